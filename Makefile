@@ -1,0 +1,129 @@
+# `make help` lists the targets.
+
+VERSION := 0.1.0
+BUILD ?= build
+CFLAGS ?= -O2 -g
+CLANG ?= clang
+BPFTOOL ?= $(or $(shell PATH="$$PATH:/usr/sbin:/sbin" command -v bpftool),bpftool)
+JOBS := $(shell nproc)
+
+WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wformat=2 -Wundef
+PROJECT_FLAGS := -std=gnu11 -D_GNU_SOURCE -DUNSPOOL_VERSION='"$(VERSION)"' -I. -isystem $(BUILD)/generated
+COMPILE = $(CC) $(PROJECT_FLAGS) $(WARNINGS) -pthread -fPIC -fno-semantic-interposition $(CPPFLAGS) $(CFLAGS) -MMD -MP
+LINK = $(CC) -pthread $(CFLAGS) $(LDFLAGS) -Wl,--as-needed -o $@
+
+FORMATS_LIBS := -lelf -lzstd -lz -lxxhash
+UNWIND_LIBS := -ldw -liberty -llzma $(FORMATS_LIBS)
+CAPTURE_LIBS := -lbpf $(FORMATS_LIBS)
+
+sources = $(sort $(shell find $(1) -name '*.c' 2>/dev/null))
+objects = $(patsubst %.c,$(BUILD)/objects/%.o,$(1))
+
+FORMATS_SOURCES := $(call sources,formats)
+CLI_SOURCES := $(call sources,unwind/cli)
+UNWIND_SOURCES := $(filter-out $(CLI_SOURCES),$(call sources,unwind))
+CAPTURE_SOURCES := $(call sources,capture)
+UNIT_SOURCES := $(wildcard tests/unit/*_test.c)
+UNIT_SUPPORT := $(filter-out $(UNIT_SOURCES),$(wildcard tests/unit/*.c))
+UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(UNIT_SOURCES))
+ARCHIVES := $(BUILD)/objects/unwind.a $(BUILD)/objects/formats.a
+
+.DELETE_ON_ERROR:
+.SECONDARY:
+.PHONY: all offline recorder help clean
+
+all: offline recorder ## build both programs
+offline: $(BUILD)/unspool ## build unspool alone, which needs neither clang nor bpftool
+recorder: $(BUILD)/unspool-record ## build unspool-record alone
+
+help: ## show this list
+	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 18
+
+clean: ## remove all that was built
+	rm -rf $(BUILD)
+
+$(BUILD)/objects/%.o: %.c
+	@mkdir -p $(@D)
+	$(COMPILE) -c -o $@ $<
+
+$(BUILD)/objects/formats.a: $(call objects,$(FORMATS_SOURCES))
+$(BUILD)/objects/unwind.a: $(call objects,$(UNWIND_SOURCES))
+$(ARCHIVES):
+	rm -f $@
+	$(AR) qcs $@ $^
+
+$(BUILD)/unspool: $(call objects,$(CLI_SOURCES)) $(ARCHIVES)
+	$(LINK) $^ $(UNWIND_LIBS)
+
+# The recorder
+
+$(BUILD)/unspool-record: $(call objects,$(CAPTURE_SOURCES)) $(BUILD)/objects/formats.a
+	$(LINK) $^ $(CAPTURE_LIBS)
+
+# Tests
+
+.PHONY: test test-unit test-cli test-live test-sanitize
+
+BATS = BUILD=$(abspath $(BUILD)) bats --print-output-on-failure
+
+test: test-unit test-cli test-live ## run the tests; the live ones skip without root
+
+$(BUILD)/tests/unit/%: $(BUILD)/objects/tests/unit/%.o $(call objects,$(UNIT_SUPPORT)) $(ARCHIVES)
+	@mkdir -p $(@D)
+	$(LINK) $^ $(UNWIND_LIBS) -lcmocka
+
+test-unit: $(UNIT_TESTS)
+	@status=0; for test in $^; do $$test || status=1; done; exit $$status
+
+test-cli: offline
+	$(BATS) tests/cli
+
+test-live: all
+	$(BATS) tests/live
+
+test-sanitize: ## run the tests under AddressSanitizer and UndefinedBehaviorSanitizer
+	$(MAKE) BUILD=$(BUILD)/sanitize test \
+		CFLAGS='-O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all'
+
+# Style
+
+.PHONY: format lint
+
+C_FILES = $(shell find bpf capture formats unwind tests testdata -name '*.[ch]' -o -name '*.cc')
+SHELL_FILES = .ci/run $(shell find .ci docs tests testdata unwind -name '*.sh' -o -name '*.bats' -o -name '*.bash')
+TIDY_STAMPS = $(patsubst %,$(BUILD)/tidy/%.ok,$(call sources,capture formats unwind tests testdata))
+
+format: ## reformat the sources
+	clang-format -i $(C_FILES)
+
+lint: $(TIDY_STAMPS) ## check formatting, and run clang-tidy, shellcheck and mandoc
+	clang-format --dry-run -Werror $(C_FILES)
+	shellcheck -x $(SHELL_FILES)
+	mandoc -Tlint -Wwarning man/*
+
+$(BUILD)/tidy/%.ok: % .clang-tidy
+	@mkdir -p $(@D)
+	clang-tidy --quiet $< -- $(PROJECT_FLAGS) -fno-caret-diagnostics
+	@touch $@
+
+# Debian 12 packages
+
+.PHONY: setup
+
+BUILD_PACKAGES := gcc make libc6-dev libelf-dev libdw-dev libzstd-dev zlib1g-dev liblzma-dev \
+	libxxhash-dev libiberty-dev clang bpftool libbpf-dev
+TEST_PACKAGES := libcmocka-dev bats jq zstd g++ python3 binutils llvm lld
+LINT_PACKAGES := clang-format clang-tidy shellcheck mandoc
+PACKAGES = $(BUILD_PACKAGES) $(TEST_PACKAGES) $(LINT_PACKAGES)
+
+setup: ## install the Debian packages that are missing
+	@missing=$$(for package in $(PACKAGES); do \
+		dpkg-query -Wf '$${db:Status-Status}\n' $$package 2>/dev/null | grep -qx installed || \
+			echo $$package; done); \
+	[ -n "$$missing" ] || exit 0; \
+	[ "$$(id -u)" = 0 ] || sudo=sudo; \
+	echo Installing $$missing; \
+	$$sudo apt-get update -qq && $$sudo env DEBIAN_FRONTEND=noninteractive \
+		apt-get install -y -qq --no-install-recommends $$missing
+
+-include $(shell find $(BUILD)/objects -name '*.d' 2>/dev/null)

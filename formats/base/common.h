@@ -1,0 +1,112 @@
+/* Macros and one-line helpers that every part of the project uses. */
+#ifndef FORMATS_BASE_COMMON_H
+#define FORMATS_BASE_COMMON_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/param.h> /* MIN, MAX */
+#include <unistd.h>
+
+_Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__ && sizeof(void *) == 8,
+	       "unspool runs on little-endian 64-bit hosts");
+
+#define KIB ((size_t)1 << 10)
+#define MIB ((size_t)1 << 20)
+#define NS_PER_MS UINT64_C(1000000)
+#define NS_PER_SECOND UINT64_C(1000000000)
+
+#define ARRAY_SIZE(array) (sizeof(array) / sizeof((array)[0]))
+#define BIT(n) (UINT64_C(1) << (n))
+/* -1, 0 or 1, for qsort. */
+#define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
+#define PRINTF(format_index, first) __attribute__((format(printf, format_index, first)))
+#define likely(condition) __builtin_expect(!!(condition), 1)
+#define unlikely(condition) __builtin_expect(!!(condition), 0)
+
+/* Calls function(&variable) when the variable goes out of scope. */
+#define CLEANUP(function) __attribute__((cleanup(function)))
+#define AUTO_FREE CLEANUP(free_pointed)
+#define AUTO_CLOSE CLEANUP(close_pointed)
+
+/* Returns the status of the call from the enclosing function if it is an error. */
+#define TRY(call)                             \
+	do {                                  \
+		int try_status = (call);      \
+		if (unlikely(try_status < 0)) \
+			return try_status;    \
+	} while (0)
+
+static inline void free_pointed(void *pointer)
+{
+	free(*(void **)pointer);
+}
+
+static inline void close_pointed(const int *fd)
+{
+	if (*fd >= 0)
+		close(*fd);
+}
+
+/* Whether [offset, offset + size) lies within [0, total), without overflow. */
+static inline bool range_fits(uint64_t offset, uint64_t size, uint64_t total)
+{
+	return offset <= total && size <= total - offset;
+}
+
+static inline uint32_t load_u32(const void *bytes)
+{
+	uint32_t value;
+
+	memcpy(&value, bytes, sizeof(value));
+	return value;
+}
+
+static inline uint64_t load_u64(const void *bytes)
+{
+	uint64_t value;
+
+	memcpy(&value, bytes, sizeof(value));
+	return value;
+}
+
+static inline bool starts_with(const char *text, const char *prefix)
+{
+	return strncmp(text, prefix, strlen(prefix)) == 0;
+}
+
+static inline bool ends_with(const char *text, const char *suffix)
+{
+	size_t length = strlen(text), tail = strlen(suffix);
+
+	return length >= tail && strcmp(text + length - tail, suffix) == 0;
+}
+
+/*
+ * Of count items sorted by the uint64_t that each starts with, how many have one that is at most
+ * key. The item that may contain key is the one before that index.
+ */
+static inline size_t count_at_most(const void *items, size_t count, size_t item_size, uint64_t key)
+{
+	size_t low = 0, high = count;
+
+	while (low < high) {
+		size_t middle = low + (high - low) / 2;
+
+		if (load_u64((const char *)items + middle * item_size) <= key)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}
+
+/* For qsort: orders items by the uint64_t that each starts with. */
+static inline int compare_leading_u64(const void *a, const void *b)
+{
+	return COMPARE(load_u64(a), load_u64(b));
+}
+
+#endif

@@ -1,0 +1,28 @@
+/* Each function fills the error and evaluates to its negative status: `return fail(...)`. */
+#ifndef FORMATS_BASE_ERROR_H
+#define FORMATS_BASE_ERROR_H
+
+#include "formats/base/common.h"
+#include "formats/types.h"
+
+PRINTF(3, 4)
+void error_set(struct unspool_error *error, enum unspool_status status, const char *format, ...);
+
+/* Appends ": " and the text for errno. */
+PRINTF(2, 3) void error_set_errno(struct unspool_error *error, const char *format, ...);
+
+/* Puts "context: " before the message. Returns the error's status. */
+int error_prefix(struct unspool_error *error, const char *context);
+
+/* Macros, so that compilers and analyzers can see that the result is negative. */
+#define fail(error, ...) (error_set(error, UNSPOOL_ERROR_DATA, __VA_ARGS__), UNSPOOL_ERROR_DATA)
+#define fail_usage(error, ...) \
+	(error_set(error, UNSPOOL_ERROR_USAGE, __VA_ARGS__), UNSPOOL_ERROR_USAGE)
+#define fail_errno(error, ...) (error_set_errno(error, __VA_ARGS__), UNSPOOL_ERROR_SYSTEM)
+#define fail_memory(error) \
+	(error_set(error, UNSPOOL_ERROR_MEMORY, "out of memory"), UNSPOOL_ERROR_MEMORY)
+
+/* Whether a failure is the machine's rather than the file's, so that trying another is wrong. */
+bool error_is_fatal(const struct unspool_error *error);
+
+#endif

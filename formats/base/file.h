@@ -1,0 +1,42 @@
+/* Reading and writing whole things. `name` is what error messages call the file. */
+#ifndef FORMATS_BASE_FILE_H
+#define FORMATS_BASE_FILE_H
+
+#include "formats/base/buffer.h"
+#include "formats/base/error.h"
+
+#include <sys/stat.h>
+
+/* Private, writable memory that holds a file's content; all zeroes is an empty one. */
+struct blob {
+	uint8_t *data;
+	size_t size;
+};
+
+/* Returns a read-only descriptor. A FIFO, device or folder is refused without being opened. */
+int file_open_regular(const char *path, struct stat *status, struct unspool_error *error);
+
+/* Changes whenever the file is replaced or rewritten. */
+uint64_t file_fingerprint(const struct stat *status);
+
+/* Fails with UNSPOOL_ERROR_DATA if the file ends first. */
+int file_read_at(int fd, const char *name, uint64_t offset, void *data, size_t size,
+		 struct unspool_error *error);
+/* Appends everything up to the end of the file, or fails once there is more than limit. */
+int file_read_all(int fd, const char *name, size_t limit, struct buffer *content,
+		  struct unspool_error *error);
+int file_write(int fd, const char *name, const void *data, size_t size,
+	       struct unspool_error *error);
+
+/* Returns the descriptor of a new nameless file in $TMPDIR, or else /var/tmp. */
+int file_temporary(struct unspool_error *error);
+
+/* The part of path after the last slash. */
+const char *path_base(const char *path);
+
+int blob_map(struct blob *blob, int fd, const char *name, size_t size, struct unspool_error *error);
+/* Zeroes, which take memory only where they are written. */
+int blob_allocate(struct blob *blob, size_t size, struct unspool_error *error);
+void blob_free(struct blob *blob);
+
+#endif

@@ -1,0 +1,69 @@
+/* A hash table from 64-bit keys to nonzero numbers or pointers; all zeroes is an empty one. */
+#ifndef FORMATS_BASE_TABLE_H
+#define FORMATS_BASE_TABLE_H
+
+#include "formats/base/common.h"
+
+struct table_slot {
+	uint64_t key;
+	union {
+		uint64_t number; /* 0 marks a free slot */
+		void *pointer;
+	};
+};
+
+struct table {
+	struct table_slot *slots;
+	size_t count, capacity;
+};
+
+/* Folds one more value into a hash. */
+static inline uint64_t hash_mix(uint64_t hash, uint64_t value)
+{
+	__uint128_t product = (__uint128_t)(hash ^ value ^ 0xa0761d6478bd642f) * 0x9e3779b97f4a7c15;
+
+	return ((uint64_t)product ^ (uint64_t)(product >> 64)) + (hash << 23 | hash >> 41);
+}
+
+uint64_t hash_bytes(uint64_t hash, const void *data, size_t size);
+/* NULL hashes differently from "". */
+uint64_t hash_text(uint64_t hash, const char *text);
+
+/* The slot that holds key, or the free one where it would go. The table must have capacity. */
+static inline struct table_slot *table_probe(const struct table *table, uint64_t key)
+{
+	size_t mask = table->capacity - 1, index = hash_mix(0, key) & mask;
+
+	while (table->slots[index].number && table->slots[index].key != key)
+		index = (index + 1) & mask;
+	return &table->slots[index];
+}
+
+/* 0 if absent. */
+static inline uint64_t table_get_number(const struct table *table, uint64_t key)
+{
+	return table->count ? table_probe(table, key)->number : 0;
+}
+
+/* NULL if absent. */
+static inline void *table_get(const struct table *table, uint64_t key)
+{
+	return table->count ? table_probe(table, key)->pointer : NULL;
+}
+
+/* Adds or replaces. False if memory ran out. */
+bool table_put_number(struct table *table, uint64_t key, uint64_t number);
+bool table_put(struct table *table, uint64_t key, const void *pointer);
+void table_remove(struct table *table, uint64_t key);
+/* Leaves an empty table. What the values point to is the caller's. */
+void table_free(struct table *table);
+
+/* Declares `slot` as a pointer to each used slot, in no useful order. */
+/* NOLINTBEGIN(bugprone-macro-parentheses): slot is a declarator */
+#define table_for_each(slot, table)                                     \
+	for (struct table_slot *slot = (table)->slots;                  \
+	     slot && slot < (table)->slots + (table)->capacity; slot++) \
+		if (slot->number)
+/* NOLINTEND(bugprone-macro-parentheses) */
+
+#endif

@@ -1,0 +1,24 @@
+/* Text from a recording is arbitrary bytes. These keep it inert wherever it is shown. */
+#ifndef FORMATS_BASE_TEXT_H
+#define FORMATS_BASE_TEXT_H
+
+#include "formats/base/buffer.h"
+
+#include <stdio.h>
+
+/*
+ * Appends text as one line of valid UTF-8. Control characters, direction overrides, bytes that
+ * aren't UTF-8 and the ASCII characters in `also` become \xNN.
+ */
+void text_add_plain(struct buffer *out, const char *text, const char *also);
+
+/*
+ * Appends a quoted JSON string that is also safe inside an HTML script element. Bytes that aren't
+ * UTF-8 become the four characters \xNN, so that distinct names stay distinct.
+ */
+void text_add_json(struct buffer *out, const char *text);
+
+/* Prints a formatted line, escaped as by text_add_plain, and a newline. For the programs only. */
+PRINTF(2, 3) void text_print_line(FILE *stream, const char *format, ...);
+
+#endif

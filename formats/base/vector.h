@@ -1,0 +1,51 @@
+/* Growing arrays of any type; all zeroes is an empty one. Free `items` when done. */
+#ifndef FORMATS_BASE_VECTOR_H
+#define FORMATS_BASE_VECTOR_H
+
+#include "formats/base/common.h"
+
+/* `items` comes first, so AUTO_FREE works on a vector. */
+#define VECTOR(type)                    \
+	struct {                        \
+		typeof(type) *items;    \
+		size_t count, capacity; \
+	}
+
+/* Makes room for `wanted` items in all. False if memory ran out. */
+#define vector_reserve(vector, wanted)     \
+	((wanted) <= (vector)->capacity || \
+	 vector_grow(&(vector)->items, &(vector)->capacity, (wanted), sizeof(*(vector)->items)))
+
+/* Appends a value, which may be a compound literal. False if memory ran out. */
+#define vector_push(vector, ...)                        \
+	(vector_reserve(vector, (vector)->count + 1) && \
+	 ((vector)->items[(vector)->count] = (__VA_ARGS__), (vector)->count++, true))
+
+#define vector_sort(vector, compare)                                                          \
+	((vector)->count > 1                                                                  \
+		 ? qsort((vector)->items, (vector)->count, sizeof(*(vector)->items), compare) \
+		 : (void)0)
+
+/* Declares `item` as a pointer to each element in turn. */
+/* NOLINTBEGIN(bugprone-macro-parentheses): item is a declarator */
+#define vector_for_each(item, vector)                        \
+	for (__auto_type item = (vector)->items; \
+	     item && item < (vector)->items + (vector)->count; item++)
+/* NOLINTEND(bugprone-macro-parentheses) */
+
+static inline bool vector_grow(void *items_pointer, size_t *capacity, size_t wanted,
+			       size_t item_size)
+{
+	size_t count = MAX(wanted, *capacity * 2 + 8);
+	void *items;
+
+	memcpy(&items, items_pointer, sizeof(items));
+	items = reallocarray(items, count, item_size);
+	if (!items)
+		return false;
+	memcpy(items_pointer, &items, sizeof(items));
+	*capacity = count;
+	return true;
+}
+
+#endif

@@ -1,0 +1,301 @@
+#include "formats/elf/image.h"
+
+#include "formats/id.h"
+
+#include <gelf.h>
+#include <pthread.h>
+#include <zlib.h>
+#include <zstd.h>
+#include <zstd_errors.h>
+
+#ifndef ELFCOMPRESS_ZSTD
+#define ELFCOMPRESS_ZSTD 2
+#endif
+
+#define SMALLEST_PAGE 4096
+/* No linker puts code this far into a file; it bounds the search for an ELF header. */
+#define CODE_OFFSET_LIMIT (1024 * MIB)
+
+static void set_libelf_version(void)
+{
+	elf_version(EV_CURRENT);
+}
+
+static int libelf_failure(struct unspool_error *error)
+{
+	const char *reason = elf_errmsg(-1);
+
+	/* libelf doesn't export its error numbers. */
+	if (strcmp(reason, "out of memory") == 0)
+		return fail_memory(error);
+	return fail(error, "a damaged ELF file (%s)", reason);
+}
+
+static int read_segments(struct elf_image *image, struct unspool_error *error)
+{
+	const Elf64_Ehdr *header = &image->header;
+	bool wide = header->e_ident[EI_CLASS] == ELFCLASS64;
+	size_t entry_size = wide ? sizeof(Elf64_Phdr) : sizeof(Elf32_Phdr);
+
+	if (!range_fits(header->e_phoff, header->e_phnum * entry_size, image->size))
+		return fail(error, "a truncated ELF file");
+	for (size_t i = 0; i < header->e_phnum; i++) {
+		const uint8_t *entry = image->data + header->e_phoff + i * entry_size;
+		Elf64_Phdr segment;
+		Elf32_Phdr narrow;
+
+		if (wide) {
+			memcpy(&segment, entry, sizeof(segment));
+		} else {
+			memcpy(&narrow, entry, sizeof(narrow));
+			segment = (Elf64_Phdr){narrow.p_type,  narrow.p_flags, narrow.p_offset,
+					       narrow.p_vaddr, narrow.p_paddr, narrow.p_filesz,
+					       narrow.p_memsz, narrow.p_align};
+		}
+		if (!vector_push(&image->segments, segment))
+			return fail_memory(error);
+	}
+	return 0;
+}
+
+static void name_sections(struct elf_image *image, const struct elf_section *names)
+{
+	vector_for_each (section, &image->sections) {
+		struct cursor text =
+			cursor_over(names->data, names->data ? names->header.sh_size : 0);
+
+		cursor_take(&text, section->header.sh_name);
+		section->name = cursor_string(&text);
+	}
+}
+
+/* Sections are optional: a stripped or cut file can still be unwound from its segments. */
+static int read_sections(struct elf_image *image, Elf *elf, struct unspool_error *error)
+{
+	size_t count, names;
+
+	if (elf_getshdrnum(elf, &count) < 0 || elf_getshdrstrndx(elf, &names) < 0)
+		return 0;
+	for (size_t i = 0; i < count; i++) {
+		struct elf_section section = {.name = ""};
+
+		if (!gelf_getshdr(elf_getscn(elf, i), &section.header))
+			return libelf_failure(error);
+		if (section.header.sh_type != SHT_NOBITS && section.header.sh_type != SHT_NULL &&
+		    range_fits(section.header.sh_offset, section.header.sh_size, image->size))
+			section.data = image->data + section.header.sh_offset;
+		if (!vector_push(&image->sections, section))
+			return fail_memory(error);
+	}
+	if (names < image->sections.count)
+		name_sections(image, &image->sections.items[names]);
+	return 0;
+}
+
+bool elf_notes_build_id(struct cursor notes, uint64_t alignment, struct unspool_id *id)
+{
+	const uint8_t *start = notes.at;
+	size_t mask = alignment == 8 ? 7 : 3;
+
+	while (cursor_left(&notes)) {
+		uint32_t name_size = cursor_u32(&notes), size = cursor_u32(&notes);
+		uint32_t type = cursor_u32(&notes);
+		const uint8_t *name = cursor_take(&notes, name_size);
+
+		cursor_take(&notes, (size_t)(start - notes.at) & mask);
+
+		const uint8_t *content = cursor_take(&notes, size);
+
+		if (!notes.failed && type == NT_GNU_BUILD_ID && name_size == 4 && size &&
+		    memcmp(name, "GNU", 4) == 0) {
+			*id = id_from_bytes(content, size);
+			return true;
+		}
+		cursor_take(&notes, (size_t)(start - notes.at) & mask);
+	}
+	return false;
+}
+
+static void find_build_id(struct elf_image *image)
+{
+	vector_for_each (section, &image->sections)
+		if (section->header.sh_type == SHT_NOTE && section->data &&
+		    elf_notes_build_id(cursor_over(section->data, section->header.sh_size),
+				       section->header.sh_addralign, &image->build_id))
+			return;
+	vector_for_each (segment, &image->segments)
+		if (segment->p_type == PT_NOTE &&
+		    range_fits(segment->p_offset, segment->p_filesz, image->size) &&
+		    elf_notes_build_id(
+			    cursor_over(image->data + segment->p_offset, segment->p_filesz),
+			    segment->p_align, &image->build_id))
+			return;
+}
+
+static int read_tables(struct elf_image *image, Elf *elf, struct unspool_error *error)
+{
+	if (!elf || !gelf_getehdr(elf, &image->header))
+		return libelf_failure(error);
+	TRY(read_segments(image, error));
+	TRY(read_sections(image, elf, error));
+	find_build_id(image);
+	return 0;
+}
+
+int elf_image_open(struct elf_image *image, void *data, size_t size, struct unspool_error *error)
+{
+	static pthread_once_t once = PTHREAD_ONCE_INIT;
+
+	*image = (struct elf_image){.data = data, .size = size};
+	if (size < sizeof(Elf64_Ehdr) || memcmp(data, ELFMAG, SELFMAG) != 0)
+		return fail(error, "not an ELF file");
+	if (image->data[EI_DATA] != ELFDATA2LSB)
+		return fail(error, "a big-endian ELF file, which is not supported");
+	pthread_once(&once, set_libelf_version);
+
+	Elf *elf = elf_memory(data, size);
+	int status = read_tables(image, elf, error);
+
+	elf_end(elf);
+	if (status < 0)
+		elf_image_close(image);
+	return status;
+}
+
+/* Returns 1 if the ELF file at `start` has code in the map, 0 if not, or a fatal error. */
+static int open_if_mapped(struct elf_image *image, const struct blob *file, uint64_t start,
+			  const struct unspool_map *map, struct unspool_error *error)
+{
+	if (start >= file->size || start > map->offset || file->data[start] != ELFMAG0)
+		return 0;
+	if (elf_image_open(image, file->data + start, file->size - start, error) < 0)
+		return error_is_fatal(error) ? error->status : 0;
+	if (elf_image_code_segment(image, map->offset - start, map->end - map->start))
+		return 1;
+	elf_image_close(image);
+	return 0;
+}
+
+int elf_image_open_mapped(struct elf_image *image, const struct blob *file,
+			  const struct unspool_map *map, struct unspool_error *error)
+{
+	int found = open_if_mapped(image, file, map->elf_offset, map, error);
+	uint64_t start = MIN(map->offset, file->size) / SMALLEST_PAGE * SMALLEST_PAGE;
+
+	for (; !found && start && map->offset - start < CODE_OFFSET_LIMIT; start -= SMALLEST_PAGE)
+		found = open_if_mapped(image, file, start, map, error);
+	if (found)
+		return MIN(found, 0);
+	/* Perhaps another build, with its code elsewhere: let the caller compare IDs. */
+	return elf_image_open(image, file->data, file->size, error);
+}
+
+void elf_image_close(struct elf_image *image)
+{
+	free(image->segments.items);
+	free(image->sections.items);
+	*image = (struct elf_image){0};
+}
+
+const struct elf_section *elf_image_section(const struct elf_image *image, const char *name)
+{
+	vector_for_each (section, &image->sections)
+		if (section->data && section->header.sh_size && strcmp(section->name, name) == 0)
+			return section;
+	return NULL;
+}
+
+const Elf64_Phdr *elf_image_segment(const struct elf_image *image, uint32_t type)
+{
+	vector_for_each (segment, &image->segments)
+		if (segment->p_type == type)
+			return segment;
+	return NULL;
+}
+
+const Elf64_Phdr *elf_image_code_segment(const struct elf_image *image, uint64_t offset,
+					 uint64_t size)
+{
+	const Elf64_Phdr *best = NULL;
+	uint64_t most = 0;
+
+	vector_for_each (segment, &image->segments) {
+		uint64_t start = MAX(offset, segment->p_offset);
+		uint64_t end = MIN(offset + size, segment->p_offset + segment->p_filesz);
+
+		if (segment->p_type == PT_LOAD && (segment->p_flags & PF_X) && start < end &&
+		    end - start > most) {
+			best = segment;
+			most = end - start;
+		}
+	}
+	return best;
+}
+
+struct cursor elf_image_at(const struct elf_image *image, uint64_t address)
+{
+	vector_for_each (segment, &image->segments) {
+		uint64_t into = address - segment->p_vaddr;
+
+		if (segment->p_type != PT_LOAD || segment->p_offset >= image->size)
+			continue;
+
+		uint64_t present = MIN(segment->p_filesz, image->size - segment->p_offset);
+
+		if (into < present)
+			return cursor_over(image->data + segment->p_offset + into, present - into);
+	}
+	return cursor_over(NULL, 0);
+}
+
+static int inflate_section(uint32_t type, struct cursor packed, struct blob *storage,
+			   struct unspool_error *error)
+{
+	if (type == ELFCOMPRESS_ZSTD) {
+		size_t size = ZSTD_decompress(storage->data, storage->size, packed.at,
+					      cursor_left(&packed));
+
+		if (ZSTD_getErrorCode(size) == ZSTD_error_memory_allocation)
+			return fail_memory(error);
+		if (size == storage->size)
+			return 0;
+	} else if (type == ELFCOMPRESS_ZLIB) {
+		uLongf size = storage->size;
+		int result = uncompress(storage->data, &size, packed.at, cursor_left(&packed));
+
+		if (result == Z_MEM_ERROR)
+			return fail_memory(error);
+		if (result == Z_OK && size == storage->size)
+			return 0;
+	}
+	return fail(error, "a compressed section is damaged");
+}
+
+int elf_section_content(const struct elf_section *section, struct blob *storage,
+			struct cursor *content, struct unspool_error *error)
+{
+	struct cursor packed =
+		cursor_over(section->data, section->data ? section->header.sh_size : 0);
+	uint32_t type = ELFCOMPRESS_ZLIB;
+	uint64_t size;
+
+	if (section->header.sh_flags & SHF_COMPRESSED) {
+		type = cursor_u32(&packed);
+		cursor_u32(&packed);
+		size = cursor_u64(&packed);
+		cursor_u64(&packed);
+	} else if (starts_with(section->name, ".zdebug")) {
+		cursor_take(&packed, strlen("ZLIB"));
+		size = __builtin_bswap64(cursor_u64(&packed));
+	} else {
+		*content = packed;
+		return 0;
+	}
+	if (packed.failed || size > ELF_SECTION_LIMIT)
+		return fail(error, "section %s is damaged, or past the limit of %zu MiB",
+			    section->name, ELF_SECTION_LIMIT / MIB);
+	TRY(blob_allocate(storage, size, error));
+	TRY(inflate_section(type, packed, storage, error));
+	*content = cursor_over(storage->data, storage->size);
+	return 0;
+}

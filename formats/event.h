@@ -1,0 +1,83 @@
+/* What readers yield and the spool writer takes: a recording as a run of events in time order. */
+#ifndef FORMATS_EVENT_H
+#define FORMATS_EVENT_H
+
+#include "formats/base/common.h"
+#include "formats/types.h"
+
+/* Where and how a recording was made. Strings are NULL, and numbers 0, where unknown. */
+struct recording {
+	uint16_t machine;
+	uint32_t page_size;
+	bool pac_known;
+	uint64_t pac_mask;
+	uint64_t clock_base_ns; /* add to an event's time to get the time since 1970 */
+	const char *kernel_release;
+	const char *host;
+	const char *recorder; /* its name, version and backend */
+};
+
+enum event_kind {
+	EVENT_SAMPLE,
+	EVENT_MAP,	/* replaces whatever it overlaps */
+	EVENT_FORK,	/* a new thread, and a new process if pid differs from the parent's */
+	EVENT_EXEC,	/* clears the address space */
+	EVENT_SNAPSHOT, /* clears the address space; all of its maps follow */
+	EVENT_EXIT,	/* of one thread */
+	EVENT_NAME,	/* of one thread */
+	EVENT_LOSS,
+	EVENT_KERNEL_SYMBOL, /* comes before the first sample that needs it */
+	EVENT_GAP,	     /* part of the input was unreadable: earlier maps may be stale */
+};
+
+enum loss_kind {
+	LOSS_SAMPLES, /* dropped because a buffer was full */
+	LOSS_RECORDS, /* map, fork, exec or exit records, dropped likewise */
+	LOSS_SKIPPED, /* samples left out by a rate limit */
+	LOSS_KIND_COUNT,
+};
+
+struct kernel_symbol {
+	uint64_t start, end;
+	const char *name;
+	const char *module; /* "" for the kernel itself */
+};
+
+struct event {
+	enum event_kind kind;
+	uint64_t time_ns; /* for a sample, these three repeat its own */
+	uint32_t pid, tid;
+	union {
+		struct unspool_sample sample;
+		struct unspool_map map;
+		struct {
+			uint32_t pid, tid;
+		} parent;
+		const char *name;
+		struct {
+			enum loss_kind kind;
+			uint64_t count;
+		} loss;
+		struct kernel_symbol symbol;
+	};
+};
+
+/* A file that travels with a recording. */
+enum attachment_kind {
+	ATTACHMENT_ELF,	     /* by the ID in its maps */
+	ATTACHMENT_PERF_MAP, /* by pid */
+	ATTACHMENT_JITDUMP,  /* by pid */
+};
+
+struct attachment_key {
+	enum attachment_kind kind;
+	struct unspool_id id;
+	uint32_t pid;
+};
+
+static inline uint64_t word_at(struct unspool_words words, size_t index)
+{
+	return load_u64((const uint8_t *)words.data + 8 * index);
+}
+
+#endif

@@ -1,0 +1,58 @@
+#include "formats/id.h"
+
+#include "formats/base/table.h"
+
+#include <stdio.h>
+#include <xxhash.h>
+
+struct unspool_id id_from_bytes(const void *bytes, size_t size)
+{
+	struct unspool_id id = {.size = (uint8_t)MIN(size, sizeof(id.bytes))};
+
+	if (size)
+		memcpy(id.bytes, bytes, id.size);
+	return id;
+}
+
+struct unspool_id id_of_content(const void *content, size_t size)
+{
+	XXH128_canonical_t digest;
+
+	XXH128_canonicalFromHash(&digest, XXH3_128bits(content, size));
+
+	struct unspool_id id = id_from_bytes(&digest, sizeof(digest));
+
+	id.is_hash = true;
+	return id;
+}
+
+static size_t significant_size(const struct unspool_id *id)
+{
+	size_t size = MIN(id->size, sizeof(id->bytes));
+
+	while (size > 1 && id->bytes[size - 1] == 0)
+		size--;
+	return size;
+}
+
+bool id_equal(const struct unspool_id *a, const struct unspool_id *b)
+{
+	size_t size = significant_size(a);
+
+	return a->is_hash == b->is_hash && size == significant_size(b) &&
+	       memcmp(a->bytes, b->bytes, size) == 0;
+}
+
+uint64_t id_hash(const struct unspool_id *id)
+{
+	return hash_bytes(id->is_hash, id->bytes, significant_size(id));
+}
+
+struct id_text id_text(const struct unspool_id *id)
+{
+	struct id_text out = {""};
+
+	for (size_t i = 0; i < MIN(id->size, sizeof(id->bytes)); i++)
+		snprintf(out.text + 2 * i, 3, "%02x", id->bytes[i]);
+	return out;
+}

@@ -1,0 +1,24 @@
+/* Build IDs and content hashes. */
+#ifndef FORMATS_ID_H
+#define FORMATS_ID_H
+
+#include "formats/base/common.h"
+#include "formats/types.h"
+
+struct id_text {
+	char text[2 * sizeof(((struct unspool_id *)0)->bytes) + 1];
+};
+
+/* A longer build ID than the type can hold is known by its start. */
+struct unspool_id id_from_bytes(const void *bytes, size_t size);
+struct unspool_id id_of_content(const void *content, size_t size);
+
+/* Trailing zeroes don't count: perf pads short build IDs to 20 bytes. */
+bool id_equal(const struct unspool_id *a, const struct unspool_id *b);
+/* Consistent with id_equal. */
+uint64_t id_hash(const struct unspool_id *id);
+
+/* Lower-case hexadecimal, so it is safe in a file name. */
+struct id_text id_text(const struct unspool_id *id);
+
+#endif

@@ -1,0 +1,26 @@
+/* The text of /proc/PID/maps, as the kernel prints it and as people type it. */
+#ifndef FORMATS_MAPS_H
+#define FORMATS_MAPS_H
+
+#include "formats/base/common.h"
+#include "formats/types.h"
+
+struct maps_line {
+	struct unspool_map map; /* the path has no " (deleted)" */
+	uint64_t device, inode;
+	bool deleted;
+};
+
+/*
+ * Parses one line, with or without its line end, and changes it in place: the path points into it.
+ * The device and inode may be left out. False if it isn't a maps line.
+ */
+bool maps_parse_line(char *text, struct maps_line *line);
+
+/* Removes a trailing " (deleted)" in place, and says whether there was one. */
+bool maps_strip_deleted(char *path);
+
+/* Whether a map with this path holds generated code rather than part of an ELF file. */
+bool maps_is_anonymous(const char *path);
+
+#endif

@@ -1,0 +1,31 @@
+/*
+ * Turns events into the chunks of a spool file. Every chunk repeats the header and the maps, names
+ * and kernel symbols that its samples need, so it can be read when all the others are lost.
+ */
+#ifndef FORMATS_OUT_SPOOL_WRITER_H
+#define FORMATS_OUT_SPOOL_WRITER_H
+
+#include "formats/out/spool_file.h"
+
+struct spool_writer;
+
+/* The file and the recording's strings must outlive the writer. level is zstd's; 0 means 3. */
+int spool_writer_new(struct spool_file *file, const struct recording *recording, int level,
+		     struct spool_writer **writer, struct unspool_error *error);
+
+/*
+ * Copies one event, and writes a chunk if that fills it. Events must come in time order. A kernel
+ * symbol need be given only once. Registers can't be in the NAMED layout.
+ */
+int spool_writer_add(struct spool_writer *writer, const struct event *event,
+		     struct unspool_error *error);
+
+/* Writes what has been added. The first call writes the header even if that is nothing. */
+int spool_writer_flush(struct spool_writer *writer, struct unspool_error *error);
+
+/* Flushes, and marks the file as finished. Attachments must have been written by now. */
+int spool_writer_finish(struct spool_writer *writer, struct unspool_error *error);
+
+void spool_writer_free(struct spool_writer *writer);
+
+#endif

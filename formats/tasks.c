@@ -1,0 +1,191 @@
+#include "formats/tasks.h"
+
+static void process_free(struct tasks *tasks, struct process *process)
+{
+	if (process->owned)
+		tasks->release(process->owned);
+	free(process->maps.items);
+	free(process);
+}
+
+static struct process *find_or_add_process(struct tasks *tasks, uint32_t pid)
+{
+	struct process *process = table_get(&tasks->processes, pid);
+
+	if (process)
+		return process;
+	process = calloc(1, sizeof(*process));
+	if (!process || !table_put(&tasks->processes, pid, process)) {
+		free(process);
+		return NULL;
+	}
+	process->pid = pid;
+	process->version = ++tasks->version;
+	return process;
+}
+
+static void remove_thread(struct tasks *tasks, struct thread *thread)
+{
+	struct process *process = thread->process;
+
+	table_remove(&tasks->threads, thread->tid);
+	free(thread);
+	if (--process->thread_count == 0) {
+		table_remove(&tasks->processes, process->pid);
+		process_free(tasks, process);
+	}
+}
+
+struct thread *tasks_thread(struct tasks *tasks, uint32_t pid, uint32_t tid)
+{
+	struct thread *thread = table_get(&tasks->threads, tid);
+
+	if (thread && thread->process->pid == pid)
+		return thread;
+	if (thread)
+		remove_thread(tasks, thread);
+
+	struct process *process = find_or_add_process(tasks, pid);
+
+	thread = process ? malloc(sizeof(*thread)) : NULL;
+	if (!thread || !table_put(&tasks->threads, tid, thread)) {
+		free(thread);
+		return NULL;
+	}
+	*thread = (struct thread){.tid = tid, .process = process};
+	process->thread_count++;
+	return thread;
+}
+
+static void clear_maps(struct tasks *tasks, struct process *process)
+{
+	process->maps.count = 0;
+	process->version = ++tasks->version;
+}
+
+static int add_map(struct tasks *tasks, struct process *process, struct unspool_map map,
+		   struct unspool_error *error)
+{
+	if (map.end <= map.start)
+		return 0;
+	if (process->maps.count >= TASKS_MAX_MAPS)
+		return fail(error, "process %u has more than the limit of %d executable maps",
+			    process->pid, TASKS_MAX_MAPS);
+	if (!vector_reserve(&process->maps, process->maps.count + 2))
+		return fail_memory(error);
+
+	struct unspool_map *maps = process->maps.items, pieces[3];
+	size_t count = process->maps.count, piece_count = 0;
+	size_t first = count_at_most(maps, count, sizeof(*maps), map.start);
+	size_t last = count_at_most(maps, count, sizeof(*maps), map.end - 1);
+
+	/* [first, last) overlap the new map. What sticks out at either side remains. */
+	if (first && maps[first - 1].end > map.start)
+		first--;
+	if (first < last && maps[first].start < map.start) {
+		pieces[piece_count] = maps[first];
+		pieces[piece_count++].end = map.start;
+	}
+	if (map.executable) {
+		map.path = strings_intern(&tasks->strings, map.path);
+		if (!map.path)
+			return fail_memory(error);
+		pieces[piece_count++] = map;
+	}
+	if (first < last && maps[last - 1].end > map.end) {
+		pieces[piece_count] = maps[last - 1];
+		pieces[piece_count].offset += map.end - maps[last - 1].start;
+		pieces[piece_count++].start = map.end;
+	}
+	if (first == last && !piece_count)
+		return 0;
+	memmove(maps + first + piece_count, maps + last, (count - last) * sizeof(*maps));
+	memcpy(maps + first, pieces, piece_count * sizeof(*maps));
+	process->maps.count = count - (last - first) + piece_count;
+	process->version = ++tasks->version;
+	return 0;
+}
+
+static int inherit(struct tasks *tasks, struct thread *child, const struct event *event,
+		   struct unspool_error *error)
+{
+	const struct thread *creator = table_get(&tasks->threads, event->parent.tid);
+	const struct process *parent = table_get(&tasks->processes, event->parent.pid);
+	struct process *process = child->process;
+
+	child->name = creator ? creator->name : NULL;
+	child->exit_number = 0;
+	child->mark = 0;
+	if (process == parent)
+		return 0;
+	clear_maps(tasks, process);
+	process->mark = 0;
+	if (!parent || !parent->maps.count)
+		return 0;
+	if (!vector_reserve(&process->maps, parent->maps.count))
+		return fail_memory(error);
+	process->maps.count = parent->maps.count;
+	memcpy(process->maps.items, parent->maps.items,
+	       parent->maps.count * sizeof(struct unspool_map));
+	return 0;
+}
+
+static void note_exit(struct tasks *tasks, struct thread *thread)
+{
+	uint64_t number = ++tasks->exit_count;
+	uint32_t *slot = &tasks->recent_exits[number % TASKS_EXITS_KEPT];
+	struct thread *oldest = table_get(&tasks->threads, *slot);
+
+	*slot = thread->tid;
+	thread->exit_number = number;
+	if (oldest && oldest->exit_number && oldest->exit_number + TASKS_EXITS_KEPT == number)
+		remove_thread(tasks, oldest);
+}
+
+int tasks_apply(struct tasks *tasks, const struct event *event, struct unspool_error *error)
+{
+	if (event->kind == EVENT_SAMPLE || event->kind == EVENT_LOSS ||
+	    event->kind == EVENT_KERNEL_SYMBOL)
+		return 0;
+	if (event->kind == EVENT_GAP) {
+		table_for_each (slot, &tasks->processes)
+			clear_maps(tasks, slot->pointer);
+		return 0;
+	}
+
+	struct thread *thread = tasks_thread(tasks, event->pid, event->tid);
+
+	if (!thread)
+		return fail_memory(error);
+	switch (event->kind) {
+	case EVENT_MAP:
+		return add_map(tasks, thread->process, event->map, error);
+	case EVENT_FORK:
+		return inherit(tasks, thread, event, error);
+	case EVENT_EXIT:
+		note_exit(tasks, thread);
+		return 0;
+	case EVENT_NAME:
+		thread->name = strings_intern(&tasks->strings, event->name);
+		return thread->name ? 0 : fail_memory(error);
+	case EVENT_EXEC:
+		/* A thread that calls exec takes the ID of the leader, whose exit came first. */
+		thread->exit_number = 0;
+		clear_maps(tasks, thread->process);
+		return 0;
+	default:
+		clear_maps(tasks, thread->process);
+		return 0;
+	}
+}
+
+void tasks_free(struct tasks *tasks)
+{
+	table_for_each (slot, &tasks->threads)
+		free(slot->pointer);
+	table_for_each (slot, &tasks->processes)
+		process_free(tasks, slot->pointer);
+	table_free(&tasks->threads);
+	table_free(&tasks->processes);
+	strings_free(&tasks->strings);
+}

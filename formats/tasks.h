@@ -1,0 +1,49 @@
+/* The processes and threads of a recording, as they stand after the events applied so far. */
+#ifndef FORMATS_TASKS_H
+#define FORMATS_TASKS_H
+
+#include "formats/base/arena.h"
+#include "formats/base/error.h"
+#include "formats/base/vector.h"
+#include "formats/event.h"
+
+/* Linux allows 65,530 maps of all kinds by default. */
+#define TASKS_MAX_MAPS 262144
+/* A thread is still sampled for a moment after its exit record, so this many are remembered. */
+#define TASKS_EXITS_KEPT 4096
+
+struct process {
+	uint32_t pid;
+	VECTOR(struct unspool_map) maps; /* the executable ones, ascending and disjoint */
+	uint64_t version;		 /* changes with the maps, and is never used twice */
+	size_t thread_count;
+	uint64_t mark; /* the owner's; starts at 0 */
+	void *owned;   /* the owner's; passed to tasks.release */
+};
+
+struct thread {
+	uint32_t tid;
+	struct process *process;
+	const char *name;     /* or NULL */
+	uint64_t exit_number; /* 0 while it lives */
+	uint64_t mark;	      /* the owner's; starts at 0 */
+};
+
+/* All zeroes is an empty one. Paths and names stay valid until tasks_free. */
+struct tasks {
+	struct table processes, threads;
+	struct strings strings;
+	uint64_t version, exit_count;
+	uint32_t recent_exits[TASKS_EXITS_KEPT];
+	void (*release)(void *owned);
+};
+
+/* Follows one event. Kinds that say nothing about tasks are ignored. */
+int tasks_apply(struct tasks *tasks, const struct event *event, struct unspool_error *error);
+
+/* Finds or adds a thread; NULL if memory ran out. Valid until the next call on tasks. */
+struct thread *tasks_thread(struct tasks *tasks, uint32_t pid, uint32_t tid);
+
+void tasks_free(struct tasks *tasks);
+
+#endif

@@ -1,0 +1,162 @@
+/* The plain data that crosses libunspool's interface: errors, samples, maps and stacks. */
+#ifndef UNSPOOL_TYPES_H
+#define UNSPOOL_TYPES_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/* Functions that can fail return one of these and describe it in the caller's unspool_error. */
+enum unspool_status {
+	UNSPOOL_OK = 0,
+	UNSPOOL_ERROR_MEMORY = -1,
+	UNSPOOL_ERROR_SYSTEM = -2, /* see system_errno */
+	UNSPOOL_ERROR_DATA = -3,   /* the input is malformed, unsupported or past a limit */
+	UNSPOOL_ERROR_USAGE = -4,
+};
+
+struct unspool_error {
+	enum unspool_status status;
+	int system_errno;
+	char message[1024]; /* may quote the input: escape it before it reaches a terminal */
+};
+
+/* What tells one build of a file from another. */
+struct unspool_id {
+	uint8_t size; /* 0 if unknown */
+	bool is_hash; /* the file has no GNU build ID; this is XXH3-128 of its content */
+	uint8_t bytes[32];
+};
+
+/* One range of a process's memory. */
+struct unspool_map {
+	uint64_t start, end;
+	uint64_t offset;     /* of start, in the file */
+	uint64_t elf_offset; /* of the ELF header, in a file such as an APK; 0 if unknown */
+	const char *path;    /* "" for anonymous memory */
+	struct unspool_id id;
+	bool executable;
+};
+
+/* Bytes copied from a process. */
+struct unspool_span {
+	uint64_t address, size;
+	const void *data;
+};
+
+enum unspool_register_layout {
+	UNSPOOL_REGISTERS_NONE,	 /* a kernel thread, or a sample without user registers */
+	UNSPOOL_REGISTERS_ELF,	 /* struct user_regs_struct, or the start of it that is pt_regs */
+	UNSPOOL_REGISTERS_PERF,	 /* the PERF_REG_* numbers set in mask, ascending */
+	UNSPOOL_REGISTERS_DWARF, /* the DWARF numbers set in mask, ascending; pc is 16 or 32 */
+	UNSPOOL_REGISTERS_NAMED, /* values[i] belongs to names[i] */
+};
+
+/* Little-endian 64-bit words at any alignment. */
+struct unspool_words {
+	const void *data;
+	size_t count;
+};
+
+struct unspool_registers {
+	enum unspool_register_layout layout;
+	uint64_t mask;
+	const char *const *names;
+	struct unspool_words values;
+};
+
+enum unspool_unit {
+	UNSPOOL_UNIT_EVENTS,
+	UNSPOOL_UNIT_CPU_NS,
+	UNSPOOL_UNIT_BLOCKED_NS,
+};
+
+enum unspool_sample_flags {
+	UNSPOOL_SAMPLE_STACK_CUT = 1 << 0,   /* the stack was longer than the copy */
+	UNSPOOL_SAMPLE_32_BIT = 1 << 1,	     /* from a 32-bit process */
+	UNSPOOL_SAMPLE_SP_RELATIVE = 1 << 2, /* span addresses count from the stack pointer */
+	UNSPOOL_SAMPLE_PAC_KNOWN = 1 << 3,   /* pac_mask was recorded, even if it is 0 */
+};
+
+/* The text that an argument of a probed function pointed to. */
+struct unspool_string {
+	unsigned argument; /* counted from 1 */
+	const char *text;
+};
+
+/* One thread at one moment. */
+struct unspool_sample {
+	uint64_t time_ns; /* 0 if unknown */
+	uint32_t pid, tid;
+	const char *event;
+	uint64_t weight;
+	enum unspool_unit unit;
+	int signal;	   /* being delivered, or 0 */
+	uint32_t flags;	   /* enum unspool_sample_flags */
+	uint16_t machine;  /* EM_X86_64, EM_AARCH64, ... */
+	uint64_t pac_mask; /* the bits of a return address that hold its signature */
+	struct unspool_registers registers;
+	const struct unspool_span *spans; /* ascending and disjoint */
+	size_t span_count;
+	struct unspool_words kernel_chain; /* innermost first */
+	struct unspool_words user_chain;   /* if the recorder already unwound */
+	struct unspool_words arguments;
+	const struct unspool_string *strings;
+	size_t string_count;
+};
+
+/* How a frame was found. */
+enum unspool_method {
+	UNSPOOL_METHOD_REGS,
+	UNSPOOL_METHOD_CFI,
+	UNSPOOL_METHOD_SIGNAL,
+	UNSPOOL_METHOD_FRAME_POINTER,
+	UNSPOOL_METHOD_CODE,
+	UNSPOOL_METHOD_SCAN,
+	UNSPOOL_METHOD_KERNEL,
+	UNSPOOL_METHOD_RECORDED,
+};
+
+/* Why a stack ends. Only UNSPOOL_STOP_ROOT means that it is whole. */
+enum unspool_stop {
+	UNSPOOL_STOP_ROOT,
+	UNSPOOL_STOP_STACK_CUT,
+	UNSPOOL_STOP_MEMORY_MISSING,
+	UNSPOOL_STOP_MODULE_MISSING,
+	UNSPOOL_STOP_MODULE_MISMATCH,
+	UNSPOOL_STOP_NO_RULE,
+	UNSPOOL_STOP_BAD_RULE,
+	UNSPOOL_STOP_NO_PROGRESS,
+	UNSPOOL_STOP_DEPTH_LIMIT,
+	UNSPOOL_STOP_UNSUPPORTED_ABI,
+	UNSPOOL_STOP_NO_USER_STACK,
+	UNSPOOL_STOP_COUNT,
+};
+
+/* Strings and pointers are NULL, and numbers 0, where the value is unknown. */
+struct unspool_frame {
+	uint64_t pc;	  /* the interrupted instruction, or a return address */
+	uint64_t address; /* pc as an ELF virtual address, if has_address */
+	uint64_t key;	  /* equal for frames that differ in no more than pc and method */
+	const struct unspool_map *map;
+	const char *function;
+	const char *file;
+	uint32_t line;
+	uint32_t function_offset; /* of pc, from the start of the real frame's function */
+	uint8_t method;		  /* enum unspool_method */
+	bool has_address;
+	bool inlined; /* a call inlined into the next frame */
+	bool jit;
+};
+
+struct unspool_stack {
+	const struct unspool_sample *sample;
+	uint64_t index; /* of the sample in its input, from 0 */
+	const char *comm;
+	const struct unspool_frame *frames; /* innermost first */
+	size_t frame_count;
+	uint64_t key; /* equal for stacks with the same frame keys and stop */
+	enum unspool_stop stop;
+};
+
+#endif

@@ -1,0 +1,38 @@
+/* Source lines and inlined calls by address, from DWARF. One thread at a time may use each. */
+#ifndef UNWIND_SYMBOLS_DEBUG_INFO_H
+#define UNWIND_SYMBOLS_DEBUG_INFO_H
+
+#include "formats/elf/image.h"
+
+struct debug_info;
+
+/* Strings are NULL, and the line 0, where unknown. Strings live as long as the debug_info. */
+struct source_frame {
+	const char *function; /* the linkage name if there is one, so perhaps mangled */
+	const char *file;
+	uint32_t line;
+};
+
+struct source_frames {
+	VECTOR(struct source_frame) list;
+};
+
+/*
+ * `image` holds the DWARF and was read from `path`, beside which split DWARF is looked for;
+ * `supplement` is the file that its .gnu_debugaltlink names. Either of those may be NULL. The
+ * images must outlive the result, which is NULL if there is no usable DWARF. Only lack of memory
+ * fails.
+ */
+int debug_info_new(const struct elf_image *image, const char *path,
+		   const struct elf_image *supplement, struct debug_info **info,
+		   struct unspool_error *error);
+void debug_info_free(struct debug_info *info);
+
+/*
+ * Replaces `frames` with the calls active at an address: inlined ones, innermost first, and then
+ * the real function. Empty if DWARF says nothing there. Only the units that are hit are read.
+ */
+int debug_info_find(struct debug_info *info, uint64_t address, struct source_frames *frames,
+		    struct unspool_error *error);
+
+#endif

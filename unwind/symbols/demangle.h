@@ -1,0 +1,9 @@
+#ifndef UNWIND_SYMBOLS_DEMANGLE_H
+#define UNWIND_SYMBOLS_DEMANGLE_H
+
+#include "formats/base/buffer.h"
+
+/* Appends a C++ or Rust symbol as a programmer would write it, and any other name unchanged. */
+void demangle(struct buffer *out, const char *name);
+
+#endif
