@@ -62,11 +62,13 @@ $(BUILD)/unspool-record: $(call objects,$(CAPTURE_SOURCES)) $(BUILD)/objects/for
 
 # Tests
 
-.PHONY: test test-unit test-cli test-live test-sanitize
+.PHONY: test test-programs test-unit test-cli test-live test-sanitize
 
 BATS = BUILD=$(abspath $(BUILD)) bats --print-output-on-failure
 
 test: test-unit test-cli test-live ## run the tests; the live ones skip without root
+
+test-programs: all $(UNIT_TESTS)
 
 $(BUILD)/tests/unit/%: $(BUILD)/objects/tests/unit/%.o $(call objects,$(UNIT_SUPPORT)) $(ARCHIVES)
 	@mkdir -p $(@D)
@@ -81,9 +83,13 @@ test-cli: offline
 test-live: all
 	$(BATS) tests/live
 
+SANITIZED = BUILD=$(BUILD)/sanitize \
+	CFLAGS='-O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all'
+
+# A finding gets an exit status that no test expects.
 test-sanitize: ## run the tests under AddressSanitizer and UndefinedBehaviorSanitizer
-	$(MAKE) BUILD=$(BUILD)/sanitize test \
-		CFLAGS='-O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all'
+	$(MAKE) -j$(JOBS) $(SANITIZED) test-programs
+	ASAN_OPTIONS=exitcode=99 UBSAN_OPTIONS=exitcode=99 $(MAKE) -j1 $(SANITIZED) test
 
 # Style
 

@@ -1,0 +1,81 @@
+# shellcheck shell=bash
+# What the bats files share. Each starts with `load ../helpers`.
+
+bats_require_minimum_version 1.5.0
+
+ROOT=$(cd "${BASH_SOURCE[0]%/*}/.." && pwd)
+UNSPOOL=${BUILD:-$ROOT/build}/unspool
+RECORD=${BUILD:-$ROOT/build}/unspool-record
+TESTDATA=$ROOT/testdata
+export ROOT UNSPOOL RECORD TESTDATA
+
+# fail MESSAGE
+fail() {
+	echo "$*" >&2
+	return 1
+}
+
+# unavailable REASON: skips the test. In CI that would hide it, so there it fails.
+unavailable() {
+	if [[ ${CI:-} == true ]]; then
+		fail "cannot run: $*"
+	else
+		skip "$*"
+	fi
+}
+
+require_root() {
+	((EUID == 0)) || unavailable "recording needs root"
+}
+
+# require_program NAME
+require_program() {
+	command -v "$1" >/dev/null || unavailable "$1 is not installed"
+}
+
+# compile OUT SOURCE [FLAG]...: builds C or C++ with $TEST_CC or gcc, at -O2 -g unless told
+# otherwise. A SOURCE without a slash that isn't in the current folder is in testdata/programs.
+compile() {
+	local out=$1 source=$2 libraries=()
+	shift 2
+	[[ $source == */* || $source == - || -e $source ]] || source=$TESTDATA/programs/$source
+	[[ $source != *.cc ]] || libraries=(-lstdc++)
+	"${TEST_CC:-gcc}" -O2 -g -pthread -o "$out" "$source" "$@" "${libraries[@]}"
+}
+
+# assert_equal ACTUAL EXPECTED
+assert_equal() {
+	[[ $1 == "$2" ]] || fail "expected: $2"$'\n'"  actual: $1"
+}
+
+# assert_contains TEXT PART
+assert_contains() {
+	[[ $1 == *"$2"* ]] || fail "expected to find: $2"$'\n'"in: $1"
+}
+
+# query JSONL FILTER [JQ_OPTION]...: runs FILTER on the array of samples, with tests/stacks.jq.
+query() {
+	jq -L "$ROOT/tests" -rcs "${@:3}" "include \"stacks\"; $2" "$1"
+}
+
+# assert_stacks JSONL FUNCTION PATTERN [STOP]: some samples were taken in FUNCTION, and each of them
+# ends with STOP (root by default) and has a path that the regular expression matches in full. A
+# path is the names of the user frames, outermost first, joined by semicolons; "?" has no name.
+assert_stacks() {
+	local wrong
+	# shellcheck disable=SC2016
+	wrong=$(query "$1" 'map(select(leaf == $function))
+		| if length == 0 then "no sample in \($function)"
+		  else map(select(.stop != $stop or (call_path | test("^(\($pattern))$") | not))
+			| "\(.stop): \(call_path)") | unique[] end' \
+		--arg function "$2" --arg pattern "$3" --arg stop "${4:-root}")
+	[[ -z $wrong ]] || fail "expected ${4:-root}: $3"$'\n'"${wrong:0:4000}"
+}
+
+# The frames of the C library, whose names depend on its version and on its debug files.
+# shellcheck disable=SC2034
+{
+	LIBC='(\?|_[^;]*)'
+	MAIN="_start;($LIBC;){1,3}main"
+	THREAD='(\?|_*clone3?|__GI_+clone3?);(\?|start_thread)'
+}
