@@ -1,0 +1,244 @@
+#include "unwind/symbols/symtab.h"
+
+#include "formats/base/arena.h"
+#include "unwind/symbols/elf_symbols.h"
+#include "unwind/symbols/plt.h"
+#include "unwind/symbols/ranges.h"
+
+/* What makes one of several names for an address the better one, least important first. */
+enum merit {
+	MERIT_GLOBAL = 1 << 0,
+	MERIT_EXPORTED = 1 << 1, /* global or weak */
+	MERIT_TYPED = 1 << 2,
+	MERIT_SIZED = 1 << 3,
+};
+
+struct name {
+	const char *text;
+	unsigned merit;
+};
+
+struct symtab {
+	struct ranges functions, stubs; /* their values index the names */
+	VECTOR(struct name) names;
+	struct arena copies;
+};
+
+static bool add_name(struct symtab *symtab, struct ranges *ranges, uint64_t start, uint64_t end,
+		     struct name name)
+{
+	return name.text && ranges_add(ranges, start, end, symtab->names.count) &&
+	       vector_push(&symtab->names, name);
+}
+
+/* The end of the executable section, or failing that segment, that holds a symbol; else 0. */
+static uint64_t code_end(const struct elf_image *image, const Elf64_Sym *symbol)
+{
+	if (symbol->st_shndx < MIN(image->sections.count, SHN_LORESERVE)) {
+		const Elf64_Shdr *header = &image->sections.items[symbol->st_shndx].header;
+
+		if (!(header->sh_flags & SHF_EXECINSTR) || symbol->st_value < header->sh_addr)
+			return 0;
+		return header->sh_addr + header->sh_size;
+	}
+	vector_for_each (segment, &image->segments)
+		if (segment->p_type == PT_LOAD && (segment->p_flags & PF_X) &&
+		    symbol->st_value - segment->p_vaddr < segment->p_memsz)
+			return segment->p_vaddr + segment->p_memsz;
+	return 0;
+}
+
+static unsigned merit_of(const Elf64_Sym *symbol)
+{
+	unsigned binding = ELF64_ST_BIND(symbol->st_info);
+
+	return (binding == STB_GLOBAL ? MERIT_GLOBAL : 0) |
+	       (binding != STB_LOCAL ? MERIT_EXPORTED : 0) |
+	       (ELF64_ST_TYPE(symbol->st_info) != STT_NOTYPE ? MERIT_TYPED : 0) |
+	       (symbol->st_size ? MERIT_SIZED : 0);
+}
+
+static bool is_function(const struct elf_image *image, const Elf64_Sym *symbol, const char *name)
+{
+	unsigned type = ELF64_ST_TYPE(symbol->st_info);
+
+	if (symbol->st_shndx == SHN_UNDEF || symbol->st_shndx == SHN_ABS)
+		return false;
+	if (type == STT_NOTYPE)
+		return name[0] && name[0] != '$' && !starts_with(name, ".L") &&
+		       code_end(image, symbol) > symbol->st_value;
+	return (type == STT_FUNC || type == STT_GNU_IFUNC) && name[0];
+}
+
+static bool add_table(struct symtab *symtab, const struct elf_image *image,
+		      struct elf_symbols table)
+{
+	if (!vector_reserve(&symtab->names, symtab->names.count + table.count) ||
+	    !vector_reserve(&symtab->functions.list, symtab->names.count + table.count))
+		return false;
+	for (size_t i = 0; i < table.count; i++) {
+		Elf64_Sym symbol;
+		const char *name = elf_symbols_get(&table, i, &symbol);
+
+		if (!is_function(image, &symbol, name))
+			continue;
+
+		uint64_t start = symbol.st_value;
+		uint64_t end = symbol.st_size ? start + symbol.st_size : code_end(image, &symbol);
+		/* Only .symtab spells out versions, and only exported symbols have them. */
+		const char *version =
+			ELF64_ST_BIND(symbol.st_info) == STB_LOCAL ? NULL : strchr(name + 1, '@');
+
+		if (version)
+			name = arena_text(&symtab->copies, name, version - name);
+		if (end > start && !add_name(symtab, &symtab->functions, start, end,
+					     (struct name){name, merit_of(&symbol)}))
+			return false;
+	}
+	return true;
+}
+
+static bool add_image(struct symtab *symtab, const struct elf_image *image)
+{
+	bool has_full = false, has_dynamic = false;
+
+	for (size_t i = 0; i < image->sections.count; i++) {
+		bool is_dynamic = image->sections.items[i].header.sh_type == SHT_DYNSYM;
+		bool *seen = is_dynamic ? &has_dynamic : &has_full;
+		struct elf_symbols table = elf_symbols_of_section(image, i);
+
+		if (!table.count || *seen)
+			continue;
+		*seen = true;
+		if (!add_table(symtab, image, table))
+			return false;
+	}
+	return has_full || has_dynamic || add_table(symtab, image, elf_symbols_of_segments(image));
+}
+
+/* Underscores count before weakness, as C libraries make `read` a weak alias of `__read`. */
+static bool is_better(const struct name *a, const struct name *b)
+{
+	int order = COMPARE(a->merit & ~MERIT_GLOBAL, b->merit & ~MERIT_GLOBAL);
+
+	if (!order)
+		order = COMPARE(strspn(b->text, "_"), strspn(a->text, "_"));
+	if (!order)
+		order = COMPARE(a->merit, b->merit);
+	if (!order)
+		order = COMPARE(strlen(b->text), strlen(a->text));
+	return order ? order > 0 : strcmp(a->text, b->text) < 0;
+}
+
+/*
+ * Leaves one name for each start, and a second where that reaches further. A symbol without a size
+ * ends at the next one; inside a function of known size it is a mere label.
+ */
+static void settle_aliases(struct symtab *symtab)
+{
+	struct range *items = symtab->functions.list.items;
+	const struct name *names = symtab->names.items;
+	size_t count = symtab->functions.list.count, kept = 0;
+	uint64_t covered = 0;
+
+	for (size_t i = 0; i < count;) {
+		struct range best = items[i], longest = {0};
+
+		for (size_t first = i; i < count && items[i].start == best.start; i++) {
+			if (i > first && is_better(&names[items[i].value], &names[best.value]))
+				best = items[i];
+			if ((names[items[i].value].merit & MERIT_SIZED) &&
+			    items[i].end > longest.end)
+				longest = items[i];
+		}
+		if (!longest.end && best.start < covered)
+			continue;
+		if (!longest.end && i < count)
+			best.end = MIN(best.end, items[i].start);
+		if (longest.end > best.end)
+			items[kept++] = longest;
+		items[kept++] = best;
+		covered = MAX(covered, longest.end);
+	}
+	symtab->functions.list.count = kept;
+}
+
+static bool add_stub(struct symtab *symtab, const struct plt_entry *entry)
+{
+	static const char suffix[] = "@plt";
+	const char *target = entry->name;
+
+	if (!target[0]) {
+		const struct range *resolver = ranges_find(&symtab->functions, entry->resolver);
+
+		if (!resolver || resolver->start != entry->resolver)
+			return true;
+		target = symtab->names.items[resolver->value].text;
+	}
+
+	char *name = arena_alloc(&symtab->copies, strlen(target) + sizeof(suffix));
+
+	if (name)
+		memcpy(stpcpy(name, target), suffix, sizeof(suffix));
+	return add_name(symtab, &symtab->stubs, entry->start, entry->end, (struct name){name, 0});
+}
+
+static bool add_stubs(struct symtab *symtab, const struct elf_image *image)
+{
+	struct plt_entries entries = {0};
+	bool ok = plt_read(image, &entries);
+
+	vector_for_each (entry, &entries.list)
+		ok = ok && add_stub(symtab, entry);
+	free(entries.list.items);
+	if (!ok || !ranges_sort(&symtab->stubs))
+		return false;
+	ranges_link(&symtab->stubs);
+	return true;
+}
+
+static bool fill(struct symtab *symtab, const struct elf_image *const *images, size_t count)
+{
+	for (size_t i = 0; i < count; i++)
+		if (!add_image(symtab, images[i]))
+			return false;
+	if (!ranges_sort(&symtab->functions))
+		return false;
+	settle_aliases(symtab);
+	ranges_link(&symtab->functions);
+	return !count || add_stubs(symtab, images[0]);
+}
+
+int symtab_new(const struct elf_image *const *images, size_t count, struct symtab **symtab,
+	       struct unspool_error *error)
+{
+	*symtab = calloc(1, sizeof(**symtab));
+	if (*symtab && fill(*symtab, images, count))
+		return 0;
+	symtab_free(*symtab);
+	*symtab = NULL;
+	return fail_memory(error);
+}
+
+void symtab_free(struct symtab *symtab)
+{
+	if (!symtab)
+		return;
+	ranges_free(&symtab->functions);
+	ranges_free(&symtab->stubs);
+	free(symtab->names.items);
+	arena_free(&symtab->copies);
+	free(symtab);
+}
+
+bool symtab_find(const struct symtab *symtab, uint64_t address, struct symbol *symbol)
+{
+	const struct range *range = ranges_find(&symtab->stubs, address);
+
+	if (!range)
+		range = ranges_find(&symtab->functions, address);
+	if (range)
+		*symbol = (struct symbol){range->start, range->end,
+					  symtab->names.items[range->value].text};
+	return range;
+}
