@@ -1,0 +1,124 @@
+#include "formats/base/buffer.h"
+#include "formats/tasks.h"
+
+/* cmocka has a macro of the same name. */
+#undef fail
+
+#include <setjmp.h>
+#include <stdarg.h>
+
+#include <cmocka.h>
+
+static void apply(struct tasks *tasks, struct event event)
+{
+	struct unspool_error error;
+
+	assert_int_equal(tasks_apply(tasks, &event, &error), 0);
+}
+
+static void note(struct tasks *tasks, enum event_kind kind, uint32_t pid, uint32_t tid)
+{
+	apply(tasks, (struct event){.kind = kind, .pid = pid, .tid = tid, .parent = {1, 1}});
+}
+
+/* Maps a file into process 1, or data if there is no path. */
+static void map(struct tasks *tasks, unsigned start, unsigned end, const char *path)
+{
+	struct unspool_map range = {.start = start, .end = end, .path = path, .executable = *path};
+
+	apply(tasks, (struct event){.kind = EVENT_MAP, .pid = 1, .tid = 1, .map = range});
+}
+
+static void assert_maps(struct tasks *tasks, uint32_t pid, const char *expected)
+{
+	CLEANUP(buffer_free) struct buffer text = {0};
+	const struct process *process = tasks_thread(tasks, pid, pid)->process;
+
+	vector_for_each (each, &process->maps)
+		buffer_printf(&text, "[%d-%d %s+%d]", (int)each->start, (int)each->end, each->path,
+			      (int)each->offset);
+	assert_string_equal(buffer_text(&text), expected);
+}
+
+static void a_map_replaces_what_it_overlaps(void **state)
+{
+	(void)state;
+	CLEANUP(tasks_free) struct tasks tasks = {0};
+
+	map(&tasks, 10, 90, "a");
+	map(&tasks, 30, 40, "b");
+	assert_maps(&tasks, 1, "[10-30 a+0][30-40 b+0][40-90 a+30]");
+	map(&tasks, 20, 50, "");
+	assert_maps(&tasks, 1, "[10-20 a+0][50-90 a+40]");
+	map(&tasks, 20, 50, "c");
+	map(&tasks, 60, 60, "empty");
+	assert_maps(&tasks, 1, "[10-20 a+0][20-50 c+0][50-90 a+40]");
+	map(&tasks, 0, 100, "d");
+	assert_maps(&tasks, 1, "[0-100 d+0]");
+}
+
+static void a_child_copies_maps_and_a_thread_shares_them(void **state)
+{
+	(void)state;
+	CLEANUP(tasks_free) struct tasks tasks = {0};
+
+	apply(&tasks, (struct event){.kind = EVENT_NAME, .pid = 1, .tid = 1, .name = "parent"});
+	map(&tasks, 10, 20, "a");
+	note(&tasks, EVENT_FORK, 2, 2);
+	note(&tasks, EVENT_FORK, 1, 3);
+	map(&tasks, 20, 30, "b");
+	assert_maps(&tasks, 2, "[10-20 a+0]");
+	assert_int_equal(tasks_thread(&tasks, 1, 3)->process->maps.count, 2);
+	assert_string_equal(tasks_thread(&tasks, 2, 2)->name, "parent");
+}
+
+static void exec_snapshot_and_gap_clear_maps(void **state)
+{
+	(void)state;
+	static const enum event_kind kinds[] = {EVENT_EXEC, EVENT_SNAPSHOT, EVENT_GAP};
+
+	for (size_t i = 0; i < ARRAY_SIZE(kinds); i++) {
+		CLEANUP(tasks_free) struct tasks tasks = {0};
+
+		map(&tasks, 10, 20, "a");
+		note(&tasks, EVENT_FORK, 2, 2);
+
+		uint64_t version = tasks_thread(&tasks, 1, 1)->process->version;
+
+		note(&tasks, kinds[i], 1, 1);
+		assert_maps(&tasks, 1, "");
+		assert_maps(&tasks, 2, kinds[i] == EVENT_GAP ? "" : "[10-20 a+0]");
+		assert_int_not_equal(tasks_thread(&tasks, 1, 1)->process->version, version);
+	}
+}
+
+static void the_dead_are_kept_for_a_while(void **state)
+{
+	(void)state;
+	CLEANUP(tasks_free) struct tasks tasks = {0};
+	uint32_t last = 3 * TASKS_EXITS_KEPT;
+
+	map(&tasks, 10, 20, "a");
+	/* Process 2 dies, and its number goes to one that lives on. */
+	note(&tasks, EVENT_EXIT, 2, 2);
+	note(&tasks, EVENT_FORK, 2, 2);
+	for (uint32_t pid = 3; pid <= last; pid++) {
+		note(&tasks, EVENT_FORK, pid, pid);
+		note(&tasks, EVENT_EXIT, pid, pid);
+	}
+	assert_int_equal(tasks.processes.count, TASKS_EXITS_KEPT + 2);
+	assert_maps(&tasks, 2, "[10-20 a+0]");
+	assert_maps(&tasks, last, "[10-20 a+0]");
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(a_map_replaces_what_it_overlaps),
+		cmocka_unit_test(a_child_copies_maps_and_a_thread_shares_them),
+		cmocka_unit_test(exec_snapshot_and_gap_clear_maps),
+		cmocka_unit_test(the_dead_are_kept_for_a_while),
+	};
+
+	return cmocka_run_group_tests_name("tasks", tests, NULL, NULL);
+}
