@@ -91,6 +91,19 @@ test-sanitize: ## run the tests under AddressSanitizer and UndefinedBehaviorSani
 	$(MAKE) -j$(JOBS) $(SANITIZED) test-programs
 	ASAN_OPTIONS=exitcode=99 UBSAN_OPTIONS=exitcode=99 $(MAKE) -j1 $(SANITIZED) test
 
+# Demonstration, stored dumps and benchmarks
+
+.PHONY: demo testdata bench
+
+demo: all ## record a small program and print its stacks
+	@BUILD=$(BUILD) testdata/demo.sh
+
+testdata: recorder ## remake the stored dumps; needs root
+	BUILD=$(abspath $(BUILD)) testdata/remake.sh
+
+bench: all ## measure beside perf; needs root; SECTIONS="whole size" picks some
+	@BUILD=$(abspath $(BUILD)) python3 -B -m tests.bench $(SECTIONS)
+
 # Style
 
 .PHONY: format lint

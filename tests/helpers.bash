@@ -64,7 +64,7 @@ query() {
 assert_stacks() {
 	local wrong
 	# shellcheck disable=SC2016
-	wrong=$(query "$1" 'map(select(leaf == $function))
+	wrong=$(query "$1" 'map(select(leaf // "" | . == $function or startswith($function + "(")))
 		| if length == 0 then "no sample in \($function)"
 		  else map(select(.stop != $stop or (call_path | test("^(\($pattern))$") | not))
 			| "\(.stop): \(call_path)") | unique[] end' \
@@ -78,4 +78,25 @@ assert_stacks() {
 	LIBC='(\?|_[^;]*)'
 	MAIN="_start;($LIBC;){1,3}main"
 	THREAD='(\?|_*clone3?|__GI_+clone3?);(\?|start_thread)'
+}
+
+# assert_program JSONL SOURCE: checks the "expect:" lines of a file in testdata/programs. The last
+# frame of each line picks the samples that it is about.
+assert_program() {
+	local patterns pattern leaf
+	patterns=$(sed -n 's/^ \* expect: //p' "$TESTDATA/programs/$2")
+	[[ -n $patterns ]] || fail "$2 expects nothing" || return
+	while read -r pattern; do
+		leaf=${pattern%'[^;]*'}
+		leaf=${leaf##*[;\}]}
+		pattern=${pattern//MAIN/"$MAIN"}
+		pattern=${pattern//THREAD/"$THREAD"}
+		assert_stacks "$1" "$leaf" "${pattern//LIBC/"$LIBC"}" || return
+	done <<<"$patterns"
+}
+
+# assert_all JSONL SELECTION CONDITION: jq filters. Some samples are selected, and all pass.
+assert_all() {
+	assert_equal "$(query "$1" "map(select($2))
+		| if length == 0 then \"no such sample\" else map(select(($3) | not))[:1][] end")" ""
 }

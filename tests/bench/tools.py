@@ -1,0 +1,79 @@
+"""Runs unspool and perf, and reads what they print."""
+
+import json
+import os
+import resource
+import shutil
+import subprocess
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+ROOT = Path(__file__).resolve().parents[2]
+BUILD = Path(os.environ.get("BUILD", ROOT / "build")).resolve()
+UNSPOOL = BUILD / "unspool"
+PERF = shutil.which("perf")
+FREQUENCY = 999
+
+Command = Sequence[str | Path]
+
+
+def execute(command: Command, keep_output: bool = False) -> str:
+    # Nothing may be fetched in the middle of a measurement.
+    environment = {"PATH": os.environ["PATH"], "HOME": os.getcwd(), "DEBUGINFOD_URLS": ""}
+    result = subprocess.run(
+        command,
+        env=environment,
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE if keep_output else subprocess.DEVNULL,
+        stderr=subprocess.PIPE,
+        errors="replace",
+        check=False,
+    )
+    if result.returncode:
+        raise SystemExit(f"{' '.join(map(str, command))} failed:\n{result.stderr}")
+    return result.stdout or ""
+
+
+def cpu_seconds(command: Command) -> float:
+    """User and system time, with that of the command's children."""
+    before = resource.getrusage(resource.RUSAGE_CHILDREN)
+    execute(command)
+    after = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
+
+
+def record(command: Command, *options: str) -> Path:
+    """The result lasts until the next call."""
+    path = Path("bench.spool")
+    path.unlink(missing_ok=True)
+    execute([BUILD / "unspool-record", "-o", path, *options, "--", *command])
+    return path
+
+
+def info(recording: Path) -> dict[str, Any]:
+    return json.loads(execute([UNSPOOL, "info", recording, "--json"], keep_output=True))
+
+
+def stops(recording: Path) -> Iterator[str]:
+    """Why each stack ended."""
+    execute([UNSPOOL, "unwind", recording, "-f", "jsonl", "--no-symbols", "-o", "bench.jsonl"])
+    with open("bench.jsonl", encoding="utf-8") as lines:
+        yield from (json.loads(line)["stop"] for line in lines)
+
+
+def perf_record(command: Command, *options: str, frequency: int = FREQUENCY) -> Path:
+    """The result lasts until the next call."""
+    path = Path("bench.data")
+    path.unlink(missing_ok=True)
+    fixed = ["--no-buildid-cache", "--no-bpf-event", "-e", "cpu-clock", "-F", str(frequency)]
+    execute(["perf", "record", "-o", path, *fixed, *options, "--", *command])
+    return path
+
+
+def perf_script(recording: Path, *options: str) -> str:
+    return execute(["perf", "script", "-i", recording, "--no-inline", *options], keep_output=True)
+
+
+def perf_samples(recording: Path) -> int:
+    return len(perf_script(recording, "-G", "-F", "tid").splitlines())

@@ -1,0 +1,68 @@
+"""The programs that are recorded, each for a second or two, and their inputs."""
+
+import random
+import shutil
+from pathlib import Path
+
+from .tools import ROOT, Command, execute
+
+CXX_SOURCE = """
+#include <algorithm>
+#include <map>
+#include <regex>
+#include <string>
+int count(const std::string &text) {
+    std::map<std::string, int> seen;
+    std::regex word("[a-z]+");
+    std::for_each(std::sregex_iterator(text.begin(), text.end(), word), std::sregex_iterator(),
+                  [&](const std::smatch &match) { seen[match.str()]++; });
+    return seen.size();
+}
+"""
+
+PYTHON_SOURCE = """
+import json, re
+def tree(depth):
+    return {"name": str(depth), "children": [tree(depth - 1) for _ in range(3 if depth else 0)]}
+for _ in range(40):
+    text = json.dumps(tree(8))
+    json.loads(text)
+    sorted(re.findall("[a-z]+", text), key=lambda word: word[::-1])
+"""
+
+SQL = """
+CREATE TABLE t AS WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n LIMIT 600000)
+    SELECT i, hex(i * 2654435761 % 1000003) AS word FROM n;
+CREATE INDEX by_word ON t(word);
+SELECT count(*) FROM t a JOIN t b USING (word) GROUP BY a.i % 10;
+"""
+
+
+class Workloads:
+    def __init__(self, folder: Path) -> None:
+        (folder / "words.cc").write_text(CXX_SOURCE)
+        (folder / "trees.py").write_text(PYTHON_SOURCE)
+        (folder / "numbers").write_text(random.Random(1).randbytes(2_000_000).hex(" ", 2))
+        for name in ("deep", "hole"):
+            source = ROOT / "testdata/programs" / f"{name}.c"
+            execute(["gcc", "-O2", "-pthread", "-DROUNDS=1000000000", "-o", folder / name, source])
+        self.commands: dict[str, Command] = {
+            "g++": ["g++", "-O1", "-c", "words.cc"],
+            "clang": ["clang", "-O0", "-c", "words.cc"],
+            "python3": ["python3", "trees.py"],
+            "sqlite3": ["sqlite3", ":memory:", SQL],
+            "xz -T2": ["xz", "-T2", "--block-size=1MiB", "-c", "numbers"],
+            "openssl": ["openssl", "speed", "-seconds", "1", "-bytes", "8192", "sha256", "rsa2048"],
+            "170 KiB": [folder / "deep"],
+            "40 KB gap": [folder / "hole"],
+        }
+
+    def select(self, *names: str) -> dict[str, Command]:
+        """The named workloads, or all of them, less those that aren't installed."""
+        found = {}
+        for name in names or self.commands:
+            if shutil.which(self.commands[name][0]):
+                found[name] = self.commands[name]
+            else:
+                print(f"\n{name} is not installed: skipped")
+        return found
