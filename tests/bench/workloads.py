@@ -24,14 +24,14 @@ PYTHON_SOURCE = """
 import json, re
 def tree(depth):
     return {"name": str(depth), "children": [tree(depth - 1) for _ in range(3 if depth else 0)]}
-for _ in range(40):
+for _ in range(25):
     text = json.dumps(tree(8))
     json.loads(text)
     sorted(re.findall("[a-z]+", text), key=lambda word: word[::-1])
 """
 
 SQL = """
-CREATE TABLE t AS WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n LIMIT 600000)
+CREATE TABLE t AS WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n LIMIT 400000)
     SELECT i, hex(i * 2654435761 % 1000003) AS word FROM n;
 CREATE INDEX by_word ON t(word);
 SELECT count(*) FROM t a JOIN t b USING (word) GROUP BY a.i % 10;
@@ -42,7 +42,8 @@ class Workloads:
     def __init__(self, folder: Path) -> None:
         (folder / "words.cc").write_text(CXX_SOURCE)
         (folder / "trees.py").write_text(PYTHON_SOURCE)
-        (folder / "numbers").write_text(random.Random(1).randbytes(2_000_000).hex(" ", 2))
+        (folder / "join.sql").write_text(SQL)
+        (folder / "numbers").write_text(random.Random(1).randbytes(1_200_000).hex(" ", 2))
         for name in ("deep", "hole"):
             source = ROOT / "testdata/programs" / f"{name}.c"
             execute(["gcc", "-O2", "-pthread", "-DROUNDS=1000000000", "-o", folder / name, source])
@@ -50,7 +51,7 @@ class Workloads:
             "g++": ["g++", "-O1", "-c", "words.cc"],
             "clang": ["clang", "-O0", "-c", "words.cc"],
             "python3": ["python3", "trees.py"],
-            "sqlite3": ["sqlite3", ":memory:", SQL],
+            "sqlite3": ["sqlite3", ":memory:", ".read join.sql"],
             "xz -T2": ["xz", "-T2", "--block-size=1MiB", "-c", "numbers"],
             "openssl": ["openssl", "speed", "-seconds", "1", "-bytes", "8192", "sha256", "rsa2048"],
             "170 KiB": [folder / "deep"],
