@@ -57,6 +57,26 @@ $(BUILD)/unspool: $(call objects,$(CLI_SOURCES)) $(ARCHIVES)
 
 # The recorder
 
+BPF_ARCH = $(patsubst x86_64,x86,$(firstword $(subst -, ,$(shell $(CC) -dumpmachine))))
+BPF_FLAGS = -target bpf -std=gnu11 -ffreestanding -D__TARGET_ARCH_$(BPF_ARCH) -I. \
+	-idirafter /usr/include/$(shell $(CC) -print-multiarch)
+SKELETON := $(BUILD)/generated/sampler.skel.h
+
+$(BUILD)/objects/bpf/sampler.bpf.o: bpf/sampler.bpf.c $(wildcard bpf/*.h)
+	@mkdir -p $(@D)
+	$(CLANG) $(BPF_FLAGS) -Wall -Wextra $(filter -Werror,$(CFLAGS)) -O2 -g -c -o $@ $<
+
+# bpftool's linker leaves out the DWARF.
+$(SKELETON): $(BUILD)/objects/bpf/sampler.bpf.o
+	@mkdir -p $(@D)
+	$(BPFTOOL) gen object $(<:.bpf.o=.o) $<
+	$(BPFTOOL) gen skeleton $(<:.bpf.o=.o) name sampler >$@
+
+$(BUILD)/objects/capture/bpf_source.o $(BUILD)/tidy/capture/bpf_source.c.ok: $(SKELETON)
+
+lint: $(BUILD)/tidy/bpf/sampler.bpf.c.ok
+$(BUILD)/tidy/bpf/sampler.bpf.c.ok: PROJECT_FLAGS = $(BPF_FLAGS)
+
 $(BUILD)/unspool-record: $(call objects,$(CAPTURE_SOURCES)) $(BUILD)/objects/formats.a
 	$(LINK) $^ $(CAPTURE_LIBS)
 

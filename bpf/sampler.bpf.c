@@ -1,0 +1,233 @@
+/* Copies a thread's registers, kernel call chain and live stack straight into a ring buffer. */
+#include "bpf/arch.h"
+#include "bpf/wire.h"
+
+#include <linux/bpf.h>
+
+#include <bpf/bpf_core_read.h>
+#include <bpf/bpf_helpers.h>
+
+/* The kernel leaves at least this much unmapped for the main stack to grow into. */
+#define MAIN_STACK_GAP (128ULL << 20)
+
+/* The kernel offers the helpers that read memory only to programs that declare this. */
+char program_license[] SEC("license") = "Dual BSD/GPL";
+
+const volatile struct wire_settings settings = {0};
+__u64 lost_samples = 0;
+struct wire_symbol symbol = {0};
+
+struct {
+	__uint(type, BPF_MAP_TYPE_RINGBUF);
+} samples SEC(".maps");
+
+struct range {
+	__u64 start, end;
+};
+
+static __always_inline __u32 visible_id(struct pid *pid)
+{
+	unsigned level = BPF_CORE_READ(pid, level);
+
+	for (unsigned i = 0; i < PID_NAMESPACE_DEPTH && i <= level; i++) {
+		struct upid *upid = (void *)pid + bpf_core_field_offset(pid->numbers) +
+				    i * bpf_core_type_size(struct upid);
+
+		if (BPF_CORE_READ(upid, ns, ns.inum) == settings.pid_namespace)
+			return BPF_CORE_READ(upid, nr);
+	}
+	return 0;
+}
+
+/* In the middle of execve the registers still belong to an image that is gone. */
+static __always_inline bool between_images(struct task_struct *task, __u64 sp)
+{
+	__u8 byte;
+
+	if (!BPF_CORE_READ_BITFIELD_PROBED(task, in_execve) || sp == task->mm->start_stack)
+		return false;
+	return !task->mm->start_code || bpf_probe_read_user(&byte, 1, (void *)sp) < 0;
+}
+
+/* Workers that the kernel runs inside a process, such as io_uring's, have a zero stack pointer. */
+static __always_inline bool has_user_context(struct task_struct *task, __u64 sp)
+{
+	return !(task->flags & PF_KTHREAD) && task->mm && sp && !between_images(task, sp);
+}
+
+static long note_map_end(struct task_struct *task, struct vm_area_struct *map, __u64 *end)
+{
+	(void)task;
+	*end = map->vm_end;
+	return 0;
+}
+
+/* An address above the outermost frame, or all ones if none is known. */
+static __always_inline __u64 stack_top(struct task_struct *task, __u64 sp)
+{
+	struct mm_struct *mm = task->mm;
+	__u64 top = arch_thread_pointer(task);
+
+	/* The word at start_stack is argc; the arguments and the environment lie above it. */
+	if (sp <= mm->env_end &&
+	    sp + MAIN_STACK_GAP + mm->stack_vm * WIRE_BLOCK_SIZE >= mm->start_stack)
+		return mm->start_stack + sizeof(__u64);
+	/* glibc and musl keep a thread's control block just above its stack. */
+	if (top > sp && top - sp <= settings.stack_size)
+		return top;
+	top = ~0ULL;
+	if (bpf_core_enum_value_exists(enum bpf_func_id, BPF_FUNC_find_vma))
+		bpf_find_vma(task, sp, note_map_end, &top, 0);
+	return top;
+}
+
+static __always_inline struct range live_stack(struct task_struct *task, __u64 sp, __u32 *flags)
+{
+	struct range range = {sp - ARCH_RED_ZONE, stack_top(task, sp)};
+
+	if (range.end < range.start)
+		range.end = range.start;
+	if (range.end - range.start > settings.stack_size) {
+		range.end = range.start + settings.stack_size;
+		*flags |= WIRE_STACK_CUT;
+	}
+	return range;
+}
+
+/*
+ * A reservation must have a size that the verifier knows, so sizes come from a fixed series.
+ * Room that goes unused is never touched.
+ */
+static __always_inline __u64 blocks_to_reserve(struct range range)
+{
+	__u64 needed = range.start % WIRE_BLOCK_SIZE + (range.end - range.start), blocks = 2;
+
+	while (blocks * WIRE_BLOCK_SIZE < settings.stack_size + WIRE_BLOCK_SIZE) {
+		__u64 unknown = needed;
+
+		barrier_var(unknown);
+		if (blocks * WIRE_BLOCK_SIZE >= unknown)
+			break;
+		blocks += blocks / 2;
+	}
+	return blocks;
+}
+
+/* One read for each block, because a read that meets an absent page yields nothing at all. */
+static __always_inline void copy_span(struct wire_span *span, __u8 *blocks, __u64 capacity,
+				      struct range range)
+{
+	__u64 skip = range.start % WIRE_BLOCK_SIZE, base = range.start - skip;
+	__u64 size = range.end - range.start;
+
+	span->address = range.start;
+	span->size = size;
+	if (size > WIRE_BLOCK_SIZE - skip)
+		size = WIRE_BLOCK_SIZE - skip;
+	barrier_var(size);
+	if (size > WIRE_BLOCK_SIZE)
+		return;
+	span->absent[0] = bpf_probe_read_user(blocks + skip, size, (void *)range.start);
+	for (__u64 i = 1; i < capacity && i < WIRE_BLOCK_LIMIT; i++) {
+		__u64 offset = i * WIRE_BLOCK_SIZE;
+		void *from = (void *)(base + offset);
+
+		if (base + offset >= range.end)
+			return;
+		size = range.end - (base + offset);
+		barrier_var(size);
+		if (size <= WIRE_BLOCK_SIZE) {
+			span->absent[i] = bpf_probe_read_user(blocks + offset, size, from);
+			return;
+		}
+		span->absent[i] = bpf_probe_read_user(blocks + offset, WIRE_BLOCK_SIZE, from);
+	}
+}
+
+static __always_inline void submit(struct wire_sample *sample)
+{
+	bool wake = bpf_ringbuf_query(&samples, BPF_RB_AVAIL_DATA) >= settings.wakeup_size;
+
+	bpf_ringbuf_submit(sample, wake ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP);
+}
+
+/* What is known before there is room for it. */
+struct draft {
+	__u64 time_ns, cookie;
+	__u32 pid, tid, flags, register_count;
+	struct range stack;
+};
+
+/* Global, so that the verifier checks what follows a call once, not once for each path in here. */
+__noinline int draft_sample(struct draft *draft)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	__u64 registers[ARCH_REGISTER_COUNT];
+
+	if (!draft)
+		return 0;
+	draft->pid = visible_id(task->group_leader->thread_pid);
+	draft->tid = visible_id(task->thread_pid);
+	bpf_probe_read_kernel(registers, sizeof(registers), (void *)bpf_task_pt_regs(task));
+	if (has_user_context(task, registers[ARCH_SP])) {
+		draft->register_count = ARCH_REGISTER_COUNT;
+		draft->flags = arch_is_32_bit(registers) ? WIRE_32_BIT : 0;
+		draft->stack = live_stack(task, registers[ARCH_SP], &draft->flags);
+	}
+	return 0;
+}
+
+static __always_inline void take_sample(void *context, __u64 cookie)
+{
+	struct draft draft = {.time_ns = bpf_ktime_get_ns(), .cookie = cookie};
+
+	draft_sample(&draft);
+
+	__u64 capacity = blocks_to_reserve(draft.stack);
+	struct wire_sample *sample =
+		bpf_ringbuf_reserve(&samples, sizeof(*sample) + capacity * WIRE_BLOCK_SIZE, 0);
+
+	if (!sample) {
+		__sync_fetch_and_add(&lost_samples, 1);
+		return;
+	}
+	sample->time_ns = draft.time_ns;
+	sample->cookie = draft.cookie;
+	sample->pid = draft.pid;
+	sample->tid = draft.tid;
+	sample->cpu = bpf_get_smp_processor_id();
+	sample->flags = draft.flags;
+	sample->register_count = draft.register_count;
+	bpf_probe_read_kernel(sample->registers, ARCH_REGISTER_COUNT * sizeof(__u64),
+			      (void *)bpf_task_pt_regs(bpf_get_current_task_btf()));
+	copy_span(&sample->stack, sample->blocks, capacity, draft.stack);
+
+	long size = bpf_get_stack(context, sample->kernel_chain, sizeof(sample->kernel_chain), 0);
+
+	sample->kernel_depth = size > 0 ? (__u64)size / sizeof(__u64) : 0;
+	submit(sample);
+}
+
+/* An inherited event has no BPF cookie, but it does know the event that it came from. */
+SEC("perf_event")
+int on_perf_event(void *context)
+{
+	struct perf_event *event = BPF_CORE_READ((struct bpf_perf_event_data_kern *)context, event);
+	struct perf_event *parent = BPF_CORE_READ(event, parent);
+
+	if (parent)
+		event = parent;
+	take_sample(context, BPF_CORE_READ(event, id));
+	return 0;
+}
+
+/* Never attached: the recorder runs it. That is far cheaper than reading all of /proc/kallsyms. */
+SEC("raw_tp")
+int name_symbol(void)
+{
+	static const char format[] = "%pS";
+	__u64 address = symbol.address;
+
+	bpf_snprintf(symbol.text, sizeof(symbol.text), format, &address, sizeof(address));
+	return 0;
+}

@@ -1,0 +1,25 @@
+/* The machine that the recorder runs on. */
+#ifndef CAPTURE_HOST_H
+#define CAPTURE_HOST_H
+
+#include "formats/event.h"
+
+#include <elf.h>
+#include <sys/utsname.h>
+#include <time.h>
+
+#if defined(__x86_64__)
+#define HOST_MACHINE EM_X86_64
+#else
+#error "the recorder does not support this architecture; `make offline` builds the rest"
+#endif
+
+/* The clock of bpf_ktime_get_ns, and so of every event. */
+#define HOST_CLOCK CLOCK_MONOTONIC
+
+uint64_t host_now(void);
+
+/* The result points into `names` and `recorder`. */
+struct recording host_describe(struct utsname *names, const char *recorder);
+
+#endif

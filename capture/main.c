@@ -1,0 +1,83 @@
+/* unspool-record: its messages and its exit status. */
+#include "capture/recorder.h"
+#include "formats/base/text.h"
+
+#include <inttypes.h>
+
+#define EXIT_RECORDER_FAILED 125
+#define say(...) text_print_line(stderr, "unspool-record: " __VA_ARGS__)
+
+static void summarize(const struct recorder *recorder)
+{
+	const struct timeline *timeline = &recorder->timeline;
+	uint64_t size = spool_file_size(recorder->file);
+	bool large = size >= MIB;
+
+	if (timeline->lost[LOSS_RECORDS])
+		say("the kernel dropped %" PRIu64 " records of maps and processes; "
+		    "stacks from that time may be short",
+		    timeline->lost[LOSS_RECORDS]);
+	if (timeline->lost[LOSS_SAMPLES])
+		say("to lose fewer samples, lower -F or --stack-size, or raise --buffer-size");
+	else if (!timeline->samples)
+		say("only running code is sampled, and too little ran; record longer or raise -F");
+	say("%" PRIu64 " sample%s, %" PRIu64 " lost, %.1f %s written to %s", timeline->samples,
+	    timeline->samples == 1 ? "" : "s", timeline->lost[LOSS_SAMPLES],
+	    (double)size / (double)(large ? MIB : KIB), large ? "MiB" : "KiB",
+	    recorder->output.name);
+}
+
+static bool start(struct recorder *recorder, const struct options *options)
+{
+	struct unspool_error error;
+	bool started = recorder_start(recorder, options, &error) == 0;
+
+	if (recorder->output.kept)
+		say("the earlier %s is kept as %s", options->output, recorder->output.kept);
+	if (!started)
+		say("%s", error.message);
+	else if (!options->command && !options->duration_ns)
+		say("recording; press Ctrl-C to stop");
+	return started;
+}
+
+static bool run(struct recorder *recorder)
+{
+	struct unspool_error error;
+
+	if (recorder_run(recorder, &error) < 0) {
+		say("%s", error.message);
+		say("recording stopped early; the %" PRIu64 " bytes written to %s can be read",
+		    spool_file_size(recorder->file), recorder->output.name);
+		return false;
+	}
+	summarize(recorder);
+	return true;
+}
+
+static int record(const struct options *options)
+{
+	CLEANUP(recorder_close) struct recorder recorder;
+	bool recorded = start(&recorder, options) && run(&recorder);
+	int status = recorder_end_command(&recorder);
+
+	if (recorder.command.failure_status)
+		return recorder.command.failure_status;
+	return recorded ? status : EXIT_RECORDER_FAILED;
+}
+
+int main(int argc, char **argv)
+{
+	CLEANUP(options_free) struct options options;
+	struct unspool_error error;
+
+	if (options_parse(&options, argc, argv, &error) < 0) {
+		say("%s", error.message);
+		say("see unspool-record --help");
+		return EXIT_RECORDER_FAILED;
+	}
+	if (!options.help && !options.version)
+		return record(&options);
+	fputs(options.help ? options_help : "unspool-record " UNSPOOL_VERSION "\n", stdout);
+	return fflush(stdout) ? EXIT_RECORDER_FAILED : EXIT_SUCCESS;
+}

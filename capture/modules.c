@@ -1,0 +1,140 @@
+#include "capture/modules.h"
+
+#include "capture/proc.h"
+#include "formats/elf/image.h"
+#include "formats/id.h"
+
+#include <inttypes.h>
+#include <limits.h>
+#include <stdio.h>
+#include <sys/auxv.h>
+
+static struct unspool_id image_id(const struct elf_image *image)
+{
+	return image->build_id.size ? image->build_id : id_of_content(image->data, image->size);
+}
+
+int modules_open(struct modules *modules, struct unspool_error *error)
+{
+	const void *vdso = (const void *)getauxval(AT_SYSINFO_EHDR);
+	CLEANUP(elf_image_close) struct elf_image image = {0};
+	struct maps_line line;
+
+	TRY(proc_own_map(vdso, &line, error));
+	if (!vdso || !line.map.end)
+		return 0;
+	TRY(blob_allocate(&modules->vdso, line.map.end - line.map.start, error));
+	memcpy(modules->vdso.data, vdso, modules->vdso.size);
+	TRY(elf_image_open(&image, modules->vdso.data, modules->vdso.size, error));
+	modules->vdso_id = image_id(&image);
+	return 0;
+}
+
+/*
+ * On overlayfs and btrfs, stat and the maps give one file different numbers. The recorder's own
+ * map of the file is numbered as the target's is.
+ */
+static int is_mapped_file(int fd, const struct stat *status, const struct maps_line *line,
+			  struct unspool_error *error)
+{
+	CLEANUP(blob_free) struct blob start = {0};
+	struct maps_line own;
+
+	if (status->st_dev == line->device && status->st_ino == line->inode)
+		return true;
+	TRY(blob_map(&start, fd, line->map.path, 1, error));
+	TRY(proc_own_map(start.data, &own, error));
+	return own.device == line->device && own.inode == line->inode;
+}
+
+static int read_identity(int fd, const struct stat *status, const struct unspool_map *map,
+			 struct module_identity *identity, struct unspool_error *error)
+{
+	CLEANUP(blob_free) struct blob file = {0};
+	CLEANUP(elf_image_close) struct elf_image image = {0};
+
+	TRY(blob_map(&file, fd, map->path, (size_t)status->st_size, error));
+	TRY(elf_image_open_mapped(&image, &file, map, error));
+	identity->id = image_id(&image);
+	identity->elf_offset = (uint64_t)(image.data - file.data);
+	return 0;
+}
+
+static int identify_file(struct modules *modules, int fd, const struct stat *status,
+			 struct unspool_map *map, struct unspool_error *error)
+{
+	uint64_t key = hash_mix(file_fingerprint(status), map->offset);
+	uint64_t number = table_get_number(&modules->known, key);
+
+	if (!number) {
+		struct module_identity identity = {0};
+
+		/* What isn't ELF, such as a JIT's code cache, is remembered as having no ID. */
+		if (read_identity(fd, status, map, &identity, error) < 0 && error_is_fatal(error))
+			return error->status;
+		number = modules->identities.count + 1;
+		if (!vector_push(&modules->identities, identity) ||
+		    !table_put_number(&modules->known, key, number))
+			return fail_memory(error);
+	}
+	map->id = modules->identities.items[number - 1].id;
+	map->elf_offset = modules->identities.items[number - 1].elf_offset;
+	return 0;
+}
+
+/* Returns whether the path leads to the mapped file. */
+static int identify_at(struct modules *modules, const char *path, struct maps_line *line,
+		       struct unspool_error *error)
+{
+	struct stat status;
+	AUTO_CLOSE int fd = file_open_regular(path, &status, error);
+	int same = fd < 0 ? fd : is_mapped_file(fd, &status, line, error);
+
+	if (same <= 0)
+		return same < 0 && error_is_fatal(error) ? same : 0;
+	TRY(identify_file(modules, fd, &status, &line->map, error));
+	return true;
+}
+
+int modules_identify(struct modules *modules, uint32_t tid, struct maps_line *line,
+		     struct unspool_error *error)
+{
+	struct unspool_map *map = &line->map;
+	char link[80], rooted[PATH_MAX + 32];
+
+	/* A 32-bit process has a vDSO of its own kind. */
+	if (!strcmp(map->path, "[vdso]") && map->start > UINT32_MAX)
+		map->id = modules->vdso_id;
+	if (map->id.size || !line->inode || maps_is_anonymous(map->path))
+		return 0;
+	snprintf(link, sizeof(link), "/proc/%u/map_files/%" PRIx64 "-%" PRIx64, tid, map->start,
+		 map->end);
+	snprintf(rooted, sizeof(rooted), "/proc/%u/root%s", tid, map->path);
+
+	/* The first reaches even a deleted file; the last works when the process is gone. */
+	const char *paths[] = {link, rooted, map->path};
+	int found = 0;
+
+	for (size_t i = 0; i < ARRAY_SIZE(paths) && !found; i++)
+		found = identify_at(modules, paths[i], line, error);
+	return MIN(found, 0);
+}
+
+int modules_attach(const struct modules *modules, struct spool_file *file,
+		   struct unspool_error *error)
+{
+	CLEANUP(spool_compressor_free) struct spool_compressor compressor = {0};
+	struct attachment_key key = {.kind = ATTACHMENT_ELF, .id = modules->vdso_id};
+	struct unspool_span whole = {.size = modules->vdso.size, .data = modules->vdso.data};
+
+	if (!whole.size)
+		return 0;
+	return spool_file_attach(file, &compressor, &key, whole.size, &whole, 1, error);
+}
+
+void modules_close(struct modules *modules)
+{
+	table_free(&modules->known);
+	free(modules->identities.items);
+	blob_free(&modules->vdso);
+}

@@ -1,0 +1,40 @@
+/* Finds out which build of which file a map shows. Every map passes through here when first seen.
+ */
+#ifndef CAPTURE_MODULES_H
+#define CAPTURE_MODULES_H
+
+#include "formats/base/file.h"
+#include "formats/base/table.h"
+#include "formats/base/vector.h"
+#include "formats/maps.h"
+#include "formats/out/spool_file.h"
+
+struct module_identity {
+	struct unspool_id id;
+	uint64_t elf_offset;
+};
+
+/* Starts as all zeroes. */
+struct modules {
+	struct table known; /* hash of a file's state and a map's offset -> index + 1 */
+	VECTOR(struct module_identity) identities;
+	struct blob vdso;
+	struct unspool_id vdso_id;
+};
+
+int modules_open(struct modules *modules, struct unspool_error *error);
+
+/*
+ * Fills in the ID and elf_offset of a thread's map, unless it has an ID already. A file that can
+ * no longer be reached is left without one.
+ */
+int modules_identify(struct modules *modules, uint32_t tid, struct maps_line *line,
+		     struct unspool_error *error);
+
+/* Writes what a recording needs and no disk holds: the vDSO. */
+int modules_attach(const struct modules *modules, struct spool_file *file,
+		   struct unspool_error *error);
+
+void modules_close(struct modules *modules);
+
+#endif

@@ -1,0 +1,186 @@
+#include "capture/options.h"
+
+#include <ctype.h>
+#include <getopt.h>
+#include <strings.h>
+
+const char options_help[] =
+	"Usage: unspool-record [OPTION]... [--] COMMAND [ARGUMENT]...\n"
+	"       unspool-record [OPTION]... -p PID[,PID]...\n"
+	"Sample the registers and stacks of a program, with its threads and children,\n"
+	"for `unspool unwind` to turn into call stacks later, on any machine.\n"
+	"\n"
+	"  -o, --output FILE       write to FILE, or to standard output for -\n"
+	"                          (default unspool.spool); an existing FILE is kept\n"
+	"                          as FILE.old\n"
+	"  -p, --pid PID[,PID]...  record running processes instead of a command\n"
+	"  -e, --event EVENT       what triggers a sample: cpu (the default)\n"
+	"  -F, --frequency HZ      samples for each second of CPU time (default 999)\n"
+	"  -d, --duration SECONDS  stop after this long, and end the command\n"
+	"      --stack-size BYTES  copy at most this much of a stack (default 256K,\n"
+	"                          at most 1M)\n"
+	"      --buffer-size BYTES hold this much for the recorder to write (default 16M)\n"
+	"  -h, --help              show this help\n"
+	"  -V, --version           show the version\n"
+	"\n"
+	"Examples:\n"
+	"  unspool-record -- g++ -c big.cc && unspool unwind unspool.spool\n"
+	"  unspool-record -p 1234 -d 10 -o server.spool\n"
+	"\n"
+	"Recording needs root, or CAP_BPF and CAP_PERFMON. The exit status is the\n"
+	"command's, or 125 if recording failed. See unspool-record(1).\n";
+
+enum {
+	OPTION_STACK_SIZE = 256,
+	OPTION_BUFFER_SIZE
+};
+
+static const struct option long_options[] = {
+	{"output", required_argument, NULL, 'o'},
+	{"pid", required_argument, NULL, 'p'},
+	{"event", required_argument, NULL, 'e'},
+	{"frequency", required_argument, NULL, 'F'},
+	{"duration", required_argument, NULL, 'd'},
+	{"stack-size", required_argument, NULL, OPTION_STACK_SIZE},
+	{"buffer-size", required_argument, NULL, OPTION_BUFFER_SIZE},
+	{"help", no_argument, NULL, 'h'},
+	{"version", no_argument, NULL, 'V'},
+	{0},
+};
+
+struct unit {
+	const char *suffix;
+	double factor;
+};
+
+struct quantity {
+	const char *option, *expected;
+	const struct unit *units;
+	double least, most;
+};
+
+static const struct unit bytes[] = {
+	{"", 1},    {"b", 1},	 {"k", KIB},   {"kb", KIB},	  {"kib", KIB},
+	{"m", MIB}, {"mb", MIB}, {"mib", MIB}, {"g", 1024 * MIB}, {0},
+};
+static const struct unit hertz[] = {{"", 1}, {"hz", 1}, {"k", 1e3}, {"khz", 1e3}, {0}};
+static const struct unit nanoseconds[] = {
+	{"", 1e9}, {"s", 1e9}, {"ms", 1e6}, {"m", 60e9}, {"min", 60e9}, {"h", 3600e9}, {0},
+};
+
+static const struct quantity frequency = {"-F", "a frequency from 1 to 100000", hertz, 1, 1e5};
+static const struct quantity duration = {"-d", "a positive time, such as 10, 0.5, 200ms or 5m",
+					 nanoseconds, 1, 1e18};
+static const struct quantity stack_size = {"--stack-size", "a size from 256 to 1M", bytes, 256,
+					   MIB};
+static const struct quantity buffer_size = {"--buffer-size", "a size from 64K to 1G", bytes,
+					    64 * KIB, 1024 * MIB};
+
+static int parse_quantity(const struct quantity *quantity, const char *text, uint64_t *result,
+			  struct unspool_error *error)
+{
+	char *suffix;
+	double number = strtod(text, &suffix);
+
+	suffix += strspn(suffix, " ");
+	for (const struct unit *unit = quantity->units; unit->suffix; unit++) {
+		double value = number * unit->factor;
+
+		if (!strcasecmp(suffix, unit->suffix) && value >= quantity->least &&
+		    value <= quantity->most) {
+			*result = (uint64_t)value;
+			return 0;
+		}
+	}
+	return fail_usage(error, "%s takes %s, not '%s'", quantity->option, quantity->expected,
+			  text);
+}
+
+/* Blanks separate as commas do, so that the output of pidof and pgrep will serve. */
+static int parse_pids(struct options *options, const char *text, struct unspool_error *error)
+{
+	static const char separators[] = ", \t\r\n";
+	const char *at = text + strspn(text, separators);
+
+	do {
+		char *end;
+		unsigned long pid = strtoul(at, &end, 10);
+
+		if (!isdigit((unsigned char)*at) || !pid || pid > INT32_MAX)
+			return fail_usage(error, "-p takes process IDs, such as 12,34, not '%s'",
+					  text);
+		if (!vector_push(&options->pids, (uint32_t)pid))
+			return fail_memory(error);
+		at = end + strspn(end, separators);
+	} while (*at);
+	return 0;
+}
+
+static int parse_option(struct options *options, int option, const char *word,
+			struct unspool_error *error)
+{
+	switch (option) {
+	case 'o':
+		options->output = optarg;
+		return *optarg ? 0 : fail_usage(error, "-o takes a file name, or -");
+	case 'p':
+		return parse_pids(options, optarg, error);
+	case 'e':
+		if (strcasecmp(optarg, "cpu") != 0)
+			return fail_usage(error, "unknown event '%s'; -e takes cpu", optarg);
+		return 0;
+	case 'F':
+		return parse_quantity(&frequency, optarg, &options->frequency, error);
+	case 'd':
+		return parse_quantity(&duration, optarg, &options->duration_ns, error);
+	case OPTION_STACK_SIZE:
+		return parse_quantity(&stack_size, optarg, &options->stack_size, error);
+	case OPTION_BUFFER_SIZE:
+		return parse_quantity(&buffer_size, optarg, &options->buffer_size, error);
+	case 'h':
+		options->help = true;
+		return 0;
+	case 'V':
+		options->version = true;
+		return 0;
+	case ':':
+		return fail_usage(error, "%s needs a value", word);
+	default:
+		return fail_usage(error, "unknown option '%s'", word);
+	}
+}
+
+static int check(const struct options *options, struct unspool_error *error)
+{
+	if (options->command && options->pids.count)
+		return fail_usage(error, "give a command or -p, not both; -d limits the time");
+	if (!options->command && !options->pids.count)
+		return fail_usage(error, "nothing to record: give a command, or -p PID");
+	if (options->buffer_size < 4 * options->stack_size)
+		return fail_usage(error, "--buffer-size must be at least four times --stack-size");
+	return 0;
+}
+
+int options_parse(struct options *options, int argc, char **argv, struct unspool_error *error)
+{
+	*options = (struct options){.output = "unspool.spool",
+				    .frequency = 999,
+				    .stack_size = 256 * KIB,
+				    .buffer_size = 16 * MIB};
+	for (;;) {
+		const char *word = argv[optind];
+		int option = getopt_long(argc, argv, "+:o:p:e:F:d:hV", long_options, NULL);
+
+		if (option == -1)
+			break;
+		TRY(parse_option(options, option, word, error));
+	}
+	if (optind < argc)
+		options->command = argv + optind;
+	return options->help || options->version ? 0 : check(options, error);
+}
+
+void options_free(struct options *options)
+{
+	free(options->pids.items);
+}

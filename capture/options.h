@@ -1,0 +1,24 @@
+/* The command line of unspool-record. */
+#ifndef CAPTURE_OPTIONS_H
+#define CAPTURE_OPTIONS_H
+
+#include "formats/base/error.h"
+#include "formats/base/vector.h"
+
+struct options {
+	const char *output;
+	uint64_t frequency;
+	uint64_t duration_ns; /* 0 for no limit */
+	uint64_t stack_size, buffer_size;
+	char **command; /* NULL with -p */
+	VECTOR(uint32_t) pids;
+	bool help, version;
+};
+
+extern const char options_help[];
+
+/* The options point into argv. Free them after a failure too. */
+int options_parse(struct options *options, int argc, char **argv, struct unspool_error *error);
+void options_free(struct options *options);
+
+#endif

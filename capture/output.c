@@ -1,0 +1,129 @@
+#include "capture/output.h"
+
+#include "formats/base/file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+
+static int create_temporary(struct output *output, struct unspool_error *error)
+{
+	int folder_length = (int)(path_base(output->name) - output->name);
+	char *path;
+
+	if (asprintf(&path, "%.*s.unspool-XXXXXX", folder_length, output->name) < 0)
+		return fail_memory(error);
+	output->fd = mkostemp(path, O_CLOEXEC);
+	if (output->fd < 0) {
+		error_set_errno(error, "cannot create %s", output->name);
+		free(path);
+		return UNSPOOL_ERROR_SYSTEM;
+	}
+	output->temporary = path;
+	return 0;
+}
+
+/* Under sudo, the user who typed the command counts as well. */
+static bool is_trusted(uid_t owner)
+{
+	const char *invoker = getenv("SUDO_UID");
+
+	return !owner || owner == geteuid() || (invoker && owner == strtoul(invoker, NULL, 10));
+}
+
+/* A pipe or a device such as /dev/null, perhaps behind a link such as /dev/fd/63. */
+static int open_stream(struct output *output, const struct stat *entry, struct unspool_error *error)
+{
+	const char *path = output->name;
+	struct stat target, opened;
+
+	if (stat(path, &target) < 0 || !(S_ISFIFO(target.st_mode) || S_ISCHR(target.st_mode)))
+		return fail(error, "%s is %s; give -o the name of a file", path,
+			    S_ISLNK(entry->st_mode)   ? "a symbolic link, which is not followed"
+			    : S_ISDIR(entry->st_mode) ? "a directory"
+						      : "a disk or a socket");
+	if (!is_trusted(entry->st_uid) || !is_trusted(target.st_uid))
+		return fail(error, "%s belongs to another user; give -o another name", path);
+	output->fd = open(path, O_WRONLY | O_CLOEXEC | O_NOCTTY);
+	if (output->fd < 0 || fstat(output->fd, &opened) < 0)
+		return fail_errno(error, "cannot open %s", path);
+	if (opened.st_dev != target.st_dev || opened.st_ino != target.st_ino)
+		return fail(error, "%s was replaced while it was being opened", path);
+	return 0;
+}
+
+/* From here on, whatever the recorder or its command prints goes to standard error. */
+static int take_standard_output(struct output *output, struct unspool_error *error)
+{
+	output->name = "standard output";
+	output->fd = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+	if (output->fd < 0 || dup2(STDERR_FILENO, STDOUT_FILENO) < 0)
+		return fail_errno(error, "cannot write to standard output");
+	return 0;
+}
+
+int output_open(struct output *output, const char *path, struct unspool_error *error)
+{
+	struct stat entry;
+
+	*output = (struct output){.fd = -1, .name = path};
+	if (!strcmp(path, "-") || !strcmp(path, "/dev/stdout"))
+		TRY(take_standard_output(output, error));
+	else if (lstat(path, &entry) < 0)
+		return errno == ENOENT ? create_temporary(output, error)
+				       : fail_errno(error, "cannot create %s", path);
+	else if (S_ISREG(entry.st_mode))
+		return create_temporary(output, error);
+	else
+		TRY(open_stream(output, &entry, error));
+	if (isatty(output->fd))
+		return fail(error, "%s is a terminal; redirect it, or give -o the name of a file",
+			    output->name);
+	return 0;
+}
+
+static int keep_existing(struct output *output, struct unspool_error *error)
+{
+	CLEANUP(buffer_free) struct buffer name = {0};
+	struct stat entry;
+	unsigned number = 1;
+
+	if (lstat(output->name, &entry) < 0)
+		return 0;
+	do {
+		name.size = 0;
+		buffer_printf(&name, "%s.old", output->name);
+		if (number > 1)
+			buffer_printf(&name, ".%u", number);
+		if (!buffer_text(&name))
+			return fail_memory(error);
+		number++;
+	} while (lstat((char *)name.data, &entry) == 0);
+	if (rename(output->name, (char *)name.data) < 0)
+		return fail_errno(error, "cannot keep %s as %s", output->name, (char *)name.data);
+	output->kept = (char *)name.data;
+	name = (struct buffer){0};
+	return 0;
+}
+
+int output_publish(struct output *output, struct unspool_error *error)
+{
+	if (!output->temporary)
+		return 0;
+	TRY(keep_existing(output, error));
+	if (rename(output->temporary, output->name) < 0)
+		return fail_errno(error, "cannot create %s", output->name);
+	free(output->temporary);
+	output->temporary = NULL;
+	return 0;
+}
+
+void output_close(struct output *output)
+{
+	if (output->temporary)
+		unlink(output->temporary);
+	close_pointed(&output->fd);
+	free(output->temporary);
+	free(output->kept);
+	*output = (struct output){.fd = -1};
+}

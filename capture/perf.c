@@ -1,0 +1,149 @@
+#include "capture/perf.h"
+
+#include "capture/host.h"
+
+#include <errno.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+
+/* Within what the kernel lets any user lock for each CPU. */
+#define RING_SIZE (256 * KIB)
+
+/* Events that share a ring must agree on the clock. Every record ends with its time. */
+static int open_event(struct perf_event_attr attr, uint32_t tid, int cpu)
+{
+	attr.size = sizeof(attr);
+	attr.disabled = 1;
+	attr.sample_type = PERF_SAMPLE_TIME;
+	attr.sample_id_all = 1;
+	attr.use_clockid = 1;
+	attr.clockid = HOST_CLOCK;
+	return (int)syscall(SYS_perf_event_open, &attr, tid, cpu, -1, PERF_FLAG_FD_CLOEXEC);
+}
+
+static int explain_open_failure(uint32_t tid, struct unspool_error *error)
+{
+	if (errno == EACCES || errno == EPERM)
+		return fail(error,
+			    "not permitted to open a perf event on process %u: run as root (sudo), "
+			    "or with CAP_PERFMON; a container must also allow perf_event_open",
+			    tid);
+	if (errno == ENOSYS)
+		return fail(error, "perf events are not available: the kernel needs "
+				   "CONFIG_PERF_EVENTS, and a sandbox must allow perf_event_open");
+	if (errno == EMFILE)
+		return fail(error, "too many open files: each thread takes two for each CPU; "
+				   "raise the hard limit (ulimit -Hn)");
+	return fail_errno(error, "cannot open a perf event on process %u", tid);
+}
+
+/* A ring belongs to an idle event on the recorder itself, so that it outlives any target. */
+static int open_ring(struct perf *perf, int cpu, struct unspool_error *error)
+{
+	struct perf_event_attr attr = {.type = PERF_TYPE_SOFTWARE,
+				       .config = PERF_COUNT_SW_DUMMY,
+				       .watermark = 1,
+				       .wakeup_watermark = RING_SIZE / 8};
+
+	if (!vector_reserve(&perf->rings, perf->rings.count + 1))
+		return fail_memory(error);
+
+	int fd = open_event(attr, 0, cpu);
+
+	if (fd < 0)
+		return explain_open_failure((uint32_t)getpid(), error);
+
+	void *memory =
+		mmap(NULL, getpagesize() + RING_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+
+	if (memory == MAP_FAILED) {
+		error_set_errno(error,
+				"cannot map a perf buffer (raise ulimit -l, or run as root)");
+		close(fd);
+		return UNSPOOL_ERROR_SYSTEM;
+	}
+	perf->rings.items[perf->rings.count++] =
+		(struct perf_ring){.cpu = cpu, .fd = fd, .control = memory};
+	return 0;
+}
+
+/* An event that follows a thread may name a CPU that is offline, and works once it comes up. */
+int perf_open(struct perf *perf, struct unspool_error *error)
+{
+	long cpu_count = sysconf(_SC_NPROCESSORS_CONF);
+
+	if (!buffer_reserve(&perf->record, UINT16_MAX))
+		return fail_memory(error);
+	for (int cpu = 0; cpu < cpu_count; cpu++)
+		TRY(open_ring(perf, cpu, error));
+	return 0;
+}
+
+int perf_add_event(struct perf *perf, const struct perf_ring *ring, struct perf_event_attr attr,
+		   uint32_t tid, struct unspool_error *error)
+{
+	if (!vector_reserve(&perf->events, perf->events.count + 1))
+		return fail_memory(error);
+	attr.inherit = 1;
+
+	int fd = open_event(attr, tid, ring->cpu);
+
+	if (fd < 0)
+		return explain_open_failure(tid, error);
+	perf->events.items[perf->events.count++] = fd;
+	if (ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, ring->fd) < 0)
+		return fail_errno(error, "cannot give a perf event its buffer");
+	return fd;
+}
+
+static void copy_out(const struct perf_ring *ring, void *to, size_t size)
+{
+	const uint8_t *data = (const uint8_t *)ring->control + ring->control->data_offset;
+	size_t start = ring->control->data_tail % RING_SIZE, first = MIN(size, RING_SIZE - start);
+
+	memcpy(to, data + start, first);
+	memcpy((uint8_t *)to + first, data, size - first);
+}
+
+bool perf_read(struct perf *perf, struct perf_ring *ring, struct perf_record *record)
+{
+	uint64_t tail = ring->control->data_tail;
+	uint8_t *bytes = perf->record.data;
+	struct perf_event_header header;
+
+	if (__atomic_load_n(&ring->control->data_head, __ATOMIC_ACQUIRE) == tail)
+		return false;
+	copy_out(ring, &header, sizeof(header));
+	copy_out(ring, bytes, header.size);
+	__atomic_store_n(&ring->control->data_tail, tail + header.size, __ATOMIC_RELEASE);
+	*record = (struct perf_record){
+		.type = header.type,
+		.misc = header.misc,
+		.time_ns = load_u64(bytes + header.size - sizeof(uint64_t)),
+		.previous_time_ns = ring->time_ns,
+		.body = cursor_over(bytes + sizeof(header), header.size - sizeof(header)),
+	};
+	ring->time_ns = record->time_ns;
+	return true;
+}
+
+void perf_stop(struct perf *perf)
+{
+	vector_for_each (fd, &perf->events)
+		close(*fd);
+	perf->events.count = 0;
+}
+
+void perf_close(struct perf *perf)
+{
+	perf_stop(perf);
+	vector_for_each (ring, &perf->rings) {
+		munmap(ring->control, getpagesize() + RING_SIZE);
+		close(ring->fd);
+	}
+	free(perf->rings.items);
+	free(perf->events.items);
+	buffer_free(&perf->record);
+	*perf = (struct perf){0};
+}

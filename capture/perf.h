@@ -1,0 +1,48 @@
+/* Perf events, and the ring buffers that the kernel writes their records to: one for each CPU. */
+#ifndef CAPTURE_PERF_H
+#define CAPTURE_PERF_H
+
+#include "formats/base/buffer.h"
+#include "formats/base/cursor.h"
+#include "formats/base/error.h"
+#include "formats/base/vector.h"
+
+#include <linux/perf_event.h>
+
+struct perf_ring {
+	int cpu, fd;
+	struct perf_event_mmap_page *control;
+	uint64_t time_ns; /* of the latest record read */
+};
+
+/* All zeroes is a closed one. */
+struct perf {
+	VECTOR(struct perf_ring) rings;
+	VECTOR(int) events;
+	struct buffer record;
+};
+
+struct perf_record {
+	uint32_t type;
+	uint16_t misc;
+	uint64_t time_ns, previous_time_ns; /* the latter is of the record before, in its ring */
+	struct cursor body;
+};
+
+int perf_open(struct perf *perf, struct unspool_error *error);
+
+/*
+ * Opens a disabled event that follows a thread and its descendants on one CPU, and returns its
+ * descriptor, which stays perf's. The error's errno is ESRCH if the thread is gone.
+ */
+int perf_add_event(struct perf *perf, const struct perf_ring *ring, struct perf_event_attr attr,
+		   uint32_t tid, struct unspool_error *error);
+
+/* Takes a ring's next record, which lasts until the next call. False if there is none. */
+bool perf_read(struct perf *perf, struct perf_ring *ring, struct perf_record *record);
+
+/* Closes the events. What they wrote can still be read. */
+void perf_stop(struct perf *perf);
+void perf_close(struct perf *perf);
+
+#endif

@@ -1,0 +1,102 @@
+#include "capture/proc.h"
+
+#include "formats/base/file.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <stdarg.h>
+#include <stdio.h>
+
+#define FILE_LIMIT (1024 * MIB)
+
+static int unless_vanished(const char *path, struct unspool_error *error)
+{
+	bool ours = errno == EMFILE || errno == ENFILE || errno == ENOMEM;
+
+	return ours ? fail_errno(error, "%s", path) : 0;
+}
+
+int proc_read(struct buffer *text, struct unspool_error *error, const char *format, ...)
+{
+	char path[128];
+	va_list arguments;
+
+	va_start(arguments, format);
+	vsnprintf(path, sizeof(path), format, arguments);
+	va_end(arguments);
+
+	AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
+
+	text->size = 0;
+	if (fd < 0)
+		TRY(unless_vanished(path, error));
+	else if (file_read_all(fd, path, FILE_LIMIT, text, error) < 0)
+		text->size = 0;
+	return buffer_text(text) ? 0 : fail_memory(error);
+}
+
+bool proc_next_map(char **text, struct maps_line *line)
+{
+	while (*text)
+		if (maps_parse_line(strsep(text, "\n"), line))
+			return true;
+	return false;
+}
+
+int proc_own_map(const void *start, struct maps_line *line, struct unspool_error *error)
+{
+	CLEANUP(buffer_free) struct buffer text = {0};
+
+	TRY(proc_read(&text, error, "/proc/self/maps"));
+	for (char *rest = (char *)text.data; proc_next_map(&rest, line);) {
+		line->map.path = "";
+		if (line->map.start == (uintptr_t)start)
+			return 0;
+	}
+	*line = (struct maps_line){0};
+	return 0;
+}
+
+static int list_numbers(const char *path, id_list *ids, struct unspool_error *error)
+{
+	DIR *folder = opendir(path);
+	bool room = true;
+
+	ids->count = 0;
+	if (!folder)
+		return unless_vanished(path, error);
+	for (struct dirent *entry; room && (entry = readdir(folder));) {
+		uint32_t id = (uint32_t)strtoul(entry->d_name, NULL, 10);
+
+		room = !id || vector_push(ids, id);
+	}
+	closedir(folder);
+	return room ? 0 : fail_memory(error);
+}
+
+int proc_processes(id_list *pids, struct unspool_error *error)
+{
+	return list_numbers("/proc", pids, error);
+}
+
+int proc_threads(uint32_t pid, id_list *tids, struct unspool_error *error)
+{
+	char path[32];
+
+	snprintf(path, sizeof(path), "/proc/%u/task", pid);
+	return list_numbers(path, tids, error);
+}
+
+int proc_status_number(uint32_t id, const char *field, struct unspool_error *error)
+{
+	CLEANUP(buffer_free) struct buffer text = {0};
+	char label[32];
+
+	snprintf(label, sizeof(label), "\n%s:", field);
+	TRY(proc_read(&text, error, "/proc/%u/status", id));
+
+	const char *line = strstr((char *)text.data, label);
+
+	return line ? (int)strtol(line + strlen(label), NULL, 10) : 0;
+}

@@ -1,0 +1,29 @@
+/* Reading /proc. A process can vanish at any moment, so what cannot be read counts as empty. */
+#ifndef CAPTURE_PROC_H
+#define CAPTURE_PROC_H
+
+#include "formats/base/buffer.h"
+#include "formats/base/error.h"
+#include "formats/base/vector.h"
+#include "formats/maps.h"
+
+typedef VECTOR(uint32_t) id_list;
+
+/* Replaces text with a file's content, followed by a NUL that its size doesn't count. */
+PRINTF(3, 4)
+int proc_read(struct buffer *text, struct unspool_error *error, const char *format, ...);
+
+/* Takes the next line of a maps file, which it changes in place. False at the end. */
+bool proc_next_map(char **text, struct maps_line *line);
+
+/* The recorder's own map that starts at an address, without its path; all zeroes if none does. */
+int proc_own_map(const void *start, struct maps_line *line, struct unspool_error *error);
+
+/* Each replaces the content of the list. */
+int proc_processes(id_list *pids, struct unspool_error *error);
+int proc_threads(uint32_t pid, id_list *tids, struct unspool_error *error);
+
+/* A number in /proc/ID/status, such as "Tgid" or "PPid"; 0 if there is none. */
+int proc_status_number(uint32_t id, const char *field, struct unspool_error *error);
+
+#endif

@@ -1,0 +1,176 @@
+#include "capture/recorder.h"
+
+#include "capture/proc.h"
+#include "capture/targets.h"
+
+#include <sys/resource.h>
+
+/* Short, because a file without a build ID must be identified before it is deleted. */
+#define DRAIN_INTERVAL_MS 50
+#define FLUSH_INTERVAL_NS (450 * NS_PER_MS)
+
+/* Each thread takes descriptors for each CPU. The command, forked by now, keeps its own limit. */
+static void raise_file_limit(void)
+{
+	struct rlimit limit;
+
+	if (getrlimit(RLIMIT_NOFILE, &limit) == 0) {
+		limit.rlim_cur = limit.rlim_max;
+		setrlimit(RLIMIT_NOFILE, &limit);
+	}
+}
+
+static int open_pipeline(struct recorder *recorder, struct unspool_error *error)
+{
+	struct timeline *timeline = &recorder->timeline;
+
+	raise_file_limit();
+	TRY(trigger_cpu(&recorder->trigger, recorder->options->frequency, error));
+	TRY(bpf_source_new(recorder->options, &timeline->source, error));
+	TRY(perf_open(&recorder->perf, error));
+	TRY(modules_open(&recorder->modules, error));
+	recorder->sideband = (struct sideband){.perf = &recorder->perf,
+					       .modules = &recorder->modules,
+					       .period_ns = recorder->trigger.weight};
+	timeline->sideband = &recorder->sideband;
+	timeline->trigger = &recorder->trigger;
+	timeline->time_ns = host_now();
+	TRY(waiter_watch_data(&recorder->waiter, timeline->source->fd, error));
+	vector_for_each (ring, &recorder->perf.rings)
+		TRY(waiter_watch_data(&recorder->waiter, ring->fd, error));
+	return 0;
+}
+
+static int open_file(struct recorder *recorder, struct unspool_error *error)
+{
+	struct timeline *timeline = &recorder->timeline;
+	struct recording recording = host_describe(&recorder->names, timeline->source->recorder);
+
+	TRY(spool_file_new(recorder->output.fd, recorder->output.name, &recorder->file, error));
+	return spool_writer_new(recorder->file, &recording, 0, &timeline->writer, error);
+}
+
+static int write_preamble(struct recorder *recorder, struct unspool_error *error)
+{
+	TRY(spool_writer_flush(recorder->timeline.writer, error));
+	return modules_attach(&recorder->modules, recorder->file, error);
+}
+
+static int start_command(struct recorder *recorder, struct unspool_error *error)
+{
+	uint32_t pid = (uint32_t)recorder->command.pid;
+
+	TRY(targets_attach_command(&recorder->timeline, pid, error));
+	TRY(write_preamble(recorder, error));
+	TRY(waiter_watch_process(&recorder->waiter, pid, error));
+	return command_release(&recorder->command, error);
+}
+
+/* The ID of a thread stands for its process. */
+static int start_running(struct recorder *recorder, struct unspool_error *error)
+{
+	AUTO_FREE id_list pids = {0};
+
+	vector_for_each (id, &recorder->options->pids) {
+		int pid = proc_status_number(*id, "Tgid", error);
+
+		TRY(pid);
+		if (!pid)
+			return fail(error, "there is no process %u", *id);
+		if (!vector_push(&pids, (uint32_t)pid))
+			return fail_memory(error);
+		TRY(waiter_watch_process(&recorder->waiter, (uint32_t)pid, error));
+	}
+	TRY(targets_attach_running(&recorder->timeline, pids.items, pids.count, error));
+	return write_preamble(recorder, error);
+}
+
+int recorder_start(struct recorder *recorder, const struct options *options,
+		   struct unspool_error *error)
+{
+	*recorder = (struct recorder){.options = options, .waiter = {.epoll = -1, .signals = -1}};
+	/* First, while Ctrl-C can still end the wait for a named pipe's reader. */
+	TRY(output_open(&recorder->output, options->output, error));
+	TRY(waiter_open(&recorder->waiter, error));
+	if (options->command)
+		TRY(command_fork(&recorder->command, options->command,
+				 &recorder->waiter.original_mask, error));
+	TRY(open_pipeline(recorder, error));
+	TRY(open_file(recorder, error));
+	TRY(options->command ? start_command(recorder, error) : start_running(recorder, error));
+	return output_publish(&recorder->output, error);
+}
+
+static int record(struct recorder *recorder, struct unspool_error *error)
+{
+	struct waiter *waiter = &recorder->waiter;
+	uint64_t now = host_now(), flushed = now, duration = recorder->options->duration_ns;
+	uint64_t deadline = duration ? now + duration : UINT64_MAX;
+
+	for (int more = false; now < deadline; now = host_now()) {
+		if (now - flushed >= FLUSH_INTERVAL_NS) {
+			TRY(spool_writer_flush(recorder->timeline.writer, error));
+			flushed = now;
+		}
+		waiter_wait(waiter,
+			    more ? 0
+				 : (int)MIN((deadline - now) / NS_PER_MS + 1, DRAIN_INTERVAL_MS));
+		if (waiter->signal || !waiter->running)
+			break;
+		more = timeline_advance(&recorder->timeline, error);
+		TRY(more);
+	}
+	return 0;
+}
+
+int recorder_run(struct recorder *recorder, struct unspool_error *error)
+{
+	int status = record(recorder, error);
+
+	perf_stop(&recorder->perf);
+	return status < 0 ? status : timeline_finish(&recorder->timeline, error);
+}
+
+/* A shell starts background jobs with SIGINT ignored, and the command inherits that. */
+static int signal_to_pass_on(int received)
+{
+	struct sigaction action;
+
+	if (!received || (sigaction(received, NULL, &action) == 0 && action.sa_handler == SIG_IGN))
+		return SIGTERM;
+	return received;
+}
+
+int recorder_end_command(struct recorder *recorder)
+{
+	struct waiter *waiter = &recorder->waiter;
+	struct command *command = &recorder->command;
+	bool unasked = waiter->running && !waiter->signal;
+
+	if (!command->pid)
+		return 0;
+	for (bool due = true; command->channel < 0 && waiter->running; due = waiter->signal) {
+		if (due && !waiter->from_terminal)
+			kill(command->pid, signal_to_pass_on(waiter->signal));
+		waiter->signal = 0;
+		waiter_wait(waiter, -1);
+	}
+
+	int status = command_reap(command);
+
+	return unasked && status == 128 + SIGTERM ? 0 : status;
+}
+
+void recorder_close(struct recorder *recorder)
+{
+	spool_writer_free(recorder->timeline.writer);
+	spool_file_free(recorder->file);
+	timeline_free(&recorder->timeline);
+	sideband_free(&recorder->sideband);
+	modules_close(&recorder->modules);
+	perf_close(&recorder->perf);
+	if (recorder->timeline.source)
+		recorder->timeline.source->free(recorder->timeline.source);
+	waiter_close(&recorder->waiter);
+	output_close(&recorder->output);
+}

@@ -1,0 +1,41 @@
+/* One run of the recorder: owns the parts and drives them. */
+#ifndef CAPTURE_RECORDER_H
+#define CAPTURE_RECORDER_H
+
+#include "capture/command.h"
+#include "capture/host.h"
+#include "capture/output.h"
+#include "capture/timeline.h"
+#include "capture/waiter.h"
+
+/* It points into itself, so it must not move. */
+struct recorder {
+	const struct options *options;
+	struct output output;
+	struct waiter waiter;
+	struct command command;
+	struct trigger trigger;
+	struct perf perf;
+	struct modules modules;
+	struct sideband sideband;
+	struct timeline timeline;
+	struct utsname names;
+	struct spool_file *file;
+};
+
+/* Attaches to the targets, or starts the command. Close the recorder after a failure too. */
+int recorder_start(struct recorder *recorder, const struct options *options,
+		   struct unspool_error *error);
+
+/* Records until the targets exit, the time is up or a signal comes, and finishes the file. */
+int recorder_run(struct recorder *recorder, struct unspool_error *error);
+
+/*
+ * Ends the command if it is still running, and waits for it. Returns its status as a shell would,
+ * or 0 if there is none or it was ended only because the time was up.
+ */
+int recorder_end_command(struct recorder *recorder);
+
+void recorder_close(struct recorder *recorder);
+
+#endif

@@ -1,0 +1,133 @@
+#include "capture/targets.h"
+
+#include "capture/proc.h"
+
+#include <errno.h>
+#include <sys/ioctl.h>
+
+/* A program that never stops making threads would keep the search going for ever. */
+#define SEARCH_LIMIT 4
+
+struct search {
+	struct timeline *timeline;
+	id_list processes;
+	struct table is_target; /* by pid */
+	struct table attached;	/* by tid */
+};
+
+static int attach_thread(struct timeline *timeline, uint32_t tid, bool on_exec,
+			 struct unspool_error *error)
+{
+	struct perf *perf = timeline->sideband->perf;
+	struct perf_event_attr tracker = sideband_attr, sampler = timeline->trigger->attr;
+	size_t first = perf->events.count;
+
+	tracker.enable_on_exec = sampler.enable_on_exec = on_exec;
+	vector_for_each (ring, &perf->rings)
+		TRY(perf_add_event(perf, ring, tracker, tid, error));
+	vector_for_each (ring, &perf->rings) {
+		int fd = perf_add_event(perf, ring, sampler, tid, error);
+
+		TRY(fd);
+		TRY(timeline->source->attach(timeline->source, fd, error));
+	}
+	for (size_t i = first; i < perf->events.count && !on_exec; i++)
+		if (ioctl(perf->events.items[i], PERF_EVENT_IOC_ENABLE, 0) < 0)
+			return fail_errno(error, "cannot enable a perf event");
+	return 0;
+}
+
+int targets_attach_command(struct timeline *timeline, uint32_t pid, struct unspool_error *error)
+{
+	return attach_thread(timeline, pid, true, error);
+}
+
+static int add_process(struct search *search, uint32_t pid, struct unspool_error *error)
+{
+	if (table_get_number(&search->is_target, pid))
+		return 0;
+	if (!table_put_number(&search->is_target, pid, 1) || !vector_push(&search->processes, pid))
+		return fail_memory(error);
+	return 0;
+}
+
+/* The recorder is left out: it is a child of the shell that it may be asked to record. */
+static int add_descendants(struct search *search, struct unspool_error *error)
+{
+	AUTO_FREE id_list pids = {0};
+	AUTO_FREE id_list parents = {0};
+	size_t known;
+
+	TRY(proc_processes(&pids, error));
+	vector_for_each (pid, &pids) {
+		int parent = (pid_t)*pid == getpid() ? 0 : proc_status_number(*pid, "PPid", error);
+
+		TRY(parent);
+		if (!vector_push(&parents, (uint32_t)parent))
+			return fail_memory(error);
+	}
+	do {
+		known = search->processes.count;
+		for (size_t i = 0; i < parents.count; i++)
+			if (table_get_number(&search->is_target, parents.items[i]))
+				TRY(add_process(search, pids.items[i], error));
+	} while (search->processes.count > known);
+	return 0;
+}
+
+static int attach_new_threads(struct search *search, uint32_t pid, struct unspool_error *error)
+{
+	AUTO_FREE id_list tids = {0};
+
+	TRY(proc_threads(pid, &tids, error));
+	vector_for_each (tid, &tids) {
+		if (table_get_number(&search->attached, *tid))
+			continue;
+		if (!table_put_number(&search->attached, *tid, 1))
+			return fail_memory(error);
+		if (attach_thread(search->timeline, *tid, false, error) < 0 &&
+		    error->system_errno != ESRCH)
+			return error->status;
+	}
+	return 0;
+}
+
+/*
+ * A thread born during the search may or may not have inherited events. It is given its own
+ * regardless, and the timeline drops the samples that come twice.
+ */
+static int attach_all(struct search *search, struct unspool_error *error)
+{
+	for (int round = 0; round < SEARCH_LIMIT; round++) {
+		size_t before = search->attached.count;
+
+		TRY(add_descendants(search, error));
+		vector_for_each (pid, &search->processes)
+			TRY(attach_new_threads(search, *pid, error));
+		if (search->attached.count == before)
+			break;
+		search->timeline->overlapping = round > 0;
+	}
+	return 0;
+}
+
+static void search_free(struct search *search)
+{
+	free(search->processes.items);
+	table_free(&search->is_target);
+	table_free(&search->attached);
+}
+
+int targets_attach_running(struct timeline *timeline, const uint32_t *pids, size_t count,
+			   struct unspool_error *error)
+{
+	CLEANUP(search_free) struct search search = {.timeline = timeline};
+
+	for (size_t i = 0; i < count; i++)
+		TRY(add_process(&search, pids[i], error));
+	TRY(attach_all(&search, error));
+	/* Only now, so that no change falls between a snapshot and the sideband. */
+	vector_for_each (pid, &search.processes)
+		TRY(timeline_snapshot(timeline, *pid, error));
+	return 0;
+}

@@ -1,0 +1,36 @@
+/* Merges samples with the sideband, adds what they need from /proc and the kernel, and writes. */
+#ifndef CAPTURE_TIMELINE_H
+#define CAPTURE_TIMELINE_H
+
+#include "capture/sideband.h"
+#include "capture/source.h"
+#include "capture/trigger.h"
+#include "formats/out/spool_writer.h"
+
+/* Set the first four members, and zero the rest. */
+struct timeline {
+	struct source *source;
+	struct sideband *sideband;
+	const struct trigger *trigger;
+	struct spool_writer *writer;
+
+	bool overlapping; /* a thread may have both inherited events and been given its own */
+	uint64_t time_ns; /* of the latest event written */
+	uint64_t samples, lost[LOSS_KIND_COUNT];
+	struct table mapped; /* the pids whose maps are known to be complete */
+	struct table named;  /* the kernel addresses that have been looked up */
+	struct table owners; /* thread and CPU -> the cookie whose samples count */
+};
+
+/* Writes a process's maps and thread names as /proc has them now. */
+int timeline_snapshot(struct timeline *timeline, uint32_t pid, struct unspool_error *error);
+
+/* Writes what the kernel has ready, and returns whether more is waiting already. */
+int timeline_advance(struct timeline *timeline, struct unspool_error *error);
+
+/* Writes all that is left, once the events have stopped. */
+int timeline_finish(struct timeline *timeline, struct unspool_error *error);
+
+void timeline_free(struct timeline *timeline);
+
+#endif
