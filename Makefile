@@ -13,7 +13,7 @@ COMPILE = $(CC) $(PROJECT_FLAGS) $(WARNINGS) -pthread -fPIC -fno-semantic-interp
 LINK = $(CC) -pthread $(CFLAGS) $(LDFLAGS) -Wl,--as-needed -o $@
 
 FORMATS_LIBS := -lelf -lzstd -lz -lxxhash
-UNWIND_LIBS := -ldw -liberty -llzma $(FORMATS_LIBS)
+UNWIND_LIBS := -ldw -liberty -llzma -ldeflate $(FORMATS_LIBS)
 CAPTURE_LIBS := -lbpf $(FORMATS_LIBS)
 
 sources = $(sort $(shell find $(1) -name '*.c' 2>/dev/null))
@@ -94,10 +94,14 @@ $(BUILD)/tests/unit/%: $(BUILD)/objects/tests/unit/%.o $(call objects,$(UNIT_SUP
 	@mkdir -p $(@D)
 	$(LINK) $^ $(UNWIND_LIBS) -lcmocka
 
+$(BUILD)/tests/tools/%: $(BUILD)/objects/tests/tools/%.o $(ARCHIVES)
+	@mkdir -p $(@D)
+	$(LINK) $^ $(UNWIND_LIBS)
+
 test-unit: $(UNIT_TESTS)
 	@status=0; for test in $^; do $$test || status=1; done; exit $$status
 
-test-cli: offline
+test-cli: offline $(BUILD)/tests/tools/symbolize
 	$(BATS) tests/cli
 
 test-live: all
@@ -150,8 +154,8 @@ $(BUILD)/tidy/%.ok: % .clang-tidy
 .PHONY: setup
 
 BUILD_PACKAGES := gcc make libc6-dev libelf-dev libdw-dev libzstd-dev zlib1g-dev liblzma-dev \
-	libxxhash-dev libiberty-dev clang bpftool libbpf-dev
-TEST_PACKAGES := libcmocka-dev bats jq zstd g++ python3 binutils llvm lld
+	libxxhash-dev libiberty-dev libdeflate-dev clang bpftool libbpf-dev
+TEST_PACKAGES := dwz mold libc6-dbg libcmocka-dev bats jq zstd g++ python3 binutils llvm lld
 LINT_PACKAGES := clang-format clang-tidy shellcheck mandoc
 PACKAGES = $(BUILD_PACKAGES) $(TEST_PACKAGES) $(LINT_PACKAGES)
 

@@ -4,13 +4,6 @@
 
 #include <gelf.h>
 #include <pthread.h>
-#include <zlib.h>
-#include <zstd.h>
-#include <zstd_errors.h>
-
-#ifndef ELFCOMPRESS_ZSTD
-#define ELFCOMPRESS_ZSTD 2
-#endif
 
 #define SMALLEST_PAGE 4096
 /* No linker puts code this far into a file; it bounds the search for an ELF header. */
@@ -246,56 +239,4 @@ struct cursor elf_image_at(const struct elf_image *image, uint64_t address)
 			return cursor_over(image->data + segment->p_offset + into, present - into);
 	}
 	return cursor_over(NULL, 0);
-}
-
-static int inflate_section(uint32_t type, struct cursor packed, struct blob *storage,
-			   struct unspool_error *error)
-{
-	if (type == ELFCOMPRESS_ZSTD) {
-		size_t size = ZSTD_decompress(storage->data, storage->size, packed.at,
-					      cursor_left(&packed));
-
-		if (ZSTD_getErrorCode(size) == ZSTD_error_memory_allocation)
-			return fail_memory(error);
-		if (size == storage->size)
-			return 0;
-	} else if (type == ELFCOMPRESS_ZLIB) {
-		uLongf size = storage->size;
-		int result = uncompress(storage->data, &size, packed.at, cursor_left(&packed));
-
-		if (result == Z_MEM_ERROR)
-			return fail_memory(error);
-		if (result == Z_OK && size == storage->size)
-			return 0;
-	}
-	return fail(error, "a compressed section is damaged");
-}
-
-int elf_section_content(const struct elf_section *section, struct blob *storage,
-			struct cursor *content, struct unspool_error *error)
-{
-	struct cursor packed =
-		cursor_over(section->data, section->data ? section->header.sh_size : 0);
-	uint32_t type = ELFCOMPRESS_ZLIB;
-	uint64_t size;
-
-	if (section->header.sh_flags & SHF_COMPRESSED) {
-		type = cursor_u32(&packed);
-		cursor_u32(&packed);
-		size = cursor_u64(&packed);
-		cursor_u64(&packed);
-	} else if (starts_with(section->name, ".zdebug")) {
-		cursor_take(&packed, strlen("ZLIB"));
-		size = __builtin_bswap64(cursor_u64(&packed));
-	} else {
-		*content = packed;
-		return 0;
-	}
-	if (packed.failed || size > ELF_SECTION_LIMIT)
-		return fail(error, "section %s is damaged, or past the limit of %zu MiB",
-			    section->name, ELF_SECTION_LIMIT / MIB);
-	TRY(blob_allocate(storage, size, error));
-	TRY(inflate_section(type, packed, storage, error));
-	*content = cursor_over(storage->data, storage->size);
-	return 0;
 }

@@ -1,0 +1,210 @@
+#include "unwind/symbols/dwarf/entry.h"
+
+#define ATTRIBUTE_LIMIT UINT8_MAX
+
+static enum dw_field field_of(uint64_t attribute)
+{
+	switch (attribute) {
+	case DW_AT_name:
+		return FIELD_NAME;
+	case DW_AT_linkage_name:
+	case DW_AT_MIPS_linkage_name:
+		return FIELD_LINKAGE_NAME;
+	case DW_AT_abstract_origin:
+	case DW_AT_specification:
+		return FIELD_ORIGIN;
+	case DW_AT_low_pc:
+		return FIELD_LOW_PC;
+	case DW_AT_high_pc:
+		return FIELD_HIGH_PC;
+	case DW_AT_ranges:
+		return FIELD_RANGES;
+	case DW_AT_call_file:
+		return FIELD_CALL_FILE;
+	case DW_AT_call_line:
+		return FIELD_CALL_LINE;
+	case DW_AT_stmt_list:
+		return FIELD_LINES;
+	case DW_AT_comp_dir:
+		return FIELD_DIRECTORY;
+	case DW_AT_dwo_name:
+	case DW_AT_GNU_dwo_name:
+		return FIELD_SPLIT_NAME;
+	case DW_AT_GNU_dwo_id:
+		return FIELD_SPLIT_ID;
+	case DW_AT_GNU_ranges_base:
+		return FIELD_SPLIT_RANGES_BASE;
+	case DW_AT_str_offsets_base:
+		return FIELD_STRINGS_BASE;
+	case DW_AT_addr_base:
+	case DW_AT_GNU_addr_base:
+		return FIELD_ADDRESSES_BASE;
+	case DW_AT_rnglists_base:
+		return FIELD_RANGES_BASE;
+	default:
+		return FIELD_IGNORED;
+	}
+}
+
+/* `attributes` has room for ATTRIBUTE_LIMIT. False at the end of the table. */
+static bool parse_abbreviation(struct cursor *data, struct dw_encoding encoding,
+			       struct dw_abbreviation *result, struct dw_attribute *attributes)
+{
+	*result = (struct dw_abbreviation){.code = cursor_uleb(data), .attributes = attributes};
+	if (!result->code)
+		return false;
+	result->tag = cursor_uleb(data);
+	result->has_children = cursor_u8(data);
+	while (result->count < ATTRIBUTE_LIMIT) {
+		uint64_t name = cursor_uleb(data);
+		uint32_t form = cursor_uleb(data);
+		int size = dw_form_size(form, encoding);
+
+		if (!name)
+			return !data->failed;
+		attributes[result->count++] = (struct dw_attribute){
+			form, size, field_of(name),
+			form == DW_FORM_implicit_const ? cursor_sleb(data) : 0};
+		result->size = size < 0 || result->size < 0 ? -1 : result->size + size;
+		result->has_code |= name == DW_AT_low_pc || name == DW_AT_ranges;
+	}
+	return false;
+}
+
+static const struct dw_abbreviations *parse_table(const struct dw_unit *unit)
+{
+	struct dw_context *context = unit->file->context;
+	struct cursor data = dw_section_at(unit->file, DEBUG_ABBREV, unit->abbreviations_offset);
+	AUTO_FREE VECTOR(struct dw_abbreviation) list = {0};
+	struct dw_attribute attributes[ATTRIBUTE_LIMIT];
+	struct dw_abbreviation next;
+
+	while (parse_abbreviation(&data, unit->encoding, &next, attributes)) {
+		size_t size = next.count * sizeof(*attributes);
+
+		if (!dw_spend(context, size + sizeof(next)))
+			break;
+		next.attributes = size ? arena_copy(&context->arena, attributes, size) : NULL;
+		if (!dw_allocated(context, (next.attributes || !size) && vector_push(&list, next)))
+			return NULL;
+	}
+	vector_sort(&list, compare_leading_u64);
+
+	struct dw_abbreviations *table =
+		dw_alloc(context, sizeof(*table) + list.count * sizeof(next));
+
+	if (table && list.count) {
+		table->count = list.count;
+		memcpy(table->items, list.items, list.count * sizeof(next));
+	}
+	return table;
+}
+
+static const struct dw_abbreviations *load_table(const struct dw_unit *unit)
+{
+	struct dw_file *file = unit->file;
+	uint64_t key =
+		hash_bytes(unit->abbreviations_offset, &unit->encoding, sizeof(unit->encoding));
+	const struct dw_abbreviations *table = table_get(&file->abbreviations, key);
+
+	if (!table && (table = parse_table(unit)))
+		dw_allocated(file->context, table_put(&file->abbreviations, key, table));
+	return table;
+}
+
+const struct dw_abbreviation *dw_begin_entry(struct dw_unit *unit, struct cursor *data)
+{
+	uint64_t code = cursor_uleb(data);
+
+	if (!code)
+		return NULL;
+	if (!unit->abbreviations)
+		unit->abbreviations = load_table(unit);
+
+	const struct dw_abbreviations *table = unit->abbreviations;
+
+	if (table) {
+		/* Compilers number them from 1 without gaps. */
+		if (code <= table->count && table->items[code - 1].code == code)
+			return &table->items[code - 1];
+
+		size_t place =
+			count_at_most(table->items, table->count, sizeof(*table->items), code);
+
+		if (place && table->items[place - 1].code == code)
+			return &table->items[place - 1];
+	}
+	cursor_fail(data);
+	return NULL;
+}
+
+void dw_read_entry(const struct dw_unit *unit, const struct dw_abbreviation *abbreviation,
+		   struct cursor *data, struct dw_entry *entry)
+{
+	*entry = (struct dw_entry){0};
+	for (size_t i = 0; i < abbreviation->count; i++) {
+		const struct dw_attribute *attribute = &abbreviation->attributes[i];
+		struct dw_value *value = &entry->fields[attribute->field];
+
+		if (attribute->form == DW_FORM_implicit_const)
+			*value = (struct dw_value){attribute->form, {attribute->constant}};
+		else if (attribute->field == FIELD_IGNORED && attribute->size >= 0)
+			cursor_take(data, attribute->size);
+		else
+			*value = dw_read_value(data, attribute->form, unit->encoding);
+	}
+}
+
+void dw_skip_entry(const struct dw_unit *unit, const struct dw_abbreviation *abbreviation,
+		   struct cursor *data)
+{
+	if (abbreviation->size >= 0) {
+		cursor_take(data, abbreviation->size);
+		return;
+	}
+	for (size_t i = 0; i < abbreviation->count; i++) {
+		const struct dw_attribute *attribute = &abbreviation->attributes[i];
+
+		if (attribute->size >= 0)
+			cursor_take(data, attribute->size);
+		else
+			dw_read_value(data, attribute->form, unit->encoding);
+	}
+}
+
+static void skip_to_abbreviation(struct cursor *table, uint64_t wanted)
+{
+	struct cursor next = *table;
+	uint64_t code;
+
+	while ((code = cursor_uleb(&next)) && code != wanted) {
+		uint64_t name;
+
+		cursor_uleb(&next);
+		cursor_u8(&next);
+		do {
+			name = cursor_uleb(&next);
+			if (cursor_uleb(&next) == DW_FORM_implicit_const)
+				cursor_sleb(&next);
+		} while (name);
+		*table = next;
+	}
+}
+
+bool dw_read_root(const struct dw_unit *unit, struct dw_entry *entry)
+{
+	struct cursor table = dw_section_at(unit->file, DEBUG_ABBREV, unit->abbreviations_offset);
+	struct cursor data = unit->entries;
+	struct dw_attribute attributes[ATTRIBUTE_LIMIT];
+	struct dw_abbreviation abbreviation;
+	size_t size = cursor_left(&table);
+
+	if (!unit->file->context->allowance)
+		return false;
+	skip_to_abbreviation(&table, cursor_uleb(&data));
+	dw_spend(unit->file->context, size - cursor_left(&table));
+	if (!parse_abbreviation(&table, unit->encoding, &abbreviation, attributes))
+		return false;
+	dw_read_entry(unit, &abbreviation, &data, entry);
+	return !data.failed;
+}

@@ -1,0 +1,19 @@
+/* Split DWARF: finds the full unit that a skeleton stands for, in a .dwp package or a .dwo file. */
+#ifndef UNWIND_SYMBOLS_DWARF_SPLIT_H
+#define UNWIND_SYMBOLS_DWARF_SPLIT_H
+
+#include "unwind/symbols/dwarf/entry.h"
+
+struct dw_splits {
+	const char *path; /* of the file with the skeletons, or NULL */
+	struct dw_split *package;
+	bool package_sought;
+	struct dw_split *opened; /* a list */
+};
+
+/* Returns an open unit that has the skeleton's ID, or NULL. Only regular files are opened. */
+struct dw_unit *dw_splits_find(struct dw_splits *splits, const struct dw_unit *skeleton,
+			       const struct dw_entry *root);
+void dw_splits_free(struct dw_splits *splits);
+
+#endif
