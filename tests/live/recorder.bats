@@ -1,0 +1,292 @@
+#!/usr/bin/env bats
+# unspool-record itself: targets, losses, the output file, signals and exit statuses.
+# shellcheck disable=SC2016,SC2030,SC2031,SC2154
+
+load ../helpers
+
+setup_file() {
+	cd "$BATS_FILE_TMPDIR" || return
+	compile steered "$BATS_TEST_DIRNAME/programs/steered.c" -I"$ROOT"
+	compile plugin.so plugin.c -shared -fPIC -DWORK=in_a
+	for name in chain deep hole syscalls; do
+		compile $name $name.c
+	done
+}
+
+setup() {
+	require_root
+	cd "$BATS_TEST_TMPDIR" || return
+	BIN=$BATS_FILE_TMPDIR
+	recorder='' target=''
+}
+
+teardown() {
+	for pid in $recorder $target; do
+		kill -9 "$pid" 2>/dev/null || true
+		wait "$pid" 2>/dev/null || true
+	done
+}
+
+# eventually COMMAND...
+eventually() {
+	for _ in {1..600}; do
+		"$@" && return
+		sleep 0.05
+	done
+	fail "never happened: $*"
+}
+
+start_target() {
+	mkfifo orders answers
+	"$BIN/steered" <orders >answers 3>&- &
+	target=$!
+	exec {orders}>orders {answers}<answers
+}
+
+tell() {
+	for order; do
+		echo "$order" >&"$orders"
+		read -r -t 30 -u "$answers"
+	done
+}
+
+# The file gets its name once recording has begun.
+start_recorder() {
+	"$RECORD" -o out.spool "$@" 2>log 3>&- &
+	recorder=$!
+	eventually test -e out.spool
+}
+
+# stop_recorder SIGNAL: sets status.
+stop_recorder() {
+	kill "-$1" "$recorder"
+	status=0
+	wait "$recorder" || status=$?
+	recorder=''
+}
+
+unwind() {
+	"$UNSPOOL" unwind -f jsonl out.spool >out.jsonl
+}
+
+# counted samples|lost
+counted() {
+	python3 "$ROOT/tests/cli/spool_reader.py" summary out.spool | jq ".$1"
+}
+
+has_samples() {
+	(($(counted samples) > 0))
+}
+
+@test "the closing line agrees with the file, which only its owner can read" {
+	umask 0
+	run -0 "$RECORD" -o out.spool -- "$BIN/chain"
+	has_samples
+	assert_contains "$output" ": $(counted samples) samples, 0 lost, "
+	assert_equal "$(stat -c %a out.spool)" 600
+}
+
+@test "the exit status is the command's" {
+	run -7 "$RECORD" -- sh -c 'exit 7'
+	run -138 "$RECORD" -- sh -c 'kill -USR1 $$'
+	run -127 "$RECORD" -- ./absent
+	assert_contains "$output" "cannot run ./absent"
+	touch plain
+	run -126 "$RECORD" -- ./plain
+}
+
+@test "the command inherits no blocked signal, descriptor or raised limit" {
+	local report='grep -E "^Sig(Blk|Ign)" /proc/self/status; ls /proc/self/fd; ulimit -n'
+	ulimit -Sn 500
+	assert_equal "$("$RECORD" -- bash -c "$report")" "$(bash -c "$report")"
+}
+
+@test "bad options are refused by name" {
+	for option in -F0 -Ffast -F1e9 -d-1 -dnan --stack-size=2M --buffer-size=1 -p1x -p0 -ecpus; do
+		run -125 "$RECORD" "$option" -- true
+		assert_contains "$output" " takes "
+	done
+	run -125 "$RECORD" --colour -- true
+	assert_contains "$output" "unknown option '--colour'"
+	run -125 "$RECORD" -o
+	assert_contains "$output" "-o needs a value"
+	run -125 "$RECORD"
+	assert_contains "$output" "nothing to record"
+	run -125 "$RECORD" -p 2147483647
+	assert_contains "$output" "there is no process 2147483647"
+	[[ ! -e unspool.spool ]]
+}
+
+@test "without privileges it says what is needed, and the command does not run" {
+	run -125 setpriv --bounding-set=-all --inh-caps=-all "$RECORD" -- touch ran
+	assert_contains "$output" CAP_PERFMON
+	[[ ! -e ran && ! -e unspool.spool ]]
+}
+
+@test "earlier files are all kept, and a failed start changes nothing" {
+	mkdir folder
+	echo first >folder/out.old
+	echo second >folder/out
+	run -127 "$RECORD" -o folder/out -- ./absent
+	assert_equal "$(ls -A folder)" $'out\nout.old'
+	run -0 "$RECORD" -o folder/out -- true
+	assert_contains "$output" "kept as folder/out.old.2"
+	assert_equal "$(cat folder/out.old folder/out.old.2)" $'first\nsecond'
+}
+
+@test "a symbolic link is not followed" {
+	echo precious >file
+	ln -s file link
+	ln -s absent dangling
+	for name in link dangling; do
+		run -125 "$RECORD" -o $name -- true
+		assert_contains "$output" "symbolic link"
+	done
+	assert_equal "$(cat file)" precious
+	[[ ! -e absent ]]
+}
+
+@test "-o - keeps the command's output out of the stream, and refuses a terminal" {
+	"$RECORD" -o - -- sh -c 'echo chatter; exec "$0"' "$BIN/chain" 2>log | cat >out.spool
+	unwind
+	assert_program out.jsonl chain.c
+	grep -qx chatter log
+	run -125 script -qec "$(printf %q "$RECORD") -o - -- true" /dev/null </dev/null
+	assert_contains "$output" "is a terminal"
+}
+
+@test "the environment stays out of the file" {
+	SECRET=opensesame "$RECORD" -o out.spool -F 5000 -- sh -c '"$0"; "$0"' "$BIN/chain"
+	has_samples
+	assert_equal "$(zstd -dc out.spool | grep -ac opensesame)" 0
+}
+
+@test "the copy passes holes and reaches the top of a deep stack, or says that it was cut" {
+	for name in hole deep; do
+		"$RECORD" -o out.spool -- "$BIN/$name"
+		unwind
+		assert_program out.jsonl $name.c
+	done
+	"$RECORD" -o out.spool --stack-size 8k -- "$BIN/deep"
+	unwind
+	assert_stacks out.jsonl bottom '(descend;){20,30}bottom' stack_cut
+}
+
+@test "a sample in the kernel has named kernel frames and the whole user stack" {
+	"$RECORD" -o out.spool -F 5000 --stack-size 1M -- "$BIN/syscalls"
+	unwind
+	assert_all out.jsonl 'any(.frames[]?; .function == "do_syscall_64")
+		and (call_path | contains("ask_kernel"))' '.stop == "root"'
+}
+
+@test "-p covers present and future threads and children, and leaves them running" {
+	start_target
+	tell thread child
+	start_recorder -p "$target"
+	tell thread child work
+	stop_recorder INT
+	assert_equal "$status" 0
+	kill -0 "$target"
+	unwind
+	assert_stacks out.jsonl spin "($THREAD|$MAIN);spin"
+	assert_equal "$(query out.jsonl 'map(select(leaf == "spin"))
+		| [(map(.pid), map(.tid) | unique | length), (map(.comm) | unique[])]')" '[3,4,"steered"]'
+}
+
+@test "-p ends when the process does" {
+	start_target
+	start_recorder -p "$target"
+	kill "$target"
+	eventually grep -q "written to out.spool" log
+}
+
+@test "-p works when the main thread has exited" {
+	start_target
+	tell thread leave
+	eventually grep -q zombie "/proc/$target/status"
+	"$RECORD" -o out.spool -d 0.3 -p "$target"
+	unwind
+	assert_stacks out.jsonl spin "$THREAD;spin"
+}
+
+@test "a deleted library is identified from its mapping" {
+	cp "$BIN/plugin.so" gone.so
+	start_target
+	tell "load $PWD/gone.so"
+	rm gone.so
+	start_recorder -p "$target"
+	tell call
+	stop_recorder TERM
+	run "$UNSPOOL" info --json out.spool
+	assert_contains "$output" "$(readelf -n "$BIN/plugin.so" | sed -n 's/.*Build ID: //p')"
+}
+
+@test "inside a PID namespace, processes have the numbers they have there" {
+	unshare --pid --fork --mount-proc "$RECORD" -o out.spool -- "$BIN/chain"
+	unwind
+	assert_program out.jsonl chain.c
+	assert_all out.jsonl true '.pid == 2'
+}
+
+@test "samples that find the buffer full are counted" {
+	start_target
+	start_recorder -p "$target" -F 1000 --stack-size 16K --buffer-size 64K
+	kill -STOP "$recorder"
+	tell work
+	kill -CONT "$recorder"
+	stop_recorder TERM
+	(($(counted samples) < 20 && $(counted lost) > 250))
+	assert_contains "$(cat log)" " $(counted lost) lost"
+}
+
+@test "maps are read again after the kernel drops their records" {
+	start_target
+	taskset -cp "$(taskset -cp $$ | grep -o '[0-9]*$')" "$target"
+	start_recorder -p "$target"
+	kill -STOP "$recorder"
+	tell churn "load $BIN/plugin.so"
+	kill -CONT "$recorder"
+	tell work call
+	stop_recorder TERM
+	assert_contains "$(cat log)" "records of maps"
+	unwind
+	assert_stacks out.jsonl in_a "$MAIN;plugin_main;in_a"
+}
+
+@test "-d ends the command, and that is no failure" {
+	run -0 "$RECORD" -o out.spool -d 200ms -- sleep 1000
+	unwind
+}
+
+@test "a signal finishes the file and reaches the command" {
+	start_recorder -- sleep 1000
+	stop_recorder TERM
+	assert_equal "$status" 143
+	unwind
+}
+
+@test "after kill -9 the file holds what was flushed" {
+	start_target
+	start_recorder -p "$target"
+	tell call "load $BIN/plugin.so" call
+	eventually has_samples
+	stop_recorder KILL
+	run -3 unwind
+	assert_all out.jsonl true '.comm == "steered"'
+}
+
+@test "a full disk gives an error and a readable file" {
+	mkdir small
+	run -125 unshare --mount sh -c 'mount -t tmpfs -o size=64k none small
+		"$0" -o small/out.spool -- sh -c "while :; do :; done"
+		status=$?; cp small/out.spool .; exit $status' "$RECORD"
+	assert_contains "$output" "No space left on device"
+	run -3 unwind
+	assert_all out.jsonl true '.comm == "sh"'
+}
+
+@test "a reader that goes away is an error, and not a hang" {
+	run -125 bash -o pipefail -c '"$0" -o - -- sh -c "while :; do :; done" | head -c 1 >/dev/null' \
+		"$RECORD"
+	assert_contains "$output" "Broken pipe"
+}
