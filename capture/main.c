@@ -13,10 +13,9 @@ static void summarize(const struct recorder *recorder)
 	uint64_t size = spool_file_size(recorder->file);
 	bool large = size >= MIB;
 
-	if (timeline->lost[LOSS_RECORDS])
-		say("the kernel dropped %" PRIu64 " records of maps and processes; "
-		    "stacks from that time may be short",
-		    timeline->lost[LOSS_RECORDS]);
+	if (timeline->records_lost)
+say("the buffer for records of maps and processes filled up; "
+"stacks from that time may be short");
 	if (timeline->lost[LOSS_SAMPLES])
 		say("to lose fewer samples, lower -F or --stack-size, or raise --buffer-size");
 	else if (!timeline->samples)

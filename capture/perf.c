@@ -9,6 +9,7 @@
 
 /* Within what the kernel lets any user lock for each CPU. */
 #define RING_SIZE (256 * KIB)
+#define LONGEST_RECORD (5 * KIB) /* a map with the longest path */
 
 /* Events that share a ring must agree on the clock. Every record ends with its time. */
 static int open_event(struct perf_event_attr attr, uint32_t tid, int cpu)
@@ -108,12 +109,14 @@ static void copy_out(const struct perf_ring *ring, void *to, size_t size)
 
 bool perf_read(struct perf *perf, struct perf_ring *ring, struct perf_record *record)
 {
+	uint64_t head = __atomic_load_n(&ring->control->data_head, __ATOMIC_ACQUIRE);
 	uint64_t tail = ring->control->data_tail;
 	uint8_t *bytes = perf->record.data;
 	struct perf_event_header header;
 
-	if (__atomic_load_n(&ring->control->data_head, __ATOMIC_ACQUIRE) == tail)
+	if (head == tail)
 		return false;
+	ring->overflowed |= head - tail > RING_SIZE - 2 * LONGEST_RECORD;
 	copy_out(ring, &header, sizeof(header));
 	copy_out(ring, bytes, header.size);
 	__atomic_store_n(&ring->control->data_tail, tail + header.size, __ATOMIC_RELEASE);

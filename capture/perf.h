@@ -13,6 +13,7 @@ struct perf_ring {
 	int cpu, fd;
 	struct perf_event_mmap_page *control;
 	uint64_t time_ns; /* of the latest record read */
+	bool overflowed; /* it was found so full that records may be lost; the reader clears this */
 };
 
 /* All zeroes is a closed one. */

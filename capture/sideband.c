@@ -182,17 +182,32 @@ static void drop_first(struct sideband *sideband, size_t count)
 	sideband->taken = 0;
 }
 
+/*
+ * The kernel owns up to a loss only with the ring's next record, which may never come. So a ring
+ * that was full yields a loss of no known size at once.
+ */
+static int read_ring(struct sideband *sideband, struct perf_ring *ring, struct unspool_error *error)
+{
+	struct event loss = {.kind = EVENT_LOSS, .loss.kind = LOSS_RECORDS};
+	struct perf_record record;
+
+	while (ring->time_ns <= sideband->read_ns && perf_read(sideband->perf, ring, &record))
+		TRY(add_record(sideband, ring->cpu, &record, error));
+	if (!ring->overflowed)
+		return 0;
+	ring->overflowed = false;
+	loss.time_ns = ring->time_ns;
+	return enqueue(sideband, loss, NULL, error);
+}
+
 int sideband_read(struct sideband *sideband, struct unspool_error *error)
 {
 	uint64_t arrivals = sideband->arrivals;
-	struct perf_record record;
 
 	drop_first(sideband, sideband->taken);
 	sideband->read_ns = host_now();
 	vector_for_each (ring, &sideband->perf->rings)
-		while (ring->time_ns <= sideband->read_ns &&
-		       perf_read(sideband->perf, ring, &record))
-			TRY(add_record(sideband, ring->cpu, &record, error));
+		TRY(read_ring(sideband, ring, error));
 	if (sideband->arrivals != arrivals)
 		vector_sort(&sideband->queue, compare_queued);
 	return 0;

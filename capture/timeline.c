@@ -99,8 +99,10 @@ static int track(struct timeline *timeline, const struct event *event, struct un
 			table_remove(&timeline->owners, owner_key(event->tid, ring->cpu));
 		return 0;
 	case EVENT_LOSS:
-		if (event->loss.kind == LOSS_RECORDS)
-			table_free(&timeline->mapped);
+		if (event->loss.kind == LOSS_RECORDS) {
+table_free(&timeline->mapped);
+timeline->records_lost = true;
+}
 		return 0;
 	default:
 		return 0;

@@ -15,6 +15,7 @@ struct timeline {
 	struct spool_writer *writer;
 
 	bool overlapping; /* a thread may have both inherited events and been given its own */
+	bool records_lost; /* perhaps more than `lost` has been told of */
 	uint64_t time_ns; /* of the latest event written */
 	uint64_t samples, lost[LOSS_KIND_COUNT];
 	struct table mapped; /* the pids whose maps are known to be complete */
