@@ -6,6 +6,8 @@
 /* Back references let a short name expand exponentially. A name past a limit stays mangled. */
 #define MANGLED_LIMIT (4 * KIB)
 #define DEMANGLED_LIMIT (64 * KIB)
+/* As c++filt, but for libiberty's own limit, which refuses real names of over 1 KiB. */
+#define CXX_OPTIONS (DMGL_PARAMS | DMGL_ANSI | DMGL_VERBOSE | DMGL_NO_RECURSE_LIMIT)
 
 struct output {
 	struct buffer *buffer;
@@ -39,6 +41,56 @@ static bool try_scheme(struct buffer *out, demangler *scheme, const char *name, 
 	return false;
 }
 
+struct tree {
+	void *nodes;
+	size_t size, visits_left;
+};
+
+/* What the union of a node holds depends on its type, so only pointers to nodes are followed. */
+static bool visit(struct tree *tree, const struct demangle_component *node)
+{
+	uintptr_t offset = (uintptr_t)node - (uintptr_t)tree->nodes;
+
+	if (offset >= tree->size || offset % sizeof(*node))
+		return true;
+	switch (node->type) {
+	case DEMANGLE_COMPONENT_NAME:
+	case DEMANGLE_COMPONENT_SUB_STD:
+	case DEMANGLE_COMPONENT_BUILTIN_TYPE:
+	case DEMANGLE_COMPONENT_OPERATOR:
+	case DEMANGLE_COMPONENT_CTOR:
+	case DEMANGLE_COMPONENT_DTOR:
+	case DEMANGLE_COMPONENT_TEMPLATE_PARAM:
+	case DEMANGLE_COMPONENT_FUNCTION_PARAM:
+	case DEMANGLE_COMPONENT_NUMBER:
+	case DEMANGLE_COMPONENT_UNNAMED_TYPE:
+		return true;
+	case DEMANGLE_COMPONENT_LAMBDA:
+	case DEMANGLE_COMPONENT_DEFAULT_ARG:
+		return tree->visits_left-- && visit(tree, node->u.s_unary_num.sub);
+	default:
+		return tree->visits_left-- && visit(tree, node->u.s_binary.left) &&
+		       visit(tree, node->u.s_binary.right);
+	}
+}
+
+/* libiberty searches for parameter packs without printing, where add_piece can't stop it. */
+static bool has_bounded_packs(const char *name)
+{
+	if (!strstr(name, "Dp") && !strstr(name, "sp") && !strstr(name, "sZ"))
+		return true;
+
+	/* It allocates two nodes for each character. */
+	struct tree tree = {NULL, 2 * strlen(name) * sizeof(struct demangle_component),
+			    DEMANGLED_LIMIT};
+	const struct demangle_component *root =
+		cplus_demangle_v3_components(name, CXX_OPTIONS, &tree.nodes);
+	bool bounded = root && visit(&tree, root);
+
+	free(tree.nodes);
+	return bounded;
+}
+
 static bool try_schemes(struct buffer *out, const char *name, size_t length)
 {
 	char bare[MANGLED_LIMIT];
@@ -50,8 +102,8 @@ static bool try_schemes(struct buffer *out, const char *name, size_t length)
 
 	/* Rust goes first, as its older scheme is also valid C++. */
 	return try_scheme(out, rust_demangle_callback, bare, 0) ||
-	       try_scheme(out, cplus_demangle_v3_callback, bare,
-			  DMGL_PARAMS | DMGL_ANSI | DMGL_VERBOSE);
+	       (has_bounded_packs(bare) &&
+		try_scheme(out, cplus_demangle_v3_callback, bare, CXX_OPTIONS));
 }
 
 void demangle(struct buffer *out, const char *name)

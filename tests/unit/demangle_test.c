@@ -1,0 +1,114 @@
+#include "unwind/symbols/demangle.h"
+
+#include <setjmp.h>
+#include <stdarg.h>
+
+#include <cmocka.h>
+
+static void check(const char *name, const char *expected)
+{
+	struct buffer out = {0};
+
+	buffer_add_char(&out, '>');
+	demangle(&out, name);
+	assert_string_equal(buffer_text(&out) + 1, expected);
+	buffer_free(&out);
+}
+
+static void cxx_keeps_parameters_and_suffixes(void **state)
+{
+	(void)state;
+	check("_ZNK5shape4areaEi", "shape::area(int) const");
+	check("_Z4workv.isra.0.cold", "work() [clone .isra.0] [clone .cold]");
+	check("_Znwm@plt", "operator new(unsigned long)@plt");
+}
+
+static void rust_loses_its_hash(void **state)
+{
+	(void)state;
+	check("_ZN4demo4work17h0123456789abcdefE", "demo::work");
+	check("_ZN4demo4work17h0123456789abcdefE.llvm.8412", "demo::work");
+	check("_RNvCs1234_4demo4work", "demo::work");
+	check("_RNvCs1234_4demo4work.llvm.8412", "demo::work");
+}
+
+static void other_names_are_unchanged(void **state)
+{
+	static const char *const names[] = {"",	  "i",	    "main.cold",      "_start",
+					    "_Z", "_Z9cut", "_RNvC4demo9cut", "_RNvB_1a"};
+
+	(void)state;
+	for (size_t i = 0; i < ARRAY_SIZE(names); i++)
+		check(names[i], names[i]);
+}
+
+static void long_names_are_demangled(void **state)
+{
+	struct buffer name = {0}, expected = {0};
+
+	(void)state;
+	buffer_add_text(&name, "_ZN");
+	for (int i = 0; i < 200; i++) {
+		buffer_add_text(&name, "9namespace");
+		buffer_add_text(&expected, "namespace::");
+	}
+	buffer_add_text(&name, "1fEv");
+	buffer_add_text(&expected, "f()");
+	check(buffer_text(&name), buffer_text(&expected));
+	buffer_free(&name);
+	buffer_free(&expected);
+}
+
+/* Each level is a template with the level below as both of its arguments. */
+static void check_doubling(const char *prefix)
+{
+	static const char digits[] = "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ";
+	struct buffer name = {0};
+
+	buffer_printf(&name, "%s1aI", prefix);
+	for (size_t level = 0; level < strlen(digits); level++)
+		buffer_add_text(&name, "S_I");
+	buffer_add_text(&name, "iE");
+	for (size_t level = 0; level < strlen(digits); level++)
+		buffer_printf(&name, "S%c_E", digits[level]);
+	check(buffer_text(&name), buffer_text(&name));
+	buffer_free(&name);
+}
+
+static void exponential_names_stay_mangled(void **state)
+{
+	(void)state;
+	check_doubling("_Z1f");
+	check_doubling("_Z1fDp");
+}
+
+static void deep_names_stay_mangled(void **state)
+{
+	static const size_t depths[] = {4000, 100000};
+
+	(void)state;
+	for (size_t i = 0; i < ARRAY_SIZE(depths); i++) {
+		struct buffer name = {0};
+
+		buffer_add_text(&name, "_Z1f");
+		while (name.size < depths[i])
+			buffer_add_char(&name, 'P');
+		buffer_add_char(&name, 'i');
+		check(buffer_text(&name), buffer_text(&name));
+		buffer_free(&name);
+	}
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(cxx_keeps_parameters_and_suffixes),
+		cmocka_unit_test(rust_loses_its_hash),
+		cmocka_unit_test(other_names_are_unchanged),
+		cmocka_unit_test(long_names_are_demangled),
+		cmocka_unit_test(deep_names_stay_mangled),
+		cmocka_unit_test(exponential_names_stay_mangled),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
