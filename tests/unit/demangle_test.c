@@ -20,6 +20,8 @@ static void cxx_keeps_parameters_and_suffixes(void **state)
 	(void)state;
 	check("_ZNK5shape4areaEi", "shape::area(int) const");
 	check("_Z4workv.isra.0.cold", "work() [clone .isra.0] [clone .cold]");
+	check("_Z5spareIiEN2ifIXsr3hasIT_EE5valueEE4typeEv",
+	      "if<has<int>::value>::type spare<int>()");
 	check("_Znwm@plt", "operator new(unsigned long)@plt");
 }
 

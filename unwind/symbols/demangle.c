@@ -6,6 +6,7 @@
 /* Back references let a short name expand exponentially. A name past a limit stays mangled. */
 #define MANGLED_LIMIT (4 * KIB)
 #define DEMANGLED_LIMIT (64 * KIB)
+#define FEW_REFERENCES 16
 /* As c++filt, but for libiberty's own limit, which refuses real names of over 1 KiB. */
 #define CXX_OPTIONS (DMGL_PARAMS | DMGL_ANSI | DMGL_VERBOSE | DMGL_NO_RECURSE_LIMIT)
 
@@ -74,10 +75,21 @@ static bool visit(struct tree *tree, const struct demangle_component *node)
 	}
 }
 
+/* Each back reference at most doubles the tree. */
+static bool has_few_references(const char *name)
+{
+	size_t count = 0;
+
+	for (const char *at = strchr(name, 'S'); at; at = strchr(at + 1, 'S'))
+		count += at[strspn(at, "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ")] == '_';
+	return count <= FEW_REFERENCES;
+}
+
 /* libiberty searches for parameter packs without printing, where add_piece can't stop it. */
 static bool has_bounded_packs(const char *name)
 {
-	if (!strstr(name, "Dp") && !strstr(name, "sp") && !strstr(name, "sZ"))
+	if (has_few_references(name) ||
+	    (!strstr(name, "Dp") && !strstr(name, "sp") && !strstr(name, "sZ")))
 		return true;
 
 	/* It allocates two nodes for each character. */
