@@ -128,6 +128,19 @@ int blob_allocate(struct blob *blob, size_t size, struct unspool_error *error)
 	return map_private(blob, -1, size, MAP_ANONYMOUS) ? 0 : fail_memory(error);
 }
 
+int blob_resize(struct blob *blob, size_t size, struct unspool_error *error)
+{
+	if (!blob->data)
+		return blob_allocate(blob, size, error);
+
+	void *data = mremap(blob->data, blob->size, size, MREMAP_MAYMOVE);
+
+	if (data == MAP_FAILED)
+		return fail_memory(error);
+	*blob = (struct blob){.data = data, .size = size};
+	return 0;
+}
+
 void blob_free(struct blob *blob)
 {
 	if (blob->data)

@@ -37,6 +37,8 @@ const char *path_base(const char *path);
 int blob_map(struct blob *blob, int fd, const char *name, size_t size, struct unspool_error *error);
 /* Zeroes, which take memory only where they are written. */
 int blob_allocate(struct blob *blob, size_t size, struct unspool_error *error);
+/* Cuts an empty or allocated blob, or extends it with zeroes. Its data may move. */
+int blob_resize(struct blob *blob, size_t size, struct unspool_error *error);
 void blob_free(struct blob *blob);
 
 #endif

@@ -1,0 +1,67 @@
+#include "formats/base/output.h"
+
+#include "formats/base/file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <sys/random.h>
+
+static int open_temporary(struct output *output, mode_t mode)
+{
+	int folder = (int)(path_base(output->path) - output->path);
+	char name[sizeof(output->temporary)];
+	uint64_t random;
+
+	if (getrandom(&random, sizeof(random), 0) < 0)
+		return -1;
+	errno = ENAMETOOLONG;
+	if (snprintf(name, sizeof(name), "%.*s.unspool-%016" PRIx64, folder, output->path, random) >= (int)sizeof(name))
+		return -1;
+
+	int fd = open(name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
+
+	if (fd >= 0)
+		memcpy(output->temporary, name, sizeof(name));
+	return fd;
+}
+
+int output_open(struct output *output, const char *path, mode_t mode, struct unspool_error *error)
+{
+	struct stat status;
+
+	*output = (struct output){.fd = STDOUT_FILENO, .name = "standard output"};
+	if (!path || strcmp(path, "-") == 0 || strcmp(path, "/dev/stdout") == 0)
+		return 0;
+	output->name = path;
+	if (stat(path, &status) == 0 && !S_ISREG(status.st_mode)) {
+		output->fd = open(path, O_WRONLY | O_CLOEXEC | O_NOCTTY);
+	} else {
+		snprintf(output->path, sizeof(output->path), "%s", path);
+		output->fd = open_temporary(output, mode);
+	}
+	output->owns_fd = output->fd >= 0;
+	return output->owns_fd ? 0 : fail_errno(error, "cannot write %s", path);
+}
+
+int output_commit(struct output *output, struct unspool_error *error)
+{
+	bool written = !output->owns_fd || close(output->fd) == 0;
+
+	output->owns_fd = false;
+	if (!written || (*output->temporary && rename(output->temporary, output->path) < 0))
+		return fail_errno(error, "cannot write %s", output->name);
+	*output->temporary = 0;
+	return 0;
+}
+
+void output_close(struct output *output)
+{
+	if (output->owns_fd)
+		close(output->fd);
+	if (*output->temporary)
+		unlink(output->temporary);
+	output->owns_fd = false;
+	*output->temporary = 0;
+}

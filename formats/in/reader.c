@@ -1,0 +1,122 @@
+#include "formats/in/reader.h"
+
+#include "formats/in/unpack.h"
+
+#include <fcntl.h>
+#include <stdarg.h>
+#include <stdio.h>
+
+#define WARNINGS_KEPT 20
+
+/* The spool comes last: it is recognised even by a chunk far past a damaged start. */
+static const struct reader_format *const formats[] = {
+	&spool_format,
+};
+
+static int adopt(struct reader *reader, int fd, struct unspool_error *error)
+{
+	struct stat status;
+
+	TRY(fd);
+	close_pointed(&reader->fd);
+	reader->fd = fd;
+	if (fstat(fd, &status) < 0)
+		return fail_errno(error, "%s", reader->name);
+	reader->size = (uint64_t)status.st_size;
+	reader->is_folder = S_ISDIR(status.st_mode);
+	if (reader->is_folder || S_ISREG(status.st_mode))
+		return 0;
+	if (isatty(fd))
+		return fail(error, "%s is a terminal; name a recording, or pipe one in", reader->name);
+	if (!S_ISFIFO(status.st_mode) && !S_ISSOCK(status.st_mode))
+		return fail(error, "%s is a device, not a recording", reader->name);
+	return adopt(reader, unpack_copy(fd, reader->name, error), error);
+}
+
+static int recognize(struct reader *reader, bool may_unpack, struct unspool_error *error)
+{
+	uint8_t bytes[256];
+	struct cursor head = cursor_over(bytes, reader->is_folder ? 0 : MIN(sizeof(bytes), reader->size));
+
+	if (!reader->is_folder && !reader->size)
+		return fail(error, "%s is empty", reader->name);
+	TRY(file_read_at(reader->fd, reader->name, 0, bytes, cursor_left(&head), error));
+	if (may_unpack && unpack_recognize(head)) {
+		bool cut = false;
+
+		TRY(adopt(reader, unpack_compressed(reader->fd, reader->name, &cut, error), error));
+		if (cut)
+			reader_damage(reader, "the compressed data is cut or damaged; only the first %zu bytes could be unpacked", (size_t)reader->size);
+		return recognize(reader, false, error);
+	}
+	for (size_t i = 0; i < ARRAY_SIZE(formats); i++) {
+		if (formats[i]->recognize(reader, head)) {
+			reader->format = formats[i];
+			return 0;
+		}
+	}
+	return fail(error, "%s is not a recording; make one with unspool-record", reader->name);
+}
+
+static int start(struct reader *reader, const char *path, struct unspool_error *error)
+{
+	bool standard = strcmp(path, "-") == 0;
+
+	reader->name = strings_intern(&reader->strings, standard ? "standard input" : path);
+	if (!reader->name)
+		return fail_memory(error);
+
+	int fd = standard ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0) : open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
+
+	if (fd < 0)
+		return fail_errno(error, "cannot open %s", reader->name);
+	TRY(adopt(reader, fd, error));
+	TRY(recognize(reader, true, error));
+	return reader->format->open(reader, error);
+}
+
+int reader_open(const char *path, struct reader **reader, struct unspool_error *error)
+{
+	*reader = calloc(1, sizeof(**reader));
+	if (!*reader)
+		return fail_memory(error);
+	(*reader)->fd = -1;
+
+	int status = start(*reader, path, error);
+
+	if (status < 0) {
+		reader_close(*reader);
+		*reader = NULL;
+	}
+	return status;
+}
+
+void reader_close(struct reader *reader)
+{
+	if (!reader)
+		return;
+	if (reader->format)
+		reader->format->close(reader);
+	close_pointed(&reader->fd);
+	strings_free(&reader->strings);
+	free(reader->warnings.items);
+	free(reader);
+}
+
+void reader_warn(struct reader *reader, const char *format, ...)
+{
+	char message[1024] = "further warnings are left out";
+	va_list arguments;
+
+	if (reader->warnings.count > WARNINGS_KEPT)
+		return;
+	va_start(arguments, format);
+	if (reader->warnings.count < WARNINGS_KEPT)
+		vsnprintf(message, sizeof(message), format, arguments);
+	va_end(arguments);
+
+	const char *copy = strings_intern(&reader->strings, message);
+
+	/* Without memory the words are lost, but `damaged` still tells. */
+	(void)(copy && vector_push(&reader->warnings, copy));
+}

@@ -1,0 +1,65 @@
+/* Any input as a run of events. The kind of input is told from its content. */
+#ifndef FORMATS_IN_READER_H
+#define FORMATS_IN_READER_H
+
+#include "formats/base/arena.h"
+#include "formats/base/cursor.h"
+#include "formats/base/file.h"
+#include "formats/base/vector.h"
+#include "formats/event.h"
+
+struct reader;
+
+/* A request for a file that the input may carry. */
+struct file_request {
+	struct attachment_key key;
+	const struct unspool_map *map; /* one that shows the file, for ATTACHMENT_ELF */
+};
+
+struct reader_format {
+	const char *name;
+	/* head is the start of the file, and empty for a folder. */
+	bool (*recognize)(const struct reader *reader, struct cursor head);
+	int (*open)(struct reader *reader, struct unspool_error *error);
+	/* Returns 1 and an event that is valid until the next call, or 0 at the end. */
+	int (*next)(struct reader *reader, struct event *event, struct unspool_error *error);
+	/*
+	 * Optional, and called from any thread at any time between open and close. The first
+	 * returns 0 if the input lacks the file, and otherwise a number that is equal between
+	 * inputs only if the content is. The second gives the content, which the caller frees.
+	 */
+	uint64_t (*find_file)(const struct reader *reader, const struct file_request *request);
+	int (*load_file)(const struct reader *reader, const struct file_request *request, struct blob *content, struct unspool_error *error);
+	/* Called even if open failed. */
+	void (*close)(struct reader *reader);
+};
+
+struct reader {
+	const struct reader_format *format;
+	const char *name; /* the path, or "standard input" */
+	int fd;		  /* of a seekable, uncompressed file, or of a folder */
+	uint64_t size;
+	bool is_folder;
+	struct strings strings; /* for what must last until the reader is closed */
+
+	/* Set by the format. */
+	void *state;
+	uint32_t version;
+	struct recording recording; /* complete once the first event has been read */
+	bool memory_is_stable;	    /* the bytes of spans stay valid until the reader is closed */
+
+	VECTOR(const char *) warnings;
+	bool damaged; /* part of the input was unreadable */
+};
+
+/* "-" is standard input. A pipe, or a file compressed as a whole, is unpacked to a temporary file. */
+int reader_open(const char *path, struct reader **reader, struct unspool_error *error);
+void reader_close(struct reader *reader);
+
+/* For formats, on the reading thread. Messages don't name the input. Only the first 20 are kept. */
+PRINTF(2, 3) void reader_warn(struct reader *reader, const char *format, ...);
+#define reader_damage(reader, ...) ((reader)->damaged = true, reader_warn(reader, __VA_ARGS__))
+
+extern const struct reader_format spool_format;
+
+#endif

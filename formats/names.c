@@ -1,0 +1,56 @@
+#include "formats/names.h"
+
+#include "formats/base/file.h"
+#include "formats/maps.h"
+
+const char *method_name(enum unspool_method method)
+{
+	static const char *const names[] = {
+		[UNSPOOL_METHOD_REGS] = "regs",
+		[UNSPOOL_METHOD_CFI] = "cfi",
+		[UNSPOOL_METHOD_SIGNAL] = "signal",
+		[UNSPOOL_METHOD_FRAME_POINTER] = "frame_pointer",
+		[UNSPOOL_METHOD_CODE] = "code",
+		[UNSPOOL_METHOD_SCAN] = "scan",
+		[UNSPOOL_METHOD_KERNEL] = "kernel",
+		[UNSPOOL_METHOD_RECORDED] = "recorded",
+	};
+
+	return method < ARRAY_SIZE(names) ? names[method] : "unknown";
+}
+
+const char *stop_name(enum unspool_stop stop)
+{
+	static const char *const names[] = {
+		[UNSPOOL_STOP_ROOT] = "root",
+		[UNSPOOL_STOP_STACK_CUT] = "stack_cut",
+		[UNSPOOL_STOP_MEMORY_MISSING] = "memory_missing",
+		[UNSPOOL_STOP_MODULE_MISSING] = "module_missing",
+		[UNSPOOL_STOP_MODULE_MISMATCH] = "module_mismatch",
+		[UNSPOOL_STOP_NO_RULE] = "no_rule",
+		[UNSPOOL_STOP_BAD_RULE] = "bad_rule",
+		[UNSPOOL_STOP_NO_PROGRESS] = "no_progress",
+		[UNSPOOL_STOP_DEPTH_LIMIT] = "depth_limit",
+		[UNSPOOL_STOP_UNSUPPORTED_ABI] = "unsupported_abi",
+		[UNSPOOL_STOP_NO_USER_STACK] = "no_user_stack",
+	};
+
+	return stop < ARRAY_SIZE(names) ? names[stop] : "unknown";
+}
+
+void frame_add_label(struct buffer *out, const struct unspool_frame *frame)
+{
+	const char *module = frame->map ? path_base(frame->map->path) : "";
+
+	if (frame->function) {
+		buffer_add_text(out, frame->function);
+	} else if (frame->has_address) {
+		buffer_add_text(out, module);
+		buffer_add_text(out, "+0x");
+		buffer_add_hex(out, frame->address - frame->function_offset);
+	} else if (*module == '[') {
+		buffer_add_text(out, module);
+	} else {
+		buffer_printf(out, "[%s]", frame->map && !maps_is_anonymous(frame->map->path) ? module : "unknown");
+	}
+}

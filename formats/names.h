@@ -1,0 +1,17 @@
+/* The words that outputs use for methods, stop reasons and frames. */
+#ifndef FORMATS_NAMES_H
+#define FORMATS_NAMES_H
+
+#include "formats/base/buffer.h"
+#include "formats/types.h"
+
+const char *method_name(enum unspool_method method);
+const char *stop_name(enum unspool_stop stop);
+
+/*
+ * Appends, unescaped, what to call a frame's function: its name, or else its module's file name and
+ * the address that it starts at, or else "[unknown]".
+ */
+void frame_add_label(struct buffer *out, const struct unspool_frame *frame);
+
+#endif

@@ -1,0 +1,47 @@
+/* Writes stacks in one of the output formats. */
+#ifndef FORMATS_OUT_SINK_H
+#define FORMATS_OUT_SINK_H
+
+#include "formats/base/buffer.h"
+#include "formats/profile.h"
+
+struct sink;
+
+/* A format either writes each stack as it comes, or the profile of them all at the end. */
+struct sink_format {
+	const char *name;
+	bool shows_lines;
+	void (*write_stack)(struct sink *sink, const struct unspool_stack *stack);
+	int (*write_profile)(struct sink *sink, struct unspool_error *error);
+};
+
+/* Set the first group of fields and zero the rest. */
+struct sink {
+	const struct sink_format *format;
+	int fd;
+	const char *name; /* of the file, for messages */
+
+	struct buffer out; /* formats append here */
+	struct profile profile;
+	struct table rendered; /* frame key -> text, in `arena` */
+	struct arena arena;
+};
+
+/* NULL if there is no such format. */
+const struct sink_format *sink_format_named(const char *name);
+
+int sink_add(struct sink *sink, const struct unspool_stack *stack, struct unspool_error *error);
+/* Writes out whatever the format has produced so far. */
+int sink_flush(struct sink *sink, struct unspool_error *error);
+int sink_finish(struct sink *sink, struct unspool_error *error);
+void sink_free(struct sink *sink);
+
+/* For formats: writes `out` to the file if enough has gathered. */
+int sink_drain(struct sink *sink, struct unspool_error *error);
+
+/* For formats: appends what render does, which may depend only on what the frame's key covers. */
+void sink_add_rendered(struct sink *sink, const struct unspool_frame *frame, void (*render)(struct buffer *out, const struct unspool_frame *frame));
+
+extern const struct sink_format text_format, jsonl_format, folded_format;
+
+#endif

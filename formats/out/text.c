@@ -1,0 +1,66 @@
+/* Stacks for people to read. */
+#include "formats/base/text.h"
+#include "formats/base/file.h"
+#include "formats/names.h"
+#include "formats/out/sink.h"
+
+#include <inttypes.h>
+
+static void render_frame(struct buffer *out, const struct unspool_frame *frame)
+{
+	text_add_plain(out, frame->function ?: "??", "");
+	if (frame->file) {
+		buffer_add_text(out, " at ");
+		text_add_plain(out, frame->file, "");
+		if (frame->line)
+			buffer_printf(out, ":%" PRIu32, frame->line);
+	}
+	if (frame->inlined || !frame->map || !*frame->map->path)
+		return;
+	buffer_add_text(out, " (");
+	text_add_plain(out, path_base(frame->map->path), "");
+	if (frame->has_address)
+		buffer_printf(out, "+0x%" PRIx64, frame->address);
+	buffer_add_char(out, ')');
+}
+
+static void write_heading(struct buffer *out, const struct unspool_stack *stack)
+{
+	const struct unspool_sample *sample = stack->sample;
+
+	buffer_printf(out, "sample %" PRIu64 ": ", stack->index);
+	text_add_plain(out, stack->comm ?: "?", "");
+	buffer_printf(out, " %" PRIu32 "/%" PRIu32, sample->pid, sample->tid);
+	if (sample->time_ns)
+		buffer_printf(out, " %" PRIu64 ".%09" PRIu64, sample->time_ns / NS_PER_SECOND, sample->time_ns % NS_PER_SECOND);
+	if (sample->event) {
+		buffer_add_char(out, ' ');
+		text_add_plain(out, sample->event, "");
+	}
+	buffer_add_char(out, '\n');
+}
+
+static void write_stack(struct sink *sink, const struct unspool_stack *stack)
+{
+	struct buffer *out = &sink->out;
+
+	write_heading(out, stack);
+	for (size_t i = 0; i < stack->frame_count; i++) {
+		const struct unspool_frame *frame = &stack->frames[i];
+
+		buffer_add_text(out, "  #");
+		buffer_add_decimal(out, i);
+		buffer_add_text(out, i < 10 ? "  0x" : " 0x");
+		buffer_add_hex(out, frame->pc);
+		buffer_add_char(out, ' ');
+		sink_add_rendered(sink, frame, render_frame);
+		buffer_add_text(out, " [");
+		buffer_add_text(out, frame->inlined ? "inlined" : method_name(frame->method));
+		buffer_add_text(out, "]\n");
+	}
+	buffer_add_text(out, "  stop: ");
+	buffer_add_text(out, stop_name(stack->stop));
+	buffer_add_text(out, "\n\n");
+}
+
+const struct sink_format text_format = {.name = "text", .shows_lines = true, .write_stack = write_stack};

@@ -1,0 +1,70 @@
+/*
+ * Samples added up by stack. Its size follows the number of distinct stacks, and everything in it is
+ * numbered in order of first appearance. All zeroes is an empty one.
+ */
+#ifndef FORMATS_PROFILE_H
+#define FORMATS_PROFILE_H
+
+#include "formats/base/arena.h"
+#include "formats/base/error.h"
+#include "formats/base/vector.h"
+
+/* A distinct frame. Strings are interned, so equal ones are equal pointers. */
+struct profile_location {
+	const char *label; /* as by frame_add_label */
+	const char *file;  /* or NULL */
+	uint32_t line;
+	uint32_t module; /* an index */
+	uint64_t address; /* in the module if it was found, and else the first pc seen */
+	bool named, inlined, kernel, jit;
+};
+
+struct profile_module {
+	const char *path; /* "" for none */
+	struct unspool_id id;
+};
+
+struct profile_stack {
+	size_t first; /* in `frames` */
+	uint32_t depth;
+	enum unspool_stop stop;
+};
+
+struct profile_thread {
+	uint32_t pid, tid;
+	const char *comm; /* "" if unknown */
+};
+
+struct profile_event {
+	const char *name;
+	enum unspool_unit unit;
+};
+
+struct profile_entry {
+	uint32_t stack, thread, event; /* indexes */
+	uint64_t samples, weight;
+};
+
+struct profile {
+	bool by_thread; /* set before adding; otherwise threads of one name count as one, with IDs of 0 */
+	VECTOR(struct profile_module) modules;
+	VECTOR(struct profile_location) locations;
+	VECTOR(uint32_t) frames; /* location indexes, innermost first */
+	VECTOR(struct profile_stack) stacks;
+	VECTOR(struct profile_thread) threads;
+	VECTOR(struct profile_event) events;
+	VECTOR(struct profile_entry) entries;
+
+	struct strings strings;
+	struct table module_index, location_index, stack_index, thread_index, event_index, entry_index;
+};
+
+/* Adds `samples` samples of one stack, whose weight is that of them all. Returns the entry's index. */
+int profile_add(struct profile *profile, const struct unspool_stack *stack, uint64_t samples, struct unspool_error *error);
+
+/* What an entry counts for: microseconds if its event measures time blocked, and else samples. */
+uint64_t profile_value(const struct profile *profile, const struct profile_entry *entry);
+
+void profile_free(struct profile *profile);
+
+#endif

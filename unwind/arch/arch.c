@@ -1,0 +1,74 @@
+#include "unwind/arch/arch.h"
+
+#include <elf.h>
+
+static const struct arch *const architectures[] = {
+	&arch_x86_64,
+};
+
+const struct arch *arch_find(uint16_t machine)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(architectures); i++)
+		if (architectures[i]->machine == machine)
+			return architectures[i];
+	return NULL;
+}
+
+const char *arch_machine_name(uint16_t machine)
+{
+	static const struct {
+		uint16_t machine;
+		const char *name;
+	} others[] = {{EM_386, "i386"}, {EM_ARM, "arm"}, {EM_RISCV, "riscv"}, {EM_PPC64, "ppc64"}, {EM_S390, "s390"}, {EM_MIPS, "mips"}};
+	const struct arch *arch = arch_find(machine);
+
+	for (size_t i = 0; !arch && i < ARRAY_SIZE(others); i++)
+		if (others[i].machine == machine)
+			return others[i].name;
+	return arch ? arch->name : "unknown";
+}
+
+const struct arch *arch_of_sample(const struct unspool_sample *sample)
+{
+	const struct arch *arch = arch_find(sample->machine);
+
+	if (!arch || (sample->flags & UNSPOOL_SAMPLE_32_BIT))
+		return NULL;
+	if (sample->registers.layout == UNSPOOL_REGISTERS_ELF && arch->is_32_bit && arch->is_32_bit(sample->registers.values))
+		return NULL;
+	return arch;
+}
+
+static uint8_t number_in(struct register_order order, size_t position)
+{
+	return position < order.count ? order.numbers[position] : NO_REGISTER;
+}
+
+static uint8_t number_named(const struct arch *arch, const char *name)
+{
+	for (uint8_t i = 0; i < REGISTER_COUNT; i++)
+		if (arch->register_names[i] && strcasecmp(arch->register_names[i], name) == 0)
+			return i;
+	return NO_REGISTER;
+}
+
+void arch_decode_registers(const struct arch *arch, const struct unspool_registers *raw, struct registers *registers)
+{
+	uint64_t mask = raw->mask, known = 0;
+
+	for (size_t i = 0; i < raw->values.count; i++, mask &= mask - 1) {
+		uint8_t number = mask ? (uint8_t)__builtin_ctzll(mask) : NO_REGISTER;
+
+		if (raw->layout == UNSPOOL_REGISTERS_ELF)
+			number = number_in(arch->elf_order, i);
+		else if (raw->layout == UNSPOOL_REGISTERS_PERF)
+			number = number_in(arch->perf_order, number);
+		else if (raw->layout == UNSPOOL_REGISTERS_NAMED)
+			number = number_named(arch, raw->names[i]);
+		if (number < REGISTER_COUNT) {
+			registers->value[number] = word_at(raw->values, i);
+			known |= BIT(number);
+		}
+	}
+	registers->known = known;
+}

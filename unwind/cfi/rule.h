@@ -1,0 +1,62 @@
+/* How to get from a frame to its caller. Every source of unwind information gives one of these. */
+#ifndef UNWIND_CFI_RULE_H
+#define UNWIND_CFI_RULE_H
+
+#include "formats/base/arena.h"
+#include "unwind/arch/arch.h"
+
+enum location_kind {
+	LOCATION_SAME, /* the caller's value is still in the register */
+	LOCATION_UNDEFINED,
+	LOCATION_AT_CFA,	/* saved at CFA + offset */
+	LOCATION_IS_CFA,	/* equals CFA + offset */
+	LOCATION_IS_REGISTER,	/* equals register `source` + offset */
+	LOCATION_AT_EXPRESSION, /* saved where the expression points */
+	LOCATION_IS_EXPRESSION,
+};
+
+struct location {
+	uint8_t kind;	/* enum location_kind */
+	uint8_t target; /* the register that this restores */
+	uint8_t source;
+	uint32_t expression_size;
+	union {
+		int64_t offset;
+		const uint8_t *expression;
+	};
+};
+
+/* A rule being worked out. All zeroes leaves every register the same, and has no CFA yet. */
+struct row {
+	struct location cfa; /* IS_REGISTER or IS_EXPRESSION */
+	struct location registers[REGISTER_COUNT];
+	/* Outlasts an expression: assembly returns to it with DW_CFA_def_cfa_register alone. */
+	int64_t last_cfa_offset;
+	uint8_t return_column;
+	bool is_signal_frame;
+};
+
+struct rule {
+	/* If set, there is no caller, for the reason in `stop`, and the rest means nothing. */
+	bool ends;
+	uint8_t stop;	/* enum unspool_stop */
+	uint8_t method; /* enum unspool_method, of the caller's frame */
+	uint8_t return_column;
+	uint8_t count;
+	struct location cfa;
+	struct location changes[]; /* all that aren't LOCATION_SAME */
+};
+
+/* The row's rule, in the arena; NULL if memory ran out. An undefined return address is the root. */
+const struct rule *rule_from_row(struct arena *arena, const struct row *row, enum unspool_method method);
+
+/* A constant rule that ends the walk. */
+const struct rule *rule_ending(enum unspool_stop stop);
+
+/* The state on entry to a function: the call has been made, and nothing else. */
+void row_at_entry(const struct arch *arch, struct row *row);
+
+/* The state in a signal trampoline, where the kernel has saved every register. */
+void row_in_trampoline(const struct arch *arch, struct row *row);
+
+#endif

@@ -1,0 +1,62 @@
+/* What the commands of unspool share. */
+#ifndef UNWIND_CLI_CLI_H
+#define UNWIND_CLI_CLI_H
+
+#include "formats/base/error.h"
+#include "formats/base/output.h"
+#include "formats/base/text.h"
+#include "formats/base/vector.h"
+#include "unwind/unspool.h"
+
+#include <argp.h>
+#include <inttypes.h>
+
+enum exit_status {
+	EXIT_DIFFERENT = 1, /* the same as EXIT_FAILURE */
+	EXIT_USAGE = 2,
+	EXIT_DAMAGED = 3,
+};
+
+/* Each takes its own name as argv[0], and returns the exit status. */
+int command_unwind(int argc, char **argv);
+int command_info(int argc, char **argv);
+
+/* The recordings named on the command line, and where to find their files. All zeroes is none. */
+struct inputs {
+	VECTOR(const char *) paths;
+	VECTOR(const char *) binaries;
+	struct unspool_options options;
+	struct unspool *session; /* made on first need */
+	bool damaged;		 /* part of some input was unreadable */
+};
+
+/* An argp child that takes the arguments and the search options; its input is a struct inputs. */
+extern const struct argp inputs_argp;
+
+int inputs_open(struct inputs *inputs, const char *path, struct unspool_input **input, struct unspool_error *error);
+
+typedef int stack_visitor(void *context, const struct unspool_stack *stack, struct unspool_error *error);
+
+/* Visits every stack of one input and then NULL, and prints its closing summary. */
+int inputs_visit(struct inputs *inputs, const char *path, stack_visitor *visit, void *context, struct unspool_error *error);
+
+/* Opens an output that a signal won't leave half-written, and that is none of the inputs. */
+int inputs_open_output(const struct inputs *inputs, const char *path, mode_t mode, struct output *output, struct unspool_error *error);
+
+/* Frees the inputs, prints the error if status is one, and returns the exit status. */
+int inputs_finish(struct inputs *inputs, int status, const struct unspool_error *error);
+
+/* For CLEANUP. */
+static inline void input_close(struct unspool_input **input)
+{
+	unspool_close(*input);
+}
+
+/* A line on standard error, safe whatever text it quotes. */
+#define say(...) text_print_line(stderr, "unspool: " __VA_ARGS__)
+
+/* The first prints only what went wrong in reading; the second also how the stacks ended. */
+void summary_print_warnings(const struct unspool_summary *summary);
+void summary_print(const struct unspool_summary *summary);
+
+#endif

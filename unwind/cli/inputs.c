@@ -1,0 +1,113 @@
+#include "unwind/cli/cli.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <sys/stat.h>
+
+enum {
+	OPTION_SYMFS = 0x100,
+	OPTION_BINARIES,
+};
+
+static const struct argp_option options[] = {
+	{"symfs", OPTION_SYMFS, "DIR", 0, "Look recorded paths up under DIR", 0},
+	{"binaries", OPTION_BINARIES, "DIR", 0, "Search DIR recursively, by build ID and then by name; may be repeated", 0},
+	{0},
+};
+
+static error_t parse_option(int key, char *argument, struct argp_state *state)
+{
+	struct inputs *inputs = state->input;
+
+	switch (key) {
+	case OPTION_SYMFS:
+		inputs->options.symfs = argument;
+		return 0;
+	case OPTION_BINARIES:
+		return vector_push(&inputs->binaries, argument) ? 0 : ENOMEM;
+	case ARGP_KEY_ARG:
+		return vector_push(&inputs->paths, argument) ? 0 : ENOMEM;
+	case ARGP_KEY_END:
+		if (!inputs->paths.count)
+			argp_error(state, "no input given");
+		return vector_push(&inputs->binaries, NULL) ? 0 : ENOMEM;
+	default:
+		return ARGP_ERR_UNKNOWN;
+	}
+}
+
+const struct argp inputs_argp = {.options = options, .parser = parse_option};
+
+int inputs_open(struct inputs *inputs, const char *path, struct unspool_input **input, struct unspool_error *error)
+{
+	inputs->options.size = sizeof(inputs->options);
+	inputs->options.binaries = inputs->binaries.items;
+	if (!inputs->session)
+		TRY(unspool_new(&inputs->options, &inputs->session, error));
+	return unspool_open(inputs->session, path, input, error);
+}
+
+int inputs_visit(struct inputs *inputs, const char *path, stack_visitor *visit, void *context, struct unspool_error *error)
+{
+	CLEANUP(input_close) struct unspool_input *input = NULL;
+	const struct unspool_stack *stack;
+	int status;
+
+	TRY(inputs_open(inputs, path, &input, error));
+	while ((status = unspool_next(input, &stack, error)) > 0)
+		TRY(visit(context, stack, error));
+	TRY(status);
+	TRY(visit(context, NULL, error));
+
+	const struct unspool_summary *summary = unspool_summarize(input);
+
+	inputs->damaged |= summary->damaged;
+	summary_print(summary);
+	return 0;
+}
+
+static char unfinished_output[PATH_MAX];
+
+static void remove_unfinished_output(int number)
+{
+	unlink(unfinished_output);
+	signal(number, SIG_DFL);
+	raise(number);
+}
+
+static bool is_same_file(const char *a, const char *b)
+{
+	struct stat first, second;
+
+	return stat(a, &first) == 0 && stat(b, &second) == 0 && S_ISREG(first.st_mode) &&
+	       first.st_dev == second.st_dev && first.st_ino == second.st_ino;
+}
+
+int inputs_open_output(const struct inputs *inputs, const char *path, mode_t mode, struct output *output, struct unspool_error *error)
+{
+	static const int endings[] = {SIGINT, SIGTERM, SIGHUP};
+
+	vector_for_each (input, &inputs->paths)
+		if (path && is_same_file(strcmp(*input, "-") == 0 ? "/dev/stdin" : *input, path))
+			return fail_usage(error, "%s is also an input; choose another name for the output", path);
+	TRY(output_open(output, path, mode, error));
+	memcpy(unfinished_output, output->temporary, sizeof(unfinished_output));
+	for (size_t i = 0; i < ARRAY_SIZE(endings); i++)
+		if (signal(endings[i], remove_unfinished_output) == SIG_IGN)
+			signal(endings[i], SIG_IGN);
+	return 0;
+}
+
+int inputs_finish(struct inputs *inputs, int status, const struct unspool_error *error)
+{
+	unspool_free(inputs->session);
+	free(inputs->paths.items);
+	free(inputs->binaries.items);
+	if (status >= 0)
+		return inputs->damaged ? EXIT_DAMAGED : EXIT_SUCCESS;
+	/* Whoever read the output has seen enough. */
+	if (error->system_errno == EPIPE)
+		return EXIT_SUCCESS;
+	say("%s", error->message);
+	return status == UNSPOOL_ERROR_USAGE ? EXIT_USAGE : EXIT_FAILURE;
+}

@@ -1,0 +1,58 @@
+#include "unwind/cli/cli.h"
+
+#include <signal.h>
+
+struct command {
+	const char *name, *summary;
+	int (*run)(int argc, char **argv);
+};
+
+static const struct command commands[] = {
+	{"unwind", "print the stacks of recordings", command_unwind},
+	{"info", "show what is in a recording", command_info},
+};
+
+static void print_usage(FILE *stream)
+{
+	fputs("Usage: unspool COMMAND [OPTION...] INPUT...\n"
+	      "Unwind recorded stacks, on any machine and without privileges.\n\n", stream);
+	for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
+		fprintf(stream, "  %-11s %s\n", commands[i].name, commands[i].summary);
+	fputs("\nExample:\n"
+	      "  sudo unspool-record -o app.spool -- ./app\n"
+	      "  unspool unwind app.spool\n\n"
+	      "See `unspool COMMAND --help' and unspool(1).\n", stream);
+}
+
+static int run_command(const struct command *command, int argc, char **argv)
+{
+	char name[32];
+
+	snprintf(name, sizeof(name), "unspool %s", command->name);
+	argv[0] = name;
+	argp_err_exit_status = EXIT_USAGE;
+	/* A file size limit then reads as the write error that it is. */
+	signal(SIGXFSZ, SIG_IGN);
+	return command->run(argc, argv);
+}
+
+int main(int argc, char **argv)
+{
+	if (argc < 2) {
+		print_usage(stderr);
+		return EXIT_USAGE;
+	}
+	if (strcmp(argv[1], "--help") == 0 || strcmp(argv[1], "-h") == 0 || strcmp(argv[1], "help") == 0) {
+		print_usage(stdout);
+		return EXIT_SUCCESS;
+	}
+	if (strcmp(argv[1], "--version") == 0) {
+		printf("unspool %s\n", unspool_version());
+		return EXIT_SUCCESS;
+	}
+	for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
+		if (strcmp(argv[1], commands[i].name) == 0)
+			return run_command(&commands[i], argc - 1, argv + 1);
+	say("unknown command '%s'; see `unspool --help'", argv[1]);
+	return EXIT_USAGE;
+}

@@ -1,0 +1,80 @@
+#include "unwind/frame_state.h"
+
+/* A longer run of absent bytes is not a hole in one stack, but the space between two. */
+#define LARGEST_HOLE MIB
+
+bool frame_state_init(struct frame_state *state, const struct unspool_sample *sample)
+{
+	const struct arch *arch = arch_of_sample(sample);
+
+	if (sample->registers.layout == UNSPOOL_REGISTERS_NONE)
+		return frame_state_fail(state, UNSPOOL_STOP_NO_USER_STACK);
+	if (!arch)
+		return frame_state_fail(state, UNSPOOL_STOP_UNSUPPORTED_ABI);
+	state->arch = arch;
+	state->deferred = 0;
+	state->load_bias = 0;
+	arch_decode_registers(arch, &sample->registers, &state->registers);
+	if (!(state->registers.known & BIT(arch->pc)))
+		return frame_state_fail(state, UNSPOOL_STOP_NO_USER_STACK);
+	state->memory = (struct memory){
+		.spans = sample->spans,
+		.count = sample->span_count,
+		.cut = sample->flags & UNSPOOL_SAMPLE_STACK_CUT,
+	};
+	if ((sample->flags & UNSPOOL_SAMPLE_SP_RELATIVE) && (state->registers.known & BIT(arch->sp)))
+		state->memory.base = state->registers.value[arch->sp];
+	return true;
+}
+
+static size_t spans_up_to(const struct memory *memory, uint64_t address)
+{
+	if (address < memory->base)
+		return 0;
+	return count_at_most(memory->spans, memory->count, sizeof(*memory->spans), address - memory->base);
+}
+
+struct unspool_span memory_span_at(const struct memory *memory, uint64_t address)
+{
+	size_t count = spans_up_to(memory, address);
+	struct unspool_span span = count ? memory->spans[count - 1] : (struct unspool_span){0};
+
+	span.address += memory->base;
+	return address - span.address < span.size ? span : (struct unspool_span){0};
+}
+
+static enum unspool_stop reason_for_absence(const struct memory *memory, uint64_t address)
+{
+	size_t count = spans_up_to(memory, address);
+	bool in_hole = count < memory->count && memory->spans[count].address + memory->base - address <= LARGEST_HOLE;
+
+	return memory->cut && count && !in_hole ? UNSPOOL_STOP_STACK_CUT : UNSPOOL_STOP_MEMORY_MISSING;
+}
+
+bool frame_state_read(struct frame_state *state, uint64_t address, size_t size, uint64_t *value)
+{
+	*value = 0;
+	for (size_t done = 0; done < size;) {
+		struct unspool_span span = memory_span_at(&state->memory, address + done);
+		uint64_t into = address + done - span.address;
+
+		if (!span.size)
+			return frame_state_fail(state, reason_for_absence(&state->memory, address + done));
+
+		size_t piece = MIN(size - done, span.size - into);
+
+		memcpy((uint8_t *)value + done, (const uint8_t *)span.data + into, piece);
+		done += piece;
+	}
+	return true;
+}
+
+bool frame_state_register(struct frame_state *state, uint64_t number, uint64_t *value)
+{
+	if (number >= REGISTER_COUNT || !(state->registers.known & BIT(number)))
+		return frame_state_fail(state, UNSPOOL_STOP_BAD_RULE);
+	if (state->deferred & BIT(number))
+		return frame_state_read(state, state->registers.value[number], 8, value);
+	*value = state->registers.value[number];
+	return true;
+}

@@ -1,0 +1,11 @@
+/* Finds the files that hold what was stripped from a binary. */
+#ifndef UNWIND_MODULES_DEBUG_FILES_H
+#define UNWIND_MODULES_DEBUG_FILES_H
+
+#include "unwind/modules/module.h"
+#include "unwind/modules/search_path.h"
+
+/* Given the binary that a map shows, adds its debug file and supplement if they can be found. */
+int debug_files_find(struct search_path *search, const struct unspool_map *map, struct module_files *files, struct unspool_error *error);
+
+#endif

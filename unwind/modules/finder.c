@@ -1,0 +1,204 @@
+#include "unwind/modules/finder.h"
+
+#include "formats/id.h"
+#include "unwind/modules/debug_files.h"
+
+#include <errno.h>
+
+#define IN_RECORDING "the recording"
+
+struct hunt {
+	struct finder *finder;
+	const struct reader *reader;
+	struct file_request request;
+	uint64_t carried; /* the fingerprint of the reader's copy, or 0 */
+	struct module_files files;
+	struct finding finding;
+	struct unspool_error *error;
+};
+
+int finder_init(struct finder *finder, const struct unspool_options *options, struct unspool_error *error)
+{
+	*finder = (struct finder){0};
+	pthread_mutex_init(&finder->lock, NULL);
+	return search_path_init(&finder->search, options, error);
+}
+
+void finder_free(struct finder *finder)
+{
+	table_for_each (slot, &finder->modules)
+		module_free(slot->pointer);
+	table_free(&finder->modules);
+	table_free(&finder->findings);
+	arena_free(&finder->arena);
+	search_path_free(&finder->search);
+	pthread_mutex_destroy(&finder->lock);
+}
+
+uint64_t finder_map_key(const struct unspool_map *map)
+{
+	return hash_mix(hash_text(id_hash(&map->id), map->path), map->offset);
+}
+
+static int keep_text(struct hunt *hunt, const char *text, const char **kept)
+{
+	*kept = arena_text(&hunt->finder->arena, text, strlen(text));
+	return *kept ? 0 : fail_memory(hunt->error);
+}
+
+/* Passes over a candidate that can't be used, remembering the first reason worth telling. */
+static int pass_over(struct hunt *hunt)
+{
+	const struct unspool_error *error = hunt->error;
+
+	if (error_is_fatal(error))
+		return error->status;
+	if (hunt->finding.report.problem || error->system_errno == ENOENT || error->system_errno == ENOTDIR)
+		return 0;
+	return keep_text(hunt, error->message, &hunt->finding.report.problem);
+}
+
+static int set_state(struct hunt *hunt, enum unspool_module_state state, const char *where, struct unspool_id id)
+{
+	hunt->finding.report.state = state;
+	hunt->finding.report.found_id = id;
+	return keep_text(hunt, where, &hunt->finding.report.found_at);
+}
+
+/* Takes the object as the binary if it is the right one. `start` is where it lay in the mapped file. */
+static int consider(struct hunt *hunt, struct object *object, const char *where, uint64_t start, struct unspool_id id)
+{
+	const struct unspool_map *map = hunt->request.map;
+	const Elf64_Ehdr *header = &object->image.header;
+	const Elf64_Phdr *code = elf_image_code_segment(&object->image, map->offset - start, map->end - map->start);
+	bool same = !map->id.size || id_equal(&id, &map->id);
+
+	if (same && object_is_debug_only(object))
+		error_set(hunt->error, UNSPOOL_ERROR_DATA, "%s: a debug file, without the code's unwind tables", where);
+	else if (same && (!arch_find(header->e_machine) || header->e_ident[EI_CLASS] != ELFCLASS64))
+		error_set(hunt->error, UNSPOOL_ERROR_DATA, "%s: for an unsupported architecture", where);
+	else if (!same || !code)
+		return hunt->finding.report.found_at ? 0 : set_state(hunt, UNSPOOL_MODULE_MISMATCH, where, id);
+	else {
+		hunt->finding.offset_to_address = code->p_vaddr - code->p_offset - start;
+		hunt->files.binary = *object;
+		*object = (struct object){0};
+		return set_state(hunt, UNSPOOL_MODULE_FOUND, where, id);
+	}
+	return pass_over(hunt);
+}
+
+static uint64_t start_in_file(const struct object *object)
+{
+	return (uint64_t)(object->image.data - object->file.data);
+}
+
+static int try_carried(struct hunt *hunt)
+{
+	CLEANUP(object_close) struct object object = {0};
+	struct unspool_map map = *hunt->request.map;
+	uint64_t start = map.elf_offset;
+	struct blob content;
+
+	/* What is carried is the ELF file alone, without an archive that was around it. */
+	map.offset -= start;
+	map.elf_offset = 0;
+	if (hunt->reader->format->load_file(hunt->reader, &hunt->request, &content, hunt->error) < 0 ||
+	    object_adopt(&object, content, hunt->carried, &map, hunt->error) < 0)
+		return pass_over(hunt);
+	/* A reduced copy no longer has the hash that it is filed under. */
+	return consider(hunt, &object, IN_RECORDING, start + start_in_file(&object), map.id.is_hash ? map.id : object_id(&object));
+}
+
+static int try_path(struct hunt *hunt, const char *path)
+{
+	CLEANUP(object_close) struct object object = {0};
+	const struct unspool_map *map = hunt->request.map;
+
+	if (object_open(&object, path, map, hunt->error) < 0)
+		return pass_over(hunt);
+	/* A library that was mapped from an archive may be found on its own. */
+	return consider(hunt, &object, path, start_in_file(&object) ?: map->elf_offset, object_id(&object));
+}
+
+static int find_binary(struct hunt *hunt)
+{
+	CLEANUP(candidates_free) struct candidates candidates = {0};
+
+	if (hunt->carried)
+		TRY(try_carried(hunt));
+	if (!hunt->files.binary.fingerprint)
+		TRY(search_path_binaries(&hunt->finder->search, hunt->request.map, &candidates, hunt->error));
+	vector_for_each (path, &candidates.paths)
+		if (!hunt->files.binary.fingerprint)
+			TRY(try_path(hunt, *path));
+	return 0;
+}
+
+/* The same files under another path, or from another recording, are the same module. */
+static int share_module(struct hunt *hunt)
+{
+	struct module_files *files = &hunt->files;
+	struct table *modules = &hunt->finder->modules;
+	uint64_t key = hash_mix(hash_mix(files->binary.fingerprint, files->debug.fingerprint), files->supplement.fingerprint);
+	struct module *module = table_get(modules, key);
+
+	if (!module) {
+		TRY(module_new(files, &module, hunt->error));
+		if (!table_put(modules, key, module)) {
+			module_free(module);
+			return fail_memory(hunt->error);
+		}
+	}
+	hunt->finding.module = module;
+	return 0;
+}
+
+static int run_hunt(struct hunt *hunt)
+{
+	TRY(find_binary(hunt));
+	if (!hunt->files.binary.fingerprint)
+		return 0;
+	hunt->finding.report.problem = NULL;
+	TRY(debug_files_find(&hunt->finder->search, hunt->request.map, &hunt->files, hunt->error));
+
+	const struct object *dwarf = module_files_dwarf(&hunt->files);
+
+	if (dwarf)
+		TRY(keep_text(hunt, dwarf->path ?: IN_RECORDING, &hunt->finding.report.debug_file));
+	return share_module(hunt);
+}
+
+static int find_anew(struct hunt *hunt, uint64_t key, const struct finding **finding)
+{
+	int status = run_hunt(hunt);
+
+	module_files_close(&hunt->files);
+	TRY(status);
+	*finding = arena_copy(&hunt->finder->arena, &hunt->finding, sizeof(hunt->finding));
+	return *finding && table_put(&hunt->finder->findings, key, *finding) ? 0 : fail_memory(hunt->error);
+}
+
+int finder_find(struct finder *finder, const struct reader *reader, const struct unspool_map *map, const struct finding **finding, struct unspool_error *error)
+{
+	struct hunt hunt = {
+		.finder = finder,
+		.reader = reader,
+		.request = {.key = {.kind = ATTACHMENT_ELF, .id = map->id}, .map = map},
+		.finding.report.state = UNSPOOL_MODULE_MISSING,
+		.error = error,
+	};
+
+	if (reader && reader->format->find_file)
+		hunt.carried = reader->format->find_file(reader, &hunt.request);
+
+	uint64_t key = hash_mix(finder_map_key(map), hunt.carried);
+
+	pthread_mutex_lock(&finder->lock);
+	*finding = table_get(&finder->findings, key);
+
+	int status = *finding ? 0 : find_anew(&hunt, key, finding);
+
+	pthread_mutex_unlock(&finder->lock);
+	return status;
+}

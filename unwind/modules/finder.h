@@ -1,0 +1,34 @@
+/* Finds the module behind a map, and never takes another build for it. One serves a session. */
+#ifndef UNWIND_MODULES_FINDER_H
+#define UNWIND_MODULES_FINDER_H
+
+#include "formats/in/reader.h"
+#include "unwind/modules/module.h"
+#include "unwind/modules/search_path.h"
+
+/* The outcome of a search. It lives as long as the finder. */
+struct finding {
+	struct unspool_module report; /* without path, id and stacks_stopped */
+	struct module *module;	      /* if found */
+	uint64_t offset_to_address;   /* add to an offset in the mapped file */
+};
+
+struct finder {
+	pthread_mutex_t lock;
+	struct search_path search;
+	struct table findings; /* by what was asked */
+	struct table modules;  /* by the fingerprints of their files */
+	struct arena arena;
+};
+
+/* Call finder_free even if this fails. */
+int finder_init(struct finder *finder, const struct unspool_options *options, struct unspool_error *error);
+void finder_free(struct finder *finder);
+
+/* Equal for maps that show the same part of the same file. */
+uint64_t finder_map_key(const struct unspool_map *map);
+
+/* The reader, which may be NULL, is asked first. Not finding is no failure. Thread-safe. */
+int finder_find(struct finder *finder, const struct reader *reader, const struct unspool_map *map, const struct finding **finding, struct unspool_error *error);
+
+#endif

@@ -1,0 +1,76 @@
+#include "unwind/modules/module.h"
+
+static int load_tables(struct module *module, struct unspool_error *error)
+{
+	const struct object *views[] = {&module->files.binary, &module->files.debug, &module->minidebug};
+	const struct elf_image *images[ARRAY_SIZE(views)];
+	size_t count = 0;
+
+	TRY(object_open_minidebug(&module->minidebug, &module->files.binary, error));
+	TRY(frame_table_open_eh(&module->eh_frame, &module->files.binary.image, error));
+	for (size_t i = 0; i < ARRAY_SIZE(views); i++)
+		if (views[i]->fingerprint)
+			images[count++] = &views[i]->image;
+	return symtab_new(images, count, &module->symtab, error);
+}
+
+int module_new(struct module_files *files, struct module **result, struct unspool_error *error)
+{
+	struct module *module = calloc(1, sizeof(*module));
+
+	if (!module) {
+		module_files_close(files);
+		return fail_memory(error);
+	}
+	module->files = *files;
+	*files = (struct module_files){0};
+	module->arch = arch_find(module->files.binary.image.header.e_machine);
+	pthread_mutex_init(&module->rules.lock, NULL);
+	pthread_mutex_init(&module->sites.lock, NULL);
+
+	int status = load_tables(module, error);
+
+	if (status < 0)
+		module_free(module);
+	else
+		*result = module;
+	return status;
+}
+
+static void cache_free(struct module_cache *cache)
+{
+	pthread_mutex_destroy(&cache->lock);
+	table_free(&cache->results);
+	arena_free(&cache->arena);
+}
+
+void module_free(struct module *module)
+{
+	cache_free(&module->rules);
+	cache_free(&module->sites);
+	table_free(&module->names);
+	if (module->debug_info)
+		debug_info_free(module->debug_info);
+	if (module->symtab)
+		symtab_free(module->symtab);
+	for (size_t i = 0; i < ARRAY_SIZE(module->debug_frames); i++)
+		frame_table_close(&module->debug_frames[i]);
+	frame_table_close(&module->eh_frame);
+	object_close(&module->minidebug);
+	module_files_close(&module->files);
+	free(module);
+}
+
+void module_files_close(struct module_files *files)
+{
+	object_close(&files->binary);
+	object_close(&files->debug);
+	object_close(&files->supplement);
+}
+
+const struct object *module_files_dwarf(const struct module_files *files)
+{
+	if (object_has_dwarf(&files->binary))
+		return &files->binary;
+	return object_has_dwarf(&files->debug) ? &files->debug : NULL;
+}

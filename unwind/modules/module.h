@@ -1,0 +1,73 @@
+/*
+ * One build of a program or library, with all that has been worked out about it. It is shared by
+ * every process, input and thread that meets that build. Addresses are ELF virtual addresses.
+ */
+#ifndef UNWIND_MODULES_MODULE_H
+#define UNWIND_MODULES_MODULE_H
+
+#include "formats/elf/frame_table.h"
+#include "unwind/cfi/rule.h"
+#include "unwind/modules/object.h"
+#include "unwind/symbols/debug_info.h"
+#include "unwind/symbols/symtab.h"
+
+#include <pthread.h>
+
+struct module_files {
+	struct object binary;
+	struct object debug;	  /* a separate debug file, or a fuller copy of the binary */
+	struct object supplement; /* named by .gnu_debugaltlink */
+};
+
+/* Results by address, each worked out once under the lock. */
+struct module_cache {
+	pthread_mutex_t lock;
+	struct table results;
+	struct arena arena;
+};
+
+struct module {
+	const struct arch *arch;
+	struct module_files files;
+	struct object minidebug;
+	struct frame_table eh_frame;
+	struct symtab *symtab;
+
+	struct module_cache rules;
+	bool has_debug_frames; /* loaded on first need, under the lock of rules */
+	struct frame_table debug_frames[3];
+
+	struct module_cache sites;
+	bool has_debug_info; /* likewise, under the lock of sites */
+	struct debug_info *debug_info;
+	struct table names; /* mangled name's address -> demangled name */
+};
+
+/* Takes over the files, even on failure. The binary's machine must be a supported one. */
+int module_new(struct module_files *files, struct module **module, struct unspool_error *error);
+void module_free(struct module *module);
+void module_files_close(struct module_files *files);
+
+/* The file that holds the DWARF, or NULL. */
+const struct object *module_files_dwarf(const struct module_files *files);
+
+/*
+ * A place in the code. A return address belongs to the call before it, which may be a function's
+ * last instruction; an interrupted instruction is `exact`, and belongs to itself.
+ */
+struct place {
+	uint64_t address;
+	bool exact;
+};
+
+static inline uint64_t place_instruction(struct place place)
+{
+	return place.address - !place.exact;
+}
+
+static inline uint64_t place_key(struct place place)
+{
+	return place.address << 1 | place.exact;
+}
+
+#endif

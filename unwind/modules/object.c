@@ -1,0 +1,90 @@
+#include "unwind/modules/object.h"
+
+#include "formats/base/table.h"
+#include "formats/id.h"
+
+#include <lzma.h>
+
+#define MINIDEBUG_LIMIT (256 * MIB)
+
+int object_adopt(struct object *object, struct blob content, uint64_t fingerprint, const struct unspool_map *map, struct unspool_error *error)
+{
+	*object = (struct object){.file = content};
+
+	int status = map ? elf_image_open_mapped(&object->image, &object->file, map, error) : elf_image_open(&object->image, content.data, content.size, error);
+
+	if (status < 0)
+		object_close(object);
+	else
+		object->fingerprint = hash_mix(fingerprint, object->image.size) | 1;
+	return status;
+}
+
+int object_open(struct object *object, const char *path, const struct unspool_map *map, struct unspool_error *error)
+{
+	struct stat status;
+	struct blob content;
+	AUTO_CLOSE int fd = file_open_regular(path, &status, error);
+
+	TRY(fd);
+	TRY(blob_map(&content, fd, path, (size_t)status.st_size, error));
+	if (object_adopt(object, content, file_fingerprint(&status), map, error) < 0)
+		return error_prefix(error, path);
+	object->path = strdup(path);
+	if (object->path)
+		return 0;
+	object_close(object);
+	return fail_memory(error);
+}
+
+int object_open_minidebug(struct object *object, const struct object *binary, struct unspool_error *error)
+{
+	const struct elf_section *section = elf_image_section(&binary->image, ".gnu_debugdata");
+	uint64_t memory_limit = MINIDEBUG_LIMIT;
+	size_t read = 0, written = 0;
+	struct blob content;
+
+	if (!section)
+		return 0;
+	TRY(blob_allocate(&content, MINIDEBUG_LIMIT, error));
+
+	lzma_ret result = lzma_stream_buffer_decode(&memory_limit, 0, NULL, section->data, &read, section->header.sh_size, content.data, &written, content.size);
+	int status = result == LZMA_MEM_ERROR ? fail_memory(error) : 0;
+
+	if (result == LZMA_OK && written)
+		status = blob_resize(&content, written, error);
+	if (status < 0 || result != LZMA_OK || !written) {
+		blob_free(&content);
+		return status;
+	}
+	status = object_adopt(object, content, binary->fingerprint, NULL, error);
+	return status < 0 && error_is_fatal(error) ? status : 0;
+}
+
+void object_close(struct object *object)
+{
+	elf_image_close(&object->image);
+	blob_free(&object->file);
+	free(object->path);
+	*object = (struct object){0};
+}
+
+struct unspool_id object_id(const struct object *object)
+{
+	const struct elf_image *image = &object->image;
+
+	return image->build_id.size ? image->build_id : id_of_content(image->data, image->size);
+}
+
+bool object_is_debug_only(const struct object *object)
+{
+	vector_for_each (section, &object->image.sections)
+		if (section->header.sh_type == SHT_NOBITS && (section->header.sh_flags & SHF_EXECINSTR))
+			return true;
+	return false;
+}
+
+bool object_has_dwarf(const struct object *object)
+{
+	return elf_image_section(&object->image, ".debug_info") || elf_image_section(&object->image, ".zdebug_info");
+}

@@ -1,0 +1,32 @@
+/* An opened ELF file and its memory. All zeroes is none. */
+#ifndef UNWIND_MODULES_OBJECT_H
+#define UNWIND_MODULES_OBJECT_H
+
+#include "formats/elf/image.h"
+
+struct object {
+	struct blob file;
+	struct elf_image image;
+	char *path;	      /* NULL if it came from inside a recording or another file */
+	uint64_t fingerprint; /* equal for the same content; 0 for none */
+};
+
+/* With a map, opens the ELF file that it shows, which may lie inside the file. */
+int object_open(struct object *object, const char *path, const struct unspool_map *map, struct unspool_error *error);
+
+/* The same for content in memory, which the object takes over even on failure. */
+int object_adopt(struct object *object, struct blob content, uint64_t fingerprint, const struct unspool_map *map, struct unspool_error *error);
+
+/* Opens the MiniDebugInfo inside a binary. Leaves none if there isn't any, or it is damaged. */
+int object_open_minidebug(struct object *object, const struct object *binary, struct unspool_error *error);
+
+void object_close(struct object *object);
+
+/* The build ID, or for a file without one the hash of its content. */
+struct unspool_id object_id(const struct object *object);
+
+/* A separate debug file keeps the headers of code and unwind tables, but not their bytes. */
+bool object_is_debug_only(const struct object *object);
+bool object_has_dwarf(const struct object *object);
+
+#endif

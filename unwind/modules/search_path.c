@@ -1,0 +1,175 @@
+#include "unwind/modules/search_path.h"
+
+#include "formats/id.h"
+#include "unwind/modules/object.h"
+
+#include <errno.h>
+#include <fts.h>
+#include <stdarg.h>
+#include <stdio.h>
+
+#define DEBUG_FOLDER "/usr/lib/debug"
+
+static int keep_path(struct search_path *search, const char *path, char **kept, struct unspool_error *error)
+{
+	if (access(path, R_OK) < 0)
+		return fail_errno(error, "cannot search %s", path);
+	*kept = arena_text(&search->arena, path, strlen(path));
+	return *kept ? 0 : fail_memory(error);
+}
+
+int search_path_init(struct search_path *search, const struct unspool_options *options, struct unspool_error *error)
+{
+	char *kept;
+
+	*search = (struct search_path){.root = ""};
+	if (options->symfs) {
+		TRY(keep_path(search, options->symfs, &kept, error));
+		search->root = kept;
+	}
+	for (const char *const *folder = options->binaries; folder && *folder; folder++) {
+		TRY(keep_path(search, *folder, &kept, error));
+		if (!vector_push(&search->folders, kept))
+			return fail_memory(error);
+	}
+	return 0;
+}
+
+void search_path_free(struct search_path *search)
+{
+	arena_free(&search->arena);
+	free(search->folders.items);
+	free(search->files.items);
+}
+
+static int index_file(struct search_path *search, const char *path, struct unspool_error *error)
+{
+	CLEANUP(object_close) struct object object = {0};
+	struct indexed_file file = {.path = arena_text(&search->arena, path, strlen(path))};
+
+	if (object_open(&object, path, NULL, error) < 0) {
+		if (error_is_fatal(error))
+			return error->status;
+	} else if (object.image.header.e_type == ET_EXEC || object.image.header.e_type == ET_DYN || object.image.build_id.size) {
+		file.id = object_id(&object);
+	}
+	return file.path && vector_push(&search->files, file) ? 0 : fail_memory(error);
+}
+
+static int compare_names(const FTSENT **a, const FTSENT **b)
+{
+	return strcmp((*a)->fts_name, (*b)->fts_name);
+}
+
+static int index_folder(struct search_path *search, char *folder, struct unspool_error *error)
+{
+	FTS *walk = fts_open((char *[]){folder, NULL}, FTS_COMFOLLOW | FTS_PHYSICAL | FTS_NOCHDIR, compare_names);
+	int status = 0;
+
+	if (!walk)
+		return fail_errno(error, "cannot search %s", folder);
+	/* Links to files count; links to folders don't, as a copied root has links to the real one. */
+	for (const FTSENT *entry; status == 0 && (entry = fts_read(walk));)
+		if (entry->fts_info == FTS_F || entry->fts_info == FTS_SL)
+			status = index_file(search, entry->fts_path, error);
+	if (status == 0 && errno)
+		status = fail_errno(error, "cannot search %s", folder);
+	fts_close(walk);
+	return status;
+}
+
+static int index_folders(struct search_path *search, struct unspool_error *error)
+{
+	if (search->indexed)
+		return 0;
+	search->files.count = 0;
+	vector_for_each (folder, &search->folders)
+		TRY(index_folder(search, *folder, error));
+	search->indexed = true;
+	return 0;
+}
+
+PRINTF(2, 3) static void propose(struct candidates *candidates, const char *format, ...)
+{
+	char path[PATH_MAX];
+	va_list arguments;
+
+	va_start(arguments, format);
+	size_t size = (size_t)vsnprintf(path, sizeof(path), format, arguments);
+	va_end(arguments);
+	if (size >= sizeof(path))
+		return;
+
+	const char *copy = arena_text(&candidates->arena, path, size);
+
+	candidates->failed |= !copy || !vector_push(&candidates->paths, copy);
+}
+
+static void propose_by_id(const struct search_path *search, const struct unspool_id *id, struct candidates *candidates)
+{
+	vector_for_each (file, &search->files)
+		if (id->size && id_equal(&file->id, id))
+			propose(candidates, "%s", file->path);
+}
+
+static void propose_by_name(const struct search_path *search, const char *name, struct candidates *candidates)
+{
+	vector_for_each (file, &search->files)
+		if (strcmp(path_base(file->path), name) == 0)
+			propose(candidates, "%s", file->path);
+}
+
+int search_path_binaries(struct search_path *search, const struct unspool_map *map, struct candidates *candidates, struct unspool_error *error)
+{
+	TRY(index_folders(search, error));
+	propose_by_id(search, &map->id, candidates);
+	if (*search->root)
+		propose(candidates, "%s%s%s", search->root, map->path[0] == '/' ? "" : "/", map->path);
+	propose_by_name(search, path_base(map->path), candidates);
+	if (!*search->root && map->path[0] == '/')
+		propose(candidates, "%s", map->path);
+	return candidates->failed ? fail_memory(error) : 0;
+}
+
+int search_path_debug_files(struct search_path *search, const struct unspool_id *id, struct candidates *candidates, struct unspool_error *error)
+{
+	struct id_text hex = id_text(id);
+
+	if (id->size < 2)
+		return 0;
+	TRY(index_folders(search, error));
+	propose_by_id(search, id, candidates);
+	if (*search->root)
+		propose(candidates, "%s" DEBUG_FOLDER "/.build-id/%.2s/%s.debug", search->root, hex.text, hex.text + 2);
+	propose(candidates, DEBUG_FOLDER "/.build-id/%.2s/%s.debug", hex.text, hex.text + 2);
+	return candidates->failed ? fail_memory(error) : 0;
+}
+
+static void propose_beside(struct candidates *candidates, const char *root, const char *path, const char *link)
+{
+	int folder = (int)(path_base(path) - path);
+
+	propose(candidates, "%s%.*s%s", root, folder, path, link);
+	propose(candidates, "%s%.*s.debug/%s", root, folder, path, link);
+}
+
+int search_path_linked_files(struct search_path *search, const char *link, const char *recorded_path, const char *found_at, struct candidates *candidates, struct unspool_error *error)
+{
+	TRY(index_folders(search, error));
+	if (link[0] == '/') {
+		propose(candidates, "%s%s", search->root, link);
+	} else {
+		if (found_at)
+			propose_beside(candidates, "", found_at, link);
+		propose_beside(candidates, search->root, recorded_path, link);
+		propose(candidates, "%s" DEBUG_FOLDER "%.*s%s", search->root, (int)(path_base(recorded_path) - recorded_path), recorded_path, link);
+	}
+	propose_by_name(search, path_base(link), candidates);
+	return candidates->failed ? fail_memory(error) : 0;
+}
+
+void candidates_free(struct candidates *candidates)
+{
+	free(candidates->paths.items);
+	arena_free(&candidates->arena);
+}

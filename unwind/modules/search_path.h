@@ -1,0 +1,41 @@
+/* The places on this machine where a recording's files may be. */
+#ifndef UNWIND_MODULES_SEARCH_PATH_H
+#define UNWIND_MODULES_SEARCH_PATH_H
+
+#include "formats/base/arena.h"
+#include "formats/base/error.h"
+#include "formats/base/vector.h"
+#include "unwind/unspool.h"
+
+struct indexed_file {
+	const char *path;
+	struct unspool_id id; /* empty unless it is an ELF file */
+};
+
+struct search_path {
+	struct arena arena;
+	const char *root; /* of recorded paths: the symfs, or "" */
+	VECTOR(char *) folders;
+	bool indexed; /* the folders are walked on first need */
+	VECTOR(struct indexed_file) files;
+};
+
+/* Paths to try, in order. They needn't exist. All zeroes is none. */
+struct candidates {
+	VECTOR(const char *) paths;
+	struct arena arena;
+	bool failed; /* memory ran out */
+};
+
+int search_path_init(struct search_path *search, const struct unspool_options *options, struct unspool_error *error);
+void search_path_free(struct search_path *search);
+
+/* Each of these appends candidates. Whoever opens one must check that it is the right build. */
+int search_path_binaries(struct search_path *search, const struct unspool_map *map, struct candidates *candidates, struct unspool_error *error);
+int search_path_debug_files(struct search_path *search, const struct unspool_id *id, struct candidates *candidates, struct unspool_error *error);
+/* For a .gnu_debuglink or .gnu_debugaltlink. The file that has it was found at found_at, or NULL. */
+int search_path_linked_files(struct search_path *search, const char *link, const char *recorded_path, const char *found_at, struct candidates *candidates, struct unspool_error *error);
+
+void candidates_free(struct candidates *candidates);
+
+#endif

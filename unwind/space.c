@@ -1,0 +1,155 @@
+#include "unwind/space.h"
+
+#include "formats/id.h"
+#include "formats/maps.h"
+
+static uint64_t identity_key(const struct unspool_map *map)
+{
+	return hash_text(id_hash(&map->id), map->path);
+}
+
+static struct unspool_module *find_or_add_report(struct spaces *spaces, const struct unspool_map *map)
+{
+	struct unspool_module *report = table_get(&spaces->reports_by_key, identity_key(map));
+	struct unspool_module fresh = {.path = map->path, .id = map->id};
+
+	if (report)
+		return report;
+	report = arena_copy(&spaces->strings.arena, &fresh, sizeof(fresh));
+	return report && vector_push(&spaces->reports, report) && table_put(&spaces->reports_by_key, identity_key(map), report) ? report : NULL;
+}
+
+struct mapped_file *spaces_add_file(struct spaces *spaces, const struct unspool_map *map)
+{
+	uint64_t key = finder_map_key(map);
+	struct mapped_file *file = table_get(&spaces->files, key);
+
+	if (file)
+		return file;
+	file = arena_alloc(&spaces->strings.arena, sizeof(*file));
+	if (!file)
+		return NULL;
+	*file = (struct mapped_file){.map = *map};
+	file->map.path = strings_intern(&spaces->strings, map->path);
+	file->report = file->map.path ? find_or_add_report(spaces, &file->map) : NULL;
+	return file->report && table_put(&spaces->files, key, file) ? file : NULL;
+}
+
+static uint64_t hash_maps(const struct unspool_map *maps, size_t count)
+{
+	uint64_t hash = count;
+
+	for (size_t i = 0; i < count; i++)
+		hash = hash_mix(hash_mix(hash_mix(hash, maps[i].start), maps[i].end), finder_map_key(&maps[i]));
+	return hash;
+}
+
+static bool fill_regions(struct space *space, const struct unspool_map *maps)
+{
+	for (size_t i = 0; i < space->count; i++) {
+		struct region *region = &space->regions[i];
+
+		*region = (struct region){.map = maps[i], .key = identity_key(&maps[i])};
+		region->map.path = strings_intern(&space->owner->strings, maps[i].path);
+		if (!region->map.path)
+			return false;
+		if (maps_is_anonymous(maps[i].path))
+			continue;
+		region->file = spaces_add_file(space->owner, &maps[i]);
+		if (!region->file)
+			return false;
+	}
+	return true;
+}
+
+struct space *spaces_get(struct spaces *spaces, const struct unspool_map *maps, size_t count)
+{
+	uint64_t hash = hash_maps(maps, count);
+	struct space *space = table_get(&spaces->by_hash, hash);
+
+	if (space) {
+		space->references++;
+		return space;
+	}
+	space = malloc(sizeof(*space) + count * sizeof(*space->regions));
+	if (!space)
+		return NULL;
+	*space = (struct space){.owner = spaces, .number = ++spaces->session->space_count, .hash = hash, .references = 1, .count = count};
+	if (fill_regions(space, maps) && table_put(&spaces->by_hash, hash, space))
+		return space;
+	free(space);
+	return NULL;
+}
+
+void space_release(struct space *space)
+{
+	if (--space->references)
+		return;
+	table_remove(&space->owner->by_hash, space->hash);
+	free(space);
+}
+
+static int find_module(const struct spaces *spaces, struct mapped_file *file, const struct finding **finding, struct unspool_error *error)
+{
+	*finding = file->finding;
+	if (*finding)
+		return 0;
+	TRY(finder_find(&spaces->session->finder, spaces->reader, &file->map, finding, error));
+	file->finding = *finding;
+	return 0;
+}
+
+int spaces_find_all_modules(struct spaces *spaces, struct unspool_error *error)
+{
+	const struct finding *finding;
+
+	table_for_each (slot, &spaces->files)
+		TRY(find_module(spaces, slot->pointer, &finding, error));
+	return 0;
+}
+
+void spaces_update_reports(struct spaces *spaces)
+{
+	table_for_each (slot, &spaces->files) {
+		const struct mapped_file *file = slot->pointer;
+		const struct finding *finding = file->finding;
+		struct unspool_module *report = file->report, known = *report;
+
+		/* Where a file's parts fare differently, the worst is what the user must hear. */
+		if (!finding || finding->report.state <= known.state)
+			continue;
+		*report = finding->report;
+		report->path = known.path;
+		report->id = known.id;
+		report->stacks_stopped = known.stacks_stopped;
+	}
+}
+
+void spaces_free(struct spaces *spaces)
+{
+	table_free(&spaces->by_hash);
+	table_free(&spaces->files);
+	table_free(&spaces->reports_by_key);
+	free(spaces->reports.items);
+	strings_free(&spaces->strings);
+}
+
+const struct region *space_region(const struct space *space, uint64_t address)
+{
+	size_t count = count_at_most(space->regions, space->count, sizeof(*space->regions), address);
+
+	return count && address < space->regions[count - 1].map.end ? &space->regions[count - 1] : NULL;
+}
+
+int space_locate(const struct space *space, struct place pc, struct whereabouts *where, struct unspool_error *error)
+{
+	const struct region *region = space_region(space, place_instruction(pc));
+
+	*where = (struct whereabouts){.region = region, .place = pc};
+	if (!region || !region->file)
+		return 0;
+	TRY(find_module(space->owner, region->file, &where->finding, error));
+	where->module = where->finding->module;
+	where->place.address += region->map.offset - region->map.start + where->finding->offset_to_address;
+	return 0;
+}

@@ -1,0 +1,69 @@
+/*
+ * Address spaces. A space never changes: a new map makes a new one, so caches can be keyed by its
+ * number, and threads can walk in it while the input is read on.
+ */
+#ifndef UNWIND_SPACE_H
+#define UNWIND_SPACE_H
+
+#include "unwind/session.h"
+
+/* One part of a file that an input maps, in however many processes. */
+struct mapped_file {
+	struct unspool_map map;		/* the first that showed it */
+	struct unspool_module *report;	/* shared by all parts of the file */
+	_Atomic(const struct finding *) finding; /* NULL until first needed */
+};
+
+struct region {
+	struct unspool_map map;
+	struct mapped_file *file; /* NULL for generated code */
+	uint64_t key;		  /* of the path and ID */
+};
+
+struct space {
+	struct spaces *owner;
+	uint32_t number; /* never 0, and unique in the session */
+	uint64_t hash;
+	size_t references;
+	size_t count;
+	struct region regions[];
+};
+
+/* The spaces and files of one input. Set the first two fields and zero the rest. */
+struct spaces {
+	struct unspool *session;
+	const struct reader *reader; /* or NULL */
+	struct table by_hash;
+	struct table files, reports_by_key;
+	VECTOR(struct unspool_module *) reports;
+	struct strings strings;
+};
+
+/* All of these but the last two are for the input's own thread. */
+
+/* Notes a file that is mapped, whether or not it is ever sampled. NULL if memory ran out. */
+struct mapped_file *spaces_add_file(struct spaces *spaces, const struct unspool_map *map);
+
+/* A reference to the space with these ascending, disjoint maps. NULL if memory ran out. */
+struct space *spaces_get(struct spaces *spaces, const struct unspool_map *maps, size_t count);
+void space_release(struct space *space);
+
+int spaces_find_all_modules(struct spaces *spaces, struct unspool_error *error);
+void spaces_update_reports(struct spaces *spaces);
+/* All spaces must have been released. */
+void spaces_free(struct spaces *spaces);
+
+/* NULL if nothing executable is mapped there. */
+const struct region *space_region(const struct space *space, uint64_t address);
+
+/* Where a pc lies. */
+struct whereabouts {
+	const struct region *region;   /* or NULL */
+	const struct finding *finding; /* NULL if the region isn't a file's */
+	struct module *module;	       /* or NULL */
+	struct place place;	       /* in the module */
+};
+
+int space_locate(const struct space *space, struct place pc, struct whereabouts *where, struct unspool_error *error);
+
+#endif

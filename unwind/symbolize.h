@@ -1,0 +1,37 @@
+/* From a trace's addresses to named frames. */
+#ifndef UNWIND_SYMBOLIZE_H
+#define UNWIND_SYMBOLIZE_H
+
+#include "formats/kernel_symbols.h"
+#include "unwind/modules/sites.h"
+#include "unwind/space.h"
+#include "unwind/trace.h"
+
+#define SITE_CACHE_BITS 15
+
+struct cached_site {
+	uint64_t key; /* place_key of the pc */
+	uint32_t space;
+	bool has_address;
+	const struct region *region;
+	const struct site *site;
+	uint64_t address;
+	uint64_t frame_key;
+};
+
+/* One thread's sites by process address. All zeroes is an empty one. */
+struct site_cache {
+	struct cached_site slots[1 << SITE_CACHE_BITS];
+};
+
+struct frames {
+	VECTOR(struct unspool_frame) list;
+};
+
+/* Appends the trace's frames. They are valid for as long as the space is. */
+int symbolize_trace(struct site_cache *cache, const struct space *space, const struct trace *trace, struct frames *frames, struct unspool_error *error);
+
+/* Appends the frames of a kernel call chain; with no symbols, they go unnamed. */
+int symbolize_kernel(const struct kernel_symbols *symbols, struct unspool_words chain, struct frames *frames, struct unspool_error *error);
+
+#endif

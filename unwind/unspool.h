@@ -1,0 +1,101 @@
+/*
+ * libunspool: offline stack unwinding. libunspool(3) has examples.
+ *
+ * Errors: a function that returns int gives a negative enum unspool_status on failure, and fills the
+ * error. A stack that ends early is a result, not a failure. Nothing here prints or exits.
+ *
+ * Ownership: arguments are not kept after a call returns. What a function hands out belongs to the
+ * object that it came from, for as long as the function says.
+ *
+ * Threads: a session may be shared by any number of threads. Every other object is for one thread
+ * at a time, and must be freed before its session.
+ */
+#ifndef UNSPOOL_H
+#define UNSPOOL_H
+
+#include "formats/types.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* Options and the caches of modules, rules and symbols, which all of its inputs share. */
+struct unspool;
+/* One recording, read from start to end. */
+struct unspool_input;
+
+enum unspool_flags {
+	UNSPOOL_NO_INLINE = 1 << 0,
+	UNSPOOL_NO_LINES = 1 << 1,
+	UNSPOOL_NO_SYMBOLS = 1 << 2,
+	UNSPOOL_NO_FRAMES = 1 << 3, /* yield samples without unwinding them */
+};
+
+/* Set `size` to sizeof(struct unspool_options). Zero is the default of every other field. */
+struct unspool_options {
+	size_t size;
+	uint32_t flags;		     /* enum unspool_flags */
+	const char *symfs;	     /* look recorded paths up under this root */
+	const char *const *binaries; /* NULL-terminated; folders to search by ID, then by name */
+};
+
+enum unspool_module_state {
+	UNSPOOL_MODULE_UNUSED, /* not looked for, as no stack has needed it */
+	UNSPOOL_MODULE_FOUND,
+	UNSPOOL_MODULE_MISSING,
+	UNSPOOL_MODULE_MISMATCH,
+};
+
+/* A file that the recording maps. */
+struct unspool_module {
+	const char *path;
+	struct unspool_id id;
+	enum unspool_module_state state;
+	const char *found_at;	    /* the file used or, on a mismatch, the one refused */
+	struct unspool_id found_id; /* of that file */
+	const char *debug_file;	    /* where its DWARF is, or NULL */
+	const char *problem;	    /* why a file that exists was unusable, or NULL */
+	uint64_t stacks_stopped;    /* for want of it */
+};
+
+/* What has been read of an input so far. Strings are NULL, and numbers 0, where unknown. */
+struct unspool_summary {
+	const char *name; /* the path, or "standard input" */
+	const char *format, *arch, *kernel_release, *host, *recorder;
+	uint32_t format_version, page_size;
+	uint64_t clock_base_ns; /* add to a sample's time to get the time since 1970 */
+	uint64_t samples, stops[UNSPOOL_STOP_COUNT];
+	uint64_t lost;	       /* samples that the recorder had no room for */
+	uint64_t lost_records; /* likewise, of maps and processes */
+	uint64_t skipped;      /* samples left out by a rate limit */
+	bool damaged;	       /* part of the input was unreadable */
+	const char *const *warnings;
+	size_t warning_count;
+	const struct unspool_module *const *modules;
+	size_t module_count;
+};
+
+const char *unspool_version(void);
+
+/* options may be NULL. */
+int unspool_new(const struct unspool_options *options, struct unspool **session, struct unspool_error *error);
+void unspool_free(struct unspool *session);
+
+/* The kind of recording is told from its content. "-" is standard input. */
+int unspool_open(struct unspool *session, const char *path, struct unspool_input **input, struct unspool_error *error);
+void unspool_close(struct unspool_input *input);
+
+/* Returns 1 and the next stack in time order, valid until the next call; or 0 at the end. */
+int unspool_next(struct unspool_input *input, const struct unspool_stack **stack, struct unspool_error *error);
+
+/* Looks for every module seen so far, and not just those that stacks have needed. */
+int unspool_find_modules(struct unspool_input *input, struct unspool_error *error);
+
+/* Valid until the next call on the input. */
+const struct unspool_summary *unspool_summarize(struct unspool_input *input);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

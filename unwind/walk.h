@@ -1,0 +1,11 @@
+/* The native engine: from a sample's registers and memory to its trace. */
+#ifndef UNWIND_WALK_H
+#define UNWIND_WALK_H
+
+#include "unwind/rule_cache.h"
+#include "unwind/trace.h"
+
+/* Replaces the trace. Fails only if the machine does; a short stack is a result. */
+int walk_sample(struct rule_cache *cache, const struct space *space, const struct unspool_sample *sample, struct trace *trace, struct unspool_error *error);
+
+#endif
