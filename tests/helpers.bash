@@ -68,7 +68,7 @@ assert_stacks() {
 		| if length == 0 then "no sample in \($function)"
 		  else map(select(.stop != $stop or (call_path | test("^(\($pattern))$") | not))
 			| "\(.stop): \(call_path)") | unique[] end' \
-		--arg function "$2" --arg pattern "$3" --arg stop "${4:-root}")
+		--arg function "$2" --arg pattern "$3" --arg stop "${4:-root}") || return
 	[[ -z $wrong ]] || fail "expected ${4:-root}: $3"$'\n'"${wrong:0:4000}"
 }
 
@@ -97,6 +97,8 @@ assert_program() {
 
 # assert_all JSONL SELECTION CONDITION: jq filters. Some samples are selected, and all pass.
 assert_all() {
-	assert_equal "$(query "$1" "map(select($2))
-		| if length == 0 then \"no such sample\" else map(select(($3) | not))[:1][] end")" ""
+	local wrong
+	wrong=$(query "$1" "map(select($2))
+		| if length == 0 then \"no such sample\" else map(select(($3) | not))[:1][] end") || return
+	[[ -z $wrong ]] || fail "expected $3"$'\n'"${wrong:0:4000}"
 }
