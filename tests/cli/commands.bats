@@ -115,6 +115,13 @@ unwind() {
 	run -1 to_full_disk
 }
 
+@test "the output never replaces another recording" {
+	cp "$dump" other.spool
+	run -2 unwind "$dump" -o other.spool
+	assert_contains "$output" "other.spool is a recording"
+	cmp "$dump" other.spool
+}
+
 @test "the output never replaces the input" {
 	cp "$dump" dump.spool
 	run ! unwind dump.spool -o ./dump.spool

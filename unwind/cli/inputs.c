@@ -11,7 +11,8 @@ enum {
 
 static const struct argp_option options[] = {
 	{"symfs", OPTION_SYMFS, "DIR", 0, "Look recorded paths up under DIR", 0},
-	{"binaries", OPTION_BINARIES, "DIR", 0, "Search DIR recursively, by build ID and then by name; may be repeated", 0},
+	{"binaries", OPTION_BINARIES, "DIR", 0,
+	 "Search DIR recursively, by build ID and then by name; may be repeated", 0},
 	{0},
 };
 
@@ -38,7 +39,8 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
 
 const struct argp inputs_argp = {.options = options, .parser = parse_option};
 
-int inputs_open(struct inputs *inputs, const char *path, struct unspool_input **input, struct unspool_error *error)
+int inputs_open(struct inputs *inputs, const char *path, struct unspool_input **input,
+		struct unspool_error *error)
 {
 	inputs->options.size = sizeof(inputs->options);
 	inputs->options.binaries = inputs->binaries.items;
@@ -47,7 +49,8 @@ int inputs_open(struct inputs *inputs, const char *path, struct unspool_input **
 	return unspool_open(inputs->session, path, input, error);
 }
 
-int inputs_visit(struct inputs *inputs, const char *path, stack_visitor *visit, void *context, struct unspool_error *error)
+int inputs_visit(struct inputs *inputs, const char *path, stack_visitor *visit, void *context,
+		 struct unspool_error *error)
 {
 	CLEANUP(input_close) struct unspool_input *input = NULL;
 	const struct unspool_stack *stack;
@@ -83,13 +86,40 @@ static bool is_same_file(const char *a, const char *b)
 	       first.st_dev == second.st_dev && first.st_ino == second.st_ino;
 }
 
-int inputs_open_output(const struct inputs *inputs, const char *path, mode_t mode, struct output *output, struct unspool_error *error)
+static bool is_recording(const char *path)
+{
+	struct unspool_options defaults = {.size = sizeof(defaults)};
+	struct unspool_error ignored;
+	struct unspool_input *input = NULL;
+	struct unspool *session;
+	struct stat status;
+
+	if (stat(path, &status) < 0 || !S_ISREG(status.st_mode) ||
+	    unspool_new(&defaults, &session, &ignored) < 0)
+		return false;
+
+	bool opened = unspool_open(session, path, &input, &ignored) == 0;
+
+	input_close(&input);
+	unspool_free(session);
+	return opened;
+}
+
+int inputs_open_output(const struct inputs *inputs, const char *path, mode_t mode,
+		       struct output *output, struct unspool_error *error)
 {
 	static const int endings[] = {SIGINT, SIGTERM, SIGHUP};
 
 	vector_for_each (input, &inputs->paths)
 		if (path && is_same_file(strcmp(*input, "-") == 0 ? "/dev/stdin" : *input, path))
-			return fail_usage(error, "%s is also an input; choose another name for the output", path);
+			return fail_usage(error,
+					  "%s is also an input; choose another name for the output",
+					  path);
+	if (path && strcmp(path, "-") != 0 && is_recording(path))
+		return fail_usage(
+			error,
+			"%s is a recording; remove it, or choose another name for the output",
+			path);
 	TRY(output_open(output, path, mode, error));
 	memcpy(unfinished_output, output->temporary, sizeof(unfinished_output));
 	for (size_t i = 0; i < ARRAY_SIZE(endings); i++)
