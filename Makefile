@@ -155,7 +155,7 @@ $(BUILD)/tidy/%.ok: % .clang-tidy
 
 BUILD_PACKAGES := gcc make libc6-dev libelf-dev libdw-dev libzstd-dev zlib1g-dev liblzma-dev \
 	libxxhash-dev libiberty-dev libdeflate-dev clang bpftool libbpf-dev
-TEST_PACKAGES := dwz mold libc6-dbg libcmocka-dev bats jq zstd g++ python3 binutils llvm lld
+TEST_PACKAGES := linux-perf sqlite3 xz-utils openssl dwz mold libc6-dbg libcmocka-dev bats jq zstd g++ python3 binutils llvm lld
 LINT_PACKAGES := clang-format clang-tidy shellcheck mandoc
 PACKAGES = $(BUILD_PACKAGES) $(TEST_PACKAGES) $(LINT_PACKAGES)
 

@@ -150,7 +150,7 @@ static void endings(void **state)
 	assert_int_equal(step(CODE(DW_CFA_def_cfa_register, 99), 0).stop, UNSPOOL_STOP_BAD_RULE);
 	assert_int_equal(step(CODE(DW_CFA_restore_state), 0).stop, UNSPOOL_STOP_BAD_RULE);
 	assert_int_equal(step(CODE(DW_CFA_def_cfa, RSP), 0).stop, UNSPOOL_STOP_BAD_RULE);
-	assert_int_equal(step(CODE(DW_CFA_hi_user, 0), 0).stop, UNSPOOL_STOP_BAD_RULE);
+	assert_int_equal(step(CODE(DW_CFA_high_user, 0), 0).stop, UNSPOOL_STOP_BAD_RULE);
 }
 
 int main(void)
