@@ -13,7 +13,8 @@ static uint32_t remember(struct table *index, uint64_t key, size_t count)
 
 static uint32_t module_number(struct profile *profile, const struct unspool_map *map)
 {
-	struct profile_module module = {.path = strings_intern(&profile->strings, map ? map->path : "")};
+	struct profile_module module = {
+		.path = strings_intern(&profile->strings, map ? map->path : "")};
 
 	if (map)
 		module.id = map->id;
@@ -51,27 +52,34 @@ static uint32_t add_location(struct profile *profile, const struct unspool_frame
 		.jit = frame->jit,
 	};
 
-	if (!module || !location.label || (frame->file && !location.file) || !vector_push(&profile->locations, location))
+	if (!module || !location.label || (frame->file && !location.file) ||
+	    !vector_push(&profile->locations, location))
 		return 0;
 	return remember(&profile->location_index, frame->key, profile->locations.count);
 }
 
 static uint32_t stack_number(struct profile *profile, const struct unspool_stack *stack)
 {
-	struct profile_stack added = {profile->frames.count, (uint32_t)stack->frame_count, stack->stop};
+	struct profile_stack added = {profile->frames.count, (uint32_t)stack->frame_count,
+				      stack->stop};
 	uint32_t number = (uint32_t)table_get_number(&profile->stack_index, stack->key);
 
 	if (number || !vector_reserve(&profile->frames, added.first + added.depth))
 		return number;
+	for (size_t i = 0; i < stack->frame_count; i++)
+		table_prefetch(&profile->location_index, stack->frames[i].key);
 	for (size_t i = 0; i < stack->frame_count; i++) {
 		const struct unspool_frame *frame = &stack->frames[i];
-		uint32_t location = (uint32_t)table_get_number(&profile->location_index, frame->key) ?: add_location(profile, frame);
+		uint32_t location = (uint32_t)table_get_number(&profile->location_index, frame->key)
+					    ?: add_location(profile, frame);
 
 		if (!location)
 			return 0;
 		profile->frames.items[profile->frames.count++] = location - 1;
 	}
-	return vector_push(&profile->stacks, added) ? remember(&profile->stack_index, stack->key, profile->stacks.count) : 0;
+	return vector_push(&profile->stacks, added)
+		       ? remember(&profile->stack_index, stack->key, profile->stacks.count)
+		       : 0;
 }
 
 static uint32_t thread_number(struct profile *profile, const struct unspool_stack *stack)
@@ -89,7 +97,9 @@ static uint32_t thread_number(struct profile *profile, const struct unspool_stac
 	if (number)
 		return number;
 	thread.comm = strings_intern(&profile->strings, thread.comm);
-	return thread.comm && vector_push(&profile->threads, thread) ? remember(&profile->thread_index, key, profile->threads.count) : 0;
+	return thread.comm && vector_push(&profile->threads, thread)
+		       ? remember(&profile->thread_index, key, profile->threads.count)
+		       : 0;
 }
 
 static uint32_t event_number(struct profile *profile, const struct unspool_sample *sample)
@@ -101,7 +111,9 @@ static uint32_t event_number(struct profile *profile, const struct unspool_sampl
 	if (number)
 		return number;
 	event.name = strings_intern(&profile->strings, event.name);
-	return event.name && vector_push(&profile->events, event) ? remember(&profile->event_index, key, profile->events.count) : 0;
+	return event.name && vector_push(&profile->events, event)
+		       ? remember(&profile->event_index, key, profile->events.count)
+		       : 0;
 }
 
 static uint32_t entry_number(struct profile *profile, const struct unspool_stack *stack)
@@ -112,12 +124,15 @@ static uint32_t entry_number(struct profile *profile, const struct unspool_stack
 	uint32_t number = (uint32_t)table_get_number(&profile->entry_index, key);
 
 	if (number || !frames || !thread || !event ||
-	    !vector_push(&profile->entries, (struct profile_entry){.stack = frames - 1, .thread = thread - 1, .event = event - 1}))
+	    !vector_push(&profile->entries, (struct profile_entry){.stack = frames - 1,
+								   .thread = thread - 1,
+								   .event = event - 1}))
 		return number;
 	return remember(&profile->entry_index, key, profile->entries.count);
 }
 
-int profile_add(struct profile *profile, const struct unspool_stack *stack, uint64_t samples, struct unspool_error *error)
+int profile_add(struct profile *profile, const struct unspool_stack *stack, uint64_t samples,
+		struct unspool_error *error)
 {
 	uint32_t number = entry_number(profile, stack);
 

@@ -39,6 +39,13 @@ static inline struct table_slot *table_probe(const struct table *table, uint64_t
 	return &table->slots[index];
 }
 
+/* Starts to fetch the memory that a lookup of key will need. */
+static inline void table_prefetch(const struct table *table, uint64_t key)
+{
+	if (table->count)
+		__builtin_prefetch(&table->slots[hash_mix(0, key) & (table->capacity - 1)]);
+}
+
 /* 0 if absent. */
 static inline uint64_t table_get_number(const struct table *table, uint64_t key)
 {

@@ -1,6 +1,6 @@
 #include "formats/in/spool_chunks.h"
 
-#include <zlib.h>
+#include <libdeflate.h>
 
 static bool decode_at(const uint8_t *bytes, uint64_t offset, struct spool_chunk *chunk)
 {
@@ -11,7 +11,8 @@ static bool decode_at(const uint8_t *bytes, uint64_t offset, struct spool_chunk 
 	return true;
 }
 
-static int search(const struct reader *reader, uint64_t from, uint64_t limit, struct spool_chunk *chunk, struct unspool_error *error)
+static int search(const struct reader *reader, uint64_t from, uint64_t limit,
+		  struct spool_chunk *chunk, struct unspool_error *error)
 {
 	uint8_t window[16 * KIB];
 
@@ -32,14 +33,16 @@ static int search(const struct reader *reader, uint64_t from, uint64_t limit, st
 	return 0;
 }
 
-int spool_chunk_next(const struct reader *reader, struct spool_chunk *chunk, uint64_t limit, struct unspool_error *error)
+int spool_chunk_next(const struct reader *reader, struct spool_chunk *chunk, uint64_t limit,
+		     struct unspool_error *error)
 {
 	uint8_t bytes[SPOOL_LABEL_SIZE];
 
 	if (chunk->end == reader->size)
 		return 0;
 	if (range_fits(chunk->end, sizeof(bytes), reader->size)) {
-		TRY(file_read_at(reader->fd, reader->name, chunk->end, bytes, sizeof(bytes), error));
+		TRY(file_read_at(reader->fd, reader->name, chunk->end, bytes, sizeof(bytes),
+				 error));
 		if (decode_at(bytes, chunk->end, chunk))
 			return 1;
 	}
@@ -47,7 +50,8 @@ int spool_chunk_next(const struct reader *reader, struct spool_chunk *chunk, uin
 	return search(reader, chunk->start + 1, limit, chunk, error);
 }
 
-static int read_frame(const struct reader *reader, const struct spool_chunk *chunk, struct buffer *frame, struct unspool_error *error)
+static int read_frame(const struct reader *reader, const struct spool_chunk *chunk,
+		      struct buffer *frame, struct unspool_error *error)
 {
 	const struct spool_label *label = &chunk->label;
 
@@ -56,16 +60,19 @@ static int read_frame(const struct reader *reader, const struct spool_chunk *chu
 		return 0;
 	if (!buffer_reserve(frame, label->frame_size))
 		return fail_memory(error);
-	TRY(file_read_at(reader->fd, reader->name, chunk->start + SPOOL_LABEL_SIZE, frame->data, label->frame_size, error));
-	return crc32_z(0, frame->data, label->frame_size) == label->frame_crc;
+	TRY(file_read_at(reader->fd, reader->name, chunk->start + SPOOL_LABEL_SIZE, frame->data,
+			 label->frame_size, error));
+	return libdeflate_crc32(0, frame->data, label->frame_size) == label->frame_crc;
 }
 
-int spool_chunk_verify(const struct reader *reader, const struct spool_chunk *chunk, struct spool_unpacker *unpacker, struct unspool_error *error)
+int spool_chunk_verify(const struct reader *reader, const struct spool_chunk *chunk,
+		       struct spool_unpacker *unpacker, struct unspool_error *error)
 {
 	return read_frame(reader, chunk, &unpacker->frame, error);
 }
 
-int spool_chunk_unpack(const struct reader *reader, const struct spool_chunk *chunk, struct spool_unpacker *unpacker, struct unspool_error *error)
+int spool_chunk_unpack(const struct reader *reader, const struct spool_chunk *chunk,
+		       struct spool_unpacker *unpacker, struct unspool_error *error)
 {
 	size_t size = chunk->label.content_size;
 	int status = read_frame(reader, chunk, &unpacker->frame, error);
@@ -77,7 +84,8 @@ int spool_chunk_unpack(const struct reader *reader, const struct spool_chunk *ch
 		unpacker->context = ZSTD_createDCtx();
 	if (!unpacker->context || !buffer_reserve(&unpacker->content, size))
 		return fail_memory(error);
-	if (ZSTD_decompressDCtx(unpacker->context, unpacker->content.data, size, unpacker->frame.data, chunk->label.frame_size) != size)
+	if (ZSTD_decompressDCtx(unpacker->context, unpacker->content.data, size,
+				unpacker->frame.data, chunk->label.frame_size) != size)
 		return 0;
 	unpacker->content.size = size;
 	return 1;

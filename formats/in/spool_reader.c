@@ -41,7 +41,11 @@ static bool closes_file(const struct spool_label *label)
 
 static void report_unfinished(struct reader *reader, uint64_t offset)
 {
-	reader_damage(reader, "the recording stops at byte %" PRIu64 " without its closing chunk: the recorder was killed or is still running, or the file was cut; whatever came later is lost", offset);
+	reader_damage(reader,
+		      "the recording stops at byte %" PRIu64
+		      " without its closing chunk: the recorder was killed, ran out of disk or is "
+		      "still running, or the file was cut; whatever came later is lost",
+		      offset);
 }
 
 /* Reports what lies between the last sound chunk and the current, sound one. */
@@ -60,7 +64,11 @@ static void report_gap(struct reader *reader, const struct spool_reader *spool)
 	}
 	if (after->start == before->end && after->label.sequence == sequence)
 		return;
-	reader_damage(reader, "damaged from byte %" PRIu64 " to %" PRIu64 ": lost %" PRIu32 " chunk(s) with %" PRIu64 " sample(s)", before->end, after->start, after->label.sequence - sequence, after->label.samples_before - samples);
+	reader_damage(reader,
+		      "damaged from byte %" PRIu64 " to %" PRIu64 ": lost %" PRIu32
+		      " chunk(s) with %" PRIu64 " sample(s)",
+		      before->end, after->start, after->label.sequence - sequence,
+		      after->label.samples_before - samples);
 }
 
 static void report_end(struct reader *reader, const struct spool_reader *spool)
@@ -69,8 +77,16 @@ static void report_end(struct reader *reader, const struct spool_reader *spool)
 	uint64_t end = spool->last_sound.end, known = seen->samples_before + seen->sample_count;
 	uint64_t got = sound->samples_before + sound->sample_count;
 
-	if (end < reader->size)
-		reader_damage(reader, "cut or damaged from byte %" PRIu64 " on: lost the last %" PRIu64 " bytes, with at least %" PRIu64 " sample(s)", end, reader->size - end, known > got ? known - got : 0);
+	if (end < reader->size && known > got)
+		reader_damage(reader,
+			      "cut or damaged from byte %" PRIu64 " on: lost the last %" PRIu64
+			      " bytes, with at least %" PRIu64 " sample(s)",
+			      end, reader->size - end, known - got);
+	else if (end < reader->size)
+		reader_damage(reader,
+			      "cut or damaged from byte %" PRIu64 " on: lost the last %" PRIu64
+			      " bytes, and whatever came after them",
+			      end, reader->size - end);
 	else if (!closes_file(sound))
 		report_unfinished(reader, end);
 }
@@ -86,7 +102,8 @@ static int advance(struct reader *reader, struct spool_reader *spool, struct uns
 	}
 	if (status <= 0)
 		return status;
-	status = (has_events ? spool_chunk_unpack : spool_chunk_verify)(reader, &spool->chunk, &spool->unpacker, error);
+	status = (has_events ? spool_chunk_unpack : spool_chunk_verify)(reader, &spool->chunk,
+									&spool->unpacker, error);
 	if (status <= 0)
 		return status;
 	report_gap(reader, spool);
@@ -106,7 +123,11 @@ static int spool_next(struct reader *reader, struct event *event, struct unspool
 		if (status)
 			return status;
 		if (spool->records.rest.failed)
-			reader_damage(reader, "the chunk at byte %" PRIu64 " has a malformed record: the rest of its %" PRIu32 " sample(s) are lost", spool->chunk.start, spool->chunk.label.sample_count);
+			reader_damage(reader,
+				      "the chunk at byte %" PRIu64
+				      " has a malformed record: the rest of its %" PRIu32
+				      " sample(s) are lost",
+				      spool->chunk.start, spool->chunk.label.sample_count);
 		spool->records.rest.failed = false;
 		TRY(advance(reader, spool, error));
 	}
@@ -120,7 +141,8 @@ static uint64_t spool_find_file(const struct reader *reader, const struct file_r
 	return spool_attachments_find(&spool->attachments, &request->key);
 }
 
-static int spool_load_file(const struct reader *reader, const struct file_request *request, struct blob *content, struct unspool_error *error)
+static int spool_load_file(const struct reader *reader, const struct file_request *request,
+			   struct blob *content, struct unspool_error *error)
 {
 	const struct spool_reader *spool = reader->state;
 

@@ -283,6 +283,9 @@ int spool_writer_flush(struct spool_writer *writer, struct unspool_error *error)
 
 int spool_writer_finish(struct spool_writer *writer, struct unspool_error *error)
 {
+	/* In a chunk of its own, so that a file which lacks just its last bytes lacks no samples.
+	 */
+	TRY(spool_writer_flush(writer, error));
 	return write_chunk(writer, SPOOL_CHUNK_CLOSES, error);
 }
 

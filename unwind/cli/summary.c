@@ -4,16 +4,19 @@
 #include "unwind/cli/cli.h"
 
 static const char *const explanations[UNSPOOL_STOP_COUNT] = {
-	[UNSPOOL_STOP_STACK_CUT] = "the stack was longer than the copy; record with a larger stack size",
+	[UNSPOOL_STOP_STACK_CUT] =
+		"the stack was longer than the copy; record with a larger stack size",
 	[UNSPOOL_STOP_MEMORY_MISSING] = "a word that unwinding needs was not recorded",
-	[UNSPOOL_STOP_MODULE_MISSING] = "the code's file was not found, or nothing is known to be mapped there",
+	[UNSPOOL_STOP_MODULE_MISSING] =
+		"the code's file was not found, or nothing is known to be mapped there",
 	[UNSPOOL_STOP_MODULE_MISMATCH] = "the file found is another build",
 	[UNSPOOL_STOP_NO_RULE] = "the code has no unwind information",
 	[UNSPOOL_STOP_BAD_RULE] = "the unwind information is malformed, or doesn't fit the stack",
 	[UNSPOOL_STOP_NO_PROGRESS] = "the stack leads in a circle",
 	[UNSPOOL_STOP_DEPTH_LIMIT] = "the stack has more frames than the limit",
 	[UNSPOOL_STOP_UNSUPPORTED_ABI] = "a 32-bit process, or an unsupported architecture",
-	[UNSPOOL_STOP_NO_USER_STACK] = "taken in a kernel thread, during exec or exit, or without registers",
+	[UNSPOOL_STOP_NO_USER_STACK] =
+		"taken in a kernel thread, during exec or exit, or without registers",
 };
 
 void summary_print_warnings(const struct unspool_summary *summary)
@@ -30,22 +33,32 @@ static void print_stops(const struct unspool_summary *summary)
 	uint64_t tenths = user ? whole * 1000 / user : 0;
 
 	if (user)
-		say("%s: %" PRIu64 " samples; %" PRIu64 " of %" PRIu64 " user stacks are whole (%" PRIu64 ".%" PRIu64 "%%)", summary->name, summary->samples, whole, user, tenths / 10, tenths % 10);
+		say("%s: %" PRIu64 " samples; %" PRIu64 " of %" PRIu64
+		    " user stacks are whole (%" PRIu64 ".%" PRIu64 "%%)",
+		    summary->name, summary->samples, whole, user, tenths / 10, tenths % 10);
 	else
-		say("%s: %" PRIu64 " samples, none with a user stack", summary->name, summary->samples);
+		say("%s: %" PRIu64 " samples, none with a user stack", summary->name,
+		    summary->samples);
 	for (int stop = UNSPOOL_STOP_ROOT + 1; stop < UNSPOOL_STOP_COUNT; stop++)
 		if (summary->stops[stop])
-			text_print_line(stderr, "  %" PRIu64 " %s: %s", summary->stops[stop], stop_name(stop), explanations[stop]);
+			text_print_line(stderr, "  %" PRIu64 " %s: %s", summary->stops[stop],
+					stop_name(stop), explanations[stop]);
 }
 
 static void print_losses(const struct unspool_summary *summary)
 {
 	if (summary->lost)
-		text_print_line(stderr, "  %" PRIu64 " samples were lost in recording; a lower rate avoids that", summary->lost);
+		text_print_line(stderr,
+				"  %" PRIu64
+				" samples were lost in recording; a lower rate avoids that",
+				summary->lost);
 	if (summary->lost_records)
-		text_print_line(stderr, "  %" PRIu64 " map and process records were lost in recording", summary->lost_records);
+		text_print_line(stderr,
+				"  %" PRIu64 " map and process records were lost in recording",
+				summary->lost_records);
 	if (summary->skipped)
-		text_print_line(stderr, "  %" PRIu64 " samples were skipped by the rate limit", summary->skipped);
+		text_print_line(stderr, "  %" PRIu64 " samples were skipped by the rate limit",
+				summary->skipped);
 }
 
 static void print_module(const struct unspool_module *module)
@@ -54,9 +67,16 @@ static void print_module(const struct unspool_module *module)
 	const char *recorded = *id.text ? id.text : "unknown";
 
 	if (module->state == UNSPOOL_MODULE_MISSING)
-		text_print_line(stderr, "  missing: %s (ID %s), which stopped %" PRIu64 " stacks; give a copy with --binaries DIR or --symfs DIR", module->path, recorded, module->stacks_stopped);
+		text_print_line(stderr,
+				"  missing: %s (ID %s); %" PRIu64
+				" stacks end there; give a copy with --binaries DIR or --symfs DIR",
+				module->path, recorded, module->stacks_stopped);
 	if (module->state == UNSPOOL_MODULE_MISMATCH)
-		text_print_line(stderr, "  mismatch: %s was recorded with ID %s, but %s has %s, which stopped %" PRIu64 " stacks; give the recorded build with --binaries DIR", module->path, recorded, module->found_at, id_text(&module->found_id).text, module->stacks_stopped);
+		text_print_line(stderr,
+				"  mismatch: %s was recorded with ID %s, but %s has %s; %" PRIu64
+				" stacks end there; give the recorded build with --binaries DIR",
+				module->path, recorded, module->found_at,
+				id_text(&module->found_id).text, module->stacks_stopped);
 	if (module->problem)
 		text_print_line(stderr, "    %s", module->problem);
 }
@@ -72,8 +92,12 @@ void summary_print(const struct unspool_summary *summary)
 		const struct unspool_module *module = summary->modules[i];
 
 		print_module(module);
-		unchecked += module->state == UNSPOOL_MODULE_FOUND && !module->id.size && module->found_at[0] == '/';
+		unchecked += module->state == UNSPOOL_MODULE_FOUND && !module->id.size &&
+			     module->found_at[0] == '/';
 	}
 	if (unchecked)
-		text_print_line(stderr, "  %zu files were recorded without a build ID, so the ones used may be other builds", unchecked);
+		text_print_line(stderr,
+				"  %zu files were recorded without a build ID, so the ones used "
+				"may be other builds",
+				unchecked);
 }

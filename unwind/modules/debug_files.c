@@ -2,7 +2,7 @@
 
 #include "formats/id.h"
 
-#include <zlib.h>
+#include <libdeflate.h>
 
 /* How to recognise the right file: by ID or, for a binary without one, by .gnu_debuglink's CRC. */
 struct wanted {
@@ -13,7 +13,8 @@ struct wanted {
 
 static bool is_wanted(const struct object *object, const struct wanted *wanted)
 {
-	if (wanted->has_crc && crc32_z(0, object->file.data, object->file.size) == wanted->crc)
+	if (wanted->has_crc &&
+	    libdeflate_crc32(0, object->file.data, object->file.size) == wanted->crc)
 		return true;
 
 	struct unspool_id id = object_id(object);
@@ -25,11 +26,13 @@ static int worth(const struct object *object)
 {
 	const struct elf_image *image = &object->image;
 
-	return 4 * object_has_dwarf(object) + 2 * !!elf_image_section(image, ".debug_frame") + !!elf_image_section(image, ".symtab");
+	return 4 * object_has_dwarf(object) + 2 * !!elf_image_section(image, ".debug_frame") +
+	       !!elf_image_section(image, ".symtab");
 }
 
 /* Leaves in `best` the wanted candidate that has most to offer, if that is more than `floor`. */
-static int pick(const struct candidates *candidates, const struct wanted *wanted, int floor, struct object *best, struct unspool_error *error)
+static int pick(const struct candidates *candidates, const struct wanted *wanted, int floor,
+		struct object *best, struct unspool_error *error)
 {
 	vector_for_each (path, &candidates->paths) {
 		CLEANUP(object_close) struct object object = {0};
@@ -58,11 +61,13 @@ static struct cursor link_section(const struct object *object, const char *name)
 	return section ? cursor_over(section->data, section->header.sh_size) : cursor_over(NULL, 0);
 }
 
-static int find_debug_file(struct search_path *search, const struct unspool_map *map, struct module_files *files, struct unspool_error *error)
+static int find_debug_file(struct search_path *search, const struct unspool_map *map,
+			   struct module_files *files, struct unspool_error *error)
 {
 	CLEANUP(candidates_free) struct candidates candidates = {0};
 	const struct object *binary = &files->binary;
-	struct wanted wanted = {.id = binary->image.build_id.size ? binary->image.build_id : map->id};
+	struct wanted wanted = {.id = binary->image.build_id.size ? binary->image.build_id
+								  : map->id};
 	struct cursor link = link_section(binary, ".gnu_debuglink");
 	const char *name = cursor_string(&link);
 
@@ -71,18 +76,21 @@ static int find_debug_file(struct search_path *search, const struct unspool_map 
 	wanted.has_crc = !link.failed && !binary->image.build_id.size;
 	TRY(search_path_debug_files(search, &wanted.id, &candidates, error));
 	if (!link.failed)
-		TRY(search_path_linked_files(search, name, map->path, binary->path, &candidates, error));
+		TRY(search_path_linked_files(search, name, map->path, binary->path, &candidates,
+					     error));
 	/* The copy in use may be a reduced or stripped one, and the original still be around. */
 	if (wanted.id.size)
 		TRY(search_path_binaries(search, map, &candidates, error));
 	return pick(&candidates, &wanted, worth(binary), &files->debug, error);
 }
 
-static int find_supplement(struct search_path *search, const struct unspool_map *map, struct module_files *files, struct unspool_error *error)
+static int find_supplement(struct search_path *search, const struct unspool_map *map,
+			   struct module_files *files, struct unspool_error *error)
 {
 	CLEANUP(candidates_free) struct candidates candidates = {0};
 	const struct object *holder = module_files_dwarf(files);
-	struct cursor link = holder ? link_section(holder, ".gnu_debugaltlink") : cursor_over(NULL, 0);
+	struct cursor link =
+		holder ? link_section(holder, ".gnu_debugaltlink") : cursor_over(NULL, 0);
 	const char *name = cursor_string(&link);
 	struct wanted wanted = {.id = id_from_bytes(link.at, cursor_left(&link))};
 
@@ -93,7 +101,8 @@ static int find_supplement(struct search_path *search, const struct unspool_map 
 	return pick(&candidates, &wanted, -1, &files->supplement, error);
 }
 
-int debug_files_find(struct search_path *search, const struct unspool_map *map, struct module_files *files, struct unspool_error *error)
+int debug_files_find(struct search_path *search, const struct unspool_map *map,
+		     struct module_files *files, struct unspool_error *error)
 {
 	if (!object_has_dwarf(&files->binary))
 		TRY(find_debug_file(search, map, files, error));
