@@ -1,0 +1,98 @@
+#!/usr/bin/env bash
+# usage: guest.sh [-r SYSROOT] [-t SECONDS] x86_64|aarch64|aarch64-no-pauth SHARE SCRIPT
+#
+# Boots Debian's kernel under QEMU, without a network, and runs the file SCRIPT (- for standard
+# input) as root with busybox's `sh -e`. The folder SHARE is its working directory, /share.
+# /proc, /sys, /dev, /tmp, tracefs and cgroup2 are mounted.
+#
+#   -r  a folder from sysroot.sh, whose programs and libraries appear at their usual paths;
+#       without it, only static programs run
+#   -t  the time limit, 300 seconds by default
+#
+# The script's output, errors and exit status become ours once the guest has stopped. Status 124
+# means that time ran out, and 125 that the guest failed. Both show the guest's console.
+set -euo pipefail
+here=$(cd "$(dirname "$0")" && pwd)
+# shellcheck source=tests/vm/debian.bash
+source "$here/debian.bash"
+
+usage="usage: guest.sh [-r SYSROOT] [-t SECONDS] x86_64|aarch64|aarch64-no-pauth SHARE SCRIPT"
+
+# What 9p needs, in the order of loading. A kernel may have some of them built in.
+modules=(virtio_ring virtio virtio_pci_modern_dev virtio_pci_legacy_dev virtio_pci netfs fscache
+	9pnet 9pnet_virtio 9p)
+
+# Leaves vmlinuz, and in initramfs/ busybox and the modules.
+# shellcheck disable=SC2317 # called through `cached`
+fetch_kernel() {
+	local kernel index
+	kernel=$(private_apt apt-cache depends "linux-image-$ARCHITECTURE" |
+		awk '$1 == "Depends:" { print $2; exit }')
+	private_apt apt-get download "$kernel" busybox-static
+	dpkg-deb --extract busybox-static_*.deb unpacked
+	dpkg-deb --fsys-tarfile "$kernel"_*.deb |
+		tar -x -C unpacked --wildcards '*/vmlinuz-*' '*/virtio/*' '*/fs/*' '*/net/9p/*'
+	mkdir -p initramfs/busybox initramfs/modules
+	mv unpacked/boot/vmlinuz-* vmlinuz
+	find unpacked -path '*/bin/busybox' -exec mv {} initramfs/busybox \;
+	ln -s busybox initramfs/busybox/sh
+	for index in "${!modules[@]}"; do
+		find unpacked -name "${modules[index]}.ko*" \
+			-exec mv {} "initramfs/modules/$((10 + index))-${modules[index]}" \;
+	done
+	rm -r unpacked ./*.deb
+}
+
+# export_folder TAG FOLDER [OPTIONS]
+export_folder() {
+	[[ -d $2 ]] || die "$2 is not a folder"
+	qemu+=(-virtfs "local,mount_tag=$1,path=${2//,/,,},security_model=none,multidevs=remap${3:-}")
+}
+
+sysroot='' seconds=300
+while getopts r:t: option; do
+	case $option in
+	r) sysroot=$OPTARG ;;
+	t) seconds=$OPTARG ;;
+	*) die "$usage" ;;
+	esac
+done
+shift $((OPTIND - 1))
+(($# == 3)) || die "$usage"
+select_architecture "$1"
+
+# With SVE, Debian's perf asks for a register that the kernel refuses to sample.
+case $1 in
+x86_64) qemu=(qemu-system-x86_64 -M q35 -cpu max) console=ttyS0 ;;
+aarch64) qemu=(qemu-system-aarch64 -M virt -cpu 'max,pauth-impdef=on,sve=off') console=ttyAMA0 ;;
+aarch64-no-pauth) qemu=(qemu-system-aarch64 -M virt -cpu cortex-a72) console=ttyAMA0 ;;
+esac
+command -v "${qemu[0]}" >/dev/null || die "${qemu[0]} is not installed; run make setup"
+
+control=$(mktemp -d)
+trap 'rm -rf "$control"' EXIT
+cat -- "$3" >"$control/script"
+touch "$control"/{stdout,stderr,console}
+mkdir "$control/empty"
+export_folder share "$2"
+export_folder control "$control"
+export_folder sysroot "${sysroot:-$control/empty}" ,readonly=on
+
+cached "$CACHE/kernel" fetch_kernel
+cp -a "$CACHE/kernel/initramfs" "$control"
+install "$here/init.sh" "$control/initramfs/init"
+(cd "$control/initramfs" && find . | cpio --quiet -o -H newc -R 0:0) >"$control/initrd"
+
+status=0
+timeout --foreground -k 5 "$seconds" "${qemu[@]}" -accel tcg -smp 2 -m 1024 -nodefaults -nic none \
+	-display none -no-reboot -serial "file:$control/console" -kernel "$CACHE/kernel/vmlinuz" \
+	-initrd "$control/initrd" -append "console=$console quiet panic=-1 cryptomgr.notests" \
+	</dev/null || status=$?
+
+cat "$control/stdout"
+cat "$control/stderr" >&2
+[[ ! -s $control/status ]] || exit "$(<"$control/status")"
+tail -n 50 "$control/console" >&2
+((status == 124)) || die "the guest stopped before the script ended"
+echo "guest.sh: the script did not end in $seconds seconds" >&2
+exit 124
