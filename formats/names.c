@@ -51,6 +51,18 @@ void frame_add_label(struct buffer *out, const struct unspool_frame *frame)
 	} else if (*module == '[') {
 		buffer_add_text(out, module);
 	} else {
-		buffer_printf(out, "[%s]", frame->map && !maps_is_anonymous(frame->map->path) ? module : "unknown");
+		buffer_printf(out, "[%s]",
+			      frame->map && !maps_is_anonymous(frame->map->path) ? module
+										 : "unknown");
 	}
+}
+
+void signal_add_name(struct buffer *out, int number)
+{
+	const char *name = sigabbrev_np(number);
+
+	if (name)
+		buffer_printf(out, "SIG%s", name);
+	else
+		buffer_printf(out, "SIG%d", number);
 }

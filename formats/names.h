@@ -8,6 +8,9 @@
 const char *method_name(enum unspool_method method);
 const char *stop_name(enum unspool_stop stop);
 
+/* Appends a name such as "SIGSEGV", or "SIG34" for a signal that has none. */
+void signal_add_name(struct buffer *out, int number);
+
 /*
  * Appends, unescaped, what to call a frame's function: its name, or else its module's file name and
  * the address that it starts at, or else "[unknown]".

@@ -10,6 +10,7 @@
 
 /* The spool comes last: it is recognised even by a chunk far past a damaged start. */
 static const struct reader_format *const formats[] = {
+	&core_format,
 	&spool_format,
 };
 
@@ -27,7 +28,8 @@ static int adopt(struct reader *reader, int fd, struct unspool_error *error)
 	if (reader->is_folder || S_ISREG(status.st_mode))
 		return 0;
 	if (isatty(fd))
-		return fail(error, "%s is a terminal; name a recording, or pipe one in", reader->name);
+		return fail(error, "%s is a terminal; name a recording, or pipe one in",
+			    reader->name);
 	if (!S_ISFIFO(status.st_mode) && !S_ISSOCK(status.st_mode))
 		return fail(error, "%s is a device, not a recording", reader->name);
 	return adopt(reader, unpack_copy(fd, reader->name, error), error);
@@ -36,7 +38,8 @@ static int adopt(struct reader *reader, int fd, struct unspool_error *error)
 static int recognize(struct reader *reader, bool may_unpack, struct unspool_error *error)
 {
 	uint8_t bytes[256];
-	struct cursor head = cursor_over(bytes, reader->is_folder ? 0 : MIN(sizeof(bytes), reader->size));
+	struct cursor head =
+		cursor_over(bytes, reader->is_folder ? 0 : MIN(sizeof(bytes), reader->size));
 
 	if (!reader->is_folder && !reader->size)
 		return fail(error, "%s is empty", reader->name);
@@ -46,7 +49,10 @@ static int recognize(struct reader *reader, bool may_unpack, struct unspool_erro
 
 		TRY(adopt(reader, unpack_compressed(reader->fd, reader->name, &cut, error), error));
 		if (cut)
-			reader_damage(reader, "the compressed data is cut or damaged; only the first %zu bytes could be unpacked", (size_t)reader->size);
+			reader_damage(reader,
+				      "the compressed data is cut or damaged; only the first %zu "
+				      "bytes could be unpacked",
+				      (size_t)reader->size);
 		return recognize(reader, false, error);
 	}
 	for (size_t i = 0; i < ARRAY_SIZE(formats); i++) {
@@ -66,7 +72,8 @@ static int start(struct reader *reader, const char *path, struct unspool_error *
 	if (!reader->name)
 		return fail_memory(error);
 
-	int fd = standard ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0) : open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
+	int fd = standard ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
+			  : open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
 
 	if (fd < 0)
 		return fail_errno(error, "cannot open %s", reader->name);

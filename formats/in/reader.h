@@ -29,7 +29,8 @@ struct reader_format {
 	 * inputs only if the content is. The second gives the content, which the caller frees.
 	 */
 	uint64_t (*find_file)(const struct reader *reader, const struct file_request *request);
-	int (*load_file)(const struct reader *reader, const struct file_request *request, struct blob *content, struct unspool_error *error);
+	int (*load_file)(const struct reader *reader, const struct file_request *request,
+			 struct blob *content, struct unspool_error *error);
 	/* Called even if open failed. */
 	void (*close)(struct reader *reader);
 };
@@ -52,7 +53,8 @@ struct reader {
 	bool damaged; /* part of the input was unreadable */
 };
 
-/* "-" is standard input. A pipe, or a file compressed as a whole, is unpacked to a temporary file. */
+/* "-" is standard input. A pipe, or a file compressed as a whole, is unpacked to a temporary file.
+ */
 int reader_open(const char *path, struct reader **reader, struct unspool_error *error);
 void reader_close(struct reader *reader);
 
@@ -60,6 +62,7 @@ void reader_close(struct reader *reader);
 PRINTF(2, 3) void reader_warn(struct reader *reader, const char *format, ...);
 #define reader_damage(reader, ...) ((reader)->damaged = true, reader_warn(reader, __VA_ARGS__))
 
+extern const struct reader_format core_format;
 extern const struct reader_format spool_format;
 
 #endif

@@ -56,6 +56,11 @@ static void write_stack(struct sink *sink, const struct unspool_stack *stack)
 	add_string_field(out, ",\"comm\":", stack->comm);
 	add_string_field(out, ",\"event\":", sample->event);
 	add_number_field(out, ",\"weight\":", sample->weight);
+	if (sample->signal) {
+		buffer_add_text(out, ",\"signal\":\"");
+		signal_add_name(out, sample->signal);
+		buffer_add_char(out, '"');
+	}
 	add_string_field(out, ",\"stop\":", stop_name(stack->stop));
 	buffer_add_text(out, ",\"frames\":[");
 	for (size_t i = 0; i < stack->frame_count; i++) {
@@ -70,4 +75,5 @@ static void write_stack(struct sink *sink, const struct unspool_stack *stack)
 	buffer_add_text(out, "]}\n");
 }
 
-const struct sink_format jsonl_format = {.name = "jsonl", .shows_lines = true, .write_stack = write_stack};
+const struct sink_format jsonl_format = {
+	.name = "jsonl", .shows_lines = true, .write_stack = write_stack};

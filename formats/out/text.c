@@ -32,10 +32,15 @@ static void write_heading(struct buffer *out, const struct unspool_stack *stack)
 	text_add_plain(out, stack->comm ?: "?", "");
 	buffer_printf(out, " %" PRIu32 "/%" PRIu32, sample->pid, sample->tid);
 	if (sample->time_ns)
-		buffer_printf(out, " %" PRIu64 ".%09" PRIu64, sample->time_ns / NS_PER_SECOND, sample->time_ns % NS_PER_SECOND);
+		buffer_printf(out, " %" PRIu64 ".%09" PRIu64, sample->time_ns / NS_PER_SECOND,
+			      sample->time_ns % NS_PER_SECOND);
 	if (sample->event) {
 		buffer_add_char(out, ' ');
 		text_add_plain(out, sample->event, "");
+	}
+	if (sample->signal) {
+		buffer_add_char(out, ' ');
+		signal_add_name(out, sample->signal);
 	}
 	buffer_add_char(out, '\n');
 }
@@ -63,4 +68,5 @@ static void write_stack(struct sink *sink, const struct unspool_stack *stack)
 	buffer_add_text(out, "\n\n");
 }
 
-const struct sink_format text_format = {.name = "text", .shows_lines = true, .write_stack = write_stack};
+const struct sink_format text_format = {
+	.name = "text", .shows_lines = true, .write_stack = write_stack};
