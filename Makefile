@@ -124,6 +124,7 @@ demo: all ## record a small program and print its stacks
 
 testdata: recorder ## remake the stored dumps; needs root
 	BUILD=$(abspath $(BUILD)) testdata/remake.sh
+	testdata/remake-aarch64.sh
 
 bench: all ## measure beside perf; needs root; SECTIONS="whole size" picks some
 	@BUILD=$(abspath $(BUILD)) python3 -B -m tests.bench $(SECTIONS)
