@@ -3,7 +3,7 @@
 /* A longer run of absent bytes is not a hole in one stack, but the space between two. */
 #define LARGEST_HOLE MIB
 
-bool frame_state_init(struct frame_state *state, const struct unspool_sample *sample)
+bool frame_state_init(struct frame_state *state, const struct unspool_sample *sample, uint64_t highest_map)
 {
 	const struct arch *arch = arch_of_sample(sample);
 
@@ -22,8 +22,11 @@ bool frame_state_init(struct frame_state *state, const struct unspool_sample *sa
 		.count = sample->span_count,
 		.cut = sample->flags & UNSPOOL_SAMPLE_STACK_CUT,
 	};
-	if ((sample->flags & UNSPOOL_SAMPLE_SP_RELATIVE) && (state->registers.known & BIT(arch->sp)))
-		state->memory.base = state->registers.value[arch->sp];
+
+	uint64_t sp = (state->registers.known & BIT(arch->sp)) ? state->registers.value[arch->sp] : 0;
+
+	state->memory.base = (sample->flags & UNSPOOL_SAMPLE_SP_RELATIVE) ? sp : 0;
+	state->address_mask = arch->address_mask ? arch->address_mask(sample, MAX(sp, highest_map)) : UINT64_MAX;
 	return true;
 }
 

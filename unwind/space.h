@@ -53,6 +53,12 @@ void spaces_update_reports(struct spaces *spaces);
 /* All spaces must have been released. */
 void spaces_free(struct spaces *spaces);
 
+/* The last address of the last map, or 0. */
+static inline uint64_t space_highest_address(const struct space *space)
+{
+	return space->count ? space->regions[space->count - 1].map.end - 1 : 0;
+}
+
 /* NULL if nothing executable is mapped there. */
 const struct region *space_region(const struct space *space, uint64_t address);
 

@@ -72,6 +72,7 @@ static int walk_quickly(struct walk *walk)
 			return 0;
 		if (step->fp_offset)
 			fp_slot = cfa + (uint64_t)step->fp_offset;
+		frame.pc &= state->address_mask;
 		frame.method = step->method;
 		frame.exact = false;
 		sp = cfa;
@@ -94,14 +95,28 @@ static bool made_progress(struct walk *walk, const struct rule *rule, struct tra
 	return ++walk->switches <= SWITCH_LIMIT;
 }
 
+/*
+ * Start-up code that clears the link register and jumps leaves a null return address. Zeroed memory
+ * looks the same, so it counts only directly under the program's argument count.
+ */
+static bool is_at_arguments(struct frame_state *state)
+{
+	uint64_t fp, count;
+
+	return state->arch->link != NO_REGISTER && frame_state_register(state, state->arch->fp, &fp) && fp == 0 &&
+	       frame_state_read(state, state->registers.value[state->arch->sp], 8, &count) && count - 1 < MIB;
+}
+
 /* Moves the state and the frame on to the caller. On false the state has the reason. */
 static bool step_to_caller(struct walk *walk, const struct rule *rule, struct trace_frame *frame)
 {
 	struct frame_state *state = &walk->state;
-	uint64_t sp = state->registers.value[state->arch->sp];
+	uint64_t sp = state->registers.value[state->arch->sp], result;
 
 	if (rule->ends)
 		return frame_state_fail(state, rule->stop);
+	if (rule->forks && frame_state_register(state, state->arch->syscall.result, &result) && result == 0)
+		return frame_state_fail(state, UNSPOOL_STOP_ROOT);
 	if (walk->trace->frames.count == TRACE_DEPTH_LIMIT)
 		return frame_state_fail(state, UNSPOOL_STOP_DEPTH_LIMIT);
 	if (!rule_apply(rule, state))
@@ -109,8 +124,9 @@ static bool step_to_caller(struct walk *walk, const struct rule *rule, struct tr
 	if (!made_progress(walk, rule, *frame, sp))
 		return frame_state_fail(state, UNSPOOL_STOP_NO_PROGRESS);
 	*frame = (struct trace_frame){state->registers.value[state->arch->pc], rule->method, rule->method == UNSPOOL_METHOD_SIGNAL};
-	/* Zeroed memory looks just like a deliberate end, so a null return address proves nothing. */
-	return frame->pc || frame->exact || frame_state_fail(state, UNSPOOL_STOP_BAD_RULE);
+	if (frame->pc || frame->exact)
+		return true;
+	return frame_state_fail(state, is_at_arguments(state) ? UNSPOOL_STOP_ROOT : UNSPOOL_STOP_BAD_RULE);
 }
 
 static int walk_carefully(struct walk *walk)
@@ -139,12 +155,38 @@ static int walk_carefully(struct walk *walk)
 	return 0;
 }
 
+/* The recorder's own chain is whole only if the code at its end says that it has no caller. */
+static int copy_chain(struct walk *walk, const struct arch *arch, struct unspool_words chain)
+{
+	struct trace *trace = walk->trace;
+	struct place pc = {0};
+
+	for (size_t i = 0; i < MIN(chain.count, TRACE_DEPTH_LIMIT); i++) {
+		pc = (struct place){word_at(chain, i), i == 0};
+		if (!vector_push(&trace->frames, (struct trace_frame){pc.address, UNSPOOL_METHOD_RECORDED, pc.exact}))
+			return fail_memory(walk->error);
+	}
+
+	const struct cached_rule *last = rule_cache_get(walk->cache, arch, walk->space, pc, walk->error);
+
+	if (!last)
+		return walk->error->status;
+	trace->stop = last->rule->ends && last->rule->stop == UNSPOOL_STOP_ROOT ? UNSPOOL_STOP_ROOT : UNSPOOL_STOP_MEMORY_MISSING;
+	return 0;
+}
+
 int walk_sample(struct rule_cache *cache, const struct space *space, const struct unspool_sample *sample, struct trace *trace, struct unspool_error *error)
 {
 	struct walk walk = {.cache = cache, .space = space, .trace = trace, .error = error};
 
 	trace->frames.count = 0;
-	if (!frame_state_init(&walk.state, sample)) {
+	if (sample->user_chain.count && (!sample->span_count || !sample->registers.layout)) {
+		const struct arch *arch = arch_of_sample(sample);
+
+		trace->stop = UNSPOOL_STOP_UNSUPPORTED_ABI;
+		return arch ? copy_chain(&walk, arch, sample->user_chain) : 0;
+	}
+	if (!frame_state_init(&walk.state, sample, space_highest_address(space))) {
 		trace->stop = walk.state.failure;
 		return 0;
 	}

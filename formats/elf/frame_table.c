@@ -246,3 +246,25 @@ bool frame_table_find(const struct frame_table *table, uint64_t address, struct 
 			return fde->start <= address && address < fde->end;
 	return false;
 }
+
+bool fde_needs_code(const struct fde *fde, uint16_t machine)
+{
+	struct cursor code = fde->instructions;
+
+	/* Such an entry has only these instructions: nothing in it undoes a prologue. */
+	while (machine == EM_AARCH64 && cursor_left(&code)) {
+		uint8_t opcode = cursor_u8(&code);
+
+		if (opcode == DW_CFA_def_cfa || opcode == DW_CFA_offset_extended)
+			cursor_uleb(&code);
+		if (opcode == DW_CFA_def_cfa || opcode == DW_CFA_offset_extended || opcode == DW_CFA_def_cfa_offset || (opcode & 0xc0) == DW_CFA_offset) {
+			if (cursor_uleb(&code) == 0 && opcode == DW_CFA_def_cfa_offset)
+				return false;
+		} else if (opcode >= DW_CFA_advance_loc1 && opcode <= DW_CFA_advance_loc4) {
+			cursor_take(&code, BIT(opcode - DW_CFA_advance_loc1));
+		} else if (opcode != DW_CFA_nop && opcode != DW_CFA_AARCH64_negate_ra_state && (opcode & 0xc0) != DW_CFA_advance_loc) {
+			return false;
+		}
+	}
+	return machine == EM_AARCH64;
+}

@@ -44,6 +44,12 @@ bool frame_table_entry(const struct frame_table *table, size_t index, struct fde
 /* False if no sound entry covers the address. */
 bool frame_table_find(const struct frame_table *table, uint64_t address, struct fde *fde);
 
+/*
+ * Whether the entry may hold only at calls, so that an interrupted instruction needs the code too.
+ * On aarch64 clang before 15 describes neither epilogues nor the steps of a prologue.
+ */
+bool fde_needs_code(const struct fde *fde, uint16_t machine);
+
 /* Reads a pointer in a DW_EH_PE encoding from a cursor within the table's section. */
 uint64_t frame_table_pointer(const struct frame_table *table, struct cursor *cursor, uint8_t encoding);
 

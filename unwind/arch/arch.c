@@ -4,6 +4,7 @@
 
 static const struct arch *const architectures[] = {
 	&arch_x86_64,
+	&arch_aarch64,
 };
 
 const struct arch *arch_find(uint16_t machine)
@@ -46,6 +47,12 @@ static uint8_t number_in(struct register_order order, size_t position)
 
 static uint8_t number_named(const struct arch *arch, const char *name)
 {
+	static const char *const roles[] = {"pc", "sp", "fp", "lr"};
+	const uint8_t players[] = {arch->pc, arch->sp, arch->fp, arch->link};
+
+	for (size_t i = 0; i < ARRAY_SIZE(roles); i++)
+		if (strcasecmp(roles[i], name) == 0)
+			return players[i];
 	for (uint8_t i = 0; i < REGISTER_COUNT; i++)
 		if (arch->register_names[i] && strcasecmp(arch->register_names[i], name) == 0)
 			return i;

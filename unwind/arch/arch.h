@@ -4,6 +4,7 @@
 
 #include "formats/base/cursor.h"
 #include "formats/event.h"
+#include "unwind/arch/instruction.h"
 
 #define REGISTER_COUNT 33
 #define NO_REGISTER 0xff
@@ -19,11 +20,18 @@ struct register_order {
 	size_t count;
 };
 
+struct syscall_abi {
+	uint8_t number, result, second_argument; /* registers */
+	uint64_t clobbers;
+	int32_t clone, clone3, exit, exit_group;
+};
+
 struct arch {
 	const char *name;
 	uint16_t machine;
 	uint8_t pc, sp, fp;
 	uint8_t link; /* where a call leaves the return address; NO_REGISTER if on the stack */
+	uint64_t callee_saved;
 	const char *register_names[REGISTER_COUNT];
 	struct register_order elf_order, perf_order;
 
@@ -34,11 +42,16 @@ struct arch {
 	const char *trampoline;
 	uint8_t trampoline_size, trampoline_last;
 
+	struct syscall_abi syscall;
+	const struct decoder *decoder;
+
+	/* Optional. The bits of a return address that are the address, and not a signature. */
+	uint64_t (*address_mask)(const struct unspool_sample *sample, uint64_t highest_address);
 	/* Optional. Whether registers in the ELF layout are those of a 32-bit program. */
 	bool (*is_32_bit)(struct unspool_words registers);
 };
 
-extern const struct arch arch_x86_64;
+extern const struct arch arch_x86_64, arch_aarch64;
 
 /* NULL if the machine isn't supported. */
 const struct arch *arch_find(uint16_t machine);

@@ -27,6 +27,7 @@ const struct arch arch_x86_64 = {
 	.sp = RSP,
 	.fp = RBP,
 	.link = NO_REGISTER,
+	.callee_saved = BIT(RBX) | BIT(RBP) | BIT(R12) | BIT(R13) | BIT(R14) | BIT(R15),
 	.register_names = {"rax", "rdx", "rcx", "rbx", "rsi", "rdi", "rbp", "rsp", "r8", "r9", "r10", "r11", "r12", "r13", "r14", "r15", "rip"},
 	.elf_order = {elf_order, sizeof(elf_order)},
 	.perf_order = {perf_order, sizeof(perf_order)},
@@ -35,5 +36,6 @@ const struct arch arch_x86_64 = {
 	.trampoline = "\x48\xc7\xc0\x0f\0\0\0\x0f\x05", /* mov $SYS_rt_sigreturn, %rax; syscall */
 	.trampoline_size = 9,
 	.trampoline_last = 7,
+	.syscall = {.number = RAX, .result = RAX, .second_argument = RSI, .clobbers = BIT(RAX) | BIT(RCX) | BIT(R11), .clone = 56, .clone3 = 435, .exit = 60, .exit_group = 231},
 	.is_32_bit = is_32_bit,
 };

@@ -78,7 +78,7 @@ bool rule_apply(const struct rule *rule, struct frame_state *state)
 	/* The call overwrote the link register; only a signal frame keeps the caller's. */
 	if (arch->link != NO_REGISTER && rule->method != UNSPOOL_METHOD_SIGNAL && rule->return_column == arch->link)
 		caller.registers.known &= ~BIT(arch->link);
-	set_register(&caller, arch->pc, pc, false);
+	set_register(&caller, arch->pc, pc & state->address_mask, false);
 	set_register(&caller, arch->sp, sp, false);
 	*state = caller;
 	return true;

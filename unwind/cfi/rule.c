@@ -45,7 +45,8 @@ const struct rule *rule_from_row(struct arena *arena, const struct row *row, enu
 	*rule = (struct rule){
 		.method = row->is_signal_frame ? UNSPOOL_METHOD_SIGNAL : method,
 		.return_column = row->return_column,
-		.count = count,
+		.forks = row->forks,
+.count = count,
 		.cfa = row->cfa,
 	};
 	memcpy(rule->changes, changes, count * sizeof(*changes));

@@ -34,6 +34,7 @@ struct row {
 	int64_t last_cfa_offset;
 	uint8_t return_column;
 	bool is_signal_frame;
+	bool forks; /* just after clone: a thread whose system call gave 0 has no caller */
 };
 
 struct rule {
@@ -42,6 +43,7 @@ struct rule {
 	uint8_t stop;	/* enum unspool_stop */
 	uint8_t method; /* enum unspool_method, of the caller's frame */
 	uint8_t return_column;
+	bool forks; /* as in a row */
 	uint8_t count;
 	struct location cfa;
 	struct location changes[]; /* all that aren't LOCATION_SAME */

@@ -11,7 +11,9 @@ static int load_tables(struct module *module, struct unspool_error *error)
 	for (size_t i = 0; i < ARRAY_SIZE(views); i++)
 		if (views[i]->fingerprint)
 			images[count++] = &views[i]->image;
-	return symtab_new(images, count, &module->symtab, error);
+	TRY(symtab_new(images, count, &module->symtab, error));
+	module->code = (struct code){.arch = module->arch, .image = &module->files.binary.image, .eh_frame = &module->eh_frame, .symtab = module->symtab};
+	return 0;
 }
 
 int module_new(struct module_files *files, struct module **result, struct unspool_error *error)
@@ -49,6 +51,7 @@ void module_free(struct module *module)
 	cache_free(&module->rules);
 	cache_free(&module->sites);
 	table_free(&module->names);
+	code_release(&module->code);
 	if (module->debug_info)
 		debug_info_free(module->debug_info);
 	if (module->symtab)

@@ -7,7 +7,9 @@
 
 #include "formats/elf/frame_table.h"
 #include "unwind/cfi/rule.h"
+#include "unwind/code/code.h"
 #include "unwind/modules/object.h"
+#include "unwind/place.h"
 #include "unwind/symbols/debug_info.h"
 #include "unwind/symbols/symtab.h"
 
@@ -34,6 +36,7 @@ struct module {
 	struct symtab *symtab;
 
 	struct module_cache rules;
+	struct code code; /* decoded under the lock of rules */
 	bool has_debug_frames; /* loaded on first need, under the lock of rules */
 	struct frame_table debug_frames[3];
 
@@ -50,24 +53,5 @@ void module_files_close(struct module_files *files);
 
 /* The file that holds the DWARF, or NULL. */
 const struct object *module_files_dwarf(const struct module_files *files);
-
-/*
- * A place in the code. A return address belongs to the call before it, which may be a function's
- * last instruction; an interrupted instruction is `exact`, and belongs to itself.
- */
-struct place {
-	uint64_t address;
-	bool exact;
-};
-
-static inline uint64_t place_instruction(struct place place)
-{
-	return place.address - !place.exact;
-}
-
-static inline uint64_t place_key(struct place place)
-{
-	return place.address << 1 | place.exact;
-}
 
 #endif

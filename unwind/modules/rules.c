@@ -1,47 +1,7 @@
 #include "unwind/modules/rules.h"
 
 #include "unwind/cfi/interpreter.h"
-
-/* Start-up code is a few instructions; this bounds it where no symbol or FDE does. */
-#define ENTRY_CODE_LIMIT 128
-
-static bool has_trampoline_at(const struct module *module, uint64_t address)
-{
-	const struct arch *arch = module->arch;
-	struct cursor code = elf_image_at(&module->files.binary.image, address);
-	const uint8_t *bytes = cursor_take(&code, arch->trampoline_size);
-
-	return bytes && memcmp(bytes, arch->trampoline, arch->trampoline_size) == 0;
-}
-
-/* A handler "returns" to the trampoline's first instruction, although nothing there called it. */
-static bool in_trampoline(const struct module *module, struct place place)
-{
-	return has_trampoline_at(module, place.address) ||
-	       (place.exact && has_trampoline_at(module, place.address - module->arch->trampoline_last));
-}
-
-static bool needs_libraries(const struct elf_image *image)
-{
-	const Elf64_Phdr *segment = elf_image_segment(image, PT_DYNAMIC);
-	struct cursor entries = segment ? elf_image_at(image, segment->p_vaddr) : cursor_over(NULL, 0);
-
-	for (uint64_t tag; (tag = cursor_u64(&entries)) != DT_NULL; cursor_u64(&entries))
-		if (tag == DT_NEEDED)
-			return true;
-	return false;
-}
-
-/* ld.so's own _start has no CFI. A library's entry point means nothing. */
-static bool in_entry_code(const struct module *module, uint64_t address)
-{
-	const struct elf_image *image = &module->files.binary.image;
-	uint64_t entry = image->header.e_entry;
-
-	return entry && address - entry < ENTRY_CODE_LIMIT &&
-	       frame_table_rank(&module->eh_frame, entry - 1) == frame_table_rank(&module->eh_frame, address) &&
-	       (elf_image_segment(image, PT_INTERP) || !needs_libraries(image));
-}
+#include "unwind/code/code_rules.h"
 
 static int load_debug_frames(struct module *module, struct unspool_error *error)
 {
@@ -71,25 +31,42 @@ static int find_fde(struct module *module, uint64_t address, const struct frame_
 	return 0;
 }
 
+/* NULL if memory ran out. */
+static const struct rule *rule_from_fde(struct module *module, const struct frame_table *table, const struct fde *fde, struct place place)
+{
+	struct row row;
+
+	if (!cfi_row_at(table, fde, place_instruction(place), &row))
+		return rule_ending(UNSPOOL_STOP_BAD_RULE);
+
+	bool corrected = place.exact && row.registers[row.return_column].kind != LOCATION_UNDEFINED &&
+			 fde_needs_code(fde, module->arch->machine) && code_correct_row(&module->code, fde, place.address, &row);
+
+	return rule_from_row(&module->rules.arena, &row, corrected ? UNSPOOL_METHOD_CODE : UNSPOOL_METHOD_CFI);
+}
+
 static int work_out(struct module *module, struct place place, const struct rule **rule, struct unspool_error *error)
 {
-	uint64_t address = place_instruction(place);
 	const struct frame_table *table;
 	struct fde fde;
 	struct row row;
 
-	TRY(find_fde(module, address, &table, &fde, error));
-	if (table && !cfi_row_at(table, &fde, address, &row)) {
-		*rule = rule_ending(UNSPOOL_STOP_BAD_RULE);
-	} else if (table) {
-		*rule = rule_from_row(&module->rules.arena, &row, UNSPOOL_METHOD_CFI);
-	} else if (in_trampoline(module, place)) {
+	TRY(find_fde(module, place_instruction(place), &table, &fde, error));
+	module->code.failed = false;
+	/* Before CFI, which some kernels give their trampoline but for two registers only. */
+	if (code_is_trampoline(&module->code, place)) {
 		row_in_trampoline(module->arch, &row);
 		*rule = rule_from_row(&module->rules.arena, &row, UNSPOOL_METHOD_SIGNAL);
+	} else if (table) {
+		*rule = rule_from_fde(module, table, &fde, place);
+	} else if (code_find_row(&module->code, place, &row)) {
+		*rule = rule_from_row(&module->rules.arena, &row, UNSPOOL_METHOD_CODE);
 	} else {
-		*rule = rule_ending(in_entry_code(module, address) ? UNSPOOL_STOP_ROOT : UNSPOOL_STOP_NO_RULE);
+		*rule = rule_ending(UNSPOOL_STOP_NO_RULE);
 	}
-	return *rule && table_put(&module->rules.results, place_key(place), *rule) ? 0 : fail_memory(error);
+	if (!*rule || module->code.failed || !table_put(&module->rules.results, place_key(place), *rule))
+		return fail_memory(error);
+	return 0;
 }
 
 int module_rule(struct module *module, struct place place, const struct rule **rule, struct unspool_error *error)

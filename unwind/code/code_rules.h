@@ -1,0 +1,26 @@
+/* Rules from a module's instructions, for where its CFI is absent or incomplete. */
+#ifndef UNWIND_CODE_CODE_RULES_H
+#define UNWIND_CODE_CODE_RULES_H
+
+#include "unwind/cfi/rule.h"
+#include "unwind/code/code.h"
+#include "unwind/place.h"
+
+/* After any of these, code->failed means that memory ran out and the answer is void. */
+
+/* For a place without CFI. False if the instructions don't tell, or aren't at hand. */
+bool code_find_row(struct code *code, struct place place, struct row *row);
+
+/*
+ * For an interrupted instruction in a function whose CFI may hold only at calls. If the instructions
+ * contradict the row, replaces it and returns true.
+ */
+bool code_correct_row(struct code *code, const struct fde *fde, uint64_t address, struct row *row);
+
+/* Whether the place is a signal trampoline: one of its instructions, or a return to its first. */
+bool code_is_trampoline(const struct code *code, struct place place);
+
+/* False only if the code is at hand, and shows that nothing can return to the address. */
+bool code_may_be_returned_to(const struct code *code, uint64_t address);
+
+#endif

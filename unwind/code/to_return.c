@@ -1,0 +1,63 @@
+#include "unwind/code/to_return.h"
+
+/*
+ * SP is 16-byte aligned at every call and at the CFA. Running past a call that doesn't return, into
+ * the next function, breaks that where calls push their return address.
+ */
+static bool is_aligned_with(struct value call_sp, struct value sp, int64_t extra)
+{
+	return call_sp.kind != VALUE_REGISTER || !value_is_relative(sp, call_sp.base) || ((int64_t)sp.offset + extra - call_sp.offset) % 16 == 0;
+}
+
+static bool starts_function(const struct code *code, uint64_t address)
+{
+	struct symbol symbol;
+	struct fde fde;
+
+	return (symtab_find(code->symtab, address, &symbol) && symbol.start == address) ||
+	       (frame_table_find(code->eh_frame, address, &fde) && fde.start == address);
+}
+
+/* A jump to a function that has CFI is a tail call, and its code needn't be at hand. */
+static bool leaves(const struct code *code, const struct instruction *instruction)
+{
+	struct fde fde;
+
+	return instruction->flow == FLOW_RETURN ||
+	       (instruction->flow == FLOW_JUMP && frame_table_find(code->eh_frame, instruction->target, &fde) && fde.start == instruction->target);
+}
+
+static bool take_return(const struct paths *paths, enum certainty certainty, struct row *row)
+{
+	const struct arch *arch = paths->code->arch;
+	struct machine machine = paths_machine_after(paths);
+
+	if (certainty != HOPEFUL && !is_aligned_with(machine.call_sp, machine.registers[arch->sp], arch->link == NO_REGISTER ? 8 : 0))
+		return false;
+	return machine_row_of_start(&machine, arch, row);
+}
+
+bool read_to_return(struct code *code, struct place place, enum certainty certainty, struct row *row)
+{
+	CLEANUP(paths_free) struct paths paths;
+	const struct machine *machine = &paths.machine;
+	struct machine start;
+
+	machine_start(&start, place.address);
+	if (!place.exact)
+		machine_run(&start, code->arch, &(struct instruction){.flow = FLOW_CALL});
+	paths_start(&paths, code, &start);
+	while (paths_next(&paths) && (certainty != CERTAIN || !machine->after_call)) {
+		const struct instruction *instruction = &paths.instruction;
+		bool misaligned = certainty != HOPEFUL && instruction->flow == FLOW_CALL && !is_aligned_with(machine->call_sp, machine->registers[code->arch->sp], 0);
+
+		if (misaligned || (machine->after_call == machine->address && starts_function(code, machine->address))) {
+			paths_abandon(&paths);
+		} else if (leaves(code, instruction)) {
+			if (take_return(&paths, certainty, row))
+				return true;
+			paths_abandon(&paths);
+		}
+	}
+	return false;
+}

@@ -1,0 +1,17 @@
+/* Reads on from a place to the function's return, which shows where the return address is. */
+#ifndef UNWIND_CODE_TO_RETURN_H
+#define UNWIND_CODE_TO_RETURN_H
+
+#include "unwind/code/paths.h"
+#include "unwind/place.h"
+
+enum certainty {
+	CERTAIN,  /* pass no call */
+	CHECKED,  /* pass calls, but only while the stack stays aligned as the ABI demands */
+	HOPEFUL,  /* pass any call */
+};
+
+/* False if no return is reached with that certainty. */
+bool read_to_return(struct code *code, struct place place, enum certainty certainty, struct row *row);
+
+#endif
