@@ -14,8 +14,8 @@ static void summarize(const struct recorder *recorder)
 	bool large = size >= MIB;
 
 	if (timeline->records_lost)
-say("the buffer for records of maps and processes filled up; "
-"stacks from that time may be short");
+		say("the buffer for records of maps and processes filled up; "
+		    "stacks from that time may be short");
 	if (timeline->lost[LOSS_SAMPLES])
 		say("to lose fewer samples, lower -F or --stack-size, or raise --buffer-size");
 	else if (!timeline->samples)

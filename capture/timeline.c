@@ -100,9 +100,9 @@ static int track(struct timeline *timeline, const struct event *event, struct un
 		return 0;
 	case EVENT_LOSS:
 		if (event->loss.kind == LOSS_RECORDS) {
-table_free(&timeline->mapped);
-timeline->records_lost = true;
-}
+			table_free(&timeline->mapped);
+			timeline->records_lost = true;
+		}
 		return 0;
 	default:
 		return 0;

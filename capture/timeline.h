@@ -14,9 +14,9 @@ struct timeline {
 	const struct trigger *trigger;
 	struct spool_writer *writer;
 
-	bool overlapping; /* a thread may have both inherited events and been given its own */
+	bool overlapping;  /* a thread may have both inherited events and been given its own */
 	bool records_lost; /* perhaps more than `lost` has been told of */
-	uint64_t time_ns; /* of the latest event written */
+	uint64_t time_ns;  /* of the latest event written */
 	uint64_t samples, lost[LOSS_KIND_COUNT];
 	struct table mapped; /* the pids whose maps are known to be complete */
 	struct table named;  /* the kernel addresses that have been looked up */

@@ -1,6 +1,6 @@
 /*
- * Samples added up by stack. Its size follows the number of distinct stacks, and everything in it is
- * numbered in order of first appearance. All zeroes is an empty one.
+ * Samples added up by stack. Its size follows the number of distinct stacks, and everything in it
+ * is numbered in order of first appearance. All zeroes is an empty one.
  */
 #ifndef FORMATS_PROFILE_H
 #define FORMATS_PROFILE_H
@@ -14,7 +14,7 @@ struct profile_location {
 	const char *label; /* as by frame_add_label */
 	const char *file;  /* or NULL */
 	uint32_t line;
-	uint32_t module; /* an index */
+	uint32_t module;  /* an index */
 	uint64_t address; /* in the module if it was found, and else the first pc seen */
 	bool named, inlined, kernel, jit;
 };
@@ -46,7 +46,8 @@ struct profile_entry {
 };
 
 struct profile {
-	bool by_thread; /* set before adding; otherwise threads of one name count as one, with IDs of 0 */
+	bool by_thread; /* set before adding; otherwise threads of one name count as one, with IDs
+			   of 0 */
 	VECTOR(struct profile_module) modules;
 	VECTOR(struct profile_location) locations;
 	VECTOR(uint32_t) frames; /* location indexes, innermost first */
@@ -56,11 +57,14 @@ struct profile {
 	VECTOR(struct profile_entry) entries;
 
 	struct strings strings;
-	struct table module_index, location_index, stack_index, thread_index, event_index, entry_index;
+	struct table module_index, location_index, stack_index, thread_index, event_index,
+		entry_index;
 };
 
-/* Adds `samples` samples of one stack, whose weight is that of them all. Returns the entry's index. */
-int profile_add(struct profile *profile, const struct unspool_stack *stack, uint64_t samples, struct unspool_error *error);
+/* Adds `samples` samples of one stack, whose weight is that of them all. Returns the entry's index.
+ */
+int profile_add(struct profile *profile, const struct unspool_stack *stack, uint64_t samples,
+		struct unspool_error *error);
 
 /* What an entry counts for: microseconds if its event measures time blocked, and else samples. */
 uint64_t profile_value(const struct profile *profile, const struct profile_entry *entry);

@@ -3,7 +3,8 @@
 /* A longer run of absent bytes is not a hole in one stack, but the space between two. */
 #define LARGEST_HOLE MIB
 
-bool frame_state_init(struct frame_state *state, const struct unspool_sample *sample, uint64_t highest_map)
+bool frame_state_init(struct frame_state *state, const struct unspool_sample *sample,
+		      uint64_t highest_map)
 {
 	const struct arch *arch = arch_of_sample(sample);
 
@@ -23,10 +24,12 @@ bool frame_state_init(struct frame_state *state, const struct unspool_sample *sa
 		.cut = sample->flags & UNSPOOL_SAMPLE_STACK_CUT,
 	};
 
-	uint64_t sp = (state->registers.known & BIT(arch->sp)) ? state->registers.value[arch->sp] : 0;
+	uint64_t sp =
+		(state->registers.known & BIT(arch->sp)) ? state->registers.value[arch->sp] : 0;
 
 	state->memory.base = (sample->flags & UNSPOOL_SAMPLE_SP_RELATIVE) ? sp : 0;
-	state->address_mask = arch->address_mask ? arch->address_mask(sample, MAX(sp, highest_map)) : UINT64_MAX;
+	state->address_mask =
+		arch->address_mask ? arch->address_mask(sample, MAX(sp, highest_map)) : UINT64_MAX;
 	return true;
 }
 
@@ -34,7 +37,8 @@ static size_t spans_up_to(const struct memory *memory, uint64_t address)
 {
 	if (address < memory->base)
 		return 0;
-	return count_at_most(memory->spans, memory->count, sizeof(*memory->spans), address - memory->base);
+	return count_at_most(memory->spans, memory->count, sizeof(*memory->spans),
+			     address - memory->base);
 }
 
 struct unspool_span memory_span_at(const struct memory *memory, uint64_t address)
@@ -49,9 +53,11 @@ struct unspool_span memory_span_at(const struct memory *memory, uint64_t address
 static enum unspool_stop reason_for_absence(const struct memory *memory, uint64_t address)
 {
 	size_t count = spans_up_to(memory, address);
-	bool in_hole = count < memory->count && memory->spans[count].address + memory->base - address <= LARGEST_HOLE;
+	bool in_hole = count < memory->count &&
+		       memory->spans[count].address + memory->base - address <= LARGEST_HOLE;
 
-	return memory->cut && count && !in_hole ? UNSPOOL_STOP_STACK_CUT : UNSPOOL_STOP_MEMORY_MISSING;
+	return memory->cut && count && !in_hole ? UNSPOOL_STOP_STACK_CUT
+						: UNSPOOL_STOP_MEMORY_MISSING;
 }
 
 bool frame_state_read(struct frame_state *state, uint64_t address, size_t size, uint64_t *value)
@@ -62,7 +68,8 @@ bool frame_state_read(struct frame_state *state, uint64_t address, size_t size, 
 		uint64_t into = address + done - span.address;
 
 		if (!span.size)
-			return frame_state_fail(state, reason_for_absence(&state->memory, address + done));
+			return frame_state_fail(state,
+						reason_for_absence(&state->memory, address + done));
 
 		size_t piece = MIN(size - done, span.size - into);
 

@@ -1,4 +1,5 @@
-/* The registers of one frame and the sample's memory: what rules and expressions are run against. */
+/* The registers of one frame and the sample's memory: what rules and expressions are run against.
+ */
 #ifndef UNWIND_FRAME_STATE_H
 #define UNWIND_FRAME_STATE_H
 
@@ -20,16 +21,17 @@ struct frame_state {
 	 * on first use, so that an absent word that nothing needs doesn't end the walk.
 	 */
 	uint64_t deferred;
-	uint64_t address_mask; /* strips a return address of its signature */
+	uint64_t address_mask;	   /* strips a return address of its signature */
 	uint64_t load_bias;	   /* of the frame's module */
 	enum unspool_stop failure; /* why the last call returned false */
 };
 
 /*
- * False, with a reason, if the sample has no user registers that we can use. highest_map is the last
- * address at which the process has code.
+ * False, with a reason, if the sample has no user registers that we can use. highest_map is the
+ * last address at which the process has code.
  */
-bool frame_state_init(struct frame_state *state, const struct unspool_sample *sample, uint64_t highest_map);
+bool frame_state_init(struct frame_state *state, const struct unspool_sample *sample,
+		      uint64_t highest_map);
 
 /* The span that holds an address, at its true address; empty if there is none. */
 struct unspool_span memory_span_at(const struct memory *memory, uint64_t address);

@@ -7,7 +7,8 @@
 struct unspool_input {
 	struct unspool *session;
 	struct reader *reader;
-	struct tasks tasks; /* each process owns its space, and is marked with that space's version */
+	struct tasks
+		tasks; /* each process owns its space, and is marked with that space's version */
 	struct spaces spaces;
 	struct kernel_symbols kernel;
 	struct unspool_summary summary;
@@ -25,7 +26,8 @@ static void release_space(void *space)
 	space_release(space);
 }
 
-int unspool_open(struct unspool *session, const char *path, struct unspool_input **result, struct unspool_error *error)
+int unspool_open(struct unspool *session, const char *path, struct unspool_input **result,
+		 struct unspool_error *error)
 {
 	struct reader *reader;
 
@@ -60,18 +62,25 @@ void unspool_close(struct unspool_input *input)
 	free(input);
 }
 
-static int follow(struct unspool_input *input, const struct event *event, struct unspool_error *error)
+static int follow(struct unspool_input *input, const struct event *event,
+		  struct unspool_error *error)
 {
 	struct unspool_summary *summary = &input->summary;
-	uint64_t *const losses[] = {[LOSS_SAMPLES] = &summary->lost, [LOSS_RECORDS] = &summary->lost_records, [LOSS_SKIPPED] = &summary->skipped};
+	uint64_t *const losses[] = {[LOSS_SAMPLES] = &summary->lost,
+				    [LOSS_RECORDS] = &summary->lost_records,
+				    [LOSS_SKIPPED] = &summary->skipped};
 
 	if (event->kind == EVENT_LOSS)
 		*losses[event->loss.kind] += event->loss.count;
-	if (event->kind == EVENT_KERNEL_SYMBOL && !kernel_symbols_add(&input->kernel, &event->symbol))
+	if (event->kind == EVENT_KERNEL_SYMBOL &&
+	    !kernel_symbols_add(&input->kernel, &event->symbol))
 		return fail_memory(error);
-	if (event->kind == EVENT_MAP && event->map.executable && !maps_is_anonymous(event->map.path) && !spaces_add_file(&input->spaces, &event->map))
+	if (event->kind == EVENT_MAP && event->map.executable &&
+	    !maps_is_anonymous(event->map.path) && !spaces_add_file(&input->spaces, &event->map))
 		return fail_memory(error);
-	return tasks_apply(&input->tasks, event, error) < 0 ? error_prefix(error, input->reader->name) : 0;
+	return tasks_apply(&input->tasks, event, error) < 0
+		       ? error_prefix(error, input->reader->name)
+		       : 0;
 }
 
 static struct space *current_space(struct unspool_input *input, struct process *process)
@@ -92,7 +101,8 @@ static struct space *current_space(struct unspool_input *input, struct process *
 
 static void blame_module(const struct space *space, const struct trace *trace)
 {
-	if (trace->stop != UNSPOOL_STOP_MODULE_MISSING && trace->stop != UNSPOOL_STOP_MODULE_MISMATCH)
+	if (trace->stop != UNSPOOL_STOP_MODULE_MISSING &&
+	    trace->stop != UNSPOOL_STOP_MODULE_MISMATCH)
 		return;
 
 	const struct trace_frame *last = &trace->frames.items[trace->frames.count - 1];
@@ -102,7 +112,8 @@ static void blame_module(const struct space *space, const struct trace *trace)
 		region->file->report->stacks_stopped++;
 }
 
-static int unwind(struct unspool_input *input, struct process *process, struct unspool_stack *stack, struct unspool_error *error)
+static int unwind(struct unspool_input *input, struct process *process, struct unspool_stack *stack,
+		  struct unspool_error *error)
 {
 	const struct space *space = current_space(input, process);
 	bool named = !(input->session->flags & UNSPOOL_NO_SYMBOLS);
@@ -111,7 +122,8 @@ static int unwind(struct unspool_input *input, struct process *process, struct u
 		return fail_memory(error);
 	input->frames.list.count = 0;
 	TRY(walk_sample(&input->rules, space, stack->sample, &input->trace, error));
-	TRY(symbolize_kernel(named ? &input->kernel : NULL, stack->sample->kernel_chain, &input->frames, error));
+	TRY(symbolize_kernel(named ? &input->kernel : NULL, stack->sample->kernel_chain,
+			     &input->frames, error));
 	TRY(symbolize_trace(&input->sites, space, &input->trace, &input->frames, error));
 	stack->frames = input->frames.list.items;
 	stack->frame_count = input->frames.list.count;
@@ -123,12 +135,14 @@ static int unwind(struct unspool_input *input, struct process *process, struct u
 	return 0;
 }
 
-int unspool_next(struct unspool_input *input, const struct unspool_stack **stack, struct unspool_error *error)
+int unspool_next(struct unspool_input *input, const struct unspool_stack **stack,
+		 struct unspool_error *error)
 {
 	struct event *event = &input->event;
 	int status;
 
-	while ((status = input->reader->format->next(input->reader, event, error)) > 0 && event->kind != EVENT_SAMPLE)
+	while ((status = input->reader->format->next(input->reader, event, error)) > 0 &&
+	       event->kind != EVENT_SAMPLE)
 		TRY(follow(input, event, error));
 	if (status <= 0)
 		return status;
@@ -137,7 +151,8 @@ int unspool_next(struct unspool_input *input, const struct unspool_stack **stack
 
 	if (!thread)
 		return fail_memory(error);
-	input->stack = (struct unspool_stack){.sample = &event->sample, .index = input->summary.samples++, .comm = thread->name};
+	input->stack = (struct unspool_stack){
+		.sample = &event->sample, .index = input->summary.samples++, .comm = thread->name};
 	if (!(input->session->flags & UNSPOOL_NO_FRAMES))
 		TRY(unwind(input, thread->process, &input->stack, error));
 	*stack = &input->stack;

@@ -2,7 +2,8 @@
 
 #include "unwind/modules/rules.h"
 
-static int find_rule(const struct arch *arch, const struct space *space, struct place pc, const struct rule **rule, struct unspool_error *error)
+static int find_rule(const struct arch *arch, const struct space *space, struct place pc,
+		     const struct rule **rule, struct unspool_error *error)
 {
 	struct whereabouts where;
 
@@ -30,28 +31,34 @@ static enum shortcut find_shortcut(const struct arch *arch, struct cached_rule *
 	uint8_t usual_column = arch->link == NO_REGISTER ? arch->pc : arch->link;
 
 	slot->cfa_offset = (int32_t)rule->cfa.offset;
-	if (rule->ends || rule->forks || rule->method == UNSPOOL_METHOD_SIGNAL || rule->return_column != usual_column ||
-	    rule->cfa.kind != LOCATION_IS_REGISTER || rule->cfa.offset != slot->cfa_offset)
+	if (rule->ends || rule->forks || rule->method == UNSPOOL_METHOD_SIGNAL ||
+	    rule->return_column != usual_column || rule->cfa.kind != LOCATION_IS_REGISTER ||
+	    rule->cfa.offset != slot->cfa_offset)
 		return SHORTCUT_NONE;
-	for (const struct location *change = rule->changes; change < rule->changes + rule->count; change++) {
+	for (const struct location *change = rule->changes; change < rule->changes + rule->count;
+	     change++) {
 		if (change->target == arch->sp ||
 		    (change->target == arch->fp && !take_saved_offset(change, &slot->fp_offset)) ||
-		    (change->target == usual_column && !take_saved_offset(change, &slot->return_offset)))
+		    (change->target == usual_column &&
+		     !take_saved_offset(change, &slot->return_offset)))
 			return SHORTCUT_NONE;
 	}
 	if (rule->cfa.source == arch->sp && slot->return_offset)
 		return SHORTCUT_FROM_SP;
 	if (rule->cfa.source == arch->fp && slot->return_offset)
 		return SHORTCUT_FROM_FP;
-	return rule->cfa.source == arch->sp && usual_column == arch->link ? SHORTCUT_LEAF : SHORTCUT_NONE;
+	return rule->cfa.source == arch->sp && usual_column == arch->link ? SHORTCUT_LEAF
+									  : SHORTCUT_NONE;
 }
 
-int rule_cache_fill(struct cached_rule *slot, const struct arch *arch, const struct space *space, struct place pc, struct unspool_error *error)
+int rule_cache_fill(struct cached_rule *slot, const struct arch *arch, const struct space *space,
+		    struct place pc, struct unspool_error *error)
 {
 	const struct rule *rule;
 
 	TRY(find_rule(arch, space, pc, &rule, error));
-	*slot = (struct cached_rule){.key = place_key(pc), .rule = rule, .space = space->number, .method = rule->method};
+	*slot = (struct cached_rule){
+		.key = place_key(pc), .rule = rule, .space = space->number, .method = rule->method};
 	slot->shortcut = find_shortcut(arch, slot);
 	return 0;
 }

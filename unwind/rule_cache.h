@@ -33,10 +33,14 @@ static inline size_t cache_index(uint64_t key, uint32_t space, unsigned bits)
 	return (key + space) * 0x9e3779b97f4a7c15 >> (64 - bits);
 }
 
-int rule_cache_fill(struct cached_rule *slot, const struct arch *arch, const struct space *space, struct place pc, struct unspool_error *error);
+int rule_cache_fill(struct cached_rule *slot, const struct arch *arch, const struct space *space,
+		    struct place pc, struct unspool_error *error);
 
 /* Valid until the next lookup. NULL on an error. */
-static inline const struct cached_rule *rule_cache_get(struct rule_cache *cache, const struct arch *arch, const struct space *space, struct place pc, struct unspool_error *error)
+static inline const struct cached_rule *rule_cache_get(struct rule_cache *cache,
+						       const struct arch *arch,
+						       const struct space *space, struct place pc,
+						       struct unspool_error *error)
 {
 	uint64_t key = place_key(pc);
 	struct cached_rule *slot = &cache->slots[cache_index(key, space->number, RULE_CACHE_BITS)];

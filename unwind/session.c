@@ -5,13 +5,15 @@ const char *unspool_version(void)
 	return UNSPOOL_VERSION;
 }
 
-int unspool_new(const struct unspool_options *given, struct unspool **result, struct unspool_error *error)
+int unspool_new(const struct unspool_options *given, struct unspool **result,
+		struct unspool_error *error)
 {
 	struct unspool_options options = {0};
 
 	*result = NULL;
 	if (given && (given->size < sizeof(given->size) || given->size > sizeof(options)))
-		return fail_usage(error, "the options' size is unset, or that of a newer libunspool");
+		return fail_usage(error,
+				  "the options' size is unset, or that of a newer libunspool");
 	if (given)
 		memcpy(&options, given, given->size);
 

@@ -8,7 +8,8 @@ static uint64_t identity_key(const struct unspool_map *map)
 	return hash_text(id_hash(&map->id), map->path);
 }
 
-static struct unspool_module *find_or_add_report(struct spaces *spaces, const struct unspool_map *map)
+static struct unspool_module *find_or_add_report(struct spaces *spaces,
+						 const struct unspool_map *map)
 {
 	struct unspool_module *report = table_get(&spaces->reports_by_key, identity_key(map));
 	struct unspool_module fresh = {.path = map->path, .id = map->id};
@@ -16,7 +17,10 @@ static struct unspool_module *find_or_add_report(struct spaces *spaces, const st
 	if (report)
 		return report;
 	report = arena_copy(&spaces->strings.arena, &fresh, sizeof(fresh));
-	return report && vector_push(&spaces->reports, report) && table_put(&spaces->reports_by_key, identity_key(map), report) ? report : NULL;
+	return report && vector_push(&spaces->reports, report) &&
+			       table_put(&spaces->reports_by_key, identity_key(map), report)
+		       ? report
+		       : NULL;
 }
 
 struct mapped_file *spaces_add_file(struct spaces *spaces, const struct unspool_map *map)
@@ -40,7 +44,8 @@ static uint64_t hash_maps(const struct unspool_map *maps, size_t count)
 	uint64_t hash = count;
 
 	for (size_t i = 0; i < count; i++)
-		hash = hash_mix(hash_mix(hash_mix(hash, maps[i].start), maps[i].end), finder_map_key(&maps[i]));
+		hash = hash_mix(hash_mix(hash_mix(hash, maps[i].start), maps[i].end),
+				finder_map_key(&maps[i]));
 	return hash;
 }
 
@@ -74,7 +79,11 @@ struct space *spaces_get(struct spaces *spaces, const struct unspool_map *maps, 
 	space = malloc(sizeof(*space) + count * sizeof(*space->regions));
 	if (!space)
 		return NULL;
-	*space = (struct space){.owner = spaces, .number = ++spaces->session->space_count, .hash = hash, .references = 1, .count = count};
+	*space = (struct space){.owner = spaces,
+				.number = ++spaces->session->space_count,
+				.hash = hash,
+				.references = 1,
+				.count = count};
 	if (fill_regions(space, maps) && table_put(&spaces->by_hash, hash, space))
 		return space;
 	free(space);
@@ -89,7 +98,8 @@ void space_release(struct space *space)
 	free(space);
 }
 
-static int find_module(const struct spaces *spaces, struct mapped_file *file, const struct finding **finding, struct unspool_error *error)
+static int find_module(const struct spaces *spaces, struct mapped_file *file,
+		       const struct finding **finding, struct unspool_error *error)
 {
 	*finding = file->finding;
 	if (*finding)
@@ -136,12 +146,15 @@ void spaces_free(struct spaces *spaces)
 
 const struct region *space_region(const struct space *space, uint64_t address)
 {
-	size_t count = count_at_most(space->regions, space->count, sizeof(*space->regions), address);
+	size_t count =
+		count_at_most(space->regions, space->count, sizeof(*space->regions), address);
 
-	return count && address < space->regions[count - 1].map.end ? &space->regions[count - 1] : NULL;
+	return count && address < space->regions[count - 1].map.end ? &space->regions[count - 1]
+								    : NULL;
 }
 
-int space_locate(const struct space *space, struct place pc, struct whereabouts *where, struct unspool_error *error)
+int space_locate(const struct space *space, struct place pc, struct whereabouts *where,
+		 struct unspool_error *error)
 {
 	const struct region *region = space_region(space, place_instruction(pc));
 
@@ -150,6 +163,7 @@ int space_locate(const struct space *space, struct place pc, struct whereabouts 
 		return 0;
 	TRY(find_module(space->owner, region->file, &where->finding, error));
 	where->module = where->finding->module;
-	where->place.address += region->map.offset - region->map.start + where->finding->offset_to_address;
+	where->place.address +=
+		region->map.offset - region->map.start + where->finding->offset_to_address;
 	return 0;
 }

@@ -9,8 +9,8 @@
 
 /* One part of a file that an input maps, in however many processes. */
 struct mapped_file {
-	struct unspool_map map;		/* the first that showed it */
-	struct unspool_module *report;	/* shared by all parts of the file */
+	struct unspool_map map;			 /* the first that showed it */
+	struct unspool_module *report;		 /* shared by all parts of the file */
 	_Atomic(const struct finding *) finding; /* NULL until first needed */
 };
 
@@ -70,6 +70,7 @@ struct whereabouts {
 	struct place place;	       /* in the module */
 };
 
-int space_locate(const struct space *space, struct place pc, struct whereabouts *where, struct unspool_error *error);
+int space_locate(const struct space *space, struct place pc, struct whereabouts *where,
+		 struct unspool_error *error);
 
 #endif

@@ -29,9 +29,11 @@ struct frames {
 };
 
 /* Appends the trace's frames. They are valid for as long as the space is. */
-int symbolize_trace(struct site_cache *cache, const struct space *space, const struct trace *trace, struct frames *frames, struct unspool_error *error);
+int symbolize_trace(struct site_cache *cache, const struct space *space, const struct trace *trace,
+		    struct frames *frames, struct unspool_error *error);
 
 /* Appends the frames of a kernel call chain; with no symbols, they go unnamed. */
-int symbolize_kernel(const struct kernel_symbols *symbols, struct unspool_words chain, struct frames *frames, struct unspool_error *error);
+int symbolize_kernel(const struct kernel_symbols *symbols, struct unspool_words chain,
+		     struct frames *frames, struct unspool_error *error);
 
 #endif

@@ -1,8 +1,8 @@
 /*
  * libunspool: offline stack unwinding. libunspool(3) has examples.
  *
- * Errors: a function that returns int gives a negative enum unspool_status on failure, and fills the
- * error. A stack that ends early is a result, not a failure. Nothing here prints or exits.
+ * Errors: a function that returns int gives a negative enum unspool_status on failure, and fills
+ * the error. A stack that ends early is a result, not a failure. Nothing here prints or exits.
  *
  * Ownership: arguments are not kept after a call returns. What a function hands out belongs to the
  * object that it came from, for as long as the function says.
@@ -78,15 +78,18 @@ struct unspool_summary {
 const char *unspool_version(void);
 
 /* options may be NULL. */
-int unspool_new(const struct unspool_options *options, struct unspool **session, struct unspool_error *error);
+int unspool_new(const struct unspool_options *options, struct unspool **session,
+		struct unspool_error *error);
 void unspool_free(struct unspool *session);
 
 /* The kind of recording is told from its content. "-" is standard input. */
-int unspool_open(struct unspool *session, const char *path, struct unspool_input **input, struct unspool_error *error);
+int unspool_open(struct unspool *session, const char *path, struct unspool_input **input,
+		 struct unspool_error *error);
 void unspool_close(struct unspool_input *input);
 
 /* Returns 1 and the next stack in time order, valid until the next call; or 0 at the end. */
-int unspool_next(struct unspool_input *input, const struct unspool_stack **stack, struct unspool_error *error);
+int unspool_next(struct unspool_input *input, const struct unspool_stack **stack,
+		 struct unspool_error *error);
 
 /* Looks for every module seen so far, and not just those that stacks have needed. */
 int unspool_find_modules(struct unspool_input *input, struct unspool_error *error);

@@ -16,10 +16,12 @@ struct walk {
 
 static struct trace_frame first_frame(const struct frame_state *state)
 {
-	return (struct trace_frame){state->registers.value[state->arch->pc], UNSPOOL_METHOD_REGS, true};
+	return (struct trace_frame){state->registers.value[state->arch->pc], UNSPOOL_METHOD_REGS,
+				    true};
 }
 
-static bool read_word(const struct memory *memory, struct unspool_span *near, uint64_t address, uint64_t *value)
+static bool read_word(const struct memory *memory, struct unspool_span *near, uint64_t address,
+		      uint64_t *value)
 {
 	if (unlikely(!range_fits(address - near->address, 8, near->size))) {
 		*near = memory_span_at(memory, address);
@@ -51,7 +53,9 @@ static int walk_quickly(struct walk *walk)
 	uint64_t sp = state->registers.value[arch->sp], fp = state->registers.value[arch->fp];
 
 	while (trace->frames.count < TRACE_DEPTH_LIMIT) {
-		const struct cached_rule *step = rule_cache_get(walk->cache, arch, walk->space, (struct place){frame.pc, frame.exact}, walk->error);
+		const struct cached_rule *step =
+			rule_cache_get(walk->cache, arch, walk->space,
+				       (struct place){frame.pc, frame.exact}, walk->error);
 
 		if (unlikely(!step))
 			return walk->error->status;
@@ -61,14 +65,18 @@ static int walk_quickly(struct walk *walk)
 			trace->stop = step->rule->stop;
 			return step->rule->ends && trace->stop == UNSPOOL_STOP_ROOT;
 		}
-		if (step->shortcut == SHORTCUT_FROM_FP && fp_slot && !read_word(&state->memory, &near, fp_slot, &fp))
+		if (step->shortcut == SHORTCUT_FROM_FP && fp_slot &&
+		    !read_word(&state->memory, &near, fp_slot, &fp))
 			return 0;
 
-		uint64_t cfa = (step->shortcut == SHORTCUT_FROM_FP ? fp : sp) + (uint64_t)step->cfa_offset;
+		uint64_t cfa =
+			(step->shortcut == SHORTCUT_FROM_FP ? fp : sp) + (uint64_t)step->cfa_offset;
 
 		if (step->shortcut == SHORTCUT_LEAF && frame.exact && cfa >= sp)
 			frame.pc = state->registers.value[arch->link];
-		else if (step->shortcut == SHORTCUT_LEAF || cfa <= sp || !read_word(&state->memory, &near, cfa + (uint64_t)step->return_offset, &frame.pc))
+		else if (step->shortcut == SHORTCUT_LEAF || cfa <= sp ||
+			 !read_word(&state->memory, &near, cfa + (uint64_t)step->return_offset,
+				    &frame.pc))
 			return 0;
 		if (step->fp_offset)
 			fp_slot = cfa + (uint64_t)step->fp_offset;
@@ -81,7 +89,8 @@ static int walk_quickly(struct walk *walk)
 }
 
 /* A frame with no stack of its own, or a move to another stack, is fine now and then. */
-static bool made_progress(struct walk *walk, const struct rule *rule, struct trace_frame callee, uint64_t callee_sp)
+static bool made_progress(struct walk *walk, const struct rule *rule, struct trace_frame callee,
+			  uint64_t callee_sp)
 {
 	const struct frame_state *state = &walk->state;
 	uint64_t sp = state->registers.value[state->arch->sp];
@@ -90,7 +99,9 @@ static bool made_progress(struct walk *walk, const struct rule *rule, struct tra
 		return true;
 	if (sp == callee_sp && !callee.exact)
 		return false;
-	if (sp < callee_sp && rule->method != UNSPOOL_METHOD_SIGNAL && rule->cfa.kind == LOCATION_IS_REGISTER && memory_span_at(&state->memory, sp).size && callee_sp - sp < 4 * KIB)
+	if (sp < callee_sp && rule->method != UNSPOOL_METHOD_SIGNAL &&
+	    rule->cfa.kind == LOCATION_IS_REGISTER && memory_span_at(&state->memory, sp).size &&
+	    callee_sp - sp < 4 * KIB)
 		return false;
 	return ++walk->switches <= SWITCH_LIMIT;
 }
@@ -103,8 +114,10 @@ static bool is_at_arguments(struct frame_state *state)
 {
 	uint64_t fp, count;
 
-	return state->arch->link != NO_REGISTER && frame_state_register(state, state->arch->fp, &fp) && fp == 0 &&
-	       frame_state_read(state, state->registers.value[state->arch->sp], 8, &count) && count - 1 < MIB;
+	return state->arch->link != NO_REGISTER &&
+	       frame_state_register(state, state->arch->fp, &fp) && fp == 0 &&
+	       frame_state_read(state, state->registers.value[state->arch->sp], 8, &count) &&
+	       count - 1 < MIB;
 }
 
 /* Moves the state and the frame on to the caller. On false the state has the reason. */
@@ -115,7 +128,8 @@ static bool step_to_caller(struct walk *walk, const struct rule *rule, struct tr
 
 	if (rule->ends)
 		return frame_state_fail(state, rule->stop);
-	if (rule->forks && frame_state_register(state, state->arch->syscall.result, &result) && result == 0)
+	if (rule->forks && frame_state_register(state, state->arch->syscall.result, &result) &&
+	    result == 0)
 		return frame_state_fail(state, UNSPOOL_STOP_ROOT);
 	if (walk->trace->frames.count == TRACE_DEPTH_LIMIT)
 		return frame_state_fail(state, UNSPOOL_STOP_DEPTH_LIMIT);
@@ -123,10 +137,12 @@ static bool step_to_caller(struct walk *walk, const struct rule *rule, struct tr
 		return false;
 	if (!made_progress(walk, rule, *frame, sp))
 		return frame_state_fail(state, UNSPOOL_STOP_NO_PROGRESS);
-	*frame = (struct trace_frame){state->registers.value[state->arch->pc], rule->method, rule->method == UNSPOOL_METHOD_SIGNAL};
+	*frame = (struct trace_frame){state->registers.value[state->arch->pc], rule->method,
+				      rule->method == UNSPOOL_METHOD_SIGNAL};
 	if (frame->pc || frame->exact)
 		return true;
-	return frame_state_fail(state, is_at_arguments(state) ? UNSPOOL_STOP_ROOT : UNSPOOL_STOP_BAD_RULE);
+	return frame_state_fail(state,
+				is_at_arguments(state) ? UNSPOOL_STOP_ROOT : UNSPOOL_STOP_BAD_RULE);
 }
 
 static int walk_carefully(struct walk *walk)
@@ -137,7 +153,8 @@ static int walk_carefully(struct walk *walk)
 	walk->trace->frames.count = 0;
 	do {
 		struct place pc = {frame.pc, frame.exact};
-		const struct cached_rule *cached = rule_cache_get(walk->cache, walk->state.arch, walk->space, pc, walk->error);
+		const struct cached_rule *cached =
+			rule_cache_get(walk->cache, walk->state.arch, walk->space, pc, walk->error);
 		struct whereabouts where;
 
 		if (!cached)
@@ -148,7 +165,10 @@ static int walk_carefully(struct walk *walk)
 			walk->state.load_bias = pc.address - where.place.address;
 		}
 		/* A trampoline is returned to, but was never called. */
-		if (!vector_push(&walk->trace->frames, (struct trace_frame){frame.pc, frame.method, frame.exact || rule->method == UNSPOOL_METHOD_SIGNAL}))
+		if (!vector_push(&walk->trace->frames,
+				 (struct trace_frame){
+					 frame.pc, frame.method,
+					 frame.exact || rule->method == UNSPOOL_METHOD_SIGNAL}))
 			return fail_memory(walk->error);
 	} while (step_to_caller(walk, rule, &frame));
 	walk->trace->stop = walk->state.failure;
@@ -163,19 +183,26 @@ static int copy_chain(struct walk *walk, const struct arch *arch, struct unspool
 
 	for (size_t i = 0; i < MIN(chain.count, TRACE_DEPTH_LIMIT); i++) {
 		pc = (struct place){word_at(chain, i), i == 0};
-		if (!vector_push(&trace->frames, (struct trace_frame){pc.address, UNSPOOL_METHOD_RECORDED, pc.exact}))
+		if (!vector_push(
+			    &trace->frames,
+			    (struct trace_frame){pc.address, UNSPOOL_METHOD_RECORDED, pc.exact}))
 			return fail_memory(walk->error);
 	}
 
-	const struct cached_rule *last = rule_cache_get(walk->cache, arch, walk->space, pc, walk->error);
+	const struct cached_rule *last =
+		rule_cache_get(walk->cache, arch, walk->space, pc, walk->error);
 
 	if (!last)
 		return walk->error->status;
-	trace->stop = last->rule->ends && last->rule->stop == UNSPOOL_STOP_ROOT ? UNSPOOL_STOP_ROOT : UNSPOOL_STOP_MEMORY_MISSING;
+	trace->stop = last->rule->ends && last->rule->stop == UNSPOOL_STOP_ROOT
+			      ? UNSPOOL_STOP_ROOT
+			      : UNSPOOL_STOP_MEMORY_MISSING;
 	return 0;
 }
 
-int walk_sample(struct rule_cache *cache, const struct space *space, const struct unspool_sample *sample, struct trace *trace, struct unspool_error *error)
+int walk_sample(struct rule_cache *cache, const struct space *space,
+		const struct unspool_sample *sample, struct trace *trace,
+		struct unspool_error *error)
 {
 	struct walk walk = {.cache = cache, .space = space, .trace = trace, .error = error};
 

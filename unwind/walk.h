@@ -6,6 +6,8 @@
 #include "unwind/trace.h"
 
 /* Replaces the trace. Fails only if the machine does; a short stack is a result. */
-int walk_sample(struct rule_cache *cache, const struct space *space, const struct unspool_sample *sample, struct trace *trace, struct unspool_error *error);
+int walk_sample(struct rule_cache *cache, const struct space *space,
+		const struct unspool_sample *sample, struct trace *trace,
+		struct unspool_error *error);
 
 #endif

@@ -17,7 +17,8 @@ static int open_temporary(struct output *output, mode_t mode)
 	if (getrandom(&random, sizeof(random), 0) < 0)
 		return -1;
 	errno = ENAMETOOLONG;
-	if (snprintf(name, sizeof(name), "%.*s.unspool-%016" PRIx64, folder, output->path, random) >= (int)sizeof(name))
+	if (snprintf(name, sizeof(name), "%.*s.unspool-%016" PRIx64, folder, output->path,
+		     random) >= (int)sizeof(name))
 		return -1;
 
 	int fd = open(name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);

@@ -34,9 +34,11 @@ static uint64_t take_pointer(struct cursor *cursor, uint8_t encoding, uint64_t h
 	}
 }
 
-uint64_t frame_table_pointer(const struct frame_table *table, struct cursor *cursor, uint8_t encoding)
+uint64_t frame_table_pointer(const struct frame_table *table, struct cursor *cursor,
+			     uint8_t encoding)
 {
-	return take_pointer(cursor, encoding, table->address + (uint64_t)(cursor->at - table->section.at));
+	return take_pointer(cursor, encoding,
+			    table->address + (uint64_t)(cursor->at - table->section.at));
 }
 
 struct entry {
@@ -70,7 +72,8 @@ static bool read_entry(const struct frame_table *table, uint64_t offset, struct 
 	return length || table->is_debug_frame;
 }
 
-static void read_augmentation(const struct frame_table *table, const char *letters, struct cursor data, struct fde *fde)
+static void read_augmentation(const struct frame_table *table, const char *letters,
+			      struct cursor data, struct fde *fde)
 {
 	for (; *letters; letters++) {
 		if (*letters == 'R') {
@@ -83,13 +86,15 @@ static void read_augmentation(const struct frame_table *table, const char *lette
 			cursor_u8(&data);
 		} else if (*letters == 'S') {
 			fde->is_signal_frame = true;
-		} else if (*letters != 'B' && *letters != 'G') { /* aarch64's B key and tagged stack */
+		} else if (*letters != 'B' &&
+			   *letters != 'G') { /* aarch64's B key and tagged stack */
 			return;
 		}
 	}
 }
 
-static bool read_cie(const struct frame_table *table, uint64_t offset, struct fde *fde, bool *has_data)
+static bool read_cie(const struct frame_table *table, uint64_t offset, struct fde *fde,
+		     bool *has_data)
 {
 	struct entry cie;
 
@@ -107,7 +112,8 @@ static bool read_cie(const struct frame_table *table, uint64_t offset, struct fd
 	fde->return_column = version == 1 ? cursor_u8(body) : cursor_uleb(body);
 	*has_data = augmentation[0] == 'z';
 	if (*has_data)
-		read_augmentation(table, augmentation + 1, cursor_split(body, cursor_uleb(body)), fde);
+		read_augmentation(table, augmentation + 1, cursor_split(body, cursor_uleb(body)),
+				  fde);
 	else if (strcmp(augmentation, "S") == 0)
 		fde->is_signal_frame = true;
 	else if (*augmentation)
@@ -131,14 +137,16 @@ static bool read_fde(const struct frame_table *table, struct entry *entry, struc
 	return !body->failed && fde->start <= fde->end;
 }
 
-static int build_index(struct frame_table *table, const struct elf_image *image, struct unspool_error *error)
+static int build_index(struct frame_table *table, const struct elf_image *image,
+		       struct unspool_error *error)
 {
 	struct entry entry;
 	struct fde fde;
 
 	for (uint64_t offset = 0; read_entry(table, offset, &entry); offset = entry.next_offset) {
 		/* Linkers leave the entries of discarded functions at address 0. */
-		if (!read_fde(table, &entry, &fde) || fde.start == fde.end || (!fde.start && image->header.e_type != ET_REL))
+		if (!read_fde(table, &entry, &fde) || fde.start == fde.end ||
+		    (!fde.start && image->header.e_type != ET_REL))
 			continue;
 		if (!vector_push(&table->index, (struct frame_index_entry){fde.start, offset}))
 			return fail_memory(error);
@@ -172,7 +180,8 @@ static void read_header(struct frame_table *table, const struct elf_image *image
 	}
 }
 
-int frame_table_open_eh(struct frame_table *table, const struct elf_image *image, struct unspool_error *error)
+int frame_table_open_eh(struct frame_table *table, const struct elf_image *image,
+			struct unspool_error *error)
 {
 	const struct elf_section *section = elf_image_section(image, ".eh_frame");
 	const Elf64_Phdr *header = elf_image_segment(image, PT_GNU_EH_FRAME);
@@ -187,9 +196,11 @@ int frame_table_open_eh(struct frame_table *table, const struct elf_image *image
 	return table->count ? 0 : build_index(table, image, error);
 }
 
-int frame_table_open_debug(struct frame_table *table, const struct elf_image *image, struct unspool_error *error)
+int frame_table_open_debug(struct frame_table *table, const struct elf_image *image,
+			   struct unspool_error *error)
 {
-	const struct elf_section *section = elf_image_section(image, ".debug_frame") ?: elf_image_section(image, ".zdebug_frame");
+	const struct elf_section *section = elf_image_section(image, ".debug_frame")
+						    ?: elf_image_section(image, ".zdebug_frame");
 
 	*table = (struct frame_table){.is_debug_frame = true};
 	if (!section)
@@ -208,7 +219,9 @@ void frame_table_close(struct frame_table *table)
 
 static uint64_t header_field(const struct frame_table *table, size_t index, size_t field)
 {
-	return table->header_address + (uint64_t)(int32_t)load_u32(table->header_entries + index * HEADER_ENTRY_SIZE + field * 4);
+	return table->header_address +
+	       (uint64_t)(int32_t)load_u32(table->header_entries + index * HEADER_ENTRY_SIZE +
+					   field * 4);
 }
 
 size_t frame_table_rank(const struct frame_table *table, uint64_t address)
@@ -216,7 +229,8 @@ size_t frame_table_rank(const struct frame_table *table, uint64_t address)
 	size_t low = 0, high = table->count;
 
 	if (!table->header_entries)
-		return count_at_most(table->index.items, high, sizeof(*table->index.items), address);
+		return count_at_most(table->index.items, high, sizeof(*table->index.items),
+				     address);
 	while (low < high) {
 		size_t middle = low + (high - low) / 2;
 
@@ -230,7 +244,8 @@ size_t frame_table_rank(const struct frame_table *table, uint64_t address)
 
 bool frame_table_entry(const struct frame_table *table, size_t index, struct fde *fde)
 {
-	uint64_t offset = table->header_entries ? header_field(table, index, 1) - table->address : table->index.items[index].offset;
+	uint64_t offset = table->header_entries ? header_field(table, index, 1) - table->address
+						: table->index.items[index].offset;
 	struct entry entry;
 
 	return read_entry(table, offset, &entry) && read_fde(table, &entry, fde);
@@ -257,12 +272,14 @@ bool fde_needs_code(const struct fde *fde, uint16_t machine)
 
 		if (opcode == DW_CFA_def_cfa || opcode == DW_CFA_offset_extended)
 			cursor_uleb(&code);
-		if (opcode == DW_CFA_def_cfa || opcode == DW_CFA_offset_extended || opcode == DW_CFA_def_cfa_offset || (opcode & 0xc0) == DW_CFA_offset) {
+		if (opcode == DW_CFA_def_cfa || opcode == DW_CFA_offset_extended ||
+		    opcode == DW_CFA_def_cfa_offset || (opcode & 0xc0) == DW_CFA_offset) {
 			if (cursor_uleb(&code) == 0 && opcode == DW_CFA_def_cfa_offset)
 				return false;
 		} else if (opcode >= DW_CFA_advance_loc1 && opcode <= DW_CFA_advance_loc4) {
 			cursor_take(&code, BIT(opcode - DW_CFA_advance_loc1));
-		} else if (opcode != DW_CFA_nop && opcode != DW_CFA_AARCH64_negate_ra_state && (opcode & 0xc0) != DW_CFA_advance_loc) {
+		} else if (opcode != DW_CFA_nop && opcode != DW_CFA_AARCH64_negate_ra_state &&
+			   (opcode & 0xc0) != DW_CFA_advance_loc) {
 			return false;
 		}
 	}

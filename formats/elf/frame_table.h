@@ -33,8 +33,10 @@ struct fde {
 };
 
 /* A missing or damaged section gives an empty table; only lack of memory fails. */
-int frame_table_open_eh(struct frame_table *table, const struct elf_image *image, struct unspool_error *error);
-int frame_table_open_debug(struct frame_table *table, const struct elf_image *image, struct unspool_error *error);
+int frame_table_open_eh(struct frame_table *table, const struct elf_image *image,
+			struct unspool_error *error);
+int frame_table_open_debug(struct frame_table *table, const struct elf_image *image,
+			   struct unspool_error *error);
 void frame_table_close(struct frame_table *table);
 
 /* How many of the table's `count` entries start at or before an address. */
@@ -51,6 +53,7 @@ bool frame_table_find(const struct frame_table *table, uint64_t address, struct 
 bool fde_needs_code(const struct fde *fde, uint16_t machine);
 
 /* Reads a pointer in a DW_EH_PE encoding from a cursor within the table's section. */
-uint64_t frame_table_pointer(const struct frame_table *table, struct cursor *cursor, uint8_t encoding);
+uint64_t frame_table_pointer(const struct frame_table *table, struct cursor *cursor,
+			     uint8_t encoding);
 
 #endif

@@ -15,7 +15,8 @@ static uint64_t key_hash(const struct attachment_key *key)
 }
 
 /* `breaks` counts the places so far where chunks may be missing. */
-static bool add_chunk(struct spool_attachments *index, const struct spool_chunk *chunk, uint64_t breaks)
+static bool add_chunk(struct spool_attachments *index, const struct spool_chunk *chunk,
+		      uint64_t breaks)
 {
 	const struct spool_label *label = &chunk->label;
 	uint64_t key = key_hash(&label->attachment);
@@ -40,13 +41,15 @@ static bool add_chunk(struct spool_attachments *index, const struct spool_chunk 
 		return true;
 	if (label->attachment.kind == ATTACHMENT_ELF) {
 		attachment->chunks.count -= attachment->whole;
-		memmove(attachment->chunks.items, attachment->chunks.items + attachment->whole, attachment->chunks.count * sizeof(*chunk));
+		memmove(attachment->chunks.items, attachment->chunks.items + attachment->whole,
+			attachment->chunks.count * sizeof(*chunk));
 	}
 	attachment->whole = attachment->chunks.count;
 	return true;
 }
 
-int spool_attachments_index(struct spool_attachments *index, const struct reader *reader, struct unspool_error *error)
+int spool_attachments_index(struct spool_attachments *index, const struct reader *reader,
+			    struct unspool_error *error)
 {
 	struct spool_chunk chunk = {0};
 	uint64_t breaks = 0;
@@ -55,16 +58,21 @@ int spool_attachments_index(struct spool_attachments *index, const struct reader
 
 	while ((status = spool_chunk_next(reader, &chunk, reader->size, error)) > 0) {
 		if (chunk.label.version > SPOOL_VERSION)
-			return fail(error, "%s is in spool format %u, and this unspool reads up to %u; use a newer one", reader->name, chunk.label.version, SPOOL_VERSION);
+			return fail(error,
+				    "%s is in spool format %u, and this unspool reads up to %u; "
+				    "use a newer one",
+				    reader->name, chunk.label.version, SPOOL_VERSION);
 		breaks += chunk.label.sequence != sequence;
 		sequence = chunk.label.sequence + 1;
-		if (chunk.label.kind == SPOOL_CHUNK_ATTACHMENT && chunk.end <= reader->size && !add_chunk(index, &chunk, breaks))
+		if (chunk.label.kind == SPOOL_CHUNK_ATTACHMENT && chunk.end <= reader->size &&
+		    !add_chunk(index, &chunk, breaks))
 			return fail_memory(error);
 	}
 	return status;
 }
 
-uint64_t spool_attachments_find(const struct spool_attachments *index, const struct attachment_key *key)
+uint64_t spool_attachments_find(const struct spool_attachments *index,
+				const struct attachment_key *key)
 {
 	uint64_t fingerprint = key_hash(key);
 	const struct attachment *attachment = table_get(&index->by_key, fingerprint);
@@ -74,13 +82,15 @@ uint64_t spool_attachments_find(const struct spool_attachments *index, const str
 	for (size_t i = 0; i < attachment->whole; i++) {
 		const struct spool_label *label = &attachment->chunks.items[i].label;
 
-		fingerprint = hash_mix(fingerprint, (uint64_t)label->frame_size << 32 | label->frame_crc);
+		fingerprint =
+			hash_mix(fingerprint, (uint64_t)label->frame_size << 32 | label->frame_crc);
 	}
 	return fingerprint | 1;
 }
 
 /* Returns 1, or 0 if the records are malformed. */
-static int place_records(const struct buffer *chunk, struct blob *content, struct unspool_error *error)
+static int place_records(const struct buffer *chunk, struct blob *content,
+			 struct unspool_error *error)
 {
 	struct cursor records = cursor_over(chunk->data, chunk->size), fields;
 
@@ -92,7 +102,8 @@ static int place_records(const struct buffer *chunk, struct blob *content, struc
 		uint64_t size = cursor_uleb(&fields);
 		const uint8_t *bytes = cursor_take(&fields, size);
 
-		if (fields.failed || file_size > SPOOL_ATTACHMENT_LIMIT || !range_fits(offset, size, file_size))
+		if (fields.failed || file_size > SPOOL_ATTACHMENT_LIMIT ||
+		    !range_fits(offset, size, file_size))
 			return 0;
 		if (file_size > content->size)
 			TRY(blob_resize(content, file_size, error));
@@ -102,7 +113,9 @@ static int place_records(const struct buffer *chunk, struct blob *content, struc
 	return !records.failed;
 }
 
-int spool_attachments_load(const struct spool_attachments *index, const struct reader *reader, const struct attachment_key *key, struct blob *content, struct unspool_error *error)
+int spool_attachments_load(const struct spool_attachments *index, const struct reader *reader,
+			   const struct attachment_key *key, struct blob *content,
+			   struct unspool_error *error)
 {
 	CLEANUP(spool_unpacker_free) struct spool_unpacker unpacker = {0};
 	const struct attachment *attachment = table_get(&index->by_key, key_hash(key));

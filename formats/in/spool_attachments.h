@@ -12,11 +12,15 @@ struct spool_attachments {
 	struct table by_key;
 };
 
-int spool_attachments_index(struct spool_attachments *index, const struct reader *reader, struct unspool_error *error);
+int spool_attachments_index(struct spool_attachments *index, const struct reader *reader,
+			    struct unspool_error *error);
 
 /* As find_file and load_file of struct reader_format. */
-uint64_t spool_attachments_find(const struct spool_attachments *index, const struct attachment_key *key);
-int spool_attachments_load(const struct spool_attachments *index, const struct reader *reader, const struct attachment_key *key, struct blob *content, struct unspool_error *error);
+uint64_t spool_attachments_find(const struct spool_attachments *index,
+				const struct attachment_key *key);
+int spool_attachments_load(const struct spool_attachments *index, const struct reader *reader,
+			   const struct attachment_key *key, struct blob *content,
+			   struct unspool_error *error);
 
 void spool_attachments_free(struct spool_attachments *index);
 

@@ -23,11 +23,14 @@ struct spool_unpacker {
  * Moves on to the next sound label that starts before `limit`: the one at the chunk's end, or else
  * the first after its start. Returns 1, or 0 if there is none.
  */
-int spool_chunk_next(const struct reader *reader, struct spool_chunk *chunk, uint64_t limit, struct unspool_error *error);
+int spool_chunk_next(const struct reader *reader, struct spool_chunk *chunk, uint64_t limit,
+		     struct unspool_error *error);
 
 /* Both return 1, or 0 if the chunk is damaged. The second fills unpacker->content. */
-int spool_chunk_verify(const struct reader *reader, const struct spool_chunk *chunk, struct spool_unpacker *unpacker, struct unspool_error *error);
-int spool_chunk_unpack(const struct reader *reader, const struct spool_chunk *chunk, struct spool_unpacker *unpacker, struct unspool_error *error);
+int spool_chunk_verify(const struct reader *reader, const struct spool_chunk *chunk,
+		       struct spool_unpacker *unpacker, struct unspool_error *error);
+int spool_chunk_unpack(const struct reader *reader, const struct spool_chunk *chunk,
+		       struct spool_unpacker *unpacker, struct unspool_error *error);
 
 void spool_unpacker_free(struct spool_unpacker *unpacker);
 

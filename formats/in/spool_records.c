@@ -31,12 +31,15 @@ static bool take_header(struct reader *reader, struct cursor *fields)
 	       take_kept_string(reader, fields, &recording->recorder);
 }
 
-static bool take_event_type(struct spool_records *records, struct reader *reader, struct cursor *fields)
+static bool take_event_type(struct spool_records *records, struct reader *reader,
+			    struct cursor *fields)
 {
 	uint64_t unit = cursor_uleb(fields);
-	struct spool_event_type type = {.unit = unit <= UNSPOOL_UNIT_BLOCKED_NS ? unit : UNSPOOL_UNIT_EVENTS};
+	struct spool_event_type type = {
+		.unit = unit <= UNSPOOL_UNIT_BLOCKED_NS ? unit : UNSPOOL_UNIT_EVENTS};
 
-	return take_kept_string(reader, fields, &type.name) && vector_push(&records->event_types, type);
+	return take_kept_string(reader, fields, &type.name) &&
+	       vector_push(&records->event_types, type);
 }
 
 static struct unspool_words take_words(struct cursor *fields)
@@ -57,7 +60,8 @@ static uint64_t take_count(struct cursor *fields, uint64_t limit)
 	return 0;
 }
 
-static bool take_strings(struct spool_records *records, struct cursor *fields, struct unspool_sample *sample)
+static bool take_strings(struct spool_records *records, struct cursor *fields,
+			 struct unspool_sample *sample)
 {
 	sample->string_count = take_count(fields, STRING_LIMIT);
 	if (!vector_reserve(&records->strings, sample->string_count))
@@ -70,7 +74,8 @@ static bool take_strings(struct spool_records *records, struct cursor *fields, s
 	return true;
 }
 
-static bool take_spans(struct spool_records *records, struct cursor *fields, struct unspool_sample *sample)
+static bool take_spans(struct spool_records *records, struct cursor *fields,
+		       struct unspool_sample *sample)
 {
 	uint64_t address = 0, ceiling = UINT64_MAX;
 
@@ -92,7 +97,8 @@ static bool take_spans(struct spool_records *records, struct cursor *fields, str
 	return true;
 }
 
-static bool take_sample(struct spool_records *records, const struct recording *recording, struct cursor *fields, struct event *event)
+static bool take_sample(struct spool_records *records, const struct recording *recording,
+			struct cursor *fields, struct event *event)
 {
 	struct unspool_sample *sample = &event->sample;
 	uint64_t type = cursor_uleb(fields);
@@ -111,7 +117,8 @@ static bool take_sample(struct spool_records *records, const struct recording *r
 		.pac_mask = recording->pac_mask,
 	};
 	sample->weight = cursor_uleb(fields);
-	sample->flags = (uint32_t)cursor_uleb(fields) | (recording->pac_known ? UNSPOOL_SAMPLE_PAC_KNOWN : 0);
+	sample->flags = (uint32_t)cursor_uleb(fields) |
+			(recording->pac_known ? UNSPOOL_SAMPLE_PAC_KNOWN : 0);
 	sample->signal = (int)cursor_uleb(fields);
 
 	uint64_t layout = cursor_uleb(fields);
@@ -177,7 +184,8 @@ static bool take_event_fields(struct cursor *fields, struct event *event)
 }
 
 /* Returns 1 if the record was an event, and 0 if not. */
-static int take_record(struct spool_records *records, struct reader *reader, enum spool_record type, struct cursor *fields, struct event *event, struct unspool_error *error)
+static int take_record(struct spool_records *records, struct reader *reader, enum spool_record type,
+		       struct cursor *fields, struct event *event, struct unspool_error *error)
 {
 	static const enum event_kind kinds[] = {
 		[SPOOL_RECORD_SAMPLE] = EVENT_SAMPLE,
@@ -214,7 +222,8 @@ void spool_records_start(struct spool_records *records, const struct buffer *con
 	records->event_types.count = 0;
 }
 
-int spool_records_next(struct spool_records *records, struct reader *reader, struct event *event, struct unspool_error *error)
+int spool_records_next(struct spool_records *records, struct reader *reader, struct event *event,
+		       struct unspool_error *error)
 {
 	while (cursor_left(&records->rest)) {
 		struct cursor fields;

@@ -21,7 +21,8 @@ struct spool_records {
 void spool_records_start(struct spool_records *records, const struct buffer *content);
 
 /* Returns 1 and an event, or 0 at the chunk's end. Headers go to reader->recording. */
-int spool_records_next(struct spool_records *records, struct reader *reader, struct event *event, struct unspool_error *error);
+int spool_records_next(struct spool_records *records, struct reader *reader, struct event *event,
+		       struct unspool_error *error);
 
 void spool_records_free(struct spool_records *records);
 

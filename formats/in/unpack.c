@@ -96,7 +96,8 @@ static int copy_gzip(struct unpacker *unpacker, struct unspool_error *error)
 	return reason == Z_MEM_ERROR ? fail_memory(error) : status;
 }
 
-static int run(int fd, const char *name, int (*copy)(struct unpacker *, struct unspool_error *), bool *cut, struct unspool_error *error)
+static int run(int fd, const char *name, int (*copy)(struct unpacker *, struct unspool_error *),
+	       bool *cut, struct unspool_error *error)
 {
 	AUTO_FREE struct unpacker *unpacker = calloc(1, sizeof(*unpacker));
 

@@ -45,14 +45,18 @@ static const struct word *word_for(struct folder *folder, const char *text)
 		return NULL;
 	word->size = folder->scratch.size;
 	word->text = arena_copy(&folder->arena, folder->scratch.data, word->size + 1);
-	return word->text && vector_push(&folder->words, word) && table_put(&folder->word_index, key, word) ? word : NULL;
+	return word->text && vector_push(&folder->words, word) &&
+			       table_put(&folder->word_index, key, word)
+		       ? word
+		       : NULL;
 }
 
 static bool name_locations(struct folder *folder)
 {
 	const struct profile *profile = folder->profile;
 
-	folder->location_words = arena_alloc(&folder->arena, profile->locations.count * sizeof(void *));
+	folder->location_words =
+		arena_alloc(&folder->arena, profile->locations.count * sizeof(void *));
 	for (size_t i = 0; folder->location_words && i < profile->locations.count; i++) {
 		folder->location_words[i] = word_for(folder, profile->locations.items[i].label);
 		if (!folder->location_words[i])
@@ -75,7 +79,8 @@ static bool spell_entry(struct folder *folder, const struct profile_entry *entry
 	char reason[32];
 
 	folder->current.count = 0;
-	if (profile->events.count > 1 && !push_word(folder, profile->events.items[entry->event].name))
+	if (profile->events.count > 1 &&
+	    !push_word(folder, profile->events.items[entry->event].name))
 		return false;
 	if (!push_word(folder, profile->threads.items[entry->thread].comm))
 		return false;
@@ -87,7 +92,8 @@ static bool spell_entry(struct folder *folder, const struct profile_entry *entry
 	if (!vector_reserve(&folder->current, folder->current.count + stack->depth))
 		return false;
 	for (size_t i = stack->depth; i-- > 0;)
-		folder->current.items[folder->current.count++] = folder->location_words[profile->frames.items[stack->first + i]];
+		folder->current.items[folder->current.count++] =
+			folder->location_words[profile->frames.items[stack->first + i]];
 	return true;
 }
 
@@ -101,10 +107,12 @@ static bool add_entry(struct folder *folder, const struct profile_entry *entry)
 	uint64_t number = table_get_number(&folder->line_index, key);
 
 	if (!number) {
-		struct line line = {arena_copy(&folder->arena, folder->current.items, size), folder->current.count, 0};
+		struct line line = {arena_copy(&folder->arena, folder->current.items, size),
+				    folder->current.count, 0};
 
 		number = folder->lines.count + 1;
-		if (!line.words || !vector_push(&folder->lines, line) || !table_put_number(&folder->line_index, key, number))
+		if (!line.words || !vector_push(&folder->lines, line) ||
+		    !table_put_number(&folder->line_index, key, number))
 			return false;
 	}
 	folder->lines.items[number - 1].value += profile_value(folder->profile, entry);

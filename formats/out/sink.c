@@ -68,7 +68,8 @@ struct rendered {
 	char text[];
 };
 
-void sink_add_rendered(struct sink *sink, const struct unspool_frame *frame, void (*render)(struct buffer *out, const struct unspool_frame *frame))
+void sink_add_rendered(struct sink *sink, const struct unspool_frame *frame,
+		       void (*render)(struct buffer *out, const struct unspool_frame *frame))
 {
 	struct rendered *known = table_get(&sink->rendered, frame->key);
 	size_t start = sink->out.size;

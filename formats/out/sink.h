@@ -40,7 +40,8 @@ void sink_free(struct sink *sink);
 int sink_drain(struct sink *sink, struct unspool_error *error);
 
 /* For formats: appends what render does, which may depend only on what the frame's key covers. */
-void sink_add_rendered(struct sink *sink, const struct unspool_frame *frame, void (*render)(struct buffer *out, const struct unspool_frame *frame));
+void sink_add_rendered(struct sink *sink, const struct unspool_frame *frame,
+		       void (*render)(struct buffer *out, const struct unspool_frame *frame));
 
 extern const struct sink_format text_format, jsonl_format, folded_format;
 

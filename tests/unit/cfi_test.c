@@ -36,7 +36,8 @@ static struct outcome step(struct cursor instructions, uint64_t offset)
 	CLEANUP(arena_free) struct arena arena = {0};
 	uint64_t words[16];
 	struct unspool_span span = {SP, sizeof(words), words};
-	struct frame_state state = {.arch = &arch_x86_64, .address_mask = UINT64_MAX,
+	struct frame_state state = {.arch = &arch_x86_64,
+				    .address_mask = UINT64_MAX,
 				    .memory = {.spans = &span, .count = 1},
 				    .registers.known = BIT(RIP + 1) - 1};
 	struct fde fde = {

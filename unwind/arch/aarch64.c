@@ -2,10 +2,17 @@
 
 #include <elf.h>
 
-enum { FP = 29, LINK, SP, PC };
+enum {
+	FP = 29,
+	LINK,
+	SP,
+	PC
+};
 
 /* struct user_pt_regs, enum perf_event_arm_regs and struct sigcontext all have DWARF's order. */
-static const uint8_t order[] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 17, 18, 19, 20, 21, 22, 23, 24, 25, 26, 27, 28, FP, LINK, SP, PC};
+static const uint8_t order[] = {0,  1,	2,  3,	4,  5,	6,  7,	8,    9,  10,
+				11, 12, 13, 14, 15, 16, 17, 18, 19,   20, 21,
+				22, 23, 24, 25, 26, 27, 28, FP, LINK, SP, PC};
 
 /* A signature takes the bits that the kernel's size of address space leaves over. */
 static uint64_t address_mask(const struct unspool_sample *sample, uint64_t highest_address)
@@ -29,7 +36,10 @@ const struct arch arch_aarch64 = {
 	.fp = FP,
 	.link = LINK,
 	.callee_saved = BIT(LINK) - BIT(19),
-	.register_names = {"x0", "x1", "x2", "x3", "x4", "x5", "x6", "x7", "x8", "x9", "x10", "x11", "x12", "x13", "x14", "x15", "x16", "x17", "x18", "x19", "x20", "x21", "x22", "x23", "x24", "x25", "x26", "x27", "x28", "x29", "x30", "sp", "pc"},
+	.register_names = {"x0",  "x1",	 "x2",	"x3",  "x4",  "x5",  "x6",  "x7",  "x8",
+			   "x9",  "x10", "x11", "x12", "x13", "x14", "x15", "x16", "x17",
+			   "x18", "x19", "x20", "x21", "x22", "x23", "x24", "x25", "x26",
+			   "x27", "x28", "x29", "x30", "sp",  "pc"},
 	.elf_order = {order, sizeof(order)},
 	.perf_order = {order, sizeof(order)},
 	.signal_order = {order, sizeof(order)},
@@ -37,7 +47,14 @@ const struct arch arch_aarch64 = {
 	.trampoline = "\x68\x11\x80\xd2\x01\0\0\xd4", /* mov x8, #SYS_rt_sigreturn; svc #0 */
 	.trampoline_size = 8,
 	.trampoline_last = 4,
-	.syscall = {.number = 8, .result = 0, .second_argument = 1, .clobbers = BIT(0), .clone = 220, .clone3 = 435, .exit = 93, .exit_group = 94},
+	.syscall = {.number = 8,
+		    .result = 0,
+		    .second_argument = 1,
+		    .clobbers = BIT(0),
+		    .clone = 220,
+		    .clone3 = 435,
+		    .exit = 93,
+		    .exit_group = 94},
 	.decoder = &aarch64_decoder,
 	.address_mask = address_mask,
 };

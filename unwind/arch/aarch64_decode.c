@@ -4,7 +4,10 @@
  */
 #include "unwind/arch/arch.h"
 
-enum { LINK = 30, SP = 31 };
+enum {
+	LINK = 30,
+	SP = 31
+};
 
 #define NOP 0xd503201f
 #define PLT_HEADER_PUSH 0xa9bf7bf0 /* stp x16, x30, [sp, #-16]! */
@@ -25,7 +28,8 @@ static void clobber(struct instruction *instruction, uint32_t number)
 	instruction->clobbers |= number == SP ? 0 : BIT(number);
 }
 
-static void set_flow(struct instruction *instruction, enum flow flow, const struct code_window *code, int32_t words)
+static void set_flow(struct instruction *instruction, enum flow flow,
+		     const struct code_window *code, int32_t words)
 {
 	instruction->flow = flow;
 	instruction->target = code->address + (uint64_t)words * 4;
@@ -36,7 +40,8 @@ static bool in_plt_header(const struct code_window *code)
 	return code->at - code->start >= 16 && load_u32(code->at - 16) == PLT_HEADER_PUSH;
 }
 
-static void decode_register_branch(uint32_t word, const struct code_window *code, struct instruction *instruction)
+static void decode_register_branch(uint32_t word, const struct code_window *code,
+				   struct instruction *instruction)
 {
 	uint32_t operation = field(word, 21, 3), through = field(word, 5, 5);
 	bool authenticated = field(word, 11, 1);
@@ -48,7 +53,8 @@ static void decode_register_branch(uint32_t word, const struct code_window *code
 			instruction_add(instruction, EFFECT_ADD, LINK, through, 0);
 		instruction->flow = FLOW_RETURN;
 	} else if (operation == 0 && (through == 16 || through == 17)) {
-		/* The ABI keeps these two for PLTs and veneers. The resolver pops what the header pushed. */
+		/* The ABI keeps these two for PLTs and veneers. The resolver pops what the header
+		 * pushed. */
 		if (in_plt_header(code))
 			instruction_add(instruction, EFFECT_ADD, SP, SP, 16);
 		instruction->flow = FLOW_RETURN;
@@ -57,10 +63,12 @@ static void decode_register_branch(uint32_t word, const struct code_window *code
 	}
 }
 
-static void decode_control(uint32_t word, const struct code_window *code, struct instruction *instruction)
+static void decode_control(uint32_t word, const struct code_window *code,
+			   struct instruction *instruction)
 {
 	if (field(word, 26, 5) == 0x05)
-		set_flow(instruction, word >> 31 ? FLOW_CALL : FLOW_JUMP, code, signed_field(word, 0, 26));
+		set_flow(instruction, word >> 31 ? FLOW_CALL : FLOW_JUMP, code,
+			 signed_field(word, 0, 26));
 	else if (field(word, 25, 6) == 0x1a || word >> 24 == 0x54)
 		set_flow(instruction, FLOW_BRANCH, code, signed_field(word, 5, 19));
 	else if (field(word, 25, 6) == 0x1b)
@@ -81,7 +89,8 @@ static void decode_immediate(uint32_t word, struct instruction *instruction)
 	int32_t amount = (int32_t)field(word, 10, 12) << 12 * field(word, 22, 1);
 
 	if (group == 2 && word >> 31 && !(operation & 1))
-		instruction_add(instruction, EFFECT_ADD, to, field(word, 5, 5), operation ? -amount : amount);
+		instruction_add(instruction, EFFECT_ADD, to, field(word, 5, 5),
+				operation ? -amount : amount);
 	else if (group == 5 && operation == 2 && !field(word, 21, 2) && to != SP) /* movz */
 		instruction_add(instruction, EFFECT_CONSTANT, to, 0, (int32_t)field(word, 5, 16));
 	else if (group == 4 && operation != 3) /* the logical ones may write SP, to align it */
@@ -95,9 +104,11 @@ static void decode_register(uint32_t word, struct instruction *instruction)
 	uint32_t to = field(word, 0, 5), second = field(word, 16, 5);
 
 	if ((word & 0xffe0ffe0) == 0xaa0003e0 && to != SP) { /* mov */
-		instruction_add(instruction, second == SP ? EFFECT_CONSTANT : EFFECT_ADD, to, second, 0);
+		instruction_add(instruction, second == SP ? EFFECT_CONSTANT : EFFECT_ADD, to,
+				second, 0);
 	} else if ((word & 0xbfe00000) == 0x8b200000 && second != SP) { /* add or sub, extended */
-		instruction_add(instruction, EFFECT_ADD_SCALED, to, field(word, 5, 5), (field(word, 30, 1) ? -1 : 1) * (1 << field(word, 10, 3)));
+		instruction_add(instruction, EFFECT_ADD_SCALED, to, field(word, 5, 5),
+				(field(word, 30, 1) ? -1 : 1) * (1 << field(word, 10, 3)));
 		instruction->effects[0].index = second;
 	} else if ((word & 0xffff8000) != 0xdac10000) { /* signing leaves the pointer's meaning */
 		clobber(instruction, to);
@@ -117,7 +128,9 @@ static void add_transfer(uint32_t word, struct transfer transfer, struct instruc
 
 	for (uint8_t i = 0; i < transfer.count && !transfer.is_vector; i++) {
 		if (transfer.is_word && data[i] != SP && !(transfer.is_load && data[i] == base))
-			instruction_add(instruction, transfer.is_load ? EFFECT_LOAD : EFFECT_STORE, data[i], base, (transfer.after ? 0 : transfer.offset) + 8 * i);
+			instruction_add(instruction, transfer.is_load ? EFFECT_LOAD : EFFECT_STORE,
+					data[i], base,
+					(transfer.after ? 0 : transfer.offset) + 8 * i);
 		else if (transfer.is_load)
 			clobber(instruction, data[i]);
 	}
@@ -127,14 +140,17 @@ static void add_transfer(uint32_t word, struct transfer transfer, struct instruc
 
 static void decode_memory(uint32_t word, struct instruction *instruction)
 {
-	struct transfer transfer = {.is_load = field(word, 22, 1), .is_vector = field(word, 26, 1), .count = 1};
+	struct transfer transfer = {
+		.is_load = field(word, 22, 1), .is_vector = field(word, 26, 1), .count = 1};
 	uint32_t size = word >> 30, mode;
 
 	if (field(word, 27, 3) == 5) { /* a pair */
 		mode = field(word, 23, 2);
 		transfer.count = 2;
 		transfer.is_word = size == 2;
-		transfer.offset = signed_field(word, 15, 7) * (transfer.is_vector ? 4 << size : size == 2 ? 8 : 4);
+		transfer.offset = signed_field(word, 15, 7) * (transfer.is_vector ? 4 << size
+							       : size == 2	  ? 8
+										  : 4);
 	} else if (field(word, 27, 3) == 7 && (field(word, 24, 1) || !field(word, 21, 1))) {
 		bool scaled = field(word, 24, 1);
 
@@ -143,7 +159,8 @@ static void decode_memory(uint32_t word, struct instruction *instruction)
 		mode = scaled ? 0 : field(word, 10, 2);
 		transfer.is_load = field(word, 22, 2);
 		transfer.is_word = size == 3;
-		transfer.offset = scaled ? (int32_t)field(word, 10, 12) << size : signed_field(word, 12, 9);
+		transfer.offset =
+			scaled ? (int32_t)field(word, 10, 12) << size : signed_field(word, 12, 9);
 	} else {
 		mode = 0;
 	}
@@ -176,7 +193,8 @@ static void decode(void *state, const struct code_window *code, struct instructi
 
 static bool follows_call(const struct code_window *code)
 {
-	struct code_window before = {code->start, code->at - MIN(4, code->at - code->start), code->at, code->address - 4};
+	struct code_window before = {code->start, code->at - MIN(4, code->at - code->start),
+				     code->at, code->address - 4};
 	struct instruction instruction = {0};
 
 	decode(NULL, &before, &instruction);

@@ -20,7 +20,8 @@ const char *arch_machine_name(uint16_t machine)
 	static const struct {
 		uint16_t machine;
 		const char *name;
-	} others[] = {{EM_386, "i386"}, {EM_ARM, "arm"}, {EM_RISCV, "riscv"}, {EM_PPC64, "ppc64"}, {EM_S390, "s390"}, {EM_MIPS, "mips"}};
+	} others[] = {{EM_386, "i386"},	   {EM_ARM, "arm"},   {EM_RISCV, "riscv"},
+		      {EM_PPC64, "ppc64"}, {EM_S390, "s390"}, {EM_MIPS, "mips"}};
 	const struct arch *arch = arch_find(machine);
 
 	for (size_t i = 0; !arch && i < ARRAY_SIZE(others); i++)
@@ -35,7 +36,8 @@ const struct arch *arch_of_sample(const struct unspool_sample *sample)
 
 	if (!arch || (sample->flags & UNSPOOL_SAMPLE_32_BIT))
 		return NULL;
-	if (sample->registers.layout == UNSPOOL_REGISTERS_ELF && arch->is_32_bit && arch->is_32_bit(sample->registers.values))
+	if (sample->registers.layout == UNSPOOL_REGISTERS_ELF && arch->is_32_bit &&
+	    arch->is_32_bit(sample->registers.values))
 		return NULL;
 	return arch;
 }
@@ -59,7 +61,8 @@ static uint8_t number_named(const struct arch *arch, const char *name)
 	return NO_REGISTER;
 }
 
-void arch_decode_registers(const struct arch *arch, const struct unspool_registers *raw, struct registers *registers)
+void arch_decode_registers(const struct arch *arch, const struct unspool_registers *raw,
+			   struct registers *registers)
 {
 	uint64_t mask = raw->mask, known = 0;
 

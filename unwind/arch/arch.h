@@ -62,6 +62,7 @@ const char *arch_machine_name(uint16_t machine);
 /* The architecture that can unwind a sample, or NULL. */
 const struct arch *arch_of_sample(const struct unspool_sample *sample);
 
-void arch_decode_registers(const struct arch *arch, const struct unspool_registers *raw, struct registers *registers);
+void arch_decode_registers(const struct arch *arch, const struct unspool_registers *raw,
+			   struct registers *registers);
 
 #endif

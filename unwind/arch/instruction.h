@@ -17,11 +17,11 @@ enum flow {
 };
 
 enum effect_kind {
-	EFFECT_CONSTANT, /* data = amount */
-	EFFECT_ADD,	 /* data = base + amount */
+	EFFECT_CONSTANT,   /* data = amount */
+	EFFECT_ADD,	   /* data = base + amount */
 	EFFECT_ADD_SCALED, /* data = base + amount * the register `index` */
-	EFFECT_LOAD,	 /* data = the word at base + amount */
-	EFFECT_STORE,	 /* the word at base + amount = data */
+	EFFECT_LOAD,	   /* data = the word at base + amount */
+	EFFECT_STORE,	   /* the word at base + amount = data */
 };
 
 /* Registers go by their DWARF numbers. */
@@ -47,17 +47,21 @@ struct code_window {
 	uint64_t address;
 };
 
-static inline void instruction_add(struct instruction *instruction, enum effect_kind kind, uint8_t data, uint8_t base, int32_t amount)
+static inline void instruction_add(struct instruction *instruction, enum effect_kind kind,
+				   uint8_t data, uint8_t base, int32_t amount)
 {
-	instruction->effects[instruction->effect_count++] = (struct effect){.kind = kind, .data = data, .base = base, .amount = amount};
+	instruction->effects[instruction->effect_count++] =
+		(struct effect){.kind = kind, .data = data, .base = base, .amount = amount};
 }
 
 struct decoder {
-	/* Optional. What `decode` needs as its state, for one thread at a time; NULL without memory. */
+	/* Optional. What `decode` needs as its state, for one thread at a time; NULL without
+	 * memory. */
 	void *(*open)(void);
 	void (*close)(void *state);
 	/* The instruction starts zeroed. */
-	void (*decode)(void *state, const struct code_window *code, struct instruction *instruction);
+	void (*decode)(void *state, const struct code_window *code,
+		       struct instruction *instruction);
 	/* Whether the instruction that ends at code->at can be a call. */
 	bool (*follows_call)(const struct code_window *code);
 };

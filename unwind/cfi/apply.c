@@ -3,7 +3,8 @@
 #include "unwind/cfi/expression.h"
 
 /* The offset or expression of a location: an address if it is of an AT kind, else a value. */
-static bool evaluate(const struct location *location, struct frame_state *state, const uint64_t *cfa, uint64_t *result)
+static bool evaluate(const struct location *location, struct frame_state *state,
+		     const uint64_t *cfa, uint64_t *result)
 {
 	switch (location->kind) {
 	case LOCATION_AT_CFA:
@@ -17,7 +18,9 @@ static bool evaluate(const struct location *location, struct frame_state *state,
 		return true;
 	case LOCATION_AT_EXPRESSION:
 	case LOCATION_IS_EXPRESSION:
-		return expression_evaluate(state, cursor_over(location->expression, location->expression_size), cfa, result);
+		return expression_evaluate(
+			state, cursor_over(location->expression, location->expression_size), cfa,
+			result);
 	default:
 		return frame_state_fail(state, UNSPOOL_STOP_BAD_RULE);
 	}
@@ -41,10 +44,13 @@ static void set_register(struct frame_state *state, uint8_t number, uint64_t val
 	state->deferred = (state->deferred & ~BIT(number)) | (uint64_t)deferred << number;
 }
 
-static bool restore_registers(const struct rule *rule, struct frame_state *state, uint64_t cfa, struct frame_state *caller)
+static bool restore_registers(const struct rule *rule, struct frame_state *state, uint64_t cfa,
+			      struct frame_state *caller)
 {
-	for (const struct location *change = rule->changes; change < rule->changes + rule->count; change++) {
-		bool saved = change->kind == LOCATION_AT_CFA || change->kind == LOCATION_AT_EXPRESSION;
+	for (const struct location *change = rule->changes; change < rule->changes + rule->count;
+	     change++) {
+		bool saved =
+			change->kind == LOCATION_AT_CFA || change->kind == LOCATION_AT_EXPRESSION;
 		bool essential = change->target == rule->return_column;
 		uint64_t result;
 
@@ -53,7 +59,8 @@ static bool restore_registers(const struct rule *rule, struct frame_state *state
 				return false;
 			if (change->target != state->arch->sp)
 				caller->registers.known &= ~BIT(change->target);
-		} else if (!saved || change->target == state->arch->pc || !was_popped(state, result)) {
+		} else if (!saved || change->target == state->arch->pc ||
+			   !was_popped(state, result)) {
 			set_register(caller, change->target, result, saved);
 		}
 	}
@@ -73,10 +80,12 @@ bool rule_apply(const struct rule *rule, struct frame_state *state)
 	set_register(&caller, arch->sp, cfa, false);
 	if (!restore_registers(rule, state, cfa, &caller))
 		return false;
-	if (!frame_state_register(&caller, rule->return_column, &pc) || !frame_state_register(&caller, arch->sp, &sp))
+	if (!frame_state_register(&caller, rule->return_column, &pc) ||
+	    !frame_state_register(&caller, arch->sp, &sp))
 		return frame_state_fail(state, caller.failure);
 	/* The call overwrote the link register; only a signal frame keeps the caller's. */
-	if (arch->link != NO_REGISTER && rule->method != UNSPOOL_METHOD_SIGNAL && rule->return_column == arch->link)
+	if (arch->link != NO_REGISTER && rule->method != UNSPOOL_METHOD_SIGNAL &&
+	    rule->return_column == arch->link)
 		caller.registers.known &= ~BIT(arch->link);
 	set_register(&caller, arch->pc, pc & state->address_mask, false);
 	set_register(&caller, arch->sp, sp, false);

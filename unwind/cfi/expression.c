@@ -219,7 +219,8 @@ static bool step(struct evaluator *machine)
 	}
 }
 
-bool expression_evaluate(struct frame_state *state, struct cursor code, const uint64_t *cfa, uint64_t *result)
+bool expression_evaluate(struct frame_state *state, struct cursor code, const uint64_t *cfa,
+			 uint64_t *result)
 {
 	struct evaluator machine = {.state = state, .start = code.at, .code = code};
 

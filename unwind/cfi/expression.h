@@ -8,6 +8,7 @@
 #define EXPRESSION_STACK_LIMIT 64
 
 /* The stack starts with *cfa on it, unless that is NULL. On false the state has the reason. */
-bool expression_evaluate(struct frame_state *state, struct cursor code, const uint64_t *cfa, uint64_t *result);
+bool expression_evaluate(struct frame_state *state, struct cursor code, const uint64_t *cfa,
+			 uint64_t *result);
 
 #endif

@@ -36,7 +36,9 @@ static struct location take_expression(struct interpreter *cfi, enum location_ki
 {
 	struct cursor expression = cursor_split(&cfi->code, cursor_uleb(&cfi->code));
 
-	return (struct location){.kind = kind, .expression = expression.at, .expression_size = (uint32_t)cursor_left(&expression)};
+	return (struct location){.kind = kind,
+				 .expression = expression.at,
+				 .expression_size = (uint32_t)cursor_left(&expression)};
 }
 
 static struct location initial_location(const struct interpreter *cfi, uint64_t number)
@@ -50,12 +52,18 @@ static struct location take_location(struct interpreter *cfi, uint8_t opcode, ui
 	switch (opcode) {
 	case DW_CFA_offset_extended:
 	case DW_CFA_offset_extended_sf:
-		return (struct location){.kind = LOCATION_AT_CFA, .offset = take_offset(cfi, opcode == DW_CFA_offset_extended_sf)};
+		return (struct location){
+			.kind = LOCATION_AT_CFA,
+			.offset = take_offset(cfi, opcode == DW_CFA_offset_extended_sf)};
 	case DW_CFA_GNU_negative_offset_extended:
-		return (struct location){.kind = LOCATION_AT_CFA, .offset = (int64_t)(0 - (uint64_t)take_offset(cfi, false))};
+		return (struct location){.kind = LOCATION_AT_CFA,
+					 .offset =
+						 (int64_t)(0 - (uint64_t)take_offset(cfi, false))};
 	case DW_CFA_val_offset:
 	case DW_CFA_val_offset_sf:
-		return (struct location){.kind = LOCATION_IS_CFA, .offset = take_offset(cfi, opcode == DW_CFA_val_offset_sf)};
+		return (struct location){.kind = LOCATION_IS_CFA,
+					 .offset =
+						 take_offset(cfi, opcode == DW_CFA_val_offset_sf)};
 	case DW_CFA_register:
 		return (struct location){.kind = LOCATION_IS_REGISTER, .source = take_source(cfi)};
 	case DW_CFA_expression:
@@ -77,7 +85,8 @@ static struct location take_location(struct interpreter *cfi, uint8_t opcode, ui
 static void define_cfa(struct interpreter *cfi, uint8_t opcode)
 {
 	struct row *row = cfi->row;
-	bool has_register = opcode == DW_CFA_def_cfa || opcode == DW_CFA_def_cfa_sf || opcode == DW_CFA_def_cfa_register;
+	bool has_register = opcode == DW_CFA_def_cfa || opcode == DW_CFA_def_cfa_sf ||
+			    opcode == DW_CFA_def_cfa_register;
 
 	if (has_register)
 		row->cfa.source = take_source(cfi);
@@ -86,7 +95,9 @@ static void define_cfa(struct interpreter *cfi, uint8_t opcode)
 	else if (opcode != DW_CFA_def_cfa_register)
 		row->last_cfa_offset = take_offset(cfi, true);
 	if (has_register || row->cfa.kind == LOCATION_IS_REGISTER)
-		row->cfa = (struct location){.kind = LOCATION_IS_REGISTER, .source = row->cfa.source, .offset = row->last_cfa_offset};
+		row->cfa = (struct location){.kind = LOCATION_IS_REGISTER,
+					     .source = row->cfa.source,
+					     .offset = row->last_cfa_offset};
 }
 
 static void run_extended(struct interpreter *cfi, uint8_t opcode)
@@ -109,7 +120,8 @@ static void run_extended(struct interpreter *cfi, uint8_t opcode)
 	case DW_CFA_advance_loc1:
 	case DW_CFA_advance_loc2:
 	case DW_CFA_advance_loc4:
-		cfi->address += cursor_uint(code, BIT(opcode - DW_CFA_advance_loc1)) * cfi->fde->code_alignment;
+		cfi->address += cursor_uint(code, BIT(opcode - DW_CFA_advance_loc1)) *
+				cfi->fde->code_alignment;
 		break;
 	case DW_CFA_MIPS_advance_loc8:
 		cfi->address += cursor_u64(code) * cfi->fde->code_alignment;
@@ -152,7 +164,9 @@ static bool run(struct interpreter *cfi, struct cursor code, uint64_t until)
 			cfi->address += operand * cfi->fde->code_alignment;
 			break;
 		case DW_CFA_offset:
-			set(cfi, operand, (struct location){.kind = LOCATION_AT_CFA, .offset = take_offset(cfi, false)});
+			set(cfi, operand,
+			    (struct location){.kind = LOCATION_AT_CFA,
+					      .offset = take_offset(cfi, false)});
 			break;
 		case DW_CFA_restore:
 			set(cfi, operand, initial_location(cfi, operand));
@@ -164,13 +178,15 @@ static bool run(struct interpreter *cfi, struct cursor code, uint64_t until)
 	return !cfi->code.failed;
 }
 
-bool cfi_row_at(const struct frame_table *table, const struct fde *fde, uint64_t address, struct row *row)
+bool cfi_row_at(const struct frame_table *table, const struct fde *fde, uint64_t address,
+		struct row *row)
 {
 	struct interpreter cfi; /* too large to clear for every address */
 
 	if (fde->return_column >= REGISTER_COUNT)
 		return false;
-	*row = (struct row){.return_column = (uint8_t)fde->return_column, .is_signal_frame = fde->is_signal_frame};
+	*row = (struct row){.return_column = (uint8_t)fde->return_column,
+			    .is_signal_frame = fde->is_signal_frame};
 	cfi.table = table;
 	cfi.fde = fde;
 	cfi.address = fde->start;

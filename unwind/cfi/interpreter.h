@@ -8,6 +8,7 @@
 #define CFI_REMEMBER_LIMIT 32
 
 /* The row in force at an address within the FDE. False if the instructions are malformed. */
-bool cfi_row_at(const struct frame_table *table, const struct fde *fde, uint64_t address, struct row *row);
+bool cfi_row_at(const struct frame_table *table, const struct fde *fde, uint64_t address,
+		struct row *row);
 
 #endif

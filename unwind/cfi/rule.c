@@ -22,7 +22,8 @@ const struct rule *rule_ending(enum unspool_stop stop)
 	}
 }
 
-const struct rule *rule_from_row(struct arena *arena, const struct row *row, enum unspool_method method)
+const struct rule *rule_from_row(struct arena *arena, const struct row *row,
+				 enum unspool_method method)
 {
 	struct location changes[REGISTER_COUNT];
 	uint8_t count = 0;
@@ -46,7 +47,7 @@ const struct rule *rule_from_row(struct arena *arena, const struct row *row, enu
 		.method = row->is_signal_frame ? UNSPOOL_METHOD_SIGNAL : method,
 		.return_column = row->return_column,
 		.forks = row->forks,
-.count = count,
+		.count = count,
 		.cfa = row->cfa,
 	};
 	memcpy(rule->changes, changes, count * sizeof(*changes));
@@ -55,7 +56,8 @@ const struct rule *rule_from_row(struct arena *arena, const struct row *row, enu
 
 void row_at_entry(const struct arch *arch, struct row *row)
 {
-	*row = (struct row){.cfa = {.kind = LOCATION_IS_REGISTER, .source = arch->sp}, .return_column = arch->link};
+	*row = (struct row){.cfa = {.kind = LOCATION_IS_REGISTER, .source = arch->sp},
+			    .return_column = arch->link};
 	if (arch->link == NO_REGISTER) {
 		row->cfa.offset = 8;
 		row->return_column = arch->pc;
@@ -66,10 +68,13 @@ void row_at_entry(const struct arch *arch, struct row *row)
 void row_in_trampoline(const struct arch *arch, struct row *row)
 {
 	*row = (struct row){
-		.cfa = {.kind = LOCATION_IS_REGISTER, .source = arch->sp, .offset = arch->signal_offset},
+		.cfa = {.kind = LOCATION_IS_REGISTER,
+			.source = arch->sp,
+			.offset = arch->signal_offset},
 		.return_column = arch->pc,
 		.is_signal_frame = true,
 	};
 	for (size_t i = 0; i < arch->signal_order.count; i++)
-		row->registers[arch->signal_order.numbers[i]] = (struct location){.kind = LOCATION_AT_CFA, .offset = (int64_t)(8 * i)};
+		row->registers[arch->signal_order.numbers[i]] =
+			(struct location){.kind = LOCATION_AT_CFA, .offset = (int64_t)(8 * i)};
 }

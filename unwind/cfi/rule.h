@@ -50,7 +50,8 @@ struct rule {
 };
 
 /* The row's rule, in the arena; NULL if memory ran out. An undefined return address is the root. */
-const struct rule *rule_from_row(struct arena *arena, const struct row *row, enum unspool_method method);
+const struct rule *rule_from_row(struct arena *arena, const struct row *row,
+				 enum unspool_method method);
 
 /* A constant rule that ends the walk. */
 const struct rule *rule_ending(enum unspool_stop stop);

@@ -33,15 +33,19 @@ struct inputs {
 /* An argp child that takes the arguments and the search options; its input is a struct inputs. */
 extern const struct argp inputs_argp;
 
-int inputs_open(struct inputs *inputs, const char *path, struct unspool_input **input, struct unspool_error *error);
+int inputs_open(struct inputs *inputs, const char *path, struct unspool_input **input,
+		struct unspool_error *error);
 
-typedef int stack_visitor(void *context, const struct unspool_stack *stack, struct unspool_error *error);
+typedef int stack_visitor(void *context, const struct unspool_stack *stack,
+			  struct unspool_error *error);
 
 /* Visits every stack of one input and then NULL, and prints its closing summary. */
-int inputs_visit(struct inputs *inputs, const char *path, stack_visitor *visit, void *context, struct unspool_error *error);
+int inputs_visit(struct inputs *inputs, const char *path, stack_visitor *visit, void *context,
+		 struct unspool_error *error);
 
 /* Opens an output that a signal won't leave half-written, and that is none of the inputs. */
-int inputs_open_output(const struct inputs *inputs, const char *path, mode_t mode, struct output *output, struct unspool_error *error);
+int inputs_open_output(const struct inputs *inputs, const char *path, mode_t mode,
+		       struct output *output, struct unspool_error *error);
 
 /* Frees the inputs, prints the error if status is one, and returns the exit status. */
 int inputs_finish(struct inputs *inputs, int status, const struct unspool_error *error);

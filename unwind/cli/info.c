@@ -51,7 +51,9 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
 }
 
 static const struct argp argp = {
-	.options = (const struct argp_option[]){{"json", OPTION_JSON, NULL, 0, "Print one JSON object", 0}, {0}},
+	.options =
+		(const struct argp_option[]){
+			{"json", OPTION_JSON, NULL, 0, "Print one JSON object", 0}, {0}},
 	.parser = parse_option,
 	.args_doc = "INPUT",
 	.doc = "Show what is in a recording, and where its modules are found.\vExample:\n"
@@ -66,7 +68,8 @@ static struct tally *count_in(struct tallies *tallies, uint64_t key)
 
 	if (!number) {
 		number = tallies->list.count + 1;
-		if (!vector_push(&tallies->list, (struct tally){0}) || !table_put_number(&tallies->index, key, number))
+		if (!vector_push(&tallies->list, (struct tally){0}) ||
+		    !table_put_number(&tallies->index, key, number))
 			return NULL;
 	}
 	tallies->list.items[number - 1].samples++;
@@ -86,7 +89,8 @@ static bool count_sample(struct info_command *command, const struct unspool_stac
 		process->name = strings_intern(&command->strings, stack->comm ?: "");
 	if (!event->name)
 		event->name = strings_intern(&command->strings, sample->event ?: "");
-	command->first_ns = stack->index ? MIN(command->first_ns, sample->time_ns) : sample->time_ns;
+	command->first_ns =
+		stack->index ? MIN(command->first_ns, sample->time_ns) : sample->time_ns;
 	command->last_ns = MAX(command->last_ns, sample->time_ns);
 	return process->name && event->name;
 }
@@ -110,7 +114,8 @@ static void json_tallies(struct buffer *out, const char *name, const struct tall
 {
 	buffer_printf(out, ",\"%s\":[", name);
 	vector_for_each (tally, &tallies->list) {
-		buffer_printf(out, "%s{\"samples\":%" PRIu64, tally == tallies->list.items ? "" : ",", tally->samples);
+		buffer_printf(out, "%s{\"samples\":%" PRIu64,
+			      tally == tallies->list.items ? "" : ",", tally->samples);
 		if (tally->pid)
 			buffer_printf(out, ",\"pid\":%" PRIu32, tally->pid);
 		json_string(out, "name", tally->name);
@@ -143,7 +148,11 @@ static void write_json(struct info_command *command, const struct unspool_summar
 	json_string(out, "kernel", summary->kernel_release);
 	json_string(out, "host", summary->host);
 	json_string(out, "recorder", summary->recorder);
-	buffer_printf(out, ",\"samples\":%" PRIu64 ",\"lost\":%" PRIu64 ",\"lost_records\":%" PRIu64 ",\"skipped\":%" PRIu64 ",\"duration_ns\":%" PRIu64 ",\"damaged\":%s", summary->samples, summary->lost, summary->lost_records, summary->skipped, command->last_ns - command->first_ns, summary->damaged ? "true" : "false");
+	buffer_printf(out,
+		      ",\"samples\":%" PRIu64 ",\"lost\":%" PRIu64 ",\"lost_records\":%" PRIu64
+		      ",\"skipped\":%" PRIu64 ",\"duration_ns\":%" PRIu64 ",\"damaged\":%s",
+		      summary->samples, summary->lost, summary->lost_records, summary->skipped,
+		      command->last_ns - command->first_ns, summary->damaged ? "true" : "false");
 	json_tallies(out, "events", &command->events);
 	json_tallies(out, "processes", &command->processes);
 	buffer_add_text(out, ",\"modules\":[");
@@ -164,7 +173,8 @@ static void text_field(struct buffer *out, const char *label, const char *value)
 	}
 }
 
-static void text_tallies(struct buffer *out, const char *name, const struct tallies *tallies, size_t most)
+static void text_tallies(struct buffer *out, const char *name, const struct tallies *tallies,
+			 size_t most)
 {
 	buffer_printf(out, "%s: %zu\n", name, tallies->list.count);
 	for (size_t i = 0; i < MIN(tallies->list.count, most); i++) {
@@ -176,16 +186,20 @@ static void text_tallies(struct buffer *out, const char *name, const struct tall
 		text_field(out, "", tally->name);
 	}
 	if (tallies->list.count > most)
-		buffer_printf(out, "  and %zu more, which --json lists\n", tallies->list.count - most);
+		buffer_printf(out, "  and %zu more, which --json lists\n",
+			      tallies->list.count - most);
 }
 
 static void text_module(struct buffer *out, const struct unspool_module *module)
 {
 	text_field(out, "  ", module->path);
-	text_field(out, module->id.is_hash ? "    hash:     " : "    build ID: ", module->id.size ? id_text(&module->id).text : "not recorded");
+	text_field(out, module->id.is_hash ? "    hash:     " : "    build ID: ",
+		   module->id.size ? id_text(&module->id).text : "not recorded");
 	if (module->state == UNSPOOL_MODULE_MISSING)
-		buffer_add_text(out, "    missing:  give a copy with --binaries DIR or --symfs DIR\n");
-	text_field(out, module->state == UNSPOOL_MODULE_FOUND ? "    found in: " : "    mismatch: ", module->found_at);
+		buffer_add_text(out,
+				"    missing:  give a copy with --binaries DIR or --symfs DIR\n");
+	text_field(out, module->state == UNSPOOL_MODULE_FOUND ? "    found in: " : "    mismatch: ",
+		   module->found_at);
 	if (module->state == UNSPOOL_MODULE_MISMATCH)
 		text_field(out, "    its ID:   ", id_text(&module->found_id).text);
 	if (module->state == UNSPOOL_MODULE_FOUND)
@@ -204,7 +218,9 @@ static void write_text(struct info_command *command, const struct unspool_summar
 	text_field(out, "kernel:   ", summary->kernel_release);
 	text_field(out, "host:     ", summary->host);
 	text_field(out, "recorder: ", summary->recorder);
-	buffer_printf(out, "duration: %.3f s\nsamples:  %" PRIu64 "\nlost:     %" PRIu64 "\n", (double)(command->last_ns - command->first_ns) / NS_PER_SECOND, summary->samples, summary->lost);
+	buffer_printf(out, "duration: %.3f s\nsamples:  %" PRIu64 "\nlost:     %" PRIu64 "\n",
+		      (double)(command->last_ns - command->first_ns) / NS_PER_SECOND,
+		      summary->samples, summary->lost);
 	if (summary->skipped)
 		buffer_printf(out, "skipped:  %" PRIu64 "\n", summary->skipped);
 	text_tallies(out, "events", &command->events, SIZE_MAX);
@@ -234,7 +250,8 @@ static int run(struct info_command *command, struct unspool_error *error)
 	(command->json ? write_json : write_text)(command, summary);
 	if (command->out.failed)
 		return fail_memory(error);
-	TRY(file_write(STDOUT_FILENO, "standard output", command->out.data, command->out.size, error));
+	TRY(file_write(STDOUT_FILENO, "standard output", command->out.data, command->out.size,
+		       error));
 	summary_print_warnings(summary);
 	command->inputs.damaged = summary->damaged;
 	return 0;
@@ -250,7 +267,8 @@ int command_info(int argc, char **argv)
 {
 	struct info_command command = {0};
 	struct unspool_error error;
-	int status = argp_parse(&argp, argc, argv, 0, NULL, &command) ? fail_memory(&error) : run(&command, &error);
+	int status = argp_parse(&argp, argc, argv, 0, NULL, &command) ? fail_memory(&error)
+								      : run(&command, &error);
 
 	tallies_free(&command.processes);
 	tallies_free(&command.events);

@@ -15,13 +15,15 @@ static const struct command commands[] = {
 static void print_usage(FILE *stream)
 {
 	fputs("Usage: unspool COMMAND [OPTION...] INPUT...\n"
-	      "Unwind recorded stacks, on any machine and without privileges.\n\n", stream);
+	      "Unwind recorded stacks, on any machine and without privileges.\n\n",
+	      stream);
 	for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
 		fprintf(stream, "  %-11s %s\n", commands[i].name, commands[i].summary);
 	fputs("\nExample:\n"
 	      "  sudo unspool-record -o app.spool -- ./app\n"
 	      "  unspool unwind app.spool\n\n"
-	      "See `unspool COMMAND --help' and unspool(1).\n", stream);
+	      "See `unspool COMMAND --help' and unspool(1).\n",
+	      stream);
 }
 
 static int run_command(const struct command *command, int argc, char **argv)
@@ -42,7 +44,8 @@ int main(int argc, char **argv)
 		print_usage(stderr);
 		return EXIT_USAGE;
 	}
-	if (strcmp(argv[1], "--help") == 0 || strcmp(argv[1], "-h") == 0 || strcmp(argv[1], "help") == 0) {
+	if (strcmp(argv[1], "--help") == 0 || strcmp(argv[1], "-h") == 0 ||
+	    strcmp(argv[1], "help") == 0) {
 		print_usage(stdout);
 		return EXIT_SUCCESS;
 	}

@@ -65,7 +65,8 @@ static int take_stack(void *context, const struct unspool_stack *stack, struct u
 	if (stack)
 		return sink_add(&command->sink, stack, error);
 	/* Before the summary, which on a terminal belongs after the stacks. */
-	return --command->inputs_left ? sink_flush(&command->sink, error) : sink_finish(&command->sink, error);
+	return --command->inputs_left ? sink_flush(&command->sink, error)
+				      : sink_finish(&command->sink, error);
 }
 
 static int run(struct unwind_command *command, struct unspool_error *error)
@@ -87,7 +88,8 @@ int command_unwind(int argc, char **argv)
 {
 	struct unwind_command command = {.sink.format = &text_format};
 	struct unspool_error error;
-	int status = argp_parse(&argp, argc, argv, 0, NULL, &command) ? fail_memory(&error) : run(&command, &error);
+	int status = argp_parse(&argp, argc, argv, 0, NULL, &command) ? fail_memory(&error)
+								      : run(&command, &error);
 
 	sink_free(&command.sink);
 	return inputs_finish(&command.inputs, status, &error);

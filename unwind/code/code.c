@@ -7,7 +7,8 @@ bool code_window_at(const struct code *code, uint64_t address, struct code_windo
 	vector_for_each (segment, &code->image->segments) {
 		uint64_t into = address - segment->p_vaddr;
 
-		if (segment->p_type != PT_LOAD || !(segment->p_flags & PF_X) || into >= segment->p_filesz)
+		if (segment->p_type != PT_LOAD || !(segment->p_flags & PF_X) ||
+		    into >= segment->p_filesz)
 			continue;
 
 		struct cursor bytes = elf_image_at(code->image, segment->p_vaddr);
@@ -15,8 +16,10 @@ bool code_window_at(const struct code *code, uint64_t address, struct code_windo
 		if (into >= cursor_left(&bytes))
 			return false;
 		*window = (struct code_window){bytes.at, bytes.at + into, bytes.end, address};
-		/* Reduced files have zeroes in the place of code, and no real instruction starts so. */
-		return memcmp(window->at, "\0\0\0\0", MIN(4, (size_t)(window->end - window->at))) != 0;
+		/* Reduced files have zeroes in the place of code, and no real instruction starts
+		 * so. */
+		return memcmp(window->at, "\0\0\0\0", MIN(4, (size_t)(window->end - window->at))) !=
+		       0;
 	}
 	return false;
 }

@@ -2,10 +2,10 @@
 #ifndef UNWIND_CODE_CODE_H
 #define UNWIND_CODE_CODE_H
 
+#include "formats/base/arena.h"
 #include "formats/elf/frame_table.h"
 #include "unwind/arch/arch.h"
 #include "unwind/symbols/symtab.h"
-#include "formats/base/arena.h"
 
 /* Set the first group of fields and zero the rest. */
 struct code {

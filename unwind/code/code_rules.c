@@ -6,7 +6,8 @@
 static bool needs_libraries(const struct elf_image *image)
 {
 	const Elf64_Phdr *segment = elf_image_segment(image, PT_DYNAMIC);
-	struct cursor entries = segment ? elf_image_at(image, segment->p_vaddr) : cursor_over(NULL, 0);
+	struct cursor entries =
+		segment ? elf_image_at(image, segment->p_vaddr) : cursor_over(NULL, 0);
 
 	for (uint64_t tag; (tag = cursor_u64(&entries)) != DT_NULL; cursor_u64(&entries))
 		if (tag == DT_NEEDED)
@@ -17,13 +18,15 @@ static bool needs_libraries(const struct elf_image *image)
 /* Programs and ld.so have one. A library's entry point means nothing. */
 static bool has_entry_point(const struct elf_image *image)
 {
-	return image->header.e_entry && (elf_image_segment(image, PT_INTERP) || !needs_libraries(image));
+	return image->header.e_entry &&
+	       (elf_image_segment(image, PT_INTERP) || !needs_libraries(image));
 }
 
 /* The cold part of a function is jumped to, with its frame already built. */
 static bool find_function(const struct code *code, struct place place, struct symbol *symbol)
 {
-	return symtab_find(code->symtab, place_instruction(place), symbol) && !strstr(symbol->name, ".cold");
+	return symtab_find(code->symtab, place_instruction(place), symbol) &&
+	       !strstr(symbol->name, ".cold");
 }
 
 static bool is_root(const struct arch *arch, struct row *row)
@@ -34,7 +37,8 @@ static bool is_root(const struct arch *arch, struct row *row)
 }
 
 /* After clone, the code that never returns is the new thread's. */
-static bool row_of(struct code *code, const struct machine *machine, struct place place, struct row *row)
+static bool row_of(struct code *code, const struct machine *machine, struct place place,
+		   struct row *row)
 {
 	if (machine->cloned && !read_to_return(code, place, CERTAIN, row))
 		return is_root(code->arch, row);
@@ -44,7 +48,8 @@ static bool row_of(struct code *code, const struct machine *machine, struct plac
 	return true;
 }
 
-/* Just past a system call, two threads may be at one instruction, and only its result tells them apart. */
+/* Just past a system call, two threads may be at one instruction, and only its result tells them
+ * apart. */
 static bool may_follow_clone(struct code *code, struct place place)
 {
 	const struct arch *arch = code->arch;
@@ -69,15 +74,18 @@ bool code_find_row(struct code *code, struct place place, struct row *row)
 		return true;
 	if (has_entry_point(code->image) && is_reached_from_start(code, place))
 		return is_root(code->arch, row);
-	if (named && read_from_entry(code, function.start, function.end, place, &machine) && row_of(code, &machine, place, row))
+	if (named && read_from_entry(code, function.start, function.end, place, &machine) &&
+	    row_of(code, &machine, place, row))
 		return true;
 	if (!forks && read_to_return(code, place, CHECKED, row))
 		return true;
-	if (!named && read_from_guessed_entry(code, place, &machine) && row_of(code, &machine, place, row))
+	if (!named && read_from_guessed_entry(code, place, &machine) &&
+	    row_of(code, &machine, place, row))
 		return true;
 	if (named && !place.exact && read_to_switch(code, function.start, function.end, &machine))
 		return machine_row_of_here(&machine, code->arch, row);
-	return read_to_return(code, place, CHECKED, row) || read_to_return(code, place, HOPEFUL, row);
+	return read_to_return(code, place, CHECKED, row) ||
+	       read_to_return(code, place, HOPEFUL, row);
 }
 
 bool code_correct_row(struct code *code, const struct fde *fde, uint64_t address, struct row *row)
@@ -86,7 +94,8 @@ bool code_correct_row(struct code *code, const struct fde *fde, uint64_t address
 	struct machine machine;
 	struct symbol function;
 	struct row corrected;
-	bool is_entry = !symtab_find(code->symtab, address, &function) || find_function(code, place, &function);
+	bool is_entry = !symtab_find(code->symtab, address, &function) ||
+			find_function(code, place, &function);
 
 	if (is_entry && read_from_entry(code, fde->start, fde->end, place, &machine)) {
 		if (!machine.cloned && machine_agrees(&machine, code->arch, row))
@@ -108,12 +117,15 @@ static bool has_trampoline_at(const struct code *code, uint64_t address)
 	const struct arch *arch = code->arch;
 	struct cursor bytes = elf_image_at(code->image, address);
 
-	return cursor_left(&bytes) >= arch->trampoline_size && memcmp(bytes.at, arch->trampoline, arch->trampoline_size) == 0;
+	return cursor_left(&bytes) >= arch->trampoline_size &&
+	       memcmp(bytes.at, arch->trampoline, arch->trampoline_size) == 0;
 }
 
 bool code_is_trampoline(const struct code *code, struct place place)
 {
-	return has_trampoline_at(code, place.address) || (place.exact && has_trampoline_at(code, place.address - code->arch->trampoline_last));
+	return has_trampoline_at(code, place.address) ||
+	       (place.exact &&
+		has_trampoline_at(code, place.address - code->arch->trampoline_last));
 }
 
 bool code_may_be_returned_to(const struct code *code, uint64_t address)
@@ -121,9 +133,11 @@ bool code_may_be_returned_to(const struct code *code, uint64_t address)
 	struct code_window window;
 
 	/* A call's own bytes may well end in zeroes, so look at both sides. */
-	if (!code->arch->decoder || (!code_window_at(code, address - 4, &window) && !code_window_at(code, address - 5, &window)))
+	if (!code->arch->decoder || (!code_window_at(code, address - 4, &window) &&
+				     !code_window_at(code, address - 5, &window)))
 		return true;
 	window.at += address - window.address;
 	window.address = address;
-	return window.at <= window.end && (code->arch->decoder->follows_call(&window) || has_trampoline_at(code, address));
+	return window.at <= window.end &&
+	       (code->arch->decoder->follows_call(&window) || has_trampoline_at(code, address));
 }

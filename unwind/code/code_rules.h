@@ -12,8 +12,8 @@
 bool code_find_row(struct code *code, struct place place, struct row *row);
 
 /*
- * For an interrupted instruction in a function whose CFI may hold only at calls. If the instructions
- * contradict the row, replaces it and returns true.
+ * For an interrupted instruction in a function whose CFI may hold only at calls. If the
+ * instructions contradict the row, replaces it and returns true.
  */
 bool code_correct_row(struct code *code, const struct fde *fde, uint64_t address, struct row *row);
 

@@ -18,7 +18,8 @@ static bool arrived(const struct paths *paths, struct place place, struct machin
 {
 	if (place.exact && paths->machine.address == place.address)
 		*machine = paths->machine;
-	else if (!place.exact && paths->instruction.flow == FLOW_CALL && paths->machine.address + paths->instruction.size == place.address)
+	else if (!place.exact && paths->instruction.flow == FLOW_CALL &&
+		 paths->machine.address + paths->instruction.size == place.address)
 		*machine = paths_machine_after(paths);
 	else
 		return false;
@@ -36,7 +37,8 @@ static bool next_within(struct paths *paths, uint64_t start, uint64_t end)
 	return false;
 }
 
-bool read_from_entry(struct code *code, uint64_t start, uint64_t end, struct place place, struct machine *machine)
+bool read_from_entry(struct code *code, uint64_t start, uint64_t end, struct place place,
+		     struct machine *machine)
 {
 	CLEANUP(paths_free) struct paths paths;
 
@@ -61,7 +63,8 @@ bool read_to_switch(struct code *code, uint64_t start, uint64_t end, struct mach
 
 	start_at_entry(&paths, code, start);
 	while (next_within(&paths, start, end)) {
-		if (paths.instruction.flow == FLOW_COMPUTED && depth(&paths.machine, code->arch, 1) > 0) {
+		if (paths.instruction.flow == FLOW_COMPUTED &&
+		    depth(&paths.machine, code->arch, 1) > 0) {
 			*machine = paths.machine;
 			return true;
 		}
@@ -78,7 +81,12 @@ struct guess {
 	unsigned retries;
 };
 
-enum trial { TRIAL_ELSEWHERE, TRIAL_ARRIVED, TRIAL_IMPOSSIBLE, TRIAL_AGAIN };
+enum trial {
+	TRIAL_ELSEWHERE,
+	TRIAL_ARRIVED,
+	TRIAL_IMPOSSIBLE,
+	TRIAL_AGAIN
+};
 
 /* Whether a function that started where this path did could not be doing this. */
 static bool is_impossible(const struct paths *paths)
@@ -89,7 +97,9 @@ static bool is_impossible(const struct paths *paths)
 	struct row row;
 
 	for (uint8_t i = 0; i < instruction->effect_count; i++)
-		if (instruction->effects[i].kind == EFFECT_STORE && instruction->effects[i].data == arch->link && instruction->effects[i].base == arch->sp && paths->machine.after_call &&
+		if (instruction->effects[i].kind == EFFECT_STORE &&
+		    instruction->effects[i].data == arch->link &&
+		    instruction->effects[i].base == arch->sp && paths->machine.after_call &&
 		    paths->machine.registers[arch->link].kind == VALUE_UNKNOWN)
 			return true;
 	if (instruction->flow != FLOW_RETURN && instruction->flow != FLOW_CALL)
@@ -97,7 +107,8 @@ static bool is_impossible(const struct paths *paths)
 	after = paths_machine_after(paths);
 	if (instruction->flow == FLOW_RETURN)
 		return depth(&after, arch, 0) != 0;
-	return arch->link == NO_REGISTER ? depth(&after, arch, 8) % 16 != 8 : !machine_row_of_here(&after, arch, &row);
+	return arch->link == NO_REGISTER ? depth(&after, arch, 8) % 16 != 8
+					 : !machine_row_of_here(&after, arch, &row);
 }
 
 static enum trial try_entry(struct guess *guess, uint64_t entry, struct machine *machine)
@@ -110,7 +121,8 @@ static enum trial try_entry(struct guess *guess, uint64_t entry, struct machine 
 	while (next_within(&paths, entry, guess->high)) {
 		uint64_t after_call = paths.machine.after_call;
 
-		if (after_call == paths.machine.address && table_get_number(&guess->dead_ends, after_call)) {
+		if (after_call == paths.machine.address &&
+		    table_get_number(&guess->dead_ends, after_call)) {
 			paths_abandon(&paths);
 			table_remove(&paths.visited, after_call);
 		} else if (!paths.machine.cloned && is_impossible(&paths)) {
@@ -141,7 +153,8 @@ static void bound_guess(struct guess *guess)
 	if (rank < code->eh_frame->count && frame_table_entry(code->eh_frame, rank, &fde))
 		guess->high = MIN(guess->high, fde.start);
 	vector_for_each (section, &code->image->sections)
-		if ((section->header.sh_flags & SHF_EXECINSTR) && section->header.sh_addr <= address)
+		if ((section->header.sh_flags & SHF_EXECINSTR) &&
+		    section->header.sh_addr <= address)
 			guess->low = MAX(guess->low, section->header.sh_addr);
 }
 
@@ -157,7 +170,11 @@ static bool try_entries(struct guess *guess, struct machine *machine)
 
 	for (uint64_t at = guess->low; at <= place_instruction(guess->place) && !code->failed;) {
 		struct instruction instruction = code_instruction(code, at);
-		enum trial outcome = may_start && instruction.flow != FLOW_STOP && instruction.flow != FLOW_PADDING && !table_get_number(&guess->claimed, at) ? TRIAL_AGAIN : TRIAL_ELSEWHERE;
+		enum trial outcome = may_start && instruction.flow != FLOW_STOP &&
+						     instruction.flow != FLOW_PADDING &&
+						     !table_get_number(&guess->claimed, at)
+					     ? TRIAL_AGAIN
+					     : TRIAL_ELSEWHERE;
 
 		for (guess->retries = 0; outcome == TRIAL_AGAIN && !code->failed;)
 			outcome = try_entry(guess, at, machine);
@@ -183,14 +200,16 @@ bool read_from_guessed_entry(struct code *code, struct place place, struct machi
 	return found;
 }
 
-/* ld.so goes on after its first call, under another name; anywhere else a name starts a function. */
+/* ld.so goes on after its first call, under another name; anywhere else a name starts a function.
+ */
 static bool is_other_function(const struct code *code, uint64_t address)
 {
 	struct symbol symbol;
 	struct fde fde;
 
 	return frame_table_find(code->eh_frame, address, &fde) ||
-	       (symtab_find(code->symtab, address, &symbol) && symbol.start == address && strcmp(symbol.name, "_dl_start_user") != 0);
+	       (symtab_find(code->symtab, address, &symbol) && symbol.start == address &&
+		strcmp(symbol.name, "_dl_start_user") != 0);
 }
 
 bool is_reached_from_start(struct code *code, struct place place)
@@ -204,12 +223,14 @@ bool is_reached_from_start(struct code *code, struct place place)
 	while (paths_next(&paths) && paths.visited.count < START_INSTRUCTION_LIMIT) {
 		uint64_t address = paths.machine.address;
 
-		if (paths.machine.after_call && (address == callee || is_other_function(code, address))) {
+		if (paths.machine.after_call &&
+		    (address == callee || is_other_function(code, address))) {
 			paths_abandon(&paths);
 			continue;
 		}
 		/* Old linkers give libraries an entry point that is just their first function. */
-		if (paths.instruction.flow == FLOW_RETURN && !paths.machine.after_call && depth(&paths.machine, code->arch, 1) == 0)
+		if (paths.instruction.flow == FLOW_RETURN && !paths.machine.after_call &&
+		    depth(&paths.machine, code->arch, 1) == 0)
 			return false;
 		if (paths.instruction.flow == FLOW_CALL)
 			callee = paths.instruction.target;

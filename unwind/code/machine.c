@@ -9,7 +9,8 @@ static struct value original(uint8_t number)
 
 static bool equal(struct value a, struct value b)
 {
-	return a.kind == b.kind && a.base == b.base && a.offset == b.offset && a.kind != VALUE_UNKNOWN;
+	return a.kind == b.kind && a.base == b.base && a.offset == b.offset &&
+	       a.kind != VALUE_UNKNOWN;
 }
 
 static bool is_constant(struct value value, int32_t constant)
@@ -19,7 +20,8 @@ static bool is_constant(struct value value, int32_t constant)
 
 static struct value plus(struct value value, int64_t amount)
 {
-	if (amount && (value.kind == VALUE_LOADED || __builtin_add_overflow(value.offset, amount, &value.offset)))
+	if (amount && (value.kind == VALUE_LOADED ||
+		       __builtin_add_overflow(value.offset, amount, &value.offset)))
 		return unknown;
 	return value;
 }
@@ -39,7 +41,9 @@ static struct value load(const struct machine *machine, struct value address)
 
 	if (index < machine->slot_count)
 		return machine->slots[index].content;
-	return address.kind == VALUE_REGISTER ? (struct value){VALUE_LOADED, address.base, address.offset} : unknown;
+	return address.kind == VALUE_REGISTER
+		       ? (struct value){VALUE_LOADED, address.base, address.offset}
+		       : unknown;
 }
 
 /* Registers are saved early, so the slots that matter are the ones that fit. */
@@ -83,7 +87,10 @@ static void apply(struct machine *machine, const struct effect *effect)
 		registers[effect->data] = plus(base, effect->amount);
 		break;
 	case EFFECT_ADD_SCALED:
-		registers[effect->data] = index.kind == VALUE_CONSTANT ? plus(base, (int64_t)effect->amount * index.offset) : unknown;
+		registers[effect->data] =
+			index.kind == VALUE_CONSTANT
+				? plus(base, (int64_t)effect->amount * index.offset)
+				: unknown;
 		break;
 	case EFFECT_LOAD:
 		registers[effect->data] = load(machine, plus(base, effect->amount));
@@ -105,12 +112,14 @@ static bool run_syscall(struct machine *machine, const struct syscall_abi *abi)
 
 	/* Without a stack of its own, the child is a fork, and returns as its parent does. */
 	machine->cloned |= is_constant(number, abi->clone3) ||
-			   (is_constant(number, abi->clone) && !is_constant(machine->registers[abi->second_argument], 0));
+			   (is_constant(number, abi->clone) &&
+			    !is_constant(machine->registers[abi->second_argument], 0));
 	clobber(machine, abi->clobbers);
 	return !is_constant(number, abi->exit) && !is_constant(number, abi->exit_group);
 }
 
-bool machine_run(struct machine *machine, const struct arch *arch, const struct instruction *instruction)
+bool machine_run(struct machine *machine, const struct arch *arch,
+		 const struct instruction *instruction)
 {
 	for (uint8_t i = 0; i < instruction->effect_count; i++)
 		apply(machine, &instruction->effects[i]);
@@ -149,7 +158,8 @@ static struct location source_of(struct value value, uint8_t number, const struc
 bool machine_row_of_start(const struct machine *machine, const struct arch *arch, struct row *row)
 {
 	struct value sp = machine->registers[arch->sp];
-	struct value address = arch->link == NO_REGISTER ? load(machine, sp) : machine->registers[arch->link];
+	struct value address =
+		arch->link == NO_REGISTER ? load(machine, sp) : machine->registers[arch->link];
 
 	row_at_entry(arch, row);
 	row->cfa = from_register(sp.base, row->cfa.offset + sp.offset);
@@ -160,11 +170,13 @@ bool machine_row_of_start(const struct machine *machine, const struct arch *arch
 	/* What lies below SP now is not yet, or no longer, part of any frame. */
 	if (address.kind == VALUE_LOADED && address.base == arch->sp && address.offset < 0)
 		return false;
-	return sp.kind == VALUE_REGISTER && row->registers[row->return_column].kind != LOCATION_UNDEFINED;
+	return sp.kind == VALUE_REGISTER &&
+	       row->registers[row->return_column].kind != LOCATION_UNDEFINED;
 }
 
 /* Where the value that register `number` had on entry is now. */
-static struct location whereabouts_of(const struct machine *machine, const struct arch *arch, uint8_t number, int64_t entry_cfa)
+static struct location whereabouts_of(const struct machine *machine, const struct arch *arch,
+				      uint8_t number, int64_t entry_cfa)
 {
 	struct value sp = machine->registers[arch->sp];
 
@@ -172,9 +184,11 @@ static struct location whereabouts_of(const struct machine *machine, const struc
 		return (struct location){.kind = LOCATION_SAME};
 	for (size_t i = 0; i < machine->slot_count; i++) {
 		struct value slot = machine->slots[i].address;
-		bool popped = number == arch->pc && value_is_relative(sp, arch->sp) && slot.offset < sp.offset;
+		bool popped = number == arch->pc && value_is_relative(sp, arch->sp) &&
+			      slot.offset < sp.offset;
 
-		if (value_is_relative(slot, arch->sp) && equal(machine->slots[i].content, original(number)) && !popped)
+		if (value_is_relative(slot, arch->sp) &&
+		    equal(machine->slots[i].content, original(number)) && !popped)
 			return at_cfa(slot.offset - entry_cfa);
 	}
 	for (uint8_t i = 0; i < REGISTER_COUNT; i++)
@@ -183,7 +197,8 @@ static struct location whereabouts_of(const struct machine *machine, const struc
 	return (struct location){.kind = LOCATION_UNDEFINED};
 }
 
-/* A frame pointer that points at the saved one is best: SP can move by different amounts on different paths. */
+/* A frame pointer that points at the saved one is best: SP can move by different amounts on
+ * different paths. */
 static uint8_t frame_base(const struct machine *machine, const struct arch *arch)
 {
 	struct value fp = machine->registers[arch->fp];
@@ -211,7 +226,8 @@ bool machine_row_of_here(const struct machine *machine, const struct arch *arch,
 		if ((arch->callee_saved & BIT(i)) || i == row->return_column)
 			row->registers[i] = whereabouts_of(machine, arch, i, entry_cfa);
 	/* Both ABIs mark the outermost frame by clearing the frame pointer without saving it. */
-	if (is_constant(machine->registers[arch->fp], 0) && row->registers[arch->fp].kind == LOCATION_UNDEFINED) {
+	if (is_constant(machine->registers[arch->fp], 0) &&
+	    row->registers[arch->fp].kind == LOCATION_UNDEFINED) {
 		return_address->kind = LOCATION_UNDEFINED;
 		return true;
 	}
@@ -221,7 +237,8 @@ bool machine_row_of_here(const struct machine *machine, const struct arch *arch,
 	return return_address->kind != LOCATION_UNDEFINED;
 }
 
-static bool location_agrees(const struct machine *machine, const struct arch *arch, uint8_t number, const struct location *location, int64_t entry_cfa)
+static bool location_agrees(const struct machine *machine, const struct arch *arch, uint8_t number,
+			    const struct location *location, int64_t entry_cfa)
 {
 	struct value slot = plus(original(arch->sp), entry_cfa + (int32_t)location->offset);
 	struct value sp = machine->registers[arch->sp];
@@ -230,7 +247,8 @@ static bool location_agrees(const struct machine *machine, const struct arch *ar
 		return equal(machine->registers[number], original(number));
 	if (location->kind != LOCATION_AT_CFA)
 		return true;
-	return equal(load(machine, slot), original(number)) && (!value_is_relative(sp, arch->sp) || slot.offset >= sp.offset);
+	return equal(load(machine, slot), original(number)) &&
+	       (!value_is_relative(sp, arch->sp) || slot.offset >= sp.offset);
 }
 
 bool machine_agrees(const struct machine *machine, const struct arch *arch, const struct row *row)
@@ -240,10 +258,12 @@ bool machine_agrees(const struct machine *machine, const struct arch *arch, cons
 	row_at_entry(arch, &entry);
 	if (row->cfa.kind != LOCATION_IS_REGISTER || row->cfa.source >= REGISTER_COUNT)
 		return true;
-	if (!equal(plus(machine->registers[row->cfa.source], row->cfa.offset), plus(original(arch->sp), entry.cfa.offset)))
+	if (!equal(plus(machine->registers[row->cfa.source], row->cfa.offset),
+		   plus(original(arch->sp), entry.cfa.offset)))
 		return false;
 	for (uint8_t i = 0; i < REGISTER_COUNT; i++)
-		if (((arch->callee_saved & BIT(i)) || i == row->return_column) && !location_agrees(machine, arch, i, &row->registers[i], entry.cfa.offset))
+		if (((arch->callee_saved & BIT(i)) || i == row->return_column) &&
+		    !location_agrees(machine, arch, i, &row->registers[i], entry.cfa.offset))
 			return false;
 	return true;
 }

@@ -20,7 +20,7 @@ struct value {
 
 struct machine {
 	uint64_t address;
-	uint64_t after_call; /* the return address of the last call on the way here, or 0 */
+	uint64_t after_call;  /* the return address of the last call on the way here, or 0 */
 	struct value call_sp; /* SP at that call */
 	bool cloned;	      /* a thread was started on the way here */
 	uint8_t slot_count;
@@ -35,15 +35,18 @@ void machine_start(struct machine *machine, uint64_t address);
 /* One at a function's first instruction, which knows where the return address is. */
 void machine_start_at_entry(struct machine *machine, const struct arch *arch, uint64_t address);
 
-/* Moves on to the next address; a call has then returned. False if the instruction ends the thread. */
-bool machine_run(struct machine *machine, const struct arch *arch, const struct instruction *instruction);
+/* Moves on to the next address; a call has then returned. False if the instruction ends the thread.
+ */
+bool machine_run(struct machine *machine, const struct arch *arch,
+		 const struct instruction *instruction);
 
 /* For a machine about to return: the rule at its start. False if that can't be expressed. */
 bool machine_row_of_start(const struct machine *machine, const struct arch *arch, struct row *row);
 
 /* The rest is for a machine that started at a function's entry. */
 
-/* The rule where it is now. The return address is undefined if the code marks the thread's start. */
+/* The rule where it is now. The return address is undefined if the code marks the thread's start.
+ */
 bool machine_row_of_here(const struct machine *machine, const struct arch *arch, struct row *row);
 
 /* Whether what it has seen leaves no doubt about a row from elsewhere. */

@@ -36,7 +36,8 @@ static bool run_current(struct paths *paths)
 		machine->address = instruction->target;
 		return true;
 	default:
-		return instruction->flow == FLOW_NEXT || instruction->flow == FLOW_PADDING || instruction->flow == FLOW_SYSCALL;
+		return instruction->flow == FLOW_NEXT || instruction->flow == FLOW_PADDING ||
+		       instruction->flow == FLOW_SYSCALL;
 	}
 }
 

@@ -6,7 +6,8 @@
  */
 static bool is_aligned_with(struct value call_sp, struct value sp, int64_t extra)
 {
-	return call_sp.kind != VALUE_REGISTER || !value_is_relative(sp, call_sp.base) || ((int64_t)sp.offset + extra - call_sp.offset) % 16 == 0;
+	return call_sp.kind != VALUE_REGISTER || !value_is_relative(sp, call_sp.base) ||
+	       ((int64_t)sp.offset + extra - call_sp.offset) % 16 == 0;
 }
 
 static bool starts_function(const struct code *code, uint64_t address)
@@ -24,7 +25,9 @@ static bool leaves(const struct code *code, const struct instruction *instructio
 	struct fde fde;
 
 	return instruction->flow == FLOW_RETURN ||
-	       (instruction->flow == FLOW_JUMP && frame_table_find(code->eh_frame, instruction->target, &fde) && fde.start == instruction->target);
+	       (instruction->flow == FLOW_JUMP &&
+		frame_table_find(code->eh_frame, instruction->target, &fde) &&
+		fde.start == instruction->target);
 }
 
 static bool take_return(const struct paths *paths, enum certainty certainty, struct row *row)
@@ -32,12 +35,14 @@ static bool take_return(const struct paths *paths, enum certainty certainty, str
 	const struct arch *arch = paths->code->arch;
 	struct machine machine = paths_machine_after(paths);
 
-	if (certainty != HOPEFUL && !is_aligned_with(machine.call_sp, machine.registers[arch->sp], arch->link == NO_REGISTER ? 8 : 0))
+	if (certainty != HOPEFUL && !is_aligned_with(machine.call_sp, machine.registers[arch->sp],
+						     arch->link == NO_REGISTER ? 8 : 0))
 		return false;
 	return machine_row_of_start(&machine, arch, row);
 }
 
-bool read_to_return(struct code *code, struct place place, enum certainty certainty, struct row *row)
+bool read_to_return(struct code *code, struct place place, enum certainty certainty,
+		    struct row *row)
 {
 	CLEANUP(paths_free) struct paths paths;
 	const struct machine *machine = &paths.machine;
@@ -49,9 +54,12 @@ bool read_to_return(struct code *code, struct place place, enum certainty certai
 	paths_start(&paths, code, &start);
 	while (paths_next(&paths) && (certainty != CERTAIN || !machine->after_call)) {
 		const struct instruction *instruction = &paths.instruction;
-		bool misaligned = certainty != HOPEFUL && instruction->flow == FLOW_CALL && !is_aligned_with(machine->call_sp, machine->registers[code->arch->sp], 0);
+		bool misaligned =
+			certainty != HOPEFUL && instruction->flow == FLOW_CALL &&
+			!is_aligned_with(machine->call_sp, machine->registers[code->arch->sp], 0);
 
-		if (misaligned || (machine->after_call == machine->address && starts_function(code, machine->address))) {
+		if (misaligned || (machine->after_call == machine->address &&
+				   starts_function(code, machine->address))) {
 			paths_abandon(&paths);
 		} else if (leaves(code, instruction)) {
 			if (take_return(&paths, certainty, row))

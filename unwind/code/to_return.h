@@ -6,12 +6,13 @@
 #include "unwind/place.h"
 
 enum certainty {
-	CERTAIN,  /* pass no call */
-	CHECKED,  /* pass calls, but only while the stack stays aligned as the ABI demands */
-	HOPEFUL,  /* pass any call */
+	CERTAIN, /* pass no call */
+	CHECKED, /* pass calls, but only while the stack stays aligned as the ABI demands */
+	HOPEFUL, /* pass any call */
 };
 
 /* False if no return is reached with that certainty. */
-bool read_to_return(struct code *code, struct place place, enum certainty certainty, struct row *row);
+bool read_to_return(struct code *code, struct place place, enum certainty certainty,
+		    struct row *row);
 
 #endif

@@ -17,7 +17,8 @@ struct hunt {
 	struct unspool_error *error;
 };
 
-int finder_init(struct finder *finder, const struct unspool_options *options, struct unspool_error *error)
+int finder_init(struct finder *finder, const struct unspool_options *options,
+		struct unspool_error *error)
 {
 	*finder = (struct finder){0};
 	pthread_mutex_init(&finder->lock, NULL);
@@ -53,32 +54,41 @@ static int pass_over(struct hunt *hunt)
 
 	if (error_is_fatal(error))
 		return error->status;
-	if (hunt->finding.report.problem || error->system_errno == ENOENT || error->system_errno == ENOTDIR)
+	if (hunt->finding.report.problem || error->system_errno == ENOENT ||
+	    error->system_errno == ENOTDIR)
 		return 0;
 	return keep_text(hunt, error->message, &hunt->finding.report.problem);
 }
 
-static int set_state(struct hunt *hunt, enum unspool_module_state state, const char *where, struct unspool_id id)
+static int set_state(struct hunt *hunt, enum unspool_module_state state, const char *where,
+		     struct unspool_id id)
 {
 	hunt->finding.report.state = state;
 	hunt->finding.report.found_id = id;
 	return keep_text(hunt, where, &hunt->finding.report.found_at);
 }
 
-/* Takes the object as the binary if it is the right one. `start` is where it lay in the mapped file. */
-static int consider(struct hunt *hunt, struct object *object, const char *where, uint64_t start, struct unspool_id id)
+/* Takes the object as the binary if it is the right one. `start` is where it lay in the mapped
+ * file. */
+static int consider(struct hunt *hunt, struct object *object, const char *where, uint64_t start,
+		    struct unspool_id id)
 {
 	const struct unspool_map *map = hunt->request.map;
 	const Elf64_Ehdr *header = &object->image.header;
-	const Elf64_Phdr *code = elf_image_code_segment(&object->image, map->offset - start, map->end - map->start);
+	const Elf64_Phdr *code =
+		elf_image_code_segment(&object->image, map->offset - start, map->end - map->start);
 	bool same = !map->id.size || id_equal(&id, &map->id);
 
 	if (same && object_is_debug_only(object))
-		error_set(hunt->error, UNSPOOL_ERROR_DATA, "%s: a debug file, without the code's unwind tables", where);
+		error_set(hunt->error, UNSPOOL_ERROR_DATA,
+			  "%s: a debug file, without the code's unwind tables", where);
 	else if (same && (!arch_find(header->e_machine) || header->e_ident[EI_CLASS] != ELFCLASS64))
-		error_set(hunt->error, UNSPOOL_ERROR_DATA, "%s: for an unsupported architecture", where);
+		error_set(hunt->error, UNSPOOL_ERROR_DATA, "%s: for an unsupported architecture",
+			  where);
 	else if (!same || !code)
-		return hunt->finding.report.found_at ? 0 : set_state(hunt, UNSPOOL_MODULE_MISMATCH, where, id);
+		return hunt->finding.report.found_at
+			       ? 0
+			       : set_state(hunt, UNSPOOL_MODULE_MISMATCH, where, id);
 	else {
 		hunt->finding.offset_to_address = code->p_vaddr - code->p_offset - start;
 		hunt->files.binary = *object;
@@ -103,11 +113,13 @@ static int try_carried(struct hunt *hunt)
 	/* What is carried is the ELF file alone, without an archive that was around it. */
 	map.offset -= start;
 	map.elf_offset = 0;
-	if (hunt->reader->format->load_file(hunt->reader, &hunt->request, &content, hunt->error) < 0 ||
+	if (hunt->reader->format->load_file(hunt->reader, &hunt->request, &content, hunt->error) <
+		    0 ||
 	    object_adopt(&object, content, hunt->carried, &map, hunt->error) < 0)
 		return pass_over(hunt);
 	/* A reduced copy no longer has the hash that it is filed under. */
-	return consider(hunt, &object, IN_RECORDING, start + start_in_file(&object), map.id.is_hash ? map.id : object_id(&object));
+	return consider(hunt, &object, IN_RECORDING, start + start_in_file(&object),
+			map.id.is_hash ? map.id : object_id(&object));
 }
 
 static int try_path(struct hunt *hunt, const char *path)
@@ -118,7 +130,8 @@ static int try_path(struct hunt *hunt, const char *path)
 	if (object_open(&object, path, map, hunt->error) < 0)
 		return pass_over(hunt);
 	/* A library that was mapped from an archive may be found on its own. */
-	return consider(hunt, &object, path, start_in_file(&object) ?: map->elf_offset, object_id(&object));
+	return consider(hunt, &object, path, start_in_file(&object) ?: map->elf_offset,
+			object_id(&object));
 }
 
 static int find_binary(struct hunt *hunt)
@@ -128,7 +141,8 @@ static int find_binary(struct hunt *hunt)
 	if (hunt->carried)
 		TRY(try_carried(hunt));
 	if (!hunt->files.binary.fingerprint)
-		TRY(search_path_binaries(&hunt->finder->search, hunt->request.map, &candidates, hunt->error));
+		TRY(search_path_binaries(&hunt->finder->search, hunt->request.map, &candidates,
+					 hunt->error));
 	vector_for_each (path, &candidates.paths)
 		if (!hunt->files.binary.fingerprint)
 			TRY(try_path(hunt, *path));
@@ -140,7 +154,8 @@ static int share_module(struct hunt *hunt)
 {
 	struct module_files *files = &hunt->files;
 	struct table *modules = &hunt->finder->modules;
-	uint64_t key = hash_mix(hash_mix(files->binary.fingerprint, files->debug.fingerprint), files->supplement.fingerprint);
+	uint64_t key = hash_mix(hash_mix(files->binary.fingerprint, files->debug.fingerprint),
+				files->supplement.fingerprint);
 	struct module *module = table_get(modules, key);
 
 	if (!module) {
@@ -176,10 +191,13 @@ static int find_anew(struct hunt *hunt, uint64_t key, const struct finding **fin
 	module_files_close(&hunt->files);
 	TRY(status);
 	*finding = arena_copy(&hunt->finder->arena, &hunt->finding, sizeof(hunt->finding));
-	return *finding && table_put(&hunt->finder->findings, key, *finding) ? 0 : fail_memory(hunt->error);
+	return *finding && table_put(&hunt->finder->findings, key, *finding)
+		       ? 0
+		       : fail_memory(hunt->error);
 }
 
-int finder_find(struct finder *finder, const struct reader *reader, const struct unspool_map *map, const struct finding **finding, struct unspool_error *error)
+int finder_find(struct finder *finder, const struct reader *reader, const struct unspool_map *map,
+		const struct finding **finding, struct unspool_error *error)
 {
 	struct hunt hunt = {
 		.finder = finder,

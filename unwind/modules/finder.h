@@ -22,13 +22,15 @@ struct finder {
 };
 
 /* Call finder_free even if this fails. */
-int finder_init(struct finder *finder, const struct unspool_options *options, struct unspool_error *error);
+int finder_init(struct finder *finder, const struct unspool_options *options,
+		struct unspool_error *error);
 void finder_free(struct finder *finder);
 
 /* Equal for maps that show the same part of the same file. */
 uint64_t finder_map_key(const struct unspool_map *map);
 
 /* The reader, which may be NULL, is asked first. Not finding is no failure. Thread-safe. */
-int finder_find(struct finder *finder, const struct reader *reader, const struct unspool_map *map, const struct finding **finding, struct unspool_error *error);
+int finder_find(struct finder *finder, const struct reader *reader, const struct unspool_map *map,
+		const struct finding **finding, struct unspool_error *error);
 
 #endif

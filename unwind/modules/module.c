@@ -2,7 +2,8 @@
 
 static int load_tables(struct module *module, struct unspool_error *error)
 {
-	const struct object *views[] = {&module->files.binary, &module->files.debug, &module->minidebug};
+	const struct object *views[] = {&module->files.binary, &module->files.debug,
+					&module->minidebug};
 	const struct elf_image *images[ARRAY_SIZE(views)];
 	size_t count = 0;
 
@@ -12,7 +13,10 @@ static int load_tables(struct module *module, struct unspool_error *error)
 		if (views[i]->fingerprint)
 			images[count++] = &views[i]->image;
 	TRY(symtab_new(images, count, &module->symtab, error));
-	module->code = (struct code){.arch = module->arch, .image = &module->files.binary.image, .eh_frame = &module->eh_frame, .symtab = module->symtab};
+	module->code = (struct code){.arch = module->arch,
+				     .image = &module->files.binary.image,
+				     .eh_frame = &module->eh_frame,
+				     .symtab = module->symtab};
 	return 0;
 }
 

@@ -36,7 +36,7 @@ struct module {
 	struct symtab *symtab;
 
 	struct module_cache rules;
-	struct code code; /* decoded under the lock of rules */
+	struct code code;      /* decoded under the lock of rules */
 	bool has_debug_frames; /* loaded on first need, under the lock of rules */
 	struct frame_table debug_frames[3];
 

@@ -7,11 +7,13 @@
 
 #define MINIDEBUG_LIMIT (256 * MIB)
 
-int object_adopt(struct object *object, struct blob content, uint64_t fingerprint, const struct unspool_map *map, struct unspool_error *error)
+int object_adopt(struct object *object, struct blob content, uint64_t fingerprint,
+		 const struct unspool_map *map, struct unspool_error *error)
 {
 	*object = (struct object){.file = content};
 
-	int status = map ? elf_image_open_mapped(&object->image, &object->file, map, error) : elf_image_open(&object->image, content.data, content.size, error);
+	int status = map ? elf_image_open_mapped(&object->image, &object->file, map, error)
+			 : elf_image_open(&object->image, content.data, content.size, error);
 
 	if (status < 0)
 		object_close(object);
@@ -20,7 +22,8 @@ int object_adopt(struct object *object, struct blob content, uint64_t fingerprin
 	return status;
 }
 
-int object_open(struct object *object, const char *path, const struct unspool_map *map, struct unspool_error *error)
+int object_open(struct object *object, const char *path, const struct unspool_map *map,
+		struct unspool_error *error)
 {
 	struct stat status;
 	struct blob content;
@@ -37,7 +40,8 @@ int object_open(struct object *object, const char *path, const struct unspool_ma
 	return fail_memory(error);
 }
 
-int object_open_minidebug(struct object *object, const struct object *binary, struct unspool_error *error)
+int object_open_minidebug(struct object *object, const struct object *binary,
+			  struct unspool_error *error)
 {
 	const struct elf_section *section = elf_image_section(&binary->image, ".gnu_debugdata");
 	uint64_t memory_limit = MINIDEBUG_LIMIT;
@@ -48,7 +52,9 @@ int object_open_minidebug(struct object *object, const struct object *binary, st
 		return 0;
 	TRY(blob_allocate(&content, MINIDEBUG_LIMIT, error));
 
-	lzma_ret result = lzma_stream_buffer_decode(&memory_limit, 0, NULL, section->data, &read, section->header.sh_size, content.data, &written, content.size);
+	lzma_ret result = lzma_stream_buffer_decode(&memory_limit, 0, NULL, section->data, &read,
+						    section->header.sh_size, content.data, &written,
+						    content.size);
 	int status = result == LZMA_MEM_ERROR ? fail_memory(error) : 0;
 
 	if (result == LZMA_OK && written)
@@ -79,12 +85,14 @@ struct unspool_id object_id(const struct object *object)
 bool object_is_debug_only(const struct object *object)
 {
 	vector_for_each (section, &object->image.sections)
-		if (section->header.sh_type == SHT_NOBITS && (section->header.sh_flags & SHF_EXECINSTR))
+		if (section->header.sh_type == SHT_NOBITS &&
+		    (section->header.sh_flags & SHF_EXECINSTR))
 			return true;
 	return false;
 }
 
 bool object_has_dwarf(const struct object *object)
 {
-	return elf_image_section(&object->image, ".debug_info") || elf_image_section(&object->image, ".zdebug_info");
+	return elf_image_section(&object->image, ".debug_info") ||
+	       elf_image_section(&object->image, ".zdebug_info");
 }

@@ -12,13 +12,16 @@ struct object {
 };
 
 /* With a map, opens the ELF file that it shows, which may lie inside the file. */
-int object_open(struct object *object, const char *path, const struct unspool_map *map, struct unspool_error *error);
+int object_open(struct object *object, const char *path, const struct unspool_map *map,
+		struct unspool_error *error);
 
 /* The same for content in memory, which the object takes over even on failure. */
-int object_adopt(struct object *object, struct blob content, uint64_t fingerprint, const struct unspool_map *map, struct unspool_error *error);
+int object_adopt(struct object *object, struct blob content, uint64_t fingerprint,
+		 const struct unspool_map *map, struct unspool_error *error);
 
 /* Opens the MiniDebugInfo inside a binary. Leaves none if there isn't any, or it is damaged. */
-int object_open_minidebug(struct object *object, const struct object *binary, struct unspool_error *error);
+int object_open_minidebug(struct object *object, const struct object *binary,
+			  struct unspool_error *error);
 
 void object_close(struct object *object);
 

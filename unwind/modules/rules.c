@@ -5,7 +5,8 @@
 
 static int load_debug_frames(struct module *module, struct unspool_error *error)
 {
-	const struct object *holders[] = {&module->files.binary, &module->files.debug, &module->minidebug};
+	const struct object *holders[] = {&module->files.binary, &module->files.debug,
+					  &module->minidebug};
 
 	for (size_t i = 0; !module->has_debug_frames && i < ARRAY_SIZE(holders); i++) {
 		frame_table_close(&module->debug_frames[i]);
@@ -16,7 +17,8 @@ static int load_debug_frames(struct module *module, struct unspool_error *error)
 }
 
 /* Sets *table to the one that has an FDE for the address, or to NULL. */
-static int find_fde(struct module *module, uint64_t address, const struct frame_table **table, struct fde *fde, struct unspool_error *error)
+static int find_fde(struct module *module, uint64_t address, const struct frame_table **table,
+		    struct fde *fde, struct unspool_error *error)
 {
 	*table = &module->eh_frame;
 	if (frame_table_find(*table, address, fde))
@@ -32,20 +34,25 @@ static int find_fde(struct module *module, uint64_t address, const struct frame_
 }
 
 /* NULL if memory ran out. */
-static const struct rule *rule_from_fde(struct module *module, const struct frame_table *table, const struct fde *fde, struct place place)
+static const struct rule *rule_from_fde(struct module *module, const struct frame_table *table,
+					const struct fde *fde, struct place place)
 {
 	struct row row;
 
 	if (!cfi_row_at(table, fde, place_instruction(place), &row))
 		return rule_ending(UNSPOOL_STOP_BAD_RULE);
 
-	bool corrected = place.exact && row.registers[row.return_column].kind != LOCATION_UNDEFINED &&
-			 fde_needs_code(fde, module->arch->machine) && code_correct_row(&module->code, fde, place.address, &row);
+	bool corrected = place.exact &&
+			 row.registers[row.return_column].kind != LOCATION_UNDEFINED &&
+			 fde_needs_code(fde, module->arch->machine) &&
+			 code_correct_row(&module->code, fde, place.address, &row);
 
-	return rule_from_row(&module->rules.arena, &row, corrected ? UNSPOOL_METHOD_CODE : UNSPOOL_METHOD_CFI);
+	return rule_from_row(&module->rules.arena, &row,
+			     corrected ? UNSPOOL_METHOD_CODE : UNSPOOL_METHOD_CFI);
 }
 
-static int work_out(struct module *module, struct place place, const struct rule **rule, struct unspool_error *error)
+static int work_out(struct module *module, struct place place, const struct rule **rule,
+		    struct unspool_error *error)
 {
 	const struct frame_table *table;
 	struct fde fde;
@@ -64,12 +71,14 @@ static int work_out(struct module *module, struct place place, const struct rule
 	} else {
 		*rule = rule_ending(UNSPOOL_STOP_NO_RULE);
 	}
-	if (!*rule || module->code.failed || !table_put(&module->rules.results, place_key(place), *rule))
+	if (!*rule || module->code.failed ||
+	    !table_put(&module->rules.results, place_key(place), *rule))
 		return fail_memory(error);
 	return 0;
 }
 
-int module_rule(struct module *module, struct place place, const struct rule **rule, struct unspool_error *error)
+int module_rule(struct module *module, struct place place, const struct rule **rule,
+		struct unspool_error *error)
 {
 	pthread_mutex_lock(&module->rules.lock);
 	*rule = table_get(&module->rules.results, place_key(place));

@@ -5,6 +5,7 @@
 #include "unwind/modules/module.h"
 
 /* The rule lives as long as the module. Having none is a rule that ends. Thread-safe. */
-int module_rule(struct module *module, struct place place, const struct rule **rule, struct unspool_error *error);
+int module_rule(struct module *module, struct place place, const struct rule **rule,
+		struct unspool_error *error);
 
 #endif

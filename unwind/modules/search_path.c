@@ -10,7 +10,8 @@
 
 #define DEBUG_FOLDER "/usr/lib/debug"
 
-static int keep_path(struct search_path *search, const char *path, char **kept, struct unspool_error *error)
+static int keep_path(struct search_path *search, const char *path, char **kept,
+		     struct unspool_error *error)
 {
 	if (access(path, R_OK) < 0)
 		return fail_errno(error, "cannot search %s", path);
@@ -18,7 +19,8 @@ static int keep_path(struct search_path *search, const char *path, char **kept, 
 	return *kept ? 0 : fail_memory(error);
 }
 
-int search_path_init(struct search_path *search, const struct unspool_options *options, struct unspool_error *error)
+int search_path_init(struct search_path *search, const struct unspool_options *options,
+		     struct unspool_error *error)
 {
 	char *kept;
 
@@ -50,7 +52,8 @@ static int index_file(struct search_path *search, const char *path, struct unspo
 	if (object_open(&object, path, NULL, error) < 0) {
 		if (error_is_fatal(error))
 			return error->status;
-	} else if (object.image.header.e_type == ET_EXEC || object.image.header.e_type == ET_DYN || object.image.build_id.size) {
+	} else if (object.image.header.e_type == ET_EXEC || object.image.header.e_type == ET_DYN ||
+		   object.image.build_id.size) {
 		file.id = object_id(&object);
 	}
 	return file.path && vector_push(&search->files, file) ? 0 : fail_memory(error);
@@ -63,12 +66,14 @@ static int compare_names(const FTSENT **a, const FTSENT **b)
 
 static int index_folder(struct search_path *search, char *folder, struct unspool_error *error)
 {
-	FTS *walk = fts_open((char *[]){folder, NULL}, FTS_COMFOLLOW | FTS_PHYSICAL | FTS_NOCHDIR, compare_names);
+	FTS *walk = fts_open((char *[]){folder, NULL}, FTS_COMFOLLOW | FTS_PHYSICAL | FTS_NOCHDIR,
+			     compare_names);
 	int status = 0;
 
 	if (!walk)
 		return fail_errno(error, "cannot search %s", folder);
-	/* Links to files count; links to folders don't, as a copied root has links to the real one. */
+	/* Links to files count; links to folders don't, as a copied root has links to the real one.
+	 */
 	for (const FTSENT *entry; status == 0 && (entry = fts_read(walk));)
 		if (entry->fts_info == FTS_F || entry->fts_info == FTS_SL)
 			status = index_file(search, entry->fts_path, error);
@@ -105,33 +110,38 @@ PRINTF(2, 3) static void propose(struct candidates *candidates, const char *form
 	candidates->failed |= !copy || !vector_push(&candidates->paths, copy);
 }
 
-static void propose_by_id(const struct search_path *search, const struct unspool_id *id, struct candidates *candidates)
+static void propose_by_id(const struct search_path *search, const struct unspool_id *id,
+			  struct candidates *candidates)
 {
 	vector_for_each (file, &search->files)
 		if (id->size && id_equal(&file->id, id))
 			propose(candidates, "%s", file->path);
 }
 
-static void propose_by_name(const struct search_path *search, const char *name, struct candidates *candidates)
+static void propose_by_name(const struct search_path *search, const char *name,
+			    struct candidates *candidates)
 {
 	vector_for_each (file, &search->files)
 		if (strcmp(path_base(file->path), name) == 0)
 			propose(candidates, "%s", file->path);
 }
 
-int search_path_binaries(struct search_path *search, const struct unspool_map *map, struct candidates *candidates, struct unspool_error *error)
+int search_path_binaries(struct search_path *search, const struct unspool_map *map,
+			 struct candidates *candidates, struct unspool_error *error)
 {
 	TRY(index_folders(search, error));
 	propose_by_id(search, &map->id, candidates);
 	if (*search->root)
-		propose(candidates, "%s%s%s", search->root, map->path[0] == '/' ? "" : "/", map->path);
+		propose(candidates, "%s%s%s", search->root, map->path[0] == '/' ? "" : "/",
+			map->path);
 	propose_by_name(search, path_base(map->path), candidates);
 	if (!*search->root && map->path[0] == '/')
 		propose(candidates, "%s", map->path);
 	return candidates->failed ? fail_memory(error) : 0;
 }
 
-int search_path_debug_files(struct search_path *search, const struct unspool_id *id, struct candidates *candidates, struct unspool_error *error)
+int search_path_debug_files(struct search_path *search, const struct unspool_id *id,
+			    struct candidates *candidates, struct unspool_error *error)
 {
 	struct id_text hex = id_text(id);
 
@@ -140,12 +150,14 @@ int search_path_debug_files(struct search_path *search, const struct unspool_id 
 	TRY(index_folders(search, error));
 	propose_by_id(search, id, candidates);
 	if (*search->root)
-		propose(candidates, "%s" DEBUG_FOLDER "/.build-id/%.2s/%s.debug", search->root, hex.text, hex.text + 2);
+		propose(candidates, "%s" DEBUG_FOLDER "/.build-id/%.2s/%s.debug", search->root,
+			hex.text, hex.text + 2);
 	propose(candidates, DEBUG_FOLDER "/.build-id/%.2s/%s.debug", hex.text, hex.text + 2);
 	return candidates->failed ? fail_memory(error) : 0;
 }
 
-static void propose_beside(struct candidates *candidates, const char *root, const char *path, const char *link)
+static void propose_beside(struct candidates *candidates, const char *root, const char *path,
+			   const char *link)
 {
 	int folder = (int)(path_base(path) - path);
 
@@ -153,7 +165,9 @@ static void propose_beside(struct candidates *candidates, const char *root, cons
 	propose(candidates, "%s%.*s.debug/%s", root, folder, path, link);
 }
 
-int search_path_linked_files(struct search_path *search, const char *link, const char *recorded_path, const char *found_at, struct candidates *candidates, struct unspool_error *error)
+int search_path_linked_files(struct search_path *search, const char *link,
+			     const char *recorded_path, const char *found_at,
+			     struct candidates *candidates, struct unspool_error *error)
 {
 	TRY(index_folders(search, error));
 	if (link[0] == '/') {
@@ -162,7 +176,8 @@ int search_path_linked_files(struct search_path *search, const char *link, const
 		if (found_at)
 			propose_beside(candidates, "", found_at, link);
 		propose_beside(candidates, search->root, recorded_path, link);
-		propose(candidates, "%s" DEBUG_FOLDER "%.*s%s", search->root, (int)(path_base(recorded_path) - recorded_path), recorded_path, link);
+		propose(candidates, "%s" DEBUG_FOLDER "%.*s%s", search->root,
+			(int)(path_base(recorded_path) - recorded_path), recorded_path, link);
 	}
 	propose_by_name(search, path_base(link), candidates);
 	return candidates->failed ? fail_memory(error) : 0;

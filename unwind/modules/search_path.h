@@ -27,14 +27,20 @@ struct candidates {
 	bool failed; /* memory ran out */
 };
 
-int search_path_init(struct search_path *search, const struct unspool_options *options, struct unspool_error *error);
+int search_path_init(struct search_path *search, const struct unspool_options *options,
+		     struct unspool_error *error);
 void search_path_free(struct search_path *search);
 
 /* Each of these appends candidates. Whoever opens one must check that it is the right build. */
-int search_path_binaries(struct search_path *search, const struct unspool_map *map, struct candidates *candidates, struct unspool_error *error);
-int search_path_debug_files(struct search_path *search, const struct unspool_id *id, struct candidates *candidates, struct unspool_error *error);
-/* For a .gnu_debuglink or .gnu_debugaltlink. The file that has it was found at found_at, or NULL. */
-int search_path_linked_files(struct search_path *search, const char *link, const char *recorded_path, const char *found_at, struct candidates *candidates, struct unspool_error *error);
+int search_path_binaries(struct search_path *search, const struct unspool_map *map,
+			 struct candidates *candidates, struct unspool_error *error);
+int search_path_debug_files(struct search_path *search, const struct unspool_id *id,
+			    struct candidates *candidates, struct unspool_error *error);
+/* For a .gnu_debuglink or .gnu_debugaltlink. The file that has it was found at found_at, or NULL.
+ */
+int search_path_linked_files(struct search_path *search, const char *link,
+			     const char *recorded_path, const char *found_at,
+			     struct candidates *candidates, struct unspool_error *error);
 
 void candidates_free(struct candidates *candidates);
 

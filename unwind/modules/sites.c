@@ -3,13 +3,17 @@
 #include "unwind/symbols/demangle.h"
 #include "unwind/unspool.h"
 
-static int find_source(struct module *module, uint64_t address, struct source_frames *frames, struct unspool_error *error)
+static int find_source(struct module *module, uint64_t address, struct source_frames *frames,
+		       struct unspool_error *error)
 {
-	const struct object *holder = module->has_debug_info ? NULL : module_files_dwarf(&module->files);
+	const struct object *holder =
+		module->has_debug_info ? NULL : module_files_dwarf(&module->files);
 	const struct object *supplement = &module->files.supplement;
 
 	if (holder)
-		TRY(debug_info_new(&holder->image, holder->path, supplement->fingerprint ? &supplement->image : NULL, &module->debug_info, error));
+		TRY(debug_info_new(&holder->image, holder->path,
+				   supplement->fingerprint ? &supplement->image : NULL,
+				   &module->debug_info, error));
 	module->has_debug_info = true;
 	return module->debug_info ? debug_info_find(module->debug_info, address, frames, error) : 0;
 }
@@ -23,7 +27,9 @@ static bool make_readable(struct module *module, const char **name)
 
 	if (!known && *name) {
 		demangle(&text, *name);
-		known = buffer_text(&text) ? arena_copy(&module->sites.arena, text.data, text.size + 1) : NULL;
+		known = buffer_text(&text)
+				? arena_copy(&module->sites.arena, text.data, text.size + 1)
+				: NULL;
 		if (!known || !table_put(&module->names, key, known))
 			return false;
 	}
@@ -31,10 +37,12 @@ static bool make_readable(struct module *module, const char **name)
 	return true;
 }
 
-static struct site *make_site(struct module *module, const struct source_frames *frames, uint32_t flags)
+static struct site *make_site(struct module *module, const struct source_frames *frames,
+			      uint32_t flags)
 {
 	size_t count = (flags & UNSPOOL_NO_INLINE) ? 1 : frames->list.count;
-	struct site *site = arena_alloc(&module->sites.arena, sizeof(*site) + count * sizeof(*site->frames));
+	struct site *site =
+		arena_alloc(&module->sites.arena, sizeof(*site) + count * sizeof(*site->frames));
 
 	if (!site)
 		return NULL;
@@ -42,14 +50,16 @@ static struct site *make_site(struct module *module, const struct source_frames 
 	for (size_t i = 0; i < count; i++) {
 		site->frames[i] = frames->list.items[frames->list.count - count + i];
 		if (flags & UNSPOOL_NO_LINES)
-			site->frames[i] = (struct source_frame){.function = site->frames[i].function};
+			site->frames[i] =
+				(struct source_frame){.function = site->frames[i].function};
 		if (!make_readable(module, &site->frames[i].function))
 			return NULL;
 	}
 	return site;
 }
 
-static int work_out(struct module *module, struct place place, uint32_t flags, const struct site **result, struct unspool_error *error)
+static int work_out(struct module *module, struct place place, uint32_t flags,
+		    const struct site **result, struct unspool_error *error)
 {
 	const uint32_t names_only = UNSPOOL_NO_INLINE | UNSPOOL_NO_LINES;
 	AUTO_FREE struct source_frames frames = {0};
@@ -78,7 +88,8 @@ static int work_out(struct module *module, struct place place, uint32_t flags, c
 	return 0;
 }
 
-int module_site(struct module *module, struct place place, uint32_t flags, const struct site **site, struct unspool_error *error)
+int module_site(struct module *module, struct place place, uint32_t flags, const struct site **site,
+		struct unspool_error *error)
 {
 	pthread_mutex_lock(&module->sites.lock);
 	*site = table_get(&module->sites.results, place_key(place));

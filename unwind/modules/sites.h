@@ -14,6 +14,7 @@ struct site {
  * flags are the session's enum unspool_flags, and must be the same in every call on a module. The
  * site lives as long as the module. Thread-safe.
  */
-int module_site(struct module *module, struct place place, uint32_t flags, const struct site **site, struct unspool_error *error);
+int module_site(struct module *module, struct place place, uint32_t flags, const struct site **site,
+		struct unspool_error *error);
 
 #endif
