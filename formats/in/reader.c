@@ -11,6 +11,7 @@
 /* The spool comes last: it is recognised even by a chunk far past a damaged start. */
 static const struct reader_format *const formats[] = {
 	&core_format,
+	&perf_format,
 	&spool_format,
 };
 

@@ -63,6 +63,7 @@ PRINTF(2, 3) void reader_warn(struct reader *reader, const char *format, ...);
 #define reader_damage(reader, ...) ((reader)->damaged = true, reader_warn(reader, __VA_ARGS__))
 
 extern const struct reader_format core_format;
+extern const struct reader_format perf_format;
 extern const struct reader_format spool_format;
 
 #endif

@@ -1,0 +1,61 @@
+/* What a perf.data says about itself: its events, its machine and its files' build IDs. */
+#ifndef FORMATS_IN_PERF_HEADER_H
+#define FORMATS_IN_PERF_HEADER_H
+
+#include "formats/in/reader.h"
+
+#include <linux/perf_event.h>
+
+#define PERF_MAGIC "PERFILE2"
+#define PERF_MAGIC_SWAPPED "2ELIFREP"
+#define PERF_MAGIC_SIZE 8
+
+/* The records that perf and simpleperf add to the kernel's. */
+enum perf_tool_record {
+	PERF_TOOL_ATTR = 64,
+	PERF_TOOL_TRACING_DATA = 66,
+	PERF_TOOL_BUILD_ID = 67,
+	PERF_TOOL_FINISHED_ROUND = 68,
+	PERF_TOOL_AUXTRACE = 71,
+	PERF_TOOL_EVENT_UPDATE = 78,
+	PERF_TOOL_FEATURE = 80,
+	PERF_TOOL_COMPRESSED = 81,
+	PERF_TOOL_COMPRESSED2 = 83,
+	SIMPLEPERF_FIRST = 32768,
+	SIMPLEPERF_EVENT_ID = 32774,
+};
+
+struct perf_record {
+	uint32_t type;
+	uint16_t misc;
+	struct cursor body;
+};
+
+struct perf_source {
+	struct perf_event_attr attr; /* fields that the file lacks are 0 */
+	const char *name;
+};
+
+struct perf_header {
+	VECTOR(struct perf_source) sources;
+	struct table source_by_id; /* -> index + 1 */
+	struct table build_ids;	   /* hash of a path -> struct unspool_id */
+	struct arena arena;
+	uint64_t data_start, data_end; /* within the file */
+	bool is_pipe;
+};
+
+/* Also fills reader->recording. */
+int perf_header_read(struct perf_header *header, struct reader *reader, struct cursor file,
+		     struct unspool_error *error);
+
+/* Takes in a record from PERF_TOOL_ATTR up. In pipe mode these stand in for the header. */
+int perf_header_follow(struct perf_header *header, struct reader *reader, struct perf_record record,
+		       struct unspool_error *error);
+
+/* Of size 0 if the path is not listed. */
+struct unspool_id perf_header_build_id(const struct perf_header *header, const char *path);
+
+void perf_header_free(struct perf_header *header);
+
+#endif

@@ -1,0 +1,282 @@
+/*
+ * Reads perf.data: a file, or the folder that --threads writes. Files are mapped, so the stack
+ * bytes that no unwinder asks for are never read or copied.
+ */
+#include "formats/in/perf/queue.h"
+#include "formats/in/perf/records.h"
+#include "formats/in/perf/sample.h"
+#include "formats/in/perf/stream.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <sys/mman.h>
+
+#define MAIN_FILE "data"
+/* Mapped pages are given back each time this many bytes of records have been visited. */
+#define RESIDENT_BYTES (32 * MIB)
+
+struct part {
+	struct perf_stream stream;
+	uint64_t time; /* of the last record read */
+	bool ended;
+};
+
+struct perf_reader {
+	struct perf_header header;
+	VECTOR(struct part) parts; /* the one with the header comes first */
+	struct perf_queue queue;
+	struct perf_records records;
+	size_t events_given;
+	size_t visited;
+	bool ended;
+};
+
+static bool has_magic(struct cursor head)
+{
+	const uint8_t *magic = cursor_take(&head, PERF_MAGIC_SIZE);
+
+	return magic && (memcmp(magic, PERF_MAGIC, PERF_MAGIC_SIZE) == 0 ||
+			 memcmp(magic, PERF_MAGIC_SWAPPED, PERF_MAGIC_SIZE) == 0);
+}
+
+static int open_in_folder(const struct reader *reader, const char *name,
+			  struct unspool_error *error)
+{
+	char path[PATH_MAX + NAME_MAX];
+	struct stat status;
+
+	snprintf(path, sizeof(path), "%s/%s", reader->name, name);
+	return file_open_regular(path, &status, error);
+}
+
+static bool perf_recognize(const struct reader *reader, struct cursor head)
+{
+	if (!reader->is_folder)
+		return has_magic(head);
+
+	struct unspool_error ignored;
+	uint8_t magic[PERF_MAGIC_SIZE];
+	AUTO_CLOSE int fd = open_in_folder(reader, MAIN_FILE, &ignored);
+
+	return fd >= 0 && file_read_at(fd, MAIN_FILE, 0, magic, sizeof(magic), &ignored) == 0 &&
+	       has_magic(cursor_over(magic, sizeof(magic)));
+}
+
+static int add_part(struct reader *reader, int fd, const char *label, struct unspool_error *error)
+{
+	struct perf_reader *perf = reader->state;
+	struct stat status;
+
+	if (fstat(fd, &status) < 0)
+		return fail_errno(error, "%s", reader->name);
+	label = strings_intern(&reader->strings, label);
+	if (!label || !vector_push(&perf->parts, (struct part){.stream.label = label}))
+		return fail_memory(error);
+
+	struct perf_stream *stream = &perf->parts.items[perf->parts.count - 1].stream;
+
+	if (status.st_size)
+		TRY(blob_map(&stream->file, fd, reader->name, (size_t)status.st_size, error));
+	stream->rest = cursor_over(stream->file.data, stream->file.size);
+	return 0;
+}
+
+static int add_named_part(struct reader *reader, const char *name, struct unspool_error *error)
+{
+	AUTO_CLOSE int fd = open_in_folder(reader, name, error);
+	char label[NAME_MAX + 3];
+
+	TRY(fd);
+	snprintf(label, sizeof(label), "%s: ", name);
+	return add_part(reader, fd, label, error);
+}
+
+static int is_numbered_part(const struct dirent *entry)
+{
+	const char *number = entry->d_name + strlen(MAIN_FILE ".");
+
+	return starts_with(entry->d_name, MAIN_FILE ".") && *number &&
+	       !number[strspn(number, "0123456789")];
+}
+
+static int add_folder(struct reader *reader, struct unspool_error *error)
+{
+	AUTO_FREE struct dirent **entries = NULL;
+	int count = scandirat(reader->fd, ".", &entries, is_numbered_part, versionsort);
+
+	if (count < 0)
+		return fail_errno(error, "cannot list %s", reader->name);
+
+	int status = add_named_part(reader, MAIN_FILE, error);
+
+	for (int i = 0; i < count; i++) {
+		if (status == 0)
+			status = add_named_part(reader, entries[i]->d_name, error);
+		free(entries[i]);
+	}
+	return status;
+}
+
+static int perf_open(struct reader *reader, struct unspool_error *error)
+{
+	struct perf_reader *perf = calloc(1, sizeof(*perf));
+
+	if (!perf)
+		return fail_memory(error);
+	reader->state = perf;
+	reader->version = 2;
+	perf->records.reader = reader;
+	perf->records.header = &perf->header;
+	TRY(reader->is_folder ? add_folder(reader, error)
+			      : add_part(reader, reader->fd, "", error));
+
+	struct perf_stream *first = &perf->parts.items[0].stream;
+	const struct perf_header *header = &perf->header;
+
+	TRY(perf_header_read(&perf->header, reader, first->rest, error));
+	first->rest = cursor_over(first->file.data + header->data_start,
+				  header->data_end - header->data_start);
+	first->may_end_in_text = header->is_pipe;
+	return 0;
+}
+
+static void note_visit(struct perf_reader *perf, size_t size)
+{
+	perf->visited += size;
+	if (perf->visited < RESIDENT_BYTES)
+		return;
+	perf->visited = 0;
+	vector_for_each (part, &perf->parts)
+		madvise(part->stream.file.data, part->stream.file.size, MADV_DONTNEED);
+}
+
+static int enqueue(struct perf_reader *perf, struct part *part, const struct perf_record *record,
+		   struct unspool_error *error)
+{
+	struct perf_queued queued = {
+		.body = record->body.at, .misc = record->misc, .type = (uint8_t)record->type};
+	size_t size = cursor_left(&record->body);
+
+	if (!perf_record_source(&perf->header, record, &queued.source)) {
+		perf->records.malformed++;
+		return 0;
+	}
+
+	const struct perf_event_attr *attr = &perf->header.sources.items[queued.source].attr;
+
+	queued.time = perf_record_time(attr, record);
+	/* Without a time of its own, a record stays behind the one before it. */
+	if (!(attr->sample_type & PERF_SAMPLE_TIME) || (!attr->sample_id_all && !queued.time))
+		queued.time = part->time;
+	part->time = queued.time;
+	queued.is_copy = !perf_stream_holds(&part->stream, record);
+	if (queued.is_copy)
+		queued.body = perf_record_copy(attr, record, &size);
+	queued.size = (uint16_t)size;
+	return queued.body && perf_queue_add(&perf->queue, queued) ? 0 : fail_memory(error);
+}
+
+static struct part *part_furthest_behind(const struct perf_reader *perf)
+{
+	struct part *behind = NULL;
+
+	vector_for_each (part, &perf->parts)
+		if (!part->ended && (!behind || part->time < behind->time))
+			behind = part;
+	return behind;
+}
+
+static int read_record(struct reader *reader, struct part *part, struct unspool_error *error)
+{
+	struct perf_reader *perf = reader->state;
+	struct perf_record record;
+	size_t left = cursor_left(&part->stream.rest);
+	int status = perf_stream_next(&part->stream, reader, &record, error);
+
+	part->ended = status == 0;
+	if (status <= 0)
+		return status;
+	note_visit(perf, left - cursor_left(&part->stream.rest));
+	if (perf_records_wanted(record.type))
+		return enqueue(perf, part, &record, error);
+	if (record.type == PERF_TOOL_FINISHED_ROUND && perf->parts.count == 1)
+		perf_queue_end_round(&perf->queue);
+	return perf_header_follow(&perf->header, reader, record, error);
+}
+
+static int finish(struct reader *reader, struct unspool_error *error)
+{
+	struct perf_reader *perf = reader->state;
+
+	perf->ended = true;
+	if (!perf->header.sources.count)
+		return fail(error,
+			    "%s ends before it describes any event; did perf record fail to start?",
+			    reader->name);
+	if (perf->records.malformed)
+		reader_damage(reader,
+			      "left out %" PRIu64
+			      " record(s) that are malformed or of an unknown event",
+			      perf->records.malformed);
+	return 0;
+}
+
+static int decode_next(struct reader *reader, struct unspool_error *error)
+{
+	struct perf_reader *perf = reader->state;
+
+	for (struct part *part;
+	     !perf_queue_is_ripe(&perf->queue) && (part = part_furthest_behind(perf));)
+		TRY(read_record(reader, part, error));
+
+	const struct perf_queued *queued = perf_queue_take(&perf->queue);
+
+	if (!queued)
+		return finish(reader, error);
+
+	struct perf_record record = {queued->type, queued->misc,
+				     cursor_over(queued->body, queued->size)};
+
+	note_visit(perf, queued->is_copy ? 0 : queued->size);
+	perf->events_given = 0;
+	return perf_records_decode(&perf->records, &perf->header.sources.items[queued->source],
+				   record, queued->time, error);
+}
+
+static int perf_next(struct reader *reader, struct event *event, struct unspool_error *error)
+{
+	struct perf_reader *perf = reader->state;
+
+	while (perf->events_given == perf->records.events.count) {
+		if (perf->ended)
+			return 0;
+		TRY(decode_next(reader, error));
+	}
+	*event = perf->records.events.items[perf->events_given++];
+	return 1;
+}
+
+static void perf_close(struct reader *reader)
+{
+	struct perf_reader *perf = reader->state;
+
+	if (!perf)
+		return;
+	perf_records_free(&perf->records);
+	perf_queue_free(&perf->queue);
+	vector_for_each (part, &perf->parts)
+		perf_stream_free(&part->stream);
+	free(perf->parts.items);
+	perf_header_free(&perf->header);
+	free(perf);
+}
+
+const struct reader_format perf_format = {
+	.name = "perf.data",
+	.recognize = perf_recognize,
+	.open = perf_open,
+	.next = perf_next,
+	.close = perf_close,
+};

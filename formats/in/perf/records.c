@@ -1,0 +1,233 @@
+#include "formats/in/perf/records.h"
+
+#include "formats/id.h"
+#include "formats/in/perf/sample.h"
+#include "formats/maps.h"
+
+#include <elf.h>
+#include <sys/mman.h>
+#include <sys/sysmacros.h>
+
+#define MISC_MAP_HAS_BUILD_ID 0x4000
+#define MISC_LOST_TO_FILTER 0x8000
+#define BUILD_ID_SIZE 20
+
+/* The registers that perf and simpleperf ask for, without aarch64's optional vector length. */
+#define REGISTERS_X86_64 0xff0fff
+#define REGISTERS_AARCH64 (BIT(33) - 1)
+
+bool perf_records_wanted(uint32_t type)
+{
+	const uint64_t wanted =
+		BIT(PERF_RECORD_SAMPLE) | BIT(PERF_RECORD_MMAP) | BIT(PERF_RECORD_MMAP2) |
+		BIT(PERF_RECORD_COMM) | BIT(PERF_RECORD_FORK) | BIT(PERF_RECORD_EXIT) |
+		BIT(PERF_RECORD_LOST) | BIT(PERF_RECORD_LOST_SAMPLES) | BIT(PERF_RECORD_KSYMBOL);
+
+	return type < 64 && (wanted & BIT(type));
+}
+
+static int emit(struct perf_records *records, struct event event, struct unspool_error *error)
+{
+	event.time_ns = event.kind == EVENT_SAMPLE ? event.sample.time_ns : records->time;
+	return vector_push(&records->events, event) ? 0 : fail_memory(error);
+}
+
+/* An unfinished file doesn't name its architecture. */
+static uint16_t machine_by_registers(uint64_t mask)
+{
+	if ((mask & (BIT(40) - 1)) == REGISTERS_AARCH64)
+		return EM_AARCH64;
+	return (mask | 0xf000) == (REGISTERS_X86_64 | 0xf000) ? EM_X86_64 : EM_NONE;
+}
+
+static int decode_sample(struct perf_records *records, const struct perf_source *source,
+			 struct perf_record *record, struct unspool_error *error)
+{
+	struct recording *recording = &records->reader->recording;
+	struct event event = {.kind = EVENT_SAMPLE};
+
+	if (!perf_sample_decode(source, record, &event.sample, &records->stack)) {
+		cursor_fail(&record->body);
+		return 0;
+	}
+	event.sample.machine = recording->machine;
+	event.pid = event.sample.pid;
+	event.tid = event.sample.tid;
+	return emit(records, event, error);
+}
+
+static void take_file_identity(struct perf_record *record, struct maps_line *line)
+{
+	struct cursor fields = cursor_split(&record->body, 4 + BUILD_ID_SIZE);
+
+	if (fields.failed)
+		return;
+	if (record->misc & MISC_MAP_HAS_BUILD_ID) {
+		line->map.id = id_from_bytes(fields.at + 4, MIN(fields.at[0], BUILD_ID_SIZE));
+		return;
+	}
+
+	uint32_t major = cursor_u32(&fields), minor = cursor_u32(&fields);
+
+	line->device = makedev(major, minor);
+	line->inode = cursor_u64(&fields);
+}
+
+static void take_map(struct perf_record *record, struct maps_line *line)
+{
+	struct unspool_map *map = &line->map;
+	struct cursor *body = &record->body;
+
+	map->start = cursor_u64(body);
+	if (__builtin_add_overflow(map->start, cursor_u64(body), &map->end))
+		map->end = UINT64_MAX;
+	map->offset = cursor_u64(body);
+	map->executable = !(record->misc & PERF_RECORD_MISC_MMAP_DATA);
+	if (record->type == PERF_RECORD_MMAP2) {
+		take_file_identity(record, line);
+		map->executable = cursor_u32(body) & PROT_EXEC;
+		cursor_u32(body);
+	}
+	map->path = cursor_string(body);
+}
+
+static int decode_map(struct perf_records *records, struct perf_record *record,
+		      struct unspool_error *error)
+{
+	uint32_t pid = cursor_u32(&record->body), tid = cursor_u32(&record->body);
+	unsigned mode = record->misc & PERF_RECORD_MISC_CPUMODE_MASK;
+	struct maps_line line = {0};
+	struct unspool_map *map = &line.map;
+
+	take_map(record, &line);
+	if (record->body.failed)
+		return 0;
+	if (!map->id.size)
+		map->id = perf_header_build_id(records->header, map->path);
+	if (mode != PERF_RECORD_MISC_USER)
+		return 0;
+	records->path.size = 0;
+	if (strcmp(map->path, "//anon") != 0)
+		buffer_add_text(&records->path, map->path);
+
+	char *path = buffer_text(&records->path);
+
+	if (!path)
+		return fail_memory(error);
+	line.deleted = maps_strip_deleted(path);
+	map->path = path;
+	if (!*path || strcmp(path, "[vdso]") == 0)
+		map->offset = 0;
+	return emit(records, (struct event){.kind = EVENT_MAP, .pid = pid, .tid = tid, .map = *map},
+		    error);
+}
+
+static int decode_name(struct perf_records *records, struct perf_record *record,
+		       struct unspool_error *error)
+{
+	struct event event = {.kind = EVENT_EXEC};
+
+	event.pid = cursor_u32(&record->body);
+	event.tid = cursor_u32(&record->body);
+	if (record->misc & PERF_RECORD_MISC_COMM_EXEC)
+		TRY(emit(records, event, error));
+	event.kind = EVENT_NAME;
+	event.name = cursor_string(&record->body);
+	return emit(records, event, error);
+}
+
+static int decode_task(struct perf_records *records, struct perf_record *record,
+		       struct unspool_error *error)
+{
+	struct event event = {.kind = record->type == PERF_RECORD_FORK ? EVENT_FORK : EVENT_EXIT};
+
+	event.pid = cursor_u32(&record->body);
+	event.parent.pid = cursor_u32(&record->body);
+	event.tid = cursor_u32(&record->body);
+	event.parent.tid = cursor_u32(&record->body);
+	/* perf makes up a fork for a task that was already running, and lists its maps itself. */
+	if (event.kind == EVENT_FORK && (record->misc & PERF_RECORD_MISC_FORK_EXEC))
+		return 0;
+	return emit(records, event, error);
+}
+
+/* As it ends, perf adds each event's total, which repeats what the buffers have reported. */
+static int decode_loss(struct perf_records *records, struct perf_record *record, uint64_t time,
+		       struct unspool_error *error)
+{
+	uint64_t before = MAX(records->lost_in_buffers, records->lost_in_totals);
+	struct event event = {.kind = EVENT_LOSS, .loss.kind = LOSS_SAMPLES};
+	bool in_buffer = record->type == PERF_RECORD_LOST;
+
+	cursor_take(&record->body, in_buffer ? 8 : 0);
+	event.loss.count = cursor_u64(&record->body);
+	if (!in_buffer && (record->misc & MISC_LOST_TO_FILTER)) {
+		event.loss.kind = LOSS_SKIPPED;
+	} else if (in_buffer || !time) {
+		*(in_buffer ? &records->lost_in_buffers : &records->lost_in_totals) +=
+			event.loss.count;
+		event.loss.count = MAX(records->lost_in_buffers, records->lost_in_totals) - before;
+	}
+	return event.loss.count ? emit(records, event, error) : 0;
+}
+
+/* Code that the kernel made while it ran, such as a BPF program. */
+static int decode_symbol(struct perf_records *records, struct perf_record *record,
+			 struct unspool_error *error)
+{
+	struct event event = {.kind = EVENT_KERNEL_SYMBOL};
+
+	event.symbol.start = cursor_u64(&record->body);
+	event.symbol.end = event.symbol.start + cursor_u32(&record->body);
+	event.symbol.module =
+		cursor_u16(&record->body) == PERF_RECORD_KSYMBOL_TYPE_BPF ? "bpf" : "";
+
+	uint16_t flags = cursor_u16(&record->body);
+
+	event.symbol.name = cursor_string(&record->body);
+	return flags & PERF_RECORD_KSYMBOL_FLAGS_UNREGISTER ? 0 : emit(records, event, error);
+}
+
+static int decode(struct perf_records *records, const struct perf_source *source,
+		  struct perf_record *record, uint64_t time, struct unspool_error *error)
+{
+	switch (record->type) {
+	case PERF_RECORD_SAMPLE:
+		return decode_sample(records, source, record, error);
+	case PERF_RECORD_MMAP:
+	case PERF_RECORD_MMAP2:
+		return decode_map(records, record, error);
+	case PERF_RECORD_COMM:
+		return decode_name(records, record, error);
+	case PERF_RECORD_FORK:
+	case PERF_RECORD_EXIT:
+		return decode_task(records, record, error);
+	case PERF_RECORD_KSYMBOL:
+		return decode_symbol(records, record, error);
+	default:
+		return decode_loss(records, record, time, error);
+	}
+}
+
+int perf_records_decode(struct perf_records *records, const struct perf_source *source,
+			struct perf_record record, uint64_t time, struct unspool_error *error)
+{
+	struct recording *recording = &records->reader->recording;
+
+	if (!recording->machine)
+		recording->machine = machine_by_registers(source->attr.sample_regs_user);
+	records->events.count = 0;
+	records->time = MAX(records->time, time);
+	TRY(decode(records, source, &record, time, error));
+	if (record.body.failed) {
+		records->events.count = 0;
+		records->malformed++;
+	}
+	return 0;
+}
+
+void perf_records_free(struct perf_records *records)
+{
+	free(records->events.items);
+	buffer_free(&records->path);
+}

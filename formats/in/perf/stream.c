@@ -1,0 +1,150 @@
+#include "formats/in/perf/stream.h"
+
+#include <zstd_errors.h>
+
+#define WINDOW_SIZE (256 * KIB)
+/* Types are handed out in order, and neither perf nor simpleperf is near this. */
+#define TYPE_LIMIT 256
+
+enum framing {
+	FRAMING_WHOLE,
+	FRAMING_SHORT,
+	FRAMING_BAD,
+};
+
+/* Moves the cursor only past a whole record. */
+static enum framing take_record(struct cursor *from, struct perf_record *record)
+{
+	struct cursor rest = *from;
+
+	record->type = cursor_u32(&rest);
+	record->misc = cursor_u16(&rest);
+
+	size_t size = cursor_u16(&rest);
+
+	if (rest.failed)
+		return FRAMING_SHORT;
+	if (record->type >= SIMPLEPERF_FIRST)
+		size |= (size_t)record->misc << 16;
+	if (size < sizeof(struct perf_event_header) || !record->type ||
+	    (record->type & ~(uint32_t)SIMPLEPERF_FIRST) >= TYPE_LIMIT)
+		return FRAMING_BAD;
+	record->body = cursor_split(&rest, size - sizeof(struct perf_event_header));
+
+	struct cursor fields = record->body;
+
+	/* These two are followed by bytes that their size leaves out. */
+	if (record->type == PERF_TOOL_TRACING_DATA)
+		cursor_take(&rest, cursor_u32(&fields));
+	if (record->type == PERF_TOOL_AUXTRACE)
+		cursor_take(&rest, cursor_u64(&fields));
+	if (rest.failed)
+		return FRAMING_SHORT;
+	*from = rest;
+	return FRAMING_WHOLE;
+}
+
+static bool is_text(struct cursor bytes)
+{
+	while (cursor_left(&bytes)) {
+		uint8_t byte = cursor_u8(&bytes);
+
+		if (byte == '\n' && !cursor_left(&bytes))
+			return true;
+		if (!byte)
+			break;
+	}
+	return false;
+}
+
+static int give_up(struct perf_stream *stream, struct reader *reader, const char *cause)
+{
+	reader_damage(reader, "%s%s at byte %zu: lost the records from there on (%zu bytes)",
+		      stream->label, cause, (size_t)(stream->rest.at - stream->file.data),
+		      cursor_left(&stream->rest));
+	return 0;
+}
+
+static int finish(struct perf_stream *stream, struct reader *reader, enum framing framing)
+{
+	/* With 2>&1, what perf says as it ends lands in the pipe too. */
+	if (cursor_left(&stream->rest) && !(stream->may_end_in_text && is_text(stream->rest)))
+		return give_up(stream, reader,
+			       framing == FRAMING_BAD ? "a damaged record" : "a cut record");
+	return cursor_left(&stream->unpacked) ? give_up(stream, reader, "cut compressed data") : 0;
+}
+
+static int start_unpacking(struct perf_stream *stream, struct perf_record record,
+			   struct unspool_error *error)
+{
+	if (!stream->zstd) {
+		stream->zstd = ZSTD_createDStream();
+		stream->window = malloc(WINDOW_SIZE);
+		if (!stream->zstd || !stream->window)
+			return fail_memory(error);
+	}
+	if (record.type == PERF_TOOL_COMPRESSED2) {
+		uint64_t size = cursor_u64(&record.body);
+
+		record.body = cursor_over(record.body.at, MIN(size, cursor_left(&record.body)));
+	}
+	stream->packed = (ZSTD_inBuffer){.src = record.body.at, .size = cursor_left(&record.body)};
+	stream->draining = true;
+	return 0;
+}
+
+/* Adds to the unread part of the window. Returns 1, or 0 if the data is damaged. */
+static int unpack(struct perf_stream *stream, struct unspool_error *error)
+{
+	ZSTD_outBuffer out = {stream->window, WINDOW_SIZE, cursor_left(&stream->unpacked)};
+
+	if (out.pos == out.size)
+		return 0;
+	if (out.pos)
+		memmove(stream->window, stream->unpacked.at, out.pos);
+
+	size_t result = ZSTD_decompressStream(stream->zstd, &out, &stream->packed);
+
+	if (ZSTD_getErrorCode(result) == ZSTD_error_memory_allocation)
+		return fail_memory(error);
+	stream->unpacked = cursor_over(stream->window, out.pos);
+	stream->draining = out.pos == out.size || stream->packed.pos < stream->packed.size;
+	return !ZSTD_isError(result);
+}
+
+int perf_stream_next(struct perf_stream *stream, struct reader *reader, struct perf_record *record,
+		     struct unspool_error *error)
+{
+	for (;;) {
+		enum framing framing = take_record(&stream->unpacked, record);
+
+		if (framing == FRAMING_WHOLE)
+			return 1;
+		if (framing == FRAMING_BAD || stream->draining) {
+			int status = framing == FRAMING_BAD ? 0 : unpack(stream, error);
+
+			TRY(status);
+			if (!status)
+				return give_up(stream, reader, "damaged compressed data");
+			continue;
+		}
+		framing = take_record(&stream->rest, record);
+		if (framing != FRAMING_WHOLE)
+			return finish(stream, reader, framing);
+		if (record->type != PERF_TOOL_COMPRESSED && record->type != PERF_TOOL_COMPRESSED2)
+			return 1;
+		TRY(start_unpacking(stream, *record, error));
+	}
+}
+
+bool perf_stream_holds(const struct perf_stream *stream, const struct perf_record *record)
+{
+	return (uintptr_t)record->body.at - (uintptr_t)stream->file.data < stream->file.size;
+}
+
+void perf_stream_free(struct perf_stream *stream)
+{
+	blob_free(&stream->file);
+	ZSTD_freeDStream(stream->zstd);
+	free(stream->window);
+}
