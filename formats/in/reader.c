@@ -2,6 +2,7 @@
 
 #include "formats/in/unpack.h"
 
+#include <elf.h>
 #include <fcntl.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -12,6 +13,7 @@
 static const struct reader_format *const formats[] = {
 	&core_format,
 	&perf_format,
+	&snapshot_format,
 	&spool_format,
 };
 
@@ -34,6 +36,24 @@ static int adopt(struct reader *reader, int fd, struct unspool_error *error)
 	if (!S_ISFIFO(status.st_mode) && !S_ISSOCK(status.st_mode))
 		return fail(error, "%s is a device, not a recording", reader->name);
 	return adopt(reader, unpack_copy(fd, reader->name, error), error);
+}
+
+static int refuse(const struct reader *reader, struct cursor head, struct unspool_error *error)
+{
+	if (reader->is_folder)
+		return fail(error,
+			    "%s is not a recording: it is a folder with neither a snapshot's "
+			    "regs.txt nor perf's data; name the recordings in it",
+			    reader->name);
+	if (cursor_left(&head) >= SELFMAG && memcmp(head.at, ELFMAG, SELFMAG) == 0)
+		return fail(error,
+			    "%s is not a recording: it is a program or library, not a core; to "
+			    "unwind with it, name its folder with --binaries",
+			    reader->name);
+	return fail(error,
+		    "%s is not a recording: not a spool file, perf.data, an ELF core or an Android "
+		    "snapshot; make one with unspool-record",
+		    reader->name);
 }
 
 static int recognize(struct reader *reader, bool may_unpack, struct unspool_error *error)
@@ -62,7 +82,7 @@ static int recognize(struct reader *reader, bool may_unpack, struct unspool_erro
 			return 0;
 		}
 	}
-	return fail(error, "%s is not a recording; make one with unspool-record", reader->name);
+	return refuse(reader, head, error);
 }
 
 static int start(struct reader *reader, const char *path, struct unspool_error *error)

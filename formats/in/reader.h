@@ -48,6 +48,7 @@ struct reader {
 	uint32_t version;
 	struct recording recording; /* complete once the first event has been read */
 	bool memory_is_stable;	    /* the bytes of spans stay valid until the reader is closed */
+	bool paths_are_relative;    /* to the input, so even "/lib/x" is no file of this machine */
 
 	VECTOR(const char *) warnings;
 	bool damaged; /* part of the input was unreadable */
@@ -64,6 +65,7 @@ PRINTF(2, 3) void reader_warn(struct reader *reader, const char *format, ...);
 
 extern const struct reader_format core_format;
 extern const struct reader_format perf_format;
+extern const struct reader_format snapshot_format;
 extern const struct reader_format spool_format;
 
 #endif

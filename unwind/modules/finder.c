@@ -11,7 +11,8 @@ struct hunt {
 	struct finder *finder;
 	const struct reader *reader;
 	struct file_request request;
-	uint64_t carried; /* the fingerprint of the reader's copy, or 0 */
+	uint64_t carried;    /* the fingerprint of the reader's copy, or 0 */
+	bool keeps_off_host; /* the recorded path means nothing on this machine */
 	struct module_files files;
 	struct finding finding;
 	struct unspool_error *error;
@@ -127,6 +128,8 @@ static int try_path(struct hunt *hunt, const char *path)
 	CLEANUP(object_close) struct object object = {0};
 	const struct unspool_map *map = hunt->request.map;
 
+	if (hunt->keeps_off_host && strcmp(path, map->path) == 0)
+		return 0;
 	if (object_open(&object, path, map, hunt->error) < 0)
 		return pass_over(hunt);
 	/* A library that was mapped from an archive may be found on its own. */
@@ -202,6 +205,7 @@ int finder_find(struct finder *finder, const struct reader *reader, const struct
 	struct hunt hunt = {
 		.finder = finder,
 		.reader = reader,
+		.keeps_off_host = reader && reader->paths_are_relative,
 		.request = {.key = {.kind = ATTACHMENT_ELF, .id = map->id}, .map = map},
 		.finding.report.state = UNSPOOL_MODULE_MISSING,
 		.error = error,
@@ -210,7 +214,7 @@ int finder_find(struct finder *finder, const struct reader *reader, const struct
 	if (reader && reader->format->find_file)
 		hunt.carried = reader->format->find_file(reader, &hunt.request);
 
-	uint64_t key = hash_mix(finder_map_key(map), hunt.carried);
+	uint64_t key = hash_mix(hash_mix(finder_map_key(map), hunt.carried), hunt.keeps_off_host);
 
 	pthread_mutex_lock(&finder->lock);
 	*finding = table_get(&finder->findings, key);
