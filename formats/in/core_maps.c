@@ -122,7 +122,8 @@ static const Elf64_Phdr *segment_at(const struct core *core, uint64_t address)
 }
 
 /* `file` is the one that the previous map belonged to, and becomes that of this one. */
-static void identify(const struct core *core, struct loaded_file *file, struct unspool_map *map)
+static void identify(const struct core *core, struct loaded_file *file, bool *has_headers,
+		     struct unspool_map *map)
 {
 	const Elf64_Phdr *segment = segment_at(core, map->start);
 
@@ -132,9 +133,15 @@ static void identify(const struct core *core, struct loaded_file *file, struct u
 		*file = read_loaded_file(core, map);
 	map->id = file->id;
 	map->elf_offset = file->offset;
-	/* gcore has no segment for a map that it doesn't dump. With no header either, it may be
-	 * code. */
-	map->executable = segment ? segment->p_flags & PF_X : !file->path || shows_code(file, map);
+	*has_headers |= file->path != NULL;
+	/*
+	 * gcore has no segment for a map that it doesn't dump. Where it dumps headers, a file that
+	 * starts without one is data; any other map without a header may be code.
+	 */
+	if (segment)
+		map->executable = segment->p_flags & PF_X;
+	else
+		map->executable = file->path ? shows_code(file, map) : map->offset || !*has_headers;
 }
 
 static const char *keep_path(struct reader *reader, const char *listed)
@@ -152,6 +159,7 @@ static int add_files(struct reader *reader, struct core *core, struct unspool_er
 	uint64_t count = cursor_u64(&paths), page_size = cursor_u64(&paths), end = 0;
 	struct cursor ranges = paths;
 	struct loaded_file file = {0};
+	bool has_headers = false;
 
 	cursor_take_array(&paths, count, 3 * sizeof(uint64_t));
 	for (; count && !paths.failed; count--) {
@@ -165,7 +173,7 @@ static int add_files(struct reader *reader, struct core *core, struct unspool_er
 		if (paths.failed || map.start < end || map.end <= map.start)
 			break;
 		end = map.end;
-		identify(core, &file, &map);
+		identify(core, &file, &has_headers, &map);
 		if (map.executable && !vector_push(&core->maps, map))
 			return fail_memory(error);
 	}

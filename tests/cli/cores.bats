@@ -91,6 +91,23 @@ take_core() {
 	same_as_gdb core ./crash
 }
 
+@test "a data file that gcore leaves out is not taken for a module" {
+	require_program gcore
+	echo text >notes
+	mkfifo ready
+	env -i "$(command -v python3)" -c 'import mmap, signal
+with open("notes") as file:
+    notes = mmap.mmap(file.fileno(), 0, mmap.MAP_PRIVATE, mmap.PROT_READ)
+print(flush=True)
+signal.pause()' >ready 3>&- &
+	waiter=$!
+	read -r <ready
+	take_core
+	run -0 "$UNSPOOL" info core
+	assert_contains "$output" libc.so
+	[[ $output != */notes* ]]
+}
+
 @test "segments that share the file's first page" {
 	start_waiter -fuse-ld=lld
 	take_core
