@@ -38,7 +38,7 @@ ulimit -c unlimited
 # record PROGRAM_VARIANT NAME
 record() {
 	env -i /usr/bin/perf record --quiet --no-buildid-cache --no-bpf-event -e cpu-clock:u -F 199 \
-		--call-graph dwarf,4096 -o perf.data -- "/opt/$1/tour"
+		--call-graph dwarf -o perf.data -- "/opt/$1/tour"
 	mv perf.data "/share/$2.perf.data"
 }
 
