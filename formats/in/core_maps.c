@@ -148,7 +148,7 @@ static const char *keep_path(struct reader *reader, const char *listed)
 {
 	char path[PATH_MAX + sizeof(" (deleted)")] = "";
 
-	strncat(path, listed, sizeof(path) - 1);
+	memcpy(path, listed, strnlen(listed, sizeof(path) - 1));
 	maps_strip_deleted(path);
 	return strings_intern(&reader->strings, path);
 }
