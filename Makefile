@@ -26,6 +26,7 @@ CAPTURE_SOURCES := $(call sources,capture)
 UNIT_SOURCES := $(wildcard tests/unit/*_test.c)
 UNIT_SUPPORT := $(filter-out $(UNIT_SOURCES),$(wildcard tests/unit/*.c))
 UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(UNIT_SOURCES))
+TEST_TOOLS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/tools/*.c))
 ARCHIVES := $(BUILD)/objects/unwind.a $(BUILD)/objects/formats.a
 
 .DELETE_ON_ERROR:
@@ -88,7 +89,7 @@ BATS = BUILD=$(abspath $(BUILD)) bats --print-output-on-failure
 
 test: test-unit test-cli test-live ## run the tests; the live ones skip without root
 
-test-programs: all $(UNIT_TESTS)
+test-programs: all $(UNIT_TESTS) $(TEST_TOOLS)
 
 $(BUILD)/tests/unit/%: $(BUILD)/objects/tests/unit/%.o $(call objects,$(UNIT_SUPPORT)) $(ARCHIVES)
 	@mkdir -p $(@D)
@@ -101,7 +102,7 @@ $(BUILD)/tests/tools/%: $(BUILD)/objects/tests/tools/%.o $(ARCHIVES)
 test-unit: $(UNIT_TESTS)
 	@status=0; for test in $^; do $$test || status=1; done; exit $$status
 
-test-cli: offline $(BUILD)/tests/tools/symbolize
+test-cli: offline $(TEST_TOOLS)
 	$(BATS) tests/cli
 
 test-live: all
