@@ -13,7 +13,10 @@ bool frame_state_init(struct frame_state *state, const struct unspool_sample *sa
 	if (!arch)
 		return frame_state_fail(state, UNSPOOL_STOP_UNSUPPORTED_ABI);
 	state->arch = arch;
+	state->observer = NULL;
 	state->deferred = 0;
+	state->original = UINT64_MAX;
+	state->sp_is_guess = false;
 	state->load_bias = 0;
 	arch_decode_registers(arch, &sample->registers, &state->registers);
 	if (!(state->registers.known & BIT(arch->pc)))
@@ -60,23 +63,40 @@ static enum unspool_stop reason_for_absence(const struct memory *memory, uint64_
 						: UNSPOOL_STOP_MEMORY_MISSING;
 }
 
-bool frame_state_read(struct frame_state *state, uint64_t address, size_t size, uint64_t *value)
+/* Returns how many of the bytes are there. */
+static size_t copy_out(const struct memory *memory, uint64_t address, size_t size, uint64_t *value)
 {
+	size_t done = 0;
+
 	*value = 0;
-	for (size_t done = 0; done < size;) {
-		struct unspool_span span = memory_span_at(&state->memory, address + done);
+	while (done < size) {
+		struct unspool_span span = memory_span_at(memory, address + done);
 		uint64_t into = address + done - span.address;
 
 		if (!span.size)
-			return frame_state_fail(state,
-						reason_for_absence(&state->memory, address + done));
+			break;
 
 		size_t piece = MIN(size - done, span.size - into);
 
 		memcpy((uint8_t *)value + done, (const uint8_t *)span.data + into, piece);
 		done += piece;
 	}
-	return true;
+	return done;
+}
+
+bool memory_peek(const struct memory *memory, uint64_t address, uint64_t *word)
+{
+	return copy_out(memory, address, 8, word) == 8;
+}
+
+bool frame_state_read(struct frame_state *state, uint64_t address, size_t size, uint64_t *value)
+{
+	const struct walk_observer *observer = state->observer;
+	size_t done = copy_out(&state->memory, address, size, value);
+
+	if (observer && observer->read)
+		observer->read(observer->context, address, size, done == size ? value : NULL);
+	return done == size || frame_state_fail(state, reason_for_absence(&state->memory, address + done));
 }
 
 bool frame_state_register(struct frame_state *state, uint64_t number, uint64_t *value)
@@ -85,6 +105,8 @@ bool frame_state_register(struct frame_state *state, uint64_t number, uint64_t *
 		return frame_state_fail(state, UNSPOOL_STOP_BAD_RULE);
 	if (state->deferred & BIT(number))
 		return frame_state_read(state, state->registers.value[number], 8, value);
+	if (state->observer && state->observer->use && (state->original & BIT(number)))
+		state->observer->use(state->observer->context, (uint8_t)number);
 	*value = state->registers.value[number];
 	return true;
 }

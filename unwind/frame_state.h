@@ -12,7 +12,24 @@ struct memory {
 	bool cut;
 };
 
+struct frame_state;
+struct rule;
+struct trace_frame;
+
+/* Is told all that a walk does and depends on. Any of the functions may be NULL. */
+struct walk_observer {
+	void *context;
+	void (*frame)(void *context, const struct trace_frame *frame, const struct frame_state *state);
+	/* A rule or guess is about to be tried on the last frame. It is valid during the call. */
+	void (*rule)(void *context, const struct rule *rule);
+	/* value is NULL if the bytes are absent. */
+	void (*read)(void *context, uint64_t address, size_t size, const uint64_t *value);
+	/* One of the sample's own registers is used. The pc and SP always are. */
+	void (*use)(void *context, uint8_t number);
+};
+
 struct frame_state {
+	const struct walk_observer *observer; /* or NULL */
 	const struct arch *arch;
 	struct memory memory;
 	struct registers registers;
@@ -21,6 +38,8 @@ struct frame_state {
 	 * on first use, so that an absent word that nothing needs doesn't end the walk.
 	 */
 	uint64_t deferred;
+	uint64_t original; /* registers that no rule has changed yet */
+	bool sp_is_guess; /* after a frame record that need not be at its frame's top */
 	uint64_t address_mask;	   /* strips a return address of its signature */
 	uint64_t load_bias;	   /* of the frame's module */
 	enum unspool_stop failure; /* why the last call returned false */
@@ -35,6 +54,9 @@ bool frame_state_init(struct frame_state *state, const struct unspool_sample *sa
 
 /* The span that holds an address, at its true address; empty if there is none. */
 struct unspool_span memory_span_at(const struct memory *memory, uint64_t address);
+
+/* Reads a word without anything depending on it. */
+bool memory_peek(const struct memory *memory, uint64_t address, uint64_t *word);
 
 /* Reads 1 to 8 bytes. */
 bool frame_state_read(struct frame_state *state, uint64_t address, size_t size, uint64_t *value);

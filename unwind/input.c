@@ -121,7 +121,7 @@ static int unwind(struct unspool_input *input, struct process *process, struct u
 	if (!space)
 		return fail_memory(error);
 	input->frames.list.count = 0;
-	TRY(walk_sample(&input->rules, space, stack->sample, &input->trace, error));
+	TRY(walk_sample(&input->rules, space, stack->sample, NULL, &input->trace, error));
 	TRY(symbolize_kernel(named ? &input->kernel : NULL, stack->sample->kernel_chain,
 			     &input->frames, error));
 	TRY(symbolize_trace(&input->sites, space, &input->trace, &input->frames, error));

@@ -2,12 +2,13 @@
 #ifndef UNWIND_WALK_H
 #define UNWIND_WALK_H
 
+#include "unwind/frame_state.h"
 #include "unwind/rule_cache.h"
 #include "unwind/trace.h"
 
-/* Replaces the trace. Fails only if the machine does; a short stack is a result. */
+/* Replaces the trace. The observer may be NULL. Fails only if the machine does; a short stack is a result. */
 int walk_sample(struct rule_cache *cache, const struct space *space,
-		const struct unspool_sample *sample, struct trace *trace,
+		const struct unspool_sample *sample, const struct walk_observer *observer, struct trace *trace,
 		struct unspool_error *error);
 
 #endif

@@ -21,3 +21,9 @@ agree() {
 	agree program named 23
 	agree program stripped 23
 }
+
+@test "x86-64 code reads as its CFI says, with and without symbols" {
+	compile program threads.c -static
+	agree program named 23
+	agree program stripped 23
+}

@@ -66,6 +66,6 @@ struct decoder {
 	bool (*follows_call)(const struct code_window *code);
 };
 
-extern const struct decoder aarch64_decoder;
+extern const struct decoder x86_64_decoder, aarch64_decoder;
 
 #endif

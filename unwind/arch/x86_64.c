@@ -67,5 +67,6 @@ const struct arch arch_x86_64 = {
 		    .clone3 = 435,
 		    .exit = 60,
 		    .exit_group = 231},
+	.decoder = &x86_64_decoder,
 	.is_32_bit = is_32_bit,
 };

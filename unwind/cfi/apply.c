@@ -41,6 +41,7 @@ static void set_register(struct frame_state *state, uint8_t number, uint64_t val
 {
 	state->registers.value[number] = value;
 	state->registers.known |= BIT(number);
+	state->original &= ~BIT(number);
 	state->deferred = (state->deferred & ~BIT(number)) | (uint64_t)deferred << number;
 }
 
@@ -67,6 +68,23 @@ static bool restore_registers(const struct rule *rule, struct frame_state *state
 	return true;
 }
 
+/* Where SP is in doubt, a function that saves the frame pointer has also pointed it at that slot. */
+static bool find_cfa(const struct rule *rule, struct frame_state *state, uint64_t *cfa)
+{
+	const struct arch *arch = state->arch;
+	bool in_doubt = state->sp_is_guess && rule->cfa.kind == LOCATION_IS_REGISTER && rule->cfa.source == arch->sp && rule->method != UNSPOOL_METHOD_SCAN;
+
+	for (size_t i = 0; in_doubt && i < rule->count; i++) {
+		if (rule->changes[i].target == arch->fp && rule->changes[i].kind == LOCATION_AT_CFA) {
+			if (!frame_state_register(state, arch->fp, cfa))
+				return false;
+			*cfa -= (uint64_t)rule->changes[i].offset;
+			return true;
+		}
+	}
+	return evaluate(&rule->cfa, state, NULL, cfa);
+}
+
 bool rule_apply(const struct rule *rule, struct frame_state *state)
 {
 	const struct arch *arch = state->arch;
@@ -75,7 +93,7 @@ bool rule_apply(const struct rule *rule, struct frame_state *state)
 
 	if (!(state->registers.known & BIT(arch->sp)))
 		return frame_state_fail(state, UNSPOOL_STOP_MEMORY_MISSING);
-	if (!evaluate(&rule->cfa, state, NULL, &cfa))
+	if (!find_cfa(rule, state, &cfa))
 		return false;
 	set_register(&caller, arch->sp, cfa, false);
 	if (!restore_registers(rule, state, cfa, &caller))
@@ -89,6 +107,7 @@ bool rule_apply(const struct rule *rule, struct frame_state *state)
 		caller.registers.known &= ~BIT(arch->link);
 	set_register(&caller, arch->pc, pc & state->address_mask, false);
 	set_register(&caller, arch->sp, sp, false);
+	caller.sp_is_guess = arch->link != NO_REGISTER && (rule->method == UNSPOOL_METHOD_FRAME_POINTER || rule->method == UNSPOOL_METHOD_SCAN);
 	*state = caller;
 	return true;
 }

@@ -26,6 +26,16 @@ struct location {
 	};
 };
 
+static inline struct location from_register(uint8_t source, int64_t offset)
+{
+	return (struct location){.kind = LOCATION_IS_REGISTER, .source = source, .offset = offset};
+}
+
+static inline struct location at_cfa(int64_t offset)
+{
+	return (struct location){.kind = LOCATION_AT_CFA, .offset = offset};
+}
+
 /* A rule being worked out. All zeroes leaves every register the same, and has no CFA yet. */
 struct row {
 	struct location cfa; /* IS_REGISTER or IS_EXPRESSION */
@@ -53,11 +63,25 @@ struct rule {
 const struct rule *rule_from_row(struct arena *arena, const struct row *row,
 				 enum unspool_method method);
 
+union rule_storage {
+	struct rule rule;
+	uint8_t room[sizeof(struct rule) + REGISTER_COUNT * sizeof(struct location)];
+};
+
+/* The same, for a rule that isn't kept. */
+const struct rule *rule_from_row_in(union rule_storage *storage, const struct row *row, enum unspool_method method);
+
 /* A constant rule that ends the walk. */
 const struct rule *rule_ending(enum unspool_stop stop);
 
 /* The state on entry to a function: the call has been made, and nothing else. */
 void row_at_entry(const struct arch *arch, struct row *row);
+
+/* The state where the frame pointer points at the caller's and the return address. */
+void row_at_frame_record(const struct arch *arch, struct row *row);
+
+/* The state where all that is known is a return address at an offset from SP. */
+void row_above_return_address(const struct arch *arch, int64_t offset, struct row *row);
 
 /* The state in a signal trampoline, where the kernel has saved every register. */
 void row_in_trampoline(const struct arch *arch, struct row *row);

@@ -4,6 +4,7 @@
 enum {
 	OPTION_NO_INLINE = 0x200,
 	OPTION_NO_SYMBOLS,
+	OPTION_SCAN,
 };
 
 struct unwind_command {
@@ -18,6 +19,7 @@ static const struct argp_option options[] = {
 	{"output", 'o', "FILE", 0, "Write to FILE instead of standard output", 0},
 	{"no-inline", OPTION_NO_INLINE, NULL, 0, "Give one frame for each real frame", 0},
 	{"no-symbols", OPTION_NO_SYMBOLS, NULL, 0, "Give addresses only", 0},
+	{"scan", OPTION_SCAN, NULL, 0, "Where all else fails, search the stack for return addresses", 0},
 	{0},
 };
 
@@ -39,6 +41,9 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
 		return 0;
 	case OPTION_NO_INLINE:
 		command->inputs.options.flags |= UNSPOOL_NO_INLINE;
+		return 0;
+	case OPTION_SCAN:
+		command->inputs.options.flags |= UNSPOOL_SCAN;
 		return 0;
 	case OPTION_NO_SYMBOLS:
 		command->inputs.options.flags |= UNSPOOL_NO_SYMBOLS;

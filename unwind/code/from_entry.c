@@ -79,6 +79,7 @@ struct guess {
 	struct table dead_ends; /* the return addresses of calls that don't return */
 	struct table claimed;	/* instructions of the functions tried so far */
 	unsigned retries;
+	bool in_switch; /* the last function tried has cases that no path leads to */
 };
 
 enum trial {
@@ -116,6 +117,7 @@ static enum trial try_entry(struct guess *guess, uint64_t entry, struct machine 
 	CLEANUP(paths_free) struct paths paths;
 	struct code *code = guess->code;
 	enum trial outcome = TRIAL_ELSEWHERE;
+	bool proven = false, switches = false;
 
 	start_at_entry(&paths, code, entry);
 	while (next_within(&paths, entry, guess->high)) {
@@ -133,7 +135,13 @@ static enum trial try_entry(struct guess *guess, uint64_t entry, struct machine 
 		} else if (arrived(&paths, guess->place, machine)) {
 			outcome = TRIAL_ARRIVED;
 		}
+		proven |= paths.instruction.flow == FLOW_RETURN || paths.instruction.flow == FLOW_CALL;
+		switches |= paths.instruction.flow == FLOW_COMPUTED && depth(&paths.machine, code->arch, 1) > 0;
 	}
+	/* A case that neither calls nor returns looks like a function with no frame. */
+	if (guess->in_switch && !proven)
+		return TRIAL_ELSEWHERE;
+	guess->in_switch = switches;
 	table_for_each (slot, &paths.visited)
 		code->failed |= !table_put_number(&guess->claimed, slot->key, 1);
 	return outcome;

@@ -133,16 +133,6 @@ bool machine_run(struct machine *machine, const struct arch *arch,
 	return instruction->flow != FLOW_SYSCALL || run_syscall(machine, &arch->syscall);
 }
 
-static struct location from_register(uint8_t source, int64_t offset)
-{
-	return (struct location){.kind = LOCATION_IS_REGISTER, .source = source, .offset = offset};
-}
-
-static struct location at_cfa(int64_t offset)
-{
-	return (struct location){.kind = LOCATION_AT_CFA, .offset = offset};
-}
-
 /* Where the start's frame has what will be in register `number` on return. */
 static struct location source_of(struct value value, uint8_t number, const struct location *cfa)
 {

@@ -33,6 +33,22 @@ static int find_fde(struct module *module, uint64_t address, const struct frame_
 	return 0;
 }
 
+/*
+ * The aarch64 PLT pushes the link register before it jumps to the resolver, and glibc's CFI puts the
+ * CFA below that push. No frame can hold its return address above its own top.
+ */
+static void cover_return_address(struct row *row)
+{
+	const struct location *saved = &row->registers[row->return_column];
+
+	if (row->is_signal_frame || row->cfa.kind != LOCATION_IS_REGISTER || saved->kind != LOCATION_AT_CFA || saved->offset != 8)
+		return;
+	row->cfa.offset = (int64_t)((uint64_t)row->cfa.offset + 16);
+	for (size_t i = 0; i < REGISTER_COUNT; i++)
+		if (row->registers[i].kind == LOCATION_AT_CFA)
+			row->registers[i].offset = (int64_t)((uint64_t)row->registers[i].offset - 16);
+}
+
 /* NULL if memory ran out. */
 static const struct rule *rule_from_fde(struct module *module, const struct frame_table *table,
 					const struct fde *fde, struct place place)
@@ -41,6 +57,8 @@ static const struct rule *rule_from_fde(struct module *module, const struct fram
 
 	if (!cfi_row_at(table, fde, place_instruction(place), &row))
 		return rule_ending(UNSPOOL_STOP_BAD_RULE);
+	if (module->arch->link != NO_REGISTER)
+		cover_return_address(&row);
 
 	bool corrected = place.exact &&
 			 row.registers[row.return_column].kind != LOCATION_UNDEFINED &&
@@ -60,8 +78,8 @@ static int work_out(struct module *module, struct place place, const struct rule
 
 	TRY(find_fde(module, place_instruction(place), &table, &fde, error));
 	module->code.failed = false;
-	/* Before CFI, which some kernels give their trampoline but for two registers only. */
-	if (code_is_trampoline(&module->code, place)) {
+	/* Some kernels give their trampoline CFI for two registers only. */
+	if ((!table || fde.is_signal_frame || place.address == fde.end) && code_is_trampoline(&module->code, place)) {
 		row_in_trampoline(module->arch, &row);
 		*rule = rule_from_row(&module->rules.arena, &row, UNSPOOL_METHOD_SIGNAL);
 	} else if (table) {

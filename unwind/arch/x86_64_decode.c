@@ -1,0 +1,287 @@
+/* x86-64, through Capstone. */
+#include "unwind/arch/arch.h"
+
+#include <capstone/capstone.h>
+#include <pthread.h>
+
+enum { RBP = 6, RSP = 7, GENERAL_COUNT = 16 };
+
+#define LONGEST_INSTRUCTION 15
+
+struct disassembler {
+	csh handle;
+	cs_insn *decoded;
+};
+
+/* By DWARF number: the 64-, 32-, 16- and 8-bit names. */
+static const x86_reg names[GENERAL_COUNT][5] = {
+	{X86_REG_RAX, X86_REG_EAX, X86_REG_AX, X86_REG_AL, X86_REG_AH},
+	{X86_REG_RDX, X86_REG_EDX, X86_REG_DX, X86_REG_DL, X86_REG_DH},
+	{X86_REG_RCX, X86_REG_ECX, X86_REG_CX, X86_REG_CL, X86_REG_CH},
+	{X86_REG_RBX, X86_REG_EBX, X86_REG_BX, X86_REG_BL, X86_REG_BH},
+	{X86_REG_RSI, X86_REG_ESI, X86_REG_SI, X86_REG_SIL},
+	{X86_REG_RDI, X86_REG_EDI, X86_REG_DI, X86_REG_DIL},
+	{X86_REG_RBP, X86_REG_EBP, X86_REG_BP, X86_REG_BPL},
+	{X86_REG_RSP, X86_REG_ESP, X86_REG_SP, X86_REG_SPL},
+	{X86_REG_R8, X86_REG_R8D, X86_REG_R8W, X86_REG_R8B},
+	{X86_REG_R9, X86_REG_R9D, X86_REG_R9W, X86_REG_R9B},
+	{X86_REG_R10, X86_REG_R10D, X86_REG_R10W, X86_REG_R10B},
+	{X86_REG_R11, X86_REG_R11D, X86_REG_R11W, X86_REG_R11B},
+	{X86_REG_R12, X86_REG_R12D, X86_REG_R12W, X86_REG_R12B},
+	{X86_REG_R13, X86_REG_R13D, X86_REG_R13W, X86_REG_R13B},
+	{X86_REG_R14, X86_REG_R14D, X86_REG_R14W, X86_REG_R14B},
+	{X86_REG_R15, X86_REG_R15D, X86_REG_R15W, X86_REG_R15B},
+};
+
+/* The general register that `name` is one of the first `widths` names of, or NO_REGISTER. */
+static uint8_t number_of(unsigned name, size_t widths)
+{
+	for (uint8_t number = 0; name != X86_REG_INVALID && number < GENERAL_COUNT; number++)
+		for (size_t i = 0; i < widths; i++)
+			if (names[number][i] == name)
+				return number;
+	return NO_REGISTER;
+}
+
+static uint8_t whole_register(const cs_x86_op *operand)
+{
+	return operand->type == X86_OP_REG ? number_of(operand->reg, 1) : NO_REGISTER;
+}
+
+/* The base of an operand that is just register + displacement, or NO_REGISTER. */
+static uint8_t plain_base(const cs_x86_op *operand)
+{
+	bool plain = operand->type == X86_OP_MEM && operand->mem.index == X86_REG_INVALID && operand->mem.segment == X86_REG_INVALID;
+
+	return plain ? number_of(operand->mem.base, 1) : NO_REGISTER;
+}
+
+static bool is_small(const cs_x86_op *operand)
+{
+	return operand->type == X86_OP_IMM && operand->imm > INT32_MIN && operand->imm <= INT32_MAX;
+}
+
+static bool add_move(const cs_x86_op *to, const cs_x86_op *from, struct instruction *instruction)
+{
+	uint8_t target = whole_register(to), source = whole_register(from);
+
+	if (target != NO_REGISTER && source != NO_REGISTER)
+		instruction_add(instruction, EFFECT_ADD, target, source, 0);
+	else if (target != NO_REGISTER && plain_base(from) != NO_REGISTER)
+		instruction_add(instruction, EFFECT_LOAD, target, plain_base(from), (int32_t)from->mem.disp);
+	else if (source != NO_REGISTER && plain_base(to) != NO_REGISTER)
+		instruction_add(instruction, EFFECT_STORE, source, plain_base(to), (int32_t)to->mem.disp);
+	/* AL too: constants serve only to know a system call, and musl sets its number so. */
+	else if (to->type == X86_OP_REG && is_small(from) && (number_of(to->reg, 2) != NO_REGISTER || to->reg == X86_REG_AL))
+		instruction_add(instruction, EFFECT_CONSTANT, number_of(to->reg, 4), 0, (int32_t)from->imm);
+	return instruction->effect_count;
+}
+
+static bool add_arithmetic(unsigned id, const cs_x86_op *to, const cs_x86_op *from, struct instruction *instruction)
+{
+	uint8_t target = whole_register(to);
+	int32_t sign = id == X86_INS_SUB ? -1 : 1;
+
+	if (id == X86_INS_XOR) {
+		if (to->type == X86_OP_REG && from->type == X86_OP_REG && to->reg == from->reg && number_of(to->reg, 2) != NO_REGISTER)
+			instruction_add(instruction, EFFECT_CONSTANT, number_of(to->reg, 2), 0, 0);
+	} else if (target != NO_REGISTER && id == X86_INS_LEA && plain_base(from) != NO_REGISTER) {
+		instruction_add(instruction, EFFECT_ADD, target, plain_base(from), (int32_t)from->mem.disp);
+	} else if (target != NO_REGISTER && is_small(from)) {
+		instruction_add(instruction, EFFECT_ADD, target, target, sign * (int32_t)from->imm);
+	}
+	return instruction->effect_count;
+}
+
+static void add_push(uint8_t number, struct instruction *instruction)
+{
+	if (number != NO_REGISTER)
+		instruction_add(instruction, EFFECT_STORE, number, RSP, -8);
+	instruction_add(instruction, EFFECT_ADD, RSP, RSP, -8);
+}
+
+static void add_pop(uint8_t number, struct instruction *instruction)
+{
+	if (number != NO_REGISTER)
+		instruction_add(instruction, EFFECT_LOAD, number, RSP, 0);
+	if (number != RSP)
+		instruction_add(instruction, EFFECT_ADD, RSP, RSP, 8);
+}
+
+/* Returns whether the instruction is one whose every effect is now described. */
+static bool add_effects(const cs_insn *decoded, struct instruction *instruction)
+{
+	const cs_x86_op *operands = decoded->detail->x86.operands;
+
+	switch (decoded->id) {
+	case X86_INS_PUSH:
+	case X86_INS_PUSHFQ:
+		add_push(decoded->id == X86_INS_PUSH ? whole_register(operands) : NO_REGISTER, instruction);
+		return true;
+	case X86_INS_POP:
+	case X86_INS_POPFQ:
+		add_pop(decoded->id == X86_INS_POP ? whole_register(operands) : NO_REGISTER, instruction);
+		return true;
+	case X86_INS_LEAVE:
+		instruction_add(instruction, EFFECT_ADD, RSP, RBP, 0);
+		add_pop(RBP, instruction);
+		return true;
+	case X86_INS_MOV:
+		return add_move(operands, operands + 1, instruction);
+	case X86_INS_ADD:
+	case X86_INS_SUB:
+	case X86_INS_LEA:
+	case X86_INS_XOR:
+		return add_arithmetic(decoded->id, operands, operands + 1, instruction);
+	default:
+		return false;
+	}
+}
+
+static void add_clobbers(const struct disassembler *disassembler, struct instruction *instruction)
+{
+	cs_regs read, written;
+	uint8_t read_count, count = 0;
+
+	/* Capstone takes this one to write its first operand. */
+	if (disassembler->decoded->id != X86_INS_TEST)
+		cs_regs_access(disassembler->handle, disassembler->decoded, read, &read_count, written, &count);
+	for (uint8_t i = 0; i < count; i++) {
+		uint8_t number = number_of(written[i], ARRAY_SIZE(names[0]));
+
+		instruction->clobbers |= number == NO_REGISTER ? 0 : BIT(number);
+	}
+}
+
+static void decode_jump(const cs_x86_op *operand, const struct code_window *code, struct instruction *instruction)
+{
+	if (operand->type != X86_OP_MEM || operand->mem.base != X86_REG_RIP) {
+		instruction->flow = operand->type == X86_OP_IMM ? FLOW_JUMP : FLOW_COMPUTED;
+		return;
+	}
+	/* Through the GOT. After `push GOT+8`, to the resolver, which pops that and the slot's number. */
+	if (code->at - code->start >= 6 && memcmp(code->at - 6, "\xff\x35", 2) == 0)
+		instruction_add(instruction, EFFECT_ADD, RSP, RSP, 16);
+	instruction->flow = FLOW_RETURN;
+}
+
+static enum flow flow_of(const struct disassembler *disassembler)
+{
+	switch (disassembler->decoded->id) {
+	case X86_INS_RET:
+		return FLOW_RETURN;
+	case X86_INS_CALL:
+		return FLOW_CALL;
+	case X86_INS_JMP:
+		return FLOW_JUMP;
+	case X86_INS_SYSCALL:
+		return FLOW_SYSCALL;
+	case X86_INS_NOP:
+		return FLOW_PADDING;
+	case X86_INS_INT3:
+	case X86_INS_HLT:
+	case X86_INS_UD2:
+	case X86_INS_LJMP:
+	case X86_INS_RETF:
+	case X86_INS_RETFQ:
+	case X86_INS_IRETQ:
+		return FLOW_STOP;
+	default:
+		return cs_insn_group(disassembler->handle, disassembler->decoded, X86_GRP_BRANCH_RELATIVE) ? FLOW_BRANCH : FLOW_NEXT;
+	}
+}
+
+/* The size of a ModRM byte with the SIB byte and displacement that it calls for. */
+static size_t operand_size(uint8_t modrm, uint8_t sib)
+{
+	unsigned mode = modrm >> 6, has_sib = mode != 3 && (modrm & 7) == 4;
+
+	if (mode == 0)
+		return 1 + has_sib + (((has_sib ? sib : modrm) & 7) == 5 ? 4 : 0);
+	return 1 + has_sib + (mode == 1 ? 1 : mode == 2 ? 4 : 0);
+}
+
+/* Capstone 4 lacks much of AVX-512. None of it touches the stack, so its length is enough. */
+static size_t vector_instruction_size(const uint8_t *bytes)
+{
+	size_t prefix = bytes[0] == 0x62 ? 4 : bytes[0] == 0xc4 ? 3 : bytes[0] == 0xc5 ? 2 : 0;
+	unsigned map = prefix == 2 ? 1 : bytes[1] & 7, opcode = bytes[prefix];
+	bool has_immediate = map == 3 || (map == 1 && ((opcode & 0xfc) == 0x70 || opcode == 0xc2 || (opcode >= 0xc4 && opcode <= 0xc6)));
+
+	return prefix ? prefix + 1 + operand_size(bytes[prefix + 1], bytes[prefix + 2]) + has_immediate : 0;
+}
+
+static void decode(void *state, const struct code_window *code, struct instruction *instruction)
+{
+	struct disassembler *disassembler = state;
+	const cs_insn *decoded = disassembler->decoded;
+	uint8_t padded[LONGEST_INSTRUCTION] = {0};
+	const uint8_t *bytes = padded;
+	size_t size = MIN(sizeof(padded), (size_t)(code->end - code->at));
+	uint64_t address = code->address;
+
+	memcpy(padded, code->at, size);
+	if (!cs_disasm_iter(disassembler->handle, &bytes, &size, &address, disassembler->decoded)) {
+		instruction->size = (uint8_t)vector_instruction_size(padded);
+		instruction->flow = instruction->size ? FLOW_NEXT : FLOW_STOP;
+		return;
+	}
+
+	const cs_x86_op *operand = decoded->detail->x86.operands;
+
+	instruction->size = (uint8_t)decoded->size;
+	instruction->flow = flow_of(disassembler);
+	if (decoded->detail->x86.op_count && operand->type == X86_OP_IMM)
+		instruction->target = (uint64_t)operand->imm;
+	if (instruction->flow == FLOW_JUMP)
+		decode_jump(operand, code, instruction);
+	else if (instruction->flow == FLOW_NEXT && !add_effects(decoded, instruction))
+		add_clobbers(disassembler, instruction);
+}
+
+static bool follows_call(const struct code_window *code)
+{
+	for (ptrdiff_t size = 2; size <= 7 && size <= code->at - code->start; size++) {
+		const uint8_t *call = code->at - size;
+
+		if (size == 5 && call[0] == 0xe8)
+			return true;
+		if (call[0] == 0xff && (call[1] & 0x38) == 0x10 && 1 + operand_size(call[1], size > 2 ? call[2] : 0) == (size_t)size)
+			return true;
+	}
+	return false;
+}
+
+static void close_disassembler(void *state)
+{
+	struct disassembler *disassembler = state;
+
+	if (disassembler->decoded)
+		cs_free(disassembler->decoded, 1);
+	if (disassembler->handle)
+		cs_close(&disassembler->handle);
+	free(disassembler);
+}
+
+static void *open_disassembler(void)
+{
+	/* Capstone 4 sorts a global table when it first decodes. */
+	static pthread_mutex_t first_use = PTHREAD_MUTEX_INITIALIZER;
+	static const uint8_t addition[] = {0x48, 0x01, 0xd8};
+	struct disassembler *disassembler = calloc(1, sizeof(*disassembler));
+
+	if (!disassembler)
+		return NULL;
+	pthread_mutex_lock(&first_use);
+	if (cs_open(CS_ARCH_X86, CS_MODE_64, &disassembler->handle) == CS_ERR_OK && cs_option(disassembler->handle, CS_OPT_DETAIL, CS_OPT_ON) == CS_ERR_OK)
+		disassembler->decoded = cs_malloc(disassembler->handle);
+	if (disassembler->decoded)
+		decode(disassembler, &(struct code_window){addition, addition, addition + sizeof(addition), 0}, &(struct instruction){0});
+	pthread_mutex_unlock(&first_use);
+	if (disassembler->decoded)
+		return disassembler;
+	close_disassembler(disassembler);
+	return NULL;
+}
+
+const struct decoder x86_64_decoder = {.open = open_disassembler, .close = close_disassembler, .decode = decode, .follows_call = follows_call};

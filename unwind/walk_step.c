@@ -1,0 +1,226 @@
+#include "unwind/walk_step.h"
+
+#include "unwind/cfi/apply.h"
+#include "unwind/code/code_rules.h"
+
+/* How often a stack may lead to a lower address, as it does at signal frames and stack switches. */
+#define SWITCH_LIMIT 64
+#define SCAN_LIMIT (64 * KIB)
+/* Nothing is mapped below vm.mmap_min_addr. */
+#define NULL_PAGES (64 * KIB)
+
+/* The step functions return 1 and move the state on, or 0 with a reason in it, or an error. */
+
+static int stop(struct walk *walk, enum unspool_stop reason)
+{
+	return frame_state_fail(&walk->state, reason);
+}
+
+static uint64_t stack_pointer(const struct frame_state *state)
+{
+	return state->registers.value[state->arch->sp];
+}
+
+static uint64_t program_counter(const struct frame_state *state)
+{
+	return state->registers.value[state->arch->pc];
+}
+
+/* Returns 1 if there is code at the address, and nothing shows that it isn't just after a call. */
+static int is_return_address(const struct walk *walk, uint64_t address, bool needs_file)
+{
+	struct whereabouts where;
+
+	TRY(space_locate(walk->space, (struct place){address, false}, &where, walk->error));
+	if (where.module)
+		return code_may_be_returned_to(&where.module->code, where.place.address);
+	return needs_file ? where.finding != NULL : where.region != NULL;
+}
+
+/* A frame with no stack of its own, or a move to another stack, is fine now and then. */
+static bool made_progress(struct walk *walk, const struct frame_state *caller, bool exact)
+{
+	uint64_t from = stack_pointer(&walk->state), to = stack_pointer(caller);
+
+	if (to > from)
+		return true;
+	if (to == from && (!exact || program_counter(caller) == program_counter(&walk->state)))
+		return false;
+	return ++walk->switches <= SWITCH_LIMIT;
+}
+
+/*
+ * Start-up code that clears the link register and jumps leaves a null return address. Zeroed memory
+ * looks the same, so it counts only directly under the program's argument count.
+ */
+static bool is_at_arguments(struct frame_state *state)
+{
+	uint64_t fp, count;
+
+	return state->arch->link != NO_REGISTER && frame_state_register(state, state->arch->fp, &fp) && fp == 0 &&
+	       frame_state_read(state, stack_pointer(state), 8, &count) && count - 1 < MIB;
+}
+
+static int step_by_rule(struct walk *walk, const struct rule *rule, bool exact)
+{
+	struct frame_state caller = walk->state;
+	uint64_t result;
+
+	if (rule->ends)
+		return stop(walk, rule->stop);
+	if (rule->forks && frame_state_register(&caller, caller.arch->syscall.result, &result) && result == 0)
+		return stop(walk, UNSPOOL_STOP_ROOT);
+	if (!rule_apply(rule, &caller))
+		return stop(walk, caller.failure);
+	if (!program_counter(&caller) && rule->method != UNSPOOL_METHOD_SIGNAL)
+		return stop(walk, is_at_arguments(&caller) ? UNSPOOL_STOP_ROOT : UNSPOOL_STOP_BAD_RULE);
+	/* What the compiler didn't write is checked against where it leads. */
+	if (rule->method == UNSPOOL_METHOD_CODE || rule->method == UNSPOOL_METHOD_FRAME_POINTER) {
+		int plausible = is_return_address(walk, program_counter(&caller), false);
+
+		if (plausible <= 0)
+			return plausible ?: stop(walk, UNSPOOL_STOP_NO_RULE);
+	}
+	if (!made_progress(walk, &caller, exact))
+		return stop(walk, UNSPOOL_STOP_NO_PROGRESS);
+	walk->state = caller;
+	return 1;
+}
+
+static void observe_rule(const struct walk *walk, const struct rule *rule)
+{
+	const struct walk_observer *observer = walk->state.observer;
+
+	if (observer && observer->rule)
+		observer->rule(observer->context, rule);
+}
+
+static int step_by_row(struct walk *walk, const struct row *row, enum unspool_method method, bool exact)
+{
+	union rule_storage storage;
+	const struct rule *rule = rule_from_row_in(&storage, row, method);
+
+	observe_rule(walk, rule);
+	return step_by_rule(walk, rule, exact);
+}
+
+static int step_by_frame_pointer(struct walk *walk, bool exact)
+{
+	struct frame_state *state = &walk->state;
+	enum unspool_stop before = state->failure;
+	uint64_t fp;
+	struct row row;
+
+	if (!frame_state_register(state, state->arch->fp, &fp) || fp % 8 || fp < NULL_PAGES)
+		return stop(walk, state->failure == UNSPOOL_STOP_STACK_CUT ? state->failure : before);
+	/* Just below SP is the dead part of this stack; far below may be another stack. */
+	if (stack_pointer(state) - fp - 1 < 4 * KIB)
+		return stop(walk, before);
+	row_at_frame_record(state->arch, &row);
+
+	int status = step_by_row(walk, &row, UNSPOOL_METHOD_FRAME_POINTER, exact);
+
+	/* A register that wasn't a frame pointer after all says nothing about the dump. */
+	if (status == 0 && (state->failure != UNSPOOL_STOP_STACK_CUT || fp - stack_pointer(state) > 8 * MIB))
+		return stop(walk, before);
+	return status;
+}
+
+static int step_by_scanning(struct walk *walk)
+{
+	struct frame_state *state = &walk->state;
+	enum unspool_stop before = state->failure;
+	uint64_t sp = stack_pointer(state), word;
+	struct row row;
+
+	for (int64_t offset = 0; offset < (int64_t)SCAN_LIMIT; offset += 8) {
+		if (!memory_peek(&state->memory, sp + (uint64_t)offset, &word))
+			continue;
+
+		int found = is_return_address(walk, word & state->address_mask, true);
+
+		TRY(found);
+		if (found) {
+			row_above_return_address(state->arch, offset, &row);
+			return step_by_row(walk, &row, UNSPOOL_METHOD_SCAN, false) ?: stop(walk, before);
+		}
+	}
+	return 0;
+}
+
+/* A call through a bad pointer faults before the callee has run at all. */
+static bool is_wild_call(const struct walk *walk, const struct trace_frame *frame)
+{
+	bool faulted = walk->sample->signal || frame->method == UNSPOOL_METHOD_SIGNAL;
+
+	return frame->exact && (frame->pc < NULL_PAGES || faulted) && !space_region(walk->space, frame->pc);
+}
+
+/* Tries the frame's rule and then the guesses in turn, and sets *method to the one that worked. */
+static int step(struct walk *walk, const struct rule *rule, const struct trace_frame *frame, enum unspool_method *method)
+{
+	const enum unspool_stop *reason = &walk->state.failure;
+	struct row row;
+	int status;
+
+	observe_rule(walk, rule);
+	*method = rule->method;
+	status = step_by_rule(walk, rule, frame->exact);
+	if (status || *reason == UNSPOOL_STOP_ROOT)
+		return status;
+	if (is_wild_call(walk, frame)) {
+		*method = UNSPOOL_METHOD_CODE;
+		row_at_entry(walk->state.arch, &row);
+		status = step_by_row(walk, &row, *method, true) ?: stop(walk, UNSPOOL_STOP_MODULE_MISSING);
+	} else if (*reason == UNSPOOL_STOP_NO_RULE || (rule->method == UNSPOOL_METHOD_CODE && *reason == UNSPOOL_STOP_BAD_RULE)) {
+		*method = UNSPOOL_METHOD_FRAME_POINTER;
+		status = step_by_frame_pointer(walk, frame->exact);
+	}
+	if (status || !(walk->space->owner->session->flags & UNSPOOL_SCAN) || *reason == UNSPOOL_STOP_STACK_CUT)
+		return status;
+	*method = UNSPOOL_METHOD_SCAN;
+	return step_by_scanning(walk);
+}
+
+static int enter_frame(struct walk *walk, struct trace_frame frame, const struct rule **rule)
+{
+	const struct walk_observer *observer = walk->state.observer;
+	struct place pc = {frame.pc, frame.exact};
+	const struct cached_rule *cached = rule_cache_get(walk->cache, walk->state.arch, walk->space, pc, walk->error);
+	struct whereabouts where;
+
+	if (!cached)
+		return walk->error->status;
+	*rule = cached->rule;
+	if (cached->shortcut == SHORTCUT_NONE) {
+		TRY(space_locate(walk->space, pc, &where, walk->error));
+		walk->state.load_bias = pc.address - where.place.address;
+	}
+	/* A trampoline is returned to, but was never called. */
+	frame.exact |= cached->method == UNSPOOL_METHOD_SIGNAL;
+	if (!vector_push(&walk->trace->frames, frame))
+		return fail_memory(walk->error);
+	if (observer && observer->frame)
+		observer->frame(observer->context, &frame, &walk->state);
+	return 0;
+}
+
+int walk_carefully(struct walk *walk)
+{
+	struct trace_frame frame = walk_first_frame(&walk->state);
+	enum unspool_method method = UNSPOOL_METHOD_REGS;
+	const struct rule *rule = NULL;
+	int status;
+
+	walk->trace->frames.count = 0;
+	do {
+		TRY(enter_frame(walk, frame, &rule));
+		if (walk->trace->frames.count == TRACE_DEPTH_LIMIT)
+			status = stop(walk, UNSPOOL_STOP_DEPTH_LIMIT);
+		else
+			status = step(walk, rule, &frame, &method);
+		frame = (struct trace_frame){program_counter(&walk->state), method, method == UNSPOOL_METHOD_SIGNAL};
+	} while (status > 0);
+	walk->trace->stop = walk->state.failure;
+	return status;
+}
