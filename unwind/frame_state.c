@@ -96,7 +96,8 @@ bool frame_state_read(struct frame_state *state, uint64_t address, size_t size, 
 
 	if (observer && observer->read)
 		observer->read(observer->context, address, size, done == size ? value : NULL);
-	return done == size || frame_state_fail(state, reason_for_absence(&state->memory, address + done));
+	return done == size ||
+	       frame_state_fail(state, reason_for_absence(&state->memory, address + done));
 }
 
 bool frame_state_register(struct frame_state *state, uint64_t number, uint64_t *value)

@@ -19,7 +19,8 @@ struct trace_frame;
 /* Is told all that a walk does and depends on. Any of the functions may be NULL. */
 struct walk_observer {
 	void *context;
-	void (*frame)(void *context, const struct trace_frame *frame, const struct frame_state *state);
+	void (*frame)(void *context, const struct trace_frame *frame,
+		      const struct frame_state *state);
 	/* A rule or guess is about to be tried on the last frame. It is valid during the call. */
 	void (*rule)(void *context, const struct rule *rule);
 	/* value is NULL if the bytes are absent. */
@@ -38,8 +39,8 @@ struct frame_state {
 	 * on first use, so that an absent word that nothing needs doesn't end the walk.
 	 */
 	uint64_t deferred;
-	uint64_t original; /* registers that no rule has changed yet */
-	bool sp_is_guess; /* after a frame record that need not be at its frame's top */
+	uint64_t original;	   /* registers that no rule has changed yet */
+	bool sp_is_guess;	   /* after a frame record that need not be at its frame's top */
 	uint64_t address_mask;	   /* strips a return address of its signature */
 	uint64_t load_bias;	   /* of the frame's module */
 	enum unspool_stop failure; /* why the last call returned false */

@@ -31,7 +31,7 @@ static enum shortcut find_shortcut(const struct arch *arch, struct cached_rule *
 	uint8_t usual_column = arch->link == NO_REGISTER ? arch->pc : arch->link;
 
 	slot->cfa_offset = (int32_t)rule->cfa.offset;
-	if (rule->ends ||  rule->method != UNSPOOL_METHOD_CFI ||
+	if (rule->ends || rule->method != UNSPOOL_METHOD_CFI ||
 	    rule->return_column != usual_column || rule->cfa.kind != LOCATION_IS_REGISTER ||
 	    rule->cfa.offset != slot->cfa_offset)
 		return SHORTCUT_NONE;

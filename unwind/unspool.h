@@ -29,7 +29,7 @@ enum unspool_flags {
 	UNSPOOL_NO_LINES = 1 << 1,
 	UNSPOOL_NO_SYMBOLS = 1 << 2,
 	UNSPOOL_NO_FRAMES = 1 << 3, /* yield samples without unwinding them */
-	UNSPOOL_SCAN = 1 << 4, /* as a last resort, search the stack for return addresses */
+	UNSPOOL_SCAN = 1 << 4,	    /* as a last resort, search the stack for return addresses */
 };
 
 /* Set `size` to sizeof(struct unspool_options). Zero is the default of every other field. */

@@ -96,9 +96,11 @@ static int copy_chain(struct walk *walk, const struct arch *arch, struct unspool
 }
 
 int walk_sample(struct rule_cache *cache, const struct space *space,
-		const struct unspool_sample *sample, const struct walk_observer *observer, struct trace *trace, struct unspool_error *error)
+		const struct unspool_sample *sample, const struct walk_observer *observer,
+		struct trace *trace, struct unspool_error *error)
 {
-	struct walk walk = {.cache = cache, .space = space, .sample = sample, .trace = trace, .error = error};
+	struct walk walk = {
+		.cache = cache, .space = space, .sample = sample, .trace = trace, .error = error};
 
 	trace->frames.count = 0;
 	if (sample->user_chain.count && (!sample->span_count || !sample->registers.layout)) {

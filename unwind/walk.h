@@ -6,9 +6,10 @@
 #include "unwind/rule_cache.h"
 #include "unwind/trace.h"
 
-/* Replaces the trace. The observer may be NULL. Fails only if the machine does; a short stack is a result. */
+/* Replaces the trace. The observer may be NULL. Fails only if the machine does; a short stack is a
+ * result. */
 int walk_sample(struct rule_cache *cache, const struct space *space,
-		const struct unspool_sample *sample, const struct walk_observer *observer, struct trace *trace,
-		struct unspool_error *error);
+		const struct unspool_sample *sample, const struct walk_observer *observer,
+		struct trace *trace, struct unspool_error *error);
 
 #endif

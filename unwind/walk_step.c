@@ -57,7 +57,8 @@ static bool is_at_arguments(struct frame_state *state)
 {
 	uint64_t fp, count;
 
-	return state->arch->link != NO_REGISTER && frame_state_register(state, state->arch->fp, &fp) && fp == 0 &&
+	return state->arch->link != NO_REGISTER &&
+	       frame_state_register(state, state->arch->fp, &fp) && fp == 0 &&
 	       frame_state_read(state, stack_pointer(state), 8, &count) && count - 1 < MIB;
 }
 
@@ -68,12 +69,14 @@ static int step_by_rule(struct walk *walk, const struct rule *rule, bool exact)
 
 	if (rule->ends)
 		return stop(walk, rule->stop);
-	if (rule->forks && frame_state_register(&caller, caller.arch->syscall.result, &result) && result == 0)
+	if (rule->forks && frame_state_register(&caller, caller.arch->syscall.result, &result) &&
+	    result == 0)
 		return stop(walk, UNSPOOL_STOP_ROOT);
 	if (!rule_apply(rule, &caller))
 		return stop(walk, caller.failure);
 	if (!program_counter(&caller) && rule->method != UNSPOOL_METHOD_SIGNAL)
-		return stop(walk, is_at_arguments(&caller) ? UNSPOOL_STOP_ROOT : UNSPOOL_STOP_BAD_RULE);
+		return stop(walk,
+			    is_at_arguments(&caller) ? UNSPOOL_STOP_ROOT : UNSPOOL_STOP_BAD_RULE);
 	/* What the compiler didn't write is checked against where it leads. */
 	if (rule->method == UNSPOOL_METHOD_CODE || rule->method == UNSPOOL_METHOD_FRAME_POINTER) {
 		int plausible = is_return_address(walk, program_counter(&caller), false);
@@ -95,7 +98,8 @@ static void observe_rule(const struct walk *walk, const struct rule *rule)
 		observer->rule(observer->context, rule);
 }
 
-static int step_by_row(struct walk *walk, const struct row *row, enum unspool_method method, bool exact)
+static int step_by_row(struct walk *walk, const struct row *row, enum unspool_method method,
+		       bool exact)
 {
 	union rule_storage storage;
 	const struct rule *rule = rule_from_row_in(&storage, row, method);
@@ -112,7 +116,8 @@ static int step_by_frame_pointer(struct walk *walk, bool exact)
 	struct row row;
 
 	if (!frame_state_register(state, state->arch->fp, &fp) || fp % 8 || fp < NULL_PAGES)
-		return stop(walk, state->failure == UNSPOOL_STOP_STACK_CUT ? state->failure : before);
+		return stop(walk,
+			    state->failure == UNSPOOL_STOP_STACK_CUT ? state->failure : before);
 	/* Just below SP is the dead part of this stack; far below may be another stack. */
 	if (stack_pointer(state) - fp - 1 < 4 * KIB)
 		return stop(walk, before);
@@ -121,7 +126,8 @@ static int step_by_frame_pointer(struct walk *walk, bool exact)
 	int status = step_by_row(walk, &row, UNSPOOL_METHOD_FRAME_POINTER, exact);
 
 	/* A register that wasn't a frame pointer after all says nothing about the dump. */
-	if (status == 0 && (state->failure != UNSPOOL_STOP_STACK_CUT || fp - stack_pointer(state) > 8 * MIB))
+	if (status == 0 &&
+	    (state->failure != UNSPOOL_STOP_STACK_CUT || fp - stack_pointer(state) > 8 * MIB))
 		return stop(walk, before);
 	return status;
 }
@@ -142,7 +148,8 @@ static int step_by_scanning(struct walk *walk)
 		TRY(found);
 		if (found) {
 			row_above_return_address(state->arch, offset, &row);
-			return step_by_row(walk, &row, UNSPOOL_METHOD_SCAN, false) ?: stop(walk, before);
+			return step_by_row(walk, &row, UNSPOOL_METHOD_SCAN, false)
+				       ?: stop(walk, before);
 		}
 	}
 	return 0;
@@ -153,11 +160,13 @@ static bool is_wild_call(const struct walk *walk, const struct trace_frame *fram
 {
 	bool faulted = walk->sample->signal || frame->method == UNSPOOL_METHOD_SIGNAL;
 
-	return frame->exact && (frame->pc < NULL_PAGES || faulted) && !space_region(walk->space, frame->pc);
+	return frame->exact && (frame->pc < NULL_PAGES || faulted) &&
+	       !space_region(walk->space, frame->pc);
 }
 
 /* Tries the frame's rule and then the guesses in turn, and sets *method to the one that worked. */
-static int step(struct walk *walk, const struct rule *rule, const struct trace_frame *frame, enum unspool_method *method)
+static int step(struct walk *walk, const struct rule *rule, const struct trace_frame *frame,
+		enum unspool_method *method)
 {
 	const enum unspool_stop *reason = &walk->state.failure;
 	struct row row;
@@ -171,12 +180,15 @@ static int step(struct walk *walk, const struct rule *rule, const struct trace_f
 	if (is_wild_call(walk, frame)) {
 		*method = UNSPOOL_METHOD_CODE;
 		row_at_entry(walk->state.arch, &row);
-		status = step_by_row(walk, &row, *method, true) ?: stop(walk, UNSPOOL_STOP_MODULE_MISSING);
-	} else if (*reason == UNSPOOL_STOP_NO_RULE || (rule->method == UNSPOOL_METHOD_CODE && *reason == UNSPOOL_STOP_BAD_RULE)) {
+		status = step_by_row(walk, &row, *method, true)
+				 ?: stop(walk, UNSPOOL_STOP_MODULE_MISSING);
+	} else if (*reason == UNSPOOL_STOP_NO_RULE ||
+		   (rule->method == UNSPOOL_METHOD_CODE && *reason == UNSPOOL_STOP_BAD_RULE)) {
 		*method = UNSPOOL_METHOD_FRAME_POINTER;
 		status = step_by_frame_pointer(walk, frame->exact);
 	}
-	if (status || !(walk->space->owner->session->flags & UNSPOOL_SCAN) || *reason == UNSPOOL_STOP_STACK_CUT)
+	if (status || !(walk->space->owner->session->flags & UNSPOOL_SCAN) ||
+	    *reason == UNSPOOL_STOP_STACK_CUT)
 		return status;
 	*method = UNSPOOL_METHOD_SCAN;
 	return step_by_scanning(walk);
@@ -186,7 +198,8 @@ static int enter_frame(struct walk *walk, struct trace_frame frame, const struct
 {
 	const struct walk_observer *observer = walk->state.observer;
 	struct place pc = {frame.pc, frame.exact};
-	const struct cached_rule *cached = rule_cache_get(walk->cache, walk->state.arch, walk->space, pc, walk->error);
+	const struct cached_rule *cached =
+		rule_cache_get(walk->cache, walk->state.arch, walk->space, pc, walk->error);
 	struct whereabouts where;
 
 	if (!cached)
@@ -219,7 +232,8 @@ int walk_carefully(struct walk *walk)
 			status = stop(walk, UNSPOOL_STOP_DEPTH_LIMIT);
 		else
 			status = step(walk, rule, &frame, &method);
-		frame = (struct trace_frame){program_counter(&walk->state), method, method == UNSPOOL_METHOD_SIGNAL};
+		frame = (struct trace_frame){program_counter(&walk->state), method,
+					     method == UNSPOOL_METHOD_SIGNAL};
 	} while (status > 0);
 	walk->trace->stop = walk->state.failure;
 	return status;

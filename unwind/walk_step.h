@@ -18,7 +18,8 @@ struct walk {
 
 static inline struct trace_frame walk_first_frame(const struct frame_state *state)
 {
-	return (struct trace_frame){state->registers.value[state->arch->pc], UNSPOOL_METHOD_REGS, true};
+	return (struct trace_frame){state->registers.value[state->arch->pc], UNSPOOL_METHOD_REGS,
+				    true};
 }
 
 /* Replaces the trace, starting from a fresh state. */

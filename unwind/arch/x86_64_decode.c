@@ -4,7 +4,11 @@
 #include <capstone/capstone.h>
 #include <pthread.h>
 
-enum { RBP = 6, RSP = 7, GENERAL_COUNT = 16 };
+enum {
+	RBP = 6,
+	RSP = 7,
+	GENERAL_COUNT = 16
+};
 
 #define LONGEST_INSTRUCTION 15
 
@@ -51,7 +55,8 @@ static uint8_t whole_register(const cs_x86_op *operand)
 /* The base of an operand that is just register + displacement, or NO_REGISTER. */
 static uint8_t plain_base(const cs_x86_op *operand)
 {
-	bool plain = operand->type == X86_OP_MEM && operand->mem.index == X86_REG_INVALID && operand->mem.segment == X86_REG_INVALID;
+	bool plain = operand->type == X86_OP_MEM && operand->mem.index == X86_REG_INVALID &&
+		     operand->mem.segment == X86_REG_INVALID;
 
 	return plain ? number_of(operand->mem.base, 1) : NO_REGISTER;
 }
@@ -68,25 +73,32 @@ static bool add_move(const cs_x86_op *to, const cs_x86_op *from, struct instruct
 	if (target != NO_REGISTER && source != NO_REGISTER)
 		instruction_add(instruction, EFFECT_ADD, target, source, 0);
 	else if (target != NO_REGISTER && plain_base(from) != NO_REGISTER)
-		instruction_add(instruction, EFFECT_LOAD, target, plain_base(from), (int32_t)from->mem.disp);
+		instruction_add(instruction, EFFECT_LOAD, target, plain_base(from),
+				(int32_t)from->mem.disp);
 	else if (source != NO_REGISTER && plain_base(to) != NO_REGISTER)
-		instruction_add(instruction, EFFECT_STORE, source, plain_base(to), (int32_t)to->mem.disp);
+		instruction_add(instruction, EFFECT_STORE, source, plain_base(to),
+				(int32_t)to->mem.disp);
 	/* AL too: constants serve only to know a system call, and musl sets its number so. */
-	else if (to->type == X86_OP_REG && is_small(from) && (number_of(to->reg, 2) != NO_REGISTER || to->reg == X86_REG_AL))
-		instruction_add(instruction, EFFECT_CONSTANT, number_of(to->reg, 4), 0, (int32_t)from->imm);
+	else if (to->type == X86_OP_REG && is_small(from) &&
+		 (number_of(to->reg, 2) != NO_REGISTER || to->reg == X86_REG_AL))
+		instruction_add(instruction, EFFECT_CONSTANT, number_of(to->reg, 4), 0,
+				(int32_t)from->imm);
 	return instruction->effect_count;
 }
 
-static bool add_arithmetic(unsigned id, const cs_x86_op *to, const cs_x86_op *from, struct instruction *instruction)
+static bool add_arithmetic(unsigned id, const cs_x86_op *to, const cs_x86_op *from,
+			   struct instruction *instruction)
 {
 	uint8_t target = whole_register(to);
 	int32_t sign = id == X86_INS_SUB ? -1 : 1;
 
 	if (id == X86_INS_XOR) {
-		if (to->type == X86_OP_REG && from->type == X86_OP_REG && to->reg == from->reg && number_of(to->reg, 2) != NO_REGISTER)
+		if (to->type == X86_OP_REG && from->type == X86_OP_REG && to->reg == from->reg &&
+		    number_of(to->reg, 2) != NO_REGISTER)
 			instruction_add(instruction, EFFECT_CONSTANT, number_of(to->reg, 2), 0, 0);
 	} else if (target != NO_REGISTER && id == X86_INS_LEA && plain_base(from) != NO_REGISTER) {
-		instruction_add(instruction, EFFECT_ADD, target, plain_base(from), (int32_t)from->mem.disp);
+		instruction_add(instruction, EFFECT_ADD, target, plain_base(from),
+				(int32_t)from->mem.disp);
 	} else if (target != NO_REGISTER && is_small(from)) {
 		instruction_add(instruction, EFFECT_ADD, target, target, sign * (int32_t)from->imm);
 	}
@@ -116,11 +128,13 @@ static bool add_effects(const cs_insn *decoded, struct instruction *instruction)
 	switch (decoded->id) {
 	case X86_INS_PUSH:
 	case X86_INS_PUSHFQ:
-		add_push(decoded->id == X86_INS_PUSH ? whole_register(operands) : NO_REGISTER, instruction);
+		add_push(decoded->id == X86_INS_PUSH ? whole_register(operands) : NO_REGISTER,
+			 instruction);
 		return true;
 	case X86_INS_POP:
 	case X86_INS_POPFQ:
-		add_pop(decoded->id == X86_INS_POP ? whole_register(operands) : NO_REGISTER, instruction);
+		add_pop(decoded->id == X86_INS_POP ? whole_register(operands) : NO_REGISTER,
+			instruction);
 		return true;
 	case X86_INS_LEAVE:
 		instruction_add(instruction, EFFECT_ADD, RSP, RBP, 0);
@@ -145,7 +159,8 @@ static void add_clobbers(const struct disassembler *disassembler, struct instruc
 
 	/* Capstone takes this one to write its first operand. */
 	if (disassembler->decoded->id != X86_INS_TEST)
-		cs_regs_access(disassembler->handle, disassembler->decoded, read, &read_count, written, &count);
+		cs_regs_access(disassembler->handle, disassembler->decoded, read, &read_count,
+			       written, &count);
 	for (uint8_t i = 0; i < count; i++) {
 		uint8_t number = number_of(written[i], ARRAY_SIZE(names[0]));
 
@@ -153,13 +168,15 @@ static void add_clobbers(const struct disassembler *disassembler, struct instruc
 	}
 }
 
-static void decode_jump(const cs_x86_op *operand, const struct code_window *code, struct instruction *instruction)
+static void decode_jump(const cs_x86_op *operand, const struct code_window *code,
+			struct instruction *instruction)
 {
 	if (operand->type != X86_OP_MEM || operand->mem.base != X86_REG_RIP) {
 		instruction->flow = operand->type == X86_OP_IMM ? FLOW_JUMP : FLOW_COMPUTED;
 		return;
 	}
-	/* Through the GOT. After `push GOT+8`, to the resolver, which pops that and the slot's number. */
+	/* Through the GOT. After `push GOT+8`, to the resolver, which pops that and the slot's
+	 * number. */
 	if (code->at - code->start >= 6 && memcmp(code->at - 6, "\xff\x35", 2) == 0)
 		instruction_add(instruction, EFFECT_ADD, RSP, RSP, 16);
 	instruction->flow = FLOW_RETURN;
@@ -187,7 +204,10 @@ static enum flow flow_of(const struct disassembler *disassembler)
 	case X86_INS_IRETQ:
 		return FLOW_STOP;
 	default:
-		return cs_insn_group(disassembler->handle, disassembler->decoded, X86_GRP_BRANCH_RELATIVE) ? FLOW_BRANCH : FLOW_NEXT;
+		return cs_insn_group(disassembler->handle, disassembler->decoded,
+				     X86_GRP_BRANCH_RELATIVE)
+			       ? FLOW_BRANCH
+			       : FLOW_NEXT;
 	}
 }
 
@@ -206,9 +226,12 @@ static size_t vector_instruction_size(const uint8_t *bytes)
 {
 	size_t prefix = bytes[0] == 0x62 ? 4 : bytes[0] == 0xc4 ? 3 : bytes[0] == 0xc5 ? 2 : 0;
 	unsigned map = prefix == 2 ? 1 : bytes[1] & 7, opcode = bytes[prefix];
-	bool has_immediate = map == 3 || (map == 1 && ((opcode & 0xfc) == 0x70 || opcode == 0xc2 || (opcode >= 0xc4 && opcode <= 0xc6)));
+	bool has_immediate = map == 3 || (map == 1 && ((opcode & 0xfc) == 0x70 || opcode == 0xc2 ||
+						       (opcode >= 0xc4 && opcode <= 0xc6)));
 
-	return prefix ? prefix + 1 + operand_size(bytes[prefix + 1], bytes[prefix + 2]) + has_immediate : 0;
+	return prefix ? prefix + 1 + operand_size(bytes[prefix + 1], bytes[prefix + 2]) +
+				has_immediate
+		      : 0;
 }
 
 static void decode(void *state, const struct code_window *code, struct instruction *instruction)
@@ -246,7 +269,8 @@ static bool follows_call(const struct code_window *code)
 
 		if (size == 5 && call[0] == 0xe8)
 			return true;
-		if (call[0] == 0xff && (call[1] & 0x38) == 0x10 && 1 + operand_size(call[1], size > 2 ? call[2] : 0) == (size_t)size)
+		if (call[0] == 0xff && (call[1] & 0x38) == 0x10 &&
+		    1 + operand_size(call[1], size > 2 ? call[2] : 0) == (size_t)size)
 			return true;
 	}
 	return false;
@@ -273,10 +297,13 @@ static void *open_disassembler(void)
 	if (!disassembler)
 		return NULL;
 	pthread_mutex_lock(&first_use);
-	if (cs_open(CS_ARCH_X86, CS_MODE_64, &disassembler->handle) == CS_ERR_OK && cs_option(disassembler->handle, CS_OPT_DETAIL, CS_OPT_ON) == CS_ERR_OK)
+	if (cs_open(CS_ARCH_X86, CS_MODE_64, &disassembler->handle) == CS_ERR_OK &&
+	    cs_option(disassembler->handle, CS_OPT_DETAIL, CS_OPT_ON) == CS_ERR_OK)
 		disassembler->decoded = cs_malloc(disassembler->handle);
 	if (disassembler->decoded)
-		decode(disassembler, &(struct code_window){addition, addition, addition + sizeof(addition), 0}, &(struct instruction){0});
+		decode(disassembler,
+		       &(struct code_window){addition, addition, addition + sizeof(addition), 0},
+		       &(struct instruction){0});
 	pthread_mutex_unlock(&first_use);
 	if (disassembler->decoded)
 		return disassembler;
@@ -284,4 +311,7 @@ static void *open_disassembler(void)
 	return NULL;
 }
 
-const struct decoder x86_64_decoder = {.open = open_disassembler, .close = close_disassembler, .decode = decode, .follows_call = follows_call};
+const struct decoder x86_64_decoder = {.open = open_disassembler,
+				       .close = close_disassembler,
+				       .decode = decode,
+				       .follows_call = follows_call};

@@ -68,14 +68,17 @@ static bool restore_registers(const struct rule *rule, struct frame_state *state
 	return true;
 }
 
-/* Where SP is in doubt, a function that saves the frame pointer has also pointed it at that slot. */
+/* Where SP is in doubt, a function that saves the frame pointer has also pointed it at that slot.
+ */
 static bool find_cfa(const struct rule *rule, struct frame_state *state, uint64_t *cfa)
 {
 	const struct arch *arch = state->arch;
-	bool in_doubt = state->sp_is_guess && rule->cfa.kind == LOCATION_IS_REGISTER && rule->cfa.source == arch->sp && rule->method != UNSPOOL_METHOD_SCAN;
+	bool in_doubt = state->sp_is_guess && rule->cfa.kind == LOCATION_IS_REGISTER &&
+			rule->cfa.source == arch->sp && rule->method != UNSPOOL_METHOD_SCAN;
 
 	for (size_t i = 0; in_doubt && i < rule->count; i++) {
-		if (rule->changes[i].target == arch->fp && rule->changes[i].kind == LOCATION_AT_CFA) {
+		if (rule->changes[i].target == arch->fp &&
+		    rule->changes[i].kind == LOCATION_AT_CFA) {
 			if (!frame_state_register(state, arch->fp, cfa))
 				return false;
 			*cfa -= (uint64_t)rule->changes[i].offset;
@@ -107,7 +110,9 @@ bool rule_apply(const struct rule *rule, struct frame_state *state)
 		caller.registers.known &= ~BIT(arch->link);
 	set_register(&caller, arch->pc, pc & state->address_mask, false);
 	set_register(&caller, arch->sp, sp, false);
-	caller.sp_is_guess = arch->link != NO_REGISTER && (rule->method == UNSPOOL_METHOD_FRAME_POINTER || rule->method == UNSPOOL_METHOD_SCAN);
+	caller.sp_is_guess =
+		arch->link != NO_REGISTER && (rule->method == UNSPOOL_METHOD_FRAME_POINTER ||
+					      rule->method == UNSPOOL_METHOD_SCAN);
 	*state = caller;
 	return true;
 }

@@ -22,7 +22,8 @@ const struct rule *rule_ending(enum unspool_stop stop)
 	}
 }
 
-const struct rule *rule_from_row_in(union rule_storage *storage, const struct row *row, enum unspool_method method)
+const struct rule *rule_from_row_in(union rule_storage *storage, const struct row *row,
+				    enum unspool_method method)
 {
 	struct rule *rule = &storage->rule;
 
@@ -45,12 +46,15 @@ const struct rule *rule_from_row_in(union rule_storage *storage, const struct ro
 	return rule;
 }
 
-const struct rule *rule_from_row(struct arena *arena, const struct row *row, enum unspool_method method)
+const struct rule *rule_from_row(struct arena *arena, const struct row *row,
+				 enum unspool_method method)
 {
 	union rule_storage storage;
 	const struct rule *rule = rule_from_row_in(&storage, row, method);
 
-	return rule->ends ? rule : arena_copy(arena, rule, sizeof(*rule) + rule->count * sizeof(*rule->changes));
+	return rule->ends ? rule
+			  : arena_copy(arena, rule,
+				       sizeof(*rule) + rule->count * sizeof(*rule->changes));
 }
 
 void row_at_entry(const struct arch *arch, struct row *row)
@@ -95,6 +99,5 @@ void row_in_trampoline(const struct arch *arch, struct row *row)
 		.is_signal_frame = true,
 	};
 	for (size_t i = 0; i < arch->signal_order.count; i++)
-		row->registers[arch->signal_order.numbers[i]] =
-			at_cfa((int64_t)(8 * i));
+		row->registers[arch->signal_order.numbers[i]] = at_cfa((int64_t)(8 * i));
 }

@@ -69,7 +69,8 @@ union rule_storage {
 };
 
 /* The same, for a rule that isn't kept. */
-const struct rule *rule_from_row_in(union rule_storage *storage, const struct row *row, enum unspool_method method);
+const struct rule *rule_from_row_in(union rule_storage *storage, const struct row *row,
+				    enum unspool_method method);
 
 /* A constant rule that ends the walk. */
 const struct rule *rule_ending(enum unspool_stop stop);

@@ -19,7 +19,8 @@ static const struct argp_option options[] = {
 	{"output", 'o', "FILE", 0, "Write to FILE instead of standard output", 0},
 	{"no-inline", OPTION_NO_INLINE, NULL, 0, "Give one frame for each real frame", 0},
 	{"no-symbols", OPTION_NO_SYMBOLS, NULL, 0, "Give addresses only", 0},
-	{"scan", OPTION_SCAN, NULL, 0, "Where all else fails, search the stack for return addresses", 0},
+	{"scan", OPTION_SCAN, NULL, 0,
+	 "Where all else fails, search the stack for return addresses", 0},
 	{0},
 };
 

@@ -33,7 +33,7 @@ struct instruction code_instruction(struct code *code, uint64_t address)
 
 	if (known)
 		return *known;
-	if ( !code_window_at(code, address, &window))
+	if (!code_window_at(code, address, &window))
 		return instruction;
 	if (code->arena.total > DECODED_LIMIT)
 		code_release(code);

@@ -133,7 +133,8 @@ bool code_may_be_returned_to(const struct code *code, uint64_t address)
 	struct code_window window;
 
 	/* A call's own bytes may well end in zeroes, so try two places. */
-	if (!code_window_at(code, address - 4, &window) && !code_window_at(code, address - 5, &window))
+	if (!code_window_at(code, address - 4, &window) &&
+	    !code_window_at(code, address - 5, &window))
 		return true;
 	window.at += address - window.address;
 	window.address = address;

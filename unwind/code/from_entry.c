@@ -135,8 +135,10 @@ static enum trial try_entry(struct guess *guess, uint64_t entry, struct machine 
 		} else if (arrived(&paths, guess->place, machine)) {
 			outcome = TRIAL_ARRIVED;
 		}
-		proven |= paths.instruction.flow == FLOW_RETURN || paths.instruction.flow == FLOW_CALL;
-		switches |= paths.instruction.flow == FLOW_COMPUTED && depth(&paths.machine, code->arch, 1) > 0;
+		proven |= paths.instruction.flow == FLOW_RETURN ||
+			  paths.instruction.flow == FLOW_CALL;
+		switches |= paths.instruction.flow == FLOW_COMPUTED &&
+			    depth(&paths.machine, code->arch, 1) > 0;
 	}
 	/* A case that neither calls nor returns looks like a function with no frame. */
 	if (guess->in_switch && !proven)

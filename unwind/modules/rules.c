@@ -34,19 +34,21 @@ static int find_fde(struct module *module, uint64_t address, const struct frame_
 }
 
 /*
- * The aarch64 PLT pushes the link register before it jumps to the resolver, and glibc's CFI puts the
- * CFA below that push. No frame can hold its return address above its own top.
+ * The aarch64 PLT pushes the link register before it jumps to the resolver, and glibc's CFI puts
+ * the CFA below that push. No frame can hold its return address above its own top.
  */
 static void cover_return_address(struct row *row)
 {
 	const struct location *saved = &row->registers[row->return_column];
 
-	if (row->is_signal_frame || row->cfa.kind != LOCATION_IS_REGISTER || saved->kind != LOCATION_AT_CFA || saved->offset != 8)
+	if (row->is_signal_frame || row->cfa.kind != LOCATION_IS_REGISTER ||
+	    saved->kind != LOCATION_AT_CFA || saved->offset != 8)
 		return;
 	row->cfa.offset = (int64_t)((uint64_t)row->cfa.offset + 16);
 	for (size_t i = 0; i < REGISTER_COUNT; i++)
 		if (row->registers[i].kind == LOCATION_AT_CFA)
-			row->registers[i].offset = (int64_t)((uint64_t)row->registers[i].offset - 16);
+			row->registers[i].offset =
+				(int64_t)((uint64_t)row->registers[i].offset - 16);
 }
 
 /* NULL if memory ran out. */
@@ -79,7 +81,8 @@ static int work_out(struct module *module, struct place place, const struct rule
 	TRY(find_fde(module, place_instruction(place), &table, &fde, error));
 	module->code.failed = false;
 	/* Some kernels give their trampoline CFI for two registers only. */
-	if ((!table || fde.is_signal_frame || place.address == fde.end) && code_is_trampoline(&module->code, place)) {
+	if ((!table || fde.is_signal_frame || place.address == fde.end) &&
+	    code_is_trampoline(&module->code, place)) {
 		row_in_trampoline(module->arch, &row);
 		*rule = rule_from_row(&module->rules.arena, &row, UNSPOOL_METHOD_SIGNAL);
 	} else if (table) {
