@@ -38,6 +38,29 @@ const char *stop_name(enum unspool_stop stop)
 	return stop < ARRAY_SIZE(names) ? names[stop] : "unknown";
 }
 
+const char *stop_explanation(enum unspool_stop stop)
+{
+	static const char *const explanations[UNSPOOL_STOP_COUNT] = {
+		[UNSPOOL_STOP_ROOT] = "the stack is whole",
+		[UNSPOOL_STOP_STACK_CUT] =
+			"the stack was longer than the copy; record with a larger stack size",
+		[UNSPOOL_STOP_MEMORY_MISSING] = "a word that unwinding needs was not recorded",
+		[UNSPOOL_STOP_MODULE_MISSING] =
+			"the code's file was not found, or nothing is known to be mapped there",
+		[UNSPOOL_STOP_MODULE_MISMATCH] = "the file found is another build",
+		[UNSPOOL_STOP_NO_RULE] = "the code has no unwind information",
+		[UNSPOOL_STOP_BAD_RULE] =
+			"the unwind information is malformed, or doesn't fit the stack",
+		[UNSPOOL_STOP_NO_PROGRESS] = "the stack leads in a circle",
+		[UNSPOOL_STOP_DEPTH_LIMIT] = "the stack has more frames than the limit",
+		[UNSPOOL_STOP_UNSUPPORTED_ABI] = "a 32-bit process, or an unsupported architecture",
+		[UNSPOOL_STOP_NO_USER_STACK] =
+			"taken in a kernel thread, during exec or exit, or without registers",
+	};
+
+	return stop < ARRAY_SIZE(explanations) ? explanations[stop] : "unknown";
+}
+
 void frame_add_label(struct buffer *out, const struct unspool_frame *frame)
 {
 	const char *module = frame->map ? path_base(frame->map->path) : "";

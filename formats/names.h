@@ -7,6 +7,7 @@
 
 const char *method_name(enum unspool_method method);
 const char *stop_name(enum unspool_stop stop);
+const char *stop_explanation(enum unspool_stop stop);
 
 /* Appends a name such as "SIGSEGV", or "SIG34" for a signal that has none. */
 void signal_add_name(struct buffer *out, int number);

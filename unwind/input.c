@@ -1,25 +1,7 @@
 /* Follows a recording's events, and turns each of its samples into a stack. */
+#include "unwind/input.h"
+
 #include "formats/maps.h"
-#include "formats/tasks.h"
-#include "unwind/symbolize.h"
-#include "unwind/walk.h"
-
-struct unspool_input {
-	struct unspool *session;
-	struct reader *reader;
-	struct tasks
-		tasks; /* each process owns its space, and is marked with that space's version */
-	struct spaces spaces;
-	struct kernel_symbols kernel;
-	struct unspool_summary summary;
-
-	struct event event;
-	struct trace trace;
-	struct frames frames;
-	struct unspool_stack stack;
-	struct rule_cache rules;
-	struct site_cache sites;
-};
 
 static void release_space(void *space)
 {
@@ -57,7 +39,8 @@ void unspool_close(struct unspool_input *input)
 	spaces_free(&input->spaces);
 	kernel_symbols_free(&input->kernel);
 	reader_close(input->reader);
-	free(input->trace.frames.items);
+	unwinder_free(&input->unwinder);
+	buffer_free(&input->explanation);
 	free(input->frames.list.items);
 	free(input);
 }
@@ -112,26 +95,18 @@ static void blame_module(const struct space *space, const struct trace *trace)
 		region->file->report->stacks_stopped++;
 }
 
-static int unwind(struct unspool_input *input, struct process *process, struct unspool_stack *stack,
+static int unwind(struct unspool_input *input, struct unspool_stack *stack,
 		  struct unspool_error *error)
 {
-	const struct space *space = current_space(input, process);
 	bool named = !(input->session->flags & UNSPOOL_NO_SYMBOLS);
 
-	if (!space)
-		return fail_memory(error);
 	input->frames.list.count = 0;
-	TRY(walk_sample(&input->rules, space, stack->sample, NULL, &input->trace, error));
 	TRY(symbolize_kernel(named ? &input->kernel : NULL, stack->sample->kernel_chain,
 			     &input->frames, error));
-	TRY(symbolize_trace(&input->sites, space, &input->trace, &input->frames, error));
+	TRY(unwinder_run(&input->unwinder, input->space, &input->frames, 0, stack, error));
 	stack->frames = input->frames.list.items;
-	stack->frame_count = input->frames.list.count;
-	stack->key = stack->stop = input->trace.stop;
-	vector_for_each (frame, &input->frames.list)
-		stack->key = hash_mix(stack->key, frame->key);
 	input->summary.stops[stack->stop]++;
-	blame_module(space, &input->trace);
+	blame_module(input->space, &input->unwinder.trace);
 	return 0;
 }
 
@@ -141,6 +116,7 @@ int unspool_next(struct unspool_input *input, const struct unspool_stack **stack
 	struct event *event = &input->event;
 	int status;
 
+	input->space = NULL;
 	while ((status = input->reader->format->next(input->reader, event, error)) > 0 &&
 	       event->kind != EVENT_SAMPLE)
 		TRY(follow(input, event, error));
@@ -149,14 +125,22 @@ int unspool_next(struct unspool_input *input, const struct unspool_stack **stack
 
 	const struct thread *thread = tasks_thread(&input->tasks, event->pid, event->tid);
 
-	if (!thread)
+	input->space = thread ? current_space(input, thread->process) : NULL;
+	if (!input->space)
 		return fail_memory(error);
 	input->stack = (struct unspool_stack){
 		.sample = &event->sample, .index = input->summary.samples++, .comm = thread->name};
 	if (!(input->session->flags & UNSPOOL_NO_FRAMES))
-		TRY(unwind(input, thread->process, &input->stack, error));
+		TRY(unwind(input, &input->stack, error));
 	*stack = &input->stack;
 	return 1;
+}
+
+int input_require_sample(const struct unspool_input *input, struct unspool_error *error)
+{
+	return input->space
+		       ? 0
+		       : fail_usage(error, "there is no current sample: call unspool_next first");
 }
 
 int unspool_find_modules(struct unspool_input *input, struct unspool_error *error)

@@ -92,6 +92,9 @@ void unspool_close(struct unspool_input *input);
 int unspool_next(struct unspool_input *input, const struct unspool_stack **stack,
 		 struct unspool_error *error);
 
+/* Describes each step of unwinding the last sample, in text that is valid until the next call. */
+int unspool_explain(struct unspool_input *input, const char **text, struct unspool_error *error);
+
 /* Looks for every module seen so far, and not just those that stacks have needed. */
 int unspool_find_modules(struct unspool_input *input, struct unspool_error *error);
 

@@ -29,7 +29,7 @@ static bool find_folder(const struct reader *reader, char folder[PATH_MAX])
 	return realpath(parent, folder);
 }
 
-/* A snapshot comes from someone else, so neither ".." nor a symbolic link may lead out of it. */
+/* A snapshot comes from someone else, so it matters whether ".." or a link leads out of it. */
 static enum presence find_member(const char *folder, const char *name, const char *suffix,
 				 struct member *member)
 {
@@ -111,36 +111,28 @@ static int read_links(struct reader *reader, struct snapshot *snapshot, struct u
 	return 0;
 }
 
-/* Looks for a mapped file by its path and then by its name alone, each plain and compressed. */
-static enum presence find_mapped(const struct snapshot *snapshot, const char *path,
-				 struct member *member)
+/*
+ * Looks for a mapped file by its path and then by its name alone, each plain and compressed. It may
+ * lie outside: snapshots share libraries that way, and nothing but an ELF file is used.
+ */
+static bool find_mapped(const struct snapshot *snapshot, const char *path, struct member *member)
 {
 	const char *target = table_get(&snapshot->links, hash_text(0, path)) ?: path;
 	const char *const names[] = {path, target, path_base(target)};
-	enum presence best = ABSENT;
 
-	for (size_t i = 0; i < 2 * ARRAY_SIZE(names) && best != PRESENT; i++) {
-		enum presence presence =
-			find_member(snapshot->folder, names[i / 2], i % 2 ? ".gz" : "", member);
-
-		best = MAX(best, presence);
-	}
-	return best;
+	for (size_t i = 0; i < 2 * ARRAY_SIZE(names); i++)
+		if (find_member(snapshot->folder, names[i / 2], i % 2 ? ".gz" : "", member) !=
+		    ABSENT)
+			return true;
+	return false;
 }
 
 static int add_map(struct reader *reader, struct snapshot *snapshot, struct unspool_map map,
 		   struct unspool_error *error)
 {
-	struct member member;
-
 	if (snapshot->maps.count == TASKS_MAX_MAPS)
 		return fail(error, "maps.txt has more than the limit of %d executable maps",
 			    TASKS_MAX_MAPS);
-	if (!maps_is_anonymous(map.path) && find_mapped(snapshot, map.path, &member) == OUTSIDE)
-		reader_warn(reader,
-			    "%s lies outside the snapshot, so it is not read from there; copy it "
-			    "in, or name its folder with --binaries",
-			    map.path);
 	map.path = strings_intern(&reader->strings, map.path);
 	return map.path && vector_push(&snapshot->maps, map) ? 0 : fail_memory(error);
 }
@@ -239,7 +231,7 @@ static uint64_t snapshot_find_file(const struct reader *reader, const struct fil
 	struct member member;
 
 	if (request->key.kind != ATTACHMENT_ELF ||
-	    find_mapped(reader->state, request->map->path, &member) != PRESENT)
+	    !find_mapped(reader->state, request->map->path, &member))
 		return 0;
 	return file_fingerprint(&member.status) | 1;
 }
@@ -264,7 +256,7 @@ static int snapshot_load_file(const struct reader *reader, const struct file_req
 {
 	struct member member;
 
-	if (find_mapped(reader->state, request->map->path, &member) != PRESENT)
+	if (!find_mapped(reader->state, request->map->path, &member))
 		return fail(error, "%s is no longer in the snapshot", request->map->path);
 
 	AUTO_CLOSE int fd = file_open_regular(member.path, &member.status, error);

@@ -115,16 +115,17 @@ refused() {
 	whole
 }
 
-@test "nothing outside the folder is read unasked" {
+@test "libraries may be shared between snapshots, but an absolute path is not this machine's" {
 	local path
 	mkdir shot-common
 	mv shot/crash shot-common
 	ln -s ../shot-common/crash shot/symbolic
 	echo '../shot-common/crash listed' >shot/links.txt
-	for path in "$PWD/shot-common/crash" symbolic listed ../shot-common/crash; do
+	for path in symbolic listed ../shot-common/crash; do
 		sed "s|crash|$path|" "$TESTDATA/snapshot/maps.txt" >shot/maps.txt
-		stops module_missing
+		whole
 	done
-	assert_contains "$output" "lies outside the snapshot"
+	sed "s|crash|$PWD/shot-common/crash|" "$TESTDATA/snapshot/maps.txt" >shot/maps.txt
+	stops module_missing
 	whole shot --binaries shot-common
 }

@@ -20,18 +20,28 @@ enum exit_status {
 /* Each takes its own name as argv[0], and returns the exit status. */
 int command_unwind(int argc, char **argv);
 int command_info(int argc, char **argv);
+int command_explain(int argc, char **argv);
 
 /* The recordings named on the command line, and where to find their files. All zeroes is none. */
 struct inputs {
 	VECTOR(const char *) paths;
+	size_t wanted; /* how many paths the command takes; 0 for any number */
 	VECTOR(const char *) binaries;
 	struct unspool_options options;
 	struct unspool *session; /* made on first need */
 	bool damaged;		 /* part of some input was unreadable */
 };
 
-/* An argp child that takes the arguments and the search options; its input is a struct inputs. */
-extern const struct argp inputs_argp;
+/*
+ * A command's argp children, which take the arguments and the options of every command. Its parser
+ * calls inputs_attach at ARGP_KEY_INIT.
+ */
+extern const struct argp_child inputs_children[];
+void inputs_attach(struct argp_state *state, struct inputs *inputs, size_t wanted);
+
+/* An option's decimal argument. Exits with a usage message unless it is from 0 to `most`. */
+uint64_t option_number(struct argp_state *state, const char *option, const char *argument,
+		       uint64_t most);
 
 int inputs_open(struct inputs *inputs, const char *path, struct unspool_input **input,
 		struct unspool_error *error);

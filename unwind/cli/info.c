@@ -40,11 +40,10 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
 
 	(void)argument;
 	if (key == ARGP_KEY_INIT)
-		state->child_inputs[0] = &command->inputs;
+		inputs_attach(state, &command->inputs, 1);
 	else if (key == OPTION_JSON)
 		command->json = true;
-	else if (key == ARGP_KEY_END && command->inputs.paths.count > 1)
-		argp_error(state, "give one input");
+
 	else
 		return ARGP_ERR_UNKNOWN;
 	return 0;
@@ -58,7 +57,7 @@ static const struct argp argp = {
 	.args_doc = "INPUT",
 	.doc = "Show what is in a recording, and where its modules are found.\vExample:\n"
 	       "  unspool info app.spool --binaries build/",
-	.children = (const struct argp_child[]){{.argp = &inputs_argp}, {0}},
+	.children = inputs_children,
 };
 
 /* NULL if memory ran out. */

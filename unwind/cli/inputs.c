@@ -1,5 +1,6 @@
 #include "unwind/cli/cli.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <signal.h>
 #include <sys/stat.h>
@@ -7,12 +8,15 @@
 enum {
 	OPTION_SYMFS = 0x100,
 	OPTION_BINARIES,
+	OPTION_SCAN,
 };
 
 static const struct argp_option options[] = {
 	{"symfs", OPTION_SYMFS, "DIR", 0, "Look recorded paths up under DIR", 0},
 	{"binaries", OPTION_BINARIES, "DIR", 0,
 	 "Search DIR recursively, by build ID and then by name; may be repeated", 0},
+	{"scan", OPTION_SCAN, NULL, 0,
+	 "Where all else fails, search the stack for return addresses", 0},
 	{0},
 };
 
@@ -26,18 +30,47 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
 		return 0;
 	case OPTION_BINARIES:
 		return vector_push(&inputs->binaries, argument) ? 0 : ENOMEM;
+	case OPTION_SCAN:
+		inputs->options.flags |= UNSPOOL_SCAN;
+		return 0;
 	case ARGP_KEY_ARG:
 		return vector_push(&inputs->paths, argument) ? 0 : ENOMEM;
 	case ARGP_KEY_END:
 		if (!inputs->paths.count)
 			argp_error(state, "no input given");
+		if (inputs->wanted && inputs->paths.count != inputs->wanted)
+			argp_error(state, "give %s",
+				   inputs->wanted == 1 ? "one input" : "two inputs");
 		return vector_push(&inputs->binaries, NULL) ? 0 : ENOMEM;
 	default:
 		return ARGP_ERR_UNKNOWN;
 	}
 }
 
-const struct argp inputs_argp = {.options = options, .parser = parse_option};
+static const struct argp argp = {.options = options, .parser = parse_option};
+
+const struct argp_child inputs_children[] = {{.argp = &argp}, {0}};
+
+void inputs_attach(struct argp_state *state, struct inputs *inputs, size_t wanted)
+{
+	inputs->wanted = wanted;
+	state->child_inputs[0] = inputs;
+}
+
+uint64_t option_number(struct argp_state *state, const char *option, const char *argument,
+		       uint64_t most)
+{
+	char *end;
+
+	errno = 0;
+
+	uint64_t number = strtoull(argument, &end, 10);
+
+	if (!isdigit((unsigned char)*argument) || *end || errno || number > most)
+		argp_error(state, "%s takes a whole number from 0 to %" PRIu64 ", not '%s'", option,
+			   most, argument);
+	return number;
+}
 
 int inputs_open(struct inputs *inputs, const char *path, struct unspool_input **input,
 		struct unspool_error *error)

@@ -10,6 +10,7 @@ struct command {
 static const struct command commands[] = {
 	{"unwind", "print the stacks of recordings", command_unwind},
 	{"info", "show what is in a recording", command_info},
+	{"explain", "show each step of one unwind", command_explain},
 };
 
 static void print_usage(FILE *stream)

@@ -3,22 +3,6 @@
 #include "formats/names.h"
 #include "unwind/cli/cli.h"
 
-static const char *const explanations[UNSPOOL_STOP_COUNT] = {
-	[UNSPOOL_STOP_STACK_CUT] =
-		"the stack was longer than the copy; record with a larger stack size",
-	[UNSPOOL_STOP_MEMORY_MISSING] = "a word that unwinding needs was not recorded",
-	[UNSPOOL_STOP_MODULE_MISSING] =
-		"the code's file was not found, or nothing is known to be mapped there",
-	[UNSPOOL_STOP_MODULE_MISMATCH] = "the file found is another build",
-	[UNSPOOL_STOP_NO_RULE] = "the code has no unwind information",
-	[UNSPOOL_STOP_BAD_RULE] = "the unwind information is malformed, or doesn't fit the stack",
-	[UNSPOOL_STOP_NO_PROGRESS] = "the stack leads in a circle",
-	[UNSPOOL_STOP_DEPTH_LIMIT] = "the stack has more frames than the limit",
-	[UNSPOOL_STOP_UNSUPPORTED_ABI] = "a 32-bit process, or an unsupported architecture",
-	[UNSPOOL_STOP_NO_USER_STACK] =
-		"taken in a kernel thread, during exec or exit, or without registers",
-};
-
 void summary_print_warnings(const struct unspool_summary *summary)
 {
 	for (size_t i = 0; i < summary->warning_count; i++)
@@ -42,7 +26,7 @@ static void print_stops(const struct unspool_summary *summary)
 	for (int stop = UNSPOOL_STOP_ROOT + 1; stop < UNSPOOL_STOP_COUNT; stop++)
 		if (summary->stops[stop])
 			text_print_line(stderr, "  %" PRIu64 " %s: %s", summary->stops[stop],
-					stop_name(stop), explanations[stop]);
+					stop_name(stop), stop_explanation(stop));
 }
 
 static void print_losses(const struct unspool_summary *summary)

@@ -4,7 +4,6 @@
 enum {
 	OPTION_NO_INLINE = 0x200,
 	OPTION_NO_SYMBOLS,
-	OPTION_SCAN,
 };
 
 struct unwind_command {
@@ -19,8 +18,7 @@ static const struct argp_option options[] = {
 	{"output", 'o', "FILE", 0, "Write to FILE instead of standard output", 0},
 	{"no-inline", OPTION_NO_INLINE, NULL, 0, "Give one frame for each real frame", 0},
 	{"no-symbols", OPTION_NO_SYMBOLS, NULL, 0, "Give addresses only", 0},
-	{"scan", OPTION_SCAN, NULL, 0,
-	 "Where all else fails, search the stack for return addresses", 0},
+
 	{0},
 };
 
@@ -30,7 +28,7 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
 
 	switch (key) {
 	case ARGP_KEY_INIT:
-		state->child_inputs[0] = &command->inputs;
+		inputs_attach(state, &command->inputs, 0);
 		return 0;
 	case 'f':
 		command->sink.format = sink_format_named(argument);
@@ -43,9 +41,7 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
 	case OPTION_NO_INLINE:
 		command->inputs.options.flags |= UNSPOOL_NO_INLINE;
 		return 0;
-	case OPTION_SCAN:
-		command->inputs.options.flags |= UNSPOOL_SCAN;
-		return 0;
+
 	case OPTION_NO_SYMBOLS:
 		command->inputs.options.flags |= UNSPOOL_NO_SYMBOLS;
 		return 0;
@@ -61,7 +57,7 @@ static const struct argp argp = {
 	.doc = "Print the stacks of recordings.\vExamples:\n"
 	       "  unspool unwind app.spool\n"
 	       "  unspool unwind app.spool -f folded --binaries build/ > app.folded",
-	.children = (const struct argp_child[]){{.argp = &inputs_argp}, {0}},
+	.children = inputs_children,
 };
 
 static int take_stack(void *context, const struct unspool_stack *stack, struct unspool_error *error)

@@ -1,0 +1,25 @@
+/* One thread's means of turning a sample into named frames. */
+#ifndef UNWIND_UNWINDER_H
+#define UNWIND_UNWINDER_H
+
+#include "unwind/symbolize.h"
+#include "unwind/walk.h"
+
+/* All zeroes is a new one. It is large, and belongs on the heap. */
+struct unwinder {
+	struct trace trace; /* of the last sample */
+	struct rule_cache rules;
+	struct site_cache sites;
+};
+
+/*
+ * Appends the sample's user frames. `frames` must hold its kernel frames from index `first` on: the
+ * stack's frame_count, key and stop are set for all of them. Its `frames` pointer is the caller's
+ * to set.
+ */
+int unwinder_run(struct unwinder *unwinder, const struct space *space, struct frames *frames,
+		 size_t first, struct unspool_stack *stack, struct unspool_error *error);
+
+void unwinder_free(struct unwinder *unwinder);
+
+#endif
