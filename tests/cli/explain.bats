@@ -11,7 +11,7 @@ load ../helpers
 		assert_contains "$output" "] = $pc"
 	done
 	assert_contains "$output" "rule:   cfi: cfa = rsp+"
-	assert_contains "$output" "rule:   signal: cfa = (expression"
+	assert_contains "$output" "rule:   signal: cfa = rsp+40"
 	assert_contains "${lines[-1]}" "stop: root"
 }
 
