@@ -27,7 +27,6 @@ enum event_kind {
 	EVENT_NAME,	/* of one thread */
 	EVENT_LOSS,
 	EVENT_KERNEL_SYMBOL, /* comes before the first sample that needs it */
-	EVENT_GAP,	     /* part of the input was unreadable: earlier maps may be stale */
 };
 
 enum loss_kind {

@@ -147,11 +147,6 @@ int tasks_apply(struct tasks *tasks, const struct event *event, struct unspool_e
 	if (event->kind == EVENT_SAMPLE || event->kind == EVENT_LOSS ||
 	    event->kind == EVENT_KERNEL_SYMBOL)
 		return 0;
-	if (event->kind == EVENT_GAP) {
-		table_for_each (slot, &tasks->processes)
-			clear_maps(tasks, slot->pointer);
-		return 0;
-	}
 
 	struct thread *thread = tasks_thread(tasks, event->pid, event->tid);
 

@@ -36,6 +36,7 @@ struct unspool_map {
 	const char *path;    /* "" for anonymous memory */
 	struct unspool_id id;
 	bool executable;
+	bool replaced; /* there is no ID, and the file now at the path is known to be another */
 };
 
 /* Bytes copied from a process. */

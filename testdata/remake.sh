@@ -34,6 +34,18 @@ for name in "${cases[@]}"; do
 	record "$name" ./cases "$name" ./cases chain
 done
 
+# record_perf FILE OPTION...
+record_perf() {
+	local dump=$testdata/perf/$1
+	shift
+	(cd "$work" && unshare --uts sh -c 'hostname testdata && exec env -i "$@"' sh \
+		"$(command -v perf)" record -q -N -e cpu-clock:u -F 199 --call-graph dwarf,1024 \
+		--no-bpf-event "$@" -o - -- ./cases threads) | cat >"$work/dump"
+	install -D -m 644 "$work/dump" "$dump"
+}
+
+record_perf pipe.data -z --buildid-mmap
+
 if [[ ! -e $testdata/format-v1 ]]; then
 	gcc "${flags[@]}" -static -nostdlib -Wl,-z,noseparate-code -o "$work/bare" bare.c
 	record format-v1 ./bare

@@ -24,6 +24,7 @@ int unspool_open(struct unspool *session, const char *path, struct unspool_input
 	}
 	input->session = session;
 	input->reader = reader;
+	reader->names_unwanted = session->flags & UNSPOOL_NO_SYMBOLS;
 	input->tasks.release = release_space;
 	input->spaces.session = session;
 	input->spaces.reader = reader;

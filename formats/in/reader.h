@@ -41,6 +41,7 @@ struct reader {
 	int fd;		  /* of a seekable, uncompressed file, or of a folder */
 	uint64_t size;
 	bool is_folder;
+	bool names_unwanted;	/* set by the caller, so that kernel symbols need not be sought */
 	struct strings strings; /* for what must last until the reader is closed */
 
 	/* Set by the format. */

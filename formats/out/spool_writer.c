@@ -249,9 +249,6 @@ int spool_writer_add(struct spool_writer *writer, const struct event *event,
 		     struct unspool_error *error)
 {
 	TRY(tasks_apply(&writer->tasks, event, error));
-	/* A new chunk states every address space afresh, which is what a gap calls for. */
-	if (event->kind == EVENT_GAP)
-		return spool_writer_flush(writer, error);
 	if (event->kind == EVENT_KERNEL_SYMBOL)
 		return kernel_symbols_add(&writer->kernel, &event->symbol) ? 0 : fail_memory(error);
 	if (event->kind == EVENT_SAMPLE)

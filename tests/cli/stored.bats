@@ -78,3 +78,8 @@ check() {
 	replay format-v1
 	assert_program stacks bare.c
 }
+
+@test "a compressed perf.data in pipe mode" {
+	"$UNSPOOL" unwind - --binaries "$TESTDATA" -f jsonl -o stacks <"$TESTDATA/perf/pipe.data"
+	MAIN="$MAIN;threads_main" assert_program stacks threads.c
+}

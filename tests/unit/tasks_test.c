@@ -72,10 +72,10 @@ static void a_child_copies_maps_and_a_thread_shares_them(void **state)
 	assert_string_equal(tasks_thread(&tasks, 2, 2)->name, "parent");
 }
 
-static void exec_snapshot_and_gap_clear_maps(void **state)
+static void exec_and_snapshot_clear_maps(void **state)
 {
 	(void)state;
-	static const enum event_kind kinds[] = {EVENT_EXEC, EVENT_SNAPSHOT, EVENT_GAP};
+	static const enum event_kind kinds[] = {EVENT_EXEC, EVENT_SNAPSHOT};
 
 	for (size_t i = 0; i < ARRAY_SIZE(kinds); i++) {
 		CLEANUP(tasks_free) struct tasks tasks = {0};
@@ -87,7 +87,7 @@ static void exec_snapshot_and_gap_clear_maps(void **state)
 
 		note(&tasks, kinds[i], 1, 1);
 		assert_maps(&tasks, 1, "");
-		assert_maps(&tasks, 2, kinds[i] == EVENT_GAP ? "" : "[10-20 a+0]");
+		assert_maps(&tasks, 2, "[10-20 a+0]");
 		assert_int_not_equal(tasks_thread(&tasks, 1, 1)->process->version, version);
 	}
 }
@@ -116,7 +116,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_map_replaces_what_it_overlaps),
 		cmocka_unit_test(a_child_copies_maps_and_a_thread_shares_them),
-		cmocka_unit_test(exec_snapshot_and_gap_clear_maps),
+		cmocka_unit_test(exec_and_snapshot_clear_maps),
 		cmocka_unit_test(the_dead_are_kept_for_a_while),
 	};
 

@@ -55,7 +55,14 @@ static void print_module(const struct unspool_module *module)
 				"  missing: %s (ID %s); %" PRIu64
 				" stacks end there; give a copy with --binaries DIR or --symfs DIR",
 				module->path, recorded, module->stacks_stopped);
-	if (module->state == UNSPOOL_MODULE_MISMATCH)
+	if (module->state == UNSPOOL_MODULE_MISMATCH && !module->id.size)
+		text_print_line(
+			stderr,
+			"  mismatch: %s was recorded without an ID, and %s is not the file that "
+			"was mapped; %" PRIu64
+			" stacks end there; give a copy of that with --binaries DIR or --symfs DIR",
+			module->path, module->found_at, module->stacks_stopped);
+	else if (module->state == UNSPOOL_MODULE_MISMATCH)
 		text_print_line(stderr,
 				"  mismatch: %s was recorded with ID %s, but %s has %s; %" PRIu64
 				" stacks end there; give the recorded build with --binaries DIR",

@@ -39,7 +39,7 @@ void finder_free(struct finder *finder)
 
 uint64_t finder_map_key(const struct unspool_map *map)
 {
-	return hash_mix(hash_text(id_hash(&map->id), map->path), map->offset);
+	return hash_mix(hash_text(id_hash(&map->id) + map->replaced, map->path), map->offset);
 }
 
 static int keep_text(struct hunt *hunt, const char *text, const char **kept)
@@ -78,7 +78,8 @@ static int consider(struct hunt *hunt, struct object *object, const char *where,
 	const Elf64_Ehdr *header = &object->image.header;
 	const Elf64_Phdr *code =
 		elf_image_code_segment(&object->image, map->offset - start, map->end - map->start);
-	bool same = !map->id.size || id_equal(&id, &map->id);
+	bool same = map->id.size ? id_equal(&id, &map->id)
+				 : !map->replaced || strcmp(where, map->path) != 0;
 
 	if (same && object_is_debug_only(object))
 		error_set(hunt->error, UNSPOOL_ERROR_DATA,

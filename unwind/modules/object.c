@@ -2,7 +2,9 @@
 
 #include "formats/base/table.h"
 #include "formats/id.h"
+#include "unwind/modules/apk.h"
 
+#include <errno.h>
 #include <lzma.h>
 
 #define MINIDEBUG_LIMIT (256 * MIB)
@@ -22,16 +24,27 @@ int object_adopt(struct object *object, struct blob content, uint64_t fingerprin
 	return status;
 }
 
+static int read_content(const char *path, struct blob *content, struct stat *status,
+			struct unspool_error *error)
+{
+	AUTO_CLOSE int fd = file_open_regular(path, status, error);
+
+	if (fd < 0 && error->system_errno == ENOENT && strstr(path, APK_SEPARATOR))
+		return apk_read(path, content, status, error);
+	TRY(fd);
+	return blob_map(content, fd, path, (size_t)status->st_size, error);
+}
+
 int object_open(struct object *object, const char *path, const struct unspool_map *map,
 		struct unspool_error *error)
 {
 	struct stat status;
 	struct blob content;
-	AUTO_CLOSE int fd = file_open_regular(path, &status, error);
 
-	TRY(fd);
-	TRY(blob_map(&content, fd, path, (size_t)status.st_size, error));
-	if (object_adopt(object, content, file_fingerprint(&status), map, error) < 0)
+	TRY(read_content(path, &content, &status, error));
+	if (object_adopt(object, content,
+			 hash_text(file_fingerprint(&status), strstr(path, APK_SEPARATOR)), map,
+			 error) < 0)
 		return error_prefix(error, path);
 	object->path = strdup(path);
 	if (object->path)

@@ -1,6 +1,8 @@
 #include "unwind/modules/search_path.h"
 
 #include "formats/id.h"
+#include "formats/in/perf/cache.h"
+#include "unwind/modules/apk.h"
 #include "unwind/modules/object.h"
 
 #include <errno.h>
@@ -126,6 +128,29 @@ static void propose_by_name(const struct search_path *search, const char *name,
 			propose(candidates, "%s", file->path);
 }
 
+static void propose_in_archives(const struct search_path *search, const char *path,
+				struct candidates *candidates)
+{
+	const char *member = strstr(path, APK_SEPARATOR);
+	char archive[PATH_MAX];
+
+	if (!member)
+		return;
+	snprintf(archive, sizeof(archive), "%.*s", (int)(member - path), path);
+	vector_for_each (file, &search->files)
+		if (strcmp(path_base(file->path), path_base(archive)) == 0)
+			propose(candidates, "%s%s", file->path, member);
+}
+
+static void propose_cached(const struct unspool_id *id, const char *name,
+			   struct candidates *candidates)
+{
+	char path[PATH_MAX];
+
+	if (perf_cache_path(id, name, path))
+		propose(candidates, "%s", path);
+}
+
 int search_path_binaries(struct search_path *search, const struct unspool_map *map,
 			 struct candidates *candidates, struct unspool_error *error)
 {
@@ -135,8 +160,10 @@ int search_path_binaries(struct search_path *search, const struct unspool_map *m
 		propose(candidates, "%s%s%s", search->root, map->path[0] == '/' ? "" : "/",
 			map->path);
 	propose_by_name(search, path_base(map->path), candidates);
+	propose_in_archives(search, map->path, candidates);
 	if (!*search->root && map->path[0] == '/')
 		propose(candidates, "%s", map->path);
+	propose_cached(&map->id, strcmp(map->path, "[vdso]") == 0 ? "/vdso" : "/elf", candidates);
 	return candidates->failed ? fail_memory(error) : 0;
 }
 
@@ -153,6 +180,7 @@ int search_path_debug_files(struct search_path *search, const struct unspool_id 
 		propose(candidates, "%s" DEBUG_FOLDER "/.build-id/%.2s/%s.debug", search->root,
 			hex.text, hex.text + 2);
 	propose(candidates, DEBUG_FOLDER "/.build-id/%.2s/%s.debug", hex.text, hex.text + 2);
+	propose_cached(id, "/debug", candidates);
 	return candidates->failed ? fail_memory(error) : 0;
 }
 

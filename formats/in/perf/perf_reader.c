@@ -2,6 +2,7 @@
  * Reads perf.data: a file, or the folder that --threads writes. Files are mapped, so the stack
  * bytes that no unwinder asks for are never read or copied.
  */
+#include "formats/id.h"
 #include "formats/in/perf/queue.h"
 #include "formats/in/perf/records.h"
 #include "formats/in/perf/sample.h"
@@ -71,6 +72,7 @@ static int add_part(struct reader *reader, int fd, const char *label, struct uns
 
 	if (fstat(fd, &status) < 0)
 		return fail_errno(error, "%s", reader->name);
+	perf_host_note_times(&perf->records.host, fd);
 	label = strings_intern(&reader->strings, label);
 	if (!label || !vector_push(&perf->parts, (struct part){.stream.label = label}))
 		return fail_memory(error);
@@ -129,6 +131,7 @@ static int perf_open(struct reader *reader, struct unspool_error *error)
 	reader->version = 2;
 	perf->records.reader = reader;
 	perf->records.header = &perf->header;
+	TRY(perf_host_init(&perf->records.host, error));
 	TRY(reader->is_folder ? add_folder(reader, error)
 			      : add_part(reader, reader->fd, "", error));
 
@@ -139,6 +142,7 @@ static int perf_open(struct reader *reader, struct unspool_error *error)
 	first->rest = cursor_over(first->file.data + header->data_start,
 				  header->data_end - header->data_start);
 	first->may_end_in_text = header->is_pipe;
+	perf->records.kernel.id = perf_header_build_id(header, PERF_KERNEL_NAME);
 	return 0;
 }
 
@@ -258,6 +262,29 @@ static int perf_next(struct reader *reader, struct event *event, struct unspool_
 	return 1;
 }
 
+/* The one file on offer is this machine's vDSO, to a map that has its ID. */
+static uint64_t perf_find_file(const struct reader *reader, const struct file_request *request)
+{
+	const struct perf_reader *perf = reader->state;
+	const struct unspool_id *id = &perf->records.host.vdso_id;
+
+	return request->key.kind == ATTACHMENT_ELF && id->size && id_equal(id, &request->key.id)
+		       ? id_hash(id) | 1
+		       : 0;
+}
+
+static int perf_load_file(const struct reader *reader, const struct file_request *request,
+			  struct blob *content, struct unspool_error *error)
+{
+	const struct perf_reader *perf = reader->state;
+	const struct cursor *vdso = &perf->records.host.vdso;
+
+	(void)request;
+	TRY(blob_allocate(content, cursor_left(vdso), error));
+	memcpy(content->data, vdso->at, content->size);
+	return 0;
+}
+
 static void perf_close(struct reader *reader)
 {
 	struct perf_reader *perf = reader->state;
@@ -278,5 +305,7 @@ const struct reader_format perf_format = {
 	.recognize = perf_recognize,
 	.open = perf_open,
 	.next = perf_next,
+	.find_file = perf_find_file,
+	.load_file = perf_load_file,
 	.close = perf_close,
 };

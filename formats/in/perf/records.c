@@ -2,7 +2,7 @@
 
 #include "formats/id.h"
 #include "formats/in/perf/sample.h"
-#include "formats/maps.h"
+#include "formats/kernel_symbols.h"
 
 #include <elf.h>
 #include <sys/mman.h>
@@ -13,7 +13,8 @@
 #define BUILD_ID_SIZE 20
 
 /* The registers that perf and simpleperf ask for, without aarch64's optional vector length. */
-#define REGISTERS_X86_64 0xff0fff
+#define REGISTERS_X86_64 0xffffff
+#define SEGMENT_REGISTERS 0xf000
 #define REGISTERS_AARCH64 (BIT(33) - 1)
 
 bool perf_records_wanted(uint32_t type)
@@ -32,12 +33,48 @@ static int emit(struct perf_records *records, struct event event, struct unspool
 	return vector_push(&records->events, event) ? 0 : fail_memory(error);
 }
 
-/* An unfinished file doesn't name its architecture. */
-static uint16_t machine_by_registers(uint64_t mask)
+/* An unfinished file doesn't name its architecture. Without registers, it hardly matters. */
+static uint16_t guess_machine(const struct perf_records *records)
 {
+	uint64_t mask = records->header->registers;
+
 	if ((mask & (BIT(40) - 1)) == REGISTERS_AARCH64)
 		return EM_AARCH64;
-	return (mask | 0xf000) == (REGISTERS_X86_64 | 0xf000) ? EM_X86_64 : EM_NONE;
+	if ((mask | SEGMENT_REGISTERS) == REGISTERS_X86_64)
+		return EM_X86_64;
+	if (mask)
+		return EM_NONE;
+	return strcmp(records->host.names.machine, "aarch64") == 0 ? EM_AARCH64 : EM_X86_64;
+}
+
+static int name_kernel_chain(struct perf_records *records, struct unspool_words chain,
+			     struct unspool_error *error)
+{
+	if (!chain.count || records->reader->names_unwanted)
+		return 0;
+	TRY(perf_kernel_load(&records->kernel, &records->host, &records->reader->recording, error));
+	for (size_t i = 0; i < chain.count; i++) {
+		const struct kernel_symbol *symbol =
+			perf_kernel_new_symbol(&records->kernel, chain_lookup_address(chain, i));
+
+		if (symbol)
+			TRY(emit(records,
+				 (struct event){.kind = EVENT_KERNEL_SYMBOL, .symbol = *symbol},
+				 error));
+	}
+	return 0;
+}
+
+/* Until exec is done, the user registers are those of a program that is gone. */
+static void drop_stale_state(struct perf_records *records, const struct perf_source *source,
+			     struct unspool_sample *sample)
+{
+	if (!table_get_number(&records->in_exec, sample->tid))
+		return;
+	if (sample->span_count || !sample->kernel_chain.count)
+		table_remove(&records->in_exec, sample->tid);
+	else if (source->attr.sample_stack_user)
+		sample->registers = (struct unspool_registers){0};
 }
 
 static int decode_sample(struct perf_records *records, const struct perf_source *source,
@@ -50,13 +87,16 @@ static int decode_sample(struct perf_records *records, const struct perf_source 
 		cursor_fail(&record->body);
 		return 0;
 	}
+	drop_stale_state(records, source, &event.sample);
 	event.sample.machine = recording->machine;
 	event.pid = event.sample.pid;
 	event.tid = event.sample.tid;
+	TRY(name_kernel_chain(records, event.sample.kernel_chain, error));
 	return emit(records, event, error);
 }
 
-static void take_file_identity(struct perf_record *record, struct maps_line *line)
+static void take_file_identity(struct perf_record *record, struct maps_line *line,
+			       uint64_t *generation)
 {
 	struct cursor fields = cursor_split(&record->body, 4 + BUILD_ID_SIZE);
 
@@ -71,9 +111,10 @@ static void take_file_identity(struct perf_record *record, struct maps_line *lin
 
 	line->device = makedev(major, minor);
 	line->inode = cursor_u64(&fields);
+	*generation = cursor_u64(&fields);
 }
 
-static void take_map(struct perf_record *record, struct maps_line *line)
+static void take_map(struct perf_record *record, struct maps_line *line, uint64_t *generation)
 {
 	struct unspool_map *map = &line->map;
 	struct cursor *body = &record->body;
@@ -84,11 +125,40 @@ static void take_map(struct perf_record *record, struct maps_line *line)
 	map->offset = cursor_u64(body);
 	map->executable = !(record->misc & PERF_RECORD_MISC_MMAP_DATA);
 	if (record->type == PERF_RECORD_MMAP2) {
-		take_file_identity(record, line);
+		take_file_identity(record, line, generation);
 		map->executable = cursor_u32(body) & PROT_EXEC;
 		cursor_u32(body);
 	}
 	map->path = cursor_string(body);
+}
+
+static void identify_vdso(struct perf_records *records, struct unspool_map *map)
+{
+	map->offset = 0;
+	/* A 32-bit process has a vDSO of its own kind. */
+	if (map->start <= UINT32_MAX) {
+		map->id = (struct unspool_id){0};
+	} else if (!map->id.size) {
+		records->kernel_runs_here = records->kernel_runs_here ||
+					    perf_kernel_runs_here(&records->kernel, &records->host,
+								  &records->reader->recording);
+		if (records->kernel_runs_here)
+			map->id = records->host.vdso_id;
+	}
+}
+
+static int check_file(struct perf_records *records, struct maps_line *line, uint64_t generation,
+		      struct unspool_error *error)
+{
+	int age = perf_host_file_age(&records->host, &records->reader->recording, line, generation,
+				     error);
+
+	TRY(age);
+	/* perf makes its table as it ends, from whatever is at each path by then. */
+	if (age == FILE_REPLACED_DURING)
+		line->map.id = (struct unspool_id){0};
+	line->map.replaced = age != FILE_AS_RECORDED && !line->map.id.size;
+	return 0;
 }
 
 static int decode_map(struct perf_records *records, struct perf_record *record,
@@ -98,12 +168,17 @@ static int decode_map(struct perf_records *records, struct perf_record *record,
 	unsigned mode = record->misc & PERF_RECORD_MISC_CPUMODE_MASK;
 	struct maps_line line = {0};
 	struct unspool_map *map = &line.map;
+	uint64_t generation = 0;
 
-	take_map(record, &line);
+	take_map(record, &line, &generation);
 	if (record->body.failed)
 		return 0;
 	if (!map->id.size)
-		map->id = perf_header_build_id(records->header, map->path);
+		map->id = perf_header_build_id(
+			records->header,
+			starts_with(map->path, PERF_KERNEL_NAME) ? PERF_KERNEL_NAME : map->path);
+	if (mode == PERF_RECORD_MISC_KERNEL)
+		return perf_kernel_add_map(&records->kernel, map, error);
 	if (mode != PERF_RECORD_MISC_USER)
 		return 0;
 	records->path.size = 0;
@@ -116,8 +191,12 @@ static int decode_map(struct perf_records *records, struct perf_record *record,
 		return fail_memory(error);
 	line.deleted = maps_strip_deleted(path);
 	map->path = path;
-	if (!*path || strcmp(path, "[vdso]") == 0)
+	if (!*path)
 		map->offset = 0;
+	else if (strcmp(path, "[vdso]") == 0)
+		identify_vdso(records, map);
+	else if (map->executable)
+		TRY(check_file(records, &line, generation, error));
 	return emit(records, (struct event){.kind = EVENT_MAP, .pid = pid, .tid = tid, .map = *map},
 		    error);
 }
@@ -129,8 +208,11 @@ static int decode_name(struct perf_records *records, struct perf_record *record,
 
 	event.pid = cursor_u32(&record->body);
 	event.tid = cursor_u32(&record->body);
-	if (record->misc & PERF_RECORD_MISC_COMM_EXEC)
+	if (record->misc & PERF_RECORD_MISC_COMM_EXEC) {
+		if (!table_put_number(&records->in_exec, event.tid, 1))
+			return fail_memory(error);
 		TRY(emit(records, event, error));
+	}
 	event.kind = EVENT_NAME;
 	event.name = cursor_string(&record->body);
 	return emit(records, event, error);
@@ -145,6 +227,7 @@ static int decode_task(struct perf_records *records, struct perf_record *record,
 	event.parent.pid = cursor_u32(&record->body);
 	event.tid = cursor_u32(&record->body);
 	event.parent.tid = cursor_u32(&record->body);
+	table_remove(&records->in_exec, event.tid);
 	/* perf makes up a fork for a task that was already running, and lists its maps itself. */
 	if (event.kind == EVENT_FORK && (record->misc & PERF_RECORD_MISC_FORK_EXEC))
 		return 0;
@@ -214,8 +297,8 @@ int perf_records_decode(struct perf_records *records, const struct perf_source *
 {
 	struct recording *recording = &records->reader->recording;
 
-	if (!recording->machine)
-		recording->machine = machine_by_registers(source->attr.sample_regs_user);
+if (!recording->machine)
+recording->machine = guess_machine(records);
 	records->events.count = 0;
 	records->time = MAX(records->time, time);
 	TRY(decode(records, source, &record, time, error));
@@ -230,4 +313,7 @@ void perf_records_free(struct perf_records *records)
 {
 	free(records->events.items);
 	buffer_free(&records->path);
+	table_free(&records->in_exec);
+	perf_kernel_free(&records->kernel);
+	perf_host_free(&records->host);
 }

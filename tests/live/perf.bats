@@ -1,0 +1,179 @@
+#!/usr/bin/env bats
+# Reads what perf itself records, in each of its forms.
+
+load ../helpers
+
+setup() {
+	require_root
+	require_program perf
+	cd "$BATS_TEST_TMPDIR" || return
+	export HOME=$PWD
+	unset PERF_BUILDID_DIR
+	PERF=(perf record -q -N --no-bpf-event -F 999 -e cpu-clock -o perf.data)
+	DWARF=("${PERF[@]}" --call-graph dwarf)
+}
+
+# replay [OPTION]...: leaves the stacks of perf.data in the file `stacks`.
+replay() {
+	"$UNSPOOL" unwind perf.data -f jsonl -o stacks "$@"
+}
+
+# check SOURCE [PERF_OPTION]...
+check() {
+	compile program "$1"
+	"${DWARF[@]}" "${@:2}" -- ./program
+	replay
+	assert_program stacks "$1"
+}
+
+same_as_perf() {
+	"$ROOT/tests/tools/compare_perf.py" "$UNSPOOL" perf.data
+}
+
+@test "a file has perf script's frames" {
+	check threads.c
+	same_as_perf
+	check signal.c
+}
+
+@test "a compressed file" {
+	check threads.c -z
+	same_as_perf
+}
+
+@test "a folder from --threads, plain and compressed" {
+	check threads.c --threads
+	assert_equal "$(query stacks 'map(.time_ns) | . == sort')" true
+	run -1 "$UNSPOOL" info perf.data/data
+	assert_contains "$output" "name its folder"
+	rm -r perf.data
+	check threads.c --threads -z
+}
+
+@test "pipe mode, from standard input and from a file" {
+	compile program chain.c
+	"${DWARF[@]}" -o - -- ./program | tee perf.data | "$UNSPOOL" unwind - -f jsonl -o piped
+	assert_program piped chain.c
+	replay
+	cmp piped stacks
+}
+
+@test "several events with different fields" {
+	check chain.c -e page-faults/period=1,call-graph=no/
+	assert_all stacks '.event | startswith("page-faults")' '.weight == 1 and (.frames | length) > 0'
+	assert_equal "$(wc -l <stacks)" "$(perf script -G -F tid | wc -l)"
+}
+
+@test "call chains from -g" {
+	compile program chain.c -O0
+	"${PERF[@]}" -g -- ./program
+	replay
+	assert_all stacks 'leaf == "inner"' '(call_path | endswith(";main;outer;middle;inner"))
+		and all(user_frames[]; .method == "recorded")'
+	same_as_perf
+}
+
+@test "a killed recorder's samples" {
+	compile program chain.c
+	# A small buffer makes perf write as it goes. The shell's parent is perf.
+	# shellcheck disable=SC2016
+	run -137 "${DWARF[@]}" -m 16 -- sh -c './program; kill -KILL $PPID'
+	run -3 replay
+	assert_contains "$output" "perf was killed"
+	assert_program stacks chain.c
+}
+
+@test "a cut file's samples" {
+	check chain.c
+	truncate -s $(($(stat -c %s perf.data) / 2)) perf.data
+	run -3 replay
+	assert_contains "$output" "is cut at byte"
+	assert_program stacks chain.c
+}
+
+@test "a 32-bit process leaves the rest unaffected" {
+	[[ $(uname -m) == x86_64 ]] || skip "needs x86-64"
+	compile program chain.c
+	cat >old.s <<-'EOF'
+		.globl _start
+		_start: mov $100000000, %ecx
+		1: dec %ecx
+		jnz 1b
+		mov $1, %eax
+		xor %ebx, %ebx
+		int $0x80
+	EOF
+	compile old old.s -m32 -static -nostdlib
+	./old || unavailable "this kernel runs no 32-bit programs"
+	"${DWARF[@]}" --all-user -- sh -c './old; ./program'
+	replay
+	assert_all stacks '.comm == "old"' '.stop == "unsupported_abi"'
+	assert_program stacks chain.c
+}
+
+@test "this machine's vDSO is used only if the recording is of this boot" {
+	compile program vdso.c
+	"${DWARF[@]}" -z -- ./program
+	replay
+	assert_all stacks 'user_frames[0].module == "[vdso]"' '.stop == "root"'
+	touch -d 2001-01-01 perf.data
+	replay
+	assert_all stacks 'user_frames[0].module == "[vdso]"' '.stop == "module_missing"'
+}
+
+@test "kernel functions are named only for the recorded kernel" {
+	compile program syscalls.c
+	"${DWARF[@]}" -z -- ./program
+	replay
+	assert_all stacks 'leaf == "syscall" and .frames[1].method == "kernel"' '.frames[1].function'
+	unshare --uts sh -c 'hostname elsewhere && exec "$@"' sh "${DWARF[@]}" -z -- ./program
+	replay
+	assert_all stacks '.frames[0].method == "kernel"' '.frames[0].function == null'
+}
+
+@test "a deleted program is found in the build-ID cache" {
+	check chain.c
+	perf --buildid-dir "$PWD/cache" buildid-cache --add program
+	rm program
+	PERF_BUILDID_DIR=$PWD/cache replay
+	assert_program stacks chain.c
+	mv cache .debug
+	replay
+	assert_program stacks chain.c
+}
+
+@test "a replaced program without a recorded ID is not used, but its copy is" {
+	check chain.c -z
+	mkdir saved
+	cp program saved
+	compile other chain.c -O0
+	cp other program
+	run -0 replay
+	[[ $output == *"not the file that was mapped"* ]] || fail "$output"
+	assert_all stacks 'user_frames[0].module // "" | endswith("/program")' '.stop == "module_mismatch"'
+	replay --binaries saved
+	assert_program stacks chain.c
+}
+
+@test "a program replaced while perf ran is not used, though perf lists its ID" {
+	compile program chain.c
+	compile other chain.c -O0
+	"${DWARF[@]}" -- sh -c './program; cp other new; mv new program'
+	replay
+	assert_all stacks 'user_frames[0].module // "" | endswith("/program")' '.stop == "module_mismatch"'
+}
+
+@test "a library named as simpleperf names one in an APK" {
+	mkdir -p 'base.apk!/lib' apps
+	compile 'base.apk!/lib/x.so' chain.c
+	"${DWARF[@]}" -- './base.apk!/lib/x.so'
+	mv 'base.apk!/lib' . && rmdir 'base.apk!'
+	python3 -c 'import zipfile; zipfile.ZipFile("base.apk", "w").write("lib/x.so")'
+	replay
+	assert_program stacks chain.c
+	mv base.apk apps
+	for folder in apps lib; do
+		replay --binaries $folder
+		assert_program stacks chain.c
+	done
+}
