@@ -21,7 +21,8 @@
 
 static const struct perf_event_attr basic = {.sample_type = BASIC, .sample_id_all = 1};
 
-static void add_record(struct buffer *out, uint32_t type, uint16_t misc, const void *body, size_t size)
+static void add_record(struct buffer *out, uint32_t type, uint16_t misc, const void *body,
+		       size_t size)
 {
 	buffer_add_uint(out, type, 4);
 	buffer_add_uint(out, misc, 2);
@@ -54,12 +55,14 @@ static void add_pipe_event(struct buffer *out, struct perf_event_attr attr, uint
 	add_record(out, PERF_TOOL_ATTR, 0, body.data, body.size);
 }
 
-static void add_file_header(struct buffer *out, uint32_t attr_size, uint64_t data_size, uint64_t features)
+static void add_file_header(struct buffer *out, uint32_t attr_size, uint64_t data_size,
+			    uint64_t features)
 {
 	uint64_t stride = attr_size + 16;
 
 	buffer_add_text(out, PERF_MAGIC);
-	buffer_add(out, WORDS(104, stride, 104, stride, 104 + stride, data_size, 0, 0, features, 0, 0, 0));
+	buffer_add(out, WORDS(104, stride, 104, stride, 104 + stride, data_size, 0, 0, features, 0,
+			      0, 0));
 	add_attr(out, basic, attr_size);
 	buffer_add(out, WORDS(0, 0));
 }
@@ -77,19 +80,25 @@ static void describe_sample(struct buffer *out, const struct unspool_sample *sam
 	describe_words(out, " u=", sample->user_chain);
 	describe_words(out, " r=", sample->registers.values);
 	if (sample->span_count)
-		describe_words(out, " s=", (struct unspool_words){sample->spans->data, sample->spans->size / 8});
+		describe_words(
+			out, " s=",
+			(struct unspool_words){sample->spans->data, sample->spans->size / 8});
 	buffer_add_text(out, sample->flags & UNSPOOL_SAMPLE_STACK_CUT ? " cut" : "");
 	buffer_add_text(out, sample->flags & UNSPOOL_SAMPLE_32_BIT ? " 32" : "");
 }
 
 static void describe(struct buffer *out, const struct event *event)
 {
-	static const char *const names[] = {[EVENT_FORK] = "fork", [EVENT_EXEC] = "exec", [EVENT_EXIT] = "exit", [EVENT_NAME] = "name"};
+	static const char *const names[] = {[EVENT_FORK] = "fork",
+					    [EVENT_EXEC] = "exec",
+					    [EVENT_EXIT] = "exit",
+					    [EVENT_NAME] = "name"};
 
 	if (event->kind == EVENT_SAMPLE)
 		describe_sample(out, &event->sample);
 	else if (event->kind == EVENT_MAP)
-		buffer_printf(out, "map %s id=%u:%x", event->map.path, event->map.id.size, event->map.id.bytes[0]);
+		buffer_printf(out, "map %s id=%u:%x", event->map.path, event->map.id.size,
+			      event->map.id.bytes[0]);
 	else if (event->kind == EVENT_LOSS)
 		buffer_printf(out, "lost %" PRIu64, event->loss.count);
 	else
@@ -170,7 +179,8 @@ static void every_combination_of_fields_is_stepped_over(void **state)
 	for (unsigned chosen = 0; chosen < BIT(ARRAY_SIZE(fields)); chosen += 3) {
 		struct perf_event_attr attr = {
 			.sample_type = BASIC | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER,
-			.read_format = PERF_FORMAT_GROUP | PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_ID | BIT(4),
+			.read_format = PERF_FORMAT_GROUP | PERF_FORMAT_TOTAL_TIME_ENABLED |
+				       PERF_FORMAT_ID | BIT(4),
 			.branch_sample_type = BIT(17) | BIT(19),
 			.sample_regs_user = 0x180,
 		};
@@ -200,14 +210,18 @@ static void events_differ_in_their_fields(void **state)
 	add_pipe_event(&file, attr, 8);
 	add_record(&file, PERF_TOOL_EVENT_UPDATE, 0, WORDS(2, 8, TEXT_AB));
 	add_record(&file, SIMPLEPERF_EVENT_ID, 0, WORDS(1, 1, 9));
-	add_record(&file, PERF_RECORD_SAMPLE, PERF_RECORD_MISC_KERNEL, WORDS(7, 0x10, TASK(1, 1), 1));
-	add_record(&file, PERF_RECORD_SAMPLE, PERF_RECORD_MISC_KERNEL, WORDS(9, 1, TASK(1, 1), 2, 6, PERF_CONTEXT_KERNEL, 1, 2, PERF_CONTEXT_USER, 3, 4));
+	add_record(&file, PERF_RECORD_SAMPLE, PERF_RECORD_MISC_KERNEL,
+		   WORDS(7, 0x10, TASK(1, 1), 1));
+	add_record(
+		&file, PERF_RECORD_SAMPLE, PERF_RECORD_MISC_KERNEL,
+		WORDS(9, 1, TASK(1, 1), 2, 6, PERF_CONTEXT_KERNEL, 1, 2, PERF_CONTEXT_USER, 3, 4));
 	expect(&file, "cycles@1 k=10; ab@2 k=1,2 u=3,4; ");
 	add_record(&file, PERF_RECORD_SAMPLE, USER, WORDS(99, 0x10, TASK(1, 1), 3));
 	expect(&file, "cycles@1 k=10; ab@2 k=1,2 u=3,4; damaged");
 }
 
-static void add_compressed(struct buffer *file, uint32_t type, const struct buffer *records, size_t piece)
+static void add_compressed(struct buffer *file, uint32_t type, const struct buffer *records,
+			   size_t piece)
 {
 	uint8_t packed[1024];
 	ZSTD_CCtx *zstd = ZSTD_createCCtx();
@@ -231,7 +245,12 @@ static void build_compressed(struct buffer *file, uint32_t type, size_t piece)
 {
 	BUFFER(records);
 
-	add_pipe_event(file, (struct perf_event_attr){.sample_type = PERF_SAMPLE_TIME | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER, .sample_regs_user = 1}, 7);
+	add_pipe_event(file,
+		       (struct perf_event_attr){.sample_type = PERF_SAMPLE_TIME |
+							       PERF_SAMPLE_REGS_USER |
+							       PERF_SAMPLE_STACK_USER,
+						.sample_regs_user = 1},
+		       7);
 	add_record(&records, PERF_RECORD_SAMPLE, USER, WORDS(3, 2, 0xa, 24, 1, 2, 3, 8));
 	add_record(&records, PERF_RECORD_SAMPLE, USER, WORDS(2, 1, 0xb, 16, 4, 5, 16));
 	add_record(&records, PERF_RECORD_SAMPLE, USER, WORDS(1, 0, 0));
@@ -244,7 +263,8 @@ static void records_span_compressed_ones_of_both_forms(void **state)
 	for (size_t piece = 1; piece < 200; piece += 11) {
 		BUFFER(file);
 
-		build_compressed(&file, piece % 2 ? PERF_TOOL_COMPRESSED : PERF_TOOL_COMPRESSED2, piece);
+		build_compressed(&file, piece % 2 ? PERF_TOOL_COMPRESSED : PERF_TOOL_COMPRESSED2,
+				 piece);
 		expect(&file, "cycles@1; cycles@2 r=b s=4,5 cut 32; cycles@3 r=a s=1; ");
 	}
 }
@@ -289,9 +309,11 @@ static void tasks_and_losses(void **state)
 	BUFFER(file);
 
 	add_pipe_event(&file, basic, 7);
-	add_record(&file, PERF_RECORD_FORK, PERF_RECORD_MISC_FORK_EXEC, WORDS(TASK(2, 1), TASK(2, 1), 0, 0, 0));
+	add_record(&file, PERF_RECORD_FORK, PERF_RECORD_MISC_FORK_EXEC,
+		   WORDS(TASK(2, 1), TASK(2, 1), 0, 0, 0));
 	add_record(&file, PERF_RECORD_FORK, 0, WORDS(TASK(3, 2), TASK(3, 2), 1, 0, 1));
-	add_record(&file, PERF_RECORD_COMM, PERF_RECORD_MISC_COMM_EXEC, WORDS(TASK(3, 3), TEXT_AB, 0, 2));
+	add_record(&file, PERF_RECORD_COMM, PERF_RECORD_MISC_COMM_EXEC,
+		   WORDS(TASK(3, 3), TEXT_AB, 0, 2));
 	add_record(&file, PERF_RECORD_LOST, 0, WORDS(7, 10, 0, 3));
 	add_record(&file, PERF_RECORD_LOST_SAMPLES, 0, WORDS(12, 0, 0));
 	expect(&file, "lost 12; fork 3; exec 3; name 3; ");
@@ -301,8 +323,10 @@ static void build_with_maps(struct buffer *file)
 {
 	BUFFER(data);
 
-	add_record(&data, PERF_RECORD_MMAP, USER, WORDS(TASK(1, 1), 0x1000, 0x1000, 0, TEXT_AB, 0, 1));
-	add_record(&data, PERF_RECORD_MMAP2, USER | 0x4000, WORDS(TASK(1, 1), 0x2000, 0x1000, 0, TASK(16, 0xbb), 0, 0, 5, TEXT_AB, 0, 2));
+	add_record(&data, PERF_RECORD_MMAP, USER,
+		   WORDS(TASK(1, 1), 0x1000, 0x1000, 0, TEXT_AB, 0, 1));
+	add_record(&data, PERF_RECORD_MMAP2, USER | 0x4000,
+		   WORDS(TASK(1, 1), 0x2000, 0x1000, 0, TASK(16, 0xbb), 0, 0, 5, TEXT_AB, 0, 2));
 	add_file_header(file, 128, data.size, BIT(2));
 	buffer_add(file, data.data, data.size);
 	buffer_add(file, WORDS(file->size + 16, 48));

@@ -103,7 +103,7 @@ static int add_source(const struct parser *parser, struct cursor attr, struct cu
 			    parser->reader->name, SOURCE_LIMIT);
 	memcpy(&source.attr, attr.at, MIN(cursor_left(&attr), sizeof(source.attr)));
 	header->registers |= source.attr.sample_regs_user;
-TRY(name_by_number(parser, &source));
+	TRY(name_by_number(parser, &source));
 	while (cursor_left(&ids) >= 8)
 		TRY(add_id(parser, cursor_u64(&ids), header->sources.count));
 	return vector_push(&header->sources, source) ? 0 : fail_memory(parser->error);

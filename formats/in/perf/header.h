@@ -42,8 +42,8 @@ struct perf_header {
 	struct table build_ids;	   /* hash of a path -> struct unspool_id */
 	struct arena arena;
 	uint64_t data_start, data_end; /* within the file */
-	uint64_t registers; /* the user registers that any event asks for */
-bool is_pipe;
+	uint64_t registers;	       /* the user registers that any event asks for */
+	bool is_pipe;
 };
 
 /* Also fills reader->recording. */

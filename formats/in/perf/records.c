@@ -297,8 +297,8 @@ int perf_records_decode(struct perf_records *records, const struct perf_source *
 {
 	struct recording *recording = &records->reader->recording;
 
-if (!recording->machine)
-recording->machine = guess_machine(records);
+	if (!recording->machine)
+		recording->machine = guess_machine(records);
 	records->events.count = 0;
 	records->time = MAX(records->time, time);
 	TRY(decode(records, source, &record, time, error));
