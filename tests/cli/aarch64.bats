@@ -90,3 +90,36 @@ check_core() {
 @test "a core from an x86-64 kernel" {
 	check_core x86_64 plain
 }
+
+# replay_snapshots VARIANT [--zero-code]: unwinds each thread of a core as an Android snapshot.
+replay_snapshots() {
+	local shot
+	zstd -qd "$TESTDATA/aarch64/$1.core.zst" -o core
+	"$ROOT/tests/tools/core_to_snapshots.py" core "$BATS_FILE_TMPDIR/aarch64" shots "${@:2}"
+	for shot in shots/*; do
+		"$UNSPOOL" unwind "$shot" -f jsonl
+	done >snapshots
+}
+
+# check_zeroed VARIANT: the frames are those of the core, which check_core compares with gdb's.
+# A thread inside the vDSO is left out: with neither CFI nor code, only frame pointers remain.
+check_zeroed() {
+	local frames='map(select(leaf != "over_vdso") | [.stop, user_frames[].pc])'
+	replay_snapshots "$1" --zero-code
+	assert_all snapshots true '.stop == "root"'
+	replay aarch64 "$1.core"
+	assert_equal "$(query snapshots "$frames")" "$(query stacks "$frames")"
+}
+
+@test "snapshots with signed return addresses and no mask" {
+	replay_snapshots signed
+	assert_program snapshots parked.c
+}
+
+@test "snapshots with signed return addresses whose code is zeroed" {
+	check_zeroed signed
+}
+
+@test "snapshots of a program from clang and lld whose code is zeroed" {
+	check_zeroed lld
+}

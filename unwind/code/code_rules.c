@@ -112,13 +112,25 @@ bool code_correct_row(struct code *code, const struct fde *fde, uint64_t address
 	return true;
 }
 
+/* Where a reduced file has lost the instructions, the name that the vDSO exports still tells. */
+static bool has_zeroed_trampoline_at(const struct code *code, uint64_t address)
+{
+	struct code_window window;
+	struct symbol symbol;
+
+	return !code_window_at(code, address, &window) &&
+	       symtab_find(code->symtab, address, &symbol) && symbol.start == address &&
+	       strcmp(symbol.name, "__kernel_rt_sigreturn") == 0;
+}
+
 static bool has_trampoline_at(const struct code *code, uint64_t address)
 {
 	const struct arch *arch = code->arch;
 	struct cursor bytes = elf_image_at(code->image, address);
 
-	return cursor_left(&bytes) >= arch->trampoline_size &&
-	       memcmp(bytes.at, arch->trampoline, arch->trampoline_size) == 0;
+	return (cursor_left(&bytes) >= arch->trampoline_size &&
+		memcmp(bytes.at, arch->trampoline, arch->trampoline_size) == 0) ||
+	       has_zeroed_trampoline_at(code, address);
 }
 
 bool code_is_trampoline(const struct code *code, struct place place)
