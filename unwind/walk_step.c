@@ -108,6 +108,32 @@ static int step_by_row(struct walk *walk, const struct row *row, enum unspool_me
 	return step_by_rule(walk, rule, exact);
 }
 
+/*
+ * Returns 1 if an interrupted function has no frame record of its own. The link register then
+ * points outside it, and not where the current record does.
+ */
+static int is_leaf(struct walk *walk)
+{
+	struct frame_state state = walk->state;
+	struct whereabouts here, there;
+	struct symbol function;
+	uint64_t link, fp, saved;
+
+	if (!frame_state_register(&state, state.arch->link, &link))
+		return 0;
+	link &= state.address_mask;
+	if (frame_state_register(&state, state.arch->fp, &fp) &&
+	    frame_state_read(&state, fp + 8, 8, &saved) && (saved & state.address_mask) == link)
+		return 0;
+	TRY(space_locate(walk->space, (struct place){program_counter(&state), true}, &here,
+			 walk->error));
+	TRY(space_locate(walk->space, (struct place){link, false}, &there, walk->error));
+	if (here.region != there.region)
+		return there.region && (here.finding || there.finding);
+	return here.module && symtab_find(here.module->symtab, here.place.address, &function) &&
+	       place_instruction(there.place) - function.start >= function.end - function.start;
+}
+
 static int step_by_frame_pointer(struct walk *walk, bool exact)
 {
 	struct frame_state *state = &walk->state;
@@ -115,6 +141,14 @@ static int step_by_frame_pointer(struct walk *walk, bool exact)
 	uint64_t fp;
 	struct row row;
 
+	int status = exact ? is_leaf(walk) : 0;
+
+	TRY(status);
+	if (status) {
+		row_at_entry(state->arch, &row);
+		return step_by_row(walk, &row, UNSPOOL_METHOD_FRAME_POINTER, true)
+			       ?: stop(walk, before);
+	}
 	if (!frame_state_register(state, state->arch->fp, &fp) || fp % 8 || fp < NULL_PAGES)
 		return stop(walk,
 			    state->failure == UNSPOOL_STOP_STACK_CUT ? state->failure : before);
@@ -123,7 +157,7 @@ static int step_by_frame_pointer(struct walk *walk, bool exact)
 		return stop(walk, before);
 	row_at_frame_record(state->arch, &row);
 
-	int status = step_by_row(walk, &row, UNSPOOL_METHOD_FRAME_POINTER, exact);
+	status = step_by_row(walk, &row, UNSPOOL_METHOD_FRAME_POINTER, exact);
 
 	/* A register that wasn't a frame pointer after all says nothing about the dump. */
 	if (status == 0 &&

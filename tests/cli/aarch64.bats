@@ -102,9 +102,8 @@ replay_snapshots() {
 }
 
 # check_zeroed VARIANT: the frames are those of the core, which check_core compares with gdb's.
-# A thread inside the vDSO is left out: with neither CFI nor code, only frame pointers remain.
 check_zeroed() {
-	local frames='map(select(leaf != "over_vdso") | [.stop, user_frames[].pc])'
+	local frames='map([.stop, user_frames[].pc])'
 	replay_snapshots "$1" --zero-code
 	assert_all snapshots true '.stop == "root"'
 	replay aarch64 "$1.core"

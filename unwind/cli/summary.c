@@ -27,6 +27,9 @@ static void print_stops(const struct unspool_summary *summary)
 		if (summary->stops[stop])
 			text_print_line(stderr, "  %" PRIu64 " %s: %s", summary->stops[stop],
 					stop_name(stop), stop_explanation(stop));
+	if (strcmp(summary->format, "perf.data") == 0 && whole * 2 < summary->samples &&
+	    !summary->stops[UNSPOOL_STOP_STACK_CUT] && summary->stops[UNSPOOL_STOP_MEMORY_MISSING])
+		text_print_line(stderr, "  perf copies stacks only with --call-graph dwarf");
 }
 
 static void print_losses(const struct unspool_summary *summary)
