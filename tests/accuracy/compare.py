@@ -1,0 +1,169 @@
+#!/usr/bin/env python3
+"""Compares the stacks of unspool and of perf with those that `step` saw."""
+
+import argparse
+import json
+import re
+import struct
+import subprocess
+import sys
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+Stack = list[int]
+Sample = dict[str, Any]
+
+GOALS = {"x86_64": 99.95, "aarch64": 99.9}
+HEADING = f"{'program':34} instructions  left out    unspool  false roots       perf"
+PERF_SCRIPT = ["script", "--ns", "--no-inline", "--max-stack=4096", "-F", "time,ip,dso"]
+PERF_NO_ADDRESS = (1 << 64) - 1
+RECORD_MMAP2 = 10
+
+
+@dataclass
+class Score:
+    name: str
+    goal: float
+    counted: int
+    left_out: int
+    perf_exact: int | None
+    misses: list[tuple[Sample, Stack]]
+
+    @property
+    def share(self) -> float:
+        return 100 - 100 * len(self.misses) / self.counted
+
+    @property
+    def false_roots(self) -> int:
+        return sum(sample["stop"] == "root" for sample, _ in self.misses)
+
+    @property
+    def passes(self) -> bool:
+        return self.share >= self.goal and not self.false_roots
+
+    def __str__(self) -> str:
+        perf = "-" if self.perf_exact is None else f"{100 * self.perf_exact / self.counted:.3f}%"
+        return (
+            f"{self.name:34} {self.counted + self.left_out:12} {self.left_out:9} "
+            f"{self.share:9.3f}% {self.false_roots:12} {perf:>10}{'' if self.passes else '  FAILS'}"
+        )
+
+
+def output_of(*command: str | Path) -> str:
+    result = subprocess.run(command, capture_output=True, encoding="latin-1", check=False)
+    if result.returncode:
+        sys.exit(f"{command[0]} failed: {result.stderr}")
+    return result.stdout
+
+
+def read_truth(path: Path) -> tuple[dict[int, Stack], int]:
+    """Gives the stacks that count, by sample, and the number of those that don't."""
+    stacks: dict[int, Stack] = {}
+    left_out = 0
+    for kind, number, *addresses in map(str.split, path.read_text().splitlines()):
+        if kind == "stack":
+            stacks[int(number)] = [int(address, 16) for address in addresses]
+        else:
+            del stacks[int(number)]
+            left_out += 1
+    return stacks, left_out
+
+
+def read_code_maps(data: bytes) -> Iterator[tuple[range, int, str]]:
+    """Gives the addresses, file offset and path of each executable map in a perf.data file."""
+    at, size = struct.unpack_from("<QQ", data, 40)
+    end = at + size
+    while at < end:
+        kind, _, size = struct.unpack_from("<IHH", data, at)
+        if kind == RECORD_MMAP2:
+            start, length, offset, protection = struct.unpack_from("<QQQ24xI", data, at + 16)
+            if protection & 4:
+                path = data[at + 72 : at + size].split(b"\0")[0].decode("latin-1")
+                yield range(start, start + length), offset, path
+        at += size
+
+
+def count_perf_exact(script: str, data: bytes, truth: dict[int, Stack]) -> int:
+    """perf prints offsets in files, takes 1 from return addresses, and may add a frame of -1."""
+    maps = list(read_code_maps(data))
+
+    def is_same(address: int, printed: int, module: str) -> bool:
+        return address - printed in (0, 1) or any(
+            address in span and address - span.start + offset - printed in (0, 1)
+            for span, offset, path in maps
+            if module.endswith(path)
+        )
+
+    exact = 0
+    for number, lines in re.findall(r"^ *0\.(\d{9}): *\n((?:\t.*\n)*)", script, re.MULTILINE):
+        frames = [(int(pc, 16), module) for pc, module in re.findall(r"(\w+) \((.*)\)", lines)]
+        frames = [frame for frame in frames if frame[0] != PERF_NO_ADDRESS]
+        stack = truth.get(int(number))
+        if stack and len(stack) == len(frames):
+            exact += all(is_same(address, *frame) for address, frame in zip(stack, frames))
+    return exact
+
+
+def stack_of(sample: Sample) -> Stack:
+    return [int(frame["pc"], 16) for frame in sample["frames"]]
+
+
+def score(unspool: Path, prefix: Path, symfs: Path | None, perf_script: str | None) -> Score:
+    """A stack is exact if it has the true addresses and no others, and is said to end in root."""
+    path = Path(f"{prefix}.data")
+    data = path.read_bytes()
+    truth, left_out = read_truth(Path(f"{prefix}.truth"))
+    options = ["-f", "jsonl", "--no-symbols", *(["--symfs", str(symfs)] if symfs else [])]
+    lines = output_of(unspool, "unwind", *options, path).splitlines()
+    samples = {sample["time_ns"]: sample for sample in map(json.loads, lines)}
+    misses = [
+        (samples[number], stack)
+        for number, stack in truth.items()
+        if samples[number]["stop"] != "root" or stack_of(samples[number]) != stack
+    ]
+    goal = GOALS[data[-60:].rstrip(b"\0").decode()]
+    perf_exact = None if perf_script is None else count_perf_exact(perf_script, data, truth)
+    return Score(prefix.name, goal, len(truth), left_out, perf_exact, misses)
+
+
+def describe_miss(sample: Sample, truth: Stack) -> str:
+    """Names the last frame that is right, whose rule is the likely culprit."""
+    ours = stack_of(sample)
+    right = next((i for i, (a, b) in enumerate(zip(ours, truth)) if a != b), None)
+    right = min(len(ours), len(truth)) if right is None else right
+    frame = sample["frames"][max(right - 1, 0)]
+    return (
+        f"  sample {sample['time_ns'] - 1}: after frame {right - 1}, "
+        f"{frame.get('module', '?')}+{frame.get('address', frame['pc'])}: "
+        f"{len(ours)} frames for {len(truth)}, {sample['stop']}"
+    )
+
+
+def report(result: Score, show_misses: bool) -> None:
+    print(result, flush=True)
+    for miss in result.misses if show_misses else []:
+        print(describe_miss(*miss))
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--misses", action="store_true", help="list the wrong stacks")
+    parser.add_argument("--perf", action="store_true", help="score this machine's perf too")
+    parser.add_argument("--symfs", type=Path, help="a folder with the guest's files")
+    parser.add_argument("unspool", type=Path)
+    parser.add_argument("prefixes", type=Path, nargs="+", metavar="prefix")
+    options = parser.parse_args()
+    passes = True
+    print(HEADING)
+    for prefix in options.prefixes:
+        script = output_of("perf", *PERF_SCRIPT, "-i", f"{prefix}.data") if options.perf else None
+        result = score(options.unspool, prefix, options.symfs, script)
+        report(result, options.misses)
+        passes &= result.passes
+    return 0 if passes else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())

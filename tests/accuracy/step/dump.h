@@ -1,0 +1,28 @@
+/* Writes dumps as a perf.data file. Any failure ends the program. */
+#ifndef TESTS_ACCURACY_STEP_DUMP_H
+#define TESTS_ACCURACY_STEP_DUMP_H
+
+#include "tests/accuracy/step/cpu.h"
+
+#include <stdio.h>
+
+struct dump {
+	const char *prefix;
+	FILE *file;
+	pid_t pid;
+	uint64_t count;	    /* of samples; each one's time is its number, from 1 */
+	uint64_t stack_top; /* of the first thread, just above the argument count */
+	void *known_maps;
+};
+
+/* Opens PREFIX.SUFFIX for writing. */
+FILE *create_output(const char *prefix, const char *suffix);
+void close_output(FILE *file);
+
+void dump_open(struct dump *dump, const char *prefix, pid_t pid);
+/* Adds the maps that are new. The vDSO is saved as PREFIX.vdso, and appears under that name. */
+void dump_maps(struct dump *dump, const struct cpu *cpu);
+void dump_sample(struct dump *dump, const struct cpu *cpu);
+void dump_close(struct dump *dump);
+
+#endif

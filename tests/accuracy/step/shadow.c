@@ -1,0 +1,91 @@
+#include "tests/accuracy/step/shadow.h"
+
+#include <err.h>
+
+static struct continuation *innermost(const struct shadow *shadow)
+{
+	return shadow->stack.count ? &shadow->stack.items[shadow->stack.count - 1] : NULL;
+}
+
+static void push(struct shadow *shadow, struct continuation continuation)
+{
+	if (!vector_push(&shadow->stack, continuation))
+		err(1, "cannot grow the shadow stack");
+}
+
+/* An ordinary call or return shows that the instructions before it weren't part of a jump. */
+static void settle_doubts(struct shadow *shadow)
+{
+	size_t kept = 0;
+
+	vector_for_each (doubt, &shadow->doubts)
+		if (doubt->damaged)
+			shadow->doubts.items[kept++] = *doubt;
+	shadow->doubts.count = kept;
+}
+
+static void follow_call(struct shadow *shadow, const struct cpu *cpu)
+{
+	struct continuation *caller = innermost(shadow);
+	uint64_t slot = cpu_slot_of_caller(cpu);
+
+	if (caller && !caller->slot && cpu_peek_code_address(cpu, slot) == caller->pc)
+		caller->slot = slot;
+	push(shadow, cpu_return(cpu));
+	settle_doubts(shadow);
+}
+
+/* A jump that leaves no frame at all is a loader's, which restores no registers beforehand. */
+static void follow_non_local_jump(struct shadow *shadow, const struct cpu *cpu)
+{
+	while (shadow->stack.count && cpu->sp >= innermost(shadow)->sp)
+		shadow->stack.count--;
+	vector_for_each (doubt, &shadow->doubts)
+		if (doubt->damaged || shadow->stack.count)
+			fprintf(shadow->truth, "omit %lu\n", doubt->sample);
+	shadow->doubts.count = 0;
+}
+
+void shadow_follow(struct shadow *shadow, const struct cpu *cpu, enum operation done)
+{
+	const struct continuation *top = innermost(shadow);
+
+	if (done == OPERATION_CALL) {
+		follow_call(shadow, cpu);
+	} else if (top && top->interrupted && done == OPERATION_SYSTEM_CALL) {
+		shadow->stack.count--;
+	} else if (top && done == OPERATION_INDIRECT_JUMP) {
+		if (cpu->pc == top->pc && cpu->sp == top->sp) {
+			shadow->stack.count--;
+			settle_doubts(shadow);
+		} else if (cpu_has_left(cpu, top)) {
+			follow_non_local_jump(shadow, cpu);
+		}
+	}
+}
+
+void shadow_enter_handler(struct shadow *shadow, const struct cpu *cpu)
+{
+	push(shadow, cpu_interrupted(cpu));
+	push(shadow, cpu_return(cpu));
+	settle_doubts(shadow);
+}
+
+static bool is_damaged(const struct shadow *shadow, const struct cpu *cpu)
+{
+	vector_for_each (call, &shadow->stack)
+		if (cpu->sp > call->sp ||
+		    (call->slot >= cpu->sp && cpu_peek_code_address(cpu, call->slot) != call->pc))
+			return true;
+	return false;
+}
+
+void shadow_write(struct shadow *shadow, const struct cpu *cpu, uint64_t sample)
+{
+	fprintf(shadow->truth, "stack %lu %lx", sample, cpu->pc);
+	for (size_t i = shadow->stack.count; i--;)
+		fprintf(shadow->truth, " %lx", shadow->stack.items[i].pc);
+	fputc('\n', shadow->truth);
+	if (!vector_push(&shadow->doubts, (struct doubt){sample, is_damaged(shadow, cpu)}))
+		err(1, "cannot keep a sample's number");
+}
