@@ -13,7 +13,7 @@ COMPILE = $(CC) $(PROJECT_FLAGS) $(WARNINGS) -pthread -fPIC -fno-semantic-interp
 LINK = $(CC) -pthread $(CFLAGS) $(LDFLAGS) -Wl,--as-needed -o $@
 
 FORMATS_LIBS := -lelf -lzstd -lz -lxxhash
-UNWIND_LIBS := -lcapstone -ldw -liberty -llzma -ldeflate $(FORMATS_LIBS)
+UNWIND_LIBS := -lcapstone -lunwind-generic -ldw -liberty -llzma -ldeflate $(FORMATS_LIBS)
 CAPTURE_LIBS := -lbpf $(FORMATS_LIBS)
 
 sources = $(sort $(shell find $(1) -name '*.c' 2>/dev/null))
@@ -155,7 +155,7 @@ $(BUILD)/tidy/%.ok: % .clang-tidy
 
 .PHONY: setup
 
-BUILD_PACKAGES := gcc make libc6-dev libelf-dev libdw-dev libzstd-dev zlib1g-dev liblzma-dev \
+BUILD_PACKAGES := gcc make libc6-dev libelf-dev libdw-dev libunwind-dev libzstd-dev zlib1g-dev liblzma-dev \
 	libxxhash-dev libiberty-dev libcapstone-dev libdeflate-dev clang bpftool libbpf-dev
 TEST_PACKAGES := gdb linux-perf sqlite3 xz-utils openssl dwz mold libc6-dbg libcmocka-dev bats jq zstd g++ python3 binutils llvm lld
 GUEST_PACKAGES := qemu-system-arm qemu-system-x86 cpio gcc-aarch64-linux-gnu libc6-dev-arm64-cross \

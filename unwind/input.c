@@ -42,6 +42,7 @@ void unspool_close(struct unspool_input *input)
 	reader_close(input->reader);
 	unwinder_free(&input->unwinder);
 	buffer_free(&input->explanation);
+	free(input->second_frames.list.items);
 	free(input->frames.list.items);
 	free(input);
 }

@@ -20,6 +20,8 @@ struct unspool_input {
 	struct frames frames;
 	struct unspool_stack stack;
 	struct buffer explanation;
+	struct frames second_frames; /* from unspool_unwind_with */
+	struct unspool_stack second_stack;
 
 	struct unwinder unwinder;
 };

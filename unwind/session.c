@@ -16,12 +16,15 @@ int unspool_new(const struct unspool_options *given, struct unspool **result,
 				  "the options' size is unset, or that of a newer libunspool");
 	if (given)
 		memcpy(&options, given, given->size);
+	if (!unspool_engine_name(options.engine))
+		return fail_usage(error, "there is no engine number %d", (int)options.engine);
 
 	struct unspool *session = calloc(1, sizeof(*session));
 
 	if (!session)
 		return fail_memory(error);
 	session->flags = options.flags;
+	session->engine = options.engine;
 
 	int status = finder_init(&session->finder, &options, error);
 

@@ -7,6 +7,7 @@
 
 struct unspool {
 	uint32_t flags;
+	enum unspool_engine engine;
 	struct finder finder;
 	_Atomic uint32_t space_count;
 };

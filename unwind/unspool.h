@@ -32,12 +32,21 @@ enum unspool_flags {
 	UNSPOOL_SCAN = 1 << 4,	    /* as a last resort, search the stack for return addresses */
 };
 
+/* Who unwinds. The other two follow only call frame information, and serve as a check. */
+enum unspool_engine {
+	UNSPOOL_ENGINE_NATIVE,
+	UNSPOOL_ENGINE_LIBUNWIND, /* only for the host's architecture */
+	UNSPOOL_ENGINE_LIBDW,
+	UNSPOOL_ENGINE_COUNT,
+};
+
 /* Set `size` to sizeof(struct unspool_options). Zero is the default of every other field. */
 struct unspool_options {
 	size_t size;
 	uint32_t flags;		     /* enum unspool_flags */
 	const char *symfs;	     /* look recorded paths up under this root */
 	const char *const *binaries; /* NULL-terminated; folders to search by ID, then by name */
+	enum unspool_engine engine;
 };
 
 enum unspool_module_state {
@@ -78,6 +87,9 @@ struct unspool_summary {
 
 const char *unspool_version(void);
 
+/* NULL if there is no such engine. */
+const char *unspool_engine_name(enum unspool_engine engine);
+
 /* options may be NULL. */
 int unspool_new(const struct unspool_options *options, struct unspool **session,
 		struct unspool_error *error);
@@ -94,6 +106,13 @@ int unspool_next(struct unspool_input *input, const struct unspool_stack **stack
 
 /* Describes each step of unwinding the last sample, in text that is valid until the next call. */
 int unspool_explain(struct unspool_input *input, const char **text, struct unspool_error *error);
+
+/*
+ * Unwinds the last sample again. Returns 1 and its user frames, valid until the next call; or 0 if
+ * the engine doesn't apply to its architecture.
+ */
+int unspool_unwind_with(struct unspool_input *input, enum unspool_engine engine,
+			const struct unspool_stack **stack, struct unspool_error *error);
 
 /* Looks for every module seen so far, and not just those that stacks have needed. */
 int unspool_find_modules(struct unspool_input *input, struct unspool_error *error);

@@ -1,9 +1,11 @@
 #include "unwind/unwinder.h"
 
-int unwinder_run(struct unwinder *unwinder, const struct space *space, struct frames *frames,
-		 size_t first, struct unspool_stack *stack, struct unspool_error *error)
+int unwinder_run_with(struct unwinder *unwinder, enum unspool_engine engine,
+		      const struct space *space, struct frames *frames, size_t first,
+		      struct unspool_stack *stack, struct unspool_error *error)
 {
-	TRY(walk_sample(&unwinder->rules, space, stack->sample, NULL, &unwinder->trace, error));
+	TRY(engine_walk(engine, &unwinder->engines, &unwinder->rules, space, stack->sample,
+			&unwinder->trace, error));
 	TRY(symbolize_trace(&unwinder->sites, space, &unwinder->trace, frames, error));
 	stack->frame_count = frames->list.count - first;
 	stack->key = stack->stop = unwinder->trace.stop;
@@ -12,7 +14,15 @@ int unwinder_run(struct unwinder *unwinder, const struct space *space, struct fr
 	return 0;
 }
 
+int unwinder_run(struct unwinder *unwinder, const struct space *space, struct frames *frames,
+		 size_t first, struct unspool_stack *stack, struct unspool_error *error)
+{
+	return unwinder_run_with(unwinder, space->owner->session->engine, space, frames, first,
+				 stack, error);
+}
+
 void unwinder_free(struct unwinder *unwinder)
 {
+	engine_states_free(&unwinder->engines);
 	free(unwinder->trace.frames.items);
 }

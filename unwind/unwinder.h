@@ -2,14 +2,15 @@
 #ifndef UNWIND_UNWINDER_H
 #define UNWIND_UNWINDER_H
 
+#include "unwind/engines/engine.h"
 #include "unwind/symbolize.h"
-#include "unwind/walk.h"
 
 /* All zeroes is a new one. It is large, and belongs on the heap. */
 struct unwinder {
 	struct trace trace; /* of the last sample */
 	struct rule_cache rules;
 	struct site_cache sites;
+	struct engine_states engines;
 };
 
 /*
@@ -19,6 +20,11 @@ struct unwinder {
  */
 int unwinder_run(struct unwinder *unwinder, const struct space *space, struct frames *frames,
 		 size_t first, struct unspool_stack *stack, struct unspool_error *error);
+
+/* The same with a given engine, in place of the session's. */
+int unwinder_run_with(struct unwinder *unwinder, enum unspool_engine engine,
+		      const struct space *space, struct frames *frames, size_t first,
+		      struct unspool_stack *stack, struct unspool_error *error);
 
 void unwinder_free(struct unwinder *unwinder);
 

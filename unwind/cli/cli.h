@@ -21,6 +21,7 @@ enum exit_status {
 int command_unwind(int argc, char **argv);
 int command_info(int argc, char **argv);
 int command_explain(int argc, char **argv);
+int command_crosscheck(int argc, char **argv);
 
 /* The recordings named on the command line, and where to find their files. All zeroes is none. */
 struct inputs {

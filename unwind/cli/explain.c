@@ -42,6 +42,8 @@ static int run(struct explain_command *command, struct unspool_error *error)
 	const char *text;
 	int status;
 
+	if (command->inputs.options.engine != UNSPOOL_ENGINE_NATIVE)
+		return fail_usage(error, "only the native engine can explain its steps");
 	command->inputs.options.flags |= UNSPOOL_NO_FRAMES | UNSPOOL_NO_INLINE | UNSPOOL_NO_LINES;
 	TRY(inputs_open(&command->inputs, command->inputs.paths.items[0], &input, error));
 	do

@@ -9,16 +9,28 @@ enum {
 	OPTION_SYMFS = 0x100,
 	OPTION_BINARIES,
 	OPTION_SCAN,
+	OPTION_ENGINE,
 };
 
 static const struct argp_option options[] = {
 	{"symfs", OPTION_SYMFS, "DIR", 0, "Look recorded paths up under DIR", 0},
 	{"binaries", OPTION_BINARIES, "DIR", 0,
 	 "Search DIR recursively, by build ID and then by name; may be repeated", 0},
+	{"engine", OPTION_ENGINE, "NAME", 0, "Unwind with native (the default), libunwind or libdw",
+	 0},
 	{"scan", OPTION_SCAN, NULL, 0,
 	 "Where all else fails, search the stack for return addresses", 0},
 	{0},
 };
+
+static enum unspool_engine option_engine(struct argp_state *state, const char *name)
+{
+	for (int engine = 0; engine < UNSPOOL_ENGINE_COUNT; engine++)
+		if (strcasecmp(name, unspool_engine_name(engine)) == 0)
+			return engine;
+	argp_error(state, "--engine takes native, libunwind or libdw, not '%s'", name);
+	return UNSPOOL_ENGINE_NATIVE;
+}
 
 static error_t parse_option(int key, char *argument, struct argp_state *state)
 {
@@ -30,6 +42,9 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
 		return 0;
 	case OPTION_BINARIES:
 		return vector_push(&inputs->binaries, argument) ? 0 : ENOMEM;
+	case OPTION_ENGINE:
+		inputs->options.engine = option_engine(state, argument);
+		return 0;
 	case OPTION_SCAN:
 		inputs->options.flags |= UNSPOOL_SCAN;
 		return 0;

@@ -11,6 +11,7 @@ static const struct command commands[] = {
 	{"unwind", "print the stacks of recordings", command_unwind},
 	{"info", "show what is in a recording", command_info},
 	{"explain", "show each step of one unwind", command_explain},
+	{"crosscheck", "compare the stacks of three unwinders", command_crosscheck},
 };
 
 static void print_usage(FILE *stream)

@@ -1,0 +1,125 @@
+#include "unwind/engines/engine.h"
+
+#include "unwind/engines/library.h"
+
+static const struct {
+	const char *name;
+	const struct library *library; /* NULL for our own walk */
+} engines[UNSPOOL_ENGINE_COUNT] = {
+	[UNSPOOL_ENGINE_NATIVE] = {"native", NULL},
+	[UNSPOOL_ENGINE_LIBUNWIND] = {"libunwind", &library_libunwind},
+	[UNSPOOL_ENGINE_LIBDW] = {"libdw", &library_libdw},
+};
+
+const char *unspool_engine_name(enum unspool_engine engine)
+{
+	return (unsigned)engine < UNSPOOL_ENGINE_COUNT ? engines[engine].name : NULL;
+}
+
+bool engine_applies(enum unspool_engine engine, uint16_t machine)
+{
+	const struct library *library = engines[engine].library;
+
+	return !library || library->machine == EM_NONE || library->machine == machine;
+}
+
+static enum unspool_stop reason_for_no_module(const struct finding *finding)
+{
+	if (!finding)
+		return UNSPOOL_STOP_NO_RULE;
+	return finding->report.state == UNSPOOL_MODULE_MISMATCH ? UNSPOOL_STOP_MODULE_MISMATCH
+								: UNSPOOL_STOP_MODULE_MISSING;
+}
+
+/* Replaces the frame and SP by the caller's, and returns as a library's step does. */
+static int step(const struct library *library, void *state, struct library_walk *walk,
+		struct trace_frame *frame, uint64_t *sp)
+{
+	struct whereabouts where;
+	struct library_caller caller;
+
+	TRY(space_locate(walk->space, (struct place){frame->pc, frame->exact}, &where,
+			 walk->error));
+	if (!where.module)
+		return library_stop(walk, reason_for_no_module(where.finding));
+	if (where.module->arch != walk->state.arch)
+		return library_stop(walk, UNSPOOL_STOP_UNSUPPORTED_ABI);
+	walk->module = where.module;
+	walk->place = where.place;
+	walk->bias = frame->pc - where.place.address;
+
+	int status = library->step(state, walk, &caller);
+
+	if (status <= 0)
+		return status;
+	/* Only a signal changes stacks, and only an interrupted function can be without a frame. */
+	if (!caller.interrupted && (caller.sp < *sp || (caller.sp == *sp && !frame->exact)))
+		return library_stop(walk, UNSPOOL_STOP_NO_PROGRESS);
+	if (caller.sp == *sp && caller.pc == frame->pc)
+		return library_stop(walk, UNSPOOL_STOP_NO_PROGRESS);
+	*frame = (struct trace_frame){
+		caller.pc, caller.interrupted ? UNSPOOL_METHOD_SIGNAL : UNSPOOL_METHOD_CFI,
+		caller.interrupted};
+	*sp = caller.sp;
+	return 1;
+}
+
+static int walk_library(const struct library *library, void *state, struct library_walk *walk,
+			struct trace *trace)
+{
+	const struct arch *arch = walk->state.arch;
+	const struct registers *registers = &walk->state.registers;
+	struct trace_frame frame = {registers->value[arch->pc], UNSPOOL_METHOD_REGS, true};
+	uint64_t sp = (registers->known & BIT(arch->sp)) ? registers->value[arch->sp] : 0;
+
+	trace->frames.count = 0;
+	for (; walk->depth < TRACE_DEPTH_LIMIT; walk->depth++) {
+		if (!vector_push(&trace->frames, frame))
+			return fail_memory(walk->error);
+
+		int status = step(library, state, walk, &frame, &sp);
+
+		if (status <= 0) {
+			trace->stop = walk->state.failure;
+			return status;
+		}
+	}
+	trace->stop = UNSPOOL_STOP_DEPTH_LIMIT;
+	return 0;
+}
+
+int engine_walk(enum unspool_engine engine, struct engine_states *states, struct rule_cache *rules,
+		const struct space *space, const struct unspool_sample *sample, struct trace *trace,
+		struct unspool_error *error)
+{
+	const struct library *library = engines[engine].library;
+
+	if (!library)
+		return walk_sample(rules, space, sample, NULL, trace, error);
+	if (!engine_applies(engine, sample->machine))
+		return fail_usage(error,
+				  "the %s engine unwinds only %s here, not %s; use native or libdw",
+				  engines[engine].name, arch_machine_name(library->machine),
+				  arch_machine_name(sample->machine));
+
+	struct library_walk walk = {.space = space, .error = error};
+
+	/* A recorded chain, or a sample without registers, leaves nothing to unwind. */
+	if ((sample->user_chain.count && !sample->span_count) ||
+	    !frame_state_init(&walk.state, sample, space_highest_address(space)))
+		return walk_sample(rules, space, sample, NULL, trace, error);
+	if (!states->of[engine])
+		states->of[engine] = calloc(1, library->state_size);
+	if (!states->of[engine])
+		return fail_memory(error);
+	return walk_library(library, states->of[engine], &walk, trace);
+}
+
+void engine_states_free(struct engine_states *states)
+{
+	for (size_t i = 0; i < UNSPOOL_ENGINE_COUNT; i++) {
+		if (states->of[i])
+			engines[i].library->release(states->of[i]);
+		free(states->of[i]);
+	}
+}

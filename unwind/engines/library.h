@@ -1,0 +1,42 @@
+/*
+ * An engine built on another project's unwinder. The library takes every step, by call frame
+ * information alone: its guesses are not used, as it doesn't say when it has made one.
+ */
+#ifndef UNWIND_ENGINES_LIBRARY_H
+#define UNWIND_ENGINES_LIBRARY_H
+
+#include "unwind/frame_state.h"
+#include "unwind/space.h"
+
+struct library_walk {
+	const struct space *space;
+	struct frame_state state; /* the sample's to begin with, and then the engine's to change */
+	size_t depth;		  /* of the frame to step from, which these describe: */
+	const struct module *module;
+	struct place place; /* in the module */
+	uint64_t bias;	    /* add to an address in the module */
+	struct unspool_error *error;
+};
+
+struct library_caller {
+	uint64_t pc, sp;
+	bool interrupted; /* by a signal */
+};
+
+struct library {
+	uint16_t machine;  /* the only one that it handles, or EM_NONE for any */
+	size_t state_size; /* one thread's state starts as that many zeroes */
+	/* Returns 1 and the caller, or 0 with the reason in walk->state.failure. */
+	int (*step)(void *state, struct library_walk *walk, struct library_caller *caller);
+	void (*release)(void *state);
+};
+
+extern const struct library library_libunwind, library_libdw;
+
+static inline int library_stop(struct library_walk *walk, enum unspool_stop reason)
+{
+	walk->state.failure = reason;
+	return 0;
+}
+
+#endif
