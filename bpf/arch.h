@@ -11,7 +11,14 @@
 #define ARCH_REGISTER_COUNT 21
 #define ARCH_PC 16
 #define ARCH_SP 19
+#define ARCH_FP 4
 #define ARCH_RED_ZONE 128
+/* Where a signal frame has the interrupted registers, counting from its uc_stack. */
+#define ARCH_SIGNAL_FP 104
+#define ARCH_SIGNAL_SP 144
+/* Where Go keeps the goroutine: a register, and an offset from the thread pointer, or 0. */
+#define ARCH_GO_REGISTER 1
+#define ARCH_GO_TLS (-8)
 
 static inline bool arch_is_32_bit(const __u64 *registers)
 {

@@ -1,29 +1,15 @@
 /* Copies a thread's registers, kernel call chain and live stack straight into a ring buffer. */
-#include "bpf/arch.h"
-#include "bpf/wire.h"
-
-#include <linux/bpf.h>
-
-#include <bpf/bpf_core_read.h>
-#include <bpf/bpf_helpers.h>
-
-/* The kernel leaves at least this much unmapped for the main stack to grow into. */
-#define MAIN_STACK_GAP (128ULL << 20)
+#include "bpf/stacks.h"
 
 /* The kernel offers the helpers that read memory only to programs that declare this. */
 char program_license[] SEC("license") = "Dual BSD/GPL";
 
-const volatile struct wire_settings settings = {0};
 __u64 lost_samples = 0;
 struct wire_symbol symbol = {0};
 
 struct {
 	__uint(type, BPF_MAP_TYPE_RINGBUF);
 } samples SEC(".maps");
-
-struct range {
-	__u64 start, end;
-};
 
 static __always_inline __u32 visible_id(struct pid *pid)
 {
@@ -55,52 +41,14 @@ static __always_inline bool has_user_context(struct task_struct *task, __u64 sp)
 	return !(task->flags & PF_KTHREAD) && task->mm && sp && !between_images(task, sp);
 }
 
-static long note_map_end(struct task_struct *task, struct vm_area_struct *map, __u64 *end)
-{
-	(void)task;
-	*end = map->vm_end;
-	return 0;
-}
-
-/* An address above the outermost frame, or all ones if none is known. */
-static __always_inline __u64 stack_top(struct task_struct *task, __u64 sp)
-{
-	struct mm_struct *mm = task->mm;
-	__u64 top = arch_thread_pointer(task);
-
-	/* The word at start_stack is argc; the arguments and the environment lie above it. */
-	if (sp <= mm->env_end &&
-	    sp + MAIN_STACK_GAP + mm->stack_vm * WIRE_BLOCK_SIZE >= mm->start_stack)
-		return mm->start_stack + sizeof(__u64);
-	/* glibc and musl keep a thread's control block just above its stack. */
-	if (top > sp && top - sp <= settings.stack_size)
-		return top;
-	top = ~0ULL;
-	if (bpf_core_enum_value_exists(enum bpf_func_id, BPF_FUNC_find_vma))
-		bpf_find_vma(task, sp, note_map_end, &top, 0);
-	return top;
-}
-
-static __always_inline struct range live_stack(struct task_struct *task, __u64 sp, __u32 *flags)
-{
-	struct range range = {sp - ARCH_RED_ZONE, stack_top(task, sp)};
-
-	if (range.end < range.start)
-		range.end = range.start;
-	if (range.end - range.start > settings.stack_size) {
-		range.end = range.start + settings.stack_size;
-		*flags |= WIRE_STACK_CUT;
-	}
-	return range;
-}
-
 /*
  * A reservation must have a size that the verifier knows, so sizes come from a fixed series.
  * Room that goes unused is never touched.
  */
-static __always_inline __u64 blocks_to_reserve(struct range range)
+static __always_inline __u64 blocks_to_reserve(const struct stacks *stacks)
 {
-	__u64 needed = range.start % WIRE_BLOCK_SIZE + (range.end - range.start), blocks = 2;
+	/* copy_other_stacks needs a block to spare. */
+	__u64 needed = (stacks->blocks + stacks->count / 2) * WIRE_BLOCK_SIZE, blocks = 2;
 
 	while (blocks * WIRE_BLOCK_SIZE < settings.stack_size + WIRE_BLOCK_SIZE) {
 		__u64 unknown = needed;
@@ -114,20 +62,18 @@ static __always_inline __u64 blocks_to_reserve(struct range range)
 }
 
 /* One read for each block, because a read that meets an absent page yields nothing at all. */
-static __always_inline void copy_span(struct wire_span *span, __u8 *blocks, __u64 capacity,
-				      struct range range)
+static __always_inline void copy_first_stack(__u8 *absent, __u8 *blocks, __u64 capacity,
+					     struct range range)
 {
 	__u64 skip = range.start % WIRE_BLOCK_SIZE, base = range.start - skip;
 	__u64 size = range.end - range.start;
 
-	span->address = range.start;
-	span->size = size;
 	if (size > WIRE_BLOCK_SIZE - skip)
 		size = WIRE_BLOCK_SIZE - skip;
 	barrier_var(size);
 	if (size > WIRE_BLOCK_SIZE)
 		return;
-	span->absent[0] = bpf_probe_read_user(blocks + skip, size, (void *)range.start);
+	absent[0] = bpf_probe_read_user(blocks + skip, size, (void *)range.start);
 	for (__u64 i = 1; i < capacity && i < WIRE_BLOCK_LIMIT; i++) {
 		__u64 offset = i * WIRE_BLOCK_SIZE;
 		void *from = (void *)(base + offset);
@@ -137,11 +83,73 @@ static __always_inline void copy_span(struct wire_span *span, __u8 *blocks, __u6
 		size = range.end - (base + offset);
 		barrier_var(size);
 		if (size <= WIRE_BLOCK_SIZE) {
-			span->absent[i] = bpf_probe_read_user(blocks + offset, size, from);
+			absent[i] = bpf_probe_read_user(blocks + offset, size, from);
 			return;
 		}
-		span->absent[i] = bpf_probe_read_user(blocks + offset, WIRE_BLOCK_SIZE, from);
+		absent[i] = bpf_probe_read_user(blocks + offset, WIRE_BLOCK_SIZE, from);
 	}
+}
+
+/* Sets *piece to what goes in a block after those of the first stack, and else to nothing. */
+__noinline int find_piece(const struct stacks *stacks, __u64 block, struct range *piece)
+{
+	if (!stacks || !piece)
+		return 0;
+	*piece = (struct range){0};
+	for (unsigned i = 1; i < WIRE_SPAN_LIMIT; i++) {
+		struct range range = stacks->ranges[i];
+
+		block -= blocks_in(stacks->ranges[i - 1]);
+		if (block < blocks_in(range)) {
+			__u64 start = (range.start / WIRE_BLOCK_SIZE + block) * WIRE_BLOCK_SIZE;
+			__u64 end = start + WIRE_BLOCK_SIZE;
+
+			*piece = (struct range){block ? start : range.start,
+						end < range.end ? end : range.end};
+			break;
+		}
+	}
+	return 0;
+}
+
+/* The verifier can't tell that a piece ends within its block, so the last block goes unused. */
+static __always_inline void copy_other_stacks(struct wire_sample *sample, __u64 capacity,
+					      const struct stacks *stacks)
+{
+	for (__u64 i = 1; i + 1 < capacity && i < WIRE_BLOCK_LIMIT; i++) {
+		struct range piece = {0};
+		__u64 end = stacks->blocks;
+
+		barrier_var(end);
+		if (i >= end)
+			return;
+		find_piece(stacks, i, &piece);
+
+		__u64 size = ((piece.end - piece.start - 1) & (WIRE_BLOCK_SIZE - 1)) + 1;
+		__u8 *to = sample->blocks + i * WIRE_BLOCK_SIZE + piece.start % WIRE_BLOCK_SIZE;
+
+		if (piece.end)
+			sample->absent[i] = bpf_probe_read_user(to, size, (void *)piece.start);
+	}
+}
+
+static __always_inline struct wire_span span_of(struct range range)
+{
+	return (struct wire_span){range.start, range.end - range.start};
+}
+
+static __always_inline void copy_stacks(struct wire_sample *sample, __u64 capacity,
+					const struct stacks *stacks)
+{
+	for (unsigned i = 0; i < WIRE_SPAN_LIMIT; i++)
+		sample->stacks[i] = span_of(stacks->ranges[i]);
+	sample->goroutine = span_of(stacks->goroutine);
+	if (stacks->goroutine.start)
+		bpf_probe_read_user(sample->goroutine_bytes, WIRE_GOROUTINE_SIZE,
+				    (void *)stacks->goroutine.start);
+	if (stacks->count > 1)
+		copy_other_stacks(sample, capacity, stacks);
+	copy_first_stack(sample->absent, sample->blocks, capacity, stacks->ranges[0]);
 }
 
 static __always_inline void submit(struct wire_sample *sample)
@@ -155,7 +163,7 @@ static __always_inline void submit(struct wire_sample *sample)
 struct draft {
 	__u64 time_ns, cookie;
 	__u32 pid, tid, flags, register_count;
-	struct range stack;
+	struct stacks stacks;
 };
 
 /* Global, so that the verifier checks what follows a call once, not once for each path in here. */
@@ -172,7 +180,9 @@ __noinline int draft_sample(struct draft *draft)
 	if (has_user_context(task, registers[ARCH_SP])) {
 		draft->register_count = ARCH_REGISTER_COUNT;
 		draft->flags = arch_is_32_bit(registers) ? WIRE_32_BIT : 0;
-		draft->stack = live_stack(task, registers[ARCH_SP], &draft->flags);
+		draft->stacks.sp = registers[ARCH_SP];
+		draft->stacks.fp = registers[ARCH_FP];
+		draft->stacks.g = registers[ARCH_GO_REGISTER];
 	}
 	return 0;
 }
@@ -182,8 +192,10 @@ static __always_inline void take_sample(void *context, __u64 cookie)
 	struct draft draft = {.time_ns = bpf_ktime_get_ns(), .cookie = cookie};
 
 	draft_sample(&draft);
+	if (draft.register_count)
+		find_stacks(&draft.stacks);
 
-	__u64 capacity = blocks_to_reserve(draft.stack);
+	__u64 capacity = blocks_to_reserve(&draft.stacks);
 	struct wire_sample *sample =
 		bpf_ringbuf_reserve(&samples, sizeof(*sample) + capacity * WIRE_BLOCK_SIZE, 0);
 
@@ -196,11 +208,11 @@ static __always_inline void take_sample(void *context, __u64 cookie)
 	sample->pid = draft.pid;
 	sample->tid = draft.tid;
 	sample->cpu = bpf_get_smp_processor_id();
-	sample->flags = draft.flags;
+	sample->flags = draft.flags | draft.stacks.flags;
 	sample->register_count = draft.register_count;
 	bpf_probe_read_kernel(sample->registers, ARCH_REGISTER_COUNT * sizeof(__u64),
 			      (void *)bpf_task_pt_regs(bpf_get_current_task_btf()));
-	copy_span(&sample->stack, sample->blocks, capacity, draft.stack);
+	copy_stacks(sample, capacity, &draft.stacks);
 
 	long size = bpf_get_stack(context, sample->kernel_chain, sizeof(sample->kernel_chain), 0);
 

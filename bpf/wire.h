@@ -9,6 +9,9 @@
 #define WIRE_BLOCK_SIZE 4096ULL
 #define WIRE_STACK_LIMIT (256 * WIRE_BLOCK_SIZE)
 #define WIRE_BLOCK_LIMIT (WIRE_STACK_LIMIT / WIRE_BLOCK_SIZE + 1)
+/* A signal stack, a Go thread's system stack and its goroutine's. */
+#define WIRE_SPAN_LIMIT 3
+#define WIRE_GOROUTINE_SIZE 104
 #define WIRE_REGISTER_LIMIT 34
 #define WIRE_KERNEL_DEPTH 127
 
@@ -24,10 +27,9 @@ enum wire_flags {
 	WIRE_32_BIT = 1 << 1,
 };
 
-/* A range of user memory. Its blocks follow the sample; the first holds `address`. */
+/* A range of user memory. */
 struct wire_span {
 	__u64 address, size;
-	__u8 absent[WIRE_BLOCK_LIMIT]; /* nonzero for a block that could not be read */
 };
 
 struct wire_sample {
@@ -40,8 +42,13 @@ struct wire_sample {
 	__u32 kernel_depth;
 	__u64 registers[WIRE_REGISTER_LIMIT];
 	__u64 kernel_chain[WIRE_KERNEL_DEPTH];
-	struct wire_span stack;
-	__u8 blocks[];
+	struct wire_span goroutine; /* Go's record of it; empty in other programs */
+	__u8 goroutine_bytes[WIRE_GOROUTINE_SIZE];
+	/* Each takes the next blocks, the first of which holds its address. The last may be empty.
+	 */
+	struct wire_span stacks[WIRE_SPAN_LIMIT];
+	__u8 absent[WIRE_BLOCK_LIMIT]; /* nonzero for a block that could not be read */
+	__u8 blocks[] __attribute__((aligned(8)));
 };
 
 /* A question to the kernel's symbol table, and its answer. */

@@ -27,17 +27,17 @@ struct bpf_source {
 };
 
 /* Makes a span of each run of blocks that could be read, and returns how many there are. */
-static size_t split_at_holes(const struct wire_span *wire, const uint8_t *blocks,
-			     struct unspool_span *spans)
+static size_t split_at_holes(const struct wire_span *wire, const uint8_t *absent,
+			     const uint8_t *blocks, struct unspool_span *spans)
 {
 	uint64_t skip = wire->address % WIRE_BLOCK_SIZE, end = skip + wire->size;
 	size_t count = 0;
 
 	for (uint64_t at = skip, next, i = 0; at < end; at = next, i++) {
 		next = MIN((i + 1) * WIRE_BLOCK_SIZE, end);
-		if (wire->absent[i])
+		if (absent[i])
 			continue;
-		if (!i || wire->absent[i - 1])
+		if (!i || absent[i - 1])
 			spans[count++] = (struct unspool_span){.address = wire->address - skip + at,
 							       .data = blocks + at};
 		spans[count - 1].size += next - at;
@@ -45,11 +45,57 @@ static size_t split_at_holes(const struct wire_span *wire, const uint8_t *blocks
 	return count;
 }
 
+static int compare_spans(const void *left, const void *right)
+{
+	const struct unspool_span *a = left, *b = right;
+
+	return (a->address > b->address) - (a->address < b->address);
+}
+
+/* Stacks can overlap: a signal stack may be an array in a frame of the thread's own. */
+static size_t put_in_order(struct unspool_span *spans, size_t count)
+{
+	uint64_t end = 0;
+	size_t kept = 0;
+
+	qsort(spans, count, sizeof(*spans), compare_spans);
+	for (size_t i = 0; i < count; i++) {
+		struct unspool_span span = spans[i];
+		uint64_t shared = end > span.address ? end - span.address : 0;
+
+		if (shared >= span.size)
+			continue;
+		spans[kept++] = (struct unspool_span){.address = span.address + shared,
+						      .data = (const uint8_t *)span.data + shared,
+						      .size = span.size - shared};
+		end = span.address + span.size;
+	}
+	return kept;
+}
+
+static size_t gather_spans(const struct wire_sample *wire, struct unspool_span *spans)
+{
+	size_t count = 0, block = 0;
+
+	for (size_t i = 0; i < WIRE_SPAN_LIMIT && wire->stacks[i].size; i++) {
+		const struct wire_span *stack = &wire->stacks[i];
+
+		count += split_at_holes(stack, wire->absent + block,
+					wire->blocks + block * WIRE_BLOCK_SIZE, spans + count);
+		block += (stack->address % WIRE_BLOCK_SIZE + stack->size - 1) / WIRE_BLOCK_SIZE + 1;
+	}
+	if (wire->goroutine.size)
+		spans[count++] = (struct unspool_span){.address = wire->goroutine.address,
+						       .data = wire->goroutine_bytes,
+						       .size = wire->goroutine.size};
+	return put_in_order(spans, count);
+}
+
 static int on_record(void *context, void *data, size_t size)
 {
 	struct bpf_source *self = context;
 	const struct wire_sample *wire = data;
-	struct unspool_span spans[WIRE_BLOCK_LIMIT / 2 + 1];
+	struct unspool_span spans[WIRE_BLOCK_LIMIT / 2 + WIRE_SPAN_LIMIT + 1];
 	struct capture capture = {.cookie = wire->cookie, .cpu = wire->cpu};
 
 	(void)size;
@@ -64,7 +110,7 @@ static int on_record(void *context, void *data, size_t size)
 			wire->register_count ? UNSPOOL_REGISTERS_ELF : UNSPOOL_REGISTERS_NONE,
 		.registers.values = {wire->registers, wire->register_count},
 		.spans = spans,
-		.span_count = split_at_holes(&wire->stack, wire->blocks, spans),
+		.span_count = gather_spans(wire, spans),
 		.kernel_chain = {wire->kernel_chain, wire->kernel_depth},
 	};
 	self->drain.status = self->drain.handler(self->drain.context, &capture, self->drain.error);

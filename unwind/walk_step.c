@@ -2,6 +2,7 @@
 
 #include "unwind/cfi/apply.h"
 #include "unwind/code/code_rules.h"
+#include "unwind/go/goroutine.h"
 
 /* How often a stack may lead to a lower address, as it does at signal frames and stack switches. */
 #define SWITCH_LIMIT 64
@@ -72,7 +73,7 @@ static int step_by_rule(struct walk *walk, const struct rule *rule, bool exact)
 	if (rule->forks && frame_state_register(&caller, caller.arch->syscall.result, &result) &&
 	    result == 0)
 		return stop(walk, UNSPOOL_STOP_ROOT);
-	if (!rule_apply(rule, &caller))
+	if (!(rule->go_switch ? goroutine_return : rule_apply)(rule, &caller))
 		return stop(walk, caller.failure);
 	if (!program_counter(&caller) && rule->method != UNSPOOL_METHOD_SIGNAL)
 		return stop(walk,

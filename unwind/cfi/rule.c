@@ -35,6 +35,7 @@ const struct rule *rule_from_row_in(union rule_storage *storage, const struct ro
 		.method = row->is_signal_frame ? UNSPOOL_METHOD_SIGNAL : method,
 		.return_column = row->return_column,
 		.forks = row->forks,
+		.go_switch = row->go_switch,
 		.cfa = row->cfa,
 	};
 	for (uint8_t i = 0; i < REGISTER_COUNT; i++) {

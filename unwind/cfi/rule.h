@@ -36,6 +36,14 @@ static inline struct location at_cfa(int64_t offset)
 	return (struct location){.kind = LOCATION_AT_CFA, .offset = offset};
 }
 
+/* Why a function of Go's runtime leaves a goroutine's stack for the thread's system stack. */
+enum go_switch {
+	GO_SWITCH_NONE,
+	GO_SWITCH_BORROWS, /* for one call */
+	GO_SWITCH_GROWS,
+	GO_SWITCH_PARKS, /* for good */
+};
+
 /* A rule being worked out. All zeroes leaves every register the same, and has no CFA yet. */
 struct row {
 	struct location cfa; /* IS_REGISTER or IS_EXPRESSION */
@@ -44,7 +52,8 @@ struct row {
 	int64_t last_cfa_offset;
 	uint8_t return_column;
 	bool is_signal_frame;
-	bool forks; /* just after clone: a thread whose system call gave 0 has no caller */
+	bool forks;	   /* just after clone: a thread whose system call gave 0 has no caller */
+	uint8_t go_switch; /* enum go_switch */
 };
 
 struct rule {
@@ -53,7 +62,8 @@ struct rule {
 	uint8_t stop;	/* enum unspool_stop */
 	uint8_t method; /* enum unspool_method, of the caller's frame */
 	uint8_t return_column;
-	bool forks; /* as in a row */
+	bool forks;	   /* as in a row */
+	uint8_t go_switch; /* likewise */
 	uint8_t count;
 	struct location cfa;
 	struct location changes[]; /* all that aren't LOCATION_SAME */

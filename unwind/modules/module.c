@@ -9,6 +9,7 @@ static int load_tables(struct module *module, struct unspool_error *error)
 
 	TRY(object_open_minidebug(&module->minidebug, &module->files.binary, error));
 	TRY(frame_table_open_eh(&module->eh_frame, &module->files.binary.image, error));
+	go_table_open_image(&module->go, &module->files.binary.image);
 	for (size_t i = 0; i < ARRAY_SIZE(views); i++)
 		if (views[i]->fingerprint)
 			images[count++] = &views[i]->image;

@@ -8,6 +8,7 @@
 #include "formats/elf/frame_table.h"
 #include "unwind/cfi/rule.h"
 #include "unwind/code/code.h"
+#include "unwind/go/table.h"
 #include "unwind/modules/object.h"
 #include "unwind/place.h"
 #include "unwind/symbols/debug_info.h"
@@ -33,6 +34,7 @@ struct module {
 	struct module_files files;
 	struct object minidebug;
 	struct frame_table eh_frame;
+	struct go_table go;
 	struct symtab *symtab;
 
 	struct module_cache rules;

@@ -2,6 +2,7 @@
 
 #include "unwind/cfi/interpreter.h"
 #include "unwind/code/code_rules.h"
+#include "unwind/go/go_rules.h"
 
 static int load_debug_frames(struct module *module, struct unspool_error *error)
 {
@@ -78,6 +79,10 @@ static int work_out(struct module *module, struct place place, const struct rule
 	struct fde fde;
 	struct row row;
 
+	if (go_find_rule(&module->go, module->arch, place, &module->rules.arena, rule))
+		return *rule && table_put(&module->rules.results, place_key(place), *rule)
+			       ? 0
+			       : fail_memory(error);
 	TRY(find_fde(module, place_instruction(place), &table, &fde, error));
 	module->code.failed = false;
 	/* Some kernels give their trampoline CFI for two registers only. */

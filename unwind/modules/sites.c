@@ -66,15 +66,21 @@ static int work_out(struct module *module, struct place place, uint32_t flags,
 	uint64_t address = place_instruction(place), start = place.address;
 	struct symbol symbol;
 	struct fde fde;
-	bool named = symtab_find(module->symtab, address, &symbol);
+	struct go_function go;
+	bool is_go = go_table_find(&module->go, address, &go);
+	bool named = !is_go && symtab_find(module->symtab, address, &symbol);
 
-	if (!named || (flags & names_only) != names_only)
+	if (is_go && !go_table_source(&module->go, &go, address, &frames))
+		return fail_memory(error);
+	if (!is_go && (!named || (flags & names_only) != names_only))
 		TRY(find_source(module, address, &frames, error));
 	if (!frames.list.count && !vector_push(&frames.list, (struct source_frame){0}))
 		return fail_memory(error);
 	if (named) {
 		frames.list.items[frames.list.count - 1].function = symbol.name;
 		start = symbol.start;
+	} else if (is_go) {
+		start = go.start;
 	} else if (frame_table_find(&module->eh_frame, address, &fde)) {
 		start = fde.start;
 	}
