@@ -145,10 +145,10 @@ static int check_sample(struct crosscheck *check, struct unspool_input *input,
 
 	struct unspool_stack native = *stack;
 
-	check->frames.count = 0;
+	if (!vector_reserve(&check->frames, native.frame_count + 1) || !check->frames.items)
+		return fail_memory(error);
 	for (size_t i = 0; i < native.frame_count; i++)
-		if (!vector_push(&check->frames, native.frames[i]))
-			return fail_memory(error);
+		check->frames.items[i] = native.frames[i];
 	native.frames = check->frames.items;
 	for (int engine = UNSPOOL_ENGINE_NATIVE + 1; engine < UNSPOOL_ENGINE_COUNT; engine++) {
 		int applies = unspool_unwind_with(input, engine, &stack, error);

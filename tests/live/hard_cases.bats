@@ -1,0 +1,141 @@
+#!/usr/bin/env bats
+# Code and files of the kinds that break unwinders, on x86-64.
+
+load ../helpers
+
+setup() {
+	[[ $(uname -m) == x86_64 ]] || skip "the programs are for x86-64"
+	require_root
+	cd "$BATS_TEST_TMPDIR" || return
+}
+
+# replay [OPTION]...: leaves the stacks in the file `stacks`.
+replay() {
+	"$UNSPOOL" unwind dump.spool -f jsonl -o stacks "$@"
+}
+
+trace() {
+	"$RECORD" -o - -- "$@" >dump.spool
+	replay
+}
+
+# awkward PLACE [COMPILER_FLAG]...
+awkward() {
+	compile program "$ROOT/tests/live/programs/awkward.c" -I"$ROOT" "${@:2}"
+	trace ./program "$1"
+}
+
+# The chain is whole, and by call frame information alone.
+check_chain() {
+	trace ./program
+	assert_program stacks chain.c
+	assert_all stacks 'leaf == "inner"' 'all(user_frames[1:][]; .method == "cfi")'
+	"$UNSPOOL" crosscheck dump.spool
+	replay --engine libdw
+	assert_program stacks chain.c
+}
+
+@test "only .debug_frame, plain and compressed" {
+	local method
+	for method in none zlib zlib-gnu zstd; do
+		compile program chain.c -fno-asynchronous-unwind-tables
+		objcopy --compress-debug-sections="$method" program
+		check_chain
+	done
+}
+
+@test "only .debug_frame, in a debug file" {
+	compile program chain.c -fno-asynchronous-unwind-tables
+	objcopy --only-keep-debug program program.debug
+	objcopy --strip-all --add-gnu-debuglink=program.debug program
+	check_chain
+}
+
+@test "only .debug_frame, in .gnu_debugdata" {
+	compile program chain.c -fno-asynchronous-unwind-tables
+	objcopy --only-keep-debug program mini
+	objcopy --strip-debug --keep-section=.debug_frame mini
+	xz mini
+	objcopy --strip-all --add-section .gnu_debugdata=mini.xz program
+	trace ./program
+	assert_stacks stacks inner "$MAIN;outer;inner"
+	assert_all stacks 'leaf == "inner"' 'all(user_frames[1:][]; .method == "cfi")'
+}
+
+@test "the segment layouts of each linker" {
+	local linker
+	for linker in bfd lld mold; do
+		compile program chain.c -fuse-ld="$linker" -Wl,-z,max-page-size=65536
+		check_chain
+	done
+}
+
+@test "each instruction of each linker's lazy PLT" {
+	require_program gdb
+	local linker step commands
+	cat >calls.c <<-'EOF'
+		int main(void) { __asm__ volatile("int3; call getpid@PLT"); }
+	EOF
+	for linker in bfd lld mold; do
+		compile program calls.c -O0 -fuse-ld="$linker" -Wl,-z,lazy
+		commands=(-ex run)
+		for step in {1..7}; do
+			commands+=(-ex stepi -ex "gcore core.$step")
+		done
+		gdb -nx -batch -iex 'set debuginfod enabled off' "${commands[@]}" ./program
+		"$UNSPOOL" unwind core.{1..7} -f jsonl -o stacks
+		assert_all stacks true ".stop == \"root\" and (user_frames[1].function == \"main\")"
+	done
+}
+
+@test "assembly without CFI" {
+	awkward bare
+	assert_stacks stacks work "$MAIN;enter;bare;work"
+	assert_all stacks 'leaf == "work"' 'frame("enter").method == "code"'
+}
+
+@test "a frame that only the frame pointer describes" {
+	awkward framed
+	assert_stacks stacks work "$MAIN;enter;framed;work"
+}
+
+@test "the CFA in rbx and in r11" {
+	awkward rbx
+	assert_stacks stacks work "$MAIN;enter;cfa_in_rbx;work"
+	trace ./program r11
+	assert_stacks stacks cfa_in_r11 "$MAIN;enter;cfa_in_r11"
+}
+
+@test "a call through a null pointer" {
+	awkward null
+	assert_stacks stacks work "$MAIN;enter;\\?;$LIBC;handler;work"
+}
+
+@test "musl, whose code and signal trampoline have no CFI" {
+	require_program musl-gcc
+	TEST_CC=musl-gcc awkward trap -static
+	assert_stacks stacks work "_start;([^;]*;){1,3}main;enter;[^;]*;handler;work"
+	assert_all stacks 'leaf == "work"' 'frame("enter").method == "signal"'
+}
+
+@test "the stack is searched only on request, and such a frame is marked" {
+	awkward opaque
+	assert_stacks stacks work 'opaque;work' no_rule
+	replay --scan
+	assert_all stacks 'leaf == "work"' 'frame("enter").method == "scan"'
+}
+
+@test "a 32-bit process beside a 64-bit one" {
+	compile program chain.c
+	gcc -m32 -nostdlib -static -o narrow -x assembler - <<-'EOF'
+		.globl _start
+		_start: mov $200000000, %ecx
+		1: dec %ecx; jnz 1b
+		mov $1, %eax; xor %ebx, %ebx; int $0x80
+	EOF
+	./narrow || skip "this kernel runs no 32-bit programs"
+	trace sh -c './narrow; ./program'
+	assert_program stacks chain.c
+	assert_all stacks '.comm == "narrow" and .frames[0].method != "kernel"' \
+		'.stop == "unsupported_abi"'
+}
