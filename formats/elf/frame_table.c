@@ -270,6 +270,8 @@ bool fde_needs_code(const struct fde *fde, uint16_t machine)
 	while (machine == EM_AARCH64 && cursor_left(&code)) {
 		uint8_t opcode = cursor_u8(&code);
 
+		if (opcode == DW_CFA_undefined)
+			return true;
 		if (opcode == DW_CFA_def_cfa || opcode == DW_CFA_offset_extended)
 			cursor_uleb(&code);
 		if (opcode == DW_CFA_def_cfa || opcode == DW_CFA_offset_extended ||

@@ -97,6 +97,9 @@ bool code_correct_row(struct code *code, const struct fde *fde, uint64_t address
 	bool is_entry = !symtab_find(code->symtab, address, &function) ||
 			find_function(code, place, &function);
 
+	/* A static program's _start holds the stub through which main is called. */
+	if (row->registers[row->return_column].kind == LOCATION_UNDEFINED)
+		is_entry = false;
 	if (is_entry && read_from_entry(code, fde->start, fde->end, place, &machine)) {
 		if (!machine.cloned && machine_agrees(&machine, code->arch, row))
 			return false;

@@ -52,6 +52,22 @@ static void cover_return_address(struct row *row)
 				(int64_t)((uint64_t)row->registers[i].offset - 16);
 }
 
+/* glibc's aarch64 assembly describes an unusual entry only after the landing pad that starts it. */
+static void look_past_landing_pad(const struct frame_table *table, const struct fde *fde,
+				  struct row *row)
+{
+	struct row next;
+
+	if (!cfi_row_at(table, fde, fde->start + 4, &next))
+		return;
+
+	const struct location *saved = &next.registers[next.return_column];
+
+	if (saved->kind == LOCATION_UNDEFINED ||
+	    (saved->kind == LOCATION_AT_CFA && saved->offset == 8))
+		*row = next;
+}
+
 /* NULL if memory ran out. */
 static const struct rule *rule_from_fde(struct module *module, const struct frame_table *table,
 					const struct fde *fde, struct place place)
@@ -60,12 +76,13 @@ static const struct rule *rule_from_fde(struct module *module, const struct fram
 
 	if (!cfi_row_at(table, fde, place_instruction(place), &row))
 		return rule_ending(UNSPOOL_STOP_BAD_RULE);
-	if (module->arch->link != NO_REGISTER)
+	if (module->arch->link != NO_REGISTER) {
+		if (place.address == fde->start)
+			look_past_landing_pad(table, fde, &row);
 		cover_return_address(&row);
+	}
 
-	bool corrected = place.exact &&
-			 row.registers[row.return_column].kind != LOCATION_UNDEFINED &&
-			 fde_needs_code(fde, module->arch->machine) &&
+	bool corrected = place.exact && fde_needs_code(fde, module->arch->machine) &&
 			 code_correct_row(&module->code, fde, place.address, &row);
 
 	return rule_from_row(&module->rules.arena, &row,
