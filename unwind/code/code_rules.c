@@ -88,6 +88,13 @@ bool code_find_row(struct code *code, struct place place, struct row *row)
 	       read_to_return(code, place, HOPEFUL, row);
 }
 
+/* A static program calls main through a jump that ends _start, and so falls under its CFI. */
+static bool is_main_stub(struct code *code, const struct fde *fde, uint64_t address)
+{
+	return fde->end - address <= 8 && code_instruction(code, fde->end - 4).flow == FLOW_JUMP &&
+	       code_instruction(code, fde->end - 12).flow == FLOW_CALL;
+}
+
 bool code_correct_row(struct code *code, const struct fde *fde, uint64_t address, struct row *row)
 {
 	struct place place = {address, true};
@@ -97,9 +104,12 @@ bool code_correct_row(struct code *code, const struct fde *fde, uint64_t address
 	bool is_entry = !symtab_find(code->symtab, address, &function) ||
 			find_function(code, place, &function);
 
-	/* A static program's _start holds the stub through which main is called. */
-	if (row->registers[row->return_column].kind == LOCATION_UNDEFINED)
-		is_entry = false;
+	if (row->registers[row->return_column].kind == LOCATION_UNDEFINED) {
+		if (!is_main_stub(code, fde, address))
+			return false;
+		row_at_entry(code->arch, row);
+		return true;
+	}
 	if (is_entry && read_from_entry(code, fde->start, fde->end, place, &machine)) {
 		if (!machine.cloned && machine_agrees(&machine, code->arch, row))
 			return false;
