@@ -105,6 +105,13 @@ assert_libraries() {
 	assert_libraries 1 bad_rule
 }
 
+@test "a frame that is its own caller makes no progress" {
+	require_x86_64
+	leaf_with '.cfi_same_value rip; nop'
+	printf 'rip: 11007\nrsp: 80000\nrbp: 1\n' >thread/regs.txt
+	assert_libraries 34 no_progress
+}
+
 @test "rbx survives a frame that doesn't mention it" {
 	require_x86_64
 	snapshot x86_64 <<-'EOF'

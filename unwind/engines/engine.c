@@ -64,6 +64,16 @@ static int step(const struct library *library, void *state, struct library_walk 
 	return 1;
 }
 
+/* A walk with more frames than there are places for return addresses is going in a circle. */
+static uint64_t most_frames(const struct memory *memory)
+{
+	uint64_t words = REGISTER_COUNT;
+
+	for (size_t i = 0; i < memory->count && words < TRACE_DEPTH_LIMIT; i++)
+		words += memory->spans[i].size / sizeof(uint64_t);
+	return MIN(words, TRACE_DEPTH_LIMIT);
+}
+
 static int walk_library(const struct library *library, void *state, struct library_walk *walk,
 			struct trace *trace)
 {
@@ -71,9 +81,10 @@ static int walk_library(const struct library *library, void *state, struct libra
 	const struct registers *registers = &walk->state.registers;
 	struct trace_frame frame = {registers->value[arch->pc], UNSPOOL_METHOD_REGS, true};
 	uint64_t sp = (registers->known & BIT(arch->sp)) ? registers->value[arch->sp] : 0;
+	uint64_t limit = most_frames(&walk->state.memory);
 
 	trace->frames.count = 0;
-	for (; walk->depth < TRACE_DEPTH_LIMIT; walk->depth++) {
+	for (; walk->depth < limit; walk->depth++) {
 		if (!vector_push(&trace->frames, frame))
 			return fail_memory(walk->error);
 
@@ -84,7 +95,8 @@ static int walk_library(const struct library *library, void *state, struct libra
 			return status;
 		}
 	}
-	trace->stop = UNSPOOL_STOP_DEPTH_LIMIT;
+	trace->stop =
+		limit < TRACE_DEPTH_LIMIT ? UNSPOOL_STOP_NO_PROGRESS : UNSPOOL_STOP_DEPTH_LIMIT;
 	return 0;
 }
 
