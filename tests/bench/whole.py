@@ -8,7 +8,7 @@ from . import tools
 from .report import Table, share, verdict
 from .workloads import Workloads
 
-FIRST_FRAME = re.compile(r"_start|_dl_start_user|(__GI_)?_*clone3?")
+FIRST_FRAME = re.compile(r"_start|_dl_start_user|(__GI_)?_*clone3?|runtime\.(goexit|mstart|mcall|rt0_go)(\.abi0)?")
 KERNEL_START = 0xFFFF800000000000
 
 

@@ -30,6 +30,26 @@ for _ in range(25):
     sorted(re.findall("[a-z]+", text), key=lambda word: word[::-1])
 """
 
+GO_FUNCTION = """
+func sum(values []int) (total int) {
+\tfor _, value := range values {
+\t\ttotal += value
+\t}
+\treturn
+}
+"""
+
+RUST_SOURCE = """
+use std::collections::{BTreeMap, HashMap};
+pub fn count(text: &str) -> BTreeMap<String, usize> {
+    let mut seen = HashMap::new();
+    for word in text.split_whitespace() {
+        *seen.entry(word.to_lowercase()).or_insert(0) += 1;
+    }
+    seen.into_iter().collect()
+}
+"""
+
 SQL = """
 CREATE TABLE t AS WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n LIMIT 400000)
     SELECT i, hex(i * 2654435761 % 1000003) AS word FROM n;
@@ -42,6 +62,8 @@ class Workloads:
     def __init__(self, folder: Path) -> None:
         (folder / "words.cc").write_text(CXX_SOURCE)
         (folder / "trees.py").write_text(PYTHON_SOURCE)
+        (folder / "long.go").write_text("package long\n" + GO_FUNCTION * 10000)
+        (folder / "maps.rs").write_text(RUST_SOURCE)
         (folder / "join.sql").write_text(SQL)
         (folder / "numbers").write_text(random.Random(1).randbytes(1_200_000).hex(" ", 2))
         for name in ("deep", "hole"):
@@ -54,6 +76,8 @@ class Workloads:
             "sqlite3": ["sqlite3", ":memory:", ".read join.sql"],
             "xz -T2": ["xz", "-T2", "--block-size=1MiB", "-c", "numbers"],
             "openssl": ["openssl", "speed", "-seconds", "1", "-bytes", "8192", "sha256", "rsa2048"],
+            "gofmt": ["gofmt", "-l", *["long.go"] * 4],
+            "rustc": ["rustc", "-O", "--crate-type=lib", "--emit=obj", "maps.rs"],
             "170 KiB": [folder / "deep"],
             "40 KB gap": [folder / "hole"],
         }

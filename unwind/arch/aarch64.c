@@ -47,6 +47,7 @@ const struct arch arch_aarch64 = {
 	.trampoline = "\x68\x11\x80\xd2\x01\0\0\xd4", /* mov x8, #SYS_rt_sigreturn; svc #0 */
 	.trampoline_size = 8,
 	.trampoline_last = 4,
+	.coroutine_end = {(char)0xe0, 0x03, 0x13, (char)0xaa}, /* mov x0, x19 */
 	.syscall = {.number = 8,
 		    .result = 0,
 		    .second_argument = 1,

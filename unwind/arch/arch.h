@@ -41,6 +41,8 @@ struct arch {
 	/* The instructions that return from a signal handler, and where the last of them starts. */
 	const char *trampoline;
 	uint8_t trampoline_size, trampoline_last;
+	/* How the C library's code starts that a function given to makecontext returns to. */
+	char coroutine_end[4];
 
 	struct syscall_abi syscall;
 	const struct decoder *decoder;

@@ -59,6 +59,7 @@ const struct arch arch_x86_64 = {
 	.trampoline = "\x48\xc7\xc0\x0f\0\0\0\x0f\x05", /* mov $SYS_rt_sigreturn, %rax; syscall */
 	.trampoline_size = 9,
 	.trampoline_last = 7,
+	.coroutine_end = {0x48, (char)0x89, (char)0xdc, 0x48}, /* mov %rbx, %rsp */
 	.syscall = {.number = RAX,
 		    .result = RAX,
 		    .second_argument = RSI,

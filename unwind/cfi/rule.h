@@ -40,6 +40,7 @@ static inline struct location at_cfa(int64_t offset)
 enum go_switch {
 	GO_SWITCH_NONE,
 	GO_SWITCH_BORROWS, /* for one call */
+	GO_SWITCH_CALLS_C, /* likewise, unless it was on the system stack already */
 	GO_SWITCH_GROWS,
 	GO_SWITCH_PARKS, /* for good */
 };

@@ -12,6 +12,7 @@ enum role {
 	INJECTED, /* a signal handler makes it look called by the interrupted instruction */
 	MOVES_SP,
 	BORROWS_STACK,
+	CALLS_C,
 	GROWS_STACK,
 	PARKS,
 };
@@ -31,7 +32,7 @@ static enum role role_of(const struct go_function *function)
 		{"runtime.asyncPreempt", INJECTED},
 		{"runtime.sigpanic", INJECTED},
 		{"runtime.systemstack", BORROWS_STACK},
-		{"runtime.asmcgocall", BORROWS_STACK},
+		{"runtime.asmcgocall", CALLS_C},
 		{"runtime.morestack", GROWS_STACK},
 		{"runtime.mcall", PARKS},
 		/* It lays out a frame of the same size on the stack that it moves to. */
@@ -87,11 +88,15 @@ static void return_to_interrupted(const struct arch *arch, const struct go_run *
 static const struct rule *rule_in(const struct go_table *table, const struct go_function *function,
 				  const struct arch *arch, struct place place, struct arena *arena)
 {
-	uint64_t address = place_instruction(place);
+	uint64_t address = go_table_instruction(table, place);
 	enum role role = role_of(function);
 	struct go_run size;
 	struct row row;
 
+	if (role == SIGNAL_RETURN) {
+		row_in_trampoline(arch, &row);
+		return rule_from_row(arena, &row, UNSPOOL_METHOD_SIGNAL);
+	}
 	if (role == FIRST_FRAME || (!place.exact && (role == THREAD_START || role == PARKS)))
 		return rule_ending(UNSPOOL_STOP_ROOT);
 	if (!go_table_run(table, function, function->frame_sizes, address, &size) || size.value < 0)
@@ -99,9 +104,11 @@ static const struct rule *rule_in(const struct go_table *table, const struct go_
 	row_in_frame(arch, &size, address, &row);
 	if (role == INJECTED)
 		return_to_interrupted(arch, &size, &row);
-	else if (role == MOVES_SP)
+	else if (role == MOVES_SP || (role == CALLS_C && size.value && arch->link == NO_REGISTER))
 		count_from_frame_pointer(arch, &size, address, &row);
-	else if (role == BORROWS_STACK)
+	else if (role == CALLS_C && !place.exact)
+		row.go_switch = GO_SWITCH_CALLS_C;
+	else if (role == BORROWS_STACK || role == CALLS_C)
 		row.go_switch = GO_SWITCH_BORROWS;
 	else if (role == GROWS_STACK)
 		row.go_switch = GO_SWITCH_GROWS;
@@ -118,14 +125,8 @@ bool go_find_rule(const struct go_table *table, const struct arch *arch, struct 
 		  struct arena *arena, const struct rule **rule)
 {
 	struct go_function function;
-	struct row row;
 
-	if (go_table_find(table, place.address, &function) && role_of(&function) == SIGNAL_RETURN) {
-		row_in_trampoline(arch, &row);
-		*rule = rule_from_row(arena, &row, UNSPOOL_METHOD_SIGNAL);
-		return true;
-	}
-	if (!go_table_find(table, place_instruction(place), &function))
+	if (!go_table_find(table, go_table_instruction(table, place), &function))
 		return false;
 	*rule = rule_in(table, &function, arch, place, arena);
 	return true;

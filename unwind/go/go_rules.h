@@ -4,7 +4,6 @@
 
 #include "unwind/cfi/rule.h"
 #include "unwind/go/table.h"
-#include "unwind/place.h"
 
 /* False if the place isn't in Go code. *rule is in the arena, or NULL if memory ran out. */
 bool go_find_rule(const struct go_table *table, const struct arch *arch, struct place place,

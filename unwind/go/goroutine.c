@@ -44,16 +44,29 @@ static bool resume_prologue(struct frame_state *state, uint64_t g)
 					      load(state, arch->link, g + G_SAVED_LINK + 8)));
 }
 
+/* Where asmcgocall made no switch, it leaves a null goroutine and its own SP on the stack. */
+static bool find_unswitched_sp(struct frame_state *state, uint64_t sp, uint64_t *slot)
+{
+	bool has_link = state->arch->link != NO_REGISTER;
+	uint64_t g;
+
+	*slot = sp + (has_link ? 8 : 40);
+	return frame_state_read(state, sp + (has_link ? 0 : 48), 8, &g) && !g;
+}
+
 bool goroutine_return(const struct rule *rule, struct frame_state *state)
 {
-	uint64_t sp = state->registers.value[state->arch->sp], g, low, high;
+	uint64_t sp = state->registers.value[state->arch->sp], g, low, high, slot;
 
+	if (rule->go_switch == GO_SWITCH_CALLS_C && find_unswitched_sp(state, sp, &slot))
+		return load(state, state->arch->sp, slot) && rule_apply(rule, state);
 	if (!find_record(state, &g) || !frame_state_read(state, g + G_STACK_LOW, 8, &low) ||
 	    !frame_state_read(state, g + G_STACK_HIGH, 8, &high))
 		return false;
 	if (sp >= low && sp < high) {
 		/* Only the record of a system stack stops short of the link register. */
-		bool abandoned = rule->go_switch != GO_SWITCH_BORROWS &&
+		bool abandoned = (rule->go_switch == GO_SWITCH_GROWS ||
+				  rule->go_switch == GO_SWITCH_PARKS) &&
 				 !memory_span_at(&state->memory, g + G_SAVED_LINK).size;
 
 		return abandoned ? frame_state_fail(state, UNSPOOL_STOP_ROOT)

@@ -127,6 +127,17 @@ bool go_table_find(const struct go_table *table, uint64_t address, struct go_fun
 	return read_function(table, low, function) && function->frame_sizes;
 }
 
+uint64_t go_table_instruction(const struct go_table *table, struct place place)
+{
+	struct go_function function;
+	bool made_up = go_table_find(table, place.address, &function) &&
+		       function.start == place.address &&
+		       (strcmp(function.name, "runtime.systemstack_switch") == 0 ||
+			strstr(function.name, "runtime.sigreturn") == function.name);
+
+	return made_up ? place.address : place_instruction(place);
+}
+
 bool go_table_run(const struct go_table *table, const struct go_function *function, uint32_t offset,
 		  uint64_t address, struct go_run *run)
 {

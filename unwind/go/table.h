@@ -5,6 +5,7 @@
 #ifndef UNWIND_GO_TABLE_H
 #define UNWIND_GO_TABLE_H
 
+#include "unwind/place.h"
 #include "unwind/symbols/debug_info.h"
 
 enum go_format {
@@ -50,6 +51,10 @@ bool go_table_open(struct go_table *table, struct cursor bytes);
 void go_table_open_image(struct go_table *table, const struct elf_image *image);
 
 bool go_table_find(const struct go_table *table, uint64_t address, struct go_function *function);
+
+/* place_instruction, but for the return addresses that the runtime makes up at a function's start.
+ */
+uint64_t go_table_instruction(const struct go_table *table, struct place place);
 
 /* Looks an address up in the one of a function's tables that is at `offset`. */
 bool go_table_run(const struct go_table *table, const struct go_function *function, uint32_t offset,

@@ -89,6 +89,21 @@ static const struct rule *rule_from_fde(struct module *module, const struct fram
 			     corrected ? UNSPOOL_METHOD_CODE : UNSPOOL_METHOD_CFI);
 }
 
+/* makecontext makes up a return address at the start of a function, perhaps at a landing pad. */
+static bool is_coroutine_end(const struct module *module, struct place place)
+{
+	const size_t size = sizeof(module->arch->coroutine_end);
+	struct cursor code = elf_image_at(&module->files.binary.image, place.address);
+	const uint8_t *start = cursor_take(&code, 2 * size);
+	struct fde fde;
+
+	return !place.exact && start &&
+	       (memcmp(start, module->arch->coroutine_end, size) == 0 ||
+		memcmp(start + size, module->arch->coroutine_end, size) == 0) &&
+	       frame_table_find(&module->eh_frame, place.address, &fde) &&
+	       fde.start == place.address;
+}
+
 static int work_out(struct module *module, struct place place, const struct rule **rule,
 		    struct unspool_error *error)
 {
@@ -107,6 +122,8 @@ static int work_out(struct module *module, struct place place, const struct rule
 	    code_is_trampoline(&module->code, place)) {
 		row_in_trampoline(module->arch, &row);
 		*rule = rule_from_row(&module->rules.arena, &row, UNSPOOL_METHOD_SIGNAL);
+	} else if (is_coroutine_end(module, place)) {
+		*rule = rule_ending(UNSPOOL_STOP_ROOT);
 	} else if (table) {
 		*rule = rule_from_fde(module, table, &fde, place);
 	} else if (code_find_row(&module->code, place, &row)) {

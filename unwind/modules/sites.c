@@ -63,7 +63,7 @@ static int work_out(struct module *module, struct place place, uint32_t flags,
 {
 	const uint32_t names_only = UNSPOOL_NO_INLINE | UNSPOOL_NO_LINES;
 	AUTO_FREE struct source_frames frames = {0};
-	uint64_t address = place_instruction(place), start = place.address;
+	uint64_t address = go_table_instruction(&module->go, place), start = place.address;
 	struct symbol symbol;
 	struct fde fde;
 	struct go_function go;

@@ -1,5 +1,6 @@
 /* Spins in a signal handler on an alternate stack, and then in a coroutine. */
 #include <signal.h>
+#include <stddef.h>
 #include <ucontext.h>
 
 #define NOINLINE __attribute__((noinline))
