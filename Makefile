@@ -161,7 +161,8 @@ TEST_PACKAGES := golang-go musl-tools gdb linux-perf sqlite3 xz-utils openssl dw
 GUEST_PACKAGES := qemu-system-arm qemu-system-x86 cpio gcc-aarch64-linux-gnu libc6-dev-arm64-cross \
 	gdb-multiarch
 LINT_PACKAGES := clang-format clang-tidy shellcheck mandoc
-PACKAGES = $(BUILD_PACKAGES) $(TEST_PACKAGES) $(GUEST_PACKAGES) $(LINT_PACKAGES)
+JIT_PACKAGES = $(if $(shell command -v node),,nodejs) $(if $(shell command -v javac),,default-jdk-headless)
+PACKAGES = $(BUILD_PACKAGES) $(TEST_PACKAGES) $(JIT_PACKAGES) $(GUEST_PACKAGES) $(LINT_PACKAGES)
 
 setup: ## install the Debian packages that are missing
 	@missing=$$(for package in $(PACKAGES); do \

@@ -119,6 +119,7 @@ static int record(struct recorder *recorder, struct unspool_error *error)
 			break;
 		more = timeline_advance(&recorder->timeline, error);
 		TRY(more);
+		TRY(jit_files_advance(&recorder->timeline.jit, recorder->file, error));
 	}
 	return 0;
 }
@@ -128,7 +129,7 @@ int recorder_run(struct recorder *recorder, struct unspool_error *error)
 	int status = record(recorder, error);
 
 	perf_stop(&recorder->perf);
-	return status < 0 ? status : timeline_finish(&recorder->timeline, error);
+	return status < 0 ? status : timeline_finish(&recorder->timeline, recorder->file, error);
 }
 
 /* A shell starts background jobs with SIGINT ignored, and the command inherits that. */

@@ -18,6 +18,7 @@ static int emit(struct timeline *timeline, struct event event, struct unspool_er
 		event.sample.time_ns = event.time_ns;
 	if (event.kind == EVENT_LOSS)
 		timeline->lost[event.loss.kind] += event.loss.count;
+	TRY(jit_files_observe(&timeline->jit, &event, error));
 	return spool_writer_add(timeline->writer, &event, error);
 }
 
@@ -203,16 +204,18 @@ int timeline_advance(struct timeline *timeline, struct unspool_error *error)
 	return more;
 }
 
-int timeline_finish(struct timeline *timeline, struct unspool_error *error)
+int timeline_finish(struct timeline *timeline, struct spool_file *file, struct unspool_error *error)
 {
 	TRY(emit_samples(timeline, UINT64_MAX, error));
 	TRY(emit_sideband(timeline, UINT64_MAX, error));
+	TRY(jit_files_finish(&timeline->jit, file, error));
 	return spool_writer_finish(timeline->writer, error);
 }
 
 void timeline_free(struct timeline *timeline)
 {
 	table_free(&timeline->mapped);
+	jit_files_free(&timeline->jit);
 	table_free(&timeline->named);
 	table_free(&timeline->owners);
 }

@@ -2,6 +2,7 @@
 #ifndef CAPTURE_TIMELINE_H
 #define CAPTURE_TIMELINE_H
 
+#include "capture/jit_files.h"
 #include "capture/sideband.h"
 #include "capture/source.h"
 #include "capture/trigger.h"
@@ -18,6 +19,7 @@ struct timeline {
 	bool records_lost; /* perhaps more than `lost` has been told of */
 	uint64_t time_ns;  /* of the latest event written */
 	uint64_t samples, lost[LOSS_KIND_COUNT];
+	struct jit_files jit;
 	struct table mapped; /* the pids whose maps are known to be complete */
 	struct table named;  /* the kernel addresses that have been looked up */
 	struct table owners; /* thread and CPU -> the cookie whose samples count */
@@ -30,7 +32,8 @@ int timeline_snapshot(struct timeline *timeline, uint32_t pid, struct unspool_er
 int timeline_advance(struct timeline *timeline, struct unspool_error *error);
 
 /* Writes all that is left, once the events have stopped. */
-int timeline_finish(struct timeline *timeline, struct unspool_error *error);
+int timeline_finish(struct timeline *timeline, struct spool_file *file,
+		    struct unspool_error *error);
 
 void timeline_free(struct timeline *timeline);
 

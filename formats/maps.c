@@ -93,3 +93,28 @@ bool maps_is_anonymous(const char *path)
 			return true;
 	return !*path || (*path == '[' && strcmp(path, "[vdso]") != 0);
 }
+
+bool maps_is_jitdump(const char *path)
+{
+	const char *name = strrchr(path, '/');
+
+	if (!name || !starts_with(name, "/jit-"))
+		return false;
+	name += strlen("/jit-");
+
+	size_t digits = strspn(name, "0123456789");
+
+	return digits && digits <= 10 && strcmp(name + digits, ".dump") == 0;
+}
+
+bool maps_is_generated(const struct unspool_map *map)
+{
+	return maps_is_anonymous(map->path) || maps_is_jitdump(map->path) ||
+	       (starts_with(map->path, "/memfd:") && !map->id.size);
+}
+
+bool maps_may_hold_jit_code(const struct unspool_map *map)
+{
+	return maps_is_generated(map) && strcmp(map->path, "[vsyscall]") != 0 &&
+	       strcmp(map->path, "[uprobes]") != 0;
+}

@@ -23,4 +23,13 @@ bool maps_strip_deleted(char *path);
 /* Whether a map with this path holds generated code rather than part of an ELF file. */
 bool maps_is_anonymous(const char *path);
 
+/* Whether the path is that of a jit-PID.dump, which a JIT compiler maps to announce it. */
+bool maps_is_jitdump(const char *path);
+
+/* Whether there is no module to look for: anonymous memory, a jitdump, or a memfd without an ID. */
+bool maps_is_generated(const struct unspool_map *map);
+
+/* The same, but for the pages that the kernel gives to every process. */
+bool maps_may_hold_jit_code(const struct unspool_map *map);
+
 #endif

@@ -60,8 +60,8 @@ static int follow(struct unspool_input *input, const struct event *event,
 	if (event->kind == EVENT_KERNEL_SYMBOL &&
 	    !kernel_symbols_add(&input->kernel, &event->symbol))
 		return fail_memory(error);
-	if (event->kind == EVENT_MAP && event->map.executable &&
-	    !maps_is_anonymous(event->map.path) && !spaces_add_file(&input->spaces, &event->map))
+	if (event->kind == EVENT_MAP && event->map.executable && !maps_is_generated(&event->map) &&
+	    !spaces_add_file(&input->spaces, &event->map))
 		return fail_memory(error);
 	return tasks_apply(&input->tasks, event, error) < 0
 		       ? error_prefix(error, input->reader->name)

@@ -58,7 +58,10 @@ static bool fill_regions(struct space *space, const struct unspool_map *maps)
 		region->map.path = strings_intern(&space->owner->strings, maps[i].path);
 		if (!region->map.path)
 			return false;
-		if (maps_is_anonymous(maps[i].path))
+		if (maps_is_jitdump(maps[i].path))
+			space->jitdump = region->map.path;
+		space->has_generated_code |= maps_may_hold_jit_code(&maps[i]);
+		if (maps_is_generated(&maps[i]))
 			continue;
 		region->file = spaces_add_file(space->owner, &maps[i]);
 		if (!region->file)
@@ -142,6 +145,7 @@ void spaces_free(struct spaces *spaces)
 	table_free(&spaces->reports_by_key);
 	free(spaces->reports.items);
 	strings_free(&spaces->strings);
+	jit_names_free(&spaces->jit);
 }
 
 const struct region *space_region(const struct space *space, uint64_t address)

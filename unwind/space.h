@@ -5,6 +5,7 @@
 #ifndef UNWIND_SPACE_H
 #define UNWIND_SPACE_H
 
+#include "unwind/jit/jit_names.h"
 #include "unwind/session.h"
 
 /* One part of a file that an input maps, in however many processes. */
@@ -25,6 +26,8 @@ struct space {
 	uint32_t number; /* never 0, and unique in the session */
 	uint64_t hash;
 	size_t references;
+	bool has_generated_code;
+	const char *jitdump; /* the path of the one that is mapped, or NULL */
 	size_t count;
 	struct region regions[];
 };
@@ -37,6 +40,7 @@ struct spaces {
 	struct table files, reports_by_key;
 	VECTOR(struct unspool_module *) reports;
 	struct strings strings;
+	struct jit_names jit;
 };
 
 /* All of these but the last two are for the input's own thread. */
@@ -61,6 +65,13 @@ static inline uint64_t space_highest_address(const struct space *space)
 
 /* NULL if nothing executable is mapped there. */
 const struct region *space_region(const struct space *space, uint64_t address);
+
+static inline bool space_is_generated(const struct space *space, uint64_t address)
+{
+	const struct region *region = space_region(space, address);
+
+	return region && !region->file;
+}
 
 /* Where a pc lies. */
 struct whereabouts {

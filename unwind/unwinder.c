@@ -4,9 +4,14 @@ int unwinder_run_with(struct unwinder *unwinder, enum unspool_engine engine,
 		      const struct space *space, struct frames *frames, size_t first,
 		      struct unspool_stack *stack, struct unspool_error *error)
 {
+	size_t user = frames->list.count;
+
 	TRY(engine_walk(engine, &unwinder->engines, &unwinder->rules, space, stack->sample,
 			&unwinder->trace, error));
 	TRY(symbolize_trace(&unwinder->sites, space, &unwinder->trace, frames, error));
+	if (frames->list.count > user)
+		TRY(jit_name_frames(space, stack->sample, &unwinder->trace,
+				    frames->list.items + user, error));
 	stack->frame_count = frames->list.count - first;
 	stack->key = stack->stop = unwinder->trace.stop;
 	for (size_t i = first; i < frames->list.count; i++)

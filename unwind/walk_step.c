@@ -167,6 +167,40 @@ static int step_by_frame_pointer(struct walk *walk, bool exact)
 	return status;
 }
 
+static bool holds_frame_pointer(struct frame_state *state, uint64_t address)
+{
+	uint64_t fp, word;
+
+	return frame_state_register(state, state->arch->fp, &fp) && fp > address + 8 &&
+	       frame_state_read(state, address, 8, &word) && word == fp;
+}
+
+/*
+ * In code that is interrupted outside its frame, the frame pointer is still the caller's,
+ * and following it would skip the caller. The stack's top then shows a frame record that holds the
+ * frame pointer's own value: one just pushed, or just popped, or left by the caller's last call.
+ */
+static int step_outside_frame(struct walk *walk)
+{
+	struct frame_state *state = &walk->state;
+	enum unspool_stop before = state->failure;
+	struct row row;
+
+	if (state->arch->link != NO_REGISTER)
+		return 0;
+	for (int64_t offset = 8; offset >= 0; offset -= 8) {
+		if (!holds_frame_pointer(state, stack_pointer(state) + (uint64_t)offset - 8))
+			continue;
+		row_above_return_address(state->arch, offset, &row);
+
+		int status = step_by_row(walk, &row, UNSPOOL_METHOD_FRAME_POINTER, true);
+
+		if (status)
+			return status;
+	}
+	return stop(walk, before);
+}
+
 static int step_by_scanning(struct walk *walk)
 {
 	struct frame_state *state = &walk->state;
@@ -220,7 +254,8 @@ static int step(struct walk *walk, const struct rule *rule, const struct trace_f
 	} else if (*reason == UNSPOOL_STOP_NO_RULE ||
 		   (rule->method == UNSPOOL_METHOD_CODE && *reason == UNSPOOL_STOP_BAD_RULE)) {
 		*method = UNSPOOL_METHOD_FRAME_POINTER;
-		status = step_by_frame_pointer(walk, frame->exact);
+		status = (frame->exact ? step_outside_frame(walk) : 0)
+				 ?: step_by_frame_pointer(walk, frame->exact);
 	}
 	if (status || !(walk->space->owner->session->flags & UNSPOOL_SCAN) ||
 	    *reason == UNSPOOL_STOP_STACK_CUT)

@@ -50,6 +50,23 @@ pub fn count(text: &str) -> BTreeMap<String, usize> {
 }
 """
 
+JS_SOURCE = """
+const tree = depth => ({name: `${depth}`, children: depth ? [1, 2, 3].map(() => tree(depth - 1)) : []});
+for (let i = 0; i < 60; i++) {
+    const text = JSON.stringify(tree(8));
+    JSON.parse(text);
+    text.match(/[a-z]+/g).sort((a, b) => a.length - b.length);
+}
+"""
+
+JAVA_SOURCE = """
+class Words {
+    long count(java.util.List<String> lines) {
+        return lines.stream().flatMap(line -> java.util.Arrays.stream(line.split(" "))).count();
+    }
+}
+"""
+
 SQL = """
 CREATE TABLE t AS WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n LIMIT 400000)
     SELECT i, hex(i * 2654435761 % 1000003) AS word FROM n;
@@ -64,6 +81,8 @@ class Workloads:
         (folder / "trees.py").write_text(PYTHON_SOURCE)
         (folder / "long.go").write_text("package long\n" + GO_FUNCTION * 10000)
         (folder / "maps.rs").write_text(RUST_SOURCE)
+        (folder / "trees.js").write_text(JS_SOURCE)
+        (folder / "Words.java").write_text(JAVA_SOURCE)
         (folder / "join.sql").write_text(SQL)
         (folder / "numbers").write_text(random.Random(1).randbytes(1_200_000).hex(" ", 2))
         for name in ("deep", "hole"):
@@ -73,6 +92,8 @@ class Workloads:
             "g++": ["g++", "-O1", "-c", "words.cc"],
             "clang": ["clang", "-O0", "-c", "words.cc"],
             "python3": ["python3", "trees.py"],
+            "node": ["node", "trees.js"],
+            "javac": ["javac", "-J-XX:+PreserveFramePointer", "Words.java"],
             "sqlite3": ["sqlite3", ":memory:", ".read join.sql"],
             "xz -T2": ["xz", "-T2", "--block-size=1MiB", "-c", "numbers"],
             "openssl": ["openssl", "speed", "-seconds", "1", "-bytes", "8192", "sha256", "rsa2048"],

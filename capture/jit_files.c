@@ -1,0 +1,265 @@
+/*
+ * The recorder is privileged, and the files lie where anyone may write. Their folders are opened
+ * inside the target's root and kept, because a JVM writes its map only as it exits.
+ */
+#include "capture/jit_files.h"
+
+#include "capture/host.h"
+#include "capture/jit_copy.h"
+#include "capture/proc.h"
+#include "formats/base/file.h"
+
+#include <fcntl.h>
+#include <linux/openat2.h>
+#include <stdio.h>
+#include <sys/syscall.h>
+#include <time.h>
+
+#define POLL_INTERVAL_NS (250 * NS_PER_MS)
+/* Start times and file times both come from coarse clocks. */
+#define CLOCK_SLACK_NS (50 * NS_PER_MS)
+#define START_TIME_FIELD 22
+
+struct jit_file {
+	int folder; /* or -1 */
+	char name[32];
+	struct jit_copy copy;
+};
+
+struct jit_process {
+	uint32_t pid, own_pid; /* the second is its number in its own namespace */
+	uid_t user;
+	uint64_t start_ticks; /* 0 once it has gone */
+	uint64_t start_ns;    /* on the clock of file times */
+	bool sampled;
+	struct jit_file map, dump;
+};
+
+static uint64_t nanoseconds(struct timespec time)
+{
+	return (uint64_t)time.tv_sec * NS_PER_SECOND + (uint64_t)time.tv_nsec;
+}
+
+static uint64_t ticks_to_real_time(uint64_t ticks)
+{
+	struct timespec real, boot;
+
+	clock_gettime(CLOCK_REALTIME, &real);
+	clock_gettime(CLOCK_BOOTTIME, &boot);
+	return nanoseconds(real) - nanoseconds(boot) +
+	       ticks * (NS_PER_SECOND / (uint64_t)sysconf(_SC_CLK_TCK));
+}
+
+/* 0 if there is no such process. */
+static int read_start_ticks(uint32_t pid, uint64_t *ticks, struct unspool_error *error)
+{
+	CLEANUP(buffer_free) struct buffer text = {0};
+
+	TRY(proc_read(&text, error, "/proc/%u/stat", pid));
+
+	const char *at = strrchr((char *)text.data, ')');
+
+	for (int field = 2; at && field < START_TIME_FIELD; field++)
+		at = strchr(at + 1, ' ');
+	*ticks = at ? strtoull(at, NULL, 10) : 0;
+	return 0;
+}
+
+static uint32_t last_number(const char *status, const char *field, uint32_t otherwise)
+{
+	const char *line = strstr(status, field);
+	const char *tab = line ? memrchr(line, '\t', strcspn(line + 1, "\n") + 1) : NULL;
+
+	return tab ? (uint32_t)strtoul(tab, NULL, 10) : otherwise;
+}
+
+/* Read again and again, because a server may change its user after it has started. */
+static int read_identity(struct jit_process *process, struct unspool_error *error)
+{
+	CLEANUP(buffer_free) struct buffer text = {0};
+
+	TRY(proc_read(&text, error, "/proc/%u/status", process->pid));
+	process->user = last_number((char *)text.data, "\nUid:", process->user);
+	process->own_pid = last_number((char *)text.data, "\nNSpid:", process->own_pid);
+	return 0;
+}
+
+static void forget_folder(struct jit_file *file)
+{
+	close_pointed(&file->folder);
+	file->folder = -1;
+}
+
+/* A folder that can't be reached leaves the file as it was. */
+static void locate(struct jit_file *file, uint32_t pid, const char *path)
+{
+	struct open_how how = {.flags = O_PATH | O_DIRECTORY | O_CLOEXEC,
+			       .resolve = RESOLVE_IN_ROOT | RESOLVE_NO_SYMLINKS};
+	char root_path[32], folder_path[PATH_MAX];
+	const char *name = path_base(path);
+
+	snprintf(root_path, sizeof(root_path), "/proc/%u/root", pid);
+	snprintf(folder_path, sizeof(folder_path), "%.*s", (int)(name - path), path);
+
+	AUTO_CLOSE int root = open(root_path, O_PATH | O_CLOEXEC);
+	int folder =
+		root < 0 ? -1 : (int)syscall(SYS_openat2, root, folder_path, &how, sizeof(how));
+
+	if (folder < 0)
+		return;
+	forget_folder(file);
+	file->folder = folder;
+	snprintf(file->name, sizeof(file->name), "%s", name);
+}
+
+static int begin(struct jit_process *process, struct unspool_error *error)
+{
+	char path[32];
+
+	TRY(read_start_ticks(process->pid, &process->start_ticks, error));
+	TRY(read_identity(process, error));
+	process->start_ns = ticks_to_real_time(process->start_ticks);
+	snprintf(path, sizeof(path), "/tmp/perf-%u.map", process->own_pid);
+	if (process->start_ticks)
+		locate(&process->map, process->pid, path);
+	return 0;
+}
+
+/* A pid that comes again keeps its entry, so that its copies are added to and not overwritten. */
+static struct jit_process *find_or_add(struct jit_files *files, uint32_t pid)
+{
+	struct jit_process *process = table_get(&files->processes, pid);
+
+	if (process || !(process = malloc(sizeof(*process))))
+		return process;
+	*process = (struct jit_process){
+		.pid = pid,
+		.own_pid = pid,
+		.map = {.folder = -1, .copy.key = {.kind = ATTACHMENT_PERF_MAP, .pid = pid}},
+		.dump = {.folder = -1, .copy.key = {.kind = ATTACHMENT_JITDUMP, .pid = pid}},
+	};
+	if (table_put(&files->processes, pid, process))
+		return process;
+	free(process);
+	return NULL;
+}
+
+int jit_files_observe(struct jit_files *files, const struct event *event,
+		      struct unspool_error *error)
+{
+	struct jit_process *process = table_get(&files->processes, event->pid);
+
+	if (event->kind == EVENT_SAMPLE && process)
+		process->sampled = true;
+	if (event->kind != EVENT_MAP || !maps_may_hold_jit_code(&event->map))
+		return 0;
+	process = find_or_add(files, event->pid);
+	if (!process)
+		return fail_memory(error);
+	if (!process->start_ticks)
+		TRY(begin(process, error));
+	if (process->start_ticks && maps_is_jitdump(event->map.path))
+		locate(&process->dump, process->pid, event->map.path);
+	return 0;
+}
+
+static bool is_own_file(const struct jit_process *process, const struct stat *status)
+{
+	return S_ISREG(status->st_mode) && status->st_nlink == 1 &&
+	       (status->st_uid == process->user || status->st_uid == 0) &&
+	       nanoseconds(status->st_mtim) + CLOCK_SLACK_NS >= process->start_ns;
+}
+
+/* Returns whether more is ready. Nothing is opened for reading until it has been checked. */
+static int carry(struct jit_files *files, const struct jit_process *process, struct jit_file *from,
+		 struct spool_file *to, struct unspool_error *error)
+{
+	if (from->folder < 0 || !process->sampled)
+		return false;
+
+	AUTO_CLOSE int entry = openat(from->folder, from->name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+	struct stat status;
+	char link[32];
+
+	if (entry < 0 || fstat(entry, &status) < 0 || !is_own_file(process, &status))
+		return false;
+	snprintf(link, sizeof(link), "/proc/self/fd/%d", entry);
+
+	AUTO_CLOSE int fd = open(link, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+
+	if (fd < 0)
+		return false;
+	return jit_copy_advance(&from->copy, fd, (uint64_t)status.st_size, to, &files->compressor,
+				error);
+}
+
+/* Returns whether more is ready. */
+static int poll_process(struct jit_files *files, struct jit_process *process,
+			struct spool_file *file, struct unspool_error *error)
+{
+	uint64_t ticks;
+
+	if (!process->start_ticks)
+		return false;
+	TRY(read_start_ticks(process->pid, &ticks, error));
+	if (ticks == process->start_ticks)
+		TRY(read_identity(process, error));
+
+	int more = carry(files, process, &process->map, file, error)
+			   ?: carry(files, process, &process->dump, file, error);
+
+	if (!more && ticks != process->start_ticks) {
+		forget_folder(&process->map);
+		forget_folder(&process->dump);
+		process->start_ticks = 0;
+		process->sampled = false;
+	}
+	return more;
+}
+
+/* Stops at the first process that has more ready, and returns whether one had. */
+static int poll_all(struct jit_files *files, struct spool_file *file, struct unspool_error *error)
+{
+	table_for_each (slot, &files->processes) {
+		int more = poll_process(files, slot->pointer, file, error);
+
+		if (more)
+			return more;
+	}
+	return false;
+}
+
+int jit_files_advance(struct jit_files *files, struct spool_file *file, struct unspool_error *error)
+{
+	if (host_now() < files->due_ns)
+		return 0;
+
+	int more = poll_all(files, file, error);
+
+	if (!more)
+		files->due_ns = host_now() + POLL_INTERVAL_NS;
+	return MIN(more, 0);
+}
+
+int jit_files_finish(struct jit_files *files, struct spool_file *file, struct unspool_error *error)
+{
+	int more;
+
+	do
+		more = poll_all(files, file, error);
+	while (more > 0);
+	return more;
+}
+
+void jit_files_free(struct jit_files *files)
+{
+	table_for_each (slot, &files->processes) {
+		struct jit_process *process = slot->pointer;
+
+		forget_folder(&process->map);
+		forget_folder(&process->dump);
+		free(process);
+	}
+	table_free(&files->processes);
+	spool_compressor_free(&files->compressor);
+}
