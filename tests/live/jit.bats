@@ -78,6 +78,19 @@ assert_nearly_all_whole() {
 	assert_equal "$(zstd -dcq dump.spool | grep -ac stale)" 1
 }
 
+@test "names for perf.data come from the files that the process left" {
+	require_program perf
+	perf record -q -N -k mono -e cpu-clock --call-graph dwarf -o perf.data ./tiny_jit dump
+	"$UNSPOOL" unwind perf.data -f jsonl -o stacks
+	assert_stacks stacks first_callback "$MAIN;run;first outer;inner;first_callback"
+	mkdir kept
+	mv jit-*.dump kept
+	"$UNSPOOL" unwind perf.data -f jsonl -o stacks
+	assert_unnamed
+	"$UNSPOOL" unwind perf.data --binaries kept -f jsonl -o stacks
+	assert_stacks stacks second_callback "$MAIN;run;second outer;inner;second_callback"
+}
+
 @test "Node.js, with each kind of names and with none" {
 	require_program node
 	cat >work.js <<-'END'
@@ -91,6 +104,8 @@ assert_nearly_all_whole() {
 		assert_all stacks 'leaf // "" | test("[*]inner ")' \
 			'call_path | test("^_start;.*node::Start.*outer ")'
 	done
+	assert_all stacks 'leaf // "" | test("[*]inner ")' \
+		'user_frames[0] | [.file, .line] | . == ["/tmp/work.js", 1] or . == [null, null]'
 	trace node work.js
 	assert_nearly_all_whole
 }

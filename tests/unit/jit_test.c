@@ -84,6 +84,7 @@ static void build_dump(struct buffer *dump, uint64_t flags)
 	add_record(dump, JITDUMP_LOAD, SECONDS(10), &old, sizeof(old), "old");
 	add_record(dump, 99, SECONDS(15), &old, sizeof(old), "unknown");
 	add_record(dump, JITDUMP_MOVE, SECONDS(20), &move, sizeof(move), "");
+	add_record(dump, JITDUMP_LINES, SECONDS(30), lines, sizeof(lines), "\xc4)\x01");
 	add_record(dump, JITDUMP_LOAD, SECONDS(30), &new, sizeof(new), "new");
 }
 
@@ -101,6 +102,7 @@ static void a_dump_is_a_timeline(void **state)
 	assert_string_equal(name_at(&table, 0x100, SECONDS(20)), "?");
 	assert_string_equal(name_at(&table, 0x100, SECONDS(30)), "new");
 	assert_string_equal(name_at(&table, 0x100, 0), "new");
+	assert_int_equal(jit_table_find(&table, 0x100, 0)->line_count, 0);
 
 	const struct jit_code *moved = jit_table_find(&table, 0x20f, SECONDS(20));
 

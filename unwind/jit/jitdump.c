@@ -3,11 +3,15 @@
 
 #include "unwind/jit/jit_table.h"
 
+/* V8 signs the header's padding, and adds to lines' addresses the ELF header that perf will add. */
+#define V8_PADDING 0xdeadbeef
+#define V8_LINE_BIAS 64
+
 struct parser {
 	struct jit_table *table;
 	struct table by_index; /* a load's own index -> its place in the table, plus one */
 	/* Lines come before the code that they describe. */
-	uint64_t lines_address;
+	uint64_t lines_address, line_bias;
 	size_t first_line, line_count;
 	struct unspool_error *error;
 };
@@ -21,6 +25,25 @@ static bool take_struct(struct cursor *bytes, void *fields, size_t size)
 	return start;
 }
 
+/* Some versions of V8 write freed memory for the names, NULs and all, so the entries don't add up.
+ */
+static bool lines_are_sound(struct cursor fields)
+{
+	cursor_u64(&fields);
+	for (uint64_t left = cursor_u64(&fields); left && !fields.failed; left--) {
+		cursor_take(&fields, 16);
+
+		const char *name = cursor_string(&fields);
+
+		if (!*name)
+			return false;
+		for (; *name; name++)
+			if ((uint8_t)*name < ' ')
+				return false;
+	}
+	return !fields.failed && cursor_left(&fields) < 8;
+}
+
 static int parse_lines(struct parser *parser, struct cursor fields)
 {
 	struct jit_table *table = parser->table;
@@ -29,15 +52,13 @@ static int parse_lines(struct parser *parser, struct cursor fields)
 	parser->lines_address = cursor_u64(&fields);
 	parser->first_line = table->lines.count;
 	for (uint64_t left = cursor_u64(&fields); left; left--) {
-		uint64_t offset = cursor_u64(&fields) - parser->lines_address;
+		uint64_t offset = cursor_u64(&fields) - parser->lines_address - parser->line_bias;
 		uint32_t line = cursor_u32(&fields);
 
 		cursor_u32(&fields); /* a column or discriminator */
 
 		const char *name = cursor_string(&fields);
 
-		if (fields.failed)
-			break;
 		/* This byte alone stands for the previous name. */
 		if (!file || strcmp(name, "\xff") != 0)
 			file = strings_intern(&table->strings, name);
@@ -110,7 +131,7 @@ static int parse_records(struct parser *parser, struct cursor bytes, bool timed)
 			TRY(parse_load(parser, fields, time_ns));
 		else if (record.type == JITDUMP_MOVE)
 			TRY(parse_move(parser, fields, time_ns));
-		else if (record.type == JITDUMP_LINES)
+		else if (record.type == JITDUMP_LINES && lines_are_sound(fields))
 			TRY(parse_lines(parser, fields));
 	}
 	return jit_table_index(parser->table, parser->error);
@@ -125,6 +146,7 @@ int jitdump_parse(struct jit_table *table, struct cursor bytes, struct unspool_e
 	    header.size < sizeof(header))
 		return 0;
 	cursor_take(&bytes, header.size - sizeof(header));
+	parser.line_bias = header.padding == V8_PADDING ? V8_LINE_BIAS : 0;
 
 	int status = parse_records(&parser, bytes, !(header.flags & JITDUMP_ARCH_TIMESTAMP));
 
