@@ -233,6 +233,11 @@ __noinline int find_stacks(struct stacks *stacks)
 	if (top)
 		return add_stack(stacks, sp, top);
 	top = map_end(task, sp);
+	/* What lies above may be a heap. */
+	if (top - sp > settings.unknown_stack_size) {
+		top = sp + settings.unknown_stack_size;
+		stacks->flags |= WIRE_STACK_CUT;
+	}
 	add_stack(stacks, sp, top);
 
 	/* Code that borrows a stack keeps the way back in its frame pointer. */

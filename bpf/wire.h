@@ -18,8 +18,9 @@
 /* Fixed before the program is loaded. */
 struct wire_settings {
 	__u64 stack_size;
-	__u64 wakeup_size;   /* the recorder sleeps until this much is waiting */
-	__u64 pid_namespace; /* the inode of the one that the recorder counts in */
+	__u64 unknown_stack_size; /* for one whose top isn't known */
+	__u64 wakeup_size;	  /* the recorder sleeps until this much is waiting */
+	__u64 pid_namespace;	  /* the inode of the one that the recorder counts in */
 };
 
 enum wire_flags {

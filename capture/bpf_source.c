@@ -37,7 +37,7 @@ static size_t split_at_holes(const struct wire_span *wire, const uint8_t *absent
 		next = MIN((i + 1) * WIRE_BLOCK_SIZE, end);
 		if (absent[i])
 			continue;
-		if (!i || absent[i - 1])
+		if (!count || absent[i - 1])
 			spans[count++] = (struct unspool_span){.address = wire->address - skip + at,
 							       .data = blocks + at};
 		spans[count - 1].size += next - at;
@@ -220,6 +220,7 @@ static int load(struct bpf_source *self, const struct options *options, struct u
 		return fail_errno(error, "cannot open the BPF program");
 	self->program->rodata->settings = (struct wire_settings){
 		.stack_size = options->stack_size,
+		.unknown_stack_size = options->unknown_stack_size,
 		.wakeup_size = ring_size / 8,
 		.pid_namespace = namespace.st_ino,
 	};

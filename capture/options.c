@@ -17,7 +17,7 @@ const char options_help[] =
 	"  -e, --event EVENT       what triggers a sample: cpu (the default)\n"
 	"  -F, --frequency HZ      samples for each second of CPU time (default 999)\n"
 	"  -d, --duration SECONDS  stop after this long, and end the command\n"
-	"      --stack-size BYTES  copy at most this much of a stack (default 256K,\n"
+	"      --stack-size BYTES  copy at most this much of a stack (default and\n"
 	"                          at most 1M)\n"
 	"      --buffer-size BYTES hold this much for the recorder to write (default 16M)\n"
 	"  -h, --help              show this help\n"
@@ -163,10 +163,8 @@ static int check(const struct options *options, struct unspool_error *error)
 
 int options_parse(struct options *options, int argc, char **argv, struct unspool_error *error)
 {
-	*options = (struct options){.output = "unspool.spool",
-				    .frequency = 999,
-				    .stack_size = 256 * KIB,
-				    .buffer_size = 16 * MIB};
+	*options = (struct options){
+		.output = "unspool.spool", .frequency = 999, .buffer_size = 16 * MIB};
 	for (;;) {
 		const char *word = argv[optind];
 		int option = getopt_long(argc, argv, "+:o:p:e:F:d:hV", long_options, NULL);
@@ -177,6 +175,8 @@ int options_parse(struct options *options, int argc, char **argv, struct unspool
 	}
 	if (optind < argc)
 		options->command = argv + optind;
+	options->unknown_stack_size = options->stack_size ?: 256 * KIB;
+	options->stack_size = options->stack_size ?: MIN(MIB, options->buffer_size / 4);
 	return options->help || options->version ? 0 : check(options, error);
 }
 

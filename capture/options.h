@@ -10,7 +10,8 @@ struct options {
 	uint64_t frequency;
 	uint64_t duration_ns; /* 0 for no limit */
 	uint64_t stack_size, buffer_size;
-	char **command; /* NULL with -p */
+	uint64_t unknown_stack_size; /* for a stack whose top isn't known */
+	char **command;		     /* NULL with -p */
 	VECTOR(uint32_t) pids;
 	bool help, version;
 };
