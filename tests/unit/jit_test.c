@@ -44,6 +44,7 @@ static void a_map_may_be_saved_in_any_way(void **state)
 		"a0 1f int f(a, b)",
 		"\xef\xbb\xbf"
 		"A0 1F int f(a, b)\r\n\r\n",
+		"\ra0 1f int f(a, b)\rend",
 		"My map\n\n  0xa0\t0X1f  int f(a, b) \na0 1",
 		"a0 1f int f(a, b)\na0 0 empty\na0 ffffffffffffffff wraps\n100000000000000a0 1f "
 		"long\n",

@@ -5,7 +5,7 @@
 
 static bool is_blank(uint8_t byte)
 {
-	return byte == ' ' || byte == '\t' || byte == '\r';
+	return byte == ' ' || byte == '\t';
 }
 
 static void skip_blanks(struct cursor *line)
@@ -68,11 +68,13 @@ int perf_map_parse(struct jit_table *table, struct cursor text, struct unspool_e
 	if (cursor_left(&text) >= 3 && memcmp(text.at, BYTE_ORDER_MARK, 3) == 0)
 		text.at += 3;
 	while (cursor_left(&text)) {
-		const uint8_t *newline = memchr(text.at, '\n', cursor_left(&text));
-		size_t length = newline ? (size_t)(newline - text.at) : cursor_left(&text);
+		size_t length = 0;
 
+		while (length < cursor_left(&text) && text.at[length] != '\n' &&
+		       text.at[length] != '\r')
+			length++;
 		TRY(parse_line(table, cursor_split(&text, length), error));
-		cursor_take(&text, newline != NULL);
+		cursor_take(&text, cursor_left(&text) > 0);
 	}
 	return jit_table_index(table, error);
 }
