@@ -118,7 +118,7 @@ test-sanitize: ## run the tests under AddressSanitizer and UndefinedBehaviorSani
 
 # Demonstration, stored dumps and benchmarks
 
-.PHONY: demo testdata bench
+.PHONY: demo testdata bench accuracy
 
 demo: all ## record a small program and print its stacks
 	@BUILD=$(BUILD) testdata/demo.sh
@@ -129,6 +129,9 @@ testdata: recorder ## remake the stored dumps; needs root
 
 bench: all ## measure beside perf; needs root; SECTIONS="whole size" picks some
 	@BUILD=$(abspath $(BUILD)) python3 -B -m tests.bench $(SECTIONS)
+
+accuracy: offline ## score every instruction against ground truth; TARGETS="gcc-O2 musl" picks some
+	@set -f; python3 -B tests/accuracy/run.py --misses $(BUILD)/unspool $(BUILD)/accuracy $(TARGETS)
 
 # Style
 

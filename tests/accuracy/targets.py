@@ -1,0 +1,80 @@
+"""The programs that are stepped, and how each is built."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+HERE = Path(__file__).resolve().parent
+TOUR = str(HERE / "programs/tour.c")
+EXCEPTIONS = str(HERE / "programs/exceptions.cc")
+GUEST_PACKAGES = ["coreutils", "grep", "gzip", "libstdc++6", "sqlite3"]
+# What the system programs read, in their working directory.
+TEXT_NAME = "words.txt"
+TEXT = "".join(f"line {n * 37 % 101} of the text\n" for n in range(20))
+
+
+@dataclass(frozen=True)
+class Target:
+    name: str
+    command: list[str]
+    build: list[str]  # lacks "-o NAME"; empty for a program that is installed
+    in_guest: bool
+
+
+def built(name: str, compiler: str, source: str = TOUR) -> Target:
+    build = [*compiler.split(), "-pthread", source]
+    return Target(name, [f"./{name}"], build, name.startswith("aarch64"))
+
+
+def installed(name: str, *command: str) -> Target:
+    return Target(name, list(command), [], name.startswith("aarch64"))
+
+
+def system_programs(prefix: str) -> list[Target]:
+    query = "create table t(a); insert into t values(2),(1); select a * 1.5 from t order by a"
+    return [
+        installed(f"{prefix}ls", "/bin/ls", "-l", TEXT_NAME),
+        installed(f"{prefix}sort", "/usr/bin/sort", "-k2n", TEXT_NAME),
+        installed(f"{prefix}grep", "/bin/grep", "-E", "[0-9]+7 (of|in)", TEXT_NAME),
+        installed(f"{prefix}gzip", "/bin/gzip", "-c", TEXT_NAME),
+        installed(f"{prefix}sqlite3", "/usr/bin/sqlite3", "-init", "/dev/null", ":memory:", query),
+    ]
+
+
+ARM_GCC = "aarch64-linux-gnu-gcc"
+ARM_CLANG = "clang --target=aarch64-linux-gnu"
+SIGNING = "-mbranch-protection=standard"
+NO_TABLES = "-fno-asynchronous-unwind-tables -fno-unwind-tables"
+
+TARGETS = [
+    *(built(f"{cc}-O{level}", f"{cc} -O{level}") for cc in ("gcc", "clang") for level in range(4)),
+    built("gcc-gold", "gcc -O2 -fuse-ld=gold"),
+    built("clang-lld", "clang -O2 -fuse-ld=lld"),
+    built("gcc-mold", "gcc -O2 -fuse-ld=mold"),
+    built("gcc-no-pie-now", "gcc -O2 -fno-pie -no-pie -Wl,-z,now"),
+    built("gcc-hardened", "gcc -O2 -fcf-protection -fstack-clash-protection -Wl,-z,ibtplt"),
+    built("gcc-static", "gcc -O2 -static"),
+    built("gcc-static-pie-stripped", "gcc -O2 -static-pie -s"),
+    built("clang-lld-static", "clang -O2 -static -fuse-ld=lld"),
+    built("gcc-debug-frame", f"gcc -O2 -g {NO_TABLES}"),
+    built("gcc-no-cfi-stripped", f"gcc -O2 -s {NO_TABLES}"),
+    built("musl", "musl-gcc -O2"),
+    built("musl-stripped", "musl-gcc -O2 -s"),
+    built("musl-static", "musl-gcc -O2 -static"),
+    built("musl-static-stripped", "musl-gcc -O2 -static -s"),
+    built("g++-O2-static", "g++ -O2 -static", EXCEPTIONS),
+    built("g++-O0", "g++ -O0", EXCEPTIONS),
+    built("clang++-O2", "clang++ -O2", EXCEPTIONS),
+    *system_programs(""),
+    installed("xz", "/usr/bin/xz", "-0", "-c", TEXT_NAME),
+    installed("bash", "/bin/bash", "--norc", "-c", "f() { return $(($1 * 2)); }; f 0"),
+    installed("openssl", "/usr/bin/openssl", "dgst", "-sha512", TEXT_NAME),
+    installed("python3", "/usr/bin/python3", "-I", "-S", "-c", "print(sorted({2: 1.5, 1: 0}))"),
+    built("aarch64-gcc-O0-static", f"{ARM_GCC} -O0 -static"),
+    built("aarch64-gcc-O2-signed-static", f"{ARM_GCC} -O2 {SIGNING} -static"),
+    built("aarch64-clang-O2-static", f"{ARM_CLANG} -O2 -static"),
+    built("aarch64-clang-O0-signed-static", f"{ARM_CLANG} -O0 {SIGNING} -static"),
+    built("aarch64-gcc-O2", f"{ARM_GCC} -O2"),
+    built("aarch64-clang-O2-signed-lld", f"{ARM_CLANG} -O2 {SIGNING} -fuse-ld=lld"),
+    built("aarch64-g++-O2-static", "aarch64-linux-gnu-g++ -O2 -static", EXCEPTIONS),
+    *system_programs("aarch64-"),
+]
