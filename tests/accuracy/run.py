@@ -22,9 +22,8 @@ GUEST_SECONDS = "3600"
 
 
 def fingerprint(target: Target) -> str:
-    sources = [*STEP_SOURCES, Path(target.build[-1] if target.build else HERE / "targets.py")]
-    if not target.build and not target.in_guest:
-        sources[-1] = Path(target.command[0])
+    words = target.build or ([] if target.in_guest else target.command[:1])
+    sources = [*STEP_SOURCES, *(Path(word) for word in words if word.startswith("/"))]
     content = repr(target).encode() + b"".join(source.read_bytes() for source in sources)
     return hashlib.sha256(content).hexdigest()
 
@@ -43,14 +42,15 @@ def shell_lines(target: Target, stepper: str, with_perf: bool) -> str:
 
 
 def guest_sysroot() -> Path:
-    return Path(output_of(ROOT / "tests/vm/sysroot.sh", "aarch64", "linux-perf", *GUEST_PACKAGES).strip())
+    return Path(output_of(ROOT / "tests/vm/sysroot.sh", "aarch64", *GUEST_PACKAGES).strip())
 
 
 def guest_files(folder: Path) -> Path:
     """Gives a folder in which the guest's paths lead to the same files."""
     root, sysroot = folder / "guest", guest_sysroot()
     root.mkdir(exist_ok=True)
-    for name, destination in {"share": folder, **{n: sysroot / n for n in ("bin", "lib", "usr")}}.items():
+    links = {name: sysroot / name for name in ("bin", "lib", "usr")} | {"share": folder}
+    for name, destination in links.items():
         (root / name).unlink(missing_ok=True)
         (root / name).symlink_to(destination)
     return root
@@ -69,7 +69,8 @@ def make_dumps(target: Target, folder: Path, with_perf: bool) -> None:
     build_stepper(ARM_GCC if target.in_guest else "gcc", folder / stepper)
     shell: list[str | Path] = ["sh", "-e"]
     if target.in_guest:
-        shell = [ROOT / "tests/vm/guest.sh", "-t", GUEST_SECONDS, "-r", guest_sysroot(), "aarch64", folder, "-"]
+        guest = ROOT / "tests/vm/guest.sh"
+        shell = [guest, "-t", GUEST_SECONDS, "-r", guest_sysroot(), "aarch64", folder, "-"]
     script = shell_lines(target, stepper, with_perf)
     if subprocess.run(shell, input=script, text=True, cwd=folder, check=False).returncode:
         sys.exit(f"cannot step {target.name}")

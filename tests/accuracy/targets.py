@@ -5,8 +5,9 @@ from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
 TOUR = str(HERE / "programs/tour.c")
+MORE_LIBRARY = str(HERE / "programs/more_library.c")
 EXCEPTIONS = str(HERE / "programs/exceptions.cc")
-GUEST_PACKAGES = ["coreutils", "grep", "gzip", "libstdc++6", "sqlite3"]
+GUEST_PACKAGES = ["coreutils", "grep", "gzip", "linux-perf", "sqlite3"]
 # What the system programs read, in their working directory.
 TEXT_NAME = "words.txt"
 TEXT = "".join(f"line {n * 37 % 101} of the text\n" for n in range(20))
@@ -20,8 +21,8 @@ class Target:
     in_guest: bool
 
 
-def built(name: str, compiler: str, source: str = TOUR) -> Target:
-    build = [*compiler.split(), "-pthread", source]
+def built(name: str, compiler: str, *sources: str) -> Target:
+    build = [*compiler.split(), "-pthread", *(sources or [TOUR])]
     return Target(name, [f"./{name}"], build, name.startswith("aarch64"))
 
 
@@ -52,15 +53,16 @@ TARGETS = [
     built("gcc-mold", "gcc -O2 -fuse-ld=mold"),
     built("gcc-no-pie-now", "gcc -O2 -fno-pie -no-pie -Wl,-z,now"),
     built("gcc-hardened", "gcc -O2 -fcf-protection -fstack-clash-protection -Wl,-z,ibtplt"),
+    built("gcc-O0-static", "gcc -O0 -static"),
     built("gcc-static", "gcc -O2 -static"),
     built("gcc-static-pie-stripped", "gcc -O2 -static-pie -s"),
     built("clang-lld-static", "clang -O2 -static -fuse-ld=lld"),
     built("gcc-debug-frame", f"gcc -O2 -g {NO_TABLES}"),
     built("gcc-no-cfi-stripped", f"gcc -O2 -s {NO_TABLES}"),
-    built("musl", "musl-gcc -O2"),
-    built("musl-stripped", "musl-gcc -O2 -s"),
-    built("musl-static", "musl-gcc -O2 -static"),
-    built("musl-static-stripped", "musl-gcc -O2 -static -s"),
+    built("musl", "musl-gcc -O2", TOUR, MORE_LIBRARY),
+    built("musl-stripped", "musl-gcc -O2 -s", TOUR, MORE_LIBRARY),
+    built("musl-static", "musl-gcc -O2 -static", TOUR, MORE_LIBRARY),
+    built("musl-static-stripped", "musl-gcc -O2 -static -s", TOUR, MORE_LIBRARY),
     built("g++-O2-static", "g++ -O2 -static", EXCEPTIONS),
     built("g++-O0", "g++ -O0", EXCEPTIONS),
     built("clang++-O2", "clang++ -O2", EXCEPTIONS),

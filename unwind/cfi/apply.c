@@ -2,6 +2,8 @@
 
 #include "unwind/cfi/expression.h"
 
+#include <dwarf.h>
+
 /* The offset or expression of a location: an address if it is of an AT kind, else a value. */
 static bool evaluate(const struct location *location, struct frame_state *state,
 		     const uint64_t *cfa, uint64_t *result)
@@ -37,6 +39,23 @@ static bool was_popped(const struct frame_state *state, uint64_t slot)
 	return depth - 1 < 512 && !memory_span_at(&state->memory, slot).size;
 }
 
+/*
+ * In a realigned frame gcc gives the slots relative to the frame pointer, and leaves those rules in
+ * place after restoring it. It then no longer points into the frame, and all is restored.
+ */
+static bool has_outlived_frame(const struct rule *rule, const struct location *change,
+			       struct frame_state *state, uint64_t cfa)
+{
+	const struct arch *arch = state->arch;
+	uint64_t sp = state->registers.value[arch->sp], fp;
+
+	return change->kind == LOCATION_AT_EXPRESSION && change->expression_size &&
+	       change->expression[0] == DW_OP_breg0 + arch->fp &&
+	       change->target != rule->return_column && rule->cfa.kind == LOCATION_IS_REGISTER &&
+	       rule->cfa.source != arch->fp && frame_state_register(state, arch->fp, &fp) &&
+	       fp - sp >= cfa - sp;
+}
+
 static void set_register(struct frame_state *state, uint8_t number, uint64_t value, bool deferred)
 {
 	state->registers.value[number] = value;
@@ -55,6 +74,8 @@ static bool restore_registers(const struct rule *rule, struct frame_state *state
 		bool essential = change->target == rule->return_column;
 		uint64_t result;
 
+		if (has_outlived_frame(rule, change, state, cfa))
+			continue;
 		if (!evaluate(change, state, &cfa, &result)) {
 			if (essential)
 				return false;

@@ -79,12 +79,16 @@ bool code_find_row(struct code *code, struct place place, struct row *row)
 		return true;
 	if (!forks && read_to_return(code, place, CHECKED, row))
 		return true;
-	if (!named && read_from_guessed_entry(code, place, &machine) &&
+
+	bool switches = named && read_to_switch(code, function.start, function.end, &machine);
+
+	/* A symbol without a size may also cover the nameless functions that follow it. */
+	if (!switches && read_from_guessed_entry(code, place, &machine) &&
 	    row_of(code, &machine, place, row))
 		return true;
-	if (named && !place.exact && read_to_switch(code, function.start, function.end, &machine))
+	if (switches && !place.exact)
 		return machine_row_of_here(&machine, code->arch, row);
-	return read_to_return(code, place, CHECKED, row) ||
+	return read_to_return(code, place, CHECKED, row) || read_from_default_case(code, place, row) ||
 	       read_to_return(code, place, HOPEFUL, row);
 }
 

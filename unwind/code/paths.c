@@ -1,5 +1,7 @@
 #include "unwind/code/paths.h"
 
+#define GLANCE_LIMIT 4
+
 static void queue(struct paths *paths, struct machines *machines, const struct machine *machine)
 {
 	if (!table_get_number(&paths->visited, machine->address))
@@ -10,6 +12,38 @@ void paths_start(struct paths *paths, struct code *code, const struct machine *s
 {
 	*paths = (struct paths){.code = code};
 	queue(paths, &paths->now, start);
+}
+
+/* Whether the code runs straight into a trap, as musl's __stack_chk_fail does. */
+static bool traps_at_once(struct code *code, uint64_t address)
+{
+	for (int i = 0; i < GLANCE_LIMIT; i++) {
+		struct instruction instruction = code_instruction(code, address);
+
+		if (instruction.flow != FLOW_NEXT && instruction.flow != FLOW_PADDING)
+			return instruction.flow == FLOW_STOP && instruction.size;
+		address += instruction.size;
+	}
+	return false;
+}
+
+static uint64_t skip_padding(struct code *code, uint64_t address)
+{
+	for (int i = 0; i < GLANCE_LIMIT; i++) {
+		struct instruction instruction = code_instruction(code, address);
+
+		if (instruction.flow != FLOW_PADDING)
+			break;
+		address += instruction.size;
+	}
+	return address;
+}
+
+/* A call that is followed by its own callee is the last instruction of its function. */
+static bool may_return(struct code *code, uint64_t callee, uint64_t return_address)
+{
+	return !callee ||
+	       (skip_padding(code, return_address) != callee && !traps_at_once(code, callee));
 }
 
 /* Returns whether the machine goes straight on to another instruction. */
@@ -25,7 +59,8 @@ static bool run_current(struct paths *paths)
 
 	switch (instruction->flow) {
 	case FLOW_CALL:
-		queue(paths, &paths->past_calls, machine);
+		if (may_return(paths->code, instruction->target, next))
+			queue(paths, &paths->past_calls, machine);
 		return false;
 	case FLOW_BRANCH:
 		machine->address = instruction->target;

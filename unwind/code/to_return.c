@@ -1,5 +1,8 @@
 #include "unwind/code/to_return.h"
 
+/* In bytes, from a range check to the jump that it guards. */
+#define DISPATCH_LIMIT 40
+
 /*
  * SP is 16-byte aligned at every call and at the CFA. Running past a call that doesn't return, into
  * the next function, breaks that where calls push their return address.
@@ -66,6 +69,39 @@ bool read_to_return(struct code *code, struct place place, enum certainty certai
 				return true;
 			paths_abandon(&paths);
 		}
+	}
+	return false;
+}
+
+/* Whether straight code leads from `start`, by way of `address`, to a computed jump at the same SP. */
+static bool dispatches(struct code *code, uint64_t start, uint64_t address)
+{
+	const uint8_t sp = code->arch->sp;
+	struct machine machine;
+	bool passed = false;
+
+	for (machine_start(&machine, start); machine.address - start < DISPATCH_LIMIT;) {
+		struct instruction instruction = code_instruction(code, machine.address);
+
+		passed |= machine.address == address;
+		if (instruction.flow != FLOW_NEXT)
+			return passed && instruction.flow == FLOW_COMPUTED;
+		machine_run(&machine, code->arch, &instruction);
+		if (!value_is_relative(machine.registers[sp], sp) || machine.registers[sp].offset)
+			break;
+	}
+	return false;
+}
+
+bool read_from_default_case(struct code *code, struct place place, struct row *row)
+{
+	for (uint64_t back = DISPATCH_LIMIT; place.exact && back; back--) {
+		uint64_t at = place.address - back;
+		struct instruction check = code_instruction(code, at);
+
+		if (check.flow == FLOW_BRANCH && dispatches(code, at + check.size, place.address) &&
+		    read_to_return(code, (struct place){check.target, true}, CHECKED, row))
+			return true;
 	}
 	return false;
 }

@@ -15,4 +15,7 @@ enum certainty {
 bool read_to_return(struct code *code, struct place place, enum certainty certainty,
 		    struct row *row);
 
+/* For the few instructions between a switch's range check and its jump: reads from its default. */
+bool read_from_default_case(struct code *code, struct place place, struct row *row);
+
 #endif

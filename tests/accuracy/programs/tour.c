@@ -116,7 +116,7 @@ OPAQUE __attribute__((noreturn)) static void jump_out(void)
 
 static void inner_handler(int number)
 {
-	sink = sum(1, number);
+	sink = recurse(number % 4);
 }
 
 static void outer_handler(int number)

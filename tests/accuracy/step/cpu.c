@@ -56,7 +56,9 @@ enum operation cpu_next_operation(const struct cpu *cpu)
 
 	if (opcode == 0xe8 || (opcode == 0xff && extension == 2))
 		return OPERATION_CALL;
-	if (opcode == 0xc2 || opcode == 0xc3 || (opcode == 0xff && extension == 4))
+	if (opcode == 0xc2 || opcode == 0xc3)
+		return OPERATION_RETURN;
+	if (opcode == 0xff && extension == 4)
 		return OPERATION_INDIRECT_JUMP;
 	return (uint16_t)bytes == 0x050f ? OPERATION_SYSTEM_CALL : OPERATION_OTHER;
 }
@@ -122,7 +124,7 @@ enum operation cpu_next_operation(const struct cpu *cpu)
 	if (word >> 26 == 0x25 || (word & 0xfeff0000) == 0xd63f0000)
 		return OPERATION_CALL;
 	if ((word & 0xfebf0000) == 0xd61f0000)
-		return OPERATION_INDIRECT_JUMP;
+		return word >> 22 & 1 ? OPERATION_RETURN : OPERATION_INDIRECT_JUMP;
 	if ((word & 0x3fa00000) == 0x08000000)
 		return OPERATION_EXCLUSIVE;
 	return word == 0xd4000001 ? OPERATION_SYSTEM_CALL : OPERATION_OTHER;

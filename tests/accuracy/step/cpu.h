@@ -12,7 +12,8 @@
 enum operation {
 	OPERATION_OTHER,
 	OPERATION_CALL,
-	OPERATION_INDIRECT_JUMP, /* a return is one */
+	OPERATION_RETURN,
+	OPERATION_INDIRECT_JUMP,
 	OPERATION_SYSTEM_CALL,
 	OPERATION_EXCLUSIVE, /* a step would break the pair of a load and a store */
 };

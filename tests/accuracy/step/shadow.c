@@ -9,6 +9,7 @@ static struct continuation *innermost(const struct shadow *shadow)
 
 static void push(struct shadow *shadow, struct continuation continuation)
 {
+	/* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): items is set if capacity is */
 	if (!vector_push(&shadow->stack, continuation))
 		err(1, "cannot grow the shadow stack");
 }
@@ -54,11 +55,12 @@ void shadow_follow(struct shadow *shadow, const struct cpu *cpu, enum operation 
 		follow_call(shadow, cpu);
 	} else if (top && top->interrupted && done == OPERATION_SYSTEM_CALL) {
 		shadow->stack.count--;
-	} else if (top && done == OPERATION_INDIRECT_JUMP) {
+	} else if (top && (done == OPERATION_RETURN || done == OPERATION_INDIRECT_JUMP)) {
 		if (cpu->pc == top->pc && cpu->sp == top->sp) {
 			shadow->stack.count--;
 			settle_doubts(shadow);
-		} else if (cpu_has_left(cpu, top)) {
+		} else if (done == OPERATION_RETURN || cpu_has_left(cpu, top)) {
+			/* musl's siglongjmp ends with a second return from sigsetjmp. */
 			follow_non_local_jump(shadow, cpu);
 		}
 	}
