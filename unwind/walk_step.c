@@ -6,6 +6,7 @@
 
 /* How often a stack may lead to a lower address, as it does at signal frames and stack switches. */
 #define SWITCH_LIMIT 64
+#define SAVED_REGISTER_LIMIT 6
 #define SCAN_LIMIT (64 * KIB)
 /* Nothing is mapped below vm.mmap_min_addr. */
 #define NULL_PAGES (64 * KIB)
@@ -135,6 +136,24 @@ static int is_leaf(struct walk *walk)
 	       place_instruction(there.place) - function.start >= function.end - function.start;
 }
 
+/*
+ * gcc builds the frame record of a realigned x86-64 frame on a copy of the return address, and
+ * pushes the CFA among the saved registers. Returns how far above the record's end the CFA lies.
+ */
+static int64_t realignment_gap(struct frame_state *state, uint64_t fp)
+{
+	uint64_t end = fp + 16, copy, cfa, original;
+
+	if (state->arch->link != NO_REGISTER || end % 32 ||
+	    !memory_peek(&state->memory, fp + 8, &copy))
+		return 0;
+	for (uint64_t pushed = 1; pushed <= SAVED_REGISTER_LIMIT; pushed++)
+		if (memory_peek(&state->memory, fp - 8 * pushed, &cfa) && cfa - end - 1 < 4 * KIB &&
+		    memory_peek(&state->memory, cfa - 8, &original) && original == copy)
+			return (int64_t)(cfa - end);
+	return 0;
+}
+
 static int step_by_frame_pointer(struct walk *walk, bool exact)
 {
 	struct frame_state *state = &walk->state;
@@ -157,6 +176,11 @@ static int step_by_frame_pointer(struct walk *walk, bool exact)
 	if (stack_pointer(state) - fp - 1 < 4 * KIB)
 		return stop(walk, before);
 	row_at_frame_record(state->arch, &row);
+
+	int64_t gap = realignment_gap(state, fp);
+
+	row.cfa.offset += gap;
+	row.registers[state->arch->fp].offset -= gap;
 
 	status = step_by_row(walk, &row, UNSPOOL_METHOD_FRAME_POINTER, exact);
 

@@ -88,7 +88,8 @@ bool code_find_row(struct code *code, struct place place, struct row *row)
 		return true;
 	if (switches && !place.exact)
 		return machine_row_of_here(&machine, code->arch, row);
-	return read_to_return(code, place, CHECKED, row) || read_from_default_case(code, place, row) ||
+	return read_to_return(code, place, CHECKED, row) ||
+	       read_from_default_case(code, place, row) ||
 	       read_to_return(code, place, HOPEFUL, row);
 }
 

@@ -73,7 +73,8 @@ bool read_to_return(struct code *code, struct place place, enum certainty certai
 	return false;
 }
 
-/* Whether straight code leads from `start`, by way of `address`, to a computed jump at the same SP. */
+/* Whether straight code leads from `start`, by way of `address`, to a computed jump at the same SP.
+ */
 static bool dispatches(struct code *code, uint64_t start, uint64_t address)
 {
 	const uint8_t sp = code->arch->sp;

@@ -20,7 +20,7 @@ static void settle_doubts(struct shadow *shadow)
 	size_t kept = 0;
 
 	vector_for_each (doubt, &shadow->doubts)
-		if (doubt->damaged)
+		if (doubt->damaged && doubt->damaged <= shadow->stack.count)
 			shadow->doubts.items[kept++] = *doubt;
 	shadow->doubts.count = kept;
 }
@@ -73,13 +73,13 @@ void shadow_enter_handler(struct shadow *shadow, const struct cpu *cpu)
 	settle_doubts(shadow);
 }
 
-static bool is_damaged(const struct shadow *shadow, const struct cpu *cpu)
+static size_t damaged_depth(const struct shadow *shadow, const struct cpu *cpu)
 {
 	vector_for_each (call, &shadow->stack)
 		if (cpu->sp > call->sp ||
 		    (call->slot >= cpu->sp && cpu_peek_code_address(cpu, call->slot) != call->pc))
-			return true;
-	return false;
+			return call - shadow->stack.items + 1;
+	return 0;
 }
 
 void shadow_write(struct shadow *shadow, const struct cpu *cpu, uint64_t sample)
@@ -88,6 +88,6 @@ void shadow_write(struct shadow *shadow, const struct cpu *cpu, uint64_t sample)
 	for (size_t i = shadow->stack.count; i--;)
 		fprintf(shadow->truth, " %lx", shadow->stack.items[i].pc);
 	fputc('\n', shadow->truth);
-	if (!vector_push(&shadow->doubts, (struct doubt){sample, is_damaged(shadow, cpu)}))
+	if (!vector_push(&shadow->doubts, (struct doubt){sample, damaged_depth(shadow, cpu)}))
 		err(1, "cannot keep a sample's number");
 }

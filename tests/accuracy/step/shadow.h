@@ -15,7 +15,7 @@
 /* A sample that has no single truth if the thread now makes a non-local jump. */
 struct doubt {
 	uint64_t sample;
-	bool damaged; /* a return address had been overwritten, or SP had passed one */
+	size_t damaged; /* the depth, from 1, of a call whose return address was gone; or 0 */
 };
 
 struct shadow {
