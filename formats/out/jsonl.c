@@ -1,5 +1,6 @@
 /* One JSON object for each sample. */
 #include "formats/base/text.h"
+#include "formats/event.h"
 #include "formats/names.h"
 #include "formats/out/sink.h"
 
@@ -41,6 +42,21 @@ static void render_frame(struct buffer *out, const struct unspool_frame *frame)
 		buffer_add_text(out, ",\"jit\":true");
 }
 
+static void add_arguments(struct buffer *out, const struct unspool_sample *sample, size_t wanted)
+{
+	size_t count = MIN(wanted, sample->arguments.count);
+
+	for (size_t i = 0; i < count; i++)
+		add_hex_field(out, i ? "," : ",\"args\":[", word_at(sample->arguments, i));
+	buffer_add_text(out, count ? "]" : "");
+	for (size_t i = 0; i < sample->string_count; i++) {
+		add_number_field(out, i ? ",\"" : ",\"strings\":{\"", sample->strings[i].argument);
+		buffer_add_text(out, "\":");
+		text_add_json(out, sample->strings[i].text);
+	}
+	buffer_add_text(out, sample->string_count ? "}" : "");
+}
+
 static void write_stack(struct sink *sink, const struct unspool_stack *stack)
 {
 	const struct unspool_sample *sample = stack->sample;
@@ -62,6 +78,7 @@ static void write_stack(struct sink *sink, const struct unspool_stack *stack)
 		buffer_add_char(out, '"');
 	}
 	add_string_field(out, ",\"stop\":", stop_name(stack->stop));
+	add_arguments(out, sample, sink->argument_count);
 	buffer_add_text(out, ",\"frames\":[");
 	for (size_t i = 0; i < stack->frame_count; i++) {
 		const struct unspool_frame *frame = &stack->frames[i];

@@ -19,7 +19,8 @@ struct sink_format {
 struct sink {
 	const struct sink_format *format;
 	int fd;
-	const char *name; /* of the file, for messages */
+	const char *name;      /* of the file, for messages */
+	size_t argument_count; /* how many of a probed function's to show */
 
 	struct buffer out; /* formats append here */
 	struct profile profile;

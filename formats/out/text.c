@@ -1,6 +1,7 @@
 /* Stacks for people to read. */
 #include "formats/base/text.h"
 #include "formats/base/file.h"
+#include "formats/event.h"
 #include "formats/names.h"
 #include "formats/out/sink.h"
 
@@ -45,11 +46,29 @@ static void write_heading(struct buffer *out, const struct unspool_stack *stack)
 	buffer_add_char(out, '\n');
 }
 
+static void write_arguments(struct buffer *out, const struct unspool_sample *sample, size_t wanted)
+{
+	size_t count = MIN(wanted, sample->arguments.count);
+
+	for (size_t i = 0; i < count; i++)
+		buffer_printf(out, "%s0x%" PRIx64 "%s",
+			      i ? ", " : "  args: ", word_at(sample->arguments, i),
+			      i + 1 == count ? "\n" : "");
+	for (size_t i = 0; i < sample->string_count; i++) {
+		buffer_printf(out, "  arg %u: \"", sample->strings[i].argument);
+		text_add_plain(out, sample->strings[i].text, "\"");
+		buffer_add_text(out, "\"\n");
+	}
+}
+
 static void write_stack(struct sink *sink, const struct unspool_stack *stack)
 {
 	struct buffer *out = &sink->out;
 
 	write_heading(out, stack);
+	write_arguments(out, stack->sample, sink->argument_count);
+	if (stack->sample->unit == UNSPOOL_UNIT_BLOCKED_NS)
+		buffer_printf(out, "  blocked: %" PRIu64 " us\n", stack->sample->weight / 1000);
 	for (size_t i = 0; i < stack->frame_count; i++) {
 		const struct unspool_frame *frame = &stack->frames[i];
 

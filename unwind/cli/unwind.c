@@ -1,9 +1,12 @@
 #include "formats/out/sink.h"
 #include "unwind/cli/cli.h"
 
+#define ARGUMENT_LIMIT 12
+
 enum {
 	OPTION_NO_INLINE = 0x200,
 	OPTION_NO_SYMBOLS,
+	OPTION_ARGS,
 };
 
 struct unwind_command {
@@ -18,6 +21,8 @@ static const struct argp_option options[] = {
 	{"output", 'o', "FILE", 0, "Write to FILE instead of standard output", 0},
 	{"no-inline", OPTION_NO_INLINE, NULL, 0, "Give one frame for each real frame", 0},
 	{"no-symbols", OPTION_NO_SYMBOLS, NULL, 0, "Give addresses only", 0},
+	{"args", OPTION_ARGS, "N", 0,
+	 "Give the first N (up to 12) arguments at a probe or system call", 0},
 
 	{0},
 };
@@ -42,6 +47,10 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
 		command->inputs.options.flags |= UNSPOOL_NO_INLINE;
 		return 0;
 
+	case OPTION_ARGS:
+		command->sink.argument_count =
+			option_number(state, "--args", argument, ARGUMENT_LIMIT);
+		return 0;
 	case OPTION_NO_SYMBOLS:
 		command->inputs.options.flags |= UNSPOOL_NO_SYMBOLS;
 		return 0;
