@@ -63,7 +63,7 @@ TARGETS = [
     built("musl-stripped", "musl-gcc -O2 -s", TOUR, MORE_LIBRARY),
     built("musl-static", "musl-gcc -O2 -static", TOUR, MORE_LIBRARY),
     built("musl-static-stripped", "musl-gcc -O2 -static -s", TOUR, MORE_LIBRARY),
-    built("g++-O2-static", "g++ -O2 -static", EXCEPTIONS),
+    built("g++-O2-static-pie", "g++ -O2 -static-pie", EXCEPTIONS),
     built("g++-O0", "g++ -O0", EXCEPTIONS),
     built("clang++-O2", "clang++ -O2", EXCEPTIONS),
     *system_programs(""),
@@ -77,6 +77,6 @@ TARGETS = [
     built("aarch64-clang-O0-signed-static", f"{ARM_CLANG} -O0 {SIGNING} -static"),
     built("aarch64-gcc-O2", f"{ARM_GCC} -O2"),
     built("aarch64-clang-O2-signed-lld", f"{ARM_CLANG} -O2 {SIGNING} -fuse-ld=lld"),
-    built("aarch64-g++-O2-static", "aarch64-linux-gnu-g++ -O2 -static", EXCEPTIONS),
+    built("aarch64-g++-O2-static-pie", "aarch64-linux-gnu-g++ -O2 -static-pie", EXCEPTIONS),
     *system_programs("aarch64-"),
 ]

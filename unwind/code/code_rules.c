@@ -64,6 +64,18 @@ static bool may_follow_clone(struct code *code, struct place place)
 	return memmem(window.at - reach, reach, arch->trampoline + arch->trampoline_last, size);
 }
 
+/* glibc ends the CFI of clone at its system call, which shows the function's start without a name.
+ */
+static bool read_from_clone_entry(struct code *code, struct place place, struct machine *machine)
+{
+	size_t rank = frame_table_rank(code->eh_frame, place.address);
+	struct fde fde;
+
+	return rank && frame_table_entry(code->eh_frame, rank - 1, &fde) &&
+	       read_from_entry(code, fde.start, place.address + 1, place, machine) &&
+	       machine->cloned;
+}
+
 bool code_find_row(struct code *code, struct place place, struct row *row)
 {
 	struct machine machine;
@@ -77,6 +89,8 @@ bool code_find_row(struct code *code, struct place place, struct row *row)
 	if (named && read_from_entry(code, function.start, function.end, place, &machine) &&
 	    row_of(code, &machine, place, row))
 		return true;
+	if (forks && read_from_clone_entry(code, place, &machine))
+		return row_of(code, &machine, place, row);
 	if (!forks && read_to_return(code, place, CHECKED, row))
 		return true;
 
