@@ -118,7 +118,7 @@ test-sanitize: ## run the tests under AddressSanitizer and UndefinedBehaviorSani
 
 # Demonstration, stored dumps and benchmarks
 
-.PHONY: demo testdata bench accuracy
+.PHONY: demo testdata bench accuracy accuracy-symbols
 
 demo: all ## record a small program and print its stacks
 	@BUILD=$(BUILD) testdata/demo.sh
@@ -132,6 +132,9 @@ bench: all ## measure beside perf; needs root; SECTIONS="whole size" picks some
 
 accuracy: offline ## score every instruction against ground truth; TARGETS="gcc-O2 musl" picks some
 	@set -f; python3 -B tests/accuracy/run.py --misses $(BUILD)/unspool $(BUILD)/accuracy $(TARGETS)
+
+accuracy-symbols: $(BUILD)/tests/tools/symbolize ## compare 10,000 addresses a file with llvm-symbolizer and addr2line
+	SYMBOL_ADDRESSES=10000 $(BATS) --show-output-of-passing-tests -f 'agrees with llvm-symbolizer' tests/cli/symbols.bats
 
 # Style
 

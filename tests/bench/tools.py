@@ -21,6 +21,8 @@ Command = Sequence[str | Path]
 def execute(command: Command, keep_output: bool = False) -> str:
     # Nothing may be fetched in the middle of a measurement.
     environment = {"PATH": os.environ["PATH"], "HOME": os.getcwd(), "DEBUGINFOD_URLS": ""}
+    # rustup's rustc finds its toolchain under the real home.
+    environment["RUSTUP_HOME"] = os.environ.get("RUSTUP_HOME", str(Path.home() / ".rustup"))
     result = subprocess.run(
         command,
         env=environment,

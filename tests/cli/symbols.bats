@@ -155,7 +155,7 @@ write_caller() {
 @test "C++ agrees with llvm-symbolizer or addr2line" {
 	for compiler in g++ clang++; do
 		"$compiler" -O2 -g -o containers "$SOURCES/containers.cc"
-		"$ROOT/tests/tools/compare_symbols.py" --count 1000 "$SYMBOLIZE" containers
+		"$ROOT/tests/tools/compare_symbols.py" --count "${SYMBOL_ADDRESSES:-1000}" "$SYMBOLIZE" containers
 	done
 }
 
@@ -163,7 +163,7 @@ write_caller() {
 	id=$(readelf -n "$(gcc -print-file-name=libc.so.6)" | sed -n 's/.*Build ID: //p')
 	debug=/usr/lib/debug/.build-id/${id:0:2}/${id:2}.debug
 	[[ -e $debug ]] || unavailable "libc6-dbg is not installed"
-	"$ROOT/tests/tools/compare_symbols.py" --count 300 "$SYMBOLIZE" "$debug"
+	"$ROOT/tests/tools/compare_symbols.py" --count "${SYMBOL_ADDRESSES:-300}" "$SYMBOLIZE" "$debug"
 }
 
 @test "aliases, gaps, nesting, labels, versions and symbols without a size" {
