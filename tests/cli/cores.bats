@@ -148,3 +148,18 @@ signal.pause()' >ready 3>&- &
 	run -1 "$UNSPOOL" unwind "$TESTDATA/programs"
 	assert_contains "$output" "it is a folder"
 }
+
+@test "a Go thread that has just been cloned is whole, and so is its parent" {
+	require_program go
+	require_program gdb
+	printf 'package main\nfunc main() {}\n' >empty.go
+	go build -o empty empty.go
+	# The first stop is on entry to the system call, and the second on return.
+	env -i "$(command -v gdb)" -nx -batch -ex 'catch syscall clone' -ex run -ex continue -ex 'gcore core' ./empty
+	"$UNSPOOL" unwind core -f jsonl -o stacks
+	rm core
+	assert_equal "$(query stacks 'map(.stop)')" '["root","root"]'
+	assert_all stacks '.tid != .pid' 'call_path == "runtime.clone"'
+	assert_all stacks '.tid == .pid' \
+		'call_path | test("^runtime.goexit;runtime.main;runtime.systemstack;.*;runtime.newosproc;runtime.clone$")'
+}

@@ -42,7 +42,8 @@ enum go_switch {
 	GO_SWITCH_BORROWS, /* for one call */
 	GO_SWITCH_CALLS_C, /* likewise, unless it was on the system stack already */
 	GO_SWITCH_GROWS,
-	GO_SWITCH_PARKS, /* for good */
+	GO_SWITCH_PARKS,  /* for good */
+	GO_SWITCH_CLONES, /* a new thread starts here, on its own stack */
 };
 
 /* A rule being worked out. All zeroes leaves every register the same, and has no CFA yet. */

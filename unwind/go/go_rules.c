@@ -117,9 +117,11 @@ static const struct rule *rule_in(const struct go_table *table, const struct go_
 		row.go_switch = GO_SWITCH_GROWS;
 	else if (role == PARKS)
 		row.go_switch = GO_SWITCH_PARKS;
+	else if (role == THREAD_START)
+		row.go_switch = GO_SWITCH_CLONES;
 
 	/* These may have left the stack that the row speaks of, so the walk must check them. */
-	bool in_doubt = row.go_switch || role == THREAD_START || (role == MOVES_SP && !size.value);
+	bool in_doubt = row.go_switch || (role == MOVES_SP && !size.value);
 
 	return rule_from_row(arena, &row, in_doubt ? UNSPOOL_METHOD_CODE : UNSPOOL_METHOD_CFI);
 }

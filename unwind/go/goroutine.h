@@ -6,9 +6,9 @@
 #include "unwind/frame_state.h"
 
 /*
- * rule_apply for a rule with a go_switch. The runtime's record of the goroutine must start one of
- * the sample's spans; a thread without a goroutine has that of its system stack there. Fails with
- * UNSPOOL_STOP_ROOT if the goroutine has been given up.
+ * rule_apply for a rule with a go_switch. Except in a core, the runtime's record of the goroutine
+ * must start one of the sample's spans; a thread without a goroutine has that of its system stack
+ * there. Fails with UNSPOOL_STOP_ROOT if the goroutine has been given up.
  */
 bool goroutine_return(const struct rule *rule, struct frame_state *state);
 
