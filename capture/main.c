@@ -26,11 +26,21 @@ static void summarize(const struct recorder *recorder)
 	    recorder->output.name);
 }
 
+static void announce(const struct source *source)
+{
+	if (source->why_not_bpf.status)
+		say("using --backend perf: %s", source->why_not_bpf.message);
+	if (source->limits)
+		say("%s", source->limits);
+}
+
 static bool start(struct recorder *recorder, const struct options *options)
 {
 	struct unspool_error error;
 	bool started = recorder_start(recorder, options, &error) == 0;
 
+	if (started)
+		announce(recorder->timeline.source);
 	if (recorder->output.kept)
 		say("the earlier %s is kept as %s", options->output, recorder->output.kept);
 	if (!started)

@@ -20,6 +20,7 @@ const char options_help[] =
 	"      --stack-size BYTES  copy at most this much of a stack (default and\n"
 	"                          at most 1M)\n"
 	"      --buffer-size BYTES hold this much for the recorder to write (default 16M)\n"
+	"      --backend bpf|perf  what copies the stacks (default bpf where allowed)\n"
 	"  -h, --help              show this help\n"
 	"  -V, --version           show the version\n"
 	"\n"
@@ -27,11 +28,13 @@ const char options_help[] =
 	"  unspool-record -- g++ -c big.cc && unspool unwind unspool.spool\n"
 	"  unspool-record -p 1234 -d 10 -o server.spool\n"
 	"\n"
-	"Recording needs root, or CAP_BPF and CAP_PERFMON. The exit status is the\n"
-	"command's, or 125 if recording failed. See unspool-record(1).\n";
+	"BPF needs root, or CAP_BPF and CAP_PERFMON; perf copies only 64K of a stack.\n"
+	"The exit status is the command's, or 125 if recording failed.\n"
+	"See unspool-record(1).\n";
 
 enum {
 	OPTION_STACK_SIZE = 256,
+	OPTION_BACKEND,
 	OPTION_BUFFER_SIZE
 };
 
@@ -43,6 +46,7 @@ static const struct option long_options[] = {
 	{"duration", required_argument, NULL, 'd'},
 	{"stack-size", required_argument, NULL, OPTION_STACK_SIZE},
 	{"buffer-size", required_argument, NULL, OPTION_BUFFER_SIZE},
+	{"backend", required_argument, NULL, OPTION_BACKEND},
 	{"help", no_argument, NULL, 'h'},
 	{"version", no_argument, NULL, 'V'},
 	{0},
@@ -116,6 +120,14 @@ static int parse_pids(struct options *options, const char *text, struct unspool_
 	return 0;
 }
 
+static int parse_backend(struct options *options, const char *text, struct unspool_error *error)
+{
+	if (strcasecmp(text, "bpf") != 0 && strcasecmp(text, "perf") != 0)
+		return fail_usage(error, "--backend takes bpf or perf, not '%s'", text);
+	options->backend = strcasecmp(text, "bpf") ? BACKEND_PERF : BACKEND_BPF;
+	return 0;
+}
+
 static int parse_option(struct options *options, int option, const char *word,
 			struct unspool_error *error)
 {
@@ -137,6 +149,8 @@ static int parse_option(struct options *options, int option, const char *word,
 		return parse_quantity(&stack_size, optarg, &options->stack_size, error);
 	case OPTION_BUFFER_SIZE:
 		return parse_quantity(&buffer_size, optarg, &options->buffer_size, error);
+	case OPTION_BACKEND:
+		return parse_backend(options, optarg, error);
 	case 'h':
 		options->help = true;
 		return 0;

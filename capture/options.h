@@ -5,7 +5,14 @@
 #include "formats/base/error.h"
 #include "formats/base/vector.h"
 
+enum backend {
+	BACKEND_ANY,
+	BACKEND_BPF,
+	BACKEND_PERF,
+};
+
 struct options {
+	enum backend backend;
 	const char *output;
 	uint64_t frequency;
 	uint64_t duration_ns; /* 0 for no limit */

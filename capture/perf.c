@@ -15,11 +15,17 @@
 static int open_event(struct perf_event_attr attr, uint32_t tid, int cpu)
 {
 	attr.size = sizeof(attr);
-	attr.disabled = 1;
-	attr.sample_type = PERF_SAMPLE_TIME;
+	attr.sample_type |= PERF_SAMPLE_TIME;
 	attr.sample_id_all = 1;
 	attr.use_clockid = 1;
 	attr.clockid = HOST_CLOCK;
+
+	int fd = (int)syscall(SYS_perf_event_open, &attr, tid, cpu, -1, PERF_FLAG_FD_CLOEXEC);
+
+	if (fd >= 0 || errno != EINVAL || !attr.build_id)
+		return fd;
+	/* Before Linux 5.12 a map comes without a build ID, which is then read from its file. */
+	attr.build_id = 0;
 	return (int)syscall(SYS_perf_event_open, &attr, tid, cpu, -1, PERF_FLAG_FD_CLOEXEC);
 }
 
@@ -28,7 +34,9 @@ static int explain_open_failure(uint32_t tid, struct unspool_error *error)
 	if (errno == EACCES || errno == EPERM)
 		return fail(error,
 			    "not permitted to open a perf event on process %u: run as root (sudo), "
-			    "or with CAP_PERFMON; a container must also allow perf_event_open",
+			    "or with CAP_PERFMON, or for your own processes set the sysctl "
+			    "kernel.perf_event_paranoid to 2; a container must also allow "
+			    "perf_event_open",
 			    tid);
 	if (errno == ENOSYS)
 		return fail(error, "perf events are not available: the kernel needs "
@@ -39,21 +47,28 @@ static int explain_open_failure(uint32_t tid, struct unspool_error *error)
 	return fail_errno(error, "cannot open a perf event on process %u", tid);
 }
 
+int perf_open_own_event(struct perf_event_attr attr, int cpu, struct unspool_error *error)
+{
+	int fd = open_event(attr, 0, cpu);
+
+	return fd < 0 ? explain_open_failure((uint32_t)getpid(), error) : fd;
+}
+
 /* A ring belongs to an idle event on the recorder itself, so that it outlives any target. */
 static int open_ring(struct perf *perf, int cpu, struct unspool_error *error)
 {
 	struct perf_event_attr attr = {.type = PERF_TYPE_SOFTWARE,
 				       .config = PERF_COUNT_SW_DUMMY,
+				       .exclude_kernel = 1,
 				       .watermark = 1,
 				       .wakeup_watermark = RING_SIZE / 8};
 
 	if (!vector_reserve(&perf->rings, perf->rings.count + 1))
 		return fail_memory(error);
 
-	int fd = open_event(attr, 0, cpu);
+	int fd = perf_open_own_event(attr, cpu, error);
 
-	if (fd < 0)
-		return explain_open_failure((uint32_t)getpid(), error);
+	TRY(fd);
 
 	void *memory =
 		mmap(NULL, getpagesize() + RING_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
@@ -86,7 +101,7 @@ int perf_add_event(struct perf *perf, const struct perf_ring *ring, struct perf_
 {
 	if (!vector_reserve(&perf->events, perf->events.count + 1))
 		return fail_memory(error);
-	attr.inherit = 1;
+	attr.inherit = attr.disabled = 1;
 
 	int fd = open_event(attr, tid, ring->cpu);
 

@@ -39,6 +39,9 @@ int perf_open(struct perf *perf, struct unspool_error *error);
 int perf_add_event(struct perf *perf, const struct perf_ring *ring, struct perf_event_attr attr,
 		   uint32_t tid, struct unspool_error *error);
 
+/* Returns the descriptor of an event on the recorder itself, with the clock of all the others. */
+int perf_open_own_event(struct perf_event_attr attr, int cpu, struct unspool_error *error);
+
 /* Takes a ring's next record, which lasts until the next call. False if there is none. */
 bool perf_read(struct perf *perf, struct perf_ring *ring, struct perf_record *record);
 

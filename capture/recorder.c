@@ -26,7 +26,7 @@ static int open_pipeline(struct recorder *recorder, struct unspool_error *error)
 
 	raise_file_limit();
 	TRY(trigger_cpu(&recorder->trigger, recorder->options->frequency, error));
-	TRY(bpf_source_new(recorder->options, &timeline->source, error));
+	TRY(source_new(recorder->options, &timeline->source, error));
 	TRY(perf_open(&recorder->perf, error));
 	TRY(modules_open(&recorder->modules, error));
 	recorder->sideband = (struct sideband){.perf = &recorder->perf,

@@ -8,6 +8,7 @@
 const struct perf_event_attr sideband_attr = {
 	.type = PERF_TYPE_SOFTWARE,
 	.config = PERF_COUNT_SW_DUMMY,
+	.exclude_kernel = 1, /* which any user may ask for */
 	.mmap = 1,
 	.mmap2 = 1,
 	.build_id = 1,

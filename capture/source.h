@@ -5,6 +5,8 @@
 #include "capture/options.h"
 #include "formats/event.h"
 
+#include <linux/perf_event.h>
+
 struct capture {
 	struct unspool_sample sample; /* without event, weight and unit, which are the trigger's */
 	uint64_t cookie;	      /* the ID of the perf event that was attached */
@@ -15,8 +17,17 @@ struct capture {
 typedef int capture_handler(void *context, struct capture *capture, struct unspool_error *error);
 
 struct source {
-	const char *recorder; /* for the file's header */
-	int fd;		      /* signals an edge to epoll when it is time to drain */
+	const char *recorder;		  /* for the file's header */
+	int fd;				  /* signals an edge to epoll when it is time to drain */
+	const char *limits;		  /* for a notice, or NULL */
+	struct unspool_error why_not_bpf; /* its status is 0 unless this source is a fallback */
+
+	/*
+	 * A source without BPF has these two and no `attach`. The first fills in what a perf event
+	 * is to sample; the second takes the event's records, once it has been opened on a CPU.
+	 */
+	void (*prepare)(struct source *source, struct perf_event_attr *attr);
+	int (*redirect)(struct source *source, int event_fd, int cpu, struct unspool_error *error);
 
 	/* Makes a perf event, and those that inherit from it, produce samples. */
 	int (*attach)(struct source *source, int event_fd, struct unspool_error *error);
@@ -35,6 +46,10 @@ struct source {
 	void (*free)(struct source *source);
 };
 
+/* The backend that the options name, or else BPF if it can be had. */
+int source_new(const struct options *options, struct source **source, struct unspool_error *error);
+int perf_source_new(const struct options *options, struct source **source,
+		    struct unspool_error *error);
 int bpf_source_new(const struct options *options, struct source **source,
 		   struct unspool_error *error);
 

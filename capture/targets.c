@@ -20,16 +20,20 @@ static int attach_thread(struct timeline *timeline, uint32_t tid, bool on_exec,
 {
 	struct perf *perf = timeline->sideband->perf;
 	struct perf_event_attr tracker = sideband_attr, sampler = timeline->trigger->attr;
+	struct source *source = timeline->source;
 	size_t first = perf->events.count;
 
 	tracker.enable_on_exec = sampler.enable_on_exec = on_exec;
+	if (source->prepare)
+		source->prepare(source, &sampler);
 	vector_for_each (ring, &perf->rings)
 		TRY(perf_add_event(perf, ring, tracker, tid, error));
 	vector_for_each (ring, &perf->rings) {
 		int fd = perf_add_event(perf, ring, sampler, tid, error);
 
 		TRY(fd);
-		TRY(timeline->source->attach(timeline->source, fd, error));
+		TRY(source->redirect ? source->redirect(source, fd, ring->cpu, error)
+				     : source->attach(source, fd, error));
 	}
 	for (size_t i = first; i < perf->events.count && !on_exec; i++)
 		if (ioctl(perf->events.items[i], PERF_EVENT_IOC_ENABLE, 0) < 0)

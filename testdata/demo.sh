@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Records a small program and prints its stacks. If it may not record, it replays a stored dump.
+# Records a small program and prints its stacks. If it may not use BPF, it replays a stored dump.
 set -euo pipefail
 
 testdata=$(dirname "$0")
@@ -14,10 +14,10 @@ show() {
 mkdir -p "$build/demo"
 rm -f "$dump"
 show "${CC:-cc}" -O2 -g -o "$build/demo/chain" "$testdata/programs/chain.c"
-if show "$build/unspool-record" -o "$dump" -- "$build/demo/chain"; then
+if show "$build/unspool-record" --backend bpf -o "$dump" -- "$build/demo/chain"; then
 	input=("$dump")
 else
-	echo "Could not record here, so this replays a stored dump of the same program." \
+	echo "Could not record with BPF here, so this replays a stored dump of the same program." \
 		"To record, try: sudo make demo"
 	input=("$testdata/chain/dump.spool" --binaries "$testdata/binaries")
 fi

@@ -118,7 +118,7 @@ has_samples() {
 }
 
 @test "without privileges it says what is needed, and the command does not run" {
-	run -125 setpriv --bounding-set=-all --inh-caps=-all "$RECORD" -- touch ran
+	run -125 setpriv --bounding-set=-all --inh-caps=-all "$RECORD" --backend bpf -- touch ran
 	assert_contains "$output" CAP_PERFMON
 	[[ ! -e ran && ! -e unspool.spool ]]
 }

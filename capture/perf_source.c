@@ -1,0 +1,215 @@
+/* The source that needs no BPF: perf events copy a fixed amount of stack by themselves. */
+#include "capture/kallsyms.h"
+#include "capture/perf_sample.h"
+#include "capture/sample_rings.h"
+#include "formats/base/file.h"
+
+#include <stdio.h>
+#include <sys/epoll.h>
+#include <sys/ioctl.h>
+
+#define LONGEST_TICK_NS (10 * NS_PER_MS)
+
+struct perf_source {
+	struct source source;
+	struct sample_rings rings;
+	struct kallsyms symbols;
+	uint32_t stack_size;
+	bool user_only;
+	uint64_t period_ns, lost;
+	char limits[256];
+};
+
+static void prepare(struct source *source, struct perf_event_attr *attr)
+{
+	struct perf_source *self = (struct perf_source *)source;
+
+	perf_sample_request(attr, self->stack_size);
+	attr->exclude_kernel |= self->user_only;
+	attr->exclude_hv |= self->user_only;
+	attr->exclude_callchain_kernel = self->user_only;
+}
+
+static int redirect(struct source *source, int event_fd, int cpu, struct unspool_error *error)
+{
+	struct perf_source *self = (struct perf_source *)source;
+
+	if (ioctl(event_fd, PERF_EVENT_IOC_SET_OUTPUT, self->rings.by_cpu.items[cpu].fd) < 0)
+		return fail_errno(error, "cannot give a perf event its buffer");
+	return 0;
+}
+
+/* What a throttled timer missed is estimated as the sideband does it. */
+static void count_losses(struct perf_source *self, struct sample_ring *ring, uint32_t type,
+			 struct cursor body)
+{
+	uint64_t first = cursor_u64(&body), second = cursor_u64(&body);
+
+	if (type == PERF_RECORD_LOST) {
+		self->lost += second;
+	} else if (type == PERF_RECORD_THROTTLE) {
+		ring->throttled_ns = first;
+	} else if (type == PERF_RECORD_UNTHROTTLE && ring->throttled_ns) {
+		self->lost += MIN(first - ring->throttled_ns, LONGEST_TICK_NS) / self->period_ns;
+		ring->throttled_ns = 0;
+	}
+}
+
+/* Moves on to a ring's next sample, and returns its time, or UINT64_MAX if there is none. */
+static uint64_t next_time(struct perf_source *self, struct sample_ring *ring)
+{
+	for (;;) {
+		struct cursor body;
+		struct perf_event_header header =
+			sample_rings_peek(&self->rings, ring, 2 * sizeof(uint64_t), &body);
+
+		if (!header.size)
+			return UINT64_MAX;
+		if (header.type == PERF_RECORD_SAMPLE)
+			return perf_sample_time(body);
+		count_losses(self, ring, header.type, body);
+		sample_ring_skip(ring, header);
+	}
+}
+
+/* The ring with the earliest sample before a time, or NULL. */
+static struct sample_ring *earliest(struct perf_source *self, uint64_t before_ns)
+{
+	struct sample_ring *found = NULL;
+
+	vector_for_each (ring, &self->rings.by_cpu) {
+		uint64_t time_ns = next_time(self, ring);
+
+		if (time_ns < before_ns) {
+			before_ns = time_ns;
+			found = ring;
+		}
+	}
+	return found;
+}
+
+/* Later samples can wait: the rings signal again for each share of them that fills. */
+static int drain(struct source *source, uint64_t until_ns, capture_handler *handler, void *context,
+		 struct unspool_error *error)
+{
+	struct perf_source *self = (struct perf_source *)source;
+
+	for (struct sample_ring *ring; (ring = earliest(self, until_ns));) {
+		struct cursor body;
+		struct capture capture;
+		struct unspool_span stack;
+		struct perf_event_header header =
+			sample_rings_peek(&self->rings, ring, SIZE_MAX, &body);
+
+		perf_sample_decode(body, &capture, &stack);
+		TRY(handler(context, &capture, error));
+		sample_ring_skip(ring, header);
+	}
+	if (until_ns == UINT64_MAX) {
+		sample_rings_flush_losses(&self->rings);
+		vector_for_each (ring, &self->rings.by_cpu)
+			next_time(self, ring);
+	}
+	return false;
+}
+
+static uint64_t take_lost(struct source *source)
+{
+	struct perf_source *self = (struct perf_source *)source;
+	uint64_t lost = self->lost;
+
+	self->lost = 0;
+	return lost;
+}
+
+static bool find_kernel_symbol(struct source *source, uint64_t address,
+			       struct kernel_symbol *symbol)
+{
+	return kallsyms_find(&((struct perf_source *)source)->symbols, address, symbol);
+}
+
+static void free_source(struct source *source)
+{
+	struct perf_source *self = (struct perf_source *)source;
+
+	sample_rings_close(&self->rings);
+	kallsyms_free(&self->symbols);
+	close_pointed(&source->fd);
+	free(self);
+}
+
+static bool may_sample_kernel(void)
+{
+	struct perf_event_attr attr = {.type = PERF_TYPE_SOFTWARE, .config = PERF_COUNT_SW_DUMMY};
+	struct unspool_error ignored;
+	AUTO_CLOSE int fd = perf_open_own_event(attr, -1, &ignored);
+
+	return fd >= 0;
+}
+
+static int watch_rings(struct perf_source *self, struct unspool_error *error)
+{
+	struct epoll_event event = {.events = EPOLLIN};
+
+	self->source.fd = epoll_create1(EPOLL_CLOEXEC);
+	if (self->source.fd < 0)
+		return fail_errno(error, "cannot wait for samples");
+	vector_for_each (ring, &self->rings.by_cpu)
+		if (epoll_ctl(self->source.fd, EPOLL_CTL_ADD, ring->fd, &event) < 0)
+			return fail_errno(error, "cannot wait for samples");
+	return 0;
+}
+
+static void describe_limits(struct perf_source *self, bool short_of_memory)
+{
+	snprintf(self->limits, sizeof(self->limits),
+		 "the perf backend copies at most %u bytes of one stack%s, and costs more than "
+		 "BPF%s",
+		 self->stack_size, short_of_memory ? " (raise ulimit -l for more)" : "",
+		 self->user_only	       ? "; time in the kernel is not sampled"
+		 : !self->symbols.sorted.count ? "; kernel functions are not named"
+					       : "");
+	self->source.limits = self->limits;
+}
+
+static int open_source(struct perf_source *self, const struct options *options,
+		       struct unspool_error *error)
+{
+	uint64_t wanted = MIN(options->stack_size, PERF_STACK_LIMIT) & ~7ULL;
+
+	TRY(sample_rings_open(&self->rings, options->buffer_size, error));
+	TRY(watch_rings(self, error));
+	self->stack_size = MIN(wanted, self->rings.size / 4);
+	self->period_ns = NS_PER_SECOND / options->frequency;
+	self->user_only = !may_sample_kernel();
+	/* Now, because the rings would overflow in the time that it takes. */
+	if (!self->user_only)
+		TRY(kallsyms_load(&self->symbols, error));
+	describe_limits(self, self->stack_size < wanted);
+	return 0;
+}
+
+int perf_source_new(const struct options *options, struct source **source,
+		    struct unspool_error *error)
+{
+	struct perf_source *self = calloc(1, sizeof(*self));
+
+	if (!self)
+		return fail_memory(error);
+	self->source = (struct source){.recorder = "unspool-record " UNSPOOL_VERSION " (perf)",
+				       .fd = -1,
+				       .prepare = prepare,
+				       .redirect = redirect,
+				       .drain = drain,
+				       .take_lost = take_lost,
+				       .find_kernel_symbol = find_kernel_symbol,
+				       .free = free_source};
+
+	int status = open_source(self, options, error);
+
+	if (status < 0)
+		free_source(&self->source);
+	else
+		*source = &self->source;
+	return status;
+}
