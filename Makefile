@@ -9,8 +9,9 @@ JOBS := $(shell nproc)
 
 WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wformat=2 -Wundef
 PROJECT_FLAGS := -std=gnu11 -D_GNU_SOURCE -DUNSPOOL_VERSION='"$(VERSION)"' -I. -isystem $(BUILD)/generated
-COMPILE = $(CC) $(PROJECT_FLAGS) $(WARNINGS) -pthread -fPIC -fno-semantic-interposition $(CPPFLAGS) $(CFLAGS) -MMD -MP
-LINK = $(CC) -pthread $(CFLAGS) $(LDFLAGS) -Wl,--as-needed -o $@
+SYSROOT_FLAG = $(SYSROOT:%=--sysroot=%)
+COMPILE = $(CC) $(SYSROOT_FLAG) $(PROJECT_FLAGS) $(WARNINGS) -pthread -fPIC -fno-semantic-interposition $(CPPFLAGS) $(CFLAGS) -MMD -MP
+LINK = $(CC) $(SYSROOT_FLAG) -pthread $(CFLAGS) $(LDFLAGS) -Wl,--as-needed -o $@
 
 FORMATS_LIBS := -lelf -lzstd -lz -lxxhash
 UNWIND_LIBS := -lcapstone -lunwind-generic -ldw -liberty -llzma -ldeflate $(FORMATS_LIBS)
@@ -58,9 +59,9 @@ $(BUILD)/unspool: $(call objects,$(CLI_SOURCES)) $(ARCHIVES)
 
 # The recorder
 
-BPF_ARCH = $(patsubst x86_64,x86,$(firstword $(subst -, ,$(shell $(CC) -dumpmachine))))
+BPF_ARCH = $(subst aarch64,arm64,$(subst x86_64,x86,$(firstword $(subst -, ,$(shell $(CC) -dumpmachine)))))
 BPF_FLAGS = -target bpf -std=gnu11 -ffreestanding -D__TARGET_ARCH_$(BPF_ARCH) -I. \
-	-idirafter /usr/include/$(shell $(CC) -print-multiarch)
+	$(SYSROOT_FLAG) -idirafter $(SYSROOT)/usr/include/$(shell $(CC) -print-multiarch)
 SKELETON := $(BUILD)/generated/sampler.skel.h
 
 $(BUILD)/objects/bpf/sampler.bpf.o: bpf/sampler.bpf.c $(wildcard bpf/*.h)
@@ -81,9 +82,27 @@ $(BUILD)/tidy/bpf/sampler.bpf.c.ok: PROJECT_FLAGS = $(BPF_FLAGS)
 $(BUILD)/unspool-record: $(call objects,$(CAPTURE_SOURCES)) $(BUILD)/objects/formats.a
 	$(LINK) $^ $(CAPTURE_LIBS)
 
+# Builds for other machines, against Debian's libraries, which are fetched once
+
+.PHONY: static cross-offline
+
+ARCH ?= $(shell uname -m)
+CROSS_ARCH = $(subst arm64,aarch64,$(subst amd64,x86_64,$(ARCH)))
+RECORDER_LIBRARIES := libc6-dev libbpf-dev libelf-dev libzstd-dev zlib1g-dev libxxhash-dev libdeflate-dev libdw-dev
+OFFLINE_LIBRARIES := libunwind-dev liblzma-dev libiberty-dev libcapstone-dev
+cross = sysroot=$$(tests/vm/sysroot.sh $(CROSS_ARCH) $(1)) && $(MAKE) SYSROOT="$$sysroot" \
+	CC=$(CROSS_ARCH)-linux-gnu-gcc AR=$(CROSS_ARCH)-linux-gnu-ar
+
+static: ## build build/static-ARCH/unspool-record, one file for a device; ARCH=aarch64 or x86_64
+	+$(call cross,$(RECORDER_LIBRARIES)) BUILD=$(BUILD)/static-$(CROSS_ARCH) \
+		LDFLAGS='-static -s -Wl,--gc-sections' recorder
+
+cross-offline: ## build build/cross-ARCH/unspool, for Debian on another architecture
+	+$(call cross,$(RECORDER_LIBRARIES) $(OFFLINE_LIBRARIES)) BUILD=$(BUILD)/cross-$(CROSS_ARCH) offline
+
 # Tests
 
-.PHONY: test test-programs test-unit test-cli test-live test-sanitize
+.PHONY: test test-programs test-unit test-cli test-live test-vm test-sanitize
 
 BATS = BUILD=$(abspath $(BUILD)) bats --print-output-on-failure
 
@@ -107,6 +126,15 @@ test-cli: offline $(TEST_TOOLS)
 
 test-live: all
 	$(BATS) tests/live
+
+MACHINES := x86_64 aarch64 aarch64-no-pauth
+VM_TESTS := tests/vm
+
+test-vm: offline ## test in QEMU guests, without root; MACHINES and VM_TESTS pick some
+	@status=0; for machine in $(MACHINES); do \
+		echo "# $$machine"; \
+		$(MAKE) static ARCH=$${machine%%-*} && MACHINE=$$machine $(BATS) $(VM_TESTS) || status=1; \
+	done; exit $$status
 
 SANITIZED = BUILD=$(BUILD)/sanitize \
 	CFLAGS='-O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all'
@@ -164,8 +192,9 @@ $(BUILD)/tidy/%.ok: % .clang-tidy
 BUILD_PACKAGES := gcc make libc6-dev libelf-dev libdw-dev libunwind-dev libzstd-dev zlib1g-dev liblzma-dev \
 	libxxhash-dev libiberty-dev libcapstone-dev libdeflate-dev clang bpftool libbpf-dev
 TEST_PACKAGES := golang-go musl-tools gdb linux-perf sqlite3 xz-utils openssl dwz mold libc6-dbg libcmocka-dev bats jq zstd g++ python3 binutils llvm lld
-GUEST_PACKAGES := qemu-system-arm qemu-system-x86 cpio gcc-aarch64-linux-gnu libc6-dev-arm64-cross \
-	gdb-multiarch g++-aarch64-linux-gnu
+CROSS_PACKAGES_x86_64 := gcc-aarch64-linux-gnu g++-aarch64-linux-gnu libc6-dev-arm64-cross
+CROSS_PACKAGES_aarch64 := gcc-x86-64-linux-gnu g++-x86-64-linux-gnu libc6-dev-amd64-cross
+GUEST_PACKAGES := qemu-system-arm qemu-system-x86 cpio gdb-multiarch $(CROSS_PACKAGES_$(shell uname -m))
 LINT_PACKAGES := clang-format clang-tidy shellcheck mandoc
 JIT_PACKAGES = $(if $(shell command -v node),,nodejs) $(if $(shell command -v javac),,default-jdk-headless)
 PACKAGES = $(BUILD_PACKAGES) $(TEST_PACKAGES) $(JIT_PACKAGES) $(GUEST_PACKAGES) $(LINT_PACKAGES)

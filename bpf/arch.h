@@ -4,13 +4,26 @@
 
 #include "bpf/kernel.h"
 
+#include <linux/bpf.h>
 #include <stdbool.h>
+
+#include <bpf/bpf_helpers.h>
+
+/* One at a time, because all of arm64's would take half of a BPF program's stack. */
+static __always_inline __u64 register_at(const __u64 *registers, unsigned index)
+{
+	__u64 value;
+
+	bpf_probe_read_kernel(&value, sizeof(value), registers + index);
+	return value;
+}
 
 #if defined(__TARGET_ARCH_x86)
 
 #define ARCH_REGISTER_COUNT 21
 #define ARCH_PC 16
 #define ARCH_SP 19
+#define ARCH_SP_32_BIT ARCH_SP
 #define ARCH_FP 4
 #define ARCH_RED_ZONE 128
 /* Where a signal frame has the interrupted registers, counting from its uc_stack. */
@@ -24,12 +37,40 @@ static inline bool arch_is_32_bit(const __u64 *registers)
 {
 	const unsigned cs = 17, user32_cs = 0x23;
 
-	return (__u16)registers[cs] == user32_cs;
+	return (__u16)register_at(registers, cs) == user32_cs;
 }
 
 static inline __u64 arch_thread_pointer(const struct task_struct *task)
 {
 	return task->thread.fsbase;
+}
+
+#elif defined(__TARGET_ARCH_arm64)
+
+#define ARCH_REGISTER_COUNT 34
+#define ARCH_PC 32
+#define ARCH_SP 31
+#define ARCH_SP_32_BIT 13
+#define ARCH_FP 29
+/* The ABI has none, but Go keeps its caller's frame pointer just below SP. */
+#define ARCH_RED_ZONE 16
+#define ARCH_SIGNAL_FP 400
+#define ARCH_SIGNAL_SP 416
+#define ARCH_GO_REGISTER 28
+#define ARCH_GO_TLS 0
+
+static inline bool arch_is_32_bit(const __u64 *registers)
+{
+	const unsigned pstate = 33, mode32 = 0x10;
+
+	return register_at(registers, pstate) & mode32;
+}
+
+/* As of clone or the last context switch. Only a main thread sets its own, and has no need of it.
+ */
+static inline __u64 arch_thread_pointer(const struct task_struct *task)
+{
+	return task->thread.uw.tp_value;
 }
 
 #else

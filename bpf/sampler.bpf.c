@@ -170,19 +170,20 @@ struct draft {
 __noinline int draft_sample(struct draft *draft)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
-	__u64 registers[ARCH_REGISTER_COUNT];
+	const __u64 *registers = (void *)bpf_task_pt_regs(task);
+	bool is_32_bit = arch_is_32_bit(registers);
+	__u64 sp = register_at(registers, is_32_bit ? ARCH_SP_32_BIT : ARCH_SP);
 
 	if (!draft)
 		return 0;
 	draft->pid = visible_id(task->group_leader->thread_pid);
 	draft->tid = visible_id(task->thread_pid);
-	bpf_probe_read_kernel(registers, sizeof(registers), (void *)bpf_task_pt_regs(task));
-	if (has_user_context(task, registers[ARCH_SP])) {
+	if (has_user_context(task, sp)) {
 		draft->register_count = ARCH_REGISTER_COUNT;
-		draft->flags = arch_is_32_bit(registers) ? WIRE_32_BIT : 0;
-		draft->stacks.sp = registers[ARCH_SP];
-		draft->stacks.fp = registers[ARCH_FP];
-		draft->stacks.g = registers[ARCH_GO_REGISTER];
+		draft->flags = is_32_bit ? WIRE_32_BIT : 0;
+		draft->stacks.sp = sp;
+		draft->stacks.fp = register_at(registers, ARCH_FP);
+		draft->stacks.g = register_at(registers, ARCH_GO_REGISTER);
 	}
 	return 0;
 }

@@ -10,6 +10,8 @@
 
 #if defined(__x86_64__)
 #define HOST_MACHINE EM_X86_64
+#elif defined(__aarch64__)
+#define HOST_MACHINE EM_AARCH64
 #else
 #error "the recorder does not support this architecture; `make offline` builds the rest"
 #endif

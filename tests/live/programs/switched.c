@@ -3,13 +3,16 @@
 #include <stddef.h>
 #include <ucontext.h>
 
+#ifndef ROUNDS
+#define ROUNDS 100000000
+#endif
 #define NOINLINE __attribute__((noinline))
 
 static volatile unsigned long sink;
 
 static NOINLINE void handler(int number)
 {
-	for (int i = 0; i < 100000000; i++)
+	for (int i = 0; i < ROUNDS; i++)
 		sink += (unsigned)number;
 }
 
@@ -21,7 +24,7 @@ static NOINLINE void interrupted(void)
 
 static NOINLINE void in_coroutine(void)
 {
-	for (int i = 0; i < 100000000; i++)
+	for (int i = 0; i < ROUNDS; i++)
 		sink++;
 }
 

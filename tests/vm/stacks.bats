@@ -1,0 +1,76 @@
+#!/usr/bin/env bats
+# Records in the guest, unwinds here, and checks the stacks against the programs' structure.
+
+load guest
+
+setup_file() {
+	local name rounds=-DROUNDS=20000000
+	for name in chain threads signal vdso deep hole forks syscalls; do
+		guest_compile "$name" "$name.c" "$rounds"
+	done
+	guest_compile switched "$ROOT/tests/live/programs/switched.c" "$rounds"
+	boot
+}
+
+# Loading the BPF program is slow under emulation, so these share a recording.
+guest_case_programs() {
+	unspool-record -F 199 -- sh -ec 'threads; signal; vdso; deep; hole; syscalls
+		forks /tmp/bin/chain; switched; switched within'
+}
+
+@test "the static recorder is one file of at most 2.5 MB" {
+	(($(stat -c %s "$GUEST_RECORD") <= 2500000))
+	run -0 readelf --program-headers --sections "$GUEST_RECORD"
+	[[ $output != *INTERP* && $output != *.symtab* ]]
+}
+
+@test "threads, with their names" {
+	unwind_case programs
+	assert_program stacks threads.c
+	assert_all stacks 'leaf == "second" or leaf == "third"' '.comm == leaf and .tid != .pid'
+}
+
+@test "a signal handler" {
+	unwind_case programs
+	assert_program stacks signal.c
+}
+
+@test "a handler on an alternate stack leads to the code that it interrupted" {
+	unwind_case programs
+	assert_all stacks '.comm == "switched" and leaf == "handler"' \
+		'.stop == "root" and (call_path | test("^_start;.*;main;interrupted;.*;handler$"))'
+}
+
+@test "a coroutine's first frame is its root" {
+	unwind_case programs
+	assert_stacks stacks in_coroutine '[^;]*;coroutine;in_coroutine'
+}
+
+@test "calls into the vDSO" {
+	unwind_case programs
+	assert_all stacks '.comm == "vdso" and user_frames[0].module == "[vdso]"' \
+		'.stop == "root" and (call_path | contains(";main;ask_time;"))'
+}
+
+@test "a sample in the kernel has both of its stacks" {
+	unwind_case programs
+	assert_all stacks '.comm == "syscalls" and leaf == "syscall"
+		and any(.frames[]; .function == "do_syscall_64" or .function == "el0_svc")' \
+		'.stop == "root" and (call_path | endswith(";main;ask_kernel;syscall"))'
+}
+
+@test "a 170 KiB stack on a second thread" {
+	unwind_case programs
+	assert_program stacks deep.c
+}
+
+@test "a stack under an untouched array" {
+	unwind_case programs
+	assert_program stacks hole.c
+}
+
+@test "fork, then exec" {
+	unwind_case programs
+	assert_program stacks forks.c
+	assert_program stacks chain.c
+}
