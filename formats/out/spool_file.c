@@ -54,6 +54,9 @@ static int compress_chunk(struct spool_compressor *compressor, const struct buff
 		return fail(error, "a sample and its maps exceed the limit of %zu MiB",
 			    SPOOL_CHUNK_LIMIT / MIB);
 	ZSTD_CCtx_setParameter(compressor->context, ZSTD_c_compressionLevel, compressor->level);
+	/* The whole chunk, at any level: a large stack repeats one that is far behind. */
+	ZSTD_CCtx_setParameter(compressor->context, ZSTD_c_windowLog,
+			       __builtin_ctzll(SPOOL_CHUNK_TARGET));
 	ZSTD_CCtx_setParameter(compressor->context, ZSTD_c_checksumFlag, 1);
 
 	uint8_t *frame = compressor->frame.data + SPOOL_LABEL_SIZE;

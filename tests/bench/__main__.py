@@ -7,7 +7,7 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
-from . import loss, size, speed, whole
+from . import loss, overhead, size, speed, whole
 from .tools import PERF
 from .workloads import Workloads
 
@@ -15,6 +15,7 @@ SECTIONS: dict[str, Callable[[Workloads], None]] = {
     "whole": whole.run,
     "size": size.run,
     "loss": loss.run,
+    "overhead": overhead.run,
     "speed": speed.run,
 }
 

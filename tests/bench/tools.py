@@ -37,12 +37,17 @@ def execute(command: Command, keep_output: bool = False) -> str:
     return result.stdout or ""
 
 
+def children_seconds() -> float:
+    """The user and system time of all that has been run so far."""
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
+
+
 def cpu_seconds(command: Command) -> float:
     """User and system time, with that of the command's children."""
-    before = resource.getrusage(resource.RUSAGE_CHILDREN)
+    before = children_seconds()
     execute(command)
-    after = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
+    return children_seconds() - before
 
 
 def record(command: Command, *options: str) -> Path:

@@ -1,0 +1,106 @@
+#!/usr/bin/env bats
+# The backend without BPF, as root and as a user without privileges.
+# shellcheck disable=SC2016,SC2154
+
+load ../helpers
+
+setup_file() {
+	cd "$BATS_FILE_TMPDIR" || return
+	for name in chain deep threads forks syscalls; do
+		compile $name $name.c
+	done
+	compile restricted "$BATS_TEST_DIRNAME/programs/restricted.c"
+}
+
+setup() {
+	require_root
+	cd "$BATS_TEST_TMPDIR" || return
+	BIN=$BATS_FILE_TMPDIR
+}
+
+unwind() {
+	"$UNSPOOL" unwind -f jsonl out.spool -o stacks
+}
+
+# trace [RECORDER_OPTION]... -- COMMAND...: leaves the stacks in the file `stacks`.
+trace() {
+	"$RECORD" --backend perf -o - "$@" >out.spool
+	unwind
+}
+
+# Without capabilities, root is to perf events and BPF like any other user.
+unprivileged() {
+	setpriv --bounding-set=-all --inh-caps=-all "$@"
+}
+
+require_paranoia_2() {
+	(($(</proc/sys/kernel/perf_event_paranoid) == 2)) || skip "kernel.perf_event_paranoid is not 2"
+}
+
+@test "calls, threads and forks unwind whole" {
+	trace -- "$BIN/threads"
+	assert_program stacks threads.c
+	trace -- "$BIN/forks" "$BIN/chain"
+	assert_program stacks forks.c
+	assert_program stacks chain.c
+}
+
+@test "kernel frames are named, above a whole user stack" {
+	trace -- "$BIN/syscalls"
+	assert_all stacks 'any(.frames[]?; .function == "do_syscall_64") and leaf == "syscall"' \
+		'.stop == "root" and (call_path | endswith(";main;ask_kernel;syscall"))'
+}
+
+@test "a stack that is longer than the copy says so" {
+	trace -- "$BIN/deep"
+	assert_all stacks '.stop != "root" and (user_frames | length) > 10' '.stop == "stack_cut"'
+	trace --stack-size 300 -- "$BIN/deep"
+	assert_all stacks '.stop == "stack_cut"' '(user_frames | length) < 40'
+}
+
+@test "arguments and the environment stay out of the file, for short-lived processes too" {
+	local loop='for i in $(seq 100); do /bin/true "$MARK"; done'
+	MARK=private-$RANDOM-text
+	export MARK
+	trace -F 5000 -- sh -c "$loop"
+	(($(query stacks 'map(select(.stop == "root")) | length') > 20))
+	zstd -dc out.spool >content
+	grep -q libc content
+	run -1 grep -c "$MARK" content
+}
+
+@test "samples lost at the very end are counted" {
+	# The recorder is stopped for as long as the command works, and so no record follows the loss.
+	"$RECORD" --backend perf --buffer-size 1M -o out.spool -- \
+		sh -c 'kill -STOP $PPID; "$0"; (sleep 0.2; kill -CONT $PPID) & exit' "$BIN/chain" 2>log
+	(($("$UNSPOOL" info --json out.spool | jq .lost) > 0))
+}
+
+@test "without privileges it is chosen with a notice, and fits in little locked memory" {
+	require_paranoia_2
+	ulimit -l 64
+	run -0 unprivileged "$RECORD" -o out.spool -- "$BIN/chain"
+	assert_contains "$output" "using --backend perf"
+	assert_contains "$output" "time in the kernel is not sampled"
+	unwind
+	assert_program stacks chain.c
+}
+
+@test "it stands in where there is no BPF" {
+	run -0 "$BIN/restricted" bpf "$RECORD" -o out.spool -- "$BIN/chain"
+	assert_contains "$output" "using --backend perf"
+	unwind
+	assert_program stacks chain.c
+}
+
+@test "with neither backend it says what each needs, and the command does not run" {
+	run -125 "$BIN/restricted" bpf "$BIN/restricted" perf "$RECORD" -- touch ran
+	assert_contains "$output" CAP_BPF
+	assert_contains "$output" kernel.perf_event_paranoid
+	[[ ! -e ran && ! -e unspool.spool ]]
+}
+
+@test "an unknown backend is refused" {
+	run -125 "$RECORD" --backend ptrace -- true
+	assert_contains "$output" "--backend takes bpf or perf"
+}
