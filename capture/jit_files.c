@@ -31,7 +31,7 @@ struct jit_process {
 	uid_t user;
 	uint64_t start_ticks; /* 0 once it has gone */
 	uint64_t start_ns;    /* on the clock of file times */
-	bool sampled;
+	bool sampled, missed; /* the latter, at the latest poll */
 	struct jit_file map, dump;
 };
 
@@ -208,12 +208,14 @@ static int poll_process(struct jit_files *files, struct jit_process *process,
 	int more = carry(files, process, &process->map, file, error)
 			   ?: carry(files, process, &process->dump, file, error);
 
-	if (!more && ticks != process->start_ticks) {
+	/* Its last samples may be still on their way, and bound for the next piece. */
+	if (!more && ticks != process->start_ticks && (ticks || process->missed)) {
 		forget_folder(&process->map);
 		forget_folder(&process->dump);
 		process->start_ticks = 0;
 		process->sampled = false;
 	}
+	process->missed = !ticks;
 	return more;
 }
 
@@ -249,6 +251,35 @@ int jit_files_finish(struct jit_files *files, struct spool_file *file, struct un
 		more = poll_all(files, file, error);
 	while (more > 0);
 	return more;
+}
+
+void jit_files_restart(struct jit_files *files)
+{
+	table_for_each (slot, &files->processes) {
+		struct jit_process *process = slot->pointer;
+
+		process->sampled = false;
+		process->map.copy = (struct jit_copy){.key = process->map.copy.key};
+		process->dump.copy = (struct jit_copy){.key = process->dump.copy.key};
+	}
+}
+
+int jit_files_forget_dead(struct jit_files *files, struct unspool_error *error)
+{
+	AUTO_FREE id_list dead = {0};
+
+	table_for_each (slot, &files->processes) {
+		const struct jit_process *process = slot->pointer;
+
+		if (!process->start_ticks && !process->map.copy.sent && !process->dump.copy.sent &&
+		    !vector_push(&dead, process->pid))
+			return fail_memory(error);
+	}
+	vector_for_each (pid, &dead) {
+		free(table_get(&files->processes, *pid));
+		table_remove(&files->processes, *pid);
+	}
+	return 0;
 }
 
 void jit_files_free(struct jit_files *files)

@@ -23,6 +23,12 @@ int jit_files_advance(struct jit_files *files, struct spool_file *file,
 /* Sends all that is left. */
 int jit_files_finish(struct jit_files *files, struct spool_file *file, struct unspool_error *error);
 
+/* For a new piece, which gets each file from its start once its process is sampled again. */
+void jit_files_restart(struct jit_files *files);
+
+/* Forgets the processes that have gone and of which the current piece holds nothing. */
+int jit_files_forget_dead(struct jit_files *files, struct unspool_error *error);
+
 void jit_files_free(struct jit_files *files);
 
 #endif

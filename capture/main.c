@@ -7,12 +7,35 @@
 #define EXIT_RECORDER_FAILED 125
 #define say(...) text_print_line(stderr, "unspool-record: " __VA_ARGS__)
 
+static void announce_pieces(const struct options *options, const struct pieces *pieces)
+{
+	if (options->rotate_ns)
+		say("starting with %s, and a new piece every %g s", pieces->name,
+		    (double)options->rotate_ns / NS_PER_SECOND);
+	else
+		say("starting with %s, and a new piece after each %g MiB", pieces->name,
+		    (double)options->rotate_size / MIB);
+	if (pieces->found)
+		say("%" PRIu64 " earlier piece%s left alone%s", pieces->found,
+		    pieces->found == 1 ? " is" : "s are",
+		    options->keep ? ", and not counted by --keep" : "");
+}
+
 static void summarize(const struct recorder *recorder)
 {
 	const struct timeline *timeline = &recorder->timeline;
-	uint64_t size = spool_file_size(recorder->file);
+	uint64_t size = recorder->earlier_size + spool_file_size(recorder->file);
 	bool large = size >= MIB;
+	char pieces[48] = "";
 
+	if (recorder->pieces.started > 1)
+		snprintf(pieces, sizeof(pieces), "%" PRIu64 " pieces, the last ",
+			 recorder->pieces.started);
+	if (cgroup_is_removed(&recorder->cgroup))
+		say("the cgroup %s has been removed", recorder->cgroup.path);
+	if (recorder->pieces.removed)
+		say("--keep removed the oldest %" PRIu64 " of the pieces",
+		    recorder->pieces.removed);
 	if (timeline->records_lost)
 		say("the buffer for records of maps and processes filled up; "
 		    "stacks from that time may be short");
@@ -20,9 +43,9 @@ static void summarize(const struct recorder *recorder)
 		say("to lose fewer samples, lower -F or --stack-size, or raise --buffer-size");
 	else if (!timeline->samples)
 		say("only running code is sampled, and too little ran; record longer or raise -F");
-	say("%" PRIu64 " sample%s, %" PRIu64 " lost, %.1f %s written to %s", timeline->samples,
+	say("%" PRIu64 " sample%s, %" PRIu64 " lost, %.1f %s written to %s%s", timeline->samples,
 	    timeline->samples == 1 ? "" : "s", timeline->lost[LOSS_SAMPLES],
-	    (double)size / (double)(large ? MIB : KIB), large ? "MiB" : "KiB",
+	    (double)size / (double)(large ? MIB : KIB), large ? "MiB" : "KiB", pieces,
 	    recorder->output.name);
 }
 
@@ -43,6 +66,8 @@ static bool start(struct recorder *recorder, const struct options *options)
 		announce(recorder->timeline.source);
 	if (recorder->output.kept)
 		say("the earlier %s is kept as %s", options->output, recorder->output.kept);
+	if (started && recorder->pieces.name)
+		announce_pieces(options, &recorder->pieces);
 	if (!started)
 		say("%s", error.message);
 	else if (!options->command && !options->duration_ns)

@@ -9,6 +9,9 @@
 #include <stdio.h>
 #include <sys/auxv.h>
 
+/* Where programs are built and run all day, files never stop coming. */
+#define IDENTITY_LIMIT 16384
+
 static struct unspool_id image_id(const struct elf_image *image)
 {
 	return image->build_id.size ? image->build_id : id_of_content(image->data, image->size);
@@ -72,6 +75,10 @@ static int identify_file(struct modules *modules, int fd, const struct stat *sta
 		/* What isn't ELF, such as a JIT's code cache, is remembered as having no ID. */
 		if (read_identity(fd, status, map, &identity, error) < 0 && error_is_fatal(error))
 			return error->status;
+		if (modules->identities.count == IDENTITY_LIMIT) {
+			table_free(&modules->known);
+			modules->identities.count = 0;
+		}
 		number = modules->identities.count + 1;
 		if (!vector_push(&modules->identities, identity) ||
 		    !table_put_number(&modules->known, key, number))

@@ -7,6 +7,7 @@
 const char options_help[] =
 	"Usage: unspool-record [OPTION]... [--] COMMAND [ARGUMENT]...\n"
 	"       unspool-record [OPTION]... -p PID[,PID]...\n"
+	"       unspool-record [OPTION]... -a | --cgroup DIR [[--] COMMAND...]\n"
 	"Sample the registers and stacks of a program, with its threads and children,\n"
 	"for `unspool unwind` to turn into call stacks later, on any machine.\n"
 	"\n"
@@ -14,9 +15,15 @@ const char options_help[] =
 	"                          (default unspool.spool); an existing FILE is kept\n"
 	"                          as FILE.old\n"
 	"  -p, --pid PID[,PID]...  record running processes instead of a command\n"
+	"      --cgroup DIR        record all that runs in a cgroup or below it\n"
+	"  -a, --all               record the whole system; with this or --cgroup, a\n"
+	"                          command only sets how long\n"
 	"  -e, --event EVENT       what triggers a sample: cpu (the default)\n"
 	"  -F, --frequency HZ      samples for each second of CPU time (default 999)\n"
 	"  -d, --duration SECONDS  stop after this long, and end the command\n"
+	"      --rotate SIZE|TIME  write numbered pieces, each readable alone: 10M is\n"
+	"                          a size; 30s, 5m and 1h are times\n"
+	"      --keep N            remove all but the newest N pieces of this run\n"
 	"      --stack-size BYTES  copy at most this much of a stack (default and\n"
 	"                          at most 1M)\n"
 	"      --buffer-size BYTES hold this much for the recorder to write (default 16M)\n"
@@ -34,6 +41,9 @@ const char options_help[] =
 
 enum {
 	OPTION_STACK_SIZE = 256,
+	OPTION_CGROUP,
+	OPTION_ROTATE,
+	OPTION_KEEP,
 	OPTION_BACKEND,
 	OPTION_BUFFER_SIZE
 };
@@ -41,6 +51,10 @@ enum {
 static const struct option long_options[] = {
 	{"output", required_argument, NULL, 'o'},
 	{"pid", required_argument, NULL, 'p'},
+	{"cgroup", required_argument, NULL, OPTION_CGROUP},
+	{"all", no_argument, NULL, 'a'},
+	{"rotate", required_argument, NULL, OPTION_ROTATE},
+	{"keep", required_argument, NULL, OPTION_KEEP},
 	{"event", required_argument, NULL, 'e'},
 	{"frequency", required_argument, NULL, 'F'},
 	{"duration", required_argument, NULL, 'd'},
@@ -64,12 +78,14 @@ struct quantity {
 };
 
 static const struct unit bytes[] = {
-	{"", 1},    {"b", 1},	 {"k", KIB},   {"kb", KIB},	  {"kib", KIB},
-	{"m", MIB}, {"mb", MIB}, {"mib", MIB}, {"g", 1024 * MIB}, {0},
+	{"", 1},	   {"b", 1},	       {"k", KIB},	    {"kb", KIB},
+	{"kib", KIB},	   {"m", MIB},	       {"mb", MIB},	    {"mib", MIB},
+	{"g", 1024 * MIB}, {"gb", 1024 * MIB}, {"gib", 1024 * MIB}, {0},
 };
 static const struct unit hertz[] = {{"", 1}, {"hz", 1}, {"k", 1e3}, {"khz", 1e3}, {0}};
 static const struct unit nanoseconds[] = {
-	{"", 1e9}, {"s", 1e9}, {"ms", 1e6}, {"m", 60e9}, {"min", 60e9}, {"h", 3600e9}, {0},
+	{"", 1e9},     {"s", 1e9},    {"ms", 1e6},    {"m", 60e9},
+	{"min", 60e9}, {"h", 3600e9}, {"d", 86400e9}, {0},
 };
 
 static const struct quantity frequency = {"-F", "a frequency from 1 to 100000", hertz, 1, 1e5};
@@ -98,6 +114,33 @@ static int parse_quantity(const struct quantity *quantity, const char *text, uin
 	}
 	return fail_usage(error, "%s takes %s, not '%s'", quantity->option, quantity->expected,
 			  text);
+}
+
+/* Only case tells minutes from mebibytes, and a bare number could be anything. */
+static int parse_rotation(struct options *options, const char *text, struct unspool_error *error)
+{
+	static const char expected[] =
+		"a size from 4K, such as 10M, or a time from 100ms, such as 30s, 5m or 1h";
+	static const struct quantity size = {"--rotate", expected, bytes + 1, 4 * KIB, 1e18};
+	static const struct quantity time = {"--rotate", expected, nanoseconds + 1, 1e8, 1e18};
+	const char *unit = text + strspn(text, "0123456789. ");
+
+	options->rotate_size = options->rotate_ns = 0;
+	if (strcmp(unit, "M") != 0 && parse_quantity(&time, text, &options->rotate_ns, error) == 0)
+		return 0;
+	if (!strcmp(unit, "m"))
+		return error->status;
+	return parse_quantity(&size, text, &options->rotate_size, error);
+}
+
+static int parse_keep(struct options *options, const char *text, struct unspool_error *error)
+{
+	char *end;
+
+	options->keep = strtoull(text, &end, 10);
+	if (!isdigit((unsigned char)*text) || *end || !options->keep || options->keep > 1000000)
+		return fail_usage(error, "--keep takes a count from 1 to 1000000, not '%s'", text);
+	return 0;
 }
 
 /* Blanks separate as commas do, so that the output of pidof and pgrep will serve. */
@@ -141,6 +184,18 @@ static int parse_option(struct options *options, int option, const char *word,
 		if (strcasecmp(optarg, "cpu") != 0)
 			return fail_usage(error, "unknown event '%s'; -e takes cpu", optarg);
 		return 0;
+	case 'a':
+		options->all = true;
+		return 0;
+	case OPTION_CGROUP:
+		if (options->cgroup)
+			return fail_usage(error, "give --cgroup once; it includes those below it");
+		options->cgroup = optarg;
+		return 0;
+	case OPTION_ROTATE:
+		return parse_rotation(options, optarg, error);
+	case OPTION_KEEP:
+		return parse_keep(options, optarg, error);
 	case 'F':
 		return parse_quantity(&frequency, optarg, &options->frequency, error);
 	case 'd':
@@ -168,8 +223,13 @@ static int check(const struct options *options, struct unspool_error *error)
 {
 	if (options->command && options->pids.count)
 		return fail_usage(error, "give a command or -p, not both; -d limits the time");
-	if (!options->command && !options->pids.count)
-		return fail_usage(error, "nothing to record: give a command, or -p PID");
+	if (options->all + !!options->cgroup + !!options->pids.count > 1)
+		return fail_usage(error, "give only one of -p, --cgroup and -a");
+	if (!options->command && !options->pids.count && !options->cgroup && !options->all)
+		return fail_usage(error,
+				  "nothing to record: give a command, -p PID, --cgroup DIR or -a");
+	if (options->keep && !options->rotate_size && !options->rotate_ns)
+		return fail_usage(error, "--keep counts pieces, so it needs --rotate");
 	if (options->buffer_size < 4 * options->stack_size)
 		return fail_usage(error, "--buffer-size must be at least four times --stack-size");
 	return 0;
@@ -181,7 +241,7 @@ int options_parse(struct options *options, int argc, char **argv, struct unspool
 		.output = "unspool.spool", .frequency = 999, .buffer_size = 16 * MIB};
 	for (;;) {
 		const char *word = argv[optind];
-		int option = getopt_long(argc, argv, "+:o:p:e:F:d:hV", long_options, NULL);
+		int option = getopt_long(argc, argv, "+:ao:p:e:F:d:hV", long_options, NULL);
 
 		if (option == -1)
 			break;

@@ -20,6 +20,10 @@ struct options {
 	uint64_t unknown_stack_size; /* for a stack whose top isn't known */
 	char **command;		     /* NULL with -p */
 	VECTOR(uint32_t) pids;
+	const char *cgroup; /* or NULL */
+	bool all;
+	uint64_t rotate_size, rotate_ns; /* at most one is not 0 */
+	uint64_t keep;			 /* 0 for all */
 	bool help, version;
 };
 

@@ -12,15 +12,20 @@
 #define LONGEST_RECORD (5 * KIB) /* a map with the longest path */
 
 /* Events that share a ring must agree on the clock. Every record ends with its time. */
-static int open_event(struct perf_event_attr attr, uint32_t tid, int cpu)
+static int open_event(struct perf_event_attr attr, uint32_t tid, int cpu, int cgroup_fd)
 {
+	bool by_cgroup = tid == PERF_EVERY_THREAD && cgroup_fd >= 0;
+
+	attr.inherit &= tid != PERF_EVERY_THREAD;
+	attr.exclude_idle = tid == PERF_EVERY_THREAD && attr.type == PERF_TYPE_SOFTWARE;
 	attr.size = sizeof(attr);
 	attr.sample_type |= PERF_SAMPLE_TIME;
 	attr.sample_id_all = 1;
 	attr.use_clockid = 1;
 	attr.clockid = HOST_CLOCK;
 
-	int fd = (int)syscall(SYS_perf_event_open, &attr, tid, cpu, -1, PERF_FLAG_FD_CLOEXEC);
+	int fd = (int)syscall(SYS_perf_event_open, &attr, by_cgroup ? cgroup_fd : (int)tid, cpu, -1,
+			      PERF_FLAG_FD_CLOEXEC | (by_cgroup ? PERF_FLAG_PID_CGROUP : 0));
 
 	if (fd >= 0 || errno != EINVAL || !attr.build_id)
 		return fd;
@@ -29,8 +34,19 @@ static int open_event(struct perf_event_attr attr, uint32_t tid, int cpu)
 	return (int)syscall(SYS_perf_event_open, &attr, tid, cpu, -1, PERF_FLAG_FD_CLOEXEC);
 }
 
+static int explain_wide_failure(struct unspool_error *error)
+{
+	if (errno == EACCES || errno == EPERM)
+		return fail(error,
+			    "not permitted to record whole CPUs, as -a and --cgroup do: run as "
+			    "root (sudo), or with CAP_PERFMON");
+	return fail_errno(error, "cannot open a perf event on a whole CPU");
+}
+
 static int explain_open_failure(uint32_t tid, struct unspool_error *error)
 {
+	if (tid == PERF_EVERY_THREAD)
+		return explain_wide_failure(error);
 	if (errno == EACCES || errno == EPERM)
 		return fail(error,
 			    "not permitted to open a perf event on process %u: run as root (sudo), "
@@ -49,7 +65,7 @@ static int explain_open_failure(uint32_t tid, struct unspool_error *error)
 
 int perf_open_own_event(struct perf_event_attr attr, int cpu, struct unspool_error *error)
 {
-	int fd = open_event(attr, 0, cpu);
+	int fd = open_event(attr, 0, cpu, -1);
 
 	return fd < 0 ? explain_open_failure((uint32_t)getpid(), error) : fd;
 }
@@ -96,6 +112,36 @@ int perf_open(struct perf *perf, struct unspool_error *error)
 	return 0;
 }
 
+static void close_ring(struct perf_ring *ring)
+{
+	munmap(ring->control, getpagesize() + RING_SIZE);
+	close(ring->fd);
+}
+
+int perf_widen(struct perf *perf, int cgroup_fd, struct unspool_error *error)
+{
+	struct perf_event_attr attr = {.type = PERF_TYPE_SOFTWARE, .config = PERF_COUNT_SW_DUMMY};
+
+	perf->cgroup_fd = cgroup_fd;
+	for (size_t i = perf->rings.count; i-- > 0;) {
+		struct perf_ring *ring = &perf->rings.items[i];
+		AUTO_CLOSE int fd = open_event(attr, PERF_EVERY_THREAD, ring->cpu, cgroup_fd);
+
+		if (fd >= 0)
+			continue;
+		if (cgroup_fd >= 0 && (errno == ENOENT || errno == EBADF || errno == EINVAL))
+			return fail(error,
+				    "perf events cannot follow this cgroup: the kernel needs "
+				    "CONFIG_CGROUP_PERF, and the cgroup must be under the cgroup2 "
+				    "mount, or under the perf_event one if there is one");
+		if (errno != ENODEV)
+			return explain_wide_failure(error);
+		close_ring(ring);
+		*ring = perf->rings.items[--perf->rings.count];
+	}
+	return 0;
+}
+
 int perf_add_event(struct perf *perf, const struct perf_ring *ring, struct perf_event_attr attr,
 		   uint32_t tid, struct unspool_error *error)
 {
@@ -103,7 +149,7 @@ int perf_add_event(struct perf *perf, const struct perf_ring *ring, struct perf_
 		return fail_memory(error);
 	attr.inherit = attr.disabled = 1;
 
-	int fd = open_event(attr, tid, ring->cpu);
+	int fd = open_event(attr, tid, ring->cpu, perf->cgroup_fd);
 
 	if (fd < 0)
 		return explain_open_failure(tid, error);
@@ -156,10 +202,8 @@ void perf_stop(struct perf *perf)
 void perf_close(struct perf *perf)
 {
 	perf_stop(perf);
-	vector_for_each (ring, &perf->rings) {
-		munmap(ring->control, getpagesize() + RING_SIZE);
-		close(ring->fd);
-	}
+	vector_for_each (ring, &perf->rings)
+		close_ring(ring);
 	free(perf->rings.items);
 	free(perf->events.items);
 	buffer_free(&perf->record);

@@ -16,11 +16,15 @@ struct perf_ring {
 	bool overflowed; /* it was found so full that records may be lost; the reader clears this */
 };
 
+/* In place of a thread's ID: whatever runs within the scope given to perf_widen. */
+#define PERF_EVERY_THREAD UINT32_MAX
+
 /* All zeroes is a closed one. */
 struct perf {
 	VECTOR(struct perf_ring) rings;
 	VECTOR(int) events;
 	struct buffer record;
+	int cgroup_fd; /* set by perf_widen */
 };
 
 struct perf_record {
@@ -31,6 +35,12 @@ struct perf_record {
 };
 
 int perf_open(struct perf *perf, struct unspool_error *error);
+
+/*
+ * Prepares for events on every thread of a cgroup, or of the system if cgroup_fd is -1, and drops
+ * the rings of CPUs that are offline. The descriptor stays the caller's.
+ */
+int perf_widen(struct perf *perf, int cgroup_fd, struct unspool_error *error);
 
 /*
  * Opens a disabled event that follows a thread and its descendants on one CPU, and returns its

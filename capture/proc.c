@@ -5,8 +5,11 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
+#include <sched.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <sys/mount.h>
 
 #define FILE_LIMIT (1024 * MIB)
 
@@ -19,7 +22,7 @@ static int unless_vanished(const char *path, struct unspool_error *error)
 
 int proc_read(struct buffer *text, struct unspool_error *error, const char *format, ...)
 {
-	char path[128];
+	char path[PATH_MAX];
 	va_list arguments;
 
 	va_start(arguments, format);
@@ -34,6 +37,38 @@ int proc_read(struct buffer *text, struct unspool_error *error, const char *form
 	else if (file_read_all(fd, path, FILE_LIMIT, text, error) < 0)
 		text->size = 0;
 	return buffer_text(text) ? 0 : fail_memory(error);
+}
+
+/* NSpid has a number for each namespace from that of /proc inwards. */
+static bool shows_own_namespace(const char *status)
+{
+	const char *line = strstr(status, "\nNSpid:\t");
+
+	if (!line)
+		return *status;
+	line += strlen("\nNSpid:\t");
+	return line[strcspn(line, "\t\n")] != '\t';
+}
+
+/* The mount under the new one is made a slave first, or the new one would spread to others. */
+static bool mount_privately(void)
+{
+	return unshare(CLONE_NEWNS) == 0 &&
+	       (mount("none", "/proc", NULL, MS_SLAVE, NULL) == 0 ||
+		mount("none", "/", NULL, MS_SLAVE | MS_REC, NULL) == 0) &&
+	       mount("proc", "/proc", "proc", MS_NOSUID | MS_NODEV | MS_NOEXEC, NULL) == 0;
+}
+
+int proc_make_own(struct unspool_error *error)
+{
+	CLEANUP(buffer_free) struct buffer text = {0};
+
+	TRY(proc_read(&text, error, "/proc/self/status"));
+	if (shows_own_namespace((char *)text.data) || mount_privately())
+		return 0;
+	return fail_errno(error,
+			  "/proc is missing or is another PID namespace's; mount one for this "
+			  "namespace, or give the recorder CAP_SYS_ADMIN to do so");
 }
 
 bool proc_next_map(char **text, struct maps_line *line)

@@ -9,6 +9,12 @@
 
 typedef VECTOR(uint32_t) id_list;
 
+/*
+ * Makes sure that /proc numbers processes as the recorder's PID namespace does, by mounting another
+ * that only the recorder sees if need be. Call it after forking the command.
+ */
+int proc_make_own(struct unspool_error *error);
+
 /* Replaces text with a file's content, followed by a NUL that its size doesn't count. */
 PRINTF(3, 4)
 int proc_read(struct buffer *text, struct unspool_error *error, const char *format, ...);

@@ -1,13 +1,16 @@
 #include "capture/recorder.h"
 
 #include "capture/proc.h"
+#include "capture/stream.h"
 #include "capture/targets.h"
+#include "capture/upkeep.h"
 
 #include <sys/resource.h>
 
 /* Short, because a file without a build ID must be identified before it is deleted. */
 #define DRAIN_INTERVAL_MS 50
 #define FLUSH_INTERVAL_NS (450 * NS_PER_MS)
+#define UPKEEP_INTERVAL_NS (5 * NS_PER_SECOND)
 
 /* Each thread takes descriptors for each CPU. The command, forked by now, keeps its own limit. */
 static void raise_file_limit(void)
@@ -25,6 +28,7 @@ static int open_pipeline(struct recorder *recorder, struct unspool_error *error)
 	struct timeline *timeline = &recorder->timeline;
 
 	raise_file_limit();
+	TRY(proc_make_own(error));
 	TRY(trigger_cpu(&recorder->trigger, recorder->options->frequency, error));
 	TRY(source_new(recorder->options, &timeline->source, error));
 	TRY(perf_open(&recorder->perf, error));
@@ -47,11 +51,16 @@ static int open_file(struct recorder *recorder, struct unspool_error *error)
 	struct recording recording = host_describe(&recorder->names, timeline->source->recorder);
 
 	TRY(spool_file_new(recorder->output.fd, recorder->output.name, &recorder->file, error));
+	if (lseek(recorder->output.fd, 0, SEEK_CUR) < 0)
+		spool_file_write_through(recorder->file, stream_write, &recorder->waiter);
 	return spool_writer_new(recorder->file, &recording, 0, &timeline->writer, error);
 }
 
+/* Starts the file, and each later piece: whatever a file must hold to stand alone begins here. */
 static int write_preamble(struct recorder *recorder, struct unspool_error *error)
 {
+	recorder->piece_start_ns = host_now();
+	jit_files_restart(&recorder->timeline.jit);
 	TRY(spool_writer_flush(recorder->timeline.writer, error));
 	return modules_attach(&recorder->modules, recorder->file, error);
 }
@@ -85,40 +94,129 @@ static int start_running(struct recorder *recorder, struct unspool_error *error)
 	return write_preamble(recorder, error);
 }
 
+/* A command is recorded only as anything else is, and just sets how long that goes on. */
+static int start_wide(struct recorder *recorder, struct unspool_error *error)
+{
+	const char *path = recorder->options->cgroup;
+
+	if (path) {
+		TRY(cgroup_open(&recorder->cgroup, path, error));
+		TRY(waiter_watch_data(&recorder->waiter, recorder->cgroup.watcher, error));
+	}
+	TRY(write_preamble(recorder, error));
+	TRY(targets_attach_wide(&recorder->timeline, path ? &recorder->cgroup : NULL, error));
+	if (!recorder->command.pid)
+		return 0;
+	TRY(waiter_watch_process(&recorder->waiter, (uint32_t)recorder->command.pid, error));
+	return command_release(&recorder->command, error);
+}
+
+static int start_targets(struct recorder *recorder, struct unspool_error *error)
+{
+	const struct options *options = recorder->options;
+
+	if (options->all || options->cgroup)
+		return start_wide(recorder, error);
+	return options->command ? start_command(recorder, error) : start_running(recorder, error);
+}
+
+static int open_output(struct recorder *recorder, struct unspool_error *error)
+{
+	const struct options *options = recorder->options;
+
+	if (!options->rotate_size && !options->rotate_ns)
+		return output_open(&recorder->output, options->output, error);
+	return pieces_open(&recorder->pieces, options->output, options->keep, &recorder->output,
+			   error);
+}
+
 int recorder_start(struct recorder *recorder, const struct options *options,
 		   struct unspool_error *error)
 {
 	*recorder = (struct recorder){.options = options, .waiter = {.epoll = -1, .signals = -1}};
 	/* First, while Ctrl-C can still end the wait for a named pipe's reader. */
-	TRY(output_open(&recorder->output, options->output, error));
+	TRY(open_output(recorder, error));
 	TRY(waiter_open(&recorder->waiter, error));
 	if (options->command)
 		TRY(command_fork(&recorder->command, options->command,
 				 &recorder->waiter.original_mask, error));
 	TRY(open_pipeline(recorder, error));
 	TRY(open_file(recorder, error));
-	TRY(options->command ? start_command(recorder, error) : start_running(recorder, error));
+	TRY(start_targets(recorder, error));
 	return output_publish(&recorder->output, error);
+}
+
+/* A piece with no samples is never full, or what each must start with could fill them all. */
+static bool piece_is_due(struct recorder *recorder, uint64_t now)
+{
+	const struct options *options = recorder->options;
+
+	if (options->rotate_ns)
+		return now - recorder->piece_start_ns >= options->rotate_ns;
+	return options->rotate_size && spool_file_size(recorder->file) >= options->rotate_size &&
+	       recorder->timeline.samples > recorder->earlier_samples;
+}
+
+/* The events go on, and what they yield meanwhile waits in the kernel's buffers. */
+static int rotate(struct recorder *recorder, struct unspool_error *error)
+{
+	TRY(jit_files_finish(&recorder->timeline.jit, recorder->file, error));
+	TRY(spool_writer_finish(recorder->timeline.writer, error));
+	TRY(pieces_next(&recorder->pieces, &recorder->output, error));
+	recorder->earlier_samples = recorder->timeline.samples;
+	recorder->earlier_size += spool_file_size(recorder->file);
+	spool_file_restart(recorder->file, recorder->output.fd, recorder->output.name);
+	TRY(write_preamble(recorder, error));
+	TRY(output_publish(&recorder->output, error));
+	return pieces_prune(&recorder->pieces, error);
+}
+
+static int flush(struct recorder *recorder, uint64_t elapsed_ns, struct unspool_error *error)
+{
+	struct timeline *timeline = &recorder->timeline;
+
+	TRY(spool_writer_flush(timeline->writer, error));
+	status_line_show(&recorder->status_line, elapsed_ns, timeline->samples,
+			 timeline->lost[LOSS_SAMPLES],
+			 recorder->earlier_size + spool_file_size(recorder->file));
+	return 0;
+}
+
+static bool is_over(const struct recorder *recorder)
+{
+	const struct waiter *waiter = &recorder->waiter;
+
+	return waiter->signal || (waiter->processes.count && !waiter->running) ||
+	       cgroup_is_removed(&recorder->cgroup);
 }
 
 static int record(struct recorder *recorder, struct unspool_error *error)
 {
 	struct waiter *waiter = &recorder->waiter;
-	uint64_t now = host_now(), flushed = now, duration = recorder->options->duration_ns;
+	uint64_t now = host_now(), began = now, flushed = now, tidied = now;
+	uint64_t duration = recorder->options->duration_ns;
 	uint64_t deadline = duration ? now + duration : UINT64_MAX;
 
 	for (int more = false; now < deadline; now = host_now()) {
 		if (now - flushed >= FLUSH_INTERVAL_NS) {
-			TRY(spool_writer_flush(recorder->timeline.writer, error));
+			TRY(flush(recorder, now - began, error));
 			flushed = now;
 		}
+		if (now - tidied >= UPKEEP_INTERVAL_NS) {
+			TRY(upkeep(&recorder->timeline, error));
+			tidied = now;
+		}
+		if (piece_is_due(recorder, now))
+			TRY(rotate(recorder, error));
 		waiter_wait(waiter,
 			    more ? 0
 				 : (int)MIN((deadline - now) / NS_PER_MS + 1, DRAIN_INTERVAL_MS));
-		if (waiter->signal || !waiter->running)
+		if (is_over(recorder))
 			break;
 		more = timeline_advance(&recorder->timeline, error);
 		TRY(more);
+		if (recorder->cgroup.path)
+			TRY(targets_admit(&recorder->timeline, &recorder->cgroup, error));
 		TRY(jit_files_advance(&recorder->timeline.jit, recorder->file, error));
 	}
 	return 0;
@@ -126,8 +224,11 @@ static int record(struct recorder *recorder, struct unspool_error *error)
 
 int recorder_run(struct recorder *recorder, struct unspool_error *error)
 {
+	recorder->status_line = status_line_new(recorder->command.pid);
+
 	int status = record(recorder, error);
 
+	status_line_clear(&recorder->status_line);
 	perf_stop(&recorder->perf);
 	return status < 0 ? status : timeline_finish(&recorder->timeline, recorder->file, error);
 }
@@ -173,5 +274,7 @@ void recorder_close(struct recorder *recorder)
 	if (recorder->timeline.source)
 		recorder->timeline.source->free(recorder->timeline.source);
 	waiter_close(&recorder->waiter);
+	cgroup_close(&recorder->cgroup);
 	output_close(&recorder->output);
+	pieces_close(&recorder->pieces);
 }

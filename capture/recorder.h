@@ -2,9 +2,12 @@
 #ifndef CAPTURE_RECORDER_H
 #define CAPTURE_RECORDER_H
 
+#include "capture/cgroup.h"
 #include "capture/command.h"
 #include "capture/host.h"
 #include "capture/output.h"
+#include "capture/pieces.h"
+#include "capture/status_line.h"
 #include "capture/timeline.h"
 #include "capture/waiter.h"
 
@@ -21,6 +24,11 @@ struct recorder {
 	struct timeline timeline;
 	struct utsname names;
 	struct spool_file *file;
+	struct cgroup cgroup;
+	struct status_line status_line;
+	struct pieces pieces; /* closed without --rotate */
+	uint64_t piece_start_ns;
+	uint64_t earlier_samples, earlier_size; /* in the pieces before this one */
 };
 
 /* Attaches to the targets, or starts the command. Close the recorder after a failure too. */

@@ -21,6 +21,11 @@ const struct perf_event_attr sideband_attr = {
 static int enqueue(struct sideband *sideband, struct event event, char *text,
 		   struct unspool_error *error)
 {
+	/* A process outside the recorder's PID namespace has no number here. */
+	if (event.kind != EVENT_LOSS && (int32_t)event.pid <= 0) {
+		free(text);
+		return 0;
+	}
 	if (vector_push(&sideband->queue, (struct queued_event){event, sideband->arrivals++, text}))
 		return 0;
 	free(text);
@@ -220,6 +225,17 @@ const struct event *sideband_next(struct sideband *sideband, uint64_t until_ns)
 	    sideband->queue.items[sideband->taken].event.time_ns > until_ns)
 		return NULL;
 	return &sideband->queue.items[sideband->taken++].event;
+}
+
+bool sideband_holds_exec(const struct sideband *sideband, uint32_t pid)
+{
+	for (size_t i = sideband->taken; i < sideband->queue.count; i++) {
+		const struct event *event = &sideband->queue.items[i].event;
+
+		if (event->kind == EVENT_EXEC && event->pid == pid)
+			return true;
+	}
+	return false;
 }
 
 void sideband_free(struct sideband *sideband)

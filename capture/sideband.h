@@ -33,6 +33,9 @@ int sideband_read(struct sideband *sideband, struct unspool_error *error);
 /* The next event if it is no later than until_ns, or NULL. It lasts until the next read. */
 const struct event *sideband_next(struct sideband *sideband, uint64_t until_ns);
 
+/* Whether an exec by the process has been read but not yet taken. */
+bool sideband_holds_exec(const struct sideband *sideband, uint32_t pid);
+
 void sideband_free(struct sideband *sideband);
 
 #endif

@@ -135,3 +135,30 @@ int targets_attach_running(struct timeline *timeline, const uint32_t *pids, size
 		TRY(timeline_snapshot(timeline, *pid, error));
 	return 0;
 }
+
+int targets_attach_wide(struct timeline *timeline, struct cgroup *cgroup,
+			struct unspool_error *error)
+{
+	AUTO_FREE id_list pids = {0};
+
+	TRY(perf_widen(timeline->sideband->perf, cgroup ? cgroup->fd : -1, error));
+	TRY(attach_thread(timeline, PERF_EVERY_THREAD, false, error));
+	TRY(cgroup ? cgroup_members(cgroup, &pids, error) : proc_processes(&pids, error));
+	/* There may be thousands, and the buffers are filling meanwhile. */
+	vector_for_each (pid, &pids) {
+		if (!table_get_number(&timeline->mapped, *pid))
+			TRY(timeline_snapshot(timeline, *pid, error));
+		TRY(timeline_advance(timeline, error));
+	}
+	return 0;
+}
+
+int targets_admit(struct timeline *timeline, struct cgroup *cgroup, struct unspool_error *error)
+{
+	AUTO_FREE id_list pids = {0};
+
+	TRY(cgroup_arrivals(cgroup, &pids, error));
+	vector_for_each (pid, &pids)
+		TRY(timeline_snapshot(timeline, *pid, error));
+	return 0;
+}

@@ -10,6 +10,12 @@
 /* How long the sideband waits for earlier samples that another CPU is still writing. */
 #define REORDER_WINDOW_NS (100 * NS_PER_MS)
 
+enum maps_state {
+	MAPS_UNKNOWN,
+	MAPS_COMPLETE,
+	MAPS_UNREADABLE
+};
+
 /* CPUs race for places in a buffer; the loser's time moves up by the moment that it lost by. */
 static int emit(struct timeline *timeline, struct event event, struct unspool_error *error)
 {
@@ -22,12 +28,12 @@ static int emit(struct timeline *timeline, struct event event, struct unspool_er
 	return spool_writer_add(timeline->writer, &event, error);
 }
 
-static int set_mapped(struct timeline *timeline, uint32_t pid, bool mapped,
+static int set_mapped(struct timeline *timeline, uint32_t pid, enum maps_state state,
 		      struct unspool_error *error)
 {
-	if (!mapped)
+	if (state == MAPS_UNKNOWN)
 		table_remove(&timeline->mapped, pid);
-	else if (!table_put_number(&timeline->mapped, pid, 1))
+	else if (!table_put_number(&timeline->mapped, pid, state))
 		return fail_memory(error);
 	return 0;
 }
@@ -68,17 +74,19 @@ static int snapshot_name(struct timeline *timeline, uint32_t pid, uint32_t tid,
 int timeline_snapshot(struct timeline *timeline, uint32_t pid, struct unspool_error *error)
 {
 	AUTO_FREE id_list tids = {0};
+	/* After an exec, /proc shows another program than the one that samples up to then ran. */
+	bool too_late = sideband_holds_exec(timeline->sideband, pid);
 	int has_maps = false;
 
 	TRY(emit(timeline, (struct event){.kind = EVENT_SNAPSHOT, .pid = pid, .tid = pid}, error));
 	TRY(proc_threads(pid, &tids, error));
 	vector_for_each (tid, &tids) {
-		if (!has_maps)
+		if (!has_maps && !too_late)
 			has_maps = snapshot_maps(timeline, pid, *tid, error);
 		TRY(has_maps);
 		TRY(snapshot_name(timeline, pid, *tid, error));
 	}
-	return set_mapped(timeline, pid, true, error);
+	return set_mapped(timeline, pid, has_maps ? MAPS_COMPLETE : MAPS_UNREADABLE, error);
 }
 
 static uint64_t owner_key(uint32_t tid, uint32_t cpu)
@@ -86,15 +94,28 @@ static uint64_t owner_key(uint32_t tid, uint32_t cpu)
 	return (uint64_t)tid << 32 | cpu;
 }
 
+/* A child may be gone by the time that its first sample is seen, so its parent is asked. */
+static int track_fork(struct timeline *timeline, const struct event *event,
+		      struct unspool_error *error)
+{
+	uint32_t parent = event->parent.pid;
+
+	if (parent && !table_get_number(&timeline->mapped, parent))
+		TRY(timeline_snapshot(timeline, parent, error));
+
+	bool complete = table_get_number(&timeline->mapped, parent) == MAPS_COMPLETE;
+
+	return set_mapped(timeline, event->pid, complete ? MAPS_COMPLETE : MAPS_UNKNOWN, error);
+}
+
 /* After a loss no maps can be trusted, until an exec or a snapshot starts them afresh. */
 static int track(struct timeline *timeline, const struct event *event, struct unspool_error *error)
 {
 	switch (event->kind) {
 	case EVENT_FORK:
-		return set_mapped(timeline, event->pid,
-				  table_get_number(&timeline->mapped, event->parent.pid), error);
+		return track_fork(timeline, event, error);
 	case EVENT_EXEC:
-		return set_mapped(timeline, event->pid, true, error);
+		return set_mapped(timeline, event->pid, MAPS_COMPLETE, error);
 	case EVENT_EXIT:
 		vector_for_each (ring, &timeline->sideband->perf->rings)
 			table_remove(&timeline->owners, owner_key(event->tid, ring->cpu));
@@ -160,6 +181,9 @@ static int on_capture(void *context, struct capture *capture, struct unspool_err
 			      .tid = capture->sample.tid,
 			      .sample = capture->sample};
 
+	/* An idle CPU, or a process outside the recorder's PID namespace. */
+	if ((int32_t)event.pid <= 0)
+		return 0;
 	TRY(emit_sideband(timeline, event.time_ns, error));
 
 	int duplicate = timeline->overlapping ? is_duplicate(timeline, capture, error) : 0;

@@ -20,7 +20,7 @@ struct timeline {
 	uint64_t time_ns;  /* of the latest event written */
 	uint64_t samples, lost[LOSS_KIND_COUNT];
 	struct jit_files jit;
-	struct table mapped; /* the pids whose maps are known to be complete */
+	struct table mapped; /* pid -> whether its maps are complete, or can't be read */
 	struct table named;  /* the kernel addresses that have been looked up */
 	struct table owners; /* thread and CPU -> the cookie whose samples count */
 };

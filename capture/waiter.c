@@ -1,8 +1,13 @@
 #include "capture/waiter.h"
 
+#include "capture/host.h"
+
 #include <sys/epoll.h>
 #include <sys/signalfd.h>
 #include <sys/syscall.h>
+
+/* Programs such as timeout and sudo can deliver one request twice. */
+#define ECHO_NS (200 * NS_PER_MS)
 
 enum cause {
 	CAUSE_DATA,
@@ -62,21 +67,29 @@ int waiter_watch_process(struct waiter *waiter, uint32_t pid, struct unspool_err
 	return 0;
 }
 
+void waiter_take_signal(struct waiter *waiter)
+{
+	struct signalfd_siginfo info;
+
+	if (read(waiter->signals, &info, sizeof(info)) != sizeof(info))
+		return;
+	if (!waiter->first_signal_ns)
+		waiter->first_signal_ns = host_now();
+	waiter->insisted = host_now() - waiter->first_signal_ns > ECHO_NS;
+	waiter->from_terminal = info.ssi_signo == SIGINT && info.ssi_code == SI_KERNEL;
+	waiter->signal = (int)info.ssi_signo;
+}
+
 void waiter_wait(struct waiter *waiter, int timeout_ms)
 {
 	struct epoll_event events[64];
-	struct signalfd_siginfo info;
 	int count = epoll_wait(waiter->epoll, events, ARRAY_SIZE(events), timeout_ms);
 
 	for (int i = 0; i < count; i++) {
 		if (events[i].data.u32 == CAUSE_EXIT)
 			waiter->running--;
-		if (events[i].data.u32 == CAUSE_SIGNAL &&
-		    read(waiter->signals, &info, sizeof(info)) == sizeof(info)) {
-			waiter->signal = (int)info.ssi_signo;
-			waiter->from_terminal =
-				info.ssi_signo == SIGINT && info.ssi_code == SI_KERNEL;
-		}
+		if (events[i].data.u32 == CAUSE_SIGNAL)
+			waiter_take_signal(waiter);
 	}
 }
 

@@ -174,6 +174,33 @@ int tasks_apply(struct tasks *tasks, const struct event *event, struct unspool_e
 	}
 }
 
+static bool intern_again(struct tasks *tasks, const char **text)
+{
+	if (!*text)
+		return true;
+	*text = strings_intern(&tasks->strings, *text);
+	return *text;
+}
+
+int tasks_drop_unused_strings(struct tasks *tasks, struct unspool_error *error)
+{
+	if (tasks->strings.copies.count < 2 * tasks->strings_in_use + TASKS_EXITS_KEPT)
+		return 0;
+
+	CLEANUP(strings_free) struct strings old = tasks->strings;
+
+	tasks->strings = (struct strings){0};
+	table_for_each (slot, &tasks->threads)
+		if (!intern_again(tasks, &((struct thread *)slot->pointer)->name))
+			return fail_memory(error);
+	table_for_each (slot, &tasks->processes)
+		vector_for_each (map, &((struct process *)slot->pointer)->maps)
+			if (!intern_again(tasks, &map->path))
+				return fail_memory(error);
+	tasks->strings_in_use = tasks->strings.copies.count;
+	return 0;
+}
+
 void tasks_free(struct tasks *tasks)
 {
 	table_for_each (slot, &tasks->threads)

@@ -33,6 +33,7 @@ struct thread {
 struct tasks {
 	struct table processes, threads;
 	struct strings strings;
+	size_t strings_in_use; /* when the unused were last dropped */
 	uint64_t version, exit_count;
 	uint32_t recent_exits[TASKS_EXITS_KEPT];
 	void (*release)(void *owned);
@@ -43,6 +44,12 @@ int tasks_apply(struct tasks *tasks, const struct event *event, struct unspool_e
 
 /* Finds or adds a thread; NULL if memory ran out. Valid until the next call on tasks. */
 struct thread *tasks_thread(struct tasks *tasks, uint32_t pid, uint32_t tid);
+
+/*
+ * Frees the paths and names that nothing uses, if there are many. Those taken from the tasks before
+ * are no longer valid, and after a failure the tasks can only be freed.
+ */
+int tasks_drop_unused_strings(struct tasks *tasks, struct unspool_error *error);
 
 void tasks_free(struct tasks *tasks);
 

@@ -9,6 +9,8 @@
 struct spool_file {
 	int fd;
 	const char *name;
+	spool_write_function *write; /* or NULL */
+	void *context;
 	pthread_mutex_t lock;
 	_Atomic uint64_t size;
 	uint64_t sample_count;
@@ -32,6 +34,23 @@ void spool_file_free(struct spool_file *file)
 	if (file)
 		pthread_mutex_destroy(&file->lock);
 	free(file);
+}
+
+void spool_file_write_through(struct spool_file *file, spool_write_function *write, void *context)
+{
+	file->write = write;
+	file->context = context;
+}
+
+void spool_file_restart(struct spool_file *file, int fd, const char *name)
+{
+	pthread_mutex_lock(&file->lock);
+	file->fd = fd;
+	file->name = name;
+	file->size = 0;
+	file->sample_count = 0;
+	file->sequence = 0;
+	pthread_mutex_unlock(&file->lock);
 }
 
 uint64_t spool_file_size(struct spool_file *file)
@@ -82,7 +101,12 @@ static void append(struct spool_file *file, struct spool_label *label, uint8_t *
 	label->samples_before = file->sample_count;
 	file->sample_count += label->sample_count;
 	spool_label_encode(label, bytes);
-	if (file_write(file->fd, file->name, bytes, size, &file->failure) == 0)
+
+	int status = file->write ? file->write(file->context, file->fd, file->name, bytes, size,
+					       &file->failure)
+				 : file_write(file->fd, file->name, bytes, size, &file->failure);
+
+	if (status == 0)
 		file->size += size;
 	else if (start >= 0)
 		(void)!ftruncate(file->fd, start); /* readers cope if this fails too */

@@ -21,6 +21,14 @@ struct spool_compressor {
 int spool_file_new(int fd, const char *name, struct spool_file **file, struct unspool_error *error);
 void spool_file_free(struct spool_file *file);
 
+/* Stands in for file_write, on whichever thread writes a chunk. */
+typedef int spool_write_function(void *context, int fd, const char *name, const void *data,
+				 size_t size, struct unspool_error *error);
+void spool_file_write_through(struct spool_file *file, spool_write_function *write, void *context);
+
+/* Goes on in a new, empty file. No attachment may be half written. */
+void spool_file_restart(struct spool_file *file, int fd, const char *name);
+
 /* Bytes written so far. */
 uint64_t spool_file_size(struct spool_file *file);
 

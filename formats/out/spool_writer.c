@@ -269,7 +269,7 @@ static int write_chunk(struct spool_writer *writer, uint8_t flags, struct unspoo
 		spool_file_write(writer->file, &writer->compressor, label, &writer->content, error);
 
 	start_chunk(writer);
-	writer->dirty = false;
+	writer->dirty = flags & SPOOL_CHUNK_CLOSES; /* the next file needs a header */
 	return status;
 }
 
@@ -284,6 +284,11 @@ int spool_writer_finish(struct spool_writer *writer, struct unspool_error *error
 	 */
 	TRY(spool_writer_flush(writer, error));
 	return write_chunk(writer, SPOOL_CHUNK_CLOSES, error);
+}
+
+struct tasks *spool_writer_tasks(struct spool_writer *writer)
+{
+	return &writer->tasks;
 }
 
 void spool_writer_free(struct spool_writer *writer)

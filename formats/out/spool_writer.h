@@ -8,6 +8,7 @@
 #include "formats/out/spool_file.h"
 
 struct spool_writer;
+struct tasks;
 
 /* The file and the recording's strings must outlive the writer. level is zstd's; 0 means 3. */
 int spool_writer_new(struct spool_file *file, const struct recording *recording, int level,
@@ -23,8 +24,14 @@ int spool_writer_add(struct spool_writer *writer, const struct event *event,
 /* Writes what has been added. The first call writes the header even if that is nothing. */
 int spool_writer_flush(struct spool_writer *writer, struct unspool_error *error);
 
-/* Flushes, and marks the file as finished. Attachments must have been written by now. */
+/*
+ * Flushes, and marks the file as finished. Attachments must have been written by now. After
+ * spool_file_restart the writer can go on, with all that it knows.
+ */
 int spool_writer_finish(struct spool_writer *writer, struct unspool_error *error);
+
+/* What the writer knows of processes, for an owner that runs long enough to need to prune it. */
+struct tasks *spool_writer_tasks(struct spool_writer *writer);
 
 void spool_writer_free(struct spool_writer *writer);
 

@@ -3,6 +3,7 @@
 # shellcheck disable=SC2016,SC2030,SC2031,SC2154
 
 load ../helpers
+load steering
 
 setup_file() {
 	cd "$BATS_FILE_TMPDIR" || return
@@ -21,57 +22,7 @@ setup() {
 }
 
 teardown() {
-	for pid in $recorder $target; do
-		kill -9 "$pid" 2>/dev/null || true
-		wait "$pid" 2>/dev/null || true
-	done
-}
-
-# eventually COMMAND...
-eventually() {
-	for _ in {1..600}; do
-		"$@" && return
-		sleep 0.05
-	done
-	fail "never happened: $*"
-}
-
-start_target() {
-	mkfifo orders answers
-	"$BIN/steered" <orders >answers 3>&- &
-	target=$!
-	exec {orders}>orders {answers}<answers
-}
-
-tell() {
-	for order; do
-		echo "$order" >&"$orders"
-		read -r -t 30 -u "$answers"
-	done
-}
-
-# The file gets its name once recording has begun.
-start_recorder() {
-	"$RECORD" -o out.spool "$@" 2>log 3>&- &
-	recorder=$!
-	eventually test -e out.spool
-}
-
-# stop_recorder SIGNAL: sets status.
-stop_recorder() {
-	kill "-$1" "$recorder"
-	status=0
-	wait "$recorder" || status=$?
-	recorder=''
-}
-
-unwind() {
-	"$UNSPOOL" unwind -f jsonl out.spool >out.jsonl
-}
-
-# counted samples|lost
-counted() {
-	python3 "$ROOT/tests/cli/spool_reader.py" summary out.spool | jq ".$1"
+	end_background
 }
 
 has_samples() {

@@ -1,0 +1,207 @@
+#!/usr/bin/env bats
+# Cgroups, containers, short lives and files that change. For -a, see tests/vm.
+# shellcheck disable=SC2016,SC2030,SC2031,SC2154
+
+load ../helpers
+load steering
+
+setup_file() {
+	cd "$BATS_FILE_TMPDIR" || return
+	compile steered "$BATS_TEST_DIRNAME/programs/steered.c" -I"$ROOT"
+	compile plugin.so plugin.c -shared -fPIC -DWORK=in_a
+	compile chain chain.c
+	compile hole hole.c
+}
+
+setup() {
+	require_root
+	cd "$BATS_TEST_TMPDIR" || return
+	BIN=$BATS_FILE_TMPDIR
+}
+
+teardown() {
+	end_background
+	[[ ! -d ${groups:-} ]] || find "$groups" -depth -type d -delete
+}
+
+# Makes $inside, which is to be recorded, and $outside beside it.
+make_cgroups() {
+	local top
+	top=$(findmnt -nf -t cgroup2 -o TARGET) && groups=$(mktemp -d "$top/unspool-test-XXXXXX") ||
+		unavailable "no cgroup can be made"
+	inside=$groups/inside outside=$groups/outside
+	mkdir "$inside" "$outside"
+}
+
+# run_in CGROUP COMMAND...
+run_in() {
+	sh -c 'echo $$ >"$0/cgroup.procs" && exec "$@"' "$@"
+}
+
+assert_nearly_all_whole() {
+	local stops
+	stops=$(query out.jsonl 'map(.stop | select(. != "no_user_stack")) | group_by(.)
+		| map({(.[0]): length}) | add')
+	jq -e 'add >= 100 and .root >= 0.99 * add' <<<"$stops"
+}
+
+SHELL_LOOP='for i in $(seq 150); do ls / | sort | wc; (:); done >/dev/null'
+
+@test "--cgroup covers those in it and born below it, and nothing beside it" {
+	make_cgroups
+	start_target
+	echo "$target" >"$inside/cgroup.procs"
+	start_recorder --cgroup "$inside"
+	tell work
+	mkdir -p "$inside/new/.deeper"
+	run_in "$inside/new/.deeper" sh -c '"$0"; true' "$BIN/chain"
+	run_in "$outside" "$BIN/hole"
+	stop_recorder INT
+	assert_equal "$status" 0
+	unwind
+	assert_stacks out.jsonl work "$MAIN;work"
+	assert_program out.jsonl chain.c
+	assert_all out.jsonl true '.comm != "hole" and .pid > 0'
+}
+
+@test "a process that is moved in has its maps, though they changed while it was away" {
+	make_cgroups
+	start_target
+	start_recorder --cgroup "$inside"
+	echo "$target" >"$inside/cgroup.procs"
+	tell work
+	echo "$target" >"$outside/cgroup.procs"
+	tell "load $BIN/plugin.so"
+	echo "$target" >"$inside/cgroup.procs"
+	tell work call
+	stop_recorder TERM
+	unwind
+	assert_stacks out.jsonl in_a "$MAIN;plugin_main;in_a"
+	assert_all out.jsonl true '.comm == "steered"'
+	assert_nearly_all_whole
+}
+
+@test "a command bounds --cgroup, and so does the cgroup's removal" {
+	make_cgroups
+	run -7 "$RECORD" -o bounded.spool --cgroup "$inside" -- sh -c '"$0"; exit 7' "$BIN/chain"
+	assert_contains "$output" " 0 samples"
+	start_recorder --cgroup "$inside"
+	rmdir "$inside"
+	eventually grep -q "has been removed" log
+	wait "$recorder"
+}
+
+@test "bad targets are refused by name" {
+	run -125 "$RECORD" --cgroup .
+	assert_contains "$output" ". is not a cgroup"
+	run -125 "$RECORD" --cgroup missing
+	assert_contains "$output" "missing: No such file"
+	run -125 "$RECORD" --cgroup . -p $$
+	assert_contains "$output" "only one of"
+	[[ ! -e unspool.spool ]]
+}
+
+@test "a shell loop of short-lived processes, with and without exec" {
+	"$RECORD" -F 2999 -o out.spool -- sh -c "$SHELL_LOOP"
+	unwind
+	assert_nearly_all_whole
+}
+
+@test "the same loop in a cgroup" {
+	make_cgroups
+	start_recorder -F 2999 --cgroup "$inside"
+	run_in "$inside" sh -c "$SHELL_LOOP"
+	stop_recorder TERM
+	unwind
+	assert_nearly_all_whole
+}
+
+@test "a compiler driver's children" {
+	echo '#include <map>' >map.cc
+	"$RECORD" -F 2999 -o out.spool -- g++ -c map.cc
+	unwind
+	assert_all out.jsonl '.comm == "cc1plus"' '.pid == .tid'
+	assert_nearly_all_whole
+}
+
+@test "a container has another file at the same path" {
+	local flag
+	for flag in -Wl,--build-id -Wl,--build-id=none; do
+		rm -f out.spool
+		mkdir -p app image
+		compile app/program hole.c "$flag"
+		compile image/program chain.c "$flag"
+		"$RECORD" -o out.spool -- sh -c 'app/program; unshare --mount --pid --fork --mount-proc \
+			sh -c "mount --bind image app && app/program"'
+		"$UNSPOOL" unwind -f jsonl out.spool --binaries image >out.jsonl
+		assert_program out.jsonl chain.c
+		assert_program out.jsonl hole.c
+	done
+}
+
+@test "-p reaches into a container" {
+	mkdir app
+	mkfifo orders answers
+	compile hidden "$BATS_TEST_DIRNAME/programs/steered.c" -I"$ROOT" -Wl,--build-id=none
+	unshare --mount --pid --kill-child --mount-proc \
+		sh -c 'mount -t tmpfs none app && cp hidden app && exec app/hidden' <orders >answers 3>&- &
+	target=$!
+	# shellcheck disable=SC2034
+	exec {orders}>orders {answers}<answers
+	tell nothing
+	start_recorder -p "$target"
+	tell work
+	stop_recorder TERM
+	"$UNSPOOL" unwind -f jsonl out.spool --binaries . >out.jsonl
+	assert_stacks out.jsonl work "$MAIN;work"
+}
+
+@test "the recorder in a container whose /proc is the host's, or is missing" {
+	local prepare
+	[[ $(ldd "$RECORD") != *libasan* ]] || skip "the sanitizers need their own /proc"
+	for prepare in true 'mount -t tmpfs none /proc'; do
+		unshare --mount --pid --fork sh -ec "$prepare"'
+			before=$(echo /proc/sel[f] /proc/1/roo[t])
+			(echo work; sleep 0.3; echo work) | "$1" >answers &
+			until test -s answers; do sleep 0.01; done
+			"$0" -o out.spool -p $!
+			test "$before" = "$(echo /proc/sel[f] /proc/1/roo[t])"' "$RECORD" "$BIN/steered"
+		rm answers
+		unwind
+		assert_stacks out.jsonl work "$MAIN;work"
+	done
+}
+
+# replaced FLAG HOW: HOW puts another build over a library between two runs that load it.
+replaced() {
+	mkdir -p builds
+	compile builds/a.so plugin.c -shared -fPIC -DWORK=in_a "$1"
+	compile builds/b.so plugin.c -shared -fPIC -DWORK=in_b -DPADDING=400 "$1"
+	cp builds/a.so lib.so
+	cp builds/b.so new.so
+	printf 'load %s\nwork\ncall\n' "$PWD/lib.so" >script
+	"$RECORD" -o out.spool -- sh -c '"$0" <script; $1 new.so lib.so; "$0" <script' "$BIN/steered" "$2"
+	"$UNSPOOL" unwind -f jsonl out.spool --binaries builds >out.jsonl
+	assert_stacks out.jsonl in_a "$MAIN;plugin_main;in_a"
+	assert_stacks out.jsonl in_b "$MAIN;plugin_main;in_b"
+	assert_equal "$(query out.jsonl 'map(select(leaf | IN("in_a", "in_b"))) | group_by(.pid)
+		| sort_by(.[0].time_ns) | map(map(leaf) | unique)')" '[["in_a"],["in_b"]]'
+
+	# Afterwards, with a third build in their place and neither to be found.
+	compile new.so plugin.c -shared -fPIC -DWORK=in_c "$1"
+	rm -r builds
+	"$2" new.so lib.so
+	unwind
+	assert_all out.jsonl 'user_frames[0].module // "" | endswith("/lib.so")' \
+		'leaf != "in_c" and (.stop == "module_mismatch" or .stop == "root")'
+}
+
+@test "a library is replaced by renaming, during and after recording" {
+	replaced -Wl,--build-id mv
+	replaced -Wl,--build-id=none mv
+}
+
+@test "a library is overwritten in place, during and after recording" {
+	replaced -Wl,--build-id cp
+	replaced -Wl,--build-id=none cp
+}
