@@ -99,6 +99,7 @@ class Workloads:
             "openssl": ["openssl", "speed", "-seconds", "1", "-bytes", "8192", "sha256", "rsa2048"],
             "gofmt": ["gofmt", "-l", *["long.go"] * 4],
             "rustc": ["rustc", "-O", "--crate-type=lib", "--emit=obj", "maps.rs"],
+            "sh loop": ["sh", "-c", "for i in $(seq 400); do ls /usr | sort | wc; done"],
             "170 KiB": [folder / "deep"],
             "40 KB gap": [folder / "hole"],
         }

@@ -93,7 +93,6 @@ teardown() {
 	"$RECORD" -o - -F 9999 --stack-size 16K --buffer-size 1M -- \
 		sh -c '"$0" <script; touch over' "$BIN/steered" 2>log |
 		{
-			python3 -c 'import fcntl; fcntl.fcntl(0, fcntl.F_SETPIPE_SZ, 16384)'
 			eventually test -e over
 			cat >out.spool
 		}

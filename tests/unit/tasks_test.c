@@ -6,6 +6,7 @@
 
 #include <setjmp.h>
 #include <stdarg.h>
+#include <stdio.h>
 
 #include <cmocka.h>
 
@@ -111,6 +112,24 @@ static void the_dead_are_kept_for_a_while(void **state)
 	assert_maps(&tasks, last, "[10-20 a+0]");
 }
 
+static void unused_strings_are_dropped(void **state)
+{
+	(void)state;
+	CLEANUP(tasks_free) struct tasks tasks = {0};
+	struct unspool_error error;
+	char name[16];
+
+	map(&tasks, 10, 20, "a");
+	for (int i = 0; i <= 100000; i++) {
+		snprintf(name, sizeof(name), "%d", i);
+		apply(&tasks, (struct event){.kind = EVENT_NAME, .pid = 1, .tid = 1, .name = name});
+	}
+	assert_int_equal(tasks_drop_unused_strings(&tasks, &error), 0);
+	assert_int_equal(tasks.strings.copies.count, 2);
+	assert_maps(&tasks, 1, "[10-20 a+0]");
+	assert_string_equal(tasks_thread(&tasks, 1, 1)->name, "100000");
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -118,6 +137,7 @@ int main(void)
 		cmocka_unit_test(a_child_copies_maps_and_a_thread_shares_them),
 		cmocka_unit_test(exec_and_snapshot_clear_maps),
 		cmocka_unit_test(the_dead_are_kept_for_a_while),
+		cmocka_unit_test(unused_strings_are_dropped),
 	};
 
 	return cmocka_run_group_tests_name("tasks", tests, NULL, NULL);
