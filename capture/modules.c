@@ -50,16 +50,38 @@ static int is_mapped_file(int fd, const struct stat *status, const struct maps_l
 	return own.device == line->device && own.inode == line->inode;
 }
 
-static int read_identity(int fd, const struct stat *status, const struct unspool_map *map,
-			 struct module_identity *identity, struct unspool_error *error)
+/* Samples pile up while a large file is hashed, so that is done once for all its maps. */
+static const struct module_identity *find_same(const struct modules *modules,
+					       const struct module_identity *identity)
+{
+	vector_for_each (known, &modules->identities)
+		if (known->id.is_hash && known->fingerprint == identity->fingerprint &&
+		    known->elf_offset == identity->elf_offset)
+			return known;
+	return NULL;
+}
+
+static int read_identity(const struct modules *modules, int fd, const struct stat *status,
+			 const struct unspool_map *map, struct module_identity *identity,
+			 struct unspool_error *error)
 {
 	CLEANUP(blob_free) struct blob file = {0};
 	CLEANUP(elf_image_close) struct elf_image image = {0};
 
 	TRY(blob_map(&file, fd, map->path, (size_t)status->st_size, error));
 	TRY(elf_image_open_mapped(&image, &file, map, error));
-	identity->id = image_id(&image);
-	identity->elf_offset = (uint64_t)(image.data - file.data);
+	*identity = (struct module_identity){.id = image.build_id,
+					     .elf_offset = (uint64_t)(image.data - file.data),
+					     .fingerprint = file_fingerprint(status)};
+	if (identity->id.size)
+		return 0;
+
+	const struct module_identity *same = find_same(modules, identity);
+
+	if (!same)
+		return id_of_file(fd, map->path, identity->elf_offset, image.size, &identity->id,
+				  error);
+	identity->id = same->id;
 	return 0;
 }
 
@@ -73,7 +95,8 @@ static int identify_file(struct modules *modules, int fd, const struct stat *sta
 		struct module_identity identity = {0};
 
 		/* What isn't ELF, such as a JIT's code cache, is remembered as having no ID. */
-		if (read_identity(fd, status, map, &identity, error) < 0 && error_is_fatal(error))
+		if (read_identity(modules, fd, status, map, &identity, error) < 0 &&
+		    error_is_fatal(error))
 			return error->status;
 		if (modules->identities.count == IDENTITY_LIMIT) {
 			table_free(&modules->known);

@@ -12,6 +12,7 @@
 struct module_identity {
 	struct unspool_id id;
 	uint64_t elf_offset;
+	uint64_t fingerprint; /* of the file */
 };
 
 /* Starts as all zeroes. */

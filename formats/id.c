@@ -1,5 +1,6 @@
 #include "formats/id.h"
 
+#include "formats/base/file.h"
 #include "formats/base/table.h"
 
 #include <stdio.h>
@@ -14,16 +15,44 @@ struct unspool_id id_from_bytes(const void *bytes, size_t size)
 	return id;
 }
 
-struct unspool_id id_of_content(const void *content, size_t size)
+static struct unspool_id id_from_hash(XXH128_hash_t hash)
 {
 	XXH128_canonical_t digest;
 
-	XXH128_canonicalFromHash(&digest, XXH3_128bits(content, size));
+	XXH128_canonicalFromHash(&digest, hash);
 
 	struct unspool_id id = id_from_bytes(&digest, sizeof(digest));
 
 	id.is_hash = true;
 	return id;
+}
+
+struct unspool_id id_of_content(const void *content, size_t size)
+{
+	return id_from_hash(XXH3_128bits(content, size));
+}
+
+static void free_state(XXH3_state_t **state)
+{
+	XXH3_freeState(*state);
+}
+
+int id_of_file(int fd, const char *name, uint64_t offset, uint64_t size, struct unspool_id *id,
+	       struct unspool_error *error)
+{
+	CLEANUP(free_state) XXH3_state_t *state = XXH3_createState();
+	uint8_t piece[64 * KIB];
+
+	if (!state)
+		return fail_memory(error);
+	XXH3_128bits_reset(state);
+	for (uint64_t done = 0, step; done < size; done += step) {
+		step = MIN(size - done, sizeof(piece));
+		TRY(file_read_at(fd, name, offset + done, piece, step, error));
+		XXH3_128bits_update(state, piece, step);
+	}
+	*id = id_from_hash(XXH3_128bits_digest(state));
+	return 0;
 }
 
 static size_t significant_size(const struct unspool_id *id)

@@ -2,8 +2,7 @@
 #ifndef FORMATS_ID_H
 #define FORMATS_ID_H
 
-#include "formats/base/common.h"
-#include "formats/types.h"
+#include "formats/base/error.h"
 
 struct id_text {
 	char text[2 * sizeof(((struct unspool_id *)0)->bytes) + 1];
@@ -12,6 +11,9 @@ struct id_text {
 /* A longer build ID than the type can hold is known by its start. */
 struct unspool_id id_from_bytes(const void *bytes, size_t size);
 struct unspool_id id_of_content(const void *content, size_t size);
+/* The same for a part of a file, which takes no memory however large it is. */
+int id_of_file(int fd, const char *name, uint64_t offset, uint64_t size, struct unspool_id *id,
+	       struct unspool_error *error);
 
 /* Trailing zeroes don't count: perf pads short build IDs to 20 bytes. */
 bool id_equal(const struct unspool_id *a, const struct unspool_id *b);
