@@ -20,6 +20,7 @@ HEADING = f"{'program':34} instructions  left out    unspool  false roots       
 PERF_SCRIPT = ["script", "--ns", "--no-inline", "--max-stack=4096", "-F", "time,ip,dso"]
 PERF_NO_ADDRESS = (1 << 64) - 1
 RECORD_MMAP2 = 10
+MISSES_SHOWN = 30
 
 
 @dataclass
@@ -143,7 +144,7 @@ def describe_miss(sample: Sample, truth: Stack) -> str:
 
 def report(result: Score, show_misses: bool) -> None:
     print(result, flush=True)
-    for miss in result.misses if show_misses else []:
+    for miss in result.misses[:MISSES_SHOWN] if show_misses else []:
         print(describe_miss(*miss))
 
 

@@ -36,7 +36,8 @@ struct instruction {
 	uint64_t target;
 	uint64_t clobbers; /* a bit for each register left with a value of no interest */
 	uint8_t size;
-	uint8_t flow; /* enum flow */
+	uint8_t flow;	    /* enum flow */
+	bool never_returns; /* of a call; not for the decoder to know */
 	uint8_t effect_count;
 	struct effect effects[3];
 };

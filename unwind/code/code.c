@@ -24,6 +24,43 @@ bool code_window_at(const struct code *code, uint64_t address, struct code_windo
 	return false;
 }
 
+/* What follows a call to one of these belongs to another path, or to another function. */
+static bool never_returns(const struct code *code, uint64_t callee)
+{
+	static const char *const names[] = {
+		"abort",
+		"exit",
+		"_exit",
+		"_Exit",
+		"quick_exit",
+		"pthread_exit",
+		"err",
+		"errx",
+		"longjmp",
+		"_longjmp",
+		"siglongjmp",
+		"__longjmp_chk",
+		"__assert_fail",
+		"__chk_fail",
+		"__stack_chk_fail",
+		"__cxa_throw",
+		"__cxa_rethrow",
+		"_Unwind_Resume",
+		"_ZSt9terminatev",
+	};
+	struct symbol symbol;
+
+	if (!symtab_find(code->symtab, callee, &symbol) || symbol.start != callee)
+		return false;
+
+	size_t size = strcspn(symbol.name, "@");
+
+	for (size_t i = 0; i < ARRAY_SIZE(names); i++)
+		if (strncmp(symbol.name, names[i], size) == 0 && !names[i][size])
+			return true;
+	return false;
+}
+
 struct instruction code_instruction(struct code *code, uint64_t address)
 {
 	const struct decoder *decoder = code->arch->decoder;
@@ -42,6 +79,8 @@ struct instruction code_instruction(struct code *code, uint64_t address)
 		return instruction;
 	}
 	decoder->decode(code->decoder_state, &window, &instruction);
+	instruction.never_returns =
+		instruction.flow == FLOW_CALL && never_returns(code, instruction.target);
 	known = arena_copy(&code->arena, &instruction, sizeof(instruction));
 	code->failed |= !known || !table_put(&code->decoded, address, known);
 	return instruction;

@@ -60,7 +60,8 @@ static bool run_current(struct paths *paths)
 	switch (instruction->flow) {
 	case FLOW_CALL:
 		if (may_return(paths->code, instruction->target, next))
-			queue(paths, &paths->past_calls, machine);
+			if (!instruction->never_returns)
+				queue(paths, &paths->past_calls, machine);
 		return false;
 	case FLOW_BRANCH:
 		machine->address = instruction->target;

@@ -33,6 +33,16 @@ static bool leaves(const struct code *code, const struct instruction *instructio
 		fde.start == instruction->target);
 }
 
+/* A function that has put an address of its own frame in a callee-saved register isn't done. */
+static bool leaves_frame_address(const struct machine *machine, const struct arch *arch)
+{
+	for (uint8_t i = 0; i < REGISTER_COUNT; i++)
+		if ((arch->callee_saved & BIT(i)) &&
+		    value_is_relative(machine->registers[i], arch->sp))
+			return true;
+	return false;
+}
+
 static bool take_return(const struct paths *paths, enum certainty certainty, struct row *row)
 {
 	const struct arch *arch = paths->code->arch;
@@ -40,6 +50,8 @@ static bool take_return(const struct paths *paths, enum certainty certainty, str
 
 	if (certainty != HOPEFUL && !is_aligned_with(machine.call_sp, machine.registers[arch->sp],
 						     arch->link == NO_REGISTER ? 8 : 0))
+		return false;
+	if (machine.after_call && leaves_frame_address(&machine, arch))
 		return false;
 	return machine_row_of_start(&machine, arch, row);
 }
