@@ -47,6 +47,12 @@ static int open_pipeline(struct recorder *recorder, struct unspool_error *error)
 	return 0;
 }
 
+/* Where allowed, so that the buffer is emptied on a busy machine. The command keeps its own. */
+static void raise_priority(void)
+{
+	(void)!nice(-10);
+}
+
 static int open_file(struct recorder *recorder, struct unspool_error *error)
 {
 	struct timeline *timeline = &recorder->timeline;
@@ -145,6 +151,7 @@ int recorder_start(struct recorder *recorder, const struct options *options,
 				 &recorder->waiter.original_mask, error));
 	TRY(open_pipeline(recorder, error));
 	TRY(open_file(recorder, error));
+	raise_priority();
 	TRY(start_targets(recorder, error));
 	return output_publish(&recorder->output, error);
 }

@@ -46,8 +46,8 @@ has_samples() {
 	run -126 "$RECORD" -- ./plain
 }
 
-@test "the command inherits no blocked signal, descriptor or raised limit" {
-	local report='grep -E "^Sig(Blk|Ign)" /proc/self/status; ls /proc/self/fd; ulimit -n'
+@test "the command inherits no blocked signal, descriptor, priority or raised limit" {
+	local report='grep -E "^Sig(Blk|Ign)" /proc/self/status; ls /proc/self/fd; ulimit -nl; nice'
 	ulimit -Sn 500
 	assert_equal "$("$RECORD" -- bash -c "$report")" "$(bash -c "$report")"
 }
