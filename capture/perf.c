@@ -15,6 +15,8 @@
 static int open_event(struct perf_event_attr attr, uint32_t tid, int cpu, int cgroup_fd)
 {
 	bool by_cgroup = tid == PERF_EVERY_THREAD && cgroup_fd >= 0;
+	unsigned long flags = PERF_FLAG_FD_CLOEXEC | (by_cgroup ? PERF_FLAG_PID_CGROUP : 0);
+	int target = by_cgroup ? cgroup_fd : (int)tid;
 
 	attr.inherit &= tid != PERF_EVERY_THREAD;
 	attr.exclude_idle = tid == PERF_EVERY_THREAD && attr.type == PERF_TYPE_SOFTWARE;
@@ -24,14 +26,13 @@ static int open_event(struct perf_event_attr attr, uint32_t tid, int cpu, int cg
 	attr.use_clockid = 1;
 	attr.clockid = HOST_CLOCK;
 
-	int fd = (int)syscall(SYS_perf_event_open, &attr, by_cgroup ? cgroup_fd : (int)tid, cpu, -1,
-			      PERF_FLAG_FD_CLOEXEC | (by_cgroup ? PERF_FLAG_PID_CGROUP : 0));
+	int fd = (int)syscall(SYS_perf_event_open, &attr, target, cpu, -1, flags);
 
 	if (fd >= 0 || errno != EINVAL || !attr.build_id)
 		return fd;
 	/* Before Linux 5.12 a map comes without a build ID, which is then read from its file. */
 	attr.build_id = 0;
-	return (int)syscall(SYS_perf_event_open, &attr, tid, cpu, -1, PERF_FLAG_FD_CLOEXEC);
+	return (int)syscall(SYS_perf_event_open, &attr, target, cpu, -1, flags);
 }
 
 static int explain_wide_failure(struct unspool_error *error)

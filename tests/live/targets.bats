@@ -27,8 +27,8 @@ teardown() {
 # Makes $inside, which is to be recorded, and $outside beside it.
 make_cgroups() {
 	local top
-	top=$(findmnt -nf -t cgroup2 -o TARGET) && groups=$(mktemp -d "$top/unspool-test-XXXXXX") ||
-		unavailable "no cgroup can be made"
+	top=$(findmnt -nf -t cgroup2 -o TARGET) || unavailable "cgroup2 is not mounted"
+	groups=$(mktemp -d "$top/unspool-test-XXXXXX") || unavailable "no cgroup can be made"
 	inside=$groups/inside outside=$groups/outside
 	mkdir "$inside" "$outside"
 }
@@ -79,6 +79,17 @@ SHELL_LOOP='for i in $(seq 150); do ls / | sort | wc; (:); done >/dev/null'
 	assert_stacks out.jsonl in_a "$MAIN;plugin_main;in_a"
 	assert_all out.jsonl true '.comm == "steered"'
 	assert_nearly_all_whole
+}
+
+@test "--cgroup with the perf backend" {
+	make_cgroups
+	start_recorder --backend perf --cgroup "$inside"
+	run_in "$inside" "$BIN/chain"
+	run_in "$outside" "$BIN/hole"
+	stop_recorder TERM
+	unwind
+	assert_program out.jsonl chain.c
+	assert_all out.jsonl true '.comm != "hole"'
 }
 
 @test "a command bounds --cgroup, and so does the cgroup's removal" {
