@@ -13,8 +13,8 @@ SYSROOT_FLAG = $(SYSROOT:%=--sysroot=%)
 COMPILE = $(CC) $(SYSROOT_FLAG) $(PROJECT_FLAGS) $(WARNINGS) -pthread -fPIC -fno-semantic-interposition $(CPPFLAGS) $(CFLAGS) -MMD -MP
 LINK = $(CC) $(SYSROOT_FLAG) -pthread $(CFLAGS) $(LDFLAGS) -Wl,--as-needed -o $@
 
-FORMATS_LIBS := -lelf -lzstd -lz -lxxhash
-UNWIND_LIBS := -lcapstone -lunwind-generic -ldw -liberty -llzma -ldeflate $(FORMATS_LIBS)
+FORMATS_LIBS := -lelf -lzstd -lz -ldeflate -lxxhash
+UNWIND_LIBS := -lcapstone -lunwind-generic -ldw -liberty -llzma $(FORMATS_LIBS)
 CAPTURE_LIBS := -lbpf $(FORMATS_LIBS)
 
 sources = $(sort $(shell find $(1) -name '*.c' 2>/dev/null))
@@ -74,7 +74,16 @@ $(SKELETON): $(BUILD)/objects/bpf/sampler.bpf.o
 	$(BPFTOOL) gen object $(<:.bpf.o=.o) $<
 	$(BPFTOOL) gen skeleton $(<:.bpf.o=.o) name sampler >$@
 
-$(BUILD)/objects/capture/bpf_source.o $(BUILD)/tidy/capture/bpf_source.c.ok: $(SKELETON)
+SYSCALL_NAMES := $(BUILD)/generated/syscall_names.h
+
+$(SYSCALL_NAMES):
+	@mkdir -p $(@D)
+	$(CC) $(CPPFLAGS) -E -dM -include sys/syscall.h -x c /dev/null | \
+		sed -n 's/^#define SYS_\([a-z0-9_]*\) .*/{"\1", SYS_\1},/p' | sort >$@
+
+$(call objects,$(CAPTURE_SOURCES)) $(CAPTURE_SOURCES:%=$(BUILD)/tidy/%.ok): | $(SYSCALL_NAMES)
+$(foreach name,bpf_source bpf_triggers,$(BUILD)/objects/capture/$(name).o \
+	$(BUILD)/tidy/capture/$(name).c.ok): $(SKELETON)
 
 lint: $(BUILD)/tidy/bpf/sampler.bpf.c.ok
 $(BUILD)/tidy/bpf/sampler.bpf.c.ok: PROJECT_FLAGS = $(BPF_FLAGS)
@@ -191,7 +200,7 @@ $(BUILD)/tidy/%.ok: % .clang-tidy
 
 BUILD_PACKAGES := gcc make libc6-dev libelf-dev libdw-dev libunwind-dev libzstd-dev zlib1g-dev liblzma-dev \
 	libxxhash-dev libiberty-dev libcapstone-dev libdeflate-dev clang bpftool libbpf-dev
-TEST_PACKAGES := golang-go musl-tools gdb linux-perf sqlite3 xz-utils openssl dwz mold libc6-dbg libcmocka-dev bats jq zstd g++ python3 binutils llvm lld
+TEST_PACKAGES := systemtap-sdt-dev golang-go musl-tools gdb linux-perf sqlite3 xz-utils openssl dwz mold libc6-dbg libcmocka-dev bats jq zstd g++ python3 binutils llvm lld
 CROSS_PACKAGES_x86_64 := gcc-aarch64-linux-gnu g++-aarch64-linux-gnu libc6-dev-arm64-cross
 CROSS_PACKAGES_aarch64 := gcc-x86-64-linux-gnu g++-x86-64-linux-gnu libc6-dev-amd64-cross
 GUEST_PACKAGES := qemu-system-arm qemu-system-x86 cpio gdb-multiarch $(CROSS_PACKAGES_$(shell uname -m))

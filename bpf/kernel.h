@@ -5,6 +5,9 @@
 #include <linux/types.h>
 
 #define PF_KTHREAD 0x00200000
+#define TASK_DEAD 0x80
+#define VM_WRITE 0x2
+#define SIGKILL 9
 #define PID_NAMESPACE_DEPTH 33
 
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
@@ -27,12 +30,43 @@ struct pid {
 	struct upid numbers[1];
 };
 
+struct xol_area {
+	unsigned long vaddr;
+};
+
+struct uprobes_state {
+	struct xol_area *xol_area;
+};
+
+struct return_instance {
+	unsigned long stack, orig_ret_vaddr;
+	struct return_instance *next;
+};
+
+struct uprobe_task {
+	struct return_instance *return_instances;
+};
+
+typedef struct {
+	unsigned long sig[1];
+} sigset_t;
+
+struct sigpending {
+	sigset_t signal;
+};
+
+struct signal_struct {
+	struct sigpending shared_pending;
+	int group_exit_code;
+};
+
 struct mm_struct {
+	struct uprobes_state uprobes_state;
 	unsigned long start_code, start_stack, env_end, stack_vm;
 };
 
 struct vm_area_struct {
-	unsigned long vm_end;
+	unsigned long vm_end, vm_flags;
 };
 
 struct thread_struct {
@@ -43,7 +77,12 @@ struct thread_struct {
 };
 
 struct task_struct {
+	unsigned int __state; /* NOLINT(bugprone-reserved-identifier) */
 	unsigned int flags;
+	int pid, tgid;
+	struct uprobe_task *utask;
+	struct signal_struct *signal;
+	struct sigpending pending;
 	unsigned int in_execve : 1;
 	struct mm_struct *mm;
 	struct task_struct *group_leader;
@@ -52,7 +91,17 @@ struct task_struct {
 	struct thread_struct thread;
 };
 
+struct perf_event_attr {
+	__u64 sig_data;
+};
+
+struct hw_perf_event {
+	__u64 last_period;
+};
+
 struct perf_event {
+	struct perf_event_attr attr;
+	struct hw_perf_event hw;
 	struct perf_event *parent;
 	__u64 id;
 };

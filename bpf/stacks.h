@@ -104,7 +104,9 @@ static __always_inline __u64 own_stack_top(struct task_struct *task, __u64 sp)
 static long note_map_end(struct task_struct *task, struct vm_area_struct *map, __u64 *end)
 {
 	(void)task;
-	*end = map->vm_end;
+	/* After an overflow SP is in a guard, and the stack is the next map. */
+	if (map->vm_flags & VM_WRITE)
+		*end = map->vm_end;
 	return 0;
 }
 

@@ -14,6 +14,14 @@
 #define WIRE_GOROUTINE_SIZE 104
 #define WIRE_REGISTER_LIMIT 34
 #define WIRE_KERNEL_DEPTH 127
+#define WIRE_TRIGGER_LIMIT 256
+#define WIRE_ARGUMENT_LIMIT 12
+#define WIRE_STRING_SIZE 4096ULL
+#define WIRE_RETURN_LIMIT 64 /* the kernel's own, for return probes on one thread */
+#define WIRE_SYSCALL_LIMIT 1024
+#define WIRE_SIGNAL_LIMIT 65
+#define WIRE_PID_LIMIT (4 << 20)
+#define WIRE_BLOCKED_LIMIT 16384
 
 /* Fixed before the program is loaded. */
 struct wire_settings {
@@ -21,6 +29,70 @@ struct wire_settings {
 	__u64 unknown_stack_size; /* for one whose top isn't known */
 	__u64 wakeup_size;	  /* the recorder sleeps until this much is waiting */
 	__u64 pid_namespace;	  /* the inode of the one that the recorder counts in */
+	__u64 recorder_pid;
+	__u64 rate_limit; /* hits a second for each trigger, or 0 */
+	__u64 string_count;
+	__u8 string_arguments[WIRE_ARGUMENT_LIMIT]; /* which to follow, counted from 0 */
+	/* One more than the number of the trigger, or 0 for none. */
+	__u16 offcpu_trigger, syscall_triggers[WIRE_SYSCALL_LIMIT],
+		signal_triggers[WIRE_SIGNAL_LIMIT];
+};
+
+/* Whom probes fire for. A perf event needs no such filter: it is opened on its target. */
+enum wire_scope {
+	WIRE_SCOPE_PROCESSES,
+	WIRE_SCOPE_CGROUP,
+	WIRE_SCOPE_ALL,
+	WIRE_SCOPE_NONE,
+};
+
+/* There is a byte of this for each process ID. */
+enum wire_following {
+	WIRE_IGNORED,
+	WIRE_FOLLOWED,
+	WIRE_FOLLOWED_AFTER_EXEC,
+};
+
+/* An argument is at, or is, offset + registers[base] + (registers[index] << scale). */
+struct wire_argument {
+	__s64 offset;
+	__u8 base, index; /* words of pt_regs, or WIRE_NO_REGISTER */
+	__u8 scale;
+	__u8 in_memory;
+	__u8 size, is_signed;
+};
+
+#define WIRE_NO_REGISTER 0xff
+
+/* A place where a trigger fires. Trigger N's first site is site N. */
+struct wire_site {
+	__u32 trigger;
+	__u8 limited;	/* the rate limit applies */
+	__u8 in_kernel; /* the arguments are a kernel function's */
+	__u8 argument_count;
+	struct wire_argument arguments[WIRE_ARGUMENT_LIMIT];
+};
+
+/* A trigger's current second, for the rate limit. */
+struct wire_window {
+	__u64 end_ns, hits;
+};
+
+struct wire_arguments {
+	__u64 count, values[WIRE_ARGUMENT_LIMIT];
+};
+
+/* Return addresses that return probes have replaced with the trampoline's, innermost first. */
+struct wire_returns {
+	__u64 count, trampoline;
+	struct {
+		__u64 sp, address; /* SP is as it was on entry to the function */
+	} items[WIRE_RETURN_LIMIT];
+};
+
+/* A thread that blocked is running again. Its size tells it from a sample. */
+struct wire_resume {
+	__u64 time_ns, task;
 };
 
 enum wire_flags {
@@ -35,7 +107,9 @@ struct wire_span {
 
 struct wire_sample {
 	__u64 time_ns; /* CLOCK_MONOTONIC, read before the sample took its place in the ring */
-	__u64 cookie;  /* names the trigger: the ID of the perf event that the recorder opened */
+	__u64 cookie;  /* the ID of the perf event that was opened, or the task that blocked */
+	__u64 period;  /* of a perf event */
+	__u32 trigger, signal;
 	__u32 pid, tid;
 	__u32 cpu;
 	__u32 flags;
@@ -43,6 +117,10 @@ struct wire_sample {
 	__u32 kernel_depth;
 	__u64 registers[WIRE_REGISTER_LIMIT];
 	__u64 kernel_chain[WIRE_KERNEL_DEPTH];
+	struct wire_arguments arguments;
+	struct wire_returns returns;
+	__u64 strings_at; /* in blocks; each takes WIRE_STRING_SIZE */
+	__u8 string_absent[WIRE_ARGUMENT_LIMIT];
 	struct wire_span goroutine; /* Go's record of it; empty in other programs */
 	__u8 goroutine_bytes[WIRE_GOROUTINE_SIZE];
 	/* Each takes the next blocks, the first of which holds its address. The last may be empty.

@@ -1,5 +1,7 @@
 /* The source that runs bpf/sampler.bpf.c. */
-#include "bpf/wire.h"
+#include "capture/blocked.h"
+#include "capture/bpf_decode.h"
+#include "capture/bpf_triggers.h"
 #include "capture/host.h"
 #include "capture/source.h"
 
@@ -16,7 +18,12 @@ struct bpf_source {
 	struct source source;
 	struct sampler *program;
 	struct ring_buffer *ring;
-	uint64_t lost_taken;
+	struct bpf_triggers triggers;
+	struct bpf_decoder decoder;
+	struct blocked blocked;
+	struct table is_tracing; /* kernel address -> 1 + whether it only leads to the program */
+	uint64_t lost_taken, skipped_taken;
+	uint64_t stopped_ns;
 	struct {
 		uint64_t until_ns;
 		capture_handler *handler;
@@ -26,96 +33,67 @@ struct bpf_source {
 	} drain;
 };
 
-/* Makes a span of each run of blocks that could be read, and returns how many there are. */
-static size_t split_at_holes(const struct wire_span *wire, const uint8_t *absent,
-			     const uint8_t *blocks, struct unspool_span *spans)
+static bool is_tracing_function(const char *name)
 {
-	uint64_t skip = wire->address % WIRE_BLOCK_SIZE, end = skip + wire->size;
-	size_t count = 0;
+	static const char *const prefixes[] = {"bpf_prog_", "bpf_trace_run", "__bpf_trace_",
+					       "__traceiter_", "bpf_get_stack"};
 
-	for (uint64_t at = skip, next, i = 0; at < end; at = next, i++) {
-		next = MIN((i + 1) * WIRE_BLOCK_SIZE, end);
-		if (absent[i])
-			continue;
-		if (!count || absent[i - 1])
-			spans[count++] = (struct unspool_span){.address = wire->address - skip + at,
-							       .data = blocks + at};
-		spans[count - 1].size += next - at;
-	}
-	return count;
+	for (size_t i = 0; i < ARRAY_SIZE(prefixes); i++)
+		if (starts_with(name, prefixes[i]))
+			return true;
+	return false;
 }
 
-static int compare_spans(const void *left, const void *right)
+/* A raw tracepoint's chain starts in the program itself. */
+static int drop_tracing_frames(struct bpf_source *self, struct unspool_words *chain,
+			       struct unspool_error *error)
 {
-	const struct unspool_span *a = left, *b = right;
+	for (; chain->count; chain->count--, chain->data = (const uint64_t *)chain->data + 1) {
+		uint64_t address = word_at(*chain, 0);
+		uint64_t known = table_get_number(&self->is_tracing, address);
+		struct kernel_symbol symbol;
 
-	return (a->address > b->address) - (a->address < b->address);
+		if (!known) {
+			known = 1 + (!self->source.find_kernel_symbol(&self->source, address,
+								      &symbol) ||
+				     is_tracing_function(symbol.name));
+			if (!table_put_number(&self->is_tracing, address, known))
+				return fail_memory(error);
+		}
+		if (known == 1)
+			break;
+	}
+	return 0;
 }
 
-/* Stacks can overlap: a signal stack may be an array in a frame of the thread's own. */
-static size_t put_in_order(struct unspool_span *spans, size_t count)
+static int on_sample(struct bpf_source *self, const struct wire_sample *wire,
+		     struct unspool_error *error)
 {
-	uint64_t end = 0;
-	size_t kept = 0;
+	enum trigger_kind kind = self->triggers.list->items[wire->trigger].kind;
+	struct capture capture = {.trigger = wire->trigger, .cpu = wire->cpu};
 
-	qsort(spans, count, sizeof(*spans), compare_spans);
-	for (size_t i = 0; i < count; i++) {
-		struct unspool_span span = spans[i];
-		uint64_t shared = end > span.address ? end - span.address : 0;
-
-		if (shared >= span.size)
-			continue;
-		spans[kept++] = (struct unspool_span){.address = span.address + shared,
-						      .data = (const uint8_t *)span.data + shared,
-						      .size = span.size - shared};
-		end = span.address + span.size;
-	}
-	return kept;
-}
-
-static size_t gather_spans(const struct wire_sample *wire, struct unspool_span *spans)
-{
-	size_t count = 0, block = 0;
-
-	for (size_t i = 0; i < WIRE_SPAN_LIMIT && wire->stacks[i].size; i++) {
-		const struct wire_span *stack = &wire->stacks[i];
-
-		count += split_at_holes(stack, wire->absent + block,
-					wire->blocks + block * WIRE_BLOCK_SIZE, spans + count);
-		block += (stack->address % WIRE_BLOCK_SIZE + stack->size - 1) / WIRE_BLOCK_SIZE + 1;
-	}
-	if (wire->goroutine.size)
-		spans[count++] = (struct unspool_span){.address = wire->goroutine.address,
-						       .data = wire->goroutine_bytes,
-						       .size = wire->goroutine.size};
-	return put_in_order(spans, count);
+	TRY(bpf_decode(&self->decoder, wire, &capture.sample, error));
+	if (kind == TRIGGER_SYSCALL || kind == TRIGGER_SIGNAL || kind == TRIGGER_OFFCPU)
+		TRY(drop_tracing_frames(self, &capture.sample.kernel_chain, error));
+	if (kind == TRIGGER_OFFCPU)
+		return blocked_hold(&self->blocked, wire->cookie, &capture, error);
+	capture.cookie = wire->cookie;
+	return self->drain.handler(self->drain.context, &capture, error);
 }
 
 static int on_record(void *context, void *data, size_t size)
 {
 	struct bpf_source *self = context;
-	const struct wire_sample *wire = data;
-	struct unspool_span spans[WIRE_BLOCK_LIMIT / 2 + WIRE_SPAN_LIMIT + 1];
-	struct capture capture = {.cookie = wire->cookie, .cpu = wire->cpu};
+	const struct wire_resume *resume = data;
 
-	(void)size;
-	capture.sample = (struct unspool_sample){
-		.time_ns = wire->time_ns,
-		.pid = wire->pid,
-		.tid = wire->tid,
-		.flags = (wire->flags & WIRE_STACK_CUT ? UNSPOOL_SAMPLE_STACK_CUT : 0) |
-			 (wire->flags & WIRE_32_BIT ? UNSPOOL_SAMPLE_32_BIT : 0),
-		.machine = HOST_MACHINE,
-		.registers.layout =
-			wire->register_count ? UNSPOOL_REGISTERS_ELF : UNSPOOL_REGISTERS_NONE,
-		.registers.values = {wire->registers, wire->register_count},
-		.spans = spans,
-		.span_count = gather_spans(wire, spans),
-		.kernel_chain = {wire->kernel_chain, wire->kernel_depth},
-	};
-	self->drain.status = self->drain.handler(self->drain.context, &capture, self->drain.error);
+	if (size == sizeof(*resume))
+		self->drain.status =
+			blocked_resume(&self->blocked, resume->task, resume->time_ns,
+				       self->drain.handler, self->drain.context, self->drain.error);
+	else
+		self->drain.status = on_sample(self, data, self->drain.error);
 	/* Left to itself, libbpf carries on for as long as samples keep coming. */
-	return self->drain.status < 0 || wire->time_ns > self->drain.until_ns ? -ECANCELED : 0;
+	return self->drain.status < 0 || load_u64(data) > self->drain.until_ns ? -ECANCELED : 0;
 }
 
 static int drain(struct source *source, uint64_t until_ns, capture_handler *handler, void *context,
@@ -128,7 +106,28 @@ static int drain(struct source *source, uint64_t until_ns, capture_handler *hand
 	bool stopped = ring_buffer__consume(self->ring) < 0;
 
 	TRY(self->drain.status);
+	TRY(blocked_report(&self->blocked, self->stopped_ns ?: until_ns, self->stopped_ns, handler,
+			   context, error));
 	return stopped;
+}
+
+static void follow(struct source *source, uint32_t pid, bool on_exec)
+{
+	bpf_triggers_follow(&((struct bpf_source *)source)->triggers, pid, on_exec);
+}
+
+static int follow_cgroup(struct source *source, int cgroup_fd, struct unspool_error *error)
+{
+	return bpf_triggers_follow_cgroup(&((struct bpf_source *)source)->triggers, cgroup_fd,
+					  error);
+}
+
+static void stop(struct source *source)
+{
+	struct bpf_source *self = (struct bpf_source *)source;
+
+	self->stopped_ns = host_now();
+	bpf_triggers_stop(&self->triggers);
 }
 
 static int attach(struct source *source, int event_fd, struct unspool_error *error)
@@ -146,8 +145,19 @@ static uint64_t take_lost(struct source *source)
 	struct bpf_source *self = (struct bpf_source *)source;
 	uint64_t before = self->lost_taken;
 
-	self->lost_taken = __atomic_load_n(&self->program->bss->lost_samples, __ATOMIC_RELAXED);
+	self->lost_taken = __atomic_load_n(&self->program->bss->lost_samples, __ATOMIC_RELAXED) +
+			   self->blocked.lost + bpf_triggers_missed(&self->triggers);
 	return self->lost_taken - before;
+}
+
+static uint64_t take_skipped(struct source *source)
+{
+	struct bpf_source *self = (struct bpf_source *)source;
+	uint64_t before = self->skipped_taken;
+
+	self->skipped_taken =
+		__atomic_load_n(&self->program->bss->skipped_samples, __ATOMIC_RELAXED);
+	return self->skipped_taken - before;
 }
 
 static bool find_kernel_symbol(struct source *source, uint64_t address,
@@ -181,6 +191,10 @@ static void free_source(struct source *source)
 {
 	struct bpf_source *self = (struct bpf_source *)source;
 
+	bpf_triggers_close(&self->triggers);
+	blocked_free(&self->blocked);
+	buffer_free(&self->decoder.copy);
+	table_free(&self->is_tracing);
 	ring_buffer__free(self->ring);
 	sampler__destroy(self->program);
 	free(self);
@@ -223,17 +237,24 @@ static int load(struct bpf_source *self, const struct options *options, struct u
 		.unknown_stack_size = options->unknown_stack_size,
 		.wakeup_size = ring_size / 8,
 		.pid_namespace = namespace.st_ino,
+		.recorder_pid = (uint64_t)getpid(),
+		.rate_limit = options->rate_limit,
 	};
+	self->triggers.program = self->program;
+	self->decoder.string_arguments = options->string_arguments;
+	TRY(bpf_triggers_prepare(&self->triggers, options->string_arguments, error));
 	if (bpf_map__set_max_entries(self->program->maps.samples, ring_size) < 0 ||
 	    sampler__load(self->program) < 0)
 		return explain_load_failure(error);
+	TRY(bpf_triggers_attach(&self->triggers, error));
+	self->blocked.map_fd = bpf_map__fd(self->program->maps.blocked);
 	self->source.fd = bpf_map__fd(self->program->maps.samples);
 	self->ring = ring_buffer__new(self->source.fd, on_record, self, NULL);
 	return self->ring ? 0 : fail_errno(error, "cannot map the sample buffer");
 }
 
-int bpf_source_new(const struct options *options, struct source **source,
-		   struct unspool_error *error)
+int bpf_source_new(const struct options *options, const trigger_list *triggers,
+		   struct source **source, struct unspool_error *error)
 {
 	struct bpf_source *self = calloc(1, sizeof(*self));
 
@@ -241,10 +262,15 @@ int bpf_source_new(const struct options *options, struct source **source,
 		return fail_memory(error);
 	self->source = (struct source){.recorder = "unspool-record " UNSPOOL_VERSION " (bpf)",
 				       .attach = attach,
+				       .follow = follow,
+				       .follow_cgroup = follow_cgroup,
+				       .stop = stop,
 				       .drain = drain,
+				       .take_skipped = take_skipped,
 				       .take_lost = take_lost,
 				       .find_kernel_symbol = find_kernel_symbol,
 				       .free = free_source};
+	self->triggers.list = triggers;
 
 	int status = load(self, options, error);
 

@@ -26,6 +26,7 @@ static void summarize(const struct recorder *recorder)
 	const struct timeline *timeline = &recorder->timeline;
 	uint64_t size = recorder->earlier_size + spool_file_size(recorder->file);
 	bool large = size >= MIB;
+	char skipped[64] = "";
 	char pieces[48] = "";
 
 	if (recorder->pieces.started > 1)
@@ -40,11 +41,17 @@ static void summarize(const struct recorder *recorder)
 		say("the buffer for records of maps and processes filled up; "
 		    "stacks from that time may be short");
 	if (timeline->lost[LOSS_SAMPLES])
-		say("to lose fewer samples, lower -F or --stack-size, or raise --buffer-size");
+		say("to lose fewer samples, lower -F or --stack-size, set --rate-limit, or raise "
+		    "--buffer-size");
+	else if (!timeline->samples && recorder->triggers.items[0].unit != UNSPOOL_UNIT_CPU_NS)
+		say("no event happened in the recorded processes");
 	else if (!timeline->samples)
 		say("only running code is sampled, and too little ran; record longer or raise -F");
-	say("%" PRIu64 " sample%s, %" PRIu64 " lost, %.1f %s written to %s%s", timeline->samples,
-	    timeline->samples == 1 ? "" : "s", timeline->lost[LOSS_SAMPLES],
+	if (recorder->options->rate_limit)
+		snprintf(skipped, sizeof(skipped), "%" PRIu64 " skipped, ",
+			 timeline->lost[LOSS_SKIPPED]);
+	say("%" PRIu64 " sample%s, %" PRIu64 " lost, %s%.1f %s written to %s%s", timeline->samples,
+	    timeline->samples == 1 ? "" : "s", timeline->lost[LOSS_SAMPLES], skipped,
 	    (double)size / (double)(large ? MIB : KIB), large ? "MiB" : "KiB", pieces,
 	    recorder->output.name);
 }

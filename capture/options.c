@@ -18,7 +18,13 @@ const char options_help[] =
 	"      --cgroup DIR        record all that runs in a cgroup or below it\n"
 	"  -a, --all               record the whole system; with this or --cgroup, a\n"
 	"                          command only sets how long\n"
-	"  -e, --event EVENT       what triggers a sample: cpu (the default)\n"
+	"  -e, --event EVENT       what triggers a sample; can be repeated:\n"
+	"                          cpu (the default), offcpu, signal[:NAME],\n"
+	"                          syscall:NAME, uprobe:PATH:SYMBOL, kprobe:FUNCTION,\n"
+	"                          usdt:PATH:PROVIDER:NAME, tracepoint:GROUP:NAME,\n"
+	"                          or a perf event such as cycles or page-faults\n"
+	"      --string N          copy the text that argument N points to\n"
+	"      --rate-limit N      record at most N hits a second of each probe\n"
 	"  -F, --frequency HZ      samples for each second of CPU time (default 999)\n"
 	"  -d, --duration SECONDS  stop after this long, and end the command\n"
 	"      --rotate SIZE|TIME  write numbered pieces, each readable alone: 10M is\n"
@@ -41,6 +47,8 @@ const char options_help[] =
 
 enum {
 	OPTION_STACK_SIZE = 256,
+	OPTION_STRING,
+	OPTION_RATE_LIMIT,
 	OPTION_CGROUP,
 	OPTION_ROTATE,
 	OPTION_KEEP,
@@ -56,6 +64,8 @@ static const struct option long_options[] = {
 	{"rotate", required_argument, NULL, OPTION_ROTATE},
 	{"keep", required_argument, NULL, OPTION_KEEP},
 	{"event", required_argument, NULL, 'e'},
+	{"string", required_argument, NULL, OPTION_STRING},
+	{"rate-limit", required_argument, NULL, OPTION_RATE_LIMIT},
 	{"frequency", required_argument, NULL, 'F'},
 	{"duration", required_argument, NULL, 'd'},
 	{"stack-size", required_argument, NULL, OPTION_STACK_SIZE},
@@ -89,6 +99,8 @@ static const struct unit nanoseconds[] = {
 };
 
 static const struct quantity frequency = {"-F", "a frequency from 1 to 100000", hertz, 1, 1e5};
+static const struct quantity rate_limit = {"--rate-limit", "a number of hits a second, from 1",
+					   hertz, 1, 1e9};
 static const struct quantity duration = {"-d", "a positive time, such as 10, 0.5, 200ms or 5m",
 					 nanoseconds, 1, 1e18};
 static const struct quantity stack_size = {"--stack-size", "a size from 256 to 1M", bytes, 256,
@@ -171,6 +183,18 @@ static int parse_backend(struct options *options, const char *text, struct unspo
 	return 0;
 }
 
+static int parse_string(struct options *options, const char *text, struct unspool_error *error)
+{
+	char *end;
+	unsigned long number = strtoul(text, &end, 10);
+
+	if (*end || number < 1 || number > 12)
+		return fail_usage(
+			error, "--string takes an argument's number, from 1 to 12, not '%s'", text);
+	options->string_arguments |= BIT(number - 1);
+	return 0;
+}
+
 static int parse_option(struct options *options, int option, const char *word,
 			struct unspool_error *error)
 {
@@ -181,9 +205,7 @@ static int parse_option(struct options *options, int option, const char *word,
 	case 'p':
 		return parse_pids(options, optarg, error);
 	case 'e':
-		if (strcasecmp(optarg, "cpu") != 0)
-			return fail_usage(error, "unknown event '%s'; -e takes cpu", optarg);
-		return 0;
+		return vector_push(&options->events, optarg) ? 0 : fail_memory(error);
 	case 'a':
 		options->all = true;
 		return 0;
@@ -196,6 +218,10 @@ static int parse_option(struct options *options, int option, const char *word,
 		return parse_rotation(options, optarg, error);
 	case OPTION_KEEP:
 		return parse_keep(options, optarg, error);
+	case OPTION_STRING:
+		return parse_string(options, optarg, error);
+	case OPTION_RATE_LIMIT:
+		return parse_quantity(&rate_limit, optarg, &options->rate_limit, error);
 	case 'F':
 		return parse_quantity(&frequency, optarg, &options->frequency, error);
 	case 'd':
@@ -257,4 +283,5 @@ int options_parse(struct options *options, int argc, char **argv, struct unspool
 void options_free(struct options *options)
 {
 	free(options->pids.items);
+	free(options->events.items);
 }

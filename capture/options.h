@@ -24,6 +24,9 @@ struct options {
 	bool all;
 	uint64_t rotate_size, rotate_ns; /* at most one is not 0 */
 	uint64_t keep;			 /* 0 for all */
+	VECTOR(const char *) events;
+	uint64_t rate_limit;	   /* hits a second for each trigger; 0 for no limit */
+	uint32_t string_arguments; /* bit N - 1 asks for the text that argument N points to */
 	bool help, version;
 };
 

@@ -31,15 +31,16 @@ static int open_pipeline(struct recorder *recorder, struct unspool_error *error)
 
 	raise_file_limit();
 	TRY(proc_make_own(error));
-	TRY(trigger_cpu(&recorder->trigger, recorder->options->frequency, error));
-	TRY(source_new(recorder->options, &timeline->source, error));
+	TRY(triggers_parse(&recorder->triggers, recorder->options, error));
+	TRY(source_new(recorder->options, &recorder->triggers, &timeline->source, error));
 	TRY(perf_open(&recorder->perf, error));
 	TRY(modules_open(&recorder->modules, error));
-	recorder->sideband = (struct sideband){.perf = &recorder->perf,
-					       .modules = &recorder->modules,
-					       .period_ns = recorder->trigger.weight};
+	recorder->sideband =
+		(struct sideband){.perf = &recorder->perf,
+				  .modules = &recorder->modules,
+				  .period_ns = NS_PER_SECOND / recorder->options->frequency};
 	timeline->sideband = &recorder->sideband;
-	timeline->trigger = &recorder->trigger;
+	timeline->triggers = &recorder->triggers;
 	timeline->time_ns = host_now();
 	TRY(waiter_watch_data(&recorder->waiter, timeline->source->fd, error));
 	vector_for_each (ring, &recorder->perf.rings)
@@ -239,6 +240,8 @@ int recorder_run(struct recorder *recorder, struct unspool_error *error)
 	int status = record(recorder, error);
 
 	status_line_clear(&recorder->status_line);
+	if (recorder->timeline.source->stop)
+		recorder->timeline.source->stop(recorder->timeline.source);
 	perf_stop(&recorder->perf);
 	return status < 0 ? status : timeline_finish(&recorder->timeline, recorder->file, error);
 }
@@ -283,6 +286,7 @@ void recorder_close(struct recorder *recorder)
 	perf_close(&recorder->perf);
 	if (recorder->timeline.source)
 		recorder->timeline.source->free(recorder->timeline.source);
+	triggers_free(&recorder->triggers);
 	waiter_close(&recorder->waiter);
 	cgroup_close(&recorder->cgroup);
 	output_close(&recorder->output);

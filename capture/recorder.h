@@ -17,7 +17,7 @@ struct recorder {
 	struct output output;
 	struct waiter waiter;
 	struct command command;
-	struct trigger trigger;
+	trigger_list triggers;
 	struct perf perf;
 	struct modules modules;
 	struct sideband sideband;

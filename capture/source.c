@@ -1,14 +1,29 @@
 #include "capture/source.h"
 
-int source_new(const struct options *options, struct source **source, struct unspool_error *error)
+/* The first event or option that the perf backend can't serve, or NULL. */
+static const char *needs_bpf(const struct options *options, const trigger_list *triggers)
 {
+	vector_for_each (trigger, triggers)
+		if (trigger->kind != TRIGGER_PERF || !trigger->weight)
+			return trigger->name;
+	if (triggers->count > 1)
+		return "a second event";
+	return options->rate_limit ? "--rate-limit" : NULL;
+}
+
+int source_new(const struct options *options, const trigger_list *triggers, struct source **source,
+	       struct unspool_error *error)
+{
+	const char *need = needs_bpf(options, triggers);
 	struct unspool_error bpf, perf;
 
-	if (options->backend == BACKEND_BPF)
-		return bpf_source_new(options, source, error);
+	if (options->backend == BACKEND_PERF && need)
+		return fail_usage(error, "%s needs BPF: leave out --backend perf", need);
+	if (options->backend == BACKEND_BPF || need)
+		return bpf_source_new(options, triggers, source, error);
 	if (options->backend == BACKEND_PERF)
 		return perf_source_new(options, source, error);
-	if (bpf_source_new(options, source, &bpf) == 0)
+	if (bpf_source_new(options, triggers, source, &bpf) == 0)
 		return 0;
 	if (perf_source_new(options, source, &perf) < 0)
 		return fail(error, "%s. The perf backend cannot stand in: %s", bpf.message,

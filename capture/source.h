@@ -2,14 +2,16 @@
 #ifndef CAPTURE_SOURCE_H
 #define CAPTURE_SOURCE_H
 
-#include "capture/options.h"
+#include "capture/trigger.h"
 #include "formats/event.h"
 
 #include <linux/perf_event.h>
 
 struct capture {
-	struct unspool_sample sample; /* without event, weight and unit, which are the trigger's */
-	uint64_t cookie;	      /* the ID of the perf event that was attached */
+	struct unspool_sample
+		sample;	  /* without event and unit; a trigger's weight overrides its own */
+	uint64_t cookie;  /* the ID of the perf event that was attached, or 0 */
+	uint32_t trigger; /* its place in the list */
 	uint32_t cpu;
 };
 
@@ -32,6 +34,15 @@ struct source {
 	/* Makes a perf event, and those that inherit from it, produce samples. */
 	int (*attach)(struct source *source, int event_fd, struct unspool_error *error);
 	/*
+	 * Triggers other than perf events fire only for what these two name: a process with its
+	 * future children, or a version 2 cgroup's descriptor, which is -1 for the whole system.
+	 * They and `stop` are NULL in a source that has only perf events.
+	 */
+	void (*follow)(struct source *source, uint32_t pid, bool on_exec);
+	int (*follow_cgroup)(struct source *source, int cgroup_fd, struct unspool_error *error);
+	/* Ends those triggers. What they recorded can still be drained. */
+	void (*stop)(struct source *source);
+	/*
 	 * Hands over samples until there are none or one is later than until_ns, and returns
 	 * whether more may be waiting. They may be slightly out of time order, but none comes after
 	 * a sample that is later than anything that its own thread went on to do.
@@ -40,6 +51,8 @@ struct source {
 		     void *context, struct unspool_error *error);
 	/* How many samples have been dropped since the last call. */
 	uint64_t (*take_lost)(struct source *source);
+	/* Likewise for the rate limit; NULL in a source without one. */
+	uint64_t (*take_skipped)(struct source *source);
 	/* The symbol's strings last until the next call. */
 	bool (*find_kernel_symbol)(struct source *source, uint64_t address,
 				   struct kernel_symbol *symbol);
@@ -47,10 +60,12 @@ struct source {
 };
 
 /* The backend that the options name, or else BPF if it can be had. */
-int source_new(const struct options *options, struct source **source, struct unspool_error *error);
+int source_new(const struct options *options, const trigger_list *triggers, struct source **source,
+	       struct unspool_error *error);
 int perf_source_new(const struct options *options, struct source **source,
 		    struct unspool_error *error);
-int bpf_source_new(const struct options *options, struct source **source,
-		   struct unspool_error *error);
+/* The triggers must outlive it. */
+int bpf_source_new(const struct options *options, const trigger_list *triggers,
+		   struct source **source, struct unspool_error *error);
 
 #endif

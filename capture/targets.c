@@ -15,26 +15,44 @@ struct search {
 	struct table attached;	/* by tid */
 };
 
-static int attach_thread(struct timeline *timeline, uint32_t tid, bool on_exec,
-			 struct unspool_error *error)
+static int attach_trigger(struct timeline *timeline, struct perf_event_attr attr, uint32_t tid,
+			  bool on_exec, struct unspool_error *error)
 {
 	struct perf *perf = timeline->sideband->perf;
-	struct perf_event_attr tracker = sideband_attr, sampler = timeline->trigger->attr;
 	struct source *source = timeline->source;
-	size_t first = perf->events.count;
 
-	tracker.enable_on_exec = sampler.enable_on_exec = on_exec;
+	attr.enable_on_exec = on_exec;
 	if (source->prepare)
-		source->prepare(source, &sampler);
-	vector_for_each (ring, &perf->rings)
-		TRY(perf_add_event(perf, ring, tracker, tid, error));
+		source->prepare(source, &attr);
 	vector_for_each (ring, &perf->rings) {
-		int fd = perf_add_event(perf, ring, sampler, tid, error);
+		int fd = perf_add_event(perf, ring, attr, tid, error);
 
 		TRY(fd);
 		TRY(source->redirect ? source->redirect(source, fd, ring->cpu, error)
 				     : source->attach(source, fd, error));
 	}
+	return 0;
+}
+
+static void follow(struct timeline *timeline, uint32_t pid, bool on_exec)
+{
+	if (timeline->source->follow)
+		timeline->source->follow(timeline->source, pid, on_exec);
+}
+
+static int attach_thread(struct timeline *timeline, uint32_t tid, bool on_exec,
+			 struct unspool_error *error)
+{
+	struct perf *perf = timeline->sideband->perf;
+	struct perf_event_attr tracker = sideband_attr;
+	size_t first = perf->events.count;
+
+	tracker.enable_on_exec = on_exec;
+	vector_for_each (ring, &perf->rings)
+		TRY(perf_add_event(perf, ring, tracker, tid, error));
+	vector_for_each (trigger, timeline->triggers)
+		if (trigger->kind == TRIGGER_PERF)
+			TRY(attach_trigger(timeline, trigger->attr, tid, on_exec, error));
 	for (size_t i = first; i < perf->events.count && !on_exec; i++)
 		if (ioctl(perf->events.items[i], PERF_EVENT_IOC_ENABLE, 0) < 0)
 			return fail_errno(error, "cannot enable a perf event");
@@ -43,6 +61,7 @@ static int attach_thread(struct timeline *timeline, uint32_t tid, bool on_exec,
 
 int targets_attach_command(struct timeline *timeline, uint32_t pid, struct unspool_error *error)
 {
+	follow(timeline, pid, true);
 	return attach_thread(timeline, pid, true, error);
 }
 
@@ -93,6 +112,7 @@ static int attach_new_threads(struct search *search, uint32_t pid, struct unspoo
 		    error->system_errno != ESRCH)
 			return error->status;
 	}
+	follow(search->timeline, pid, false);
 	return 0;
 }
 

@@ -89,9 +89,9 @@ int timeline_snapshot(struct timeline *timeline, uint32_t pid, struct unspool_er
 	return set_mapped(timeline, pid, has_maps ? MAPS_COMPLETE : MAPS_UNREADABLE, error);
 }
 
-static uint64_t owner_key(uint32_t tid, uint32_t cpu)
+static uint64_t owner_key(uint32_t tid, size_t trigger, uint32_t cpu)
 {
-	return (uint64_t)tid << 32 | cpu;
+	return (uint64_t)tid << 32 | trigger << 16 | cpu;
 }
 
 /* A child may be gone by the time that its first sample is seen, so its parent is asked. */
@@ -118,7 +118,9 @@ static int track(struct timeline *timeline, const struct event *event, struct un
 		return set_mapped(timeline, event->pid, MAPS_COMPLETE, error);
 	case EVENT_EXIT:
 		vector_for_each (ring, &timeline->sideband->perf->rings)
-			table_remove(&timeline->owners, owner_key(event->tid, ring->cpu));
+			for (size_t i = 0; i < timeline->triggers->count; i++)
+				table_remove(&timeline->owners,
+					     owner_key(event->tid, i, ring->cpu));
 		return 0;
 	case EVENT_LOSS:
 		if (event->loss.kind == LOSS_RECORDS) {
@@ -164,7 +166,7 @@ static int name_kernel_frames(struct timeline *timeline, struct unspool_words ch
 static int is_duplicate(struct timeline *timeline, const struct capture *capture,
 			struct unspool_error *error)
 {
-	uint64_t key = owner_key(capture->sample.tid, capture->cpu);
+	uint64_t key = owner_key(capture->sample.tid, capture->trigger, capture->cpu);
 	uint64_t owner = table_get_number(&timeline->owners, key);
 
 	if (!owner && !table_put_number(&timeline->owners, key, capture->cookie))
@@ -175,6 +177,7 @@ static int is_duplicate(struct timeline *timeline, const struct capture *capture
 static int on_capture(void *context, struct capture *capture, struct unspool_error *error)
 {
 	struct timeline *timeline = context;
+	const struct trigger *trigger = &timeline->triggers->items[capture->trigger];
 	struct event event = {.kind = EVENT_SAMPLE,
 			      .time_ns = capture->sample.time_ns,
 			      .pid = capture->sample.pid,
@@ -186,7 +189,9 @@ static int on_capture(void *context, struct capture *capture, struct unspool_err
 		return 0;
 	TRY(emit_sideband(timeline, event.time_ns, error));
 
-	int duplicate = timeline->overlapping ? is_duplicate(timeline, capture, error) : 0;
+	int duplicate = timeline->overlapping && capture->cookie
+				? is_duplicate(timeline, capture, error)
+				: 0;
 
 	if (duplicate)
 		return MIN(duplicate, 0);
@@ -194,9 +199,9 @@ static int on_capture(void *context, struct capture *capture, struct unspool_err
 	    !table_get_number(&timeline->mapped, event.pid))
 		TRY(timeline_snapshot(timeline, event.pid, error));
 	TRY(name_kernel_frames(timeline, event.sample.kernel_chain, error));
-	event.sample.event = timeline->trigger->name;
-	event.sample.unit = timeline->trigger->unit;
-	event.sample.weight = timeline->trigger->weight;
+	event.sample.event = trigger->name;
+	event.sample.unit = trigger->unit;
+	event.sample.weight = trigger->weight ?: capture->sample.weight;
 	timeline->samples++;
 	return emit(timeline, event, error);
 }
@@ -211,6 +216,10 @@ static int emit_samples(struct timeline *timeline, uint64_t until_ns, struct uns
 	struct event event = {.kind = EVENT_LOSS,
 			      .loss = {LOSS_SAMPLES, source->take_lost(source)}};
 
+	if (event.loss.count)
+		TRY(emit(timeline, event, error));
+	event.loss.kind = LOSS_SKIPPED;
+	event.loss.count = source->take_skipped ? source->take_skipped(source) : 0;
 	if (event.loss.count)
 		TRY(emit(timeline, event, error));
 	return more;

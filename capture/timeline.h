@@ -12,7 +12,7 @@
 struct timeline {
 	struct source *source;
 	struct sideband *sideband;
-	const struct trigger *trigger;
+	const trigger_list *triggers;
 	struct spool_writer *writer;
 
 	bool overlapping;  /* a thread may have both inherited events and been given its own */
@@ -22,7 +22,7 @@ struct timeline {
 	struct jit_files jit;
 	struct table mapped; /* pid -> whether its maps are complete, or can't be read */
 	struct table named;  /* the kernel addresses that have been looked up */
-	struct table owners; /* thread and CPU -> the cookie whose samples count */
+	struct table owners; /* thread, trigger and CPU -> the cookie whose samples count */
 };
 
 /* Writes a process's maps and thread names as /proc has them now. */

@@ -2,18 +2,44 @@
 #ifndef CAPTURE_TRIGGER_H
 #define CAPTURE_TRIGGER_H
 
-#include "formats/base/error.h"
+#include "bpf/wire.h"
+#include "capture/options.h"
 
 #include <linux/perf_event.h>
 
-struct trigger {
-	const char *name;
-	enum unspool_unit unit;
-	uint64_t weight;
-	struct perf_event_attr attr;
+enum trigger_kind {
+	TRIGGER_PERF,	/* a timer or a counter, opened on each target */
+	TRIGGER_UPROBE, /* USDT too */
+	TRIGGER_KPROBE,
+	TRIGGER_TRACEPOINT,
+	TRIGGER_SYSCALL,
+	TRIGGER_SIGNAL,
+	TRIGGER_OFFCPU,
 };
 
-/* Fails if the kernel would throttle that frequency. */
-int trigger_cpu(struct trigger *trigger, uint64_t frequency, struct unspool_error *error);
+struct probe_site {
+	uint64_t offset, semaphore; /* in a uprobe's file; the latter is 0 if there is none */
+	struct wire_site wire;	    /* where its arguments are */
+};
+
+struct trigger {
+	const char *name; /* as it was typed */
+	enum trigger_kind kind;
+	enum unspool_unit unit;
+	uint64_t weight; /* 0 if each sample has its own */
+	struct perf_event_attr
+		attr;	  /* of a perf event; sig_data is the trigger's place in its list */
+	char *place;	  /* a uprobe's file, or a kprobe's function */
+	uint64_t number;  /* of a system call or a tracepoint */
+	uint64_t signals; /* bit N - 1 stands for signal N */
+	VECTOR(struct probe_site) sites; /* at least one */
+};
+
+typedef VECTOR(struct trigger) trigger_list;
+
+/* Resolves each -e, or the default. Free the list after a failure too. */
+int triggers_parse(trigger_list *triggers, const struct options *options,
+		   struct unspool_error *error);
+void triggers_free(trigger_list *triggers);
 
 #endif

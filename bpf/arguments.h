@@ -1,0 +1,98 @@
+/* Reads a probe's arguments from where its site says they are, and the text that they point to. */
+#ifndef BPF_ARGUMENTS_H
+#define BPF_ARGUMENTS_H
+
+#include "bpf/stacks.h"
+
+/* A number, as far as the verifier knows. */
+static __always_inline __u64 address_of(const void *pointer)
+{
+	__u64 address;
+
+	bpf_probe_read_kernel(&address, sizeof(address), &pointer);
+	return address;
+}
+
+static __always_inline __u64 register_value(__u64 registers, __u8 number)
+{
+	__u64 value = 0;
+
+	if (number != WIRE_NO_REGISTER)
+		bpf_probe_read_kernel(&value, sizeof(value), (__u64 *)registers + number);
+	return value;
+}
+
+/* Returns whether it could be read. */
+__noinline int read_argument(__u64 *value, const struct wire_argument *argument, __u64 registers,
+			     int in_kernel)
+{
+	if (!value || !argument)
+		return false;
+
+	__u64 word = argument->offset + register_value(registers, argument->base) +
+		     (register_value(registers, argument->index) << argument->scale);
+	__u64 size = ((argument->size - 1) & 7) + 1, unused_bits = 64 - 8 * size;
+
+	if (argument->in_memory && (in_kernel ? bpf_probe_read_kernel(&word, size, (void *)word)
+					      : bpf_probe_read_user(&word, size, (void *)word)) < 0)
+		return false;
+	word <<= unused_bits;
+	*value = argument->is_signed ? (__u64)((__s64)word >> unused_bits) : word >> unused_bits;
+	return true;
+}
+
+/* The list ends before the first that can't be read. A kprobe's context is its registers. */
+__noinline int read_arguments(struct wire_arguments *arguments, const struct wire_site *site,
+			      __u64 context)
+{
+	if (!arguments || !site)
+		return 0;
+	arguments->count = 0;
+	if (!site->argument_count)
+		return 0;
+
+	__u64 user = address_of((void *)bpf_task_pt_regs(bpf_get_current_task_btf()));
+
+	for (unsigned i = 0; i < WIRE_ARGUMENT_LIMIT && i < site->argument_count; i++) {
+		if (!read_argument(&arguments->values[i], &site->arguments[i],
+				   site->in_kernel ? context : user, site->in_kernel))
+			break;
+		arguments->count = i + 1;
+	}
+	return 0;
+}
+
+struct string {
+	char text[WIRE_STRING_SIZE];
+};
+
+/* Returns whether it is absent. A process must not get kernel memory copied by pointing at it. */
+__noinline int copy_string(struct string *to, const struct wire_arguments *arguments, __u64 number,
+			   int in_kernel)
+{
+	if (!to || !arguments || number >= WIRE_ARGUMENT_LIMIT)
+		return true;
+
+	void *from = (void *)arguments->values[number];
+
+	if (number >= arguments->count)
+		return true;
+	if (in_kernel && (__s64)from < 0)
+		return bpf_probe_read_kernel_str(to, sizeof(*to), from) <= 0;
+	return bpf_probe_read_user_str(to, sizeof(*to), from) <= 0;
+}
+
+/* They go after the room for the stacks. */
+static __always_inline void copy_strings(struct wire_sample *sample, __u64 capacity,
+					 const struct wire_site *site)
+{
+	struct string *strings = (void *)(sample->blocks + capacity * WIRE_BLOCK_SIZE);
+
+	sample->strings_at = capacity * WIRE_BLOCK_SIZE;
+	for (__u64 i = 0; i < WIRE_ARGUMENT_LIMIT && i < settings.string_count; i++)
+		sample->string_absent[i] =
+			copy_string(&strings[i], &sample->arguments, settings.string_arguments[i],
+				    site->in_kernel);
+}
+
+#endif

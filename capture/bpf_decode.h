@@ -1,0 +1,22 @@
+/* Turns the BPF program's record of a sample into a sample. */
+#ifndef CAPTURE_BPF_DECODE_H
+#define CAPTURE_BPF_DECODE_H
+
+#include "bpf/wire.h"
+#include "formats/base/buffer.h"
+#include "formats/base/error.h"
+
+/* Set the first member, zero the rest, and free `copy` when done. */
+struct bpf_decoder {
+	uint32_t string_arguments; /* as in the options */
+	struct unspool_span spans[WIRE_BLOCK_LIMIT / 2 + WIRE_SPAN_LIMIT + 1];
+	struct unspool_string strings[WIRE_ARGUMENT_LIMIT];
+	uint64_t registers[WIRE_REGISTER_LIMIT];
+	struct buffer copy;
+};
+
+/* The sample points into the record and the decoder. */
+int bpf_decode(struct bpf_decoder *decoder, const struct wire_sample *wire,
+	       struct unspool_sample *sample, struct unspool_error *error);
+
+#endif
