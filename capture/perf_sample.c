@@ -16,7 +16,8 @@
 void perf_sample_request(struct perf_event_attr *attr, uint32_t stack_size)
 {
 	attr->sample_type = PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID | PERF_SAMPLE_CPU |
-			    PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
+			    PERF_SAMPLE_PERIOD | PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_REGS_USER |
+			    PERF_SAMPLE_STACK_USER;
 	attr->exclude_callchain_user = 1;
 	attr->sample_regs_user = REGISTER_MASK;
 	attr->sample_stack_user = stack_size;
@@ -127,6 +128,7 @@ void perf_sample_decode(struct cursor body, struct capture *capture, struct unsp
 	sample->time_ns = cursor_u64(&body);
 	capture->cookie = cursor_u64(&body);
 	capture->cpu = (uint32_t)cursor_u64(&body);
+	sample->weight = cursor_u64(&body);
 	sample->kernel_chain = take_kernel_chain(&body);
 	take_user_context(&body, sample, stack);
 }

@@ -1,8 +1,10 @@
 /* The source that needs no BPF: perf events copy a fixed amount of stack by themselves. */
 #include "capture/kallsyms.h"
 #include "capture/perf_sample.h"
+#include "capture/probe_events.h"
 #include "capture/sample_rings.h"
 #include "formats/base/file.h"
+#include "formats/base/table.h"
 
 #include <stdio.h>
 #include <sys/epoll.h>
@@ -14,28 +16,45 @@ struct perf_source {
 	struct source source;
 	struct sample_rings rings;
 	struct kallsyms symbols;
+	const trigger_list *triggers;
+	struct probe_events probes;
+	struct table trigger_of; /* a perf event's ID -> index + 1 */
 	uint32_t stack_size;
 	bool user_only;
 	uint64_t period_ns, lost;
 	char limits[256];
 };
 
-static void prepare(struct source *source, struct perf_event_attr *attr)
+static struct perf_event_attr prepare(struct source *source, const struct trigger *trigger,
+				      const struct probe_site *site)
 {
 	struct perf_source *self = (struct perf_source *)source;
+	struct perf_event_attr attr = trigger->attr;
 
-	perf_sample_request(attr, self->stack_size);
-	attr->exclude_kernel |= self->user_only;
-	attr->exclude_hv |= self->user_only;
-	attr->exclude_callchain_kernel = self->user_only;
+	if (trigger->kind != TRIGGER_PERF) {
+		attr.type = PERF_TYPE_TRACEPOINT;
+		attr.config = probe_events_id(&self->probes, site) ?: trigger->number;
+		attr.sample_period = 1;
+	}
+	perf_sample_request(&attr, self->stack_size);
+	attr.sig_data = 0; /* unknown before Linux 5.13 */
+	attr.exclude_kernel |= self->user_only;
+	attr.exclude_hv |= self->user_only;
+	attr.exclude_callchain_kernel = self->user_only;
+	return attr;
 }
 
-static int redirect(struct source *source, int event_fd, int cpu, struct unspool_error *error)
+static int redirect(struct source *source, const struct trigger *trigger, int event_fd, int cpu,
+		    struct unspool_error *error)
 {
 	struct perf_source *self = (struct perf_source *)source;
+	uint64_t id;
 
-	if (ioctl(event_fd, PERF_EVENT_IOC_SET_OUTPUT, self->rings.by_cpu.items[cpu].fd) < 0)
+	if (ioctl(event_fd, PERF_EVENT_IOC_SET_OUTPUT, self->rings.by_cpu.items[cpu].fd) < 0 ||
+	    ioctl(event_fd, PERF_EVENT_IOC_ID, &id) < 0)
 		return fail_errno(error, "cannot give a perf event its buffer");
+	if (!table_put_number(&self->trigger_of, id, trigger - self->triggers->items + 1))
+		return fail_memory(error);
 	return 0;
 }
 
@@ -102,6 +121,7 @@ static int drain(struct source *source, uint64_t until_ns, capture_handler *hand
 			sample_rings_peek(&self->rings, ring, SIZE_MAX, &body);
 
 		perf_sample_decode(body, &capture, &stack);
+		capture.trigger = table_get_number(&self->trigger_of, capture.cookie) - 1;
 		TRY(handler(context, &capture, error));
 		sample_ring_skip(ring, header);
 	}
@@ -133,6 +153,8 @@ static void free_source(struct source *source)
 	struct perf_source *self = (struct perf_source *)source;
 
 	sample_rings_close(&self->rings);
+	probe_events_remove(&self->probes);
+	table_free(&self->trigger_of);
 	kallsyms_free(&self->symbols);
 	close_pointed(&source->fd);
 	free(self);
@@ -145,6 +167,30 @@ static bool may_sample_kernel(void)
 	AUTO_CLOSE int fd = perf_open_own_event(attr, -1, &ignored);
 
 	return fd >= 0;
+}
+
+static bool fires_only_in_kernel(const struct trigger *trigger)
+{
+	const struct perf_event_attr *attr = &trigger->attr;
+
+	return trigger->kind != TRIGGER_PERF || attr->exclude_user ||
+	       (attr->type == PERF_TYPE_SOFTWARE &&
+		(attr->config == PERF_COUNT_SW_CONTEXT_SWITCHES ||
+		 attr->config == PERF_COUNT_SW_CPU_MIGRATIONS));
+}
+
+static int set_up_triggers(struct perf_source *self, struct unspool_error *error)
+{
+	vector_for_each (trigger, self->triggers) {
+		if (self->user_only && fires_only_in_kernel(trigger))
+			return fail(error,
+				    "%s: not permitted to watch the kernel: run as root (sudo)",
+				    trigger->name);
+		if (trigger->kind == TRIGGER_UPROBE || trigger->kind == TRIGGER_KPROBE)
+			vector_for_each (site, &trigger->sites)
+				TRY(probe_events_define(&self->probes, trigger, site, error));
+	}
+	return 0;
 }
 
 static int watch_rings(struct perf_source *self, struct unspool_error *error)
@@ -164,8 +210,9 @@ static void describe_limits(struct perf_source *self, bool short_of_memory)
 {
 	snprintf(self->limits, sizeof(self->limits),
 		 "the perf backend copies at most %u bytes of one stack%s, and costs more than "
-		 "BPF%s",
+		 "BPF%s%s",
 		 self->stack_size, short_of_memory ? " (raise ulimit -l for more)" : "",
+		 self->probes.defined.count ? "; probes give no arguments" : "",
 		 self->user_only	       ? "; time in the kernel is not sampled"
 		 : !self->symbols.sorted.count ? "; kernel functions are not named"
 					       : "");
@@ -182,6 +229,7 @@ static int open_source(struct perf_source *self, const struct options *options,
 	self->stack_size = MIN(wanted, self->rings.size / 4);
 	self->period_ns = NS_PER_SECOND / options->frequency;
 	self->user_only = !may_sample_kernel();
+	TRY(set_up_triggers(self, error));
 	/* Now, because the rings would overflow in the time that it takes. */
 	if (!self->user_only)
 		TRY(kallsyms_load(&self->symbols, error));
@@ -189,8 +237,8 @@ static int open_source(struct perf_source *self, const struct options *options,
 	return 0;
 }
 
-int perf_source_new(const struct options *options, struct source **source,
-		    struct unspool_error *error)
+int perf_source_new(const struct options *options, const trigger_list *triggers,
+		    struct source **source, struct unspool_error *error)
 {
 	struct perf_source *self = calloc(1, sizeof(*self));
 
@@ -204,6 +252,7 @@ int perf_source_new(const struct options *options, struct source **source,
 				       .take_lost = take_lost,
 				       .find_kernel_symbol = find_kernel_symbol,
 				       .free = free_source};
+	self->triggers = triggers;
 
 	int status = open_source(self, options, error);
 

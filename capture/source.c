@@ -4,10 +4,11 @@
 static const char *needs_bpf(const struct options *options, const trigger_list *triggers)
 {
 	vector_for_each (trigger, triggers)
-		if (trigger->kind != TRIGGER_PERF || !trigger->weight)
+		if (trigger->kind == TRIGGER_SYSCALL || trigger->kind == TRIGGER_SIGNAL ||
+		    trigger->kind == TRIGGER_OFFCPU)
 			return trigger->name;
-	if (triggers->count > 1)
-		return "a second event";
+	if (options->string_arguments)
+		return "--string";
 	return options->rate_limit ? "--rate-limit" : NULL;
 }
 
@@ -22,10 +23,10 @@ int source_new(const struct options *options, const trigger_list *triggers, stru
 	if (options->backend == BACKEND_BPF || need)
 		return bpf_source_new(options, triggers, source, error);
 	if (options->backend == BACKEND_PERF)
-		return perf_source_new(options, source, error);
+		return perf_source_new(options, triggers, source, error);
 	if (bpf_source_new(options, triggers, source, &bpf) == 0)
 		return 0;
-	if (perf_source_new(options, source, &perf) < 0)
+	if (perf_source_new(options, triggers, source, &perf) < 0)
 		return fail(error, "%s. The perf backend cannot stand in: %s", bpf.message,
 			    perf.message);
 	(*source)->why_not_bpf = bpf;

@@ -25,11 +25,13 @@ struct source {
 	struct unspool_error why_not_bpf; /* its status is 0 unless this source is a fallback */
 
 	/*
-	 * A source without BPF has these two and no `attach`. The first fills in what a perf event
-	 * is to sample; the second takes the event's records, once it has been opened on a CPU.
+	 * A source without BPF has these two and no `attach`. The first gives the perf event for a
+	 * site of any trigger; the second takes that event's records, once it is open on a CPU.
 	 */
-	void (*prepare)(struct source *source, struct perf_event_attr *attr);
-	int (*redirect)(struct source *source, int event_fd, int cpu, struct unspool_error *error);
+	struct perf_event_attr (*prepare)(struct source *source, const struct trigger *trigger,
+					  const struct probe_site *site);
+	int (*redirect)(struct source *source, const struct trigger *trigger, int event_fd, int cpu,
+			struct unspool_error *error);
 
 	/* Makes a perf event, and those that inherit from it, produce samples. */
 	int (*attach)(struct source *source, int event_fd, struct unspool_error *error);
@@ -62,8 +64,8 @@ struct source {
 /* The backend that the options name, or else BPF if it can be had. */
 int source_new(const struct options *options, const trigger_list *triggers, struct source **source,
 	       struct unspool_error *error);
-int perf_source_new(const struct options *options, struct source **source,
-		    struct unspool_error *error);
+int perf_source_new(const struct options *options, const trigger_list *triggers,
+		    struct source **source, struct unspool_error *error);
 /* The triggers must outlive it. */
 int bpf_source_new(const struct options *options, const trigger_list *triggers,
 		   struct source **source, struct unspool_error *error);

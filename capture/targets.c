@@ -15,20 +15,21 @@ struct search {
 	struct table attached;	/* by tid */
 };
 
-static int attach_trigger(struct timeline *timeline, struct perf_event_attr attr, uint32_t tid,
-			  bool on_exec, struct unspool_error *error)
+static int attach_site(struct timeline *timeline, const struct trigger *trigger,
+		       const struct probe_site *site, uint32_t tid, bool on_exec,
+		       struct unspool_error *error)
 {
 	struct perf *perf = timeline->sideband->perf;
 	struct source *source = timeline->source;
+	struct perf_event_attr attr =
+		source->prepare ? source->prepare(source, trigger, site) : trigger->attr;
 
 	attr.enable_on_exec = on_exec;
-	if (source->prepare)
-		source->prepare(source, &attr);
 	vector_for_each (ring, &perf->rings) {
 		int fd = perf_add_event(perf, ring, attr, tid, error);
 
 		TRY(fd);
-		TRY(source->redirect ? source->redirect(source, fd, ring->cpu, error)
+		TRY(source->redirect ? source->redirect(source, trigger, fd, ring->cpu, error)
 				     : source->attach(source, fd, error));
 	}
 	return 0;
@@ -51,8 +52,9 @@ static int attach_thread(struct timeline *timeline, uint32_t tid, bool on_exec,
 	vector_for_each (ring, &perf->rings)
 		TRY(perf_add_event(perf, ring, tracker, tid, error));
 	vector_for_each (trigger, timeline->triggers)
-		if (trigger->kind == TRIGGER_PERF)
-			TRY(attach_trigger(timeline, trigger->attr, tid, on_exec, error));
+		if (trigger->kind == TRIGGER_PERF || timeline->source->prepare)
+			vector_for_each (site, &trigger->sites)
+				TRY(attach_site(timeline, trigger, site, tid, on_exec, error));
 	for (size_t i = first; i < perf->events.count && !on_exec; i++)
 		if (ioctl(perf->events.items[i], PERF_EVENT_IOC_ENABLE, 0) < 0)
 			return fail_errno(error, "cannot enable a perf event");

@@ -104,3 +104,23 @@ require_paranoia_2() {
 	run -125 "$RECORD" --backend ptrace -- true
 	assert_contains "$output" "--backend takes bpf or perf"
 }
+
+@test "probes follow children, and several events are told apart" {
+	local probe="uprobe:$BIN/chain:main"
+	trace -e "$probe" -e tracepoint:sched:sched_process_exit -e cpu -- \
+		sh -c '"$0"; "$0"; true' "$BIN/chain"
+	assert_equal "$(query stacks 'map(select(.event == $e and leaf == "main" and .stop == "root"))
+		| length' --arg e "$probe")" 2
+	assert_equal "$(query stacks 'map(select(.event | startswith("tracepoint"))) | length')" 3
+	assert_all stacks 'leaf == "inner"' '.event == "cpu"'
+}
+
+@test "what only BPF or root can do is refused by name" {
+	for event in offcpu signal syscall:read; do
+		run -125 "$RECORD" --backend perf -e $event -- true
+		assert_contains "$output" "$event needs BPF"
+	done
+	require_paranoia_2
+	run -125 unprivileged "$RECORD" --backend perf -e context-switches -- true
+	assert_contains "$output" "context-switches: not permitted"
+}
