@@ -165,6 +165,9 @@ int targets_attach_wide(struct timeline *timeline, struct cgroup *cgroup,
 
 	TRY(perf_widen(timeline->sideband->perf, cgroup ? cgroup->fd : -1, error));
 	TRY(attach_thread(timeline, PERF_EVERY_THREAD, false, error));
+	if (timeline->source->follow_cgroup)
+		TRY(timeline->source->follow_cgroup(timeline->source, cgroup ? cgroup->fd : -1,
+						    error));
 	TRY(cgroup ? cgroup_members(cgroup, &pids, error) : proc_processes(&pids, error));
 	/* There may be thousands, and the buffers are filling meanwhile. */
 	vector_for_each (pid, &pids) {

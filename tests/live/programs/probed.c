@@ -2,13 +2,16 @@
 #define _SDT_HAS_SEMAPHORES 1 /* NOLINT(bugprone-reserved-identifier) */
 
 #include <fcntl.h>
+#include <linux/perf_event.h>
 #include <pthread.h>
 #include <signal.h>
+#include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/inotify.h>
 #include <sys/sdt.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
@@ -175,6 +178,28 @@ FRAME void *renames(void *unused)
 	return unused;
 }
 
+/* NOLINTNEXTLINE(bugprone-reserved-identifier) */
+extern char __executable_start[];
+
+/* Sets a return probe on its own function, as another tracer might. */
+FRAME void *returns(void *unused)
+{
+	char type[16] = "";
+	struct perf_event_attr attr = {.size = sizeof(attr),
+				       .config = 1,
+				       .uprobe_path = (uintptr_t) "/proc/self/exe",
+				       .probe_offset =
+					       (uintptr_t)hits - (uintptr_t)__executable_start};
+
+	if (read(open("/sys/bus/event_source/devices/uprobe/type", O_RDONLY), type, 15) < 0)
+		exit(1);
+	attr.type = strtoul(type, NULL, 10);
+	if (syscall(SYS_perf_event_open, &attr, 0, -1, -1, 0) < 0)
+		exit(1);
+	KEEP(hits(NULL));
+	return unused;
+}
+
 static void plain(void)
 {
 	KEEP(1);
@@ -211,7 +236,7 @@ int main(int argc, char **argv)
 		{"crash", crash},	  {"crash_in_thread", crash_in_thread},
 		{"overflow", overflow},	  {"overflow_in_thread", overflow_in_thread},
 		{"terminate", terminate}, {"renames", renames},
-		{"indirect", indirect},
+		{"indirect", indirect},	  {"returns", returns},
 	};
 
 	count = argc > 2 ? strtol(argv[2], NULL, 10) : 1;
