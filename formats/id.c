@@ -72,6 +72,16 @@ bool id_equal(const struct unspool_id *a, const struct unspool_id *b)
 	       memcmp(a->bytes, b->bytes, size) == 0;
 }
 
+struct unspool_id id_unpadded(const struct unspool_id *id)
+{
+	struct unspool_id unpadded = *id;
+
+	/* A real ID of 20 bytes may end in a zero, but hardly in four. */
+	if (id->size == 20 && significant_size(id) <= 16)
+		unpadded.size = significant_size(id) <= 8 ? 8 : 16;
+	return unpadded;
+}
+
 uint64_t id_hash(const struct unspool_id *id)
 {
 	return hash_bytes(id->is_hash, id->bytes, significant_size(id));

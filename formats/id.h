@@ -17,6 +17,8 @@ int id_of_file(int fd, const char *name, uint64_t offset, uint64_t size, struct 
 
 /* Trailing zeroes don't count: perf pads short build IDs to 20 bytes. */
 bool id_equal(const struct unspool_id *a, const struct unspool_id *b);
+/* Without perf's padding. */
+struct unspool_id id_unpadded(const struct unspool_id *id);
 /* Consistent with id_equal. */
 uint64_t id_hash(const struct unspool_id *id);
 

@@ -61,6 +61,19 @@ const char *stop_explanation(enum unspool_stop stop)
 	return stop < ARRAY_SIZE(explanations) ? explanations[stop] : "unknown";
 }
 
+bool embed_from_name(const char *name, enum unspool_embed *embed)
+{
+	static const char *const names[] = {[UNSPOOL_EMBED_TABLES] = "tables", [UNSPOOL_EMBED_FULL] = "full", [UNSPOOL_EMBED_NONE] = "none"};
+
+	for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
+		if (strcasecmp(name, names[i]) == 0) {
+			*embed = i;
+			return true;
+		}
+	}
+	return false;
+}
+
 void frame_add_label(struct buffer *out, const struct unspool_frame *frame)
 {
 	const char *module = frame->map ? path_base(frame->map->path) : "";

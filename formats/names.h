@@ -12,6 +12,9 @@ const char *stop_explanation(enum unspool_stop stop);
 /* Appends a name such as "SIGSEGV", or "SIG34" for a signal that has none. */
 void signal_add_name(struct buffer *out, int number);
 
+/* False unless the name is "none", "tables" or "full". */
+bool embed_from_name(const char *name, enum unspool_embed *embed);
+
 /*
  * Appends, unescaped, what to call a frame's function: its name, or else its module's file name and
  * the address that it starts at, or else "[unknown]".

@@ -13,6 +13,7 @@ enum unspool_status {
 	UNSPOOL_ERROR_SYSTEM = -2, /* see system_errno */
 	UNSPOOL_ERROR_DATA = -3,   /* the input is malformed, unsupported or past a limit */
 	UNSPOOL_ERROR_USAGE = -4,
+	UNSPOOL_ERROR_FORMAT = -5, /* the input is not a recording at all */
 };
 
 struct unspool_error {
@@ -37,6 +38,13 @@ struct unspool_map {
 	struct unspool_id id;
 	bool executable;
 	bool replaced; /* there is no ID, and the file now at the path is known to be another */
+};
+
+/* How much of each mapped file travels with a recording. */
+enum unspool_embed {
+	UNSPOOL_EMBED_TABLES, /* what unwinding and function names need */
+	UNSPOOL_EMBED_FULL,
+	UNSPOOL_EMBED_NONE, /* only its identity */
 };
 
 /* Bytes copied from a process. */

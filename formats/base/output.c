@@ -28,6 +28,20 @@ static int open_temporary(struct output *output, mode_t mode)
 	return fd;
 }
 
+static int take_fd(struct output *output, int fd, struct unspool_error *error)
+{
+	output->fd = fd;
+	output->owns_fd = fd >= 0;
+	return fd >= 0 ? 0 : fail_errno(error, "cannot write %s", output->name);
+}
+
+int output_open_replacement(struct output *output, const char *path, mode_t mode, struct unspool_error *error)
+{
+	*output = (struct output){.name = path};
+	snprintf(output->path, sizeof(output->path), "%s", path);
+	return take_fd(output, open_temporary(output, mode), error);
+}
+
 int output_open(struct output *output, const char *path, mode_t mode, struct unspool_error *error)
 {
 	struct stat status;
@@ -35,15 +49,10 @@ int output_open(struct output *output, const char *path, mode_t mode, struct uns
 	*output = (struct output){.fd = STDOUT_FILENO, .name = "standard output"};
 	if (!path || strcmp(path, "-") == 0 || strcmp(path, "/dev/stdout") == 0)
 		return 0;
+	if (stat(path, &status) < 0 || S_ISREG(status.st_mode))
+		return output_open_replacement(output, path, mode, error);
 	output->name = path;
-	if (stat(path, &status) == 0 && !S_ISREG(status.st_mode)) {
-		output->fd = open(path, O_WRONLY | O_CLOEXEC | O_NOCTTY);
-	} else {
-		snprintf(output->path, sizeof(output->path), "%s", path);
-		output->fd = open_temporary(output, mode);
-	}
-	output->owns_fd = output->fd >= 0;
-	return output->owns_fd ? 0 : fail_errno(error, "cannot write %s", path);
+	return take_fd(output, open(path, O_WRONLY | O_CLOEXEC | O_NOCTTY), error);
 }
 
 int output_commit(struct output *output, struct unspool_error *error)
