@@ -98,7 +98,7 @@ $(BUILD)/unspool-record: $(call objects,$(CAPTURE_SOURCES)) $(BUILD)/objects/for
 ARCH ?= $(shell uname -m)
 CROSS_ARCH = $(subst arm64,aarch64,$(subst amd64,x86_64,$(ARCH)))
 RECORDER_LIBRARIES := libc6-dev libbpf-dev libelf-dev libzstd-dev zlib1g-dev libxxhash-dev libdeflate-dev libdw-dev
-OFFLINE_LIBRARIES := libunwind-dev liblzma-dev libiberty-dev libcapstone-dev
+OFFLINE_LIBRARIES := libunwind-dev liblzma-dev libiberty-dev libdebuginfod-dev libcapstone-dev
 cross = sysroot=$$(tests/vm/sysroot.sh $(CROSS_ARCH) $(1)) && $(MAKE) SYSROOT="$$sysroot" \
 	CC=$(CROSS_ARCH)-linux-gnu-gcc AR=$(CROSS_ARCH)-linux-gnu-ar
 
@@ -199,7 +199,7 @@ $(BUILD)/tidy/%.ok: % .clang-tidy
 .PHONY: setup
 
 BUILD_PACKAGES := gcc make libc6-dev libelf-dev libdw-dev libunwind-dev libzstd-dev zlib1g-dev liblzma-dev \
-	libxxhash-dev libiberty-dev libcapstone-dev libdeflate-dev clang bpftool libbpf-dev
+	libxxhash-dev libiberty-dev libdebuginfod-dev libcapstone-dev libdeflate-dev clang bpftool libbpf-dev
 TEST_PACKAGES := systemtap-sdt-dev golang-go musl-tools gdb linux-perf sqlite3 xz-utils openssl dwz mold libc6-dbg libcmocka-dev bats jq zstd g++ python3 binutils llvm lld
 CROSS_PACKAGES_x86_64 := gcc-aarch64-linux-gnu g++-aarch64-linux-gnu libc6-dev-arm64-cross
 CROSS_PACKAGES_aarch64 := gcc-x86-64-linux-gnu g++-x86-64-linux-gnu libc6-dev-amd64-cross

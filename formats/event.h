@@ -66,6 +66,7 @@ enum attachment_kind {
 	ATTACHMENT_ELF,	     /* by the ID in its maps */
 	ATTACHMENT_PERF_MAP, /* by pid */
 	ATTACHMENT_JITDUMP,  /* by pid */
+	ATTACHMENT_DEBUG,    /* a separate debug file, by its binary's ID */
 };
 
 struct attachment_key {

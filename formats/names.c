@@ -63,7 +63,9 @@ const char *stop_explanation(enum unspool_stop stop)
 
 bool embed_from_name(const char *name, enum unspool_embed *embed)
 {
-	static const char *const names[] = {[UNSPOOL_EMBED_TABLES] = "tables", [UNSPOOL_EMBED_FULL] = "full", [UNSPOOL_EMBED_NONE] = "none"};
+	static const char *const names[] = {[UNSPOOL_EMBED_TABLES] = "tables",
+					    [UNSPOOL_EMBED_FULL] = "full",
+					    [UNSPOOL_EMBED_NONE] = "none"};
 
 	for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
 		if (strcasecmp(name, names[i]) == 0) {

@@ -1,5 +1,6 @@
 #include "formats/spool.h"
 
+#include "formats/base/table.h"
 #include "formats/id.h"
 
 #include <zlib.h>
@@ -19,6 +20,11 @@ struct stored_label {
 };
 
 _Static_assert(sizeof(struct stored_label) == SPOOL_LABEL_SIZE, "the label has no padding");
+
+uint64_t attachment_key_hash(const struct attachment_key *key)
+{
+	return hash_mix(hash_mix(id_hash(&key->id), key->kind), key->pid);
+}
 
 static uint32_t label_crc(const void *bytes)
 {

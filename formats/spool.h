@@ -51,6 +51,8 @@ struct spool_label {
 	struct attachment_key attachment;
 };
 
+uint64_t attachment_key_hash(const struct attachment_key *key);
+
 void spool_label_encode(const struct spool_label *label, uint8_t bytes[SPOOL_LABEL_SIZE]);
 /* False unless the magic number and the label's own checksum are right. */
 bool spool_label_decode(const uint8_t bytes[SPOOL_LABEL_SIZE], struct spool_label *label);

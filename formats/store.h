@@ -19,7 +19,8 @@ enum store_entry {
 int store_prepare(const char *folder, struct unspool_error *error);
 
 /* False if the ID is empty or the path too long. */
-bool store_path(const char *folder, const struct unspool_id *id, enum store_entry entry, char path[PATH_MAX]);
+bool store_path(const char *folder, const struct unspool_id *id, enum store_entry entry,
+		char path[PATH_MAX]);
 
 /* Whether the entry, or a fuller one of its kind, is there. */
 bool store_has(const char *folder, const struct unspool_id *id, enum store_entry entry);
@@ -28,6 +29,7 @@ bool store_has(const char *folder, const struct unspool_id *id, enum store_entry
  * Writes an entry of `size` bytes that is zero but for the parts, whose addresses are offsets. It
  * appears, whole, at output_commit; output_close must be called in any case.
  */
-int store_write(struct output *output, const char *path, mode_t mode, uint64_t size, const struct unspool_span *parts, size_t part_count, struct unspool_error *error);
+int store_write(struct output *output, const char *path, mode_t mode, uint64_t size,
+		const struct unspool_span *parts, size_t part_count, struct unspool_error *error);
 
 #endif

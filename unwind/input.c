@@ -25,6 +25,7 @@ int unspool_open(struct unspool *session, const char *path, struct unspool_input
 	input->session = session;
 	input->reader = reader;
 	reader->names_unwanted = session->flags & UNSPOOL_NO_SYMBOLS;
+	reader->ignores_host = session->flags & UNSPOOL_IGNORE_HOST;
 	input->tasks.release = release_space;
 	input->spaces.session = session;
 	input->spaces.reader = reader;

@@ -5,20 +5,25 @@ const char *unspool_version(void)
 	return UNSPOOL_VERSION;
 }
 
+int options_copy(void *options, size_t size, const void *given, struct unspool_error *error)
+{
+	size_t given_size = given ? *(const size_t *)given : 0;
+
+	if (given && (given_size < sizeof(given_size) || given_size > size))
+		return fail_usage(error,
+				  "the options' size is unset, or that of a newer libunspool");
+	if (given)
+		memcpy(options, given, given_size);
+	return 0;
+}
+
 int unspool_new(const struct unspool_options *given, struct unspool **result,
 		struct unspool_error *error)
 {
 	struct unspool_options options = {0};
 
 	*result = NULL;
-	if (given && (given->size < sizeof(given->size) || given->size > sizeof(options)))
-		return fail_usage(error,
-				  "the options' size is unset, or that of a newer libunspool");
-	if (given)
-		memcpy(&options, given, given->size);
-	if (!unspool_engine_name(options.engine))
-		return fail_usage(error, "there is no engine number %d", (int)options.engine);
-
+	TRY(options_copy(&options, sizeof(options), given, error));
 	struct unspool *session = calloc(1, sizeof(*session));
 
 	if (!session)

@@ -12,4 +12,8 @@ struct unspool {
 	_Atomic uint32_t space_count;
 };
 
+/* Copies a caller's size-prefixed options, which may be NULL or of an older version, into zeroed
+ * ones. */
+int options_copy(void *options, size_t size, const void *given, struct unspool_error *error);
+
 #endif

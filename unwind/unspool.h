@@ -23,6 +23,8 @@ extern "C" {
 struct unspool;
 /* One recording, read from start to end. */
 struct unspool_input;
+/* Copies samples of an input into a self-contained spool file. */
+struct unspool_packer;
 
 enum unspool_flags {
 	UNSPOOL_NO_INLINE = 1 << 0,
@@ -30,6 +32,8 @@ enum unspool_flags {
 	UNSPOOL_NO_SYMBOLS = 1 << 2,
 	UNSPOOL_NO_FRAMES = 1 << 3, /* yield samples without unwinding them */
 	UNSPOOL_SCAN = 1 << 4,	    /* as a last resort, search the stack for return addresses */
+	UNSPOOL_IGNORE_HOST =
+		1 << 5, /* use no file but the input and those that the options name */
 };
 
 /* Who unwinds. The other two follow only call frame information, and serve as a check. */
@@ -47,6 +51,16 @@ struct unspool_options {
 	const char *symfs;	     /* look recorded paths up under this root */
 	const char *const *binaries; /* NULL-terminated; folders to search by ID, then by name */
 	enum unspool_engine engine;
+	const char *store; /* a folder of modules by ID */
+};
+
+/* Set `size` as in unspool_options. */
+struct unspool_pack_options {
+	size_t size;
+	const char *name; /* of the file, for messages */
+	enum unspool_embed embed;
+	const char *store; /* write modules there, not into the file */
+	bool trim;	   /* keep only the registers, words and modules that unwinding needs */
 };
 
 enum unspool_module_state {
@@ -119,6 +133,15 @@ int unspool_find_modules(struct unspool_input *input, struct unspool_error *erro
 
 /* Valid until the next call on the input. */
 const struct unspool_summary *unspool_summarize(struct unspool_input *input);
+
+/* The input must outlive the packer, and fd stays the caller's. options may be NULL. */
+int unspool_packer_new(struct unspool_input *input, int fd,
+		       const struct unspool_pack_options *options, struct unspool_packer **packer,
+		       struct unspool_error *error);
+/* Adds the sample that unspool_next last returned. */
+int unspool_packer_add(struct unspool_packer *packer, struct unspool_error *error);
+int unspool_packer_finish(struct unspool_packer *packer, struct unspool_error *error);
+void unspool_packer_free(struct unspool_packer *packer);
 
 #ifdef __cplusplus
 }

@@ -18,7 +18,8 @@ int error_prefix(struct unspool_error *error, const char *context);
 #define fail(error, ...) (error_set(error, UNSPOOL_ERROR_DATA, __VA_ARGS__), UNSPOOL_ERROR_DATA)
 #define fail_usage(error, ...) \
 	(error_set(error, UNSPOOL_ERROR_USAGE, __VA_ARGS__), UNSPOOL_ERROR_USAGE)
-#define fail_format(error, ...) (error_set(error, UNSPOOL_ERROR_FORMAT, __VA_ARGS__), UNSPOOL_ERROR_FORMAT)
+#define fail_format(error, ...) \
+	(error_set(error, UNSPOOL_ERROR_FORMAT, __VA_ARGS__), UNSPOOL_ERROR_FORMAT)
 #define fail_errno(error, ...) (error_set_errno(error, __VA_ARGS__), UNSPOOL_ERROR_SYSTEM)
 #define fail_memory(error) \
 	(error_set(error, UNSPOOL_ERROR_MEMORY, "out of memory"), UNSPOOL_ERROR_MEMORY)

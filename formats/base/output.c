@@ -35,7 +35,8 @@ static int take_fd(struct output *output, int fd, struct unspool_error *error)
 	return fd >= 0 ? 0 : fail_errno(error, "cannot write %s", output->name);
 }
 
-int output_open_replacement(struct output *output, const char *path, mode_t mode, struct unspool_error *error)
+int output_open_replacement(struct output *output, const char *path, mode_t mode,
+			    struct unspool_error *error)
 {
 	*output = (struct output){.name = path};
 	snprintf(output->path, sizeof(output->path), "%s", path);

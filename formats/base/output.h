@@ -21,7 +21,8 @@ struct output {
 int output_open(struct output *output, const char *path, mode_t mode, struct unspool_error *error);
 
 /* Likewise, but whatever is at the path is replaced, and no link there is followed. */
-int output_open_replacement(struct output *output, const char *path, mode_t mode, struct unspool_error *error);
+int output_open_replacement(struct output *output, const char *path, mode_t mode,
+			    struct unspool_error *error);
 
 /* Puts the file in its place, and closes the output. */
 int output_commit(struct output *output, struct unspool_error *error);

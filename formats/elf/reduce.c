@@ -18,7 +18,8 @@ struct reducer {
 
 uint64_t elf_parts_size(const struct elf_image *image)
 {
-	uint64_t end = MAX(sizeof(Elf64_Ehdr), image->header.e_phoff + image->segments.count * sizeof(Elf64_Phdr));
+	uint64_t end = MAX(sizeof(Elf64_Ehdr),
+			   image->header.e_phoff + image->segments.count * sizeof(Elf64_Phdr));
 
 	if (image->sections.count)
 		end = MAX(end, image->header.e_shoff + image->sections.count * sizeof(Elf64_Shdr));
@@ -35,7 +36,10 @@ static void keep(struct reducer *reducer, uint64_t offset, uint64_t size)
 	const struct elf_image *image = reducer->image;
 
 	if (size && offset < image->size)
-		reducer->failed |= !vector_push(&reducer->parts->list, (struct unspool_span){offset, MIN(size, image->size - offset), image->data + offset});
+		reducer->failed |=
+			!vector_push(&reducer->parts->list,
+				     (struct unspool_span){offset, MIN(size, image->size - offset),
+							   image->data + offset});
 }
 
 static void keep_addresses(struct reducer *reducer, uint64_t start, uint64_t end)
@@ -43,7 +47,8 @@ static void keep_addresses(struct reducer *reducer, uint64_t start, uint64_t end
 	struct cursor bytes = elf_image_at(reducer->image, start);
 
 	if (cursor_left(&bytes))
-		keep(reducer, (uint64_t)(bytes.at - reducer->image->data), MIN(end - start, cursor_left(&bytes)));
+		keep(reducer, (uint64_t)(bytes.at - reducer->image->data),
+		     MIN(end - start, cursor_left(&bytes)));
 }
 
 static bool is_among(const char *name, const char *const *names, size_t count)
@@ -57,16 +62,23 @@ static bool is_among(const char *name, const char *const *names, size_t count)
 /* Go keeps its tables, and the record that leads to them, among its constants and initial data. */
 static bool is_wanted_for_go(const struct elf_image *image, const struct elf_section *section)
 {
-	static const char *const names[] = {".gopclntab", ".data.rel.ro.gopclntab", ".data.rel.ro", ".go.buildinfo", ".go.module", ".noptrdata", ".rodata"};
+	static const char *const names[] = {".gopclntab",   ".data.rel.ro.gopclntab",
+					    ".data.rel.ro", ".go.buildinfo",
+					    ".go.module",   ".noptrdata",
+					    ".rodata"};
 
-	return is_among(section->name, names, ARRAY_SIZE(names)) && (elf_image_section(image, ".go.buildinfo") || elf_image_section(image, ".gopclntab"));
+	return is_among(section->name, names, ARRAY_SIZE(names)) &&
+	       (elf_image_section(image, ".go.buildinfo") ||
+		elf_image_section(image, ".gopclntab"));
 }
 
 static bool is_wanted(const struct elf_image *image, const struct elf_section *section)
 {
 	static const char *const names[] = {
-		".eh_frame", ".eh_frame_hdr", ".debug_frame", ".zdebug_frame", ".gnu_debuglink", ".gnu_debugdata",
-		".init", ".fini", ".plt", ".plt.sec", ".plt.got", ".iplt", ".rela.plt",
+		".eh_frame",	  ".eh_frame_hdr",  ".debug_frame", ".zdebug_frame",
+		".gnu_debuglink", ".gnu_debugdata", ".init",	    ".fini",
+		".plt",		  ".plt.sec",	    ".plt.got",	    ".iplt",
+		".rela.plt",
 	};
 	uint32_t type = section->header.sh_type;
 
@@ -74,23 +86,27 @@ static bool is_wanted(const struct elf_image *image, const struct elf_section *s
 		return true;
 	if (type == SHT_STRTAB)
 		return !starts_with(section->name, ".stab");
-	return type == SHT_SYMTAB || type == SHT_DYNSYM || type == SHT_DYNAMIC  || type == SHT_NOTE;
+	return type == SHT_SYMTAB || type == SHT_DYNSYM || type == SHT_DYNAMIC || type == SHT_NOTE;
 }
 
 /* PLT entries are named by relocations. Most of the others only move pointers, and name nothing. */
 static void keep_naming_relocations(struct reducer *reducer, const struct elf_section *section)
 {
-	for (uint64_t at = 0; range_fits(at, sizeof(Elf64_Rela), section->header.sh_size); at += sizeof(Elf64_Rela)) {
+	for (uint64_t at = 0; range_fits(at, sizeof(Elf64_Rela), section->header.sh_size);
+	     at += sizeof(Elf64_Rela)) {
 		uint32_t type = load_u32(section->data + at + offsetof(Elf64_Rela, r_info));
 
-		if (type != R_X86_64_RELATIVE && type != R_X86_64_64 && type != R_AARCH64_RELATIVE && type != R_AARCH64_ABS64)
+		if (type != R_X86_64_RELATIVE && type != R_X86_64_64 &&
+		    type != R_AARCH64_RELATIVE && type != R_AARCH64_ABS64)
 			keep(reducer, section->header.sh_offset + at, sizeof(Elf64_Rela));
 	}
 }
 
-static bool is_padding(const struct reducer *reducer, uint64_t start, uint64_t end, bool looks_closely)
+static bool is_padding(const struct reducer *reducer, uint64_t start, uint64_t end,
+		       bool looks_closely)
 {
-	static const char x86_64[] = "\x90\xcc\x66\x2e\x0f\x1f\x40\x44\x80\x84", aarch64[] = "\x1f\x20\x03\xd5";
+	static const char x86_64[] = "\x90\xcc\x66\x2e\x0f\x1f\x40\x44\x80\x84",
+			  aarch64[] = "\x1f\x20\x03\xd5";
 	const char *nop_bytes = reducer->image->header.e_machine == EM_AARCH64 ? aarch64 : x86_64;
 	struct cursor code = elf_image_at(reducer->image, start);
 
@@ -121,9 +137,13 @@ static void keep_undescribed_code(struct reducer *reducer, uint64_t start, uint6
 			fde = (struct fde){.start = end, .end = end};
 		else if (!frame_table_entry(cfi, index, &fde) || fde.end <= previous.end)
 			continue;
-		else if (fde.start < end && (fde.is_signal_frame || (may_hold_libc && fde.end - fde.start <= STUB_LIMIT) || fde_needs_code(&fde, reducer->image->header.e_machine)))
+		else if (fde.start < end &&
+			 (fde.is_signal_frame ||
+			  (may_hold_libc && fde.end - fde.start <= STUB_LIMIT) ||
+			  fde_needs_code(&fde, reducer->image->header.e_machine)))
 			keep_addresses(reducer, fde.start, fde.end);
-		if (fde.start > previous.end && !is_padding(reducer, previous.end, MIN(fde.start, end), size <= SMALL_CODE)) {
+		if (fde.start > previous.end &&
+		    !is_padding(reducer, previous.end, MIN(fde.start, end), size <= SMALL_CODE)) {
 			keep_addresses(reducer, previous.end, MIN(fde.start, end));
 			keep_if_small(reducer, &previous);
 			keep_if_small(reducer, &fde);
@@ -141,7 +161,8 @@ static void keep_sections(struct reducer *reducer)
 			keep(reducer, header.sh_offset, header.sh_size);
 		else if (section->data && (header.sh_flags & SHF_EXECINSTR))
 			keep_undescribed_code(reducer, header.sh_addr, header.sh_size);
-		else if (section->data && header.sh_type == SHT_RELA && (header.sh_flags & SHF_ALLOC))
+		else if (section->data && header.sh_type == SHT_RELA &&
+			 (header.sh_flags & SHF_ALLOC))
 			keep_naming_relocations(reducer, section);
 		else if (section->data)
 			header.sh_type = SHT_NOBITS;
@@ -155,7 +176,8 @@ static void keep_segments(struct reducer *reducer)
 	bool has_sections = reducer->image->sections.count > 1;
 
 	vector_for_each (segment, &reducer->image->segments)
-		if (segment->p_type == PT_DYNAMIC || segment->p_type == PT_NOTE || (segment->p_type == PT_LOAD && !has_sections && !(segment->p_flags & PF_W)))
+		if (segment->p_type == PT_DYNAMIC || segment->p_type == PT_NOTE ||
+		    (segment->p_type == PT_LOAD && !has_sections && !(segment->p_flags & PF_W)))
 			keep(reducer, segment->p_offset, segment->p_filesz);
 }
 
@@ -173,7 +195,8 @@ static void merge(struct elf_parts *parts)
 	parts->list.count = last ? (size_t)(last - parts->list.items) + 1 : 0;
 }
 
-int elf_parts_choose(struct elf_parts *parts, const struct elf_image *image, enum unspool_embed embed, struct unspool_error *error)
+int elf_parts_choose(struct elf_parts *parts, const struct elf_image *image,
+		     enum unspool_embed embed, struct unspool_error *error)
 {
 	struct reducer reducer = {.image = image, .parts = parts};
 	const struct buffer *headers = &parts->section_headers;
@@ -196,7 +219,9 @@ int elf_parts_choose(struct elf_parts *parts, const struct elf_image *image, enu
 	frame_table_close(&reducer.cfi);
 	TRY(status);
 	if (headers->size && range_fits(image->header.e_shoff, headers->size, image->size))
-		reducer.failed |= !vector_push(&parts->list, (struct unspool_span){image->header.e_shoff, headers->size, headers->data});
+		reducer.failed |= !vector_push(
+			&parts->list,
+			(struct unspool_span){image->header.e_shoff, headers->size, headers->data});
 	return reducer.failed || headers->failed ? fail_memory(error) : 0;
 }
 

@@ -13,10 +13,12 @@ struct elf_parts {
 /*
  * UNSPOOL_EMBED_TABLES keeps what unwinding and function names need: headers, notes, CFI, symbol
  * tables, and the code that CFI doesn't describe. Every part stays at its offset, so the result is
- * an ELF file too. UNSPOOL_EMBED_FULL keeps everything up to the ELF file's end, which in an archive
- * is not the archive's. The image must be a 64-bit one. Call elf_parts_free even on failure.
+ * an ELF file too. UNSPOOL_EMBED_FULL keeps everything up to the ELF file's end, which in an
+ * archive is not the archive's. The image must be a 64-bit one. Call elf_parts_free even on
+ * failure.
  */
-int elf_parts_choose(struct elf_parts *parts, const struct elf_image *image, enum unspool_embed embed, struct unspool_error *error);
+int elf_parts_choose(struct elf_parts *parts, const struct elf_image *image,
+		     enum unspool_embed embed, struct unspool_error *error);
 
 /* The size of the file that the parts make. */
 uint64_t elf_parts_size(const struct elf_image *image);

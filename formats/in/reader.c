@@ -40,30 +40,35 @@ static int adopt(struct reader *reader, int fd, struct unspool_error *error)
 
 static int refuse(const struct reader *reader, struct cursor head, struct unspool_error *error)
 {
+	if (!reader->is_folder && !reader->size)
+		return fail_format(error, "%s is empty", reader->name);
 	if (reader->is_folder)
-		return fail(error,
-			    "%s is not a recording: it is a folder with neither a snapshot's "
-			    "regs.txt nor perf's data; name the recordings in it",
-			    reader->name);
+		return fail_format(
+			error,
+			"%s is not a recording: it is a folder with neither a snapshot's "
+			"regs.txt nor perf's data; name the recordings in it",
+			reader->name);
 	if (cursor_left(&head) >= SELFMAG && memcmp(head.at, ELFMAG, SELFMAG) == 0)
-		return fail(error,
-			    "%s is not a recording: it is a program or library, not a core; to "
-			    "unwind with it, name its folder with --binaries",
-			    reader->name);
-	return fail(error,
-		    "%s is not a recording: not a spool file, perf.data, an ELF core or an Android "
-		    "snapshot; make one with unspool-record",
-		    reader->name);
+		return fail_format(
+			error,
+			"%s is not a recording: it is a program or library, not a core; to "
+			"unwind with it, name its folder with --binaries",
+			reader->name);
+	return fail_format(
+		error,
+		"%s is not a recording: not a spool file, perf.data, an ELF core or an Android "
+		"snapshot; make one with unspool-record",
+		reader->name);
 }
 
 static int recognize(struct reader *reader, bool may_unpack, struct unspool_error *error)
 {
-	uint8_t bytes[256];
+	uint8_t bytes[256] = {0};
 	struct cursor head =
 		cursor_over(bytes, reader->is_folder ? 0 : MIN(sizeof(bytes), reader->size));
 
 	if (!reader->is_folder && !reader->size)
-		return fail(error, "%s is empty", reader->name);
+		return refuse(reader, head, error);
 	TRY(file_read_at(reader->fd, reader->name, 0, bytes, cursor_left(&head), error));
 	if (may_unpack && unpack_recognize(head)) {
 		bool cut = false;

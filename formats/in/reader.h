@@ -42,6 +42,7 @@ struct reader {
 	uint64_t size;
 	bool is_folder;
 	bool names_unwanted;	/* set by the caller, so that kernel symbols need not be sought */
+	bool ignores_host;	/* set by the caller: take nothing from this machine */
 	struct strings strings; /* for what must last until the reader is closed */
 
 	/* Set by the format. */

@@ -1,7 +1,5 @@
 #include "formats/in/spool_attachments.h"
 
-#include "formats/id.h"
-
 struct attachment {
 	/* The first `whole` chunks are usable; the rest belong to a copy that hasn't closed yet. */
 	VECTOR(struct spool_chunk) chunks;
@@ -9,17 +7,12 @@ struct attachment {
 	uint64_t breaks_at_start;
 };
 
-static uint64_t key_hash(const struct attachment_key *key)
-{
-	return hash_mix(hash_mix(id_hash(&key->id), key->kind), key->pid);
-}
-
 /* `breaks` counts the places so far where chunks may be missing. */
 static bool add_chunk(struct spool_attachments *index, const struct spool_chunk *chunk,
 		      uint64_t breaks)
 {
 	const struct spool_label *label = &chunk->label;
-	uint64_t key = key_hash(&label->attachment);
+	uint64_t key = attachment_key_hash(&label->attachment);
 	struct attachment *attachment = table_get(&index->by_key, key);
 
 	if (!attachment) {
@@ -39,7 +32,8 @@ static bool add_chunk(struct spool_attachments *index, const struct spool_chunk 
 		return false;
 	if (!(label->flags & SPOOL_CHUNK_CLOSES) || attachment->breaks_at_start != breaks)
 		return true;
-	if (label->attachment.kind == ATTACHMENT_ELF) {
+	if (label->attachment.kind == ATTACHMENT_ELF ||
+	    label->attachment.kind == ATTACHMENT_DEBUG) {
 		attachment->chunks.count -= attachment->whole;
 		memmove(attachment->chunks.items, attachment->chunks.items + attachment->whole,
 			attachment->chunks.count * sizeof(*chunk));
@@ -74,7 +68,7 @@ int spool_attachments_index(struct spool_attachments *index, const struct reader
 uint64_t spool_attachments_find(const struct spool_attachments *index,
 				const struct attachment_key *key)
 {
-	uint64_t fingerprint = key_hash(key);
+	uint64_t fingerprint = attachment_key_hash(key);
 	const struct attachment *attachment = table_get(&index->by_key, fingerprint);
 
 	if (!attachment || !attachment->whole)
@@ -118,7 +112,7 @@ int spool_attachments_load(const struct spool_attachments *index, const struct r
 			   struct unspool_error *error)
 {
 	CLEANUP(spool_unpacker_free) struct spool_unpacker unpacker = {0};
-	const struct attachment *attachment = table_get(&index->by_key, key_hash(key));
+	const struct attachment *attachment = table_get(&index->by_key, attachment_key_hash(key));
 	int status = attachment && attachment->whole;
 
 	*content = (struct blob){0};

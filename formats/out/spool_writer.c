@@ -261,6 +261,12 @@ int spool_writer_add(struct spool_writer *writer, const struct event *event,
 	return writer->content.size >= SPOOL_CHUNK_TARGET ? spool_writer_flush(writer, error) : 0;
 }
 
+void spool_writer_forget(struct spool_writer *writer)
+{
+	tasks_free(&writer->tasks);
+	writer->tasks = (struct tasks){0};
+}
+
 static int write_chunk(struct spool_writer *writer, uint8_t flags, struct unspool_error *error)
 {
 	struct spool_label label = {

@@ -21,6 +21,9 @@ int spool_writer_new(struct spool_file *file, const struct recording *recording,
 int spool_writer_add(struct spool_writer *writer, const struct event *event,
 		     struct unspool_error *error);
 
+/* Frees what is known of processes and threads. Their maps and names must be added again. */
+void spool_writer_forget(struct spool_writer *writer);
+
 /* Writes what has been added. The first call writes the header even if that is nothing. */
 int spool_writer_flush(struct spool_writer *writer, struct unspool_error *error);
 

@@ -9,6 +9,7 @@
 #include "unwind/unspool.h"
 
 #include <argp.h>
+#include <errno.h>
 #include <inttypes.h>
 
 enum exit_status {
@@ -21,6 +22,9 @@ enum exit_status {
 int command_unwind(int argc, char **argv);
 int command_info(int argc, char **argv);
 int command_explain(int argc, char **argv);
+int command_pack(int argc, char **argv);
+int command_trim(int argc, char **argv);
+int command_check(int argc, char **argv);
 int command_crosscheck(int argc, char **argv);
 
 /* The recordings named on the command line, and where to find their files. All zeroes is none. */

@@ -8,6 +8,8 @@
 enum {
 	OPTION_SYMFS = 0x100,
 	OPTION_BINARIES,
+	OPTION_STORE,
+
 	OPTION_SCAN,
 	OPTION_ENGINE,
 };
@@ -16,6 +18,7 @@ static const struct argp_option options[] = {
 	{"symfs", OPTION_SYMFS, "DIR", 0, "Look recorded paths up under DIR", 0},
 	{"binaries", OPTION_BINARIES, "DIR", 0,
 	 "Search DIR recursively, by build ID and then by name; may be repeated", 0},
+	{"store", OPTION_STORE, "DIR", 0, "The folder of modules that recordings share", 0},
 	{"engine", OPTION_ENGINE, "NAME", 0, "Unwind with native (the default), libunwind or libdw",
 	 0},
 	{"scan", OPTION_SCAN, NULL, 0,
@@ -39,6 +42,9 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
 	switch (key) {
 	case OPTION_SYMFS:
 		inputs->options.symfs = argument;
+		return 0;
+	case OPTION_STORE:
+		inputs->options.store = argument;
 		return 0;
 	case OPTION_BINARIES:
 		return vector_push(&inputs->binaries, argument) ? 0 : ENOMEM;

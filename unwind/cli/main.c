@@ -11,6 +11,9 @@ static const struct command commands[] = {
 	{"unwind", "print the stacks of recordings", command_unwind},
 	{"info", "show what is in a recording", command_info},
 	{"explain", "show each step of one unwind", command_explain},
+	{"pack", "turn any input into a self-contained spool file", command_pack},
+	{"trim", "keep only the bytes that unwinding needs", command_trim},
+	{"check", "compare dumps with their expected stacks", command_check},
 	{"crosscheck", "compare the stacks of three unwinders", command_crosscheck},
 };
 

@@ -12,13 +12,6 @@ struct jit_process {
 	struct jit_table dump, map;
 };
 
-struct wanted {
-	struct file_request request;
-	const char *path; /* where the process wrote it, or NULL */
-	int (*parse)(struct jit_table *table, struct cursor bytes, struct unspool_error *error);
-	struct jit_table *table;
-};
-
 /* Pids are reused, so a file at the recorded path needn't be the recorded process's. */
 static bool may_use_host_file(const struct reader *reader, const char *path)
 {
@@ -36,27 +29,27 @@ static bool may_use_host_file(const struct reader *reader, const char *path)
 	return !(file.stx_mask & STATX_BTIME) || file.stx_btime.tv_sec <= input.st_mtime + 1;
 }
 
-/* Returns whether the file could be read. */
-static int load_path(const struct wanted *wanted, const char *path, struct unspool_error *error)
+/* Returns whether the file could be read. It is copied, as its process may still be writing it. */
+static int load_path(const char *path, struct blob *content, struct unspool_error *error)
 {
-	CLEANUP(buffer_free) struct buffer content = {0};
 	struct stat status;
 	AUTO_CLOSE int fd = file_open_regular(path, &status, error);
 
 	if (fd >= 0 && (uint64_t)status.st_size > JIT_FILE_LIMIT)
 		return false;
-	if (fd < 0 || file_read_all(fd, path, JIT_FILE_LIMIT, &content, error) < 0)
-		return error_is_fatal(error) ? error->status : 0;
-	TRY(wanted->parse(wanted->table, cursor_over(content.data, content.size), error));
-	return true;
+	if (fd >= 0 && blob_allocate(content, (size_t)status.st_size, error) == 0 &&
+	    file_read_at(fd, path, 0, content->data, content->size, error) == 0)
+		return true;
+	blob_free(content);
+	return error_is_fatal(error) ? error->status : 0;
 }
 
-static int load_from_disk(const struct spaces *spaces, const struct wanted *wanted,
+static int load_from_disk(const struct spaces *spaces, const char *recorded, struct blob *content,
 			  struct unspool_error *error)
 {
 	CLEANUP(candidates_free) struct candidates candidates = {0};
 	struct finder *finder = &spaces->session->finder;
-	struct unspool_map map = {.path = wanted->path};
+	struct unspool_map map = {.path = recorded};
 
 	pthread_mutex_lock(&finder->lock);
 
@@ -66,46 +59,42 @@ static int load_from_disk(const struct spaces *spaces, const struct wanted *want
 	for (size_t i = 0; !status && i < candidates.paths.count; i++) {
 		const char *path = candidates.paths.items[i];
 		/* The recorded path comes last, unless the user's own folders lead to it too. */
-		bool on_host = i + 1 == candidates.paths.count && strcmp(path, wanted->path) == 0;
+		bool on_host = i + 1 == candidates.paths.count && strcmp(path, recorded) == 0;
 
 		if (!on_host || may_use_host_file(spaces->reader, path))
-			status = load_path(wanted, path, error);
+			status = load_path(path, content, error);
 	}
 	return MIN(status, 0);
 }
 
-static int load(const struct spaces *spaces, const struct wanted *wanted,
-		struct unspool_error *error)
+int jit_load_file(const struct space *space, const struct attachment_key *key, struct blob *content,
+		  struct unspool_error *error)
 {
-	const struct reader *reader = spaces->reader;
-	CLEANUP(blob_free) struct blob content = {0};
+	const struct reader *reader = space->owner->reader;
+	const struct file_request request = {.key = *key};
+	char map_path[32];
+	const char *recorded = key->kind == ATTACHMENT_JITDUMP ? space->jitdump : map_path;
 
-	if (!reader->format->find_file || !reader->format->find_file(reader, &wanted->request))
-		return wanted->path ? load_from_disk(spaces, wanted, error) : 0;
-	if (reader->format->load_file(reader, &wanted->request, &content, error) < 0)
-		return error_is_fatal(error) ? error->status : 0;
-	return wanted->parse(wanted->table, cursor_over(content.data, content.size), error);
+	snprintf(map_path, sizeof(map_path), "/tmp/perf-%u.map", key->pid);
+	if (!reader->format->find_file || !reader->format->find_file(reader, &request))
+		return recorded ? load_from_disk(space->owner, recorded, content, error) : 0;
+	if (reader->format->load_file(reader, &request, content, error) < 0 &&
+	    error_is_fatal(error))
+		return error->status;
+	return 0;
 }
 
 static int load_process(const struct space *space, uint32_t pid, struct jit_process *process,
 			struct unspool_error *error)
 {
-	char map_path[32];
-	const struct wanted files[] = {
-		{{.key = {.kind = ATTACHMENT_JITDUMP, .pid = pid}},
-		 space->jitdump,
-		 jitdump_parse,
-		 &process->dump},
-		{{.key = {.kind = ATTACHMENT_PERF_MAP, .pid = pid}},
-		 map_path,
-		 perf_map_parse,
-		 &process->map},
-	};
+	CLEANUP(blob_free) struct blob dump = {0}, map = {0};
 
-	snprintf(map_path, sizeof(map_path), "/tmp/perf-%u.map", pid);
-	for (size_t i = 0; i < ARRAY_SIZE(files); i++)
-		TRY(load(space->owner, &files[i], error));
-	return 0;
+	TRY(jit_load_file(space, &(struct attachment_key){.kind = ATTACHMENT_JITDUMP, .pid = pid},
+			  &dump, error));
+	TRY(jit_load_file(space, &(struct attachment_key){.kind = ATTACHMENT_PERF_MAP, .pid = pid},
+			  &map, error));
+	TRY(jitdump_parse(&process->dump, cursor_over(dump.data, dump.size), error));
+	return perf_map_parse(&process->map, cursor_over(map.data, map.size), error);
 }
 
 static void free_process(struct jit_process *process)

@@ -3,7 +3,9 @@
 #ifndef UNWIND_JIT_JIT_NAMES_H
 #define UNWIND_JIT_JIT_NAMES_H
 
+#include "formats/base/file.h"
 #include "formats/base/table.h"
+#include "formats/event.h"
 #include "unwind/trace.h"
 
 #include <pthread.h>
@@ -23,6 +25,11 @@ struct jit_names {
 int jit_name_frames(const struct space *space, const struct unspool_sample *sample,
 		    const struct trace *trace, struct unspool_frame *frames,
 		    struct unspool_error *error);
+
+/* A process's perf map or jitdump, from its input or from disk. Leaves content empty if there is
+ * none. */
+int jit_load_file(const struct space *space, const struct attachment_key *key, struct blob *content,
+		  struct unspool_error *error);
 
 void jit_names_free(struct jit_names *names);
 

@@ -6,6 +6,7 @@
 
 /* How to recognise the right file: by ID or, for a binary without one, by .gnu_debuglink's CRC. */
 struct wanted {
+	const struct search_path *search;
 	struct unspool_id id;
 	bool has_crc;
 	uint32_t crc;
@@ -13,6 +14,8 @@ struct wanted {
 
 static bool is_wanted(const struct object *object, const struct wanted *wanted)
 {
+	if (search_path_vouches(wanted->search, object->path, &wanted->id))
+		return true;
 	if (wanted->has_crc &&
 	    libdeflate_crc32(0, object->file.data, object->file.size) == wanted->crc)
 		return true;
@@ -54,6 +57,16 @@ static int pick(const struct candidates *candidates, const struct wanted *wanted
 	return 0;
 }
 
+static int fetch_if_lacking(struct search_path *search, const struct wanted *wanted,
+			    struct object *best, struct unspool_error *error)
+{
+	CLEANUP(candidates_free) struct candidates candidates = {0};
+
+	if (!object_has_dwarf(best))
+		TRY(search_path_fetch(search, &wanted->id, true, &candidates, error));
+	return pick(&candidates, wanted, best->fingerprint ? worth(best) : -1, best, error);
+}
+
 static struct cursor link_section(const struct object *object, const char *name)
 {
 	const struct elf_section *section = elf_image_section(&object->image, name);
@@ -66,7 +79,8 @@ static int find_debug_file(struct search_path *search, const struct unspool_map 
 {
 	CLEANUP(candidates_free) struct candidates candidates = {0};
 	const struct object *binary = &files->binary;
-	struct wanted wanted = {.id = binary->image.build_id.size ? binary->image.build_id
+	struct wanted wanted = {.search = search,
+				.id = binary->image.build_id.size ? binary->image.build_id
 								  : map->id};
 	struct cursor link = link_section(binary, ".gnu_debuglink");
 	const char *name = cursor_string(&link);
@@ -81,7 +95,9 @@ static int find_debug_file(struct search_path *search, const struct unspool_map 
 	/* The copy in use may be a reduced or stripped one, and the original still be around. */
 	if (wanted.id.size)
 		TRY(search_path_binaries(search, map, &candidates, error));
-	return pick(&candidates, &wanted, worth(binary), &files->debug, error);
+	TRY(pick(&candidates, &wanted, MAX(worth(binary), worth(&files->debug)), &files->debug,
+		 error));
+	return fetch_if_lacking(search, &wanted, &files->debug, error);
 }
 
 static int find_supplement(struct search_path *search, const struct unspool_map *map,
@@ -92,19 +108,22 @@ static int find_supplement(struct search_path *search, const struct unspool_map 
 	struct cursor link =
 		holder ? link_section(holder, ".gnu_debugaltlink") : cursor_over(NULL, 0);
 	const char *name = cursor_string(&link);
-	struct wanted wanted = {.id = id_from_bytes(link.at, cursor_left(&link))};
+	struct wanted wanted = {.search = search, .id = id_from_bytes(link.at, cursor_left(&link))};
 
 	if (!holder || !wanted.id.size)
 		return 0;
 	TRY(search_path_debug_files(search, &wanted.id, &candidates, error));
 	TRY(search_path_linked_files(search, name, map->path, holder->path, &candidates, error));
-	return pick(&candidates, &wanted, -1, &files->supplement, error);
+	TRY(pick(&candidates, &wanted, -1, &files->supplement, error));
+	return files->supplement.fingerprint
+		       ? 0
+		       : fetch_if_lacking(search, &wanted, &files->supplement, error);
 }
 
 int debug_files_find(struct search_path *search, const struct unspool_map *map,
 		     struct module_files *files, struct unspool_error *error)
 {
-	if (!object_has_dwarf(&files->binary))
+	if (!module_files_dwarf(files))
 		TRY(find_debug_file(search, map, files, error));
 	return find_supplement(search, map, files, error);
 }

@@ -5,7 +5,8 @@
 #include "unwind/modules/module.h"
 #include "unwind/modules/search_path.h"
 
-/* Given the binary that a map shows, adds its debug file and supplement if they can be found. */
+/* Given the binary that a map shows, and perhaps a debug file, adds a better one and its supplement
+ * if they can be found. */
 int debug_files_find(struct search_path *search, const struct unspool_map *map,
 		     struct module_files *files, struct unspool_error *error);
 

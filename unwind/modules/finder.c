@@ -11,8 +11,8 @@ struct hunt {
 	struct finder *finder;
 	const struct reader *reader;
 	struct file_request request;
-	uint64_t carried;    /* the fingerprint of the reader's copy, or 0 */
-	bool keeps_off_host; /* the recorded path means nothing on this machine */
+	uint64_t carried, carried_debug; /* the fingerprints of the reader's copies, or 0 */
+	bool keeps_off_host;		 /* the recorded path means nothing on this machine */
 	struct module_files files;
 	struct finding finding;
 	struct unspool_error *error;
@@ -93,6 +93,7 @@ static int consider(struct hunt *hunt, struct object *object, const char *where,
 			       : set_state(hunt, UNSPOOL_MODULE_MISMATCH, where, id);
 	else {
 		hunt->finding.offset_to_address = code->p_vaddr - code->p_offset - start;
+		hunt->finding.elf_offset = start;
 		hunt->files.binary = *object;
 		*object = (struct object){0};
 		return set_state(hunt, UNSPOOL_MODULE_FOUND, where, id);
@@ -135,21 +136,52 @@ static int try_path(struct hunt *hunt, const char *path)
 		return pass_over(hunt);
 	/* A library that was mapped from an archive may be found on its own. */
 	return consider(hunt, &object, path, start_in_file(&object) ?: map->elf_offset,
-			object_id(&object));
+			search_path_vouches(&hunt->finder->search, path, &map->id)
+				? map->id
+				: object_id(&object));
+}
+
+static int try_paths(struct hunt *hunt, struct candidates *candidates)
+{
+	vector_for_each (path, &candidates->paths)
+		if (!hunt->files.binary.fingerprint)
+			TRY(try_path(hunt, *path));
+	candidates->paths.count = 0;
+	return 0;
 }
 
 static int find_binary(struct hunt *hunt)
 {
 	CLEANUP(candidates_free) struct candidates candidates = {0};
+	struct search_path *search = &hunt->finder->search;
 
 	if (hunt->carried)
 		TRY(try_carried(hunt));
 	if (!hunt->files.binary.fingerprint)
-		TRY(search_path_binaries(&hunt->finder->search, hunt->request.map, &candidates,
-					 hunt->error));
-	vector_for_each (path, &candidates.paths)
-		if (!hunt->files.binary.fingerprint)
-			TRY(try_path(hunt, *path));
+		TRY(search_path_binaries(search, hunt->request.map, &candidates, hunt->error));
+	TRY(try_paths(hunt, &candidates));
+	if (!hunt->files.binary.fingerprint)
+		TRY(search_path_fetch(search, &hunt->request.map->id, false, &candidates,
+				      hunt->error));
+	return try_paths(hunt, &candidates);
+}
+
+static struct file_request debug_request(const struct hunt *hunt)
+{
+	struct file_request request = hunt->request;
+
+	request.key.kind = ATTACHMENT_DEBUG;
+	return request;
+}
+
+static int take_carried_debug_file(struct hunt *hunt)
+{
+	struct file_request request = debug_request(hunt);
+	struct blob content;
+
+	if (hunt->reader->format->load_file(hunt->reader, &request, &content, hunt->error) < 0 ||
+	    object_adopt(&hunt->files.debug, content, hunt->carried_debug, NULL, hunt->error) < 0)
+		return pass_over(hunt);
 	return 0;
 }
 
@@ -179,6 +211,8 @@ static int run_hunt(struct hunt *hunt)
 	if (!hunt->files.binary.fingerprint)
 		return 0;
 	hunt->finding.report.problem = NULL;
+	if (hunt->carried_debug)
+		TRY(take_carried_debug_file(hunt));
 	TRY(debug_files_find(&hunt->finder->search, hunt->request.map, &hunt->files, hunt->error));
 
 	const struct object *dwarf = module_files_dwarf(&hunt->files);
@@ -212,10 +246,15 @@ int finder_find(struct finder *finder, const struct reader *reader, const struct
 		.error = error,
 	};
 
-	if (reader && reader->format->find_file)
-		hunt.carried = reader->format->find_file(reader, &hunt.request);
+	struct file_request debug = debug_request(&hunt);
 
-	uint64_t key = hash_mix(hash_mix(finder_map_key(map), hunt.carried), hunt.keeps_off_host);
+	if (reader && reader->format->find_file) {
+		hunt.carried = reader->format->find_file(reader, &hunt.request);
+		hunt.carried_debug = reader->format->find_file(reader, &debug);
+	}
+
+	uint64_t key = hash_mix(hash_mix(finder_map_key(map), hunt.carried),
+				hunt.carried_debug + hunt.keeps_off_host);
 
 	pthread_mutex_lock(&finder->lock);
 	*finding = table_get(&finder->findings, key);

@@ -10,6 +10,7 @@
 struct finding {
 	struct unspool_module report; /* without path, id and stacks_stopped */
 	struct module *module;	      /* if found */
+	uint64_t elf_offset;	      /* where the module lies in the mapped file */
 	uint64_t offset_to_address;   /* add to an offset in the mapped file */
 };
 

@@ -122,7 +122,7 @@ static int work_out(struct module *module, struct place place, const struct rule
 	    code_is_trampoline(&module->code, place)) {
 		row_in_trampoline(module->arch, &row);
 		*rule = rule_from_row(&module->rules.arena, &row, UNSPOOL_METHOD_SIGNAL);
-	} else if (is_coroutine_end(module, place)) {
+	} else if ((!table || place.address == fde.end) && is_coroutine_end(module, place)) {
 		*rule = rule_ending(UNSPOOL_STOP_ROOT);
 	} else if (table) {
 		*rule = rule_from_fde(module, table, &fde, place);

@@ -2,6 +2,7 @@
 
 #include "formats/id.h"
 #include "formats/in/perf/cache.h"
+#include "formats/store.h"
 #include "unwind/modules/apk.h"
 #include "unwind/modules/object.h"
 
@@ -26,7 +27,14 @@ int search_path_init(struct search_path *search, const struct unspool_options *o
 {
 	char *kept;
 
-	*search = (struct search_path){.root = ""};
+	*search = (struct search_path){.root = "",
+				       .uses_host = !(options->flags & UNSPOOL_IGNORE_HOST)};
+	if (search->uses_host)
+		TRY(debuginfod_open(&search->debuginfod, error));
+	if (options->store) {
+		TRY(keep_path(search, options->store, &kept, error));
+		search->store = kept;
+	}
 	if (options->symfs) {
 		TRY(keep_path(search, options->symfs, &kept, error));
 		search->root = kept;
@@ -41,6 +49,7 @@ int search_path_init(struct search_path *search, const struct unspool_options *o
 
 void search_path_free(struct search_path *search)
 {
+	debuginfod_close(&search->debuginfod);
 	arena_free(&search->arena);
 	free(search->folders.items);
 	free(search->files.items);
@@ -142,12 +151,44 @@ static void propose_in_archives(const struct search_path *search, const char *pa
 			propose(candidates, "%s%s", file->path, member);
 }
 
-static void propose_cached(const struct unspool_id *id, const char *name,
-			   struct candidates *candidates)
+static void propose_stored(const struct search_path *search, const struct unspool_id *id,
+			   enum store_entry entry, struct candidates *candidates)
 {
 	char path[PATH_MAX];
 
-	if (perf_cache_path(id, name, path))
+	if (search->store && store_path(search->store, id, entry, path))
+		propose(candidates, "%s", path);
+}
+
+bool search_path_vouches(const struct search_path *search, const char *path,
+			 const struct unspool_id *id)
+{
+	char stored[PATH_MAX];
+
+	return search->store && id->is_hash &&
+	       ((store_path(search->store, id, STORE_TABLES, stored) &&
+		 strcmp(path, stored) == 0) ||
+		(store_path(search->store, id, STORE_DEBUG_TABLES, stored) &&
+		 strcmp(path, stored) == 0));
+}
+
+int search_path_fetch(struct search_path *search, const struct unspool_id *id, bool debug_file,
+		      struct candidates *candidates, struct unspool_error *error)
+{
+	struct unspool_id unpadded = id_unpadded(id);
+	AUTO_FREE char *path = debuginfod_fetch(&search->debuginfod, &unpadded, debug_file);
+
+	if (path)
+		propose(candidates, "%s", path);
+	return candidates->failed ? fail_memory(error) : 0;
+}
+
+static void propose_cached(const struct search_path *search, const struct unspool_id *id,
+			   const char *name, struct candidates *candidates)
+{
+	char path[PATH_MAX];
+
+	if (search->uses_host && perf_cache_path(id, name, path))
 		propose(candidates, "%s", path);
 }
 
@@ -155,15 +196,18 @@ int search_path_binaries(struct search_path *search, const struct unspool_map *m
 			 struct candidates *candidates, struct unspool_error *error)
 {
 	TRY(index_folders(search, error));
+	propose_stored(search, &map->id, STORE_FULL, candidates);
+	propose_stored(search, &map->id, STORE_TABLES, candidates);
 	propose_by_id(search, &map->id, candidates);
 	if (*search->root)
 		propose(candidates, "%s%s%s", search->root, map->path[0] == '/' ? "" : "/",
 			map->path);
 	propose_by_name(search, path_base(map->path), candidates);
 	propose_in_archives(search, map->path, candidates);
-	if (!*search->root && map->path[0] == '/')
+	if (search->uses_host && !*search->root && map->path[0] == '/')
 		propose(candidates, "%s", map->path);
-	propose_cached(&map->id, strcmp(map->path, "[vdso]") == 0 ? "/vdso" : "/elf", candidates);
+	propose_cached(search, &map->id, strcmp(map->path, "[vdso]") == 0 ? "/vdso" : "/elf",
+		       candidates);
 	return candidates->failed ? fail_memory(error) : 0;
 }
 
@@ -175,12 +219,16 @@ int search_path_debug_files(struct search_path *search, const struct unspool_id 
 	if (id->size < 2)
 		return 0;
 	TRY(index_folders(search, error));
+	propose_stored(search, id, STORE_DEBUG, candidates);
+	propose_stored(search, id, STORE_DEBUG_TABLES, candidates);
 	propose_by_id(search, id, candidates);
 	if (*search->root)
 		propose(candidates, "%s" DEBUG_FOLDER "/.build-id/%.2s/%s.debug", search->root,
 			hex.text, hex.text + 2);
-	propose(candidates, DEBUG_FOLDER "/.build-id/%.2s/%s.debug", hex.text, hex.text + 2);
-	propose_cached(id, "/debug", candidates);
+	if (search->uses_host)
+		propose(candidates, DEBUG_FOLDER "/.build-id/%.2s/%s.debug", hex.text,
+			hex.text + 2);
+	propose_cached(search, id, "/debug", candidates);
 	return candidates->failed ? fail_memory(error) : 0;
 }
 
@@ -197,12 +245,14 @@ int search_path_linked_files(struct search_path *search, const char *link,
 			     const char *recorded_path, const char *found_at,
 			     struct candidates *candidates, struct unspool_error *error)
 {
+	bool has_root = search->uses_host || *search->root;
+
 	TRY(index_folders(search, error));
-	if (link[0] == '/') {
+	if (link[0] != '/' && found_at)
+		propose_beside(candidates, "", found_at, link);
+	if (link[0] == '/' && has_root)
 		propose(candidates, "%s%s", search->root, link);
-	} else {
-		if (found_at)
-			propose_beside(candidates, "", found_at, link);
+	if (link[0] != '/' && has_root) {
 		propose_beside(candidates, search->root, recorded_path, link);
 		propose(candidates, "%s" DEBUG_FOLDER "%.*s%s", search->root,
 			(int)(path_base(recorded_path) - recorded_path), recorded_path, link);

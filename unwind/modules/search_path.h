@@ -5,6 +5,7 @@
 #include "formats/base/arena.h"
 #include "formats/base/error.h"
 #include "formats/base/vector.h"
+#include "unwind/modules/debuginfod.h"
 #include "unwind/unspool.h"
 
 struct indexed_file {
@@ -14,7 +15,10 @@ struct indexed_file {
 
 struct search_path {
 	struct arena arena;
-	const char *root; /* of recorded paths: the symfs, or "" */
+	const char *root;  /* of recorded paths: the symfs, or "" */
+	const char *store; /* or NULL */
+	bool uses_host;
+	struct debuginfod debuginfod;
 	VECTOR(char *) folders;
 	bool indexed; /* the folders are walked on first need */
 	VECTOR(struct indexed_file) files;
@@ -41,6 +45,14 @@ int search_path_debug_files(struct search_path *search, const struct unspool_id 
 int search_path_linked_files(struct search_path *search, const char *link,
 			     const char *recorded_path, const char *found_at,
 			     struct candidates *candidates, struct unspool_error *error);
+
+/* Appends what debuginfod has of a build, fetching it if need be. */
+int search_path_fetch(struct search_path *search, const struct unspool_id *id, bool debug_file,
+		      struct candidates *candidates, struct unspool_error *error);
+
+/* Whether a path is the store's entry for a content hash, which a reduced file no longer has. */
+bool search_path_vouches(const struct search_path *search, const char *path,
+			 const struct unspool_id *id);
 
 void candidates_free(struct candidates *candidates);
 

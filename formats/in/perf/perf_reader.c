@@ -268,7 +268,8 @@ static uint64_t perf_find_file(const struct reader *reader, const struct file_re
 	const struct perf_reader *perf = reader->state;
 	const struct unspool_id *id = &perf->records.host.vdso_id;
 
-	return request->key.kind == ATTACHMENT_ELF && id->size && id_equal(id, &request->key.id)
+	return !reader->ignores_host && request->key.kind == ATTACHMENT_ELF && id->size &&
+			       id_equal(id, &request->key.id)
 		       ? id_hash(id) | 1
 		       : 0;
 }

@@ -50,7 +50,7 @@ static uint16_t guess_machine(const struct perf_records *records)
 static int name_kernel_chain(struct perf_records *records, struct unspool_words chain,
 			     struct unspool_error *error)
 {
-	if (!chain.count || records->reader->names_unwanted)
+	if (!chain.count || records->reader->names_unwanted || records->reader->ignores_host)
 		return 0;
 	TRY(perf_kernel_load(&records->kernel, &records->host, &records->reader->recording, error));
 	for (size_t i = 0; i < chain.count; i++) {
@@ -138,7 +138,7 @@ static void identify_vdso(struct perf_records *records, struct unspool_map *map)
 	/* A 32-bit process has a vDSO of its own kind. */
 	if (map->start <= UINT32_MAX) {
 		map->id = (struct unspool_id){0};
-	} else if (!map->id.size) {
+	} else if (!map->id.size && !records->reader->ignores_host) {
 		records->kernel_runs_here = records->kernel_runs_here ||
 					    perf_kernel_runs_here(&records->kernel, &records->host,
 								  &records->reader->recording);
@@ -150,8 +150,10 @@ static void identify_vdso(struct perf_records *records, struct unspool_map *map)
 static int check_file(struct perf_records *records, struct maps_line *line, uint64_t generation,
 		      struct unspool_error *error)
 {
-	int age = perf_host_file_age(&records->host, &records->reader->recording, line, generation,
-				     error);
+	int age = records->reader->ignores_host
+			  ? FILE_AS_RECORDED
+			  : perf_host_file_age(&records->host, &records->reader->recording, line,
+					       generation, error);
 
 	TRY(age);
 	/* perf makes its table as it ends, from whatever is at each path by then. */

@@ -1,0 +1,151 @@
+#include "unwind/pack/excerpt.h"
+
+#define RED_ZONE 128
+/* Kept above a stack's last frame, for a later unwinder that gets further. */
+#define STACK_MARGIN MIB
+
+static void want(struct excerpt *excerpt, uint64_t address, uint64_t size)
+{
+	struct unspool_span *last =
+		excerpt->wanted.count ? &excerpt->wanted.items[excerpt->wanted.count - 1] : NULL;
+
+	size = MIN(size, UINT64_MAX - address);
+	if (last && address >= last->address && address - last->address <= last->size)
+		last->size = MAX(last->size, address + size - last->address);
+	else
+		excerpt->failed |=
+			!vector_push(&excerpt->wanted, (struct unspool_span){address, size, NULL});
+}
+
+static void want_read(void *context, uint64_t address, size_t size, const uint64_t *value)
+{
+	if (value)
+		want(context, address, size);
+}
+
+static void want_register(void *context, uint8_t number)
+{
+	((struct excerpt *)context)->used_registers |= BIT(number);
+}
+
+static void want_stack(void *context, const struct trace_frame *frame,
+		       const struct frame_state *state)
+{
+	uint64_t sp = state->registers.value[state->arch->sp];
+	struct unspool_span stack = memory_span_at(&state->memory, sp);
+	uint64_t start = sp - MIN(RED_ZONE, sp - stack.address);
+
+	(void)frame;
+	if (stack.size)
+		want(context, start, MIN(STACK_MARGIN, stack.address + stack.size - start));
+}
+
+/* Replaces the sample's spans by the wanted parts of them. */
+static int cut_spans(struct excerpt *excerpt, const struct memory *memory,
+		     struct unspool_error *error)
+{
+	uint64_t done = 0;
+
+	vector_sort(&excerpt->wanted, compare_leading_u64);
+	vector_for_each (range, &excerpt->wanted) {
+		for (done = MAX(done, range->address); done < range->address + range->size;) {
+			struct unspool_span span = memory_span_at(memory, done);
+			uint64_t into = done - span.address;
+
+			if (!span.size)
+				break;
+			span = (struct unspool_span){
+				done, MIN(span.size - into, range->address + range->size - done),
+				(const uint8_t *)span.data + into};
+			excerpt->failed |= !vector_push(&excerpt->spans, span);
+			done += span.size;
+		}
+	}
+	excerpt->sample.spans = excerpt->spans.items;
+	excerpt->sample.span_count = excerpt->spans.count;
+	excerpt->sample.flags &= ~UNSPOOL_SAMPLE_SP_RELATIVE;
+	return excerpt->failed ? fail_memory(error) : 0;
+}
+
+/* Replaces the sample's registers by the chosen ones, in the layout that needs no names. */
+static void renumber(struct excerpt *excerpt, uint64_t chosen)
+{
+	struct unspool_sample *sample = &excerpt->sample;
+	const struct arch *arch = arch_of_sample(sample);
+	struct registers registers = {0};
+	size_t count = 0;
+
+	if (sample->registers.layout == UNSPOOL_REGISTERS_NONE)
+		return;
+	if (arch)
+		arch_decode_registers(arch, &sample->registers, &registers);
+	else if (arch_find(sample->machine))
+		sample->flags |= UNSPOOL_SAMPLE_32_BIT;
+	chosen &= registers.known;
+	for (uint8_t i = 0; i < REGISTER_COUNT; i++)
+		if (chosen & BIT(i))
+			excerpt->values[count++] = registers.value[i];
+	sample->registers = (struct unspool_registers){.layout = UNSPOOL_REGISTERS_DWARF,
+						       .mask = chosen,
+						       .values = {excerpt->values, count}};
+}
+
+static void start(struct excerpt *excerpt, const struct unspool_sample *sample)
+{
+	excerpt->sample = *sample;
+	excerpt->spans.count = excerpt->wanted.count = 0;
+	excerpt->used_registers = 0;
+	excerpt->failed = false;
+}
+
+int excerpt_take_whole(struct excerpt *excerpt, struct unwinder *unwinder,
+		       const struct space *space, const struct unspool_sample *sample, bool is_core,
+		       struct unspool_error *error)
+{
+	const struct walk_observer observer = {
+		.context = excerpt, .frame = want_stack, .read = want_read};
+	struct frame_state state = {0};
+
+	start(excerpt, sample);
+	if (sample->registers.layout == UNSPOOL_REGISTERS_NAMED)
+		renumber(excerpt, UINT64_MAX);
+	if (!is_core)
+		return 0;
+	if (frame_state_init(&state, sample, 0))
+		TRY(walk_sample(&unwinder->rules, space, sample, &observer, &unwinder->trace,
+				error));
+	return cut_spans(excerpt, &state.memory, error);
+}
+
+int excerpt_take_needed(struct excerpt *excerpt, struct unwinder *unwinder,
+			const struct space *space, const struct unspool_sample *sample,
+			struct unspool_error *error)
+{
+	const struct walk_observer observer = {
+		.context = excerpt, .read = want_read, .use = want_register};
+	const struct trace *trace = &unwinder->trace;
+	struct unspool_sample *kept = &excerpt->sample;
+	struct frame_state state = {0};
+
+	start(excerpt, sample);
+	TRY(walk_sample(&unwinder->rules, space, sample, &observer, &unwinder->trace, error));
+	if (!trace->frames.count || trace->frames.items[0].method != UNSPOOL_METHOD_RECORDED)
+		kept->user_chain.count = 0;
+	if (!kept->user_chain.count && frame_state_init(&state, sample, 0))
+		excerpt->used_registers |= BIT(state.arch->pc) | BIT(state.arch->sp);
+	renumber(excerpt, excerpt->used_registers);
+	kept->arguments.count = kept->string_count = 0;
+	kept->flags &= ~UNSPOOL_SAMPLE_STACK_CUT;
+	if (trace->stop == UNSPOOL_STOP_STACK_CUT) {
+		/* A cut shows as a read above the last span, so there must be one, if empty. */
+		kept->flags |= UNSPOOL_SAMPLE_STACK_CUT;
+		excerpt->failed |= !vector_push(&excerpt->spans, (struct unspool_span){0, 0, ""});
+	}
+	return cut_spans(excerpt, &state.memory, error);
+}
+
+void excerpt_free(struct excerpt *excerpt)
+{
+	free(excerpt->spans.items);
+	free(excerpt->wanted.items);
+}

@@ -1,0 +1,30 @@
+/* A sample with only as much of its registers and memory as a spool file is to keep. */
+#ifndef UNWIND_PACK_EXCERPT_H
+#define UNWIND_PACK_EXCERPT_H
+
+#include "unwind/unwinder.h"
+
+/* All zeroes is a new one. It points into the original sample, and lasts until it is taken again.
+ */
+struct excerpt {
+	struct unspool_sample sample;
+	uint64_t values[REGISTER_COUNT];
+	VECTOR(struct unspool_span) spans;
+	VECTOR(struct unspool_span) wanted; /* without data */
+	uint64_t used_registers;
+	bool failed;
+};
+
+/* Keeps everything, but of a core's memory only the stacks. */
+int excerpt_take_whole(struct excerpt *excerpt, struct unwinder *unwinder,
+		       const struct space *space, const struct unspool_sample *sample, bool is_core,
+		       struct unspool_error *error);
+
+/* Keeps only what the walk depends on. Its trace is left in the unwinder. */
+int excerpt_take_needed(struct excerpt *excerpt, struct unwinder *unwinder,
+			const struct space *space, const struct unspool_sample *sample,
+			struct unspool_error *error);
+
+void excerpt_free(struct excerpt *excerpt);
+
+#endif

@@ -1,0 +1,236 @@
+/* Copies samples of any input into a spool file, with the maps, names and files that they need. */
+#include "formats/id.h"
+#include "formats/out/spool_writer.h"
+#include "formats/store.h"
+#include "unwind/input.h"
+#include "unwind/pack/cargo.h"
+#include "unwind/pack/excerpt.h"
+
+/* Trimmed samples are few bytes, so the slow level costs little. */
+#define TRIM_LEVEL 15
+#define THREADS_REMEMBERED 8192
+
+struct unspool_packer {
+	struct unspool_input *input;
+	bool trim;
+	struct strings strings;
+	struct recording recording;
+	struct spool_writer *writer; /* made with the first sample, when the recording is known */
+	struct cargo cargo;
+	struct excerpt excerpt;
+
+	/* What the writer has been told. */
+	struct table spaces; /* pid -> the space's number */
+	struct table names;  /* pid and tid -> the name's address */
+	struct table maps;   /* hash of pid and start -> the serial number of the process's space */
+	struct table symbols;
+	uint64_t serial, time_ns;
+};
+
+int unspool_packer_new(struct unspool_input *input, int fd,
+		       const struct unspool_pack_options *given, struct unspool_packer **result,
+		       struct unspool_error *error)
+{
+	struct unspool_pack_options options = {0};
+
+	*result = NULL;
+	TRY(options_copy(&options, sizeof(options), given, error));
+	if (options.store)
+		TRY(store_prepare(options.store, error));
+
+	struct unspool_packer *packer = calloc(1, sizeof(*packer));
+
+	if (!packer)
+		return fail_memory(error);
+
+	const char *name = strings_intern(&packer->strings, options.name ?: "the spool file");
+
+	packer->input = input;
+	packer->trim = options.trim;
+	packer->cargo.embed = options.embed;
+	packer->cargo.store =
+		options.store ? strings_intern(&packer->strings, options.store) : NULL;
+
+	int status = !name || (options.store && !packer->cargo.store)
+			     ? fail_memory(error)
+			     : spool_file_new(fd, name, &packer->cargo.file, error);
+
+	if (status < 0)
+		unspool_packer_free(packer);
+	else
+		*result = packer;
+	return status;
+}
+
+static int start_writer(struct unspool_packer *packer, struct unspool_error *error)
+{
+	if (packer->writer)
+		return 0;
+	packer->recording = packer->input->reader->recording;
+	if (packer->trim)
+		packer->recording.host = NULL;
+	return spool_writer_new(packer->cargo.file, &packer->recording,
+				packer->trim ? TRIM_LEVEL : 0, &packer->writer, error);
+}
+
+static int tell(struct unspool_packer *packer, struct event event, struct unspool_error *error)
+{
+	const struct event *current = &packer->input->event;
+
+	if (event.kind != EVENT_LOSS) {
+		event.time_ns = packer->time_ns = current->time_ns;
+		event.pid = current->pid;
+		event.tid = current->tid;
+	}
+	return spool_writer_add(packer->writer, &event, error);
+}
+
+/* Sets a table's entry. Returns 1 if that changed it. */
+static int note(struct table *table, uint64_t key, uint64_t value, struct unspool_error *error)
+{
+	if (table_get_number(table, key) == value)
+		return 0;
+	return table_put_number(table, key, value) ? 1 : fail_memory(error);
+}
+
+static int tell_region(struct unspool_packer *packer, const struct region *region, uint32_t serial,
+		       struct unspool_error *error)
+{
+	const struct unspool_input *input = packer->input;
+	struct event event = {.kind = EVENT_MAP, .map = region->map};
+	struct whereabouts where;
+	int status =
+		note(&packer->maps, hash_mix(input->event.pid, region->map.start), serial, error);
+
+	if (status <= 0)
+		return status;
+	TRY(space_locate(input->space, (struct place){region->map.start, true}, &where, error));
+	if (where.module) {
+		event.map.id = where.finding->report.found_id;
+		event.map.elf_offset = where.finding->elf_offset;
+		TRY(cargo_add_module(&packer->cargo, where.finding, error));
+	} else if (space_is_generated(input->space, region->map.start)) {
+		TRY(cargo_add_jit(&packer->cargo, input->space, input->event.pid, error));
+	} else if (!event.map.id.size && where.finding &&
+		   where.finding->report.state == UNSPOOL_MODULE_MISMATCH) {
+		/* The file at the path is known to be wrong: give an ID that nothing has. */
+		event.map.id = id_of_content("", 0);
+	}
+	return tell(packer, event, error);
+}
+
+static int tell_maps(struct unspool_packer *packer, struct unspool_error *error)
+{
+	const struct space *space = packer->input->space;
+	uint32_t pid = packer->input->event.pid;
+	uint64_t told = table_get_number(&packer->spaces, pid);
+
+	if (told >> 32 != space->number) {
+		told = (uint64_t)space->number << 32 | (uint32_t)++packer->serial;
+		TRY(note(&packer->spaces, pid, told, error));
+		TRY(tell(packer, (struct event){.kind = EVENT_SNAPSHOT}, error));
+		for (size_t i = 0; !packer->trim && i < space->count; i++)
+			TRY(tell_region(packer, &space->regions[i], (uint32_t)told, error));
+	}
+	for (size_t i = 0; packer->trim && i < packer->input->unwinder.trace.frames.count; i++) {
+		const struct trace_frame *frame = &packer->input->unwinder.trace.frames.items[i];
+		const struct region *region = space_region(space, frame->pc - !frame->exact);
+
+		if (region)
+			TRY(tell_region(packer, region, (uint32_t)told, error));
+	}
+	return 0;
+}
+
+static int tell_names(struct unspool_packer *packer, struct unspool_error *error)
+{
+	const struct unspool_stack *stack = &packer->input->stack;
+	const struct unspool_sample *sample = stack->sample;
+	int changed = stack->comm ? note(&packer->names, (uint64_t)sample->pid << 32 | sample->tid,
+					 (uintptr_t)stack->comm, error)
+				  : 0;
+
+	TRY(changed);
+	if (changed)
+		TRY(tell(packer, (struct event){.kind = EVENT_NAME, .name = stack->comm}, error));
+	for (size_t i = 0; i < sample->kernel_chain.count; i++) {
+		const struct known_symbol *known =
+			kernel_symbols_find(&packer->input->kernel, sample->kernel_chain, i);
+
+		changed = known ? note(&packer->symbols, known->symbol.start,
+				       (uintptr_t)known->symbol.name, error)
+				: 0;
+		TRY(changed);
+		if (changed)
+			TRY(tell(packer,
+				 (struct event){.kind = EVENT_KERNEL_SYMBOL,
+						.symbol = known->symbol},
+				 error));
+	}
+	return 0;
+}
+
+static void forget_tasks(struct unspool_packer *packer)
+{
+	table_free(&packer->spaces);
+	table_free(&packer->names);
+	table_free(&packer->maps);
+}
+
+int unspool_packer_add(struct unspool_packer *packer, struct unspool_error *error)
+{
+	struct unspool_input *input = packer->input;
+	struct excerpt *excerpt = &packer->excerpt;
+
+	TRY(input_require_sample(input, error));
+	TRY(start_writer(packer, error));
+	if (input->stack.sample->machine != packer->recording.machine)
+		return fail(error,
+			    "%s joins recordings of different architectures; pack them one by one",
+			    input->reader->name);
+	if (packer->names.count + packer->spaces.count > THREADS_REMEMBERED) {
+		forget_tasks(packer);
+		spool_writer_forget(packer->writer);
+	}
+	if (packer->trim)
+		TRY(excerpt_take_needed(excerpt, &input->unwinder, input->space,
+					input->stack.sample, error));
+	else
+		TRY(excerpt_take_whole(excerpt, &input->unwinder, input->space, input->stack.sample,
+				       input->reader->format == &core_format, error));
+	TRY(tell_maps(packer, error));
+	TRY(tell_names(packer, error));
+	return tell(packer, (struct event){.kind = EVENT_SAMPLE, .sample = excerpt->sample}, error);
+}
+
+int unspool_packer_finish(struct unspool_packer *packer, struct unspool_error *error)
+{
+	const struct unspool_summary *summary = &packer->input->summary;
+	const uint64_t losses[] = {[LOSS_SAMPLES] = summary->lost,
+				   [LOSS_RECORDS] = summary->lost_records,
+				   [LOSS_SKIPPED] = summary->skipped};
+
+	TRY(start_writer(packer, error));
+	for (size_t kind = 0; kind < ARRAY_SIZE(losses); kind++)
+		if (losses[kind])
+			TRY(tell(packer,
+				 (struct event){.kind = EVENT_LOSS,
+						.time_ns = packer->time_ns,
+						.loss = {kind, losses[kind]}},
+				 error));
+	return spool_writer_finish(packer->writer, error);
+}
+
+void unspool_packer_free(struct unspool_packer *packer)
+{
+	if (!packer)
+		return;
+	spool_writer_free(packer->writer);
+	spool_file_free(packer->cargo.file);
+	cargo_free(&packer->cargo);
+	excerpt_free(&packer->excerpt);
+	forget_tasks(packer);
+	table_free(&packer->symbols);
+	strings_free(&packer->strings);
+	free(packer);
+}
