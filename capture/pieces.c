@@ -65,7 +65,7 @@ static int find_earlier(struct pieces *pieces, struct unspool_error *error)
 }
 
 /* A number that something else has taken meanwhile is passed over. */
-static int open_next(struct pieces *pieces, struct output *output, struct unspool_error *error)
+static int open_next(struct pieces *pieces, struct destination *output, struct unspool_error *error)
 {
 	struct stat entry;
 
@@ -77,16 +77,16 @@ static int open_next(struct pieces *pieces, struct output *output, struct unspoo
 			return fail_memory(error);
 	} while (lstat(pieces->name, &entry) == 0);
 	pieces->started++;
-	return output_open(output, pieces->name, error);
+	return destination_open(output, pieces->name, error);
 }
 
-int pieces_open(struct pieces *pieces, const char *pattern, uint64_t keep, struct output *output,
-		struct unspool_error *error)
+int pieces_open(struct pieces *pieces, const char *pattern, uint64_t keep,
+		struct destination *output, struct unspool_error *error)
 {
 	const char *base = path_base(pattern), *dot = strrchr(base, '.');
 	struct stat entry;
 
-	*output = (struct output){.fd = -1};
+	*output = (struct destination){.fd = -1};
 	*pieces = (struct pieces){.pattern = pattern,
 				  .stem_length = dot && dot != base ? (size_t)(dot - pattern)
 								    : strlen(pattern),
@@ -107,7 +107,7 @@ static uint64_t identity_of(const struct stat *status)
 	return hash_mix(hash_mix(hash, status->st_mtim.tv_sec), status->st_mtim.tv_nsec);
 }
 
-int pieces_next(struct pieces *pieces, struct output *output, struct unspool_error *error)
+int pieces_next(struct pieces *pieces, struct destination *output, struct unspool_error *error)
 {
 	struct stat status;
 
@@ -117,7 +117,7 @@ int pieces_next(struct pieces *pieces, struct output *output, struct unspool_err
 	    !vector_push(&pieces->finished,
 			 (struct finished_piece){pieces->number, identity_of(&status)}))
 		return fail_memory(error);
-	output_close(output);
+	destination_close(output);
 	return open_next(pieces, output, error);
 }
 

@@ -2,7 +2,7 @@
 #ifndef CAPTURE_PIECES_H
 #define CAPTURE_PIECES_H
 
-#include "capture/output.h"
+#include "capture/destination.h"
 #include "formats/base/vector.h"
 
 struct finished_piece {
@@ -25,11 +25,11 @@ struct pieces {
  * Opens the first piece, unpublished, and numbers it after any that exist. The pattern must outlive
  * the pieces, and they the output. Close both after a failure too.
  */
-int pieces_open(struct pieces *pieces, const char *pattern, uint64_t keep, struct output *output,
-		struct unspool_error *error);
+int pieces_open(struct pieces *pieces, const char *pattern, uint64_t keep,
+		struct destination *output, struct unspool_error *error);
 
 /* Closes the output, which must be complete, and opens it again as the next piece, unpublished. */
-int pieces_next(struct pieces *pieces, struct output *output, struct unspool_error *error);
+int pieces_next(struct pieces *pieces, struct destination *output, struct unspool_error *error);
 
 /* Removes the oldest pieces of this run, so that with the current one `keep` remain. */
 int pieces_prune(struct pieces *pieces, struct unspool_error *error);

@@ -135,7 +135,7 @@ static int open_output(struct recorder *recorder, struct unspool_error *error)
 	const struct options *options = recorder->options;
 
 	if (!options->rotate_size && !options->rotate_ns)
-		return output_open(&recorder->output, options->output, error);
+		return destination_open(&recorder->output, options->output, error);
 	return pieces_open(&recorder->pieces, options->output, options->keep, &recorder->output,
 			   error);
 }
@@ -154,7 +154,7 @@ int recorder_start(struct recorder *recorder, const struct options *options,
 	TRY(open_file(recorder, error));
 	raise_priority();
 	TRY(start_targets(recorder, error));
-	return output_publish(&recorder->output, error);
+	return destination_publish(&recorder->output, error);
 }
 
 /* A piece with no samples is never full, or what each must start with could fill them all. */
@@ -178,7 +178,7 @@ static int rotate(struct recorder *recorder, struct unspool_error *error)
 	recorder->earlier_size += spool_file_size(recorder->file);
 	spool_file_restart(recorder->file, recorder->output.fd, recorder->output.name);
 	TRY(write_preamble(recorder, error));
-	TRY(output_publish(&recorder->output, error));
+	TRY(destination_publish(&recorder->output, error));
 	return pieces_prune(&recorder->pieces, error);
 }
 
@@ -289,6 +289,6 @@ void recorder_close(struct recorder *recorder)
 	triggers_free(&recorder->triggers);
 	waiter_close(&recorder->waiter);
 	cgroup_close(&recorder->cgroup);
-	output_close(&recorder->output);
+	destination_close(&recorder->output);
 	pieces_close(&recorder->pieces);
 }

@@ -4,8 +4,8 @@
 
 #include "capture/cgroup.h"
 #include "capture/command.h"
+#include "capture/destination.h"
 #include "capture/host.h"
-#include "capture/output.h"
 #include "capture/pieces.h"
 #include "capture/status_line.h"
 #include "capture/timeline.h"
@@ -14,7 +14,7 @@
 /* It points into itself, so it must not move. */
 struct recorder {
 	const struct options *options;
-	struct output output;
+	struct destination output;
 	struct waiter waiter;
 	struct command command;
 	trigger_list triggers;

@@ -1,4 +1,4 @@
-#include "capture/output.h"
+#include "capture/destination.h"
 
 #include "formats/base/file.h"
 
@@ -6,7 +6,7 @@
 #include <fcntl.h>
 #include <stdio.h>
 
-static int create_temporary(struct output *output, struct unspool_error *error)
+static int create_temporary(struct destination *output, struct unspool_error *error)
 {
 	int folder_length = (int)(path_base(output->name) - output->name);
 	char *path;
@@ -32,7 +32,8 @@ static bool is_trusted(uid_t owner)
 }
 
 /* A pipe or a device such as /dev/null, perhaps behind a link such as /dev/fd/63. */
-static int open_stream(struct output *output, const struct stat *entry, struct unspool_error *error)
+static int open_stream(struct destination *output, const struct stat *entry,
+		       struct unspool_error *error)
 {
 	const char *path = output->name;
 	struct stat target, opened;
@@ -53,7 +54,7 @@ static int open_stream(struct output *output, const struct stat *entry, struct u
 }
 
 /* From here on, whatever the recorder or its command prints goes to standard error. */
-static int take_standard_output(struct output *output, struct unspool_error *error)
+static int take_standard_output(struct destination *output, struct unspool_error *error)
 {
 	output->name = "standard output";
 	output->fd = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
@@ -62,11 +63,11 @@ static int take_standard_output(struct output *output, struct unspool_error *err
 	return 0;
 }
 
-int output_open(struct output *output, const char *path, struct unspool_error *error)
+int destination_open(struct destination *output, const char *path, struct unspool_error *error)
 {
 	struct stat entry;
 
-	*output = (struct output){.fd = -1, .name = path};
+	*output = (struct destination){.fd = -1, .name = path};
 	if (!strcmp(path, "-") || !strcmp(path, "/dev/stdout"))
 		TRY(take_standard_output(output, error));
 	else if (lstat(path, &entry) < 0)
@@ -82,7 +83,7 @@ int output_open(struct output *output, const char *path, struct unspool_error *e
 	return 0;
 }
 
-static int keep_existing(struct output *output, struct unspool_error *error)
+static int keep_existing(struct destination *output, struct unspool_error *error)
 {
 	CLEANUP(buffer_free) struct buffer name = {0};
 	struct stat entry;
@@ -106,7 +107,7 @@ static int keep_existing(struct output *output, struct unspool_error *error)
 	return 0;
 }
 
-int output_publish(struct output *output, struct unspool_error *error)
+int destination_publish(struct destination *output, struct unspool_error *error)
 {
 	if (!output->temporary)
 		return 0;
@@ -118,12 +119,12 @@ int output_publish(struct output *output, struct unspool_error *error)
 	return 0;
 }
 
-void output_close(struct output *output)
+void destination_close(struct destination *output)
 {
 	if (output->temporary)
 		unlink(output->temporary);
 	close_pointed(&output->fd);
 	free(output->temporary);
 	free(output->kept);
-	*output = (struct output){.fd = -1};
+	*output = (struct destination){.fd = -1};
 }
