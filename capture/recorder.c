@@ -10,8 +10,8 @@
 /* Short, because a file without a build ID must be identified before it is deleted. */
 #define DRAIN_INTERVAL_MS 50
 #define FLUSH_INTERVAL_NS (450 * NS_PER_MS)
-/* On stacks it takes half the time of zstd's default, for a tenth more bytes. */
-#define COMPRESSION_LEVEL 1
+/* From here on zstd's level 1 is used: half the time of its default, for a tenth more bytes. */
+#define HIGH_FREQUENCY 5000
 #define UPKEEP_INTERVAL_NS (5 * NS_PER_SECOND)
 
 /* Each thread takes descriptors for each CPU. The command, forked by now, keeps its own limit. */
@@ -62,8 +62,9 @@ static int open_file(struct recorder *recorder, struct unspool_error *error)
 	TRY(spool_file_new(recorder->output.fd, recorder->output.name, &recorder->file, error));
 	if (lseek(recorder->output.fd, 0, SEEK_CUR) < 0)
 		spool_file_write_through(recorder->file, stream_write, &recorder->waiter);
-	return spool_writer_new(recorder->file, &recording, COMPRESSION_LEVEL, &timeline->writer,
-				error);
+	return spool_writer_new(recorder->file, &recording,
+				recorder->options->frequency >= HIGH_FREQUENCY ? 1 : 0,
+				&timeline->writer, error);
 }
 
 /* Starts the file, and each later piece: whatever a file must hold to stand alone begins here. */
