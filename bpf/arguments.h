@@ -62,12 +62,36 @@ __noinline int read_arguments(struct wire_arguments *arguments, const struct wir
 	return 0;
 }
 
-struct string {
+union string {
 	char text[WIRE_STRING_SIZE];
+	struct wire_literal literal;
 };
 
+/* The offset comes in as an address. What can't be written to is as its file has it. */
+static long note_literal(struct task_struct *task, struct vm_area_struct *map,
+			 struct wire_literal *literal)
+{
+	(void)task;
+	if (map->vm_flags & VM_WRITE)
+		return 0;
+	literal->inode = BPF_CORE_READ(map, vm_file, f_inode, i_ino);
+	literal->file_size = BPF_CORE_READ(map, vm_file, f_inode, i_size);
+	literal->room = map->vm_end - literal->offset;
+	literal->offset += map->vm_pgoff * settings.page_size - map->vm_start;
+	return 0;
+}
+
+static __always_inline struct wire_literal find_literal(__u64 address)
+{
+	struct wire_literal literal = {.offset = address};
+
+	if (bpf_core_enum_value_exists(enum bpf_func_id, BPF_FUNC_find_vma))
+		bpf_find_vma(bpf_get_current_task_btf(), address, note_literal, &literal, 0);
+	return literal;
+}
+
 /* Returns whether it is absent. A process must not get kernel memory copied by pointing at it. */
-__noinline int copy_string(struct string *to, const struct wire_arguments *arguments, __u64 number,
+__noinline int copy_string(union string *to, const struct wire_arguments *arguments, __u64 number,
 			   int in_kernel)
 {
 	if (!to || !arguments || number >= WIRE_ARGUMENT_LIMIT)
@@ -79,14 +103,17 @@ __noinline int copy_string(struct string *to, const struct wire_arguments *argum
 		return true;
 	if (in_kernel && (__s64)from < 0)
 		return bpf_probe_read_kernel_str(to, sizeof(*to), from) <= 0;
-	return bpf_probe_read_user_str(to, sizeof(*to), from) <= 0;
+	if (bpf_probe_read_user_str(to, sizeof(*to), from) > 0)
+		return false;
+	to->literal = find_literal((__u64)from);
+	return true;
 }
 
 /* They go after the room for the stacks. */
 static __always_inline void copy_strings(struct wire_sample *sample, __u64 capacity,
 					 const struct wire_site *site)
 {
-	struct string *strings = (void *)(sample->blocks + capacity * WIRE_BLOCK_SIZE);
+	union string *strings = (void *)(sample->blocks + capacity * WIRE_BLOCK_SIZE);
 
 	sample->strings_at = capacity * WIRE_BLOCK_SIZE;
 	for (__u64 i = 0; i < WIRE_ARGUMENT_LIMIT && i < settings.string_count; i++)

@@ -65,8 +65,18 @@ struct mm_struct {
 	unsigned long start_code, start_stack, env_end, stack_vm;
 };
 
+struct inode {
+	unsigned long i_ino;
+	long long i_size;
+};
+
+struct file {
+	struct inode *f_inode;
+};
+
 struct vm_area_struct {
-	unsigned long vm_end, vm_flags;
+	unsigned long vm_start, vm_end, vm_flags, vm_pgoff;
+	struct file *vm_file;
 };
 
 struct thread_struct {

@@ -29,7 +29,7 @@ struct wire_settings {
 	__u64 unknown_stack_size; /* for one whose top isn't known */
 	__u64 wakeup_size;	  /* the recorder sleeps until this much is waiting */
 	__u64 pid_namespace;	  /* the inode of the one that the recorder counts in */
-	__u64 recorder_pid;
+	__u64 recorder_pid, page_size;
 	__u64 rate_limit; /* hits a second for each trigger, or 0 */
 	__u64 string_count;
 	__u8 string_arguments[WIRE_ARGUMENT_LIMIT]; /* which to follow, counted from 0 */
@@ -76,6 +76,12 @@ struct wire_site {
 /* A trigger's current second, for the rate limit. */
 struct wire_window {
 	__u64 end_ns, hits;
+};
+
+/* It takes the place of a string that could not be read. The inode is 0 unless a file holds it. */
+struct wire_literal {
+	__u64 inode, file_size, offset;
+	__u64 room; /* up to the end of the map */
 };
 
 struct wire_arguments {

@@ -75,13 +75,17 @@ static size_t gather_strings(struct bpf_decoder *decoder, const struct wire_samp
 	const char *texts = (const char *)wire->blocks + wire->strings_at;
 	size_t count = 0;
 
-	for (unsigned i = 0, slot = 0; i < wire->arguments.count; i++) {
+	for (unsigned i = 0; i < wire->arguments.count; i++) {
 		if (!(decoder->string_arguments & BIT(i)))
 			continue;
-		if (!wire->string_absent[slot])
-			decoder->strings[count++] =
-				(struct unspool_string){i + 1, texts + slot * WIRE_STRING_SIZE};
-		slot++;
+
+		const char *text = texts + count * WIRE_STRING_SIZE;
+
+		if (wire->string_absent[count])
+			memcpy(&decoder->literals[count], text, sizeof(decoder->literals[count]));
+		decoder->strings[count] =
+			(struct unspool_string){i + 1, wire->string_absent[count] ? NULL : text};
+		count++;
 	}
 	return count;
 }

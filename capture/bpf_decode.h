@@ -11,6 +11,7 @@ struct bpf_decoder {
 	uint32_t string_arguments; /* as in the options */
 	struct unspool_span spans[WIRE_BLOCK_LIMIT / 2 + WIRE_SPAN_LIMIT + 1];
 	struct unspool_string strings[WIRE_ARGUMENT_LIMIT];
+	struct wire_literal literals[WIRE_ARGUMENT_LIMIT]; /* for those of them that have no text */
 	uint64_t registers[WIRE_REGISTER_LIMIT];
 	struct buffer copy;
 };

@@ -70,7 +70,8 @@ static int on_sample(struct bpf_source *self, const struct wire_sample *wire,
 		     struct unspool_error *error)
 {
 	enum trigger_kind kind = self->triggers.list->items[wire->trigger].kind;
-	struct capture capture = {.trigger = wire->trigger, .cpu = wire->cpu};
+	struct capture capture = {
+		.trigger = wire->trigger, .cpu = wire->cpu, .literals = self->decoder.literals};
 
 	TRY(bpf_decode(&self->decoder, wire, &capture.sample, error));
 	if (kind == TRIGGER_SYSCALL || kind == TRIGGER_SIGNAL || kind == TRIGGER_OFFCPU)
@@ -238,6 +239,7 @@ static int load(struct bpf_source *self, const struct options *options, struct u
 		.wakeup_size = ring_size / 8,
 		.pid_namespace = namespace.st_ino,
 		.recorder_pid = (uint64_t)getpid(),
+		.page_size = (uint64_t)getpagesize(),
 		.rate_limit = options->rate_limit,
 	};
 	self->triggers.program = self->program;

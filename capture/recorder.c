@@ -41,6 +41,7 @@ static int open_pipeline(struct recorder *recorder, struct unspool_error *error)
 				  .period_ns = NS_PER_SECOND / recorder->options->frequency};
 	timeline->sideband = &recorder->sideband;
 	timeline->triggers = &recorder->triggers;
+	timeline->wants_strings = recorder->options->string_arguments;
 	timeline->time_ns = host_now();
 	TRY(waiter_watch_data(&recorder->waiter, timeline->source->fd, error));
 	vector_for_each (ring, &recorder->perf.rings)

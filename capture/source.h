@@ -13,6 +13,7 @@ struct capture {
 	uint64_t cookie;  /* the ID of the perf event that was attached, or 0 */
 	uint32_t trigger; /* its place in the list */
 	uint32_t cpu;
+	const struct wire_literal *literals; /* for each of the strings whose text is NULL */
 };
 
 /* The capture is valid only during the call. */

@@ -24,6 +24,8 @@ static int emit(struct timeline *timeline, struct event event, struct unspool_er
 		event.sample.time_ns = event.time_ns;
 	if (event.kind == EVENT_LOSS)
 		timeline->lost[event.loss.kind] += event.loss.count;
+	if (event.kind == EVENT_MAP && timeline->wants_strings)
+		TRY(literals_add_file(&timeline->literals, event.pid, event.map.path, error));
 	TRY(jit_files_observe(&timeline->jit, &event, error));
 	return spool_writer_add(timeline->writer, &event, error);
 }
@@ -199,6 +201,8 @@ static int on_capture(void *context, struct capture *capture, struct unspool_err
 	    !table_get_number(&timeline->mapped, event.pid))
 		TRY(timeline_snapshot(timeline, event.pid, error));
 	TRY(name_kernel_frames(timeline, event.sample.kernel_chain, error));
+	if (capture->literals)
+		literals_fill(&timeline->literals, &event.sample, capture->literals);
 	event.sample.event = trigger->name;
 	event.sample.unit = trigger->unit;
 	event.sample.weight = trigger->weight ?: capture->sample.weight;
@@ -248,6 +252,7 @@ int timeline_finish(struct timeline *timeline, struct spool_file *file, struct u
 void timeline_free(struct timeline *timeline)
 {
 	table_free(&timeline->mapped);
+	literals_free(&timeline->literals);
 	jit_files_free(&timeline->jit);
 	table_free(&timeline->named);
 	table_free(&timeline->owners);

@@ -3,6 +3,7 @@
 #define CAPTURE_TIMELINE_H
 
 #include "capture/jit_files.h"
+#include "capture/literals.h"
 #include "capture/sideband.h"
 #include "capture/source.h"
 #include "capture/trigger.h"
@@ -20,6 +21,8 @@ struct timeline {
 	uint64_t time_ns;  /* of the latest event written */
 	uint64_t samples, lost[LOSS_KIND_COUNT];
 	struct jit_files jit;
+	bool wants_strings;
+	struct literals literals;
 	struct table mapped; /* pid -> whether its maps are complete, or can't be read */
 	struct table named;  /* the kernel addresses that have been looked up */
 	struct table owners; /* thread, trigger and CPU -> the cookie whose samples count */

@@ -148,7 +148,7 @@ static bool take_x86_64_operand(struct parser *parser, struct wire_argument *arg
 		argument->index = argument->base;
 	}
 	argument->base = host->pc;
-	argument->offset = (__s64)((uint64_t)argument->offset + (uint64_t)distance);
+	argument->offset = (__s64)((__u64)argument->offset + (__u64)distance);
 	return true;
 }
 

@@ -8,7 +8,10 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-#define SYSTEM_LIBRARIES "/usr/local/lib:/lib64:/usr/lib64:/lib:/usr/lib"
+/* For a system without the loader's cache. */
+#define SYSTEM_LIBRARIES                                                                           \
+	"/usr/local/lib:/lib/x86_64-linux-gnu:/lib/aarch64-linux-gnu:/lib64:/usr/lib64:/lib:/usr/" \
+	"lib"
 
 void binary_close(struct binary *binary)
 {

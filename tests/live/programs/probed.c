@@ -100,9 +100,12 @@ FRAME void *sales(void *unused)
 
 FRAME void *opens(void *unused)
 {
-	char path[] = "/no/such/file";
+	/* So far from other constants that its page is not in memory. */
+	static const struct {
+		char before[1 << 17], path[16], after[1 << 17];
+	} constant = {.path = "/no/such/file"};
 
-	KEEP(openat(-5, path, O_RDONLY));
+	KEEP(openat(-5, constant.path, O_RDONLY));
 	return unused;
 }
 
