@@ -34,13 +34,15 @@ static void take_copies(struct wait *wait)
 {
 	struct unspool_sample *sample = &wait->capture.sample;
 	struct unspool_words *words[] = {&sample->registers.values, &sample->kernel_chain};
-	uint8_t *end = (uint8_t *)wait->spans;
+	uint8_t *end = (uint8_t *)(wait->spans + sample->span_count);
 
-	sample->spans = append(&end, sample->spans, sample->span_count * sizeof(*sample->spans));
 	for (size_t i = 0; i < ARRAY_SIZE(words); i++)
 		words[i]->data = append(&end, words[i]->data, words[i]->count * sizeof(uint64_t));
-	for (size_t i = 0; i < sample->span_count; i++)
-		wait->spans[i].data = append(&end, wait->spans[i].data, wait->spans[i].size);
+	for (size_t i = 0; i < sample->span_count; i++) {
+		wait->spans[i] = sample->spans[i];
+		wait->spans[i].data = append(&end, sample->spans[i].data, sample->spans[i].size);
+	}
+	sample->spans = wait->spans;
 	sample->arguments = (struct unspool_words){0};
 }
 

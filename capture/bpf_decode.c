@@ -138,7 +138,7 @@ static int make_writable(struct bpf_decoder *decoder, struct unspool_sample *sam
 static void restore_returns(struct bpf_decoder *decoder, const struct unspool_sample *sample,
 			    const struct wire_returns *returns)
 {
-	uint64_t *link = &decoder->registers[AARCH64_LINK_REGISTER], low = 0;
+	uint64_t low = 0;
 
 	for (size_t i = 0; i < returns->count; i++) {
 		uint64_t sp = returns->items[i].sp, address = returns->items[i].address;
@@ -147,6 +147,9 @@ static void restore_returns(struct bpf_decoder *decoder, const struct unspool_sa
 			restore_slot(sample, sp, sp + 8, returns->trampoline, address);
 			continue;
 		}
+
+		uint64_t *link = &decoder->registers[AARCH64_LINK_REGISTER];
+
 		restore_slot(sample, low, sp, returns->trampoline, address);
 		if (!i && (*link & ADDRESS_MASK) == returns->trampoline)
 			*link = address;
