@@ -166,6 +166,7 @@ const struct unspool_summary *unspool_summarize(struct unspool_input *input)
 	summary->recorder = reader->recording.recorder;
 	summary->page_size = reader->recording.page_size;
 	summary->clock_base_ns = reader->recording.clock_base_ns;
+	summary->progress = reader->progress;
 	summary->damaged = reader->damaged;
 	summary->warnings = reader->warnings.items;
 	summary->warning_count = reader->warnings.count;

@@ -92,6 +92,7 @@ struct unspool_summary {
 	uint64_t lost;	       /* samples that the recorder had no room for */
 	uint64_t lost_records; /* likewise, of maps and processes */
 	uint64_t skipped;      /* samples left out by a rate limit */
+	double progress;       /* the share of the input that has been read, from 0 to 1 */
 	bool damaged;	       /* part of the input was unreadable */
 	const char *const *warnings;
 	size_t warning_count;

@@ -108,6 +108,7 @@ static int advance(struct reader *reader, struct spool_reader *spool, struct uns
 		return status;
 	report_gap(reader, spool);
 	spool->last_sound = spool->chunk;
+	reader->progress = (double)spool->chunk.start / (double)reader->size;
 	if (has_events)
 		spool_records_start(&spool->records, &spool->unpacker.content);
 	return 0;

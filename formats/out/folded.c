@@ -170,4 +170,5 @@ static int write_profile(struct sink *sink, struct unspool_error *error)
 	return 0;
 }
 
-const struct sink_format folded_format = {.name = "folded", .write_profile = write_profile};
+const struct sink_format folded_format = {
+	.name = "folded", .extensions = {".folded", ".collapsed"}, .write_profile = write_profile};

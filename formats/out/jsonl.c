@@ -92,5 +92,7 @@ static void write_stack(struct sink *sink, const struct unspool_stack *stack)
 	buffer_add_text(out, "]}\n");
 }
 
-const struct sink_format jsonl_format = {
-	.name = "jsonl", .shows_lines = true, .write_stack = write_stack};
+const struct sink_format jsonl_format = {.name = "jsonl",
+					 .extensions = {".jsonl", ".ndjson", ".json"},
+					 .shows_lines = true,
+					 .write_stack = write_stack};

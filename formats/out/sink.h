@@ -10,6 +10,7 @@ struct sink;
 /* A format either writes each stack as it comes, or the profile of them all at the end. */
 struct sink_format {
 	const char *name;
+	const char *extensions[3]; /* of file names */
 	bool shows_lines;
 	void (*write_stack)(struct sink *sink, const struct unspool_stack *stack);
 	int (*write_profile)(struct sink *sink, struct unspool_error *error);
@@ -19,7 +20,8 @@ struct sink_format {
 struct sink {
 	const struct sink_format *format;
 	int fd;
-	const char *name;      /* of the file, for messages */
+	const char *name; /* of the file, for messages */
+	bool color;
 	size_t argument_count; /* how many of a probed function's to show */
 
 	struct buffer out; /* formats append here */
@@ -30,6 +32,9 @@ struct sink {
 
 /* NULL if there is no such format. */
 const struct sink_format *sink_format_named(const char *name);
+
+/* The format that a file's name suggests, or NULL. */
+const struct sink_format *sink_format_of_path(const char *path);
 
 int sink_add(struct sink *sink, const struct unspool_stack *stack, struct unspool_error *error);
 /* Writes out whatever the format has produced so far. */

@@ -7,9 +7,20 @@
 
 #include <inttypes.h>
 
-static void render_frame(struct buffer *out, const struct unspool_frame *frame)
+#define BOLD "\033[1m"
+#define FAINT "\033[2m"
+#define RED "\033[31m"
+#define GREEN "\033[32m"
+#define PLAIN "\033[m"
+
+static void set_style(struct sink *sink, const char *style)
 {
-	text_add_plain(out, frame->function ?: "??", "");
+	if (sink->color)
+		buffer_add_text(&sink->out, style);
+}
+
+static void add_place(struct buffer *out, const struct unspool_frame *frame)
+{
 	if (frame->file) {
 		buffer_add_text(out, " at ");
 		text_add_plain(out, frame->file, "");
@@ -23,6 +34,22 @@ static void render_frame(struct buffer *out, const struct unspool_frame *frame)
 	if (frame->has_address)
 		buffer_printf(out, "+0x%" PRIx64, frame->address);
 	buffer_add_char(out, ')');
+}
+
+static void render_frame(struct buffer *out, const struct unspool_frame *frame)
+{
+	text_add_plain(out, frame->function ?: "??", "");
+	add_place(out, frame);
+}
+
+static void render_frame_in_color(struct buffer *out, const struct unspool_frame *frame)
+{
+	buffer_add_text(out, frame->method == UNSPOOL_METHOD_KERNEL ? PLAIN "\033[35m"
+								    : PLAIN "\033[33m");
+	text_add_plain(out, frame->function ?: "??", "");
+	buffer_add_text(out, PLAIN);
+	add_place(out, frame);
+	buffer_add_text(out, FAINT);
 }
 
 static void write_heading(struct buffer *out, const struct unspool_stack *stack)
@@ -65,27 +92,32 @@ static void write_stack(struct sink *sink, const struct unspool_stack *stack)
 {
 	struct buffer *out = &sink->out;
 
+	set_style(sink, BOLD);
 	write_heading(out, stack);
+	set_style(sink, PLAIN);
 	write_arguments(out, stack->sample, sink->argument_count);
 	if (stack->sample->unit == UNSPOOL_UNIT_BLOCKED_NS)
 		buffer_printf(out, "  blocked: %" PRIu64 " us\n", stack->sample->weight / 1000);
 	for (size_t i = 0; i < stack->frame_count; i++) {
 		const struct unspool_frame *frame = &stack->frames[i];
 
+		set_style(sink, FAINT);
 		buffer_add_text(out, "  #");
 		buffer_add_decimal(out, i);
 		buffer_add_text(out, i < 10 ? "  0x" : " 0x");
 		buffer_add_hex(out, frame->pc);
 		buffer_add_char(out, ' ');
-		sink_add_rendered(sink, frame, render_frame);
+		sink_add_rendered(sink, frame, sink->color ? render_frame_in_color : render_frame);
 		buffer_add_text(out, " [");
 		buffer_add_text(out, frame->inlined ? "inlined" : method_name(frame->method));
 		buffer_add_text(out, "]\n");
 	}
+	set_style(sink, stack->stop == UNSPOOL_STOP_ROOT ? PLAIN GREEN : PLAIN RED);
 	buffer_add_text(out, "  stop: ");
 	buffer_add_text(out, stop_name(stack->stop));
+	set_style(sink, PLAIN);
 	buffer_add_text(out, "\n\n");
 }
 
 const struct sink_format text_format = {
-	.name = "text", .shows_lines = true, .write_stack = write_stack};
+	.name = "text", .extensions = {".txt"}, .shows_lines = true, .write_stack = write_stack};

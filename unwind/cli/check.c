@@ -77,7 +77,7 @@ static int read_stacks(struct check_command *command, const char *dump, struct e
 
 	search_beside(command, dump);
 	TRY(inputs_open(&command->inputs, dump, &input, error));
-	while ((status = unspool_next(input, &stack, error)) > 0)
+	while ((status = inputs_next(&command->inputs, input, &stack, error)) > 0)
 		TRY(expected_add(actual, stack, error));
 	TRY(status);
 

@@ -6,6 +6,8 @@
 #include "formats/base/output.h"
 #include "formats/base/text.h"
 #include "formats/base/vector.h"
+#include "unwind/cli/filter.h"
+#include "unwind/cli/terminal.h"
 #include "unwind/unspool.h"
 
 #include <argp.h>
@@ -33,6 +35,10 @@ struct inputs {
 	size_t wanted; /* how many paths the command takes; 0 for any number */
 	VECTOR(const char *) binaries;
 	struct unspool_options options;
+	struct filter filter;
+	uint64_t accepted;	  /* by it, of the input last opened */
+	bool streams_to_terminal; /* so that a progress bar would be in the way */
+	struct progress progress;
 	struct unspool *session; /* made on first need */
 	bool damaged;		 /* part of some input was unreadable */
 };
@@ -50,6 +56,13 @@ uint64_t option_number(struct argp_state *state, const char *option, const char 
 
 int inputs_open(struct inputs *inputs, const char *path, struct unspool_input **input,
 		struct unspool_error *error);
+
+/* As unspool_next, but skips what the filter refuses, and shows progress. */
+int inputs_next(struct inputs *inputs, struct unspool_input *input,
+		const struct unspool_stack **stack, struct unspool_error *error);
+
+/* Prints the input's closing summary, and notes any damage for the exit status. */
+const struct unspool_summary *inputs_summarize(struct inputs *inputs, struct unspool_input *input);
 
 typedef int stack_visitor(void *context, const struct unspool_stack *stack,
 			  struct unspool_error *error);

@@ -207,7 +207,7 @@ static int run(struct inputs *inputs, struct crosscheck *check, struct unspool_e
 
 	inputs->options.flags |= UNSPOOL_NO_FRAMES | UNSPOOL_NO_INLINE | UNSPOOL_NO_LINES;
 	TRY(inputs_open(inputs, inputs->paths.items[0], &input, error));
-	while ((status = unspool_next(input, &stack, error)) > 0)
+	while ((status = inputs_next(inputs, input, &stack, error)) > 0)
 		TRY(check_sample(check, input, error));
 	TRY(status);
 

@@ -47,8 +47,9 @@ static int run(struct explain_command *command, struct unspool_error *error)
 	command->inputs.options.flags |= UNSPOOL_NO_FRAMES | UNSPOOL_NO_INLINE | UNSPOOL_NO_LINES;
 	TRY(inputs_open(&command->inputs, command->inputs.paths.items[0], &input, error));
 	do
-		TRY(status = unspool_next(input, &stack, error));
+		TRY(status = inputs_next(&command->inputs, input, &stack, error));
 	while (status && stack->index < command->index);
+	progress_clear(&command->inputs.progress);
 	if (status) {
 		TRY(unspool_explain(input, &text, error));
 		TRY(file_write(STDOUT_FILENO, "standard output", text, strlen(text), error));

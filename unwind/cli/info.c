@@ -88,8 +88,8 @@ static bool count_sample(struct info_command *command, const struct unspool_stac
 		process->name = strings_intern(&command->strings, stack->comm ?: "");
 	if (!event->name)
 		event->name = strings_intern(&command->strings, sample->event ?: "");
-	command->first_ns =
-		stack->index ? MIN(command->first_ns, sample->time_ns) : sample->time_ns;
+	command->first_ns = command->inputs.accepted > 1 ? MIN(command->first_ns, sample->time_ns)
+							 : sample->time_ns;
 	command->last_ns = MAX(command->last_ns, sample->time_ns);
 	return process->name && event->name;
 }
@@ -150,8 +150,9 @@ static void write_json(struct info_command *command, const struct unspool_summar
 	buffer_printf(out,
 		      ",\"samples\":%" PRIu64 ",\"lost\":%" PRIu64 ",\"lost_records\":%" PRIu64
 		      ",\"skipped\":%" PRIu64 ",\"duration_ns\":%" PRIu64 ",\"damaged\":%s",
-		      summary->samples, summary->lost, summary->lost_records, summary->skipped,
-		      command->last_ns - command->first_ns, summary->damaged ? "true" : "false");
+		      command->inputs.accepted, summary->lost, summary->lost_records,
+		      summary->skipped, command->last_ns - command->first_ns,
+		      summary->damaged ? "true" : "false");
 	json_tallies(out, "events", &command->events);
 	json_tallies(out, "processes", &command->processes);
 	buffer_add_text(out, ",\"modules\":[");
@@ -219,7 +220,7 @@ static void write_text(struct info_command *command, const struct unspool_summar
 	text_field(out, "recorder: ", summary->recorder);
 	buffer_printf(out, "duration: %.3f s\nsamples:  %" PRIu64 "\nlost:     %" PRIu64 "\n",
 		      (double)(command->last_ns - command->first_ns) / NS_PER_SECOND,
-		      summary->samples, summary->lost);
+		      command->inputs.accepted, summary->lost);
 	if (summary->skipped)
 		buffer_printf(out, "skipped:  %" PRIu64 "\n", summary->skipped);
 	text_tallies(out, "events", &command->events, SIZE_MAX);
@@ -237,7 +238,7 @@ static int run(struct info_command *command, struct unspool_error *error)
 
 	command->inputs.options.flags |= UNSPOOL_NO_FRAMES;
 	TRY(inputs_open(&command->inputs, command->inputs.paths.items[0], &input, error));
-	while ((status = unspool_next(input, &stack, error)) > 0)
+	while ((status = inputs_next(&command->inputs, input, &stack, error)) > 0)
 		if (!count_sample(command, stack))
 			return fail_memory(error);
 	TRY(status);

@@ -40,6 +40,9 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
 	struct inputs *inputs = state->input;
 
 	switch (key) {
+	case ARGP_KEY_INIT:
+		state->child_inputs[0] = &inputs->filter;
+		return 0;
 	case OPTION_SYMFS:
 		inputs->options.symfs = argument;
 		return 0;
@@ -68,9 +71,14 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
 	}
 }
 
-static const struct argp argp = {.options = options, .parser = parse_option};
+static const struct argp argp = {
+	.options = options,
+	.parser = parse_option,
+	.children = (const struct argp_child[]){
+		{.argp = &filter_argp, .header = "Filters:", .group = 1}, {0}}};
 
-const struct argp_child inputs_children[] = {{.argp = &argp}, {0}};
+const struct argp_child inputs_children[] = {
+	{.argp = &argp, .header = "For every command:", .group = 1}, {0}};
 
 void inputs_attach(struct argp_state *state, struct inputs *inputs, size_t wanted)
 {
@@ -98,9 +106,52 @@ int inputs_open(struct inputs *inputs, const char *path, struct unspool_input **
 {
 	inputs->options.size = sizeof(inputs->options);
 	inputs->options.binaries = inputs->binaries.items;
+	if (filter_needs_frames(&inputs->filter))
+		inputs->options.flags &= ~UNSPOOL_NO_FRAMES;
+	inputs->accepted = 0;
+	if (!inputs->streams_to_terminal)
+		progress_start(&inputs->progress);
 	if (!inputs->session)
 		TRY(unspool_new(&inputs->options, &inputs->session, error));
 	return unspool_open(inputs->session, path, input, error);
+}
+
+static void show_progress(struct inputs *inputs, struct unspool_input *input)
+{
+	const struct unspool_summary *summary = unspool_summarize(input);
+	char note[48];
+
+	snprintf(note, sizeof(note), "%" PRIu64 " samples", summary->samples);
+	progress_draw(&inputs->progress, summary->progress, note);
+}
+
+int inputs_next(struct inputs *inputs, struct unspool_input *input,
+		const struct unspool_stack **stack, struct unspool_error *error)
+{
+	int status;
+
+	while ((status = unspool_next(input, stack, error)) > 0) {
+		if ((*stack)->index % 64 == 0 && progress_is_due(&inputs->progress))
+			show_progress(inputs, input);
+		if (filter_accepts(&inputs->filter, *stack)) {
+			inputs->accepted++;
+			return 1;
+		}
+	}
+	progress_clear(&inputs->progress);
+	return status;
+}
+
+const struct unspool_summary *inputs_summarize(struct inputs *inputs, struct unspool_input *input)
+{
+	const struct unspool_summary *summary = unspool_summarize(input);
+
+	inputs->damaged |= summary->damaged;
+	summary_print(summary);
+	if (inputs->filter.is_set)
+		text_print_line(stderr, "  %" PRIu64 " of the samples pass the filters",
+				inputs->accepted);
+	return summary;
 }
 
 int inputs_visit(struct inputs *inputs, const char *path, stack_visitor *visit, void *context,
@@ -111,15 +162,12 @@ int inputs_visit(struct inputs *inputs, const char *path, stack_visitor *visit, 
 	int status;
 
 	TRY(inputs_open(inputs, path, &input, error));
-	while ((status = unspool_next(input, &stack, error)) > 0)
+	while ((status = inputs_next(inputs, input, &stack, error)) > 0)
 		TRY(visit(context, stack, error));
 	TRY(status);
 	TRY(visit(context, NULL, error));
 
-	const struct unspool_summary *summary = unspool_summarize(input);
-
-	inputs->damaged |= summary->damaged;
-	summary_print(summary);
+	inputs_summarize(inputs, input);
 	return 0;
 }
 
@@ -184,6 +232,8 @@ int inputs_open_output(const struct inputs *inputs, const char *path, mode_t mod
 
 int inputs_finish(struct inputs *inputs, int status, const struct unspool_error *error)
 {
+	progress_clear(&inputs->progress);
+	filter_free(&inputs->filter);
 	unspool_free(inputs->session);
 	free(inputs->paths.items);
 	free(inputs->binaries.items);

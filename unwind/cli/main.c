@@ -1,5 +1,6 @@
 #include "unwind/cli/cli.h"
 
+#include <ctype.h>
 #include <signal.h>
 
 struct command {
@@ -43,6 +44,53 @@ static int run_command(const struct command *command, int argc, char **argv)
 	return command->run(argc, argv);
 }
 
+#define LONGEST_NAME 16
+
+/* How many letters must be added, removed or changed to turn `typed` into a command's name. */
+static size_t distance(const char *typed, const char *name)
+{
+	size_t row[LONGEST_NAME + 1], size = strlen(name);
+
+	for (size_t i = 0; i <= size; i++)
+		row[i] = i;
+	for (; *typed; typed++) {
+		size_t diagonal = row[0]++;
+
+		for (size_t i = 1; i <= size; i++) {
+			size_t changed = diagonal + (tolower((unsigned char)*typed) != name[i - 1]);
+
+			diagonal = row[i];
+			row[i] = MIN(changed, MIN(row[i - 1], row[i]) + 1);
+		}
+	}
+	return row[size];
+}
+
+static void suggest(const char *typed)
+{
+	const char *nearest = NULL;
+	size_t least = 3;
+
+	for (size_t i = 0; i < ARRAY_SIZE(commands); i++) {
+		size_t edits = *typed && starts_with(commands[i].name, typed)
+				       ? 1
+				       : distance(typed, commands[i].name);
+
+		if (edits < least) {
+			least = edits;
+			nearest = commands[i].name;
+		}
+	}
+	if (strcmp(typed, "record") == 0)
+		say("unknown command '%s'; did you mean the program `unspool-record'?", typed);
+	else if (access(typed, F_OK) == 0 && !nearest)
+		say("unknown command '%s'; did you mean `unspool unwind %s'?", typed, typed);
+	else if (nearest)
+		say("unknown command '%s'; did you mean `%s'?", typed, nearest);
+	else
+		say("unknown command '%s'; see `unspool --help'", typed);
+}
+
 int main(int argc, char **argv)
 {
 	if (argc < 2) {
@@ -61,6 +109,6 @@ int main(int argc, char **argv)
 	for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
 		if (strcmp(argv[1], commands[i].name) == 0)
 			return run_command(&commands[i], argc - 1, argv + 1);
-	say("unknown command '%s'; see `unspool --help'", argv[1]);
+	suggest(argv[1]);
 	return EXIT_USAGE;
 }

@@ -94,7 +94,7 @@ static int copy_samples(struct pack_command *command, struct unspool_input *inpu
 	command->options.name = output->name;
 	command->options.store = command->inputs.options.store;
 	TRY(unspool_packer_new(input, output->fd, &command->options, &packer, error));
-	while ((status = unspool_next(input, &stack, error)) > 0) {
+	while ((status = inputs_next(&command->inputs, input, &stack, error)) > 0) {
 		if (is_chosen(command, stack->index)) {
 			TRY(unspool_packer_add(packer, error));
 			command->kept++;
@@ -122,10 +122,8 @@ static int run(struct pack_command *command, struct unspool_error *error)
 			"a spool file is not for a terminal; redirect it, or name a file with -o");
 	TRY(copy_samples(command, input, &output, error));
 
-	const struct unspool_summary *summary = unspool_summarize(input);
+	const struct unspool_summary *summary = inputs_summarize(&command->inputs, input);
 
-	command->inputs.damaged = summary->damaged;
-	summary_print(summary);
 	if (!command->kept && command->chosen.count)
 		return fail(error, "%s has none of the chosen samples", summary->name);
 	TRY(output_commit(&output, error));

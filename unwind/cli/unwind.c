@@ -18,7 +18,7 @@ struct unwind_command {
 
 static const struct argp_option options[] = {
 	{"format", 'f', "FORMAT", 0, "text (the default), jsonl or folded", 0},
-	{"output", 'o', "FILE", 0, "Write to FILE instead of standard output", 0},
+	{"output", 'o', "FILE", 0, "Write to FILE, in the format that its extension suggests", 0},
 	{"no-inline", OPTION_NO_INLINE, NULL, 0, "Give one frame for each real frame", 0},
 	{"no-symbols", OPTION_NO_SYMBOLS, NULL, 0, "Give addresses only", 0},
 	{"args", OPTION_ARGS, "N", 0,
@@ -84,9 +84,15 @@ static int run(struct unwind_command *command, struct unspool_error *error)
 {
 	CLEANUP(output_close) struct output output = {0};
 
+	if (!command->sink.format)
+		command->sink.format =
+			sink_format_of_path(command->output_path ?: "") ?: &text_format;
 	if (!command->sink.format->shows_lines)
 		command->inputs.options.flags |= UNSPOOL_NO_LINES;
 	TRY(inputs_open_output(&command->inputs, command->output_path, 0666, &output, error));
+	command->inputs.streams_to_terminal =
+		command->sink.format->write_stack && isatty(output.fd);
+	command->sink.color = terminal_wants_color(output.fd);
 	command->sink.fd = output.fd;
 	command->sink.name = output.name;
 	command->inputs_left = command->inputs.paths.count;
@@ -97,7 +103,7 @@ static int run(struct unwind_command *command, struct unspool_error *error)
 
 int command_unwind(int argc, char **argv)
 {
-	struct unwind_command command = {.sink.format = &text_format};
+	struct unwind_command command = {0};
 	struct unspool_error error;
 	int status = argp_parse(&argp, argc, argv, 0, NULL, &command) ? fail_memory(&error)
 								      : run(&command, &error);

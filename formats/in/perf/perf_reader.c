@@ -203,6 +203,7 @@ static int read_record(struct reader *reader, struct part *part, struct unspool_
 	if (status <= 0)
 		return status;
 	note_visit(perf, left - cursor_left(&part->stream.rest));
+	reader->progress = 1 - (double)left / (double)part->stream.file.size;
 	if (perf_records_wanted(record.type))
 		return enqueue(perf, part, &record, error);
 	if (record.type == PERF_TOOL_FINISHED_ROUND && perf->parts.count == 1)

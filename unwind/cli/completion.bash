@@ -1,0 +1,43 @@
+# shellcheck shell=bash
+# Completion for unspool and unspool-record. Commands and options come from --help.
+
+_unspool_offer() {
+	mapfile -t COMPREPLY < <(compgen -W "$1" -- "$2")
+}
+
+_unspool_options() {
+	"$@" --help 2>/dev/null | grep -oE '^ +(-., )?--[a-z-]+' | grep -oE -- '--[a-z-]+'
+}
+
+# With nothing offered, bash completes file names.
+_unspool() {
+	local program=$1 word=$2 previous=$3 command=()
+	COMPREPLY=()
+	if [[ $previous == = ]]; then
+		previous=${COMP_WORDS[COMP_CWORD - 2]}
+	fi
+	if [[ ${program##*/} == unspool ]]; then
+		if ((COMP_CWORD == 1)); then
+			_unspool_offer "$("$program" --help | sed -n 's/^  \([a-z]\+\)  \+.*/\1/p') --help --version" "$word"
+			return
+		fi
+		command=("${COMP_WORDS[1]}")
+	fi
+	case ${program##*/}:$previous in
+	unspool:-f | *:--format) _unspool_offer "text jsonl folded perf-script pprof html" "$word" ;;
+	*:--engine) _unspool_offer "native libunwind libdw" "$word" ;;
+	*:--embed) _unspool_offer "none tables full" "$word" ;;
+	*:--backend) _unspool_offer "bpf perf" "$word" ;;
+	*:--by) _unspool_offer "function module line thread" "$word" ;;
+	*:--stop)
+		_unspool_offer "root unfinished stack_cut memory_missing module_missing module_mismatch
+			no_rule bad_rule no_progress depth_limit unsupported_abi no_user_stack" "$word"
+		;;
+	unspool-record:-e | unspool-record:--event)
+		_unspool_offer "cpu offcpu signal syscall: uprobe: usdt: kprobe: tracepoint:" "$word"
+		;;
+	*) [[ $word != -* ]] || _unspool_offer "$(_unspool_options "$program" "${command[@]}")" "$word" ;;
+	esac
+}
+
+complete -o default -o bashdefault -F _unspool unspool unspool-record

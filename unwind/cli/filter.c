@@ -1,0 +1,217 @@
+#include "unwind/cli/filter.h"
+
+#include "formats/names.h"
+#include "unwind/cli/cli.h"
+
+#include <fnmatch.h>
+
+#define VERDICT_LIMIT (1 << 20)
+
+enum {
+	OPTION_PID = 0x180,
+	OPTION_TID,
+	OPTION_COMM,
+	OPTION_EVENT,
+	OPTION_TIME,
+	OPTION_FUNCTION,
+	OPTION_STOP,
+};
+
+static const struct argp_option options[] = {
+	{"pid", OPTION_PID, "LIST", 0, "Only these processes, as in 12,34", 0},
+	{"tid", OPTION_TID, "LIST", 0, "Only these threads", 0},
+	{"comm", OPTION_COMM, "NAME", 0, "Only threads of this name, which may have wildcards", 0},
+	{"event", OPTION_EVENT, "NAME", 0, "Only this event, likewise", 0},
+	{"time", OPTION_TIME, "FROM-TO", 0,
+	 "Only these seconds since the first sample, as in 1.5-3, 2- or -0.5", 0},
+	{"function", OPTION_FUNCTION, "REGEX", 0, "Only stacks with a function that matches", 0},
+	{"stop", OPTION_STOP, "LIST", 0, "Only these stop reasons; `unfinished' is all but root",
+	 0},
+	{0},
+};
+
+static error_t parse_ids(struct filter *filter, int key, char *list, struct argp_state *state)
+{
+	typeof(filter->pids) *ids = key == OPTION_PID ? &filter->pids : &filter->tids;
+
+	for (const char *item; (item = strtok_r(list, ", \t\r\n", &list));) {
+		uint64_t id = option_number(state, key == OPTION_PID ? "--pid" : "--tid", item,
+					    UINT32_MAX);
+
+		if (!vector_push(ids, id))
+			return ENOMEM;
+	}
+	if (!ids->count)
+		argp_error(state, "--pid and --tid take numbers, as in 12,34");
+	return 0;
+}
+
+/* An empty time leaves *ns as it is. */
+static bool parse_seconds(const char *text, uint64_t *ns)
+{
+	char *unit;
+	double seconds = strtod(text, &unit);
+
+	if (!text[strspn(text, " ")])
+		return true;
+	unit += strspn(unit, " ");
+	if (starts_with(unit, "ms"))
+		seconds /= 1000;
+	unit += starts_with(unit, "ms") ? 2 : *unit == 's';
+	if (unit == text || unit[strspn(unit, " ")] || !(seconds >= 0 && seconds < 1e10))
+		return false;
+	*ns = (uint64_t)(seconds * NS_PER_SECOND + 0.5);
+	return true;
+}
+
+static void parse_time(struct filter *filter, char *range, struct argp_state *state)
+{
+	const char *from = strsep(&range, "-,");
+
+	filter->from_ns = 0;
+	filter->until_ns = UINT64_MAX;
+	if (!range || !parse_seconds(from, &filter->from_ns) ||
+	    !parse_seconds(range, &filter->until_ns) || filter->until_ns <= filter->from_ns)
+		argp_error(state, "--time takes seconds since the first sample, the earlier first, "
+				  "as in 1.5-3, 2- or -0.5");
+}
+
+static error_t parse_function(struct filter *filter, const char *text, struct argp_state *state)
+{
+	regex_t *pattern = malloc(sizeof(*pattern));
+	int problem = pattern && vector_reserve(&filter->functions, filter->functions.count + 1)
+			      ? regcomp(pattern, text, REG_EXTENDED | REG_NOSUB)
+			      : REG_ESPACE;
+	char reason[128];
+
+	if (!problem) {
+		filter->functions.items[filter->functions.count++] = pattern;
+		return 0;
+	}
+	regerror(problem, NULL, reason, sizeof(reason));
+	free(pattern);
+	if (problem != REG_ESPACE)
+		argp_error(state, "--function takes a regular expression, but in '%s': %s", text,
+			   reason);
+	return ENOMEM;
+}
+
+static void parse_stops(struct filter *filter, char *list, struct argp_state *state)
+{
+	for (const char *name; (name = strsep(&list, ","));) {
+		uint32_t stops =
+			strcasecmp(name, "unfinished") == 0 ? ~(uint32_t)BIT(UNSPOOL_STOP_ROOT) : 0;
+
+		for (int stop = 0; stop < UNSPOOL_STOP_COUNT; stop++)
+			stops |= (uint32_t)(strcasecmp(name, stop_name(stop)) == 0) << stop;
+		if (!stops)
+			argp_error(state,
+				   "'%s' is no stop reason; use root, unfinished, stack_cut or "
+				   "another from unspool(1)",
+				   name);
+		filter->stops |= stops;
+	}
+}
+
+static error_t parse_option(int key, char *argument, struct argp_state *state)
+{
+	struct filter *filter = state->input;
+
+	filter->is_set |= key >= OPTION_PID && key <= OPTION_STOP;
+	switch (key) {
+	case OPTION_PID:
+	case OPTION_TID:
+		return parse_ids(filter, key, argument, state);
+	case OPTION_COMM:
+		return vector_push(&filter->comms, argument) ? 0 : ENOMEM;
+	case OPTION_EVENT:
+		return vector_push(&filter->events, argument) ? 0 : ENOMEM;
+	case OPTION_TIME:
+		parse_time(filter, argument, state);
+		return 0;
+	case OPTION_FUNCTION:
+		return parse_function(filter, argument, state);
+	case OPTION_STOP:
+		parse_stops(filter, argument, state);
+		return 0;
+	default:
+		return ARGP_ERR_UNKNOWN;
+	}
+}
+
+const struct argp filter_argp = {.options = options, .parser = parse_option};
+
+static bool has_id(const uint64_t *ids, size_t count, uint64_t id)
+{
+	for (size_t i = 0; i < count; i++)
+		if (ids[i] == id)
+			return true;
+	return !count;
+}
+
+/* A name such as "[kworker]" must be found as it is typed, too. */
+static bool has_name(const char *const *patterns, size_t count, const char *name)
+{
+	for (size_t i = 0; name && i < count; i++)
+		if (strcmp(patterns[i], name) == 0 || fnmatch(patterns[i], name, 0) == 0)
+			return true;
+	return !count;
+}
+
+static bool frame_matches(struct filter *filter, const struct unspool_frame *frame)
+{
+	uint64_t verdict = table_get_number(&filter->verdicts, frame->key);
+	bool matches = false;
+
+	if (verdict || !frame->function)
+		return verdict > 1;
+	vector_for_each (pattern, &filter->functions)
+		matches = matches || regexec(*pattern, frame->function, 0, NULL, 0) == 0;
+	if (filter->verdicts.count == VERDICT_LIMIT)
+		table_free(&filter->verdicts);
+	/* Without memory it is just worked out again. */
+	table_put_number(&filter->verdicts, frame->key, 1 + matches);
+	return matches;
+}
+
+static bool has_function(struct filter *filter, const struct unspool_stack *stack)
+{
+	for (size_t i = 0; filter->functions.count && i < stack->frame_count; i++)
+		if (frame_matches(filter, &stack->frames[i]))
+			return true;
+	return !filter->functions.count;
+}
+
+bool filter_accepts(struct filter *filter, const struct unspool_stack *stack)
+{
+	const struct unspool_sample *sample = stack->sample;
+
+	if (!filter->is_set)
+		return true;
+	if (stack->index == 0)
+		filter->first_ns = sample->time_ns;
+
+	uint64_t elapsed = sample->time_ns - MIN(sample->time_ns, filter->first_ns);
+
+	return elapsed >= filter->from_ns && (!filter->until_ns || elapsed < filter->until_ns) &&
+	       has_id(filter->pids.items, filter->pids.count, sample->pid) &&
+	       has_id(filter->tids.items, filter->tids.count, sample->tid) &&
+	       has_name(filter->comms.items, filter->comms.count, stack->comm) &&
+	       has_name(filter->events.items, filter->events.count, sample->event) &&
+	       (!filter->stops || (filter->stops & BIT(stack->stop))) &&
+	       has_function(filter, stack);
+}
+
+void filter_free(struct filter *filter)
+{
+	vector_for_each (pattern, &filter->functions) {
+		regfree(*pattern);
+		free(*pattern);
+	}
+	free(filter->functions.items);
+	free(filter->pids.items);
+	free(filter->tids.items);
+	free(filter->comms.items);
+	free(filter->events.items);
+	table_free(&filter->verdicts);
+}

@@ -1,0 +1,39 @@
+/* The options by which every command can be limited to some of the samples. */
+#ifndef UNWIND_CLI_FILTER_H
+#define UNWIND_CLI_FILTER_H
+
+#include "formats/base/table.h"
+#include "formats/base/vector.h"
+#include "formats/types.h"
+
+#include <argp.h>
+#include <regex.h>
+
+/* A sample must pass each kind of filter given, by matching any of its values. All zeroes passes
+ * all. */
+struct filter {
+	bool is_set;
+	VECTOR(uint64_t) pids, tids;
+	VECTOR(const char *) comms, events;
+	VECTOR(regex_t *) functions;
+	uint32_t stops;		    /* a bit for each */
+	uint64_t from_ns, until_ns; /* since the input's first sample; an until_ns of 0 is no end */
+
+	uint64_t first_ns;
+	struct table verdicts; /* frame key -> whether its function matches, plus 1 */
+};
+
+/* An argp child; its input is a struct filter. */
+extern const struct argp filter_argp;
+
+static inline bool filter_needs_frames(const struct filter *filter)
+{
+	return filter->stops || filter->functions.count;
+}
+
+/* To be shown every stack of an input, in order. */
+bool filter_accepts(struct filter *filter, const struct unspool_stack *stack);
+
+void filter_free(struct filter *filter);
+
+#endif
