@@ -92,8 +92,8 @@ FRAME void *sales(void *unused)
 	char fruit[] = "pear";
 
 	if (shop_sale_semaphore) {
-		STAP_PROBE3(shop, sale, count, fruit, stock);
-		STAP_PROBE2(shop, sale, 42, fruit + 1);
+		STAP_PROBE3(shop, sale, count, &fruit[0], stock);
+		STAP_PROBE2(shop, sale, 42, &fruit[1]);
 	}
 	return unused;
 }
