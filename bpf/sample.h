@@ -192,6 +192,7 @@ __noinline int draft_sample(struct draft *draft)
 	struct task_struct *task = bpf_get_current_task_btf();
 	const __u64 *registers = (void *)bpf_task_pt_regs(task);
 	bool is_32_bit = arch_is_32_bit(registers);
+	/* NOLINTNEXTLINE(bugprone-branch-clone): on x86-64 they are one register */
 	__u64 sp = register_at(registers, is_32_bit ? ARCH_SP_32_BIT : ARCH_SP);
 
 	if (!draft)
