@@ -16,7 +16,7 @@ setup_file() {
 # Loading the BPF programs is slow under emulation, so these share a recording.
 guest_case_kinds() {
 	unspool-record -e kprobe:fsnotify -e uprobe:probed:twelve -e uprobe:probed:chosen \
-		-e usdt:probed:shop:sale -e uprobe:libc:getchar -e syscall:openat -e offcpu -e signal \
+		-e usdt:probed:shop:sale -e uprobe:libc:inotify_init -e syscall:openat -e offcpu -e signal \
 		-e uprobe:probed:hit -e tracepoint:signal:signal_generate --string 2 \
 		-- sh -c 'probed renames >cookie
 		probed arguments; probed indirect; probed sales 5; probed opens; probed naps 300
@@ -50,7 +50,7 @@ guest_case_scopes() {
 @test "uprobes on an IFUNC and in the C library" {
 	unwind_case kinds
 	assert_all stacks '.event == "uprobe:probed:chosen"' 'call_path | endswith(";indirect;fancy")'
-	assert_all stacks '.event == "uprobe:libc:getchar"' '.stop == "root" and leaf == "getchar"'
+	assert_all stacks '.event == "uprobe:libc:inotify_init"' '.stop == "root" and frame("renames")'
 }
 
 @test "USDT arguments" {
