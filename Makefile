@@ -163,6 +163,8 @@ demo: all ## record a small program and print its stacks
 testdata: recorder ## remake the stored dumps; needs root
 	BUILD=$(abspath $(BUILD)) testdata/remake.sh
 	testdata/remake-aarch64.sh
+	$(MAKE) static ARCH=aarch64
+	BUILD=$(abspath $(BUILD)) testdata/remake-aarch64-spool.sh
 
 bench: all ## measure beside perf; needs root; SECTIONS="whole size" picks some
 	@BUILD=$(abspath $(BUILD)) python3 -B -m tests.bench $(SECTIONS)

@@ -122,3 +122,9 @@ check_zeroed() {
 @test "snapshots of a program from clang and lld whose code is zeroed" {
 	check_zeroed lld
 }
+
+@test "a spool from an aarch64 recorder" {
+	"$UNSPOOL" unwind "$TESTDATA/aarch64-spool/dump.spool" --binaries "$TESTDATA/aarch64-spool" \
+		-f jsonl -o stacks
+	assert_program stacks threads.c
+}

@@ -10,7 +10,7 @@ trap 'poweroff -f' EXIT
 for module in /modules/*; do
 	insmod "$module"
 done
-mkdir -p /proc /sys /dev /tmp /share /control /sysroot
+mkdir -p /proc /sys /dev /tmp /var/tmp /share /control /sysroot
 mount -t proc proc /proc
 mount -t sysfs sysfs /sys
 mount -t devtmpfs devtmpfs /dev

@@ -9,13 +9,20 @@ setup_file() {
 		guest_compile "$name" "$name.c" "$rounds"
 	done
 	guest_compile switched "$ROOT/tests/live/programs/switched.c" "$rounds"
+	require_program go
+	CGO_ENABLED=0 GOARCH=$(sed 's/aarch64/arm64/; s/x86_64/amd64/' <<<"$GUEST_ARCH") \
+		go build -o "$GUEST_BIN/busy" "$ROOT/tests/live/programs/busy.go"
 	boot
 }
 
 # Loading the BPF program is slow under emulation, so these share a recording.
 guest_case_programs() {
-	unspool-record -F 199 -- sh -ec 'threads; signal; vdso; deep; hole; syscalls
+	unspool-record --backend bpf -F 199 -- sh -ec 'threads; signal; vdso; deep; hole; syscalls
 		forks /tmp/bin/chain; switched; switched within'
+}
+
+guest_case_go() {
+	unspool-record --backend bpf -F 199 -- busy
 }
 
 @test "the static recorder is one file of at most 2.5 MB" {
@@ -73,4 +80,12 @@ guest_case_programs() {
 	unwind_case programs
 	assert_program stacks forks.c
 	assert_program stacks chain.c
+}
+
+@test "a Go program" {
+	local worker='runtime.goexit;(main.main.[a-z0-9]+;)?main.repeat'
+	unwind_case go
+	assert_stacks stacks main.inner "$worker;main.compute;main.inlined;main.inner"
+	assert_all stacks 'call_path | test("main.clock;time.Now;")' "call_path | test(\"^$worker;main.clock;\")"
+	assert_equal "$(query stacks 'map(select(leaf)) | (map(select(.stop == "root")) | length) / length >= 0.97')" true
 }
