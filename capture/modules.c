@@ -1,5 +1,6 @@
 #include "capture/modules.h"
 
+#include "capture/file_view.h"
 #include "capture/proc.h"
 #include "formats/elf/image.h"
 #include "formats/id.h"
@@ -65,14 +66,17 @@ static int read_identity(const struct modules *modules, int fd, const struct sta
 			 const struct unspool_map *map, struct module_identity *identity,
 			 struct unspool_error *error)
 {
-	CLEANUP(blob_free) struct blob file = {0};
+	CLEANUP(file_view_close) struct file_view view = {0};
 	CLEANUP(elf_image_close) struct elf_image image = {0};
 
-	TRY(blob_map(&file, fd, map->path, (size_t)status->st_size, error));
-	TRY(elf_image_open_mapped(&image, &file, map, error));
-	*identity = (struct module_identity){.id = image.build_id,
-					     .elf_offset = (uint64_t)(image.data - file.data),
-					     .fingerprint = file_fingerprint(status)};
+	TRY(file_view_open(&view, fd, map->path, (size_t)status->st_size, error));
+	TRY(elf_image_open_mapped(&image, &view.content, map, error));
+	if (view.cut)
+		return fail(error, "%s was cut short", map->path);
+	*identity =
+		(struct module_identity){.id = image.build_id,
+					 .elf_offset = (uint64_t)(image.data - view.content.data),
+					 .fingerprint = file_fingerprint(status)};
 	if (identity->id.size)
 		return 0;
 
@@ -118,25 +122,34 @@ static int identify_at(struct modules *modules, const char *path, struct maps_li
 {
 	struct stat status;
 	AUTO_CLOSE int fd = file_open_regular(path, &status, error);
-	int same = fd < 0 ? fd : is_mapped_file(fd, &status, line, error);
+	struct unspool_map map = line->map;
+	/* A map that comes with an ID has no inode, so the ID is what tells. */
+	int same = fd < 0 ? fd : map.id.size ? true : is_mapped_file(fd, &status, line, error);
 
 	if (same <= 0)
 		return same < 0 && error_is_fatal(error) ? same : 0;
-	TRY(identify_file(modules, fd, &status, &line->map, error));
+	TRY(identify_file(modules, fd, &status, &map, error));
+	if (line->map.id.size && !id_equal(&map.id, &line->map.id))
+		return false;
+	line->map = map;
+
+	struct module_file file = {fd,
+				   (char *)map.path,
+				   map.id,
+				   map.elf_offset,
+				   (uint64_t)status.st_size,
+				   file_fingerprint(&status)};
+
+	TRY(embedder_offer(modules->embedder, &file, error));
 	return true;
 }
 
-int modules_identify(struct modules *modules, uint32_t tid, struct maps_line *line,
+static int find_file(struct modules *modules, uint32_t tid, struct maps_line *line,
 		     struct unspool_error *error)
 {
 	struct unspool_map *map = &line->map;
 	char link[80], rooted[PATH_MAX + 32];
 
-	/* A 32-bit process has a vDSO of its own kind. */
-	if (!strcmp(map->path, "[vdso]") && map->start > UINT32_MAX)
-		map->id = modules->vdso_id;
-	if (map->id.size || !line->inode || maps_is_anonymous(map->path))
-		return 0;
 	snprintf(link, sizeof(link), "/proc/%u/map_files/%" PRIx64 "-%" PRIx64, tid, map->start,
 		 map->end);
 	snprintf(rooted, sizeof(rooted), "/proc/%u/root%s", tid, map->path);
@@ -148,6 +161,29 @@ int modules_identify(struct modules *modules, uint32_t tid, struct maps_line *li
 	for (size_t i = 0; i < ARRAY_SIZE(paths) && !found; i++)
 		found = identify_at(modules, paths[i], line, error);
 	return MIN(found, 0);
+}
+
+int modules_offer(struct modules *modules, uint32_t tid, const struct unspool_map *map,
+		  struct unspool_error *error)
+{
+	if (*map->path != '/' || !embedder_lacks(modules->embedder, &map->id))
+		return 0;
+	return find_file(modules, tid, &(struct maps_line){.map = *map}, error);
+}
+
+int modules_identify(struct modules *modules, uint32_t tid, struct maps_line *line,
+		     struct unspool_error *error)
+{
+	struct unspool_map *map = &line->map;
+
+	/* A 32-bit process has a vDSO of its own kind. */
+	if (!strcmp(map->path, "[vdso]") && map->start > UINT32_MAX)
+		map->id = modules->vdso_id;
+	if (map->id.size)
+		return modules_offer(modules, tid, map, error);
+	if (!line->inode || maps_is_anonymous(map->path))
+		return 0;
+	return find_file(modules, tid, line, error);
 }
 
 int modules_attach(const struct modules *modules, struct spool_file *file,

@@ -3,6 +3,7 @@
 #ifndef CAPTURE_MODULES_H
 #define CAPTURE_MODULES_H
 
+#include "capture/embedder.h"
 #include "formats/base/file.h"
 #include "formats/base/table.h"
 #include "formats/base/vector.h"
@@ -21,6 +22,7 @@ struct modules {
 	VECTOR(struct module_identity) identities;
 	struct blob vdso;
 	struct unspool_id vdso_id;
+	struct embedder *embedder; /* is offered each file; may be NULL */
 };
 
 int modules_open(struct modules *modules, struct unspool_error *error);
@@ -31,6 +33,10 @@ int modules_open(struct modules *modules, struct unspool_error *error);
  */
 int modules_identify(struct modules *modules, uint32_t tid, struct maps_line *line,
 		     struct unspool_error *error);
+
+/* Looks for the file of a map whose ID is known, if the embedder lacks it. */
+int modules_offer(struct modules *modules, uint32_t tid, const struct unspool_map *map,
+		  struct unspool_error *error);
 
 /* Writes what a recording needs and no disk holds: the vDSO. */
 int modules_attach(const struct modules *modules, struct spool_file *file,

@@ -1,5 +1,7 @@
 #include "capture/options.h"
 
+#include "formats/names.h"
+
 #include <ctype.h>
 #include <getopt.h>
 #include <strings.h>
@@ -30,6 +32,9 @@ const char options_help[] =
 	"      --rotate SIZE|TIME  write numbered pieces, each readable alone: 10M is\n"
 	"                          a size; 30s, 5m and 1h are times\n"
 	"      --keep N            remove all but the newest N pieces of this run\n"
+	"      --embed WHAT        copy from each program and library: tables (the\n"
+	"                          default), full or none\n"
+	"      --store DIR         put those copies in DIR, for recordings to share\n"
 	"      --stack-size BYTES  copy at most this much of a stack (default and\n"
 	"                          at most 1M)\n"
 	"      --buffer-size BYTES hold this much for the recorder to write (default 16M)\n"
@@ -52,6 +57,8 @@ enum {
 	OPTION_CGROUP,
 	OPTION_ROTATE,
 	OPTION_KEEP,
+	OPTION_EMBED,
+	OPTION_STORE,
 	OPTION_BACKEND,
 	OPTION_BUFFER_SIZE
 };
@@ -63,6 +70,8 @@ static const struct option long_options[] = {
 	{"all", no_argument, NULL, 'a'},
 	{"rotate", required_argument, NULL, OPTION_ROTATE},
 	{"keep", required_argument, NULL, OPTION_KEEP},
+	{"embed", required_argument, NULL, OPTION_EMBED},
+	{"store", required_argument, NULL, OPTION_STORE},
 	{"event", required_argument, NULL, 'e'},
 	{"string", required_argument, NULL, OPTION_STRING},
 	{"rate-limit", required_argument, NULL, OPTION_RATE_LIMIT},
@@ -216,6 +225,14 @@ static int parse_option(struct options *options, int option, const char *word,
 		return 0;
 	case OPTION_ROTATE:
 		return parse_rotation(options, optarg, error);
+	case OPTION_EMBED:
+		if (!embed_from_name(optarg, &options->embed))
+			return fail_usage(error, "--embed takes tables, full or none, not '%s'",
+					  optarg);
+		return 0;
+	case OPTION_STORE:
+		options->store = optarg;
+		return *optarg ? 0 : fail_usage(error, "--store takes a folder");
 	case OPTION_KEEP:
 		return parse_keep(options, optarg, error);
 	case OPTION_STRING:
@@ -254,6 +271,8 @@ static int check(const struct options *options, struct unspool_error *error)
 	if (!options->command && !options->pids.count && !options->cgroup && !options->all)
 		return fail_usage(error,
 				  "nothing to record: give a command, -p PID, --cgroup DIR or -a");
+	if (options->store && options->embed == UNSPOOL_EMBED_NONE)
+		return fail_usage(error, "--embed none leaves nothing to put in --store");
 	if (options->keep && !options->rotate_size && !options->rotate_ns)
 		return fail_usage(error, "--keep counts pieces, so it needs --rotate");
 	if (options->buffer_size < 4 * options->stack_size)

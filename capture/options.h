@@ -14,6 +14,8 @@ enum backend {
 struct options {
 	enum backend backend;
 	const char *output;
+	enum unspool_embed embed;
+	const char *store; /* or NULL */
 	uint64_t frequency;
 	uint64_t duration_ns; /* 0 for no limit */
 	uint64_t stack_size, buffer_size;

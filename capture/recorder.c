@@ -63,6 +63,8 @@ static int open_file(struct recorder *recorder, struct unspool_error *error)
 	TRY(spool_file_new(recorder->output.fd, recorder->output.name, &recorder->file, error));
 	if (lseek(recorder->output.fd, 0, SEEK_CUR) < 0)
 		spool_file_write_through(recorder->file, stream_write, &recorder->waiter);
+	TRY(embedder_start(&recorder->modules, recorder->options, recorder->file, &recorder->waiter,
+			   error));
 	return spool_writer_new(recorder->file, &recording,
 				recorder->options->frequency >= HIGH_FREQUENCY ? 1 : 0,
 				&timeline->writer, error);
@@ -72,6 +74,7 @@ static int open_file(struct recorder *recorder, struct unspool_error *error)
 static int write_preamble(struct recorder *recorder, struct unspool_error *error)
 {
 	recorder->piece_start_ns = host_now();
+	embedder_restart(recorder->modules.embedder);
 	jit_files_restart(&recorder->timeline.jit);
 	TRY(spool_writer_flush(recorder->timeline.writer, error));
 	return modules_attach(&recorder->modules, recorder->file, error);
@@ -163,10 +166,14 @@ int recorder_start(struct recorder *recorder, const struct options *options,
 static bool piece_is_due(struct recorder *recorder, uint64_t now)
 {
 	const struct options *options = recorder->options;
+	struct embedder *embedder = recorder->modules.embedder;
 
+	if (!embedder_is_settled(embedder))
+		return false;
 	if (options->rotate_ns)
 		return now - recorder->piece_start_ns >= options->rotate_ns;
-	return options->rotate_size && spool_file_size(recorder->file) >= options->rotate_size &&
+	return options->rotate_size &&
+	       spool_file_size(recorder->file) >= options->rotate_size + embedder_size(embedder) &&
 	       recorder->timeline.samples > recorder->earlier_samples;
 }
 
@@ -280,6 +287,7 @@ int recorder_end_command(struct recorder *recorder)
 
 void recorder_close(struct recorder *recorder)
 {
+	embedder_free(recorder->modules.embedder);
 	spool_writer_free(recorder->timeline.writer);
 	spool_file_free(recorder->file);
 	timeline_free(&recorder->timeline);

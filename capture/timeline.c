@@ -207,7 +207,9 @@ static int on_capture(void *context, struct capture *capture, struct unspool_err
 	event.sample.unit = trigger->unit;
 	event.sample.weight = trigger->weight ?: capture->sample.weight;
 	timeline->samples++;
-	return emit(timeline, event, error);
+	TRY(emit(timeline, event, error));
+	return embedder_observe(timeline->sideband->modules->embedder,
+				spool_writer_tasks(timeline->writer), &event.sample, error);
 }
 
 static int emit_samples(struct timeline *timeline, uint64_t until_ns, struct unspool_error *error)
@@ -246,6 +248,8 @@ int timeline_finish(struct timeline *timeline, struct spool_file *file, struct u
 	TRY(emit_samples(timeline, UINT64_MAX, error));
 	TRY(emit_sideband(timeline, UINT64_MAX, error));
 	TRY(jit_files_finish(&timeline->jit, file, error));
+	TRY(spool_writer_flush(timeline->writer, error));
+	embedder_finish(timeline->sideband->modules->embedder);
 	return spool_writer_finish(timeline->writer, error);
 }
 

@@ -50,5 +50,6 @@ int upkeep(struct timeline *timeline, struct unspool_error *error)
 	TRY(note_unseen_exits(tasks, error));
 	TRY(forget_unknown(&timeline->mapped, tasks, error));
 	TRY(jit_files_forget_dead(&timeline->jit, error));
+	TRY(embedder_tidy(timeline->sideband->modules->embedder, tasks, error));
 	return tasks_drop_unused_strings(tasks, error);
 }

@@ -19,7 +19,7 @@ record() {
 	shift
 	mkdir -p "${dump%/*}"
 	(cd "$work" && unshare --uts sh -c 'hostname testdata && exec env -i "$@"' sh \
-		"$recorder" -F 299 -o - -- "$@") >"$work/dump"
+		"$recorder" --embed none -F 299 -o - -- "$@") >"$work/dump"
 	install -m 644 "$work/dump" "$dump"
 }
 

@@ -25,7 +25,7 @@ def run(workloads: Workloads) -> None:
         "workload", "unspool", "perf -z, dwarf,65528", "ratio", "goal",
     )
     for name, command in workloads.select("g++", "python3").items():
-        recording = tools.record(command, "-F", str(tools.FREQUENCY))
+        recording = tools.record(command, "--embed", "none", "-F", str(tools.FREQUENCY))
         ours = event_bytes(recording) / tools.info(recording)["samples"]
         if not tools.PERF:
             table.row(name, round(ours), None, None, None)

@@ -31,6 +31,14 @@ guest_case_go() {
 	[[ $output != *INTERP* && $output != *.symtab* ]]
 }
 
+@test "the recording needs none of the guest's files" {
+	enter_case programs
+	"$UNSPOOL" unwind unspool.spool -f jsonl -o alone
+	assert_program alone threads.c
+	assert_program alone signal.c
+	assert_program alone vdso.c
+}
+
 @test "threads, with their names" {
 	unwind_case programs
 	assert_program stacks threads.c
