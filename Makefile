@@ -160,11 +160,12 @@ test-sanitize: ## run the tests under AddressSanitizer and UndefinedBehaviorSani
 demo: all ## record a small program and print its stacks
 	@BUILD=$(BUILD) testdata/demo.sh
 
-testdata: recorder ## remake the stored dumps; needs root
+testdata: all ## remake the stored dumps; needs root
 	BUILD=$(abspath $(BUILD)) testdata/remake.sh
 	testdata/remake-aarch64.sh
 	$(MAKE) static ARCH=aarch64
 	BUILD=$(abspath $(BUILD)) testdata/remake-aarch64-spool.sh
+	BUILD=$(abspath $(BUILD)) testdata/expect.sh
 
 bench: all ## measure beside perf; needs root; SECTIONS="whole size" picks some
 	@BUILD=$(abspath $(BUILD)) python3 -B -m tests.bench $(SECTIONS)
@@ -206,6 +207,7 @@ TEST_PACKAGES := systemtap-sdt-dev golang-go musl-tools gdb linux-perf sqlite3 x
 CROSS_PACKAGES_x86_64 := gcc-aarch64-linux-gnu g++-aarch64-linux-gnu libc6-dev-arm64-cross
 CROSS_PACKAGES_aarch64 := gcc-x86-64-linux-gnu g++-x86-64-linux-gnu libc6-dev-amd64-cross
 GUEST_PACKAGES := qemu-system-arm qemu-system-x86 cpio gdb-multiarch $(CROSS_PACKAGES_$(shell uname -m))
+TEST_PACKAGES += debuginfod curl perl
 LINT_PACKAGES := clang-format clang-tidy shellcheck mandoc
 JIT_PACKAGES = $(if $(shell command -v node),,nodejs) $(if $(shell command -v javac),,default-jdk-headless)
 PACKAGES = $(BUILD_PACKAGES) $(TEST_PACKAGES) $(JIT_PACKAGES) $(GUEST_PACKAGES) $(LINT_PACKAGES)

@@ -10,15 +10,29 @@
 #define DIFFERENCES_SHOWN 3
 #define LINES_SHOWN 4
 
+/* Only the words count, so that editors may change the blanks between them. */
+static uint64_t key_of(const char *text)
+{
+	uint64_t key = 0;
+
+	for (size_t size; *(text += strspn(text, " \t")); text += size) {
+		size = strcspn(text, " \t\n") ?: 1;
+		key = hash_bytes(key, text, size);
+	}
+	return key;
+}
+
 /* Counts the stack whose text is in `scratch`. */
 static int count_scratch(struct expected *expected, uint64_t samples, uint64_t first_sample,
 			 struct unspool_error *error)
 {
 	const char *text = buffer_text(&expected->scratch);
-	uint64_t key = hash_text(0, text), number = table_get_number(&expected->index, key);
 
 	if (!text)
 		return fail_memory(error);
+
+	uint64_t key = key_of(text), number = table_get_number(&expected->index, key);
+
 	if (!number) {
 		struct expected_stack stack = {arena_text(&expected->arena, text, strlen(text)), 0,
 					       first_sample};
@@ -95,27 +109,33 @@ static char *strip(char *line)
 	return line + strspn(line, " \t");
 }
 
+static bool starts_with_word(const char *line, const char *word)
+{
+	return starts_with(line, word) && isblank((unsigned char)line[strlen(word)]);
+}
+
 int expected_parse(struct expected *expected, char *text, const char *name,
 		   struct unspool_error *error)
 {
 	uint64_t samples = 0;
 	size_t number = 0;
+	const char *line_end = strchr(text, '\n') ? "\n" : "\r";
 
 	text += starts_with(text, "\xef\xbb\xbf") ? 3 : 0;
-	for (char *line; (line = strsep(&text, "\n"));) {
+	for (char *line; (line = strsep(&text, line_end));) {
 		number++;
 		line = strip(line);
 		if (!*line || *line == '#')
 			continue;
 		if (samples)
 			buffer_printf(&expected->scratch, "%s\n", line);
-		else if (!starts_with(line, "samples ") ||
-			 !(samples = strtoull(line + strlen("samples "), NULL, 10)))
+		else if (!starts_with_word(line, "samples") ||
+			 !(samples = strtoull(line + strlen("samples"), NULL, 10)))
 			return fail(error,
 				    "%s:%zu: a stack starts with \"samples N\"; mend the line, or "
 				    "use --update",
 				    name, number);
-		if (starts_with(line, "stop ")) {
+		if (starts_with_word(line, "stop")) {
 			TRY(count_scratch(expected, samples, 0, error));
 			samples = 0;
 		}
@@ -125,7 +145,7 @@ int expected_parse(struct expected *expected, char *text, const char *name,
 
 static uint64_t samples_in(const struct expected *expected, const struct expected_stack *stack)
 {
-	uint64_t number = table_get_number(&expected->index, hash_text(0, stack->text));
+	uint64_t number = table_get_number(&expected->index, key_of(stack->text));
 
 	return number ? expected->stacks.items[number - 1].samples : 0;
 }

@@ -27,8 +27,7 @@ int expected_add(struct expected *expected, const struct unspool_stack *stack,
 		 struct unspool_error *error);
 void expected_write(const struct expected *expected, struct buffer *out);
 
-/* Reads such a file, and changes the text. Line ends, indentation, blank lines and comments don't
- * count. */
+/* Reads such a file, and changes the text. Line ends, blanks and comments don't count. */
 int expected_parse(struct expected *expected, char *text, const char *name,
 		   struct unspool_error *error);
 

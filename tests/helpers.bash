@@ -8,6 +8,7 @@ UNSPOOL=${BUILD:-$ROOT/build}/unspool
 RECORD=${BUILD:-$ROOT/build}/unspool-record
 TESTDATA=$ROOT/testdata
 export ROOT UNSPOOL RECORD TESTDATA
+unset DEBUGINFOD_URLS
 
 # fail MESSAGE
 fail() {
@@ -41,6 +42,11 @@ compile() {
 	[[ $source == */* || $source == - || -e $source ]] || source=$TESTDATA/programs/$source
 	[[ $source != *.cc ]] || libraries=(-lstdc++)
 	"${TEST_CC:-gcc}" -O2 -g -pthread -o "$out" "$source" "$@" "${libraries[@]}"
+}
+
+# build_id FILE
+build_id() {
+	readelf -n "$1" | sed -n 's/.*Build ID: //p'
 }
 
 # assert_equal ACTUAL EXPECTED

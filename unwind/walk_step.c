@@ -149,7 +149,9 @@ static int64_t realignment_gap(struct frame_state *state, uint64_t fp)
 		return 0;
 	for (uint64_t pushed = 1; pushed <= SAVED_REGISTER_LIMIT; pushed++)
 		if (memory_peek(&state->memory, fp - 8 * pushed, &cfa) && cfa - end - 1 < 4 * KIB &&
-		    memory_peek(&state->memory, cfa - 8, &original) && original == copy)
+		    memory_peek(&state->memory, cfa - 8, &original) && original == copy &&
+		    frame_state_read(state, fp - 8 * pushed, 8, &cfa) &&
+		    frame_state_read(state, fp + 8, 8, &copy))
 			return (int64_t)(cfa - end);
 	return 0;
 }

@@ -7,13 +7,14 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
-from . import loss, overhead, size, speed, whole
+from . import loss, overhead, size, speed, trim, whole
 from .tools import PERF
 from .workloads import Workloads
 
 SECTIONS: dict[str, Callable[[Workloads], None]] = {
     "whole": whole.run,
     "size": size.run,
+    "trim": trim.run,
     "loss": loss.run,
     "overhead": overhead.run,
     "speed": speed.run,

@@ -99,6 +99,8 @@ static int read_expectation(const char *path, struct expected *wanted, struct un
 		return fail(error, "%s is missing; write it with --update", path);
 	TRY(fd);
 	TRY(file_read_all(fd, path, EXPECTED_LIMIT, &text, error));
+	if (text.size && memchr(text.data, 0, text.size))
+		return fail(error, "%s is not UTF-8 text; save it as that, or use --update", path);
 	return buffer_text(&text) ? expected_parse(wanted, buffer_text(&text), path, error)
 				  : fail_memory(error);
 }
@@ -170,14 +172,21 @@ static int report(struct check_command *command, const char *path, const char *v
 	return file_write(STDOUT_FILENO, "standard output", out.data, out.size, error);
 }
 
+/* False if the path is no expectation's. */
+static bool dump_of(const char *path, char dump[PATH_MAX])
+{
+	return ends_with(path, SUFFIX) &&
+	       snprintf(dump, PATH_MAX, "%.*s", (int)(strlen(path) - strlen(SUFFIX)), path) <
+		       PATH_MAX;
+}
+
 static int check_path(struct check_command *command, const char *path, struct unspool_error *error)
 {
 	char dump[PATH_MAX];
 	bool updated = false;
 	int status;
 
-	if (ends_with(path, SUFFIX)) {
-		snprintf(dump, sizeof(dump), "%.*s", (int)(strlen(path) - strlen(SUFFIX)), path);
+	if (dump_of(path, dump)) {
 		status = access(dump, F_OK) == 0
 				 ? 0
 				 : fail(error,
@@ -193,6 +202,25 @@ static int check_path(struct check_command *command, const char *path, struct un
 	return status ? report(command, path, updated ? "updated" : "ok", error) : 0;
 }
 
+static int check_root(struct check_command *command, const char *root, struct unspool_error *error)
+{
+	CLEANUP(tree_free) struct tree tree = {0};
+	uint64_t before = command->passed + command->failed;
+	char dump[PATH_MAX];
+
+	/* A list of changed files names expectations too. */
+	command->root = dump_of(root, dump) && access(dump, F_OK) == 0 ? dump : root;
+
+	int status = tree_add(&tree, command->root, NULL, error);
+
+	for (size_t i = 0; status == 0 && i < tree.paths.count; i++)
+		status = check_path(command, tree.paths.items[i], error);
+	command->root = NULL;
+	if (status == 0 && command->passed + command->failed == before)
+		return fail(error, "found no dump under %s", root);
+	return status;
+}
+
 static int run(struct check_command *command, struct unspool_error *error)
 {
 	struct inputs *inputs = &command->inputs;
@@ -201,16 +229,8 @@ static int run(struct check_command *command, struct unspool_error *error)
 	inputs->binaries.items[inputs->binaries.count - 1] = command->folder;
 	if (!vector_push(&inputs->binaries, NULL))
 		return fail_memory(error);
-	vector_for_each (root, &inputs->paths) {
-		CLEANUP(tree_free) struct tree tree = {0};
-
-		command->root = *root;
-		TRY(tree_add(&tree, *root, NULL, error));
-		vector_for_each (path, &tree.paths)
-			TRY(check_path(command, *path, error));
-	}
-	if (!command->passed && !command->failed)
-		return fail(error, "found no dump under %s", inputs->paths.items[0]);
+	vector_for_each (root, &inputs->paths)
+		TRY(check_root(command, *root, error));
 	if (command->tap)
 		printf("1..%" PRIu64 "\n", command->passed + command->failed);
 	else

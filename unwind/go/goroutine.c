@@ -22,11 +22,13 @@ enum {
 #define M_GOROUTINE_FIRST 184
 #define M_GOROUTINE_LAST 192
 
-static bool holds(const struct memory *memory, uint64_t address, uint64_t value)
+/* Only a word that matches is read in earnest, so that trimming keeps it and no other. */
+static bool holds(struct frame_state *state, uint64_t address, uint64_t value)
 {
 	uint64_t word;
 
-	return memory_peek(memory, address, &word) && word == value;
+	return memory_peek(&state->memory, address, &word) && word == value &&
+	       frame_state_read(state, address, 8, &word);
 }
 
 /* A core has the runtime's record of the thread, which leads to its goroutine. */
@@ -40,9 +42,9 @@ static bool find_through_thread(struct frame_state *state, uint64_t *g)
 	    !memory_peek(memory, running + G_THREAD, &m))
 		return false;
 	for (uint64_t offset = M_GOROUTINE_FIRST; offset <= M_GOROUTINE_LAST; offset += 8)
-		if (memory_peek(memory, m + offset, g) && holds(memory, *g + G_SELF, *g) &&
-		    holds(memory, *g + G_THREAD, m))
-			return true;
+		if (memory_peek(memory, m + offset, g) && holds(state, *g + G_SELF, *g) &&
+		    holds(state, *g + G_THREAD, m))
+			return holds(state, running + G_THREAD, m) && holds(state, m + offset, *g);
 	return false;
 }
 
@@ -52,7 +54,7 @@ static bool find_record(struct frame_state *state, uint64_t *g)
 		return true;
 	for (size_t i = 0; i < state->memory.count; i++) {
 		*g = state->memory.base + state->memory.spans[i].address;
-		if (holds(&state->memory, *g + G_SELF, *g))
+		if (holds(state, *g + G_SELF, *g))
 			return true;
 	}
 	return frame_state_fail(state, UNSPOOL_STOP_MEMORY_MISSING);
@@ -113,7 +115,7 @@ bool goroutine_return(const struct rule *rule, struct frame_state *state)
 		/* Only the record of a system stack stops short of the link register. */
 		bool abandoned = (rule->go_switch == GO_SWITCH_GROWS ||
 				  rule->go_switch == GO_SWITCH_PARKS) &&
-				 !memory_span_at(&state->memory, g + G_SAVED_LINK).size;
+				 !frame_state_read(state, g + G_SAVED_LINK, 8, &slot);
 
 		return abandoned ? frame_state_fail(state, UNSPOOL_STOP_ROOT)
 				 : rule_apply(rule, state);
