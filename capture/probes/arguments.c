@@ -152,6 +152,20 @@ static bool take_x86_64_operand(struct parser *parser, struct wire_argument *arg
 	return true;
 }
 
+/* Takes "SYMBOL+NUMBER" as the whole of an address. */
+static bool take_symbol(struct parser *parser, struct wire_argument *argument)
+{
+	char symbol[256];
+	int64_t distance;
+
+	if (!take_name(parser, symbol) || !parser->find(parser->context, symbol, &distance))
+		return false;
+	argument->base = host->pc;
+	argument->offset = distance;
+	take_number(parser, &argument->offset);
+	return true;
+}
+
 static bool take_aarch64_register(struct parser *parser, uint8_t *number)
 {
 	__s64 value = 0;
@@ -174,6 +188,17 @@ static bool take_aarch64_constant(struct parser *parser, __s64 *number)
 	return take_number(parser, number);
 }
 
+/* ":lo12:SYMBOL" completes an address whose page is in the base register. */
+static bool take_aarch64_symbol(struct parser *parser, struct wire_argument *argument)
+{
+	const char *start = parser->at;
+
+	if (take(parser, ":lo12:") && take_symbol(parser, argument))
+		return true;
+	parser->at = start;
+	return false;
+}
+
 static bool take_aarch64_operand(struct parser *parser, struct wire_argument *argument)
 {
 	__s64 scale = 0;
@@ -185,7 +210,7 @@ static bool take_aarch64_operand(struct parser *parser, struct wire_argument *ar
 	if (!take_aarch64_register(parser, &argument->base))
 		return false;
 	if (take(parser, ", ") && !take_aarch64_constant(parser, &argument->offset) &&
-	    !take_aarch64_register(parser, &argument->index))
+	    !take_aarch64_symbol(parser, argument) && !take_aarch64_register(parser, &argument->index))
 		return false;
 	if (take(parser, ", lsl ") && take_aarch64_constant(parser, &scale))
 		argument->scale = (uint8_t)(scale & 63);

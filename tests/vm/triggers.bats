@@ -9,7 +9,7 @@ setup_file() {
 	mkdir -p "$BATS_FILE_TMPDIR/include/sys"
 	cp /usr/include/*-linux-gnu/sys/sdt*.h "$BATS_FILE_TMPDIR/include/sys"
 	guest_compile probed "$ROOT/tests/live/programs/probed.c" -fno-optimize-sibling-calls \
-		-I"$BATS_FILE_TMPDIR/include"
+		-fno-section-anchors -I"$BATS_FILE_TMPDIR/include"
 	boot
 }
 
@@ -24,6 +24,8 @@ guest_case_kinds() {
 }
 
 guest_case_scopes() {
+	# Until some controller is enabled at the root, its children lack the one for perf events.
+	echo +pids >/sys/fs/cgroup/cgroup.subtree_control
 	mkdir /sys/fs/cgroup/inside
 	while sleep 0.1; do
 		probed hits 1
