@@ -134,7 +134,9 @@ int perf_widen(struct perf *perf, int cgroup_fd, struct unspool_error *error)
 			return fail(error,
 				    "perf events cannot follow this cgroup: the kernel needs "
 				    "CONFIG_CGROUP_PERF, and the cgroup must be under the cgroup2 "
-				    "mount, or under the perf_event one if there is one");
+				    "mount, or under the perf_event one if there is one; on a new "
+				    "cgroup2 mount, first write +pids to the "
+				    "cgroup.subtree_control at its root");
 		if (errno != ENODEV)
 			return explain_wide_failure(error);
 		close_ring(ring);

@@ -210,7 +210,8 @@ static bool take_aarch64_operand(struct parser *parser, struct wire_argument *ar
 	if (!take_aarch64_register(parser, &argument->base))
 		return false;
 	if (take(parser, ", ") && !take_aarch64_constant(parser, &argument->offset) &&
-	    !take_aarch64_symbol(parser, argument) && !take_aarch64_register(parser, &argument->index))
+	    !take_aarch64_symbol(parser, argument) &&
+	    !take_aarch64_register(parser, &argument->index))
 		return false;
 	if (take(parser, ", lsl ") && take_aarch64_constant(parser, &scale))
 		argument->scale = (uint8_t)(scale & 63);
