@@ -1,6 +1,6 @@
+#include "unwind/cli/choose.h"
 #include "unwind/cli/cli.h"
 
-#include <ctype.h>
 #include <signal.h>
 
 struct command {
@@ -10,6 +10,7 @@ struct command {
 
 static const struct command commands[] = {
 	{"unwind", "print the stacks of recordings", command_unwind},
+	{"top", "show where the samples fall", command_top},
 	{"info", "show what is in a recording", command_info},
 	{"explain", "show each step of one unwind", command_explain},
 	{"pack", "turn any input into a self-contained spool file", command_pack},
@@ -44,28 +45,6 @@ static int run_command(const struct command *command, int argc, char **argv)
 	return command->run(argc, argv);
 }
 
-#define LONGEST_NAME 16
-
-/* How many letters must be added, removed or changed to turn `typed` into a command's name. */
-static size_t distance(const char *typed, const char *name)
-{
-	size_t row[LONGEST_NAME + 1], size = strlen(name);
-
-	for (size_t i = 0; i <= size; i++)
-		row[i] = i;
-	for (; *typed; typed++) {
-		size_t diagonal = row[0]++;
-
-		for (size_t i = 1; i <= size; i++) {
-			size_t changed = diagonal + (tolower((unsigned char)*typed) != name[i - 1]);
-
-			diagonal = row[i];
-			row[i] = MIN(changed, MIN(row[i - 1], row[i]) + 1);
-		}
-	}
-	return row[size];
-}
-
 static void suggest(const char *typed)
 {
 	const char *nearest = NULL;
@@ -74,7 +53,7 @@ static void suggest(const char *typed)
 	for (size_t i = 0; i < ARRAY_SIZE(commands); i++) {
 		size_t edits = *typed && starts_with(commands[i].name, typed)
 				       ? 1
-				       : distance(typed, commands[i].name);
+				       : edit_distance(typed, commands[i].name);
 
 		if (edits < least) {
 			least = edits;
