@@ -17,7 +17,8 @@ size_t edit_distance(const char *typed, const char *name)
 		size_t diagonal = row[0]++;
 
 		for (size_t i = 1; i <= size; i++) {
-			size_t changed = diagonal + (tolower((unsigned char)*typed) != tolower((unsigned char)name[i - 1]));
+			size_t changed = diagonal + (tolower((unsigned char)*typed) !=
+						     tolower((unsigned char)name[i - 1]));
 
 			diagonal = row[i];
 			row[i] = MIN(changed, MIN(row[i - 1], row[i]) + 1);
@@ -58,7 +59,8 @@ static bool is_match(const char *name, const void *pattern)
 	return regexec(pattern, name, 0, NULL, 0) == 0;
 }
 
-static bool choose(struct tally *tally, bool (*fits)(const char *, const void *), const void *wanted)
+static bool choose(struct tally *tally, bool (*fits)(const char *, const void *),
+		   const void *wanted)
 {
 	bool any = false;
 

@@ -9,7 +9,8 @@ size_t edit_distance(const char *typed, const char *name);
 
 /*
  * Marks as chosen the rows of exactly that name, or else those of that name before a parameter
- * list, or else those that it matches as a regular expression. With none, the error offers near ones.
+ * list, or else those that it matches as a regular expression. With none, the error offers near
+ * ones.
  */
 int choose_functions(struct tally *tally, const char *name, struct unspool_error *error);
 

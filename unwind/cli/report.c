@@ -255,7 +255,8 @@ void report_add_names(struct report *report, const struct tally_row *row)
 void report_end_table(struct report *report, size_t count)
 {
 	if (count > report->limit)
-		buffer_printf(&report->out, "and %zu more; -n 0 shows all\n", count - report->limit);
+		buffer_printf(&report->out, "and %zu more; -n 0 shows all\n",
+			      count - report->limit);
 	report->module_width = 0;
 }
 

@@ -125,7 +125,8 @@ static void add_rows(struct top_command *command)
 	for (size_t i = 0; i < count; i++)
 		report_measure(report, &command->rows.items[i]);
 	report_style(report, "4");
-	buffer_printf(&report->out, "%*s %6s  %*s %6s  ", digits, "self", "%", digits, "total", "%");
+	buffer_printf(&report->out, "%*s %6s  %*s %6s  ", digits, "self", "%", digits, "total",
+		      "%");
 	report_add_titles(report, 2 * ((size_t)digits + 9));
 	for (size_t i = 0; i < count; i++) {
 		struct tally_amount amount = command->rows.items[i].amount;
