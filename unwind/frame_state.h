@@ -56,7 +56,7 @@ bool frame_state_init(struct frame_state *state, const struct unspool_sample *sa
 /* The span that holds an address, at its true address; empty if there is none. */
 struct unspool_span memory_span_at(const struct memory *memory, uint64_t address);
 
-/* Reads a word without anything depending on it. */
+/* Reads a word unobserved. Trimming drops it, so one that a result depends on must be read too. */
 bool memory_peek(const struct memory *memory, uint64_t address, uint64_t *word);
 
 /* Reads 1 to 8 bytes. */

@@ -160,6 +160,13 @@ assert_whole() {
 	stat -c '%n %i %y' store/* | cmp - before
 }
 
+@test "tables are not stored as the whole file" {
+	"$UNSPOOL" trim "$bare" "${binaries[@]}" -o tables
+	alone "$UNSPOOL" pack tables --embed full --store store -o first
+	"$UNSPOOL" pack tables "${binaries[@]}" --embed full --store store -o second
+	cmp "store/$(build_id "$TESTDATA/binaries/cases").elf" "$TESTDATA/binaries/cases"
+}
+
 @test "a file packed into a store can be made self-contained again" {
 	"$UNSPOOL" pack "$bare" "${binaries[@]}" --store store -o thin
 	"$UNSPOOL" pack thin --binaries store -o whole

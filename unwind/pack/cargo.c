@@ -15,15 +15,34 @@ static int is_new(struct cargo *cargo, const struct attachment_key *key,
 	return table_put_number(&cargo->done, hash, 1) ? 1 : fail_memory(error);
 }
 
-static int add_image(struct cargo *cargo, const struct attachment_key *key,
-		     const struct elf_image *image, struct unspool_error *error)
+/* Reducing turns the sections that it drops into empty ones, which a linker does only for data. */
+static bool is_reduced(const struct elf_image *image)
+{
+	vector_for_each (section, &image->sections)
+		if (section->header.sh_type == SHT_NOBITS &&
+		    !(section->header.sh_flags & SHF_WRITE))
+			return true;
+	return false;
+}
+
+/* A reduced copy must not take the name of the whole file, which could then never be stored. */
+static enum store_entry entry_for(const struct cargo *cargo, const struct attachment_key *key,
+				  const struct object *object)
+{
+	bool full = cargo->embed == UNSPOOL_EMBED_FULL;
+
+	if (key->kind == ATTACHMENT_DEBUG)
+		return full && object_has_dwarf(object) ? STORE_DEBUG : STORE_DEBUG_TABLES;
+	return full && !is_reduced(&object->image) ? STORE_FULL : STORE_TABLES;
+}
+
+static int add_object(struct cargo *cargo, const struct attachment_key *key,
+		      const struct object *object, struct unspool_error *error)
 {
 	CLEANUP(elf_parts_free) struct elf_parts parts = {0};
 	CLEANUP(output_close) struct output output = {0};
-	bool full = cargo->embed == UNSPOOL_EMBED_FULL;
-	enum store_entry entry = key->kind == ATTACHMENT_DEBUG
-					 ? (full ? STORE_DEBUG : STORE_DEBUG_TABLES)
-					 : (full ? STORE_FULL : STORE_TABLES);
+	const struct elf_image *image = &object->image;
+	enum store_entry entry = entry_for(cargo, key, object);
 	char path[PATH_MAX];
 	int status = is_new(cargo, key, error);
 
@@ -53,10 +72,9 @@ int cargo_add_module(struct cargo *cargo, const struct finding *finding,
 	/* A fuller copy of the binary stands in for it. */
 	if (debug->fingerprint && !object_is_debug_only(debug) && debug->path)
 		binary = debug;
-	TRY(add_image(cargo, &key, &binary->image, error));
+	TRY(add_object(cargo, &key, binary, error));
 	key.kind = ATTACHMENT_DEBUG;
-	return debug->fingerprint && debug != binary ? add_image(cargo, &key, &debug->image, error)
-						     : 0;
+	return debug->fingerprint && debug != binary ? add_object(cargo, &key, debug, error) : 0;
 }
 
 static int add_jit_file(struct cargo *cargo, const struct space *space, struct attachment_key key,
