@@ -48,6 +48,8 @@ $(BUILD)/objects/%.o: %.c
 	@mkdir -p $(@D)
 	$(COMPILE) -c -o $@ $<
 
+$(BUILD)/objects/formats/out/html.o: $(wildcard formats/out/page/*)
+
 $(BUILD)/objects/formats.a: $(call objects,$(FORMATS_SOURCES))
 $(BUILD)/objects/unwind.a: $(call objects,$(UNWIND_SOURCES))
 $(ARCHIVES):
@@ -203,7 +205,7 @@ $(BUILD)/tidy/%.ok: % .clang-tidy
 
 BUILD_PACKAGES := gcc make libc6-dev libelf-dev libdw-dev libunwind-dev libzstd-dev zlib1g-dev liblzma-dev \
 	libxxhash-dev libiberty-dev libdebuginfod-dev libcapstone-dev libdeflate-dev clang bpftool libbpf-dev
-TEST_PACKAGES := systemtap-sdt-dev golang-go musl-tools gdb linux-perf sqlite3 xz-utils openssl dwz mold libc6-dbg libcmocka-dev bats jq zstd g++ python3 binutils llvm lld
+TEST_PACKAGES := chromium systemtap-sdt-dev golang-go musl-tools gdb linux-perf sqlite3 xz-utils openssl dwz mold libc6-dbg libcmocka-dev bats jq zstd g++ python3 binutils llvm lld
 CROSS_PACKAGES_x86_64 := gcc-aarch64-linux-gnu g++-aarch64-linux-gnu libc6-dev-arm64-cross
 CROSS_PACKAGES_aarch64 := gcc-x86-64-linux-gnu g++-x86-64-linux-gnu libc6-dev-amd64-cross
 GUEST_PACKAGES := qemu-system-arm qemu-system-x86 cpio gdb-multiarch $(CROSS_PACKAGES_$(shell uname -m))

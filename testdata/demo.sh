@@ -24,3 +24,5 @@ fi
 show "$build/unspool" unwind "${input[@]}" -o "$build/demo/chain.txt"
 show head -n 20 "$build/demo/chain.txt"
 show "$build/unspool" unwind "${input[@]}" -f folded
+show "$build/unspool" unwind "${input[@]}" -o "$build/demo/chain.html"
+echo "Open $build/demo/chain.html in a browser to see the flame graph."

@@ -9,6 +9,7 @@ static const struct sink_format *const formats[] = {
 	&text_format,
 	&jsonl_format,
 	&folded_format,
+	&html_format,
 };
 
 const struct sink_format *sink_format_named(const char *name)
@@ -46,12 +47,25 @@ int sink_drain(struct sink *sink, struct unspool_error *error)
 	return sink->out.size >= WRITE_SIZE || sink->out.failed ? sink_flush(sink, error) : 0;
 }
 
+static int add_to_profile(struct sink *sink, const struct unspool_stack *stack,
+			  struct unspool_error *error)
+{
+	sink->profile.by_thread = sink->format->shows_threads;
+
+	int entry = profile_add(&sink->profile, stack, 1, error);
+
+	if (entry < 0)
+		return entry;
+	if (sink->format->shows_times &&
+	    !timeline_add(&sink->timeline, &sink->profile, entry, stack->sample))
+		return fail_memory(error);
+	return 0;
+}
+
 int sink_add(struct sink *sink, const struct unspool_stack *stack, struct unspool_error *error)
 {
-	if (!sink->format->write_stack) {
-		TRY(profile_add(&sink->profile, stack, 1, error));
-		return 0;
-	}
+	if (!sink->format->write_stack)
+		return add_to_profile(sink, stack, error);
 	sink->format->write_stack(sink, stack);
 	return sink_drain(sink, error);
 }
@@ -73,6 +87,7 @@ void sink_free(struct sink *sink)
 {
 	buffer_free(&sink->out);
 	profile_free(&sink->profile);
+	timeline_free(&sink->timeline);
 	forget_rendered(sink);
 }
 

@@ -4,6 +4,7 @@
 
 #include "formats/base/buffer.h"
 #include "formats/profile.h"
+#include "formats/timeline.h"
 
 struct sink;
 
@@ -12,6 +13,8 @@ struct sink_format {
 	const char *name;
 	const char *extensions[3]; /* of file names */
 	bool shows_lines;
+	bool shows_threads; /* its profile is by thread */
+	bool shows_times;   /* its profile comes with a timeline */
 	void (*write_stack)(struct sink *sink, const struct unspool_stack *stack);
 	int (*write_profile)(struct sink *sink, struct unspool_error *error);
 };
@@ -26,6 +29,7 @@ struct sink {
 
 	struct buffer out; /* formats append here */
 	struct profile profile;
+	struct timeline timeline;
 	struct table rendered; /* frame key -> text, in `arena` */
 	struct arena arena;
 };
@@ -49,6 +53,6 @@ int sink_drain(struct sink *sink, struct unspool_error *error);
 void sink_add_rendered(struct sink *sink, const struct unspool_frame *frame,
 		       void (*render)(struct buffer *out, const struct unspool_frame *frame));
 
-extern const struct sink_format text_format, jsonl_format, folded_format;
+extern const struct sink_format text_format, jsonl_format, folded_format, html_format;
 
 #endif
