@@ -5,42 +5,28 @@
 /* The file gives no sizes. A longer way to the next symbol crosses code that it doesn't list. */
 #define LONGEST_FUNCTION (256 * KIB)
 
-/* "address type name", and perhaps a tab and "[module]". */
-static struct kallsyms_entry parse_line(char *line)
-{
-	struct kallsyms_entry entry = {.address = strtoull(line, &line, 16)};
-	const char *type = strtok_r(line, " ", &line);
-
-	if (type && strchr("tTwW", *type)) {
-		entry.name = strtok_r(NULL, "\t", &line);
-		entry.module = strtok_r(NULL, "[]", &line) ?: "";
-	}
-	return entry;
-}
-
 int kallsyms_load(struct kallsyms *symbols, struct unspool_error *error)
 {
-	TRY(proc_read(&symbols->text, error, "/proc/kallsyms"));
-	for (char *rest = (char *)symbols->text.data; rest;) {
-		struct kallsyms_entry entry = parse_line(strsep(&rest, "\n"));
+	struct kallsyms_line line;
 
-		if (entry.address && !vector_push(&symbols->sorted, entry))
+	TRY(proc_read(&symbols->text, error, "/proc/kallsyms"));
+	for (char *rest = (char *)symbols->text.data; kallsyms_next(&rest, &line);)
+		if (line.address && !vector_push(&symbols->sorted, line))
 			return fail_memory(error);
-	}
 	vector_sort(&symbols->sorted, compare_leading_u64);
 	return 0;
 }
 
 bool kallsyms_find(const struct kallsyms *symbols, uint64_t address, struct kernel_symbol *symbol)
 {
-	const struct kallsyms_entry *items = symbols->sorted.items;
+	const struct kallsyms_line *items = symbols->sorted.items;
 	size_t next = count_at_most(items, symbols->sorted.count, sizeof(*items), address);
 
 	if (!next || next == symbols->sorted.count)
 		return false;
 	*symbol = (struct kernel_symbol){items[next - 1].address, items[next].address,
 					 items[next - 1].name, items[next - 1].module};
-	return symbol->name && symbol->end - symbol->start <= LONGEST_FUNCTION;
+	return items[next - 1].is_code && symbol->end - symbol->start <= LONGEST_FUNCTION;
 }
 
 void kallsyms_free(struct kallsyms *symbols)

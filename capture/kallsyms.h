@@ -6,15 +6,11 @@
 #include "formats/base/error.h"
 #include "formats/base/vector.h"
 #include "formats/event.h"
-
-struct kallsyms_entry {
-	uint64_t address;
-	const char *name, *module; /* name is NULL for data, which only ends what comes before */
-};
+#include "formats/kallsyms.h"
 
 struct kallsyms {
 	struct buffer text;
-	VECTOR(struct kallsyms_entry) sorted;
+	VECTOR(struct kallsyms_line) sorted; /* data too, which ends what comes before */
 };
 
 /* The set stays empty if the file is absent or hides its addresses. */

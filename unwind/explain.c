@@ -54,7 +54,7 @@ static int describe_frame(struct explainer *explainer, const struct trace_frame 
 
 	TRY(space_locate(input->space, (struct place){frame->pc, frame->exact}, &where,
 			 explainer->error));
-	TRY(symbolize_trace(&input->unwinder.sites, input->space, &alone, &named,
+	TRY(symbolize_trace(&input->unwinder->sites, input->space, &alone, &named,
 			    explainer->error));
 	buffer_printf(explainer->out, "\nframe %zu: pc 0x%" PRIx64 " in ", explainer->frame_count++,
 		      frame->pc);
@@ -172,13 +172,13 @@ int unspool_explain(struct unspool_input *input, const char **text, struct unspo
 	struct explainer explainer = {.input = input, .out = &input->explanation, .error = error};
 	const struct walk_observer observer = {
 		.context = &explainer, .frame = on_frame, .rule = on_rule, .read = on_read};
-	struct trace *trace = &input->unwinder.trace;
+	struct trace *trace = &input->unwinder->trace;
 
 	TRY(input_require_sample(input, error));
 	buffer_free(explainer.out);
-	describe_sample(explainer.out, &input->stack, input->space);
-	TRY(walk_sample(&input->unwinder.rules, input->space, input->stack.sample, &observer, trace,
-			error));
+	describe_sample(explainer.out, input->stack, input->space);
+	TRY(walk_sample(&input->unwinder->rules, input->space, input->stack->sample, &observer,
+			trace, error));
 	TRY(explainer.status);
 	/* A ready-made chain has frames, but no steps. */
 	while (explainer.frame_count < trace->frames.count)

@@ -29,6 +29,14 @@ int unspool_open(struct unspool *session, const char *path, struct unspool_input
 	input->tasks.release = release_space;
 	input->spaces.session = session;
 	input->spaces.reader = reader;
+	input->batches.session = session;
+	input->unwinder = session_borrow_unwinder(session);
+	if (session->pool.width > 1)
+		reader->pool = &session->pool;
+	if (!input->unwinder || spaces_renew_finder(&input->spaces, error) < 0) {
+		unspool_close(input);
+		return fail_memory(error);
+	}
 	*result = input;
 	return 0;
 }
@@ -37,11 +45,13 @@ void unspool_close(struct unspool_input *input)
 {
 	if (!input)
 		return;
+	batches_free(&input->batches);
 	tasks_free(&input->tasks);
 	spaces_free(&input->spaces);
 	kernel_symbols_free(&input->kernel);
 	reader_close(input->reader);
-	unwinder_free(&input->unwinder);
+	if (input->unwinder)
+		session_return_unwinder(input->session, input->unwinder);
 	buffer_free(&input->explanation);
 	free(input->second_frames.list.items);
 	free(input->frames.list.items);
@@ -85,63 +95,139 @@ static struct space *current_space(struct unspool_input *input, struct process *
 	return space;
 }
 
-static void blame_module(const struct space *space, const struct trace *trace)
-{
-	if (trace->stop != UNSPOOL_STOP_MODULE_MISSING &&
-	    trace->stop != UNSPOOL_STOP_MODULE_MISMATCH)
-		return;
-
-	const struct trace_frame *last = &trace->frames.items[trace->frames.count - 1];
-	const struct region *region = space_region(space, last->pc - !last->exact);
-
-	if (region && region->file)
-		region->file->report->stacks_stopped++;
-}
-
-static int unwind(struct unspool_input *input, struct unspool_stack *stack,
-		  struct unspool_error *error)
-{
-	bool named = !(input->session->flags & UNSPOOL_NO_SYMBOLS);
-
-	input->frames.list.count = 0;
-	TRY(symbolize_kernel(named ? &input->kernel : NULL, stack->sample->kernel_chain,
-			     &input->frames, error));
-	TRY(unwinder_run(&input->unwinder, input->space, &input->frames, 0, stack, error));
-	stack->frames = input->frames.list.items;
-	input->summary.stops[stack->stop]++;
-	blame_module(input->space, &input->unwinder.trace);
-	return 0;
-}
-
-int unspool_next(struct unspool_input *input, const struct unspool_stack **stack,
-		 struct unspool_error *error)
+/* Reads up to the next sample, and sets input->read to its stack without the user frames. */
+static int read_sample(struct unspool_input *input, struct space **space,
+		       struct unspool_error *error)
 {
 	struct event *event = &input->event;
+	uint32_t flags = input->session->flags;
 	int status;
 
-	input->space = NULL;
 	while ((status = input->reader->format->next(input->reader, event, error)) > 0 &&
 	       event->kind != EVENT_SAMPLE)
 		TRY(follow(input, event, error));
 	if (status <= 0)
 		return status;
+	if (!input->reader->pool)
+		sample_prefetch(&event->sample);
 
 	const struct thread *thread = tasks_thread(&input->tasks, event->pid, event->tid);
 
-	input->space = thread ? current_space(input, thread->process) : NULL;
-	if (!input->space)
+	*space = thread ? current_space(input, thread->process) : NULL;
+	if (!*space)
 		return fail_memory(error);
-	input->stack = (struct unspool_stack){
-		.sample = &event->sample, .index = input->summary.samples++, .comm = thread->name};
+	input->frames.list.count = 0;
+	if (!(flags & UNSPOOL_NO_FRAMES))
+		TRY(symbolize_kernel((flags & UNSPOOL_NO_SYMBOLS) ? NULL : &input->kernel,
+				     event->sample.kernel_chain, &input->frames, error));
+	input->read = (struct unspool_stack){
+		.sample = &event->sample,
+		.index = input->samples_read++,
+		.comm = thread->name,
+		.frames = input->frames.list.items,
+		.frame_count = input->frames.list.count,
+	};
+	return 1;
+}
+
+static bool finder_is_full(const struct unspool_input *input)
+{
+	return session_finder_is_full(input->session, input->spaces.finder);
+}
+
+/* These two return 1 and set input->stack and input->space, or 0 at the end. */
+
+static int next_alone(struct unspool_input *input, struct unspool_error *error)
+{
+	struct space *space;
+	int status = read_sample(input, &space, error);
+
+	if (status <= 0)
+		return status;
+	if (finder_is_full(input))
+		TRY(spaces_renew_finder(&input->spaces, error));
 	if (!(input->session->flags & UNSPOOL_NO_FRAMES))
-		TRY(unwind(input, &input->stack, error));
-	*stack = &input->stack;
+		TRY(unwinder_run(input->unwinder, space, &input->frames, 0, &input->read, error));
+	input->read.frames = input->frames.list.items;
+	input->stack = &input->read;
+	input->space = space;
+	return 1;
+}
+
+static void queue_sample(struct unspool_input *input)
+{
+	struct space *space;
+	int status = read_sample(input, &space, &input->failure);
+
+	if (status > 0 &&
+	    batches_add(&input->batches, input->reader, &input->read, space, &input->failure) == 0)
+		return;
+	input->ended = true;
+	if (status == 0)
+		input->failure.status = UNSPOOL_OK;
+}
+
+static int next_from_batches(struct unspool_input *input, struct unspool_error *error)
+{
+	const struct batch_item *item;
+	int status;
+
+	/* A full finder can be replaced only once the batches have run dry. */
+	while (!input->ended && batches_have_room(&input->batches) && !finder_is_full(input))
+		queue_sample(input);
+	status = batches_take(&input->batches, &item, error);
+	if (status == 0 && !input->ended) {
+		TRY(spaces_renew_finder(&input->spaces, error));
+		queue_sample(input);
+		return next_from_batches(input, error);
+	}
+	if (status > 0) {
+		input->stack = &item->stack;
+		input->space = item->space;
+	} else if (status == 0 && input->failure.status) {
+		*error = input->failure;
+		return error->status;
+	}
+	return status;
+}
+
+static void count_stop(struct unspool_input *input, const struct unspool_stack *stack)
+{
+	input->summary.stops[stack->stop]++;
+	if (stack->stop != UNSPOOL_STOP_MODULE_MISSING &&
+	    stack->stop != UNSPOOL_STOP_MODULE_MISMATCH)
+		return;
+
+	const struct unspool_map *map =
+		stack->frame_count ? stack->frames[stack->frame_count - 1].map : NULL;
+	const struct region *region = map ? space_region(input->space, map->start) : NULL;
+
+	if (region && region->file)
+		region->file->report->stacks_stopped++;
+}
+
+int unspool_next(struct unspool_input *input, const struct unspool_stack **stack,
+		 struct unspool_error *error)
+{
+	bool unwinds = !(input->session->flags & UNSPOOL_NO_FRAMES);
+
+	input->stack = NULL;
+
+	int status = unwinds && input->reader->pool ? next_from_batches(input, error)
+						    : next_alone(input, error);
+
+	if (!input->stack)
+		return status;
+	input->summary.samples++;
+	if (unwinds)
+		count_stop(input, input->stack);
+	*stack = input->stack;
 	return 1;
 }
 
 int input_require_sample(const struct unspool_input *input, struct unspool_error *error)
 {
-	return input->space
+	return input->stack
 		       ? 0
 		       : fail_usage(error, "there is no current sample: call unspool_next first");
 }

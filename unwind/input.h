@@ -3,7 +3,7 @@
 #define UNWIND_INPUT_H
 
 #include "formats/tasks.h"
-#include "unwind/unwinder.h"
+#include "unwind/batches.h"
 
 struct unspool_input {
 	struct unspool *session;
@@ -14,16 +14,25 @@ struct unspool_input {
 	struct kernel_symbols kernel;
 	struct unspool_summary summary;
 
+	struct unwinder *unwinder; /* the calling thread's */
+
 	/* The last sample read. */
 	struct event event;
-	const struct space *space; /* NULL if there is none */
 	struct frames frames;
-	struct unspool_stack stack;
+	struct unspool_stack read;
+
+	/* With several threads, reading is ahead of what has been handed out. */
+	struct batches batches;
+	bool ended;
+	struct unspool_error failure; /* of reading, to be told when its turn comes */
+	uint64_t samples_read;
+
+	/* The last sample handed out; NULL if there is none. */
+	const struct unspool_stack *stack;
+	const struct space *space;
 	struct buffer explanation;
 	struct frames second_frames; /* from unspool_unwind_with */
 	struct unspool_stack second_stack;
-
-	struct unwinder unwinder;
 };
 
 /* Fails unless unspool_next has just returned a stack. */

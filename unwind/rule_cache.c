@@ -58,7 +58,7 @@ int rule_cache_fill(struct cached_rule *slot, const struct arch *arch, const str
 
 	TRY(find_rule(arch, space, pc, &rule, error));
 	*slot = (struct cached_rule){
-		.key = place_key(pc), .rule = rule, .space = space->number, .method = rule->method};
+		.pc = pc.address, .rule = rule, .space = space->number, .exact = pc.exact};
 	slot->shortcut = find_shortcut(arch, slot);
 	return 0;
 }

@@ -14,13 +14,13 @@ enum shortcut {
 };
 
 struct cached_rule {
-	uint64_t key; /* place_key of the pc */
+	uint64_t pc;
 	const struct rule *rule;
 	uint32_t space;
 	int32_t cfa_offset;
 	int16_t return_offset, fp_offset; /* from the CFA; an fp_offset of 0 leaves FP as it is */
 	uint8_t shortcut;		  /* enum shortcut */
-	uint8_t method;
+	bool exact;
 };
 
 /* All zeroes is an empty one. */
@@ -36,18 +36,29 @@ static inline size_t cache_index(uint64_t key, uint32_t space, unsigned bits)
 int rule_cache_fill(struct cached_rule *slot, const struct arch *arch, const struct space *space,
 		    struct place pc, struct unspool_error *error);
 
+static inline struct cached_rule *rule_cache_slot(struct rule_cache *cache, uint32_t space,
+						  struct place pc)
+{
+	return &cache->slots[cache_index(pc.address, space, RULE_CACHE_BITS)];
+}
+
+static inline bool rule_cache_holds(const struct cached_rule *slot, uint32_t space, struct place pc)
+{
+	return slot->pc == pc.address && slot->space == space && slot->exact == pc.exact;
+}
+
 /* Valid until the next lookup. NULL on an error. */
 static inline const struct cached_rule *rule_cache_get(struct rule_cache *cache,
 						       const struct arch *arch,
 						       const struct space *space, struct place pc,
 						       struct unspool_error *error)
 {
-	uint64_t key = place_key(pc);
-	struct cached_rule *slot = &cache->slots[cache_index(key, space->number, RULE_CACHE_BITS)];
+	struct cached_rule *slot = rule_cache_slot(cache, space->number, pc);
 
-	if (likely(slot->key == key && slot->space == space->number))
-		return slot;
-	return rule_cache_fill(slot, arch, space, pc, error) < 0 ? NULL : slot;
+	return rule_cache_holds(slot, space->number, pc) ||
+			       rule_cache_fill(slot, arch, space, pc, error) == 0
+		       ? slot
+		       : NULL;
 }
 
 #endif

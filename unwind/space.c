@@ -107,7 +107,7 @@ static int find_module(const struct spaces *spaces, struct mapped_file *file,
 	*finding = file->finding;
 	if (*finding)
 		return 0;
-	TRY(finder_find(&spaces->session->finder, spaces->reader, &file->map, finding, error));
+	TRY(finder_find(spaces->finder, spaces->reader, &file->map, finding, error));
 	file->finding = *finding;
 	return 0;
 }
@@ -121,25 +121,56 @@ int spaces_find_all_modules(struct spaces *spaces, struct unspool_error *error)
 	return 0;
 }
 
-void spaces_update_reports(struct spaces *spaces)
+static bool keep_string(struct spaces *spaces, const char **text)
+{
+	return !*text || (*text = strings_intern(&spaces->strings, *text));
+}
+
+bool spaces_update_reports(struct spaces *spaces)
 {
 	table_for_each (slot, &spaces->files) {
 		const struct mapped_file *file = slot->pointer;
 		const struct finding *finding = file->finding;
-		struct unspool_module *report = file->report, known = *report;
+		struct unspool_module *report = file->report;
 
 		/* Where a file's parts fare differently, the worst is what the user must hear. */
-		if (!finding || finding->report.state <= known.state)
+		if (!finding || finding->report.state <= report->state)
 			continue;
-		*report = finding->report;
-		report->path = known.path;
-		report->id = known.id;
-		report->stacks_stopped = known.stacks_stopped;
+
+		struct unspool_module update = finding->report;
+
+		if (!keep_string(spaces, &update.found_at) ||
+		    !keep_string(spaces, &update.debug_file) ||
+		    !keep_string(spaces, &update.problem))
+			return false;
+		update.path = report->path;
+		update.id = report->id;
+		update.stacks_stopped = report->stacks_stopped;
+		*report = update;
 	}
+	return true;
+}
+
+int spaces_renew_finder(struct spaces *spaces, struct unspool_error *error)
+{
+	struct finder *finder =
+		spaces_update_reports(spaces) ? session_hold_finder(spaces->session) : NULL;
+
+	if (!finder)
+		return fail_memory(error);
+	session_release_finder(spaces->session, spaces->finder);
+	spaces->finder = finder;
+	table_for_each (slot, &spaces->files)
+		((struct mapped_file *)slot->pointer)->finding = NULL;
+	/* That empties every thread's caches of them. */
+	table_for_each (slot, &spaces->by_hash)
+		((struct space *)slot->pointer)->number = ++spaces->session->space_count;
+	return 0;
 }
 
 void spaces_free(struct spaces *spaces)
 {
+	session_release_finder(spaces->session, spaces->finder);
 	table_free(&spaces->by_hash);
 	table_free(&spaces->files);
 	table_free(&spaces->reports_by_key);

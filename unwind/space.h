@@ -36,6 +36,7 @@ struct space {
 struct spaces {
 	struct unspool *session;
 	const struct reader *reader; /* or NULL */
+	struct finder *finder;	     /* set by spaces_renew_finder, which must come first */
 	struct table by_hash;
 	struct table files, reports_by_key;
 	VECTOR(struct unspool_module *) reports;
@@ -53,7 +54,12 @@ struct space *spaces_get(struct spaces *spaces, const struct unspool_map *maps, 
 void space_release(struct space *space);
 
 int spaces_find_all_modules(struct spaces *spaces, struct unspool_error *error);
-void spaces_update_reports(struct spaces *spaces);
+/* False if memory ran out. */
+bool spaces_update_reports(struct spaces *spaces);
+
+/* Moves on to the session's current finder. No thread may be using a space, or any frame made from
+ * one. */
+int spaces_renew_finder(struct spaces *spaces, struct unspool_error *error);
 /* All spaces must have been released. */
 void spaces_free(struct spaces *spaces);
 

@@ -2,6 +2,13 @@
 
 #include "unwind/rule_cache.h"
 
+static void set_source(struct unspool_frame *frame, const struct source_frame *source)
+{
+	frame->function = source->function;
+	frame->file = source->file;
+	frame->line = source->line;
+}
+
 static int fill_slot(struct cached_site *slot, const struct space *space, struct place pc,
 		     struct unspool_error *error)
 {
@@ -21,68 +28,77 @@ static int fill_slot(struct cached_site *slot, const struct space *space, struct
 	if (region && region->file && !where.module)
 		known.address = pc.address - region->map.start + region->map.offset;
 	*slot = (struct cached_site){
-		.key = place_key(pc),
+		.frame = {.pc = pc.address,
+			  .address = where.module ? where.place.address : 0,
+			  .key = hash_mix(region ? region->key + (where.module != NULL) : 0,
+					  place_key(known)),
+			  .map = region ? &region->map : NULL,
+			  .has_address = where.module != NULL},
+		.inlined = site && site->count > 1 ? site : NULL,
 		.space = space->number,
-		.has_address = where.module != NULL,
-		.region = region,
-		.site = site,
-		.address = where.module ? where.place.address : 0,
-		.frame_key = hash_mix(region ? region->key + (where.module != NULL) : 0,
-				      place_key(known)),
+		.exact = pc.exact,
 	};
+	if (site) {
+		set_source(&slot->frame, &site->frames[site->count - 1]);
+		slot->frame.function_offset = site->function_offset;
+	}
 	return 0;
 }
 
-static bool add_frames(const struct cached_site *slot, const struct trace_frame *found,
-		       struct frames *frames)
+/* Keeps room for `later` more frames. */
+static bool add_inlined(const struct cached_site *slot, uint8_t method, size_t later,
+			struct frames *frames)
 {
-	static const struct source_frame unnamed = {0};
-	const struct site *site = slot->site;
-	const struct source_frame *source = site ? site->frames : &unnamed;
-	size_t count = site ? site->count : 1;
+	const struct site *site = slot->inlined;
 
-	if (!vector_reserve(&frames->list, frames->list.count + count))
+	if (!vector_reserve(&frames->list, frames->list.count + site->count + later))
 		return false;
-	for (size_t i = 0; i < count; i++) {
-		frames->list.items[frames->list.count++] = (struct unspool_frame){
-			.pc = found->pc,
-			.address = slot->address,
-			.key = slot->frame_key + i,
-			.map = slot->region ? &slot->region->map : NULL,
-			.function = source[i].function,
-			.file = source[i].file,
-			.line = source[i].line,
-			.function_offset = site ? site->function_offset : 0,
-			.method = found->method,
-			.has_address = slot->has_address,
-			.inlined = i + 1 < count,
-		};
+	for (size_t i = 0; i + 1 < site->count; i++) {
+		struct unspool_frame *frame = &frames->list.items[frames->list.count++];
+
+		*frame = slot->frame;
+		set_source(frame, &site->frames[i]);
+		frame->key += i + 1;
+		frame->method = method;
+		frame->inlined = true;
 	}
 	return true;
 }
 
-static struct cached_site *slot_for(struct site_cache *cache, const struct space *space,
+static struct cached_site *slot_for(struct site_cache *cache, uint32_t space,
 				    const struct trace_frame *found)
 {
-	return &cache->slots[cache_index(place_key((struct place){found->pc, found->exact}),
-					 space->number, SITE_CACHE_BITS)];
+	return &cache->slots[cache_index(found->pc, space, SITE_CACHE_BITS)];
 }
 
 int symbolize_trace(struct site_cache *cache, const struct space *space, const struct trace *trace,
 		    struct frames *frames, struct unspool_error *error)
 {
-	/* The slots are far apart, and all known: wait for memory once rather than for each. */
-	vector_for_each (found, &trace->frames)
-		__builtin_prefetch(slot_for(cache, space, found));
-	vector_for_each (found, &trace->frames) {
-		struct place pc = {found->pc, found->exact};
-		uint64_t key = place_key(pc);
-		struct cached_site *slot = slot_for(cache, space, found);
+	const struct trace_frame *found = trace->frames.items;
+	const size_t count = trace->frames.count;
+	const uint32_t number = space->number;
 
-		if (slot->key != key || slot->space != space->number)
-			TRY(fill_slot(slot, space, pc, error));
-		if (!add_frames(slot, found, frames))
+	if (!vector_reserve(&frames->list, frames->list.count + count))
+		return fail_memory(error);
+	/* The slots are far apart, and all known: wait for memory once rather than for each. */
+	for (size_t i = 0; i < count; i++) {
+		__builtin_prefetch(slot_for(cache, number, &found[i]));
+		__builtin_prefetch(&slot_for(cache, number, &found[i])->exact);
+	}
+	for (size_t i = 0; i < count; i++) {
+		struct cached_site *slot = slot_for(cache, number, &found[i]);
+
+		if (unlikely(slot->frame.pc != found[i].pc || slot->space != number ||
+			     slot->exact != found[i].exact))
+			TRY(fill_slot(slot, space, (struct place){found[i].pc, found[i].exact},
+				      error));
+		if (slot->inlined && !add_inlined(slot, found[i].method, count - i, frames))
 			return fail_memory(error);
+
+		struct unspool_frame *frame = &frames->list.items[frames->list.count++];
+
+		*frame = slot->frame;
+		frame->method = found[i].method;
 	}
 	return 0;
 }

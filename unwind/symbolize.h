@@ -10,13 +10,10 @@
 #define SITE_CACHE_BITS 15
 
 struct cached_site {
-	uint64_t key; /* place_key of the pc */
+	struct unspool_frame frame; /* the real one, but for its method */
+	const struct site *inlined; /* NULL unless there are inlined calls before it */
 	uint32_t space;
-	bool has_address;
-	const struct region *region;
-	const struct site *site;
-	uint64_t address;
-	uint64_t frame_key;
+	bool exact;
 };
 
 /* One thread's sites by process address. All zeroes is an empty one. */

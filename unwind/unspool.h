@@ -52,6 +52,8 @@ struct unspool_options {
 	const char *const *binaries; /* NULL-terminated; folders to search by ID, then by name */
 	enum unspool_engine engine;
 	const char *store; /* a folder of modules by ID */
+	unsigned threads;  /* that work on an input, counting the caller's; 1 by default */
+	size_t cache_size; /* bytes of rules and names to keep; 256 MiB by default */
 };
 
 /* Set `size` as in unspool_options. */

@@ -1,11 +1,29 @@
 #include "unwind/unwinder.h"
 
+#define PREFETCH_SIZE (4 * KIB)
+
+struct unwinder *unwinder_new(void)
+{
+	return calloc(1, sizeof(struct unwinder));
+}
+
+void sample_prefetch(const struct unspool_sample *sample)
+{
+	if (sample->span_count)
+		prefetch_range(sample->spans->data, MIN(sample->spans->size, PREFETCH_SIZE));
+}
+
 int unwinder_run_with(struct unwinder *unwinder, enum unspool_engine engine,
 		      const struct space *space, struct frames *frames, size_t first,
 		      struct unspool_stack *stack, struct unspool_error *error)
 {
 	size_t user = frames->list.count;
 
+	if (unwinder->finder_number != space->owner->finder->number) {
+		engine_states_free(&unwinder->engines);
+		unwinder->engines = (struct engine_states){0};
+		unwinder->finder_number = space->owner->finder->number;
+	}
 	TRY(engine_walk(engine, &unwinder->engines, &unwinder->rules, space, stack->sample,
 			&unwinder->trace, error));
 	TRY(symbolize_trace(&unwinder->sites, space, &unwinder->trace, frames, error));
@@ -30,4 +48,5 @@ void unwinder_free(struct unwinder *unwinder)
 {
 	engine_states_free(&unwinder->engines);
 	free(unwinder->trace.frames.items);
+	free(unwinder);
 }

@@ -5,13 +5,20 @@
 #include "unwind/engines/engine.h"
 #include "unwind/symbolize.h"
 
-/* All zeroes is a new one. It is large, and belongs on the heap. */
 struct unwinder {
-	struct trace trace; /* of the last sample */
 	struct rule_cache rules;
 	struct site_cache sites;
+	struct trace trace; /* of the last sample */
 	struct engine_states engines;
+	uint64_t finder_number; /* whose modules the engines may point to */
+	pthread_t user;
 };
+
+/* NULL if memory ran out. */
+struct unwinder *unwinder_new(void);
+
+/* Starts to fetch the part of a sample's stack that a walk reads first. */
+void sample_prefetch(const struct unspool_sample *sample);
 
 /*
  * Appends the sample's user frames. `frames` must hold its kernel frames from index `first` on: the

@@ -2,69 +2,82 @@
 
 #include "unwind/walk_step.h"
 
-static bool read_word(const struct memory *memory, struct unspool_span *near, uint64_t address,
-		      uint64_t *value)
+/* The span last read from, as the addresses at which a whole word starts. */
+struct window {
+	uint64_t first, count;
+	const uint8_t *data;
+};
+
+static struct window window_at(const struct memory *memory, uint64_t address)
 {
-	if (unlikely(!range_fits(address - near->address, 8, near->size))) {
-		*near = memory_span_at(memory, address);
-		if (!range_fits(address - near->address, 8, near->size))
+	struct unspool_span span = memory_span_at(memory, address);
+
+	return (struct window){span.address, span.size < 8 ? 0 : span.size - 7, span.data};
+}
+
+static inline bool read_word(const struct memory *memory, struct window *window, uint64_t address,
+			     uint64_t *value)
+{
+	if (unlikely(address - window->first >= window->count)) {
+		*window = window_at(memory, address);
+		if (address - window->first >= window->count)
 			return false;
 	}
-	*value = load_u64((const uint8_t *)near->data + (address - near->address));
+	*value = load_u64(window->data + (address - window->first));
 	return true;
 }
 
 /*
  * Nearly every stack needs only the pc, SP and FP. Returns 1 if this one did, and 0 at the first
- * thing out of the ordinary, which leaves all judgement to walk_carefully.
+ * thing out of the ordinary, which leaves all judgement to walk_carefully. The trace's room, which
+ * that grows, counts as one such thing.
  */
 static int walk_quickly(struct walk *walk)
 {
 	const struct frame_state *state = &walk->state;
 	const struct arch *arch = state->arch;
-	struct trace *trace = walk->trace;
-	struct trace_frame frame = walk_first_frame(state);
-	struct unspool_span near = {0};
-	uint64_t needed = BIT(arch->sp) | BIT(arch->fp), fp_slot = 0;
+	const uint64_t *registers = state->registers.value, mask = state->address_mask;
+	const uint64_t needed =
+		BIT(arch->sp) | BIT(arch->fp) | (arch->link == NO_REGISTER ? 0 : BIT(arch->link));
 
-	if (arch->link != NO_REGISTER)
-		needed |= BIT(arch->link);
 	if ((state->registers.known & needed) != needed)
 		return 0;
 
-	uint64_t sp = state->registers.value[arch->sp], fp = state->registers.value[arch->fp];
+	struct trace_frame *frames = walk->trace->frames.items, frame = walk_first_frame(state);
+	const size_t room = MIN(walk->trace->frames.capacity, TRACE_DEPTH_LIMIT - 1);
+	const uint32_t space = walk->space->number;
+	struct window window = {0};
+	uint64_t sp = registers[arch->sp], fp = registers[arch->fp], fp_slot = 0;
 
-	while (trace->frames.count < TRACE_DEPTH_LIMIT) {
-		const struct cached_rule *step =
-			rule_cache_get(walk->cache, arch, walk->space,
-				       (struct place){frame.pc, frame.exact}, walk->error);
+	for (size_t count = 0; count < room; count++) {
+		struct place pc = {frame.pc, frame.exact};
+		struct cached_rule *step = rule_cache_slot(walk->cache, space, pc);
 
-		if (unlikely(!step))
-			return walk->error->status;
-		if (unlikely(!vector_push(&trace->frames, frame)))
-			return fail_memory(walk->error);
-		if (step->shortcut == SHORTCUT_NONE) {
-			trace->stop = step->rule->stop;
-			return step->rule->ends && trace->stop == UNSPOOL_STOP_ROOT;
+		if (unlikely(!rule_cache_holds(step, space, pc)))
+			TRY(rule_cache_fill(step, arch, walk->space, pc, walk->error));
+		frames[count] = frame;
+
+		uint64_t cfa = sp + (uint64_t)step->cfa_offset, next;
+
+		if (step->shortcut == SHORTCUT_FROM_FP) {
+			if (fp_slot && !read_word(&state->memory, &window, fp_slot, &fp))
+				return 0;
+			cfa = fp + (uint64_t)step->cfa_offset;
+		} else if (step->shortcut == SHORTCUT_NONE) {
+			walk->trace->frames.count = count + 1;
+			walk->trace->stop = step->rule->stop;
+			return step->rule->ends && step->rule->stop == UNSPOOL_STOP_ROOT;
 		}
-		if (step->shortcut == SHORTCUT_FROM_FP && fp_slot &&
-		    !read_word(&state->memory, &near, fp_slot, &fp))
+		if (unlikely(step->shortcut == SHORTCUT_LEAF)) {
+			next = registers[arch->link];
+			if (count || cfa < sp)
+				return 0;
+		} else if (cfa <= sp || !read_word(&state->memory, &window,
+						   cfa + (uint64_t)step->return_offset, &next)) {
 			return 0;
-
-		uint64_t cfa =
-			(step->shortcut == SHORTCUT_FROM_FP ? fp : sp) + (uint64_t)step->cfa_offset;
-
-		if (step->shortcut == SHORTCUT_LEAF && frame.exact && cfa >= sp)
-			frame.pc = state->registers.value[arch->link];
-		else if (step->shortcut == SHORTCUT_LEAF || cfa <= sp ||
-			 !read_word(&state->memory, &near, cfa + (uint64_t)step->return_offset,
-				    &frame.pc))
-			return 0;
-		if (step->fp_offset)
-			fp_slot = cfa + (uint64_t)step->fp_offset;
-		frame.pc &= state->address_mask;
-		frame.method = step->method;
-		frame.exact = false;
+		}
+		fp_slot = step->fp_offset ? cfa + (uint64_t)step->fp_offset : fp_slot;
+		frame = (struct trace_frame){next & mask, UNSPOOL_METHOD_CFI, false};
 		sp = cfa;
 	}
 	return 0;
@@ -99,8 +112,14 @@ int walk_sample(struct rule_cache *cache, const struct space *space,
 		const struct unspool_sample *sample, const struct walk_observer *observer,
 		struct trace *trace, struct unspool_error *error)
 {
-	struct walk walk = {
-		.cache = cache, .space = space, .sample = sample, .trace = trace, .error = error};
+	struct walk walk; /* its state is too large to clear for every sample */
+
+	walk.cache = cache;
+	walk.space = space;
+	walk.sample = sample;
+	walk.trace = trace;
+	walk.switches = 0;
+	walk.error = error;
 
 	trace->frames.count = 0;
 	if (sample->user_chain.count && (!sample->span_count || !sample->registers.layout)) {

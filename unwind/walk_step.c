@@ -306,7 +306,7 @@ static int enter_frame(struct walk *walk, struct trace_frame frame, const struct
 		walk->state.load_bias = pc.address - where.place.address;
 	}
 	/* A trampoline is returned to, but was never called. */
-	frame.exact |= cached->method == UNSPOOL_METHOD_SIGNAL;
+	frame.exact |= cached->rule->method == UNSPOOL_METHOD_SIGNAL;
 	if (!vector_push(&walk->trace->frames, frame))
 		return fail_memory(walk->error);
 	if (observer && observer->frame)

@@ -72,6 +72,12 @@ static inline uint64_t load_u64(const void *bytes)
 	return value;
 }
 
+static inline void prefetch_range(const void *data, size_t size)
+{
+	for (size_t at = 0; at < size; at += 64)
+		__builtin_prefetch((const uint8_t *)data + at);
+}
+
 static inline bool starts_with(const char *text, const char *prefix)
 {
 	return strncmp(text, prefix, strlen(prefix)) == 0;

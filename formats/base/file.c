@@ -53,6 +53,10 @@ int file_read_at(int fd, const char *name, uint64_t offset, void *data, size_t s
 int file_read_all(int fd, const char *name, size_t limit, struct buffer *content,
 		  struct unspool_error *error)
 {
+	struct stat status;
+
+	if (fstat(fd, &status) == 0 && (uint64_t)status.st_size <= limit)
+		buffer_reserve(content, (size_t)status.st_size + 64 * KIB);
 	for (size_t done = 0; done <= limit;) {
 		uint8_t *room = buffer_reserve(content, 64 * KIB);
 

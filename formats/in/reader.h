@@ -5,6 +5,7 @@
 #include "formats/base/arena.h"
 #include "formats/base/cursor.h"
 #include "formats/base/file.h"
+#include "formats/base/pool.h"
 #include "formats/base/vector.h"
 #include "formats/event.h"
 
@@ -14,6 +15,12 @@ struct reader;
 struct file_request {
 	struct attachment_key key;
 	const struct unspool_map *map; /* one that shows the file, for ATTACHMENT_ELF */
+};
+
+/* Memory that a reader won't reuse while it has holders, who are counted on the reading thread. */
+struct loan {
+	size_t holders;
+	struct buffer bytes;
 };
 
 struct reader_format {
@@ -43,6 +50,7 @@ struct reader {
 	bool is_folder;
 	bool names_unwanted;	/* set by the caller, so that kernel symbols need not be sought */
 	bool ignores_host;	/* set by the caller: take nothing from this machine */
+	struct pool *pool;	/* set by the caller before the first event, or NULL */
 	struct strings strings; /* for what must last until the reader is closed */
 
 	/* Set by the format. */
@@ -51,6 +59,7 @@ struct reader {
 	double progress;	    /* from 0 to 1 */
 	struct recording recording; /* complete once the first event has been read */
 	bool memory_is_stable;	    /* the bytes of spans stay valid until the reader is closed */
+	struct loan *loan;	    /* holds all the bytes of the last sample, or is NULL */
 	bool paths_are_relative;    /* to the input, so even "/lib/x" is no file of this machine */
 
 	VECTOR(const char *) warnings;

@@ -112,14 +112,16 @@ int spool_attachments_load(const struct spool_attachments *index, const struct r
 			   struct unspool_error *error)
 {
 	CLEANUP(spool_unpacker_free) struct spool_unpacker unpacker = {0};
+	CLEANUP(buffer_free) struct buffer records = {0};
 	const struct attachment *attachment = table_get(&index->by_key, attachment_key_hash(key));
 	int status = attachment && attachment->whole;
 
 	*content = (struct blob){0};
 	for (size_t i = 0; status > 0 && i < attachment->whole; i++) {
-		status = spool_chunk_unpack(reader, &attachment->chunks.items[i], &unpacker, error);
+		status = spool_chunk_unpack(reader, &attachment->chunks.items[i], &unpacker,
+					    &records, error);
 		if (status > 0)
-			status = place_records(&unpacker.content, content, error);
+			status = place_records(&records, content, error);
 	}
 	if (status > 0)
 		return 0;

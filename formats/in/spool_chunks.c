@@ -72,22 +72,23 @@ int spool_chunk_verify(const struct reader *reader, const struct spool_chunk *ch
 }
 
 int spool_chunk_unpack(const struct reader *reader, const struct spool_chunk *chunk,
-		       struct spool_unpacker *unpacker, struct unspool_error *error)
+		       struct spool_unpacker *unpacker, struct buffer *content,
+		       struct unspool_error *error)
 {
 	size_t size = chunk->label.content_size;
 	int status = read_frame(reader, chunk, &unpacker->frame, error);
 
-	unpacker->content.size = 0;
+	content->size = 0;
 	if (status <= 0)
 		return status;
 	if (!unpacker->context)
 		unpacker->context = ZSTD_createDCtx();
-	if (!unpacker->context || !buffer_reserve(&unpacker->content, size))
+	if (!unpacker->context || !buffer_reserve(content, size))
 		return fail_memory(error);
-	if (ZSTD_decompressDCtx(unpacker->context, unpacker->content.data, size,
-				unpacker->frame.data, chunk->label.frame_size) != size)
+	if (ZSTD_decompressDCtx(unpacker->context, content->data, size, unpacker->frame.data,
+				chunk->label.frame_size) != size)
 		return 0;
-	unpacker->content.size = size;
+	content->size = size;
 	return 1;
 }
 
@@ -95,5 +96,4 @@ void spool_unpacker_free(struct spool_unpacker *unpacker)
 {
 	ZSTD_freeDCtx(unpacker->context);
 	buffer_free(&unpacker->frame);
-	buffer_free(&unpacker->content);
 }

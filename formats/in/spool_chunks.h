@@ -16,7 +16,7 @@ struct spool_chunk {
 /* One thread's decompression state; all zeroes is a new one. */
 struct spool_unpacker {
 	ZSTD_DCtx *context;
-	struct buffer frame, content;
+	struct buffer frame;
 };
 
 /*
@@ -26,11 +26,12 @@ struct spool_unpacker {
 int spool_chunk_next(const struct reader *reader, struct spool_chunk *chunk, uint64_t limit,
 		     struct unspool_error *error);
 
-/* Both return 1, or 0 if the chunk is damaged. The second fills unpacker->content. */
+/* Both return 1, or 0 if the chunk is damaged. The second replaces the content. */
 int spool_chunk_verify(const struct reader *reader, const struct spool_chunk *chunk,
 		       struct spool_unpacker *unpacker, struct unspool_error *error);
 int spool_chunk_unpack(const struct reader *reader, const struct spool_chunk *chunk,
-		       struct spool_unpacker *unpacker, struct unspool_error *error);
+		       struct spool_unpacker *unpacker, struct buffer *content,
+		       struct unspool_error *error);
 
 void spool_unpacker_free(struct spool_unpacker *unpacker);
 

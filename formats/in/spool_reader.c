@@ -1,12 +1,13 @@
 /* Reads a spool file chunk by chunk, and accounts for whatever is missing from it. */
 #include "formats/in/spool_attachments.h"
+#include "formats/in/spool_prefetch.h"
 #include "formats/in/spool_records.h"
 
 #include <inttypes.h>
 
 struct spool_reader {
 	struct spool_attachments attachments;
-	struct spool_unpacker unpacker;
+	struct spool_prefetch prefetch;
 	struct spool_records records;
 	struct spool_chunk chunk;      /* the last one found */
 	struct spool_chunk last_sound; /* all zeroes before the first */
@@ -93,8 +94,8 @@ static void report_end(struct reader *reader, const struct spool_reader *spool)
 
 static int advance(struct reader *reader, struct spool_reader *spool, struct unspool_error *error)
 {
-	int status = spool_chunk_next(reader, &spool->chunk, reader->size, error);
-	bool has_events = spool->chunk.label.kind == SPOOL_CHUNK_EVENTS;
+	const struct fetched_chunk *fetched;
+	int status = spool_prefetch_next(&spool->prefetch, reader, &fetched, error);
 
 	if (status == 0) {
 		spool->ended = true;
@@ -102,15 +103,15 @@ static int advance(struct reader *reader, struct spool_reader *spool, struct uns
 	}
 	if (status <= 0)
 		return status;
-	status = (has_events ? spool_chunk_unpack : spool_chunk_verify)(reader, &spool->chunk,
-									&spool->unpacker, error);
-	if (status <= 0)
-		return status;
+	spool->chunk = fetched->chunk;
+	if (!fetched->status)
+		return 0;
 	report_gap(reader, spool);
 	spool->last_sound = spool->chunk;
 	reader->progress = (double)spool->chunk.start / (double)reader->size;
-	if (has_events)
-		spool_records_start(&spool->records, &spool->unpacker.content);
+	reader->loan = fetched->content;
+	if (reader->loan)
+		spool_records_start(&spool->records, &reader->loan->bytes);
 	return 0;
 }
 
@@ -157,7 +158,7 @@ static void spool_close(struct reader *reader)
 	if (!spool)
 		return;
 	spool_attachments_free(&spool->attachments);
-	spool_unpacker_free(&spool->unpacker);
+	spool_prefetch_free(&spool->prefetch, reader);
 	spool_records_free(&spool->records);
 	free(spool);
 }

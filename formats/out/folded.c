@@ -6,14 +6,17 @@
 #include "formats/names.h"
 #include "formats/out/sink.h"
 
+#include <endian.h>
+
 struct word {
 	const char *text; /* escaped */
-	size_t size;
-	uint32_t rank; /* in sorted order */
+	uint32_t size;
+	uint32_t number; /* in order of first appearance */
 };
 
+/* Its words are their places in sorted order, big-endian, so that memcmp orders lines. */
 struct line {
-	const struct word **words;
+	const uint32_t *words;
 	size_t count;
 	uint64_t value;
 };
@@ -21,146 +24,125 @@ struct line {
 struct folder {
 	const struct profile *profile;
 	struct arena arena;
-	struct table word_index; /* hash of the text -> word */
-	struct table line_index; /* hash of the words -> index + 1 */
-	const struct word **location_words;
-	VECTOR(struct word *) words;
-	VECTOR(struct line) lines;
-	VECTOR(const struct word *) current;
 	struct buffer scratch;
+	struct table numbers; /* address of an interned text -> its word's number + 1 */
+	VECTOR(struct word) words;
+	/* The word of each location, then of each thread, event and stop reason. */
+	VECTOR(uint32_t) meanings;
+	VECTOR(struct line) lines;
+	struct strings *strings;
 };
 
-/* NULL if memory ran out. */
-static const struct word *word_for(struct folder *folder, const char *text)
+static bool add_meaning(struct folder *folder, const char *text)
 {
-	uint64_t key = hash_text(0, text);
-	struct word *word = table_get(&folder->word_index, key);
+	uint64_t number = text ? table_get_number(&folder->numbers, (uintptr_t)text) : 0;
 
-	if (word)
-		return word;
-	folder->scratch.size = 0;
-	text_add_plain(&folder->scratch, text, ";");
-	word = arena_alloc(&folder->arena, sizeof(*word));
-	if (!word || !buffer_text(&folder->scratch))
-		return NULL;
-	word->size = folder->scratch.size;
-	word->text = arena_copy(&folder->arena, folder->scratch.data, word->size + 1);
-	return word->text && vector_push(&folder->words, word) &&
-			       table_put(&folder->word_index, key, word)
-		       ? word
-		       : NULL;
-}
+	if (!number && text) {
+		folder->scratch.size = 0;
+		text_add_plain(&folder->scratch, *text ? text : "[unknown]", ";");
+		number = folder->words.count + 1;
 
-static bool name_locations(struct folder *folder)
-{
-	const struct profile *profile = folder->profile;
+		struct word word = {buffer_text(&folder->scratch), (uint32_t)folder->scratch.size,
+				    (uint32_t)number - 1};
 
-	folder->location_words =
-		arena_alloc(&folder->arena, profile->locations.count * sizeof(void *));
-	for (size_t i = 0; folder->location_words && i < profile->locations.count; i++) {
-		folder->location_words[i] = word_for(folder, profile->locations.items[i].label);
-		if (!folder->location_words[i])
+		if (word.text)
+			word.text = word.size == strlen(text)
+					    ? text
+					    : arena_text(&folder->arena, word.text, word.size);
+		if (!word.text || !vector_push(&folder->words, word) ||
+		    !table_put_number(&folder->numbers, (uintptr_t)text, number))
 			return false;
 	}
-	return folder->location_words;
+	return text && vector_push(&folder->meanings, (uint32_t)number - 1);
 }
 
-static bool push_word(struct folder *folder, const char *text)
-{
-	const struct word *word = word_for(folder, *text ? text : "[unknown]");
-
-	return word && vector_push(&folder->current, word);
-}
-
-static bool spell_entry(struct folder *folder, const struct profile_entry *entry)
+static bool gather_words(struct folder *folder)
 {
 	const struct profile *profile = folder->profile;
-	const struct profile_stack *stack = &profile->stacks.items[entry->stack];
+	bool added = true;
 	char reason[32];
 
-	folder->current.count = 0;
-	if (profile->events.count > 1 &&
-	    !push_word(folder, profile->events.items[entry->event].name))
-		return false;
-	if (!push_word(folder, profile->threads.items[entry->thread].comm))
-		return false;
-	if (stack->stop != UNSPOOL_STOP_ROOT) {
-		snprintf(reason, sizeof(reason), "[%s]", stop_name(stack->stop));
-		if (!push_word(folder, reason))
-			return false;
+	vector_for_each (location, &profile->locations)
+		added = added && add_meaning(folder, location->label);
+	vector_for_each (thread, &profile->threads)
+		added = added && add_meaning(folder, thread->comm);
+	vector_for_each (event, &profile->events)
+		added = added && add_meaning(folder, event->name);
+	for (int stop = 0; added && stop < UNSPOOL_STOP_COUNT; stop++) {
+		snprintf(reason, sizeof(reason), "[%s]", stop_name(stop));
+		added = add_meaning(folder, strings_intern(folder->strings, reason));
 	}
-	if (!vector_reserve(&folder->current, folder->current.count + stack->depth))
-		return false;
-	for (size_t i = stack->depth; i-- > 0;)
-		folder->current.items[folder->current.count++] =
-			folder->location_words[profile->frames.items[stack->first + i]];
-	return true;
-}
-
-static bool add_entry(struct folder *folder, const struct profile_entry *entry)
-{
-	if (!spell_entry(folder, entry))
-		return false;
-
-	size_t size = folder->current.count * sizeof(void *);
-	uint64_t key = hash_bytes(0, folder->current.items, size);
-	uint64_t number = table_get_number(&folder->line_index, key);
-
-	if (!number) {
-		struct line line = {arena_copy(&folder->arena, folder->current.items, size),
-				    folder->current.count, 0};
-
-		number = folder->lines.count + 1;
-		if (!line.words || !vector_push(&folder->lines, line) ||
-		    !table_put_number(&folder->line_index, key, number))
-			return false;
-	}
-	folder->lines.items[number - 1].value += profile_value(folder->profile, entry);
-	return true;
+	return added;
 }
 
 static int compare_words(const void *a, const void *b)
 {
-	return strcmp((*(struct word *const *)a)->text, (*(struct word *const *)b)->text);
+	return strcmp(((const struct word *)a)->text, ((const struct word *)b)->text);
+}
+
+static bool sort_words(struct folder *folder)
+{
+	const struct word *words = folder->words.items;
+	uint32_t *places = arena_alloc(&folder->arena, folder->words.count * sizeof(*places));
+
+	if (!places)
+		return false;
+	vector_sort(&folder->words, compare_words);
+	/* Different texts can be spelled alike once they are escaped. */
+	for (size_t i = 0; i < folder->words.count; i++)
+		places[words[i].number] = i && compare_words(&words[i - 1], &words[i]) == 0
+						  ? places[words[i - 1].number]
+						  : (uint32_t)i;
+	vector_for_each (meaning, &folder->meanings)
+		*meaning = htobe32(places[*meaning]);
+	return true;
+}
+
+static bool add_line(struct folder *folder, const struct profile_entry *entry)
+{
+	const struct profile *profile = folder->profile;
+	const struct profile_stack *stack = &profile->stacks.items[entry->stack];
+	const uint32_t *locations = folder->meanings.items,
+		       *threads = locations + profile->locations.count;
+	const uint32_t *events = threads + profile->threads.count,
+		       *stops = events + profile->events.count;
+	uint32_t *words = arena_alloc(&folder->arena, (stack->depth + 3) * sizeof(*words));
+	size_t count = 0;
+
+	if (!words)
+		return false;
+	if (profile->events.count > 1)
+		words[count++] = events[entry->event];
+	words[count++] = threads[entry->thread];
+	if (stack->stop != UNSPOOL_STOP_ROOT)
+		words[count++] = stops[stack->stop];
+	for (size_t i = stack->depth; i-- > 0;)
+		words[count++] = locations[profile->frames.items[stack->first + i]];
+	return vector_push(&folder->lines,
+			   (struct line){words, count, profile_value(profile, entry)});
 }
 
 static int compare_lines(const void *left, const void *right)
 {
 	const struct line *a = left, *b = right;
 
-	for (size_t i = 0; i < a->count && i < b->count; i++)
-		if (a->words[i] != b->words[i])
-			return COMPARE(a->words[i]->rank, b->words[i]->rank);
-	return COMPARE(a->count, b->count);
+	return memcmp(a->words, b->words, MIN(a->count, b->count) * sizeof(*a->words))
+		       ?: COMPARE(a->count, b->count);
 }
 
-static void folder_free(struct folder *folder)
+static int write_lines(struct folder *folder, struct sink *sink, struct unspool_error *error)
 {
-	arena_free(&folder->arena);
-	table_free(&folder->word_index);
-	table_free(&folder->line_index);
-	free(folder->words.items);
-	free(folder->lines.items);
-	free(folder->current.items);
-	buffer_free(&folder->scratch);
-}
+	const struct line *end = folder->lines.items + folder->lines.count;
 
-static int write_profile(struct sink *sink, struct unspool_error *error)
-{
-	CLEANUP(folder_free) struct folder folder = {.profile = &sink->profile};
-
-	if (!name_locations(&folder))
-		return fail_memory(error);
-	vector_for_each (entry, &sink->profile.entries)
-		if (!add_entry(&folder, entry))
-			return fail_memory(error);
-	vector_sort(&folder.words, compare_words);
-	for (size_t i = 0; i < folder.words.count; i++)
-		folder.words.items[i]->rank = (uint32_t)i;
-	vector_sort(&folder.lines, compare_lines);
-	vector_for_each (line, &folder.lines) {
+	vector_for_each (line, &folder->lines) {
+		if (line + 1 < end && compare_lines(line, line + 1) == 0) {
+			line[1].value += line->value;
+			continue;
+		}
 		for (size_t i = 0; i < line->count; i++) {
-			buffer_add(&sink->out, line->words[i]->text, line->words[i]->size);
+			const struct word *word = &folder->words.items[be32toh(line->words[i])];
+
+			buffer_add(&sink->out, word->text, word->size);
 			buffer_add_char(&sink->out, i + 1 < line->count ? ';' : ' ');
 		}
 		buffer_add_decimal(&sink->out, line->value);
@@ -170,5 +152,31 @@ static int write_profile(struct sink *sink, struct unspool_error *error)
 	return 0;
 }
 
-const struct sink_format folded_format = {
-	.name = "folded", .extensions = {".folded", ".collapsed"}, .write_profile = write_profile};
+static void folder_free(struct folder *folder)
+{
+	arena_free(&folder->arena);
+	buffer_free(&folder->scratch);
+	table_free(&folder->numbers);
+	free(folder->words.items);
+	free(folder->meanings.items);
+	free(folder->lines.items);
+}
+
+static int write_profile(struct sink *sink, struct unspool_error *error)
+{
+	CLEANUP(folder_free)
+	struct folder folder = {.profile = &sink->profile, .strings = &sink->profile.strings};
+
+	if (!sink->profile.entries.count)
+		return 0;
+	if (!gather_words(&folder) || !sort_words(&folder) ||
+	    !vector_reserve(&folder.lines, sink->profile.entries.count))
+		return fail_memory(error);
+	vector_for_each (entry, &sink->profile.entries)
+		if (!add_line(&folder, entry))
+			return fail_memory(error);
+	vector_sort(&folder.lines, compare_lines);
+	return write_lines(&folder, sink, error);
+}
+
+const struct sink_format folded_format = {.name = "folded", .extensions = {".folded", ".collapsed"}, .write_profile = write_profile};

@@ -42,11 +42,6 @@ const struct arch *arch_of_sample(const struct unspool_sample *sample)
 	return arch;
 }
 
-static uint8_t number_in(struct register_order order, size_t position)
-{
-	return position < order.count ? order.numbers[position] : NO_REGISTER;
-}
-
 static uint8_t number_named(const struct arch *arch, const char *name)
 {
 	static const char *const roles[] = {"pc", "sp", "fp", "lr"};
@@ -61,24 +56,39 @@ static uint8_t number_named(const struct arch *arch, const char *name)
 	return NO_REGISTER;
 }
 
+static uint64_t set(struct registers *registers, uint8_t number, struct unspool_words values,
+		    size_t index)
+{
+	if (number >= REGISTER_COUNT)
+		return 0;
+	registers->value[number] = word_at(values, index);
+	return BIT(number);
+}
+
 void arch_decode_registers(const struct arch *arch, const struct unspool_registers *raw,
 			   struct registers *registers)
 {
+	const struct unspool_words values = raw->values;
+	const struct register_order elf = arch->elf_order, perf = arch->perf_order;
 	uint64_t mask = raw->mask, known = 0;
 
-	for (size_t i = 0; i < raw->values.count; i++, mask &= mask - 1) {
-		uint8_t number = mask ? (uint8_t)__builtin_ctzll(mask) : NO_REGISTER;
-
-		if (raw->layout == UNSPOOL_REGISTERS_ELF)
-			number = number_in(arch->elf_order, i);
-		else if (raw->layout == UNSPOOL_REGISTERS_PERF)
-			number = number_in(arch->perf_order, number);
-		else if (raw->layout == UNSPOOL_REGISTERS_NAMED)
-			number = number_named(arch, raw->names[i]);
-		if (number < REGISTER_COUNT) {
-			registers->value[number] = word_at(raw->values, i);
-			known |= BIT(number);
-		}
+	switch (raw->layout) {
+	case UNSPOOL_REGISTERS_ELF:
+		for (size_t i = 0; i < MIN(values.count, elf.count); i++)
+			known |= set(registers, elf.numbers[i], values, i);
+		break;
+	case UNSPOOL_REGISTERS_PERF:
+		mask &= BIT(perf.count) - 1;
+		for (size_t i = 0; mask && i < values.count; i++, mask &= mask - 1)
+			known |= set(registers, perf.numbers[__builtin_ctzll(mask)], values, i);
+		break;
+	case UNSPOOL_REGISTERS_NAMED:
+		for (size_t i = 0; i < values.count; i++)
+			known |= set(registers, number_named(arch, raw->names[i]), values, i);
+		break;
+	default:
+		for (size_t i = 0; mask && i < values.count; i++, mask &= mask - 1)
+			known |= set(registers, (uint8_t)__builtin_ctzll(mask), values, i);
 	}
 	registers->known = known;
 }

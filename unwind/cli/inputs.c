@@ -2,13 +2,17 @@
 
 #include <ctype.h>
 #include <errno.h>
+#include <sched.h>
 #include <signal.h>
 #include <sys/stat.h>
+
+#define THREAD_LIMIT 1024
 
 enum {
 	OPTION_SYMFS = 0x100,
 	OPTION_BINARIES,
 	OPTION_STORE,
+	OPTION_CACHE_SIZE,
 
 	OPTION_SCAN,
 	OPTION_ENGINE,
@@ -19,6 +23,9 @@ static const struct argp_option options[] = {
 	{"binaries", OPTION_BINARIES, "DIR", 0,
 	 "Search DIR recursively, by build ID and then by name; may be repeated", 0},
 	{"store", OPTION_STORE, "DIR", 0, "The folder of modules that recordings share", 0},
+	{"jobs", 'j', "N", 0, "Use N threads; one for each processor by default", 0},
+	{"cache-size", OPTION_CACHE_SIZE, "MIB", 0,
+	 "Keep up to this many MiB of rules and names (256)", 0},
 	{"engine", OPTION_ENGINE, "NAME", 0, "Unwind with native (the default), libunwind or libdw",
 	 0},
 	{"scan", OPTION_SCAN, NULL, 0,
@@ -35,6 +42,14 @@ static enum unspool_engine option_engine(struct argp_state *state, const char *n
 	return UNSPOOL_ENGINE_NATIVE;
 }
 
+static unsigned processor_count(void)
+{
+	cpu_set_t allowed;
+
+	return sched_getaffinity(0, sizeof(allowed), &allowed) == 0 ? (unsigned)CPU_COUNT(&allowed)
+								    : THREAD_LIMIT;
+}
+
 static error_t parse_option(int key, char *argument, struct argp_state *state)
 {
 	struct inputs *inputs = state->input;
@@ -45,6 +60,14 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
 		return 0;
 	case OPTION_SYMFS:
 		inputs->options.symfs = argument;
+		return 0;
+	case 'j':
+		inputs->options.threads =
+			(unsigned)option_number(state, "-j", argument, THREAD_LIMIT);
+		return 0;
+	case OPTION_CACHE_SIZE:
+		inputs->options.cache_size =
+			option_number(state, "--cache-size", argument, MIB) * MIB;
 		return 0;
 	case OPTION_STORE:
 		inputs->options.store = argument;
@@ -60,6 +83,7 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
 	case ARGP_KEY_ARG:
 		return vector_push(&inputs->paths, argument) ? 0 : ENOMEM;
 	case ARGP_KEY_END:
+		inputs->options.threads = inputs->options.threads ?: processor_count();
 		if (!inputs->paths.count)
 			argp_error(state, "no input given");
 		if (inputs->wanted && inputs->paths.count != inputs->wanted)

@@ -1,7 +1,11 @@
 #include "unwind/cli/choose.h"
 #include "unwind/cli/cli.h"
 
+#include <malloc.h>
 #include <signal.h>
+#include <sys/mman.h>
+
+#define HEAP_STEP (32 << 20)
 
 struct command {
 	const char *name, *summary;
@@ -33,6 +37,25 @@ static void print_usage(FILE *stream)
 	      stream);
 }
 
+/*
+ * The caches are probed at random, and most of their time goes to page faults and TLB misses. One
+ * stretch of heap in huge pages avoids both.
+ */
+static void use_huge_pages(void)
+{
+	mallopt(M_MMAP_THRESHOLD, HEAP_STEP);
+	mallopt(M_TRIM_THRESHOLD, 2 * HEAP_STEP);
+	mallopt(M_TOP_PAD, HEAP_STEP);
+
+	char *start = sbrk(0);
+	void *volatile grown = malloc(MIB);
+	uintptr_t first = roundup((uintptr_t)start, 2 * MIB), end = (uintptr_t)sbrk(0);
+
+	free(grown);
+	if (end > first)
+		madvise((void *)first, end - first, MADV_HUGEPAGE);
+}
+
 static int run_command(const struct command *command, int argc, char **argv)
 {
 	char name[32];
@@ -42,6 +65,7 @@ static int run_command(const struct command *command, int argc, char **argv)
 	argp_err_exit_status = EXIT_USAGE;
 	/* A file size limit then reads as the write error that it is. */
 	signal(SIGXFSZ, SIG_IGN);
+	use_huge_pages();
 	return command->run(argc, argv);
 }
 

@@ -9,11 +9,11 @@ int unspool_unwind_with(struct unspool_input *input, enum unspool_engine engine,
 	TRY(input_require_sample(input, error));
 	if (!unspool_engine_name(engine))
 		return fail_usage(error, "there is no engine number %d", (int)engine);
-	if (!engine_applies(engine, input->stack.sample->machine))
+	if (!engine_applies(engine, input->stack->sample->machine))
 		return 0;
-	input->second_stack = input->stack;
+	input->second_stack = *input->stack;
 	frames->list.count = 0;
-	TRY(unwinder_run_with(&input->unwinder, engine, input->space, frames, 0,
+	TRY(unwinder_run_with(input->unwinder, engine, input->space, frames, 0,
 			      &input->second_stack, error));
 	input->second_stack.frames = frames->list.items;
 	*stack = &input->second_stack;

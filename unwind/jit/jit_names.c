@@ -48,14 +48,14 @@ static int load_from_disk(const struct spaces *spaces, const char *recorded, str
 			  struct unspool_error *error)
 {
 	CLEANUP(candidates_free) struct candidates candidates = {0};
-	struct finder *finder = &spaces->session->finder;
+	struct search_path *search = &spaces->session->search;
 	struct unspool_map map = {.path = recorded};
 
-	pthread_mutex_lock(&finder->lock);
+	pthread_mutex_lock(&search->lock);
 
-	int status = search_path_binaries(&finder->search, &map, &candidates, error);
+	int status = search_path_binaries(search, &map, &candidates, error);
 
-	pthread_mutex_unlock(&finder->lock);
+	pthread_mutex_unlock(&search->lock);
 	for (size_t i = 0; !status && i < candidates.paths.count; i++) {
 		const char *path = candidates.paths.items[i];
 		/* The recorded path comes last, unless the user's own folders lead to it too. */

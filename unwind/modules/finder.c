@@ -18,12 +18,14 @@ struct hunt {
 	struct unspool_error *error;
 };
 
-int finder_init(struct finder *finder, const struct unspool_options *options,
-		struct unspool_error *error)
+struct finder *finder_new(struct search_path *search)
 {
-	*finder = (struct finder){0};
-	pthread_mutex_init(&finder->lock, NULL);
-	return search_path_init(&finder->search, options, error);
+	struct finder *finder = calloc(1, sizeof(*finder));
+
+	if (finder)
+		*finder = (struct finder){
+			.number = ++search->finder_count, .holders = 1, .search = search};
+	return finder;
 }
 
 void finder_free(struct finder *finder)
@@ -33,8 +35,7 @@ void finder_free(struct finder *finder)
 	table_free(&finder->modules);
 	table_free(&finder->findings);
 	arena_free(&finder->arena);
-	search_path_free(&finder->search);
-	pthread_mutex_destroy(&finder->lock);
+	free(finder);
 }
 
 uint64_t finder_map_key(const struct unspool_map *map)
@@ -136,7 +137,7 @@ static int try_path(struct hunt *hunt, const char *path)
 		return pass_over(hunt);
 	/* A library that was mapped from an archive may be found on its own. */
 	return consider(hunt, &object, path, start_in_file(&object) ?: map->elf_offset,
-			search_path_vouches(&hunt->finder->search, path, &map->id)
+			search_path_vouches(hunt->finder->search, path, &map->id)
 				? map->id
 				: object_id(&object));
 }
@@ -153,7 +154,7 @@ static int try_paths(struct hunt *hunt, struct candidates *candidates)
 static int find_binary(struct hunt *hunt)
 {
 	CLEANUP(candidates_free) struct candidates candidates = {0};
-	struct search_path *search = &hunt->finder->search;
+	struct search_path *search = hunt->finder->search;
 
 	if (hunt->carried)
 		TRY(try_carried(hunt));
@@ -200,6 +201,9 @@ static int share_module(struct hunt *hunt)
 			module_free(module);
 			return fail_memory(hunt->error);
 		}
+		module->rules.total_bytes = module->sites.total_bytes = &hunt->finder->cached_bytes;
+		hunt->finder->module_count++;
+		hunt->finder->module_bytes += module_table_bytes(module);
 	}
 	hunt->finding.module = module;
 	return 0;
@@ -213,7 +217,7 @@ static int run_hunt(struct hunt *hunt)
 	hunt->finding.report.problem = NULL;
 	if (hunt->carried_debug)
 		TRY(take_carried_debug_file(hunt));
-	TRY(debug_files_find(&hunt->finder->search, hunt->request.map, &hunt->files, hunt->error));
+	TRY(debug_files_find(hunt->finder->search, hunt->request.map, &hunt->files, hunt->error));
 
 	const struct object *dwarf = module_files_dwarf(&hunt->files);
 
@@ -256,11 +260,11 @@ int finder_find(struct finder *finder, const struct reader *reader, const struct
 	uint64_t key = hash_mix(hash_mix(finder_map_key(map), hunt.carried),
 				hunt.carried_debug + hunt.keeps_off_host);
 
-	pthread_mutex_lock(&finder->lock);
+	pthread_mutex_lock(&finder->search->lock);
 	*finding = table_get(&finder->findings, key);
 
 	int status = *finding ? 0 : find_anew(&hunt, key, finding);
 
-	pthread_mutex_unlock(&finder->lock);
+	pthread_mutex_unlock(&finder->search->lock);
 	return status;
 }

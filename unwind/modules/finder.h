@@ -1,4 +1,4 @@
-/* Finds the module behind a map, and never takes another build for it. One serves a session. */
+/* Finds the module behind a map, and never takes another build for it.  */
 #ifndef UNWIND_MODULES_FINDER_H
 #define UNWIND_MODULES_FINDER_H
 
@@ -15,16 +15,18 @@ struct finding {
 };
 
 struct finder {
-	pthread_mutex_t lock;
-	struct search_path search;
-	struct table findings; /* by what was asked */
-	struct table modules;  /* by the fingerprints of their files */
+	uint64_t number; /* unique among those of a search path */
+	size_t holders;	 /* for its owner to count; starts at 1 */
+	_Atomic size_t module_count, module_bytes, cached_bytes;
+
+	struct search_path *search; /* whose lock guards the rest */
+	struct table findings;	    /* by what was asked */
+	struct table modules;	    /* by the fingerprints of their files */
 	struct arena arena;
 };
 
-/* Call finder_free even if this fails. */
-int finder_init(struct finder *finder, const struct unspool_options *options,
-		struct unspool_error *error);
+/* NULL if memory ran out. */
+struct finder *finder_new(struct search_path *search);
 void finder_free(struct finder *finder);
 
 /* Equal for maps that show the same part of the same file. */

@@ -44,6 +44,33 @@ int module_new(struct module_files *files, struct module **result, struct unspoo
 	return status;
 }
 
+bool module_cache_put(struct module_cache *cache, struct place place, const void *result)
+{
+	if (!result || !table_put(&cache->results, place_key(place), result))
+		return false;
+
+	size_t bytes = cache->arena.total + cache->results.capacity * sizeof(struct table_slot);
+
+	if (bytes != cache->bytes && cache->total_bytes)
+		*cache->total_bytes += bytes - cache->bytes;
+	cache->bytes = bytes;
+	return true;
+}
+
+size_t module_table_bytes(const struct module *module)
+{
+	const struct object *objects[] = {&module->files.binary, &module->files.debug,
+					  &module->files.supplement};
+	size_t bytes = 0;
+
+	for (size_t i = 0; i < ARRAY_SIZE(objects); i++)
+		vector_for_each (section, &objects[i]->image.sections)
+			if (section->data &&
+			    !(section->header.sh_flags & (SHF_EXECINSTR | SHF_WRITE)))
+				bytes += section->header.sh_size;
+	return bytes;
+}
+
 static void cache_free(struct module_cache *cache)
 {
 	pthread_mutex_destroy(&cache->lock);

@@ -27,7 +27,12 @@ struct module_cache {
 	pthread_mutex_t lock;
 	struct table results;
 	struct arena arena;
+	size_t bytes;
+	_Atomic size_t *total_bytes; /* of this cache and others, or NULL */
 };
+
+/* Adds a result, and keeps the totals up to date. False if memory ran out. */
+bool module_cache_put(struct module_cache *cache, struct place place, const void *result);
 
 struct module {
 	const struct arch *arch;
@@ -51,6 +56,8 @@ struct module {
 /* Takes over the files, even on failure. The binary's machine must be a supported one. */
 int module_new(struct module_files *files, struct module **module, struct unspool_error *error);
 void module_free(struct module *module);
+/* About how much memory its tables take once they have been used. */
+size_t module_table_bytes(const struct module *module);
 void module_files_close(struct module_files *files);
 
 /* The file that holds the DWARF, or NULL. */

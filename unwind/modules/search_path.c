@@ -29,6 +29,7 @@ int search_path_init(struct search_path *search, const struct unspool_options *o
 
 	*search = (struct search_path){.root = "",
 				       .uses_host = !(options->flags & UNSPOOL_IGNORE_HOST)};
+	pthread_mutex_init(&search->lock, NULL);
 	if (search->uses_host)
 		TRY(debuginfod_open(&search->debuginfod, error));
 	if (options->store) {
@@ -49,6 +50,7 @@ int search_path_init(struct search_path *search, const struct unspool_options *o
 
 void search_path_free(struct search_path *search)
 {
+	pthread_mutex_destroy(&search->lock);
 	debuginfod_close(&search->debuginfod);
 	arena_free(&search->arena);
 	free(search->folders.items);

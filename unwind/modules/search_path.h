@@ -8,12 +8,16 @@
 #include "unwind/modules/debuginfod.h"
 #include "unwind/unspool.h"
 
+#include <pthread.h>
+
 struct indexed_file {
 	const char *path;
 	struct unspool_id id; /* empty unless it is an ELF file */
 };
 
 struct search_path {
+	pthread_mutex_t lock; /* for its users to hold */
+	_Atomic uint64_t finder_count;
 	struct arena arena;
 	const char *root;  /* of recorded paths: the symfs, or "" */
 	const char *store; /* or NULL */

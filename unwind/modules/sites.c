@@ -87,7 +87,7 @@ static int work_out(struct module *module, struct place place, uint32_t flags,
 
 	struct site *site = make_site(module, &frames, flags);
 
-	if (!site || !table_put(&module->sites.results, place_key(place), site))
+	if (!module_cache_put(&module->sites, place, site))
 		return fail_memory(error);
 	site->function_offset = (uint32_t)(place.address - start);
 	*result = site;

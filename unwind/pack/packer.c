@@ -75,9 +75,9 @@ static int start_writer(struct unspool_packer *packer, struct unspool_error *err
 
 static int tell(struct unspool_packer *packer, struct event event, struct unspool_error *error)
 {
-	const struct event *current = &packer->input->event;
-
 	if (event.kind != EVENT_LOSS) {
+		const struct unspool_sample *current = packer->input->stack->sample;
+
 		event.time_ns = packer->time_ns = current->time_ns;
 		event.pid = current->pid;
 		event.tid = current->tid;
@@ -99,8 +99,8 @@ static int tell_region(struct unspool_packer *packer, const struct region *regio
 	const struct unspool_input *input = packer->input;
 	struct event event = {.kind = EVENT_MAP, .map = region->map};
 	struct whereabouts where;
-	int status =
-		note(&packer->maps, hash_mix(input->event.pid, region->map.start), serial, error);
+	int status = note(&packer->maps, hash_mix(input->stack->sample->pid, region->map.start),
+			  serial, error);
 
 	if (status <= 0)
 		return status;
@@ -110,7 +110,7 @@ static int tell_region(struct unspool_packer *packer, const struct region *regio
 		event.map.elf_offset = where.finding->elf_offset;
 		TRY(cargo_add_module(&packer->cargo, where.finding, error));
 	} else if (space_is_generated(input->space, region->map.start)) {
-		TRY(cargo_add_jit(&packer->cargo, input->space, input->event.pid, error));
+		TRY(cargo_add_jit(&packer->cargo, input->space, input->stack->sample->pid, error));
 	} else if (!event.map.id.size && where.finding &&
 		   where.finding->report.state == UNSPOOL_MODULE_MISMATCH) {
 		/* The file at the path is known to be wrong: give an ID that nothing has. */
@@ -122,7 +122,7 @@ static int tell_region(struct unspool_packer *packer, const struct region *regio
 static int tell_maps(struct unspool_packer *packer, struct unspool_error *error)
 {
 	const struct space *space = packer->input->space;
-	uint32_t pid = packer->input->event.pid;
+	uint32_t pid = packer->input->stack->sample->pid;
 	uint64_t told = table_get_number(&packer->spaces, pid);
 
 	if (told >> 32 != space->number) {
@@ -132,8 +132,8 @@ static int tell_maps(struct unspool_packer *packer, struct unspool_error *error)
 		for (size_t i = 0; !packer->trim && i < space->count; i++)
 			TRY(tell_region(packer, &space->regions[i], (uint32_t)told, error));
 	}
-	for (size_t i = 0; packer->trim && i < packer->input->unwinder.trace.frames.count; i++) {
-		const struct trace_frame *frame = &packer->input->unwinder.trace.frames.items[i];
+	for (size_t i = 0; packer->trim && i < packer->input->unwinder->trace.frames.count; i++) {
+		const struct trace_frame *frame = &packer->input->unwinder->trace.frames.items[i];
 		const struct region *region = space_region(space, frame->pc - !frame->exact);
 
 		if (region)
@@ -144,7 +144,7 @@ static int tell_maps(struct unspool_packer *packer, struct unspool_error *error)
 
 static int tell_names(struct unspool_packer *packer, struct unspool_error *error)
 {
-	const struct unspool_stack *stack = &packer->input->stack;
+	const struct unspool_stack *stack = packer->input->stack;
 	const struct unspool_sample *sample = stack->sample;
 	int changed = stack->comm ? note(&packer->names, (uint64_t)sample->pid << 32 | sample->tid,
 					 (uintptr_t)stack->comm, error)
@@ -184,7 +184,7 @@ int unspool_packer_add(struct unspool_packer *packer, struct unspool_error *erro
 
 	TRY(input_require_sample(input, error));
 	TRY(start_writer(packer, error));
-	if (input->stack.sample->machine != packer->recording.machine)
+	if (input->stack->sample->machine != packer->recording.machine)
 		return fail(error,
 			    "%s joins recordings of different architectures; pack them one by one",
 			    input->reader->name);
@@ -193,10 +193,10 @@ int unspool_packer_add(struct unspool_packer *packer, struct unspool_error *erro
 		spool_writer_forget(packer->writer);
 	}
 	if (packer->trim)
-		TRY(excerpt_take_needed(excerpt, &input->unwinder, input->space,
-					input->stack.sample, error));
+		TRY(excerpt_take_needed(excerpt, input->unwinder, input->space,
+					input->stack->sample, error));
 	else
-		TRY(excerpt_take_whole(excerpt, &input->unwinder, input->space, input->stack.sample,
+		TRY(excerpt_take_whole(excerpt, input->unwinder, input->space, input->stack->sample,
 				       input->reader->format == &core_format, error));
 	TRY(tell_maps(packer, error));
 	TRY(tell_names(packer, error));

@@ -1,18 +1,13 @@
 #include "formats/in/perf/kernel.h"
 
 #include "formats/in/perf/cache.h"
+#include "formats/kallsyms.h"
 
 #include <stdio.h>
 
 #define KALLSYMS "/proc/kallsyms"
 #define LINE_SIZE 1024
-
-struct line {
-	uint64_t address;
-	bool is_code;
-	const char *name, *module;
-	char text[LINE_SIZE];
-};
+#define KALLSYMS_LIMIT (256 * MIB)
 
 int perf_kernel_add_map(struct perf_kernel *kernel, const struct unspool_map *map,
 			struct unspool_error *error)
@@ -44,31 +39,15 @@ static void close_stream(FILE **stream)
 		fclose(*stream);
 }
 
-/* "address type name", and perhaps a tab and "[module]". */
-static bool read_line(FILE *stream, struct line *line)
-{
-	char *rest;
-
-	if (!stream || !fgets_unlocked(line->text, sizeof(line->text), stream))
-		return false;
-	line->address = strtoull(line->text, &rest, 16);
-
-	const char *type = strtok_r(rest, " ", &rest) ?: "";
-
-	line->is_code = *type && strchr("tTwW", *type);
-	line->name = strtok_r(NULL, "\t\n", &rest) ?: "";
-	line->module = strtok_r(NULL, "[]\n", &rest) ?: "";
-	return true;
-}
-
 /* 0 if the file is absent or hides its addresses. The anchor is among the first lines. */
 static uint64_t anchor_in(const struct perf_kernel *kernel, const char *path)
 {
 	CLEANUP(close_stream) FILE *stream = fopen(path, "re");
-	struct line line;
+	struct kallsyms_line line;
+	char text[LINE_SIZE];
 
-	while (read_line(stream, &line))
-		if (strcmp(line.name, kernel->anchor) == 0)
+	for (char *at; stream && (at = fgets(text, sizeof(text), stream));)
+		if (kallsyms_next(&at, &line) && strcmp(line.name, kernel->anchor) == 0)
 			return line.address;
 	return 0;
 }
@@ -123,26 +102,27 @@ static void set_ends(struct perf_kernel *kernel)
 static int read_symbols(struct perf_kernel *kernel, const char *path, uint64_t anchor,
 			struct unspool_error *error)
 {
-	CLEANUP(close_stream) FILE *stream = fopen(path, "re");
+	struct kallsyms_line line;
+	struct stat status;
+	AUTO_CLOSE int fd = file_open_regular(path, &status, error);
 	uint64_t previous = 0;
 	bool sorted = true;
-	struct line line;
 
-	while (read_line(stream, &line)) {
-		if (!line.is_code)
-			continue;
-
+	if (fd < 0 || file_read_all(fd, path, KALLSYMS_LIMIT, &kernel->text, error) < 0)
+		return error_is_fatal(error) ? error->status : 0;
+	if (!buffer_text(&kernel->text))
+		return fail_memory(error);
+	for (char *rest = buffer_text(&kernel->text); kallsyms_next(&rest, &line);) {
 		struct kernel_symbol symbol = {
 			.start =
 				line.address + (*line.module ? 0 : kernel->anchor_address - anchor),
-			.name = arena_text(&kernel->arena, line.name, strlen(line.name)),
-			.module = *line.module ? arena_text(&kernel->arena, line.module,
-							    strlen(line.module))
-					       : "",
+			.name = line.name,
+			.module = line.module,
 		};
 
-		if (!symbol.name || !symbol.module ||
-		    !vector_push(&kernel->symbols, (struct perf_kernel_symbol){.symbol = symbol}))
+		if (!line.is_code)
+			continue;
+		if (!vector_push(&kernel->symbols, (struct perf_kernel_symbol){.symbol = symbol}))
 			return fail_memory(error);
 		sorted &= symbol.start >= previous;
 		previous = symbol.start;
@@ -194,4 +174,5 @@ void perf_kernel_free(struct perf_kernel *kernel)
 	free(kernel->modules.items);
 	free(kernel->symbols.items);
 	arena_free(&kernel->arena);
+	buffer_free(&kernel->text);
 }

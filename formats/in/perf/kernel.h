@@ -21,6 +21,7 @@ struct perf_kernel {
 
 	bool loaded;
 	VECTOR(struct perf_kernel_symbol) symbols; /* ascending */
+	struct buffer text;			   /* which they point into */
 	struct arena arena;
 };
 

@@ -47,6 +47,14 @@ bool perf_queue_is_ripe(const struct perf_queue *queue)
 				     queue->copied_bytes >= PERF_QUEUE_COPIED_BYTES);
 }
 
+/* A sample's fields and the top of its stack lie at its start, and the stack's true size at its
+ * end. */
+static void prefetch(const struct perf_queued *record)
+{
+	prefetch_range(record->body, MIN(record->size, 4 * KIB));
+	__builtin_prefetch(record->body + record->size - MIN(record->size, 16));
+}
+
 const struct perf_queued *perf_queue_take(struct perf_queue *queue)
 {
 	if (!queue->heap.count)
@@ -64,6 +72,8 @@ const struct perf_queued *perf_queue_take(struct perf_queue *queue)
 		heap[at] = heap[child];
 	}
 	heap[at] = heap[count];
+	if (count)
+		prefetch(&heap[0]);
 	return &queue->taken;
 }
 

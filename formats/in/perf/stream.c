@@ -112,6 +112,13 @@ static int unpack(struct perf_stream *stream, struct unspool_error *error)
 	return !ZSTD_isError(result);
 }
 
+/* Samples with stacks are pages apart and mostly of one size, so a later header can be guessed. */
+static void prefetch_headers(struct cursor rest, size_t last_size)
+{
+	for (size_t ahead = 1; ahead <= 4 && ahead * last_size < cursor_left(&rest); ahead++)
+		__builtin_prefetch(rest.at + ahead * last_size);
+}
+
 int perf_stream_next(struct perf_stream *stream, struct reader *reader, struct perf_record *record,
 		     struct unspool_error *error)
 {
@@ -131,6 +138,8 @@ int perf_stream_next(struct perf_stream *stream, struct reader *reader, struct p
 		framing = take_record(&stream->rest, record);
 		if (framing != FRAMING_WHOLE)
 			return finish(stream, reader, framing);
+		prefetch_headers(stream->rest,
+				 sizeof(struct perf_event_header) + cursor_left(&record->body));
 		if (record->type != PERF_TOOL_COMPRESSED && record->type != PERF_TOOL_COMPRESSED2)
 			return 1;
 		TRY(start_unpacking(stream, *record, error));
