@@ -1,5 +1,7 @@
 #include "formats/maps.h"
 
+#include "formats/base/text.h"
+
 #include <ctype.h>
 #include <errno.h>
 #include <sys/sysmacros.h>
@@ -60,8 +62,7 @@ bool maps_parse_line(char *text, struct maps_line *line)
 	struct unspool_map *map = &line->map;
 
 	*line = (struct maps_line){0};
-	for (size_t size = strlen(text); size && isspace((unsigned char)text[size - 1]); size--)
-		text[size - 1] = 0;
+	text_trim_end(text);
 	if (!take_number(&text, 16, &map->start) || !take_char(&text, '-') ||
 	    !take_number(&text, 16, &map->end) || !take_permissions(&text, &map->executable) ||
 	    !take_number(&text, 16, &map->offset) || !at_field_end(text) || map->end <= map->start)

@@ -141,6 +141,7 @@ bool spaces_update_reports(struct spaces *spaces)
 
 		if (!keep_string(spaces, &update.found_at) ||
 		    !keep_string(spaces, &update.debug_file) ||
+		    !keep_string(spaces, &update.debug_link) ||
 		    !keep_string(spaces, &update.problem))
 			return false;
 		update.path = report->path;

@@ -80,6 +80,7 @@ struct unspool_module {
 	const char *found_at;	    /* the file used or, on a mismatch, the one refused */
 	struct unspool_id found_id; /* of that file */
 	const char *debug_file;	    /* where its DWARF is, or NULL */
+	const char *debug_link;	    /* the name that it gives its debug file, or NULL */
 	const char *problem;	    /* why a file that exists was unusable, or NULL */
 	uint64_t stacks_stopped;    /* for want of it */
 };
@@ -133,6 +134,13 @@ int unspool_unwind_with(struct unspool_input *input, enum unspool_engine engine,
 
 /* Looks for every module seen so far, and not just those that stacks have needed. */
 int unspool_find_modules(struct unspool_input *input, struct unspool_error *error);
+
+/*
+ * A number that differs between sessions if any file that the module or its debug information could
+ * come from has appeared, changed or gone. Only the module's path, id and debug_link are used.
+ */
+int unspool_fingerprint(struct unspool *session, const struct unspool_module *module,
+			uint64_t *fingerprint, struct unspool_error *error);
 
 /* Valid until the next call on the input. */
 const struct unspool_summary *unspool_summarize(struct unspool_input *input);

@@ -1,32 +1,13 @@
 #include "formats/base/output.h"
 
 #include "formats/base/file.h"
+#include "formats/base/table.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <sys/random.h>
-
-static int open_temporary(struct output *output, mode_t mode)
-{
-	int folder = (int)(path_base(output->path) - output->path);
-	char name[sizeof(output->temporary)];
-	uint64_t random;
-
-	if (getrandom(&random, sizeof(random), 0) < 0)
-		return -1;
-	errno = ENAMETOOLONG;
-	if (snprintf(name, sizeof(name), "%.*s.unspool-%016" PRIx64, folder, output->path,
-		     random) >= (int)sizeof(name))
-		return -1;
-
-	int fd = open(name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
-
-	if (fd >= 0)
-		memcpy(output->temporary, name, sizeof(name));
-	return fd;
-}
 
 static int take_fd(struct output *output, int fd, struct unspool_error *error)
 {
@@ -35,12 +16,40 @@ static int take_fd(struct output *output, int fd, struct unspool_error *error)
 	return fd >= 0 ? 0 : fail_errno(error, "cannot write %s", output->name);
 }
 
+static int open_beside(struct output *output, const char *path, mode_t mode, uint64_t tag,
+		       struct unspool_error *error)
+{
+	const int flags = O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC;
+	char name[sizeof(output->temporary)];
+	int fd = -1;
+
+	*output = (struct output){.name = path};
+	errno = ENAMETOOLONG;
+	if (snprintf(output->path, sizeof(output->path), "%s", path) < (int)sizeof(output->path) &&
+	    snprintf(name, sizeof(name), "%.*s.unspool-%016" PRIx64, (int)(path_base(path) - path),
+		     path, tag) < (int)sizeof(name))
+		fd = open(name, flags, mode);
+	if (fd < 0 && errno == EEXIST && unlink(name) == 0)
+		fd = open(name, flags, mode);
+	if (fd >= 0)
+		memcpy(output->temporary, name, sizeof(name));
+	return take_fd(output, fd, error);
+}
+
 int output_open_replacement(struct output *output, const char *path, mode_t mode,
 			    struct unspool_error *error)
 {
-	*output = (struct output){.name = path};
-	snprintf(output->path, sizeof(output->path), "%s", path);
-	return take_fd(output, open_temporary(output, mode), error);
+	uint64_t random;
+
+	if (getrandom(&random, sizeof(random), 0) < 0)
+		return fail_errno(error, "cannot write %s", path);
+	return open_beside(output, path, mode, random, error);
+}
+
+int output_open_alone(struct output *output, const char *path, mode_t mode,
+		      struct unspool_error *error)
+{
+	return open_beside(output, path, mode, hash_text(0, path_base(path)), error);
 }
 
 int output_open(struct output *output, const char *path, mode_t mode, struct unspool_error *error)

@@ -24,6 +24,11 @@ int output_open(struct output *output, const char *path, mode_t mode, struct uns
 int output_open_replacement(struct output *output, const char *path, mode_t mode,
 			    struct unspool_error *error);
 
+/* Likewise, for a path that nobody else writes: what a killed run left beside it is replaced too.
+ */
+int output_open_alone(struct output *output, const char *path, mode_t mode,
+		      struct unspool_error *error);
+
 /* Puts the file in its place, and closes the output. */
 int output_commit(struct output *output, struct unspool_error *error);
 

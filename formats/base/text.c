@@ -1,5 +1,6 @@
 #include "formats/base/text.h"
 
+#include <ctype.h>
 #include <stdarg.h>
 
 /* Returns the length of the character at text, or 0 if it isn't UTF-8. mbrtowc needs a locale. */
@@ -74,6 +75,17 @@ void text_add_json(struct buffer *out, const char *text)
 			buffer_add(out, at, length);
 	}
 	buffer_add_char(out, '"');
+}
+
+char *text_skip_byte_order_mark(char *text)
+{
+	return text + (starts_with(text, "\xef\xbb\xbf") ? 3 : 0);
+}
+
+void text_trim_end(char *line)
+{
+	for (size_t size = strlen(line); size && isspace((unsigned char)line[size - 1]); size--)
+		line[size - 1] = 0;
 }
 
 void text_print_line(FILE *stream, const char *format, ...)

@@ -18,6 +18,10 @@ void text_add_plain(struct buffer *out, const char *text, const char *also);
  */
 void text_add_json(struct buffer *out, const char *text);
 
+/* For text that people have saved. The second removes blanks and a carriage return in place. */
+char *text_skip_byte_order_mark(char *text);
+void text_trim_end(char *line);
+
 /* Prints a formatted line, escaped as by text_add_plain, and a newline. For the programs only. */
 PRINTF(2, 3) void text_print_line(FILE *stream, const char *format, ...);
 

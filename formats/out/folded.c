@@ -31,6 +31,7 @@ struct folder {
 	VECTOR(uint32_t) meanings;
 	VECTOR(struct line) lines;
 	struct strings *strings;
+	bool names_events;
 };
 
 static bool add_meaning(struct folder *folder, const char *text)
@@ -111,7 +112,7 @@ static bool add_line(struct folder *folder, const struct profile_entry *entry)
 
 	if (!words)
 		return false;
-	if (profile->events.count > 1)
+	if (folder->names_events)
 		words[count++] = events[entry->event];
 	words[count++] = threads[entry->thread];
 	if (stack->stop != UNSPOOL_STOP_ROOT)
@@ -165,7 +166,10 @@ static void folder_free(struct folder *folder)
 static int write_profile(struct sink *sink, struct unspool_error *error)
 {
 	CLEANUP(folder_free)
-	struct folder folder = {.profile = &sink->profile, .strings = &sink->profile.strings};
+	struct folder folder = {.profile = &sink->profile,
+				.strings = &sink->profile.strings,
+				.names_events =
+					sink->names_events || sink->profile.events.count > 1};
 
 	if (!sink->profile.entries.count)
 		return 0;
@@ -179,4 +183,5 @@ static int write_profile(struct sink *sink, struct unspool_error *error)
 	return write_lines(&folder, sink, error);
 }
 
-const struct sink_format folded_format = {.name = "folded", .extensions = {".folded", ".collapsed"}, .write_profile = write_profile};
+const struct sink_format folded_format = {
+	.name = "folded", .extensions = {".folded", ".collapsed"}, .write_profile = write_profile};

@@ -37,6 +37,8 @@ int sink_flush(struct sink *sink, struct unspool_error *error)
 {
 	if (sink->out.failed)
 		return fail_memory(error);
+	if (sink->fd < 0)
+		return 0;
 	TRY(file_write(sink->fd, sink->name, sink->out.data, sink->out.size, error));
 	sink->out.size = 0;
 	return 0;

@@ -22,9 +22,10 @@ struct sink_format {
 /* Set the first group of fields and zero the rest. */
 struct sink {
 	const struct sink_format *format;
-	int fd;
+	int fd;		  /* or -1, to leave everything in `out` */
 	const char *name; /* of the file, for messages */
 	bool color;
+	bool names_events;     /* in folded lines, even if there is only one */
 	size_t argument_count; /* how many of a probed function's to show */
 
 	struct buffer out; /* formats append here */

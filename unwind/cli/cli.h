@@ -28,6 +28,8 @@ int command_explain(int argc, char **argv);
 int command_pack(int argc, char **argv);
 int command_trim(int argc, char **argv);
 int command_check(int argc, char **argv);
+int command_batch(int argc, char **argv);
+int command_merge(int argc, char **argv);
 int command_crosscheck(int argc, char **argv);
 
 /* The recordings named on the command line, and where to find their files. All zeroes is none. */
@@ -55,6 +57,13 @@ void inputs_attach(struct argp_state *state, struct inputs *inputs, size_t wante
 uint64_t option_number(struct argp_state *state, const char *option, const char *argument,
 		       uint64_t most);
 
+/* The format that -f names. Exits with a usage message if there is none. */
+const struct sink_format *option_format(struct argp_state *state, const char *name);
+
+bool is_same_file(const char *a, const char *b);
+
+/* Makes inputs->session, unless it has been made. */
+int inputs_start_session(struct inputs *inputs, struct unspool_error *error);
 int inputs_open(struct inputs *inputs, const char *path, struct unspool_input **input,
 		struct unspool_error *error);
 

@@ -117,7 +117,10 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
 {
 	struct filter *filter = state->input;
 
-	filter->is_set |= key >= OPTION_PID && key <= OPTION_STOP;
+	if (key >= OPTION_PID && key <= OPTION_STOP) {
+		filter->is_set = true;
+		filter->stamp = hash_text(hash_mix(filter->stamp, (uint64_t)key), argument);
+	}
 	switch (key) {
 	case OPTION_PID:
 	case OPTION_TID:

@@ -13,6 +13,7 @@
  * all. */
 struct filter {
 	bool is_set;
+	uint64_t stamp; /* of the options as given */
 	VECTOR(uint64_t) pids, tids;
 	VECTOR(const char *) comms, events;
 	VECTOR(regex_t *) functions;

@@ -1,3 +1,4 @@
+#include "formats/out/sink.h"
 #include "unwind/cli/cli.h"
 
 #include <ctype.h>
@@ -125,18 +126,34 @@ uint64_t option_number(struct argp_state *state, const char *option, const char 
 	return number;
 }
 
-int inputs_open(struct inputs *inputs, const char *path, struct unspool_input **input,
-		struct unspool_error *error)
+const struct sink_format *option_format(struct argp_state *state, const char *name)
+{
+	const struct sink_format *format = sink_format_named(name);
+
+	if (!format)
+		argp_error(
+			state,
+			"unknown format '%s'; use text, jsonl, folded, perf-script, pprof or html",
+			name);
+	return format;
+}
+
+int inputs_start_session(struct inputs *inputs, struct unspool_error *error)
 {
 	inputs->options.size = sizeof(inputs->options);
 	inputs->options.binaries = inputs->binaries.items;
 	if (filter_needs_frames(&inputs->filter))
 		inputs->options.flags &= ~UNSPOOL_NO_FRAMES;
+	return inputs->session ? 0 : unspool_new(&inputs->options, &inputs->session, error);
+}
+
+int inputs_open(struct inputs *inputs, const char *path, struct unspool_input **input,
+		struct unspool_error *error)
+{
 	inputs->accepted = 0;
 	if (!inputs->streams_to_terminal)
 		progress_start(&inputs->progress);
-	if (!inputs->session)
-		TRY(unspool_new(&inputs->options, &inputs->session, error));
+	TRY(inputs_start_session(inputs, error));
 	return unspool_open(inputs->session, path, input, error);
 }
 
@@ -204,11 +221,12 @@ static void remove_unfinished_output(int number)
 	raise(number);
 }
 
-static bool is_same_file(const char *a, const char *b)
+bool is_same_file(const char *a, const char *b)
 {
 	struct stat first, second;
 
-	return stat(a, &first) == 0 && stat(b, &second) == 0 && S_ISREG(first.st_mode) &&
+	return stat(a, &first) == 0 && stat(b, &second) == 0 &&
+	       (S_ISREG(first.st_mode) || S_ISDIR(first.st_mode)) &&
 	       first.st_dev == second.st_dev && first.st_ino == second.st_ino;
 }
 

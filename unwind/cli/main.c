@@ -20,6 +20,8 @@ static const struct command commands[] = {
 	{"pack", "turn any input into a self-contained spool file", command_pack},
 	{"trim", "keep only the bytes that unwinding needs", command_trim},
 	{"check", "compare dumps with their expected stacks", command_check},
+	{"batch", "unwind every recording under a folder", command_batch},
+	{"merge", "add up the profiles of batches or shards", command_merge},
 	{"crosscheck", "compare the stacks of three unwinders", command_crosscheck},
 };
 

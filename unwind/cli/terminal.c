@@ -6,6 +6,7 @@
 
 #define FIRST_DELAY_NS (400 * NS_PER_MS)
 #define INTERVAL_NS (100 * NS_PER_MS)
+#define LOG_INTERVAL_NS (10 * NS_PER_SECOND)
 #define BAR "########################"
 
 static bool is_capable_terminal(int fd)
@@ -35,6 +36,15 @@ void progress_start(struct progress *progress)
 				      .due_ns = now + FIRST_DELAY_NS};
 }
 
+void progress_start_logged(struct progress *progress)
+{
+	progress_start(progress);
+	progress->logs = !progress->enabled;
+	progress->enabled = true;
+	if (progress->logs)
+		progress->due_ns = progress->start_ns + LOG_INTERVAL_NS;
+}
+
 bool progress_is_due(const struct progress *progress)
 {
 	return progress->enabled && now_ns() >= progress->due_ns;
@@ -51,6 +61,12 @@ void progress_draw(struct progress *progress, double done, const char *note)
 	struct winsize window = {0};
 	char line[160];
 
+	if (progress->logs) {
+		fprintf(stderr, "unspool: %s, %.0f%%, %u:%02u left\n", note, done * 100, left / 60,
+			left % 60);
+		progress->due_ns = now + LOG_INTERVAL_NS;
+		return;
+	}
 	ioctl(STDERR_FILENO, TIOCGWINSZ, &window);
 	snprintf(line, sizeof(line), "[%-*.*s] %3.0f%%  %u:%02u left  %s", width,
 		 (int)(done * width), BAR, done * 100, left / 60, left % 60, note);

@@ -8,12 +8,15 @@ bool terminal_wants_color(int fd);
 
 /* A bar on standard error. All zeroes is one that is never shown. */
 struct progress {
-	bool enabled, shown;
+	bool enabled, shown, logs;
 	uint64_t start_ns, due_ns;
 };
 
 /* Enables it if standard error is a terminal. It appears only if the work takes a while. */
 void progress_start(struct progress *progress);
+
+/* The same, but elsewhere it is a line now and then, for work that may take hours. */
+void progress_start_logged(struct progress *progress);
 
 /* Whether it is time to draw it again. */
 bool progress_is_due(const struct progress *progress);

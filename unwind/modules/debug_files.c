@@ -74,6 +74,13 @@ static struct cursor link_section(const struct object *object, const char *name)
 	return section ? cursor_over(section->data, section->header.sh_size) : cursor_over(NULL, 0);
 }
 
+const char *debug_link_name(const struct object *binary)
+{
+	struct cursor link = link_section(binary, ".gnu_debuglink");
+
+	return cursor_string(&link);
+}
+
 static int find_debug_file(struct search_path *search, const struct unspool_map *map,
 			   struct module_files *files, struct unspool_error *error)
 {

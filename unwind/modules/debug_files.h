@@ -10,4 +10,7 @@
 int debug_files_find(struct search_path *search, const struct unspool_map *map,
 		     struct module_files *files, struct unspool_error *error);
 
+/* From its .gnu_debuglink, or "". */
+const char *debug_link_name(const struct object *binary);
+
 #endif

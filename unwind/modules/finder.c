@@ -220,7 +220,10 @@ static int run_hunt(struct hunt *hunt)
 	TRY(debug_files_find(hunt->finder->search, hunt->request.map, &hunt->files, hunt->error));
 
 	const struct object *dwarf = module_files_dwarf(&hunt->files);
+	const char *link = debug_link_name(&hunt->files.binary);
 
+	if (*link)
+		TRY(keep_text(hunt, link, &hunt->finding.report.debug_link));
 	if (dwarf)
 		TRY(keep_text(hunt, dwarf->path ?: IN_RECORDING, &hunt->finding.report.debug_file));
 	return share_module(hunt);

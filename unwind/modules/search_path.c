@@ -53,6 +53,7 @@ void search_path_free(struct search_path *search)
 	pthread_mutex_destroy(&search->lock);
 	debuginfod_close(&search->debuginfod);
 	arena_free(&search->arena);
+	table_free(&search->fingerprints);
 	free(search->folders.items);
 	free(search->files.items);
 }

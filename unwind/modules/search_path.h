@@ -23,6 +23,7 @@ struct search_path {
 	const char *store; /* or NULL */
 	bool uses_host;
 	struct debuginfod debuginfod;
+	struct table fingerprints; /* for unspool_fingerprint */
 	VECTOR(char *) folders;
 	bool indexed; /* the folders are walked on first need */
 	VECTOR(struct indexed_file) files;

@@ -1,0 +1,87 @@
+#include "formats/in/folded_reader.h"
+
+#include "formats/base/text.h"
+#include "formats/names.h"
+
+#include <ctype.h>
+#include <errno.h>
+
+struct frame_list {
+	VECTOR(struct unspool_frame) list;
+};
+
+/* Takes the count off the end of a line. */
+static bool take_count(char *line, uint64_t *count)
+{
+	char *digits = line + strlen(line), *end;
+
+	while (digits > line && isdigit((unsigned char)digits[-1]))
+		digits--;
+	errno = 0;
+	*count = strtoull(digits, &end, 10);
+	if (end == digits || errno || digits - line < 2 || !isblank((unsigned char)digits[-1]))
+		return false;
+	digits[-1] = 0;
+	return true;
+}
+
+/* Takes a leading "[reason]" off the names. */
+static enum unspool_stop take_stop(char **names)
+{
+	size_t size = *names ? strcspn(*names, ";") : 0;
+
+	for (int stop = UNSPOOL_STOP_ROOT + 1;
+	     size > 2 && **names == '[' && stop < UNSPOOL_STOP_COUNT; stop++) {
+		if (strlen(stop_name(stop)) == size - 2 &&
+		    starts_with(*names + 1, stop_name(stop)) && (*names)[size - 1] == ']') {
+			strsep(names, ";");
+			return stop;
+		}
+	}
+	return UNSPOOL_STOP_ROOT;
+}
+
+static int add_line(struct profile *profile, char *names, uint64_t count, struct frame_list *frames,
+		    struct unspool_error *error)
+{
+	struct unspool_sample sample = {.event = "samples", .weight = count};
+	struct unspool_stack stack = {.sample = &sample, .comm = strsep(&names, ";")};
+
+	stack.key = stack.stop = take_stop(&names);
+	stack.frame_count = names != NULL;
+	for (const char *at = names; at && (at = strchr(at, ';')); at++)
+		stack.frame_count++;
+	if (!vector_reserve(&frames->list, stack.frame_count))
+		return fail_memory(error);
+	for (size_t i = stack.frame_count; i-- > 0;) {
+		const char *name = strsep(&names, ";");
+
+		frames->list.items[i] =
+			(struct unspool_frame){.function = name, .key = hash_text(0, name)};
+		stack.key = hash_mix(stack.key, frames->list.items[i].key);
+	}
+	stack.frames = frames->list.items;
+	return profile_add(profile, &stack, count, error);
+}
+
+int folded_read(struct profile *profile, char *text, const char *name, struct unspool_error *error)
+{
+	AUTO_FREE struct frame_list frames = {0};
+	size_t number = 0;
+	uint64_t count;
+
+	text = text_skip_byte_order_mark(text);
+	for (char *line; (line = strsep(&text, "\n"));) {
+		number++;
+		text_trim_end(line);
+		if (!*line || starts_with(line, "# "))
+			continue;
+		if (!take_count(line, &count))
+			return fail(error,
+				    "%s:%zu: not a folded stack, such as \"app;main;work 12\"; "
+				    "give what `unspool batch' or -f folded wrote",
+				    name, number);
+		TRY(add_line(profile, line, count, &frames, error));
+	}
+	return 0;
+}

@@ -1,0 +1,15 @@
+/* Folded stacks, as ours and other tools write them: names joined by semicolons, and a count. */
+#ifndef FORMATS_IN_FOLDED_READER_H
+#define FORMATS_IN_FOLDED_READER_H
+
+#include "formats/profile.h"
+
+#define FOLDED_FILE_LIMIT (16384 * MIB)
+
+/*
+ * Adds each line to a profile, from which the folded writer gives the same line again. The text is
+ * changed. Blank lines and those that start with "# " are skipped.
+ */
+int folded_read(struct profile *profile, char *text, const char *name, struct unspool_error *error);
+
+#endif

@@ -1,0 +1,260 @@
+#include "unwind/cli/batch/job.h"
+
+#include "formats/base/file.h"
+#include "formats/in/folded_reader.h"
+#include "unwind/cli/batch/ledger.h"
+#include "unwind/cli/tree.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+
+struct work {
+	struct job *job;
+	const struct batch_plan *plan;
+	struct buffer result_name, result_path, ledger_path;
+	struct filter filter;
+	struct unspool_input *input;
+	struct output result, ledger;
+	struct sink sink, folded;
+	bool input_is_at_fault;
+};
+
+static void measure_file(struct job *job, int folder, const char *name)
+{
+	struct stat status;
+
+	if (fstatat(folder, name, &status, 0) == 0 && S_ISREG(status.st_mode)) {
+		job->size += (uint64_t)status.st_size;
+		job->stamp += file_fingerprint(&status);
+	}
+}
+
+void job_measure(struct job *job, const struct batch_plan *plan)
+{
+	DIR *folder = opendir(job->path);
+
+	job->stamp = hash_text(plan->stamp, job->name);
+	measure_file(job, AT_FDCWD, job->path);
+	for (const struct dirent *entry; folder && (entry = readdir(folder));)
+		measure_file(job, dirfd(folder), entry->d_name);
+	if (folder)
+		closedir(folder);
+}
+
+int make_parents(char *path, struct unspool_error *error)
+{
+	char *slash = strrchr(path, '/');
+	int status = 0;
+
+	if (!slash || slash == path)
+		return 0;
+	*slash = 0;
+	if (access(path, F_OK) < 0 && (status = make_parents(path, error)) == 0 &&
+	    mkdir(path, 0777) < 0 && errno != EEXIST)
+		status = fail_errno(error, "cannot make the folder %s", path);
+	*slash = '/';
+	return status;
+}
+
+static const char *ledger_path(struct buffer *path, const struct job *job,
+			       const struct batch_plan *plan)
+{
+	buffer_printf(path, "%s/.ledger/%016" PRIx64, plan->folder, hash_text(0, job->name));
+	return buffer_text(path);
+}
+
+static void begin_manifest_line(struct buffer *line, const struct job *job, const char *status)
+{
+	buffer_add_text(line, "{\"input\":");
+	text_add_json(line, job->name);
+	buffer_printf(line, ",\"status\":\"%s\"", status);
+}
+
+static int end_manifest_line(struct buffer *line, struct job *job, const char *problem,
+			     struct unspool_error *error)
+{
+	if (problem) {
+		buffer_add_text(line, ",\"problem\":");
+		text_add_json(line, problem);
+	}
+	buffer_add_text(line, "}\n");
+	free(job->manifest_line);
+	job->manifest_line = buffer_text(line) ? strdup(buffer_text(line)) : NULL;
+	job->problem = problem ? strdup(problem) : NULL;
+	return job->manifest_line ? 0 : fail_memory(error);
+}
+
+static int describe_success(struct work *work, const struct unspool_summary *summary,
+			    struct unspool_error *error)
+{
+	CLEANUP(buffer_free) struct buffer line = {0};
+	uint64_t user = summary->samples - summary->stops[UNSPOOL_STOP_NO_USER_STACK],
+		 whole = summary->stops[UNSPOOL_STOP_ROOT];
+	size_t lacking = 0;
+
+	begin_manifest_line(&line, work->job, summary->damaged ? "damaged" : "ok");
+	buffer_add_text(&line, ",\"result\":");
+	text_add_json(&line, buffer_text(&work->result_name));
+	buffer_printf(&line, ",\"samples\":%" PRIu64 ",\"lost\":%" PRIu64 ",\"whole\":%" PRIu64,
+		      summary->samples, summary->lost, whole);
+	if (user)
+		buffer_printf(&line, ",\"whole_share\":%.6g", (double)whole / (double)user);
+	for (size_t i = 0; i < summary->module_count; i++) {
+		if (summary->modules[i]->state > UNSPOOL_MODULE_FOUND) {
+			buffer_add_text(&line, lacking++ ? "," : ",\"lacking\":[");
+			text_add_json(&line, summary->modules[i]->path);
+		}
+	}
+	buffer_add_text(&line, lacking ? "]" : "");
+	work->job->damaged = summary->damaged;
+	return end_manifest_line(
+		&line, work->job,
+		summary->damaged && summary->warning_count ? summary->warnings[0] : NULL, error);
+}
+
+static int open_sink(struct sink *sink, const struct sink_format *format, struct output *output,
+		     struct buffer *path, struct unspool_error *error)
+{
+	TRY(make_parents(buffer_text(path), error));
+	TRY(output_open_alone(output, buffer_text(path), 0666, error));
+	*sink = (struct sink){.format = format, .fd = output->fd, .name = output->name};
+	return 0;
+}
+
+static int unwind(struct work *work, struct unspool_error *error)
+{
+	const struct unspool_stack *stack;
+	int status = unspool_open(work->plan->session, work->job->path, &work->input, error);
+
+	if (status == 0) {
+		TRY(open_sink(&work->sink, work->plan->format, &work->result, &work->result_path,
+			      error));
+		TRY(open_sink(&work->folded, &folded_format, &work->ledger, &work->ledger_path,
+			      error));
+		while ((status = unspool_next(work->input, &stack, error)) > 0) {
+			if (!filter_accepts(&work->filter, stack))
+				continue;
+			TRY(sink_add(&work->sink, stack, error));
+			TRY(sink_add(&work->folded, stack, error));
+			/* Microseconds must not be added to another input's samples. */
+			work->folded.names_events |= stack->sample->unit == UNSPOOL_UNIT_BLOCKED_NS;
+		}
+	}
+	work->input_is_at_fault = status < 0;
+	return status;
+}
+
+static int redo(struct work *work, struct unspool_error *error)
+{
+	unlink(buffer_text(&work->ledger_path));
+	TRY(unwind(work, error));
+
+	const struct unspool_summary *summary = unspool_summarize(work->input);
+
+	TRY(sink_finish(&work->sink, error));
+	TRY(output_commit(&work->result, error));
+	TRY(describe_success(work, summary, error));
+	TRY(ledger_begin(&work->folded.out, work->plan->session, work->job->stamp,
+			 work->job->manifest_line, summary, error));
+	TRY(sink_finish(&work->folded, error));
+	return output_commit(&work->ledger, error);
+}
+
+/* Returns 1 if an earlier run's result still holds. */
+static int take_over(struct work *work, struct unspool_error *error)
+{
+	CLEANUP(ledger_free) struct ledger ledger = {0};
+	struct job *job = work->job;
+	int current = access(buffer_text(&work->result_path), F_OK) < 0
+			      ? 0
+			      : ledger_read(&ledger, buffer_text(&work->ledger_path), job->stamp,
+					    work->plan->session, error);
+
+	if (current <= 0)
+		return current;
+	job->outcome = JOB_CURRENT;
+	job->damaged = ledger.damaged;
+	job->manifest_line = strdup(ledger.manifest_line);
+	return job->manifest_line ? 1 : fail_memory(error);
+}
+
+static int describe_failure(struct work *work, struct unspool_error *error)
+{
+	CLEANUP(buffer_free) struct buffer line = {0};
+	struct job *job = work->job;
+	struct unspool_error cause = *error;
+	bool is_other_file =
+		cause.status == UNSPOOL_ERROR_FORMAT && !is_named_as_recording(job->path);
+
+	unlink(buffer_text(&work->result_path));
+	job->outcome = is_other_file ? JOB_SKIPPED : JOB_FAILED;
+	begin_manifest_line(&line, job, is_other_file ? "skipped" : "failed");
+	return end_manifest_line(&line, job, is_other_file ? "not a recording" : cause.message,
+				 error);
+}
+
+static void work_free(struct work *work)
+{
+	sink_free(&work->sink);
+	sink_free(&work->folded);
+	output_close(&work->result);
+	output_close(&work->ledger);
+	unspool_close(work->input);
+	table_free(&work->filter.verdicts);
+	buffer_free(&work->result_name);
+	buffer_free(&work->result_path);
+	buffer_free(&work->ledger_path);
+}
+
+int job_run(struct job *job, const struct batch_plan *plan, struct unspool_error *error)
+{
+	CLEANUP(work_free) struct work work = {.job = job, .plan = plan, .filter = *plan->filter};
+
+	buffer_printf(&work.result_name, "results/%s%s", job->name, plan->format->extensions[0]);
+	buffer_printf(&work.result_path, "%s/%s", plan->folder,
+		      buffer_text(&work.result_name) ?: "");
+	if (!ledger_path(&work.ledger_path, job, plan) || !buffer_text(&work.result_path) ||
+	    work.result_name.failed)
+		return fail_memory(error);
+
+	int status = take_over(&work, error);
+
+	if (status == 0)
+		status = redo(&work, error);
+	if (status >= 0)
+		return 0;
+
+	/* Its name may also be one that no result can be given. */
+	int number = error->system_errno;
+	bool is_bad_name = number == ENAMETOOLONG || number == EISDIR || number == ENOTDIR;
+
+	return work.input_is_at_fault || is_bad_name ? describe_failure(&work, error) : status;
+}
+
+int job_add_stacks(const struct job *job, const struct batch_plan *plan, struct profile *profile,
+		   struct unspool_error *error)
+{
+	CLEANUP(ledger_free) struct ledger ledger = {0};
+	CLEANUP(buffer_free) struct buffer path = {0};
+
+	if (job->outcome == JOB_FAILED || job->outcome == JOB_SKIPPED)
+		return 0;
+	if (!ledger_path(&path, job, plan))
+		return fail_memory(error);
+
+	int found = ledger_read(&ledger, buffer_text(&path), job->stamp, NULL, error);
+
+	TRY(found);
+	if (!found)
+		return fail(
+			error,
+			"%s changed during the run; give each batch its own output folder or shard",
+			buffer_text(&path));
+	return folded_read(profile, ledger.stacks, buffer_text(&path), error);
+}
+
+void job_free(struct job *job)
+{
+	free(job->manifest_line);
+	free(job->problem);
+}

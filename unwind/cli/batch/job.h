@@ -1,0 +1,49 @@
+/* One input of a batch. Jobs run on several threads at once. */
+#ifndef UNWIND_CLI_BATCH_JOB_H
+#define UNWIND_CLI_BATCH_JOB_H
+
+#include "formats/out/sink.h"
+#include "unwind/cli/cli.h"
+
+/* What the jobs share, and none changes. */
+struct batch_plan {
+	struct unspool *session;
+	const struct filter *filter;
+	const struct sink_format *format;
+	const char *folder; /* for the outputs */
+	uint64_t stamp;	    /* of the options and the program's version */
+};
+
+enum job_outcome {
+	JOB_DONE,
+	JOB_CURRENT, /* from an earlier run */
+	JOB_FAILED,
+	JOB_SKIPPED, /* not a recording */
+	JOB_OUTCOME_COUNT,
+};
+
+struct job {
+	const char *path, *name; /* the name is the path within the tree */
+	uint64_t size, stamp;
+
+	enum job_outcome outcome;
+	bool damaged;
+	char *manifest_line, *problem;
+};
+
+/* Sets the job's size and stamp from its input as that is now. */
+void job_measure(struct job *job, const struct batch_plan *plan);
+
+/* A bad input is an outcome. Only the machine's failures, such as a full disk, are errors. */
+int job_run(struct job *job, const struct batch_plan *plan, struct unspool_error *error);
+
+/* Adds the stacks of a job that has run and has any. */
+int job_add_stacks(const struct job *job, const struct batch_plan *plan, struct profile *profile,
+		   struct unspool_error *error);
+
+void job_free(struct job *job);
+
+/* Makes the folders that lead to a path. */
+int make_parents(char *path, struct unspool_error *error);
+
+#endif
