@@ -1,0 +1,102 @@
+/*
+ * Writes the page of made-up samples: make_page SAMPLES, or make_page BEFORE AFTER. A sample is a
+ * run of NUL-terminated fields: time, thread ID, thread name, event, microseconds blocked or 0,
+ * stop reason as a number, the frames from the innermost, and an empty field. A frame's first
+ * letter says whether it is native, inlined, kernel or JIT, and the rest is also its file and
+ * module.
+ */
+#include "formats/out/html.h"
+
+#include <stdio.h>
+#include <unistd.h>
+
+struct reader {
+	FILE *file;
+	char *field;
+	size_t capacity;
+	struct arena arena;
+	VECTOR(struct unspool_frame) frames;
+};
+
+static void require(bool condition)
+{
+	if (!condition)
+		abort();
+}
+
+static const char *read_text(struct reader *reader)
+{
+	ssize_t size = getdelim(&reader->field, &reader->capacity, 0, reader->file);
+	const char *text = arena_text(&reader->arena, size > 0 ? reader->field : "", MAX(size, 0));
+
+	require(text);
+	return text;
+}
+
+static uint64_t read_number(struct reader *reader)
+{
+	return strtoull(read_text(reader), NULL, 10);
+}
+
+static void read_frames(struct reader *reader, struct unspool_stack *stack)
+{
+	reader->frames.count = 0;
+	for (const char *text; *(text = read_text(reader));) {
+		struct unspool_map map = {.path = text + 1};
+		struct unspool_frame frame = {
+			.key = hash_text(0, text),
+			.map = arena_copy(&reader->arena, &map, sizeof(map)),
+			.function = text + 1,
+			.file = text + 1,
+			.line = 7,
+			.method = *text == 'k' ? UNSPOOL_METHOD_KERNEL : UNSPOOL_METHOD_CFI,
+			.inlined = *text == 'i',
+			.jit = *text == 'j',
+		};
+
+		require(vector_push(&reader->frames, frame));
+		stack->key = hash_mix(stack->key, frame.key);
+	}
+	stack->frames = reader->frames.items;
+	stack->frame_count = reader->frames.count;
+}
+
+static void read_samples(const char *path, struct sink *sink)
+{
+	struct reader reader = {.file = fopen(path, "r")};
+	struct unspool_error error;
+
+	require(reader.file);
+	for (const char *time; *(time = read_text(&reader)); arena_free(&reader.arena)) {
+		struct unspool_sample sample = {.time_ns = strtoull(time, NULL, 10), .pid = 1};
+		struct unspool_stack stack = {.sample = &sample};
+
+		sample.tid = read_number(&reader);
+		stack.comm = read_text(&reader);
+		sample.event = read_text(&reader);
+		sample.weight = read_number(&reader) * 1000;
+		sample.unit = sample.weight ? UNSPOOL_UNIT_BLOCKED_NS : UNSPOOL_UNIT_EVENTS;
+		stack.key = stack.stop = read_number(&reader);
+		read_frames(&reader, &stack);
+		require(sink_add(sink, &stack, &error) == 0);
+	}
+	fclose(reader.file);
+	arena_free(&reader.arena);
+	free(reader.field);
+	free(reader.frames.items);
+}
+
+int main(int argc, char **argv)
+{
+	CLEANUP(sink_free)
+	struct sink first = {.format = &html_format, .fd = STDOUT_FILENO, .name = "page"};
+	CLEANUP(sink_free) struct sink second = first;
+	struct unspool_error error;
+
+	require(argc == 2 || argc == 3);
+	read_samples(argv[1], &first);
+	if (argc == 2)
+		return sink_finish(&first, &error) < 0;
+	read_samples(argv[2], &second);
+	return html_write_diff(&first, &first.profile, &second.profile, &error) < 0;
+}
