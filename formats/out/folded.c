@@ -7,6 +7,7 @@
 #include "formats/out/sink.h"
 
 #include <endian.h>
+#include <inttypes.h>
 
 struct word {
 	const char *text; /* escaped */
@@ -17,7 +18,7 @@ struct word {
 /* Its words are their places in sorted order, big-endian, so that memcmp orders lines. */
 struct line {
 	const uint32_t *words;
-	size_t count;
+	uint32_t count, event;
 	uint64_t value;
 };
 
@@ -30,7 +31,7 @@ struct folder {
 	/* The word of each location, then of each thread, event and stop reason. */
 	VECTOR(uint32_t) meanings;
 	VECTOR(struct line) lines;
-	struct strings *strings;
+	struct strings reasons;
 	bool names_events;
 };
 
@@ -71,7 +72,7 @@ static bool gather_words(struct folder *folder)
 		added = added && add_meaning(folder, event->name);
 	for (int stop = 0; added && stop < UNSPOOL_STOP_COUNT; stop++) {
 		snprintf(reason, sizeof(reason), "[%s]", stop_name(stop));
-		added = add_meaning(folder, strings_intern(folder->strings, reason));
+		added = add_meaning(folder, strings_intern(&folder->reasons, reason));
 	}
 	return added;
 }
@@ -120,7 +121,7 @@ static bool add_line(struct folder *folder, const struct profile_entry *entry)
 	for (size_t i = stack->depth; i-- > 0;)
 		words[count++] = locations[profile->frames.items[stack->first + i]];
 	return vector_push(&folder->lines,
-			   (struct line){words, count, profile_value(profile, entry)});
+			   (struct line){words, (uint32_t)count, entry->event, profile_value(profile, entry)});
 }
 
 static int compare_lines(const void *left, const void *right)
@@ -131,26 +132,48 @@ static int compare_lines(const void *left, const void *right)
 		       ?: COMPARE(a->count, b->count);
 }
 
-static int write_lines(struct folder *folder, struct sink *sink, struct unspool_error *error)
+static void merge_equal_lines(struct folder *folder)
 {
-	const struct line *end = folder->lines.items + folder->lines.count;
+	struct line *lines = folder->lines.items;
+	size_t kept = 0;
 
 	vector_for_each (line, &folder->lines) {
-		if (line + 1 < end && compare_lines(line, line + 1) == 0) {
-			line[1].value += line->value;
-			continue;
-		}
-		for (size_t i = 0; i < line->count; i++) {
-			const struct word *word = &folder->words.items[be32toh(line->words[i])];
-
-			buffer_add(&sink->out, word->text, word->size);
-			buffer_add_char(&sink->out, i + 1 < line->count ? ';' : ' ');
-		}
-		buffer_add_decimal(&sink->out, line->value);
-		buffer_add_char(&sink->out, '\n');
-		TRY(sink_drain(sink, error));
+		if (kept && compare_lines(&lines[kept - 1], line) == 0)
+			lines[kept - 1].value += line->value;
+		else
+			lines[kept++] = *line;
 	}
-	return 0;
+	folder->lines.count = kept;
+}
+
+static bool fold(struct folder *folder, const struct profile *profile, bool names_events)
+{
+	folder->profile = profile;
+	folder->names_events = names_events || profile->events.count > 1;
+	if (!gather_words(folder) || !sort_words(folder) ||
+	    !vector_reserve(&folder->lines, profile->entries.count))
+		return false;
+	vector_for_each (entry, &profile->entries)
+		if (!add_line(folder, entry))
+			return false;
+	vector_sort(&folder->lines, compare_lines);
+	merge_equal_lines(folder);
+	return true;
+}
+
+static const struct word *word_at(const struct folder *folder, const struct line *line, size_t i)
+{
+	return &folder->words.items[be32toh(line->words[i])];
+}
+
+static void add_words(struct buffer *out, const struct folder *folder, const struct line *line)
+{
+	for (size_t i = 0; i < line->count; i++) {
+		const struct word *word = word_at(folder, line, i);
+
+		buffer_add(out, word->text, word->size);
+		buffer_add_char(out, i + 1 < line->count ? ';' : ' ');
+	}
 }
 
 static void folder_free(struct folder *folder)
@@ -158,6 +181,7 @@ static void folder_free(struct folder *folder)
 	arena_free(&folder->arena);
 	buffer_free(&folder->scratch);
 	table_free(&folder->numbers);
+	strings_free(&folder->reasons);
 	free(folder->words.items);
 	free(folder->meanings.items);
 	free(folder->lines.items);
@@ -165,22 +189,69 @@ static void folder_free(struct folder *folder)
 
 static int write_profile(struct sink *sink, struct unspool_error *error)
 {
-	CLEANUP(folder_free)
-	struct folder folder = {.profile = &sink->profile,
-				.strings = &sink->profile.strings,
-				.names_events =
-					sink->names_events || sink->profile.events.count > 1};
+	CLEANUP(folder_free) struct folder folder = {0};
 
 	if (!sink->profile.entries.count)
 		return 0;
-	if (!gather_words(&folder) || !sort_words(&folder) ||
-	    !vector_reserve(&folder.lines, sink->profile.entries.count))
+	if (!fold(&folder, &sink->profile, sink->names_events))
 		return fail_memory(error);
-	vector_for_each (entry, &sink->profile.entries)
-		if (!add_line(&folder, entry))
-			return fail_memory(error);
-	vector_sort(&folder.lines, compare_lines);
-	return write_lines(&folder, sink, error);
+	vector_for_each (line, &folder.lines) {
+		add_words(&sink->out, &folder, line);
+		buffer_add_decimal(&sink->out, line->value);
+		buffer_add_char(&sink->out, '\n');
+		TRY(sink_drain(sink, error));
+	}
+	return 0;
+}
+
+/* Orders line i of one folder and line k of another. A line past the end comes last. */
+static int compare_across(const struct folder *left, size_t i, const struct folder *right, size_t k)
+{
+	if (i == left->lines.count || k == right->lines.count)
+		return i == left->lines.count ? 1 : -1;
+
+	const struct line *a = &left->lines.items[i], *b = &right->lines.items[k];
+	int order = 0;
+
+	for (size_t at = 0; !order && at < MIN(a->count, b->count); at++)
+		order = compare_words(word_at(left, a, at), word_at(right, b, at));
+	return order ?: COMPARE(a->count, b->count);
+}
+
+/* The sum of each event, or NULL without memory. */
+static double *sum_events(const struct folder *folder)
+{
+	double *sums = calloc(folder->profile->events.count + 1, sizeof(*sums));
+
+	for (size_t i = 0; sums && i < folder->lines.count; i++)
+		sums[folder->lines.items[i].event] += (double)folder->lines.items[i].value;
+	return sums;
+}
+
+int folded_write_diff(struct sink *sink, const struct profile *before, const struct profile *after,
+		      struct unspool_error *error)
+{
+	CLEANUP(folder_free) struct folder old = {0}, new = {0};
+
+	if (!fold(&old, before, false) || !fold(&new, after, false))
+		return fail_memory(error);
+
+	AUTO_FREE double *old_sums = sum_events(&old), *new_sums = sum_events(&new);
+
+	if (!old_sums || !new_sums)
+		return fail_memory(error);
+	for (size_t i = 0, k = 0; i < old.lines.count || k < new.lines.count;) {
+		int order = compare_across(&old, i, &new, k);
+		const struct line *was = order <= 0 ? &old.lines.items[i++] : NULL;
+		const struct line *is = order >= 0 ? &new.lines.items[k++] : NULL;
+		double scaled = was ? (double)was->value * new_sums[was->event] / MAX(old_sums[was->event], 1) : 0;
+
+		add_words(&sink->out, was ? &old : &new, was ?: is);
+		/* Rounding to whole numbers would make rare stacks look new. */
+		buffer_printf(&sink->out, "%.2f %" PRIu64 "\n", scaled, is ? is->value : 0);
+		TRY(sink_drain(sink, error));
+	}
+	return 0;
 }
 
 const struct sink_format folded_format = {

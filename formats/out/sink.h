@@ -54,6 +54,13 @@ int sink_drain(struct sink *sink, struct unspool_error *error);
 void sink_add_rendered(struct sink *sink, const struct unspool_frame *frame,
 		       void (*render)(struct buffer *out, const struct unspool_frame *frame));
 
+/*
+ * Folded lines with two values, the first scaled so that each event has the same sum in both. The
+ * profiles must have the same events, as after align_profiles.
+ */
+int folded_write_diff(struct sink *sink, const struct profile *before, const struct profile *after,
+		      struct unspool_error *error);
+
 extern const struct sink_format text_format, jsonl_format, folded_format, html_format;
 
 #endif

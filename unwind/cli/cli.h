@@ -23,6 +23,7 @@ enum exit_status {
 /* Each takes its own name as argv[0], and returns the exit status. */
 int command_unwind(int argc, char **argv);
 int command_top(int argc, char **argv);
+int command_diff(int argc, char **argv);
 int command_info(int argc, char **argv);
 int command_explain(int argc, char **argv);
 int command_pack(int argc, char **argv);

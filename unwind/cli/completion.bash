@@ -29,6 +29,7 @@ _unspool() {
 	*:--embed) _unspool_offer "none tables full" "$word" ;;
 	*:--backend) _unspool_offer "bpf perf" "$word" ;;
 	*:--by) _unspool_offer "function module line thread" "$word" ;;
+	*:--sort) _unspool_offer "self total" "$word" ;;
 	*:--stop)
 		_unspool_offer "root unfinished stack_cut memory_missing module_missing module_mismatch
 			no_rule bad_rule no_progress depth_limit unsupported_abi no_user_stack" "$word"

@@ -15,6 +15,7 @@ struct command {
 static const struct command commands[] = {
 	{"unwind", "print the stacks of recordings", command_unwind},
 	{"top", "show where the samples fall", command_top},
+	{"diff", "compare two recordings", command_diff},
 	{"info", "show what is in a recording", command_info},
 	{"explain", "show each step of one unwind", command_explain},
 	{"pack", "turn any input into a self-contained spool file", command_pack},

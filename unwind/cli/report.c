@@ -87,10 +87,8 @@ void report_attach(struct argp_state *state, struct report *report, size_t wante
 
 int report_open(struct report *report, bool needs_lines, struct unspool_error *error)
 {
-	const char *extension = strrchr(report->output_path ?: "", '.');
 	struct winsize window = {0};
 
-	report->json |= extension && strcasecmp(extension, ".json") == 0;
 	if (!report->has_limit)
 		report->limit = report->json ? SIZE_MAX : DEFAULT_ROWS;
 	if (!needs_lines && report->by != TALLY_BY_LINE)

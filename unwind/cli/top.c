@@ -201,6 +201,7 @@ static int run(struct top_command *command, struct unspool_error *error)
 {
 	struct report *report = &command->report;
 
+	report->json |= strcasecmp(strrchr(report->output_path ?: "", '.') ?: "", ".json") == 0;
 	TRY(report_open(report, false, error));
 	command->profile.by_thread = report->by == TALLY_BY_THREAD;
 	vector_for_each (path, &report->inputs.paths)
