@@ -110,7 +110,7 @@ static bool align_events(struct profile *before, struct profile *after)
 /* Whether the text is one that compilers append to the name of a part or a copy of a function. */
 static bool is_clone_suffix(const char *text)
 {
-	static const char *const kinds[] = {".isra.", ".constprop.", ".part.",	   ".lto_priv.",
+	static const char *const kinds[] = {".isra.", ".constprop.", ".part.",	      ".lto_priv.",
 					    ".llvm.", ".__uniq.",    ".specialized.", ".cold."};
 
 	for (size_t i = 0; i < ARRAY_SIZE(kinds); i++)

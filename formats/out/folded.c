@@ -120,8 +120,8 @@ static bool add_line(struct folder *folder, const struct profile_entry *entry)
 		words[count++] = stops[stack->stop];
 	for (size_t i = stack->depth; i-- > 0;)
 		words[count++] = locations[profile->frames.items[stack->first + i]];
-	return vector_push(&folder->lines,
-			   (struct line){words, (uint32_t)count, entry->event, profile_value(profile, entry)});
+	return vector_push(&folder->lines, (struct line){words, (uint32_t)count, entry->event,
+							 profile_value(profile, entry)});
 }
 
 static int compare_lines(const void *left, const void *right)
@@ -244,7 +244,9 @@ int folded_write_diff(struct sink *sink, const struct profile *before, const str
 		int order = compare_across(&old, i, &new, k);
 		const struct line *was = order <= 0 ? &old.lines.items[i++] : NULL;
 		const struct line *is = order >= 0 ? &new.lines.items[k++] : NULL;
-		double scaled = was ? (double)was->value * new_sums[was->event] / MAX(old_sums[was->event], 1) : 0;
+		double scaled = was ? (double)was->value * new_sums[was->event] /
+						MAX(old_sums[was->event], 1)
+				    : 0;
 
 		add_words(&sink->out, was ? &old : &new, was ?: is);
 		/* Rounding to whole numbers would make rare stacks look new. */

@@ -19,7 +19,8 @@ struct place {
 
 static void add(struct profile *profile, const char *event, struct place place)
 {
-	const struct unspool_map map = {.path = place.path, .id = {.size = 1, .bytes = {place.build}}};
+	const struct unspool_map map = {.path = place.path,
+					.id = {.size = 1, .bytes = {place.build}}};
 	const struct unspool_sample sample = {.event = event, .unit = UNSPOOL_UNIT_CPU_NS};
 	const struct unspool_frame frame = {.key = profile->locations.count + 1,
 					    .map = &map,
@@ -60,15 +61,21 @@ static void pairs(void **state)
 	} cases[] = {
 		{{"/a/app", 1, "f", 16, false}, {"/b/app-2", 2, "f", 32, false}, true},
 		{{"/app", 1, "f.isra.0", 16, false}, {"/app", 2, "f.part.1.cold", 32, false}, true},
-		{{"/app", 1, "f(int) [clone .cold]", 1, false}, {"/app", 2, "f(int)", 2, false}, true},
+		{{"/app", 1, "f(int) [clone .cold]", 1, false},
+		 {"/app", 2, "f(int)", 2, false},
+		 true},
 		{{"/app", 1, "f(int)", 1, false}, {"/app", 2, "f(long)", 1, false}, false},
-		{{"/app", 1, "main.part.read", 1, false}, {"/app", 2, "main.part.write", 1, false}, false},
+		{{"/app", 1, "main.part.read", 1, false},
+		 {"/app", 2, "main.part.write", 1, false},
+		 false},
 		{{"/a/x.so", 1, NULL, 16, false}, {"/b/y.so", 1, NULL, 16, false}, true},
 		{{"/a/x.so", 1, NULL, 16, false}, {"/a/x.so", 1, NULL, 32, false}, false},
 		{{"/libz.so.1.2", 1, NULL, 16, false}, {"/libz.so.1.3", 2, NULL, 32, false}, true},
 		{{"/libz.so", 1, NULL, 16, false}, {"/liby.so", 2, NULL, 16, false}, false},
 		{{"", 0, "JS:~f a.js:1", 0, true}, {"//anon", 0, "JS:*f a.js:1", 0, true}, true},
-		{{"", 0, "A$$Lambda/0x00007f0011.run", 0, true}, {"", 0, "A$$Lambda/0x00007e0022.run", 0, true}, true},
+		{{"", 0, "A$$Lambda/0x00007f0011.run", 0, true},
+		 {"", 0, "A$$Lambda/0x00007e0022.run", 0, true},
+		 true},
 	};
 
 	(void)state;

@@ -12,14 +12,24 @@ enum {
 	OPTION_THRESHOLD = 0x280,
 };
 
-enum { BEFORE, AFTER, SIDES };
+enum {
+	BEFORE,
+	AFTER,
+	SIDES
+};
 
-enum diff_format { DIFF_TEXT, DIFF_JSON, DIFF_FOLDED, DIFF_HTML, DIFF_FORMATS };
+enum diff_format {
+	DIFF_TEXT,
+	DIFF_JSON,
+	DIFF_FOLDED,
+	DIFF_HTML,
+	DIFF_FORMATS
+};
 
 struct change {
 	const struct tally_row *row;
 	struct tally_amount amounts[SIDES];
-	double self, total; /* growth, in percentage points */
+	double self, total;   /* growth, in percentage points */
 	double first, second; /* those two in the order to sort by */
 };
 
@@ -126,7 +136,8 @@ static void add_event_names(struct buffer *out, const struct profile *profile)
 		buffer_printf(out, "%s'%s'", out->size ? ", " : "", event->name);
 }
 
-static int fail_without_common_event(const struct diff_command *command, struct unspool_error *error)
+static int fail_without_common_event(const struct diff_command *command,
+				     struct unspool_error *error)
 {
 	CLEANUP(buffer_free) struct buffer before = {0}, after = {0};
 	const char *const *paths = command->report.inputs.paths.items;
@@ -166,13 +177,15 @@ static int load(struct diff_command *command, struct unspool_error *error)
 
 		TRY(report_load(report, path, &command->profiles[side], error));
 		if (!command->profiles[side].entries.count)
-			return fail(error, "%s has no samples%s, so there is nothing to compare", path,
+			return fail(error, "%s has no samples%s, so there is nothing to compare",
+				    path,
 				    report->inputs.filter.is_set ? " that pass the filters" : "");
 	}
 	TRY(check_events(command, error));
 	TRY(align_profiles(&command->profiles[BEFORE], &command->profiles[AFTER], error));
 	for (int side = 0; side < SIDES; side++)
-		TRY(tally_init(&command->tallies[side], &command->profiles[side], report->by, error));
+		TRY(tally_init(&command->tallies[side], &command->profiles[side], report->by,
+			       error));
 	return 0;
 }
 
@@ -366,7 +379,8 @@ static int write_stacks(struct diff_command *command, struct unspool_error *erro
 	CLEANUP(sink_free) struct sink sink = {.fd = output->fd, .name = output->name};
 
 	if (command->format == DIFF_HTML)
-		return html_write_diff(&sink, &command->profiles[BEFORE], &command->profiles[AFTER], error);
+		return html_write_diff(&sink, &command->profiles[BEFORE], &command->profiles[AFTER],
+				       error);
 	TRY(folded_write_diff(&sink, &command->profiles[BEFORE], &command->profiles[AFTER], error));
 	return sink_flush(&sink, error);
 }
