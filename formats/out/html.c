@@ -73,30 +73,43 @@ static void add_names(struct buffer *out, const struct profile *profile)
 	end_list(out, "],");
 }
 
-static const char *kind_of(const struct profile_location *location)
+/* An index into KINDS of model.js. */
+static unsigned kind_of(const struct profile_location *location)
 {
 	if (location->kernel)
-		return "kernel";
-	if (location->jit)
-		return "jit";
-	return location->inlined ? "inlined" : "native";
+		return 3;
+	return location->jit ? 2 : location->inlined;
+}
+
+/* Lists an interned string unless it is NULL or has a number already. */
+static void add_new_string(struct buffer *out, struct table *numbers, const char *text)
+{
+	if (!text || table_get_number(numbers, (uintptr_t)text))
+		return;
+	add_string(out, text);
+	if (!table_put_number(numbers, (uintptr_t)text, numbers->count + 1))
+		out->failed = true;
 }
 
 static int write_locations(struct sink *sink, const struct profile *profile,
 			   struct unspool_error *error)
 {
+	CLEANUP(table_free) struct table numbers = {0};
 	struct buffer *out = &sink->out;
 
-	buffer_add_text(out, "\"locations\":[");
+	buffer_add_text(out, "\"strings\":[\"\",");
+	vector_for_each (location, &profile->locations) {
+		add_new_string(out, &numbers, location->label);
+		add_new_string(out, &numbers, location->file);
+	}
+	end_list(out, "],\"locations\":[");
 	vector_for_each (location, &profile->locations) {
 		TRY(sink_drain(sink, error));
-		buffer_add_char(out, '[');
-		add_string(out, location->label);
-		add_string(out, kind_of(location));
+		add_number(out, table_get_number(&numbers, (uintptr_t)location->label));
+		add_number(out, kind_of(location));
 		add_number(out, location->module);
-		add_string(out, location->file ?: "");
+		add_number(out, table_get_number(&numbers, (uintptr_t)location->file));
 		add_number(out, location->line);
-		end_list(out, "],");
 	}
 	end_list(out, "],");
 	return 0;

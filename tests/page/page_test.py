@@ -84,7 +84,10 @@ class PageTest(unittest.TestCase):
     def test_search(self) -> None:
         page = self.show(MIXED)
         self.assertEqual(page.search("parse|^wr"), "Matched: 7 samples (70.00%)")
-        self.assertEqual(page.color(0.2, 2), page.color(0.5, 3))
+        self.assertEqual(page.color(0.2, 3), page.color(0.5, 3))
+        for name in "parse", "write", "parse":
+            self.assertRegex(page.get("status"), f"^{name}:")
+            page.press("n")
         self.assertEqual(page.search("Parse"), "Matched: 0 samples (0.00%)")
         self.assertEqual(page.search("[stack"), "Matched as plain text: 1 sample (10.00%)")
 

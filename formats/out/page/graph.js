@@ -60,17 +60,17 @@ class Graph {
     const scale = clientWidth / tree.width(zoomed);
     const placed = pathTo(zoomed).slice(top, -1).map((box) => ({ box, x: 0, width: clientWidth }));
     const pending = [{ box: zoomed, x: 0, width: clientWidth }];
+    let sliverWidths = 0;
     for (let next; (next = pending.pop());) {
-      if (next.box.depth >= top) placed.push(next);
+      if (next.box.depth >= top || next.width < NARROWEST_BOX) placed.push(next);
       if (next.box.depth + 1 > bottom || next.box.height < top || next.width < NARROWEST_BOX) continue;
-      // Of a run of slivers, one for each pixel is drawn, so that together they keep their width.
-      let x = next.x, covered = x;
+      let x = next.x;
       for (const box of tree.children(next.box)) {
         const width = tree.width(box) * scale;
-        if (width >= NARROWEST_BOX || x + width - covered >= 1) {
-          pending.push({ box, x, width });
-          covered = x + width;
-        }
+        // One sliver is drawn for each pixel's worth, so that together they keep their width.
+        if (width < NARROWEST_BOX) sliverWidths += width;
+        if (width >= NARROWEST_BOX || sliverWidths >= 1) pending.push({ box, x, width });
+        sliverWidths %= 1;
         x += width;
       }
     }
@@ -114,6 +114,11 @@ class Graph {
       context.fillRect(x, y + ROW - 1 - height, inner, height);
     };
     paint(matched ? "match" : model.isDiff || kind === "all" ? "thread" : kind, 1);
+    if (width < NARROWEST_BOX) {
+      // What lies under a sliver is not worked out, and only its depth is shown.
+      context.fillStyle = this.#color("thread");
+      context.fillRect(x, y + ROW, inner, (box.height - box.depth) * ROW);
+    }
     if (model.isDiff && !matched) {
       const before = this.tree.share(box.values, 0), after = this.tree.share(box.values, 1);
       paint(after > before ? "grew" : "shrank", Math.abs(after - before) / Math.max(before, after));

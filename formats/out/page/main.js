@@ -1,6 +1,7 @@
 // Connects the controls, the mouse and the keyboard to the graph.
 
 const TRAIL_LENGTH = 5;
+const ROWS_ABOVE_ZOOM = 4;
 
 /** @param {string} id @returns {HTMLElement} */
 const element = (id) => /** @type {HTMLElement} */ (document.getElementById(id));
@@ -14,7 +15,7 @@ const strip = new Strip(/** @type {HTMLCanvasElement} */ (element("strip")), sel
 const graph = new Graph(element("graph"), new Tree(model, new Float64Array(), false, 0));
 /** @type {((thread: Thread) => boolean)[]} By option of the thread menu. */
 const threadTests = [];
-/** @type {?{entries: boolean[], literal: boolean}} */
+/** @type {?{labels: boolean[], entries: boolean[], unvisited: boolean[], literal: boolean}} */
 let found = null;
 /** @type {Box | undefined} What the tooltip is about. */
 let described;
@@ -125,7 +126,7 @@ function zoom(box) {
   graph.zoomed = wanted = box;
   graph.cursor &&= box;
   refresh();
-  graph.reveal(box);
+  graph.scroller.scrollTop = (box.depth - ROWS_ABOVE_ZOOM) * ROW;
   graph.scroller.focus();
 }
 
@@ -142,7 +143,7 @@ function find(text) {
   const matches = text ? model.search(pattern.test.bind(pattern)) : null;
   search.value = text;
   graph.matches = matches && matches.labels;
-  found = matches && { entries: matches.entries, literal };
+  found = matches && { ...matches, unvisited: [], literal };
   refresh();
 }
 
@@ -162,13 +163,28 @@ function describe(box, x = 0, y = 0) {
   tooltip.style.top = `${Math.max(0, y + 14 + offsetHeight < innerHeight ? y + 14 : y - ROW - offsetHeight)}px`;
 }
 
-/** @param {string} key An arrow. */
-function moveCursor(key) {
-  const box = graph.cursor = graph.cursor ? graph.neighbor(graph.cursor, key) : graph.zoomed;
+/** @param {Box} box */
+function pointAt(box) {
+  graph.cursor = box;
   graph.scroller.focus();
   graph.reveal(box);
   graph.draw();
   describe(box, ...graph.cornerOf(box));
+}
+
+/** @param {string} key An arrow. */
+function moveCursor(key) {
+  pointAt(graph.cursor ? graph.neighbor(graph.cursor, key) : graph.zoomed);
+}
+
+function nextMatch() {
+  if (!found) return;
+  const { tree } = graph, { labels, entries } = found;
+  const box = tree.takeMatch(labels, found.unvisited) ?? tree.takeMatch(labels, found.unvisited = [...entries]);
+  if (!box) return;
+  if (!pathTo(box).includes(graph.zoomed)) zoom(tree.root);
+  if (tree.width(box) / tree.width(graph.zoomed) * graph.canvas.clientWidth < NARROWEST_LABEL) zoom(box);
+  pointAt(box);
 }
 
 function reset() {
@@ -205,6 +221,7 @@ const KEYS = {
   "?": () => help.showModal(),
   0: reset,
   c: () => navigator.clipboard?.writeText(model.labels.items[(described ?? graph.zoomed).label].name),
+  n: nextMatch,
   t: () => setTheme(),
   v: () => { menu("view").selectedIndex ^= 1; select(); },
 };
@@ -214,6 +231,7 @@ function press(event) {
   const { key, target } = event;
   if (event.ctrlKey || event.metaKey || event.altKey || help.open) return;
   if (target === search && (key === "Enter" || key === "Escape")) graph.scroller.focus();
+  if (target === search && key === "Enter") nextMatch();
   const ownsKey = target === search || target instanceof HTMLSelectElement ||
     (target instanceof HTMLButtonElement && key === "Enter");
   if (!Object.hasOwn(KEYS, key) || (ownsKey && key !== "Escape")) return;

@@ -5,7 +5,8 @@
  * @property {string[]} modules
  * @property {[comm: string, pid: number, tid: number][]} threads
  * @property {[name: string, unit: string][]} events The unit is "samples" or "us".
- * @property {[label: string, kind: string, module: number, file: string, line: number][]} locations
+ * @property {string[]} strings
+ * @property {number[]} locations Runs of: name, kind, module, file, line. Texts are in `strings`.
  * @property {number[]} stacks Runs of: the stop reason, how many outer frames are those of the
  *   stack before, how many others follow, and their locations, outermost first.
  * @property {number[]} entries Runs of: stack, thread, event, value.
@@ -21,6 +22,8 @@
  * @typedef {[first: number, last: number]} TimeRange In buckets.
  * @typedef {{event: number, threads: boolean[], range: ?TimeRange}} Filter
  */
+
+const KINDS = ["native", "inlined", "jit", "kernel"];
 
 /**
  * Numbers distinct items in order of first appearance.
@@ -102,8 +105,11 @@ class Model {
   /** @param {Profile} profile @param {number} side @param {boolean} pairEvents */
   #addProfile(profile, side, pairEvents) {
     const firstLocation = this.labelOf.length;
-    for (const [name, kind, module, file, line] of profile.locations) {
-      this.#addLocation(name, kind, profile.modules[module], file && line ? `${file}:${line}` : file);
+    const { locations, strings, modules } = profile;
+    for (let at = 0; at < locations.length; at += 5) {
+      const [name, kind, module, file, line] = locations.slice(at, at + 5);
+      const source = file && line ? `${strings[file]}:${line}` : strings[file];
+      this.#addLocation(strings[name], KINDS[kind], modules[module], source);
     }
     const bounds = this.#addStacks(profile.stacks, firstLocation);
     const events = profile.events.map(([name, unit]) =>

@@ -56,13 +56,14 @@ class Tree {
   /** @param {Box} box @returns {Map<number, number[]>} Its entries by the next label, or -1 for none. */
   #group(box) {
     const groups = new Map();
+    let previous, group;
     for (let at = box.start; at < box.end; at++) {
       const entry = this.order[at];
       const location = this.#locationAt(entry, box.depth + 1);
       const label = location < 0 ? -1 : this.model.labelOf[location];
-      const group = groups.get(label);
+      if (label !== previous) group = groups.get(previous = label);
       if (group) group.push(entry);
-      else groups.set(label, [entry]);
+      else groups.set(label, group = [entry]);
     }
     return groups;
   }
@@ -89,7 +90,7 @@ class Tree {
     return values[side] / (this.root.values[side] || 1);
   }
 
-  /** @param {Box} box @returns {number} */
+  /** @param {{values: number[]}} box @returns {number} */
   width({ values }) {
     return this.share(values, 0) * (1 - this.blend) + this.share(values, 1) * this.blend;
   }
@@ -118,6 +119,25 @@ class Tree {
       if (source) totals.set(source, (totals.get(source) ?? 0) + this.values[entry]);
     }
     return [...totals].sort((a, b) => b[1] - a[1]);
+  }
+
+  /**
+   * Follows the heaviest of some entries down to a box that matches, and strikes its entries off.
+   * @param {boolean[]} labels @param {boolean[]} entries @returns {Box | undefined}
+   */
+  takeMatch(labels, entries) {
+    let box = this.root;
+    while (!labels[box.label]) {
+      let next, most = 0;
+      for (const child of this.children(box)) {
+        const width = this.width({ values: this.sum(child, (entry) => entries[entry]) });
+        if (width > most) [next, most] = [child, width];
+      }
+      if (!next) return undefined;
+      box = next;
+    }
+    for (let at = box.start; at < box.end; at++) entries[this.order[at]] = false;
+    return box;
   }
 
   /** @param {Box} other Of another tree. @returns {Box} The box that shares the most of its path. */
