@@ -45,6 +45,7 @@ at_terminal() {
 	selects '.event == "core"' --event core
 	selects '.stop == "root"' --stop ROOT
 	selects '.stop != "root"' --stop unfinished
+	selects '.stop == "root"' --stop 'depth-limit, root'
 }
 
 @test "info and trim take the filters too" {
@@ -114,6 +115,7 @@ complete_words() {
 	assert_equal "$(complete_words cross)" crosscheck
 	assert_equal "$(complete_words unwind --no-)" "--no-inline --no-symbols"
 	assert_equal "$(complete_words unwind -f f)" folded
+	assert_equal "$(complete_words diff -f j)" json
 }
 
 @test "every command's help has an example" {

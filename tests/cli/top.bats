@@ -47,6 +47,7 @@ agrees() {
 }
 
 @test "sorts, limits, and follows the output's extension" {
+	run -2 top mixed.spool -o top.html
 	top mixed.spool --sort total -n 3 -o top.JSON
 	jq -e '.events[0].rows | map(.total) | length == 3 and . == (sort | reverse)' top.JSON
 	run -0 top "$TESTDATA/chain/dump.spool" -n 1

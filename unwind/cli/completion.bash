@@ -23,8 +23,10 @@ _unspool() {
 		fi
 		command=("${COMP_WORDS[1]}")
 	fi
-	case ${program##*/}:$previous in
-	unspool:-f | *:--format) _unspool_offer "text jsonl folded perf-script pprof html" "$word" ;;
+	case ${command[0]:-${program##*/}}:$previous in
+	diff:-f | diff:--format) _unspool_offer "text json folded html" "$word" ;;
+	unspool-record:-f) ;;
+	*:-f | *:--format) _unspool_offer "text jsonl folded perf-script pprof html" "$word" ;;
 	*:--engine) _unspool_offer "native libunwind libdw" "$word" ;;
 	*:--embed) _unspool_offer "none tables full" "$word" ;;
 	*:--backend) _unspool_offer "bpf perf" "$word" ;;

@@ -6,6 +6,7 @@
 #include <fnmatch.h>
 
 #define VERDICT_LIMIT (1 << 20)
+#define COMM_LENGTH 15 /* the kernel cuts names there */
 
 enum {
 	OPTION_PID = 0x180,
@@ -76,8 +77,21 @@ static void parse_time(struct filter *filter, char *range, struct argp_state *st
 				  "as in 1.5-3, 2- or -0.5");
 }
 
+/* Such as "operator[]" and "main.(*T).run", which are no regular expressions. */
+static bool could_be_name(const char *text)
+{
+	int open = 0;
+
+	for (const char *at = text; *at && open >= 0; at++)
+		open += (*at == '(' || *at == '[') - (*at == ')' || *at == ']');
+	return !open && strpbrk(text, "([");
+}
+
 static error_t parse_function(struct filter *filter, const char *text, struct argp_state *state)
 {
+	if (!vector_push(&filter->function_texts, text))
+		return ENOMEM;
+
 	regex_t *pattern = malloc(sizeof(*pattern));
 	int problem = pattern && vector_reserve(&filter->functions, filter->functions.count + 1)
 			      ? regcomp(pattern, text, REG_EXTENDED | REG_NOSUB)
@@ -90,6 +104,8 @@ static error_t parse_function(struct filter *filter, const char *text, struct ar
 	}
 	regerror(problem, NULL, reason, sizeof(reason));
 	free(pattern);
+	if (problem != REG_ESPACE && could_be_name(text))
+		return 0;
 	if (problem != REG_ESPACE)
 		argp_error(state, "--function takes a regular expression, but in '%s': %s", text,
 			   reason);
@@ -98,7 +114,9 @@ static error_t parse_function(struct filter *filter, const char *text, struct ar
 
 static void parse_stops(struct filter *filter, char *list, struct argp_state *state)
 {
-	for (const char *name; (name = strsep(&list, ","));) {
+	for (char *dash = list; (dash = strchr(dash, '-'));)
+		*dash = '_';
+	for (const char *name; (name = strtok_r(list, ", \t\r\n", &list));) {
 		uint32_t stops =
 			strcasecmp(name, "unfinished") == 0 ? ~(uint32_t)BIT(UNSPOOL_STOP_ROOT) : 0;
 
@@ -111,6 +129,8 @@ static void parse_stops(struct filter *filter, char *list, struct argp_state *st
 				   name);
 		filter->stops |= stops;
 	}
+	if (!filter->stops)
+		argp_error(state, "--stop takes stop reasons, as in stack_cut,no_rule");
 }
 
 static error_t parse_option(int key, char *argument, struct argp_state *state)
@@ -153,10 +173,10 @@ static bool has_id(const uint64_t *ids, size_t count, uint64_t id)
 }
 
 /* A name such as "[kworker]" must be found as it is typed, too. */
-static bool has_name(const char *const *patterns, size_t count, const char *name)
+static bool has_name(const char *const *patterns, size_t count, const char *name, size_t longest)
 {
 	for (size_t i = 0; name && i < count; i++)
-		if (strcmp(patterns[i], name) == 0 || fnmatch(patterns[i], name, 0) == 0)
+		if (strncmp(patterns[i], name, longest) == 0 || fnmatch(patterns[i], name, 0) == 0)
 			return true;
 	return !count;
 }
@@ -168,6 +188,8 @@ static bool frame_matches(struct filter *filter, const struct unspool_frame *fra
 
 	if (verdict || !frame->function)
 		return verdict > 1;
+	vector_for_each (text, &filter->function_texts)
+		matches = matches || strstr(frame->function, *text);
 	vector_for_each (pattern, &filter->functions)
 		matches = matches || regexec(*pattern, frame->function, 0, NULL, 0) == 0;
 	if (filter->verdicts.count == VERDICT_LIMIT)
@@ -179,10 +201,10 @@ static bool frame_matches(struct filter *filter, const struct unspool_frame *fra
 
 static bool has_function(struct filter *filter, const struct unspool_stack *stack)
 {
-	for (size_t i = 0; filter->functions.count && i < stack->frame_count; i++)
+	for (size_t i = 0; filter->function_texts.count && i < stack->frame_count; i++)
 		if (frame_matches(filter, &stack->frames[i]))
 			return true;
-	return !filter->functions.count;
+	return !filter->function_texts.count;
 }
 
 bool filter_accepts(struct filter *filter, const struct unspool_stack *stack)
@@ -199,8 +221,8 @@ bool filter_accepts(struct filter *filter, const struct unspool_stack *stack)
 	return elapsed >= filter->from_ns && (!filter->until_ns || elapsed < filter->until_ns) &&
 	       has_id(filter->pids.items, filter->pids.count, sample->pid) &&
 	       has_id(filter->tids.items, filter->tids.count, sample->tid) &&
-	       has_name(filter->comms.items, filter->comms.count, stack->comm) &&
-	       has_name(filter->events.items, filter->events.count, sample->event) &&
+	       has_name(filter->comms.items, filter->comms.count, stack->comm, COMM_LENGTH) &&
+	       has_name(filter->events.items, filter->events.count, sample->event, SIZE_MAX) &&
 	       (!filter->stops || (filter->stops & BIT(stack->stop))) &&
 	       has_function(filter, stack);
 }
@@ -212,6 +234,7 @@ void filter_free(struct filter *filter)
 		free(*pattern);
 	}
 	free(filter->functions.items);
+	free(filter->function_texts.items);
 	free(filter->pids.items);
 	free(filter->tids.items);
 	free(filter->comms.items);

@@ -16,8 +16,9 @@ struct filter {
 	uint64_t stamp; /* of the options as given */
 	VECTOR(uint64_t) pids, tids;
 	VECTOR(const char *) comms, events;
-	VECTOR(regex_t *) functions;
-	uint32_t stops;		    /* a bit for each */
+	VECTOR(const char *) function_texts;
+	VECTOR(regex_t *) functions; /* those that are regular expressions */
+	uint32_t stops;		     /* a bit for each */
 	uint64_t from_ns, until_ns; /* since the input's first sample; an until_ns of 0 is no end */
 
 	uint64_t first_ns;
@@ -29,7 +30,7 @@ extern const struct argp filter_argp;
 
 static inline bool filter_needs_frames(const struct filter *filter)
 {
-	return filter->stops || filter->functions.count;
+	return filter->stops || filter->function_texts.count;
 }
 
 /* To be shown every stack of an input, in order. */

@@ -1,4 +1,5 @@
 #include "formats/base/file.h"
+#include "formats/out/sink.h"
 #include "unwind/cli/choose.h"
 #include "unwind/cli/report.h"
 
@@ -200,12 +201,19 @@ static void add_json(struct top_command *command, uint32_t event)
 static int run(struct top_command *command, struct unspool_error *error)
 {
 	struct report *report = &command->report;
+	const char *path = report->output_path ?: "";
+	const struct sink_format *suggested = sink_format_of_path(path);
+	bool is_json = strcasecmp(strrchr(path, '.') ?: "", ".json") == 0;
 
-	report->json |= strcasecmp(strrchr(report->output_path ?: "", '.') ?: "", ".json") == 0;
+	if (suggested && suggested != &text_format && !report->json && !is_json)
+		return fail_usage(error,
+				  "top writes text or JSON; for %s, use `unspool unwind -o %s'",
+				  suggested->name, path);
+	report->json |= is_json;
 	TRY(report_open(report, false, error));
 	command->profile.by_thread = report->by == TALLY_BY_THREAD;
-	vector_for_each (path, &report->inputs.paths)
-		TRY(report_load(report, *path, &command->profile, error));
+	vector_for_each (input, &report->inputs.paths)
+		TRY(report_load(report, *input, &command->profile, error));
 	TRY(tally_init(&command->tally, &command->profile, report->by, error));
 	if (command->function)
 		TRY(choose_functions(&command->tally, command->function, error));
