@@ -14,7 +14,8 @@
 struct member {
 	struct profile_module *module;
 	struct member *partner; /* in the other profile */
-	bool is_program;	/* some whole stack starts in it */
+	bool is_file;
+	bool is_program; /* some whole stack starts in it */
 	size_t function_count;
 };
 
@@ -213,7 +214,7 @@ static uint64_t program_key(const struct member *member)
 
 static bool is_single(const struct member *member)
 {
-	return !member->partner && !maps_is_anonymous(member->module->path);
+	return member->is_file && !member->partner;
 }
 
 /* Notes that a key belongs to a module, given by its index plus 1. */
@@ -312,8 +313,10 @@ static bool side_init(struct side *side, struct profile *profile)
 	*side = (struct side){profile, calloc(profile->modules.count + 1, sizeof(*side->members))};
 	if (!side->members)
 		return false;
-	for (size_t i = 0; i < profile->modules.count; i++)
+	for (size_t i = 0; i < profile->modules.count; i++) {
 		side->members[i].module = &profile->modules.items[i];
+		side->members[i].is_file = !maps_is_anonymous(profile->modules.items[i].path);
+	}
 	vector_for_each (stack, &profile->stacks) {
 		if (stack->stop != UNSPOOL_STOP_ROOT || !stack->depth)
 			continue;
@@ -347,7 +350,7 @@ static bool adopt_paths(const struct side *side)
 {
 	for (size_t i = 0; i < side->profile->modules.count; i++) {
 		const struct member *member = &side->members[i];
-		const char **path = &member->module->path;
+		const char **path = &side->profile->modules.items[i].path;
 
 		if (member->partner && strcmp(*path, member->partner->module->path) != 0 &&
 		    !(rename_threads(side->profile, *path, member->partner->module->path) &&
@@ -363,12 +366,12 @@ static bool settle_nameless(const struct side *side)
 
 	vector_for_each (location, &side->profile->locations) {
 		const struct member *member = &side->members[location->module];
-		const char *name = path_base(member->module->path);
+		const char *name = path_base(side->profile->modules.items[location->module].path);
 		const char *offset = strrchr(location->label, '+');
 		bool is_same_build = member->partner && build_key(member) &&
 				     build_key(member) == build_key(member->partner);
 
-		if (location->named || (maps_is_anonymous(member->module->path) && !offset))
+		if (location->named || (!member->is_file && !offset))
 			continue;
 		label.size = 0;
 		if (is_same_build && offset && !ends_with(offset, "]"))

@@ -42,8 +42,9 @@ int tally_init(struct tally *tally, const struct profile *profile, enum tally_by
 {
 	size_t count = by == TALLY_BY_THREAD ? profile->threads.count : profile->locations.count;
 
-	*tally = (struct tally){
-		.profile = profile, .by = by, .row_of = calloc(count + 1, sizeof(uint32_t))};
+	tally->profile = profile;
+	tally->by = by;
+	tally->row_of = calloc(count + 1, sizeof(*tally->row_of));
 	if (!tally->row_of)
 		return fail_memory(error);
 	for (size_t i = 0; i < count; i++) {

@@ -40,7 +40,7 @@ struct tally {
 	struct tally_amount chosen; /* of the chosen rows as one */
 };
 
-/* Makes the rows for all events. The profile must outlive the tally, unchanged. */
+/* Gives an empty tally its rows. The profile must outlive the tally, unchanged. */
 int tally_init(struct tally *tally, const struct profile *profile, enum tally_by by,
 	       struct unspool_error *error);
 

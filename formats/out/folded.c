@@ -242,15 +242,14 @@ int folded_write_diff(struct sink *sink, const struct profile *before, const str
 		return fail_memory(error);
 	for (size_t i = 0, k = 0; i < old.lines.count || k < new.lines.count;) {
 		int order = compare_across(&old, i, &new, k);
-		const struct line *was = order <= 0 ? &old.lines.items[i++] : NULL;
-		const struct line *is = order >= 0 ? &new.lines.items[k++] : NULL;
-		double scaled = was ? (double)was->value * new_sums[was->event] /
-						MAX(old_sums[was->event], 1)
-				    : 0;
+		struct line was = order <= 0 ? old.lines.items[i++] : (struct line){0};
+		struct line is = order >= 0 ? new.lines.items[k++] : (struct line){0};
+		double scaled =
+			(double)was.value * new_sums[was.event] / MAX(old_sums[was.event], 1);
 
-		add_words(&sink->out, was ? &old : &new, was ?: is);
+		add_words(&sink->out, order <= 0 ? &old : &new, order <= 0 ? &was : &is);
 		/* Rounding to whole numbers would make rare stacks look new. */
-		buffer_printf(&sink->out, "%.2f %" PRIu64 "\n", scaled, is ? is->value : 0);
+		buffer_printf(&sink->out, "%.2f %" PRIu64 "\n", scaled, is.value);
 		TRY(sink_drain(sink, error));
 	}
 	return 0;
