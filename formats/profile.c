@@ -1,6 +1,7 @@
 #include "formats/profile.h"
 
 #include "formats/id.h"
+#include "formats/maps.h"
 #include "formats/names.h"
 
 /* The *_number functions return an item's index plus one, adding it if new, or 0 without memory. */
@@ -37,6 +38,24 @@ static const char *intern_label(struct profile *profile, const struct unspool_fr
 	return buffer_text(&label) ? strings_intern(&profile->strings, buffer_text(&label)) : NULL;
 }
 
+/* Widens the module to hold the frame, and returns the frame's offset in it. */
+static uint64_t place_in_module(struct profile_module *module, const struct unspool_frame *frame)
+{
+	const struct unspool_map *map = frame->map;
+
+	if (!map || maps_is_anonymous(map->path)) {
+		module->end_offset = UINT64_MAX;
+		return frame->pc;
+	}
+	if (!module->end_offset) {
+		module->base = map->start - map->offset;
+		module->first_offset = map->offset;
+	}
+	module->first_offset = MIN(module->first_offset, map->offset);
+	module->end_offset = MAX(module->end_offset, map->offset + (map->end - map->start));
+	return frame->pc - map->start + map->offset;
+}
+
 static uint32_t add_location(struct profile *profile, const struct unspool_frame *frame)
 {
 	uint32_t module = module_number(profile, frame->map);
@@ -52,8 +71,10 @@ static uint32_t add_location(struct profile *profile, const struct unspool_frame
 		.jit = frame->jit,
 	};
 
-	if (!module || !location.label || (frame->file && !location.file) ||
-	    !vector_push(&profile->locations, location))
+	if (!module || !location.label || (frame->file && !location.file))
+		return 0;
+	location.offset = place_in_module(&profile->modules.items[module - 1], frame);
+	if (!vector_push(&profile->locations, location))
 		return 0;
 	return remember(&profile->location_index, frame->key, profile->locations.count);
 }
@@ -104,7 +125,7 @@ static uint32_t thread_number(struct profile *profile, const struct unspool_stac
 
 static uint32_t event_number(struct profile *profile, const struct unspool_sample *sample)
 {
-	struct profile_event event = {sample->event ?: "", sample->unit};
+	struct profile_event event = {.name = sample->event ?: "", .unit = sample->unit};
 	uint64_t key = hash_text(event.unit, event.name);
 	uint32_t number = (uint32_t)table_get_number(&profile->event_index, key);
 
@@ -138,8 +159,18 @@ int profile_add(struct profile *profile, const struct unspool_stack *stack, uint
 
 	if (!number)
 		return fail_memory(error);
-	profile->entries.items[number - 1].samples += samples;
-	profile->entries.items[number - 1].weight += stack->sample->weight;
+
+	struct profile_entry *entry = &profile->entries.items[number - 1];
+	uint64_t time_ns = stack->sample->time_ns;
+
+	entry->samples += samples;
+	entry->weight += stack->sample->weight;
+	profile->events.items[entry->event].samples += samples;
+	profile->events.items[entry->event].weight += stack->sample->weight;
+	if (time_ns) {
+		profile->first_time_ns = MIN(profile->first_time_ns ?: time_ns, time_ns);
+		profile->last_time_ns = MAX(profile->last_time_ns, time_ns);
+	}
 	return (int)number - 1;
 }
 

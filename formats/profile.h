@@ -16,12 +16,15 @@ struct profile_location {
 	uint32_t line;
 	uint32_t module;  /* an index */
 	uint64_t address; /* in the module if it was found, and else the first pc seen */
+	uint64_t offset;  /* of the first pc seen, from its module's base */
 	bool named, inlined, kernel, jit;
 };
 
 struct profile_module {
 	const char *path; /* "" for none */
 	struct unspool_id id;
+	uint64_t base; /* where offset 0 of the file lay in the first process seen; 0 if no file */
+	uint64_t first_offset, end_offset; /* of what was mapped around its locations */
 };
 
 struct profile_stack {
@@ -38,6 +41,7 @@ struct profile_thread {
 struct profile_event {
 	const char *name;
 	enum unspool_unit unit;
+	uint64_t samples, weight; /* of all its entries */
 };
 
 struct profile_entry {
@@ -55,6 +59,7 @@ struct profile {
 	VECTOR(struct profile_thread) threads;
 	VECTOR(struct profile_event) events;
 	VECTOR(struct profile_entry) entries;
+	uint64_t first_time_ns, last_time_ns; /* 0 if no sample has a time */
 
 	struct strings strings;
 	struct table module_index, location_index, stack_index, thread_index, event_index,

@@ -10,6 +10,8 @@ static const struct sink_format *const formats[] = {
 	&jsonl_format,
 	&folded_format,
 	&html_format,
+	&pprof_format,
+	&perf_script_format,
 };
 
 const struct sink_format *sink_format_named(const char *name)

@@ -15,6 +15,7 @@ struct sink_format {
 	bool shows_lines;
 	bool shows_threads; /* its profile is by thread */
 	bool shows_times;   /* its profile comes with a timeline */
+	bool binary;
 	void (*write_stack)(struct sink *sink, const struct unspool_stack *stack);
 	int (*write_profile)(struct sink *sink, struct unspool_error *error);
 };
@@ -61,6 +62,6 @@ void sink_add_rendered(struct sink *sink, const struct unspool_frame *frame,
 int folded_write_diff(struct sink *sink, const struct profile *before, const struct profile *after,
 		      struct unspool_error *error);
 
-extern const struct sink_format text_format, jsonl_format, folded_format, html_format;
+extern const struct sink_format text_format, jsonl_format, folded_format, html_format, pprof_format, perf_script_format;
 
 #endif

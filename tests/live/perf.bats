@@ -177,3 +177,17 @@ same_as_perf() {
 		assert_program stacks chain.c
 	done
 }
+
+# Each heading, and the frames in our program. Other modules' names depend on debug files.
+comparable_lines() {
+	grep -E '^\S|/program\)$' | grep -v '@plt\|\[unknown\]'
+}
+
+@test "-f perf-script prints what perf script does" {
+	compile program threads.c -O0 -fno-omit-frame-pointer
+	"${PERF[@]}" -g -- ./program
+	perf script -i perf.data -F +pid --no-inline | comparable_lines >theirs
+	"$UNSPOOL" unwind perf.data -f perf-script --no-inline | comparable_lines >ours
+	grep -q '/program)$' theirs
+	diff theirs ours
+}

@@ -17,7 +17,7 @@ struct unwind_command {
 };
 
 static const struct argp_option options[] = {
-	{"format", 'f', "FORMAT", 0, "text (the default), html, jsonl or folded", 0},
+	{"format", 'f', "FORMAT", 0, "text (the default), html, jsonl, folded, pprof or perf-script", 0},
 	{"output", 'o', "FILE", 0, "Write to FILE, in the format that its extension suggests", 0},
 	{"no-inline", OPTION_NO_INLINE, NULL, 0, "Give one frame for each real frame", 0},
 	{"no-symbols", OPTION_NO_SYMBOLS, NULL, 0, "Give addresses only", 0},
@@ -90,6 +90,10 @@ static int run(struct unwind_command *command, struct unspool_error *error)
 	if (!command->sink.format->shows_lines)
 		command->inputs.options.flags |= UNSPOOL_NO_LINES;
 	TRY(inputs_open_output(&command->inputs, command->output_path, 0666, &output, error));
+	if (command->sink.format->binary && isatty(output.fd))
+		return fail_usage(
+			error, "-f %s is not for a terminal; redirect it, or name a file with -o",
+			command->sink.format->name);
 	command->inputs.streams_to_terminal =
 		command->sink.format->write_stack && isatty(output.fd);
 	command->sink.color = terminal_wants_color(output.fd);
