@@ -6,12 +6,8 @@
 #define RENDERED_LIMIT (16 * MIB)
 
 static const struct sink_format *const formats[] = {
-	&text_format,
-	&jsonl_format,
-	&folded_format,
-	&html_format,
-	&pprof_format,
-	&perf_script_format,
+	&text_format, &jsonl_format, &folded_format,
+	&html_format, &pprof_format, &perf_script_format,
 };
 
 const struct sink_format *sink_format_named(const char *name)

@@ -62,6 +62,7 @@ void sink_add_rendered(struct sink *sink, const struct unspool_frame *frame,
 int folded_write_diff(struct sink *sink, const struct profile *before, const struct profile *after,
 		      struct unspool_error *error);
 
-extern const struct sink_format text_format, jsonl_format, folded_format, html_format, pprof_format, perf_script_format;
+extern const struct sink_format text_format, jsonl_format, folded_format, html_format, pprof_format,
+	perf_script_format;
 
 #endif

@@ -17,7 +17,8 @@ struct unwind_command {
 };
 
 static const struct argp_option options[] = {
-	{"format", 'f', "FORMAT", 0, "text (the default), html, jsonl, folded, pprof or perf-script", 0},
+	{"format", 'f', "FORMAT", 0,
+	 "text (the default), html, jsonl, folded, pprof or perf-script", 0},
 	{"output", 'o', "FILE", 0, "Write to FILE, in the format that its extension suggests", 0},
 	{"no-inline", OPTION_NO_INLINE, NULL, 0, "Give one frame for each real frame", 0},
 	{"no-symbols", OPTION_NO_SYMBOLS, NULL, 0, "Give addresses only", 0},
