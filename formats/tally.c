@@ -52,7 +52,7 @@ int tally_init(struct tally *tally, const struct profile *profile, enum tally_by
 
 		row.key = hash_mix(hash_mix(0, row.line), (uint64_t)row.pid << 32 | row.tid);
 		row.key = hash_text(hash_text(hash_text(row.key, row.name), row.module), row.file);
-		if (!tally_find(tally, row.key) &&
+		if (!table_get_number(&tally->row_index, row.key) &&
 		    (!vector_push(&tally->rows, row) ||
 		     !table_put_number(&tally->row_index, row.key, tally->rows.count)))
 			return fail_memory(error);
