@@ -1,5 +1,6 @@
 #include "unwind/session.h"
 
+#include "formats/names.h"
 #include "unwind/unwinder.h"
 
 #define DEFAULT_CACHE_SIZE (256 * MIB)
@@ -9,6 +10,16 @@
 const char *unspool_version(void)
 {
 	return UNSPOOL_VERSION;
+}
+
+const char *unspool_method_name(enum unspool_method method)
+{
+	return method_name(method);
+}
+
+const char *unspool_stop_name(enum unspool_stop stop)
+{
+	return stop_name(stop);
 }
 
 int options_copy(void *options, size_t size, const void *given, struct unspool_error *error)

@@ -25,6 +25,10 @@ struct unspool;
 struct unspool_input;
 /* Copies samples of an input into a self-contained spool file. */
 struct unspool_packer;
+/* An address space in which the caller's own samples are unwound, with no recording. */
+struct unspool_process;
+/* Writes the caller's own samples to a spool file. */
+struct unspool_writer;
 
 enum unspool_flags {
 	UNSPOOL_NO_INLINE = 1 << 0,
@@ -104,6 +108,8 @@ struct unspool_summary {
 };
 
 const char *unspool_version(void);
+const char *unspool_method_name(enum unspool_method method);
+const char *unspool_stop_name(enum unspool_stop stop);
 
 /* NULL if there is no such engine. */
 const char *unspool_engine_name(enum unspool_engine engine);
@@ -153,6 +159,30 @@ int unspool_packer_new(struct unspool_input *input, int fd,
 int unspool_packer_add(struct unspool_packer *packer, struct unspool_error *error);
 int unspool_packer_finish(struct unspool_packer *packer, struct unspool_error *error);
 void unspool_packer_free(struct unspool_packer *packer);
+
+/* Only executable maps matter. A file is checked against its map's ID, if that has one. */
+int unspool_process_new(struct unspool *session, const struct unspool_map *maps, size_t count,
+			struct unspool_process **process, struct unspool_error *error);
+/* The stack points to the sample, and is valid until the next call. */
+int unspool_unwind(struct unspool_process *process, const struct unspool_sample *sample,
+		   const struct unspool_stack **stack, struct unspool_error *error);
+void unspool_process_free(struct unspool_process *process);
+
+/* fd stays the caller's. options may be NULL. The session finds the files to embed. */
+int unspool_writer_new(struct unspool *session, int fd, uint16_t machine,
+		       const struct unspool_pack_options *options, struct unspool_writer **writer,
+		       struct unspool_error *error);
+/* These two hold for the samples added after them. The first replaces all of a process's maps. */
+int unspool_writer_set_maps(struct unspool_writer *writer, uint32_t pid,
+			    const struct unspool_map *maps, size_t count,
+			    struct unspool_error *error);
+int unspool_writer_set_name(struct unspool_writer *writer, uint32_t pid, uint32_t tid,
+			    const char *name, struct unspool_error *error);
+/* In time order. A signature mask isn't stored; readers infer it. */
+int unspool_writer_add(struct unspool_writer *writer, const struct unspool_sample *sample,
+		       struct unspool_error *error);
+int unspool_writer_finish(struct unspool_writer *writer, struct unspool_error *error);
+void unspool_writer_free(struct unspool_writer *writer);
 
 #ifdef __cplusplus
 }

@@ -4,6 +4,21 @@
 #include "formats/id.h"
 #include "formats/store.h"
 
+int cargo_open(struct cargo *cargo, int fd, const struct unspool_pack_options *options,
+	       struct unspool_error *error)
+{
+	const char *name = strings_intern(&cargo->strings, options->name ?: "the spool file");
+
+	cargo->embed = options->embed;
+	if (options->store) {
+		TRY(store_prepare(options->store, error));
+		cargo->store = strings_intern(&cargo->strings, options->store);
+	}
+	if (!name || (options->store && !cargo->store))
+		return fail_memory(error);
+	return spool_file_new(fd, name, &cargo->file, error);
+}
+
 /* Returns 1 the first time that it sees a key. */
 static int is_new(struct cargo *cargo, const struct attachment_key *key,
 		  struct unspool_error *error)
@@ -105,4 +120,6 @@ void cargo_free(struct cargo *cargo)
 {
 	spool_compressor_free(&cargo->compressor);
 	table_free(&cargo->done);
+	spool_file_free(cargo->file);
+	strings_free(&cargo->strings);
 }

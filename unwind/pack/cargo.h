@@ -5,15 +5,18 @@
 #include "formats/out/spool_file.h"
 #include "unwind/space.h"
 
-/* Set the first group of fields and zero the rest. */
 struct cargo {
 	struct spool_file *file;
 	enum unspool_embed embed;
 	const char *store; /* or NULL */
-
+	struct strings strings;
 	struct spool_compressor compressor;
 	struct table done;
 };
+
+/* Starts a spool file on a zeroed cargo. Call cargo_free even if this fails. */
+int cargo_open(struct cargo *cargo, int fd, const struct unspool_pack_options *options,
+	       struct unspool_error *error);
 
 /* Adds a module that was found, unless it has been added. Its debug file's tables go with it. */
 int cargo_add_module(struct cargo *cargo, const struct finding *finding,

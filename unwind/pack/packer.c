@@ -1,7 +1,7 @@
 /* Copies samples of any input into a spool file, with the maps, names and files that they need. */
 #include "formats/id.h"
 #include "formats/out/spool_writer.h"
-#include "formats/store.h"
+
 #include "unwind/input.h"
 #include "unwind/pack/cargo.h"
 #include "unwind/pack/excerpt.h"
@@ -13,7 +13,7 @@
 struct unspool_packer {
 	struct unspool_input *input;
 	bool trim;
-	struct strings strings;
+
 	struct recording recording;
 	struct spool_writer *writer; /* made with the first sample, when the recording is known */
 	struct cargo cargo;
@@ -35,25 +35,15 @@ int unspool_packer_new(struct unspool_input *input, int fd,
 
 	*result = NULL;
 	TRY(options_copy(&options, sizeof(options), given, error));
-	if (options.store)
-		TRY(store_prepare(options.store, error));
 
 	struct unspool_packer *packer = calloc(1, sizeof(*packer));
 
 	if (!packer)
 		return fail_memory(error);
-
-	const char *name = strings_intern(&packer->strings, options.name ?: "the spool file");
-
 	packer->input = input;
 	packer->trim = options.trim;
-	packer->cargo.embed = options.embed;
-	packer->cargo.store =
-		options.store ? strings_intern(&packer->strings, options.store) : NULL;
 
-	int status = !name || (options.store && !packer->cargo.store)
-			     ? fail_memory(error)
-			     : spool_file_new(fd, name, &packer->cargo.file, error);
+	int status = cargo_open(&packer->cargo, fd, &options, error);
 
 	if (status < 0)
 		unspool_packer_free(packer);
@@ -226,11 +216,11 @@ void unspool_packer_free(struct unspool_packer *packer)
 	if (!packer)
 		return;
 	spool_writer_free(packer->writer);
-	spool_file_free(packer->cargo.file);
+
 	cargo_free(&packer->cargo);
 	excerpt_free(&packer->excerpt);
 	forget_tasks(packer);
 	table_free(&packer->symbols);
-	strings_free(&packer->strings);
+
 	free(packer);
 }
