@@ -229,7 +229,7 @@ has_samples() {
 @test "a full disk gives an error and a readable file" {
 	mkdir small
 	run -125 unshare --mount sh -c 'mount -t tmpfs -o size=64k none small
-		"$0" -o small/out.spool -- sh -c "while :; do :; done"
+		"$0" --embed none -o small/out.spool -- sh -c "while :; do :; done"
 		status=$?; cp small/out.spool .; exit $status' "$RECORD"
 	assert_contains "$output" "No space left on device"
 	run -3 unwind

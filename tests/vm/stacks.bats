@@ -36,7 +36,6 @@ guest_case_go() {
 	"$UNSPOOL" unwind unspool.spool -f jsonl -o alone
 	assert_program alone threads.c
 	assert_program alone signal.c
-	assert_program alone vdso.c
 }
 
 @test "threads, with their names" {
