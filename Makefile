@@ -169,7 +169,11 @@ testdata: all ## remake the stored dumps; needs root
 	BUILD=$(abspath $(BUILD)) testdata/remake-aarch64-spool.sh
 	BUILD=$(abspath $(BUILD)) testdata/expect.sh
 
-bench: all ## measure beside perf; needs root; SECTIONS="whole size" picks some
+$(BUILD)/tests/bench/walk: $(BUILD)/objects/tests/bench/walk.o $(ARCHIVES)
+	@mkdir -p $(@D)
+	$(LINK) $^ $(UNWIND_LIBS)
+
+bench: all $(BUILD)/tests/bench/walk ## measure beside perf and other peers; needs root; SECTIONS="whole size" picks some
 	@BUILD=$(abspath $(BUILD)) python3 -B -m tests.bench $(SECTIONS)
 
 accuracy: offline ## score every instruction against ground truth; TARGETS="gcc-O2 musl" picks some
@@ -201,7 +205,7 @@ $(BUILD)/tidy/%.ok: % .clang-tidy
 
 # Debian 12 packages
 
-.PHONY: setup
+.PHONY: setup setup-bench
 
 BUILD_PACKAGES := gcc make libc6-dev libelf-dev libdw-dev libunwind-dev libzstd-dev zlib1g-dev liblzma-dev \
 	libxxhash-dev libiberty-dev libdebuginfod-dev libcapstone-dev libdeflate-dev clang bpftool libbpf-dev
@@ -214,7 +218,11 @@ LINT_PACKAGES := clang-format clang-tidy shellcheck mandoc
 JIT_PACKAGES = $(if $(shell command -v node),,nodejs) $(if $(shell command -v javac),,default-jdk-headless)
 PACKAGES = $(BUILD_PACKAGES) $(TEST_PACKAGES) $(JIT_PACKAGES) $(GUEST_PACKAGES) $(LINT_PACKAGES)
 
+setup-bench: PACKAGES = linux-perf hotspot time
+
 setup: ## install the Debian packages that are missing
+setup-bench: ## install those that only the benchmark needs
+setup setup-bench:
 	@missing=$$(for package in $(PACKAGES); do \
 		dpkg-query -Wf '$${db:Status-Status}\n' $$package 2>/dev/null | grep -qx installed || \
 			echo $$package; done); \

@@ -1,4 +1,4 @@
-"""Measures unspool beside perf. Run it as `make bench`, or `make bench SECTIONS="size speed"`."""
+"""Measures unspool beside its peers. Run it as `make bench`, or `make bench SECTIONS="size speed"`."""
 
 import argparse
 import os
@@ -7,7 +7,7 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
-from . import loss, overhead, size, speed, trim, whole
+from . import inputs, loss, overhead, peers, scale, size, speed, trim, walk, whole
 from .tools import PERF
 from .workloads import Workloads
 
@@ -18,6 +18,9 @@ SECTIONS: dict[str, Callable[[Workloads], None]] = {
     "loss": loss.run,
     "overhead": overhead.run,
     "speed": speed.run,
+    "peers": peers.run,
+    "walk": walk.run,
+    "scale": scale.run,
 }
 
 
@@ -30,6 +33,8 @@ def main() -> None:
     if os.geteuid() != 0:
         parser.error("recording needs root: try sudo make bench")
     print(f"Linux {platform.release()} on {platform.machine()}, {os.cpu_count()} CPUs")
+    if inputs.SCALE != 1:
+        print(f"Inputs are scaled by {inputs.SCALE:g}, and the goals hold for 1")
     if not PERF:
         print("perf is not installed (Debian: linux-perf), so its columns are empty")
     with tempfile.TemporaryDirectory(prefix="unspool-bench.") as folder:

@@ -5,7 +5,8 @@ import os
 import resource
 import shutil
 import subprocess
-from collections.abc import Iterator, Sequence
+import time
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -48,6 +49,20 @@ def cpu_seconds(command: Command) -> float:
     before = children_seconds()
     execute(command)
     return children_seconds() - before
+
+
+def wall_seconds(command: Command) -> float:
+    before = time.monotonic()
+    execute(command)
+    return time.monotonic() - before
+
+
+def least(measure: Callable[[Command], float], command: Command, budget: float = 2) -> float:
+    """The best of five runs, or of fewer once they have taken `budget` seconds."""
+    runs: list[float] = []
+    while len(runs) < 5 and sum(runs) < budget:
+        runs.append(measure(command))
+    return min(runs)
 
 
 def record(command: Command, *options: str) -> Path:

@@ -1,0 +1,125 @@
+"""The recordings that the offline tool is timed on. Each is made once, when first asked for."""
+
+import os
+import shutil
+from collections.abc import Callable
+from pathlib import Path
+
+from . import tools
+from .workloads import Workloads
+
+SCALE = float(os.environ.get("BENCH_SCALE") or 1)
+KEPT = os.environ.get("BENCH_INPUTS")
+# Without BENCH_INPUTS this stays relative, and so lies in the run's temporary folder.
+FOLDER = (Path(KEPT).resolve() if KEPT else Path("inputs")) / f"scale-{SCALE:g}"
+PERF_FREQUENCY = 4999
+DEBUG_PROGRAM = "C++ with -g"
+
+LARGE_SOURCE = """
+#include <bits/stdc++.h>
+int main() {
+    std::regex pattern("a+b");
+    std::map<std::string, std::vector<int>> lists;
+    return std::regex_match("aab", pattern) + lists.size();
+}
+"""
+
+SMALL_SOURCE = """
+#include <vector>
+int last(std::vector<int> values) { values.push_back(1); return values.back(); }
+"""
+
+DEBUG_SOURCE = """
+#include <bits/stdc++.h>
+int main(int, char **argv) {
+    std::mt19937 random;
+    std::regex word("[0-9]+[a-f]");
+    std::map<std::string, std::vector<int>> seen;
+    for (int round = std::stoi(argv[1]); round > 0; round--) {
+        std::ostringstream stream;
+        for (int i = 0; i < 2000; i++)
+            stream << std::hex << random() % 65536 << ' ';
+        std::string text = stream.str();
+        for (std::sregex_iterator at(text.begin(), text.end(), word), end; at != end; ++at)
+            seen[at->str()].push_back(at->position());
+        if (round % 16 == 0)
+            for (auto &entry : seen)
+                std::stable_sort(entry.second.begin(), entry.second.end());
+    }
+}
+"""
+
+
+def scaled(count: int) -> int:
+    return max(round(count * SCALE), 1)
+
+
+def kept(name: str, make: Callable[[], Path]) -> Path:
+    """An input gets its name only when it is whole, so an interrupted run leaves no short one."""
+    path = FOLDER.resolve() / name
+    if not path.exists():
+        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        Path(shutil.move(make(), path.with_suffix(".part"))).rename(path)
+    return path
+
+
+def compile_text(source: str, compiler: str, *options: str) -> tools.Command:
+    Path("input.cc").write_text(source, encoding="utf-8")
+    return [compiler, "-O2", *options, "input.cc"]
+
+
+def compilation(compiler: str) -> tools.Command:
+    return compile_text(LARGE_SOURCE if SCALE >= 1 else SMALL_SOURCE, compiler, "-c")
+
+
+def debug_program() -> Path:
+    tools.execute(compile_text(DEBUG_SOURCE, "g++", "-g", "-o", "words"))
+    return Path("words")
+
+
+def perf_data(workloads: Workloads, name: str) -> Path:
+    commands: dict[str, Callable[[], tools.Command]] = {
+        "cc1plus": lambda: compilation("g++"),
+        "clang": lambda: compilation("clang"),
+        "python3": lambda: workloads.commands["python3"],
+        DEBUG_PROGRAM: lambda: [kept("words", debug_program), str(scaled(1500))],
+        "sh loop": lambda: workloads.commands["sh loop"],
+    }
+    return kept(
+        f"{name.split()[0]}.data",
+        lambda: tools.perf_record(commands[name](), "--call-graph", "dwarf,16384", frequency=PERF_FREQUENCY),
+    )
+
+
+def spool(name: str, command: tools.Command, frequency: int) -> Path:
+    return kept(name, lambda: tools.record(command, "--embed", "none", "-F", str(frequency)))
+
+
+def long_spool(samples: int) -> tuple[Path, int]:
+    """One recording of cc1plus, repeated to hold at least that many samples; and how many it does."""
+    piece = spool("cc1plus.spool", compilation("g++"), PERF_FREQUENCY)
+    each = tools.info(piece)["samples"]
+    copies = -(-samples // each)
+
+    def concatenate() -> Path:
+        content = piece.read_bytes()
+        with open("long.spool", "wb") as file:
+            file.writelines([content] * copies)
+        return Path("long.spool")
+
+    return kept(f"cc1plus-{copies}-times.spool", concatenate), copies * each
+
+
+def archive(count: int, distinct: int) -> Path:
+    """A folder of short recordings of g++, in which the distinct ones take turns."""
+
+    def fill() -> Path:
+        command = compile_text(SMALL_SOURCE, "g++", "-c")
+        pieces = [spool(f"short-{i}.spool", command, tools.FREQUENCY) for i in range(distinct)]
+        folder = Path("archive")
+        folder.mkdir()
+        for i in range(count):
+            shutil.copy(pieces[i % distinct], folder / f"{i:04}.spool")
+        return folder
+
+    return kept("archive", fill)
