@@ -83,7 +83,7 @@ def perf_data(workloads: Workloads, name: str) -> Path:
         "clang": lambda: compilation("clang"),
         "python3": lambda: workloads.commands["python3"],
         DEBUG_PROGRAM: lambda: [kept("words", debug_program), str(scaled(1500))],
-        "sh loop": lambda: workloads.commands["sh loop"],
+        "sh loop": lambda: ["sh", "-c", f"for i in $(seq {scaled(100)}); do ls /usr | sort | wc; done"],
     }
     return kept(
         f"{name.split()[0]}.data",
