@@ -111,6 +111,11 @@ check_chain() {
 	assert_stacks stacks work "$MAIN;enter;\\?;$LIBC;handler;work"
 }
 
+@test "a function that clears the frame pointer but returns is not the root" {
+	awkward careless
+	assert_stacks stacks work "$MAIN;enter;careless;work"
+}
+
 @test "musl, whose code and signal trampoline have no CFI" {
 	require_program musl-gcc
 	TEST_CC=musl-gcc awkward trap -static

@@ -44,6 +44,10 @@ static bool row_of(struct code *code, const struct machine *machine, struct plac
 		return is_root(code->arch, row);
 	if (!machine->cloned && !machine_row_of_here(machine, code->arch, row))
 		return false;
+	/* Code that clears the frame pointer and yet returns only uses it as scratch. */
+	if (row->registers[row->return_column].kind == LOCATION_UNDEFINED &&
+	    !read_to_return(code, place, CHECKED, row))
+		return is_root(code->arch, row);
 	row->forks = machine->cloned;
 	return true;
 }

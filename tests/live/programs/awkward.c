@@ -11,6 +11,7 @@
 
 void bare(void (*callee)(void));
 void framed(void (*callee)(void));
+void careless(void (*callee)(void));
 void opaque(void (*callee)(void));
 void cfa_in_rbx(void (*callee)(void));
 void cfa_in_r11(void);
@@ -25,6 +26,9 @@ FUNCTION(bare, "push %rbx; sub $32, %rsp; call *%rdi; add $32, %rsp; pop %rbx; r
 /* No CFI, and a frame whose size only the frame pointer knows. */
 FUNCTION(framed, "push %rbp; mov %rsp, %rbp; sub %rsi, %rsi; sub %rsi, %rsp; and $-64, %rsp;"
 		 "call *%rdi; leave; ret");
+
+/* No CFI, and clears the frame pointer as only a thread's first function should. */
+FUNCTION(careless, "xor %ebp, %ebp; push %rax; call *%rdi; pop %rax; ret");
 
 /* Nothing says where its frame ends, as it never returns. */
 FUNCTION(opaque, "mov $1, %ebp; mov %rdi, %rax; shr $63, %rax; sub %rax, %rsp; and $-64, %rsp;"
@@ -60,6 +64,8 @@ static FRAME void enter(const char *place)
 		bare(work);
 	else if (strcmp(place, "framed") == 0)
 		framed(work);
+	else if (strcmp(place, "careless") == 0)
+		careless(work);
 	else if (strcmp(place, "opaque") == 0)
 		opaque(work);
 	else if (strcmp(place, "rbx") == 0)
