@@ -58,8 +58,8 @@ struct reader {
 	uint32_t version;
 	double progress;	    /* from 0 to 1 */
 	struct recording recording; /* complete once the first event has been read */
-	bool memory_is_stable;	    /* the bytes of spans stay valid until the reader is closed */
 	struct loan *loan;	    /* holds all the bytes of the last sample, or is NULL */
+	bool memory_is_stable;	    /* the bytes of spans stay valid until the reader is closed */
 	bool paths_are_relative;    /* to the input, so even "/lib/x" is no file of this machine */
 
 	VECTOR(const char *) warnings;
