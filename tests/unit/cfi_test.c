@@ -103,7 +103,10 @@ static void register_rules(void **state)
 		{CODE(FRAME, DW_CFA_val_offset, RBX, 1), SP + 24},
 		{CODE(FRAME, DW_CFA_val_offset_sf, RBX, 0x7f), SP + 40},
 		{CODE(DW_CFA_register, RBX, R12, DW_CFA_register, R12, RBX), R12},
-		{CODE(DW_CFA_expression, RBX, 2, DW_OP_breg6, 8), WORD + 5},
+		{CODE(DW_CFA_def_cfa_offset, 64, DW_CFA_expression, RBX, 2, DW_OP_breg6, 8),
+		 WORD + 5},
+		/* The frame pointer has left the frame, so what it saved has been restored. */
+		{CODE(DW_CFA_expression, RBX, 2, DW_OP_breg6, 8), RBX},
 		{CODE(DW_CFA_val_expression, RBX, 2, DW_OP_plus_uconst, 1), SP + 9},
 		{CODE(DW_CFA_undefined, RBX), GONE},
 		{CODE(DW_CFA_undefined, RBX, DW_CFA_same_value, RBX), RBX},
