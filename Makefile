@@ -57,7 +57,7 @@ $(ARCHIVES):
 	$(AR) qcs $@ $^
 
 $(BUILD)/unspool: $(call objects,$(CLI_SOURCES)) $(ARCHIVES)
-	$(LINK) $^ $(UNWIND_LIBS)
+	$(LINK) -Wl,--build-id $^ $(UNWIND_LIBS)
 
 # The recorder
 
@@ -113,7 +113,7 @@ cross-offline: ## build build/cross-ARCH/unspool, for Debian on another architec
 
 # Tests
 
-.PHONY: test test-programs test-unit test-cli test-live test-vm test-sanitize
+.PHONY: test test-programs test-unit test-cli test-live test-vm test-sanitize test-threads test-slurm
 
 BATS = BUILD=$(abspath $(BUILD)) bats --print-output-on-failure
 
@@ -154,6 +154,16 @@ SANITIZED = BUILD=$(BUILD)/sanitize \
 test-sanitize: ## run the tests under AddressSanitizer and UndefinedBehaviorSanitizer
 	$(MAKE) -j$(JOBS) $(SANITIZED) test-programs
 	ASAN_OPTIONS=exitcode=99 UBSAN_OPTIONS=exitcode=99 $(MAKE) -j1 $(SANITIZED) test
+
+# Older ThreadSanitizers fail at start on kernels that randomize more address bits.
+test-threads: ## run the tests of threads under ThreadSanitizer
+	$(MAKE) -j$(JOBS) BUILD=$(BUILD)/threads CFLAGS='-O1 -g -fsanitize=thread' offline
+	TSAN_OPTIONS='exitcode=99 halt_on_error=1' BUILD=$(abspath $(BUILD))/threads \
+		setarch -R bats --print-output-on-failure tests/cli/threads.bats
+
+test-slurm: offline ## install Slurm, and run docs/slurm.sh on a private cluster; needs root
+	tests/slurm/install.sh
+	BUILD=$(abspath $(BUILD)) unshare --net --uts tests/slurm/run.sh
 
 # Demonstration, stored dumps and benchmarks
 
@@ -213,7 +223,7 @@ TEST_PACKAGES := chromium systemtap-sdt-dev golang-go musl-tools gdb linux-perf 
 CROSS_PACKAGES_x86_64 := gcc-aarch64-linux-gnu g++-aarch64-linux-gnu libc6-dev-arm64-cross
 CROSS_PACKAGES_aarch64 := gcc-x86-64-linux-gnu g++-x86-64-linux-gnu libc6-dev-amd64-cross
 GUEST_PACKAGES := qemu-system-arm qemu-system-x86 cpio gdb-multiarch $(CROSS_PACKAGES_$(shell uname -m))
-TEST_PACKAGES += debuginfod curl perl
+TEST_PACKAGES += parallel debuginfod curl perl
 LINT_PACKAGES := clang-format clang-tidy shellcheck mandoc
 JIT_PACKAGES = $(if $(shell command -v node),,nodejs) $(if $(shell command -v javac),,default-jdk-headless)
 PACKAGES = $(BUILD_PACKAGES) $(TEST_PACKAGES) $(JIT_PACKAGES) $(GUEST_PACKAGES) $(LINT_PACKAGES)

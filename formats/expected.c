@@ -104,8 +104,7 @@ void expected_write(const struct expected *expected, struct buffer *out)
 
 static char *strip(char *line)
 {
-	for (size_t size = strlen(line); size && isspace((unsigned char)line[size - 1]); size--)
-		line[size - 1] = 0;
+	text_trim_end(line);
 	return line + strspn(line, " \t");
 }
 
@@ -121,7 +120,7 @@ int expected_parse(struct expected *expected, char *text, const char *name,
 	size_t number = 0;
 	const char *line_end = strchr(text, '\n') ? "\n" : "\r";
 
-	text += starts_with(text, "\xef\xbb\xbf") ? 3 : 0;
+	text = text_skip_byte_order_mark(text);
 	for (char *line; (line = strsep(&text, line_end));) {
 		number++;
 		line = strip(line);

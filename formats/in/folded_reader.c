@@ -21,7 +21,8 @@ static bool take_count(char *line, uint64_t *count)
 	*count = strtoull(digits, &end, 10);
 	if (end == digits || errno || digits - line < 2 || !isblank((unsigned char)digits[-1]))
 		return false;
-	digits[-1] = 0;
+	*digits = 0;
+	text_trim_end(line);
 	return true;
 }
 
@@ -71,10 +72,15 @@ int folded_read(struct profile *profile, char *text, const char *name, struct un
 	uint64_t count;
 
 	text = text_skip_byte_order_mark(text);
-	for (char *line; (line = strsep(&text, "\n"));) {
+
+	const char *line_end = strchr(text, '\n') ? "\n" : "\r";
+
+	for (char *line; (line = strsep(&text, line_end));) {
 		number++;
+		line += strspn(line, " \t");
 		text_trim_end(line);
-		if (!*line || starts_with(line, "# "))
+		/* A thread's name may start like a comment, but frames follow it. */
+		if (!*line || (*line == '#' && !strchr(line, ';')))
 			continue;
 		if (!take_count(line, &count))
 			return fail(error,

@@ -1,8 +1,6 @@
 #include "formats/in/snapshot.h"
 
-#include <ctype.h>
-
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+#include "formats/base/text.h"
 
 int snapshot_text_read(struct snapshot_text *text, int fd, struct unspool_error *error)
 {
@@ -13,8 +11,7 @@ int snapshot_text_read(struct snapshot_text *text, int fd, struct unspool_error 
 	if (strlen(text->rest) != text->content.size)
 		return fail(error, "%s has NUL bytes, as UTF-16 does; save it as UTF-8",
 			    text->name);
-	if (starts_with(text->rest, BYTE_ORDER_MARK))
-		text->rest += strlen(BYTE_ORDER_MARK);
+	text->rest = text_skip_byte_order_mark(text->rest);
 	return 0;
 }
 
@@ -26,9 +23,8 @@ char *snapshot_text_line(struct snapshot_text *text)
 
 		text->rest = end + (starts_with(end, "\r\n") ? 2 : *end != 0);
 		text->line++;
-		while (end > line && isspace((unsigned char)end[-1]))
-			end--;
 		*end = 0;
+		text_trim_end(line);
 		if (*line && *line != '#')
 			return line;
 	}

@@ -1,10 +1,19 @@
 #include "formats/base/file.h"
 #include "formats/names.h"
 #include "unwind/cli/batch/crew.h"
+#include "unwind/cli/batch/manifest.h"
 #include "unwind/cli/tree.h"
 
-#define OPTION_SHARD 0x200
+#include <link.h>
+#include <sys/auxv.h>
+
 #define SHARD_LIMIT 1000000
+
+enum {
+	OPTION_SHARD = 0x200,
+	OPTION_NO_INLINE,
+	OPTION_NO_SYMBOLS,
+};
 
 struct batch_command {
 	struct inputs inputs;
@@ -12,6 +21,7 @@ struct batch_command {
 	uint64_t shard, shard_count; /* from 1; a count of 0 is no sharding */
 	struct tree tree;
 	VECTOR(struct job) jobs;
+	struct buffer manifest_path, merged_path;
 };
 
 static const struct argp_option options[] = {
@@ -20,6 +30,8 @@ static const struct argp_option options[] = {
 	{"format", 'f', "FORMAT", 0, "Of each result, as for `unspool unwind'; folded by default",
 	 0},
 	{"shard", OPTION_SHARD, "I/N", 0, "Do only the I-th of N parts; count from 1 or from 0", 0},
+	{"no-inline", OPTION_NO_INLINE, NULL, 0, "Give one frame for each real frame", 0},
+	{"no-symbols", OPTION_NO_SYMBOLS, NULL, 0, "Give addresses only", 0},
 	{0},
 };
 
@@ -51,6 +63,12 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
 	case OPTION_SHARD:
 		parse_shard(command, argument, state);
 		return 0;
+	case OPTION_NO_INLINE:
+		command->inputs.options.flags |= UNSPOOL_NO_INLINE;
+		return 0;
+	case OPTION_NO_SYMBOLS:
+		command->inputs.options.flags |= UNSPOOL_NO_SYMBOLS;
+		return 0;
 	case ARGP_KEY_END:
 		if (!command->plan.folder || !*command->plan.folder)
 			argp_error(state, "name the folder for the results with -o OUTDIR");
@@ -71,6 +89,24 @@ static const struct argp argp = {
 	.children = inputs_children,
 };
 
+/* The notes hold the build ID. The vDSO is the kernel's, and has no part in any result. */
+static int stamp_notes(struct dl_phdr_info *object, size_t size, void *context)
+{
+	uint64_t *stamp = context;
+
+	(void)size;
+	if (object->dlpi_addr == getauxval(AT_SYSINFO_EHDR))
+		return 0;
+	for (size_t i = 0; i < object->dlpi_phnum; i++) {
+		const ElfW(Phdr) *segment = &object->dlpi_phdr[i];
+
+		if (segment->p_type == PT_NOTE)
+			*stamp = hash_bytes(*stamp, (void *)(object->dlpi_addr + segment->p_vaddr),
+					    segment->p_memsz);
+	}
+	return 0;
+}
+
 /* All that a result depends on, but for its input and its modules' files. */
 static uint64_t options_stamp(const struct batch_command *command)
 {
@@ -79,6 +115,10 @@ static uint64_t options_stamp(const struct batch_command *command)
 
 	stamp = hash_text(hash_mix(stamp, command->inputs.filter.stamp),
 			  command->plan.format->name);
+	stamp = hash_text(hash_text(stamp, given->symfs), given->store);
+	vector_for_each (folder, &command->inputs.binaries)
+		stamp = hash_text(stamp, *folder);
+	dl_iterate_phdr(stamp_notes, &stamp);
 	return hash_text(stamp, getenv("DEBUGINFOD_URLS"));
 }
 
@@ -87,6 +127,7 @@ static int list_jobs(struct batch_command *command, struct unspool_error *error)
 	const char *root = command->inputs.paths.items[0];
 	size_t root_size = strlen(root);
 
+	command->tree.lists_unreadable = true;
 	TRY(tree_add(&command->tree, root, command->plan.folder, error));
 	vector_for_each (path, &command->tree.paths) {
 		struct job job = {.path = *path, .name = path_base(*path)};
@@ -104,44 +145,46 @@ static int list_jobs(struct batch_command *command, struct unspool_error *error)
 	return command->tree.paths.count ? 0 : fail(error, "there are no files under %s", root);
 }
 
-static int open_summary(const struct batch_command *command, const char *name,
-			const char *extension, struct buffer *path, struct output *output,
-			struct unspool_error *error)
+static int name_summary(const struct batch_command *command, const char *name,
+			const char *extension, struct buffer *path, struct unspool_error *error)
 {
 	buffer_printf(path, "%s/%s", command->plan.folder, name);
 	if (command->shard_count)
 		buffer_printf(path, ".%" PRIu64 "-of-%" PRIu64, command->shard,
 			      command->shard_count);
 	buffer_add_text(path, extension);
-	if (!buffer_text(path))
-		return fail_memory(error);
-	TRY(make_parents(buffer_text(path), error));
-	return output_open_alone(output, buffer_text(path), 0666, error);
+	return buffer_text(path) ? make_parents(buffer_text(path), error) : fail_memory(error);
 }
 
-static int write_manifest(const struct batch_command *command, struct unspool_error *error)
+/* Those of an earlier run would pass for this one's if it didn't finish. */
+static int withdraw_summaries(struct batch_command *command, struct unspool_error *error)
 {
-	CLEANUP(buffer_free) struct buffer path = {0}, text = {0};
+	TRY(name_summary(command, "merged", ".folded", &command->merged_path, error));
+	TRY(name_summary(command, "manifest", ".jsonl", &command->manifest_path, error));
+	unlink(buffer_text(&command->merged_path));
+	unlink(buffer_text(&command->manifest_path));
+	return 0;
+}
+
+static int write_manifest(struct batch_command *command, struct unspool_error *error)
+{
+	CLEANUP(buffer_free) struct buffer text = {0};
 	CLEANUP(output_close) struct output output = {0};
 
 	vector_for_each (job, &command->jobs)
 		buffer_add_text(&text, job->manifest_line);
-	if (text.failed)
-		return fail_memory(error);
-	TRY(open_summary(command, "manifest", ".jsonl", &path, &output, error));
-	TRY(file_write(output.fd, output.name, text.data, text.size, error));
-	return output_commit(&output, error);
+	TRY(output_open_alone(&output, buffer_text(&command->manifest_path), 0666, error));
+	return manifest_write(&text, &output, error);
 }
 
-static int write_merged(const struct batch_command *command, struct unspool_error *error)
+static int write_merged(struct batch_command *command, struct unspool_error *error)
 {
-	CLEANUP(buffer_free) struct buffer path = {0};
 	CLEANUP(output_close) struct output output = {0};
 	CLEANUP(sink_free) struct sink sink = {.format = &folded_format};
 
 	vector_for_each (job, &command->jobs)
 		TRY(job_add_stacks(job, &command->plan, &sink.profile, error));
-	TRY(open_summary(command, "merged", ".folded", &path, &output, error));
+	TRY(output_open_alone(&output, buffer_text(&command->merged_path), 0666, error));
 	sink.fd = output.fd;
 	sink.name = output.name;
 	TRY(sink_finish(&sink, error));
@@ -182,9 +225,10 @@ static int run(struct batch_command *command, struct unspool_error *error)
 		inputs->options.threads = 1;
 	TRY(inputs_start_session(inputs, error));
 	command->plan.session = inputs->session;
+	TRY(withdraw_summaries(command, error));
 	TRY(crew_run(command->jobs.items, command->jobs.count, &command->plan, threads, error));
-	TRY(write_merged(command, error));
 	TRY(write_manifest(command, error));
+	TRY(write_merged(command, error));
 	summarize(command);
 	return 0;
 }
@@ -199,6 +243,8 @@ int command_batch(int argc, char **argv)
 	vector_for_each (job, &command.jobs)
 		job_free(job);
 	free(command.jobs.items);
+	buffer_free(&command.manifest_path);
+	buffer_free(&command.merged_path);
 	tree_free(&command.tree);
 	return inputs_finish(&command.inputs, status, &error);
 }

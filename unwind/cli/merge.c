@@ -1,19 +1,29 @@
 #include "formats/base/file.h"
 #include "formats/in/folded_reader.h"
 #include "formats/out/sink.h"
-#include "unwind/cli/cli.h"
+#include "unwind/cli/batch/manifest.h"
 
 #include <dirent.h>
+#include <fcntl.h>
+
+#define OPTION_MANIFEST 0x200
+
+struct shard {
+	size_t number, count;
+};
 
 struct merge_command {
 	struct inputs inputs;
-	const char *output_path;
+	const char *output_path, *manifest_path;
 	struct sink sink;
+	VECTOR(struct shard) shards; /* those found in folders */
+	struct buffer manifest;
 };
 
 static const struct argp_option options[] = {
 	{"output", 'o', "FILE", 0, "Write to FILE, in the format that its extension suggests", 0},
 	{"format", 'f', "FORMAT", 0, "folded (the default), pprof or html", 0},
+	{"manifest", OPTION_MANIFEST, "FILE", 0, "Also join the folders' manifests into FILE", 0},
 	{0},
 };
 
@@ -23,6 +33,8 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
 
 	if (key == 'o')
 		command->output_path = argument;
+	else if (key == OPTION_MANIFEST)
+		command->manifest_path = argument;
 	else if (key == 'f')
 		command->sink.format = option_format(state, argument);
 	else if (key == ARGP_KEY_ARG)
@@ -44,34 +56,47 @@ static const struct argp argp = {
 	       "  unspool merge monday.folded tuesday.folded -o week.html",
 };
 
+static int read_file(const char *path, struct buffer *text, struct unspool_error *error)
+{
+	AUTO_CLOSE int fd =
+		strcmp(path, "-") == 0 ? dup(STDIN_FILENO) : open(path, O_RDONLY | O_CLOEXEC);
+
+	return fd < 0 ? fail_errno(error, "cannot read %s", path)
+		      : file_read_all(fd, path, FOLDED_FILE_LIMIT, text, error);
+}
+
 static int add_file(struct profile *profile, const char *path, struct unspool_error *error)
 {
 	CLEANUP(buffer_free) struct buffer text = {0};
-	struct stat status;
-	AUTO_CLOSE int fd = strcmp(path, "-") == 0 ? dup(STDIN_FILENO)
-						   : file_open_regular(path, &status, error);
 
-	TRY(fd);
-	TRY(file_read_all(fd, path, FOLDED_FILE_LIMIT, &text, error));
+	TRY(read_file(path, &text, error));
 	if (!buffer_text(&text))
 		return fail_memory(error);
 	if (strlen(buffer_text(&text)) != text.size)
-		return fail(error,
-			    "%s is not folded stacks; give a batch's folder or its merged.folded, "
-			    "or unwind recordings together with `unspool unwind'",
-			    path);
+		return fail(
+			error,
+			"%s is not folded stacks in UTF-8; save UTF-16 as UTF-8, unpack what is "
+			"compressed, and give recordings to `unspool unwind'",
+			path);
 	return folded_read(profile, buffer_text(&text), path, error);
 }
 
-/* The number of shards that a file's name tells of: 1 for an unsharded batch, 0 for another file.
- */
-static size_t shard_count(const char *name)
+/* An unsharded batch is shard 1 of 1. Any other file has a count of 0. */
+static struct shard shard_named(const char *name)
 {
-	const char *of = strstr(name, "-of-");
+	struct shard shard = {0};
+	char *rest;
 
-	if (!starts_with(name, "merged.") || !ends_with(name, ".folded"))
-		return 0;
-	return of ? strtoul(of + strlen("-of-"), NULL, 10) : strcmp(name, "merged.folded") == 0;
+	if (strcmp(name, "merged.folded") == 0)
+		return (struct shard){1, 1};
+	if (!starts_with(name, "merged."))
+		return shard;
+	shard.number = strtoul(name + strlen("merged."), &rest, 10);
+	if (starts_with(rest, "-of-"))
+		shard.count = strtoul(rest + strlen("-of-"), &rest, 10);
+	if (strcmp(rest, ".folded") != 0 || !shard.number || shard.number > shard.count)
+		shard.count = 0;
+	return shard;
 }
 
 static void close_folder(DIR **folder)
@@ -80,41 +105,101 @@ static void close_folder(DIR **folder)
 		closedir(*folder);
 }
 
-struct shards {
-	size_t wanted, found;
-};
+static int add_manifest(struct merge_command *command, const char *folder, const char *merged_name,
+			struct unspool_error *error)
+{
+	const char *part = merged_name + strlen("merged");
+	char path[PATH_MAX];
 
-static int add_folder(struct profile *profile, const char *path, struct shards *shards,
+	snprintf(path, sizeof(path), "%s/manifest%.*s.jsonl", folder,
+		 (int)(strlen(part) - strlen(".folded")), part);
+	return command->manifest_path ? read_file(path, &command->manifest, error) : 0;
+}
+
+static int add_folder(struct merge_command *command, DIR *folder, const char *path,
 		      struct unspool_error *error)
 {
-	CLEANUP(close_folder) DIR *folder = opendir(path);
-	size_t before = shards->found, count = 0;
+	size_t count = 0;
 	char file[PATH_MAX];
 
-	if (!folder)
-		return errno == ENOTDIR || strcmp(path, "-") == 0
-			       ? add_file(profile, path, error)
-			       : fail_errno(error, "cannot read %s", path);
 	for (const struct dirent *entry; (entry = readdir(folder));) {
-		size_t named = shard_count(entry->d_name);
+		struct shard shard = shard_named(entry->d_name);
 
-		if (!named)
+		snprintf(file, sizeof(file), "%s/%s", path, entry->d_name);
+		if (!shard.count || is_same_file(file, command->output_path ?: "/dev/stdout"))
 			continue;
-		if (count && named != count)
+		if (count && shard.count != count)
 			return fail(error,
 				    "%s holds runs with %zu and with %zu shards; remove the old "
 				    "merged files, or name the right ones",
-				    path, count, named);
-		count = named;
-		snprintf(file, sizeof(file), "%s/%s", path, entry->d_name);
-		TRY(add_file(profile, file, error));
-		shards->found++;
+				    path, MIN(count, shard.count), MAX(count, shard.count));
+		count = shard.count;
+		TRY(add_file(&command->sink.profile, file, error));
+		TRY(add_manifest(command, path, entry->d_name, error));
+		if (!vector_push(&command->shards, shard))
+			return fail_memory(error);
 	}
-	if (shards->found == before)
-		return fail(error, "%s holds no merged profile; let `unspool batch' finish first",
+	return count ? 0
+		     : fail(error,
+			    "%s holds no merged profile to read; let `unspool batch' finish first",
 			    path);
-	shards->wanted = MAX(shards->wanted, count);
+}
+
+static int add_path(struct merge_command *command, const char *path, struct unspool_error *error)
+{
+	CLEANUP(close_folder) DIR *folder = opendir(path);
+
+	if (folder)
+		return add_folder(command, folder, path, error);
+	TRY(add_file(&command->sink.profile, path, error));
+	return command->manifest_path
+		       ? fail_usage(error,
+				    "%s has no manifest; give --manifest only batches' folders",
+				    path)
+		       : 0;
+}
+
+static int compare_shards(const void *left, const void *right)
+{
+	const struct shard *a = left, *b = right;
+
+	return COMPARE(a->count, b->count) ?: COMPARE(a->number, b->number);
+}
+
+/* The folders may be parts of one batch, or several batches: each shard must be there as often. */
+static int check_shards(struct merge_command *command, struct unspool_error *error)
+{
+	const struct shard *shards = command->shards.items;
+
+	vector_sort(&command->shards, compare_shards);
+	for (size_t at = 0; at < command->shards.count;) {
+		size_t runs = 0;
+
+		for (struct shard next = {1, shards[at].count}; next.number <= next.count;
+		     next.number++) {
+			size_t found = 0;
+
+			for (; at < command->shards.count && !compare_shards(&shards[at], &next);
+			     at++)
+				found++;
+			if (!found || (runs && found != runs))
+				return fail(error,
+					    "shard %zu/%zu has not finished; run it, or name the "
+					    "merged "
+					    "files to add up just those",
+					    found > runs ? 1 : next.number, next.count);
+			runs = found;
+		}
+	}
 	return 0;
+}
+
+static int write_manifest(struct merge_command *command, struct unspool_error *error)
+{
+	CLEANUP(output_close) struct output output = {0};
+
+	TRY(inputs_open_output(&command->inputs, command->manifest_path, 0666, &output, error));
+	return manifest_write(&command->manifest, &output, error);
 }
 
 /* Only sorted folded lines are the same whatever order the parts came in, so the rest is made from
@@ -135,7 +220,6 @@ static int run(struct merge_command *command, struct unspool_error *error)
 {
 	CLEANUP(output_close) struct output output = {0};
 	struct sink *sink = &command->sink;
-	struct shards shards = {0};
 	const struct sink_format *suggested = sink_format_of_path(command->output_path ?: "");
 
 	if (!sink->format)
@@ -146,12 +230,10 @@ static int run(struct merge_command *command, struct unspool_error *error)
 				  "folded, pprof or html",
 				  sink->format->name);
 	vector_for_each (path, &command->inputs.paths)
-		TRY(add_folder(&sink->profile, *path, &shards, error));
-	if (shards.found < shards.wanted)
-		return fail(error,
-			    "only %zu of the %zu shards have finished; run the others, or name the "
-			    "merged files to add up just these",
-			    shards.found, shards.wanted);
+		TRY(add_path(command, *path, error));
+	TRY(check_shards(command, error));
+	if (command->manifest_path)
+		TRY(write_manifest(command, error));
 	if (sink->format != &folded_format)
 		TRY(sort_profile(sink, error));
 	TRY(inputs_open_output(&command->inputs, command->output_path, 0666, &output, error));
@@ -169,5 +251,7 @@ int command_merge(int argc, char **argv)
 								      : run(&command, &error);
 
 	sink_free(&command.sink);
+	buffer_free(&command.manifest);
+	free(command.shards.items);
 	return inputs_finish(&command.inputs, status, &error);
 }

@@ -32,21 +32,29 @@ static bool is_same(const struct stat *a, const char *path)
 	return path && stat(path, &b) == 0 && a->st_dev == b.st_dev && a->st_ino == b.st_ino;
 }
 
+static bool is_listed_file(const struct tree *tree, const char *path)
+{
+	struct stat status;
+
+	return stat(path, &status) < 0 ? tree->lists_unreadable : S_ISREG(status.st_mode);
+}
+
 static int visit(struct tree *tree, FTS *walk, FTSENT *entry, const char *skipped,
 		 struct unspool_error *error)
 {
 	bool is_root = entry->fts_level == FTS_ROOTLEVEL, is_folder = entry->fts_info == FTS_D;
-	struct stat status;
 
-	errno = entry->fts_errno;
-	if (entry->fts_info == FTS_DNR || entry->fts_info == FTS_NS || entry->fts_info == FTS_ERR)
-		return fail_errno(error, "cannot read %s", entry->fts_path);
 	if (!is_root &&
 	    (entry->fts_name[0] == '.' || (is_folder && is_same(entry->fts_statp, skipped))))
 		return fts_set(walk, entry, FTS_SKIP);
-	if (is_folder ? !is_recording_folder(entry->fts_path)
-		      : stat(entry->fts_path, &status) < 0 || !S_ISREG(status.st_mode))
+	errno = entry->fts_errno;
+	if (entry->fts_info == FTS_DNR || entry->fts_info == FTS_NS || entry->fts_info == FTS_ERR) {
+		if (is_root || !tree->lists_unreadable)
+			return fail_errno(error, "cannot read %s", entry->fts_path);
+	} else if (is_folder ? !is_recording_folder(entry->fts_path)
+			     : !is_listed_file(tree, entry->fts_path)) {
 		return 0;
+	}
 	fts_set(walk, entry, FTS_SKIP);
 
 	size_t size = entry->fts_pathlen;

@@ -8,6 +8,7 @@
 
 /* All zeroes is an empty one. */
 struct tree {
+	bool lists_unreadable; /* folders and broken links, for the caller to report */
 	VECTOR(const char *) paths;
 	struct arena arena;
 };

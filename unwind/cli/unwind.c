@@ -37,9 +37,7 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
 		inputs_attach(state, &command->inputs, 0);
 		return 0;
 	case 'f':
-		command->sink.format = sink_format_named(argument);
-		if (!command->sink.format)
-			argp_error(state, "unknown format '%s'; use %s", argument, options[0].doc);
+		command->sink.format = option_format(state, argument);
 		return 0;
 	case 'o':
 		command->output_path = argument;

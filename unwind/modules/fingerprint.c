@@ -3,6 +3,8 @@
 
 #include "formats/id.h"
 
+#include <stdio.h>
+
 static int list_candidates(struct search_path *search, const struct unspool_module *module,
 			   struct candidates *candidates, struct unspool_error *error)
 {
@@ -20,16 +22,32 @@ static int list_candidates(struct search_path *search, const struct unspool_modu
 	return 0;
 }
 
+static uint64_t mix_file(uint64_t fingerprint, const char *path)
+{
+	struct stat status;
+
+	return stat(path, &status) == 0 ? hash_mix(fingerprint, file_fingerprint(&status))
+					: fingerprint;
+}
+
+/* The package of split DWARF for both `program` and `program.debug` is `program.dwp`. */
+static uint64_t mix_package(uint64_t fingerprint, const char *path)
+{
+	size_t size = strlen(path) - (ends_with(path, ".debug") ? strlen(".debug") : 0);
+	char package[PATH_MAX];
+
+	snprintf(package, sizeof(package), "%.*s.dwp", (int)size, path);
+	return mix_file(fingerprint, package);
+}
+
 static int work_out(struct search_path *search, const struct unspool_module *module, uint64_t key,
 		    uint64_t *fingerprint, struct unspool_error *error)
 {
 	CLEANUP(candidates_free) struct candidates candidates = {0};
-	struct stat status;
 
 	TRY(list_candidates(search, module, &candidates, error));
 	vector_for_each (path, &candidates.paths)
-		if (stat(*path, &status) == 0)
-			*fingerprint = hash_mix(*fingerprint, file_fingerprint(&status));
+		*fingerprint = mix_package(mix_file(*fingerprint, *path), *path);
 	*fingerprint |= 1;
 	return table_put_number(&search->fingerprints, key, *fingerprint) ? 0 : fail_memory(error);
 }

@@ -5,8 +5,7 @@
 #include "unwind/cli/batch/ledger.h"
 #include "unwind/cli/tree.h"
 
-#include <dirent.h>
-#include <fcntl.h>
+#include <fts.h>
 
 struct work {
 	struct job *job;
@@ -19,26 +18,22 @@ struct work {
 	bool input_is_at_fault;
 };
 
-static void measure_file(struct job *job, int folder, const char *name)
-{
-	struct stat status;
-
-	if (fstatat(folder, name, &status, 0) == 0 && S_ISREG(status.st_mode)) {
-		job->size += (uint64_t)status.st_size;
-		job->stamp += file_fingerprint(&status);
-	}
-}
-
+/* An input that is a folder holds its own modules, at any depth. */
 void job_measure(struct job *job, const struct batch_plan *plan)
 {
-	DIR *folder = opendir(job->path);
+	FTS *walk = fts_open((char *[]){(char *)job->path, NULL},
+			     FTS_COMFOLLOW | FTS_PHYSICAL | FTS_NOCHDIR, NULL);
+	struct stat status;
 
 	job->stamp = hash_text(plan->stamp, job->name);
-	measure_file(job, AT_FDCWD, job->path);
-	for (const struct dirent *entry; folder && (entry = readdir(folder));)
-		measure_file(job, dirfd(folder), entry->d_name);
-	if (folder)
-		closedir(folder);
+	for (const FTSENT *entry; walk && (entry = fts_read(walk));) {
+		if (stat(entry->fts_path, &status) == 0 && S_ISREG(status.st_mode)) {
+			job->size += (uint64_t)status.st_size;
+			job->stamp += file_fingerprint(&status);
+		}
+	}
+	if (walk)
+		fts_close(walk);
 }
 
 int make_parents(char *path, struct unspool_error *error)
