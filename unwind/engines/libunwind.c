@@ -2,6 +2,7 @@
 #include "unwind/engines/library.h"
 
 #include <libunwind.h>
+#include <pthread.h>
 
 /* On both hosts libunwind numbers registers as DWARF does. */
 #if defined(__x86_64__)
@@ -168,6 +169,16 @@ static void put_unwind_info(unw_addr_space_t addresses, unw_proc_info_t *info, v
 	(void)addresses, (void)info, (void)argument;
 }
 
+/* The first call also sets up libunwind's globals, behind a flag that it reads without a lock. */
+static void enable_cache(unw_addr_space_t addresses)
+{
+	static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+
+	pthread_mutex_lock(&lock);
+	unw_set_caching_policy(addresses, UNW_CACHE_GLOBAL);
+	pthread_mutex_unlock(&lock);
+}
+
 static int prepare_cache(struct remote *remote, const struct library_walk *walk)
 {
 	unw_accessors_t accessors = {.find_proc_info = find_proc_info,
@@ -181,7 +192,7 @@ static int prepare_cache(struct remote *remote, const struct library_walk *walk)
 		remote->addresses = unw_create_addr_space(&accessors, 0);
 		if (!remote->addresses)
 			return fail_memory(walk->error);
-		unw_set_caching_policy(remote->addresses, UNW_CACHE_GLOBAL);
+		enable_cache(remote->addresses);
 	}
 
 	/* It caches by pc alone, though a return address has the rule of the call before it. */
