@@ -34,8 +34,8 @@ ARCHIVES := $(BUILD)/objects/unwind.a $(BUILD)/objects/formats.a
 .SECONDARY:
 .PHONY: all offline recorder help clean
 
-all: offline recorder ## build both programs
-offline: $(BUILD)/unspool ## build unspool alone, which needs neither clang nor bpftool
+all: offline recorder ## build both programs and the library
+offline: $(BUILD)/unspool library ## build unspool and the library, without clang or bpftool
 recorder: $(BUILD)/unspool-record ## build unspool-record alone
 
 help: ## show this list
@@ -58,6 +58,35 @@ $(ARCHIVES):
 
 $(BUILD)/unspool: $(call objects,$(CLI_SOURCES)) $(ARCHIVES)
 	$(LINK) -Wl,--build-id $^ $(UNWIND_LIBS)
+
+# The library
+
+.PHONY: library
+
+OBJCOPY ?= $(shell $(CC) -print-prog-name=objcopy)
+SONAME := libunspool.so.0
+SHARED := libunspool.so.$(VERSION)
+
+library: $(BUILD)/$(SHARED) $(BUILD)/libunspool.a $(BUILD)/include/unspool.h
+
+# One object whose only global symbols are the interface, so that none can clash with a caller's.
+# libiberty goes inside, as it has neither a shared library nor a pkg-config file.
+$(BUILD)/objects/libunspool.o: $(ARCHIVES)
+	$(CC) $(SYSROOT_FLAG) -r -nostdlib -o $@ -Wl,--whole-archive $< -Wl,--no-whole-archive \
+		$(filter-out $<,$^) -liberty
+	$(OBJCOPY) --wildcard --keep-global-symbol='unspool_*' $@
+
+$(BUILD)/libunspool.a: $(BUILD)/objects/libunspool.o
+	rm -f $@
+	$(AR) qcs $@ $<
+
+$(BUILD)/$(SHARED): $(BUILD)/objects/libunspool.o unwind/libunspool.map
+	$(LINK) -shared -Wl,-soname,$(SONAME),--version-script=unwind/libunspool.map $< $(UNWIND_LIBS)
+
+# The body of types.h, without its guard, takes the place of the line that includes it.
+$(BUILD)/include/unspool.h: unwind/unspool.h formats/types.h
+	@mkdir -p $(@D)
+	{ sed '/^#include "/,$$d' $<; sed '1,/^$$/d; $$d' formats/types.h; sed '1,/^#include "/d' $<; } | cat -s >$@
 
 # The recorder
 
@@ -93,6 +122,63 @@ $(BUILD)/tidy/bpf/sampler.bpf.c.ok: PROJECT_FLAGS = $(BPF_FLAGS)
 $(BUILD)/unspool-record: $(call objects,$(CAPTURE_SOURCES)) $(BUILD)/objects/formats.a
 	$(LINK) $^ $(CAPTURE_LIBS)
 
+# Installing and packaging
+
+.PHONY: install install-offline install-recorder install-tool install-shared install-development \
+	uninstall dist deb
+
+PREFIX ?= /usr/local
+BINDIR ?= $(PREFIX)/bin
+LIBDIR ?= $(PREFIX)/lib
+INCLUDEDIR ?= $(PREFIX)/include
+MANDIR ?= $(PREFIX)/share/man
+COMPLETIONDIR ?= $(PREFIX)/share/bash-completion/completions
+
+install: install-offline install-recorder ## install everything; takes PREFIX, DESTDIR and LIBDIR
+install-offline: install-tool install-shared install-development ## install all but the recorder
+
+define install_program
+install -D -m 755 $(BUILD)/$(1) "$(DESTDIR)$(BINDIR)/$(1)"
+install -D -m 644 man/$(1).1 "$(DESTDIR)$(MANDIR)/man1/$(1).1"
+install -D -m 644 unwind/cli/completion.bash "$(DESTDIR)$(COMPLETIONDIR)/$(1)"
+endef
+
+install-recorder: recorder ## install the recorder alone
+	$(call install_program,unspool-record)
+
+install-tool: $(BUILD)/unspool
+	$(call install_program,unspool)
+	install -D -m 644 man/spool.5 "$(DESTDIR)$(MANDIR)/man5/spool.5"
+
+install-shared: library
+	install -D -m 644 $(BUILD)/$(SHARED) "$(DESTDIR)$(LIBDIR)/$(SHARED)"
+	ln -sf $(SHARED) "$(DESTDIR)$(LIBDIR)/$(SONAME)"
+
+install-development: library
+	install -D -m 644 $(BUILD)/include/unspool.h "$(DESTDIR)$(INCLUDEDIR)/unspool.h"
+	install -D -m 644 man/libunspool.3 "$(DESTDIR)$(MANDIR)/man3/libunspool.3"
+	install -D -m 644 $(BUILD)/libunspool.a "$(DESTDIR)$(LIBDIR)/libunspool.a"
+	ln -sf $(SONAME) "$(DESTDIR)$(LIBDIR)/libunspool.so"
+	install -D -m 644 packaging/unspool.pc.in "$(DESTDIR)$(LIBDIR)/pkgconfig/unspool.pc"
+	sed -i $(foreach name,PREFIX LIBDIR INCLUDEDIR VERSION,-e 's|@$(name)@|$($(name))|') \
+		"$(DESTDIR)$(LIBDIR)/pkgconfig/unspool.pc"
+
+uninstall: ## remove what was installed; takes the same variables
+	rm -f $(foreach name,unspool unspool-record,"$(DESTDIR)$(BINDIR)/$(name)" \
+			"$(DESTDIR)$(COMPLETIONDIR)/$(name)" "$(DESTDIR)$(MANDIR)/man1/$(name).1") \
+		$(foreach name,$(SHARED) $(SONAME) libunspool.so libunspool.a pkgconfig/unspool.pc, \
+			"$(DESTDIR)$(LIBDIR)/$(name)") \
+		"$(DESTDIR)$(INCLUDEDIR)/unspool.h" "$(DESTDIR)$(MANDIR)/man3/libunspool.3" \
+		"$(DESTDIR)$(MANDIR)/man5/spool.5"
+
+dist: ## write build/unspool-VERSION.tar.gz from the last commit, the same bytes each time
+	@mkdir -p $(BUILD)
+	git -c tar.umask=022 archive --prefix=unspool-$(VERSION)/ -o $(BUILD)/unspool-$(VERSION).tar HEAD
+	gzip -fn $(BUILD)/unspool-$(VERSION).tar
+
+deb: all ## write build/*.deb: unspool, unspool-record, libunspool0 and libunspool-dev
+	MAKE=$(MAKE) packaging/deb.sh $(VERSION) $(BUILD)
+
 # Builds for other machines, against Debian's libraries, which are fetched once
 
 .PHONY: static cross-offline
@@ -109,11 +195,12 @@ static: ## build build/static-ARCH/unspool-record, one file for a device; ARCH=a
 		LDFLAGS='-static -s -Wl,--gc-sections' recorder
 
 cross-offline: ## build build/cross-ARCH/unspool, for Debian on another architecture
-	+$(call cross,$(RECORDER_LIBRARIES) $(OFFLINE_LIBRARIES)) BUILD=$(BUILD)/cross-$(CROSS_ARCH) offline
+	+$(call cross,$(RECORDER_LIBRARIES) $(OFFLINE_LIBRARIES)) BUILD=$(BUILD)/cross-$(CROSS_ARCH) \
+		$(BUILD)/cross-$(CROSS_ARCH)/unspool
 
 # Tests
 
-.PHONY: test test-programs test-unit test-cli test-live test-vm test-sanitize test-threads test-slurm
+.PHONY: test test-programs test-unit test-cli test-live test-vm test-sanitize test-threads test-slurm test-packages
 
 BATS = BUILD=$(abspath $(BUILD)) bats --print-output-on-failure
 
@@ -137,6 +224,9 @@ test-cli: offline $(TEST_TOOLS)
 
 test-live: all
 	$(BATS) tests/live
+
+test-packages: ## build the packages from the tarball, and record with them; needs root
+	$(BATS) tests/packages
 
 MACHINES := x86_64 aarch64 aarch64-no-pauth
 VM_TESTS := tests/vm
@@ -197,7 +287,7 @@ accuracy-symbols: $(BUILD)/tests/tools/symbolize ## compare 10,000 addresses a f
 .PHONY: format lint
 
 C_FILES = $(shell find bpf capture formats unwind tests testdata -name '*.[ch]' -o -name '*.cc')
-SHELL_FILES = .ci/run $(shell find .ci docs tests testdata unwind -name '*.sh' -o -name '*.bats' -o -name '*.bash')
+SHELL_FILES = .ci/run $(shell find .ci docs packaging tests testdata unwind -name '*.sh' -o -name '*.bats' -o -name '*.bash')
 TIDY_STAMPS = $(patsubst %,$(BUILD)/tidy/%.ok,$(call sources,capture formats unwind tests testdata))
 
 format: ## reformat the sources
@@ -224,6 +314,7 @@ CROSS_PACKAGES_x86_64 := gcc-aarch64-linux-gnu g++-aarch64-linux-gnu libc6-dev-a
 CROSS_PACKAGES_aarch64 := gcc-x86-64-linux-gnu g++-x86-64-linux-gnu libc6-dev-amd64-cross
 GUEST_PACKAGES := qemu-system-arm qemu-system-x86 cpio gdb-multiarch $(CROSS_PACKAGES_$(shell uname -m))
 TEST_PACKAGES += parallel debuginfod curl perl
+TEST_PACKAGES += pkgconf dpkg-dev git libbz2-dev
 LINT_PACKAGES := clang-format clang-tidy shellcheck mandoc
 JIT_PACKAGES = $(if $(shell command -v node),,nodejs) $(if $(shell command -v javac),,default-jdk-headless)
 PACKAGES = $(BUILD_PACKAGES) $(TEST_PACKAGES) $(JIT_PACKAGES) $(GUEST_PACKAGES) $(LINT_PACKAGES)

@@ -13,6 +13,8 @@
 /* Writers end a chunk at the first; readers refuse one past the second. Both before compression. */
 #define SPOOL_CHUNK_TARGET (4 * MIB)
 #define SPOOL_CHUNK_LIMIT (64 * MIB)
+#define SPOOL_SPAN_LIMIT (1 << 21)
+#define SPOOL_STRING_LIMIT 64
 #define SPOOL_ATTACHMENT_LIMIT (16384 * MIB)
 
 enum spool_record {

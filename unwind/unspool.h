@@ -4,8 +4,9 @@
  * Errors: a function that returns int gives a negative enum unspool_status on failure, and fills
  * the error. A stack that ends early is a result, not a failure. Nothing here prints or exits.
  *
- * Ownership: arguments are not kept after a call returns. What a function hands out belongs to the
- * object that it came from, for as long as the function says.
+ * Ownership: arguments are not kept after a call returns, except for sessions, inputs and file
+ * descriptors. What a function hands out belongs to the object that it came from, for as long as
+ * the function says. The functions that free or close accept NULL.
  *
  * Threads: a session may be shared by any number of threads. Every other object is for one thread
  * at a time, and must be freed before its session.

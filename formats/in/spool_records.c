@@ -3,9 +3,6 @@
 #include "formats/id.h"
 #include "formats/in/spool_chunks.h"
 
-#define SPAN_LIMIT (1 << 21)
-#define STRING_LIMIT 64
-
 /* The decoders below return false if memory ran out, and fail the cursor on a malformed record. */
 
 static bool take_kept_string(struct reader *reader, struct cursor *fields, const char **kept)
@@ -63,7 +60,7 @@ static uint64_t take_count(struct cursor *fields, uint64_t limit)
 static bool take_strings(struct spool_records *records, struct cursor *fields,
 			 struct unspool_sample *sample)
 {
-	sample->string_count = take_count(fields, STRING_LIMIT);
+	sample->string_count = take_count(fields, SPOOL_STRING_LIMIT);
 	if (!vector_reserve(&records->strings, sample->string_count))
 		return false;
 	for (size_t i = 0; i < sample->string_count; i++) {
@@ -79,7 +76,7 @@ static bool take_spans(struct spool_records *records, struct cursor *fields,
 {
 	uint64_t address = 0, ceiling = UINT64_MAX;
 
-	sample->span_count = take_count(fields, SPAN_LIMIT);
+	sample->span_count = take_count(fields, SPOOL_SPAN_LIMIT);
 	if (!vector_reserve(&records->spans, sample->span_count))
 		return false;
 	for (size_t i = sample->span_count; i-- > 0;) {

@@ -5,6 +5,10 @@
 #include "unwind/pack/cargo.h"
 #include "unwind/pack/excerpt.h"
 
+/* Leaves room in a chunk for the samples before it, and for its maps. */
+#define SAMPLE_LIMIT (SPOOL_CHUNK_LIMIT / 2)
+#define SPAN_HEADER_SIZE 16
+
 struct unspool_writer {
 	struct unspool *session;
 	struct recording recording;
@@ -70,8 +74,11 @@ static int add_file(struct unspool_writer *writer, struct finder *finder, struct
 static int add_maps(struct unspool_writer *writer, struct finder *finder, uint32_t pid,
 		    const struct unspool_map *maps, size_t count, struct unspool_error *error)
 {
-	struct event event = {.kind = EVENT_SNAPSHOT, .pid = pid, .tid = pid};
+	struct event event = {.kind = EVENT_SNAPSHOT, .pid = pid, .tid = pid}, checked;
 
+	/* A bad map must not cost the process those that it has. */
+	for (size_t i = 0; i < count; i++)
+		TRY(caller_map_event(pid, &maps[i], &checked, error));
 	TRY(add_event(writer, event, error));
 	for (size_t i = 0; i < count; i++) {
 		TRY(caller_map_event(pid, &maps[i], &event, error));
@@ -102,6 +109,21 @@ int unspool_writer_set_name(struct unspool_writer *writer, uint32_t pid, uint32_
 		error);
 }
 
+/* A reader would take a larger sample for damage, and drop its neighbours with it. */
+static bool fits_in_chunk(const struct unspool_sample *sample)
+{
+	uint64_t size = 8 * (sample->registers.values.count + sample->kernel_chain.count +
+			     sample->user_chain.count + sample->arguments.count);
+
+	if (sample->span_count > SPOOL_SPAN_LIMIT || sample->string_count > SPOOL_STRING_LIMIT)
+		return false;
+	for (size_t i = 0; i < sample->string_count; i++)
+		size += strlen(sample->strings[i].text ?: "");
+	for (size_t i = 0; i < sample->span_count; i++)
+		size += SPAN_HEADER_SIZE + MIN(sample->spans[i].size, SAMPLE_LIMIT);
+	return size <= SAMPLE_LIMIT;
+}
+
 int unspool_writer_add(struct unspool_writer *writer, const struct unspool_sample *sample,
 		       struct unspool_error *error)
 {
@@ -109,6 +131,10 @@ int unspool_writer_add(struct unspool_writer *writer, const struct unspool_sampl
 	if (sample->machine != writer->recording.machine || sample->time_ns < writer->time_ns)
 		return fail_usage(error, "the sample is of another machine than the file, or "
 					 "earlier than the one before it");
+	if (!fits_in_chunk(sample))
+		return fail_usage(error,
+				  "a sample in a spool file holds at most %d MiB and %d strings",
+				  (int)(SAMPLE_LIMIT / MIB), SPOOL_STRING_LIMIT);
 	writer->time_ns = sample->time_ns;
 	TRY(excerpt_take_whole(&writer->excerpt, NULL, NULL, sample, false, error));
 	return add_event(writer,

@@ -1,0 +1,94 @@
+#!/usr/bin/env bats
+# The installed library, as a caller meets it.
+
+load ../helpers
+load ../installed
+
+setup_file() {
+	export INSTALLED=$BATS_FILE_TMPDIR/prefix
+	export PKG_CONFIG_PATH=$INSTALLED/lib/pkgconfig
+	run_make "$ROOT" install-offline PREFIX="$INSTALLED" CLANG=false BPFTOOL=false
+}
+
+setup() {
+	cd "$BATS_TEST_TMPDIR" || return
+	extract_examples <"$INSTALLED/share/man/man3/libunspool.3"
+}
+
+# build NAME LIBRARY_FLAGS. Only the link takes CFLAGS: the examples read their own stacks, in which
+# a sanitizer would put forbidden bytes.
+build() {
+	# shellcheck disable=SC2046,SC2086
+	"${CC:-cc}" -std=c11 -O2 -g -Wall -Wextra -Werror $(pkg-config --cflags unspool) -c "$1.c" &&
+		"${CC:-cc}" ${CFLAGS:-} -o "$1" "$1.o" $2
+}
+
+shared_flags() {
+	echo "$(pkg-config --libs unspool) -Wl,-rpath,$INSTALLED/lib"
+}
+
+static_flags() {
+	pkg-config --static --libs unspool | sed 's/-lunspool/-l:libunspool.a/'
+}
+
+# check_examples LIBRARY_FLAGS
+check_examples() {
+	build stacks "$1"
+	build backtrace "$1"
+	build record "$1"
+	env -i ./backtrace >own
+	assert_own_stack "$(<own)"
+
+	env -i ./record
+	rm record
+	./stacks self.spool >stored
+	assert_own_stack "$(<stored)"
+	"$INSTALLED/bin/unspool" unwind self.spool -f jsonl >self.jsonl
+	assert_all self.jsonl true '.comm == "example" and .event == "self" and .stop == "root"'
+
+	run -1 ./stacks stacks.c
+	assert_contains "$output" stacks.c
+}
+
+declared() {
+	grep -oE '\bunspool_[a-z_]+\(' "$INSTALLED/include/unspool.h" | tr -d '(' | sort -u
+}
+
+@test "the manual's examples run with the shared library" {
+	check_examples "$(shared_flags)"
+	assert_contains "$(readelf -d stacks)" '[libunspool.so.0]'
+}
+
+@test "the manual's examples run with the static library" {
+	check_examples "$(static_flags)"
+	[[ $(readelf -d stacks) != *libunspool* ]]
+}
+
+@test "the header stands alone, and serves C++" {
+	assert_equal "$(ls "$INSTALLED/include")" unspool.h
+	printf '#include <unspool.h>\n#include <unspool.h>\n#include <cstdio>\n%s\n' \
+		'int main() { std::puts(unspool_version()); }' >version.cc
+	g++ -std=c++11 -pedantic -Wall -Wextra -Werror -I"$INSTALLED/include" -c version.cc
+	# shellcheck disable=SC2046,SC2086
+	"${CC:-cc}" ${CFLAGS:-} -o version version.o $(shared_flags)
+	assert_equal "$(./version)" "$(pkg-config --modversion unspool)"
+}
+
+@test "the header, the version script, both libraries and the manual list the same functions" {
+	declared >functions
+	grep -qx unspool_next functions
+	sed -n 's/^\t\t\([a-z_]*\);$/\1/p' "$ROOT/unwind/libunspool.map" | sort | diff functions -
+	nm -D --defined-only "$INSTALLED/lib/libunspool.so" |
+		awk '$2 != "A" { sub(/@@UNSPOOL_.*/, ""); print $3 }' | sort | diff functions -
+	nm -g --defined-only "$INSTALLED/lib/libunspool.a" | awk 'NF == 3 { print $3 }' | sort | diff functions -
+	sed -n 's/^\.It .* Fn \([a-z_]*\).*/\1/p' "$INSTALLED/share/man/man3/libunspool.3" | sort | diff functions -
+}
+
+@test "install stays under DESTDIR, and uninstall removes all of it" {
+	local where=(DESTDIR="$PWD/a stage" PREFIX="$PWD/prefix" LIBDIR="$PWD/prefix/lib64")
+	run_make "$ROOT" install-offline "${where[@]}"
+	[[ ! -e prefix ]]
+	grep -qxF "libdir=$PWD/prefix/lib64" "a stage$PWD/prefix/lib64/pkgconfig/unspool.pc"
+	run_make "$ROOT" uninstall "${where[@]}"
+	assert_equal "$(find "a stage" ! -type d)" ""
+}
