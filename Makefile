@@ -212,6 +212,9 @@ $(BUILD)/tests/unit/%: $(BUILD)/objects/tests/unit/%.o $(call objects,$(UNIT_SUP
 	@mkdir -p $(@D)
 	$(LINK) $^ $(UNWIND_LIBS) -lcmocka
 
+ALLOCATORS := malloc calloc realloc reallocarray strdup strndup mmap mremap
+$(BUILD)/tests/unit/allocation_test: UNWIND_LIBS += $(ALLOCATORS:%=-Wl,--wrap=%)
+
 $(BUILD)/tests/tools/%: $(BUILD)/objects/tests/tools/%.o $(ARCHIVES)
 	@mkdir -p $(@D)
 	$(LINK) $^ $(UNWIND_LIBS)
@@ -254,6 +257,21 @@ test-threads: ## run the tests of threads under ThreadSanitizer
 test-slurm: offline ## install Slurm, and run docs/slurm.sh on a private cluster; needs root
 	tests/slurm/install.sh
 	BUILD=$(abspath $(BUILD)) unshare --net --uts tests/slurm/run.sh
+
+.PHONY: test-damage coverage
+
+COUNT := 10000
+
+test-damage: offline ## run unspool on COUNT damaged inputs, each under a cap of 1 GiB and 10 s
+	python3 -B tests/cli/damage.py $(BUILD)/unspool --count $(COUNT)
+
+COVERED = BUILD=$(BUILD)/coverage CC=gcc CFLAGS='-O1 -g --coverage -fprofile-update=atomic'
+
+coverage: ## run the tests, and print the line coverage of unwind/ and formats/
+	$(MAKE) -j$(JOBS) $(COVERED) test-programs
+	find $(BUILD)/coverage -name '*.gcda' -delete
+	-$(MAKE) -j1 -k $(COVERED) test
+	gcovr --root . --filter unwind/ --filter formats/ --print-summary $(BUILD)/coverage/objects
 
 # Demonstration, stored dumps and benchmarks
 
@@ -315,7 +333,7 @@ CROSS_PACKAGES_aarch64 := gcc-x86-64-linux-gnu g++-x86-64-linux-gnu libc6-dev-am
 GUEST_PACKAGES := qemu-system-arm qemu-system-x86 cpio gdb-multiarch $(CROSS_PACKAGES_$(shell uname -m))
 TEST_PACKAGES += parallel debuginfod curl perl
 TEST_PACKAGES += pkgconf dpkg-dev git libbz2-dev
-LINT_PACKAGES := clang-format clang-tidy shellcheck mandoc
+LINT_PACKAGES := gcovr clang-format clang-tidy shellcheck mandoc
 JIT_PACKAGES = $(if $(shell command -v node),,nodejs) $(if $(shell command -v javac),,default-jdk-headless)
 PACKAGES = $(BUILD_PACKAGES) $(TEST_PACKAGES) $(JIT_PACKAGES) $(GUEST_PACKAGES) $(LINT_PACKAGES)
 

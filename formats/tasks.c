@@ -1,10 +1,18 @@
 #include "formats/tasks.h"
 
+static void clear_maps(struct tasks *tasks, struct process *process)
+{
+	tasks->map_bytes -= process->maps.capacity * sizeof(*process->maps.items);
+	free(process->maps.items);
+	memset(&process->maps, 0, sizeof(process->maps));
+	process->version = ++tasks->version;
+}
+
 static void process_free(struct tasks *tasks, struct process *process)
 {
 	if (process->owned)
 		tasks->release(process->owned);
-	free(process->maps.items);
+	clear_maps(tasks, process);
 	free(process);
 }
 
@@ -57,10 +65,18 @@ struct thread *tasks_thread(struct tasks *tasks, uint32_t pid, uint32_t tid)
 	return thread;
 }
 
-static void clear_maps(struct tasks *tasks, struct process *process)
+static int reserve_maps(struct tasks *tasks, struct process *process, size_t count,
+			struct unspool_error *error)
 {
-	process->maps.count = 0;
-	process->version = ++tasks->version;
+	size_t before = process->maps.capacity;
+
+	if (count > before && tasks->map_bytes >= TASKS_MAP_BYTES_LIMIT)
+		return fail(error, "the maps of all processes take more than the limit of %zu MiB",
+			    TASKS_MAP_BYTES_LIMIT / MIB);
+	if (!vector_reserve(&process->maps, count))
+		return fail_memory(error);
+	tasks->map_bytes += (process->maps.capacity - before) * sizeof(*process->maps.items);
+	return 0;
 }
 
 static int add_map(struct tasks *tasks, struct process *process, struct unspool_map map,
@@ -71,8 +87,7 @@ static int add_map(struct tasks *tasks, struct process *process, struct unspool_
 	if (process->maps.count >= TASKS_MAX_MAPS)
 		return fail(error, "process %u has more than the limit of %d executable maps",
 			    process->pid, TASKS_MAX_MAPS);
-	if (!vector_reserve(&process->maps, process->maps.count + 2))
-		return fail_memory(error);
+	TRY(reserve_maps(tasks, process, process->maps.count + 2, error));
 
 	struct unspool_map *maps = process->maps.items, pieces[3];
 	size_t count = process->maps.count, piece_count = 0;
@@ -122,8 +137,7 @@ static int inherit(struct tasks *tasks, struct thread *child, const struct event
 	process->mark = 0;
 	if (!parent || !parent->maps.count)
 		return 0;
-	if (!vector_reserve(&process->maps, parent->maps.count))
-		return fail_memory(error);
+	TRY(reserve_maps(tasks, process, parent->maps.count, error));
 	process->maps.count = parent->maps.count;
 	memcpy(process->maps.items, parent->maps.items,
 	       parent->maps.count * sizeof(struct unspool_map));

@@ -9,6 +9,8 @@
 
 /* Linux allows 65,530 maps of all kinds by default. */
 #define TASKS_MAX_MAPS 262144
+/* A fork of a few bytes copies all of a process's maps, so their sum needs a limit too. */
+#define TASKS_MAP_BYTES_LIMIT (1024 * MIB)
 /* A thread is still sampled for a moment after its exit record, so this many are remembered. */
 #define TASKS_EXITS_KEPT 4096
 
@@ -34,6 +36,7 @@ struct tasks {
 	struct table processes, threads;
 	struct strings strings;
 	size_t strings_in_use; /* when the unused were last dropped */
+	size_t map_bytes;      /* allocated, in all processes */
 	uint64_t version, exit_count;
 	uint32_t recent_exits[TASKS_EXITS_KEPT];
 	void (*release)(void *owned);

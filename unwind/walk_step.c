@@ -39,14 +39,27 @@ static int is_return_address(const struct walk *walk, uint64_t address, bool nee
 	return needs_file ? where.finding != NULL : where.region != NULL;
 }
 
-/* A frame with no stack of its own, or a move to another stack, is fine now and then. */
-static bool made_progress(struct walk *walk, const struct frame_state *caller, bool exact)
+static bool reads_return_address(const struct rule *rule)
+{
+	for (size_t i = 0; i < rule->count; i++)
+		if (rule->changes[i].target == rule->return_column)
+			return rule->changes[i].kind != LOCATION_IS_REGISTER;
+	return rule->go_switch;
+}
+
+/*
+ * A frame with no stack of its own, or a move to another stack, is fine now and then. So is a
+ * return address in a register, with which a walk could climb for ever and never miss a word.
+ */
+static bool made_progress(struct walk *walk, const struct rule *rule,
+			  const struct frame_state *caller, bool exact)
 {
 	uint64_t from = stack_pointer(&walk->state), to = stack_pointer(caller);
+	bool same_pc = program_counter(caller) == program_counter(&walk->state);
 
-	if (to > from)
+	if (to > from && (reads_return_address(rule) || (exact && !same_pc)))
 		return true;
-	if (to == from && (!exact || program_counter(caller) == program_counter(&walk->state)))
+	if ((to >= from && same_pc) || (to == from && !exact))
 		return false;
 	return ++walk->switches <= SWITCH_LIMIT;
 }
@@ -86,7 +99,7 @@ static int step_by_rule(struct walk *walk, const struct rule *rule, bool exact)
 		if (plausible <= 0)
 			return plausible ?: stop(walk, UNSPOOL_STOP_NO_RULE);
 	}
-	if (!made_progress(walk, &caller, exact))
+	if (!made_progress(walk, rule, &caller, exact))
 		return stop(walk, UNSPOOL_STOP_NO_PROGRESS);
 	walk->state = caller;
 	return 1;
@@ -299,7 +312,7 @@ static int enter_frame(struct walk *walk, struct trace_frame frame, const struct
 	struct whereabouts where;
 
 	if (!cached)
-		return walk->error->status;
+		return MIN((int)walk->error->status, -1); /* so that analyzers see a failure */
 	*rule = cached->rule;
 	if (cached->shortcut == SHORTCUT_NONE) {
 		TRY(space_locate(walk->space, pc, &where, walk->error));

@@ -104,6 +104,9 @@ static int advance(struct reader *reader, struct spool_reader *spool, struct uns
 	if (status <= 0)
 		return status;
 	spool->chunk = fetched->chunk;
+	if (spool->chunk.label.content_size > SPOOL_CHUNK_LIMIT)
+		reader_damage(reader, "the chunk at byte %" PRIu64 " is past the limit of %zu MiB",
+			      spool->chunk.start, SPOOL_CHUNK_LIMIT / MIB);
 	if (!fetched->status)
 		return 0;
 	report_gap(reader, spool);

@@ -130,12 +130,22 @@ static void malformed(void **state)
 		assert_int_equal(failure_of(cases[i]), UNSPOOL_STOP_BAD_RULE);
 }
 
+static void steps_are_limited(void **state)
+{
+	uint8_t code[EXPRESSION_STEP_LIMIT + 1];
+
+	(void)state;
+	memset(code, DW_OP_nop, sizeof(code));
+	assert_int_equal(value_of(cursor_over(code, EXPRESSION_STEP_LIMIT)), CFA);
+	assert_int_equal(failure_of(cursor_over(code, sizeof(code))), UNSPOOL_STOP_BAD_RULE);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(constants),	      cmocka_unit_test(arithmetic),
 		cmocka_unit_test(stack_and_branches), cmocka_unit_test(registers_and_memory),
-		cmocka_unit_test(malformed),
+		cmocka_unit_test(malformed),	      cmocka_unit_test(steps_are_limited),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -130,6 +130,28 @@ static void unused_strings_are_dropped(void **state)
 	assert_string_equal(tasks_thread(&tasks, 1, 1)->name, "100000");
 }
 
+static void maps_are_limited_in_each_process_and_in_all(void **state)
+{
+	(void)state;
+	CLEANUP(tasks_free) struct tasks tasks = {0};
+	struct event more = {.kind = EVENT_MAP, .pid = 1, .tid = 1, .map = {.end = 1, .path = "a"}};
+	struct event child = {.kind = EVENT_FORK, .pid = 3, .tid = 3, .parent = {1, 1}};
+	struct unspool_error error;
+
+	for (unsigned i = 1; i <= TASKS_MAX_MAPS; i++)
+		map(&tasks, i, i + 1, "a");
+	assert_int_equal(tasks_apply(&tasks, &more, &error), UNSPOOL_ERROR_DATA);
+	assert_non_null(strstr(error.message, "limit of 262144"));
+
+	/* As if there were many such processes. */
+	tasks.map_bytes = TASKS_MAP_BYTES_LIMIT - 1;
+	note(&tasks, EVENT_FORK, 2, 2);
+	assert_int_equal(tasks_apply(&tasks, &child, &error), UNSPOOL_ERROR_DATA);
+	assert_non_null(strstr(error.message, "limit of 1024 MiB"));
+	note(&tasks, EVENT_EXEC, 2, 2);
+	apply(&tasks, child);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -137,6 +159,7 @@ int main(void)
 		cmocka_unit_test(a_child_copies_maps_and_a_thread_shares_them),
 		cmocka_unit_test(exec_and_snapshot_clear_maps),
 		cmocka_unit_test(the_dead_are_kept_for_a_while),
+		cmocka_unit_test(maps_are_limited_in_each_process_and_in_all),
 		cmocka_unit_test(unused_strings_are_dropped),
 	};
 

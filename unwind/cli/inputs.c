@@ -214,6 +214,18 @@ int inputs_visit(struct inputs *inputs, const char *path, stack_visitor *visit, 
 
 static char unfinished_output[PATH_MAX];
 
+void end_at_cut_file(int number)
+{
+	static const char message[] =
+		"unspool: an input or binary was cut short, or its disk failed, "
+		"while it was being read; try again once it is whole\n";
+
+	(void)number;
+	unlink(unfinished_output);
+	(void)!write(STDERR_FILENO, message, sizeof(message) - 1);
+	_exit(EXIT_FAILURE);
+}
+
 static void remove_unfinished_output(int number)
 {
 	unlink(unfinished_output);

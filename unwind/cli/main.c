@@ -68,6 +68,7 @@ static int run_command(const struct command *command, int argc, char **argv)
 	argp_err_exit_status = EXIT_USAGE;
 	/* A file size limit then reads as the write error that it is. */
 	signal(SIGXFSZ, SIG_IGN);
+	signal(SIGBUS, end_at_cut_file);
 	use_huge_pages();
 	return command->run(argc, argv);
 }

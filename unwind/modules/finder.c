@@ -126,6 +126,15 @@ static int try_carried(struct hunt *hunt)
 			map.id.is_hash ? map.id : object_id(&object));
 }
 
+static bool is_cut(const struct elf_image *image)
+{
+	vector_for_each (segment, &image->segments)
+		if (segment->p_type == PT_LOAD && !(segment->p_flags & PF_W) && segment->p_filesz &&
+		    !range_fits(segment->p_offset, segment->p_filesz, image->size))
+			return true;
+	return false;
+}
+
 static int try_path(struct hunt *hunt, const char *path)
 {
 	CLEANUP(object_close) struct object object = {0};
@@ -135,6 +144,11 @@ static int try_path(struct hunt *hunt, const char *path)
 		return 0;
 	if (object_open(&object, path, map, hunt->error) < 0)
 		return pass_over(hunt);
+	/* It may have the right ID, and would then hide a whole copy. */
+	if (is_cut(&object.image) && !object_is_debug_only(&object)) {
+		error_set(hunt->error, UNSPOOL_ERROR_DATA, "%s: a truncated ELF file", path);
+		return pass_over(hunt);
+	}
 	/* A library that was mapped from an archive may be found on its own. */
 	return consider(hunt, &object, path, start_in_file(&object) ?: map->elf_offset,
 			search_path_vouches(hunt->finder->search, path, &map->id)
