@@ -159,7 +159,7 @@ install-development: library
 	install -D -m 644 man/libunspool.3 "$(DESTDIR)$(MANDIR)/man3/libunspool.3"
 	install -D -m 644 $(BUILD)/libunspool.a "$(DESTDIR)$(LIBDIR)/libunspool.a"
 	ln -sf $(SONAME) "$(DESTDIR)$(LIBDIR)/libunspool.so"
-	install -D -m 644 packaging/unspool.pc.in "$(DESTDIR)$(LIBDIR)/pkgconfig/unspool.pc"
+	install -D -m 644 .packaging/unspool.pc.in "$(DESTDIR)$(LIBDIR)/pkgconfig/unspool.pc"
 	sed -i $(foreach name,PREFIX LIBDIR INCLUDEDIR VERSION,-e 's|@$(name)@|$($(name))|') \
 		"$(DESTDIR)$(LIBDIR)/pkgconfig/unspool.pc"
 
@@ -177,7 +177,7 @@ dist: ## write build/unspool-VERSION.tar.gz from the last commit, the same bytes
 	gzip -fn $(BUILD)/unspool-$(VERSION).tar
 
 deb: all ## write build/*.deb: unspool, unspool-record, libunspool0 and libunspool-dev
-	MAKE=$(MAKE) packaging/deb.sh $(VERSION) $(BUILD)
+	MAKE=$(MAKE) .packaging/deb.sh $(VERSION) $(BUILD)
 
 # Builds for other machines, against Debian's libraries, which are fetched once
 
@@ -305,7 +305,7 @@ accuracy-symbols: $(BUILD)/tests/tools/symbolize ## compare 10,000 addresses a f
 .PHONY: format lint
 
 C_FILES = $(shell find bpf capture formats unwind tests testdata -name '*.[ch]' -o -name '*.cc')
-SHELL_FILES = .ci/run $(shell find .ci docs packaging tests testdata unwind -name '*.sh' -o -name '*.bats' -o -name '*.bash')
+SHELL_FILES = .ci/run $(shell find .ci .packaging docs tests testdata unwind -name '*.sh' -o -name '*.bats' -o -name '*.bash')
 TIDY_STAMPS = $(patsubst %,$(BUILD)/tidy/%.ok,$(call sources,capture formats unwind tests testdata))
 
 format: ## reformat the sources
