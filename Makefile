@@ -273,6 +273,33 @@ coverage: ## run the tests, and print the line coverage of unwind/ and formats/
 	-$(MAKE) -j1 -k $(COVERED) test
 	gcovr --root . --filter unwind/ --filter formats/ --print-summary $(BUILD)/coverage/objects
 
+# Fuzzing
+
+.PHONY: fuzzer fuzz test-fuzz
+
+SECONDS := 600
+CORPUS := $(BUILD)/fuzz/corpus
+FUZZ = ASAN_OPTIONS=quarantine_size_mb=32 tests/fuzz/run.sh $(BUILD)/fuzz
+
+$(BUILD)/fuzzer: $(call objects,$(call sources,tests/fuzz)) $(ARCHIVES)
+	$(LINK) -fsanitize=fuzzer $(foreach verb,map allocate resize free,-Wl,--wrap=blob_$(verb)) $^ $(UNWIND_LIBS)
+
+$(BUILD)/seeds: tests/fuzz/seeds.py
+	rm -rf $@ $@.new
+	python3 $< $@.new
+	mv $@.new $@
+
+fuzzer:
+	$(MAKE) -j$(JOBS) BUILD=$(BUILD)/fuzz CC=$(CLANG) $(BUILD)/fuzz/fuzzer $(BUILD)/fuzz/seeds \
+		CFLAGS='-O1 -gline-tables-only -fsanitize=fuzzer-no-link,address,undefined -fno-sanitize-recover=all'
+
+fuzz: fuzzer ## fuzz each parser for SECONDS=600; TARGETS="elf perf" picks some
+	@$(FUZZ) $(CORPUS) -max_total_time=$(SECONDS) $(TARGETS)
+
+test-fuzz: fuzzer ## fuzz each parser briefly from a fixed seed, and replay past findings
+	@rm -rf $(BUILD)/fuzz/brief
+	@$(FUZZ) $(BUILD)/fuzz/brief '-seed=1 -runs=1000 -reload=0' $(TARGETS)
+
 # Demonstration, stored dumps and benchmarks
 
 .PHONY: demo testdata bench accuracy accuracy-symbols
@@ -332,7 +359,7 @@ CROSS_PACKAGES_x86_64 := gcc-aarch64-linux-gnu g++-aarch64-linux-gnu libc6-dev-a
 CROSS_PACKAGES_aarch64 := gcc-x86-64-linux-gnu g++-x86-64-linux-gnu libc6-dev-amd64-cross
 GUEST_PACKAGES := qemu-system-arm qemu-system-x86 cpio gdb-multiarch $(CROSS_PACKAGES_$(shell uname -m))
 TEST_PACKAGES += parallel debuginfod curl perl
-TEST_PACKAGES += pkgconf dpkg-dev git libbz2-dev
+TEST_PACKAGES += pkgconf dpkg-dev git libbz2-dev libclang-rt-dev
 LINT_PACKAGES := gcovr clang-format clang-tidy shellcheck mandoc
 JIT_PACKAGES = $(if $(shell command -v node),,nodejs) $(if $(shell command -v javac),,default-jdk-headless)
 PACKAGES = $(BUILD_PACKAGES) $(TEST_PACKAGES) $(JIT_PACKAGES) $(GUEST_PACKAGES) $(LINT_PACKAGES)

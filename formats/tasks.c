@@ -201,7 +201,7 @@ int tasks_drop_unused_strings(struct tasks *tasks, struct unspool_error *error)
 	if (tasks->strings.copies.count < 2 * tasks->strings_in_use + TASKS_EXITS_KEPT)
 		return 0;
 
-	CLEANUP(strings_free) struct strings old = tasks->strings;
+	CLEANUP(strings_free) __attribute__((unused)) struct strings old = tasks->strings;
 
 	tasks->strings = (struct strings){0};
 	table_for_each (slot, &tasks->threads)

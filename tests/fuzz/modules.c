@@ -1,0 +1,191 @@
+/* What a binary holds: call frame instructions, machine code, Go tables, and all of an ELF file. */
+#include "formats/elf/reduce.h"
+#include "tests/fuzz/targets.h"
+#include "unwind/cfi/apply.h"
+#include "unwind/cfi/interpreter.h"
+#include "unwind/code/code_rules.h"
+#include "unwind/go/go_rules.h"
+#include "unwind/modules/rules.h"
+#include "unwind/modules/sites.h"
+
+#define TEXT 0x401000
+#define STACK 0x7000
+
+static struct unspool_error error;
+
+/* Every register, and every word of the stack, points into the stack. */
+static void apply(const struct arch *arch, const struct rule *rule)
+{
+	static uint64_t words[64];
+	struct unspool_span span = {STACK, sizeof(words), words};
+	struct frame_state state = {.arch = arch,
+				    .address_mask = UINT64_MAX,
+				    .memory = {.spans = &span, .count = 1},
+				    .registers.known = BIT(arch->pc + 1) - 1};
+
+	if (!words[0])
+		for (size_t i = 0; i < ARRAY_SIZE(words); i++)
+			words[i] = STACK + 8 * i;
+	memcpy(state.registers.value, words, sizeof(state.registers.value));
+	if (!rule->ends && rule_apply(rule, &state))
+		rule_apply(rule, &state);
+}
+
+static void apply_row(const struct arch *arch, const struct row *row)
+{
+	union rule_storage storage;
+
+	apply(arch, rule_from_row_in(&storage, row, UNSPOOL_METHOD_CFI));
+}
+
+/* The bytes are the fields of a CIE, a place, and the instructions of the CIE and the FDE. */
+void fuzz_cfi(struct cursor bytes)
+{
+	struct frame_table table = {.section = bytes};
+	const struct arch *arch = cursor_u8(&bytes) & 1 ? &arch_aarch64 : &arch_x86_64;
+	struct fde fde = {.start = TEXT, .end = TEXT + 256};
+	struct row row;
+
+	fde.code_alignment = cursor_uleb(&bytes);
+	fde.data_alignment = cursor_sleb(&bytes);
+	fde.return_column = cursor_uleb(&bytes);
+	fde.pointer_encoding = cursor_u8(&bytes);
+
+	uint64_t address = TEXT + cursor_u8(&bytes);
+
+	fde.initial_instructions = cursor_split(&bytes, cursor_u8(&bytes));
+	fde.instructions = bytes;
+	fde_needs_code(&fde, arch->machine);
+	if (!bytes.failed && cfi_row_at(&table, &fde, address, &row))
+		apply_row(arch, &row);
+}
+
+static void analyze(struct code *code, uint64_t address)
+{
+	struct fde fde = {.start = TEXT, .end = TEXT + code->image->size};
+	struct row row;
+
+	for (int exact = 0; exact < 2; exact++) {
+		struct place place = {address, exact};
+
+		code_is_trampoline(code, place);
+		if (code_find_row(code, place, &row))
+			apply_row(code->arch, &row);
+	}
+	code_may_be_returned_to(code, address);
+	row_at_frame_record(code->arch, &row);
+	if (address < fde.end && code_correct_row(code, &fde, address, &row))
+		apply_row(code->arch, &row);
+}
+
+static void fuzz_code(const struct arch *arch, struct cursor bytes)
+{
+	size_t size = cursor_left(&bytes);
+	Elf64_Phdr segment = {PT_LOAD, PF_X, .p_vaddr = TEXT, .p_filesz = size, .p_memsz = size};
+	struct elf_image image = {.data = (uint8_t *)bytes.at,
+				  .size = size,
+				  .header.e_machine = arch->machine,
+				  .segments = {.items = &segment, .count = 1}};
+	struct frame_table no_frames = {0};
+	struct symtab *symtab;
+
+	require(symtab_new((const struct elf_image *[]){&image}, 1, &symtab, &error) == 0);
+
+	struct code code = {.arch = arch, .image = &image, .eh_frame = &no_frames, .symtab = symtab};
+
+	/* The last byte chooses the place, counting from the end. */
+	analyze(&code, TEXT + size - (size ? bytes.end[-1] % (size + 1) : 0));
+	code_release(&code);
+	symtab_free(symtab);
+}
+
+void fuzz_x86_64(struct cursor bytes)
+{
+	fuzz_code(&arch_x86_64, bytes);
+}
+
+void fuzz_aarch64(struct cursor bytes)
+{
+	fuzz_code(&arch_aarch64, bytes);
+}
+
+static void touch_frames(const struct source_frame *frames, size_t count)
+{
+	for (size_t i = 0; i < count; i++) {
+		touch_text(frames[i].function);
+		touch_text(frames[i].file);
+	}
+}
+
+void fuzz_go(struct cursor bytes)
+{
+	CLEANUP(arena_free) struct arena arena = {0};
+	AUTO_FREE struct source_frames frames = {0};
+	struct go_table table;
+
+	if (!go_table_open(&table, bytes))
+		return;
+	table.data = bytes;
+	for (uint64_t i = 0; i < 16; i++) {
+		const struct arch *arch = i & 2 ? &arch_aarch64 : &arch_x86_64;
+		struct place place = {TEXT + 4 * i, i % 3 != 0};
+		uint64_t address = go_table_instruction(&table, place);
+		struct go_function function;
+		const struct rule *rule;
+
+		if (go_find_rule(&table, arch, place, &arena, &rule))
+			apply(arch, rule);
+		if (go_table_find(&table, address, &function))
+			require(go_table_source(&table, &function, address, &frames));
+	}
+	touch_frames(frames.list.items, frames.list.count);
+}
+
+static void reduce(const struct elf_image *image, enum unspool_embed embed)
+{
+	CLEANUP(elf_parts_free) struct elf_parts parts = {0};
+
+	if (elf_parts_choose(&parts, image, embed, &error) < 0)
+		return;
+	vector_for_each (part, &parts.list) {
+		require(range_fits(part->address, part->size, elf_parts_size(image)));
+		touch(part->data, part->size);
+	}
+}
+
+static void visit(struct module *module, uint64_t start, uint64_t size)
+{
+	for (uint64_t i = 0; i < 12; i++) {
+		struct place place = {start + size / 12 * i, i & 1};
+		const struct rule *rule;
+		const struct site *site;
+
+		if (module_rule(module, place, &rule, &error) == 0)
+			apply(module->arch, rule);
+		if (module_site(module, place, 0, &site, &error) == 0)
+			touch_frames(site->frames, site->count);
+	}
+}
+
+void fuzz_elf(struct cursor bytes)
+{
+	CLEANUP(module_files_close) struct module_files files = {0};
+	const struct elf_image *image = &files.binary.image;
+	struct module *module;
+	struct blob content;
+
+	if (!cursor_left(&bytes) || blob_allocate(&content, cursor_left(&bytes), &error) < 0)
+		return;
+	memcpy(content.data, bytes.at, content.size);
+	if (object_adopt(&files.binary, content, 1, NULL, &error) < 0 ||
+	    image->header.e_ident[EI_CLASS] != ELFCLASS64 || !arch_find(image->header.e_machine))
+		return;
+	reduce(image, UNSPOOL_EMBED_TABLES);
+	reduce(image, UNSPOOL_EMBED_FULL);
+	if (module_new(&files, &module, &error) < 0)
+		return;
+	vector_for_each (segment, &module->files.binary.image.segments)
+		if (segment->p_type == PT_LOAD && (segment->p_flags & PF_X))
+			visit(module, segment->p_vaddr, segment->p_filesz);
+	module_free(module);
+}

@@ -1,0 +1,148 @@
+"""Writes small first inputs for each fuzz target to FOLDER/TARGET. Run it from the repository."""
+
+import struct
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+DATA = Path("testdata")
+TEXT = 0x401000
+Seeds = Iterator[tuple[str, bytes]]
+
+
+def unzstd(data: bytes) -> bytes:
+    return subprocess.run(["zstd", "-dc"], input=data, stdout=subprocess.PIPE, check=True).stdout
+
+
+def bare_chunks(spool: bytes) -> bytes:
+    """The form that fuzz_records takes."""
+    out = b""
+    while spool:
+        kind, flags, size, pid, attachment, id_size = struct.unpack_from("<18xBB4xI20xIBB", spool)
+        content = unzstd(spool[96 : 96 + size])[:12000]
+        out += struct.pack("<BBBIB", kind, flags, attachment, pid, id_size)
+        out += spool[60 : 60 + id_size] + struct.pack("<H", len(content)) + content
+        spool = spool[96 + size :]
+    return out
+
+
+def small_core(core: bytes) -> bytes:
+    """Keeps the notes, and the first bytes of each segment."""
+    start, count = struct.unpack_from("<32xQ16xH", core)
+    out = bytearray(core[: start + 56 * count])
+    for at in range(start, len(out), 56):
+        kind, offset, size = struct.unpack_from("<I4xQ16xQ", core, at)
+        size = min(size, 768) if kind == 1 else size
+        struct.pack_into("<Q", out, at + 8, len(out))
+        struct.pack_into("<Q", out, at + 32, size)
+        out += core[offset : offset + size]
+    return bytes(out)
+
+
+def small_perf(perf: bytes) -> bytes:
+    """Keeps the first two records of each type, and the features."""
+    start, size, features = struct.unpack_from("<40xQQ16x32s", perf)
+    out, at = bytearray(perf[:start]), start
+    seen: list[int] = []
+    while at < start + size:
+        kind, length = struct.unpack_from("<I2xH", perf, at)
+        if seen.count(kind) < 2:
+            seen.append(kind)
+            out += perf[at : at + length]
+        at += length
+    struct.pack_into("<Q", out, 48, len(out) - start)
+    table, count = len(out), sum(bin(byte).count("1") for byte in features)
+    out += bytes(16 * count)
+    for i in range(count):
+        offset, length = struct.unpack_from("<QQ", perf, at + 16 * i)
+        struct.pack_into("<QQ", out, table + 16 * i, len(out), length)
+        out += perf[offset : offset + length]
+    return bytes(out)
+
+
+def recordings() -> Seeds:
+    for name in "format-v1", "forks", "syscalls", "aarch64-spool":
+        spool = (DATA / name / "dump.spool").read_bytes()
+        yield "spool", spool
+        yield "records", bare_chunks(spool)
+    for name in "core/kernel.zst", "core/gcore.zst", "aarch64/signed.core.zst":
+        yield "core", small_core(unzstd((DATA / name).read_bytes()))
+    yield "perf", (DATA / "perf/pipe.data").read_bytes()
+    yield "perf", small_perf(unzstd((DATA / "aarch64/signed.perf.data.zst").read_bytes()))
+    names = "regs.txt", "maps.txt", "stack.data"
+    files = [(DATA / "snapshot" / name).read_bytes() for name in names]
+    yield "snapshot", b"\n====\n".join(files)
+    files[0] = b"pc: 401728\nsp: 7ffddc7d42e8\nlr: 0x401000\nx29: 7ffddc7d42f8\n"
+    yield "snapshot", b"\n====\n".join([*files, b"crash maps.txt\n", files[2]])
+
+
+def binaries() -> Seeds:
+    yield "elf", (DATA / "format-v1/bare").read_bytes()
+    yield "elf", min((path.read_bytes() for path in DATA.glob("aarch64/modules/*")), key=len)
+    variants = (
+        "-gdwarf-5",
+        "-gdwarf-4 -fno-asynchronous-unwind-tables",
+        "-gdwarf-5 -ffunction-sections -Wl,--compress-debug-sections=zlib",
+    )
+    with tempfile.TemporaryDirectory() as folder:
+        elf, text = Path(folder, "elf"), Path(folder, "text")
+        for arch in "x86_64", "aarch64":
+            for flags in variants:
+                command = f"clang --target={arch}-linux-gnu -O2 -fPIC -shared -nostdlib -fuse-ld=lld"
+                command += f" -Wl,--build-id -fdebug-compilation-dir=. {flags} {DATA}/symbols/chain.c"
+                subprocess.run([*command.split(), "-o", elf], check=True)
+                yield "elf", elf.read_bytes()
+            subprocess.run(["llvm-objcopy", "-Obinary", "-j.text", elf, text], check=True)
+            yield arch, text.read_bytes()
+    for arch, name in ("x86_64", "binaries/cases"), ("aarch64", "aarch64-spool/threads"):
+        program = (DATA / name).read_bytes()
+        for offset in range(0x2000, 0x42000, 0x1000):
+            yield arch, program[offset : offset + 256]
+
+
+def go_table(magic: int) -> bytes:
+    """One function, with frame sizes, lines and an inlined call."""
+    word, start = ("Q", TEXT) if magic == 0xFFFFFFFA else ("I", 0)
+    out = struct.pack("<I2xBBQQ", magic, 1, 8, 1, 1) + (b"" if start else struct.pack("<Q", TEXT))
+    out = (out + struct.pack("<5Q", 72, 104, 108, 116, 128)).ljust(72, b"\0")
+    out += b"runtime.systemstack".ljust(36, b"\0") + b"a.go\0\0\0\0"
+    out += bytes([0, 2, 4, 48, 28, 0, 2, 32, 0, 16, 32, 0])
+    out += struct.pack(f"<4{word}", start, 3 * struct.calcsize(word), start + 32, start)
+    out += struct.pack("<8I", 0, 0, 0, 1, 6, 9, 3, 0) + bytes(4 if magic == 0xFFFFFFF1 else 0)
+    return out + struct.pack("<3xB3I", 4, 0, 0, 6) + bytes(64)
+
+
+def jitdump() -> bytes:
+    lines = struct.pack("<QQQII", TEXT, 1, TEXT + 4, 7, 0) + b"a.js\0"
+    load = struct.pack("<II4Q", 1, 1, TEXT, TEXT, 16, 1) + b"f\0" + bytes(16)
+    move = struct.pack("<II5Q", 1, 1, TEXT, TEXT, TEXT + 8, 16, 1)
+    out = struct.pack("<6I2Q", 0x4A695444, 1, 40, 62, 0, 1, 1, 0)
+    for time, (kind, fields) in enumerate([(2, lines), (0, load), (1, move)], 1):
+        out += struct.pack("<IIQ", kind, 16 + len(fields), time) + fields
+    return out
+
+
+def tables() -> Seeds:
+    for magic in 0xFFFFFFFA, 0xFFFFFFF0, 0xFFFFFFF1:
+        yield "go", go_table(magic)
+    yield "jitdump", jitdump()
+    yield "perf_map", b"120 8 buried\n100 100 wide\r\n0x140 0x10 int f(a, b)\n"
+    yield "maps", b"7f00-7fff r-xp 00001000 fe:01 1234   /tmp/jit-12.dump (deleted)\n"
+    yield "maps", b"400000-401000 r-xp 0 [anon:code]\r\n"
+    # A prologue, the expression of a PLT entry, and a signed return address.
+    yield "cfi", bytes.fromhex("00 01 78 10 1b 20 05 0c0708 9001 41 0e10 8602 0a 43 0d06 0b")
+    yield "cfi", bytes.fromhex("00 01 78 10 1b 20 02 9001 0f0b 7708 8000 3f1a 3b2a 3324 22 100302 7700")
+    yield "cfi", bytes.fromhex("01 04 78 1e 1b 20 03 0c1f00 41 2d 41 0e20 9d04 9e03")
+
+
+def main() -> None:
+    for number, (target, data) in enumerate([*recordings(), *binaries(), *tables()]):
+        folder = Path(sys.argv[1], target)
+        folder.mkdir(parents=True, exist_ok=True)
+        (folder / str(number)).write_bytes(data)
+
+
+if __name__ == "__main__":
+    main()

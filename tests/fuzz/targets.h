@@ -1,0 +1,31 @@
+/* Each target takes any bytes. Errors are results; a finding is a crash, a leak or an abort. */
+#ifndef TESTS_FUZZ_TARGETS_H
+#define TESTS_FUZZ_TARGETS_H
+
+#include "formats/base/cursor.h"
+
+void fuzz_recording(struct cursor bytes);
+void fuzz_records(struct cursor bytes);
+void fuzz_snapshot(struct cursor bytes);
+
+void fuzz_cfi(struct cursor bytes);
+void fuzz_x86_64(struct cursor bytes);
+void fuzz_aarch64(struct cursor bytes);
+void fuzz_go(struct cursor bytes);
+void fuzz_elf(struct cursor bytes);
+
+void fuzz_maps(struct cursor bytes);
+void fuzz_perf_map(struct cursor bytes);
+void fuzz_jitdump(struct cursor bytes);
+
+/* These read all that they are given, so that the sanitizers check it. Text may be NULL. */
+void touch(const void *data, size_t size);
+void touch_text(const char *text);
+
+static inline void require(bool condition)
+{
+	if (!condition)
+		abort();
+}
+
+#endif
