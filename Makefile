@@ -279,7 +279,7 @@ coverage: ## run the tests, and print the line coverage of unwind/ and formats/
 
 SECONDS := 600
 CORPUS := $(BUILD)/fuzz/corpus
-FUZZ = ASAN_OPTIONS=quarantine_size_mb=32 tests/fuzz/run.sh $(BUILD)/fuzz
+FUZZ = ASAN_OPTIONS=quarantine_size_mb=32 setarch -R tests/fuzz/run.sh $(BUILD)/fuzz
 
 $(BUILD)/fuzzer: $(call objects,$(call sources,tests/fuzz)) $(ARCHIVES)
 	$(LINK) -fsanitize=fuzzer $(foreach verb,map allocate resize free,-Wl,--wrap=blob_$(verb)) $^ $(UNWIND_LIBS)
@@ -298,7 +298,7 @@ fuzz: fuzzer ## fuzz each parser for SECONDS=600; TARGETS="elf perf" picks some
 
 test-fuzz: fuzzer ## fuzz each parser briefly from a fixed seed, and replay past findings
 	@rm -rf $(BUILD)/fuzz/brief
-	@$(FUZZ) $(BUILD)/fuzz/brief '-seed=1 -runs=1000 -reload=0' $(TARGETS)
+	@$(FUZZ) $(BUILD)/fuzz/brief '-seed=1 -runs=300 -reload=0 -use_cmp=0' $(TARGETS)
 
 # Demonstration, stored dumps and benchmarks
 

@@ -91,7 +91,8 @@ static void fuzz_code(const struct arch *arch, struct cursor bytes)
 
 	require(symtab_new((const struct elf_image *[]){&image}, 1, &symtab, &error) == 0);
 
-	struct code code = {.arch = arch, .image = &image, .eh_frame = &no_frames, .symtab = symtab};
+	struct code code = {
+		.arch = arch, .image = &image, .eh_frame = &no_frames, .symtab = symtab};
 
 	/* The last byte chooses the place, counting from the end. */
 	analyze(&code, TEXT + size - (size ? bytes.end[-1] % (size + 1) : 0));

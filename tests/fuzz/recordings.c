@@ -1,8 +1,8 @@
 /* Whole inputs: read, unwound, named, explained, packed and written in an output format. */
+#include "formats/base/file.h"
 #include "formats/id.h"
 #include "formats/out/sink.h"
 #include "formats/out/spool_file.h"
-#include "formats/base/file.h"
 #include "tests/fuzz/targets.h"
 #include "unwind/unspool.h"
 
@@ -38,7 +38,8 @@ static void consume(struct unspool_input *input, size_t choice)
 	const char *text;
 	int status = unspool_packer_new(input, packed, &options, &packer, &error);
 
-	for (int i = 0; !status && i < SAMPLE_LIMIT && unspool_next(input, &stack, &error) > 0; i++) {
+	for (int i = 0; !status && i < SAMPLE_LIMIT && unspool_next(input, &stack, &error) > 0;
+	     i++) {
 		status = sink_add(&sink, stack, &error) ?: unspool_packer_add(packer, &error);
 		if (i == 0 && unspool_explain(input, &text, &error) == 0)
 			touch_text(text);

@@ -12,9 +12,9 @@
 
 #include <cmocka.h>
 
-#define OK(call) \
-	do { \
-		if ((call) < 0) \
+#define OK(call)                                       \
+	do {                                           \
+		if ((call) < 0)                        \
 			fail_msg("%s", error.message); \
 	} while (0)
 
@@ -267,7 +267,8 @@ static void add_damaged(struct spool_writer *writer, struct event event)
 	struct unspool_span spans[16];
 
 	sample->span_count = MIN(sample->span_count, ARRAY_SIZE(spans));
-	sample->registers.values.data = damage(registers.data, 8 * registers.count, registers, &arena);
+	sample->registers.values.data =
+		damage(registers.data, 8 * registers.count, registers, &arena);
 	for (size_t i = 0; i < sample->span_count; i++) {
 		spans[i] = sample->spans[i];
 		spans[i].data = damage(spans[i].data, spans[i].size, registers, &arena);
@@ -317,9 +318,11 @@ static struct unspool *new_session(uint32_t flags, const char *const *binaries)
 	return session;
 }
 
+/* With whole files: a damaged return address can lead into code that the tables leave out. */
 static void pack(struct unspool *session, const char *path, int fd, bool trim)
 {
-	struct unspool_pack_options options = {.size = sizeof(options), .trim = trim};
+	struct unspool_pack_options options = {
+		.size = sizeof(options), .embed = UNSPOOL_EMBED_FULL, .trim = trim};
 	const struct unspool_stack *stack;
 	struct unspool_packer *packer;
 	struct unspool_input *input;
@@ -407,6 +410,7 @@ static void trimming_changes_no_stack(void **state)
 {
 	(void)state;
 	check_stored_dumps(0, true);
+	check_stored_dumps(UNSPOOL_SCAN, true);
 }
 
 int main(void)

@@ -3,6 +3,8 @@
 /* How far back a function's start is looked for. */
 #define GUESS_DISTANCE (16 * KIB)
 #define GUESS_RETRY_LIMIT 64
+/* Of all trials together, which crafted code can make each run to the end. */
+#define GUESS_STEP_LIMIT (1 << 20)
 /* Start-up code is short; this keeps it from running on into the program. */
 #define START_INSTRUCTION_LIMIT 64
 
@@ -78,7 +80,7 @@ struct guess {
 	uint64_t low, high;	/* the stretch without CFI around the place */
 	struct table dead_ends; /* the return addresses of calls that don't return */
 	struct table claimed;	/* instructions of the functions tried so far */
-	unsigned retries;
+	unsigned retries, steps;
 	bool in_switch; /* the last function tried has cases that no path leads to */
 };
 
@@ -123,6 +125,8 @@ static enum trial try_entry(struct guess *guess, uint64_t entry, struct machine 
 	while (next_within(&paths, entry, guess->high)) {
 		uint64_t after_call = paths.machine.after_call;
 
+		if (++guess->steps > GUESS_STEP_LIMIT)
+			return TRIAL_IMPOSSIBLE;
 		if (after_call == paths.machine.address &&
 		    table_get_number(&guess->dead_ends, after_call)) {
 			paths_abandon(&paths);
@@ -162,6 +166,9 @@ static void bound_guess(struct guess *guess)
 		guess->low = MAX(guess->low, fde.end);
 	if (rank < code->eh_frame->count && frame_table_entry(code->eh_frame, rank, &fde))
 		guess->high = MIN(guess->high, fde.start);
+	vector_for_each (segment, &code->image->segments)
+		if (segment->p_type == PT_LOAD && segment->p_vaddr <= address)
+			guess->low = MAX(guess->low, segment->p_vaddr);
 	vector_for_each (section, &code->image->sections)
 		if ((section->header.sh_flags & SHF_EXECINSTR) &&
 		    section->header.sh_addr <= address)
@@ -178,7 +185,9 @@ static bool try_entries(struct guess *guess, struct machine *machine)
 	struct code *code = guess->code;
 	bool may_start = true;
 
-	for (uint64_t at = guess->low; at <= place_instruction(guess->place) && !code->failed;) {
+	/* The first test ends the loop at the top of the address space. */
+	for (uint64_t at = guess->low; at >= guess->low && at <= place_instruction(guess->place) &&
+				       guess->steps <= GUESS_STEP_LIMIT && !code->failed;) {
 		struct instruction instruction = code_instruction(code, at);
 		enum trial outcome = may_start && instruction.flow != FLOW_STOP &&
 						     instruction.flow != FLOW_PADDING &&

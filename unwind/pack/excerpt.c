@@ -6,15 +6,17 @@
 
 static void want(struct excerpt *excerpt, uint64_t address, uint64_t size)
 {
-	struct unspool_span *last =
-		excerpt->wanted.count ? &excerpt->wanted.items[excerpt->wanted.count - 1] : NULL;
-
 	size = MIN(size, UINT64_MAX - address);
-	if (last && address >= last->address && address - last->address <= last->size)
-		last->size = MAX(last->size, address + size - last->address);
-	else
-		excerpt->failed |=
-			!vector_push(&excerpt->wanted, (struct unspool_span){address, size, NULL});
+	if (excerpt->wanted.count) {
+		struct unspool_span *last = &excerpt->wanted.items[excerpt->wanted.count - 1];
+
+		if (address >= last->address && address - last->address <= last->size) {
+			last->size = MAX(last->size, address + size - last->address);
+			return;
+		}
+	}
+	excerpt->failed |=
+		!vector_push(&excerpt->wanted, (struct unspool_span){address, size, NULL});
 }
 
 static void want_read(void *context, uint64_t address, size_t size, const uint64_t *value)
@@ -40,6 +42,23 @@ static void want_stack(void *context, const struct trace_frame *frame,
 		want(context, start, MIN(STACK_MARGIN, stack.address + stack.size - start));
 }
 
+/* Where spans start tells a cut from a hole or a wild address, so each stays, if empty. */
+static void keep_span_starts(struct excerpt *excerpt, const struct memory *memory)
+{
+	for (size_t i = 0; i < memory->count; i++) {
+		struct unspool_span empty = {memory->spans[i].address + memory->base, 0, ""};
+
+		excerpt->failed |= !vector_push(&excerpt->spans, empty);
+	}
+}
+
+static int compare_spans(const void *left, const void *right)
+{
+	const struct unspool_span *a = left, *b = right;
+
+	return COMPARE(a->address, b->address) ?: COMPARE(a->size, b->size);
+}
+
 /* Replaces the sample's spans by the wanted parts of them. */
 static int cut_spans(struct excerpt *excerpt, const struct memory *memory,
 		     struct unspool_error *error)
@@ -61,6 +80,7 @@ static int cut_spans(struct excerpt *excerpt, const struct memory *memory,
 			done += span.size;
 		}
 	}
+	vector_sort(&excerpt->spans, compare_spans);
 	excerpt->sample.spans = excerpt->spans.items;
 	excerpt->sample.span_count = excerpt->spans.count;
 	excerpt->sample.flags &= ~UNSPOOL_SAMPLE_SP_RELATIVE;
@@ -137,9 +157,8 @@ int excerpt_take_needed(struct excerpt *excerpt, struct unwinder *unwinder,
 	kept->arguments.count = kept->string_count = 0;
 	kept->flags &= ~UNSPOOL_SAMPLE_STACK_CUT;
 	if (trace->stop == UNSPOOL_STOP_STACK_CUT) {
-		/* A cut shows as a read above the last span, so there must be one, if empty. */
 		kept->flags |= UNSPOOL_SAMPLE_STACK_CUT;
-		excerpt->failed |= !vector_push(&excerpt->spans, (struct unspool_span){0, 0, ""});
+		keep_span_starts(excerpt, &state.memory);
 	}
 	return cut_spans(excerpt, &state.memory, error);
 }
