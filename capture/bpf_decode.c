@@ -102,7 +102,7 @@ static bool restore_slot(const struct unspool_sample *sample, uint64_t low, uint
 		for (uint64_t at = end & ~UINT64_C(7); at >= start + 8; at -= 8) {
 			uint8_t *slot = (uint8_t *)span->data + (at - 8 - span->address);
 
-			if ((load_u64(slot) & ADDRESS_MASK) == trampoline) {
+			if (((load_u64(slot) ^ trampoline) & ADDRESS_MASK) == 0) {
 				memcpy(slot, &address, sizeof(address));
 				return true;
 			}

@@ -57,6 +57,9 @@ static bool made_progress(struct walk *walk, const struct rule *rule,
 	uint64_t from = stack_pointer(&walk->state), to = stack_pointer(caller);
 	bool same_pc = program_counter(caller) == program_counter(&walk->state);
 
+	/* Go keeps the link register of a function that is waiting for a larger stack. */
+	exact |= caller->arch->link != NO_REGISTER &&
+		 (walk->state.registers.known & BIT(caller->arch->link));
 	if (to > from && (reads_return_address(rule) || (exact && !same_pc)))
 		return true;
 	if ((to >= from && same_pc) || (to == from && !exact))
