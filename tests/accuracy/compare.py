@@ -14,9 +14,10 @@ from typing import Any
 
 Stack = list[int]
 Sample = dict[str, Any]
+Miss = tuple[Sample, Stack]
 
 GOALS = {"x86_64": 99.95, "aarch64": 99.9}
-HEADING = f"{'program':34} instructions  left out    unspool  false roots       perf"
+HEADING = f"{'program':34} instructions  left out    unspool  no red zone  false roots       perf"
 PERF_SCRIPT = ["script", "--ns", "--no-inline", "--max-stack=4096", "-F", "time,ip,dso"]
 PERF_NO_ADDRESS = (1 << 64) - 1
 RECORD_MMAP2 = 10
@@ -30,25 +31,30 @@ class Score:
     counted: int
     left_out: int
     perf_exact: int | None
-    misses: list[tuple[Sample, Stack]]
+    misses: list[Miss]
+    misses_without_red_zone: list[Miss]
 
-    @property
-    def share(self) -> float:
-        return 100 - 100 * len(self.misses) / self.counted
+    def share(self, misses: list[Miss]) -> float:
+        return 100 - 100 * len(misses) / self.counted
 
     @property
     def false_roots(self) -> int:
-        return sum(sample["stop"] == "root" for sample, _ in self.misses)
+        misses = self.misses + self.misses_without_red_zone
+        return len({sample["time_ns"] for sample, _ in misses if sample["stop"] == "root"})
 
     @property
     def passes(self) -> bool:
-        return self.share >= self.goal and not self.false_roots
+        """Without the red zone, a stack may also end by saying that it needs more memory."""
+        unexplained = [m for m in self.misses_without_red_zone if m[0]["stop"] != "memory_missing"]
+        least = min(self.share(self.misses), self.share(unexplained))
+        return least >= self.goal and not self.false_roots
 
     def __str__(self) -> str:
         perf = "-" if self.perf_exact is None else f"{100 * self.perf_exact / self.counted:.3f}%"
         return (
             f"{self.name:34} {self.counted + self.left_out:12} {self.left_out:9} "
-            f"{self.share:9.3f}% {self.false_roots:12} {perf:>10}{'' if self.passes else '  FAILS'}"
+            f"{self.share(self.misses):9.3f}% {self.share(self.misses_without_red_zone):11.3f}% "
+            f"{self.false_roots:12} {perf:>10}{'' if self.passes else '  FAILS'}"
         )
 
 
@@ -111,22 +117,29 @@ def stack_of(sample: Sample) -> Stack:
     return [int(frame["pc"], 16) for frame in sample["frames"]]
 
 
-def score(unspool: Path, prefix: Path, symfs: Path | None, perf_script: str | None) -> Score:
+def find_misses(unspool: Path, dumps: str, symfs: Path | None, truth: dict[int, Stack]) -> list[Miss]:
     """A stack is exact if it has the true addresses and no others, and is said to end in root."""
-    path = Path(f"{prefix}.data")
-    data = path.read_bytes()
-    truth, left_out = read_truth(Path(f"{prefix}.truth"))
     options = ["-f", "jsonl", "--no-symbols", *(["--symfs", str(symfs)] if symfs else [])]
-    lines = output_of(unspool, "unwind", *options, path).splitlines()
+    lines = output_of(unspool, "unwind", *options, dumps).splitlines()
     samples = {sample["time_ns"]: sample for sample in map(json.loads, lines)}
-    misses = [
+    return [
         (samples[number], stack)
         for number, stack in truth.items()
         if samples[number]["stop"] != "root" or stack_of(samples[number]) != stack
     ]
+
+
+def score(unspool: Path, prefix: Path, symfs: Path | None, perf_script: str | None) -> Score:
+    perf_data, spool = f"{prefix}.data", f"{prefix}.spool"
+    with open(spool, "wb") as output:
+        join = unspool.parent / "tests/tools/add_red_zones"
+        subprocess.run([join, perf_data, f"{prefix}.zones"], stdout=output, check=True)
+    data = Path(perf_data).read_bytes()
+    truth, left_out = read_truth(Path(f"{prefix}.truth"))
+    misses = [find_misses(unspool, dumps, symfs, truth) for dumps in (spool, perf_data)]
     goal = GOALS[data[-60:].rstrip(b"\0").decode()]
     perf_exact = None if perf_script is None else count_perf_exact(perf_script, data, truth)
-    return Score(prefix.name, goal, len(truth), left_out, perf_exact, misses)
+    return Score(prefix.name, goal, len(truth), left_out, perf_exact, *misses)
 
 
 def describe_miss(sample: Sample, truth: Stack) -> str:

@@ -22,6 +22,7 @@ score() {
 @test "a stack that differs from the truth is a miss, and a false root" {
 	run -0 score gcc-O0-static
 	cp "$DUMPS/gcc-O0-static.data" "$BATS_TEST_TMPDIR/altered.data"
+	cp "$DUMPS/gcc-O0-static.zones" "$BATS_TEST_TMPDIR/altered.zones"
 	sed '/^stack 100 /s/$/ 1234/' "$DUMPS/gcc-O0-static.truth" >"$BATS_TEST_TMPDIR/altered.truth"
 	run -1 python3 -B "$ROOT/tests/accuracy/compare.py" --misses "$UNSPOOL" "$BATS_TEST_TMPDIR/altered"
 	assert_contains "$output" "sample 99: "

@@ -29,6 +29,7 @@ uint64_t cpu_peek_code_address(const struct cpu *cpu, uint64_t address)
 #if defined(__x86_64__)
 
 const char cpu_name[] = "x86_64";
+const size_t cpu_red_zone = 128;
 const uint64_t cpu_sampled_mask = 0xff0fff;
 
 bool cpu_refresh(struct cpu *cpu)
@@ -106,6 +107,7 @@ bool cpu_emulate(struct cpu *cpu)
 #elif defined(__aarch64__)
 
 const char cpu_name[] = "aarch64";
+const size_t cpu_red_zone = 16;
 const uint64_t cpu_sampled_mask = 0x1ffffffff;
 
 bool cpu_refresh(struct cpu *cpu)

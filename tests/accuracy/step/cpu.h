@@ -33,6 +33,7 @@ struct continuation {
 };
 
 extern const char cpu_name[];
+extern const size_t cpu_red_zone; /* the bytes below SP that unspool-record copies */
 extern const uint64_t cpu_sampled_mask;
 
 /* False if the thread has gone. */

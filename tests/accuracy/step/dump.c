@@ -71,6 +71,7 @@ void dump_open(struct dump *dump, const char *prefix, pid_t pid)
 	} comm = {pid, pid, "stepped", {pid, pid, 1}};
 
 	*dump = (struct dump){.prefix = prefix, .file = create_output(prefix, "data"), .pid = pid};
+	dump->red_zones = create_output(prefix, "zones");
 	fseek(dump->file, sizeof(struct file_header), SEEK_SET);
 	add_record(dump, PERF_RECORD_COMM, &(struct iovec){&comm, sizeof(comm)}, 1);
 }
@@ -154,6 +155,15 @@ void dump_maps(struct dump *dump, const struct cpu *cpu)
 	dump->known_maps = current;
 }
 
+static void add_red_zone(struct dump *dump, const struct cpu *cpu)
+{
+	struct red_zone zone = {.sp = cpu->sp};
+
+	if (read_memory(cpu, cpu->sp - cpu_red_zone, zone.bytes, cpu_red_zone) == cpu_red_zone)
+		zone.size = cpu_red_zone;
+	fwrite(&zone, sizeof(zone), 1, dump->red_zones);
+}
+
 void dump_sample(struct dump *dump, const struct cpu *cpu)
 {
 	char stack[STACK_LIMIT];
@@ -177,6 +187,7 @@ void dump_sample(struct dump *dump, const struct cpu *cpu)
 
 	cpu_sample(cpu, registers);
 	add_record(dump, PERF_RECORD_SAMPLE, parts, 5);
+	add_red_zone(dump, cpu);
 }
 
 static void add_architecture(struct dump *dump)
@@ -217,5 +228,6 @@ void dump_close(struct dump *dump)
 	fseek(dump->file, 0, SEEK_SET);
 	fwrite(&header, sizeof(header), 1, dump->file);
 	close_output(dump->file);
+	close_output(dump->red_zones);
 	tdestroy(dump->known_maps, free);
 }

@@ -6,9 +6,17 @@
 
 #include <stdio.h>
 
+#define RED_ZONE_LIMIT 128
+
+/* The bytes just below SP, which perf.data cannot hold. PREFIX.zones has one for each sample. */
+struct red_zone {
+	uint64_t sp, size;
+	uint8_t bytes[RED_ZONE_LIMIT];
+};
+
 struct dump {
 	const char *prefix;
-	FILE *file;
+	FILE *file, *red_zones;
 	pid_t pid;
 	uint64_t count;	    /* of samples; each one's time is its number, from 1 */
 	uint64_t stack_top; /* of the first thread, just above the argument count */
