@@ -124,7 +124,7 @@ extreme() {
 	wait $pid || status=$?
 	kill $!
 	assert_equal $status 1
-	assert_contains "$(<log)" "cut short"
+	assert_contains "$(<log)" "/shrinking was cut short"
 }
 
 @test "a bus error leaves no temporary output" {

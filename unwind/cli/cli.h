@@ -86,9 +86,6 @@ int inputs_visit(struct inputs *inputs, const char *path, stack_visitor *visit, 
 int inputs_open_output(const struct inputs *inputs, const char *path, mode_t mode,
 		       struct output *output, struct unspool_error *error);
 
-/* The handler of SIGBUS, which is how a mapped file tells that it has shrunk. */
-void end_at_cut_file(int number);
-
 /* Frees the inputs, prints the error if status is one, and returns the exit status. */
 int inputs_finish(struct inputs *inputs, int status, const struct unspool_error *error);
 

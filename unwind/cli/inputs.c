@@ -1,10 +1,10 @@
 #include "formats/out/sink.h"
 #include "unwind/cli/cli.h"
+#include "unwind/cli/signals.h"
 
 #include <ctype.h>
 #include <errno.h>
 #include <sched.h>
-#include <signal.h>
 #include <sys/stat.h>
 
 #define THREAD_LIMIT 1024
@@ -212,27 +212,6 @@ int inputs_visit(struct inputs *inputs, const char *path, stack_visitor *visit, 
 	return 0;
 }
 
-static char unfinished_output[PATH_MAX];
-
-void end_at_cut_file(int number)
-{
-	static const char message[] =
-		"unspool: an input or binary was cut short, or its disk failed, "
-		"while it was being read; try again once it is whole\n";
-
-	(void)number;
-	unlink(unfinished_output);
-	(void)!write(STDERR_FILENO, message, sizeof(message) - 1);
-	_exit(EXIT_FAILURE);
-}
-
-static void remove_unfinished_output(int number)
-{
-	unlink(unfinished_output);
-	signal(number, SIG_DFL);
-	raise(number);
-}
-
 bool is_same_file(const char *a, const char *b)
 {
 	struct stat first, second;
@@ -264,8 +243,6 @@ static bool is_recording(const char *path)
 int inputs_open_output(const struct inputs *inputs, const char *path, mode_t mode,
 		       struct output *output, struct unspool_error *error)
 {
-	static const int endings[] = {SIGINT, SIGTERM, SIGHUP};
-
 	vector_for_each (input, &inputs->paths)
 		if (path && is_same_file(strcmp(*input, "-") == 0 ? "/dev/stdin" : *input, path))
 			return fail_usage(error,
@@ -277,10 +254,7 @@ int inputs_open_output(const struct inputs *inputs, const char *path, mode_t mod
 			"%s is a recording; remove it, or choose another name for the output",
 			path);
 	TRY(output_open(output, path, mode, error));
-	memcpy(unfinished_output, output->temporary, sizeof(unfinished_output));
-	for (size_t i = 0; i < ARRAY_SIZE(endings); i++)
-		if (signal(endings[i], remove_unfinished_output) == SIG_IGN)
-			signal(endings[i], SIG_IGN);
+	signals_guard_output(output);
 	return 0;
 }
 

@@ -1,8 +1,8 @@
 #include "unwind/cli/choose.h"
 #include "unwind/cli/cli.h"
+#include "unwind/cli/signals.h"
 
 #include <malloc.h>
-#include <signal.h>
 #include <sys/mman.h>
 
 #define HEAP_STEP (32 << 20)
@@ -66,9 +66,7 @@ static int run_command(const struct command *command, int argc, char **argv)
 	snprintf(name, sizeof(name), "unspool %s", command->name);
 	argv[0] = name;
 	argp_err_exit_status = EXIT_USAGE;
-	/* A file size limit then reads as the write error that it is. */
-	signal(SIGXFSZ, SIG_IGN);
-	signal(SIGBUS, end_at_cut_file);
+	signals_report_file_faults();
 	use_huge_pages();
 	return command->run(argc, argv);
 }
