@@ -237,7 +237,8 @@ VM_TESTS := tests/vm
 test-vm: offline ## test in QEMU guests, without root; MACHINES and VM_TESTS pick some
 	@status=0; for machine in $(MACHINES); do \
 		echo "# $$machine"; \
-		$(MAKE) static ARCH=$${machine%%-*} && MACHINE=$$machine $(BATS) $(VM_TESTS) || status=1; \
+		$(MAKE) static ARCH=$${machine%%-*} && MACHINE=$$machine \
+			$(BATS) --filter-tags '!one-guest' --filter-tags $$machine $(VM_TESTS) || status=1; \
 	done; exit $$status
 
 SANITIZED = BUILD=$(BUILD)/sanitize \
@@ -304,7 +305,7 @@ test-fuzz: fuzzer ## fuzz each parser briefly from a fixed seed, and replay past
 
 .PHONY: demo testdata bench accuracy accuracy-symbols
 
-demo: all ## record a small program and print its stacks
+demo: all ## record a small program, print its stacks and write a flame graph
 	@BUILD=$(BUILD) testdata/demo.sh
 
 testdata: all ## remake the stored dumps; needs root
@@ -321,7 +322,7 @@ $(BUILD)/tests/bench/walk: $(BUILD)/objects/tests/bench/walk.o $(ARCHIVES)
 bench: all $(BUILD)/tests/bench/walk ## measure beside perf and other peers; needs root; SECTIONS="whole size" picks some
 	@BUILD=$(abspath $(BUILD)) python3 -B -m tests.bench $(SECTIONS)
 
-accuracy: offline ## score every instruction against ground truth; TARGETS="gcc-O2 musl" picks some
+accuracy: offline $(BUILD)/tests/tools/add_red_zones ## score every instruction against ground truth; TARGETS="gcc-O2 musl" picks some
 	@set -f; python3 -B tests/accuracy/run.py --misses $(BUILD)/unspool $(BUILD)/accuracy $(TARGETS)
 
 accuracy-symbols: $(BUILD)/tests/tools/symbolize ## compare 10,000 addresses a file with llvm-symbolizer and addr2line

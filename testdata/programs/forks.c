@@ -25,6 +25,7 @@ int main(int argc, char **argv)
 	if (argc < 2)
 		return 2;
 	if (fork() == 0) {
+		TOUCH_STACK_TOP();
 		in_child();
 		execv(argv[1], argv + 1);
 		_exit(1);

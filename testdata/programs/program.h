@@ -24,6 +24,12 @@
 /* After a call, keeps it from becoming a jump. */
 #define NO_TAIL_CALL() __asm__ volatile("")
 
+/*
+ * For a forked child less than a page deep. Some arm64 CPUs hide from BPF the inherited pages that
+ * a child has not touched.
+ */
+#define TOUCH_STACK_TOP() (void)*(char *volatile *)__environ
+
 /* Makes the compiler keep a local in memory, without touching it. */
 #define ESCAPE(pointer) __asm__ volatile("" : : "r"(pointer) : "memory")
 

@@ -1,20 +1,16 @@
 #!/usr/bin/env bats
 # unspool itself, built for the guest, says what it says here.
+# bats file_tags=one-guest,aarch64
 
 load guest
 
 setup_file() {
-	[[ $MACHINE == aarch64 ]] || return 0
 	make -s -C "$ROOT" BUILD="${BUILD:-build}" ARCH=aarch64 cross-offline
 	install -D -t "$GUEST_BIN" "${BUILD:-$ROOT/build}/cross-aarch64/unspool"
 	mkdir "$SHARE/root"
 	tar -xf "$TESTDATA/aarch64/root.tar.zst" -C "$SHARE/root"
 	cp "$TESTDATA"/{signal/dump.spool,binaries/cases,aarch64/plain.perf.data.zst} "$SHARE/root"
 	boot libelf1 libdw1 libzstd1 libxxhash0 libdeflate0 liblzma5 libcapstone4 libunwind8
-}
-
-setup() {
-	[[ $MACHINE == aarch64 ]] || skip "one guest of the other architecture is enough"
 }
 
 guest_case_x86_64() {

@@ -69,6 +69,8 @@ static void in_thread(void *(*function)(void *))
 FRAME void *family(void *unused)
 {
 	if (!fork()) {
+		/* Some arm64 CPUs hide from BPF the stack pages that a child has not touched. */
+		(void)*(char *volatile *)__environ;
 		hits(NULL);
 		_exit(0);
 	}
