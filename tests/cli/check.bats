@@ -147,6 +147,19 @@ FAILED  dumps/nameless
 	assert_contains "$output" "+ regs"
 }
 
+@test "split DWARF comes from beside its program, and not from where it was compiled" {
+	mkdir built
+	gcc -O2 -g -gsplit-dwarf -w -pie -fPIE -o "$PWD/built/chain" "$TESTDATA"/symbols/{chain,other}.c
+	cp built/chain dumps
+	"${UNSPOOL%/*}/tests/tools/named_recording" name /chain "$(built/chain | head -n 1)" >dumps/split
+	"$UNSPOOL" unwind dumps/split --binaries dumps | grep -w middle
+	"$UNSPOOL" check --update dumps
+	run -1 grep -w middle dumps/split.expected
+	cp built/*.dwo dumps
+	run -1 "$UNSPOOL" check dumps
+	assert_contains "$output" " middle "
+}
+
 @test "the commands of docs/regression.md" {
 	cp "$TESTDATA/core/kernel.zst" core
 	install -D "$TESTDATA/snapshot/crash" build/app

@@ -216,6 +216,7 @@ static int share_module(struct hunt *hunt)
 			return fail_memory(hunt->error);
 		}
 		module->rules.total_bytes = module->sites.total_bytes = &hunt->finder->cached_bytes;
+		module->uses_host = hunt->finder->search->uses_host;
 		hunt->finder->module_count++;
 		hunt->finder->module_bytes += module_table_bytes(module);
 	}

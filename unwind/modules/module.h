@@ -50,6 +50,7 @@ struct module {
 	struct module_cache sites;
 	bool has_debug_info; /* likewise, under the lock of sites */
 	struct debug_info *debug_info;
+	bool uses_host;	    /* split DWARF may be read from where it was compiled */
 	struct table names; /* mangled name's address -> demangled name */
 };
 

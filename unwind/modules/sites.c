@@ -11,7 +11,7 @@ static int find_source(struct module *module, uint64_t address, struct source_fr
 	const struct object *supplement = &module->files.supplement;
 
 	if (holder)
-		TRY(debug_info_new(&holder->image, holder->path,
+		TRY(debug_info_new(&holder->image, holder->path, module->uses_host,
 				   supplement->fingerprint ? &supplement->image : NULL,
 				   &module->debug_info, error));
 	module->has_debug_info = true;

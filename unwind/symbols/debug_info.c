@@ -91,7 +91,7 @@ static int status_of(const struct debug_info *info, struct unspool_error *error)
 	return error->status;
 }
 
-int debug_info_new(const struct elf_image *image, const char *path,
+int debug_info_new(const struct elf_image *image, const char *path, bool uses_host,
 		   const struct elf_image *supplement, struct debug_info **info,
 		   struct unspool_error *error)
 {
@@ -103,6 +103,7 @@ int debug_info_new(const struct elf_image *image, const char *path,
 	made->file = (struct dw_file){.context = &made->context, .image = image};
 	made->supplement = (struct dw_file){.context = &made->context, .image = supplement};
 	made->context.supplement = supplement ? &made->supplement : NULL;
+	made->splits.uses_host = uses_host;
 	if (path) {
 		made->splits.path = arena_text(&made->context.arena, path, strlen(path));
 		dw_allocated(&made->context, made->splits.path);

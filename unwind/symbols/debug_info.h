@@ -18,12 +18,12 @@ struct source_frames {
 };
 
 /*
- * `image` holds the DWARF and was read from `path`, beside which split DWARF is looked for;
- * `supplement` is the file that its .gnu_debugaltlink names. Either of those may be NULL. The
- * images must outlive the result, which is NULL if there is no usable DWARF. Only lack of memory
- * fails.
+ * `image` holds the DWARF and was read from `path`; `supplement` is the file that its
+ * .gnu_debugaltlink names. Either of those may be NULL. Split DWARF is looked for beside `path`
+ * and, with `uses_host`, where it was compiled. The images must outlive the result, which is NULL
+ * if there is no usable DWARF. Only lack of memory fails.
  */
-int debug_info_new(const struct elf_image *image, const char *path,
+int debug_info_new(const struct elf_image *image, const char *path, bool uses_host,
 		   const struct elf_image *supplement, struct debug_info **info,
 		   struct unspool_error *error);
 void debug_info_free(struct debug_info *info);

@@ -181,7 +181,8 @@ static struct dw_unit *find_nearby(struct dw_splits *splits, const struct dw_uni
 		unit = match_unit(splits, open_share(splits, skeleton->split_id), skeleton);
 	if (unit || !dw_allocated(context, directory))
 		return unit;
-	unit = find_in(splits, skeleton, directory, name);
+	if (splits->uses_host || name[0] != '/')
+		unit = find_in(splits, skeleton, directory, name);
 	return unit || !strchr(name, '/') ? unit
 					  : find_in(splits, skeleton, directory, path_base(name));
 }
@@ -192,7 +193,7 @@ struct dw_unit *dw_splits_find(struct dw_splits *splits, const struct dw_unit *s
 	const char *name = dw_string(skeleton, root->fields[FIELD_SPLIT_NAME]);
 	struct dw_unit *unit = name && splits->path ? find_nearby(splits, skeleton, name) : NULL;
 
-	if (unit || !name)
+	if (unit || !name || !splits->uses_host)
 		return unit;
 	return find_in(splits, skeleton, dw_string(skeleton, root->fields[FIELD_DIRECTORY]), name);
 }

@@ -6,6 +6,7 @@
 
 struct dw_splits {
 	const char *path; /* of the file with the skeletons, or NULL */
+	bool uses_host;	  /* whether the paths that the compiler recorded are tried too */
 	struct dw_split *package;
 	bool package_sought;
 	struct dw_split *opened; /* a list */
