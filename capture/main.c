@@ -41,8 +41,8 @@ static void summarize(const struct recorder *recorder)
 		say("the buffer for records of maps and processes filled up; "
 		    "stacks from that time may be short");
 	if (timeline->lost[LOSS_SAMPLES])
-		say("to lose fewer samples, lower -F or --stack-size, set --rate-limit, or raise "
-		    "--buffer-size");
+		say("to lose fewer samples, lower -F or --stack-size,%s or raise --buffer-size",
+		    timeline->source->take_skipped ? " set --rate-limit," : "");
 	else if (!timeline->samples && recorder->triggers.items[0].unit != UNSPOOL_UNIT_CPU_NS)
 		say("no event happened in the recorded processes");
 	else if (!timeline->samples)
