@@ -35,7 +35,8 @@ def without_code(image: bytes) -> bytes:
 def main() -> None:
     core, root, out = Path(sys.argv[1]).read_bytes(), sys.argv[2], Path(sys.argv[3])
     table, size, count = struct.unpack_from("<Q14xHH", core, 32)
-    memory, code, all_notes = {}, {}, []
+    memory, code = {}, {}
+    all_notes: list[tuple[int, bytes]] = []
     for index in range(count):
         kind, flags, offset, start, stored, length = struct.unpack_from(
             "<IIQQ8xQQ", core, table + index * size
