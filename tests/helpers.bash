@@ -44,6 +44,11 @@ compile() {
 	"${TEST_CC:-gcc}" -O2 -g -pthread -o "$out" "$source" "$@" "${libraries[@]}"
 }
 
+# Too long for the vector registers, which carry pieces of any string onto a program's own stack.
+long_secret() {
+	seq -s- 1000 1150
+}
+
 # build_id FILE
 build_id() {
 	readelf -n "$1" | sed -n 's/.*Build ID: //p'

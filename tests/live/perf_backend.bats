@@ -60,7 +60,7 @@ require_paranoia_2() {
 
 @test "arguments and the environment stay out of the file, for short-lived processes too" {
 	local loop='for i in $(seq 100); do /bin/true "$MARK"; done'
-	MARK=private-$RANDOM-text
+	MARK=$(long_secret)
 	export MARK
 	trace -F 5000 -- sh -c "$loop"
 	(($(query stacks 'map(select(.stop == "root")) | length') > 20))

@@ -107,9 +107,9 @@ has_samples() {
 }
 
 @test "the environment stays out of the file" {
-	SECRET=opensesame "$RECORD" -o out.spool -F 5000 -- sh -c '"$0"; "$0"' "$BIN/chain"
+	SECRET=$(long_secret) "$RECORD" -o out.spool -F 5000 -- sh -c '"$0"; "$0"' "$BIN/chain"
 	has_samples
-	assert_equal "$(zstd -dc out.spool | grep -ac opensesame)" 0
+	assert_equal "$(zstd -dc out.spool | grep -ac "$(long_secret)")" 0
 }
 
 @test "the copy passes holes and reaches the top of a deep stack, or says that it was cut" {
