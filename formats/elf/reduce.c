@@ -24,7 +24,8 @@ uint64_t elf_parts_size(const struct elf_image *image)
 	if (image->sections.count)
 		end = MAX(end, image->header.e_shoff + image->sections.count * sizeof(Elf64_Shdr));
 	vector_for_each (segment, &image->segments)
-		end = MAX(end, segment->p_offset + segment->p_filesz);
+		end = MAX(end, MIN(segment->p_offset, image->size) +
+				       MIN(segment->p_filesz, image->size));
 	vector_for_each (section, &image->sections)
 		if (section->data)
 			end = MAX(end, section->header.sh_offset + section->header.sh_size);

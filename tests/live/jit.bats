@@ -116,6 +116,6 @@ assert_nearly_all_whole() {
 	trace javac -J-XX:+PreserveFramePointer -J-XX:+UnlockDiagnosticVMOptions \
 		-J-XX:+DumpPerfMapAtExit Empty.java
 	assert_nearly_all_whole
-	assert_all stacks 'leaf // "" | test("java[.]lang[.]String[.]")' \
+	assert_all stacks '.stop == "root" and (leaf // "" | test("java[.]lang[.]String[.]"))' \
 		'call_path | test("JavaCalls::call_helper.*;Interpreter;")'
 }
