@@ -11,7 +11,7 @@
 #define SPOOL_MAGIC_SIZE 16
 
 /* Writers end a chunk at the first; readers refuse one past the second. Both before compression. */
-#define SPOOL_CHUNK_TARGET (4 * MIB)
+#define SPOOL_CHUNK_TARGET (2 * MIB)
 #define SPOOL_CHUNK_LIMIT (64 * MIB)
 #define SPOOL_SPAN_LIMIT (1 << 21)
 #define SPOOL_STRING_LIMIT 64

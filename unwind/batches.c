@@ -5,7 +5,7 @@
 
 static size_t depth(const struct batches *batches)
 {
-	return MIN(4 * batches->session->pool.width, BATCH_LIMIT);
+	return MIN(3 * batches->session->pool.width, BATCH_LIMIT);
 }
 
 static struct batch **slot(struct batches *batches, size_t number)
