@@ -9,7 +9,7 @@ from .report import Table, verdict
 from .workloads import Workloads
 
 FREQUENCY = 10000
-ROUNDS = 3
+ROUNDS = 5
 MEMORY_GOAL = 64_000_000
 
 # Runs a command in some way, and gives the CPU seconds of all involved and the samples kept.

@@ -35,18 +35,21 @@ PEERS = (
 
 def compare(table: Table, name: str, recording: Path) -> None:
     samples = tools.info(recording)["samples"]
-    ours = {
-        options: tools.least(tools.cpu_seconds, [tools.UNSPOOL, "unwind", recording, "-j1", *options.split()])
-        for options in dict.fromkeys(options for peer in PEERS for options in peer.our_options)
-    }
+    commands: dict[str, tools.Command] = {}
     for peer in PEERS:
-        theirs = peer.program and tools.least(tools.cpu_seconds, [peer.program, *peer.arguments.split(), recording])
         for options in peer.our_options:
-            cells = name, samples, options, f"{ours[options]:.3f} s", peer.name
+            commands[options] = [tools.UNSPOOL, "unwind", recording, "-j1", *options.split()]
+        if peer.program:
+            commands[peer.name] = [peer.program, *peer.arguments.split(), recording]
+    seconds = dict(zip(commands, tools.least(tools.cpu_seconds, list(commands.values()))))
+    for peer in PEERS:
+        theirs = seconds.get(peer.name)
+        for options in peer.our_options:
+            cells = name, samples, options, f"{seconds[options]:.3f} s", peer.name
             if not theirs:
                 table.row(*cells, None, None, None)
                 continue
-            ratio = theirs / ours[options]
+            ratio = theirs / seconds[options]
             has_goal = name in peer.goal_inputs and options == peer.our_options[0]
             goal = f"{peer.goal}: {verdict(ratio >= peer.goal)}" if has_goal else None
             table.row(*cells, f"{theirs:.3f} s", f"{ratio:.1f}", goal)

@@ -15,10 +15,7 @@ def unwind(recording: Path, threads: int, output_format: str = "folded") -> tool
 
 
 def time_long_spool(table: Table, short: Path, long: Path, samples: int) -> None:
-    tenth, one, two = (
-        tools.least(tools.wall_seconds, command, budget=8)
-        for command in (unwind(short, 1), unwind(long, 1), unwind(long, 2))
-    )
+    tenth, one, two = tools.least(tools.wall_seconds, [unwind(short, 1), unwind(long, 1), unwind(long, 2)])
     table.row(
         f"-j1 against -j2, {samples} samples", f"{one:.2f} s", f"{two:.2f} s",
         f"{one / two:.2f}", f"at least 1.7: {verdict(one >= 1.7 * two)}",
@@ -37,7 +34,7 @@ def time_archive(table: Table) -> None:
         shutil.rmtree("results", ignore_errors=True)
         return tools.wall_seconds(command)
 
-    batch = tools.least(afresh, [tools.UNSPOOL, "batch", archive, "-j1", "-f", "folded", "-o", "results"])
+    (batch,) = tools.least(afresh, [[tools.UNSPOOL, "batch", archive, "-j1", "-f", "folded", "-o", "results"]], 2)
     separate = count / timed * sum(
         tools.wall_seconds([*unwind(path, 1), "-o", f"results/{path.stem}.alone"])
         for path in sorted(archive.iterdir())[:timed]

@@ -5,28 +5,25 @@ from .report import Table, verdict
 from .workloads import Workloads
 
 
-def microseconds_each(command: tools.Command, samples: int) -> float:
-    return min(tools.cpu_seconds(command) for _ in range(2)) * 1e6 / samples
-
-
 def run(workloads: Workloads) -> None:
     table = Table(
         "Microseconds of CPU a sample, without inlined calls (goal: a tenth of perf's)",
         "workload", "unspool -f folded", "perf script", "ratio", "goal",
     )
     for command in workloads.select("g++").values():
-        recording = tools.record(command, "-F", str(tools.FREQUENCY))
-        ours = microseconds_each(
-            [tools.UNSPOOL, "unwind", recording, "-f", "folded", "--no-inline"],
-            tools.info(recording)["samples"],
-        )
-        if not tools.PERF:
+        spool = tools.record(command, "-F", str(tools.FREQUENCY))
+        commands: list[tools.Command] = [[tools.UNSPOOL, "unwind", spool, "-f", "folded", "--no-inline"]]
+        samples = [tools.info(spool)["samples"]]
+        if tools.PERF:
+            perf_data = tools.perf_record(command, "--call-graph", "dwarf")
+            commands.append(["perf", "script", "-i", perf_data, "--no-inline"])
+            samples.append(tools.perf_samples(perf_data))
+        times = tools.least(tools.cpu_seconds, commands)
+        ours, *peers = (seconds * 1e6 / count for seconds, count in zip(times, samples))
+        if not peers:
             table.row("cc1plus", f"{ours:.1f}", None, None, None)
             continue
-        recording = tools.perf_record(command, "--call-graph", "dwarf")
-        theirs = microseconds_each(
-            ["perf", "script", "-i", recording, "--no-inline"], tools.perf_samples(recording)
-        )
+        theirs = peers[0]
         table.row(
             "cc1plus", f"{ours:.1f}", f"{theirs:.1f}", f"{ours / theirs:.3f}", verdict(10 * ours <= theirs)
         )

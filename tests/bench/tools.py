@@ -57,12 +57,17 @@ def wall_seconds(command: Command) -> float:
     return time.monotonic() - before
 
 
-def least(measure: Callable[[Command], float], command: Command, budget: float = 2) -> float:
-    """The best of five runs, or of fewer once they have taken `budget` seconds."""
-    runs: list[float] = []
-    while len(runs) < 5 and sum(runs) < budget:
-        runs.append(measure(command))
-    return min(runs)
+def least(measure: Callable[[Command], float], commands: Sequence[Command], budget: float = 8) -> list[float]:
+    """The best of seven runs of each command, or of fewer once that has taken `budget` seconds.
+
+    Other load only ever adds time, and comes in bursts, so the commands take turns.
+    """
+    runs: list[list[float]] = [[] for _ in commands]
+    for _ in range(7):
+        for command, times in zip(commands, runs):
+            if sum(times) < budget:
+                times.append(measure(command))
+    return [min(times) for times in runs]
 
 
 def record(command: Command, *options: str) -> Path:
