@@ -40,7 +40,9 @@ static int fill_slot(struct cached_site *slot, const struct space *space, struct
 	};
 	if (site) {
 		set_source(&slot->frame, &site->frames[site->count - 1]);
-		slot->frame.function_offset = site->function_offset;
+		slot->frame.function_offset = (uint32_t)(where.place.address - site->start);
+		if (flags & UNSPOOL_KEY_BY_NAME)
+			slot->frame.key = hash_mix(region->key, site->name_key);
 	}
 	return 0;
 }

@@ -37,8 +37,10 @@ enum unspool_flags {
 	UNSPOOL_NO_SYMBOLS = 1 << 2,
 	UNSPOOL_NO_FRAMES = 1 << 3, /* yield samples without unwinding them */
 	UNSPOOL_SCAN = 1 << 4,	    /* as a last resort, search the stack for return addresses */
-	UNSPOOL_IGNORE_HOST =
-		1 << 5, /* use no file but the input and those that the options name */
+	/* Use no file but the input and those that the options name. */
+	UNSPOOL_IGNORE_HOST = 1 << 5,
+	/* Frames of one function may share a key, which makes adding them up by name quicker. */
+	UNSPOOL_KEY_BY_NAME = 1 << 6,
 };
 
 /* Who unwinds. The other two follow only call frame information, and serve as a check. */

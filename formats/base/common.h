@@ -96,17 +96,16 @@ static inline bool ends_with(const char *text, const char *suffix)
  */
 static inline size_t count_at_most(const void *items, size_t count, size_t item_size, uint64_t key)
 {
-	size_t low = 0, high = count;
+	const char *bytes = items;
+	size_t low = 0;
 
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-
-		if (load_u64((const char *)items + middle * item_size) <= key)
-			low = middle + 1;
-		else
-			high = middle;
+	/* Without a branch to mispredict, and with both of the next probes on their way. */
+	for (size_t half; (half = count / 2); count -= half) {
+		__builtin_prefetch(bytes + (low + half / 2) * item_size);
+		__builtin_prefetch(bytes + (low + half + half / 2) * item_size);
+		low += load_u64(bytes + (low + half) * item_size) <= key ? half : 0;
 	}
-	return low;
+	return low + (count && load_u64(bytes + low * item_size) <= key);
 }
 
 /* For qsort: orders items by the uint64_t that each starts with. */

@@ -226,20 +226,14 @@ static uint64_t header_field(const struct frame_table *table, size_t index, size
 
 size_t frame_table_rank(const struct frame_table *table, uint64_t address)
 {
-	size_t low = 0, high = table->count;
+	size_t low = 0, count = table->count;
 
 	if (!table->header_entries)
-		return count_at_most(table->index.items, high, sizeof(*table->index.items),
+		return count_at_most(table->index.items, count, sizeof(*table->index.items),
 				     address);
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-
-		if (header_field(table, middle, 0) <= address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
+	for (size_t half; (half = count / 2); count -= half)
+		low += header_field(table, low + half, 0) <= address ? half : 0;
+	return low + (count && header_field(table, low, 0) <= address);
 }
 
 bool frame_table_entry(const struct frame_table *table, size_t index, struct fde *fde)

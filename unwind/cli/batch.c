@@ -215,8 +215,7 @@ static int run(struct batch_command *command, struct unspool_error *error)
 		return fail_usage(error,
 				  "%s is the archive itself; choose another folder for the results",
 				  command->plan.folder);
-	if (!command->plan.format->shows_lines)
-		inputs->options.flags |= UNSPOOL_NO_LINES;
+	inputs_suit_format(inputs, command->plan.format);
 	command->plan.filter = &inputs->filter;
 	command->plan.stamp = options_stamp(command);
 	TRY(list_jobs(command, error));

@@ -6,6 +6,7 @@
 #include "formats/base/output.h"
 #include "formats/base/text.h"
 #include "formats/base/vector.h"
+#include "formats/out/sink.h"
 #include "unwind/cli/filter.h"
 #include "unwind/cli/terminal.h"
 #include "unwind/unspool.h"
@@ -85,6 +86,9 @@ int inputs_visit(struct inputs *inputs, const char *path, stack_visitor *visit, 
 /* Opens an output that a signal won't leave half-written, and that is none of the inputs. */
 int inputs_open_output(const struct inputs *inputs, const char *path, mode_t mode,
 		       struct output *output, struct unspool_error *error);
+
+/* Sets the flags that leave out work whose results the format doesn't show. */
+void inputs_suit_format(struct inputs *inputs, const struct sink_format *format);
 
 /* Frees the inputs, prints the error if status is one, and returns the exit status. */
 int inputs_finish(struct inputs *inputs, int status, const struct unspool_error *error);

@@ -1,4 +1,3 @@
-#include "formats/out/sink.h"
 #include "unwind/cli/cli.h"
 #include "unwind/cli/signals.h"
 
@@ -210,6 +209,13 @@ int inputs_visit(struct inputs *inputs, const char *path, stack_visitor *visit, 
 
 	inputs_summarize(inputs, input);
 	return 0;
+}
+
+void inputs_suit_format(struct inputs *inputs, const struct sink_format *format)
+{
+	if (!format->shows_lines)
+		inputs->options.flags |=
+			UNSPOOL_NO_LINES | (format->write_profile ? UNSPOOL_KEY_BY_NAME : 0);
 }
 
 bool is_same_file(const char *a, const char *b)

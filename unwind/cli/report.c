@@ -92,7 +92,7 @@ int report_open(struct report *report, bool needs_lines, struct unspool_error *e
 	if (!report->has_limit)
 		report->limit = report->json ? SIZE_MAX : DEFAULT_ROWS;
 	if (!needs_lines && report->by != TALLY_BY_LINE)
-		report->inputs.options.flags |= UNSPOOL_NO_LINES;
+		report->inputs.options.flags |= UNSPOOL_NO_LINES | UNSPOOL_KEY_BY_NAME;
 	TRY(inputs_open_output(&report->inputs, report->output_path, 0666, &report->output, error));
 	report->color = terminal_wants_color(report->output.fd);
 	ioctl(report->output.fd, TIOCGWINSZ, &window);

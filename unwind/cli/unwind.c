@@ -86,8 +86,7 @@ static int run(struct unwind_command *command, struct unspool_error *error)
 	if (!command->sink.format)
 		command->sink.format =
 			sink_format_of_path(command->output_path ?: "") ?: &text_format;
-	if (!command->sink.format->shows_lines)
-		command->inputs.options.flags |= UNSPOOL_NO_LINES;
+	inputs_suit_format(&command->inputs, command->sink.format);
 	TRY(inputs_open_output(&command->inputs, command->output_path, 0666, &output, error));
 	if (command->sink.format->binary && isatty(output.fd))
 		return fail_usage(

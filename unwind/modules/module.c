@@ -32,6 +32,7 @@ int module_new(struct module_files *files, struct module **result, struct unspoo
 	module->files = *files;
 	*files = (struct module_files){0};
 	module->arch = arch_find(module->files.binary.image.header.e_machine);
+	module->has_dwarf = module_files_dwarf(&module->files);
 	pthread_mutex_init(&module->rules.lock, NULL);
 	pthread_mutex_init(&module->sites.lock, NULL);
 
@@ -44,9 +45,9 @@ int module_new(struct module_files *files, struct module **result, struct unspoo
 	return status;
 }
 
-bool module_cache_put(struct module_cache *cache, struct place place, const void *result)
+bool module_cache_put(struct module_cache *cache, uint64_t key, const void *result)
 {
-	if (!result || !table_put(&cache->results, place_key(place), result))
+	if (!result || !table_put(&cache->results, key, result))
 		return false;
 
 	size_t bytes = cache->arena.total + cache->results.capacity * sizeof(struct table_slot);

@@ -32,7 +32,7 @@ struct module_cache {
 };
 
 /* Adds a result, and keeps the totals up to date. False if memory ran out. */
-bool module_cache_put(struct module_cache *cache, struct place place, const void *result);
+bool module_cache_put(struct module_cache *cache, uint64_t key, const void *result);
 
 struct module {
 	const struct arch *arch;
@@ -41,6 +41,7 @@ struct module {
 	struct frame_table eh_frame;
 	struct go_table go;
 	struct symtab *symtab;
+	bool has_dwarf;
 
 	struct module_cache rules;
 	struct code code;      /* decoded under the lock of rules */

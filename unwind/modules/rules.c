@@ -112,7 +112,9 @@ static int work_out(struct module *module, struct place place, const struct rule
 	struct row row;
 
 	if (go_find_rule(&module->go, module->arch, place, &module->rules.arena, rule))
-		return module_cache_put(&module->rules, place, *rule) ? 0 : fail_memory(error);
+		return module_cache_put(&module->rules, place_key(place), *rule)
+			       ? 0
+			       : fail_memory(error);
 	TRY(find_fde(module, place_instruction(place), &table, &fde, error));
 	module->code.failed = false;
 	/* Some kernels give their trampoline CFI for two registers only. */
@@ -129,7 +131,7 @@ static int work_out(struct module *module, struct place place, const struct rule
 	} else {
 		*rule = rule_ending(UNSPOOL_STOP_NO_RULE);
 	}
-	if (module->code.failed || !module_cache_put(&module->rules, place, *rule))
+	if (module->code.failed || !module_cache_put(&module->rules, place_key(place), *rule))
 		return fail_memory(error);
 	return 0;
 }

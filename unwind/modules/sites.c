@@ -37,23 +37,25 @@ static bool make_readable(struct module *module, const char **name)
 	return true;
 }
 
-static struct site *make_site(struct module *module, const struct source_frames *frames,
-			      uint32_t flags)
+static struct site *make_site(struct module *module, uint64_t start,
+			      const struct source_frame *frames, size_t frame_count, uint32_t flags)
 {
-	size_t count = (flags & UNSPOOL_NO_INLINE) ? 1 : frames->list.count;
+	size_t count = (flags & UNSPOOL_NO_INLINE) ? 1 : frame_count;
 	struct site *site =
 		arena_alloc(&module->sites.arena, sizeof(*site) + count * sizeof(*site->frames));
 
 	if (!site)
 		return NULL;
-	*site = (struct site){.count = (uint32_t)count};
+	*site = (struct site){.start = start, .name_key = start, .count = (uint32_t)count};
 	for (size_t i = 0; i < count; i++) {
-		site->frames[i] = frames->list.items[frames->list.count - count + i];
+		site->frames[i] = frames[frame_count - count + i];
 		if (flags & UNSPOOL_NO_LINES)
 			site->frames[i] =
 				(struct source_frame){.function = site->frames[i].function};
 		if (!make_readable(module, &site->frames[i].function))
 			return NULL;
+		if (flags & UNSPOOL_KEY_BY_NAME)
+			site->name_key = hash_text(site->name_key, site->frames[i].function);
 	}
 	return site;
 }
@@ -61,7 +63,6 @@ static struct site *make_site(struct module *module, const struct source_frames 
 static int work_out(struct module *module, struct place place, uint32_t flags,
 		    const struct site **result, struct unspool_error *error)
 {
-	const uint32_t names_only = UNSPOOL_NO_INLINE | UNSPOOL_NO_LINES;
 	AUTO_FREE struct source_frames frames = {0};
 	uint64_t address = go_table_instruction(&module->go, place), start = place.address;
 	struct symbol symbol;
@@ -72,7 +73,7 @@ static int work_out(struct module *module, struct place place, uint32_t flags,
 
 	if (is_go && !go_table_source(&module->go, &go, address, &frames))
 		return fail_memory(error);
-	if (!is_go && (!named || (flags & names_only) != names_only))
+	if (!is_go)
 		TRY(find_source(module, address, &frames, error));
 	if (!frames.list.count && !vector_push(&frames.list, (struct source_frame){0}))
 		return fail_memory(error);
@@ -85,22 +86,44 @@ static int work_out(struct module *module, struct place place, uint32_t flags,
 		start = fde.start;
 	}
 
-	struct site *site = make_site(module, &frames, flags);
+	*result = make_site(module, start, frames.list.items, frames.list.count, flags);
+	return module_cache_put(&module->sites, place_key(place), *result) ? 0 : fail_memory(error);
+}
 
-	if (!module_cache_put(&module->sites, place, site))
-		return fail_memory(error);
-	site->function_offset = (uint32_t)(place.address - start);
-	*result = site;
-	return 0;
+/* Where a symbol's name is all there is to say, its places share one site. */
+static int site_of_symbol(struct module *module, const struct symbol *symbol, uint32_t flags,
+			  const struct site **site, struct unspool_error *error)
+{
+	uint64_t key = hash_mix(hash_mix(0, symbol->start), symbol->end);
+
+	*site = table_get(&module->sites.results, key);
+	if (*site)
+		return 0;
+	*site = make_site(module, symbol->start, &(struct source_frame){.function = symbol->name},
+			  1, flags);
+	return module_cache_put(&module->sites, key, *site) ? 0 : fail_memory(error);
+}
+
+static int site_of_place(struct module *module, struct place place, uint32_t flags,
+			 const struct site **site, struct unspool_error *error)
+{
+	*site = table_get(&module->sites.results, place_key(place));
+	return *site ? 0 : work_out(module, place, flags, site, error);
 }
 
 int module_site(struct module *module, struct place place, uint32_t flags, const struct site **site,
 		struct unspool_error *error)
 {
-	pthread_mutex_lock(&module->sites.lock);
-	*site = table_get(&module->sites.results, place_key(place));
+	const uint32_t names_only = UNSPOOL_NO_INLINE | UNSPOOL_NO_LINES;
+	struct symbol symbol;
+	bool symbol_suffices = !module->go.count &&
+			       (!module->has_dwarf || (flags & names_only) == names_only) &&
+			       symtab_find(module->symtab, place_instruction(place), &symbol);
 
-	int status = *site ? 0 : work_out(module, place, flags, site, error);
+	pthread_mutex_lock(&module->sites.lock);
+
+	int status = symbol_suffices ? site_of_symbol(module, &symbol, flags, site, error)
+				     : site_of_place(module, place, flags, site, error);
 
 	pthread_mutex_unlock(&module->sites.lock);
 	return status;

@@ -5,7 +5,8 @@
 #include "unwind/modules/module.h"
 
 struct site {
-	uint32_t function_offset;
+	uint64_t start;		      /* of the function, or the place itself if that is unknown */
+	uint64_t name_key;	      /* of start and the functions, with UNSPOOL_KEY_BY_NAME */
 	uint32_t count;		      /* at least 1 */
 	struct source_frame frames[]; /* demangled; the real frame is last */
 };
