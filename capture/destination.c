@@ -6,6 +6,14 @@
 #include <fcntl.h>
 #include <stdio.h>
 
+/* The user or group that sudo names in a variable, or -1. */
+static id_t invoker(const char *variable)
+{
+	const char *number = getenv(variable);
+
+	return number && *number ? (id_t)strtoul(number, NULL, 10) : (id_t)-1;
+}
+
 static int create_temporary(struct destination *output, struct unspool_error *error)
 {
 	int folder_length = (int)(path_base(output->name) - output->name);
@@ -20,15 +28,16 @@ static int create_temporary(struct destination *output, struct unspool_error *er
 		return UNSPOOL_ERROR_SYSTEM;
 	}
 	output->temporary = path;
+	/* Unwinding needs no privileges. Where this fails, as on FAT, the file just stays ours. */
+	if (geteuid() == 0)
+		(void)!fchown(output->fd, invoker("SUDO_UID"), invoker("SUDO_GID"));
 	return 0;
 }
 
 /* Under sudo, the user who typed the command counts as well. */
 static bool is_trusted(uid_t owner)
 {
-	const char *invoker = getenv("SUDO_UID");
-
-	return !owner || owner == geteuid() || (invoker && owner == strtoul(invoker, NULL, 10));
+	return !owner || owner == geteuid() || owner == invoker("SUDO_UID");
 }
 
 /* A pipe or a device such as /dev/null, perhaps behind a link such as /dev/fd/63. */

@@ -8,7 +8,7 @@ UNSPOOL=${BUILD:-$ROOT/build}/unspool
 RECORD=${BUILD:-$ROOT/build}/unspool-record
 TESTDATA=$ROOT/testdata
 export ROOT UNSPOOL RECORD TESTDATA
-unset DEBUGINFOD_URLS
+unset DEBUGINFOD_URLS SUDO_UID SUDO_GID
 
 # fail MESSAGE
 fail() {

@@ -106,6 +106,13 @@ has_samples() {
 	assert_contains "$output" "is a terminal"
 }
 
+@test "under sudo, the recording is the user's alone" {
+	SUDO_UID=12345 SUDO_GID=54321 "$RECORD" -o out.spool -- true
+	assert_equal "$(stat -c '%u %g %a' out.spool)" "12345 54321 600"
+	"$RECORD" -o plain.spool -- true
+	assert_equal "$(stat -c '%u %a' plain.spool)" "0 600"
+}
+
 @test "the environment stays out of the file" {
 	SECRET=$(long_secret) "$RECORD" -o out.spool -F 5000 -- sh -c '"$0"; "$0"' "$BIN/chain"
 	has_samples
