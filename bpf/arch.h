@@ -45,6 +45,16 @@ static inline __u64 arch_thread_pointer(const struct task_struct *task)
 	return task->thread.fsbase;
 }
 
+/* A pc that is on a breakpoint has been moved back already, and only padding comes before it. */
+static inline bool arch_follows_int3(__u64 pc)
+{
+	const __u8 int3 = 0xcc;
+	__u8 bytes[2];
+
+	return !bpf_probe_read_user(bytes, sizeof(bytes), (void *)(pc - 1)) && bytes[0] == int3 &&
+	       bytes[1] != int3;
+}
+
 #elif defined(__TARGET_ARCH_arm64)
 
 #define ARCH_REGISTER_COUNT 34
@@ -71,6 +81,13 @@ static inline bool arch_is_32_bit(const __u64 *registers)
 static inline __u64 arch_thread_pointer(const struct task_struct *task)
 {
 	return task->thread.uw.tp_value;
+}
+
+/* A breakpoint leaves the pc on itself. */
+static inline bool arch_follows_int3(__u64 pc)
+{
+	(void)pc;
+	return false;
 }
 
 #else

@@ -44,6 +44,7 @@ struct return_instance {
 };
 
 struct uprobe_task {
+	unsigned long vaddr, xol_vaddr;
 	struct return_instance *return_instances;
 };
 

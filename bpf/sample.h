@@ -5,6 +5,8 @@
 #include "bpf/arguments.h"
 #include "bpf/filter.h"
 
+#define LONGEST_INSTRUCTION 15
+
 __u64 lost_samples = 0;
 
 struct {
@@ -174,6 +176,21 @@ __noinline int read_returns(struct wire_returns *returns)
 	return 0;
 }
 
+/* The kernel steps a copy of a uprobe's instruction. A pc in the copy stands for the original. */
+__noinline __u64 original_pc(__u64 pc)
+{
+	struct task_struct *task = (void *)bpf_get_current_task();
+
+	if (!bpf_core_field_exists(task->utask))
+		return pc;
+
+	struct uprobe_task *probed = BPF_CORE_READ(task, utask);
+	__u64 copy = probed ? BPF_CORE_READ(probed, xol_vaddr) : 0;
+
+	return copy && pc - copy <= LONGEST_INSTRUCTION ? BPF_CORE_READ(probed, vaddr) + (pc - copy)
+							: pc;
+}
+
 /* What a trigger knows of its firing. */
 struct hit {
 	__u64 time_ns, cookie, period;
@@ -201,7 +218,9 @@ __noinline int draft_sample(struct draft *draft)
 	draft->tid = visible_id(task->thread_pid);
 	if (has_user_context(task, sp)) {
 		draft->register_count = ARCH_REGISTER_COUNT;
-		draft->flags = is_32_bit ? WIRE_32_BIT : 0;
+		draft->flags =
+			(is_32_bit ? WIRE_32_BIT : 0) |
+			(arch_follows_int3(register_at(registers, ARCH_PC)) ? WIRE_AFTER_INT3 : 0);
 		draft->stacks.sp = sp;
 		draft->stacks.fp = register_at(registers, ARCH_FP);
 		draft->stacks.g = register_at(registers, ARCH_GO_REGISTER);
@@ -243,6 +262,7 @@ static __always_inline bool take_sample(void *context, struct hit hit)
 	sample->register_count = draft.register_count;
 	bpf_probe_read_kernel(sample->registers, ARCH_REGISTER_COUNT * sizeof(__u64),
 			      (void *)bpf_task_pt_regs(bpf_get_current_task_btf()));
+	sample->registers[ARCH_PC] = original_pc(sample->registers[ARCH_PC]);
 	read_arguments(&sample->arguments, site, address_of(context));
 	copy_strings(sample, capacity, site);
 	read_returns(&sample->returns);

@@ -104,6 +104,7 @@ struct wire_resume {
 enum wire_flags {
 	WIRE_STACK_CUT = 1 << 0,
 	WIRE_32_BIT = 1 << 1,
+	WIRE_AFTER_INT3 = 1 << 2, /* the byte before the pc could be x86's breakpoint */
 };
 
 /* A range of user memory. */

@@ -5,6 +5,15 @@
 #define ADDRESS_MASK (BIT(48) - 1) /* leaves out a signature */
 #define AARCH64_LINK_REGISTER 30
 
+/* Places in user_regs_struct. */
+enum {
+	X86_64_RBP = 4,
+	X86_64_RBX = 5,
+	X86_64_RAX = 10,
+	X86_64_RIP = 16,
+	X86_64_RSP = 19,
+};
+
 /* Makes a span of each run of blocks that could be read, and returns how many there are. */
 static size_t split_at_holes(const struct wire_span *wire, const uint8_t *absent,
 			     const uint8_t *blocks, struct unspool_span *spans)
@@ -155,6 +164,30 @@ static void restore_returns(struct bpf_decoder *decoder, const struct unspool_sa
 			*link = address;
 		low = sp;
 	}
+}
+
+static uint64_t top_of_stack(const struct unspool_sample *sample, uint64_t sp)
+{
+	for (size_t i = 0; i < sample->span_count; i++) {
+		const struct unspool_span *span = &sample->spans[i];
+
+		if (range_fits(sp - span->address, sizeof(uint64_t), span->size))
+			return load_u64((const uint8_t *)span->data + (sp - span->address));
+	}
+	return 0;
+}
+
+/* Of the one-byte instructions that the kernel emulates, only a push changes how to unwind. */
+void bpf_rewind_breakpoint(struct bpf_decoder *decoder, struct unspool_sample *sample)
+{
+	uint64_t *registers = memmove(decoder->registers, sample->registers.values.data,
+				      sizeof(decoder->registers));
+	uint64_t top = top_of_stack(sample, registers[X86_64_RSP]);
+
+	sample->registers.values.data = registers;
+	if (top != registers[X86_64_RBP] && top != registers[X86_64_RBX] &&
+	    top != registers[X86_64_RAX])
+		registers[X86_64_RIP]--;
 }
 
 int bpf_decode(struct bpf_decoder *decoder, const struct wire_sample *wire,

@@ -66,6 +66,16 @@ static int drop_tracing_frames(struct bpf_source *self, struct unspool_words *ch
 	return 0;
 }
 
+static bool entered_by_int3(struct bpf_source *self, struct unspool_words chain)
+{
+	struct kernel_symbol symbol;
+
+	return chain.count &&
+	       self->source.find_kernel_symbol(&self->source, word_at(chain, chain.count - 1),
+					       &symbol) &&
+	       strcmp(symbol.name, "asm_exc_int3") == 0;
+}
+
 static int on_sample(struct bpf_source *self, const struct wire_sample *wire,
 		     struct unspool_error *error)
 {
@@ -74,6 +84,9 @@ static int on_sample(struct bpf_source *self, const struct wire_sample *wire,
 		.trigger = wire->trigger, .cpu = wire->cpu, .literals = self->decoder.literals};
 
 	TRY(bpf_decode(&self->decoder, wire, &capture.sample, error));
+	if (kind == TRIGGER_PERF && (wire->flags & WIRE_AFTER_INT3) &&
+	    entered_by_int3(self, capture.sample.kernel_chain))
+		bpf_rewind_breakpoint(&self->decoder, &capture.sample);
 	if (kind == TRIGGER_SYSCALL || kind == TRIGGER_SIGNAL || kind == TRIGGER_OFFCPU)
 		TRY(drop_tracing_frames(self, &capture.sample.kernel_chain, error));
 	if (kind == TRIGGER_OFFCPU)

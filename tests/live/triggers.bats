@@ -134,6 +134,20 @@ counted() {
 	assert_stacks stacks hit "$MAIN;returns;hits;hit"
 }
 
+@test "time spent on a uprobe has the probed function's stack" {
+	local name
+	compile hot_probes "$BATS_TEST_DIRNAME/programs/hot_probes.c" -I"$ROOT"
+	for name in stepped emulated; do
+		"$RECORD" -F 4999 -e cpu -e "uprobe:./hot_probes:$name" --rate-limit 1 -o - ./hot_probes |
+			"$UNSPOOL" unwind - --event cpu -f jsonl -o stacks
+		# The kernel changes the pc and SP one after the other, and a sample can fall between.
+		assert_equal "$(query stacks 'map(select(.stop != "no_user_stack"))
+			| (map(select(.stop == "root")) | length) >= 0.97 * length')" true
+		assert_all stacks ".stop == \"root\" and leaf == \"$name\"" \
+			'call_path | test(";main;emulated(;stepped)?$")'
+	done
+}
+
 @test "a system call has six arguments, and is seen from the command's first instruction" {
 	record 0 -e syscall:openat -e syscall:execve --string 2 probed opens
 	assert_all stacks true '.event == "syscall:openat" and .stop == "root" and (.args | length) == 6'
