@@ -19,6 +19,8 @@
 /* Start times and file times both come from coarse clocks. */
 #define CLOCK_SLACK_NS (50 * NS_PER_MS)
 #define START_TIME_FIELD 22
+/* The start ticks of a process that had gone before it was first looked at. */
+#define UNSEEN UINT64_MAX
 
 struct jit_file {
 	int folder; /* or -1 */
@@ -40,13 +42,17 @@ static uint64_t nanoseconds(struct timespec time)
 	return (uint64_t)time.tv_sec * NS_PER_SECOND + (uint64_t)time.tv_nsec;
 }
 
+static uint64_t clock_ns(clockid_t clock)
+{
+	struct timespec time;
+
+	clock_gettime(clock, &time);
+	return nanoseconds(time);
+}
+
 static uint64_t ticks_to_real_time(uint64_t ticks)
 {
-	struct timespec real, boot;
-
-	clock_gettime(CLOCK_REALTIME, &real);
-	clock_gettime(CLOCK_BOOTTIME, &boot);
-	return nanoseconds(real) - nanoseconds(boot) +
+	return clock_ns(CLOCK_REALTIME) - clock_ns(CLOCK_BOOTTIME) +
 	       ticks * (NS_PER_SECOND / (uint64_t)sysconf(_SC_CLK_TCK));
 }
 
@@ -91,17 +97,18 @@ static void forget_folder(struct jit_file *file)
 }
 
 /* A folder that can't be reached leaves the file as it was. */
-static void locate(struct jit_file *file, uint32_t pid, const char *path)
+static void locate(struct jit_file *file, const struct jit_process *process, const char *path)
 {
 	struct open_how how = {.flags = O_PATH | O_DIRECTORY | O_CLOEXEC,
 			       .resolve = RESOLVE_IN_ROOT | RESOLVE_NO_SYMLINKS};
 	char root_path[32], folder_path[PATH_MAX];
 	const char *name = path_base(path);
 
-	snprintf(root_path, sizeof(root_path), "/proc/%u/root", pid);
+	snprintf(root_path, sizeof(root_path), "/proc/%u/root", process->pid);
 	snprintf(folder_path, sizeof(folder_path), "%.*s", (int)(name - path), path);
 
-	AUTO_CLOSE int root = open(root_path, O_PATH | O_CLOEXEC);
+	AUTO_CLOSE int root =
+		open(process->start_ticks == UNSEEN ? "/" : root_path, O_PATH | O_CLOEXEC);
 	int folder =
 		root < 0 ? -1 : (int)syscall(SYS_openat2, root, folder_path, &how, sizeof(how));
 
@@ -112,16 +119,22 @@ static void locate(struct jit_file *file, uint32_t pid, const char *path)
 	snprintf(file->name, sizeof(file->name), "%s", name);
 }
 
-static int begin(struct jit_process *process, struct unspool_error *error)
+/* A process that has gone may have left files in our own root, written since it mapped code. */
+static int begin(struct jit_process *process, uint64_t mapped_ns, struct unspool_error *error)
 {
 	char path[32];
 
 	TRY(read_start_ticks(process->pid, &process->start_ticks, error));
 	TRY(read_identity(process, error));
 	process->start_ns = ticks_to_real_time(process->start_ticks);
+	if (!process->start_ticks) {
+		process->start_ticks = UNSEEN;
+		process->own_pid = process->pid;
+		process->user = geteuid();
+		process->start_ns = clock_ns(CLOCK_REALTIME) - (host_now() - mapped_ns);
+	}
 	snprintf(path, sizeof(path), "/tmp/perf-%u.map", process->own_pid);
-	if (process->start_ticks)
-		locate(&process->map, process->pid, path);
+	locate(&process->map, process, path);
 	return 0;
 }
 
@@ -157,9 +170,9 @@ int jit_files_observe(struct jit_files *files, const struct event *event,
 	if (!process)
 		return fail_memory(error);
 	if (!process->start_ticks)
-		TRY(begin(process, error));
-	if (process->start_ticks && maps_is_jitdump(event->map.path))
-		locate(&process->dump, process->pid, event->map.path);
+		TRY(begin(process, event->time_ns, error));
+	if (maps_is_jitdump(event->map.path))
+		locate(&process->dump, process, event->map.path);
 	return 0;
 }
 

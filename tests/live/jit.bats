@@ -42,6 +42,18 @@ assert_nearly_all_whole() {
 	assert_stacks stacks first_callback "$MAIN;run;second outer;inner;first_callback"
 }
 
+@test "a process that has gone before it is seen keeps its names" {
+	local kind
+	for kind in map dump; do
+		unshare --mount sh -c 'mount --bind . /tmp && cd /tmp && exec /proc/self/fd/7 "$@"' sh \
+			-F 1999 -o - -- sh -c 'kill -STOP $PPID; ./tiny_jit $0; kill -CONT $PPID' $kind \
+			7<"$RECORD" >dump.spool
+		rm -f jit-*.dump perf-*.map
+		"$UNSPOOL" unwind dump.spool --binaries . -f jsonl -o stacks
+		assert_stacks stacks second_callback "$MAIN;run;second outer;inner;second_callback"
+	done
+}
+
 @test "code in a memfd is no missing module" {
 	trace ./tiny_jit memfd
 	assert_stacks stacks second_callback "$MAIN;run;second outer;inner;second_callback"
