@@ -45,7 +45,17 @@ static enum unspool_stop take_stop(char **names)
 static int add_line(struct profile *profile, char *names, uint64_t count, struct frame_list *frames,
 		    struct unspool_error *error)
 {
-	struct unspool_sample sample = {.event = "samples", .weight = count};
+	struct unspool_sample sample = {.event = UNTAGGED_EVENT, .weight = count};
+
+	if (starts_with(names, EVENT_TAG) && strchr(names, ';'))
+		sample.event = strsep(&names, ";") + strlen(EVENT_TAG);
+	/* These lines count microseconds, and don't tell of how many waits. */
+	if (strcmp(sample.event, "offcpu") == 0) {
+		sample.unit = UNSPOOL_UNIT_BLOCKED_NS;
+		sample.weight = MIN(count, UINT64_MAX / 1000) * 1000;
+		count = 1;
+	}
+
 	struct unspool_stack stack = {.sample = &sample, .comm = strsep(&names, ";")};
 
 	stack.key = stack.stop = take_stop(&names);

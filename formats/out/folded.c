@@ -1,6 +1,6 @@
 /*
  * One sorted line for each distinct run of names, outermost first, as FlameGraph reads them:
- * [event;]comm;[stop reason;]function;...;function value
+ * [[tag]event;]comm;[stop reason;]function;...;function value
  */
 #include "formats/base/text.h"
 #include "formats/names.h"
@@ -31,8 +31,8 @@ struct folder {
 	/* The word of each location, then of each thread, event and stop reason. */
 	VECTOR(uint32_t) meanings;
 	VECTOR(struct line) lines;
-	struct strings reasons;
-	bool names_events;
+	struct strings made; /* texts that the profile lacks */
+	bool tags_events;
 };
 
 static bool add_meaning(struct folder *folder, const char *text)
@@ -58,6 +58,17 @@ static bool add_meaning(struct folder *folder, const char *text)
 	return text && vector_push(&folder->meanings, (uint32_t)number - 1);
 }
 
+static const char *event_text(struct folder *folder, const struct profile_event *event)
+{
+	if (!folder->tags_events)
+		return event->name;
+	folder->scratch.size = 0;
+	buffer_printf(&folder->scratch, EVENT_TAG "%s", event->name);
+	return buffer_text(&folder->scratch)
+		       ? strings_intern(&folder->made, buffer_text(&folder->scratch))
+		       : NULL;
+}
+
 static bool gather_words(struct folder *folder)
 {
 	const struct profile *profile = folder->profile;
@@ -69,10 +80,10 @@ static bool gather_words(struct folder *folder)
 	vector_for_each (thread, &profile->threads)
 		added = added && add_meaning(folder, thread->comm);
 	vector_for_each (event, &profile->events)
-		added = added && add_meaning(folder, event->name);
+		added = added && add_meaning(folder, event_text(folder, event));
 	for (int stop = 0; added && stop < UNSPOOL_STOP_COUNT; stop++) {
 		snprintf(reason, sizeof(reason), "[%s]", stop_name(stop));
-		added = add_meaning(folder, strings_intern(&folder->reasons, reason));
+		added = add_meaning(folder, strings_intern(&folder->made, reason));
 	}
 	return added;
 }
@@ -113,7 +124,9 @@ static bool add_line(struct folder *folder, const struct profile_entry *entry)
 
 	if (!words)
 		return false;
-	if (folder->names_events)
+	if (folder->tags_events
+		    ? strcmp(profile->events.items[entry->event].name, UNTAGGED_EVENT) != 0
+		    : profile->events.count > 1)
 		words[count++] = events[entry->event];
 	words[count++] = threads[entry->thread];
 	if (stack->stop != UNSPOOL_STOP_ROOT)
@@ -146,10 +159,10 @@ static void merge_equal_lines(struct folder *folder)
 	folder->lines.count = kept;
 }
 
-static bool fold(struct folder *folder, const struct profile *profile, bool names_events)
+static bool fold(struct folder *folder, const struct profile *profile, bool tags_events)
 {
 	folder->profile = profile;
-	folder->names_events = names_events || profile->events.count > 1;
+	folder->tags_events = tags_events;
 	if (!gather_words(folder) || !sort_words(folder) ||
 	    !vector_reserve(&folder->lines, profile->entries.count))
 		return false;
@@ -181,7 +194,7 @@ static void folder_free(struct folder *folder)
 	arena_free(&folder->arena);
 	buffer_free(&folder->scratch);
 	table_free(&folder->numbers);
-	strings_free(&folder->reasons);
+	strings_free(&folder->made);
 	free(folder->words.items);
 	free(folder->meanings.items);
 	free(folder->lines.items);
@@ -193,7 +206,7 @@ static int write_profile(struct sink *sink, struct unspool_error *error)
 
 	if (!sink->profile.entries.count)
 		return 0;
-	if (!fold(&folder, &sink->profile, sink->names_events))
+	if (!fold(&folder, &sink->profile, sink->tags_events))
 		return fail_memory(error);
 	vector_for_each (line, &folder.lines) {
 		add_words(&sink->out, &folder, line);

@@ -236,7 +236,7 @@ static void write_type(struct writer *writer, const char *name, const char *unit
 
 static const char *event_name(const struct profile_event *event)
 {
-	return *event->name ? event->name : "weight";
+	return *event->name && strcmp(event->name, UNTAGGED_EVENT) != 0 ? event->name : "weight";
 }
 
 /* The default is the weight of the event with the most samples, or else their number. */

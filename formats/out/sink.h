@@ -26,7 +26,7 @@ struct sink {
 	int fd;		  /* or -1, to leave everything in `out` */
 	const char *name; /* of the file, for messages */
 	bool color;
-	bool names_events;     /* in folded lines, even if there is only one */
+	bool tags_events; /* folded lines name each event but UNTAGGED_EVENT, after EVENT_TAG */
 	size_t argument_count; /* how many of a probed function's to show */
 
 	struct buffer out; /* formats append here */

@@ -35,6 +35,22 @@ sum() {
 	awk '{ sum += $NF } END { print sum }' "$@"
 }
 
+@test "the merged profile keeps events apart, whatever else each input holds" {
+	mkdir events
+	"${UNSPOOL%/*}/tests/tools/named_recording" probe /absent 0 >events/all.spool
+	"$UNSPOOL" pack events/all.spool --event cpu -o events/cpu.spool
+	"$UNSPOOL" pack events/all.spool --event probe -o events/probe.spool
+	"$UNSPOOL" batch events -o out
+	assert_equal "$(sed 's/;.* / /' out/merged.folded)" $'event=offcpu 21000\nevent=probe 4\nprobe 10'
+	"$UNSPOOL" merge out | cmp - out/merged.folded
+	require_program go
+	"$UNSPOOL" merge out -o all.pprof
+	run -0 go tool pprof -top -sample_index=offcpu all.pprof
+	assert_contains "$output" "of 21ms total"
+	run -0 go tool pprof -top all.pprof
+	assert_contains "$output" "of 10 total"
+}
+
 @test "each input of a mixed tree gets what unwind gives, and the merged profile has them all" {
 	batch out -f jsonl
 	for name in chain.spool a/deep.spool a/b/perf.data core.zst snapshot; do

@@ -180,7 +180,7 @@ static int write_manifest(struct batch_command *command, struct unspool_error *e
 static int write_merged(struct batch_command *command, struct unspool_error *error)
 {
 	CLEANUP(output_close) struct output output = {0};
-	CLEANUP(sink_free) struct sink sink = {.format = &folded_format};
+	CLEANUP(sink_free) struct sink sink = {.format = &folded_format, .tags_events = true};
 
 	vector_for_each (job, &command->jobs)
 		TRY(job_add_stacks(job, &command->plan, &sink.profile, error));

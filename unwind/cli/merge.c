@@ -207,7 +207,8 @@ static int write_manifest(struct merge_command *command, struct unspool_error *e
 static int sort_profile(struct sink *sink, struct unspool_error *error)
 {
 	CLEANUP(sink_free)
-	struct sink folded = {.format = &folded_format, .fd = -1, .profile = sink->profile};
+	struct sink folded = {
+		.format = &folded_format, .fd = -1, .tags_events = true, .profile = sink->profile};
 
 	sink->profile = (struct profile){0};
 	TRY(sink_finish(&folded, error));
@@ -245,7 +246,7 @@ static int run(struct merge_command *command, struct unspool_error *error)
 
 int command_merge(int argc, char **argv)
 {
-	struct merge_command command = {0};
+	struct merge_command command = {.sink.tags_events = true};
 	struct unspool_error error;
 	int status = argp_parse(&argp, argc, argv, 0, NULL, &command) ? fail_memory(&error)
 								      : run(&command, &error);

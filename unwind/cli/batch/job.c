@@ -2,6 +2,7 @@
 
 #include "formats/base/file.h"
 #include "formats/in/folded_reader.h"
+#include "formats/names.h"
 #include "unwind/cli/batch/ledger.h"
 #include "unwind/cli/tree.h"
 
@@ -116,6 +117,32 @@ static int open_sink(struct sink *sink, const struct sink_format *format, struct
 	return 0;
 }
 
+/* Whether it tells where a thread was running, whatever the recorder calls that. */
+static bool is_plain_sample(const struct unspool_sample *sample)
+{
+	const char *event = sample->event ?: "";
+
+	return sample->unit == UNSPOOL_UNIT_CPU_NS ||
+	       (sample->unit == UNSPOOL_UNIT_EVENTS &&
+		(!*event || strcmp(event, "core") == 0 || strcmp(event, "snapshot") == 0 ||
+		 starts_with(event, "cycles") || starts_with(event, "cpu-cycles") ||
+		 strstr(event, "/cycles")));
+}
+
+/* The rule for an event's name must not depend on the other inputs, or shards would differ. */
+static int add_for_merging(struct sink *folded, struct unspool_stack stack,
+			   struct unspool_error *error)
+{
+	struct unspool_sample sample = *stack.sample;
+
+	if (is_plain_sample(&sample)) {
+		sample.event = UNTAGGED_EVENT;
+		sample.unit = UNSPOOL_UNIT_EVENTS;
+	}
+	stack.sample = &sample;
+	return sink_add(folded, &stack, error);
+}
+
 static int unwind(struct work *work, struct unspool_error *error)
 {
 	const struct unspool_stack *stack;
@@ -126,13 +153,12 @@ static int unwind(struct work *work, struct unspool_error *error)
 			      error));
 		TRY(open_sink(&work->folded, &folded_format, &work->ledger, &work->ledger_path,
 			      error));
+		work->folded.tags_events = true;
 		while ((status = unspool_next(work->input, &stack, error)) > 0) {
 			if (!filter_accepts(&work->filter, stack))
 				continue;
 			TRY(sink_add(&work->sink, stack, error));
-			TRY(sink_add(&work->folded, stack, error));
-			/* Microseconds must not be added to another input's samples. */
-			work->folded.names_events |= stack->sample->unit == UNSPOOL_UNIT_BLOCKED_NS;
+			TRY(add_for_merging(&work->folded, *stack, error));
 		}
 	}
 	work->input_is_at_fault = status < 0;
