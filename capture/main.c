@@ -13,8 +13,9 @@ static void announce_pieces(const struct options *options, const struct pieces *
 		say("starting with %s, and a new piece every %g s", pieces->name,
 		    (double)options->rotate_ns / NS_PER_SECOND);
 	else
-		say("starting with %s, and a new piece after each %g MiB", pieces->name,
-		    (double)options->rotate_size / MIB);
+		say("starting with %s, and a new piece after each %g %s", pieces->name,
+		    (double)options->rotate_size / (options->rotate_size < MIB ? KIB : MIB),
+		    options->rotate_size < MIB ? "KiB" : "MiB");
 	if (pieces->found)
 		say("%" PRIu64 " earlier piece%s left alone%s", pieces->found,
 		    pieces->found == 1 ? " is" : "s are",

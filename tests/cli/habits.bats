@@ -63,6 +63,26 @@ at_terminal() {
 	done
 }
 
+@test "part of a signature is looked for as typed" {
+	"${UNSPOOL%/*}/tests/tools/named_recording" 'parse(int, char)' /absent 0 >named.spool
+	assert_equal "$("$UNSPOOL" info named.spool --json --function 'parse(int' | jq .samples)" 2
+}
+
+@test "options that rule each other out are bad usage" {
+	run -2 "$UNSPOOL" unwind mixed.spool --function main --no-symbols
+	run -2 "$UNSPOOL" unwind mixed.spool --scan --engine libdw
+}
+
+@test "text is not written under the name of another kind of file, nor over a program" {
+	run -2 "$UNSPOOL" unwind mixed.spool -o graph.svg
+	run -2 "$UNSPOOL" unwind mixed.spool -o new.spool
+	run -2 "$UNSPOOL" diff mixed.spool mixed.spool -o change.pprof
+	[[ ! -e graph.svg && ! -e new.spool && ! -e change.pprof ]]
+	cp "$TESTDATA/binaries/cases" program
+	run -2 "$UNSPOOL" unwind mixed.spool -o program
+	cmp "$TESTDATA/binaries/cases" program
+}
+
 @test "the format follows the output's extension unless it is given" {
 	"$UNSPOOL" unwind "${INPUT[@]}" -o out.JSONL
 	cmp out.JSONL all

@@ -87,6 +87,9 @@ int inputs_visit(struct inputs *inputs, const char *path, stack_visitor *visit, 
 int inputs_open_output(const struct inputs *inputs, const char *path, mode_t mode,
 		       struct output *output, struct unspool_error *error);
 
+/* Fails if an output's name asks for what no format gives, so that text won't pose as that. */
+int refuse_foreign_extension(const char *path, struct unspool_error *error);
+
 /* Sets the flags that leave out work whose results the format doesn't show. */
 void inputs_suit_format(struct inputs *inputs, const struct sink_format *format);
 

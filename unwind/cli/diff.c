@@ -113,7 +113,7 @@ static const struct argp argp = {
 	.children = report_children,
 };
 
-static void settle_format(struct diff_command *command)
+static int settle_format(struct diff_command *command, struct unspool_error *error)
 {
 	const char *path = command->report.output_path ?: "", *dot = strrchr(path, '.');
 	const struct sink_format *suggested = sink_format_of_path(path);
@@ -122,12 +122,17 @@ static void settle_format(struct diff_command *command)
 		command->format = format_named(dot ? dot + 1 : "");
 		if (command->format == DIFF_FORMATS && suggested)
 			command->format = format_named(suggested->name);
+		if (command->report.json || suggested == &jsonl_format)
+			command->format = DIFF_JSON;
+		if (command->format == DIFF_FORMATS && suggested)
+			return fail_usage(error, "diff writes no %s; use -f with %s",
+					  suggested->name, options[0].doc);
 		if (command->format == DIFF_FORMATS)
 			command->format = DIFF_TEXT;
-		if (command->report.json)
-			command->format = DIFF_JSON;
+		TRY(refuse_foreign_extension(path, error));
 	}
 	command->report.json = command->format == DIFF_JSON;
+	return 0;
 }
 
 static void add_event_names(struct buffer *out, const struct profile *profile)
@@ -387,7 +392,7 @@ static int write_stacks(struct diff_command *command, struct unspool_error *erro
 
 static int run(struct diff_command *command, struct unspool_error *error)
 {
-	settle_format(command);
+	TRY(settle_format(command, error));
 	TRY(report_open(&command->report, command->format == DIFF_HTML, error));
 	TRY(load(command, error));
 	for (uint32_t event = 0; event < command->profiles[AFTER].events.count; event++) {

@@ -3,6 +3,7 @@
 #include "formats/names.h"
 #include "unwind/cli/cli.h"
 
+#include <ctype.h>
 #include <fnmatch.h>
 
 #define VERDICT_LIMIT (1 << 20)
@@ -77,14 +78,11 @@ static void parse_time(struct filter *filter, char *range, struct argp_state *st
 				  "as in 1.5-3, 2- or -0.5");
 }
 
-/* Such as "operator[]" and "main.(*T).run", which are no regular expressions. */
+/* Such as "operator[]", "main.(*T).run" and "parse(int", which are no regular expressions. */
 static bool could_be_name(const char *text)
 {
-	int open = 0;
-
-	for (const char *at = text; *at && open >= 0; at++)
-		open += (*at == '(' || *at == '[') - (*at == ')' || *at == ']');
-	return !open && strpbrk(text, "([");
+	return strpbrk(text, "([") && (isalpha((unsigned char)*text) || strchr("_:~", *text) ||
+				       (*text == '(' && strchr(text, ')')));
 }
 
 static error_t parse_function(struct filter *filter, const char *text, struct argp_state *state)

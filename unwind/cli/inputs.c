@@ -1,7 +1,9 @@
+#include "formats/base/file.h"
 #include "unwind/cli/cli.h"
 #include "unwind/cli/signals.h"
 
 #include <ctype.h>
+#include <elf.h>
 #include <errno.h>
 #include <sched.h>
 #include <sys/stat.h>
@@ -50,6 +52,16 @@ static unsigned processor_count(void)
 								    : THREAD_LIMIT;
 }
 
+static void refuse_conflicts(const struct inputs *inputs, struct argp_state *state)
+{
+	uint32_t flags = inputs->options.flags;
+
+	if ((flags & UNSPOOL_NO_SYMBOLS) && inputs->filter.function_texts.count)
+		argp_error(state, "--function needs names; leave out --no-symbols");
+	if ((flags & UNSPOOL_SCAN) && inputs->options.engine != UNSPOOL_ENGINE_NATIVE)
+		argp_error(state, "only the native engine can --scan; leave out one of the two");
+}
+
 static error_t parse_option(int key, char *argument, struct argp_state *state)
 {
 	struct inputs *inputs = state->input;
@@ -89,6 +101,7 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
 		if (inputs->wanted && inputs->paths.count != inputs->wanted)
 			argp_error(state, "give %s",
 				   inputs->wanted == 1 ? "one input" : "two inputs");
+		refuse_conflicts(inputs, state);
 		return vector_push(&inputs->binaries, NULL) ? 0 : ENOMEM;
 	default:
 		return ARGP_ERR_UNKNOWN;
@@ -211,6 +224,19 @@ int inputs_visit(struct inputs *inputs, const char *path, stack_visitor *visit, 
 	return 0;
 }
 
+int refuse_foreign_extension(const char *path, struct unspool_error *error)
+{
+	const char *extension = strrchr(path ?: "", '.') ?: "";
+
+	if (strcasecmp(extension, ".svg") == 0 || strcasecmp(extension, ".png") == 0)
+		return fail_usage(
+			error, "%s: no pictures are written; a flame graph is an .html file", path);
+	if (strcasecmp(extension, ".spool") == 0)
+		return fail_usage(error, "%s: recordings are written by `unspool pack' and `trim'",
+				  path);
+	return 0;
+}
+
 void inputs_suit_format(struct inputs *inputs, const struct sink_format *format)
 {
 	if (!format->shows_lines)
@@ -246,6 +272,17 @@ static bool is_recording(const char *path)
 	return opened;
 }
 
+static bool is_elf(const char *path)
+{
+	struct unspool_error ignored;
+	struct stat status;
+	char magic[SELFMAG];
+	AUTO_CLOSE int fd = file_open_regular(path, &status, &ignored);
+
+	return fd >= 0 && file_read_at(fd, path, 0, magic, sizeof(magic), &ignored) == 0 &&
+	       memcmp(magic, ELFMAG, SELFMAG) == 0;
+}
+
 int inputs_open_output(const struct inputs *inputs, const char *path, mode_t mode,
 		       struct output *output, struct unspool_error *error)
 {
@@ -259,6 +296,11 @@ int inputs_open_output(const struct inputs *inputs, const char *path, mode_t mod
 			error,
 			"%s is a recording; remove it, or choose another name for the output",
 			path);
+	if (path && strcmp(path, "-") != 0 && is_elf(path))
+		return fail_usage(error,
+				  "%s is a program or library; remove it, or choose another name "
+				  "for the output",
+				  path);
 	TRY(output_open(output, path, mode, error));
 	signals_guard_output(output);
 	return 0;

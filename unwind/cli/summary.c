@@ -52,25 +52,27 @@ static void print_module(const struct unspool_module *module)
 {
 	struct id_text id = id_text(&module->id);
 	const char *recorded = *id.text ? id.text : "unknown";
+	char stopped[48];
 
+	snprintf(stopped, sizeof(stopped), "%" PRIu64 " %s there", module->stacks_stopped,
+		 module->stacks_stopped == 1 ? "stack ends" : "stacks end");
 	if (module->state == UNSPOOL_MODULE_MISSING)
 		text_print_line(stderr,
-				"  missing: %s (ID %s); %" PRIu64
-				" stacks end there; give a copy with --binaries DIR or --symfs DIR",
-				module->path, recorded, module->stacks_stopped);
+				"  missing: %s (ID %s); %s; give a copy with --binaries DIR, "
+				"--symfs DIR or --store DIR",
+				module->path, recorded, stopped);
 	if (module->state == UNSPOOL_MODULE_MISMATCH && !module->id.size)
 		text_print_line(
 			stderr,
 			"  mismatch: %s was recorded without an ID, and %s is not the file that "
-			"was mapped; %" PRIu64
-			" stacks end there; give a copy of that with --binaries DIR or --symfs DIR",
-			module->path, module->found_at, module->stacks_stopped);
+			"was mapped; %s; give a copy of that with --binaries DIR or --symfs DIR",
+			module->path, module->found_at, stopped);
 	else if (module->state == UNSPOOL_MODULE_MISMATCH)
 		text_print_line(stderr,
-				"  mismatch: %s was recorded with ID %s, but %s has %s; %" PRIu64
-				" stacks end there; give the recorded build with --binaries DIR",
+				"  mismatch: %s was recorded with ID %s, but %s has %s; %s; give "
+				"the recorded build with --binaries DIR",
 				module->path, recorded, module->found_at,
-				id_text(&module->found_id).text, module->stacks_stopped);
+				id_text(&module->found_id).text, stopped);
 	if (module->problem)
 		text_print_line(stderr, "    %s", module->problem);
 }
@@ -91,7 +93,7 @@ void summary_print(const struct unspool_summary *summary)
 	}
 	if (unchecked)
 		text_print_line(stderr,
-				"  %zu files were recorded without a build ID, so the ones used "
-				"may be other builds",
-				unchecked);
+				"  %zu %s recorded without a build ID, so what was used may be "
+				"another build",
+				unchecked, unchecked == 1 ? "file was" : "files were");
 }

@@ -83,9 +83,11 @@ static int run(struct unwind_command *command, struct unspool_error *error)
 {
 	CLEANUP(output_close) struct output output = {0};
 
-	if (!command->sink.format)
+	if (!command->sink.format) {
+		TRY(refuse_foreign_extension(command->output_path, error));
 		command->sink.format =
 			sink_format_of_path(command->output_path ?: "") ?: &text_format;
+	}
 	inputs_suit_format(&command->inputs, command->sink.format);
 	TRY(inputs_open_output(&command->inputs, command->output_path, 0666, &output, error));
 	if (command->sink.format->binary && isatty(output.fd))
