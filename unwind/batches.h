@@ -4,7 +4,7 @@
 
 #include "unwind/unwinder.h"
 
-#define BATCH_SAMPLES 256
+#define BATCH_SAMPLES 128
 #define BATCH_LIMIT 24
 
 struct batch_item {

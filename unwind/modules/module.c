@@ -33,8 +33,9 @@ int module_new(struct module_files *files, struct module **result, struct unspoo
 	*files = (struct module_files){0};
 	module->arch = arch_find(module->files.binary.image.header.e_machine);
 	module->has_dwarf = module_files_dwarf(&module->files);
-	pthread_mutex_init(&module->rules.lock, NULL);
-	pthread_mutex_init(&module->sites.lock, NULL);
+	/* They are mostly held for a microsecond, and going to sleep costs several. */
+	module->rules.lock = (pthread_mutex_t)PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP;
+	module->sites.lock = (pthread_mutex_t)PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP;
 
 	int status = load_tables(module, error);
 
