@@ -32,6 +32,13 @@ def with_perf(command: tools.Command) -> tuple[float, int]:
     return tools.children_seconds() - before, tools.perf_samples(recording)
 
 
+def with_timer(command: tools.Command) -> tuple[float, int]:
+    """The least that any sampler adds: perf, with no stack at all."""
+    before = tools.children_seconds()
+    recording = tools.perf_record(command, frequency=FREQUENCY)
+    return tools.children_seconds() - before, tools.perf_samples(recording)
+
+
 def added(command: tools.Command, runners: list[Runner]) -> list[tuple[float, float]]:
     """The seconds that each runner adds, in all and for each sample that it keeps.
 
@@ -69,20 +76,21 @@ def run(workloads: Workloads) -> None:
     table = Table(
         "CPU time added at 10 kHz, kernel and recorder, with start-up (goal: a third of perf's)",
         "workload", "unspool", "perf -z, dwarf,65528", "unspool a sample", "perf a sample",
-        "ratio a sample", "goal",
+        "ratio a sample", "goal", "no stack, a sample",
     )
     for name, command in commands.items():
-        ours, *peers = added(command, [with_unspool, with_perf] if tools.PERF else [with_unspool])
+        ours, *peers = added(command, [with_unspool, with_perf, with_timer] if tools.PERF else [with_unspool])
         if not peers:
-            table.row(name, f"{ours[0]:.2f} s", None, f"{ours[1] * 1e6:.1f} us", None, None, None)
+            table.row(name, f"{ours[0]:.2f} s", None, f"{ours[1] * 1e6:.1f} us", None, None, None, None)
             continue
-        theirs = peers[0]
+        theirs, timer = peers
         table.row(
             name,
             *(f"{total:.2f} s" for total, _ in (ours, theirs)),
             *(f"{each * 1e6:.1f} us" for _, each in (ours, theirs)),
             f"{ours[1] / theirs[1]:.2f}",
             verdict(3 * ours[1] <= theirs[1]),
+            f"{timer[1] * 1e6:.1f} us",
         )
     table = Table(
         "The recorder's memory at 10 kHz, buffers included (goal: under 64 MB)",
