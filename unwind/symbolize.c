@@ -41,7 +41,7 @@ static int fill_slot(struct cached_site *slot, const struct space *space, struct
 	if (site) {
 		set_source(&slot->frame, &site->frames[site->count - 1]);
 		slot->frame.function_offset = (uint32_t)(where.place.address - site->start);
-		if (flags & UNSPOOL_KEY_BY_NAME)
+		if (region && (flags & UNSPOOL_KEY_BY_NAME))
 			slot->frame.key = hash_mix(region->key, site->name_key);
 	}
 	return 0;

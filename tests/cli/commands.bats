@@ -117,7 +117,7 @@ unwind() {
 
 @test "the output never replaces another recording" {
 	cp "$dump" other.spool
-	run -2 unwind "$dump" -o other.spool
+	run -2 unwind "$dump" -f text -o other.spool
 	assert_contains "$output" "other.spool is a recording"
 	cmp "$dump" other.spool
 }
