@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # Filters, and how unspool behaves at a terminal, in a pipe and after a typing mistake.
-# shellcheck disable=SC2016,SC2154
+# shellcheck disable=SC2016,SC2030,SC2031,SC2154
 
 load ../helpers
 
