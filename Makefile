@@ -14,7 +14,7 @@ COMPILE = $(CC) $(SYSROOT_FLAG) $(PROJECT_FLAGS) $(WARNINGS) -pthread -fPIC -fno
 LINK = $(CC) $(SYSROOT_FLAG) -pthread $(CFLAGS) $(LDFLAGS) -Wl,--as-needed -o $@
 
 FORMATS_LIBS := -lelf -lzstd -lz -ldeflate -lxxhash
-UNWIND_LIBS := -lcapstone -lunwind-generic -ldw -liberty -llzma $(FORMATS_LIBS)
+UNWIND_LIBS := -lcapstone -lunwind-generic -ldw -liberty -larchive -llzma $(FORMATS_LIBS)
 CAPTURE_LIBS := -lbpf $(FORMATS_LIBS)
 
 sources = $(sort $(shell find $(1) -name '*.c' 2>/dev/null))
@@ -186,7 +186,7 @@ deb: all ## write build/*.deb: unspool, unspool-record, libunspool0 and libunspo
 ARCH ?= $(shell uname -m)
 CROSS_ARCH = $(subst arm64,aarch64,$(subst amd64,x86_64,$(ARCH)))
 RECORDER_LIBRARIES := libc6-dev libbpf-dev libelf-dev libzstd-dev zlib1g-dev libxxhash-dev libdeflate-dev libdw-dev
-OFFLINE_LIBRARIES := libunwind-dev liblzma-dev libiberty-dev libdebuginfod-dev libcapstone-dev
+OFFLINE_LIBRARIES := libunwind-dev liblzma-dev libiberty-dev libdebuginfod-dev libcapstone-dev libarchive-dev
 cross = sysroot=$$(tests/vm/sysroot.sh $(CROSS_ARCH) $(1)) && $(MAKE) SYSROOT="$$sysroot" \
 	CC=$(CROSS_ARCH)-linux-gnu-gcc AR=$(CROSS_ARCH)-linux-gnu-ar
 
@@ -354,12 +354,12 @@ $(BUILD)/tidy/%.ok: % .clang-tidy
 .PHONY: setup setup-bench
 
 BUILD_PACKAGES := gcc make libc6-dev libelf-dev libdw-dev libunwind-dev libzstd-dev zlib1g-dev liblzma-dev \
-	libxxhash-dev libiberty-dev libdebuginfod-dev libcapstone-dev libdeflate-dev clang bpftool libbpf-dev
+	libxxhash-dev libiberty-dev libdebuginfod-dev libcapstone-dev libdeflate-dev libarchive-dev clang bpftool libbpf-dev
 TEST_PACKAGES := chromium systemtap-sdt-dev golang-go musl-tools gdb linux-perf sqlite3 xz-utils openssl dwz mold libc6-dbg libcmocka-dev bats jq zstd g++ python3 binutils llvm lld
 CROSS_PACKAGES_x86_64 := gcc-aarch64-linux-gnu g++-aarch64-linux-gnu libc6-dev-arm64-cross
 CROSS_PACKAGES_aarch64 := gcc-x86-64-linux-gnu g++-x86-64-linux-gnu libc6-dev-amd64-cross
 GUEST_PACKAGES := qemu-system-arm qemu-system-x86 cpio gdb-multiarch $(CROSS_PACKAGES_$(shell uname -m))
-TEST_PACKAGES += parallel debuginfod curl perl
+TEST_PACKAGES += patchelf lz4 bzip2 parallel debuginfod curl perl
 TEST_PACKAGES += pkgconf dpkg-dev git libbz2-dev libclang-rt-dev
 LINT_PACKAGES := gcovr clang-format clang-tidy shellcheck mandoc
 JIT_PACKAGES = $(if $(shell command -v node),,nodejs) $(if $(shell command -v javac),,default-jdk-headless)

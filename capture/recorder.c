@@ -33,6 +33,7 @@ static int open_pipeline(struct recorder *recorder, struct unspool_error *error)
 	TRY(proc_make_own(error));
 	TRY(triggers_parse(&recorder->triggers, recorder->options, error));
 	TRY(source_new(recorder->options, &recorder->triggers, &timeline->source, error));
+	TRY(kernel_names_open(&timeline->kernel, timeline->source, error));
 	TRY(perf_open(&recorder->perf, error));
 	TRY(modules_open(&recorder->modules, error));
 	recorder->sideband =

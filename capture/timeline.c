@@ -146,24 +146,6 @@ static int emit_sideband(struct timeline *timeline, uint64_t until_ns, struct un
 	return 0;
 }
 
-static int name_kernel_frames(struct timeline *timeline, struct unspool_words chain,
-			      struct unspool_error *error)
-{
-	for (size_t i = 0; i < chain.count; i++) {
-		/* A return address can lie just past the function that made the call. */
-		uint64_t address = word_at(chain, i) - (i > 0);
-		struct event event = {.kind = EVENT_KERNEL_SYMBOL};
-
-		if (table_get_number(&timeline->named, address))
-			continue;
-		if (!table_put_number(&timeline->named, address, 1))
-			return fail_memory(error);
-		if (timeline->source->find_kernel_symbol(timeline->source, address, &event.symbol))
-			TRY(emit(timeline, event, error));
-	}
-	return 0;
-}
-
 /* Of several events that sample one thread on one CPU, the first to fire is the one that counts. */
 static int is_duplicate(struct timeline *timeline, const struct capture *capture,
 			struct unspool_error *error)
@@ -200,7 +182,7 @@ static int on_capture(void *context, struct capture *capture, struct unspool_err
 	if (event.sample.registers.layout != UNSPOOL_REGISTERS_NONE &&
 	    !table_get_number(&timeline->mapped, event.pid))
 		TRY(timeline_snapshot(timeline, event.pid, error));
-	TRY(name_kernel_frames(timeline, event.sample.kernel_chain, error));
+	TRY(kernel_names_state(&timeline->kernel, &event.sample, timeline->writer, error));
 	if (capture->literals)
 		literals_fill(&timeline->literals, &event.sample, capture->literals);
 	event.sample.event = trigger->name;
@@ -215,6 +197,9 @@ static int on_capture(void *context, struct capture *capture, struct unspool_err
 static int emit_samples(struct timeline *timeline, uint64_t until_ns, struct unspool_error *error)
 {
 	struct source *source = timeline->source;
+
+	TRY(kernel_names_advance(&timeline->kernel, error));
+
 	int more = source->drain(source, until_ns, on_capture, timeline, error);
 
 	TRY(more);
@@ -258,6 +243,6 @@ void timeline_free(struct timeline *timeline)
 	table_free(&timeline->mapped);
 	literals_free(&timeline->literals);
 	jit_files_free(&timeline->jit);
-	table_free(&timeline->named);
+	kernel_names_close(&timeline->kernel);
 	table_free(&timeline->owners);
 }

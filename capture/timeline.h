@@ -3,6 +3,7 @@
 #define CAPTURE_TIMELINE_H
 
 #include "capture/jit_files.h"
+#include "capture/kernel_names.h"
 #include "capture/literals.h"
 #include "capture/sideband.h"
 #include "capture/source.h"
@@ -24,7 +25,7 @@ struct timeline {
 	bool wants_strings;
 	struct literals literals;
 	struct table mapped; /* pid -> whether its maps are complete, or can't be read */
-	struct table named;  /* the kernel addresses that have been looked up */
+	struct kernel_names kernel;
 	struct table owners; /* thread, trigger and CPU -> the cookie whose samples count */
 };
 

@@ -6,8 +6,6 @@
 #include <errno.h>
 #include <sched.h>
 
-#define KERNEL_ADDRESS_LIMIT 100000
-
 /* No exit record comes if it was lost, or if the thread had left the cgroup. */
 static int note_unseen_exits(struct tasks *tasks, struct unspool_error *error)
 {
@@ -45,8 +43,6 @@ int upkeep(struct timeline *timeline, struct unspool_error *error)
 {
 	struct tasks *tasks = spool_writer_tasks(timeline->writer);
 
-	if (timeline->named.count > KERNEL_ADDRESS_LIMIT)
-		table_free(&timeline->named);
 	TRY(note_unseen_exits(tasks, error));
 	TRY(forget_unknown(&timeline->mapped, tasks, error));
 	TRY(jit_files_forget_dead(&timeline->jit, error));

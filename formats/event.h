@@ -38,7 +38,7 @@ enum loss_kind {
 
 struct kernel_symbol {
 	uint64_t start, end;
-	const char *name;
+	const char *name;   /* "" where the code that was named has gone */
 	const char *module; /* "" for the kernel itself */
 };
 

@@ -11,6 +11,8 @@ bool kernel_symbols_add(struct kernel_symbols *symbols, const struct kernel_symb
 	struct known_symbol known = {.symbol = *symbol};
 	size_t index = count_up_to(symbols, symbol->start), count = symbols->sorted.count;
 
+	if (symbol->end <= symbol->start)
+		return true;
 	known.symbol.name = strings_intern(&symbols->strings, symbol->name);
 	known.symbol.module = strings_intern(&symbols->strings, symbol->module);
 	if (!known.symbol.name || !known.symbol.module ||
@@ -19,13 +21,12 @@ bool kernel_symbols_add(struct kernel_symbols *symbols, const struct kernel_symb
 
 	struct known_symbol *items = symbols->sorted.items;
 
-	if (index && items[index - 1].symbol.start == symbol->start) {
-		items[index - 1] = known;
-		return true;
-	}
-	memmove(items + index + 1, items + index, (count - index) * sizeof(*items));
-	items[index] = known;
-	symbols->sorted.count++;
+	size_t first = index - (index && items[index - 1].symbol.end > symbol->start);
+	size_t last = count_up_to(symbols, symbol->end - 1);
+
+	memmove(items + first + 1, items + last, (count - last) * sizeof(*items));
+	items[first] = known;
+	symbols->sorted.count = count - (last - first) + 1;
 	return true;
 }
 

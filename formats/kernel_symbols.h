@@ -16,7 +16,7 @@ struct kernel_symbols {
 	struct strings strings;
 };
 
-/* Replaces a symbol with the same start. False if memory ran out. */
+/* Replaces the symbols that it overlaps. False if memory ran out. */
 bool kernel_symbols_add(struct kernel_symbols *symbols, const struct kernel_symbol *symbol);
 
 /* The function of a call chain's entry, or NULL. Valid until the next addition. */

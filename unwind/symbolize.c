@@ -117,7 +117,7 @@ int symbolize_kernel(const struct kernel_symbols *symbols, struct unspool_words 
 		struct unspool_frame frame = {
 			.pc = word_at(chain, i), .map = &kernel, .method = UNSPOOL_METHOD_KERNEL};
 
-		if (known) {
+		if (known && *known->symbol.name) {
 			frame.function = known->symbol.name;
 			frame.function_offset = (uint32_t)(frame.pc - known->symbol.start);
 		}
