@@ -22,6 +22,17 @@ void text_add_json(struct buffer *out, const char *text);
 char *text_skip_byte_order_mark(char *text);
 void text_trim_end(char *line);
 
+/* The ending of a regular noun, or the form of any word, that goes with a count. */
+static inline const char *plural(uint64_t count)
+{
+	return count == 1 ? "" : "s";
+}
+
+static inline const char *one_or_many(uint64_t count, const char *one, const char *many)
+{
+	return count == 1 ? one : many;
+}
+
 /* Prints a formatted line, escaped as by text_add_plain, and a newline. For the programs only. */
 PRINTF(2, 3) void text_print_line(FILE *stream, const char *format, ...);
 
