@@ -30,7 +30,14 @@ static __always_inline __u32 visible_id(struct pid *pid)
 {
 	unsigned level = BPF_CORE_READ(pid, level);
 
-	for (unsigned i = 0; i < PID_NAMESPACE_DEPTH && i <= level; i++) {
+	for (unsigned i = 0; i < PID_NAMESPACE_DEPTH; i++) {
+		unsigned last = level;
+
+		/* Merged with the fixed bound, this would leave none that the verifier can see. */
+		barrier_var(last);
+		if (i > last)
+			break;
+
 		struct upid *upid = (void *)pid + bpf_core_field_offset(pid->numbers) +
 				    i * bpf_core_type_size(struct upid);
 
@@ -51,7 +58,11 @@ static __always_inline __u8 *following_of(__u32 pid)
 	__u32 word = pid / sizeof(__u64);
 	__u8 *bytes = bpf_map_lookup_elem(&following, &word);
 
-	return bytes ? bytes + pid % sizeof(__u64) : NULL;
+	if (!bytes)
+		return NULL;
+	/* The verifier refuses an addition that has been moved above the test. */
+	barrier_var(bytes);
+	return bytes + pid % sizeof(__u64);
 }
 
 /* The recorder never is: each sample that it wrote could set off another. */
