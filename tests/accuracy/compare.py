@@ -9,6 +9,7 @@ import subprocess
 import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -33,6 +34,7 @@ class Score:
     perf_exact: int | None
     misses: list[Miss]
     misses_without_red_zone: list[Miss]
+    known_misses: tuple[str, ...] = ()
 
     def share(self, misses: list[Miss]) -> float:
         return 100 - 100 * len(misses) / self.counted
@@ -45,6 +47,12 @@ class Score:
     @property
     def passes(self) -> bool:
         """Without the red zone, a stack may also end by saying that it needs more memory."""
+        if self.known_misses:
+            return not self.false_roots and all(
+                sorted(place_of(sample["frames"][0]) for sample, _ in misses)
+                == sorted(self.known_misses)
+                for misses in (self.misses, self.misses_without_red_zone)
+            )
         unexplained = [m for m in self.misses_without_red_zone if m[0]["stop"] != "memory_missing"]
         least = min(self.share(self.misses), self.share(unexplained))
         return least >= self.goal and not self.false_roots
@@ -63,6 +71,24 @@ def output_of(*command: str | Path) -> str:
     if result.returncode:
         sys.exit(f"{command[0]} failed: {result.stderr}")
     return result.stdout
+
+
+@cache
+def read_functions(module: str) -> list[tuple[int, str]]:
+    """Asks nm. The symbols of a stripped program may lie beside it, in NAME.symbols."""
+    for path in filter(Path.is_file, (Path(f"{module}.symbols"), Path(module))):
+        if text := output_of("nm", "--defined-only", path) or output_of("nm", "-D", path):
+            return [(int(at, 16), name) for at, name in re.findall(r"(\w+) [TtWi] (\S+)", text)]
+    return []
+
+
+def place_of(frame: dict[str, Any]) -> str:
+    """As FUNCTION+OFFSET, by the shortest name of the nearest function."""
+    address = int(frame.get("address", frame["pc"]), 16)
+    functions = read_functions(frame.get("module", ""))
+    before = [(address - at, len(name), name) for at, name in functions if at <= address]
+    offset, _, name = min(before, default=(address, 0, "?"))
+    return f"{name}+{offset}"
 
 
 def read_truth(path: Path) -> tuple[dict[int, Stack], int]:
@@ -150,7 +176,7 @@ def describe_miss(sample: Sample, truth: Stack) -> str:
     frame = sample["frames"][max(right - 1, 0)]
     return (
         f"  sample {sample['time_ns'] - 1}: after frame {right - 1}, "
-        f"{frame.get('module', '?')}+{frame.get('address', frame['pc'])}: "
+        f"{frame.get('module', '?')}+{frame.get('address', frame['pc'])} ({place_of(frame)}): "
         f"{len(ours)} frames for {len(truth)}, {sample['stop']}"
     )
 

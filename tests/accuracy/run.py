@@ -65,6 +65,9 @@ def make_dumps(target: Target, folder: Path, with_perf: bool) -> None:
     (folder / f"{target.name}.perf").unlink(missing_ok=True)
     if target.build:
         output_of(*target.build, "-o", folder / target.name)
+    if target.known_misses and "-s" in target.build:
+        unstripped = [word for word in target.build if word != "-s"]
+        output_of(*unstripped, "-o", folder / f"{target.name}.symbols")
     stepper = "./step-aarch64" if target.in_guest else "./step"
     build_stepper(ARM_GCC if target.in_guest else "gcc", folder / stepper)
     shell: list[str | Path] = ["sh", "-e"]
@@ -99,6 +102,7 @@ def main() -> int:
             script = (folder / f"{target.name}.perf").read_text("latin-1") if options.perf else None
             symfs = guest_files(folder) if target.in_guest else None
             result = score(options.unspool, folder / target.name, symfs, script)
+            result.known_misses = target.known_misses
             report(result, options.misses)
             passes &= result.passes
     return 0 if passes else 1

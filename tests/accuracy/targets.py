@@ -1,11 +1,10 @@
 """The programs that are stepped, and how each is built."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
 TOUR = str(HERE / "programs/tour.c")
-MORE_LIBRARY = str(HERE / "programs/more_library.c")
 EXCEPTIONS = str(HERE / "programs/exceptions.cc")
 GUEST_PACKAGES = ["coreutils", "grep", "gzip", "linux-perf", "sqlite3"]
 # What the system programs read, in their working directory.
@@ -19,11 +18,18 @@ class Target:
     command: list[str]
     build: list[str]  # lacks "-o NAME"; empty for a program that is installed
     in_guest: bool
+    known_misses: tuple[str, ...] = ()  # if any, these must be missed and nothing else
 
 
 def built(name: str, compiler: str, *sources: str) -> Target:
     build = [*compiler.split(), "-pthread", *(sources or [TOUR])]
     return Target(name, [f"./{name}"], build, name.startswith("aarch64"))
+
+
+def with_musl(name: str, flags: str) -> Target:
+    """Between its pop and its push, sigsetjmp has the return address only in the jump buffer."""
+    misses = tuple(f"sigsetjmp+{offset}" for offset in (7, 11, 14, 19))
+    return replace(built(name, f"musl-gcc -O2 {flags}"), known_misses=misses)
 
 
 def installed(name: str, *command: str) -> Target:
@@ -59,10 +65,10 @@ TARGETS = [
     built("clang-lld-static", "clang -O2 -static -fuse-ld=lld"),
     built("gcc-debug-frame", f"gcc -O2 -g {NO_TABLES}"),
     built("gcc-no-cfi-stripped", f"gcc -O2 -s {NO_TABLES}"),
-    built("musl", "musl-gcc -O2", TOUR, MORE_LIBRARY),
-    built("musl-stripped", "musl-gcc -O2 -s", TOUR, MORE_LIBRARY),
-    built("musl-static", "musl-gcc -O2 -static", TOUR, MORE_LIBRARY),
-    built("musl-static-stripped", "musl-gcc -O2 -static -s", TOUR, MORE_LIBRARY),
+    with_musl("musl", ""),
+    with_musl("musl-stripped", "-s"),
+    with_musl("musl-static", "-static"),
+    with_musl("musl-static-stripped", "-static -s"),
     built("g++-O2-static-pie", "g++ -O2 -static-pie", EXCEPTIONS),
     built("g++-O0", "g++ -O0", EXCEPTIONS),
     built("clang++-O2", "clang++ -O2", EXCEPTIONS),

@@ -14,9 +14,11 @@ score() {
 	assert_contains "$output" " 100.000% "
 }
 
-@test "a stripped program whose C library has no CFI meets the goal" {
+@test "a stripped program whose C library has no CFI misses only four instructions of sigsetjmp" {
 	require_program musl-gcc
 	run -0 score musl-static-stripped
+	assert_equal "$(sed -n 's/^  sample .*(\(.*\)): .*, /\1 /p' <<<"$output")" \
+		"$(printf 'sigsetjmp+%s no_rule\n' 7 11 14 19)"
 }
 
 @test "a stack that differs from the truth is a miss, and a false root" {
