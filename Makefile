@@ -94,16 +94,19 @@ BPF_ARCH = $(subst aarch64,arm64,$(subst x86_64,x86,$(firstword $(subst -, ,$(sh
 BPF_FLAGS = -target bpf -std=gnu11 -ffreestanding -D__TARGET_ARCH_$(BPF_ARCH) -I. \
 	$(SYSROOT_FLAG) -idirafter $(SYSROOT)/usr/include/$(shell $(CC) -print-multiarch)
 SKELETON := $(BUILD)/generated/sampler.skel.h
+SKELETON_USERS := $(shell grep -l '<sampler.skel.h>' $(CAPTURE_SOURCES))
+BPF_SOURCES := bpf/sampler.bpf.c $(wildcard bpf/*.h)
 
-$(BUILD)/objects/bpf/sampler.bpf.o: bpf/sampler.bpf.c $(wildcard bpf/*.h)
-	@mkdir -p $(@D)
-	$(CLANG) $(BPF_FLAGS) -Wall -Wextra $(filter -Werror,$(CFLAGS)) -O2 -g -c -o $@ $<
+# Takes the compiler. bpftool's linker leaves out the DWARF.
+define make_skeleton
+@mkdir -p $(@D)
+$(1) $(BPF_FLAGS) -Wall -Wextra $(filter -Werror,$(CFLAGS)) -O2 -g -c -o $(@D)/sampler.bpf.o $<
+$(BPFTOOL) gen object $(@D)/sampler.o $(@D)/sampler.bpf.o
+$(BPFTOOL) gen skeleton $(@D)/sampler.o name sampler >$@
+endef
 
-# bpftool's linker leaves out the DWARF.
-$(SKELETON): $(BUILD)/objects/bpf/sampler.bpf.o
-	@mkdir -p $(@D)
-	$(BPFTOOL) gen object $(<:.bpf.o=.o) $<
-	$(BPFTOOL) gen skeleton $(<:.bpf.o=.o) name sampler >$@
+$(SKELETON): $(BPF_SOURCES)
+	$(call make_skeleton,$(CLANG))
 
 SYSCALL_NAMES := $(BUILD)/generated/syscall_names.h
 
@@ -113,14 +116,28 @@ $(SYSCALL_NAMES):
 		sed -n 's/^#define SYS_\([a-z0-9_]*\) .*/{"\1", SYS_\1},/p' | sort >$@
 
 $(call objects,$(CAPTURE_SOURCES)) $(CAPTURE_SOURCES:%=$(BUILD)/tidy/%.ok): | $(SYSCALL_NAMES)
-$(foreach name,bpf_source bpf_triggers,$(BUILD)/objects/capture/$(name).o \
-	$(BUILD)/tidy/capture/$(name).c.ok): $(SKELETON)
+$(call objects,$(SKELETON_USERS)) $(SKELETON_USERS:%=$(BUILD)/tidy/%.ok): $(SKELETON)
 
 lint: $(BUILD)/tidy/bpf/sampler.bpf.c.ok
 $(BUILD)/tidy/bpf/sampler.bpf.c.ok: PROJECT_FLAGS = $(BPF_FLAGS)
 
 $(BUILD)/unspool-record: $(call objects,$(CAPTURE_SOURCES)) $(BUILD)/objects/formats.a
 	$(LINK) $^ $(CAPTURE_LIBS)
+
+# For tests: in by/NAME, the same recorder with the BPF program that the compiler NAME makes.
+COMPILERS ?= $(CLANG) clang-19
+export COMPILERS
+
+.PHONY: recorders
+recorders: $(COMPILERS:%=$(BUILD)/by/%/unspool-record)
+
+$(BUILD)/by/%/sampler.skel.h: $(BPF_SOURCES)
+	$(call make_skeleton,$*)
+
+$(BUILD)/by/%/unspool-record: $(BUILD)/by/%/sampler.skel.h $(BUILD)/unspool-record
+	$(LINK) -isystem $(@D) $(PROJECT_FLAGS) $(CPPFLAGS) $(SKELETON_USERS) \
+		$(call objects,$(filter-out $(SKELETON_USERS),$(CAPTURE_SOURCES))) \
+		$(BUILD)/objects/formats.a $(CAPTURE_LIBS)
 
 # Installing and packaging
 
@@ -181,7 +198,7 @@ deb: all ## write build/*.deb: unspool, unspool-record, libunspool0 and libunspo
 
 # Builds for other machines, against Debian's libraries, which are fetched once
 
-.PHONY: static cross-offline
+.PHONY: static static-recorders cross-offline
 
 ARCH ?= $(shell uname -m)
 CROSS_ARCH = $(subst arm64,aarch64,$(subst amd64,x86_64,$(ARCH)))
@@ -190,9 +207,14 @@ OFFLINE_LIBRARIES := libunwind-dev liblzma-dev libiberty-dev libdebuginfod-dev l
 cross = sysroot=$$(tests/vm/sysroot.sh $(CROSS_ARCH) $(1)) && $(MAKE) SYSROOT="$$sysroot" \
 	CC=$(CROSS_ARCH)-linux-gnu-gcc AR=$(CROSS_ARCH)-linux-gnu-ar
 
+STATIC = $(call cross,$(RECORDER_LIBRARIES)) BUILD=$(BUILD)/static-$(CROSS_ARCH) \
+	LDFLAGS='-static -s -Wl,--gc-sections'
+
 static: ## build build/static-ARCH/unspool-record, one file for a device; ARCH=aarch64 or x86_64
-	+$(call cross,$(RECORDER_LIBRARIES)) BUILD=$(BUILD)/static-$(CROSS_ARCH) \
-		LDFLAGS='-static -s -Wl,--gc-sections' recorder
+	+$(STATIC) recorder
+
+static-recorders:
+	+$(STATIC) recorders
 
 cross-offline: ## build build/cross-ARCH/unspool, for Debian on another architecture
 	+$(call cross,$(RECORDER_LIBRARIES) $(OFFLINE_LIBRARIES)) BUILD=$(BUILD)/cross-$(CROSS_ARCH) \
@@ -237,9 +259,28 @@ VM_TESTS := tests/vm
 test-vm: offline ## test in QEMU guests, without root; MACHINES and VM_TESTS pick some
 	@status=0; for machine in $(MACHINES); do \
 		echo "# $$machine"; \
-		$(MAKE) static ARCH=$${machine%%-*} && MACHINE=$$machine \
+		$(MAKE) static-recorders ARCH=$${machine%%-*} && MACHINE=$$machine \
 			$(BATS) --filter-tags '!one-guest' --filter-tags $$machine $(VM_TESTS) || status=1; \
 	done; exit $$status
+
+.PHONY: test-compilers test-toolchains
+
+test-compilers: offline recorders ## load every BPF program on this machine, as each of COMPILERS builds it
+	$(BATS) tests/compilers
+
+CONDA := $(abspath $(BUILD))/conda
+WITH_NEWEST = PATH="$$PATH:$(CONDA)/bin" $(MAKE) COMPILERS='$(COMPILERS) clang-newest'
+
+$(CONDA)/bin/clang-newest:
+	micromamba create -qy -p $(CONDA) --override-channels -c conda-forge clang
+	ln -s clang $@
+
+test-toolchains: $(CONDA)/bin/clang-newest ## the same with conda-forge's clang too, and on the kernels of Debian 11 to 13
+	$< --version
+	+$(WITH_NEWEST) test-compilers
+	+$(WITH_NEWEST) test-vm VM_TESTS=tests/vm/compilers.bats
+	+$(WITH_NEWEST) test-vm VM_TESTS=tests/vm/compilers.bats KERNEL=trixie
+	+$(WITH_NEWEST) test-vm VM_TESTS=tests/vm/old MACHINES='x86_64 aarch64' KERNEL=bullseye
 
 SANITIZED = BUILD=$(BUILD)/sanitize \
 	CFLAGS='-O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all'
@@ -360,7 +401,7 @@ CROSS_PACKAGES_x86_64 := gcc-aarch64-linux-gnu g++-aarch64-linux-gnu libc6-dev-a
 CROSS_PACKAGES_aarch64 := gcc-x86-64-linux-gnu g++-x86-64-linux-gnu libc6-dev-amd64-cross
 GUEST_PACKAGES := qemu-system-arm qemu-system-x86 cpio gdb-multiarch $(CROSS_PACKAGES_$(shell uname -m))
 TEST_PACKAGES += patchelf lz4 bzip2 parallel debuginfod curl perl
-TEST_PACKAGES += pkgconf dpkg-dev git libbz2-dev libclang-rt-dev
+TEST_PACKAGES += pkgconf dpkg-dev git libbz2-dev libclang-rt-dev clang-19
 LINT_PACKAGES := gcovr clang-format clang-tidy shellcheck mandoc
 JIT_PACKAGES = $(if $(shell command -v node),,nodejs) $(if $(shell command -v javac),,default-jdk-headless)
 PACKAGES = $(BUILD_PACKAGES) $(TEST_PACKAGES) $(JIT_PACKAGES) $(GUEST_PACKAGES) $(LINT_PACKAGES)

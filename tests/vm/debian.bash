@@ -3,6 +3,7 @@
 # privileges, and leaves the machine's own package lists alone.
 
 VM_CACHE=$(realpath -m "${UNSPOOL_VM_CACHE:-${BASH_SOURCE[0]%/*}/../../build/vm}")
+SOURCES=()
 
 die() {
 	echo "${0##*/}: $*" >&2
@@ -19,11 +20,26 @@ select_architecture() {
 	CACHE=$VM_CACHE/$ARCHITECTURE
 }
 
+# select_release CODENAME: packages come from that release, at the mirror that the machine uses.
+select_release() {
+	local mirror keyring=/usr/share/keyrings/debian-archive-keyring.gpg
+	# shellcheck disable=SC2016
+	mirror=$(apt-get indextargets --no-release-info --format '$(REPO_URI) $(RELEASE)' |
+		awk -v own="$(sed -n 's/^VERSION_CODENAME=//p' /etc/os-release)" \
+			'$2 == own && !found++ { print $1 }')
+	[[ -n $mirror ]] || die "apt has no source for this machine's own release of Debian"
+	CACHE=$CACHE-$1
+	mkdir -p "$CACHE/sources"
+	echo "deb [signed-by=$keyring] $mirror $1 main" >"$CACHE/sources/release.list"
+	SOURCES=(-o Dir::Etc::SourceList=/dev/null -o "Dir::Etc::SourceParts=$CACHE/sources")
+}
+
 # private_apt apt-get|apt-cache ARGUMENT...: as on a machine where nothing is installed.
 private_apt() {
 	"$1" -qq -o "APT::Architecture=$ARCHITECTURE" -o "APT::Architectures=$ARCHITECTURE" \
 		-o "Dir::State=$CACHE/apt" -o Dir::State::status=/dev/null -o "Dir::Cache=$CACHE/apt" \
-		-o "APT::Sandbox::User=$(id -un)" -o Acquire::Retries=3 -o Debug::NoLocking=true "${@:2}"
+		-o "APT::Sandbox::User=$(id -un)" -o Acquire::Retries=3 -o Debug::NoLocking=true \
+		"${SOURCES[@]}" "${@:2}"
 }
 
 # cached FOLDER COMMAND...: unless FOLDER exists, runs COMMAND in an empty folder, with fresh

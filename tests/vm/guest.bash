@@ -4,9 +4,10 @@
 # A file boots one guest. Its setup_file builds programs with guest_compile and then calls `boot`,
 # which runs every function named guest_case_NAME in the guest: as root, under busybox's `sh -e`,
 # in an empty folder, with those programs and unspool-record on the PATH. A test then calls
-# `enter_case NAME` and looks at the files that the function left.
+# `enter_case NAME` and looks at the files that the function left. The array GUEST_FUNCTIONS names
+# any others that the cases call.
 
-load ../helpers
+load "${BASH_SOURCE[0]%/*}/../helpers"
 
 : "${MACHINE:?use make test-vm}"
 GUEST_ARCH=${MACHINE%%-*}
@@ -22,9 +23,18 @@ guest_compile() {
 	TEST_CC=$GUEST_ARCH-linux-gnu-gcc compile "$GUEST_BIN/$1" "$2" "${flags[@]}" "${@:3}"
 }
 
+# The program that probes are tried on. Its header is the same for every architecture.
+guest_compile_probed() {
+	mkdir -p "$BATS_FILE_TMPDIR/include/sys"
+	cp /usr/include/*-linux-gnu/sys/sdt*.h "$BATS_FILE_TMPDIR/include/sys"
+	guest_compile probed "$ROOT/tests/live/programs/probed.c" -fno-optimize-sibling-calls \
+		-fno-section-anchors -I"$BATS_FILE_TMPDIR/include"
+}
+
 guest_script() {
 	local name
 	echo "cp -r /share/bin /tmp/bin; PATH=/tmp/bin:\$PATH; set +e"
+	[[ -z ${GUEST_FUNCTIONS:-} ]] || declare -f "${GUEST_FUNCTIONS[@]}"
 	for name in $(compgen -A function guest_case_); do
 		declare -f "$name"
 		echo "mkdir /tmp/case; (set -e; cd /tmp/case; $name) >/tmp/log 2>&1; echo \$? >/tmp/status"
@@ -32,12 +42,14 @@ guest_script() {
 	done
 }
 
-# boot [PACKAGE]...: the guest has the C library and these Debian packages.
+# boot [PACKAGE]...: the guest has the C library and these Debian packages. $KERNEL may name the
+# release of Debian that its kernel comes from.
 boot() {
 	GUEST_ROOT=$("$ROOT/tests/vm/sysroot.sh" "$GUEST_ARCH" libc6 "$@")
 	export GUEST_ROOT
 	install -D -t "$GUEST_BIN" "$GUEST_RECORD"
-	guest_script | "$ROOT/tests/vm/guest.sh" -t 900 -r "$GUEST_ROOT" "$MACHINE" "$SHARE" -
+	guest_script |
+		"$ROOT/tests/vm/guest.sh" -k "${KERNEL:-}" -t 900 -r "$GUEST_ROOT" "$MACHINE" "$SHARE" -
 }
 
 # enter_case NAME: goes to the case's folder, where `log` has its output. Fails if the case did.

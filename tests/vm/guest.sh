@@ -1,10 +1,11 @@
 #!/usr/bin/env bash
-# usage: guest.sh [-r SYSROOT] [-t SECONDS] x86_64|aarch64|aarch64-no-pauth SHARE SCRIPT
+# usage: guest.sh [-k RELEASE] [-r SYSROOT] [-t SECONDS] x86_64|aarch64|aarch64-no-pauth SHARE SCRIPT
 #
 # Boots Debian's kernel under QEMU, without a network, and runs the file SCRIPT (- for standard
 # input) as root with busybox's `sh -e`. The folder SHARE is its working directory, /share.
 # /proc, /sys, /dev, /tmp, tracefs and cgroup2 are mounted.
 #
+#   -k  the release of Debian whose kernel is booted, such as trixie; by default, this machine's
 #   -r  a folder from sysroot.sh, whose programs and libraries appear at their usual paths;
 #       without it, only static programs run
 #   -t  the time limit, 300 seconds by default
@@ -16,7 +17,7 @@ here=$(cd "$(dirname "$0")" && pwd)
 # shellcheck source=tests/vm/debian.bash
 source "$here/debian.bash"
 
-usage="usage: guest.sh [-r SYSROOT] [-t SECONDS] x86_64|aarch64|aarch64-no-pauth SHARE SCRIPT"
+usage="usage: guest.sh [-k RELEASE] [-r SYSROOT] [-t SECONDS] x86_64|aarch64|aarch64-no-pauth SHARE SCRIPT"
 
 # What 9p needs, in the order of loading. A kernel may have some of them built in.
 modules=(virtio_ring virtio virtio_pci_modern_dev virtio_pci_legacy_dev virtio_pci netfs fscache
@@ -49,9 +50,10 @@ export_folder() {
 	qemu+=(-virtfs "local,mount_tag=$1,path=${2//,/,,},security_model=none,multidevs=remap${3:-}")
 }
 
-sysroot='' seconds=300
-while getopts r:t: option; do
+release='' sysroot='' seconds=300
+while getopts k:r:t: option; do
 	case $option in
+	k) release=$OPTARG ;;
 	r) sysroot=$OPTARG ;;
 	t) seconds=$OPTARG ;;
 	*) die "$usage" ;;
@@ -60,6 +62,7 @@ done
 shift $((OPTIND - 1))
 (($# == 3)) || die "$usage"
 select_architecture "$1"
+[[ -z $release ]] || select_release "$release"
 
 # With SVE, Debian's perf asks for a register that the kernel refuses to sample.
 case $1 in

@@ -6,10 +6,7 @@
 load guest
 
 setup_file() {
-	mkdir -p "$BATS_FILE_TMPDIR/include/sys"
-	cp /usr/include/*-linux-gnu/sys/sdt*.h "$BATS_FILE_TMPDIR/include/sys"
-	guest_compile probed "$ROOT/tests/live/programs/probed.c" -fno-optimize-sibling-calls \
-		-fno-section-anchors -I"$BATS_FILE_TMPDIR/include"
+	guest_compile_probed
 	boot
 }
 
