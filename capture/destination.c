@@ -5,6 +5,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
+#include <sys/sendfile.h>
 
 /* The user or group that sudo names in a variable, or -1. */
 static id_t invoker(const char *variable)
@@ -28,6 +29,7 @@ static int create_temporary(struct destination *output, struct unspool_error *er
 		return UNSPOOL_ERROR_SYSTEM;
 	}
 	output->temporary = path;
+	output->is_file = true;
 	/* Unwinding needs no privileges. Where this fails, as on FAT, the file just stays ours. */
 	if (geteuid() == 0)
 		(void)!fchown(output->fd, invoker("SUDO_UID"), invoker("SUDO_GID"));
@@ -128,6 +130,51 @@ int destination_publish(struct destination *output, struct unspool_error *error)
 	return 0;
 }
 
+static int copy_anew(struct destination *copy, int fd, struct unspool_error *error)
+{
+	off_t offset = 0;
+
+	TRY(create_temporary(copy, error));
+	for (ssize_t sent; (sent = sendfile(copy->fd, fd, &offset, 64 * MIB));)
+		if (sent < 0)
+			return fail_errno(error, "cannot write %s", copy->name);
+	return destination_publish(copy, error);
+}
+
+static int restore(struct destination *output, struct unspool_error *error)
+{
+	CLEANUP(destination_close) struct destination copy = {.fd = -1, .name = output->name};
+	struct unspool_error cause;
+
+	if (copy_anew(&copy, output->fd, &cause) < 0)
+		return fail(error, "%s was deleted while it was being written, and is lost: %s",
+			    output->name, cause.message);
+
+	struct destination deleted = *output;
+
+	*output = copy;
+	copy = deleted;
+	output->restored = true;
+	return 0;
+}
+
+int destination_settle(struct destination *output, struct unspool_error *error)
+{
+	struct stat file, named;
+	char link[32];
+
+	if (!output->is_file || output->temporary || output->moved)
+		return 0;
+	if (fstat(output->fd, &file) < 0)
+		return fail_errno(error, "cannot finish %s", output->name);
+	if (lstat(output->name, &named) == 0 && named.st_dev == file.st_dev &&
+	    named.st_ino == file.st_ino)
+		return 0;
+	snprintf(link, sizeof(link), "/proc/self/fd/%d", output->fd);
+	output->moved = realpath(link, NULL);
+	return output->moved ? 0 : restore(output, error);
+}
+
 void destination_close(struct destination *output)
 {
 	if (output->temporary)
@@ -135,5 +182,6 @@ void destination_close(struct destination *output)
 	close_pointed(&output->fd);
 	free(output->temporary);
 	free(output->kept);
+	free(output->moved);
 	*output = (struct destination){.fd = -1};
 }

@@ -1,5 +1,10 @@
 #include "capture/host.h"
 
+#include "capture/proc.h"
+
+/* What the recorder's time namespace adds to its clock, and not to that of BPF or perf. */
+static int64_t clock_offset_ns;
+
 static uint64_t read_clock(clockid_t clock)
 {
 	struct timespec time;
@@ -8,9 +13,14 @@ static uint64_t read_clock(clockid_t clock)
 	return (uint64_t)time.tv_sec * NS_PER_SECOND + (uint64_t)time.tv_nsec;
 }
 
+int host_set_clock(struct unspool_error *error)
+{
+	return proc_clock_offset((uint32_t)getpid(), &clock_offset_ns, error);
+}
+
 uint64_t host_now(void)
 {
-	return read_clock(HOST_CLOCK);
+	return read_clock(HOST_CLOCK) - (uint64_t)clock_offset_ns;
 }
 
 /* The bits of a return address that hold its signature. */

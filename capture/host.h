@@ -2,6 +2,7 @@
 #ifndef CAPTURE_HOST_H
 #define CAPTURE_HOST_H
 
+#include "formats/base/error.h"
 #include "formats/event.h"
 
 #include <elf.h>
@@ -19,6 +20,10 @@
 /* The clock of bpf_ktime_get_ns, and so of every event. */
 #define HOST_CLOCK CLOCK_MONOTONIC
 
+/* Allows for a time namespace. Call it once /proc is there, before host_now and any thread. */
+int host_set_clock(struct unspool_error *error);
+
+/* The time that a sample would get now. */
 uint64_t host_now(void);
 
 /* The result points into `names` and `recorder`. */

@@ -17,9 +17,57 @@ static void announce_pieces(const struct options *options, const struct pieces *
 		    (double)options->rotate_size / (options->rotate_size < MIB ? KIB : MIB),
 		    options->rotate_size < MIB ? "KiB" : "MiB");
 	if (pieces->found)
-		say("%" PRIu64 " earlier piece%s left alone%s", pieces->found,
-		    pieces->found == 1 ? " is" : "s are",
+		say("%" PRIu64 " earlier %s left alone%s", pieces->found,
+		    one_or_many(pieces->found, "piece is", "pieces are"),
 		    options->keep ? ", and not counted by --keep" : "");
+}
+
+/* Names only the options that bear on these events, and that have room to move. */
+static void advise_on_losses(const struct recorder *recorder)
+{
+	const struct options *options = recorder->options;
+	const struct source *source = recorder->timeline.source;
+	bool has_rate = false, has_hits = false;
+
+	vector_for_each (trigger, &recorder->triggers) {
+		bool follows_frequency = trigger->unit == UNSPOOL_UNIT_CPU_NS || trigger->attr.freq;
+
+		has_rate |= follows_frequency;
+		has_hits |= !follows_frequency;
+	}
+
+	/* The BPF backend, which is the one with a rate limit, rounds its buffer up. */
+	bool is_bpf = source->take_skipped;
+	bool can_grow =
+		options->buffer_size <= (is_bpf ? BUFFER_SIZE_LIMIT / 2 : BUFFER_SIZE_LIMIT - 1);
+
+	say("to lose fewer samples, lower %s--stack-size%s%s", has_rate ? "-F or " : "",
+	    !is_bpf || !has_hits  ? ""
+	    : options->rate_limit ? " or --rate-limit"
+				  : ", or set --rate-limit",
+	    can_grow ? ", or raise --buffer-size" : "");
+}
+
+static void advise_on_no_samples(const struct recorder *recorder)
+{
+	if (recorder->triggers.items[0].unit != UNSPOOL_UNIT_CPU_NS)
+		say("no event happened in the recorded processes");
+	else
+		say("only running code is sampled, and too little ran; record longer%s",
+		    recorder->options->frequency < FREQUENCY_LIMIT ? " or raise -F" : "");
+}
+
+/* Says so if it isn't the name that was asked for. */
+static const char *final_name(const struct destination *output)
+{
+	if (output->moved)
+		say("%s was renamed while it was being written", output->name);
+	if (output->restored)
+		say("%s was deleted while it was being written, and has been put back",
+		    output->name);
+	if (output->restored && output->kept)
+		say("the file that had taken its place is kept as %s", output->kept);
+	return output->moved ?: output->name;
 }
 
 static void summarize(const struct recorder *recorder)
@@ -42,19 +90,16 @@ static void summarize(const struct recorder *recorder)
 		say("the buffer for records of maps and processes filled up; "
 		    "stacks from that time may be short");
 	if (timeline->lost[LOSS_SAMPLES])
-		say("to lose fewer samples, lower -F or --stack-size,%s or raise --buffer-size",
-		    timeline->source->take_skipped ? " set --rate-limit," : "");
-	else if (!timeline->samples && recorder->triggers.items[0].unit != UNSPOOL_UNIT_CPU_NS)
-		say("no event happened in the recorded processes");
+		advise_on_losses(recorder);
 	else if (!timeline->samples)
-		say("only running code is sampled, and too little ran; record longer or raise -F");
+		advise_on_no_samples(recorder);
 	if (recorder->options->rate_limit)
 		snprintf(skipped, sizeof(skipped), "%" PRIu64 " skipped, ",
 			 timeline->lost[LOSS_SKIPPED]);
 	say("%" PRIu64 " sample%s, %" PRIu64 " lost, %s%.1f %s written to %s%s", timeline->samples,
-	    timeline->samples == 1 ? "" : "s", timeline->lost[LOSS_SAMPLES], skipped,
+	    plural(timeline->samples), timeline->lost[LOSS_SAMPLES], skipped,
 	    (double)size / (double)(large ? MIB : KIB), large ? "MiB" : "KiB", pieces,
-	    recorder->output.name);
+	    final_name(&recorder->output));
 }
 
 static void announce(const struct source *source)
@@ -76,31 +121,64 @@ static bool start(struct recorder *recorder, const struct options *options)
 		say("the earlier %s is kept as %s", options->output, recorder->output.kept);
 	if (started && recorder->pieces.name)
 		announce_pieces(options, &recorder->pieces);
-	if (!started)
-		say("%s", error.message);
-	else if (!options->command && !options->duration_ns)
+	if (started && !options->command && !options->duration_ns)
 		say("recording; press Ctrl-C to stop");
+	if (!started) {
+		say("%s", error.message);
+		recorder_give_up(recorder);
+	}
 	return started;
+}
+
+static void describe_remains(struct recorder *recorder, uint64_t size)
+{
+	struct destination *output = &recorder->output;
+	struct unspool_error error;
+
+	if (output->fd >= 0 && !output->temporary && size &&
+	    destination_settle(output, &error) == 0)
+		say("recording stopped early; the %" PRIu64 " bytes written to %s can be read",
+		    size, final_name(output));
+	else if (recorder->pieces.started > 1)
+		say("recording stopped early; earlier pieces that are still there can be read");
+	else
+		say("recording stopped early, and left nothing to read");
 }
 
 static bool run(struct recorder *recorder)
 {
 	struct unspool_error error;
 
-	if (recorder_run(recorder, &error) < 0) {
-		say("%s", error.message);
-		say("recording stopped early; the %" PRIu64 " bytes written to %s can be read",
-		    spool_file_size(recorder->file), recorder->output.name);
-		return false;
+	if (recorder_run(recorder, &error) == 0) {
+		summarize(recorder);
+		return true;
 	}
-	summarize(recorder);
-	return true;
+
+	uint64_t size = spool_file_size(recorder->file);
+
+	say("%s", error.message);
+	recorder_give_up(recorder);
+	describe_remains(recorder, size);
+	return false;
+}
+
+/* The output is closed now, so that the reader of a pipe doesn't wait for the command too. */
+static void leave_command(struct recorder *recorder)
+{
+	destination_close(&recorder->output);
+	if (recorder_leaves_command(recorder))
+		say("%s runs on unrecorded, and is waited for%s", recorder->command.name,
+		    recorder->options->duration_ns ? " until the time is up" : "");
 }
 
 static int record(const struct options *options)
 {
 	CLEANUP(recorder_close) struct recorder recorder;
 	bool recorded = start(&recorder, options) && run(&recorder);
+
+	if (!recorded)
+		leave_command(&recorder);
+
 	int status = recorder_end_command(&recorder);
 
 	if (recorder.command.failure_status)

@@ -144,22 +144,44 @@ static int identify_at(struct modules *modules, const char *path, struct maps_li
 	return true;
 }
 
-static int find_file(struct modules *modules, uint32_t tid, struct maps_line *line,
+/* For a process that has gone: what it executed, our own root, and those of others like it. */
+static int find_leftover(struct modules *modules, int executed, struct maps_line *line,
+			 struct unspool_error *error)
+{
+	const struct roots *roots = &modules->roots;
+	char path[2 * PATH_MAX];
+
+	snprintf(path, sizeof(path), "/proc/self/fd/%d", executed);
+
+	int found = executed < 0 ? 0 : identify_at(modules, path, line, error);
+
+	if (!found)
+		found = identify_at(modules, line->map.path, line, error);
+	for (size_t i = 0; i < roots->count && !found; i++) {
+		snprintf(path, sizeof(path), "%s%s", roots->items[i].path, line->map.path);
+		found = identify_at(modules, path, line, error);
+	}
+	return found;
+}
+
+/* `executed` is a descriptor that is probably of the file, or -1. */
+static int find_file(struct modules *modules, uint32_t tid, int executed, struct maps_line *line,
 		     struct unspool_error *error)
 {
 	struct unspool_map *map = &line->map;
-	char link[80], rooted[PATH_MAX + 32];
+	char path[PATH_MAX + 32];
 
-	snprintf(link, sizeof(link), "/proc/%u/map_files/%" PRIx64 "-%" PRIx64, tid, map->start,
+	/* This reaches even a deleted file. */
+	snprintf(path, sizeof(path), "/proc/%u/map_files/%" PRIx64 "-%" PRIx64, tid, map->start,
 		 map->end);
-	snprintf(rooted, sizeof(rooted), "/proc/%u/root%s", tid, map->path);
 
-	/* The first reaches even a deleted file; the last works when the process is gone. */
-	const char *paths[] = {link, rooted, map->path};
-	int found = 0;
+	int found = identify_at(modules, path, line, error);
 
-	for (size_t i = 0; i < ARRAY_SIZE(paths) && !found; i++)
-		found = identify_at(modules, paths[i], line, error);
+	snprintf(path, sizeof(path), "/proc/%u/root%s", tid, map->path);
+	if (!found)
+		found = identify_at(modules, path, line, error);
+	if (!found)
+		found = find_leftover(modules, executed, line, error);
 	return MIN(found, 0);
 }
 
@@ -168,22 +190,36 @@ int modules_offer(struct modules *modules, uint32_t tid, const struct unspool_ma
 {
 	if (*map->path != '/' || !embedder_lacks(modules->embedder, &map->id))
 		return 0;
-	return find_file(modules, tid, &(struct maps_line){.map = *map}, error);
+	return find_file(modules, tid, -1, &(struct maps_line){.map = *map}, error);
 }
 
 int modules_identify(struct modules *modules, uint32_t tid, struct maps_line *line,
 		     struct unspool_error *error)
 {
 	struct unspool_map *map = &line->map;
+	char root[PATH_MAX];
 
 	/* A 32-bit process has a vDSO of its own kind. */
 	if (!strcmp(map->path, "[vdso]") && map->start > UINT32_MAX)
 		map->id = modules->vdso_id;
-	if (map->id.size)
-		return modules_offer(modules, tid, map, error);
-	if (!line->inode || maps_is_anonymous(map->path))
+	if (map->id.size ? *map->path != '/' : !line->inode || maps_is_anonymous(map->path))
 		return 0;
-	return find_file(modules, tid, line, error);
+	/* Even for a file that is known, as the next one may be wanted after the process's end. */
+	TRY(roots_note_thread(&modules->roots, tid, error));
+	exec_files_follow(&modules->execs, tid, true);
+
+	AUTO_CLOSE int executed = exec_files_take(&modules->execs, tid, map->path, root);
+
+	if (*root)
+		TRY(roots_note_path(&modules->roots, root, error));
+	if (map->id.size && !embedder_lacks(modules->embedder, &map->id))
+		return 0;
+	return find_file(modules, tid, executed, line, error);
+}
+
+void modules_note_task(struct modules *modules, const struct event *event)
+{
+	exec_files_follow(&modules->execs, event->tid, event->kind == EVENT_FORK);
 }
 
 int modules_attach(const struct modules *modules, struct spool_file *file,
@@ -203,4 +239,6 @@ void modules_close(struct modules *modules)
 	table_free(&modules->known);
 	free(modules->identities.items);
 	blob_free(&modules->vdso);
+	exec_files_close(&modules->execs);
+	roots_free(&modules->roots);
 }

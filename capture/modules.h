@@ -4,9 +4,12 @@
 #define CAPTURE_MODULES_H
 
 #include "capture/embedder.h"
+#include "capture/exec_files.h"
+#include "capture/roots.h"
 #include "formats/base/file.h"
 #include "formats/base/table.h"
 #include "formats/base/vector.h"
+#include "formats/event.h"
 #include "formats/maps.h"
 #include "formats/out/spool_file.h"
 
@@ -22,6 +25,8 @@ struct modules {
 	VECTOR(struct module_identity) identities;
 	struct blob vdso;
 	struct unspool_id vdso_id;
+	struct exec_files execs; /* the caller opens, reads and sweeps it */
+	struct roots roots;
 	struct embedder *embedder; /* is offered each file; may be NULL */
 };
 
@@ -33,6 +38,9 @@ int modules_open(struct modules *modules, struct unspool_error *error);
  */
 int modules_identify(struct modules *modules, uint32_t tid, struct maps_line *line,
 		     struct unspool_error *error);
+
+/* Takes note of a fork or an exit as soon as it is read, in whatever order. */
+void modules_note_task(struct modules *modules, const struct event *event);
 
 /* Looks for the file of a map whose ID is known, if the embedder lacks it. */
 int modules_offer(struct modules *modules, uint32_t tid, const struct unspool_map *map,

@@ -107,7 +107,8 @@ static const struct unit nanoseconds[] = {
 	{"min", 60e9}, {"h", 3600e9}, {"d", 86400e9}, {0},
 };
 
-static const struct quantity frequency = {"-F", "a frequency from 1 to 100000", hertz, 1, 1e5};
+static const struct quantity frequency = {"-F", "a frequency from 1 to 100000", hertz, 1,
+					  FREQUENCY_LIMIT};
 static const struct quantity rate_limit = {"--rate-limit", "a number of hits a second, from 1",
 					   hertz, 1, 1e9};
 static const struct quantity duration = {"-d", "a positive time, such as 10, 0.5, 200ms or 5m",
@@ -115,7 +116,7 @@ static const struct quantity duration = {"-d", "a positive time, such as 10, 0.5
 static const struct quantity stack_size = {"--stack-size", "a size from 256 to 1M", bytes, 256,
 					   MIB};
 static const struct quantity buffer_size = {"--buffer-size", "a size from 64K to 1G", bytes,
-					    64 * KIB, 1024 * MIB};
+					    64 * KIB, BUFFER_SIZE_LIMIT};
 
 static int parse_quantity(const struct quantity *quantity, const char *text, uint64_t *result,
 			  struct unspool_error *error)

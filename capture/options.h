@@ -5,6 +5,9 @@
 #include "formats/base/error.h"
 #include "formats/base/vector.h"
 
+#define FREQUENCY_LIMIT 100000
+#define BUFFER_SIZE_LIMIT (1024 * MIB)
+
 enum backend {
 	BACKEND_ANY,
 	BACKEND_BPF,

@@ -1,6 +1,7 @@
 #include "capture/perf.h"
 
 #include "capture/host.h"
+#include "capture/proc.h"
 
 #include <errno.h>
 #include <sys/ioctl.h>
@@ -35,13 +36,44 @@ static int open_event(struct perf_event_attr attr, uint32_t tid, int cpu, int cg
 	return (int)syscall(SYS_perf_event_open, &attr, target, cpu, -1, flags);
 }
 
+/* Debian and Ubuntu add levels above 2, at which CAP_PERFMON opens nothing. */
+static bool is_restricted(void)
+{
+	CLEANUP(buffer_free) struct buffer level = {0};
+	struct unspool_error ignored;
+
+	return proc_read(&level, &ignored, "/proc/sys/kernel/perf_event_paranoid") == 0 &&
+	       strtol((char *)level.data, NULL, 10) > 2;
+}
+
+const char *perf_capability(void)
+{
+	return is_restricted() ? "CAP_SYS_ADMIN" : "CAP_PERFMON";
+}
+
 static int explain_wide_failure(struct unspool_error *error)
 {
 	if (errno == EACCES || errno == EPERM)
 		return fail(error,
 			    "not permitted to record whole CPUs, as -a and --cgroup do: run as "
-			    "root (sudo), or with CAP_PERFMON");
+			    "root (sudo), or with %s",
+			    perf_capability());
 	return fail_errno(error, "cannot open a perf event on a whole CPU");
+}
+
+static int explain_refusal(uint32_t tid, struct unspool_error *error)
+{
+	if (is_restricted())
+		return fail(error, "not permitted to open perf events while the sysctl "
+				   "kernel.perf_event_paranoid is above 2: set it to 2, or run as "
+				   "root (sudo) or with CAP_SYS_ADMIN; a container must also allow "
+				   "perf_event_open");
+	return fail(
+		error,
+		"not permitted to open a perf event on process %u: run as root (sudo), or with "
+		"CAP_PERFMON, which lifts the limits of kernel.perf_event_paranoid; a container "
+		"must also allow perf_event_open",
+		tid);
 }
 
 static int explain_open_failure(uint32_t tid, struct unspool_error *error)
@@ -49,12 +81,7 @@ static int explain_open_failure(uint32_t tid, struct unspool_error *error)
 	if (tid == PERF_EVERY_THREAD)
 		return explain_wide_failure(error);
 	if (errno == EACCES || errno == EPERM)
-		return fail(error,
-			    "not permitted to open a perf event on process %u: run as root (sudo), "
-			    "or with CAP_PERFMON, or for your own processes set the sysctl "
-			    "kernel.perf_event_paranoid to 2; a container must also allow "
-			    "perf_event_open",
-			    tid);
+		return explain_refusal(tid, error);
 	if (errno == ENOSYS)
 		return fail(error, "perf events are not available: the kernel needs "
 				   "CONFIG_PERF_EVENTS, and a sandbox must allow perf_event_open");
@@ -71,14 +98,17 @@ int perf_open_own_event(struct perf_event_attr attr, int cpu, struct unspool_err
 	return fd < 0 ? explain_open_failure((uint32_t)getpid(), error) : fd;
 }
 
-/* A ring belongs to an idle event on the recorder itself, so that it outlives any target. */
+/*
+ * A ring belongs to an idle event on the recorder itself, so that it outlives any target. Every
+ * record wakes the recorder, because a mapped file may be out of reach a millisecond later.
+ */
 static int open_ring(struct perf *perf, int cpu, struct unspool_error *error)
 {
 	struct perf_event_attr attr = {.type = PERF_TYPE_SOFTWARE,
 				       .config = PERF_COUNT_SW_DUMMY,
 				       .exclude_kernel = 1,
 				       .watermark = 1,
-				       .wakeup_watermark = RING_SIZE / 8};
+				       .wakeup_watermark = 1};
 
 	if (!vector_reserve(&perf->rings, perf->rings.count + 1))
 		return fail_memory(error);

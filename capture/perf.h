@@ -34,6 +34,9 @@ struct perf_record {
 	struct cursor body;
 };
 
+/* For advice: the capability with which this system lets perf events be opened. */
+const char *perf_capability(void);
+
 int perf_open(struct perf *perf, struct unspool_error *error);
 
 /*

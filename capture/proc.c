@@ -135,3 +135,34 @@ int proc_status_number(uint32_t id, const char *field, struct unspool_error *err
 
 	return line ? (int)strtol(line + strlen(label), NULL, 10) : 0;
 }
+
+static ino_t namespace_of(uint32_t pid, const char *kind)
+{
+	char path[64];
+	struct stat status;
+
+	snprintf(path, sizeof(path), "/proc/%u/ns/%s", pid, kind);
+	return stat(path, &status) == 0 ? status.st_ino : 0;
+}
+
+int proc_clock_offset(uint32_t pid, int64_t *offset_ns, struct unspool_error *error)
+{
+	CLEANUP(buffer_free) struct buffer text = {0};
+
+	/* The file is about the children. Who has made them a namespace is still in its parent's.
+	 */
+	if (namespace_of(pid, "time") != namespace_of(pid, "time_for_children")) {
+		int parent = proc_status_number(pid, "PPid", error);
+
+		TRY(parent);
+		pid = (uint32_t)parent;
+	}
+	TRY(proc_read(&text, error, "/proc/%u/timens_offsets", pid));
+
+	/* The first line is the monotonic clock's name or number, seconds and nanoseconds. */
+	char *rest = (char *)text.data + strcspn((char *)text.data, " ");
+	int64_t seconds = strtoll(rest, &rest, 10);
+
+	*offset_ns = seconds * (int64_t)NS_PER_SECOND + strtoll(rest, NULL, 10);
+	return 0;
+}

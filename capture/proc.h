@@ -32,4 +32,7 @@ int proc_threads(uint32_t pid, id_list *tids, struct unspool_error *error);
 /* A number in /proc/ID/status, such as "Tgid" or "PPid"; 0 if there is none. */
 int proc_status_number(uint32_t id, const char *field, struct unspool_error *error);
 
+/* How far a process's time namespace puts its CLOCK_MONOTONIC ahead of the kernel's. */
+int proc_clock_offset(uint32_t pid, int64_t *offset_ns, struct unspool_error *error);
+
 #endif

@@ -7,7 +7,6 @@
 
 #include <sys/resource.h>
 
-/* Short, because a file without a build ID must be identified before it is deleted. */
 #define DRAIN_INTERVAL_MS 50
 #define FLUSH_INTERVAL_NS (450 * NS_PER_MS)
 /* From here on zstd's level 1 is used: half the time of its default, for a tenth more bytes. */
@@ -31,6 +30,7 @@ static int open_pipeline(struct recorder *recorder, struct unspool_error *error)
 
 	raise_file_limit();
 	TRY(proc_make_own(error));
+	TRY(host_set_clock(error));
 	TRY(triggers_parse(&recorder->triggers, recorder->options, error));
 	TRY(source_new(recorder->options, &recorder->triggers, &timeline->source, error));
 	TRY(kernel_names_open(&timeline->kernel, timeline->source, error));
@@ -48,6 +48,16 @@ static int open_pipeline(struct recorder *recorder, struct unspool_error *error)
 	vector_for_each (ring, &recorder->perf.rings)
 		TRY(waiter_watch_data(&recorder->waiter, ring->fd, error));
 	return 0;
+}
+
+static int watch_execs(struct recorder *recorder, struct unspool_error *error)
+{
+	struct exec_files *execs = &recorder->modules.execs;
+
+	if (recorder->options->embed == UNSPOOL_EMBED_NONE)
+		return 0;
+	TRY(exec_files_open(execs, error));
+	return execs->recorded ? waiter_watch_data(&recorder->waiter, execs->fd, error) : 0;
 }
 
 /* Where allowed, so that the buffer is emptied on a busy machine. The command keeps its own. */
@@ -85,6 +95,7 @@ static int start_command(struct recorder *recorder, struct unspool_error *error)
 {
 	uint32_t pid = (uint32_t)recorder->command.pid;
 
+	exec_files_follow(&recorder->modules.execs, pid, true);
 	TRY(targets_attach_command(&recorder->timeline, pid, error));
 	TRY(write_preamble(recorder, error));
 	TRY(waiter_watch_process(&recorder->waiter, pid, error));
@@ -149,7 +160,9 @@ static int open_output(struct recorder *recorder, struct unspool_error *error)
 int recorder_start(struct recorder *recorder, const struct options *options,
 		   struct unspool_error *error)
 {
-	*recorder = (struct recorder){.options = options, .waiter = {.epoll = -1, .signals = -1}};
+	*recorder = (struct recorder){.options = options,
+				      .deadline_ns = UINT64_MAX,
+				      .waiter = {.epoll = -1, .signals = -1}};
 	/* First, while Ctrl-C can still end the wait for a named pipe's reader. */
 	TRY(open_output(recorder, error));
 	TRY(waiter_open(&recorder->waiter, error));
@@ -158,8 +171,11 @@ int recorder_start(struct recorder *recorder, const struct options *options,
 				 &recorder->waiter.original_mask, error));
 	TRY(open_pipeline(recorder, error));
 	TRY(open_file(recorder, error));
+	TRY(watch_execs(recorder, error));
 	raise_priority();
 	TRY(start_targets(recorder, error));
+	if (options->duration_ns)
+		recorder->deadline_ns = host_now() + options->duration_ns;
 	return destination_publish(&recorder->output, error);
 }
 
@@ -183,6 +199,7 @@ static int rotate(struct recorder *recorder, struct unspool_error *error)
 {
 	TRY(jit_files_finish(&recorder->timeline.jit, recorder->file, error));
 	TRY(spool_writer_finish(recorder->timeline.writer, error));
+	TRY(destination_settle(&recorder->output, error));
 	TRY(pieces_next(&recorder->pieces, &recorder->output, error));
 	recorder->earlier_samples = recorder->timeline.samples;
 	recorder->earlier_size += spool_file_size(recorder->file);
@@ -211,12 +228,30 @@ static bool is_over(const struct recorder *recorder)
 	       cgroup_is_removed(&recorder->cgroup);
 }
 
+/* Returns whether more is waiting already. */
+static int advance(struct recorder *recorder, struct unspool_error *error)
+{
+	struct modules *modules = &recorder->modules;
+	bool more_execs = exec_files_read(&modules->execs);
+	uint64_t now = host_now();
+	int more = timeline_advance(&recorder->timeline, error);
+
+	TRY(more);
+	exec_files_sweep(&modules->execs, now);
+	roots_sweep(&modules->roots, now);
+	return more || more_execs;
+}
+
+static int ms_until(uint64_t deadline_ns, uint64_t now, uint64_t most)
+{
+	return now < deadline_ns ? (int)MIN((deadline_ns - now) / NS_PER_MS + 1, most) : 0;
+}
+
 static int record(struct recorder *recorder, struct unspool_error *error)
 {
 	struct waiter *waiter = &recorder->waiter;
 	uint64_t now = host_now(), began = now, flushed = now, tidied = now;
-	uint64_t duration = recorder->options->duration_ns;
-	uint64_t deadline = duration ? now + duration : UINT64_MAX;
+	uint64_t deadline = recorder->deadline_ns;
 
 	for (int more = false; now < deadline; now = host_now()) {
 		if (now - flushed >= FLUSH_INTERVAL_NS) {
@@ -229,12 +264,10 @@ static int record(struct recorder *recorder, struct unspool_error *error)
 		}
 		if (piece_is_due(recorder, now))
 			TRY(rotate(recorder, error));
-		waiter_wait(waiter,
-			    more ? 0
-				 : (int)MIN((deadline - now) / NS_PER_MS + 1, DRAIN_INTERVAL_MS));
+		waiter_wait(waiter, more ? 0 : ms_until(deadline, now, DRAIN_INTERVAL_MS));
 		if (is_over(recorder))
 			break;
-		more = timeline_advance(&recorder->timeline, error);
+		more = advance(recorder, error);
 		TRY(more);
 		if (recorder->cgroup.path)
 			TRY(targets_admit(&recorder->timeline, &recorder->cgroup, error));
@@ -253,7 +286,9 @@ int recorder_run(struct recorder *recorder, struct unspool_error *error)
 	if (recorder->timeline.source->stop)
 		recorder->timeline.source->stop(recorder->timeline.source);
 	perf_stop(&recorder->perf);
-	return status < 0 ? status : timeline_finish(&recorder->timeline, recorder->file, error);
+	TRY(status);
+	TRY(timeline_finish(&recorder->timeline, recorder->file, error));
+	return destination_settle(&recorder->output, error);
 }
 
 /* A shell starts background jobs with SIGINT ignored, and the command inherits that. */
@@ -266,14 +301,35 @@ static int signal_to_pass_on(int received)
 	return received;
 }
 
+static bool is_asked_to_end(const struct recorder *recorder)
+{
+	const struct waiter *waiter = &recorder->waiter;
+
+	return !waiter->running || waiter->signal || host_now() >= recorder->deadline_ns;
+}
+
+bool recorder_leaves_command(struct recorder *recorder)
+{
+	const struct command *command = &recorder->command;
+
+	if (!command->pid || command->channel >= 0 || command->failure_status)
+		return false;
+	waiter_wait(&recorder->waiter, 0);
+	return !is_asked_to_end(recorder);
+}
+
 int recorder_end_command(struct recorder *recorder)
 {
 	struct waiter *waiter = &recorder->waiter;
 	struct command *command = &recorder->command;
-	bool unasked = waiter->running && !waiter->signal;
 
 	if (!command->pid)
 		return 0;
+	while (recorder->given_up && command->channel < 0 && !is_asked_to_end(recorder))
+		waiter_wait(waiter, ms_until(recorder->deadline_ns, host_now(), INT32_MAX));
+
+	bool unasked = waiter->running && !waiter->signal;
+
 	for (bool due = true; command->channel < 0 && waiter->running; due = waiter->signal) {
 		if (due && !waiter->from_terminal)
 			kill(command->pid, signal_to_pass_on(waiter->signal));
@@ -286,7 +342,7 @@ int recorder_end_command(struct recorder *recorder)
 	return unasked && status == 128 + SIGTERM ? 0 : status;
 }
 
-void recorder_close(struct recorder *recorder)
+static void close_pipeline(struct recorder *recorder)
 {
 	embedder_free(recorder->modules.embedder);
 	spool_writer_free(recorder->timeline.writer);
@@ -298,8 +354,20 @@ void recorder_close(struct recorder *recorder)
 	if (recorder->timeline.source)
 		recorder->timeline.source->free(recorder->timeline.source);
 	triggers_free(&recorder->triggers);
-	waiter_close(&recorder->waiter);
 	cgroup_close(&recorder->cgroup);
+}
+
+void recorder_give_up(struct recorder *recorder)
+{
+	close_pipeline(recorder);
+	recorder->given_up = true;
+}
+
+void recorder_close(struct recorder *recorder)
+{
+	if (!recorder->given_up)
+		close_pipeline(recorder);
+	waiter_close(&recorder->waiter);
 	destination_close(&recorder->output);
 	pieces_close(&recorder->pieces);
 }

@@ -27,6 +27,8 @@ struct recorder {
 	struct cgroup cgroup;
 	struct status_line status_line;
 	struct pieces pieces; /* closed without --rotate */
+	uint64_t deadline_ns; /* of --duration, or UINT64_MAX */
+	bool given_up;
 	uint64_t piece_start_ns;
 	uint64_t earlier_samples, earlier_size; /* in the pieces before this one */
 };
@@ -38,9 +40,16 @@ int recorder_start(struct recorder *recorder, const struct options *options,
 /* Records until the targets exit, the time is up or a signal comes, and finishes the file. */
 int recorder_run(struct recorder *recorder, struct unspool_error *error);
 
+/* After a failure, lets go of all but the output and the command, which then runs undisturbed. */
+void recorder_give_up(struct recorder *recorder);
+
+/* Whether the command is running, and neither a signal nor --duration has asked for its end. */
+bool recorder_leaves_command(struct recorder *recorder);
+
 /*
- * Ends the command if it is still running, and waits for it. Returns its status as a shell would,
- * or 0 if there is none or it was ended only because the time was up.
+ * Ends the command if it is still running, and waits for it; a recorder that has given up first
+ * waits for a signal or the end of --duration. Returns the command's status as a shell would, or 0
+ * if there is none or it was ended only because the time was up.
  */
 int recorder_end_command(struct recorder *recorder);
 

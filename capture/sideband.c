@@ -112,6 +112,7 @@ static int add_task(struct sideband *sideband, struct perf_record *record, enum 
 	event.parent.pid = cursor_u32(&record->body);
 	event.tid = cursor_u32(&record->body);
 	event.parent.tid = cursor_u32(&record->body);
+	modules_note_task(sideband->modules, &event);
 	return enqueue(sideband, event, NULL, error);
 }
 

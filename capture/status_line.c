@@ -1,5 +1,7 @@
 #include "capture/status_line.h"
 
+#include "formats/base/text.h"
+
 #include <inttypes.h>
 #include <poll.h>
 #include <stdio.h>
@@ -36,8 +38,8 @@ void status_line_show(struct status_line *line, uint64_t elapsed_ns, uint64_t sa
 	snprintf(text, sizeof(text),
 		 "%" PRIu64 ":%02" PRIu64 ":%02" PRIu64 "  %" PRIu64 " sample%s, %" PRIu64
 		 " lost, %.1f %s",
-		 seconds / 3600, seconds / 60 % 60, seconds % 60, samples, samples == 1 ? "" : "s",
-		 lost, (double)size / (double)(large ? MIB : KIB), large ? "MiB" : "KiB");
+		 seconds / 3600, seconds / 60 % 60, seconds % 60, samples, plural(samples), lost,
+		 (double)size / (double)(large ? MIB : KIB), large ? "MiB" : "KiB");
 	/* A line that wrapped could not be rewritten. */
 	ioctl(STDERR_FILENO, TIOCGWINSZ, &window);
 	fprintf(stderr, "\r%.*s" ERASE_TO_END "\r", (window.ws_col ?: 80) - 1, text);

@@ -70,7 +70,7 @@ has_samples() {
 
 @test "without privileges it says what is needed, and the command does not run" {
 	run -125 setpriv --bounding-set=-all --inh-caps=-all "$RECORD" --backend bpf -- touch ran
-	assert_contains "$output" CAP_PERFMON
+	assert_contains "$output" CAP_BPF
 	[[ ! -e ran && ! -e unspool.spool ]]
 }
 
@@ -195,6 +195,7 @@ has_samples() {
 	stop_recorder TERM
 	(($(counted samples) < 20 && $(counted lost) > 250))
 	assert_contains "$(cat log)" " $(counted lost) lost"
+	assert_contains "$(cat log)" "lower -F or --stack-size, or raise --buffer-size"
 }
 
 @test "maps are read again after the kernel drops their records" {
@@ -233,18 +234,77 @@ has_samples() {
 	assert_all out.jsonl true '.comm == "steered"'
 }
 
-@test "a full disk gives an error and a readable file" {
+# Busy until the recorder has said that it runs on.
+OUTLAST=': >begun; until [ -s log ]; do :; done; until grep -q "runs on" log; do :; done; : >finished'
+
+@test "a full disk gives an error and a readable file, and the command runs on" {
 	mkdir small
 	run -125 unshare --mount sh -c 'mount -t tmpfs -o size=64k none small
-		"$0" --embed none -o small/out.spool -- sh -c "while :; do :; done"
-		status=$?; cp small/out.spool .; exit $status' "$RECORD"
-	assert_contains "$output" "No space left on device"
+		"$0" --embed none -o small/out.spool -- sh -c "$1" 2>log
+		status=$?; cp small/out.spool .; exit $status' "$RECORD" "$OUTLAST"
+	assert_contains "$(<log)" "No space left on device"
+	[[ -e finished ]]
 	run -3 unwind
 	assert_all out.jsonl true '.comm == "sh"'
 }
 
-@test "a reader that goes away is an error, and not a hang" {
-	run -125 bash -o pipefail -c '"$0" -o - -- sh -c "while :; do :; done" | head -c 1 >/dev/null' \
-		"$RECORD"
-	assert_contains "$output" "Broken pipe"
+@test "a reader that goes away is an error, and the command runs on" {
+	run -125 bash -o pipefail -c '"$0" -o - -- sh -c "$1" 2>log |
+		until [ -e begun ]; do sleep 0.01; done' "$RECORD" "$OUTLAST"
+	assert_contains "$(<log)" "Broken pipe"
+	[[ -e finished ]]
+}
+
+@test "after a failure, -d and signals still end the command" {
+	mkdir pieces
+	run -125 "$RECORD" -o pieces/out.spool --rotate 100ms -d 1500ms -- \
+		sh -c 'until rm -r pieces; do :; done; exec sleep 1000'
+	assert_contains "$output" "stopped early"
+	[[ $output != *"bytes written to"* ]]
+
+	mkdir pieces
+	first_file=pieces/out.00000001.spool start_recorder -o pieces/out.spool --rotate 100ms -- sleep 1000
+	eventually rm -r pieces
+	eventually grep -q "sleep runs on unrecorded" log
+	stop_recorder TERM
+	assert_equal "$status" 125
+}
+
+@test "a recording that is deleted meanwhile is put back, and one that is renamed is found" {
+	run -0 "$RECORD" -o out.spool -- sh -c 'until rm out.spool; do :; done; exec "$0"' "$BIN/chain"
+	assert_contains "$output" "put back"
+	unwind
+	assert_program out.jsonl chain.c
+
+	start_recorder -- sleep 1000
+	"$RECORD" -o out.spool -- true
+	stop_recorder TERM
+	assert_contains "$(<log)" "written to $(pwd -P)/out.spool.old"
+}
+
+@test "time namespaces change neither waits nor times, for the recorder or the command" {
+	local ahead=(unshare --time --fork --monotonic 100000) behind=(unshare --time --fork --monotonic -2)
+	local clock=(python3 -c 'import time; print(time.monotonic_ns())') before after options
+	for options in '-e offcpu' '--backend perf -e context-switches'; do
+		read -ra options <<<"$options"
+		before=$("${clock[@]}")
+		"${ahead[@]}" "$RECORD" -o 1.spool "${options[@]}" -- sleep 0.1
+		"${behind[@]}" "$RECORD" -o 2.spool "${options[@]}" -- sleep 0.1
+		"$RECORD" -o 3.spool "${options[@]}" -- "${ahead[@]}" sleep 0.1
+		after=$("${clock[@]}")
+		for number in 1 2 3; do
+			"$UNSPOOL" unwind -f jsonl $number.spool >out.jsonl
+			assert_all out.jsonl '.comm == "sleep"' \
+				".time_ns > $before and .time_ns < $after and .weight < $((after - before))"
+		done
+	done
+}
+
+@test "at a paranoid level above 2, CAP_PERFMON is not advised" {
+	compile restricted "$BATS_TEST_DIRNAME/programs/restricted.c"
+	echo 3 >level
+	run -125 unshare --mount sh -c 'mount --bind level /proc/sys/kernel/perf_event_paranoid &&
+		./restricted perf "$0" --backend perf -- true' "$RECORD"
+	assert_contains "$output" CAP_SYS_ADMIN
+	[[ $output != *CAP_PERFMON* ]]
 }
