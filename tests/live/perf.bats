@@ -64,6 +64,26 @@ same_as_perf() {
 	assert_equal "$(wc -l <stacks)" "$(perf script -G -F tid | wc -l)"
 }
 
+@test "each member of a group with :S has perf script's samples and weights" {
+	compile program chain.c
+	perf record -q -N --no-bpf-event -F 999 -e '{cpu-clock,task-clock,page-faults}:S' \
+		--call-graph dwarf -o perf.data -- ./program
+	replay
+	assert_program stacks chain.c
+	assert_all stacks '.event | startswith("task-clock")' '.weight > 0'
+	diff <(perf script -G -F period,event | awk '{ print $1, $2 }' | sort) \
+		<(query stacks '.[] | "\(.weight) \(.event):"' | sort)
+}
+
+@test "what perf inject has given build IDs" {
+	compile program chain.c
+	"${DWARF[@]}" -o - -- ./program | perf inject --build-ids -o perf.data
+	mkdir moved
+	mv program moved/renamed
+	replay --binaries moved
+	assert_program stacks chain.c
+}
+
 @test "call chains from -g" {
 	compile program chain.c -O0
 	"${PERF[@]}" -g -- ./program

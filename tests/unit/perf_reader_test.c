@@ -18,6 +18,9 @@
 #define USER PERF_RECORD_MISC_USER
 #define BASIC (PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME)
 #define TEXT_AB 0x6261
+#define TEXT_CD 0x6463
+#define KERNEL PERF_RECORD_MISC_KERNEL
+#define CONTEXT_DEFERRED ((uint64_t)-640)
 
 static const struct perf_event_attr basic = {.sample_type = BASIC, .sample_id_all = 1};
 
@@ -76,6 +79,10 @@ static void describe_words(struct buffer *out, const char *label, struct unspool
 static void describe_sample(struct buffer *out, const struct unspool_sample *sample)
 {
 	buffer_printf(out, "%s@%" PRIu64, sample->event, sample->time_ns);
+	if (sample->weight != 1)
+		buffer_printf(out, " x%" PRIu64, sample->weight);
+	if (sample->unit == UNSPOOL_UNIT_BLOCKED_NS)
+		buffer_printf(out, " blocked %u/%u", sample->pid, sample->tid);
 	describe_words(out, " k=", sample->kernel_chain);
 	describe_words(out, " u=", sample->user_chain);
 	describe_words(out, " r=", sample->registers.values);
@@ -93,6 +100,8 @@ static void describe(struct buffer *out, const struct event *event)
 					    [EVENT_EXEC] = "exec",
 					    [EVENT_EXIT] = "exit",
 					    [EVENT_NAME] = "name"};
+	static const char *const losses[] = {
+		[LOSS_SAMPLES] = "lost", [LOSS_RECORDS] = "lost maps", [LOSS_SKIPPED] = "skipped"};
 
 	if (event->kind == EVENT_SAMPLE)
 		describe_sample(out, &event->sample);
@@ -100,14 +109,18 @@ static void describe(struct buffer *out, const struct event *event)
 		buffer_printf(out, "map %s id=%u:%x", event->map.path, event->map.id.size,
 			      event->map.id.bytes[0]);
 	else if (event->kind == EVENT_LOSS)
-		buffer_printf(out, "lost %" PRIu64, event->loss.count);
+		buffer_printf(out, "%s %" PRIu64, losses[event->loss.kind], event->loss.count);
+	else if (event->kind == EVENT_KERNEL_SYMBOL)
+		buffer_printf(out, "symbol %" PRIx64 "-%" PRIx64 " '%s'", event->symbol.start,
+			      event->symbol.end, event->symbol.name);
 	else
 		buffer_printf(out, "%s %u", names[event->kind], event->tid);
 	buffer_add_text(out, "; ");
 }
 
 /* Leaves the events as text, then "damaged" or an error's message. */
-static const char *read_all(const struct buffer *file, size_t size, struct buffer *out)
+static const char *read_all(const struct buffer *file, size_t size, struct buffer *out,
+			    struct buffer *warnings)
 {
 	struct unspool_error error;
 	AUTO_CLOSE int fd = file_temporary(&error);
@@ -123,6 +136,9 @@ static const char *read_all(const struct buffer *file, size_t size, struct buffe
 	while (status >= 0 && (status = reader->format->next(reader, &event, &error)) > 0)
 		describe(out, &event);
 	buffer_add_text(out, status < 0 ? error.message : reader->damaged ? "damaged" : "");
+	if (warnings && status >= 0)
+		vector_for_each (warning, &reader->warnings)
+			buffer_printf(warnings, "%s\n", *warning);
 	reader_close(reader);
 	return buffer_text(out);
 }
@@ -131,15 +147,29 @@ static void expect(const struct buffer *file, const char *events)
 {
 	BUFFER(out);
 
-	assert_string_equal(read_all(file, file->size, &out), events);
+	assert_string_equal(read_all(file, file->size, &out, NULL), events);
 }
 
 static void expect_part(const struct buffer *file, size_t size, const char *part)
 {
 	BUFFER(out);
 
-	if (!strstr(read_all(file, size, &out), part))
+	if (!strstr(read_all(file, size, &out, NULL), part))
 		assert_string_equal(buffer_text(&out), part);
+}
+
+/* There is one warning, of which `part` is a part; or none, if that is NULL. */
+static void expect_warning(const struct buffer *file, const char *part)
+{
+	BUFFER(out);
+	BUFFER(warnings);
+
+	read_all(file, file->size, &out, &warnings);
+
+	const char *text = buffer_text(&warnings);
+
+	if (!part || !strstr(text, part) || strchr(text, '\n')[1])
+		assert_string_equal(text, part ?: "");
 }
 
 static void attributes_have_any_size(void **state)
@@ -167,8 +197,8 @@ static void every_combination_of_fields_is_stepped_over(void **state)
 		{PERF_SAMPLE_ADDR, 1, {9}},
 		{PERF_SAMPLE_ID, 1, {7}},
 		{PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_CPU, 2, {9, 9}},
-		{PERF_SAMPLE_PERIOD, 1, {9}},
-		{PERF_SAMPLE_READ, 8, {2, 9, 9, 9, 9, 9, 9, 9}},
+		{PERF_SAMPLE_PERIOD, 1, {1}},
+		{PERF_SAMPLE_READ, 8, {2, 9, 1, 7, 9, 0, 7, 9}},
 		{PERF_SAMPLE_CALLCHAIN, 1, {0}},
 		{PERF_SAMPLE_RAW, 2, {12, 9}},
 		{PERF_SAMPLE_BRANCH_STACK, 6, {1, 9, 9, 9, 9, 9}},
@@ -278,6 +308,7 @@ static void payloads_and_closing_messages_are_skipped(void **state)
 	add_pipe_event(&file, basic, 7);
 	add_record(&file, PERF_TOOL_TRACING_DATA, 0, WORDS(8));
 	buffer_add(&file, WORDS(UINT64_MAX));
+	add_record(&file, PERF_TOOL_TRACING_DATA, 0, WORDS(16, 1, 2, 3)); /* as in simpleperf */
 	add_record(&file, PERF_TOOL_AUXTRACE, 0, WORDS(16, 0, 0, 0, 0));
 	buffer_add(&file, WORDS(0, 0));
 	add_record(&file, SIMPLEPERF_FIRST + 1, 1, large, sizeof(large));
@@ -317,6 +348,281 @@ static void tasks_and_losses(void **state)
 	add_record(&file, PERF_RECORD_LOST, 0, WORDS(7, 10, 0, 3));
 	add_record(&file, PERF_RECORD_LOST_SAMPLES, 0, WORDS(12, 0, 0));
 	expect(&file, "lost 12; fork 3; exec 3; name 3; ");
+}
+
+static void a_full_ring_may_have_lost_maps(void **state)
+{
+	(void)state;
+	struct perf_event_attr attr = basic;
+	BUFFER(file);
+
+	attr.mmap2 = 1;
+	add_pipe_event(&file, attr, 7);
+	add_sample(&file, 1);
+	add_record(&file, PERF_RECORD_LOST, 0, WORDS(7, 10, 0, 2));
+	add_record(&file, PERF_RECORD_LOST_SAMPLES, 0, WORDS(3, 0, 3));
+	add_record(&file, PERF_RECORD_LOST_SAMPLES, 0x8000, WORDS(4, 0, 4));
+	expect(&file, "cycles@1 u=10; lost 10; lost maps 0; lost 3; skipped 4; ");
+}
+
+static void add_named_event(struct buffer *file, struct perf_event_attr attr, uint64_t id,
+			    const char *name)
+{
+	uint64_t update[4] = {2, id};
+
+	memcpy(update + 2, name, strlen(name));
+	add_pipe_event(file, attr, id);
+	add_record(file, PERF_TOOL_EVENT_UPDATE, 0, update, sizeof(update));
+}
+
+static void add_group_sample(struct buffer *file, uint32_t tid, uint64_t time, uint64_t leader,
+			     uint64_t member)
+{
+	add_record(file, PERF_RECORD_SAMPLE, USER,
+		   WORDS(0x10, TASK(1, tid), time, 7, 2, leader, 7, member, 8));
+}
+
+static void build_group(struct buffer *file, bool inherit)
+{
+	struct perf_event_attr attr = {.sample_type = BASIC | PERF_SAMPLE_ID | PERF_SAMPLE_READ,
+				       .read_format = PERF_FORMAT_GROUP | PERF_FORMAT_ID,
+				       .sample_period = 100,
+				       .inherit = inherit};
+
+	add_named_event(file, attr, 7, "a");
+	attr.sample_period = 0;
+	add_named_event(file, attr, 8, "b");
+	add_group_sample(file, 1, 1, 100, 5);
+	add_group_sample(file, 1, 2, 210, 5);
+	add_group_sample(file, 2, 3, 300, 8);
+}
+
+static void a_groups_members_weigh_what_their_counts_grew_by(void **state)
+{
+	(void)state;
+	BUFFER(shared);
+	BUFFER(inherited);
+
+	build_group(&shared, false);
+	expect(&shared, "a@1 x100 u=10; b@1 x5 u=10; a@2 x110 u=10; a@3 x90 u=10; b@3 x3 u=10; ");
+	expect_warning(&shared, NULL);
+	build_group(&inherited, true);
+	expect(&inherited,
+	       "a@1 x100 u=10; b@1 x5 u=10; a@2 x110 u=10; a@3 x300 u=10; b@3 x8 u=10; ");
+}
+
+static void add_deferring_sample(struct buffer *file, uint32_t tid, uint64_t time, uint64_t cookie)
+{
+	add_record(
+		file, PERF_RECORD_SAMPLE, KERNEL,
+		WORDS(1, TASK(1, tid), time, 4, PERF_CONTEXT_KERNEL, 1, CONTEXT_DEFERRED, cookie));
+}
+
+static void add_deferred_chain(struct buffer *file, uint32_t tid, uint64_t time, uint64_t cookie,
+			       uint64_t pc)
+{
+	add_record(file, PERF_KERNEL_CALLCHAIN_DEFERRED, USER,
+		   WORDS(cookie, 2, pc, pc + 1, TASK(1, tid), time));
+}
+
+static void start_deferring(struct buffer *file)
+{
+	struct perf_event_attr attr = basic;
+
+	attr.sample_type |= PERF_SAMPLE_CALLCHAIN;
+	add_pipe_event(file, attr, 7);
+}
+
+static void build_deferred(struct buffer *file)
+{
+	start_deferring(file);
+	add_deferring_sample(file, 1, 1, 50);
+	add_deferring_sample(file, 2, 2, 50);
+	add_deferring_sample(file, 1, 3, 50);
+	add_deferred_chain(file, 2, 4, 50, 0x20);
+	for (uint64_t time = 5; time < 10; time++) {
+		add_record(file, PERF_RECORD_LOST_SAMPLES, 0, WORDS(0, 0, time));
+		add_record(file, PERF_TOOL_FINISHED_ROUND, 0, NULL, 0);
+	}
+	add_deferred_chain(file, 1, 10, 50, 0x10);
+	add_deferring_sample(file, 1, 11, 50);
+}
+
+static void deferred_chains_join_their_threads_samples(void **state)
+{
+	(void)state;
+	BUFFER(file);
+
+	build_deferred(&file);
+	expect(&file, "cycles@1 k=1 u=10,11; cycles@2 k=1 u=20,21; cycles@3 k=1 u=10,11; "
+		      "cycles@11 k=1 u=10,11; ");
+	expect_warning(&file, NULL);
+	add_deferring_sample(&file, 1, 12, 51);
+	expect_part(&file, file.size, "; cycles@12 k=1; ");
+	expect_warning(&file, "deferred user frames of 1 sample");
+}
+
+static void a_chain_deferred_past_an_exec_is_the_new_programs(void **state)
+{
+	(void)state;
+	BUFFER(file);
+
+	start_deferring(&file);
+	add_deferring_sample(&file, 1, 1, 50);
+	add_record(&file, PERF_RECORD_COMM, PERF_RECORD_MISC_COMM_EXEC,
+		   WORDS(TASK(1, 1), TEXT_AB, TASK(1, 1), 2));
+	add_deferring_sample(&file, 1, 3, 50);
+	add_deferred_chain(&file, 1, 4, 50, 0x10);
+	expect(&file, "cycles@1 k=1; exec 1; name 1; cycles@3 k=1 u=10,11; ");
+}
+
+static void add_wait(struct buffer *file, uint64_t time, uint64_t task, uint64_t chain_size)
+{
+	BUFFER(body);
+
+	buffer_add(&body, WORDS(0xdead, TASK(9, 9), time, 1));
+	buffer_add_uint(&body, 52, 4);
+	buffer_add(&body, WORDS(task, 700, chain_size, PERF_CONTEXT_USER, 0x10, 0x20));
+	buffer_add_uint(&body, 0, 4);
+	add_record(file, PERF_RECORD_SAMPLE, KERNEL, body.data, body.size);
+}
+
+static void build_waits(struct buffer *file)
+{
+	struct perf_event_attr attr = basic;
+
+	attr.sample_type |= PERF_SAMPLE_PERIOD | PERF_SAMPLE_RAW;
+	add_named_event(file, attr, 7, "offcpu-time");
+	add_record(file, PERF_RECORD_FORK, 0, WORDS(TASK(3, 3), TASK(4, 3), 1, 0, 1));
+	add_wait(file, 1000, TASK(3, 4), 3);
+	add_wait(file, 2000, TASK(4, 3), 3);
+}
+
+static void off_cpu_samples_are_read_from_their_raw_field(void **state)
+{
+	(void)state;
+	BUFFER(file);
+
+	build_waits(&file);
+	expect(&file, "fork 4; offcpu-time@1000 x700 blocked 3/4 u=10,20; "
+		      "offcpu-time@2000 x700 blocked 3/4 u=10,20; ");
+	expect_warning(&file, NULL);
+	add_wait(&file, UINT64_MAX << 32, TASK(3, 3), 3);
+	expect_part(&file, file.size, "@2000 x700 blocked 3/3 u=10,20; ");
+	expect_warning(&file, "without their times");
+	add_wait(&file, 3000, TASK(3, 3), 4);
+	expect_part(&file, file.size, "damaged");
+}
+
+static void add_map(struct buffer *file, uint16_t mode, uint64_t start, uint64_t name,
+		    uint64_t time)
+{
+	add_record(file, PERF_RECORD_MMAP, mode,
+		   WORDS(TASK(1, 1), start, 0x1000, 0, name, 0, time));
+}
+
+static void a_map_is_a_guests_only_after_a_guests_kernel(void **state)
+{
+	(void)state;
+	BUFFER(file);
+
+	add_pipe_event(&file, basic, 7);
+	add_map(&file, PERF_RECORD_MISC_GUEST_USER, 0x1000, TEXT_AB, 1);
+	add_map(&file, PERF_RECORD_MISC_GUEST_KERNEL, 0x2000, TEXT_CD, 2);
+	add_map(&file, PERF_RECORD_MISC_GUEST_USER, 0x3000, TEXT_CD, 3);
+	expect(&file, "map ab id=0:0; ");
+}
+
+static void add_kernel_symbol(struct buffer *file, uint64_t start, uint32_t size, uint16_t flags,
+			      uint64_t name, uint64_t time)
+{
+	add_record(file, PERF_RECORD_KSYMBOL, 0,
+		   WORDS(start, TASK(size, flags << 16 | PERF_RECORD_KSYMBOL_TYPE_BPF), name, 0,
+			 time));
+}
+
+static void kernel_names_end_with_their_code(void **state)
+{
+	(void)state;
+	BUFFER(file);
+
+	add_pipe_event(&file, basic, 7);
+	add_map(&file, KERNEL, 0x5000, TEXT_AB, 0);
+	add_kernel_symbol(&file, 0x100, 0x40, 0, TEXT_AB, 1);
+	add_kernel_symbol(&file, 0x100, 0x40, PERF_RECORD_KSYMBOL_FLAGS_UNREGISTER, TEXT_AB, 2);
+	add_kernel_symbol(&file, 0x120, 0x40, 0, TEXT_CD, 3);
+	add_map(&file, KERNEL, 0x5800, TEXT_CD, 4);
+	expect(&file, "symbol 100-140 'ab'; symbol 100-140 ''; symbol 120-160 'cd'; "
+		      "symbol 5000-6000 ''; ");
+}
+
+static void records_that_are_left_out_are_named_once(void **state)
+{
+	(void)state;
+	static const struct {
+		uint32_t type;
+		uint16_t misc;
+		const char *warning;
+	} cases[] = {
+		{PERF_RECORD_SWITCH, PERF_RECORD_MISC_SWITCH_OUT, NULL},
+		{PERF_RECORD_THROTTLE, 0, "(record type THROTTLE)"},
+		{PERF_RECORD_SAMPLE, PERF_RECORD_MISC_GUEST_USER, "(processor mode GUEST_USER)"},
+		{PERF_RECORD_SAMPLE, USER | BIT(5), "record flag 5 is unknown"},
+		{PERF_TOOL_AUXTRACE, 0, "hardware trace is not decoded"},
+		{60, 0, "record type 60 is unknown"},
+		{100, 0, "record type 100 is unknown"},
+		{SIMPLEPERF_FIRST + 99, 0, "simpleperf record type 99 is unknown"},
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+		BUFFER(file);
+
+		add_pipe_event(&file, basic, 7);
+		add_record(&file, cases[i].type, cases[i].misc, WORDS(0, 0, 0));
+		add_record(&file, cases[i].type, cases[i].misc, WORDS(0, 0, 0));
+		expect_warning(&file, cases[i].warning);
+	}
+}
+
+static void fields_that_are_left_out_are_named(void **state)
+{
+	(void)state;
+	static const struct {
+		struct perf_event_attr attr;
+		const char *warning;
+	} cases[] = {
+		{{.sample_type = (PERF_SAMPLE_MAX - 1) & ~PERF_SAMPLE_AUX}, NULL},
+		{{.sample_type = PERF_SAMPLE_AUX}, "(sample field AUX)"},
+		{{.sample_type = BIT(50)}, "sample field 50 is unknown"},
+		{{.sample_type = PERF_SAMPLE_READ, .read_format = BIT(9)}, "counter field 9 is"},
+		{{.sample_type = PERF_SAMPLE_READ, .read_format = PERF_FORMAT_GROUP},
+		 "without IDs"},
+		{{.sample_type = PERF_SAMPLE_BRANCH_STACK,
+		  .branch_sample_type = PERF_SAMPLE_BRANCH_CALL_STACK},
+		 "--call-graph lbr"},
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+		BUFFER(file);
+
+		add_pipe_event(&file, cases[i].attr, 7);
+		expect_warning(&file, cases[i].warning);
+	}
+}
+
+static void every_record_in_the_kernels_header_is_known(void **state)
+{
+	(void)state;
+	for (uint32_t type = 1; type < PERF_RECORD_MAX; type++) {
+		BUFFER(file);
+		BUFFER(out);
+		BUFFER(warnings);
+
+		add_pipe_event(&file, basic, 7);
+		add_record(&file, type, 0, WORDS(0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0));
+		read_all(&file, file.size, &out, &warnings);
+		assert_null(strstr(buffer_text(&warnings), "is unknown"));
+	}
 }
 
 static void build_with_maps(struct buffer *file)
@@ -375,16 +681,19 @@ static void other_machines_are_refused(void **state)
 static void any_wrong_byte_is_survived(void **state)
 {
 	(void)state;
-	struct buffer files[2] = {0};
+	struct buffer files[5] = {0};
 
 	build_with_maps(&files[0]);
 	build_compressed(&files[1], PERF_TOOL_COMPRESSED2, 50);
+	build_group(&files[2], true);
+	build_deferred(&files[3]);
+	build_waits(&files[4]);
 	for (struct buffer *file = files; file < files + ARRAY_SIZE(files); file++) {
 		for (size_t i = 0; i < file->size; i++) {
 			BUFFER(out);
 
 			file->data[i] ^= 0xff;
-			assert_non_null(read_all(file, file->size, &out));
+			assert_non_null(read_all(file, file->size, &out, NULL));
 			file->data[i] ^= 0xff;
 		}
 		buffer_free(file);
@@ -401,6 +710,16 @@ int main(void)
 		cmocka_unit_test(payloads_and_closing_messages_are_skipped),
 		cmocka_unit_test(records_come_in_time_order),
 		cmocka_unit_test(tasks_and_losses),
+		cmocka_unit_test(a_full_ring_may_have_lost_maps),
+		cmocka_unit_test(a_groups_members_weigh_what_their_counts_grew_by),
+		cmocka_unit_test(deferred_chains_join_their_threads_samples),
+		cmocka_unit_test(a_chain_deferred_past_an_exec_is_the_new_programs),
+		cmocka_unit_test(off_cpu_samples_are_read_from_their_raw_field),
+		cmocka_unit_test(a_map_is_a_guests_only_after_a_guests_kernel),
+		cmocka_unit_test(kernel_names_end_with_their_code),
+		cmocka_unit_test(records_that_are_left_out_are_named_once),
+		cmocka_unit_test(fields_that_are_left_out_are_named),
+		cmocka_unit_test(every_record_in_the_kernels_header_is_known),
 		cmocka_unit_test(build_ids_come_from_the_map_or_the_table),
 		cmocka_unit_test(cut_and_unfinished_files_give_their_whole_records),
 		cmocka_unit_test(other_machines_are_refused),

@@ -11,6 +11,7 @@
 #define FEATURE_COUNT 256
 #define BUILD_ID_SIZE 20
 #define MISC_BUILD_ID_HAS_SIZE 0x8000
+#define HOST_MACHINE UINT32_MAX
 #define UPDATE_NAME 2
 #define SOURCE_LIMIT 65536
 
@@ -103,6 +104,9 @@ static int add_source(const struct parser *parser, struct cursor attr, struct cu
 			    parser->reader->name, SOURCE_LIMIT);
 	memcpy(&source.attr, attr.at, MIN(cursor_left(&attr), sizeof(source.attr)));
 	header->registers |= source.attr.sample_regs_user;
+	header->ring_has_maps[source.attr.write_backward] |=
+		source.attr.mmap || source.attr.mmap2 || source.attr.comm || source.attr.task;
+	perf_catalog_note_event(&header->catalog, parser->reader, &source.attr);
 	TRY(name_by_number(parser, &source));
 	while (cursor_left(&ids) >= 8)
 		TRY(add_id(parser, cursor_u64(&ids), header->sources.count));
@@ -112,14 +116,14 @@ static int add_source(const struct parser *parser, struct cursor attr, struct cu
 static int add_build_id(const struct parser *parser, uint16_t misc, struct cursor fields)
 {
 	unsigned mode = misc & PERF_RECORD_MISC_CPUMODE_MASK;
-
-	cursor_u32(&fields);
-
+	/* perf inject gives some of the host's files a guest's mode, but not a guest's number. */
+	bool is_guest =
+		cursor_u32(&fields) != HOST_MACHINE &&
+		(mode == PERF_RECORD_MISC_GUEST_KERNEL || mode == PERF_RECORD_MISC_GUEST_USER);
 	const uint8_t *bytes = cursor_take(&fields, BUILD_ID_SIZE + 4);
 	uint64_t key = hash_text(0, cursor_string(&fields));
 
-	if (fields.failed || mode == PERF_RECORD_MISC_GUEST_KERNEL ||
-	    mode == PERF_RECORD_MISC_GUEST_USER)
+	if (fields.failed || is_guest)
 		return 0;
 
 	size_t size = misc & MISC_BUILD_ID_HAS_SIZE ? MIN(bytes[BUILD_ID_SIZE], BUILD_ID_SIZE)
@@ -228,6 +232,10 @@ static int read_feature(const struct parser *parser, uint64_t feature, struct cu
 {
 	struct recording *recording = &parser->reader->recording;
 
+	/* In a pipe, an empty one with the next free number ends the list. */
+	if (cursor_left(&fields))
+		perf_catalog_note(&parser->header->catalog, parser->reader, PERF_TOPIC_FEATURE,
+				  feature);
 	switch (feature) {
 	case FEATURE_BUILD_ID:
 		return read_build_ids(parser, fields);

@@ -2,13 +2,14 @@
 #ifndef FORMATS_IN_PERF_HEADER_H
 #define FORMATS_IN_PERF_HEADER_H
 
-#include "formats/in/reader.h"
-
-#include <linux/perf_event.h>
+#include "formats/in/perf/catalog.h"
 
 #define PERF_MAGIC "PERFILE2"
 #define PERF_MAGIC_SWAPPED "2ELIFREP"
 #define PERF_MAGIC_SIZE 8
+
+/* Newer than the oldest kernel headers that we build with. */
+#define PERF_KERNEL_CALLCHAIN_DEFERRED 22
 
 /* The records that perf and simpleperf add to the kernel's. */
 enum perf_tool_record {
@@ -41,9 +42,12 @@ struct perf_header {
 	struct table source_by_id; /* -> index + 1 */
 	struct table build_ids;	   /* hash of a path -> struct unspool_id */
 	struct arena arena;
+	struct perf_catalog catalog;
 	uint64_t data_start, data_end; /* within the file */
 	uint64_t registers;	       /* the user registers that any event asks for */
 	bool is_pipe;
+	/* Whether a CPU's ring holds more than samples. It has a second for write_backward. */
+	bool ring_has_maps[2];
 };
 
 /* Also fills reader->recording. */

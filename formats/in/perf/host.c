@@ -4,20 +4,31 @@
 
 #include <fcntl.h>
 #include <linux/fs.h>
+#include <stdio.h>
 #include <sys/auxv.h>
 #include <sys/ioctl.h>
 #include <time.h>
 
 #define NANOSECONDS(time) ((uint64_t)(time).tv_sec * NS_PER_SECOND + (uint64_t)(time).tv_nsec)
 
-static void read_kernel_id(struct perf_host *host)
+static struct unspool_id id_in_notes(const char *path)
 {
-	AUTO_CLOSE int fd = open("/sys/kernel/notes", O_RDONLY | O_CLOEXEC);
+	AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
 	uint8_t notes[4 * KIB];
 	ssize_t size = fd < 0 ? 0 : read(fd, notes, sizeof(notes));
+	struct unspool_id id = {0};
 
 	if (size > 0)
-		elf_notes_build_id(cursor_over(notes, (size_t)size), 4, &host->kernel_id);
+		elf_notes_build_id(cursor_over(notes, (size_t)size), 4, &id);
+	return id;
+}
+
+struct unspool_id perf_host_module_id(const char *name)
+{
+	char path[PATH_MAX];
+
+	snprintf(path, sizeof(path), "/sys/module/%s/notes/.note.gnu.build-id", name);
+	return id_in_notes(path);
 }
 
 static void find_vdso(struct perf_host *host)
@@ -41,7 +52,7 @@ static void find_vdso(struct perf_host *host)
 
 int perf_host_init(struct perf_host *host, struct unspool_error *error)
 {
-	read_kernel_id(host);
+	host->kernel_id = id_in_notes("/sys/kernel/notes");
 	find_vdso(host);
 	return uname(&host->names) < 0 ? fail_errno(error, "cannot learn this machine's name") : 0;
 }

@@ -30,6 +30,9 @@ int perf_host_init(struct perf_host *host, struct unspool_error *error);
 /* To be called for each file of the recording. */
 void perf_host_note_times(struct perf_host *host, int fd);
 
+/* Of the module of that name that is loaded now; of size 0 if there is none. */
+struct unspool_id perf_host_module_id(const char *name);
+
 /* Whether the recording is of this machine and kernel release, and was written since it booted. */
 bool perf_host_is_origin(const struct perf_host *host, const struct recording *recording);
 

@@ -1,5 +1,6 @@
 #include "formats/in/perf/kernel.h"
 
+#include "formats/id.h"
 #include "formats/in/perf/cache.h"
 #include "formats/kallsyms.h"
 
@@ -8,29 +9,85 @@
 #define KALLSYMS "/proc/kallsyms"
 #define LINE_SIZE 1024
 #define KALLSYMS_LIMIT (256 * MIB)
+/* A distribution has about 6,000 in all, and loads a few hundred. Any more go unnamed. */
+#define MODULE_LIMIT 8192
+#define MODULE_NAME_SIZE 64
+
+static void set_anchor(struct perf_kernel *kernel, const struct unspool_map *map)
+{
+	const char *name = map->path + strlen(PERF_KERNEL_NAME);
+
+	if (map->id.size)
+		kernel->id = map->id;
+	if (!*name && kernel->anchor_address)
+		return;
+	/* perf inject --mmap2-buildids drops the name. */
+	kernel->anchor_is_guess = !*name;
+	snprintf(kernel->anchor, sizeof(kernel->anchor), "%s", *name ? name : "_text");
+	kernel->anchor_address = *name ? map->offset : map->start;
+}
+
+/* "[a_b]" and "/lib/modules/.../a-b.ko.xz" are both a_b to kallsyms. */
+static void name_module(const char *path, char name[MODULE_NAME_SIZE])
+{
+	const char *base = path_base(path);
+
+	base += *base == '[';
+	snprintf(name, MODULE_NAME_SIZE, "%.*s", (int)strcspn(base, ".]"), base);
+	for (char *dash = name; (dash = strchr(dash, '-'));)
+		*dash = '_';
+}
 
 int perf_kernel_add_map(struct perf_kernel *kernel, const struct unspool_map *map,
 			struct unspool_error *error)
 {
-	struct unspool_map module = *map;
+	struct perf_module module = {.start = map->start, .end = map->end, .id = map->id};
+	char name[MODULE_NAME_SIZE];
 
 	if (starts_with(map->path, PERF_KERNEL_NAME)) {
-		snprintf(kernel->anchor, sizeof(kernel->anchor), "%s",
-			 map->path + strlen(PERF_KERNEL_NAME));
-		kernel->anchor_address = map->offset;
-		if (map->id.size)
-			kernel->id = map->id;
+		set_anchor(kernel, map);
 		return 0;
 	}
+	if (kernel->modules.count == MODULE_LIMIT)
+		return 0;
+	name_module(map->path, name);
+	module.name = arena_text(&kernel->arena, name, strlen(name));
+	module.serial = ++kernel->module_serial;
+	return module.name && vector_push(&kernel->modules, module) ? 0 : fail_memory(error);
+}
 
-	/* "[a_b]" and "/lib/modules/.../a-b.ko.xz" are both a_b to kallsyms. */
-	const char *base = path_base(map->path) + (map->path[0] == '[');
-	char *name = arena_text(&kernel->arena, base, strcspn(base, ".]"));
+bool perf_kernel_evict(struct perf_kernel *kernel, const struct unspool_map *map,
+		       struct kernel_symbol *gone)
+{
+	char name[MODULE_NAME_SIZE];
 
-	for (char *dash = name; dash && (dash = strchr(dash, '-'));)
-		*dash = '_';
-	module.path = name;
-	return name && vector_push(&kernel->modules, module) ? 0 : fail_memory(error);
+	if (starts_with(map->path, PERF_KERNEL_NAME))
+		return false;
+	name_module(map->path, name);
+	vector_for_each (module, &kernel->modules) {
+		if ((module->start < map->end && map->start < module->end) ||
+		    strcmp(module->name, name) == 0) {
+			*gone = (struct kernel_symbol){module->start, module->end, "", ""};
+			*module = kernel->modules.items[--kernel->modules.count];
+			return true;
+		}
+	}
+	return false;
+}
+
+static size_t count_generated_up_to(const struct perf_kernel *kernel, uint64_t address)
+{
+	return count_at_most(kernel->generated.sorted.items, kernel->generated.sorted.count,
+			     sizeof(struct known_symbol), address);
+}
+
+uint64_t perf_kernel_clip(const struct perf_kernel *kernel, uint64_t start, uint64_t end)
+{
+	size_t next = count_generated_up_to(kernel, start);
+
+	return next < kernel->generated.sorted.count
+		       ? MIN(end, kernel->generated.sorted.items[next].symbol.start)
+		       : end;
 }
 
 static void close_stream(FILE **stream)
@@ -65,37 +122,19 @@ bool perf_kernel_runs_here(const struct perf_kernel *kernel, const struct perf_h
 	return !here || here == kernel->anchor_address;
 }
 
-/* Modules move from boot to boot. One that is in place has a function at the start of its map. */
-static const struct unspool_map *module_starting_at(const struct perf_kernel *kernel,
-						    const struct kernel_symbol *symbol)
-{
-	size_t count = count_at_most(kernel->modules.items, kernel->modules.count,
-				     sizeof(struct unspool_map), symbol->start);
-	const struct unspool_map *map = count ? &kernel->modules.items[count - 1] : NULL;
-
-	return map && map->start == symbol->start && strcmp(map->path, symbol->module) == 0 ? map
-											    : NULL;
-}
-
 /* A function reaches to the next symbol. What can't be vouched for is left empty. */
 static void set_ends(struct perf_kernel *kernel)
 {
-	const struct unspool_map *module = NULL;
-
 	for (size_t i = 0; i < kernel->symbols.count; i++) {
 		struct kernel_symbol *symbol = &kernel->symbols.items[i].symbol;
 		const struct kernel_symbol *next =
 			i + 1 < kernel->symbols.count ? &kernel->symbols.items[i + 1].symbol : NULL;
 
-		if (!*symbol->module) {
-			if (next && !*next->module && !ends_with(symbol->name, "_etext") &&
-			    !ends_with(symbol->name, "_einittext"))
-				symbol->end = next->start;
-			continue;
-		}
-		module = module_starting_at(kernel, symbol) ?: module;
-		if (module && strcmp(module->path, symbol->module) == 0)
-			symbol->end = next ? MIN(next->start, module->end) : module->end;
+		if (*symbol->module)
+			symbol->end = next ? next->start : UINT64_MAX;
+		else if (next && !*next->module && !ends_with(symbol->name, "_etext") &&
+			 !ends_with(symbol->name, "_einittext"))
+			symbol->end = next->start;
 	}
 }
 
@@ -108,6 +147,8 @@ static int read_symbols(struct perf_kernel *kernel, const char *path, uint64_t a
 	uint64_t previous = 0;
 	bool sorted = true;
 
+	if (kernel->anchor_is_guess && anchor != kernel->anchor_address)
+		return 0;
 	if (fd < 0 || file_read_all(fd, path, KALLSYMS_LIMIT, &kernel->text, error) < 0)
 		return error_is_fatal(error) ? error->status : 0;
 	if (!buffer_text(&kernel->text))
@@ -129,9 +170,18 @@ static int read_symbols(struct perf_kernel *kernel, const char *path, uint64_t a
 	}
 	if (!sorted)
 		vector_sort(&kernel->symbols, compare_leading_u64);
-	vector_sort(&kernel->modules, compare_leading_u64);
 	set_ends(kernel);
 	return 0;
+}
+
+/* perf copies kallsyms once for each kernel, and modules may have been rebuilt since. */
+static bool may_have_old_modules(const struct perf_kernel *kernel, const struct perf_host *host,
+				 const char *copy)
+{
+	struct stat status;
+
+	return kernel->modules.count && stat(copy, &status) == 0 &&
+	       (uint64_t)status.st_mtime < host->created / NS_PER_SECOND;
 }
 
 int perf_kernel_load(struct perf_kernel *kernel, const struct perf_host *host,
@@ -148,31 +198,92 @@ int perf_kernel_load(struct perf_kernel *kernel, const struct perf_host *host,
 
 	/* The copy is several times quicker to read, but if it is of another boot it lacks modules.
 	 */
-	if (in_copy != kernel->anchor_address && perf_kernel_runs_here(kernel, host, recording)) {
+	bool copy_fits = in_copy == kernel->anchor_address;
+
+	if ((!copy_fits || may_have_old_modules(kernel, host, copy)) &&
+	    perf_kernel_runs_here(kernel, host, recording)) {
 		uint64_t here = anchor_in(kernel, KALLSYMS);
 
-		if (here)
+		kernel->is_live = here && (!copy_fits || here == in_copy);
+		if (kernel->is_live)
 			return read_symbols(kernel, KALLSYMS, here, error);
 	}
 	return in_copy ? read_symbols(kernel, copy, in_copy, error) : 0;
 }
 
-const struct kernel_symbol *perf_kernel_new_symbol(struct perf_kernel *kernel, uint64_t address)
+static struct perf_kernel_symbol *symbol_up_to(const struct perf_kernel *kernel, uint64_t address)
 {
 	size_t count = count_at_most(kernel->symbols.items, kernel->symbols.count,
 				     sizeof(struct perf_kernel_symbol), address);
-	struct perf_kernel_symbol *found = count ? &kernel->symbols.items[count - 1] : NULL;
 
-	if (!found || found->given || address >= found->symbol.end)
-		return NULL;
-	found->given = true;
-	return &found->symbol;
+	return count ? &kernel->symbols.items[count - 1] : NULL;
+}
+
+/* Modules move from boot to boot. One that is in place has a function at the start of its map. */
+static bool is_in_kallsyms(const struct perf_kernel *kernel, const struct perf_module *module)
+{
+	const struct perf_kernel_symbol *first = symbol_up_to(kernel, module->start);
+
+	if (!first || first->symbol.start != module->start ||
+	    strcmp(first->symbol.module, module->name) != 0)
+		return false;
+	if (!kernel->is_live || !module->id.size)
+		return true;
+
+	struct unspool_id loaded = perf_host_module_id(module->name);
+
+	return !loaded.size || id_equal(&loaded, &module->id);
+}
+
+/* The recorded module that vouches for one of kallsyms' symbols, or NULL. */
+static const struct perf_module *module_of(struct perf_kernel *kernel,
+					   const struct kernel_symbol *symbol)
+{
+	vector_for_each (module, &kernel->modules) {
+		if (symbol->start < module->start || symbol->start >= module->end ||
+		    strcmp(module->name, symbol->module) != 0)
+			continue;
+		if (!module->checked)
+			module->in_kallsyms = is_in_kallsyms(kernel, module);
+		module->checked = true;
+		return module->in_kallsyms ? module : NULL;
+	}
+	return NULL;
+}
+
+bool perf_kernel_new_symbol(struct perf_kernel *kernel, uint64_t address,
+			    struct kernel_symbol *symbol)
+{
+	struct perf_kernel_symbol *found = symbol_up_to(kernel, address);
+	uint64_t given = 1;
+
+	if (!found)
+		return false;
+	*symbol = found->symbol;
+	if (*symbol->module) {
+		const struct perf_module *module = module_of(kernel, symbol);
+		size_t before = count_generated_up_to(kernel, symbol->start);
+
+		/* Generated code shares the modules' part of memory, and proves that one has left.
+		 */
+		if (!module || (before && kernel->generated.sorted.items[before - 1].symbol.end >
+						  symbol->start))
+			return false;
+		symbol->end =
+			perf_kernel_clip(kernel, symbol->start, MIN(symbol->end, module->end));
+		given |= hash_mix(hash_mix(0, module->serial), symbol->end);
+	}
+	if (found->given == given || address >= symbol->end)
+		return false;
+	found->given = given;
+	return true;
 }
 
 void perf_kernel_free(struct perf_kernel *kernel)
 {
 	free(kernel->modules.items);
 	free(kernel->symbols.items);
+	kernel_symbols_free(&kernel->generated);
 	arena_free(&kernel->arena);
 	buffer_free(&kernel->text);
 }

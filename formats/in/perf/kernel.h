@@ -3,12 +3,21 @@
 #define FORMATS_IN_PERF_KERNEL_H
 
 #include "formats/in/perf/host.h"
+#include "formats/kernel_symbols.h"
 
 #define PERF_KERNEL_NAME "[kernel.kallsyms]"
 
 struct perf_kernel_symbol {
 	struct kernel_symbol symbol;
-	bool given;
+	uint64_t given; /* a hash of how it was last returned, or 0 */
+};
+
+struct perf_module {
+	uint64_t start, end;
+	const char *name; /* as in kallsyms */
+	struct unspool_id id;
+	uint64_t serial;
+	bool checked, in_kallsyms; /* this build, in this place */
 };
 
 /* All zeroes is one of which nothing is known. */
@@ -17,9 +26,13 @@ struct perf_kernel {
 	char anchor[32]; /* the symbol whose address was recorded, as kernels are placed at random
 			  */
 	uint64_t anchor_address;
-	VECTOR(struct unspool_map) modules;
+	bool anchor_is_guess;
+	VECTOR(struct perf_module)
+		modules; /* those that are loaded at this point of the recording */
+	uint64_t module_serial;
+	struct kernel_symbols generated; /* code that records have named, or said to be gone */
 
-	bool loaded;
+	bool loaded, is_live;
 	VECTOR(struct perf_kernel_symbol) symbols; /* ascending */
 	struct buffer text;			   /* which they point into */
 	struct arena arena;
@@ -29,6 +42,13 @@ struct perf_kernel {
 int perf_kernel_add_map(struct perf_kernel *kernel, const struct unspool_map *map,
 			struct unspool_error *error);
 
+/* Forgets one module that `map` takes the place of, and gives its range. False if there is none. */
+bool perf_kernel_evict(struct perf_kernel *kernel, const struct unspool_map *map,
+		       struct kernel_symbol *gone);
+
+/* Shortens a range so that it ends before the next generated code. */
+uint64_t perf_kernel_clip(const struct perf_kernel *kernel, uint64_t start, uint64_t end);
+
 /* Whether the recorded kernel is the build that runs here. */
 bool perf_kernel_runs_here(const struct perf_kernel *kernel, const struct perf_host *host,
 			   const struct recording *recording);
@@ -37,8 +57,9 @@ bool perf_kernel_runs_here(const struct perf_kernel *kernel, const struct perf_h
 int perf_kernel_load(struct perf_kernel *kernel, const struct perf_host *host,
 		     const struct recording *recording, struct unspool_error *error);
 
-/* The function at an address, if it has not been returned before; otherwise NULL. */
-const struct kernel_symbol *perf_kernel_new_symbol(struct perf_kernel *kernel, uint64_t address);
+/* Finds the function at an address, unless it has been returned before and still holds. */
+bool perf_kernel_new_symbol(struct perf_kernel *kernel, uint64_t address,
+			    struct kernel_symbol *symbol);
 
 void perf_kernel_free(struct perf_kernel *kernel);
 

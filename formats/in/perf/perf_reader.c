@@ -10,7 +10,6 @@
 
 #include <dirent.h>
 #include <fcntl.h>
-#include <inttypes.h>
 #include <stdio.h>
 #include <sys/mman.h>
 
@@ -175,6 +174,8 @@ static int enqueue(struct perf_reader *perf, struct part *part, const struct per
 	if (!(attr->sample_type & PERF_SAMPLE_TIME) || (!attr->sample_id_all && !queued.time))
 		queued.time = part->time;
 	part->time = queued.time;
+	if (!perf_deferred_preview(&perf->records.deferred, attr, *record, queued.time))
+		return fail_memory(error);
 	queued.is_copy = !perf_stream_holds(&part->stream, record);
 	if (queued.is_copy)
 		queued.body = perf_record_copy(attr, record, &size);
@@ -204,6 +205,7 @@ static int read_record(struct reader *reader, struct part *part, struct unspool_
 		return status;
 	note_visit(perf, left - cursor_left(&part->stream.rest));
 	reader->progress = 1 - (double)left / (double)part->stream.file.size;
+	perf_catalog_note_record(&perf->header.catalog, reader, record.type, record.misc);
 	if (perf_records_wanted(record.type))
 		return enqueue(perf, part, &record, error);
 	if (record.type == PERF_TOOL_FINISHED_ROUND && perf->parts.count == 1)
@@ -220,11 +222,20 @@ static int finish(struct reader *reader, struct unspool_error *error)
 		return fail(error,
 			    "%s ends before it describes any event; did perf record fail to start?",
 			    reader->name);
-	if (perf->records.malformed)
-		reader_damage(reader,
-			      "left out %" PRIu64
-			      " record(s) that are malformed or of an unknown event",
-			      perf->records.malformed);
+	perf_records_report(&perf->records);
+	return 0;
+}
+
+/* Reads on until a sample's deferred chain has come, or there is no room to wait for it. */
+static int await_chain(struct reader *reader, const struct perf_sample *sample,
+		       struct unspool_error *error)
+{
+	struct perf_reader *perf = reader->state;
+
+	for (struct part *part;
+	     !perf_deferred_find(&perf->records.deferred, sample->sample.tid, sample->cookie) &&
+	     !perf_queue_is_full(&perf->queue) && (part = part_furthest_behind(perf));)
+		TRY(read_record(reader, part, error));
 	return 0;
 }
 
@@ -246,6 +257,18 @@ static int decode_next(struct reader *reader, struct unspool_error *error)
 
 	note_visit(perf, queued->is_copy ? 0 : queued->size);
 	perf->events_given = 0;
+	perf->records.events.count = 0;
+	if (record.type == PERF_RECORD_SAMPLE) {
+		struct perf_sample *sample = &perf->records.sample;
+
+		if (!perf_sample_decode(&perf->header.sources.items[queued->source], &record,
+					sample)) {
+			perf->records.malformed++;
+			return 0;
+		}
+		if (sample->is_deferred)
+			TRY(await_chain(reader, sample, error));
+	}
 	return perf_records_decode(&perf->records, &perf->header.sources.items[queued->source],
 				   record, queued->time, error);
 }

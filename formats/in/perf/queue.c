@@ -40,11 +40,16 @@ void perf_queue_end_round(struct perf_queue *queue)
 	queue->round_ends[2] = queue->latest;
 }
 
+bool perf_queue_is_full(const struct perf_queue *queue)
+{
+	return queue->heap.count >= PERF_QUEUE_RECORDS ||
+	       queue->copied_bytes >= PERF_QUEUE_COPIED_BYTES;
+}
+
 bool perf_queue_is_ripe(const struct perf_queue *queue)
 {
-	return queue->heap.count && (queue->heap.items[0].time < queue->round_ends[0] ||
-				     queue->heap.count >= PERF_QUEUE_RECORDS ||
-				     queue->copied_bytes >= PERF_QUEUE_COPIED_BYTES);
+	return queue->heap.count &&
+	       (queue->heap.items[0].time < queue->round_ends[0] || perf_queue_is_full(queue));
 }
 
 /* A sample's fields and the top of its stack lie at its start, and the stack's true size at its

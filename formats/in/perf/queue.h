@@ -34,6 +34,7 @@ struct perf_queue {
 bool perf_queue_add(struct perf_queue *queue, struct perf_queued record);
 void perf_queue_end_round(struct perf_queue *queue);
 
+bool perf_queue_is_full(const struct perf_queue *queue);
 /* Whether the earliest record should be taken before more are added. */
 bool perf_queue_is_ripe(const struct perf_queue *queue);
 /* The earliest record, valid until the next is taken, or NULL. */

@@ -1,16 +1,19 @@
 #include "formats/in/perf/records.h"
 
 #include "formats/id.h"
-#include "formats/in/perf/sample.h"
 #include "formats/kernel_symbols.h"
 
 #include <elf.h>
+#include <fnmatch.h>
+#include <inttypes.h>
 #include <sys/mman.h>
 #include <sys/sysmacros.h>
 
 #define MISC_MAP_HAS_BUILD_ID 0x4000
 #define MISC_LOST_TO_FILTER 0x8000
 #define BUILD_ID_SIZE 20
+/* perf gives its sums of short waits made-up times from here on, to sort them last. */
+#define OFFCPU_SUM_TIME (UINT64_MAX << 32)
 
 /* The registers that perf and simpleperf ask for, without aarch64's optional vector length. */
 #define REGISTERS_X86_64 0xffffff
@@ -19,10 +22,11 @@
 
 bool perf_records_wanted(uint32_t type)
 {
-	const uint64_t wanted =
-		BIT(PERF_RECORD_SAMPLE) | BIT(PERF_RECORD_MMAP) | BIT(PERF_RECORD_MMAP2) |
-		BIT(PERF_RECORD_COMM) | BIT(PERF_RECORD_FORK) | BIT(PERF_RECORD_EXIT) |
-		BIT(PERF_RECORD_LOST) | BIT(PERF_RECORD_LOST_SAMPLES) | BIT(PERF_RECORD_KSYMBOL);
+	const uint64_t wanted = BIT(PERF_RECORD_SAMPLE) | BIT(PERF_RECORD_MMAP) |
+				BIT(PERF_RECORD_MMAP2) | BIT(PERF_RECORD_COMM) |
+				BIT(PERF_RECORD_FORK) | BIT(PERF_RECORD_EXIT) |
+				BIT(PERF_RECORD_LOST) | BIT(PERF_RECORD_LOST_SAMPLES) |
+				BIT(PERF_RECORD_KSYMBOL) | BIT(PERF_KERNEL_CALLCHAIN_DEFERRED);
 
 	return type < 64 && (wanted & BIT(type));
 }
@@ -47,6 +51,12 @@ static uint16_t guess_machine(const struct perf_records *records)
 	return strcmp(records->host.names.machine, "aarch64") == 0 ? EM_AARCH64 : EM_X86_64;
 }
 
+static int emit_symbol(struct perf_records *records, struct kernel_symbol symbol,
+		       struct unspool_error *error)
+{
+	return emit(records, (struct event){.kind = EVENT_KERNEL_SYMBOL, .symbol = symbol}, error);
+}
+
 static int name_kernel_chain(struct perf_records *records, struct unspool_words chain,
 			     struct unspool_error *error)
 {
@@ -54,13 +64,11 @@ static int name_kernel_chain(struct perf_records *records, struct unspool_words 
 		return 0;
 	TRY(perf_kernel_load(&records->kernel, &records->host, &records->reader->recording, error));
 	for (size_t i = 0; i < chain.count; i++) {
-		const struct kernel_symbol *symbol =
-			perf_kernel_new_symbol(&records->kernel, chain_lookup_address(chain, i));
+		struct kernel_symbol symbol;
 
-		if (symbol)
-			TRY(emit(records,
-				 (struct event){.kind = EVENT_KERNEL_SYMBOL, .symbol = *symbol},
-				 error));
+		if (perf_kernel_new_symbol(&records->kernel, chain_lookup_address(chain, i),
+					   &symbol))
+			TRY(emit_symbol(records, symbol, error));
 	}
 	return 0;
 }
@@ -77,22 +85,93 @@ static void drop_stale_state(struct perf_records *records, const struct perf_sou
 		sample->registers = (struct unspool_registers){0};
 }
 
-static int decode_sample(struct perf_records *records, const struct perf_source *source,
-			 struct perf_record *record, struct unspool_error *error)
+static void join_deferred_chain(struct perf_records *records, struct unspool_sample *sample,
+				uint64_t cookie)
 {
-	struct recording *recording = &records->reader->recording;
-	struct event event = {.kind = EVENT_SAMPLE};
+	const struct perf_deferred_chain *chain =
+		perf_deferred_find(&records->deferred, sample->tid, cookie);
 
-	if (!perf_sample_decode(source, record, &event.sample, &records->stack)) {
-		cursor_fail(&record->body);
-		return 0;
+	if (!chain)
+		records->chains_missing++;
+	else if (chain->count && sample->time_ns >= chain->exec_time)
+		sample->user_chain = (struct unspool_words){chain->addresses, chain->count};
+}
+
+static void place_wait(struct perf_records *records, struct perf_sample *decoded)
+{
+	struct unspool_sample *sample = &decoded->sample;
+	uint32_t first = sample->pid, second = sample->tid;
+
+	if (decoded->is_offcpu_raw && second &&
+	    table_get_number(&records->pid_by_tid, first) == second) {
+		sample->pid = second;
+		sample->tid = first;
 	}
-	drop_stale_state(records, source, &event.sample);
-	event.sample.machine = recording->machine;
-	event.pid = event.sample.pid;
-	event.tid = event.sample.tid;
-	TRY(name_kernel_chain(records, event.sample.kernel_chain, error));
-	return emit(records, event, error);
+	if (sample->time_ns >= OFFCPU_SUM_TIME) {
+		sample->time_ns = records->time;
+		records->waits_without_time++;
+	}
+}
+
+/* Each count that has grown makes a sample of its event, which weighs as much as the growth. */
+static int emit_counts(struct perf_records *records, const struct perf_source *leader,
+		       struct event event, struct unspool_error *error)
+{
+	const struct perf_counts *counts = &records->sample.counts;
+
+	for (size_t i = 0; i < counts->count; i++) {
+		const uint8_t *at = counts->first + i * counts->stride;
+		uint64_t count = load_u64(at), id = load_u64(at + counts->id_offset);
+		uint64_t number = table_get_number(&records->header->source_by_id, id);
+		/* The threads that inherit an event share its ID, but each has its own count. */
+		uint64_t key = hash_mix(hash_mix(0, id), leader->attr.inherit ? event.tid : 0);
+		uint64_t last = table_get_number(&records->counts, key);
+
+		if (!number && i) {
+			records->malformed++;
+			continue;
+		}
+
+		const struct perf_source *member =
+			number ? &records->header->sources.items[number - 1] : leader;
+		bool has_own_samples = member->attr.sample_period &&
+				       !(member->attr.sample_type & PERF_SAMPLE_READ);
+
+		if (!count || count == last || has_own_samples)
+			continue;
+		if (!table_put_number(&records->counts, key, count))
+			return fail_memory(error);
+		event.sample.event = member->name;
+		event.sample.unit = perf_source_unit(member);
+		/* A count falls if a new thread has an old one's number. */
+		event.sample.weight = count > last ? count - last : count;
+		TRY(emit(records, event, error));
+	}
+	return 0;
+}
+
+static int decode_sample(struct perf_records *records, const struct perf_source *source,
+			 struct unspool_error *error)
+{
+	struct perf_sample *decoded = &records->sample;
+	struct unspool_sample *sample = &decoded->sample;
+
+	if (decoded->other_context)
+		perf_catalog_note(&records->header->catalog, records->reader, PERF_TOPIC_CONTEXT,
+				  -decoded->other_context / 32);
+	if (decoded->is_deferred)
+		join_deferred_chain(records, sample, decoded->cookie);
+	if (sample->unit == UNSPOOL_UNIT_BLOCKED_NS)
+		place_wait(records, decoded);
+	drop_stale_state(records, source, sample);
+	sample->machine = records->reader->recording.machine;
+	TRY(name_kernel_chain(records, sample->kernel_chain, error));
+
+	struct event event = {
+		.kind = EVENT_SAMPLE, .pid = sample->pid, .tid = sample->tid, .sample = *sample};
+
+	return decoded->counts.count ? emit_counts(records, source, event, error)
+				     : emit(records, event, error);
 }
 
 static void take_file_identity(struct perf_record *record, struct maps_line *line,
@@ -150,6 +229,10 @@ static void identify_vdso(struct perf_records *records, struct unspool_map *map)
 static int check_file(struct perf_records *records, struct maps_line *line, uint64_t generation,
 		      struct unspool_error *error)
 {
+	/* perf inject --jit makes up the generation of the files that it writes. */
+	if (generation == 1 && fnmatch("jitted-*-*.so", path_base(line->map.path), 0) == 0)
+		generation = 0;
+
 	int age = records->reader->ignores_host
 			  ? FILE_AS_RECORDED
 			  : perf_host_file_age(&records->host, &records->reader->recording, line,
@@ -163,11 +246,36 @@ static int check_file(struct perf_records *records, struct maps_line *line, uint
 	return 0;
 }
 
-static int decode_map(struct perf_records *records, struct perf_record *record,
+/*
+ * perf inject --mmap2-buildids calls a map a guest's if it first meets it among the callers of a
+ * sample in the kernel. A real guest's maps follow that of its kernel.
+ */
+static unsigned map_mode(struct perf_records *records, const struct perf_record *record,
+			 const struct unspool_map *map)
+{
+	unsigned mode = record->misc & PERF_RECORD_MISC_CPUMODE_MASK;
+
+	records->has_guest |= mode == PERF_RECORD_MISC_GUEST_KERNEL;
+	if (mode != PERF_RECORD_MISC_GUEST_USER || records->has_guest)
+		return mode;
+	return map->start > INT64_MAX ? PERF_RECORD_MISC_KERNEL : PERF_RECORD_MISC_USER;
+}
+
+static int add_kernel_map(struct perf_records *records, const struct unspool_map *map,
+			  uint64_t time, struct unspool_error *error)
+{
+	struct kernel_symbol gone;
+
+	/* perf's list from the start has no times, and overlaps where sizes include data. */
+	while (time && perf_kernel_evict(&records->kernel, map, &gone))
+		TRY(emit_symbol(records, gone, error));
+	return perf_kernel_add_map(&records->kernel, map, error);
+}
+
+static int decode_map(struct perf_records *records, struct perf_record *record, uint64_t time,
 		      struct unspool_error *error)
 {
 	uint32_t pid = cursor_u32(&record->body), tid = cursor_u32(&record->body);
-	unsigned mode = record->misc & PERF_RECORD_MISC_CPUMODE_MASK;
 	struct maps_line line = {0};
 	struct unspool_map *map = &line.map;
 	uint64_t generation = 0;
@@ -179,8 +287,11 @@ static int decode_map(struct perf_records *records, struct perf_record *record,
 		map->id = perf_header_build_id(
 			records->header,
 			starts_with(map->path, PERF_KERNEL_NAME) ? PERF_KERNEL_NAME : map->path);
+
+	unsigned mode = map_mode(records, record, map);
+
 	if (mode == PERF_RECORD_MISC_KERNEL)
-		return perf_kernel_add_map(&records->kernel, map, error);
+		return add_kernel_map(records, map, time, error);
 	if (mode != PERF_RECORD_MISC_USER)
 		return 0;
 	records->path.size = 0;
@@ -203,6 +314,17 @@ static int decode_map(struct perf_records *records, struct perf_record *record,
 		    error);
 }
 
+static int note_thread(struct perf_records *records, const struct event *event,
+		       struct unspool_error *error)
+{
+	if (event->pid && event->pid != event->tid)
+		return table_put_number(&records->pid_by_tid, event->tid, event->pid)
+			       ? 0
+			       : fail_memory(error);
+	table_remove(&records->pid_by_tid, event->tid);
+	return 0;
+}
+
 static int decode_name(struct perf_records *records, struct perf_record *record,
 		       struct unspool_error *error)
 {
@@ -210,6 +332,7 @@ static int decode_name(struct perf_records *records, struct perf_record *record,
 
 	event.pid = cursor_u32(&record->body);
 	event.tid = cursor_u32(&record->body);
+	TRY(note_thread(records, &event, error));
 	if (record->misc & PERF_RECORD_MISC_COMM_EXEC) {
 		if (!table_put_number(&records->in_exec, event.tid, 1))
 			return fail_memory(error);
@@ -230,6 +353,7 @@ static int decode_task(struct perf_records *records, struct perf_record *record,
 	event.tid = cursor_u32(&record->body);
 	event.parent.tid = cursor_u32(&record->body);
 	table_remove(&records->in_exec, event.tid);
+	TRY(note_thread(records, &event, error));
 	/* perf makes up a fork for a task that was already running, and lists its maps itself. */
 	if (event.kind == EVENT_FORK && (record->misc & PERF_RECORD_MISC_FORK_EXEC))
 		return 0;
@@ -256,21 +380,37 @@ static int decode_loss(struct perf_records *records, struct perf_record *record,
 	return event.loss.count ? emit(records, event, error) : 0;
 }
 
+/* A full ring drops records of all kinds, and counts them as one. */
+static int note_lost_maps(struct perf_records *records, const struct perf_source *source,
+			  struct unspool_error *error)
+{
+	if (!records->header->ring_has_maps[source->attr.write_backward])
+		return 0;
+	return emit(records, (struct event){.kind = EVENT_LOSS, .loss.kind = LOSS_RECORDS}, error);
+}
+
 /* Code that the kernel made while it ran, such as a BPF program. */
-static int decode_symbol(struct perf_records *records, struct perf_record *record,
+static int decode_symbol(struct perf_records *records, struct perf_record *record, uint64_t time,
 			 struct unspool_error *error)
 {
-	struct event event = {.kind = EVENT_KERNEL_SYMBOL};
+	struct kernel_symbol symbol = {.start = cursor_u64(&record->body)};
 
-	event.symbol.start = cursor_u64(&record->body);
-	event.symbol.end = event.symbol.start + cursor_u32(&record->body);
-	event.symbol.module =
-		cursor_u16(&record->body) == PERF_RECORD_KSYMBOL_TYPE_BPF ? "bpf" : "";
+	symbol.end = symbol.start + cursor_u32(&record->body);
+	symbol.module = cursor_u16(&record->body) == PERF_RECORD_KSYMBOL_TYPE_BPF ? "bpf" : "";
 
 	uint16_t flags = cursor_u16(&record->body);
 
-	event.symbol.name = cursor_string(&record->body);
-	return flags & PERF_RECORD_KSYMBOL_FLAGS_UNREGISTER ? 0 : emit(records, event, error);
+	symbol.name = cursor_string(&record->body);
+	if (record->body.failed)
+		return 0;
+	if (flags & PERF_RECORD_KSYMBOL_FLAGS_UNREGISTER)
+		symbol.name = symbol.module = "";
+	/* perf lists the trampolines that it finds as it starts as a page each. */
+	if (!time)
+		symbol.end = perf_kernel_clip(&records->kernel, symbol.start, symbol.end);
+	if (!kernel_symbols_add(&records->kernel.generated, &symbol))
+		return fail_memory(error);
+	return emit_symbol(records, symbol, error);
 }
 
 static int decode(struct perf_records *records, const struct perf_source *source,
@@ -278,17 +418,25 @@ static int decode(struct perf_records *records, const struct perf_source *source
 {
 	switch (record->type) {
 	case PERF_RECORD_SAMPLE:
-		return decode_sample(records, source, record, error);
+		return decode_sample(records, source, error);
 	case PERF_RECORD_MMAP:
 	case PERF_RECORD_MMAP2:
-		return decode_map(records, record, error);
+		records->header->ring_has_maps[source->attr.write_backward] |= time != 0;
+		return decode_map(records, record, time, error);
 	case PERF_RECORD_COMM:
 		return decode_name(records, record, error);
 	case PERF_RECORD_FORK:
 	case PERF_RECORD_EXIT:
 		return decode_task(records, record, error);
 	case PERF_RECORD_KSYMBOL:
-		return decode_symbol(records, record, error);
+		return decode_symbol(records, record, time, error);
+	case PERF_KERNEL_CALLCHAIN_DEFERRED:
+		return perf_deferred_pass(&records->deferred, &source->attr, record)
+			       ? 0
+			       : fail_memory(error);
+	case PERF_RECORD_LOST:
+		TRY(decode_loss(records, record, time, error));
+		return note_lost_maps(records, source, error);
 	default:
 		return decode_loss(records, record, time, error);
 	}
@@ -301,8 +449,8 @@ int perf_records_decode(struct perf_records *records, const struct perf_source *
 
 	if (!recording->machine)
 		recording->machine = guess_machine(records);
-	records->events.count = 0;
-	records->time = MAX(records->time, time);
+	if (time < OFFCPU_SUM_TIME)
+		records->time = MAX(records->time, time);
 	TRY(decode(records, source, &record, time, error));
 	if (record.body.failed) {
 		records->events.count = 0;
@@ -311,11 +459,34 @@ int perf_records_decode(struct perf_records *records, const struct perf_source *
 	return 0;
 }
 
+void perf_records_report(const struct perf_records *records)
+{
+	if (records->malformed)
+		reader_damage(records->reader,
+			      "left out %" PRIu64
+			      " record(s) that are malformed or of an unknown event",
+			      records->malformed);
+	if (records->chains_missing)
+		reader_warn(records->reader,
+			    "the deferred user frames of %" PRIu64 " sample(s) are missing: the "
+			    "thread was still in the kernel much later, or the record was lost",
+			    records->chains_missing);
+	if (records->waits_without_time)
+		reader_warn(records->reader,
+			    "perf summed up waits without their times in %" PRIu64
+			    " off-CPU sample(s), which are put at the end of the recording; "
+			    "windows of time are wrong for them",
+			    records->waits_without_time);
+}
+
 void perf_records_free(struct perf_records *records)
 {
 	free(records->events.items);
 	buffer_free(&records->path);
 	table_free(&records->in_exec);
+	table_free(&records->pid_by_tid);
+	table_free(&records->counts);
+	perf_deferred_free(&records->deferred);
 	perf_kernel_free(&records->kernel);
 	perf_host_free(&records->host);
 }

@@ -4,12 +4,15 @@
 #define FORMAT_LOST BIT(4)
 #define BRANCH_HW_INDEX BIT(17)
 #define BRANCH_COUNTERS BIT(19)
+#define CONTEXT_USER_DEFERRED ((uint64_t)-640)
 
 #define BEFORE_TIME (PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID)
 #define AFTER_ID (PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_CPU | PERF_SAMPLE_IDENTIFIER)
 
 struct fields {
 	struct unspool_words ip, chain, registers;
+	struct perf_counts counts;
+	struct cursor raw;
 	uint32_t pid, tid;
 	uint64_t time, period, abi;
 	const uint8_t *stack; /* preceded by stack_room, and followed by stack_used */
@@ -72,6 +75,15 @@ uint64_t perf_record_time(const struct perf_event_attr *attr, const struct perf_
 	return time == UINT64_MAX ? 0 : time;
 }
 
+uint32_t perf_record_thread(const struct perf_event_attr *attr, const struct perf_record *record)
+{
+	uint64_t skipped = PERF_SAMPLE_TIME | PERF_SAMPLE_ID | AFTER_ID;
+
+	if (!(attr->sample_type & PERF_SAMPLE_TID) || !attr->sample_id_all)
+		return 0;
+	return (uint32_t)(word_from_edge(record, count_bits(attr->sample_type & skipped)) >> 32);
+}
+
 static struct unspool_words take_words(struct cursor *body, uint64_t count)
 {
 	const uint8_t *data = cursor_take_array(body, count, 8);
@@ -79,13 +91,22 @@ static struct unspool_words take_words(struct cursor *body, uint64_t count)
 	return (struct unspool_words){data, data ? count : 0};
 }
 
-static void skip_counters(struct cursor *body, uint64_t format)
+/* The times come once before a group's counts, but between a single count and its ID. */
+static struct perf_counts take_counts(struct cursor *body, uint64_t format)
 {
-	uint64_t count = format & PERF_FORMAT_GROUP ? cursor_u64(body) : 1;
+	size_t times = 8 * count_bits(format & (PERF_FORMAT_TOTAL_TIME_ENABLED |
+						PERF_FORMAT_TOTAL_TIME_RUNNING));
+	struct perf_counts counts = {.count = 1, .id_offset = 8};
 
-	take_words(body, count_bits(format & (PERF_FORMAT_TOTAL_TIME_ENABLED |
-					      PERF_FORMAT_TOTAL_TIME_RUNNING)));
-	cursor_take_array(body, count, 8 + 8 * count_bits(format & (PERF_FORMAT_ID | FORMAT_LOST)));
+	if (format & PERF_FORMAT_GROUP) {
+		counts.count = cursor_u64(body);
+		cursor_take(body, times);
+	} else {
+		counts.id_offset += times;
+	}
+	counts.stride = counts.id_offset + 8 * count_bits(format & (PERF_FORMAT_ID | FORMAT_LOST));
+	counts.first = cursor_take_array(body, counts.count, counts.stride);
+	return format & PERF_FORMAT_ID ? counts : (struct perf_counts){0};
 }
 
 static void skip_branches(struct cursor *body, uint64_t type)
@@ -103,6 +124,9 @@ static void take_user_state(struct cursor *body, const struct perf_event_attr *a
 {
 	if (attr->sample_type & PERF_SAMPLE_REGS_USER)
 		fields->abi = cursor_u64(body);
+	/* Another kind may have more than the registers here. */
+	if (fields->abi > PERF_SAMPLE_REGS_ABI_64)
+		cursor_fail(body);
 	if (fields->abi)
 		fields->registers = take_words(body, count_bits(attr->sample_regs_user));
 	if (attr->sample_type & PERF_SAMPLE_STACK_USER)
@@ -133,11 +157,11 @@ static bool split_fields(const struct perf_event_attr *attr, struct cursor body,
 	if (type & PERF_SAMPLE_PERIOD)
 		fields->period = cursor_u64(&body);
 	if (type & PERF_SAMPLE_READ)
-		skip_counters(&body, attr->read_format);
+		fields->counts = take_counts(&body, attr->read_format);
 	if (type & PERF_SAMPLE_CALLCHAIN)
 		fields->chain = take_words(&body, cursor_u64(&body));
 	if (type & PERF_SAMPLE_RAW)
-		cursor_take(&body, cursor_u32(&body));
+		fields->raw = cursor_split(&body, cursor_u32(&body));
 	if (type & PERF_SAMPLE_BRANCH_STACK)
 		skip_branches(&body, attr->branch_sample_type);
 	take_user_state(&body, attr, fields);
@@ -168,21 +192,32 @@ uint8_t *perf_record_copy(const struct perf_event_attr *attr, const struct perf_
 	return copy;
 }
 
-/* Only the first run of each context counts. Those of guests and hypervisors are left out. */
-static void assign_run(struct unspool_sample *sample, uint64_t context, struct unspool_words run)
+/* Only the first run of each context counts. */
+static void assign_run(struct perf_sample *decoded, uint64_t context, struct unspool_words run)
 {
-	if (context == PERF_CONTEXT_KERNEL && !sample->kernel_chain.count)
-		sample->kernel_chain = run;
-	if (context == PERF_CONTEXT_USER && !sample->user_chain.count)
-		sample->user_chain = run;
+	struct unspool_sample *sample = &decoded->sample;
+
+	if (!run.count)
+		return;
+	if (context == PERF_CONTEXT_KERNEL) {
+		if (!sample->kernel_chain.count)
+			sample->kernel_chain = run;
+	} else if (context == PERF_CONTEXT_USER) {
+		if (!sample->user_chain.count)
+			sample->user_chain = run;
+	} else if (context == CONTEXT_USER_DEFERRED) {
+		decoded->is_deferred = true;
+		decoded->cookie = word_at(run, 0);
+	} else if (context) {
+		decoded->other_context = context;
+	}
 }
 
-static void split_chain(struct unspool_sample *sample, const struct fields *fields, uint16_t misc)
+static void split_chain(struct perf_sample *decoded, const struct fields *fields, unsigned mode)
 {
-	unsigned mode = misc & PERF_RECORD_MISC_CPUMODE_MASK;
 	uint64_t own = mode == PERF_RECORD_MISC_KERNEL ? PERF_CONTEXT_KERNEL
 		       : mode == PERF_RECORD_MISC_USER ? PERF_CONTEXT_USER
-						       : PERF_CONTEXT_GUEST;
+						       : 0;
 	uint64_t context = own;
 	size_t start = 0;
 
@@ -192,13 +227,34 @@ static void split_chain(struct unspool_sample *sample, const struct fields *fiel
 
 		if (entry < PERF_CONTEXT_MAX)
 			continue;
-		assign_run(sample, context,
+		assign_run(decoded, context,
 			   (struct unspool_words){(const uint8_t *)fields->chain.data + 8 * start,
 						  i - start});
 		context = entry;
 		start = i + 1;
 	}
-	assign_run(sample, own, fields->ip);
+	assign_run(decoded, own, fields->ip);
+}
+
+static bool is_offcpu(const struct perf_source *source)
+{
+	return strcmp(source->name, "offcpu-time") == 0;
+}
+
+/*
+ * The sample is of whatever ran as the wait ended, so only its time is of use. The thread that
+ * waited, for how long and where are in the raw field.
+ */
+static bool unwrap_offcpu(struct fields *fields)
+{
+	struct cursor raw = fields->raw;
+
+	*fields = (struct fields){.time = fields->time};
+	fields->pid = cursor_u32(&raw);
+	fields->tid = cursor_u32(&raw);
+	fields->period = cursor_u64(&raw);
+	fields->chain = take_words(&raw, cursor_u64(&raw));
+	return !raw.failed;
 }
 
 static bool counts_time(const struct perf_event_attr *attr)
@@ -207,21 +263,25 @@ static bool counts_time(const struct perf_event_attr *attr)
 						    attr->config == PERF_COUNT_SW_TASK_CLOCK);
 }
 
-static enum unspool_unit unit_of(const struct perf_source *source)
+enum unspool_unit perf_source_unit(const struct perf_source *source)
 {
 	if (counts_time(&source->attr))
 		return UNSPOOL_UNIT_CPU_NS;
-	return strcmp(source->name, "offcpu-time") == 0 ? UNSPOOL_UNIT_BLOCKED_NS
-							: UNSPOOL_UNIT_EVENTS;
+	return is_offcpu(source) ? UNSPOOL_UNIT_BLOCKED_NS : UNSPOOL_UNIT_EVENTS;
 }
 
 bool perf_sample_decode(const struct perf_source *source, const struct perf_record *record,
-			struct unspool_sample *sample, struct unspool_span *stack)
+			struct perf_sample *decoded)
 {
+	struct unspool_sample *sample = &decoded->sample;
+	struct unspool_span *stack = &decoded->stack;
+	bool is_wrapped = (source->attr.sample_type & PERF_SAMPLE_RAW) && is_offcpu(source);
 	struct fields fields;
 
-	if (!split_fields(&source->attr, record->body, &fields))
+	if (!split_fields(&source->attr, record->body, &fields) ||
+	    (is_wrapped && !unwrap_offcpu(&fields)))
 		return false;
+	*decoded = (struct perf_sample){.counts = fields.counts, .is_offcpu_raw = is_wrapped};
 	*stack = (struct unspool_span){.size = fields.stack_used, .data = fields.stack};
 	*sample = (struct unspool_sample){
 		.time_ns = fields.time,
@@ -229,7 +289,7 @@ bool perf_sample_decode(const struct perf_source *source, const struct perf_reco
 		.tid = fields.tid,
 		.event = source->name,
 		.weight = fields.period ?: 1,
-		.unit = fields.period ? unit_of(source) : UNSPOOL_UNIT_EVENTS,
+		.unit = fields.period ? perf_source_unit(source) : UNSPOOL_UNIT_EVENTS,
 		.flags = UNSPOOL_SAMPLE_SP_RELATIVE,
 		.spans = stack,
 		.span_count = fields.stack_used > 0,
@@ -243,6 +303,8 @@ bool perf_sample_decode(const struct perf_source *source, const struct perf_reco
 		sample->flags |= UNSPOOL_SAMPLE_32_BIT;
 	if (fields.stack_room && fields.stack_used == fields.stack_room)
 		sample->flags |= UNSPOOL_SAMPLE_STACK_CUT;
-	split_chain(sample, &fields, record->misc);
+	split_chain(decoded, &fields,
+		    is_wrapped ? PERF_RECORD_MISC_USER
+			       : record->misc & PERF_RECORD_MISC_CPUMODE_MASK);
 	return true;
 }

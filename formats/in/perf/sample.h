@@ -12,6 +12,9 @@ bool perf_record_source(const struct perf_header *header, const struct perf_reco
 /* 0 if the record has none, as with those that perf makes up for tasks that were running. */
 uint64_t perf_record_time(const struct perf_event_attr *attr, const struct perf_record *record);
 
+/* Of a record other than a sample; 0 if it has none. */
+uint32_t perf_record_thread(const struct perf_event_attr *attr, const struct perf_record *record);
+
 /*
  * Copies a record's body, less the unused part of a sample's stack field, into memory that the
  * caller frees. NULL if memory ran out.
@@ -19,9 +22,26 @@ uint64_t perf_record_time(const struct perf_event_attr *attr, const struct perf_
 uint8_t *perf_record_copy(const struct perf_event_attr *attr, const struct perf_record *record,
 			  size_t *size);
 
-/* Fills all but the machine. The sample points into the record and to `stack`. False if malformed.
- */
+/* The counts that a sample read: of its own event, or of each member of its group. */
+struct perf_counts {
+	const uint8_t *first; /* a count, with its event's ID `id_offset` bytes on */
+	size_t count, stride, id_offset;
+};
+
+struct perf_sample {
+	struct unspool_sample sample; /* all but the machine */
+	struct unspool_span stack;
+	struct perf_counts counts; /* empty unless they have IDs */
+	uint64_t other_context;	   /* the marker of a part of the chain that was left out, or 0 */
+	uint64_t cookie;
+	bool is_deferred;   /* the user chain is in a later record, with the cookie */
+	bool is_offcpu_raw; /* pid and tid came from perf's BPF program, which may swap them */
+};
+
+/* The result points into the record and into itself. False if malformed. */
 bool perf_sample_decode(const struct perf_source *source, const struct perf_record *record,
-			struct unspool_sample *sample, struct unspool_span *stack);
+			struct perf_sample *decoded);
+
+enum unspool_unit perf_source_unit(const struct perf_source *source);
 
 #endif

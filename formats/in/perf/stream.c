@@ -33,8 +33,11 @@ static enum framing take_record(struct cursor *from, struct perf_record *record)
 
 	struct cursor fields = record->body;
 
-	/* These two are followed by bytes that their size leaves out. */
-	if (record->type == PERF_TOOL_TRACING_DATA)
+	/*
+	 * These two are followed by bytes that their size leaves out. An old simpleperf has the
+	 * tracing data inside the record instead.
+	 */
+	if (record->type == PERF_TOOL_TRACING_DATA && cursor_left(&fields) <= 8)
 		cursor_take(&rest, cursor_u32(&fields));
 	if (record->type == PERF_TOOL_AUXTRACE)
 		cursor_take(&rest, cursor_u64(&fields));
