@@ -56,7 +56,7 @@ seal libunspool0 libs "offline stack unwinding library" "Depends: $needs" "Sugge
 fill libunspool-dev install-development
 strip --strip-debug --enable-deterministic-archives "$stage/libunspool-dev$libdir/libunspool.a"
 needs="libunspool0 (= $version), libcapstone-dev, libunwind-dev, libdw-dev, libelf-dev, liblzma-dev"
-needs+=", libzstd-dev, zlib1g-dev, libdeflate-dev, libxxhash-dev"
+needs+=", libzstd-dev, zlib1g-dev, libdeflate-dev, libxxhash-dev, libarchive-dev"
 seal libunspool-dev libdevel "offline stack unwinding library (development files)" "Depends: $needs"
 
 rm -rf "$stage"

@@ -153,13 +153,17 @@ static const char *keep_path(struct reader *reader, const char *listed)
 	return strings_intern(&reader->strings, path);
 }
 
-static int add_files(struct reader *reader, struct core *core, struct unspool_error *error)
+struct file_maps {
+	VECTOR(struct unspool_map) list;
+};
+
+/* Returns whether the whole of NT_FILE could be read. */
+static int list_files(struct reader *reader, const struct core *core, struct file_maps *files,
+		      struct unspool_error *error)
 {
 	struct cursor paths = core->file_list;
-	uint64_t count = cursor_u64(&paths), page_size = cursor_u64(&paths), end = 0;
+	uint64_t count = cursor_u64(&paths), page_size = cursor_u64(&paths);
 	struct cursor ranges = paths;
-	struct loaded_file file = {0};
-	bool has_headers = false;
 
 	cursor_take_array(&paths, count, 3 * sizeof(uint64_t));
 	for (; count && !paths.failed; count--) {
@@ -170,17 +174,39 @@ static int add_files(struct reader *reader, struct core *core, struct unspool_er
 		map.path = keep_path(reader, cursor_string(&paths));
 		if (!map.path)
 			return fail_memory(error);
-		if (paths.failed || map.start < end || map.end <= map.start)
-			break;
-		end = map.end;
-		identify(core, &file, &has_headers, &map);
-		if (map.executable && !vector_push(&core->maps, map))
+		if (paths.failed || map.end <= map.start)
+			return false;
+		if (!vector_push(&files->list, map))
+			return fail_memory(error);
+	}
+	return !paths.failed;
+}
+
+static int add_files(struct reader *reader, struct core *core, struct unspool_error *error)
+{
+	AUTO_FREE struct file_maps files = {0};
+	struct loaded_file file = {0};
+	bool has_headers = false;
+	uint64_t end = 0;
+	int whole = list_files(reader, core, &files, error);
+
+	TRY(whole);
+	/* With kernel.core_sort_vma, they are listed by size. */
+	vector_sort(&files.list, compare_leading_u64);
+	vector_for_each (map, &files.list) {
+		if (map->start < end) {
+			whole = false;
+			continue;
+		}
+		end = map->end;
+		identify(core, &file, &has_headers, map);
+		if (map->executable && !vector_push(&core->maps, *map))
 			return fail_memory(error);
 	}
 	if (!core->file_list.at)
 		reader_warn(reader, "the core doesn't say which files were mapped (it has no "
 				    "NT_FILE note), so their frames can't be unwound");
-	else if (count || paths.failed)
+	else if (!whole)
 		reader_damage(reader,
 			      "the list of mapped files is damaged; some of them are left out");
 	return 0;

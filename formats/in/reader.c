@@ -1,6 +1,6 @@
 #include "formats/in/reader.h"
 
-#include "formats/in/unpack.h"
+#include "formats/in/reader_packed.h"
 
 #include <elf.h>
 #include <fcntl.h>
@@ -61,7 +61,7 @@ static int refuse(const struct reader *reader, struct cursor head, struct unspoo
 		reader->name);
 }
 
-static int recognize(struct reader *reader, bool may_unpack, struct unspool_error *error)
+static int recognize(struct reader *reader, struct unspool_error *error)
 {
 	uint8_t bytes[256] = {0};
 	struct cursor head =
@@ -70,17 +70,6 @@ static int recognize(struct reader *reader, bool may_unpack, struct unspool_erro
 	if (!reader->is_folder && !reader->size)
 		return refuse(reader, head, error);
 	TRY(file_read_at(reader->fd, reader->name, 0, bytes, cursor_left(&head), error));
-	if (may_unpack && unpack_recognize(head)) {
-		bool cut = false;
-
-		TRY(adopt(reader, unpack_compressed(reader->fd, reader->name, &cut, error), error));
-		if (cut)
-			reader_damage(reader,
-				      "the compressed data is cut or damaged; only the first %zu "
-				      "bytes could be unpacked",
-				      (size_t)reader->size);
-		return recognize(reader, false, error);
-	}
 	for (size_t i = 0; i < ARRAY_SIZE(formats); i++) {
 		if (formats[i]->recognize(reader, head)) {
 			reader->format = formats[i];
@@ -88,6 +77,22 @@ static int recognize(struct reader *reader, bool may_unpack, struct unspool_erro
 		}
 	}
 	return refuse(reader, head, error);
+}
+
+static int unpack_and_recognize(struct reader *reader, struct unspool_error *error)
+{
+	struct unpacking unpacking = unpacking_start(reader->name, reader->size);
+	int status = reader->is_folder ? 0 : reader_unpack(reader, &unpacking, error);
+
+	if (status == 0 && !reader->format)
+		status = recognize(reader, error);
+	/* It may have been one, so it mustn't be passed over as some other file. */
+	if (status == UNSPOOL_ERROR_FORMAT && unpacking.faults)
+		return fail(error,
+			    "%s cannot be unpacked as far as a recording (%s); copy it again, or "
+			    "unpack it with the program that packed it",
+			    reader->name, unpacking.first_fault);
+	return status;
 }
 
 static int start(struct reader *reader, const char *path, struct unspool_error *error)
@@ -104,7 +109,7 @@ static int start(struct reader *reader, const char *path, struct unspool_error *
 	if (fd < 0)
 		return fail_errno(error, "cannot open %s", reader->name);
 	TRY(adopt(reader, fd, error));
-	TRY(recognize(reader, true, error));
+	TRY(unpack_and_recognize(reader, error));
 	return reader->format->open(reader, error);
 }
 
@@ -131,6 +136,7 @@ void reader_close(struct reader *reader)
 	if (reader->format)
 		reader->format->close(reader);
 	close_pointed(&reader->fd);
+	bundle_free(&reader->bundle);
 	strings_free(&reader->strings);
 	free(reader->warnings.items);
 	free(reader);

@@ -8,6 +8,7 @@
 #include "formats/base/pool.h"
 #include "formats/base/vector.h"
 #include "formats/event.h"
+#include "formats/in/bundle.h"
 
 struct reader;
 
@@ -48,6 +49,8 @@ struct reader {
 	int fd;		  /* of a seekable, uncompressed file, or of a folder */
 	uint64_t size;
 	bool is_folder;
+	struct bundle bundle;	   /* the archive that the recording came in, or an empty one */
+	const char *packed_folder; /* the recording's folder in that, or NULL if it is no such */
 	bool names_unwanted;	/* set by the caller, so that kernel symbols need not be sought */
 	bool ignores_host;	/* set by the caller: take nothing from this machine */
 	struct pool *pool;	/* set by the caller before the first event, or NULL */
@@ -66,14 +69,30 @@ struct reader {
 	bool damaged; /* part of the input was unreadable */
 };
 
-/* "-" is standard input. A pipe, or a file compressed as a whole, is unpacked to a temporary file.
- */
+/* "-" is standard input. A pipe, or a packed file, is unpacked to a temporary file. */
 int reader_open(const char *path, struct reader **reader, struct unspool_error *error);
 void reader_close(struct reader *reader);
+
+/* A format's find_file and load_file for a map's module, which may also be in the archive. */
+uint64_t reader_find_file(const struct reader *reader, const struct file_request *request);
+int reader_load_file(const struct reader *reader, const struct file_request *request,
+		     struct blob *content, struct unspool_error *error);
 
 /* For formats, on the reading thread. Messages don't name the input. Only the first 20 are kept. */
 PRINTF(2, 3) void reader_warn(struct reader *reader, const char *format, ...);
 #define reader_damage(reader, ...) ((reader)->damaged = true, reader_warn(reader, __VA_ARGS__))
+
+struct part_names {
+	VECTOR(const char *) list; /* the names last until the reader is closed */
+};
+
+/*
+ * For formats whose input is a folder, which may be in an archive. The first lists names in the
+ * order of their numbers; `folder` is its path if it is on disk. The second returns a descriptor.
+ */
+int reader_list_parts(struct reader *reader, const char *folder, bool (*wanted)(const char *name),
+		      struct part_names *names, struct unspool_error *error);
+int reader_open_part(const struct reader *reader, const char *name, struct unspool_error *error);
 
 extern const struct reader_format core_format;
 extern const struct reader_format perf_format;

@@ -30,11 +30,19 @@ static bool find_folder(const struct reader *reader, char folder[PATH_MAX])
 }
 
 /* A snapshot comes from someone else, so it matters whether ".." or a link leads out of it. */
-static enum presence find_member(const char *folder, const char *name, const char *suffix,
-				 struct member *member)
+static enum presence find_member(const struct snapshot *snapshot, const char *name,
+				 const char *suffix, struct member *member)
 {
+	const struct reader *reader = snapshot->reader;
+	const char *folder = snapshot->folder;
 	char path[PATH_MAX];
 
+	member->packed = NULL;
+	if (reader->packed_folder) {
+		snprintf(path, sizeof(path), "%s%s", name, suffix);
+		member->packed = bundle_find(&reader->bundle, reader->packed_folder, path);
+		return member->packed ? PRESENT : ABSENT;
+	}
 	if ((size_t)snprintf(path, sizeof(path), "%s/%s%s", folder, name, suffix) >= sizeof(path) ||
 	    !realpath(path, member->path) || stat(member->path, &member->status) < 0)
 		return ABSENT;
@@ -45,7 +53,7 @@ static enum presence find_member(const char *folder, const char *name, const cha
 int snapshot_open_member(const struct snapshot *snapshot, const char *name, struct member *member,
 			 struct unspool_error *error)
 {
-	enum presence presence = find_member(snapshot->folder, name, "", member);
+	enum presence presence = find_member(snapshot, name, "", member);
 
 	if (presence == ABSENT)
 		return fail(error,
@@ -55,7 +63,16 @@ int snapshot_open_member(const struct snapshot *snapshot, const char *name, stru
 		return fail(error,
 			    "%s is a link that leads out of the folder; put a copy in its place",
 			    name);
-	return file_open_regular(member->path, &member->status, error);
+	if (!member->packed)
+		return file_open_regular(member->path, &member->status, error);
+
+	int fd = bundle_extract(&snapshot->reader->bundle, member->packed, error);
+
+	if (fd >= 0 && fstat(fd, &member->status) < 0) {
+		close(fd);
+		return fail_errno(error, "%s", name);
+	}
+	return fd;
 }
 
 static int open_text(const struct snapshot *snapshot, struct snapshot_text *text,
@@ -70,13 +87,13 @@ static int open_text(const struct snapshot *snapshot, struct snapshot_text *text
 
 static bool snapshot_recognize(const struct reader *reader, struct cursor head)
 {
-	char folder[PATH_MAX];
+	struct snapshot snapshot = {.reader = reader};
 	struct member member;
 
 	(void)head;
-	return find_folder(reader, folder) &&
-	       (find_member(folder, "regs.txt", "", &member) != ABSENT ||
-		find_member(folder, "maps.txt", "", &member) != ABSENT);
+	return find_folder(reader, snapshot.folder) &&
+	       (find_member(&snapshot, "regs.txt", "", &member) != ABSENT ||
+		find_member(&snapshot, "maps.txt", "", &member) != ABSENT);
 }
 
 static int read_registers(struct reader *reader, struct snapshot *snapshot,
@@ -93,7 +110,7 @@ static int read_links(struct reader *reader, struct snapshot *snapshot, struct u
 	CLEANUP(snapshot_text_free) struct snapshot_text text = {.name = "links.txt"};
 	struct member member;
 
-	if (find_member(snapshot->folder, text.name, "", &member) == ABSENT)
+	if (find_member(snapshot, text.name, "", &member) == ABSENT)
 		return 0;
 	TRY(open_text(snapshot, &text, error));
 	for (char *line; (line = snapshot_text_line(&text));) {
@@ -121,8 +138,7 @@ static bool find_mapped(const struct snapshot *snapshot, const char *path, struc
 	const char *const names[] = {path, target, path_base(target)};
 
 	for (size_t i = 0; i < 2 * ARRAY_SIZE(names); i++)
-		if (find_member(snapshot->folder, names[i / 2], i % 2 ? ".gz" : "", member) !=
-		    ABSENT)
+		if (find_member(snapshot, names[i / 2], i % 2 ? ".gz" : "", member) != ABSENT)
 			return true;
 	return false;
 }
@@ -194,7 +210,8 @@ static int snapshot_open(struct reader *reader, struct unspool_error *error)
 	reader->state = snapshot;
 	reader->memory_is_stable = true;
 	reader->paths_are_relative = true;
-	if (!find_folder(reader, snapshot->folder))
+	snapshot->reader = reader;
+	if (!reader->packed_folder && !find_folder(reader, snapshot->folder))
 		return fail_errno(error, "cannot open %s", reader->name);
 	if (read_snapshot(reader, snapshot, error) < 0)
 		return error_prefix(error, reader->is_folder ? reader->name : snapshot->folder);
@@ -233,22 +250,22 @@ static uint64_t snapshot_find_file(const struct reader *reader, const struct fil
 	if (request->key.kind != ATTACHMENT_ELF ||
 	    !find_mapped(reader->state, request->map->path, &member))
 		return 0;
-	return file_fingerprint(&member.status) | 1;
+	return member.packed ? member.packed->fingerprint : file_fingerprint(&member.status) | 1;
 }
 
-static int map_unpacked(int packed, const char *name, struct blob *content,
-			struct unspool_error *error)
+static int map_unpacked(struct member *member, struct blob *content, struct unspool_error *error)
 {
-	bool cut;
-	struct stat status;
-	AUTO_CLOSE int fd = unpack_compressed(packed, name, &cut, error);
+	AUTO_CLOSE int fd = file_open_regular(member->path, &member->status, error);
+	struct unpacking unpacking =
+		unpacking_start(member->path, (uint64_t)member->status.st_size);
 
 	TRY(fd);
-	if (cut)
-		return fail(error, "%s: the compressed data is cut or damaged", name);
-	if (fstat(fd, &status) < 0)
-		return fail_errno(error, "%s", name);
-	return blob_map(content, fd, name, (size_t)status.st_size, error);
+	TRY(unpack_compressed(&unpacking, &fd, error));
+	if (unpacking.faults)
+		return fail(error, "%s: the compressed data is cut or damaged", member->path);
+	if (fstat(fd, &member->status) < 0)
+		return fail_errno(error, "%s", member->path);
+	return blob_map(content, fd, member->path, (size_t)member->status.st_size, error);
 }
 
 static int snapshot_load_file(const struct reader *reader, const struct file_request *request,
@@ -258,15 +275,8 @@ static int snapshot_load_file(const struct reader *reader, const struct file_req
 
 	if (!find_mapped(reader->state, request->map->path, &member))
 		return fail(error, "%s is no longer in the snapshot", request->map->path);
-
-	AUTO_CLOSE int fd = file_open_regular(member.path, &member.status, error);
-
-	TRY(fd);
-	TRY(blob_map(content, fd, member.path, (size_t)member.status.st_size, error));
-	if (!unpack_recognize(cursor_over(content->data, content->size)))
-		return 0;
-	blob_free(content);
-	return map_unpacked(fd, member.path, content, error);
+	return member.packed ? bundle_load(&reader->bundle, member.packed, content, error)
+			     : map_unpacked(&member, content, error);
 }
 
 static void snapshot_close(struct reader *reader)

@@ -26,10 +26,12 @@ struct snapshot_registers {
 struct member {
 	char path[PATH_MAX]; /* absolute, and free of links */
 	struct stat status;
+	const struct bundle_member *packed; /* in the place of those two, in an archive */
 };
 
 struct snapshot {
-	char folder[PATH_MAX]; /* like a member's path */
+	const struct reader *reader;
+	char folder[PATH_MAX]; /* like a member's path; unused in an archive */
 	struct snapshot_registers registers;
 	struct table links; /* from the hash of a name to its target */
 	VECTOR(struct unspool_map) maps;

@@ -1,7 +1,6 @@
 /* stack.data and stackN.data: an address, and then the memory from there. */
 #include "formats/in/snapshot.h"
 
-#include <dirent.h>
 #include <inttypes.h>
 
 #define STACK_FILE_LIMIT 1024
@@ -60,11 +59,6 @@ static void separate_spans(struct snapshot *snapshot)
 	snapshot->spans.count = kept;
 }
 
-static int keep_stack_file(const struct dirent *entry)
-{
-	return snapshot_is_stack_file(entry->d_name);
-}
-
 /* The usual cause is a stack file that was saved without its address. */
 static void check_stack_pointer(struct reader *reader, const struct snapshot *snapshot)
 {
@@ -92,16 +86,11 @@ static void check_stack_pointer(struct reader *reader, const struct snapshot *sn
 int snapshot_read_stacks(struct reader *reader, struct snapshot *snapshot,
 			 struct unspool_error *error)
 {
-	AUTO_FREE struct dirent **entries = NULL;
-	int count = scandir(snapshot->folder, &entries, keep_stack_file, versionsort), status = 0;
+	AUTO_FREE struct part_names names = {0};
 
-	if (count < 0)
-		return fail_errno(error, "cannot list the folder");
-	for (int i = 0; i < count; i++) {
-		status = status ?: add_stack_file(snapshot, entries[i]->d_name, error);
-		free(entries[i]);
-	}
-	TRY(status);
+	TRY(reader_list_parts(reader, snapshot->folder, snapshot_is_stack_file, &names, error));
+	vector_for_each (name, &names.list)
+		TRY(add_stack_file(snapshot, *name, error));
 	separate_spans(snapshot);
 	check_stack_pointer(reader, snapshot);
 	return 0;

@@ -163,3 +163,17 @@ signal.pause()' >ready 3>&- &
 	assert_all stacks '.tid == .pid' \
 		'call_path | test("^runtime.goexit;runtime.main;runtime.systemstack;.*;runtime.newosproc;runtime.clone$")'
 }
+
+@test "a core that lists its maps by size, as with kernel.core_sort_vma, gives the same stacks" {
+	local maker
+	for maker in kernel gcore; do
+		zstd -qdf "$TESTDATA/core/$maker.zst" -o core
+		replay core
+		mv stacks in-order
+		python3 "$ROOT/tests/cli/sort_core.py" core >by-size
+		run -1 cmp -s core by-size
+		replay by-size
+		assert_threads
+		cmp in-order stacks
+	done
+}

@@ -46,8 +46,30 @@ same_as_perf() {
 	assert_equal "$(query stacks 'map(.time_ns) | . == sort')" true
 	run -1 "$UNSPOOL" info perf.data/data
 	assert_contains "$output" "name its folder"
+	tar -czf folder.tgz perf.data
+	"$UNSPOOL" unwind folder.tgz -f jsonl | cmp stacks -
 	rm -r perf.data
 	check threads.c --threads -z
+}
+
+@test "what perf archive packs stands in for a program and a debug file that are gone" {
+	compile program chain.c -g
+	objcopy --only-keep-debug program program.debug
+	cp program whole
+	perf --buildid-dir "$PWD/cache" record -q -e cpu-clock --call-graph dwarf -- ./program
+	PERF_BUILDID_DIR=$PWD/cache perf --buildid-dir "$PWD/cache" archive
+	rm -r cache program
+	"$UNSPOOL" unwind perf.data --binaries perf.data.tar.bz2 -f jsonl -o stacks
+	assert_program stacks chain.c
+
+	# As from perf archive --all.
+	tar -cjf all.tar.bz2 perf.data perf.data.tar.bz2
+	"$UNSPOOL" unwind all.tar.bz2 -f jsonl | cmp stacks -
+
+	strip -o program.stripped whole
+	tar -cf split.tar perf.data program.stripped program.debug
+	"$UNSPOOL" unwind split.tar -f jsonl | cmp stacks -
+	"$UNSPOOL" unwind perf.data --binaries split.tar -f jsonl | cmp stacks -
 }
 
 @test "pipe mode, from standard input and from a file" {

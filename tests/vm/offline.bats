@@ -10,7 +10,7 @@ setup_file() {
 	mkdir "$SHARE/root"
 	tar -xf "$TESTDATA/aarch64/root.tar.zst" -C "$SHARE/root"
 	cp "$TESTDATA"/{signal/dump.spool,binaries/cases,aarch64/plain.perf.data.zst} "$SHARE/root"
-	boot libelf1 libdw1 libzstd1 libxxhash0 libdeflate0 liblzma5 libcapstone4 libunwind8
+	boot libelf1 libdw1 libzstd1 libxxhash0 libdeflate0 liblzma5 libcapstone4 libunwind8 libarchive13
 }
 
 guest_case_x86_64() {

@@ -1,4 +1,5 @@
 #include "formats/base/file.h"
+#include "formats/in/unpack.h"
 #include "unwind/cli/cli.h"
 #include "unwind/cli/signals.h"
 
@@ -23,7 +24,9 @@ enum {
 static const struct argp_option options[] = {
 	{"symfs", OPTION_SYMFS, "DIR", 0, "Look recorded paths up under DIR", 0},
 	{"binaries", OPTION_BINARIES, "DIR", 0,
-	 "Search DIR recursively, by build ID and then by name; may be repeated", 0},
+	 "Search DIR recursively, or a tar or zip file, by build ID and then by name; may be "
+	 "repeated",
+	 0},
 	{"store", OPTION_STORE, "DIR", 0, "The folder of modules that recordings share", 0},
 	{"jobs", 'j', "N", 0, "Use N threads; one for each processor by default", 0},
 	{"cache-size", OPTION_CACHE_SIZE, "MIB", 0,
@@ -265,11 +268,22 @@ static bool is_recording(const char *path)
 	    unspool_new(&defaults, &session, &ignored) < 0)
 		return false;
 
-	bool opened = unspool_open(session, path, &input, &ignored) == 0;
+	int result = unspool_open(session, path, &input, &ignored);
 
 	input_close(&input);
 	unspool_free(session);
-	return opened;
+	/* One that is damaged may yet be mended. */
+	return result == 0 || result == UNSPOOL_ERROR_DATA;
+}
+
+static bool is_archive(const char *path)
+{
+	struct unspool_error ignored;
+	struct stat status = {0};
+	AUTO_CLOSE int fd = file_open_regular(path, &status, &ignored);
+	struct unpacking unpacking = unpacking_start(path, (uint64_t)status.st_size);
+
+	return fd >= 0 && unpack_compressed(&unpacking, &fd, &ignored) == PACKING_ARCHIVE;
 }
 
 static bool is_elf(const char *path)
@@ -291,6 +305,10 @@ int inputs_open_output(const struct inputs *inputs, const char *path, mode_t mod
 			return fail_usage(error,
 					  "%s is also an input; choose another name for the output",
 					  path);
+	if (path && strcmp(path, "-") != 0 && is_archive(path))
+		return fail_usage(
+			error, "%s is an archive; remove it, or choose another name for the output",
+			path);
 	if (path && strcmp(path, "-") != 0 && is_recording(path))
 		return fail_usage(
 			error,

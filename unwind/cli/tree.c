@@ -3,6 +3,7 @@
 #include "formats/base/file.h"
 
 #include <errno.h>
+#include <fnmatch.h>
 #include <fts.h>
 #include <stdio.h>
 
@@ -83,10 +84,29 @@ int tree_add(struct tree *tree, const char *root, const char *skipped, struct un
 	return status;
 }
 
+/* Takes off an ending such as ".xz", and tells whether there was one. */
+static bool strip_compression(char *name)
+{
+	static const char *const endings[] = {".gz", ".zst",  ".xz",  ".lz4", ".bz2", ".zip",
+					      ".lz", ".lzma", ".lzo", ".7z",  ".rar", ".Z"};
+
+	for (size_t i = 0; i < ARRAY_SIZE(endings); i++) {
+		if (ends_with(name, endings[i])) {
+			name[strlen(name) - strlen(endings[i])] = 0;
+			return true;
+		}
+	}
+	return false;
+}
+
 bool is_named_as_recording(const char *path)
 {
-	const char *name = path_base(path);
+	char name[NAME_MAX + 1];
 
+	snprintf(name, sizeof(name), "%s", path_base(path));
+	/* systemd-coredump's are core.COMMAND.UID.BOOT.PID.TIME. */
+	if (strip_compression(name) && fnmatch("core.*.[0-9]*.*.[0-9]*.[0-9]*", name, 0) == 0)
+		return true;
 	return ends_with(name, ".spool") || ends_with(name, "perf.data") ||
 	       ends_with(name, ".core") || strcmp(name, "core") == 0;
 }

@@ -40,7 +40,7 @@ static int pick(const struct candidates *candidates, const struct wanted *wanted
 	vector_for_each (path, &candidates->paths) {
 		CLEANUP(object_close) struct object object = {0};
 
-		if (object_open(&object, *path, NULL, error) < 0) {
+		if (search_path_open(wanted->search, *path, NULL, &object, error) < 0) {
 			if (error_is_fatal(error))
 				return error->status;
 			continue;

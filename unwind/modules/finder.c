@@ -117,8 +117,7 @@ static int try_carried(struct hunt *hunt)
 	/* What is carried is the ELF file alone, without an archive that was around it. */
 	map.offset -= start;
 	map.elf_offset = 0;
-	if (hunt->reader->format->load_file(hunt->reader, &hunt->request, &content, hunt->error) <
-		    0 ||
+	if (reader_load_file(hunt->reader, &hunt->request, &content, hunt->error) < 0 ||
 	    object_adopt(&object, content, hunt->carried, &map, hunt->error) < 0)
 		return pass_over(hunt);
 	/* A reduced copy no longer has the hash that it is filed under. */
@@ -142,7 +141,7 @@ static int try_path(struct hunt *hunt, const char *path)
 
 	if (hunt->keeps_off_host && strcmp(path, map->path) == 0)
 		return 0;
-	if (object_open(&object, path, map, hunt->error) < 0)
+	if (search_path_open(hunt->finder->search, path, map, &object, hunt->error) < 0)
 		return pass_over(hunt);
 	/* It may have the right ID, and would then hide a whole copy. */
 	if (is_cut(&object.image) && !object_is_debug_only(&object)) {
@@ -194,7 +193,7 @@ static int take_carried_debug_file(struct hunt *hunt)
 	struct file_request request = debug_request(hunt);
 	struct blob content;
 
-	if (hunt->reader->format->load_file(hunt->reader, &request, &content, hunt->error) < 0 ||
+	if (reader_load_file(hunt->reader, &request, &content, hunt->error) < 0 ||
 	    object_adopt(&hunt->files.debug, content, hunt->carried_debug, NULL, hunt->error) < 0)
 		return pass_over(hunt);
 	return 0;
@@ -270,9 +269,9 @@ int finder_find(struct finder *finder, const struct reader *reader, const struct
 
 	struct file_request debug = debug_request(&hunt);
 
-	if (reader && reader->format->find_file) {
-		hunt.carried = reader->format->find_file(reader, &hunt.request);
-		hunt.carried_debug = reader->format->find_file(reader, &debug);
+	if (reader) {
+		hunt.carried = reader_find_file(reader, &hunt.request);
+		hunt.carried_debug = reader_find_file(reader, &debug);
 	}
 
 	uint64_t key = hash_mix(hash_mix(finder_map_key(map), hunt.carried),

@@ -22,22 +22,22 @@ static int list_candidates(struct search_path *search, const struct unspool_modu
 	return 0;
 }
 
-static uint64_t mix_file(uint64_t fingerprint, const char *path)
+static uint64_t mix_file(const struct search_path *search, uint64_t fingerprint, const char *path)
 {
-	struct stat status;
+	uint64_t own = search_path_fingerprint(search, path);
 
-	return stat(path, &status) == 0 ? hash_mix(fingerprint, file_fingerprint(&status))
-					: fingerprint;
+	return own ? hash_mix(fingerprint, own) : fingerprint;
 }
 
 /* The package of split DWARF for both `program` and `program.debug` is `program.dwp`. */
-static uint64_t mix_package(uint64_t fingerprint, const char *path)
+static uint64_t mix_package(const struct search_path *search, uint64_t fingerprint,
+			    const char *path)
 {
 	size_t size = strlen(path) - (ends_with(path, ".debug") ? strlen(".debug") : 0);
 	char package[PATH_MAX];
 
 	snprintf(package, sizeof(package), "%.*s.dwp", (int)size, path);
-	return mix_file(fingerprint, package);
+	return mix_file(search, fingerprint, package);
 }
 
 static int work_out(struct search_path *search, const struct unspool_module *module, uint64_t key,
@@ -47,7 +47,7 @@ static int work_out(struct search_path *search, const struct unspool_module *mod
 
 	TRY(list_candidates(search, module, &candidates, error));
 	vector_for_each (path, &candidates.paths)
-		*fingerprint = mix_package(mix_file(*fingerprint, *path), *path);
+		*fingerprint = mix_package(search, mix_file(search, *fingerprint, *path), *path);
 	*fingerprint |= 1;
 	return table_put_number(&search->fingerprints, key, *fingerprint) ? 0 : fail_memory(error);
 }

@@ -35,6 +35,19 @@ static int read_content(const char *path, struct blob *content, struct stat *sta
 	return blob_map(content, fd, path, (size_t)status->st_size, error);
 }
 
+int object_adopt_as(struct object *object, const char *path, struct blob content,
+		    uint64_t fingerprint, const struct unspool_map *map,
+		    struct unspool_error *error)
+{
+	if (object_adopt(object, content, fingerprint, map, error) < 0)
+		return error_prefix(error, path);
+	object->path = strdup(path);
+	if (object->path)
+		return 0;
+	object_close(object);
+	return fail_memory(error);
+}
+
 int object_open(struct object *object, const char *path, const struct unspool_map *map,
 		struct unspool_error *error)
 {
@@ -42,15 +55,9 @@ int object_open(struct object *object, const char *path, const struct unspool_ma
 	struct blob content;
 
 	TRY(read_content(path, &content, &status, error));
-	if (object_adopt(object, content,
-			 hash_text(file_fingerprint(&status), strstr(path, APK_SEPARATOR)), map,
-			 error) < 0)
-		return error_prefix(error, path);
-	object->path = strdup(path);
-	if (object->path)
-		return 0;
-	object_close(object);
-	return fail_memory(error);
+	return object_adopt_as(object, path, content,
+			       hash_text(file_fingerprint(&status), strstr(path, APK_SEPARATOR)),
+			       map, error);
 }
 
 int object_open_minidebug(struct object *object, const struct object *binary,

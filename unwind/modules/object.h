@@ -19,6 +19,11 @@ int object_open(struct object *object, const char *path, const struct unspool_ma
 int object_adopt(struct object *object, struct blob content, uint64_t fingerprint,
 		 const struct unspool_map *map, struct unspool_error *error);
 
+/* The same for content that goes by a path. */
+int object_adopt_as(struct object *object, const char *path, struct blob content,
+		    uint64_t fingerprint, const struct unspool_map *map,
+		    struct unspool_error *error);
+
 /* Opens the MiniDebugInfo inside a binary. Leaves none if there isn't any, or it is damaged. */
 int object_open_minidebug(struct object *object, const struct object *binary,
 			  struct unspool_error *error);

@@ -4,7 +4,6 @@
 #include "formats/in/perf/cache.h"
 #include "formats/store.h"
 #include "unwind/modules/apk.h"
-#include "unwind/modules/object.h"
 
 #include <errno.h>
 #include <fts.h>
@@ -52,6 +51,10 @@ void search_path_free(struct search_path *search)
 {
 	pthread_mutex_destroy(&search->lock);
 	debuginfod_close(&search->debuginfod);
+	vector_for_each (bundle, &search->bundles)
+		bundle_free(*bundle);
+	free(search->bundles.items);
+	table_free(&search->packed_files);
 	arena_free(&search->arena);
 	table_free(&search->fingerprints);
 	free(search->folders.items);
@@ -97,13 +100,46 @@ static int index_folder(struct search_path *search, char *folder, struct unspool
 	return status;
 }
 
+static int add_packed_file(struct search_path *search, struct packed_file packed,
+			   struct unspool_error *error)
+{
+	char path[2 * PATH_MAX];
+
+	snprintf(path, sizeof(path), "%s/%s", packed.bundle->name, packed.member->name);
+
+	struct indexed_file file = {arena_text(&search->arena, path, strlen(path)),
+				    packed.member->id};
+	const struct packed_file *kept = arena_copy(&search->arena, &packed, sizeof(packed));
+
+	return file.path && kept && vector_push(&search->files, file) &&
+			       table_put(&search->packed_files, hash_text(0, path), kept)
+		       ? 0
+		       : fail_memory(error);
+}
+
+/* Does nothing unless the path is that of an archive. */
+static int index_archive(struct search_path *search, const char *path, struct unspool_error *error)
+{
+	struct bundle *bundle = arena_copy(&search->arena, &(struct bundle){0}, sizeof(*bundle));
+
+	if (!bundle || !vector_push(&search->bundles, bundle))
+		return fail_memory(error);
+	TRY(bundle_open_path(bundle, path, error));
+	vector_for_each (member, &bundle->members)
+		if (member->fingerprint)
+			TRY(add_packed_file(search, (struct packed_file){bundle, member}, error));
+	return 0;
+}
+
 static int index_folders(struct search_path *search, struct unspool_error *error)
 {
 	if (search->indexed)
 		return 0;
 	search->files.count = 0;
-	vector_for_each (folder, &search->folders)
+	vector_for_each (folder, &search->folders) {
 		TRY(index_folder(search, *folder, error));
+		TRY(index_archive(search, *folder, error));
+	}
 	search->indexed = true;
 	return 0;
 }
@@ -161,6 +197,29 @@ static void propose_stored(const struct search_path *search, const struct unspoo
 
 	if (search->store && store_path(search->store, id, entry, path))
 		propose(candidates, "%s", path);
+}
+
+int search_path_open(const struct search_path *search, const char *path,
+		     const struct unspool_map *map, struct object *object,
+		     struct unspool_error *error)
+{
+	const struct packed_file *packed = table_get(&search->packed_files, hash_text(0, path));
+	struct blob content;
+
+	if (!packed)
+		return object_open(object, path, map, error);
+	TRY(bundle_load(packed->bundle, packed->member, &content, error));
+	return object_adopt_as(object, path, content, packed->member->fingerprint, map, error);
+}
+
+uint64_t search_path_fingerprint(const struct search_path *search, const char *path)
+{
+	const struct packed_file *packed = table_get(&search->packed_files, hash_text(0, path));
+	struct stat status;
+
+	if (packed)
+		return packed->member->fingerprint;
+	return stat(path, &status) == 0 ? file_fingerprint(&status) : 0;
 }
 
 bool search_path_vouches(const struct search_path *search, const char *path,

@@ -5,7 +5,9 @@
 #include "formats/base/arena.h"
 #include "formats/base/error.h"
 #include "formats/base/vector.h"
+#include "formats/in/bundle.h"
 #include "unwind/modules/debuginfod.h"
+#include "unwind/modules/object.h"
 #include "unwind/unspool.h"
 
 #include <pthread.h>
@@ -13,6 +15,12 @@
 struct indexed_file {
 	const char *path;
 	struct unspool_id id; /* empty unless it is an ELF file */
+};
+
+/* A module in an archive that was named in the place of a folder. */
+struct packed_file {
+	const struct bundle *bundle;
+	const struct bundle_member *member;
 };
 
 struct search_path {
@@ -27,6 +35,8 @@ struct search_path {
 	VECTOR(char *) folders;
 	bool indexed; /* the folders are walked on first need */
 	VECTOR(struct indexed_file) files;
+	VECTOR(struct bundle *) bundles;
+	struct table packed_files; /* by the hash of the path ARCHIVE/MEMBER */
 };
 
 /* Paths to try, in order. They needn't exist. All zeroes is none. */
@@ -54,6 +64,13 @@ int search_path_linked_files(struct search_path *search, const char *link,
 /* Appends what debuginfod has of a build, fetching it if need be. */
 int search_path_fetch(struct search_path *search, const struct unspool_id *id, bool debug_file,
 		      struct candidates *candidates, struct unspool_error *error);
+
+/* As object_open, for a candidate. */
+int search_path_open(const struct search_path *search, const char *path,
+		     const struct unspool_map *map, struct object *object,
+		     struct unspool_error *error);
+/* Changes when a candidate does; 0 if it doesn't exist. */
+uint64_t search_path_fingerprint(const struct search_path *search, const char *path);
 
 /* Whether a path is the store's entry for a content hash, which a reduced file no longer has. */
 bool search_path_vouches(const struct search_path *search, const char *path,

@@ -8,7 +8,6 @@
 #include "formats/in/perf/sample.h"
 #include "formats/in/perf/stream.h"
 
-#include <dirent.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <sys/mman.h>
@@ -41,16 +40,6 @@ static bool has_magic(struct cursor head)
 			 memcmp(magic, PERF_MAGIC_SWAPPED, PERF_MAGIC_SIZE) == 0);
 }
 
-static int open_in_folder(const struct reader *reader, const char *name,
-			  struct unspool_error *error)
-{
-	char path[PATH_MAX + NAME_MAX];
-	struct stat status;
-
-	snprintf(path, sizeof(path), "%s/%s", reader->name, name);
-	return file_open_regular(path, &status, error);
-}
-
 static bool perf_recognize(const struct reader *reader, struct cursor head)
 {
 	if (!reader->is_folder)
@@ -58,7 +47,7 @@ static bool perf_recognize(const struct reader *reader, struct cursor head)
 
 	struct unspool_error ignored;
 	uint8_t magic[PERF_MAGIC_SIZE];
-	AUTO_CLOSE int fd = open_in_folder(reader, MAIN_FILE, &ignored);
+	AUTO_CLOSE int fd = reader_open_part(reader, MAIN_FILE, &ignored);
 
 	return fd >= 0 && file_read_at(fd, MAIN_FILE, 0, magic, sizeof(magic), &ignored) == 0 &&
 	       has_magic(cursor_over(magic, sizeof(magic)));
@@ -86,7 +75,7 @@ static int add_part(struct reader *reader, int fd, const char *label, struct uns
 
 static int add_named_part(struct reader *reader, const char *name, struct unspool_error *error)
 {
-	AUTO_CLOSE int fd = open_in_folder(reader, name, error);
+	AUTO_CLOSE int fd = reader_open_part(reader, name, error);
 	char label[NAME_MAX + 3];
 
 	TRY(fd);
@@ -94,30 +83,22 @@ static int add_named_part(struct reader *reader, const char *name, struct unspoo
 	return add_part(reader, fd, label, error);
 }
 
-static int is_numbered_part(const struct dirent *entry)
+static bool is_numbered_part(const char *name)
 {
-	const char *number = entry->d_name + strlen(MAIN_FILE ".");
+	const char *number = name + strlen(MAIN_FILE ".");
 
-	return starts_with(entry->d_name, MAIN_FILE ".") && *number &&
-	       !number[strspn(number, "0123456789")];
+	return starts_with(name, MAIN_FILE ".") && *number && !number[strspn(number, "0123456789")];
 }
 
 static int add_folder(struct reader *reader, struct unspool_error *error)
 {
-	AUTO_FREE struct dirent **entries = NULL;
-	int count = scandirat(reader->fd, ".", &entries, is_numbered_part, versionsort);
+	AUTO_FREE struct part_names names = {0};
 
-	if (count < 0)
-		return fail_errno(error, "cannot list %s", reader->name);
-
-	int status = add_named_part(reader, MAIN_FILE, error);
-
-	for (int i = 0; i < count; i++) {
-		if (status == 0)
-			status = add_named_part(reader, entries[i]->d_name, error);
-		free(entries[i]);
-	}
-	return status;
+	TRY(reader_list_parts(reader, reader->name, is_numbered_part, &names, error));
+	TRY(add_named_part(reader, MAIN_FILE, error));
+	vector_for_each (name, &names.list)
+		TRY(add_named_part(reader, *name, error));
+	return 0;
 }
 
 static int perf_open(struct reader *reader, struct unspool_error *error)

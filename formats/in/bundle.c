@@ -1,0 +1,323 @@
+#include "formats/in/bundle.h"
+
+#include "formats/elf/image.h"
+#include "formats/id.h"
+
+#include <archive_entry.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
+
+#define MEMBER_LIMIT 250000
+#define NAMES_LIMIT (128 * MIB)
+#define ARCHIVE_LIMIT 256 /* each keeps a descriptor open */
+#define LINK_LIMIT 8
+
+/* Joins two paths, as if the top of the bundle were the root. What is too long is cut. */
+static const char *join(char path[PATH_MAX], const char *folder, const char *name)
+{
+	char whole[PATH_MAX], *rest = whole;
+	size_t size = 0;
+
+	snprintf(whole, sizeof(whole) - 1, "%s/%s", folder, name);
+	for (const char *part; (part = strsep(&rest, "/"));) {
+		if (strcmp(part, "..") == 0) {
+			while (size && path[--size] != '/')
+				;
+		} else if (*part && strcmp(part, ".") != 0) {
+			size += (size_t)sprintf(path + size, "%s%s", size ? "/" : "", part);
+		}
+	}
+	path[size] = 0;
+	return path;
+}
+
+static const char *keep_name(struct bundle *bundle, const char *folder, const char *name)
+{
+	char path[PATH_MAX];
+
+	join(path, folder, name);
+	return arena_text(&bundle->arena, path, strlen(path));
+}
+
+static int map_whole(int fd, const char *name, struct blob *content, struct unspool_error *error)
+{
+	struct stat status;
+
+	if (fstat(fd, &status) < 0)
+		return fail_errno(error, "%s", name);
+	return blob_map(content, fd, name, (size_t)status.st_size, error);
+}
+
+static bool looks_like_module(const struct bundle_member *member)
+{
+	struct cursor head = cursor_over(member->head, member->head_size);
+	const uint8_t *ident = cursor_take(&head, EI_NIDENT);
+	uint16_t type = cursor_u16(&head);
+
+	return !head.failed && memcmp(ident, ELFMAG, SELFMAG) == 0 &&
+	       (type == ET_EXEC || type == ET_DYN);
+}
+
+static int describe_module(struct bundle *bundle, struct unpacking *unpacking,
+			   struct bundle_member *member, int fd, struct unspool_error *error)
+{
+	CLEANUP(blob_free) struct blob content = {0};
+	CLEANUP(elf_image_close) struct elf_image image = {0};
+
+	TRY(map_whole(fd, bundle->name, &content, error));
+	/* The holes of a sparse file cost nothing to unpack, but hashing reads them. */
+	TRY(unpacking_spend(unpacking, content.size, error));
+	if (elf_image_open(&image, content.data, content.size, error) < 0)
+		return error_is_fatal(error) ? error->status : 0;
+
+	struct unspool_id hash = id_of_content(content.data, content.size);
+
+	member->id = image.build_id.size ? image.build_id : hash;
+	member->fingerprint = id_hash(&hash) | 1;
+	member->has_symbols = elf_image_section(&image, ".symtab");
+	member->has_dwarf = elf_image_section(&image, ".debug_info") ||
+			    elf_image_section(&image, ".zdebug_info");
+	member->has_code = true;
+	vector_for_each (section, &image.sections)
+		if (section->header.sh_type == SHT_NOBITS &&
+		    (section->header.sh_flags & SHF_EXECINSTR))
+			member->has_code = false;
+	bundle->module_count++;
+	return 0;
+}
+
+static int add_archive(struct bundle *bundle, struct unpacking *unpacking, int fd,
+		       const char *folder, struct unspool_error *error);
+
+static int describe_content(struct bundle *bundle, struct unpacking *unpacking,
+			    struct unpack_pass *pass, struct bundle_member *member,
+			    struct unspool_error *error)
+{
+	size_t faults = unpacking->faults;
+	AUTO_CLOSE int fd = unpack_pass_extract(pass, error);
+
+	TRY(fd);
+
+	int packing = unpack_compressed(unpacking, &fd, error);
+
+	TRY(packing);
+	member->damaged = unpacking->faults != faults;
+	if (packing == PACKING_ARCHIVE)
+		return add_archive(bundle, unpacking, fd, member->name, error);
+
+	ssize_t size = pread(fd, member->head, sizeof(member->head), 0);
+
+	if (size < 0)
+		return fail_errno(error, "cannot read %s", bundle->name);
+	member->head_size = (size_t)size;
+	return looks_like_module(member) && !member->damaged
+		       ? describe_module(bundle, unpacking, member, fd, error)
+		       : 0;
+}
+
+/* A hard link names its target from the top of its archive, and a symbolic one from beside it. */
+static const char *keep_target(struct bundle *bundle, struct archive_entry *entry,
+			       const char *folder, const char *name)
+{
+	char parent[PATH_MAX];
+	const char *hard = archive_entry_hardlink(entry);
+
+	return hard ? keep_name(bundle, folder, hard)
+		    : keep_name(bundle, join(parent, name, ".."), archive_entry_symlink(entry));
+}
+
+static int add_member(struct bundle *bundle, struct unpacking *unpacking, struct unpack_pass *pass,
+		      struct archive_entry *entry, const char *folder, struct bundle_member member,
+		      struct unspool_error *error)
+{
+	bool is_link = archive_entry_hardlink(entry) || archive_entry_symlink(entry);
+
+	if (!is_link && archive_entry_filetype(entry) != AE_IFREG)
+		return 0;
+	if (bundle->members.count >= MEMBER_LIMIT || bundle->arena.total > NAMES_LIMIT)
+		return fail(error,
+			    "%s holds more than the limit of %d files, or of 128 MiB of names; "
+			    "unpack it first",
+			    bundle->name, MEMBER_LIMIT);
+	/* A name that the locale can't express is not given. */
+	member.name = keep_name(bundle, folder, archive_entry_pathname(entry) ?: "?");
+	if (member.name && is_link)
+		member.target = keep_target(bundle, entry, folder, member.name);
+	if (!member.name || (is_link && !member.target))
+		return fail_memory(error);
+	if (!is_link)
+		TRY(describe_content(bundle, unpacking, pass, &member, error));
+	if (!vector_push(&bundle->members, member) ||
+	    !table_put_number(&bundle->by_name, hash_text(0, member.name), bundle->members.count))
+		return fail_memory(error);
+	return 0;
+}
+
+static int add_archive(struct bundle *bundle, struct unpacking *unpacking, int fd,
+		       const char *folder, struct unspool_error *error)
+{
+	CLEANUP(unpack_pass_close) struct unpack_pass *pass = NULL;
+	unsigned depth = unpacking->depth;
+	struct archive_entry *entry;
+	int status;
+
+	if (bundle->archives.count == ARCHIVE_LIMIT)
+		return fail(error, "%s holds more than the limit of %d archives; unpack it first",
+			    bundle->name, ARCHIVE_LIMIT);
+	if (!vector_reserve(&bundle->archives, bundle->archives.count + 1))
+		return fail_memory(error);
+
+	struct bundle_member member = {.archive = fcntl(fd, F_DUPFD_CLOEXEC, 0)};
+
+	if (member.archive < 0)
+		return fail_errno(error, "cannot read %s", bundle->name);
+	bundle->archives.items[bundle->archives.count++] = member.archive;
+	TRY(unpack_pass_open(unpacking, fd, &pass, error));
+	for (; (status = unpack_pass_next(pass, &entry, error)) > 0; member.position++) {
+		unpacking->depth = depth + 1;
+		TRY(add_member(bundle, unpacking, pass, entry, folder, member, error));
+	}
+	return status;
+}
+
+int bundle_open(struct bundle *bundle, struct unpacking *unpacking, int fd,
+		struct unspool_error *error)
+{
+	bundle->allowance = unpacking->allowance;
+	bundle->name = arena_text(&bundle->arena, unpacking->name, strlen(unpacking->name));
+	return bundle->name ? add_archive(bundle, unpacking, fd, "", error) : fail_memory(error);
+}
+
+int bundle_open_path(struct bundle *bundle, const char *path, struct unspool_error *error)
+{
+	struct stat status;
+
+	if (stat(path, &status) < 0 || !S_ISREG(status.st_mode))
+		return 0;
+
+	AUTO_CLOSE int fd = file_open_regular(path, &status, error);
+	struct unpacking unpacking = unpacking_start(path, (uint64_t)status.st_size);
+	int packing = fd < 0 ? fd : unpack_compressed(&unpacking, &fd, error);
+
+	TRY(packing);
+	if (packing == PACKING_ARCHIVE)
+		TRY(bundle_open(bundle, &unpacking, fd, error));
+	if (unpacking.faults && !bundle->module_count)
+		return fail(error, "%s is cut or damaged (%s), and no module in it is whole", path,
+			    unpacking.first_fault);
+	return 0;
+}
+
+void bundle_free(struct bundle *bundle)
+{
+	vector_for_each (fd, &bundle->archives)
+		close(*fd);
+	free(bundle->archives.items);
+	free(bundle->members.items);
+	table_free(&bundle->by_name);
+	arena_free(&bundle->arena);
+	*bundle = (struct bundle){0};
+}
+
+const struct bundle_member *bundle_find(const struct bundle *bundle, const char *folder,
+					const char *name)
+{
+	char path[PATH_MAX];
+
+	name = join(path, folder, name);
+	for (int links = 0; links <= LINK_LIMIT; links++) {
+		uint64_t number = table_get_number(&bundle->by_name, hash_text(0, name));
+
+		if (!number)
+			break;
+		name = bundle->members.items[number - 1].target;
+		if (!name)
+			return &bundle->members.items[number - 1];
+	}
+	return NULL;
+}
+
+static size_t worth(const struct bundle_member *member)
+{
+	return 1 + 2 * (size_t)member->has_dwarf + member->has_symbols;
+}
+
+/* How many names two paths have in common, counted from their ends. */
+static size_t shared_names(const char *a, const char *b)
+{
+	size_t i = strlen(a), k = strlen(b), count = 0;
+
+	for (; i && k && a[i - 1] == b[k - 1]; i--, k--)
+		count += a[i - 1] == '/';
+	return count + ((!i || a[i - 1] == '/') && (!k || b[k - 1] == '/'));
+}
+
+const struct bundle_member *bundle_find_binary(const struct bundle *bundle,
+					       const struct unspool_map *map)
+{
+	const struct bundle_member *best = NULL;
+	size_t most = 0;
+
+	vector_for_each (member, &bundle->members) {
+		if (!member->has_code || (map->id.size && !id_equal(&member->id, &map->id)))
+			continue;
+
+		size_t merit = map->id.size ? worth(member) : shared_names(member->name, map->path);
+
+		if (merit > most) {
+			best = member;
+			most = merit;
+		}
+	}
+	return best;
+}
+
+const struct bundle_member *bundle_find_debug_file(const struct bundle *bundle,
+						   const struct unspool_id *id)
+{
+	const struct bundle_member *best = NULL;
+
+	vector_for_each (member, &bundle->members)
+		if (id->size && id_equal(&member->id, id) &&
+		    worth(member) > (best ? worth(best) : 1))
+			best = member;
+	return best;
+}
+
+int bundle_extract(const struct bundle *bundle, const struct bundle_member *member,
+		   struct unspool_error *error)
+{
+	CLEANUP(unpack_pass_close) struct unpack_pass *pass = NULL;
+	struct unpacking unpacking = {.name = bundle->name, .allowance = bundle->allowance};
+	struct archive_entry *entry;
+
+	TRY(unpack_pass_open(&unpacking, member->archive, &pass, error));
+	for (size_t i = 0; i <= member->position; i++) {
+		int found = unpack_pass_next(pass, &entry, error);
+
+		TRY(found);
+		if (!found)
+			return fail(error, "%s changed while it was read", bundle->name);
+	}
+
+	int fd = unpack_pass_extract(pass, error);
+
+	TRY(fd);
+	if (unpack_compressed(&unpacking, &fd, error) >= 0)
+		return fd;
+	close(fd);
+	return error->status;
+}
+
+int bundle_load(const struct bundle *bundle, const struct bundle_member *member,
+		struct blob *content, struct unspool_error *error)
+{
+	if (member->damaged)
+		return fail(error, "%s: %s is cut or damaged", bundle->name, member->name);
+
+	AUTO_CLOSE int fd = bundle_extract(bundle, member, error);
+
+	TRY(fd);
+	return map_whole(fd, bundle->name, content, error);
+}
