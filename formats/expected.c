@@ -5,6 +5,7 @@
 #include "formats/names.h"
 
 #include <ctype.h>
+#include <errno.h>
 #include <inttypes.h>
 
 #define DIFFERENCES_SHOWN 3
@@ -42,6 +43,9 @@ static int count_scratch(struct expected *expected, uint64_t samples, uint64_t f
 		    !table_put_number(&expected->index, key, number))
 			return fail_memory(error);
 	}
+	if (samples > UINT64_MAX - expected->stacks.items[number - 1].samples)
+		return fail(error,
+			    "a stack has more than 2^64 - 1 samples; mend it, or use --update");
 	expected->stacks.items[number - 1].samples += samples;
 	expected->scratch.size = 0;
 	return 0;
@@ -113,6 +117,16 @@ static bool starts_with_word(const char *line, const char *word)
 	return starts_with(line, word) && isblank((unsigned char)line[strlen(word)]);
 }
 
+/* 0 unless the text starts with a number that can be held. */
+static uint64_t parse_count(const char *text)
+{
+	errno = 0;
+
+	uint64_t count = strtoull(text, NULL, 10);
+
+	return errno || text[strspn(text, " \t")] == '-' ? 0 : count;
+}
+
 int expected_parse(struct expected *expected, char *text, const char *name,
 		   struct unspool_error *error)
 {
@@ -129,13 +143,14 @@ int expected_parse(struct expected *expected, char *text, const char *name,
 		if (samples)
 			buffer_printf(&expected->scratch, "%s\n", line);
 		else if (!starts_with_word(line, "samples") ||
-			 !(samples = strtoull(line + strlen("samples"), NULL, 10)))
+			 !(samples = parse_count(line + strlen("samples"))))
 			return fail(error,
 				    "%s:%zu: a stack starts with \"samples N\"; mend the line, or "
 				    "use --update",
 				    name, number);
 		if (starts_with_word(line, "stop")) {
-			TRY(count_scratch(expected, samples, 0, error));
+			if (count_scratch(expected, samples, 0, error) < 0)
+				return error_prefix(error, name);
 			samples = 0;
 		}
 	}
@@ -182,6 +197,12 @@ static void add_parting(struct buffer *out, const char *wanted, const char *actu
 	add_lines(out, "  + ", actual, MIN(actual_lines, LINES_SHOWN));
 }
 
+static void add_counts(struct buffer *out, uint64_t actual, uint64_t wanted)
+{
+	buffer_printf(out, "%" PRIu64 " sample%s, not %" PRIu64 ", %s", actual, plural(actual),
+		      wanted, one_or_many(actual, "has", "have"));
+}
+
 void expected_compare(const struct expected *wanted, const struct expected *actual,
 		      struct buffer *out)
 {
@@ -197,19 +218,20 @@ void expected_compare(const struct expected *wanted, const struct expected *actu
 			break;
 		if (++count > DIFFERENCES_SHOWN)
 			continue;
-		if (new)
-			buffer_printf(out,
-				      "%" PRIu64 " samples, not %" PRIu64
-				      ", have the stack of sample %" PRIu64 ":\n",
-				      new->samples, samples_in(wanted, new), new->first_sample);
-		else
-			buffer_printf(out,
-				      "%" PRIu64 " samples, not %" PRIu64 ", have this stack:\n",
-				      samples_in(actual, old), old->samples);
+		if (new) {
+			add_counts(out, new->samples, samples_in(wanted, new));
+			buffer_printf(out, " the stack of sample %" PRIu64 ":\n",
+				      new->first_sample);
+		} else {
+			add_counts(out, samples_in(actual, old), old->samples);
+			buffer_add_text(out, " this stack:\n");
+		}
 		add_parting(out, old ? old->text : "", new ? new->text : "");
 	}
 	if (count > DIFFERENCES_SHOWN)
-		buffer_printf(out, "and %zu more stacks differ\n", count - DIFFERENCES_SHOWN);
+		buffer_printf(
+			out, "and %zu more %s\n", count - DIFFERENCES_SHOWN,
+			one_or_many(count - DIFFERENCES_SHOWN, "stack differs", "stacks differ"));
 }
 
 void expected_free(struct expected *expected)

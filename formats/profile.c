@@ -3,6 +3,7 @@
 #include "formats/id.h"
 #include "formats/maps.h"
 #include "formats/names.h"
+#include "formats/wait.h"
 
 /* The *_number functions return an item's index plus one, adding it if new, or 0 without memory. */
 
@@ -152,8 +153,24 @@ static uint32_t entry_number(struct profile *profile, const struct unspool_stack
 	return remember(&profile->entry_index, key, profile->entries.count);
 }
 
-int profile_add(struct profile *profile, const struct unspool_stack *stack, uint64_t samples,
-		struct unspool_error *error)
+static int add_to_event(struct profile_event *event, uint64_t samples, profile_weight weight,
+			struct unspool_error *error)
+{
+	bool too_many = samples > UINT64_MAX - event->samples;
+
+	if (too_many || (event->unit == UNSPOOL_UNIT_BLOCKED_NS &&
+			 event->weight + weight >= ((profile_weight)1000 << 64)))
+		return fail(error,
+			    "the %s add up to more than 2^64 - 1, which cannot be held; add up "
+			    "fewer at once",
+			    too_many ? "samples" : "microseconds blocked");
+	event->samples += samples;
+	event->weight += weight;
+	return 0;
+}
+
+int profile_add_weighted(struct profile *profile, const struct unspool_stack *stack,
+			 uint64_t samples, profile_weight weight, struct unspool_error *error)
 {
 	uint32_t number = entry_number(profile, stack);
 
@@ -163,12 +180,12 @@ int profile_add(struct profile *profile, const struct unspool_stack *stack, uint
 	struct profile_entry *entry = &profile->entries.items[number - 1];
 	uint64_t time_ns = stack->sample->time_ns;
 
+	TRY(add_to_event(&profile->events.items[entry->event], samples, weight, error));
 	entry->samples += samples;
-	entry->weight += stack->sample->weight;
-	profile->events.items[entry->event].samples += samples;
-	profile->events.items[entry->event].weight += stack->sample->weight;
+	entry->weight += weight;
 	if (time_ns) {
-		profile->first_time_ns = MIN(profile->first_time_ns ?: time_ns, time_ns);
+		profile->first_time_ns =
+			MIN(profile->first_time_ns ?: time_ns, sample_start_ns(stack->sample));
 		profile->last_time_ns = MAX(profile->last_time_ns, time_ns);
 	}
 	return (int)number - 1;
@@ -178,7 +195,7 @@ uint64_t profile_value(const struct profile *profile, const struct profile_entry
 {
 	bool blocked = profile->events.items[entry->event].unit == UNSPOOL_UNIT_BLOCKED_NS;
 
-	return blocked ? entry->weight / 1000 : entry->samples;
+	return blocked ? (uint64_t)(entry->weight / 1000) : entry->samples;
 }
 
 void profile_free(struct profile *profile)

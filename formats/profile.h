@@ -9,6 +9,9 @@
 #include "formats/base/error.h"
 #include "formats/base/vector.h"
 
+/* Nanoseconds that a fleet spent blocked can pass 64 bits, which hold 584 years. */
+typedef unsigned __int128 profile_weight;
+
 /* A distinct frame. Strings are interned, so equal ones are equal pointers. */
 struct profile_location {
 	const char *label; /* as by frame_add_label */
@@ -41,12 +44,14 @@ struct profile_thread {
 struct profile_event {
 	const char *name;
 	enum unspool_unit unit;
-	uint64_t samples, weight; /* of all its entries */
+	uint64_t samples; /* of all its entries */
+	profile_weight weight;
 };
 
 struct profile_entry {
 	uint32_t stack, thread, event; /* indexes */
-	uint64_t samples, weight;
+	uint64_t samples;
+	profile_weight weight;
 };
 
 struct profile {
@@ -59,17 +64,25 @@ struct profile {
 	VECTOR(struct profile_thread) threads;
 	VECTOR(struct profile_event) events;
 	VECTOR(struct profile_entry) entries;
-	uint64_t first_time_ns, last_time_ns; /* 0 if no sample has a time */
+	uint64_t first_time_ns, last_time_ns; /* that samples cover; 0 if none has a time */
 
 	struct strings strings;
 	struct table module_index, location_index, stack_index, thread_index, event_index,
 		entry_index;
 };
 
-/* Adds `samples` samples of one stack, whose weight is that of them all. Returns the entry's index.
+/*
+ * Adds `samples` samples of one stack, whose weight is that of them all. Returns the entry's index.
+ * Fails rather than let an event's samples or values pass 64 bits, so no sum within one overflows.
  */
-int profile_add(struct profile *profile, const struct unspool_stack *stack, uint64_t samples,
-		struct unspool_error *error);
+int profile_add_weighted(struct profile *profile, const struct unspool_stack *stack,
+			 uint64_t samples, profile_weight weight, struct unspool_error *error);
+
+static inline int profile_add(struct profile *profile, const struct unspool_stack *stack,
+			      uint64_t samples, struct unspool_error *error)
+{
+	return profile_add_weighted(profile, stack, samples, stack->sample->weight, error);
+}
 
 /* What an entry counts for: microseconds if its event measures time blocked, and else samples. */
 uint64_t profile_value(const struct profile *profile, const struct profile_entry *entry);

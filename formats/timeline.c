@@ -1,5 +1,7 @@
 #include "formats/timeline.h"
 
+#include "formats/wait.h"
+
 #define NARROWEST_NS UINT64_C(1000000)
 
 uint64_t timeline_bucket_ns(const struct timeline *timeline)
@@ -42,39 +44,54 @@ static bool widen(struct timeline *timeline)
 	return true;
 }
 
-/* A difference of rounded totals, so that an entry's slices add up to exactly its value. */
-static uint64_t value_added(const struct profile *profile, const struct profile_entry *entry,
-			    const struct unspool_sample *sample)
+/* Each slice is a difference of rounded totals, so that an entry's add up to exactly its value. */
+static bool spread_wait(struct timeline *timeline, uint32_t entry, profile_weight total,
+			const struct unspool_sample *wait)
 {
-	struct profile_entry before = *entry;
+	uint64_t width = timeline_bucket_ns(timeline), at = sample_start_ns(wait);
+	profile_weight booked = total - wait->weight;
 
-	before.samples--;
-	before.weight -= sample->weight;
-	return profile_value(profile, entry) - profile_value(profile, &before);
+	do {
+		uint64_t bucket = at / width;
+
+		at += MIN(width - at % width, wait->time_ns - at);
+
+		profile_weight reached = total - (wait->time_ns - at);
+		uint64_t value = (uint64_t)(reached / 1000 - booked / 1000);
+
+		if (!add_slice(timeline, (struct timeline_slice){bucket, value, entry}))
+			return false;
+		booked = reached;
+	} while (at < wait->time_ns);
+	return true;
+}
+
+/* Makes the buckets reach from the first moment of a sample to its last. */
+static bool cover(struct timeline *timeline, const struct unspool_sample *sample)
+{
+	uint64_t width = timeline_bucket_ns(timeline), start_ns = sample_start_ns(sample);
+	uint64_t first = start_ns / width, last = MAX(start_ns, sample->time_ns - 1) / width;
+
+	timeline->first = timeline->slices.count ? MIN(timeline->first, first) : first;
+	timeline->last = MAX(timeline->last, last);
+	return timeline->last - timeline->first < TIMELINE_BUCKETS || widen(timeline);
 }
 
 bool timeline_add(struct timeline *timeline, const struct profile *profile, uint32_t entry,
 		  const struct unspool_sample *sample)
 {
-	uint64_t bucket = sample->time_ns / timeline_bucket_ns(timeline);
-
 	if (!sample->time_ns || timeline->untimed) {
 		timeline->untimed = true;
 		timeline->slices.count = 0;
 		return true;
 	}
-	timeline->first = timeline->slices.count ? MIN(timeline->first, bucket) : bucket;
-	timeline->last = MAX(timeline->last, bucket);
-	if (timeline->last - timeline->first >= TIMELINE_BUCKETS && !widen(timeline))
+	if (!cover(timeline, sample))
 		return false;
-
-	struct timeline_slice slice = {
-		.bucket = sample->time_ns / timeline_bucket_ns(timeline),
-		.value = value_added(profile, &profile->entries.items[entry], sample),
-		.entry = entry,
-	};
-
-	return add_slice(timeline, slice);
+	if (sample->unit == UNSPOOL_UNIT_BLOCKED_NS)
+		return spread_wait(timeline, entry, profile->entries.items[entry].weight, sample);
+	return add_slice(
+		timeline,
+		(struct timeline_slice){sample->time_ns / timeline_bucket_ns(timeline), 1, entry});
 }
 
 void timeline_free(struct timeline *timeline)

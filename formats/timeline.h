@@ -1,6 +1,7 @@
 /*
- * When a profile's entries were sampled. The buckets widen as a recording goes on, so that an entry
- * never has more than TIMELINE_BUCKETS slices. All zeroes is an empty one.
+ * When a profile's entries were sampled; a wait is spread over the time that it lasted. The buckets
+ * widen as a recording goes on, so that an entry never has more than TIMELINE_BUCKETS slices. All
+ * zeroes is an empty one.
  */
 #ifndef FORMATS_TIMELINE_H
 #define FORMATS_TIMELINE_H

@@ -56,6 +56,11 @@ static inline bool range_fits(uint64_t offset, uint64_t size, uint64_t total)
 	return offset <= total && size <= total - offset;
 }
 
+static inline uint64_t add_saturating(uint64_t a, uint64_t b)
+{
+	return a + MIN(b, UINT64_MAX - a);
+}
+
 static inline uint32_t load_u32(const void *bytes)
 {
 	uint32_t value;

@@ -15,8 +15,10 @@ struct output {
 };
 
 /*
- * NULL or "-" is standard output. A device or FIFO is written to directly; anything else is written
- * beside its path, with the mode given less the umask. The path must outlive the output.
+ * NULL or "-" is standard output. A device, FIFO or /dev/fd/N is written to directly; anything else
+ * is written beside the name that its path leads to, with the mode given less the umask. With a
+ * mode of 0666, a file that is replaced hands on its permissions and owner. The path must outlive
+ * the output.
  */
 int output_open(struct output *output, const char *path, mode_t mode, struct unspool_error *error);
 

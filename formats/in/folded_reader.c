@@ -10,7 +10,7 @@ struct frame_list {
 	VECTOR(struct unspool_frame) list;
 };
 
-/* Takes the count off the end of a line. */
+/* Takes the count off the end of a line. If it is too large, errno is ERANGE. */
 static bool take_count(char *line, uint64_t *count)
 {
 	char *digits = line + strlen(line), *end;
@@ -45,14 +45,15 @@ static enum unspool_stop take_stop(char **names)
 static int add_line(struct profile *profile, char *names, uint64_t count, struct frame_list *frames,
 		    struct unspool_error *error)
 {
-	struct unspool_sample sample = {.event = UNTAGGED_EVENT, .weight = count};
+	struct unspool_sample sample = {.event = UNTAGGED_EVENT};
+	profile_weight weight = count;
 
 	if (starts_with(names, EVENT_TAG) && strchr(names, ';'))
 		sample.event = strsep(&names, ";") + strlen(EVENT_TAG);
 	/* These lines count microseconds, and don't tell of how many waits. */
 	if (strcmp(sample.event, "offcpu") == 0) {
 		sample.unit = UNSPOOL_UNIT_BLOCKED_NS;
-		sample.weight = MIN(count, UINT64_MAX / 1000) * 1000;
+		weight *= 1000;
 		count = 1;
 	}
 
@@ -72,14 +73,34 @@ static int add_line(struct profile *profile, char *names, uint64_t count, struct
 		stack.key = hash_mix(stack.key, frames->list.items[i].key);
 	}
 	stack.frames = frames->list.items;
-	return profile_add(profile, &stack, count, error);
+	return profile_add_weighted(profile, &stack, count, weight, error);
+}
+
+static int read_line(struct profile *profile, char *line, struct frame_list *frames,
+		     struct unspool_error *error)
+{
+	uint64_t count;
+
+	if (take_count(line, &count))
+		return add_line(profile, line, count, frames, error);
+	if (errno == ERANGE)
+		return fail(error, "not a folded stack: its count is more than 2^64 - 1");
+	return fail(error, "not a folded stack, such as \"app;main;work 12\"; give what `unspool "
+			   "batch' or -f folded wrote");
+}
+
+static int name_line(struct unspool_error *error, const char *name, size_t number)
+{
+	char place[sizeof(error->message)];
+
+	snprintf(place, sizeof(place), "%s:%zu", name, number);
+	return error_prefix(error, place);
 }
 
 int folded_read(struct profile *profile, char *text, const char *name, struct unspool_error *error)
 {
 	AUTO_FREE struct frame_list frames = {0};
 	size_t number = 0;
-	uint64_t count;
 
 	text = text_skip_byte_order_mark(text);
 
@@ -92,12 +113,8 @@ int folded_read(struct profile *profile, char *text, const char *name, struct un
 		/* A thread's name may start like a comment, but frames follow it. */
 		if (!*line || (*line == '#' && !strchr(line, ';')))
 			continue;
-		if (!take_count(line, &count))
-			return fail(error,
-				    "%s:%zu: not a folded stack, such as \"app;main;work 12\"; "
-				    "give what `unspool batch' or -f folded wrote",
-				    name, number);
-		TRY(add_line(profile, line, count, &frames, error));
+		if (read_line(profile, line, &frames, error) < 0)
+			return name_line(error, name, number);
 	}
 	return 0;
 }

@@ -145,33 +145,37 @@ static int compare_lines(const void *left, const void *right)
 		       ?: COMPARE(a->count, b->count);
 }
 
-static void merge_equal_lines(struct folder *folder)
+/* Lines of different events can be spelled alike, and then nothing bounds their sum. */
+static int merge_equal_lines(struct folder *folder, struct unspool_error *error)
 {
 	struct line *lines = folder->lines.items;
 	size_t kept = 0;
 
 	vector_for_each (line, &folder->lines) {
-		if (kept && compare_lines(&lines[kept - 1], line) == 0)
-			lines[kept - 1].value += line->value;
-		else
+		if (!kept || compare_lines(&lines[kept - 1], line) != 0)
 			lines[kept++] = *line;
+		else if (__builtin_add_overflow(lines[kept - 1].value, line->value,
+						&lines[kept - 1].value))
+			return fail(error, "a folded line adds up to more than 2^64 - 1, which "
+					   "cannot be held; add up fewer at once");
 	}
 	folder->lines.count = kept;
+	return 0;
 }
 
-static bool fold(struct folder *folder, const struct profile *profile, bool tags_events)
+static int fold(struct folder *folder, const struct profile *profile, bool tags_events,
+		struct unspool_error *error)
 {
 	folder->profile = profile;
 	folder->tags_events = tags_events;
 	if (!gather_words(folder) || !sort_words(folder) ||
 	    !vector_reserve(&folder->lines, profile->entries.count))
-		return false;
+		return fail_memory(error);
 	vector_for_each (entry, &profile->entries)
 		if (!add_line(folder, entry))
-			return false;
+			return fail_memory(error);
 	vector_sort(&folder->lines, compare_lines);
-	merge_equal_lines(folder);
-	return true;
+	return merge_equal_lines(folder, error);
 }
 
 static const struct word *word_at(const struct folder *folder, const struct line *line, size_t i)
@@ -206,8 +210,7 @@ static int write_profile(struct sink *sink, struct unspool_error *error)
 
 	if (!sink->profile.entries.count)
 		return 0;
-	if (!fold(&folder, &sink->profile, sink->tags_events))
-		return fail_memory(error);
+	TRY(fold(&folder, &sink->profile, sink->tags_events, error));
 	vector_for_each (line, &folder.lines) {
 		add_words(&sink->out, &folder, line);
 		buffer_add_decimal(&sink->out, line->value);
@@ -232,13 +235,24 @@ static int compare_across(const struct folder *left, size_t i, const struct fold
 }
 
 /* The sum of each event, or NULL without memory. */
-static double *sum_events(const struct folder *folder)
+static uint64_t *sum_events(const struct profile *profile)
 {
-	double *sums = calloc(folder->profile->events.count + 1, sizeof(*sums));
+	uint64_t *sums = calloc(profile->events.count + 1, sizeof(*sums));
 
-	for (size_t i = 0; sums && i < folder->lines.count; i++)
-		sums[folder->lines.items[i].event] += (double)folder->lines.items[i].value;
+	for (size_t i = 0; sums && i < profile->entries.count; i++)
+		sums[profile->entries.items[i].event] +=
+			profile_value(profile, &profile->entries.items[i]);
 	return sums;
+}
+
+/* Appends value * to / from. Rounding to whole numbers would make rare stacks look new. */
+static void add_scaled(struct buffer *out, uint64_t value, uint64_t from, uint64_t to)
+{
+	unsigned __int128 product = (unsigned __int128)MIN(value, from) * to, divisor = from ?: 1;
+	unsigned hundredths = (unsigned)((product % divisor * 100 + divisor / 2) / divisor);
+
+	buffer_printf(out, "%" PRIu64 ".%02u", (uint64_t)(product / divisor) + hundredths / 100,
+		      hundredths % 100);
 }
 
 int folded_write_diff(struct sink *sink, const struct profile *before, const struct profile *after,
@@ -246,10 +260,10 @@ int folded_write_diff(struct sink *sink, const struct profile *before, const str
 {
 	CLEANUP(folder_free) struct folder old = {0}, new = {0};
 
-	if (!fold(&old, before, false) || !fold(&new, after, false))
-		return fail_memory(error);
+	TRY(fold(&old, before, false, error));
+	TRY(fold(&new, after, false, error));
 
-	AUTO_FREE double *old_sums = sum_events(&old), *new_sums = sum_events(&new);
+	AUTO_FREE uint64_t *old_sums = sum_events(before), *new_sums = sum_events(after);
 
 	if (!old_sums || !new_sums)
 		return fail_memory(error);
@@ -257,12 +271,10 @@ int folded_write_diff(struct sink *sink, const struct profile *before, const str
 		int order = compare_across(&old, i, &new, k);
 		struct line was = order <= 0 ? old.lines.items[i++] : (struct line){0};
 		struct line is = order >= 0 ? new.lines.items[k++] : (struct line){0};
-		double scaled =
-			(double)was.value * new_sums[was.event] / MAX(old_sums[was.event], 1);
 
 		add_words(&sink->out, order <= 0 ? &old : &new, order <= 0 ? &was : &is);
-		/* Rounding to whole numbers would make rare stacks look new. */
-		buffer_printf(&sink->out, "%.2f %" PRIu64 "\n", scaled, is.value);
+		add_scaled(&sink->out, was.value, old_sums[was.event], new_sums[was.event]);
+		buffer_printf(&sink->out, " %" PRIu64 "\n", is.value);
 		TRY(sink_drain(sink, error));
 	}
 	return 0;

@@ -216,8 +216,7 @@ static void write_sample(struct writer *writer, const struct profile_entry *entr
 	put_stack(writer, stack);
 	for (size_t i = 0; i < profile->events.count; i++) {
 		buffer_add_uleb(&writer->part, i == entry->event ? entry->samples : 0);
-		buffer_add_uleb(&writer->part,
-				i == entry->event ? MIN(entry->weight, INT64_MAX) : 0);
+		buffer_add_uleb(&writer->part, i == entry->event ? (uint64_t)entry->weight : 0);
 	}
 	put_bytes(&writer->sample, SAMPLE_VALUES, &writer->part);
 	put_label(writer, "thread", LABEL_TEXT, string_index(writer, thread->comm));
@@ -300,7 +299,7 @@ static bool write_mappings(struct writer *writer)
 	const struct profile *profile = writer->profile;
 	AUTO_FREE struct {
 		bool eligible;
-		uint64_t samples;
+		unsigned __int128 samples; /* of all events */
 	} *votes = calloc(profile->modules.count + 1, sizeof(*votes));
 	size_t program = 0;
 
@@ -360,16 +359,31 @@ static void writer_free(struct writer *writer)
 	free(writer->has_location);
 }
 
-static int write_profile(struct sink *sink, struct unspool_error *error)
+/* Values are signed, and viewers add up all those of an event. */
+static int check_limits(const struct sink *sink, struct unspool_error *error)
 {
 	const struct profile *profile = &sink->profile;
-	CLEANUP(writer_free) struct writer writer = {.profile = profile};
 
 	if (profile->events.count > EVENT_LIMIT)
 		return fail(error,
 			    "%s: %zu events are more than the %d that -f pprof takes; pick some "
 			    "with --event",
 			    sink->name, profile->events.count, EVENT_LIMIT);
+	vector_for_each (event, &profile->events)
+		if (event->samples > INT64_MAX || event->weight > INT64_MAX)
+			return fail(error,
+				    "%s: the values of '%s' add up to more than the 2^63 - 1 that "
+				    "pprof can hold; use -f folded, or add up fewer at once",
+				    sink->name, event_name(event));
+	return 0;
+}
+
+static int write_profile(struct sink *sink, struct unspool_error *error)
+{
+	const struct profile *profile = &sink->profile;
+	CLEANUP(writer_free) struct writer writer = {.profile = profile};
+
+	TRY(check_limits(sink, error));
 	writer.has_location = calloc(profile->locations.count + UNSPOOL_STOP_COUNT, sizeof(bool));
 	if (!writer.has_location ||
 	    deflateInit2(&writer.gzip, Z_BEST_SPEED, Z_DEFLATED, GZIP_WINDOW, MAX_MEM_LEVEL,

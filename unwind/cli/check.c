@@ -1,6 +1,7 @@
 #include "formats/base/file.h"
 #include "formats/expected.h"
 #include "unwind/cli/cli.h"
+#include "unwind/cli/signals.h"
 #include "unwind/cli/tree.h"
 
 #define SUFFIX ".expected"
@@ -114,7 +115,10 @@ static int write_expectation(const struct check_command *command, const char *pa
 	expected_write(actual, &text);
 	if (text.failed)
 		return fail_memory(error);
-	TRY(inputs_open_output(&command->inputs, path, 0666, &output, error));
+	TRY(inputs_refuse_precious(&command->inputs, path, error));
+	/* The user didn't name this file, so a link that came with the dumps is not followed. */
+	TRY(output_open_replacement(&output, path, 0666, error));
+	signals_guard_output(&output);
 	TRY(file_write(output.fd, path, text.data, text.size, error));
 	return output_commit(&output, error);
 }
@@ -135,6 +139,9 @@ static int examine(struct check_command *command, const char *dump, bool *update
 	    !is_named_as_recording(dump) && strcmp(dump, command->root) != 0)
 		return 0;
 	TRY(status);
+	if (command->update && command->inputs.filter.is_set && !actual.stacks.count)
+		return fail(error, "no sample passes the filters, so %s is not written; widen them",
+			    path);
 	status = read_expectation(path, &wanted, error);
 	if (status == 0)
 		expected_compare(&wanted, &actual, &command->findings);

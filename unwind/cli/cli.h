@@ -7,6 +7,8 @@
 #include "formats/base/text.h"
 #include "formats/base/vector.h"
 #include "formats/out/sink.h"
+#include "unwind/cli/cut_advice.h"
+#include "unwind/cli/extension.h"
 #include "unwind/cli/filter.h"
 #include "unwind/cli/terminal.h"
 #include "unwind/unspool.h"
@@ -42,6 +44,7 @@ struct inputs {
 	struct unspool_options options;
 	struct filter filter;
 	uint64_t accepted;	  /* by it, of the input last opened */
+	uint64_t longest_cut;	  /* copy_length of its stacks that ended with stack_cut */
 	bool streams_to_terminal; /* so that a progress bar would be in the way */
 	struct progress progress;
 	struct unspool *session; /* made on first need */
@@ -69,7 +72,7 @@ int inputs_start_session(struct inputs *inputs, struct unspool_error *error);
 int inputs_open(struct inputs *inputs, const char *path, struct unspool_input **input,
 		struct unspool_error *error);
 
-/* As unspool_next, but skips what the filter refuses, and shows progress. */
+/* As unspool_next, but skips what the filter refuses, clips waits, and shows progress. */
 int inputs_next(struct inputs *inputs, struct unspool_input *input,
 		const struct unspool_stack **stack, struct unspool_error *error);
 
@@ -83,12 +86,13 @@ typedef int stack_visitor(void *context, const struct unspool_stack *stack,
 int inputs_visit(struct inputs *inputs, const char *path, stack_visitor *visit, void *context,
 		 struct unspool_error *error);
 
-/* Opens an output that a signal won't leave half-written, and that is none of the inputs. */
+/* Fails if an output's path is that of an input, or of any recording, program or library. */
+int inputs_refuse_precious(const struct inputs *inputs, const char *path,
+			   struct unspool_error *error);
+
+/* Checks that, and opens an output that a signal won't leave half-written. */
 int inputs_open_output(const struct inputs *inputs, const char *path, mode_t mode,
 		       struct output *output, struct unspool_error *error);
-
-/* Fails if an output's name asks for what no format gives, so that text won't pose as that. */
-int refuse_foreign_extension(const char *path, struct unspool_error *error);
 
 /* Sets the flags that leave out work whose results the format doesn't show. */
 void inputs_suit_format(struct inputs *inputs, const struct sink_format *format);
@@ -107,6 +111,6 @@ static inline void input_close(struct unspool_input **input)
 
 /* The first prints only what went wrong in reading; the second also how the stacks ended. */
 void summary_print_warnings(const struct unspool_summary *summary);
-void summary_print(const struct unspool_summary *summary);
+void summary_print(const struct unspool_summary *summary, uint64_t longest_cut);
 
 #endif

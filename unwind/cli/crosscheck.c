@@ -195,7 +195,8 @@ static void report(struct buffer *out, const char *name, struct comparison *comp
 		buffer_add(out, group->description.data, group->description.size);
 	}
 	if (count > GROUPS_SHOWN)
-		buffer_printf(out, "  and at %zu more places\n", count - GROUPS_SHOWN);
+		buffer_printf(out, "  and at %zu more place%s\n", count - GROUPS_SHOWN,
+			      plural(count - GROUPS_SHOWN));
 }
 
 static int run(struct inputs *inputs, struct crosscheck *check, struct unspool_error *error)

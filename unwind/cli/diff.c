@@ -130,6 +130,8 @@ static int settle_format(struct diff_command *command, struct unspool_error *err
 		if (command->format == DIFF_FORMATS)
 			command->format = DIFF_TEXT;
 		TRY(refuse_foreign_extension(path, error));
+		if (suggested == &jsonl_format && strcasecmp(dot ?: "", ".json") != 0)
+			warn_of_extension(path, "json");
 	}
 	command->report.json = command->format == DIFF_JSON;
 	return 0;
@@ -280,7 +282,8 @@ static void say_growths(const struct diff_command *command)
 
 	for (size_t at = 0; at < command->growths.size; at += strlen(messages + at) + 1)
 		say("%s", messages + at);
-	say("%zu past the threshold of %g points", command->growth_count, command->threshold);
+	say("%zu past the threshold of %g point%s", command->growth_count, command->threshold,
+	    command->threshold == 1 ? "" : "s");
 }
 
 static void add_shares(struct diff_command *command, double points, uint64_t before, uint64_t after)
@@ -393,7 +396,8 @@ static int write_stacks(struct diff_command *command, struct unspool_error *erro
 static int run(struct diff_command *command, struct unspool_error *error)
 {
 	TRY(settle_format(command, error));
-	TRY(report_open(&command->report, command->format == DIFF_HTML, error));
+	TRY(report_open(&command->report, format_names[command->format],
+			command->format == DIFF_HTML, error));
 	TRY(load(command, error));
 	for (uint32_t event = 0; event < command->profiles[AFTER].events.count; event++) {
 		TRY(find_changes(command, event, error));

@@ -59,6 +59,9 @@ static int run(struct explain_command *command, struct unspool_error *error)
 
 	summary_print_warnings(summary);
 	command->inputs.damaged = summary->damaged;
+	if (!status && command->index < summary->samples)
+		return fail(error, "%s: no sample from number %" PRIu64 " on passes the filters",
+			    summary->name, command->index);
 	return status ? 0
 		      : fail(error,
 			     "%s has no sample %" PRIu64 "; it has %" PRIu64 ", counted from 0",

@@ -1,6 +1,7 @@
 #include "unwind/cli/filter.h"
 
 #include "formats/names.h"
+#include "formats/wait.h"
 #include "unwind/cli/cli.h"
 
 #include <ctype.h>
@@ -70,6 +71,7 @@ static void parse_time(struct filter *filter, char *range, struct argp_state *st
 {
 	const char *from = strsep(&range, "-,");
 
+	filter->has_from = from[strspn(from, " ")];
 	filter->from_ns = 0;
 	filter->until_ns = UINT64_MAX;
 	if (!range || !parse_seconds(from, &filter->from_ns) ||
@@ -205,24 +207,84 @@ static bool has_function(struct filter *filter, const struct unspool_stack *stac
 	return !filter->function_texts.count;
 }
 
+static void follow_time(struct filter *filter, const struct unspool_stack *stack)
+{
+	uint64_t start_ns = sample_start_ns(stack->sample);
+
+	if (stack->index == 0)
+		filter->origin_ns = filter->untimed = 0;
+	if (!filter->origin_ns)
+		filter->origin_ns = filter->earliest_ns = start_ns;
+	if (start_ns)
+		filter->earliest_ns = MIN(filter->earliest_ns, start_ns);
+	else
+		filter->untimed++;
+}
+
+/* The nanoseconds of a wait that lie in the window, and in *end_ns where they end. */
+static uint64_t overlap(const struct filter *filter, const struct unspool_sample *wait,
+			uint64_t *end_ns)
+{
+	uint64_t from_ns = add_saturating(filter->origin_ns, filter->from_ns);
+
+	*end_ns = MIN(wait->time_ns, add_saturating(filter->origin_ns, filter->until_ns));
+
+	uint64_t part = wait->weight - MIN(wait->weight, wait->time_ns - *end_ns);
+
+	return filter->has_from ? MIN(part, *end_ns - MIN(*end_ns, from_ns)) : part;
+}
+
+static bool is_in_window(const struct filter *filter, const struct unspool_sample *sample)
+{
+	uint64_t elapsed = sample->time_ns - MIN(sample->time_ns, filter->origin_ns), end_ns;
+
+	if (sample_lasts(sample))
+		return overlap(filter, sample, &end_ns) > 0;
+	return elapsed >= filter->from_ns && elapsed < filter->until_ns;
+}
+
 bool filter_accepts(struct filter *filter, const struct unspool_stack *stack)
 {
 	const struct unspool_sample *sample = stack->sample;
 
 	if (!filter->is_set)
 		return true;
-	if (stack->index == 0)
-		filter->first_ns = sample->time_ns;
-
-	uint64_t elapsed = sample->time_ns - MIN(sample->time_ns, filter->first_ns);
-
-	return elapsed >= filter->from_ns && (!filter->until_ns || elapsed < filter->until_ns) &&
+	follow_time(filter, stack);
+	return (!filter->until_ns || is_in_window(filter, sample)) &&
 	       has_id(filter->pids.items, filter->pids.count, sample->pid) &&
 	       has_id(filter->tids.items, filter->tids.count, sample->tid) &&
 	       has_name(filter->comms.items, filter->comms.count, stack->comm, COMM_LENGTH) &&
 	       has_name(filter->events.items, filter->events.count, sample->event, SIZE_MAX) &&
 	       (!filter->stops || (filter->stops & BIT(stack->stop))) &&
 	       has_function(filter, stack);
+}
+
+const struct unspool_stack *filter_clip(struct filter *filter, const struct unspool_stack *stack)
+{
+	struct unspool_sample *part = &filter->clipped_sample;
+
+	if (!filter->until_ns || !sample_lasts(stack->sample))
+		return stack;
+	*part = *stack->sample;
+	part->weight = overlap(filter, stack->sample, &part->time_ns);
+	filter->clipped_stack = *stack;
+	filter->clipped_stack.sample = part;
+	return &filter->clipped_stack;
+}
+
+void filter_print_notes(const struct filter *filter)
+{
+	uint64_t before_ns = filter->origin_ns - filter->earliest_ns;
+
+	if (filter->until_ns && filter->untimed)
+		text_print_line(stderr, "  %" PRIu64 " %s no time, which --time takes as 0",
+				filter->untimed,
+				one_or_many(filter->untimed, "sample has", "samples have"));
+	if (filter->until_ns && before_ns >= NS_PER_MS)
+		text_print_line(stderr,
+				"  a wait began %.3f s before the first sample, from which --time "
+				"counts; only a range without a start includes that part",
+				(double)before_ns / NS_PER_SECOND);
 }
 
 void filter_free(struct filter *filter)

@@ -19,9 +19,16 @@ struct filter {
 	VECTOR(const char *) function_texts;
 	VECTOR(regex_t *) functions; /* those that are regular expressions */
 	uint32_t stops;		     /* a bit for each */
-	uint64_t from_ns, until_ns; /* since the input's first sample; an until_ns of 0 is no end */
+	bool has_from;
+	uint64_t from_ns, until_ns; /* since origin_ns; an until_ns of 0 is no --time */
 
-	uint64_t first_ns;
+	/* Of the current input. */
+	uint64_t origin_ns;   /* when its first sample began; 0 until one has had a time */
+	uint64_t earliest_ns; /* a wait that ends later can have begun before that */
+	uint64_t untimed;     /* samples */
+
+	struct unspool_sample clipped_sample;
+	struct unspool_stack clipped_stack;
 	struct table verdicts; /* frame key -> whether its function matches, plus 1 */
 };
 
@@ -35,6 +42,12 @@ static inline bool filter_needs_frames(const struct filter *filter)
 
 /* To be shown every stack of an input, in order. */
 bool filter_accepts(struct filter *filter, const struct unspool_stack *stack);
+
+/* A stack that was just accepted, with only the part of a wait that lies within --time. */
+const struct unspool_stack *filter_clip(struct filter *filter, const struct unspool_stack *stack);
+
+/* Says what kept --time from meaning the obvious in the last input, if anything did. */
+void filter_print_notes(const struct filter *filter);
 
 void filter_free(struct filter *filter);
 

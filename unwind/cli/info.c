@@ -1,6 +1,7 @@
 #include "formats/base/arena.h"
 #include "formats/base/file.h"
 #include "formats/id.h"
+#include "formats/wait.h"
 #include "unwind/cli/cli.h"
 
 #define OPTION_JSON 0x200
@@ -88,8 +89,8 @@ static bool count_sample(struct info_command *command, const struct unspool_stac
 		process->name = strings_intern(&command->strings, stack->comm ?: "");
 	if (!event->name)
 		event->name = strings_intern(&command->strings, sample->event ?: "");
-	command->first_ns = command->inputs.accepted > 1 ? MIN(command->first_ns, sample->time_ns)
-							 : sample->time_ns;
+	if (sample->time_ns)
+		command->first_ns = MIN(command->first_ns ?: UINT64_MAX, sample_start_ns(sample));
 	command->last_ns = MAX(command->last_ns, sample->time_ns);
 	return process->name && event->name;
 }
@@ -180,7 +181,8 @@ static void text_tallies(struct buffer *out, const char *name, const struct tall
 	for (size_t i = 0; i < MIN(tallies->list.count, most); i++) {
 		const struct tally *tally = &tallies->list.items[i];
 
-		buffer_printf(out, "  %8" PRIu64 " samples  ", tally->samples);
+		buffer_printf(out, "  %8" PRIu64 " %-7s  ", tally->samples,
+			      one_or_many(tally->samples, "sample", "samples"));
 		if (tally->pid)
 			buffer_printf(out, "%" PRIu32 " ", tally->pid);
 		text_field(out, "", tally->name);

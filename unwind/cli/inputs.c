@@ -165,7 +165,7 @@ int inputs_start_session(struct inputs *inputs, struct unspool_error *error)
 int inputs_open(struct inputs *inputs, const char *path, struct unspool_input **input,
 		struct unspool_error *error)
 {
-	inputs->accepted = 0;
+	inputs->accepted = inputs->longest_cut = 0;
 	if (!inputs->streams_to_terminal)
 		progress_start(&inputs->progress);
 	TRY(inputs_start_session(inputs, error));
@@ -177,7 +177,8 @@ static void show_progress(struct inputs *inputs, struct unspool_input *input)
 	const struct unspool_summary *summary = unspool_summarize(input);
 	char note[48];
 
-	snprintf(note, sizeof(note), "%" PRIu64 " samples", summary->samples);
+	snprintf(note, sizeof(note), "%" PRIu64 " sample%s", summary->samples,
+		 plural(summary->samples));
 	progress_draw(&inputs->progress, summary->progress, note);
 }
 
@@ -189,7 +190,11 @@ int inputs_next(struct inputs *inputs, struct unspool_input *input,
 	while ((status = unspool_next(input, stack, error)) > 0) {
 		if ((*stack)->index % 64 == 0 && progress_is_due(&inputs->progress))
 			show_progress(inputs, input);
+		if ((*stack)->stop == UNSPOOL_STOP_STACK_CUT)
+			inputs->longest_cut =
+				MAX(inputs->longest_cut, copy_length((*stack)->sample));
 		if (filter_accepts(&inputs->filter, *stack)) {
+			*stack = filter_clip(&inputs->filter, *stack);
 			inputs->accepted++;
 			return 1;
 		}
@@ -203,10 +208,12 @@ const struct unspool_summary *inputs_summarize(struct inputs *inputs, struct uns
 	const struct unspool_summary *summary = unspool_summarize(input);
 
 	inputs->damaged |= summary->damaged;
-	summary_print(summary);
+	summary_print(summary, inputs->longest_cut);
 	if (inputs->filter.is_set)
-		text_print_line(stderr, "  %" PRIu64 " of the samples pass the filters",
-				inputs->accepted);
+		text_print_line(stderr, "  %" PRIu64 " of the samples %s the filters",
+				inputs->accepted, one_or_many(inputs->accepted, "passes", "pass"));
+	if (summary->samples)
+		filter_print_notes(&inputs->filter);
 	return summary;
 }
 
@@ -224,19 +231,6 @@ int inputs_visit(struct inputs *inputs, const char *path, stack_visitor *visit, 
 	TRY(visit(context, NULL, error));
 
 	inputs_summarize(inputs, input);
-	return 0;
-}
-
-int refuse_foreign_extension(const char *path, struct unspool_error *error)
-{
-	const char *extension = strrchr(path ?: "", '.') ?: "";
-
-	if (strcasecmp(extension, ".svg") == 0 || strcasecmp(extension, ".png") == 0)
-		return fail_usage(
-			error, "%s: no pictures are written; a flame graph is an .html file", path);
-	if (strcasecmp(extension, ".spool") == 0)
-		return fail_usage(error, "%s: recordings are written by `unspool pack' and `trim'",
-				  path);
 	return 0;
 }
 
@@ -297,8 +291,8 @@ static bool is_elf(const char *path)
 	       memcmp(magic, ELFMAG, SELFMAG) == 0;
 }
 
-int inputs_open_output(const struct inputs *inputs, const char *path, mode_t mode,
-		       struct output *output, struct unspool_error *error)
+int inputs_refuse_precious(const struct inputs *inputs, const char *path,
+			   struct unspool_error *error)
 {
 	vector_for_each (input, &inputs->paths)
 		if (path && is_same_file(strcmp(*input, "-") == 0 ? "/dev/stdin" : *input, path))
@@ -319,6 +313,13 @@ int inputs_open_output(const struct inputs *inputs, const char *path, mode_t mod
 				  "%s is a program or library; remove it, or choose another name "
 				  "for the output",
 				  path);
+	return 0;
+}
+
+int inputs_open_output(const struct inputs *inputs, const char *path, mode_t mode,
+		       struct output *output, struct unspool_error *error)
+{
+	TRY(inputs_refuse_precious(inputs, path, error));
 	TRY(output_open(output, path, mode, error));
 	signals_guard_output(output);
 	return 0;

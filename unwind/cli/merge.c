@@ -199,6 +199,7 @@ static int write_manifest(struct merge_command *command, struct unspool_error *e
 	CLEANUP(output_close) struct output output = {0};
 
 	TRY(inputs_open_output(&command->inputs, command->manifest_path, 0666, &output, error));
+	warn_of_foreign_extension(command->manifest_path, "jsonl");
 	return manifest_write(&command->manifest, &output, error);
 }
 
@@ -238,6 +239,11 @@ static int run(struct merge_command *command, struct unspool_error *error)
 	if (sink->format != &folded_format)
 		TRY(sort_profile(sink, error));
 	TRY(inputs_open_output(&command->inputs, command->output_path, 0666, &output, error));
+	if (sink->format->binary && isatty(output.fd))
+		return fail_usage(
+			error, "-f %s is not for a terminal; redirect it, or name a file with -o",
+			sink->format->name);
+	warn_of_foreign_extension(command->output_path, sink->format->name);
 	sink->fd = output.fd;
 	sink->name = output.name;
 	TRY(sink_finish(sink, error));

@@ -120,6 +120,10 @@ static int run(struct pack_command *command, struct unspool_error *error)
 		return fail_usage(
 			error,
 			"a spool file is not for a terminal; redirect it, or name a file with -o");
+	if (sink_format_of_path(command->output_path))
+		warn_of_extension(command->output_path, "spool");
+	else
+		warn_of_foreign_extension(command->output_path, "spool");
 	TRY(copy_samples(command, input, &output, error));
 
 	const struct unspool_summary *summary = inputs_summarize(&command->inputs, input);
@@ -127,7 +131,7 @@ static int run(struct pack_command *command, struct unspool_error *error)
 	if (!command->kept && command->chosen.count)
 		return fail(error, "%s has none of the chosen samples", summary->name);
 	TRY(output_commit(&output, error));
-	say("wrote %" PRIu64 " samples to %s", command->kept, output.name);
+	say("wrote %" PRIu64 " sample%s to %s", command->kept, plural(command->kept), output.name);
 	return 0;
 }
 

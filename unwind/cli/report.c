@@ -85,7 +85,8 @@ void report_attach(struct argp_state *state, struct report *report, size_t wante
 	state->child_inputs[0] = report;
 }
 
-int report_open(struct report *report, bool needs_lines, struct unspool_error *error)
+int report_open(struct report *report, const char *format, bool needs_lines,
+		struct unspool_error *error)
 {
 	struct winsize window = {0};
 
@@ -94,6 +95,7 @@ int report_open(struct report *report, bool needs_lines, struct unspool_error *e
 	if (!needs_lines && report->by != TALLY_BY_LINE)
 		report->inputs.options.flags |= UNSPOOL_NO_LINES | UNSPOOL_KEY_BY_NAME;
 	TRY(inputs_open_output(&report->inputs, report->output_path, 0666, &report->output, error));
+	warn_of_foreign_extension(report->output_path, format);
 	report->color = terminal_wants_color(report->output.fd);
 	ioctl(report->output.fd, TIOCGWINSZ, &window);
 	report->width = window.ws_col;
@@ -158,9 +160,10 @@ void report_add_heading(struct report *report, const struct tally *tally, uint32
 	report_style(report, "1");
 	text_add_plain(out, *about->name ? about->name : "[unknown]", "");
 	buffer_printf(out, "%s%s: %" PRIu64 " sample%s", *side ? " " : "", side, tally->samples,
-		      tally->samples == 1 ? "" : "s");
+		      plural(tally->samples));
 	if (about->unit == UNSPOOL_UNIT_BLOCKED_NS)
-		buffer_printf(out, ", %" PRIu64 " microseconds blocked", tally->sum);
+		buffer_printf(out, ", %" PRIu64 " microsecond%s blocked", tally->sum,
+			      plural(tally->sum));
 	report_style(report, "");
 	if (tally->unfinished)
 		buffer_printf(out, "; %.3g%% in unfinished stacks%s",

@@ -25,7 +25,8 @@ extern const struct argp_child report_children[];
 void report_attach(struct argp_state *state, struct report *report, size_t wanted);
 
 /* Opens the output, and settles the options that depend on it. */
-int report_open(struct report *report, bool needs_lines, struct unspool_error *error);
+int report_open(struct report *report, const char *format, bool needs_lines,
+		struct unspool_error *error);
 int report_load(struct report *report, const char *path, struct profile *profile,
 		struct unspool_error *error);
 /* Writes what is in `out`, and puts the file in its place. */

@@ -210,7 +210,7 @@ static int run(struct top_command *command, struct unspool_error *error)
 				  "top writes text or JSON; for %s, use `unspool unwind -o %s'",
 				  suggested->name, path);
 	report->json |= is_json;
-	TRY(report_open(report, false, error));
+	TRY(report_open(report, report->json ? "json" : "text", false, error));
 	command->profile.by_thread = report->by == TALLY_BY_THREAD;
 	vector_for_each (input, &report->inputs.paths)
 		TRY(report_load(report, *input, &command->profile, error));

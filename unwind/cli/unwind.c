@@ -94,6 +94,7 @@ static int run(struct unwind_command *command, struct unspool_error *error)
 		return fail_usage(
 			error, "-f %s is not for a terminal; redirect it, or name a file with -o",
 			command->sink.format->name);
+	warn_of_foreign_extension(command->output_path, command->sink.format->name);
 	command->inputs.streams_to_terminal =
 		command->sink.format->write_stack && isatty(output.fd);
 	command->sink.color = terminal_wants_color(output.fd);

@@ -17,6 +17,8 @@ function duration(ns) {
 /** @param {number} value @param {string} unit @returns {string} */
 function amount(value, unit) {
   const noun = unit === "us" ? "µs" : value === 1 ? "sample" : "samples";
+  // Past 2^53 a number has lost its last digits.
+  if (!Number.isSafeInteger(value)) return `about ${value.toPrecision(6)} ${noun}`;
   return `${value.toLocaleString("en")} ${noun}`;
 }
 
