@@ -15,6 +15,7 @@
 #define WIRE_REGISTER_LIMIT 34
 #define WIRE_KERNEL_DEPTH 127
 #define WIRE_TRIGGER_LIMIT 256
+#define WIRE_FILE_LOADED WIRE_TRIGGER_LIMIT /* in the place of a trigger: not a real sample */
 #define WIRE_ARGUMENT_LIMIT 12
 #define WIRE_STRING_SIZE 4096ULL
 #define WIRE_RETURN_LIMIT 64 /* the kernel's own, for return probes on one thread */

@@ -3,6 +3,7 @@
 #include "capture/bpf_decode.h"
 #include "capture/bpf_triggers.h"
 #include "capture/host.h"
+#include "capture/probes/semaphore.h"
 #include "capture/source.h"
 
 #include <bpf/bpf.h>
@@ -24,6 +25,7 @@ struct bpf_source {
 	struct table is_tracing; /* kernel address -> 1 + whether it only leads to the program */
 	uint64_t lost_taken, skipped_taken;
 	uint64_t stopped_ns;
+	char limits[1024];
 	struct {
 		uint64_t until_ns;
 		capture_handler *handler;
@@ -99,13 +101,16 @@ static int on_record(void *context, void *data, size_t size)
 {
 	struct bpf_source *self = context;
 	const struct wire_resume *resume = data;
+	const struct wire_sample *sample = data;
 
 	if (size == sizeof(*resume))
 		self->drain.status =
 			blocked_resume(&self->blocked, resume->task, resume->time_ns,
 				       self->drain.handler, self->drain.context, self->drain.error);
+	else if (sample->trigger == WIRE_FILE_LOADED)
+		semaphores_mend(self->triggers.list, sample->pid);
 	else
-		self->drain.status = on_sample(self, data, self->drain.error);
+		self->drain.status = on_sample(self, sample, self->drain.error);
 	/* Left to itself, libbpf carries on for as long as samples keep coming. */
 	return self->drain.status < 0 || load_u64(data) > self->drain.until_ns ? -ECANCELED : 0;
 }
@@ -127,7 +132,11 @@ static int drain(struct source *source, uint64_t until_ns, capture_handler *hand
 
 static void follow(struct source *source, uint32_t pid, bool on_exec)
 {
-	bpf_triggers_follow(&((struct bpf_source *)source)->triggers, pid, on_exec);
+	struct bpf_source *self = (struct bpf_source *)source;
+
+	bpf_triggers_follow(&self->triggers, pid, on_exec);
+	if (on_exec)
+		semaphores_mend_at_start(self->triggers.list, pid);
 }
 
 static int follow_cgroup(struct source *source, int cgroup_fd, struct unspool_error *error)
@@ -286,6 +295,8 @@ int bpf_source_new(const struct options *options, const trigger_list *triggers,
 				       .find_kernel_symbol = find_kernel_symbol,
 				       .free = free_source};
 	self->triggers.list = triggers;
+	triggers_add_caveats(triggers, self->limits, sizeof(self->limits));
+	self->source.limits = *self->limits ? self->limits : NULL;
 
 	int status = load(self, options, error);
 

@@ -124,6 +124,8 @@ static int add_site(struct bpf_triggers *triggers, const struct trigger *trigger
 
 	wire.trigger = (uint32_t)(trigger - triggers->list->items);
 	wire.limited = trigger->unit != UNSPOOL_UNIT_CPU_NS && !trigger->attr.freq;
+	if (site->tells_of_load)
+		wire = (struct wire_site){.trigger = WIRE_FILE_LOADED};
 
 	uint32_t number = site == trigger->sites.items ? wire.trigger : triggers->site_count++;
 

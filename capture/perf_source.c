@@ -2,6 +2,7 @@
 #include "capture/kallsyms.h"
 #include "capture/perf_sample.h"
 #include "capture/probe_events.h"
+#include "capture/probes/semaphore.h"
 #include "capture/sample_rings.h"
 #include "formats/base/file.h"
 #include "formats/base/table.h"
@@ -11,6 +12,7 @@
 #include <sys/ioctl.h>
 
 #define LONGEST_TICK_NS (10 * NS_PER_MS)
+#define FILE_LOADED (WIRE_FILE_LOADED + 1)
 
 struct perf_source {
 	struct source source;
@@ -18,11 +20,12 @@ struct perf_source {
 	struct kallsyms symbols;
 	const trigger_list *triggers;
 	struct probe_events probes;
-	struct table trigger_of; /* a perf event's ID -> index + 1 */
+	struct table trigger_of; /* a perf event's ID -> index + 1, or FILE_LOADED */
+	const struct probe_site *prepared;
 	uint32_t stack_size;
 	bool user_only;
 	uint64_t period_ns, lost;
-	char limits[256];
+	char limits[1024];
 };
 
 static struct perf_event_attr prepare(struct source *source, const struct trigger *trigger,
@@ -36,6 +39,7 @@ static struct perf_event_attr prepare(struct source *source, const struct trigge
 		attr.config = probe_events_id(&self->probes, site) ?: trigger->number;
 		attr.sample_period = 1;
 	}
+	self->prepared = site;
 	perf_sample_request(&attr, self->stack_size);
 	attr.sig_data = 0; /* unknown before Linux 5.13 */
 	attr.exclude_kernel |= self->user_only;
@@ -53,7 +57,8 @@ static int redirect(struct source *source, const struct trigger *trigger, int ev
 	if (ioctl(event_fd, PERF_EVENT_IOC_SET_OUTPUT, self->rings.by_cpu.items[cpu].fd) < 0 ||
 	    ioctl(event_fd, PERF_EVENT_IOC_ID, &id) < 0)
 		return fail_errno(error, "cannot give a perf event its buffer");
-	if (!table_put_number(&self->trigger_of, id, trigger - self->triggers->items + 1))
+	if (!table_put_number(&self->trigger_of, id,
+			      self->prepared->tells_of_load ? FILE_LOADED : trigger - self->triggers->items + 1))
 		return fail_memory(error);
 	return 0;
 }
@@ -122,7 +127,11 @@ static int drain(struct source *source, uint64_t until_ns, capture_handler *hand
 
 		perf_sample_decode(body, &capture, &stack);
 		capture.trigger = table_get_number(&self->trigger_of, capture.cookie) - 1;
-		TRY(handler(context, &capture, error));
+		/* By the last drain the probes are gone, and nothing would lower a semaphore. */
+		if (capture.trigger != WIRE_FILE_LOADED)
+			TRY(handler(context, &capture, error));
+		else if (until_ns != UINT64_MAX)
+			semaphores_mend(self->triggers, capture.sample.pid);
 		sample_ring_skip(ring, header);
 	}
 	if (until_ns == UINT64_MAX) {
@@ -131,6 +140,12 @@ static int drain(struct source *source, uint64_t until_ns, capture_handler *hand
 			next_time(self, ring);
 	}
 	return false;
+}
+
+static void follow(struct source *source, uint32_t pid, bool on_exec)
+{
+	if (on_exec)
+		semaphores_mend_at_start(((struct perf_source *)source)->triggers, pid);
 }
 
 static uint64_t take_lost(struct source *source)
@@ -216,6 +231,7 @@ static void describe_limits(struct perf_source *self, bool short_of_memory)
 		 self->user_only	       ? "; time in the kernel is not sampled"
 		 : !self->symbols.sorted.count ? "; kernel functions are not named"
 					       : "");
+	triggers_add_caveats(self->triggers, self->limits, sizeof(self->limits));
 	self->source.limits = self->limits;
 }
 
@@ -248,6 +264,7 @@ int perf_source_new(const struct options *options, const trigger_list *triggers,
 				       .fd = -1,
 				       .prepare = prepare,
 				       .redirect = redirect,
+				       .follow = follow,
 				       .drain = drain,
 				       .take_lost = take_lost,
 				       .find_kernel_symbol = find_kernel_symbol,

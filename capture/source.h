@@ -27,7 +27,8 @@ struct source {
 
 	/*
 	 * A source without BPF has these two and no `attach`. The first gives the perf event for a
-	 * site of any trigger; the second takes that event's records, once it is open on a CPU.
+	 * site of any trigger; the second takes the records of the event last prepared, once it is
+	 * open on a CPU.
 	 */
 	struct perf_event_attr (*prepare)(struct source *source, const struct trigger *trigger,
 					  const struct probe_site *site);
@@ -39,7 +40,7 @@ struct source {
 	/*
 	 * Triggers other than perf events fire only for what these two name: a process with its
 	 * future children, or a version 2 cgroup's descriptor, which is -1 for the whole system.
-	 * They and `stop` are NULL in a source that has only perf events.
+	 * The second and `stop` are NULL in a source that has only perf events.
 	 */
 	void (*follow)(struct source *source, uint32_t pid, bool on_exec);
 	int (*follow_cgroup)(struct source *source, int cgroup_fd, struct unspool_error *error);

@@ -2,6 +2,7 @@
 
 #include "capture/probes/probes.h"
 
+#include <stdio.h>
 #include <strings.h>
 
 static int parse_offcpu(struct trigger *trigger, char *text, const struct options *options,
@@ -76,6 +77,7 @@ static void trigger_free(struct trigger *trigger)
 {
 	free(trigger->place);
 	free(trigger->sites.items);
+	free(trigger->strays.items);
 }
 
 static int add(trigger_list *triggers, const char *name, const struct options *options,
@@ -131,4 +133,15 @@ void triggers_free(trigger_list *triggers)
 	vector_for_each (trigger, triggers)
 		trigger_free(trigger);
 	free(triggers->items);
+}
+
+void triggers_add_caveats(const trigger_list *triggers, char *notice, size_t size)
+{
+	vector_for_each (trigger, triggers) {
+		size_t used = strlen(notice);
+
+		if (trigger->caveat)
+			snprintf(notice + used, size - used, "%s%s: %s", used ? "; " : "",
+				 trigger->name, trigger->caveat);
+	}
 }

@@ -20,6 +20,12 @@ enum trigger_kind {
 struct probe_site {
 	uint64_t offset, semaphore; /* in a uprobe's file; the latter is 0 if there is none */
 	struct wire_site wire;	    /* where its arguments are */
+	bool tells_of_load;	    /* it gives no samples: see probes/semaphore.h */
+};
+
+struct stray_semaphore {
+	uint64_t inode, offset;
+	uint64_t distance; /* up from the stray copy to the real one */
 };
 
 struct trigger {
@@ -33,6 +39,8 @@ struct trigger {
 	uint64_t number;  /* of a system call or a tracepoint */
 	uint64_t signals; /* bit N - 1 stands for signal N */
 	VECTOR(struct probe_site) sites; /* at least one */
+	VECTOR(struct stray_semaphore) strays;
+	const char *caveat; /* what the user might expect of it and will not get, or NULL */
 };
 
 typedef VECTOR(struct trigger) trigger_list;
@@ -41,5 +49,8 @@ typedef VECTOR(struct trigger) trigger_list;
 int triggers_parse(trigger_list *triggers, const struct options *options,
 		   struct unspool_error *error);
 void triggers_free(trigger_list *triggers);
+
+/* Appends their caveats to a notice, as far as there is room. */
+void triggers_add_caveats(const trigger_list *triggers, char *notice, size_t size);
 
 #endif

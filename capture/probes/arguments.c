@@ -36,18 +36,24 @@ static struct wire_argument in_register(uint8_t number)
 	return (struct wire_argument){.base = number, .index = WIRE_NO_REGISTER, .size = 8};
 }
 
-struct wire_site arguments_of_function(void)
+struct wire_site arguments_by_convention(const uint8_t *registers, size_t count,
+					 size_t stack_offset)
 {
 	struct wire_site site = {.argument_count = WIRE_ARGUMENT_LIMIT};
 
-	for (int i = 0; i < host->function_count; i++)
-		site.arguments[i] = in_register(host->function[i]);
-	for (int i = host->function_count; i < WIRE_ARGUMENT_LIMIT; i++) {
+	for (size_t i = 0; i < count; i++)
+		site.arguments[i] = in_register(registers[i]);
+	for (size_t i = count; i < WIRE_ARGUMENT_LIMIT; i++) {
 		site.arguments[i] = in_register(host->sp);
 		site.arguments[i].in_memory = true;
-		site.arguments[i].offset = host->stack_offset + 8 * (i - host->function_count);
+		site.arguments[i].offset = (__s64)(stack_offset + 8 * (i - count));
 	}
 	return site;
+}
+
+struct wire_site arguments_of_function(void)
+{
+	return arguments_by_convention(host->function, host->function_count, host->stack_offset);
 }
 
 struct wire_site arguments_of_syscall(void)

@@ -5,7 +5,11 @@
 #include "bpf/wire.h"
 #include "formats/base/common.h"
 
-/* At a function's first instruction. */
+/* In these words of pt_regs, and then on the stack from an offset above SP. */
+struct wire_site arguments_by_convention(const uint8_t *registers, size_t count,
+					 size_t stack_offset);
+
+/* At a C function's first instruction. */
 struct wire_site arguments_of_function(void);
 struct wire_site arguments_of_syscall(void);
 

@@ -172,9 +172,9 @@ int binary_add_site(const struct binary *binary, struct trigger *trigger, struct
 		    struct unspool_error *error)
 {
 	vector_for_each (known, &trigger->sites)
-		if (known->offset == site.offset)
+		if (known->offset == site.offset && !known->tells_of_load)
 			return 0;
-	if (trigger->sites.count == PROBE_SITE_LIMIT)
+	if (trigger->sites.count >= PROBE_SITE_LIMIT)
 		return fail(error, "it is in more than %d places; give an offset",
 			    PROBE_SITE_LIMIT);
 	trigger->place = trigger->place ?: strdup(binary->path);

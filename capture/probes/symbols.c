@@ -86,3 +86,15 @@ bool symbol_search_next(struct symbol_search *search, Elf64_Sym *symbol)
 	}
 	return false;
 }
+
+const char *symbol_function_at(const struct binary *binary, uint64_t address)
+{
+	const struct elf_section *table = elf_image_section(&binary->image, ".symtab");
+	Elf64_Sym symbol;
+
+	for (size_t i = 1; read_at(table, i * sizeof(symbol), &symbol, sizeof(symbol)); i++)
+		if (symbol.st_value == address && symbol.st_size &&
+		    ELF64_ST_TYPE(symbol.st_info) == STT_FUNC)
+			return string_at(&binary->image, table, symbol.st_name);
+	return NULL;
+}

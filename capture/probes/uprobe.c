@@ -2,6 +2,7 @@
 #include "capture/host.h"
 #include "capture/probes/arguments.h"
 #include "capture/probes/binary.h"
+#include "capture/probes/go.h"
 #include "capture/probes/probes.h"
 #include "formats/elf/frame_table.h"
 
@@ -14,6 +15,7 @@ struct finder {
 	struct trigger *trigger;
 	struct binary binary;
 	struct frame_table frames;
+	struct go_program go;
 };
 
 static void finder_close(struct finder *finder)
@@ -38,8 +40,16 @@ static int add_address(struct finder *finder, uint64_t address, bool is_entry,
 	if (!site.offset)
 		return fail(error, "%#" PRIx64 " is not in the code of %s", address,
 			    finder->binary.path);
-	if (is_entry)
+	/* Go writes no .eh_frame, so what that describes is C. */
+	if (is_entry && go_may_own(&finder->go, address) && !starts_function(finder, address)) {
+		struct go_place place = go_place_for(&finder->go, address);
+
+		site.offset += place.address - address;
+		site.wire = place.arguments;
+		finder->trigger->caveat = place.caveat ?: finder->trigger->caveat;
+	} else if (is_entry) {
 		site.wire = arguments_of_function();
+	}
 	return binary_add_site(&finder->binary, finder->trigger, site, error);
 }
 
@@ -163,6 +173,7 @@ int probe_function(struct trigger *trigger, char *text, const struct options *op
 
 	TRY(binary_find(&finder.binary, text, options, error));
 	TRY(frame_table_open_eh(&finder.frames, &finder.binary.image, error));
+	finder.go = go_program_of(&finder.binary);
 	return parse_number(symbol, &number) ? add_number(&finder, number, error)
 					     : add_symbol(&finder, symbol, error);
 }

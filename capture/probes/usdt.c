@@ -2,6 +2,7 @@
 #include "capture/probes/arguments.h"
 #include "capture/probes/binary.h"
 #include "capture/probes/probes.h"
+#include "capture/probes/semaphore.h"
 
 #define NT_STAPSDT 3
 
@@ -74,7 +75,10 @@ static int add_note(struct trigger *trigger, struct note *note, struct unspool_e
 		return 0;
 	if (note->semaphore && !site.semaphore)
 		return fail(error, "its semaphore is not in the data of %s", note->binary->path);
-	return binary_add_site(note->binary, trigger, site, error);
+	TRY(binary_add_site(note->binary, trigger, site, error));
+	return note->semaphore
+		       ? semaphore_watch(note->binary, trigger, note->semaphore, error)
+		       : 0;
 }
 
 int probe_usdt(struct trigger *trigger, char *text, const struct options *options,

@@ -227,3 +227,65 @@ counted() {
 	refuses 'no event has that argument' -e syscall:read --string 7
 	refuses 'from 1 to 12' --string 0
 }
+
+@test "USDT: a semaphore in a page that is mapped twice" {
+	local source=$BATS_TEST_DIRNAME/programs/guarded.c
+	echo 'int run(int, char **); int main(int n, char **v) { return run(n, v); }' >user.c
+	for linker in lld mold; do
+		compile guarded "$source" -fuse-ld=$linker
+		compile libguarded.so "$source" -fuse-ld=$linker -shared -fPIC -Dmain=run
+		compile user user.c "$PWD/libguarded.so"
+		for backend in bpf perf; do
+			record 0 --backend $backend -e usdt:./guarded:app:hit ./guarded
+			assert_contains "$output" 'semaphore rises about 50 ms late'
+			assert_equal "$(query stacks 'map(leaf) | [length, unique]')" '[10,["main"]]'
+			record 0 --backend $backend -e usdt:./libguarded.so:app:hit ./user
+			assert_equal "$(query stacks 'map(leaf) | [length, unique]')" '[10,["run"]]'
+		done
+	done
+	for backend in bpf perf; do
+		record 3 --backend $backend -e usdt:./guarded:app:hit -e usdt:./libguarded.so:app:hit \
+			sh -c './guarded wait; ./user wait; exit 3'
+		assert_equal "$(query stacks length)" 20
+	done
+}
+
+@test "Go: a call counts once, with the arguments of its own convention" {
+	local events=()
+	local address
+	# calls FUNCTION FILTER: how many there were, and the values that FILTER takes for them.
+	calls() {
+		query stacks "map(select(leaf == \"$1\") | $2) | [length, unique[]]"
+	}
+	for name in main.{small,medium,large,leaf} in_c runtime.cgocall runtime.asmcgocall.abi0; do
+		events+=(-e "uprobe:./app:$name")
+	done
+	GOCACHE=$BATS_RUN_TMPDIR/go-cache go build -o app "$BATS_TEST_DIRNAME/programs/arguments.go"
+	record 0 "${events[@]}" ./app
+	assert_equal "$(calls main.small '.args[1]')" '[1000,"0x7"]'
+	assert_equal "$(calls main.medium '.args[:2]')" '[5,["0x3","0x4"]]'
+	assert_equal "$(calls main.leaf '.args[:2]')" '[5,["0x3","0x4"]]'
+	assert_equal "$(calls in_c '.args[:2]')" '[5,["0x5","0x6"]]'
+	assert_equal "$(calls main.large '.args | join(" ")')" \
+		'[5,"0x1 0x2 0x3 0x4 0x5 0x6 0x7 0x8 0x9 0xa 0xb 0xc"]'
+	assert_all stacks '.event | test("main")' '.stop == "root"'
+	# The first passes its two arguments on to the second, which takes them on the stack.
+	address=$(printf '"%#x"' "0x$(nm app | sed -n 's/ T _cgo_.*_Cfunc_in_c$//p')")
+	for name in cgocall asmcgocall.abi0; do
+		assert_equal "$(query stacks "map(select((.event | endswith(\".$name\")) and
+			.args[0] == $address)) | length")" 5
+	done
+
+	record 0 --backend perf -e uprobe:./app:main.small -e uprobe:./app:main.large \
+		--stack-size 512 ./app
+	assert_equal "$(query stacks 'group_by(.event) | map(length)')" '[5,1000]'
+
+	strip -o stripped app
+	address=0x$(nm app | sed -n 's/ T main.large$//p')
+	record 0 -e "uprobe:./stripped:$address" ./stripped
+	assert_equal "$(query stacks length)" 5
+	address=0x$(nm app | sed -n 's/ T main.leaf$//p')
+	record 0 -e "uprobe:./stripped:$address" ./stripped
+	assert_contains "$output" 'no arguments are stored'
+	assert_equal "$(query stacks 'map(.args) | [length, unique[]]')" '[5,null]'
+}
