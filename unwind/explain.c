@@ -154,7 +154,7 @@ static void describe_sample(struct buffer *out, const struct unspool_stack *stac
 	if (sample->kernel_chain.count)
 		buffer_printf(out, "  kernel: %zu frames, found on the device\n",
 			      sample->kernel_chain.count);
-	if (!frame_state_init(&state, sample, space_highest_address(space)))
+	if (!walk_start(&state, sample, space))
 		return;
 	for (size_t i = 0; i < sample->span_count; i++) {
 		uint64_t start = sample->spans[i].address + state.memory.base;

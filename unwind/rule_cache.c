@@ -3,11 +3,12 @@
 #include "unwind/modules/rules.h"
 
 static int find_rule(const struct arch *arch, const struct space *space, struct place pc,
-		     const struct rule **rule, struct unspool_error *error)
+		     const struct rule **rule, bool *in_entry, struct unspool_error *error)
 {
 	struct whereabouts where;
 
 	TRY(space_locate(space, pc, &where, error));
+	*in_entry = where.module && entry_function_holds(&where.module->entry, where.place);
 	if (where.module && where.module->arch == arch)
 		return module_rule(where.module, where.place, rule, error);
 	if (where.region && !where.finding)
@@ -55,10 +56,11 @@ int rule_cache_fill(struct cached_rule *slot, const struct arch *arch, const str
 		    struct place pc, struct unspool_error *error)
 {
 	const struct rule *rule;
+	bool in_entry;
 
-	TRY(find_rule(arch, space, pc, &rule, error));
+	TRY(find_rule(arch, space, pc, &rule, &in_entry, error));
 	*slot = (struct cached_rule){
 		.pc = pc.address, .rule = rule, .space = space->number, .exact = pc.exact};
-	slot->shortcut = find_shortcut(arch, slot);
+	slot->shortcut = in_entry ? SHORTCUT_NONE : find_shortcut(arch, slot);
 	return 0;
 }

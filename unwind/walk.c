@@ -1,5 +1,6 @@
 #include "unwind/walk.h"
 
+#include "unwind/walk_ends.h"
 #include "unwind/walk_step.h"
 
 /* The span last read from, as the addresses at which a whole word starts. */
@@ -88,9 +89,12 @@ static int copy_chain(struct walk *walk, const struct arch *arch, struct unspool
 {
 	struct trace *trace = walk->trace;
 	struct place pc = {0};
+	uint64_t mask = arch->address_mask ? arch->address_mask(walk->sample,
+								space_highest_address(walk->space))
+					   : UINT64_MAX;
 
 	for (size_t i = 0; i < MIN(chain.count, TRACE_DEPTH_LIMIT); i++) {
-		pc = (struct place){word_at(chain, i), i == 0};
+		pc = (struct place){walk_strip_pc(walk->space, word_at(chain, i), mask), i == 0};
 		if (!vector_push(
 			    &trace->frames,
 			    (struct trace_frame){pc.address, UNSPOOL_METHOD_RECORDED, pc.exact}))
@@ -128,7 +132,7 @@ int walk_sample(struct rule_cache *cache, const struct space *space,
 		trace->stop = UNSPOOL_STOP_UNSUPPORTED_ABI;
 		return arch ? copy_chain(&walk, arch, sample->user_chain) : 0;
 	}
-	if (!frame_state_init(&walk.state, sample, space_highest_address(space))) {
+	if (!walk_start(&walk.state, sample, space)) {
 		trace->stop = walk.state.failure;
 		return 0;
 	}

@@ -3,6 +3,7 @@
 #include "unwind/cfi/apply.h"
 #include "unwind/code/code_rules.h"
 #include "unwind/go/goroutine.h"
+#include "unwind/walk_ends.h"
 
 /* How often a stack may lead to a lower address, as it does at signal frames and stack switches. */
 #define SWITCH_LIMIT 64
@@ -92,9 +93,15 @@ static int step_by_rule(struct walk *walk, const struct rule *rule, bool exact)
 		return stop(walk, UNSPOOL_STOP_ROOT);
 	if (!(rule->go_switch ? goroutine_return : rule_apply)(rule, &caller))
 		return stop(walk, caller.failure);
+	if (walk->in_entry && walk_is_at_start(walk->space, &caller, program_counter(&walk->state),
+					       program_counter(&caller), stack_pointer(&caller)))
+		return stop(walk, UNSPOOL_STOP_ROOT);
 	if (!program_counter(&caller) && rule->method != UNSPOOL_METHOD_SIGNAL)
 		return stop(walk,
 			    is_at_arguments(&caller) ? UNSPOOL_STOP_ROOT : UNSPOOL_STOP_BAD_RULE);
+	if (rule->method == UNSPOOL_METHOD_CFI &&
+	    walk_is_count(walk->space, program_counter(&caller)))
+		return stop(walk, UNSPOOL_STOP_BAD_RULE);
 	/* What the compiler didn't write is checked against where it leads. */
 	if (rule->method == UNSPOOL_METHOD_CODE || rule->method == UNSPOOL_METHOD_FRAME_POINTER) {
 		int plausible = is_return_address(walk, program_counter(&caller), false);
@@ -317,9 +324,12 @@ static int enter_frame(struct walk *walk, struct trace_frame frame, const struct
 	if (!cached)
 		return MIN((int)walk->error->status, -1); /* so that analyzers see a failure */
 	*rule = cached->rule;
+	walk->in_entry = false;
 	if (cached->shortcut == SHORTCUT_NONE) {
 		TRY(space_locate(walk->space, pc, &where, walk->error));
 		walk->state.load_bias = pc.address - where.place.address;
+		walk->in_entry =
+			where.module && entry_function_holds(&where.module->entry, where.place);
 	}
 	/* A trampoline is returned to, but was never called. */
 	frame.exact |= cached->rule->method == UNSPOOL_METHOD_SIGNAL;

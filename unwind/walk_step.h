@@ -12,6 +12,7 @@ struct walk {
 	const struct unspool_sample *sample;
 	struct frame_state state;
 	struct trace *trace;
+	bool in_entry;	   /* the last frame is that of its program's entry function */
 	unsigned switches; /* steps so far that didn't lead up the stack */
 	struct unspool_error *error;
 };

@@ -37,7 +37,8 @@ static uint64_t take_pointer(struct cursor *cursor, uint8_t encoding, uint64_t h
 uint64_t frame_table_pointer(const struct frame_table *table, struct cursor *cursor,
 			     uint8_t encoding)
 {
-	return take_pointer(cursor, encoding,
+	return table->shift +
+	       take_pointer(cursor, encoding,
 			    table->address + (uint64_t)(cursor->at - table->section.at));
 }
 
@@ -146,7 +147,7 @@ static int build_index(struct frame_table *table, const struct elf_image *image,
 	for (uint64_t offset = 0; read_entry(table, offset, &entry); offset = entry.next_offset) {
 		/* Linkers leave the entries of discarded functions at address 0. */
 		if (!read_fde(table, &entry, &fde) || fde.start == fde.end ||
-		    (!fde.start && image->header.e_type != ET_REL))
+		    (fde.start == table->shift && image->header.e_type != ET_REL))
 			continue;
 		if (!vector_push(&table->index, (struct frame_index_entry){fde.start, offset}))
 			return fail_memory(error);
@@ -202,7 +203,7 @@ int frame_table_open_debug(struct frame_table *table, const struct elf_image *im
 	const struct elf_section *section = elf_image_section(image, ".debug_frame")
 						    ?: elf_image_section(image, ".zdebug_frame");
 
-	*table = (struct frame_table){.is_debug_frame = true};
+	*table = (struct frame_table){.shift = image->shift, .is_debug_frame = true};
 	if (!section)
 		return 0;
 	if (elf_section_content(section, &table->storage, &table->section, error) < 0)

@@ -12,6 +12,7 @@ struct frame_index_entry {
 struct frame_table {
 	struct cursor section;
 	uint64_t address;
+	uint64_t shift; /* the image's, which the addresses of entries include */
 	bool is_debug_frame;
 	struct blob storage;
 	/* The linker's sorted table from .eh_frame_hdr, or else our own. */

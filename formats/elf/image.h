@@ -26,6 +26,7 @@ struct elf_image {
 	VECTOR(Elf64_Phdr) segments;
 	VECTOR(struct elf_section) sections;
 	struct unspool_id build_id;
+	uint64_t shift; /* of a debug file: add to its addresses to get those of the binary */
 };
 
 /* data must be writable, as libelf requires, and outlive the image. */

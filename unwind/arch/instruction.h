@@ -65,6 +65,9 @@ struct decoder {
 		       struct instruction *instruction);
 	/* Whether the instruction that ends at code->at can be a call. */
 	bool (*follows_call)(const struct code_window *code);
+	/* Optional. Whether a short function moves SP in a way that compilers leave out of its CFI.
+	 */
+	bool (*is_thunk)(const struct code_window *code, size_t size);
 };
 
 extern const struct decoder x86_64_decoder, aarch64_decoder;

@@ -11,6 +11,9 @@ enum {
 };
 
 #define LONGEST_INSTRUCTION 15
+/* pause; lfence; jmp back: where a retpoline holds up speculation, just before its working part. */
+#define SPECULATION_TRAP "\xf3\x90\x0f\xae\xe8\xeb\xf9"
+#define SPECULATION_TRAP_REACH 24
 
 struct disassembler {
 	csh handle;
@@ -182,6 +185,40 @@ static void decode_jump(const cs_x86_op *operand, const struct code_window *code
 	instruction->flow = FLOW_RETURN;
 }
 
+/* Whether a retpoline's `mov %reg, (%rsp); ret` is at a distance from the instruction. */
+static bool is_retpoline_exit(const struct code_window *code, int64_t distance)
+{
+	if (distance < code->start - code->at || distance > code->end - code->at - 5)
+		return false;
+
+	const uint8_t *at = code->at + distance;
+	size_t reach = MIN(SPECULATION_TRAP_REACH, (size_t)(at - code->start));
+
+	return (at[0] & 0xfb) == 0x48 && at[1] == 0x89 && (at[2] & 0xc7) == 0x04 && at[3] == 0x24 &&
+	       at[4] == 0xc3 &&
+	       memmem(at - reach, reach, SPECULATION_TRAP, sizeof(SPECULATION_TRAP) - 1);
+}
+
+/* A retpoline jumps by a call and a return, with the return address replaced between them. */
+static void decode_retpoline(const struct code_window *code, struct instruction *instruction)
+{
+	if (instruction->flow == FLOW_RETURN && is_retpoline_exit(code, -4)) {
+		instruction_add(instruction, EFFECT_ADD, RSP, RSP, 8);
+	} else if (instruction->flow == FLOW_CALL && instruction->target &&
+		   is_retpoline_exit(code, (int64_t)(instruction->target - code->address))) {
+		/* After `push GOT+8` and a load, it leads to the resolver. */
+		if (code->at - code->start >= 13 && memcmp(code->at - 13, "\xff\x35", 2) == 0)
+			instruction_add(instruction, EFFECT_ADD, RSP, RSP, 16);
+		instruction->flow = FLOW_RETURN;
+	}
+}
+
+static bool is_thunk(const struct code_window *code, size_t size)
+{
+	return memmem(code->at, MIN(size, (size_t)(code->end - code->at)), SPECULATION_TRAP,
+		      sizeof(SPECULATION_TRAP) - 1);
+}
+
 static enum flow flow_of(const struct disassembler *disassembler)
 {
 	switch (disassembler->decoded->id) {
@@ -260,6 +297,8 @@ static void decode(void *state, const struct code_window *code, struct instructi
 		decode_jump(operand, code, instruction);
 	else if (instruction->flow == FLOW_NEXT && !add_effects(decoded, instruction))
 		add_clobbers(disassembler, instruction);
+	else
+		decode_retpoline(code, instruction);
 }
 
 static bool follows_call(const struct code_window *code)
@@ -314,4 +353,5 @@ static void *open_disassembler(void)
 const struct decoder x86_64_decoder = {.open = open_disassembler,
 				       .close = close_disassembler,
 				       .decode = decode,
-				       .follows_call = follows_call};
+				       .follows_call = follows_call,
+				       .is_thunk = is_thunk};

@@ -3,6 +3,8 @@
 #include "unwind/code/from_entry.h"
 #include "unwind/code/to_return.h"
 
+#define THUNK_SIZE_LIMIT 32
+
 static bool needs_libraries(const struct elf_image *image)
 {
 	const Elf64_Phdr *segment = elf_image_segment(image, PT_DYNAMIC);
@@ -15,9 +17,10 @@ static bool needs_libraries(const struct elf_image *image)
 	return false;
 }
 
-/* Programs and ld.so have one. A library's entry point means nothing. */
-static bool has_entry_point(const struct elf_image *image)
+bool code_has_entry_point(const struct code *code)
 {
+	const struct elf_image *image = code->image;
+
 	return image->header.e_entry &&
 	       (elf_image_segment(image, PT_INTERP) || !needs_libraries(image));
 }
@@ -88,7 +91,7 @@ bool code_find_row(struct code *code, struct place place, struct row *row)
 
 	if (place.exact && !forks && read_to_return(code, place, CERTAIN, row))
 		return true;
-	if (has_entry_point(code->image) && is_reached_from_start(code, place))
+	if (code_has_entry_point(code) && is_reached_from_start(code, place))
 		return is_root(code->arch, row);
 	if (named && read_from_entry(code, function.start, function.end, place, &machine) &&
 	    row_of(code, &machine, place, row))
@@ -145,6 +148,22 @@ bool code_correct_row(struct code *code, const struct fde *fde, uint64_t address
 	if (!read_to_return(code, place, CERTAIN, &corrected))
 		return false;
 	*row = corrected;
+	return true;
+}
+
+bool code_find_thunk_row(struct code *code, const struct fde *fde, uint64_t address,
+			 struct row *row)
+{
+	const struct decoder *decoder = code->arch->decoder;
+	struct code_window window;
+	struct row read;
+
+	if (!decoder->is_thunk || fde->end - fde->start > THUNK_SIZE_LIMIT ||
+	    !code_window_at(code, fde->start, &window) ||
+	    !decoder->is_thunk(&window, fde->end - fde->start) ||
+	    !read_to_return(code, (struct place){address, true}, CERTAIN, &read))
+		return false;
+	*row = read;
 	return true;
 }
 

@@ -17,6 +17,13 @@ bool code_find_row(struct code *code, struct place place, struct row *row);
  */
 bool code_correct_row(struct code *code, const struct fde *fde, uint64_t address, struct row *row);
 
+/* The same for an interrupted instruction in a retpoline, whose CFI ignores its inner call. */
+bool code_find_thunk_row(struct code *code, const struct fde *fde, uint64_t address,
+			 struct row *row);
+
+/* Programs and ld.so have one. A library's entry point means nothing. */
+bool code_has_entry_point(const struct code *code);
+
 /* Whether the place is a signal trampoline: one of its instructions, or a return to its first. */
 bool code_is_trampoline(const struct code *code, struct place place);
 

@@ -1,6 +1,7 @@
 #include "unwind/engines/engine.h"
 
 #include "unwind/engines/library.h"
+#include "unwind/walk_ends.h"
 
 static const struct {
 	const char *name;
@@ -52,6 +53,11 @@ static int step(const struct library *library, void *state, struct library_walk 
 
 	if (status <= 0)
 		return status;
+	if (entry_function_holds(&where.module->entry, where.place) &&
+	    walk_is_at_start(walk->space, &walk->state, frame->pc, caller.pc, caller.sp))
+		return library_stop(walk, UNSPOOL_STOP_ROOT);
+	if (!caller.interrupted && walk_is_count(walk->space, caller.pc))
+		return library_stop(walk, UNSPOOL_STOP_BAD_RULE);
 	/* Only a signal changes stacks, and only an interrupted function can be without a frame. */
 	if (!caller.interrupted && (caller.sp < *sp || (caller.sp == *sp && !frame->exact)))
 		return library_stop(walk, UNSPOOL_STOP_NO_PROGRESS);
@@ -118,7 +124,7 @@ int engine_walk(enum unspool_engine engine, struct engine_states *states, struct
 
 	/* A recorded chain, or a sample without registers, leaves nothing to unwind. */
 	if ((sample->user_chain.count && !sample->span_count) ||
-	    !frame_state_init(&walk.state, sample, space_highest_address(space)))
+	    !walk_start(&walk.state, sample, space))
 		return walk_sample(rules, space, sample, NULL, trace, error);
 	if (!states->of[engine])
 		states->of[engine] = calloc(1, library->state_size);

@@ -40,6 +40,9 @@ static int add_debug_frame(const struct module *module, struct buffer *out, Elf6
 	for (size_t i = 0; i < ARRAY_SIZE(views) && !section->sh_size; i++) {
 		CLEANUP(frame_table_close) struct frame_table table = {0};
 
+		/* libdw has one bias for all of a file's sections. */
+		if (views[i]->image.shift)
+			continue;
 		TRY(frame_table_open_debug(&table, &views[i]->image, error));
 		*section = add_section(out, sizeof("\0.eh_frame"), table.section, 0);
 	}

@@ -1,6 +1,7 @@
 #include "unwind/modules/debug_files.h"
 
 #include "formats/id.h"
+#include "unwind/modules/layout.h"
 
 #include <libdeflate.h>
 
@@ -10,7 +11,19 @@ struct wanted {
 	struct unspool_id id;
 	bool has_crc;
 	uint32_t crc;
+	const struct object *binary;   /* whose layout it must have; NULL for a supplement */
+	struct unspool_error *setback; /* the last reason for going without that is worth telling */
 };
+
+int debug_file_align(struct object *debug, const struct object *binary, struct unspool_error *error)
+{
+	if (layout_align_debug_file(&debug->image, &binary->image))
+		return 0;
+	return fail(error,
+		    "%s: not used for names or lines, as its code is laid out differently despite "
+		    "its ID; give the debug file that was split from the file that ran",
+		    debug->path ?: "the recording's debug file");
+}
 
 static bool is_wanted(const struct object *object, const struct wanted *wanted)
 {
@@ -47,6 +60,9 @@ static int pick(const struct candidates *candidates, const struct wanted *wanted
 		}
 		if (worth(&object) <= floor || !is_wanted(&object, wanted))
 			continue;
+		if (wanted->binary &&
+		    debug_file_align(&object, wanted->binary, wanted->setback) < 0)
+			continue;
 		floor = worth(&object);
 		object_close(best);
 		*best = object;
@@ -62,8 +78,11 @@ static int fetch_if_lacking(struct search_path *search, const struct wanted *wan
 {
 	CLEANUP(candidates_free) struct candidates candidates = {0};
 
-	if (!object_has_dwarf(best))
-		TRY(search_path_fetch(search, &wanted->id, true, &candidates, error));
+	if (!object_has_dwarf(best) &&
+	    search_path_fetch(search, &wanted->id, true, &candidates, error) < 0) {
+		*wanted->setback = *error;
+		return error_is_fatal(error) ? error->status : 0;
+	}
 	return pick(&candidates, wanted, best->fingerprint ? worth(best) : -1, best, error);
 }
 
@@ -82,13 +101,16 @@ const char *debug_link_name(const struct object *binary)
 }
 
 static int find_debug_file(struct search_path *search, const struct unspool_map *map,
-			   struct module_files *files, struct unspool_error *error)
+			   struct module_files *files, struct unspool_error *setback,
+			   struct unspool_error *error)
 {
 	CLEANUP(candidates_free) struct candidates candidates = {0};
 	const struct object *binary = &files->binary;
 	struct wanted wanted = {.search = search,
 				.id = binary->image.build_id.size ? binary->image.build_id
-								  : map->id};
+								  : map->id,
+				.binary = binary,
+				.setback = setback};
 	struct cursor link = link_section(binary, ".gnu_debuglink");
 	const char *name = cursor_string(&link);
 
@@ -108,14 +130,17 @@ static int find_debug_file(struct search_path *search, const struct unspool_map 
 }
 
 static int find_supplement(struct search_path *search, const struct unspool_map *map,
-			   struct module_files *files, struct unspool_error *error)
+			   struct module_files *files, struct unspool_error *setback,
+			   struct unspool_error *error)
 {
 	CLEANUP(candidates_free) struct candidates candidates = {0};
 	const struct object *holder = module_files_dwarf(files);
 	struct cursor link =
 		holder ? link_section(holder, ".gnu_debugaltlink") : cursor_over(NULL, 0);
 	const char *name = cursor_string(&link);
-	struct wanted wanted = {.search = search, .id = id_from_bytes(link.at, cursor_left(&link))};
+	struct wanted wanted = {.search = search,
+				.id = id_from_bytes(link.at, cursor_left(&link)),
+				.setback = setback};
 
 	if (!holder || !wanted.id.size)
 		return 0;
@@ -130,7 +155,15 @@ static int find_supplement(struct search_path *search, const struct unspool_map 
 int debug_files_find(struct search_path *search, const struct unspool_map *map,
 		     struct module_files *files, struct unspool_error *error)
 {
+	struct unspool_error setback = {0};
+
 	if (!module_files_dwarf(files))
-		TRY(find_debug_file(search, map, files, error));
-	return find_supplement(search, map, files, error);
+		TRY(find_debug_file(search, map, files, &setback, error));
+	if (module_files_dwarf(files))
+		setback.status = 0;
+	TRY(find_supplement(search, map, files, &setback, error));
+	if (!setback.status || files->supplement.fingerprint)
+		return 0;
+	*error = setback;
+	return error->status;
 }

@@ -1,6 +1,23 @@
 #include "unwind/modules/debuginfod.h"
 
+#include "formats/base/file.h"
+#include "formats/base/text.h"
+#include "formats/id.h"
+
 #include <dlfcn.h>
+#include <errno.h>
+#include <limits.h>
+#include <stdio.h>
+#include <sys/mman.h>
+
+/*
+ * libdebuginfod gives ENOENT for an HTTP error or a broken transfer too, and caches it as the
+ * file's absence. Only its log tells these from a 404.
+ */
+struct request_log {
+	char fault[160]; /* "" if there was none */
+	char cache[PATH_MAX];
+};
 
 int debuginfod_open(struct debuginfod *fetcher, struct unspool_error *error)
 {
@@ -21,26 +38,106 @@ int debuginfod_open(struct debuginfod *fetcher, struct unspool_error *error)
 	fetcher->end = dlsym(fetcher->library, "debuginfod_end");
 	fetcher->find_executable = dlsym(fetcher->library, "debuginfod_find_executable");
 	fetcher->find_debuginfo = dlsym(fetcher->library, "debuginfod_find_debuginfo");
+	fetcher->set_verbose_fd = dlsym(fetcher->library, "debuginfod_set_verbose_fd");
 	fetcher->client = begin();
 	return fetcher->client ? 0 : fail_memory(error);
 }
 
-char *debuginfod_fetch(const struct debuginfod *fetcher, const struct unspool_id *id,
-		       bool debug_file)
+static void close_stream(FILE **stream)
 {
-	char *path = NULL;
+	if (*stream)
+		fclose(*stream);
+}
 
-	if (!fetcher->client || !id->size || id->is_hash)
-		return NULL;
+/* Each server that fails leaves "server response SUMMARY", and perhaps then "url N DETAIL". */
+static void read_log(FILE *stream, struct request_log *log)
+{
+	char line[PATH_MAX], summary[sizeof(log->fault)] = "", detail[sizeof(log->fault)];
+
+	rewind(stream);
+	while (fgets(line, sizeof(line), stream)) {
+		bool has_detail = sscanf(line, "url %*d %159[^\n]", detail) == 1;
+		const char *fault = has_detail ? detail : summary;
+
+		if (*summary && !strstr(summary, "file://") && !strstr(fault, "error: 404"))
+			memcpy(log->fault, fault, strlen(fault) + 1);
+		if (sscanf(line, "server response %159[^\n]", summary) != 1)
+			*summary = 0;
+		sscanf(line, "checking cache dir %4095[^\n]", log->cache);
+	}
+}
+
+/* Otherwise the next run would be told that the file is missing, without a server being asked. */
+static void forget_absence(const char *cache, const struct unspool_id *id, bool debug_file)
+{
+	char path[2 * PATH_MAX];
+	struct stat status;
+
+	snprintf(path, sizeof(path), "%s/%s/%s", cache, id_text(id).text,
+		 debug_file ? "debuginfo" : "executable");
+	if (*cache && lstat(path, &status) == 0 && S_ISREG(status.st_mode) && !status.st_size)
+		unlink(path);
+}
+
+static int request(const struct debuginfod *fetcher, const struct unspool_id *id, bool debug_file,
+		   char **path, struct unspool_error *error)
+{
+	int log_fd = memfd_create("debuginfod", MFD_CLOEXEC);
+	CLEANUP(close_stream) FILE *stream = log_fd < 0 ? NULL : fdopen(log_fd, "r");
+	struct request_log log = {0};
+
+	if (!stream) {
+		error_set_errno(error, "cannot ask debuginfod");
+		if (log_fd >= 0)
+			close(log_fd);
+		return error->status;
+	}
+	/* Whoever asks for the log reads it there. */
+	fetcher->set_verbose_fd(fetcher->client,
+				getenv(DEBUGINFOD_VERBOSE_ENV_VAR) ? STDERR_FILENO : log_fd);
 
 	AUTO_CLOSE int fd = (debug_file ? fetcher->find_debuginfo : fetcher->find_executable)(
-		fetcher->client, id->bytes, id->size, &path);
+		fetcher->client, id->bytes, id->size, path);
 
-	return fd < 0 ? NULL : path;
+	fetcher->set_verbose_fd(fetcher->client, -1);
+	if (fd >= 0)
+		return 0;
+	*path = NULL;
+	read_log(stream, &log);
+	if (fd == -ENOENT && !*log.fault)
+		return 0;
+	forget_absence(log.cache, id, debug_file);
+	return fail(error,
+		    "debuginfod failed to give the %s (%s); try again, or check DEBUGINFOD_URLS",
+		    debug_file ? "debug file" : "file", *log.fault ? log.fault : strerror(-fd));
+}
+
+int debuginfod_fetch(struct debuginfod *fetcher, const struct unspool_id *id, bool debug_file,
+		     char **path, struct unspool_error *error)
+{
+	uint64_t key = hash_mix(id_hash(id), debug_file);
+	const char *known = table_get(&fetcher->failures, key);
+
+	*path = NULL;
+	if (known)
+		return fail(error, "%s", known);
+	if (!fetcher->client || !id->size || id->is_hash ||
+	    request(fetcher, id, debug_file, path, error) == 0)
+		return 0;
+
+	char *message = strdup(error->message);
+
+	if (message && table_put(&fetcher->failures, key, message))
+		return error->status;
+	free(message);
+	return fail_memory(error);
 }
 
 void debuginfod_close(struct debuginfod *fetcher)
 {
+	table_for_each (slot, &fetcher->failures)
+		free(slot->pointer);
+	table_free(&fetcher->failures);
 	if (fetcher->client)
 		fetcher->end(fetcher->client);
 	if (fetcher->library)

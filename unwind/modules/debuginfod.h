@@ -3,6 +3,7 @@
 #define UNWIND_MODULES_DEBUGINFOD_H
 
 #include "formats/base/error.h"
+#include "formats/base/table.h"
 
 #include <elfutils/debuginfod.h>
 
@@ -12,14 +13,19 @@ struct debuginfod {
 	debuginfod_client *client;
 	typeof(debuginfod_end) *end;
 	typeof(debuginfod_find_executable) *find_executable, *find_debuginfo;
+	typeof(debuginfod_set_verbose_fd) *set_verbose_fd;
+	struct table failures; /* messages by request, so that no timeout is waited for twice */
 };
 
 /* Does nothing unless DEBUGINFOD_URLS is set. Call debuginfod_close even if this fails. */
 int debuginfod_open(struct debuginfod *fetcher, struct unspool_error *error);
 
-/* The path of the fetched file, which the caller frees, or NULL. */
-char *debuginfod_fetch(const struct debuginfod *fetcher, const struct unspool_id *id,
-		       bool debug_file);
+/*
+ * Sets *path to the fetched file, which the caller frees, or to NULL if the servers say that they
+ * don't have it. Any other outcome is a failure.
+ */
+int debuginfod_fetch(struct debuginfod *fetcher, const struct unspool_id *id, bool debug_file,
+		     char **path, struct unspool_error *error);
 
 void debuginfod_close(struct debuginfod *fetcher);
 

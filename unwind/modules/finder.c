@@ -2,8 +2,10 @@
 
 #include "formats/id.h"
 #include "unwind/modules/debug_files.h"
+#include "unwind/modules/layout.h"
 
 #include <errno.h>
+#include <inttypes.h>
 
 #define IN_RECORDING "the recording"
 
@@ -40,7 +42,8 @@ void finder_free(struct finder *finder)
 
 uint64_t finder_map_key(const struct unspool_map *map)
 {
-	return hash_mix(hash_text(id_hash(&map->id) + map->replaced, map->path), map->offset);
+	return hash_mix(hash_text(id_hash(&map->id) + map->replaced, map->path),
+			layout_map_key(map));
 }
 
 static int keep_text(struct hunt *hunt, const char *text, const char **kept)
@@ -70,6 +73,19 @@ static int set_state(struct hunt *hunt, enum unspool_module_state state, const c
 	return keep_text(hunt, where, &hunt->finding.report.found_at);
 }
 
+static int refuse_layout(struct hunt *hunt, const char *where, struct unspool_id id)
+{
+	const struct unspool_map *map = hunt->request.map;
+
+	error_set(hunt->error, UNSPOOL_ERROR_DATA,
+		  "%s: its segments don't fit the %#" PRIx64 " bytes of code that were mapped from "
+		  "offset %#" PRIx64 "; give the very file that ran, as it was after any patching",
+		  where, map->end - map->start, map->offset);
+	TRY(pass_over(hunt));
+	/* This is nearer the mark than another build that was met before. */
+	return set_state(hunt, UNSPOOL_MODULE_MISMATCH, where, id);
+}
+
 /* Takes the object as the binary if it is the right one. `start` is where it lay in the mapped
  * file. */
 static int consider(struct hunt *hunt, struct object *object, const char *where, uint64_t start,
@@ -77,8 +93,8 @@ static int consider(struct hunt *hunt, struct object *object, const char *where,
 {
 	const struct unspool_map *map = hunt->request.map;
 	const Elf64_Ehdr *header = &object->image.header;
-	const Elf64_Phdr *code =
-		elf_image_code_segment(&object->image, map->offset - start, map->end - map->start);
+	uint64_t offset_to_address = 0;
+	enum fit fit = layout_fit_map(&object->image, map, start, &offset_to_address);
 	bool same = map->id.size ? id_equal(&id, &map->id)
 				 : !map->replaced || strcmp(where, map->path) != 0;
 
@@ -88,12 +104,14 @@ static int consider(struct hunt *hunt, struct object *object, const char *where,
 	else if (same && (!arch_find(header->e_machine) || header->e_ident[EI_CLASS] != ELFCLASS64))
 		error_set(hunt->error, UNSPOOL_ERROR_DATA, "%s: for an unsupported architecture",
 			  where);
-	else if (!same || !code)
+	else if (!same)
 		return hunt->finding.report.found_at
 			       ? 0
 			       : set_state(hunt, UNSPOOL_MODULE_MISMATCH, where, id);
+	else if (fit == FIT_NONE || (fit == FIT_MOVED && !map->id.size))
+		return refuse_layout(hunt, where, id);
 	else {
-		hunt->finding.offset_to_address = code->p_vaddr - code->p_offset - start;
+		hunt->finding.offset_to_address = offset_to_address;
 		hunt->finding.elf_offset = start;
 		hunt->files.binary = *object;
 		*object = (struct object){0};
@@ -174,9 +192,13 @@ static int find_binary(struct hunt *hunt)
 	if (!hunt->files.binary.fingerprint)
 		TRY(search_path_binaries(search, hunt->request.map, &candidates, hunt->error));
 	TRY(try_paths(hunt, &candidates));
-	if (!hunt->files.binary.fingerprint)
-		TRY(search_path_fetch(search, &hunt->request.map->id, false, &candidates,
-				      hunt->error));
+	if (!hunt->files.binary.fingerprint &&
+	    search_path_fetch(search, &hunt->request.map->id, false, &candidates, hunt->error) <
+		    0) {
+		/* Trying again may be all that is needed, so this comes before other reasons. */
+		hunt->finding.report.problem = NULL;
+		return pass_over(hunt);
+	}
 	return try_paths(hunt, &candidates);
 }
 
@@ -196,7 +218,10 @@ static int take_carried_debug_file(struct hunt *hunt)
 	if (reader_load_file(hunt->reader, &request, &content, hunt->error) < 0 ||
 	    object_adopt(&hunt->files.debug, content, hunt->carried_debug, NULL, hunt->error) < 0)
 		return pass_over(hunt);
-	return 0;
+	if (debug_file_align(&hunt->files.debug, &hunt->files.binary, hunt->error) == 0)
+		return 0;
+	object_close(&hunt->files.debug);
+	return pass_over(hunt);
 }
 
 /* The same files under another path, or from another recording, are the same module. */
@@ -231,7 +256,9 @@ static int run_hunt(struct hunt *hunt)
 	hunt->finding.report.problem = NULL;
 	if (hunt->carried_debug)
 		TRY(take_carried_debug_file(hunt));
-	TRY(debug_files_find(hunt->finder->search, hunt->request.map, &hunt->files, hunt->error));
+	if (debug_files_find(hunt->finder->search, hunt->request.map, &hunt->files, hunt->error) <
+	    0)
+		TRY(pass_over(hunt));
 
 	const struct object *dwarf = module_files_dwarf(&hunt->files);
 	const char *link = debug_link_name(&hunt->files.binary);

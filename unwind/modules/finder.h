@@ -29,7 +29,7 @@ struct finder {
 struct finder *finder_new(struct search_path *search);
 void finder_free(struct finder *finder);
 
-/* Equal for maps that show the same part of the same file. */
+/* Equal for maps that show the same part of the same file, and so lead to the same finding. */
 uint64_t finder_map_key(const struct unspool_map *map);
 
 /* The reader, which may be NULL, is asked first. Not finding is no failure. Thread-safe. */

@@ -1,5 +1,13 @@
 #include "unwind/modules/module.h"
 
+#include "unwind/code/extent.h"
+#include "unwind/modules/layout.h"
+
+static uint64_t measure_function(void *code, uint64_t start, uint64_t limit, bool all_named)
+{
+	return code_function_end(code, start, limit, all_named);
+}
+
 static int load_tables(struct module *module, struct unspool_error *error)
 {
 	const struct object *views[] = {&module->files.binary, &module->files.debug,
@@ -8,6 +16,8 @@ static int load_tables(struct module *module, struct unspool_error *error)
 	size_t count = 0;
 
 	TRY(object_open_minidebug(&module->minidebug, &module->files.binary, error));
+	if (!layout_align_debug_file(&module->minidebug.image, &module->files.binary.image))
+		object_close(&module->minidebug);
 	TRY(frame_table_open_eh(&module->eh_frame, &module->files.binary.image, error));
 	go_table_open_image(&module->go, &module->files.binary.image);
 	for (size_t i = 0; i < ARRAY_SIZE(views); i++)
@@ -18,7 +28,10 @@ static int load_tables(struct module *module, struct unspool_error *error)
 				     .image = &module->files.binary.image,
 				     .eh_frame = &module->eh_frame,
 				     .symtab = module->symtab};
-	return 0;
+	symtab_measure_sizeless(module->symtab, measure_function, &module->code);
+	module->entry = entry_function_find(&module->code);
+	code_release(&module->code);
+	return module->code.failed ? fail_memory(error) : 0;
 }
 
 int module_new(struct module_files *files, struct module **result, struct unspool_error *error)
@@ -33,6 +46,8 @@ int module_new(struct module_files *files, struct module **result, struct unspoo
 	*files = (struct module_files){0};
 	module->arch = arch_find(module->files.binary.image.header.e_machine);
 	module->has_dwarf = module_files_dwarf(&module->files);
+	if (module->has_dwarf)
+		module->dwarf_shift = module_files_dwarf(&module->files)->image.shift;
 	/* They are mostly held for a microsecond, and going to sleep costs several. */
 	module->rules.lock = (pthread_mutex_t)PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP;
 	module->sites.lock = (pthread_mutex_t)PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP;

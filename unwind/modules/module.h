@@ -9,6 +9,7 @@
 #include "unwind/cfi/rule.h"
 #include "unwind/code/code.h"
 #include "unwind/go/table.h"
+#include "unwind/modules/entry.h"
 #include "unwind/modules/object.h"
 #include "unwind/place.h"
 #include "unwind/symbols/debug_info.h"
@@ -41,7 +42,9 @@ struct module {
 	struct frame_table eh_frame;
 	struct go_table go;
 	struct symtab *symtab;
+	struct entry_function entry;
 	bool has_dwarf;
+	uint64_t dwarf_shift; /* that of the image which holds it */
 
 	struct module_cache rules;
 	struct code code;      /* decoded under the lock of rules */

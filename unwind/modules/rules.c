@@ -82,8 +82,10 @@ static const struct rule *rule_from_fde(struct module *module, const struct fram
 		cover_return_address(&row);
 	}
 
-	bool corrected = place.exact && fde_needs_code(fde, module->arch->machine) &&
-			 code_correct_row(&module->code, fde, place.address, &row);
+	bool corrected = place.exact &&
+			 (fde_needs_code(fde, module->arch->machine)
+				  ? code_correct_row(&module->code, fde, place.address, &row)
+				  : code_find_thunk_row(&module->code, fde, place.address, &row));
 
 	return rule_from_row(&module->rules.arena, &row,
 			     corrected ? UNSPOOL_METHOD_CODE : UNSPOOL_METHOD_CFI);

@@ -238,8 +238,9 @@ int search_path_fetch(struct search_path *search, const struct unspool_id *id, b
 		      struct candidates *candidates, struct unspool_error *error)
 {
 	struct unspool_id unpadded = id_unpadded(id);
-	AUTO_FREE char *path = debuginfod_fetch(&search->debuginfod, &unpadded, debug_file);
+	AUTO_FREE char *path = NULL;
 
+	TRY(debuginfod_fetch(&search->debuginfod, &unpadded, debug_file, &path, error));
 	if (path)
 		propose(candidates, "%s", path);
 	return candidates->failed ? fail_memory(error) : 0;

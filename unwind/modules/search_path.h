@@ -61,7 +61,7 @@ int search_path_linked_files(struct search_path *search, const char *link,
 			     const char *recorded_path, const char *found_at,
 			     struct candidates *candidates, struct unspool_error *error);
 
-/* Appends what debuginfod has of a build, fetching it if need be. */
+/* Appends what debuginfod has of a build, fetching it if need be. Fails if a server does. */
 int search_path_fetch(struct search_path *search, const struct unspool_id *id, bool debug_file,
 		      struct candidates *candidates, struct unspool_error *error);
 

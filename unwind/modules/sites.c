@@ -15,7 +15,9 @@ static int find_source(struct module *module, uint64_t address, struct source_fr
 				   supplement->fingerprint ? &supplement->image : NULL,
 				   &module->debug_info, error));
 	module->has_debug_info = true;
-	return module->debug_info ? debug_info_find(module->debug_info, address, frames, error) : 0;
+	return module->debug_info ? debug_info_find(module->debug_info,
+						    address - module->dwarf_shift, frames, error)
+				  : 0;
 }
 
 /* Replaces a name by its readable form. False if memory ran out. */

@@ -62,6 +62,15 @@ static const uint8_t *decode_x86_64(const struct plt_reader *reader, struct curs
 		cursor_take_array(&lazy, cursor_u32(&entry), sizeof(Elf64_Rela));
 		return cursor_take(&lazy, sizeof(Elf64_Rela));
 	}
+	/* mov slot(%rip), %r11: a retpoline's entry, twice as long if it is lazy and so calls */
+	if (skip_bytes(&entry, "\x4c\x8b\x1d")) {
+		int32_t distance = (int32_t)cursor_u32(&entry);
+		uint64_t slot = address + (entry.at - start) + distance;
+
+		if (skip_bytes(&entry, "\xe8"))
+			cursor_take(code, MIN(cursor_left(code), X86_ENTRY_SIZE));
+		return table_get(&reader->by_slot, slot);
+	}
 	if (skip_bytes(&entry, "\x41\xbb")) /* mov $index, %r11d */
 		cursor_u32(&entry);
 	skip_bytes(&entry, "\xf2");	     /* bnd */

@@ -22,6 +22,7 @@ struct symtab {
 	struct ranges functions, stubs; /* their values index the names */
 	VECTOR(struct name) names;
 	struct arena copies;
+	bool has_locals;
 };
 
 static bool add_name(struct symtab *symtab, struct ranges *ranges, uint64_t start, uint64_t end,
@@ -91,8 +92,10 @@ static bool add_table(struct symtab *symtab, const struct elf_image *image,
 
 		if (version)
 			name = arena_text(&symtab->copies, name, version - name);
-		if (end > start && !add_name(symtab, &symtab->functions, start, end,
-					     (struct name){name, merit_of(&symbol)}))
+		symtab->has_locals |= ELF64_ST_BIND(symbol.st_info) == STB_LOCAL;
+		if (end > start &&
+		    !add_name(symtab, &symtab->functions, start + image->shift, end + image->shift,
+			      (struct name){name, merit_of(&symbol)}))
 			return false;
 	}
 	return true;
@@ -218,6 +221,23 @@ int symtab_new(const struct elf_image *const *images, size_t count, struct symta
 	symtab_free(*symtab);
 	*symtab = NULL;
 	return fail_memory(error);
+}
+
+void symtab_measure_sizeless(struct symtab *symtab, symtab_measure *measure, void *context)
+{
+	bool changed = false;
+
+	vector_for_each (range, &symtab->functions.list) {
+		if (symtab->names.items[range->value].merit & MERIT_SIZED)
+			continue;
+
+		uint64_t end = measure(context, range->start, range->end, symtab->has_locals);
+
+		changed |= end != range->end;
+		range->end = end;
+	}
+	if (changed)
+		ranges_link(&symtab->functions);
 }
 
 void symtab_free(struct symtab *symtab)

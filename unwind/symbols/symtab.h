@@ -19,6 +19,15 @@ int symtab_new(const struct elf_image *const *images, size_t count, struct symta
 	       struct unspool_error *error);
 void symtab_free(struct symtab *symtab);
 
+/* Returns where the function at `start` ends. `all_named`: local functions have symbols too. */
+typedef uint64_t symtab_measure(void *context, uint64_t start, uint64_t limit, bool all_named);
+
+/*
+ * A symbol without a size reaches to the next one, over any nameless code between, until this has
+ * cut it down. Call it before the table is shared.
+ */
+void symtab_measure_sizeless(struct symtab *symtab, symtab_measure *measure, void *context);
+
 /* False if no function covers the address: a neighbour's name would be a wrong one. Thread-safe. */
 bool symtab_find(const struct symtab *symtab, uint64_t address, struct symbol *symbol);
 

@@ -1,0 +1,160 @@
+#include "unwind/modules/layout.h"
+
+#include "formats/base/table.h"
+
+/*
+ * Programs that aren't position-independent are linked below this, and the kernel chooses addresses
+ * above it. Those are left out of the key, so that processes share what was found.
+ */
+#define FIXED_ADDRESS_LIMIT (1024 * MIB)
+#define SMALLEST_PAGE (4 * KIB)
+#define LARGEST_PAGE (64 * KIB)
+
+struct extent {
+	uint64_t start, end;
+};
+
+static uint64_t fixed_address(const struct unspool_map *map)
+{
+	return map->start < FIXED_ADDRESS_LIMIT ? map->start : 0;
+}
+
+uint64_t layout_map_key(const struct unspool_map *map)
+{
+	return hash_mix(hash_mix(hash_mix(map->offset, map->elf_offset), map->end - map->start),
+			fixed_address(map));
+}
+
+static bool is_code(const Elf64_Phdr *segment)
+{
+	return segment->p_type == PT_LOAD && (segment->p_flags & PF_X) && segment->p_filesz;
+}
+
+/* The code that such a program has at the map's addresses, or NULL. */
+static const Elf64_Phdr *code_linked_at(const struct elf_image *image,
+					const struct unspool_map *map)
+{
+	if (image->header.e_type != ET_EXEC || !fixed_address(map))
+		return NULL;
+	vector_for_each (segment, &image->segments)
+		if (is_code(segment) && segment->p_vaddr < map->end &&
+		    map->start < segment->p_vaddr + segment->p_filesz)
+			return segment;
+	return NULL;
+}
+
+static struct extent pages_of(const Elf64_Phdr *segment, uint64_t page)
+{
+	return (struct extent){segment->p_offset & -page,
+			       (segment->p_offset + segment->p_filesz + page - 1) & -page};
+}
+
+/* Not every recording tells the size of a page. */
+static uint64_t largest_page(const struct elf_image *image, struct extent mapped)
+{
+	uint64_t page = image->header.e_machine == EM_X86_64 ? SMALLEST_PAGE : LARGEST_PAGE;
+
+	while (page > SMALLEST_PAGE && (mapped.start | mapped.end) % page)
+		page /= 4;
+	return page;
+}
+
+/*
+ * A map may show a part of a segment, as after mprotect. It may also show more: loaders reserve
+ * room for the whole file by mapping its first segment, and some pad the others.
+ */
+static bool may_show(const struct elf_image *image, const Elf64_Phdr *code, struct extent mapped)
+{
+	struct extent pages = pages_of(code, largest_page(image, mapped));
+
+	return !pages.start || (pages.start <= mapped.start && mapped.end <= pages.end) ||
+	       (mapped.start <= code->p_offset && code->p_offset + code->p_filesz <= mapped.end);
+}
+
+/* The code segment that takes just as many pages as the map, unless several do. */
+static const Elf64_Phdr *code_of_size(const struct elf_image *image, struct extent mapped,
+				      uint64_t page)
+{
+	const Elf64_Phdr *found = NULL;
+
+	vector_for_each (segment, &image->segments) {
+		struct extent pages = pages_of(segment, page);
+
+		if (!is_code(segment) || pages.end - pages.start != mapped.end - mapped.start)
+			continue;
+		if (found)
+			return NULL;
+		found = segment;
+	}
+	return found;
+}
+
+enum fit layout_fit_map(const struct elf_image *image, const struct unspool_map *map,
+			uint64_t start, uint64_t *offset_to_address)
+{
+	uint64_t size = map->end - map->start;
+	struct extent mapped = {map->offset - start, map->offset - start + size};
+	const Elf64_Phdr *code = code_linked_at(image, map);
+
+	if (code) {
+		*offset_to_address = map->start - map->offset;
+		return *offset_to_address == code->p_vaddr - code->p_offset - start ? FIT_SAME
+										    : FIT_MOVED;
+	}
+	code = elf_image_code_segment(image, mapped.start, size);
+	if (code && may_show(image, code, mapped)) {
+		*offset_to_address = code->p_vaddr - code->p_offset - start;
+		return FIT_SAME;
+	}
+	for (uint64_t page = SMALLEST_PAGE; page <= largest_page(image, mapped); page *= 4) {
+		code = code_of_size(image, mapped, page);
+		if (code) {
+			*offset_to_address = code->p_vaddr - code->p_offset % page - map->offset;
+			return FIT_MOVED;
+		}
+	}
+	return FIT_NONE;
+}
+
+/* The largest, with or without its bytes. */
+static const Elf64_Shdr *main_code_section(const struct elf_image *image)
+{
+	const Elf64_Shdr *largest = NULL;
+
+	vector_for_each (section, &image->sections)
+		if ((section->header.sh_flags & SHF_EXECINSTR) &&
+		    (!largest || section->header.sh_size > largest->sh_size))
+			largest = &section->header;
+	return largest;
+}
+
+static const Elf64_Phdr *main_code_segment(const struct elf_image *image)
+{
+	const Elf64_Phdr *largest = NULL;
+
+	vector_for_each (segment, &image->segments)
+		if (segment->p_type == PT_LOAD && (segment->p_flags & PF_X) &&
+		    (!largest || segment->p_memsz > largest->p_memsz))
+			largest = segment;
+	return largest;
+}
+
+bool layout_align_debug_file(struct elf_image *debug, const struct elf_image *binary)
+{
+	const Elf64_Shdr *described = main_code_section(debug), *real = main_code_section(binary);
+	const Elf64_Phdr *listed = main_code_segment(debug), *loaded = main_code_segment(binary);
+
+	if (described && real) {
+		debug->shift = real->sh_addr - described->sh_addr;
+		return real->sh_size == described->sh_size;
+	}
+	if (listed && loaded && listed->p_memsz == loaded->p_memsz) {
+		debug->shift = loaded->p_vaddr - listed->p_vaddr;
+		return true;
+	}
+	/* Tools that split a debug file off don't all keep its segments as they were. */
+	return !described || !loaded ||
+	       (debug->header.e_entry == binary->header.e_entry &&
+		range_fits(described->sh_addr - loaded->p_vaddr, described->sh_size,
+			   loaded->p_memsz));
+}
