@@ -30,6 +30,13 @@ struct held {
 	uint64_t offered_ns;
 };
 
+/* A file that a sampled thread maps, and that there was no room to hold. */
+struct wanted {
+	uint32_t tid;
+	struct unspool_map map;
+	char path[];
+};
+
 struct embedder {
 	struct modules *modules;
 	struct waiter *waiter;
@@ -38,6 +45,7 @@ struct embedder {
 	size_t limit;
 	bool needed_now;
 	struct table versions; /* pid -> the version of its maps that has been queued */
+	struct table backlog;  /* by id_hash */
 	pthread_t thread;
 	bool started;
 
@@ -210,9 +218,7 @@ static void enqueue(struct embedder *embedder, const struct unspool_map *map)
 	if (table_get_number(&embedder->copied, id_hash(&map->id)) || (held && held->urgency))
 		return;
 	if (!held) {
-		report(embedder, &map->id, map->path,
-		       embedder->held.count < embedder->limit ? "it is gone, changed or unreadable"
-							      : "too many files are open");
+		report(embedder, &map->id, map->path, "it is gone, changed or unreadable");
 		return;
 	}
 	held->urgency = URGENCY_MAPPED;
@@ -220,21 +226,86 @@ static void enqueue(struct embedder *embedder, const struct unspool_map *map)
 	pthread_cond_signal(&embedder->work);
 }
 
-static int enqueue_process(struct embedder *embedder, const struct process *process, uint32_t tid,
-			   struct unspool_error *error)
+/* A file that is only being kept for the next piece makes way. */
+static bool find_room(struct embedder *embedder, const struct unspool_id *id)
 {
-	vector_for_each (map, &process->maps) {
-		if (!map->id.size || *map->path != '/')
-			continue;
-		embedder->needed_now = true;
+	LOCK(embedder);
+	if (embedder->held.count < embedder->limit || table_get(&embedder->held, id_hash(id)) ||
+	    table_get_number(&embedder->copied, id_hash(id)))
+		return true;
+	table_for_each (slot, &embedder->held)
+		if (embedder->copies_again && table_get_number(&embedder->copied, slot->key)) {
+			release(embedder, slot->pointer);
+			return true;
+		}
+	return embedder->queued == 0;
+}
 
-		int status = modules_offer(embedder->modules, tid, map, error);
+static int fetch(struct embedder *embedder, uint32_t tid, const struct unspool_map *map,
+		 struct unspool_error *error)
+{
+	embedder->needed_now = true;
 
-		embedder->needed_now = false;
-		TRY(status);
-		enqueue(embedder, map);
+	int status = modules_offer(embedder->modules, tid, map, error);
+
+	embedder->needed_now = false;
+	TRY(status);
+	enqueue(embedder, map);
+	return 0;
+}
+
+static int postpone(struct embedder *embedder, uint32_t tid, const struct unspool_map *map,
+		    struct unspool_error *error)
+{
+	size_t size = strlen(map->path) + 1;
+	struct wanted *wanted = malloc(sizeof(*wanted) + size);
+
+	if (!wanted || !table_put(&embedder->backlog, id_hash(&map->id), wanted)) {
+		free(wanted);
+		return fail_memory(error);
 	}
-	remember(&embedder->versions, process->pid, process->version);
+	*wanted = (struct wanted){tid, *map};
+	wanted->map.path = memcpy(wanted->path, map->path, size);
+	return 0;
+}
+
+struct sampled {
+	struct embedder *embedder;
+	uint32_t tid;
+};
+
+static int want_region(void *context, struct region *region, struct unspool_error *error)
+{
+	const struct sampled *sampled = context;
+	struct embedder *embedder = sampled->embedder;
+	const struct unspool_map *map = &region->map;
+
+	if (!map->id.size || *map->path != '/' || table_get(&embedder->backlog, id_hash(&map->id)))
+		return 0;
+	return (find_room(embedder, &map->id) ? fetch : postpone)(embedder, sampled->tid, map,
+								  error);
+}
+
+int embedder_advance(struct embedder *embedder, struct unspool_error *error)
+{
+	AUTO_FREE VECTOR(uint64_t) keys = {0};
+
+	if (!embedder || !embedder->backlog.count || embedder->queued > embedder->limit / 8)
+		return 0;
+	table_for_each (slot, &embedder->backlog)
+		if (keys.count < embedder->limit && !vector_push(&keys, slot->key))
+			return fail_memory(error);
+	vector_for_each (key, &keys) {
+		const struct wanted *next = table_get(&embedder->backlog, *key);
+
+		if (!find_room(embedder, &next->map.id))
+			break;
+
+		AUTO_FREE struct wanted *wanted = table_get(&embedder->backlog, *key);
+
+		table_remove(&embedder->backlog, *key);
+		TRY(fetch(embedder, wanted->tid, &wanted->map, error));
+	}
 	return 0;
 }
 
@@ -251,16 +322,16 @@ static uint64_t sample_pc(const struct unspool_sample *sample)
 
 static void hurry(struct embedder *embedder, const struct process *process, uint64_t pc)
 {
-	vector_for_each (map, &process->maps) {
-		if (pc < map->start || pc >= map->end)
-			continue;
-		LOCK(embedder);
+	const struct region *region = map_set_find(&process->maps, pc);
 
-		struct held *held = table_get(&embedder->held, id_hash(&map->id));
+	if (!region)
+		return;
+	LOCK(embedder);
 
-		if (held && held->urgency)
-			held->urgency = URGENCY_SAMPLED;
-	}
+	struct held *held = table_get(&embedder->held, id_hash(&region->map.id));
+
+	if (held && held->urgency)
+		held->urgency = URGENCY_SAMPLED;
 }
 
 int embedder_observe(struct embedder *embedder, const struct tasks *tasks,
@@ -270,14 +341,25 @@ int embedder_observe(struct embedder *embedder, const struct tasks *tasks,
 
 	if (!embedder || !process)
 		return 0;
-	if (table_get_number(&embedder->versions, process->pid) != process->version)
-		TRY(enqueue_process(embedder, process, sample->tid, error));
+
+	uint64_t known = table_get_number(&embedder->versions, process->pid);
+
+	if (known != process->version) {
+		TRY(map_set_visit(&process->maps, known >= process->cleared ? known : 0,
+				  want_region, &(struct sampled){embedder, sample->tid}, error));
+		remember(&embedder->versions, process->pid, process->version);
+	}
 	if (embedder->queued)
 		hurry(embedder, process, sample_pc(sample));
 	return 0;
 }
 
-static bool find_mapped(const struct tasks *tasks, struct table *ids)
+static int note_id(void *ids, struct region *region, struct unspool_error *error)
+{
+	return table_put_number(ids, id_hash(&region->map.id), 1) ? 0 : fail_memory(error);
+}
+
+static int find_mapped(const struct tasks *tasks, struct table *ids, struct unspool_error *error)
 {
 	CLEANUP(table_free) struct table seen = {0};
 
@@ -287,12 +369,10 @@ static bool find_mapped(const struct tasks *tasks, struct table *ids)
 		if (thread->exit_number || table_get_number(&seen, thread->process->pid))
 			continue;
 		if (!table_put_number(&seen, thread->process->pid, 1))
-			return false;
-		vector_for_each (map, &thread->process->maps)
-			if (!table_put_number(ids, id_hash(&map->id), 1))
-				return false;
+			return fail_memory(error);
+		TRY(map_set_visit(&thread->process->maps, 0, note_id, ids, error));
 	}
-	return true;
+	return 0;
 }
 
 int embedder_tidy(struct embedder *embedder, const struct tasks *tasks, struct unspool_error *error)
@@ -302,8 +382,7 @@ int embedder_tidy(struct embedder *embedder, const struct tasks *tasks, struct u
 
 	if (!embedder)
 		return 0;
-	if (!find_mapped(tasks, &mapped))
-		return fail_memory(error);
+	TRY(find_mapped(tasks, &mapped, error));
 	LOCK(embedder);
 	table_for_each (slot, &embedder->held) {
 		struct held *held = slot->pointer;
@@ -319,7 +398,8 @@ int embedder_tidy(struct embedder *embedder, const struct tasks *tasks, struct u
 
 bool embedder_is_settled(struct embedder *embedder)
 {
-	return !embedder || embedder->copier.store || !embedder->queued;
+	return !embedder || embedder->copier.store ||
+	       (!embedder->queued && !embedder->backlog.count);
 }
 
 uint64_t embedder_size(const struct embedder *embedder)
@@ -337,12 +417,14 @@ void embedder_restart(struct embedder *embedder)
 	embedder->copier.attached = 0;
 }
 
-void embedder_finish(struct embedder *embedder)
+int embedder_finish(struct embedder *embedder, struct unspool_error *error)
 {
-	while (embedder && embedder->queued) {
+	while (embedder && (embedder->queued || embedder->backlog.count)) {
+		TRY(embedder_advance(embedder, error));
 		waiter_wait(embedder->waiter, POLL_MS);
 		embedder->copier.abandoned = embedder->waiter->insisted;
 	}
+	return 0;
 }
 
 void embedder_free(struct embedder *embedder)
@@ -357,6 +439,9 @@ void embedder_free(struct embedder *embedder)
 		pthread_join(embedder->thread, NULL);
 	table_for_each (slot, &embedder->held)
 		free_held(slot->pointer);
+	table_for_each (slot, &embedder->backlog)
+		free(slot->pointer);
+	table_free(&embedder->backlog);
 	table_free(&embedder->held);
 	table_free(&embedder->copied);
 	table_free(&embedder->reported);

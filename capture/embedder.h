@@ -29,6 +29,9 @@ int embedder_offer(struct embedder *embedder, const struct module_file *file,
 int embedder_observe(struct embedder *embedder, const struct tasks *tasks,
 		     const struct unspool_sample *sample, struct unspool_error *error);
 
+/* Queues files that had to wait for a free descriptor. To be called often. */
+int embedder_advance(struct embedder *embedder, struct unspool_error *error);
+
 /* Lets go of files that no process maps any more. */
 int embedder_tidy(struct embedder *embedder, const struct tasks *tasks,
 		  struct unspool_error *error);
@@ -43,7 +46,7 @@ uint64_t embedder_size(const struct embedder *embedder);
 void embedder_restart(struct embedder *embedder);
 
 /* Waits for the queue to empty, or for a second signal. */
-void embedder_finish(struct embedder *embedder);
+int embedder_finish(struct embedder *embedder, struct unspool_error *error);
 
 void embedder_free(struct embedder *embedder);
 

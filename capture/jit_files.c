@@ -18,7 +18,6 @@
 #define POLL_INTERVAL_NS (250 * NS_PER_MS)
 /* Start times and file times both come from coarse clocks. */
 #define CLOCK_SLACK_NS (50 * NS_PER_MS)
-#define START_TIME_FIELD 22
 /* The start ticks of a process that had gone before it was first looked at. */
 #define UNSEEN UINT64_MAX
 
@@ -54,21 +53,6 @@ static uint64_t ticks_to_real_time(uint64_t ticks)
 {
 	return clock_ns(CLOCK_REALTIME) - clock_ns(CLOCK_BOOTTIME) +
 	       ticks * (NS_PER_SECOND / (uint64_t)sysconf(_SC_CLK_TCK));
-}
-
-/* 0 if there is no such process. */
-static int read_start_ticks(uint32_t pid, uint64_t *ticks, struct unspool_error *error)
-{
-	CLEANUP(buffer_free) struct buffer text = {0};
-
-	TRY(proc_read(&text, error, "/proc/%u/stat", pid));
-
-	const char *at = strrchr((char *)text.data, ')');
-
-	for (int field = 2; at && field < START_TIME_FIELD; field++)
-		at = strchr(at + 1, ' ');
-	*ticks = at ? strtoull(at, NULL, 10) : 0;
-	return 0;
 }
 
 static uint32_t last_number(const char *status, const char *field, uint32_t otherwise)
@@ -122,9 +106,11 @@ static void locate(struct jit_file *file, const struct jit_process *process, con
 /* A process that has gone may have left files in our own root, written since it mapped code. */
 static int begin(struct jit_process *process, uint64_t mapped_ns, struct unspool_error *error)
 {
+	struct proc_stat status;
 	char path[32];
 
-	TRY(read_start_ticks(process->pid, &process->start_ticks, error));
+	TRY(proc_stat(process->pid, &status, error));
+	process->start_ticks = status.start_ticks;
 	TRY(read_identity(process, error));
 	process->start_ns = ticks_to_real_time(process->start_ticks);
 	if (!process->start_ticks) {
@@ -138,18 +124,20 @@ static int begin(struct jit_process *process, uint64_t mapped_ns, struct unspool
 	return 0;
 }
 
-/* A pid that comes again keeps its entry, so that its copies are added to and not overwritten. */
 static struct jit_process *find_or_add(struct jit_files *files, uint32_t pid)
 {
 	struct jit_process *process = table_get(&files->processes, pid);
+	uint64_t life = jit_files_life(files, pid);
 
 	if (process || !(process = malloc(sizeof(*process))))
 		return process;
 	*process = (struct jit_process){
 		.pid = pid,
 		.own_pid = pid,
-		.map = {.folder = -1, .copy.key = {.kind = ATTACHMENT_PERF_MAP, .pid = pid}},
-		.dump = {.folder = -1, .copy.key = {.kind = ATTACHMENT_JITDUMP, .pid = pid}},
+		.map = {.folder = -1,
+			.copy.key = jit_attachment_key(ATTACHMENT_PERF_MAP, pid, life)},
+		.dump = {.folder = -1,
+			 .copy.key = jit_attachment_key(ATTACHMENT_JITDUMP, pid, life)},
 	};
 	if (table_put(&files->processes, pid, process))
 		return process;
@@ -157,14 +145,38 @@ static struct jit_process *find_or_add(struct jit_files *files, uint32_t pid)
 	return NULL;
 }
 
+static void free_process(struct jit_process *process)
+{
+	forget_folder(&process->map);
+	forget_folder(&process->dump);
+	free(process);
+}
+
+static int retire(struct jit_files *files, uint32_t pid, struct unspool_error *error)
+{
+	if (!table_put_number(&files->lives, pid, jit_files_life(files, pid) + 1))
+		return fail_memory(error);
+	free_process(table_get(&files->processes, pid));
+	table_remove(&files->processes, pid);
+	return 0;
+}
+
 int jit_files_observe(struct jit_files *files, const struct event *event,
 		      struct unspool_error *error)
 {
 	struct jit_process *process = table_get(&files->processes, event->pid);
 
-	if (event->kind == EVENT_SAMPLE && process)
+	if (process && event_starts_program(event))
+		return retire(files, event->pid, error);
+	/* The files are read at once, before another program with this pid can replace them. */
+	if (process &&
+	    (event->kind == EVENT_SAMPLE ? !process->sampled
+					 : event->kind == EVENT_EXIT && event->tid == event->pid))
+		files->due_ns = 0;
+	if (process && event->kind == EVENT_SAMPLE)
 		process->sampled = true;
-	if (event->kind != EVENT_MAP || !maps_may_hold_jit_code(&event->map))
+	if (event->kind != EVENT_MAP || !event->map.executable ||
+	    !maps_may_hold_jit_code(&event->map))
 		return 0;
 	process = find_or_add(files, event->pid);
 	if (!process)
@@ -210,17 +222,22 @@ static int carry(struct jit_files *files, const struct jit_process *process, str
 static int poll_process(struct jit_files *files, struct jit_process *process,
 			struct spool_file *file, struct unspool_error *error)
 {
-	uint64_t ticks;
+	struct proc_stat status;
 
 	if (!process->start_ticks)
 		return false;
-	TRY(read_start_ticks(process->pid, &ticks, error));
+	TRY(proc_stat(process->pid, &status, error));
+
+	uint64_t ticks = status.start_ticks;
+	int more = false;
+
 	if (ticks == process->start_ticks)
 		TRY(read_identity(process, error));
-
-	int more = carry(files, process, &process->map, file, error)
-			   ?: carry(files, process, &process->dump, file, error);
-
+	/* Once the pid has passed on, the files are another program's. */
+	if ((!ticks || ticks == process->start_ticks) &&
+	    !sideband_holds_start(files->sideband, process->pid))
+		more = carry(files, process, &process->map, file, error)
+			       ?: carry(files, process, &process->dump, file, error);
 	/* Its last samples may be still on their way, and bound for the next piece. */
 	if (!more && ticks != process->start_ticks && (ticks || process->missed)) {
 		forget_folder(&process->map);
@@ -284,26 +301,19 @@ int jit_files_forget_dead(struct jit_files *files, struct unspool_error *error)
 	table_for_each (slot, &files->processes) {
 		const struct jit_process *process = slot->pointer;
 
-		if (!process->start_ticks && !process->map.copy.sent && !process->dump.copy.sent &&
-		    !vector_push(&dead, process->pid))
+		if (!process->start_ticks && !vector_push(&dead, process->pid))
 			return fail_memory(error);
 	}
-	vector_for_each (pid, &dead) {
-		free(table_get(&files->processes, *pid));
-		table_remove(&files->processes, *pid);
-	}
+	vector_for_each (pid, &dead)
+		TRY(retire(files, *pid, error));
 	return 0;
 }
 
 void jit_files_free(struct jit_files *files)
 {
-	table_for_each (slot, &files->processes) {
-		struct jit_process *process = slot->pointer;
-
-		forget_folder(&process->map);
-		forget_folder(&process->dump);
-		free(process);
-	}
+	table_for_each (slot, &files->processes)
+		free_process(slot->pointer);
+	table_free(&files->lives);
 	table_free(&files->processes);
 	spool_compressor_free(&files->compressor);
 }

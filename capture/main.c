@@ -57,6 +57,20 @@ static void advise_on_no_samples(const struct recorder *recorder)
 		    recorder->options->frequency < FREQUENCY_LIMIT ? " or raise -F" : "");
 }
 
+static void report_escapes(const struct escapes *escapes)
+{
+	if (escapes->followed)
+		say("%zu set-user-ID or privileged %s followed only after a few milliseconds",
+		    escapes->followed,
+		    one_or_many(escapes->followed, "program was", "programs were"));
+	if (escapes->missed)
+		say("%zu set-user-ID or privileged %s not followed, as the kernel removes perf "
+		    "events "
+		    "from those: %s",
+		    escapes->missed, one_or_many(escapes->missed, "program was", "programs were"),
+		    escapes->why_missed.message);
+}
+
 /* Says so if it isn't the name that was asked for. */
 static const char *final_name(const struct destination *output)
 {
@@ -86,12 +100,13 @@ static void summarize(const struct recorder *recorder)
 	if (recorder->pieces.removed)
 		say("--keep removed the oldest %" PRIu64 " of the pieces",
 		    recorder->pieces.removed);
-	if (timeline->records_lost)
+	if (timeline->maps.records_lost)
 		say("the buffer for records of maps and processes filled up; "
 		    "stacks from that time may be short");
+	report_escapes(&recorder->escapes);
 	if (timeline->lost[LOSS_SAMPLES])
 		advise_on_losses(recorder);
-	else if (!timeline->samples)
+	else if (!timeline->samples && !recorder->escapes.missed)
 		advise_on_no_samples(recorder);
 	if (recorder->options->rate_limit)
 		snprintf(skipped, sizeof(skipped), "%" PRIu64 " skipped, ",

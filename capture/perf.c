@@ -4,8 +4,10 @@
 #include "capture/proc.h"
 
 #include <errno.h>
+#include <sched.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/syscall.h>
 
 /* Within what the kernel lets any user lock for each CPU. */
@@ -107,6 +109,7 @@ static int open_ring(struct perf *perf, int cpu, struct unspool_error *error)
 	struct perf_event_attr attr = {.type = PERF_TYPE_SOFTWARE,
 				       .config = PERF_COUNT_SW_DUMMY,
 				       .exclude_kernel = 1,
+				       .comm = 1,
 				       .watermark = 1,
 				       .wakeup_watermark = 1};
 
@@ -192,6 +195,40 @@ int perf_add_event(struct perf *perf, const struct perf_ring *ring, struct perf_
 	return fd;
 }
 
+int perf_watch_kernel_code(struct perf *perf, struct unspool_error *error)
+{
+	struct perf_event_attr attr = {
+		.type = PERF_TYPE_SOFTWARE, .config = PERF_COUNT_SW_DUMMY, .ksymbol = 1};
+
+	if (!vector_reserve(&perf->events, perf->events.count + perf->rings.count))
+		return fail_memory(error);
+	vector_for_each (ring, &perf->rings) {
+		int fd = open_event(attr, PERF_EVERY_THREAD, ring->cpu, -1);
+
+		if (fd < 0)
+			continue;
+		perf->events.items[perf->events.count++] = fd;
+		if (ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, ring->fd) < 0)
+			return fail_errno(error, "cannot give a perf event its buffer");
+	}
+	return 0;
+}
+
+void perf_nudge(const struct perf_ring *ring)
+{
+	cpu_set_t allowed, there;
+	char name[16];
+
+	CPU_ZERO(&there);
+	CPU_SET(ring->cpu, &there);
+	if (sched_getaffinity(0, sizeof(allowed), &allowed) < 0 ||
+	    sched_setaffinity(0, sizeof(there), &there) < 0)
+		return;
+	prctl(PR_GET_NAME, name);
+	prctl(PR_SET_NAME, name);
+	sched_setaffinity(0, sizeof(allowed), &allowed);
+}
+
 static void copy_out(const struct perf_ring *ring, void *to, size_t size)
 {
 	const uint8_t *data = (const uint8_t *)ring->control + ring->control->data_offset;
@@ -210,7 +247,11 @@ bool perf_read(struct perf *perf, struct perf_ring *ring, struct perf_record *re
 
 	if (head == tail)
 		return false;
-	ring->overflowed |= head - tail > RING_SIZE - 2 * LONGEST_RECORD;
+	/* The writer may have seen the tail as it was one record ago. */
+	if (!ring->overflowed && head - tail > RING_SIZE - 2 * LONGEST_RECORD) {
+		ring->overflowed = true;
+		ring->intact_end = tail + RING_SIZE - 3 * LONGEST_RECORD;
+	}
 	copy_out(ring, &header, sizeof(header));
 	copy_out(ring, bytes, header.size);
 	__atomic_store_n(&ring->control->data_tail, tail + header.size, __ATOMIC_RELEASE);
@@ -218,10 +259,11 @@ bool perf_read(struct perf *perf, struct perf_ring *ring, struct perf_record *re
 		.type = header.type,
 		.misc = header.misc,
 		.time_ns = load_u64(bytes + header.size - sizeof(uint64_t)),
-		.previous_time_ns = ring->time_ns,
 		.body = cursor_over(bytes + sizeof(header), header.size - sizeof(header)),
 	};
 	ring->time_ns = record->time_ns;
+	if (tail < ring->intact_end)
+		ring->intact_ns = record->time_ns;
 	return true;
 }
 

@@ -14,6 +14,9 @@ struct perf_ring {
 	struct perf_event_mmap_page *control;
 	uint64_t time_ns; /* of the latest record read */
 	bool overflowed; /* it was found so full that records may be lost; the reader clears this */
+	uint64_t intact_end; /* then, no record was lost before this position */
+	uint64_t intact_ns;  /* and this is the time of the last one before it */
+	bool owes_count;     /* the reader's: the kernel has yet to say how many were lost */
 };
 
 /* In place of a thread's ID: whatever runs within the scope given to perf_widen. */
@@ -30,7 +33,7 @@ struct perf {
 struct perf_record {
 	uint32_t type;
 	uint16_t misc;
-	uint64_t time_ns, previous_time_ns; /* the latter is of the record before, in its ring */
+	uint64_t time_ns;
 	struct cursor body;
 };
 
@@ -54,6 +57,13 @@ int perf_add_event(struct perf *perf, const struct perf_ring *ring, struct perf_
 
 /* Returns the descriptor of an event on the recorder itself, with the clock of all the others. */
 int perf_open_own_event(struct perf_event_attr attr, int cpu, struct unspool_error *error);
+
+/* Has the rings told of BPF programs that come and go on the whole system, where that is allowed.
+ */
+int perf_watch_kernel_code(struct perf *perf, struct unspool_error *error);
+
+/* Puts a record about the recorder into a ring, so that the kernel says what it has lost there. */
+void perf_nudge(const struct perf_ring *ring);
 
 /* Takes a ring's next record, which lasts until the next call. False if there is none. */
 bool perf_read(struct perf *perf, struct perf_ring *ring, struct perf_record *record);

@@ -58,7 +58,8 @@ static int redirect(struct source *source, const struct trigger *trigger, int ev
 	    ioctl(event_fd, PERF_EVENT_IOC_ID, &id) < 0)
 		return fail_errno(error, "cannot give a perf event its buffer");
 	if (!table_put_number(&self->trigger_of, id,
-			      self->prepared->tells_of_load ? FILE_LOADED : trigger - self->triggers->items + 1))
+			      self->prepared->tells_of_load ? FILE_LOADED
+							    : trigger - self->triggers->items + 1))
 		return fail_memory(error);
 	return 0;
 }
@@ -161,6 +162,14 @@ static bool find_kernel_symbol(struct source *source, uint64_t address,
 			       struct kernel_symbol *symbol)
 {
 	return kallsyms_find(&((struct perf_source *)source)->symbols, address, symbol);
+}
+
+static int reload_kernel_symbols(struct source *source, struct unspool_error *error)
+{
+	struct kallsyms *symbols = &((struct perf_source *)source)->symbols;
+
+	symbols->sorted.count = 0;
+	return kallsyms_load(symbols, error);
 }
 
 static void free_source(struct source *source)
@@ -268,6 +277,7 @@ int perf_source_new(const struct options *options, const trigger_list *triggers,
 				       .drain = drain,
 				       .take_lost = take_lost,
 				       .find_kernel_symbol = find_kernel_symbol,
+				       .reload_kernel_symbols = reload_kernel_symbols,
 				       .free = free_source};
 	self->triggers = triggers;
 

@@ -79,6 +79,41 @@ bool proc_next_map(char **text, struct maps_line *line)
 	return false;
 }
 
+int proc_code_maps(uint32_t tid, struct buffer *text, line_list *lines, struct unspool_error *error)
+{
+	struct maps_line line;
+
+	lines->count = 0;
+	TRY(proc_read(text, error, "/proc/%u/maps", tid));
+	for (char *rest = (char *)text->data; proc_next_map(&rest, &line);)
+		if (line.map.executable && !vector_push(lines, line))
+			return fail_memory(error);
+	return 0;
+}
+
+/* Fields are numbered as in proc(5). The second is the name, which may hold anything. */
+static uint64_t stat_field(const char *text, int number)
+{
+	const char *at = strrchr(text, ')');
+
+	for (int field = 2; at && field < number; field++)
+		at = strchr(at + 1, ' ');
+	return at ? strtoull(at, NULL, 10) : 0;
+}
+
+int proc_stat(uint32_t pid, struct proc_stat *status, struct unspool_error *error)
+{
+	const int flags_field = 9, start_time_field = 22;
+	const uint64_t exiting_flag = 4;
+	CLEANUP(buffer_free) struct buffer text = {0};
+
+	TRY(proc_read(&text, error, "/proc/%u/stat", pid));
+	status->start_ticks = stat_field((char *)text.data, start_time_field);
+	status->is_running =
+		text.size && !(stat_field((char *)text.data, flags_field) & exiting_flag);
+	return 0;
+}
+
 int proc_own_map(const void *start, struct maps_line *line, struct unspool_error *error)
 {
 	CLEANUP(buffer_free) struct buffer text = {0};

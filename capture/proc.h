@@ -8,6 +8,13 @@
 #include "formats/maps.h"
 
 typedef VECTOR(uint32_t) id_list;
+typedef VECTOR(struct maps_line) line_list;
+
+/* All zeroes if there is no such process. */
+struct proc_stat {
+	uint64_t start_ticks;
+	bool is_running; /* its first thread hasn't begun to exit */
+};
 
 /*
  * Makes sure that /proc numbers processes as the recorder's PID namespace does, by mounting another
@@ -21,6 +28,12 @@ int proc_read(struct buffer *text, struct unspool_error *error, const char *form
 
 /* Takes the next line of a maps file, which it changes in place. False at the end. */
 bool proc_next_map(char **text, struct maps_line *line);
+
+/* Replaces `lines` with a thread's executable maps, whose paths point into `text`. */
+int proc_code_maps(uint32_t tid, struct buffer *text, line_list *lines,
+		   struct unspool_error *error);
+
+int proc_stat(uint32_t pid, struct proc_stat *status, struct unspool_error *error);
 
 /* The recorder's own map that starts at an address, without its path; all zeroes if none does. */
 int proc_own_map(const void *start, struct maps_line *line, struct unspool_error *error);

@@ -8,6 +8,7 @@
 #include <sys/resource.h>
 
 #define DRAIN_INTERVAL_MS 50
+#define ESCAPE_INTERVAL_MS 5
 #define FLUSH_INTERVAL_NS (450 * NS_PER_MS)
 /* From here on zstd's level 1 is used: half the time of its default, for a tenth more bytes. */
 #define HIGH_FREQUENCY 5000
@@ -33,7 +34,6 @@ static int open_pipeline(struct recorder *recorder, struct unspool_error *error)
 	TRY(host_set_clock(error));
 	TRY(triggers_parse(&recorder->triggers, recorder->options, error));
 	TRY(source_new(recorder->options, &recorder->triggers, &timeline->source, error));
-	TRY(kernel_names_open(&timeline->kernel, timeline->source, error));
 	TRY(perf_open(&recorder->perf, error));
 	TRY(modules_open(&recorder->modules, error));
 	recorder->sideband =
@@ -41,6 +41,9 @@ static int open_pipeline(struct recorder *recorder, struct unspool_error *error)
 				  .modules = &recorder->modules,
 				  .period_ns = NS_PER_SECOND / recorder->options->frequency};
 	timeline->sideband = &recorder->sideband;
+	timeline->jit.sideband = timeline->kernel.sideband = &recorder->sideband;
+	timeline->kernel.source = timeline->source;
+	TRY(perf_watch_kernel_code(&recorder->perf, error));
 	timeline->triggers = &recorder->triggers;
 	timeline->wants_strings = recorder->options->string_arguments;
 	timeline->time_ns = host_now();
@@ -99,7 +102,8 @@ static int start_command(struct recorder *recorder, struct unspool_error *error)
 	TRY(targets_attach_command(&recorder->timeline, pid, error));
 	TRY(write_preamble(recorder, error));
 	TRY(waiter_watch_process(&recorder->waiter, pid, error));
-	return command_release(&recorder->command, error);
+	TRY(command_release(&recorder->command, error));
+	return sideband_await_exec(&recorder->sideband, pid, error);
 }
 
 /* The ID of a thread stands for its process. */
@@ -239,6 +243,8 @@ static int advance(struct recorder *recorder, struct unspool_error *error)
 	TRY(more);
 	exec_files_sweep(&modules->execs, now);
 	roots_sweep(&modules->roots, now);
+	TRY(escapes_follow(&recorder->escapes, &recorder->timeline, error));
+	TRY(embedder_advance(modules->embedder, error));
 	return more || more_execs;
 }
 
@@ -262,9 +268,15 @@ static int record(struct recorder *recorder, struct unspool_error *error)
 			TRY(upkeep(&recorder->timeline, error));
 			tidied = now;
 		}
-		if (piece_is_due(recorder, now))
-			TRY(rotate(recorder, error));
-		waiter_wait(waiter, more ? 0 : ms_until(deadline, now, DRAIN_INTERVAL_MS));
+		if (piece_is_due(recorder, now) && rotate(recorder, error) < 0) {
+			recorder->output_failed = true;
+			return error->status;
+		}
+
+		int interval =
+			recorder->sideband.silent.count ? ESCAPE_INTERVAL_MS : DRAIN_INTERVAL_MS;
+
+		waiter_wait(waiter, more ? 0 : ms_until(deadline, now, interval));
 		if (is_over(recorder))
 			break;
 		more = advance(recorder, error);
@@ -286,8 +298,10 @@ int recorder_run(struct recorder *recorder, struct unspool_error *error)
 	if (recorder->timeline.source->stop)
 		recorder->timeline.source->stop(recorder->timeline.source);
 	perf_stop(&recorder->perf);
+	recorder->output_failed |= spool_file_has_failed(recorder->file);
 	TRY(status);
 	TRY(timeline_finish(&recorder->timeline, recorder->file, error));
+	escapes_finish(&recorder->escapes, &recorder->sideband);
 	return destination_settle(&recorder->output, error);
 }
 
@@ -305,7 +319,8 @@ static bool is_asked_to_end(const struct recorder *recorder)
 {
 	const struct waiter *waiter = &recorder->waiter;
 
-	return !waiter->running || waiter->signal || host_now() >= recorder->deadline_ns;
+	return !waiter->running || waiter->signal || recorder->output_failed ||
+	       host_now() >= recorder->deadline_ns;
 }
 
 bool recorder_leaves_command(struct recorder *recorder)

@@ -5,6 +5,7 @@
 #include "capture/cgroup.h"
 #include "capture/command.h"
 #include "capture/destination.h"
+#include "capture/escapes.h"
 #include "capture/host.h"
 #include "capture/pieces.h"
 #include "capture/status_line.h"
@@ -28,7 +29,8 @@ struct recorder {
 	struct status_line status_line;
 	struct pieces pieces; /* closed without --rotate */
 	uint64_t deadline_ns; /* of --duration, or UINT64_MAX */
-	bool given_up;
+	bool given_up, output_failed;
+	struct escapes escapes;
 	uint64_t piece_start_ns;
 	uint64_t earlier_samples, earlier_size; /* in the pieces before this one */
 };
@@ -43,12 +45,12 @@ int recorder_run(struct recorder *recorder, struct unspool_error *error);
 /* After a failure, lets go of all but the output and the command, which then runs undisturbed. */
 void recorder_give_up(struct recorder *recorder);
 
-/* Whether the command is running, and neither a signal nor --duration has asked for its end. */
+/* Whether the command is running, and no signal, --duration or failed output asks for its end. */
 bool recorder_leaves_command(struct recorder *recorder);
 
 /*
  * Ends the command if it is still running, and waits for it; a recorder that has given up first
- * waits for a signal or the end of --duration. Returns the command's status as a shell would, or 0
+ * waits for one of those reasons. Returns the command's status as a shell would, or 0
  * if there is none or it was ended only because the time was up.
  */
 int recorder_end_command(struct recorder *recorder);

@@ -60,6 +60,8 @@ struct source {
 	/* The symbol's strings last until the next call. */
 	bool (*find_kernel_symbol)(struct source *source, uint64_t address,
 				   struct kernel_symbol *symbol);
+	/* For a source whose symbols are a copy; otherwise NULL. */
+	int (*reload_kernel_symbols)(struct source *source, struct unspool_error *error);
 	void (*free)(struct source *source);
 };
 

@@ -132,7 +132,7 @@ static int attach_all(struct search *search, struct unspool_error *error)
 			TRY(attach_new_threads(search, *pid, error));
 		if (search->attached.count == before)
 			break;
-		search->timeline->overlapping = round > 0;
+		search->timeline->overlapping |= round > 0;
 	}
 	return 0;
 }
@@ -154,7 +154,7 @@ int targets_attach_running(struct timeline *timeline, const uint32_t *pids, size
 	TRY(attach_all(&search, error));
 	/* Only now, so that no change falls between a snapshot and the sideband. */
 	vector_for_each (pid, &search.processes)
-		TRY(timeline_snapshot(timeline, *pid, error));
+		TRY(map_tracker_snapshot(timeline, *pid, error));
 	return 0;
 }
 
@@ -171,8 +171,7 @@ int targets_attach_wide(struct timeline *timeline, struct cgroup *cgroup,
 	TRY(cgroup ? cgroup_members(cgroup, &pids, error) : proc_processes(&pids, error));
 	/* There may be thousands, and the buffers are filling meanwhile. */
 	vector_for_each (pid, &pids) {
-		if (!table_get_number(&timeline->mapped, *pid))
-			TRY(timeline_snapshot(timeline, *pid, error));
+		TRY(map_tracker_settle(timeline, *pid, error));
 		TRY(timeline_advance(timeline, error));
 	}
 	return 0;
@@ -184,6 +183,6 @@ int targets_admit(struct timeline *timeline, struct cgroup *cgroup, struct unspo
 
 	TRY(cgroup_arrivals(cgroup, &pids, error));
 	vector_for_each (pid, &pids)
-		TRY(timeline_snapshot(timeline, *pid, error));
+		TRY(map_tracker_snapshot(timeline, *pid, error));
 	return 0;
 }

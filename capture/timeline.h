@@ -5,6 +5,8 @@
 #include "capture/jit_files.h"
 #include "capture/kernel_names.h"
 #include "capture/literals.h"
+#include "capture/map_sweeper.h"
+#include "capture/map_tracker.h"
 #include "capture/sideband.h"
 #include "capture/source.h"
 #include "capture/trigger.h"
@@ -17,20 +19,20 @@ struct timeline {
 	const trigger_list *triggers;
 	struct spool_writer *writer;
 
-	bool overlapping;  /* a thread may have both inherited events and been given its own */
-	bool records_lost; /* perhaps more than `lost` has been told of */
-	uint64_t time_ns;  /* of the latest event written */
+	bool overlapping; /* a thread may have both inherited events and been given its own */
+	uint64_t time_ns; /* of the latest event written */
 	uint64_t samples, lost[LOSS_KIND_COUNT];
 	struct jit_files jit;
 	bool wants_strings;
 	struct literals literals;
-	struct table mapped; /* pid -> whether its maps are complete, or can't be read */
+	struct map_tracker maps;
+	struct map_sweeper sweeper;
 	struct kernel_names kernel;
 	struct table owners; /* thread, trigger and CPU -> the cookie whose samples count */
 };
 
-/* Writes a process's maps and thread names as /proc has them now. */
-int timeline_snapshot(struct timeline *timeline, uint32_t pid, struct unspool_error *error);
+/* Writes one event, at the time of the last one if its own is earlier. */
+int timeline_emit(struct timeline *timeline, struct event event, struct unspool_error *error);
 
 /* Writes what the kernel has ready, and returns whether more is waiting already. */
 int timeline_advance(struct timeline *timeline, struct unspool_error *error);

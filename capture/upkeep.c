@@ -44,7 +44,8 @@ int upkeep(struct timeline *timeline, struct unspool_error *error)
 	struct tasks *tasks = spool_writer_tasks(timeline->writer);
 
 	TRY(note_unseen_exits(tasks, error));
-	TRY(forget_unknown(&timeline->mapped, tasks, error));
+	TRY(forget_unknown(&timeline->maps.states, tasks, error));
+	TRY(forget_unknown(&timeline->sweeper.limits, tasks, error));
 	TRY(jit_files_forget_dead(&timeline->jit, error));
 	TRY(embedder_tidy(timeline->sideband->modules->embedder, tasks, error));
 	return tasks_drop_unused_strings(tasks, error);

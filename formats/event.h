@@ -22,7 +22,7 @@ enum event_kind {
 	EVENT_MAP,	/* replaces whatever it overlaps */
 	EVENT_FORK,	/* a new thread, and a new process if pid differs from the parent's */
 	EVENT_EXEC,	/* clears the address space */
-	EVENT_SNAPSHOT, /* clears the address space; all of its maps follow */
+	EVENT_SNAPSHOT, /* clears the address space; the maps that samples need follow */
 	EVENT_EXIT,	/* of one thread */
 	EVENT_NAME,	/* of one thread */
 	EVENT_LOSS,
@@ -55,17 +55,26 @@ struct event {
 		const char *name;
 		struct {
 			enum loss_kind kind;
-			uint64_t count;
+			uint64_t count; /* 0 if unknown */
+			bool marked; /* whatever lost records left in doubt is mapped as unsure */
 		} loss;
+		uint64_t life; /* of a snapshot: tells apart the programs that have had one pid */
 		struct kernel_symbol symbol;
 	};
 };
 
+/* Whether the event's pid runs another program from now on. */
+static inline bool event_starts_program(const struct event *event)
+{
+	return event->kind == EVENT_EXEC ||
+	       (event->kind == EVENT_FORK && event->pid != event->parent.pid);
+}
+
 /* A file that travels with a recording. */
 enum attachment_kind {
 	ATTACHMENT_ELF,	     /* by the ID in its maps */
-	ATTACHMENT_PERF_MAP, /* by pid */
-	ATTACHMENT_JITDUMP,  /* by pid */
+	ATTACHMENT_PERF_MAP, /* by pid and life */
+	ATTACHMENT_JITDUMP,  /* by pid and life */
 	ATTACHMENT_DEBUG,    /* a separate debug file, by its binary's ID */
 };
 
@@ -74,6 +83,15 @@ struct attachment_key {
 	struct unspool_id id;
 	uint32_t pid;
 };
+
+static inline struct attachment_key jit_attachment_key(enum attachment_kind kind, uint32_t pid,
+						       uint64_t life)
+{
+	struct attachment_key key = {.kind = kind, .id.size = life ? sizeof(life) : 0, .pid = pid};
+
+	memcpy(key.id.bytes, &life, sizeof(life));
+	return key;
+}
 
 static inline uint64_t word_at(struct unspool_words words, size_t index)
 {

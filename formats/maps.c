@@ -117,5 +117,5 @@ bool maps_is_generated(const struct unspool_map *map)
 bool maps_may_hold_jit_code(const struct unspool_map *map)
 {
 	return maps_is_generated(map) && strcmp(map->path, "[vsyscall]") != 0 &&
-	       strcmp(map->path, "[uprobes]") != 0;
+	       strcmp(map->path, "[uprobes]") != 0 && !maps_is_unsure(map);
 }

@@ -29,7 +29,21 @@ bool maps_is_jitdump(const char *path);
 /* Whether there is no module to look for: anonymous memory, a jitdump, or a memfd without an ID. */
 bool maps_is_generated(const struct unspool_map *map);
 
-/* The same, but for the pages that the kernel gives to every process. */
+/* The same, but for the pages that the kernel gives to every process, and for unsure ones. */
 bool maps_may_hold_jit_code(const struct unspool_map *map);
+
+/* Stands for whatever was in a range while records of maps were being lost. */
+#define MAPS_UNSURE "[unsure]"
+
+static inline struct unspool_map maps_unsure(uint64_t start, uint64_t end)
+{
+	return (struct unspool_map){
+		.start = start, .end = end, .path = MAPS_UNSURE, .executable = true};
+}
+
+static inline bool maps_is_unsure(const struct unspool_map *map)
+{
+	return strcmp(map->path, MAPS_UNSURE) == 0;
+}
 
 #endif

@@ -2,10 +2,9 @@
 
 static void clear_maps(struct tasks *tasks, struct process *process)
 {
-	tasks->map_bytes -= process->maps.capacity * sizeof(*process->maps.items);
-	free(process->maps.items);
-	memset(&process->maps, 0, sizeof(process->maps));
-	process->version = ++tasks->version;
+	map_set_free(&process->maps);
+	process->version = process->cleared = ++tasks->pool.serial;
+	process->life = process->seen = 0;
 }
 
 static void process_free(struct tasks *tasks, struct process *process)
@@ -28,7 +27,8 @@ static struct process *find_or_add_process(struct tasks *tasks, uint32_t pid)
 		return NULL;
 	}
 	process->pid = pid;
-	process->version = ++tasks->version;
+	process->maps.pool = &tasks->pool;
+	clear_maps(tasks, process);
 	return process;
 }
 
@@ -65,64 +65,21 @@ struct thread *tasks_thread(struct tasks *tasks, uint32_t pid, uint32_t tid)
 	return thread;
 }
 
-static int reserve_maps(struct tasks *tasks, struct process *process, size_t count,
-			struct unspool_error *error)
-{
-	size_t before = process->maps.capacity;
-
-	if (count > before && tasks->map_bytes >= TASKS_MAP_BYTES_LIMIT)
-		return fail(error, "the maps of all processes take more than the limit of %zu MiB",
-			    TASKS_MAP_BYTES_LIMIT / MIB);
-	if (!vector_reserve(&process->maps, count))
-		return fail_memory(error);
-	tasks->map_bytes += (process->maps.capacity - before) * sizeof(*process->maps.items);
-	return 0;
-}
-
 static int add_map(struct tasks *tasks, struct process *process, struct unspool_map map,
 		   struct unspool_error *error)
 {
-	if (map.end <= map.start)
-		return 0;
-	if (process->maps.count >= TASKS_MAX_MAPS)
-		return fail(error, "process %u has more than the limit of %d executable maps",
-			    process->pid, TASKS_MAX_MAPS);
-	TRY(reserve_maps(tasks, process, process->maps.count + 2, error));
+	uint64_t before = map_set_totals(&process->maps).hash;
 
-	struct unspool_map *maps = process->maps.items, pieces[3];
-	size_t count = process->maps.count, piece_count = 0;
-	size_t first = count_at_most(maps, count, sizeof(*maps), map.start);
-	size_t last = count_at_most(maps, count, sizeof(*maps), map.end - 1);
-
-	/* [first, last) overlap the new map. What sticks out at either side remains. */
-	if (first && maps[first - 1].end > map.start)
-		first--;
-	if (first < last && maps[first].start < map.start) {
-		pieces[piece_count] = maps[first];
-		pieces[piece_count++].end = map.start;
-	}
-	if (map.executable) {
-		map.path = strings_intern(&tasks->strings, map.path);
-		if (!map.path)
-			return fail_memory(error);
-		pieces[piece_count++] = map;
-	}
-	if (first < last && maps[last - 1].end > map.end) {
-		pieces[piece_count] = maps[last - 1];
-		pieces[piece_count].offset += map.end - maps[last - 1].start;
-		pieces[piece_count++].start = map.end;
-	}
-	if (first == last && !piece_count)
-		return 0;
-	memmove(maps + first + piece_count, maps + last, (count - last) * sizeof(*maps));
-	memcpy(maps + first, pieces, piece_count * sizeof(*maps));
-	process->maps.count = count - (last - first) + piece_count;
-	process->version = ++tasks->version;
+	map.path = map.executable ? strings_intern(&tasks->strings, map.path) : "";
+	if (!map.path)
+		return fail_memory(error);
+	TRY(map_set_put(&process->maps, &map, error));
+	if (map.executable || map_set_totals(&process->maps).hash != before)
+		process->version = ++tasks->pool.serial;
 	return 0;
 }
 
-static int inherit(struct tasks *tasks, struct thread *child, const struct event *event,
-		   struct unspool_error *error)
+static void inherit(struct tasks *tasks, struct thread *child, const struct event *event)
 {
 	const struct thread *creator = table_get(&tasks->threads, event->parent.tid);
 	const struct process *parent = table_get(&tasks->processes, event->parent.pid);
@@ -132,16 +89,13 @@ static int inherit(struct tasks *tasks, struct thread *child, const struct event
 	child->exit_number = 0;
 	child->mark = 0;
 	if (process == parent)
-		return 0;
+		return;
 	clear_maps(tasks, process);
 	process->mark = 0;
-	if (!parent || !parent->maps.count)
-		return 0;
-	TRY(reserve_maps(tasks, process, parent->maps.count, error));
-	process->maps.count = parent->maps.count;
-	memcpy(process->maps.items, parent->maps.items,
-	       parent->maps.count * sizeof(struct unspool_map));
-	return 0;
+	if (!parent)
+		return;
+	process->maps = map_set_copy(&parent->maps);
+	process->seen = parent->seen;
 }
 
 static void note_exit(struct tasks *tasks, struct thread *thread)
@@ -170,7 +124,8 @@ int tasks_apply(struct tasks *tasks, const struct event *event, struct unspool_e
 	case EVENT_MAP:
 		return add_map(tasks, thread->process, event->map, error);
 	case EVENT_FORK:
-		return inherit(tasks, thread, event, error);
+		inherit(tasks, thread, event);
+		return 0;
 	case EVENT_EXIT:
 		note_exit(tasks, thread);
 		return 0;
@@ -184,6 +139,7 @@ int tasks_apply(struct tasks *tasks, const struct event *event, struct unspool_e
 		return 0;
 	default:
 		clear_maps(tasks, thread->process);
+		thread->process->life = event->life;
 		return 0;
 	}
 }
@@ -194,6 +150,11 @@ static bool intern_again(struct tasks *tasks, const char **text)
 		return true;
 	*text = strings_intern(&tasks->strings, *text);
 	return *text;
+}
+
+static int intern_path_again(void *tasks, struct region *region, struct unspool_error *error)
+{
+	return intern_again(tasks, &region->map.path) ? 0 : fail_memory(error);
 }
 
 int tasks_drop_unused_strings(struct tasks *tasks, struct unspool_error *error)
@@ -208,9 +169,8 @@ int tasks_drop_unused_strings(struct tasks *tasks, struct unspool_error *error)
 		if (!intern_again(tasks, &((struct thread *)slot->pointer)->name))
 			return fail_memory(error);
 	table_for_each (slot, &tasks->processes)
-		vector_for_each (map, &((struct process *)slot->pointer)->maps)
-			if (!intern_again(tasks, &map->path))
-				return fail_memory(error);
+		TRY(map_set_visit(&((struct process *)slot->pointer)->maps, 0, intern_path_again,
+				  tasks, error));
 	tasks->strings_in_use = tasks->strings.copies.count;
 	return 0;
 }

@@ -6,18 +6,19 @@
 #include "formats/base/error.h"
 #include "formats/base/vector.h"
 #include "formats/event.h"
+#include "formats/map_set.h"
 
-/* Linux allows 65,530 maps of all kinds by default. */
-#define TASKS_MAX_MAPS 262144
-/* A fork of a few bytes copies all of a process's maps, so their sum needs a limit too. */
-#define TASKS_MAP_BYTES_LIMIT (1024 * MIB)
 /* A thread is still sampled for a moment after its exit record, so this many are remembered. */
 #define TASKS_EXITS_KEPT 4096
 
 struct process {
 	uint32_t pid;
-	VECTOR(struct unspool_map) maps; /* the executable ones, ascending and disjoint */
-	uint64_t version;		 /* changes with the maps, and is never used twice */
+	struct map_set maps;
+	/* Serial numbers of the pool: when the maps last changed, and when they all did. */
+	uint64_t version, cleared;
+	uint64_t life; /* as its last snapshot gave it, or 0 */
+	uint64_t seen; /* the owner's; goes with the maps in a fork, and is 0 once they are cleared
+			*/
 	size_t thread_count;
 	uint64_t mark; /* the owner's; starts at 0 */
 	void *owned;   /* the owner's; passed to tasks.release */
@@ -31,13 +32,13 @@ struct thread {
 	uint64_t mark;	      /* the owner's; starts at 0 */
 };
 
-/* All zeroes is an empty one. Paths and names stay valid until tasks_free. */
+/* All zeroes is an empty one, which must not move. Paths and names last until tasks_free. */
 struct tasks {
 	struct table processes, threads;
 	struct strings strings;
 	size_t strings_in_use; /* when the unused were last dropped */
-	size_t map_bytes;      /* allocated, in all processes */
-	uint64_t version, exit_count;
+	struct map_pool pool;
+	uint64_t exit_count;
 	uint32_t recent_exits[TASKS_EXITS_KEPT];
 	void (*release)(void *owned);
 };

@@ -3,6 +3,7 @@
 #include "formats/id.h"
 #include "formats/names.h"
 #include "unwind/input.h"
+#include "unwind/walk_ends.h"
 
 #include <inttypes.h>
 

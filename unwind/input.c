@@ -30,6 +30,8 @@ int unspool_open(struct unspool *session, const char *path, struct unspool_input
 	input->spaces.session = session;
 	input->spaces.reader = reader;
 	input->batches.session = session;
+	input->doubts =
+		(struct doubts){.reader = reader, .tasks = &input->tasks, .spaces = &input->spaces};
 	input->unwinder = session_borrow_unwinder(session);
 	if (session->pool.width > 1)
 		reader->pool = &session->pool;
@@ -46,6 +48,7 @@ void unspool_close(struct unspool_input *input)
 	if (!input)
 		return;
 	batches_free(&input->batches);
+	doubts_free(&input->doubts);
 	tasks_free(&input->tasks);
 	spaces_free(&input->spaces);
 	kernel_symbols_free(&input->kernel);
@@ -67,7 +70,9 @@ static int follow(struct unspool_input *input, const struct event *event,
 				    [LOSS_SKIPPED] = &summary->skipped};
 
 	if (event->kind == EVENT_LOSS)
-		*losses[event->loss.kind] += event->loss.count;
+		*losses[event->loss.kind] =
+			add_saturating(*losses[event->loss.kind], event->loss.count);
+	TRY(doubts_follow(&input->doubts, event, error));
 	if (event->kind == EVENT_KERNEL_SYMBOL &&
 	    !kernel_symbols_add(&input->kernel, &event->symbol))
 		return fail_memory(error);
@@ -79,20 +84,20 @@ static int follow(struct unspool_input *input, const struct event *event,
 		       : 0;
 }
 
-static struct space *current_space(struct unspool_input *input, struct process *process)
+static int update_space(struct unspool_input *input, struct process *process,
+			struct unspool_error *error)
 {
+	struct space *space;
+
+	TRY(doubts_mark(&input->doubts, process, error));
 	if (process->mark == process->version)
-		return process->owned;
-
-	struct space *space = spaces_get(&input->spaces, process->maps.items, process->maps.count);
-
-	if (!space)
-		return NULL;
+		return 0;
+	TRY(spaces_get(&input->spaces, process, &space, error));
 	if (process->owned)
 		space_release(process->owned);
 	process->owned = space;
 	process->mark = process->version;
-	return space;
+	return 0;
 }
 
 /* Reads up to the next sample, and sets input->read to its stack without the user frames. */
@@ -113,9 +118,10 @@ static int read_sample(struct unspool_input *input, struct space **space,
 
 	const struct thread *thread = tasks_thread(&input->tasks, event->pid, event->tid);
 
-	*space = thread ? current_space(input, thread->process) : NULL;
-	if (!*space)
+	if (!thread)
 		return fail_memory(error);
+	TRY(update_space(input, thread->process, error));
+	*space = thread->process->owned;
 	input->frames.list.count = 0;
 	if (!(flags & UNSPOOL_NO_FRAMES))
 		TRY(symbolize_kernel((flags & UNSPOOL_NO_SYMBOLS) ? NULL : &input->kernel,

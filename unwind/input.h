@@ -4,6 +4,7 @@
 
 #include "formats/tasks.h"
 #include "unwind/batches.h"
+#include "unwind/doubts.h"
 
 struct unspool_input {
 	struct unspool *session;
@@ -11,6 +12,7 @@ struct unspool_input {
 	struct tasks
 		tasks; /* each process owns its space, and is marked with that space's version */
 	struct spaces spaces;
+	struct doubts doubts;
 	struct kernel_symbols kernel;
 	struct unspool_summary summary;
 

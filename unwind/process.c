@@ -3,6 +3,7 @@
 #include "unwind/unwinder.h"
 
 struct unspool_process {
+	struct tasks tasks;
 	struct spaces spaces;
 	struct space *space;
 	struct unwinder *unwinder;
@@ -11,31 +12,21 @@ struct unspool_process {
 	uint64_t sample_count;
 };
 
-static void tasks_delete(struct tasks **tasks)
-{
-	if (*tasks)
-		tasks_free(*tasks);
-	free(*tasks);
-}
-
 /* The maps may come in any order, and later ones replace what they overlap. */
 static int make_space(struct unspool_process *process, const struct unspool_map *maps, size_t count,
 		      struct unspool_error *error)
 {
-	CLEANUP(tasks_delete) struct tasks *tasks = calloc(1, sizeof(*tasks));
-	const struct thread *thread = tasks ? tasks_thread(tasks, 0, 0) : NULL;
+	const struct thread *thread = tasks_thread(&process->tasks, 0, 0);
 	struct event event;
 
 	if (!thread || !process->unwinder)
 		return fail_memory(error);
 	for (size_t i = 0; i < count; i++) {
 		TRY(caller_map_event(0, &maps[i], &event, error));
-		TRY(tasks_apply(tasks, &event, error));
+		TRY(tasks_apply(&process->tasks, &event, error));
 	}
 	TRY(spaces_renew_finder(&process->spaces, error));
-	process->space = spaces_get(&process->spaces, thread->process->maps.items,
-				    thread->process->maps.count);
-	return process->space ? 0 : fail_memory(error);
+	return spaces_get(&process->spaces, thread->process, &process->space, error);
 }
 
 int unspool_process_new(struct unspool *session, const struct unspool_map *maps, size_t count,
@@ -82,6 +73,7 @@ void unspool_process_free(struct unspool_process *process)
 		space_release(process->space);
 	if (process->unwinder)
 		session_return_unwinder(process->spaces.session, process->unwinder);
+	tasks_free(&process->tasks);
 	spaces_free(&process->spaces);
 	free(process->frames.list.items);
 	free(process);

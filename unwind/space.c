@@ -39,58 +39,57 @@ struct mapped_file *spaces_add_file(struct spaces *spaces, const struct unspool_
 	return file->report && table_put(&spaces->files, key, file) ? file : NULL;
 }
 
-static uint64_t hash_maps(const struct unspool_map *maps, size_t count)
+/* A region that has its file may be in a space already, where other threads read it. */
+static int find_file(void *spaces, struct region *region, struct unspool_error *error)
 {
-	uint64_t hash = count;
-
-	for (size_t i = 0; i < count; i++)
-		hash = hash_mix(hash_mix(hash_mix(hash, maps[i].start), maps[i].end),
-				finder_map_key(&maps[i]));
-	return hash;
+	if (region->file || maps_is_generated(&region->map))
+		return 0;
+	region->file = spaces_add_file(spaces, &region->map);
+	return region->file ? 0 : fail_memory(error);
 }
 
-static bool fill_regions(struct space *space, const struct unspool_map *maps)
+static int add_space(struct spaces *spaces, const struct process *process, uint64_t hash,
+		     struct space **result, struct unspool_error *error)
 {
-	for (size_t i = 0; i < space->count; i++) {
-		struct region *region = &space->regions[i];
+	struct map_totals totals = map_set_totals(&process->maps);
+	const struct region *last = map_set_last(&process->maps);
 
-		*region = (struct region){.map = maps[i], .key = identity_key(&maps[i])};
-		region->map.path = strings_intern(&space->owner->strings, maps[i].path);
-		if (!region->map.path)
-			return false;
-		if (maps_is_jitdump(maps[i].path))
-			space->jitdump = region->map.path;
-		space->has_generated_code |= maps_may_hold_jit_code(&maps[i]);
-		if (maps_is_generated(&maps[i]))
-			continue;
-		region->file = spaces_add_file(space->owner, &maps[i]);
-		if (!region->file)
-			return false;
+	TRY(map_set_visit(&process->maps, process->seen, find_file, spaces, error));
+
+	struct space *space = malloc(sizeof(*space));
+
+	if (!space || !table_put(&spaces->by_hash, hash, space)) {
+		free(space);
+		return fail_memory(error);
 	}
-	return true;
+	*space = (struct space){
+		.owner = spaces,
+		.number = ++spaces->session->space_count,
+		.hash = hash,
+		.has_generated_code = totals.has_jit_code,
+		.jitdump = totals.jitdump ? map_set_find(&process->maps, totals.jitdump)->map.path
+					  : NULL,
+		.life = process->life,
+		.highest_address = last ? last->map.end - 1 : 0,
+		.maps = map_set_copy(&process->maps)};
+	*result = space;
+	return 0;
 }
 
-struct space *spaces_get(struct spaces *spaces, const struct unspool_map *maps, size_t count)
+int spaces_get(struct spaces *spaces, struct process *process, struct space **space,
+	       struct unspool_error *error)
 {
-	uint64_t hash = hash_maps(maps, count);
-	struct space *space = table_get(&spaces->by_hash, hash);
+	uint64_t hash = hash_mix(map_set_totals(&process->maps).hash, process->life);
 
-	if (space) {
-		space->references++;
-		return space;
-	}
-	space = malloc(sizeof(*space) + count * sizeof(*space->regions));
-	if (!space)
-		return NULL;
-	*space = (struct space){.owner = spaces,
-				.number = ++spaces->session->space_count,
-				.hash = hash,
-				.references = 1,
-				.count = count};
-	if (fill_regions(space, maps) && table_put(&spaces->by_hash, hash, space))
-		return space;
-	free(space);
-	return NULL;
+	*space = table_get(&spaces->by_hash, hash);
+	if (!*space)
+		TRY(add_space(spaces, process, hash, space, error));
+	(*space)->references++;
+	/* Equal maps may be other regions, which have no files yet. */
+	map_set_free(&process->maps);
+	process->maps = map_set_copy(&(*space)->maps);
+	process->seen = process->maps.pool->serial;
+	return 0;
 }
 
 void space_release(struct space *space)
@@ -98,6 +97,7 @@ void space_release(struct space *space)
 	if (--space->references)
 		return;
 	table_remove(&space->owner->by_hash, space->hash);
+	map_set_free(&space->maps);
 	free(space);
 }
 
@@ -182,11 +182,9 @@ void spaces_free(struct spaces *spaces)
 
 const struct region *space_region(const struct space *space, uint64_t address)
 {
-	size_t count =
-		count_at_most(space->regions, space->count, sizeof(*space->regions), address);
+	const struct region *region = map_set_find(&space->maps, address);
 
-	return count && address < space->regions[count - 1].map.end ? &space->regions[count - 1]
-								    : NULL;
+	return region && (region->file || !maps_is_unsure(&region->map)) ? region : NULL;
 }
 
 int space_locate(const struct space *space, struct place pc, struct whereabouts *where,

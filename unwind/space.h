@@ -5,6 +5,7 @@
 #ifndef UNWIND_SPACE_H
 #define UNWIND_SPACE_H
 
+#include "formats/tasks.h"
 #include "unwind/jit/jit_names.h"
 #include "unwind/session.h"
 
@@ -15,21 +16,15 @@ struct mapped_file {
 	_Atomic(const struct finding *) finding; /* NULL until first needed */
 };
 
-struct region {
-	struct unspool_map map;
-	struct mapped_file *file; /* NULL for generated code */
-	uint64_t key;		  /* of the path and ID */
-};
-
 struct space {
 	struct spaces *owner;
 	uint32_t number; /* never 0, and unique in the session */
 	uint64_t hash;
 	size_t references;
 	bool has_generated_code;
-	const char *jitdump; /* the path of the one that is mapped, or NULL */
-	size_t count;
-	struct region regions[];
+	const char *jitdump;		/* the path of the one that is mapped, or NULL */
+	uint64_t life, highest_address; /* the latter is the last of the last map, or 0 */
+	struct map_set maps;		/* a region has a file unless it is generated or unsure */
 };
 
 /* The spaces and files of one input. Set the first two fields and zero the rest. */
@@ -49,8 +44,9 @@ struct spaces {
 /* Notes a file that is mapped, whether or not it is ever sampled. NULL if memory ran out. */
 struct mapped_file *spaces_add_file(struct spaces *spaces, const struct unspool_map *map);
 
-/* A reference to the space with these ascending, disjoint maps. NULL if memory ran out. */
-struct space *spaces_get(struct spaces *spaces, const struct unspool_map *maps, size_t count);
+/* A reference to the space that a process has now. Its tasks must outlive the space. */
+int spaces_get(struct spaces *spaces, struct process *process, struct space **space,
+	       struct unspool_error *error);
 void space_release(struct space *space);
 
 int spaces_find_all_modules(struct spaces *spaces, struct unspool_error *error);
@@ -63,13 +59,12 @@ int spaces_renew_finder(struct spaces *spaces, struct unspool_error *error);
 /* All spaces must have been released. */
 void spaces_free(struct spaces *spaces);
 
-/* The last address of the last map, or 0. */
 static inline uint64_t space_highest_address(const struct space *space)
 {
-	return space->count ? space->regions[space->count - 1].map.end - 1 : 0;
+	return space->highest_address;
 }
 
-/* NULL if nothing executable is mapped there. */
+/* NULL if nothing executable is known to be mapped there. */
 const struct region *space_region(const struct space *space, uint64_t address);
 
 static inline bool space_is_generated(const struct space *space, uint64_t address)

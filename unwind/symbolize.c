@@ -22,7 +22,8 @@ static int fill_slot(struct cached_site *slot, const struct space *space, struct
 
 	/* Without its file, a place is best known by its offset there, which outlasts the process.
 	 */
-	const struct region *region = where.region;
+	const struct region *region =
+		where.region ?: map_set_find(&space->maps, place_instruction(pc));
 	struct place known = where.place;
 
 	if (region && region->file && !where.module)

@@ -3,7 +3,6 @@
 
 #include "formats/in/unpack.h"
 #include "formats/maps.h"
-#include "formats/tasks.h"
 
 #include <ctype.h>
 #include <stdio.h>
@@ -143,12 +142,15 @@ static bool find_mapped(const struct snapshot *snapshot, const char *path, struc
 	return false;
 }
 
+/* Linux allows 65,530 maps of all kinds by default. */
+#define MAP_LIMIT 262144
+
 static int add_map(struct reader *reader, struct snapshot *snapshot, struct unspool_map map,
 		   struct unspool_error *error)
 {
-	if (snapshot->maps.count == TASKS_MAX_MAPS)
+	if (snapshot->maps.count == MAP_LIMIT)
 		return fail(error, "maps.txt has more than the limit of %d executable maps",
-			    TASKS_MAX_MAPS);
+			    MAP_LIMIT);
 	map.path = strings_intern(&reader->strings, map.path);
 	return map.path && vector_push(&snapshot->maps, map) ? 0 : fail_memory(error);
 }

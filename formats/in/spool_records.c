@@ -148,6 +148,12 @@ static void take_map(struct cursor *fields, struct unspool_map *map)
 	map->path = cursor_string(fields);
 }
 
+/* A last field that older files lack, and that is then 0. */
+static uint64_t take_optional(struct cursor *fields)
+{
+	return cursor_left(fields) ? cursor_uleb(fields) : 0;
+}
+
 /* Returns false for a record to skip. */
 static bool take_event_fields(struct cursor *fields, struct event *event)
 {
@@ -161,6 +167,9 @@ static bool take_event_fields(struct cursor *fields, struct event *event)
 		event->parent.pid = (uint32_t)cursor_uleb(fields);
 		event->parent.tid = (uint32_t)cursor_uleb(fields);
 		return true;
+	case EVENT_SNAPSHOT:
+		event->life = take_optional(fields);
+		return true;
 	case EVENT_NAME:
 		event->name = cursor_string(fields);
 		return true;
@@ -168,6 +177,7 @@ static bool take_event_fields(struct cursor *fields, struct event *event)
 		number = cursor_uleb(fields);
 		event->loss.kind = (enum loss_kind)number;
 		event->loss.count = cursor_uleb(fields);
+		event->loss.marked = take_optional(fields) & 1;
 		return number < LOSS_KIND_COUNT;
 	case EVENT_KERNEL_SYMBOL:
 		event->symbol.start = cursor_uleb(fields);

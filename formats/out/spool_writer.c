@@ -1,7 +1,10 @@
 #include "formats/out/spool_writer.h"
 
+#include "formats/code_addresses.h"
 #include "formats/kernel_symbols.h"
 #include "formats/tasks.h"
+
+#define ADDRESSES_REMEMBERED 4096
 
 struct spool_writer {
 	struct spool_file *file;
@@ -17,6 +20,20 @@ struct spool_writer {
 	uint64_t time_ns;
 	uint32_t sample_count;
 	bool dirty;
+
+	/* For processes whose maps are stated as needed. Each snapshot of one has a new number. */
+	uint64_t snapshot_count;
+	struct table partial;			/* pid -> that number */
+	struct table stated;			/* by hash of that number and a region's serial */
+	uint64_t covered[ADDRESSES_REMEMBERED]; /* hashes of that number and an address */
+};
+
+/* The maps of one process, on their way into the chunk. */
+struct statement {
+	struct spool_writer *writer;
+	const struct process *process;
+	struct event event;
+	uint64_t snapshot;
 };
 
 static void start_chunk(struct spool_writer *writer)
@@ -28,6 +45,8 @@ static void start_chunk(struct spool_writer *writer)
 	writer->time_ns = 0;
 	writer->sample_count = 0;
 	table_free(&writer->event_types);
+	table_free(&writer->partial);
+	table_free(&writer->stated);
 	out->size = 0;
 
 	size_t start = spool_record_begin(out, SPOOL_RECORD_HEADER);
@@ -106,12 +125,18 @@ static void add_record(struct spool_writer *writer, const struct event *event)
 		buffer_add_uleb(out, event->parent.pid);
 		buffer_add_uleb(out, event->parent.tid);
 		break;
+	case EVENT_SNAPSHOT:
+		if (event->life)
+			buffer_add_uleb(out, event->life);
+		break;
 	case EVENT_NAME:
 		buffer_add_string(out, event->name);
 		break;
 	case EVENT_LOSS:
 		buffer_add_uleb(out, event->loss.kind);
 		buffer_add_uleb(out, event->loss.count);
+		if (event->loss.marked)
+			buffer_add_uleb(out, 1);
 		break;
 	case EVENT_KERNEL_SYMBOL:
 		buffer_add_uleb(out, event->symbol.start);
@@ -134,22 +159,75 @@ static bool first_in_chunk(const struct spool_writer *writer, uint64_t *mark)
 	return first;
 }
 
-static void state_context(struct spool_writer *writer, struct thread *thread,
-			  const struct unspool_sample *sample)
+static void state_map(struct statement *statement, const struct unspool_map *map)
 {
-	struct event event = {.kind = EVENT_SNAPSHOT,
-			      .time_ns = sample->time_ns,
-			      .pid = sample->pid,
-			      .tid = sample->tid};
+	statement->event.kind = EVENT_MAP;
+	statement->event.map = *map;
+	add_record(statement->writer, &statement->event);
+}
 
-	if (first_in_chunk(writer, &thread->process->mark)) {
-		add_record(writer, &event);
-		event.kind = EVENT_MAP;
-		vector_for_each (map, &thread->process->maps) {
-			event.map = *map;
-			add_record(writer, &event);
-		}
+static int state_region(void *statement, struct region *region, struct unspool_error *error)
+{
+	(void)error;
+	state_map(statement, &region->map);
+	return 0;
+}
+
+/* Later changes are written as they come, so an address that is covered stays so. */
+static int cover_address(void *context, uint64_t address, struct unspool_error *error)
+{
+	struct statement *statement = context;
+	struct spool_writer *writer = statement->writer;
+	uint64_t hash = hash_mix(hash_mix(0, statement->snapshot), address);
+
+	if (writer->covered[hash % ADDRESSES_REMEMBERED] == hash)
+		return 0;
+	writer->covered[hash % ADDRESSES_REMEMBERED] = hash;
+	for (uint64_t less = 0; less < 2; less++) {
+		const struct region *region =
+			map_set_find(&statement->process->maps, address - less);
+		uint64_t key =
+			hash_mix(hash_mix(0, statement->snapshot), region ? region->serial : 0);
+
+		if (!region || table_get_number(&writer->stated, key))
+			continue;
+		if (!table_put_number(&writer->stated, key, 1))
+			return fail_memory(error);
+		state_map(statement, &region->map);
 	}
+	return 0;
+}
+
+static int state_maps(struct spool_writer *writer, struct process *process,
+		      const struct unspool_sample *sample, struct unspool_error *error)
+{
+	struct statement statement = {.writer = writer,
+				      .process = process,
+				      .event = {.kind = EVENT_SNAPSHOT,
+						.time_ns = sample->time_ns,
+						.pid = sample->pid,
+						.tid = sample->tid,
+						.life = process->life}};
+
+	if (first_in_chunk(writer, &process->mark)) {
+		add_record(writer, &statement.event);
+		table_remove(&writer->partial, process->pid);
+		if (map_set_totals(&process->maps).count <= MAPS_STATED_AT_ONCE)
+			return map_set_visit(&process->maps, 0, state_region, &statement, error);
+		if (!table_put_number(&writer->partial, process->pid, ++writer->snapshot_count))
+			return fail_memory(error);
+	}
+	statement.snapshot = table_get_number(&writer->partial, process->pid);
+	if (!statement.snapshot)
+		return 0;
+	return code_addresses_visit(sample, &process->maps, cover_address, &statement, error);
+}
+
+static void state_names(struct spool_writer *writer, struct thread *thread,
+			const struct unspool_sample *sample)
+{
+	struct event event = {.time_ns = sample->time_ns, .pid = sample->pid, .tid = sample->tid};
+
 	if (first_in_chunk(writer, &thread->mark) && thread->name) {
 		event.kind = EVENT_NAME;
 		event.name = thread->name;
@@ -233,7 +311,8 @@ static int add_sample(struct spool_writer *writer, const struct event *event,
 		return fail_memory(error);
 	if (sample->registers.layout == UNSPOOL_REGISTERS_NAMED)
 		return fail_usage(error, "a spool file can't hold registers by name");
-	state_context(writer, thread, sample);
+	TRY(state_maps(writer, thread->process, sample, error));
+	state_names(writer, thread, sample);
 
 	uint64_t type = state_event_type(writer, sample);
 	size_t start = begin_event(writer, SPOOL_RECORD_SAMPLE, event);
@@ -259,6 +338,16 @@ int spool_writer_add(struct spool_writer *writer, const struct event *event,
 	if (writer->content.failed)
 		return fail_memory(error);
 	return writer->content.size >= SPOOL_CHUNK_TARGET ? spool_writer_flush(writer, error) : 0;
+}
+
+void spool_writer_set_life(struct spool_writer *writer, uint32_t pid, uint64_t life)
+{
+	struct process *process = table_get(&writer->tasks.processes, pid);
+
+	if (process && process->life != life) {
+		process->life = life;
+		process->mark = 0;
+	}
 }
 
 void spool_writer_forget(struct spool_writer *writer)
@@ -306,5 +395,7 @@ void spool_writer_free(struct spool_writer *writer)
 	kernel_symbols_free(&writer->kernel);
 	buffer_free(&writer->content);
 	table_free(&writer->event_types);
+	table_free(&writer->partial);
+	table_free(&writer->stated);
 	free(writer);
 }

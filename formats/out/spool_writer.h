@@ -21,6 +21,9 @@ int spool_writer_new(struct spool_file *file, const struct recording *recording,
 int spool_writer_add(struct spool_writer *writer, const struct event *event,
 		     struct unspool_error *error);
 
+/* Holds for the process's next samples, until its maps are cleared. */
+void spool_writer_set_life(struct spool_writer *writer, uint32_t pid, uint64_t life);
+
 /* Frees what is known of processes and threads. Their maps and names must be added again. */
 void spool_writer_forget(struct spool_writer *writer);
 

@@ -30,14 +30,20 @@ static void map(struct tasks *tasks, unsigned start, unsigned end, const char *p
 	apply(tasks, (struct event){.kind = EVENT_MAP, .pid = 1, .tid = 1, .map = range});
 }
 
+static int describe(void *text, struct region *region, struct unspool_error *error)
+{
+	(void)error;
+	buffer_printf(text, "[%d-%d %s+%d]", (int)region->map.start, (int)region->map.end,
+		      region->map.path, (int)region->map.offset);
+	return 0;
+}
+
 static void assert_maps(struct tasks *tasks, uint32_t pid, const char *expected)
 {
 	CLEANUP(buffer_free) struct buffer text = {0};
 	const struct process *process = tasks_thread(tasks, pid, pid)->process;
 
-	vector_for_each (each, &process->maps)
-		buffer_printf(&text, "[%d-%d %s+%d]", (int)each->start, (int)each->end, each->path,
-			      (int)each->offset);
+	assert_int_equal(map_set_visit(&process->maps, 0, describe, &text, NULL), 0);
 	assert_string_equal(buffer_text(&text), expected);
 }
 
@@ -69,7 +75,7 @@ static void a_child_copies_maps_and_a_thread_shares_them(void **state)
 	note(&tasks, EVENT_FORK, 1, 3);
 	map(&tasks, 20, 30, "b");
 	assert_maps(&tasks, 2, "[10-20 a+0]");
-	assert_int_equal(tasks_thread(&tasks, 1, 3)->process->maps.count, 2);
+	assert_int_equal(map_set_totals(&tasks_thread(&tasks, 1, 3)->process->maps).count, 2);
 	assert_string_equal(tasks_thread(&tasks, 2, 2)->name, "parent");
 }
 
@@ -130,26 +136,66 @@ static void unused_strings_are_dropped(void **state)
 	assert_string_equal(tasks_thread(&tasks, 1, 1)->name, "100000");
 }
 
-static void maps_are_limited_in_each_process_and_in_all(void **state)
+static void forks_share_maps_and_their_sum_is_limited(void **state)
 {
 	(void)state;
 	CLEANUP(tasks_free) struct tasks tasks = {0};
-	struct event more = {.kind = EVENT_MAP, .pid = 1, .tid = 1, .map = {.end = 1, .path = "a"}};
-	struct event child = {.kind = EVENT_FORK, .pid = 3, .tid = 3, .parent = {1, 1}};
+	struct event more = {.kind = EVENT_MAP,
+			     .pid = 2,
+			     .tid = 2,
+			     .map = {.end = 1, .path = "a", .executable = true}};
 	struct unspool_error error;
 
-	for (unsigned i = 1; i <= TASKS_MAX_MAPS; i++)
+	for (unsigned i = 1; i <= 1000; i++)
 		map(&tasks, i, i + 1, "a");
-	assert_int_equal(tasks_apply(&tasks, &more, &error), UNSPOOL_ERROR_DATA);
-	assert_non_null(strstr(error.message, "limit of 262144"));
+	for (uint32_t pid = 2; pid < 1000; pid++)
+		note(&tasks, EVENT_FORK, pid, pid);
+	assert_int_equal(tasks.pool.count, 1000);
 
-	/* As if there were many such processes. */
-	tasks.map_bytes = TASKS_MAP_BYTES_LIMIT - 1;
-	note(&tasks, EVENT_FORK, 2, 2);
-	assert_int_equal(tasks_apply(&tasks, &child, &error), UNSPOOL_ERROR_DATA);
-	assert_non_null(strstr(error.message, "limit of 1024 MiB"));
-	note(&tasks, EVENT_EXEC, 2, 2);
-	apply(&tasks, child);
+	/* As if there were many more. */
+	tasks.pool.count = MAP_POOL_LIMIT;
+	assert_int_equal(tasks_apply(&tasks, &more, &error), UNSPOOL_ERROR_DATA);
+	assert_non_null(strstr(error.message, "limit of 4194304"));
+}
+
+/* The model says which map has each address, by the number of the step that made it. */
+static void any_order_of_maps_and_forks_agrees_with_an_array(void **state)
+{
+	(void)state;
+	enum {
+		PROCESSES = 4,
+		ADDRESSES = 300
+	};
+	CLEANUP(tasks_free) struct tasks tasks = {0};
+	uint64_t model[PROCESSES][ADDRESSES] = {0};
+
+	for (uint64_t step = 1; step < 5000; step++) {
+		uint64_t choice = hash_mix(0, step), start = choice % (ADDRESSES - 20);
+		uint32_t pid = (choice >> 16) % PROCESSES, parent = (pid + 1) % PROCESSES;
+		struct event event = {.kind = EVENT_MAP, .pid = pid + 1, .tid = pid + 1};
+
+		event.map = (struct unspool_map){.start = start,
+						 .end = start + (choice >> 24) % 20,
+						 .offset = step * ADDRESSES + start,
+						 .path = "a",
+						 .executable = (choice >> 32) % 4};
+		for (uint64_t at = start; at < event.map.end; at++)
+			model[pid][at] = event.map.executable ? step : 0;
+		apply(&tasks, event);
+		if ((choice >> 40) % 50 == 0) {
+			event.kind = EVENT_FORK;
+			event.parent.pid = event.parent.tid = parent + 1;
+			memcpy(model[pid], model[parent], sizeof(*model));
+			apply(&tasks, event);
+		}
+		for (uint64_t at = 0; at < ADDRESSES; at++) {
+			const struct region *region = map_set_find(
+				&tasks_thread(&tasks, parent + 1, parent + 1)->process->maps, at);
+
+			assert_int_equal(region ? region->map.offset - region->map.start : 0,
+					 model[parent][at] * ADDRESSES);
+		}
+	}
 }
 
 int main(void)
@@ -159,7 +205,8 @@ int main(void)
 		cmocka_unit_test(a_child_copies_maps_and_a_thread_shares_them),
 		cmocka_unit_test(exec_and_snapshot_clear_maps),
 		cmocka_unit_test(the_dead_are_kept_for_a_while),
-		cmocka_unit_test(maps_are_limited_in_each_process_and_in_all),
+		cmocka_unit_test(forks_share_maps_and_their_sum_is_limited),
+		cmocka_unit_test(any_order_of_maps_and_forks_agrees_with_an_array),
 		cmocka_unit_test(unused_strings_are_dropped),
 	};
 

@@ -88,11 +88,11 @@ static int load_process(const struct space *space, uint32_t pid, struct jit_proc
 			struct unspool_error *error)
 {
 	CLEANUP(blob_free) struct blob dump = {0}, map = {0};
+	struct attachment_key key = jit_attachment_key(ATTACHMENT_JITDUMP, pid, space->life);
 
-	TRY(jit_load_file(space, &(struct attachment_key){.kind = ATTACHMENT_JITDUMP, .pid = pid},
-			  &dump, error));
-	TRY(jit_load_file(space, &(struct attachment_key){.kind = ATTACHMENT_PERF_MAP, .pid = pid},
-			  &map, error));
+	TRY(jit_load_file(space, &key, &dump, error));
+	key.kind = ATTACHMENT_PERF_MAP;
+	TRY(jit_load_file(space, &key, &map, error));
 	TRY(jitdump_parse(&process->dump, cursor_over(dump.data, dump.size), error));
 	return perf_map_parse(&process->map, cursor_over(map.data, map.size), error);
 }
@@ -122,7 +122,7 @@ static const struct jit_process *find_process(const struct space *space, uint32_
 					      struct unspool_error *error)
 {
 	struct jit_names *names = &space->owner->jit;
-	uint64_t key = hash_text(pid, space->jitdump);
+	uint64_t key = hash_text(hash_mix(hash_mix(0, pid), space->life), space->jitdump);
 
 	pthread_mutex_lock(&names->lock);
 

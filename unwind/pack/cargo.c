@@ -110,10 +110,10 @@ static int add_jit_file(struct cargo *cargo, const struct space *space, struct a
 int cargo_add_jit(struct cargo *cargo, const struct space *space, uint32_t pid,
 		  struct unspool_error *error)
 {
-	TRY(add_jit_file(cargo, space,
-			 (struct attachment_key){.kind = ATTACHMENT_PERF_MAP, .pid = pid}, error));
-	return add_jit_file(cargo, space,
-			    (struct attachment_key){.kind = ATTACHMENT_JITDUMP, .pid = pid}, error);
+	TRY(add_jit_file(cargo, space, jit_attachment_key(ATTACHMENT_PERF_MAP, pid, space->life),
+			 error));
+	return add_jit_file(cargo, space, jit_attachment_key(ATTACHMENT_JITDUMP, pid, space->life),
+			    error);
 }
 
 void cargo_free(struct cargo *cargo)

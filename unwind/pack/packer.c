@@ -1,4 +1,5 @@
 /* Copies samples of any input into a spool file, with the maps, names and files that they need. */
+#include "formats/code_addresses.h"
 #include "formats/id.h"
 #include "formats/out/spool_writer.h"
 
@@ -25,6 +26,7 @@ struct unspool_packer {
 	struct table maps;   /* hash of pid and start -> the serial number of the process's space */
 	struct table symbols;
 	uint64_t serial, time_ns;
+	uint32_t current; /* the serial number of the space of the sample that is being added */
 };
 
 int unspool_packer_new(struct unspool_input *input, int fd,
@@ -83,14 +85,14 @@ static int note(struct table *table, uint64_t key, uint64_t value, struct unspoo
 	return table_put_number(table, key, value) ? 1 : fail_memory(error);
 }
 
-static int tell_region(struct unspool_packer *packer, const struct region *region, uint32_t serial,
+static int tell_region(struct unspool_packer *packer, const struct region *region,
 		       struct unspool_error *error)
 {
 	const struct unspool_input *input = packer->input;
 	struct event event = {.kind = EVENT_MAP, .map = region->map};
 	struct whereabouts where;
 	int status = note(&packer->maps, hash_mix(input->stack->sample->pid, region->map.start),
-			  serial, error);
+			  packer->current, error);
 
 	if (status <= 0)
 		return status;
@@ -109,27 +111,47 @@ static int tell_region(struct unspool_packer *packer, const struct region *regio
 	return tell(packer, event, error);
 }
 
+static int tell_each_region(void *packer, struct region *region, struct unspool_error *error)
+{
+	return tell_region(packer, region, error);
+}
+
+static int tell_region_at(struct unspool_packer *packer, uint64_t address,
+			  struct unspool_error *error)
+{
+	const struct region *region = map_set_find(&packer->input->space->maps, address);
+
+	return region ? tell_region(packer, region, error) : 0;
+}
+
+static int tell_regions_around(void *packer, uint64_t address, struct unspool_error *error)
+{
+	return tell_region_at(packer, address, error) ?: tell_region_at(packer, address - 1, error);
+}
+
 static int tell_maps(struct unspool_packer *packer, struct unspool_error *error)
 {
 	const struct space *space = packer->input->space;
 	uint32_t pid = packer->input->stack->sample->pid;
 	uint64_t told = table_get_number(&packer->spaces, pid);
+	bool is_new = told >> 32 != space->number;
 
-	if (told >> 32 != space->number) {
+	if (is_new) {
 		told = (uint64_t)space->number << 32 | (uint32_t)++packer->serial;
 		TRY(note(&packer->spaces, pid, told, error));
-		TRY(tell(packer, (struct event){.kind = EVENT_SNAPSHOT}, error));
-		for (size_t i = 0; !packer->trim && i < space->count; i++)
-			TRY(tell_region(packer, &space->regions[i], (uint32_t)told, error));
+		TRY(tell(packer, (struct event){.kind = EVENT_SNAPSHOT, .life = space->life},
+			 error));
 	}
-	for (size_t i = 0; packer->trim && i < packer->input->unwinder->trace.frames.count; i++) {
-		const struct trace_frame *frame = &packer->input->unwinder->trace.frames.items[i];
-		const struct region *region = space_region(space, frame->pc - !frame->exact);
-
-		if (region)
-			TRY(tell_region(packer, region, (uint32_t)told, error));
+	packer->current = (uint32_t)told;
+	if (packer->trim) {
+		vector_for_each (frame, &packer->input->unwinder->trace.frames)
+			TRY(tell_region_at(packer, frame->pc - !frame->exact, error));
+		return 0;
 	}
-	return 0;
+	if (map_set_totals(&space->maps).count > MAPS_STATED_AT_ONCE)
+		return code_addresses_visit(&packer->excerpt.sample, &space->maps,
+					    tell_regions_around, packer, error);
+	return is_new ? map_set_visit(&space->maps, 0, tell_each_region, packer, error) : 0;
 }
 
 static int tell_names(struct unspool_packer *packer, struct unspool_error *error)
@@ -196,17 +218,20 @@ int unspool_packer_add(struct unspool_packer *packer, struct unspool_error *erro
 int unspool_packer_finish(struct unspool_packer *packer, struct unspool_error *error)
 {
 	const struct unspool_summary *summary = &packer->input->summary;
+	const struct doubts *doubts = &packer->input->doubts;
 	const uint64_t losses[] = {[LOSS_SAMPLES] = summary->lost,
 				   [LOSS_RECORDS] = summary->lost_records,
 				   [LOSS_SKIPPED] = summary->skipped};
 
 	TRY(start_writer(packer, error));
 	for (size_t kind = 0; kind < ARRAY_SIZE(losses); kind++)
-		if (losses[kind])
+		if (losses[kind] || (kind == LOSS_RECORDS && doubts->has_loss))
 			TRY(tell(packer,
-				 (struct event){.kind = EVENT_LOSS,
-						.time_ns = packer->time_ns,
-						.loss = {kind, losses[kind]}},
+				 (struct event){
+					 .kind = EVENT_LOSS,
+					 .time_ns = packer->time_ns,
+					 .loss = {kind, losses[kind],
+						  kind == LOSS_RECORDS && !doubts->loss_serial}},
 				 error));
 	return spool_writer_finish(packer->writer, error);
 }
