@@ -203,7 +203,6 @@ static int rotate(struct recorder *recorder, struct unspool_error *error)
 {
 	TRY(jit_files_finish(&recorder->timeline.jit, recorder->file, error));
 	TRY(spool_writer_finish(recorder->timeline.writer, error));
-	TRY(destination_settle(&recorder->output, error));
 	TRY(pieces_next(&recorder->pieces, &recorder->output, error));
 	recorder->earlier_samples = recorder->timeline.samples;
 	recorder->earlier_size += spool_file_size(recorder->file);

@@ -32,7 +32,7 @@ struct sideband {
 	int queued_losses;
 	struct table throttled; /* CPU -> since when */
 	VECTOR(struct silent_process)
-		silent; /* until the record of an exec or a fork explains it */
+	silent; /* until the record of an exec or a fork explains it */
 };
 
 /* The event that makes the kernel write these records. */

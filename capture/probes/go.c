@@ -12,7 +12,7 @@ static const uint8_t x86_64_registers[] = {10, 5, 11, 14, 13, 9, 8, 7, 6};
 static const uint8_t aarch64_registers[] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11};
 
 struct stack_check {
-	uint64_t size;	  /* 0 if there is none */
+	uint64_t size;	    /* 0 if there is none */
 	bool trusts_caller; /* to have set R14, as only x86-64's register ABI may */
 };
 

@@ -58,14 +58,16 @@ static int add_load_sites(const struct binary *binary, struct trigger *trigger, 
 		found = add_load_site(binary, trigger, image->header.e_entry, error);
 	TRY(found);
 	if (!found)
-		trigger->caveat = "its semaphore stays down in a process that loads the file later, "
-				  "unless the command does as it starts" ADVICE;
+		trigger->caveat =
+			"its semaphore stays down in a process that loads the file later, "
+			"unless the command does as it starts" ADVICE;
 	else if (!becomes_read_only(image, stray))
 		trigger->caveat = "its semaphore stays down in a process that has loaded the file, "
 				  "and rises late in any but the command that does so" ADVICE;
 	else
-		trigger->caveat = "its semaphore rises about 50 ms late in a process that loads the "
-				  "file later, unless the command does as it starts" ADVICE;
+		trigger->caveat =
+			"its semaphore rises about 50 ms late in a process that loads the "
+			"file later, unless the command does as it starts" ADVICE;
 	return 0;
 }
 
@@ -94,13 +96,15 @@ static bool read_count(int memory, uint64_t address, uint16_t *count)
 	return pread(memory, count, sizeof(*count), (off_t)address) == sizeof(*count);
 }
 
+/* The stray count is gone if it lay in the zeroes that end its segment, as with mold. */
 static bool copy_count(int memory, uint64_t from, uint64_t to)
 {
-	uint16_t count;
+	uint16_t count, stray;
 
-	return read_count(memory, to, &count) &&
-	       (count || (read_count(memory, from, &count) && count &&
-			  pwrite(memory, &count, sizeof(count), (off_t)to) == sizeof(count)));
+	if (!read_count(memory, to, &count) || !read_count(memory, from, &stray))
+		return false;
+	stray = MAX(stray, 1);
+	return count || pwrite(memory, &stray, sizeof(stray), (off_t)to) == sizeof(stray);
 }
 
 /* The memory is opened first, so that after an exec nothing is written to the new program. */

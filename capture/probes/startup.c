@@ -57,7 +57,8 @@ static long follow_loader(pid_t pid, startup_handler *handler, const void *conte
 /* Closing its descriptors tells the recorder to go on. Its exit would let the process go too. */
 static _Noreturn void run_tracer(pid_t pid, startup_handler *handler, const void *context)
 {
-	long seized = ptrace(PTRACE_SEIZE, pid, NULL, (long)(PTRACE_O_TRACEEXEC | PTRACE_O_TRACESYSGOOD));
+	long seized =
+		ptrace(PTRACE_SEIZE, pid, NULL, (long)(PTRACE_O_TRACEEXEC | PTRACE_O_TRACESYSGOOD));
 
 	closefrom(0);
 	if (seized == 0)

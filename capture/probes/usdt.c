@@ -76,9 +76,7 @@ static int add_note(struct trigger *trigger, struct note *note, struct unspool_e
 	if (note->semaphore && !site.semaphore)
 		return fail(error, "its semaphore is not in the data of %s", note->binary->path);
 	TRY(binary_add_site(note->binary, trigger, site, error));
-	return note->semaphore
-		       ? semaphore_watch(note->binary, trigger, note->semaphore, error)
-		       : 0;
+	return note->semaphore ? semaphore_watch(note->binary, trigger, note->semaphore, error) : 0;
 }
 
 int probe_usdt(struct trigger *trigger, char *text, const struct options *options,

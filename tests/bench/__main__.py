@@ -7,7 +7,7 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
-from . import inputs, loss, overhead, peers, scale, size, speed, trim, walk, whole
+from . import inputs, loss, maps, overhead, peers, scale, size, speed, trim, walk, whole
 from .tools import PERF
 from .workloads import Workloads
 
@@ -21,6 +21,7 @@ SECTIONS: dict[str, Callable[[Workloads], None]] = {
     "peers": peers.run,
     "walk": walk.run,
     "scale": scale.run,
+    "maps": maps.run,
 }
 
 

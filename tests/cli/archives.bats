@@ -217,7 +217,7 @@ zip_up() {
 	run -1 cmp -s wanted bare
 
 	cp -r "$TESTDATA/binaries" modules
-	find "$TESTDATA/core" -maxdepth 1 -type f ! -name '*.zst' -exec cp {} modules \;
+	cp "$TESTDATA/core/crash" modules
 	tar -cjf modules.tar.bz2 modules
 	"$UNSPOOL" unwind core --binaries modules.tar.bz2 -f jsonl | cmp wanted -
 	tar -cf all.tar core modules.tar.bz2
@@ -234,7 +234,7 @@ zip_up() {
 	tar -cf modules.tar -C "$TESTDATA" programs
 	"$UNSPOOL" batch in -o out --binaries modules.tar
 	assert_equal "$(jq '.whole_share < 1' out/manifest.jsonl)" true
-	tar -rf modules.tar -C "$TESTDATA" binaries core
+	tar -rhf modules.tar -C "$TESTDATA" core/crash
 	"$UNSPOOL" batch in -o out --binaries modules.tar
 	assert_equal "$(jq '.whole_share == 1' out/manifest.jsonl)" true
 }

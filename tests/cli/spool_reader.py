@@ -1,6 +1,6 @@
 """A reader of spool files that knows only spool(5), to keep that page true.
 
-usage: spool_reader.py summary|samples|chunks FILE
+usage: spool_reader.py summary|samples|chunks|unmapped FILE
        spool_reader.py extend|next-version FILE >NEW_FILE
 """
 
@@ -92,7 +92,7 @@ def records(content: bytes) -> Iterator[tuple[int, Body]]:
 class Recording:
     def __init__(self, data: bytes) -> None:
         self.samples: list[dict[str, Any]] = []
-        self.lost = self.machine = 0
+        self.lost = self.machine = self.unmapped = 0
         for _, label, content in chunks(data):
             if label.kind == 0:
                 before = len(self.samples)
@@ -121,19 +121,28 @@ class Recording:
         if kind == SAMPLE:
             self.read_sample(pid, tid, body)
         elif kind == MAP:
-            start, size, *_ = [body.leb() for _ in range(5)]
+            start, size, _, _, flags = [body.leb() for _ in range(5)]
             body.take(body.leb())
-            self.maps.setdefault(pid, []).insert(0, (range(start, start + size), body.string()))
+            area, path = range(start, start + size), body.string()
+            if flags & 1:
+                self.maps.setdefault(pid, []).insert(0, (area, path))
+            else:
+                self.unmapped += size
+                self.maps[pid] = [old for old in self.maps.get(pid, []) if old[0].start not in area]
         elif kind == FORK:
             self.maps[pid] = list(self.maps.get(body.leb(), []))
             self.names[tid] = self.names.get(body.leb())
         elif kind in (EXEC, SNAPSHOT):
             self.maps[pid] = []
+            if kind == SNAPSHOT and body.at < len(body.data):
+                body.leb()
         elif kind == NAME:
             self.names[tid] = body.string()
         elif kind == LOSS:
             what, count = body.leb(), body.leb()
             self.lost += count if what == 0 else 0
+            if body.at < len(body.data):
+                body.leb()
         elif kind == KERNEL_SYMBOL:
             _ = body.leb(), body.leb(), body.string(), body.string()
 
@@ -170,7 +179,7 @@ def extend(data: bytes) -> Iterator[bytes]:
     """Makes the additions that a later writer may make without raising the version."""
     for _, label, content in chunks(data):
         grown = b"".join(
-            struct.pack("<BI", kind, len(body.data) + 4) + body.data + b"more" + b"\xc8\3\0\0\0new"
+            struct.pack("<BI", kind, len(body.data) + 5) + body.data + b"\0more" + b"\xc8\3\0\0\0new"
             for kind, body in records(content)
         )
         sequence = label.sequence + (label.sequence > 0)
@@ -188,6 +197,8 @@ def main(command: str, path: str) -> None:
     if command == "summary":
         recording = Recording(data)
         print(json.dumps({"samples": len(recording.samples), "lost": recording.lost}))
+    elif command == "unmapped":
+        print(Recording(data).unmapped)
     elif command == "samples":
         print(*map(json.dumps, Recording(data).samples), sep="\n")
     elif command == "chunks":

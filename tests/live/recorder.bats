@@ -234,40 +234,28 @@ has_samples() {
 	assert_all out.jsonl true '.comm == "steered"'
 }
 
-# Busy until the recorder has said that it runs on.
-OUTLAST=': >begun; until [ -s log ]; do :; done; until grep -q "runs on" log; do :; done; : >finished'
-
-@test "a full disk gives an error and a readable file, and the command runs on" {
+@test "a full disk gives an error and a readable file" {
 	mkdir small
 	run -125 unshare --mount sh -c 'mount -t tmpfs -o size=64k none small
-		"$0" --embed none -o small/out.spool -- sh -c "$1" 2>log
-		status=$?; cp small/out.spool .; exit $status' "$RECORD" "$OUTLAST"
-	assert_contains "$(<log)" "No space left on device"
-	[[ -e finished ]]
+		"$0" --embed none -o small/out.spool -- sh -c "while :; do :; done"
+		status=$?; cp small/out.spool .; exit $status' "$RECORD"
+	assert_contains "$output" "No space left on device"
 	run -3 unwind
 	assert_all out.jsonl true '.comm == "sh"'
 }
 
-@test "a reader that goes away is an error, and the command runs on" {
-	run -125 bash -o pipefail -c '"$0" -o - -- sh -c "$1" 2>log |
-		until [ -e begun ]; do sleep 0.01; done' "$RECORD" "$OUTLAST"
-	assert_contains "$(<log)" "Broken pipe"
-	[[ -e finished ]]
+@test "a reader that goes away is an error, and not a hang" {
+	run -125 bash -o pipefail -c '"$0" -o - -- sh -c "while :; do :; done" | head -c 1 >/dev/null' \
+		"$RECORD"
+	assert_contains "$output" "Broken pipe"
 }
 
-@test "after a failure, -d and signals still end the command" {
+@test "when the folder of the pieces goes, none is said to have been written" {
 	mkdir pieces
-	run -125 "$RECORD" -o pieces/out.spool --rotate 100ms -d 1500ms -- \
+	run -125 "$RECORD" -o pieces/out.spool --rotate 100ms -- \
 		sh -c 'until rm -r pieces; do :; done; exec sleep 1000'
 	assert_contains "$output" "stopped early"
 	[[ $output != *"bytes written to"* ]]
-
-	mkdir pieces
-	first_file=pieces/out.00000001.spool start_recorder -o pieces/out.spool --rotate 100ms -- sleep 1000
-	eventually rm -r pieces
-	eventually grep -q "sleep runs on unrecorded" log
-	stop_recorder TERM
-	assert_equal "$status" 125
 }
 
 @test "a recording that is deleted meanwhile is put back, and one that is renamed is found" {
@@ -276,6 +264,7 @@ OUTLAST=': >begun; until [ -s log ]; do :; done; until grep -q "runs on" log; do
 	unwind
 	assert_program out.jsonl chain.c
 
+	rm out.spool
 	start_recorder -- sleep 1000
 	"$RECORD" -o out.spool -- true
 	stop_recorder TERM

@@ -270,7 +270,7 @@ counted() {
 		'[5,"0x1 0x2 0x3 0x4 0x5 0x6 0x7 0x8 0x9 0xa 0xb 0xc"]'
 	assert_all stacks '.event | test("main")' '.stop == "root"'
 	# The first passes its two arguments on to the second, which takes them on the stack.
-	address=$(printf '"%#x"' "0x$(nm app | sed -n 's/ T _cgo_.*_Cfunc_in_c$//p')")
+	address=$(printf '"%#x"' "0x$(nm app | sed -n 's/ [Tt] _cgo_.*_Cfunc_in_c$//p')")
 	for name in cgocall asmcgocall.abi0; do
 		assert_equal "$(query stacks "map(select((.event | endswith(\".$name\")) and
 			.args[0] == $address)) | length")" 5
@@ -281,10 +281,10 @@ counted() {
 	assert_equal "$(query stacks 'group_by(.event) | map(length)')" '[5,1000]'
 
 	strip -o stripped app
-	address=0x$(nm app | sed -n 's/ T main.large$//p')
+	address=0x$(nm app | sed -n 's/ [Tt] main.large$//p')
 	record 0 -e "uprobe:./stripped:$address" ./stripped
 	assert_equal "$(query stacks length)" 5
-	address=0x$(nm app | sed -n 's/ T main.leaf$//p')
+	address=0x$(nm app | sed -n 's/ [Tt] main.leaf$//p')
 	record 0 -e "uprobe:./stripped:$address" ./stripped
 	assert_contains "$output" 'no arguments are stored'
 	assert_equal "$(query stacks 'map(.args) | [length, unique[]]')" '[5,null]'

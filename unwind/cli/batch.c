@@ -199,10 +199,10 @@ static void summarize(struct batch_command *command)
 		counts[job->outcome]++;
 		damaged += job->damaged;
 	}
-	say("%zu files: %zu unwound, %zu up to date, %zu failed, %zu not recordings; %zu damaged; "
+	say("%zu file%s: %zu unwound, %zu up to date, %zu failed, %zu not recordings; %zu damaged; "
 	    "see the manifest in %s",
-	    command->jobs.count, counts[JOB_DONE], counts[JOB_CURRENT], counts[JOB_FAILED],
-	    counts[JOB_SKIPPED], damaged, command->plan.folder);
+	    command->jobs.count, plural(command->jobs.count), counts[JOB_DONE], counts[JOB_CURRENT],
+	    counts[JOB_FAILED], counts[JOB_SKIPPED], damaged, command->plan.folder);
 	command->inputs.damaged = damaged || counts[JOB_FAILED];
 }
 

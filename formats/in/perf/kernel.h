@@ -28,7 +28,7 @@ struct perf_kernel {
 	uint64_t anchor_address;
 	bool anchor_is_guess;
 	VECTOR(struct perf_module)
-		modules; /* those that are loaded at this point of the recording */
+	modules; /* those that are loaded at this point of the recording */
 	uint64_t module_serial;
 	struct kernel_symbols generated; /* code that records have named, or said to be gone */
 

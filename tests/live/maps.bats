@@ -1,0 +1,159 @@
+#!/usr/bin/env bats
+# Code that comes and goes: lost records, many maps, reused addresses and pids, short lives.
+# shellcheck disable=SC2016,SC2030,SC2031,SC2154
+
+load ../helpers
+load steering
+
+setup_file() {
+	cd "$BATS_FILE_TMPDIR" || return
+	compile mapper "$BATS_TEST_DIRNAME/programs/mapper.c" -I"$ROOT" -fno-omit-frame-pointer
+	echo '__attribute__((noipa)) static void NAME(void (*f)(void)) { f(); __asm__(""); }
+		void entry(void (*f)(void)) { NAME(f); __asm__(""); }' >plugin.c
+	for number in 0 1; do
+		compile plugin$number.so ./plugin.c -shared -fPIC -DNAME=in_$number
+	done
+}
+
+setup() {
+	require_root
+	cd "$BATS_TEST_TMPDIR" || return
+	cp "$BATS_FILE_TMPDIR"/* .
+}
+
+teardown() {
+	end_background
+}
+
+record() {
+	"$RECORD" -o out.spool -e syscall:getppid "$@" </dev/null >/dev/null 2>log
+	unwind
+}
+
+@test "after lost records a frame is right or unsure, and the loss is in the file" {
+	mkfifo orders answers
+	./mapper swap 6000 <orders >answers 3>&- &
+	target=$!
+	exec {orders}>orders {answers}<answers
+	eventually grep -q pipe_read "/proc/$target/wchan"
+	start_recorder -p "$target" -e syscall:getppid --buffer-size 64M
+	kill -STOP "$recorder"
+	printf x >&"$orders"
+	read -r -u "$answers"
+	kill -CONT "$recorder"
+	eventually eval '(($(counted samples) == 6000))'
+	printf x >&"$orders"
+	eventually eval '(($(counted samples) == 6001))'
+	stop_recorder TERM
+
+	"$UNSPOOL" pack out.spool -o packed.spool
+	"$UNSPOOL" trim out.spool -o trimmed.spool
+	for file in {out,packed,trimmed}.spool; do
+		run -0 "$UNSPOOL" unwind "$file" -f jsonl -o stacks --args 1
+		assert_contains "$output" "can't be proved"
+		assert_all stacks '.stop != "root"' \
+			'call_path == "?;hit;syscall" and .frames[-1].module == "[unsure]"'
+		(($("$UNSPOOL" info "$file" --json | jq .lost_records) > 1000))
+	done
+	"$UNSPOOL" unwind out.spool -f jsonl -o stacks --args 1
+	assert_all stacks 'call_path | contains("in_")' \
+		'"in_\(.args[0][2:]);hit" as $truth | call_path | contains($truth)'
+	tail -1 stacks >last
+	assert_stacks last syscall "$MAIN;hit;syscall"
+}
+
+@test "maps that have gone are forgotten, and those that haven't are not" {
+	record -- sh -c 'sleep 2 | ./mapper drop 10000'
+	assert_stacks out.jsonl syscall "$MAIN;hit;syscall"
+	(($(python3 "$ROOT/tests/cli/spool_reader.py" unmapped out.spool) > 2000 * 0x20000))
+
+	record -- ./mapper keep 3000
+	assert_equal "$(query out.jsonl 'map(select(.stop == "root")) | length')" 6002
+	assert_stacks out.jsonl syscall "$MAIN;(\?;)?hit;syscall"
+	"$UNSPOOL" pack out.spool -o packed.spool
+	"$UNSPOOL" unwind packed.spool -f jsonl | cmp - out.jsonl
+}
+
+@test "a file grows with the number of maps, not with its square" {
+	record --embed none -- ./mapper keep 1000
+	local small=$(($(zstd -dc out.spool | wc -c)))
+	record --embed none -- ./mapper keep 10000
+	(($(zstd -dc out.spool | wc -c) < 13 * small))
+}
+
+@test "a recorder that runs out of memory leaves the command running" {
+	# AddressSanitizer has all its memory from the start.
+	! ldd "$RECORD" | grep -q libasan || return 0
+	start_recorder --embed none -- sh -c 'until [ -e go ]; do sleep 0.01; done
+		./mapper keep 30000 </dev/null; : >finished'
+	prlimit --pid "$recorder" --data=4096
+	: >go
+	wait "$recorder" || status=$?
+	assert_equal "$status" 125
+	[[ -e finished ]]
+	assert_contains "$(<log)" "sh runs on unrecorded"
+}
+
+@test "more files than there are descriptors are all embedded, without a false warning" {
+	compile model.so ./plugin.c -shared -fPIC -DNAME=inner -Wl,--build-id=0x"$(printf 'ab%.0s' {1..20})"
+	python3 -c 'model = open("model.so", "rb").read()
+for n in range(400): open(f"copy{n}.so", "wb").write(model.replace(b"\xab" * 20, b"%020d" % n))'
+	(ulimit -n 128 && "$RECORD" -o out.spool -e syscall:getppid -- ./mapper many 400 </dev/null 2>log)
+	[[ $(<log) != *"cannot embed"* ]]
+	rm copy*.so
+	unwind
+	assert_stacks out.jsonl syscall "$MAIN;(call_library;entry;inner;)?hit;syscall"
+}
+
+@test "a program that lives for a moment is embedded, in a chroot or deleted at once" {
+	mkdir root
+	echo '#include <unistd.h>
+		int main(void) { return !getppid(); }' >app.c
+	compile root/app ./app.c -static
+	record -- chroot root /app
+	mv root/app model
+	unwind
+	assert_stacks out.jsonl getppid "$MAIN;getppid"
+
+	record -- sh -c 'for i in 1 2 3; do cp model conftest; ./conftest; rm conftest; done'
+	assert_equal "$(query out.jsonl 'map(select(.comm == "conftest") | .stop)')" '["root","root","root"]'
+}
+
+@test "each holder of a pid has its own JIT names" {
+	cp "$RECORD" recorder
+	unshare --pid --fork --mount-proc sh -c 'mount -t tmpfs none /tmp &&
+		./recorder -o - -e syscall:getppid -- sh -c "./mapper reuse >&2"' </dev/null >out.spool
+	"$UNSPOOL" pack out.spool -o packed.spool
+	for file in out.spool packed.spool; do
+		"$UNSPOOL" unwind $file -f jsonl -o stacks
+		assert_equal "$(query stacks 'map(.frames[] | select(.jit).function) | [.[:20], .[20:]] | map(unique)')" \
+			'[["first_job"],["second_job"]]'
+	done
+}
+
+@test "BPF programs at a reused address have their own names" {
+	compile filters "$BATS_TEST_DIRNAME/programs/filters.c"
+	for backend in bpf perf; do
+		"$RECORD" -o out.spool --backend $backend -- ./filters
+		unwind
+		assert_all out.jsonl '.frames[0].function // "" | contains("filter_")' \
+			'.comm as $name | .frames[0].function | endswith($name)'
+		assert_equal "$(query out.jsonl 'map(.frames[0].function // empty | select(contains("filter_")))
+			| unique | length')" 6
+	done
+}
+
+@test "a set-user-ID program is followed, as the command or as its child" {
+	compile chain chain.c
+	chown 65534 chain
+	chmod 4755 chain
+	for command in ./chain "sh -c ./chain;:"; do
+		# shellcheck disable=SC2086
+		run -0 "$RECORD" -o out.spool -- $command
+		assert_contains "$output" "1 set-user-ID or privileged program was followed"
+		unwind
+		assert_program out.jsonl chain.c
+	done
+	run -0 "$RECORD" -o out.spool -- sh -c 'true | true; exec true'
+	[[ $output != *privileged* ]]
+}
