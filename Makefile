@@ -29,6 +29,7 @@ UNIT_SUPPORT := $(filter-out $(UNIT_SOURCES),$(wildcard tests/unit/*.c))
 UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(UNIT_SOURCES))
 TEST_TOOLS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/tools/*.c))
 ARCHIVES := $(BUILD)/objects/unwind.a $(BUILD)/objects/formats.a
+RECORDER_FORMATS := $(BUILD)/objects/recorder-formats.a
 
 .DELETE_ON_ERROR:
 .SECONDARY:
@@ -52,7 +53,9 @@ $(BUILD)/objects/formats/out/html.o: $(wildcard formats/out/page/*)
 
 $(BUILD)/objects/formats.a: $(call objects,$(FORMATS_SOURCES))
 $(BUILD)/objects/unwind.a: $(call objects,$(UNWIND_SOURCES))
-$(ARCHIVES):
+# The recorder reads no recordings, so it builds without the readers' libraries.
+$(RECORDER_FORMATS): $(call objects,$(filter-out formats/in/%,$(FORMATS_SOURCES)))
+$(ARCHIVES) $(RECORDER_FORMATS):
 	rm -f $@
 	$(AR) qcs $@ $^
 
@@ -121,7 +124,7 @@ $(call objects,$(SKELETON_USERS)) $(SKELETON_USERS:%=$(BUILD)/tidy/%.ok): $(SKEL
 lint: $(BUILD)/tidy/bpf/sampler.bpf.c.ok
 $(BUILD)/tidy/bpf/sampler.bpf.c.ok: PROJECT_FLAGS = $(BPF_FLAGS)
 
-$(BUILD)/unspool-record: $(call objects,$(CAPTURE_SOURCES)) $(BUILD)/objects/formats.a
+$(BUILD)/unspool-record: $(call objects,$(CAPTURE_SOURCES)) $(RECORDER_FORMATS)
 	$(LINK) $^ $(CAPTURE_LIBS)
 
 # For tests: in by/NAME, the same recorder with the BPF program that the compiler NAME makes.
@@ -137,7 +140,7 @@ $(BUILD)/by/%/sampler.skel.h: $(BPF_SOURCES)
 $(BUILD)/by/%/unspool-record: $(BUILD)/by/%/sampler.skel.h $(BUILD)/unspool-record
 	$(LINK) -isystem $(@D) $(PROJECT_FLAGS) $(CPPFLAGS) $(SKELETON_USERS) \
 		$(call objects,$(filter-out $(SKELETON_USERS),$(CAPTURE_SOURCES))) \
-		$(BUILD)/objects/formats.a $(CAPTURE_LIBS)
+		$(RECORDER_FORMATS) $(CAPTURE_LIBS)
 
 # Installing and packaging
 

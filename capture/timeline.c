@@ -118,7 +118,7 @@ static int emit_samples(struct timeline *timeline, uint64_t until_ns, struct uns
 	TRY(more);
 
 	struct event event = {.kind = EVENT_LOSS,
-			      .loss = {LOSS_SAMPLES, source->take_lost(source)}};
+			      .loss = {.kind = LOSS_SAMPLES, .count = source->take_lost(source)}};
 
 	if (event.loss.count)
 		TRY(timeline_emit(timeline, event, error));

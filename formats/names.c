@@ -43,8 +43,8 @@ const char *stop_explanation(enum unspool_stop stop)
 	static const char *const explanations[UNSPOOL_STOP_COUNT] = {
 		[UNSPOOL_STOP_ROOT] = "the stack is whole",
 		[UNSPOOL_STOP_STACK_CUT] =
-			"the stack was longer than the copy, which can be up to 1 MiB with "
-			"unspool-record and 65,528 bytes with perf events",
+			("the stack was longer than the copy, which can be up to 1 MiB with "
+			 "unspool-record and 65,528 bytes with perf events"),
 		[UNSPOOL_STOP_MEMORY_MISSING] = "a word that unwinding needs was not recorded",
 		[UNSPOOL_STOP_MODULE_MISSING] =
 			"the code's file was not found, or nothing is known to be mapped there",
