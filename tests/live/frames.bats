@@ -117,6 +117,10 @@ patch_program() {
 	trace -e offcpu -- ./program
 	assert_equal "$("$UNSPOOL" unwind dump.spool --time 0.3-0.9 -f folded | awk '{ print $NF }')" 600000
 	assert_equal "$("$UNSPOOL" top dump.spool --time 0.5-0.75 --json | jq '.events[0].sum')" 250000
+	mkdir archive
+	cp dump.spool archive
+	"$UNSPOOL" batch archive -o out --time 0.3-0.9
+	assert_equal "$(awk '{ print $NF }' out/merged.folded)" 600000
 	replay --time 0.1-0.2
 	assert_equal "$(query stacks 'map(.weight)')" '[100000000]'
 }

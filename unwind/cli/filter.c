@@ -243,7 +243,7 @@ static bool is_in_window(const struct filter *filter, const struct unspool_sampl
 	return elapsed >= filter->from_ns && elapsed < filter->until_ns;
 }
 
-bool filter_accepts(struct filter *filter, const struct unspool_stack *stack)
+static bool accepts(struct filter *filter, const struct unspool_stack *stack)
 {
 	const struct unspool_sample *sample = stack->sample;
 
@@ -259,7 +259,7 @@ bool filter_accepts(struct filter *filter, const struct unspool_stack *stack)
 	       has_function(filter, stack);
 }
 
-const struct unspool_stack *filter_clip(struct filter *filter, const struct unspool_stack *stack)
+static const struct unspool_stack *clip(struct filter *filter, const struct unspool_stack *stack)
 {
 	struct unspool_sample *part = &filter->clipped_sample;
 
@@ -270,6 +270,11 @@ const struct unspool_stack *filter_clip(struct filter *filter, const struct unsp
 	filter->clipped_stack = *stack;
 	filter->clipped_stack.sample = part;
 	return &filter->clipped_stack;
+}
+
+const struct unspool_stack *filter_pass(struct filter *filter, const struct unspool_stack *stack)
+{
+	return accepts(filter, stack) ? clip(filter, stack) : NULL;
 }
 
 void filter_print_notes(const struct filter *filter)

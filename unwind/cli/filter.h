@@ -40,11 +40,11 @@ static inline bool filter_needs_frames(const struct filter *filter)
 	return filter->stops || filter->function_texts.count;
 }
 
-/* To be shown every stack of an input, in order. */
-bool filter_accepts(struct filter *filter, const struct unspool_stack *stack);
-
-/* A stack that was just accepted, with only the part of a wait that lies within --time. */
-const struct unspool_stack *filter_clip(struct filter *filter, const struct unspool_stack *stack);
+/*
+ * To be shown every stack of an input, in order. Returns NULL for one that is refused, and else the
+ * stack with only the part of a wait that lies within --time, valid until the next call.
+ */
+const struct unspool_stack *filter_pass(struct filter *filter, const struct unspool_stack *stack);
 
 /* Says what kept --time from meaning the obvious in the last input, if anything did. */
 void filter_print_notes(const struct filter *filter);

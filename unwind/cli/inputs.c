@@ -193,8 +193,8 @@ int inputs_next(struct inputs *inputs, struct unspool_input *input,
 		if ((*stack)->stop == UNSPOOL_STOP_STACK_CUT)
 			inputs->longest_cut =
 				MAX(inputs->longest_cut, copy_length((*stack)->sample));
-		if (filter_accepts(&inputs->filter, *stack)) {
-			*stack = filter_clip(&inputs->filter, *stack);
+		*stack = filter_pass(&inputs->filter, *stack);
+		if (*stack) {
 			inputs->accepted++;
 			return 1;
 		}

@@ -155,7 +155,8 @@ static int unwind(struct work *work, struct unspool_error *error)
 			      error));
 		work->folded.tags_events = true;
 		while ((status = unspool_next(work->input, &stack, error)) > 0) {
-			if (!filter_accepts(&work->filter, stack))
+			stack = filter_pass(&work->filter, stack);
+			if (!stack)
 				continue;
 			TRY(sink_add(&work->sink, stack, error));
 			TRY(add_for_merging(&work->folded, *stack, error));
