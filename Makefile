@@ -404,6 +404,7 @@ CROSS_PACKAGES_x86_64 := gcc-aarch64-linux-gnu g++-aarch64-linux-gnu libc6-dev-a
 CROSS_PACKAGES_aarch64 := gcc-x86-64-linux-gnu g++-x86-64-linux-gnu libc6-dev-amd64-cross
 GUEST_PACKAGES := qemu-system-arm qemu-system-x86 cpio gdb-multiarch $(CROSS_PACKAGES_$(shell uname -m))
 TEST_PACKAGES += patchelf lz4 bzip2 parallel debuginfod curl perl
+TEST_PACKAGES += $(if $(shell command -v ld.gold),,binutils-gold)
 TEST_PACKAGES += pkgconf dpkg-dev git libbz2-dev libclang-rt-dev clang-19
 LINT_PACKAGES := gcovr clang-format clang-tidy shellcheck mandoc
 JIT_PACKAGES = $(if $(shell command -v node),,nodejs) $(if $(shell command -v javac),,default-jdk-headless)

@@ -46,7 +46,7 @@ struct wire_site arguments_by_convention(const uint8_t *registers, size_t count,
 	for (size_t i = count; i < WIRE_ARGUMENT_LIMIT; i++) {
 		site.arguments[i] = in_register(host->sp);
 		site.arguments[i].in_memory = true;
-		site.arguments[i].offset = (__s64)(stack_offset + 8 * (i - count));
+		site.arguments[i].offset = (__s64)stack_offset + 8 * (__s64)(i - count);
 	}
 	return site;
 }

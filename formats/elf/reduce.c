@@ -148,6 +148,10 @@ static void keep_undescribed_code(struct reducer *reducer, uint64_t start, uint6
 			keep_addresses(reducer, previous.end, MIN(fde.start, end));
 			keep_if_small(reducer, &previous);
 			keep_if_small(reducer, &fde);
+		} else if (may_hold_libc && fde.start > previous.end &&
+			   previous.end - previous.start <= STUB_LIMIT) {
+			/* glibc's __memcpy_chk and the like run on through the padding. */
+			keep_addresses(reducer, previous.end, MIN(fde.start, end));
 		}
 		previous = fde;
 	}

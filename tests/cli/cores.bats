@@ -155,7 +155,8 @@ signal.pause()' >ready 3>&- &
 	printf 'package main\nfunc main() {}\n' >empty.go
 	go build -o empty empty.go
 	# The first stop is on entry to the system call, and the second on return.
-	env -i "$(command -v gdb)" -nx -batch -ex 'catch syscall clone' -ex run -ex continue -ex 'gcore core' ./empty
+	env -i "$(command -v gdb)" -nx -batch -ex 'catch syscall clone' -ex run \
+		-ex 'set scheduler-locking on' -ex continue -ex 'gcore core' ./empty
 	"$UNSPOOL" unwind core -f jsonl -o stacks
 	rm core
 	assert_equal "$(query stacks 'map(.stop)')" '["root","root"]'

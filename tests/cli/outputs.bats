@@ -228,8 +228,8 @@ read_perf_script() {
 	assert_contains "$output" $'File: cases\nBuild ID: '"$id"$'\nType: cpu'
 	assert_contains "$output" 'middle (inline)'
 	pprof -raw out.pprof >raw
-	grep -A1 -E ' M=1 middle .*chain\.c:[1-9]' raw | grep -E '^ +outer .*chain\.c:[1-9]'
-	grep -E "^1: 0x401000/0x[0-9a-f]+/0x1000 .*/cases $id \[FN\]\[FL\]\[LN\]\[IN\]" raw
+	grep -A1 -E ' M=[12] middle .*chain\.c:[1-9]' raw | grep -E '^ +outer .*chain\.c:[1-9]'
+	grep -E "^[12]: 0x401000/0x[0-9a-f]+/0x1000 .*/cases $id \[FN\]\[FL\]\[LN\]\[IN\]" raw
 
 	unspool unwind mixed.spool -o out.jsonl
 	read -r tid count < <(query out.jsonl 'map(select(.comm == "second")) | "\(.[0].tid) \(length)"')

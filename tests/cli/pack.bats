@@ -55,6 +55,24 @@ assert_whole() {
 	done
 }
 
+@test "code that runs through padding into the next function" {
+	require_program gdb
+	[[ $(uname -m) == x86_64 ]] || skip "the program is x86-64 assembly"
+	cat >padded.s <<-'END'
+		.globl main
+		main: .cfi_startproc; sub $8, %rsp; .cfi_def_cfa_offset 16; call checked; ud2; .cfi_endproc
+		.p2align 6
+		checked: .cfi_startproc; test %edi, %edi; .cfi_endproc
+		padding: .p2align 6
+		unchecked: .cfi_startproc; .fill 300, 2, 0xc031; ret; .cfi_endproc
+		.section .note.GNU-stack,""
+	END
+	gcc -o padded padded.s
+	env -i "$(command -v gdb)" -nx -batch -ex 'break *padding' -ex run -ex 'gcore core' ./padded
+	assert_travels core
+	assert_all original true '.stop == "root" and (call_path | test(";main;[^;]*$"))'
+}
+
 @test "a missing module stays missing, and can be given later to a packed file" {
 	assert_travels "$bare"
 	assert_all original 'user_frames | length > 0' '.stop == "module_missing"'

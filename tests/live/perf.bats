@@ -221,8 +221,10 @@ same_as_perf() {
 }
 
 # Each heading, and the frames in our program. Other modules' names depend on debug files.
+# Versions of perf differ in their blanks, and in whether an address counts from the file's start.
 comparable_lines() {
-	grep -E '^\S|/program\)$' | grep -v '@plt\|\[unknown\]'
+	grep -E '^\S|/program\)$' | grep -v '@plt\|\[unknown\]' |
+		sed -E 's/ +/ /g; s/^\t [0-9a-f]*([0-9a-f]{3}) /\1 /'
 }
 
 @test "-f perf-script prints what perf script does" {

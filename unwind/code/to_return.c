@@ -13,24 +13,35 @@ static bool is_aligned_with(struct value call_sp, struct value sp, int64_t extra
 	       ((int64_t)sp.offset + extra - call_sp.offset) % 16 == 0;
 }
 
+static bool starts_described(const struct code *code, uint64_t address)
+{
+	struct fde fde;
+
+	return frame_table_find(code->eh_frame, address, &fde) && fde.start == address;
+}
+
 static bool starts_function(const struct code *code, uint64_t address)
 {
 	struct symbol symbol;
-	struct fde fde;
 
 	return (symtab_find(code->symtab, address, &symbol) && symbol.start == address) ||
-	       (frame_table_find(code->eh_frame, address, &fde) && fde.start == address);
+	       starts_described(code, address);
 }
 
-/* A jump to a function that has CFI is a tail call, and its code needn't be at hand. */
-static bool leaves(const struct code *code, const struct instruction *instruction)
+/*
+ * A jump to a function that has CFI is a tail call, and its code needn't be at hand. So is running
+ * into one through padding, unless a call that may not return came before.
+ */
+static bool leaves(const struct paths *paths)
 {
-	struct fde fde;
+	const struct instruction *instruction = &paths->instruction;
 
+	if (instruction->flow == FLOW_PADDING)
+		return !paths->machine.after_call &&
+		       starts_described(paths->code, paths->machine.address + instruction->size);
 	return instruction->flow == FLOW_RETURN ||
 	       (instruction->flow == FLOW_JUMP &&
-		frame_table_find(code->eh_frame, instruction->target, &fde) &&
-		fde.start == instruction->target);
+		starts_described(paths->code, instruction->target));
 }
 
 /* A function that has put an address of its own frame in a callee-saved register isn't done. */
@@ -76,7 +87,7 @@ bool read_to_return(struct code *code, struct place place, enum certainty certai
 		if (misaligned || (machine->after_call == machine->address &&
 				   starts_function(code, machine->address))) {
 			paths_abandon(&paths);
-		} else if (leaves(code, instruction)) {
+		} else if (leaves(&paths)) {
 			if (take_return(&paths, certainty, row))
 				return true;
 			paths_abandon(&paths);
