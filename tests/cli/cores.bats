@@ -154,15 +154,16 @@ signal.pause()' >ready 3>&- &
 	require_program gdb
 	printf 'package main\nfunc main() {}\n' >empty.go
 	go build -o empty empty.go
-	# The first stop is on entry to the system call, and the second on return.
-	env -i "$(command -v gdb)" -nx -batch -ex 'catch syscall clone' -ex run \
-		-ex 'set scheduler-locking on' -ex continue -ex 'gcore core' ./empty
+	# The first stop is in the system call. Neither thread gets more than an instruction further.
+	# shellcheck disable=SC2016
+	env -i "$(command -v gdb)" -nx -batch -ex 'catch syscall clone' -ex run -ex delete \
+		-ex 'x/2i $pc' -ex 'break *$_' -ex continue -ex 'gcore core' ./empty
 	"$UNSPOOL" unwind core -f jsonl -o stacks
 	rm core
 	assert_equal "$(query stacks 'map(.stop)')" '["root","root"]'
 	assert_all stacks '.tid != .pid' 'call_path == "runtime.clone"'
 	assert_all stacks '.tid == .pid' \
-		'call_path | test("^runtime.goexit;runtime.main;runtime.systemstack;.*;runtime.newosproc;runtime.clone$")'
+		'call_path | test("^runtime.goexit;runtime.main;runtime.systemstack;.*;runtime.newosproc;(.*;)?runtime.clone$")'
 }
 
 @test "a core that lists its maps by size, as with kernel.core_sort_vma, gives the same stacks" {
