@@ -47,11 +47,7 @@ int on_tracepoint(void *context)
 /* A 32-bit process numbers its calls differently. */
 __noinline int is_native(void)
 {
-	__u64 registers[ARCH_REGISTER_COUNT];
-
-	bpf_probe_read_kernel(registers, sizeof(registers),
-			      (void *)bpf_task_pt_regs(bpf_get_current_task_btf()));
-	return !arch_is_32_bit(registers);
+	return !arch_is_32_bit((void *)bpf_task_pt_regs(bpf_get_current_task_btf()));
 }
 
 SEC("raw_tp/sys_enter")
