@@ -2,9 +2,9 @@
 
 #include "capture/host.h"
 #include "capture/modules.h"
+#include "formats/base/id.h"
 #include "formats/base/text.h"
-#include "formats/id.h"
-#include "formats/store.h"
+#include "formats/spool/store.h"
 
 #include <elf.h>
 #include <fcntl.h>

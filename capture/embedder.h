@@ -9,7 +9,7 @@
 #include "capture/module_copy.h"
 #include "capture/options.h"
 #include "capture/waiter.h"
-#include "formats/tasks.h"
+#include "formats/recording/tasks.h"
 
 struct embedder;
 struct modules;

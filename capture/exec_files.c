@@ -2,7 +2,7 @@
 
 #include "capture/host.h"
 #include "formats/base/file.h"
-#include "formats/maps.h"
+#include "formats/recording/maps.h"
 
 #include <fcntl.h>
 #include <mntent.h>

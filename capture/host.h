@@ -3,7 +3,7 @@
 #define CAPTURE_HOST_H
 
 #include "formats/base/error.h"
-#include "formats/event.h"
+#include "formats/recording/event.h"
 
 #include <elf.h>
 #include <sys/utsname.h>

@@ -1,7 +1,7 @@
 #include "capture/jit_copy.h"
 
 #include "formats/base/table.h"
-#include "formats/jitdump.h"
+#include "formats/recording/jitdump.h"
 
 #define PIECE_SIZE MIB
 #define TAIL_SIZE 256

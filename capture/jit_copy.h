@@ -2,7 +2,7 @@
 #ifndef CAPTURE_JIT_COPY_H
 #define CAPTURE_JIT_COPY_H
 
-#include "formats/out/spool_file.h"
+#include "formats/spool/file.h"
 
 /* Set the key, and zero the rest. */
 struct jit_copy {

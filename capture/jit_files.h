@@ -4,7 +4,7 @@
 
 #include "capture/sideband.h"
 #include "formats/base/table.h"
-#include "formats/out/spool_file.h"
+#include "formats/spool/file.h"
 
 /* Set the first member, and zero the rest. */
 struct jit_files {

@@ -5,8 +5,8 @@
 #include "formats/base/buffer.h"
 #include "formats/base/error.h"
 #include "formats/base/vector.h"
-#include "formats/event.h"
-#include "formats/kallsyms.h"
+#include "formats/recording/event.h"
+#include "formats/recording/kallsyms.h"
 
 struct kallsyms {
 	struct buffer text;

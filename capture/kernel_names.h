@@ -4,8 +4,8 @@
 
 #include "capture/sideband.h"
 #include "capture/source.h"
-#include "formats/kernel_symbols.h"
-#include "formats/out/spool_writer.h"
+#include "formats/recording/kernel_symbols.h"
+#include "formats/spool/writer.h"
 
 struct module_range {
 	uint64_t start, end, name_hash;

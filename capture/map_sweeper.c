@@ -2,7 +2,7 @@
 
 #include "capture/host.h"
 #include "capture/timeline.h"
-#include "formats/tasks.h"
+#include "formats/recording/tasks.h"
 
 #define FIRST_LIMIT 256
 

@@ -1,7 +1,7 @@
 #include "capture/map_tracker.h"
 
 #include "capture/timeline.h"
-#include "formats/tasks.h"
+#include "formats/recording/tasks.h"
 
 /* Where a process can have code. */
 #define LOWEST_ADDRESS (64 * 1024)

@@ -6,7 +6,7 @@
 #define CAPTURE_MAP_TRACKER_H
 
 #include "capture/pinned.h"
-#include "formats/event.h"
+#include "formats/recording/event.h"
 
 struct timeline;
 

@@ -1,9 +1,9 @@
 #include "capture/module_copy.h"
 
 #include "capture/file_view.h"
-#include "formats/elf/reduce.h"
-#include "formats/id.h"
-#include "formats/store.h"
+#include "formats/base/id.h"
+#include "formats/spool/reduce.h"
+#include "formats/spool/store.h"
 
 #include <stdio.h>
 

@@ -2,7 +2,7 @@
 #ifndef CAPTURE_MODULE_COPY_H
 #define CAPTURE_MODULE_COPY_H
 
-#include "formats/out/spool_file.h"
+#include "formats/spool/file.h"
 
 /* A mapped file, and what it was when its ID was read. */
 struct module_file {

@@ -2,8 +2,8 @@
 
 #include "capture/file_view.h"
 #include "capture/proc.h"
+#include "formats/base/id.h"
 #include "formats/elf/image.h"
-#include "formats/id.h"
 
 #include <inttypes.h>
 #include <limits.h>

@@ -9,9 +9,9 @@
 #include "formats/base/file.h"
 #include "formats/base/table.h"
 #include "formats/base/vector.h"
-#include "formats/event.h"
-#include "formats/maps.h"
-#include "formats/out/spool_file.h"
+#include "formats/recording/event.h"
+#include "formats/recording/maps.h"
+#include "formats/spool/file.h"
 
 struct module_identity {
 	struct unspool_id id;

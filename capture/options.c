@@ -1,6 +1,6 @@
 #include "capture/options.h"
 
-#include "formats/names.h"
+#include "formats/recording/names.h"
 
 #include <ctype.h>
 #include <getopt.h>

@@ -5,7 +5,7 @@
 #include "formats/base/buffer.h"
 #include "formats/base/error.h"
 #include "formats/base/vector.h"
-#include "formats/maps.h"
+#include "formats/recording/maps.h"
 
 typedef VECTOR(uint32_t) id_list;
 typedef VECTOR(struct maps_line) line_list;

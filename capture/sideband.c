@@ -2,7 +2,7 @@
 
 #include "capture/host.h"
 #include "capture/proc.h"
-#include "formats/id.h"
+#include "formats/base/id.h"
 
 #include <sys/sysmacros.h>
 

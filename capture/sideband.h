@@ -4,7 +4,7 @@
 
 #include "capture/modules.h"
 #include "capture/perf.h"
-#include "formats/event.h"
+#include "formats/recording/event.h"
 
 struct queued_event {
 	struct event event;

@@ -3,7 +3,7 @@
 #define CAPTURE_SOURCE_H
 
 #include "capture/trigger.h"
-#include "formats/event.h"
+#include "formats/recording/event.h"
 
 #include <linux/perf_event.h>
 

@@ -2,7 +2,7 @@
 #ifndef CAPTURE_STREAM_H
 #define CAPTURE_STREAM_H
 
-#include "formats/out/spool_file.h"
+#include "formats/spool/file.h"
 
 /*
  * The context is a waiter. Waits for as long as the reader takes, until a signal asks the recorder

@@ -10,7 +10,7 @@
 #include "capture/sideband.h"
 #include "capture/source.h"
 #include "capture/trigger.h"
-#include "formats/out/spool_writer.h"
+#include "formats/spool/writer.h"
 
 /* Set the first four members, and zero the rest. */
 struct timeline {

@@ -1,7 +1,7 @@
 #include "capture/upkeep.h"
 
 #include "capture/proc.h"
-#include "formats/tasks.h"
+#include "formats/recording/tasks.h"
 
 #include <errno.h>
 #include <sched.h>

@@ -2,7 +2,7 @@
 #ifndef UNWIND_CALLER_DATA_H
 #define UNWIND_CALLER_DATA_H
 
-#include "formats/tasks.h"
+#include "formats/recording/tasks.h"
 
 int caller_check_sample(const struct unspool_sample *sample, struct unspool_error *error);
 

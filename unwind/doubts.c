@@ -1,6 +1,6 @@
 #include "unwind/doubts.h"
 
-#include "formats/maps.h"
+#include "formats/recording/maps.h"
 
 struct suspects {
 	uint64_t loss_serial;

@@ -1,7 +1,7 @@
 /* Puts a walk into words, step by step. */
+#include "formats/base/id.h"
 #include "formats/base/text.h"
-#include "formats/id.h"
-#include "formats/names.h"
+#include "formats/recording/names.h"
 #include "unwind/input.h"
 #include "unwind/walk_ends.h"
 

@@ -1,7 +1,7 @@
 /* Follows a recording's events, and turns each of its samples into a stack. */
 #include "unwind/input.h"
 
-#include "formats/maps.h"
+#include "formats/recording/maps.h"
 
 static void release_space(void *space)
 {

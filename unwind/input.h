@@ -2,7 +2,7 @@
 #ifndef UNWIND_INPUT_H
 #define UNWIND_INPUT_H
 
-#include "formats/tasks.h"
+#include "formats/recording/tasks.h"
 #include "unwind/batches.h"
 #include "unwind/doubts.h"
 

@@ -1,6 +1,6 @@
 #include "unwind/session.h"
 
-#include "formats/names.h"
+#include "formats/recording/names.h"
 #include "unwind/unwinder.h"
 
 #define DEFAULT_CACHE_SIZE (256 * MIB)

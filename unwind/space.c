@@ -1,7 +1,7 @@
 #include "unwind/space.h"
 
-#include "formats/id.h"
-#include "formats/maps.h"
+#include "formats/base/id.h"
+#include "formats/recording/maps.h"
 
 static uint64_t identity_key(const struct unspool_map *map)
 {

@@ -5,7 +5,7 @@
 #ifndef UNWIND_SPACE_H
 #define UNWIND_SPACE_H
 
-#include "formats/tasks.h"
+#include "formats/recording/tasks.h"
 #include "unwind/jit/jit_names.h"
 #include "unwind/session.h"
 

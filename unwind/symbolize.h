@@ -2,7 +2,7 @@
 #ifndef UNWIND_SYMBOLIZE_H
 #define UNWIND_SYMBOLIZE_H
 
-#include "formats/kernel_symbols.h"
+#include "formats/recording/kernel_symbols.h"
 #include "unwind/modules/sites.h"
 #include "unwind/space.h"
 #include "unwind/trace.h"

@@ -1,6 +1,6 @@
 #include "formats/elf/image.h"
 
-#include "formats/id.h"
+#include "formats/base/id.h"
 
 #include <gelf.h>
 #include <pthread.h>

@@ -1,7 +1,7 @@
 #include "formats/in/bundle.h"
 
+#include "formats/base/id.h"
 #include "formats/elf/image.h"
-#include "formats/id.h"
 
 #include <archive_entry.h>
 #include <fcntl.h>

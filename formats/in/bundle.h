@@ -8,8 +8,8 @@
 
 #include "formats/base/arena.h"
 #include "formats/base/vector.h"
-#include "formats/event.h"
 #include "formats/in/unpack.h"
+#include "formats/recording/event.h"
 
 #define BUNDLE_HEAD_SIZE 32
 

@@ -1,7 +1,7 @@
 #include "formats/in/folded_reader.h"
 
 #include "formats/base/text.h"
-#include "formats/names.h"
+#include "formats/recording/names.h"
 
 #include <ctype.h>
 #include <errno.h>

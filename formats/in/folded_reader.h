@@ -2,7 +2,7 @@
 #ifndef FORMATS_IN_FOLDED_READER_H
 #define FORMATS_IN_FOLDED_READER_H
 
-#include "formats/profile.h"
+#include "formats/profile/profile.h"
 
 #define FOLDED_FILE_LIMIT (16384 * MIB)
 

@@ -7,8 +7,8 @@
 #include "formats/base/file.h"
 #include "formats/base/pool.h"
 #include "formats/base/vector.h"
-#include "formats/event.h"
 #include "formats/in/bundle.h"
+#include "formats/recording/event.h"
 
 struct reader;
 

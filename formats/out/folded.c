@@ -3,8 +3,8 @@
  * [[tag]event;]comm;[stop reason;]function;...;function value
  */
 #include "formats/base/text.h"
-#include "formats/names.h"
 #include "formats/out/sink.h"
+#include "formats/recording/names.h"
 
 #include <endian.h>
 #include <inttypes.h>

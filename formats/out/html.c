@@ -2,7 +2,7 @@
 #include "formats/out/html.h"
 
 #include "formats/base/text.h"
-#include "formats/names.h"
+#include "formats/recording/names.h"
 
 #define PLACEHOLDER "<!-- style, data and scripts -->"
 

@@ -1,8 +1,8 @@
 /* One JSON object for each sample. */
 #include "formats/base/text.h"
-#include "formats/event.h"
-#include "formats/names.h"
 #include "formats/out/sink.h"
+#include "formats/recording/event.h"
+#include "formats/recording/names.h"
 
 /* `name` is the field's name with all punctuation around it. */
 static void add_string_field(struct buffer *out, const char *name, const char *value)

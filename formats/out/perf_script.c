@@ -3,9 +3,9 @@
  * regular expressions, so whatever in a name they would take for structure is disguised.
  */
 #include "formats/base/text.h"
-#include "formats/maps.h"
-#include "formats/names.h"
 #include "formats/out/sink.h"
+#include "formats/recording/maps.h"
+#include "formats/recording/names.h"
 
 #include <ctype.h>
 #include <inttypes.h>

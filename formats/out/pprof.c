@@ -3,11 +3,11 @@
  * fields may be interleaved, so each string, function and location is written when first needed.
  */
 #include "formats/base/file.h"
+#include "formats/base/id.h"
 #include "formats/base/text.h"
-#include "formats/id.h"
-#include "formats/maps.h"
-#include "formats/names.h"
 #include "formats/out/sink.h"
+#include "formats/recording/maps.h"
+#include "formats/recording/names.h"
 
 #include <zlib.h>
 

@@ -3,8 +3,8 @@
 #define FORMATS_OUT_SINK_H
 
 #include "formats/base/buffer.h"
-#include "formats/profile.h"
-#include "formats/timeline.h"
+#include "formats/profile/profile.h"
+#include "formats/profile/timeline.h"
 
 struct sink;
 

@@ -1,9 +1,9 @@
 /* Stacks for people to read. */
 #include "formats/base/text.h"
 #include "formats/base/file.h"
-#include "formats/event.h"
-#include "formats/names.h"
 #include "formats/out/sink.h"
+#include "formats/recording/event.h"
+#include "formats/recording/names.h"
 
 #include <inttypes.h>
 

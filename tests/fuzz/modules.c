@@ -1,5 +1,5 @@
 /* What a binary holds: call frame instructions, machine code, Go tables, and all of an ELF file. */
-#include "formats/elf/reduce.h"
+#include "formats/spool/reduce.h"
 #include "tests/fuzz/targets.h"
 #include "unwind/cfi/apply.h"
 #include "unwind/cfi/interpreter.h"

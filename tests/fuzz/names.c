@@ -1,5 +1,5 @@
 /* What says where code lies: maps text, perf maps and jitdumps. */
-#include "formats/maps.h"
+#include "formats/recording/maps.h"
 #include "tests/fuzz/targets.h"
 #include "unwind/jit/jit_table.h"
 

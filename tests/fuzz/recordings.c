@@ -1,8 +1,8 @@
 /* Whole inputs: read, unwound, named, explained, packed and written in an output format. */
 #include "formats/base/file.h"
-#include "formats/id.h"
+#include "formats/base/id.h"
 #include "formats/out/sink.h"
-#include "formats/out/spool_file.h"
+#include "formats/spool/file.h"
 #include "tests/fuzz/targets.h"
 #include "unwind/unspool.h"
 

@@ -4,7 +4,7 @@
  * Joins two outputs of tests/accuracy/step into what unspool-record would have copied.
  */
 #include "formats/in/reader.h"
-#include "formats/out/spool_writer.h"
+#include "formats/spool/writer.h"
 #include "tests/accuracy/step/dump.h"
 
 #include <err.h>

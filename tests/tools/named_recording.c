@@ -5,7 +5,7 @@
  * hexadecimal OFFSET of a native ELF file, without a stack. It has 5 samples of 1 ms of "cpu", 3 of
  * 7 ms of "offcpu", and 2 of the event NAME, which weigh 11 each and have a kernel frame.
  */
-#include "formats/out/spool_writer.h"
+#include "formats/spool/writer.h"
 
 #include <elf.h>
 #include <stdio.h>

@@ -1,4 +1,4 @@
-#include "formats/id.h"
+#include "formats/base/id.h"
 
 #include <setjmp.h>
 #include <stdarg.h>

@@ -1,4 +1,4 @@
-#include "formats/jitdump.h"
+#include "formats/recording/jitdump.h"
 #include "unwind/jit/jit_table.h"
 
 #include "formats/base/buffer.h"

@@ -1,4 +1,4 @@
-#include "formats/maps.h"
+#include "formats/recording/maps.h"
 
 #include <sys/sysmacros.h>
 

@@ -1,6 +1,6 @@
 /* What holds for any recording, tried on random ones. The seeds are fixed. */
 #include "formats/in/reader.h"
-#include "formats/out/spool_writer.h"
+#include "formats/spool/writer.h"
 #include "unwind/unspool.h"
 
 #include <elf.h>

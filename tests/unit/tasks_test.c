@@ -1,5 +1,5 @@
 #include "formats/base/buffer.h"
-#include "formats/tasks.h"
+#include "formats/recording/tasks.h"
 
 /* cmocka has a macro of the same name. */
 #undef fail

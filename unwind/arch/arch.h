@@ -3,7 +3,7 @@
 #define UNWIND_ARCH_ARCH_H
 
 #include "formats/base/cursor.h"
-#include "formats/event.h"
+#include "formats/recording/event.h"
 #include "unwind/arch/instruction.h"
 
 #define REGISTER_COUNT 33

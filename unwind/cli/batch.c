@@ -1,5 +1,5 @@
 #include "formats/base/file.h"
-#include "formats/names.h"
+#include "formats/recording/names.h"
 #include "unwind/cli/batch/crew.h"
 #include "unwind/cli/batch/manifest.h"
 #include "unwind/cli/tree.h"

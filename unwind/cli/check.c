@@ -1,5 +1,5 @@
 #include "formats/base/file.h"
-#include "formats/expected.h"
+#include "formats/profile/expected.h"
 #include "unwind/cli/cli.h"
 #include "unwind/cli/signals.h"
 #include "unwind/cli/tree.h"

@@ -2,7 +2,7 @@
 #ifndef UNWIND_CLI_CHOOSE_H
 #define UNWIND_CLI_CHOOSE_H
 
-#include "formats/tally.h"
+#include "unwind/analysis/tally.h"
 
 /* How many letters must be added, removed or changed to turn one into the other, case aside. */
 size_t edit_distance(const char *typed, const char *name);

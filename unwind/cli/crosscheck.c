@@ -1,6 +1,6 @@
 #include "formats/base/file.h"
 #include "formats/base/table.h"
-#include "formats/names.h"
+#include "formats/recording/names.h"
 #include "unwind/cli/cli.h"
 
 #define GROUPS_SHOWN 20

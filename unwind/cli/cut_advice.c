@@ -1,7 +1,7 @@
 #include "unwind/cli/cut_advice.h"
 
 #include "formats/base/common.h"
-#include "formats/names.h"
+#include "formats/recording/names.h"
 
 #define RECORDER_LIMIT MIB
 /* A copy starts at the red zone, and is made in blocks. */

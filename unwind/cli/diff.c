@@ -1,5 +1,5 @@
-#include "formats/align.h"
 #include "formats/out/html.h"
+#include "unwind/analysis/matching.h"
 #include "unwind/cli/report.h"
 
 #include <math.h>

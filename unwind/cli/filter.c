@@ -1,7 +1,7 @@
 #include "unwind/cli/filter.h"
 
-#include "formats/names.h"
-#include "formats/wait.h"
+#include "formats/recording/names.h"
+#include "formats/recording/wait.h"
 #include "unwind/cli/cli.h"
 
 #include <ctype.h>

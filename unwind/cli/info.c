@@ -1,7 +1,7 @@
 #include "formats/base/arena.h"
 #include "formats/base/file.h"
-#include "formats/id.h"
-#include "formats/wait.h"
+#include "formats/base/id.h"
+#include "formats/recording/wait.h"
 #include "unwind/cli/cli.h"
 
 #define OPTION_JSON 0x200

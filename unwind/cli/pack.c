@@ -1,6 +1,6 @@
 /* `pack` and `trim`, which differ only in how much of each sample they keep. */
-#include "formats/names.h"
-#include "formats/store.h"
+#include "formats/recording/names.h"
+#include "formats/spool/store.h"
 #include "unwind/cli/cli.h"
 
 enum {

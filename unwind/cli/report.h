@@ -2,7 +2,7 @@
 #ifndef UNWIND_CLI_REPORT_H
 #define UNWIND_CLI_REPORT_H
 
-#include "formats/tally.h"
+#include "unwind/analysis/tally.h"
 #include "unwind/cli/cli.h"
 
 /* All zeroes is one with the default options. */

@@ -1,6 +1,6 @@
 #include "unwind/cli/signals.h"
 
-#include "formats/maps.h"
+#include "formats/recording/maps.h"
 #include "unwind/cli/cli.h"
 
 #include <signal.h>

@@ -1,6 +1,6 @@
 /* The closing summary: how whole the stacks are, and what to do about those that aren't. */
-#include "formats/id.h"
-#include "formats/names.h"
+#include "formats/base/id.h"
+#include "formats/recording/names.h"
 #include "unwind/cli/cli.h"
 
 void summary_print_warnings(const struct unspool_summary *summary)

@@ -1,6 +1,6 @@
 #include "unwind/jit/jit_names.h"
 
-#include "formats/jitdump.h"
+#include "formats/recording/jitdump.h"
 #include "unwind/jit/jit_table.h"
 #include "unwind/space.h"
 

@@ -5,7 +5,7 @@
 
 #include "formats/base/file.h"
 #include "formats/base/table.h"
-#include "formats/event.h"
+#include "formats/recording/event.h"
 #include "unwind/trace.h"
 
 #include <pthread.h>

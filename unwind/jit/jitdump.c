@@ -1,5 +1,5 @@
 /* jit-PID.dump: timed records of code that is loaded or moved, and of its source lines. */
-#include "formats/jitdump.h"
+#include "formats/recording/jitdump.h"
 
 #include "unwind/jit/jit_table.h"
 

@@ -1,8 +1,8 @@
 #include "unwind/modules/debuginfod.h"
 
 #include "formats/base/file.h"
+#include "formats/base/id.h"
 #include "formats/base/text.h"
-#include "formats/id.h"
 
 #include <dlfcn.h>
 #include <errno.h>

@@ -1,6 +1,6 @@
 #include "unwind/modules/finder.h"
 
-#include "formats/id.h"
+#include "formats/base/id.h"
 #include "unwind/modules/debug_files.h"
 #include "unwind/modules/layout.h"
 

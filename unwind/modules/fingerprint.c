@@ -1,7 +1,7 @@
 /* Tells whether the files that a module could be found in have changed, without opening them. */
 #include "unwind/session.h"
 
-#include "formats/id.h"
+#include "formats/base/id.h"
 
 #include <stdio.h>
 

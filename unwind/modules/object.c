@@ -1,7 +1,7 @@
 #include "unwind/modules/object.h"
 
+#include "formats/base/id.h"
 #include "formats/base/table.h"
-#include "formats/id.h"
 #include "unwind/modules/apk.h"
 
 #include <errno.h>

@@ -1,8 +1,8 @@
 #include "unwind/modules/search_path.h"
 
-#include "formats/id.h"
+#include "formats/base/id.h"
 #include "formats/in/perf/cache.h"
-#include "formats/store.h"
+#include "formats/spool/store.h"
 #include "unwind/modules/apk.h"
 
 #include <errno.h>

@@ -1,8 +1,8 @@
 #include "unwind/pack/cargo.h"
 
-#include "formats/elf/reduce.h"
-#include "formats/id.h"
-#include "formats/store.h"
+#include "formats/base/id.h"
+#include "formats/spool/reduce.h"
+#include "formats/spool/store.h"
 
 int cargo_open(struct cargo *cargo, int fd, const struct unspool_pack_options *options,
 	       struct unspool_error *error)

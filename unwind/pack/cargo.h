@@ -2,7 +2,7 @@
 #ifndef UNWIND_PACK_CARGO_H
 #define UNWIND_PACK_CARGO_H
 
-#include "formats/out/spool_file.h"
+#include "formats/spool/file.h"
 #include "unwind/space.h"
 
 struct cargo {

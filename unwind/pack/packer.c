@@ -1,7 +1,7 @@
 /* Copies samples of any input into a spool file, with the maps, names and files that they need. */
-#include "formats/code_addresses.h"
-#include "formats/id.h"
-#include "formats/out/spool_writer.h"
+#include "formats/base/id.h"
+#include "formats/recording/code_addresses.h"
+#include "formats/spool/writer.h"
 
 #include "unwind/input.h"
 #include "unwind/pack/cargo.h"

@@ -1,6 +1,6 @@
 /* Writes a spool file from the caller's own maps and samples. */
-#include "formats/maps.h"
-#include "formats/out/spool_writer.h"
+#include "formats/spool/writer.h"
+#include "formats/recording/maps.h"
 #include "unwind/caller_data.h"
 #include "unwind/pack/cargo.h"
 #include "unwind/pack/excerpt.h"

@@ -1,7 +1,7 @@
 #include "unwind/symbols/plt.h"
 
 #include "formats/base/table.h"
-#include "unwind/symbols/elf_symbols.h"
+#include "formats/elf/symbols.h"
 
 #define X86_ENTRY_SIZE 16
 #define A64_BTI_C 0xd503245f

@@ -1,7 +1,7 @@
 #include "unwind/symbols/symtab.h"
 
 #include "formats/base/arena.h"
-#include "unwind/symbols/elf_symbols.h"
+#include "formats/elf/symbols.h"
 #include "unwind/symbols/plt.h"
 #include "unwind/symbols/ranges.h"
 

@@ -2,7 +2,7 @@
 #ifndef FORMATS_IN_PERF_CACHE_H
 #define FORMATS_IN_PERF_CACHE_H
 
-#include "formats/id.h"
+#include "formats/base/id.h"
 
 #include <limits.h>
 

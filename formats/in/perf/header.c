@@ -1,6 +1,6 @@
 #include "formats/in/perf/header.h"
 
-#include "formats/id.h"
+#include "formats/base/id.h"
 
 #include <elf.h>
 #include <inttypes.h>

@@ -3,7 +3,7 @@
 #define FORMATS_IN_PERF_HOST_H
 
 #include "formats/in/reader.h"
-#include "formats/maps.h"
+#include "formats/recording/maps.h"
 
 #include <sys/utsname.h>
 

@@ -1,8 +1,8 @@
 #include "formats/in/perf/kernel.h"
 
-#include "formats/id.h"
+#include "formats/base/id.h"
 #include "formats/in/perf/cache.h"
-#include "formats/kallsyms.h"
+#include "formats/recording/kallsyms.h"
 
 #include <stdio.h>
 

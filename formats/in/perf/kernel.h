@@ -3,7 +3,7 @@
 #define FORMATS_IN_PERF_KERNEL_H
 
 #include "formats/in/perf/host.h"
-#include "formats/kernel_symbols.h"
+#include "formats/recording/kernel_symbols.h"
 
 #define PERF_KERNEL_NAME "[kernel.kallsyms]"
 

@@ -2,7 +2,7 @@
  * Reads perf.data: a file, or the folder that --threads writes. Files are mapped, so the stack
  * bytes that no unwinder asks for are never read or copied.
  */
-#include "formats/id.h"
+#include "formats/base/id.h"
 #include "formats/in/perf/queue.h"
 #include "formats/in/perf/records.h"
 #include "formats/in/perf/sample.h"

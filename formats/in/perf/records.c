@@ -1,7 +1,7 @@
 #include "formats/in/perf/records.h"
 
-#include "formats/id.h"
-#include "formats/kernel_symbols.h"
+#include "formats/base/id.h"
+#include "formats/recording/kernel_symbols.h"
 
 #include <elf.h>
 #include <fnmatch.h>

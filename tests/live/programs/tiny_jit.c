@@ -2,7 +2,7 @@
  * Generates one function that calls another, which calls back. The outer one is replaced at
  * the same address half-way. Usage: tiny_jit map|dump|memfd
  */
-#include "formats/jitdump.h"
+#include "formats/recording/jitdump.h"
 
 #include <stdio.h>
 #include <sys/mman.h>

@@ -2,7 +2,7 @@
 
 #include "formats/base/file.h"
 #include "formats/in/folded_reader.h"
-#include "formats/names.h"
+#include "formats/recording/names.h"
 #include "unwind/cli/batch/ledger.h"
 #include "unwind/cli/tree.h"
 

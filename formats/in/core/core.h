@@ -1,0 +1,41 @@
+/* What the parts of the ELF core reader share. Pointers into the core last until it is closed. */
+#ifndef FORMATS_IN_CORE_CORE_H
+#define FORMATS_IN_CORE_CORE_H
+
+#include "formats/in/reader.h"
+
+#include <elf.h>
+
+#define CORE_SEGMENT_LIMIT (1 << 24)
+
+struct core_thread {
+	uint32_t tid;
+	int signal;
+	struct unspool_words registers;
+};
+
+struct core {
+	struct blob file;
+	VECTOR(Elf64_Phdr) segments;	   /* the PT_LOAD ones, in address order */
+	VECTOR(struct unspool_span) spans; /* as much of them as the file holds */
+
+	/* From the notes. */
+	VECTOR(struct core_thread) threads;
+	uint32_t pid;
+	char name[17];
+	uint64_t vdso_address;
+	struct cursor file_list; /* the content of NT_FILE */
+
+	VECTOR(struct unspool_map) maps; /* the executable ones */
+	struct cursor vdso;
+	size_t events_read;
+};
+
+/* Takes in one note segment, up to where it is cut or malformed. */
+int core_read_notes(struct reader *reader, struct core *core, struct cursor notes,
+		    struct unspool_error *error);
+
+/* Fills `maps` and `vdso` from the rest. */
+int core_find_maps(struct reader *reader, struct core *core, struct unspool_error *error);
+
+#endif

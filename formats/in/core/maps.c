@@ -1,0 +1,249 @@
+/*
+ * Works out where a core's code was. NT_FILE has paths and offsets, but neither permissions nor
+ * build IDs: those come from the segments, and from the ELF headers in the core's own memory.
+ */
+#include "formats/recording/maps.h"
+#include "formats/elf/image.h"
+#include "formats/in/core/core.h"
+
+#include <limits.h>
+
+/* Far above what linkers and kernels make; they bound the work that one map can cause. */
+#define HEADER_SEGMENT_LIMIT 256
+#define HEADER_NOTES_LIMIT (4 * KIB)
+#define VDSO_LIMIT (16 * MIB)
+
+/* An ELF file as it was loaded; all zeroes if its header isn't in the core. */
+struct loaded_file {
+	const char *path;
+	uint64_t offset; /* of the header, in the mapped file */
+	uint64_t bias, end;
+	const uint8_t *segments;
+	size_t segment_count;
+	struct unspool_id id;
+};
+
+/* The bytes from an address to the end of its span. */
+static struct cursor memory_at(const struct core *core, uint64_t address)
+{
+	size_t count = count_at_most(core->spans.items, core->spans.count,
+				     sizeof(*core->spans.items), address);
+	struct unspool_span span = count ? core->spans.items[count - 1] : (struct unspool_span){0};
+	struct cursor memory = cursor_over(span.data, span.size);
+
+	cursor_take(&memory, address - span.address);
+	return memory;
+}
+
+static Elf64_Phdr loaded_segment(const struct loaded_file *file, size_t index)
+{
+	Elf64_Phdr segment;
+
+	memcpy(&segment, file->segments + index * sizeof(segment), sizeof(segment));
+	return segment;
+}
+
+static void find_extent(struct loaded_file *file, uint64_t start)
+{
+	for (size_t i = 0; i < file->segment_count; i++) {
+		Elf64_Phdr segment = loaded_segment(file, i);
+
+		if (segment.p_type != PT_LOAD)
+			continue;
+		if (!file->end)
+			file->bias = start + segment.p_offset - segment.p_vaddr;
+		file->end = file->bias + segment.p_vaddr + segment.p_memsz;
+	}
+}
+
+static void find_build_id(const struct core *core, struct loaded_file *file)
+{
+	for (size_t i = 0; i < file->segment_count && !file->id.size; i++) {
+		Elf64_Phdr segment = loaded_segment(file, i);
+
+		if (segment.p_type != PT_NOTE)
+			continue;
+
+		struct cursor memory = memory_at(core, file->bias + segment.p_vaddr);
+		size_t size = MIN(segment.p_filesz, HEADER_NOTES_LIMIT);
+
+		elf_notes_build_id(cursor_split(&memory, MIN(size, cursor_left(&memory))),
+				   segment.p_align, &file->id);
+	}
+}
+
+static struct loaded_file read_loaded_file(const struct core *core, const struct unspool_map *map)
+{
+	struct loaded_file file = {.path = map->path, .offset = map->offset};
+	struct cursor memory = memory_at(core, map->start);
+	Elf64_Ehdr header;
+
+	if (cursor_left(&memory) < sizeof(header))
+		return (struct loaded_file){0};
+	memcpy(&header, memory.at, sizeof(header));
+	cursor_take(&memory, header.e_phoff);
+	file.segment_count = MIN(header.e_phnum, HEADER_SEGMENT_LIMIT);
+	file.segments = cursor_take_array(&memory, file.segment_count, sizeof(Elf64_Phdr));
+	if (memory.failed || memcmp(header.e_ident, ELFMAG, SELFMAG) != 0 ||
+	    header.e_ident[EI_CLASS] != ELFCLASS64)
+		return (struct loaded_file){0};
+	find_extent(&file, map->start);
+	find_build_id(core, &file);
+	return file;
+}
+
+static bool shows_code(const struct loaded_file *file, const struct unspool_map *map)
+{
+	for (size_t i = 0; i < file->segment_count; i++) {
+		Elf64_Phdr segment = loaded_segment(file, i);
+		uint64_t start = file->bias + segment.p_vaddr;
+
+		if (segment.p_type == PT_LOAD && (segment.p_flags & PF_X) && start < map->end &&
+		    map->start < start + segment.p_memsz)
+			return true;
+	}
+	return false;
+}
+
+static int compare_with_segment(const void *address, const void *item)
+{
+	const Elf64_Phdr *segment = item;
+	uint64_t wanted = load_u64(address);
+
+	return wanted < segment->p_vaddr ? -1 : wanted - segment->p_vaddr >= segment->p_memsz;
+}
+
+static const Elf64_Phdr *segment_at(const struct core *core, uint64_t address)
+{
+	if (!core->segments.count)
+		return NULL;
+	return bsearch(&address, core->segments.items, core->segments.count, sizeof(Elf64_Phdr),
+		       compare_with_segment);
+}
+
+/* `file` is the one that the previous map belonged to, and becomes that of this one. */
+static void identify(const struct core *core, struct loaded_file *file, bool *has_headers,
+		     struct unspool_map *map)
+{
+	const Elf64_Phdr *segment = segment_at(core, map->start);
+
+	/* Several maps of one file can start with its first page, so a header doesn't mean a new
+	 * one. */
+	if (file->path != map->path || map->start >= file->end || map->offset < file->offset)
+		*file = read_loaded_file(core, map);
+	map->id = file->id;
+	map->elf_offset = file->offset;
+	*has_headers |= file->path != NULL;
+	/*
+	 * gcore has no segment for a map that it doesn't dump. Where it dumps headers, a file that
+	 * starts without one is data; any other map without a header may be code.
+	 */
+	if (segment)
+		map->executable = segment->p_flags & PF_X;
+	else
+		map->executable = file->path ? shows_code(file, map) : map->offset || !*has_headers;
+}
+
+static const char *keep_path(struct reader *reader, const char *listed)
+{
+	char path[PATH_MAX + sizeof(" (deleted)")] = "";
+
+	memcpy(path, listed, strnlen(listed, sizeof(path) - 1));
+	maps_strip_deleted(path);
+	return strings_intern(&reader->strings, path);
+}
+
+struct file_maps {
+	VECTOR(struct unspool_map) list;
+};
+
+/* Returns whether the whole of NT_FILE could be read. */
+static int list_files(struct reader *reader, const struct core *core, struct file_maps *files,
+		      struct unspool_error *error)
+{
+	struct cursor paths = core->file_list;
+	uint64_t count = cursor_u64(&paths), page_size = cursor_u64(&paths);
+	struct cursor ranges = paths;
+
+	cursor_take_array(&paths, count, 3 * sizeof(uint64_t));
+	for (; count && !paths.failed; count--) {
+		struct unspool_map map = {.start = cursor_u64(&ranges)};
+
+		map.end = cursor_u64(&ranges);
+		map.offset = cursor_u64(&ranges) * page_size;
+		map.path = keep_path(reader, cursor_string(&paths));
+		if (!map.path)
+			return fail_memory(error);
+		if (paths.failed || map.end <= map.start)
+			return false;
+		if (!vector_push(&files->list, map))
+			return fail_memory(error);
+	}
+	return !paths.failed;
+}
+
+static int add_files(struct reader *reader, struct core *core, struct unspool_error *error)
+{
+	AUTO_FREE struct file_maps files = {0};
+	struct loaded_file file = {0};
+	bool has_headers = false;
+	uint64_t end = 0;
+	int whole = list_files(reader, core, &files, error);
+
+	TRY(whole);
+	/* With kernel.core_sort_vma, they are listed by size. */
+	vector_sort(&files.list, compare_leading_u64);
+	vector_for_each (map, &files.list) {
+		if (map->start < end) {
+			whole = false;
+			continue;
+		}
+		end = map->end;
+		identify(core, &file, &has_headers, map);
+		if (map->executable && !vector_push(&core->maps, *map))
+			return fail_memory(error);
+	}
+	if (!core->file_list.at)
+		reader_warn(reader, "the core doesn't say which files were mapped (it has no "
+				    "NT_FILE note), so their frames can't be unwound");
+	else if (!whole)
+		reader_damage(reader,
+			      "the list of mapped files is damaged; some of them are left out");
+	return 0;
+}
+
+/* Generated code and the vDSO: the executable segments that no file accounts for. */
+static int add_other_code(struct core *core, struct unspool_error *error)
+{
+	size_t file_count = core->maps.count;
+
+	vector_for_each (segment, &core->segments) {
+		struct unspool_map map = {.start = segment->p_vaddr,
+					  .end = segment->p_vaddr + segment->p_memsz,
+					  .path = "",
+					  .executable = true};
+		size_t before = count_at_most(core->maps.items, file_count, sizeof(map), map.start);
+
+		if (!(segment->p_flags & PF_X) ||
+		    (before && map.start < core->maps.items[before - 1].end))
+			continue;
+		if (map.start == core->vdso_address && segment->p_memsz <= VDSO_LIMIT) {
+			struct cursor memory = memory_at(core, map.start);
+
+			map.path = "[vdso]";
+			map.id = read_loaded_file(core, &map).id;
+			core->vdso = cursor_split(&memory, segment->p_memsz);
+		}
+		if (!vector_push(&core->maps, map))
+			return fail_memory(error);
+	}
+	return 0;
+}
+
+int core_find_maps(struct reader *reader, struct core *core, struct unspool_error *error)
+{
+	TRY(add_files(reader, core, error));
+	TRY(add_other_code(core, error));
+	vector_sort(&core->maps, compare_leading_u64);
+	return 0;
+}

@@ -1,0 +1,115 @@
+/* The notes of a 64-bit Linux core. Their layout is the same on x86-64 and aarch64. */
+#include "formats/in/core/core.h"
+
+/* Offsets in struct elf_prstatus, and the size of what follows its registers. */
+#define STATUS_SIGNAL 12
+#define STATUS_TID 32
+#define STATUS_REGISTERS 112
+#define STATUS_TAIL 8
+/* Offsets in struct elf_prpsinfo. */
+#define PROCESS_PID 24
+#define PROCESS_NAME 40
+
+struct note {
+	struct cursor owner, content;
+	uint32_t type;
+};
+
+static bool take_note(struct cursor *notes, struct note *note)
+{
+	uint32_t owner_size = cursor_u32(notes), size = cursor_u32(notes);
+
+	note->type = cursor_u32(notes);
+	note->owner = cursor_split(notes, owner_size);
+	cursor_take(notes, -owner_size & 3);
+	note->content = cursor_split(notes, size);
+	cursor_take(notes, MIN(-size & 3, cursor_left(notes)));
+	return !notes->failed;
+}
+
+static int read_thread(struct reader *reader, struct core *core, struct cursor content,
+		       struct unspool_error *error)
+{
+	const uint8_t *status = cursor_take(&content, STATUS_REGISTERS);
+
+	if (cursor_left(&content) <= STATUS_TAIL) {
+		reader_damage(reader, "left out a thread whose note has no registers");
+		return 0;
+	}
+
+	struct core_thread thread = {
+		.tid = load_u32(status + STATUS_TID),
+		.signal = (uint16_t)load_u32(status + STATUS_SIGNAL),
+		.registers = {content.at, (cursor_left(&content) - STATUS_TAIL) / 8},
+	};
+
+	return vector_push(&core->threads, thread) ? 0 : fail_memory(error);
+}
+
+static void read_process(struct core *core, struct cursor content)
+{
+	const uint8_t *process = cursor_take(&content, PROCESS_NAME + sizeof(core->name) - 1);
+
+	if (!process)
+		return;
+	core->pid = load_u32(process + PROCESS_PID);
+	memcpy(core->name, process + PROCESS_NAME, sizeof(core->name) - 1);
+}
+
+static void read_auxiliary_vector(struct reader *reader, struct core *core, struct cursor content)
+{
+	for (uint64_t type; (type = cursor_u64(&content)) != AT_NULL;) {
+		uint64_t value = cursor_u64(&content);
+
+		if (type == AT_SYSINFO_EHDR)
+			core->vdso_address = value;
+		else if (type == AT_PAGESZ)
+			reader->recording.page_size = (uint32_t)value;
+	}
+}
+
+/* The mask for data pointers comes before the one for code. */
+static void read_pac_mask(struct recording *recording, struct cursor content)
+{
+	cursor_u64(&content);
+	recording->pac_mask = cursor_u64(&content);
+	recording->pac_known = !content.failed;
+}
+
+static int read_note(struct reader *reader, struct core *core, struct note note,
+		     struct unspool_error *error)
+{
+	const char *owner = cursor_string(&note.owner);
+
+	if (strcmp(owner, "VMCOREINFO") == 0)
+		return fail(error,
+			    "a dump of a kernel, not the core of a process; use drgn or crash");
+	if (strcmp(owner, "LINUX") == 0 && note.type == NT_ARM_PAC_MASK)
+		read_pac_mask(&reader->recording, note.content);
+	if (strcmp(owner, "CORE") != 0)
+		return 0;
+	if (note.type == NT_PRSTATUS)
+		return read_thread(reader, core, note.content, error);
+	if (note.type == NT_PRPSINFO)
+		read_process(core, note.content);
+	else if (note.type == NT_AUXV)
+		read_auxiliary_vector(reader, core, note.content);
+	else if (note.type == NT_FILE)
+		core->file_list = note.content;
+	return 0;
+}
+
+int core_read_notes(struct reader *reader, struct core *core, struct cursor notes,
+		    struct unspool_error *error)
+{
+	struct note note;
+
+	while (cursor_left(&notes) && take_note(&notes, &note))
+		TRY(read_note(reader, core, note, error));
+	if (notes.failed)
+		reader_damage(
+			reader,
+			"the notes are cut or damaged after %zu thread(s); any others are lost",
+			core->threads.count);
+	return 0;
+}

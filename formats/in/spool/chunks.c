@@ -1,0 +1,99 @@
+#include "formats/in/spool/chunks.h"
+
+#include <libdeflate.h>
+
+static bool decode_at(const uint8_t *bytes, uint64_t offset, struct spool_chunk *chunk)
+{
+	if (!spool_label_decode(bytes, &chunk->label))
+		return false;
+	chunk->start = offset;
+	chunk->end = offset + SPOOL_LABEL_SIZE + chunk->label.frame_size;
+	return true;
+}
+
+static int search(const struct reader *reader, uint64_t from, uint64_t limit,
+		  struct spool_chunk *chunk, struct unspool_error *error)
+{
+	uint8_t window[16 * KIB];
+
+	while (from < limit && range_fits(from, SPOOL_LABEL_SIZE, reader->size)) {
+		size_t size = MIN(sizeof(window), reader->size - from);
+		const uint8_t *last = window + size - SPOOL_LABEL_SIZE;
+
+		TRY(file_read_at(reader->fd, reader->name, from, window, size, error));
+		for (const uint8_t *at = window; at <= last; at++) {
+			at = memchr(at, SPOOL_MAGIC[0], (size_t)(last - at) + 1);
+			if (!at)
+				break;
+			if (decode_at(at, from + (uint64_t)(at - window), chunk))
+				return 1;
+		}
+		from += size - SPOOL_LABEL_SIZE + 1;
+	}
+	return 0;
+}
+
+int spool_chunk_next(const struct reader *reader, struct spool_chunk *chunk, uint64_t limit,
+		     struct unspool_error *error)
+{
+	uint8_t bytes[SPOOL_LABEL_SIZE];
+
+	if (chunk->end == reader->size)
+		return 0;
+	if (range_fits(chunk->end, sizeof(bytes), reader->size)) {
+		TRY(file_read_at(reader->fd, reader->name, chunk->end, bytes, sizeof(bytes),
+				 error));
+		if (decode_at(bytes, chunk->end, chunk))
+			return 1;
+	}
+	/* Bytes may have gone missing from this chunk, so its size can't be trusted. */
+	return search(reader, chunk->start + 1, limit, chunk, error);
+}
+
+static int read_frame(const struct reader *reader, const struct spool_chunk *chunk,
+		      struct buffer *frame, struct unspool_error *error)
+{
+	const struct spool_label *label = &chunk->label;
+
+	if (chunk->end > reader->size || label->content_size > SPOOL_CHUNK_LIMIT ||
+	    label->frame_size > ZSTD_compressBound(SPOOL_CHUNK_LIMIT))
+		return 0;
+	if (!buffer_reserve(frame, label->frame_size))
+		return fail_memory(error);
+	TRY(file_read_at(reader->fd, reader->name, chunk->start + SPOOL_LABEL_SIZE, frame->data,
+			 label->frame_size, error));
+	return libdeflate_crc32(0, frame->data, label->frame_size) == label->frame_crc;
+}
+
+int spool_chunk_verify(const struct reader *reader, const struct spool_chunk *chunk,
+		       struct spool_unpacker *unpacker, struct unspool_error *error)
+{
+	return read_frame(reader, chunk, &unpacker->frame, error);
+}
+
+int spool_chunk_unpack(const struct reader *reader, const struct spool_chunk *chunk,
+		       struct spool_unpacker *unpacker, struct buffer *content,
+		       struct unspool_error *error)
+{
+	size_t size = chunk->label.content_size;
+	int status = read_frame(reader, chunk, &unpacker->frame, error);
+
+	content->size = 0;
+	if (status <= 0)
+		return status;
+	if (!unpacker->context)
+		unpacker->context = ZSTD_createDCtx();
+	if (!unpacker->context || !buffer_reserve(content, size))
+		return fail_memory(error);
+	if (ZSTD_decompressDCtx(unpacker->context, content->data, size, unpacker->frame.data,
+				chunk->label.frame_size) != size)
+		return 0;
+	content->size = size;
+	return 1;
+}
+
+void spool_unpacker_free(struct spool_unpacker *unpacker)
+{
+	ZSTD_freeDCtx(unpacker->context);
+	buffer_free(&unpacker->frame);
+}

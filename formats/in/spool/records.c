@@ -1,0 +1,253 @@
+#include "formats/in/spool/records.h"
+
+#include "formats/base/id.h"
+#include "formats/in/spool/chunks.h"
+
+/* The decoders below return false if memory ran out, and fail the cursor on a malformed record. */
+
+static bool take_kept_string(struct reader *reader, struct cursor *fields, const char **kept)
+{
+	const char *text = cursor_string(fields);
+
+	*kept = *text ? strings_intern(&reader->strings, text) : NULL;
+	return *kept || !*text;
+}
+
+static bool take_header(struct reader *reader, struct cursor *fields)
+{
+	struct recording *recording = &reader->recording;
+
+	reader->version = (uint32_t)cursor_uleb(fields);
+	recording->machine = (uint16_t)cursor_uleb(fields);
+	recording->page_size = (uint32_t)cursor_uleb(fields);
+	recording->pac_known = cursor_uleb(fields);
+	recording->pac_mask = cursor_uleb(fields);
+	recording->clock_base_ns = cursor_uleb(fields);
+	return take_kept_string(reader, fields, &recording->kernel_release) &&
+	       take_kept_string(reader, fields, &recording->host) &&
+	       take_kept_string(reader, fields, &recording->recorder);
+}
+
+static bool take_event_type(struct spool_records *records, struct reader *reader,
+			    struct cursor *fields)
+{
+	uint64_t unit = cursor_uleb(fields);
+	struct spool_event_type type = {
+		.unit = unit <= UNSPOOL_UNIT_BLOCKED_NS ? unit : UNSPOOL_UNIT_EVENTS};
+
+	return take_kept_string(reader, fields, &type.name) &&
+	       vector_push(&records->event_types, type);
+}
+
+static struct unspool_words take_words(struct cursor *fields)
+{
+	uint64_t count = cursor_uleb(fields);
+	const void *data = cursor_take_array(fields, count, 8);
+
+	return (struct unspool_words){data, fields->failed ? 0 : count};
+}
+
+static uint64_t take_count(struct cursor *fields, uint64_t limit)
+{
+	uint64_t count = cursor_uleb(fields);
+
+	if (count <= MIN(limit, cursor_left(fields)))
+		return count;
+	cursor_fail(fields);
+	return 0;
+}
+
+static bool take_strings(struct spool_records *records, struct cursor *fields,
+			 struct unspool_sample *sample)
+{
+	sample->string_count = take_count(fields, SPOOL_STRING_LIMIT);
+	if (!vector_reserve(&records->strings, sample->string_count))
+		return false;
+	for (size_t i = 0; i < sample->string_count; i++) {
+		records->strings.items[i].argument = (unsigned)cursor_uleb(fields);
+		records->strings.items[i].text = cursor_string(fields);
+	}
+	sample->strings = records->strings.items;
+	return true;
+}
+
+static bool take_spans(struct spool_records *records, struct cursor *fields,
+		       struct unspool_sample *sample)
+{
+	uint64_t address = 0, ceiling = UINT64_MAX;
+
+	sample->span_count = take_count(fields, SPOOL_SPAN_LIMIT);
+	if (!vector_reserve(&records->spans, sample->span_count))
+		return false;
+	for (size_t i = sample->span_count; i-- > 0;) {
+		struct unspool_span *span = &records->spans.items[i];
+
+		address -= (uint64_t)cursor_sleb(fields);
+		span->address = address;
+		span->size = cursor_uleb(fields);
+		span->data = cursor_take(fields, span->size);
+		if (!range_fits(address, span->size, ceiling))
+			cursor_fail(fields);
+		ceiling = address;
+	}
+	sample->spans = records->spans.items;
+	return true;
+}
+
+static bool take_sample(struct spool_records *records, const struct recording *recording,
+			struct cursor *fields, struct event *event)
+{
+	struct unspool_sample *sample = &event->sample;
+	uint64_t type = cursor_uleb(fields);
+
+	if (type >= records->event_types.count) {
+		cursor_fail(fields);
+		return true;
+	}
+	*sample = (struct unspool_sample){
+		.time_ns = event->time_ns,
+		.pid = event->pid,
+		.tid = event->tid,
+		.event = records->event_types.items[type].name,
+		.unit = records->event_types.items[type].unit,
+		.machine = recording->machine,
+		.pac_mask = recording->pac_mask,
+	};
+	sample->weight = cursor_uleb(fields);
+	sample->flags = (uint32_t)cursor_uleb(fields) |
+			(recording->pac_known ? UNSPOOL_SAMPLE_PAC_KNOWN : 0);
+	sample->signal = (int)cursor_uleb(fields);
+
+	uint64_t layout = cursor_uleb(fields);
+
+	if (layout > UNSPOOL_REGISTERS_DWARF)
+		cursor_fail(fields);
+	else
+		sample->registers.layout = layout;
+	sample->registers.mask = cursor_uleb(fields);
+	sample->registers.values = take_words(fields);
+	sample->kernel_chain = take_words(fields);
+	sample->user_chain = take_words(fields);
+	sample->arguments = take_words(fields);
+	return take_strings(records, fields, sample) && take_spans(records, fields, sample);
+}
+
+static void take_map(struct cursor *fields, struct unspool_map *map)
+{
+	map->start = cursor_uleb(fields);
+	map->end = map->start + cursor_uleb(fields);
+	map->offset = cursor_uleb(fields);
+	map->elf_offset = cursor_uleb(fields);
+
+	uint64_t flags = cursor_uleb(fields);
+	struct cursor id = cursor_split(fields, cursor_uleb(fields));
+
+	map->id = id_from_bytes(id.at, cursor_left(&id));
+	map->executable = flags & 1;
+	map->id.is_hash = flags & 2;
+	map->path = cursor_string(fields);
+}
+
+/* A last field that older files lack, and that is then 0. */
+static uint64_t take_optional(struct cursor *fields)
+{
+	return cursor_left(fields) ? cursor_uleb(fields) : 0;
+}
+
+/* Returns false for a record to skip. */
+static bool take_event_fields(struct cursor *fields, struct event *event)
+{
+	uint64_t number;
+
+	switch (event->kind) {
+	case EVENT_MAP:
+		take_map(fields, &event->map);
+		return true;
+	case EVENT_FORK:
+		event->parent.pid = (uint32_t)cursor_uleb(fields);
+		event->parent.tid = (uint32_t)cursor_uleb(fields);
+		return true;
+	case EVENT_SNAPSHOT:
+		event->life = take_optional(fields);
+		return true;
+	case EVENT_NAME:
+		event->name = cursor_string(fields);
+		return true;
+	case EVENT_LOSS:
+		number = cursor_uleb(fields);
+		event->loss.kind = (enum loss_kind)number;
+		event->loss.count = cursor_uleb(fields);
+		event->loss.marked = take_optional(fields) & 1;
+		return number < LOSS_KIND_COUNT;
+	case EVENT_KERNEL_SYMBOL:
+		event->symbol.start = cursor_uleb(fields);
+		event->symbol.end = event->symbol.start + cursor_uleb(fields);
+		event->symbol.name = cursor_string(fields);
+		event->symbol.module = cursor_string(fields);
+		return true;
+	default:
+		return true;
+	}
+}
+
+/* Returns 1 if the record was an event, and 0 if not. */
+static int take_record(struct spool_records *records, struct reader *reader, enum spool_record type,
+		       struct cursor *fields, struct event *event, struct unspool_error *error)
+{
+	static const enum event_kind kinds[] = {
+		[SPOOL_RECORD_SAMPLE] = EVENT_SAMPLE,
+		[SPOOL_RECORD_MAP] = EVENT_MAP,
+		[SPOOL_RECORD_FORK] = EVENT_FORK,
+		[SPOOL_RECORD_EXEC] = EVENT_EXEC,
+		[SPOOL_RECORD_SNAPSHOT] = EVENT_SNAPSHOT,
+		[SPOOL_RECORD_EXIT] = EVENT_EXIT,
+		[SPOOL_RECORD_NAME] = EVENT_NAME,
+		[SPOOL_RECORD_LOSS] = EVENT_LOSS,
+		[SPOOL_RECORD_KERNEL_SYMBOL] = EVENT_KERNEL_SYMBOL,
+	};
+
+	if (type == SPOOL_RECORD_HEADER)
+		return take_header(reader, fields) ? 0 : fail_memory(error);
+	if (type == SPOOL_RECORD_EVENT_TYPE)
+		return take_event_type(records, reader, fields) ? 0 : fail_memory(error);
+	if (type < SPOOL_RECORD_SAMPLE || type >= ARRAY_SIZE(kinds))
+		return 0;
+	records->time_ns += (uint64_t)cursor_sleb(fields);
+	event->kind = kinds[type];
+	event->time_ns = records->time_ns;
+	event->pid = (uint32_t)cursor_uleb(fields);
+	event->tid = (uint32_t)cursor_uleb(fields);
+	if (event->kind != EVENT_SAMPLE)
+		return take_event_fields(fields, event);
+	return take_sample(records, &reader->recording, fields, event) ? 1 : fail_memory(error);
+}
+
+void spool_records_start(struct spool_records *records, const struct buffer *content)
+{
+	records->rest = cursor_over(content->data, content->size);
+	records->time_ns = 0;
+	records->event_types.count = 0;
+}
+
+int spool_records_next(struct spool_records *records, struct reader *reader, struct event *event,
+		       struct unspool_error *error)
+{
+	while (cursor_left(&records->rest)) {
+		struct cursor fields;
+		enum spool_record type = spool_take_record(&records->rest, &fields);
+		int status = take_record(records, reader, type, &fields, event, error);
+
+		if (status >= 0 && fields.failed)
+			cursor_fail(&records->rest);
+		else if (status)
+			return status;
+	}
+	return 0;
+}
+
+void spool_records_free(struct spool_records *records)
+{
+	free(records->event_types.items);
+	free(records->spans.items);
+	free(records->strings.items);
+}

@@ -1,0 +1,101 @@
+/* What readers yield and the spool writer takes: a recording as a run of events in time order. */
+#ifndef FORMATS_RECORDING_EVENT_H
+#define FORMATS_RECORDING_EVENT_H
+
+#include "formats/base/common.h"
+#include "formats/types.h"
+
+/* Where and how a recording was made. Strings are NULL, and numbers 0, where unknown. */
+struct recording {
+	uint16_t machine;
+	uint32_t page_size;
+	bool pac_known;
+	uint64_t pac_mask;
+	uint64_t clock_base_ns; /* add to an event's time to get the time since 1970 */
+	const char *kernel_release;
+	const char *host;
+	const char *recorder; /* its name, version and backend */
+};
+
+enum event_kind {
+	EVENT_SAMPLE,
+	EVENT_MAP,	/* replaces whatever it overlaps */
+	EVENT_FORK,	/* a new thread, and a new process if pid differs from the parent's */
+	EVENT_EXEC,	/* clears the address space */
+	EVENT_SNAPSHOT, /* clears the address space; the maps that samples need follow */
+	EVENT_EXIT,	/* of one thread */
+	EVENT_NAME,	/* of one thread */
+	EVENT_LOSS,
+	EVENT_KERNEL_SYMBOL, /* comes before the first sample that needs it */
+};
+
+enum loss_kind {
+	LOSS_SAMPLES, /* dropped because a buffer was full */
+	LOSS_RECORDS, /* map, fork, exec or exit records, dropped likewise */
+	LOSS_SKIPPED, /* samples left out by a rate limit */
+	LOSS_KIND_COUNT,
+};
+
+struct kernel_symbol {
+	uint64_t start, end;
+	const char *name;   /* "" where the code that was named has gone */
+	const char *module; /* "" for the kernel itself */
+};
+
+struct event {
+	enum event_kind kind;
+	uint64_t time_ns; /* for a sample, these three repeat its own */
+	uint32_t pid, tid;
+	union {
+		struct unspool_sample sample;
+		struct unspool_map map;
+		struct {
+			uint32_t pid, tid;
+		} parent;
+		const char *name;
+		struct {
+			enum loss_kind kind;
+			uint64_t count; /* 0 if unknown */
+			bool marked; /* whatever lost records left in doubt is mapped as unsure */
+		} loss;
+		uint64_t life; /* of a snapshot: tells apart the programs that have had one pid */
+		struct kernel_symbol symbol;
+	};
+};
+
+/* Whether the event's pid runs another program from now on. */
+static inline bool event_starts_program(const struct event *event)
+{
+	return event->kind == EVENT_EXEC ||
+	       (event->kind == EVENT_FORK && event->pid != event->parent.pid);
+}
+
+/* A file that travels with a recording. */
+enum attachment_kind {
+	ATTACHMENT_ELF,	     /* by the ID in its maps */
+	ATTACHMENT_PERF_MAP, /* by pid and life */
+	ATTACHMENT_JITDUMP,  /* by pid and life */
+	ATTACHMENT_DEBUG,    /* a separate debug file, by its binary's ID */
+};
+
+struct attachment_key {
+	enum attachment_kind kind;
+	struct unspool_id id;
+	uint32_t pid;
+};
+
+static inline struct attachment_key jit_attachment_key(enum attachment_kind kind, uint32_t pid,
+						       uint64_t life)
+{
+	struct attachment_key key = {.kind = kind, .id.size = life ? sizeof(life) : 0, .pid = pid};
+
+	memcpy(key.id.bytes, &life, sizeof(life));
+	return key;
+}
+
+static inline uint64_t word_at(struct unspool_words words, size_t index)
+{
+	return load_u64((const uint8_t *)words.data + 8 * index);
+}
+
+#endif

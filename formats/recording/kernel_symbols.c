@@ -1,0 +1,48 @@
+#include "formats/recording/kernel_symbols.h"
+
+static size_t count_up_to(const struct kernel_symbols *symbols, uint64_t address)
+{
+	return count_at_most(symbols->sorted.items, symbols->sorted.count,
+			     sizeof(struct known_symbol), address);
+}
+
+bool kernel_symbols_add(struct kernel_symbols *symbols, const struct kernel_symbol *symbol)
+{
+	struct known_symbol known = {.symbol = *symbol};
+	size_t index = count_up_to(symbols, symbol->start), count = symbols->sorted.count;
+
+	if (symbol->end <= symbol->start)
+		return true;
+	known.symbol.name = strings_intern(&symbols->strings, symbol->name);
+	known.symbol.module = strings_intern(&symbols->strings, symbol->module);
+	if (!known.symbol.name || !known.symbol.module ||
+	    !vector_reserve(&symbols->sorted, count + 1))
+		return false;
+
+	struct known_symbol *items = symbols->sorted.items;
+
+	size_t first = index - (index && items[index - 1].symbol.end > symbol->start);
+	size_t last = count_up_to(symbols, symbol->end - 1);
+
+	memmove(items + first + 1, items + last, (count - last) * sizeof(*items));
+	items[first] = known;
+	symbols->sorted.count = count - (last - first) + 1;
+	return true;
+}
+
+struct known_symbol *kernel_symbols_find(const struct kernel_symbols *symbols,
+					 struct unspool_words chain, size_t index)
+{
+	uint64_t address = chain_lookup_address(chain, index);
+	size_t count = count_up_to(symbols, address);
+
+	return count && address < symbols->sorted.items[count - 1].symbol.end
+		       ? &symbols->sorted.items[count - 1]
+		       : NULL;
+}
+
+void kernel_symbols_free(struct kernel_symbols *symbols)
+{
+	free(symbols->sorted.items);
+	strings_free(&symbols->strings);
+}

@@ -1,0 +1,49 @@
+/* The text of /proc/PID/maps, as the kernel prints it and as people type it. */
+#ifndef FORMATS_RECORDING_MAPS_H
+#define FORMATS_RECORDING_MAPS_H
+
+#include "formats/base/common.h"
+#include "formats/types.h"
+
+struct maps_line {
+	struct unspool_map map; /* the path has no " (deleted)" */
+	uint64_t device, inode;
+	bool deleted;
+};
+
+/*
+ * Parses one line, with or without its line end, and changes it in place: the path points into it.
+ * The device and inode may be left out. False if it isn't a maps line.
+ */
+bool maps_parse_line(char *text, struct maps_line *line);
+
+/* Removes a trailing " (deleted)" in place, and says whether there was one. */
+bool maps_strip_deleted(char *path);
+
+/* Whether a map with this path holds generated code rather than part of an ELF file. */
+bool maps_is_anonymous(const char *path);
+
+/* Whether the path is that of a jit-PID.dump, which a JIT compiler maps to announce it. */
+bool maps_is_jitdump(const char *path);
+
+/* Whether there is no module to look for: anonymous memory, a jitdump, or a memfd without an ID. */
+bool maps_is_generated(const struct unspool_map *map);
+
+/* The same, but for the pages that the kernel gives to every process, and for unsure ones. */
+bool maps_may_hold_jit_code(const struct unspool_map *map);
+
+/* Stands for whatever was in a range while records of maps were being lost. */
+#define MAPS_UNSURE "[unsure]"
+
+static inline struct unspool_map maps_unsure(uint64_t start, uint64_t end)
+{
+	return (struct unspool_map){
+		.start = start, .end = end, .path = MAPS_UNSURE, .executable = true};
+}
+
+static inline bool maps_is_unsure(const struct unspool_map *map)
+{
+	return strcmp(map->path, MAPS_UNSURE) == 0;
+}
+
+#endif

@@ -1,0 +1,29 @@
+/* The words that outputs use for methods, stop reasons and frames. */
+#ifndef FORMATS_RECORDING_NAMES_H
+#define FORMATS_RECORDING_NAMES_H
+
+#include "formats/base/buffer.h"
+#include "formats/types.h"
+
+const char *method_name(enum unspool_method method);
+const char *stop_name(enum unspool_stop stop);
+const char *stop_explanation(enum unspool_stop stop);
+
+/* Appends a name such as "SIGSEGV", or "SIG34" for a signal that has none. */
+void signal_add_name(struct buffer *out, int number);
+
+/* False unless the name is "none", "tables" or "full". */
+bool embed_from_name(const char *name, enum unspool_embed *embed);
+
+/*
+ * Appends, unescaped, what to call a frame's function: its name, or else its module's file name and
+ * the address that it starts at, or else "[unknown]".
+ */
+void frame_add_label(struct buffer *out, const struct unspool_frame *frame);
+
+/* In a merged profile, a line that starts with the tag and a name is of that event. */
+#define EVENT_TAG "event="
+/* The event of its other lines. */
+#define UNTAGGED_EVENT "samples"
+
+#endif

@@ -1,0 +1,201 @@
+#include "formats/spool/file.h"
+
+#include "formats/base/file.h"
+
+#include <pthread.h>
+#include <stdatomic.h>
+#include <zlib.h>
+
+struct spool_file {
+	int fd;
+	const char *name;
+	spool_write_function *write; /* or NULL */
+	void *context;
+	pthread_mutex_t lock;
+	_Atomic uint64_t size;
+	uint64_t sample_count;
+	uint32_t sequence;
+	struct unspool_error failure;
+};
+
+int spool_file_new(int fd, const char *name, struct spool_file **file, struct unspool_error *error)
+{
+	*file = calloc(1, sizeof(**file));
+	if (!*file)
+		return fail_memory(error);
+	(*file)->fd = fd;
+	(*file)->name = name;
+	pthread_mutex_init(&(*file)->lock, NULL);
+	return 0;
+}
+
+void spool_file_free(struct spool_file *file)
+{
+	if (file)
+		pthread_mutex_destroy(&file->lock);
+	free(file);
+}
+
+void spool_file_write_through(struct spool_file *file, spool_write_function *write, void *context)
+{
+	file->write = write;
+	file->context = context;
+}
+
+void spool_file_restart(struct spool_file *file, int fd, const char *name)
+{
+	pthread_mutex_lock(&file->lock);
+	file->fd = fd;
+	file->name = name;
+	file->size = 0;
+	file->sample_count = 0;
+	file->sequence = 0;
+	pthread_mutex_unlock(&file->lock);
+}
+
+bool spool_file_has_failed(struct spool_file *file)
+{
+	pthread_mutex_lock(&file->lock);
+
+	bool failed = file->failure.status;
+
+	pthread_mutex_unlock(&file->lock);
+	return failed;
+}
+
+uint64_t spool_file_size(struct spool_file *file)
+{
+	return file->size;
+}
+
+/* Leaves room for the label before the frame, so that one write carries both. */
+static int compress_chunk(struct spool_compressor *compressor, const struct buffer *content,
+			  struct spool_label *label, struct unspool_error *error)
+{
+	size_t bound = ZSTD_compressBound(content->size);
+
+	if (!compressor->context)
+		compressor->context = ZSTD_createCCtx();
+	if (content->failed || !compressor->context ||
+	    !buffer_reserve(&compressor->frame, SPOOL_LABEL_SIZE + bound))
+		return fail_memory(error);
+	if (content->size > SPOOL_CHUNK_LIMIT)
+		return fail(error, "a sample and its maps exceed the limit of %zu MiB",
+			    SPOOL_CHUNK_LIMIT / MIB);
+	ZSTD_CCtx_setParameter(compressor->context, ZSTD_c_compressionLevel, compressor->level);
+	/* The whole chunk, at any level: a large stack repeats one that is far behind. */
+	ZSTD_CCtx_setParameter(compressor->context, ZSTD_c_windowLog,
+			       __builtin_ctzll(SPOOL_CHUNK_TARGET));
+	ZSTD_CCtx_setParameter(compressor->context, ZSTD_c_checksumFlag, 1);
+
+	uint8_t *frame = compressor->frame.data + SPOOL_LABEL_SIZE;
+	size_t size =
+		ZSTD_compress2(compressor->context, frame, bound, content->data, content->size);
+
+	/* With room for the worst case, nothing else can go wrong. */
+	if (ZSTD_isError(size))
+		return fail_memory(error);
+	label->version = SPOOL_VERSION;
+	label->frame_size = (uint32_t)size;
+	label->content_size = (uint32_t)content->size;
+	label->frame_crc = (uint32_t)crc32_z(0, frame, size);
+	return 0;
+}
+
+static void append(struct spool_file *file, struct spool_label *label, uint8_t *bytes)
+{
+	size_t size = SPOOL_LABEL_SIZE + label->frame_size;
+	off_t start = lseek(file->fd, 0, SEEK_END);
+
+	label->sequence = file->sequence++;
+	label->samples_before = file->sample_count;
+	file->sample_count += label->sample_count;
+	spool_label_encode(label, bytes);
+
+	int status = file->write ? file->write(file->context, file->fd, file->name, bytes, size,
+					       &file->failure)
+				 : file_write(file->fd, file->name, bytes, size, &file->failure);
+
+	if (status == 0)
+		file->size += size;
+	else if (start >= 0)
+		(void)!ftruncate(file->fd, start); /* readers cope if this fails too */
+}
+
+int spool_file_write(struct spool_file *file, struct spool_compressor *compressor,
+		     struct spool_label label, const struct buffer *content,
+		     struct unspool_error *error)
+{
+	TRY(compress_chunk(compressor, content, &label, error));
+	pthread_mutex_lock(&file->lock);
+	if (!file->failure.status)
+		append(file, &label, compressor->frame.data);
+
+	int status = file->failure.status;
+
+	if (status)
+		*error = file->failure;
+	pthread_mutex_unlock(&file->lock);
+	return status;
+}
+
+static void add_file_data(struct buffer *content, uint64_t file_size, struct unspool_span piece)
+{
+	size_t start = spool_record_begin(content, SPOOL_RECORD_FILE_DATA);
+
+	buffer_add_uleb(content, file_size);
+	buffer_add_uleb(content, piece.address);
+	buffer_add_uleb(content, piece.size);
+	buffer_add(content, piece.data, piece.size);
+	spool_record_end(content, start);
+}
+
+int spool_file_attach(struct spool_file *file, struct spool_compressor *compressor,
+		      const struct attachment_key *key, uint64_t size,
+		      const struct unspool_span *parts, size_t part_count,
+		      struct unspool_error *error)
+{
+	CLEANUP(buffer_free) struct buffer content = {0};
+	struct spool_label label = {
+		.kind = SPOOL_CHUNK_ATTACHMENT, .flags = SPOOL_CHUNK_OPENS, .attachment = *key};
+
+	for (size_t i = 0; i < part_count; i++) {
+		for (struct unspool_span rest = parts[i], piece; rest.size;
+		     rest.size -= piece.size) {
+			if (content.size >= SPOOL_CHUNK_TARGET) {
+				TRY(spool_file_write(file, compressor, label, &content, error));
+				content.size = 0;
+				label.flags = 0;
+			}
+			piece = rest;
+			piece.size = MIN(rest.size, SPOOL_CHUNK_TARGET - content.size);
+			add_file_data(&content, size, piece);
+			rest.address += piece.size;
+			rest.data = (const uint8_t *)rest.data + piece.size;
+		}
+	}
+	label.flags |= SPOOL_CHUNK_CLOSES;
+	return spool_file_write(file, compressor, label, &content, error);
+}
+
+void spool_compressor_free(struct spool_compressor *compressor)
+{
+	ZSTD_freeCCtx(compressor->context);
+	compressor->context = NULL;
+	buffer_free(&compressor->frame);
+}
+
+size_t spool_record_begin(struct buffer *content, enum spool_record type)
+{
+	buffer_add_uint(content, type, 1);
+	buffer_add_uint(content, 0, 4);
+	return content->size;
+}
+
+void spool_record_end(struct buffer *content, size_t start)
+{
+	uint32_t size = (uint32_t)(content->size - start);
+
+	if (!content->failed)
+		memcpy(content->data + start - sizeof(size), &size, sizeof(size));
+}

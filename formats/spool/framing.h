@@ -1,0 +1,62 @@
+/* The framing of a spool file, shared by its reader and its writer. spool(5) specifies it. */
+#ifndef FORMATS_SPOOL_FRAMING_H
+#define FORMATS_SPOOL_FRAMING_H
+
+#include "formats/recording/event.h"
+
+#define SPOOL_VERSION 1
+#define SPOOL_LABEL_SIZE 96
+/* A skippable zstd frame's magic number and length, and our name. */
+#define SPOOL_MAGIC "\x55\x2a\x4d\x18\x58\0\0\0unspool"
+#define SPOOL_MAGIC_SIZE 16
+
+/* Writers end a chunk at the first; readers refuse one past the second. Both before compression. */
+#define SPOOL_CHUNK_TARGET (2 * MIB)
+#define SPOOL_CHUNK_LIMIT (64 * MIB)
+#define SPOOL_SPAN_LIMIT (1 << 21)
+#define SPOOL_STRING_LIMIT 64
+#define SPOOL_ATTACHMENT_LIMIT (16384 * MIB)
+
+enum spool_record {
+	SPOOL_RECORD_HEADER = 1,
+	SPOOL_RECORD_EVENT_TYPE,
+	SPOOL_RECORD_SAMPLE,
+	SPOOL_RECORD_MAP,
+	SPOOL_RECORD_FORK,
+	SPOOL_RECORD_EXEC,
+	SPOOL_RECORD_SNAPSHOT,
+	SPOOL_RECORD_EXIT,
+	SPOOL_RECORD_NAME,
+	SPOOL_RECORD_LOSS,
+	SPOOL_RECORD_KERNEL_SYMBOL,
+	SPOOL_RECORD_FILE_DATA,
+};
+
+enum spool_chunk_kind {
+	SPOOL_CHUNK_EVENTS,
+	SPOOL_CHUNK_ATTACHMENT,
+};
+
+enum spool_chunk_flags {
+	SPOOL_CHUNK_CLOSES = 1 << 0, /* the last chunk of a finished file or attachment */
+	SPOOL_CHUNK_OPENS = 1 << 1,  /* the first chunk of an attachment */
+};
+
+/* What precedes each chunk, so that a reader can index, skip and resynchronise without zstd. */
+struct spool_label {
+	uint16_t version;
+	uint8_t kind, flags;
+	uint32_t sequence;
+	uint32_t frame_size, content_size, frame_crc;
+	uint32_t sample_count;
+	uint64_t samples_before;
+	struct attachment_key attachment;
+};
+
+uint64_t attachment_key_hash(const struct attachment_key *key);
+
+void spool_label_encode(const struct spool_label *label, uint8_t bytes[SPOOL_LABEL_SIZE]);
+/* False unless the magic number and the label's own checksum are right. */
+bool spool_label_decode(const uint8_t bytes[SPOOL_LABEL_SIZE], struct spool_label *label);
+
+#endif

@@ -1,0 +1,237 @@
+#include "formats/spool/reduce.h"
+
+#include "formats/elf/frame_table.h"
+
+/* Reading a gap in the CFI may lead into the function on either side. Larger ones are left out. */
+#define NEIGHBOUR_LIMIT 512
+/* A function this short may be where makecontext has a coroutine return to, known by its code. */
+#define STUB_LIMIT 32
+/* Up to this much code, every gap is looked at. Beyond, it would mean reading the whole file. */
+#define SMALL_CODE (4 * MIB)
+
+struct reducer {
+	const struct elf_image *image;
+	struct frame_table cfi;
+	struct elf_parts *parts;
+	bool failed;
+};
+
+uint64_t elf_parts_size(const struct elf_image *image)
+{
+	uint64_t end = MAX(sizeof(Elf64_Ehdr),
+			   image->header.e_phoff + image->segments.count * sizeof(Elf64_Phdr));
+
+	if (image->sections.count)
+		end = MAX(end, image->header.e_shoff + image->sections.count * sizeof(Elf64_Shdr));
+	vector_for_each (segment, &image->segments)
+		end = MAX(end, MIN(segment->p_offset, image->size) +
+				       MIN(segment->p_filesz, image->size));
+	vector_for_each (section, &image->sections)
+		if (section->data)
+			end = MAX(end, section->header.sh_offset + section->header.sh_size);
+	return MIN(end, image->size);
+}
+
+static void keep(struct reducer *reducer, uint64_t offset, uint64_t size)
+{
+	const struct elf_image *image = reducer->image;
+
+	if (size && offset < image->size)
+		reducer->failed |=
+			!vector_push(&reducer->parts->list,
+				     (struct unspool_span){offset, MIN(size, image->size - offset),
+							   image->data + offset});
+}
+
+static void keep_addresses(struct reducer *reducer, uint64_t start, uint64_t end)
+{
+	struct cursor bytes = elf_image_at(reducer->image, start);
+
+	if (cursor_left(&bytes))
+		keep(reducer, (uint64_t)(bytes.at - reducer->image->data),
+		     MIN(end - start, cursor_left(&bytes)));
+}
+
+static bool is_among(const char *name, const char *const *names, size_t count)
+{
+	for (size_t i = 0; i < count; i++)
+		if (strcmp(name, names[i]) == 0)
+			return true;
+	return false;
+}
+
+/* Go keeps its tables, and the record that leads to them, among its constants and initial data. */
+static bool is_wanted_for_go(const struct elf_image *image, const struct elf_section *section)
+{
+	static const char *const names[] = {".gopclntab",   ".data.rel.ro.gopclntab",
+					    ".data.rel.ro", ".go.buildinfo",
+					    ".go.module",   ".noptrdata",
+					    ".rodata"};
+
+	return is_among(section->name, names, ARRAY_SIZE(names)) &&
+	       (elf_image_section(image, ".go.buildinfo") ||
+		elf_image_section(image, ".gopclntab"));
+}
+
+static bool is_wanted(const struct elf_image *image, const struct elf_section *section)
+{
+	static const char *const names[] = {
+		".eh_frame",	  ".eh_frame_hdr",  ".debug_frame", ".zdebug_frame",
+		".gnu_debuglink", ".gnu_debugdata", ".init",	    ".fini",
+		".plt",		  ".plt.sec",	    ".plt.got",	    ".iplt",
+		".rela.plt",
+	};
+	uint32_t type = section->header.sh_type;
+
+	if (is_among(section->name, names, ARRAY_SIZE(names)) || is_wanted_for_go(image, section))
+		return true;
+	if (type == SHT_STRTAB)
+		return !starts_with(section->name, ".stab");
+	return type == SHT_SYMTAB || type == SHT_DYNSYM || type == SHT_DYNAMIC || type == SHT_NOTE;
+}
+
+/* PLT entries are named by relocations. Most of the others only move pointers, and name nothing. */
+static void keep_naming_relocations(struct reducer *reducer, const struct elf_section *section)
+{
+	for (uint64_t at = 0; range_fits(at, sizeof(Elf64_Rela), section->header.sh_size);
+	     at += sizeof(Elf64_Rela)) {
+		uint32_t type = load_u32(section->data + at + offsetof(Elf64_Rela, r_info));
+
+		if (type != R_X86_64_RELATIVE && type != R_X86_64_64 &&
+		    type != R_AARCH64_RELATIVE && type != R_AARCH64_ABS64)
+			keep(reducer, section->header.sh_offset + at, sizeof(Elf64_Rela));
+	}
+}
+
+static bool is_padding(const struct reducer *reducer, uint64_t start, uint64_t end,
+		       bool looks_closely)
+{
+	static const char x86_64[] = "\x90\xcc\x66\x2e\x0f\x1f\x40\x44\x80\x84",
+			  aarch64[] = "\x1f\x20\x03\xd5";
+	const char *nop_bytes = reducer->image->header.e_machine == EM_AARCH64 ? aarch64 : x86_64;
+	struct cursor code = elf_image_at(reducer->image, start);
+
+	if (!looks_closely && end - start < 16 && end % 16 == 0)
+		return true;
+	for (uint64_t i = 0; i < MIN(end - start, cursor_left(&code)); i++)
+		if (!strchr(nop_bytes, code.at[i]))
+			return false;
+	return true;
+}
+
+static void keep_if_small(struct reducer *reducer, const struct fde *fde)
+{
+	if (fde->end - fde->start <= NEIGHBOUR_LIMIT)
+		keep_addresses(reducer, fde->start, fde->end);
+}
+
+static void keep_undescribed_code(struct reducer *reducer, uint64_t start, uint64_t size)
+{
+	const struct frame_table *cfi = &reducer->cfi;
+	struct fde previous = {.start = start, .end = start}, fde;
+	uint64_t end = start + size;
+	size_t index = frame_table_rank(cfi, start);
+	bool may_hold_libc = size <= SMALL_CODE || !elf_image_segment(reducer->image, PT_DYNAMIC);
+
+	for (index -= index > 0; previous.end < end; index++) {
+		if (index >= cfi->count)
+			fde = (struct fde){.start = end, .end = end};
+		else if (!frame_table_entry(cfi, index, &fde) || fde.end <= previous.end)
+			continue;
+		else if (fde.start < end &&
+			 (fde.is_signal_frame ||
+			  (may_hold_libc && fde.end - fde.start <= STUB_LIMIT) ||
+			  fde_needs_code(&fde, reducer->image->header.e_machine)))
+			keep_addresses(reducer, fde.start, fde.end);
+		if (fde.start > previous.end &&
+		    !is_padding(reducer, previous.end, MIN(fde.start, end), size <= SMALL_CODE)) {
+			keep_addresses(reducer, previous.end, MIN(fde.start, end));
+			keep_if_small(reducer, &previous);
+			keep_if_small(reducer, &fde);
+		} else if (may_hold_libc && fde.start > previous.end &&
+			   previous.end - previous.start <= STUB_LIMIT) {
+			/* glibc's __memcpy_chk and the like run on through the padding. */
+			keep_addresses(reducer, previous.end, MIN(fde.start, end));
+		}
+		previous = fde;
+	}
+}
+
+static void keep_sections(struct reducer *reducer)
+{
+	vector_for_each (section, &reducer->image->sections) {
+		Elf64_Shdr header = section->header;
+
+		if (section->data && is_wanted(reducer->image, section))
+			keep(reducer, header.sh_offset, header.sh_size);
+		else if (section->data && (header.sh_flags & SHF_EXECINSTR))
+			keep_undescribed_code(reducer, header.sh_addr, header.sh_size);
+		else if (section->data && header.sh_type == SHT_RELA &&
+			 (header.sh_flags & SHF_ALLOC))
+			keep_naming_relocations(reducer, section);
+		else if (section->data)
+			header.sh_type = SHT_NOBITS;
+		buffer_add(&reducer->parts->section_headers, &header, sizeof(header));
+	}
+}
+
+/* Without sections there is no telling tables from data, so all that is loaded read-only stays. */
+static void keep_segments(struct reducer *reducer)
+{
+	bool has_sections = reducer->image->sections.count > 1;
+
+	vector_for_each (segment, &reducer->image->segments)
+		if (segment->p_type == PT_DYNAMIC || segment->p_type == PT_NOTE ||
+		    (segment->p_type == PT_LOAD && !has_sections && !(segment->p_flags & PF_W)))
+			keep(reducer, segment->p_offset, segment->p_filesz);
+}
+
+static void merge(struct elf_parts *parts)
+{
+	struct unspool_span *last = NULL;
+
+	vector_sort(&parts->list, compare_leading_u64);
+	vector_for_each (part, &parts->list) {
+		if (last && part->address <= last->address + last->size)
+			last->size = MAX(last->size, part->address + part->size - last->address);
+		else
+			*(last = last ? last + 1 : parts->list.items) = *part;
+	}
+	parts->list.count = last ? (size_t)(last - parts->list.items) + 1 : 0;
+}
+
+int elf_parts_choose(struct elf_parts *parts, const struct elf_image *image,
+		     enum unspool_embed embed, struct unspool_error *error)
+{
+	struct reducer reducer = {.image = image, .parts = parts};
+	const struct buffer *headers = &parts->section_headers;
+
+	*parts = (struct elf_parts){0};
+	if (embed == UNSPOOL_EMBED_FULL) {
+		keep(&reducer, 0, elf_parts_size(image));
+		return reducer.failed ? fail_memory(error) : 0;
+	}
+
+	int status = frame_table_open_eh(&reducer.cfi, image, error);
+
+	if (status == 0) {
+		keep(&reducer, 0, sizeof(Elf64_Ehdr));
+		keep(&reducer, image->header.e_phoff, image->segments.count * sizeof(Elf64_Phdr));
+		keep_segments(&reducer);
+		keep_sections(&reducer);
+		merge(parts);
+	}
+	frame_table_close(&reducer.cfi);
+	TRY(status);
+	if (headers->size && range_fits(image->header.e_shoff, headers->size, image->size))
+		reducer.failed |= !vector_push(
+			&parts->list,
+			(struct unspool_span){image->header.e_shoff, headers->size, headers->data});
+	return reducer.failed || headers->failed ? fail_memory(error) : 0;
+}
+
+void elf_parts_free(struct elf_parts *parts)
+{
+	free(parts->list.items);
+	buffer_free(&parts->section_headers);
+}

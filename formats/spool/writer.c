@@ -1,0 +1,401 @@
+#include "formats/spool/writer.h"
+
+#include "formats/recording/code_addresses.h"
+#include "formats/recording/kernel_symbols.h"
+#include "formats/recording/tasks.h"
+
+#define ADDRESSES_REMEMBERED 4096
+
+struct spool_writer {
+	struct spool_file *file;
+	struct recording recording;
+	struct spool_compressor compressor;
+	struct tasks tasks;
+	struct kernel_symbols kernel;
+
+	/* The chunk being built. Whatever has `chunk` as its mark has been stated in it. */
+	uint64_t chunk;
+	struct buffer content;
+	struct table event_types; /* hash of name and unit -> number + 1 */
+	uint64_t time_ns;
+	uint32_t sample_count;
+	bool dirty;
+
+	/* For processes whose maps are stated as needed. Each snapshot of one has a new number. */
+	uint64_t snapshot_count;
+	struct table partial;			/* pid -> that number */
+	struct table stated;			/* by hash of that number and a region's serial */
+	uint64_t covered[ADDRESSES_REMEMBERED]; /* hashes of that number and an address */
+};
+
+/* The maps of one process, on their way into the chunk. */
+struct statement {
+	struct spool_writer *writer;
+	const struct process *process;
+	struct event event;
+	uint64_t snapshot;
+};
+
+static void start_chunk(struct spool_writer *writer)
+{
+	const struct recording *recording = &writer->recording;
+	struct buffer *out = &writer->content;
+
+	writer->chunk++;
+	writer->time_ns = 0;
+	writer->sample_count = 0;
+	table_free(&writer->event_types);
+	table_free(&writer->partial);
+	table_free(&writer->stated);
+	out->size = 0;
+
+	size_t start = spool_record_begin(out, SPOOL_RECORD_HEADER);
+
+	buffer_add_uleb(out, SPOOL_VERSION);
+	buffer_add_uleb(out, recording->machine);
+	buffer_add_uleb(out, recording->page_size);
+	buffer_add_uleb(out, recording->pac_known);
+	buffer_add_uleb(out, recording->pac_mask);
+	buffer_add_uleb(out, recording->clock_base_ns);
+	buffer_add_string(out, recording->kernel_release);
+	buffer_add_string(out, recording->host);
+	buffer_add_string(out, recording->recorder);
+	spool_record_end(out, start);
+}
+
+int spool_writer_new(struct spool_file *file, const struct recording *recording, int level,
+		     struct spool_writer **writer, struct unspool_error *error)
+{
+	*writer = calloc(1, sizeof(**writer));
+	if (!*writer)
+		return fail_memory(error);
+	(*writer)->file = file;
+	(*writer)->recording = *recording;
+	(*writer)->compressor.level = level;
+	(*writer)->dirty = true;
+	start_chunk(*writer);
+	return 0;
+}
+
+static size_t begin_event(struct spool_writer *writer, enum spool_record type,
+			  const struct event *event)
+{
+	size_t start = spool_record_begin(&writer->content, type);
+
+	buffer_add_sleb(&writer->content, (int64_t)(event->time_ns - writer->time_ns));
+	buffer_add_uleb(&writer->content, event->pid);
+	buffer_add_uleb(&writer->content, event->tid);
+	writer->time_ns = event->time_ns;
+	return start;
+}
+
+static void add_map_fields(struct buffer *out, const struct unspool_map *map)
+{
+	buffer_add_uleb(out, map->start);
+	buffer_add_uleb(out, map->end - map->start);
+	buffer_add_uleb(out, map->offset);
+	buffer_add_uleb(out, map->elf_offset);
+	buffer_add_uleb(out, map->executable | map->id.is_hash << 1);
+	buffer_add_uleb(out, map->id.size);
+	buffer_add(out, map->id.bytes, map->id.size);
+	buffer_add_string(out, map->path);
+}
+
+/* Any event but a sample or a gap. */
+static void add_record(struct spool_writer *writer, const struct event *event)
+{
+	static const enum spool_record types[] = {
+		[EVENT_MAP] = SPOOL_RECORD_MAP,
+		[EVENT_FORK] = SPOOL_RECORD_FORK,
+		[EVENT_EXEC] = SPOOL_RECORD_EXEC,
+		[EVENT_SNAPSHOT] = SPOOL_RECORD_SNAPSHOT,
+		[EVENT_EXIT] = SPOOL_RECORD_EXIT,
+		[EVENT_NAME] = SPOOL_RECORD_NAME,
+		[EVENT_LOSS] = SPOOL_RECORD_LOSS,
+		[EVENT_KERNEL_SYMBOL] = SPOOL_RECORD_KERNEL_SYMBOL,
+	};
+	struct buffer *out = &writer->content;
+	size_t start = begin_event(writer, types[event->kind], event);
+
+	switch (event->kind) {
+	case EVENT_MAP:
+		add_map_fields(out, &event->map);
+		break;
+	case EVENT_FORK:
+		buffer_add_uleb(out, event->parent.pid);
+		buffer_add_uleb(out, event->parent.tid);
+		break;
+	case EVENT_SNAPSHOT:
+		if (event->life)
+			buffer_add_uleb(out, event->life);
+		break;
+	case EVENT_NAME:
+		buffer_add_string(out, event->name);
+		break;
+	case EVENT_LOSS:
+		buffer_add_uleb(out, event->loss.kind);
+		buffer_add_uleb(out, event->loss.count);
+		if (event->loss.marked)
+			buffer_add_uleb(out, 1);
+		break;
+	case EVENT_KERNEL_SYMBOL:
+		buffer_add_uleb(out, event->symbol.start);
+		buffer_add_uleb(out, event->symbol.end - event->symbol.start);
+		buffer_add_string(out, event->symbol.name);
+		buffer_add_string(out, event->symbol.module);
+		break;
+	default:
+		break;
+	}
+	spool_record_end(out, start);
+}
+
+/* Sets a mark to the current chunk, and says whether that is news. */
+static bool first_in_chunk(const struct spool_writer *writer, uint64_t *mark)
+{
+	bool first = *mark != writer->chunk;
+
+	*mark = writer->chunk;
+	return first;
+}
+
+static void state_map(struct statement *statement, const struct unspool_map *map)
+{
+	statement->event.kind = EVENT_MAP;
+	statement->event.map = *map;
+	add_record(statement->writer, &statement->event);
+}
+
+static int state_region(void *statement, struct region *region, struct unspool_error *error)
+{
+	(void)error;
+	state_map(statement, &region->map);
+	return 0;
+}
+
+/* Later changes are written as they come, so an address that is covered stays so. */
+static int cover_address(void *context, uint64_t address, struct unspool_error *error)
+{
+	struct statement *statement = context;
+	struct spool_writer *writer = statement->writer;
+	uint64_t hash = hash_mix(hash_mix(0, statement->snapshot), address);
+
+	if (writer->covered[hash % ADDRESSES_REMEMBERED] == hash)
+		return 0;
+	writer->covered[hash % ADDRESSES_REMEMBERED] = hash;
+	for (uint64_t less = 0; less < 2; less++) {
+		const struct region *region =
+			map_set_find(&statement->process->maps, address - less);
+		uint64_t key =
+			hash_mix(hash_mix(0, statement->snapshot), region ? region->serial : 0);
+
+		if (!region || table_get_number(&writer->stated, key))
+			continue;
+		if (!table_put_number(&writer->stated, key, 1))
+			return fail_memory(error);
+		state_map(statement, &region->map);
+	}
+	return 0;
+}
+
+static int state_maps(struct spool_writer *writer, struct process *process,
+		      const struct unspool_sample *sample, struct unspool_error *error)
+{
+	struct statement statement = {.writer = writer,
+				      .process = process,
+				      .event = {.kind = EVENT_SNAPSHOT,
+						.time_ns = sample->time_ns,
+						.pid = sample->pid,
+						.tid = sample->tid,
+						.life = process->life}};
+
+	if (first_in_chunk(writer, &process->mark)) {
+		add_record(writer, &statement.event);
+		table_remove(&writer->partial, process->pid);
+		if (map_set_totals(&process->maps).count <= MAPS_STATED_AT_ONCE)
+			return map_set_visit(&process->maps, 0, state_region, &statement, error);
+		if (!table_put_number(&writer->partial, process->pid, ++writer->snapshot_count))
+			return fail_memory(error);
+	}
+	statement.snapshot = table_get_number(&writer->partial, process->pid);
+	if (!statement.snapshot)
+		return 0;
+	return code_addresses_visit(sample, &process->maps, cover_address, &statement, error);
+}
+
+static void state_names(struct spool_writer *writer, struct thread *thread,
+			const struct unspool_sample *sample)
+{
+	struct event event = {.time_ns = sample->time_ns, .pid = sample->pid, .tid = sample->tid};
+
+	if (first_in_chunk(writer, &thread->mark) && thread->name) {
+		event.kind = EVENT_NAME;
+		event.name = thread->name;
+		add_record(writer, &event);
+	}
+	for (size_t i = 0; i < sample->kernel_chain.count; i++) {
+		struct known_symbol *known =
+			kernel_symbols_find(&writer->kernel, sample->kernel_chain, i);
+
+		if (known && first_in_chunk(writer, &known->mark)) {
+			event.kind = EVENT_KERNEL_SYMBOL;
+			event.symbol = known->symbol;
+			add_record(writer, &event);
+		}
+	}
+}
+
+/* Returns the number of the sample's event type in this chunk, stating it if it is new. */
+static uint64_t state_event_type(struct spool_writer *writer, const struct unspool_sample *sample)
+{
+	uint64_t key = hash_text(sample->unit, sample->event);
+	uint64_t number = table_get_number(&writer->event_types, key);
+
+	if (number)
+		return number - 1;
+	number = writer->event_types.count;
+	if (!table_put_number(&writer->event_types, key, number + 1))
+		writer->content.failed = true;
+
+	size_t start = spool_record_begin(&writer->content, SPOOL_RECORD_EVENT_TYPE);
+
+	buffer_add_uleb(&writer->content, sample->unit);
+	buffer_add_string(&writer->content, sample->event);
+	spool_record_end(&writer->content, start);
+	return number;
+}
+
+static void add_words(struct buffer *out, struct unspool_words words)
+{
+	buffer_add_uleb(out, words.count);
+	buffer_add(out, words.data, 8 * words.count);
+}
+
+static void add_sample_fields(struct buffer *out, const struct unspool_sample *sample)
+{
+	uint64_t previous = 0;
+
+	buffer_add_uleb(out, sample->weight);
+	buffer_add_uleb(out, sample->flags & ~UNSPOOL_SAMPLE_PAC_KNOWN);
+	buffer_add_uleb(out, (unsigned)sample->signal);
+	buffer_add_uleb(out, sample->registers.layout);
+	buffer_add_uleb(out, sample->registers.mask);
+	add_words(out, sample->registers.values);
+	add_words(out, sample->kernel_chain);
+	add_words(out, sample->user_chain);
+	add_words(out, sample->arguments);
+	buffer_add_uleb(out, sample->string_count);
+	for (size_t i = 0; i < sample->string_count; i++) {
+		buffer_add_uleb(out, sample->strings[i].argument);
+		buffer_add_string(out, sample->strings[i].text);
+	}
+	/* Outermost first: the outer frames repeat from sample to sample, the inner ones don't. */
+	buffer_add_uleb(out, sample->span_count);
+	for (size_t i = sample->span_count; i-- > 0;) {
+		const struct unspool_span *span = &sample->spans[i];
+
+		buffer_add_sleb(out, (int64_t)(previous - span->address));
+		buffer_add_uleb(out, span->size);
+		buffer_add(out, span->data, span->size);
+		previous = span->address;
+	}
+}
+
+static int add_sample(struct spool_writer *writer, const struct event *event,
+		      struct unspool_error *error)
+{
+	const struct unspool_sample *sample = &event->sample;
+	struct thread *thread = tasks_thread(&writer->tasks, event->pid, event->tid);
+
+	if (!thread)
+		return fail_memory(error);
+	if (sample->registers.layout == UNSPOOL_REGISTERS_NAMED)
+		return fail_usage(error, "a spool file can't hold registers by name");
+	TRY(state_maps(writer, thread->process, sample, error));
+	state_names(writer, thread, sample);
+
+	uint64_t type = state_event_type(writer, sample);
+	size_t start = begin_event(writer, SPOOL_RECORD_SAMPLE, event);
+
+	buffer_add_uleb(&writer->content, type);
+	add_sample_fields(&writer->content, sample);
+	spool_record_end(&writer->content, start);
+	writer->sample_count++;
+	return 0;
+}
+
+int spool_writer_add(struct spool_writer *writer, const struct event *event,
+		     struct unspool_error *error)
+{
+	TRY(tasks_apply(&writer->tasks, event, error));
+	if (event->kind == EVENT_KERNEL_SYMBOL)
+		return kernel_symbols_add(&writer->kernel, &event->symbol) ? 0 : fail_memory(error);
+	if (event->kind == EVENT_SAMPLE)
+		TRY(add_sample(writer, event, error));
+	else
+		add_record(writer, event);
+	writer->dirty = true;
+	if (writer->content.failed)
+		return fail_memory(error);
+	return writer->content.size >= SPOOL_CHUNK_TARGET ? spool_writer_flush(writer, error) : 0;
+}
+
+void spool_writer_set_life(struct spool_writer *writer, uint32_t pid, uint64_t life)
+{
+	struct process *process = table_get(&writer->tasks.processes, pid);
+
+	if (process && process->life != life) {
+		process->life = life;
+		process->mark = 0;
+	}
+}
+
+void spool_writer_forget(struct spool_writer *writer)
+{
+	tasks_free(&writer->tasks);
+	writer->tasks = (struct tasks){0};
+}
+
+static int write_chunk(struct spool_writer *writer, uint8_t flags, struct unspool_error *error)
+{
+	struct spool_label label = {
+		.kind = SPOOL_CHUNK_EVENTS, .flags = flags, .sample_count = writer->sample_count};
+	int status =
+		spool_file_write(writer->file, &writer->compressor, label, &writer->content, error);
+
+	start_chunk(writer);
+	writer->dirty = flags & SPOOL_CHUNK_CLOSES; /* the next file needs a header */
+	return status;
+}
+
+int spool_writer_flush(struct spool_writer *writer, struct unspool_error *error)
+{
+	return writer->dirty ? write_chunk(writer, 0, error) : 0;
+}
+
+int spool_writer_finish(struct spool_writer *writer, struct unspool_error *error)
+{
+	/* In a chunk of its own, so that a file which lacks just its last bytes lacks no samples.
+	 */
+	TRY(spool_writer_flush(writer, error));
+	return write_chunk(writer, SPOOL_CHUNK_CLOSES, error);
+}
+
+struct tasks *spool_writer_tasks(struct spool_writer *writer)
+{
+	return &writer->tasks;
+}
+
+void spool_writer_free(struct spool_writer *writer)
+{
+	if (!writer)
+		return;
+	spool_compressor_free(&writer->compressor);
+	tasks_free(&writer->tasks);
+	kernel_symbols_free(&writer->kernel);
+	buffer_free(&writer->content);
+	table_free(&writer->event_types);
+	table_free(&writer->partial);
+	table_free(&writer->stated);
+	free(writer);
+}

@@ -1,0 +1,176 @@
+#include "unwind/analysis/tally.h"
+
+#include "formats/recording/maps.h"
+
+static const char *module_of(const struct profile *profile, const struct profile_location *location)
+{
+	const char *path = profile->modules.items[location->module].path;
+
+	if (location->jit)
+		return "[generated]";
+	if (*path == '[' || !maps_is_anonymous(path))
+		return path;
+	return location->kernel ? "[kernel]" : "[unknown]";
+}
+
+static struct tally_row describe(const struct tally *tally, size_t index)
+{
+	const struct profile *profile = tally->profile;
+
+	if (tally->by == TALLY_BY_THREAD) {
+		const struct profile_thread *thread = &profile->threads.items[index];
+
+		return (struct tally_row){.name = *thread->comm ? thread->comm : "[unknown]",
+					  .pid = thread->pid,
+					  .tid = thread->tid};
+	}
+
+	const struct profile_location *location = &profile->locations.items[index];
+	struct tally_row row = {.name = location->label, .module = module_of(profile, location)};
+
+	if (tally->by == TALLY_BY_MODULE)
+		return (struct tally_row){.name = row.module};
+	if (tally->by == TALLY_BY_LINE && location->file) {
+		row.file = location->file;
+		row.line = location->line;
+	}
+	return row;
+}
+
+int tally_init(struct tally *tally, const struct profile *profile, enum tally_by by,
+	       struct unspool_error *error)
+{
+	size_t count = by == TALLY_BY_THREAD ? profile->threads.count : profile->locations.count;
+
+	tally->profile = profile;
+	tally->by = by;
+	tally->row_of = calloc(count + 1, sizeof(*tally->row_of));
+	if (!tally->row_of)
+		return fail_memory(error);
+	for (size_t i = 0; i < count; i++) {
+		struct tally_row row = describe(tally, i);
+
+		row.key = hash_mix(hash_mix(0, row.line), (uint64_t)row.pid << 32 | row.tid);
+		row.key = hash_text(hash_text(hash_text(row.key, row.name), row.module), row.file);
+		if (!table_get_number(&tally->row_index, row.key) &&
+		    (!vector_push(&tally->rows, row) ||
+		     !table_put_number(&tally->row_index, row.key, tally->rows.count)))
+			return fail_memory(error);
+		tally->row_of[i] = (uint32_t)table_get_number(&tally->row_index, row.key) - 1;
+	}
+	return 0;
+}
+
+/* One entry of the profile, as it is being counted. */
+struct visit {
+	struct tally *tally;
+	size_t number; /* of the entry, from 1 */
+	const struct profile_stack *stack;
+	uint32_t thread;
+	uint64_t value;
+};
+
+static struct tally_row *row_at(const struct visit *visit, size_t depth)
+{
+	const struct tally *tally = visit->tally;
+	uint32_t location = tally->profile->frames.items[visit->stack->first + depth];
+
+	return &tally->rows.items[tally->row_of[location]];
+}
+
+static void credit(const struct visit *visit, struct tally_row *row, bool is_self)
+{
+	if (is_self)
+		row->amount.self += visit->value;
+	if (row->last_entry != visit->number)
+		row->amount.total += visit->value;
+	row->last_entry = visit->number;
+}
+
+static void credit_thread(const struct visit *visit)
+{
+	credit(visit, &visit->tally->rows.items[visit->tally->row_of[visit->thread]], true);
+}
+
+static void credit_frames(const struct visit *visit)
+{
+	for (size_t i = 0; i < visit->stack->depth; i++)
+		credit(visit, row_at(visit, i), i == 0);
+}
+
+/* `away` is 1 for callers and -1 for callees. */
+static void credit_neighbors(const struct visit *visit, int away)
+{
+	bool seen = false;
+
+	for (int64_t i = 0; i < visit->stack->depth; i++) {
+		int64_t neighbor = i + away;
+
+		if (!row_at(visit, i)->chosen)
+			continue;
+		visit->tally->chosen.self += i == 0 ? visit->value : 0;
+		visit->tally->chosen.total += seen ? 0 : visit->value;
+		seen = true;
+		if (neighbor >= 0 && neighbor < visit->stack->depth)
+			credit(visit, row_at(visit, neighbor), MIN(i, neighbor) == 0);
+	}
+}
+
+static void credit_callers(const struct visit *visit)
+{
+	credit_neighbors(visit, 1);
+}
+
+static void credit_callees(const struct visit *visit)
+{
+	credit_neighbors(visit, -1);
+}
+
+static void count_entries(struct tally *tally, uint32_t event, void (*count)(const struct visit *))
+{
+	const struct profile *profile = tally->profile;
+	struct visit visit = {.tally = tally};
+
+	tally->samples = tally->sum = tally->unfinished = 0;
+	tally->chosen = (struct tally_amount){0};
+	vector_for_each (row, &tally->rows) {
+		row->amount = (struct tally_amount){0};
+		row->last_entry = 0;
+	}
+	vector_for_each (entry, &profile->entries) {
+		if (entry->event != event)
+			continue;
+		visit.number++;
+		visit.stack = &profile->stacks.items[entry->stack];
+		visit.thread = entry->thread;
+		visit.value = profile_value(profile, entry);
+		tally->samples += entry->samples;
+		tally->sum += visit.value;
+		tally->unfinished += visit.stack->stop == UNSPOOL_STOP_ROOT ? 0 : visit.value;
+		count(&visit);
+	}
+}
+
+void tally_count(struct tally *tally, uint32_t event)
+{
+	count_entries(tally, event, tally->by == TALLY_BY_THREAD ? credit_thread : credit_frames);
+}
+
+void tally_count_neighbors(struct tally *tally, uint32_t event, bool callers)
+{
+	count_entries(tally, event, callers ? credit_callers : credit_callees);
+}
+
+const struct tally_row *tally_find(const struct tally *tally, uint64_t key)
+{
+	uint64_t number = table_get_number(&tally->row_index, key);
+
+	return number ? &tally->rows.items[number - 1] : NULL;
+}
+
+void tally_free(struct tally *tally)
+{
+	free(tally->rows.items);
+	free(tally->row_of);
+	table_free(&tally->row_index);
+}
