@@ -2,8 +2,8 @@
  * Times the walk alone, with rules and stack bytes in cache. For each engine it prints a line:
  * the name, the frames walked, and the nanoseconds that they took.
  */
-#include "unwind/input.h"
-#include "unwind/unwinder.h"
+#include "unwind/api/input.h"
+#include "unwind/stack/unwinder.h"
 
 #include <inttypes.h>
 #include <stdio.h>

@@ -1,12 +1,12 @@
 /* What a binary holds: call frame instructions, machine code, Go tables, and all of an ELF file. */
 #include "formats/spool/reduce.h"
 #include "tests/fuzz/targets.h"
-#include "unwind/cfi/apply.h"
-#include "unwind/cfi/interpreter.h"
-#include "unwind/code/code_rules.h"
-#include "unwind/go/go_rules.h"
-#include "unwind/modules/rules.h"
+#include "unwind/modules/rule_sources.h"
 #include "unwind/modules/sites.h"
+#include "unwind/rules/apply.h"
+#include "unwind/rules/cfi/interpreter.h"
+#include "unwind/rules/code/code_rules.h"
+#include "unwind/runtimes/go/go_rules.h"
 
 #define TEXT 0x401000
 #define STACK 0x7000

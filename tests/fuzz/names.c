@@ -1,7 +1,7 @@
 /* What says where code lies: maps text, perf maps and jitdumps. */
 #include "formats/recording/maps.h"
 #include "tests/fuzz/targets.h"
-#include "unwind/jit/jit_table.h"
+#include "unwind/runtimes/jit/jit_table.h"
 
 void fuzz_maps(struct cursor bytes)
 {

@@ -4,9 +4,9 @@
  * Hides a file's CFI, reads a rule from the instructions at every STRIDE-th place, and compares it
  * with what the compiler wrote. Prints the places that differ, and then the counts.
  */
-#include "unwind/cfi/interpreter.h"
-#include "unwind/code/code_rules.h"
 #include "unwind/modules/object.h"
+#include "unwind/rules/cfi/interpreter.h"
+#include "unwind/rules/code/code_rules.h"
 
 #include <inttypes.h>
 #include <stdio.h>

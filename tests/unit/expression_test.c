@@ -1,5 +1,5 @@
 /* DWARF expressions, against results worked out from the DWARF 5 standard, section 2.5. */
-#include "unwind/cfi/expression.h"
+#include "unwind/rules/expression.h"
 
 #include <dwarf.h>
 #include <setjmp.h>

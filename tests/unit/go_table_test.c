@@ -1,4 +1,4 @@
-#include "unwind/go/table.h"
+#include "unwind/runtimes/go/table.h"
 
 #include <setjmp.h>
 #include <stdarg.h>

@@ -1,5 +1,5 @@
 #include "formats/recording/jitdump.h"
-#include "unwind/jit/jit_table.h"
+#include "unwind/runtimes/jit/jit_table.h"
 
 #include "formats/base/buffer.h"
 

@@ -1,6 +1,6 @@
-#include "unwind/cli/choose.h"
-#include "unwind/cli/cli.h"
-#include "unwind/cli/signals.h"
+#include "unwind/cli/support/choose.h"
+#include "unwind/cli/support/inputs.h"
+#include "unwind/cli/support/signals.h"
 
 #include <malloc.h>
 #include <sys/mman.h>

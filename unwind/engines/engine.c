@@ -1,7 +1,7 @@
 #include "unwind/engines/engine.h"
 
 #include "unwind/engines/library.h"
-#include "unwind/walk_ends.h"
+#include "unwind/walk/ends.h"
 
 static const struct {
 	const char *name;

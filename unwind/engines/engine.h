@@ -2,7 +2,7 @@
 #ifndef UNWIND_ENGINES_ENGINE_H
 #define UNWIND_ENGINES_ENGINE_H
 
-#include "unwind/walk.h"
+#include "unwind/walk/walk.h"
 
 /* What one thread keeps for the engines. All zeroes is a new one. */
 struct engine_states {

@@ -5,8 +5,8 @@
 #ifndef UNWIND_ENGINES_LIBRARY_H
 #define UNWIND_ENGINES_LIBRARY_H
 
-#include "unwind/frame_state.h"
-#include "unwind/space.h"
+#include "unwind/rules/frame_state.h"
+#include "unwind/space/space.h"
 
 struct library_walk {
 	const struct space *space;

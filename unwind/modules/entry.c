@@ -1,7 +1,7 @@
 #include "unwind/modules/entry.h"
 
-#include "unwind/cfi/interpreter.h"
-#include "unwind/code/code_rules.h"
+#include "unwind/rules/cfi/interpreter.h"
+#include "unwind/rules/code/code_rules.h"
 
 #define STUB_INSTRUCTION_LIMIT 16
 

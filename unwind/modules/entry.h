@@ -5,8 +5,8 @@
 #ifndef UNWIND_MODULES_ENTRY_H
 #define UNWIND_MODULES_ENTRY_H
 
-#include "unwind/code/code.h"
-#include "unwind/place.h"
+#include "unwind/arch/place.h"
+#include "unwind/rules/code/code.h"
 
 /* All zeroes is none. */
 struct entry_function {

@@ -1,7 +1,7 @@
 #include "unwind/modules/module.h"
 
-#include "unwind/code/extent.h"
 #include "unwind/modules/layout.h"
+#include "unwind/rules/code/extent.h"
 
 static uint64_t measure_function(void *code, uint64_t start, uint64_t limit, bool all_named)
 {

@@ -6,12 +6,12 @@
 #define UNWIND_MODULES_MODULE_H
 
 #include "formats/elf/frame_table.h"
-#include "unwind/cfi/rule.h"
-#include "unwind/code/code.h"
-#include "unwind/go/table.h"
+#include "unwind/arch/place.h"
 #include "unwind/modules/entry.h"
 #include "unwind/modules/object.h"
-#include "unwind/place.h"
+#include "unwind/rules/code/code.h"
+#include "unwind/rules/rule.h"
+#include "unwind/runtimes/go/table.h"
 #include "unwind/symbols/debug_info.h"
 #include "unwind/symbols/symtab.h"
 

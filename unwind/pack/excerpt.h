@@ -2,7 +2,7 @@
 #ifndef UNWIND_PACK_EXCERPT_H
 #define UNWIND_PACK_EXCERPT_H
 
-#include "unwind/unwinder.h"
+#include "unwind/stack/unwinder.h"
 
 /* All zeroes is a new one. It points into the original sample, and lasts until it is taken again.
  */

@@ -4,7 +4,7 @@
 #include "formats/in/folded_reader.h"
 #include "formats/recording/names.h"
 #include "unwind/cli/batch/ledger.h"
-#include "unwind/cli/tree.h"
+#include "unwind/cli/support/tree.h"
 
 #include <fts.h>
 

@@ -3,7 +3,7 @@
 #define UNWIND_CLI_BATCH_JOB_H
 
 #include "formats/out/sink.h"
-#include "unwind/cli/cli.h"
+#include "unwind/cli/support/inputs.h"
 
 /* What the jobs share, and none changes. */
 struct batch_plan {

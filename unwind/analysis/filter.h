@@ -1,0 +1,54 @@
+/* The options by which every command can be limited to some of the samples. */
+#ifndef UNWIND_ANALYSIS_FILTER_H
+#define UNWIND_ANALYSIS_FILTER_H
+
+#include "formats/base/table.h"
+#include "formats/base/vector.h"
+#include "formats/types.h"
+
+#include <argp.h>
+#include <regex.h>
+
+/* A sample must pass each kind of filter given, by matching any of its values. All zeroes passes
+ * all. */
+struct filter {
+	bool is_set;
+	uint64_t stamp; /* of the options as given */
+	VECTOR(uint64_t) pids, tids;
+	VECTOR(const char *) comms, events;
+	VECTOR(const char *) function_texts;
+	VECTOR(regex_t *) functions; /* those that are regular expressions */
+	uint32_t stops;		     /* a bit for each */
+	bool has_from;
+	uint64_t from_ns, until_ns; /* since origin_ns; an until_ns of 0 is no --time */
+
+	/* Of the current input. */
+	uint64_t origin_ns;   /* when its first sample began; 0 until one has had a time */
+	uint64_t earliest_ns; /* a wait that ends later can have begun before that */
+	uint64_t untimed;     /* samples */
+
+	struct unspool_sample clipped_sample;
+	struct unspool_stack clipped_stack;
+	struct table verdicts; /* frame key -> whether its function matches, plus 1 */
+};
+
+/* An argp child; its input is a struct filter. */
+extern const struct argp filter_argp;
+
+static inline bool filter_needs_frames(const struct filter *filter)
+{
+	return filter->stops || filter->function_texts.count;
+}
+
+/*
+ * To be shown every stack of an input, in order. Returns NULL for one that is refused, and else the
+ * stack with only the part of a wait that lies within --time, valid until the next call.
+ */
+const struct unspool_stack *filter_pass(struct filter *filter, const struct unspool_stack *stack);
+
+/* Says what kept --time from meaning the obvious in the last input, if anything did. */
+void filter_print_notes(const struct filter *filter);
+
+void filter_free(struct filter *filter);
+
+#endif

@@ -1,0 +1,186 @@
+#include "unwind/api/batches.h"
+
+/* A batch ends early once it has copied this much. */
+#define BATCH_BYTES MIB
+
+static size_t depth(const struct batches *batches)
+{
+	return MIN(3 * batches->session->pool.width, BATCH_LIMIT);
+}
+
+static struct batch **slot(struct batches *batches, size_t number)
+{
+	return &batches->ring[number % depth(batches)];
+}
+
+static int unwind_items(struct batch *batch, struct unwinder *unwinder)
+{
+	const struct unspool_frame *kernel = batch->kernel_frames.list.items;
+	struct frames *frames = &batch->frames;
+
+	for (; batch->unwound < batch->count; batch->unwound++) {
+		struct batch_item *item = &batch->items[batch->unwound];
+		size_t first = frames->list.count;
+
+		if (!vector_reserve(&frames->list, first + item->kernel_frame_count))
+			return fail_memory(&batch->error);
+		for (size_t i = 0; i < item->kernel_frame_count; i++)
+			frames->list.items[frames->list.count++] = *kernel++;
+		if (batch->unwound + 1 < batch->count)
+			sample_prefetch(&item[1].sample);
+		TRY(unwinder_run(unwinder, item->space, frames, first, &item->stack,
+				 &batch->error));
+	}
+	return 0;
+}
+
+static void unwind_batch(struct task *task)
+{
+	struct batch *batch = (struct batch *)task;
+	struct unwinder *unwinder = session_borrow_unwinder(batch->session);
+	size_t first = 0;
+
+	if (!unwinder) {
+		(void)fail_memory(&batch->error);
+		return;
+	}
+	unwind_items(batch, unwinder);
+	session_return_unwinder(batch->session, unwinder);
+	for (size_t i = 0; i < batch->unwound && batch->frames.list.items; i++) {
+		batch->items[i].stack.frames = batch->frames.list.items + first;
+		first += batch->items[i].stack.frame_count;
+	}
+}
+
+static void submit(struct batches *batches)
+{
+	pool_submit(&batches->session->pool, &(*slot(batches, batches->submitted++))->task);
+}
+
+/* Submitting a batch early must leave room to start another. */
+bool batches_have_room(const struct batches *batches)
+{
+	return batches->submitted - batches->first + 1 < depth(batches);
+}
+
+/* Makes a pointer outlast the reader's next event. */
+static bool keep(struct batch *batch, const void *pointer_address, size_t size)
+{
+	const void **pointer = (const void **)pointer_address;
+
+	return !size || (*pointer = arena_copy(&batch->copies, *pointer, size));
+}
+
+static bool keep_words(struct batch *batch, struct unspool_words *words)
+{
+	return keep(batch, &words->data, 8 * words->count);
+}
+
+static bool keep_sample(struct batch *batch, const struct reader *reader,
+			struct unspool_sample *sample)
+{
+	bool kept = keep(batch, &sample->spans, sample->span_count * sizeof(*sample->spans)) &&
+		    keep(batch, &sample->strings, sample->string_count * sizeof(*sample->strings));
+
+	if (reader->loan)
+		return kept;
+	for (size_t i = 0; kept && !reader->memory_is_stable && i < sample->span_count; i++)
+		kept = keep(batch, &sample->spans[i].data, sample->spans[i].size);
+	for (size_t i = 0; kept && i < sample->string_count; i++)
+		kept = keep(batch, &sample->strings[i].text, strlen(sample->strings[i].text) + 1);
+	return kept && keep_words(batch, &sample->registers.values) &&
+	       keep_words(batch, &sample->kernel_chain) && keep_words(batch, &sample->user_chain) &&
+	       keep_words(batch, &sample->arguments);
+}
+
+/* The batch to add the reader's sample to; NULL if memory ran out. */
+static struct batch *open_batch(struct batches *batches, const struct reader *reader)
+{
+	struct batch **batch = slot(batches, batches->submitted);
+
+	if (*batch && (*batch)->count && (*batch)->loan != reader->loan) {
+		submit(batches);
+		batch = slot(batches, batches->submitted);
+	}
+	if (!*batch && !(*batch = calloc(1, sizeof(**batch))))
+		return NULL;
+	(*batch)->task.run = unwind_batch;
+	(*batch)->session = batches->session;
+	if (!(*batch)->loan && ((*batch)->loan = reader->loan))
+		reader->loan->holders++;
+	return *batch;
+}
+
+int batches_add(struct batches *batches, const struct reader *reader,
+		const struct unspool_stack *stack, struct space *space, struct unspool_error *error)
+{
+	struct batch *batch = open_batch(batches, reader);
+
+	if (!batch)
+		return fail_memory(error);
+
+	struct batch_item *item = &batch->items[batch->count];
+	struct frames *kernel = &batch->kernel_frames;
+
+	*item = (struct batch_item){*stack->sample, *stack, space, stack->frame_count};
+	item->stack.sample = &item->sample;
+	if (!keep_sample(batch, reader, &item->sample) ||
+	    !vector_reserve(&kernel->list, kernel->list.count + stack->frame_count))
+		return fail_memory(error);
+	for (size_t i = 0; i < stack->frame_count; i++)
+		kernel->list.items[kernel->list.count++] = stack->frames[i];
+	space->references++;
+	if (++batch->count == BATCH_SAMPLES || batch->copies.total >= BATCH_BYTES)
+		submit(batches);
+	return 0;
+}
+
+static void empty(struct batch *batch)
+{
+	for (size_t i = 0; i < batch->count; i++)
+		space_release(batch->items[i].space);
+	if (batch->loan)
+		batch->loan->holders--;
+	batch->loan = NULL;
+	batch->count = batch->unwound = batch->taken = 0;
+	batch->kernel_frames.list.count = batch->frames.list.count = 0;
+	arena_free(&batch->copies);
+}
+
+int batches_take(struct batches *batches, const struct batch_item **item,
+		 struct unspool_error *error)
+{
+	struct batch *batch = *slot(batches, batches->first);
+
+	if (batch && batch->count && batch->taken == batch->count) {
+		empty(batch);
+		batch = *slot(batches, ++batches->first);
+	}
+	if (!batch || !batch->count)
+		return 0;
+	if (batches->first == batches->submitted)
+		submit(batches);
+	if (!batch->taken)
+		pool_wait(&batches->session->pool, &batch->task);
+	if (batch->taken == batch->unwound) {
+		*error = batch->error;
+		return error->status;
+	}
+	*item = &batch->items[batch->taken++];
+	return 1;
+}
+
+void batches_free(struct batches *batches)
+{
+	for (size_t i = 0; i < BATCH_LIMIT; i++) {
+		struct batch *batch = batches->ring[i];
+
+		if (!batch)
+			continue;
+		pool_wait(&batches->session->pool, &batch->task);
+		empty(batch);
+		free(batch->kernel_frames.list.items);
+		free(batch->frames.list.items);
+		free(batch);
+	}
+}

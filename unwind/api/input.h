@@ -1,0 +1,43 @@
+/* The inside of an input, for the library functions that work on its current sample. */
+#ifndef UNWIND_API_INPUT_H
+#define UNWIND_API_INPUT_H
+
+#include "formats/recording/tasks.h"
+#include "unwind/api/batches.h"
+#include "unwind/space/doubts.h"
+
+struct unspool_input {
+	struct unspool *session;
+	struct reader *reader;
+	struct tasks
+		tasks; /* each process owns its space, and is marked with that space's version */
+	struct spaces spaces;
+	struct doubts doubts;
+	struct kernel_symbols kernel;
+	struct unspool_summary summary;
+
+	struct unwinder *unwinder; /* the calling thread's */
+
+	/* The last sample read. */
+	struct event event;
+	struct frames frames;
+	struct unspool_stack read;
+
+	/* With several threads, reading is ahead of what has been handed out. */
+	struct batches batches;
+	bool ended;
+	struct unspool_error failure; /* of reading, to be told when its turn comes */
+	uint64_t samples_read;
+
+	/* The last sample handed out; NULL if there is none. */
+	const struct unspool_stack *stack;
+	const struct space *space;
+	struct buffer explanation;
+	struct frames second_frames; /* from unspool_unwind_with */
+	struct unspool_stack second_stack;
+};
+
+/* Fails unless unspool_next has just returned a stack. */
+int input_require_sample(const struct unspool_input *input, struct unspool_error *error);
+
+#endif

@@ -1,0 +1,251 @@
+/* Copies samples of any input into a spool file, with the maps, names and files that they need. */
+#include "formats/base/id.h"
+#include "formats/recording/code_addresses.h"
+#include "formats/spool/writer.h"
+
+#include "unwind/api/input.h"
+#include "unwind/pack/attachments.h"
+#include "unwind/pack/excerpt.h"
+
+/* Trimmed samples are few bytes, so the slow level costs little. */
+#define TRIM_LEVEL 15
+#define THREADS_REMEMBERED 8192
+
+struct unspool_packer {
+	struct unspool_input *input;
+	bool trim;
+
+	struct recording recording;
+	struct spool_writer *writer; /* made with the first sample, when the recording is known */
+	struct cargo cargo;
+	struct excerpt excerpt;
+
+	/* What the writer has been told. */
+	struct table spaces; /* pid -> the space's number */
+	struct table names;  /* pid and tid -> the name's address */
+	struct table maps;   /* hash of pid and start -> the serial number of the process's space */
+	struct table symbols;
+	uint64_t serial, time_ns;
+	uint32_t current; /* the serial number of the space of the sample that is being added */
+};
+
+int unspool_packer_new(struct unspool_input *input, int fd,
+		       const struct unspool_pack_options *given, struct unspool_packer **result,
+		       struct unspool_error *error)
+{
+	struct unspool_pack_options options = {0};
+
+	*result = NULL;
+	TRY(options_copy(&options, sizeof(options), given, error));
+
+	struct unspool_packer *packer = calloc(1, sizeof(*packer));
+
+	if (!packer)
+		return fail_memory(error);
+	packer->input = input;
+	packer->trim = options.trim;
+
+	int status = cargo_open(&packer->cargo, fd, &options, error);
+
+	if (status < 0)
+		unspool_packer_free(packer);
+	else
+		*result = packer;
+	return status;
+}
+
+static int start_writer(struct unspool_packer *packer, struct unspool_error *error)
+{
+	if (packer->writer)
+		return 0;
+	packer->recording = packer->input->reader->recording;
+	if (packer->trim)
+		packer->recording.host = NULL;
+	return spool_writer_new(packer->cargo.file, &packer->recording,
+				packer->trim ? TRIM_LEVEL : 0, &packer->writer, error);
+}
+
+static int tell(struct unspool_packer *packer, struct event event, struct unspool_error *error)
+{
+	if (event.kind != EVENT_LOSS) {
+		const struct unspool_sample *current = packer->input->stack->sample;
+
+		event.time_ns = packer->time_ns = current->time_ns;
+		event.pid = current->pid;
+		event.tid = current->tid;
+	}
+	return spool_writer_add(packer->writer, &event, error);
+}
+
+/* Sets a table's entry. Returns 1 if that changed it. */
+static int note(struct table *table, uint64_t key, uint64_t value, struct unspool_error *error)
+{
+	if (table_get_number(table, key) == value)
+		return 0;
+	return table_put_number(table, key, value) ? 1 : fail_memory(error);
+}
+
+static int tell_region(struct unspool_packer *packer, const struct region *region,
+		       struct unspool_error *error)
+{
+	const struct unspool_input *input = packer->input;
+	struct event event = {.kind = EVENT_MAP, .map = region->map};
+	struct whereabouts where;
+	int status = note(&packer->maps, hash_mix(input->stack->sample->pid, region->map.start),
+			  packer->current, error);
+
+	if (status <= 0)
+		return status;
+	TRY(space_locate(input->space, (struct place){region->map.start, true}, &where, error));
+	if (where.module) {
+		event.map.id = where.finding->report.found_id;
+		event.map.elf_offset = where.finding->elf_offset;
+		TRY(cargo_add_module(&packer->cargo, where.finding, error));
+	} else if (space_is_generated(input->space, region->map.start)) {
+		TRY(cargo_add_jit(&packer->cargo, input->space, input->stack->sample->pid, error));
+	} else if (!event.map.id.size && where.finding &&
+		   where.finding->report.state == UNSPOOL_MODULE_MISMATCH) {
+		/* The file at the path is known to be wrong: give an ID that nothing has. */
+		event.map.id = id_of_content("", 0);
+	}
+	return tell(packer, event, error);
+}
+
+static int tell_each_region(void *packer, struct region *region, struct unspool_error *error)
+{
+	return tell_region(packer, region, error);
+}
+
+static int tell_region_at(struct unspool_packer *packer, uint64_t address,
+			  struct unspool_error *error)
+{
+	const struct region *region = map_set_find(&packer->input->space->maps, address);
+
+	return region ? tell_region(packer, region, error) : 0;
+}
+
+static int tell_regions_around(void *packer, uint64_t address, struct unspool_error *error)
+{
+	return tell_region_at(packer, address, error) ?: tell_region_at(packer, address - 1, error);
+}
+
+static int tell_maps(struct unspool_packer *packer, struct unspool_error *error)
+{
+	const struct space *space = packer->input->space;
+	uint32_t pid = packer->input->stack->sample->pid;
+	uint64_t told = table_get_number(&packer->spaces, pid);
+	bool is_new = told >> 32 != space->number;
+
+	if (is_new) {
+		told = (uint64_t)space->number << 32 | (uint32_t)++packer->serial;
+		TRY(note(&packer->spaces, pid, told, error));
+		TRY(tell(packer, (struct event){.kind = EVENT_SNAPSHOT, .life = space->life},
+			 error));
+	}
+	packer->current = (uint32_t)told;
+	if (packer->trim) {
+		vector_for_each (frame, &packer->input->unwinder->trace.frames)
+			TRY(tell_region_at(packer, frame->pc - !frame->exact, error));
+		return 0;
+	}
+	if (map_set_totals(&space->maps).count > MAPS_STATED_AT_ONCE)
+		return code_addresses_visit(&packer->excerpt.sample, &space->maps,
+					    tell_regions_around, packer, error);
+	return is_new ? map_set_visit(&space->maps, 0, tell_each_region, packer, error) : 0;
+}
+
+static int tell_names(struct unspool_packer *packer, struct unspool_error *error)
+{
+	const struct unspool_stack *stack = packer->input->stack;
+	const struct unspool_sample *sample = stack->sample;
+	int changed = stack->comm ? note(&packer->names, (uint64_t)sample->pid << 32 | sample->tid,
+					 (uintptr_t)stack->comm, error)
+				  : 0;
+
+	TRY(changed);
+	if (changed)
+		TRY(tell(packer, (struct event){.kind = EVENT_NAME, .name = stack->comm}, error));
+	for (size_t i = 0; i < sample->kernel_chain.count; i++) {
+		const struct known_symbol *known =
+			kernel_symbols_find(&packer->input->kernel, sample->kernel_chain, i);
+
+		changed = known ? note(&packer->symbols, known->symbol.start,
+				       (uintptr_t)known->symbol.name, error)
+				: 0;
+		TRY(changed);
+		if (changed)
+			TRY(tell(packer,
+				 (struct event){.kind = EVENT_KERNEL_SYMBOL,
+						.symbol = known->symbol},
+				 error));
+	}
+	return 0;
+}
+
+static void forget_tasks(struct unspool_packer *packer)
+{
+	table_free(&packer->spaces);
+	table_free(&packer->names);
+	table_free(&packer->maps);
+}
+
+int unspool_packer_add(struct unspool_packer *packer, struct unspool_error *error)
+{
+	struct unspool_input *input = packer->input;
+	struct excerpt *excerpt = &packer->excerpt;
+
+	TRY(input_require_sample(input, error));
+	TRY(start_writer(packer, error));
+	if (input->stack->sample->machine != packer->recording.machine)
+		return fail(error,
+			    "%s joins recordings of different architectures; pack them one by one",
+			    input->reader->name);
+	if (packer->names.count + packer->spaces.count > THREADS_REMEMBERED) {
+		forget_tasks(packer);
+		spool_writer_forget(packer->writer);
+	}
+	if (packer->trim)
+		TRY(excerpt_take_needed(excerpt, input->unwinder, input->space,
+					input->stack->sample, error));
+	else
+		TRY(excerpt_take_whole(excerpt, input->unwinder, input->space, input->stack->sample,
+				       input->reader->format == &core_format, error));
+	TRY(tell_maps(packer, error));
+	TRY(tell_names(packer, error));
+	return tell(packer, (struct event){.kind = EVENT_SAMPLE, .sample = excerpt->sample}, error);
+}
+
+int unspool_packer_finish(struct unspool_packer *packer, struct unspool_error *error)
+{
+	const struct unspool_summary *summary = &packer->input->summary;
+	const struct doubts *doubts = &packer->input->doubts;
+	const uint64_t losses[] = {[LOSS_SAMPLES] = summary->lost,
+				   [LOSS_RECORDS] = summary->lost_records,
+				   [LOSS_SKIPPED] = summary->skipped};
+
+	TRY(start_writer(packer, error));
+	for (size_t kind = 0; kind < ARRAY_SIZE(losses); kind++)
+		if (losses[kind] || (kind == LOSS_RECORDS && doubts->has_loss))
+			TRY(tell(packer,
+				 (struct event){
+					 .kind = EVENT_LOSS,
+					 .time_ns = packer->time_ns,
+					 .loss = {kind, losses[kind],
+						  kind == LOSS_RECORDS && !doubts->loss_serial}},
+				 error));
+	return spool_writer_finish(packer->writer, error);
+}
+
+void unspool_packer_free(struct unspool_packer *packer)
+{
+	if (!packer)
+		return;
+	spool_writer_free(packer->writer);
+
+	cargo_free(&packer->cargo);
+	excerpt_free(&packer->excerpt);
+	forget_tasks(packer);
+	table_free(&packer->symbols);
+
+	free(packer);
+}

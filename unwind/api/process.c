@@ -1,0 +1,80 @@
+/* Unwinds samples that the caller holds in memory, with no recording. */
+#include "unwind/api/caller_data.h"
+#include "unwind/stack/unwinder.h"
+
+struct unspool_process {
+	struct tasks tasks;
+	struct spaces spaces;
+	struct space *space;
+	struct unwinder *unwinder;
+	struct frames frames;
+	struct unspool_stack stack;
+	uint64_t sample_count;
+};
+
+/* The maps may come in any order, and later ones replace what they overlap. */
+static int make_space(struct unspool_process *process, const struct unspool_map *maps, size_t count,
+		      struct unspool_error *error)
+{
+	const struct thread *thread = tasks_thread(&process->tasks, 0, 0);
+	struct event event;
+
+	if (!thread || !process->unwinder)
+		return fail_memory(error);
+	for (size_t i = 0; i < count; i++) {
+		TRY(caller_map_event(0, &maps[i], &event, error));
+		TRY(tasks_apply(&process->tasks, &event, error));
+	}
+	TRY(spaces_renew_finder(&process->spaces, error));
+	return spaces_get(&process->spaces, thread->process, &process->space, error);
+}
+
+int unspool_process_new(struct unspool *session, const struct unspool_map *maps, size_t count,
+			struct unspool_process **result, struct unspool_error *error)
+{
+	struct unspool_process *process = calloc(1, sizeof(*process));
+
+	*result = NULL;
+	if (!process)
+		return fail_memory(error);
+	process->spaces.session = session;
+	process->unwinder = session_borrow_unwinder(session);
+
+	int status = make_space(process, maps, count, error);
+
+	if (status < 0)
+		unspool_process_free(process);
+	else
+		*result = process;
+	return status;
+}
+
+int unspool_unwind(struct unspool_process *process, const struct unspool_sample *sample,
+		   const struct unspool_stack **stack, struct unspool_error *error)
+{
+	TRY(caller_check_sample(sample, error));
+	if (session_finder_is_full(process->spaces.session, process->spaces.finder))
+		TRY(spaces_renew_finder(&process->spaces, error));
+	process->frames.list.count = 0;
+	process->stack = (struct unspool_stack){.sample = sample, .index = process->sample_count++};
+	TRY(symbolize_kernel(NULL, sample->kernel_chain, &process->frames, error));
+	TRY(unwinder_run(process->unwinder, process->space, &process->frames, 0, &process->stack,
+			 error));
+	process->stack.frames = process->frames.list.items;
+	*stack = &process->stack;
+	return 0;
+}
+
+void unspool_process_free(struct unspool_process *process)
+{
+	if (!process)
+		return;
+	if (process->space)
+		space_release(process->space);
+	if (process->unwinder)
+		session_return_unwinder(process->spaces.session, process->unwinder);
+	tasks_free(&process->tasks);
+	spaces_free(&process->spaces);
+	free(process->frames.list.items);
+	free(process);
+}

@@ -1,0 +1,161 @@
+/* Writes a spool file from the caller's own maps and samples. */
+#include "formats/spool/writer.h"
+#include "formats/recording/maps.h"
+#include "unwind/api/caller_data.h"
+#include "unwind/pack/attachments.h"
+#include "unwind/pack/excerpt.h"
+
+/* Leaves room in a chunk for the samples before it, and for its maps. */
+#define SAMPLE_LIMIT (SPOOL_CHUNK_LIMIT / 2)
+#define SPAN_HEADER_SIZE 16
+
+struct unspool_writer {
+	struct unspool *session;
+	struct recording recording;
+	struct cargo cargo;
+	struct spool_writer *spool;
+	struct excerpt excerpt;
+	uint64_t time_ns;
+};
+
+int unspool_writer_new(struct unspool *session, int fd, uint16_t machine,
+		       const struct unspool_pack_options *given, struct unspool_writer **result,
+		       struct unspool_error *error)
+{
+	struct unspool_pack_options options = {0};
+
+	*result = NULL;
+	TRY(options_copy(&options, sizeof(options), given, error));
+	if (options.trim)
+		return fail_usage(error, "only a packer can trim");
+
+	struct unspool_writer *writer = calloc(1, sizeof(*writer));
+
+	if (!writer)
+		return fail_memory(error);
+	writer->session = session;
+	writer->recording =
+		(struct recording){.machine = machine, .recorder = "libunspool " UNSPOOL_VERSION};
+
+	int status = cargo_open(&writer->cargo, fd, &options, error)
+			     ?: spool_writer_new(writer->cargo.file, &writer->recording, 0,
+						 &writer->spool, error);
+
+	if (status < 0)
+		unspool_writer_free(writer);
+	else
+		*result = writer;
+	return status;
+}
+
+static int add_event(struct unspool_writer *writer, struct event event, struct unspool_error *error)
+{
+	event.time_ns = writer->time_ns;
+	return spool_writer_add(writer->spool, &event, error);
+}
+
+/* Gives the map its file's ID, and sends the file along. One that isn't found is left for the
+ * reader to find. */
+static int add_file(struct unspool_writer *writer, struct finder *finder, struct unspool_map *map,
+		    struct unspool_error *error)
+{
+	const struct finding *finding;
+
+	if (!map->executable || maps_is_anonymous(map->path))
+		return 0;
+	TRY(finder_find(finder, NULL, map, &finding, error));
+	if (!finding->module)
+		return 0;
+	map->id = finding->report.found_id;
+	map->elf_offset = finding->elf_offset;
+	return cargo_add_module(&writer->cargo, finding, error);
+}
+
+static int add_maps(struct unspool_writer *writer, struct finder *finder, uint32_t pid,
+		    const struct unspool_map *maps, size_t count, struct unspool_error *error)
+{
+	struct event event = {.kind = EVENT_SNAPSHOT, .pid = pid, .tid = pid}, checked;
+
+	/* A bad map must not cost the process those that it has. */
+	for (size_t i = 0; i < count; i++)
+		TRY(caller_map_event(pid, &maps[i], &checked, error));
+	TRY(add_event(writer, event, error));
+	for (size_t i = 0; i < count; i++) {
+		TRY(caller_map_event(pid, &maps[i], &event, error));
+		TRY(add_file(writer, finder, &event.map, error));
+		TRY(add_event(writer, event, error));
+	}
+	return 0;
+}
+
+int unspool_writer_set_maps(struct unspool_writer *writer, uint32_t pid,
+			    const struct unspool_map *maps, size_t count,
+			    struct unspool_error *error)
+{
+	struct finder *finder = session_hold_finder(writer->session);
+	int status =
+		finder ? add_maps(writer, finder, pid, maps, count, error) : fail_memory(error);
+
+	session_release_finder(writer->session, finder);
+	return status;
+}
+
+int unspool_writer_set_name(struct unspool_writer *writer, uint32_t pid, uint32_t tid,
+			    const char *name, struct unspool_error *error)
+{
+	return add_event(
+		writer,
+		(struct event){.kind = EVENT_NAME, .pid = pid, .tid = tid, .name = name ?: ""},
+		error);
+}
+
+/* A reader would take a larger sample for damage, and drop its neighbours with it. */
+static bool fits_in_chunk(const struct unspool_sample *sample)
+{
+	uint64_t size = 8 * (sample->registers.values.count + sample->kernel_chain.count +
+			     sample->user_chain.count + sample->arguments.count);
+
+	if (sample->span_count > SPOOL_SPAN_LIMIT || sample->string_count > SPOOL_STRING_LIMIT)
+		return false;
+	for (size_t i = 0; i < sample->string_count; i++)
+		size += strlen(sample->strings[i].text ?: "");
+	for (size_t i = 0; i < sample->span_count; i++)
+		size += SPAN_HEADER_SIZE + MIN(sample->spans[i].size, SAMPLE_LIMIT);
+	return size <= SAMPLE_LIMIT;
+}
+
+int unspool_writer_add(struct unspool_writer *writer, const struct unspool_sample *sample,
+		       struct unspool_error *error)
+{
+	TRY(caller_check_sample(sample, error));
+	if (sample->machine != writer->recording.machine || sample->time_ns < writer->time_ns)
+		return fail_usage(error, "the sample is of another machine than the file, or "
+					 "earlier than the one before it");
+	if (!fits_in_chunk(sample))
+		return fail_usage(error,
+				  "a sample in a spool file holds at most %d MiB and %d strings",
+				  (int)(SAMPLE_LIMIT / MIB), SPOOL_STRING_LIMIT);
+	writer->time_ns = sample->time_ns;
+	TRY(excerpt_take_whole(&writer->excerpt, NULL, NULL, sample, false, error));
+	return add_event(writer,
+			 (struct event){.kind = EVENT_SAMPLE,
+					.pid = sample->pid,
+					.tid = sample->tid,
+					.sample = writer->excerpt.sample},
+			 error);
+}
+
+int unspool_writer_finish(struct unspool_writer *writer, struct unspool_error *error)
+{
+	return spool_writer_finish(writer->spool, error);
+}
+
+void unspool_writer_free(struct unspool_writer *writer)
+{
+	if (!writer)
+		return;
+	spool_writer_free(writer->spool);
+	cargo_free(&writer->cargo);
+	excerpt_free(&writer->excerpt);
+	free(writer);
+}

@@ -1,0 +1,249 @@
+#include "formats/base/file.h"
+#include "formats/recording/names.h"
+#include "unwind/cli/batch/manifest.h"
+#include "unwind/cli/batch/workers.h"
+#include "unwind/cli/support/tree.h"
+
+#include <link.h>
+#include <sys/auxv.h>
+
+#define SHARD_LIMIT 1000000
+
+enum {
+	OPTION_SHARD = 0x200,
+	OPTION_NO_INLINE,
+	OPTION_NO_SYMBOLS,
+};
+
+struct batch_command {
+	struct inputs inputs;
+	struct batch_plan plan;
+	uint64_t shard, shard_count; /* from 1; a count of 0 is no sharding */
+	struct tree tree;
+	VECTOR(struct job) jobs;
+	struct buffer manifest_path, merged_path;
+};
+
+static const struct argp_option options[] = {
+	{"output", 'o', "OUTDIR", 0,
+	 "The folder for the results, the merged profile and the manifest", 0},
+	{"format", 'f', "FORMAT", 0, "Of each result, as for `unspool unwind'; folded by default",
+	 0},
+	{"shard", OPTION_SHARD, "I/N", 0, "Do only the I-th of N parts; count from 1 or from 0", 0},
+	{"no-inline", OPTION_NO_INLINE, NULL, 0, "Give one frame for each real frame", 0},
+	{"no-symbols", OPTION_NO_SYMBOLS, NULL, 0, "Give addresses only", 0},
+	{0},
+};
+
+static void parse_shard(struct batch_command *command, char *text, struct argp_state *state)
+{
+	const char *index = strsep(&text, "/");
+
+	command->shard_count = text ? option_number(state, "--shard", text, SHARD_LIMIT) : 0;
+	if (!command->shard_count)
+		argp_error(state, "--shard takes I/N, such as 2/8");
+	command->shard = option_number(state, "--shard", index, command->shard_count)
+				 ?: command->shard_count;
+}
+
+static error_t parse_option(int key, char *argument, struct argp_state *state)
+{
+	struct batch_command *command = state->input;
+
+	switch (key) {
+	case ARGP_KEY_INIT:
+		inputs_attach(state, &command->inputs, 1);
+		return 0;
+	case 'o':
+		command->plan.folder = argument;
+		return 0;
+	case 'f':
+		command->plan.format = option_format(state, argument);
+		return 0;
+	case OPTION_SHARD:
+		parse_shard(command, argument, state);
+		return 0;
+	case OPTION_NO_INLINE:
+		command->inputs.options.flags |= UNSPOOL_NO_INLINE;
+		return 0;
+	case OPTION_NO_SYMBOLS:
+		command->inputs.options.flags |= UNSPOOL_NO_SYMBOLS;
+		return 0;
+	case ARGP_KEY_END:
+		if (!command->plan.folder || !*command->plan.folder)
+			argp_error(state, "name the folder for the results with -o OUTDIR");
+		return 0;
+	default:
+		return ARGP_ERR_UNKNOWN;
+	}
+}
+
+static const struct argp argp = {
+	.options = options,
+	.parser = parse_option,
+	.args_doc = "DIR -o OUTDIR",
+	.doc = "Unwind every recording under a folder. Run again, it redoes only what has "
+	       "changed.\vExamples:\n"
+	       "  unspool batch archive/ -o out/ --store modules/\n"
+	       "  unspool batch archive/ -o out/ --shard 3/16",
+	.children = inputs_children,
+};
+
+/* The notes hold the build ID. The vDSO is the kernel's, and has no part in any result. */
+static int stamp_notes(struct dl_phdr_info *object, size_t size, void *context)
+{
+	uint64_t *stamp = context;
+
+	(void)size;
+	if (object->dlpi_addr == getauxval(AT_SYSINFO_EHDR))
+		return 0;
+	for (size_t i = 0; i < object->dlpi_phnum; i++) {
+		const ElfW(Phdr) *segment = &object->dlpi_phdr[i];
+
+		if (segment->p_type == PT_NOTE)
+			*stamp = hash_bytes(*stamp, (void *)(object->dlpi_addr + segment->p_vaddr),
+					    segment->p_memsz);
+	}
+	return 0;
+}
+
+/* All that a result depends on, but for its input and its modules' files. */
+static uint64_t options_stamp(const struct batch_command *command)
+{
+	const struct unspool_options *given = &command->inputs.options;
+	uint64_t stamp = hash_text(hash_mix(given->flags, given->engine), unspool_version());
+
+	stamp = hash_text(hash_mix(stamp, command->inputs.filter.stamp),
+			  command->plan.format->name);
+	stamp = hash_text(hash_text(stamp, given->symfs), given->store);
+	vector_for_each (folder, &command->inputs.binaries)
+		stamp = hash_text(stamp, *folder);
+	dl_iterate_phdr(stamp_notes, &stamp);
+	return hash_text(stamp, getenv("DEBUGINFOD_URLS"));
+}
+
+static int list_jobs(struct batch_command *command, struct unspool_error *error)
+{
+	const char *root = command->inputs.paths.items[0];
+	size_t root_size = strlen(root);
+
+	command->tree.lists_unreadable = true;
+	TRY(tree_add(&command->tree, root, command->plan.folder, error));
+	vector_for_each (path, &command->tree.paths) {
+		struct job job = {.path = *path, .name = path_base(*path)};
+
+		if (strlen(*path) > root_size)
+			job.name = *path + root_size + strspn(*path + root_size, "/");
+		/* By name alone, so that every machine agrees, however the archive grows. */
+		if (command->shard_count &&
+		    hash_text(0, job.name) % command->shard_count != command->shard - 1)
+			continue;
+		job_measure(&job, &command->plan);
+		if (!vector_push(&command->jobs, job))
+			return fail_memory(error);
+	}
+	return command->tree.paths.count ? 0 : fail(error, "there are no files under %s", root);
+}
+
+static int name_summary(const struct batch_command *command, const char *name,
+			const char *extension, struct buffer *path, struct unspool_error *error)
+{
+	buffer_printf(path, "%s/%s", command->plan.folder, name);
+	if (command->shard_count)
+		buffer_printf(path, ".%" PRIu64 "-of-%" PRIu64, command->shard,
+			      command->shard_count);
+	buffer_add_text(path, extension);
+	return buffer_text(path) ? make_parents(buffer_text(path), error) : fail_memory(error);
+}
+
+/* Those of an earlier run would pass for this one's if it didn't finish. */
+static int withdraw_summaries(struct batch_command *command, struct unspool_error *error)
+{
+	TRY(name_summary(command, "merged", ".folded", &command->merged_path, error));
+	TRY(name_summary(command, "manifest", ".jsonl", &command->manifest_path, error));
+	unlink(buffer_text(&command->merged_path));
+	unlink(buffer_text(&command->manifest_path));
+	return 0;
+}
+
+static int write_manifest(struct batch_command *command, struct unspool_error *error)
+{
+	CLEANUP(buffer_free) struct buffer text = {0};
+	CLEANUP(output_close) struct output output = {0};
+
+	vector_for_each (job, &command->jobs)
+		buffer_add_text(&text, job->manifest_line);
+	TRY(output_open_alone(&output, buffer_text(&command->manifest_path), 0666, error));
+	return manifest_write(&text, &output, error);
+}
+
+static int write_merged(struct batch_command *command, struct unspool_error *error)
+{
+	CLEANUP(output_close) struct output output = {0};
+	CLEANUP(sink_free) struct sink sink = {.format = &folded_format, .tags_events = true};
+
+	vector_for_each (job, &command->jobs)
+		TRY(job_add_stacks(job, &command->plan, &sink.profile, error));
+	TRY(output_open_alone(&output, buffer_text(&command->merged_path), 0666, error));
+	sink.fd = output.fd;
+	sink.name = output.name;
+	TRY(sink_finish(&sink, error));
+	return output_commit(&output, error);
+}
+
+static void summarize(struct batch_command *command)
+{
+	size_t counts[JOB_OUTCOME_COUNT] = {0}, damaged = 0;
+
+	vector_for_each (job, &command->jobs) {
+		counts[job->outcome]++;
+		damaged += job->damaged;
+	}
+	say("%zu file%s: %zu unwound, %zu up to date, %zu failed, %zu not recordings; %zu damaged; "
+	    "see the manifest in %s",
+	    command->jobs.count, plural(command->jobs.count), counts[JOB_DONE], counts[JOB_CURRENT],
+	    counts[JOB_FAILED], counts[JOB_SKIPPED], damaged, command->plan.folder);
+	command->inputs.damaged = damaged || counts[JOB_FAILED];
+}
+
+static int run(struct batch_command *command, struct unspool_error *error)
+{
+	struct inputs *inputs = &command->inputs;
+	unsigned threads = inputs->options.threads;
+
+	if (is_same_file(inputs->paths.items[0], command->plan.folder))
+		return fail_usage(error,
+				  "%s is the archive itself; choose another folder for the results",
+				  command->plan.folder);
+	inputs_suit_format(inputs, command->plan.format);
+	command->plan.filter = &inputs->filter;
+	command->plan.stamp = options_stamp(command);
+	TRY(list_jobs(command, error));
+	/* A thread for each file is cheaper than all for each, if there are files enough. */
+	if (command->jobs.count >= 2 * (size_t)threads)
+		inputs->options.threads = 1;
+	TRY(inputs_start_session(inputs, error));
+	command->plan.session = inputs->session;
+	TRY(withdraw_summaries(command, error));
+	TRY(crew_run(command->jobs.items, command->jobs.count, &command->plan, threads, error));
+	TRY(write_manifest(command, error));
+	TRY(write_merged(command, error));
+	summarize(command);
+	return 0;
+}
+
+int command_batch(int argc, char **argv)
+{
+	struct batch_command command = {.plan.format = &folded_format};
+	struct unspool_error error;
+	int status = argp_parse(&argp, argc, argv, 0, NULL, &command) ? fail_memory(&error)
+								      : run(&command, &error);
+
+	vector_for_each (job, &command.jobs)
+		job_free(job);
+	free(command.jobs.items);
+	buffer_free(&command.manifest_path);
+	buffer_free(&command.merged_path);
+	tree_free(&command.tree);
+	return inputs_finish(&command.inputs, status, &error);
+}

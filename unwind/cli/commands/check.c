@@ -1,0 +1,260 @@
+#include "formats/base/file.h"
+#include "formats/profile/expected.h"
+#include "unwind/cli/support/inputs.h"
+#include "unwind/cli/support/signals.h"
+#include "unwind/cli/support/tree.h"
+
+#define SUFFIX ".expected"
+#define EXPECTED_LIMIT (1024 * MIB)
+
+enum {
+	OPTION_UPDATE = 0x200,
+	OPTION_TAP,
+};
+
+struct check_command {
+	struct inputs inputs;
+	bool update, tap;
+	const char *root;	/* the path being walked */
+	char folder[PATH_MAX];	/* whose files the session searches */
+	struct buffer findings; /* about the current dump, as lines */
+	uint64_t passed, failed;
+};
+
+static const struct argp_option options[] = {
+	{"update", OPTION_UPDATE, NULL, 0, "Write the expected stacks instead of comparing them",
+	 0},
+	{"tap", OPTION_TAP, NULL, 0, "Report in the Test Anything Protocol", 0},
+	{0},
+};
+
+static error_t parse_option(int key, char *argument, struct argp_state *state)
+{
+	struct check_command *command = state->input;
+
+	(void)argument;
+	if (key == ARGP_KEY_INIT)
+		inputs_attach(state, &command->inputs, 0);
+	else if (key == OPTION_UPDATE)
+		command->update = true;
+	else if (key == OPTION_TAP)
+		command->tap = true;
+	else
+		return ARGP_ERR_UNKNOWN;
+	return 0;
+}
+
+static const struct argp argp = {
+	.options = options,
+	.parser = parse_option,
+	.args_doc = "PATH...",
+	.doc = "Compare each dump under the paths with the stacks in DUMP" SUFFIX
+	       " beside it.\vExamples:\n"
+	       "  unspool check --update tests/dumps/\n"
+	       "  unspool check --tap tests/dumps/",
+	.children = inputs_children,
+};
+
+/* A dump may bring its binaries in its own folder, so each folder gets a session. */
+static void search_beside(struct check_command *command, const char *dump)
+{
+	struct inputs *inputs = &command->inputs;
+	char folder[PATH_MAX];
+
+	snprintf(folder, sizeof(folder), "%.*s.", (int)(path_base(dump) - dump), dump);
+	if (strcmp(folder, command->folder) == 0)
+		return;
+	memcpy(command->folder, folder, sizeof(folder));
+	unspool_free(inputs->session);
+	inputs->session = NULL;
+}
+
+static int read_stacks(struct check_command *command, const char *dump, struct expected *actual,
+		       struct unspool_error *error)
+{
+	CLEANUP(input_close) struct unspool_input *input = NULL;
+	const struct unspool_stack *stack;
+	int status;
+
+	search_beside(command, dump);
+	TRY(inputs_open(&command->inputs, dump, &input, error));
+	while ((status = inputs_next(&command->inputs, input, &stack, error)) > 0)
+		TRY(expected_add(actual, stack, error));
+	TRY(status);
+
+	const struct unspool_summary *summary = unspool_summarize(input);
+
+	if (summary->damaged)
+		return fail(error, "%s: %s", dump,
+			    summary->warning_count ? summary->warnings[0] : "damaged");
+	return 0;
+}
+
+static int read_expectation(const char *path, struct expected *wanted, struct unspool_error *error)
+{
+	CLEANUP(buffer_free) struct buffer text = {0};
+	struct stat status;
+	AUTO_CLOSE int fd = file_open_regular(path, &status, error);
+
+	if (fd < 0 && error->system_errno == ENOENT)
+		return fail(error, "%s is missing; write it with --update", path);
+	TRY(fd);
+	TRY(file_read_all(fd, path, EXPECTED_LIMIT, &text, error));
+	if (text.size && memchr(text.data, 0, text.size))
+		return fail(error, "%s is not UTF-8 text; save it as that, or use --update", path);
+	return buffer_text(&text) ? expected_parse(wanted, buffer_text(&text), path, error)
+				  : fail_memory(error);
+}
+
+static int write_expectation(const struct check_command *command, const char *path,
+			     const struct expected *actual, struct unspool_error *error)
+{
+	CLEANUP(buffer_free) struct buffer text = {0};
+	CLEANUP(output_close) struct output output = {0};
+
+	expected_write(actual, &text);
+	if (text.failed)
+		return fail_memory(error);
+	TRY(inputs_refuse_precious(&command->inputs, path, error));
+	/* The user didn't name this file, so a link that came with the dumps is not followed. */
+	TRY(output_open_replacement(&output, path, 0666, error));
+	signals_guard_output(&output);
+	TRY(file_write(output.fd, path, text.data, text.size, error));
+	return output_commit(&output, error);
+}
+
+/* Returns 1 if the file is a dump, and 0 if it is something else. Differences go to `findings`. */
+static int examine(struct check_command *command, const char *dump, bool *updated,
+		   struct unspool_error *error)
+{
+	CLEANUP(expected_free) struct expected actual = {0}, wanted = {0};
+	char path[PATH_MAX];
+
+	if (snprintf(path, sizeof(path), "%s" SUFFIX, dump) >= (int)sizeof(path))
+		return fail(error, "%s: the path is too long", dump);
+
+	int status = read_stacks(command, dump, &actual, error);
+
+	if (status == UNSPOOL_ERROR_FORMAT && access(path, F_OK) < 0 &&
+	    !is_named_as_recording(dump) && strcmp(dump, command->root) != 0)
+		return 0;
+	TRY(status);
+	if (command->update && command->inputs.filter.is_set && !actual.stacks.count)
+		return fail(error, "no sample passes the filters, so %s is not written; widen them",
+			    path);
+	status = read_expectation(path, &wanted, error);
+	if (status == 0)
+		expected_compare(&wanted, &actual, &command->findings);
+	*updated = command->update && (status < 0 || command->findings.size);
+	if (*updated) {
+		command->findings.size = 0;
+		status = write_expectation(command, path, &actual, error);
+	}
+	return status < 0 ? status : 1;
+}
+
+static int report(struct check_command *command, const char *path, const char *verdict,
+		  struct unspool_error *error)
+{
+	CLEANUP(buffer_free) struct buffer out = {0};
+	char *findings = buffer_text(&command->findings);
+	bool passed = !command->findings.size;
+
+	*(passed ? &command->passed : &command->failed) += 1;
+	if (command->tap)
+		buffer_printf(&out, "%s %" PRIu64 " - ", passed ? "ok" : "not ok",
+			      command->passed + command->failed);
+	else
+		buffer_printf(&out, "%-8s", passed ? verdict : "FAILED");
+	text_add_plain(&out, path, command->tap ? "#" : "");
+	buffer_add_char(&out, '\n');
+	for (const char *line; (line = strsep(&findings, "\n")) && *line;) {
+		buffer_add_text(&out, command->tap ? "# " : "  ");
+		text_add_plain(&out, line, "");
+		buffer_add_char(&out, '\n');
+	}
+	if (out.failed || command->findings.failed)
+		return fail_memory(error);
+	command->findings.size = 0;
+	return file_write(STDOUT_FILENO, "standard output", out.data, out.size, error);
+}
+
+/* False if the path is no expectation's. */
+static bool dump_of(const char *path, char dump[PATH_MAX])
+{
+	return ends_with(path, SUFFIX) &&
+	       snprintf(dump, PATH_MAX, "%.*s", (int)(strlen(path) - strlen(SUFFIX)), path) <
+		       PATH_MAX;
+}
+
+static int check_path(struct check_command *command, const char *path, struct unspool_error *error)
+{
+	char dump[PATH_MAX];
+	bool updated = false;
+	int status;
+
+	if (dump_of(path, dump)) {
+		status = access(dump, F_OK) == 0
+				 ? 0
+				 : fail(error,
+					"its dump is missing; restore %s, or remove this file",
+					dump);
+	} else {
+		status = examine(command, path, &updated, error);
+	}
+	if (status < 0 && (error_is_fatal(error) || status == UNSPOOL_ERROR_USAGE))
+		return status;
+	if (status < 0)
+		buffer_printf(&command->findings, "%s\n", error->message);
+	return status ? report(command, path, updated ? "updated" : "ok", error) : 0;
+}
+
+static int check_root(struct check_command *command, const char *root, struct unspool_error *error)
+{
+	CLEANUP(tree_free) struct tree tree = {0};
+	uint64_t before = command->passed + command->failed;
+	char dump[PATH_MAX];
+
+	/* A list of changed files names expectations too. */
+	command->root = dump_of(root, dump) && access(dump, F_OK) == 0 ? dump : root;
+
+	int status = tree_add(&tree, command->root, NULL, error);
+
+	for (size_t i = 0; status == 0 && i < tree.paths.count; i++)
+		status = check_path(command, tree.paths.items[i], error);
+	command->root = NULL;
+	if (status == 0 && command->passed + command->failed == before)
+		return fail(error, "found no dump under %s", root);
+	return status;
+}
+
+static int run(struct check_command *command, struct unspool_error *error)
+{
+	struct inputs *inputs = &command->inputs;
+
+	inputs->options.flags |= UNSPOOL_IGNORE_HOST;
+	inputs->binaries.items[inputs->binaries.count - 1] = command->folder;
+	if (!vector_push(&inputs->binaries, NULL))
+		return fail_memory(error);
+	vector_for_each (root, &inputs->paths)
+		TRY(check_root(command, *root, error));
+	if (command->tap)
+		printf("1..%" PRIu64 "\n", command->passed + command->failed);
+	else
+		printf("%" PRIu64 " passed, %" PRIu64 " failed\n", command->passed,
+		       command->failed);
+	return fflush(stdout) ? fail_errno(error, "cannot write standard output") : 0;
+}
+
+int command_check(int argc, char **argv)
+{
+	struct check_command command = {0};
+	struct unspool_error error;
+	int status = argp_parse(&argp, argc, argv, 0, NULL, &command) ? fail_memory(&error)
+								      : run(&command, &error);
+
+	buffer_free(&command.findings);
+	return inputs_finish(&command.inputs, status, &error)
+		       ?: command.failed ? EXIT_DIFFERENT
+					 : EXIT_SUCCESS;
+}

@@ -1,0 +1,255 @@
+#include "formats/base/file.h"
+#include "formats/base/table.h"
+#include "formats/recording/names.h"
+#include "unwind/cli/support/inputs.h"
+
+#define GROUPS_SHOWN 20
+
+enum verdict {
+	VERDICT_DIFFERS,
+	VERDICT_NATIVE_SHORTER,
+	VERDICT_SHORTER,
+	VERDICT_SAME,
+	VERDICT_COUNT
+};
+
+/* The samples in which an engine parts from the native one at the same place, in the same way. */
+struct group {
+	enum verdict verdict;
+	uint64_t count, first_sample;
+	struct buffer description; /* of the first */
+};
+
+struct comparison {
+	uint64_t counts[VERDICT_COUNT];
+	VECTOR(struct group) groups;
+	struct table positions; /* in groups, plus one */
+};
+
+struct crosscheck {
+	VECTOR(struct unspool_frame) frames; /* a copy of the native ones */
+	struct comparison engines[UNSPOOL_ENGINE_COUNT];
+};
+
+static error_t parse_option(int key, char *argument, struct argp_state *state)
+{
+	(void)argument;
+	if (key != ARGP_KEY_INIT)
+		return ARGP_ERR_UNKNOWN;
+	inputs_attach(state, state->input, 1);
+	return 0;
+}
+
+static const struct argp argp = {
+	.parser = parse_option,
+	.args_doc = "INPUT",
+	.doc = "Unwind each sample with every engine that applies, and show where they part from "
+	       "the "
+	       "native one. Exits with 1 if they disagree; stopping earlier is no disagreement."
+	       "\vExample:\n  unspool crosscheck app.spool",
+	.children = inputs_children,
+};
+
+static size_t common_frames(const struct unspool_stack *a, const struct unspool_stack *b)
+{
+	size_t count = 0;
+
+	while (count < MIN(a->frame_count, b->frame_count) &&
+	       a->frames[count].pc == b->frames[count].pc)
+		count++;
+	return count;
+}
+
+/* To call a frame the root is a claim, which a further frame contradicts. */
+static enum verdict judge(const struct unspool_stack *native, const struct unspool_stack *other,
+			  size_t common)
+{
+	bool native_knows = native->frame_count > common || native->stop == UNSPOOL_STOP_ROOT;
+	bool other_knows = other->frame_count > common || other->stop == UNSPOOL_STOP_ROOT;
+
+	if (native_knows != other_knows)
+		return native_knows ? VERDICT_SHORTER : VERDICT_NATIVE_SHORTER;
+	return MAX(native->frame_count, other->frame_count) == common ? VERDICT_SAME
+								      : VERDICT_DIFFERS;
+}
+
+static void describe_frame(struct buffer *out, const char *label, const struct unspool_stack *stack,
+			   size_t index)
+{
+	buffer_printf(out, "    %-10s ", label);
+	if (index == stack->frame_count) {
+		buffer_printf(out, "stops: %s\n", stop_name(stack->stop));
+		return;
+	}
+
+	const struct unspool_frame *frame = &stack->frames[index];
+
+	buffer_printf(out, "#%zu 0x%" PRIx64 " ", index, frame->pc);
+	text_add_plain(out, frame->function ?: "?", "");
+	if (frame->map) {
+		buffer_add_text(out, " in ");
+		text_add_plain(out, frame->map->path, "");
+	}
+	buffer_printf(out, " [%s]\n", method_name(frame->method));
+}
+
+/* By function, or by module where there is no name. */
+static uint64_t hash_place(uint64_t hash, const struct unspool_stack *stack, size_t index)
+{
+	if (index == stack->frame_count)
+		return hash_mix(hash, stack->stop);
+
+	const struct unspool_frame *frame = &stack->frames[index];
+
+	return hash_text(hash_text(hash, frame->function), frame->map ? frame->map->path : NULL);
+}
+
+static int compare(struct comparison *comparison, enum unspool_engine engine,
+		   const struct unspool_stack *native, const struct unspool_stack *other,
+		   struct unspool_error *error)
+{
+	size_t common = common_frames(native, other), last = common ? common - 1 : 0;
+	enum verdict verdict = judge(native, other, common);
+
+	comparison->counts[verdict]++;
+	if (verdict == VERDICT_SAME)
+		return 0;
+
+	uint64_t key = hash_place(hash_place(verdict, native, last),
+				  verdict == VERDICT_NATIVE_SHORTER ? native : other, common);
+	uint64_t position = table_get_number(&comparison->positions, key);
+
+	if (position && position <= comparison->groups.count) {
+		comparison->groups.items[position - 1].count++;
+		return 0;
+	}
+	if (!vector_push(&comparison->groups, (struct group){verdict, 1, native->index, {0}}) ||
+	    !table_put_number(&comparison->positions, key, comparison->groups.count))
+		return fail_memory(error);
+
+	struct buffer *out = &comparison->groups.items[comparison->groups.count - 1].description;
+
+	if (common)
+		describe_frame(out, "both", native, last);
+	describe_frame(out, unspool_engine_name(UNSPOOL_ENGINE_NATIVE), native, common);
+	describe_frame(out, unspool_engine_name(engine), other, common);
+	return out->failed ? fail_memory(error) : 0;
+}
+
+static int check_sample(struct crosscheck *check, struct unspool_input *input,
+			struct unspool_error *error)
+{
+	const struct unspool_stack *stack;
+
+	TRY(unspool_unwind_with(input, UNSPOOL_ENGINE_NATIVE, &stack, error));
+
+	struct unspool_stack native = *stack;
+
+	if (!vector_reserve(&check->frames, native.frame_count + 1) || !check->frames.items)
+		return fail_memory(error);
+	for (size_t i = 0; i < native.frame_count; i++)
+		check->frames.items[i] = native.frames[i];
+	native.frames = check->frames.items;
+	for (int engine = UNSPOOL_ENGINE_NATIVE + 1; engine < UNSPOOL_ENGINE_COUNT; engine++) {
+		int applies = unspool_unwind_with(input, engine, &stack, error);
+
+		TRY(applies);
+		if (applies)
+			TRY(compare(&check->engines[engine], engine, &native, stack, error));
+	}
+	return 0;
+}
+
+static int compare_groups(const void *left, const void *right)
+{
+	const struct group *a = left, *b = right;
+
+	return COMPARE(a->verdict, b->verdict)
+		       ?: COMPARE(b->count, a->count) ?: COMPARE(a->first_sample, b->first_sample);
+}
+
+static void report(struct buffer *out, const char *name, struct comparison *comparison,
+		   uint64_t samples)
+{
+	static const char *const phrases[] = {[VERDICT_DIFFERS] = "disagrees",
+					      [VERDICT_NATIVE_SHORTER] = "goes further",
+					      [VERDICT_SHORTER] = "stops earlier"};
+	const uint64_t *counts = comparison->counts;
+	size_t count = comparison->groups.count;
+
+	if (samples && !count && !counts[VERDICT_SAME]) {
+		buffer_printf(out, "%s: does not apply to this architecture\n", name);
+		return;
+	}
+	buffer_printf(out,
+		      "%s: %" PRIu64 " agree, %" PRIu64 " stop earlier, %" PRIu64
+		      " go further, %" PRIu64 " disagree\n",
+		      name, counts[VERDICT_SAME], counts[VERDICT_SHORTER],
+		      counts[VERDICT_NATIVE_SHORTER], counts[VERDICT_DIFFERS]);
+	vector_sort(&comparison->groups, compare_groups);
+	for (size_t i = 0; i < MIN(count, GROUPS_SHOWN); i++) {
+		const struct group *group = &comparison->groups.items[i];
+
+		buffer_printf(out, "  %s in %" PRIu64 ", first in sample %" PRIu64 ":\n",
+			      phrases[group->verdict], group->count, group->first_sample);
+		buffer_add(out, group->description.data, group->description.size);
+	}
+	if (count > GROUPS_SHOWN)
+		buffer_printf(out, "  and at %zu more place%s\n", count - GROUPS_SHOWN,
+			      plural(count - GROUPS_SHOWN));
+}
+
+static int run(struct inputs *inputs, struct crosscheck *check, struct unspool_error *error)
+{
+	CLEANUP(input_close) struct unspool_input *input = NULL;
+	CLEANUP(buffer_free) struct buffer out = {0};
+	const struct unspool_stack *stack;
+	int status;
+
+	inputs->options.flags |= UNSPOOL_NO_FRAMES | UNSPOOL_NO_INLINE | UNSPOOL_NO_LINES;
+	TRY(inputs_open(inputs, inputs->paths.items[0], &input, error));
+	while ((status = inputs_next(inputs, input, &stack, error)) > 0)
+		TRY(check_sample(check, input, error));
+	TRY(status);
+
+	const struct unspool_summary *summary = unspool_summarize(input);
+
+	summary_print_warnings(summary);
+	inputs->damaged = summary->damaged;
+	for (size_t i = 0; i < summary->module_count; i++)
+		if (summary->modules[i]->state >= UNSPOOL_MODULE_MISSING)
+			say("no engine can go past %s, as the recorded build was not found; "
+			    "try --binaries",
+			    summary->modules[i]->path);
+	for (int engine = UNSPOOL_ENGINE_NATIVE + 1; engine < UNSPOOL_ENGINE_COUNT; engine++)
+		report(&out, unspool_engine_name(engine), &check->engines[engine],
+		       summary->samples);
+	return out.failed ? fail_memory(error)
+			  : file_write(STDOUT_FILENO, "standard output", out.data, out.size, error);
+}
+
+static void comparison_free(struct comparison *comparison)
+{
+	vector_for_each (group, &comparison->groups)
+		buffer_free(&group->description);
+	free(comparison->groups.items);
+	table_free(&comparison->positions);
+}
+
+int command_crosscheck(int argc, char **argv)
+{
+	struct inputs inputs = {0};
+	struct crosscheck check = {0};
+	struct unspool_error error;
+	bool differs = false;
+	int status = argp_parse(&argp, argc, argv, 0, NULL, &inputs) ? fail_memory(&error)
+								     : run(&inputs, &check, &error);
+
+	for (size_t i = 0; i < UNSPOOL_ENGINE_COUNT; i++) {
+		differs |= check.engines[i].counts[VERDICT_DIFFERS] > 0;
+		comparison_free(&check.engines[i]);
+	}
+	free(check.frames.items);
+	status = inputs_finish(&inputs, status, &error);
+	return differs ? EXIT_DIFFERENT : status;
+}

@@ -1,0 +1,169 @@
+/* `pack` and `trim`, which differ only in how much of each sample they keep. */
+#include "formats/recording/names.h"
+#include "formats/spool/store.h"
+#include "unwind/cli/support/inputs.h"
+
+enum {
+	OPTION_EMBED = 0x200,
+	OPTION_SAMPLE,
+};
+
+struct range {
+	uint64_t first, last;
+};
+
+struct pack_command {
+	struct inputs inputs;
+	const char *output_path;
+	struct unspool_pack_options options;
+	VECTOR(struct range) chosen;
+	uint64_t kept;
+};
+
+static const struct argp_option options[] = {
+	{"output", 'o', "FILE", 0, "The spool file to write, or - for standard output", 0},
+	{"embed", OPTION_EMBED, "WHAT", 0,
+	 "Of each module, copy tables (the default), the full file, or none", 0},
+	{"sample", OPTION_SAMPLE, "LIST", 0,
+	 "Keep only these samples, counted from 0, as in 3,10-19", 0},
+	{0},
+};
+
+static bool choose_samples(struct pack_command *command, char *list, struct argp_state *state)
+{
+	for (char *item; (item = strsep(&list, ","));) {
+		const char *first = strsep(&item, "-");
+		struct range range = {option_number(state, "--sample", first, UINT64_MAX),
+				      option_number(state, "--sample", item ?: first, UINT64_MAX)};
+
+		if (range.last < range.first)
+			argp_error(state, "--sample takes ranges with the lower number first");
+		if (!vector_push(&command->chosen, range))
+			return false;
+	}
+	return true;
+}
+
+static error_t parse_option(int key, char *argument, struct argp_state *state)
+{
+	struct pack_command *command = state->input;
+
+	switch (key) {
+	case ARGP_KEY_INIT:
+		inputs_attach(state, &command->inputs, 1);
+		return 0;
+	case 'o':
+		command->output_path = argument;
+		return 0;
+	case OPTION_EMBED:
+		if (!embed_from_name(argument, &command->options.embed))
+			argp_error(state, "--embed takes none, tables or full, not '%s'", argument);
+		return 0;
+	case OPTION_SAMPLE:
+		return choose_samples(command, argument, state) ? 0 : ENOMEM;
+	case ARGP_KEY_END:
+		if (!command->output_path)
+			argp_error(state, "name the file to write with -o FILE");
+		return 0;
+	default:
+		return ARGP_ERR_UNKNOWN;
+	}
+}
+
+static bool is_chosen(const struct pack_command *command, uint64_t index)
+{
+	vector_for_each (range, &command->chosen)
+		if (index >= range->first && index <= range->last)
+			return true;
+	return !command->chosen.count;
+}
+
+static void packer_free(struct unspool_packer **packer)
+{
+	unspool_packer_free(*packer);
+}
+
+static int copy_samples(struct pack_command *command, struct unspool_input *input,
+			const struct output *output, struct unspool_error *error)
+{
+	CLEANUP(packer_free) struct unspool_packer *packer = NULL;
+	const struct unspool_stack *stack;
+	int status;
+
+	command->options.size = sizeof(command->options);
+	command->options.name = output->name;
+	command->options.store = command->inputs.options.store;
+	TRY(unspool_packer_new(input, output->fd, &command->options, &packer, error));
+	while ((status = inputs_next(&command->inputs, input, &stack, error)) > 0) {
+		if (is_chosen(command, stack->index)) {
+			TRY(unspool_packer_add(packer, error));
+			command->kept++;
+		}
+	}
+	TRY(status);
+	return unspool_packer_finish(packer, error);
+}
+
+static int run(struct pack_command *command, struct unspool_error *error)
+{
+	CLEANUP(input_close) struct unspool_input *input = NULL;
+	CLEANUP(output_close) struct output output = {0};
+
+	command->inputs.options.flags |= UNSPOOL_NO_INLINE | UNSPOOL_NO_LINES;
+	if (command->inputs.options.store)
+		TRY(store_prepare(command->inputs.options.store, error));
+	TRY(inputs_open(&command->inputs, command->inputs.paths.items[0], &input, error));
+	/* Untrimmed stacks hold the program's data. */
+	TRY(inputs_open_output(&command->inputs, command->output_path,
+			       command->options.trim ? 0666 : 0600, &output, error));
+	if (isatty(output.fd))
+		return fail_usage(
+			error,
+			"a spool file is not for a terminal; redirect it, or name a file with -o");
+	if (sink_format_of_path(command->output_path))
+		warn_of_extension(command->output_path, "spool");
+	else
+		warn_of_foreign_extension(command->output_path, "spool");
+	TRY(copy_samples(command, input, &output, error));
+
+	const struct unspool_summary *summary = inputs_summarize(&command->inputs, input);
+
+	if (!command->kept && command->chosen.count)
+		return fail(error, "%s has none of the chosen samples", summary->name);
+	TRY(output_commit(&output, error));
+	say("wrote %" PRIu64 " sample%s to %s", command->kept, plural(command->kept), output.name);
+	return 0;
+}
+
+static int pack_or_trim(int argc, char **argv, bool trim, const char *doc)
+{
+	const struct argp argp = {.options = options,
+				  .parser = parse_option,
+				  .args_doc = "INPUT -o FILE",
+				  .doc = doc,
+				  .children = inputs_children};
+	struct pack_command command = {.options.trim = trim};
+	struct unspool_error error;
+	int status = argp_parse(&argp, argc, argv, 0, NULL, &command) ? fail_memory(&error)
+								      : run(&command, &error);
+
+	free(command.chosen.items);
+	return inputs_finish(&command.inputs, status, &error);
+}
+
+int command_pack(int argc, char **argv)
+{
+	return pack_or_trim(
+		argc, argv, false,
+		"Turn any input into a spool file that needs no other file.\vExamples:\n"
+		"  unspool pack perf.data -o app.spool\n"
+		"  unspool pack core --symfs rootfs/ --embed full -o crash.spool");
+}
+
+int command_trim(int argc, char **argv)
+{
+	return pack_or_trim(argc, argv, true,
+			    "Keep only the registers and stack words that unwinding needs: the "
+			    "stacks stay, and the program's data goes.\vExample:\n"
+			    "  unspool trim app.spool --sample 12 -o bug.spool");
+}

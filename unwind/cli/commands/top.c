@@ -1,0 +1,244 @@
+#include "formats/base/file.h"
+#include "formats/out/sink.h"
+#include "unwind/cli/support/choose.h"
+#include "unwind/cli/support/report.h"
+
+#define MATCHES_SHOWN 10
+
+enum {
+	OPTION_CALLERS = 0x280,
+	OPTION_CALLEES,
+};
+
+struct top_command {
+	struct report report;
+	const char *function; /* whose neighbors are wanted */
+	bool callers;
+	struct profile profile;
+	struct tally tally;
+	VECTOR(struct tally_row) rows; /* of the table being written */
+};
+
+static const struct argp_option options[] = {
+	{"callers", OPTION_CALLERS, "NAME", 0,
+	 "Show what calls a function, given by name or regular expression", 0},
+	{"callees", OPTION_CALLEES, "NAME", 0, "Show what it calls", 0},
+	{0},
+};
+
+static error_t parse_option(int key, char *argument, struct argp_state *state)
+{
+	struct top_command *command = state->input;
+	enum tally_by by = command->report.by;
+
+	switch (key) {
+	case ARGP_KEY_INIT:
+		report_attach(state, &command->report, 0);
+		return 0;
+	case OPTION_CALLERS:
+	case OPTION_CALLEES:
+		if (command->function || !*argument)
+			argp_error(state, "give one name, to either --callers or --callees");
+		command->function = argument;
+		command->callers = key == OPTION_CALLERS;
+		return 0;
+	case ARGP_KEY_END:
+		if (command->function && by != TALLY_BY_FUNCTION && by != TALLY_BY_LINE)
+			argp_error(state, "--callers and --callees go by function or line; for the "
+					  "modules or threads of a function, use --function");
+		return 0;
+	default:
+		return ARGP_ERR_UNKNOWN;
+	}
+}
+
+static const struct argp argp = {
+	.options = options,
+	.parser = parse_option,
+	.args_doc = "INPUT...",
+	.doc = "Show where the samples fall: in a function itself, and in all that it calls."
+	       "\vExamples:\n"
+	       "  unspool top app.spool\n"
+	       "  unspool top app.spool --by line -n 10\n"
+	       "  unspool top app.spool --callers malloc",
+	.children = report_children,
+};
+
+static int compare_self(const void *left, const void *right)
+{
+	const struct tally_row *a = left, *b = right;
+
+	return COMPARE(b->amount.self, a->amount.self) ?: COMPARE(b->amount.total, a->amount.total) ?: report_compare_names(a, b);
+}
+
+static int compare_total(const void *left, const void *right)
+{
+	const struct tally_row *a = left, *b = right;
+
+	return COMPARE(b->amount.total, a->amount.total) ?: compare_self(a, b);
+}
+
+static int rank(struct top_command *command, uint32_t event, struct unspool_error *error)
+{
+	if (command->function)
+		tally_count_neighbors(&command->tally, event, command->callers);
+	else
+		tally_count(&command->tally, event);
+	command->rows.count = 0;
+	vector_for_each (row, &command->tally.rows)
+		if (row->last_entry && !vector_push(&command->rows, *row))
+			return fail_memory(error);
+	vector_sort(&command->rows, command->report.by_total ? compare_total : compare_self);
+	return 0;
+}
+
+static void add_matches(struct top_command *command)
+{
+	struct buffer *out = &command->report.out;
+	size_t count = 0;
+
+	buffer_add_text(out, command->callers ? "Callers of:\n" : "Callees of:\n");
+	vector_for_each (row, &command->tally.rows) {
+		if (!row->chosen || count++ >= MATCHES_SHOWN)
+			continue;
+		buffer_add_text(out, "  ");
+		text_add_plain(out, row->name, "");
+		if (row->file) {
+			buffer_add_text(out, " at ");
+			text_add_plain(out, path_base(row->file), "");
+			buffer_printf(out, ":%" PRIu32, row->line);
+		}
+		buffer_add_text(out, " in ");
+		text_add_plain(out, path_base(row->module), "");
+		buffer_add_char(out, '\n');
+	}
+	if (count > MATCHES_SHOWN)
+		buffer_printf(out, "  and %zu more; --json lists all\n", count - MATCHES_SHOWN);
+}
+
+static void add_rows(struct top_command *command)
+{
+	struct report *report = &command->report;
+	uint64_t sum = command->tally.sum;
+	size_t count = MIN(command->rows.count, report->limit);
+	int digits = MAX(snprintf(NULL, 0, "%" PRIu64, sum), 5);
+
+	for (size_t i = 0; i < count; i++)
+		report_measure(report, &command->rows.items[i]);
+	report_style(report, "4");
+	buffer_printf(&report->out, "%*s %6s  %*s %6s  ", digits, "self", "%", digits, "total",
+		      "%");
+	report_add_titles(report, 2 * ((size_t)digits + 9));
+	for (size_t i = 0; i < count; i++) {
+		struct tally_amount amount = command->rows.items[i].amount;
+
+		buffer_printf(&report->out, "%*" PRIu64 " %5.1f%%  %*" PRIu64 " %5.1f%%  ", digits,
+			      amount.self, percent(amount.self, sum), digits, amount.total,
+			      percent(amount.total, sum));
+		report_add_names(report, &command->rows.items[i]);
+	}
+	report_end_table(report, command->rows.count);
+}
+
+static void add_table(struct top_command *command, uint32_t event)
+{
+	struct report *report = &command->report;
+	const struct tally *tally = &command->tally;
+
+	if (report->out.size)
+		buffer_add_char(&report->out, '\n');
+	report_add_heading(report, tally, event, "");
+	if (command->function)
+		buffer_printf(&report->out,
+			      "matched: self %" PRIu64 " (%.1f%%), total %" PRIu64 " (%.1f%%)\n",
+			      tally->chosen.self, percent(tally->chosen.self, tally->sum),
+			      tally->chosen.total, percent(tally->chosen.total, tally->sum));
+	if (command->rows.count)
+		add_rows(command);
+	else if (command->function)
+		buffer_printf(&report->out, "no %s\n", command->callers ? "callers" : "callees");
+}
+
+static void add_json_matches(struct top_command *command)
+{
+	struct report *report = &command->report;
+	size_t count = 0;
+
+	buffer_add_text(&report->out, ",\"matched\":{");
+	report_add_json_amount(report, command->tally.chosen, command->tally.sum);
+	buffer_add_text(&report->out, ",\"functions\":[");
+	vector_for_each (row, &command->tally.rows) {
+		if (!row->chosen)
+			continue;
+		buffer_add_text(&report->out, count++ ? ",{" : "{");
+		report_add_json_names(report, row);
+		buffer_add_char(&report->out, '}');
+	}
+	buffer_add_text(&report->out, "]}");
+}
+
+static void add_json(struct top_command *command, uint32_t event)
+{
+	struct report *report = &command->report;
+
+	buffer_add_text(&report->out, event ? ",\n{" : "\n{");
+	report_add_json_event(report, &command->profile.events.items[event]);
+	buffer_add_char(&report->out, ',');
+	report_add_json_sums(report, &command->tally);
+	if (command->function)
+		add_json_matches(command);
+	buffer_add_text(&report->out, ",\"rows\":[");
+	for (size_t i = 0; i < MIN(command->rows.count, report->limit); i++) {
+		buffer_add_text(&report->out, i ? ",\n{" : "\n{");
+		report_add_json_names(report, &command->rows.items[i]);
+		buffer_add_char(&report->out, ',');
+		report_add_json_amount(report, command->rows.items[i].amount, command->tally.sum);
+		buffer_add_char(&report->out, '}');
+	}
+	buffer_add_text(&report->out, "]}");
+}
+
+static int run(struct top_command *command, struct unspool_error *error)
+{
+	struct report *report = &command->report;
+	const char *path = report->output_path ?: "";
+	const struct sink_format *suggested = sink_format_of_path(path);
+	bool is_json = strcasecmp(strrchr(path, '.') ?: "", ".json") == 0;
+
+	if (suggested && suggested != &text_format && !report->json && !is_json)
+		return fail_usage(error,
+				  "top writes text or JSON; for %s, use `unspool unwind -o %s'",
+				  suggested->name, path);
+	report->json |= is_json;
+	TRY(report_open(report, report->json ? "json" : "text", false, error));
+	command->profile.by_thread = report->by == TALLY_BY_THREAD;
+	vector_for_each (input, &report->inputs.paths)
+		TRY(report_load(report, *input, &command->profile, error));
+	TRY(tally_init(&command->tally, &command->profile, report->by, error));
+	if (command->function)
+		TRY(choose_functions(&command->tally, command->function, error));
+	if (report->json)
+		buffer_add_text(&report->out, "{\"events\":[");
+	else if (command->function)
+		add_matches(command);
+	for (uint32_t event = 0; event < command->profile.events.count; event++) {
+		TRY(rank(command, event, error));
+		(report->json ? add_json : add_table)(command, event);
+	}
+	if (report->json)
+		buffer_add_text(&report->out, "]}\n");
+	return report_commit(report, error);
+}
+
+int command_top(int argc, char **argv)
+{
+	struct top_command command = {0};
+	struct unspool_error error;
+	int status = argp_parse(&argp, argc, argv, 0, NULL, &command) ? fail_memory(&error)
+								      : run(&command, &error);
+
+	free(command.rows.items);
+	tally_free(&command.tally);
+	profile_free(&command.profile);
+	return report_finish(&command.report, status, &error);
+}

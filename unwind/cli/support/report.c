@@ -1,0 +1,306 @@
+#include "unwind/cli/support/report.h"
+
+#include "formats/base/file.h"
+
+#include <sys/ioctl.h>
+
+#define DEFAULT_ROWS 30
+#define WIDEST_MODULE 24
+#define NARROWEST_NAME 16
+#define ELLIPSIS "..."
+
+enum {
+	OPTION_BY = 0x200,
+	OPTION_SORT,
+	OPTION_NO_INLINE,
+	OPTION_JSON,
+};
+
+static const char *const by_names[] = {[TALLY_BY_FUNCTION] = "function",
+				       [TALLY_BY_MODULE] = "module",
+				       [TALLY_BY_LINE] = "line",
+				       [TALLY_BY_THREAD] = "thread"};
+
+static const struct argp_option options[] = {
+	{"by", OPTION_BY, "WHAT", 0, "function (the default), module, line or thread", 0},
+	{"sort", OPTION_SORT, "COLUMN", 0, "self (the default) or total", 0},
+	{"rows", 'n', "N", 0, "Show N rows of each table, not 30; 0 shows all", 0},
+	{"no-inline", OPTION_NO_INLINE, NULL, 0, "Count inlined code as the function it is in", 0},
+	{"json", OPTION_JSON, NULL, 0, "Write JSON, with all rows unless -n is given", 0},
+	{"output", 'o', "FILE", 0, "Write to FILE, in the format that its extension suggests", 0},
+	{0},
+};
+
+static enum tally_by option_by(struct argp_state *state, const char *name)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(by_names); i++)
+		if (strcasecmp(name, by_names[i]) == 0)
+			return i;
+	argp_error(state, "--by takes function, module, line or thread, not '%s'", name);
+	return TALLY_BY_FUNCTION;
+}
+
+static error_t parse_option(int key, char *argument, struct argp_state *state)
+{
+	struct report *report = state->input;
+
+	switch (key) {
+	case ARGP_KEY_INIT:
+		inputs_attach(state, &report->inputs, report->inputs.wanted);
+		return 0;
+	case OPTION_BY:
+		report->by = option_by(state, argument);
+		return 0;
+	case OPTION_SORT:
+		report->by_total = strcasecmp(argument, "total") == 0;
+		if (!report->by_total && strcasecmp(argument, "self") != 0)
+			argp_error(state, "--sort takes self or total, not '%s'", argument);
+		return 0;
+	case 'n':
+		report->limit = option_number(state, "-n", argument, UINT32_MAX) ?: SIZE_MAX;
+		report->has_limit = true;
+		return 0;
+	case OPTION_NO_INLINE:
+		report->inputs.options.flags |= UNSPOOL_NO_INLINE;
+		return 0;
+	case OPTION_JSON:
+		report->json = true;
+		return 0;
+	case 'o':
+		report->output_path = argument;
+		return 0;
+	default:
+		return ARGP_ERR_UNKNOWN;
+	}
+}
+
+static const struct argp argp = {
+	.options = options, .parser = parse_option, .children = inputs_children};
+
+const struct argp_child report_children[] = {{.argp = &argp}, {0}};
+
+void report_attach(struct argp_state *state, struct report *report, size_t wanted)
+{
+	report->inputs.wanted = wanted;
+	state->child_inputs[0] = report;
+}
+
+int report_open(struct report *report, const char *format, bool needs_lines,
+		struct unspool_error *error)
+{
+	struct winsize window = {0};
+
+	if (!report->has_limit)
+		report->limit = report->json ? SIZE_MAX : DEFAULT_ROWS;
+	if (!needs_lines && report->by != TALLY_BY_LINE)
+		report->inputs.options.flags |= UNSPOOL_NO_LINES | UNSPOOL_KEY_BY_NAME;
+	TRY(inputs_open_output(&report->inputs, report->output_path, 0666, &report->output, error));
+	warn_of_foreign_extension(report->output_path, format);
+	report->color = terminal_wants_color(report->output.fd);
+	ioctl(report->output.fd, TIOCGWINSZ, &window);
+	report->width = window.ws_col;
+	return 0;
+}
+
+static int take_stack(void *profile, const struct unspool_stack *stack, struct unspool_error *error)
+{
+	return stack ? profile_add(profile, stack, 1, error) : 0;
+}
+
+int report_load(struct report *report, const char *path, struct profile *profile,
+		struct unspool_error *error)
+{
+	return inputs_visit(&report->inputs, path, take_stack, profile, error);
+}
+
+int report_commit(struct report *report, struct unspool_error *error)
+{
+	if (report->out.failed || report->scratch.failed)
+		return fail_memory(error);
+	TRY(file_write(report->output.fd, report->output.name, report->out.data, report->out.size,
+		       error));
+	return output_commit(&report->output, error);
+}
+
+int report_finish(struct report *report, int status, const struct unspool_error *error)
+{
+	output_close(&report->output);
+	buffer_free(&report->out);
+	buffer_free(&report->scratch);
+	return inputs_finish(&report->inputs, status, error);
+}
+
+int report_compare_names(const struct tally_row *a, const struct tally_row *b)
+{
+	return strcmp(a->name, b->name) ?: strcmp(a->module ?: "", b->module ?: "") ?:
+	       COMPARE(a->line, b->line) ?: COMPARE(a->tid, b->tid) ?: COMPARE(a->key, b->key);
+}
+
+void report_add_name(struct buffer *out, const struct tally_row *row)
+{
+	if (row->file)
+		buffer_printf(out, "%s:%" PRIu32 " ", path_base(row->file), row->line);
+	buffer_add_text(out, row->name);
+	if (row->pid || row->tid)
+		buffer_printf(out, " %" PRIu32 "/%" PRIu32, row->pid, row->tid);
+}
+
+void report_style(struct report *report, const char *style)
+{
+	if (report->color)
+		buffer_printf(&report->out, "\033[%sm", style);
+}
+
+void report_add_heading(struct report *report, const struct tally *tally, uint32_t event,
+			const char *side)
+{
+	const struct profile_event *about = &tally->profile->events.items[event];
+	struct buffer *out = &report->out;
+
+	report_style(report, "1");
+	text_add_plain(out, *about->name ? about->name : "[unknown]", "");
+	buffer_printf(out, "%s%s: %" PRIu64 " sample%s", *side ? " " : "", side, tally->samples,
+		      plural(tally->samples));
+	if (about->unit == UNSPOOL_UNIT_BLOCKED_NS)
+		buffer_printf(out, ", %" PRIu64 " microsecond%s blocked", tally->sum,
+			      plural(tally->sum));
+	report_style(report, "");
+	if (tally->unfinished)
+		buffer_printf(out, "; %.3g%% in unfinished stacks%s",
+			      percent(tally->unfinished, tally->sum),
+			      tally->by == TALLY_BY_THREAD ? "" : ", so totals understate");
+	buffer_add_char(out, '\n');
+}
+
+static bool starts_character(char byte)
+{
+	return (byte & 0xc0) != 0x80;
+}
+
+static size_t count_characters(const char *text)
+{
+	size_t count = 0;
+
+	for (; *text; text++)
+		count += starts_character(*text);
+	return count;
+}
+
+/* Appends the text, less its middle if it has more characters than `width`. */
+static void add_fitted(struct buffer *out, const char *text, size_t width)
+{
+	size_t count = count_characters(text), seen = 0;
+	size_t kept = count > width ? width - strlen(ELLIPSIS) : count, head = kept - kept / 3;
+
+	for (; *text; text++) {
+		seen += starts_character(*text);
+		if (seen <= head || seen > head + count - kept)
+			buffer_add_char(out, *text);
+		else if (seen == head + 1 && starts_character(*text))
+			buffer_add_text(out, ELLIPSIS);
+	}
+}
+
+/* Valid until the next call. */
+static const char *escape(struct report *report, const char *text)
+{
+	report->scratch.size = 0;
+	text_add_plain(&report->scratch, text, "");
+	return buffer_text(&report->scratch) ?: "";
+}
+
+void report_measure(struct report *report, const struct tally_row *row)
+{
+	if (!row->module)
+		return;
+
+	size_t width = count_characters(escape(report, path_base(row->module)));
+
+	report->module_width = MAX(report->module_width, MAX(width, strlen("module")));
+}
+
+void report_add_titles(struct report *report, size_t used)
+{
+	if (report->width)
+		report->module_width = MIN(report->module_width, WIDEST_MODULE);
+	if (report->module_width) {
+		buffer_printf(&report->out, "%-*s  ", (int)report->module_width, "module");
+		used += report->module_width + 2;
+	}
+	report->name_width =
+		report->width ? MAX(report->width, used + NARROWEST_NAME) - used : SIZE_MAX;
+	buffer_add_text(&report->out, by_names[report->by]);
+	report_style(report, "");
+	buffer_add_char(&report->out, '\n');
+}
+
+void report_add_names(struct report *report, const struct tally_row *row)
+{
+	CLEANUP(buffer_free) struct buffer name = {0};
+
+	if (row->module) {
+		const char *module = escape(report, path_base(row->module));
+		size_t width = MIN(count_characters(module), report->module_width);
+
+		report_style(report, "2");
+		add_fitted(&report->out, module, report->module_width);
+		report_style(report, "");
+		buffer_printf(&report->out, "%*s", (int)(report->module_width - width + 2), "");
+	}
+	report_add_name(&name, row);
+	add_fitted(&report->out, escape(report, buffer_text(&name) ?: ""), report->name_width);
+	buffer_add_char(&report->out, '\n');
+	report->out.failed |= name.failed;
+}
+
+void report_end_table(struct report *report, size_t count)
+{
+	if (count > report->limit)
+		buffer_printf(&report->out, "and %zu more; -n 0 shows all\n",
+			      count - report->limit);
+	report->module_width = 0;
+}
+
+void report_add_json_event(struct report *report, const struct profile_event *event)
+{
+	buffer_add_text(&report->out, "\"event\":");
+	text_add_json(&report->out, event->name);
+	buffer_printf(&report->out, ",\"unit\":\"%s\",\"by\":\"%s\"",
+		      event->unit == UNSPOOL_UNIT_BLOCKED_NS ? "microseconds" : "samples",
+		      by_names[report->by]);
+}
+
+void report_add_json_sums(struct report *report, const struct tally *tally)
+{
+	buffer_printf(&report->out,
+		      "\"samples\":%" PRIu64 ",\"sum\":%" PRIu64 ",\"unfinished\":%" PRIu64,
+		      tally->samples, tally->sum, tally->unfinished);
+}
+
+void report_add_json_names(struct report *report, const struct tally_row *row)
+{
+	struct buffer *out = &report->out;
+
+	buffer_add_text(out, "\"name\":");
+	text_add_json(out, row->name);
+	if (row->module) {
+		buffer_add_text(out, ",\"module\":");
+		text_add_json(out, row->module);
+	}
+	if (row->file) {
+		buffer_add_text(out, ",\"file\":");
+		text_add_json(out, row->file);
+		buffer_printf(out, ",\"line\":%" PRIu32, row->line);
+	}
+	if (row->pid || row->tid)
+		buffer_printf(out, ",\"pid\":%" PRIu32 ",\"tid\":%" PRIu32, row->pid, row->tid);
+}
+
+void report_add_json_amount(struct report *report, struct tally_amount amount, uint64_t sum)
+{
+	buffer_printf(&report->out,
+		      "\"self\":%" PRIu64 ",\"total\":%" PRIu64
+		      ",\"self_percent\":%.6g,\"total_percent\":%.6g",
+		      amount.self, amount.total, percent(amount.self, sum),
+		      percent(amount.total, sum));
+}

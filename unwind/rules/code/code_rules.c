@@ -1,0 +1,210 @@
+#include "unwind/rules/code/code_rules.h"
+
+#include "unwind/rules/code/from_entry.h"
+#include "unwind/rules/code/to_return.h"
+
+#define THUNK_SIZE_LIMIT 32
+
+static bool needs_libraries(const struct elf_image *image)
+{
+	const Elf64_Phdr *segment = elf_image_segment(image, PT_DYNAMIC);
+	struct cursor entries =
+		segment ? elf_image_at(image, segment->p_vaddr) : cursor_over(NULL, 0);
+
+	for (uint64_t tag; (tag = cursor_u64(&entries)) != DT_NULL; cursor_u64(&entries))
+		if (tag == DT_NEEDED)
+			return true;
+	return false;
+}
+
+bool code_has_entry_point(const struct code *code)
+{
+	const struct elf_image *image = code->image;
+
+	return image->header.e_entry &&
+	       (elf_image_segment(image, PT_INTERP) || !needs_libraries(image));
+}
+
+/* The cold part of a function is jumped to, with its frame already built. */
+static bool find_function(const struct code *code, struct place place, struct symbol *symbol)
+{
+	return symtab_find(code->symtab, place_instruction(place), symbol) &&
+	       !strstr(symbol->name, ".cold");
+}
+
+static bool is_root(const struct arch *arch, struct row *row)
+{
+	row_at_entry(arch, row);
+	row->registers[row->return_column].kind = LOCATION_UNDEFINED;
+	return true;
+}
+
+/* After clone, the code that never returns is the new thread's. */
+static bool row_of(struct code *code, const struct machine *machine, struct place place,
+		   struct row *row)
+{
+	if (machine->cloned && !read_to_return(code, place, CERTAIN, row))
+		return is_root(code->arch, row);
+	if (!machine->cloned && !machine_row_of_here(machine, code->arch, row))
+		return false;
+	/* Code that clears the frame pointer and yet returns only uses it as scratch. */
+	if (row->registers[row->return_column].kind == LOCATION_UNDEFINED &&
+	    !read_to_return(code, place, CHECKED, row))
+		return is_root(code->arch, row);
+	row->forks = machine->cloned;
+	return true;
+}
+
+/* Just past a system call, two threads may be at one instruction, and only its result tells them
+ * apart. */
+static bool may_follow_clone(struct code *code, struct place place)
+{
+	const struct arch *arch = code->arch;
+	size_t size = arch->trampoline_size - arch->trampoline_last;
+	struct code_window window;
+
+	if (!place.exact || !code_window_at(code, place.address, &window))
+		return false;
+
+	size_t reach = MIN(3 * size + 4, (size_t)(window.at - window.start));
+
+	return memmem(window.at - reach, reach, arch->trampoline + arch->trampoline_last, size);
+}
+
+/* glibc ends the CFI of clone at its system call, which shows the function's start without a name.
+ */
+static bool read_from_clone_entry(struct code *code, struct place place, struct machine *machine)
+{
+	size_t rank = frame_table_rank(code->eh_frame, place.address);
+	struct fde fde;
+
+	return rank && frame_table_entry(code->eh_frame, rank - 1, &fde) &&
+	       read_from_entry(code, fde.start, place.address + 1, place, machine) &&
+	       machine->cloned;
+}
+
+bool code_find_row(struct code *code, struct place place, struct row *row)
+{
+	struct machine machine;
+	struct symbol function;
+	bool named = find_function(code, place, &function), forks = may_follow_clone(code, place);
+
+	if (place.exact && !forks && read_to_return(code, place, CERTAIN, row))
+		return true;
+	if (code_has_entry_point(code) && is_reached_from_start(code, place))
+		return is_root(code->arch, row);
+	if (named && read_from_entry(code, function.start, function.end, place, &machine) &&
+	    row_of(code, &machine, place, row))
+		return true;
+	if (forks && read_from_clone_entry(code, place, &machine))
+		return row_of(code, &machine, place, row);
+	if (!forks && read_to_return(code, place, CHECKED, row))
+		return true;
+
+	bool switches = named && read_to_switch(code, function.start, function.end, &machine);
+
+	/* A symbol without a size may also cover the nameless functions that follow it. */
+	if (!switches && read_from_guessed_entry(code, place, &machine) &&
+	    row_of(code, &machine, place, row))
+		return true;
+	if (switches && !place.exact)
+		return machine_row_of_here(&machine, code->arch, row);
+	return read_to_return(code, place, CHECKED, row) ||
+	       read_from_default_case(code, place, row) ||
+	       read_to_return(code, place, HOPEFUL, row);
+}
+
+/* A static program calls main through a jump that ends _start, and so falls under its CFI. */
+static bool is_main_stub(struct code *code, const struct fde *fde, uint64_t address)
+{
+	return fde->end - address <= 8 && code_instruction(code, fde->end - 4).flow == FLOW_JUMP &&
+	       code_instruction(code, fde->end - 12).flow == FLOW_CALL;
+}
+
+bool code_correct_row(struct code *code, const struct fde *fde, uint64_t address, struct row *row)
+{
+	struct place place = {address, true};
+	struct machine machine;
+	struct symbol function;
+	struct row corrected;
+	bool is_entry = !symtab_find(code->symtab, address, &function) ||
+			find_function(code, place, &function);
+
+	if (row->registers[row->return_column].kind == LOCATION_UNDEFINED) {
+		if (!is_main_stub(code, fde, address))
+			return false;
+		row_at_entry(code->arch, row);
+		return true;
+	}
+	if (is_entry && read_from_entry(code, fde->start, fde->end, place, &machine)) {
+		if (!machine.cloned && machine_agrees(&machine, code->arch, row))
+			return false;
+		if (row_of(code, &machine, place, &corrected)) {
+			*row = corrected;
+			return true;
+		}
+	}
+	/* Behind a switch, or in a landing pad: only an epilogue can be amiss there. */
+	if (!read_to_return(code, place, CERTAIN, &corrected))
+		return false;
+	*row = corrected;
+	return true;
+}
+
+bool code_find_thunk_row(struct code *code, const struct fde *fde, uint64_t address,
+			 struct row *row)
+{
+	const struct decoder *decoder = code->arch->decoder;
+	struct code_window window;
+	struct row read;
+
+	if (!decoder->is_thunk || fde->end - fde->start > THUNK_SIZE_LIMIT ||
+	    !code_window_at(code, fde->start, &window) ||
+	    !decoder->is_thunk(&window, fde->end - fde->start) ||
+	    !read_to_return(code, (struct place){address, true}, CERTAIN, &read))
+		return false;
+	*row = read;
+	return true;
+}
+
+/* Where a reduced file has lost the instructions, the name that the vDSO exports still tells. */
+static bool has_zeroed_trampoline_at(const struct code *code, uint64_t address)
+{
+	struct code_window window;
+	struct symbol symbol;
+
+	return !code_window_at(code, address, &window) &&
+	       symtab_find(code->symtab, address, &symbol) && symbol.start == address &&
+	       strcmp(symbol.name, "__kernel_rt_sigreturn") == 0;
+}
+
+static bool has_trampoline_at(const struct code *code, uint64_t address)
+{
+	const struct arch *arch = code->arch;
+	struct cursor bytes = elf_image_at(code->image, address);
+
+	return (cursor_left(&bytes) >= arch->trampoline_size &&
+		memcmp(bytes.at, arch->trampoline, arch->trampoline_size) == 0) ||
+	       has_zeroed_trampoline_at(code, address);
+}
+
+bool code_is_trampoline(const struct code *code, struct place place)
+{
+	return has_trampoline_at(code, place.address) ||
+	       (place.exact &&
+		has_trampoline_at(code, place.address - code->arch->trampoline_last));
+}
+
+bool code_may_be_returned_to(const struct code *code, uint64_t address)
+{
+	struct code_window window;
+
+	/* A call's own bytes may well end in zeroes, so try two places. */
+	if (!code_window_at(code, address - 4, &window) &&
+	    !code_window_at(code, address - 5, &window))
+		return true;
+	window.at += address - window.address;
+	window.address = address;
+	return window.at <= window.end &&
+	       (code->arch->decoder->follows_call(&window) || has_trampoline_at(code, address));
+}

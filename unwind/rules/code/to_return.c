@@ -1,0 +1,131 @@
+#include "unwind/rules/code/to_return.h"
+
+/* In bytes, from a range check to the jump that it guards. */
+#define DISPATCH_LIMIT 40
+
+/*
+ * SP is 16-byte aligned at every call and at the CFA. Running past a call that doesn't return, into
+ * the next function, breaks that where calls push their return address.
+ */
+static bool is_aligned_with(struct value call_sp, struct value sp, int64_t extra)
+{
+	return call_sp.kind != VALUE_REGISTER || !value_is_relative(sp, call_sp.base) ||
+	       ((int64_t)sp.offset + extra - call_sp.offset) % 16 == 0;
+}
+
+static bool starts_described(const struct code *code, uint64_t address)
+{
+	struct fde fde;
+
+	return frame_table_find(code->eh_frame, address, &fde) && fde.start == address;
+}
+
+static bool starts_function(const struct code *code, uint64_t address)
+{
+	struct symbol symbol;
+
+	return (symtab_find(code->symtab, address, &symbol) && symbol.start == address) ||
+	       starts_described(code, address);
+}
+
+/*
+ * A jump to a function that has CFI is a tail call, and its code needn't be at hand. So is running
+ * into one through padding, unless a call that may not return came before.
+ */
+static bool leaves(const struct paths *paths)
+{
+	const struct instruction *instruction = &paths->instruction;
+
+	if (instruction->flow == FLOW_PADDING)
+		return !paths->machine.after_call &&
+		       starts_described(paths->code, paths->machine.address + instruction->size);
+	return instruction->flow == FLOW_RETURN ||
+	       (instruction->flow == FLOW_JUMP &&
+		starts_described(paths->code, instruction->target));
+}
+
+/* A function that has put an address of its own frame in a callee-saved register isn't done. */
+static bool leaves_frame_address(const struct machine *machine, const struct arch *arch)
+{
+	for (uint8_t i = 0; i < REGISTER_COUNT; i++)
+		if ((arch->callee_saved & BIT(i)) &&
+		    value_is_relative(machine->registers[i], arch->sp))
+			return true;
+	return false;
+}
+
+static bool take_return(const struct paths *paths, enum certainty certainty, struct row *row)
+{
+	const struct arch *arch = paths->code->arch;
+	struct machine machine = paths_machine_after(paths);
+
+	if (certainty != HOPEFUL && !is_aligned_with(machine.call_sp, machine.registers[arch->sp],
+						     arch->link == NO_REGISTER ? 8 : 0))
+		return false;
+	if (machine.after_call && leaves_frame_address(&machine, arch))
+		return false;
+	return machine_row_of_start(&machine, arch, row);
+}
+
+bool read_to_return(struct code *code, struct place place, enum certainty certainty,
+		    struct row *row)
+{
+	CLEANUP(paths_free) struct paths paths;
+	const struct machine *machine = &paths.machine;
+	struct machine start;
+
+	machine_start(&start, place.address);
+	if (!place.exact)
+		machine_run(&start, code->arch, &(struct instruction){.flow = FLOW_CALL});
+	paths_start(&paths, code, &start);
+	while (paths_next(&paths) && (certainty != CERTAIN || !machine->after_call)) {
+		const struct instruction *instruction = &paths.instruction;
+		bool misaligned =
+			certainty != HOPEFUL && instruction->flow == FLOW_CALL &&
+			!is_aligned_with(machine->call_sp, machine->registers[code->arch->sp], 0);
+
+		if (misaligned || (machine->after_call == machine->address &&
+				   starts_function(code, machine->address))) {
+			paths_abandon(&paths);
+		} else if (leaves(&paths)) {
+			if (take_return(&paths, certainty, row))
+				return true;
+			paths_abandon(&paths);
+		}
+	}
+	return false;
+}
+
+/* Whether straight code leads from `start`, by way of `address`, to a computed jump at the same SP.
+ */
+static bool dispatches(struct code *code, uint64_t start, uint64_t address)
+{
+	const uint8_t sp = code->arch->sp;
+	struct machine machine;
+	bool passed = false;
+
+	for (machine_start(&machine, start); machine.address - start < DISPATCH_LIMIT;) {
+		struct instruction instruction = code_instruction(code, machine.address);
+
+		passed |= machine.address == address;
+		if (instruction.flow != FLOW_NEXT)
+			return passed && instruction.flow == FLOW_COMPUTED;
+		machine_run(&machine, code->arch, &instruction);
+		if (!value_is_relative(machine.registers[sp], sp) || machine.registers[sp].offset)
+			break;
+	}
+	return false;
+}
+
+bool read_from_default_case(struct code *code, struct place place, struct row *row)
+{
+	for (uint64_t back = DISPATCH_LIMIT; place.exact && back; back--) {
+		uint64_t at = place.address - back;
+		struct instruction check = code_instruction(code, at);
+
+		if (check.flow == FLOW_BRANCH && dispatches(code, at + check.size, place.address) &&
+		    read_to_return(code, (struct place){check.target, true}, CHECKED, row))
+			return true;
+	}
+	return false;
+}

@@ -1,0 +1,237 @@
+#include "unwind/rules/expression.h"
+
+#include <dwarf.h>
+
+/* A malformed expression fails the `code` cursor. */
+struct evaluator {
+	struct frame_state *state;
+	const uint8_t *start;
+	struct cursor code;
+	size_t depth;
+	uint64_t stack[EXPRESSION_STACK_LIMIT];
+};
+
+static void push(struct evaluator *machine, uint64_t value)
+{
+	if (machine->depth == EXPRESSION_STACK_LIMIT)
+		cursor_fail(&machine->code);
+	else
+		machine->stack[machine->depth++] = value;
+}
+
+static uint64_t peek(struct evaluator *machine, size_t below_top)
+{
+	if (below_top < machine->depth)
+		return machine->stack[machine->depth - 1 - below_top];
+	cursor_fail(&machine->code);
+	return 0;
+}
+
+static uint64_t pop(struct evaluator *machine)
+{
+	uint64_t value = peek(machine, 0);
+
+	machine->depth -= machine->depth > 0;
+	return value;
+}
+
+static uint64_t divide(struct evaluator *machine, uint8_t opcode, uint64_t a, uint64_t b)
+{
+	if (b == 0) {
+		cursor_fail(&machine->code);
+		return 0;
+	}
+	if (opcode == DW_OP_mod)
+		return a % b;
+	return (int64_t)b == -1 ? 0 - a : (uint64_t)((int64_t)a / (int64_t)b);
+}
+
+static uint64_t binary(struct evaluator *machine, uint8_t opcode)
+{
+	uint64_t b = pop(machine), a = pop(machine);
+
+	switch (opcode) {
+	case DW_OP_and:
+		return a & b;
+	case DW_OP_or:
+		return a | b;
+	case DW_OP_xor:
+		return a ^ b;
+	case DW_OP_plus:
+		return a + b;
+	case DW_OP_minus:
+		return a - b;
+	case DW_OP_mul:
+		return a * b;
+	case DW_OP_div:
+	case DW_OP_mod:
+		return divide(machine, opcode, a, b);
+	case DW_OP_shl:
+		return b < 64 ? a << b : 0;
+	case DW_OP_shr:
+		return b < 64 ? a >> b : 0;
+	case DW_OP_shra:
+		return (uint64_t)((int64_t)a >> MIN(b, 63));
+	case DW_OP_eq:
+		return a == b;
+	case DW_OP_ne:
+		return a != b;
+	case DW_OP_lt:
+		return (int64_t)a < (int64_t)b;
+	case DW_OP_le:
+		return (int64_t)a <= (int64_t)b;
+	case DW_OP_gt:
+		return (int64_t)a > (int64_t)b;
+	case DW_OP_ge:
+		return (int64_t)a >= (int64_t)b;
+	default:
+		cursor_fail(&machine->code);
+		return 0;
+	}
+}
+
+/* DW_OP_const1u to DW_OP_const8s come in pairs of doubling size, the signed one second. */
+static uint64_t take_constant(struct cursor *code, unsigned index)
+{
+	size_t size = BIT(index / 2), unused = 64 - 8 * size;
+	uint64_t value = cursor_uint(code, size);
+
+	return index % 2 ? (uint64_t)((int64_t)(value << unused) >> unused) : value;
+}
+
+/* For the operations that push one result and can't fail for want of a register or memory. */
+static uint64_t compute(struct evaluator *machine, uint8_t opcode)
+{
+	uint64_t top;
+
+	switch (opcode) {
+	case DW_OP_lit0 ... DW_OP_lit31:
+		return opcode - DW_OP_lit0;
+	case DW_OP_const1u ... DW_OP_const8s:
+		return take_constant(&machine->code, opcode - DW_OP_const1u);
+	case DW_OP_constu:
+	case DW_OP_consts:
+		return cursor_leb(&machine->code, opcode == DW_OP_consts);
+	case DW_OP_addr:
+		return cursor_u64(&machine->code) + machine->state->load_bias;
+	case DW_OP_dup:
+		return peek(machine, 0);
+	case DW_OP_over:
+		return peek(machine, 1);
+	case DW_OP_pick:
+		return peek(machine, cursor_u8(&machine->code));
+	case DW_OP_abs:
+		top = pop(machine);
+		return (int64_t)top < 0 ? 0 - top : top;
+	case DW_OP_neg:
+		return 0 - pop(machine);
+	case DW_OP_not:
+		return ~pop(machine);
+	case DW_OP_plus_uconst:
+		top = pop(machine);
+		return top + cursor_uleb(&machine->code);
+	default:
+		return binary(machine, opcode);
+	}
+}
+
+/* Moves the top entry down below the next count - 1. */
+static void sink_top(struct evaluator *machine, size_t count)
+{
+	if (machine->depth < count) {
+		cursor_fail(&machine->code);
+		return;
+	}
+
+	uint64_t *bottom = machine->stack + machine->depth - count, top = bottom[count - 1];
+
+	memmove(bottom + 1, bottom, (count - 1) * sizeof(top));
+	*bottom = top;
+}
+
+static void branch(struct evaluator *machine, bool taken)
+{
+	struct cursor *code = &machine->code;
+	int16_t distance = (int16_t)cursor_u16(code);
+
+	if (!taken || code->failed)
+		return;
+	if (distance < machine->start - code->at || distance > code->end - code->at)
+		cursor_fail(code);
+	else
+		code->at += distance;
+}
+
+static bool push_register(struct evaluator *machine, uint64_t number, bool has_offset)
+{
+	uint64_t offset = has_offset ? (uint64_t)cursor_sleb(&machine->code) : 0, value;
+
+	if (!frame_state_register(machine->state, number, &value))
+		return false;
+	push(machine, value + offset);
+	return true;
+}
+
+static bool dereference(struct evaluator *machine, size_t size)
+{
+	uint64_t address = pop(machine), value;
+
+	if (size < 1 || size > 8 || machine->code.failed)
+		return frame_state_fail(machine->state, UNSPOOL_STOP_BAD_RULE);
+	if (!frame_state_read(machine->state, address, size, &value))
+		return false;
+	push(machine, value);
+	return true;
+}
+
+static bool step(struct evaluator *machine)
+{
+	uint8_t opcode = cursor_u8(&machine->code);
+
+	switch (opcode) {
+	case DW_OP_breg0 ... DW_OP_breg31:
+		return push_register(machine, opcode - DW_OP_breg0, true);
+	case DW_OP_reg0 ... DW_OP_reg31:
+		return push_register(machine, opcode - DW_OP_reg0, false);
+	case DW_OP_bregx:
+	case DW_OP_regx:
+		return push_register(machine, cursor_uleb(&machine->code), opcode == DW_OP_bregx);
+	case DW_OP_deref:
+		return dereference(machine, 8);
+	case DW_OP_deref_size:
+		return dereference(machine, cursor_u8(&machine->code));
+	case DW_OP_drop:
+		pop(machine);
+		return true;
+	case DW_OP_swap:
+	case DW_OP_rot:
+		sink_top(machine, opcode == DW_OP_swap ? 2 : 3);
+		return true;
+	case DW_OP_skip:
+	case DW_OP_bra:
+		branch(machine, opcode == DW_OP_skip || pop(machine));
+		return true;
+	case DW_OP_nop:
+		return true;
+	default:
+		push(machine, compute(machine, opcode));
+		return true;
+	}
+}
+
+bool expression_evaluate(struct frame_state *state, struct cursor code, const uint64_t *cfa,
+			 uint64_t *result)
+{
+	struct evaluator machine = {.state = state, .start = code.at, .code = code};
+
+	if (cfa)
+		push(&machine, *cfa);
+	for (int steps = 0; cursor_left(&machine.code); steps++) {
+		if (steps == EXPRESSION_STEP_LIMIT)
+			return frame_state_fail(state, UNSPOOL_STOP_BAD_RULE);
+		if (!step(&machine))
+			return false;
+	}
+	*result = pop(&machine);
+	return !machine.code.failed || frame_state_fail(state, UNSPOOL_STOP_BAD_RULE);
+}

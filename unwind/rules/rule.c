@@ -1,0 +1,104 @@
+#include "unwind/rules/rule.h"
+
+const struct rule *rule_ending(enum unspool_stop stop)
+{
+	static const struct rule root = {.ends = true, .stop = UNSPOOL_STOP_ROOT};
+	static const struct rule missing = {.ends = true, .stop = UNSPOOL_STOP_MODULE_MISSING};
+	static const struct rule mismatch = {.ends = true, .stop = UNSPOOL_STOP_MODULE_MISMATCH};
+	static const struct rule none = {.ends = true, .stop = UNSPOOL_STOP_NO_RULE};
+	static const struct rule bad = {.ends = true, .stop = UNSPOOL_STOP_BAD_RULE};
+
+	switch (stop) {
+	case UNSPOOL_STOP_ROOT:
+		return &root;
+	case UNSPOOL_STOP_MODULE_MISSING:
+		return &missing;
+	case UNSPOOL_STOP_MODULE_MISMATCH:
+		return &mismatch;
+	case UNSPOOL_STOP_NO_RULE:
+		return &none;
+	default:
+		return &bad;
+	}
+}
+
+const struct rule *rule_from_row_in(union rule_storage *storage, const struct row *row,
+				    enum unspool_method method)
+{
+	struct rule *rule = &storage->rule;
+
+	if (row->registers[row->return_column].kind == LOCATION_UNDEFINED)
+		return rule_ending(UNSPOOL_STOP_ROOT);
+	if (row->cfa.kind != LOCATION_IS_REGISTER && row->cfa.kind != LOCATION_IS_EXPRESSION)
+		return rule_ending(UNSPOOL_STOP_BAD_RULE);
+	*rule = (struct rule){
+		.method = row->is_signal_frame ? UNSPOOL_METHOD_SIGNAL : method,
+		.return_column = row->return_column,
+		.forks = row->forks,
+		.go_switch = row->go_switch,
+		.cfa = row->cfa,
+	};
+	for (uint8_t i = 0; i < REGISTER_COUNT; i++) {
+		if (row->registers[i].kind != LOCATION_SAME) {
+			rule->changes[rule->count] = row->registers[i];
+			rule->changes[rule->count++].target = i;
+		}
+	}
+	return rule;
+}
+
+const struct rule *rule_from_row(struct arena *arena, const struct row *row,
+				 enum unspool_method method)
+{
+	union rule_storage storage;
+	const struct rule *rule = rule_from_row_in(&storage, row, method);
+
+	return rule->ends ? rule
+			  : arena_copy(arena, rule,
+				       sizeof(*rule) + rule->count * sizeof(*rule->changes));
+}
+
+void row_at_entry(const struct arch *arch, struct row *row)
+{
+	*row = (struct row){.cfa = {.kind = LOCATION_IS_REGISTER, .source = arch->sp},
+			    .return_column = arch->link};
+	if (arch->link == NO_REGISTER) {
+		row->cfa.offset = 8;
+		row->return_column = arch->pc;
+		row->registers[arch->pc] = at_cfa(-8);
+	}
+}
+
+void row_at_frame_record(const struct arch *arch, struct row *row)
+{
+	row_at_entry(arch, row);
+	row->cfa = from_register(arch->fp, 16);
+	for (uint8_t i = 0; i < REGISTER_COUNT; i++)
+		if (arch->callee_saved & BIT(i))
+			row->registers[i].kind = LOCATION_UNDEFINED;
+	row->registers[arch->fp] = at_cfa(-16);
+	row->registers[row->return_column] = at_cfa(-8);
+}
+
+void row_above_return_address(const struct arch *arch, int64_t offset, struct row *row)
+{
+	row_at_entry(arch, row);
+	row->cfa.offset = offset + 8;
+	row->registers[row->return_column] = at_cfa(-8);
+	/* A link register is saved only as half of a frame record. */
+	if (arch->link != NO_REGISTER)
+		row->registers[arch->fp] = at_cfa(-16);
+}
+
+void row_in_trampoline(const struct arch *arch, struct row *row)
+{
+	*row = (struct row){
+		.cfa = {.kind = LOCATION_IS_REGISTER,
+			.source = arch->sp,
+			.offset = arch->signal_offset},
+		.return_column = arch->pc,
+		.is_signal_frame = true,
+	};
+	for (size_t i = 0; i < arch->signal_order.count; i++)
+		row->registers[arch->signal_order.numbers[i]] = at_cfa((int64_t)(8 * i));
+}

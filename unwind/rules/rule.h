@@ -1,0 +1,102 @@
+/* How to get from a frame to its caller. Every source of unwind information gives one of these. */
+#ifndef UNWIND_RULES_RULE_H
+#define UNWIND_RULES_RULE_H
+
+#include "formats/base/arena.h"
+#include "unwind/arch/arch.h"
+
+enum location_kind {
+	LOCATION_SAME, /* the caller's value is still in the register */
+	LOCATION_UNDEFINED,
+	LOCATION_AT_CFA,	/* saved at CFA + offset */
+	LOCATION_IS_CFA,	/* equals CFA + offset */
+	LOCATION_IS_REGISTER,	/* equals register `source` + offset */
+	LOCATION_AT_EXPRESSION, /* saved where the expression points */
+	LOCATION_IS_EXPRESSION,
+};
+
+struct location {
+	uint8_t kind;	/* enum location_kind */
+	uint8_t target; /* the register that this restores */
+	uint8_t source;
+	uint32_t expression_size;
+	union {
+		int64_t offset;
+		const uint8_t *expression;
+	};
+};
+
+static inline struct location from_register(uint8_t source, int64_t offset)
+{
+	return (struct location){.kind = LOCATION_IS_REGISTER, .source = source, .offset = offset};
+}
+
+static inline struct location at_cfa(int64_t offset)
+{
+	return (struct location){.kind = LOCATION_AT_CFA, .offset = offset};
+}
+
+/* Why a function of Go's runtime leaves a goroutine's stack for the thread's system stack. */
+enum go_switch {
+	GO_SWITCH_NONE,
+	GO_SWITCH_BORROWS, /* for one call */
+	GO_SWITCH_CALLS_C, /* likewise, unless it was on the system stack already */
+	GO_SWITCH_GROWS,
+	GO_SWITCH_PARKS,  /* for good */
+	GO_SWITCH_CLONES, /* a new thread starts here, on its own stack */
+};
+
+/* A rule being worked out. All zeroes leaves every register the same, and has no CFA yet. */
+struct row {
+	struct location cfa; /* IS_REGISTER or IS_EXPRESSION */
+	struct location registers[REGISTER_COUNT];
+	/* Outlasts an expression: assembly returns to it with DW_CFA_def_cfa_register alone. */
+	int64_t last_cfa_offset;
+	uint8_t return_column;
+	bool is_signal_frame;
+	bool forks;	   /* just after clone: a thread whose system call gave 0 has no caller */
+	uint8_t go_switch; /* enum go_switch */
+};
+
+struct rule {
+	/* If set, there is no caller, for the reason in `stop`, and the rest means nothing. */
+	bool ends;
+	uint8_t stop;	/* enum unspool_stop */
+	uint8_t method; /* enum unspool_method, of the caller's frame */
+	uint8_t return_column;
+	bool forks;	   /* as in a row */
+	uint8_t go_switch; /* likewise */
+	uint8_t count;
+	struct location cfa;
+	struct location changes[]; /* all that aren't LOCATION_SAME */
+};
+
+/* The row's rule, in the arena; NULL if memory ran out. An undefined return address is the root. */
+const struct rule *rule_from_row(struct arena *arena, const struct row *row,
+				 enum unspool_method method);
+
+union rule_storage {
+	struct rule rule;
+	uint8_t room[sizeof(struct rule) + REGISTER_COUNT * sizeof(struct location)];
+};
+
+/* The same, for a rule that isn't kept. */
+const struct rule *rule_from_row_in(union rule_storage *storage, const struct row *row,
+				    enum unspool_method method);
+
+/* A constant rule that ends the walk. */
+const struct rule *rule_ending(enum unspool_stop stop);
+
+/* The state on entry to a function: the call has been made, and nothing else. */
+void row_at_entry(const struct arch *arch, struct row *row);
+
+/* The state where the frame pointer points at the caller's and the return address. */
+void row_at_frame_record(const struct arch *arch, struct row *row);
+
+/* The state where all that is known is a return address at an offset from SP. */
+void row_above_return_address(const struct arch *arch, int64_t offset, struct row *row);
+
+/* The state in a signal trampoline, where the kernel has saved every register. */
+void row_in_trampoline(const struct arch *arch, struct row *row);
+
+#endif

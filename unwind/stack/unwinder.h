@@ -1,0 +1,38 @@
+/* One thread's means of turning a sample into named frames. */
+#ifndef UNWIND_STACK_UNWINDER_H
+#define UNWIND_STACK_UNWINDER_H
+
+#include "unwind/engines/engine.h"
+#include "unwind/stack/symbolize.h"
+
+struct unwinder {
+	struct rule_cache rules;
+	struct site_cache sites;
+	struct trace trace; /* of the last sample */
+	struct engine_states engines;
+	uint64_t finder_number; /* whose modules the engines may point to */
+	pthread_t user;
+};
+
+/* NULL if memory ran out. */
+struct unwinder *unwinder_new(void);
+
+/* Starts to fetch the part of a sample's stack that a walk reads first. */
+void sample_prefetch(const struct unspool_sample *sample);
+
+/*
+ * Appends the sample's user frames. `frames` must hold its kernel frames from index `first` on: the
+ * stack's frame_count, key and stop are set for all of them. Its `frames` pointer is the caller's
+ * to set.
+ */
+int unwinder_run(struct unwinder *unwinder, const struct space *space, struct frames *frames,
+		 size_t first, struct unspool_stack *stack, struct unspool_error *error);
+
+/* The same with a given engine, in place of the session's. */
+int unwinder_run_with(struct unwinder *unwinder, enum unspool_engine engine,
+		      const struct space *space, struct frames *frames, size_t first,
+		      struct unspool_stack *stack, struct unspool_error *error);
+
+void unwinder_free(struct unwinder *unwinder);
+
+#endif

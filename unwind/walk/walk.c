@@ -1,0 +1,145 @@
+#include "unwind/walk/walk.h"
+
+#include "unwind/walk/careful.h"
+#include "unwind/walk/ends.h"
+
+/* The span last read from, as the addresses at which a whole word starts. */
+struct window {
+	uint64_t first, count;
+	const uint8_t *data;
+};
+
+static struct window window_at(const struct memory *memory, uint64_t address)
+{
+	struct unspool_span span = memory_span_at(memory, address);
+
+	return (struct window){span.address, span.size < 8 ? 0 : span.size - 7, span.data};
+}
+
+static inline bool read_word(const struct memory *memory, struct window *window, uint64_t address,
+			     uint64_t *value)
+{
+	if (unlikely(address - window->first >= window->count)) {
+		*window = window_at(memory, address);
+		if (address - window->first >= window->count)
+			return false;
+	}
+	*value = load_u64(window->data + (address - window->first));
+	return true;
+}
+
+/*
+ * Nearly every stack needs only the pc, SP and FP. Returns 1 if this one did, and 0 at the first
+ * thing out of the ordinary, which leaves all judgement to walk_carefully. The trace's room, which
+ * that grows, counts as one such thing.
+ */
+static int walk_quickly(struct walk *walk)
+{
+	const struct frame_state *state = &walk->state;
+	const struct arch *arch = state->arch;
+	const uint64_t *registers = state->registers.value, mask = state->address_mask;
+	const uint64_t needed =
+		BIT(arch->sp) | BIT(arch->fp) | (arch->link == NO_REGISTER ? 0 : BIT(arch->link));
+
+	if ((state->registers.known & needed) != needed)
+		return 0;
+
+	struct trace_frame *frames = walk->trace->frames.items, frame = walk_first_frame(state);
+	const size_t room = MIN(walk->trace->frames.capacity, TRACE_DEPTH_LIMIT - 1);
+	const uint32_t space = walk->space->number;
+	struct window window = {0};
+	uint64_t sp = registers[arch->sp], fp = registers[arch->fp], fp_slot = 0;
+
+	for (size_t count = 0; count < room; count++) {
+		struct place pc = {frame.pc, frame.exact};
+		struct cached_rule *step = rule_cache_slot(walk->cache, space, pc);
+
+		if (unlikely(!rule_cache_holds(step, space, pc)))
+			TRY(rule_cache_fill(step, arch, walk->space, pc, walk->error));
+		frames[count] = frame;
+
+		uint64_t cfa = sp + (uint64_t)step->cfa_offset, next;
+
+		if (step->shortcut == SHORTCUT_FROM_FP) {
+			if (fp_slot && !read_word(&state->memory, &window, fp_slot, &fp))
+				return 0;
+			cfa = fp + (uint64_t)step->cfa_offset;
+		} else if (step->shortcut == SHORTCUT_NONE) {
+			walk->trace->frames.count = count + 1;
+			walk->trace->stop = step->rule->stop;
+			return step->rule->ends && step->rule->stop == UNSPOOL_STOP_ROOT;
+		}
+		if (unlikely(step->shortcut == SHORTCUT_LEAF)) {
+			next = registers[arch->link];
+			if (count || cfa < sp)
+				return 0;
+		} else if (cfa <= sp || !read_word(&state->memory, &window,
+						   cfa + (uint64_t)step->return_offset, &next)) {
+			return 0;
+		}
+		fp_slot = step->fp_offset ? cfa + (uint64_t)step->fp_offset : fp_slot;
+		frame = (struct trace_frame){next & mask, UNSPOOL_METHOD_CFI, false};
+		sp = cfa;
+	}
+	return 0;
+}
+
+/* The recorder's own chain is whole only if the code at its end says that it has no caller. */
+static int copy_chain(struct walk *walk, const struct arch *arch, struct unspool_words chain)
+{
+	struct trace *trace = walk->trace;
+	struct place pc = {0};
+	uint64_t mask = arch->address_mask ? arch->address_mask(walk->sample,
+								space_highest_address(walk->space))
+					   : UINT64_MAX;
+
+	for (size_t i = 0; i < MIN(chain.count, TRACE_DEPTH_LIMIT); i++) {
+		pc = (struct place){walk_strip_pc(walk->space, word_at(chain, i), mask), i == 0};
+		if (!vector_push(
+			    &trace->frames,
+			    (struct trace_frame){pc.address, UNSPOOL_METHOD_RECORDED, pc.exact}))
+			return fail_memory(walk->error);
+	}
+
+	const struct cached_rule *last =
+		rule_cache_get(walk->cache, arch, walk->space, pc, walk->error);
+
+	if (!last)
+		return walk->error->status;
+	trace->stop = last->rule->ends && last->rule->stop == UNSPOOL_STOP_ROOT
+			      ? UNSPOOL_STOP_ROOT
+			      : UNSPOOL_STOP_MEMORY_MISSING;
+	return 0;
+}
+
+int walk_sample(struct rule_cache *cache, const struct space *space,
+		const struct unspool_sample *sample, const struct walk_observer *observer,
+		struct trace *trace, struct unspool_error *error)
+{
+	struct walk walk; /* its state is too large to clear for every sample */
+
+	walk.cache = cache;
+	walk.space = space;
+	walk.sample = sample;
+	walk.trace = trace;
+	walk.switches = 0;
+	walk.error = error;
+
+	trace->frames.count = 0;
+	if (sample->user_chain.count && (!sample->span_count || !sample->registers.layout)) {
+		const struct arch *arch = arch_of_sample(sample);
+
+		trace->stop = UNSPOOL_STOP_UNSUPPORTED_ABI;
+		return arch ? copy_chain(&walk, arch, sample->user_chain) : 0;
+	}
+	if (!walk_start(&walk.state, sample, space)) {
+		trace->stop = walk.state.failure;
+		return 0;
+	}
+
+	walk.state.observer = observer;
+
+	int finished = observer ? 0 : walk_quickly(&walk);
+
+	return finished ? MIN(finished, 0) : walk_carefully(&walk);
+}
