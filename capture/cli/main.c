@@ -1,0 +1,218 @@
+/* unspool-record: its messages and its exit status. */
+#include "capture/cli/recorder.h"
+#include "formats/base/text.h"
+
+#include <inttypes.h>
+
+#define EXIT_RECORDER_FAILED 125
+#define say(...) text_print_line(stderr, "unspool-record: " __VA_ARGS__)
+
+static void announce_pieces(const struct options *options, const struct pieces *pieces)
+{
+	if (options->rotate_ns)
+		say("starting with %s, and a new piece every %g s", pieces->name,
+		    (double)options->rotate_ns / NS_PER_SECOND);
+	else
+		say("starting with %s, and a new piece after each %g %s", pieces->name,
+		    (double)options->rotate_size / (options->rotate_size < MIB ? KIB : MIB),
+		    options->rotate_size < MIB ? "KiB" : "MiB");
+	if (pieces->found)
+		say("%" PRIu64 " earlier %s left alone%s", pieces->found,
+		    one_or_many(pieces->found, "piece is", "pieces are"),
+		    options->keep ? ", and not counted by --keep" : "");
+}
+
+/* Names only the options that bear on these events, and that have room to move. */
+static void advise_on_losses(const struct recorder *recorder)
+{
+	const struct options *options = recorder->options;
+	const struct source *source = recorder->timeline.source;
+	bool has_rate = false, has_hits = false;
+
+	vector_for_each (trigger, &recorder->triggers) {
+		bool follows_frequency = trigger->unit == UNSPOOL_UNIT_CPU_NS || trigger->attr.freq;
+
+		has_rate |= follows_frequency;
+		has_hits |= !follows_frequency;
+	}
+
+	/* The BPF backend, which is the one with a rate limit, rounds its buffer up. */
+	bool is_bpf = source->take_skipped;
+	bool can_grow =
+		options->buffer_size <= (is_bpf ? BUFFER_SIZE_LIMIT / 2 : BUFFER_SIZE_LIMIT - 1);
+
+	say("to lose fewer samples, lower %s--stack-size%s%s", has_rate ? "-F or " : "",
+	    !is_bpf || !has_hits  ? ""
+	    : options->rate_limit ? " or --rate-limit"
+				  : ", or set --rate-limit",
+	    can_grow ? ", or raise --buffer-size" : "");
+}
+
+static void advise_on_no_samples(const struct recorder *recorder)
+{
+	if (recorder->triggers.items[0].unit != UNSPOOL_UNIT_CPU_NS)
+		say("no event happened in the recorded processes");
+	else
+		say("only running code is sampled, and too little ran; record longer%s",
+		    recorder->options->frequency < FREQUENCY_LIMIT ? " or raise -F" : "");
+}
+
+static void report_escapes(const struct escapes *escapes)
+{
+	if (escapes->followed)
+		say("%zu set-user-ID or privileged %s followed only after a few milliseconds",
+		    escapes->followed,
+		    one_or_many(escapes->followed, "program was", "programs were"));
+	if (escapes->missed)
+		say("%zu set-user-ID or privileged %s not followed, as the kernel removes perf "
+		    "events "
+		    "from those: %s",
+		    escapes->missed, one_or_many(escapes->missed, "program was", "programs were"),
+		    escapes->why_missed.message);
+}
+
+/* Says so if it isn't the name that was asked for. */
+static const char *final_name(const struct destination *output)
+{
+	if (output->moved)
+		say("%s was renamed while it was being written", output->name);
+	if (output->restored)
+		say("%s was deleted while it was being written, and has been put back",
+		    output->name);
+	if (output->restored && output->kept)
+		say("the file that had taken its place is kept as %s", output->kept);
+	return output->moved ?: output->name;
+}
+
+static void summarize(const struct recorder *recorder)
+{
+	const struct timeline *timeline = &recorder->timeline;
+	uint64_t size = recorder->earlier_size + spool_file_size(recorder->file);
+	bool large = size >= MIB;
+	char skipped[64] = "";
+	char pieces[48] = "";
+
+	if (recorder->pieces.started > 1)
+		snprintf(pieces, sizeof(pieces), "%" PRIu64 " pieces, the last ",
+			 recorder->pieces.started);
+	if (cgroup_is_removed(&recorder->cgroup))
+		say("the cgroup %s has been removed", recorder->cgroup.path);
+	if (recorder->pieces.removed)
+		say("--keep removed the oldest %" PRIu64 " of the pieces",
+		    recorder->pieces.removed);
+	if (timeline->maps.records_lost)
+		say("the buffer for records of maps and processes filled up; "
+		    "stacks from that time may be short");
+	report_escapes(&recorder->escapes);
+	if (timeline->lost[LOSS_SAMPLES])
+		advise_on_losses(recorder);
+	else if (!timeline->samples && !recorder->escapes.missed)
+		advise_on_no_samples(recorder);
+	if (recorder->options->rate_limit)
+		snprintf(skipped, sizeof(skipped), "%" PRIu64 " skipped, ",
+			 timeline->lost[LOSS_SKIPPED]);
+	say("%" PRIu64 " sample%s, %" PRIu64 " lost, %s%.1f %s written to %s%s", timeline->samples,
+	    plural(timeline->samples), timeline->lost[LOSS_SAMPLES], skipped,
+	    (double)size / (double)(large ? MIB : KIB), large ? "MiB" : "KiB", pieces,
+	    final_name(&recorder->output));
+}
+
+static void announce(const struct source *source)
+{
+	if (source->why_not_bpf.status)
+		say("using --backend perf: %s", source->why_not_bpf.message);
+	if (source->limits)
+		say("%s", source->limits);
+}
+
+static bool start(struct recorder *recorder, const struct options *options)
+{
+	struct unspool_error error;
+	bool started = recorder_start(recorder, options, &error) == 0;
+
+	if (started)
+		announce(recorder->timeline.source);
+	if (recorder->output.kept)
+		say("the earlier %s is kept as %s", options->output, recorder->output.kept);
+	if (started && recorder->pieces.name)
+		announce_pieces(options, &recorder->pieces);
+	if (started && !options->command && !options->duration_ns)
+		say("recording; press Ctrl-C to stop");
+	if (!started) {
+		say("%s", error.message);
+		recorder_give_up(recorder);
+	}
+	return started;
+}
+
+static void describe_remains(struct recorder *recorder, uint64_t size)
+{
+	struct destination *output = &recorder->output;
+	struct unspool_error error;
+
+	if (output->fd >= 0 && !output->temporary && size &&
+	    destination_settle(output, &error) == 0)
+		say("recording stopped early; the %" PRIu64 " bytes written to %s can be read",
+		    size, final_name(output));
+	else if (recorder->pieces.started > 1)
+		say("recording stopped early; earlier pieces that are still there can be read");
+	else
+		say("recording stopped early, and left nothing to read");
+}
+
+static bool run(struct recorder *recorder)
+{
+	struct unspool_error error;
+
+	if (recorder_run(recorder, &error) == 0) {
+		summarize(recorder);
+		return true;
+	}
+
+	uint64_t size = spool_file_size(recorder->file);
+
+	say("%s", error.message);
+	recorder_give_up(recorder);
+	describe_remains(recorder, size);
+	return false;
+}
+
+/* The output is closed now, so that the reader of a pipe doesn't wait for the command too. */
+static void leave_command(struct recorder *recorder)
+{
+	destination_close(&recorder->output);
+	if (recorder_leaves_command(recorder))
+		say("%s runs on unrecorded, and is waited for%s", recorder->command.name,
+		    recorder->options->duration_ns ? " until the time is up" : "");
+}
+
+static int record(const struct options *options)
+{
+	CLEANUP(recorder_close) struct recorder recorder;
+	bool recorded = start(&recorder, options) && run(&recorder);
+
+	if (!recorded)
+		leave_command(&recorder);
+
+	int status = recorder_end_command(&recorder);
+
+	if (recorder.command.failure_status)
+		return recorder.command.failure_status;
+	return recorded ? status : EXIT_RECORDER_FAILED;
+}
+
+int main(int argc, char **argv)
+{
+	CLEANUP(options_free) struct options options;
+	struct unspool_error error;
+
+	if (options_parse(&options, argc, argv, &error) < 0) {
+		say("%s", error.message);
+		say("see unspool-record --help");
+		return EXIT_RECORDER_FAILED;
+	}
+	if (!options.help && !options.version)
+		return record(&options);
+	fputs(options.help ? options_help : "unspool-record " UNSPOOL_VERSION "\n", stdout);
+	return fflush(stdout) ? EXIT_RECORDER_FAILED : EXIT_SUCCESS;
+}

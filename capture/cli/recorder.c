@@ -1,0 +1,387 @@
+#include "capture/cli/recorder.h"
+
+#include "capture/output/stream.h"
+#include "capture/sequence/upkeep.h"
+#include "capture/system/proc.h"
+#include "capture/targets/targets.h"
+
+#include <sys/resource.h>
+
+#define DRAIN_INTERVAL_MS 50
+#define ESCAPE_INTERVAL_MS 5
+#define FLUSH_INTERVAL_NS (450 * NS_PER_MS)
+/* From here on zstd's level 1 is used: half the time of its default, for a tenth more bytes. */
+#define HIGH_FREQUENCY 5000
+#define UPKEEP_INTERVAL_NS (5 * NS_PER_SECOND)
+
+/* Each thread takes descriptors for each CPU. The command, forked by now, keeps its own limit. */
+static void raise_file_limit(void)
+{
+	struct rlimit limit;
+
+	if (getrlimit(RLIMIT_NOFILE, &limit) == 0) {
+		limit.rlim_cur = limit.rlim_max;
+		setrlimit(RLIMIT_NOFILE, &limit);
+	}
+}
+
+static int open_pipeline(struct recorder *recorder, struct unspool_error *error)
+{
+	struct timeline *timeline = &recorder->timeline;
+
+	raise_file_limit();
+	TRY(proc_make_own(error));
+	TRY(host_set_clock(error));
+	TRY(triggers_parse(&recorder->triggers, recorder->options, error));
+	TRY(source_new(recorder->options, &recorder->triggers, &timeline->source, error));
+	TRY(perf_open(&recorder->perf, error));
+	TRY(modules_open(&recorder->modules, error));
+	recorder->sideband =
+		(struct sideband){.perf = &recorder->perf,
+				  .modules = &recorder->modules,
+				  .period_ns = NS_PER_SECOND / recorder->options->frequency};
+	timeline->sideband = &recorder->sideband;
+	timeline->jit.sideband = timeline->kernel.sideband = &recorder->sideband;
+	timeline->kernel.source = timeline->source;
+	TRY(perf_watch_kernel_code(&recorder->perf, error));
+	timeline->triggers = &recorder->triggers;
+	timeline->wants_strings = recorder->options->string_arguments;
+	timeline->time_ns = host_now();
+	TRY(waiter_watch_data(&recorder->waiter, timeline->source->fd, error));
+	vector_for_each (ring, &recorder->perf.rings)
+		TRY(waiter_watch_data(&recorder->waiter, ring->fd, error));
+	return 0;
+}
+
+static int watch_execs(struct recorder *recorder, struct unspool_error *error)
+{
+	struct exec_files *execs = &recorder->modules.execs;
+
+	if (recorder->options->embed == UNSPOOL_EMBED_NONE)
+		return 0;
+	TRY(exec_files_open(execs, error));
+	return execs->recorded ? waiter_watch_data(&recorder->waiter, execs->fd, error) : 0;
+}
+
+/* Where allowed, so that the buffer is emptied on a busy machine. The command keeps its own. */
+static void raise_priority(void)
+{
+	(void)!nice(-10);
+}
+
+static int open_file(struct recorder *recorder, struct unspool_error *error)
+{
+	struct timeline *timeline = &recorder->timeline;
+	struct recording recording = host_describe(&recorder->names, timeline->source->recorder);
+
+	TRY(spool_file_new(recorder->output.fd, recorder->output.name, &recorder->file, error));
+	if (lseek(recorder->output.fd, 0, SEEK_CUR) < 0)
+		spool_file_write_through(recorder->file, stream_write, &recorder->waiter);
+	TRY(embedder_start(&recorder->modules, recorder->options, recorder->file, &recorder->waiter,
+			   error));
+	return spool_writer_new(recorder->file, &recording,
+				recorder->options->frequency >= HIGH_FREQUENCY ? 1 : 0,
+				&timeline->writer, error);
+}
+
+/* Starts the file, and each later piece: whatever a file must hold to stand alone begins here. */
+static int write_preamble(struct recorder *recorder, struct unspool_error *error)
+{
+	recorder->piece_start_ns = host_now();
+	embedder_restart(recorder->modules.embedder);
+	jit_files_restart(&recorder->timeline.jit);
+	TRY(spool_writer_flush(recorder->timeline.writer, error));
+	return modules_attach(&recorder->modules, recorder->file, error);
+}
+
+static int start_command(struct recorder *recorder, struct unspool_error *error)
+{
+	uint32_t pid = (uint32_t)recorder->command.pid;
+
+	exec_files_follow(&recorder->modules.execs, pid, true);
+	TRY(targets_attach_command(&recorder->timeline, pid, error));
+	TRY(write_preamble(recorder, error));
+	TRY(waiter_watch_process(&recorder->waiter, pid, error));
+	TRY(command_release(&recorder->command, error));
+	return sideband_await_exec(&recorder->sideband, pid, error);
+}
+
+/* The ID of a thread stands for its process. */
+static int start_running(struct recorder *recorder, struct unspool_error *error)
+{
+	AUTO_FREE id_list pids = {0};
+
+	vector_for_each (id, &recorder->options->pids) {
+		int pid = proc_status_number(*id, "Tgid", error);
+
+		TRY(pid);
+		if (!pid)
+			return fail(error, "there is no process %u", *id);
+		if (!vector_push(&pids, (uint32_t)pid))
+			return fail_memory(error);
+		TRY(waiter_watch_process(&recorder->waiter, (uint32_t)pid, error));
+	}
+	TRY(targets_attach_running(&recorder->timeline, pids.items, pids.count, error));
+	return write_preamble(recorder, error);
+}
+
+/* A command is recorded only as anything else is, and just sets how long that goes on. */
+static int start_wide(struct recorder *recorder, struct unspool_error *error)
+{
+	const char *path = recorder->options->cgroup;
+
+	if (path) {
+		TRY(cgroup_open(&recorder->cgroup, path, error));
+		TRY(waiter_watch_data(&recorder->waiter, recorder->cgroup.watcher, error));
+	}
+	TRY(write_preamble(recorder, error));
+	TRY(targets_attach_wide(&recorder->timeline, path ? &recorder->cgroup : NULL, error));
+	if (!recorder->command.pid)
+		return 0;
+	TRY(waiter_watch_process(&recorder->waiter, (uint32_t)recorder->command.pid, error));
+	return command_release(&recorder->command, error);
+}
+
+static int start_targets(struct recorder *recorder, struct unspool_error *error)
+{
+	const struct options *options = recorder->options;
+
+	if (options->all || options->cgroup)
+		return start_wide(recorder, error);
+	return options->command ? start_command(recorder, error) : start_running(recorder, error);
+}
+
+static int open_output(struct recorder *recorder, struct unspool_error *error)
+{
+	const struct options *options = recorder->options;
+
+	if (!options->rotate_size && !options->rotate_ns)
+		return destination_open(&recorder->output, options->output, error);
+	return pieces_open(&recorder->pieces, options->output, options->keep, &recorder->output,
+			   error);
+}
+
+int recorder_start(struct recorder *recorder, const struct options *options,
+		   struct unspool_error *error)
+{
+	*recorder = (struct recorder){.options = options,
+				      .deadline_ns = UINT64_MAX,
+				      .waiter = {.epoll = -1, .signals = -1}};
+	/* First, while Ctrl-C can still end the wait for a named pipe's reader. */
+	TRY(open_output(recorder, error));
+	TRY(waiter_open(&recorder->waiter, error));
+	if (options->command)
+		TRY(command_fork(&recorder->command, options->command,
+				 &recorder->waiter.original_mask, error));
+	TRY(open_pipeline(recorder, error));
+	TRY(open_file(recorder, error));
+	TRY(watch_execs(recorder, error));
+	raise_priority();
+	TRY(start_targets(recorder, error));
+	if (options->duration_ns)
+		recorder->deadline_ns = host_now() + options->duration_ns;
+	return destination_publish(&recorder->output, error);
+}
+
+/* A piece with no samples is never full, or what each must start with could fill them all. */
+static bool piece_is_due(struct recorder *recorder, uint64_t now)
+{
+	const struct options *options = recorder->options;
+	struct embedder *embedder = recorder->modules.embedder;
+
+	if (!embedder_is_settled(embedder))
+		return false;
+	if (options->rotate_ns)
+		return now - recorder->piece_start_ns >= options->rotate_ns;
+	return options->rotate_size &&
+	       spool_file_size(recorder->file) >= options->rotate_size + embedder_size(embedder) &&
+	       recorder->timeline.samples > recorder->earlier_samples;
+}
+
+/* The events go on, and what they yield meanwhile waits in the kernel's buffers. */
+static int rotate(struct recorder *recorder, struct unspool_error *error)
+{
+	TRY(jit_files_finish(&recorder->timeline.jit, recorder->file, error));
+	TRY(spool_writer_finish(recorder->timeline.writer, error));
+	TRY(pieces_next(&recorder->pieces, &recorder->output, error));
+	recorder->earlier_samples = recorder->timeline.samples;
+	recorder->earlier_size += spool_file_size(recorder->file);
+	spool_file_restart(recorder->file, recorder->output.fd, recorder->output.name);
+	TRY(write_preamble(recorder, error));
+	TRY(destination_publish(&recorder->output, error));
+	return pieces_prune(&recorder->pieces, error);
+}
+
+static int flush(struct recorder *recorder, uint64_t elapsed_ns, struct unspool_error *error)
+{
+	struct timeline *timeline = &recorder->timeline;
+
+	TRY(spool_writer_flush(timeline->writer, error));
+	status_line_show(&recorder->status_line, elapsed_ns, timeline->samples,
+			 timeline->lost[LOSS_SAMPLES],
+			 recorder->earlier_size + spool_file_size(recorder->file));
+	return 0;
+}
+
+static bool is_over(const struct recorder *recorder)
+{
+	const struct waiter *waiter = &recorder->waiter;
+
+	return waiter->signal || (waiter->processes.count && !waiter->running) ||
+	       cgroup_is_removed(&recorder->cgroup);
+}
+
+/* Returns whether more is waiting already. */
+static int advance(struct recorder *recorder, struct unspool_error *error)
+{
+	struct modules *modules = &recorder->modules;
+	bool more_execs = exec_files_read(&modules->execs);
+	uint64_t now = host_now();
+	int more = timeline_advance(&recorder->timeline, error);
+
+	TRY(more);
+	exec_files_sweep(&modules->execs, now);
+	roots_sweep(&modules->roots, now);
+	TRY(escapes_follow(&recorder->escapes, &recorder->timeline, error));
+	TRY(embedder_advance(modules->embedder, error));
+	return more || more_execs;
+}
+
+static int ms_until(uint64_t deadline_ns, uint64_t now, uint64_t most)
+{
+	return now < deadline_ns ? (int)MIN((deadline_ns - now) / NS_PER_MS + 1, most) : 0;
+}
+
+static int record(struct recorder *recorder, struct unspool_error *error)
+{
+	struct waiter *waiter = &recorder->waiter;
+	uint64_t now = host_now(), began = now, flushed = now, tidied = now;
+	uint64_t deadline = recorder->deadline_ns;
+
+	for (int more = false; now < deadline; now = host_now()) {
+		if (now - flushed >= FLUSH_INTERVAL_NS) {
+			TRY(flush(recorder, now - began, error));
+			flushed = now;
+		}
+		if (now - tidied >= UPKEEP_INTERVAL_NS) {
+			TRY(upkeep(&recorder->timeline, error));
+			tidied = now;
+		}
+		if (piece_is_due(recorder, now) && rotate(recorder, error) < 0) {
+			recorder->output_failed = true;
+			return error->status;
+		}
+
+		int interval =
+			recorder->sideband.silent.count ? ESCAPE_INTERVAL_MS : DRAIN_INTERVAL_MS;
+
+		waiter_wait(waiter, more ? 0 : ms_until(deadline, now, interval));
+		if (is_over(recorder))
+			break;
+		more = advance(recorder, error);
+		TRY(more);
+		if (recorder->cgroup.path)
+			TRY(targets_admit(&recorder->timeline, &recorder->cgroup, error));
+		TRY(jit_files_advance(&recorder->timeline.jit, recorder->file, error));
+	}
+	return 0;
+}
+
+int recorder_run(struct recorder *recorder, struct unspool_error *error)
+{
+	recorder->status_line = status_line_new(recorder->command.pid);
+
+	int status = record(recorder, error);
+
+	status_line_clear(&recorder->status_line);
+	if (recorder->timeline.source->stop)
+		recorder->timeline.source->stop(recorder->timeline.source);
+	perf_stop(&recorder->perf);
+	recorder->output_failed |= spool_file_has_failed(recorder->file);
+	TRY(status);
+	TRY(timeline_finish(&recorder->timeline, recorder->file, error));
+	escapes_finish(&recorder->escapes, &recorder->sideband);
+	return destination_settle(&recorder->output, error);
+}
+
+/* A shell starts background jobs with SIGINT ignored, and the command inherits that. */
+static int signal_to_pass_on(int received)
+{
+	struct sigaction action;
+
+	if (!received || (sigaction(received, NULL, &action) == 0 && action.sa_handler == SIG_IGN))
+		return SIGTERM;
+	return received;
+}
+
+static bool is_asked_to_end(const struct recorder *recorder)
+{
+	const struct waiter *waiter = &recorder->waiter;
+
+	return !waiter->running || waiter->signal || recorder->output_failed ||
+	       host_now() >= recorder->deadline_ns;
+}
+
+bool recorder_leaves_command(struct recorder *recorder)
+{
+	const struct command *command = &recorder->command;
+
+	if (!command->pid || command->channel >= 0 || command->failure_status)
+		return false;
+	waiter_wait(&recorder->waiter, 0);
+	return !is_asked_to_end(recorder);
+}
+
+int recorder_end_command(struct recorder *recorder)
+{
+	struct waiter *waiter = &recorder->waiter;
+	struct command *command = &recorder->command;
+
+	if (!command->pid)
+		return 0;
+	while (recorder->given_up && command->channel < 0 && !is_asked_to_end(recorder))
+		waiter_wait(waiter, ms_until(recorder->deadline_ns, host_now(), INT32_MAX));
+
+	bool unasked = waiter->running && !waiter->signal;
+
+	for (bool due = true; command->channel < 0 && waiter->running; due = waiter->signal) {
+		if (due && !waiter->from_terminal)
+			kill(command->pid, signal_to_pass_on(waiter->signal));
+		waiter->signal = 0;
+		waiter_wait(waiter, -1);
+	}
+
+	int status = command_reap(command);
+
+	return unasked && status == 128 + SIGTERM ? 0 : status;
+}
+
+static void close_pipeline(struct recorder *recorder)
+{
+	embedder_free(recorder->modules.embedder);
+	spool_writer_free(recorder->timeline.writer);
+	spool_file_free(recorder->file);
+	timeline_free(&recorder->timeline);
+	sideband_free(&recorder->sideband);
+	modules_close(&recorder->modules);
+	perf_close(&recorder->perf);
+	if (recorder->timeline.source)
+		recorder->timeline.source->free(recorder->timeline.source);
+	triggers_free(&recorder->triggers);
+	cgroup_close(&recorder->cgroup);
+}
+
+void recorder_give_up(struct recorder *recorder)
+{
+	close_pipeline(recorder);
+	recorder->given_up = true;
+}
+
+void recorder_close(struct recorder *recorder)
+{
+	if (!recorder->given_up)
+		close_pipeline(recorder);
+	waiter_close(&recorder->waiter);
+	destination_close(&recorder->output);
+	pieces_close(&recorder->pieces);
+}

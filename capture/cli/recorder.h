@@ -1,0 +1,60 @@
+/* One run of the recorder: owns the parts and drives them. */
+#ifndef CAPTURE_CLI_RECORDER_H
+#define CAPTURE_CLI_RECORDER_H
+
+#include "capture/cli/status_line.h"
+#include "capture/output/destination.h"
+#include "capture/output/pieces.h"
+#include "capture/sequence/sequencer.h"
+#include "capture/system/host.h"
+#include "capture/system/waiter.h"
+#include "capture/targets/cgroup.h"
+#include "capture/targets/command.h"
+#include "capture/targets/escapes.h"
+
+/* It points into itself, so it must not move. */
+struct recorder {
+	const struct options *options;
+	struct destination output;
+	struct waiter waiter;
+	struct command command;
+	trigger_list triggers;
+	struct perf perf;
+	struct modules modules;
+	struct sideband sideband;
+	struct timeline timeline;
+	struct utsname names;
+	struct spool_file *file;
+	struct cgroup cgroup;
+	struct status_line status_line;
+	struct pieces pieces; /* closed without --rotate */
+	uint64_t deadline_ns; /* of --duration, or UINT64_MAX */
+	bool given_up, output_failed;
+	struct escapes escapes;
+	uint64_t piece_start_ns;
+	uint64_t earlier_samples, earlier_size; /* in the pieces before this one */
+};
+
+/* Attaches to the targets, or starts the command. Close the recorder after a failure too. */
+int recorder_start(struct recorder *recorder, const struct options *options,
+		   struct unspool_error *error);
+
+/* Records until the targets exit, the time is up or a signal comes, and finishes the file. */
+int recorder_run(struct recorder *recorder, struct unspool_error *error);
+
+/* After a failure, lets go of all but the output and the command, which then runs undisturbed. */
+void recorder_give_up(struct recorder *recorder);
+
+/* Whether the command is running, and no signal, --duration or failed output asks for its end. */
+bool recorder_leaves_command(struct recorder *recorder);
+
+/*
+ * Ends the command if it is still running, and waits for it; a recorder that has given up first
+ * waits for one of those reasons. Returns the command's status as a shell would, or 0
+ * if there is none or it was ended only because the time was up.
+ */
+int recorder_end_command(struct recorder *recorder);
+
+void recorder_close(struct recorder *recorder);
+
+#endif

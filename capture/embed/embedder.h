@@ -1,0 +1,53 @@
+/*
+ * Holds mapped files open from when they are first seen, and has a thread copy those of the
+ * processes that are sampled. What can't be copied is named on standard error. Every function
+ * takes NULL, which stands for --embed none.
+ */
+#ifndef CAPTURE_EMBED_EMBEDDER_H
+#define CAPTURE_EMBED_EMBEDDER_H
+
+#include "capture/embed/module_copy.h"
+#include "capture/options.h"
+#include "capture/system/waiter.h"
+#include "formats/recording/tasks.h"
+
+struct embedder;
+struct modules;
+
+/* Sets modules->embedder, which must be freed after a failure too. */
+int embedder_start(struct modules *modules, const struct options *options, struct spool_file *file,
+		   struct waiter *waiter, struct unspool_error *error);
+
+/* Whether it would hold a file with this ID. */
+bool embedder_lacks(struct embedder *embedder, const struct unspool_id *id);
+
+/* Holds the file if it lacks it. The descriptor and the path stay the caller's. */
+int embedder_offer(struct embedder *embedder, const struct module_file *file,
+		   struct unspool_error *error);
+
+/* Queues the files of the sample's process, and first the one that the sample is in. */
+int embedder_observe(struct embedder *embedder, const struct tasks *tasks,
+		     const struct unspool_sample *sample, struct unspool_error *error);
+
+/* Queues files that had to wait for a free descriptor. To be called often. */
+int embedder_advance(struct embedder *embedder, struct unspool_error *error);
+
+/* Lets go of files that no process maps any more. */
+int embedder_tidy(struct embedder *embedder, const struct tasks *tasks,
+		  struct unspool_error *error);
+
+/* Whether the recording has all that its samples so far need, so that a piece can end. */
+bool embedder_is_settled(struct embedder *embedder);
+
+/* How many bytes of this piece are copies. */
+uint64_t embedder_size(const struct embedder *embedder);
+
+/* Begins a new piece. It must be settled. */
+void embedder_restart(struct embedder *embedder);
+
+/* Waits for the queue to empty, or for a second signal. */
+int embedder_finish(struct embedder *embedder, struct unspool_error *error);
+
+void embedder_free(struct embedder *embedder);
+
+#endif

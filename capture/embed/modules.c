@@ -1,0 +1,244 @@
+#include "capture/embed/modules.h"
+
+#include "capture/system/file_view.h"
+#include "capture/system/proc.h"
+#include "formats/base/id.h"
+#include "formats/elf/image.h"
+
+#include <inttypes.h>
+#include <limits.h>
+#include <stdio.h>
+#include <sys/auxv.h>
+
+/* Where programs are built and run all day, files never stop coming. */
+#define IDENTITY_LIMIT 16384
+
+static struct unspool_id image_id(const struct elf_image *image)
+{
+	return image->build_id.size ? image->build_id : id_of_content(image->data, image->size);
+}
+
+int modules_open(struct modules *modules, struct unspool_error *error)
+{
+	const void *vdso = (const void *)getauxval(AT_SYSINFO_EHDR);
+	CLEANUP(elf_image_close) struct elf_image image = {0};
+	struct maps_line line;
+
+	TRY(proc_own_map(vdso, &line, error));
+	if (!vdso || !line.map.end)
+		return 0;
+	TRY(blob_allocate(&modules->vdso, line.map.end - line.map.start, error));
+	memcpy(modules->vdso.data, vdso, modules->vdso.size);
+	TRY(elf_image_open(&image, modules->vdso.data, modules->vdso.size, error));
+	modules->vdso_id = image_id(&image);
+	return 0;
+}
+
+/*
+ * On overlayfs and btrfs, stat and the maps give one file different numbers. The recorder's own
+ * map of the file is numbered as the target's is.
+ */
+static int is_mapped_file(int fd, const struct stat *status, const struct maps_line *line,
+			  struct unspool_error *error)
+{
+	CLEANUP(blob_free) struct blob start = {0};
+	struct maps_line own;
+
+	if (status->st_dev == line->device && status->st_ino == line->inode)
+		return true;
+	TRY(blob_map(&start, fd, line->map.path, 1, error));
+	TRY(proc_own_map(start.data, &own, error));
+	return own.device == line->device && own.inode == line->inode;
+}
+
+/* Samples pile up while a large file is hashed, so that is done once for all its maps. */
+static const struct module_identity *find_same(const struct modules *modules,
+					       const struct module_identity *identity)
+{
+	vector_for_each (known, &modules->identities)
+		if (known->id.is_hash && known->fingerprint == identity->fingerprint &&
+		    known->elf_offset == identity->elf_offset)
+			return known;
+	return NULL;
+}
+
+static int read_identity(const struct modules *modules, int fd, const struct stat *status,
+			 const struct unspool_map *map, struct module_identity *identity,
+			 struct unspool_error *error)
+{
+	CLEANUP(file_view_close) struct file_view view = {0};
+	CLEANUP(elf_image_close) struct elf_image image = {0};
+
+	TRY(file_view_open(&view, fd, map->path, (size_t)status->st_size, error));
+	TRY(elf_image_open_mapped(&image, &view.content, map, error));
+	if (view.cut)
+		return fail(error, "%s was cut short", map->path);
+	*identity =
+		(struct module_identity){.id = image.build_id,
+					 .elf_offset = (uint64_t)(image.data - view.content.data),
+					 .fingerprint = file_fingerprint(status)};
+	if (identity->id.size)
+		return 0;
+
+	const struct module_identity *same = find_same(modules, identity);
+
+	if (!same)
+		return id_of_file(fd, map->path, identity->elf_offset, image.size, &identity->id,
+				  error);
+	identity->id = same->id;
+	return 0;
+}
+
+static int identify_file(struct modules *modules, int fd, const struct stat *status,
+			 struct unspool_map *map, struct unspool_error *error)
+{
+	uint64_t key = hash_mix(file_fingerprint(status), map->offset);
+	uint64_t number = table_get_number(&modules->known, key);
+
+	if (!number) {
+		struct module_identity identity = {0};
+
+		/* What isn't ELF, such as a JIT's code cache, is remembered as having no ID. */
+		if (read_identity(modules, fd, status, map, &identity, error) < 0 &&
+		    error_is_fatal(error))
+			return error->status;
+		if (modules->identities.count == IDENTITY_LIMIT) {
+			table_free(&modules->known);
+			modules->identities.count = 0;
+		}
+		number = modules->identities.count + 1;
+		if (!vector_push(&modules->identities, identity) ||
+		    !table_put_number(&modules->known, key, number))
+			return fail_memory(error);
+	}
+	map->id = modules->identities.items[number - 1].id;
+	map->elf_offset = modules->identities.items[number - 1].elf_offset;
+	return 0;
+}
+
+/* Returns whether the path leads to the mapped file. */
+static int identify_at(struct modules *modules, const char *path, struct maps_line *line,
+		       struct unspool_error *error)
+{
+	struct stat status;
+	AUTO_CLOSE int fd = file_open_regular(path, &status, error);
+	struct unspool_map map = line->map;
+	/* A map that comes with an ID has no inode, so the ID is what tells. */
+	int same = fd < 0 ? fd : map.id.size ? true : is_mapped_file(fd, &status, line, error);
+
+	if (same <= 0)
+		return same < 0 && error_is_fatal(error) ? same : 0;
+	TRY(identify_file(modules, fd, &status, &map, error));
+	if (line->map.id.size && !id_equal(&map.id, &line->map.id))
+		return false;
+	line->map = map;
+
+	struct module_file file = {fd,
+				   (char *)map.path,
+				   map.id,
+				   map.elf_offset,
+				   (uint64_t)status.st_size,
+				   file_fingerprint(&status)};
+
+	TRY(embedder_offer(modules->embedder, &file, error));
+	return true;
+}
+
+/* For a process that has gone: what it executed, our own root, and those of others like it. */
+static int find_leftover(struct modules *modules, int executed, struct maps_line *line,
+			 struct unspool_error *error)
+{
+	const struct roots *roots = &modules->roots;
+	char path[2 * PATH_MAX];
+
+	snprintf(path, sizeof(path), "/proc/self/fd/%d", executed);
+
+	int found = executed < 0 ? 0 : identify_at(modules, path, line, error);
+
+	if (!found)
+		found = identify_at(modules, line->map.path, line, error);
+	for (size_t i = 0; i < roots->count && !found; i++) {
+		snprintf(path, sizeof(path), "%s%s", roots->items[i].path, line->map.path);
+		found = identify_at(modules, path, line, error);
+	}
+	return found;
+}
+
+/* `executed` is a descriptor that is probably of the file, or -1. */
+static int find_file(struct modules *modules, uint32_t tid, int executed, struct maps_line *line,
+		     struct unspool_error *error)
+{
+	struct unspool_map *map = &line->map;
+	char path[PATH_MAX + 32];
+
+	/* This reaches even a deleted file. */
+	snprintf(path, sizeof(path), "/proc/%u/map_files/%" PRIx64 "-%" PRIx64, tid, map->start,
+		 map->end);
+
+	int found = identify_at(modules, path, line, error);
+
+	snprintf(path, sizeof(path), "/proc/%u/root%s", tid, map->path);
+	if (!found)
+		found = identify_at(modules, path, line, error);
+	if (!found)
+		found = find_leftover(modules, executed, line, error);
+	return MIN(found, 0);
+}
+
+int modules_offer(struct modules *modules, uint32_t tid, const struct unspool_map *map,
+		  struct unspool_error *error)
+{
+	if (*map->path != '/' || !embedder_lacks(modules->embedder, &map->id))
+		return 0;
+	return find_file(modules, tid, -1, &(struct maps_line){.map = *map}, error);
+}
+
+int modules_identify(struct modules *modules, uint32_t tid, struct maps_line *line,
+		     struct unspool_error *error)
+{
+	struct unspool_map *map = &line->map;
+	char root[PATH_MAX];
+
+	/* A 32-bit process has a vDSO of its own kind. */
+	if (!strcmp(map->path, "[vdso]") && map->start > UINT32_MAX)
+		map->id = modules->vdso_id;
+	if (map->id.size ? *map->path != '/' : !line->inode || maps_is_anonymous(map->path))
+		return 0;
+	/* Even for a file that is known, as the next one may be wanted after the process's end. */
+	TRY(roots_note_thread(&modules->roots, tid, error));
+	exec_files_follow(&modules->execs, tid, true);
+
+	AUTO_CLOSE int executed = exec_files_take(&modules->execs, tid, map->path, root);
+
+	if (*root)
+		TRY(roots_note_path(&modules->roots, root, error));
+	if (map->id.size && !embedder_lacks(modules->embedder, &map->id))
+		return 0;
+	return find_file(modules, tid, executed, line, error);
+}
+
+void modules_note_task(struct modules *modules, const struct event *event)
+{
+	exec_files_follow(&modules->execs, event->tid, event->kind == EVENT_FORK);
+}
+
+int modules_attach(const struct modules *modules, struct spool_file *file,
+		   struct unspool_error *error)
+{
+	CLEANUP(spool_compressor_free) struct spool_compressor compressor = {0};
+	struct attachment_key key = {.kind = ATTACHMENT_ELF, .id = modules->vdso_id};
+	struct unspool_span whole = {.size = modules->vdso.size, .data = modules->vdso.data};
+
+	if (!whole.size)
+		return 0;
+	return spool_file_attach(file, &compressor, &key, whole.size, &whole, 1, error);
+}
+
+void modules_close(struct modules *modules)
+{
+	table_free(&modules->known);
+	free(modules->identities.items);
+	blob_free(&modules->vdso);
+	exec_files_close(&modules->execs);
+	roots_free(&modules->roots);
+}

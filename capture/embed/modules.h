@@ -1,0 +1,55 @@
+/* Finds out which build of which file a map shows. Every map passes through here when first seen.
+ */
+#ifndef CAPTURE_EMBED_MODULES_H
+#define CAPTURE_EMBED_MODULES_H
+
+#include "capture/embed/embedder.h"
+#include "capture/embed/exec_files.h"
+#include "capture/embed/roots.h"
+#include "formats/base/file.h"
+#include "formats/base/table.h"
+#include "formats/base/vector.h"
+#include "formats/recording/event.h"
+#include "formats/recording/maps.h"
+#include "formats/spool/file.h"
+
+struct module_identity {
+	struct unspool_id id;
+	uint64_t elf_offset;
+	uint64_t fingerprint; /* of the file */
+};
+
+/* Starts as all zeroes. */
+struct modules {
+	struct table known; /* hash of a file's state and a map's offset -> index + 1 */
+	VECTOR(struct module_identity) identities;
+	struct blob vdso;
+	struct unspool_id vdso_id;
+	struct exec_files execs; /* the caller opens, reads and sweeps it */
+	struct roots roots;
+	struct embedder *embedder; /* is offered each file; may be NULL */
+};
+
+int modules_open(struct modules *modules, struct unspool_error *error);
+
+/*
+ * Fills in the ID and elf_offset of a thread's map, unless it has an ID already. A file that can
+ * no longer be reached is left without one.
+ */
+int modules_identify(struct modules *modules, uint32_t tid, struct maps_line *line,
+		     struct unspool_error *error);
+
+/* Takes note of a fork or an exit as soon as it is read, in whatever order. */
+void modules_note_task(struct modules *modules, const struct event *event);
+
+/* Looks for the file of a map whose ID is known, if the embedder lacks it. */
+int modules_offer(struct modules *modules, uint32_t tid, const struct unspool_map *map,
+		  struct unspool_error *error);
+
+/* Writes what a recording needs and no disk holds: the vDSO. */
+int modules_attach(const struct modules *modules, struct spool_file *file,
+		   struct unspool_error *error);
+
+void modules_close(struct modules *modules);
+
+#endif

@@ -1,0 +1,319 @@
+/*
+ * The recorder is privileged, and the files lie where anyone may write. Their folders are opened
+ * inside the target's root and kept, because a JVM writes its map only as it exits.
+ */
+#include "capture/runtimes/jit/jit_files.h"
+
+#include "capture/runtimes/jit/jit_copy.h"
+#include "capture/system/host.h"
+#include "capture/system/proc.h"
+#include "formats/base/file.h"
+
+#include <fcntl.h>
+#include <linux/openat2.h>
+#include <stdio.h>
+#include <sys/syscall.h>
+#include <time.h>
+
+#define POLL_INTERVAL_NS (250 * NS_PER_MS)
+/* Start times and file times both come from coarse clocks. */
+#define CLOCK_SLACK_NS (50 * NS_PER_MS)
+/* The start ticks of a process that had gone before it was first looked at. */
+#define UNSEEN UINT64_MAX
+
+struct jit_file {
+	int folder; /* or -1 */
+	char name[32];
+	struct jit_copy copy;
+};
+
+struct jit_process {
+	uint32_t pid, own_pid; /* the second is its number in its own namespace */
+	uid_t user;
+	uint64_t start_ticks; /* 0 once it has gone */
+	uint64_t start_ns;    /* on the clock of file times */
+	bool sampled, missed; /* the latter, at the latest poll */
+	struct jit_file map, dump;
+};
+
+static uint64_t nanoseconds(struct timespec time)
+{
+	return (uint64_t)time.tv_sec * NS_PER_SECOND + (uint64_t)time.tv_nsec;
+}
+
+static uint64_t clock_ns(clockid_t clock)
+{
+	struct timespec time;
+
+	clock_gettime(clock, &time);
+	return nanoseconds(time);
+}
+
+static uint64_t ticks_to_real_time(uint64_t ticks)
+{
+	return clock_ns(CLOCK_REALTIME) - clock_ns(CLOCK_BOOTTIME) +
+	       ticks * (NS_PER_SECOND / (uint64_t)sysconf(_SC_CLK_TCK));
+}
+
+static uint32_t last_number(const char *status, const char *field, uint32_t otherwise)
+{
+	const char *line = strstr(status, field);
+	const char *tab = line ? memrchr(line, '\t', strcspn(line + 1, "\n") + 1) : NULL;
+
+	return tab ? (uint32_t)strtoul(tab, NULL, 10) : otherwise;
+}
+
+/* Read again and again, because a server may change its user after it has started. */
+static int read_identity(struct jit_process *process, struct unspool_error *error)
+{
+	CLEANUP(buffer_free) struct buffer text = {0};
+
+	TRY(proc_read(&text, error, "/proc/%u/status", process->pid));
+	process->user = last_number((char *)text.data, "\nUid:", process->user);
+	process->own_pid = last_number((char *)text.data, "\nNSpid:", process->own_pid);
+	return 0;
+}
+
+static void forget_folder(struct jit_file *file)
+{
+	close_pointed(&file->folder);
+	file->folder = -1;
+}
+
+/* A folder that can't be reached leaves the file as it was. */
+static void locate(struct jit_file *file, const struct jit_process *process, const char *path)
+{
+	struct open_how how = {.flags = O_PATH | O_DIRECTORY | O_CLOEXEC,
+			       .resolve = RESOLVE_IN_ROOT | RESOLVE_NO_SYMLINKS};
+	char root_path[32], folder_path[PATH_MAX];
+	const char *name = path_base(path);
+
+	snprintf(root_path, sizeof(root_path), "/proc/%u/root", process->pid);
+	snprintf(folder_path, sizeof(folder_path), "%.*s", (int)(name - path), path);
+
+	AUTO_CLOSE int root =
+		open(process->start_ticks == UNSEEN ? "/" : root_path, O_PATH | O_CLOEXEC);
+	int folder =
+		root < 0 ? -1 : (int)syscall(SYS_openat2, root, folder_path, &how, sizeof(how));
+
+	if (folder < 0)
+		return;
+	forget_folder(file);
+	file->folder = folder;
+	snprintf(file->name, sizeof(file->name), "%s", name);
+}
+
+/* A process that has gone may have left files in our own root, written since it mapped code. */
+static int begin(struct jit_process *process, uint64_t mapped_ns, struct unspool_error *error)
+{
+	struct proc_stat status;
+	char path[32];
+
+	TRY(proc_stat(process->pid, &status, error));
+	process->start_ticks = status.start_ticks;
+	TRY(read_identity(process, error));
+	process->start_ns = ticks_to_real_time(process->start_ticks);
+	if (!process->start_ticks) {
+		process->start_ticks = UNSEEN;
+		process->own_pid = process->pid;
+		process->user = geteuid();
+		process->start_ns = clock_ns(CLOCK_REALTIME) - (host_now() - mapped_ns);
+	}
+	snprintf(path, sizeof(path), "/tmp/perf-%u.map", process->own_pid);
+	locate(&process->map, process, path);
+	return 0;
+}
+
+static struct jit_process *find_or_add(struct jit_files *files, uint32_t pid)
+{
+	struct jit_process *process = table_get(&files->processes, pid);
+	uint64_t life = jit_files_life(files, pid);
+
+	if (process || !(process = malloc(sizeof(*process))))
+		return process;
+	*process = (struct jit_process){
+		.pid = pid,
+		.own_pid = pid,
+		.map = {.folder = -1,
+			.copy.key = jit_attachment_key(ATTACHMENT_PERF_MAP, pid, life)},
+		.dump = {.folder = -1,
+			 .copy.key = jit_attachment_key(ATTACHMENT_JITDUMP, pid, life)},
+	};
+	if (table_put(&files->processes, pid, process))
+		return process;
+	free(process);
+	return NULL;
+}
+
+static void free_process(struct jit_process *process)
+{
+	forget_folder(&process->map);
+	forget_folder(&process->dump);
+	free(process);
+}
+
+static int retire(struct jit_files *files, uint32_t pid, struct unspool_error *error)
+{
+	if (!table_put_number(&files->lives, pid, jit_files_life(files, pid) + 1))
+		return fail_memory(error);
+	free_process(table_get(&files->processes, pid));
+	table_remove(&files->processes, pid);
+	return 0;
+}
+
+int jit_files_observe(struct jit_files *files, const struct event *event,
+		      struct unspool_error *error)
+{
+	struct jit_process *process = table_get(&files->processes, event->pid);
+
+	if (process && event_starts_program(event))
+		return retire(files, event->pid, error);
+	/* The files are read at once, before another program with this pid can replace them. */
+	if (process &&
+	    (event->kind == EVENT_SAMPLE ? !process->sampled
+					 : event->kind == EVENT_EXIT && event->tid == event->pid))
+		files->due_ns = 0;
+	if (process && event->kind == EVENT_SAMPLE)
+		process->sampled = true;
+	if (event->kind != EVENT_MAP || !event->map.executable ||
+	    !maps_may_hold_jit_code(&event->map))
+		return 0;
+	process = find_or_add(files, event->pid);
+	if (!process)
+		return fail_memory(error);
+	if (!process->start_ticks)
+		TRY(begin(process, event->time_ns, error));
+	if (maps_is_jitdump(event->map.path))
+		locate(&process->dump, process, event->map.path);
+	return 0;
+}
+
+static bool is_own_file(const struct jit_process *process, const struct stat *status)
+{
+	return S_ISREG(status->st_mode) && status->st_nlink == 1 &&
+	       (status->st_uid == process->user || status->st_uid == 0) &&
+	       nanoseconds(status->st_mtim) + CLOCK_SLACK_NS >= process->start_ns;
+}
+
+/* Returns whether more is ready. Nothing is opened for reading until it has been checked. */
+static int carry(struct jit_files *files, const struct jit_process *process, struct jit_file *from,
+		 struct spool_file *to, struct unspool_error *error)
+{
+	if (from->folder < 0 || !process->sampled)
+		return false;
+
+	AUTO_CLOSE int entry = openat(from->folder, from->name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+	struct stat status;
+	char link[32];
+
+	if (entry < 0 || fstat(entry, &status) < 0 || !is_own_file(process, &status))
+		return false;
+	snprintf(link, sizeof(link), "/proc/self/fd/%d", entry);
+
+	AUTO_CLOSE int fd = open(link, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+
+	if (fd < 0)
+		return false;
+	return jit_copy_advance(&from->copy, fd, (uint64_t)status.st_size, to, &files->compressor,
+				error);
+}
+
+/* Returns whether more is ready. */
+static int poll_process(struct jit_files *files, struct jit_process *process,
+			struct spool_file *file, struct unspool_error *error)
+{
+	struct proc_stat status;
+
+	if (!process->start_ticks)
+		return false;
+	TRY(proc_stat(process->pid, &status, error));
+
+	uint64_t ticks = status.start_ticks;
+	int more = false;
+
+	if (ticks == process->start_ticks)
+		TRY(read_identity(process, error));
+	/* Once the pid has passed on, the files are another program's. */
+	if ((!ticks || ticks == process->start_ticks) &&
+	    !sideband_holds_start(files->sideband, process->pid))
+		more = carry(files, process, &process->map, file, error)
+			       ?: carry(files, process, &process->dump, file, error);
+	/* Its last samples may be still on their way, and bound for the next piece. */
+	if (!more && ticks != process->start_ticks && (ticks || process->missed)) {
+		forget_folder(&process->map);
+		forget_folder(&process->dump);
+		process->start_ticks = 0;
+		process->sampled = false;
+	}
+	process->missed = !ticks;
+	return more;
+}
+
+/* Stops at the first process that has more ready, and returns whether one had. */
+static int poll_all(struct jit_files *files, struct spool_file *file, struct unspool_error *error)
+{
+	table_for_each (slot, &files->processes) {
+		int more = poll_process(files, slot->pointer, file, error);
+
+		if (more)
+			return more;
+	}
+	return false;
+}
+
+int jit_files_advance(struct jit_files *files, struct spool_file *file, struct unspool_error *error)
+{
+	if (host_now() < files->due_ns)
+		return 0;
+
+	int more = poll_all(files, file, error);
+
+	if (!more)
+		files->due_ns = host_now() + POLL_INTERVAL_NS;
+	return MIN(more, 0);
+}
+
+int jit_files_finish(struct jit_files *files, struct spool_file *file, struct unspool_error *error)
+{
+	int more;
+
+	do
+		more = poll_all(files, file, error);
+	while (more > 0);
+	return more;
+}
+
+void jit_files_restart(struct jit_files *files)
+{
+	table_for_each (slot, &files->processes) {
+		struct jit_process *process = slot->pointer;
+
+		process->sampled = false;
+		process->map.copy = (struct jit_copy){.key = process->map.copy.key};
+		process->dump.copy = (struct jit_copy){.key = process->dump.copy.key};
+	}
+}
+
+int jit_files_forget_dead(struct jit_files *files, struct unspool_error *error)
+{
+	AUTO_FREE id_list dead = {0};
+
+	table_for_each (slot, &files->processes) {
+		const struct jit_process *process = slot->pointer;
+
+		if (!process->start_ticks && !vector_push(&dead, process->pid))
+			return fail_memory(error);
+	}
+	vector_for_each (pid, &dead)
+		TRY(retire(files, *pid, error));
+	return 0;
+}
+
+void jit_files_free(struct jit_files *files)
+{
+	table_for_each (slot, &files->processes)
+		free_process(slot->pointer);
+	table_free(&files->lives);
+	table_free(&files->processes);
+	spool_compressor_free(&files->compressor);
+}

@@ -1,0 +1,156 @@
+#include "capture/sequence/pinned.h"
+
+#include "capture/system/file_view.h"
+#include "formats/elf/image.h"
+
+#include <limits.h>
+#include <stdio.h>
+
+#define CACHE_LIMIT 4096
+
+/* What a file's dynamic section says, as hashes of names. */
+struct links {
+	uint64_t soname;
+	VECTOR(uint64_t) needed;
+};
+
+static uint64_t dynamic_value(struct cursor entries, uint64_t wanted)
+{
+	for (uint64_t tag; (tag = cursor_u64(&entries)) != DT_NULL;) {
+		uint64_t value = cursor_u64(&entries);
+
+		if (tag == wanted)
+			return value;
+	}
+	return 0;
+}
+
+/* False if memory ran out. */
+static bool take_links(const struct elf_image *image, struct links *links)
+{
+	const Elf64_Phdr *segment = elf_image_segment(image, PT_DYNAMIC);
+
+	if (!segment || image->header.e_ident[EI_CLASS] != ELFCLASS64)
+		return true;
+
+	struct cursor entries = elf_image_at(image, segment->p_vaddr);
+	uint64_t strings = dynamic_value(entries, DT_STRTAB);
+
+	for (uint64_t tag; (tag = cursor_u64(&entries)) != DT_NULL;) {
+		struct cursor name = elf_image_at(image, strings + cursor_u64(&entries));
+
+		if (tag == DT_SONAME)
+			links->soname = hash_text(0, cursor_string(&name));
+		if (tag == DT_NEEDED &&
+		    !vector_push(&links->needed, hash_text(0, cursor_string(&name))))
+			return false;
+	}
+	return true;
+}
+
+static int read_links(uint32_t tid, const struct unspool_map *map, struct links *links,
+		      struct unspool_error *error)
+{
+	CLEANUP(file_view_close) struct file_view view = {0};
+	CLEANUP(elf_image_close) struct elf_image image = {0};
+	char path[PATH_MAX + 32];
+	struct stat status;
+
+	snprintf(path, sizeof(path), "/proc/%u/root%s", tid, map->path);
+
+	AUTO_CLOSE int fd = file_open_regular(path, &status, error);
+
+	TRY(fd);
+	TRY(file_view_open(&view, fd, path, (size_t)status.st_size, error));
+	TRY(elf_image_open_mapped(&image, &view.content, map, error));
+	return take_links(&image, links) ? 0 : fail_memory(error);
+}
+
+/* A file that can't be read needs nothing. NULL if memory ran out. */
+static const struct links *find_links(struct pinned_cache *cache, uint32_t tid,
+				      const struct maps_line *line)
+{
+	uint64_t key = hash_text(hash_mix(hash_mix(0, line->device), line->inode), line->map.path);
+	struct links *links = table_get(&cache->links, key);
+	struct unspool_error error;
+
+	if (links)
+		return links;
+	links = calloc(1, sizeof(*links));
+	if (!links || !table_put(&cache->links, key, links)) {
+		free(links);
+		return NULL;
+	}
+	return read_links(tid, &line->map, links, &error) < 0 && error_is_fatal(&error) ? NULL
+											: links;
+}
+
+static void find_program(uint32_t tid, char path[PATH_MAX])
+{
+	char link[32];
+
+	snprintf(link, sizeof(link), "/proc/%u/exe", tid);
+
+	ssize_t size = readlink(link, path, PATH_MAX - 1);
+
+	path[MAX(size, 0)] = 0;
+	maps_strip_deleted(path);
+}
+
+/* Returns whether the map is pinned, given the names known to be needed, and then adds to those. */
+static int pin(struct pinned_cache *cache, uint32_t tid, const struct maps_line *line,
+	       const char *program, struct table *needed, struct unspool_error *error)
+{
+	const char *path = line->map.path;
+
+	if (*path != '/' || maps_is_anonymous(path))
+		return !strcmp(path, "[vdso]");
+
+	const struct links *links = find_links(cache, tid, line);
+
+	if (!links)
+		return fail_memory(error);
+	if (strcmp(path, program) != 0 && !table_get_number(needed, links->soname) &&
+	    !table_get_number(needed, hash_text(0, path_base(path))))
+		return false;
+	vector_for_each (name, &links->needed)
+		if (!table_put_number(needed, *name, 1))
+			return fail_memory(error);
+	return true;
+}
+
+int pinned_select(struct pinned_cache *cache, uint32_t tid, line_list *lines,
+		  struct unspool_error *error)
+{
+	CLEANUP(table_free) struct table needed = {0};
+	char program[PATH_MAX];
+	size_t count = 0, before;
+
+	if (cache->links.count > CACHE_LIMIT)
+		pinned_cache_free(cache);
+	find_program(tid, program);
+	do {
+		before = count;
+		for (size_t i = count; i < lines->count; i++) {
+			struct maps_line line = lines->items[i];
+			int pinned = pin(cache, tid, &line, program, &needed, error);
+
+			TRY(pinned);
+			if (pinned) {
+				lines->items[i] = lines->items[count];
+				lines->items[count++] = line;
+			}
+		}
+	} while (count > before);
+	lines->count = count;
+	return 0;
+}
+
+void pinned_cache_free(struct pinned_cache *cache)
+{
+	table_for_each (slot, &cache->links) {
+		free(((struct links *)slot->pointer)->needed.items);
+		free(slot->pointer);
+	}
+	table_free(&cache->links);
+}

@@ -1,0 +1,136 @@
+#include "capture/sources/bpf/blocked.h"
+
+#include <bpf/bpf.h>
+
+#define HELD_LIMIT (24 * MIB)
+#define LONG_WAIT_NS (10 * NS_PER_SECOND)
+
+/* The bytes that the capture points to follow its spans. */
+struct wait {
+	struct capture capture;
+	uint64_t since_ns; /* what came before has been handed on */
+	size_t size;
+	struct unspool_span spans[];
+};
+
+static const void *append(uint8_t **end, const void *data, size_t size)
+{
+	*end += size;
+	return memcpy(*end - size, data, size);
+}
+
+static size_t wait_size(const struct unspool_sample *sample)
+{
+	size_t size =
+		sizeof(struct wait) +
+		(sample->registers.values.count + sample->kernel_chain.count) * sizeof(uint64_t);
+
+	for (size_t i = 0; i < sample->span_count; i++)
+		size += sizeof(sample->spans[i]) + sample->spans[i].size;
+	return size;
+}
+
+static void take_copies(struct wait *wait)
+{
+	struct unspool_sample *sample = &wait->capture.sample;
+	struct unspool_words *words[] = {&sample->registers.values, &sample->kernel_chain};
+	uint8_t *end = (uint8_t *)(wait->spans + sample->span_count);
+
+	for (size_t i = 0; i < ARRAY_SIZE(words); i++)
+		words[i]->data = append(&end, words[i]->data, words[i]->count * sizeof(uint64_t));
+	for (size_t i = 0; i < sample->span_count; i++) {
+		wait->spans[i] = sample->spans[i];
+		wait->spans[i].data = append(&end, sample->spans[i].data, sample->spans[i].size);
+	}
+	sample->spans = wait->spans;
+	sample->arguments = (struct unspool_words){0};
+}
+
+static void forget(struct blocked *blocked, uint64_t task)
+{
+	struct wait *wait = table_get(&blocked->waits, task);
+
+	if (!wait)
+		return;
+	blocked->size -= wait->size;
+	table_remove(&blocked->waits, task);
+	free(wait);
+}
+
+int blocked_hold(struct blocked *blocked, uint64_t task, const struct capture *capture,
+		 struct unspool_error *error)
+{
+	size_t size = wait_size(&capture->sample);
+
+	forget(blocked, task); /* a wait whose end was lost, which the program has counted */
+	if (blocked->size + size > HELD_LIMIT) {
+		blocked->lost++;
+		return 0;
+	}
+
+	struct wait *wait = malloc(size);
+
+	if (!wait || !table_put(&blocked->waits, task, wait)) {
+		free(wait);
+		return fail_memory(error);
+	}
+	*wait = (struct wait){*capture, capture->sample.time_ns, size};
+	take_copies(wait);
+	blocked->size += size;
+	return 0;
+}
+
+static int hand_on(struct wait *wait, uint64_t time_ns, capture_handler *handler, void *context,
+		   struct unspool_error *error)
+{
+	struct capture capture = wait->capture;
+
+	if (time_ns <= wait->since_ns)
+		return 0;
+	capture.sample.time_ns = time_ns;
+	capture.sample.weight = time_ns - wait->since_ns;
+	wait->since_ns = time_ns;
+	return handler(context, &capture, error);
+}
+
+int blocked_resume(struct blocked *blocked, uint64_t task, uint64_t time_ns,
+		   capture_handler *handler, void *context, struct unspool_error *error)
+{
+	struct wait *wait = table_get(&blocked->waits, task);
+	int status = wait ? hand_on(wait, time_ns, handler, context, error) : 0;
+
+	forget(blocked, task);
+	return status;
+}
+
+/* The record of its end may have been lost. */
+static bool goes_on(const struct blocked *blocked, uint64_t task, const struct wait *wait)
+{
+	uint64_t start_ns;
+
+	return bpf_map_lookup_elem(blocked->map_fd, &task, &start_ns) == 0 &&
+	       start_ns == wait->capture.sample.time_ns;
+}
+
+int blocked_report(struct blocked *blocked, uint64_t time_ns, bool at_end, capture_handler *handler,
+		   void *context, struct unspool_error *error)
+{
+	if (!at_end && time_ns < blocked->reported_ns + NS_PER_SECOND)
+		return 0;
+	blocked->reported_ns = time_ns;
+	table_for_each (slot, &blocked->waits) {
+		struct wait *wait = slot->pointer;
+
+		if ((at_end || time_ns >= wait->since_ns + LONG_WAIT_NS) &&
+		    goes_on(blocked, slot->key, wait))
+			TRY(hand_on(wait, time_ns, handler, context, error));
+	}
+	return 0;
+}
+
+void blocked_free(struct blocked *blocked)
+{
+	table_for_each (slot, &blocked->waits)
+		free(slot->pointer);
+	table_free(&blocked->waits);
+}

@@ -1,0 +1,32 @@
+/*
+ * Holds the samples of threads that have blocked until their weights are known. Each is handed on
+ * with the time at which its wait ended, so that nothing else has to wait for it.
+ */
+#ifndef CAPTURE_SOURCES_BPF_BLOCKED_H
+#define CAPTURE_SOURCES_BPF_BLOCKED_H
+
+#include "capture/sources/source.h"
+#include "formats/base/table.h"
+
+/* Set the first member, and zero the rest. */
+struct blocked {
+	int map_fd;	    /* the BPF program's: task -> when it blocked */
+	struct table waits; /* by task */
+	size_t size;	    /* of them all */
+	uint64_t lost, reported_ns;
+};
+
+/* Copies the capture, or counts it as lost if too much is held. */
+int blocked_hold(struct blocked *blocked, uint64_t task, const struct capture *capture,
+		 struct unspool_error *error);
+
+int blocked_resume(struct blocked *blocked, uint64_t task, uint64_t time_ns,
+		   capture_handler *handler, void *context, struct unspool_error *error);
+
+/* Hands on the time so far of the waits that have become long, or at the end of all of them. */
+int blocked_report(struct blocked *blocked, uint64_t time_ns, bool at_end, capture_handler *handler,
+		   void *context, struct unspool_error *error);
+
+void blocked_free(struct blocked *blocked);
+
+#endif

@@ -1,0 +1,308 @@
+/* The source that runs bpf/sampler.bpf.c. */
+#include "capture/sources/bpf/blocked.h"
+#include "capture/sources/bpf/decode.h"
+#include "capture/sources/bpf/programs.h"
+#include "capture/sources/source.h"
+#include "capture/system/host.h"
+#include "capture/triggers/semaphore.h"
+
+#include <bpf/bpf.h>
+#include <linux/perf_event.h>
+#include <sampler.skel.h>
+#include <sys/ioctl.h>
+#include <sys/stat.h>
+
+#define KERNEL_BTF "/sys/kernel/btf/vmlinux"
+#define DEBUG_VARIABLE "UNSPOOL_BPF_LOG"
+
+struct bpf_source {
+	struct source source;
+	struct sampler *program;
+	struct ring_buffer *ring;
+	struct bpf_triggers triggers;
+	struct bpf_decoder decoder;
+	struct blocked blocked;
+	struct table is_tracing; /* kernel address -> 1 + whether it only leads to the program */
+	uint64_t lost_taken, skipped_taken;
+	uint64_t stopped_ns;
+	char limits[1024];
+	struct {
+		uint64_t until_ns;
+		capture_handler *handler;
+		void *context;
+		struct unspool_error *error;
+		int status;
+	} drain;
+};
+
+static bool is_tracing_function(const char *name)
+{
+	static const char *const prefixes[] = {"bpf_prog_", "bpf_trace_run", "__bpf_trace_",
+					       "__traceiter_", "bpf_get_stack"};
+
+	for (size_t i = 0; i < ARRAY_SIZE(prefixes); i++)
+		if (starts_with(name, prefixes[i]))
+			return true;
+	return false;
+}
+
+/* A raw tracepoint's chain starts in the program itself. */
+static int drop_tracing_frames(struct bpf_source *self, struct unspool_words *chain,
+			       struct unspool_error *error)
+{
+	for (; chain->count; chain->count--, chain->data = (const uint64_t *)chain->data + 1) {
+		uint64_t address = word_at(*chain, 0);
+		uint64_t known = table_get_number(&self->is_tracing, address);
+		struct kernel_symbol symbol;
+
+		if (!known) {
+			known = 1 + (!self->source.find_kernel_symbol(&self->source, address,
+								      &symbol) ||
+				     is_tracing_function(symbol.name));
+			if (!table_put_number(&self->is_tracing, address, known))
+				return fail_memory(error);
+		}
+		if (known == 1)
+			break;
+	}
+	return 0;
+}
+
+static bool entered_by_int3(struct bpf_source *self, struct unspool_words chain)
+{
+	struct kernel_symbol symbol;
+
+	return chain.count &&
+	       self->source.find_kernel_symbol(&self->source, word_at(chain, chain.count - 1),
+					       &symbol) &&
+	       strcmp(symbol.name, "asm_exc_int3") == 0;
+}
+
+static int on_sample(struct bpf_source *self, const struct wire_sample *wire,
+		     struct unspool_error *error)
+{
+	enum trigger_kind kind = self->triggers.list->items[wire->trigger].kind;
+	struct capture capture = {
+		.trigger = wire->trigger, .cpu = wire->cpu, .literals = self->decoder.literals};
+
+	TRY(bpf_decode(&self->decoder, wire, &capture.sample, error));
+	if (kind == TRIGGER_PERF && (wire->flags & WIRE_AFTER_INT3) &&
+	    entered_by_int3(self, capture.sample.kernel_chain))
+		bpf_rewind_breakpoint(&self->decoder, &capture.sample);
+	if (kind == TRIGGER_SYSCALL || kind == TRIGGER_SIGNAL || kind == TRIGGER_OFFCPU)
+		TRY(drop_tracing_frames(self, &capture.sample.kernel_chain, error));
+	if (kind == TRIGGER_OFFCPU)
+		return blocked_hold(&self->blocked, wire->cookie, &capture, error);
+	capture.cookie = wire->cookie;
+	return self->drain.handler(self->drain.context, &capture, error);
+}
+
+static int on_record(void *context, void *data, size_t size)
+{
+	struct bpf_source *self = context;
+	const struct wire_resume *resume = data;
+	const struct wire_sample *sample = data;
+
+	if (size == sizeof(*resume))
+		self->drain.status =
+			blocked_resume(&self->blocked, resume->task, resume->time_ns,
+				       self->drain.handler, self->drain.context, self->drain.error);
+	else if (sample->trigger == WIRE_FILE_LOADED)
+		semaphores_mend(self->triggers.list, sample->pid);
+	else
+		self->drain.status = on_sample(self, sample, self->drain.error);
+	/* Left to itself, libbpf carries on for as long as samples keep coming. */
+	return self->drain.status < 0 || load_u64(data) > self->drain.until_ns ? -ECANCELED : 0;
+}
+
+static int drain(struct source *source, uint64_t until_ns, capture_handler *handler, void *context,
+		 struct unspool_error *error)
+{
+	struct bpf_source *self = (struct bpf_source *)source;
+
+	self->drain = (typeof(self->drain)){until_ns, handler, context, error, 0};
+
+	bool stopped = ring_buffer__consume(self->ring) < 0;
+
+	TRY(self->drain.status);
+	TRY(blocked_report(&self->blocked, self->stopped_ns ?: until_ns, self->stopped_ns, handler,
+			   context, error));
+	return stopped;
+}
+
+static void follow(struct source *source, uint32_t pid, bool on_exec)
+{
+	struct bpf_source *self = (struct bpf_source *)source;
+
+	bpf_triggers_follow(&self->triggers, pid, on_exec);
+	if (on_exec)
+		semaphores_mend_at_start(self->triggers.list, pid);
+}
+
+static int follow_cgroup(struct source *source, int cgroup_fd, struct unspool_error *error)
+{
+	return bpf_triggers_follow_cgroup(&((struct bpf_source *)source)->triggers, cgroup_fd,
+					  error);
+}
+
+static void stop(struct source *source)
+{
+	struct bpf_source *self = (struct bpf_source *)source;
+
+	self->stopped_ns = host_now();
+	bpf_triggers_stop(&self->triggers);
+}
+
+static int attach(struct source *source, int event_fd, struct unspool_error *error)
+{
+	struct bpf_source *self = (struct bpf_source *)source;
+	int program = bpf_program__fd(self->program->progs.on_perf_event);
+
+	if (ioctl(event_fd, PERF_EVENT_IOC_SET_BPF, program) < 0)
+		return fail_errno(error, "cannot attach the BPF program to a perf event");
+	return 0;
+}
+
+static uint64_t take_lost(struct source *source)
+{
+	struct bpf_source *self = (struct bpf_source *)source;
+	uint64_t before = self->lost_taken;
+
+	self->lost_taken = __atomic_load_n(&self->program->bss->lost_samples, __ATOMIC_RELAXED) +
+			   self->blocked.lost + bpf_triggers_missed(&self->triggers);
+	return self->lost_taken - before;
+}
+
+static uint64_t take_skipped(struct source *source)
+{
+	struct bpf_source *self = (struct bpf_source *)source;
+	uint64_t before = self->skipped_taken;
+
+	self->skipped_taken =
+		__atomic_load_n(&self->program->bss->skipped_samples, __ATOMIC_RELAXED);
+	return self->skipped_taken - before;
+}
+
+static bool find_kernel_symbol(struct source *source, uint64_t address,
+			       struct kernel_symbol *symbol)
+{
+	struct sampler *program = ((struct bpf_source *)source)->program;
+	struct wire_symbol *wire = &program->bss->symbol;
+	LIBBPF_OPTS(bpf_test_run_opts, run);
+
+	wire->address = address;
+	if (bpf_prog_test_run_opts(bpf_program__fd(program->progs.name_symbol), &run) < 0)
+		return false;
+
+	char *at = strchr(wire->text, '+');
+
+	if (!at)
+		return false;
+	*at = 0;
+	symbol->name = wire->text;
+	symbol->start = address - strtoull(at + 1, &at, 16);
+	if (*at != '/')
+		return false;
+	symbol->end = symbol->start + strtoull(at + 1, &at, 16);
+	at += strspn(at, " [");
+	at[strcspn(at, " ]")] = 0;
+	symbol->module = at;
+	return symbol->end > address;
+}
+
+static void free_source(struct source *source)
+{
+	struct bpf_source *self = (struct bpf_source *)source;
+
+	bpf_triggers_close(&self->triggers);
+	blocked_free(&self->blocked);
+	buffer_free(&self->decoder.copy);
+	table_free(&self->is_tracing);
+	ring_buffer__free(self->ring);
+	sampler__destroy(self->program);
+	free(self);
+}
+
+static int explain_load_failure(struct unspool_error *error)
+{
+	int cause = errno;
+
+	if (cause == EPERM)
+		return fail(error,
+			    "not permitted to load a BPF program: run as root (sudo), or with "
+			    "CAP_BPF and CAP_PERFMON; a container must be given them too");
+	if (cause == ENOSYS)
+		return fail(error, "BPF is not available: the kernel needs CONFIG_BPF_SYSCALL, "
+				   "and a sandbox must allow the bpf system call");
+	if (access(KERNEL_BTF, R_OK) < 0)
+		return fail(error, "cannot read " KERNEL_BTF
+				   ": mount /sys, or boot a kernel with CONFIG_DEBUG_INFO_BTF");
+	return fail(error,
+		    "the kernel refused the BPF program (%s): it needs Linux 5.15 or later, and "
+		    "root or both CAP_BPF and CAP_PERFMON; set " DEBUG_VARIABLE "=1 for details",
+		    strerror(cause));
+}
+
+static int load(struct bpf_source *self, const struct options *options, struct unspool_error *error)
+{
+	uint32_t ring_size = (uint32_t)BIT(64 - __builtin_clzll(options->buffer_size - 1));
+	struct stat namespace;
+
+	if (stat("/proc/self/ns/pid", &namespace) < 0)
+		return fail_errno(error, "/proc must be mounted: /proc/self/ns/pid");
+	if (!getenv(DEBUG_VARIABLE))
+		libbpf_set_print(NULL);
+	self->program = sampler__open();
+	if (!self->program)
+		return fail_errno(error, "cannot open the BPF program");
+	self->program->rodata->settings = (struct wire_settings){
+		.stack_size = options->stack_size,
+		.unknown_stack_size = options->unknown_stack_size,
+		.wakeup_size = ring_size / 8,
+		.pid_namespace = namespace.st_ino,
+		.recorder_pid = (uint64_t)getpid(),
+		.page_size = (uint64_t)getpagesize(),
+		.rate_limit = options->rate_limit,
+	};
+	self->triggers.program = self->program;
+	self->decoder.string_arguments = options->string_arguments;
+	TRY(bpf_triggers_prepare(&self->triggers, options->string_arguments, error));
+	if (bpf_map__set_max_entries(self->program->maps.samples, ring_size) < 0 ||
+	    sampler__load(self->program) < 0)
+		return explain_load_failure(error);
+	TRY(bpf_triggers_attach(&self->triggers, error));
+	self->blocked.map_fd = bpf_map__fd(self->program->maps.blocked);
+	self->source.fd = bpf_map__fd(self->program->maps.samples);
+	self->ring = ring_buffer__new(self->source.fd, on_record, self, NULL);
+	return self->ring ? 0 : fail_errno(error, "cannot map the sample buffer");
+}
+
+int bpf_source_new(const struct options *options, const trigger_list *triggers,
+		   struct source **source, struct unspool_error *error)
+{
+	struct bpf_source *self = calloc(1, sizeof(*self));
+
+	if (!self)
+		return fail_memory(error);
+	self->source = (struct source){.recorder = "unspool-record " UNSPOOL_VERSION " (bpf)",
+				       .attach = attach,
+				       .follow = follow,
+				       .follow_cgroup = follow_cgroup,
+				       .stop = stop,
+				       .drain = drain,
+				       .take_skipped = take_skipped,
+				       .take_lost = take_lost,
+				       .find_kernel_symbol = find_kernel_symbol,
+				       .free = free_source};
+	self->triggers.list = triggers;
+	triggers_add_caveats(triggers, self->limits, sizeof(self->limits));
+	self->source.limits = *self->limits ? self->limits : NULL;
+
+	int status = load(self, options, error);
+
+	if (status < 0)
+		free_source(&self->source);
+	else
+		*source = &self->source;
+	return status;
+}

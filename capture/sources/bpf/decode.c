@@ -1,0 +1,220 @@
+#include "capture/sources/bpf/decode.h"
+
+#include "capture/system/host.h"
+
+#define ADDRESS_MASK (BIT(48) - 1) /* leaves out a signature */
+#define AARCH64_LINK_REGISTER 30
+
+/* Places in user_regs_struct. */
+enum {
+	X86_64_RBP = 4,
+	X86_64_RBX = 5,
+	X86_64_RAX = 10,
+	X86_64_RIP = 16,
+	X86_64_RSP = 19,
+};
+
+/* Makes a span of each run of blocks that could be read, and returns how many there are. */
+static size_t split_at_holes(const struct wire_span *wire, const uint8_t *absent,
+			     const uint8_t *blocks, struct unspool_span *spans)
+{
+	uint64_t skip = wire->address % WIRE_BLOCK_SIZE, end = skip + wire->size;
+	size_t count = 0;
+
+	for (uint64_t at = skip, next, i = 0; at < end; at = next, i++) {
+		next = MIN((i + 1) * WIRE_BLOCK_SIZE, end);
+		if (absent[i])
+			continue;
+		if (!count || absent[i - 1])
+			spans[count++] = (struct unspool_span){.address = wire->address - skip + at,
+							       .data = blocks + at};
+		spans[count - 1].size += next - at;
+	}
+	return count;
+}
+
+static int compare_spans(const void *left, const void *right)
+{
+	const struct unspool_span *a = left, *b = right;
+
+	return (a->address > b->address) - (a->address < b->address);
+}
+
+/* Stacks can overlap: a signal stack may be an array in a frame of the thread's own. */
+static size_t put_in_order(struct unspool_span *spans, size_t count)
+{
+	uint64_t end = 0;
+	size_t kept = 0;
+
+	qsort(spans, count, sizeof(*spans), compare_spans);
+	for (size_t i = 0; i < count; i++) {
+		struct unspool_span span = spans[i];
+		uint64_t shared = end > span.address ? end - span.address : 0;
+
+		if (shared >= span.size)
+			continue;
+		spans[kept++] = (struct unspool_span){.address = span.address + shared,
+						      .data = (const uint8_t *)span.data + shared,
+						      .size = span.size - shared};
+		end = span.address + span.size;
+	}
+	return kept;
+}
+
+static size_t gather_spans(const struct wire_sample *wire, struct unspool_span *spans)
+{
+	size_t count = 0, block = 0;
+
+	for (size_t i = 0; i < WIRE_SPAN_LIMIT && wire->stacks[i].size; i++) {
+		const struct wire_span *stack = &wire->stacks[i];
+
+		count += split_at_holes(stack, wire->absent + block,
+					wire->blocks + block * WIRE_BLOCK_SIZE, spans + count);
+		block += (stack->address % WIRE_BLOCK_SIZE + stack->size - 1) / WIRE_BLOCK_SIZE + 1;
+	}
+	if (wire->goroutine.size)
+		spans[count++] = (struct unspool_span){.address = wire->goroutine.address,
+						       .data = wire->goroutine_bytes,
+						       .size = wire->goroutine.size};
+	return put_in_order(spans, count);
+}
+
+static size_t gather_strings(struct bpf_decoder *decoder, const struct wire_sample *wire)
+{
+	const char *texts = (const char *)wire->blocks + wire->strings_at;
+	size_t count = 0;
+
+	for (unsigned i = 0; i < wire->arguments.count; i++) {
+		if (!(decoder->string_arguments & BIT(i)))
+			continue;
+
+		const char *text = texts + count * WIRE_STRING_SIZE;
+
+		if (wire->string_absent[count])
+			memcpy(&decoder->literals[count], text, sizeof(decoder->literals[count]));
+		decoder->strings[count] =
+			(struct unspool_string){i + 1, wire->string_absent[count] ? NULL : text};
+		count++;
+	}
+	return count;
+}
+
+/* Replaces the highest word from low to high that holds the trampoline, if there is one. */
+static bool restore_slot(const struct unspool_sample *sample, uint64_t low, uint64_t high,
+			 uint64_t trampoline, uint64_t address)
+{
+	for (size_t i = sample->span_count; i--;) {
+		const struct unspool_span *span = &sample->spans[i];
+		uint64_t start = MAX(low, span->address),
+			 end = MIN(high, span->address + span->size);
+
+		for (uint64_t at = end & ~UINT64_C(7); at >= start + 8; at -= 8) {
+			uint8_t *slot = (uint8_t *)span->data + (at - 8 - span->address);
+
+			if (((load_u64(slot) ^ trampoline) & ADDRESS_MASK) == 0) {
+				memcpy(slot, &address, sizeof(address));
+				return true;
+			}
+		}
+	}
+	return false;
+}
+
+/* The ring is read-only. */
+static int make_writable(struct bpf_decoder *decoder, struct unspool_sample *sample,
+			 struct unspool_error *error)
+{
+	size_t size = 0;
+
+	for (size_t i = 0; i < sample->span_count; i++)
+		size += decoder->spans[i].size;
+
+	uint8_t *to = buffer_reserve(&decoder->copy, size + 1);
+
+	if (!to)
+		return fail_memory(error);
+	for (size_t i = 0; i < sample->span_count; to += decoder->spans[i++].size)
+		decoder->spans[i].data = memcpy(to, decoder->spans[i].data, decoder->spans[i].size);
+	sample->registers.values.data = memcpy(decoder->registers, sample->registers.values.data,
+					       sizeof(decoder->registers));
+	return 0;
+}
+
+/*
+ * Undoes what any tracer's return probes did to the stack. On x86-64 a return address is at the SP
+ * of the function's entry; on aarch64 it is in the frame below that, or still in its register.
+ */
+static void restore_returns(struct bpf_decoder *decoder, const struct unspool_sample *sample,
+			    const struct wire_returns *returns)
+{
+	uint64_t low = 0;
+
+	for (size_t i = 0; i < returns->count; i++) {
+		uint64_t sp = returns->items[i].sp, address = returns->items[i].address;
+
+		if (HOST_MACHINE == EM_X86_64) {
+			restore_slot(sample, sp, sp + 8, returns->trampoline, address);
+			continue;
+		}
+
+		uint64_t *link = &decoder->registers[AARCH64_LINK_REGISTER];
+
+		restore_slot(sample, low, sp, returns->trampoline, address);
+		if (!i && (*link & ADDRESS_MASK) == returns->trampoline)
+			*link = address;
+		low = sp;
+	}
+}
+
+static uint64_t top_of_stack(const struct unspool_sample *sample, uint64_t sp)
+{
+	for (size_t i = 0; i < sample->span_count; i++) {
+		const struct unspool_span *span = &sample->spans[i];
+
+		if (range_fits(sp - span->address, sizeof(uint64_t), span->size))
+			return load_u64((const uint8_t *)span->data + (sp - span->address));
+	}
+	return 0;
+}
+
+/* Of the one-byte instructions that the kernel emulates, only a push changes how to unwind. */
+void bpf_rewind_breakpoint(struct bpf_decoder *decoder, struct unspool_sample *sample)
+{
+	uint64_t *registers = memmove(decoder->registers, sample->registers.values.data,
+				      sizeof(decoder->registers));
+	uint64_t top = top_of_stack(sample, registers[X86_64_RSP]);
+
+	sample->registers.values.data = registers;
+	if (top != registers[X86_64_RBP] && top != registers[X86_64_RBX] &&
+	    top != registers[X86_64_RAX])
+		registers[X86_64_RIP]--;
+}
+
+int bpf_decode(struct bpf_decoder *decoder, const struct wire_sample *wire,
+	       struct unspool_sample *sample, struct unspool_error *error)
+{
+	*sample = (struct unspool_sample){
+		.time_ns = wire->time_ns,
+		.pid = wire->pid,
+		.tid = wire->tid,
+		.flags = (wire->flags & WIRE_STACK_CUT ? UNSPOOL_SAMPLE_STACK_CUT : 0) |
+			 (wire->flags & WIRE_32_BIT ? UNSPOOL_SAMPLE_32_BIT : 0),
+		.weight = wire->period,
+		.signal = (int)wire->signal,
+		.arguments = {wire->arguments.values, wire->arguments.count},
+		.strings = decoder->strings,
+		.string_count = gather_strings(decoder, wire),
+		.machine = HOST_MACHINE,
+		.registers.layout =
+			wire->register_count ? UNSPOOL_REGISTERS_ELF : UNSPOOL_REGISTERS_NONE,
+		.registers.values = {wire->registers, wire->register_count},
+		.spans = decoder->spans,
+		.span_count = gather_spans(wire, decoder->spans),
+		.kernel_chain = {wire->kernel_chain, wire->kernel_depth},
+	};
+	if (wire->returns.count) {
+		TRY(make_writable(decoder, sample, error));
+		restore_returns(decoder, sample, &wire->returns);
+	}
+	return 0;
+}

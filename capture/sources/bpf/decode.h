@@ -1,0 +1,29 @@
+/* Turns the BPF program's record of a sample into a sample. */
+#ifndef CAPTURE_SOURCES_BPF_DECODE_H
+#define CAPTURE_SOURCES_BPF_DECODE_H
+
+#include "bpf/wire.h"
+#include "formats/base/buffer.h"
+#include "formats/base/error.h"
+
+/* Set the first member, zero the rest, and free `copy` when done. */
+struct bpf_decoder {
+	uint32_t string_arguments; /* as in the options */
+	struct unspool_span spans[WIRE_BLOCK_LIMIT / 2 + WIRE_SPAN_LIMIT + 1];
+	struct unspool_string strings[WIRE_ARGUMENT_LIMIT];
+	struct wire_literal literals[WIRE_ARGUMENT_LIMIT]; /* for those of them that have no text */
+	uint64_t registers[WIRE_REGISTER_LIMIT];
+	struct buffer copy;
+};
+
+/* The sample points into the record and the decoder. */
+int bpf_decode(struct bpf_decoder *decoder, const struct wire_sample *wire,
+	       struct unspool_sample *sample, struct unspool_error *error);
+
+/*
+ * For a sample with WIRE_AFTER_INT3 that was taken while the kernel handled that breakpoint: moves
+ * the pc back onto the instruction that the breakpoint replaces, unless that has been carried out.
+ */
+void bpf_rewind_breakpoint(struct bpf_decoder *decoder, struct unspool_sample *sample);
+
+#endif

@@ -1,0 +1,220 @@
+#include "capture/sources/bpf/programs.h"
+
+#include <bpf/bpf.h>
+#include <inttypes.h>
+#include <sampler.skel.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+
+#define KERNEL_ENOTSUPP 524
+
+static struct bpf_program *program_for(const struct sampler *sampler, enum trigger_kind kind)
+{
+	struct bpf_program *const programs[] = {
+		[TRIGGER_PERF] = sampler->progs.on_perf_event,
+		[TRIGGER_UPROBE] = sampler->progs.on_probe,
+		[TRIGGER_KPROBE] = sampler->progs.on_probe,
+		[TRIGGER_TRACEPOINT] = sampler->progs.on_tracepoint,
+		[TRIGGER_SYSCALL] = sampler->progs.on_syscall,
+		[TRIGGER_SIGNAL] = sampler->progs.on_signal,
+		[TRIGGER_OFFCPU] = sampler->progs.on_switch,
+	};
+
+	return programs[kind];
+}
+
+/* Where two triggers want one signal, the one that names it alone gets it. */
+static void route(struct wire_settings *settings, const struct trigger *trigger, uint16_t number)
+{
+	if (trigger->kind == TRIGGER_OFFCPU)
+		settings->offcpu_trigger = number;
+	if (trigger->kind == TRIGGER_SYSCALL)
+		settings->syscall_triggers[trigger->number] = number;
+	for (unsigned signal = 1; signal < WIRE_SIGNAL_LIMIT; signal++)
+		if (trigger->signals == BIT(signal - 1) ||
+		    (trigger->signals & BIT(signal - 1) && !settings->signal_triggers[signal]))
+			settings->signal_triggers[signal] = number;
+}
+
+int bpf_triggers_prepare(struct bpf_triggers *triggers, uint32_t string_arguments,
+			 struct unspool_error *error)
+{
+	struct sampler *sampler = triggers->program;
+	struct wire_settings *settings = &sampler->rodata->settings;
+	struct bpf_program *program;
+	bool filters = false;
+	uint32_t sites = 0;
+
+	bpf_object__for_each_program(program, sampler->obj)
+		bpf_program__set_autoload(program, program == sampler->progs.name_symbol);
+	vector_for_each (trigger, triggers->list) {
+		bpf_program__set_autoload(program_for(sampler, trigger->kind), true);
+		route(settings, trigger, (uint16_t)(trigger - triggers->list->items + 1));
+		filters |= trigger->kind != TRIGGER_PERF;
+		sites += trigger->sites.count;
+	}
+	bpf_program__set_autoload(sampler->progs.on_fork, filters);
+	bpf_program__set_autoload(sampler->progs.on_exec, filters);
+	for (unsigned i = 0; i < WIRE_ARGUMENT_LIMIT; i++)
+		if (string_arguments & BIT(i))
+			settings->string_arguments[settings->string_count++] = (uint8_t)i;
+	if (bpf_map__set_max_entries(sampler->maps.sites, sites) < 0 ||
+	    bpf_map__set_max_entries(sampler->maps.following, filters ? WIRE_PID_LIMIT / 8 : 1) <
+		    0 ||
+	    bpf_map__set_max_entries(sampler->maps.blocked,
+				     settings->offcpu_trigger ? WIRE_BLOCKED_LIMIT : 1) < 0)
+		return fail_errno(error, "cannot size the BPF maps");
+	return 0;
+}
+
+static struct bpf_link *attach_tracepoint(struct bpf_program *program, uint64_t id, uint32_t site)
+{
+	struct perf_event_attr attr = {
+		.type = PERF_TYPE_TRACEPOINT, .size = sizeof(attr), .config = id};
+	LIBBPF_OPTS(bpf_perf_event_opts, options, .bpf_cookie = site);
+	int fd = (int)syscall(SYS_perf_event_open, &attr, -1, 0, -1, PERF_FLAG_FD_CLOEXEC);
+	struct bpf_link *link =
+		fd < 0 ? NULL : bpf_program__attach_perf_event_opts(program, fd, &options);
+
+	if (!link)
+		close_pointed(&fd);
+	return link;
+}
+
+/* A uprobe is set for every process, because the kernel can't pass one on to a child. */
+static struct bpf_link *attach_probe(struct bpf_program *program, const struct trigger *trigger,
+				     const struct probe_site *site, uint32_t number)
+{
+	LIBBPF_OPTS(bpf_uprobe_opts, uprobe, .bpf_cookie = number,
+		    .ref_ctr_offset = site->semaphore);
+	LIBBPF_OPTS(bpf_kprobe_opts, kprobe, .bpf_cookie = number);
+
+	if (trigger->kind == TRIGGER_UPROBE)
+		return bpf_program__attach_uprobe_opts(program, -1, trigger->place, site->offset,
+						       &uprobe);
+	if (trigger->kind == TRIGGER_KPROBE)
+		return bpf_program__attach_kprobe_opts(program, trigger->place, &kprobe);
+	return attach_tracepoint(program, trigger->number, number);
+}
+
+static int explain_probe_failure(const struct trigger *trigger, const struct probe_site *site,
+				 struct unspool_error *error)
+{
+	if (errno == EACCES || errno == EPERM)
+		return fail(error, "%s: not permitted to set this probe: run as root (sudo)",
+			    trigger->name);
+	if (trigger->kind == TRIGGER_KPROBE &&
+	    (errno == ENOENT || errno == EINVAL || errno == EADDRNOTAVAIL))
+		return fail(error,
+			    "%s: the kernel has no one function of that name that can be probed; "
+			    "see /proc/kallsyms",
+			    trigger->name);
+	if (trigger->kind == TRIGGER_UPROBE && (errno == KERNEL_ENOTSUPP || errno == EOPNOTSUPP))
+		return fail(error,
+			    "%s: the kernel cannot probe the instruction at offset %#" PRIx64
+			    "; try SYMBOL+OFFSET with the next one",
+			    trigger->name, site->offset);
+	return fail_errno(error, "%s: cannot set the probe", trigger->name);
+}
+
+static int add_site(struct bpf_triggers *triggers, const struct trigger *trigger,
+		    const struct probe_site *site, struct unspool_error *error)
+{
+	struct wire_site wire = site->wire;
+
+	wire.trigger = (uint32_t)(trigger - triggers->list->items);
+	wire.limited = trigger->unit != UNSPOOL_UNIT_CPU_NS && !trigger->attr.freq;
+	if (site->tells_of_load)
+		wire = (struct wire_site){.trigger = WIRE_FILE_LOADED};
+
+	uint32_t number = site == trigger->sites.items ? wire.trigger : triggers->site_count++;
+
+	if (bpf_map_update_elem(bpf_map__fd(triggers->program->maps.sites), &number, &wire, 0) < 0)
+		return fail_errno(error, "%s: cannot describe the probe", trigger->name);
+	if (trigger->kind != TRIGGER_UPROBE && trigger->kind != TRIGGER_KPROBE &&
+	    trigger->kind != TRIGGER_TRACEPOINT)
+		return 0;
+	if (!vector_reserve(&triggers->links, triggers->links.count + 1))
+		return fail_memory(error);
+
+	struct bpf_link *link =
+		attach_probe(program_for(triggers->program, trigger->kind), trigger, site, number);
+
+	if (!link)
+		return explain_probe_failure(trigger, site, error);
+	triggers->links.items[triggers->links.count++] = link;
+	return 0;
+}
+
+int bpf_triggers_attach(struct bpf_triggers *triggers, struct unspool_error *error)
+{
+	struct sampler *sampler = triggers->program;
+
+	triggers->site_count = (uint32_t)triggers->list->count;
+	vector_for_each (trigger, triggers->list)
+		vector_for_each (site, &trigger->sites)
+			TRY(add_site(triggers, trigger, site, error));
+	if (!bpf_program__autoload(sampler->progs.on_fork))
+		return 0;
+	if (sampler__attach(sampler) < 0)
+		return fail_errno(error, "cannot attach to the kernel's tracepoints");
+
+	void *following = mmap(NULL, WIRE_PID_LIMIT, PROT_READ | PROT_WRITE, MAP_SHARED,
+			       bpf_map__fd(sampler->maps.following), 0);
+
+	if (following == MAP_FAILED)
+		return fail_errno(error, "cannot map the table of processes");
+	triggers->following = following;
+	return 0;
+}
+
+void bpf_triggers_follow(struct bpf_triggers *triggers, uint32_t pid, bool on_exec)
+{
+	if (triggers->following && pid < WIRE_PID_LIMIT)
+		triggers->following[pid] = on_exec ? WIRE_FOLLOWED_AFTER_EXEC : WIRE_FOLLOWED;
+}
+
+int bpf_triggers_follow_cgroup(struct bpf_triggers *triggers, int cgroup_fd,
+			       struct unspool_error *error)
+{
+	int map = bpf_map__fd(triggers->program->maps.target_cgroup);
+
+	if (!triggers->following)
+		return 0;
+	if (cgroup_fd >= 0 && bpf_map_update_elem(map, &(uint32_t){0}, &cgroup_fd, 0) < 0)
+		return fail_errno(error, "probes can follow only a version 2 cgroup");
+	triggers->program->bss->scope = cgroup_fd < 0 ? WIRE_SCOPE_ALL : WIRE_SCOPE_CGROUP;
+	return 0;
+}
+
+/* Taking probes out is slow, so that waits until the file is finished. */
+void bpf_triggers_stop(struct bpf_triggers *triggers)
+{
+	triggers->program->bss->scope = WIRE_SCOPE_NONE;
+	sampler__detach(triggers->program);
+}
+
+uint64_t bpf_triggers_missed(const struct bpf_triggers *triggers)
+{
+	uint64_t missed = 0;
+
+	for (enum trigger_kind kind = TRIGGER_KPROBE; kind <= TRIGGER_OFFCPU; kind++) {
+		const struct bpf_program *program = program_for(triggers->program, kind);
+		struct bpf_prog_info info = {0};
+		uint32_t size = sizeof(info);
+
+		if (bpf_program__autoload(program) &&
+		    bpf_obj_get_info_by_fd(bpf_program__fd(program), &info, &size) == 0)
+			missed += info.recursion_misses;
+	}
+	return missed;
+}
+
+void bpf_triggers_close(struct bpf_triggers *triggers)
+{
+	vector_for_each (link, &triggers->links)
+		bpf_link__destroy(*link);
+	free(triggers->links.items);
+	if (triggers->following)
+		munmap(triggers->following, WIRE_PID_LIMIT);
+}

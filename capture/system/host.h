@@ -1,0 +1,32 @@
+/* The machine that the recorder runs on. */
+#ifndef CAPTURE_SYSTEM_HOST_H
+#define CAPTURE_SYSTEM_HOST_H
+
+#include "formats/base/error.h"
+#include "formats/recording/event.h"
+
+#include <elf.h>
+#include <sys/utsname.h>
+#include <time.h>
+
+#if defined(__x86_64__)
+#define HOST_MACHINE EM_X86_64
+#elif defined(__aarch64__)
+#define HOST_MACHINE EM_AARCH64
+#else
+#error "the recorder does not support this architecture; `make offline` builds the rest"
+#endif
+
+/* The clock of bpf_ktime_get_ns, and so of every event. */
+#define HOST_CLOCK CLOCK_MONOTONIC
+
+/* Allows for a time namespace. Call it once /proc is there, before host_now and any thread. */
+int host_set_clock(struct unspool_error *error);
+
+/* The time that a sample would get now. */
+uint64_t host_now(void);
+
+/* The result points into `names` and `recorder`. */
+struct recording host_describe(struct utsname *names, const char *recorder);
+
+#endif

@@ -1,0 +1,286 @@
+#include "capture/system/perf.h"
+
+#include "capture/system/host.h"
+#include "capture/system/proc.h"
+
+#include <errno.h>
+#include <sched.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+
+/* Within what the kernel lets any user lock for each CPU. */
+#define RING_SIZE (256 * KIB)
+#define LONGEST_RECORD (5 * KIB) /* a map with the longest path */
+
+/* Events that share a ring must agree on the clock. Every record ends with its time. */
+static int open_event(struct perf_event_attr attr, uint32_t tid, int cpu, int cgroup_fd)
+{
+	bool by_cgroup = tid == PERF_EVERY_THREAD && cgroup_fd >= 0;
+	unsigned long flags = PERF_FLAG_FD_CLOEXEC | (by_cgroup ? PERF_FLAG_PID_CGROUP : 0);
+	int target = by_cgroup ? cgroup_fd : (int)tid;
+
+	attr.inherit &= tid != PERF_EVERY_THREAD;
+	attr.exclude_idle = tid == PERF_EVERY_THREAD && attr.type == PERF_TYPE_SOFTWARE;
+	attr.size = sizeof(attr);
+	attr.sample_type |= PERF_SAMPLE_TIME;
+	attr.sample_id_all = 1;
+	attr.use_clockid = 1;
+	attr.clockid = HOST_CLOCK;
+
+	int fd = (int)syscall(SYS_perf_event_open, &attr, target, cpu, -1, flags);
+
+	if (fd >= 0 || errno != EINVAL || !attr.build_id)
+		return fd;
+	/* Before Linux 5.12 a map comes without a build ID, which is then read from its file. */
+	attr.build_id = 0;
+	return (int)syscall(SYS_perf_event_open, &attr, target, cpu, -1, flags);
+}
+
+/* Debian and Ubuntu add levels above 2, at which CAP_PERFMON opens nothing. */
+static bool is_restricted(void)
+{
+	CLEANUP(buffer_free) struct buffer level = {0};
+	struct unspool_error ignored;
+
+	return proc_read(&level, &ignored, "/proc/sys/kernel/perf_event_paranoid") == 0 &&
+	       strtol((char *)level.data, NULL, 10) > 2;
+}
+
+const char *perf_capability(void)
+{
+	return is_restricted() ? "CAP_SYS_ADMIN" : "CAP_PERFMON";
+}
+
+static int explain_wide_failure(struct unspool_error *error)
+{
+	if (errno == EACCES || errno == EPERM)
+		return fail(error,
+			    "not permitted to record whole CPUs, as -a and --cgroup do: run as "
+			    "root (sudo), or with %s",
+			    perf_capability());
+	return fail_errno(error, "cannot open a perf event on a whole CPU");
+}
+
+static int explain_refusal(uint32_t tid, struct unspool_error *error)
+{
+	if (is_restricted())
+		return fail(error, "not permitted to open perf events while the sysctl "
+				   "kernel.perf_event_paranoid is above 2: set it to 2, or run as "
+				   "root (sudo) or with CAP_SYS_ADMIN; a container must also allow "
+				   "perf_event_open");
+	return fail(
+		error,
+		"not permitted to open a perf event on process %u: run as root (sudo), or with "
+		"CAP_PERFMON, which lifts the limits of kernel.perf_event_paranoid; a container "
+		"must also allow perf_event_open",
+		tid);
+}
+
+static int explain_open_failure(uint32_t tid, struct unspool_error *error)
+{
+	if (tid == PERF_EVERY_THREAD)
+		return explain_wide_failure(error);
+	if (errno == EACCES || errno == EPERM)
+		return explain_refusal(tid, error);
+	if (errno == ENOSYS)
+		return fail(error, "perf events are not available: the kernel needs "
+				   "CONFIG_PERF_EVENTS, and a sandbox must allow perf_event_open");
+	if (errno == EMFILE)
+		return fail(error, "too many open files: each thread takes two for each CPU; "
+				   "raise the hard limit (ulimit -Hn)");
+	return fail_errno(error, "cannot open a perf event on process %u", tid);
+}
+
+int perf_open_own_event(struct perf_event_attr attr, int cpu, struct unspool_error *error)
+{
+	int fd = open_event(attr, 0, cpu, -1);
+
+	return fd < 0 ? explain_open_failure((uint32_t)getpid(), error) : fd;
+}
+
+/*
+ * A ring belongs to an idle event on the recorder itself, so that it outlives any target. Every
+ * record wakes the recorder, because a mapped file may be out of reach a millisecond later.
+ */
+static int open_ring(struct perf *perf, int cpu, struct unspool_error *error)
+{
+	struct perf_event_attr attr = {.type = PERF_TYPE_SOFTWARE,
+				       .config = PERF_COUNT_SW_DUMMY,
+				       .exclude_kernel = 1,
+				       .comm = 1,
+				       .watermark = 1,
+				       .wakeup_watermark = 1};
+
+	if (!vector_reserve(&perf->rings, perf->rings.count + 1))
+		return fail_memory(error);
+
+	int fd = perf_open_own_event(attr, cpu, error);
+
+	TRY(fd);
+
+	void *memory =
+		mmap(NULL, getpagesize() + RING_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+
+	if (memory == MAP_FAILED) {
+		error_set_errno(error,
+				"cannot map a perf buffer (raise ulimit -l, or run as root)");
+		close(fd);
+		return UNSPOOL_ERROR_SYSTEM;
+	}
+	perf->rings.items[perf->rings.count++] =
+		(struct perf_ring){.cpu = cpu, .fd = fd, .control = memory};
+	return 0;
+}
+
+/* An event that follows a thread may name a CPU that is offline, and works once it comes up. */
+int perf_open(struct perf *perf, struct unspool_error *error)
+{
+	long cpu_count = sysconf(_SC_NPROCESSORS_CONF);
+
+	if (!buffer_reserve(&perf->record, UINT16_MAX))
+		return fail_memory(error);
+	for (int cpu = 0; cpu < cpu_count; cpu++)
+		TRY(open_ring(perf, cpu, error));
+	return 0;
+}
+
+static void close_ring(struct perf_ring *ring)
+{
+	munmap(ring->control, getpagesize() + RING_SIZE);
+	close(ring->fd);
+}
+
+int perf_widen(struct perf *perf, int cgroup_fd, struct unspool_error *error)
+{
+	struct perf_event_attr attr = {.type = PERF_TYPE_SOFTWARE, .config = PERF_COUNT_SW_DUMMY};
+
+	perf->cgroup_fd = cgroup_fd;
+	for (size_t i = perf->rings.count; i-- > 0;) {
+		struct perf_ring *ring = &perf->rings.items[i];
+		AUTO_CLOSE int fd = open_event(attr, PERF_EVERY_THREAD, ring->cpu, cgroup_fd);
+
+		if (fd >= 0)
+			continue;
+		if (cgroup_fd >= 0 && (errno == ENOENT || errno == EBADF || errno == EINVAL))
+			return fail(error,
+				    "perf events cannot follow this cgroup: the kernel needs "
+				    "CONFIG_CGROUP_PERF, and the cgroup must be under the cgroup2 "
+				    "mount, or under the perf_event one if there is one; on a new "
+				    "cgroup2 mount, first write +pids to the "
+				    "cgroup.subtree_control at its root");
+		if (errno != ENODEV)
+			return explain_wide_failure(error);
+		close_ring(ring);
+		*ring = perf->rings.items[--perf->rings.count];
+	}
+	return 0;
+}
+
+int perf_add_event(struct perf *perf, const struct perf_ring *ring, struct perf_event_attr attr,
+		   uint32_t tid, struct unspool_error *error)
+{
+	if (!vector_reserve(&perf->events, perf->events.count + 1))
+		return fail_memory(error);
+	attr.inherit = attr.disabled = 1;
+
+	int fd = open_event(attr, tid, ring->cpu, perf->cgroup_fd);
+
+	if (fd < 0)
+		return explain_open_failure(tid, error);
+	perf->events.items[perf->events.count++] = fd;
+	if (ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, ring->fd) < 0)
+		return fail_errno(error, "cannot give a perf event its buffer");
+	return fd;
+}
+
+int perf_watch_kernel_code(struct perf *perf, struct unspool_error *error)
+{
+	struct perf_event_attr attr = {
+		.type = PERF_TYPE_SOFTWARE, .config = PERF_COUNT_SW_DUMMY, .ksymbol = 1};
+
+	if (!vector_reserve(&perf->events, perf->events.count + perf->rings.count))
+		return fail_memory(error);
+	vector_for_each (ring, &perf->rings) {
+		int fd = open_event(attr, PERF_EVERY_THREAD, ring->cpu, -1);
+
+		if (fd < 0)
+			continue;
+		perf->events.items[perf->events.count++] = fd;
+		if (ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, ring->fd) < 0)
+			return fail_errno(error, "cannot give a perf event its buffer");
+	}
+	return 0;
+}
+
+void perf_nudge(const struct perf_ring *ring)
+{
+	cpu_set_t allowed, there;
+	char name[16];
+
+	CPU_ZERO(&there);
+	CPU_SET(ring->cpu, &there);
+	if (sched_getaffinity(0, sizeof(allowed), &allowed) < 0 ||
+	    sched_setaffinity(0, sizeof(there), &there) < 0)
+		return;
+	prctl(PR_GET_NAME, name);
+	prctl(PR_SET_NAME, name);
+	sched_setaffinity(0, sizeof(allowed), &allowed);
+}
+
+static void copy_out(const struct perf_ring *ring, void *to, size_t size)
+{
+	const uint8_t *data = (const uint8_t *)ring->control + ring->control->data_offset;
+	size_t start = ring->control->data_tail % RING_SIZE, first = MIN(size, RING_SIZE - start);
+
+	memcpy(to, data + start, first);
+	memcpy((uint8_t *)to + first, data, size - first);
+}
+
+bool perf_read(struct perf *perf, struct perf_ring *ring, struct perf_record *record)
+{
+	uint64_t head = __atomic_load_n(&ring->control->data_head, __ATOMIC_ACQUIRE);
+	uint64_t tail = ring->control->data_tail;
+	uint8_t *bytes = perf->record.data;
+	struct perf_event_header header;
+
+	if (head == tail)
+		return false;
+	/* The writer may have seen the tail as it was one record ago. */
+	if (!ring->overflowed && head - tail > RING_SIZE - 2 * LONGEST_RECORD) {
+		ring->overflowed = true;
+		ring->intact_end = tail + RING_SIZE - 3 * LONGEST_RECORD;
+	}
+	copy_out(ring, &header, sizeof(header));
+	copy_out(ring, bytes, header.size);
+	__atomic_store_n(&ring->control->data_tail, tail + header.size, __ATOMIC_RELEASE);
+	*record = (struct perf_record){
+		.type = header.type,
+		.misc = header.misc,
+		.time_ns = load_u64(bytes + header.size - sizeof(uint64_t)),
+		.body = cursor_over(bytes + sizeof(header), header.size - sizeof(header)),
+	};
+	ring->time_ns = record->time_ns;
+	if (tail < ring->intact_end)
+		ring->intact_ns = record->time_ns;
+	return true;
+}
+
+void perf_stop(struct perf *perf)
+{
+	vector_for_each (fd, &perf->events)
+		close(*fd);
+	perf->events.count = 0;
+}
+
+void perf_close(struct perf *perf)
+{
+	perf_stop(perf);
+	vector_for_each (ring, &perf->rings)
+		close_ring(ring);
+	free(perf->rings.items);
+	free(perf->events.items);
+	buffer_free(&perf->record);
+	*perf = (struct perf){0};
+}

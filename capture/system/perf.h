@@ -1,0 +1,75 @@
+/* Perf events, and the ring buffers that the kernel writes their records to: one for each CPU. */
+#ifndef CAPTURE_SYSTEM_PERF_H
+#define CAPTURE_SYSTEM_PERF_H
+
+#include "formats/base/buffer.h"
+#include "formats/base/cursor.h"
+#include "formats/base/error.h"
+#include "formats/base/vector.h"
+
+#include <linux/perf_event.h>
+
+struct perf_ring {
+	int cpu, fd;
+	struct perf_event_mmap_page *control;
+	uint64_t time_ns; /* of the latest record read */
+	bool overflowed; /* it was found so full that records may be lost; the reader clears this */
+	uint64_t intact_end; /* then, no record was lost before this position */
+	uint64_t intact_ns;  /* and this is the time of the last one before it */
+	bool owes_count;     /* the reader's: the kernel has yet to say how many were lost */
+};
+
+/* In place of a thread's ID: whatever runs within the scope given to perf_widen. */
+#define PERF_EVERY_THREAD UINT32_MAX
+
+/* All zeroes is a closed one. */
+struct perf {
+	VECTOR(struct perf_ring) rings;
+	VECTOR(int) events;
+	struct buffer record;
+	int cgroup_fd; /* set by perf_widen */
+};
+
+struct perf_record {
+	uint32_t type;
+	uint16_t misc;
+	uint64_t time_ns;
+	struct cursor body;
+};
+
+/* For advice: the capability with which this system lets perf events be opened. */
+const char *perf_capability(void);
+
+int perf_open(struct perf *perf, struct unspool_error *error);
+
+/*
+ * Prepares for events on every thread of a cgroup, or of the system if cgroup_fd is -1, and drops
+ * the rings of CPUs that are offline. The descriptor stays the caller's.
+ */
+int perf_widen(struct perf *perf, int cgroup_fd, struct unspool_error *error);
+
+/*
+ * Opens a disabled event that follows a thread and its descendants on one CPU, and returns its
+ * descriptor, which stays perf's. The error's errno is ESRCH if the thread is gone.
+ */
+int perf_add_event(struct perf *perf, const struct perf_ring *ring, struct perf_event_attr attr,
+		   uint32_t tid, struct unspool_error *error);
+
+/* Returns the descriptor of an event on the recorder itself, with the clock of all the others. */
+int perf_open_own_event(struct perf_event_attr attr, int cpu, struct unspool_error *error);
+
+/* Has the rings told of BPF programs that come and go on the whole system, where that is allowed.
+ */
+int perf_watch_kernel_code(struct perf *perf, struct unspool_error *error);
+
+/* Puts a record about the recorder into a ring, so that the kernel says what it has lost there. */
+void perf_nudge(const struct perf_ring *ring);
+
+/* Takes a ring's next record, which lasts until the next call. False if there is none. */
+bool perf_read(struct perf *perf, struct perf_ring *ring, struct perf_record *record);
+
+/* Closes the events. What they wrote can still be read. */
+void perf_stop(struct perf *perf);
+void perf_close(struct perf *perf);
+
+#endif

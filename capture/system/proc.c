@@ -1,0 +1,203 @@
+#include "capture/system/proc.h"
+
+#include "formats/base/file.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <sched.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <sys/mount.h>
+
+#define FILE_LIMIT (1024 * MIB)
+
+static int unless_vanished(const char *path, struct unspool_error *error)
+{
+	bool ours = errno == EMFILE || errno == ENFILE || errno == ENOMEM;
+
+	return ours ? fail_errno(error, "%s", path) : 0;
+}
+
+int proc_read(struct buffer *text, struct unspool_error *error, const char *format, ...)
+{
+	char path[PATH_MAX];
+	va_list arguments;
+
+	va_start(arguments, format);
+	vsnprintf(path, sizeof(path), format, arguments);
+	va_end(arguments);
+
+	AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
+
+	text->size = 0;
+	if (fd < 0)
+		TRY(unless_vanished(path, error));
+	else if (file_read_all(fd, path, FILE_LIMIT, text, error) < 0)
+		text->size = 0;
+	return buffer_text(text) ? 0 : fail_memory(error);
+}
+
+/* NSpid has a number for each namespace from that of /proc inwards. */
+static bool shows_own_namespace(const char *status)
+{
+	const char *line = strstr(status, "\nNSpid:\t");
+
+	if (!line)
+		return *status;
+	line += strlen("\nNSpid:\t");
+	return line[strcspn(line, "\t\n")] != '\t';
+}
+
+/* The mount under the new one is made a slave first, or the new one would spread to others. */
+static bool mount_privately(void)
+{
+	return unshare(CLONE_NEWNS) == 0 &&
+	       (mount("none", "/proc", NULL, MS_SLAVE, NULL) == 0 ||
+		mount("none", "/", NULL, MS_SLAVE | MS_REC, NULL) == 0) &&
+	       mount("proc", "/proc", "proc", MS_NOSUID | MS_NODEV | MS_NOEXEC, NULL) == 0;
+}
+
+int proc_make_own(struct unspool_error *error)
+{
+	CLEANUP(buffer_free) struct buffer text = {0};
+
+	TRY(proc_read(&text, error, "/proc/self/status"));
+	if (shows_own_namespace((char *)text.data) || mount_privately())
+		return 0;
+	return fail_errno(error,
+			  "/proc is missing or is another PID namespace's; mount one for this "
+			  "namespace, or give the recorder CAP_SYS_ADMIN to do so");
+}
+
+bool proc_next_map(char **text, struct maps_line *line)
+{
+	while (*text)
+		if (maps_parse_line(strsep(text, "\n"), line))
+			return true;
+	return false;
+}
+
+int proc_code_maps(uint32_t tid, struct buffer *text, line_list *lines, struct unspool_error *error)
+{
+	struct maps_line line;
+
+	lines->count = 0;
+	TRY(proc_read(text, error, "/proc/%u/maps", tid));
+	for (char *rest = (char *)text->data; proc_next_map(&rest, &line);)
+		if (line.map.executable && !vector_push(lines, line))
+			return fail_memory(error);
+	return 0;
+}
+
+/* Fields are numbered as in proc(5). The second is the name, which may hold anything. */
+static uint64_t stat_field(const char *text, int number)
+{
+	const char *at = strrchr(text, ')');
+
+	for (int field = 2; at && field < number; field++)
+		at = strchr(at + 1, ' ');
+	return at ? strtoull(at, NULL, 10) : 0;
+}
+
+int proc_stat(uint32_t pid, struct proc_stat *status, struct unspool_error *error)
+{
+	const int flags_field = 9, start_time_field = 22;
+	const uint64_t exiting_flag = 4;
+	CLEANUP(buffer_free) struct buffer text = {0};
+
+	TRY(proc_read(&text, error, "/proc/%u/stat", pid));
+	status->start_ticks = stat_field((char *)text.data, start_time_field);
+	status->is_running =
+		text.size && !(stat_field((char *)text.data, flags_field) & exiting_flag);
+	return 0;
+}
+
+int proc_own_map(const void *start, struct maps_line *line, struct unspool_error *error)
+{
+	CLEANUP(buffer_free) struct buffer text = {0};
+
+	TRY(proc_read(&text, error, "/proc/self/maps"));
+	for (char *rest = (char *)text.data; proc_next_map(&rest, line);) {
+		line->map.path = "";
+		if (line->map.start == (uintptr_t)start)
+			return 0;
+	}
+	*line = (struct maps_line){0};
+	return 0;
+}
+
+static int list_numbers(const char *path, id_list *ids, struct unspool_error *error)
+{
+	DIR *folder = opendir(path);
+	bool room = true;
+
+	ids->count = 0;
+	if (!folder)
+		return unless_vanished(path, error);
+	for (struct dirent *entry; room && (entry = readdir(folder));) {
+		uint32_t id = (uint32_t)strtoul(entry->d_name, NULL, 10);
+
+		room = !id || vector_push(ids, id);
+	}
+	closedir(folder);
+	return room ? 0 : fail_memory(error);
+}
+
+int proc_processes(id_list *pids, struct unspool_error *error)
+{
+	return list_numbers("/proc", pids, error);
+}
+
+int proc_threads(uint32_t pid, id_list *tids, struct unspool_error *error)
+{
+	char path[32];
+
+	snprintf(path, sizeof(path), "/proc/%u/task", pid);
+	return list_numbers(path, tids, error);
+}
+
+int proc_status_number(uint32_t id, const char *field, struct unspool_error *error)
+{
+	CLEANUP(buffer_free) struct buffer text = {0};
+	char label[32];
+
+	snprintf(label, sizeof(label), "\n%s:", field);
+	TRY(proc_read(&text, error, "/proc/%u/status", id));
+
+	const char *line = strstr((char *)text.data, label);
+
+	return line ? (int)strtol(line + strlen(label), NULL, 10) : 0;
+}
+
+static ino_t namespace_of(uint32_t pid, const char *kind)
+{
+	char path[64];
+	struct stat status;
+
+	snprintf(path, sizeof(path), "/proc/%u/ns/%s", pid, kind);
+	return stat(path, &status) == 0 ? status.st_ino : 0;
+}
+
+int proc_clock_offset(uint32_t pid, int64_t *offset_ns, struct unspool_error *error)
+{
+	CLEANUP(buffer_free) struct buffer text = {0};
+
+	/* The file is about the children. Who has made them a namespace is still in its parent's.
+	 */
+	if (namespace_of(pid, "time") != namespace_of(pid, "time_for_children")) {
+		int parent = proc_status_number(pid, "PPid", error);
+
+		TRY(parent);
+		pid = (uint32_t)parent;
+	}
+	TRY(proc_read(&text, error, "/proc/%u/timens_offsets", pid));
+
+	/* The first line is the monotonic clock's name or number, seconds and nanoseconds. */
+	char *rest = (char *)text.data + strcspn((char *)text.data, " ");
+	int64_t seconds = strtoll(rest, &rest, 10);
+
+	*offset_ns = seconds * (int64_t)NS_PER_SECOND + strtoll(rest, NULL, 10);
+	return 0;
+}

@@ -1,0 +1,51 @@
+/* Reading /proc. A process can vanish at any moment, so what cannot be read counts as empty. */
+#ifndef CAPTURE_SYSTEM_PROC_H
+#define CAPTURE_SYSTEM_PROC_H
+
+#include "formats/base/buffer.h"
+#include "formats/base/error.h"
+#include "formats/base/vector.h"
+#include "formats/recording/maps.h"
+
+typedef VECTOR(uint32_t) id_list;
+typedef VECTOR(struct maps_line) line_list;
+
+/* All zeroes if there is no such process. */
+struct proc_stat {
+	uint64_t start_ticks;
+	bool is_running; /* its first thread hasn't begun to exit */
+};
+
+/*
+ * Makes sure that /proc numbers processes as the recorder's PID namespace does, by mounting another
+ * that only the recorder sees if need be. Call it after forking the command.
+ */
+int proc_make_own(struct unspool_error *error);
+
+/* Replaces text with a file's content, followed by a NUL that its size doesn't count. */
+PRINTF(3, 4)
+int proc_read(struct buffer *text, struct unspool_error *error, const char *format, ...);
+
+/* Takes the next line of a maps file, which it changes in place. False at the end. */
+bool proc_next_map(char **text, struct maps_line *line);
+
+/* Replaces `lines` with a thread's executable maps, whose paths point into `text`. */
+int proc_code_maps(uint32_t tid, struct buffer *text, line_list *lines,
+		   struct unspool_error *error);
+
+int proc_stat(uint32_t pid, struct proc_stat *status, struct unspool_error *error);
+
+/* The recorder's own map that starts at an address, without its path; all zeroes if none does. */
+int proc_own_map(const void *start, struct maps_line *line, struct unspool_error *error);
+
+/* Each replaces the content of the list. */
+int proc_processes(id_list *pids, struct unspool_error *error);
+int proc_threads(uint32_t pid, id_list *tids, struct unspool_error *error);
+
+/* A number in /proc/ID/status, such as "Tgid" or "PPid"; 0 if there is none. */
+int proc_status_number(uint32_t id, const char *field, struct unspool_error *error);
+
+/* How far a process's time namespace puts its CLOCK_MONOTONIC ahead of the kernel's. */
+int proc_clock_offset(uint32_t pid, int64_t *offset_ns, struct unspool_error *error);
+
+#endif

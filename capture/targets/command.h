@@ -1,0 +1,26 @@
+/* The command being recorded: a child that waits, before its exec, for the events to be ready. */
+#ifndef CAPTURE_TARGETS_COMMAND_H
+#define CAPTURE_TARGETS_COMMAND_H
+
+#include "formats/base/error.h"
+
+#include <signal.h>
+
+struct command {
+	const char *name;
+	pid_t pid;	    /* 0 if there is no child */
+	int channel;	    /* to the child, until it is released */
+	int failure_status; /* 126 or 127 if the exec failed */
+};
+
+/* The command will run with the given signal mask. */
+int command_fork(struct command *command, char **argv, const sigset_t *mask,
+		 struct unspool_error *error);
+
+/* Lets the child exec, and returns once it has. */
+int command_release(struct command *command, struct unspool_error *error);
+
+/* Waits for the child, and returns its status as a shell would. One never released just exits. */
+int command_reap(struct command *command);
+
+#endif

@@ -1,0 +1,188 @@
+#include "capture/targets/targets.h"
+
+#include "capture/system/proc.h"
+
+#include <errno.h>
+#include <sys/ioctl.h>
+
+/* A program that never stops making threads would keep the search going for ever. */
+#define SEARCH_LIMIT 4
+
+struct search {
+	struct timeline *timeline;
+	id_list processes;
+	struct table is_target; /* by pid */
+	struct table attached;	/* by tid */
+};
+
+static int attach_site(struct timeline *timeline, const struct trigger *trigger,
+		       const struct probe_site *site, uint32_t tid, bool on_exec,
+		       struct unspool_error *error)
+{
+	struct perf *perf = timeline->sideband->perf;
+	struct source *source = timeline->source;
+	struct perf_event_attr attr =
+		source->prepare ? source->prepare(source, trigger, site) : trigger->attr;
+
+	attr.enable_on_exec = on_exec;
+	vector_for_each (ring, &perf->rings) {
+		int fd = perf_add_event(perf, ring, attr, tid, error);
+
+		TRY(fd);
+		TRY(source->redirect ? source->redirect(source, trigger, fd, ring->cpu, error)
+				     : source->attach(source, fd, error));
+	}
+	return 0;
+}
+
+static void follow(struct timeline *timeline, uint32_t pid, bool on_exec)
+{
+	if (timeline->source->follow)
+		timeline->source->follow(timeline->source, pid, on_exec);
+}
+
+static int attach_thread(struct timeline *timeline, uint32_t tid, bool on_exec,
+			 struct unspool_error *error)
+{
+	struct perf *perf = timeline->sideband->perf;
+	struct perf_event_attr tracker = sideband_attr;
+	size_t first = perf->events.count;
+
+	tracker.enable_on_exec = on_exec;
+	vector_for_each (ring, &perf->rings)
+		TRY(perf_add_event(perf, ring, tracker, tid, error));
+	vector_for_each (trigger, timeline->triggers)
+		if (trigger->kind == TRIGGER_PERF || timeline->source->prepare)
+			vector_for_each (site, &trigger->sites)
+				TRY(attach_site(timeline, trigger, site, tid, on_exec, error));
+	for (size_t i = first; i < perf->events.count && !on_exec; i++)
+		if (ioctl(perf->events.items[i], PERF_EVENT_IOC_ENABLE, 0) < 0)
+			return fail_errno(error, "cannot enable a perf event");
+	return 0;
+}
+
+int targets_attach_command(struct timeline *timeline, uint32_t pid, struct unspool_error *error)
+{
+	follow(timeline, pid, true);
+	return attach_thread(timeline, pid, true, error);
+}
+
+static int add_process(struct search *search, uint32_t pid, struct unspool_error *error)
+{
+	if (table_get_number(&search->is_target, pid))
+		return 0;
+	if (!table_put_number(&search->is_target, pid, 1) || !vector_push(&search->processes, pid))
+		return fail_memory(error);
+	return 0;
+}
+
+/* The recorder is left out: it is a child of the shell that it may be asked to record. */
+static int add_descendants(struct search *search, struct unspool_error *error)
+{
+	AUTO_FREE id_list pids = {0};
+	AUTO_FREE id_list parents = {0};
+	size_t known;
+
+	TRY(proc_processes(&pids, error));
+	vector_for_each (pid, &pids) {
+		int parent = (pid_t)*pid == getpid() ? 0 : proc_status_number(*pid, "PPid", error);
+
+		TRY(parent);
+		if (!vector_push(&parents, (uint32_t)parent))
+			return fail_memory(error);
+	}
+	do {
+		known = search->processes.count;
+		for (size_t i = 0; i < parents.count; i++)
+			if (table_get_number(&search->is_target, parents.items[i]))
+				TRY(add_process(search, pids.items[i], error));
+	} while (search->processes.count > known);
+	return 0;
+}
+
+static int attach_new_threads(struct search *search, uint32_t pid, struct unspool_error *error)
+{
+	AUTO_FREE id_list tids = {0};
+
+	TRY(proc_threads(pid, &tids, error));
+	vector_for_each (tid, &tids) {
+		if (table_get_number(&search->attached, *tid))
+			continue;
+		if (!table_put_number(&search->attached, *tid, 1))
+			return fail_memory(error);
+		if (attach_thread(search->timeline, *tid, false, error) < 0 &&
+		    error->system_errno != ESRCH)
+			return error->status;
+	}
+	follow(search->timeline, pid, false);
+	return 0;
+}
+
+/*
+ * A thread born during the search may or may not have inherited events. It is given its own
+ * regardless, and the timeline drops the samples that come twice.
+ */
+static int attach_all(struct search *search, struct unspool_error *error)
+{
+	for (int round = 0; round < SEARCH_LIMIT; round++) {
+		size_t before = search->attached.count;
+
+		TRY(add_descendants(search, error));
+		vector_for_each (pid, &search->processes)
+			TRY(attach_new_threads(search, *pid, error));
+		if (search->attached.count == before)
+			break;
+		search->timeline->overlapping |= round > 0;
+	}
+	return 0;
+}
+
+static void search_free(struct search *search)
+{
+	free(search->processes.items);
+	table_free(&search->is_target);
+	table_free(&search->attached);
+}
+
+int targets_attach_running(struct timeline *timeline, const uint32_t *pids, size_t count,
+			   struct unspool_error *error)
+{
+	CLEANUP(search_free) struct search search = {.timeline = timeline};
+
+	for (size_t i = 0; i < count; i++)
+		TRY(add_process(&search, pids[i], error));
+	TRY(attach_all(&search, error));
+	/* Only now, so that no change falls between a snapshot and the sideband. */
+	vector_for_each (pid, &search.processes)
+		TRY(map_tracker_snapshot(timeline, *pid, error));
+	return 0;
+}
+
+int targets_attach_wide(struct timeline *timeline, struct cgroup *cgroup,
+			struct unspool_error *error)
+{
+	AUTO_FREE id_list pids = {0};
+
+	TRY(perf_widen(timeline->sideband->perf, cgroup ? cgroup->fd : -1, error));
+	TRY(attach_thread(timeline, PERF_EVERY_THREAD, false, error));
+	if (timeline->source->follow_cgroup)
+		TRY(timeline->source->follow_cgroup(timeline->source, cgroup ? cgroup->fd : -1,
+						    error));
+	TRY(cgroup ? cgroup_members(cgroup, &pids, error) : proc_processes(&pids, error));
+	/* There may be thousands, and the buffers are filling meanwhile. */
+	vector_for_each (pid, &pids) {
+		TRY(map_tracker_settle(timeline, *pid, error));
+		TRY(timeline_advance(timeline, error));
+	}
+	return 0;
+}
+
+int targets_admit(struct timeline *timeline, struct cgroup *cgroup, struct unspool_error *error)
+{
+	AUTO_FREE id_list pids = {0};
+
+	TRY(cgroup_arrivals(cgroup, &pids, error));
+	vector_for_each (pid, &pids)
+		TRY(map_tracker_snapshot(timeline, *pid, error));
+	return 0;
+}

@@ -1,0 +1,182 @@
+#include "capture/triggers/binary.h"
+
+#include "capture/system/host.h"
+#include "capture/system/proc.h"
+
+#include <ctype.h>
+#include <dirent.h>
+#include <stdarg.h>
+#include <stdio.h>
+
+/* For a system without the loader's cache. */
+#define SYSTEM_LIBRARIES                                                                           \
+	"/usr/local/lib:/lib/x86_64-linux-gnu:/lib/aarch64-linux-gnu:/lib64:/usr/lib64:/lib:/usr/" \
+	"lib"
+
+void binary_close(struct binary *binary)
+{
+	elf_image_close(&binary->image);
+	blob_free(&binary->file);
+	binary->image = (struct elf_image){0};
+	binary->file = (struct blob){0};
+}
+
+static int open_binary(struct binary *binary, struct unspool_error *error)
+{
+	struct stat status;
+	AUTO_CLOSE int fd = file_open_regular(binary->path, &status, error);
+
+	binary_close(binary);
+	TRY(fd);
+	TRY(blob_map(&binary->file, fd, binary->path, (size_t)status.st_size, error));
+	if (elf_image_open(&binary->image, binary->file.data, binary->file.size, error) < 0)
+		return error_prefix(error, binary->path);
+	if (binary->image.header.e_machine != HOST_MACHINE ||
+	    binary->image.header.e_ident[EI_CLASS] != ELFCLASS64)
+		return fail(error, "%s is for another architecture", binary->path);
+	return 0;
+}
+
+/* This and each search below returns whether the binary is now open. */
+PRINTF(3, 4)
+static int try_path(struct binary *binary, struct unspool_error *error, const char *format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+	vsnprintf(binary->path, sizeof(binary->path), format, arguments);
+	va_end(arguments);
+	if (open_binary(binary, error) == 0)
+		return true;
+	return error_is_fatal(error) ? error->status : false;
+}
+
+/* "libc.so.6" and "libc-2.31.so" answer to "libc" and "c"; the former to "libc.so" too. */
+static bool answers_to(const char *file, const char *name)
+{
+	if (!starts_with(file, name) && starts_with(file, "lib") && strstr(file, ".so"))
+		file += strlen("lib");
+	if (!starts_with(file, name))
+		return false;
+
+	const char *rest = file + strlen(name);
+
+	return !*rest || starts_with(rest, ".so") ||
+	       (strstr(file, ".so") && strchr(".-", *rest) && isdigit((unsigned char)rest[1]));
+}
+
+static int search_process(struct binary *binary, const char *name, uint32_t pid,
+			  struct unspool_error *error)
+{
+	CLEANUP(buffer_free) struct buffer text = {0};
+	struct maps_line line;
+	int found = false;
+
+	if (strchr(name, '/'))
+		return *name == '/' ? try_path(binary, error, "/proc/%u/root%s", pid, name) : false;
+	TRY(proc_read(&text, error, "/proc/%u/maps", pid));
+	for (char *rest = (char *)text.data; !found && proc_next_map(&rest, &line);)
+		if (line.map.executable && answers_to(path_base(line.map.path), name))
+			found = try_path(binary, error, "/proc/%u/map_files/%lx-%lx", pid,
+					 line.map.start, line.map.end)
+					?: try_path(binary, error, "/proc/%u/root%s", pid,
+						    line.map.path);
+	return found;
+}
+
+static int search_libraries(struct binary *binary, const char *name, const char *folder,
+			    struct unspool_error *error)
+{
+	DIR *entries = opendir(folder);
+	int found = false;
+
+	if (!entries)
+		return false;
+	for (const struct dirent *entry; !found && (entry = readdir(entries));)
+		if (answers_to(entry->d_name, name))
+			found = try_path(binary, error, "%s/%s", folder, entry->d_name);
+	closedir(entries);
+	return found;
+}
+
+static int search_folders(struct binary *binary, const char *name, const char *folders,
+			  bool libraries, struct unspool_error *error)
+{
+	AUTO_FREE char *copy = strdup(folders ?: "");
+	int found = false;
+
+	if (!copy)
+		return fail_memory(error);
+	for (char *rest = copy, *folder; !found && (folder = strsep(&rest, ":"));)
+		if (*folder)
+			found = try_path(binary, error, "%s/%s", folder, name)
+					?: libraries ? search_libraries(binary, name, folder, error)
+						     : false;
+	return found;
+}
+
+/* Every version of its format ends with the libraries' paths, as C strings. */
+static int search_loader_cache(struct binary *binary, const char *name, struct unspool_error *error)
+{
+	CLEANUP(buffer_free) struct buffer cache = {0};
+	int found = false;
+
+	TRY(proc_read(&cache, error, "/etc/ld.so.cache"));
+	for (const char *at = (char *)cache.data; !found && at < (char *)cache.data + cache.size;
+	     at += strlen(at) + 1)
+		if (*at == '/' && answers_to(path_base(at), name))
+			found = try_path(binary, error, "%s", at);
+	return found;
+}
+
+static int search_machine(struct binary *binary, const char *name, char **command,
+			  struct unspool_error *error)
+{
+	bool is_command = command && strchr(*command, '/') && !strcmp(path_base(*command), name);
+
+	return (is_command ? try_path(binary, error, "%s", *command) : false)
+	       ?: search_folders(binary, name, getenv("PATH"), false, error)
+	       ?: search_folders(binary, name, getenv("LD_LIBRARY_PATH"), true, error)
+	       ?: search_loader_cache(binary, name, error)
+	       ?: search_folders(binary, name, SYSTEM_LIBRARIES ":.", true, error);
+}
+
+int binary_find(struct binary *binary, const char *name, const struct options *options,
+		struct unspool_error *error)
+{
+	int found = false;
+
+	for (size_t i = 0; !found && i < options->pids.count; i++)
+		found = search_process(binary, name, options->pids.items[i], error);
+	if (!found && strchr(name, '/')) {
+		snprintf(binary->path, sizeof(binary->path), "%s", name);
+		return open_binary(binary, error);
+	}
+	found = found ?: search_machine(binary, name, options->command, error);
+	TRY(found);
+	return found ? 0 : fail(error, "found no program or library named %s; give its path", name);
+}
+
+uint64_t binary_offset(const struct binary *binary, uint64_t address, uint32_t flags)
+{
+	vector_for_each (segment, &binary->image.segments)
+		if (segment->p_type == PT_LOAD && (segment->p_flags & flags) == flags &&
+		    address - segment->p_vaddr < segment->p_filesz &&
+		    range_fits(segment->p_offset, address - segment->p_vaddr + 1,
+			       binary->file.size))
+			return segment->p_offset + (address - segment->p_vaddr);
+	return 0;
+}
+
+int binary_add_site(const struct binary *binary, struct trigger *trigger, struct probe_site site,
+		    struct unspool_error *error)
+{
+	vector_for_each (known, &trigger->sites)
+		if (known->offset == site.offset && !known->tells_of_load)
+			return 0;
+	if (trigger->sites.count >= PROBE_SITE_LIMIT)
+		return fail(error, "it is in more than %d places; give an offset",
+			    PROBE_SITE_LIMIT);
+	trigger->place = trigger->place ?: strdup(binary->path);
+	return trigger->place && vector_push(&trigger->sites, site) ? 0 : fail_memory(error);
+}

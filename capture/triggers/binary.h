@@ -1,0 +1,45 @@
+/* The program or library that a probe is to be set in. */
+#ifndef CAPTURE_TRIGGERS_BINARY_H
+#define CAPTURE_TRIGGERS_BINARY_H
+
+#include "capture/triggers/trigger.h"
+#include "formats/elf/image.h"
+
+#define PROBE_SITE_LIMIT 4096
+
+/* All zeroes is a closed one. */
+struct binary {
+	char path[PATH_MAX];
+	struct blob file;
+	struct elf_image image;
+};
+
+/*
+ * A name without a slash is looked for among the files that the -p processes have mapped, then
+ * in the command, $PATH, $LD_LIBRARY_PATH, the loader's cache and the current folder.
+ */
+int binary_find(struct binary *binary, const char *name, const struct options *options,
+		struct unspool_error *error);
+void binary_close(struct binary *binary);
+
+/* The file offset of an address in a segment that has these flags, or 0. */
+uint64_t binary_offset(const struct binary *binary, uint64_t address, uint32_t flags);
+
+/* Adds a site in this file, unless the trigger has one at that offset. */
+int binary_add_site(const struct binary *binary, struct trigger *trigger, struct probe_site site,
+		    struct unspool_error *error);
+
+/* Set the first two members, and zero the rest. */
+struct symbol_search {
+	const struct binary *binary;
+	const char *name; /* NAME, NAME@VERSION or NAME@@VERSION */
+	size_t section, index;
+};
+
+/* Finds the next definition in either symbol table. */
+bool symbol_search_next(struct symbol_search *search, Elf64_Sym *symbol);
+
+/* The name of a function of some size that starts at an address, or NULL. */
+const char *symbol_function_at(const struct binary *binary, uint64_t address);
+
+#endif

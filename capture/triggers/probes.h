@@ -1,0 +1,26 @@
+/* A parser for each kind of event, which also finds the event on this machine. */
+#ifndef CAPTURE_TRIGGERS_PROBES_H
+#define CAPTURE_TRIGGERS_PROBES_H
+
+#include "capture/triggers/trigger.h"
+
+/* `text` follows the kind's word and its colon, has the colons that it must, and may be changed. */
+typedef int trigger_parser(struct trigger *trigger, char *text, const struct options *options,
+			   struct unspool_error *error);
+
+trigger_parser probe_signal, probe_syscall, probe_kernel_function, probe_tracepoint;
+trigger_parser probe_function, probe_usdt;
+
+/* Takes the whole text: the timer, or one of perf's events. */
+trigger_parser probe_counter;
+
+/* Ends the text at its last colon, and returns what followed. */
+static inline char *split_last_field(char *text)
+{
+	char *colon = strrchr(text, ':');
+
+	*colon = 0;
+	return colon + 1;
+}
+
+#endif

@@ -1,0 +1,56 @@
+/* What makes the kernel take a sample, and what such a sample stands for. */
+#ifndef CAPTURE_TRIGGERS_TRIGGER_H
+#define CAPTURE_TRIGGERS_TRIGGER_H
+
+#include "bpf/wire.h"
+#include "capture/options.h"
+
+#include <linux/perf_event.h>
+
+enum trigger_kind {
+	TRIGGER_PERF,	/* a timer or a counter, opened on each target */
+	TRIGGER_UPROBE, /* USDT too */
+	TRIGGER_KPROBE,
+	TRIGGER_TRACEPOINT,
+	TRIGGER_SYSCALL,
+	TRIGGER_SIGNAL,
+	TRIGGER_OFFCPU,
+};
+
+struct probe_site {
+	uint64_t offset, semaphore; /* in a uprobe's file; the latter is 0 if there is none */
+	struct wire_site wire;	    /* where its arguments are */
+	bool tells_of_load;	    /* it gives no samples: see probes/semaphore.h */
+};
+
+struct stray_semaphore {
+	uint64_t inode, offset;
+	uint64_t distance; /* up from the stray copy to the real one */
+};
+
+struct trigger {
+	const char *name; /* as it was typed */
+	enum trigger_kind kind;
+	enum unspool_unit unit;
+	uint64_t weight; /* 0 if each sample has its own */
+	struct perf_event_attr
+		attr;	  /* of a perf event; sig_data is the trigger's place in its list */
+	char *place;	  /* a uprobe's file, or a kprobe's function */
+	uint64_t number;  /* of a system call or a tracepoint */
+	uint64_t signals; /* bit N - 1 stands for signal N */
+	VECTOR(struct probe_site) sites; /* at least one */
+	VECTOR(struct stray_semaphore) strays;
+	const char *caveat; /* what the user might expect of it and will not get, or NULL */
+};
+
+typedef VECTOR(struct trigger) trigger_list;
+
+/* Resolves each -e, or the default. Free the list after a failure too. */
+int triggers_parse(trigger_list *triggers, const struct options *options,
+		   struct unspool_error *error);
+void triggers_free(trigger_list *triggers);
+
+/* Appends their caveats to a notice, as far as there is room. */
+void triggers_add_caveats(const trigger_list *triggers, char *notice, size_t size);
+
+#endif
