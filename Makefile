@@ -24,7 +24,7 @@ FORMATS_SOURCES := $(call sources,formats)
 CLI_SOURCES := $(call sources,unwind/cli)
 UNWIND_SOURCES := $(filter-out $(CLI_SOURCES),$(call sources,unwind))
 CAPTURE_SOURCES := $(call sources,capture)
-UNIT_SOURCES := $(wildcard tests/unit/*_test.c)
+UNIT_SOURCES := $(wildcard tests/unit/*_test.c tests/unit/capture/*_test.c)
 UNIT_SUPPORT := $(filter-out $(UNIT_SOURCES),$(wildcard tests/unit/*.c))
 UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(UNIT_SOURCES))
 TEST_TOOLS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/tools/*.c))
@@ -53,9 +53,10 @@ $(BUILD)/objects/formats/out/html.o: $(wildcard formats/out/page/*)
 
 $(BUILD)/objects/formats.a: $(call objects,$(FORMATS_SOURCES))
 $(BUILD)/objects/unwind.a: $(call objects,$(UNWIND_SOURCES))
-# The recorder reads no recordings, so it builds without the readers' libraries.
-$(RECORDER_FORMATS): $(call objects,$(filter-out formats/in/%,$(FORMATS_SOURCES)))
-$(ARCHIVES) $(RECORDER_FORMATS):
+# The recorder builds without the libraries of readers and sinks.
+$(RECORDER_FORMATS): $(call objects,$(filter-out formats/in/% formats/out/% formats/profile/%,$(FORMATS_SOURCES)))
+$(BUILD)/objects/capture.a: $(call objects,$(CAPTURE_SOURCES))
+$(ARCHIVES) $(RECORDER_FORMATS) $(BUILD)/objects/capture.a:
 	rm -f $@
 	$(AR) qcs $@ $^
 
@@ -98,7 +99,7 @@ BPF_FLAGS = -target bpf -std=gnu11 -ffreestanding -D__TARGET_ARCH_$(BPF_ARCH) -I
 	$(SYSROOT_FLAG) -idirafter $(SYSROOT)/usr/include/$(shell $(CC) -print-multiarch)
 SKELETON := $(BUILD)/generated/sampler.skel.h
 SKELETON_USERS := $(shell grep -l '<sampler.skel.h>' $(CAPTURE_SOURCES))
-BPF_SOURCES := bpf/sampler.bpf.c $(wildcard bpf/*.h)
+BPF_SOURCES := bpf/sampler.bpf.c $(wildcard bpf/*.h bpf/*/*.h)
 
 # Takes the compiler. bpftool's linker leaves out the DWARF.
 define make_skeleton
@@ -237,6 +238,10 @@ $(BUILD)/tests/unit/%: $(BUILD)/objects/tests/unit/%.o $(call objects,$(UNIT_SUP
 	@mkdir -p $(@D)
 	$(LINK) $^ $(UNWIND_LIBS) -lcmocka
 
+$(BUILD)/tests/unit/capture/%: $(BUILD)/objects/tests/unit/capture/%.o $(BUILD)/objects/capture.a $(RECORDER_FORMATS)
+	@mkdir -p $(@D)
+	$(LINK) $^ $(CAPTURE_LIBS) -lcmocka
+
 ALLOCATORS := malloc calloc realloc reallocarray strdup strndup mmap mremap
 $(BUILD)/tests/unit/allocation_test: UNWIND_LIBS += $(ALLOCATORS:%=-Wl,--wrap=%)
 
@@ -248,7 +253,7 @@ test-unit: $(UNIT_TESTS)
 	@status=0; for test in $^; do $$test || status=1; done; exit $$status
 
 test-cli: offline $(TEST_TOOLS)
-	$(BATS) tests/cli
+	$(BATS) --jobs $(JOBS) --no-parallelize-within-files tests/cli
 
 test-live: all
 	$(BATS) tests/live
@@ -312,11 +317,13 @@ test-damage: offline ## run unspool on COUNT damaged inputs, each under a cap of
 
 COVERED = BUILD=$(BUILD)/coverage CC=gcc CFLAGS='-O1 -g --coverage -fprofile-update=atomic'
 
-coverage: ## run the tests, and print the line coverage of unwind/ and formats/
+coverage: ## run the tests, and print the line coverage of each top folder
 	$(MAKE) -j$(JOBS) $(COVERED) test-programs
 	find $(BUILD)/coverage -name '*.gcda' -delete
 	-$(MAKE) -j1 -k $(COVERED) test
-	gcovr --root . --filter unwind/ --filter formats/ --print-summary $(BUILD)/coverage/objects
+	@for folder in capture formats unwind; do \
+		gcovr --root . --filter $$folder/ --print-summary $(BUILD)/coverage/objects; \
+	done
 
 # Fuzzing
 
@@ -354,7 +361,7 @@ demo: all ## record a small program, print its stacks and write a flame graph
 
 testdata: all ## remake the stored dumps; needs root
 	BUILD=$(abspath $(BUILD)) testdata/remake.sh
-	testdata/remake-aarch64.sh
+	BUILD=$(abspath $(BUILD)) testdata/remake-aarch64.sh
 	$(MAKE) static ARCH=aarch64
 	BUILD=$(abspath $(BUILD)) testdata/remake-aarch64-spool.sh
 	BUILD=$(abspath $(BUILD)) testdata/expect.sh
@@ -374,7 +381,7 @@ accuracy-symbols: $(BUILD)/tests/tools/symbolize ## compare 10,000 addresses a f
 
 # Style
 
-.PHONY: format lint
+.PHONY: format lint lint-python lint-javascript clang-warnings
 
 C_FILES = $(shell find bpf capture formats unwind tests testdata -name '*.[ch]' -o -name '*.cc')
 SHELL_FILES = .ci/run $(shell find .ci .packaging docs tests testdata unwind -name '*.sh' -o -name '*.bats' -o -name '*.bash')
@@ -383,7 +390,30 @@ TIDY_STAMPS = $(patsubst %,$(BUILD)/tidy/%.ok,$(call sources,capture formats unw
 format: ## reformat the sources
 	clang-format -i $(C_FILES)
 
-lint: $(TIDY_STAMPS) ## check formatting, and run clang-tidy, shellcheck and mandoc
+# These scripts are older than their checks.
+UNCHECKED := $(shell cat .ci/unchecked)
+scripts = $(filter-out $(UNCHECKED),$(shell find $(2) -name '*.$(1)'))
+SOURCE_FOLDERS := bpf capture formats unwind
+
+lint-python:
+	/usr/bin/python3 -m flake8 --max-line-length 120 --extend-ignore E203 $(call scripts,py,$(SOURCE_FOLDERS) tests testdata)
+	$(if $(call scripts,py,$(SOURCE_FOLDERS)),/usr/bin/python3 -m mypy --strict --cache-dir $(BUILD)/mypy \
+		$(call scripts,py,$(SOURCE_FOLDERS)))
+
+# Debian's packages of Node modules are where only Debian's own Node looks.
+lint-javascript: export NODE_PATH = /usr/share/nodejs
+lint-javascript:
+	$(if $(call scripts,js,$(SOURCE_FOLDERS) tests),eslint -f unix -c .ci/eslint.json \
+		$(call scripts,js,$(SOURCE_FOLDERS) tests))
+	$(if $(call scripts,js,$(SOURCE_FOLDERS)),tsc --allowJs --checkJs --strict --noEmit --target es2020 \
+		--types '' $(call scripts,js,$(SOURCE_FOLDERS)))
+
+# All of clang's warnings come from its front end, so nothing need be built.
+clang-warnings: $(SKELETON) $(SYSCALL_NAMES)
+	echo $(call sources,capture formats unwind tests/unit tests/tools) | xargs -n 40 -P $(JOBS) \
+		$(CLANG) $(PROJECT_FLAGS) $(WARNINGS) -Werror -fsyntax-only
+
+lint: $(TIDY_STAMPS) clang-warnings lint-python lint-javascript ## check formatting, and run each language's linter
 	clang-format --dry-run -Werror $(C_FILES)
 	shellcheck -x $(SHELL_FILES)
 	mandoc -Tlint -Wwarning man/*
@@ -406,7 +436,7 @@ GUEST_PACKAGES := qemu-system-arm qemu-system-x86 cpio gdb-multiarch $(CROSS_PAC
 TEST_PACKAGES += patchelf lz4 bzip2 parallel debuginfod curl perl
 TEST_PACKAGES += $(if $(shell command -v ld.gold),,binutils-gold)
 TEST_PACKAGES += pkgconf dpkg-dev git libbz2-dev libclang-rt-dev clang-19
-LINT_PACKAGES := gcovr clang-format clang-tidy shellcheck mandoc
+LINT_PACKAGES := flake8 mypy eslint node-typescript gcovr clang-format clang-tidy shellcheck mandoc
 JIT_PACKAGES = $(if $(shell command -v node),,nodejs) $(if $(shell command -v javac),,default-jdk-headless)
 PACKAGES = $(BUILD_PACKAGES) $(TEST_PACKAGES) $(JIT_PACKAGES) $(GUEST_PACKAGES) $(LINT_PACKAGES)
 

@@ -21,17 +21,11 @@ static __always_inline __u64 register_at(const __u64 *registers, unsigned index)
 #if defined(__TARGET_ARCH_x86)
 
 #define ARCH_REGISTER_COUNT 21
-#define ARCH_PC 16
-#define ARCH_SP 19
-#define ARCH_SP_32_BIT ARCH_SP
-#define ARCH_FP 4
+#define ARCH_SP_32_BIT 19
 #define ARCH_RED_ZONE 128
 /* Where a signal frame has the interrupted registers, counting from its uc_stack. */
 #define ARCH_SIGNAL_FP 104
 #define ARCH_SIGNAL_SP 144
-/* Where Go keeps the goroutine: a register, and an offset from the thread pointer, or 0. */
-#define ARCH_GO_REGISTER 1
-#define ARCH_GO_TLS (-8)
 
 static inline bool arch_is_32_bit(const __u64 *registers)
 {
@@ -46,7 +40,7 @@ static inline __u64 arch_thread_pointer(const struct task_struct *task)
 }
 
 /* A pc that is on a breakpoint has been moved back already, and only padding comes before it. */
-static inline bool arch_follows_int3(__u64 pc)
+static inline bool arch_follows_breakpoint(__u64 pc)
 {
 	const __u8 int3 = 0xcc;
 	__u8 bytes[2];
@@ -58,16 +52,11 @@ static inline bool arch_follows_int3(__u64 pc)
 #elif defined(__TARGET_ARCH_arm64)
 
 #define ARCH_REGISTER_COUNT 34
-#define ARCH_PC 32
-#define ARCH_SP 31
 #define ARCH_SP_32_BIT 13
-#define ARCH_FP 29
-/* The ABI has none, but Go keeps its caller's frame pointer just below SP. */
+/* The ABI has none, but a runtime may keep its caller's frame pointer just below SP. */
 #define ARCH_RED_ZONE 16
 #define ARCH_SIGNAL_FP 400
 #define ARCH_SIGNAL_SP 416
-#define ARCH_GO_REGISTER 28
-#define ARCH_GO_TLS 0
 
 static inline bool arch_is_32_bit(const __u64 *registers)
 {
@@ -84,7 +73,7 @@ static inline __u64 arch_thread_pointer(const struct task_struct *task)
 }
 
 /* A breakpoint leaves the pc on itself. */
-static inline bool arch_follows_int3(__u64 pc)
+static inline bool arch_follows_breakpoint(__u64 pc)
 {
 	(void)pc;
 	return false;

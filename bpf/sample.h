@@ -4,6 +4,7 @@
 
 #include "bpf/arguments.h"
 #include "bpf/filter.h"
+#include "bpf/find_stacks.h"
 
 #define LONGEST_INSTRUCTION 15
 
@@ -137,10 +138,9 @@ static __always_inline void copy_stacks(struct wire_sample *sample, __u64 capaci
 {
 	for (unsigned i = 0; i < WIRE_SPAN_LIMIT; i++)
 		sample->stacks[i] = span_of(stacks->ranges[i]);
-	sample->goroutine = span_of(stacks->goroutine);
-	if (stacks->goroutine.start)
-		bpf_probe_read_user(sample->goroutine_bytes, WIRE_GOROUTINE_SIZE,
-				    (void *)stacks->goroutine.start);
+	sample->task = span_of(stacks->task);
+	if (stacks->task.start)
+		bpf_probe_read_user(sample->task_bytes, WIRE_TASK_SIZE, (void *)stacks->task.start);
 	if (stacks->count > 1)
 		copy_other_stacks(sample, capacity, stacks);
 	copy_first_stack(sample->absent, sample->blocks, capacity, stacks->ranges[0]);
@@ -191,6 +191,13 @@ __noinline __u64 original_pc(__u64 pc)
 							: pc;
 }
 
+static __always_inline void restore_pc(struct wire_sample *sample)
+{
+	__u64 *pc = &sample->registers[settings.words.pc];
+
+	*pc = original_pc(*pc);
+}
+
 /* What a trigger knows of its firing. */
 struct hit {
 	__u64 time_ns, cookie, period;
@@ -209,8 +216,7 @@ __noinline int draft_sample(struct draft *draft)
 	struct task_struct *task = bpf_get_current_task_btf();
 	const __u64 *registers = (void *)bpf_task_pt_regs(task);
 	bool is_32_bit = arch_is_32_bit(registers);
-	/* NOLINTNEXTLINE(bugprone-branch-clone): on x86-64 they are one register */
-	__u64 sp = register_at(registers, is_32_bit ? ARCH_SP_32_BIT : ARCH_SP);
+	__u64 sp = register_at(registers, is_32_bit ? ARCH_SP_32_BIT : settings.words.sp);
 
 	if (!draft)
 		return 0;
@@ -218,12 +224,13 @@ __noinline int draft_sample(struct draft *draft)
 	draft->tid = visible_id(task->thread_pid);
 	if (has_user_context(task, sp)) {
 		draft->register_count = ARCH_REGISTER_COUNT;
-		draft->flags =
-			(is_32_bit ? WIRE_32_BIT : 0) |
-			(arch_follows_int3(register_at(registers, ARCH_PC)) ? WIRE_AFTER_INT3 : 0);
+		draft->flags = (is_32_bit ? WIRE_32_BIT : 0) |
+			       (arch_follows_breakpoint(register_at(registers, settings.words.pc))
+					? WIRE_AFTER_BREAKPOINT
+					: 0);
 		draft->stacks.sp = sp;
-		draft->stacks.fp = register_at(registers, ARCH_FP);
-		draft->stacks.g = register_at(registers, ARCH_GO_REGISTER);
+		draft->stacks.fp = register_at(registers, settings.words.fp);
+		draft->stacks.task_register = register_at(registers, settings.words.task);
 	}
 	return 0;
 }
@@ -262,7 +269,7 @@ static __always_inline bool take_sample(void *context, struct hit hit)
 	sample->register_count = draft.register_count;
 	bpf_probe_read_kernel(sample->registers, ARCH_REGISTER_COUNT * sizeof(__u64),
 			      (void *)bpf_task_pt_regs(bpf_get_current_task_btf()));
-	sample->registers[ARCH_PC] = original_pc(sample->registers[ARCH_PC]);
+	restore_pc(sample);
 	read_arguments(&sample->arguments, site, address_of(context));
 	copy_strings(sample, capacity, site);
 	read_returns(&sample->returns);

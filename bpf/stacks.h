@@ -1,4 +1,4 @@
-/* Works out which parts of a thread's memory hold its live frames. */
+/* The ranges of memory that a sample is to hold, and the ways to find them. */
 #ifndef BPF_STACKS_H
 #define BPF_STACKS_H
 
@@ -16,8 +16,6 @@
 /* A signal frame holds the vector registers, which can take 11 KiB. */
 #define SIGNAL_FRAME_LIMIT (16ULL << 10)
 #define FRAME_CHAIN_LIMIT 64
-/* A thread that C started has its first frames just above the stack that Go knows of. */
-#define GO_FIRST_FRAMES 256
 
 const volatile struct wire_settings settings = {0};
 
@@ -26,17 +24,11 @@ struct range {
 };
 
 struct stacks {
-	__u64 sp, fp, g; /* registers of the code whose stack is to be added next */
-	__u64 blocks;	 /* that the ranges take */
+	__u64 sp, fp, task_register; /* registers of the code whose stack is to be added next */
+	__u64 blocks;		     /* that the ranges take */
 	__u32 count, flags;
 	struct range ranges[WIRE_SPAN_LIMIT];
-	struct range goroutine; /* Go's record of it */
-};
-
-/* The start of Go's runtime.g, which is the same in every version. */
-struct go_g {
-	struct range stack;
-	__u64 unused[4], m, saved_sp, saved_pc, self;
+	struct range task; /* as in a wire_sample */
 };
 
 static __always_inline bool contains(struct range range, __u64 address)
@@ -155,97 +147,6 @@ __noinline __u64 chain_exit(__u64 fp, __u64 start, __u64 end)
 		fp = user_word(fp);
 	}
 	return 0;
-}
-
-/* Go's record of the thread (runtime.m) if g is a goroutine, or else 0. It starts with its g0. */
-__noinline __u64 go_thread(__u64 g)
-{
-	const __u64 m_at = __builtin_offsetof(struct go_g, m);
-	__u64 m = user_word(g + m_at);
-
-	return m && user_word(user_word(m) + m_at) == m ? m : 0;
-}
-
-/* The thread's goroutine (m.curg), whose place depends on the version of Go, or 0. */
-static __always_inline __u64 read_goroutine(__u64 m, struct go_g *g)
-{
-	for (__u64 offset = 184; offset <= 192; offset += 8) {
-		__u64 address = user_word(m + offset);
-
-		if (address && !bpf_probe_read_user(g, sizeof(*g), (void *)address) && g->m == m &&
-		    g->self == address)
-			return address;
-	}
-	return 0;
-}
-
-/* A call to the vDSO saves no SP, and is left by its frame pointer. */
-static __always_inline void add_waiting_goroutine(struct stacks *stacks, const struct go_g *g,
-						  __u64 system_top)
-{
-	__u64 sp = chain_exit(stacks->fp, stacks->sp - ARCH_RED_ZONE, system_top);
-
-	if (!contains(g->stack, sp) || (contains(g->stack, g->saved_sp) && g->saved_sp < sp))
-		sp = g->saved_sp;
-	if (contains(g->stack, sp))
-		add_stack(stacks, sp, g->stack.end);
-}
-
-/* Returns 0 if SP is on no stack that Go knows of. own_top is that of own_stack_top. */
-__noinline int add_go_stacks(struct stacks *stacks, __u64 m, __u64 own_top)
-{
-	struct go_g g = {0};
-	__u64 g0 = user_word(m), current = read_goroutine(m, &g);
-	struct range system = {user_word(g0), user_word(g0 + 8) + GO_FIRST_FRAMES};
-
-	if (!stacks)
-		return 0;
-	/* The shorter record, without the registers that only a goroutine needs, marks a g0. */
-	stacks->goroutine = current ? (struct range){current, current + WIRE_GOROUTINE_SIZE}
-				    : (struct range){g0, g0 + sizeof(g)};
-	if (current && contains(g.stack, stacks->sp)) {
-		add_stack(stacks, stacks->sp, g.stack.end);
-		return 1;
-	}
-	if (!contains(system, stacks->sp))
-		return 0;
-	if (own_top && own_top < system.end)
-		system.end = own_top;
-	add_stack(stacks, stacks->sp, system.end);
-	if (current)
-		add_waiting_goroutine(stacks, &g, system.end);
-	return 1;
-}
-
-/* Takes the registers in *stacks, and fills in the rest. */
-__noinline int find_stacks(struct stacks *stacks)
-{
-	struct task_struct *task = bpf_get_current_task_btf();
-
-	if (!stacks || !leave_signal_stack(stacks))
-		return 0;
-
-	__u64 sp = stacks->sp, top = own_stack_top(task, sp);
-	__u64 m = ARCH_GO_TLS ? go_thread(user_word(arch_thread_pointer(task) + ARCH_GO_TLS)) : 0;
-
-	if (!m && (!top || !ARCH_GO_TLS))
-		m = go_thread(stacks->g);
-	if (m && add_go_stacks(stacks, m, top))
-		return 0;
-	if (top)
-		return add_stack(stacks, sp, top);
-	top = map_end(task, sp);
-	/* What lies above may be a heap. */
-	if (top - sp > settings.unknown_stack_size) {
-		top = sp + settings.unknown_stack_size;
-		stacks->flags |= WIRE_STACK_CUT;
-	}
-	add_stack(stacks, sp, top);
-
-	/* Code that borrows a stack keeps the way back in its frame pointer. */
-	sp = chain_exit(stacks->fp, sp, top);
-	top = own_stack_top(task, sp);
-	return top ? add_stack(stacks, sp, top) : 0;
 }
 
 #endif

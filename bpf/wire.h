@@ -9,9 +9,9 @@
 #define WIRE_BLOCK_SIZE 4096ULL
 #define WIRE_STACK_LIMIT (256 * WIRE_BLOCK_SIZE)
 #define WIRE_BLOCK_LIMIT (WIRE_STACK_LIMIT / WIRE_BLOCK_SIZE + 1)
-/* A signal stack, a Go thread's system stack and its goroutine's. */
+/* A signal stack, the thread's own, and that of a task which its runtime has left for that. */
 #define WIRE_SPAN_LIMIT 3
-#define WIRE_GOROUTINE_SIZE 104
+#define WIRE_TASK_SIZE 104
 #define WIRE_REGISTER_LIMIT 34
 #define WIRE_KERNEL_DEPTH 127
 #define WIRE_TRIGGER_LIMIT 256
@@ -33,6 +33,12 @@ struct wire_settings {
 	__u64 recorder_pid, page_size;
 	__u64 rate_limit; /* hits a second for each trigger, or 0 */
 	__u64 string_count;
+	/* Words of pt_regs. A runtime that has tasks of its own points the last at the current one,
+	 */
+	struct {
+		__u8 pc, sp, fp, task;
+	} words;
+	__s32 task_tls; /* and perhaps the word at this offset from the thread pointer too. */
 	__u8 string_arguments[WIRE_ARGUMENT_LIMIT]; /* which to follow, counted from 0 */
 	/* One more than the number of the trigger, or 0 for none. */
 	__u16 offcpu_trigger, syscall_triggers[WIRE_SYSCALL_LIMIT],
@@ -105,7 +111,8 @@ struct wire_resume {
 enum wire_flags {
 	WIRE_STACK_CUT = 1 << 0,
 	WIRE_32_BIT = 1 << 1,
-	WIRE_AFTER_INT3 = 1 << 2, /* the byte before the pc could be x86's breakpoint */
+	WIRE_AFTER_BREAKPOINT =
+		1 << 2, /* the byte before the pc could be a breakpoint that has just fired */
 };
 
 /* A range of user memory. */
@@ -129,8 +136,8 @@ struct wire_sample {
 	struct wire_returns returns;
 	__u64 strings_at; /* in blocks; each takes WIRE_STRING_SIZE */
 	__u8 string_absent[WIRE_ARGUMENT_LIMIT];
-	struct wire_span goroutine; /* Go's record of it; empty in other programs */
-	__u8 goroutine_bytes[WIRE_GOROUTINE_SIZE];
+	struct wire_span task; /* a runtime's record of what the thread is running, or empty */
+	__u8 task_bytes[WIRE_TASK_SIZE];
 	/* Each takes the next blocks, the first of which holds its address. The last may be empty.
 	 */
 	struct wire_span stacks[WIRE_SPAN_LIMIT];

@@ -1,4 +1,4 @@
-/* The command line of unspool-record. */
+/* What the recorder has been asked to do. */
 #ifndef CAPTURE_OPTIONS_H
 #define CAPTURE_OPTIONS_H
 
@@ -34,11 +34,5 @@ struct options {
 	uint32_t string_arguments; /* bit N - 1 asks for the text that argument N points to */
 	bool help, version;
 };
-
-extern const char options_help[];
-
-/* The options point into argv. Free them after a failure too. */
-int options_parse(struct options *options, int argc, char **argv, struct unspool_error *error);
-void options_free(struct options *options);
 
 #endif

@@ -139,7 +139,7 @@ enum unspool_stop {
 	UNSPOOL_STOP_DEPTH_LIMIT,
 	UNSPOOL_STOP_UNSUPPORTED_ABI,
 	UNSPOOL_STOP_NO_USER_STACK,
-	UNSPOOL_STOP_COUNT,
+	UNSPOOL_STOP_COUNT, /* of those that a summary has room for; any new ones come after it */
 };
 
 /* Strings and pointers are NULL, and numbers 0, where the value is unknown. */

@@ -10,6 +10,9 @@
  *
  * Threads: a session may be shared by any number of threads. Every other object is for one thread
  * at a time, and must be freed before its session.
+ *
+ * Growth: only the structs that start with their size gain members. All else that is new comes
+ * through functions, and enums may gain values.
  */
 #ifndef UNSPOOL_H
 #define UNSPOOL_H
@@ -153,6 +156,9 @@ int unspool_fingerprint(struct unspool *session, const struct unspool_module *mo
 
 /* Valid until the next call on the input. */
 const struct unspool_summary *unspool_summarize(struct unspool_input *input);
+
+/* How many stacks so far have ended for a reason, even one that a summary has no room for. */
+uint64_t unspool_stop_count(const struct unspool_input *input, enum unspool_stop stop);
 
 /* The input must outlive the packer, and fd stays the caller's. options may be NULL. */
 int unspool_packer_new(struct unspool_input *input, int fd,

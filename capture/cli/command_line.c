@@ -1,54 +1,10 @@
-#include "capture/options.h"
+#include "capture/cli/command_line.h"
 
 #include "formats/recording/names.h"
 
+#include <argp.h>
 #include <ctype.h>
-#include <getopt.h>
 #include <strings.h>
-
-const char options_help[] =
-	"Usage: unspool-record [OPTION]... [--] COMMAND [ARGUMENT]...\n"
-	"       unspool-record [OPTION]... -p PID[,PID]...\n"
-	"       unspool-record [OPTION]... -a | --cgroup DIR [[--] COMMAND...]\n"
-	"Sample the registers and stacks of a program, with its threads and children,\n"
-	"for `unspool unwind` to turn into call stacks later, on any machine.\n"
-	"\n"
-	"  -o, --output FILE       write to FILE, or to standard output for -\n"
-	"                          (default unspool.spool); an existing FILE is kept\n"
-	"                          as FILE.old\n"
-	"  -p, --pid PID[,PID]...  record running processes instead of a command\n"
-	"      --cgroup DIR        record all that runs in a cgroup or below it\n"
-	"  -a, --all               record the whole system; with this or --cgroup, a\n"
-	"                          command only sets how long\n"
-	"  -e, --event EVENT       what triggers a sample; can be repeated:\n"
-	"                          cpu (the default), offcpu, signal[:NAME],\n"
-	"                          syscall:NAME, uprobe:PATH:SYMBOL, kprobe:FUNCTION,\n"
-	"                          usdt:PATH:PROVIDER:NAME, tracepoint:GROUP:NAME,\n"
-	"                          or a perf event such as cycles or page-faults\n"
-	"      --string N          copy the text that argument N points to\n"
-	"      --rate-limit N      record at most N hits a second of each probe\n"
-	"  -F, --frequency HZ      samples for each second of CPU time (default 999)\n"
-	"  -d, --duration SECONDS  stop after this long, and end the command\n"
-	"      --rotate SIZE|TIME  write numbered pieces, each readable alone: 10M is\n"
-	"                          a size; 30s, 5m and 1h are times\n"
-	"      --keep N            remove all but the newest N pieces of this run\n"
-	"      --embed WHAT        copy from each program and library: tables (the\n"
-	"                          default), full or none\n"
-	"      --store DIR         put those copies in DIR, for recordings to share\n"
-	"      --stack-size BYTES  copy at most this much of a stack (default and\n"
-	"                          at most 1M)\n"
-	"      --buffer-size BYTES hold this much for the recorder to write (default 16M)\n"
-	"      --backend bpf|perf  what copies the stacks (default bpf where allowed)\n"
-	"  -h, --help              show this help\n"
-	"  -V, --version           show the version\n"
-	"\n"
-	"Examples:\n"
-	"  unspool-record -- g++ -c big.cc && unspool unwind unspool.spool\n"
-	"  unspool-record -p 1234 -d 10 -o server.spool\n"
-	"\n"
-	"BPF needs root, or CAP_BPF and CAP_PERFMON; perf copies only 64K of a stack.\n"
-	"The exit status is the command's, or 125 if recording failed.\n"
-	"See unspool-record(1).\n";
 
 enum {
 	OPTION_STACK_SIZE = 256,
@@ -63,25 +19,48 @@ enum {
 	OPTION_BUFFER_SIZE
 };
 
-static const struct option long_options[] = {
-	{"output", required_argument, NULL, 'o'},
-	{"pid", required_argument, NULL, 'p'},
-	{"cgroup", required_argument, NULL, OPTION_CGROUP},
-	{"all", no_argument, NULL, 'a'},
-	{"rotate", required_argument, NULL, OPTION_ROTATE},
-	{"keep", required_argument, NULL, OPTION_KEEP},
-	{"embed", required_argument, NULL, OPTION_EMBED},
-	{"store", required_argument, NULL, OPTION_STORE},
-	{"event", required_argument, NULL, 'e'},
-	{"string", required_argument, NULL, OPTION_STRING},
-	{"rate-limit", required_argument, NULL, OPTION_RATE_LIMIT},
-	{"frequency", required_argument, NULL, 'F'},
-	{"duration", required_argument, NULL, 'd'},
-	{"stack-size", required_argument, NULL, OPTION_STACK_SIZE},
-	{"buffer-size", required_argument, NULL, OPTION_BUFFER_SIZE},
-	{"backend", required_argument, NULL, OPTION_BACKEND},
-	{"help", no_argument, NULL, 'h'},
-	{"version", no_argument, NULL, 'V'},
+static const struct argp_option table[] = {
+	{NULL, 0, NULL, 0, "What to record, in the place of a command:", 1},
+	{"pid", 'p', "PID[,PID]...", 0, "Running processes", 0},
+	{"cgroup", OPTION_CGROUP, "DIR", 0, "All that runs in a cgroup or below it", 0},
+	{"all", 'a', NULL, 0,
+	 "The whole system; with this or --cgroup, a command only sets how long", 0},
+
+	{NULL, 0, NULL, 0, "When:", 2},
+	{"event", 'e', "EVENT", 0,
+	 "What triggers a sample; can be repeated: cpu (the default), offcpu, signal[:NAME], "
+	 "syscall:NAME, uprobe:PATH:SYMBOL, kprobe:FUNCTION, usdt:PATH:PROVIDER:NAME, "
+	 "tracepoint:GROUP:NAME, or a perf event such as cycles or page-faults",
+	 0},
+	{"frequency", 'F', "HZ", 0, "Samples for each second of CPU time (default 999)", 0},
+	{"rate-limit", OPTION_RATE_LIMIT, "N", 0, "Record at most N hits a second of each probe",
+	 0},
+	{"duration", 'd', "SECONDS", 0, "Stop after this long, and end the command", 0},
+
+	{NULL, 0, NULL, 0, "What to copy:", 3},
+	{"string", OPTION_STRING, "N", 0, "The text that argument N points to", 0},
+	{"stack-size", OPTION_STACK_SIZE, "BYTES", 0,
+	 "At most this much of a stack (default and at most 1M)", 0},
+	{"embed", OPTION_EMBED, "WHAT", 0,
+	 "From each program and library: tables (the default), full or none", 0},
+	{"backend", OPTION_BACKEND, "bpf|perf", 0,
+	 "What copies the stacks (default bpf where allowed)", 0},
+	{"buffer-size", OPTION_BUFFER_SIZE, "BYTES", 0,
+	 "Hold this much for the recorder to write (default 16M)", 0},
+
+	{NULL, 0, NULL, 0, "Where to write:", 4},
+	{"output", 'o', "FILE", 0,
+	 "FILE, or standard output for - (default unspool.spool); an existing FILE is kept as "
+	 "FILE.old",
+	 0},
+	{"rotate", OPTION_ROTATE, "SIZE|TIME", 0,
+	 "Numbered pieces, each readable alone: 10M is a size; 30s, 5m and 1h are times", 0},
+	{"keep", OPTION_KEEP, "N", 0, "Remove all but the newest N pieces of this run", 0},
+	{"store", OPTION_STORE, "DIR", 0,
+	 "Put the copies of programs and libraries in DIR, for recordings to share", 0},
+
+	{"help", 'h', NULL, 0, "Show this help", -1},
+	{"version", 'V', NULL, 0, "Show the version", 0},
 	{0},
 };
 
@@ -205,62 +184,120 @@ static int parse_string(struct options *options, const char *text, struct unspoo
 	return 0;
 }
 
-static int parse_option(struct options *options, int option, const char *word,
+/* Returns ARGP_ERR_UNKNOWN for what isn't an option. */
+static int apply_option(struct options *options, int option, const char *value,
 			struct unspool_error *error)
 {
 	switch (option) {
 	case 'o':
-		options->output = optarg;
-		return *optarg ? 0 : fail_usage(error, "-o takes a file name, or -");
+		options->output = value;
+		return *value ? 0 : fail_usage(error, "-o takes a file name, or -");
 	case 'p':
-		return parse_pids(options, optarg, error);
+		return parse_pids(options, value, error);
 	case 'e':
-		return vector_push(&options->events, optarg) ? 0 : fail_memory(error);
+		return vector_push(&options->events, value) ? 0 : fail_memory(error);
 	case 'a':
 		options->all = true;
 		return 0;
 	case OPTION_CGROUP:
 		if (options->cgroup)
 			return fail_usage(error, "give --cgroup once; it includes those below it");
-		options->cgroup = optarg;
+		options->cgroup = value;
 		return 0;
 	case OPTION_ROTATE:
-		return parse_rotation(options, optarg, error);
+		return parse_rotation(options, value, error);
 	case OPTION_EMBED:
-		if (!embed_from_name(optarg, &options->embed))
+		if (!embed_from_name(value, &options->embed))
 			return fail_usage(error, "--embed takes tables, full or none, not '%s'",
-					  optarg);
+					  value);
 		return 0;
 	case OPTION_STORE:
-		options->store = optarg;
-		return *optarg ? 0 : fail_usage(error, "--store takes a folder");
+		options->store = value;
+		return *value ? 0 : fail_usage(error, "--store takes a folder");
 	case OPTION_KEEP:
-		return parse_keep(options, optarg, error);
+		return parse_keep(options, value, error);
 	case OPTION_STRING:
-		return parse_string(options, optarg, error);
+		return parse_string(options, value, error);
 	case OPTION_RATE_LIMIT:
-		return parse_quantity(&rate_limit, optarg, &options->rate_limit, error);
+		return parse_quantity(&rate_limit, value, &options->rate_limit, error);
 	case 'F':
-		return parse_quantity(&frequency, optarg, &options->frequency, error);
+		return parse_quantity(&frequency, value, &options->frequency, error);
 	case 'd':
-		return parse_quantity(&duration, optarg, &options->duration_ns, error);
+		return parse_quantity(&duration, value, &options->duration_ns, error);
 	case OPTION_STACK_SIZE:
-		return parse_quantity(&stack_size, optarg, &options->stack_size, error);
+		return parse_quantity(&stack_size, value, &options->stack_size, error);
 	case OPTION_BUFFER_SIZE:
-		return parse_quantity(&buffer_size, optarg, &options->buffer_size, error);
+		return parse_quantity(&buffer_size, value, &options->buffer_size, error);
 	case OPTION_BACKEND:
-		return parse_backend(options, optarg, error);
+		return parse_backend(options, value, error);
 	case 'h':
 		options->help = true;
 		return 0;
 	case 'V':
 		options->version = true;
 		return 0;
-	case ':':
-		return fail_usage(error, "%s needs a value", word);
 	default:
-		return fail_usage(error, "unknown option '%s'", word);
+		return ARGP_ERR_UNKNOWN;
 	}
+}
+
+struct parser {
+	struct options *options;
+	int next; /* the word after the last that was understood */
+	struct unspool_error *error;
+};
+
+static bool takes_value(const char *word)
+{
+	for (const struct argp_option *option = table; option->key || option->doc; option++)
+		if (option->arg && (word[1] == '-' ? starts_with(option->name, word + 2)
+						   : word[strlen(word) - 1] == option->key))
+			return true;
+	return false;
+}
+
+static error_t parse_option(int key, char *value, struct argp_state *state)
+{
+	struct parser *parser = state->input;
+
+	if (key == ARGP_KEY_ARGS) {
+		parser->options->command = state->argv + state->next;
+		return 0;
+	}
+	if (key == ARGP_KEY_ERROR && !parser->error->status) {
+		const char *word = state->argv[parser->next];
+
+		error_set(parser->error, UNSPOOL_ERROR_USAGE,
+			  !state->argv[parser->next + 1] && takes_value(word)
+				  ? "%s needs a value"
+				  : "unknown option '%s'",
+			  word);
+	}
+
+	int status = apply_option(parser->options, key, value, parser->error);
+
+	if (status == 0)
+		parser->next = state->next;
+	return status < 0 ? EINVAL : status;
+}
+
+static const struct argp argp = {
+	.options = table,
+	.parser = parse_option,
+	.args_doc =
+		"[--] COMMAND [ARGUMENT]...\n-p PID[,PID]...\n-a | --cgroup DIR [[--] COMMAND...]",
+	.doc = "Sample the registers and stacks of a program, with its threads and children, for "
+	       "`unspool unwind` to turn into call stacks later, on any machine.\vExamples:\n"
+	       "  unspool-record -- g++ -c big.cc && unspool unwind unspool.spool\n"
+	       "  unspool-record -p 1234 -d 10 -o server.spool\n\n"
+	       "BPF needs root, or CAP_BPF and CAP_PERFMON; perf copies only 64K of a stack.\n"
+	       "The exit status is the command's, or 125 if recording failed.\n"
+	       "See unspool-record(1).",
+};
+
+void options_print_help(void)
+{
+	argp_help(&argp, stdout, ARGP_HELP_STD_HELP & ~ARGP_HELP_EXIT_OK, (char *)"unspool-record");
 }
 
 static int check(const struct options *options, struct unspool_error *error)
@@ -285,16 +322,12 @@ int options_parse(struct options *options, int argc, char **argv, struct unspool
 {
 	*options = (struct options){
 		.output = "unspool.spool", .frequency = 999, .buffer_size = 16 * MIB};
-	for (;;) {
-		const char *word = argv[optind];
-		int option = getopt_long(argc, argv, "+:ao:p:e:F:d:hV", long_options, NULL);
 
-		if (option == -1)
-			break;
-		TRY(parse_option(options, option, word, error));
-	}
-	if (optind < argc)
-		options->command = argv + optind;
+	struct parser parser = {options, 1, error};
+
+	error->status = UNSPOOL_OK;
+	if (argp_parse(&argp, argc, argv, ARGP_IN_ORDER | ARGP_SILENT, NULL, &parser))
+		return error->status ?: fail_memory(error);
 	options->unknown_stack_size = options->stack_size ?: 256 * KIB;
 	options->stack_size = options->stack_size ?: MIN(MIB, options->buffer_size / 4);
 	return options->help || options->version ? 0 : check(options, error);

@@ -1,4 +1,5 @@
 /* unspool-record: its messages and its exit status. */
+#include "capture/cli/command_line.h"
 #include "capture/cli/recorder.h"
 #include "formats/base/text.h"
 
@@ -26,7 +27,7 @@ static void announce_pieces(const struct options *options, const struct pieces *
 static void advise_on_losses(const struct recorder *recorder)
 {
 	const struct options *options = recorder->options;
-	const struct source *source = recorder->timeline.source;
+	const struct source *source = recorder->sequencer.source;
 	bool has_rate = false, has_hits = false;
 
 	vector_for_each (trigger, &recorder->triggers) {
@@ -86,7 +87,7 @@ static const char *final_name(const struct destination *output)
 
 static void summarize(const struct recorder *recorder)
 {
-	const struct timeline *timeline = &recorder->timeline;
+	const struct sequencer *sequencer = &recorder->sequencer;
 	uint64_t size = recorder->earlier_size + spool_file_size(recorder->file);
 	bool large = size >= MIB;
 	char skipped[64] = "";
@@ -100,19 +101,19 @@ static void summarize(const struct recorder *recorder)
 	if (recorder->pieces.removed)
 		say("--keep removed the oldest %" PRIu64 " of the pieces",
 		    recorder->pieces.removed);
-	if (timeline->maps.records_lost)
+	if (sequencer->maps.records_lost)
 		say("the buffer for records of maps and processes filled up; "
 		    "stacks from that time may be short");
 	report_escapes(&recorder->escapes);
-	if (timeline->lost[LOSS_SAMPLES])
+	if (sequencer->out.lost[LOSS_SAMPLES])
 		advise_on_losses(recorder);
-	else if (!timeline->samples && !recorder->escapes.missed)
+	else if (!sequencer->samples && !recorder->escapes.missed)
 		advise_on_no_samples(recorder);
 	if (recorder->options->rate_limit)
 		snprintf(skipped, sizeof(skipped), "%" PRIu64 " skipped, ",
-			 timeline->lost[LOSS_SKIPPED]);
-	say("%" PRIu64 " sample%s, %" PRIu64 " lost, %s%.1f %s written to %s%s", timeline->samples,
-	    plural(timeline->samples), timeline->lost[LOSS_SAMPLES], skipped,
+			 sequencer->out.lost[LOSS_SKIPPED]);
+	say("%" PRIu64 " sample%s, %" PRIu64 " lost, %s%.1f %s written to %s%s", sequencer->samples,
+	    plural(sequencer->samples), sequencer->out.lost[LOSS_SAMPLES], skipped,
 	    (double)size / (double)(large ? MIB : KIB), large ? "MiB" : "KiB", pieces,
 	    final_name(&recorder->output));
 }
@@ -131,7 +132,7 @@ static bool start(struct recorder *recorder, const struct options *options)
 	bool started = recorder_start(recorder, options, &error) == 0;
 
 	if (started)
-		announce(recorder->timeline.source);
+		announce(recorder->sequencer.source);
 	if (recorder->output.kept)
 		say("the earlier %s is kept as %s", options->output, recorder->output.kept);
 	if (started && recorder->pieces.name)
@@ -213,6 +214,9 @@ int main(int argc, char **argv)
 	}
 	if (!options.help && !options.version)
 		return record(&options);
-	fputs(options.help ? options_help : "unspool-record " UNSPOOL_VERSION "\n", stdout);
+	if (options.help)
+		options_print_help();
+	else
+		puts("unspool-record " UNSPOOL_VERSION);
 	return fflush(stdout) ? EXIT_RECORDER_FAILED : EXIT_SUCCESS;
 }

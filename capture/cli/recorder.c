@@ -4,6 +4,7 @@
 #include "capture/sequence/upkeep.h"
 #include "capture/system/proc.h"
 #include "capture/targets/targets.h"
+#include "capture/triggers/list.h"
 
 #include <sys/resource.h>
 
@@ -27,27 +28,23 @@ static void raise_file_limit(void)
 
 static int open_pipeline(struct recorder *recorder, struct unspool_error *error)
 {
-	struct timeline *timeline = &recorder->timeline;
+	struct sequencer *sequencer = &recorder->sequencer;
 
 	raise_file_limit();
 	TRY(proc_make_own(error));
 	TRY(host_set_clock(error));
 	TRY(triggers_parse(&recorder->triggers, recorder->options, error));
-	TRY(source_new(recorder->options, &recorder->triggers, &timeline->source, error));
+	TRY(source_new(recorder->options, &recorder->triggers, &sequencer->source, error));
 	TRY(perf_open(&recorder->perf, error));
+	TRY(perf_watch_kernel_code(&recorder->perf, error));
 	TRY(modules_open(&recorder->modules, error));
 	recorder->sideband =
 		(struct sideband){.perf = &recorder->perf,
 				  .modules = &recorder->modules,
 				  .period_ns = NS_PER_SECOND / recorder->options->frequency};
-	timeline->sideband = &recorder->sideband;
-	timeline->jit.sideband = timeline->kernel.sideband = &recorder->sideband;
-	timeline->kernel.source = timeline->source;
-	TRY(perf_watch_kernel_code(&recorder->perf, error));
-	timeline->triggers = &recorder->triggers;
-	timeline->wants_strings = recorder->options->string_arguments;
-	timeline->time_ns = host_now();
-	TRY(waiter_watch_data(&recorder->waiter, timeline->source->fd, error));
+	sequencer_init(sequencer, &recorder->sideband, &recorder->triggers,
+		       recorder->options->string_arguments);
+	TRY(waiter_watch_data(&recorder->waiter, sequencer->source->fd, error));
 	vector_for_each (ring, &recorder->perf.rings)
 		TRY(waiter_watch_data(&recorder->waiter, ring->fd, error));
 	return 0;
@@ -71,17 +68,17 @@ static void raise_priority(void)
 
 static int open_file(struct recorder *recorder, struct unspool_error *error)
 {
-	struct timeline *timeline = &recorder->timeline;
-	struct recording recording = host_describe(&recorder->names, timeline->source->recorder);
+	struct sequencer *sequencer = &recorder->sequencer;
+	struct recording recording = host_describe(&recorder->names, sequencer->source->recorder);
 
 	TRY(spool_file_new(recorder->output.fd, recorder->output.name, &recorder->file, error));
 	if (lseek(recorder->output.fd, 0, SEEK_CUR) < 0)
 		spool_file_write_through(recorder->file, stream_write, &recorder->waiter);
-	TRY(embedder_start(&recorder->modules, recorder->options, recorder->file, &recorder->waiter,
-			   error));
+	TRY(embedder_start(modules_seeker(&recorder->modules), recorder->options, recorder->file,
+			   &recorder->waiter, &recorder->modules.embedder, error));
 	return spool_writer_new(recorder->file, &recording,
 				recorder->options->frequency >= HIGH_FREQUENCY ? 1 : 0,
-				&timeline->writer, error);
+				&sequencer->out.writer, error);
 }
 
 /* Starts the file, and each later piece: whatever a file must hold to stand alone begins here. */
@@ -89,8 +86,8 @@ static int write_preamble(struct recorder *recorder, struct unspool_error *error
 {
 	recorder->piece_start_ns = host_now();
 	embedder_restart(recorder->modules.embedder);
-	jit_files_restart(&recorder->timeline.jit);
-	TRY(spool_writer_flush(recorder->timeline.writer, error));
+	jit_files_restart(&recorder->sequencer.out.jit);
+	TRY(spool_writer_flush(recorder->sequencer.out.writer, error));
 	return modules_attach(&recorder->modules, recorder->file, error);
 }
 
@@ -99,7 +96,7 @@ static int start_command(struct recorder *recorder, struct unspool_error *error)
 	uint32_t pid = (uint32_t)recorder->command.pid;
 
 	exec_files_follow(&recorder->modules.execs, pid, true);
-	TRY(targets_attach_command(&recorder->timeline, pid, error));
+	TRY(targets_attach_command(&recorder->sequencer, pid, error));
 	TRY(write_preamble(recorder, error));
 	TRY(waiter_watch_process(&recorder->waiter, pid, error));
 	TRY(command_release(&recorder->command, error));
@@ -121,7 +118,7 @@ static int start_running(struct recorder *recorder, struct unspool_error *error)
 			return fail_memory(error);
 		TRY(waiter_watch_process(&recorder->waiter, (uint32_t)pid, error));
 	}
-	TRY(targets_attach_running(&recorder->timeline, pids.items, pids.count, error));
+	TRY(targets_attach_running(&recorder->sequencer, pids.items, pids.count, error));
 	return write_preamble(recorder, error);
 }
 
@@ -135,7 +132,7 @@ static int start_wide(struct recorder *recorder, struct unspool_error *error)
 		TRY(waiter_watch_data(&recorder->waiter, recorder->cgroup.watcher, error));
 	}
 	TRY(write_preamble(recorder, error));
-	TRY(targets_attach_wide(&recorder->timeline, path ? &recorder->cgroup : NULL, error));
+	TRY(targets_attach_wide(&recorder->sequencer, path ? &recorder->cgroup : NULL, error));
 	if (!recorder->command.pid)
 		return 0;
 	TRY(waiter_watch_process(&recorder->waiter, (uint32_t)recorder->command.pid, error));
@@ -195,16 +192,16 @@ static bool piece_is_due(struct recorder *recorder, uint64_t now)
 		return now - recorder->piece_start_ns >= options->rotate_ns;
 	return options->rotate_size &&
 	       spool_file_size(recorder->file) >= options->rotate_size + embedder_size(embedder) &&
-	       recorder->timeline.samples > recorder->earlier_samples;
+	       recorder->sequencer.samples > recorder->earlier_samples;
 }
 
 /* The events go on, and what they yield meanwhile waits in the kernel's buffers. */
 static int rotate(struct recorder *recorder, struct unspool_error *error)
 {
-	TRY(jit_files_finish(&recorder->timeline.jit, recorder->file, error));
-	TRY(spool_writer_finish(recorder->timeline.writer, error));
+	TRY(jit_files_finish(&recorder->sequencer.out.jit, recorder->file, error));
+	TRY(spool_writer_finish(recorder->sequencer.out.writer, error));
 	TRY(pieces_next(&recorder->pieces, &recorder->output, error));
-	recorder->earlier_samples = recorder->timeline.samples;
+	recorder->earlier_samples = recorder->sequencer.samples;
 	recorder->earlier_size += spool_file_size(recorder->file);
 	spool_file_restart(recorder->file, recorder->output.fd, recorder->output.name);
 	TRY(write_preamble(recorder, error));
@@ -214,11 +211,11 @@ static int rotate(struct recorder *recorder, struct unspool_error *error)
 
 static int flush(struct recorder *recorder, uint64_t elapsed_ns, struct unspool_error *error)
 {
-	struct timeline *timeline = &recorder->timeline;
+	struct sequencer *sequencer = &recorder->sequencer;
 
-	TRY(spool_writer_flush(timeline->writer, error));
-	status_line_show(&recorder->status_line, elapsed_ns, timeline->samples,
-			 timeline->lost[LOSS_SAMPLES],
+	TRY(spool_writer_flush(sequencer->out.writer, error));
+	status_line_show(&recorder->status_line, elapsed_ns, sequencer->samples,
+			 sequencer->out.lost[LOSS_SAMPLES],
 			 recorder->earlier_size + spool_file_size(recorder->file));
 	return 0;
 }
@@ -237,12 +234,12 @@ static int advance(struct recorder *recorder, struct unspool_error *error)
 	struct modules *modules = &recorder->modules;
 	bool more_execs = exec_files_read(&modules->execs);
 	uint64_t now = host_now();
-	int more = timeline_advance(&recorder->timeline, error);
+	int more = sequencer_advance(&recorder->sequencer, error);
 
 	TRY(more);
 	exec_files_sweep(&modules->execs, now);
 	roots_sweep(&modules->roots, now);
-	TRY(escapes_follow(&recorder->escapes, &recorder->timeline, error));
+	TRY(escapes_follow(&recorder->escapes, &recorder->sequencer, error));
 	TRY(embedder_advance(modules->embedder, error));
 	return more || more_execs;
 }
@@ -264,7 +261,7 @@ static int record(struct recorder *recorder, struct unspool_error *error)
 			flushed = now;
 		}
 		if (now - tidied >= UPKEEP_INTERVAL_NS) {
-			TRY(upkeep(&recorder->timeline, error));
+			TRY(upkeep(&recorder->sequencer, error));
 			tidied = now;
 		}
 		if (piece_is_due(recorder, now) && rotate(recorder, error) < 0) {
@@ -281,8 +278,8 @@ static int record(struct recorder *recorder, struct unspool_error *error)
 		more = advance(recorder, error);
 		TRY(more);
 		if (recorder->cgroup.path)
-			TRY(targets_admit(&recorder->timeline, &recorder->cgroup, error));
-		TRY(jit_files_advance(&recorder->timeline.jit, recorder->file, error));
+			TRY(targets_admit(&recorder->sequencer, &recorder->cgroup, error));
+		TRY(jit_files_advance(&recorder->sequencer.out.jit, recorder->file, error));
 	}
 	return 0;
 }
@@ -294,12 +291,12 @@ int recorder_run(struct recorder *recorder, struct unspool_error *error)
 	int status = record(recorder, error);
 
 	status_line_clear(&recorder->status_line);
-	if (recorder->timeline.source->stop)
-		recorder->timeline.source->stop(recorder->timeline.source);
+	if (recorder->sequencer.source->stop)
+		recorder->sequencer.source->stop(recorder->sequencer.source);
 	perf_stop(&recorder->perf);
 	recorder->output_failed |= spool_file_has_failed(recorder->file);
 	TRY(status);
-	TRY(timeline_finish(&recorder->timeline, recorder->file, error));
+	TRY(sequencer_finish(&recorder->sequencer, recorder->file, error));
 	escapes_finish(&recorder->escapes, &recorder->sideband);
 	return destination_settle(&recorder->output, error);
 }
@@ -359,14 +356,14 @@ int recorder_end_command(struct recorder *recorder)
 static void close_pipeline(struct recorder *recorder)
 {
 	embedder_free(recorder->modules.embedder);
-	spool_writer_free(recorder->timeline.writer);
+	spool_writer_free(recorder->sequencer.out.writer);
 	spool_file_free(recorder->file);
-	timeline_free(&recorder->timeline);
+	sequencer_free(&recorder->sequencer);
 	sideband_free(&recorder->sideband);
 	modules_close(&recorder->modules);
 	perf_close(&recorder->perf);
-	if (recorder->timeline.source)
-		recorder->timeline.source->free(recorder->timeline.source);
+	if (recorder->sequencer.source)
+		recorder->sequencer.source->free(recorder->sequencer.source);
 	triggers_free(&recorder->triggers);
 	cgroup_close(&recorder->cgroup);
 }

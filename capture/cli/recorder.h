@@ -22,7 +22,7 @@ struct recorder {
 	struct perf perf;
 	struct modules modules;
 	struct sideband sideband;
-	struct timeline timeline;
+	struct sequencer sequencer;
 	struct utsname names;
 	struct spool_file *file;
 	struct cgroup cgroup;

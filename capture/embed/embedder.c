@@ -1,12 +1,10 @@
 #include "capture/embed/embedder.h"
 
-#include "capture/embed/modules.h"
 #include "capture/system/host.h"
 #include "formats/base/id.h"
 #include "formats/base/text.h"
 #include "formats/spool/store.h"
 
-#include <elf.h>
 #include <fcntl.h>
 #include <pthread.h>
 
@@ -38,7 +36,7 @@ struct wanted {
 };
 
 struct embedder {
-	struct modules *modules;
+	struct file_seeker seeker;
 	struct waiter *waiter;
 	struct module_copier copier;
 	bool copies_again; /* into each piece */
@@ -147,19 +145,20 @@ static void *run_jobs(void *context)
 	return NULL;
 }
 
-int embedder_start(struct modules *modules, const struct options *options, struct spool_file *file,
-		   struct waiter *waiter, struct unspool_error *error)
+int embedder_start(struct file_seeker seeker, const struct options *options,
+		   struct spool_file *file, struct waiter *waiter, struct embedder **result,
+		   struct unspool_error *error)
 {
 	if (options->embed == UNSPOOL_EMBED_NONE)
 		return 0;
 	if (options->store)
 		TRY(store_prepare(options->store, error));
 
-	struct embedder *embedder = modules->embedder = malloc(sizeof(*embedder));
+	struct embedder *embedder = *result = malloc(sizeof(*embedder));
 
 	if (!embedder)
 		return fail_memory(error);
-	*embedder = (struct embedder){.modules = modules,
+	*embedder = (struct embedder){.seeker = seeker,
 				      .waiter = waiter,
 				      .copier = {.embed = options->embed,
 						 .store = options->store,
@@ -246,7 +245,7 @@ static int fetch(struct embedder *embedder, uint32_t tid, const struct unspool_m
 {
 	embedder->needed_now = true;
 
-	int status = modules_offer(embedder->modules, tid, map, error);
+	int status = embedder->seeker.seek(embedder->seeker.context, tid, map, error);
 
 	embedder->needed_now = false;
 	TRY(status);
@@ -309,17 +308,6 @@ int embedder_advance(struct embedder *embedder, struct unspool_error *error)
 	return 0;
 }
 
-static uint64_t sample_pc(const struct unspool_sample *sample)
-{
-	const struct unspool_registers *registers = &sample->registers;
-	bool perf = registers->layout == UNSPOOL_REGISTERS_PERF;
-	size_t index = sample->machine == EM_AARCH64 ? 32 : perf ? 8 : 16;
-
-	if (perf)
-		index = (size_t)__builtin_popcountll(registers->mask & ((1ULL << index) - 1));
-	return index < registers->values.count ? word_at(registers->values, index) : 0;
-}
-
 static void hurry(struct embedder *embedder, const struct process *process, uint64_t pc)
 {
 	const struct region *region = map_set_find(&process->maps, pc);
@@ -350,7 +338,8 @@ int embedder_observe(struct embedder *embedder, const struct tasks *tasks,
 		remember(&embedder->versions, process->pid, process->version);
 	}
 	if (embedder->queued)
-		hurry(embedder, process, sample_pc(sample));
+		hurry(embedder, process,
+		      registers_get(HOST_MACHINE, &sample->registers, HOST_MACHINE->pc));
 	return 0;
 }
 

@@ -12,11 +12,18 @@
 #include "formats/recording/tasks.h"
 
 struct embedder;
-struct modules;
 
-/* Sets modules->embedder, which must be freed after a failure too. */
-int embedder_start(struct modules *modules, const struct options *options, struct spool_file *file,
-		   struct waiter *waiter, struct unspool_error *error);
+/* Looks for the file of a thread's map whose ID is known, and offers it to the embedder. */
+struct file_seeker {
+	int (*seek)(void *context, uint32_t tid, const struct unspool_map *map,
+		    struct unspool_error *error);
+	void *context;
+};
+
+/* Sets *result, which must be freed after a failure too. */
+int embedder_start(struct file_seeker seeker, const struct options *options,
+		   struct spool_file *file, struct waiter *waiter, struct embedder **result,
+		   struct unspool_error *error);
 
 /* Whether it would hold a file with this ID. */
 bool embedder_lacks(struct embedder *embedder, const struct unspool_id *id);

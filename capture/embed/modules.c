@@ -185,12 +185,19 @@ static int find_file(struct modules *modules, uint32_t tid, int executed, struct
 	return MIN(found, 0);
 }
 
-int modules_offer(struct modules *modules, uint32_t tid, const struct unspool_map *map,
-		  struct unspool_error *error)
+static int seek_file(void *context, uint32_t tid, const struct unspool_map *map,
+		     struct unspool_error *error)
 {
+	struct modules *modules = context;
+
 	if (*map->path != '/' || !embedder_lacks(modules->embedder, &map->id))
 		return 0;
 	return find_file(modules, tid, -1, &(struct maps_line){.map = *map}, error);
+}
+
+struct file_seeker modules_seeker(struct modules *modules)
+{
+	return (struct file_seeker){seek_file, modules};
 }
 
 int modules_identify(struct modules *modules, uint32_t tid, struct maps_line *line,

@@ -42,9 +42,8 @@ int modules_identify(struct modules *modules, uint32_t tid, struct maps_line *li
 /* Takes note of a fork or an exit as soon as it is read, in whatever order. */
 void modules_note_task(struct modules *modules, const struct event *event);
 
-/* Looks for the file of a map whose ID is known, if the embedder lacks it. */
-int modules_offer(struct modules *modules, uint32_t tid, const struct unspool_map *map,
-		  struct unspool_error *error);
+/* For the embedder. */
+struct file_seeker modules_seeker(struct modules *modules);
 
 /* Writes what a recording needs and no disk holds: the vDSO. */
 int modules_attach(const struct modules *modules, struct spool_file *file,

@@ -1,6 +1,5 @@
 #include "capture/sequence/map_sweeper.h"
 
-#include "capture/sequence/sequencer.h"
 #include "capture/system/host.h"
 #include "formats/recording/tasks.h"
 
@@ -13,16 +12,15 @@ struct comparison {
 	VECTOR(struct unspool_map) dead; /* runs of neighbours */
 };
 
-static const struct process *find_process(struct timeline *timeline, uint32_t pid)
+static const struct process *find_process(struct map_sweeper *sweeper, uint32_t pid)
 {
-	return table_get(&spool_writer_tasks(timeline->writer)->processes, pid);
+	return table_get(&spool_writer_tasks(sweeper->out->writer)->processes, pid);
 }
 
-int map_sweeper_consider(struct timeline *timeline, uint32_t pid, uint32_t tid,
+int map_sweeper_consider(struct map_sweeper *sweeper, uint32_t pid, uint32_t tid,
 			 struct unspool_error *error)
 {
-	struct map_sweeper *sweeper = &timeline->sweeper;
-	const struct process *process = find_process(timeline, pid);
+	const struct process *process = find_process(sweeper, pid);
 	size_t count = map_set_totals(&process->maps).count;
 	CLEANUP(buffer_free) struct buffer text = {0};
 
@@ -65,7 +63,7 @@ static int compare_region(void *context, struct region *region, struct unspool_e
 	return 0;
 }
 
-static int remove_dead(struct timeline *timeline, const struct process *process,
+static int remove_dead(struct map_sweeper *sweeper, const struct process *process,
 		       const struct sweep *sweep, struct unspool_error *error)
 {
 	struct comparison comparison = {.sweep = sweep};
@@ -74,35 +72,34 @@ static int remove_dead(struct timeline *timeline, const struct process *process,
 
 	for (size_t i = 0; i < comparison.dead.count && !status; i++) {
 		event.map = comparison.dead.items[i];
-		status = timeline_emit(timeline, event, error);
+		status = emitter_emit(sweeper->out, event, error);
 	}
 	free(comparison.dead.items);
 	return status;
 }
 
-static int finish_sweep(struct timeline *timeline, const struct sweep *sweep,
+static int finish_sweep(struct map_sweeper *sweeper, const struct sweep *sweep,
 			struct unspool_error *error)
 {
-	const struct process *process = find_process(timeline, sweep->pid);
-	struct table *limits = &timeline->sweeper.limits;
+	const struct process *process = find_process(sweeper, sweep->pid);
+	struct table *limits = &sweeper->limits;
 
 	table_remove(limits, sweep->pid);
 	if (!process || process->cleared > sweep->version)
 		return 0;
 	if (sweep->live.count)
-		TRY(remove_dead(timeline, process, sweep, error));
+		TRY(remove_dead(sweeper, process, sweep, error));
 	return table_put_number(limits, sweep->pid, 2 * map_set_totals(&process->maps).count + 1)
 		       ? 0
 		       : fail_memory(error);
 }
 
-int map_sweeper_advance(struct timeline *timeline, uint64_t until_ns, struct unspool_error *error)
+int map_sweeper_advance(struct map_sweeper *sweeper, uint64_t until_ns, struct unspool_error *error)
 {
-	struct map_sweeper *sweeper = &timeline->sweeper;
 	struct sweep *first = sweeper->pending.items;
 
 	while (sweeper->pending.count && first->due_ns <= until_ns) {
-		TRY(finish_sweep(timeline, first, error));
+		TRY(finish_sweep(sweeper, first, error));
 		free(first->live.items);
 		memmove(first, first + 1, --sweeper->pending.count * sizeof(*first));
 	}

@@ -5,10 +5,9 @@
 #ifndef CAPTURE_SEQUENCE_MAP_SWEEPER_H
 #define CAPTURE_SEQUENCE_MAP_SWEEPER_H
 
+#include "capture/sequence/emitter.h"
 #include "capture/system/proc.h"
 #include "formats/base/table.h"
-
-struct timeline;
 
 struct sweep {
 	uint32_t pid;
@@ -17,18 +16,20 @@ struct sweep {
 	line_list live;	  /* without paths */
 };
 
-/* Starts as all zeroes. */
+/* Set the first member, and zero the rest. */
 struct map_sweeper {
+	struct emitter *out;
 	struct table limits; /* pid -> the count of maps that starts its next sweep */
 	VECTOR(struct sweep) pending;
 };
 
 /* To be called when a thread's map has been written. */
-int map_sweeper_consider(struct timeline *timeline, uint32_t pid, uint32_t tid,
+int map_sweeper_consider(struct map_sweeper *sweeper, uint32_t pid, uint32_t tid,
 			 struct unspool_error *error);
 
 /* All events up to that time must have been written. */
-int map_sweeper_advance(struct timeline *timeline, uint64_t until_ns, struct unspool_error *error);
+int map_sweeper_advance(struct map_sweeper *sweeper, uint64_t until_ns,
+			struct unspool_error *error);
 
 void map_sweeper_free(struct map_sweeper *sweeper);
 

@@ -1,6 +1,5 @@
 #include "capture/sequence/map_tracker.h"
 
-#include "capture/sequence/sequencer.h"
 #include "formats/recording/tasks.h"
 
 /* Where a process can have code. */
@@ -49,25 +48,25 @@ static int read_snapshot(struct snapshot *snapshot, struct unspool_error *error)
 	return 0;
 }
 
-static int emit_map(struct timeline *timeline, const struct snapshot *snapshot,
+static int emit_map(struct map_tracker *tracker, const struct snapshot *snapshot,
 		    struct unspool_map map, struct unspool_error *error)
 {
 	struct event event = {
 		.kind = EVENT_MAP, .pid = snapshot->pid, .tid = snapshot->tid, .map = map};
 
-	return timeline_emit(timeline, event, error);
+	return emitter_emit(tracker->out, event, error);
 }
 
 /* What was pinned before a loss, and is in the same place after it, was there all along. */
-static int keep_proved(struct timeline *timeline, struct snapshot *snapshot,
+static int keep_proved(struct map_tracker *tracker, struct snapshot *snapshot,
 		       struct unspool_error *error)
 {
-	const struct tasks *tasks = spool_writer_tasks(timeline->writer);
+	const struct tasks *tasks = spool_writer_tasks(tracker->out->writer);
 	const struct process *process = table_get(&tasks->processes, snapshot->pid);
 	size_t count = 0;
 
 	if (process && snapshot->lines.count)
-		TRY(pinned_select(&timeline->maps.pinned, snapshot->tid, &snapshot->lines, error));
+		TRY(pinned_select(&tracker->pinned, snapshot->tid, &snapshot->lines, error));
 	vector_for_each (line, &snapshot->lines) {
 		const struct region *known =
 			process ? map_set_find(&process->maps, line->map.start) : NULL;
@@ -81,19 +80,19 @@ static int keep_proved(struct timeline *timeline, struct snapshot *snapshot,
 }
 
 /* /proc already shows what records that are still waiting will map. */
-static int hide_future(struct timeline *timeline, const struct snapshot *snapshot,
+static int hide_future(struct map_tracker *tracker, const struct snapshot *snapshot,
 		       struct unspool_error *error)
 {
 	const struct event *event;
 
-	for (size_t i = 0; (event = sideband_peek(timeline->sideband, i)); i++)
+	for (size_t i = 0; (event = sideband_peek(tracker->sideband, i)); i++)
 		if (event->kind == EVENT_MAP && event->pid == snapshot->pid)
-			TRY(emit_map(timeline, snapshot,
+			TRY(emit_map(tracker, snapshot,
 				     maps_unsure(event->map.start, event->map.end), error));
 	return 0;
 }
 
-static int emit_name(struct timeline *timeline, uint32_t pid, uint32_t tid,
+static int emit_name(struct map_tracker *tracker, uint32_t pid, uint32_t tid,
 		     struct unspool_error *error)
 {
 	CLEANUP(buffer_free) struct buffer text = {0};
@@ -104,34 +103,34 @@ static int emit_name(struct timeline *timeline, uint32_t pid, uint32_t tid,
 		return 0;
 	text.data[text.size - 1] = 0;
 	event.name = (char *)text.data;
-	return timeline_emit(timeline, event, error);
+	return emitter_emit(tracker->out, event, error);
 }
 
-static int emit_snapshot(struct timeline *timeline, struct snapshot *snapshot, bool in_doubt,
+static int emit_snapshot(struct map_tracker *tracker, struct snapshot *snapshot, bool in_doubt,
 			 struct unspool_error *error)
 {
 	uint32_t pid = snapshot->pid;
 
-	TRY(timeline_emit(timeline, (struct event){.kind = EVENT_SNAPSHOT, .pid = pid, .tid = pid},
-			  error));
+	TRY(emitter_emit(tracker->out,
+			 (struct event){.kind = EVENT_SNAPSHOT, .pid = pid, .tid = pid}, error));
 	if (in_doubt)
-		TRY(emit_map(timeline, snapshot, maps_unsure(LOWEST_ADDRESS, HIGHEST_ADDRESS),
+		TRY(emit_map(tracker, snapshot, maps_unsure(LOWEST_ADDRESS, HIGHEST_ADDRESS),
 			     error));
 	vector_for_each (line, &snapshot->lines) {
-		TRY(modules_identify(timeline->sideband->modules, snapshot->tid, line, error));
-		TRY(emit_map(timeline, snapshot, line->map, error));
+		TRY(modules_identify(tracker->sideband->modules, snapshot->tid, line, error));
+		TRY(emit_map(tracker, snapshot, line->map, error));
 	}
 	if (!in_doubt && snapshot->lines.count)
-		TRY(hide_future(timeline, snapshot, error));
+		TRY(hide_future(tracker, snapshot, error));
 	vector_for_each (tid, &snapshot->threads)
-		TRY(emit_name(timeline, pid, *tid, error));
+		TRY(emit_name(tracker, pid, *tid, error));
 	return 0;
 }
 
-int map_tracker_snapshot(struct timeline *timeline, uint32_t pid, struct unspool_error *error)
+int map_tracker_snapshot(struct map_tracker *tracker, uint32_t pid, struct unspool_error *error)
 {
 	CLEANUP(snapshot_free) struct snapshot snapshot = {.pid = pid, .tid = pid};
-	struct sideband *sideband = timeline->sideband;
+	struct sideband *sideband = tracker->sideband;
 
 	TRY(read_snapshot(&snapshot, error));
 	/* Whatever has made /proc differ from the time of the samples is then in the queue. */
@@ -139,25 +138,24 @@ int map_tracker_snapshot(struct timeline *timeline, uint32_t pid, struct unspool
 	if (sideband_holds_start(sideband, pid))
 		snapshot.lines.count = 0;
 
-	bool in_doubt = sideband_is_losing(sideband) ||
-			(timeline->maps.records_lost && !snapshot.lines.count);
+	bool in_doubt =
+		sideband_is_losing(sideband) || (tracker->records_lost && !snapshot.lines.count);
 
 	if (in_doubt)
-		TRY(keep_proved(timeline, &snapshot, error));
-	TRY(emit_snapshot(timeline, &snapshot, in_doubt, error));
-	return set_state(&timeline->maps, pid,
+		TRY(keep_proved(tracker, &snapshot, error));
+	TRY(emit_snapshot(tracker, &snapshot, in_doubt, error));
+	return set_state(tracker, pid,
 			 snapshot.lines.count && !in_doubt ? MAPS_COMPLETE : MAPS_PARTIAL, error);
 }
 
-int map_tracker_settle(struct timeline *timeline, uint32_t pid, struct unspool_error *error)
+int map_tracker_settle(struct map_tracker *tracker, uint32_t pid, struct unspool_error *error)
 {
-	return table_get_number(&timeline->maps.states, pid)
-		       ? 0
-		       : map_tracker_snapshot(timeline, pid, error);
+	return table_get_number(&tracker->states, pid) ? 0
+						       : map_tracker_snapshot(tracker, pid, error);
 }
 
 /* A child may be gone by the time that its first sample is seen, so its parent is asked. */
-static int follow_fork(struct timeline *timeline, const struct event *event,
+static int follow_fork(struct map_tracker *tracker, const struct event *event,
 		       struct unspool_error *error)
 {
 	uint32_t parent = event->parent.pid;
@@ -165,29 +163,27 @@ static int follow_fork(struct timeline *timeline, const struct event *event,
 	if (parent == event->pid)
 		return 0;
 	if (parent)
-		TRY(map_tracker_settle(timeline, parent, error));
+		TRY(map_tracker_settle(tracker, parent, error));
 
-	bool complete = table_get_number(&timeline->maps.states, parent) == MAPS_COMPLETE &&
-			!timeline->sideband->open_losses;
+	bool complete = table_get_number(&tracker->states, parent) == MAPS_COMPLETE &&
+			!tracker->sideband->open_losses;
 
-	return set_state(&timeline->maps, event->pid, complete ? MAPS_COMPLETE : MAPS_UNKNOWN,
-			 error);
+	return set_state(tracker, event->pid, complete ? MAPS_COMPLETE : MAPS_UNKNOWN, error);
 }
 
-int map_tracker_follow(struct timeline *timeline, struct event *event, struct unspool_error *error)
+int map_tracker_follow(struct map_tracker *tracker, struct event *event,
+		       struct unspool_error *error)
 {
-	struct map_tracker *tracker = &timeline->maps;
-
 	switch (event->kind) {
 	case EVENT_FORK:
-		return follow_fork(timeline, event, error);
+		return follow_fork(tracker, event, error);
 	case EVENT_EXEC:
 		return set_state(tracker, event->pid, MAPS_COMPLETE, error);
 	case EVENT_SNAPSHOT:
 		return set_state(tracker, event->pid, MAPS_UNKNOWN, error);
 	case EVENT_MAP:
 		/* The record of what replaces it may be among those lost on another CPU. */
-		if (timeline->sideband->open_losses)
+		if (tracker->sideband->open_losses)
 			event->map = maps_unsure(event->map.start, event->map.end);
 		return 0;
 	case EVENT_LOSS:

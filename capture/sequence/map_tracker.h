@@ -5,26 +5,29 @@
 #ifndef CAPTURE_SEQUENCE_MAP_TRACKER_H
 #define CAPTURE_SEQUENCE_MAP_TRACKER_H
 
+#include "capture/sequence/emitter.h"
 #include "capture/sequence/pinned.h"
 #include "formats/recording/event.h"
 
-struct timeline;
-
-/* Starts as all zeroes. */
+/* Set the first two members, and zero the rest. */
 struct map_tracker {
+	struct emitter *out;
+	struct sideband *sideband;
+
 	struct table states; /* by pid; none for a process whose maps must be read before use */
 	struct pinned_cache pinned;
 	bool records_lost;
 };
 
 /* Writes a process's maps and thread names, from /proc. */
-int map_tracker_snapshot(struct timeline *timeline, uint32_t pid, struct unspool_error *error);
+int map_tracker_snapshot(struct map_tracker *tracker, uint32_t pid, struct unspool_error *error);
 
 /* The same, unless the maps that have been written can still be trusted. */
-int map_tracker_settle(struct timeline *timeline, uint32_t pid, struct unspool_error *error);
+int map_tracker_settle(struct map_tracker *tracker, uint32_t pid, struct unspool_error *error);
 
 /* To be shown each event of the sideband before it is written. It may make a map unsure. */
-int map_tracker_follow(struct timeline *timeline, struct event *event, struct unspool_error *error);
+int map_tracker_follow(struct map_tracker *tracker, struct event *event,
+		       struct unspool_error *error);
 
 void map_tracker_free(struct map_tracker *tracker);
 

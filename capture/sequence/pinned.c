@@ -14,37 +14,26 @@ struct links {
 	VECTOR(uint64_t) needed;
 };
 
-static uint64_t dynamic_value(struct cursor entries, uint64_t wanted)
+static uint64_t hash_name(const struct elf_image *image, uint64_t offset)
 {
-	for (uint64_t tag; (tag = cursor_u64(&entries)) != DT_NULL;) {
-		uint64_t value = cursor_u64(&entries);
+	struct cursor strings = elf_image_dynamic_target(image, DT_STRTAB);
 
-		if (tag == wanted)
-			return value;
-	}
-	return 0;
+	cursor_take(&strings, offset);
+	return hash_text(0, cursor_string(&strings));
 }
 
 /* False if memory ran out. */
 static bool take_links(const struct elf_image *image, struct links *links)
 {
-	const Elf64_Phdr *segment = elf_image_segment(image, PT_DYNAMIC);
+	struct cursor entries = elf_image_dynamic(image);
+	uint64_t offset;
 
-	if (!segment || image->header.e_ident[EI_CLASS] != ELFCLASS64)
-		return true;
-
-	struct cursor entries = elf_image_at(image, segment->p_vaddr);
-	uint64_t strings = dynamic_value(entries, DT_STRTAB);
-
-	for (uint64_t tag; (tag = cursor_u64(&entries)) != DT_NULL;) {
-		struct cursor name = elf_image_at(image, strings + cursor_u64(&entries));
-
-		if (tag == DT_SONAME)
-			links->soname = hash_text(0, cursor_string(&name));
-		if (tag == DT_NEEDED &&
-		    !vector_push(&links->needed, hash_text(0, cursor_string(&name))))
+	if (elf_image_next_dynamic(image, &entries, DT_SONAME, &offset))
+		links->soname = hash_name(image, offset);
+	entries = elf_image_dynamic(image);
+	while (elf_image_next_dynamic(image, &entries, DT_NEEDED, &offset))
+		if (!vector_push(&links->needed, hash_name(image, offset)))
 			return false;
-	}
 	return true;
 }
 

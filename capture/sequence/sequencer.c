@@ -4,24 +4,22 @@
  */
 #include "capture/sequence/sequencer.h"
 
+#include "capture/system/host.h"
+
 /* How long the sideband waits for earlier samples that another CPU is still writing. */
 #define REORDER_WINDOW_NS (100 * NS_PER_MS)
 
-/* CPUs race for places in a buffer; the loser's time moves up by the moment that it lost by. */
-int timeline_emit(struct timeline *timeline, struct event event, struct unspool_error *error)
+void sequencer_init(struct sequencer *sequencer, struct sideband *sideband,
+		    const trigger_list *triggers, bool wants_strings)
 {
-	event.time_ns = timeline->time_ns = MAX(timeline->time_ns, event.time_ns);
-	if (event.kind == EVENT_SAMPLE)
-		event.sample.time_ns = event.time_ns;
-	if (event.kind == EVENT_LOSS)
-		timeline->lost[event.loss.kind] += event.loss.count;
-	if (event.kind == EVENT_MAP && timeline->wants_strings)
-		TRY(literals_add_file(&timeline->literals, event.pid, event.map.path, error));
-	TRY(jit_files_observe(&timeline->jit, &event, error));
-	if (event.kind == EVENT_SAMPLE)
-		spool_writer_set_life(timeline->writer, event.pid,
-				      jit_files_life(&timeline->jit, event.pid));
-	return spool_writer_add(timeline->writer, &event, error);
+	sequencer->sideband = sideband;
+	sequencer->triggers = triggers;
+	sequencer->out = (struct emitter){
+		.wants_strings = wants_strings, .time_ns = host_now(), .jit.sideband = sideband};
+	sequencer->maps = (struct map_tracker){.out = &sequencer->out, .sideband = sideband};
+	sequencer->sweeper = (struct map_sweeper){.out = &sequencer->out};
+	sequencer->kernel =
+		(struct kernel_names){.source = sequencer->source, .sideband = sideband};
 }
 
 static uint64_t owner_key(uint32_t tid, size_t trigger, uint32_t cpu)
@@ -29,53 +27,54 @@ static uint64_t owner_key(uint32_t tid, size_t trigger, uint32_t cpu)
 	return (uint64_t)tid << 32 | trigger << 16 | cpu;
 }
 
-static void forget_owners(struct timeline *timeline, uint32_t tid)
+static void forget_owners(struct sequencer *sequencer, uint32_t tid)
 {
-	vector_for_each (ring, &timeline->sideband->perf->rings)
-		for (size_t i = 0; i < timeline->triggers->count; i++)
-			table_remove(&timeline->owners, owner_key(tid, i, ring->cpu));
+	vector_for_each (ring, &sequencer->sideband->perf->rings)
+		for (size_t i = 0; i < sequencer->triggers->count; i++)
+			table_remove(&sequencer->owners, owner_key(tid, i, ring->cpu));
 }
 
-static int follow(struct timeline *timeline, struct event *event, struct unspool_error *error)
+static int follow(struct sequencer *sequencer, struct event *event, struct unspool_error *error)
 {
 	if (event->kind == EVENT_KERNEL_SYMBOL)
-		return kernel_names_follow(&timeline->kernel, &event->symbol, error);
+		return kernel_names_follow(&sequencer->kernel, &event->symbol, error);
 	if (event->kind == EVENT_EXIT)
-		forget_owners(timeline, event->tid);
-	TRY(map_tracker_follow(timeline, event, error));
-	TRY(timeline_emit(timeline, *event, error));
+		forget_owners(sequencer, event->tid);
+	TRY(map_tracker_follow(&sequencer->maps, event, error));
+	TRY(emitter_emit(&sequencer->out, *event, error));
 	return event->kind == EVENT_MAP
-		       ? map_sweeper_consider(timeline, event->pid, event->tid, error)
+		       ? map_sweeper_consider(&sequencer->sweeper, event->pid, event->tid, error)
 		       : 0;
 }
 
-static int emit_sideband(struct timeline *timeline, uint64_t until_ns, struct unspool_error *error)
+static int emit_sideband(struct sequencer *sequencer, uint64_t until_ns,
+			 struct unspool_error *error)
 {
 	struct event event;
 
-	if (until_ns >= timeline->sideband->read_ns)
-		TRY(sideband_read(timeline->sideband, error));
-	while (sideband_next(timeline->sideband, until_ns, &event))
-		TRY(follow(timeline, &event, error));
+	if (until_ns >= sequencer->sideband->read_ns)
+		TRY(sideband_read(sequencer->sideband, error));
+	while (sideband_next(sequencer->sideband, until_ns, &event))
+		TRY(follow(sequencer, &event, error));
 	return 0;
 }
 
 /* Of several events that sample one thread on one CPU, the first to fire is the one that counts. */
-static int is_duplicate(struct timeline *timeline, const struct capture *capture,
+static int is_duplicate(struct sequencer *sequencer, const struct capture *capture,
 			struct unspool_error *error)
 {
 	uint64_t key = owner_key(capture->sample.tid, capture->trigger, capture->cpu);
-	uint64_t owner = table_get_number(&timeline->owners, key);
+	uint64_t owner = table_get_number(&sequencer->owners, key);
 
-	if (!owner && !table_put_number(&timeline->owners, key, capture->cookie))
+	if (!owner && !table_put_number(&sequencer->owners, key, capture->cookie))
 		return fail_memory(error);
 	return owner && owner != capture->cookie;
 }
 
 static int on_capture(void *context, struct capture *capture, struct unspool_error *error)
 {
-	struct timeline *timeline = context;
-	const struct trigger *trigger = &timeline->triggers->items[capture->trigger];
+	struct sequencer *sequencer = context;
+	const struct trigger *trigger = &sequencer->triggers->items[capture->trigger];
 	struct event event = {.kind = EVENT_SAMPLE,
 			      .time_ns = capture->sample.time_ns,
 			      .pid = capture->sample.pid,
@@ -85,35 +84,35 @@ static int on_capture(void *context, struct capture *capture, struct unspool_err
 	/* An idle CPU, or a process outside the recorder's PID namespace. */
 	if ((int32_t)event.pid <= 0)
 		return 0;
-	TRY(emit_sideband(timeline, event.time_ns, error));
+	TRY(emit_sideband(sequencer, event.time_ns, error));
 
-	int duplicate = timeline->overlapping && capture->cookie
-				? is_duplicate(timeline, capture, error)
+	int duplicate = sequencer->overlapping && capture->cookie
+				? is_duplicate(sequencer, capture, error)
 				: 0;
 
 	if (duplicate)
 		return MIN(duplicate, 0);
 	if (event.sample.registers.layout != UNSPOOL_REGISTERS_NONE)
-		TRY(map_tracker_settle(timeline, event.pid, error));
-	TRY(kernel_names_state(&timeline->kernel, &event.sample, timeline->writer, error));
+		TRY(map_tracker_settle(&sequencer->maps, event.pid, error));
+	TRY(kernel_names_state(&sequencer->kernel, &event.sample, sequencer->out.writer, error));
 	if (capture->literals)
-		literals_fill(&timeline->literals, &event.sample, capture->literals);
+		literals_fill(&sequencer->out.literals, &event.sample, capture->literals);
 	event.sample.event = trigger->name;
 	event.sample.unit = trigger->unit;
 	event.sample.weight = trigger->weight ?: capture->sample.weight;
-	timeline->samples++;
-	TRY(timeline_emit(timeline, event, error));
-	return embedder_observe(timeline->sideband->modules->embedder,
-				spool_writer_tasks(timeline->writer), &event.sample, error);
+	sequencer->samples++;
+	TRY(emitter_emit(&sequencer->out, event, error));
+	return embedder_observe(sequencer->sideband->modules->embedder,
+				spool_writer_tasks(sequencer->out.writer), &event.sample, error);
 }
 
-static int emit_samples(struct timeline *timeline, uint64_t until_ns, struct unspool_error *error)
+static int emit_samples(struct sequencer *sequencer, uint64_t until_ns, struct unspool_error *error)
 {
-	struct source *source = timeline->source;
+	struct source *source = sequencer->source;
 
-	TRY(kernel_names_advance(&timeline->kernel, error));
+	TRY(kernel_names_advance(&sequencer->kernel, error));
 
-	int more = source->drain(source, until_ns, on_capture, timeline, error);
+	int more = source->drain(source, until_ns, on_capture, sequencer, error);
 
 	TRY(more);
 
@@ -121,45 +120,45 @@ static int emit_samples(struct timeline *timeline, uint64_t until_ns, struct uns
 			      .loss = {.kind = LOSS_SAMPLES, .count = source->take_lost(source)}};
 
 	if (event.loss.count)
-		TRY(timeline_emit(timeline, event, error));
+		TRY(emitter_emit(&sequencer->out, event, error));
 	event.loss.kind = LOSS_SKIPPED;
 	event.loss.count = source->take_skipped ? source->take_skipped(source) : 0;
 	if (event.loss.count)
-		TRY(timeline_emit(timeline, event, error));
+		TRY(emitter_emit(&sequencer->out, event, error));
 	return more;
 }
 
-int timeline_advance(struct timeline *timeline, struct unspool_error *error)
+int sequencer_advance(struct sequencer *sequencer, struct unspool_error *error)
 {
-	TRY(sideband_read(timeline->sideband, error));
+	TRY(sideband_read(sequencer->sideband, error));
 
-	uint64_t now = timeline->sideband->read_ns;
-	int more = emit_samples(timeline, now, error);
+	uint64_t now = sequencer->sideband->read_ns;
+	int more = emit_samples(sequencer, now, error);
 
 	TRY(more);
-	TRY(emit_sideband(timeline, now - REORDER_WINDOW_NS, error));
-	TRY(map_sweeper_advance(timeline, now - REORDER_WINDOW_NS, error));
+	TRY(emit_sideband(sequencer, now - REORDER_WINDOW_NS, error));
+	TRY(map_sweeper_advance(&sequencer->sweeper, now - REORDER_WINDOW_NS, error));
 	return more;
 }
 
-int timeline_finish(struct timeline *timeline, struct spool_file *file, struct unspool_error *error)
+int sequencer_finish(struct sequencer *sequencer, struct spool_file *file,
+		     struct unspool_error *error)
 {
-	TRY(emit_samples(timeline, UINT64_MAX, error));
+	TRY(emit_samples(sequencer, UINT64_MAX, error));
 	/* A ring that this finds full tells the next reading how much it has lost. */
-	TRY(sideband_read(timeline->sideband, error));
-	TRY(emit_sideband(timeline, UINT64_MAX, error));
-	TRY(jit_files_finish(&timeline->jit, file, error));
-	TRY(spool_writer_flush(timeline->writer, error));
-	TRY(embedder_finish(timeline->sideband->modules->embedder, error));
-	return spool_writer_finish(timeline->writer, error);
+	TRY(sideband_read(sequencer->sideband, error));
+	TRY(emit_sideband(sequencer, UINT64_MAX, error));
+	TRY(jit_files_finish(&sequencer->out.jit, file, error));
+	TRY(spool_writer_flush(sequencer->out.writer, error));
+	TRY(embedder_finish(sequencer->sideband->modules->embedder, error));
+	return spool_writer_finish(sequencer->out.writer, error);
 }
 
-void timeline_free(struct timeline *timeline)
+void sequencer_free(struct sequencer *sequencer)
 {
-	map_tracker_free(&timeline->maps);
-	map_sweeper_free(&timeline->sweeper);
-	literals_free(&timeline->literals);
-	jit_files_free(&timeline->jit);
-	kernel_names_close(&timeline->kernel);
-	table_free(&timeline->owners);
+	map_tracker_free(&sequencer->maps);
+	map_sweeper_free(&sequencer->sweeper);
+	emitter_free(&sequencer->out);
+	kernel_names_close(&sequencer->kernel);
+	table_free(&sequencer->owners);
 }

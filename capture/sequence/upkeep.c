@@ -39,14 +39,14 @@ static int forget_unknown(struct table *by_pid, const struct tasks *tasks,
 	return 0;
 }
 
-int upkeep(struct timeline *timeline, struct unspool_error *error)
+int upkeep(struct sequencer *sequencer, struct unspool_error *error)
 {
-	struct tasks *tasks = spool_writer_tasks(timeline->writer);
+	struct tasks *tasks = spool_writer_tasks(sequencer->out.writer);
 
 	TRY(note_unseen_exits(tasks, error));
-	TRY(forget_unknown(&timeline->maps.states, tasks, error));
-	TRY(forget_unknown(&timeline->sweeper.limits, tasks, error));
-	TRY(jit_files_forget_dead(&timeline->jit, error));
-	TRY(embedder_tidy(timeline->sideband->modules->embedder, tasks, error));
+	TRY(forget_unknown(&sequencer->maps.states, tasks, error));
+	TRY(forget_unknown(&sequencer->sweeper.limits, tasks, error));
+	TRY(jit_files_forget_dead(&sequencer->out.jit, error));
+	TRY(embedder_tidy(sequencer->sideband->modules->embedder, tasks, error));
 	return tasks_drop_unused_strings(tasks, error);
 }

@@ -5,6 +5,6 @@
 #include "capture/sequence/sequencer.h"
 
 /* Forgets dead processes and their strings, and empties caches that have grown large. */
-int upkeep(struct timeline *timeline, struct unspool_error *error);
+int upkeep(struct sequencer *sequencer, struct unspool_error *error);
 
 #endif

@@ -1,5 +1,6 @@
 #include "capture/system/host.h"
 
+#include "capture/arch/arch.h"
 #include "capture/system/proc.h"
 
 /* What the recorder's time namespace adds to its clock, and not to that of BPF or perf. */
@@ -23,28 +24,15 @@ uint64_t host_now(void)
 	return read_clock(HOST_CLOCK) - (uint64_t)clock_offset_ns;
 }
 
-/* The bits of a return address that hold its signature. */
-static uint64_t signature_mask(void)
-{
-#ifdef __aarch64__
-	/* Bit 55 is clear in a user address. xpaclri does nothing on a CPU that doesn't sign. */
-	const uint64_t all = ~BIT(55);
-	register uint64_t stripped __asm__("x30") = all;
-
-	__asm__("hint #7" : "+r"(stripped));
-	return all ^ stripped;
-#else
-	return 0;
-#endif
-}
-
 struct recording host_describe(struct utsname *names, const char *recorder)
 {
+	const struct host_arch *arch = host_arch();
+
 	uname(names);
-	return (struct recording){.machine = HOST_MACHINE,
+	return (struct recording){.machine = HOST_MACHINE->id,
 				  .page_size = (uint32_t)getpagesize(),
-				  .pac_known = HOST_MACHINE == EM_AARCH64,
-				  .pac_mask = signature_mask(),
+				  .pac_known = arch->signature_mask,
+				  .pac_mask = arch->signature_mask ? arch->signature_mask() : 0,
 				  .clock_base_ns = read_clock(CLOCK_REALTIME) - host_now(),
 				  .kernel_release = names->release,
 				  .host = names->nodename,

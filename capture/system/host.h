@@ -9,14 +9,6 @@
 #include <sys/utsname.h>
 #include <time.h>
 
-#if defined(__x86_64__)
-#define HOST_MACHINE EM_X86_64
-#elif defined(__aarch64__)
-#define HOST_MACHINE EM_AARCH64
-#else
-#error "the recorder does not support this architecture; `make offline` builds the rest"
-#endif
-
 /* The clock of bpf_ktime_get_ns, and so of every event. */
 #define HOST_CLOCK CLOCK_MONOTONIC
 

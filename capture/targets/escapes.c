@@ -2,6 +2,7 @@
 
 #include "capture/system/host.h"
 #include "capture/targets/targets.h"
+#include "formats/base/cursor.h"
 
 #include <elf.h>
 
@@ -17,9 +18,15 @@ static int may_be_privileged(uint32_t pid, struct unspool_error *error)
 	CLEANUP(buffer_free) struct buffer vector = {0};
 
 	TRY(proc_read(&vector, error, "/proc/%u/auxv", pid));
-	for (size_t at = 0; at + sizeof(Elf64_auxv_t) <= vector.size; at += sizeof(Elf64_auxv_t))
-		if (load_u64(vector.data + at) == AT_SECURE)
-			return load_u64(vector.data + at + sizeof(uint64_t)) != 0;
+
+	struct cursor entries = cursor_over(vector.data, vector.size);
+
+	for (uint64_t type; (type = cursor_uint(&entries, sizeof(long))) != AT_NULL;) {
+		uint64_t value = cursor_uint(&entries, sizeof(long));
+
+		if (type == AT_SECURE)
+			return value != 0;
+	}
 	return !vector.size;
 }
 
@@ -30,7 +37,7 @@ static void miss_ended(struct escapes *escapes, uint32_t pid)
 		  "process %u ended too soon; -a and --cgroup miss nothing", pid);
 }
 
-static int follow(struct escapes *escapes, struct timeline *timeline, uint32_t pid,
+static int follow(struct escapes *escapes, struct sequencer *sequencer, uint32_t pid,
 		  struct unspool_error *error)
 {
 	struct unspool_error *why = &escapes->why_missed;
@@ -41,11 +48,11 @@ static int follow(struct escapes *escapes, struct timeline *timeline, uint32_t p
 		miss_ended(escapes, pid);
 		return 0;
 	}
-	timeline->overlapping = true;
+	sequencer->overlapping = true;
 	if (escapes->followed == FOLLOWED_LIMIT) {
 		error_set(why, UNSPOOL_ERROR_DATA, "at most %d are followed; use -a or --cgroup",
 			  FOLLOWED_LIMIT);
-	} else if (targets_attach_running(timeline, &pid, 1, error) == 0) {
+	} else if (targets_attach_running(sequencer, &pid, 1, error) == 0) {
 		escapes->followed++;
 		return 0;
 	} else if (error_is_fatal(error)) {
@@ -59,9 +66,10 @@ static int follow(struct escapes *escapes, struct timeline *timeline, uint32_t p
 	return 0;
 }
 
-int escapes_follow(struct escapes *escapes, struct timeline *timeline, struct unspool_error *error)
+int escapes_follow(struct escapes *escapes, struct sequencer *sequencer,
+		   struct unspool_error *error)
 {
-	struct sideband *sideband = timeline->sideband;
+	struct sideband *sideband = sequencer->sideband;
 
 	for (size_t i = 0; i < sideband->silent.count; i++) {
 		struct silent_process suspect = sideband->silent.items[i];
@@ -76,7 +84,7 @@ int escapes_follow(struct escapes *escapes, struct timeline *timeline, struct un
 		/* The record of its exec may have come just now. */
 		TRY(sideband_read_ahead(sideband, error));
 		if (sideband_forget_silent(sideband, suspect.pid))
-			TRY(follow(escapes, timeline, suspect.pid, error));
+			TRY(follow(escapes, sequencer, suspect.pid, error));
 	}
 	return 0;
 }

@@ -14,7 +14,8 @@ struct escapes {
 };
 
 /* Puts events on such processes again, where it can. To be called often. */
-int escapes_follow(struct escapes *escapes, struct timeline *timeline, struct unspool_error *error);
+int escapes_follow(struct escapes *escapes, struct sequencer *sequencer,
+		   struct unspool_error *error);
 
 /* Counts those that ended before they could be looked at. The sideband must have been read. */
 void escapes_finish(struct escapes *escapes, const struct sideband *sideband);

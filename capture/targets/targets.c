@@ -9,18 +9,18 @@
 #define SEARCH_LIMIT 4
 
 struct search {
-	struct timeline *timeline;
+	struct sequencer *sequencer;
 	id_list processes;
 	struct table is_target; /* by pid */
 	struct table attached;	/* by tid */
 };
 
-static int attach_site(struct timeline *timeline, const struct trigger *trigger,
+static int attach_site(struct sequencer *sequencer, const struct trigger *trigger,
 		       const struct probe_site *site, uint32_t tid, bool on_exec,
 		       struct unspool_error *error)
 {
-	struct perf *perf = timeline->sideband->perf;
-	struct source *source = timeline->source;
+	struct perf *perf = sequencer->sideband->perf;
+	struct source *source = sequencer->source;
 	struct perf_event_attr attr =
 		source->prepare ? source->prepare(source, trigger, site) : trigger->attr;
 
@@ -35,36 +35,36 @@ static int attach_site(struct timeline *timeline, const struct trigger *trigger,
 	return 0;
 }
 
-static void follow(struct timeline *timeline, uint32_t pid, bool on_exec)
+static void follow(struct sequencer *sequencer, uint32_t pid, bool on_exec)
 {
-	if (timeline->source->follow)
-		timeline->source->follow(timeline->source, pid, on_exec);
+	if (sequencer->source->follow)
+		sequencer->source->follow(sequencer->source, pid, on_exec);
 }
 
-static int attach_thread(struct timeline *timeline, uint32_t tid, bool on_exec,
+static int attach_thread(struct sequencer *sequencer, uint32_t tid, bool on_exec,
 			 struct unspool_error *error)
 {
-	struct perf *perf = timeline->sideband->perf;
+	struct perf *perf = sequencer->sideband->perf;
 	struct perf_event_attr tracker = sideband_attr;
 	size_t first = perf->events.count;
 
 	tracker.enable_on_exec = on_exec;
 	vector_for_each (ring, &perf->rings)
 		TRY(perf_add_event(perf, ring, tracker, tid, error));
-	vector_for_each (trigger, timeline->triggers)
-		if (trigger->kind == TRIGGER_PERF || timeline->source->prepare)
+	vector_for_each (trigger, sequencer->triggers)
+		if (trigger->kind == TRIGGER_PERF || sequencer->source->prepare)
 			vector_for_each (site, &trigger->sites)
-				TRY(attach_site(timeline, trigger, site, tid, on_exec, error));
+				TRY(attach_site(sequencer, trigger, site, tid, on_exec, error));
 	for (size_t i = first; i < perf->events.count && !on_exec; i++)
 		if (ioctl(perf->events.items[i], PERF_EVENT_IOC_ENABLE, 0) < 0)
 			return fail_errno(error, "cannot enable a perf event");
 	return 0;
 }
 
-int targets_attach_command(struct timeline *timeline, uint32_t pid, struct unspool_error *error)
+int targets_attach_command(struct sequencer *sequencer, uint32_t pid, struct unspool_error *error)
 {
-	follow(timeline, pid, true);
-	return attach_thread(timeline, pid, true, error);
+	follow(sequencer, pid, true);
+	return attach_thread(sequencer, pid, true, error);
 }
 
 static int add_process(struct search *search, uint32_t pid, struct unspool_error *error)
@@ -110,17 +110,17 @@ static int attach_new_threads(struct search *search, uint32_t pid, struct unspoo
 			continue;
 		if (!table_put_number(&search->attached, *tid, 1))
 			return fail_memory(error);
-		if (attach_thread(search->timeline, *tid, false, error) < 0 &&
+		if (attach_thread(search->sequencer, *tid, false, error) < 0 &&
 		    error->system_errno != ESRCH)
 			return error->status;
 	}
-	follow(search->timeline, pid, false);
+	follow(search->sequencer, pid, false);
 	return 0;
 }
 
 /*
  * A thread born during the search may or may not have inherited events. It is given its own
- * regardless, and the timeline drops the samples that come twice.
+ * regardless, and the sequencer drops the samples that come twice.
  */
 static int attach_all(struct search *search, struct unspool_error *error)
 {
@@ -132,7 +132,7 @@ static int attach_all(struct search *search, struct unspool_error *error)
 			TRY(attach_new_threads(search, *pid, error));
 		if (search->attached.count == before)
 			break;
-		search->timeline->overlapping |= round > 0;
+		search->sequencer->overlapping |= round > 0;
 	}
 	return 0;
 }
@@ -144,45 +144,45 @@ static void search_free(struct search *search)
 	table_free(&search->attached);
 }
 
-int targets_attach_running(struct timeline *timeline, const uint32_t *pids, size_t count,
+int targets_attach_running(struct sequencer *sequencer, const uint32_t *pids, size_t count,
 			   struct unspool_error *error)
 {
-	CLEANUP(search_free) struct search search = {.timeline = timeline};
+	CLEANUP(search_free) struct search search = {.sequencer = sequencer};
 
 	for (size_t i = 0; i < count; i++)
 		TRY(add_process(&search, pids[i], error));
 	TRY(attach_all(&search, error));
 	/* Only now, so that no change falls between a snapshot and the sideband. */
 	vector_for_each (pid, &search.processes)
-		TRY(map_tracker_snapshot(timeline, *pid, error));
+		TRY(map_tracker_snapshot(&sequencer->maps, *pid, error));
 	return 0;
 }
 
-int targets_attach_wide(struct timeline *timeline, struct cgroup *cgroup,
+int targets_attach_wide(struct sequencer *sequencer, struct cgroup *cgroup,
 			struct unspool_error *error)
 {
 	AUTO_FREE id_list pids = {0};
 
-	TRY(perf_widen(timeline->sideband->perf, cgroup ? cgroup->fd : -1, error));
-	TRY(attach_thread(timeline, PERF_EVERY_THREAD, false, error));
-	if (timeline->source->follow_cgroup)
-		TRY(timeline->source->follow_cgroup(timeline->source, cgroup ? cgroup->fd : -1,
-						    error));
+	TRY(perf_widen(sequencer->sideband->perf, cgroup ? cgroup->fd : -1, error));
+	TRY(attach_thread(sequencer, PERF_EVERY_THREAD, false, error));
+	if (sequencer->source->follow_cgroup)
+		TRY(sequencer->source->follow_cgroup(sequencer->source, cgroup ? cgroup->fd : -1,
+						     error));
 	TRY(cgroup ? cgroup_members(cgroup, &pids, error) : proc_processes(&pids, error));
 	/* There may be thousands, and the buffers are filling meanwhile. */
 	vector_for_each (pid, &pids) {
-		TRY(map_tracker_settle(timeline, *pid, error));
-		TRY(timeline_advance(timeline, error));
+		TRY(map_tracker_settle(&sequencer->maps, *pid, error));
+		TRY(sequencer_advance(sequencer, error));
 	}
 	return 0;
 }
 
-int targets_admit(struct timeline *timeline, struct cgroup *cgroup, struct unspool_error *error)
+int targets_admit(struct sequencer *sequencer, struct cgroup *cgroup, struct unspool_error *error)
 {
 	AUTO_FREE id_list pids = {0};
 
 	TRY(cgroup_arrivals(cgroup, &pids, error));
 	vector_for_each (pid, &pids)
-		TRY(map_tracker_snapshot(timeline, *pid, error));
+		TRY(map_tracker_snapshot(&sequencer->maps, *pid, error));
 	return 0;
 }

@@ -6,17 +6,17 @@
 #include "capture/targets/cgroup.h"
 
 /* For a process that is about to exec: recording starts when it does. */
-int targets_attach_command(struct timeline *timeline, uint32_t pid, struct unspool_error *error);
+int targets_attach_command(struct sequencer *sequencer, uint32_t pid, struct unspool_error *error);
 
 /* For running processes, with all their threads and descendants: recording starts at once. */
-int targets_attach_running(struct timeline *timeline, const uint32_t *pids, size_t count,
+int targets_attach_running(struct sequencer *sequencer, const uint32_t *pids, size_t count,
 			   struct unspool_error *error);
 
 /* For all that runs in a cgroup, or anywhere if that is NULL: recording starts at once. */
-int targets_attach_wide(struct timeline *timeline, struct cgroup *cgroup,
+int targets_attach_wide(struct sequencer *sequencer, struct cgroup *cgroup,
 			struct unspool_error *error);
 
 /* Reads the maps of processes that have been moved into the cgroup. To be called often. */
-int targets_admit(struct timeline *timeline, struct cgroup *cgroup, struct unspool_error *error);
+int targets_admit(struct sequencer *sequencer, struct cgroup *cgroup, struct unspool_error *error);
 
 #endif

@@ -9,9 +9,7 @@
 #include <stdio.h>
 
 /* For a system without the loader's cache. */
-#define SYSTEM_LIBRARIES                                                                           \
-	"/usr/local/lib:/lib/x86_64-linux-gnu:/lib/aarch64-linux-gnu:/lib64:/usr/lib64:/lib:/usr/" \
-	"lib"
+#define SYSTEM_LIBRARIES "/usr/local/lib:/lib/%s-linux-gnu:/lib64:/usr/lib64:/lib:/usr/lib:."
 
 void binary_close(struct binary *binary)
 {
@@ -31,8 +29,7 @@ static int open_binary(struct binary *binary, struct unspool_error *error)
 	TRY(blob_map(&binary->file, fd, binary->path, (size_t)status.st_size, error));
 	if (elf_image_open(&binary->image, binary->file.data, binary->file.size, error) < 0)
 		return error_prefix(error, binary->path);
-	if (binary->image.header.e_machine != HOST_MACHINE ||
-	    binary->image.header.e_ident[EI_CLASS] != ELFCLASS64)
+	if (binary->image.machine != HOST_MACHINE)
 		return fail(error, "%s is for another architecture", binary->path);
 	return 0;
 }
@@ -133,12 +130,14 @@ static int search_machine(struct binary *binary, const char *name, char **comman
 			  struct unspool_error *error)
 {
 	bool is_command = command && strchr(*command, '/') && !strcmp(path_base(*command), name);
+	char folders[sizeof(SYSTEM_LIBRARIES) + 16];
 
+	snprintf(folders, sizeof(folders), SYSTEM_LIBRARIES, HOST_MACHINE->name);
 	return (is_command ? try_path(binary, error, "%s", *command) : false)
 	       ?: search_folders(binary, name, getenv("PATH"), false, error)
 	       ?: search_folders(binary, name, getenv("LD_LIBRARY_PATH"), true, error)
 	       ?: search_loader_cache(binary, name, error)
-	       ?: search_folders(binary, name, SYSTEM_LIBRARIES ":.", true, error);
+	       ?: search_folders(binary, name, folders, true, error);
 }
 
 int binary_find(struct binary *binary, const char *name, const struct options *options,

@@ -37,7 +37,7 @@ struct symbol_search {
 };
 
 /* Finds the next definition in either symbol table. */
-bool symbol_search_next(struct symbol_search *search, Elf64_Sym *symbol);
+bool symbol_search_next(struct symbol_search *search, GElf_Sym *symbol);
 
 /* The name of a function of some size that starts at an address, or NULL. */
 const char *symbol_function_at(const struct binary *binary, uint64_t address);

@@ -1,4 +1,4 @@
-#include "capture/triggers/trigger.h"
+#include "capture/triggers/list.h"
 
 #include "capture/triggers/probes.h"
 

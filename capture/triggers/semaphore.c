@@ -24,7 +24,7 @@ static uint64_t first_writable_address(const struct elf_image *image, uint64_t o
 /* The loader protects only whole pages. */
 static bool becomes_read_only(const struct elf_image *image, uint64_t address)
 {
-	const Elf64_Phdr *relro = elf_image_segment(image, PT_GNU_RELRO);
+	const GElf_Phdr *relro = elf_image_segment(image, PT_GNU_RELRO);
 	uint64_t mask = -(uint64_t)getpagesize();
 
 	return relro && address >= (relro->p_vaddr & mask) &&

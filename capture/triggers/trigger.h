@@ -20,7 +20,7 @@ enum trigger_kind {
 struct probe_site {
 	uint64_t offset, semaphore; /* in a uprobe's file; the latter is 0 if there is none */
 	struct wire_site wire;	    /* where its arguments are */
-	bool tells_of_load;	    /* it gives no samples: see probes/semaphore.h */
+	bool tells_of_load;	    /* it gives no samples: see semaphore.h */
 };
 
 struct stray_semaphore {
@@ -44,13 +44,5 @@ struct trigger {
 };
 
 typedef VECTOR(struct trigger) trigger_list;
-
-/* Resolves each -e, or the default. Free the list after a failure too. */
-int triggers_parse(trigger_list *triggers, const struct options *options,
-		   struct unspool_error *error);
-void triggers_free(trigger_list *triggers);
-
-/* Appends their caveats to a notice, as far as there is room. */
-void triggers_add_caveats(const trigger_list *triggers, char *notice, size_t size);
 
 #endif

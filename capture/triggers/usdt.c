@@ -3,6 +3,7 @@
 #include "capture/triggers/binary.h"
 #include "capture/triggers/probes.h"
 #include "capture/triggers/semaphore.h"
+#include "formats/elf/notes.h"
 
 #define NT_STAPSDT 3
 
@@ -16,8 +17,10 @@ struct note {
 static void read_description(struct note *note, struct cursor description)
 {
 	const struct elf_section *base = elf_image_section(&note->binary->image, ".stapsdt.base");
-	uint64_t address = cursor_u64(&description), linked_base = cursor_u64(&description);
-	uint64_t semaphore = cursor_u64(&description);
+	size_t word = note->binary->image.word_size;
+	uint64_t address = cursor_uint(&description, word),
+		 linked_base = cursor_uint(&description, word);
+	uint64_t semaphore = cursor_uint(&description, word);
 	uint64_t moved = base && linked_base ? base->header.sh_addr - linked_base : 0;
 
 	note->address = address + moved;
@@ -29,17 +32,9 @@ static void read_description(struct note *note, struct cursor description)
 
 static bool next_note(struct cursor *notes, struct note *note)
 {
-	while (cursor_left(notes)) {
-		uint64_t name_size = cursor_u32(notes), size = cursor_u32(notes);
-		uint32_t type = cursor_u32(notes);
-
-		cursor_take(notes, roundup(name_size, 4));
-
-		struct cursor description = cursor_split(notes, size);
-
-		cursor_take(notes, -size % 4);
-		if (type == NT_STAPSDT) {
-			read_description(note, description);
+	for (struct elf_note next; elf_take_note(notes, 4, &next);) {
+		if (next.type == NT_STAPSDT) {
+			read_description(note, next.content);
 			return true;
 		}
 	}
@@ -51,7 +46,7 @@ static bool find_distance(void *context, const char *name, int64_t *distance)
 {
 	const struct note *note = context;
 	struct symbol_search search = {.binary = note->binary, .name = name};
-	Elf64_Sym first, other;
+	GElf_Sym first, other;
 
 	if (!symbol_search_next(&search, &first))
 		return false;

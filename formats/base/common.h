@@ -61,6 +61,11 @@ static inline uint64_t add_saturating(uint64_t a, uint64_t b)
 	return a + MIN(b, UINT64_MAX - a);
 }
 
+static inline size_t count_bits(uint64_t bits)
+{
+	return (size_t)__builtin_popcountll(bits);
+}
+
 static inline uint32_t load_u32(const void *bytes)
 {
 	uint32_t value;
@@ -93,6 +98,14 @@ static inline bool ends_with(const char *text, const char *suffix)
 	size_t length = strlen(text), tail = strlen(suffix);
 
 	return length >= tail && strcmp(text + length - tail, suffix) == 0;
+}
+
+static inline bool is_among(const char *name, const char *const *names, size_t count)
+{
+	for (size_t i = 0; i < count; i++)
+		if (strcmp(name, names[i]) == 0)
+			return true;
+	return false;
 }
 
 /*

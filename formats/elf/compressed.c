@@ -1,4 +1,4 @@
-/* Apart from image.c so that the recorder needs no libdeflate. */
+/* Inflates the compressed sections of an image. */
 #include "formats/elf/image.h"
 
 #include <libdeflate.h>
@@ -36,8 +36,8 @@ static int inflate_section(uint32_t type, struct cursor packed, struct blob *sto
 	return fail(error, "a compressed section is damaged");
 }
 
-int elf_section_content(const struct elf_section *section, struct blob *storage,
-			struct cursor *content, struct unspool_error *error)
+int elf_section_content(const struct elf_image *image, const struct elf_section *section,
+			struct blob *storage, struct cursor *content, struct unspool_error *error)
 {
 	struct cursor packed =
 		cursor_over(section->data, section->data ? section->header.sh_size : 0);
@@ -45,10 +45,11 @@ int elf_section_content(const struct elf_section *section, struct blob *storage,
 	uint64_t size;
 
 	if (section->header.sh_flags & SHF_COMPRESSED) {
-		type = cursor_u32(&packed);
-		cursor_u32(&packed);
-		size = cursor_u64(&packed);
-		cursor_u64(&packed);
+		GElf_Chdr header;
+
+		elf_take(&packed, image->word_size, ELF_T_CHDR, &header);
+		type = header.ch_type;
+		size = header.ch_size;
 	} else if (starts_with(section->name, ".zdebug")) {
 		cursor_take(&packed, strlen("ZLIB"));
 		size = __builtin_bswap64(cursor_u64(&packed));

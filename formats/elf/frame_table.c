@@ -5,14 +5,16 @@
 #define HEADER_ENTRY_SIZE 8
 
 /* `here` is the virtual address of the cursor's next byte. */
-static uint64_t take_pointer(struct cursor *cursor, uint8_t encoding, uint64_t here)
+static uint64_t take_pointer(struct cursor *cursor, uint8_t encoding, uint64_t here,
+			     size_t word_size)
 {
 	uint64_t base = (encoding & 0x70) == DW_EH_PE_pcrel ? here : 0;
 
 	if ((encoding & 0x70) == DW_EH_PE_aligned)
-		cursor_take(cursor, -here & 7);
+		cursor_take(cursor, -here & (word_size - 1));
 	switch (encoding & 0x0f) {
 	case DW_EH_PE_absptr:
+		return base + cursor_uint(cursor, word_size);
 	case DW_EH_PE_udata8:
 	case DW_EH_PE_sdata8:
 		return base + cursor_u64(cursor);
@@ -39,7 +41,8 @@ uint64_t frame_table_pointer(const struct frame_table *table, struct cursor *cur
 {
 	return table->shift +
 	       take_pointer(cursor, encoding,
-			    table->address + (uint64_t)(cursor->at - table->section.at));
+			    table->address + (uint64_t)(cursor->at - table->section.at),
+			    table->word_size);
 }
 
 struct entry {
@@ -106,7 +109,7 @@ static bool read_cie(const struct frame_table *table, uint64_t offset, struct fd
 	uint8_t version = cursor_u8(body);
 	const char *augmentation = cursor_string(body);
 
-	if (version >= 4 && cursor_u16(body) != 8) /* 8-byte addresses, no segments */
+	if (version >= 4 && cursor_u16(body) != table->word_size) /* and no segments */
 		return false;
 	*fde = (struct fde){.code_alignment = cursor_uleb(body)};
 	fde->data_alignment = cursor_sleb(body);
@@ -131,7 +134,8 @@ static bool read_fde(const struct frame_table *table, struct entry *entry, struc
 	if (entry->is_cie || !read_cie(table, entry->cie_offset, fde, &has_data))
 		return false;
 	fde->start = frame_table_pointer(table, body, fde->pointer_encoding);
-	fde->end = fde->start + take_pointer(body, fde->pointer_encoding & 0x0f, 0);
+	fde->end =
+		fde->start + take_pointer(body, fde->pointer_encoding & 0x0f, 0, table->word_size);
 	if (has_data)
 		cursor_take(body, cursor_uleb(body));
 	fde->instructions = *body;
@@ -162,7 +166,8 @@ static void read_header(struct frame_table *table, const struct elf_image *image
 	struct cursor header = elf_image_at(image, address);
 	uint8_t version = cursor_u8(&header), section_encoding = cursor_u8(&header);
 	uint8_t count_encoding = cursor_u8(&header), entry_encoding = cursor_u8(&header);
-	uint64_t section_address = take_pointer(&header, section_encoding, address + 4);
+	uint64_t section_address =
+		take_pointer(&header, section_encoding, address + 4, table->word_size);
 
 	if (header.failed || version != 1)
 		return;
@@ -171,7 +176,7 @@ static void read_header(struct frame_table *table, const struct elf_image *image
 		table->address = section_address;
 	}
 
-	uint64_t count = take_pointer(&header, count_encoding, 0);
+	uint64_t count = take_pointer(&header, count_encoding, 0, table->word_size);
 	const uint8_t *entries = cursor_take_array(&header, count, HEADER_ENTRY_SIZE);
 
 	if (!header.failed && count && entry_encoding == (DW_EH_PE_datarel | DW_EH_PE_sdata4)) {
@@ -185,9 +190,9 @@ int frame_table_open_eh(struct frame_table *table, const struct elf_image *image
 			struct unspool_error *error)
 {
 	const struct elf_section *section = elf_image_section(image, ".eh_frame");
-	const Elf64_Phdr *header = elf_image_segment(image, PT_GNU_EH_FRAME);
+	const GElf_Phdr *header = elf_image_segment(image, PT_GNU_EH_FRAME);
 
-	*table = (struct frame_table){0};
+	*table = (struct frame_table){.word_size = image->word_size};
 	if (section) {
 		table->section = cursor_over(section->data, section->header.sh_size);
 		table->address = section->header.sh_addr;
@@ -203,10 +208,11 @@ int frame_table_open_debug(struct frame_table *table, const struct elf_image *im
 	const struct elf_section *section = elf_image_section(image, ".debug_frame")
 						    ?: elf_image_section(image, ".zdebug_frame");
 
-	*table = (struct frame_table){.shift = image->shift, .is_debug_frame = true};
+	*table = (struct frame_table){
+		.word_size = image->word_size, .shift = image->shift, .is_debug_frame = true};
 	if (!section)
 		return 0;
-	if (elf_section_content(section, &table->storage, &table->section, error) < 0)
+	if (elf_section_content(image, section, &table->storage, &table->section, error) < 0)
 		return error_is_fatal(error) ? error->status : 0;
 	return build_index(table, image, error);
 }
@@ -257,12 +263,12 @@ bool frame_table_find(const struct frame_table *table, uint64_t address, struct 
 	return false;
 }
 
-bool fde_needs_code(const struct fde *fde, uint16_t machine)
+bool fde_needs_code(const struct fde *fde, const struct machine *machine)
 {
 	struct cursor code = fde->instructions;
 
 	/* Such an entry has only these instructions: nothing in it undoes a prologue. */
-	while (machine == EM_AARCH64 && cursor_left(&code)) {
+	while (machine->cfi_may_skip_steps && cursor_left(&code)) {
 		uint8_t opcode = cursor_u8(&code);
 
 		if (opcode == DW_CFA_undefined)
@@ -280,5 +286,5 @@ bool fde_needs_code(const struct fde *fde, uint16_t machine)
 			return false;
 		}
 	}
-	return machine == EM_AARCH64;
+	return machine->cfi_may_skip_steps;
 }

@@ -12,6 +12,7 @@ struct frame_index_entry {
 struct frame_table {
 	struct cursor section;
 	uint64_t address;
+	size_t word_size;
 	uint64_t shift; /* the image's, which the addresses of entries include */
 	bool is_debug_frame;
 	struct blob storage;
@@ -49,9 +50,9 @@ bool frame_table_find(const struct frame_table *table, uint64_t address, struct 
 
 /*
  * Whether the entry may hold only at calls, so that an interrupted instruction needs the code too.
- * On aarch64 clang before 15 describes neither epilogues nor the steps of a prologue.
+ * Such an entry describes neither epilogues nor the steps of a prologue.
  */
-bool fde_needs_code(const struct fde *fde, uint16_t machine);
+bool fde_needs_code(const struct fde *fde, const struct machine *machine);
 
 /* Reads a pointer in a DW_EH_PE encoding from a cursor within the table's section. */
 uint64_t frame_table_pointer(const struct frame_table *table, struct cursor *cursor,

@@ -1,8 +1,7 @@
 #include "formats/elf/image.h"
 
-#include "formats/base/id.h"
+#include "formats/elf/notes.h"
 
-#include <gelf.h>
 #include <pthread.h>
 
 #define SMALLEST_PAGE 4096
@@ -26,29 +25,15 @@ static int libelf_failure(struct unspool_error *error)
 
 static int read_segments(struct elf_image *image, struct unspool_error *error)
 {
-	const Elf64_Ehdr *header = &image->header;
-	bool wide = header->e_ident[EI_CLASS] == ELFCLASS64;
-	size_t entry_size = wide ? sizeof(Elf64_Phdr) : sizeof(Elf32_Phdr);
+	struct cursor table = cursor_over(image->data, image->size);
+	GElf_Phdr segment;
 
-	if (!range_fits(header->e_phoff, header->e_phnum * entry_size, image->size))
-		return fail(error, "a truncated ELF file");
-	for (size_t i = 0; i < header->e_phnum; i++) {
-		const uint8_t *entry = image->data + header->e_phoff + i * entry_size;
-		Elf64_Phdr segment;
-		Elf32_Phdr narrow;
-
-		if (wide) {
-			memcpy(&segment, entry, sizeof(segment));
-		} else {
-			memcpy(&narrow, entry, sizeof(narrow));
-			segment = (Elf64_Phdr){narrow.p_type,  narrow.p_flags, narrow.p_offset,
-					       narrow.p_vaddr, narrow.p_paddr, narrow.p_filesz,
-					       narrow.p_memsz, narrow.p_align};
-		}
-		if (!vector_push(&image->segments, segment))
+	cursor_take(&table, image->header.e_phoff);
+	for (size_t i = 0; i < image->header.e_phnum; i++)
+		if (elf_take(&table, image->word_size, ELF_T_PHDR, &segment) &&
+		    !vector_push(&image->segments, segment))
 			return fail_memory(error);
-	}
-	return 0;
+	return table.failed ? fail(error, "a truncated ELF file") : 0;
 }
 
 static void name_sections(struct elf_image *image, const struct elf_section *names)
@@ -85,30 +70,6 @@ static int read_sections(struct elf_image *image, Elf *elf, struct unspool_error
 	return 0;
 }
 
-bool elf_notes_build_id(struct cursor notes, uint64_t alignment, struct unspool_id *id)
-{
-	const uint8_t *start = notes.at;
-	size_t mask = alignment == 8 ? 7 : 3;
-
-	while (cursor_left(&notes)) {
-		uint32_t name_size = cursor_u32(&notes), size = cursor_u32(&notes);
-		uint32_t type = cursor_u32(&notes);
-		const uint8_t *name = cursor_take(&notes, name_size);
-
-		cursor_take(&notes, (size_t)(start - notes.at) & mask);
-
-		const uint8_t *content = cursor_take(&notes, size);
-
-		if (!notes.failed && type == NT_GNU_BUILD_ID && name_size == 4 && size &&
-		    memcmp(name, "GNU", 4) == 0) {
-			*id = id_from_bytes(content, size);
-			return true;
-		}
-		cursor_take(&notes, (size_t)(start - notes.at) & mask);
-	}
-	return false;
-}
-
 static void find_build_id(struct elf_image *image)
 {
 	vector_for_each (section, &image->sections)
@@ -129,6 +90,10 @@ static int read_tables(struct elf_image *image, Elf *elf, struct unspool_error *
 {
 	if (!elf || !gelf_getehdr(elf, &image->header))
 		return libelf_failure(error);
+	image->word_size = gelf_fsize(elf, ELF_T_ADDR, 1, EV_CURRENT);
+	image->machine = machine_find(image->header.e_machine);
+	if (image->machine && image->machine->word_size != image->word_size)
+		image->machine = NULL;
 	TRY(read_segments(image, error));
 	TRY(read_sections(image, elf, error));
 	find_build_id(image);
@@ -140,7 +105,7 @@ int elf_image_open(struct elf_image *image, void *data, size_t size, struct unsp
 	static pthread_once_t once = PTHREAD_ONCE_INIT;
 
 	*image = (struct elf_image){.data = data, .size = size};
-	if (size < sizeof(Elf64_Ehdr) || memcmp(data, ELFMAG, SELFMAG) != 0)
+	if (size < sizeof(GElf_Ehdr) || memcmp(data, ELFMAG, SELFMAG) != 0)
 		return fail(error, "not an ELF file");
 	if (image->data[EI_DATA] != ELFDATA2LSB)
 		return fail(error, "a big-endian ELF file, which is not supported");
@@ -198,7 +163,7 @@ const struct elf_section *elf_image_section(const struct elf_image *image, const
 	return NULL;
 }
 
-const Elf64_Phdr *elf_image_segment(const struct elf_image *image, uint32_t type)
+const GElf_Phdr *elf_image_segment(const struct elf_image *image, uint32_t type)
 {
 	vector_for_each (segment, &image->segments)
 		if (segment->p_type == type)
@@ -206,10 +171,10 @@ const Elf64_Phdr *elf_image_segment(const struct elf_image *image, uint32_t type
 	return NULL;
 }
 
-const Elf64_Phdr *elf_image_code_segment(const struct elf_image *image, uint64_t offset,
-					 uint64_t size)
+const GElf_Phdr *elf_image_code_segment(const struct elf_image *image, uint64_t offset,
+					uint64_t size)
 {
-	const Elf64_Phdr *best = NULL;
+	const GElf_Phdr *best = NULL;
 	uint64_t most = 0;
 
 	vector_for_each (segment, &image->segments) {
@@ -239,4 +204,33 @@ struct cursor elf_image_at(const struct elf_image *image, uint64_t address)
 			return cursor_over(image->data + segment->p_offset + into, present - into);
 	}
 	return cursor_over(NULL, 0);
+}
+
+struct cursor elf_image_dynamic(const struct elf_image *image)
+{
+	const GElf_Phdr *segment = elf_image_segment(image, PT_DYNAMIC);
+
+	return segment ? elf_image_at(image, segment->p_vaddr) : cursor_over(NULL, 0);
+}
+
+bool elf_image_next_dynamic(const struct elf_image *image, struct cursor *entries, int64_t tag,
+			    uint64_t *value)
+{
+	for (GElf_Dyn entry;
+	     elf_take(entries, image->word_size, ELF_T_DYN, &entry) && entry.d_tag != DT_NULL;) {
+		if (entry.d_tag == tag) {
+			*value = entry.d_un.d_val;
+			return true;
+		}
+	}
+	return false;
+}
+
+struct cursor elf_image_dynamic_target(const struct elf_image *image, int64_t tag)
+{
+	struct cursor entries = elf_image_dynamic(image);
+	uint64_t address;
+
+	return elf_image_next_dynamic(image, &entries, tag, &address) ? elf_image_at(image, address)
+								      : cursor_over(NULL, 0);
 }

@@ -5,25 +5,26 @@
 #ifndef FORMATS_ELF_IMAGE_H
 #define FORMATS_ELF_IMAGE_H
 
-#include "formats/base/cursor.h"
 #include "formats/base/file.h"
 #include "formats/base/vector.h"
-
-#include <elf.h>
+#include "formats/elf/records.h"
+#include "formats/machine/machine.h"
 
 #define ELF_SECTION_LIMIT (4096 * MIB) /* after decompression */
 
 struct elf_section {
 	const char *name;
-	Elf64_Shdr header;
+	GElf_Shdr header;
 	const uint8_t *data; /* sh_size bytes; NULL if they aren't in the file */
 };
 
 struct elf_image {
 	uint8_t *data; /* from the ELF header to the end of the file; the caller's */
 	size_t size;
-	Elf64_Ehdr header; /* widened, if the file is 32-bit */
-	VECTOR(Elf64_Phdr) segments;
+	GElf_Ehdr header;
+	size_t word_size;
+	const struct machine *machine; /* NULL unless its code can be unwound */
+	VECTOR(GElf_Phdr) segments;
 	VECTOR(struct elf_section) sections;
 	struct unspool_id build_id;
 	uint64_t shift; /* of a debug file: add to its addresses to get those of the binary */
@@ -45,26 +46,30 @@ void elf_image_close(struct elf_image *image);
 /* The first section of that name that has bytes in the file, or NULL. */
 const struct elf_section *elf_image_section(const struct elf_image *image, const char *name);
 /* The first segment of that type, or NULL. */
-const Elf64_Phdr *elf_image_segment(const struct elf_image *image, uint32_t type);
+const GElf_Phdr *elf_image_segment(const struct elf_image *image, uint32_t type);
 
 /*
  * The executable segment that most overlaps a range of the file, or NULL. The offset alone is not
  * enough: several segments can start in one page.
  */
-const Elf64_Phdr *elf_image_code_segment(const struct elf_image *image, uint64_t offset,
-					 uint64_t size);
+const GElf_Phdr *elf_image_code_segment(const struct elf_image *image, uint64_t offset,
+					uint64_t size);
 
 /* The bytes from a virtual address to the end of its segment; none if the file doesn't hold it. */
 struct cursor elf_image_at(const struct elf_image *image, uint64_t address);
+
+/* The entries of the dynamic segment, and the value of the next of them that has a tag. */
+struct cursor elf_image_dynamic(const struct elf_image *image);
+bool elf_image_next_dynamic(const struct elf_image *image, struct cursor *entries, int64_t tag,
+			    uint64_t *value);
+/* The bytes that the first entry with a tag points to. */
+struct cursor elf_image_dynamic_target(const struct elf_image *image, int64_t tag);
 
 /*
  * A section's bytes. If it is compressed (zlib or zstd, or a .zdebug section) they are inflated
  * into `storage`, which the caller frees.
  */
-int elf_section_content(const struct elf_section *section, struct blob *storage,
-			struct cursor *content, struct unspool_error *error);
-
-/* Looks for a GNU build ID in the content of a note segment or section. */
-bool elf_notes_build_id(struct cursor notes, uint64_t alignment, struct unspool_id *id);
+int elf_section_content(const struct elf_image *image, const struct elf_section *section,
+			struct blob *storage, struct cursor *content, struct unspool_error *error);
 
 #endif

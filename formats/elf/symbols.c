@@ -1,13 +1,21 @@
 #include "formats/elf/symbols.h"
 
+#define VERSION_INDEX_MASK 0x7fff
+#define VERSION_LIMIT 4096
+
 static struct elf_symbols table_over(const struct elf_image *image, const uint8_t *entries,
-				     size_t count, const uint8_t *strings, size_t size)
+				     size_t entries_size, const uint8_t *strings, size_t size)
 {
 	const uint8_t *last = strings ? memrchr(strings, 0, size) : NULL;
 
-	if (!entries || !last || image->header.e_ident[EI_CLASS] != ELFCLASS64)
+	if (!entries || !last)
 		return (struct elf_symbols){0};
-	return (struct elf_symbols){entries, count, (const char *)strings, last + 1 - strings};
+	return (struct elf_symbols){.entries = entries,
+				    .count = entries_size /
+					     elf_record_size(image->word_size, ELF_T_SYM),
+				    .word_size = image->word_size,
+				    .strings = (const char *)strings,
+				    .strings_size = last + 1 - strings};
 }
 
 struct elf_symbols elf_symbols_of_section(const struct elf_image *image, size_t index)
@@ -17,42 +25,24 @@ struct elf_symbols elf_symbols_of_section(const struct elf_image *image, size_t 
 	if (index >= image->sections.count)
 		return (struct elf_symbols){0};
 
-	const Elf64_Shdr *header = &sections[index].header;
+	const GElf_Shdr *header = &sections[index].header;
 
 	if ((header->sh_type != SHT_SYMTAB && header->sh_type != SHT_DYNSYM) ||
 	    header->sh_link >= image->sections.count)
 		return (struct elf_symbols){0};
-	return table_over(image, sections[index].data, header->sh_size / sizeof(Elf64_Sym),
+	return table_over(image, sections[index].data, header->sh_size,
 			  sections[header->sh_link].data, sections[header->sh_link].header.sh_size);
 }
 
-/* The bytes that a dynamic entry points to. */
-static struct cursor dynamic_target(const struct elf_image *image, uint64_t wanted)
-{
-	const Elf64_Phdr *segment = elf_image_segment(image, PT_DYNAMIC);
-	struct cursor entries = cursor_over(NULL, 0);
-	uint64_t tag;
-
-	if (segment)
-		entries = elf_image_at(image, segment->p_vaddr);
-	while ((tag = cursor_u64(&entries)) != DT_NULL) {
-		uint64_t address = cursor_u64(&entries);
-
-		if (tag == wanted)
-			return elf_image_at(image, address);
-	}
-	return cursor_over(NULL, 0);
-}
-
 /* The table doesn't state its size: the last symbol ends the chain of the highest bucket. */
-static size_t count_by_gnu_hash(struct cursor hash)
+static size_t count_by_gnu_hash(struct cursor hash, size_t word_size)
 {
 	uint32_t buckets = cursor_u32(&hash), first = cursor_u32(&hash);
 	uint32_t filter_words = cursor_u32(&hash);
 	size_t last = 0;
 
 	cursor_u32(&hash);
-	cursor_take_array(&hash, filter_words, sizeof(uint64_t));
+	cursor_take_array(&hash, filter_words, word_size);
 	for (uint32_t i = 0; i < buckets && !hash.failed; i++) {
 		size_t head = cursor_u32(&hash);
 
@@ -68,16 +58,82 @@ static size_t count_by_gnu_hash(struct cursor hash)
 
 struct elf_symbols elf_symbols_of_segments(const struct elf_image *image)
 {
-	struct cursor entries = dynamic_target(image, DT_SYMTAB);
-	struct cursor strings = dynamic_target(image, DT_STRTAB);
-	struct cursor hash = dynamic_target(image, DT_HASH);
+	struct cursor entries = elf_image_dynamic_target(image, DT_SYMTAB);
+	struct cursor strings = elf_image_dynamic_target(image, DT_STRTAB);
+	struct cursor hash = elf_image_dynamic_target(image, DT_HASH);
 
 	cursor_u32(&hash);
 
 	size_t count = cursor_u32(&hash);
 
 	if (!count)
-		count = count_by_gnu_hash(dynamic_target(image, DT_GNU_HASH));
-	return table_over(image, entries.at, MIN(count, cursor_left(&entries) / sizeof(Elf64_Sym)),
-			  strings.at, cursor_left(&strings));
+		count = count_by_gnu_hash(elf_image_dynamic_target(image, DT_GNU_HASH),
+					  image->word_size);
+	return table_over(
+		image, entries.at,
+		MIN(count * elf_record_size(image->word_size, ELF_T_SYM), cursor_left(&entries)),
+		strings.at, cursor_left(&strings));
+}
+
+const char *elf_symbols_get(const struct elf_symbols *table, size_t index, GElf_Sym *symbol)
+{
+	size_t size = elf_record_size(table->word_size, ELF_T_SYM);
+	struct cursor entry = index < table->count
+				      ? cursor_over(table->entries + index * size, size)
+				      : cursor_over(NULL, 0);
+
+	return elf_take(&entry, table->word_size, ELF_T_SYM, symbol) &&
+			       symbol->st_name < table->strings_size
+		       ? table->strings + symbol->st_name
+		       : "";
+}
+
+static struct cursor section_from(const struct elf_section *section, uint64_t offset)
+{
+	struct cursor bytes = section && section->data
+				      ? cursor_over(section->data, section->header.sh_size)
+				      : cursor_over("", 0);
+
+	cursor_take(&bytes, offset);
+	return bytes;
+}
+
+static bool read_at(const struct elf_section *section, uint64_t offset, void *to, size_t size)
+{
+	struct cursor bytes = section_from(section, offset);
+	const uint8_t *from = cursor_take(&bytes, size);
+
+	return from && memcpy(to, from, size);
+}
+
+static const char *string_at(const struct elf_image *image, const struct elf_section *user,
+			     uint32_t offset)
+{
+	if (user->header.sh_link >= image->sections.count)
+		return "";
+
+	struct cursor bytes = section_from(&image->sections.items[user->header.sh_link], offset);
+
+	return cursor_string(&bytes);
+}
+
+const char *elf_symbol_version(const struct elf_image *image, size_t symbol)
+{
+	const struct elf_section *definitions = elf_image_section(image, ".gnu.version_d");
+	GElf_Verdef definition;
+	GElf_Verdaux name;
+	uint16_t index;
+	uint64_t at = 0;
+
+	if (!read_at(elf_image_section(image, ".gnu.version"), symbol * sizeof(index), &index,
+		     sizeof(index)))
+		return "";
+	for (int i = 0;
+	     i < VERSION_LIMIT && read_at(definitions, at, &definition, sizeof(definition)); i++) {
+		if (definition.vd_ndx == (index & VERSION_INDEX_MASK) &&
+		    read_at(definitions, at + definition.vd_aux, &name, sizeof(name)))
+			return string_at(image, definitions, name.vda_name);
+		at += definition.vd_next;
+	}
+	return "";
 }

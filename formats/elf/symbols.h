@@ -6,7 +6,7 @@
 
 struct elf_symbols {
 	const uint8_t *entries;
-	size_t count;
+	size_t count, word_size;
 	const char *strings; /* ends in a NUL */
 	size_t strings_size;
 };
@@ -16,14 +16,9 @@ struct elf_symbols elf_symbols_of_section(const struct elf_image *image, size_t 
 struct elf_symbols elf_symbols_of_segments(const struct elf_image *image);
 
 /* Returns the name, which is "" if there is no such symbol. */
-static inline const char *elf_symbols_get(const struct elf_symbols *table, size_t index,
-					  Elf64_Sym *symbol)
-{
-	*symbol = (Elf64_Sym){0};
-	if (index >= table->count)
-		return "";
-	memcpy(symbol, table->entries + index * sizeof(*symbol), sizeof(*symbol));
-	return symbol->st_name < table->strings_size ? table->strings + symbol->st_name : "";
-}
+const char *elf_symbols_get(const struct elf_symbols *table, size_t index, GElf_Sym *symbol);
+
+/* The version that the dynamic symbol with this index defines, or "". */
+const char *elf_symbol_version(const struct elf_image *image, size_t symbol);
 
 #endif

@@ -1,4 +1,4 @@
-/* Any input as a run of events. The kind of input is told from its content. */
+/* Any input as a run of events. */
 #ifndef FORMATS_IN_READER_H
 #define FORMATS_IN_READER_H
 
@@ -26,6 +26,9 @@ struct loan {
 
 struct reader_format {
 	const char *name;
+	bool has_all_memory;	/* of a process, and not just its stacks */
+	bool carries_jit_names; /* so that no file of this machine stands in for one that it lacks
+				 */
 	/* head is the start of the file, and empty for a folder. */
 	bool (*recognize)(const struct reader *reader, struct cursor head);
 	int (*open)(struct reader *reader, struct unspool_error *error);
@@ -68,10 +71,6 @@ struct reader {
 	VECTOR(const char *) warnings;
 	bool damaged; /* part of the input was unreadable */
 };
-
-/* "-" is standard input. A pipe, or a packed file, is unpacked to a temporary file. */
-int reader_open(const char *path, struct reader **reader, struct unspool_error *error);
-void reader_close(struct reader *reader);
 
 /* A format's find_file and load_file for a map's module, which may also be in the archive. */
 uint64_t reader_find_file(const struct reader *reader, const struct file_request *request);

@@ -204,13 +204,14 @@ static void folder_free(struct folder *folder)
 	free(folder->lines.items);
 }
 
-static int write_profile(struct sink *sink, struct unspool_error *error)
+static int write_profile(struct sink *sink, const struct profile *profile,
+			 struct unspool_error *error)
 {
 	CLEANUP(folder_free) struct folder folder = {0};
 
-	if (!sink->profile.entries.count)
+	if (!profile->entries.count)
 		return 0;
-	TRY(fold(&folder, &sink->profile, sink->tags_events, error));
+	TRY(fold(&folder, profile, sink->tags_events, error));
 	vector_for_each (line, &folder.lines) {
 		add_words(&sink->out, &folder, line);
 		buffer_add_decimal(&sink->out, line->value);
@@ -255,7 +256,8 @@ static void add_scaled(struct buffer *out, uint64_t value, uint64_t from, uint64
 		      hundredths % 100);
 }
 
-int folded_write_diff(struct sink *sink, const struct profile *before, const struct profile *after,
+/* Lines with two values, the first scaled so that each event has the same sum in both. */
+static int write_diff(struct sink *sink, const struct profile *before, const struct profile *after,
 		      struct unspool_error *error)
 {
 	CLEANUP(folder_free) struct folder old = {0}, new = {0};
@@ -280,5 +282,15 @@ int folded_write_diff(struct sink *sink, const struct profile *before, const str
 	return 0;
 }
 
+static int finish(struct sink *sink, const struct sums *sums, struct unspool_error *error)
+{
+	return sums->before ? write_diff(sink, sums->before, sums->profile, error)
+			    : write_profile(sink, sums->profile, error);
+}
+
 const struct sink_format folded_format = {
-	.name = "folded", .extensions = {".folded", ".collapsed"}, .write_profile = write_profile};
+	.name = "folded",
+	.extensions = {".folded", ".collapsed"},
+	.compares = true,
+	.finish = finish,
+};

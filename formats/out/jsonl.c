@@ -1,98 +1,92 @@
 /* One JSON object for each sample. */
-#include "formats/base/text.h"
-#include "formats/out/sink.h"
+#include "formats/base/json.h"
+#include "formats/out/rendered.h"
 #include "formats/recording/event.h"
 #include "formats/recording/names.h"
 
-/* `name` is the field's name with all punctuation around it. */
-static void add_string_field(struct buffer *out, const char *name, const char *value)
-{
-	if (value && *value) {
-		buffer_add_text(out, name);
-		text_add_json(out, value);
-	}
-}
-
-static void add_number_field(struct buffer *out, const char *name, uint64_t value)
-{
-	buffer_add_text(out, name);
-	buffer_add_decimal(out, value);
-}
-
-static void add_hex_field(struct buffer *out, const char *name, uint64_t value)
-{
-	buffer_add_text(out, name);
-	buffer_add_text(out, "\"0x");
-	buffer_add_hex(out, value);
-	buffer_add_char(out, '"');
-}
-
+/* The members between a frame's pc and its method. */
 static void render_frame(struct buffer *out, const struct unspool_frame *frame)
 {
-	add_string_field(out, ",\"module\":", frame->map ? frame->map->path : NULL);
+	struct json json = {.out = out, .follows_value = true};
+
+	json_known_text(&json, "module", frame->map ? frame->map->path : NULL);
 	if (frame->has_address)
-		add_hex_field(out, ",\"address\":", frame->address);
-	add_string_field(out, ",\"function\":", frame->function);
-	add_string_field(out, ",\"file\":", frame->file);
+		json_hex(&json, "address", frame->address);
+	json_known_text(&json, "function", frame->function);
+	json_known_text(&json, "file", frame->file);
 	if (frame->line)
-		add_number_field(out, ",\"line\":", frame->line);
+		json_number(&json, "line", frame->line);
 	if (frame->inlined)
-		buffer_add_text(out, ",\"inlined\":true");
+		json_bool(&json, "inlined", true);
 	if (frame->jit)
-		buffer_add_text(out, ",\"jit\":true");
+		json_bool(&json, "jit", true);
 }
 
-static void add_arguments(struct buffer *out, const struct unspool_sample *sample, size_t wanted)
+static void add_arguments(struct json *json, struct unspool_words arguments, size_t count)
 {
-	size_t count = MIN(wanted, sample->arguments.count);
-
+	json_open(json, "args", '[');
 	for (size_t i = 0; i < count; i++)
-		add_hex_field(out, i ? "," : ",\"args\":[", word_at(sample->arguments, i));
-	buffer_add_text(out, count ? "]" : "");
+		json_hex(json, NULL, word_at(arguments, i));
+	json_close(json, ']');
+}
+
+static void add_strings(struct json *json, const struct unspool_sample *sample)
+{
+	char number[16];
+
+	json_open(json, "strings", '{');
 	for (size_t i = 0; i < sample->string_count; i++) {
-		add_number_field(out, i ? ",\"" : ",\"strings\":{\"", sample->strings[i].argument);
-		buffer_add_text(out, "\":");
-		text_add_json(out, sample->strings[i].text);
+		snprintf(number, sizeof(number), "%u", sample->strings[i].argument);
+		json_text(json, number, sample->strings[i].text);
 	}
-	buffer_add_text(out, sample->string_count ? "}" : "");
+	json_close(json, '}');
+}
+
+static void add_frames(struct sink *sink, struct json *json, const struct unspool_stack *stack)
+{
+	json_open(json, "frames", '[');
+	for (size_t i = 0; i < stack->frame_count; i++) {
+		const struct unspool_frame *frame = &stack->frames[i];
+
+		json_open(json, NULL, '{');
+		json_hex(json, "pc", frame->pc);
+		rendered_add(sink, frame, render_frame);
+		json_word(json, "method", method_name(frame->method));
+		json_close(json, '}');
+	}
+	json_close(json, ']');
 }
 
 static void write_stack(struct sink *sink, const struct unspool_stack *stack)
 {
 	const struct unspool_sample *sample = stack->sample;
-	struct buffer *out = &sink->out;
+	size_t argument_count = MIN(sink->argument_count, sample->arguments.count);
+	struct json json = {.out = &sink->out};
 
-	buffer_add_char(out, '{');
-	if (sample->time_ns) {
-		add_number_field(out, "\"time_ns\":", sample->time_ns);
-		buffer_add_char(out, ',');
-	}
-	add_number_field(out, "\"pid\":", sample->pid);
-	add_number_field(out, ",\"tid\":", sample->tid);
-	add_string_field(out, ",\"comm\":", stack->comm);
-	add_string_field(out, ",\"event\":", sample->event);
-	add_number_field(out, ",\"weight\":", sample->weight);
-	if (sample->signal) {
-		buffer_add_text(out, ",\"signal\":\"");
-		signal_add_name(out, sample->signal);
-		buffer_add_char(out, '"');
-	}
-	add_string_field(out, ",\"stop\":", stop_name(stack->stop));
-	add_arguments(out, sample, sink->argument_count);
-	buffer_add_text(out, ",\"frames\":[");
-	for (size_t i = 0; i < stack->frame_count; i++) {
-		const struct unspool_frame *frame = &stack->frames[i];
-
-		add_hex_field(out, i ? ",{\"pc\":" : "{\"pc\":", frame->pc);
-		sink_add_rendered(sink, frame, render_frame);
-		buffer_add_text(out, ",\"method\":\"");
-		buffer_add_text(out, method_name(frame->method));
-		buffer_add_text(out, "\"}");
-	}
-	buffer_add_text(out, "]}\n");
+	json_open(&json, NULL, '{');
+	if (sample->time_ns)
+		json_number(&json, "time_ns", sample->time_ns);
+	json_number(&json, "pid", sample->pid);
+	json_number(&json, "tid", sample->tid);
+	json_known_text(&json, "comm", stack->comm);
+	json_known_text(&json, "event", sample->event);
+	json_number(&json, "weight", sample->weight);
+	if (sample->signal)
+		json_word(&json, "signal", signal_name(sample->signal).text);
+	json_word(&json, "stop", stop_name(stack->stop));
+	if (argument_count)
+		add_arguments(&json, sample->arguments, argument_count);
+	if (sample->string_count)
+		add_strings(&json, sample);
+	add_frames(sink, &json, stack);
+	json_end(&json);
 }
 
-const struct sink_format jsonl_format = {.name = "jsonl",
-					 .extensions = {".jsonl", ".ndjson", ".json"},
-					 .shows_lines = true,
-					 .write_stack = write_stack};
+const struct sink_format jsonl_format = {
+	.name = "jsonl",
+	.extensions = {".jsonl", ".ndjson", ".json"},
+	.shows_lines = true,
+	.begin = rendered_begin,
+	.add = write_stack,
+	.release = rendered_release,
+};

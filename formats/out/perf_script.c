@@ -3,7 +3,7 @@
  * regular expressions, so whatever in a name they would take for structure is disguised.
  */
 #include "formats/base/text.h"
-#include "formats/out/sink.h"
+#include "formats/out/rendered.h"
 #include "formats/recording/maps.h"
 #include "formats/recording/names.h"
 
@@ -103,10 +103,10 @@ static void write_frame(struct sink *sink, const struct unspool_frame *frame, ui
 					: frame->pc);
 	if (frame->jit) {
 		/* Viewers know generated code by this path. */
-		sink_add_rendered(sink, frame, render_function);
+		rendered_add(sink, frame, render_function);
 		buffer_printf(&sink->out, " (/tmp/perf-%" PRIu32 ".map)\n", pid);
 	} else {
-		sink_add_rendered(sink, frame, render_frame);
+		rendered_add(sink, frame, render_frame);
 	}
 }
 
@@ -123,4 +123,9 @@ static void write_stack(struct sink *sink, const struct unspool_stack *stack)
 }
 
 const struct sink_format perf_script_format = {
-	.name = "perf-script", .extensions = {".perf"}, .write_stack = write_stack};
+	.name = "perf-script",
+	.extensions = {".perf"},
+	.begin = rendered_begin,
+	.add = write_stack,
+	.release = rendered_release,
+};

@@ -360,10 +360,9 @@ static void writer_free(struct writer *writer)
 }
 
 /* Values are signed, and viewers add up all those of an event. */
-static int check_limits(const struct sink *sink, struct unspool_error *error)
+static int check_limits(const struct sink *sink, const struct profile *profile,
+			struct unspool_error *error)
 {
-	const struct profile *profile = &sink->profile;
-
 	if (profile->events.count > EVENT_LIMIT)
 		return fail(error,
 			    "%s: %zu events are more than the %d that -f pprof takes; pick some "
@@ -378,12 +377,12 @@ static int check_limits(const struct sink *sink, struct unspool_error *error)
 	return 0;
 }
 
-static int write_profile(struct sink *sink, struct unspool_error *error)
+static int finish(struct sink *sink, const struct sums *sums, struct unspool_error *error)
 {
-	const struct profile *profile = &sink->profile;
+	const struct profile *profile = sums->profile;
 	CLEANUP(writer_free) struct writer writer = {.profile = profile};
 
-	TRY(check_limits(sink, error));
+	TRY(check_limits(sink, profile, error));
 	writer.has_location = calloc(profile->locations.count + UNSPOOL_STOP_COUNT, sizeof(bool));
 	if (!writer.has_location ||
 	    deflateInit2(&writer.gzip, Z_BEST_SPEED, Z_DEFLATED, GZIP_WINDOW, MAX_MEM_LEVEL,
@@ -404,9 +403,12 @@ static int write_profile(struct sink *sink, struct unspool_error *error)
 	return compress_batch(&writer, sink, Z_FINISH, error);
 }
 
-const struct sink_format pprof_format = {.name = "pprof",
-					 .extensions = {".pprof", ".pb.gz", ".pb"},
-					 .shows_lines = true,
-					 .shows_threads = true,
-					 .binary = true,
-					 .write_profile = write_profile};
+const struct sink_format pprof_format = {
+	.name = "pprof",
+	.extensions = {".pprof", ".pb.gz", ".pb"},
+	.fitting_extensions = " gz prof profile proto ",
+	.shows_lines = true,
+	.shows_threads = true,
+	.binary = true,
+	.finish = finish,
+};

@@ -1,4 +1,4 @@
-/* Writes stacks in one of the output formats. */
+/* Writes stacks in one of the output formats. To add one, give it a file and a row in formats.c. */
 #ifndef FORMATS_OUT_SINK_H
 #define FORMATS_OUT_SINK_H
 
@@ -8,16 +8,29 @@
 
 struct sink;
 
-/* A format either writes each stack as it comes, or the profile of them all at the end. */
+/* What the analysis has added up. */
+struct sums {
+	const struct profile *profile;
+	const struct timeline *timeline; /* or NULL */
+	const struct profile *before;	 /* to compare with, and with the same events; or NULL */
+};
+
+/* A format either writes each stack as it comes, with `add`, or has the sums at the end. */
 struct sink_format {
 	const char *name;
-	const char *extensions[3]; /* of file names */
+	const char *extensions[3];	/* of file names; the first is for files that we name */
+	const char *fitting_extensions; /* others that are true of it, with a space on both sides */
 	bool shows_lines;
 	bool shows_threads; /* its profile is by thread */
 	bool shows_times;   /* its profile comes with a timeline */
+	bool compares;	    /* it can show two profiles */
 	bool binary;
-	void (*write_stack)(struct sink *sink, const struct unspool_stack *stack);
-	int (*write_profile)(struct sink *sink, struct unspool_error *error);
+
+	/* Any may be NULL. `begin` sets sink->state, which `release` is given unless it is NULL. */
+	int (*begin)(struct sink *sink, struct unspool_error *error);
+	void (*add)(struct sink *sink, const struct unspool_stack *stack);
+	int (*finish)(struct sink *sink, const struct sums *sums, struct unspool_error *error);
+	void (*release)(void *state);
 };
 
 /* Set the first group of fields and zero the rest. */
@@ -30,39 +43,21 @@ struct sink {
 	size_t argument_count; /* how many of a probed function's to show */
 
 	struct buffer out; /* formats append here */
-	struct profile profile;
-	struct timeline timeline;
-	struct table rendered; /* frame key -> text, in `arena` */
-	struct arena arena;
+	void *state;	   /* the format's */
 };
 
-/* NULL if there is no such format. */
-const struct sink_format *sink_format_named(const char *name);
-
-/* The format that a file's name suggests, or NULL. */
-const struct sink_format *sink_format_of_path(const char *path);
-
+int sink_begin(struct sink *sink, struct unspool_error *error);
+/* Only for a format that has `add`. */
 int sink_add(struct sink *sink, const struct unspool_stack *stack, struct unspool_error *error);
 /* Writes out whatever the format has produced so far. */
 int sink_flush(struct sink *sink, struct unspool_error *error);
-int sink_finish(struct sink *sink, struct unspool_error *error);
+int sink_finish(struct sink *sink, const struct sums *sums, struct unspool_error *error);
 void sink_free(struct sink *sink);
+
+/* Begins and finishes a sink whose format takes sums. */
+int sink_write_sums(struct sink *sink, const struct sums *sums, struct unspool_error *error);
 
 /* For formats: writes `out` to the file if enough has gathered. */
 int sink_drain(struct sink *sink, struct unspool_error *error);
-
-/* For formats: appends what render does, which may depend only on what the frame's key covers. */
-void sink_add_rendered(struct sink *sink, const struct unspool_frame *frame,
-		       void (*render)(struct buffer *out, const struct unspool_frame *frame));
-
-/*
- * Folded lines with two values, the first scaled so that each event has the same sum in both. The
- * profiles must have the same events, as after align_profiles.
- */
-int folded_write_diff(struct sink *sink, const struct profile *before, const struct profile *after,
-		      struct unspool_error *error);
-
-extern const struct sink_format text_format, jsonl_format, folded_format, html_format, pprof_format,
-	perf_script_format;
 
 #endif

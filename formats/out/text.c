@@ -1,7 +1,7 @@
 /* Stacks for people to read. */
 #include "formats/base/text.h"
 #include "formats/base/file.h"
-#include "formats/out/sink.h"
+#include "formats/out/rendered.h"
 #include "formats/recording/event.h"
 #include "formats/recording/names.h"
 
@@ -68,7 +68,7 @@ static void write_heading(struct buffer *out, const struct unspool_stack *stack)
 	}
 	if (sample->signal) {
 		buffer_add_char(out, ' ');
-		signal_add_name(out, sample->signal);
+		buffer_add_text(out, signal_name(sample->signal).text);
 	}
 	buffer_add_char(out, '\n');
 }
@@ -107,7 +107,7 @@ static void write_stack(struct sink *sink, const struct unspool_stack *stack)
 		buffer_add_text(out, i < 10 ? "  0x" : " 0x");
 		buffer_add_hex(out, frame->pc);
 		buffer_add_char(out, ' ');
-		sink_add_rendered(sink, frame, sink->color ? render_frame_in_color : render_frame);
+		rendered_add(sink, frame, sink->color ? render_frame_in_color : render_frame);
 		buffer_add_text(out, " [");
 		buffer_add_text(out, frame->inlined ? "inlined" : method_name(frame->method));
 		buffer_add_text(out, "]\n");
@@ -120,4 +120,10 @@ static void write_stack(struct sink *sink, const struct unspool_stack *stack)
 }
 
 const struct sink_format text_format = {
-	.name = "text", .extensions = {".txt"}, .shows_lines = true, .write_stack = write_stack};
+	.name = "text",
+	.extensions = {".txt"},
+	.shows_lines = true,
+	.begin = rendered_begin,
+	.add = write_stack,
+	.release = rendered_release,
+};

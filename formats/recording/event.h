@@ -2,8 +2,7 @@
 #ifndef FORMATS_RECORDING_EVENT_H
 #define FORMATS_RECORDING_EVENT_H
 
-#include "formats/base/common.h"
-#include "formats/types.h"
+#include "formats/machine/registers.h"
 
 /* Where and how a recording was made. Strings are NULL, and numbers 0, where unknown. */
 struct recording {
@@ -91,11 +90,6 @@ static inline struct attachment_key jit_attachment_key(enum attachment_kind kind
 
 	memcpy(key.id.bytes, &life, sizeof(life));
 	return key;
-}
-
-static inline uint64_t word_at(struct unspool_words words, size_t index)
-{
-	return load_u64((const uint8_t *)words.data + 8 * index);
 }
 
 #endif

@@ -3,6 +3,8 @@
 #include "formats/base/file.h"
 #include "formats/recording/maps.h"
 
+#include <stdio.h>
+
 const char *method_name(enum unspool_method method)
 {
 	static const char *const names[] = {
@@ -96,12 +98,14 @@ void frame_add_label(struct buffer *out, const struct unspool_frame *frame)
 	}
 }
 
-void signal_add_name(struct buffer *out, int number)
+struct signal_name signal_name(int number)
 {
-	const char *name = sigabbrev_np(number);
+	const char *known = sigabbrev_np(number);
+	struct signal_name name;
 
-	if (name)
-		buffer_printf(out, "SIG%s", name);
+	if (known)
+		snprintf(name.text, sizeof(name.text), "SIG%s", known);
 	else
-		buffer_printf(out, "SIG%d", number);
+		snprintf(name.text, sizeof(name.text), "SIG%d", number);
+	return name;
 }

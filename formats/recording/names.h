@@ -5,12 +5,19 @@
 #include "formats/base/buffer.h"
 #include "formats/types.h"
 
+/* All that there are. UNSPOOL_STOP_COUNT stays as it was released. */
+#define STOP_REASON_COUNT (UNSPOOL_STOP_NO_USER_STACK + 1)
+
 const char *method_name(enum unspool_method method);
 const char *stop_name(enum unspool_stop stop);
 const char *stop_explanation(enum unspool_stop stop);
 
-/* Appends a name such as "SIGSEGV", or "SIG34" for a signal that has none. */
-void signal_add_name(struct buffer *out, int number);
+struct signal_name {
+	char text[16];
+};
+
+/* Such as "SIGSEGV", or "SIG34" for a signal that has no name. */
+struct signal_name signal_name(int number);
 
 /* False unless the name is "none", "tables" or "full". */
 bool embed_from_name(const char *name, enum unspool_embed *embed);

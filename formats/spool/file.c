@@ -2,9 +2,9 @@
 
 #include "formats/base/file.h"
 
+#include <libdeflate.h>
 #include <pthread.h>
 #include <stdatomic.h>
-#include <zlib.h>
 
 struct spool_file {
 	int fd;
@@ -98,7 +98,7 @@ static int compress_chunk(struct spool_compressor *compressor, const struct buff
 	label->version = SPOOL_VERSION;
 	label->frame_size = (uint32_t)size;
 	label->content_size = (uint32_t)content->size;
-	label->frame_crc = (uint32_t)crc32_z(0, frame, size);
+	label->frame_crc = libdeflate_crc32(0, frame, size);
 	return 0;
 }
 

@@ -3,7 +3,7 @@
 #include "formats/base/id.h"
 #include "formats/base/table.h"
 
-#include <zlib.h>
+#include <libdeflate.h>
 
 struct stored_label {
 	uint8_t magic[SPOOL_MAGIC_SIZE];
@@ -28,7 +28,7 @@ uint64_t attachment_key_hash(const struct attachment_key *key)
 
 static uint32_t label_crc(const void *bytes)
 {
-	return (uint32_t)crc32(0, bytes, offsetof(struct stored_label, crc));
+	return libdeflate_crc32(0, bytes, offsetof(struct stored_label, crc));
 }
 
 void spool_label_encode(const struct spool_label *label, uint8_t bytes[SPOOL_LABEL_SIZE])

@@ -1,6 +1,7 @@
 #include "formats/spool/reduce.h"
 
 #include "formats/elf/frame_table.h"
+#include "formats/runtimes/runtimes.h"
 
 /* Reading a gap in the CFI may lead into the function on either side. Larger ones are left out. */
 #define NEIGHBOUR_LIMIT 512
@@ -16,13 +17,20 @@ struct reducer {
 	bool failed;
 };
 
+static uint64_t table_size(const struct elf_image *image, Elf_Type type, size_t count)
+{
+	return count * elf_record_size(image->word_size, type);
+}
+
 uint64_t elf_parts_size(const struct elf_image *image)
 {
-	uint64_t end = MAX(sizeof(Elf64_Ehdr),
-			   image->header.e_phoff + image->segments.count * sizeof(Elf64_Phdr));
+	uint64_t end =
+		MAX(table_size(image, ELF_T_EHDR, 1),
+		    image->header.e_phoff + table_size(image, ELF_T_PHDR, image->segments.count));
 
 	if (image->sections.count)
-		end = MAX(end, image->header.e_shoff + image->sections.count * sizeof(Elf64_Shdr));
+		end = MAX(end, image->header.e_shoff +
+				       table_size(image, ELF_T_SHDR, image->sections.count));
 	vector_for_each (segment, &image->segments)
 		end = MAX(end, MIN(segment->p_offset, image->size) +
 				       MIN(segment->p_filesz, image->size));
@@ -52,27 +60,6 @@ static void keep_addresses(struct reducer *reducer, uint64_t start, uint64_t end
 		     MIN(end - start, cursor_left(&bytes)));
 }
 
-static bool is_among(const char *name, const char *const *names, size_t count)
-{
-	for (size_t i = 0; i < count; i++)
-		if (strcmp(name, names[i]) == 0)
-			return true;
-	return false;
-}
-
-/* Go keeps its tables, and the record that leads to them, among its constants and initial data. */
-static bool is_wanted_for_go(const struct elf_image *image, const struct elf_section *section)
-{
-	static const char *const names[] = {".gopclntab",   ".data.rel.ro.gopclntab",
-					    ".data.rel.ro", ".go.buildinfo",
-					    ".go.module",   ".noptrdata",
-					    ".rodata"};
-
-	return is_among(section->name, names, ARRAY_SIZE(names)) &&
-	       (elf_image_section(image, ".go.buildinfo") ||
-		elf_image_section(image, ".gopclntab"));
-}
-
 static bool is_wanted(const struct elf_image *image, const struct elf_section *section)
 {
 	static const char *const names[] = {
@@ -83,7 +70,8 @@ static bool is_wanted(const struct elf_image *image, const struct elf_section *s
 	};
 	uint32_t type = section->header.sh_type;
 
-	if (is_among(section->name, names, ARRAY_SIZE(names)) || is_wanted_for_go(image, section))
+	if (is_among(section->name, names, ARRAY_SIZE(names)) ||
+	    runtimes_need_section(image, section))
 		return true;
 	if (type == SHT_STRTAB)
 		return !starts_with(section->name, ".stab");
@@ -93,28 +81,26 @@ static bool is_wanted(const struct elf_image *image, const struct elf_section *s
 /* PLT entries are named by relocations. Most of the others only move pointers, and name nothing. */
 static void keep_naming_relocations(struct reducer *reducer, const struct elf_section *section)
 {
-	for (uint64_t at = 0; range_fits(at, sizeof(Elf64_Rela), section->header.sh_size);
-	     at += sizeof(Elf64_Rela)) {
-		uint32_t type = load_u32(section->data + at + offsetof(Elf64_Rela, r_info));
+	const struct elf_image *image = reducer->image;
+	const uint32_t *pointers = image->machine->relocations.pointers;
+	struct cursor all = cursor_over(section->data, section->header.sh_size);
+	uint64_t size = table_size(image, ELF_T_RELA, 1), at = section->header.sh_offset;
 
-		if (type != R_X86_64_RELATIVE && type != R_X86_64_64 &&
-		    type != R_AARCH64_RELATIVE && type != R_AARCH64_ABS64)
-			keep(reducer, section->header.sh_offset + at, sizeof(Elf64_Rela));
-	}
+	for (GElf_Rela next; elf_take(&all, image->word_size, ELF_T_RELA, &next); at += size)
+		if (GELF_R_TYPE(next.r_info) != pointers[0] &&
+		    GELF_R_TYPE(next.r_info) != pointers[1])
+			keep(reducer, at, size);
 }
 
 static bool is_padding(const struct reducer *reducer, uint64_t start, uint64_t end,
 		       bool looks_closely)
 {
-	static const char x86_64[] = "\x90\xcc\x66\x2e\x0f\x1f\x40\x44\x80\x84",
-			  aarch64[] = "\x1f\x20\x03\xd5";
-	const char *nop_bytes = reducer->image->header.e_machine == EM_AARCH64 ? aarch64 : x86_64;
 	struct cursor code = elf_image_at(reducer->image, start);
 
 	if (!looks_closely && end - start < 16 && end % 16 == 0)
 		return true;
 	for (uint64_t i = 0; i < MIN(end - start, cursor_left(&code)); i++)
-		if (!strchr(nop_bytes, code.at[i]))
+		if (!strchr(reducer->image->machine->padding_bytes, code.at[i]))
 			return false;
 	return true;
 }
@@ -138,10 +124,9 @@ static void keep_undescribed_code(struct reducer *reducer, uint64_t start, uint6
 			fde = (struct fde){.start = end, .end = end};
 		else if (!frame_table_entry(cfi, index, &fde) || fde.end <= previous.end)
 			continue;
-		else if (fde.start < end &&
-			 (fde.is_signal_frame ||
-			  (may_hold_libc && fde.end - fde.start <= STUB_LIMIT) ||
-			  fde_needs_code(&fde, reducer->image->header.e_machine)))
+		else if (fde.start < end && (fde.is_signal_frame ||
+					     (may_hold_libc && fde.end - fde.start <= STUB_LIMIT) ||
+					     fde_needs_code(&fde, reducer->image->machine)))
 			keep_addresses(reducer, fde.start, fde.end);
 		if (fde.start > previous.end &&
 		    !is_padding(reducer, previous.end, MIN(fde.start, end), size <= SMALL_CODE)) {
@@ -160,7 +145,7 @@ static void keep_undescribed_code(struct reducer *reducer, uint64_t start, uint6
 static void keep_sections(struct reducer *reducer)
 {
 	vector_for_each (section, &reducer->image->sections) {
-		Elf64_Shdr header = section->header;
+		GElf_Shdr header = section->header;
 
 		if (section->data && is_wanted(reducer->image, section))
 			keep(reducer, header.sh_offset, header.sh_size);
@@ -171,7 +156,8 @@ static void keep_sections(struct reducer *reducer)
 			keep_naming_relocations(reducer, section);
 		else if (section->data)
 			header.sh_type = SHT_NOBITS;
-		buffer_add(&reducer->parts->section_headers, &header, sizeof(header));
+		elf_add(&reducer->parts->section_headers, reducer->image->word_size, ELF_T_SHDR,
+			&header);
 	}
 }
 
@@ -215,8 +201,9 @@ int elf_parts_choose(struct elf_parts *parts, const struct elf_image *image,
 	int status = frame_table_open_eh(&reducer.cfi, image, error);
 
 	if (status == 0) {
-		keep(&reducer, 0, sizeof(Elf64_Ehdr));
-		keep(&reducer, image->header.e_phoff, image->segments.count * sizeof(Elf64_Phdr));
+		keep(&reducer, 0, table_size(image, ELF_T_EHDR, 1));
+		keep(&reducer, image->header.e_phoff,
+		     table_size(image, ELF_T_PHDR, image->segments.count));
 		keep_segments(&reducer);
 		keep_sections(&reducer);
 		merge(parts);

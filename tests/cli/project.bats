@@ -4,24 +4,61 @@
 load ../helpers
 load ../manual
 
-# assert_includes FOLDER ALLOWED [GREP_OPTION]...: ALLOWED matches the start of each project header.
+# assert_includes FOLDER ALLOWED: ALLOWED matches the start of each project header.
 assert_includes() {
 	local includes
-	includes=$(cd "$ROOT" && grep -rnE --include='*.[ch]' "${@:3}" '^#\s*include "' "$1")
+	includes=$(cd "$ROOT" && grep -rnE --include='*.[ch]' '^#\s*include "' "$1")
 	assert_equal "$(grep -vE "include \"($2)" <<<"$includes")" ""
 }
 
-@test "includes go only in the directions that the architecture allows" {
-	local common='formats/(base/|elf/|[a-z_]+\.h)'
+# inclusions FOLDER...: a line of "FILE HEADER" for each.
+inclusions() {
+	(cd "$ROOT" && grep -rE --include='*.[ch]' '^#\s*include "' "$@") | sed 's/:.*"\(.*\)".*/ \1/'
+}
+
+# assert_layers FOLDER LAYER...: from the lowest up. A file includes only its own layer and lower
+# ones. "." is the loose files, and "x/*" each folder in x, which must not include one another.
+assert_layers() {
+	assert_equal "$(inclusions "$1" | awk -v top="$1" -v layers="${*:2}" '
+		function place(path,    parts, count) {
+			count = split(path, parts, "/")
+			plugin = count > 3 && (parts[2] "/*") in rank ? parts[2] "/" parts[3] : ""
+			return rank[plugin ? parts[2] "/*" : count > 2 ? parts[2] : "."]
+		}
+		BEGIN { for (i = split(layers, names); i; i--) rank[names[i]] = i }
+		index($2, top "/") == 1 {
+			from = place($1); own = plugin; to = place($2)
+			if (!from || !to || to > from || (to == from && plugin != own)) print
+		}')" ""
+}
+
+@test "the programs include only what they share" {
 	assert_includes bpf 'bpf/'
-	assert_includes capture 'capture/|bpf/|formats/'
-	assert_includes formats/base 'formats/(base/|types\.h)'
-	assert_includes formats "$common" --exclude-dir=in --exclude-dir=out
-	assert_includes formats/in "$common|formats/in/"
-	assert_includes formats/out "$common|formats/out/"
-	assert_includes unwind 'formats/|unwind/' --exclude-dir=cli
-	assert_includes unwind/cli 'formats/|unwind/(cli/|unspool\.h)'
-	run -1 grep -rn --exclude-dir=cli 'include "unwind/cli/' "$ROOT/unwind"
+	assert_includes capture 'capture/|bpf/|formats/(base|machine|elf|recording|runtimes|spool)/'
+	assert_includes formats 'formats/'
+	assert_includes unwind 'formats/|unwind/'
+	assert_includes unwind/analysis 'formats/|unwind/(analysis/|unspool\.h)'
+	assert_includes unwind/cli 'formats/|unwind/(cli/|analysis/|unspool\.h)'
+	assert_equal "$(inclusions formats/out | grep ' formats/in/')" ""
+}
+
+@test "no folder includes a higher one" {
+	assert_layers formats . base machine elf recording runtimes 'runtimes/*' spool profile in 'in/*' out
+	assert_layers capture . arch system output embed runtimes triggers sources 'sources/*' \
+		'runtimes/*' sequence targets cli
+	assert_layers unwind . arch runtimes symbols rules modules space walk engines stack 'arch/*' \
+		'runtimes/*' pack api analysis cli
+}
+
+@test "no files include each other in a circle" {
+	inclusions bpf capture formats unwind | sed -E 's/\.[ch]( |$)/\1/g' | tsort >/dev/null
+}
+
+@test "no top folder has more than a dozen loose files" {
+	local folder
+	for folder in capture formats unwind; do
+		(($(find "$ROOT/$folder" -maxdepth 1 -type f | wc -l) <= 12))
+	done
 }
 
 @test "the manual covers every command and option of unspool" {

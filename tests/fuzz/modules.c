@@ -14,14 +14,15 @@
 static struct unspool_error error;
 
 /* Every register, and every word of the stack, points into the stack. */
-static void apply(const struct arch *arch, const struct rule *rule)
+static void apply(const struct machine *machine, const struct rule *rule)
 {
 	static uint64_t words[64];
 	struct unspool_span span = {STACK, sizeof(words), words};
-	struct frame_state state = {.arch = arch,
-				    .address_mask = UINT64_MAX,
-				    .memory = {.spans = &span, .count = 1},
-				    .registers.known = BIT(arch->pc + 1) - 1};
+	struct frame_state state = {
+		.machine = machine,
+		.address_mask = UINT64_MAX,
+		.memory = {.spans = &span, .count = 1, .word_size = machine->word_size},
+		.registers.known = BIT(machine->pc + 1) - 1};
 
 	if (!words[0])
 		for (size_t i = 0; i < ARRAY_SIZE(words); i++)
@@ -31,18 +32,18 @@ static void apply(const struct arch *arch, const struct rule *rule)
 		rule_apply(rule, &state);
 }
 
-static void apply_row(const struct arch *arch, const struct row *row)
+static void apply_row(const struct machine *machine, const struct row *row)
 {
 	union rule_storage storage;
 
-	apply(arch, rule_from_row_in(&storage, row, UNSPOOL_METHOD_CFI));
+	apply(machine, rule_from_row_in(&storage, row, UNSPOOL_METHOD_CFI));
 }
 
 /* The bytes are the fields of a CIE, a place, and the instructions of the CIE and the FDE. */
 void fuzz_cfi(struct cursor bytes)
 {
-	struct frame_table table = {.section = bytes};
-	const struct arch *arch = cursor_u8(&bytes) & 1 ? &arch_aarch64 : &arch_x86_64;
+	struct frame_table table = {.section = bytes, .word_size = 8};
+	const struct machine *machine = cursor_u8(&bytes) & 1 ? &machine_aarch64 : &machine_x86_64;
 	struct fde fde = {.start = TEXT, .end = TEXT + 256};
 	struct row row;
 
@@ -55,9 +56,9 @@ void fuzz_cfi(struct cursor bytes)
 
 	fde.initial_instructions = cursor_split(&bytes, cursor_u8(&bytes));
 	fde.instructions = bytes;
-	fde_needs_code(&fde, arch->machine);
+	fde_needs_code(&fde, machine->id);
 	if (!bytes.failed && cfi_row_at(&table, &fde, address, &row))
-		apply_row(arch, &row);
+		apply_row(machine, &row);
 }
 
 static void analyze(struct code *code, uint64_t address)
@@ -70,29 +71,30 @@ static void analyze(struct code *code, uint64_t address)
 
 		code_is_trampoline(code, place);
 		if (code_find_row(code, place, &row))
-			apply_row(code->arch, &row);
+			apply_row(code->machine, &row);
 	}
 	code_may_be_returned_to(code, address);
-	row_at_frame_record(code->arch, &row);
+	row_at_frame_record(code->machine, &row);
 	if (address < fde.end && code_correct_row(code, &fde, address, &row))
-		apply_row(code->arch, &row);
+		apply_row(code->machine, &row);
 }
 
-static void fuzz_code(const struct arch *arch, struct cursor bytes)
+static void fuzz_code(const struct machine *machine, struct cursor bytes)
 {
 	size_t size = cursor_left(&bytes);
 	Elf64_Phdr segment = {PT_LOAD, PF_X, .p_vaddr = TEXT, .p_filesz = size, .p_memsz = size};
-	struct elf_image image = {.data = (uint8_t *)bytes.at,
-				  .size = size,
-				  .header.e_machine = arch->machine,
-				  .segments = {.items = &segment, .count = 1}};
+	struct elf_image image = {
+		.data = (uint8_t *)bytes.at,
+		.size = size,
+		.header.e_machine = machine->id,
+		.segments = {.items = &segment, .count = 1, .word_size = machine->word_size}};
 	struct frame_table no_frames = {0};
 	struct symtab *symtab;
 
 	require(symtab_new((const struct elf_image *[]){&image}, 1, &symtab, &error) == 0);
 
 	struct code code = {
-		.arch = arch, .image = &image, .eh_frame = &no_frames, .symtab = symtab};
+		.machine = machine, .image = &image, .eh_frame = &no_frames, .symtab = symtab};
 
 	/* The last byte chooses the place, counting from the end. */
 	analyze(&code, TEXT + size - (size ? bytes.end[-1] % (size + 1) : 0));
@@ -102,12 +104,12 @@ static void fuzz_code(const struct arch *arch, struct cursor bytes)
 
 void fuzz_x86_64(struct cursor bytes)
 {
-	fuzz_code(&arch_x86_64, bytes);
+	fuzz_code(&machine_x86_64, bytes);
 }
 
 void fuzz_aarch64(struct cursor bytes)
 {
-	fuzz_code(&arch_aarch64, bytes);
+	fuzz_code(&machine_aarch64, bytes);
 }
 
 static void touch_frames(const struct source_frame *frames, size_t count)
@@ -128,14 +130,14 @@ void fuzz_go(struct cursor bytes)
 		return;
 	table.data = bytes;
 	for (uint64_t i = 0; i < 16; i++) {
-		const struct arch *arch = i & 2 ? &arch_aarch64 : &arch_x86_64;
+		const struct machine *machine = i & 2 ? &machine_aarch64 : &machine_x86_64;
 		struct place place = {TEXT + 4 * i, i % 3 != 0};
 		uint64_t address = go_table_instruction(&table, place);
 		struct go_function function;
 		const struct rule *rule;
 
-		if (go_find_rule(&table, arch, place, &arena, &rule))
-			apply(arch, rule);
+		if (go_find_rule(&table, machine, place, &arena, &rule))
+			apply(machine, rule);
 		if (go_table_find(&table, address, &function))
 			require(go_table_source(&table, &function, address, &frames));
 	}
@@ -162,7 +164,7 @@ static void visit(struct module *module, uint64_t start, uint64_t size)
 		const struct site *site;
 
 		if (module_rule(module, place, &rule, &error) == 0)
-			apply(module->arch, rule);
+			apply(module->machine, rule);
 		if (module_site(module, place, 0, &site, &error) == 0)
 			touch_frames(site->frames, site->count);
 	}
@@ -178,8 +180,7 @@ void fuzz_elf(struct cursor bytes)
 	if (!cursor_left(&bytes) || blob_allocate(&content, cursor_left(&bytes), &error) < 0)
 		return;
 	memcpy(content.data, bytes.at, content.size);
-	if (object_adopt(&files.binary, content, 1, NULL, &error) < 0 ||
-	    image->header.e_ident[EI_CLASS] != ELFCLASS64 || !arch_find(image->header.e_machine))
+	if (object_adopt(&files.binary, content, 1, NULL, &error) < 0 || !image->machine)
 		return;
 	reduce(image, UNSPOOL_EMBED_TABLES);
 	reduce(image, UNSPOOL_EMBED_FULL);

@@ -1,9 +1,10 @@
 /* Whole inputs: read, unwound, named, explained, packed and written in an output format. */
 #include "formats/base/file.h"
 #include "formats/base/id.h"
-#include "formats/out/sink.h"
+#include "formats/out/formats.h"
 #include "formats/spool/file.h"
 #include "tests/fuzz/targets.h"
+#include "unwind/analysis/feed.h"
 #include "unwind/unspool.h"
 
 #include <fcntl.h>
@@ -28,23 +29,24 @@ static void consume(struct unspool_input *input, size_t choice)
 {
 	static const struct sink_format *const formats[] = {
 		&text_format, &jsonl_format, &folded_format, &pprof_format, &perf_script_format};
-	CLEANUP(sink_free)
-	struct sink sink = {.format = formats[choice % ARRAY_SIZE(formats)], .fd = -1};
+	CLEANUP(feed_free)
+	struct feed feed = {.sink = {.format = formats[choice % ARRAY_SIZE(formats)], .fd = -1}};
 	struct unspool_pack_options options = {
 		.size = sizeof(options), .name = "packed", .trim = choice % 16 == 0};
 	AUTO_CLOSE int packed = new_file();
 	const struct unspool_stack *stack;
 	struct unspool_packer *packer;
 	const char *text;
-	int status = unspool_packer_new(input, packed, &options, &packer, &error);
+	int status = unspool_packer_new(input, packed, &options, &packer, &error)
+			     ?: feed_begin(&feed, &error);
 
 	for (int i = 0; !status && i < SAMPLE_LIMIT && unspool_next(input, &stack, &error) > 0;
 	     i++) {
-		status = sink_add(&sink, stack, &error) ?: unspool_packer_add(packer, &error);
+		status = feed_add(&feed, stack, &error) ?: unspool_packer_add(packer, &error);
 		if (i == 0 && unspool_explain(input, &text, &error) == 0)
 			touch_text(text);
 	}
-	if (!status && sink_finish(&sink, &error) == 0)
+	if (!status && feed_finish(&feed, &error) == 0)
 		unspool_packer_finish(packer, &error);
 	unspool_packer_free(packer);
 	unspool_find_modules(input, &error);

@@ -134,7 +134,9 @@ for n in range(400): open(f"copy{n}.so", "wb").write(model.replace(b"\xab" * 20,
 @test "BPF programs at a reused address have their own names" {
 	compile filters "$BATS_TEST_DIRNAME/programs/filters.c"
 	for backend in bpf perf; do
-		"$RECORD" -o out.spool --backend $backend -- ./filters
+		# The recorder comes to the samples only when their programs have gone.
+		# shellcheck disable=SC2016
+		"$RECORD" -o out.spool --backend $backend -F 99 -- sh -c 'kill -STOP $PPID; ./filters; kill -CONT $PPID'
 		unwind
 		assert_all out.jsonl '.frames[0].function // "" | contains("filter_")' \
 			'.comm as $name | .frames[0].function | endswith($name)'

@@ -75,7 +75,7 @@ static int run(const char *path, bool named, struct comparison *counts, struct u
 	TRY(object_open(&object, path, NULL, error));
 	TRY(frame_table_open_eh(&counts->cfi, image, error));
 	TRY(symtab_new(&image, named, &symtab, error));
-	counts->code = (struct code){.arch = arch_find(image->header.e_machine),
+	counts->code = (struct code){.machine = machine_find(image->header.e_machine),
 				     .image = image,
 				     .eh_frame = &hidden,
 				     .symtab = symtab};

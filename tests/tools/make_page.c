@@ -5,7 +5,8 @@
  * letter says whether it is native, inlined, kernel or JIT, and the rest is also its file and
  * module.
  */
-#include "formats/out/html.h"
+#include "formats/out/formats.h"
+#include "unwind/analysis/feed.h"
 
 #include <stdio.h>
 #include <unistd.h>
@@ -61,12 +62,12 @@ static void read_frames(struct reader *reader, struct unspool_stack *stack)
 	stack->frame_count = reader->frames.count;
 }
 
-static void read_samples(const char *path, struct sink *sink)
+static void read_samples(const char *path, struct feed *feed)
 {
 	struct reader reader = {.file = fopen(path, "r")};
 	struct unspool_error error;
 
-	require(reader.file);
+	require(reader.file && feed_begin(feed, &error) == 0);
 	for (const char *time; *(time = read_text(&reader)); arena_free(&reader.arena)) {
 		struct unspool_sample sample = {.time_ns = strtoull(time, NULL, 10), .pid = 1};
 		struct unspool_stack stack = {.sample = &sample};
@@ -78,7 +79,7 @@ static void read_samples(const char *path, struct sink *sink)
 		sample.unit = sample.weight ? UNSPOOL_UNIT_BLOCKED_NS : UNSPOOL_UNIT_EVENTS;
 		stack.key = stack.stop = read_number(&reader);
 		read_frames(&reader, &stack);
-		require(sink_add(sink, &stack, &error) == 0);
+		require(feed_add(feed, &stack, &error) == 0);
 	}
 	fclose(reader.file);
 	arena_free(&reader.arena);
@@ -88,15 +89,17 @@ static void read_samples(const char *path, struct sink *sink)
 
 int main(int argc, char **argv)
 {
-	CLEANUP(sink_free)
-	struct sink first = {.format = &html_format, .fd = STDOUT_FILENO, .name = "page"};
-	CLEANUP(sink_free) struct sink second = first;
+	CLEANUP(feed_free)
+	struct feed first = {.sink = {.format = &html_format, .fd = STDOUT_FILENO, .name = "page"}};
+	CLEANUP(feed_free) struct feed second = first;
 	struct unspool_error error;
 
 	require(argc == 2 || argc == 3);
 	read_samples(argv[1], &first);
 	if (argc == 2)
-		return sink_finish(&first, &error) < 0;
+		return feed_finish(&first, &error) < 0;
 	read_samples(argv[2], &second);
-	return html_write_diff(&first, &first.profile, &second.profile, &error) < 0;
+	return sink_finish(&first.sink,
+			   &(struct sums){.profile = &second.profile, .before = &first.profile},
+			   &error) < 0;
 }

@@ -1,6 +1,7 @@
 /* Fails each allocation in turn. The sanitizer run adds the check that nothing leaks. */
 #include "formats/base/file.h"
-#include "formats/out/sink.h"
+#include "formats/out/formats.h"
+#include "unwind/analysis/feed.h"
 #include "unwind/unspool.h"
 
 /* cmocka has a macro of the same name. */
@@ -53,14 +54,16 @@ struct job {
 
 static int print(const struct job *job, struct unspool_error *error)
 {
-	CLEANUP(sink_free)
-	struct sink sink = {.format = sink_format_named(job->format), .fd = job->fd, .name = "out"};
+	CLEANUP(feed_free)
+	struct feed feed = {
+		.sink = {.format = sink_format_named(job->format), .fd = job->fd, .name = "out"}};
 	const struct unspool_stack *stack;
 	int status;
 
+	TRY(feed_begin(&feed, error));
 	while ((status = unspool_next(job->input, &stack, error)) > 0)
-		TRY(sink_add(&sink, stack, error));
-	return status ?: sink_finish(&sink, error);
+		TRY(feed_add(&feed, stack, error));
+	return status ?: feed_finish(&feed, error);
 }
 
 static void packer_free(struct unspool_packer **packer)

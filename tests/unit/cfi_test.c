@@ -36,9 +36,9 @@ static struct outcome step(struct cursor instructions, uint64_t offset)
 	CLEANUP(arena_free) struct arena arena = {0};
 	uint64_t words[16];
 	struct unspool_span span = {SP, sizeof(words), words};
-	struct frame_state state = {.arch = &arch_x86_64,
+	struct frame_state state = {.machine = &machine_x86_64,
 				    .address_mask = UINT64_MAX,
-				    .memory = {.spans = &span, .count = 1},
+				    .memory = {.spans = &span, .count = 1, .word_size = 8},
 				    .registers.known = BIT(RIP + 1) - 1};
 	struct fde fde = {
 		.start = START,
@@ -56,7 +56,8 @@ static struct outcome step(struct cursor instructions, uint64_t offset)
 		words[i] = WORD + i;
 		state.registers.value[i] = i == RSP ? SP : i == RBP ? SP + 32 : i;
 	}
-	if (!cfi_row_at(&(struct frame_table){.section = instructions}, &fde, START + offset, &row))
+	if (!cfi_row_at(&(struct frame_table){.section = instructions, .word_size = 8}, &fde,
+			START + offset, &row))
 		return (struct outcome){.stop = UNSPOOL_STOP_BAD_RULE};
 
 	const struct rule *rule = rule_from_row(&arena, &row, UNSPOOL_METHOD_CFI);

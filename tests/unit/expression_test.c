@@ -17,8 +17,8 @@ static const struct unspool_span span = {0x5000, sizeof(words), words};
 /* Register 3 points at the words, and no other is known. */
 static bool run(struct cursor code, uint64_t *result, enum unspool_stop *reason)
 {
-	struct frame_state state = {.arch = &arch_x86_64,
-				    .memory = {.spans = &span, .count = 1},
+	struct frame_state state = {.machine = &machine_x86_64,
+				    .memory = {.spans = &span, .count = 1, .word_size = 8},
 				    .registers = {.value[3] = 0x5000, .known = BIT(3)},
 				    .load_bias = 0x100};
 	bool good = expression_evaluate(&state, code, &(uint64_t){CFA}, result);

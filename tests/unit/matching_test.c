@@ -46,7 +46,7 @@ static bool are_one_row(struct place old, struct place new)
 
 	add(&before, "cpu-clock", old);
 	add(&after, "cpu", new);
-	assert_int_equal(align_profiles(&before, &after, &error), 0);
+	assert_int_equal(match_profiles(&before, &after, &error), 0);
 	assert_int_equal(before.entries.count, 1);
 	assert_int_equal(tally_init(&first, &before, TALLY_BY_FUNCTION, &error), 0);
 	assert_int_equal(tally_init(&second, &after, TALLY_BY_FUNCTION, &error), 0);

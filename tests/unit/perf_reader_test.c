@@ -1,4 +1,5 @@
 /* Builds perf.data files byte by byte, and checks the events that come out. */
+#include "formats/in/open.h"
 #include "formats/in/perf/header.h"
 
 #include <inttypes.h>

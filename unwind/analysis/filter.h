@@ -1,4 +1,4 @@
-/* The options by which every command can be limited to some of the samples. */
+/* Lets through some of the samples. */
 #ifndef UNWIND_ANALYSIS_FILTER_H
 #define UNWIND_ANALYSIS_FILTER_H
 
@@ -6,7 +6,6 @@
 #include "formats/base/vector.h"
 #include "formats/types.h"
 
-#include <argp.h>
 #include <regex.h>
 
 /* A sample must pass each kind of filter given, by matching any of its values. All zeroes passes
@@ -32,9 +31,6 @@ struct filter {
 	struct table verdicts; /* frame key -> whether its function matches, plus 1 */
 };
 
-/* An argp child; its input is a struct filter. */
-extern const struct argp filter_argp;
-
 static inline bool filter_needs_frames(const struct filter *filter)
 {
 	return filter->stops || filter->function_texts.count;
@@ -45,9 +41,6 @@ static inline bool filter_needs_frames(const struct filter *filter)
  * stack with only the part of a wait that lies within --time, valid until the next call.
  */
 const struct unspool_stack *filter_pass(struct filter *filter, const struct unspool_stack *stack);
-
-/* Says what kept --time from meaning the obvious in the last input, if anything did. */
-void filter_print_notes(const struct filter *filter);
 
 void filter_free(struct filter *filter);
 

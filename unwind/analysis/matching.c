@@ -49,8 +49,8 @@ static int only_cpu_event(const struct profile *profile)
 	return found;
 }
 
-int align_find_event(const struct profile *profile, const struct profile *other,
-		     const struct profile_event *event)
+int match_event(const struct profile *profile, const struct profile *other,
+		const struct profile_event *event)
 {
 	for (size_t i = 0; i < profile->events.count; i++)
 		if (profile->events.items[i].unit == event->unit &&
@@ -85,7 +85,7 @@ static bool align_events(struct profile *before, struct profile *after)
 	if (!of_before || !of_after)
 		return false;
 	for (size_t i = 0; i < after->events.count; i++) {
-		int match = align_find_event(before, after, &after->events.items[i]);
+		int match = match_event(before, after, &after->events.items[i]);
 
 		if (match >= 0)
 			of_after[i] = of_before[match] = ++count;
@@ -384,7 +384,7 @@ static bool settle_nameless(const struct side *side)
 	return true;
 }
 
-int align_profiles(struct profile *before, struct profile *after, struct unspool_error *error)
+int match_profiles(struct profile *before, struct profile *after, struct unspool_error *error)
 {
 	CLEANUP(side_free) struct side old = {0}, new = {0};
 

@@ -5,14 +5,14 @@
 #include "formats/profile/profile.h"
 
 /* The index of the event in `profile` that measures the same as one of `other`, or -1. */
-int align_find_event(const struct profile *profile, const struct profile *other,
-		     const struct profile_event *event);
+int match_event(const struct profile *profile, const struct profile *other,
+		const struct profile_event *event);
 
 /*
  * Leaves both profiles with only the events that they share, in the same order, and with the same
  * names for the same things. What has no name that would hold in both, such as an address in a
  * rebuilt module, is named after its module. Nothing may be added to either afterwards.
  */
-int align_profiles(struct profile *before, struct profile *after, struct unspool_error *error);
+int match_profiles(struct profile *before, struct profile *after, struct unspool_error *error);
 
 #endif

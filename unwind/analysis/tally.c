@@ -168,6 +168,36 @@ const struct tally_row *tally_find(const struct tally *tally, uint64_t key)
 	return number ? &tally->rows.items[number - 1] : NULL;
 }
 
+int tally_compare_names(const struct tally_row *a, const struct tally_row *b)
+{
+	return strcmp(a->name, b->name) ?: strcmp(a->module ?: "", b->module ?: "") ?:
+	       COMPARE(a->line, b->line) ?: COMPARE(a->tid, b->tid) ?: COMPARE(a->key, b->key);
+}
+
+static int compare_self(const void *left, const void *right)
+{
+	const struct tally_row *a = left, *b = right;
+
+	return COMPARE(b->amount.self, a->amount.self) ?: COMPARE(b->amount.total, a->amount.total) ?: tally_compare_names(a, b);
+}
+
+static int compare_total(const void *left, const void *right)
+{
+	const struct tally_row *a = left, *b = right;
+
+	return COMPARE(b->amount.total, a->amount.total) ?: compare_self(a, b);
+}
+
+bool tally_rank(const struct tally *tally, bool by_total, tally_rows *ranked)
+{
+	ranked->count = 0;
+	vector_for_each (row, &tally->rows)
+		if (row->last_entry && !vector_push(ranked, *row))
+			return false;
+	vector_sort(ranked, by_total ? compare_total : compare_self);
+	return true;
+}
+
 void tally_free(struct tally *tally)
 {
 	free(tally->rows.items);

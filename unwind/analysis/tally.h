@@ -56,6 +56,19 @@ void tally_count_neighbors(struct tally *tally, uint32_t event, bool callers);
 /* NULL if absent. */
 const struct tally_row *tally_find(const struct tally *tally, uint64_t key);
 
+static inline double percent(uint64_t part, uint64_t whole)
+{
+	return whole ? 100.0 * (double)part / (double)whole : 0;
+}
+
+/* Orders rows whose figures are the same. */
+int tally_compare_names(const struct tally_row *a, const struct tally_row *b);
+
+typedef VECTOR(struct tally_row) tally_rows;
+
+/* Replaces `ranked` with the rows that last counted, the largest first. False if memory ran out. */
+bool tally_rank(const struct tally *tally, bool by_total, tally_rows *ranked);
+
 void tally_free(struct tally *tally);
 
 #endif

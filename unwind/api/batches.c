@@ -28,8 +28,8 @@ static int unwind_items(struct batch *batch, struct unwinder *unwinder)
 			frames->list.items[frames->list.count++] = *kernel++;
 		if (batch->unwound + 1 < batch->count)
 			sample_prefetch(&item[1].sample);
-		TRY(unwinder_run(unwinder, item->space, frames, first, &item->stack,
-				 &batch->error));
+		TRY(unwinder_run(unwinder, batch->runtimes, item->space, frames, first,
+				 &item->stack, &batch->error));
 	}
 	return 0;
 }
@@ -106,6 +106,7 @@ static struct batch *open_batch(struct batches *batches, const struct reader *re
 		return NULL;
 	(*batch)->task.run = unwind_batch;
 	(*batch)->session = batches->session;
+	(*batch)->runtimes = batches->runtimes;
 	if (!(*batch)->loan && ((*batch)->loan = reader->loan))
 		reader->loan->holders++;
 	return *batch;

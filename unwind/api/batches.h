@@ -2,7 +2,7 @@
 #ifndef UNWIND_API_BATCHES_H
 #define UNWIND_API_BATCHES_H
 
-#include "unwind/stack/unwinder.h"
+#include "unwind/api/session.h"
 
 #define BATCH_SAMPLES 128
 #define BATCH_LIMIT 24
@@ -17,6 +17,7 @@ struct batch_item {
 struct batch {
 	struct task task;
 	struct unspool *session;
+	const struct runtimes *runtimes;
 	struct batch_item items[BATCH_SAMPLES];
 	size_t count, unwound, taken;
 	struct arena copies;
@@ -25,9 +26,10 @@ struct batch {
 	struct unspool_error error; /* of the item after those unwound */
 };
 
-/* A queue; set the session and zero the rest. */
+/* A queue; set the first two members, and zero the rest. */
 struct batches {
 	struct unspool *session;
+	const struct runtimes *runtimes;
 	struct batch *ring[BATCH_LIMIT];
 	size_t first, submitted; /* the one at `submitted` is being filled */
 };

@@ -10,16 +10,16 @@
 struct explainer {
 	struct unspool_input *input;
 	struct buffer *out;
-	const struct arch *arch;
+	const struct machine *machine;
 	size_t frame_count;
 	int status; /* of the lookups, which observers can't return */
 	struct unspool_error *error;
 };
 
-static const char *register_name(const struct arch *arch, uint8_t number)
+static const char *register_name(const struct machine *machine, uint8_t number)
 {
-	return number < REGISTER_COUNT && arch->register_names[number]
-		       ? arch->register_names[number]
+	return number < REGISTER_COUNT && machine->register_names[number]
+		       ? machine->register_names[number]
 		       : "an untracked register";
 }
 
@@ -70,15 +70,15 @@ static void on_frame(void *context, const struct trace_frame *frame,
 {
 	struct explainer *explainer = context;
 
-	explainer->arch = state->arch;
+	explainer->machine = state->machine;
 	if (explainer->status == 0)
 		explainer->status = describe_frame(explainer, frame);
-	if (state->registers.known & BIT(state->arch->sp))
+	if (state->registers.known & BIT(state->machine->sp))
 		buffer_printf(explainer->out, "  sp:     0x%" PRIx64 "\n",
-			      state->registers.value[state->arch->sp]);
+			      state->registers.value[state->machine->sp]);
 }
 
-static void describe_location(struct buffer *out, const struct arch *arch,
+static void describe_location(struct buffer *out, const struct machine *machine,
 			      const struct location *location)
 {
 	switch (location->kind) {
@@ -89,7 +89,7 @@ static void describe_location(struct buffer *out, const struct arch *arch,
 		buffer_printf(out, "cfa%+" PRId64, location->offset);
 		break;
 	case LOCATION_IS_REGISTER:
-		buffer_printf(out, "%s%+" PRId64, register_name(arch, location->source),
+		buffer_printf(out, "%s%+" PRId64, register_name(machine, location->source),
 			      location->offset);
 		break;
 	case LOCATION_AT_EXPRESSION:
@@ -118,14 +118,14 @@ static void on_rule(void *context, const struct rule *rule)
 		return;
 	}
 	buffer_printf(out, "  rule:   %s: cfa = ", method_name(rule->method));
-	describe_location(out, explainer->arch, &rule->cfa);
+	describe_location(out, explainer->machine, &rule->cfa);
 	for (size_t i = 0; i < rule->count; i++) {
-		buffer_printf(out,
-			      ", %s = ", register_name(explainer->arch, rule->changes[i].target));
-		describe_location(out, explainer->arch, &rule->changes[i]);
+		buffer_printf(
+			out, ", %s = ", register_name(explainer->machine, rule->changes[i].target));
+		describe_location(out, explainer->machine, &rule->changes[i]);
 	}
 	buffer_printf(out, "; returns to %s\n",
-		      register_name(explainer->arch, rule->return_column));
+		      register_name(explainer->machine, rule->return_column));
 }
 
 static void on_read(void *context, uint64_t address, size_t size, const uint64_t *value)
@@ -151,7 +151,7 @@ static void describe_sample(struct buffer *out, const struct unspool_stack *stac
 	buffer_printf(out, "sample %" PRIu64 ": ", stack->index);
 	text_add_plain(out, stack->comm ?: "?", "");
 	buffer_printf(out, " %" PRIu32 "/%" PRIu32 ", %s\n", sample->pid, sample->tid,
-		      arch_machine_name(sample->machine));
+		      machine_name(sample->machine));
 	if (sample->kernel_chain.count)
 		buffer_printf(out, "  kernel: %zu frames, found on the device\n",
 			      sample->kernel_chain.count);
@@ -178,7 +178,7 @@ int unspool_explain(struct unspool_input *input, const char **text, struct unspo
 	TRY(input_require_sample(input, error));
 	buffer_free(explainer.out);
 	describe_sample(explainer.out, input->stack, input->space);
-	TRY(walk_sample(&input->unwinder->rules, input->space, input->stack->sample, &observer,
+	TRY(walk_sample(&input->unwinder->walker, input->space, input->stack->sample, &observer,
 			trace, error));
 	TRY(explainer.status);
 	/* A ready-made chain has frames, but no steps. */

@@ -55,7 +55,7 @@ static int work_out(struct search_path *search, const struct unspool_module *mod
 int unspool_fingerprint(struct unspool *session, const struct unspool_module *module,
 			uint64_t *fingerprint, struct unspool_error *error)
 {
-	struct search_path *search = &session->search;
+	struct search_path *search = &session->catalog.search;
 	uint64_t key =
 		hash_text(hash_text(id_hash(&module->id), module->path), module->debug_link ?: "");
 

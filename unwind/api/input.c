@@ -1,6 +1,7 @@
 /* Follows a recording's events, and turns each of its samples into a stack. */
 #include "unwind/api/input.h"
 
+#include "formats/in/open.h"
 #include "formats/recording/maps.h"
 
 static void release_space(void *space)
@@ -27,15 +28,19 @@ int unspool_open(struct unspool *session, const char *path, struct unspool_input
 	reader->names_unwanted = session->flags & UNSPOOL_NO_SYMBOLS;
 	reader->ignores_host = session->flags & UNSPOOL_IGNORE_HOST;
 	input->tasks.release = release_space;
-	input->spaces.session = session;
+	input->spaces.catalog = &session->catalog;
 	input->spaces.reader = reader;
 	input->batches.session = session;
-	input->doubts =
-		(struct doubts){.reader = reader, .tasks = &input->tasks, .spaces = &input->spaces};
+	input->batches.runtimes = &input->runtimes;
+	input->doubts = (struct doubts){.reader = reader, .tasks = &input->tasks};
 	input->unwinder = session_borrow_unwinder(session);
 	if (session->pool.width > 1)
 		reader->pool = &session->pool;
-	if (!input->unwinder || spaces_renew_finder(&input->spaces, error) < 0) {
+
+	const struct runtime_input followed = {reader, &session->catalog.search, session->flags};
+
+	if (!input->unwinder || runtimes_open(&input->runtimes, &followed, error) < 0 ||
+	    spaces_renew_finder(&input->spaces, error) < 0) {
 		unspool_close(input);
 		return fail_memory(error);
 	}
@@ -48,6 +53,7 @@ void unspool_close(struct unspool_input *input)
 	if (!input)
 		return;
 	batches_free(&input->batches);
+	runtimes_close(&input->runtimes);
 	doubts_free(&input->doubts);
 	tasks_free(&input->tasks);
 	spaces_free(&input->spaces);
@@ -72,7 +78,8 @@ static int follow(struct unspool_input *input, const struct event *event,
 	if (event->kind == EVENT_LOSS)
 		*losses[event->loss.kind] =
 			add_saturating(*losses[event->loss.kind], event->loss.count);
-	TRY(doubts_follow(&input->doubts, event, error));
+	doubts_follow(&input->doubts, event);
+	TRY_RUNTIMES(&input->runtimes, follow, event, error);
 	if (event->kind == EVENT_KERNEL_SYMBOL &&
 	    !kernel_symbols_add(&input->kernel, &event->symbol))
 		return fail_memory(error);
@@ -92,6 +99,7 @@ static int update_space(struct unspool_input *input, struct process *process,
 	TRY(doubts_mark(&input->doubts, process, error));
 	if (process->mark == process->version)
 		return 0;
+	TRY_RUNTIMES(&input->runtimes, enter, process, error);
 	TRY(spaces_get(&input->spaces, process, &space, error));
 	if (process->owned)
 		space_release(process->owned);
@@ -138,7 +146,7 @@ static int read_sample(struct unspool_input *input, struct space **space,
 
 static bool finder_is_full(const struct unspool_input *input)
 {
-	return session_finder_is_full(input->session, input->spaces.finder);
+	return catalog_finder_is_full(&input->session->catalog, input->spaces.finder);
 }
 
 /* These two return 1 and set input->stack and input->space, or 0 at the end. */
@@ -153,7 +161,8 @@ static int next_alone(struct unspool_input *input, struct unspool_error *error)
 	if (finder_is_full(input))
 		TRY(spaces_renew_finder(&input->spaces, error));
 	if (!(input->session->flags & UNSPOOL_NO_FRAMES))
-		TRY(unwinder_run(input->unwinder, space, &input->frames, 0, &input->read, error));
+		TRY(unwinder_run(input->unwinder, &input->runtimes, space, &input->frames, 0,
+				 &input->read, error));
 	input->read.frames = input->frames.list.items;
 	input->stack = &input->read;
 	input->space = space;
@@ -199,7 +208,7 @@ static int next_from_batches(struct unspool_input *input, struct unspool_error *
 
 static void count_stop(struct unspool_input *input, const struct unspool_stack *stack)
 {
-	input->summary.stops[stack->stop]++;
+	input->stops[stack->stop]++;
 	if (stack->stop != UNSPOOL_STOP_MODULE_MISSING &&
 	    stack->stop != UNSPOOL_STOP_MODULE_MISMATCH)
 		return;
@@ -243,16 +252,22 @@ int unspool_find_modules(struct unspool_input *input, struct unspool_error *erro
 	return spaces_find_all_modules(&input->spaces, error);
 }
 
+uint64_t unspool_stop_count(const struct unspool_input *input, enum unspool_stop stop)
+{
+	return (unsigned)stop < STOP_REASON_COUNT ? input->stops[stop] : 0;
+}
+
 const struct unspool_summary *unspool_summarize(struct unspool_input *input)
 {
 	const struct reader *reader = input->reader;
 	struct unspool_summary *summary = &input->summary;
 
 	spaces_update_reports(&input->spaces);
+	memcpy(summary->stops, input->stops, sizeof(summary->stops));
 	summary->name = reader->name;
 	summary->format = reader->format->name;
 	summary->format_version = reader->version;
-	summary->arch = arch_machine_name(reader->recording.machine);
+	summary->arch = machine_name(reader->recording.machine);
 	summary->kernel_release = reader->recording.kernel_release;
 	summary->host = reader->recording.host;
 	summary->recorder = reader->recording.recorder;

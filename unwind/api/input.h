@@ -2,6 +2,7 @@
 #ifndef UNWIND_API_INPUT_H
 #define UNWIND_API_INPUT_H
 
+#include "formats/recording/names.h"
 #include "formats/recording/tasks.h"
 #include "unwind/api/batches.h"
 #include "unwind/space/doubts.h"
@@ -12,9 +13,11 @@ struct unspool_input {
 	struct tasks
 		tasks; /* each process owns its space, and is marked with that space's version */
 	struct spaces spaces;
+	struct runtimes runtimes;
 	struct doubts doubts;
 	struct kernel_symbols kernel;
 	struct unspool_summary summary;
+	uint64_t stops[STOP_REASON_COUNT];
 
 	struct unwinder *unwinder; /* the calling thread's */
 

@@ -17,7 +17,7 @@ struct unspool_packer {
 
 	struct recording recording;
 	struct spool_writer *writer; /* made with the first sample, when the recording is known */
-	struct cargo cargo;
+	struct attachments attachments;
 	struct excerpt excerpt;
 
 	/* What the writer has been told. */
@@ -45,7 +45,7 @@ int unspool_packer_new(struct unspool_input *input, int fd,
 	packer->input = input;
 	packer->trim = options.trim;
 
-	int status = cargo_open(&packer->cargo, fd, &options, error);
+	int status = attachments_open(&packer->attachments, fd, &options, error);
 
 	if (status < 0)
 		unspool_packer_free(packer);
@@ -61,7 +61,7 @@ static int start_writer(struct unspool_packer *packer, struct unspool_error *err
 	packer->recording = packer->input->reader->recording;
 	if (packer->trim)
 		packer->recording.host = NULL;
-	return spool_writer_new(packer->cargo.file, &packer->recording,
+	return spool_writer_new(packer->attachments.file, &packer->recording,
 				packer->trim ? TRIM_LEVEL : 0, &packer->writer, error);
 }
 
@@ -100,9 +100,10 @@ static int tell_region(struct unspool_packer *packer, const struct region *regio
 	if (where.module) {
 		event.map.id = where.finding->report.found_id;
 		event.map.elf_offset = where.finding->elf_offset;
-		TRY(cargo_add_module(&packer->cargo, where.finding, error));
+		TRY(attachments_add_module(&packer->attachments, where.finding, error));
 	} else if (space_is_generated(input->space, region->map.start)) {
-		TRY(cargo_add_jit(&packer->cargo, input->space, input->stack->sample->pid, error));
+		TRY(attachments_add_generated(&packer->attachments, &input->runtimes, input->space,
+					      input->stack->sample->pid, error));
 	} else if (!event.map.id.size && where.finding &&
 		   where.finding->report.state == UNSPOOL_MODULE_MISMATCH) {
 		/* The file at the path is known to be wrong: give an ID that nothing has. */
@@ -189,6 +190,20 @@ static void forget_tasks(struct unspool_packer *packer)
 	table_free(&packer->maps);
 }
 
+static int take_excerpt(struct unspool_packer *packer, struct unspool_error *error)
+{
+	const struct unspool_input *input = packer->input;
+	const struct excerpt_source source = {input->unwinder, &input->runtimes, input->space};
+	const struct unspool_sample *sample = input->stack->sample;
+
+	if (packer->trim)
+		return excerpt_take_needed(&packer->excerpt, &source, sample, error);
+	if (input->reader->format->has_all_memory)
+		return excerpt_take_stacks(&packer->excerpt, &source, sample, error);
+	excerpt_take_whole(&packer->excerpt, sample);
+	return 0;
+}
+
 int unspool_packer_add(struct unspool_packer *packer, struct unspool_error *error)
 {
 	struct unspool_input *input = packer->input;
@@ -204,12 +219,7 @@ int unspool_packer_add(struct unspool_packer *packer, struct unspool_error *erro
 		forget_tasks(packer);
 		spool_writer_forget(packer->writer);
 	}
-	if (packer->trim)
-		TRY(excerpt_take_needed(excerpt, input->unwinder, input->space,
-					input->stack->sample, error));
-	else
-		TRY(excerpt_take_whole(excerpt, input->unwinder, input->space, input->stack->sample,
-				       input->reader->format == &core_format, error));
+	TRY(take_excerpt(packer, error));
 	TRY(tell_maps(packer, error));
 	TRY(tell_names(packer, error));
 	return tell(packer, (struct event){.kind = EVENT_SAMPLE, .sample = excerpt->sample}, error);
@@ -242,7 +252,7 @@ void unspool_packer_free(struct unspool_packer *packer)
 		return;
 	spool_writer_free(packer->writer);
 
-	cargo_free(&packer->cargo);
+	attachments_free(&packer->attachments);
 	excerpt_free(&packer->excerpt);
 	forget_tasks(packer);
 	table_free(&packer->symbols);

@@ -1,8 +1,9 @@
 /* Unwinds samples that the caller holds in memory, with no recording. */
 #include "unwind/api/caller_data.h"
-#include "unwind/stack/unwinder.h"
+#include "unwind/api/session.h"
 
 struct unspool_process {
+	struct unspool *session;
 	struct tasks tasks;
 	struct spaces spaces;
 	struct space *space;
@@ -37,7 +38,8 @@ int unspool_process_new(struct unspool *session, const struct unspool_map *maps,
 	*result = NULL;
 	if (!process)
 		return fail_memory(error);
-	process->spaces.session = session;
+	process->session = session;
+	process->spaces.catalog = &session->catalog;
 	process->unwinder = session_borrow_unwinder(session);
 
 	int status = make_space(process, maps, count, error);
@@ -53,13 +55,13 @@ int unspool_unwind(struct unspool_process *process, const struct unspool_sample 
 		   const struct unspool_stack **stack, struct unspool_error *error)
 {
 	TRY(caller_check_sample(sample, error));
-	if (session_finder_is_full(process->spaces.session, process->spaces.finder))
+	if (catalog_finder_is_full(process->spaces.catalog, process->spaces.finder))
 		TRY(spaces_renew_finder(&process->spaces, error));
 	process->frames.list.count = 0;
 	process->stack = (struct unspool_stack){.sample = sample, .index = process->sample_count++};
 	TRY(symbolize_kernel(NULL, sample->kernel_chain, &process->frames, error));
-	TRY(unwinder_run(process->unwinder, process->space, &process->frames, 0, &process->stack,
-			 error));
+	TRY(unwinder_run(process->unwinder, &(struct runtimes){0}, process->space, &process->frames,
+			 0, &process->stack, error));
 	process->stack.frames = process->frames.list.items;
 	*stack = &process->stack;
 	return 0;
@@ -72,7 +74,7 @@ void unspool_process_free(struct unspool_process *process)
 	if (process->space)
 		space_release(process->space);
 	if (process->unwinder)
-		session_return_unwinder(process->spaces.session, process->unwinder);
+		session_return_unwinder(process->session, process->unwinder);
 	tasks_free(&process->tasks);
 	spaces_free(&process->spaces);
 	free(process->frames.list.items);

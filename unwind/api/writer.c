@@ -2,6 +2,7 @@
 #include "formats/spool/writer.h"
 #include "formats/recording/maps.h"
 #include "unwind/api/caller_data.h"
+#include "unwind/api/session.h"
 #include "unwind/pack/attachments.h"
 #include "unwind/pack/excerpt.h"
 
@@ -12,7 +13,7 @@
 struct unspool_writer {
 	struct unspool *session;
 	struct recording recording;
-	struct cargo cargo;
+	struct attachments attachments;
 	struct spool_writer *spool;
 	struct excerpt excerpt;
 	uint64_t time_ns;
@@ -37,8 +38,8 @@ int unspool_writer_new(struct unspool *session, int fd, uint16_t machine,
 	writer->recording =
 		(struct recording){.machine = machine, .recorder = "libunspool " UNSPOOL_VERSION};
 
-	int status = cargo_open(&writer->cargo, fd, &options, error)
-			     ?: spool_writer_new(writer->cargo.file, &writer->recording, 0,
+	int status = attachments_open(&writer->attachments, fd, &options, error)
+			     ?: spool_writer_new(writer->attachments.file, &writer->recording, 0,
 						 &writer->spool, error);
 
 	if (status < 0)
@@ -68,7 +69,7 @@ static int add_file(struct unspool_writer *writer, struct finder *finder, struct
 		return 0;
 	map->id = finding->report.found_id;
 	map->elf_offset = finding->elf_offset;
-	return cargo_add_module(&writer->cargo, finding, error);
+	return attachments_add_module(&writer->attachments, finding, error);
 }
 
 static int add_maps(struct unspool_writer *writer, struct finder *finder, uint32_t pid,
@@ -92,11 +93,11 @@ int unspool_writer_set_maps(struct unspool_writer *writer, uint32_t pid,
 			    const struct unspool_map *maps, size_t count,
 			    struct unspool_error *error)
 {
-	struct finder *finder = session_hold_finder(writer->session);
+	struct finder *finder = catalog_hold_finder(&writer->session->catalog);
 	int status =
 		finder ? add_maps(writer, finder, pid, maps, count, error) : fail_memory(error);
 
-	session_release_finder(writer->session, finder);
+	catalog_release_finder(&writer->session->catalog, finder);
 	return status;
 }
 
@@ -136,7 +137,7 @@ int unspool_writer_add(struct unspool_writer *writer, const struct unspool_sampl
 				  "a sample in a spool file holds at most %d MiB and %d strings",
 				  (int)(SAMPLE_LIMIT / MIB), SPOOL_STRING_LIMIT);
 	writer->time_ns = sample->time_ns;
-	TRY(excerpt_take_whole(&writer->excerpt, NULL, NULL, sample, false, error));
+	excerpt_take_whole(&writer->excerpt, sample);
 	return add_event(writer,
 			 (struct event){.kind = EVENT_SAMPLE,
 					.pid = sample->pid,
@@ -155,7 +156,7 @@ void unspool_writer_free(struct unspool_writer *writer)
 	if (!writer)
 		return;
 	spool_writer_free(writer->spool);
-	cargo_free(&writer->cargo);
+	attachments_free(&writer->attachments);
 	excerpt_free(&writer->excerpt);
 	free(writer);
 }

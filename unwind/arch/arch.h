@@ -1,70 +1,52 @@
-/* All that the unwinder knows about an architecture. Registers go by their DWARF numbers. */
+/* What unwinding must do in its own way on a machine. Each has a folder here. */
 #ifndef UNWIND_ARCH_ARCH_H
 #define UNWIND_ARCH_ARCH_H
 
-#include "formats/base/cursor.h"
-#include "formats/recording/event.h"
+#include "formats/machine/registers.h"
 #include "unwind/arch/instruction.h"
+#include "unwind/arch/place.h"
 
-#define REGISTER_COUNT 33
-#define NO_REGISTER 0xff
+struct fde;
+struct frame_table;
+struct row;
+struct walk;
 
-struct registers {
-	uint64_t value[REGISTER_COUNT];
-	uint64_t known; /* a bit for each */
-};
-
-/* The DWARF number of each word of a saved register set, or NO_REGISTER. */
-struct register_order {
-	const uint8_t *numbers;
-	size_t count;
-};
-
-struct syscall_abi {
-	uint8_t number, result, second_argument; /* registers */
-	uint64_t clobbers;
-	int32_t clone, clone3, exit, exit_group;
+/* An entry of a procedure linkage table. */
+struct plt_stub {
+	bool is_lazy;
+	uint64_t target; /* the GOT slot that it jumps through, or if lazy an index in .rela.plt */
+	uint64_t size;
+	uint64_t stride; /* how far on the next can start */
 };
 
 struct arch {
-	const char *name;
-	uint16_t machine;
-	uint8_t pc, sp, fp;
-	uint8_t link; /* where a call leaves the return address; NO_REGISTER if on the stack */
-	uint64_t callee_saved;
-	const char *register_names[REGISTER_COUNT];
-	struct register_order elf_order, perf_order;
+	const struct machine *machine;
+	const struct decoder *decoder;
 
-	/* The kernel's signal frame: its registers' order, and their offset from SP on return. */
-	struct register_order signal_order;
-	uint32_t signal_offset;
 	/* The instructions that return from a signal handler, and where the last of them starts. */
 	const char *trampoline;
 	uint8_t trampoline_size, trampoline_last;
 	/* How the C library's code starts that a function given to makecontext returns to. */
 	char coroutine_end[4];
 
-	struct syscall_abi syscall;
-	const struct decoder *decoder;
+	/* False unless an entry starts with these bytes. */
+	bool (*read_plt_stub)(struct cursor code, uint64_t address, struct plt_stub *stub);
+	uint8_t plt_alignment;
 
-	/* Optional. The bits of a return address that are the address, and not a signature. */
-	uint64_t (*address_mask)(const struct unspool_sample *sample, uint64_t highest_address);
-	/* Optional. Whether registers in the ELF layout are those of a 32-bit program. */
-	bool (*is_32_bit)(struct unspool_words registers);
+	/* Optional. Corrects what toolchains are known to get wrong in the row for a place. */
+	void (*mend_cfi)(const struct frame_table *table, const struct fde *fde, struct place place,
+			 struct row *row);
+	/* Steps out of a frame that has no rule, with the help of walk/guesses.h. */
+	int (*step_without_rule)(struct walk *walk, bool exact);
+
+	/* Habits of the other engines. */
+	uint64_t lost_by_libdw;		  /* registers that it forgets unless a rule names them */
+	bool libunwind_reads_trampolines; /* and so knows one before stepping, not after */
 };
 
 extern const struct arch arch_x86_64, arch_aarch64;
 
-/* NULL if the machine isn't supported. */
-const struct arch *arch_find(uint16_t machine);
-
-/* A name for any machine that Linux commonly runs on, supported or not. */
-const char *arch_machine_name(uint16_t machine);
-
-/* The architecture that can unwind a sample, or NULL. */
-const struct arch *arch_of_sample(const struct unspool_sample *sample);
-
-void arch_decode_registers(const struct arch *arch, const struct unspool_registers *raw,
-			   struct registers *registers);
+/* There is one for each machine that can be unwound. */
+const struct arch *arch_of(const struct machine *machine);
 
 #endif

@@ -70,6 +70,4 @@ struct decoder {
 	bool (*is_thunk)(const struct code_window *code, size_t size);
 };
 
-extern const struct decoder x86_64_decoder, aarch64_decoder;
-
 #endif

@@ -9,6 +9,11 @@ _unspool_options() {
 	"$@" --help 2>/dev/null | grep -oE '^ +(-., )?--[a-z-]+' | grep -oE -- '--[a-z-]+'
 }
 
+# They end the help of -f, after a colon.
+_unspool_formats() {
+	ARGP_HELP_FMT=rmargin=999 "$@" --help 2>/dev/null | sed -n '/--format=/{s/.*: //; s/,\| or / /gp}'
+}
+
 # With nothing offered, bash completes file names.
 _unspool() {
 	local program=$1 word=$2 previous=$3 command=()
@@ -26,7 +31,7 @@ _unspool() {
 	case ${command[0]:-${program##*/}}:$previous in
 	diff:-f | diff:--format) _unspool_offer "text json folded html" "$word" ;;
 	unspool-record:-f) ;;
-	*:-f | *:--format) _unspool_offer "text jsonl folded perf-script pprof html" "$word" ;;
+	*:-f | *:--format) _unspool_offer "$(_unspool_formats "$program" "${command[@]}")" "$word" ;;
 	*:--engine) _unspool_offer "native libunwind libdw" "$word" ;;
 	*:--embed) _unspool_offer "none tables full" "$word" ;;
 	*:--backend) _unspool_offer "bpf perf" "$word" ;;

@@ -1,7 +1,10 @@
+#include "unwind/cli/commands/commands.h"
 #include "unwind/cli/support/choose.h"
-#include "unwind/cli/support/inputs.h"
+#include "unwind/cli/support/say.h"
 #include "unwind/cli/support/signals.h"
+#include "unwind/unspool.h"
 
+#include <argp.h>
 #include <malloc.h>
 #include <sys/mman.h>
 

@@ -21,7 +21,7 @@ bool engine_applies(enum unspool_engine engine, uint16_t machine)
 {
 	const struct library *library = engines[engine].library;
 
-	return !library || library->machine == EM_NONE || library->machine == machine;
+	return !library || !library->machine || library->machine->id == machine;
 }
 
 static enum unspool_stop reason_for_no_module(const struct finding *finding)
@@ -32,9 +32,9 @@ static enum unspool_stop reason_for_no_module(const struct finding *finding)
 								: UNSPOOL_STOP_MODULE_MISSING;
 }
 
-/* Replaces the frame and SP by the caller's, and returns as a library's step does. */
+/* Replaces the frame by the caller's, and returns as a library's step does. */
 static int step(const struct library *library, void *state, struct library_walk *walk,
-		struct trace_frame *frame, uint64_t *sp)
+		struct trace_frame *frame)
 {
 	struct whereabouts where;
 	struct library_caller caller;
@@ -43,7 +43,7 @@ static int step(const struct library *library, void *state, struct library_walk 
 			 walk->error));
 	if (!where.module)
 		return library_stop(walk, reason_for_no_module(where.finding));
-	if (where.module->arch != walk->state.arch)
+	if (where.module->machine != walk->state.machine)
 		return library_stop(walk, UNSPOOL_STOP_UNSUPPORTED_ABI);
 	walk->module = where.module;
 	walk->place = where.place;
@@ -59,14 +59,15 @@ static int step(const struct library *library, void *state, struct library_walk 
 	if (!caller.interrupted && walk_is_count(walk->space, caller.pc))
 		return library_stop(walk, UNSPOOL_STOP_BAD_RULE);
 	/* Only a signal changes stacks, and only an interrupted function can be without a frame. */
-	if (!caller.interrupted && (caller.sp < *sp || (caller.sp == *sp && !frame->exact)))
+	if (!caller.interrupted &&
+	    (caller.sp < frame->sp || (caller.sp == frame->sp && !frame->exact)))
 		return library_stop(walk, UNSPOOL_STOP_NO_PROGRESS);
-	if (caller.sp == *sp && caller.pc == frame->pc)
+	if (caller.sp == frame->sp && caller.pc == frame->pc)
 		return library_stop(walk, UNSPOOL_STOP_NO_PROGRESS);
-	*frame = (struct trace_frame){
-		caller.pc, caller.interrupted ? UNSPOOL_METHOD_SIGNAL : UNSPOOL_METHOD_CFI,
-		caller.interrupted};
-	*sp = caller.sp;
+	*frame = (struct trace_frame){caller.pc, caller.sp,
+				      caller.interrupted ? UNSPOOL_METHOD_SIGNAL
+							 : UNSPOOL_METHOD_CFI,
+				      caller.interrupted};
 	return 1;
 }
 
@@ -76,17 +77,14 @@ static uint64_t most_frames(const struct memory *memory)
 	uint64_t words = REGISTER_COUNT;
 
 	for (size_t i = 0; i < memory->count && words < TRACE_DEPTH_LIMIT; i++)
-		words += memory->spans[i].size / sizeof(uint64_t);
+		words += memory->spans[i].size / memory->word_size;
 	return MIN(words, TRACE_DEPTH_LIMIT);
 }
 
 static int walk_library(const struct library *library, void *state, struct library_walk *walk,
 			struct trace *trace)
 {
-	const struct arch *arch = walk->state.arch;
-	const struct registers *registers = &walk->state.registers;
-	struct trace_frame frame = {registers->value[arch->pc], UNSPOOL_METHOD_REGS, true};
-	uint64_t sp = (registers->known & BIT(arch->sp)) ? registers->value[arch->sp] : 0;
+	struct trace_frame frame = trace_frame_at(&walk->state, UNSPOOL_METHOD_REGS);
 	uint64_t limit = most_frames(&walk->state.memory);
 
 	trace->frames.count = 0;
@@ -94,7 +92,7 @@ static int walk_library(const struct library *library, void *state, struct libra
 		if (!vector_push(&trace->frames, frame))
 			return fail_memory(walk->error);
 
-		int status = step(library, state, walk, &frame, &sp);
+		int status = step(library, state, walk, &frame);
 
 		if (status <= 0) {
 			trace->stop = walk->state.failure;
@@ -106,26 +104,26 @@ static int walk_library(const struct library *library, void *state, struct libra
 	return 0;
 }
 
-int engine_walk(enum unspool_engine engine, struct engine_states *states, struct rule_cache *rules,
+int engine_walk(enum unspool_engine engine, struct engine_states *states, struct walker *walker,
 		const struct space *space, const struct unspool_sample *sample, struct trace *trace,
 		struct unspool_error *error)
 {
 	const struct library *library = engines[engine].library;
 
 	if (!library)
-		return walk_sample(rules, space, sample, NULL, trace, error);
+		return walk_sample(walker, space, sample, NULL, trace, error);
 	if (!engine_applies(engine, sample->machine))
 		return fail_usage(error,
 				  "the %s engine unwinds only %s here, not %s; use native or libdw",
-				  engines[engine].name, arch_machine_name(library->machine),
-				  arch_machine_name(sample->machine));
+				  engines[engine].name, library->machine->name,
+				  machine_name(sample->machine));
 
 	struct library_walk walk = {.space = space, .error = error};
 
 	/* A recorded chain, or a sample without registers, leaves nothing to unwind. */
 	if ((sample->user_chain.count && !sample->span_count) ||
 	    !walk_start(&walk.state, sample, space))
-		return walk_sample(rules, space, sample, NULL, trace, error);
+		return walk_sample(walker, space, sample, NULL, trace, error);
 	if (!states->of[engine])
 		states->of[engine] = calloc(1, library->state_size);
 	if (!states->of[engine])

@@ -1,6 +1,7 @@
 /*
  * libdwfl's unwinder, started afresh at each frame. Between its steps we can strip signatures and
- * keep rbx, and one Dwfl for each module then serves every process. No thread shares one.
+ * keep registers that it forgets, and one Dwfl for each module then serves every process. No thread
+ * shares one.
  */
 #include "unwind/engines/frames_elf.h"
 #include "unwind/engines/library.h"
@@ -8,7 +9,6 @@
 #include <elfutils/libdwfl.h>
 
 #define THREAD_ID 1
-#define X86_64_RBX 3
 
 struct view {
 	struct buffer elf;
@@ -25,7 +25,8 @@ struct stepper {
 
 /* What the call frame information says of a frame, which libdwfl keeps to itself. */
 struct frame_facts {
-	bool is_root, is_signal, loses_rbx;
+	bool is_root, is_signal;
+	uint64_t lost; /* registers that it will wrongly forget */
 };
 
 static int find_elf(Dwfl_Module *module, void **data, const char *name, Dwarf_Addr base,
@@ -65,7 +66,7 @@ static bool get_thread(Dwfl *dwfl, pid_t id, void *stepper, void **thread)
 static bool memory_read(Dwfl *dwfl, Dwarf_Addr address, Dwarf_Word *word, void *argument)
 {
 	struct stepper *stepper = argument;
-	bool found = frame_state_read(&stepper->walk->state, address, sizeof(*word), word);
+	bool found = frame_state_read_word(&stepper->walk->state, address, word);
 
 	(void)dwfl;
 	stepper->read_failed |= !found;
@@ -160,9 +161,10 @@ static bool read_facts(Dwarf_CFI *cfi, const struct library_walk *walk, struct f
 	int column = dwarf_frame_info(frame, NULL, NULL, &facts->is_signal);
 
 	facts->is_root = column >= 0 && column < REGISTER_COUNT && is_undefined(frame, column);
-	/* libdw's defaults preserve rax in its place. */
-	facts->loses_rbx =
-		walk->state.arch->machine == EM_X86_64 && is_undefined(frame, X86_64_RBX);
+	facts->lost = 0;
+	for (uint64_t rest = arch_of(walk->state.machine)->lost_by_libdw; rest; rest &= rest - 1)
+		if (is_undefined(frame, __builtin_ctzll(rest)))
+			facts->lost |= rest & -rest;
 	return true;
 }
 
@@ -171,7 +173,7 @@ static int on_frame(Dwfl_Frame *frame, void *argument)
 	struct stepper *stepper = argument;
 	struct registers *caller = &stepper->caller;
 	const struct frame_state *state = &stepper->walk->state;
-	uint8_t pc = state->arch->pc;
+	uint8_t pc = state->machine->pc;
 
 	if (!stepper->started) {
 		stepper->started = true;
@@ -195,7 +197,7 @@ static bool find_caller(struct stepper *stepper, const struct view *view)
 	stepper->caller.known = 0;
 	stepper->started = stepper->read_failed = false;
 	dwfl_getthread_frames(view->dwfl, THREAD_ID, on_frame, stepper);
-	if (stepper->caller.known & BIT(state->arch->sp))
+	if (stepper->caller.known & BIT(state->machine->sp))
 		return true;
 	return frame_state_fail(state,
 				stepper->read_failed ? state->failure : UNSPOOL_STOP_BAD_RULE);
@@ -218,13 +220,14 @@ static int step(void *state, struct library_walk *walk, struct library_caller *c
 		return library_stop(walk, UNSPOOL_STOP_ROOT);
 	if (!find_caller(stepper, view))
 		return 0;
-	if (facts.loses_rbx) {
-		stepper->caller.value[X86_64_RBX] = registers->value[X86_64_RBX];
-		stepper->caller.known |= registers->known & BIT(X86_64_RBX);
-	}
+	for (uint8_t i = 0; i < REGISTER_COUNT; i++)
+		if (facts.lost & BIT(i))
+			stepper->caller.value[i] = registers->value[i];
+	stepper->caller.known |= registers->known & facts.lost;
 	*registers = stepper->caller;
-	*caller = (struct library_caller){registers->value[walk->state.arch->pc],
-					  registers->value[walk->state.arch->sp], facts.is_signal};
+	*caller =
+		(struct library_caller){registers->value[walk->state.machine->pc],
+					registers->value[walk->state.machine->sp], facts.is_signal};
 	return 1;
 }
 
@@ -238,4 +241,4 @@ static void release(void *state)
 }
 
 const struct library library_libdw = {
-	.machine = EM_NONE, .state_size = sizeof(struct stepper), .step = step, .release = release};
+	.state_size = sizeof(struct stepper), .step = step, .release = release};

@@ -24,8 +24,8 @@ struct library_caller {
 };
 
 struct library {
-	uint16_t machine;  /* the only one that it handles, or EM_NONE for any */
-	size_t state_size; /* one thread's state starts as that many zeroes */
+	const struct machine *machine; /* the only one that it handles, or NULL for any */
+	size_t state_size;	       /* one thread's state starts as that many zeroes */
 	/* Returns 1 and the caller, or 0 with the reason in walk->state.failure. */
 	int (*step)(void *state, struct library_walk *walk, struct library_caller *caller);
 	void (*release)(void *state);

@@ -1,19 +1,9 @@
-/* libunwind's remote interface, with a sample in place of a live process. */
+/* libunwind's remote interface, with a sample in place of a live process.
+ * It numbers registers as DWARF does. */
 #include "unwind/engines/library.h"
 
 #include <libunwind.h>
 #include <pthread.h>
-
-/* On both hosts libunwind numbers registers as DWARF does. */
-#if defined(__x86_64__)
-#define HOST_MACHINE EM_X86_64
-#define HOST_RETURN_COLUMN UNW_X86_64_RIP
-#elif defined(__aarch64__)
-#define HOST_MACHINE EM_AARCH64
-#define HOST_RETURN_COLUMN UNW_AARCH64_X30
-#else
-#error "the host must be x86-64 or aarch64"
-#endif
 
 /* libunwind reads expressions through us, so this also ends one that loops. */
 #define READS_PER_STEP (1 << 20)
@@ -54,7 +44,7 @@ static int refuse(struct remote *remote, enum unspool_stop reason)
 static unw_dyn_remote_table_info_t search_table(struct remote *remote, const struct fde *fde)
 {
 	const struct library_walk *walk = remote->walk;
-	const struct frame_table *table = &walk->module->eh_frame;
+	const struct frame_table *table = &walk->module->cfi.eh_frame;
 
 	if (table->header_entries) {
 		const uint8_t *header =
@@ -82,10 +72,10 @@ static int find_proc_info(unw_addr_space_t addresses, unw_word_t ip, unw_proc_in
 	const struct library_walk *walk = remote->walk;
 	struct fde fde;
 
-	if (!frame_table_find(&walk->module->eh_frame, ip - walk->bias, &fde))
+	if (!frame_table_find(&walk->module->cfi.eh_frame, ip - walk->bias, &fde))
 		return refuse(remote, UNSPOOL_STOP_NO_RULE);
 	/* It would use the column as an index, unchecked. */
-	if (fde.return_column > HOST_RETURN_COLUMN)
+	if (fde.return_column > HOST_MACHINE->return_column)
 		return refuse(remote, UNSPOOL_STOP_BAD_RULE);
 
 	unw_dyn_info_t table = {.start_ip = ip,
@@ -218,8 +208,8 @@ static int step(void *state, struct library_walk *walk, struct library_caller *c
 	if (!walk->depth && unw_init_remote(cursor, remote->addresses, remote) < 0)
 		return library_stop(walk, UNSPOOL_STOP_BAD_RULE);
 
-	/* On aarch64 it knows a trampoline by its code; on x86-64, once it has run its rule. */
-	bool at_trampoline = HOST_MACHINE == EM_AARCH64 && unw_is_signal_frame(cursor) > 0;
+	bool knows_before = arch_of(HOST_MACHINE)->libunwind_reads_trampolines;
+	bool at_trampoline = knows_before && unw_is_signal_frame(cursor) > 0;
 
 	remote->requests = (struct requests){0};
 
@@ -234,8 +224,7 @@ static int step(void *state, struct library_walk *walk, struct library_caller *c
 	    unw_get_reg(cursor, UNW_REG_SP, &caller->sp) < 0)
 		return library_stop(walk, UNSPOOL_STOP_BAD_RULE);
 	caller->pc &= walk->state.address_mask;
-	caller->interrupted =
-		HOST_MACHINE == EM_AARCH64 ? at_trampoline : unw_is_signal_frame(cursor) > 0;
+	caller->interrupted = knows_before ? at_trampoline : unw_is_signal_frame(cursor) > 0;
 	return 1;
 }
 

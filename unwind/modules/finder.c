@@ -9,7 +9,7 @@
 
 #define IN_RECORDING "the recording"
 
-struct hunt {
+struct lookup {
 	struct finder *finder;
 	const struct reader *reader;
 	struct file_request request;
@@ -46,78 +46,77 @@ uint64_t finder_map_key(const struct unspool_map *map)
 			layout_map_key(map));
 }
 
-static int keep_text(struct hunt *hunt, const char *text, const char **kept)
+static int keep_text(struct lookup *lookup, const char *text, const char **kept)
 {
-	*kept = arena_text(&hunt->finder->arena, text, strlen(text));
-	return *kept ? 0 : fail_memory(hunt->error);
+	*kept = arena_text(&lookup->finder->arena, text, strlen(text));
+	return *kept ? 0 : fail_memory(lookup->error);
 }
 
 /* Passes over a candidate that can't be used, remembering the first reason worth telling. */
-static int pass_over(struct hunt *hunt)
+static int pass_over(struct lookup *lookup)
 {
-	const struct unspool_error *error = hunt->error;
+	const struct unspool_error *error = lookup->error;
 
 	if (error_is_fatal(error))
 		return error->status;
-	if (hunt->finding.report.problem || error->system_errno == ENOENT ||
+	if (lookup->finding.report.problem || error->system_errno == ENOENT ||
 	    error->system_errno == ENOTDIR)
 		return 0;
-	return keep_text(hunt, error->message, &hunt->finding.report.problem);
+	return keep_text(lookup, error->message, &lookup->finding.report.problem);
 }
 
-static int set_state(struct hunt *hunt, enum unspool_module_state state, const char *where,
+static int set_state(struct lookup *lookup, enum unspool_module_state state, const char *where,
 		     struct unspool_id id)
 {
-	hunt->finding.report.state = state;
-	hunt->finding.report.found_id = id;
-	return keep_text(hunt, where, &hunt->finding.report.found_at);
+	lookup->finding.report.state = state;
+	lookup->finding.report.found_id = id;
+	return keep_text(lookup, where, &lookup->finding.report.found_at);
 }
 
-static int refuse_layout(struct hunt *hunt, const char *where, struct unspool_id id)
+static int refuse_layout(struct lookup *lookup, const char *where, struct unspool_id id)
 {
-	const struct unspool_map *map = hunt->request.map;
+	const struct unspool_map *map = lookup->request.map;
 
-	error_set(hunt->error, UNSPOOL_ERROR_DATA,
+	error_set(lookup->error, UNSPOOL_ERROR_DATA,
 		  "%s: its segments don't fit the %#" PRIx64 " bytes of code that were mapped from "
 		  "offset %#" PRIx64 "; give the very file that ran, as it was after any patching",
 		  where, map->end - map->start, map->offset);
-	TRY(pass_over(hunt));
+	TRY(pass_over(lookup));
 	/* This is nearer the mark than another build that was met before. */
-	return set_state(hunt, UNSPOOL_MODULE_MISMATCH, where, id);
+	return set_state(lookup, UNSPOOL_MODULE_MISMATCH, where, id);
 }
 
 /* Takes the object as the binary if it is the right one. `start` is where it lay in the mapped
  * file. */
-static int consider(struct hunt *hunt, struct object *object, const char *where, uint64_t start,
+static int consider(struct lookup *lookup, struct object *object, const char *where, uint64_t start,
 		    struct unspool_id id)
 {
-	const struct unspool_map *map = hunt->request.map;
-	const Elf64_Ehdr *header = &object->image.header;
+	const struct unspool_map *map = lookup->request.map;
 	uint64_t offset_to_address = 0;
 	enum fit fit = layout_fit_map(&object->image, map, start, &offset_to_address);
 	bool same = map->id.size ? id_equal(&id, &map->id)
 				 : !map->replaced || strcmp(where, map->path) != 0;
 
 	if (same && object_is_debug_only(object))
-		error_set(hunt->error, UNSPOOL_ERROR_DATA,
+		error_set(lookup->error, UNSPOOL_ERROR_DATA,
 			  "%s: a debug file, without the code's unwind tables", where);
-	else if (same && (!arch_find(header->e_machine) || header->e_ident[EI_CLASS] != ELFCLASS64))
-		error_set(hunt->error, UNSPOOL_ERROR_DATA, "%s: for an unsupported architecture",
+	else if (same && !object->image.machine)
+		error_set(lookup->error, UNSPOOL_ERROR_DATA, "%s: for an unsupported architecture",
 			  where);
 	else if (!same)
-		return hunt->finding.report.found_at
+		return lookup->finding.report.found_at
 			       ? 0
-			       : set_state(hunt, UNSPOOL_MODULE_MISMATCH, where, id);
+			       : set_state(lookup, UNSPOOL_MODULE_MISMATCH, where, id);
 	else if (fit == FIT_NONE || (fit == FIT_MOVED && !map->id.size))
-		return refuse_layout(hunt, where, id);
+		return refuse_layout(lookup, where, id);
 	else {
-		hunt->finding.offset_to_address = offset_to_address;
-		hunt->finding.elf_offset = start;
-		hunt->files.binary = *object;
+		lookup->finding.offset_to_address = offset_to_address;
+		lookup->finding.elf_offset = start;
+		lookup->files.binary = *object;
 		*object = (struct object){0};
-		return set_state(hunt, UNSPOOL_MODULE_FOUND, where, id);
+		return set_state(lookup, UNSPOOL_MODULE_FOUND, where, id);
 	}
-	return pass_over(hunt);
+	return pass_over(lookup);
 }
 
 static uint64_t start_in_file(const struct object *object)
@@ -125,21 +124,21 @@ static uint64_t start_in_file(const struct object *object)
 	return (uint64_t)(object->image.data - object->file.data);
 }
 
-static int try_carried(struct hunt *hunt)
+static int try_carried(struct lookup *lookup)
 {
 	CLEANUP(object_close) struct object object = {0};
-	struct unspool_map map = *hunt->request.map;
+	struct unspool_map map = *lookup->request.map;
 	uint64_t start = map.elf_offset;
 	struct blob content;
 
 	/* What is carried is the ELF file alone, without an archive that was around it. */
 	map.offset -= start;
 	map.elf_offset = 0;
-	if (reader_load_file(hunt->reader, &hunt->request, &content, hunt->error) < 0 ||
-	    object_adopt(&object, content, hunt->carried, &map, hunt->error) < 0)
-		return pass_over(hunt);
+	if (reader_load_file(lookup->reader, &lookup->request, &content, lookup->error) < 0 ||
+	    object_adopt(&object, content, lookup->carried, &map, lookup->error) < 0)
+		return pass_over(lookup);
 	/* A reduced copy no longer has the hash that it is filed under. */
-	return consider(hunt, &object, IN_RECORDING, start + start_in_file(&object),
+	return consider(lookup, &object, IN_RECORDING, start + start_in_file(&object),
 			map.id.is_hash ? map.id : object_id(&object));
 }
 
@@ -152,140 +151,143 @@ static bool is_cut(const struct elf_image *image)
 	return false;
 }
 
-static int try_path(struct hunt *hunt, const char *path)
+static int try_path(struct lookup *lookup, const char *path)
 {
 	CLEANUP(object_close) struct object object = {0};
-	const struct unspool_map *map = hunt->request.map;
+	const struct unspool_map *map = lookup->request.map;
 
-	if (hunt->keeps_off_host && strcmp(path, map->path) == 0)
+	if (lookup->keeps_off_host && strcmp(path, map->path) == 0)
 		return 0;
-	if (search_path_open(hunt->finder->search, path, map, &object, hunt->error) < 0)
-		return pass_over(hunt);
+	if (search_path_open(lookup->finder->search, path, map, &object, lookup->error) < 0)
+		return pass_over(lookup);
 	/* It may have the right ID, and would then hide a whole copy. */
 	if (is_cut(&object.image) && !object_is_debug_only(&object)) {
-		error_set(hunt->error, UNSPOOL_ERROR_DATA, "%s: a truncated ELF file", path);
-		return pass_over(hunt);
+		error_set(lookup->error, UNSPOOL_ERROR_DATA, "%s: a truncated ELF file", path);
+		return pass_over(lookup);
 	}
 	/* A library that was mapped from an archive may be found on its own. */
-	return consider(hunt, &object, path, start_in_file(&object) ?: map->elf_offset,
-			search_path_vouches(hunt->finder->search, path, &map->id)
+	return consider(lookup, &object, path, start_in_file(&object) ?: map->elf_offset,
+			search_path_vouches(lookup->finder->search, path, &map->id)
 				? map->id
 				: object_id(&object));
 }
 
-static int try_paths(struct hunt *hunt, struct candidates *candidates)
+static int try_paths(struct lookup *lookup, struct candidates *candidates)
 {
 	vector_for_each (path, &candidates->paths)
-		if (!hunt->files.binary.fingerprint)
-			TRY(try_path(hunt, *path));
+		if (!lookup->files.binary.fingerprint)
+			TRY(try_path(lookup, *path));
 	candidates->paths.count = 0;
 	return 0;
 }
 
-static int find_binary(struct hunt *hunt)
+static int find_binary(struct lookup *lookup)
 {
 	CLEANUP(candidates_free) struct candidates candidates = {0};
-	struct search_path *search = hunt->finder->search;
+	struct search_path *search = lookup->finder->search;
 
-	if (hunt->carried)
-		TRY(try_carried(hunt));
-	if (!hunt->files.binary.fingerprint)
-		TRY(search_path_binaries(search, hunt->request.map, &candidates, hunt->error));
-	TRY(try_paths(hunt, &candidates));
-	if (!hunt->files.binary.fingerprint &&
-	    search_path_fetch(search, &hunt->request.map->id, false, &candidates, hunt->error) <
+	if (lookup->carried)
+		TRY(try_carried(lookup));
+	if (!lookup->files.binary.fingerprint)
+		TRY(search_path_binaries(search, lookup->request.map, &candidates, lookup->error));
+	TRY(try_paths(lookup, &candidates));
+	if (!lookup->files.binary.fingerprint &&
+	    search_path_fetch(search, &lookup->request.map->id, false, &candidates, lookup->error) <
 		    0) {
 		/* Trying again may be all that is needed, so this comes before other reasons. */
-		hunt->finding.report.problem = NULL;
-		return pass_over(hunt);
+		lookup->finding.report.problem = NULL;
+		return pass_over(lookup);
 	}
-	return try_paths(hunt, &candidates);
+	return try_paths(lookup, &candidates);
 }
 
-static struct file_request debug_request(const struct hunt *hunt)
+static struct file_request debug_request(const struct lookup *lookup)
 {
-	struct file_request request = hunt->request;
+	struct file_request request = lookup->request;
 
 	request.key.kind = ATTACHMENT_DEBUG;
 	return request;
 }
 
-static int take_carried_debug_file(struct hunt *hunt)
+static int take_carried_debug_file(struct lookup *lookup)
 {
-	struct file_request request = debug_request(hunt);
+	struct file_request request = debug_request(lookup);
 	struct blob content;
 
-	if (reader_load_file(hunt->reader, &request, &content, hunt->error) < 0 ||
-	    object_adopt(&hunt->files.debug, content, hunt->carried_debug, NULL, hunt->error) < 0)
-		return pass_over(hunt);
-	if (debug_file_align(&hunt->files.debug, &hunt->files.binary, hunt->error) == 0)
+	if (reader_load_file(lookup->reader, &request, &content, lookup->error) < 0 ||
+	    object_adopt(&lookup->files.debug, content, lookup->carried_debug, NULL,
+			 lookup->error) < 0)
+		return pass_over(lookup);
+	if (debug_file_align(&lookup->files.debug, &lookup->files.binary, lookup->error) == 0)
 		return 0;
-	object_close(&hunt->files.debug);
-	return pass_over(hunt);
+	object_close(&lookup->files.debug);
+	return pass_over(lookup);
 }
 
 /* The same files under another path, or from another recording, are the same module. */
-static int share_module(struct hunt *hunt)
+static int share_module(struct lookup *lookup)
 {
-	struct module_files *files = &hunt->files;
-	struct table *modules = &hunt->finder->modules;
+	struct module_files *files = &lookup->files;
+	struct table *modules = &lookup->finder->modules;
 	uint64_t key = hash_mix(hash_mix(files->binary.fingerprint, files->debug.fingerprint),
 				files->supplement.fingerprint);
 	struct module *module = table_get(modules, key);
 
 	if (!module) {
-		TRY(module_new(files, &module, hunt->error));
+		TRY(module_new(files, &module, lookup->error));
 		if (!table_put(modules, key, module)) {
 			module_free(module);
-			return fail_memory(hunt->error);
+			return fail_memory(lookup->error);
 		}
-		module->rules.total_bytes = module->sites.total_bytes = &hunt->finder->cached_bytes;
-		module->uses_host = hunt->finder->search->uses_host;
-		hunt->finder->module_count++;
-		hunt->finder->module_bytes += module_table_bytes(module);
+		module->rules.total_bytes = module->sites.total_bytes =
+			&lookup->finder->cached_bytes;
+		module->uses_host = lookup->finder->search->uses_host;
+		lookup->finder->module_count++;
+		lookup->finder->module_bytes += module_table_bytes(module);
 	}
-	hunt->finding.module = module;
+	lookup->finding.module = module;
 	return 0;
 }
 
-static int run_hunt(struct hunt *hunt)
+static int run_lookup(struct lookup *lookup)
 {
-	TRY(find_binary(hunt));
-	if (!hunt->files.binary.fingerprint)
+	TRY(find_binary(lookup));
+	if (!lookup->files.binary.fingerprint)
 		return 0;
-	hunt->finding.report.problem = NULL;
-	if (hunt->carried_debug)
-		TRY(take_carried_debug_file(hunt));
-	if (debug_files_find(hunt->finder->search, hunt->request.map, &hunt->files, hunt->error) <
-	    0)
-		TRY(pass_over(hunt));
+	lookup->finding.report.problem = NULL;
+	if (lookup->carried_debug)
+		TRY(take_carried_debug_file(lookup));
+	if (debug_files_find(lookup->finder->search, lookup->request.map, &lookup->files,
+			     lookup->error) < 0)
+		TRY(pass_over(lookup));
 
-	const struct object *dwarf = module_files_dwarf(&hunt->files);
-	const char *link = debug_link_name(&hunt->files.binary);
+	const struct object *dwarf = module_files_dwarf(&lookup->files);
+	const char *link = debug_link_name(&lookup->files.binary);
 
 	if (*link)
-		TRY(keep_text(hunt, link, &hunt->finding.report.debug_link));
+		TRY(keep_text(lookup, link, &lookup->finding.report.debug_link));
 	if (dwarf)
-		TRY(keep_text(hunt, dwarf->path ?: IN_RECORDING, &hunt->finding.report.debug_file));
-	return share_module(hunt);
+		TRY(keep_text(lookup, dwarf->path ?: IN_RECORDING,
+			      &lookup->finding.report.debug_file));
+	return share_module(lookup);
 }
 
-static int find_anew(struct hunt *hunt, uint64_t key, const struct finding **finding)
+static int find_anew(struct lookup *lookup, uint64_t key, const struct finding **finding)
 {
-	int status = run_hunt(hunt);
+	int status = run_lookup(lookup);
 
-	module_files_close(&hunt->files);
+	module_files_close(&lookup->files);
 	TRY(status);
-	*finding = arena_copy(&hunt->finder->arena, &hunt->finding, sizeof(hunt->finding));
-	return *finding && table_put(&hunt->finder->findings, key, *finding)
+	*finding = arena_copy(&lookup->finder->arena, &lookup->finding, sizeof(lookup->finding));
+	return *finding && table_put(&lookup->finder->findings, key, *finding)
 		       ? 0
-		       : fail_memory(hunt->error);
+		       : fail_memory(lookup->error);
 }
 
 int finder_find(struct finder *finder, const struct reader *reader, const struct unspool_map *map,
 		const struct finding **finding, struct unspool_error *error)
 {
-	struct hunt hunt = {
+	struct lookup lookup = {
 		.finder = finder,
 		.reader = reader,
 		.keeps_off_host = reader && reader->paths_are_relative,
@@ -294,20 +296,20 @@ int finder_find(struct finder *finder, const struct reader *reader, const struct
 		.error = error,
 	};
 
-	struct file_request debug = debug_request(&hunt);
+	struct file_request debug = debug_request(&lookup);
 
 	if (reader) {
-		hunt.carried = reader_find_file(reader, &hunt.request);
-		hunt.carried_debug = reader_find_file(reader, &debug);
+		lookup.carried = reader_find_file(reader, &lookup.request);
+		lookup.carried_debug = reader_find_file(reader, &debug);
 	}
 
-	uint64_t key = hash_mix(hash_mix(finder_map_key(map), hunt.carried),
-				hunt.carried_debug + hunt.keeps_off_host);
+	uint64_t key = hash_mix(hash_mix(finder_map_key(map), lookup.carried),
+				lookup.carried_debug + lookup.keeps_off_host);
 
 	pthread_mutex_lock(&finder->search->lock);
 	*finding = table_get(&finder->findings, key);
 
-	int status = *finding ? 0 : find_anew(&hunt, key, finding);
+	int status = *finding ? 0 : find_anew(&lookup, key, finding);
 
 	pthread_mutex_unlock(&finder->search->lock);
 	return status;

@@ -8,7 +8,6 @@
  */
 #define FIXED_ADDRESS_LIMIT (1024 * MIB)
 #define SMALLEST_PAGE (4 * KIB)
-#define LARGEST_PAGE (64 * KIB)
 
 struct extent {
 	uint64_t start, end;
@@ -25,14 +24,13 @@ uint64_t layout_map_key(const struct unspool_map *map)
 			fixed_address(map));
 }
 
-static bool is_code(const Elf64_Phdr *segment)
+static bool is_code(const GElf_Phdr *segment)
 {
 	return segment->p_type == PT_LOAD && (segment->p_flags & PF_X) && segment->p_filesz;
 }
 
 /* The code that such a program has at the map's addresses, or NULL. */
-static const Elf64_Phdr *code_linked_at(const struct elf_image *image,
-					const struct unspool_map *map)
+static const GElf_Phdr *code_linked_at(const struct elf_image *image, const struct unspool_map *map)
 {
 	if (image->header.e_type != ET_EXEC || !fixed_address(map))
 		return NULL;
@@ -43,7 +41,7 @@ static const Elf64_Phdr *code_linked_at(const struct elf_image *image,
 	return NULL;
 }
 
-static struct extent pages_of(const Elf64_Phdr *segment, uint64_t page)
+static struct extent pages_of(const GElf_Phdr *segment, uint64_t page)
 {
 	return (struct extent){segment->p_offset & -page,
 			       (segment->p_offset + segment->p_filesz + page - 1) & -page};
@@ -52,7 +50,7 @@ static struct extent pages_of(const Elf64_Phdr *segment, uint64_t page)
 /* Not every recording tells the size of a page. */
 static uint64_t largest_page(const struct elf_image *image, struct extent mapped)
 {
-	uint64_t page = image->header.e_machine == EM_X86_64 ? SMALLEST_PAGE : LARGEST_PAGE;
+	uint64_t page = image->machine ? image->machine->largest_page : SMALLEST_PAGE;
 
 	while (page > SMALLEST_PAGE && (mapped.start | mapped.end) % page)
 		page /= 4;
@@ -63,7 +61,7 @@ static uint64_t largest_page(const struct elf_image *image, struct extent mapped
  * A map may show a part of a segment, as after mprotect. It may also show more: loaders reserve
  * room for the whole file by mapping its first segment, and some pad the others.
  */
-static bool may_show(const struct elf_image *image, const Elf64_Phdr *code, struct extent mapped)
+static bool may_show(const struct elf_image *image, const GElf_Phdr *code, struct extent mapped)
 {
 	struct extent pages = pages_of(code, largest_page(image, mapped));
 
@@ -72,10 +70,10 @@ static bool may_show(const struct elf_image *image, const Elf64_Phdr *code, stru
 }
 
 /* The code segment that takes just as many pages as the map, unless several do. */
-static const Elf64_Phdr *code_of_size(const struct elf_image *image, struct extent mapped,
-				      uint64_t page)
+static const GElf_Phdr *code_of_size(const struct elf_image *image, struct extent mapped,
+				     uint64_t page)
 {
-	const Elf64_Phdr *found = NULL;
+	const GElf_Phdr *found = NULL;
 
 	vector_for_each (segment, &image->segments) {
 		struct extent pages = pages_of(segment, page);
@@ -94,7 +92,7 @@ enum fit layout_fit_map(const struct elf_image *image, const struct unspool_map 
 {
 	uint64_t size = map->end - map->start;
 	struct extent mapped = {map->offset - start, map->offset - start + size};
-	const Elf64_Phdr *code = code_linked_at(image, map);
+	const GElf_Phdr *code = code_linked_at(image, map);
 
 	if (code) {
 		*offset_to_address = map->start - map->offset;
@@ -117,9 +115,9 @@ enum fit layout_fit_map(const struct elf_image *image, const struct unspool_map 
 }
 
 /* The largest, with or without its bytes. */
-static const Elf64_Shdr *main_code_section(const struct elf_image *image)
+static const GElf_Shdr *main_code_section(const struct elf_image *image)
 {
-	const Elf64_Shdr *largest = NULL;
+	const GElf_Shdr *largest = NULL;
 
 	vector_for_each (section, &image->sections)
 		if ((section->header.sh_flags & SHF_EXECINSTR) &&
@@ -128,9 +126,9 @@ static const Elf64_Shdr *main_code_section(const struct elf_image *image)
 	return largest;
 }
 
-static const Elf64_Phdr *main_code_segment(const struct elf_image *image)
+static const GElf_Phdr *main_code_segment(const struct elf_image *image)
 {
-	const Elf64_Phdr *largest = NULL;
+	const GElf_Phdr *largest = NULL;
 
 	vector_for_each (segment, &image->segments)
 		if (segment->p_type == PT_LOAD && (segment->p_flags & PF_X) &&
@@ -141,8 +139,8 @@ static const Elf64_Phdr *main_code_segment(const struct elf_image *image)
 
 bool layout_align_debug_file(struct elf_image *debug, const struct elf_image *binary)
 {
-	const Elf64_Shdr *described = main_code_section(debug), *real = main_code_section(binary);
-	const Elf64_Phdr *listed = main_code_segment(debug), *loaded = main_code_segment(binary);
+	const GElf_Shdr *described = main_code_section(debug), *real = main_code_section(binary);
+	const GElf_Phdr *listed = main_code_segment(debug), *loaded = main_code_segment(binary);
 
 	if (described && real) {
 		debug->shift = real->sh_addr - described->sh_addr;

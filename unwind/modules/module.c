@@ -18,15 +18,18 @@ static int load_tables(struct module *module, struct unspool_error *error)
 	TRY(object_open_minidebug(&module->minidebug, &module->files.binary, error));
 	if (!layout_align_debug_file(&module->minidebug.image, &module->files.binary.image))
 		object_close(&module->minidebug);
-	TRY(frame_table_open_eh(&module->eh_frame, &module->files.binary.image, error));
-	go_table_open_image(&module->go, &module->files.binary.image);
-	for (size_t i = 0; i < ARRAY_SIZE(views); i++)
+	TRY(frame_table_open_eh(&module->cfi.eh_frame, &module->files.binary.image, error));
+	TRY(runtime_of_image(&module->files.binary.image, &module->runtime, &module->runtime_state,
+			     error));
+	for (size_t i = 0; i < ARRAY_SIZE(views); i++) {
+		module->cfi.holders[i] = &views[i]->image;
 		if (views[i]->fingerprint)
 			images[count++] = &views[i]->image;
+	}
 	TRY(symtab_new(images, count, &module->symtab, error));
-	module->code = (struct code){.arch = module->arch,
+	module->code = (struct code){.machine = module->machine,
 				     .image = &module->files.binary.image,
-				     .eh_frame = &module->eh_frame,
+				     .eh_frame = &module->cfi.eh_frame,
 				     .symtab = module->symtab};
 	symtab_measure_sizeless(module->symtab, measure_function, &module->code);
 	module->entry = entry_function_find(&module->code);
@@ -44,7 +47,7 @@ int module_new(struct module_files *files, struct module **result, struct unspoo
 	}
 	module->files = *files;
 	*files = (struct module_files){0};
-	module->arch = arch_find(module->files.binary.image.header.e_machine);
+	module->machine = module->files.binary.image.machine;
 	module->has_dwarf = module_files_dwarf(&module->files);
 	if (module->has_dwarf)
 		module->dwarf_shift = module_files_dwarf(&module->files)->image.shift;
@@ -105,9 +108,8 @@ void module_free(struct module *module)
 		debug_info_free(module->debug_info);
 	if (module->symtab)
 		symtab_free(module->symtab);
-	for (size_t i = 0; i < ARRAY_SIZE(module->debug_frames); i++)
-		frame_table_close(&module->debug_frames[i]);
-	frame_table_close(&module->eh_frame);
+	frame_tables_close(&module->cfi);
+	free(module->runtime_state);
 	object_close(&module->minidebug);
 	module_files_close(&module->files);
 	free(module);

@@ -5,13 +5,13 @@
 #ifndef UNWIND_MODULES_MODULE_H
 #define UNWIND_MODULES_MODULE_H
 
-#include "formats/elf/frame_table.h"
 #include "unwind/arch/place.h"
 #include "unwind/modules/entry.h"
 #include "unwind/modules/object.h"
 #include "unwind/rules/code/code.h"
+#include "unwind/rules/frame_tables.h"
 #include "unwind/rules/rule.h"
-#include "unwind/runtimes/go/table.h"
+#include "unwind/runtimes/runtime.h"
 #include "unwind/symbols/debug_info.h"
 #include "unwind/symbols/symtab.h"
 
@@ -36,23 +36,22 @@ struct module_cache {
 bool module_cache_put(struct module_cache *cache, uint64_t key, const void *result);
 
 struct module {
-	const struct arch *arch;
+	const struct machine *machine;
 	struct module_files files;
 	struct object minidebug;
-	struct frame_table eh_frame;
-	struct go_table go;
+	struct frame_tables cfi;       /* searched under the lock of rules */
+	const struct runtime *runtime; /* that its code is of, or NULL */
+	void *runtime_state;
 	struct symtab *symtab;
 	struct entry_function entry;
 	bool has_dwarf;
 	uint64_t dwarf_shift; /* that of the image which holds it */
 
 	struct module_cache rules;
-	struct code code;      /* decoded under the lock of rules */
-	bool has_debug_frames; /* loaded on first need, under the lock of rules */
-	struct frame_table debug_frames[3];
+	struct code code; /* decoded under the lock of rules */
 
 	struct module_cache sites;
-	bool has_debug_info; /* likewise, under the lock of sites */
+	bool has_debug_info; /* loaded on first need, under the lock of sites */
 	struct debug_info *debug_info;
 	bool uses_host;	    /* split DWARF may be read from where it was compiled */
 	struct table names; /* mangled name's address -> demangled name */

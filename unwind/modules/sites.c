@@ -3,8 +3,8 @@
 #include "unwind/symbols/demangle.h"
 #include "unwind/unspool.h"
 
-static int find_source(struct module *module, uint64_t address, struct source_frames *frames,
-		       struct unspool_error *error)
+static int find_in_dwarf(struct module *module, uint64_t address, struct source_frames *frames,
+			 struct unspool_error *error)
 {
 	const struct object *holder =
 		module->has_debug_info ? NULL : module_files_dwarf(&module->files);
@@ -62,32 +62,34 @@ static struct site *make_site(struct module *module, uint64_t start,
 	return site;
 }
 
+static int find_native_source(struct module *module, uint64_t address, struct source_frames *frames,
+			      uint64_t *start, struct unspool_error *error)
+{
+	struct symbol symbol;
+	struct fde fde;
+
+	TRY(find_in_dwarf(module, address, frames, error));
+	if (!frames->list.count && !vector_push(&frames->list, (struct source_frame){0}))
+		return fail_memory(error);
+	if (symtab_find(module->symtab, address, &symbol)) {
+		frames->list.items[frames->list.count - 1].function = symbol.name;
+		*start = symbol.start;
+	} else if (frame_table_find(&module->cfi.eh_frame, address, &fde)) {
+		*start = fde.start;
+	}
+	return 0;
+}
+
 static int work_out(struct module *module, struct place place, uint32_t flags,
 		    const struct site **result, struct unspool_error *error)
 {
 	AUTO_FREE struct source_frames frames = {0};
-	uint64_t address = go_table_instruction(&module->go, place), start = place.address;
-	struct symbol symbol;
-	struct fde fde;
-	struct go_function go;
-	bool is_go = go_table_find(&module->go, address, &go);
-	bool named = !is_go && symtab_find(module->symtab, address, &symbol);
+	uint64_t start = place.address;
+	int found = module->runtime ? module->runtime->find_source(module->runtime_state, place,
+								   &frames, &start, error)
+				    : 0;
 
-	if (is_go && !go_table_source(&module->go, &go, address, &frames))
-		return fail_memory(error);
-	if (!is_go)
-		TRY(find_source(module, address, &frames, error));
-	if (!frames.list.count && !vector_push(&frames.list, (struct source_frame){0}))
-		return fail_memory(error);
-	if (named) {
-		frames.list.items[frames.list.count - 1].function = symbol.name;
-		start = symbol.start;
-	} else if (is_go) {
-		start = go.start;
-	} else if (frame_table_find(&module->eh_frame, address, &fde)) {
-		start = fde.start;
-	}
-
+	TRY(found ?: find_native_source(module, place_instruction(place), &frames, &start, error));
 	*result = make_site(module, start, frames.list.items, frames.list.count, flags);
 	return module_cache_put(&module->sites, place_key(place), *result) ? 0 : fail_memory(error);
 }
@@ -118,7 +120,7 @@ int module_site(struct module *module, struct place place, uint32_t flags, const
 {
 	const uint32_t names_only = UNSPOOL_NO_INLINE | UNSPOOL_NO_LINES;
 	struct symbol symbol;
-	bool symbol_suffices = !module->go.count &&
+	bool symbol_suffices = !module->runtime &&
 			       (!module->has_dwarf || (flags & names_only) == names_only) &&
 			       symtab_find(module->symtab, place_instruction(place), &symbol);
 

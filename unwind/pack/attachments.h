@@ -5,7 +5,7 @@
 #include "formats/spool/file.h"
 #include "unwind/space/space.h"
 
-struct cargo {
+struct attachments {
 	struct spool_file *file;
 	enum unspool_embed embed;
 	const char *store; /* or NULL */
@@ -14,18 +14,18 @@ struct cargo {
 	struct table done;
 };
 
-/* Starts a spool file on a zeroed cargo. Call cargo_free even if this fails. */
-int cargo_open(struct cargo *cargo, int fd, const struct unspool_pack_options *options,
-	       struct unspool_error *error);
+/* Starts a spool file on zeroed attachments. Call attachments_free even if this fails. */
+int attachments_open(struct attachments *attachments, int fd,
+		     const struct unspool_pack_options *options, struct unspool_error *error);
 
 /* Adds a module that was found, unless it has been added. Its debug file's tables go with it. */
-int cargo_add_module(struct cargo *cargo, const struct finding *finding,
-		     struct unspool_error *error);
+int attachments_add_module(struct attachments *attachments, const struct finding *finding,
+			   struct unspool_error *error);
 
-/* Adds the names of a process's generated code, if the input has any. */
-int cargo_add_jit(struct cargo *cargo, const struct space *space, uint32_t pid,
-		  struct unspool_error *error);
+/* Adds the files that runtimes have for a process's generated code. */
+int attachments_add_generated(struct attachments *attachments, const struct runtimes *runtimes,
+			      const struct space *space, uint32_t pid, struct unspool_error *error);
 
-void cargo_free(struct cargo *cargo);
+void attachments_free(struct attachments *attachments);
 
 #endif

@@ -33,7 +33,7 @@ static void want_register(void *context, uint8_t number)
 static void want_stack(void *context, const struct trace_frame *frame,
 		       const struct frame_state *state)
 {
-	uint64_t sp = state->registers.value[state->arch->sp];
+	uint64_t sp = state->registers.value[state->machine->sp];
 	struct unspool_span stack = memory_span_at(&state->memory, sp);
 	uint64_t start = sp - MIN(RED_ZONE, sp - stack.address);
 
@@ -91,15 +91,15 @@ static int cut_spans(struct excerpt *excerpt, const struct memory *memory,
 static void renumber(struct excerpt *excerpt, uint64_t chosen)
 {
 	struct unspool_sample *sample = &excerpt->sample;
-	const struct arch *arch = arch_of_sample(sample);
+	const struct machine *machine = machine_of_sample(sample);
 	struct registers registers = {0};
 	size_t count = 0;
 
 	if (sample->registers.layout == UNSPOOL_REGISTERS_NONE)
 		return;
-	if (arch)
-		arch_decode_registers(arch, &sample->registers, &registers);
-	else if (arch_find(sample->machine))
+	if (machine)
+		registers_decode(machine, &sample->registers, &registers);
+	else if (machine_find(sample->machine))
 		sample->flags |= UNSPOOL_SAMPLE_32_BIT;
 	chosen &= registers.known;
 	for (uint8_t i = 0; i < REGISTER_COUNT; i++)
@@ -118,41 +118,49 @@ static void start(struct excerpt *excerpt, const struct unspool_sample *sample)
 	excerpt->failed = false;
 }
 
-int excerpt_take_whole(struct excerpt *excerpt, struct unwinder *unwinder,
-		       const struct space *space, const struct unspool_sample *sample, bool is_core,
-		       struct unspool_error *error)
+static int observe(const struct excerpt_source *source, const struct unspool_sample *sample,
+		   const struct walk_observer *observer, struct unspool_error *error)
+{
+	const struct walked walked = {source->space, sample, observer};
+
+	return unwinder_observe(source->unwinder, source->runtimes, &walked, error);
+}
+
+void excerpt_take_whole(struct excerpt *excerpt, const struct unspool_sample *sample)
+{
+	start(excerpt, sample);
+	if (sample->registers.layout == UNSPOOL_REGISTERS_NAMED)
+		renumber(excerpt, UINT64_MAX);
+}
+
+int excerpt_take_stacks(struct excerpt *excerpt, const struct excerpt_source *source,
+			const struct unspool_sample *sample, struct unspool_error *error)
 {
 	const struct walk_observer observer = {
 		.context = excerpt, .frame = want_stack, .read = want_read};
 	struct frame_state state = {0};
 
-	start(excerpt, sample);
-	if (sample->registers.layout == UNSPOOL_REGISTERS_NAMED)
-		renumber(excerpt, UINT64_MAX);
-	if (!is_core)
-		return 0;
+	excerpt_take_whole(excerpt, sample);
 	if (frame_state_init(&state, sample, 0))
-		TRY(walk_sample(&unwinder->rules, space, sample, &observer, &unwinder->trace,
-				error));
+		TRY(observe(source, sample, &observer, error));
 	return cut_spans(excerpt, &state.memory, error);
 }
 
-int excerpt_take_needed(struct excerpt *excerpt, struct unwinder *unwinder,
-			const struct space *space, const struct unspool_sample *sample,
-			struct unspool_error *error)
+int excerpt_take_needed(struct excerpt *excerpt, const struct excerpt_source *source,
+			const struct unspool_sample *sample, struct unspool_error *error)
 {
 	const struct walk_observer observer = {
 		.context = excerpt, .read = want_read, .use = want_register};
-	const struct trace *trace = &unwinder->trace;
+	const struct trace *trace = &source->unwinder->trace;
 	struct unspool_sample *kept = &excerpt->sample;
 	struct frame_state state = {0};
 
 	start(excerpt, sample);
-	TRY(walk_sample(&unwinder->rules, space, sample, &observer, &unwinder->trace, error));
+	TRY(observe(source, sample, &observer, error));
 	if (!trace->frames.count || trace->frames.items[0].method != UNSPOOL_METHOD_RECORDED)
 		kept->user_chain.count = 0;
 	if (!kept->user_chain.count && frame_state_init(&state, sample, 0))
-		excerpt->used_registers |= BIT(state.arch->pc) | BIT(state.arch->sp);
+		excerpt->used_registers |= BIT(state.machine->pc) | BIT(state.machine->sp);
 	renumber(excerpt, excerpt->used_registers);
 	kept->arguments.count = kept->string_count = 0;
 	kept->flags &= ~UNSPOOL_SAMPLE_STACK_CUT;

@@ -15,15 +15,22 @@ struct excerpt {
 	bool failed;
 };
 
-/* Keeps everything, but of a core's memory only the stacks. */
-int excerpt_take_whole(struct excerpt *excerpt, struct unwinder *unwinder,
-		       const struct space *space, const struct unspool_sample *sample, bool is_core,
-		       struct unspool_error *error);
+/* The means to unwind the sample. */
+struct excerpt_source {
+	struct unwinder *unwinder;
+	const struct runtimes *runtimes;
+	const struct space *space;
+};
 
-/* Keeps only what the walk depends on. Its trace is left in the unwinder. */
-int excerpt_take_needed(struct excerpt *excerpt, struct unwinder *unwinder,
-			const struct space *space, const struct unspool_sample *sample,
-			struct unspool_error *error);
+void excerpt_take_whole(struct excerpt *excerpt, const struct unspool_sample *sample);
+
+/* Of all of a process's memory, keeps the stacks and whatever else any stage reads. */
+int excerpt_take_stacks(struct excerpt *excerpt, const struct excerpt_source *source,
+			const struct unspool_sample *sample, struct unspool_error *error);
+
+/* Keeps only what any stage reads. The trace is left in the unwinder. */
+int excerpt_take_needed(struct excerpt *excerpt, const struct excerpt_source *source,
+			const struct unspool_sample *sample, struct unspool_error *error);
 
 void excerpt_free(struct excerpt *excerpt);
 

@@ -34,7 +34,7 @@ static bool evaluate(const struct location *location, struct frame_state *state,
  */
 static bool was_popped(const struct frame_state *state, uint64_t slot)
 {
-	uint64_t depth = state->registers.value[state->arch->sp] - slot;
+	uint64_t depth = state->registers.value[state->machine->sp] - slot;
 
 	return depth - 1 < 512 && !memory_span_at(&state->memory, slot).size;
 }
@@ -46,13 +46,13 @@ static bool was_popped(const struct frame_state *state, uint64_t slot)
 static bool has_outlived_frame(const struct rule *rule, const struct location *change,
 			       struct frame_state *state, uint64_t cfa)
 {
-	const struct arch *arch = state->arch;
-	uint64_t sp = state->registers.value[arch->sp], fp;
+	const struct machine *machine = state->machine;
+	uint64_t sp = state->registers.value[machine->sp], fp;
 
 	return change->kind == LOCATION_AT_EXPRESSION && change->expression_size &&
-	       change->expression[0] == DW_OP_breg0 + arch->fp &&
+	       change->expression[0] == DW_OP_breg0 + machine->fp &&
 	       change->target != rule->return_column && rule->cfa.kind == LOCATION_IS_REGISTER &&
-	       rule->cfa.source != arch->fp && frame_state_register(state, arch->fp, &fp) &&
+	       rule->cfa.source != machine->fp && frame_state_register(state, machine->fp, &fp) &&
 	       fp - sp >= cfa - sp;
 }
 
@@ -79,9 +79,9 @@ static bool restore_registers(const struct rule *rule, struct frame_state *state
 		if (!evaluate(change, state, &cfa, &result)) {
 			if (essential)
 				return false;
-			if (change->target != state->arch->sp)
+			if (change->target != state->machine->sp)
 				caller->registers.known &= ~BIT(change->target);
-		} else if (!saved || change->target == state->arch->pc ||
+		} else if (!saved || change->target == state->machine->pc ||
 			   !was_popped(state, result)) {
 			set_register(caller, change->target, result, saved);
 		}
@@ -93,14 +93,14 @@ static bool restore_registers(const struct rule *rule, struct frame_state *state
  */
 static bool find_cfa(const struct rule *rule, struct frame_state *state, uint64_t *cfa)
 {
-	const struct arch *arch = state->arch;
+	const struct machine *machine = state->machine;
 	bool in_doubt = state->sp_is_guess && rule->cfa.kind == LOCATION_IS_REGISTER &&
-			rule->cfa.source == arch->sp && rule->method != UNSPOOL_METHOD_SCAN;
+			rule->cfa.source == machine->sp && rule->method != UNSPOOL_METHOD_SCAN;
 
 	for (size_t i = 0; in_doubt && i < rule->count; i++) {
-		if (rule->changes[i].target == arch->fp &&
+		if (rule->changes[i].target == machine->fp &&
 		    rule->changes[i].kind == LOCATION_AT_CFA) {
-			if (!frame_state_register(state, arch->fp, cfa))
+			if (!frame_state_register(state, machine->fp, cfa))
 				return false;
 			*cfa -= (uint64_t)rule->changes[i].offset;
 			return true;
@@ -111,29 +111,28 @@ static bool find_cfa(const struct rule *rule, struct frame_state *state, uint64_
 
 bool rule_apply(const struct rule *rule, struct frame_state *state)
 {
-	const struct arch *arch = state->arch;
+	const struct machine *machine = state->machine;
 	struct frame_state caller = *state;
 	uint64_t cfa, pc, sp;
 
-	if (!(state->registers.known & BIT(arch->sp)))
+	if (!(state->registers.known & BIT(machine->sp)))
 		return frame_state_fail(state, UNSPOOL_STOP_MEMORY_MISSING);
 	if (!find_cfa(rule, state, &cfa))
 		return false;
-	set_register(&caller, arch->sp, cfa, false);
+	set_register(&caller, machine->sp, cfa, false);
 	if (!restore_registers(rule, state, cfa, &caller))
 		return false;
 	if (!frame_state_register(&caller, rule->return_column, &pc) ||
-	    !frame_state_register(&caller, arch->sp, &sp))
+	    !frame_state_register(&caller, machine->sp, &sp))
 		return frame_state_fail(state, caller.failure);
 	/* The call overwrote the link register; only a signal frame keeps the caller's. */
-	if (arch->link != NO_REGISTER && rule->method != UNSPOOL_METHOD_SIGNAL &&
-	    rule->return_column == arch->link)
-		caller.registers.known &= ~BIT(arch->link);
-	set_register(&caller, arch->pc, pc & state->address_mask, false);
-	set_register(&caller, arch->sp, sp, false);
+	if (rule->method != UNSPOOL_METHOD_SIGNAL && rule->return_column == machine->link)
+		caller.registers.known &= ~BIT(machine->link);
+	set_register(&caller, machine->pc, pc & state->address_mask, false);
+	set_register(&caller, machine->sp, sp, false);
 	caller.sp_is_guess =
-		arch->link != NO_REGISTER && (rule->method == UNSPOOL_METHOD_FRAME_POINTER ||
-					      rule->method == UNSPOOL_METHOD_SCAN);
+		machine->record_may_be_low && (rule->method == UNSPOOL_METHOD_FRAME_POINTER ||
+					       rule->method == UNSPOOL_METHOD_SCAN);
 	*state = caller;
 	return true;
 }

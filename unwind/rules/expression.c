@@ -11,34 +11,34 @@ struct evaluator {
 	uint64_t stack[EXPRESSION_STACK_LIMIT];
 };
 
-static void push(struct evaluator *machine, uint64_t value)
+static void push(struct evaluator *evaluator, uint64_t value)
 {
-	if (machine->depth == EXPRESSION_STACK_LIMIT)
-		cursor_fail(&machine->code);
+	if (evaluator->depth == EXPRESSION_STACK_LIMIT)
+		cursor_fail(&evaluator->code);
 	else
-		machine->stack[machine->depth++] = value;
+		evaluator->stack[evaluator->depth++] = value;
 }
 
-static uint64_t peek(struct evaluator *machine, size_t below_top)
+static uint64_t peek(struct evaluator *evaluator, size_t below_top)
 {
-	if (below_top < machine->depth)
-		return machine->stack[machine->depth - 1 - below_top];
-	cursor_fail(&machine->code);
+	if (below_top < evaluator->depth)
+		return evaluator->stack[evaluator->depth - 1 - below_top];
+	cursor_fail(&evaluator->code);
 	return 0;
 }
 
-static uint64_t pop(struct evaluator *machine)
+static uint64_t pop(struct evaluator *evaluator)
 {
-	uint64_t value = peek(machine, 0);
+	uint64_t value = peek(evaluator, 0);
 
-	machine->depth -= machine->depth > 0;
+	evaluator->depth -= evaluator->depth > 0;
 	return value;
 }
 
-static uint64_t divide(struct evaluator *machine, uint8_t opcode, uint64_t a, uint64_t b)
+static uint64_t divide(struct evaluator *evaluator, uint8_t opcode, uint64_t a, uint64_t b)
 {
 	if (b == 0) {
-		cursor_fail(&machine->code);
+		cursor_fail(&evaluator->code);
 		return 0;
 	}
 	if (opcode == DW_OP_mod)
@@ -46,9 +46,9 @@ static uint64_t divide(struct evaluator *machine, uint8_t opcode, uint64_t a, ui
 	return (int64_t)b == -1 ? 0 - a : (uint64_t)((int64_t)a / (int64_t)b);
 }
 
-static uint64_t binary(struct evaluator *machine, uint8_t opcode)
+static uint64_t binary(struct evaluator *evaluator, uint8_t opcode)
 {
-	uint64_t b = pop(machine), a = pop(machine);
+	uint64_t b = pop(evaluator), a = pop(evaluator);
 
 	switch (opcode) {
 	case DW_OP_and:
@@ -65,7 +65,7 @@ static uint64_t binary(struct evaluator *machine, uint8_t opcode)
 		return a * b;
 	case DW_OP_div:
 	case DW_OP_mod:
-		return divide(machine, opcode, a, b);
+		return divide(evaluator, opcode, a, b);
 	case DW_OP_shl:
 		return b < 64 ? a << b : 0;
 	case DW_OP_shr:
@@ -85,7 +85,7 @@ static uint64_t binary(struct evaluator *machine, uint8_t opcode)
 	case DW_OP_ge:
 		return (int64_t)a >= (int64_t)b;
 	default:
-		cursor_fail(&machine->code);
+		cursor_fail(&evaluator->code);
 		return 0;
 	}
 }
@@ -100,7 +100,7 @@ static uint64_t take_constant(struct cursor *code, unsigned index)
 }
 
 /* For the operations that push one result and can't fail for want of a register or memory. */
-static uint64_t compute(struct evaluator *machine, uint8_t opcode)
+static uint64_t compute(struct evaluator *evaluator, uint8_t opcode)
 {
 	uint64_t top;
 
@@ -108,113 +108,115 @@ static uint64_t compute(struct evaluator *machine, uint8_t opcode)
 	case DW_OP_lit0 ... DW_OP_lit31:
 		return opcode - DW_OP_lit0;
 	case DW_OP_const1u ... DW_OP_const8s:
-		return take_constant(&machine->code, opcode - DW_OP_const1u);
+		return take_constant(&evaluator->code, opcode - DW_OP_const1u);
 	case DW_OP_constu:
 	case DW_OP_consts:
-		return cursor_leb(&machine->code, opcode == DW_OP_consts);
+		return cursor_leb(&evaluator->code, opcode == DW_OP_consts);
 	case DW_OP_addr:
-		return cursor_u64(&machine->code) + machine->state->load_bias;
+		return cursor_uint(&evaluator->code, evaluator->state->machine->word_size) +
+		       evaluator->state->load_bias;
 	case DW_OP_dup:
-		return peek(machine, 0);
+		return peek(evaluator, 0);
 	case DW_OP_over:
-		return peek(machine, 1);
+		return peek(evaluator, 1);
 	case DW_OP_pick:
-		return peek(machine, cursor_u8(&machine->code));
+		return peek(evaluator, cursor_u8(&evaluator->code));
 	case DW_OP_abs:
-		top = pop(machine);
+		top = pop(evaluator);
 		return (int64_t)top < 0 ? 0 - top : top;
 	case DW_OP_neg:
-		return 0 - pop(machine);
+		return 0 - pop(evaluator);
 	case DW_OP_not:
-		return ~pop(machine);
+		return ~pop(evaluator);
 	case DW_OP_plus_uconst:
-		top = pop(machine);
-		return top + cursor_uleb(&machine->code);
+		top = pop(evaluator);
+		return top + cursor_uleb(&evaluator->code);
 	default:
-		return binary(machine, opcode);
+		return binary(evaluator, opcode);
 	}
 }
 
 /* Moves the top entry down below the next count - 1. */
-static void sink_top(struct evaluator *machine, size_t count)
+static void sink_top(struct evaluator *evaluator, size_t count)
 {
-	if (machine->depth < count) {
-		cursor_fail(&machine->code);
+	if (evaluator->depth < count) {
+		cursor_fail(&evaluator->code);
 		return;
 	}
 
-	uint64_t *bottom = machine->stack + machine->depth - count, top = bottom[count - 1];
+	uint64_t *bottom = evaluator->stack + evaluator->depth - count, top = bottom[count - 1];
 
 	memmove(bottom + 1, bottom, (count - 1) * sizeof(top));
 	*bottom = top;
 }
 
-static void branch(struct evaluator *machine, bool taken)
+static void branch(struct evaluator *evaluator, bool taken)
 {
-	struct cursor *code = &machine->code;
+	struct cursor *code = &evaluator->code;
 	int16_t distance = (int16_t)cursor_u16(code);
 
 	if (!taken || code->failed)
 		return;
-	if (distance < machine->start - code->at || distance > code->end - code->at)
+	if (distance < evaluator->start - code->at || distance > code->end - code->at)
 		cursor_fail(code);
 	else
 		code->at += distance;
 }
 
-static bool push_register(struct evaluator *machine, uint64_t number, bool has_offset)
+static bool push_register(struct evaluator *evaluator, uint64_t number, bool has_offset)
 {
-	uint64_t offset = has_offset ? (uint64_t)cursor_sleb(&machine->code) : 0, value;
+	uint64_t offset = has_offset ? (uint64_t)cursor_sleb(&evaluator->code) : 0, value;
 
-	if (!frame_state_register(machine->state, number, &value))
+	if (!frame_state_register(evaluator->state, number, &value))
 		return false;
-	push(machine, value + offset);
+	push(evaluator, value + offset);
 	return true;
 }
 
-static bool dereference(struct evaluator *machine, size_t size)
+static bool dereference(struct evaluator *evaluator, size_t size)
 {
-	uint64_t address = pop(machine), value;
+	uint64_t address = pop(evaluator), value;
 
-	if (size < 1 || size > 8 || machine->code.failed)
-		return frame_state_fail(machine->state, UNSPOOL_STOP_BAD_RULE);
-	if (!frame_state_read(machine->state, address, size, &value))
+	if (size < 1 || size > 8 || evaluator->code.failed)
+		return frame_state_fail(evaluator->state, UNSPOOL_STOP_BAD_RULE);
+	if (!frame_state_read(evaluator->state, address, size, &value))
 		return false;
-	push(machine, value);
+	push(evaluator, value);
 	return true;
 }
 
-static bool step(struct evaluator *machine)
+static bool step(struct evaluator *evaluator)
 {
-	uint8_t opcode = cursor_u8(&machine->code);
+	uint8_t opcode = cursor_u8(&evaluator->code);
 
 	switch (opcode) {
 	case DW_OP_breg0 ... DW_OP_breg31:
-		return push_register(machine, opcode - DW_OP_breg0, true);
+		return push_register(evaluator, opcode - DW_OP_breg0, true);
 	case DW_OP_reg0 ... DW_OP_reg31:
-		return push_register(machine, opcode - DW_OP_reg0, false);
+		return push_register(evaluator, opcode - DW_OP_reg0, false);
 	case DW_OP_bregx:
 	case DW_OP_regx:
-		return push_register(machine, cursor_uleb(&machine->code), opcode == DW_OP_bregx);
+		return push_register(evaluator, cursor_uleb(&evaluator->code),
+				     opcode == DW_OP_bregx);
 	case DW_OP_deref:
-		return dereference(machine, 8);
+		return dereference(evaluator, evaluator->state->machine->word_size);
 	case DW_OP_deref_size:
-		return dereference(machine, cursor_u8(&machine->code));
+		return dereference(evaluator, cursor_u8(&evaluator->code));
 	case DW_OP_drop:
-		pop(machine);
+		pop(evaluator);
 		return true;
 	case DW_OP_swap:
 	case DW_OP_rot:
-		sink_top(machine, opcode == DW_OP_swap ? 2 : 3);
+		sink_top(evaluator, opcode == DW_OP_swap ? 2 : 3);
 		return true;
 	case DW_OP_skip:
 	case DW_OP_bra:
-		branch(machine, opcode == DW_OP_skip || pop(machine));
+		branch(evaluator, opcode == DW_OP_skip || pop(evaluator));
 		return true;
 	case DW_OP_nop:
 		return true;
 	default:
-		push(machine, compute(machine, opcode));
+		push(evaluator, compute(evaluator, opcode));
 		return true;
 	}
 }
@@ -222,16 +224,16 @@ static bool step(struct evaluator *machine)
 bool expression_evaluate(struct frame_state *state, struct cursor code, const uint64_t *cfa,
 			 uint64_t *result)
 {
-	struct evaluator machine = {.state = state, .start = code.at, .code = code};
+	struct evaluator evaluator = {.state = state, .start = code.at, .code = code};
 
 	if (cfa)
-		push(&machine, *cfa);
-	for (int steps = 0; cursor_left(&machine.code); steps++) {
+		push(&evaluator, *cfa);
+	for (int steps = 0; cursor_left(&evaluator.code); steps++) {
 		if (steps == EXPRESSION_STEP_LIMIT)
 			return frame_state_fail(state, UNSPOOL_STOP_BAD_RULE);
-		if (!step(&machine))
+		if (!step(&evaluator))
 			return false;
 	}
-	*result = pop(&machine);
-	return !machine.code.failed || frame_state_fail(state, UNSPOOL_STOP_BAD_RULE);
+	*result = pop(&evaluator);
+	return !evaluator.code.failed || frame_state_fail(state, UNSPOOL_STOP_BAD_RULE);
 }

@@ -6,33 +6,36 @@
 bool frame_state_init(struct frame_state *state, const struct unspool_sample *sample,
 		      uint64_t highest_map)
 {
-	const struct arch *arch = arch_of_sample(sample);
+	const struct machine *machine = machine_of_sample(sample);
 
 	if (sample->registers.layout == UNSPOOL_REGISTERS_NONE)
 		return frame_state_fail(state, UNSPOOL_STOP_NO_USER_STACK);
-	if (!arch)
+	if (!machine)
 		return frame_state_fail(state, UNSPOOL_STOP_UNSUPPORTED_ABI);
-	state->arch = arch;
+	state->machine = machine;
 	state->observer = NULL;
 	state->deferred = 0;
 	state->original = UINT64_MAX;
 	state->sp_is_guess = false;
 	state->load_bias = 0;
-	arch_decode_registers(arch, &sample->registers, &state->registers);
-	if (!(state->registers.known & BIT(arch->pc)))
+	registers_decode(machine, &sample->registers, &state->registers);
+	if (!(state->registers.known & BIT(machine->pc)))
 		return frame_state_fail(state, UNSPOOL_STOP_NO_USER_STACK);
 	state->memory = (struct memory){
 		.spans = sample->spans,
 		.count = sample->span_count,
+		.word_size = machine->word_size,
 		.cut = sample->flags & UNSPOOL_SAMPLE_STACK_CUT,
 	};
 
-	uint64_t sp =
-		(state->registers.known & BIT(arch->sp)) ? state->registers.value[arch->sp] : 0;
+	uint64_t sp = (state->registers.known & BIT(machine->sp))
+			      ? state->registers.value[machine->sp]
+			      : 0;
 
 	state->memory.base = (sample->flags & UNSPOOL_SAMPLE_SP_RELATIVE) ? sp : 0;
-	state->address_mask =
-		arch->address_mask ? arch->address_mask(sample, MAX(sp, highest_map)) : UINT64_MAX;
+	state->address_mask = machine->address_mask
+				      ? machine->address_mask(sample, MAX(sp, highest_map))
+				      : UINT64_MAX;
 	return true;
 }
 
@@ -86,7 +89,7 @@ static size_t copy_out(const struct memory *memory, uint64_t address, size_t siz
 
 bool memory_peek(const struct memory *memory, uint64_t address, uint64_t *word)
 {
-	return copy_out(memory, address, 8, word) == 8;
+	return copy_out(memory, address, memory->word_size, word) == memory->word_size;
 }
 
 bool frame_state_read(struct frame_state *state, uint64_t address, size_t size, uint64_t *value)
@@ -105,7 +108,7 @@ bool frame_state_register(struct frame_state *state, uint64_t number, uint64_t *
 	if (number >= REGISTER_COUNT || !(state->registers.known & BIT(number)))
 		return frame_state_fail(state, UNSPOOL_STOP_BAD_RULE);
 	if (state->deferred & BIT(number))
-		return frame_state_read(state, state->registers.value[number], 8, value);
+		return frame_state_read_word(state, state->registers.value[number], value);
 	if (state->observer && state->observer->use && (state->original & BIT(number)))
 		state->observer->use(state->observer->context, (uint8_t)number);
 	*value = state->registers.value[number];

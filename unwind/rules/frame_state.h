@@ -9,6 +9,7 @@ struct memory {
 	const struct unspool_span *spans;
 	size_t count;
 	uint64_t base; /* added to the spans' addresses */
+	uint8_t word_size;
 	bool cut;
 };
 
@@ -31,7 +32,7 @@ struct walk_observer {
 
 struct frame_state {
 	const struct walk_observer *observer; /* or NULL */
-	const struct arch *arch;
+	const struct machine *machine;
 	struct memory memory;
 	struct registers registers;
 	/*
@@ -62,6 +63,22 @@ bool memory_peek(const struct memory *memory, uint64_t address, uint64_t *word);
 /* Reads 1 to 8 bytes. */
 bool frame_state_read(struct frame_state *state, uint64_t address, size_t size, uint64_t *value);
 bool frame_state_register(struct frame_state *state, uint64_t number, uint64_t *value);
+
+static inline uint64_t frame_state_pc(const struct frame_state *state)
+{
+	return state->registers.value[state->machine->pc];
+}
+
+static inline uint64_t frame_state_sp(const struct frame_state *state)
+{
+	return state->registers.value[state->machine->sp];
+}
+
+static inline bool frame_state_read_word(struct frame_state *state, uint64_t address,
+					 uint64_t *word)
+{
+	return frame_state_read(state, address, state->machine->word_size, word);
+}
 
 static inline bool frame_state_fail(struct frame_state *state, enum unspool_stop reason)
 {

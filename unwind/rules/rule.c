@@ -35,7 +35,7 @@ const struct rule *rule_from_row_in(union rule_storage *storage, const struct ro
 		.method = row->is_signal_frame ? UNSPOOL_METHOD_SIGNAL : method,
 		.return_column = row->return_column,
 		.forks = row->forks,
-		.go_switch = row->go_switch,
+		.apply = row->apply,
 		.cfa = row->cfa,
 	};
 	for (uint8_t i = 0; i < REGISTER_COUNT; i++) {
@@ -58,47 +58,45 @@ const struct rule *rule_from_row(struct arena *arena, const struct row *row,
 				       sizeof(*rule) + rule->count * sizeof(*rule->changes));
 }
 
-void row_at_entry(const struct arch *arch, struct row *row)
+void row_at_entry(const struct machine *machine, struct row *row)
 {
-	*row = (struct row){.cfa = {.kind = LOCATION_IS_REGISTER, .source = arch->sp},
-			    .return_column = arch->link};
-	if (arch->link == NO_REGISTER) {
-		row->cfa.offset = 8;
-		row->return_column = arch->pc;
-		row->registers[arch->pc] = at_cfa(-8);
-	}
+	*row = (struct row){.cfa = from_register(machine->sp, machine->call_push),
+			    .return_column = machine->return_column};
+	if (machine->call_push)
+		row->registers[row->return_column] = at_cfa(-machine->call_push);
 }
 
-void row_at_frame_record(const struct arch *arch, struct row *row)
+void row_at_frame_record(const struct machine *machine, struct row *row)
 {
-	row_at_entry(arch, row);
-	row->cfa = from_register(arch->fp, 16);
+	row_at_entry(machine, row);
+	row->cfa = from_register(machine->fp, machine->record_end);
 	for (uint8_t i = 0; i < REGISTER_COUNT; i++)
-		if (arch->callee_saved & BIT(i))
+		if (machine->callee_saved & BIT(i))
 			row->registers[i].kind = LOCATION_UNDEFINED;
-	row->registers[arch->fp] = at_cfa(-16);
-	row->registers[row->return_column] = at_cfa(-8);
+	row->registers[machine->fp] = at_cfa(-2 * machine->word_size);
+	row->registers[row->return_column] = at_cfa(-machine->word_size);
 }
 
-void row_above_return_address(const struct arch *arch, int64_t offset, struct row *row)
+void row_above_return_address(const struct machine *machine, int64_t offset, struct row *row)
 {
-	row_at_entry(arch, row);
-	row->cfa.offset = offset + 8;
-	row->registers[row->return_column] = at_cfa(-8);
-	/* A link register is saved only as half of a frame record. */
-	if (arch->link != NO_REGISTER)
-		row->registers[arch->fp] = at_cfa(-16);
+	row_at_entry(machine, row);
+	row->cfa.offset = offset + machine->word_size;
+	row->registers[row->return_column] = at_cfa(-machine->word_size);
+	/* What no call has pushed is saved only as half of a frame record. */
+	if (!machine->call_push)
+		row->registers[machine->fp] = at_cfa(-2 * machine->word_size);
 }
 
-void row_in_trampoline(const struct arch *arch, struct row *row)
+void row_in_trampoline(const struct machine *machine, struct row *row)
 {
 	*row = (struct row){
 		.cfa = {.kind = LOCATION_IS_REGISTER,
-			.source = arch->sp,
-			.offset = arch->signal_offset},
-		.return_column = arch->pc,
+			.source = machine->sp,
+			.offset = machine->signal_offset},
+		.return_column = machine->pc,
 		.is_signal_frame = true,
 	};
-	for (size_t i = 0; i < arch->signal_order.count; i++)
-		row->registers[arch->signal_order.numbers[i]] = at_cfa((int64_t)(8 * i));
+	for (size_t i = 0; i < machine->signal_order.count; i++)
+		row->registers[machine->signal_order.numbers[i]] =
+			at_cfa((int64_t)(machine->word_size * i));
 }

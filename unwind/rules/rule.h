@@ -36,15 +36,11 @@ static inline struct location at_cfa(int64_t offset)
 	return (struct location){.kind = LOCATION_AT_CFA, .offset = offset};
 }
 
-/* Why a function of Go's runtime leaves a goroutine's stack for the thread's system stack. */
-enum go_switch {
-	GO_SWITCH_NONE,
-	GO_SWITCH_BORROWS, /* for one call */
-	GO_SWITCH_CALLS_C, /* likewise, unless it was on the system stack already */
-	GO_SWITCH_GROWS,
-	GO_SWITCH_PARKS,  /* for good */
-	GO_SWITCH_CLONES, /* a new thread starts here, on its own stack */
-};
+struct frame_state;
+struct rule;
+
+/* Runs a rule in the place of rule_apply, for a step that no row can tell, as to another stack. */
+typedef bool rule_runner(const struct rule *rule, struct frame_state *state);
 
 /* A rule being worked out. All zeroes leaves every register the same, and has no CFA yet. */
 struct row {
@@ -54,8 +50,8 @@ struct row {
 	int64_t last_cfa_offset;
 	uint8_t return_column;
 	bool is_signal_frame;
-	bool forks;	   /* just after clone: a thread whose system call gave 0 has no caller */
-	uint8_t go_switch; /* enum go_switch */
+	bool forks;	    /* just after clone: a thread whose system call gave 0 has no caller */
+	rule_runner *apply; /* or NULL */
 };
 
 struct rule {
@@ -64,9 +60,9 @@ struct rule {
 	uint8_t stop;	/* enum unspool_stop */
 	uint8_t method; /* enum unspool_method, of the caller's frame */
 	uint8_t return_column;
-	bool forks;	   /* as in a row */
-	uint8_t go_switch; /* likewise */
+	bool forks; /* as in a row */
 	uint8_t count;
+	rule_runner *apply; /* as in a row */
 	struct location cfa;
 	struct location changes[]; /* all that aren't LOCATION_SAME */
 };
@@ -88,15 +84,15 @@ const struct rule *rule_from_row_in(union rule_storage *storage, const struct ro
 const struct rule *rule_ending(enum unspool_stop stop);
 
 /* The state on entry to a function: the call has been made, and nothing else. */
-void row_at_entry(const struct arch *arch, struct row *row);
+void row_at_entry(const struct machine *machine, struct row *row);
 
 /* The state where the frame pointer points at the caller's and the return address. */
-void row_at_frame_record(const struct arch *arch, struct row *row);
+void row_at_frame_record(const struct machine *machine, struct row *row);
 
 /* The state where all that is known is a return address at an offset from SP. */
-void row_above_return_address(const struct arch *arch, int64_t offset, struct row *row);
+void row_above_return_address(const struct machine *machine, int64_t offset, struct row *row);
 
 /* The state in a signal trampoline, where the kernel has saved every register. */
-void row_in_trampoline(const struct arch *arch, struct row *row);
+void row_in_trampoline(const struct machine *machine, struct row *row);
 
 #endif

@@ -23,50 +23,12 @@ static void note_loss(struct doubts *doubts, bool marked)
 	doubts->has_loss = true;
 }
 
-static int note_reuse(struct doubts *doubts, uint32_t pid, struct unspool_error *error)
-{
-	struct attachment_key key = jit_attachment_key(ATTACHMENT_PERF_MAP, pid, 0);
-	CLEANUP(blob_free) struct blob map = {0};
-
-	table_remove(&doubts->jit_pids, pid);
-	TRY(jit_load_file(&(struct space){.owner = doubts->spaces}, &key, &map, error));
-	if (map.size)
-		reader_warn(doubts->reader,
-			    "several programs with generated code had the pid %u, and share one "
-			    "perf map, so some may have another's names",
-			    pid);
-	return 0;
-}
-
-/* How far a pid has come towards sharing a perf map. */
-enum jit_state {
-	JIT_SAMPLED = 1,
-	JIT_REPLACED,
-};
-
-int doubts_follow(struct doubts *doubts, const struct event *event, struct unspool_error *error)
+void doubts_follow(struct doubts *doubts, const struct event *event)
 {
 	if (event->kind == EVENT_LOSS && event->loss.kind == LOSS_RECORDS)
 		note_loss(doubts, event->loss.marked);
-	if (!event_starts_program(event))
-		return 0;
-	table_remove(&doubts->marked, event->pid);
-	if (event->kind == EVENT_FORK && table_get_number(&doubts->jit_pids, event->pid) &&
-	    !table_put_number(&doubts->jit_pids, event->pid, JIT_REPLACED))
-		return fail_memory(error);
-	return 0;
-}
-
-static int note_jit_sample(struct doubts *doubts, const struct process *process,
-			   struct unspool_error *error)
-{
-	uint64_t state = table_get_number(&doubts->jit_pids, process->pid);
-
-	if (state == JIT_REPLACED)
-		return note_reuse(doubts, process->pid, error);
-	return state || table_put_number(&doubts->jit_pids, process->pid, JIT_SAMPLED)
-		       ? 0
-		       : fail_memory(error);
+	if (event_starts_program(event))
+		table_remove(&doubts->marked, event->pid);
 }
 
 static int add_suspect(void *context, struct region *region, struct unspool_error *error)
@@ -98,9 +60,6 @@ static int mark_suspects(struct doubts *doubts, const struct process *process, u
 
 int doubts_mark(struct doubts *doubts, struct process *process, struct unspool_error *error)
 {
-	if (process->mark != process->version && !process->life &&
-	    map_set_totals(&process->maps).has_jit_code)
-		TRY(note_jit_sample(doubts, process, error));
 	if (!doubts->loss_serial)
 		return 0;
 
@@ -117,5 +76,4 @@ int doubts_mark(struct doubts *doubts, struct process *process, struct unspool_e
 void doubts_free(struct doubts *doubts)
 {
 	table_free(&doubts->marked);
-	table_free(&doubts->jit_pids);
 }

@@ -64,7 +64,7 @@ static int add_space(struct spaces *spaces, const struct process *process, uint6
 	}
 	*space = (struct space){
 		.owner = spaces,
-		.number = ++spaces->session->space_count,
+		.number = ++spaces->catalog->space_count,
 		.hash = hash,
 		.has_generated_code = totals.has_jit_code,
 		.jitdump = totals.jitdump ? map_set_find(&process->maps, totals.jitdump)->map.path
@@ -155,29 +155,28 @@ bool spaces_update_reports(struct spaces *spaces)
 int spaces_renew_finder(struct spaces *spaces, struct unspool_error *error)
 {
 	struct finder *finder =
-		spaces_update_reports(spaces) ? session_hold_finder(spaces->session) : NULL;
+		spaces_update_reports(spaces) ? catalog_hold_finder(spaces->catalog) : NULL;
 
 	if (!finder)
 		return fail_memory(error);
-	session_release_finder(spaces->session, spaces->finder);
+	catalog_release_finder(spaces->catalog, spaces->finder);
 	spaces->finder = finder;
 	table_for_each (slot, &spaces->files)
 		((struct mapped_file *)slot->pointer)->finding = NULL;
 	/* That empties every thread's caches of them. */
 	table_for_each (slot, &spaces->by_hash)
-		((struct space *)slot->pointer)->number = ++spaces->session->space_count;
+		((struct space *)slot->pointer)->number = ++spaces->catalog->space_count;
 	return 0;
 }
 
 void spaces_free(struct spaces *spaces)
 {
-	session_release_finder(spaces->session, spaces->finder);
+	catalog_release_finder(spaces->catalog, spaces->finder);
 	table_free(&spaces->by_hash);
 	table_free(&spaces->files);
 	table_free(&spaces->reports_by_key);
 	free(spaces->reports.items);
 	strings_free(&spaces->strings);
-	jit_names_free(&spaces->jit);
 }
 
 const struct region *space_region(const struct space *space, uint64_t address)

@@ -6,8 +6,7 @@
 #define UNWIND_SPACE_SPACE_H
 
 #include "formats/recording/tasks.h"
-#include "unwind/api/session.h"
-#include "unwind/runtimes/jit/jit_names.h"
+#include "unwind/modules/catalog.h"
 
 /* One part of a file that an input maps, in however many processes. */
 struct mapped_file {
@@ -29,14 +28,13 @@ struct space {
 
 /* The spaces and files of one input. Set the first two fields and zero the rest. */
 struct spaces {
-	struct unspool *session;
+	struct catalog *catalog;
 	const struct reader *reader; /* or NULL */
 	struct finder *finder;	     /* set by spaces_renew_finder, which must come first */
 	struct table by_hash;
 	struct table files, reports_by_key;
 	VECTOR(struct unspool_module *) reports;
 	struct strings strings;
-	struct jit_names jit;
 };
 
 /* All of these but the last two are for the input's own thread. */
@@ -53,7 +51,7 @@ int spaces_find_all_modules(struct spaces *spaces, struct unspool_error *error);
 /* False if memory ran out. */
 bool spaces_update_reports(struct spaces *spaces);
 
-/* Moves on to the session's current finder. No thread may be using a space, or any frame made from
+/* Moves on to the catalog's current finder. No thread may be using a space, or any frame made from
  * one. */
 int spaces_renew_finder(struct spaces *spaces, struct unspool_error *error);
 /* All spaces must have been released. */

@@ -10,9 +10,8 @@ static void set_source(struct unspool_frame *frame, const struct source_frame *s
 }
 
 static int fill_slot(struct cached_site *slot, const struct space *space, struct place pc,
-		     struct unspool_error *error)
+		     uint32_t flags, struct unspool_error *error)
 {
-	uint32_t flags = space->owner->session->flags;
 	const struct site *site = NULL;
 	struct whereabouts where;
 
@@ -94,7 +93,7 @@ int symbolize_trace(struct site_cache *cache, const struct space *space, const s
 		if (unlikely(slot->frame.pc != found[i].pc || slot->space != number ||
 			     slot->exact != found[i].exact))
 			TRY(fill_slot(slot, space, (struct place){found[i].pc, found[i].exact},
-				      error));
+				      cache->flags, error));
 		if (slot->inlined && !add_inlined(slot, found[i].method, count - i, frames))
 			return fail_memory(error);
 
@@ -102,6 +101,27 @@ int symbolize_trace(struct site_cache *cache, const struct space *space, const s
 
 		*frame = slot->frame;
 		frame->method = found[i].method;
+	}
+	return 0;
+}
+
+int symbolize_added(const struct trace *trace, struct frames *frames, struct unspool_error *error)
+{
+	size_t added = trace->added.count, runner = trace->frames.count;
+	size_t from = frames->list.count, to = from + added;
+
+	if (!vector_reserve(&frames->list, to))
+		return fail_memory(error);
+	frames->list.count = to;
+	/* From the outermost, so that each frame moves once. */
+	for (struct unspool_frame *all = frames->list.items; added;) {
+		struct unspool_frame native = all[--to] = all[--from];
+
+		runner -= !native.inlined;
+		while (added && !native.inlined && trace->added.items[added - 1].runner >= runner) {
+			all[--to] = trace->added.items[--added].frame;
+			all[to].pc = native.pc;
+		}
 	}
 	return 0;
 }

@@ -16,8 +16,9 @@ struct cached_site {
 	bool exact;
 };
 
-/* One thread's sites by process address. All zeroes is an empty one. */
+/* One thread's sites by process address. Set the first member, and zero the rest. */
 struct site_cache {
+	uint32_t flags; /* enum unspool_flags */
 	struct cached_site slots[1 << SITE_CACHE_BITS];
 };
 
@@ -25,9 +26,12 @@ struct frames {
 	VECTOR(struct unspool_frame) list;
 };
 
-/* Appends the trace's frames. They are valid for as long as the space is. */
+/* Appends the trace's native frames. They are valid for as long as the space is. */
 int symbolize_trace(struct site_cache *cache, const struct space *space, const struct trace *trace,
 		    struct frames *frames, struct unspool_error *error);
+
+/* Puts each frame that runtimes have added just before its runner, among those last appended. */
+int symbolize_added(const struct trace *trace, struct frames *frames, struct unspool_error *error);
 
 /* Appends the frames of a kernel call chain; with no symbols, they go unnamed. */
 int symbolize_kernel(const struct kernel_symbols *symbols, struct unspool_words chain,

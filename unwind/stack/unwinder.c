@@ -2,9 +2,16 @@
 
 #define PREFETCH_SIZE (4 * KIB)
 
-struct unwinder *unwinder_new(void)
+struct unwinder *unwinder_new(uint32_t flags, enum unspool_engine engine)
 {
-	return calloc(1, sizeof(struct unwinder));
+	struct unwinder *unwinder = calloc(1, sizeof(*unwinder));
+
+	if (unwinder) {
+		unwinder->engine = engine;
+		unwinder->walker.scans = flags & UNSPOOL_SCAN;
+		unwinder->sites.flags = flags;
+	}
+	return unwinder;
 }
 
 void sample_prefetch(const struct unspool_sample *sample)
@@ -13,23 +20,53 @@ void sample_prefetch(const struct unspool_sample *sample)
 		prefetch_range(sample->spans->data, MIN(sample->spans->size, PREFETCH_SIZE));
 }
 
-int unwinder_run_with(struct unwinder *unwinder, enum unspool_engine engine,
-		      const struct space *space, struct frames *frames, size_t first,
-		      struct unspool_stack *stack, struct unspool_error *error)
+static int add_frames(struct trace *trace, const struct runtimes *runtimes,
+		      const struct walked *walked, struct unspool_error *error)
 {
+	trace->added.count = 0;
+	if (trace->frames.count)
+		TRY_RUNTIMES(runtimes, add_frames, walked, trace, error);
+	return 0;
+}
+
+static int name_frames(struct unwinder *unwinder, const struct runtimes *runtimes,
+		       const struct walked *walked, struct frames *frames,
+		       struct unspool_error *error)
+{
+	const struct trace *trace = &unwinder->trace;
 	size_t user = frames->list.count;
+
+	TRY(symbolize_trace(&unwinder->sites, walked->space, trace, frames, error));
+	if (trace->frames.count)
+		TRY_RUNTIMES(runtimes, name_frames, walked, trace, frames->list.items + user,
+			     error);
+	return symbolize_added(trace, frames, error);
+}
+
+int unwinder_observe(struct unwinder *unwinder, const struct runtimes *runtimes,
+		     const struct walked *walked, struct unspool_error *error)
+{
+	TRY(walk_sample(&unwinder->walker, walked->space, walked->sample, walked->observer,
+			&unwinder->trace, error));
+	return add_frames(&unwinder->trace, runtimes, walked, error);
+}
+
+int unwinder_run_with(struct unwinder *unwinder, enum unspool_engine engine,
+		      const struct runtimes *runtimes, const struct space *space,
+		      struct frames *frames, size_t first, struct unspool_stack *stack,
+		      struct unspool_error *error)
+{
+	const struct walked walked = {.space = space, .sample = stack->sample};
 
 	if (unwinder->finder_number != space->owner->finder->number) {
 		engine_states_free(&unwinder->engines);
 		unwinder->engines = (struct engine_states){0};
 		unwinder->finder_number = space->owner->finder->number;
 	}
-	TRY(engine_walk(engine, &unwinder->engines, &unwinder->rules, space, stack->sample,
+	TRY(engine_walk(engine, &unwinder->engines, &unwinder->walker, space, stack->sample,
 			&unwinder->trace, error));
-	TRY(symbolize_trace(&unwinder->sites, space, &unwinder->trace, frames, error));
-	if (frames->list.count > user)
-		TRY(jit_name_frames(space, stack->sample, &unwinder->trace,
-				    frames->list.items + user, error));
+	TRY(add_frames(&unwinder->trace, runtimes, &walked, error));
+	TRY(name_frames(unwinder, runtimes, &walked, frames, error));
 	stack->frame_count = frames->list.count - first;
 	stack->key = stack->stop = unwinder->trace.stop;
 	for (size_t i = first; i < frames->list.count; i++)
@@ -37,16 +74,18 @@ int unwinder_run_with(struct unwinder *unwinder, enum unspool_engine engine,
 	return 0;
 }
 
-int unwinder_run(struct unwinder *unwinder, const struct space *space, struct frames *frames,
-		 size_t first, struct unspool_stack *stack, struct unspool_error *error)
+int unwinder_run(struct unwinder *unwinder, const struct runtimes *runtimes,
+		 const struct space *space, struct frames *frames, size_t first,
+		 struct unspool_stack *stack, struct unspool_error *error)
 {
-	return unwinder_run_with(unwinder, space->owner->session->engine, space, frames, first,
-				 stack, error);
+	return unwinder_run_with(unwinder, unwinder->engine, runtimes, space, frames, first, stack,
+				 error);
 }
 
 void unwinder_free(struct unwinder *unwinder)
 {
 	engine_states_free(&unwinder->engines);
 	free(unwinder->trace.frames.items);
+	free(unwinder->trace.added.items);
 	free(unwinder);
 }

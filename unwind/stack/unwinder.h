@@ -6,7 +6,8 @@
 #include "unwind/stack/symbolize.h"
 
 struct unwinder {
-	struct rule_cache rules;
+	enum unspool_engine engine;
+	struct walker walker;
 	struct site_cache sites;
 	struct trace trace; /* of the last sample */
 	struct engine_states engines;
@@ -14,8 +15,8 @@ struct unwinder {
 	pthread_t user;
 };
 
-/* NULL if memory ran out. */
-struct unwinder *unwinder_new(void);
+/* The flags are those of enum unspool_flags. NULL if memory ran out. */
+struct unwinder *unwinder_new(uint32_t flags, enum unspool_engine engine);
 
 /* Starts to fetch the part of a sample's stack that a walk reads first. */
 void sample_prefetch(const struct unspool_sample *sample);
@@ -25,13 +26,19 @@ void sample_prefetch(const struct unspool_sample *sample);
  * stack's frame_count, key and stop are set for all of them. Its `frames` pointer is the caller's
  * to set.
  */
-int unwinder_run(struct unwinder *unwinder, const struct space *space, struct frames *frames,
-		 size_t first, struct unspool_stack *stack, struct unspool_error *error);
+int unwinder_run(struct unwinder *unwinder, const struct runtimes *runtimes,
+		 const struct space *space, struct frames *frames, size_t first,
+		 struct unspool_stack *stack, struct unspool_error *error);
 
-/* The same with a given engine, in place of the session's. */
+/* The same with a given engine, in place of its own. */
 int unwinder_run_with(struct unwinder *unwinder, enum unspool_engine engine,
-		      const struct space *space, struct frames *frames, size_t first,
-		      struct unspool_stack *stack, struct unspool_error *error);
+		      const struct runtimes *runtimes, const struct space *space,
+		      struct frames *frames, size_t first, struct unspool_stack *stack,
+		      struct unspool_error *error);
+
+/* Finds a sample's frames without naming them, and shows walked->observer all that this reads. */
+int unwinder_observe(struct unwinder *unwinder, const struct runtimes *runtimes,
+		     const struct walked *walked, struct unspool_error *error);
 
 void unwinder_free(struct unwinder *unwinder);
 

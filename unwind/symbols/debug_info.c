@@ -23,7 +23,7 @@ static void find_code(struct dw_context *context, const struct elf_image *image)
 {
 	context->code_start = UINT64_MAX;
 	vector_for_each (section, &image->sections) {
-		const Elf64_Shdr *header = &section->header;
+		const GElf_Shdr *header = &section->header;
 
 		if (!(header->sh_flags & SHF_EXECINSTR) || !header->sh_size)
 			continue;

@@ -33,10 +33,10 @@ static bool add_name(struct symtab *symtab, struct ranges *ranges, uint64_t star
 }
 
 /* The end of the executable section, or failing that segment, that holds a symbol; else 0. */
-static uint64_t code_end(const struct elf_image *image, const Elf64_Sym *symbol)
+static uint64_t code_end(const struct elf_image *image, const GElf_Sym *symbol)
 {
 	if (symbol->st_shndx < MIN(image->sections.count, SHN_LORESERVE)) {
-		const Elf64_Shdr *header = &image->sections.items[symbol->st_shndx].header;
+		const GElf_Shdr *header = &image->sections.items[symbol->st_shndx].header;
 
 		if (!(header->sh_flags & SHF_EXECINSTR) || symbol->st_value < header->sh_addr)
 			return 0;
@@ -49,19 +49,19 @@ static uint64_t code_end(const struct elf_image *image, const Elf64_Sym *symbol)
 	return 0;
 }
 
-static unsigned merit_of(const Elf64_Sym *symbol)
+static unsigned merit_of(const GElf_Sym *symbol)
 {
-	unsigned binding = ELF64_ST_BIND(symbol->st_info);
+	unsigned binding = GELF_ST_BIND(symbol->st_info);
 
 	return (binding == STB_GLOBAL ? MERIT_GLOBAL : 0) |
 	       (binding != STB_LOCAL ? MERIT_EXPORTED : 0) |
-	       (ELF64_ST_TYPE(symbol->st_info) != STT_NOTYPE ? MERIT_TYPED : 0) |
+	       (GELF_ST_TYPE(symbol->st_info) != STT_NOTYPE ? MERIT_TYPED : 0) |
 	       (symbol->st_size ? MERIT_SIZED : 0);
 }
 
-static bool is_function(const struct elf_image *image, const Elf64_Sym *symbol, const char *name)
+static bool is_function(const struct elf_image *image, const GElf_Sym *symbol, const char *name)
 {
-	unsigned type = ELF64_ST_TYPE(symbol->st_info);
+	unsigned type = GELF_ST_TYPE(symbol->st_info);
 
 	if (symbol->st_shndx == SHN_UNDEF || symbol->st_shndx == SHN_ABS)
 		return false;
@@ -78,7 +78,7 @@ static bool add_table(struct symtab *symtab, const struct elf_image *image,
 	    !vector_reserve(&symtab->functions.list, symtab->names.count + table.count))
 		return false;
 	for (size_t i = 0; i < table.count; i++) {
-		Elf64_Sym symbol;
+		GElf_Sym symbol;
 		const char *name = elf_symbols_get(&table, i, &symbol);
 
 		if (!is_function(image, &symbol, name))
@@ -88,11 +88,11 @@ static bool add_table(struct symtab *symtab, const struct elf_image *image,
 		uint64_t end = symbol.st_size ? start + symbol.st_size : code_end(image, &symbol);
 		/* Only .symtab spells out versions, and only exported symbols have them. */
 		const char *version =
-			ELF64_ST_BIND(symbol.st_info) == STB_LOCAL ? NULL : strchr(name + 1, '@');
+			GELF_ST_BIND(symbol.st_info) == STB_LOCAL ? NULL : strchr(name + 1, '@');
 
 		if (version)
 			name = arena_text(&symtab->copies, name, version - name);
-		symtab->has_locals |= ELF64_ST_BIND(symbol.st_info) == STB_LOCAL;
+		symtab->has_locals |= GELF_ST_BIND(symbol.st_info) == STB_LOCAL;
 		if (end > start &&
 		    !add_name(symtab, &symtab->functions, start + image->shift, end + image->shift,
 			      (struct name){name, merit_of(&symbol)}))

@@ -9,7 +9,7 @@ bool walk_start(struct frame_state *state, const struct unspool_sample *sample,
 	if (!frame_state_init(state, sample, space_highest_address(space)))
 		return false;
 
-	uint64_t *pc = &state->registers.value[state->arch->pc];
+	uint64_t *pc = &state->registers.value[state->machine->pc];
 
 	*pc = walk_strip_pc(space, *pc, state->address_mask);
 	return true;
@@ -26,9 +26,9 @@ bool walk_is_at_start(const struct space *space, struct frame_state *state, uint
 	const struct region *from = space_region(space, caller_pc);
 	uint64_t count = caller_pc;
 
-	if (state->arch->link == NO_REGISTER)
+	if (state->machine->call_push)
 		return !from && count - 1 < ARGUMENT_LIMIT;
 	/* The link register holds what the dynamic loader left in it. */
-	return from != space_region(space, pc) && frame_state_read(state, caller_sp, 8, &count) &&
+	return from != space_region(space, pc) && frame_state_read_word(state, caller_sp, &count) &&
 	       count - 1 < ARGUMENT_LIMIT;
 }

@@ -33,8 +33,8 @@ static inline size_t cache_index(uint64_t key, uint32_t space, unsigned bits)
 	return (key + space) * 0x9e3779b97f4a7c15 >> (64 - bits);
 }
 
-int rule_cache_fill(struct cached_rule *slot, const struct arch *arch, const struct space *space,
-		    struct place pc, struct unspool_error *error);
+int rule_cache_fill(struct cached_rule *slot, const struct machine *machine,
+		    const struct space *space, struct place pc, struct unspool_error *error);
 
 static inline struct cached_rule *rule_cache_slot(struct rule_cache *cache, uint32_t space,
 						  struct place pc)
@@ -49,14 +49,14 @@ static inline bool rule_cache_holds(const struct cached_rule *slot, uint32_t spa
 
 /* Valid until the next lookup. NULL on an error. */
 static inline const struct cached_rule *rule_cache_get(struct rule_cache *cache,
-						       const struct arch *arch,
+						       const struct machine *machine,
 						       const struct space *space, struct place pc,
 						       struct unspool_error *error)
 {
 	struct cached_rule *slot = rule_cache_slot(cache, space->number, pc);
 
 	return rule_cache_holds(slot, space->number, pc) ||
-			       rule_cache_fill(slot, arch, space, pc, error) == 0
+			       rule_cache_fill(slot, machine, space, pc, error) == 0
 		       ? slot
 		       : NULL;
 }

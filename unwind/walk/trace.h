@@ -3,20 +3,42 @@
 #define UNWIND_WALK_TRACE_H
 
 #include "formats/base/vector.h"
-#include "formats/types.h"
+#include "unwind/rules/frame_state.h"
 
 /* Enough for a core dump of a runaway recursion in a 16 MiB stack. */
 #define TRACE_DEPTH_LIMIT (1 << 20)
 
 struct trace_frame {
 	uint64_t pc;
+	uint64_t sp;	/* 0 if unknown; the frame's memory ends at its caller's */
 	uint8_t method; /* enum unspool_method */
 	bool exact;	/* pc is to be named by itself, not as a return address */
 };
 
+/* A frame that a runtime has added, complete but for its pc. */
+struct added_frame {
+	size_t runner; /* the index of the native frame that runs it */
+	struct unspool_frame frame;
+};
+
+/* Both lists are innermost first. */
 struct trace {
 	VECTOR(struct trace_frame) frames;
+	VECTOR(struct added_frame) added;
 	enum unspool_stop stop;
 };
+
+/* The frame that a state is in, having been found by a method. */
+static inline struct trace_frame trace_frame_at(const struct frame_state *state,
+						enum unspool_method method)
+{
+	bool has_sp = state->registers.known & BIT(state->machine->sp);
+
+	return (struct trace_frame){.pc = frame_state_pc(state),
+				    .sp = has_sp ? frame_state_sp(state) : 0,
+				    .method = method,
+				    .exact = method == UNSPOOL_METHOD_REGS ||
+					     method == UNSPOOL_METHOD_SIGNAL};
+}
 
 #endif

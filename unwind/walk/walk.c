@@ -13,55 +13,60 @@ static struct window window_at(const struct memory *memory, uint64_t address)
 {
 	struct unspool_span span = memory_span_at(memory, address);
 
-	return (struct window){span.address, span.size < 8 ? 0 : span.size - 7, span.data};
+	return (struct window){span.address, span.size - MIN(span.size, memory->word_size - 1U),
+			       span.data};
 }
 
-static inline bool read_word(const struct memory *memory, struct window *window, uint64_t address,
-			     uint64_t *value)
+static inline bool read_word(const struct memory *memory, size_t word_size, struct window *window,
+			     uint64_t address, uint64_t *value)
 {
 	if (unlikely(address - window->first >= window->count)) {
 		*window = window_at(memory, address);
 		if (address - window->first >= window->count)
 			return false;
 	}
-	*value = load_u64(window->data + (address - window->first));
+
+	const uint8_t *word = window->data + (address - window->first);
+
+	*value = word_size == 8 ? load_u64(word) : load_u32(word);
 	return true;
 }
 
 /*
  * Nearly every stack needs only the pc, SP and FP. Returns 1 if this one did, and 0 at the first
  * thing out of the ordinary, which leaves all judgement to walk_carefully. The trace's room, which
- * that grows, counts as one such thing.
+ * that grows, counts as one such thing. It is compiled for each word size.
  */
-static int walk_quickly(struct walk *walk)
+static inline __attribute__((always_inline)) int walk_quickly(struct walk *walk, size_t word_size)
 {
 	const struct frame_state *state = &walk->state;
-	const struct arch *arch = state->arch;
+	const struct machine *machine = state->machine;
 	const uint64_t *registers = state->registers.value, mask = state->address_mask;
-	const uint64_t needed =
-		BIT(arch->sp) | BIT(arch->fp) | (arch->link == NO_REGISTER ? 0 : BIT(arch->link));
+	const uint64_t needed = BIT(machine->sp) | BIT(machine->fp) | machine_link_bit(machine);
 
 	if ((state->registers.known & needed) != needed)
 		return 0;
 
-	struct trace_frame *frames = walk->trace->frames.items, frame = walk_first_frame(state);
+	struct trace_frame *frames = walk->trace->frames.items;
+	struct place pc = {frame_state_pc(state), true};
 	const size_t room = MIN(walk->trace->frames.capacity, TRACE_DEPTH_LIMIT - 1);
 	const uint32_t space = walk->space->number;
 	struct window window = {0};
-	uint64_t sp = registers[arch->sp], fp = registers[arch->fp], fp_slot = 0;
+	uint64_t sp = registers[machine->sp], fp = registers[machine->fp], fp_slot = 0;
 
 	for (size_t count = 0; count < room; count++) {
-		struct place pc = {frame.pc, frame.exact};
 		struct cached_rule *step = rule_cache_slot(walk->cache, space, pc);
 
 		if (unlikely(!rule_cache_holds(step, space, pc)))
-			TRY(rule_cache_fill(step, arch, walk->space, pc, walk->error));
-		frames[count] = frame;
+			TRY(rule_cache_fill(step, machine, walk->space, pc, walk->error));
+		frames[count] = (struct trace_frame){
+			pc.address, sp, pc.exact ? UNSPOOL_METHOD_REGS : UNSPOOL_METHOD_CFI,
+			pc.exact};
 
 		uint64_t cfa = sp + (uint64_t)step->cfa_offset, next;
 
 		if (step->shortcut == SHORTCUT_FROM_FP) {
-			if (fp_slot && !read_word(&state->memory, &window, fp_slot, &fp))
+			if (fp_slot && !read_word(&state->memory, word_size, &window, fp_slot, &fp))
 				return 0;
 			cfa = fp + (uint64_t)step->cfa_offset;
 		} else if (step->shortcut == SHORTCUT_NONE) {
@@ -70,39 +75,41 @@ static int walk_quickly(struct walk *walk)
 			return step->rule->ends && step->rule->stop == UNSPOOL_STOP_ROOT;
 		}
 		if (unlikely(step->shortcut == SHORTCUT_LEAF)) {
-			next = registers[arch->link];
+			next = registers[machine->link];
 			if (count || cfa < sp)
 				return 0;
-		} else if (cfa <= sp || !read_word(&state->memory, &window,
+		} else if (cfa <= sp || !read_word(&state->memory, word_size, &window,
 						   cfa + (uint64_t)step->return_offset, &next)) {
 			return 0;
 		}
 		fp_slot = step->fp_offset ? cfa + (uint64_t)step->fp_offset : fp_slot;
-		frame = (struct trace_frame){next & mask, UNSPOOL_METHOD_CFI, false};
+		pc = (struct place){next & mask, false};
 		sp = cfa;
 	}
 	return 0;
 }
 
 /* The recorder's own chain is whole only if the code at its end says that it has no caller. */
-static int copy_chain(struct walk *walk, const struct arch *arch, struct unspool_words chain)
+static int copy_chain(struct walk *walk, const struct machine *machine, struct unspool_words chain)
 {
 	struct trace *trace = walk->trace;
 	struct place pc = {0};
-	uint64_t mask = arch->address_mask ? arch->address_mask(walk->sample,
-								space_highest_address(walk->space))
-					   : UINT64_MAX;
+	uint64_t mask =
+		machine->address_mask
+			? machine->address_mask(walk->sample, space_highest_address(walk->space))
+			: UINT64_MAX;
 
 	for (size_t i = 0; i < MIN(chain.count, TRACE_DEPTH_LIMIT); i++) {
 		pc = (struct place){walk_strip_pc(walk->space, word_at(chain, i), mask), i == 0};
-		if (!vector_push(
-			    &trace->frames,
-			    (struct trace_frame){pc.address, UNSPOOL_METHOD_RECORDED, pc.exact}))
+		if (!vector_push(&trace->frames,
+				 (struct trace_frame){.pc = pc.address,
+						      .method = UNSPOOL_METHOD_RECORDED,
+						      .exact = pc.exact}))
 			return fail_memory(walk->error);
 	}
 
 	const struct cached_rule *last =
-		rule_cache_get(walk->cache, arch, walk->space, pc, walk->error);
+		rule_cache_get(walk->cache, machine, walk->space, pc, walk->error);
 
 	if (!last)
 		return walk->error->status;
@@ -112,13 +119,14 @@ static int copy_chain(struct walk *walk, const struct arch *arch, struct unspool
 	return 0;
 }
 
-int walk_sample(struct rule_cache *cache, const struct space *space,
+int walk_sample(struct walker *walker, const struct space *space,
 		const struct unspool_sample *sample, const struct walk_observer *observer,
 		struct trace *trace, struct unspool_error *error)
 {
 	struct walk walk; /* its state is too large to clear for every sample */
 
-	walk.cache = cache;
+	walk.cache = &walker->rules;
+	walk.scans = walker->scans;
 	walk.space = space;
 	walk.sample = sample;
 	walk.trace = trace;
@@ -127,10 +135,10 @@ int walk_sample(struct rule_cache *cache, const struct space *space,
 
 	trace->frames.count = 0;
 	if (sample->user_chain.count && (!sample->span_count || !sample->registers.layout)) {
-		const struct arch *arch = arch_of_sample(sample);
+		const struct machine *machine = machine_of_sample(sample);
 
 		trace->stop = UNSPOOL_STOP_UNSUPPORTED_ABI;
-		return arch ? copy_chain(&walk, arch, sample->user_chain) : 0;
+		return machine ? copy_chain(&walk, machine, sample->user_chain) : 0;
 	}
 	if (!walk_start(&walk.state, sample, space)) {
 		trace->stop = walk.state.failure;
@@ -139,7 +147,9 @@ int walk_sample(struct rule_cache *cache, const struct space *space,
 
 	walk.state.observer = observer;
 
-	int finished = observer ? 0 : walk_quickly(&walk);
+	int finished = observer				  ? 0
+		       : walk.state.memory.word_size == 8 ? walk_quickly(&walk, 8)
+							  : walk_quickly(&walk, 4);
 
 	return finished ? MIN(finished, 0) : walk_carefully(&walk);
 }

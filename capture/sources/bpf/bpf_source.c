@@ -4,6 +4,7 @@
 #include "capture/sources/bpf/programs.h"
 #include "capture/sources/source.h"
 #include "capture/system/host.h"
+#include "capture/triggers/list.h"
 #include "capture/triggers/semaphore.h"
 
 #include <bpf/bpf.h>
@@ -86,7 +87,7 @@ static int on_sample(struct bpf_source *self, const struct wire_sample *wire,
 		.trigger = wire->trigger, .cpu = wire->cpu, .literals = self->decoder.literals};
 
 	TRY(bpf_decode(&self->decoder, wire, &capture.sample, error));
-	if (kind == TRIGGER_PERF && (wire->flags & WIRE_AFTER_INT3) &&
+	if (kind == TRIGGER_PERF && (wire->flags & WIRE_AFTER_BREAKPOINT) &&
 	    entered_by_int3(self, capture.sample.kernel_chain))
 		bpf_rewind_breakpoint(&self->decoder, &capture.sample);
 	if (kind == TRIGGER_SYSCALL || kind == TRIGGER_SIGNAL || kind == TRIGGER_OFFCPU)

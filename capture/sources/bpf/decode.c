@@ -1,18 +1,8 @@
 #include "capture/sources/bpf/decode.h"
 
-#include "capture/system/host.h"
+#include "capture/arch/arch.h"
 
 #define ADDRESS_MASK (BIT(48) - 1) /* leaves out a signature */
-#define AARCH64_LINK_REGISTER 30
-
-/* Places in user_regs_struct. */
-enum {
-	X86_64_RBP = 4,
-	X86_64_RBX = 5,
-	X86_64_RAX = 10,
-	X86_64_RIP = 16,
-	X86_64_RSP = 19,
-};
 
 /* Makes a span of each run of blocks that could be read, and returns how many there are. */
 static size_t split_at_holes(const struct wire_span *wire, const uint8_t *absent,
@@ -72,10 +62,10 @@ static size_t gather_spans(const struct wire_sample *wire, struct unspool_span *
 					wire->blocks + block * WIRE_BLOCK_SIZE, spans + count);
 		block += (stack->address % WIRE_BLOCK_SIZE + stack->size - 1) / WIRE_BLOCK_SIZE + 1;
 	}
-	if (wire->goroutine.size)
-		spans[count++] = (struct unspool_span){.address = wire->goroutine.address,
-						       .data = wire->goroutine_bytes,
-						       .size = wire->goroutine.size};
+	if (wire->task.size)
+		spans[count++] = (struct unspool_span){.address = wire->task.address,
+						       .data = wire->task_bytes,
+						       .size = wire->task.size};
 	return put_in_order(spans, count);
 }
 
@@ -141,8 +131,8 @@ static int make_writable(struct bpf_decoder *decoder, struct unspool_sample *sam
 }
 
 /*
- * Undoes what any tracer's return probes did to the stack. On x86-64 a return address is at the SP
- * of the function's entry; on aarch64 it is in the frame below that, or still in its register.
+ * Undoes what any tracer's return probes did to the stack. A return address that was pushed is at
+ * the SP of the function's entry; any other is in the frame below that, or still in its register.
  */
 static void restore_returns(struct bpf_decoder *decoder, const struct unspool_sample *sample,
 			    const struct wire_returns *returns)
@@ -152,12 +142,12 @@ static void restore_returns(struct bpf_decoder *decoder, const struct unspool_sa
 	for (size_t i = 0; i < returns->count; i++) {
 		uint64_t sp = returns->items[i].sp, address = returns->items[i].address;
 
-		if (HOST_MACHINE == EM_X86_64) {
+		if (HOST_MACHINE->call_push) {
 			restore_slot(sample, sp, sp + 8, returns->trampoline, address);
 			continue;
 		}
 
-		uint64_t *link = &decoder->registers[AARCH64_LINK_REGISTER];
+		uint64_t *link = &decoder->registers[host_word(HOST_MACHINE->link)];
 
 		restore_slot(sample, low, sp, returns->trampoline, address);
 		if (!i && (*link & ADDRESS_MASK) == returns->trampoline)
@@ -177,17 +167,14 @@ static uint64_t top_of_stack(const struct unspool_sample *sample, uint64_t sp)
 	return 0;
 }
 
-/* Of the one-byte instructions that the kernel emulates, only a push changes how to unwind. */
 void bpf_rewind_breakpoint(struct bpf_decoder *decoder, struct unspool_sample *sample)
 {
 	uint64_t *registers = memmove(decoder->registers, sample->registers.values.data,
 				      sizeof(decoder->registers));
-	uint64_t top = top_of_stack(sample, registers[X86_64_RSP]);
+	uint64_t top = top_of_stack(sample, registers[host_word(HOST_MACHINE->sp)]);
 
 	sample->registers.values.data = registers;
-	if (top != registers[X86_64_RBP] && top != registers[X86_64_RBX] &&
-	    top != registers[X86_64_RAX])
-		registers[X86_64_RIP]--;
+	host_arch()->rewind_breakpoint(registers, top);
 }
 
 int bpf_decode(struct bpf_decoder *decoder, const struct wire_sample *wire,
@@ -204,7 +191,7 @@ int bpf_decode(struct bpf_decoder *decoder, const struct wire_sample *wire,
 		.arguments = {wire->arguments.values, wire->arguments.count},
 		.strings = decoder->strings,
 		.string_count = gather_strings(decoder, wire),
-		.machine = HOST_MACHINE,
+		.machine = HOST_MACHINE->id,
 		.registers.layout =
 			wire->register_count ? UNSPOOL_REGISTERS_ELF : UNSPOOL_REGISTERS_NONE,
 		.registers.values = {wire->registers, wire->register_count},

@@ -21,8 +21,9 @@ int bpf_decode(struct bpf_decoder *decoder, const struct wire_sample *wire,
 	       struct unspool_sample *sample, struct unspool_error *error);
 
 /*
- * For a sample with WIRE_AFTER_INT3 that was taken while the kernel handled that breakpoint: moves
- * the pc back onto the instruction that the breakpoint replaces, unless that has been carried out.
+ * For a sample with WIRE_AFTER_BREAKPOINT that was taken while the kernel handled that breakpoint:
+ * moves the pc back onto the instruction that the breakpoint replaces, unless that has been carried
+ * out.
  */
 void bpf_rewind_breakpoint(struct bpf_decoder *decoder, struct unspool_sample *sample);
 

@@ -1,5 +1,8 @@
 #include "capture/sources/bpf/programs.h"
 
+#include "capture/arch/arch.h"
+#include "capture/runtimes/runtime.h"
+
 #include <bpf/bpf.h>
 #include <inttypes.h>
 #include <sampler.skel.h>
@@ -45,6 +48,10 @@ int bpf_triggers_prepare(struct bpf_triggers *triggers, uint32_t string_argument
 	bool filters = false;
 	uint32_t sites = 0;
 
+	settings->words.pc = host_word(HOST_MACHINE->pc);
+	settings->words.sp = host_word(HOST_MACHINE->sp);
+	settings->words.fp = host_word(HOST_MACHINE->fp);
+	runtimes_configure(settings);
 	bpf_object__for_each_program(program, sampler->obj)
 		bpf_program__set_autoload(program, program == sampler->progs.name_symbol);
 	vector_for_each (trigger, triggers->list) {

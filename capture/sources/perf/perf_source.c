@@ -3,6 +3,7 @@
 #include "capture/sources/perf/sample.h"
 #include "capture/sources/perf/sample_rings.h"
 #include "capture/system/kallsyms.h"
+#include "capture/triggers/list.h"
 #include "capture/triggers/semaphore.h"
 #include "formats/base/file.h"
 #include "formats/base/table.h"
@@ -126,7 +127,7 @@ static int drain(struct source *source, uint64_t until_ns, capture_handler *hand
 		struct perf_event_header header =
 			sample_rings_peek(&self->rings, ring, SIZE_MAX, &body);
 
-		perf_sample_decode(body, &capture, &stack);
+		perf_sample_capture(body, &capture, &stack);
 		capture.trigger = table_get_number(&self->trigger_of, capture.cookie) - 1;
 		/* By the last drain the probes are gone, and nothing would lower a semaphore. */
 		if (capture.trigger != WIRE_FILE_LOADED)

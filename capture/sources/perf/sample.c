@@ -1,25 +1,19 @@
 #include "capture/sources/perf/sample.h"
 
-#include "capture/system/host.h"
+#include "formats/recording/perf_fields.h"
 
-#include <asm/perf_regs.h>
+#include <elf.h>
 
-#if defined(__x86_64__)
-/* The kernel refuses to sample the four data segment registers. */
-#define REGISTER_MASK ((BIT(PERF_REG_X86_64_MAX) - 1) & ~(0xfULL << PERF_REG_X86_DS))
-#define SP_INDEX PERF_REG_X86_SP
-#else
-#define REGISTER_MASK (BIT(PERF_REG_ARM64_PC + 1) - 1)
-#define SP_INDEX PERF_REG_ARM64_SP
-#endif
+static const struct perf_event_attr requested = {
+	.sample_type = PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID | PERF_SAMPLE_CPU |
+		       PERF_SAMPLE_PERIOD | PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_REGS_USER |
+		       PERF_SAMPLE_STACK_USER};
 
 void perf_sample_request(struct perf_event_attr *attr, uint32_t stack_size)
 {
-	attr->sample_type = PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID | PERF_SAMPLE_CPU |
-			    PERF_SAMPLE_PERIOD | PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_REGS_USER |
-			    PERF_SAMPLE_STACK_USER;
+	attr->sample_type = requested.sample_type;
 	attr->exclude_callchain_user = 1;
-	attr->sample_regs_user = REGISTER_MASK;
+	attr->sample_regs_user = HOST_MACHINE->perf_mask;
 	attr->sample_stack_user = stack_size;
 }
 
@@ -27,16 +21,6 @@ uint64_t perf_sample_time(struct cursor body)
 {
 	cursor_u64(&body);
 	return cursor_u64(&body);
-}
-
-static struct unspool_words take_kernel_chain(struct cursor *body)
-{
-	uint64_t count = cursor_u64(body);
-	const uint8_t *words = cursor_take_array(body, count, sizeof(uint64_t));
-
-	/* The first word only says that the rest are the kernel's. */
-	return words && count ? (struct unspool_words){words + sizeof(uint64_t), count - 1}
-			      : (struct unspool_words){0};
 }
 
 /*
@@ -68,16 +52,12 @@ static bool ends_with_path(const struct unspool_span *stack)
 	return stack->size >= 10 && end[-10] && !end[-9] && !load_u64(end - 8);
 }
 
-static void take_stack(struct cursor *body, struct unspool_sample *sample,
+static void take_stack(const struct perf_fields *fields, uint64_t sp, struct unspool_sample *sample,
 		       struct unspool_span *stack)
 {
-	uint64_t room = cursor_u64(body);
-
-	stack->address = word_at(sample->registers.values, SP_INDEX);
-	stack->data = cursor_take(body, room);
-	stack->size = room ? cursor_u64(body) : 0;
+	*stack = (struct unspool_span){sp, fields->stack_used, fields->stack};
 	if (stack->size && !cut_at_auxiliary_vector(stack)) {
-		if (stack->size == room) {
+		if (stack->size == fields->stack_room) {
 			sample->flags |= UNSPOOL_SAMPLE_STACK_CUT;
 		} else if (sample->kernel_chain.count && ends_with_path(stack)) {
 			/* In execve, the old image's SP can point into the new one's text. */
@@ -89,46 +69,52 @@ static void take_stack(struct cursor *body, struct unspool_sample *sample,
 	sample->span_count = stack->size > 0;
 }
 
-static void take_user_context(struct cursor *body, struct unspool_sample *sample,
+static void take_user_context(const struct perf_fields *fields, struct unspool_sample *sample,
 			      struct unspool_span *stack)
 {
-	uint64_t abi = cursor_u64(body);
-	struct unspool_words values = {.count = __builtin_popcountll(REGISTER_MASK)};
+	const struct unspool_registers registers = {.layout = UNSPOOL_REGISTERS_PERF,
+						    .mask = HOST_MACHINE->perf_mask,
+						    .values = fields->registers};
+	uint64_t sp = registers_get(HOST_MACHINE, &registers, HOST_MACHINE->sp);
 
-	if (abi == PERF_SAMPLE_REGS_ABI_NONE)
-		return;
-	values.data = cursor_take_array(body, values.count, sizeof(uint64_t));
 	/* Workers that the kernel runs inside a process have a zero stack pointer. */
-	if (!values.data || !word_at(values, SP_INDEX))
+	if (!sp)
 		return;
-	sample->registers = (struct unspool_registers){
-		.layout = UNSPOOL_REGISTERS_PERF, .mask = REGISTER_MASK, .values = values};
+	sample->registers = registers;
 	/* A 32-bit stack can't be unwound, and its environment would not be found. */
-	if (abi == PERF_SAMPLE_REGS_ABI_32)
+	if (fields->abi == PERF_SAMPLE_REGS_ABI_32)
 		sample->flags |= UNSPOOL_SAMPLE_32_BIT;
 	else
-		take_stack(body, sample, stack);
+		take_stack(fields, sp, sample, stack);
 }
 
 /* A thread that has been reaped has the ID -1. */
-static uint32_t take_id(struct cursor *body)
+static uint32_t known_id(uint32_t id)
 {
-	uint32_t id = cursor_u32(body);
-
 	return id == UINT32_MAX ? 0 : id;
 }
 
-void perf_sample_decode(struct cursor body, struct capture *capture, struct unspool_span *stack)
+void perf_sample_capture(struct cursor body, struct capture *capture, struct unspool_span *stack)
 {
-	struct unspool_sample *sample = &capture->sample;
+	struct perf_event_attr attr = requested;
+	struct perf_fields fields;
 
-	*capture = (struct capture){.sample.machine = HOST_MACHINE};
-	sample->pid = take_id(&body);
-	sample->tid = take_id(&body);
-	sample->time_ns = cursor_u64(&body);
-	capture->cookie = cursor_u64(&body);
-	capture->cpu = (uint32_t)cursor_u64(&body);
-	sample->weight = cursor_u64(&body);
-	sample->kernel_chain = take_kernel_chain(&body);
-	take_user_context(&body, sample, stack);
+	attr.sample_regs_user = HOST_MACHINE->perf_mask;
+
+	bool is_whole = perf_fields_split(&attr, body, &fields);
+
+	*capture = (struct capture){.sample = {.time_ns = fields.time,
+					       .pid = known_id(fields.pid),
+					       .tid = known_id(fields.tid),
+					       .weight = fields.period,
+					       .machine = HOST_MACHINE->id},
+				    .cookie = fields.id,
+				    .cpu = fields.cpu};
+	/* The first word only says that the rest are the kernel's. */
+	if (fields.chain.count)
+		capture->sample.kernel_chain = (struct unspool_words){
+			(const uint8_t *)fields.chain.data + sizeof(uint64_t),
+			fields.chain.count - 1};
+	if (is_whole)
+		take_user_context(&fields, &capture->sample, stack);
 }

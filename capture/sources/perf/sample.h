@@ -17,6 +17,6 @@ void perf_sample_request(struct perf_event_attr *attr, uint32_t stack_size);
 uint64_t perf_sample_time(struct cursor body);
 
 /* The capture points into the body and to *stack. It holds no arguments or environment of main. */
-void perf_sample_decode(struct cursor body, struct capture *capture, struct unspool_span *stack);
+void perf_sample_capture(struct cursor body, struct capture *capture, struct unspool_span *stack);
 
 #endif

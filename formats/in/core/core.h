@@ -2,9 +2,8 @@
 #ifndef FORMATS_IN_CORE_CORE_H
 #define FORMATS_IN_CORE_CORE_H
 
+#include "formats/elf/records.h"
 #include "formats/in/reader.h"
-
-#include <elf.h>
 
 #define CORE_SEGMENT_LIMIT (1 << 24)
 
@@ -16,7 +15,8 @@ struct core_thread {
 
 struct core {
 	struct blob file;
-	VECTOR(Elf64_Phdr) segments;	   /* the PT_LOAD ones, in address order */
+	size_t word_size;
+	VECTOR(GElf_Phdr) segments;	   /* the PT_LOAD ones, in address order */
 	VECTOR(struct unspool_span) spans; /* as much of them as the file holds */
 
 	/* From the notes. */

@@ -21,15 +21,14 @@ static struct cursor file_range(const struct core *core, uint64_t offset, uint64
 	return cursor_over(core->file.data + offset, MIN(size, core->file.size - offset));
 }
 
-static bool copy_from_file(const struct core *core, uint64_t offset, void *data, size_t size)
+static bool read_record(const struct core *core, uint64_t offset, Elf_Type type, void *record)
 {
-	if (!range_fits(offset, size, core->file.size))
-		return false;
-	memcpy(data, core->file.data + offset, size);
-	return true;
+	struct cursor rest = file_range(core, offset, UINT64_MAX);
+
+	return elf_take(&rest, core->word_size, type, record);
 }
 
-static int read_header(const struct core *core, Elf64_Ehdr *header, struct unspool_error *error)
+static int read_header(struct core *core, GElf_Ehdr *header, struct unspool_error *error)
 {
 	const uint8_t *ident = core->file.data;
 
@@ -38,8 +37,8 @@ static int read_header(const struct core *core, Elf64_Ehdr *header, struct unspo
 			    "the core of a %s process; only 64-bit x86 and Arm ones can be "
 			    "unwound, so use gdb",
 			    ident[EI_CLASS] == ELFCLASS32 ? "32-bit" : "big-endian");
-	if (!copy_from_file(core, 0, header, sizeof(*header)) || ident[EI_CLASS] != ELFCLASS64 ||
-	    header->e_phentsize != sizeof(Elf64_Phdr))
+	core->word_size = elf_read_header(file_range(core, 0, UINT64_MAX), header);
+	if (!core->word_size || header->e_phentsize != elf_record_size(core->word_size, ELF_T_PHDR))
 		return fail(error, "a core whose ELF header is cut or damaged");
 	return 0;
 }
@@ -48,33 +47,33 @@ static int read_header(const struct core *core, Elf64_Ehdr *header, struct unspo
  * A count that is too large for the header is in the first section header. That comes last in the
  * file, so a cut core has lost it; but the kernel's notes start where the table ends.
  */
-static uint64_t count_segments(const struct core *core, const Elf64_Ehdr *header)
+static uint64_t count_segments(const struct core *core, const GElf_Ehdr *header)
 {
-	Elf64_Shdr section;
-	Elf64_Phdr notes;
+	GElf_Shdr section;
+	GElf_Phdr notes;
 
 	if (header->e_phnum != PN_XNUM)
 		return header->e_phnum;
-	if (header->e_shoff && copy_from_file(core, header->e_shoff, &section, sizeof(section)))
+	if (header->e_shoff && read_record(core, header->e_shoff, ELF_T_SHDR, &section))
 		return section.sh_info;
-	if (copy_from_file(core, header->e_phoff, &notes, sizeof(notes)) &&
+	if (read_record(core, header->e_phoff, ELF_T_PHDR, &notes) &&
 	    notes.p_offset > header->e_phoff)
-		return (notes.p_offset - header->e_phoff) / sizeof(notes);
+		return (notes.p_offset - header->e_phoff) / header->e_phentsize;
 	return 0;
 }
 
-static int read_segments(struct reader *reader, struct core *core, const Elf64_Ehdr *header,
+static int read_segments(struct reader *reader, struct core *core, const GElf_Ehdr *header,
 			 struct unspool_error *error)
 {
 	uint64_t count = count_segments(core, header), full_size = 0, notes_size = 0;
-	Elf64_Phdr segment;
+	GElf_Phdr segment;
 
 	if (count > CORE_SEGMENT_LIMIT)
 		return fail(error, "a core that claims %" PRIu64 " segments; the limit is %d",
 			    count, CORE_SEGMENT_LIMIT);
 	for (uint64_t i = 0;
 	     i < count &&
-	     copy_from_file(core, header->e_phoff + i * sizeof(segment), &segment, sizeof(segment));
+	     read_record(core, header->e_phoff + i * header->e_phentsize, ELF_T_PHDR, &segment);
 	     i++) {
 		struct cursor content = file_range(core, segment.p_offset, segment.p_filesz);
 
@@ -104,7 +103,7 @@ static int read_segments(struct reader *reader, struct core *core, const Elf64_E
 
 static int compare_segments(const void *a, const void *b)
 {
-	return COMPARE(((const Elf64_Phdr *)a)->p_vaddr, ((const Elf64_Phdr *)b)->p_vaddr);
+	return COMPARE(((const GElf_Phdr *)a)->p_vaddr, ((const GElf_Phdr *)b)->p_vaddr);
 }
 
 static int find_spans(struct reader *reader, struct core *core, struct unspool_error *error)
@@ -135,7 +134,7 @@ static int find_spans(struct reader *reader, struct core *core, struct unspool_e
 
 static int read_core(struct reader *reader, struct core *core, struct unspool_error *error)
 {
-	Elf64_Ehdr header;
+	GElf_Ehdr header;
 
 	TRY(read_header(core, &header, error));
 	reader->recording.machine = header.e_machine;
@@ -246,6 +245,7 @@ static void core_close(struct reader *reader)
 
 const struct reader_format core_format = {
 	.name = "core",
+	.has_all_memory = true,
 	.recognize = core_recognize,
 	.open = core_open,
 	.next = core_next,

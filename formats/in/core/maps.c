@@ -3,7 +3,7 @@
  * build IDs: those come from the segments, and from the ELF headers in the core's own memory.
  */
 #include "formats/recording/maps.h"
-#include "formats/elf/image.h"
+#include "formats/elf/notes.h"
 #include "formats/in/core/core.h"
 
 #include <limits.h>
@@ -18,8 +18,8 @@ struct loaded_file {
 	const char *path;
 	uint64_t offset; /* of the header, in the mapped file */
 	uint64_t bias, end;
-	const uint8_t *segments;
-	size_t segment_count;
+	struct cursor segments;
+	size_t word_size, segment_count;
 	struct unspool_id id;
 };
 
@@ -35,18 +35,20 @@ static struct cursor memory_at(const struct core *core, uint64_t address)
 	return memory;
 }
 
-static Elf64_Phdr loaded_segment(const struct loaded_file *file, size_t index)
+static GElf_Phdr loaded_segment(const struct loaded_file *file, size_t index)
 {
-	Elf64_Phdr segment;
+	struct cursor table = file->segments;
+	GElf_Phdr segment;
 
-	memcpy(&segment, file->segments + index * sizeof(segment), sizeof(segment));
+	cursor_take_array(&table, index, elf_record_size(file->word_size, ELF_T_PHDR));
+	elf_take(&table, file->word_size, ELF_T_PHDR, &segment);
 	return segment;
 }
 
 static void find_extent(struct loaded_file *file, uint64_t start)
 {
 	for (size_t i = 0; i < file->segment_count; i++) {
-		Elf64_Phdr segment = loaded_segment(file, i);
+		GElf_Phdr segment = loaded_segment(file, i);
 
 		if (segment.p_type != PT_LOAD)
 			continue;
@@ -59,7 +61,7 @@ static void find_extent(struct loaded_file *file, uint64_t start)
 static void find_build_id(const struct core *core, struct loaded_file *file)
 {
 	for (size_t i = 0; i < file->segment_count && !file->id.size; i++) {
-		Elf64_Phdr segment = loaded_segment(file, i);
+		GElf_Phdr segment = loaded_segment(file, i);
 
 		if (segment.p_type != PT_NOTE)
 			continue;
@@ -76,16 +78,16 @@ static struct loaded_file read_loaded_file(const struct core *core, const struct
 {
 	struct loaded_file file = {.path = map->path, .offset = map->offset};
 	struct cursor memory = memory_at(core, map->start);
-	Elf64_Ehdr header;
+	GElf_Ehdr header;
 
-	if (cursor_left(&memory) < sizeof(header))
+	file.word_size = elf_read_header(memory, &header);
+	if (file.word_size != core->word_size)
 		return (struct loaded_file){0};
-	memcpy(&header, memory.at, sizeof(header));
 	cursor_take(&memory, header.e_phoff);
 	file.segment_count = MIN(header.e_phnum, HEADER_SEGMENT_LIMIT);
-	file.segments = cursor_take_array(&memory, file.segment_count, sizeof(Elf64_Phdr));
-	if (memory.failed || memcmp(header.e_ident, ELFMAG, SELFMAG) != 0 ||
-	    header.e_ident[EI_CLASS] != ELFCLASS64)
+	file.segments = cursor_split(&memory, file.segment_count *
+						      elf_record_size(file.word_size, ELF_T_PHDR));
+	if (memory.failed)
 		return (struct loaded_file){0};
 	find_extent(&file, map->start);
 	find_build_id(core, &file);
@@ -95,7 +97,7 @@ static struct loaded_file read_loaded_file(const struct core *core, const struct
 static bool shows_code(const struct loaded_file *file, const struct unspool_map *map)
 {
 	for (size_t i = 0; i < file->segment_count; i++) {
-		Elf64_Phdr segment = loaded_segment(file, i);
+		GElf_Phdr segment = loaded_segment(file, i);
 		uint64_t start = file->bias + segment.p_vaddr;
 
 		if (segment.p_type == PT_LOAD && (segment.p_flags & PF_X) && start < map->end &&
@@ -107,17 +109,17 @@ static bool shows_code(const struct loaded_file *file, const struct unspool_map 
 
 static int compare_with_segment(const void *address, const void *item)
 {
-	const Elf64_Phdr *segment = item;
+	const GElf_Phdr *segment = item;
 	uint64_t wanted = load_u64(address);
 
 	return wanted < segment->p_vaddr ? -1 : wanted - segment->p_vaddr >= segment->p_memsz;
 }
 
-static const Elf64_Phdr *segment_at(const struct core *core, uint64_t address)
+static const GElf_Phdr *segment_at(const struct core *core, uint64_t address)
 {
 	if (!core->segments.count)
 		return NULL;
-	return bsearch(&address, core->segments.items, core->segments.count, sizeof(Elf64_Phdr),
+	return bsearch(&address, core->segments.items, core->segments.count, sizeof(GElf_Phdr),
 		       compare_with_segment);
 }
 
@@ -125,7 +127,7 @@ static const Elf64_Phdr *segment_at(const struct core *core, uint64_t address)
 static void identify(const struct core *core, struct loaded_file *file, bool *has_headers,
 		     struct unspool_map *map)
 {
-	const Elf64_Phdr *segment = segment_at(core, map->start);
+	const GElf_Phdr *segment = segment_at(core, map->start);
 
 	/* Several maps of one file can start with its first page, so a header doesn't mean a new
 	 * one. */

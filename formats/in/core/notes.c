@@ -1,4 +1,5 @@
-/* The notes of a 64-bit Linux core. Their layout is the same on x86-64 and aarch64. */
+/* The notes of a 64-bit Linux core. */
+#include "formats/elf/notes.h"
 #include "formats/in/core/core.h"
 
 /* Offsets in struct elf_prstatus, and the size of what follows its registers. */
@@ -9,23 +10,6 @@
 /* Offsets in struct elf_prpsinfo. */
 #define PROCESS_PID 24
 #define PROCESS_NAME 40
-
-struct note {
-	struct cursor owner, content;
-	uint32_t type;
-};
-
-static bool take_note(struct cursor *notes, struct note *note)
-{
-	uint32_t owner_size = cursor_u32(notes), size = cursor_u32(notes);
-
-	note->type = cursor_u32(notes);
-	note->owner = cursor_split(notes, owner_size);
-	cursor_take(notes, -owner_size & 3);
-	note->content = cursor_split(notes, size);
-	cursor_take(notes, MIN(-size & 3, cursor_left(notes)));
-	return !notes->failed;
-}
 
 static int read_thread(struct reader *reader, struct core *core, struct cursor content,
 		       struct unspool_error *error)
@@ -76,17 +60,15 @@ static void read_pac_mask(struct recording *recording, struct cursor content)
 	recording->pac_known = !content.failed;
 }
 
-static int read_note(struct reader *reader, struct core *core, struct note note,
+static int read_note(struct reader *reader, struct core *core, struct elf_note note,
 		     struct unspool_error *error)
 {
-	const char *owner = cursor_string(&note.owner);
-
-	if (strcmp(owner, "VMCOREINFO") == 0)
+	if (strcmp(note.owner, "VMCOREINFO") == 0)
 		return fail(error,
 			    "a dump of a kernel, not the core of a process; use drgn or crash");
-	if (strcmp(owner, "LINUX") == 0 && note.type == NT_ARM_PAC_MASK)
+	if (strcmp(note.owner, "LINUX") == 0 && note.type == NT_ARM_PAC_MASK)
 		read_pac_mask(&reader->recording, note.content);
-	if (strcmp(owner, "CORE") != 0)
+	if (strcmp(note.owner, "CORE") != 0)
 		return 0;
 	if (note.type == NT_PRSTATUS)
 		return read_thread(reader, core, note.content, error);
@@ -102,9 +84,9 @@ static int read_note(struct reader *reader, struct core *core, struct note note,
 int core_read_notes(struct reader *reader, struct core *core, struct cursor notes,
 		    struct unspool_error *error)
 {
-	struct note note;
+	struct elf_note note;
 
-	while (cursor_left(&notes) && take_note(&notes, &note))
+	while (elf_take_note(&notes, 4, &note))
 		TRY(read_note(reader, core, note, error));
 	if (notes.failed)
 		reader_damage(

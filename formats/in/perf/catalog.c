@@ -1,6 +1,6 @@
 #include "formats/in/perf/catalog.h"
 
-#include "formats/in/perf/header.h"
+#include "formats/in/perf/record_types.h"
 
 #include <inttypes.h>
 

@@ -11,7 +11,7 @@
 #define FEATURE_COUNT 256
 #define BUILD_ID_SIZE 20
 #define MISC_BUILD_ID_HAS_SIZE 0x8000
-#define HOST_MACHINE UINT32_MAX
+#define NOT_A_GUEST UINT32_MAX
 #define UPDATE_NAME 2
 #define SOURCE_LIMIT 65536
 
@@ -118,7 +118,7 @@ static int add_build_id(const struct parser *parser, uint16_t misc, struct curso
 	unsigned mode = misc & PERF_RECORD_MISC_CPUMODE_MASK;
 	/* perf inject gives some of the host's files a guest's mode, but not a guest's number. */
 	bool is_guest =
-		cursor_u32(&fields) != HOST_MACHINE &&
+		cursor_u32(&fields) != NOT_A_GUEST &&
 		(mode == PERF_RECORD_MISC_GUEST_KERNEL || mode == PERF_RECORD_MISC_GUEST_USER);
 	const uint8_t *bytes = cursor_take(&fields, BUILD_ID_SIZE + 4);
 	uint64_t key = hash_text(0, cursor_string(&fields));
@@ -167,22 +167,11 @@ static int read_event_names(const struct parser *parser, struct cursor fields)
 
 static int read_arch(const struct parser *parser, const char *name)
 {
-	static const struct {
-		const char *prefix;
-		uint16_t machine;
-	} machines[] = {
-		{"x86_64", EM_X86_64},
-		{"aarch64", EM_AARCH64},
-		{"arm64", EM_AARCH64},
-		/* What a 32-bit simpleperf calls a 64-bit kernel. */
-		{"armv8", EM_AARCH64},
-	};
+	const struct machine *machine = machine_named(name);
 
-	for (size_t i = 0; i < ARRAY_SIZE(machines); i++) {
-		if (starts_with(name, machines[i].prefix)) {
-			parser->reader->recording.machine = machines[i].machine;
-			return 0;
-		}
+	if (machine) {
+		parser->reader->recording.machine = machine->id;
+		return 0;
 	}
 	return *name ? fail(parser->error,
 			    "%s was recorded on %.32s; only x86_64 and aarch64 are supported",

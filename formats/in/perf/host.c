@@ -1,8 +1,9 @@
 #include "formats/in/perf/host.h"
 
-#include "formats/elf/image.h"
+#include "formats/elf/notes.h"
 
 #include <fcntl.h>
+#include <link.h>
 #include <linux/fs.h>
 #include <stdio.h>
 #include <sys/auxv.h>
@@ -35,14 +36,14 @@ static void find_vdso(struct perf_host *host)
 {
 	/* NOLINTNEXTLINE(performance-no-int-to-ptr): the kernel passes it as a number */
 	const uint8_t *start = (const uint8_t *)getauxval(AT_SYSINFO_EHDR);
-	const Elf64_Ehdr *header = (const Elf64_Ehdr *)start;
+	const ElfW(Ehdr) *header = (const ElfW(Ehdr) *)start;
 
 	if (!start)
 		return;
 
-	const Elf64_Phdr *segments = (const Elf64_Phdr *)(start + header->e_phoff);
+	const ElfW(Phdr) *segments = (const ElfW(Phdr) *)(start + header->e_phoff);
 
-	host->vdso = cursor_over(start, header->e_shoff + header->e_shnum * sizeof(Elf64_Shdr));
+	host->vdso = cursor_over(start, header->e_shoff + header->e_shnum * sizeof(ElfW(Shdr)));
 	for (size_t i = 0; i < header->e_phnum; i++)
 		if (segments[i].p_type == PT_NOTE)
 			elf_notes_build_id(

@@ -15,11 +15,6 @@
 /* perf gives its sums of short waits made-up times from here on, to sort them last. */
 #define OFFCPU_SUM_TIME (UINT64_MAX << 32)
 
-/* The registers that perf and simpleperf ask for, without aarch64's optional vector length. */
-#define REGISTERS_X86_64 0xffffff
-#define SEGMENT_REGISTERS 0xf000
-#define REGISTERS_AARCH64 (BIT(33) - 1)
-
 bool perf_records_wanted(uint32_t type)
 {
 	const uint64_t wanted = BIT(PERF_RECORD_SAMPLE) | BIT(PERF_RECORD_MMAP) |
@@ -41,14 +36,14 @@ static int emit(struct perf_records *records, struct event event, struct unspool
 static uint16_t guess_machine(const struct perf_records *records)
 {
 	uint64_t mask = records->header->registers;
+	const struct machine *machine;
 
-	if ((mask & (BIT(40) - 1)) == REGISTERS_AARCH64)
-		return EM_AARCH64;
-	if ((mask | SEGMENT_REGISTERS) == REGISTERS_X86_64)
-		return EM_X86_64;
-	if (mask)
-		return EM_NONE;
-	return strcmp(records->host.names.machine, "aarch64") == 0 ? EM_AARCH64 : EM_X86_64;
+	if (!mask)
+		return HOST_MACHINE->id;
+	for (size_t i = 0; (machine = machine_at(i)); i++)
+		if ((mask & ~machine->perf_extras) == machine->perf_mask)
+			return machine->id;
+	return EM_NONE;
 }
 
 static int emit_symbol(struct perf_records *records, struct kernel_symbol symbol,

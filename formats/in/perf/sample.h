@@ -4,6 +4,7 @@
 #define FORMATS_IN_PERF_SAMPLE_H
 
 #include "formats/in/perf/header.h"
+#include "formats/recording/perf_fields.h"
 
 /* Finds the index of the event that wrote a record of the kernel's. */
 bool perf_record_source(const struct perf_header *header, const struct perf_record *record,
@@ -21,12 +22,6 @@ uint32_t perf_record_thread(const struct perf_event_attr *attr, const struct per
  */
 uint8_t *perf_record_copy(const struct perf_event_attr *attr, const struct perf_record *record,
 			  size_t *size);
-
-/* The counts that a sample read: of its own event, or of each member of its group. */
-struct perf_counts {
-	const uint8_t *first; /* a count, with its event's ID `id_offset` bytes on */
-	size_t count, stride, id_offset;
-};
 
 struct perf_sample {
 	struct unspool_sample sample; /* all but the machine */

@@ -1,16 +1,19 @@
 /* Reads the folder that libunwindstack's unwind_for_offline writes as one sample. */
-#include "formats/in/snapshot/folder.h"
 
+#include "formats/in/snapshot/stacks.h"
 #include "formats/in/unpack.h"
 #include "formats/recording/maps.h"
 
 #include <ctype.h>
 #include <stdio.h>
 
-enum presence {
-	ABSENT,
-	OUTSIDE,
-	PRESENT
+struct snapshot {
+	struct snapshot_folder folder;
+	struct snapshot_registers registers;
+	struct table links; /* from the hash of a name to its target */
+	VECTOR(struct unspool_map) maps;
+	struct snapshot_stacks stacks;
+	size_t events_read;
 };
 
 /* The input is the folder, or one of the files that every snapshot has. */
@@ -28,57 +31,11 @@ static bool find_folder(const struct reader *reader, char folder[PATH_MAX])
 	return realpath(parent, folder);
 }
 
-/* A snapshot comes from someone else, so it matters whether ".." or a link leads out of it. */
-static enum presence find_member(const struct snapshot *snapshot, const char *name,
-				 const char *suffix, struct member *member)
-{
-	const struct reader *reader = snapshot->reader;
-	const char *folder = snapshot->folder;
-	char path[PATH_MAX];
-
-	member->packed = NULL;
-	if (reader->packed_folder) {
-		snprintf(path, sizeof(path), "%s%s", name, suffix);
-		member->packed = bundle_find(&reader->bundle, reader->packed_folder, path);
-		return member->packed ? PRESENT : ABSENT;
-	}
-	if ((size_t)snprintf(path, sizeof(path), "%s/%s%s", folder, name, suffix) >= sizeof(path) ||
-	    !realpath(path, member->path) || stat(member->path, &member->status) < 0)
-		return ABSENT;
-	return starts_with(member->path, folder) && member->path[strlen(folder)] == '/' ? PRESENT
-											: OUTSIDE;
-}
-
-int snapshot_open_member(const struct snapshot *snapshot, const char *name, struct member *member,
-			 struct unspool_error *error)
-{
-	enum presence presence = find_member(snapshot, name, "", member);
-
-	if (presence == ABSENT)
-		return fail(error,
-			    "%s is missing; a snapshot needs regs.txt, maps.txt and stack.data",
-			    name);
-	if (presence == OUTSIDE)
-		return fail(error,
-			    "%s is a link that leads out of the folder; put a copy in its place",
-			    name);
-	if (!member->packed)
-		return file_open_regular(member->path, &member->status, error);
-
-	int fd = bundle_extract(&snapshot->reader->bundle, member->packed, error);
-
-	if (fd >= 0 && fstat(fd, &member->status) < 0) {
-		close(fd);
-		return fail_errno(error, "%s", name);
-	}
-	return fd;
-}
-
 static int open_text(const struct snapshot *snapshot, struct snapshot_text *text,
 		     struct unspool_error *error)
 {
 	struct member member;
-	AUTO_CLOSE int fd = snapshot_open_member(snapshot, text->name, &member, error);
+	AUTO_CLOSE int fd = snapshot_open_member(&snapshot->folder, text->name, &member, error);
 
 	TRY(fd);
 	return snapshot_text_read(text, fd, error);
@@ -86,13 +43,13 @@ static int open_text(const struct snapshot *snapshot, struct snapshot_text *text
 
 static bool snapshot_recognize(const struct reader *reader, struct cursor head)
 {
-	struct snapshot snapshot = {.reader = reader};
+	struct snapshot_folder folder = {.reader = reader};
 	struct member member;
 
 	(void)head;
-	return find_folder(reader, snapshot.folder) &&
-	       (find_member(&snapshot, "regs.txt", "", &member) != ABSENT ||
-		find_member(&snapshot, "maps.txt", "", &member) != ABSENT);
+	return find_folder(reader, folder.path) &&
+	       (snapshot_find_member(&folder, "regs.txt", "", &member) != ABSENT ||
+		snapshot_find_member(&folder, "maps.txt", "", &member) != ABSENT);
 }
 
 static int read_registers(struct reader *reader, struct snapshot *snapshot,
@@ -109,7 +66,7 @@ static int read_links(struct reader *reader, struct snapshot *snapshot, struct u
 	CLEANUP(snapshot_text_free) struct snapshot_text text = {.name = "links.txt"};
 	struct member member;
 
-	if (find_member(snapshot, text.name, "", &member) == ABSENT)
+	if (snapshot_find_member(&snapshot->folder, text.name, "", &member) == ABSENT)
 		return 0;
 	TRY(open_text(snapshot, &text, error));
 	for (char *line; (line = snapshot_text_line(&text));) {
@@ -137,7 +94,8 @@ static bool find_mapped(const struct snapshot *snapshot, const char *path, struc
 	const char *const names[] = {path, target, path_base(target)};
 
 	for (size_t i = 0; i < 2 * ARRAY_SIZE(names); i++)
-		if (find_member(snapshot, names[i / 2], i % 2 ? ".gz" : "", member) != ABSENT)
+		if (snapshot_find_member(&snapshot->folder, names[i / 2], i % 2 ? ".gz" : "",
+					 member) != ABSENT)
 			return true;
 	return false;
 }
@@ -198,7 +156,8 @@ static int read_snapshot(struct reader *reader, struct snapshot *snapshot,
 	TRY(read_registers(reader, snapshot, error));
 	TRY(read_links(reader, snapshot, error));
 	TRY(read_maps(reader, snapshot, error));
-	TRY(snapshot_read_stacks(reader, snapshot, error));
+	TRY(snapshot_read_stacks(reader, &snapshot->folder, &snapshot->registers, &snapshot->stacks,
+				 error));
 	reader->recording.machine = snapshot->registers.machine;
 	return 0;
 }
@@ -212,11 +171,12 @@ static int snapshot_open(struct reader *reader, struct unspool_error *error)
 	reader->state = snapshot;
 	reader->memory_is_stable = true;
 	reader->paths_are_relative = true;
-	snapshot->reader = reader;
-	if (!reader->packed_folder && !find_folder(reader, snapshot->folder))
+	snapshot->folder.reader = reader;
+	if (!reader->packed_folder && !find_folder(reader, snapshot->folder.path))
 		return fail_errno(error, "cannot open %s", reader->name);
 	if (read_snapshot(reader, snapshot, error) < 0)
-		return error_prefix(error, reader->is_folder ? reader->name : snapshot->folder);
+		return error_prefix(error,
+				    reader->is_folder ? reader->name : snapshot->folder.path);
 	return 0;
 }
 
@@ -239,8 +199,8 @@ static int snapshot_next(struct reader *reader, struct event *event, struct unsp
 		.registers = {.layout = UNSPOOL_REGISTERS_NAMED,
 			      .names = registers->names.items,
 			      .values = {registers->values.items, registers->values.count}},
-		.spans = snapshot->spans.items,
-		.span_count = snapshot->spans.count,
+		.spans = snapshot->stacks.spans.items,
+		.span_count = snapshot->stacks.spans.count,
 	};
 	return index == snapshot->maps.count;
 }
@@ -287,10 +247,7 @@ static void snapshot_close(struct reader *reader)
 
 	if (!snapshot)
 		return;
-	vector_for_each (file, &snapshot->stack_files)
-		blob_free(file);
-	free(snapshot->stack_files.items);
-	free(snapshot->spans.items);
+	snapshot_stacks_free(&snapshot->stacks);
 	free(snapshot->maps.items);
 	free(snapshot->registers.names.items);
 	free(snapshot->registers.values.items);

@@ -1,4 +1,4 @@
-#include "formats/in/snapshot/folder.h"
+#include "formats/in/snapshot/text.h"
 
 #include "formats/base/text.h"
 

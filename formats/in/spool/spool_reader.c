@@ -168,6 +168,7 @@ static void spool_close(struct reader *reader)
 
 const struct reader_format spool_format = {
 	.name = "spool",
+	.carries_jit_names = true,
 	.recognize = spool_recognize,
 	.open = spool_open,
 	.next = spool_next,

@@ -1,61 +1,99 @@
 #include "unwind/arch/arch.h"
 
-#include <elf.h>
+#include "unwind/arch/aarch64/decode.h"
+#include "unwind/rules/cfi/interpreter.h"
+#include "unwind/walk/guesses.h"
 
-enum {
-	FP = 29,
-	LINK,
-	SP,
-	PC
-};
+#define BTI_C 0xd503245f
+#define BR_X17 0xd61f0220
 
-/* struct user_pt_regs, enum perf_event_arm_regs and struct sigcontext all have DWARF's order. */
-static const uint8_t order[] = {0,  1,	2,  3,	4,  5,	6,  7,	8,    9,  10,
-				11, 12, 13, 14, 15, 16, 17, 18, 19,   20, 21,
-				22, 23, 24, 25, 26, 27, 28, FP, LINK, SP, PC};
-
-/* A signature takes the bits that the kernel's size of address space leaves over. */
-static uint64_t address_mask(const struct unspool_sample *sample, uint64_t highest_address)
+static bool read_plt_stub(struct cursor code, uint64_t address, struct plt_stub *stub)
 {
-	static const unsigned widths[] = {39, 42, 47, 48};
-	const uint64_t without_tag = BIT(56) - 1;
+	const uint8_t *start = code.at;
+	uint32_t adrp = cursor_u32(&code);
 
-	if (sample->flags & UNSPOOL_SAMPLE_PAC_KNOWN)
-		return without_tag & ~sample->pac_mask;
-	for (size_t i = 0; i < ARRAY_SIZE(widths); i++)
-		if ((highest_address & without_tag) < BIT(widths[i]))
-			return BIT(widths[i]) - 1;
-	return BIT(52) - 1;
+	if (adrp == BTI_C) {
+		adrp = cursor_u32(&code);
+		address += sizeof(adrp);
+	}
+
+	uint32_t load = cursor_u32(&code);
+
+	/* adrp x16, page; ldr x17, [x16, offset] */
+	if ((adrp & 0x9f00001f) != 0x90000010 || (load & 0xffc003ff) != 0xf9400211)
+		return false;
+	for (int rest = 0; rest < 3; rest++) /* add, perhaps autia1716, and the branch */
+		if (cursor_u32(&code) == BR_X17)
+			break;
+
+	uint64_t pages = (adrp >> 5 & 0x7ffff) << 2 | (adrp >> 29 & 3);
+	uint64_t page = (address >> 12) + (pages ^ BIT(20)) - BIT(20);
+
+	stub->target = (page << 12) + (load >> 10 & 0xfff) * sizeof(uint64_t);
+	stub->size = stub->stride = (uint64_t)(code.at - start);
+	return true;
+}
+
+/*
+ * The PLT pushes the link register before it jumps to the resolver, and glibc's CFI puts
+ * the CFA below that push. No frame can hold its return address above its own top.
+ */
+static void cover_return_address(struct row *row)
+{
+	const struct location *saved = &row->registers[row->return_column];
+
+	if (row->is_signal_frame || row->cfa.kind != LOCATION_IS_REGISTER ||
+	    saved->kind != LOCATION_AT_CFA || saved->offset != 8)
+		return;
+	row->cfa.offset = (int64_t)((uint64_t)row->cfa.offset + 16);
+	for (size_t i = 0; i < REGISTER_COUNT; i++)
+		if (row->registers[i].kind == LOCATION_AT_CFA)
+			row->registers[i].offset =
+				(int64_t)((uint64_t)row->registers[i].offset - 16);
+}
+
+/* glibc's assembly describes an unusual entry only after the landing pad that starts it. */
+static void look_past_landing_pad(const struct frame_table *table, const struct fde *fde,
+				  struct row *row)
+{
+	struct row next;
+
+	if (!cfi_row_at(table, fde, fde->start + 4, &next))
+		return;
+
+	const struct location *saved = &next.registers[next.return_column];
+
+	if (saved->kind == LOCATION_UNDEFINED ||
+	    (saved->kind == LOCATION_AT_CFA && saved->offset == 8))
+		*row = next;
+}
+
+static void mend_cfi(const struct frame_table *table, const struct fde *fde, struct place place,
+		     struct row *row)
+{
+	if (place.address == fde->start)
+		look_past_landing_pad(table, fde, row);
+	cover_return_address(row);
+}
+
+static int step_without_rule(struct walk *walk, bool exact)
+{
+	int is_leaf = exact ? guess_is_leaf(walk) : 0;
+
+	TRY(is_leaf);
+	return is_leaf ? guess_from_entry(walk) : guess_from_frame_record(walk, exact, NULL);
 }
 
 const struct arch arch_aarch64 = {
-	.name = "aarch64",
-	.machine = EM_AARCH64,
-	.pc = PC,
-	.sp = SP,
-	.fp = FP,
-	.link = LINK,
-	.callee_saved = BIT(LINK) - BIT(19),
-	.register_names = {"x0",  "x1",	 "x2",	"x3",  "x4",  "x5",  "x6",  "x7",  "x8",
-			   "x9",  "x10", "x11", "x12", "x13", "x14", "x15", "x16", "x17",
-			   "x18", "x19", "x20", "x21", "x22", "x23", "x24", "x25", "x26",
-			   "x27", "x28", "x29", "x30", "sp",  "pc"},
-	.elf_order = {order, sizeof(order)},
-	.perf_order = {order, sizeof(order)},
-	.signal_order = {order, sizeof(order)},
-	.signal_offset = 312,
+	.machine = &machine_aarch64,
+	.decoder = &aarch64_decoder,
 	.trampoline = "\x68\x11\x80\xd2\x01\0\0\xd4", /* mov x8, #SYS_rt_sigreturn; svc #0 */
 	.trampoline_size = 8,
 	.trampoline_last = 4,
 	.coroutine_end = {(char)0xe0, 0x03, 0x13, (char)0xaa}, /* mov x0, x19 */
-	.syscall = {.number = 8,
-		    .result = 0,
-		    .second_argument = 1,
-		    .clobbers = BIT(0),
-		    .clone = 220,
-		    .clone3 = 435,
-		    .exit = 93,
-		    .exit_group = 94},
-	.decoder = &aarch64_decoder,
-	.address_mask = address_mask,
+	.read_plt_stub = read_plt_stub,
+	.plt_alignment = 4,
+	.mend_cfi = mend_cfi,
+	.step_without_rule = step_without_rule,
+	.libunwind_reads_trampolines = true,
 };

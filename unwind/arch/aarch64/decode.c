@@ -2,12 +2,10 @@
  * A64, by the encoding groups of the Arm Architecture Reference Manual. Capstone 4 rejects the
  * atomic, pointer-authentication and SVE instructions that are all over current programs.
  */
-#include "unwind/arch/arch.h"
+#include "unwind/arch/aarch64/decode.h"
 
-enum {
-	LINK = 30,
-	SP = 31
-};
+#include "formats/machine/aarch64.h"
+#include "formats/machine/machine.h"
 
 #define NOP 0xd503201f
 #define PLT_HEADER_PUSH 0xa9bf7bf0 /* stp x16, x30, [sp, #-16]! */

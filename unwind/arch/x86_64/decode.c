@@ -1,15 +1,13 @@
 /* x86-64, through Capstone. */
-#include "unwind/arch/arch.h"
+#include "unwind/arch/x86_64/decode.h"
+
+#include "formats/machine/machine.h"
+#include "formats/machine/x86_64.h"
 
 #include <capstone/capstone.h>
 #include <pthread.h>
 
-enum {
-	RBP = 6,
-	RSP = 7,
-	GENERAL_COUNT = 16
-};
-
+#define GENERAL_COUNT 16
 #define LONGEST_INSTRUCTION 15
 /* pause; lfence; jmp back: where a retpoline holds up speculation, just before its working part. */
 #define SPECULATION_TRAP "\xf3\x90\x0f\xae\xe8\xeb\xf9"

@@ -1,8 +1,12 @@
 #include "unwind/cli/batch/job.h"
 
 #include "formats/base/file.h"
+#include "formats/base/json.h"
+#include "formats/base/output.h"
 #include "formats/in/folded_reader.h"
+#include "formats/out/formats.h"
 #include "formats/recording/names.h"
+#include "unwind/analysis/feed.h"
 #include "unwind/cli/batch/ledger.h"
 #include "unwind/cli/support/tree.h"
 
@@ -15,7 +19,7 @@ struct work {
 	struct filter filter;
 	struct unspool_input *input;
 	struct output result, ledger;
-	struct sink sink, folded;
+	struct feed feed, folded;
 	bool input_is_at_fault;
 };
 
@@ -59,21 +63,21 @@ static const char *ledger_path(struct buffer *path, const struct job *job,
 	return buffer_text(path);
 }
 
-static void begin_manifest_line(struct buffer *line, const struct job *job, const char *status)
+static void begin_manifest_line(struct json *json, const struct job *job, const char *status)
 {
-	buffer_add_text(line, "{\"input\":");
-	text_add_json(line, job->name);
-	buffer_printf(line, ",\"status\":\"%s\"", status);
+	json_open(json, NULL, '{');
+	json_text(json, "input", job->name);
+	json_word(json, "status", status);
 }
 
-static int end_manifest_line(struct buffer *line, struct job *job, const char *problem,
+static int end_manifest_line(struct json *json, struct job *job, const char *problem,
 			     struct unspool_error *error)
 {
-	if (problem) {
-		buffer_add_text(line, ",\"problem\":");
-		text_add_json(line, problem);
-	}
-	buffer_add_text(line, "}\n");
+	struct buffer *line = json->out;
+
+	if (problem)
+		json_text(json, "problem", problem);
+	json_end(json);
 	free(job->manifest_line);
 	job->manifest_line = buffer_text(line) ? strdup(buffer_text(line)) : NULL;
 	job->problem = problem ? strdup(problem) : NULL;
@@ -84,37 +88,40 @@ static int describe_success(struct work *work, const struct unspool_summary *sum
 			    struct unspool_error *error)
 {
 	CLEANUP(buffer_free) struct buffer line = {0};
+	struct json json = {.out = &line};
 	uint64_t user = summary->samples - summary->stops[UNSPOOL_STOP_NO_USER_STACK],
 		 whole = summary->stops[UNSPOOL_STOP_ROOT];
 	size_t lacking = 0;
 
-	begin_manifest_line(&line, work->job, summary->damaged ? "damaged" : "ok");
-	buffer_add_text(&line, ",\"result\":");
-	text_add_json(&line, buffer_text(&work->result_name));
-	buffer_printf(&line, ",\"samples\":%" PRIu64 ",\"lost\":%" PRIu64 ",\"whole\":%" PRIu64,
-		      summary->samples, summary->lost, whole);
+	begin_manifest_line(&json, work->job, summary->damaged ? "damaged" : "ok");
+	json_text(&json, "result", buffer_text(&work->result_name));
+	json_number(&json, "samples", summary->samples);
+	json_number(&json, "lost", summary->lost);
+	json_number(&json, "whole", whole);
 	if (user)
-		buffer_printf(&line, ",\"whole_share\":%.6g", (double)whole / (double)user);
+		json_real(&json, "whole_share", (double)whole / (double)user);
 	for (size_t i = 0; i < summary->module_count; i++) {
-		if (summary->modules[i]->state > UNSPOOL_MODULE_FOUND) {
-			buffer_add_text(&line, lacking++ ? "," : ",\"lacking\":[");
-			text_add_json(&line, summary->modules[i]->path);
-		}
+		if (summary->modules[i]->state <= UNSPOOL_MODULE_FOUND)
+			continue;
+		if (!lacking++)
+			json_open(&json, "lacking", '[');
+		json_text(&json, NULL, summary->modules[i]->path);
 	}
-	buffer_add_text(&line, lacking ? "]" : "");
+	if (lacking)
+		json_close(&json, ']');
 	work->job->damaged = summary->damaged;
 	return end_manifest_line(
-		&line, work->job,
+		&json, work->job,
 		summary->damaged && summary->warning_count ? summary->warnings[0] : NULL, error);
 }
 
-static int open_sink(struct sink *sink, const struct sink_format *format, struct output *output,
+static int open_feed(struct feed *feed, const struct sink_format *format, struct output *output,
 		     struct buffer *path, struct unspool_error *error)
 {
 	TRY(make_parents(buffer_text(path), error));
 	TRY(output_open_alone(output, buffer_text(path), 0666, error));
-	*sink = (struct sink){.format = format, .fd = output->fd, .name = output->name};
-	return 0;
+	feed->sink = (struct sink){.format = format, .fd = output->fd, .name = output->name};
+	return feed_begin(feed, error);
 }
 
 /* Whether it tells where a thread was running, whatever the recorder calls that. */
@@ -130,7 +137,7 @@ static bool is_plain_sample(const struct unspool_sample *sample)
 }
 
 /* The rule for an event's name must not depend on the other inputs, or shards would differ. */
-static int add_for_merging(struct sink *folded, struct unspool_stack stack,
+static int add_for_merging(struct feed *folded, struct unspool_stack stack,
 			   struct unspool_error *error)
 {
 	struct unspool_sample sample = *stack.sample;
@@ -140,7 +147,7 @@ static int add_for_merging(struct sink *folded, struct unspool_stack stack,
 		sample.unit = UNSPOOL_UNIT_EVENTS;
 	}
 	stack.sample = &sample;
-	return sink_add(folded, &stack, error);
+	return feed_add(folded, &stack, error);
 }
 
 static int unwind(struct work *work, struct unspool_error *error)
@@ -149,16 +156,16 @@ static int unwind(struct work *work, struct unspool_error *error)
 	int status = unspool_open(work->plan->session, work->job->path, &work->input, error);
 
 	if (status == 0) {
-		TRY(open_sink(&work->sink, work->plan->format, &work->result, &work->result_path,
+		TRY(open_feed(&work->feed, work->plan->format, &work->result, &work->result_path,
 			      error));
-		TRY(open_sink(&work->folded, &folded_format, &work->ledger, &work->ledger_path,
+		TRY(open_feed(&work->folded, &folded_format, &work->ledger, &work->ledger_path,
 			      error));
-		work->folded.tags_events = true;
+		work->folded.sink.tags_events = true;
 		while ((status = unspool_next(work->input, &stack, error)) > 0) {
 			stack = filter_pass(&work->filter, stack);
 			if (!stack)
 				continue;
-			TRY(sink_add(&work->sink, stack, error));
+			TRY(feed_add(&work->feed, stack, error));
 			TRY(add_for_merging(&work->folded, *stack, error));
 		}
 	}
@@ -173,12 +180,12 @@ static int redo(struct work *work, struct unspool_error *error)
 
 	const struct unspool_summary *summary = unspool_summarize(work->input);
 
-	TRY(sink_finish(&work->sink, error));
+	TRY(feed_finish(&work->feed, error));
 	TRY(output_commit(&work->result, error));
 	TRY(describe_success(work, summary, error));
-	TRY(ledger_begin(&work->folded.out, work->plan->session, work->job->stamp,
+	TRY(ledger_begin(&work->folded.sink.out, work->plan->session, work->job->stamp,
 			 work->job->manifest_line, summary, error));
-	TRY(sink_finish(&work->folded, error));
+	TRY(feed_finish(&work->folded, error));
 	return output_commit(&work->ledger, error);
 }
 
@@ -203,6 +210,7 @@ static int take_over(struct work *work, struct unspool_error *error)
 static int describe_failure(struct work *work, struct unspool_error *error)
 {
 	CLEANUP(buffer_free) struct buffer line = {0};
+	struct json json = {.out = &line};
 	struct job *job = work->job;
 	struct unspool_error cause = *error;
 	bool is_other_file =
@@ -210,15 +218,15 @@ static int describe_failure(struct work *work, struct unspool_error *error)
 
 	unlink(buffer_text(&work->result_path));
 	job->outcome = is_other_file ? JOB_SKIPPED : JOB_FAILED;
-	begin_manifest_line(&line, job, is_other_file ? "skipped" : "failed");
-	return end_manifest_line(&line, job, is_other_file ? "not a recording" : cause.message,
+	begin_manifest_line(&json, job, is_other_file ? "skipped" : "failed");
+	return end_manifest_line(&json, job, is_other_file ? "not a recording" : cause.message,
 				 error);
 }
 
 static void work_free(struct work *work)
 {
-	sink_free(&work->sink);
-	sink_free(&work->folded);
+	feed_free(&work->feed);
+	feed_free(&work->folded);
 	output_close(&work->result);
 	output_close(&work->ledger);
 	unspool_close(work->input);

@@ -1,4 +1,5 @@
 #include "unwind/cli/batch/manifest.h"
+#include "formats/base/file.h"
 
 struct lines {
 	VECTOR(const char *) list;

@@ -2,6 +2,9 @@
 #include "formats/recording/names.h"
 #include "unwind/cli/batch/manifest.h"
 #include "unwind/cli/batch/workers.h"
+#include "unwind/cli/commands/commands.h"
+#include "unwind/cli/support/input_options.h"
+#include "unwind/cli/support/outputs.h"
 #include "unwind/cli/support/tree.h"
 
 #include <link.h>
@@ -27,8 +30,7 @@ struct batch_command {
 static const struct argp_option options[] = {
 	{"output", 'o', "OUTDIR", 0,
 	 "The folder for the results, the merged profile and the manifest", 0},
-	{"format", 'f', "FORMAT", 0, "Of each result, as for `unspool unwind'; folded by default",
-	 0},
+	{"format", 'f', "FORMAT", 0, "Write folded results, unless this names another", 0},
 	{"shard", OPTION_SHARD, "I/N", 0, "Do only the I-th of N parts; count from 1 or from 0", 0},
 	{"no-inline", OPTION_NO_INLINE, NULL, 0, "Give one frame for each real frame", 0},
 	{"no-symbols", OPTION_NO_SYMBOLS, NULL, 0, "Give addresses only", 0},
@@ -87,6 +89,7 @@ static const struct argp argp = {
 	       "  unspool batch archive/ -o out/ --store modules/\n"
 	       "  unspool batch archive/ -o out/ --shard 3/16",
 	.children = inputs_children,
+	.help_filter = help_with_formats,
 };
 
 /* The notes hold the build ID. The vDSO is the kernel's, and has no part in any result. */
@@ -181,13 +184,14 @@ static int write_merged(struct batch_command *command, struct unspool_error *err
 {
 	CLEANUP(output_close) struct output output = {0};
 	CLEANUP(sink_free) struct sink sink = {.format = &folded_format, .tags_events = true};
+	CLEANUP(profile_free) struct profile profile = {0};
 
 	vector_for_each (job, &command->jobs)
-		TRY(job_add_stacks(job, &command->plan, &sink.profile, error));
+		TRY(job_add_stacks(job, &command->plan, &profile, error));
 	TRY(output_open_alone(&output, buffer_text(&command->merged_path), 0666, error));
 	sink.fd = output.fd;
 	sink.name = output.name;
-	TRY(sink_finish(&sink, error));
+	TRY(sink_write_sums(&sink, &(struct sums){.profile = &profile}, error));
 	return output_commit(&output, error);
 }
 

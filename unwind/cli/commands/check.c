@@ -1,6 +1,8 @@
 #include "formats/base/file.h"
 #include "formats/profile/expected.h"
-#include "unwind/cli/support/inputs.h"
+#include "unwind/cli/commands/commands.h"
+#include "unwind/cli/support/input_options.h"
+#include "unwind/cli/support/outputs.h"
 #include "unwind/cli/support/signals.h"
 #include "unwind/cli/support/tree.h"
 
@@ -115,7 +117,7 @@ static int write_expectation(const struct check_command *command, const char *pa
 	expected_write(actual, &text);
 	if (text.failed)
 		return fail_memory(error);
-	TRY(inputs_refuse_precious(&command->inputs, path, error));
+	TRY(refuse_precious(&command->inputs, path, error));
 	/* The user didn't name this file, so a link that came with the dumps is not followed. */
 	TRY(output_open_replacement(&output, path, 0666, error));
 	signals_guard_output(&output);

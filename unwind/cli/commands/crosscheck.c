@@ -1,7 +1,9 @@
 #include "formats/base/file.h"
 #include "formats/base/table.h"
 #include "formats/recording/names.h"
-#include "unwind/cli/support/inputs.h"
+#include "unwind/cli/commands/commands.h"
+#include "unwind/cli/support/input_options.h"
+#include "unwind/cli/support/summary.h"
 
 #define GROUPS_SHOWN 20
 

@@ -1,52 +1,27 @@
-#include "formats/out/html.h"
+#include "unwind/analysis/comparison.h"
 #include "unwind/analysis/matching.h"
+#include "unwind/cli/commands/commands.h"
+#include "unwind/cli/support/extension.h"
 #include "unwind/cli/support/report.h"
 
-#include <math.h>
-
-/* Shares that are equal as fractions may differ by this much as doubles. */
-#define ROUNDING 1e-9
 #define GROWTHS_SHOWN 10
 
 enum {
 	OPTION_THRESHOLD = 0x280,
 };
 
-enum {
-	BEFORE,
-	AFTER,
-	SIDES
-};
-
-enum diff_format {
-	DIFF_TEXT,
-	DIFF_JSON,
-	DIFF_FOLDED,
-	DIFF_HTML,
-	DIFF_FORMATS
-};
-
-struct change {
-	const struct tally_row *row;
-	struct tally_amount amounts[SIDES];
-	double self, total;   /* growth, in percentage points */
-	double first, second; /* those two in the order to sort by */
-};
-
 struct diff_command {
 	struct report report;
-	enum diff_format format;
-	bool has_format, has_threshold;
+	const struct sink_format *format; /* or NULL for tables, in text or JSON */
+	const char *format_name;
+	bool has_threshold;
 	double threshold;
 
-	struct profile profiles[SIDES];
-	struct tally tallies[SIDES];
-	VECTOR(struct change) changes; /* of one event */
-	size_t growth_count;	       /* past the threshold */
-	struct buffer growths;	       /* a message for each of the first, with its NUL */
+	struct comparison comparison;
+	size_t growth_count;   /* past the threshold */
+	struct buffer growths; /* a message for each of the first, with its NUL */
 };
 
-static const char *const format_names[DIFF_FORMATS] = {"text", "json", "folded", "html"};
 static const char *const side_names[SIDES] = {"before", "after"};
 
 static const struct argp_option options[] = {
@@ -56,14 +31,12 @@ static const struct argp_option options[] = {
 	{0},
 };
 
-/* DIFF_FORMATS if there is none. */
-static enum diff_format format_named(const char *name)
+static bool is_format(const char *name)
 {
-	enum diff_format format = DIFF_TEXT;
+	const struct sink_format *format = sink_format_named(name);
 
-	while (format < DIFF_FORMATS && strcasecmp(name, format_names[format]) != 0)
-		format++;
-	return format;
+	return strcasecmp(name, "text") == 0 || strcasecmp(name, "json") == 0 ||
+	       (format && format->compares);
 }
 
 static double option_percent(struct argp_state *state, const char *text)
@@ -87,9 +60,8 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
 		report_attach(state, &command->report, SIDES);
 		return 0;
 	case 'f':
-		command->format = format_named(argument);
-		command->has_format = true;
-		if (command->format == DIFF_FORMATS)
+		command->format_name = argument;
+		if (!is_format(argument))
 			argp_error(state, "unknown format '%s'; use %s", argument, options[0].doc);
 		return 0;
 	case OPTION_THRESHOLD:
@@ -113,28 +85,40 @@ static const struct argp argp = {
 	.children = report_children,
 };
 
-static int settle_format(struct diff_command *command, struct unspool_error *error)
+static int guess_format(struct diff_command *command, struct unspool_error *error)
 {
 	const char *path = command->report.output_path ?: "", *dot = strrchr(path, '.');
 	const struct sink_format *suggested = sink_format_of_path(path);
 
-	if (!command->has_format) {
-		command->format = format_named(dot ? dot + 1 : "");
-		if (command->format == DIFF_FORMATS && suggested)
-			command->format = format_named(suggested->name);
-		if (command->report.json || suggested == &jsonl_format)
-			command->format = DIFF_JSON;
-		if (command->format == DIFF_FORMATS && suggested)
-			return fail_usage(error, "diff writes no %s; use -f with %s",
-					  suggested->name, options[0].doc);
-		if (command->format == DIFF_FORMATS)
-			command->format = DIFF_TEXT;
-		TRY(refuse_foreign_extension(path, error));
-		if (suggested == &jsonl_format && strcasecmp(dot ?: "", ".json") != 0)
-			warn_of_extension(path, "json");
-	}
-	command->report.json = command->format == DIFF_JSON;
+	if (command->report.is_json || suggested == &jsonl_format)
+		command->format_name = "json";
+	else if (dot && is_format(dot + 1))
+		command->format_name = dot + 1;
+	else
+		command->format_name = suggested ? suggested->name : "text";
+	if (!is_format(command->format_name))
+		return fail_usage(error, "diff writes no %s; use -f with %s", command->format_name,
+				  options[0].doc);
+	TRY(refuse_foreign_extension(path, error));
+	if (suggested == &jsonl_format && strcasecmp(dot ?: "", ".json") != 0)
+		warn_of_extension(path, "json");
 	return 0;
+}
+
+static int open_report(struct diff_command *command, struct unspool_error *error)
+{
+	struct report *report = &command->report;
+
+	if (!command->format_name)
+		TRY(guess_format(command, error));
+
+	const struct sink_format *format = sink_format_named(command->format_name);
+
+	report->is_json = strcasecmp(command->format_name, "json") == 0;
+	command->format = format && format->compares ? format : NULL;
+	command->comparison.by_total = report->by_total;
+	return report_open(report, format ? format->name : "json",
+			   command->format && format->shows_lines, error);
 }
 
 static void add_event_names(struct buffer *out, const struct profile *profile)
@@ -149,8 +133,8 @@ static int fail_without_common_event(const struct diff_command *command,
 	CLEANUP(buffer_free) struct buffer before = {0}, after = {0};
 	const char *const *paths = command->report.inputs.paths.items;
 
-	add_event_names(&before, &command->profiles[BEFORE]);
-	add_event_names(&after, &command->profiles[AFTER]);
+	add_event_names(&before, &command->comparison.profiles[BEFORE]);
+	add_event_names(&after, &command->comparison.profiles[AFTER]);
 	if (!buffer_text(&before) || !buffer_text(&after))
 		return fail_memory(error);
 	return fail(error, "no event in common, so record both alike: %s has %s, and %s has %s",
@@ -162,10 +146,10 @@ static int check_events(const struct diff_command *command, struct unspool_error
 	size_t common = 0;
 
 	for (int side = 0; side < SIDES; side++) {
-		const struct profile *own = &command->profiles[side];
+		const struct profile *own = &command->comparison.profiles[side];
 
 		vector_for_each (event, &own->events) {
-			if (align_find_event(&command->profiles[!side], own, event) >= 0)
+			if (match_event(&command->comparison.profiles[!side], own, event) >= 0)
 				common++;
 			else
 				say("only %s has the event '%s'",
@@ -182,81 +166,26 @@ static int load(struct diff_command *command, struct unspool_error *error)
 	for (int side = 0; side < SIDES; side++) {
 		const char *path = report->inputs.paths.items[side];
 
-		TRY(report_load(report, path, &command->profiles[side], error));
-		if (!command->profiles[side].entries.count)
+		TRY(report_load(report, path, &command->comparison.profiles[side], error));
+		if (!command->comparison.profiles[side].entries.count)
 			return fail(error, "%s has no samples%s, so there is nothing to compare",
 				    path,
 				    report->inputs.filter.is_set ? " that pass the filters" : "");
 	}
 	TRY(check_events(command, error));
-	TRY(align_profiles(&command->profiles[BEFORE], &command->profiles[AFTER], error));
-	for (int side = 0; side < SIDES; side++)
-		TRY(tally_init(&command->tallies[side], &command->profiles[side], report->by,
-			       error));
-	return 0;
-}
-
-static double growth(const struct diff_command *command, uint64_t before, uint64_t after)
-{
-	double points = percent(after, command->tallies[AFTER].sum) -
-			percent(before, command->tallies[BEFORE].sum);
-
-	return fabs(points) < ROUNDING ? 0 : points;
-}
-
-/* Either row may be NULL. */
-static bool add_change(struct diff_command *command, const struct tally_row *before,
-		       const struct tally_row *after)
-{
-	struct change change = {.row = after ?: before};
-	struct tally_amount *amounts = change.amounts;
-
-	if (before)
-		amounts[BEFORE] = before->amount;
-	if (after)
-		amounts[AFTER] = after->amount;
-	change.self = growth(command, amounts[BEFORE].self, amounts[AFTER].self);
-	change.total = growth(command, amounts[BEFORE].total, amounts[AFTER].total);
-	change.first = command->report.by_total ? change.total : change.self;
-	change.second = command->report.by_total ? change.self : change.total;
-	return !(amounts[BEFORE].total || amounts[AFTER].total) ||
-	       vector_push(&command->changes, change);
-}
-
-static int compare_changes(const void *left, const void *right)
-{
-	const struct change *a = left, *b = right;
-
-	return COMPARE(fabs(b->first), fabs(a->first)) ?: COMPARE(fabs(b->second), fabs(a->second)) ?: report_compare_names(a->row, b->row);
-}
-
-static int find_changes(struct diff_command *command, uint32_t event, struct unspool_error *error)
-{
-	struct tally *before = &command->tallies[BEFORE], *after = &command->tallies[AFTER];
-
-	tally_count(before, event);
-	tally_count(after, event);
-	command->changes.count = 0;
-	vector_for_each (row, &after->rows)
-		if (!add_change(command, tally_find(before, row->key), row))
-			return fail_memory(error);
-	vector_for_each (row, &before->rows)
-		if (!tally_find(after, row->key) && !add_change(command, row, NULL))
-			return fail_memory(error);
-	vector_sort(&command->changes, compare_changes);
-	return 0;
+	return comparison_prepare(&command->comparison, report->by, error);
 }
 
 static bool is_past_threshold(const struct diff_command *command, double points)
 {
-	return command->has_threshold && points > command->threshold + ROUNDING;
+	return command->has_threshold && points > command->threshold + SHARE_ROUNDING;
 }
 
 static void note_growths(struct diff_command *command, uint32_t event)
 {
 	struct buffer *out = &command->growths;
 
-	vector_for_each (change, &command->changes) {
+	vector_for_each (change, &command->comparison.changes) {
 		bool is_self = is_past_threshold(command, change->self);
 		const struct tally_amount *amounts = change->amounts;
 
@@ -266,12 +195,12 @@ static void note_growths(struct diff_command *command, uint32_t event)
 		report_add_name(out, change->row);
 		buffer_printf(out, " grew by %.2f points of %s: %s %.2f%% to %.2f%%",
 			      is_self ? change->self : change->total,
-			      command->profiles[AFTER].events.items[event].name,
+			      command->comparison.profiles[AFTER].events.items[event].name,
 			      is_self ? "self" : "total",
 			      percent(is_self ? amounts[BEFORE].self : amounts[BEFORE].total,
-				      command->tallies[BEFORE].sum),
+				      command->comparison.tallies[BEFORE].sum),
 			      percent(is_self ? amounts[AFTER].self : amounts[AFTER].total,
-				      command->tallies[AFTER].sum));
+				      command->comparison.tallies[AFTER].sum));
 		buffer_add_char(out, '\0');
 	}
 }
@@ -294,8 +223,8 @@ static void add_shares(struct diff_command *command, double points, uint64_t bef
 	buffer_printf(&report->out, points == 0 ? "%6.1f" : "%+6.1f", points);
 	report_style(report, "");
 	buffer_printf(&report->out, " %5.1f%% %5.1f%%  ",
-		      percent(before, command->tallies[BEFORE].sum),
-		      percent(after, command->tallies[AFTER].sum));
+		      percent(before, command->comparison.tallies[BEFORE].sum),
+		      percent(after, command->comparison.tallies[AFTER].sum));
 }
 
 static int direction_of(const struct change *change)
@@ -310,7 +239,7 @@ static size_t add_rows(struct diff_command *command, int direction)
 	struct report *report = &command->report;
 	size_t count = 0, shown = 0;
 
-	vector_for_each (change, &command->changes)
+	vector_for_each (change, &command->comparison.changes)
 		if (direction_of(change) == direction && count++ < report->limit)
 			report_measure(report, change->row);
 	if (!count)
@@ -319,7 +248,7 @@ static size_t add_rows(struct diff_command *command, int direction)
 	report_style(report, "4");
 	buffer_add_text(&report->out, titles);
 	report_add_titles(report, strlen(titles));
-	vector_for_each (change, &command->changes) {
+	vector_for_each (change, &command->comparison.changes) {
 		const struct tally_amount *amounts = change->amounts;
 
 		if (direction_of(change) != direction || shown++ >= report->limit)
@@ -337,7 +266,7 @@ static void add_tables(struct diff_command *command, uint32_t event)
 	if (event)
 		buffer_add_char(&command->report.out, '\n');
 	for (int side = 0; side < SIDES; side++)
-		report_add_heading(&command->report, &command->tallies[side], event,
+		report_add_heading(&command->report, &command->comparison.tallies[side], event,
 				   side_names[side]);
 
 	size_t grown = add_rows(command, 1), shrunk = add_rows(command, -1);
@@ -350,66 +279,62 @@ static void add_json_change(struct diff_command *command, const struct change *c
 {
 	struct report *report = &command->report;
 
+	report_open_json_line(report);
 	report_add_json_names(report, change->row);
-	buffer_printf(&report->out, ",\"self_change\":%.6g,\"total_change\":%.6g", change->self,
-		      change->total);
+	json_real(&report->json, "self_change", change->self);
+	json_real(&report->json, "total_change", change->total);
 	for (int side = 0; side < SIDES; side++) {
-		buffer_printf(&report->out, ",\"%s\":{", side_names[side]);
-		report_add_json_amount(report, change->amounts[side], command->tallies[side].sum);
-		buffer_add_char(&report->out, '}');
+		json_open(&report->json, side_names[side], '{');
+		report_add_json_amount(report, change->amounts[side],
+				       command->comparison.tallies[side].sum);
+		json_close(&report->json, '}');
 	}
+	json_close(&report->json, '}');
 }
 
 static void add_json(struct diff_command *command, uint32_t event)
 {
 	struct report *report = &command->report;
-	const struct profile *after = &command->profiles[AFTER];
 
-	buffer_add_text(&report->out, event ? ",\n{" : "{\"events\":[\n{");
-	report_add_json_event(report, &after->events.items[event]);
+	report_open_json_line(report);
+	report_add_json_event(report, &command->comparison.profiles[AFTER].events.items[event]);
 	for (int side = 0; side < SIDES; side++) {
-		buffer_printf(&report->out, ",\"%s\":{", side_names[side]);
-		report_add_json_sums(report, &command->tallies[side]);
-		buffer_add_char(&report->out, '}');
+		json_open(&report->json, side_names[side], '{');
+		report_add_json_sums(report, &command->comparison.tallies[side]);
+		json_close(&report->json, '}');
 	}
-	buffer_add_text(&report->out, ",\"rows\":[");
-	for (size_t i = 0; i < MIN(command->changes.count, report->limit); i++) {
-		buffer_add_text(&report->out, i ? ",\n{" : "\n{");
-		add_json_change(command, &command->changes.items[i]);
-		buffer_add_char(&report->out, '}');
-	}
-	buffer_add_text(&report->out, event + 1 < after->events.count ? "]}" : "]}]}\n");
+	json_open(&report->json, "rows", '[');
+	for (size_t i = 0; i < MIN(command->comparison.changes.count, report->limit); i++)
+		add_json_change(command, &command->comparison.changes.items[i]);
+	json_close(&report->json, ']');
+	json_close(&report->json, '}');
 }
 
 static int write_stacks(struct diff_command *command, struct unspool_error *error)
 {
 	const struct output *output = &command->report.output;
-	CLEANUP(sink_free) struct sink sink = {.fd = output->fd, .name = output->name};
+	const struct sums sums = {.profile = &command->comparison.profiles[AFTER],
+				  .before = &command->comparison.profiles[BEFORE]};
+	CLEANUP(sink_free)
+	struct sink sink = {.format = command->format, .fd = output->fd, .name = output->name};
 
-	if (command->format == DIFF_HTML)
-		return html_write_diff(&sink, &command->profiles[BEFORE], &command->profiles[AFTER],
-				       error);
-	TRY(folded_write_diff(&sink, &command->profiles[BEFORE], &command->profiles[AFTER], error));
-	return sink_flush(&sink, error);
+	return sink_write_sums(&sink, &sums, error);
 }
 
 static int run(struct diff_command *command, struct unspool_error *error)
 {
-	TRY(settle_format(command, error));
-	TRY(report_open(&command->report, format_names[command->format],
-			command->format == DIFF_HTML, error));
+	TRY(open_report(command, error));
 	TRY(load(command, error));
-	for (uint32_t event = 0; event < command->profiles[AFTER].events.count; event++) {
-		TRY(find_changes(command, event, error));
+	for (uint32_t event = 0; event < command->comparison.profiles[AFTER].events.count;
+	     event++) {
+		TRY(comparison_count(&command->comparison, event, error));
 		note_growths(command, event);
-		if (command->format == DIFF_TEXT)
-			add_tables(command, event);
-		else if (command->format == DIFF_JSON)
-			add_json(command, event);
+		if (!command->format)
+			(command->report.is_json ? add_json : add_tables)(command, event);
 	}
 	if (command->growths.failed)
 		return fail_memory(error);
-	if (command->format != DIFF_TEXT && command->format != DIFF_JSON)
+	if (command->format)
 		TRY(write_stacks(command, error));
 	return report_commit(&command->report, error);
 }
@@ -426,11 +351,7 @@ int command_diff(int argc, char **argv)
 		say_growths(&command);
 		status = EXIT_DIFFERENT;
 	}
-	for (int side = 0; side < SIDES; side++) {
-		tally_free(&command.tallies[side]);
-		profile_free(&command.profiles[side]);
-	}
-	free(command.changes.items);
+	comparison_free(&command.comparison);
 	buffer_free(&command.growths);
 	return status;
 }

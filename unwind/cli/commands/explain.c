@@ -1,5 +1,7 @@
 #include "formats/base/file.h"
-#include "unwind/cli/support/inputs.h"
+#include "unwind/cli/commands/commands.h"
+#include "unwind/cli/support/input_options.h"
+#include "unwind/cli/support/summary.h"
 
 #define OPTION_SAMPLE 0x200
 

@@ -1,30 +1,18 @@
-#include "formats/base/arena.h"
 #include "formats/base/file.h"
 #include "formats/base/id.h"
-#include "formats/recording/wait.h"
-#include "unwind/cli/support/inputs.h"
+#include "formats/base/json.h"
+#include "unwind/analysis/census.h"
+#include "unwind/cli/commands/commands.h"
+#include "unwind/cli/support/input_options.h"
+#include "unwind/cli/support/summary.h"
 
 #define OPTION_JSON 0x200
 #define PROCESSES_SHOWN 20
 
-/* A process under one name, or an event. */
-struct tally {
-	const char *name;
-	uint32_t pid;
-	uint64_t samples;
-};
-
-struct tallies {
-	VECTOR(struct tally) list;
-	struct table index;
-};
-
 struct info_command {
 	struct inputs inputs;
 	bool json;
-	struct tallies processes, events;
-	struct strings strings;
-	uint64_t first_ns, last_ns;
+	struct census census;
 	struct buffer out;
 };
 
@@ -61,107 +49,60 @@ static const struct argp argp = {
 	.children = inputs_children,
 };
 
-/* NULL if memory ran out. */
-static struct tally *count_in(struct tallies *tallies, uint64_t key)
+static void json_entries(struct json *json, const char *name, const struct census_list *entries)
 {
-	uint64_t number = table_get_number(&tallies->index, key);
-
-	if (!number) {
-		number = tallies->list.count + 1;
-		if (!vector_push(&tallies->list, (struct tally){0}) ||
-		    !table_put_number(&tallies->index, key, number))
-			return NULL;
+	json_open(json, name, '[');
+	vector_for_each (entry, &entries->list) {
+		json_open(json, NULL, '{');
+		json_number(json, "samples", entry->samples);
+		if (entry->pid)
+			json_number(json, "pid", entry->pid);
+		json_known_text(json, "name", entry->name);
+		json_close(json, '}');
 	}
-	tallies->list.items[number - 1].samples++;
-	return &tallies->list.items[number - 1];
+	json_close(json, ']');
 }
 
-static bool count_sample(struct info_command *command, const struct unspool_stack *stack)
+static void json_module(struct json *json, const struct unspool_module *module)
 {
-	const struct unspool_sample *sample = stack->sample;
-	struct tally *process = count_in(&command->processes, sample->pid);
-	struct tally *event = count_in(&command->events, hash_text(0, sample->event));
-
-	if (!process || !event)
-		return false;
-	process->pid = sample->pid;
-	if (!process->name || sample->tid == sample->pid)
-		process->name = strings_intern(&command->strings, stack->comm ?: "");
-	if (!event->name)
-		event->name = strings_intern(&command->strings, sample->event ?: "");
-	if (sample->time_ns)
-		command->first_ns = MIN(command->first_ns ?: UINT64_MAX, sample_start_ns(sample));
-	command->last_ns = MAX(command->last_ns, sample->time_ns);
-	return process->name && event->name;
-}
-
-static int compare_tallies(const void *left, const void *right)
-{
-	const struct tally *a = left, *b = right;
-
-	return COMPARE(b->samples, a->samples) ?: COMPARE(a->pid, b->pid);
-}
-
-static void json_string(struct buffer *out, const char *name, const char *value)
-{
-	if (value && *value) {
-		buffer_printf(out, ",\"%s\":", name);
-		text_add_json(out, value);
-	}
-}
-
-static void json_tallies(struct buffer *out, const char *name, const struct tallies *tallies)
-{
-	buffer_printf(out, ",\"%s\":[", name);
-	vector_for_each (tally, &tallies->list) {
-		buffer_printf(out, "%s{\"samples\":%" PRIu64,
-			      tally == tallies->list.items ? "" : ",", tally->samples);
-		if (tally->pid)
-			buffer_printf(out, ",\"pid\":%" PRIu32, tally->pid);
-		json_string(out, "name", tally->name);
-		buffer_add_char(out, '}');
-	}
-	buffer_add_char(out, ']');
-}
-
-static void json_module(struct buffer *out, const struct unspool_module *module)
-{
-	buffer_printf(out, "{\"status\":\"%s\"", state_names[module->state]);
-	json_string(out, "path", module->path);
-	json_string(out, module->id.is_hash ? "hash" : "build_id", id_text(&module->id).text);
-	json_string(out, "found_at", module->found_at);
-	json_string(out, "found_id", id_text(&module->found_id).text);
-	json_string(out, "debug_file", module->debug_file);
-	json_string(out, "problem", module->problem);
-	buffer_add_char(out, '}');
+	json_open(json, NULL, '{');
+	json_word(json, "status", state_names[module->state]);
+	json_known_text(json, "path", module->path);
+	json_known_text(json, module->id.is_hash ? "hash" : "build_id", id_text(&module->id).text);
+	json_known_text(json, "found_at", module->found_at);
+	json_known_text(json, "found_id", id_text(&module->found_id).text);
+	json_known_text(json, "debug_file", module->debug_file);
+	json_known_text(json, "problem", module->problem);
+	json_close(json, '}');
 }
 
 static void write_json(struct info_command *command, const struct unspool_summary *summary)
 {
-	struct buffer *out = &command->out;
+	struct json json = {.out = &command->out};
 
-	buffer_printf(out, "{\"format\":\"%s\",\"arch\":\"%s\"", summary->format, summary->arch);
+	json_open(&json, NULL, '{');
+	json_word(&json, "format", summary->format);
+	json_word(&json, "arch", summary->arch);
 	if (summary->format_version)
-		buffer_printf(out, ",\"version\":%" PRIu32, summary->format_version);
+		json_number(&json, "version", summary->format_version);
 	if (summary->page_size)
-		buffer_printf(out, ",\"page_size\":%" PRIu32, summary->page_size);
-	json_string(out, "kernel", summary->kernel_release);
-	json_string(out, "host", summary->host);
-	json_string(out, "recorder", summary->recorder);
-	buffer_printf(out,
-		      ",\"samples\":%" PRIu64 ",\"lost\":%" PRIu64 ",\"lost_records\":%" PRIu64
-		      ",\"skipped\":%" PRIu64 ",\"duration_ns\":%" PRIu64 ",\"damaged\":%s",
-		      command->inputs.accepted, summary->lost, summary->lost_records,
-		      summary->skipped, command->last_ns - command->first_ns,
-		      summary->damaged ? "true" : "false");
-	json_tallies(out, "events", &command->events);
-	json_tallies(out, "processes", &command->processes);
-	buffer_add_text(out, ",\"modules\":[");
-	for (size_t i = 0; i < summary->module_count; i++) {
-		buffer_add_text(out, i ? "," : "");
-		json_module(out, summary->modules[i]);
-	}
-	buffer_add_text(out, "]}\n");
+		json_number(&json, "page_size", summary->page_size);
+	json_known_text(&json, "kernel", summary->kernel_release);
+	json_known_text(&json, "host", summary->host);
+	json_known_text(&json, "recorder", summary->recorder);
+	json_number(&json, "samples", command->inputs.accepted);
+	json_number(&json, "lost", summary->lost);
+	json_number(&json, "lost_records", summary->lost_records);
+	json_number(&json, "skipped", summary->skipped);
+	json_number(&json, "duration_ns", command->census.last_ns - command->census.first_ns);
+	json_bool(&json, "damaged", summary->damaged);
+	json_entries(&json, "events", &command->census.events);
+	json_entries(&json, "processes", &command->census.processes);
+	json_open(&json, "modules", '[');
+	for (size_t i = 0; i < summary->module_count; i++)
+		json_module(&json, summary->modules[i]);
+	json_close(&json, ']');
+	json_end(&json);
 }
 
 /* Ends the current line with a value, or does nothing if there is none. */
@@ -174,22 +115,22 @@ static void text_field(struct buffer *out, const char *label, const char *value)
 	}
 }
 
-static void text_tallies(struct buffer *out, const char *name, const struct tallies *tallies,
+static void text_entries(struct buffer *out, const char *name, const struct census_list *entries,
 			 size_t most)
 {
-	buffer_printf(out, "%s: %zu\n", name, tallies->list.count);
-	for (size_t i = 0; i < MIN(tallies->list.count, most); i++) {
-		const struct tally *tally = &tallies->list.items[i];
+	buffer_printf(out, "%s: %zu\n", name, entries->list.count);
+	for (size_t i = 0; i < MIN(entries->list.count, most); i++) {
+		const struct census_entry *entry = &entries->list.items[i];
 
-		buffer_printf(out, "  %8" PRIu64 " %-7s  ", tally->samples,
-			      one_or_many(tally->samples, "sample", "samples"));
-		if (tally->pid)
-			buffer_printf(out, "%" PRIu32 " ", tally->pid);
-		text_field(out, "", tally->name);
+		buffer_printf(out, "  %8" PRIu64 " %-7s  ", entry->samples,
+			      one_or_many(entry->samples, "sample", "samples"));
+		if (entry->pid)
+			buffer_printf(out, "%" PRIu32 " ", entry->pid);
+		text_field(out, "", entry->name);
 	}
-	if (tallies->list.count > most)
+	if (entries->list.count > most)
 		buffer_printf(out, "  and %zu more, which --json lists\n",
-			      tallies->list.count - most);
+			      entries->list.count - most);
 }
 
 static void text_module(struct buffer *out, const struct unspool_module *module)
@@ -221,12 +162,12 @@ static void write_text(struct info_command *command, const struct unspool_summar
 	text_field(out, "host:     ", summary->host);
 	text_field(out, "recorder: ", summary->recorder);
 	buffer_printf(out, "duration: %.3f s\nsamples:  %" PRIu64 "\nlost:     %" PRIu64 "\n",
-		      (double)(command->last_ns - command->first_ns) / NS_PER_SECOND,
+		      (double)(command->census.last_ns - command->census.first_ns) / NS_PER_SECOND,
 		      command->inputs.accepted, summary->lost);
 	if (summary->skipped)
 		buffer_printf(out, "skipped:  %" PRIu64 "\n", summary->skipped);
-	text_tallies(out, "events", &command->events, SIZE_MAX);
-	text_tallies(out, "processes", &command->processes, PROCESSES_SHOWN);
+	text_entries(out, "events", &command->census.events, SIZE_MAX);
+	text_entries(out, "processes", &command->census.processes, PROCESSES_SHOWN);
 	buffer_printf(out, "modules: %zu\n", summary->module_count);
 	for (size_t i = 0; i < summary->module_count; i++)
 		text_module(out, summary->modules[i]);
@@ -241,11 +182,11 @@ static int run(struct info_command *command, struct unspool_error *error)
 	command->inputs.options.flags |= UNSPOOL_NO_FRAMES;
 	TRY(inputs_open(&command->inputs, command->inputs.paths.items[0], &input, error));
 	while ((status = inputs_next(&command->inputs, input, &stack, error)) > 0)
-		if (!count_sample(command, stack))
+		if (!census_add(&command->census, stack))
 			return fail_memory(error);
 	TRY(status);
 	TRY(unspool_find_modules(input, error));
-	vector_sort(&command->processes.list, compare_tallies);
+	census_sort(&command->census);
 
 	const struct unspool_summary *summary = unspool_summarize(input);
 
@@ -259,12 +200,6 @@ static int run(struct info_command *command, struct unspool_error *error)
 	return 0;
 }
 
-static void tallies_free(struct tallies *tallies)
-{
-	free(tallies->list.items);
-	table_free(&tallies->index);
-}
-
 int command_info(int argc, char **argv)
 {
 	struct info_command command = {0};
@@ -272,9 +207,7 @@ int command_info(int argc, char **argv)
 	int status = argp_parse(&argp, argc, argv, 0, NULL, &command) ? fail_memory(&error)
 								      : run(&command, &error);
 
-	tallies_free(&command.processes);
-	tallies_free(&command.events);
-	strings_free(&command.strings);
+	census_free(&command.census);
 	buffer_free(&command.out);
 	return inputs_finish(&command.inputs, status, &error);
 }

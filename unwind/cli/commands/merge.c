@@ -1,7 +1,10 @@
 #include "formats/base/file.h"
 #include "formats/in/folded_reader.h"
-#include "formats/out/sink.h"
 #include "unwind/cli/batch/manifest.h"
+#include "unwind/cli/commands/commands.h"
+#include "unwind/cli/support/extension.h"
+#include "unwind/cli/support/options.h"
+#include "unwind/cli/support/outputs.h"
 
 #include <dirent.h>
 #include <fcntl.h>
@@ -15,6 +18,7 @@ struct shard {
 struct merge_command {
 	struct inputs inputs;
 	const char *output_path, *manifest_path;
+	struct profile profile;
 	struct sink sink;
 	VECTOR(struct shard) shards; /* those found in folders */
 	struct buffer manifest;
@@ -22,7 +26,7 @@ struct merge_command {
 
 static const struct argp_option options[] = {
 	{"output", 'o', "FILE", 0, "Write to FILE, in the format that its extension suggests", 0},
-	{"format", 'f', "FORMAT", 0, "folded (the default), pprof or html", 0},
+	{"format", 'f', "FORMAT", 0, "Write folded, unless this names another", 0},
 	{"manifest", OPTION_MANIFEST, "FILE", 0, "Also join the folders' manifests into FILE", 0},
 	{0},
 };
@@ -54,6 +58,7 @@ static const struct argp argp = {
 	       "it.\vExamples:\n"
 	       "  unspool merge out/ -o all.folded\n"
 	       "  unspool merge monday.folded tuesday.folded -o week.html",
+	.help_filter = help_with_sum_formats,
 };
 
 static int read_file(const char *path, struct buffer *text, struct unspool_error *error)
@@ -134,7 +139,7 @@ static int add_folder(struct merge_command *command, DIR *folder, const char *pa
 				    "merged files, or name the right ones",
 				    path, MIN(count, shard.count), MAX(count, shard.count));
 		count = shard.count;
-		TRY(add_file(&command->sink.profile, file, error));
+		TRY(add_file(&command->profile, file, error));
 		TRY(add_manifest(command, path, entry->d_name, error));
 		if (!vector_push(&command->shards, shard))
 			return fail_memory(error);
@@ -151,7 +156,7 @@ static int add_path(struct merge_command *command, const char *path, struct unsp
 
 	if (folder)
 		return add_folder(command, folder, path, error);
-	TRY(add_file(&command->sink.profile, path, error));
+	TRY(add_file(&command->profile, path, error));
 	return command->manifest_path
 		       ? fail_usage(error,
 				    "%s has no manifest; give --manifest only batches' folders",
@@ -198,24 +203,32 @@ static int write_manifest(struct merge_command *command, struct unspool_error *e
 {
 	CLEANUP(output_close) struct output output = {0};
 
-	TRY(inputs_open_output(&command->inputs, command->manifest_path, 0666, &output, error));
+	TRY(open_output(&command->inputs, command->manifest_path, 0666, &output, error));
 	warn_of_foreign_extension(command->manifest_path, "jsonl");
 	return manifest_write(&command->manifest, &output, error);
 }
 
 /* Only sorted folded lines are the same whatever order the parts came in, so the rest is made from
  * those. */
-static int sort_profile(struct sink *sink, struct unspool_error *error)
+static int sort_profile(struct profile *profile, struct unspool_error *error)
 {
 	CLEANUP(sink_free)
-	struct sink folded = {
-		.format = &folded_format, .fd = -1, .tags_events = true, .profile = sink->profile};
+	struct sink folded = {.format = &folded_format, .fd = -1, .tags_events = true};
 
-	sink->profile = (struct profile){0};
-	TRY(sink_finish(&folded, error));
-	return buffer_text(&folded.out)
-		       ? folded_read(&sink->profile, buffer_text(&folded.out), "", error)
-		       : fail_memory(error);
+	TRY(sink_write_sums(&folded, &(struct sums){.profile = profile}, error));
+	profile_free(profile);
+	*profile = (struct profile){0};
+	return buffer_text(&folded.out) ? folded_read(profile, buffer_text(&folded.out), "", error)
+					: fail_memory(error);
+}
+
+static int refuse_format(const struct sink_format *format, struct unspool_error *error)
+{
+	CLEANUP(buffer_free) struct buffer names = {0};
+
+	add_format_names(&names, format_takes_sums);
+	return fail_usage(error, "%s shows single samples, which a profile no longer has; use %s",
+			  format->name, buffer_text(&names) ?: "another");
 }
 
 static int run(struct merge_command *command, struct unspool_error *error)
@@ -226,27 +239,17 @@ static int run(struct merge_command *command, struct unspool_error *error)
 
 	if (!sink->format)
 		sink->format = suggested && suggested != &text_format ? suggested : &folded_format;
-	if (!sink->format->write_profile)
-		return fail_usage(error,
-				  "%s shows single samples, which a profile no longer has; use "
-				  "folded, pprof or html",
-				  sink->format->name);
+	if (!format_takes_sums(sink->format))
+		return refuse_format(sink->format, error);
 	vector_for_each (path, &command->inputs.paths)
 		TRY(add_path(command, *path, error));
 	TRY(check_shards(command, error));
 	if (command->manifest_path)
 		TRY(write_manifest(command, error));
 	if (sink->format != &folded_format)
-		TRY(sort_profile(sink, error));
-	TRY(inputs_open_output(&command->inputs, command->output_path, 0666, &output, error));
-	if (sink->format->binary && isatty(output.fd))
-		return fail_usage(
-			error, "-f %s is not for a terminal; redirect it, or name a file with -o",
-			sink->format->name);
-	warn_of_foreign_extension(command->output_path, sink->format->name);
-	sink->fd = output.fd;
-	sink->name = output.name;
-	TRY(sink_finish(sink, error));
+		TRY(sort_profile(&command->profile, error));
+	TRY(open_sink_output(&command->inputs, command->output_path, sink, &output, error));
+	TRY(sink_write_sums(sink, &(struct sums){.profile = &command->profile}, error));
 	return output_commit(&output, error);
 }
 
@@ -258,6 +261,7 @@ int command_merge(int argc, char **argv)
 								      : run(&command, &error);
 
 	sink_free(&command.sink);
+	profile_free(&command.profile);
 	buffer_free(&command.manifest);
 	free(command.shards.items);
 	return inputs_finish(&command.inputs, status, &error);

@@ -1,7 +1,10 @@
 /* `pack` and `trim`, which differ only in how much of each sample they keep. */
 #include "formats/recording/names.h"
 #include "formats/spool/store.h"
-#include "unwind/cli/support/inputs.h"
+#include "unwind/cli/commands/commands.h"
+#include "unwind/cli/support/extension.h"
+#include "unwind/cli/support/input_options.h"
+#include "unwind/cli/support/outputs.h"
 
 enum {
 	OPTION_EMBED = 0x200,
@@ -114,8 +117,8 @@ static int run(struct pack_command *command, struct unspool_error *error)
 		TRY(store_prepare(command->inputs.options.store, error));
 	TRY(inputs_open(&command->inputs, command->inputs.paths.items[0], &input, error));
 	/* Untrimmed stacks hold the program's data. */
-	TRY(inputs_open_output(&command->inputs, command->output_path,
-			       command->options.trim ? 0666 : 0600, &output, error));
+	TRY(open_output(&command->inputs, command->output_path, command->options.trim ? 0666 : 0600,
+			&output, error));
 	if (isatty(output.fd))
 		return fail_usage(
 			error,

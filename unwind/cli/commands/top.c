@@ -1,5 +1,5 @@
 #include "formats/base/file.h"
-#include "formats/out/sink.h"
+#include "unwind/cli/commands/commands.h"
 #include "unwind/cli/support/choose.h"
 #include "unwind/cli/support/report.h"
 
@@ -16,7 +16,7 @@ struct top_command {
 	bool callers;
 	struct profile profile;
 	struct tally tally;
-	VECTOR(struct tally_row) rows; /* of the table being written */
+	tally_rows rows; /* of the table being written */
 };
 
 static const struct argp_option options[] = {
@@ -64,32 +64,15 @@ static const struct argp argp = {
 	.children = report_children,
 };
 
-static int compare_self(const void *left, const void *right)
-{
-	const struct tally_row *a = left, *b = right;
-
-	return COMPARE(b->amount.self, a->amount.self) ?: COMPARE(b->amount.total, a->amount.total) ?: report_compare_names(a, b);
-}
-
-static int compare_total(const void *left, const void *right)
-{
-	const struct tally_row *a = left, *b = right;
-
-	return COMPARE(b->amount.total, a->amount.total) ?: compare_self(a, b);
-}
-
 static int rank(struct top_command *command, uint32_t event, struct unspool_error *error)
 {
 	if (command->function)
 		tally_count_neighbors(&command->tally, event, command->callers);
 	else
 		tally_count(&command->tally, event);
-	command->rows.count = 0;
-	vector_for_each (row, &command->tally.rows)
-		if (row->last_entry && !vector_push(&command->rows, *row))
-			return fail_memory(error);
-	vector_sort(&command->rows, command->report.by_total ? compare_total : compare_self);
-	return 0;
+	return tally_rank(&command->tally, command->report.by_total, &command->rows)
+		       ? 0
+		       : fail_memory(error);
 }
 
 static void add_matches(struct top_command *command)
@@ -162,40 +145,41 @@ static void add_table(struct top_command *command, uint32_t event)
 static void add_json_matches(struct top_command *command)
 {
 	struct report *report = &command->report;
-	size_t count = 0;
+	struct json *json = &report->json;
 
-	buffer_add_text(&report->out, ",\"matched\":{");
+	json_open(json, "matched", '{');
 	report_add_json_amount(report, command->tally.chosen, command->tally.sum);
-	buffer_add_text(&report->out, ",\"functions\":[");
+	json_open(json, "functions", '[');
 	vector_for_each (row, &command->tally.rows) {
 		if (!row->chosen)
 			continue;
-		buffer_add_text(&report->out, count++ ? ",{" : "{");
+		json_open(json, NULL, '{');
 		report_add_json_names(report, row);
-		buffer_add_char(&report->out, '}');
+		json_close(json, '}');
 	}
-	buffer_add_text(&report->out, "]}");
+	json_close(json, ']');
+	json_close(json, '}');
 }
 
 static void add_json(struct top_command *command, uint32_t event)
 {
 	struct report *report = &command->report;
+	struct json *json = &report->json;
 
-	buffer_add_text(&report->out, event ? ",\n{" : "\n{");
+	report_open_json_line(report);
 	report_add_json_event(report, &command->profile.events.items[event]);
-	buffer_add_char(&report->out, ',');
 	report_add_json_sums(report, &command->tally);
 	if (command->function)
 		add_json_matches(command);
-	buffer_add_text(&report->out, ",\"rows\":[");
+	json_open(json, "rows", '[');
 	for (size_t i = 0; i < MIN(command->rows.count, report->limit); i++) {
-		buffer_add_text(&report->out, i ? ",\n{" : "\n{");
+		report_open_json_line(report);
 		report_add_json_names(report, &command->rows.items[i]);
-		buffer_add_char(&report->out, ',');
 		report_add_json_amount(report, command->rows.items[i].amount, command->tally.sum);
-		buffer_add_char(&report->out, '}');
+		json_close(json, '}');
 	}
-	buffer_add_text(&report->out, "]}");
+	json_close(json, ']');
+	json_close(json, '}');
 }
 
 static int run(struct top_command *command, struct unspool_error *error)
@@ -205,28 +189,24 @@ static int run(struct top_command *command, struct unspool_error *error)
 	const struct sink_format *suggested = sink_format_of_path(path);
 	bool is_json = strcasecmp(strrchr(path, '.') ?: "", ".json") == 0;
 
-	if (suggested && suggested != &text_format && !report->json && !is_json)
+	if (suggested && suggested != &text_format && !report->is_json && !is_json)
 		return fail_usage(error,
 				  "top writes text or JSON; for %s, use `unspool unwind -o %s'",
 				  suggested->name, path);
-	report->json |= is_json;
-	TRY(report_open(report, report->json ? "json" : "text", false, error));
+	report->is_json |= is_json;
+	TRY(report_open(report, report->is_json ? "json" : "text", false, error));
 	command->profile.by_thread = report->by == TALLY_BY_THREAD;
 	vector_for_each (input, &report->inputs.paths)
 		TRY(report_load(report, *input, &command->profile, error));
 	TRY(tally_init(&command->tally, &command->profile, report->by, error));
 	if (command->function)
 		TRY(choose_functions(&command->tally, command->function, error));
-	if (report->json)
-		buffer_add_text(&report->out, "{\"events\":[");
-	else if (command->function)
+	if (command->function && !report->is_json)
 		add_matches(command);
 	for (uint32_t event = 0; event < command->profile.events.count; event++) {
 		TRY(rank(command, event, error));
-		(report->json ? add_json : add_table)(command, event);
+		(report->is_json ? add_json : add_table)(command, event);
 	}
-	if (report->json)
-		buffer_add_text(&report->out, "]}\n");
 	return report_commit(report, error);
 }
 

@@ -1,5 +1,8 @@
-#include "formats/out/sink.h"
-#include "unwind/cli/support/inputs.h"
+#include "unwind/analysis/feed.h"
+#include "unwind/cli/commands/commands.h"
+#include "unwind/cli/support/extension.h"
+#include "unwind/cli/support/input_options.h"
+#include "unwind/cli/support/outputs.h"
 
 #define ARGUMENT_LIMIT 12
 
@@ -12,13 +15,12 @@ enum {
 struct unwind_command {
 	struct inputs inputs;
 	const char *output_path;
-	struct sink sink;
+	struct feed feed;
 	size_t inputs_left;
 };
 
 static const struct argp_option options[] = {
-	{"format", 'f', "FORMAT", 0,
-	 "text (the default), html, jsonl, folded, pprof or perf-script", 0},
+	{"format", 'f', "FORMAT", 0, "Write text, unless this names another", 0},
 	{"output", 'o', "FILE", 0, "Write to FILE, in the format that its extension suggests", 0},
 	{"no-inline", OPTION_NO_INLINE, NULL, 0, "Give one frame for each real frame", 0},
 	{"no-symbols", OPTION_NO_SYMBOLS, NULL, 0, "Give addresses only", 0},
@@ -37,7 +39,7 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
 		inputs_attach(state, &command->inputs, 0);
 		return 0;
 	case 'f':
-		command->sink.format = option_format(state, argument);
+		command->feed.sink.format = option_format(state, argument);
 		return 0;
 	case 'o':
 		command->output_path = argument;
@@ -47,7 +49,7 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
 		return 0;
 
 	case OPTION_ARGS:
-		command->sink.argument_count =
+		command->feed.sink.argument_count =
 			option_number(state, "--args", argument, ARGUMENT_LIMIT);
 		return 0;
 	case OPTION_NO_SYMBOLS:
@@ -66,6 +68,7 @@ static const struct argp argp = {
 	       "  unspool unwind app.spool\n"
 	       "  unspool unwind app.spool -f folded --binaries build/ > app.folded",
 	.children = inputs_children,
+	.help_filter = help_with_formats,
 };
 
 static int take_stack(void *context, const struct unspool_stack *stack, struct unspool_error *error)
@@ -73,33 +76,27 @@ static int take_stack(void *context, const struct unspool_stack *stack, struct u
 	struct unwind_command *command = context;
 
 	if (stack)
-		return sink_add(&command->sink, stack, error);
+		return feed_add(&command->feed, stack, error);
 	/* Before the summary, which on a terminal belongs after the stacks. */
-	return --command->inputs_left ? sink_flush(&command->sink, error)
-				      : sink_finish(&command->sink, error);
+	return --command->inputs_left ? sink_flush(&command->feed.sink, error)
+				      : feed_finish(&command->feed, error);
 }
 
 static int run(struct unwind_command *command, struct unspool_error *error)
 {
 	CLEANUP(output_close) struct output output = {0};
 
-	if (!command->sink.format) {
+	if (!command->feed.sink.format) {
 		TRY(refuse_foreign_extension(command->output_path, error));
-		command->sink.format =
+		command->feed.sink.format =
 			sink_format_of_path(command->output_path ?: "") ?: &text_format;
 	}
-	inputs_suit_format(&command->inputs, command->sink.format);
-	TRY(inputs_open_output(&command->inputs, command->output_path, 0666, &output, error));
-	if (command->sink.format->binary && isatty(output.fd))
-		return fail_usage(
-			error, "-f %s is not for a terminal; redirect it, or name a file with -o",
-			command->sink.format->name);
-	warn_of_foreign_extension(command->output_path, command->sink.format->name);
-	command->inputs.streams_to_terminal =
-		command->sink.format->write_stack && isatty(output.fd);
-	command->sink.color = terminal_wants_color(output.fd);
-	command->sink.fd = output.fd;
-	command->sink.name = output.name;
+	inputs_suit_format(&command->inputs, command->feed.sink.format);
+	TRY(open_sink_output(&command->inputs, command->output_path, &command->feed.sink, &output,
+			     error));
+	command->inputs.streams_to_terminal = command->feed.sink.format->add && isatty(output.fd);
+	command->feed.sink.color = terminal_wants_color(output.fd);
+	TRY(feed_begin(&command->feed, error));
 	command->inputs_left = command->inputs.paths.count;
 	vector_for_each (path, &command->inputs.paths)
 		TRY(inputs_visit(&command->inputs, *path, take_stack, command, error));
@@ -113,6 +110,6 @@ int command_unwind(int argc, char **argv)
 	int status = argp_parse(&argp, argc, argv, 0, NULL, &command) ? fail_memory(&error)
 								      : run(&command, &error);
 
-	sink_free(&command.sink);
+	feed_free(&command.feed);
 	return inputs_finish(&command.inputs, status, &error);
 }

@@ -1,7 +1,8 @@
 #include "unwind/cli/support/extension.h"
 
 #include "formats/base/file.h"
-#include "unwind/cli/support/inputs.h"
+#include "formats/out/formats.h"
+#include "unwind/cli/support/say.h"
 
 /* Each has a space on both sides. */
 static const char foreign[] =
@@ -44,8 +45,10 @@ static bool is_listed(const char *list, const char *extension)
 /* Those of the foreign extensions that are true of a format. */
 static const char *fitting(const char *format)
 {
-	if (strcmp(format, "pprof") == 0)
-		return " gz prof profile proto ";
+	const struct sink_format *sink = sink_format_named(format);
+
+	if (sink)
+		return sink->fitting_extensions ?: "";
 	return strcmp(format, "spool") == 0 ? " spool zst zstd " : "";
 }
 

@@ -1,6 +1,8 @@
 #include "unwind/cli/support/report.h"
 
 #include "formats/base/file.h"
+#include "unwind/cli/support/extension.h"
+#include "unwind/cli/support/outputs.h"
 
 #include <sys/ioctl.h>
 
@@ -64,7 +66,7 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
 		report->inputs.options.flags |= UNSPOOL_NO_INLINE;
 		return 0;
 	case OPTION_JSON:
-		report->json = true;
+		report->is_json = true;
 		return 0;
 	case 'o':
 		report->output_path = argument;
@@ -91,14 +93,19 @@ int report_open(struct report *report, const char *format, bool needs_lines,
 	struct winsize window = {0};
 
 	if (!report->has_limit)
-		report->limit = report->json ? SIZE_MAX : DEFAULT_ROWS;
+		report->limit = report->is_json ? SIZE_MAX : DEFAULT_ROWS;
 	if (!needs_lines && report->by != TALLY_BY_LINE)
 		report->inputs.options.flags |= UNSPOOL_NO_LINES | UNSPOOL_KEY_BY_NAME;
-	TRY(inputs_open_output(&report->inputs, report->output_path, 0666, &report->output, error));
+	TRY(open_output(&report->inputs, report->output_path, 0666, &report->output, error));
 	warn_of_foreign_extension(report->output_path, format);
 	report->color = terminal_wants_color(report->output.fd);
 	ioctl(report->output.fd, TIOCGWINSZ, &window);
 	report->width = window.ws_col;
+	report->json.out = &report->out;
+	if (report->is_json) {
+		json_open(&report->json, NULL, '{');
+		json_open(&report->json, "events", '[');
+	}
 	return 0;
 }
 
@@ -115,6 +122,10 @@ int report_load(struct report *report, const char *path, struct profile *profile
 
 int report_commit(struct report *report, struct unspool_error *error)
 {
+	if (report->is_json) {
+		json_close(&report->json, ']');
+		json_end(&report->json);
+	}
 	if (report->out.failed || report->scratch.failed)
 		return fail_memory(error);
 	TRY(file_write(report->output.fd, report->output.name, report->out.data, report->out.size,
@@ -128,12 +139,6 @@ int report_finish(struct report *report, int status, const struct unspool_error 
 	buffer_free(&report->out);
 	buffer_free(&report->scratch);
 	return inputs_finish(&report->inputs, status, error);
-}
-
-int report_compare_names(const struct tally_row *a, const struct tally_row *b)
-{
-	return strcmp(a->name, b->name) ?: strcmp(a->module ?: "", b->module ?: "") ?:
-	       COMPARE(a->line, b->line) ?: COMPARE(a->tid, b->tid) ?: COMPARE(a->key, b->key);
 }
 
 void report_add_name(struct buffer *out, const struct tally_row *row)
@@ -263,44 +268,46 @@ void report_end_table(struct report *report, size_t count)
 
 void report_add_json_event(struct report *report, const struct profile_event *event)
 {
-	buffer_add_text(&report->out, "\"event\":");
-	text_add_json(&report->out, event->name);
-	buffer_printf(&report->out, ",\"unit\":\"%s\",\"by\":\"%s\"",
-		      event->unit == UNSPOOL_UNIT_BLOCKED_NS ? "microseconds" : "samples",
-		      by_names[report->by]);
+	json_text(&report->json, "event", event->name);
+	json_word(&report->json, "unit",
+		  event->unit == UNSPOOL_UNIT_BLOCKED_NS ? "microseconds" : "samples");
+	json_word(&report->json, "by", by_names[report->by]);
 }
 
 void report_add_json_sums(struct report *report, const struct tally *tally)
 {
-	buffer_printf(&report->out,
-		      "\"samples\":%" PRIu64 ",\"sum\":%" PRIu64 ",\"unfinished\":%" PRIu64,
-		      tally->samples, tally->sum, tally->unfinished);
+	json_number(&report->json, "samples", tally->samples);
+	json_number(&report->json, "sum", tally->sum);
+	json_number(&report->json, "unfinished", tally->unfinished);
 }
 
 void report_add_json_names(struct report *report, const struct tally_row *row)
 {
-	struct buffer *out = &report->out;
+	struct json *json = &report->json;
 
-	buffer_add_text(out, "\"name\":");
-	text_add_json(out, row->name);
-	if (row->module) {
-		buffer_add_text(out, ",\"module\":");
-		text_add_json(out, row->module);
-	}
+	json_text(json, "name", row->name);
+	if (row->module)
+		json_text(json, "module", row->module);
 	if (row->file) {
-		buffer_add_text(out, ",\"file\":");
-		text_add_json(out, row->file);
-		buffer_printf(out, ",\"line\":%" PRIu32, row->line);
+		json_text(json, "file", row->file);
+		json_number(json, "line", row->line);
 	}
-	if (row->pid || row->tid)
-		buffer_printf(out, ",\"pid\":%" PRIu32 ",\"tid\":%" PRIu32, row->pid, row->tid);
+	if (row->pid || row->tid) {
+		json_number(json, "pid", row->pid);
+		json_number(json, "tid", row->tid);
+	}
 }
 
 void report_add_json_amount(struct report *report, struct tally_amount amount, uint64_t sum)
 {
-	buffer_printf(&report->out,
-		      "\"self\":%" PRIu64 ",\"total\":%" PRIu64
-		      ",\"self_percent\":%.6g,\"total_percent\":%.6g",
-		      amount.self, amount.total, percent(amount.self, sum),
-		      percent(amount.total, sum));
+	json_number(&report->json, "self", amount.self);
+	json_number(&report->json, "total", amount.total);
+	json_real(&report->json, "self_percent", percent(amount.self, sum));
+	json_real(&report->json, "total_percent", percent(amount.total, sum));
+}
+
+void report_open_json_line(struct report *report)
+{
+	report->json.breaks_line = true;
+	json_open(&report->json, NULL, '{');
 }

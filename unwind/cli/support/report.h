@@ -2,14 +2,16 @@
 #ifndef UNWIND_CLI_SUPPORT_REPORT_H
 #define UNWIND_CLI_SUPPORT_REPORT_H
 
+#include "formats/base/json.h"
+#include "formats/base/output.h"
 #include "unwind/analysis/tally.h"
-#include "unwind/cli/support/inputs.h"
+#include "unwind/cli/support/input_options.h"
 
 /* All zeroes is one with the default options. */
 struct report {
 	struct inputs inputs;
 	enum tally_by by;
-	bool by_total, json, has_limit;
+	bool by_total, is_json, has_limit;
 	size_t limit; /* on the rows of a table */
 	const char *output_path;
 
@@ -17,6 +19,7 @@ struct report {
 	bool color;
 	size_t width; /* of the terminal, or 0 */
 	struct buffer out, scratch;
+	struct json json;		 /* into `out` */
 	size_t name_width, module_width; /* of the table being written */
 };
 
@@ -24,7 +27,7 @@ struct report {
 extern const struct argp_child report_children[];
 void report_attach(struct argp_state *state, struct report *report, size_t wanted);
 
-/* Opens the output, and settles the options that depend on it. */
+/* Opens the output, and settles the options that depend on it. JSON is then in "events". */
 int report_open(struct report *report, const char *format, bool needs_lines,
 		struct unspool_error *error);
 int report_load(struct report *report, const char *path, struct profile *profile,
@@ -33,14 +36,6 @@ int report_load(struct report *report, const char *path, struct profile *profile
 int report_commit(struct report *report, struct unspool_error *error);
 /* As inputs_finish. */
 int report_finish(struct report *report, int status, const struct unspool_error *error);
-
-static inline double percent(uint64_t part, uint64_t whole)
-{
-	return whole ? 100.0 * (double)part / (double)whole : 0;
-}
-
-/* Orders rows whose figures are the same. */
-int report_compare_names(const struct tally_row *a, const struct tally_row *b);
 
 /* Appends, unescaped, what a table calls the row. */
 void report_add_name(struct buffer *out, const struct tally_row *row);
@@ -62,10 +57,13 @@ void report_add_names(struct report *report, const struct tally_row *row);
 /* Ends a table that has `count` rows before the limit. */
 void report_end_table(struct report *report, size_t count);
 
-/* These append members of a JSON object, with no comma before or after them. */
+/* These append members of a JSON object. */
 void report_add_json_event(struct report *report, const struct profile_event *event);
 void report_add_json_sums(struct report *report, const struct tally *tally);
 void report_add_json_names(struct report *report, const struct tally_row *row);
 void report_add_json_amount(struct report *report, struct tally_amount amount, uint64_t sum);
+
+/* Opens the object of an event or a row, on a line of its own. */
+void report_open_json_line(struct report *report);
 
 #endif

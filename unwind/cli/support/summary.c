@@ -1,7 +1,11 @@
-/* The closing summary: how whole the stacks are, and what to do about those that aren't. */
+#include "unwind/cli/support/summary.h"
+
 #include "formats/base/id.h"
 #include "formats/recording/names.h"
-#include "unwind/cli/support/inputs.h"
+#include "unwind/cli/support/cut_advice.h"
+#include "unwind/cli/support/say.h"
+
+#include <inttypes.h>
 
 void summary_print_warnings(const struct unspool_summary *summary)
 {

@@ -63,7 +63,7 @@ static bool never_returns(const struct code *code, uint64_t callee)
 
 struct instruction code_instruction(struct code *code, uint64_t address)
 {
-	const struct decoder *decoder = code->arch->decoder;
+	const struct decoder *decoder = arch_of(code->machine)->decoder;
 	const struct instruction *known = table_get(&code->decoded, address);
 	struct instruction instruction = {0};
 	struct code_window window;
@@ -89,7 +89,7 @@ struct instruction code_instruction(struct code *code, uint64_t address)
 void code_release(struct code *code)
 {
 	if (code->decoder_state)
-		code->arch->decoder->close(code->decoder_state);
+		arch_of(code->machine)->decoder->close(code->decoder_state);
 	code->decoder_state = NULL;
 	table_free(&code->decoded);
 	arena_free(&code->arena);

@@ -9,7 +9,7 @@
 
 /* Set the first group of fields and zero the rest. */
 struct code {
-	const struct arch *arch;
+	const struct machine *machine;
 	const struct elf_image *image;
 	const struct frame_table *eh_frame;
 	const struct symtab *symtab;

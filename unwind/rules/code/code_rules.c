@@ -7,14 +7,10 @@
 
 static bool needs_libraries(const struct elf_image *image)
 {
-	const Elf64_Phdr *segment = elf_image_segment(image, PT_DYNAMIC);
-	struct cursor entries =
-		segment ? elf_image_at(image, segment->p_vaddr) : cursor_over(NULL, 0);
+	struct cursor entries = elf_image_dynamic(image);
+	uint64_t name;
 
-	for (uint64_t tag; (tag = cursor_u64(&entries)) != DT_NULL; cursor_u64(&entries))
-		if (tag == DT_NEEDED)
-			return true;
-	return false;
+	return elf_image_next_dynamic(image, &entries, DT_NEEDED, &name);
 }
 
 bool code_has_entry_point(const struct code *code)
@@ -32,26 +28,26 @@ static bool find_function(const struct code *code, struct place place, struct sy
 	       !strstr(symbol->name, ".cold");
 }
 
-static bool is_root(const struct arch *arch, struct row *row)
+static bool is_root(const struct machine *machine, struct row *row)
 {
-	row_at_entry(arch, row);
+	row_at_entry(machine, row);
 	row->registers[row->return_column].kind = LOCATION_UNDEFINED;
 	return true;
 }
 
 /* After clone, the code that never returns is the new thread's. */
-static bool row_of(struct code *code, const struct machine *machine, struct place place,
+static bool row_of(struct code *code, const struct emulator *emulator, struct place place,
 		   struct row *row)
 {
-	if (machine->cloned && !read_to_return(code, place, CERTAIN, row))
-		return is_root(code->arch, row);
-	if (!machine->cloned && !machine_row_of_here(machine, code->arch, row))
+	if (emulator->cloned && !read_to_return(code, place, CERTAIN, row))
+		return is_root(code->machine, row);
+	if (!emulator->cloned && !emulator_row_of_here(emulator, code->machine, row))
 		return false;
 	/* Code that clears the frame pointer and yet returns only uses it as scratch. */
 	if (row->registers[row->return_column].kind == LOCATION_UNDEFINED &&
 	    !read_to_return(code, place, CHECKED, row))
-		return is_root(code->arch, row);
-	row->forks = machine->cloned;
+		return is_root(code->machine, row);
+	row->forks = emulator->cloned;
 	return true;
 }
 
@@ -59,7 +55,7 @@ static bool row_of(struct code *code, const struct machine *machine, struct plac
  * apart. */
 static bool may_follow_clone(struct code *code, struct place place)
 {
-	const struct arch *arch = code->arch;
+	const struct arch *arch = arch_of(code->machine);
 	size_t size = arch->trampoline_size - arch->trampoline_last;
 	struct code_window window;
 
@@ -73,42 +69,42 @@ static bool may_follow_clone(struct code *code, struct place place)
 
 /* glibc ends the CFI of clone at its system call, which shows the function's start without a name.
  */
-static bool read_from_clone_entry(struct code *code, struct place place, struct machine *machine)
+static bool read_from_clone_entry(struct code *code, struct place place, struct emulator *emulator)
 {
 	size_t rank = frame_table_rank(code->eh_frame, place.address);
 	struct fde fde;
 
 	return rank && frame_table_entry(code->eh_frame, rank - 1, &fde) &&
-	       read_from_entry(code, fde.start, place.address + 1, place, machine) &&
-	       machine->cloned;
+	       read_from_entry(code, fde.start, place.address + 1, place, emulator) &&
+	       emulator->cloned;
 }
 
 bool code_find_row(struct code *code, struct place place, struct row *row)
 {
-	struct machine machine;
+	struct emulator emulator;
 	struct symbol function;
 	bool named = find_function(code, place, &function), forks = may_follow_clone(code, place);
 
 	if (place.exact && !forks && read_to_return(code, place, CERTAIN, row))
 		return true;
 	if (code_has_entry_point(code) && is_reached_from_start(code, place))
-		return is_root(code->arch, row);
-	if (named && read_from_entry(code, function.start, function.end, place, &machine) &&
-	    row_of(code, &machine, place, row))
+		return is_root(code->machine, row);
+	if (named && read_from_entry(code, function.start, function.end, place, &emulator) &&
+	    row_of(code, &emulator, place, row))
 		return true;
-	if (forks && read_from_clone_entry(code, place, &machine))
-		return row_of(code, &machine, place, row);
+	if (forks && read_from_clone_entry(code, place, &emulator))
+		return row_of(code, &emulator, place, row);
 	if (!forks && read_to_return(code, place, CHECKED, row))
 		return true;
 
-	bool switches = named && read_to_switch(code, function.start, function.end, &machine);
+	bool switches = named && read_to_switch(code, function.start, function.end, &emulator);
 
 	/* A symbol without a size may also cover the nameless functions that follow it. */
-	if (!switches && read_from_guessed_entry(code, place, &machine) &&
-	    row_of(code, &machine, place, row))
+	if (!switches && read_from_guessed_entry(code, place, &emulator) &&
+	    row_of(code, &emulator, place, row))
 		return true;
 	if (switches && !place.exact)
-		return machine_row_of_here(&machine, code->arch, row);
+		return emulator_row_of_here(&emulator, code->machine, row);
 	return read_to_return(code, place, CHECKED, row) ||
 	       read_from_default_case(code, place, row) ||
 	       read_to_return(code, place, HOPEFUL, row);
@@ -124,7 +120,7 @@ static bool is_main_stub(struct code *code, const struct fde *fde, uint64_t addr
 bool code_correct_row(struct code *code, const struct fde *fde, uint64_t address, struct row *row)
 {
 	struct place place = {address, true};
-	struct machine machine;
+	struct emulator emulator;
 	struct symbol function;
 	struct row corrected;
 	bool is_entry = !symtab_find(code->symtab, address, &function) ||
@@ -133,13 +129,13 @@ bool code_correct_row(struct code *code, const struct fde *fde, uint64_t address
 	if (row->registers[row->return_column].kind == LOCATION_UNDEFINED) {
 		if (!is_main_stub(code, fde, address))
 			return false;
-		row_at_entry(code->arch, row);
+		row_at_entry(code->machine, row);
 		return true;
 	}
-	if (is_entry && read_from_entry(code, fde->start, fde->end, place, &machine)) {
-		if (!machine.cloned && machine_agrees(&machine, code->arch, row))
+	if (is_entry && read_from_entry(code, fde->start, fde->end, place, &emulator)) {
+		if (!emulator.cloned && emulator_agrees(&emulator, code->machine, row))
 			return false;
-		if (row_of(code, &machine, place, &corrected)) {
+		if (row_of(code, &emulator, place, &corrected)) {
 			*row = corrected;
 			return true;
 		}
@@ -154,7 +150,7 @@ bool code_correct_row(struct code *code, const struct fde *fde, uint64_t address
 bool code_find_thunk_row(struct code *code, const struct fde *fde, uint64_t address,
 			 struct row *row)
 {
-	const struct decoder *decoder = code->arch->decoder;
+	const struct decoder *decoder = arch_of(code->machine)->decoder;
 	struct code_window window;
 	struct row read;
 
@@ -180,7 +176,7 @@ static bool has_zeroed_trampoline_at(const struct code *code, uint64_t address)
 
 static bool has_trampoline_at(const struct code *code, uint64_t address)
 {
-	const struct arch *arch = code->arch;
+	const struct arch *arch = arch_of(code->machine);
 	struct cursor bytes = elf_image_at(code->image, address);
 
 	return (cursor_left(&bytes) >= arch->trampoline_size &&
@@ -192,7 +188,7 @@ bool code_is_trampoline(const struct code *code, struct place place)
 {
 	return has_trampoline_at(code, place.address) ||
 	       (place.exact &&
-		has_trampoline_at(code, place.address - code->arch->trampoline_last));
+		has_trampoline_at(code, place.address - arch_of(code->machine)->trampoline_last));
 }
 
 bool code_may_be_returned_to(const struct code *code, uint64_t address)
@@ -205,6 +201,6 @@ bool code_may_be_returned_to(const struct code *code, uint64_t address)
 		return true;
 	window.at += address - window.address;
 	window.address = address;
-	return window.at <= window.end &&
-	       (code->arch->decoder->follows_call(&window) || has_trampoline_at(code, address));
+	return window.at <= window.end && (arch_of(code->machine)->decoder->follows_call(&window) ||
+					   has_trampoline_at(code, address));
 }

@@ -4,7 +4,7 @@
 
 #include "unwind/rules/rule.h"
 
-#define MACHINE_SLOT_LIMIT 40
+#define EMULATOR_SLOT_LIMIT 40
 
 enum value_kind {
 	VALUE_UNKNOWN,
@@ -18,7 +18,7 @@ struct value {
 	int32_t offset;
 };
 
-struct machine {
+struct emulator {
 	uint64_t address;
 	uint64_t after_call;  /* the return address of the last call on the way here, or 0 */
 	struct value call_sp; /* SP at that call */
@@ -27,30 +27,34 @@ struct machine {
 	struct value registers[REGISTER_COUNT];
 	struct {
 		struct value address, content;
-	} slots[MACHINE_SLOT_LIMIT];
+	} slots[EMULATOR_SLOT_LIMIT];
 };
 
-/* A machine that knows nothing of memory. */
-void machine_start(struct machine *machine, uint64_t address);
+/* A emulator that knows nothing of memory. */
+void emulator_start(struct emulator *emulator, uint64_t address);
 /* One at a function's first instruction, which knows where the return address is. */
-void machine_start_at_entry(struct machine *machine, const struct arch *arch, uint64_t address);
+void emulator_start_at_entry(struct emulator *emulator, const struct machine *machine,
+			     uint64_t address);
 
 /* Moves on to the next address; a call has then returned. False if the instruction ends the thread.
  */
-bool machine_run(struct machine *machine, const struct arch *arch,
-		 const struct instruction *instruction);
+bool emulator_run(struct emulator *emulator, const struct machine *machine,
+		  const struct instruction *instruction);
 
-/* For a machine about to return: the rule at its start. False if that can't be expressed. */
-bool machine_row_of_start(const struct machine *machine, const struct arch *arch, struct row *row);
+/* For a emulator about to return: the rule at its start. False if that can't be expressed. */
+bool emulator_row_of_start(const struct emulator *emulator, const struct machine *machine,
+			   struct row *row);
 
-/* The rest is for a machine that started at a function's entry. */
+/* The rest is for a emulator that started at a function's entry. */
 
 /* The rule where it is now. The return address is undefined if the code marks the thread's start.
  */
-bool machine_row_of_here(const struct machine *machine, const struct arch *arch, struct row *row);
+bool emulator_row_of_here(const struct emulator *emulator, const struct machine *machine,
+			  struct row *row);
 
 /* Whether what it has seen leaves no doubt about a row from elsewhere. */
-bool machine_agrees(const struct machine *machine, const struct arch *arch, const struct row *row);
+bool emulator_agrees(const struct emulator *emulator, const struct machine *machine,
+		     const struct row *row);
 
 static inline bool value_is_relative(struct value value, uint8_t base)
 {

@@ -13,13 +13,13 @@ static uint64_t skip_padding(struct code *code, uint64_t address, uint64_t limit
 static uint64_t end_of_reach(struct code *code, uint64_t start, uint64_t limit, enum flow *last)
 {
 	CLEANUP(paths_free) struct paths paths;
-	struct machine machine;
+	struct emulator emulator;
 	uint64_t end = start;
 
-	machine_start_at_entry(&machine, code->arch, start);
-	paths_start(&paths, code, &machine);
+	emulator_start_at_entry(&emulator, code->machine, start);
+	paths_start(&paths, code, &emulator);
 	while (paths_next(&paths)) {
-		uint64_t at = paths.machine.address, next = at + paths.instruction.size;
+		uint64_t at = paths.emulator.address, next = at + paths.instruction.size;
 
 		/* A jump to what follows anyway is a tail call. */
 		if (at < start || at >= limit ||

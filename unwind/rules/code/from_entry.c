@@ -10,19 +10,19 @@
 
 static void start_at_entry(struct paths *paths, struct code *code, uint64_t entry)
 {
-	struct machine start;
+	struct emulator start;
 
-	machine_start_at_entry(&start, code->arch, entry);
+	emulator_start_at_entry(&start, code->machine, entry);
 	paths_start(paths, code, &start);
 }
 
-static bool arrived(const struct paths *paths, struct place place, struct machine *machine)
+static bool arrived(const struct paths *paths, struct place place, struct emulator *emulator)
 {
-	if (place.exact && paths->machine.address == place.address)
-		*machine = paths->machine;
+	if (place.exact && paths->emulator.address == place.address)
+		*emulator = paths->emulator;
 	else if (!place.exact && paths->instruction.flow == FLOW_CALL &&
-		 paths->machine.address + paths->instruction.size == place.address)
-		*machine = paths_machine_after(paths);
+		 paths->emulator.address + paths->instruction.size == place.address)
+		*emulator = paths_emulator_after(paths);
 	else
 		return false;
 	return true;
@@ -32,7 +32,7 @@ static bool arrived(const struct paths *paths, struct place place, struct machin
 static bool next_within(struct paths *paths, uint64_t start, uint64_t end)
 {
 	while (paths_next(paths)) {
-		if (paths->machine.address >= start && paths->machine.address < end)
+		if (paths->emulator.address >= start && paths->emulator.address < end)
 			return true;
 		paths_abandon(paths);
 	}
@@ -40,34 +40,35 @@ static bool next_within(struct paths *paths, uint64_t start, uint64_t end)
 }
 
 bool read_from_entry(struct code *code, uint64_t start, uint64_t end, struct place place,
-		     struct machine *machine)
+		     struct emulator *emulator)
 {
 	CLEANUP(paths_free) struct paths paths;
 
 	start_at_entry(&paths, code, start);
 	while (next_within(&paths, start, end))
-		if (arrived(&paths, place, machine))
+		if (arrived(&paths, place, emulator))
 			return true;
 	return false;
 }
 
 /* SP's distance below its value on entry, or `otherwise` if that isn't known. */
-static int64_t depth(const struct machine *machine, const struct arch *arch, int64_t otherwise)
+static int64_t depth(const struct emulator *emulator, const struct machine *machine,
+		     int64_t otherwise)
 {
-	struct value sp = machine->registers[arch->sp];
+	struct value sp = emulator->registers[machine->sp];
 
-	return value_is_relative(sp, arch->sp) ? -(int64_t)sp.offset : otherwise;
+	return value_is_relative(sp, machine->sp) ? -(int64_t)sp.offset : otherwise;
 }
 
-bool read_to_switch(struct code *code, uint64_t start, uint64_t end, struct machine *machine)
+bool read_to_switch(struct code *code, uint64_t start, uint64_t end, struct emulator *emulator)
 {
 	CLEANUP(paths_free) struct paths paths;
 
 	start_at_entry(&paths, code, start);
 	while (next_within(&paths, start, end)) {
 		if (paths.instruction.flow == FLOW_COMPUTED &&
-		    depth(&paths.machine, code->arch, 1) > 0) {
-			*machine = paths.machine;
+		    depth(&paths.emulator, code->machine, 1) > 0) {
+			*emulator = paths.emulator;
 			return true;
 		}
 	}
@@ -94,27 +95,29 @@ enum trial {
 /* Whether a function that started where this path did could not be doing this. */
 static bool is_impossible(const struct paths *paths)
 {
-	const struct arch *arch = paths->code->arch;
+	const struct machine *machine = paths->code->machine;
 	const struct instruction *instruction = &paths->instruction;
-	struct machine after;
+	struct emulator after;
 	struct row row;
 
 	for (uint8_t i = 0; i < instruction->effect_count; i++)
 		if (instruction->effects[i].kind == EFFECT_STORE &&
-		    instruction->effects[i].data == arch->link &&
-		    instruction->effects[i].base == arch->sp && paths->machine.after_call &&
-		    paths->machine.registers[arch->link].kind == VALUE_UNKNOWN)
+		    instruction->effects[i].data == machine->link &&
+		    instruction->effects[i].base == machine->sp && paths->emulator.after_call &&
+		    paths->emulator.registers[machine->link].kind == VALUE_UNKNOWN)
 			return true;
 	if (instruction->flow != FLOW_RETURN && instruction->flow != FLOW_CALL)
-		return depth(&paths->machine, arch, 0) < 0;
-	after = paths_machine_after(paths);
+		return depth(&paths->emulator, machine, 0) < 0;
+	after = paths_emulator_after(paths);
 	if (instruction->flow == FLOW_RETURN)
-		return depth(&after, arch, 0) != 0;
-	return arch->link == NO_REGISTER ? depth(&after, arch, 8) % 16 != 8
-					 : !machine_row_of_here(&after, arch, &row);
+		return depth(&after, machine, 0) != 0;
+	return machine->call_push
+		       ? depth(&after, machine, machine->call_push) % machine->stack_alignment !=
+				 machine->stack_alignment - machine->call_push
+		       : !emulator_row_of_here(&after, machine, &row);
 }
 
-static enum trial try_entry(struct guess *guess, uint64_t entry, struct machine *machine)
+static enum trial try_entry(struct guess *guess, uint64_t entry, struct emulator *emulator)
 {
 	CLEANUP(paths_free) struct paths paths;
 	struct code *code = guess->code;
@@ -123,26 +126,26 @@ static enum trial try_entry(struct guess *guess, uint64_t entry, struct machine 
 
 	start_at_entry(&paths, code, entry);
 	while (next_within(&paths, entry, guess->high)) {
-		uint64_t after_call = paths.machine.after_call;
+		uint64_t after_call = paths.emulator.after_call;
 
 		if (++guess->steps > GUESS_STEP_LIMIT)
 			return TRIAL_IMPOSSIBLE;
-		if (after_call == paths.machine.address &&
+		if (after_call == paths.emulator.address &&
 		    table_get_number(&guess->dead_ends, after_call)) {
 			paths_abandon(&paths);
 			table_remove(&paths.visited, after_call);
-		} else if (!paths.machine.cloned && is_impossible(&paths)) {
+		} else if (!paths.emulator.cloned && is_impossible(&paths)) {
 			if (!after_call || ++guess->retries > GUESS_RETRY_LIMIT)
 				return TRIAL_IMPOSSIBLE;
 			code->failed |= !table_put_number(&guess->dead_ends, after_call, 1);
 			return TRIAL_AGAIN;
-		} else if (arrived(&paths, guess->place, machine)) {
+		} else if (arrived(&paths, guess->place, emulator)) {
 			outcome = TRIAL_ARRIVED;
 		}
 		proven |= paths.instruction.flow == FLOW_RETURN ||
 			  paths.instruction.flow == FLOW_CALL;
 		switches |= paths.instruction.flow == FLOW_COMPUTED &&
-			    depth(&paths.machine, code->arch, 1) > 0;
+			    depth(&paths.emulator, code->machine, 1) > 0;
 	}
 	/* A case that neither calls nor returns looks like a function with no frame. */
 	if (guess->in_switch && !proven)
@@ -180,7 +183,7 @@ static bool falls_through(enum flow flow)
 	return flow == FLOW_NEXT || flow == FLOW_BRANCH;
 }
 
-static bool try_entries(struct guess *guess, struct machine *machine)
+static bool try_entries(struct guess *guess, struct emulator *emulator)
 {
 	struct code *code = guess->code;
 	bool may_start = true;
@@ -196,7 +199,7 @@ static bool try_entries(struct guess *guess, struct machine *machine)
 					     : TRIAL_ELSEWHERE;
 
 		for (guess->retries = 0; outcome == TRIAL_AGAIN && !code->failed;)
-			outcome = try_entry(guess, at, machine);
+			outcome = try_entry(guess, at, emulator);
 		if (outcome == TRIAL_ARRIVED)
 			return true;
 		if (instruction.flow != FLOW_PADDING)
@@ -206,13 +209,13 @@ static bool try_entries(struct guess *guess, struct machine *machine)
 	return false;
 }
 
-bool read_from_guessed_entry(struct code *code, struct place place, struct machine *machine)
+bool read_from_guessed_entry(struct code *code, struct place place, struct emulator *emulator)
 {
 	struct guess guess = {.code = code, .place = place};
 
 	bound_guess(&guess);
 
-	bool found = try_entries(&guess, machine);
+	bool found = try_entries(&guess, emulator);
 
 	table_free(&guess.dead_ends);
 	table_free(&guess.claimed);
@@ -234,26 +237,26 @@ static bool is_other_function(const struct code *code, uint64_t address)
 bool is_reached_from_start(struct code *code, struct place place)
 {
 	CLEANUP(paths_free) struct paths paths;
-	struct machine machine;
+	struct emulator emulator;
 	uint64_t callee = 0;
 	bool reached = false;
 
 	start_at_entry(&paths, code, code->image->header.e_entry);
 	while (paths_next(&paths) && paths.visited.count < START_INSTRUCTION_LIMIT) {
-		uint64_t address = paths.machine.address;
+		uint64_t address = paths.emulator.address;
 
-		if (paths.machine.after_call &&
+		if (paths.emulator.after_call &&
 		    (address == callee || is_other_function(code, address))) {
 			paths_abandon(&paths);
 			continue;
 		}
 		/* Old linkers give libraries an entry point that is just their first function. */
-		if (paths.instruction.flow == FLOW_RETURN && !paths.machine.after_call &&
-		    depth(&paths.machine, code->arch, 1) == 0)
+		if (paths.instruction.flow == FLOW_RETURN && !paths.emulator.after_call &&
+		    depth(&paths.emulator, code->machine, 1) == 0)
 			return false;
 		if (paths.instruction.flow == FLOW_CALL)
 			callee = paths.instruction.target;
-		reached |= arrived(&paths, place, &machine);
+		reached |= arrived(&paths, place, &emulator);
 	}
 	return reached;
 }

@@ -5,17 +5,17 @@
 #include "unwind/arch/place.h"
 #include "unwind/rules/code/paths.h"
 
-/* Each gives the machine at the place, or false if no path leads there. */
+/* Each gives the emulator at the place, or false if no path leads there. */
 
 /* For the function at [start, end). */
 bool read_from_entry(struct code *code, uint64_t start, uint64_t end, struct place place,
-		     struct machine *machine);
+		     struct emulator *emulator);
 
-/* The same for a return address that only a switch leads to: the machine is that at the switch. */
-bool read_to_switch(struct code *code, uint64_t start, uint64_t end, struct machine *machine);
+/* The same for a return address that only a switch leads to: the emulator is that at the switch. */
+bool read_to_switch(struct code *code, uint64_t start, uint64_t end, struct emulator *emulator);
 
 /* For a function whose start isn't known: tries each that the code before the place suggests. */
-bool read_from_guessed_entry(struct code *code, struct place place, struct machine *machine);
+bool read_from_guessed_entry(struct code *code, struct place place, struct emulator *emulator);
 
 /* Whether the place is reached from the program's entry point without a call, and so has no caller.
  */

@@ -2,13 +2,13 @@
 
 #define GLANCE_LIMIT 4
 
-static void queue(struct paths *paths, struct machines *machines, const struct machine *machine)
+static void queue(struct paths *paths, struct emulators *emulators, const struct emulator *emulator)
 {
-	if (!table_get_number(&paths->visited, machine->address))
-		paths->code->failed |= !vector_push(&machines->list, *machine);
+	if (!table_get_number(&paths->visited, emulator->address))
+		paths->code->failed |= !vector_push(&emulators->list, *emulator);
 }
 
-void paths_start(struct paths *paths, struct code *code, const struct machine *start)
+void paths_start(struct paths *paths, struct code *code, const struct emulator *start)
 {
 	*paths = (struct paths){.code = code};
 	queue(paths, &paths->now, start);
@@ -46,30 +46,30 @@ static bool may_return(struct code *code, uint64_t callee, uint64_t return_addre
 	       (skip_padding(code, return_address) != callee && !traps_at_once(code, callee));
 }
 
-/* Returns whether the machine goes straight on to another instruction. */
+/* Returns whether the emulator goes straight on to another instruction. */
 static bool run_current(struct paths *paths)
 {
-	struct machine *machine = &paths->machine;
+	struct emulator *emulator = &paths->emulator;
 	const struct instruction *instruction = &paths->instruction;
 
-	if (!machine_run(machine, paths->code->arch, instruction))
+	if (!emulator_run(emulator, paths->code->machine, instruction))
 		return false;
 
-	uint64_t next = machine->address;
+	uint64_t next = emulator->address;
 
 	switch (instruction->flow) {
 	case FLOW_CALL:
 		if (may_return(paths->code, instruction->target, next))
 			if (!instruction->never_returns)
-				queue(paths, &paths->past_calls, machine);
+				queue(paths, &paths->past_calls, emulator);
 		return false;
 	case FLOW_BRANCH:
-		machine->address = instruction->target;
-		queue(paths, &paths->now, machine);
-		machine->address = next;
+		emulator->address = instruction->target;
+		queue(paths, &paths->now, emulator);
+		emulator->address = next;
 		return true;
 	case FLOW_JUMP:
-		machine->address = instruction->target;
+		emulator->address = instruction->target;
 		return true;
 	default:
 		return instruction->flow == FLOW_NEXT || instruction->flow == FLOW_PADDING ||
@@ -80,14 +80,14 @@ static bool run_current(struct paths *paths)
 static bool take_queued(struct paths *paths)
 {
 	if (!paths->now.list.count) {
-		struct machines empty = paths->now;
+		struct emulators empty = paths->now;
 
 		paths->now = paths->past_calls;
 		paths->past_calls = empty;
 	}
 	if (!paths->now.list.count)
 		return false;
-	paths->machine = paths->now.list.items[--paths->now.list.count];
+	paths->emulator = paths->now.list.items[--paths->now.list.count];
 	return true;
 }
 
@@ -95,23 +95,23 @@ bool paths_next(struct paths *paths)
 {
 	bool has_machine = paths->running && run_current(paths);
 
-	while (!has_machine || table_get_number(&paths->visited, paths->machine.address)) {
+	while (!has_machine || table_get_number(&paths->visited, paths->emulator.address)) {
 		has_machine = take_queued(paths);
 		if (!has_machine)
 			return false;
 	}
-	paths->instruction = code_instruction(paths->code, paths->machine.address);
+	paths->instruction = code_instruction(paths->code, paths->emulator.address);
 	paths->running = true;
-	paths->code->failed |= !table_put_number(&paths->visited, paths->machine.address, 1);
+	paths->code->failed |= !table_put_number(&paths->visited, paths->emulator.address, 1);
 	return !paths->code->failed && paths->visited.count <= PATHS_INSTRUCTION_LIMIT;
 }
 
-struct machine paths_machine_after(const struct paths *paths)
+struct emulator paths_emulator_after(const struct paths *paths)
 {
-	struct machine machine = paths->machine;
+	struct emulator emulator = paths->emulator;
 
-	machine_run(&machine, paths->code->arch, &paths->instruction);
-	return machine;
+	emulator_run(&emulator, paths->code->machine, &paths->instruction);
+	return emulator;
 }
 
 void paths_free(struct paths *paths)

@@ -10,20 +10,20 @@
 
 #define PATHS_INSTRUCTION_LIMIT 20000
 
-struct machines {
-	VECTOR(struct machine) list;
+struct emulators {
+	VECTOR(struct emulator) list;
 };
 
 struct paths {
 	struct code *code;
-	struct machine machine;		/* before `instruction` has run */
-	struct instruction instruction; /* at machine.address */
+	struct emulator emulator;	/* before `instruction` has run */
+	struct instruction instruction; /* at emulator.address */
 	bool running;
-	struct machines now, past_calls;
+	struct emulators now, past_calls;
 	struct table visited;
 };
 
-void paths_start(struct paths *paths, struct code *code, const struct machine *start);
+void paths_start(struct paths *paths, struct code *code, const struct emulator *start);
 
 /* Runs the current instruction and moves to another. False when none is left, or at the limit. */
 bool paths_next(struct paths *paths);
@@ -34,8 +34,8 @@ static inline void paths_abandon(struct paths *paths)
 	paths->running = false;
 }
 
-/* The machine as it is once the current instruction has run. */
-struct machine paths_machine_after(const struct paths *paths);
+/* The emulator as it is once the current instruction has run. */
+struct emulator paths_emulator_after(const struct paths *paths);
 
 void paths_free(struct paths *paths);
 

@@ -4,13 +4,14 @@
 #define DISPATCH_LIMIT 40
 
 /*
- * SP is 16-byte aligned at every call and at the CFA. Running past a call that doesn't return, into
+ * SP is aligned at every call and at the CFA. Running past a call that doesn't return, into
  * the next function, breaks that where calls push their return address.
  */
-static bool is_aligned_with(struct value call_sp, struct value sp, int64_t extra)
+static bool is_aligned_with(const struct machine *machine, struct value call_sp, struct value sp,
+			    int64_t extra)
 {
 	return call_sp.kind != VALUE_REGISTER || !value_is_relative(sp, call_sp.base) ||
-	       ((int64_t)sp.offset + extra - call_sp.offset) % 16 == 0;
+	       ((int64_t)sp.offset + extra - call_sp.offset) % machine->stack_alignment == 0;
 }
 
 static bool starts_described(const struct code *code, uint64_t address)
@@ -37,55 +38,56 @@ static bool leaves(const struct paths *paths)
 	const struct instruction *instruction = &paths->instruction;
 
 	if (instruction->flow == FLOW_PADDING)
-		return !paths->machine.after_call &&
-		       starts_described(paths->code, paths->machine.address + instruction->size);
+		return !paths->emulator.after_call &&
+		       starts_described(paths->code, paths->emulator.address + instruction->size);
 	return instruction->flow == FLOW_RETURN ||
 	       (instruction->flow == FLOW_JUMP &&
 		starts_described(paths->code, instruction->target));
 }
 
 /* A function that has put an address of its own frame in a callee-saved register isn't done. */
-static bool leaves_frame_address(const struct machine *machine, const struct arch *arch)
+static bool leaves_frame_address(const struct emulator *emulator, const struct machine *machine)
 {
 	for (uint8_t i = 0; i < REGISTER_COUNT; i++)
-		if ((arch->callee_saved & BIT(i)) &&
-		    value_is_relative(machine->registers[i], arch->sp))
+		if ((machine->callee_saved & BIT(i)) &&
+		    value_is_relative(emulator->registers[i], machine->sp))
 			return true;
 	return false;
 }
 
 static bool take_return(const struct paths *paths, enum certainty certainty, struct row *row)
 {
-	const struct arch *arch = paths->code->arch;
-	struct machine machine = paths_machine_after(paths);
+	const struct machine *machine = paths->code->machine;
+	struct emulator emulator = paths_emulator_after(paths);
 
-	if (certainty != HOPEFUL && !is_aligned_with(machine.call_sp, machine.registers[arch->sp],
-						     arch->link == NO_REGISTER ? 8 : 0))
+	if (certainty != HOPEFUL &&
+	    !is_aligned_with(machine, emulator.call_sp, emulator.registers[machine->sp],
+			     machine->call_push))
 		return false;
-	if (machine.after_call && leaves_frame_address(&machine, arch))
+	if (emulator.after_call && leaves_frame_address(&emulator, machine))
 		return false;
-	return machine_row_of_start(&machine, arch, row);
+	return emulator_row_of_start(&emulator, machine, row);
 }
 
 bool read_to_return(struct code *code, struct place place, enum certainty certainty,
 		    struct row *row)
 {
 	CLEANUP(paths_free) struct paths paths;
-	const struct machine *machine = &paths.machine;
-	struct machine start;
+	const struct emulator *emulator = &paths.emulator;
+	struct emulator start;
 
-	machine_start(&start, place.address);
+	emulator_start(&start, place.address);
 	if (!place.exact)
-		machine_run(&start, code->arch, &(struct instruction){.flow = FLOW_CALL});
+		emulator_run(&start, code->machine, &(struct instruction){.flow = FLOW_CALL});
 	paths_start(&paths, code, &start);
-	while (paths_next(&paths) && (certainty != CERTAIN || !machine->after_call)) {
+	while (paths_next(&paths) && (certainty != CERTAIN || !emulator->after_call)) {
 		const struct instruction *instruction = &paths.instruction;
-		bool misaligned =
-			certainty != HOPEFUL && instruction->flow == FLOW_CALL &&
-			!is_aligned_with(machine->call_sp, machine->registers[code->arch->sp], 0);
+		bool misaligned = certainty != HOPEFUL && instruction->flow == FLOW_CALL &&
+				  !is_aligned_with(code->machine, emulator->call_sp,
+						   emulator->registers[code->machine->sp], 0);
 
-		if (misaligned || (machine->after_call == machine->address &&
-				   starts_function(code, machine->address))) {
+		if (misaligned || (emulator->after_call == emulator->address &&
+				   starts_function(code, emulator->address))) {
 			paths_abandon(&paths);
 		} else if (leaves(&paths)) {
 			if (take_return(&paths, certainty, row))
@@ -100,18 +102,18 @@ bool read_to_return(struct code *code, struct place place, enum certainty certai
  */
 static bool dispatches(struct code *code, uint64_t start, uint64_t address)
 {
-	const uint8_t sp = code->arch->sp;
-	struct machine machine;
+	const uint8_t sp = code->machine->sp;
+	struct emulator emulator;
 	bool passed = false;
 
-	for (machine_start(&machine, start); machine.address - start < DISPATCH_LIMIT;) {
-		struct instruction instruction = code_instruction(code, machine.address);
+	for (emulator_start(&emulator, start); emulator.address - start < DISPATCH_LIMIT;) {
+		struct instruction instruction = code_instruction(code, emulator.address);
 
-		passed |= machine.address == address;
+		passed |= emulator.address == address;
 		if (instruction.flow != FLOW_NEXT)
 			return passed && instruction.flow == FLOW_COMPUTED;
-		machine_run(&machine, code->arch, &instruction);
-		if (!value_is_relative(machine.registers[sp], sp) || machine.registers[sp].offset)
+		emulator_run(&emulator, code->machine, &instruction);
+		if (!value_is_relative(emulator.registers[sp], sp) || emulator.registers[sp].offset)
 			break;
 	}
 	return false;

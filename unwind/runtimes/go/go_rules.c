@@ -1,5 +1,7 @@
 #include "unwind/runtimes/go/go_rules.h"
 
+#include "unwind/runtimes/go/goroutine.h"
+
 /* The frame pointer is set this soon after SP first moves, and restored this near the end. */
 #define PROLOGUE_REST 10
 #define EPILOGUE_REST 4
@@ -52,44 +54,45 @@ static enum role role_of(const struct go_function *function)
 }
 
 /* With a link register, the return address is at the frame's bottom, and FP just under that. */
-static void row_in_frame(const struct arch *arch, const struct go_run *size, uint64_t address,
+static void row_in_frame(const struct machine *machine, const struct go_run *size, uint64_t address,
 			 struct row *row)
 {
-	bool has_link = arch->link != NO_REGISTER;
+	bool has_link = !machine->call_push;
 
-	row_at_entry(arch, row);
+	row_at_entry(machine, row);
 	row->cfa.offset += size->value;
 	if (size->value && has_link)
-		row->registers[arch->link] = at_cfa(-size->value);
+		row->registers[machine->link] = at_cfa(-size->value);
 	if (size->value && address != size->first_end)
-		row->registers[arch->fp] = at_cfa(has_link ? -(int64_t)size->value - 8 : -16);
+		row->registers[machine->fp] = at_cfa(has_link ? -(int64_t)size->value - 8 : -16);
 }
 
-static void count_from_frame_pointer(const struct arch *arch, const struct go_run *size,
+static void count_from_frame_pointer(const struct machine *machine, const struct go_run *size,
 				     uint64_t address, struct row *row)
 {
 	if (size->value && address - size->first_end >= PROLOGUE_REST &&
 	    size->end - address > EPILOGUE_REST)
-		row->cfa = from_register(arch->fp,
-					 arch->link == NO_REGISTER ? 16 : (int64_t)size->value + 8);
+		row->cfa = from_register(machine->fp,
+					 machine->call_push ? 16 : (int64_t)size->value + 8);
 }
 
 /* The handler pushes the interrupted code's link register, to make room for the pc. */
-static void return_to_interrupted(const struct arch *arch, const struct go_run *size,
+static void return_to_interrupted(const struct machine *machine, const struct go_run *size,
 				  struct row *row)
 {
 	row->is_signal_frame = true;
-	if (arch->link == NO_REGISTER)
+	if (machine->call_push)
 		return;
-	row->return_column = arch->pc;
-	row->registers[arch->pc] =
-		size->value ? at_cfa(-size->value) : from_register(arch->link, 0);
-	row->registers[arch->link] = at_cfa(0);
-	row->registers[arch->sp] = (struct location){.kind = LOCATION_IS_CFA, .offset = 16};
+	row->return_column = machine->pc;
+	row->registers[machine->pc] =
+		size->value ? at_cfa(-size->value) : from_register(machine->link, 0);
+	row->registers[machine->link] = at_cfa(0);
+	row->registers[machine->sp] = (struct location){.kind = LOCATION_IS_CFA, .offset = 16};
 }
 
 static const struct rule *rule_in(const struct go_table *table, const struct go_function *function,
-				  const struct arch *arch, struct place place, struct arena *arena)
+				  const struct machine *machine, struct place place,
+				  struct arena *arena)
 {
 	uint64_t address = go_table_instruction(table, place);
 	enum role role = role_of(function);
@@ -97,42 +100,42 @@ static const struct rule *rule_in(const struct go_table *table, const struct go_
 	struct row row;
 
 	if (role == SIGNAL_RETURN) {
-		row_in_trampoline(arch, &row);
+		row_in_trampoline(machine, &row);
 		return rule_from_row(arena, &row, UNSPOOL_METHOD_SIGNAL);
 	}
 	if (role == FIRST_FRAME || (!place.exact && (role == THREAD_START || role == PARKS)))
 		return rule_ending(UNSPOOL_STOP_ROOT);
 	if (!go_table_run(table, function, function->frame_sizes, address, &size) || size.value < 0)
 		return rule_ending(UNSPOOL_STOP_BAD_RULE);
-	row_in_frame(arch, &size, address, &row);
+	row_in_frame(machine, &size, address, &row);
 	if (role == INJECTED)
-		return_to_interrupted(arch, &size, &row);
-	else if (role == MOVES_SP || (role == CALLS_C && size.value && arch->link == NO_REGISTER))
-		count_from_frame_pointer(arch, &size, address, &row);
+		return_to_interrupted(machine, &size, &row);
+	else if (role == MOVES_SP || (role == CALLS_C && size.value && machine->call_push))
+		count_from_frame_pointer(machine, &size, address, &row);
 	else if (role == CALLS_C && !place.exact)
-		row.go_switch = GO_SWITCH_CALLS_C;
+		row.apply = goroutine_after_c_call;
 	else if (role == BORROWS_STACK || role == CALLS_C)
-		row.go_switch = GO_SWITCH_BORROWS;
+		row.apply = goroutine_after_borrowing;
 	else if (role == GROWS_STACK)
-		row.go_switch = GO_SWITCH_GROWS;
+		row.apply = goroutine_after_growing;
 	else if (role == PARKS)
-		row.go_switch = GO_SWITCH_PARKS;
+		row.apply = goroutine_after_parking;
 	else if (role == THREAD_START)
-		row.go_switch = GO_SWITCH_CLONES;
+		row.apply = goroutine_after_clone;
 
 	/* These may have left the stack that the row speaks of, so the walk must check them. */
-	bool in_doubt = row.go_switch || (role == MOVES_SP && !size.value);
+	bool in_doubt = row.apply || (role == MOVES_SP && !size.value);
 
 	return rule_from_row(arena, &row, in_doubt ? UNSPOOL_METHOD_CODE : UNSPOOL_METHOD_CFI);
 }
 
-bool go_find_rule(const struct go_table *table, const struct arch *arch, struct place place,
+bool go_find_rule(const struct go_table *table, const struct machine *machine, struct place place,
 		  struct arena *arena, const struct rule **rule)
 {
 	struct go_function function;
 
 	if (!go_table_find(table, go_table_instruction(table, place), &function))
 		return false;
-	*rule = rule_in(table, &function, arch, place, arena);
+	*rule = rule_in(table, &function, machine, place, arena);
 	return true;
 }

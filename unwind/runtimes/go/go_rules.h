@@ -6,7 +6,7 @@
 #include "unwind/runtimes/go/table.h"
 
 /* False if the place isn't in Go code. *rule is in the arena, or NULL if memory ran out. */
-bool go_find_rule(const struct go_table *table, const struct arch *arch, struct place place,
+bool go_find_rule(const struct go_table *table, const struct machine *machine, struct place place,
 		  struct arena *arena, const struct rule **rule);
 
 #endif

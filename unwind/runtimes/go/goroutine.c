@@ -1,8 +1,7 @@
 #include "unwind/runtimes/go/goroutine.h"
 
+#include "formats/runtimes/go/go.h"
 #include "unwind/rules/apply.h"
-
-#include <elf.h>
 
 /* Offsets in runtime.g. Newer versions drop the word before the link register, which is 0. */
 enum {
@@ -15,9 +14,6 @@ enum {
 	G_SAVED_LINK = 88,
 };
 
-/* The registers that point to the running code's runtime.g. */
-#define X86_64_G 14
-#define AARCH64_G 28
 /* Where runtime.m has its goroutine depends on the version. */
 #define M_GOROUTINE_FIRST 184
 #define M_GOROUTINE_LAST 192
@@ -37,8 +33,7 @@ static bool find_through_thread(struct frame_state *state, uint64_t *g)
 	const struct memory *memory = &state->memory;
 	uint64_t running, m;
 
-	if (!frame_state_register(state, state->arch->machine == EM_X86_64 ? X86_64_G : AARCH64_G,
-				  &running) ||
+	if (!frame_state_register(state, go_machine_of(state->machine)->g, &running) ||
 	    !memory_peek(memory, running + G_THREAD, &m))
 		return false;
 	for (uint64_t offset = M_GOROUTINE_FIRST; offset <= M_GOROUTINE_LAST; offset += 8)
@@ -71,19 +66,19 @@ static bool load(struct frame_state *state, uint8_t number, uint64_t address)
 /* The function that ran out of stack is saved as it was on entry. */
 static bool resume_prologue(struct frame_state *state, uint64_t g)
 {
-	const struct arch *arch = state->arch;
+	const struct machine *machine = state->machine;
 
-	if (!load(state, arch->sp, g + G_SAVED_SP) || !load(state, arch->pc, g + G_SAVED_PC))
+	if (!load(state, machine->sp, g + G_SAVED_SP) || !load(state, machine->pc, g + G_SAVED_PC))
 		return false;
-	return arch->link == NO_REGISTER || (load(state, arch->link, g + G_SAVED_LINK) &&
-					     (state->registers.value[arch->link] ||
-					      load(state, arch->link, g + G_SAVED_LINK + 8)));
+	return machine->call_push || (load(state, machine->link, g + G_SAVED_LINK) &&
+				      (state->registers.value[machine->link] ||
+				       load(state, machine->link, g + G_SAVED_LINK + 8)));
 }
 
 /* Where asmcgocall made no switch, it leaves a null goroutine and its own SP on the stack. */
 static bool find_unswitched_sp(struct frame_state *state, uint64_t sp, uint64_t *slot)
 {
-	bool has_link = state->arch->link != NO_REGISTER;
+	bool has_link = !state->machine->call_push;
 	uint64_t g;
 
 	*slot = sp + (has_link ? 8 : 40);
@@ -95,34 +90,75 @@ static bool is_new_thread(struct frame_state *state, uint64_t sp)
 {
 	uint64_t passed;
 
-	return frame_state_register(state, state->arch->syscall.second_argument, &passed) &&
+	return frame_state_register(state, state->machine->syscall.arguments[1], &passed) &&
 	       passed == sp;
 }
 
-bool goroutine_return(const struct rule *rule, struct frame_state *state)
+/* Finds the goroutine, and whether SP is on the stack that its record speaks of. */
+static bool find_goroutine(struct frame_state *state, uint64_t *g, bool *on_its_stack)
 {
-	uint64_t sp = state->registers.value[state->arch->sp], g, low, high, slot;
+	uint64_t sp = frame_state_sp(state), low, high;
 
-	if (rule->go_switch == GO_SWITCH_CLONES)
-		return is_new_thread(state, sp) ? frame_state_fail(state, UNSPOOL_STOP_ROOT)
-						: rule_apply(rule, state);
-	if (rule->go_switch == GO_SWITCH_CALLS_C && find_unswitched_sp(state, sp, &slot))
-		return load(state, state->arch->sp, slot) && rule_apply(rule, state);
-	if (!find_record(state, &g) || !frame_state_read(state, g + G_STACK_LOW, 8, &low) ||
-	    !frame_state_read(state, g + G_STACK_HIGH, 8, &high))
+	if (!find_record(state, g) || !frame_state_read(state, *g + G_STACK_LOW, 8, &low) ||
+	    !frame_state_read(state, *g + G_STACK_HIGH, 8, &high))
 		return false;
-	if (sp >= low && sp < high) {
-		/* Only the record of a system stack stops short of the link register. */
-		bool abandoned = (rule->go_switch == GO_SWITCH_GROWS ||
-				  rule->go_switch == GO_SWITCH_PARKS) &&
-				 !frame_state_read(state, g + G_SAVED_LINK, 8, &slot);
+	*on_its_stack = sp >= low && sp < high;
+	return true;
+}
 
-		return abandoned ? frame_state_fail(state, UNSPOOL_STOP_ROOT)
-				 : rule_apply(rule, state);
-	}
-	if (rule->go_switch == GO_SWITCH_PARKS)
-		return frame_state_fail(state, UNSPOOL_STOP_ROOT);
-	if (rule->go_switch == GO_SWITCH_GROWS)
-		return resume_prologue(state, g);
-	return load(state, state->arch->sp, g + G_SAVED_SP) && rule_apply(rule, state);
+/* Only the record of a system stack stops short of the link register. */
+static bool apply_unless_abandoned(const struct rule *rule, struct frame_state *state, uint64_t g)
+{
+	uint64_t link;
+
+	return frame_state_read(state, g + G_SAVED_LINK, 8, &link)
+		       ? rule_apply(rule, state)
+		       : frame_state_fail(state, UNSPOOL_STOP_ROOT);
+}
+
+bool goroutine_after_borrowing(const struct rule *rule, struct frame_state *state)
+{
+	bool on_its_stack;
+	uint64_t g;
+
+	return find_goroutine(state, &g, &on_its_stack) &&
+	       (on_its_stack || load(state, state->machine->sp, g + G_SAVED_SP)) &&
+	       rule_apply(rule, state);
+}
+
+bool goroutine_after_c_call(const struct rule *rule, struct frame_state *state)
+{
+	uint64_t slot;
+
+	if (find_unswitched_sp(state, frame_state_sp(state), &slot))
+		return load(state, state->machine->sp, slot) && rule_apply(rule, state);
+	return goroutine_after_borrowing(rule, state);
+}
+
+bool goroutine_after_growing(const struct rule *rule, struct frame_state *state)
+{
+	bool on_its_stack;
+	uint64_t g;
+
+	if (!find_goroutine(state, &g, &on_its_stack))
+		return false;
+	return on_its_stack ? apply_unless_abandoned(rule, state, g) : resume_prologue(state, g);
+}
+
+bool goroutine_after_parking(const struct rule *rule, struct frame_state *state)
+{
+	bool on_its_stack;
+	uint64_t g;
+
+	if (!find_goroutine(state, &g, &on_its_stack))
+		return false;
+	return on_its_stack ? apply_unless_abandoned(rule, state, g)
+			    : frame_state_fail(state, UNSPOOL_STOP_ROOT);
+}
+
+bool goroutine_after_clone(const struct rule *rule, struct frame_state *state)
+{
+	return is_new_thread(state, frame_state_sp(state))
+		       ? frame_state_fail(state, UNSPOOL_STOP_ROOT)
+		       : rule_apply(rule, state);
 }

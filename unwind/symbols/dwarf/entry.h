@@ -2,7 +2,7 @@
 #ifndef UNWIND_SYMBOLS_DWARF_ENTRY_H
 #define UNWIND_SYMBOLS_DWARF_ENTRY_H
 
-#include "unwind/symbols/dwarf/unit.h"
+#include "unwind/symbols/dwarf/unit_header.h"
 
 /* The attributes that are kept. */
 enum dw_field {

@@ -2,7 +2,7 @@
 #ifndef UNWIND_SYMBOLS_DWARF_EXTENT_H
 #define UNWIND_SYMBOLS_DWARF_EXTENT_H
 
-#include "unwind/symbols/dwarf/entry.h"
+#include "unwind/symbols/dwarf/unit.h"
 #include "unwind/symbols/ranges.h"
 
 /* Adds the ranges that the linker kept, with the given value. False if there are none. */

@@ -35,7 +35,8 @@ static void load_section(struct dw_file *file, enum dw_section_id id)
 	struct unspool_error error;
 
 	section->loaded = true;
-	if (source && elf_section_content(source, &section->storage, &section->content, &error) < 0)
+	if (source && elf_section_content(file->image, source, &section->storage, &section->content,
+					  &error) < 0)
 		dw_note_error(file->context, &error);
 	file->context->allowance += cursor_left(&section->content) * DW_ALLOWANCE_PER_BYTE;
 }

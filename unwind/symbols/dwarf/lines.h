@@ -2,7 +2,7 @@
 #ifndef UNWIND_SYMBOLS_DWARF_LINES_H
 #define UNWIND_SYMBOLS_DWARF_LINES_H
 
-#include "unwind/symbols/dwarf/entry.h"
+#include "unwind/symbols/dwarf/unit.h"
 #include "unwind/symbols/ranges.h"
 
 struct dw_row {

@@ -2,7 +2,7 @@
 #ifndef UNWIND_SYMBOLS_DWARF_SPLIT_H
 #define UNWIND_SYMBOLS_DWARF_SPLIT_H
 
-#include "unwind/symbols/dwarf/entry.h"
+#include "unwind/symbols/dwarf/unit.h"
 
 struct dw_splits {
 	const char *path; /* of the file with the skeletons, or NULL */

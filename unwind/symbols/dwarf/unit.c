@@ -1,7 +1,5 @@
 #include "unwind/symbols/dwarf/unit.h"
 
-#include "unwind/symbols/dwarf/entry.h"
-
 static bool parse_header(struct dw_unit *unit)
 {
 	struct dw_encoding *encoding = &unit->encoding;

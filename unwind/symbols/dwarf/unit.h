@@ -2,24 +2,7 @@
 #ifndef UNWIND_SYMBOLS_DWARF_UNIT_H
 #define UNWIND_SYMBOLS_DWARF_UNIT_H
 
-#include "unwind/symbols/dwarf/file.h"
-#include "unwind/symbols/dwarf/form.h"
-
-struct dw_entry;
-
-struct dw_unit {
-	uint64_t offset; /* of the header, in the section */
-	struct dw_file *file;
-	struct cursor entries;
-	struct dw_encoding encoding;
-	uint64_t abbreviations_offset;
-	const struct dw_abbreviations *abbreviations;
-	uint64_t split_id;
-	/* The rest is set by dw_open_unit. */
-	bool is_open;
-	const struct dw_unit *skeleton; /* of a split unit, else NULL */
-	uint64_t base_address, strings_base, addresses_base, ranges_base, split_ranges_base;
-};
+#include "unwind/symbols/dwarf/entry.h"
 
 /* Fills file->units with all but type units, in order, if that has not been done. */
 void dw_list_units(struct dw_file *file);

@@ -1,5 +1,5 @@
 /* Finds the recording, and its modules, in an input that is compressed or is an archive. */
-#include "formats/in/reader_packed.h"
+#include "formats/in/packed.h"
 
 #include <limits.h>
 #include <stdio.h>

@@ -1,5 +1,5 @@
-#ifndef FORMATS_IN_READER_PACKED_H
-#define FORMATS_IN_READER_PACKED_H
+#ifndef FORMATS_IN_PACKED_H
+#define FORMATS_IN_PACKED_H
 
 #include "formats/in/reader.h"
 

@@ -1,0 +1,33 @@
+/* What recording must know of a language runtime. Each has a folder here, and a row in runtime.c.
+ */
+#ifndef CAPTURE_RUNTIMES_RUNTIME_H
+#define CAPTURE_RUNTIMES_RUNTIME_H
+
+#include "bpf/wire.h"
+#include "formats/base/common.h"
+
+struct binary;
+
+/* Where to probe for a function's entry. */
+struct probe_place {
+	uint64_t address;
+	struct wire_site arguments;
+	const char *caveat; /* why there are none, or NULL */
+};
+
+/* Any may be NULL. */
+struct recorded_runtime {
+	/* For a function without call frame information. False unless the runtime may own it. */
+	bool (*place_probe)(const struct binary *binary, uint64_t address,
+			    struct probe_place *place);
+	/* Fills in its part of what the BPF program is told. */
+	void (*configure)(struct wire_settings *settings);
+};
+
+extern const struct recorded_runtime recorded_go;
+
+/* Each asks every runtime. */
+bool runtimes_place_probe(const struct binary *binary, uint64_t address, struct probe_place *place);
+void runtimes_configure(struct wire_settings *settings);
+
+#endif

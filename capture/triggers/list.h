@@ -1,0 +1,15 @@
+/* The triggers that the options name. */
+#ifndef CAPTURE_TRIGGERS_LIST_H
+#define CAPTURE_TRIGGERS_LIST_H
+
+#include "capture/triggers/trigger.h"
+
+/* Resolves each -e, or the default. Free the list after a failure too. */
+int triggers_parse(trigger_list *triggers, const struct options *options,
+		   struct unspool_error *error);
+void triggers_free(trigger_list *triggers);
+
+/* Appends their caveats to a notice, as far as there is room. */
+void triggers_add_caveats(const trigger_list *triggers, char *notice, size_t size);
+
+#endif

@@ -1,0 +1,27 @@
+/*
+ * The records of a little-endian ELF file of either class, as libelf's GElf types. libelf itself
+ * reads them only from the sections of an open file, and not from segments or a core's memory.
+ * A class is given as its word size, 4 or 8.
+ */
+#ifndef FORMATS_ELF_RECORDS_H
+#define FORMATS_ELF_RECORDS_H
+
+#include "formats/base/buffer.h"
+#include "formats/base/cursor.h"
+
+#include <gelf.h>
+
+/* Each is for ELF_T_EHDR, _PHDR, _SHDR, _CHDR, _SYM, _DYN, _REL (as a GElf_Rela) and _RELA. */
+
+size_t elf_record_size(size_t word_size, Elf_Type type);
+
+/* False, with a zeroed record and a failed cursor, if too few bytes are left. */
+bool elf_take(struct cursor *bytes, size_t word_size, Elf_Type type, void *record);
+
+/* Not for relocations. */
+void elf_add(struct buffer *out, size_t word_size, Elf_Type type, const void *record);
+
+/* Reads the header that the bytes start with. Returns the word size, or 0 if there is none. */
+size_t elf_read_header(struct cursor bytes, GElf_Ehdr *header);
+
+#endif

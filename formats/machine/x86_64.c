@@ -1,0 +1,64 @@
+#include "formats/machine/x86_64.h"
+
+#include "formats/machine/registers.h"
+
+#define SKIP NO_REGISTER
+#define ELF_CS 17
+#define USER32_CS 0x23
+
+/* struct pt_regs */
+static const uint8_t elf_order[] = {R15, R14, R13, R12, RBP, RBX,  R11, R10,  R9,   R8,
+				    RAX, RCX, RDX, RSI, RDI, SKIP, RIP, SKIP, SKIP, RSP};
+/* enum perf_event_x86_regs */
+static const uint8_t perf_order[] = {RAX, RBX,	RCX,  RDX,  RSI,  RDI,	RBP,  RSP,
+				     RIP, SKIP, SKIP, SKIP, SKIP, SKIP, SKIP, SKIP,
+				     R8,  R9,	R10,  R11,  R12,  R13,	R14,  R15};
+/* struct sigcontext */
+static const uint8_t signal_order[] = {R8,  R9,	 R10, R11, R12, R13, R14, R15, RDI,
+				       RSI, RBP, RBX, RDX, RAX, RCX, RSP, RIP};
+static const uint8_t arguments[] = {RDI, RSI, RDX, RCX, R8, R9};
+
+static bool is_32_bit(struct unspool_words registers)
+{
+	return registers.count > ELF_CS && (uint16_t)word_at(registers, ELF_CS) == USER32_CS;
+}
+
+const struct machine machine_x86_64 = {
+	.id = EM_X86_64,
+	.name = "x86_64",
+	.listed_registers = " rip rax rbx rcx rdx rsi rdi rbp rsp r8 r9 r10 r11 r12 r13 r14 r15 "
+			    "rflags eflags orig_rax cs ss ds es fs gs fs_base gs_base ",
+	.word_size = 8,
+	.largest_page = 4 * KIB,
+	.pc = RIP,
+	.sp = RSP,
+	.fp = RBP,
+	.link = NO_REGISTER,
+	.register_names = {"rax", "rdx", "rcx", "rbx", "rsi", "rdi", "rbp", "rsp", "r8", "r9",
+			   "r10", "r11", "r12", "r13", "r14", "r15", "rip"},
+	.elf_order = {elf_order, sizeof(elf_order)},
+	.perf_order = {perf_order, sizeof(perf_order)},
+	.signal_order = {signal_order, sizeof(signal_order)},
+	.signal_offset = 40,
+	.perf_mask = 0xff0fff,
+	.perf_extras = 0xf000, /* the data segment registers, which the kernel refuses */
+	.call_push = 8,
+	.return_column = RIP,
+	.stack_alignment = 16,
+	.callee_saved = BIT(RBX) | BIT(RBP) | BIT(R12) | BIT(R13) | BIT(R14) | BIT(R15),
+	.arguments = {arguments, sizeof(arguments)},
+	.record_end = 16,
+	.syscall = {.number = RAX,
+		    .result = RAX,
+		    .arguments = {RDI, RSI, RDX, R10, R8, R9},
+		    .clobbers = BIT(RAX) | BIT(RCX) | BIT(R11),
+		    .clone = 56,
+		    .clone3 = 435,
+		    .exit = 60,
+		    .exit_group = 231},
+	.relocations = {.pointers = {R_X86_64_RELATIVE, R_X86_64_64},
+			.function_slots = {R_X86_64_JUMP_SLOT, R_X86_64_GLOB_DAT,
+					   R_X86_64_IRELATIVE}},
+	.padding_bytes = "\x90\xcc\x66\x2e\x0f\x1f\x40\x44\x80\x84",
+	.is_32_bit = is_32_bit,
+};

@@ -1,0 +1,86 @@
+#include "formats/recording/perf_fields.h"
+
+/* Newer than the oldest kernel headers that we build with. */
+#define FORMAT_LOST BIT(4)
+#define BRANCH_HW_INDEX BIT(17)
+#define BRANCH_COUNTERS BIT(19)
+
+/* The times come once before a group's counts, but between a single count and its ID. */
+static struct perf_counts take_counts(struct cursor *body, uint64_t format)
+{
+	size_t times = 8 * count_bits(format & (PERF_FORMAT_TOTAL_TIME_ENABLED |
+						PERF_FORMAT_TOTAL_TIME_RUNNING));
+	struct perf_counts counts = {.count = 1, .id_offset = 8};
+
+	if (format & PERF_FORMAT_GROUP) {
+		counts.count = cursor_u64(body);
+		cursor_take(body, times);
+	} else {
+		counts.id_offset += times;
+	}
+	counts.stride = counts.id_offset + 8 * count_bits(format & (PERF_FORMAT_ID | FORMAT_LOST));
+	counts.first = cursor_take_array(body, counts.count, counts.stride);
+	return format & PERF_FORMAT_ID ? counts : (struct perf_counts){0};
+}
+
+static void skip_branches(struct cursor *body, uint64_t type)
+{
+	uint64_t count = cursor_u64(body);
+
+	cursor_words(body, count_bits(type & BRANCH_HW_INDEX));
+	cursor_take_array(body, count,
+			  sizeof(struct perf_branch_entry) +
+				  8 * count_bits(type & BRANCH_COUNTERS));
+}
+
+static void take_user_state(struct cursor *body, const struct perf_event_attr *attr,
+			    struct perf_fields *fields)
+{
+	if (attr->sample_type & PERF_SAMPLE_REGS_USER)
+		fields->abi = cursor_u64(body);
+	/* Another kind may have more than the registers here. */
+	if (fields->abi > PERF_SAMPLE_REGS_ABI_64)
+		cursor_fail(body);
+	if (fields->abi)
+		fields->registers = cursor_words(body, count_bits(attr->sample_regs_user));
+	if (attr->sample_type & PERF_SAMPLE_STACK_USER)
+		fields->stack_room = cursor_u64(body);
+	if (fields->stack_room) {
+		fields->stack = cursor_take(body, fields->stack_room);
+		fields->stack_used = cursor_u64(body);
+	}
+}
+
+bool perf_fields_split(const struct perf_event_attr *attr, struct cursor body,
+		       struct perf_fields *fields)
+{
+	uint64_t type = attr->sample_type;
+
+	*fields = (struct perf_fields){.period = attr->freq ? 0 : attr->sample_period};
+	cursor_words(&body, count_bits(type & PERF_SAMPLE_IDENTIFIER));
+	fields->ip = cursor_words(&body, count_bits(type & PERF_SAMPLE_IP));
+	if (type & PERF_SAMPLE_TID) {
+		fields->pid = cursor_u32(&body);
+		fields->tid = cursor_u32(&body);
+	}
+	if (type & PERF_SAMPLE_TIME)
+		fields->time = cursor_u64(&body);
+	cursor_words(&body, count_bits(type & PERF_SAMPLE_ADDR));
+	if (type & PERF_SAMPLE_ID)
+		fields->id = cursor_u64(&body);
+	cursor_words(&body, count_bits(type & PERF_SAMPLE_STREAM_ID));
+	if (type & PERF_SAMPLE_CPU)
+		fields->cpu = (uint32_t)cursor_u64(&body);
+	if (type & PERF_SAMPLE_PERIOD)
+		fields->period = cursor_u64(&body);
+	if (type & PERF_SAMPLE_READ)
+		fields->counts = take_counts(&body, attr->read_format);
+	if (type & PERF_SAMPLE_CALLCHAIN)
+		fields->chain = cursor_words(&body, cursor_u64(&body));
+	if (type & PERF_SAMPLE_RAW)
+		fields->raw = cursor_split(&body, cursor_u32(&body));
+	if (type & PERF_SAMPLE_BRANCH_STACK)
+		skip_branches(&body, attr->branch_sample_type);
+	take_user_state(&body, attr, fields);
+	return !body.failed && fields->stack_used <= fields->stack_room;
+}

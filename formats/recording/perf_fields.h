@@ -1,0 +1,38 @@
+/* The fields that an event's sample_type puts in a PERF_RECORD_SAMPLE, live or in a file. */
+#ifndef FORMATS_RECORDING_PERF_FIELDS_H
+#define FORMATS_RECORDING_PERF_FIELDS_H
+
+#include "formats/base/cursor.h"
+#include "formats/types.h"
+
+#include <linux/perf_event.h>
+
+/* The counts that a sample read: of its own event, or of each member of its group. */
+struct perf_counts {
+	const uint8_t *first; /* a count, with its event's ID `id_offset` bytes on */
+	size_t count, stride, id_offset;
+};
+
+/* They point into the record. Those that it lacks are zero. */
+struct perf_fields {
+	struct unspool_words ip, chain, registers;
+	struct perf_counts counts;
+	struct cursor raw;
+	uint32_t pid, tid, cpu;
+	uint64_t time, id, period, abi;
+	const uint8_t *stack; /* preceded by stack_room, and followed by stack_used */
+	uint64_t stack_room, stack_used;
+};
+
+/* Reads as far as the stack; nothing that comes after it is of use. False if it is malformed. */
+bool perf_fields_split(const struct perf_event_attr *attr, struct cursor body,
+		       struct perf_fields *fields);
+
+static inline struct unspool_words cursor_words(struct cursor *body, uint64_t count)
+{
+	const uint8_t *data = cursor_take_array(body, count, 8);
+
+	return (struct unspool_words){data, data ? count : 0};
+}
+
+#endif

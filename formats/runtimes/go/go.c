@@ -1,0 +1,35 @@
+#include "formats/runtimes/go/go.h"
+
+#include "formats/machine/x86_64.h"
+#include "formats/runtimes/runtimes.h"
+
+static const uint8_t x86_64_arguments[] = {RAX, RBX, RCX, RDI, RSI, R8, R9, R10, R11};
+static const uint8_t aarch64_arguments[] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+
+static const struct go_machine machines[] = {
+	{&machine_x86_64, R14, -8, {x86_64_arguments, sizeof(x86_64_arguments)}},
+	{&machine_aarch64, 28, 0, {aarch64_arguments, sizeof(aarch64_arguments)}},
+};
+
+const struct go_machine *go_machine_of(const struct machine *machine)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(machines); i++)
+		if (machines[i].machine == machine)
+			return &machines[i];
+	return NULL;
+}
+
+/* Go keeps its tables, and the record that leads to them, among its constants and initial data. */
+static bool needs_section(const struct elf_image *image, const struct elf_section *section)
+{
+	static const char *const names[] = {".gopclntab",   ".data.rel.ro.gopclntab",
+					    ".data.rel.ro", ".go.buildinfo",
+					    ".go.module",   ".noptrdata",
+					    ".rodata"};
+
+	return is_among(section->name, names, ARRAY_SIZE(names)) &&
+	       (elf_image_section(image, ".go.buildinfo") ||
+		elf_image_section(image, ".gopclntab"));
+}
+
+const struct runtime_files go_files = {.needs_section = needs_section};

@@ -1,0 +1,17 @@
+/* Go's conventions on each machine. */
+#ifndef FORMATS_RUNTIMES_GO_GO_H
+#define FORMATS_RUNTIMES_GO_GO_H
+
+#include "formats/machine/machine.h"
+
+struct go_machine {
+	const struct machine *machine;
+	uint8_t g;    /* the register that points to the running code's runtime.g */
+	int8_t g_tls; /* where it is also kept, from the thread pointer; or 0 */
+	struct register_list arguments; /* in the ABI of Go 1.17 and later */
+};
+
+/* NULL if Go isn't followed on that machine. */
+const struct go_machine *go_machine_of(const struct machine *machine);
+
+#endif

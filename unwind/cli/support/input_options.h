@@ -1,0 +1,15 @@
+/* The arguments and options that every command takes. */
+#ifndef UNWIND_CLI_SUPPORT_INPUT_OPTIONS_H
+#define UNWIND_CLI_SUPPORT_INPUT_OPTIONS_H
+
+#include "unwind/cli/support/inputs.h"
+#include "unwind/cli/support/options.h"
+
+/*
+ * A command's argp children, which take the arguments and the options of every command. Its parser
+ * calls inputs_attach at ARGP_KEY_INIT.
+ */
+extern const struct argp_child inputs_children[];
+void inputs_attach(struct argp_state *state, struct inputs *inputs, size_t wanted);
+
+#endif

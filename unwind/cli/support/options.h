@@ -1,0 +1,31 @@
+/* Values of options that several commands take. */
+#ifndef UNWIND_CLI_SUPPORT_OPTIONS_H
+#define UNWIND_CLI_SUPPORT_OPTIONS_H
+
+#include "formats/out/formats.h"
+
+#include <argp.h>
+
+/* An option's decimal argument. Exits with a usage message unless it is from 0 to `most`. */
+uint64_t option_number(struct argp_state *state, const char *option, const char *argument,
+		       uint64_t most);
+
+/* The format that -f names. Exits with a usage message if there is none. */
+const struct sink_format *option_format(struct argp_state *state, const char *name);
+
+/*
+ * The argp help_filter of a command whose -f takes any format, or only one that takes sums. It ends
+ * that option's text with their names.
+ */
+char *help_with_formats(int key, const char *text, void *input);
+char *help_with_sum_formats(int key, const char *text, void *input);
+
+/* Appends the names of the formats that pass a test, as in "a, b or c". */
+void add_format_names(struct buffer *out, bool (*wanted)(const struct sink_format *format));
+
+static inline bool format_takes_sums(const struct sink_format *format)
+{
+	return !format->add;
+}
+
+#endif

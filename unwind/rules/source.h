@@ -1,0 +1,24 @@
+/* What a source of rules is asked. modules/rule_sources.c has them in the order of trust. */
+#ifndef UNWIND_RULES_SOURCE_H
+#define UNWIND_RULES_SOURCE_H
+
+#include "formats/elf/frame_table.h"
+#include "unwind/rules/rule.h"
+
+struct code;
+
+struct rule_query {
+	struct place place;
+	struct code *code; /* has the module's machine, image and symbols */
+	struct arena *arena;
+	const struct frame_table
+		*table; /* that has call frame information for the place, or NULL */
+	struct fde fde; /* in that */
+};
+
+/* False for "not mine". *rule is constant, or in the arena, or NULL if memory ran out. */
+typedef bool rule_source(const struct rule_query *query, const struct rule **rule);
+
+rule_source rule_of_trampoline, rule_of_coroutine_end, rule_from_cfi, rule_from_code;
+
+#endif

@@ -1,0 +1,23 @@
+/*
+ * Steps out of a frame that has no rule. Each returns as those of step.h do, and where it finds
+ * nothing leaves the reason that the state had.
+ */
+#ifndef UNWIND_WALK_GUESSES_H
+#define UNWIND_WALK_GUESSES_H
+
+#include "unwind/walk/step.h"
+
+/* Returns 1 if an interrupted function has its return address in the link register still. */
+int guess_is_leaf(struct walk *walk);
+int guess_from_entry(struct walk *walk);
+
+/* How far above the frame record at `fp` the frame goes on. */
+typedef int64_t record_gap(struct frame_state *state, uint64_t fp);
+
+/* By the frame pointer. `gap` may be NULL for none. */
+int guess_from_frame_record(struct walk *walk, bool exact, record_gap *gap);
+
+/* By the first word above SP that can be a return address. */
+int guess_by_scanning(struct walk *walk);
+
+#endif

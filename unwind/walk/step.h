@@ -1,0 +1,40 @@
+/*
+ * One step of a walk. A function that steps returns 1 and moves the state on, or 0 with the reason
+ * in the state, or an error.
+ */
+#ifndef UNWIND_WALK_STEP_H
+#define UNWIND_WALK_STEP_H
+
+#include "unwind/rules/frame_state.h"
+#include "unwind/walk/rule_cache.h"
+#include "unwind/walk/trace.h"
+
+/* Nothing is mapped below vm.mmap_min_addr. */
+#define NULL_PAGES (64 * KIB)
+
+struct walk {
+	struct rule_cache *cache;
+	const struct space *space;
+	const struct unspool_sample *sample;
+	struct frame_state state;
+	struct trace *trace;
+	bool scans;	   /* as a last resort */
+	bool in_entry;	   /* the last frame is that of its program's entry function */
+	unsigned switches; /* steps so far that didn't lead up the stack */
+	struct unspool_error *error;
+};
+
+static inline int walk_stop(struct walk *walk, enum unspool_stop reason)
+{
+	return frame_state_fail(&walk->state, reason);
+}
+
+/* `exact` is that of the frame to step from. Each checks that the step leads somewhere sound. */
+int walk_step_by_rule(struct walk *walk, const struct rule *rule, bool exact);
+int walk_step_by_row(struct walk *walk, const struct row *row, enum unspool_method method,
+		     bool exact);
+
+/* Returns 1 if there is code at the address, and nothing shows that it isn't just after a call. */
+int walk_is_return_address(const struct walk *walk, uint64_t address, bool needs_file);
+
+#endif
