@@ -3,7 +3,7 @@
 #
 #   aarch64/VARIANT.perf.data.zst   perf's recording of programs/tour.c
 #   aarch64/VARIANT.core.zst        the kernel's core of programs/parked.c
-#   aarch64/root.tar.zst            their programs and libraries at the recorded paths, and vdso.so
+#   aarch64/root.tar.zst            their programs, and the tables of their libraries and vDSO
 #   x86_64/                         one such core and its files
 set -euo pipefail
 
@@ -56,12 +56,13 @@ save_vdso() {
 GUEST
 }
 
-# store MACHINE SYSROOT LOADER: adds the C library to what the guest left, and compresses it all.
+# store MACHINE SYSROOT LOADER: adds the C library's tables to what the guest left, and compresses it all.
 store() {
 	local from=$work/$1 to=$testdata/$1 libraries=lib/$1-linux-gnu dump
 	install -D -t "$from/root/$libraries" "$2/$libraries"/{libc.so.6,"${3##*/}"}
 	mkdir -p "$from/root/${3%/*}"
 	ln -sr "$from/root/$libraries/${3##*/}" "$from/root/$3"
+	"$testdata/reduce-libraries.sh" "$from/root" "$from"/*.*
 	rm -rf "$to"
 	mkdir "$to"
 	tar -c -C "$from/root" --sort=name --owner=0 --group=0 --numeric-owner --mtime=@0 . |
