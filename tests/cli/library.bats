@@ -19,7 +19,7 @@ setup() {
 # a sanitizer would put forbidden bytes.
 build() {
 	# shellcheck disable=SC2046,SC2086
-	"${CC:-cc}" -std=c11 -O2 -g -Wall -Wextra -Werror $(pkg-config --cflags unspool) -c "$1.c" &&
+	"${CC:-cc}" -std=c11 -O2 -g -Wall -Wextra -Werror ${HEADER_FLAGS:-$(pkg-config --cflags unspool)} -c "$1.c" &&
 		"${CC:-cc}" ${CFLAGS:-} -o "$1" "$1.o" $2
 }
 
@@ -50,8 +50,9 @@ check_examples() {
 	assert_contains "$output" stacks.c
 }
 
+# declared [HEADER]
 declared() {
-	grep -oE '\bunspool_[a-z_]+\(' "$INSTALLED/include/unspool.h" | tr -d '(' | sort -u
+	grep -oE '\bunspool_[a-z_]+\(' "${1:-$INSTALLED/include/unspool.h}" | tr -d '(' | sort -u
 }
 
 @test "the manual's examples run with the shared library" {
@@ -62,6 +63,48 @@ declared() {
 @test "the manual's examples run with the static library" {
 	check_examples "$(static_flags)"
 	[[ $(readelf -d stacks) != *libunspool* ]]
+}
+
+@test "programs compiled against the released header run with the shared library" {
+	mkdir released
+	cp "$TESTDATA/released/unspool.h" released
+	HEADER_FLAGS=-Ireleased check_examples "$(shared_flags)"
+}
+
+# layout HEADER
+layout() {
+	gcc -g -fno-eliminate-unused-debug-types -c -x c -o types.o "$1"
+	gdb -nx -batch -x "$ROOT/tests/tools/gdb_layout.py" types.o | sort
+}
+
+@test "released structs keep their sizes and offsets, enums their values, and functions their version" {
+	require_program gdb
+	layout "$TESTDATA/released/unspool.h" >before
+	layout "$INSTALLED/include/unspool.h" >now
+	grep -qx 'unspool_frame.line 48 4' before
+	assert_equal "$(comm -23 before now)" ""
+	nm -D --defined-only "$INSTALLED/lib/libunspool.so" | sed -n 's/.* \(.*\)@@UNSPOOL_0$/\1/p' | sort |
+		diff <(declared "$TESTDATA/released/unspool.h") -
+}
+
+@test "options from a later header are taken if all that is new in them is zero" {
+	cat >later.c <<-'EOF'
+		#include <stdio.h>
+		#include <unspool.h>
+		int main(int count, char **words)
+		{
+			struct { struct unspool_options known; long later; } options = {{.size = sizeof(options)}, count - 1};
+			struct unspool_error error;
+			struct unspool *session;
+			if (unspool_new(&options.known, &session, &error) < 0)
+				return printf("%s: %s\n", words[1], error.message), 1;
+			unspool_free(session);
+		}
+	EOF
+	build later "$(shared_flags)"
+	./later
+	run -1 ./later set
+	assert_contains "$output" "set: "
 }
 
 @test "the header stands alone, and serves C++" {

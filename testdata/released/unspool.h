@@ -1,0 +1,358 @@
+/*
+ * libunspool: offline stack unwinding. libunspool(3) has examples.
+ *
+ * Errors: a function that returns int gives a negative enum unspool_status on failure, and fills
+ * the error. A stack that ends early is a result, not a failure. Nothing here prints or exits.
+ *
+ * Ownership: arguments are not kept after a call returns, except for sessions, inputs and file
+ * descriptors. What a function hands out belongs to the object that it came from, for as long as
+ * the function says. The functions that free or close accept NULL.
+ *
+ * Threads: a session may be shared by any number of threads. Every other object is for one thread
+ * at a time, and must be freed before its session.
+ */
+#ifndef UNSPOOL_H
+#define UNSPOOL_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/* Functions that can fail return one of these and describe it in the caller's unspool_error. */
+enum unspool_status {
+	UNSPOOL_OK = 0,
+	UNSPOOL_ERROR_MEMORY = -1,
+	UNSPOOL_ERROR_SYSTEM = -2, /* see system_errno */
+	UNSPOOL_ERROR_DATA = -3,   /* the input is malformed, unsupported or past a limit */
+	UNSPOOL_ERROR_USAGE = -4,
+	UNSPOOL_ERROR_FORMAT = -5, /* the input is not a recording at all */
+};
+
+struct unspool_error {
+	enum unspool_status status;
+	int system_errno;
+	char message[1024]; /* may quote the input: escape it before it reaches a terminal */
+};
+
+/* What tells one build of a file from another. */
+struct unspool_id {
+	uint8_t size; /* 0 if unknown */
+	bool is_hash; /* the file has no GNU build ID; this is XXH3-128 of its content */
+	uint8_t bytes[32];
+};
+
+/* One range of a process's memory. */
+struct unspool_map {
+	uint64_t start, end;
+	uint64_t offset;     /* of start, in the file */
+	uint64_t elf_offset; /* of the ELF header, in a file such as an APK; 0 if unknown */
+	const char *path;    /* "" for anonymous memory */
+	struct unspool_id id;
+	bool executable;
+	bool replaced; /* there is no ID, and the file now at the path is known to be another */
+};
+
+/* How much of each mapped file travels with a recording. */
+enum unspool_embed {
+	UNSPOOL_EMBED_TABLES, /* what unwinding and function names need */
+	UNSPOOL_EMBED_FULL,
+	UNSPOOL_EMBED_NONE, /* only its identity */
+};
+
+/* Bytes copied from a process. */
+struct unspool_span {
+	uint64_t address, size;
+	const void *data;
+};
+
+enum unspool_register_layout {
+	UNSPOOL_REGISTERS_NONE,	 /* a kernel thread, or a sample without user registers */
+	UNSPOOL_REGISTERS_ELF,	 /* struct user_regs_struct, or the start of it that is pt_regs */
+	UNSPOOL_REGISTERS_PERF,	 /* the PERF_REG_* numbers set in mask, ascending */
+	UNSPOOL_REGISTERS_DWARF, /* the DWARF numbers set in mask, ascending; pc is 16 or 32 */
+	UNSPOOL_REGISTERS_NAMED, /* values[i] belongs to names[i] */
+};
+
+/* Little-endian 64-bit words at any alignment. */
+struct unspool_words {
+	const void *data;
+	size_t count;
+};
+
+struct unspool_registers {
+	enum unspool_register_layout layout;
+	uint64_t mask;
+	const char *const *names;
+	struct unspool_words values;
+};
+
+enum unspool_unit {
+	UNSPOOL_UNIT_EVENTS,
+	UNSPOOL_UNIT_CPU_NS,
+	UNSPOOL_UNIT_BLOCKED_NS,
+};
+
+enum unspool_sample_flags {
+	UNSPOOL_SAMPLE_STACK_CUT = 1 << 0,   /* the stack was longer than the copy */
+	UNSPOOL_SAMPLE_32_BIT = 1 << 1,	     /* from a 32-bit process */
+	UNSPOOL_SAMPLE_SP_RELATIVE = 1 << 2, /* span addresses count from the stack pointer */
+	UNSPOOL_SAMPLE_PAC_KNOWN = 1 << 3,   /* pac_mask was recorded, even if it is 0 */
+};
+
+/* The text that an argument of a probed function pointed to. */
+struct unspool_string {
+	unsigned argument; /* counted from 1 */
+	const char *text;
+};
+
+/* One thread at one moment. */
+struct unspool_sample {
+	uint64_t time_ns; /* 0 if unknown */
+	uint32_t pid, tid;
+	const char *event;
+	uint64_t weight;
+	enum unspool_unit unit;
+	int signal;	   /* being delivered, or 0 */
+	uint32_t flags;	   /* enum unspool_sample_flags */
+	uint16_t machine;  /* EM_X86_64, EM_AARCH64, ... */
+	uint64_t pac_mask; /* the bits of a return address that hold its signature */
+	struct unspool_registers registers;
+	const struct unspool_span *spans; /* ascending and disjoint */
+	size_t span_count;
+	struct unspool_words kernel_chain; /* innermost first */
+	struct unspool_words user_chain;   /* if the recorder already unwound */
+	struct unspool_words arguments;
+	const struct unspool_string *strings;
+	size_t string_count;
+};
+
+/* How a frame was found. */
+enum unspool_method {
+	UNSPOOL_METHOD_REGS,
+	UNSPOOL_METHOD_CFI,
+	UNSPOOL_METHOD_SIGNAL,
+	UNSPOOL_METHOD_FRAME_POINTER,
+	UNSPOOL_METHOD_CODE,
+	UNSPOOL_METHOD_SCAN,
+	UNSPOOL_METHOD_KERNEL,
+	UNSPOOL_METHOD_RECORDED,
+};
+
+/* Why a stack ends. Only UNSPOOL_STOP_ROOT means that it is whole. */
+enum unspool_stop {
+	UNSPOOL_STOP_ROOT,
+	UNSPOOL_STOP_STACK_CUT,
+	UNSPOOL_STOP_MEMORY_MISSING,
+	UNSPOOL_STOP_MODULE_MISSING,
+	UNSPOOL_STOP_MODULE_MISMATCH,
+	UNSPOOL_STOP_NO_RULE,
+	UNSPOOL_STOP_BAD_RULE,
+	UNSPOOL_STOP_NO_PROGRESS,
+	UNSPOOL_STOP_DEPTH_LIMIT,
+	UNSPOOL_STOP_UNSUPPORTED_ABI,
+	UNSPOOL_STOP_NO_USER_STACK,
+	UNSPOOL_STOP_COUNT,
+};
+
+/* Strings and pointers are NULL, and numbers 0, where the value is unknown. */
+struct unspool_frame {
+	uint64_t pc;	  /* the interrupted instruction, or a return address */
+	uint64_t address; /* pc as an ELF virtual address, if has_address */
+	uint64_t key;	  /* equal for frames that differ in no more than pc and method */
+	const struct unspool_map *map;
+	const char *function;
+	const char *file;
+	uint32_t line;
+	uint32_t function_offset; /* of pc, from the start of the real frame's function */
+	uint8_t method;		  /* enum unspool_method */
+	bool has_address;
+	bool inlined; /* a call inlined into the next frame */
+	bool jit;
+};
+
+struct unspool_stack {
+	const struct unspool_sample *sample;
+	uint64_t index; /* of the sample in its input, from 0 */
+	const char *comm;
+	const struct unspool_frame *frames; /* innermost first */
+	size_t frame_count;
+	uint64_t key; /* equal for stacks with the same frame keys and stop */
+	enum unspool_stop stop;
+};
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* Options and the caches of modules, rules and symbols, which all of its inputs share. */
+struct unspool;
+/* One recording, read from start to end. */
+struct unspool_input;
+/* Copies samples of an input into a self-contained spool file. */
+struct unspool_packer;
+/* An address space in which the caller's own samples are unwound, with no recording. */
+struct unspool_process;
+/* Writes the caller's own samples to a spool file. */
+struct unspool_writer;
+
+enum unspool_flags {
+	UNSPOOL_NO_INLINE = 1 << 0,
+	UNSPOOL_NO_LINES = 1 << 1,
+	UNSPOOL_NO_SYMBOLS = 1 << 2,
+	UNSPOOL_NO_FRAMES = 1 << 3, /* yield samples without unwinding them */
+	UNSPOOL_SCAN = 1 << 4,	    /* as a last resort, search the stack for return addresses */
+	/* Use no file but the input and those that the options name. */
+	UNSPOOL_IGNORE_HOST = 1 << 5,
+	/* Frames of one function may share a key, which makes adding them up by name quicker. */
+	UNSPOOL_KEY_BY_NAME = 1 << 6,
+};
+
+/* Who unwinds. The other two follow only call frame information, and serve as a check. */
+enum unspool_engine {
+	UNSPOOL_ENGINE_NATIVE,
+	UNSPOOL_ENGINE_LIBUNWIND, /* only for the host's architecture */
+	UNSPOOL_ENGINE_LIBDW,
+	UNSPOOL_ENGINE_COUNT,
+};
+
+/* Set `size` to sizeof(struct unspool_options). Zero is the default of every other field. */
+struct unspool_options {
+	size_t size;
+	uint32_t flags;		     /* enum unspool_flags */
+	const char *symfs;	     /* look recorded paths up under this root */
+	const char *const *binaries; /* NULL-terminated; folders to search by ID, then by name */
+	enum unspool_engine engine;
+	const char *store; /* a folder of modules by ID */
+	unsigned threads;  /* that work on an input, counting the caller's; 1 by default */
+	size_t cache_size; /* bytes of rules and names to keep; 256 MiB by default */
+};
+
+/* Set `size` as in unspool_options. */
+struct unspool_pack_options {
+	size_t size;
+	const char *name; /* of the file, for messages */
+	enum unspool_embed embed;
+	const char *store; /* write modules there, not into the file */
+	bool trim;	   /* keep only the registers, words and modules that unwinding needs */
+};
+
+enum unspool_module_state {
+	UNSPOOL_MODULE_UNUSED, /* not looked for, as no stack has needed it */
+	UNSPOOL_MODULE_FOUND,
+	UNSPOOL_MODULE_MISSING,
+	UNSPOOL_MODULE_MISMATCH,
+};
+
+/* A file that the recording maps. */
+struct unspool_module {
+	const char *path;
+	struct unspool_id id;
+	enum unspool_module_state state;
+	const char *found_at;	    /* the file used or, on a mismatch, the one refused */
+	struct unspool_id found_id; /* of that file */
+	const char *debug_file;	    /* where its DWARF is, or NULL */
+	const char *debug_link;	    /* the name that it gives its debug file, or NULL */
+	const char *problem;	    /* why a file that exists was unusable, or NULL */
+	uint64_t stacks_stopped;    /* for want of it */
+};
+
+/* What has been read of an input so far. Strings are NULL, and numbers 0, where unknown. */
+struct unspool_summary {
+	const char *name; /* the path, or "standard input" */
+	const char *format, *arch, *kernel_release, *host, *recorder;
+	uint32_t format_version, page_size;
+	uint64_t clock_base_ns; /* add to a sample's time to get the time since 1970 */
+	uint64_t samples, stops[UNSPOOL_STOP_COUNT];
+	uint64_t lost;	       /* samples that the recorder had no room for */
+	uint64_t lost_records; /* likewise, of maps and processes */
+	uint64_t skipped;      /* samples left out by a rate limit */
+	double progress;       /* the share of the input that has been read, from 0 to 1 */
+	bool damaged;	       /* part of the input was unreadable */
+	const char *const *warnings;
+	size_t warning_count;
+	const struct unspool_module *const *modules;
+	size_t module_count;
+};
+
+const char *unspool_version(void);
+const char *unspool_method_name(enum unspool_method method);
+const char *unspool_stop_name(enum unspool_stop stop);
+
+/* NULL if there is no such engine. */
+const char *unspool_engine_name(enum unspool_engine engine);
+
+/* options may be NULL. */
+int unspool_new(const struct unspool_options *options, struct unspool **session,
+		struct unspool_error *error);
+void unspool_free(struct unspool *session);
+
+/* The kind of recording is told from its content. "-" is standard input. */
+int unspool_open(struct unspool *session, const char *path, struct unspool_input **input,
+		 struct unspool_error *error);
+void unspool_close(struct unspool_input *input);
+
+/* Returns 1 and the next stack in time order, valid until the next call; or 0 at the end. */
+int unspool_next(struct unspool_input *input, const struct unspool_stack **stack,
+		 struct unspool_error *error);
+
+/* Describes each step of unwinding the last sample, in text that is valid until the next call. */
+int unspool_explain(struct unspool_input *input, const char **text, struct unspool_error *error);
+
+/*
+ * Unwinds the last sample again. Returns 1 and its user frames, valid until the next call; or 0 if
+ * the engine doesn't apply to its architecture.
+ */
+int unspool_unwind_with(struct unspool_input *input, enum unspool_engine engine,
+			const struct unspool_stack **stack, struct unspool_error *error);
+
+/* Looks for every module seen so far, and not just those that stacks have needed. */
+int unspool_find_modules(struct unspool_input *input, struct unspool_error *error);
+
+/*
+ * A number that differs between sessions if any file that the module or its debug information could
+ * come from has appeared, changed or gone. Only the module's path, id and debug_link are used.
+ */
+int unspool_fingerprint(struct unspool *session, const struct unspool_module *module,
+			uint64_t *fingerprint, struct unspool_error *error);
+
+/* Valid until the next call on the input. */
+const struct unspool_summary *unspool_summarize(struct unspool_input *input);
+
+/* The input must outlive the packer, and fd stays the caller's. options may be NULL. */
+int unspool_packer_new(struct unspool_input *input, int fd,
+		       const struct unspool_pack_options *options, struct unspool_packer **packer,
+		       struct unspool_error *error);
+/* Adds the sample that unspool_next last returned. */
+int unspool_packer_add(struct unspool_packer *packer, struct unspool_error *error);
+int unspool_packer_finish(struct unspool_packer *packer, struct unspool_error *error);
+void unspool_packer_free(struct unspool_packer *packer);
+
+/* Only executable maps matter. A file is checked against its map's ID, if that has one. */
+int unspool_process_new(struct unspool *session, const struct unspool_map *maps, size_t count,
+			struct unspool_process **process, struct unspool_error *error);
+/* The stack points to the sample, and is valid until the next call. */
+int unspool_unwind(struct unspool_process *process, const struct unspool_sample *sample,
+		   const struct unspool_stack **stack, struct unspool_error *error);
+void unspool_process_free(struct unspool_process *process);
+
+/* fd stays the caller's. options may be NULL. The session finds the files to embed. */
+int unspool_writer_new(struct unspool *session, int fd, uint16_t machine,
+		       const struct unspool_pack_options *options, struct unspool_writer **writer,
+		       struct unspool_error *error);
+/* These two hold for the samples added after them. The first replaces all of a process's maps. */
+int unspool_writer_set_maps(struct unspool_writer *writer, uint32_t pid,
+			    const struct unspool_map *maps, size_t count,
+			    struct unspool_error *error);
+int unspool_writer_set_name(struct unspool_writer *writer, uint32_t pid, uint32_t tid,
+			    const char *name, struct unspool_error *error);
+/* In time order. A signature mask isn't stored; readers infer it. */
+int unspool_writer_add(struct unspool_writer *writer, const struct unspool_sample *sample,
+		       struct unspool_error *error);
+int unspool_writer_finish(struct unspool_writer *writer, struct unspool_error *error);
+void unspool_writer_free(struct unspool_writer *writer);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif
