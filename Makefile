@@ -406,7 +406,7 @@ lint-javascript:
 	$(if $(call scripts,js,$(SOURCE_FOLDERS) tests),eslint -f unix -c .ci/eslint.json \
 		$(call scripts,js,$(SOURCE_FOLDERS) tests))
 	$(if $(call scripts,js,$(SOURCE_FOLDERS)),tsc --allowJs --checkJs --strict --noEmit --target es2020 \
-		--types '' $(call scripts,js,$(SOURCE_FOLDERS)))
+		--typeRoots none $(call scripts,js,$(SOURCE_FOLDERS)))
 
 # All of clang's warnings come from its front end, so nothing need be built.
 clang-warnings: $(SKELETON) $(SYSCALL_NAMES)
