@@ -58,12 +58,12 @@ struct sigpending {
 
 struct signal_struct {
 	struct sigpending shared_pending;
-	int group_exit_code;
+	int group_exit_code, nr_threads;
 };
 
 struct mm_struct {
 	struct uprobes_state uprobes_state;
-	unsigned long start_code, start_stack, env_end, stack_vm;
+	unsigned long start_code, end_code, start_data, end_data, start_stack, env_end, stack_vm;
 };
 
 struct inode {
@@ -91,6 +91,7 @@ struct task_struct {
 	unsigned int __state; /* NOLINT(bugprone-reserved-identifier) */
 	unsigned int flags;
 	int pid, tgid;
+	__u64 start_time, self_exec_id;
 	struct uprobe_task *utask;
 	struct signal_struct *signal;
 	struct sigpending pending;

@@ -5,14 +5,9 @@
 #include "bpf/arguments.h"
 #include "bpf/filter.h"
 #include "bpf/find_stacks.h"
+#include "bpf/runtimes/chain.h"
 
 #define LONGEST_INSTRUCTION 15
-
-__u64 lost_samples = 0;
-
-struct {
-	__uint(type, BPF_MAP_TYPE_RINGBUF);
-} samples SEC(".maps");
 
 struct {
 	__uint(type, BPF_MAP_TYPE_ARRAY);
@@ -146,13 +141,6 @@ static __always_inline void copy_stacks(struct wire_sample *sample, __u64 capaci
 	copy_first_stack(sample->absent, sample->blocks, capacity, stacks->ranges[0]);
 }
 
-static __always_inline __u64 wakeup_flag(void)
-{
-	bool wake = bpf_ringbuf_query(&samples, BPF_RB_AVAIL_DATA) >= settings.wakeup_size;
-
-	return wake ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP;
-}
-
 __noinline int read_returns(struct wire_returns *returns)
 {
 	struct task_struct *task = (void *)bpf_get_current_task();
@@ -206,7 +194,7 @@ struct hit {
 
 /* What is known before there is room for it. */
 struct draft {
-	__u32 pid, tid, flags, register_count;
+	__u32 pid, tid, flags, register_count, recipe;
 	struct stacks stacks;
 };
 
@@ -235,6 +223,13 @@ __noinline int draft_sample(struct draft *draft)
 	return 0;
 }
 
+__noinline int draft_chain(struct draft *draft, __u64 time_ns)
+{
+	if (draft && has_homes && draft->register_count && !(draft->flags & WIRE_32_BIT))
+		draft->recipe = follow_interpreter(time_ns, draft->tid);
+	return 0;
+}
+
 /* Returns whether there is a sample. If there isn't, that has been counted. */
 static __always_inline bool take_sample(void *context, struct hit hit)
 {
@@ -248,6 +243,8 @@ static __always_inline bool take_sample(void *context, struct hit hit)
 	draft_sample(&draft);
 	if (draft.register_count)
 		find_stacks(&draft.stacks);
+	if (settings.follows_recipes)
+		draft_chain(&draft, hit.time_ns);
 
 	__u64 capacity = blocks_to_reserve(&draft.stacks);
 	__u64 room = capacity * WIRE_BLOCK_SIZE + settings.string_count * WIRE_STRING_SIZE;
@@ -258,6 +255,8 @@ static __always_inline bool take_sample(void *context, struct hit hit)
 		return false;
 	}
 	sample->time_ns = hit.time_ns;
+	sample->kind = WIRE_SAMPLE;
+	sample->recipe = draft.recipe;
 	sample->cookie = hit.cookie;
 	sample->period = hit.period;
 	sample->trigger = site->trigger;

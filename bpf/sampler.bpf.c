@@ -93,7 +93,7 @@ int on_signal(struct bpf_raw_tracepoint_args *context)
 
 __noinline int note_resume(__u64 task, __u64 now)
 {
-	struct wire_resume resume = {now, task};
+	struct wire_resume resume = {now, WIRE_RESUME, task};
 
 	if (!bpf_map_lookup_elem(&blocked, &task))
 		return 0;

@@ -33,6 +33,7 @@ struct wire_settings {
 	__u64 recorder_pid, page_size;
 	__u64 rate_limit; /* hits a second for each trigger, or 0 */
 	__u64 string_count;
+	__u64 follows_recipes;
 	/* Words of pt_regs. A runtime that has tasks of its own points the last at the current one,
 	 */
 	struct {
@@ -103,9 +104,22 @@ struct wire_returns {
 	} items[WIRE_RETURN_LIMIT];
 };
 
-/* A thread that blocked is running again. Its size tells it from a sample. */
+enum wire_kind {
+	WIRE_SAMPLE,
+	WIRE_RESUME,
+	WIRE_OBJECT,
+	WIRE_CHAIN,
+};
+
+/* Every record starts with these two. */
+struct wire_head {
+	__u64 time_ns;
+	__u64 kind; /* enum wire_kind */
+};
+
+/* A thread that blocked is running again. */
 struct wire_resume {
-	__u64 time_ns, task;
+	__u64 time_ns, kind, task;
 };
 
 enum wire_flags {
@@ -122,9 +136,11 @@ struct wire_span {
 
 struct wire_sample {
 	__u64 time_ns; /* CLOCK_MONOTONIC, read before the sample took its place in the ring */
-	__u64 cookie;  /* the ID of the perf event that was opened, or the task that blocked */
-	__u64 period;  /* of a perf event */
+	__u64 kind;
+	__u64 cookie; /* the ID of the perf event that was opened, or the task that blocked */
+	__u64 period; /* of a perf event */
 	__u32 trigger, signal;
+	__u64 recipe; /* its number plus 1 if a chain came before, or was lost; otherwise 0 */
 	__u32 pid, tid;
 	__u32 cpu;
 	__u32 flags;

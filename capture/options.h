@@ -32,6 +32,8 @@ struct options {
 	VECTOR(const char *) events;
 	uint64_t rate_limit;	   /* hits a second for each trigger; 0 for no limit */
 	uint32_t string_arguments; /* bit N - 1 asks for the text that argument N points to */
+	uint32_t interpreters;	   /* bit N asks to follow interpreter_at(N) */
+	bool names_interpreters;   /* they were given, and are not just the default */
 	bool help, version;
 };
 

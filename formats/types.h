@@ -124,6 +124,7 @@ enum unspool_method {
 	UNSPOOL_METHOD_SCAN,
 	UNSPOOL_METHOD_KERNEL,
 	UNSPOOL_METHOD_RECORDED,
+	UNSPOOL_METHOD_RUNTIME, /* an interpreted frame; only with UNSPOOL_INTERPRETED */
 };
 
 /* Why a stack ends. Only UNSPOOL_STOP_ROOT means that it is whole. */
@@ -156,6 +157,7 @@ struct unspool_frame {
 	bool has_address;
 	bool inlined; /* a call inlined into the next frame */
 	bool jit;
+	bool machinery; /* native code that only serves an interpreter; it takes up padding */
 };
 
 struct unspool_stack {

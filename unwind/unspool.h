@@ -44,6 +44,8 @@ enum unspool_flags {
 	UNSPOOL_IGNORE_HOST = 1 << 5,
 	/* Frames of one function may share a key, which makes adding them up by name quicker. */
 	UNSPOOL_KEY_BY_NAME = 1 << 6,
+	/* Give the frames of interpreters too, each just before the native frame that runs it. */
+	UNSPOOL_INTERPRETED = 1 << 7,
 };
 
 /* Who unwinds. The other two follow only call frame information, and serve as a check. */
@@ -117,6 +119,9 @@ const char *unspool_version(void);
 const char *unspool_method_name(enum unspool_method method);
 const char *unspool_stop_name(enum unspool_stop stop);
 
+/* "python" or the like for an interpreted frame, and otherwise NULL. */
+const char *unspool_frame_runtime(const struct unspool_frame *frame);
+
 /* NULL if there is no such engine. */
 const char *unspool_engine_name(enum unspool_engine engine);
 
@@ -159,6 +164,12 @@ const struct unspool_summary *unspool_summarize(struct unspool_input *input);
 
 /* How many stacks so far have ended for a reason, even one that a summary has no room for. */
 uint64_t unspool_stop_count(const struct unspool_input *input, enum unspool_stop stop);
+
+/*
+ * Sentences on what the stacks so far lack, and how to get it; NULL past the last. Each is valid
+ * until the next is asked for.
+ */
+const char *unspool_note(struct unspool_input *input, size_t index);
 
 /* The input must outlive the packer, and fd stays the caller's. options may be NULL. */
 int unspool_packer_new(struct unspool_input *input, int fd,

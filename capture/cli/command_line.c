@@ -1,6 +1,7 @@
 #include "capture/cli/command_line.h"
 
 #include "formats/recording/names.h"
+#include "formats/runtimes/interpreter.h"
 
 #include <argp.h>
 #include <ctype.h>
@@ -16,6 +17,7 @@ enum {
 	OPTION_EMBED,
 	OPTION_STORE,
 	OPTION_BACKEND,
+	OPTION_RUNTIMES,
 	OPTION_BUFFER_SIZE
 };
 
@@ -41,6 +43,8 @@ static const struct argp_option table[] = {
 	{"string", OPTION_STRING, "N", 0, "The text that argument N points to", 0},
 	{"stack-size", OPTION_STACK_SIZE, "BYTES", 0,
 	 "At most this much of a stack (default and at most 1M)", 0},
+	{"runtimes", OPTION_RUNTIMES, "LIST", 0,
+	 "The frames of these interpreters: python, all (the default) or none", 0},
 	{"embed", OPTION_EMBED, "WHAT", 0,
 	 "From each program and library: tables (the default), full or none", 0},
 	{"backend", OPTION_BACKEND, "bpf|perf", 0,
@@ -184,6 +188,36 @@ static int parse_string(struct options *options, const char *text, struct unspoo
 	return 0;
 }
 
+static uint32_t interpreters_named(const char *name)
+{
+	uint32_t bits = 0;
+
+	for (size_t i = 0; interpreter_at(i); i++)
+		if (!strcasecmp(name, "all") || interpreter_at(i) == interpreter_named(name))
+			bits |= BIT(i);
+	return bits;
+}
+
+static int parse_runtimes(struct options *options, const char *text, struct unspool_error *error)
+{
+	AUTO_FREE char *copy = strdup(text);
+	char *rest = NULL;
+
+	if (!copy)
+		return fail_memory(error);
+	if (!options->names_interpreters || !strcasecmp(text, "none"))
+		options->interpreters = 0;
+	options->names_interpreters = true;
+	if (!strcasecmp(text, "none"))
+		return 0;
+
+	const char *name = strtok_r(copy, ", ", &rest) ?: "";
+
+	for (; name && interpreters_named(name); name = strtok_r(NULL, ", ", &rest))
+		options->interpreters |= interpreters_named(name);
+	return name ? fail_usage(error, "--runtimes takes python, all or none, not '%s'", name) : 0;
+}
+
 /* Returns ARGP_ERR_UNKNOWN for what isn't an option. */
 static int apply_option(struct options *options, int option, const char *value,
 			struct unspool_error *error)
@@ -230,6 +264,8 @@ static int apply_option(struct options *options, int option, const char *value,
 		return parse_quantity(&buffer_size, value, &options->buffer_size, error);
 	case OPTION_BACKEND:
 		return parse_backend(options, value, error);
+	case OPTION_RUNTIMES:
+		return parse_runtimes(options, value, error);
 	case 'h':
 		options->help = true;
 		return 0;
@@ -320,8 +356,10 @@ static int check(const struct options *options, struct unspool_error *error)
 
 int options_parse(struct options *options, int argc, char **argv, struct unspool_error *error)
 {
-	*options = (struct options){
-		.output = "unspool.spool", .frequency = 999, .buffer_size = 16 * MIB};
+	*options = (struct options){.output = "unspool.spool",
+				    .frequency = 999,
+				    .buffer_size = 16 * MIB,
+				    .interpreters = interpreters_named("all")};
 
 	struct parser parser = {options, 1, error};
 

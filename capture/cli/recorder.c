@@ -38,6 +38,9 @@ static int open_pipeline(struct recorder *recorder, struct unspool_error *error)
 	TRY(perf_open(&recorder->perf, error));
 	TRY(perf_watch_kernel_code(&recorder->perf, error));
 	TRY(modules_open(&recorder->modules, error));
+	recorder->interpreters = (struct interpreters){.source = sequencer->source,
+						       .wanted = recorder->options->interpreters};
+	recorder->modules.watcher = interpreters_watcher(&recorder->interpreters);
 	recorder->sideband =
 		(struct sideband){.perf = &recorder->perf,
 				  .modules = &recorder->modules,
@@ -71,6 +74,7 @@ static int open_file(struct recorder *recorder, struct unspool_error *error)
 	struct sequencer *sequencer = &recorder->sequencer;
 	struct recording recording = host_describe(&recorder->names, sequencer->source->recorder);
 
+	recording.runtimes = interpreters_list(&recorder->interpreters);
 	TRY(spool_file_new(recorder->output.fd, recorder->output.name, &recorder->file, error));
 	if (lseek(recorder->output.fd, 0, SEEK_CUR) < 0)
 		spool_file_write_through(recorder->file, stream_write, &recorder->waiter);
@@ -361,6 +365,7 @@ static void close_pipeline(struct recorder *recorder)
 	sequencer_free(&recorder->sequencer);
 	sideband_free(&recorder->sideband);
 	modules_close(&recorder->modules);
+	interpreters_free(&recorder->interpreters);
 	perf_close(&recorder->perf);
 	if (recorder->sequencer.source)
 		recorder->sequencer.source->free(recorder->sequencer.source);

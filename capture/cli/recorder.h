@@ -5,6 +5,7 @@
 #include "capture/cli/status_line.h"
 #include "capture/output/destination.h"
 #include "capture/output/pieces.h"
+#include "capture/runtimes/interpreters/interpreters.h"
 #include "capture/sequence/sequencer.h"
 #include "capture/system/host.h"
 #include "capture/system/waiter.h"
@@ -21,6 +22,7 @@ struct recorder {
 	trigger_list triggers;
 	struct perf perf;
 	struct modules modules;
+	struct interpreters interpreters;
 	struct sideband sideband;
 	struct sequencer sequencer;
 	struct utsname names;

@@ -77,6 +77,10 @@ static int read_identity(const struct modules *modules, int fd, const struct sta
 		(struct module_identity){.id = image.build_id,
 					 .elf_offset = (uint64_t)(image.data - view.content.data),
 					 .fingerprint = file_fingerprint(status)};
+	/* Before the file is hashed, which takes as long as a short program lives. */
+	if (modules->watcher.inspect)
+		TRY(identity->number =
+			    modules->watcher.inspect(modules->watcher.context, &image, map, error));
 	if (identity->id.size)
 		return 0;
 
@@ -87,6 +91,11 @@ static int read_identity(const struct modules *modules, int fd, const struct sta
 				  error);
 	identity->id = same->id;
 	return 0;
+}
+
+static uint64_t part_key(const struct unspool_map *map)
+{
+	return hash_mix(id_hash(&map->id), map->offset);
 }
 
 static int identify_file(struct modules *modules, int fd, const struct stat *status,
@@ -104,6 +113,7 @@ static int identify_file(struct modules *modules, int fd, const struct stat *sta
 			return error->status;
 		if (modules->identities.count == IDENTITY_LIMIT) {
 			table_free(&modules->known);
+			table_free(&modules->inspected);
 			modules->identities.count = 0;
 		}
 		number = modules->identities.count + 1;
@@ -113,7 +123,10 @@ static int identify_file(struct modules *modules, int fd, const struct stat *sta
 	}
 	map->id = modules->identities.items[number - 1].id;
 	map->elf_offset = modules->identities.items[number - 1].elf_offset;
-	return 0;
+	return table_put_number(&modules->inspected, part_key(map),
+				MAX(modules->identities.items[number - 1].number, 0) + UINT64_C(1))
+		       ? 0
+		       : fail_memory(error);
 }
 
 /* Returns whether the path leads to the mapped file. */
@@ -219,9 +232,16 @@ int modules_identify(struct modules *modules, uint32_t tid, struct maps_line *li
 
 	if (*root)
 		TRY(roots_note_path(&modules->roots, root, error));
-	if (map->id.size && !embedder_lacks(modules->embedder, &map->id))
-		return 0;
-	return find_file(modules, tid, executed, line, error);
+	if (!map->id.size || embedder_lacks(modules->embedder, &map->id) ||
+	    (modules->watcher.inspect && !table_get_number(&modules->inspected, part_key(map))))
+		TRY(find_file(modules, tid, executed, line, error));
+
+	int number =
+		map->id.size ? (int)table_get_number(&modules->inspected, part_key(map)) - 1 : 0;
+
+	return number > 0
+		       ? modules->watcher.mapped(modules->watcher.context, number, tid, map, error)
+		       : 0;
 }
 
 void modules_note_task(struct modules *modules, const struct event *event)
@@ -244,6 +264,7 @@ int modules_attach(const struct modules *modules, struct spool_file *file,
 void modules_close(struct modules *modules)
 {
 	table_free(&modules->known);
+	table_free(&modules->inspected);
 	free(modules->identities.items);
 	blob_free(&modules->vdso);
 	exec_files_close(&modules->execs);

@@ -9,14 +9,27 @@
 #include "formats/base/file.h"
 #include "formats/base/table.h"
 #include "formats/base/vector.h"
+#include "formats/elf/image.h"
 #include "formats/recording/event.h"
 #include "formats/recording/maps.h"
 #include "formats/spool/file.h"
+
+/* Looks into files of code. All zeroes is none. */
+struct module_watcher {
+	/* Once for each part of a file that is mapped. Returns a number for the next, or 0. */
+	int (*inspect)(void *context, const struct elf_image *image, const struct unspool_map *map,
+		       struct unspool_error *error);
+	/* For each map of a part that was given a number. */
+	int (*mapped)(void *context, int number, uint32_t tid, const struct unspool_map *map,
+		      struct unspool_error *error);
+	void *context;
+};
 
 struct module_identity {
 	struct unspool_id id;
 	uint64_t elf_offset;
 	uint64_t fingerprint; /* of the file */
+	int number;	      /* the watcher's */
 };
 
 /* Starts as all zeroes. */
@@ -28,6 +41,8 @@ struct modules {
 	struct exec_files execs; /* the caller opens, reads and sweeps it */
 	struct roots roots;
 	struct embedder *embedder; /* is offered each file; may be NULL */
+	struct module_watcher watcher;
+	struct table inspected; /* hash of an ID and a map's offset -> the watcher's number + 1 */
 };
 
 int modules_open(struct modules *modules, struct unspool_error *error);

@@ -148,6 +148,16 @@ int map_tracker_snapshot(struct map_tracker *tracker, uint32_t pid, struct unspo
 			 snapshot.lines.count && !in_doubt ? MAPS_COMPLETE : MAPS_PARTIAL, error);
 }
 
+int map_tracker_preview(struct map_tracker *tracker, uint32_t pid, struct unspool_error *error)
+{
+	CLEANUP(snapshot_free) struct snapshot snapshot = {.pid = pid, .tid = pid};
+
+	TRY(read_snapshot(&snapshot, error));
+	vector_for_each (line, &snapshot.lines)
+		TRY(modules_identify(tracker->sideband->modules, snapshot.tid, line, error));
+	return 0;
+}
+
 int map_tracker_settle(struct map_tracker *tracker, uint32_t pid, struct unspool_error *error)
 {
 	return table_get_number(&tracker->states, pid) ? 0

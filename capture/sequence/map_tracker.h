@@ -29,6 +29,9 @@ int map_tracker_settle(struct map_tracker *tracker, uint32_t pid, struct unspool
 int map_tracker_follow(struct map_tracker *tracker, struct event *event,
 		       struct unspool_error *error);
 
+/* Has a process's files looked at, so that its first sample finds its interpreter known. */
+int map_tracker_preview(struct map_tracker *tracker, uint32_t pid, struct unspool_error *error);
+
 void map_tracker_free(struct map_tracker *tracker);
 
 #endif

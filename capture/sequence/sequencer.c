@@ -79,7 +79,8 @@ static int on_capture(void *context, struct capture *capture, struct unspool_err
 			      .time_ns = capture->sample.time_ns,
 			      .pid = capture->sample.pid,
 			      .tid = capture->sample.tid,
-			      .sample = capture->sample};
+			      .sample = capture->sample,
+			      .extras = capture->extras};
 
 	/* An idle CPU, or a process outside the recorder's PID namespace. */
 	if ((int32_t)event.pid <= 0)

@@ -9,6 +9,8 @@ static const char *needs_bpf(const struct options *options, const trigger_list *
 			return trigger->name;
 	if (options->string_arguments)
 		return "--string";
+	if (options->names_interpreters && options->interpreters)
+		return "--runtimes";
 	return options->rate_limit ? "--rate-limit" : NULL;
 }
 

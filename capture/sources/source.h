@@ -2,8 +2,10 @@
 #ifndef CAPTURE_SOURCES_SOURCE_H
 #define CAPTURE_SOURCES_SOURCE_H
 
+#include "bpf/wire_recipe.h"
 #include "capture/triggers/trigger.h"
 #include "formats/recording/event.h"
+#include "formats/runtimes/recipe.h"
 
 #include <linux/perf_event.h>
 
@@ -14,6 +16,8 @@ struct capture {
 	uint32_t trigger; /* its place in the list */
 	uint32_t cpu;
 	const struct wire_literal *literals; /* for each of the strings whose text is NULL */
+	struct sample_extras extras;
+	const struct wire_frame *raw_frames; /* of the chain, for the source's own use */
 };
 
 /* The capture is valid only during the call. */
@@ -44,7 +48,15 @@ struct source {
 	 */
 	void (*follow)(struct source *source, uint32_t pid, bool on_exec);
 	int (*follow_cgroup)(struct source *source, int cgroup_fd, struct unspool_error *error);
-	/* Ends those triggers. What they recorded can still be drained. */
+	/*
+	 * Both NULL in a source that can't follow interpreters. The first returns the recipe's
+	 * number, and keeps the runtime's name. The second takes a key of wire_recipe.h.
+	 */
+	int (*add_recipe)(struct source *source, const char *runtime, const struct recipe *recipe,
+			  struct unspool_error *error);
+	int (*add_home)(struct source *source, uint64_t key, struct wire_home home,
+			struct unspool_error *error);
+	/* Ends the triggers other than perf events. What they recorded can still be drained. */
 	void (*stop)(struct source *source);
 	/*
 	 * Hands over samples until there are none or one is later than until_ns, and returns

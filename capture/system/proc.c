@@ -103,12 +103,17 @@ static uint64_t stat_field(const char *text, int number)
 
 int proc_stat(uint32_t pid, struct proc_stat *status, struct unspool_error *error)
 {
-	const int flags_field = 9, start_time_field = 22;
+	const int flags_field = 9, start_time_field = 22, code_field = 26, data_field = 45;
 	const uint64_t exiting_flag = 4;
 	CLEANUP(buffer_free) struct buffer text = {0};
 
 	TRY(proc_read(&text, error, "/proc/%u/stat", pid));
 	status->start_ticks = stat_field((char *)text.data, start_time_field);
+	status->start_code = stat_field((char *)text.data, code_field);
+	status->end_code = stat_field((char *)text.data, code_field + 1);
+	status->start_stack = stat_field((char *)text.data, code_field + 2);
+	status->start_data = stat_field((char *)text.data, data_field);
+	status->end_data = stat_field((char *)text.data, data_field + 1);
 	status->is_running =
 		text.size && !(stat_field((char *)text.data, flags_field) & exiting_flag);
 	return 0;

@@ -14,6 +14,8 @@ typedef VECTOR(struct maps_line) line_list;
 struct proc_stat {
 	uint64_t start_ticks;
 	bool is_running; /* its first thread hasn't begun to exit */
+	/* Of its program. All but the first are 0 unless the process can be traced. */
+	uint64_t start_code, end_code, start_data, end_data, start_stack;
 };
 
 /*

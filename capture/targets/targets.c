@@ -104,6 +104,8 @@ static int attach_new_threads(struct search *search, uint32_t pid, struct unspoo
 {
 	AUTO_FREE id_list tids = {0};
 
+	if (!table_get_number(&search->attached, pid))
+		TRY(map_tracker_preview(&search->sequencer->maps, pid, error));
 	TRY(proc_threads(pid, &tids, error));
 	vector_for_each (tid, &tids) {
 		if (table_get_number(&search->attached, *tid))

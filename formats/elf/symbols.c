@@ -88,6 +88,33 @@ const char *elf_symbols_get(const struct elf_symbols *table, size_t index, GElf_
 		       : "";
 }
 
+static uint64_t address_in(const struct elf_symbols *table, const char *name)
+{
+	GElf_Sym symbol;
+
+	if (!table->count || !memmem(table->strings, table->strings_size, name, strlen(name) + 1))
+		return 0;
+	for (size_t i = 0; i < table->count; i++)
+		if (!strcmp(elf_symbols_get(table, i, &symbol), name) &&
+		    symbol.st_shndx != SHN_UNDEF)
+			return symbol.st_value;
+	return 0;
+}
+
+uint64_t elf_defined_address(const struct elf_image *image, const char *name)
+{
+	struct cursor entries = elf_image_dynamic(image);
+	uint64_t library;
+	bool is_static = !elf_image_next_dynamic(image, &entries, DT_NEEDED, &library);
+	const struct elf_section *section = (is_static ? elf_image_section(image, ".symtab") : NULL)
+						    ?: elf_image_section(image, ".dynsym");
+	struct elf_symbols table =
+		section ? elf_symbols_of_section(image, (size_t)(section - image->sections.items))
+			: elf_symbols_of_segments(image);
+
+	return address_in(&table, name);
+}
+
 static struct cursor section_from(const struct elf_section *section, uint64_t offset)
 {
 	struct cursor bytes = section && section->data

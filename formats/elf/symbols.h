@@ -18,6 +18,12 @@ struct elf_symbols elf_symbols_of_segments(const struct elf_image *image);
 /* Returns the name, which is "" if there is no such symbol. */
 const char *elf_symbols_get(const struct elf_symbols *table, size_t index, GElf_Sym *symbol);
 
+/*
+ * The address of what a file defines under a name, or 0. It must be exported, unless the file is a
+ * static program. A name that the file lacks costs one search of its strings.
+ */
+uint64_t elf_defined_address(const struct elf_image *image, const char *name);
+
 /* The version that the dynamic symbol with this index defines, or "". */
 const char *elf_symbol_version(const struct elf_image *image, size_t symbol);
 

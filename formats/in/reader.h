@@ -64,13 +64,20 @@ struct reader {
 	uint32_t version;
 	double progress;	    /* from 0 to 1 */
 	struct recording recording; /* complete once the first event has been read */
-	struct loan *loan;	    /* holds all the bytes of the last sample, or is NULL */
-	bool memory_is_stable;	    /* the bytes of spans stay valid until the reader is closed */
-	bool paths_are_relative;    /* to the input, so even "/lib/x" is no file of this machine */
+	struct loan *loan; /* holds all the bytes of the last sample; NULL only without a chain */
+	bool memory_is_stable;	 /* the bytes of spans stay valid until the reader is closed */
+	bool paths_are_relative; /* to the input, so even "/lib/x" is no file of this machine */
 
 	VECTOR(const char *) warnings;
 	bool damaged; /* part of the input was unreadable */
 };
+
+static inline int reader_next(struct reader *reader, struct event *event,
+			      struct unspool_error *error)
+{
+	event->extras = (struct sample_extras){0};
+	return reader->format->next(reader, event, error);
+}
 
 /* A format's find_file and load_file for a map's module, which may also be in the archive. */
 uint64_t reader_find_file(const struct reader *reader, const struct file_request *request);

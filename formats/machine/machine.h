@@ -47,7 +47,8 @@ struct machine {
 	const char *register_names[REGISTER_COUNT];
 	/* The register in each word of a saved set, or NO_REGISTER. */
 	struct register_list elf_order, perf_order, signal_order;
-	uint32_t signal_offset; /* of the last, from SP as a signal handler returns */
+	uint8_t thread_pointer_word; /* in a core's registers, or 0 if a note of its own has it */
+	uint32_t signal_offset;	     /* of signal_order, from SP as a signal handler returns */
 	/* The PERF_REG_* to ask for, and those that other recorders may add. */
 	uint64_t perf_mask, perf_extras;
 

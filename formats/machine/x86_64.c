@@ -39,6 +39,7 @@ const struct machine machine_x86_64 = {
 	.elf_order = {elf_order, sizeof(elf_order)},
 	.perf_order = {perf_order, sizeof(perf_order)},
 	.signal_order = {signal_order, sizeof(signal_order)},
+	.thread_pointer_word = 21, /* fs_base */
 	.signal_offset = 40,
 	.perf_mask = 0xff0fff,
 	.perf_extras = 0xf000, /* the data segment registers, which the kernel refuses */

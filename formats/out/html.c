@@ -56,6 +56,8 @@ static void add_names(struct json *json, const struct profile *profile)
 /* An index into KINDS of model.js. */
 static unsigned kind_of(const struct profile_location *location)
 {
+	if (location->interpreted)
+		return 4;
 	if (location->kernel)
 		return 3;
 	return location->jit ? 2 : location->inlined;

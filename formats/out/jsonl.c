@@ -9,7 +9,10 @@ static void render_frame(struct buffer *out, const struct unspool_frame *frame)
 {
 	struct json json = {.out = out, .follows_value = true};
 
-	json_known_text(&json, "module", frame->map ? frame->map->path : NULL);
+	if (frame_runtime(frame))
+		json_word(&json, "runtime", frame_runtime(frame));
+	else
+		json_known_text(&json, "module", frame->map ? frame->map->path : NULL);
 	if (frame->has_address)
 		json_hex(&json, "address", frame->address);
 	json_known_text(&json, "function", frame->function);

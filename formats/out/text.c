@@ -27,7 +27,7 @@ static void add_place(struct buffer *out, const struct unspool_frame *frame)
 		if (frame->line)
 			buffer_printf(out, ":%" PRIu32, frame->line);
 	}
-	if (frame->inlined || !frame->map || !*frame->map->path)
+	if (frame->inlined || frame_runtime(frame) || !frame->map || !*frame->map->path)
 		return;
 	buffer_add_text(out, " (");
 	text_add_plain(out, path_base(frame->map->path), "");
@@ -45,6 +45,7 @@ static void render_frame(struct buffer *out, const struct unspool_frame *frame)
 static void render_frame_in_color(struct buffer *out, const struct unspool_frame *frame)
 {
 	buffer_add_text(out, frame->method == UNSPOOL_METHOD_KERNEL ? PLAIN "\033[35m"
+			     : frame_runtime(frame)		    ? PLAIN "\033[36m"
 								    : PLAIN "\033[33m");
 	text_add_plain(out, frame->function ?: "??", "");
 	buffer_add_text(out, PLAIN);
@@ -109,7 +110,7 @@ static void write_stack(struct sink *sink, const struct unspool_stack *stack)
 		buffer_add_char(out, ' ');
 		rendered_add(sink, frame, sink->color ? render_frame_in_color : render_frame);
 		buffer_add_text(out, " [");
-		buffer_add_text(out, frame->inlined ? "inlined" : method_name(frame->method));
+		buffer_add_text(out, frame->inlined ? "inlined" : frame_runtime(frame) ?: method_name(frame->method));
 		buffer_add_text(out, "]\n");
 	}
 	set_style(sink, stack->stop == UNSPOOL_STOP_ROOT ? PLAIN GREEN : PLAIN RED);

@@ -60,6 +60,10 @@ static void add_frame(struct buffer *out, const struct unspool_frame *frame)
 		text_add_plain(out, frame->file, "");
 		buffer_printf(out, ":%" PRIu32, frame->line);
 	}
+	if (frame_runtime(frame)) {
+		buffer_printf(out, " (%s)\n", frame_runtime(frame));
+		return;
+	}
 	buffer_add_text(out, " (");
 	text_add_plain(out, frame->map ? path_base(frame->map->path) : "", "");
 	buffer_printf(out, "%s0x%" PRIx64 ")\n", frame->has_address ? "+" : " pc ",
@@ -148,6 +152,8 @@ int expected_parse(struct expected *expected, char *text, const char *name,
 				    "%s:%zu: a stack starts with \"samples N\"; mend the line, or "
 				    "use --update",
 				    name, number);
+		expected->has_interpreted_frames |=
+			starts_with_word(line, method_name(UNSPOOL_METHOD_RUNTIME));
 		if (starts_with_word(line, "stop")) {
 			if (count_scratch(expected, samples, 0, error) < 0)
 				return error_prefix(error, name);

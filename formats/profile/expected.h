@@ -18,7 +18,8 @@ struct expected_stack {
 /* All zeroes is an empty one. */
 struct expected {
 	VECTOR(struct expected_stack) stacks;
-	struct table index; /* hash of the text -> index + 1 */
+	bool has_interpreted_frames; /* set by parsing */
+	struct table index;	     /* hash of the text -> index + 1 */
 	struct arena arena;
 	struct buffer scratch;
 };

@@ -70,6 +70,7 @@ static uint32_t add_location(struct profile *profile, const struct unspool_frame
 		.inlined = frame->inlined,
 		.kernel = frame->method == UNSPOOL_METHOD_KERNEL,
 		.jit = frame->jit,
+		.interpreted = frame_runtime(frame),
 	};
 
 	if (!module || !location.label || (frame->file && !location.file))

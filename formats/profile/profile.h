@@ -20,7 +20,7 @@ struct profile_location {
 	uint32_t module;  /* an index */
 	uint64_t address; /* in the module if it was found, and else the first pc seen */
 	uint64_t offset;  /* of the first pc seen, from its module's base */
-	bool named, inlined, kernel, jit;
+	bool named, inlined, kernel, jit, interpreted;
 };
 
 struct profile_module {

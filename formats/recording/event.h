@@ -3,6 +3,7 @@
 #define FORMATS_RECORDING_EVENT_H
 
 #include "formats/machine/registers.h"
+#include "formats/recording/chain.h"
 
 /* Where and how a recording was made. Strings are NULL, and numbers 0, where unknown. */
 struct recording {
@@ -14,6 +15,7 @@ struct recording {
 	const char *kernel_release;
 	const char *host;
 	const char *recorder; /* its name, version and backend */
+	const char *runtimes; /* the interpreters that it followed, with commas between */
 };
 
 enum event_kind {
@@ -41,6 +43,15 @@ struct kernel_symbol {
 	const char *module; /* "" for the kernel itself */
 };
 
+/* What is known of a sample beyond the released struct, which can't grow. All zeroes is nothing. */
+struct sample_extras {
+	struct chain chain;
+	/* For a sample that has all of its process's memory, in which a chain can still be found.
+	 */
+	uint64_t thread_pointer;
+	bool is_only_thread;
+};
+
 struct event {
 	enum event_kind kind;
 	uint64_t time_ns; /* for a sample, these three repeat its own */
@@ -60,6 +71,7 @@ struct event {
 		uint64_t life; /* of a snapshot: tells apart the programs that have had one pid */
 		struct kernel_symbol symbol;
 	};
+	struct sample_extras extras; /* of a sample; a reader finds it zeroed */
 };
 
 /* Whether the event's pid runs another program from now on. */

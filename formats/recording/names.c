@@ -16,6 +16,7 @@ const char *method_name(enum unspool_method method)
 		[UNSPOOL_METHOD_SCAN] = "scan",
 		[UNSPOOL_METHOD_KERNEL] = "kernel",
 		[UNSPOOL_METHOD_RECORDED] = "recorded",
+		[UNSPOOL_METHOD_RUNTIME] = "runtime",
 	};
 
 	return method < ARRAY_SIZE(names) ? names[method] : "unknown";

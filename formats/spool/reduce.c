@@ -1,6 +1,7 @@
 #include "formats/spool/reduce.h"
 
 #include "formats/elf/frame_table.h"
+#include "formats/runtimes/interpreter.h"
 #include "formats/runtimes/runtimes.h"
 
 /* Reading a gap in the CFI may lead into the function on either side. Larger ones are left out. */
@@ -172,6 +173,17 @@ static void keep_segments(struct reducer *reducer)
 			keep(reducer, segment->p_offset, segment->p_filesz);
 }
 
+static void keep_interpreter(struct reducer *reducer)
+{
+	const struct interpreter *interpreter = interpreter_in(reducer->image);
+	struct address_range ranges[INTERPRETER_RANGE_LIMIT] = {0};
+
+	if (interpreter)
+		interpreter->list_needs(reducer->image, ranges);
+	for (size_t i = 0; i < ARRAY_SIZE(ranges); i++)
+		keep_addresses(reducer, ranges[i].address, ranges[i].address + ranges[i].size);
+}
+
 static void merge(struct elf_parts *parts)
 {
 	struct unspool_span *last = NULL;
@@ -206,6 +218,7 @@ int elf_parts_choose(struct elf_parts *parts, const struct elf_image *image,
 		     table_size(image, ELF_T_PHDR, image->segments.count));
 		keep_segments(&reducer);
 		keep_sections(&reducer);
+		keep_interpreter(&reducer);
 		merge(parts);
 	}
 	frame_table_close(&reducer.cfi);

@@ -3,6 +3,7 @@
 #include "formats/recording/code_addresses.h"
 #include "formats/recording/kernel_symbols.h"
 #include "formats/recording/tasks.h"
+#include "formats/spool/chain_writer.h"
 
 #define ADDRESSES_REMEMBERED 4096
 
@@ -17,6 +18,7 @@ struct spool_writer {
 	uint64_t chunk;
 	struct buffer content;
 	struct table event_types; /* hash of name and unit -> number + 1 */
+	struct table objects;	  /* of chains: hash -> number + 1 */
 	uint64_t time_ns;
 	uint32_t sample_count;
 	bool dirty;
@@ -45,6 +47,7 @@ static void start_chunk(struct spool_writer *writer)
 	writer->time_ns = 0;
 	writer->sample_count = 0;
 	table_free(&writer->event_types);
+	table_free(&writer->objects);
 	table_free(&writer->partial);
 	table_free(&writer->stated);
 	out->size = 0;
@@ -60,6 +63,8 @@ static void start_chunk(struct spool_writer *writer)
 	buffer_add_string(out, recording->kernel_release);
 	buffer_add_string(out, recording->host);
 	buffer_add_string(out, recording->recorder);
+	if (recording->runtimes)
+		buffer_add_string(out, recording->runtimes);
 	spool_record_end(out, start);
 }
 
@@ -315,6 +320,10 @@ static int add_sample(struct spool_writer *writer, const struct event *event,
 	state_names(writer, thread, sample);
 
 	uint64_t type = state_event_type(writer, sample);
+
+	if (event->extras.chain.runtime)
+		spool_add_chain(&writer->content, &writer->objects, &event->extras.chain);
+
 	size_t start = begin_event(writer, SPOOL_RECORD_SAMPLE, event);
 
 	buffer_add_uleb(&writer->content, type);
@@ -395,6 +404,7 @@ void spool_writer_free(struct spool_writer *writer)
 	kernel_symbols_free(&writer->kernel);
 	buffer_free(&writer->content);
 	table_free(&writer->event_types);
+	table_free(&writer->objects);
 	table_free(&writer->partial);
 	table_free(&writer->stated);
 	free(writer);

@@ -50,7 +50,7 @@ int main(int argc, char **argv)
 		err(1, "%s", argv[2]);
 	check(reader_open(argv[1], &reader, &error), &error);
 	check(spool_file_new(1, "standard output", &file, &error), &error);
-	while ((status = reader->format->next(reader, &event, &error)) > 0) {
+	while ((status = reader_next(reader, &event, &error)) > 0) {
 		if (!writer)
 			check(spool_writer_new(file, &reader->recording, 1, &writer, &error),
 			      &error);

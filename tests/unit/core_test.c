@@ -90,7 +90,7 @@ static struct event next_of_kind(struct reader *reader, enum event_kind kind)
 	struct event event;
 
 	do
-		assert_int_equal(reader->format->next(reader, &event, &error), 1);
+		assert_int_equal(reader_next(reader, &event, &error), 1);
 	while (event.kind != kind);
 	return event;
 }

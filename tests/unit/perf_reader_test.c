@@ -134,7 +134,7 @@ static const char *read_all(const struct buffer *file, size_t size, struct buffe
 
 	int status = reader_open(path, &reader, &error);
 
-	while (status >= 0 && (status = reader->format->next(reader, &event, &error)) > 0)
+	while (status >= 0 && (status = reader_next(reader, &event, &error)) > 0)
 		describe(out, &event);
 	buffer_add_text(out, status < 0 ? error.message : reader->damaged ? "damaged" : "");
 	if (warnings && status >= 0)

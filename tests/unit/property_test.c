@@ -229,12 +229,12 @@ static void events_read_back_as_written(void **state)
 	for (size_t i = 0; i < ARRAY_SIZE(events); i++) {
 		/* Before a sample, the writer may repeat its process's maps and name. */
 		do
-			assert_int_equal(reader->format->next(reader, &read, &error), 1);
+			assert_int_equal(reader_next(reader, &read, &error), 1);
 		while (events[i].kind == EVENT_SAMPLE && read.kind != EVENT_SAMPLE);
 		assert_int_equal(read.kind, events[i].kind);
 		compare_events(&events[i], &read);
 	}
-	assert_int_equal(reader->format->next(reader, &read, &error), 0);
+	assert_int_equal(reader_next(reader, &read, &error), 0);
 	assert_false(reader->damaged);
 	reader_close(reader);
 	close(file.fd);
@@ -292,7 +292,7 @@ static struct scratch damaged_copy(const char *path)
 
 	OK(reader_open(path, &reader, &error));
 	OK(spool_file_new(copy.fd, "damaged", &file, &error));
-	for (int samples = 0; samples < 10 && reader->format->next(reader, &event, &error) > 0;) {
+	for (int samples = 0; samples < 10 && reader_next(reader, &event, &error) > 0;) {
 		if (!writer)
 			OK(spool_writer_new(file, &reader->recording, 1, &writer, &error));
 		OK(spool_writer_add(writer, &event, &error));

@@ -10,6 +10,7 @@ int feed_add(struct feed *feed, const struct unspool_stack *stack, struct unspoo
 {
 	const struct sink_format *format = feed->sink.format;
 
+	TRY(view_apply(&feed->view, !format->add, &stack, error));
 	if (format->add)
 		return sink_add(&feed->sink, stack, error);
 
@@ -32,6 +33,7 @@ int feed_finish(struct feed *feed, struct unspool_error *error)
 void feed_free(struct feed *feed)
 {
 	sink_free(&feed->sink);
+	view_free(&feed->view);
 	profile_free(&feed->profile);
 	timeline_free(&feed->timeline);
 }

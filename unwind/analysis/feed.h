@@ -3,10 +3,12 @@
 #define UNWIND_ANALYSIS_FEED_H
 
 #include "formats/out/sink.h"
+#include "unwind/analysis/view.h"
 
-/* Set up the sink, and zero the rest. */
+/* Set up the sink and the view, and zero the rest. */
 struct feed {
 	struct sink sink;
+	struct view view;
 	struct profile profile;
 	struct timeline timeline;
 };

@@ -20,6 +20,7 @@ static int unwind_items(struct batch *batch, struct unwinder *unwinder)
 
 	for (; batch->unwound < batch->count; batch->unwound++) {
 		struct batch_item *item = &batch->items[batch->unwound];
+		const struct walked walked = batch_item_walked(item);
 		size_t first = frames->list.count;
 
 		if (!vector_reserve(&frames->list, first + item->kernel_frame_count))
@@ -28,8 +29,8 @@ static int unwind_items(struct batch *batch, struct unwinder *unwinder)
 			frames->list.items[frames->list.count++] = *kernel++;
 		if (batch->unwound + 1 < batch->count)
 			sample_prefetch(&item[1].sample);
-		TRY(unwinder_run(unwinder, batch->runtimes, item->space, frames, first,
-				 &item->stack, &batch->error));
+		TRY(unwinder_run(unwinder, batch->runtimes, &walked, frames, first, &item->stack,
+				 &batch->error));
 	}
 	return 0;
 }
@@ -113,7 +114,8 @@ static struct batch *open_batch(struct batches *batches, const struct reader *re
 }
 
 int batches_add(struct batches *batches, const struct reader *reader,
-		const struct unspool_stack *stack, struct space *space, struct unspool_error *error)
+		const struct unspool_stack *stack, const struct sample_extras *extras,
+		struct space *space, struct unspool_error *error)
 {
 	struct batch *batch = open_batch(batches, reader);
 
@@ -123,9 +125,11 @@ int batches_add(struct batches *batches, const struct reader *reader,
 	struct batch_item *item = &batch->items[batch->count];
 	struct frames *kernel = &batch->kernel_frames;
 
-	*item = (struct batch_item){*stack->sample, *stack, space, stack->frame_count};
+	*item = (struct batch_item){*stack->sample, *stack, space, stack->frame_count, *extras};
 	item->stack.sample = &item->sample;
 	if (!keep_sample(batch, reader, &item->sample) ||
+	    !keep(batch, &item->extras.chain.frames,
+		  extras->chain.count * sizeof(*extras->chain.frames)) ||
 	    !vector_reserve(&kernel->list, kernel->list.count + stack->frame_count))
 		return fail_memory(error);
 	for (size_t i = 0; i < stack->frame_count; i++)

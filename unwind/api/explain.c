@@ -53,9 +53,9 @@ static int describe_frame(struct explainer *explainer, const struct trace_frame 
 	AUTO_FREE struct frames named = {0};
 	struct whereabouts where;
 
-	TRY(space_locate(input->space, (struct place){frame->pc, frame->exact}, &where,
+	TRY(space_locate(input->current.space, (struct place){frame->pc, frame->exact}, &where,
 			 explainer->error));
-	TRY(symbolize_trace(&input->unwinder->sites, input->space, &alone, &named,
+	TRY(symbolize_trace(&input->unwinder->sites, input->current.space, &alone, &named,
 			    explainer->error));
 	buffer_printf(explainer->out, "\nframe %zu: pc 0x%" PRIx64 " in ", explainer->frame_count++,
 		      frame->pc);
@@ -177,9 +177,9 @@ int unspool_explain(struct unspool_input *input, const char **text, struct unspo
 
 	TRY(input_require_sample(input, error));
 	buffer_free(explainer.out);
-	describe_sample(explainer.out, input->stack, input->space);
-	TRY(walk_sample(&input->unwinder->walker, input->space, input->stack->sample, &observer,
-			trace, error));
+	describe_sample(explainer.out, input->stack, input->current.space);
+	TRY(walk_sample(&input->unwinder->walker, input->current.space, input->stack->sample,
+			&observer, trace, error));
 	TRY(explainer.status);
 	/* A ready-made chain has frames, but no steps. */
 	while (explainer.frame_count < trace->frames.count)

@@ -62,6 +62,7 @@ void unspool_close(struct unspool_input *input)
 	if (input->unwinder)
 		session_return_unwinder(input->session, input->unwinder);
 	buffer_free(&input->explanation);
+	buffer_free(&input->notes);
 	free(input->second_frames.list.items);
 	free(input->frames.list.items);
 	free(input);
@@ -116,7 +117,7 @@ static int read_sample(struct unspool_input *input, struct space **space,
 	uint32_t flags = input->session->flags;
 	int status;
 
-	while ((status = input->reader->format->next(input->reader, event, error)) > 0 &&
+	while ((status = reader_next(input->reader, event, error)) > 0 &&
 	       event->kind != EVENT_SAMPLE)
 		TRY(follow(input, event, error));
 	if (status <= 0)
@@ -149,7 +150,7 @@ static bool finder_is_full(const struct unspool_input *input)
 	return catalog_finder_is_full(&input->session->catalog, input->spaces.finder);
 }
 
-/* These two return 1 and set input->stack and input->space, or 0 at the end. */
+/* These two return 1 and set input->stack and input->current, or 0 at the end. */
 
 static int next_alone(struct unspool_input *input, struct unspool_error *error)
 {
@@ -160,12 +161,12 @@ static int next_alone(struct unspool_input *input, struct unspool_error *error)
 		return status;
 	if (finder_is_full(input))
 		TRY(spaces_renew_finder(&input->spaces, error));
+	input->current = (struct walked){space, &input->event.sample, &input->event.extras, NULL};
 	if (!(input->session->flags & UNSPOOL_NO_FRAMES))
-		TRY(unwinder_run(input->unwinder, &input->runtimes, space, &input->frames, 0,
-				 &input->read, error));
+		TRY(unwinder_run(input->unwinder, &input->runtimes, &input->current, &input->frames,
+				 0, &input->read, error));
 	input->read.frames = input->frames.list.items;
 	input->stack = &input->read;
-	input->space = space;
 	return 1;
 }
 
@@ -174,8 +175,8 @@ static void queue_sample(struct unspool_input *input)
 	struct space *space;
 	int status = read_sample(input, &space, &input->failure);
 
-	if (status > 0 &&
-	    batches_add(&input->batches, input->reader, &input->read, space, &input->failure) == 0)
+	if (status > 0 && batches_add(&input->batches, input->reader, &input->read,
+				      &input->event.extras, space, &input->failure) == 0)
 		return;
 	input->ended = true;
 	if (status == 0)
@@ -198,7 +199,7 @@ static int next_from_batches(struct unspool_input *input, struct unspool_error *
 	}
 	if (status > 0) {
 		input->stack = &item->stack;
-		input->space = item->space;
+		input->current = batch_item_walked(item);
 	} else if (status == 0 && input->failure.status) {
 		*error = input->failure;
 		return error->status;
@@ -213,9 +214,13 @@ static void count_stop(struct unspool_input *input, const struct unspool_stack *
 	    stack->stop != UNSPOOL_STOP_MODULE_MISMATCH)
 		return;
 
-	const struct unspool_map *map =
-		stack->frame_count ? stack->frames[stack->frame_count - 1].map : NULL;
-	const struct region *region = map ? space_region(input->space, map->start) : NULL;
+	size_t count = stack->frame_count;
+
+	while (count && stack->frames[count - 1].method == UNSPOOL_METHOD_RUNTIME)
+		count--;
+
+	const struct unspool_map *map = count ? stack->frames[count - 1].map : NULL;
+	const struct region *region = map ? space_region(input->current.space, map->start) : NULL;
 
 	if (region && region->file)
 		region->file->report->stacks_stopped++;
@@ -255,6 +260,28 @@ int unspool_find_modules(struct unspool_input *input, struct unspool_error *erro
 uint64_t unspool_stop_count(const struct unspool_input *input, enum unspool_stop stop)
 {
 	return (unsigned)stop < STOP_REASON_COUNT ? input->stops[stop] : 0;
+}
+
+static int gather_notes(struct unspool_input *input, struct unspool_error *error)
+{
+	input->notes.size = 0;
+	TRY_RUNTIMES(&input->runtimes, add_notes, &input->notes, error);
+	return 0;
+}
+
+const char *unspool_note(struct unspool_input *input, size_t index)
+{
+	struct unspool_error ignored;
+
+	if (gather_notes(input, &ignored) < 0)
+		return NULL;
+
+	struct cursor notes = cursor_over(input->notes.data, input->notes.size);
+	const char *note = cursor_string(&notes);
+
+	for (; index && !notes.failed; index--)
+		note = cursor_string(&notes);
+	return notes.failed ? NULL : note;
 }
 
 const struct unspool_summary *unspool_summarize(struct unspool_input *input)

@@ -34,8 +34,8 @@ struct unspool_input {
 
 	/* The last sample handed out; NULL if there is none. */
 	const struct unspool_stack *stack;
-	const struct space *space;
-	struct buffer explanation;
+	struct walked current;
+	struct buffer explanation, notes;
 	struct frames second_frames; /* from unspool_unwind_with */
 	struct unspool_stack second_stack;
 };

@@ -96,14 +96,16 @@ static int tell_region(struct unspool_packer *packer, const struct region *regio
 
 	if (status <= 0)
 		return status;
-	TRY(space_locate(input->space, (struct place){region->map.start, true}, &where, error));
+	TRY(space_locate(input->current.space, (struct place){region->map.start, true}, &where,
+			 error));
 	if (where.module) {
 		event.map.id = where.finding->report.found_id;
 		event.map.elf_offset = where.finding->elf_offset;
 		TRY(attachments_add_module(&packer->attachments, where.finding, error));
-	} else if (space_is_generated(input->space, region->map.start)) {
-		TRY(attachments_add_generated(&packer->attachments, &input->runtimes, input->space,
-					      input->stack->sample->pid, error));
+	} else if (space_is_generated(input->current.space, region->map.start)) {
+		TRY(attachments_add_generated(&packer->attachments, &input->runtimes,
+					      input->current.space, input->stack->sample->pid,
+					      error));
 	} else if (!event.map.id.size && where.finding &&
 		   where.finding->report.state == UNSPOOL_MODULE_MISMATCH) {
 		/* The file at the path is known to be wrong: give an ID that nothing has. */
@@ -120,7 +122,7 @@ static int tell_each_region(void *packer, struct region *region, struct unspool_
 static int tell_region_at(struct unspool_packer *packer, uint64_t address,
 			  struct unspool_error *error)
 {
-	const struct region *region = map_set_find(&packer->input->space->maps, address);
+	const struct region *region = map_set_find(&packer->input->current.space->maps, address);
 
 	return region ? tell_region(packer, region, error) : 0;
 }
@@ -132,7 +134,7 @@ static int tell_regions_around(void *packer, uint64_t address, struct unspool_er
 
 static int tell_maps(struct unspool_packer *packer, struct unspool_error *error)
 {
-	const struct space *space = packer->input->space;
+	const struct space *space = packer->input->current.space;
 	uint32_t pid = packer->input->stack->sample->pid;
 	uint64_t told = table_get_number(&packer->spaces, pid);
 	bool is_new = told >> 32 != space->number;
@@ -193,7 +195,8 @@ static void forget_tasks(struct unspool_packer *packer)
 static int take_excerpt(struct unspool_packer *packer, struct unspool_error *error)
 {
 	const struct unspool_input *input = packer->input;
-	const struct excerpt_source source = {input->unwinder, &input->runtimes, input->space};
+	const struct excerpt_source source = {input->unwinder, &input->runtimes,
+					      input->current.space, input->current.extras};
 	const struct unspool_sample *sample = input->stack->sample;
 
 	if (packer->trim)
@@ -222,7 +225,14 @@ int unspool_packer_add(struct unspool_packer *packer, struct unspool_error *erro
 	TRY(take_excerpt(packer, error));
 	TRY(tell_maps(packer, error));
 	TRY(tell_names(packer, error));
-	return tell(packer, (struct event){.kind = EVENT_SAMPLE, .sample = excerpt->sample}, error);
+
+	struct event event = {
+		.kind = EVENT_SAMPLE, .sample = excerpt->sample, .extras = *input->current.extras};
+
+	/* The memory that a core's chain was found in doesn't come along. */
+	if (input->reader->format->has_all_memory)
+		event.extras.chain = input->unwinder->trace.chain;
+	return tell(packer, event, error);
 }
 
 int unspool_packer_finish(struct unspool_packer *packer, struct unspool_error *error)

@@ -13,7 +13,7 @@ int unspool_unwind_with(struct unspool_input *input, enum unspool_engine engine,
 		return 0;
 	input->second_stack = *input->stack;
 	frames->list.count = 0;
-	TRY(unwinder_run_with(input->unwinder, engine, &input->runtimes, input->space, frames, 0,
+	TRY(unwinder_run_with(input->unwinder, engine, &input->runtimes, &input->current, frames, 0,
 			      &input->second_stack, error));
 	input->second_stack.frames = frames->list.items;
 	*stack = &input->second_stack;

@@ -19,6 +19,11 @@ const char *unspool_stop_name(enum unspool_stop stop)
 	return stop_name(stop);
 }
 
+const char *unspool_frame_runtime(const struct unspool_frame *frame)
+{
+	return frame_runtime(frame);
+}
+
 int options_copy(void *options, size_t size, const void *given, struct unspool_error *error)
 {
 	if (!given)

@@ -35,6 +35,8 @@ _unspool() {
 	*:--engine) _unspool_offer "native libunwind libdw" "$word" ;;
 	*:--embed) _unspool_offer "none tables full" "$word" ;;
 	*:--backend) _unspool_offer "bpf perf" "$word" ;;
+	*:--frames) _unspool_offer "mixed all runtime native" "$word" ;;
+	*:--runtimes) _unspool_offer "python all none" "$word" ;;
 	*:--by) _unspool_offer "function module line thread" "$word" ;;
 	*:--sort) _unspool_offer "self total" "$word" ;;
 	*:--stop)

@@ -5,6 +5,7 @@
 #ifndef UNWIND_MODULES_MODULE_H
 #define UNWIND_MODULES_MODULE_H
 
+#include "formats/runtimes/interpreter.h"
 #include "unwind/arch/place.h"
 #include "unwind/modules/entry.h"
 #include "unwind/modules/object.h"
@@ -42,6 +43,7 @@ struct module {
 	struct frame_tables cfi;       /* searched under the lock of rules */
 	const struct runtime *runtime; /* that its code is of, or NULL */
 	void *runtime_state;
+	const struct interpreter *interpreter; /* that it holds, or NULL */
 	struct symtab *symtab;
 	struct entry_function entry;
 	bool has_dwarf;

@@ -121,7 +121,7 @@ static void start(struct excerpt *excerpt, const struct unspool_sample *sample)
 static int observe(const struct excerpt_source *source, const struct unspool_sample *sample,
 		   const struct walk_observer *observer, struct unspool_error *error)
 {
-	const struct walked walked = {source->space, sample, observer};
+	const struct walked walked = {source->space, sample, source->extras, observer};
 
 	return unwinder_observe(source->unwinder, source->runtimes, &walked, error);
 }
@@ -141,8 +141,8 @@ int excerpt_take_stacks(struct excerpt *excerpt, const struct excerpt_source *so
 	struct frame_state state = {0};
 
 	excerpt_take_whole(excerpt, sample);
-	if (frame_state_init(&state, sample, 0))
-		TRY(observe(source, sample, &observer, error));
+	frame_state_init(&state, sample, 0);
+	TRY(observe(source, sample, &observer, error));
 	return cut_spans(excerpt, &state.memory, error);
 }
 

@@ -20,6 +20,7 @@ struct excerpt_source {
 	struct unwinder *unwinder;
 	const struct runtimes *runtimes;
 	const struct space *space;
+	const struct sample_extras *extras;
 };
 
 void excerpt_take_whole(struct excerpt *excerpt, const struct unspool_sample *sample);

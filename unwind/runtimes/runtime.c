@@ -3,6 +3,7 @@
 static const struct runtime *const all[] = {
 	&go_runtime,
 	&jit_runtime,
+	&interpreted_runtime,
 };
 
 _Static_assert(ARRAY_SIZE(all) <= RUNTIME_LIMIT, "raise RUNTIME_LIMIT");

@@ -11,6 +11,7 @@
 
 struct arena;
 struct blob;
+struct buffer;
 struct elf_image;
 struct process;
 struct reader;
@@ -34,6 +35,7 @@ struct runtime_input {
 struct walked {
 	const struct space *space;
 	const struct unspool_sample *sample;
+	const struct sample_extras *extras;
 	/* Or NULL. Memory must be read through a frame_state that has it, or trimming drops it. */
 	const struct walk_observer *observer;
 };
@@ -69,19 +71,22 @@ struct runtime {
 	 */
 	int (*follow)(void *state, const struct event *event, struct unspool_error *error);
 	int (*enter)(void *state, const struct process *process, struct unspool_error *error);
-	/* On any thread. Appends to trace->added; the frames' strings must last as the state does.
+	/*
+	 * On any thread, in this order. `frames` is what symbolize_trace made of the trace. The
+	 * second appends to trace->added. The frames' strings must last as the state does.
 	 */
-	int (*add_frames)(void *state, const struct walked *walked, struct trace *trace,
-			  struct unspool_error *error);
-	/* Likewise. `frames` is what symbolize_trace made of the trace's native frames. */
 	int (*name_frames)(void *state, const struct walked *walked, const struct trace *trace,
 			   struct unspool_frame *frames, struct unspool_error *error);
+	int (*add_frames)(void *state, const struct walked *walked, struct trace *trace,
+			  const struct unspool_frame *frames, struct unspool_error *error);
+	/* Appends sentences for unspool_note, each with its NUL. */
+	int (*add_notes)(void *state, struct buffer *notes, struct unspool_error *error);
 	/* Offers the files that must travel with samples of a process's generated code. */
 	int (*offer_files)(void *state, const struct space *space, uint32_t pid,
 			   const struct file_taker *taker, struct unspool_error *error);
 };
 
-extern const struct runtime go_runtime, jit_runtime;
+extern const struct runtime go_runtime, jit_runtime, interpreted_runtime;
 
 /* Sets *runtime to the one that a file's code is of, with a state to free; or both to NULL. */
 int runtime_of_image(const struct elf_image *image, const struct runtime **runtime, void **state,

@@ -43,6 +43,9 @@ static int fill_slot(struct cached_site *slot, const struct space *space, struct
 		slot->frame.function_offset = (uint32_t)(where.place.address - site->start);
 		if (region && (flags & UNSPOOL_KEY_BY_NAME))
 			slot->frame.key = hash_mix(region->key, site->name_key);
+		slot->frame.machinery = region && where.module->interpreter &&
+					where.module->interpreter->is_machinery(
+						region->map.path, slot->frame.function);
 	}
 	return 0;
 }
@@ -113,8 +116,13 @@ int symbolize_added(const struct trace *trace, struct frames *frames, struct uns
 	if (!vector_reserve(&frames->list, to))
 		return fail_memory(error);
 	frames->list.count = to;
+
+	struct unspool_frame *all = frames->list.items;
+
 	/* From the outermost, so that each frame moves once. */
-	for (struct unspool_frame *all = frames->list.items; added;) {
+	while (added && trace->added.items[added - 1].runner >= runner)
+		all[--to] = trace->added.items[--added].frame;
+	while (added) {
 		struct unspool_frame native = all[--to] = all[--from];
 
 		runner -= !native.inlined;

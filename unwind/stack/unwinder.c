@@ -20,53 +20,47 @@ void sample_prefetch(const struct unspool_sample *sample)
 		prefetch_range(sample->spans->data, MIN(sample->spans->size, PREFETCH_SIZE));
 }
 
-static int add_frames(struct trace *trace, const struct runtimes *runtimes,
-		      const struct walked *walked, struct unspool_error *error)
-{
-	trace->added.count = 0;
-	if (trace->frames.count)
-		TRY_RUNTIMES(runtimes, add_frames, walked, trace, error);
-	return 0;
-}
-
 static int name_frames(struct unwinder *unwinder, const struct runtimes *runtimes,
 		       const struct walked *walked, struct frames *frames,
 		       struct unspool_error *error)
 {
-	const struct trace *trace = &unwinder->trace;
+	struct trace *trace = &unwinder->trace;
 	size_t user = frames->list.count;
 
+	trace->added.count = 0;
+	trace->chain = walked->extras->chain;
 	TRY(symbolize_trace(&unwinder->sites, walked->space, trace, frames, error));
-	if (trace->frames.count)
-		TRY_RUNTIMES(runtimes, name_frames, walked, trace, frames->list.items + user,
-			     error);
+	if (!trace->frames.count)
+		return 0;
+	TRY_RUNTIMES(runtimes, name_frames, walked, trace, frames->list.items + user, error);
+	TRY_RUNTIMES(runtimes, add_frames, walked, trace, frames->list.items + user, error);
 	return symbolize_added(trace, frames, error);
 }
 
 int unwinder_observe(struct unwinder *unwinder, const struct runtimes *runtimes,
 		     const struct walked *walked, struct unspool_error *error)
 {
+	unwinder->unwanted.list.count = 0;
 	TRY(walk_sample(&unwinder->walker, walked->space, walked->sample, walked->observer,
 			&unwinder->trace, error));
-	return add_frames(&unwinder->trace, runtimes, walked, error);
+	return name_frames(unwinder, runtimes, walked, &unwinder->unwanted, error);
 }
 
 int unwinder_run_with(struct unwinder *unwinder, enum unspool_engine engine,
-		      const struct runtimes *runtimes, const struct space *space,
+		      const struct runtimes *runtimes, const struct walked *walked,
 		      struct frames *frames, size_t first, struct unspool_stack *stack,
 		      struct unspool_error *error)
 {
-	const struct walked walked = {.space = space, .sample = stack->sample};
+	const struct space *space = walked->space;
 
 	if (unwinder->finder_number != space->owner->finder->number) {
 		engine_states_free(&unwinder->engines);
 		unwinder->engines = (struct engine_states){0};
 		unwinder->finder_number = space->owner->finder->number;
 	}
-	TRY(engine_walk(engine, &unwinder->engines, &unwinder->walker, space, stack->sample,
+	TRY(engine_walk(engine, &unwinder->engines, &unwinder->walker, space, walked->sample,
 			&unwinder->trace, error));
-	TRY(add_frames(&unwinder->trace, runtimes, &walked, error));
-	TRY(name_frames(unwinder, runtimes, &walked, frames, error));
+	TRY(name_frames(unwinder, runtimes, walked, frames, error));
 	stack->frame_count = frames->list.count - first;
 	stack->key = stack->stop = unwinder->trace.stop;
 	for (size_t i = first; i < frames->list.count; i++)
@@ -75,10 +69,10 @@ int unwinder_run_with(struct unwinder *unwinder, enum unspool_engine engine,
 }
 
 int unwinder_run(struct unwinder *unwinder, const struct runtimes *runtimes,
-		 const struct space *space, struct frames *frames, size_t first,
+		 const struct walked *walked, struct frames *frames, size_t first,
 		 struct unspool_stack *stack, struct unspool_error *error)
 {
-	return unwinder_run_with(unwinder, unwinder->engine, runtimes, space, frames, first, stack,
+	return unwinder_run_with(unwinder, unwinder->engine, runtimes, walked, frames, first, stack,
 				 error);
 }
 
@@ -87,5 +81,7 @@ void unwinder_free(struct unwinder *unwinder)
 	engine_states_free(&unwinder->engines);
 	free(unwinder->trace.frames.items);
 	free(unwinder->trace.added.items);
+	chain_store_free(&unwinder->trace.chain_store);
+	free(unwinder->unwanted.list.items);
 	free(unwinder);
 }

@@ -9,7 +9,8 @@ struct unwinder {
 	enum unspool_engine engine;
 	struct walker walker;
 	struct site_cache sites;
-	struct trace trace; /* of the last sample */
+	struct trace trace;	/* of the last sample */
+	struct frames unwanted; /* of unwinder_observe */
 	struct engine_states engines;
 	uint64_t finder_number; /* whose modules the engines may point to */
 	pthread_t user;
@@ -27,16 +28,16 @@ void sample_prefetch(const struct unspool_sample *sample);
  * to set.
  */
 int unwinder_run(struct unwinder *unwinder, const struct runtimes *runtimes,
-		 const struct space *space, struct frames *frames, size_t first,
+		 const struct walked *walked, struct frames *frames, size_t first,
 		 struct unspool_stack *stack, struct unspool_error *error);
 
 /* The same with a given engine, in place of its own. */
 int unwinder_run_with(struct unwinder *unwinder, enum unspool_engine engine,
-		      const struct runtimes *runtimes, const struct space *space,
+		      const struct runtimes *runtimes, const struct walked *walked,
 		      struct frames *frames, size_t first, struct unspool_stack *stack,
 		      struct unspool_error *error);
 
-/* Finds a sample's frames without naming them, and shows walked->observer all that this reads. */
+/* Leaves only a trace, and shows walked->observer all that this reads. */
 int unwinder_observe(struct unwinder *unwinder, const struct runtimes *runtimes,
 		     const struct walked *walked, struct unspool_error *error);
 

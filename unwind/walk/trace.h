@@ -3,6 +3,7 @@
 #define UNWIND_WALK_TRACE_H
 
 #include "formats/base/vector.h"
+#include "formats/runtimes/recipe_run.h"
 #include "unwind/rules/frame_state.h"
 
 /* Enough for a core dump of a runaway recursion in a 16 MiB stack. */
@@ -17,7 +18,8 @@ struct trace_frame {
 
 /* A frame that a runtime has added, complete but for its pc. */
 struct added_frame {
-	size_t runner; /* the index of the native frame that runs it */
+	size_t runner; /* the index of the native frame that runs it; their count if none was found
+			*/
 	struct unspool_frame frame;
 };
 
@@ -26,6 +28,8 @@ struct trace {
 	VECTOR(struct trace_frame) frames;
 	VECTOR(struct added_frame) added;
 	enum unspool_stop stop;
+	struct chain chain;		/* that the added frames came from */
+	struct chain_store chain_store; /* for one that the sample didn't bring */
 };
 
 /* The frame that a state is in, having been found by a method. */

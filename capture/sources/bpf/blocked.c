@@ -19,10 +19,16 @@ static const void *append(uint8_t **end, const void *data, size_t size)
 	return memcpy(*end - size, data, size);
 }
 
-static size_t wait_size(const struct unspool_sample *sample)
+static size_t chain_size(const struct capture *capture)
 {
+	return capture->extras.chain.count * sizeof(*capture->raw_frames);
+}
+
+static size_t wait_size(const struct capture *capture)
+{
+	const struct unspool_sample *sample = &capture->sample;
 	size_t size =
-		sizeof(struct wait) +
+		sizeof(struct wait) + chain_size(capture) +
 		(sample->registers.values.count + sample->kernel_chain.count) * sizeof(uint64_t);
 
 	for (size_t i = 0; i < sample->span_count; i++)
@@ -36,6 +42,9 @@ static void take_copies(struct wait *wait)
 	struct unspool_words *words[] = {&sample->registers.values, &sample->kernel_chain};
 	uint8_t *end = (uint8_t *)(wait->spans + sample->span_count);
 
+	if (wait->capture.raw_frames)
+		wait->capture.raw_frames =
+			append(&end, wait->capture.raw_frames, chain_size(&wait->capture));
 	for (size_t i = 0; i < ARRAY_SIZE(words); i++)
 		words[i]->data = append(&end, words[i]->data, words[i]->count * sizeof(uint64_t));
 	for (size_t i = 0; i < sample->span_count; i++) {
@@ -60,7 +69,7 @@ static void forget(struct blocked *blocked, uint64_t task)
 int blocked_hold(struct blocked *blocked, uint64_t task, const struct capture *capture,
 		 struct unspool_error *error)
 {
-	size_t size = wait_size(&capture->sample);
+	size_t size = wait_size(capture);
 
 	forget(blocked, task); /* a wait whose end was lost, which the program has counted */
 	if (blocked->size + size > HELD_LIMIT) {

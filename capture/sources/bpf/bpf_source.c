@@ -1,5 +1,6 @@
 /* The source that runs bpf/sampler.bpf.c. */
 #include "capture/sources/bpf/blocked.h"
+#include "capture/sources/bpf/chains.h"
 #include "capture/sources/bpf/decode.h"
 #include "capture/sources/bpf/programs.h"
 #include "capture/sources/source.h"
@@ -22,6 +23,7 @@ struct bpf_source {
 	struct ring_buffer *ring;
 	struct bpf_triggers triggers;
 	struct bpf_decoder decoder;
+	struct bpf_chains chains;
 	struct blocked blocked;
 	struct table is_tracing; /* kernel address -> 1 + whether it only leads to the program */
 	uint64_t lost_taken, skipped_taken;
@@ -79,6 +81,14 @@ static bool entered_by_int3(struct bpf_source *self, struct unspool_words chain)
 	       strcmp(symbol.name, "asm_exc_int3") == 0;
 }
 
+static int hand_on(void *context, struct capture *capture, struct unspool_error *error)
+{
+	struct bpf_source *self = context;
+
+	TRY(bpf_chains_resolve(&self->chains, capture, error));
+	return self->drain.handler(self->drain.context, capture, error);
+}
+
 static int on_sample(struct bpf_source *self, const struct wire_sample *wire,
 		     struct unspool_error *error)
 {
@@ -87,6 +97,7 @@ static int on_sample(struct bpf_source *self, const struct wire_sample *wire,
 		.trigger = wire->trigger, .cpu = wire->cpu, .literals = self->decoder.literals};
 
 	TRY(bpf_decode(&self->decoder, wire, &capture.sample, error));
+	bpf_chains_claim(&self->chains, wire, &capture);
 	if (kind == TRIGGER_PERF && (wire->flags & WIRE_AFTER_BREAKPOINT) &&
 	    entered_by_int3(self, capture.sample.kernel_chain))
 		bpf_rewind_breakpoint(&self->decoder, &capture.sample);
@@ -95,23 +106,36 @@ static int on_sample(struct bpf_source *self, const struct wire_sample *wire,
 	if (kind == TRIGGER_OFFCPU)
 		return blocked_hold(&self->blocked, wire->cookie, &capture, error);
 	capture.cookie = wire->cookie;
-	return self->drain.handler(self->drain.context, &capture, error);
+	return hand_on(self, &capture, error);
+}
+
+static int take_record(struct bpf_source *self, const void *data, size_t size,
+		       struct unspool_error *error)
+{
+	const struct wire_resume *resume = data;
+	const struct wire_sample *sample = data;
+
+	switch (((const struct wire_head *)data)->kind) {
+	case WIRE_RESUME:
+		return blocked_resume(&self->blocked, resume->task, resume->time_ns, hand_on, self,
+				      error);
+	case WIRE_OBJECT:
+		return bpf_chains_take_object(&self->chains, data, size, error);
+	case WIRE_CHAIN:
+		return bpf_chains_take_chain(&self->chains, data, size, error);
+	default:
+		if (sample->trigger != WIRE_FILE_LOADED)
+			return on_sample(self, sample, error);
+		semaphores_mend(self->triggers.list, sample->pid);
+		return 0;
+	}
 }
 
 static int on_record(void *context, void *data, size_t size)
 {
 	struct bpf_source *self = context;
-	const struct wire_resume *resume = data;
-	const struct wire_sample *sample = data;
 
-	if (size == sizeof(*resume))
-		self->drain.status =
-			blocked_resume(&self->blocked, resume->task, resume->time_ns,
-				       self->drain.handler, self->drain.context, self->drain.error);
-	else if (sample->trigger == WIRE_FILE_LOADED)
-		semaphores_mend(self->triggers.list, sample->pid);
-	else
-		self->drain.status = on_sample(self, sample, self->drain.error);
+	self->drain.status = take_record(self, data, size, self->drain.error);
 	/* Left to itself, libbpf carries on for as long as samples keep coming. */
 	return self->drain.status < 0 || load_u64(data) > self->drain.until_ns ? -ECANCELED : 0;
 }
@@ -126,8 +150,8 @@ static int drain(struct source *source, uint64_t until_ns, capture_handler *hand
 	bool stopped = ring_buffer__consume(self->ring) < 0;
 
 	TRY(self->drain.status);
-	TRY(blocked_report(&self->blocked, self->stopped_ns ?: until_ns, self->stopped_ns, handler,
-			   context, error));
+	TRY(blocked_report(&self->blocked, self->stopped_ns ?: until_ns, self->stopped_ns, hand_on,
+			   self, error));
 	return stopped;
 }
 
@@ -144,6 +168,19 @@ static int follow_cgroup(struct source *source, int cgroup_fd, struct unspool_er
 {
 	return bpf_triggers_follow_cgroup(&((struct bpf_source *)source)->triggers, cgroup_fd,
 					  error);
+}
+
+static int add_recipe(struct source *source, const char *runtime, const struct recipe *recipe,
+		      struct unspool_error *error)
+{
+	return bpf_chains_add_recipe(&((struct bpf_source *)source)->chains, runtime, recipe,
+				     error);
+}
+
+static int add_home(struct source *source, uint64_t key, struct wire_home home,
+		    struct unspool_error *error)
+{
+	return bpf_chains_add_home(&((struct bpf_source *)source)->chains, key, home, error);
 }
 
 static void stop(struct source *source)
@@ -216,6 +253,7 @@ static void free_source(struct source *source)
 	struct bpf_source *self = (struct bpf_source *)source;
 
 	bpf_triggers_close(&self->triggers);
+	bpf_chains_free(&self->chains);
 	blocked_free(&self->blocked);
 	buffer_free(&self->decoder.copy);
 	table_free(&self->is_tracing);
@@ -265,7 +303,8 @@ static int load(struct bpf_source *self, const struct options *options, struct u
 		.page_size = (uint64_t)getpagesize(),
 		.rate_limit = options->rate_limit,
 	};
-	self->triggers.program = self->program;
+	self->triggers.program = self->chains.program = self->program;
+	TRY(bpf_chains_prepare(&self->chains, options->interpreters, error));
 	self->decoder.string_arguments = options->string_arguments;
 	TRY(bpf_triggers_prepare(&self->triggers, options->string_arguments, error));
 	if (bpf_map__set_max_entries(self->program->maps.samples, ring_size) < 0 ||
@@ -289,6 +328,8 @@ int bpf_source_new(const struct options *options, const trigger_list *triggers,
 				       .attach = attach,
 				       .follow = follow,
 				       .follow_cgroup = follow_cgroup,
+				       .add_recipe = add_recipe,
+				       .add_home = add_home,
 				       .stop = stop,
 				       .drain = drain,
 				       .take_skipped = take_skipped,

@@ -11,6 +11,7 @@ struct core_thread {
 	uint32_t tid;
 	int signal;
 	struct unspool_words registers;
+	uint64_t thread_pointer;
 };
 
 struct core {

@@ -200,10 +200,13 @@ static int core_next(struct reader *reader, struct event *event, struct unspool_
 
 	event->tid = thread->tid;
 	event->kind = index % 2 ? EVENT_SAMPLE : EVENT_NAME;
-	if (event->kind == EVENT_NAME)
+	if (event->kind == EVENT_NAME) {
 		event->name = core->name;
-	else
-		event->sample = sample_of(reader, core, thread);
+		return 1;
+	}
+	event->sample = sample_of(reader, core, thread);
+	event->extras.thread_pointer = thread->thread_pointer;
+	event->extras.is_only_thread = core->threads.count == 1;
 	return 1;
 }
 

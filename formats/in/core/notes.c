@@ -27,6 +27,11 @@ static int read_thread(struct reader *reader, struct core *core, struct cursor c
 		.registers = {content.at, (cursor_left(&content) - STATUS_TAIL) / 8},
 	};
 
+	const struct machine *machine = machine_find(reader->recording.machine);
+
+	if (machine && machine->thread_pointer_word &&
+	    machine->thread_pointer_word < thread.registers.count)
+		thread.thread_pointer = word_at(thread.registers, machine->thread_pointer_word);
 	return vector_push(&core->threads, thread) ? 0 : fail_memory(error);
 }
 
@@ -68,6 +73,9 @@ static int read_note(struct reader *reader, struct core *core, struct elf_note n
 			    "a dump of a kernel, not the core of a process; use drgn or crash");
 	if (strcmp(note.owner, "LINUX") == 0 && note.type == NT_ARM_PAC_MASK)
 		read_pac_mask(&reader->recording, note.content);
+	if (strcmp(note.owner, "LINUX") == 0 && note.type == NT_ARM_TLS && core->threads.count)
+		core->threads.items[core->threads.count - 1].thread_pointer =
+			cursor_uint(&note.content, core->word_size);
 	if (strcmp(note.owner, "CORE") != 0)
 		return 0;
 	if (note.type == NT_PRSTATUS)

@@ -23,9 +23,11 @@ static bool take_header(struct reader *reader, struct cursor *fields)
 	recording->pac_known = cursor_uleb(fields);
 	recording->pac_mask = cursor_uleb(fields);
 	recording->clock_base_ns = cursor_uleb(fields);
+	recording->runtimes = NULL;
 	return take_kept_string(reader, fields, &recording->kernel_release) &&
 	       take_kept_string(reader, fields, &recording->host) &&
-	       take_kept_string(reader, fields, &recording->recorder);
+	       take_kept_string(reader, fields, &recording->recorder) &&
+	       (!cursor_left(fields) || take_kept_string(reader, fields, &recording->runtimes));
 }
 
 static bool take_event_type(struct spool_records *records, struct reader *reader,
@@ -132,6 +134,44 @@ static bool take_sample(struct spool_records *records, const struct recording *r
 	return take_strings(records, fields, sample) && take_spans(records, fields, sample);
 }
 
+static bool take_object(struct spool_records *records, struct cursor *fields)
+{
+	struct cursor bytes = cursor_split(fields, cursor_uleb(fields));
+	size_t size = cursor_left(&bytes);
+
+	return vector_push(&records->objects,
+			   (struct chain_object){bytes.at, size, hash_bytes(0, bytes.at, size)});
+}
+
+static bool take_chain(struct spool_records *records, struct cursor *fields, struct chain *chain)
+{
+	*chain = (struct chain){.runtime = cursor_string(fields)};
+	chain->version = cursor_uleb(fields);
+
+	uint64_t end = cursor_uleb(fields);
+
+	chain->end = MIN(end, CHAIN_UNREADABLE);
+	chain->count = take_count(fields, CHAIN_FRAME_LIMIT);
+	if (!vector_reserve(&records->frames, chain->count))
+		return false;
+	for (size_t i = chain->count; i--;) {
+		struct chain_frame *frame = &records->frames.items[i];
+
+		*frame = (struct chain_frame){.flags = (uint32_t)cursor_uleb(fields)};
+		frame->anchor = cursor_uleb(fields);
+
+		uint64_t number = cursor_uleb(fields);
+
+		if (number > records->objects.count)
+			cursor_fail(fields);
+		else if (number)
+			frame->object = records->objects.items[number - 1];
+		frame->position = (uint32_t)cursor_uleb(fields);
+	}
+	chain->frames = records->frames.items;
+	return true;
+}
+
 static void take_map(struct cursor *fields, struct unspool_map *map)
 {
 	map->start = cursor_uleb(fields);
@@ -210,6 +250,10 @@ static int take_record(struct spool_records *records, struct reader *reader, enu
 		return take_header(reader, fields) ? 0 : fail_memory(error);
 	if (type == SPOOL_RECORD_EVENT_TYPE)
 		return take_event_type(records, reader, fields) ? 0 : fail_memory(error);
+	if (type == SPOOL_RECORD_OBJECT)
+		return take_object(records, fields) ? 0 : fail_memory(error);
+	if (type == SPOOL_RECORD_CHAIN)
+		return take_chain(records, fields, &event->extras.chain) ? 0 : fail_memory(error);
 	if (type < SPOOL_RECORD_SAMPLE || type >= ARRAY_SIZE(kinds))
 		return 0;
 	records->time_ns += (uint64_t)cursor_sleb(fields);
@@ -226,7 +270,7 @@ void spool_records_start(struct spool_records *records, const struct buffer *con
 {
 	records->rest = cursor_over(content->data, content->size);
 	records->time_ns = 0;
-	records->event_types.count = 0;
+	records->event_types.count = records->objects.count = 0;
 }
 
 int spool_records_next(struct spool_records *records, struct reader *reader, struct event *event,
@@ -242,6 +286,7 @@ int spool_records_next(struct spool_records *records, struct reader *reader, str
 		else if (status)
 			return status;
 	}
+	event->extras = (struct sample_extras){0}; /* which point into the chunk */
 	return 0;
 }
 
@@ -250,4 +295,6 @@ void spool_records_free(struct spool_records *records)
 	free(records->event_types.items);
 	free(records->spans.items);
 	free(records->strings.items);
+	free(records->objects.items);
+	free(records->frames.items);
 }

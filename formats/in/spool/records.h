@@ -16,6 +16,8 @@ struct spool_records {
 	VECTOR(struct spool_event_type) event_types;
 	VECTOR(struct unspool_span) spans;
 	VECTOR(struct unspool_string) strings;
+	VECTOR(struct chain_object) objects;
+	VECTOR(struct chain_frame) frames;
 };
 
 void spool_records_start(struct spool_records *records, const struct buffer *content);

@@ -23,7 +23,7 @@
  * @typedef {{event: number, threads: boolean[], range: ?TimeRange}} Filter
  */
 
-const KINDS = ["native", "inlined", "jit", "kernel"];
+const KINDS = ["native", "inlined", "jit", "kernel", "interpreted"];
 
 /**
  * Numbers distinct items in order of first appearance.

@@ -1,7 +1,8 @@
 // Numbers and boxes in words.
 
 /** @type {Record<string, string>} */
-const KIND_NAMES = { inlined: "Inlined", kernel: "Kernel", jit: "JIT", stop: "Unfinished", thread: "Thread name" };
+const KIND_NAMES = { inlined: "Inlined", kernel: "Kernel", jit: "JIT", interpreted: "Interpreted",
+  stop: "Unfinished", thread: "Thread name" };
 const SOURCE_LINES_SHOWN = 4;
 
 /** @param {number} share @returns {string} */

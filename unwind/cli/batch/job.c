@@ -161,6 +161,7 @@ static int unwind(struct work *work, struct unspool_error *error)
 		TRY(open_feed(&work->folded, &folded_format, &work->ledger, &work->ledger_path,
 			      error));
 		work->folded.sink.tags_events = true;
+		work->feed.view.options = work->folded.view.options = work->plan->view;
 		while ((status = unspool_next(work->input, &stack, error)) > 0) {
 			stack = filter_pass(&work->filter, stack);
 			if (!stack)

@@ -9,6 +9,7 @@
 struct batch_plan {
 	struct unspool *session;
 	const struct filter *filter;
+	struct view_options view;
 	const struct sink_format *format;
 	const char *folder; /* for the outputs */
 	uint64_t stamp;	    /* of the options and the program's version */

@@ -66,8 +66,8 @@ static int compare_sizes(const void *a, const void *b)
 	return COMPARE((*(struct job *const *)b)->size, (*(struct job *const *)a)->size);
 }
 
-int crew_run(struct job *jobs, size_t count, const struct batch_plan *plan, unsigned threads,
-	     struct unspool_error *error)
+int workers_run(struct job *jobs, size_t count, const struct batch_plan *plan, unsigned threads,
+		struct unspool_error *error)
 {
 	AUTO_FREE struct job **queue = calloc(count + 1, sizeof(*queue));
 	AUTO_FREE struct hand *hands = calloc(threads, sizeof(*hands));

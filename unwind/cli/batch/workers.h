@@ -4,7 +4,7 @@
 
 #include "unwind/cli/batch/job.h"
 
-int crew_run(struct job *jobs, size_t count, const struct batch_plan *plan, unsigned threads,
-	     struct unspool_error *error);
+int workers_run(struct job *jobs, size_t count, const struct batch_plan *plan, unsigned threads,
+		struct unspool_error *error);
 
 #endif

@@ -54,7 +54,7 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
 
 	switch (key) {
 	case ARGP_KEY_INIT:
-		inputs_attach(state, &command->inputs, 1);
+		viewed_inputs_attach(state, &command->inputs, 1);
 		return 0;
 	case 'o':
 		command->plan.folder = argument;
@@ -88,7 +88,7 @@ static const struct argp argp = {
 	       "changed.\vExamples:\n"
 	       "  unspool batch archive/ -o out/ --store modules/\n"
 	       "  unspool batch archive/ -o out/ --shard 3/16",
-	.children = inputs_children,
+	.children = viewed_inputs_children,
 	.help_filter = help_with_formats,
 };
 
@@ -118,6 +118,7 @@ static uint64_t options_stamp(const struct batch_command *command)
 
 	stamp = hash_text(hash_mix(stamp, command->inputs.filter.stamp),
 			  command->plan.format->name);
+	stamp = hash_mix(stamp, command->inputs.view.frames);
 	stamp = hash_text(hash_text(stamp, given->symfs), given->store);
 	vector_for_each (folder, &command->inputs.binaries)
 		stamp = hash_text(stamp, *folder);
@@ -221,6 +222,7 @@ static int run(struct batch_command *command, struct unspool_error *error)
 				  command->plan.folder);
 	inputs_suit_format(inputs, command->plan.format);
 	command->plan.filter = &inputs->filter;
+	command->plan.view = command->inputs.view;
 	command->plan.stamp = options_stamp(command);
 	TRY(list_jobs(command, error));
 	/* A thread for each file is cheaper than all for each, if there are files enough. */
@@ -229,7 +231,7 @@ static int run(struct batch_command *command, struct unspool_error *error)
 	TRY(inputs_start_session(inputs, error));
 	command->plan.session = inputs->session;
 	TRY(withdraw_summaries(command, error));
-	TRY(crew_run(command->jobs.items, command->jobs.count, &command->plan, threads, error));
+	TRY(workers_run(command->jobs.items, command->jobs.count, &command->plan, threads, error));
 	TRY(write_manifest(command, error));
 	TRY(write_merged(command, error));
 	summarize(command);

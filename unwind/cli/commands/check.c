@@ -36,7 +36,7 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
 
 	(void)argument;
 	if (key == ARGP_KEY_INIT)
-		inputs_attach(state, &command->inputs, 0);
+		viewed_inputs_attach(state, &command->inputs, 0);
 	else if (key == OPTION_UPDATE)
 		command->update = true;
 	else if (key == OPTION_TAP)
@@ -54,7 +54,7 @@ static const struct argp argp = {
 	       " beside it.\vExamples:\n"
 	       "  unspool check --update tests/dumps/\n"
 	       "  unspool check --tap tests/dumps/",
-	.children = inputs_children,
+	.children = viewed_inputs_children,
 };
 
 /* A dump may bring its binaries in its own folder, so each folder gets a session. */
@@ -71,17 +71,20 @@ static void search_beside(struct check_command *command, const char *dump)
 	inputs->session = NULL;
 }
 
-static int read_stacks(struct check_command *command, const char *dump, struct expected *actual,
-		       struct unspool_error *error)
+static int read_stacks(struct check_command *command, const char *dump, enum view_frames frames,
+		       struct expected *actual, struct unspool_error *error)
 {
+	CLEANUP(view_free) struct view view = {.options.frames = frames};
 	CLEANUP(input_close) struct unspool_input *input = NULL;
 	const struct unspool_stack *stack;
 	int status;
 
 	search_beside(command, dump);
 	TRY(inputs_open(&command->inputs, dump, &input, error));
-	while ((status = inputs_next(&command->inputs, input, &stack, error)) > 0)
+	while ((status = inputs_next(&command->inputs, input, &stack, error)) > 0) {
+		TRY(view_apply(&view, false, &stack, error));
 		TRY(expected_add(actual, stack, error));
+	}
 	TRY(status);
 
 	const struct unspool_summary *summary = unspool_summarize(input);
@@ -135,7 +138,14 @@ static int examine(struct check_command *command, const char *dump, bool *update
 	if (snprintf(path, sizeof(path), "%s" SUFFIX, dump) >= (int)sizeof(path))
 		return fail(error, "%s: the path is too long", dump);
 
-	int status = read_stacks(command, dump, &actual, error);
+	struct unspool_error unreadable;
+	int parsed = read_expectation(path, &wanted, &unreadable);
+	/* One that was written before there were interpreted frames doesn't rule them out. */
+	enum view_frames frames = command->inputs.view.frames
+					  ?: command->update || wanted.has_interpreted_frames
+					     ? VIEW_ALL
+					     : VIEW_NATIVE;
+	int status = read_stacks(command, dump, frames, &actual, error);
 
 	if (status == UNSPOOL_ERROR_FORMAT && access(path, F_OK) < 0 &&
 	    !is_named_as_recording(dump) && strcmp(dump, command->root) != 0)
@@ -144,8 +154,10 @@ static int examine(struct check_command *command, const char *dump, bool *update
 	if (command->update && command->inputs.filter.is_set && !actual.stacks.count)
 		return fail(error, "no sample passes the filters, so %s is not written; widen them",
 			    path);
-	status = read_expectation(path, &wanted, error);
-	if (status == 0)
+	status = parsed;
+	if (status < 0)
+		*error = unreadable;
+	else
 		expected_compare(&wanted, &actual, &command->findings);
 	*updated = command->update && (status < 0 || command->findings.size);
 	if (*updated) {

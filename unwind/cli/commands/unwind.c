@@ -36,7 +36,7 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
 
 	switch (key) {
 	case ARGP_KEY_INIT:
-		inputs_attach(state, &command->inputs, 0);
+		viewed_inputs_attach(state, &command->inputs, 0);
 		return 0;
 	case 'f':
 		command->feed.sink.format = option_format(state, argument);
@@ -67,7 +67,7 @@ static const struct argp argp = {
 	.doc = "Print the stacks of recordings.\vExamples:\n"
 	       "  unspool unwind app.spool\n"
 	       "  unspool unwind app.spool -f folded --binaries build/ > app.folded",
-	.children = inputs_children,
+	.children = viewed_inputs_children,
 	.help_filter = help_with_formats,
 };
 
@@ -96,6 +96,7 @@ static int run(struct unwind_command *command, struct unspool_error *error)
 			     error));
 	command->inputs.streams_to_terminal = command->feed.sink.format->add && isatty(output.fd);
 	command->feed.sink.color = terminal_wants_color(output.fd);
+	command->feed.view.options = command->inputs.view;
 	TRY(feed_begin(&command->feed, error));
 	command->inputs_left = command->inputs.paths.count;
 	vector_for_each (path, &command->inputs.paths)

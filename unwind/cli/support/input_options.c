@@ -1,6 +1,7 @@
 #include "unwind/cli/support/input_options.h"
 
 #include "unwind/cli/support/filter_options.h"
+#include "unwind/cli/support/view_options.h"
 
 #include <sched.h>
 
@@ -56,6 +57,8 @@ static void refuse_conflicts(const struct inputs *inputs, struct argp_state *sta
 
 	if ((flags & UNSPOOL_NO_SYMBOLS) && inputs->filter.function_texts.count)
 		argp_error(state, "--function needs names; leave out --no-symbols");
+	if ((flags & UNSPOOL_NO_SYMBOLS) && inputs->view.frames == VIEW_RUNTIME)
+		argp_error(state, "--frames runtime needs names; leave out --no-symbols");
 	if ((flags & UNSPOOL_SCAN) && inputs->options.engine != UNSPOOL_ENGINE_NATIVE)
 		argp_error(state, "only the native engine can --scan; leave out one of the two");
 }
@@ -119,4 +122,14 @@ void inputs_attach(struct argp_state *state, struct inputs *inputs, size_t wante
 {
 	inputs->wanted = wanted;
 	state->child_inputs[0] = inputs;
+}
+
+const struct argp_child viewed_inputs_children[] = {
+	{.argp = &argp, .header = "For every command:", .group = 1}, {.argp = &view_argp}, {0}};
+
+void viewed_inputs_attach(struct argp_state *state, struct inputs *inputs, size_t wanted)
+{
+	inputs_attach(state, inputs, wanted);
+	inputs->options.flags |= UNSPOOL_INTERPRETED;
+	state->child_inputs[1] = &inputs->view;
 }

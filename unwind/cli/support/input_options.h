@@ -12,4 +12,8 @@
 extern const struct argp_child inputs_children[];
 void inputs_attach(struct argp_state *state, struct inputs *inputs, size_t wanted);
 
+/* The same two for a command that shows frames, and so takes the options of views too. */
+extern const struct argp_child viewed_inputs_children[];
+void viewed_inputs_attach(struct argp_state *state, struct inputs *inputs, size_t wanted);
+
 #endif

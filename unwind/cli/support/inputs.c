@@ -6,6 +6,8 @@
 
 int inputs_start_session(struct inputs *inputs, struct unspool_error *error)
 {
+	if (inputs->view.frames == VIEW_NATIVE)
+		inputs->options.flags &= ~UNSPOOL_INTERPRETED;
 	inputs->options.size = sizeof(inputs->options);
 	inputs->options.binaries = inputs->binaries.items;
 	if (filter_needs_frames(&inputs->filter))
@@ -60,6 +62,8 @@ const struct unspool_summary *inputs_summarize(struct inputs *inputs, struct uns
 
 	inputs->damaged |= summary->damaged;
 	summary_print(summary, inputs->longest_cut);
+	for (size_t i = 0; unspool_note(input, i); i++)
+		text_print_line(stderr, "  %s", unspool_note(input, i));
 	if (inputs->filter.is_set)
 		text_print_line(stderr, "  %" PRIu64 " of the samples %s the filters",
 				inputs->accepted, one_or_many(inputs->accepted, "passes", "pass"));

@@ -6,6 +6,7 @@
 #include "formats/base/vector.h"
 #include "formats/out/sink.h"
 #include "unwind/analysis/filter.h"
+#include "unwind/analysis/view.h"
 #include "unwind/cli/support/say.h"
 #include "unwind/cli/support/terminal.h"
 #include "unwind/unspool.h"
@@ -19,6 +20,7 @@ struct inputs {
 	size_t wanted; /* how many paths the command takes; 0 for any number */
 	VECTOR(const char *) binaries;
 	struct unspool_options options;
+	struct view_options view;
 	struct filter filter;
 	uint64_t accepted;	  /* by it, of the input last opened */
 	uint64_t longest_cut;	  /* copy_length of its stacks that ended with stack_cut */

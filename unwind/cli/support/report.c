@@ -48,7 +48,7 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
 
 	switch (key) {
 	case ARGP_KEY_INIT:
-		inputs_attach(state, &report->inputs, report->inputs.wanted);
+		viewed_inputs_attach(state, &report->inputs, report->inputs.wanted);
 		return 0;
 	case OPTION_BY:
 		report->by = option_by(state, argument);
@@ -77,7 +77,7 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
 }
 
 static const struct argp argp = {
-	.options = options, .parser = parse_option, .children = inputs_children};
+	.options = options, .parser = parse_option, .children = viewed_inputs_children};
 
 const struct argp_child report_children[] = {{.argp = &argp}, {0}};
 
@@ -109,15 +109,29 @@ int report_open(struct report *report, const char *format, bool needs_lines,
 	return 0;
 }
 
-static int take_stack(void *profile, const struct unspool_stack *stack, struct unspool_error *error)
+struct loading {
+	struct view view;
+	struct profile *profile;
+};
+
+static int take_stack(void *context, const struct unspool_stack *stack, struct unspool_error *error)
 {
-	return stack ? profile_add(profile, stack, 1, error) : 0;
+	struct loading *loading = context;
+
+	if (!stack)
+		return 0;
+	TRY(view_apply(&loading->view, true, &stack, error));
+	return profile_add(loading->profile, stack, 1, error);
 }
 
 int report_load(struct report *report, const char *path, struct profile *profile,
 		struct unspool_error *error)
 {
-	return inputs_visit(&report->inputs, path, take_stack, profile, error);
+	struct loading loading = {{.options = report->inputs.view}, profile};
+	int status = inputs_visit(&report->inputs, path, take_stack, &loading, error);
+
+	view_free(&loading.view);
+	return status;
 }
 
 int report_commit(struct report *report, struct unspool_error *error)

@@ -1,0 +1,155 @@
+/* Runs the steps of a recipe. */
+#ifndef BPF_RUNTIMES_RECIPE_H
+#define BPF_RUNTIMES_RECIPE_H
+
+#include "bpf/stacks.h"
+#include "bpf/wire_recipe.h"
+
+/* All that is too large for the stack. */
+struct workbench {
+	__u64 users;
+	__u64 registers[WIRE_RECIPE_REGISTERS], earlier[WIRE_RECIPE_REGISTERS];
+	__u64 salt; /* of the keys of objects */
+	__u64 digested[WIRE_DIGEST_LIMIT / sizeof(__u64) + 1];
+	__u64 object_size;
+	struct wire_object object;
+	struct wire_chain chain;
+};
+
+/* A fault is slow, so what can't be a pointer isn't tried. */
+static __always_inline bool read_user(struct workbench *bench, void *to, __u64 size, __u64 address)
+{
+	if (address >= NULL_PAGES && !bpf_probe_read_user(to, size, (void *)address))
+		return true;
+	bench->registers[WIRE_FAILED] = 1;
+	return false;
+}
+
+__noinline __u64 load_word(struct workbench *bench, __u64 address, __u64 size)
+{
+	__u64 word = 0;
+
+	if (bench && size <= sizeof(word))
+		read_user(bench, &word, size, address);
+	return word;
+}
+
+__noinline __u64 digest(struct workbench *bench, __u64 hash, __u64 address, __u64 size)
+{
+	__u64 kept = size < WIRE_DIGEST_LIMIT ? size : WIRE_DIGEST_LIMIT;
+
+	barrier_var(kept);
+	if (!bench || kept > WIRE_DIGEST_LIMIT)
+		return 0;
+	bench->digested[kept / sizeof(__u64)] = 0;
+	read_user(bench, bench->digested, kept, address + size - kept);
+	hash = wire_mix(hash, size);
+	for (__u64 i = 0; i < WIRE_DIGEST_LIMIT / sizeof(__u64); i++) {
+		__u64 end = kept;
+
+		barrier_var(end);
+		if (i * sizeof(__u64) >= end)
+			break;
+		hash = wire_mix(hash, bench->digested[i]);
+	}
+	return hash;
+}
+
+/* Adds the bytes at an address or, with `is_word`, the address itself. */
+__noinline int add_piece(struct workbench *bench, __u64 address, __u64 size, __u64 is_word)
+{
+	if (!bench)
+		return 0;
+
+	__u64 at = bench->object_size;
+
+	size = size < WIRE_PIECE_LIMIT ? size : WIRE_PIECE_LIMIT;
+	barrier_var(size);
+	barrier_var(at);
+	if (at > WIRE_OBJECT_LIMIT || size > WIRE_PIECE_LIMIT)
+		return 0;
+
+	__u8 *piece = bench->object.pieces + at;
+	__u32 stated = size;
+
+	if (is_word)
+		__builtin_memcpy(piece + sizeof(stated), &address, sizeof(address));
+	else if (!read_user(bench, piece + sizeof(stated), size, address))
+		stated = WIRE_PIECE_ABSENT;
+	__builtin_memcpy(piece, &stated, sizeof(stated));
+	bench->object_size = at + sizeof(stated) + (stated == WIRE_PIECE_ABSENT ? 0 : size);
+	return 0;
+}
+
+/* Returns 0 to end the part. */
+__noinline int run_step(struct workbench *bench, const struct wire_step *step)
+{
+	if (!bench || !step)
+		return 0;
+
+	__u64 *registers = bench->registers;
+
+	if (!registers[step->when % WIRE_RECIPE_REGISTERS] ||
+	    registers[step->unless % WIRE_RECIPE_REGISTERS])
+		return 1;
+
+	__u64 *target = &registers[step->target % WIRE_RECIPE_REGISTERS];
+	__u64 a = registers[step->a % WIRE_RECIPE_REGISTERS],
+	      b = registers[step->b % WIRE_RECIPE_REGISTERS];
+	__u64 sum = a + b * step->factor + step->constant;
+
+	switch (step->operation) {
+	case WIRE_SUM:
+		*target = sum;
+		return 1;
+	case WIRE_LOAD:
+		*target = load_word(bench, sum, step->size);
+		return 1;
+	case WIRE_PRODUCT:
+		*target = a * b;
+		return 1;
+	case WIRE_BITS:
+		*target = a >> (step->size & 63) & step->constant;
+		return 1;
+	case WIRE_EQUAL:
+		*target = !sum;
+		return 1;
+	case WIRE_BELOW:
+		*target = a < b + step->constant;
+		return 1;
+	case WIRE_MIX:
+		*target = wire_mix(*target, a);
+		return 1;
+	case WIRE_DIGEST:
+		*target = digest(bench, *target, sum, b);
+		return 1;
+	case WIRE_KEEP:
+		add_piece(bench, a, sizeof(a), true);
+		return 1;
+	case WIRE_COPY:
+		add_piece(bench, sum, b, false);
+		return 1;
+	default:
+		return 0;
+	}
+}
+
+__noinline int run_part(struct workbench *bench, const struct wire_recipe *recipe, __u64 part)
+{
+	if (!recipe || part >= WIRE_PART_COUNT)
+		return 0;
+
+	__u64 first = recipe->starts[part], count = recipe->starts[part + 1] - first;
+
+	for (__u64 i = 0; i < WIRE_PART_LIMIT; i++) {
+		__u64 end = count, index = first + i;
+
+		barrier_var(end);
+		barrier_var(index);
+		if (i >= end || !run_step(bench, &recipe->steps[index % WIRE_STEP_LIMIT]))
+			break;
+	}
+	return 0;
+}
+
+#endif

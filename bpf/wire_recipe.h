@@ -1,0 +1,132 @@
+/* What passes between the recorder and the BPF program for interpreters. */
+#ifndef BPF_WIRE_RECIPE_H
+#define BPF_WIRE_RECIPE_H
+
+#include "bpf/wire.h"
+
+/* Up to struct wire_recipe, this repeats formats/runtimes/recipe.h, which explains it. */
+#define WIRE_STEP_LIMIT 256
+#define WIRE_PART_LIMIT 96
+#define WIRE_RECIPE_REGISTERS 32
+#define WIRE_SEARCH_LIMIT 4096
+#define WIRE_DIGEST_LIMIT 256
+#define WIRE_PIECE_LIMIT (16 * 1024ULL)
+
+enum wire_part {
+	WIRE_START_PART,
+	WIRE_SEARCH_PART,
+	WIRE_FRAME_PART,
+	WIRE_OBJECT_PART,
+	WIRE_PART_COUNT,
+};
+
+enum wire_register {
+	WIRE_ONE = 1,
+	WIRE_BASE,
+	WIRE_THREAD_POINTER,
+	WIRE_ALONE,
+	WIRE_REMEMBERED,
+	WIRE_MORE,
+	WIRE_FOUND,
+	WIRE_FAILED,
+	WIRE_CODE,
+	WIRE_POSITION,
+	WIRE_ANCHOR,
+	WIRE_BROKEN,
+	WIRE_IDENTITY,
+};
+
+enum wire_operation {
+	WIRE_SUM,
+	WIRE_LOAD,
+	WIRE_PRODUCT,
+	WIRE_BITS,
+	WIRE_EQUAL,
+	WIRE_BELOW,
+	WIRE_MIX,
+	WIRE_DIGEST,
+	WIRE_KEEP,
+	WIRE_COPY,
+	WIRE_STOP,
+};
+
+struct wire_step {
+	__u8 operation, unless, when, target, a, b;
+	__s8 factor;
+	__u8 size;
+	__u64 constant;
+};
+
+struct wire_recipe {
+	__u32 starts[WIRE_PART_COUNT + 1], version;
+	struct wire_step steps[WIRE_STEP_LIMIT];
+};
+
+#define WIRE_RECIPE_LIMIT 256
+#define WIRE_HOME_LIMIT 16384
+#define WIRE_FRAME_LIMIT 2048
+#define WIRE_OBJECT_LIMIT (16 * 1024ULL) /* no piece starts beyond it */
+#define WIRE_PIECE_ABSENT 0xffffffff
+/* For each CPU: a probe's program can be interrupted by another. */
+#define WIRE_WORKBENCHES 2
+
+/* Where a process has its interpreter. */
+struct wire_home {
+	__u64 base; /* counted from the start of its program's code */
+	__u64 recipe;
+};
+
+/* As the kernel's mm_struct and /proc/PID/stat have it. */
+struct wire_program {
+	__u64 start_code, end_code, start_data, end_data, start_stack;
+};
+
+static inline __u64 wire_mix(__u64 hash, __u64 value)
+{
+	hash = (hash ^ value) * 0x9e3779b97f4a7c15;
+	return (hash ^ hash >> 29) + 1;
+}
+
+/* The key of a home in the program itself. It is known before a process starts. */
+static inline __u64 wire_program_key(const struct wire_program *program)
+{
+	__u64 key = wire_mix(0, program->end_code - program->start_code);
+
+	key = wire_mix(key, program->start_data - program->start_code);
+	return wire_mix(key, program->end_data - program->start_code);
+}
+
+/* The key of one in a library. A forked child has the same. */
+static inline __u64 wire_process_key(const struct wire_program *program)
+{
+	return wire_mix(wire_mix(wire_program_key(program), program->start_code),
+			program->start_stack);
+}
+
+/* It comes before the first chain that has its key. It may come again. */
+struct wire_object {
+	__u64 time_ns, kind, key;
+	__u8 pieces[WIRE_OBJECT_LIMIT + sizeof(__u32) + WIRE_PIECE_LIMIT];
+};
+
+struct wire_frame {
+	__u64 key; /* of its object, or 0 */
+	__u64 anchor;
+	__u32 position, broken;
+};
+
+enum wire_chain_end {
+	WIRE_CHAIN_WHOLE,
+	WIRE_CHAIN_TOO_DEEP,
+	WIRE_CHAIN_CIRCLE,
+};
+
+/* It comes before the sample with its time and thread, and has only `count` frames. */
+struct wire_chain {
+	__u64 time_ns, kind;
+	__u32 tid, end;
+	__u64 count;
+	struct wire_frame frames[WIRE_FRAME_LIMIT];
+};
+
+#endif

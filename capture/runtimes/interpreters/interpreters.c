@@ -1,0 +1,129 @@
+#include "capture/runtimes/interpreters/interpreters.h"
+
+#include "capture/system/proc.h"
+#include "formats/base/text.h"
+#include "formats/runtimes/interpreter.h"
+
+/* As the kernel's loader works it out, before it is moved. */
+static struct wire_program program_of(const struct elf_image *image)
+{
+	struct wire_program program = {.start_code = UINT64_MAX};
+
+	vector_for_each (segment, &image->segments) {
+		if (segment->p_type != PT_LOAD)
+			continue;
+		program.start_data = MAX(program.start_data, segment->p_vaddr);
+		program.end_data = MAX(program.end_data, segment->p_vaddr + segment->p_filesz);
+		if (segment->p_flags & PF_X) {
+			program.start_code = MIN(program.start_code, segment->p_vaddr);
+			program.end_code =
+				MAX(program.end_code, segment->p_vaddr + segment->p_filesz);
+		}
+	}
+	return program;
+}
+
+static const struct interpreter *wanted_in(const struct interpreters *interpreters,
+					   const struct elf_image *image)
+{
+	for (size_t i = 0; interpreter_at(i); i++)
+		if (interpreters->wanted & BIT(i) && interpreter_at(i)->is_in(image))
+			return interpreter_at(i);
+	return NULL;
+}
+
+static int give_notice(struct interpreters *interpreters, const char *path,
+		       struct unspool_error *error)
+{
+	uint64_t key = hash_text(0, error->message);
+
+	if (error->status == UNSPOOL_ERROR_MEMORY)
+		return error->status;
+	if (!table_get_number(&interpreters->named, key))
+		text_print_line(stderr,
+				"unspool-record: only native frames are recorded for %s: it is %s",
+				path, error->message);
+	return table_put_number(&interpreters->named, key, 1) ? 0 : fail_memory(error);
+}
+
+static int add_recipe(struct source *source, const struct interpreter *interpreter,
+		      const struct elf_image *image, struct unspool_error *error)
+{
+	struct recipe recipe;
+
+	if (!source->add_recipe)
+		return fail(error, "%s, whose frames only the BPF backend can copy",
+			    interpreter->title);
+	TRY(interpreter_recipe(interpreter, image, &recipe, error));
+	return source->add_recipe(source, interpreter->name, &recipe, error);
+}
+
+static int inspect(void *context, const struct elf_image *image, const struct unspool_map *map,
+		   struct unspool_error *error)
+{
+	struct interpreters *interpreters = context;
+	struct source *source = interpreters->source;
+	const struct interpreter *interpreter = wanted_in(interpreters, image);
+	const GElf_Phdr *code = elf_image_code_segment(image, map->offset, map->end - map->start);
+
+	if (!interpreter || !code)
+		return 0;
+
+	int recipe = add_recipe(source, interpreter, image, error);
+
+	if (recipe < 0)
+		return give_notice(interpreters, map->path, error);
+
+	struct wire_program program = program_of(image);
+	struct interpreter_file file = {(uint64_t)recipe, wire_program_key(&program),
+					code->p_vaddr - code->p_offset};
+
+	TRY(source->add_home(source, file.program_key,
+			     (struct wire_home){-program.start_code, file.recipe}, error));
+	return vector_push(&interpreters->files, file) ? (int)interpreters->files.count
+						       : fail_memory(error);
+}
+
+static int mapped(void *context, int number, uint32_t tid, const struct unspool_map *map,
+		  struct unspool_error *error)
+{
+	struct interpreters *interpreters = context;
+	const struct interpreter_file *file = &interpreters->files.items[number - 1];
+	struct proc_stat status;
+
+	TRY(proc_stat(tid, &status, error));
+
+	struct wire_program program = {status.start_code, status.end_code, status.start_data,
+				       status.end_data, status.start_stack};
+	uint64_t base = map->start - map->offset - file->offset_to_address;
+
+	if (!program.start_data || wire_program_key(&program) == file->program_key)
+		return 0;
+	return interpreters->source->add_home(
+		interpreters->source, wire_process_key(&program),
+		(struct wire_home){base - program.start_code, file->recipe}, error);
+}
+
+struct module_watcher interpreters_watcher(struct interpreters *interpreters)
+{
+	return interpreters->wanted ? (struct module_watcher){inspect, mapped, interpreters}
+				    : (struct module_watcher){0};
+}
+
+const char *interpreters_list(struct interpreters *interpreters)
+{
+	char *list = interpreters->list;
+	size_t used = 0;
+
+	for (size_t i = 0; interpreters->source->add_recipe && interpreter_at(i); i++)
+		if (interpreters->wanted & BIT(i) && used < sizeof(interpreters->list))
+			used += (size_t)snprintf(list + used, sizeof(interpreters->list) - used,
+						 "%s%s", used ? "," : "", interpreter_at(i)->name);
+	return used ? list : NULL;
+}
+
+void interpreters_free(struct interpreters *interpreters)
+{
+	free(interpreters->files.items);
+	table_free(&interpreters->named);
+}

@@ -1,0 +1,179 @@
+#include "capture/sources/bpf/chains.h"
+
+#include <bpf/bpf.h>
+#include <sampler.skel.h>
+
+#define OBJECT_BYTES_LIMIT (8 * MIB)
+/* A chain waits only while other CPUs write, unless its sample was lost. */
+#define WAITING_LIMIT 1024
+
+#define SAME(a, b) _Static_assert((long)(a) == (long)(b), #a " differs from " #b)
+
+SAME(sizeof(struct recipe), sizeof(struct wire_recipe));
+SAME(RECIPE_PART_LIMIT, WIRE_PART_LIMIT);
+SAME(RECIPE_REGISTER_COUNT, WIRE_RECIPE_REGISTERS);
+SAME(RECIPE_SEARCH_LIMIT, WIRE_SEARCH_LIMIT);
+SAME(RECIPE_DIGEST_LIMIT, WIRE_DIGEST_LIMIT);
+SAME(RECIPE_PIECE_LIMIT, WIRE_PIECE_LIMIT);
+SAME(RECIPE_STOP, WIRE_STOP);
+SAME(R_IDENTITY, WIRE_IDENTITY);
+SAME(CHAIN_PIECE_ABSENT, WIRE_PIECE_ABSENT);
+SAME(CHAIN_UNREADABLE, WIRE_CHAIN_CIRCLE);
+
+struct kept_object {
+	struct chain_object object;
+	uint8_t bytes[];
+};
+
+int bpf_chains_prepare(struct bpf_chains *chains, bool wanted, struct unspool_error *error)
+{
+	struct sampler *program = chains->program;
+	uint32_t benches = WIRE_WORKBENCHES * (uint32_t)MAX(libbpf_num_possible_cpus(), 1);
+
+	program->rodata->settings.follows_recipes = wanted;
+	if (wanted && (bpf_map__set_max_entries(program->maps.recipes, WIRE_RECIPE_LIMIT) < 0 ||
+		       bpf_map__set_max_entries(program->maps.homes, WIRE_HOME_LIMIT) < 0 ||
+		       bpf_map__set_max_entries(program->maps.workbenches, benches) < 0))
+		return fail_errno(error, "cannot size the BPF maps");
+	return 0;
+}
+
+int bpf_chains_add_recipe(struct bpf_chains *chains, const char *runtime,
+			  const struct recipe *recipe, struct unspool_error *error)
+{
+	uint64_t hash = hash_bytes(hash_text(0, runtime), recipe, sizeof(*recipe));
+	uint32_t number = (uint32_t)chains->kinds.count;
+
+	if (table_get_number(&chains->recipes, hash))
+		return (int)table_get_number(&chains->recipes, hash) - 1;
+	if (number == WIRE_RECIPE_LIMIT)
+		return fail(error, "one more interpreter than the %d that can be followed",
+			    WIRE_RECIPE_LIMIT);
+	if (bpf_map_update_elem(bpf_map__fd(chains->program->maps.recipes), &number, recipe, 0) < 0)
+		return fail_errno(error, "an interpreter whose recipe the kernel refuses");
+	if (!vector_push(&chains->kinds,
+			 (struct chain){.runtime = runtime, .version = recipe->version}) ||
+	    !table_put_number(&chains->recipes, hash, number + 1))
+		return fail_memory(error);
+	return (int)number;
+}
+
+int bpf_chains_add_home(struct bpf_chains *chains, uint64_t key, struct wire_home home,
+			struct unspool_error *error)
+{
+	if (bpf_map_update_elem(bpf_map__fd(chains->program->maps.homes), &key, &home, 0) < 0)
+		return fail_errno(error, "cannot tell the BPF program of an interpreter");
+	chains->program->bss->has_homes = true;
+	return 0;
+}
+
+static void free_all(struct table *table)
+{
+	table_for_each (slot, table)
+		free(slot->pointer);
+	table_free(table);
+}
+
+/* Takes over the memory, and frees what it replaces. */
+static int put(struct table *table, uint64_t key, void *memory, struct unspool_error *error)
+{
+	void *earlier = table_get(table, key);
+
+	if (!table_put(table, key, memory)) {
+		free(memory);
+		return fail_memory(error);
+	}
+	free(earlier);
+	return 0;
+}
+
+int bpf_chains_take_object(struct bpf_chains *chains, const struct wire_object *object, size_t size,
+			   struct unspool_error *error)
+{
+	size -= offsetof(struct wire_object, pieces);
+
+	struct kept_object *kept = malloc(sizeof(*kept) + size);
+
+	if (!kept)
+		return fail_memory(error);
+	kept->object = (struct chain_object){memcpy(kept->bytes, object->pieces, size), size,
+					     hash_bytes(0, object->pieces, size)};
+	if (chains->object_bytes > OBJECT_BYTES_LIMIT) {
+		free_all(&chains->older_objects);
+		chains->older_objects = chains->objects;
+		chains->objects = (struct table){0};
+		chains->object_bytes = 0;
+		chains->program->bss->object_generation++;
+	}
+	if (!table_get(&chains->objects, object->key))
+		chains->object_bytes += sizeof(*kept) + size;
+	return put(&chains->objects, object->key, kept, error);
+}
+
+int bpf_chains_take_chain(struct bpf_chains *chains, const struct wire_chain *chain, size_t size,
+			  struct unspool_error *error)
+{
+	void *copy = malloc(size);
+
+	if (!copy)
+		return fail_memory(error);
+	if (chains->waiting.count >= WAITING_LIMIT)
+		free_all(&chains->waiting);
+	return put(&chains->waiting, hash_mix(chain->time_ns, chain->tid),
+		   memcpy(copy, chain, size), error);
+}
+
+void bpf_chains_claim(struct bpf_chains *chains, const struct wire_sample *sample,
+		      struct capture *capture)
+{
+	uint64_t key = hash_mix(sample->time_ns, sample->tid);
+
+	if (!sample->recipe)
+		return;
+	free(chains->taken);
+	chains->taken = table_get(&chains->waiting, key);
+	table_remove(&chains->waiting, key);
+	capture->extras.chain = chains->kinds.items[sample->recipe - 1];
+	capture->extras.chain.end =
+		chains->taken ? (enum chain_end)chains->taken->end : CHAIN_UNREADABLE;
+	if (chains->taken) {
+		capture->raw_frames = chains->taken->frames;
+		capture->extras.chain.count = chains->taken->count;
+	}
+}
+
+int bpf_chains_resolve(struct bpf_chains *chains, struct capture *capture,
+		       struct unspool_error *error)
+{
+	struct chain *chain = &capture->extras.chain;
+
+	if (!vector_reserve(&chains->frames, chain->count))
+		return fail_memory(error);
+	for (size_t i = 0; i < chain->count; i++) {
+		const struct wire_frame *raw = &capture->raw_frames[i];
+		const struct kept_object *kept =
+			table_get(&chains->objects, raw->key)
+				?: table_get(&chains->older_objects, raw->key);
+
+		chains->frames.items[i] = (struct chain_frame){
+			.object = kept ? kept->object : (struct chain_object){0},
+			.anchor = raw->anchor,
+			.position = raw->key ? raw->position : 0,
+			.flags = raw->broken ? CHAIN_FRAME_BROKEN
+				 : raw->key  ? CHAIN_FRAME_HAS_CODE
+					     : 0};
+	}
+	chain->frames = chains->frames.items;
+	return 0;
+}
+
+void bpf_chains_free(struct bpf_chains *chains)
+{
+	free(chains->kinds.items);
+	table_free(&chains->recipes);
+	free_all(&chains->waiting);
+	free(chains->taken);
+	free_all(&chains->objects);
+	free_all(&chains->older_objects);
+	free(chains->frames.items);
+}

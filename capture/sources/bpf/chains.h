@@ -1,0 +1,46 @@
+/* Gives the BPF program its recipes, and joins the chains and objects that it sends to samples. */
+#ifndef CAPTURE_SOURCES_BPF_CHAINS_H
+#define CAPTURE_SOURCES_BPF_CHAINS_H
+
+#include "bpf/wire_recipe.h"
+#include "capture/sources/source.h"
+#include "formats/base/table.h"
+
+/* Set the first member, and zero the rest. */
+struct bpf_chains {
+	struct sampler *program;
+	VECTOR(struct chain) kinds; /* the runtime and version of each recipe */
+	struct table recipes;	    /* hash -> number + 1 */
+	struct table waiting;	    /* for their samples, by time and thread */
+	struct wire_chain *taken;
+	/* By key. The older are dropped when the newer have grown too large. */
+	struct table objects, older_objects;
+	size_t object_bytes;
+	VECTOR(struct chain_frame) frames;
+};
+
+/* Before the program is loaded. */
+int bpf_chains_prepare(struct bpf_chains *chains, bool wanted, struct unspool_error *error);
+
+/* As in struct source. */
+int bpf_chains_add_recipe(struct bpf_chains *chains, const char *runtime,
+			  const struct recipe *recipe, struct unspool_error *error);
+int bpf_chains_add_home(struct bpf_chains *chains, uint64_t key, struct wire_home home,
+			struct unspool_error *error);
+
+int bpf_chains_take_object(struct bpf_chains *chains, const struct wire_object *object, size_t size,
+			   struct unspool_error *error);
+int bpf_chains_take_chain(struct bpf_chains *chains, const struct wire_chain *chain, size_t size,
+			  struct unspool_error *error);
+
+/* Sets the capture's raw chain, which lasts until the next call. */
+void bpf_chains_claim(struct bpf_chains *chains, const struct wire_sample *sample,
+		      struct capture *capture);
+
+/* Makes the capture's chain from its raw one. That lasts until the next call of any function. */
+int bpf_chains_resolve(struct bpf_chains *chains, struct capture *capture,
+		       struct unspool_error *error);
+
+void bpf_chains_free(struct bpf_chains *chains);
+
+#endif

@@ -1,0 +1,55 @@
+/* Where each version of CPython keeps what a backtrace needs, on 64-bit machines. */
+#ifndef FORMATS_RUNTIMES_PYTHON_LAYOUTS_H
+#define FORMATS_RUNTIMES_PYTHON_LAYOUTS_H
+
+#include "formats/base/common.h"
+
+/* Offsets in a struct, unless a comment says otherwise. Those that a version lacks are 0. */
+enum python_field {
+	RUNTIME_INTERPRETERS,
+	INTERPRETER_NEXT,
+	INTERPRETER_THREADS,
+	THREAD_NEXT,
+	THREAD_INTERPRETER,
+	THREAD_ID,
+	THREAD_FRAME, /* in 3.11 and 3.12, a cframe */
+	CFRAME_FRAME,
+	CFRAME_PREVIOUS,
+	FRAME_PREVIOUS,
+	FRAME_CODE,
+	FRAME_INSTRUCTION,
+	FRAME_OWNER,
+	FRAME_IS_ENTRY,
+	FRAME_COPY, /* which of CODE_COPIES it runs */
+	CODE_NAME,
+	CODE_FILE,
+	CODE_LINES,
+	CODE_FIRST_LINE,
+	CODE_BYTECODE,
+	CODE_FIRST_TRACEABLE,
+	CODE_VERSION,
+	CODE_COPIES, /* of the bytecode, one for each thread */
+	OBJECT_TYPE,
+	BYTES_SIZE,
+	BYTES_DATA,
+	STRING_LENGTH,
+	STRING_STATE,
+	STRING_KIND_BIT, /* the first of three in the state; "compact" and "ascii" follow them */
+	STRING_ASCII_DATA,
+	STRING_OTHER_DATA,
+	PYTHON_FIELD_COUNT,
+};
+
+struct python_layout {
+	uint8_t minor;
+	bool free_threaded;
+	struct {
+		uint16_t value;
+		uint16_t published_at; /* in _Py_DebugOffsets, or 0 */
+	} fields[PYTHON_FIELD_COUNT];
+};
+
+/* Ends with a row of zeroes. */
+extern const struct python_layout python_layouts[];
+
+#endif

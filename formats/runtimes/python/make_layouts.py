@@ -1,0 +1,149 @@
+#!/usr/bin/env python3
+"""Writes layouts.c to standard output, from the header folders of CPython 3.9 and later."""
+
+import re
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+PROLOGUE = """
+#define Py_BUILD_CORE
+#include <Python.h>
+#include <frameobject.h>
+#include <stddef.h>
+#include <internal/pycore_interp.h>
+#include <internal/pycore_runtime.h>
+#if PY_MINOR_VERSION >= 14
+#include <internal/pycore_interpframe_structs.h>
+#elif PY_MINOR_VERSION >= 11
+#include <internal/pycore_frame.h>
+#endif
+
+static size_t kind_bit(void)
+{
+    PyASCIIObject text = {0};
+    unsigned state;
+
+    text.state.kind = 1;
+    memcpy(&state, &text.state, sizeof(state));
+    return __builtin_ctz(state);
+}
+"""
+
+# Each field has an expression, and the member of _Py_DebugOffsets that gives it, if any.
+Fields = dict[str, tuple[str, str]]
+
+
+def at(struct: str, member: str, published: str = "") -> tuple[str, str]:
+    return f"offsetof({struct}, {member})", published
+
+
+def thread_fields(minor: int) -> Fields:
+    threads = "threads.head" if minor >= 11 else "tstate_head"
+    frame = "current_frame" if minor >= 13 else "cframe" if minor >= 11 else "frame"
+    fields = {
+        "RUNTIME_INTERPRETERS": at("_PyRuntimeState", "interpreters.head", "runtime_state.interpreters_head"),
+        "INTERPRETER_NEXT": at("PyInterpreterState", "next", "interpreter_state.next"),
+        "INTERPRETER_THREADS": at("PyInterpreterState", threads, "interpreter_state.threads_head"),
+        "THREAD_NEXT": at("PyThreadState", "next", "thread_state.next"),
+        "THREAD_INTERPRETER": at("PyThreadState", "interp", "thread_state.interp"),
+        "THREAD_ID": at("PyThreadState", "thread_id", "thread_state.thread_id"),
+        "THREAD_FRAME": at("PyThreadState", frame, "thread_state.current_frame"),
+    }
+    if frame == "cframe":
+        fields["CFRAME_FRAME"] = at("_PyCFrame", "current_frame")
+        fields["CFRAME_PREVIOUS"] = at("_PyCFrame", "previous")
+    return fields
+
+
+def frame_fields(minor: int, free_threaded: bool) -> Fields:
+    if minor < 11:
+        return {
+            "FRAME_PREVIOUS": at("PyFrameObject", "f_back"),
+            "FRAME_CODE": at("PyFrameObject", "f_code"),
+            "FRAME_INSTRUCTION": at("PyFrameObject", "f_lasti"),
+        }
+    frame = "_PyInterpreterFrame"
+    fields = {
+        "FRAME_PREVIOUS": at(frame, "previous", "interpreter_frame.previous"),
+        "FRAME_CODE": at(frame, "f_executable" if minor >= 13 else "f_code", "interpreter_frame.executable"),
+        "FRAME_INSTRUCTION": at(frame, "instr_ptr" if minor >= 13 else "prev_instr", "interpreter_frame.instr_ptr"),
+        "FRAME_OWNER": at(frame, "owner", "interpreter_frame.owner"),
+    }
+    if minor == 11:
+        fields["FRAME_IS_ENTRY"] = at(frame, "is_entry")
+    if minor >= 14 and free_threaded:
+        fields["FRAME_COPY"] = at(frame, "tlbc_index", "interpreter_frame.tlbc_index")
+    return fields
+
+
+def code_fields(minor: int, free_threaded: bool) -> Fields:
+    code = "PyCodeObject"
+    fields = {
+        "CODE_NAME": at(code, "co_qualname" if minor >= 11 else "co_name", "code_object.qualname"),
+        "CODE_FILE": at(code, "co_filename", "code_object.filename"),
+        "CODE_LINES": at(code, "co_linetable" if minor >= 10 else "co_lnotab", "code_object.linetable"),
+        "CODE_FIRST_LINE": at(code, "co_firstlineno", "code_object.firstlineno"),
+    }
+    if minor >= 11:
+        fields["CODE_BYTECODE"] = at(code, "co_code_adaptive", "code_object.co_code_adaptive")
+        fields["CODE_FIRST_TRACEABLE"] = at(code, "_co_firsttraceable")
+    if minor >= 12:
+        fields["CODE_VERSION"] = at(code, "co_version")
+    if minor >= 14 and free_threaded:
+        fields["CODE_COPIES"] = at(code, "co_tlbc", "code_object.co_tlbc")
+    return fields
+
+
+OBJECT_FIELDS: Fields = {
+    "OBJECT_TYPE": at("PyObject", "ob_type", "pyobject.ob_type"),
+    "BYTES_SIZE": at("PyVarObject", "ob_size", "bytes_object.ob_size"),
+    "BYTES_DATA": at("PyBytesObject", "ob_sval", "bytes_object.ob_sval"),
+    "STRING_LENGTH": at("PyASCIIObject", "length", "unicode_object.length"),
+    "STRING_STATE": at("PyASCIIObject", "state", "unicode_object.state"),
+    "STRING_KIND_BIT": ("kind_bit()", ""),
+    "STRING_ASCII_DATA": ("sizeof(PyASCIIObject)", "unicode_object.asciiobject_size"),
+    "STRING_OTHER_DATA": ("sizeof(PyCompactUnicodeObject)", ""),
+}
+
+
+def evaluate(headers: Path, free_threaded: bool, expressions: list[str]) -> list[str]:
+    prints = "".join(f'printf("%zu\\n", (size_t)({expression}));' for expression in expressions)
+    flags = [f"-I{headers}", f"-I{headers}/internal", f"-I{headers}/internal/mimalloc"]
+    flags += ["-DPy_GIL_DISABLED=1"] if free_threaded else []
+    with tempfile.TemporaryDirectory() as folder:
+        source = f"{PROLOGUE}\nint main(void) {{ {prints} }}\n"
+        subprocess.run(["cc", *flags, "-o", f"{folder}/probe", "-x", "c", "-"], input=source, text=True, check=True)
+        return subprocess.check_output([f"{folder}/probe"], text=True).split()
+
+
+def row(headers: Path, minor: int, free_threaded: bool) -> str:
+    fields = thread_fields(minor) | frame_fields(minor, free_threaded)
+    fields |= code_fields(minor, free_threaded) | OBJECT_FIELDS
+    places = [f"offsetof(_Py_DebugOffsets, {name})" if name and minor >= 13 else "0" for _, name in fields.values()]
+    numbers = evaluate(headers, free_threaded, [expression for expression, _ in fields.values()] + places)
+    lines = [f"\t{{{minor}, {str(free_threaded).lower()}, {{"]
+    lines += [
+        f"\t\t[{name}] = {{{value}, {place}}},"
+        for name, value, place in zip(fields, numbers, numbers[len(fields) :])
+    ]
+    return "\n".join([*lines, "\t}},"])
+
+
+def minor_version(headers: Path) -> int:
+    return int(re.findall(r"define PY_MINOR_VERSION\s+(\d+)", (headers / "patchlevel.h").read_text())[0])
+
+
+def main() -> None:
+    print("/* Written by make_layouts.py: see `make python-layouts`. */")
+    print('#include "formats/runtimes/python/layouts.h"\n')
+    print("/* clang-format off */\nconst struct python_layout python_layouts[] = {")
+    for minor, headers in sorted({minor_version(Path(name)): Path(name) for name in sys.argv[1:]}.items()):
+        for free_threaded in (False, True) if minor >= 13 else (False,):
+            print(row(headers, minor, free_threaded))
+    print("\t{0},\n};\n/* clang-format on */")
+
+
+if __name__ == "__main__":
+    main()

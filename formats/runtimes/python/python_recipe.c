@@ -1,0 +1,283 @@
+/* The recipe for each version of CPython. */
+#include "formats/runtimes/python/python.h"
+
+#define WORD 8
+#define OWNED_BY_GENERATOR 1
+#define OWNED_BY_C 3 /* an entry frame, which has no code */
+/* A thread pointer is at pthread_self(), or just above it. */
+#define THREAD_RECORD_LIMIT 4096
+
+enum {
+	INTERPRETER = R_FIRST_FREE,
+	THREAD,
+	NEXT_THREAD,
+	SOLE_THREAD,
+	FRAME,
+	PREVIOUS,
+	INSTRUCTION,
+	OWNER,
+	IS_ENTRY,
+	CFRAME,
+	OUTER_CFRAME,
+	OUTER_FRAME,
+	LAST_CODE,
+	OWN_INTERPRETER,
+	/* Of a string or other bytes. The first and the last also serve for a moment elsewhere. */
+	DATA,
+	SIZE,
+	WIDTH,
+	TEST,
+	REGISTER_END,
+};
+
+_Static_assert(REGISTER_END <= RECIPE_REGISTER_COUNT, "too many registers");
+
+static bool has_cframes(const struct python_build *build)
+{
+	return build->minor == 11 || build->minor == 12;
+}
+
+/* The kernel may not know the thread pointer of a new program yet, and then it has one thread. */
+static void start(const struct python_build *build, struct recipe_writer *out)
+{
+	recipe_load(out, INTERPRETER, R_BASE,
+		    (int64_t)build->runtime + build->at[RUNTIME_INTERPRETERS], WORD);
+	recipe_load(out, NEXT_THREAD, INTERPRETER, build->at[INTERPRETER_THREADS], WORD);
+	recipe_set(out, THREAD, R_REMEMBERED, 0);
+	recipe_set(out, R_MORE, INTERPRETER, 0);
+	recipe_stop(recipe_unless(out, R_ALONE));
+	recipe_load(out, TEST, NEXT_THREAD, build->at[THREAD_NEXT], WORD);
+	recipe_set(recipe_unless(out, TEST), SOLE_THREAD, NEXT_THREAD, 0);
+}
+
+/* Sets FOUND if the thread state has frames: the last cframe, or frame from 3.13 on, is none. */
+static void enter_thread(const struct python_build *build, struct recipe_writer *out)
+{
+	const uint16_t *at = build->at;
+
+	if (has_cframes(build)) {
+		recipe_load(recipe_when(out, TEST), CFRAME, THREAD, at[THREAD_FRAME], WORD);
+		recipe_load(recipe_when(out, TEST), R_FOUND, CFRAME, at[CFRAME_PREVIOUS], WORD);
+		recipe_set(out, OUTER_CFRAME, R_FOUND, 0);
+		recipe_load(recipe_when(out, R_FOUND), FRAME, CFRAME, at[CFRAME_FRAME], WORD);
+		recipe_load(recipe_when(out, R_FOUND), OUTER_FRAME, OUTER_CFRAME, at[CFRAME_FRAME],
+			    WORD);
+		return;
+	}
+	recipe_load(recipe_when(out, TEST), FRAME, THREAD, at[THREAD_FRAME], WORD);
+	recipe_set(recipe_when(out, TEST), R_FOUND, FRAME, 0);
+	if (build->minor >= 15)
+		recipe_load(recipe_when(out, TEST), R_FOUND, FRAME, at[FRAME_PREVIOUS], WORD);
+}
+
+/* The variable that holds a thread's own state is null without the GIL, so the lists are read. */
+static void search(const struct python_build *build, struct recipe_writer *out)
+{
+	const uint16_t *at = build->at;
+
+	recipe_load(out, DATA, THREAD, at[THREAD_ID], WORD);
+	recipe_sum(out, DATA, R_THREAD_POINTER, DATA, -1);
+	recipe_do(out, RECIPE_BELOW, TEST, DATA, R_ZERO, THREAD_RECORD_LIMIT);
+	recipe_equal(recipe_unless(out, TEST), TEST, THREAD, SOLE_THREAD, 0);
+	enter_thread(build, out);
+	recipe_set(recipe_when(out, R_FOUND), R_REMEMBERED, THREAD, 0);
+	recipe_load(recipe_when(out, R_FOUND), OWN_INTERPRETER, THREAD, at[THREAD_INTERPRETER],
+		    WORD);
+	recipe_stop(recipe_when(out, R_FOUND));
+
+	recipe_set(out, THREAD, NEXT_THREAD, 0);
+	recipe_load(recipe_when(out, THREAD), NEXT_THREAD, THREAD, at[THREAD_NEXT], WORD);
+	recipe_stop(recipe_when(out, THREAD));
+	recipe_load(out, INTERPRETER, INTERPRETER, at[INTERPRETER_NEXT], WORD);
+	recipe_load(out, NEXT_THREAD, INTERPRETER, at[INTERPRETER_THREADS], WORD);
+	recipe_set(out, R_MORE, INTERPRETER, 0);
+}
+
+/* Sets CODE unless it is an entry frame, and BROKEN unless all has been read and is sound. */
+static void read_code(const struct python_build *build, struct recipe_writer *out)
+{
+	uint8_t codeless = build->minor >= 12 ? IS_ENTRY : R_ZERO;
+
+	recipe_load(recipe_unless(out, codeless), R_CODE, FRAME, build->at[FRAME_CODE], WORD);
+	if (build->minor >= 14)
+		recipe_bits(out, R_CODE, R_CODE, 0, ~INT64_C(3)); /* a tagged reference */
+	recipe_load(recipe_unless(out, codeless), TEST, R_CODE, build->at[OBJECT_TYPE], WORD);
+	recipe_equal(out, TEST, TEST, R_BASE, (int64_t)build->code_type);
+	recipe_set(recipe_unless(out, TEST), R_BROKEN, R_ONE, 0);
+	recipe_set(recipe_when(out, codeless ?: R_FAILED), R_BROKEN, R_FAILED, 0);
+}
+
+/* Before 3.11 each frame has a native call to itself, and nothing on the stack shows which. */
+static void step_by_objects(const struct python_build *build, struct recipe_writer *out)
+{
+	int8_t unit = build->minor == 10 ? 2 : 1;
+
+	recipe_load(out, INSTRUCTION, FRAME, build->at[FRAME_INSTRUCTION], sizeof(int32_t));
+	recipe_load(out, PREVIOUS, FRAME, build->at[FRAME_PREVIOUS], WORD);
+	read_code(build, out);
+	/* It is -1 at first, which wraps around to below the bias. */
+	recipe_set(out, R_POSITION, R_ZERO, PYTHON_POSITION_BIAS);
+	recipe_sum(out, R_POSITION, R_POSITION, INSTRUCTION, unit);
+	recipe_set(out, R_ANCHOR, R_ZERO, CHAIN_NEXT_EVALUATOR);
+	recipe_set(out, FRAME, PREVIOUS, 0);
+	recipe_set(out, R_MORE, PREVIOUS, 0);
+	recipe_set(recipe_when(out, R_BROKEN), R_MORE, R_ZERO, 0);
+}
+
+/* Leaves where its bytecode starts in DATA. */
+static void read_frame(const struct python_build *build, struct recipe_writer *out)
+{
+	const uint16_t *at = build->at;
+
+	recipe_load(out, PREVIOUS, FRAME, at[FRAME_PREVIOUS], WORD);
+	recipe_load(out, OWNER, FRAME, at[FRAME_OWNER], 1);
+	if (at[FRAME_IS_ENTRY])
+		recipe_load(out, IS_ENTRY, FRAME, at[FRAME_IS_ENTRY], 1);
+	else
+		recipe_equal(out, IS_ENTRY, OWNER, R_ZERO, OWNED_BY_C);
+	read_code(build, out);
+	recipe_load(recipe_when(out, R_CODE), INSTRUCTION, FRAME, at[FRAME_INSTRUCTION], WORD);
+	if (!at[CODE_COPIES]) {
+		recipe_set(out, DATA, R_CODE, at[CODE_BYTECODE]);
+		return;
+	}
+	recipe_load(recipe_when(out, R_CODE), TEST, FRAME, at[FRAME_COPY], sizeof(int32_t));
+	recipe_load(recipe_when(out, R_CODE), DATA, R_CODE, at[CODE_COPIES], WORD);
+	recipe_sum(out, DATA, DATA, TEST, WORD);
+	recipe_load(recipe_when(out, R_CODE), DATA, DATA, WORD, WORD);
+}
+
+/*
+ * Each native call has a cframe on its stack. It is linked in before it is filled in, so a run ends
+ * where the next cframe's begins, and a broken one costs no others.
+ */
+static void step_by_cframes(const struct python_build *build, struct recipe_writer *out)
+{
+	recipe_equal(out, TEST, PREVIOUS, OUTER_FRAME, 0);
+	recipe_set(recipe_unless(recipe_when(out, TEST), IS_ENTRY), R_BROKEN, R_ONE, 0);
+	recipe_set(recipe_unless(out, TEST), FRAME, PREVIOUS, 0);
+	recipe_set(recipe_when(out, R_BROKEN), TEST, R_ONE, 0);
+
+	recipe_set(recipe_when(out, TEST), R_ANCHOR, CFRAME, 0);
+	recipe_set(recipe_when(out, TEST), FRAME, OUTER_FRAME, 0);
+	recipe_set(recipe_when(out, TEST), CFRAME, OUTER_CFRAME, 0);
+	recipe_load(recipe_when(out, TEST), OUTER_CFRAME, CFRAME, build->at[CFRAME_PREVIOUS], WORD);
+	recipe_load(recipe_when(out, TEST), OUTER_FRAME, OUTER_CFRAME, build->at[CFRAME_FRAME],
+		    WORD);
+	recipe_set(out, R_MORE, OUTER_CFRAME, 0);
+}
+
+/* An entry frame lies on the native stack, but for the last one in 3.15. */
+static void step_by_entries(const struct python_build *build, struct recipe_writer *out)
+{
+	recipe_set(recipe_when(out, IS_ENTRY), R_ANCHOR, FRAME, 0);
+	if (build->minor >= 15)
+		recipe_set(recipe_unless(out, PREVIOUS), R_ANCHOR, R_ZERO, 0);
+	recipe_set(out, FRAME, PREVIOUS, 0);
+	recipe_set(out, R_MORE, PREVIOUS, 0);
+	recipe_set(recipe_when(out, R_BROKEN), R_MORE, R_ZERO, 0);
+}
+
+/* As in Python's own backtraces, a frame is left out until it has begun to run. */
+static void place_in_bytecode(const struct python_build *build, struct recipe_writer *out)
+{
+	recipe_stop(recipe_unless(out, R_CODE));
+	recipe_sum(out, R_POSITION, INSTRUCTION, DATA, -1);
+	recipe_set(out, R_POSITION, R_POSITION, PYTHON_POSITION_BIAS);
+	recipe_load(out, SIZE, R_CODE, build->at[CODE_FIRST_TRACEABLE], sizeof(int32_t));
+	recipe_sum(out, SIZE, SIZE, SIZE, 1);
+	recipe_do(out, RECIPE_BELOW, TEST, R_POSITION, SIZE, PYTHON_POSITION_BIAS);
+	recipe_equal(out, SIZE, OWNER, R_ZERO, OWNED_BY_GENERATOR);
+	recipe_set(recipe_unless(recipe_when(out, TEST), SIZE), R_CODE, R_ZERO, 0);
+}
+
+/* Sets DATA, SIZE and WIDTH to those of one of the code's strings. */
+static void find_string(const struct python_build *build, struct recipe_writer *out,
+			enum python_field field)
+{
+	const uint16_t *at = build->at;
+	uint8_t kind = (uint8_t)at[STRING_KIND_BIT];
+
+	recipe_load(out, DATA, R_CODE, at[field], WORD);
+	recipe_load(out, SIZE, DATA, at[STRING_LENGTH], WORD);
+	recipe_load(out, TEST, DATA, at[STRING_STATE], sizeof(uint32_t));
+	recipe_bits(out, WIDTH, TEST, kind, 7);
+	recipe_do(out, RECIPE_PRODUCT, SIZE, SIZE, WIDTH, 0);
+	/* One that isn't compact has a pointer where the others have their characters. */
+	recipe_bits(out, INSTRUCTION, TEST, kind + 3, 1);
+	recipe_bits(out, TEST, TEST, kind + 4, 1);
+	recipe_set(out, DATA, DATA, at[STRING_OTHER_DATA]);
+	recipe_load(recipe_unless(out, INSTRUCTION), DATA, DATA, 0, WORD);
+	recipe_do(out, RECIPE_PRODUCT, TEST, TEST, INSTRUCTION, 0);
+	recipe_set(recipe_when(out, TEST), DATA, DATA,
+		   at[STRING_ASCII_DATA] - at[STRING_OTHER_DATA]);
+}
+
+static void find_lines(const struct python_build *build, struct recipe_writer *out)
+{
+	recipe_load(out, DATA, R_CODE, build->at[CODE_LINES], WORD);
+	recipe_load(out, SIZE, DATA, build->at[BYTES_SIZE], WORD);
+}
+
+/* A freed object's address is reused at once, and so are those of its strings. */
+static void identify(const struct python_build *build, struct recipe_writer *out)
+{
+	recipe_equal(out, TEST, R_CODE, LAST_CODE, 0);
+	recipe_stop(recipe_when(out, TEST));
+	recipe_stop(recipe_unless(out, R_CODE));
+	recipe_set(out, LAST_CODE, R_CODE, 0);
+	if (build->at[CODE_VERSION]) {
+		recipe_load(out, R_IDENTITY, R_CODE, build->at[CODE_VERSION], sizeof(uint32_t));
+		/* Each interpreter counts its own versions. They are 0 once they have run out. */
+		recipe_do(recipe_when(out, R_IDENTITY), RECIPE_MIX, R_IDENTITY, OWN_INTERPRETER,
+			  R_ZERO, 0);
+		recipe_stop(recipe_when(out, R_IDENTITY));
+	}
+	recipe_load(out, R_IDENTITY, R_CODE, build->at[CODE_FIRST_LINE], sizeof(int32_t));
+	find_string(build, out, CODE_NAME);
+	recipe_do(out, RECIPE_DIGEST, R_IDENTITY, DATA, SIZE, 0);
+	find_string(build, out, CODE_FILE);
+	recipe_do(out, RECIPE_DIGEST, R_IDENTITY, DATA, SIZE, 0);
+	find_lines(build, out);
+	recipe_do(out, RECIPE_DIGEST, R_IDENTITY, DATA, SIZE, build->at[BYTES_DATA]);
+}
+
+static void copy_string(const struct python_build *build, struct recipe_writer *out,
+			enum python_field field)
+{
+	find_string(build, out, field);
+	recipe_do(out, RECIPE_KEEP, R_ZERO, WIDTH, R_ZERO, 0);
+	recipe_do(out, RECIPE_COPY, R_ZERO, DATA, SIZE, 0);
+}
+
+static void copy_code(const struct python_build *build, struct recipe_writer *out)
+{
+	recipe_load(out, DATA, R_CODE, build->at[CODE_FIRST_LINE], sizeof(int32_t));
+	recipe_do(out, RECIPE_KEEP, R_ZERO, DATA, R_ZERO, 0);
+	copy_string(build, out, CODE_NAME);
+	copy_string(build, out, CODE_FILE);
+	find_lines(build, out);
+	recipe_do(out, RECIPE_COPY, R_ZERO, DATA, SIZE, build->at[BYTES_DATA]);
+}
+
+void python_write_recipe(const struct python_build *build, struct recipe_writer *writer)
+{
+	writer->recipe->version = python_version(build->minor);
+	recipe_begin(writer, RECIPE_START);
+	start(build, writer);
+	recipe_begin(writer, RECIPE_SEARCH);
+	search(build, writer);
+	recipe_begin(writer, RECIPE_FRAME);
+	if (build->minor < 11) {
+		step_by_objects(build, writer);
+	} else {
+		read_frame(build, writer);
+		(has_cframes(build) ? step_by_cframes : step_by_entries)(build, writer);
+	}
+	recipe_stop(recipe_when(writer, R_BROKEN));
+	if (build->minor >= 11)
+		place_in_bytecode(build, writer);
+	identify(build, writer);
+	recipe_begin(writer, RECIPE_OBJECT);
+	copy_code(build, writer);
+}

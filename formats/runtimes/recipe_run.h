@@ -1,0 +1,31 @@
+/* Runs a recipe over memory that was dumped, as the BPF program does over a live thread. */
+#ifndef FORMATS_RUNTIMES_RECIPE_RUN_H
+#define FORMATS_RUNTIMES_RECIPE_RUN_H
+
+#include "formats/base/arena.h"
+#include "formats/base/error.h"
+#include "formats/base/vector.h"
+#include "formats/recording/chain.h"
+#include "formats/runtimes/recipe.h"
+
+struct recipe_thread {
+	const struct unspool_span *spans; /* ascending and disjoint */
+	size_t span_count;
+	uint64_t base, thread_pointer;
+	bool alone;
+};
+
+/* Holds a chain's frames and objects. All zeroes is an empty one. */
+struct chain_store {
+	VECTOR(struct chain_frame) frames;
+	struct table objects; /* by address */
+	struct arena arena;
+};
+
+/* Sets all of the chain but its runtime. It lasts until the store is used again. */
+int recipe_run(const struct recipe *recipe, const struct recipe_thread *thread,
+	       struct chain_store *store, struct chain *chain, struct unspool_error *error);
+
+void chain_store_free(struct chain_store *store);
+
+#endif

@@ -1,0 +1,198 @@
+/* The frames of every interpreter: from the chain that a sample brings, or that its memory holds.
+ */
+#include "formats/base/text.h"
+#include "unwind/runtimes/interpreted/weave.h"
+#include "unwind/space/space.h"
+
+#include <inttypes.h>
+
+struct known_recipe {
+	struct recipe recipe;
+	struct unspool_error problem; /* its status is 0 if there is a recipe */
+};
+
+struct interpreted {
+	struct runtime_input input;
+	pthread_mutex_t lock; /* for the rest */
+	struct sources sources;
+	struct table recipes; /* by the fingerprint of a file */
+
+	/* Of the stacks so far. */
+	uint64_t marked, lacking;
+	const struct interpreter *lacked;
+	const char *problem; /* of a recipe, or NULL */
+};
+
+/* Sets where->module to the file of an interpreter whose main loop is on the stack, or to NULL. */
+static int find_interpreter(const struct walked *walked, const struct trace *trace,
+			    const struct unspool_frame *frame, struct whereabouts *where,
+			    uint64_t *base, struct unspool_error *error)
+{
+	vector_for_each (native, &trace->frames) {
+		while (frame->inlined)
+			frame++;
+		if (frame->machinery) {
+			TRY(space_locate(walked->space, (struct place){native->pc, native->exact},
+					 where, error));
+			*base = native->pc - where->place.address;
+			if (is_evaluator(where->module->interpreter, frame))
+				return 0;
+		}
+		frame++;
+	}
+	where->module = NULL;
+	return 0;
+}
+
+/* NULL if memory ran out. */
+static const struct known_recipe *find_recipe(struct interpreted *self, const struct module *module)
+{
+	const struct object *file = &module->files.binary;
+	struct known_recipe *known = table_get(&self->recipes, file->fingerprint);
+
+	if (known)
+		return known;
+	known = arena_alloc(&self->sources.strings.arena, sizeof(*known));
+	if (!known || !table_put(&self->recipes, file->fingerprint, known))
+		return NULL;
+	known->problem.status = interpreter_recipe(module->interpreter, &file->image,
+						   &known->recipe, &known->problem);
+	return known;
+}
+
+/* Leaves the trace without a chain if there is no way to get one. */
+static int read_chain(struct interpreted *self, const struct walked *walked,
+		      const struct module *module, uint64_t base, struct trace *trace,
+		      struct unspool_error *error)
+{
+	const struct recipe_thread thread = {walked->sample->spans, walked->sample->span_count,
+					     base, walked->extras->thread_pointer,
+					     walked->extras->is_only_thread};
+
+	if (!self->input.reader->format->has_all_memory)
+		return 0;
+
+	const struct known_recipe *known = find_recipe(self, module);
+
+	if (!known)
+		return fail_memory(error);
+	if (known->problem.status) {
+		self->problem = known->problem.message;
+		return 0;
+	}
+	TRY(recipe_run(&known->recipe, &thread, &trace->chain_store, &trace->chain, error));
+	trace->chain.runtime = module->interpreter->name;
+	return 0;
+}
+
+static int add_chain(struct interpreted *self, const struct walked *walked, struct trace *trace,
+		     const struct unspool_frame *frames, const struct module *module, uint64_t base,
+		     struct unspool_error *error)
+{
+	if (module)
+		TRY(read_chain(self, walked, module, base, trace, error));
+	if (walked->observer)
+		return 0;
+
+	const struct interpreter *interpreter = interpreter_named(trace->chain.runtime ?: "");
+	int marked =
+		interpreter ? weave_chain(&self->sources, interpreter, trace, frames, error) : 0;
+
+	TRY(marked);
+	self->marked += (uint64_t)marked;
+	if (module && !interpreter) {
+		self->lacking++;
+		self->lacked = module->interpreter;
+	}
+	return 0;
+}
+
+/* Packing a core keeps its chains, whatever the flags. */
+static int add_frames(void *state, const struct walked *walked, struct trace *trace,
+		      const struct unspool_frame *frames, struct unspool_error *error)
+{
+	struct interpreted *self = state;
+	struct whereabouts where = {0};
+	uint64_t base = 0;
+
+	if ((self->input.flags & (UNSPOOL_INTERPRETED | UNSPOOL_NO_SYMBOLS)) !=
+		    UNSPOOL_INTERPRETED &&
+	    !walked->observer)
+		return 0;
+	if (!trace->chain.runtime)
+		TRY(find_interpreter(walked, trace, frames, &where, &base, error));
+	if (!trace->chain.runtime && !where.module)
+		return 0;
+	pthread_mutex_lock(&self->lock);
+
+	int status = add_chain(self, walked, trace, frames, where.module, base, error);
+
+	pthread_mutex_unlock(&self->lock);
+	return status;
+}
+
+static void add_cause(const struct interpreted *self, struct buffer *out)
+{
+	const struct recording *recording = &self->input.reader->recording;
+
+	if (self->problem)
+		buffer_printf(out, "it is %s", self->problem);
+	else if (strstr(recording->runtimes ?: "", self->lacked->name))
+		buffer_add_text(out, "unspool-record named the version as unknown, or the process "
+				     "had only just loaded it");
+	else
+		buffer_printf(out,
+			      "to get them, record as root with unspool-record --backend bpf "
+			      "--runtimes %s, or take a core",
+			      self->lacked->name);
+}
+
+static int add_notes(void *state, struct buffer *notes, struct unspool_error *error)
+{
+	struct interpreted *self = state;
+
+	pthread_mutex_lock(&self->lock);
+	if (self->marked)
+		buffer_printf(notes,
+			      "%" PRIu64 " %s interpreted frames that could not be read or placed, "
+			      "and a mark in brackets there%c",
+			      self->marked, one_or_many(self->marked, "stack has", "stacks have"),
+			      0);
+	if (self->lacking) {
+		buffer_printf(notes, "%" PRIu64 " %s in %s without its frames: ", self->lacking,
+			      one_or_many(self->lacking, "stack is", "stacks are"),
+			      self->lacked->title);
+		add_cause(self, notes);
+		buffer_add_char(notes, 0);
+	}
+	pthread_mutex_unlock(&self->lock);
+	return notes->failed ? fail_memory(error) : 0;
+}
+
+static void *open_input(const struct runtime_input *input)
+{
+	struct interpreted *self = malloc(sizeof(*self));
+
+	if (self)
+		*self = (struct interpreted){.input = *input,
+					     .lock = PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP,
+					     .sources.flags = input->flags};
+	return self;
+}
+
+static void close_input(void *state)
+{
+	struct interpreted *self = state;
+
+	pthread_mutex_destroy(&self->lock);
+	sources_free(&self->sources);
+	table_free(&self->recipes);
+	free(self);
+}
+
+const struct runtime interpreted_runtime = {
+	.open = open_input,
+	.close = close_input,
+	.add_frames = add_frames,
+	.add_notes = add_notes,
+};

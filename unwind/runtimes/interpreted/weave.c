@@ -1,0 +1,220 @@
+#include "unwind/runtimes/interpreted/weave.h"
+
+/* An evaluator has linked in its frame within this many bytes of its start. */
+#define PROLOGUE_SIZE 512
+#define NOWHERE SIZE_MAX
+
+#define UNREADABLE "unreadable"
+#define TOO_DEEP "too deep"
+#define MISPLACED "order unsure"
+
+/* Native frames go by their index in the trace. */
+struct weaver {
+	struct sources *sources;
+	const struct interpreter *interpreter;
+	struct trace *trace;
+	const struct unspool_frame *frames;
+	size_t next; /* the first native frame that may still run something */
+	bool marked, failed;
+};
+
+typedef VECTOR(size_t) index_list;
+
+static void add(struct weaver *weaver, size_t runner, const struct unspool_frame *frame)
+{
+	weaver->failed |= !vector_push(&weaver->trace->added, (struct added_frame){runner, *frame});
+}
+
+static void add_mark(struct weaver *weaver, size_t runner, const char *reason)
+{
+	struct unspool_frame frame;
+
+	weaver->marked = true;
+	weaver->failed |= !sources_mark(weaver->sources, weaver->interpreter, reason, &frame);
+	add(weaver, runner, &frame);
+}
+
+static void add_run(struct weaver *weaver, size_t runner, const struct chain_frame *run,
+		    size_t count)
+{
+	struct unspool_frame frame;
+
+	for (const struct chain_frame *from = run; from < run + count && !weaver->failed; from++) {
+		if (!(from->flags & CHAIN_FRAME_HAS_CODE))
+			continue;
+		weaver->failed |= !sources_decode(weaver->sources, weaver->interpreter,
+						  weaver->trace->chain.version, from, &frame);
+		if (frame.function)
+			add(weaver, runner, &frame);
+		else
+			add_mark(weaver, runner, UNREADABLE);
+	}
+}
+
+static const struct unspool_frame *next_real(const struct unspool_frame *frame)
+{
+	while (frame->inlined)
+		frame++;
+	return frame;
+}
+
+/* The count of native frames if there is none from `first` on. */
+static size_t next_evaluator(const struct weaver *weaver, size_t first)
+{
+	const struct unspool_frame *frame = weaver->frames;
+	size_t index = 0;
+
+	for (; index < weaver->trace->frames.count; index++, frame++) {
+		frame = next_real(frame);
+		if (index >= first && is_evaluator(weaver->interpreter, frame))
+			break;
+	}
+	return index;
+}
+
+static bool is_in_prologue(const struct weaver *weaver)
+{
+	const struct unspool_frame *leaf = next_real(weaver->frames);
+
+	return leaf->function && !strcmp(leaf->function, weaver->interpreter->evaluator) &&
+	       leaf->function_offset < PROLOGUE_SIZE;
+}
+
+/* The count of native frames if the walk ended before it. */
+static size_t find_holder(const struct weaver *weaver, uint64_t address)
+{
+	const struct trace_frame *native = weaver->trace->frames.items;
+	size_t count = weaver->trace->frames.count;
+
+	for (size_t i = weaver->next; i + 1 < count; i++)
+		if (native[i].sp && native[i].sp <= address && address < native[i + 1].sp &&
+		    native[i + 1].method != UNSPOOL_METHOD_SIGNAL)
+			return i;
+	return weaver->trace->stop == UNSPOOL_STOP_ROOT ? NOWHERE : count;
+}
+
+static bool is_broken(const struct chain_frame *run, size_t count)
+{
+	for (size_t i = 0; i < count; i++)
+		if (run[i].flags & CHAIN_FRAME_BROKEN)
+			return true;
+	return false;
+}
+
+static bool has_code(const struct chain_frame *run, size_t count)
+{
+	for (size_t i = 0; i < count; i++)
+		if (run[i].flags & CHAIN_FRAME_HAS_CODE)
+			return true;
+	return false;
+}
+
+/* Returns false if the chain is not to be trusted any further. */
+static bool place_run(struct weaver *weaver, const struct chain_frame *run, size_t count)
+{
+	size_t runner = find_holder(weaver, run[count - 1].anchor);
+
+	if (runner == NOWHERE)
+		return false;
+	if (!is_broken(run, count))
+		add_run(weaver, runner, run, count);
+	else if (runner || !is_in_prologue(weaver)) /* which runs nothing yet */
+		add_mark(weaver, runner, UNREADABLE);
+	weaver->next = runner;
+	return true;
+}
+
+static void place_by_address(struct weaver *weaver, const struct chain *chain)
+{
+	const struct chain_frame *run = chain->frames;
+	size_t count = 0, placed = 0;
+	bool trusted = true;
+
+	for (size_t i = 0; i < chain->count && trusted; i++) {
+		if (!run[count++].anchor)
+			continue;
+		trusted = place_run(weaver, run, count);
+		placed += trusted;
+		run += count;
+		count = 0;
+	}
+	/* With no run at all, an evaluator that has called something must have been missed. */
+	if (trusted && chain->end == CHAIN_WHOLE && !has_code(run, count) &&
+	    !is_broken(run, count) &&
+	    (placed || next_evaluator(weaver, 1) == weaver->trace->frames.count))
+		return;
+
+	size_t runner = next_evaluator(weaver, placed ? weaver->next + 1 : 0);
+
+	if (trusted && chain->end == CHAIN_TOO_DEEP && !is_broken(run, count))
+		add_run(weaver, runner, run, count);
+	add_mark(weaver, runner, trusted && chain->end == CHAIN_TOO_DEEP ? TOO_DEEP : UNREADABLE);
+}
+
+static uint64_t frame_size(const struct trace *trace, size_t index)
+{
+	return index + 1 < trace->frames.count
+		       ? trace->frames.items[index + 1].sp - trace->frames.items[index].sp
+		       : 0;
+}
+
+/* In a stripped file the cold part of an evaluator has no name, but its frame is the same size. */
+static void list_evaluators(struct weaver *weaver, uint64_t nameless_size, index_list *list)
+{
+	const struct unspool_frame *frame = weaver->frames;
+
+	list->count = 0;
+	for (size_t i = 0; i < weaver->trace->frames.count; i++, frame++) {
+		frame = next_real(frame);
+		if (is_evaluator(weaver->interpreter, frame) ||
+		    (nameless_size && frame->machinery && !frame->function &&
+		     frame_size(weaver->trace, i) == nameless_size))
+			weaver->failed |= !vector_push(list, i);
+	}
+}
+
+/* Each frame has an evaluator to itself. The innermost evaluator may have none at the moment. */
+static void place_by_count(struct weaver *weaver, const struct chain *chain)
+{
+	AUTO_FREE index_list evaluators = {0};
+	size_t count = chain->count, end = weaver->trace->frames.count;
+	bool broken = chain->end == CHAIN_UNREADABLE || is_broken(chain->frames, count);
+
+	if (broken) {
+		add_mark(weaver, next_evaluator(weaver, 0), UNREADABLE);
+		return;
+	}
+	list_evaluators(weaver, 0, &evaluators);
+	if (evaluators.count && evaluators.count < count)
+		list_evaluators(weaver,
+				frame_size(weaver->trace, evaluators.items[evaluators.count - 1]),
+				&evaluators);
+
+	bool both_whole = chain->end == CHAIN_WHOLE && weaver->trace->stop == UNSPOOL_STOP_ROOT;
+	size_t idle = both_whole && evaluators.count == count + 1;
+	bool fits = !both_whole || evaluators.count == count + idle;
+	size_t runner = end;
+
+	for (size_t i = 0; i < count; i++) {
+		size_t index = fits ? i + idle : 0;
+
+		runner = index < evaluators.count ? evaluators.items[index] : end;
+		add_run(weaver, runner, &chain->frames[i], 1);
+	}
+	if (!fits || chain->end == CHAIN_TOO_DEEP)
+		add_mark(weaver, runner, fits ? TOO_DEEP : MISPLACED);
+}
+
+int weave_chain(struct sources *sources, const struct interpreter *interpreter, struct trace *trace,
+		const struct unspool_frame *frames, struct unspool_error *error)
+{
+	struct weaver weaver = {
+		.sources = sources, .interpreter = interpreter, .trace = trace, .frames = frames};
+	const struct chain *chain = &trace->chain;
+
+	if (chain->count && chain->frames->anchor == CHAIN_NEXT_EVALUATOR)
+		place_by_count(&weaver, chain);
+	else
+		place_by_address(&weaver, chain);
+	return weaver.failed ? fail_memory(error) : weaver.marked;
+}
