@@ -290,6 +290,34 @@ test-toolchains: $(CONDA)/bin/clang-newest ## the same with conda-forge's clang 
 	+$(WITH_NEWEST) test-vm VM_TESTS=tests/vm/compilers.bats KERNEL=trixie
 	+$(WITH_NEWEST) test-vm VM_TESTS=tests/vm/old MACHINES='x86_64 aarch64' KERNEL=bullseye
 
+.PHONY: test-pythons python-layouts testdata-python
+
+# A "t" is the free-threaded build. Debian has 3.11.
+PYTHON_VERSIONS := 3.9 3.10 3.12 3.13 3.13t 3.14 3.14t 3.15
+PYTHON_HOMES ?= $(abspath $(BUILD))/pythons
+PYTHONS := $(PYTHON_VERSIONS:%=$(PYTHON_HOMES)/%/bin/python)
+export PYTHON_HOMES
+
+$(PYTHON_HOMES)/%/bin/python:
+	micromamba create -qy -p $(PYTHON_HOMES)/$* --override-channels -c conda-forge \
+		python=$(*:t=) $(if $(filter %t,$*),python-freethreading)
+
+$(PYTHON_HOMES)/spy/bin/py-spy:
+	micromamba create -qy -p $(PYTHON_HOMES)/spy --override-channels -c conda-forge py-spy
+
+test-pythons: all $(PYTHONS) $(PYTHON_HOMES)/spy/bin/py-spy ## fetch other Pythons from conda-forge, for bench too, and test with each
+	@status=0; for python in $(PYTHONS); do \
+		$$python -VV; PYTHON=$$python $(BATS) tests/live/python.bats || status=1; \
+	done; exit $$status
+
+python-layouts: $(PYTHONS) ## rewrite the tables of CPython's offsets from its headers; needs python3-dev
+	formats/runtimes/python/make_layouts.py /usr/include/python3.11 \
+		$(PYTHONS:%/bin/python=%/include/python3*) >$(BUILD)/layouts.c
+	mv $(BUILD)/layouts.c formats/runtimes/python
+
+testdata-python: all $(PYTHONS) ## remake the stored dump of each Python; needs root
+	BUILD=$(abspath $(BUILD)) testdata/remake-python.sh /usr/bin/python3 $(PYTHONS)
+
 SANITIZED = BUILD=$(BUILD)/sanitize \
 	CFLAGS='-O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all'
 
@@ -433,7 +461,7 @@ TEST_PACKAGES := chromium systemtap-sdt-dev golang-go musl-tools gdb linux-perf 
 CROSS_PACKAGES_x86_64 := gcc-aarch64-linux-gnu g++-aarch64-linux-gnu libc6-dev-arm64-cross
 CROSS_PACKAGES_aarch64 := gcc-x86-64-linux-gnu g++-x86-64-linux-gnu libc6-dev-amd64-cross
 GUEST_PACKAGES := qemu-system-arm qemu-system-x86 cpio gdb-multiarch $(CROSS_PACKAGES_$(shell uname -m))
-TEST_PACKAGES += patchelf lz4 bzip2 parallel debuginfod curl perl
+TEST_PACKAGES += python3-numpy python3-venv patchelf lz4 bzip2 parallel debuginfod curl perl
 TEST_PACKAGES += $(if $(shell command -v ld.gold),,binutils-gold)
 TEST_PACKAGES += pkgconf dpkg-dev git libbz2-dev libclang-rt-dev clang-19
 LINT_PACKAGES := flake8 mypy eslint node-typescript gcovr clang-format clang-tidy shellcheck mandoc

@@ -87,6 +87,34 @@ layout() {
 		diff <(declared "$TESTDATA/released/unspool.h") -
 }
 
+@test "a caller gets interpreted frames only by asking" {
+	cat >runtimes.c <<-'EOF'
+		#include <stdio.h>
+		#include <unspool.h>
+		int main(int count, char **words)
+		{
+			struct unspool_options options = {.size = sizeof(options), .flags = count > 2 ? UNSPOOL_INTERPRETED : 0};
+			const struct unspool_stack *stack;
+			struct unspool_input *input;
+			struct unspool_error error;
+			struct unspool *session;
+			if (unspool_new(&options, &session, &error) || unspool_open(session, words[1], &input, &error) ||
+			    unspool_next(input, &stack, &error) != 1)
+				return 1;
+			for (size_t i = 0; i < stack->frame_count; i++)
+				if (unspool_frame_runtime(&stack->frames[i]))
+					printf("%s:%s ", unspool_frame_runtime(&stack->frames[i]), stack->frames[i].function);
+			unspool_close(input);
+			unspool_free(session);
+		}
+	EOF
+	build runtimes "$(shared_flags)"
+	run -0 ./runtimes "$TESTDATA/python/3.11.spool"
+	assert_equal "$output" ""
+	run -0 ./runtimes "$TESTDATA/python/3.11.spool" ask
+	assert_equal "$output" "python:here python:Shape.__init__ python:main python:<module> "
+}
+
 @test "options from a later header are taken if all that is new in them is zero" {
 	cat >later.c <<-'EOF'
 		#include <stdio.h>
