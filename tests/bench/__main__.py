@@ -7,7 +7,7 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
-from . import inputs, loss, maps, overhead, peers, scale, size, speed, trim, walk, whole
+from . import inputs, loss, maps, overhead, peers, python, scale, size, speed, trim, walk, whole
 from .tools import PERF
 from .workloads import Workloads
 
@@ -22,6 +22,7 @@ SECTIONS: dict[str, Callable[[Workloads], None]] = {
     "walk": walk.run,
     "scale": scale.run,
     "maps": maps.run,
+    "python": python.run,
 }
 
 

@@ -75,3 +75,8 @@ path_of_sort_key() {
 	run -1 "$UNSPOOL" check dump.spool
 	assert_contains "$output" sort_key
 }
+
+@test "a reader that knows only spool(5) finds the same names" {
+	python3 "$BATS_TEST_DIRNAME/spool_reader.py" samples "$DUMP" | jq -r .python >names
+	sed 's/@[^;]*//g' "$TESTDATA/python/3.13.truth" | diff - names
+}

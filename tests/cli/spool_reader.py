@@ -16,6 +16,7 @@ MAGIC = struct.pack("<II8s", 0x184D2A55, 88, b"unspool")
 LABEL = struct.Struct("<16sHBBIIIIIQIBBB5x32s")
 LABEL_SIZE = 96
 HEADER, EVENT_TYPE, SAMPLE, MAP, FORK, EXEC, SNAPSHOT, EXIT, NAME, LOSS, KERNEL_SYMBOL = range(1, 12)
+OBJECT, CHAIN = 13, 14
 RIP, RSP = 16, 19
 
 
@@ -103,12 +104,20 @@ class Recording:
         # Nothing is carried over, since each chunk must stand alone.
         self.time = 0
         self.types: list[str] = []
+        self.objects: list[bytes] = []
+        self.python: list[str] = []
         self.names: dict[int, str | None] = {}
         self.maps: dict[int, list[tuple[range, str]]] = {}
         for kind, body in records(content):
             if kind == HEADER:
                 _, self.machine, *_ = [body.leb() for _ in range(6)]
                 _ = [body.string() for _ in range(3)]
+                if body.at < len(body.data):
+                    body.string()
+            elif kind == OBJECT:
+                self.objects.append(body.take(body.leb()))
+            elif kind == CHAIN:
+                self.read_chain(body)
             elif kind == EVENT_TYPE:
                 body.leb()
                 self.types.append(body.string())
@@ -116,6 +125,16 @@ class Recording:
                 self.time += body.leb(signed=True)
                 self.read_event(kind, body.leb(), body.leb(), body)
             assert body.at == len(body.data), f"record type {kind} has undocumented bytes"
+
+    def read_chain(self, body: Body) -> None:
+        runtime, _, _ = body.string(), body.leb(), body.leb()
+        assert runtime == "python"
+        for _ in range(body.leb()):
+            _, _, number, _ = [body.leb() for _ in range(4)]
+            if number:
+                code = Body(self.objects[number - 1])
+                _, width, name = [code.take(int.from_bytes(code.take(4), "little")) for _ in range(3)]
+                self.python.append(name.decode({1: "latin-1", 2: "utf-16le", 4: "utf-32le"}[width[0]]))
 
     def read_event(self, kind: int, pid: int, tid: int, body: Body) -> None:
         if kind == SAMPLE:
@@ -165,6 +184,8 @@ class Recording:
             {"time_ns": self.time, "pid": pid, "tid": tid, "comm": self.names.get(tid),
              "event": self.types[event], "weight": weight, "pc": pc, "module": module}
         )
+        if self.python:
+            self.samples[-1]["python"], self.python = ";".join(self.python), []
 
 
 def encode_chunk(label: Label, content: bytes) -> bytes:

@@ -11,11 +11,21 @@ static const struct target {
 	const char *name;
 	void (*run)(struct cursor bytes);
 } targets[] = {
-	{"spool", fuzz_recording}, {"records", fuzz_records},	{"perf", fuzz_recording},
-	{"core", fuzz_recording},  {"snapshot", fuzz_snapshot}, {"maps", fuzz_maps},
-	{"cfi", fuzz_cfi},	   {"x86_64", fuzz_x86_64},	{"aarch64", fuzz_aarch64},
-	{"go", fuzz_go},	   {"perf_map", fuzz_perf_map}, {"jitdump", fuzz_jitdump},
+	{"spool", fuzz_recording},
+	{"records", fuzz_records},
+	{"perf", fuzz_recording},
+	{"core", fuzz_recording},
+	{"snapshot", fuzz_snapshot},
+	{"maps", fuzz_maps},
+	{"cfi", fuzz_cfi},
+	{"x86_64", fuzz_x86_64},
+	{"aarch64", fuzz_aarch64},
+	{"go", fuzz_go},
+	{"perf_map", fuzz_perf_map},
+	{"jitdump", fuzz_jitdump},
 	{"elf", fuzz_elf},
+	{"python_code", fuzz_python_code},
+	{"python_memory", fuzz_python_memory},
 };
 
 static const struct target *chosen;

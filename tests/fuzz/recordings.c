@@ -64,7 +64,8 @@ static void read_path(const char *path, size_t choice)
 {
 	struct unspool_options options = {
 		.size = sizeof(options),
-		.flags = UNSPOOL_IGNORE_HOST | (choice % 3 ? 0 : UNSPOOL_SCAN),
+		.flags =
+			UNSPOOL_IGNORE_HOST | UNSPOOL_INTERPRETED | (choice % 3 ? 0 : UNSPOOL_SCAN),
 		.binaries = (const char *const[]){"testdata/format-v1", NULL},
 	};
 	struct unspool_input *input;

@@ -137,8 +137,19 @@ def tables() -> Seeds:
     yield "cfi", bytes.fromhex("01 04 78 1e 1b 20 03 0c1f00 41 2d 41 0e20 9d04 9e03")
 
 
+def python() -> Seeds:
+    pieces = struct.pack("<Q", 7), struct.pack("<Q", 1), b"f", struct.pack("<Q", 2), "é.py".encode("utf-16le")
+    for minor, lines in (9, "0201 04ff"), (10, "0201 0480 0402"), (11, "8000 d80408 e842 01 f0020000 00 f8"):
+        code = b"".join(struct.pack("<I", len(piece)) + piece for piece in (*pieces, bytes.fromhex(lines)))
+        yield "python_code", struct.pack("<BI", minor, 8) + code
+    for layout in range(10):
+        yield "python_memory", bytes([layout, layout]) + struct.pack("<Q", 0x100) * 256
+    for version in "3.9", "3.13":
+        yield "records", bare_chunks((DATA / f"python/{version}.spool").read_bytes())
+
+
 def main() -> None:
-    for number, (target, data) in enumerate([*recordings(), *binaries(), *tables()]):
+    for number, (target, data) in enumerate([*recordings(), *binaries(), *tables(), *python()]):
         folder = Path(sys.argv[1], target)
         folder.mkdir(parents=True, exist_ok=True)
         (folder / str(number)).write_bytes(data)

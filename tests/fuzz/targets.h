@@ -14,6 +14,9 @@ void fuzz_aarch64(struct cursor bytes);
 void fuzz_go(struct cursor bytes);
 void fuzz_elf(struct cursor bytes);
 
+void fuzz_python_code(struct cursor bytes);
+void fuzz_python_memory(struct cursor bytes);
+
 void fuzz_maps(struct cursor bytes);
 void fuzz_perf_map(struct cursor bytes);
 void fuzz_jitdump(struct cursor bytes);
