@@ -112,6 +112,16 @@ brief()' >brief.py
 	assert_equal "$(query stacks 'map(.tid) | unique | length')" 300
 }
 
+@test "a thread that has left the interpreter has neither frames nor a mark" {
+	echo 'import os, threading, time
+for _ in range(300):
+    threading.Thread(target=lambda: os.getppid()).start()
+time.sleep(0.2)' >brief.py
+	"$RECORD" -o out.spool -e syscall:getppid -e syscall:exit -- "$PYTHON" brief.py
+	"$UNSPOOL" unwind out.spool --event syscall:exit -f jsonl -o stacks
+	assert_all stacks true 'python_frames == []'
+}
+
 @test "in a container, at a path that only it has" {
 	mkdir hidden
 	record syscall:getppid unshare --mount --pid --fork sh -c 'mount -t tmpfs none hidden &&

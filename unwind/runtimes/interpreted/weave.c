@@ -205,6 +205,18 @@ static void place_by_count(struct weaver *weaver, const struct chain *chain)
 		add_mark(weaver, runner, fits ? TOO_DEEP : MISPLACED);
 }
 
+static bool may_be_interpreting(const struct weaver *weaver)
+{
+	const struct unspool_frame *frame = weaver->frames;
+
+	for (size_t i = 0; i < weaver->trace->frames.count; i++, frame++) {
+		frame = next_real(frame);
+		if (frame->machinery)
+			return true;
+	}
+	return weaver->trace->stop != UNSPOOL_STOP_ROOT;
+}
+
 int weave_chain(struct sources *sources, const struct interpreter *interpreter, struct trace *trace,
 		const struct unspool_frame *frames, struct unspool_error *error)
 {
@@ -212,6 +224,9 @@ int weave_chain(struct sources *sources, const struct interpreter *interpreter, 
 		.sources = sources, .interpreter = interpreter, .trace = trace, .frames = frames};
 	const struct chain *chain = &trace->chain;
 
+	/* A thread on its way out can still seem to have frames, in memory that was freed. */
+	if (!may_be_interpreting(&weaver))
+		return 0;
 	if (chain->count && chain->frames->anchor == CHAIN_NEXT_EVALUATOR)
 		place_by_count(&weaver, chain);
 	else
