@@ -232,7 +232,7 @@ BATS = BUILD=$(abspath $(BUILD)) bats --print-output-on-failure
 
 test: test-unit test-cli test-live ## run the tests; the live ones skip without root
 
-test-programs: all $(UNIT_TESTS) $(TEST_TOOLS)
+test-programs: all $(UNIT_TESTS) $(TEST_TOOLS) $(BUILD)/tests/bench/walk
 
 $(BUILD)/tests/unit/%: $(BUILD)/objects/tests/unit/%.o $(call objects,$(UNIT_SUPPORT)) $(ARCHIVES)
 	@mkdir -p $(@D)

@@ -113,10 +113,15 @@ brief()' >brief.py
 }
 
 @test "a thread that has left the interpreter has neither frames nor a mark" {
-	echo 'import os, threading, time
-for _ in range(300):
-    threading.Thread(target=lambda: os.getppid()).start()
-time.sleep(0.2)' >brief.py
+	cat >brief.py <<-'EOF'
+		import os, threading, time
+		def work():
+		    os.getppid()
+		    time.sleep(0.001)
+		for _ in range(300):
+		    threading.Thread(target=work).start()
+		    over_freed_memory = [b"\xff" * size for size in range(500, 2000, 8)]
+	EOF
 	"$RECORD" -o out.spool -e syscall:getppid -e syscall:exit -- "$PYTHON" brief.py
 	"$UNSPOOL" unwind out.spool --event syscall:exit -f jsonl -o stacks
 	assert_all stacks true 'python_frames == []'
