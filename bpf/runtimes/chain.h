@@ -85,7 +85,7 @@ __noinline int is_in_circle(struct workbench *bench)
 	for (int i = 0; i < WIRE_RECIPE_REGISTERS; i++)
 		difference |= bench->registers[i] ^ bench->earlier[i];
 	if (!(count & (count - 1)))
-		bpf_probe_read_kernel(bench->earlier, sizeof(bench->earlier), bench->registers);
+		__builtin_memcpy(bench->earlier, bench->registers, sizeof(bench->earlier));
 	return count > 1 && !difference;
 }
 
@@ -213,6 +213,7 @@ __noinline int set_inputs(struct workbench *bench, __u64 base)
 	if (!bench)
 		return 0;
 	__builtin_memset(bench->registers, 0, sizeof(bench->registers));
+	__builtin_memset(bench->line_addresses, 0, sizeof(bench->line_addresses));
 	bench->registers[WIRE_ONE] = 1;
 	bench->registers[WIRE_BASE] = base;
 	bench->registers[WIRE_THREAD_POINTER] = arch_thread_pointer(task);

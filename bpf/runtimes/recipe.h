@@ -5,12 +5,18 @@
 #include "bpf/stacks.h"
 #include "bpf/wire_recipe.h"
 
+/* A read costs much the same whatever its size, and a recipe's words lie close together. */
+#define LINE_SIZE 512
+#define LINE_COUNT 16
+
 /* All that is too large for the stack. */
 struct workbench {
 	__u64 users;
 	__u64 registers[WIRE_RECIPE_REGISTERS], earlier[WIRE_RECIPE_REGISTERS];
 	__u64 salt; /* of the keys of objects */
 	__u64 digested[WIRE_DIGEST_LIMIT / sizeof(__u64) + 1];
+	__u64 line_addresses[LINE_COUNT]; /* 0 at the start of each sample */
+	__u8 lines[LINE_COUNT][LINE_SIZE];
 	__u64 object_size;
 	struct wire_object object;
 	struct wire_chain chain;
@@ -27,11 +33,26 @@ static __always_inline bool read_user(struct workbench *bench, void *to, __u64 s
 
 __noinline __u64 load_word(struct workbench *bench, __u64 address, __u64 size)
 {
-	__u64 word = 0;
+	__u64 word = 0, offset = address % LINE_SIZE, slot = address / LINE_SIZE % LINE_COUNT;
 
-	if (bench && size <= sizeof(word))
+	if (!bench || size > sizeof(word))
+		return 0;
+	if (address & (size - 1) || address < NULL_PAGES) {
 		read_user(bench, &word, size, address);
-	return word;
+		return word;
+	}
+	barrier_var(offset);
+	barrier_var(slot);
+	offset &= LINE_SIZE - sizeof(word);
+	slot %= LINE_COUNT;
+	if (bench->line_addresses[slot] != (address & -LINE_SIZE)) {
+		bench->line_addresses[slot] = 0;
+		if (!read_user(bench, bench->lines[slot], LINE_SIZE, address & -LINE_SIZE))
+			return 0;
+		bench->line_addresses[slot] = address & -LINE_SIZE;
+	}
+	word = *(__u64 *)&bench->lines[slot][offset] >> 8 * (address % sizeof(word));
+	return word & ~0ULL >> (64 - 8 * size);
 }
 
 __noinline __u64 digest(struct workbench *bench, __u64 hash, __u64 address, __u64 size)
@@ -82,11 +103,8 @@ __noinline int add_piece(struct workbench *bench, __u64 address, __u64 size, __u
 }
 
 /* Returns 0 to end the part. */
-__noinline int run_step(struct workbench *bench, const struct wire_step *step)
+static __always_inline int run_step(struct workbench *bench, const struct wire_step *step)
 {
-	if (!bench || !step)
-		return 0;
-
 	__u64 *registers = bench->registers;
 
 	if (!registers[step->when % WIRE_RECIPE_REGISTERS] ||
@@ -136,7 +154,7 @@ __noinline int run_step(struct workbench *bench, const struct wire_step *step)
 
 __noinline int run_part(struct workbench *bench, const struct wire_recipe *recipe, __u64 part)
 {
-	if (!recipe || part >= WIRE_PART_COUNT)
+	if (!bench || !recipe || part >= WIRE_PART_COUNT)
 		return 0;
 
 	__u64 first = recipe->starts[part], count = recipe->starts[part + 1] - first;

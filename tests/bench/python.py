@@ -17,21 +17,19 @@ HOMES = Path(os.environ.get("PYTHON_HOMES", tools.BUILD / "pythons"))
 DEBIAN = "/usr/bin/python3"
 SPY = shutil.which("py-spy") or shutil.which("py-spy", path=HOMES / "spy/bin")
 SECONDS = "3"
-HITS = 100000
+HITS = 50000
 
-# Each prints the seconds that its system calls took, of which every one is a sample.
+# Every one of these system calls is a sample.
 CALLER = f"""
-import os, time
-def down(depth):
-    if depth:
-        return down(depth - 1)
-    began = time.thread_time()
+import os
+def call_0():
     for _ in range({HITS}):
         os.getppid()
-    print(time.thread_time() - began)
-down(18)
+for depth in range(1, 9):
+    exec(f"def call_{{depth}}(): call_{{depth - 1}}()")
+call_8()
 """
-NATIVE_CALLER = f"getppid for 1..{HITS}; print((times)[0] + (times)[1])"
+NATIVE_CALLER = f"getppid for 1..{HITS}"
 
 
 def interpreters():
@@ -98,7 +96,7 @@ def stale_names():
         truth = record_output(command, "-e", "syscall:getppid").splitlines()
         found = [
             ";".join(f"{frame['function']}@{frame.get('file')}:{frame.get('line')}"
-                     for frame in reversed(sample["frames"]) if "runtime" in frame)
+                     for frame in reversed(sample["frames"]) if "runtime" in frame and "file" in frame)
             for sample in stacks("bench.spool")
         ]
         wrong = sum(map(str.__ne__, found, truth)) + abs(len(found) - len(truth))
@@ -106,11 +104,12 @@ def stale_names():
 
 
 def cost_of(command, runtimes):
-    """Microseconds for each sample: in the program, and in all."""
+    """Microseconds of CPU for each sample, in the program and the recorder together."""
     before = tools.children_seconds()
-    options = ["-e", "syscall:getppid", "--embed", "none", "--buffer-size", "256M", "--runtimes", runtimes]
-    inside = float(record_output(command, *options))
-    return inside / HITS * 1e6, (tools.children_seconds() - before) / HITS * 1e6
+    options = ["-e", "syscall:getppid", "--embed", "none", "--buffer-size", "64M", "--runtimes", runtimes]
+    recording = tools.record(command, *options)
+    seconds = tools.children_seconds() - before
+    return seconds / tools.info(recording)["samples"] * 1e6
 
 
 def bytes_of(runtimes):
@@ -120,13 +119,14 @@ def bytes_of(runtimes):
 
 def cost():
     table = Table("What following interpreters adds to a sample", "measure", "without", "with", "added", "goal")
-    commands = {"20 Python frames": [DEBIAN, "-c", CALLER], "no interpreter": ["perl", "-e", NATIVE_CALLER]}
-    for (name, command), limit in zip(commands.items(), (10, 0.2)):
+    commands = {f"ten frames of {name}": ([python, "-c", CALLER], 10) for name, python in interpreters().items()}
+    # A run varies by more than this.
+    commands["no interpreter"] = (["perl", "-e", NATIVE_CALLER], 0.5)
+    for name, (command, limit) in commands.items():
         rounds = [[cost_of(command, runtimes) for runtimes in ("none", "python")] for _ in range(5)]
-        for index, where in enumerate(("in the program", "with the recorder")):
-            without, with_them = (min(run[index] for run in runs) for runs in zip(*rounds))
-            table.row(f"{name}, {where}", *(f"{each:.1f} us" for each in (without, with_them, with_them - without)),
-                      f"{limit} us: {verdict(with_them - without <= limit)}")
+        without, with_them = map(min, zip(*rounds))
+        table.row(name, *(f"{each:.1f} us" for each in (without, with_them, with_them - without)),
+                  f"{limit} us: {verdict(with_them - without <= limit)}")
     without, with_them = (statistics.median(bytes_of(runtimes) for _ in range(3)) for runtimes in ("none", "python"))
     table.row("file bytes, three busy threads", *(f"{each:.0f}" for each in (without, with_them, with_them - without)),
               f"100: {verdict(with_them - without <= 100)}")

@@ -4,6 +4,9 @@
 #include <limits.h>
 
 #define NO_LINE_IN_3_10 (-128)
+/* Tools may leave a table short, but a place this far beyond one was never in its code. */
+#define FAR_OFFSET (64 * 1024)
+#define OUTSIDE_CODE INT64_MIN
 
 /* The kinds of entries in a table of 3.11 and later, above those that stay on their line. */
 enum {
@@ -40,7 +43,7 @@ static void take_string(struct cursor *object, struct buffer *out)
 			add_character(out, (uint32_t)cursor_uint(&characters, width));
 }
 
-/* Each of these gives the line of the byte at an offset, or 0. */
+/* Each of these gives the line of the byte at an offset, or 0 if it has none. */
 
 /* Pairs of steps in the bytecode and in lines. */
 static int64_t line_in_3_9(struct cursor table, int64_t line, uint32_t offset)
@@ -84,7 +87,10 @@ static int64_t take_step(struct cursor *table)
 /* Only the first byte of an entry has its top bit set. It holds a kind and a length. */
 static int64_t line_in_3_11(struct cursor table, int64_t line, uint32_t offset)
 {
-	for (uint64_t end = 0; cursor_left(&table);) {
+	bool covers_code = cursor_left(&table) && cursor_left(&table) < RECIPE_PIECE_LIMIT;
+	uint64_t end = 0;
+
+	while (cursor_left(&table)) {
 		uint8_t first = cursor_u8(&table), kind = first >> 3 & 0xf;
 
 		if (first < 0x80)
@@ -97,7 +103,7 @@ static int64_t line_in_3_11(struct cursor table, int64_t line, uint32_t offset)
 		if (end > offset)
 			return kind == ENTRY_NO_LINE || table.failed ? 0 : line;
 	}
-	return 0;
+	return covers_code && offset - end >= FAR_OFFSET ? OUTSIDE_CODE : 0;
 }
 
 void python_decode(uint64_t version, struct cursor object, uint32_t position,
@@ -118,5 +124,8 @@ void python_decode(uint64_t version, struct cursor object, uint32_t position,
 		line = version == python_version(9)    ? line_in_3_9(table, line, offset)
 		       : version == python_version(10) ? line_in_3_10(table, line, offset)
 						       : line_in_3_11(table, line, offset);
+	/* A frame that is being linked in can lead to a stale one. */
+	if (line == OUTSIDE_CODE)
+		place->function.size = 0;
 	place->line = line > 0 && line <= INT_MAX ? (uint32_t)line : 0;
 }

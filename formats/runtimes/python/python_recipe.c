@@ -3,7 +3,8 @@
 
 #define WORD 8
 #define OWNED_BY_GENERATOR 1
-#define OWNED_BY_C 3 /* an entry frame, which has no code */
+#define OWNED_BY_C 3	/* an entry frame, which has no code */
+#define COMPACT_ASCII 3 /* the two bits of a string's state that follow its kind */
 /* A thread pointer is at pthread_self(), or just above it. */
 #define THREAD_RECORD_LIMIT 4096
 
@@ -219,6 +220,19 @@ static void find_lines(const struct python_build *build, struct recipe_writer *o
 	recipe_load(out, SIZE, DATA, build->at[BYTES_SIZE], WORD);
 }
 
+/* The quick way for nearly all strings. It was the right one if `flags` is left COMPACT_ASCII. */
+static void digest_plain_string(const struct python_build *build, struct recipe_writer *out,
+				enum python_field field, uint8_t flags)
+{
+	const uint16_t *at = build->at;
+
+	recipe_load(out, DATA, R_CODE, at[field], WORD);
+	recipe_load(out, SIZE, DATA, at[STRING_LENGTH], WORD);
+	recipe_load(out, flags, DATA, at[STRING_STATE], sizeof(uint32_t));
+	recipe_bits(out, flags, flags, (uint8_t)(at[STRING_KIND_BIT] + 3), COMPACT_ASCII);
+	recipe_do(out, RECIPE_DIGEST, R_IDENTITY, DATA, SIZE, at[STRING_ASCII_DATA]);
+}
+
 /* A freed object's address is reused at once, and so are those of its strings. */
 static void identify(const struct python_build *build, struct recipe_writer *out)
 {
@@ -234,12 +248,17 @@ static void identify(const struct python_build *build, struct recipe_writer *out
 		recipe_stop(recipe_when(out, R_IDENTITY));
 	}
 	recipe_load(out, R_IDENTITY, R_CODE, build->at[CODE_FIRST_LINE], sizeof(int32_t));
+	find_lines(build, out);
+	recipe_do(out, RECIPE_DIGEST, R_IDENTITY, DATA, SIZE, build->at[BYTES_DATA]);
+	digest_plain_string(build, out, CODE_NAME, WIDTH);
+	digest_plain_string(build, out, CODE_FILE, TEST);
+	recipe_sum(out, TEST, TEST, WIDTH, 1);
+	recipe_equal(out, TEST, TEST, R_ZERO, INT64_C(2) * COMPACT_ASCII);
+	recipe_stop(recipe_when(out, TEST));
 	find_string(build, out, CODE_NAME);
 	recipe_do(out, RECIPE_DIGEST, R_IDENTITY, DATA, SIZE, 0);
 	find_string(build, out, CODE_FILE);
 	recipe_do(out, RECIPE_DIGEST, R_IDENTITY, DATA, SIZE, 0);
-	find_lines(build, out);
-	recipe_do(out, RECIPE_DIGEST, R_IDENTITY, DATA, SIZE, build->at[BYTES_DATA]);
 }
 
 static void copy_string(const struct python_build *build, struct recipe_writer *out,
