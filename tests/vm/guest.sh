@@ -65,10 +65,11 @@ select_architecture "$1"
 [[ -z $release ]] || select_release "$release"
 
 # With SVE, Debian's perf asks for a register that the kernel refuses to sample.
+# With a thread for each CPU, QEMU 7.2 can miss that the x86 kernel has patched itself, and hang.
 case $1 in
-x86_64) qemu=(qemu-system-x86_64 -M q35 -cpu max) console=ttyS0 ;;
-aarch64) qemu=(qemu-system-aarch64 -M virt -cpu 'max,pauth-impdef=on,sve=off') console=ttyAMA0 ;;
-aarch64-no-pauth) qemu=(qemu-system-aarch64 -M virt -cpu cortex-a72) console=ttyAMA0 ;;
+x86_64) qemu=(qemu-system-x86_64 -M q35 -cpu max -accel 'tcg,thread=single') console=ttyS0 ;;
+aarch64) qemu=(qemu-system-aarch64 -M virt -cpu 'max,pauth-impdef=on,sve=off' -accel tcg) console=ttyAMA0 ;;
+aarch64-no-pauth) qemu=(qemu-system-aarch64 -M virt -cpu cortex-a72 -accel tcg) console=ttyAMA0 ;;
 esac
 command -v "${qemu[0]}" >/dev/null || die "${qemu[0]} is not installed; run make setup"
 
@@ -87,7 +88,7 @@ install "$here/init.sh" "$control/initramfs/init"
 (cd "$control/initramfs" && find . | cpio --quiet -o -H newc -R 0:0) >"$control/initrd"
 
 status=0
-timeout --foreground -k 5 "$seconds" "${qemu[@]}" -accel tcg -smp 2 -m 1024 -nodefaults -nic none \
+timeout --foreground -k 5 "$seconds" "${qemu[@]}" -smp 2 -m 1024 -nodefaults -nic none \
 	-display none -no-reboot -serial "file:$control/console" -kernel "$CACHE/kernel/vmlinuz" \
 	-initrd "$control/initrd" -append "console=$console quiet panic=-1 cryptomgr.notests" \
 	</dev/null || status=$?
