@@ -22,7 +22,7 @@ static bool take_register(struct operands *parser, uint8_t *number)
 
 	if (!operands_take(parser, "%") || !operands_take_name(parser, name))
 		return false;
-	for (uint8_t known = 0; known <= RIP; known++) {
+	for (uint8_t known = 0; known <= (uint8_t)RIP; known++) {
 		*number = word_of(known);
 		if (!strcmp(name, machine_x86_64.register_names[known]))
 			return true;

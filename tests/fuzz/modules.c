@@ -56,7 +56,7 @@ void fuzz_cfi(struct cursor bytes)
 
 	fde.initial_instructions = cursor_split(&bytes, cursor_u8(&bytes));
 	fde.instructions = bytes;
-	fde_needs_code(&fde, machine->id);
+	fde_needs_code(&fde, machine);
 	if (!bytes.failed && cfi_row_at(&table, &fde, address, &row))
 		apply_row(machine, &row);
 }
@@ -83,11 +83,12 @@ static void fuzz_code(const struct machine *machine, struct cursor bytes)
 {
 	size_t size = cursor_left(&bytes);
 	Elf64_Phdr segment = {PT_LOAD, PF_X, .p_vaddr = TEXT, .p_filesz = size, .p_memsz = size};
-	struct elf_image image = {
-		.data = (uint8_t *)bytes.at,
-		.size = size,
-		.header.e_machine = machine->id,
-		.segments = {.items = &segment, .count = 1, .word_size = machine->word_size}};
+	struct elf_image image = {.data = (uint8_t *)bytes.at,
+				  .size = size,
+				  .header.e_machine = machine->id,
+				  .segments = {.items = &segment, .count = 1},
+				  .word_size = machine->word_size,
+				  .machine = machine};
 	struct frame_table no_frames = {0};
 	struct symtab *symtab;
 

@@ -6,8 +6,8 @@
 
 struct go_machine {
 	const struct machine *machine;
-	uint8_t g;    /* the register that points to the running code's runtime.g */
-	int8_t g_tls; /* where it is also kept, from the thread pointer; or 0 */
+	uint8_t g;     /* the register that points to the running code's runtime.g */
+	int16_t g_tls; /* where it is also kept, from the thread pointer; or 0 */
 	struct register_list arguments; /* in the ABI of Go 1.17 and later */
 };
 
