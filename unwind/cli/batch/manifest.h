@@ -3,8 +3,8 @@
 #ifndef UNWIND_CLI_BATCH_MANIFEST_H
 #define UNWIND_CLI_BATCH_MANIFEST_H
 
-#include "unwind/cli/support/inputs.h"
 #include "formats/base/output.h"
+#include "unwind/cli/support/inputs.h"
 
 /* Writes the lines in order and commits the output. The text is cut up on the way. */
 int manifest_write(struct buffer *text, struct output *output, struct unspool_error *error);
