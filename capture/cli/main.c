@@ -61,7 +61,7 @@ static void advise_on_no_samples(const struct recorder *recorder)
 static void report_escapes(const struct escapes *escapes)
 {
 	if (escapes->followed)
-		say("%zu set-user-ID or privileged %s followed only after a few milliseconds",
+		say("%zu set-user-ID or privileged %s followed only after some milliseconds",
 		    escapes->followed,
 		    one_or_many(escapes->followed, "program was", "programs were"));
 	if (escapes->missed)

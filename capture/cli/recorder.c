@@ -300,6 +300,7 @@ int recorder_run(struct recorder *recorder, struct unspool_error *error)
 	perf_stop(&recorder->perf);
 	recorder->output_failed |= spool_file_has_failed(recorder->file);
 	TRY(status);
+	exec_files_read(&recorder->modules.execs);
 	TRY(sequencer_finish(&recorder->sequencer, recorder->file, error));
 	escapes_finish(&recorder->escapes, &recorder->sideband);
 	return destination_settle(&recorder->output, error);

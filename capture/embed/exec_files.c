@@ -107,6 +107,18 @@ bool exec_files_read(struct exec_files *files)
 	return files->waiting.count == files->limit;
 }
 
+static void discard(struct exec_files *files, const struct exec_file *file)
+{
+	struct stat status;
+
+	if (file->recorded && fstat(file->fd, &status) == 0 &&
+	    status.st_mode & (S_ISUID | S_ISGID)) {
+		files->unmapped_set_id++;
+		files->last_set_id_pid = file->pid;
+	}
+	close(file->fd);
+}
+
 void exec_files_sweep(struct exec_files *files, uint64_t known_ns)
 {
 	size_t kept = 0, left = files->waiting.count;
@@ -119,7 +131,7 @@ void exec_files_sweep(struct exec_files *files, uint64_t known_ns)
 		if (wanted)
 			files->waiting.items[kept++] = *file;
 		else
-			close(file->fd);
+			discard(files, file);
 	}
 	files->waiting.count = kept;
 }

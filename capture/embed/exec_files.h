@@ -30,6 +30,10 @@ struct exec_files {
 	size_t limit;
 	VECTOR(struct exec_file) waiting; /* for their maps, oldest first */
 	VECTOR(struct watched_mount) mounts;
+	/* Set-user-ID and set-group-ID programs of recorded processes, whose maps never came.
+	 */
+	size_t unmapped_set_id;
+	uint32_t last_set_id_pid;
 };
 
 /* Watches the local file systems that are mounted now. Stays closed if that isn't allowed. */

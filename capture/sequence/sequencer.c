@@ -142,6 +142,12 @@ int sequencer_advance(struct sequencer *sequencer, struct unspool_error *error)
 	return more;
 }
 
+int sequencer_catch_up(struct sequencer *sequencer, uint64_t until_ns, struct unspool_error *error)
+{
+	TRY(emit_samples(sequencer, until_ns, error));
+	return emit_sideband(sequencer, until_ns, error);
+}
+
 int sequencer_finish(struct sequencer *sequencer, struct spool_file *file,
 		     struct unspool_error *error)
 {

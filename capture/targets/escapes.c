@@ -83,8 +83,11 @@ int escapes_follow(struct escapes *escapes, struct sequencer *sequencer,
 			continue;
 		/* The record of its exec may have come just now. */
 		TRY(sideband_read_ahead(sideband, error));
-		if (sideband_forget_silent(sideband, suspect.pid))
-			TRY(follow(escapes, sequencer, suspect.pid, error));
+		if (!sideband_forget_silent(sideband, suspect.pid))
+			continue;
+		/* Written later, the records of its fork and exit would undo the snapshot. */
+		TRY(sequencer_catch_up(sequencer, suspect.since_ns, error));
+		TRY(follow(escapes, sequencer, suspect.pid, error));
 	}
 	return 0;
 }
@@ -93,4 +96,13 @@ void escapes_finish(struct escapes *escapes, const struct sideband *sideband)
 {
 	vector_for_each (suspect, &sideband->silent)
 		miss_ended(escapes, suspect->pid);
+
+	struct exec_files *execs = &sideband->modules->execs;
+
+	exec_files_sweep(execs, UINT64_MAX);
+	/* One that ended between two readings of the sideband left no trace but its file. */
+	if (execs->unmapped_set_id > escapes->missed) {
+		escapes->missed = execs->unmapped_set_id - 1;
+		miss_ended(escapes, execs->last_set_id_pid);
+	}
 }

@@ -146,7 +146,8 @@ for n in range(400): open(f"copy{n}.so", "wb").write(model.replace(b"\xab" * 20,
 }
 
 @test "a set-user-ID program is followed, as the command or as its child" {
-	compile chain chain.c
+	# It may be noticed only 50 ms late.
+	compile chain chain.c -DROUNDS=1000000000
 	chown 65534 chain
 	chmod 4755 chain
 	for command in ./chain "sh -c ./chain;:"; do
@@ -158,4 +159,13 @@ for n in range(400): open(f"copy{n}.so", "wb").write(model.replace(b"\xab" * 20,
 	done
 	run -0 "$RECORD" -o out.spool -- sh -c 'true | true; exec true'
 	[[ $output != *privileged* ]]
+}
+
+@test "a set-user-ID program that is gone before it is noticed is counted" {
+	compile chain chain.c -DROUNDS=1000
+	chown 65534 chain
+	chmod 4755 chain
+	# shellcheck disable=SC2016
+	run -0 "$RECORD" -o out.spool -- sh -c 'kill -STOP $PPID; ./chain; ./chain; kill -CONT $PPID'
+	assert_contains "$output" "2 set-user-ID or privileged programs were not followed"
 }
