@@ -15,7 +15,7 @@ LINK = $(CC) $(SYSROOT_FLAG) -pthread $(CFLAGS) $(LDFLAGS) -Wl,--as-needed -o $@
 
 FORMATS_LIBS := -lelf -lzstd -lz -ldeflate -lxxhash
 UNWIND_LIBS := -lcapstone -lunwind-generic -ldw -liberty -larchive -llzma $(FORMATS_LIBS)
-CAPTURE_LIBS := -lbpf $(FORMATS_LIBS)
+CAPTURE_LIBS := -lbpf -liberty $(FORMATS_LIBS)
 
 sources = $(sort $(shell find $(1) -name '*.c' 2>/dev/null))
 objects = $(patsubst %.c,$(BUILD)/objects/%.o,$(1))
@@ -206,8 +206,8 @@ deb: all ## write build/*.deb: unspool, unspool-record, libunspool0 and libunspo
 
 ARCH ?= $(shell uname -m)
 CROSS_ARCH = $(subst arm64,aarch64,$(subst amd64,x86_64,$(ARCH)))
-RECORDER_LIBRARIES := libc6-dev libbpf-dev libelf-dev libzstd-dev zlib1g-dev libxxhash-dev libdeflate-dev libdw-dev
-OFFLINE_LIBRARIES := libunwind-dev liblzma-dev libiberty-dev libdebuginfod-dev libcapstone-dev libarchive-dev
+RECORDER_LIBRARIES := libc6-dev libbpf-dev libelf-dev libzstd-dev zlib1g-dev libxxhash-dev libdeflate-dev libdw-dev libiberty-dev
+OFFLINE_LIBRARIES := libunwind-dev liblzma-dev libdebuginfod-dev libcapstone-dev libarchive-dev
 cross = sysroot=$$(tests/vm/sysroot.sh $(CROSS_ARCH) $(1)) && $(MAKE) SYSROOT="$$sysroot" \
 	CC=$(CROSS_ARCH)-linux-gnu-gcc AR=$(CROSS_ARCH)-linux-gnu-ar
 
@@ -463,7 +463,8 @@ CROSS_PACKAGES_aarch64 := gcc-x86-64-linux-gnu g++-x86-64-linux-gnu libc6-dev-am
 GUEST_PACKAGES := qemu-system-arm qemu-system-x86 cpio gdb-multiarch $(CROSS_PACKAGES_$(shell uname -m))
 TEST_PACKAGES += python3-numpy python3-venv patchelf lz4 bzip2 parallel debuginfod curl perl
 TEST_PACKAGES += $(if $(shell command -v ld.gold),,binutils-gold)
-TEST_PACKAGES += pkgconf dpkg-dev git libbz2-dev libclang-rt-dev clang-19
+TEST_PACKAGES += pkgconf dpkg-dev git libbz2-dev libclang-rt-dev clang-19 lldb-19
+TEST_PACKAGES += $(if $(shell command -v rustc),,rustc)
 LINT_PACKAGES := flake8 mypy eslint node-typescript gcovr clang-format clang-tidy shellcheck mandoc
 JIT_PACKAGES = $(if $(shell command -v node),,nodejs) $(if $(shell command -v javac),,default-jdk-headless)
 PACKAGES = $(BUILD_PACKAGES) $(TEST_PACKAGES) $(JIT_PACKAGES) $(GUEST_PACKAGES) $(LINT_PACKAGES)

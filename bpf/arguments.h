@@ -17,6 +17,8 @@ static __always_inline __u64 register_value(__u64 registers, __u8 number)
 {
 	__u64 value = 0;
 
+	if (number == WIRE_CONTEXT)
+		return registers;
 	if (number != WIRE_NO_REGISTER)
 		bpf_probe_read_kernel(&value, sizeof(value), (__u64 *)registers + number);
 	return value;
@@ -38,6 +40,8 @@ __noinline int read_argument(__u64 *value, const struct wire_argument *argument,
 		return false;
 	word <<= unused_bits;
 	*value = argument->is_signed ? (__u64)((__s64)word >> unused_bits) : word >> unused_bits;
+	if (argument->is_located)
+		*value += registers;
 	return true;
 }
 

@@ -5,6 +5,8 @@
 #include <linux/types.h>
 
 #define PF_KTHREAD 0x00200000
+#define PF_EXITING 0x4
+#define SIGNAL_UNKILLABLE 0x40
 #define TASK_DEAD 0x80
 #define VM_WRITE 0x2
 #define SIGKILL 9
@@ -59,6 +61,15 @@ struct sigpending {
 struct signal_struct {
 	struct sigpending shared_pending;
 	int group_exit_code, nr_threads;
+	unsigned int flags;
+};
+
+struct sigaction {
+	void (*sa_handler)(int);
+};
+
+struct k_sigaction {
+	struct sigaction sa;
 };
 
 struct mm_struct {
@@ -90,7 +101,8 @@ struct thread_struct {
 struct task_struct {
 	unsigned int __state; /* NOLINT(bugprone-reserved-identifier) */
 	unsigned int flags;
-	int pid, tgid;
+	int pid, tgid, on_cpu;
+	unsigned long nvcsw, nivcsw;
 	__u64 start_time, self_exec_id;
 	struct uprobe_task *utask;
 	struct signal_struct *signal;
@@ -101,6 +113,15 @@ struct task_struct {
 	struct pid *thread_pid;
 	unsigned long sas_ss_sp, sas_ss_size;
 	struct thread_struct thread;
+};
+
+struct bpf_iter_meta {
+	struct seq_file *seq;
+};
+
+struct bpf_iter__task {
+	struct bpf_iter_meta *meta;
+	struct task_struct *task;
 };
 
 struct perf_event_attr {

@@ -188,7 +188,7 @@ static __always_inline void restore_pc(struct wire_sample *sample)
 
 /* What a trigger knows of its firing. */
 struct hit {
-	__u64 time_ns, cookie, period;
+	__u64 time_ns, cookie, period, signal_info;
 	__u32 site, signal;
 };
 
@@ -261,6 +261,11 @@ static __always_inline bool take_sample(void *context, struct hit hit)
 	sample->period = hit.period;
 	sample->trigger = site->trigger;
 	sample->signal = hit.signal;
+	if (hit.signal_info)
+		bpf_probe_read_kernel(sample->signal_info, WIRE_SIGNAL_INFO_SIZE,
+				      (void *)hit.signal_info);
+	else
+		*(__u64 *)sample->signal_info = 0;
 	sample->pid = draft.pid;
 	sample->tid = draft.tid;
 	sample->cpu = bpf_get_smp_processor_id();

@@ -1,5 +1,7 @@
 /* A program for each kind of trigger. The recorder loads only those that it needs. */
+#include "bpf/crash.h"
 #include "bpf/sample.h"
+#include "bpf/threads.h"
 
 /* The kernel offers the helpers that read memory only to programs that declare this. */
 char program_license[] SEC("license") = "Dual BSD/GPL";
@@ -87,7 +89,36 @@ int on_signal(struct bpf_raw_tracepoint_args *context)
 	__u32 trigger = signal < WIRE_SIGNAL_LIMIT ? settings.signal_triggers[signal] : 0;
 
 	if (trigger && is_target())
-		take_sample(context, (struct hit){.site = trigger - 1, .signal = signal});
+		take_sample(context, (struct hit){.site = trigger - 1,
+						  .signal = signal,
+						  .signal_info = context->args[1]});
+	return 0;
+}
+
+SEC("raw_tp/signal_deliver")
+int on_crash(struct bpf_raw_tracepoint_args *context)
+{
+	__u64 signal = context->args[0] == SIGKILL ? 0 : context->args[0];
+
+	if (!(signal ? is_fatal(signal, (void *)context->args[2]) : dies_of_crash()) ||
+	    !is_target())
+		return 0;
+	if (signal)
+		copy_surroundings();
+	take_sample(context, (struct hit){.site = settings.crash_trigger - 1,
+					  .cookie = bpf_get_current_task(),
+					  .signal = signal,
+					  .signal_info = context->args[1]});
+	return 0;
+}
+
+SEC("iter/task")
+int list_threads(struct bpf_iter__task *context)
+{
+	struct task_struct *task = context->task;
+
+	if (task && describe_thread(task))
+		bpf_seq_write(context->meta->seq, &listed_thread, sizeof(listed_thread));
 	return 0;
 }
 

@@ -14,7 +14,7 @@
 #define WIRE_TASK_SIZE 104
 #define WIRE_REGISTER_LIMIT 34
 #define WIRE_KERNEL_DEPTH 127
-#define WIRE_TRIGGER_LIMIT 256
+#define WIRE_TRIGGER_LIMIT 1024
 #define WIRE_FILE_LOADED WIRE_TRIGGER_LIMIT /* in the place of a trigger: not a real sample */
 #define WIRE_ARGUMENT_LIMIT 12
 #define WIRE_STRING_SIZE 4096ULL
@@ -34,6 +34,7 @@ struct wire_settings {
 	__u64 rate_limit; /* hits a second for each trigger, or 0 */
 	__u64 string_count;
 	__u64 follows_recipes;
+	__u64 crash_signals; /* bit N - 1 stands for signal N */
 	/* Words of pt_regs. A runtime that has tasks of its own points the last at the current one,
 	 */
 	struct {
@@ -42,7 +43,7 @@ struct wire_settings {
 	__s32 task_tls; /* and perhaps the word at this offset from the thread pointer too. */
 	__u8 string_arguments[WIRE_ARGUMENT_LIMIT]; /* which to follow, counted from 0 */
 	/* One more than the number of the trigger, or 0 for none. */
-	__u16 offcpu_trigger, syscall_triggers[WIRE_SYSCALL_LIMIT],
+	__u16 offcpu_trigger, crash_trigger, syscall_triggers[WIRE_SYSCALL_LIMIT],
 		signal_triggers[WIRE_SIGNAL_LIMIT];
 };
 
@@ -68,9 +69,11 @@ struct wire_argument {
 	__u8 scale;
 	__u8 in_memory;
 	__u8 size, is_signed;
+	__u8 is_located; /* what was read is an offset into a tracepoint's record */
 };
 
 #define WIRE_NO_REGISTER 0xff
+#define WIRE_CONTEXT 0xfe /* the address of a tracepoint's record */
 
 /* A place where a trigger fires. Trigger N's first site is site N. */
 struct wire_site {
@@ -109,6 +112,7 @@ enum wire_kind {
 	WIRE_RESUME,
 	WIRE_OBJECT,
 	WIRE_CHAIN,
+	WIRE_MEMORY,
 };
 
 /* Every record starts with these two. */
@@ -134,12 +138,34 @@ struct wire_span {
 	__u64 address, size;
 };
 
+/* It belongs to the task's next sample, and has no time of its own. */
+struct wire_memory {
+	__u64 time_ns, kind, task;
+	struct wire_span span;
+	__u8 bytes[];
+};
+
+/* One entry of the list of threads, which doesn't go through the ring. */
+struct wire_thread {
+	__u64 task, thread_pointer;
+	__u64 switches; /* how often it has left a CPU */
+	__u32 pid, tid, flags, register_count, kernel_depth;
+	__u8 state; /* the letter that ps shows */
+	__u8 on_cpu;
+	__u64 registers[WIRE_REGISTER_LIMIT];
+	__u64 kernel_chain[WIRE_KERNEL_DEPTH];
+};
+
+#define WIRE_SIGNAL_INFO_SIZE 24
+
 struct wire_sample {
 	__u64 time_ns; /* CLOCK_MONOTONIC, read before the sample took its place in the ring */
 	__u64 kind;
-	__u64 cookie; /* the ID of the perf event that was opened, or the task that blocked */
+	__u64 cookie; /* the ID of the perf event that was opened, or the task that blocked or
+			 crashed */
 	__u64 period; /* of a perf event */
 	__u32 trigger, signal;
+	__u8 signal_info[WIRE_SIGNAL_INFO_SIZE]; /* the start of a siginfo_t, or zeroes */
 	__u64 recipe; /* its number plus 1 if a chain came before, or was lost; otherwise 0 */
 	__u32 pid, tid;
 	__u32 cpu;

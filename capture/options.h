@@ -14,6 +14,11 @@ enum backend {
 	BACKEND_PERF,
 };
 
+struct string_request {
+	unsigned argument; /* counted from 1 */
+	const char *event; /* its name or a pattern; NULL for all */
+};
+
 struct options {
 	enum backend backend;
 	const char *output;
@@ -31,9 +36,10 @@ struct options {
 	uint64_t keep;			 /* 0 for all */
 	VECTOR(const char *) events;
 	uint64_t rate_limit;	   /* hits a second for each trigger; 0 for no limit */
-	uint32_t string_arguments; /* bit N - 1 asks for the text that argument N points to */
-	uint32_t interpreters;	   /* bit N asks to follow interpreter_at(N) */
-	bool names_interpreters;   /* they were given, and are not just the default */
+	uint32_t string_arguments; /* bit N - 1 is set if one of the following is for argument N */
+	VECTOR(struct string_request) strings;
+	uint32_t interpreters;	 /* bit N asks to follow interpreter_at(N) */
+	bool names_interpreters; /* they were given, and are not just the default */
 	bool help, version;
 };
 

@@ -160,6 +160,28 @@ struct unspool_frame {
 	bool machinery; /* native code that only serves an interpreter; it takes up padding */
 };
 
+/* More about a sample. Strings are NULL, and numbers 0, where unknown. */
+struct unspool_details {
+	size_t size;		 /* of this struct, as the library has it */
+	const char *signal_code; /* such as "SEGV_MAPERR" */
+	bool has_fault_address;
+	uint64_t fault_address;
+	uint32_t sender_pid;
+	char thread_state; /* the letter that ps shows */
+};
+
+struct unspool_variable {
+	const char *name, *type;
+	const char *value;   /* as a debugger prints it; or NULL, and then ... */
+	const char *missing; /* ... "optimized_out", "not_recorded" or "unsupported" */
+	bool argument;
+};
+
+struct unspool_register {
+	const char *name;
+	uint64_t value;
+};
+
 struct unspool_stack {
 	const struct unspool_sample *sample;
 	uint64_t index; /* of the sample in its input, from 0 */

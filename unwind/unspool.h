@@ -139,6 +139,18 @@ void unspool_close(struct unspool_input *input);
 int unspool_next(struct unspool_input *input, const struct unspool_stack **stack,
 		 struct unspool_error *error);
 
+/* Of the last sample, and valid until the next call. */
+const struct unspool_details *unspool_details(struct unspool_input *input);
+
+/*
+ * These take the index of a frame in the last stack, and return the length of a list that is valid
+ * until the same function or unspool_next is called. Only the first needs DWARF.
+ */
+int unspool_variables(struct unspool_input *input, size_t frame,
+		      const struct unspool_variable **variables, struct unspool_error *error);
+int unspool_frame_registers(struct unspool_input *input, size_t frame,
+			    const struct unspool_register **registers, struct unspool_error *error);
+
 /* Describes each step of unwinding the last sample, in text that is valid until the next call. */
 int unspool_explain(struct unspool_input *input, const char **text, struct unspool_error *error);
 

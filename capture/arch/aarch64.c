@@ -97,9 +97,22 @@ static uint64_t signature_mask(void)
 #endif
 }
 
+/* The result has overwritten the first argument, and the kernel has made up its mind already. */
+static bool restart_call(uint64_t *registers, struct blocked_call call)
+{
+	uint64_t *pc = &registers[registers_elf_word(&machine_aarch64, machine_aarch64.pc)];
+
+	if (*pc != call.pc || (int64_t)registers[0] != -EINTR)
+		return false;
+	registers[0] = call.first_argument;
+	*pc -= sizeof(uint32_t);
+	return true;
+}
+
 const struct host_arch host_aarch64 = {
 	.machine = &machine_aarch64,
 	.take_operand = take_operand,
 	.address_taken = address_taken,
+	.restart_call = restart_call,
 	.signature_mask = signature_mask,
 };

@@ -98,9 +98,23 @@ static void rewind_breakpoint(uint64_t *registers, uint64_t top)
 		registers[word_of(RIP)]--;
 }
 
+/* The kernel restarts a call that has this result, unless a signal handler is to run. */
+static bool restart_call(uint64_t *registers, struct blocked_call call)
+{
+	const int64_t restart_unless_handled = -514;
+	const size_t call_number_word = 15;
+
+	(void)call;
+	if ((int64_t)registers[call_number_word] < 0 || (int64_t)registers[word_of(RAX)] != -EINTR)
+		return false;
+	registers[word_of(RAX)] = (uint64_t)restart_unless_handled;
+	return true;
+}
+
 const struct host_arch host_x86_64 = {
 	.machine = &machine_x86_64,
 	.take_operand = take_operand,
 	.address_taken = address_taken,
+	.restart_call = restart_call,
 	.rewind_breakpoint = rewind_breakpoint,
 };

@@ -30,7 +30,8 @@ static const struct argp_option table[] = {
 
 	{NULL, 0, NULL, 0, "When:", 2},
 	{"event", 'e', "EVENT", 0,
-	 "What triggers a sample; can be repeated: cpu (the default), offcpu, signal[:NAME], "
+	 "What triggers a sample; can be repeated: cpu (the default), offcpu, snapshot, crash, "
+	 "signal[:NAME], "
 	 "syscall:NAME, uprobe:PATH:SYMBOL, kprobe:FUNCTION, usdt:PATH:PROVIDER:NAME, "
 	 "tracepoint:GROUP:NAME, or a perf event such as cycles or page-faults",
 	 0},
@@ -40,7 +41,7 @@ static const struct argp_option table[] = {
 	{"duration", 'd', "SECONDS", 0, "Stop after this long, and end the command", 0},
 
 	{NULL, 0, NULL, 0, "What to copy:", 3},
-	{"string", OPTION_STRING, "N", 0, "The text that argument N points to", 0},
+	{"string", OPTION_STRING, "N[@EVENT]", 0, "The text that argument N points to", 0},
 	{"stack-size", OPTION_STACK_SIZE, "BYTES", 0,
 	 "At most this much of a stack (default and at most 1M)", 0},
 	{"runtimes", OPTION_RUNTIMES, "LIST", 0,
@@ -181,11 +182,16 @@ static int parse_string(struct options *options, const char *text, struct unspoo
 	char *end;
 	unsigned long number = strtoul(text, &end, 10);
 
-	if (*end || number < 1 || number > 12)
-		return fail_usage(
-			error, "--string takes an argument's number, from 1 to 12, not '%s'", text);
+	if ((*end && *end != '@') || number < 1 || number > 12)
+		return fail_usage(error,
+				  "--string takes an argument's number, from 1 to 12, and perhaps "
+				  "@EVENT; not '%s'",
+				  text);
 	options->string_arguments |= BIT(number - 1);
-	return 0;
+	return vector_push(&options->strings,
+			   (struct string_request){(unsigned)number, *end ? end + 1 : NULL})
+		       ? 0
+		       : fail_memory(error);
 }
 
 static uint32_t interpreters_named(const char *name)
@@ -373,6 +379,7 @@ int options_parse(struct options *options, int argc, char **argv, struct unspool
 
 void options_free(struct options *options)
 {
+	free(options->strings.items);
 	free(options->pids.items);
 	free(options->events.items);
 }

@@ -51,7 +51,9 @@ static void advise_on_losses(const struct recorder *recorder)
 
 static void advise_on_no_samples(const struct recorder *recorder)
 {
-	if (recorder->triggers.items[0].unit != UNSPOOL_UNIT_CPU_NS)
+	if (recorder->triggers.items[0].kind == TRIGGER_SNAPSHOT && recorder->options->command)
+		say("a command's snapshot is taken when -d ends the recording, and it had exited");
+	else if (recorder->triggers.items[0].unit != UNSPOOL_UNIT_CPU_NS)
 		say("no event happened in the recorded processes");
 	else
 		say("only running code is sampled, and too little ran; record longer%s",
@@ -105,6 +107,10 @@ static void summarize(const struct recorder *recorder)
 		say("the buffer for records of maps and processes filled up; "
 		    "stacks from that time may be short");
 	report_escapes(&recorder->escapes);
+	if (recorder->snapshot_misses.count)
+		say("the snapshot has no stack for %zu thread%s: %s",
+		    recorder->snapshot_misses.count, plural(recorder->snapshot_misses.count),
+		    recorder->snapshot_misses.why.message);
 	if (sequencer->out.lost[LOSS_SAMPLES])
 		advise_on_losses(recorder);
 	else if (!sequencer->samples && !recorder->escapes.missed)
@@ -137,7 +143,7 @@ static bool start(struct recorder *recorder, const struct options *options)
 		say("the earlier %s is kept as %s", options->output, recorder->output.kept);
 	if (started && recorder->pieces.name)
 		announce_pieces(options, &recorder->pieces);
-	if (started && !options->command && !options->duration_ns)
+	if (started && !options->command && !options->duration_ns && !recorder_is_instant(recorder))
 		say("recording; press Ctrl-C to stop");
 	if (!started) {
 		say("%s", error.message);

@@ -110,7 +110,7 @@ static int start_command(struct recorder *recorder, struct unspool_error *error)
 /* The ID of a thread stands for its process. */
 static int start_running(struct recorder *recorder, struct unspool_error *error)
 {
-	AUTO_FREE id_list pids = {0};
+	id_list *pids = &recorder->pids;
 
 	vector_for_each (id, &recorder->options->pids) {
 		int pid = proc_status_number(*id, "Tgid", error);
@@ -118,11 +118,11 @@ static int start_running(struct recorder *recorder, struct unspool_error *error)
 		TRY(pid);
 		if (!pid)
 			return fail(error, "there is no process %u", *id);
-		if (!vector_push(&pids, (uint32_t)pid))
+		if (!vector_push(pids, (uint32_t)pid))
 			return fail_memory(error);
 		TRY(waiter_watch_process(&recorder->waiter, (uint32_t)pid, error));
 	}
-	TRY(targets_attach_running(&recorder->sequencer, pids.items, pids.count, error));
+	TRY(targets_attach_running(&recorder->sequencer, pids->items, pids->count, error));
 	return write_preamble(recorder, error);
 }
 
@@ -152,6 +152,40 @@ static int start_targets(struct recorder *recorder, struct unspool_error *error)
 	return options->command ? start_command(recorder, error) : start_running(recorder, error);
 }
 
+static bool has_event(const struct recorder *recorder, enum trigger_kind kind)
+{
+	return triggers_find(&recorder->triggers, kind);
+}
+
+static bool records_only_command(const struct options *options)
+{
+	return options->command && !options->all && !options->cgroup;
+}
+
+bool recorder_is_instant(const struct recorder *recorder)
+{
+	return recorder->triggers.count == 1 && has_event(recorder, TRIGGER_SNAPSHOT) &&
+	       !recorder->options->command;
+}
+
+static int take_snapshot(struct recorder *recorder, struct unspool_error *error)
+{
+	const struct options *options = recorder->options;
+	AUTO_FREE id_list pids = {0};
+
+	if (options->cgroup)
+		TRY(cgroup_members(&recorder->cgroup, &pids, error));
+	else if (options->all)
+		TRY(proc_processes(&pids, error));
+	else if (options->command)
+		TRY(targets_list_family(&(uint32_t){(uint32_t)recorder->command.pid}, 1, &pids,
+					error));
+	else
+		TRY(targets_list_family(recorder->pids.items, recorder->pids.count, &pids, error));
+	return snapshot_take(&recorder->sequencer, options, &pids, &recorder->snapshot_misses,
+			     error);
+}
+
 static int open_output(struct recorder *recorder, struct unspool_error *error)
 {
 	const struct options *options = recorder->options;
@@ -179,7 +213,12 @@ int recorder_start(struct recorder *recorder, const struct options *options,
 	TRY(watch_execs(recorder, error));
 	raise_priority();
 	TRY(start_targets(recorder, error));
-	if (options->duration_ns)
+	if (!records_only_command(options) &&
+	    (has_event(recorder, TRIGGER_SNAPSHOT) || has_event(recorder, TRIGGER_OFFCPU)))
+		TRY(take_snapshot(recorder, error));
+	if (recorder_is_instant(recorder))
+		recorder->deadline_ns = 0;
+	else if (options->duration_ns)
 		recorder->deadline_ns = host_now() + options->duration_ns;
 	return destination_publish(&recorder->output, error);
 }
@@ -294,6 +333,10 @@ int recorder_run(struct recorder *recorder, struct unspool_error *error)
 
 	int status = record(recorder, error);
 
+	/* A command has nothing to show at its start, but may hang. */
+	if (!status && records_only_command(recorder->options) && recorder->waiter.running &&
+	    has_event(recorder, TRIGGER_SNAPSHOT))
+		status = MIN(advance(recorder, error), 0) ?: take_snapshot(recorder, error);
 	status_line_clear(&recorder->status_line);
 	if (recorder->sequencer.source->stop)
 		recorder->sequencer.source->stop(recorder->sequencer.source);
@@ -387,4 +430,5 @@ void recorder_close(struct recorder *recorder)
 	waiter_close(&recorder->waiter);
 	destination_close(&recorder->output);
 	pieces_close(&recorder->pieces);
+	free(recorder->pids.items);
 }

@@ -12,6 +12,7 @@
 #include "capture/targets/cgroup.h"
 #include "capture/targets/command.h"
 #include "capture/targets/escapes.h"
+#include "capture/targets/snapshot.h"
 
 /* It points into itself, so it must not move. */
 struct recorder {
@@ -19,6 +20,7 @@ struct recorder {
 	struct destination output;
 	struct waiter waiter;
 	struct command command;
+	id_list pids; /* of the processes that -p names */
 	trigger_list triggers;
 	struct perf perf;
 	struct modules modules;
@@ -33,6 +35,7 @@ struct recorder {
 	uint64_t deadline_ns; /* of --duration, or UINT64_MAX */
 	bool given_up, output_failed;
 	struct escapes escapes;
+	struct snapshot_misses snapshot_misses;
 	uint64_t piece_start_ns;
 	uint64_t earlier_samples, earlier_size; /* in the pieces before this one */
 };
@@ -40,6 +43,9 @@ struct recorder {
 /* Attaches to the targets, or starts the command. Close the recorder after a failure too. */
 int recorder_start(struct recorder *recorder, const struct options *options,
 		   struct unspool_error *error);
+
+/* Whether all that was asked for is a snapshot of what was running already. */
+bool recorder_is_instant(const struct recorder *recorder);
 
 /* Records until the targets exit, the time is up or a signal comes, and finishes the file. */
 int recorder_run(struct recorder *recorder, struct unspool_error *error);

@@ -107,6 +107,11 @@ static int on_capture(void *context, struct capture *capture, struct unspool_err
 				spool_writer_tasks(sequencer->out.writer), &event.sample, error);
 }
 
+int sequencer_add(struct sequencer *sequencer, struct capture *capture, struct unspool_error *error)
+{
+	return on_capture(sequencer, capture, error);
+}
+
 static int emit_samples(struct sequencer *sequencer, uint64_t until_ns, struct unspool_error *error)
 {
 	struct source *source = sequencer->source;

@@ -32,6 +32,10 @@ void sequencer_init(struct sequencer *sequencer, struct sideband *sideband,
 /* Writes what the kernel has ready, and returns whether more is waiting already. */
 int sequencer_advance(struct sequencer *sequencer, struct unspool_error *error);
 
+/* Writes a sample that the recorder took itself. */
+int sequencer_add(struct sequencer *sequencer, struct capture *capture,
+		  struct unspool_error *error);
+
 /* Writes all up to a time that has been read, without waiting for what may come late. */
 int sequencer_catch_up(struct sequencer *sequencer, uint64_t until_ns, struct unspool_error *error);
 

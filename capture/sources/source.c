@@ -5,7 +5,7 @@ static const char *needs_bpf(const struct options *options, const trigger_list *
 {
 	vector_for_each (trigger, triggers)
 		if (trigger->kind == TRIGGER_SYSCALL || trigger->kind == TRIGGER_SIGNAL ||
-		    trigger->kind == TRIGGER_OFFCPU)
+		    trigger->kind == TRIGGER_OFFCPU || trigger->kind == TRIGGER_CRASH)
 			return trigger->name;
 	if (options->string_arguments)
 		return "--string";

@@ -20,6 +20,8 @@ struct capture {
 	const struct wire_frame *raw_frames; /* of the chain, for the source's own use */
 };
 
+typedef VECTOR(struct wire_thread) thread_list;
+
 /* The capture is valid only during the call. */
 typedef int capture_handler(void *context, struct capture *capture, struct unspool_error *error);
 
@@ -56,6 +58,16 @@ struct source {
 			  struct unspool_error *error);
 	int (*add_home)(struct source *source, uint64_t key, struct wire_home home,
 			struct unspool_error *error);
+	/*
+	 * All NULL in a source without BPF. The first replaces the list with the threads of the
+	 * targets, and perhaps others. The second has the end of a thread's wait noted, unless it
+	 * is already; if so, the third may give the wait its sample.
+	 */
+	int (*list_threads)(struct source *source, thread_list *threads,
+			    struct unspool_error *error);
+	bool (*mark_wait)(struct source *source, uint64_t task, uint64_t time_ns);
+	int (*hold_wait)(struct source *source, uint64_t task, const struct capture *capture,
+			 struct unspool_error *error);
 	/* Ends the triggers other than perf events. What they recorded can still be drained. */
 	void (*stop)(struct source *source);
 	/*

@@ -114,6 +114,10 @@ int proc_stat(uint32_t pid, struct proc_stat *status, struct unspool_error *erro
 	status->start_stack = stat_field((char *)text.data, code_field + 2);
 	status->start_data = stat_field((char *)text.data, data_field);
 	status->end_data = stat_field((char *)text.data, data_field + 1);
+
+	const char *name_end = strrchr((char *)text.data, ')');
+
+	status->state = (char)(name_end && name_end[1] ? name_end[2] : 0);
 	status->is_running =
 		text.size && !(stat_field((char *)text.data, flags_field) & exiting_flag);
 	return 0;

@@ -13,6 +13,7 @@ typedef VECTOR(struct maps_line) line_list;
 /* All zeroes if there is no such process. */
 struct proc_stat {
 	uint64_t start_ticks;
+	char state;	 /* the letter that ps shows */
 	bool is_running; /* its first thread hasn't begun to exit */
 	/* Of its program. All but the first are 0 unless the process can be traced. */
 	uint64_t start_code, end_code, start_data, end_data, start_stack;

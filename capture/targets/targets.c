@@ -52,7 +52,8 @@ static int attach_thread(struct sequencer *sequencer, uint32_t tid, bool on_exec
 	vector_for_each (ring, &perf->rings)
 		TRY(perf_add_event(perf, ring, tracker, tid, error));
 	vector_for_each (trigger, sequencer->triggers)
-		if (trigger->kind == TRIGGER_PERF || sequencer->source->prepare)
+		if (trigger->kind == TRIGGER_PERF ||
+		    (sequencer->source->prepare && trigger->kind != TRIGGER_SNAPSHOT))
 			vector_for_each (site, &trigger->sites)
 				TRY(attach_site(sequencer, trigger, site, tid, on_exec, error));
 	for (size_t i = first; i < perf->events.count && !on_exec; i++)
@@ -157,6 +158,19 @@ int targets_attach_running(struct sequencer *sequencer, const uint32_t *pids, si
 	/* Only now, so that no change falls between a snapshot and the sideband. */
 	vector_for_each (pid, &search.processes)
 		TRY(map_tracker_snapshot(&sequencer->maps, *pid, error));
+	return 0;
+}
+
+int targets_list_family(const uint32_t *pids, size_t count, id_list *family,
+			struct unspool_error *error)
+{
+	CLEANUP(search_free) struct search search = {0};
+
+	for (size_t i = 0; i < count; i++)
+		TRY(add_process(&search, pids[i], error));
+	TRY(add_descendants(&search, error));
+	*family = search.processes;
+	search.processes = (id_list){0};
 	return 0;
 }
 

@@ -19,4 +19,8 @@ int targets_attach_wide(struct sequencer *sequencer, struct cgroup *cgroup,
 /* Reads the maps of processes that have been moved into the cgroup. To be called often. */
 int targets_admit(struct sequencer *sequencer, struct cgroup *cgroup, struct unspool_error *error);
 
+/* Sets an empty list to some processes and all their descendants. */
+int targets_list_family(const uint32_t *pids, size_t count, id_list *family,
+			struct unspool_error *error);
+
 #endif

@@ -19,7 +19,7 @@ void binary_close(struct binary *binary)
 	binary->file = (struct blob){0};
 }
 
-static int open_binary(struct binary *binary, struct unspool_error *error)
+int binary_open(struct binary *binary, struct unspool_error *error)
 {
 	struct stat status;
 	AUTO_CLOSE int fd = file_open_regular(binary->path, &status, error);
@@ -43,7 +43,7 @@ static int try_path(struct binary *binary, struct unspool_error *error, const ch
 	va_start(arguments, format);
 	vsnprintf(binary->path, sizeof(binary->path), format, arguments);
 	va_end(arguments);
-	if (open_binary(binary, error) == 0)
+	if (binary_open(binary, error) == 0)
 		return true;
 	return error_is_fatal(error) ? error->status : false;
 }
@@ -149,7 +149,7 @@ int binary_find(struct binary *binary, const char *name, const struct options *o
 		found = search_process(binary, name, options->pids.items[i], error);
 	if (!found && strchr(name, '/')) {
 		snprintf(binary->path, sizeof(binary->path), "%s", name);
-		return open_binary(binary, error);
+		return binary_open(binary, error);
 	}
 	found = found ?: search_machine(binary, name, options->command, error);
 	TRY(found);
@@ -174,7 +174,8 @@ int binary_add_site(const struct binary *binary, struct trigger *trigger, struct
 		if (known->offset == site.offset && !known->tells_of_load)
 			return 0;
 	if (trigger->sites.count >= PROBE_SITE_LIMIT)
-		return fail(error, "it is in more than %d places; give an offset",
+		return fail(error,
+			    "it is in more than %d places; narrow the pattern, or give an offset",
 			    PROBE_SITE_LIMIT);
 	trigger->place = trigger->place ?: strdup(binary->path);
 	return trigger->place && vector_push(&trigger->sites, site) ? 0 : fail_memory(error);

@@ -20,6 +20,10 @@ struct binary {
  */
 int binary_find(struct binary *binary, const char *name, const struct options *options,
 		struct unspool_error *error);
+/* Takes the path that is set. */
+int binary_open(struct binary *binary, struct unspool_error *error);
+/* Opens the one with the same build ID, if there is one. */
+bool binary_find_debug_file(const struct binary *binary, struct binary *debug);
 void binary_close(struct binary *binary);
 
 /* The file offset of an address in a segment that has these flags, or 0. */
@@ -32,7 +36,7 @@ int binary_add_site(const struct binary *binary, struct trigger *trigger, struct
 /* Set the first two members, and zero the rest. */
 struct symbol_search {
 	const struct binary *binary;
-	const char *name; /* NAME, NAME@VERSION or NAME@@VERSION */
+	const char *name; /* NAME, NAME@VERSION, NAME@@VERSION, a demangled name or a pattern */
 	size_t section, index;
 };
 

@@ -2,6 +2,7 @@
 
 #include "capture/triggers/probes.h"
 
+#include <fnmatch.h>
 #include <stdio.h>
 #include <strings.h>
 
@@ -21,6 +22,8 @@ static const struct syntax {
 	trigger_parser *parse;
 } syntaxes[] = {
 	{"offcpu", "offcpu", TRIGGER_OFFCPU, 0, 0, parse_offcpu},
+	{"crash", "crash", TRIGGER_CRASH, 0, 0, NULL},
+	{"snapshot", "snapshot", TRIGGER_SNAPSHOT, 0, 0, NULL},
 	{"signal", "signal[:NAME]", TRIGGER_SIGNAL, 0, 1, probe_signal},
 	{"syscall", "syscall:NAME", TRIGGER_SYSCALL, 1, 1, probe_syscall},
 	{"uprobe", "uprobe:PATH:SYMBOL", TRIGGER_UPROBE, 2, UINT_MAX, probe_function},
@@ -54,7 +57,8 @@ static int parse(struct trigger *trigger, const struct options *options,
 		if (!has_form(text, syntax))
 			return fail_usage(error, "-e takes %s, not '%s'", syntax->form, text);
 		trigger->kind = syntax->kind;
-		if (syntax->parse(trigger, text + length + !!text[length], options, error) < 0)
+		if (syntax->parse &&
+		    syntax->parse(trigger, text + length + !!text[length], options, error) < 0)
 			return error_prefix(error, trigger->name);
 		return 0;
 	}
@@ -75,6 +79,7 @@ static bool is_repeat(const struct trigger *a, const struct trigger *b)
 
 static void trigger_free(struct trigger *trigger)
 {
+	free(trigger->name);
 	free(trigger->place);
 	free(trigger->sites.items);
 	free(trigger->strays.items);
@@ -85,11 +90,14 @@ static int add(trigger_list *triggers, const char *name, const struct options *o
 {
 	if (triggers->count == WIRE_TRIGGER_LIMIT)
 		return fail_usage(error, "at most %d events can be given", WIRE_TRIGGER_LIMIT);
-	if (!vector_push(triggers, (struct trigger){.name = name, .weight = 1}))
+	if (!vector_push(triggers, (struct trigger){.weight = 1}))
 		return fail_memory(error);
 
 	struct trigger *trigger = &triggers->items[triggers->count - 1];
 
+	trigger->name = strdup(name);
+	if (!trigger->name)
+		return fail_memory(error);
 	TRY(parse(trigger, options, error));
 	trigger->attr.sig_data = triggers->count - 1;
 	if (!trigger->sites.count && !vector_push(&trigger->sites, (struct probe_site){0}))
@@ -102,30 +110,66 @@ static int add(trigger_list *triggers, const char *name, const struct options *o
 	return 0;
 }
 
-static bool has_argument(const trigger_list *triggers, unsigned number)
+/* A pattern of system calls stands for a trigger each, so that samples tell which it was. */
+static int add_all(trigger_list *triggers, const char *typed, const struct options *options,
+		   struct unspool_error *error)
 {
-	vector_for_each (trigger, triggers)
+	static const char prefix[] = "syscall:";
+	bool found = false;
+	char name[128];
+
+	if (strncasecmp(typed, prefix, strlen(prefix)) != 0 || !strpbrk(typed, "*?["))
+		return add(triggers, typed, options, error);
+	for (size_t i = 0; syscall_name_at(i); i++) {
+		snprintf(name, sizeof(name), "%s%s", prefix, syscall_name_at(i));
+		if (fnmatch(typed, name, FNM_CASEFOLD) != 0)
+			continue;
+		TRY(add(triggers, name, options, error));
+		found = true;
+	}
+	return found ? 0 : fail_usage(error, "%s matches no system call; see syscalls(2)", typed);
+}
+
+static int ask_for_string(trigger_list *triggers, const struct string_request *request,
+			  struct unspool_error *error)
+{
+	bool found = false;
+
+	vector_for_each (trigger, triggers) {
+		if (request->event && strcmp(request->event, trigger->name) != 0 &&
+		    fnmatch(request->event, trigger->name, FNM_CASEFOLD) != 0)
+			continue;
+		trigger->strings |= BIT(request->argument - 1);
 		vector_for_each (site, &trigger->sites)
-			if (site->wire.argument_count >= number)
-				return true;
-	return false;
+			found |= site->wire.argument_count >= request->argument;
+	}
+	return found ? 0
+		     : fail_usage(
+			       error,
+			       "--string %u: no event %s%s%shas that argument; uprobes and kprobes "
+			       "have 12, system calls 6, and USDT probes and tracepoints their own",
+			       request->argument, request->event ? "named " : "",
+			       request->event ?: "", request->event ? " " : "");
 }
 
 int triggers_parse(trigger_list *triggers, const struct options *options,
 		   struct unspool_error *error)
 {
 	vector_for_each (name, &options->events)
-		TRY(add(triggers, *name, options, error));
+		TRY(add_all(triggers, *name, options, error));
 	if (!triggers->count)
 		TRY(add(triggers, "cpu", options, error));
-	for (unsigned number = 1; number <= WIRE_ARGUMENT_LIMIT; number++)
-		if (options->string_arguments & BIT(number - 1) && !has_argument(triggers, number))
-			return fail_usage(
-				error,
-				"--string %u: no event has that argument; uprobes and kprobes "
-				"have 12, system calls 6, and USDT probes their own",
-				number);
+	vector_for_each (request, &options->strings)
+		TRY(ask_for_string(triggers, request, error));
 	return 0;
+}
+
+const struct trigger *triggers_find(const trigger_list *triggers, enum trigger_kind kind)
+{
+	vector_for_each (trigger, triggers)
+		if (trigger->kind == kind)
+			return trigger;
+	return NULL;
 }
 
 void triggers_free(trigger_list *triggers)

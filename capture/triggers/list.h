@@ -7,6 +7,9 @@
 /* Resolves each -e, or the default. Free the list after a failure too. */
 int triggers_parse(trigger_list *triggers, const struct options *options,
 		   struct unspool_error *error);
+/* The first of a kind, or NULL. */
+const struct trigger *triggers_find(const trigger_list *triggers, enum trigger_kind kind);
+
 void triggers_free(trigger_list *triggers);
 
 /* Appends their caveats to a notice, as far as there is room. */

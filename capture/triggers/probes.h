@@ -14,6 +14,9 @@ trigger_parser probe_function, probe_usdt;
 /* Takes the whole text: the timer, or one of perf's events. */
 trigger_parser probe_counter;
 
+/* Each system call of this machine, and then NULL. */
+const char *syscall_name_at(size_t index);
+
 /* Ends the text at its last colon, and returns what followed. */
 static inline char *split_last_field(char *text)
 {

@@ -1,6 +1,9 @@
 /* Finds symbols by name, for probes. */
 #include "formats/elf/symbols.h"
 #include "capture/triggers/binary.h"
+#include "formats/elf/demangle.h"
+
+#include <fnmatch.h>
 
 /* In .symtab a version is part of the name. */
 static bool matches(const struct symbol_search *search, const char *name)
@@ -18,6 +21,43 @@ static bool matches(const struct symbol_search *search, const char *name)
 	return !strcmp(wanted, name + length + strspn(name + length, "@"));
 }
 
+/* With or without its parameters, and a template without its result. */
+static bool matches_demangled(const char *wanted, const char *name)
+{
+	CLEANUP(buffer_free) struct buffer demangled = {0};
+
+	demangle(&demangled, name);
+
+	char *text = buffer_text(&demangled);
+
+	if (!text || strstr(text, ".cold") || (strchr(wanted, '(') && strcmp(wanted, text) != 0))
+		return false;
+
+	char *parameters = strrchr(text, ')');
+
+	for (int depth = 0; parameters && parameters > text; parameters--)
+		if (!(depth += (*parameters == ')') - (*parameters == '('))) {
+			*parameters = 0;
+			break;
+		}
+
+	const char *space = memrchr(text, ' ', strcspn(text, "<("));
+
+	return strchr(wanted, '(') || !strcmp(wanted, text) || !fnmatch(wanted, text, 0) ||
+	       (space && !fnmatch(wanted, space + 1, 0));
+}
+
+/* A cold part is no function of its own: it is entered by a jump. */
+static bool matches_as_typed(const char *wanted, const char *name, const GElf_Sym *symbol)
+{
+	int type = GELF_ST_TYPE(symbol->st_info);
+
+	if ((type != STT_FUNC && type != STT_GNU_IFUNC) || strstr(name, ".cold"))
+		return false;
+	return !fnmatch(wanted, name, 0) || ((starts_with(name, "_Z") || starts_with(name, "_R")) &&
+					     matches_demangled(wanted, name));
+}
+
 bool symbol_search_next(struct symbol_search *search, GElf_Sym *symbol)
 {
 	const struct elf_image *image = &search->binary->image;
@@ -25,10 +65,13 @@ bool symbol_search_next(struct symbol_search *search, GElf_Sym *symbol)
 	for (; search->section < image->sections.count; search->section++, search->index = 0) {
 		struct elf_symbols table = elf_symbols_of_section(image, search->section);
 
-		while (++search->index < table.count)
-			if (matches(search, elf_symbols_get(&table, search->index, symbol)) &&
-			    symbol->st_shndx != SHN_UNDEF)
+		while (++search->index < table.count) {
+			const char *name = elf_symbols_get(&table, search->index, symbol);
+
+			if (symbol->st_shndx != SHN_UNDEF &&
+			    (matches(search, name) || matches_as_typed(search->name, name, symbol)))
 				return true;
+		}
 	}
 	return false;
 }

@@ -15,6 +15,8 @@ enum trigger_kind {
 	TRIGGER_SYSCALL,
 	TRIGGER_SIGNAL,
 	TRIGGER_OFFCPU,
+	TRIGGER_CRASH,
+	TRIGGER_SNAPSHOT, /* it fires once, when the recorder says */
 };
 
 struct probe_site {
@@ -29,7 +31,9 @@ struct stray_semaphore {
 };
 
 struct trigger {
-	const char *name; /* as it was typed */
+	char *name;	  /* as it was typed, or as a pattern of system calls gave it */
+	bool is_pattern;  /* so that a site which can't be probed is left out */
+	uint32_t strings; /* bit N - 1 asks for the text that argument N points to */
 	enum trigger_kind kind;
 	enum unspool_unit unit;
 	uint64_t weight; /* 0 if each sample has its own */

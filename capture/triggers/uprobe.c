@@ -84,14 +84,11 @@ static bool parse_number(const char *text, uint64_t *number)
 	return isdigit((unsigned char)*text) && !*end;
 }
 
-static int add_symbol(struct placer *placer, char *name, struct unspool_error *error)
+static int add_matches(struct placer *placer, const struct binary *symbols, const char *name,
+		       uint64_t offset, struct unspool_error *error)
 {
-	struct symbol_search search = {.binary = &placer->binary, .name = name};
-	char *plus = strrchr(name, '+');
-	uint64_t offset = 0;
+	struct symbol_search search = {.binary = symbols, .name = name};
 
-	if (plus && parse_number(plus + 1, &offset))
-		*plus = 0;
 	for (GElf_Sym symbol; symbol_search_next(&search, &symbol);) {
 		int type = GELF_ST_TYPE(symbol.st_info);
 
@@ -104,11 +101,28 @@ static int add_symbol(struct placer *placer, char *name, struct unspool_error *e
 			    ? add_implementations(placer, &symbol, error)
 			    : add_address(placer, symbol.st_value + offset, !offset, error));
 	}
-	if (!placer->trigger->sites.count)
+	return 0;
+}
+
+static int add_symbol(struct placer *placer, char *name, struct unspool_error *error)
+{
+	CLEANUP(binary_close) struct binary debug = {0};
+	struct trigger *trigger = placer->trigger;
+	char *plus = strrchr(name, '+');
+	uint64_t offset = 0;
+
+	if (plus && parse_number(plus + 1, &offset))
+		*plus = 0;
+	trigger->is_pattern = strpbrk(name, "*?") && !strchr(name, '(');
+	TRY(add_matches(placer, &placer->binary, name, offset, error));
+	if ((trigger->is_pattern || !trigger->sites.count) &&
+	    binary_find_debug_file(&placer->binary, &debug))
+		TRY(add_matches(placer, &debug, name, offset, error));
+	if (!trigger->sites.count)
 		return fail(
 			error,
-			"%s defines no function %s; give a name as nm shows it, in the file that "
-			"defines it, or an offset if that is stripped",
+			"%s defines no function %s; give a name as nm or nm -C shows it, in the "
+			"file that defines it, or an offset if that is stripped",
 			placer->binary.path, name);
 	return 0;
 }
@@ -127,18 +141,29 @@ static int add_number(struct placer *placer, uint64_t number, struct unspool_err
 		!frame_table_find(&placer->frames, address, &fde) || fde.start == address, error);
 }
 
+/* A path can hold colons, and so can a demangled name, but there the first come as a pair. */
+static char *split_symbol(char *text)
+{
+	const char *end = strstr(text, "::") ?: strstr(text, "[abi:") ?: text + strlen(text);
+	char *colon = memrchr(text, ':', (size_t)(end - text));
+
+	if (!colon)
+		return NULL;
+	*colon = 0;
+	return colon + 1;
+}
+
 int probe_function(struct trigger *trigger, char *text, const struct options *options,
 		   struct unspool_error *error)
 {
 	CLEANUP(placer_close) struct placer placer = {.trigger = trigger};
 	uint64_t number;
 
-	if (strstr(text, "::"))
-		return fail_usage(error,
-				  "give a C++ or Rust function's mangled name, as nm shows it");
+	char *symbol = split_symbol(text);
 
-	char *symbol = split_last_field(text);
-
+	if (!symbol)
+		return fail_usage(error, "give the file before the function, as in uprobe:PATH:%s",
+				  text);
 	TRY(binary_find(&placer.binary, text, options, error));
 	TRY(frame_table_open_eh(&placer.frames, &placer.binary.image, error));
 	return parse_number(symbol, &number) ? add_number(&placer, number, error)

@@ -7,10 +7,7 @@
 
 /* The spool comes last: it is recognised even by a chunk far past a damaged start. */
 static const struct reader_format *const formats[] = {
-	&core_format,
-	&perf_format,
-	&snapshot_format,
-	&spool_format,
+	&core_format, &minidump_format, &perf_format, &snapshot_format, &spool_format,
 };
 
 static int adopt(struct reader *reader, int fd, struct unspool_error *error)
@@ -52,8 +49,8 @@ static int refuse(const struct reader *reader, struct cursor head, struct unspoo
 			reader->name);
 	return fail_format(
 		error,
-		"%s is not a recording: not a spool file, perf.data, an ELF core or an Android "
-		"snapshot; make one with unspool-record",
+		"%s is not a recording: not a spool file, perf.data, an ELF core, a minidump or "
+		"an Android snapshot; make one with unspool-record",
 		reader->name);
 }
 

@@ -101,6 +101,7 @@ int reader_list_parts(struct reader *reader, const char *folder, bool (*wanted)(
 int reader_open_part(const struct reader *reader, const char *name, struct unspool_error *error);
 
 extern const struct reader_format core_format;
+extern const struct reader_format minidump_format;
 extern const struct reader_format perf_format;
 extern const struct reader_format snapshot_format;
 extern const struct reader_format spool_format;

@@ -24,6 +24,20 @@ struct syscall_abi {
 	int32_t clone, clone3, exit, exit_group;
 };
 
+/* Each has 16 bytes. */
+struct vector_registers {
+	uint8_t first, count;  /* of their numbers */
+	uint16_t note_offset;  /* of the first, in NT_PRFPREG */
+	uint32_t callee_saved; /* a bit for each, from the first */
+	uint8_t saved_size;    /* the bytes that those keep */
+};
+
+struct minidump_layout {
+	uint16_t processors[2];	    /* the numbers that stand for the machine */
+	uint16_t offset;	    /* of the registers, in a thread's context */
+	struct register_list order; /* each from 0 up, once */
+};
+
 /* Types of relocations. */
 struct relocation_types {
 	uint32_t pointers[2];	    /* that only move a pointer, and name nothing */
@@ -47,6 +61,7 @@ struct machine {
 	const char *register_names[REGISTER_COUNT];
 	/* The register in each word of a saved set, or NO_REGISTER. */
 	struct register_list elf_order, perf_order, signal_order;
+	struct minidump_layout minidump;
 	uint8_t thread_pointer_word; /* in a core's registers, or 0 if a note of its own has it */
 	uint32_t signal_offset;	     /* of signal_order, from SP as a signal handler returns */
 	/* The PERF_REG_* to ask for, and those that other recorders may add. */
@@ -61,6 +76,8 @@ struct machine {
 	uint8_t record_end;	/* from where FP points */
 	bool record_may_be_low; /* so that its end doesn't tell the caller's SP */
 	struct syscall_abi syscall;
+	struct vector_registers vectors;
+	bool has_x87; /* whose numbers long double holds */
 
 	struct relocation_types relocations;
 	const char *padding_bytes; /* of which, with zeroes, the gaps between functions are made */

@@ -16,6 +16,8 @@ static const uint8_t perf_order[] = {RAX, RBX,	RCX,  RDX,  RSI,  RDI,	RBP,  RSP,
 /* struct sigcontext */
 static const uint8_t signal_order[] = {R8,  R9,	 R10, R11, R12, R13, R14, R15, RDI,
 				       RSI, RBP, RBX, RDX, RAX, RCX, RSP, RIP};
+static const uint8_t minidump_order[] = {RAX, RCX, RDX, RBX, RSP, RBP, RSI, RDI, R8,
+					 R9,  R10, R11, R12, R13, R14, R15, RIP};
 static const uint8_t arguments[] = {RDI, RSI, RDX, RCX, R8, R9};
 
 static bool is_32_bit(struct unspool_words registers)
@@ -39,6 +41,7 @@ const struct machine machine_x86_64 = {
 	.elf_order = {elf_order, sizeof(elf_order)},
 	.perf_order = {perf_order, sizeof(perf_order)},
 	.signal_order = {signal_order, sizeof(signal_order)},
+	.minidump = {{9}, 120, {minidump_order, sizeof(minidump_order)}},
 	.thread_pointer_word = 21, /* fs_base */
 	.signal_offset = 40,
 	.perf_mask = 0xff0fff,
@@ -57,6 +60,8 @@ const struct machine machine_x86_64 = {
 		    .clone3 = 435,
 		    .exit = 60,
 		    .exit_group = 231},
+	.vectors = {.first = 17, .count = 16, .note_offset = 160},
+	.has_x87 = true,
 	.relocations = {.pointers = {R_X86_64_RELATIVE, R_X86_64_64},
 			.function_slots = {R_X86_64_JUMP_SLOT, R_X86_64_GLOB_DAT,
 					   R_X86_64_IRELATIVE}},

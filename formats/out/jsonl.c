@@ -45,6 +45,42 @@ static void add_strings(struct json *json, const struct unspool_sample *sample)
 	json_close(json, '}');
 }
 
+static void add_contents(struct json *json, struct frame_contents contents)
+{
+	if (contents.variable_count) {
+		json_open(json, "variables", '[');
+		for (size_t i = 0; i < contents.variable_count; i++) {
+			const struct unspool_variable *variable = &contents.variables[i];
+
+			json_open(json, NULL, '{');
+			json_text(json, "name", variable->name);
+			json_text(json, "type", variable->type);
+			json_bool(json, "argument", variable->argument);
+			json_text(json, variable->value ? "value" : "missing",
+				  variable->value ?: variable->missing);
+			json_close(json, '}');
+		}
+		json_close(json, ']');
+	}
+	if (contents.register_count) {
+		json_open(json, "registers", '{');
+		for (size_t i = 0; i < contents.register_count; i++)
+			json_hex(json, contents.registers[i].name, contents.registers[i].value);
+		json_close(json, '}');
+	}
+}
+
+static void add_details(struct json *json, const struct unspool_details *details)
+{
+	json_known_text(json, "signal_code", details->signal_code);
+	if (details->has_fault_address)
+		json_hex(json, "fault_address", details->fault_address);
+	if (details->sender_pid)
+		json_number(json, "sender_pid", details->sender_pid);
+	if (details->thread_state)
+		json_word(json, "state", (char[]){details->thread_state, 0});
+}
+
 static void add_frames(struct sink *sink, struct json *json, const struct unspool_stack *stack)
 {
 	json_open(json, "frames", '[');
@@ -55,6 +91,8 @@ static void add_frames(struct sink *sink, struct json *json, const struct unspoo
 		json_hex(json, "pc", frame->pc);
 		rendered_add(sink, frame, render_frame);
 		json_word(json, "method", method_name(frame->method));
+		if (sink->extras.contents)
+			add_contents(json, stack_contents(&sink->extras, i));
 		json_close(json, '}');
 	}
 	json_close(json, ']');
@@ -76,6 +114,7 @@ static void write_stack(struct sink *sink, const struct unspool_stack *stack)
 	json_number(&json, "weight", sample->weight);
 	if (sample->signal)
 		json_word(&json, "signal", signal_name(sample->signal).text);
+	add_details(&json, &sink->extras.details);
 	json_word(&json, "stop", stop_name(stack->stop));
 	if (argument_count)
 		add_arguments(&json, sample->arguments, argument_count);
@@ -89,6 +128,7 @@ const struct sink_format jsonl_format = {
 	.name = "jsonl",
 	.extensions = {".jsonl", ".ndjson", ".json"},
 	.shows_lines = true,
+	.shows_contents = true,
 	.begin = rendered_begin,
 	.add = write_stack,
 	.release = rendered_release,

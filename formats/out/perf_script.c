@@ -98,9 +98,9 @@ static void render_frame(struct buffer *out, const struct unspool_frame *frame)
 
 static void write_frame(struct sink *sink, const struct unspool_frame *frame, uint32_t pid)
 {
-	add_address(&sink->out, is_in_file(frame)
-					? frame->pc - frame->map->start + frame->map->offset
-					: frame->pc);
+	add_address(&sink->out, is_in_file(frame) ? frame->pc - frame->map->start +
+							    frame->map->offset % MAPS_WHOLE_IMAGE
+						  : frame->pc);
 	if (frame->jit) {
 		/* Viewers know generated code by this path. */
 		rendered_add(sink, frame, render_function);

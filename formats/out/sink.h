@@ -21,9 +21,10 @@ struct sink_format {
 	const char *extensions[3];	/* of file names; the first is for files that we name */
 	const char *fitting_extensions; /* others that are true of it, with a space on both sides */
 	bool shows_lines;
-	bool shows_threads; /* its profile is by thread */
-	bool shows_times;   /* its profile comes with a timeline */
-	bool compares;	    /* it can show two profiles */
+	bool shows_contents; /* of frames */
+	bool shows_threads;  /* its profile is by thread */
+	bool shows_times;    /* its profile comes with a timeline */
+	bool compares;	     /* it can show two profiles */
 	bool binary;
 
 	/* Any may be NULL. `begin` sets sink->state, which `release` is given unless it is NULL. */
@@ -32,6 +33,27 @@ struct sink_format {
 	int (*finish)(struct sink *sink, const struct sums *sums, struct unspool_error *error);
 	void (*release)(void *state);
 };
+
+/* The lists stay empty unless they were asked for. */
+struct frame_contents {
+	const struct unspool_variable *variables;
+	const struct unspool_register *registers;
+	size_t variable_count, register_count;
+};
+
+/* What there is to say about a stack beyond its struct. All zeroes is nothing. */
+struct stack_extras {
+	struct unspool_details details;
+	/* Valid until the next call. A failure is for the owner of the context to report. */
+	struct frame_contents (*contents)(void *context, size_t frame);
+	void *context;
+};
+
+static inline struct frame_contents stack_contents(const struct stack_extras *extras, size_t frame)
+{
+	return extras->contents ? extras->contents(extras->context, frame)
+				: (struct frame_contents){0};
+}
 
 /* Set the first group of fields and zero the rest. */
 struct sink {
@@ -42,8 +64,9 @@ struct sink {
 	bool tags_events; /* folded lines name each event but UNTAGGED_EVENT, after EVENT_TAG */
 	size_t argument_count; /* how many of a probed function's to show */
 
-	struct buffer out; /* formats append here */
-	void *state;	   /* the format's */
+	struct stack_extras extras; /* of the stack that is being added */
+	struct buffer out;	    /* formats append here */
+	void *state;		    /* the format's */
 };
 
 int sink_begin(struct sink *sink, struct unspool_error *error);

@@ -13,6 +13,12 @@
 #define GREEN "\033[32m"
 #define PLAIN "\033[m"
 
+#define INDENT "        "
+#define REGISTERS_IN_LINE 4
+/* A recursion is folded if its cycle is no longer than the first, and it hides the second. */
+#define CYCLE_LIMIT 256
+#define FOLD_MINIMUM 32
+
 static void set_style(struct sink *sink, const char *style)
 {
 	if (sink->color)
@@ -74,6 +80,43 @@ static void write_heading(struct buffer *out, const struct unspool_stack *stack)
 	buffer_add_char(out, '\n');
 }
 
+static void write_details(struct buffer *out, const struct unspool_details *details)
+{
+	if (details->signal_code || details->has_fault_address) {
+		buffer_printf(out, "  cause: %s", details->signal_code ?: "a fault");
+		if (details->has_fault_address)
+			buffer_printf(out, " at 0x%" PRIx64, details->fault_address);
+		if (details->sender_pid)
+			buffer_printf(out, " from process %" PRIu32, details->sender_pid);
+		buffer_add_char(out, '\n');
+	}
+	if (details->thread_state)
+		buffer_printf(out, "  state: %c\n", details->thread_state);
+}
+
+static void write_contents(struct buffer *out, struct frame_contents contents)
+{
+	for (size_t i = 0; i < contents.register_count; i++)
+		buffer_printf(
+			out, "%s%s 0x%" PRIx64 "%s", i % REGISTERS_IN_LINE ? "  " : INDENT,
+			contents.registers[i].name, contents.registers[i].value,
+			(i + 1) % REGISTERS_IN_LINE && i + 1 < contents.register_count ? "" : "\n");
+	for (size_t i = 0; i < contents.variable_count; i++) {
+		const struct unspool_variable *variable = &contents.variables[i];
+
+		buffer_add_text(out, variable->argument ? INDENT "arg " : INDENT "var ");
+		text_add_plain(out, variable->name, "");
+		buffer_add_text(out, ": ");
+		text_add_plain(out, variable->type, "");
+		buffer_add_text(out, " = ");
+		if (variable->value)
+			text_add_plain(out, variable->value, "");
+		else
+			buffer_printf(out, "<%s>", variable->missing);
+		buffer_add_char(out, '\n');
+	}
+}
+
 static void write_arguments(struct buffer *out, const struct unspool_sample *sample, size_t wanted)
 {
 	size_t count = MIN(wanted, sample->arguments.count);
@@ -89,6 +132,50 @@ static void write_arguments(struct buffer *out, const struct unspool_sample *sam
 	}
 }
 
+static void write_frame(struct sink *sink, const struct unspool_frame *frame, size_t index)
+{
+	struct buffer *out = &sink->out;
+
+	set_style(sink, FAINT);
+	buffer_add_text(out, "  #");
+	buffer_add_decimal(out, index);
+	buffer_add_text(out, index < 10 ? "  0x" : " 0x");
+	buffer_add_hex(out, frame->pc);
+	buffer_add_char(out, ' ');
+	rendered_add(sink, frame, sink->color ? render_frame_in_color : render_frame);
+	buffer_add_text(out, " [");
+	buffer_add_text(out, frame->inlined ? "inlined" : frame_runtime(frame) ?: method_name(frame->method));
+	buffer_add_text(out, "]\n");
+	if (sink->extras.contents) {
+		set_style(sink, PLAIN);
+		write_contents(out, stack_contents(&sink->extras, index));
+	}
+}
+
+/* Says so if the frames from `first` on repeat those before it, and returns how many that covers.
+ * The last turn is left to be shown. */
+static size_t fold_frames(struct buffer *out, const struct unspool_stack *stack, size_t first)
+{
+	const struct unspool_frame *frames = stack->frames;
+
+	for (size_t cycle = 1; cycle <= MIN(first, CYCLE_LIMIT); cycle++) {
+		size_t end = first;
+
+		while (end < stack->frame_count && frames[end].key == frames[end - cycle].key &&
+		       frames[end].pc == frames[end - cycle].pc)
+			end++;
+
+		size_t turns = (end - first) / cycle;
+
+		if (turns < 2 || (turns - 1) * cycle < FOLD_MINIMUM)
+			continue;
+		buffer_printf(out, "  ... #%zu to #%zu repeat the %zu frame%s above\n", first,
+			      first + (turns - 1) * cycle - 1, cycle, plural(cycle));
+		return (turns - 1) * cycle;
+	}
+	return 0;
+}
+
 static void write_stack(struct sink *sink, const struct unspool_stack *stack)
 {
 	struct buffer *out = &sink->out;
@@ -96,22 +183,14 @@ static void write_stack(struct sink *sink, const struct unspool_stack *stack)
 	set_style(sink, BOLD);
 	write_heading(out, stack);
 	set_style(sink, PLAIN);
+	write_details(out, &sink->extras.details);
 	write_arguments(out, stack->sample, sink->argument_count);
 	if (stack->sample->unit == UNSPOOL_UNIT_BLOCKED_NS)
 		buffer_printf(out, "  blocked: %" PRIu64 " us\n", stack->sample->weight / 1000);
 	for (size_t i = 0; i < stack->frame_count; i++) {
-		const struct unspool_frame *frame = &stack->frames[i];
-
-		set_style(sink, FAINT);
-		buffer_add_text(out, "  #");
-		buffer_add_decimal(out, i);
-		buffer_add_text(out, i < 10 ? "  0x" : " 0x");
-		buffer_add_hex(out, frame->pc);
-		buffer_add_char(out, ' ');
-		rendered_add(sink, frame, sink->color ? render_frame_in_color : render_frame);
-		buffer_add_text(out, " [");
-		buffer_add_text(out, frame->inlined ? "inlined" : frame_runtime(frame) ?: method_name(frame->method));
-		buffer_add_text(out, "]\n");
+		if (stack->sample->signal)
+			i += fold_frames(out, stack, i);
+		write_frame(sink, &stack->frames[i], i);
 	}
 	set_style(sink, stack->stop == UNSPOOL_STOP_ROOT ? PLAIN GREEN : PLAIN RED);
 	buffer_add_text(out, "  stop: ");
@@ -124,6 +203,7 @@ const struct sink_format text_format = {
 	.name = "text",
 	.extensions = {".txt"},
 	.shows_lines = true,
+	.shows_contents = true,
 	.begin = rendered_begin,
 	.add = write_stack,
 	.release = rendered_release,

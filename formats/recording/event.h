@@ -4,6 +4,7 @@
 
 #include "formats/machine/registers.h"
 #include "formats/recording/chain.h"
+#include "formats/recording/signals.h"
 
 /* Where and how a recording was made. Strings are NULL, and numbers 0, where unknown. */
 struct recording {
@@ -46,6 +47,10 @@ struct kernel_symbol {
 /* What is known of a sample beyond the released struct, which can't grow. All zeroes is nothing. */
 struct sample_extras {
 	struct chain chain;
+	struct signal_info signal;
+	char thread_state;
+	struct unspool_words
+		vectors; /* two for each register; the reader lends them or has them stable */
 	/* For a sample that has all of its process's memory, in which a chain can still be found.
 	 */
 	uint64_t thread_pointer;

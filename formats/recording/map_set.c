@@ -158,15 +158,15 @@ static void cut_last(struct map_pool *pool, struct map_node *node, uint64_t end)
 	add_up(node);
 }
 
-static const struct region *last_at_most(const struct map_set *set, uint64_t address)
+const struct region *map_set_beside(const struct map_set *set, uint64_t address, bool above)
 {
 	const struct region *found = NULL;
 
 	for (const struct map_node *node = set->root; node;) {
-		bool fits = node->region.map.start <= address;
+		bool starts_above = node->region.map.start > address;
 
-		found = fits ? &node->region : found;
-		node = node->children[fits];
+		found = starts_above == above ? &node->region : found;
+		node = node->children[!starts_above];
 	}
 	return found;
 }
@@ -185,7 +185,7 @@ int map_set_put(struct map_set *set, const struct unspool_map *map, struct unspo
 	if (map->end <= map->start)
 		return 0;
 
-	const struct region *old = last_at_most(set, map->end - 1);
+	const struct region *old = map_set_beside(set, map->end - 1, false);
 	struct map_node *fresh = NULL, *tail = NULL, *below, *gone, *above;
 	int status = 0;
 
@@ -229,14 +229,14 @@ void map_set_free(struct map_set *set)
 
 const struct region *map_set_find(const struct map_set *set, uint64_t address)
 {
-	const struct region *region = last_at_most(set, address);
+	const struct region *region = map_set_beside(set, address, false);
 
 	return region && address < region->map.end ? region : NULL;
 }
 
 const struct region *map_set_last(const struct map_set *set)
 {
-	return last_at_most(set, UINT64_MAX);
+	return map_set_beside(set, UINT64_MAX, false);
 }
 
 struct map_totals map_set_totals(const struct map_set *set)

@@ -52,6 +52,8 @@ void map_set_free(struct map_set *set);
 /* These return NULL if there is none. A region lasts until its set is changed. */
 const struct region *map_set_find(const struct map_set *set, uint64_t address);
 const struct region *map_set_last(const struct map_set *set);
+/* The nearest that starts above an address, or else the nearest that doesn't. */
+const struct region *map_set_beside(const struct map_set *set, uint64_t address, bool above);
 
 struct map_totals map_set_totals(const struct map_set *set);
 

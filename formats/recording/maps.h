@@ -32,6 +32,9 @@ bool maps_is_generated(const struct unspool_map *map);
 /* The same, but for the pages that the kernel gives to every process, and for unsure ones. */
 bool maps_may_hold_jit_code(const struct unspool_map *map);
 
+/* The offset of a map that is a whole ELF file as it was loaded, from its first segment on. */
+#define MAPS_WHOLE_IMAGE BIT(62)
+
 /* Stands for whatever was in a range while records of maps were being lost. */
 #define MAPS_UNSURE "[unsure]"
 

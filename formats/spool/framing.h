@@ -32,6 +32,7 @@ enum spool_record {
 	SPOOL_RECORD_FILE_DATA,
 	SPOOL_RECORD_OBJECT,
 	SPOOL_RECORD_CHAIN,
+	SPOOL_RECORD_DETAILS,
 };
 
 enum spool_chunk_kind {

@@ -306,6 +306,21 @@ static void add_sample_fields(struct buffer *out, const struct unspool_sample *s
 	}
 }
 
+static void add_details(struct buffer *out, const struct sample_extras *extras)
+{
+	if (!extras->signal.known && !extras->thread_state && !extras->vectors.count)
+		return;
+
+	size_t start = spool_record_begin(out, SPOOL_RECORD_DETAILS);
+
+	buffer_add_uleb(out, extras->signal.known);
+	buffer_add_sleb(out, extras->signal.code);
+	buffer_add_uleb(out, extras->signal.word);
+	buffer_add_uleb(out, (uint8_t)extras->thread_state);
+	add_words(out, extras->vectors);
+	spool_record_end(out, start);
+}
+
 static int add_sample(struct spool_writer *writer, const struct event *event,
 		      struct unspool_error *error)
 {
@@ -323,6 +338,7 @@ static int add_sample(struct spool_writer *writer, const struct event *event,
 
 	if (event->extras.chain.runtime)
 		spool_add_chain(&writer->content, &writer->objects, &event->extras.chain);
+	add_details(&writer->content, &event->extras);
 
 	size_t start = begin_event(writer, SPOOL_RECORD_SAMPLE, event);
 

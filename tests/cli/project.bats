@@ -46,7 +46,7 @@ assert_layers() {
 	assert_layers formats . base machine elf recording runtimes 'runtimes/*' spool profile in 'in/*' out
 	assert_layers capture . arch system output embed runtimes triggers sources 'sources/*' \
 		'runtimes/*' sequence targets cli
-	assert_layers unwind . arch runtimes symbols rules modules space walk engines stack 'arch/*' \
+	assert_layers unwind . arch runtimes symbols rules modules space walk engines stack variables 'arch/*' \
 		'runtimes/*' pack api analysis cli
 }
 

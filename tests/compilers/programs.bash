@@ -10,7 +10,7 @@
 record_every_kind() {
 	recorder=$1 name=$2
 	shift 2
-	"$recorder" --backend bpf -o "$name.spool" -e cpu -e offcpu -e signal -e syscall:openat \
+	"$recorder" --backend bpf -o "$name.spool" -e cpu -e offcpu -e signal -e crash -e syscall:openat \
 		-e uprobe:probed:hit -e tracepoint:signal:signal_generate "$@" -- sh -c '
 		grep -l ^prog_type /proc/$PPID/fdinfo/* | wc -l >"$0.loaded"
 		probed hits 1; probed opens; probed naps 50; probed terminate; probed crash
@@ -44,7 +44,7 @@ assert_every_kind() {
 			"$UNSPOOL" unwind "$name.spool" -f jsonl -o "$name.jsonl" "$@"
 			assert_equal "$(query "$name.jsonl" \
 				'map(select(.stop == "root").event | sub("[:-].*"; "")) | unique | join(" ")')" \
-				'cpu offcpu signal syscall tracepoint uprobe'
+				'cpu crash offcpu signal syscall tracepoint uprobe'
 			assert_stacks "$name.jsonl" hit "$MAIN(;naps)?;hits;hit"
 		done
 	done

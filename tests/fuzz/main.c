@@ -15,6 +15,7 @@ static const struct target {
 	{"records", fuzz_records},
 	{"perf", fuzz_recording},
 	{"core", fuzz_recording},
+	{"minidump", fuzz_recording},
 	{"snapshot", fuzz_snapshot},
 	{"maps", fuzz_maps},
 	{"cfi", fuzz_cfi},

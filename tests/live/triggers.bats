@@ -217,7 +217,7 @@ counted() {
 	refuses 'defines no function stock' -e uprobe:probed:stock
 	refuses 'not within the function' -e uprobe:probed:hit+4096
 	refuses 'not in the code' -e uprobe:probed:0x7fffffff
-	refuses mangled -e uprobe:probed:a::b
+	refuses 'defines no function a::b' -e uprobe:probed:a::b
 	refuses truncated -e uprobe:./truncated:hit
 	refuses 'no such probe' -e usdt:probed:shop:refund
 	refuses 'no such system call' -e syscall:opne

@@ -2,8 +2,8 @@
  * Reads hexadecimal addresses and prints a line for each, with tabs between: the address, its
  * symbol, and "function file:line" for each call that DWARF has there, innermost first.
  */
+#include "formats/elf/demangle.h"
 #include "unwind/symbols/debug_info.h"
-#include "unwind/symbols/demangle.h"
 #include "unwind/symbols/symtab.h"
 
 #include <inttypes.h>

@@ -1,4 +1,4 @@
-#include "unwind/symbols/demangle.h"
+#include "formats/elf/demangle.h"
 
 #include <setjmp.h>
 #include <stdarg.h>

@@ -6,13 +6,62 @@ int feed_begin(struct feed *feed, struct unspool_error *error)
 	return sink_begin(&feed->sink, error);
 }
 
+struct asking {
+	struct feed *feed;
+	const size_t *origins; /* NULL if all frames are shown */
+	int status;
+	struct unspool_error *error;
+};
+
+static size_t count_of(struct asking *asking, int result)
+{
+	asking->status = MIN(asking->status, result);
+	return (size_t)MAX(result, 0);
+}
+
+static struct frame_contents ask_for_contents(void *context, size_t shown)
+{
+	struct asking *asking = context;
+	const struct feed *feed = asking->feed;
+	size_t frame = asking->origins ? asking->origins[shown] : shown;
+	struct frame_contents contents = {0};
+
+	if (feed->shows_variables)
+		contents.variable_count =
+			count_of(asking, unspool_variables(feed->input, frame, &contents.variables,
+							   asking->error));
+	if (feed->shows_registers)
+		contents.register_count = count_of(
+			asking, unspool_frame_registers(feed->input, frame, &contents.registers,
+							asking->error));
+	return contents;
+}
+
+static int add_single(struct feed *feed, const struct unspool_stack *stack,
+		      struct unspool_error *error)
+{
+	struct asking asking = {feed, stack == &feed->view.stack ? feed->view.origins.items : NULL,
+				0, error};
+	struct stack_extras *extras = &feed->sink.extras;
+
+	if (feed->input)
+		extras->details = *unspool_details(feed->input);
+	extras->contents = feed->shows_variables || feed->shows_registers ? ask_for_contents : NULL;
+	extras->context = &asking;
+
+	int status = sink_add(&feed->sink, stack, error);
+
+	extras->context = NULL;
+	return status ?: asking.status;
+}
+
 int feed_add(struct feed *feed, const struct unspool_stack *stack, struct unspool_error *error)
 {
 	const struct sink_format *format = feed->sink.format;
 
 	TRY(view_apply(&feed->view, !format->add, &stack, error));
 	if (format->add)
-		return sink_add(&feed->sink, stack, error);
+		return add_single(feed, stack, error);
 
 	int entry = profile_add(&feed->profile, stack, 1, error);
 

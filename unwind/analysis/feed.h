@@ -4,11 +4,15 @@
 
 #include "formats/out/sink.h"
 #include "unwind/analysis/view.h"
+#include "unwind/unspool.h"
 
-/* Set up the sink and the view, and zero the rest. */
+/* Set up the first group of members, and zero the rest. */
 struct feed {
 	struct sink sink;
 	struct view view;
+	struct unspool_input *input; /* whose last stack is the one that is added; or NULL */
+	bool shows_variables, shows_registers;
+
 	struct profile profile;
 	struct timeline timeline;
 };

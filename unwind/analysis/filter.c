@@ -98,6 +98,8 @@ static bool accepts(struct filter *filter, const struct unspool_stack *stack)
 	       has_id(filter->tids.items, filter->tids.count, sample->tid) &&
 	       has_name(filter->comms.items, filter->comms.count, stack->comm, COMM_LENGTH) &&
 	       has_name(filter->events.items, filter->events.count, sample->event, SIZE_MAX) &&
+	       (!filter->signals ||
+		((unsigned)sample->signal - 1 < 64 && filter->signals & BIT(sample->signal - 1))) &&
 	       (!filter->stops || (filter->stops & BIT(stack->stop))) &&
 	       has_function(filter, stack);
 }

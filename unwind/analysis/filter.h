@@ -18,6 +18,7 @@ struct filter {
 	VECTOR(const char *) function_texts;
 	VECTOR(regex_t *) functions; /* those that are regular expressions */
 	uint32_t stops;		     /* a bit for each */
+	uint64_t signals;	     /* likewise, from signal 1 */
 	bool has_from;
 	uint64_t from_ns, until_ns; /* since origin_ns; an until_ns of 0 is no --time */
 

@@ -126,7 +126,7 @@ static bool is_rust_hash(const char *text)
 	return starts_with(text, "::h") && strspn(text + 3, HEX_DIGITS) == 16 && !text[19];
 }
 
-static void add_compiled_name(struct buffer *out, const char *name)
+void add_compiled_name(struct buffer *out, const char *name)
 {
 	for (const char *at = name; *at; at++) {
 		if (at > name && strchr(".: ", *at) && (is_clone_suffix(at) || is_rust_hash(at)))

@@ -2,7 +2,11 @@
 #ifndef UNWIND_ANALYSIS_MATCHING_H
 #define UNWIND_ANALYSIS_MATCHING_H
 
+#include "formats/base/buffer.h"
 #include "formats/profile/profile.h"
+
+/* Appends a name without what differs between builds: a clone's suffix, or Rust's hash. */
+void add_compiled_name(struct buffer *out, const char *name);
 
 /* The index of the event in `profile` that measures the same as one of `other`, or -1. */
 int match_event(const struct profile *profile, const struct profile *other,

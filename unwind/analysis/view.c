@@ -29,7 +29,8 @@ int view_apply(struct view *view, bool for_sums, const struct unspool_stack **st
 
 	if (frames == VIEW_ALL || (frames != VIEW_RUNTIME && !has_interpreted_frames(whole)))
 		return 0;
-	if (!vector_reserve(&view->frames, whole->frame_count))
+	if (!vector_reserve(&view->frames, whole->frame_count) ||
+	    !vector_reserve(&view->origins, whole->frame_count))
 		return fail_memory(error);
 	view->stack = *whole;
 	view->stack.frames = view->frames.items;
@@ -38,6 +39,7 @@ int view_apply(struct view *view, bool for_sums, const struct unspool_stack **st
 	for (size_t i = 0; i < whole->frame_count; i++) {
 		if (!shows(frames, whole, i))
 			continue;
+		view->origins.items[view->stack.frame_count] = i;
 		view->frames.items[view->stack.frame_count++] = whole->frames[i];
 		view->stack.key = hash_mix(view->stack.key, whole->frames[i].key);
 	}
@@ -48,4 +50,5 @@ int view_apply(struct view *view, bool for_sums, const struct unspool_stack **st
 void view_free(struct view *view)
 {
 	free(view->frames.items);
+	free(view->origins.items);
 }

@@ -22,6 +22,7 @@ struct view {
 	struct view_options options;
 	struct unspool_stack stack;
 	VECTOR(struct unspool_frame) frames;
+	VECTOR(size_t) origins; /* their indexes in the whole stack */
 };
 
 /* Replaces *stack, if need be, with one that is valid until the next call. */

@@ -52,6 +52,7 @@ void unspool_close(struct unspool_input *input)
 {
 	if (!input)
 		return;
+	inspection_free(&input->inspection);
 	batches_free(&input->batches);
 	runtimes_close(&input->runtimes);
 	doubts_free(&input->doubts);
@@ -266,6 +267,10 @@ static int gather_notes(struct unspool_input *input, struct unspool_error *error
 {
 	input->notes.size = 0;
 	TRY_RUNTIMES(&input->runtimes, add_notes, &input->notes, error);
+	if (input->inspection.asked && !input->inspection.answered)
+		buffer_add_string(&input->notes,
+				  "no frame has DWARF for its variables; build with -g, and name "
+				  "the unstripped programs with --binaries");
 	return 0;
 }
 

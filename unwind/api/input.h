@@ -6,6 +6,23 @@
 #include "formats/recording/tasks.h"
 #include "unwind/api/batches.h"
 #include "unwind/space/doubts.h"
+#include "unwind/variables/variables.h"
+
+/* Where a frame of a stack is among the native ones. */
+struct frame_place {
+	size_t native;
+	size_t level, levels; /* of inlining; the latter is 0 if it has no place */
+};
+
+struct inspection {
+	struct unspool_details details;
+	struct inspector inspector;
+	uint64_t sample_number; /* whose thread that has, counted from 1 */
+	VECTOR(struct frame_place) places;
+	struct variables variables;
+	struct unspool_register registers[REGISTER_COUNT];
+	bool asked, answered; /* for variables, and with any */
+};
 
 struct unspool_input {
 	struct unspool *session;
@@ -38,9 +55,12 @@ struct unspool_input {
 	struct buffer explanation, notes;
 	struct frames second_frames; /* from unspool_unwind_with */
 	struct unspool_stack second_stack;
+	struct inspection inspection;
 };
 
 /* Fails unless unspool_next has just returned a stack. */
 int input_require_sample(const struct unspool_input *input, struct unspool_error *error);
+
+void inspection_free(struct inspection *inspection);
 
 #endif

@@ -229,6 +229,8 @@ int unspool_packer_add(struct unspool_packer *packer, struct unspool_error *erro
 	struct event event = {
 		.kind = EVENT_SAMPLE, .sample = excerpt->sample, .extras = *input->current.extras};
 
+	if (packer->trim)
+		event.extras.vectors.count = 0;
 	/* The memory that a core's chain was found in doesn't come along. */
 	if (input->reader->format->has_all_memory)
 		event.extras.chain = input->unwinder->trace.chain;

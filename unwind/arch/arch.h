@@ -4,6 +4,7 @@
 
 #include "formats/machine/registers.h"
 #include "unwind/arch/instruction.h"
+#include "unwind/arch/passing.h"
 #include "unwind/arch/place.h"
 
 struct fde;
@@ -38,6 +39,11 @@ struct arch {
 			 struct row *row);
 	/* Steps out of a frame that has no rule, with the help of walk/guesses.h. */
 	int (*step_without_rule)(struct walk *walk, bool exact);
+
+	/* The calling convention. The first is optional: it takes what a result's address needs. */
+	void (*pass_result)(struct passing *passing, const struct shape *shape);
+	void (*pass_argument)(struct passing *passing, const struct shape *shape,
+			      struct passed *passed);
 
 	/* Habits of the other engines. */
 	uint64_t lost_by_libdw;		  /* registers that it forgets unless a rule names them */

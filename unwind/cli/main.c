@@ -19,6 +19,7 @@ static const struct command commands[] = {
 	{"unwind", "print the stacks of recordings", command_unwind},
 	{"top", "show where the samples fall", command_top},
 	{"diff", "compare two recordings", command_diff},
+	{"crashes", "group crashes by where they happened", command_crashes},
 	{"info", "show what is in a recording", command_info},
 	{"explain", "show each step of one unwind", command_explain},
 	{"pack", "turn any input into a self-contained spool file", command_pack},

@@ -4,11 +4,7 @@
 #include "formats/base/buffer.h"
 #include "unwind/modules/module.h"
 
-/*
- * Fills an empty buffer with an ELF file of nothing but a module's .eh_frame and .debug_frame.
- * Given that, libdw meets no damaged header, no compression and no link to another file, and writes
- * to no memory that threads share.
- */
+/* Fills an empty buffer with an ELF file of nothing but a module's .eh_frame and .debug_frame. */
 int frames_elf_make(const struct module *module, struct buffer *out, struct unspool_error *error);
 
 #endif

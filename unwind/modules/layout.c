@@ -1,6 +1,7 @@
 #include "unwind/modules/layout.h"
 
 #include "formats/base/table.h"
+#include "formats/recording/maps.h"
 
 /*
  * Programs that aren't position-independent are linked below this, and the kernel chooses addresses
@@ -87,6 +88,17 @@ static const GElf_Phdr *code_of_size(const struct elf_image *image, struct exten
 	return found;
 }
 
+static enum fit fit_whole_image(const struct elf_image *image, uint64_t *offset_to_address)
+{
+	vector_for_each (segment, &image->segments) {
+		if (segment->p_type != PT_LOAD)
+			continue;
+		*offset_to_address = segment->p_vaddr - segment->p_offset - MAPS_WHOLE_IMAGE;
+		return FIT_SAME;
+	}
+	return FIT_NONE;
+}
+
 enum fit layout_fit_map(const struct elf_image *image, const struct unspool_map *map,
 			uint64_t start, uint64_t *offset_to_address)
 {
@@ -94,6 +106,8 @@ enum fit layout_fit_map(const struct elf_image *image, const struct unspool_map 
 	struct extent mapped = {map->offset - start, map->offset - start + size};
 	const GElf_Phdr *code = code_linked_at(image, map);
 
+	if (map->offset == MAPS_WHOLE_IMAGE)
+		return fit_whole_image(image, offset_to_address);
 	if (code) {
 		*offset_to_address = map->start - map->offset;
 		return *offset_to_address == code->p_vaddr - code->p_offset - start ? FIT_SAME

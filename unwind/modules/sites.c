@@ -1,6 +1,6 @@
 #include "unwind/modules/sites.h"
 
-#include "unwind/symbols/demangle.h"
+#include "formats/elf/demangle.h"
 #include "unwind/unspool.h"
 
 static int find_in_dwarf(struct module *module, uint64_t address, struct source_frames *frames,

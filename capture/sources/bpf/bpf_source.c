@@ -3,10 +3,12 @@
 #include "capture/sources/bpf/chains.h"
 #include "capture/sources/bpf/decode.h"
 #include "capture/sources/bpf/programs.h"
+#include "capture/sources/bpf/surroundings.h"
 #include "capture/sources/source.h"
 #include "capture/system/host.h"
 #include "capture/triggers/list.h"
 #include "capture/triggers/semaphore.h"
+#include "formats/base/text.h"
 
 #include <bpf/bpf.h>
 #include <linux/perf_event.h>
@@ -25,6 +27,7 @@ struct bpf_source {
 	struct bpf_decoder decoder;
 	struct bpf_chains chains;
 	struct blocked blocked;
+	struct surroundings surroundings;
 	struct table is_tracing; /* kernel address -> 1 + whether it only leads to the program */
 	uint64_t lost_taken, skipped_taken;
 	uint64_t stopped_ns;
@@ -96,16 +99,25 @@ static int on_sample(struct bpf_source *self, const struct wire_sample *wire,
 	struct capture capture = {
 		.trigger = wire->trigger, .cpu = wire->cpu, .literals = self->decoder.literals};
 
+	self->decoder.wanted_strings = self->triggers.list->items[wire->trigger].strings;
 	TRY(bpf_decode(&self->decoder, wire, &capture.sample, error));
 	bpf_chains_claim(&self->chains, wire, &capture);
 	if (kind == TRIGGER_PERF && (wire->flags & WIRE_AFTER_BREAKPOINT) &&
 	    entered_by_int3(self, capture.sample.kernel_chain))
 		bpf_rewind_breakpoint(&self->decoder, &capture.sample);
-	if (kind == TRIGGER_SYSCALL || kind == TRIGGER_SIGNAL || kind == TRIGGER_OFFCPU)
+	if (kind == TRIGGER_SYSCALL || kind == TRIGGER_SIGNAL || kind == TRIGGER_OFFCPU ||
+	    kind == TRIGGER_CRASH)
 		TRY(drop_tracing_frames(self, &capture.sample.kernel_chain, error));
 	if (kind == TRIGGER_OFFCPU)
 		return blocked_hold(&self->blocked, wire->cookie, &capture, error);
-	capture.cookie = wire->cookie;
+	if (wire->signal && load_u32(wire->signal_info) == wire->signal &&
+	    !(wire->flags & WIRE_32_BIT))
+		capture.extras.signal =
+			signal_info_read(cursor_over(wire->signal_info, sizeof(wire->signal_info)));
+	if (kind == TRIGGER_CRASH)
+		TRY(surroundings_add_to(&self->surroundings, wire->cookie, &capture.sample, error));
+	else
+		capture.cookie = wire->cookie;
 	return hand_on(self, &capture, error);
 }
 
@@ -121,6 +133,8 @@ static int take_record(struct bpf_source *self, const void *data, size_t size,
 				      error);
 	case WIRE_OBJECT:
 		return bpf_chains_take_object(&self->chains, data, size, error);
+	case WIRE_MEMORY:
+		return surroundings_take(&self->surroundings, data, error);
 	case WIRE_CHAIN:
 		return bpf_chains_take_chain(&self->chains, data, size, error);
 	default:
@@ -181,6 +195,35 @@ static int add_home(struct source *source, uint64_t key, struct wire_home home,
 		    struct unspool_error *error)
 {
 	return bpf_chains_add_home(&((struct bpf_source *)source)->chains, key, home, error);
+}
+
+static int list_threads(struct source *source, thread_list *threads, struct unspool_error *error)
+{
+	const struct bpf_link *link = ((struct bpf_source *)source)->program->links.list_threads;
+	AUTO_CLOSE int fd = bpf_iter_create(bpf_link__fd(link));
+	size_t size = 0;
+
+	for (ssize_t more = fd < 0 ? -1 : 1; more; size += (size_t)MAX(more, 0)) {
+		if (more < 0 && errno != EAGAIN)
+			return fail_errno(error, "cannot list the threads");
+		if (!vector_reserve(threads, size / sizeof(*threads->items) + 64))
+			return fail_memory(error);
+		more = read(fd, (uint8_t *)threads->items + size, 63 * sizeof(*threads->items));
+	}
+	threads->count = size / sizeof(*threads->items);
+	return 0;
+}
+
+static bool mark_wait(struct source *source, uint64_t task, uint64_t time_ns)
+{
+	return !bpf_map_update_elem(((struct bpf_source *)source)->blocked.map_fd, &task, &time_ns,
+				    BPF_NOEXIST);
+}
+
+static int hold_wait(struct source *source, uint64_t task, const struct capture *capture,
+		     struct unspool_error *error)
+{
+	return blocked_hold(&((struct bpf_source *)source)->blocked, task, capture, error);
 }
 
 static void stop(struct source *source)
@@ -255,6 +298,7 @@ static void free_source(struct source *source)
 	bpf_triggers_close(&self->triggers);
 	bpf_chains_free(&self->chains);
 	blocked_free(&self->blocked);
+	surroundings_free(&self->surroundings);
 	buffer_free(&self->decoder.copy);
 	table_free(&self->is_tracing);
 	ring_buffer__free(self->ring);
@@ -330,6 +374,9 @@ int bpf_source_new(const struct options *options, const trigger_list *triggers,
 				       .follow_cgroup = follow_cgroup,
 				       .add_recipe = add_recipe,
 				       .add_home = add_home,
+				       .list_threads = list_threads,
+				       .mark_wait = mark_wait,
+				       .hold_wait = hold_wait,
 				       .stop = stop,
 				       .drain = drain,
 				       .take_skipped = take_skipped,
@@ -338,10 +385,15 @@ int bpf_source_new(const struct options *options, const trigger_list *triggers,
 				       .free = free_source};
 	self->triggers.list = triggers;
 	triggers_add_caveats(triggers, self->limits, sizeof(self->limits));
-	self->source.limits = *self->limits ? self->limits : NULL;
 
 	int status = load(self, options, error);
+	size_t used = strlen(self->limits), refused = self->triggers.refused;
 
+	if (refused)
+		snprintf(self->limits + used, sizeof(self->limits) - used,
+			 "%sleft out %zu matching function%s that the kernel cannot probe",
+			 used ? "; " : "", refused, plural(refused));
+	self->source.limits = *self->limits ? self->limits : NULL;
 	if (status < 0)
 		free_source(&self->source);
 	else

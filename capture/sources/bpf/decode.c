@@ -1,6 +1,7 @@
 #include "capture/sources/bpf/decode.h"
 
 #include "capture/arch/arch.h"
+#include "formats/recording/spans.h"
 
 #define ADDRESS_MASK (BIT(48) - 1) /* leaves out a signature */
 
@@ -23,34 +24,6 @@ static size_t split_at_holes(const struct wire_span *wire, const uint8_t *absent
 	return count;
 }
 
-static int compare_spans(const void *left, const void *right)
-{
-	const struct unspool_span *a = left, *b = right;
-
-	return (a->address > b->address) - (a->address < b->address);
-}
-
-/* Stacks can overlap: a signal stack may be an array in a frame of the thread's own. */
-static size_t put_in_order(struct unspool_span *spans, size_t count)
-{
-	uint64_t end = 0;
-	size_t kept = 0;
-
-	qsort(spans, count, sizeof(*spans), compare_spans);
-	for (size_t i = 0; i < count; i++) {
-		struct unspool_span span = spans[i];
-		uint64_t shared = end > span.address ? end - span.address : 0;
-
-		if (shared >= span.size)
-			continue;
-		spans[kept++] = (struct unspool_span){.address = span.address + shared,
-						      .data = (const uint8_t *)span.data + shared,
-						      .size = span.size - shared};
-		end = span.address + span.size;
-	}
-	return kept;
-}
-
 static size_t gather_spans(const struct wire_sample *wire, struct unspool_span *spans)
 {
 	size_t count = 0, block = 0;
@@ -66,7 +39,8 @@ static size_t gather_spans(const struct wire_sample *wire, struct unspool_span *
 		spans[count++] = (struct unspool_span){.address = wire->task.address,
 						       .data = wire->task_bytes,
 						       .size = wire->task.size};
-	return put_in_order(spans, count);
+	/* They can overlap: a signal stack may be an array in a frame of the thread's own. */
+	return spans_put_in_order(spans, count);
 }
 
 static size_t gather_strings(struct bpf_decoder *decoder, const struct wire_sample *wire)
@@ -75,15 +49,16 @@ static size_t gather_strings(struct bpf_decoder *decoder, const struct wire_samp
 	size_t count = 0;
 
 	for (unsigned i = 0; i < wire->arguments.count; i++) {
-		if (!(decoder->string_arguments & BIT(i)))
+		if (!(decoder->wanted_strings & BIT(i)))
 			continue;
 
-		const char *text = texts + count * WIRE_STRING_SIZE;
+		size_t slot = (size_t)count_bits(decoder->string_arguments & (BIT(i) - 1));
+		const char *text = texts + slot * WIRE_STRING_SIZE;
 
-		if (wire->string_absent[count])
+		if (wire->string_absent[slot])
 			memcpy(&decoder->literals[count], text, sizeof(decoder->literals[count]));
 		decoder->strings[count] =
-			(struct unspool_string){i + 1, wire->string_absent[count] ? NULL : text};
+			(struct unspool_string){i + 1, wire->string_absent[slot] ? NULL : text};
 		count++;
 	}
 	return count;

@@ -9,6 +9,7 @@
 /* Set the first member, zero the rest, and free `copy` when done. */
 struct bpf_decoder {
 	uint32_t string_arguments; /* as in the options */
+	uint32_t wanted_strings;   /* those of them that the next sample is to have */
 	struct unspool_span spans[WIRE_BLOCK_LIMIT / 2 + WIRE_SPAN_LIMIT + 1];
 	struct unspool_string strings[WIRE_ARGUMENT_LIMIT];
 	struct wire_literal literals[WIRE_ARGUMENT_LIMIT]; /* for those of them that have no text */

@@ -2,6 +2,7 @@
 
 #include "capture/arch/arch.h"
 #include "capture/runtimes/runtime.h"
+#include "formats/recording/signals.h"
 
 #include <bpf/bpf.h>
 #include <inttypes.h>
@@ -21,6 +22,8 @@ static struct bpf_program *program_for(const struct sampler *sampler, enum trigg
 		[TRIGGER_SYSCALL] = sampler->progs.on_syscall,
 		[TRIGGER_SIGNAL] = sampler->progs.on_signal,
 		[TRIGGER_OFFCPU] = sampler->progs.on_switch,
+		[TRIGGER_CRASH] = sampler->progs.on_crash,
+		[TRIGGER_SNAPSHOT] = sampler->progs.list_threads,
 	};
 
 	return programs[kind];
@@ -31,6 +34,8 @@ static void route(struct wire_settings *settings, const struct trigger *trigger,
 {
 	if (trigger->kind == TRIGGER_OFFCPU)
 		settings->offcpu_trigger = number;
+	if (trigger->kind == TRIGGER_CRASH)
+		settings->crash_trigger = number;
 	if (trigger->kind == TRIGGER_SYSCALL)
 		settings->syscall_triggers[trigger->number] = number;
 	for (unsigned signal = 1; signal < WIRE_SIGNAL_LIMIT; signal++)
@@ -51,6 +56,7 @@ int bpf_triggers_prepare(struct bpf_triggers *triggers, uint32_t string_argument
 	settings->words.pc = host_word(HOST_MACHINE->pc);
 	settings->words.sp = host_word(HOST_MACHINE->sp);
 	settings->words.fp = host_word(HOST_MACHINE->fp);
+	settings->crash_signals = CORE_SIGNALS;
 	runtimes_configure(settings);
 	bpf_object__for_each_program(program, sampler->obj)
 		bpf_program__set_autoload(program, program == sampler->progs.name_symbol);
@@ -60,6 +66,8 @@ int bpf_triggers_prepare(struct bpf_triggers *triggers, uint32_t string_argument
 		filters |= trigger->kind != TRIGGER_PERF;
 		sites += trigger->sites.count;
 	}
+	if (settings->offcpu_trigger)
+		bpf_program__set_autoload(sampler->progs.list_threads, true);
 	bpf_program__set_autoload(sampler->progs.on_fork, filters);
 	bpf_program__set_autoload(sampler->progs.on_exec, filters);
 	for (unsigned i = 0; i < WIRE_ARGUMENT_LIMIT; i++)
@@ -130,7 +138,8 @@ static int add_site(struct bpf_triggers *triggers, const struct trigger *trigger
 	struct wire_site wire = site->wire;
 
 	wire.trigger = (uint32_t)(trigger - triggers->list->items);
-	wire.limited = trigger->unit != UNSPOOL_UNIT_CPU_NS && !trigger->attr.freq;
+	wire.limited = trigger->unit != UNSPOOL_UNIT_CPU_NS && !trigger->attr.freq &&
+		       trigger->kind != TRIGGER_CRASH;
 	if (site->tells_of_load)
 		wire = (struct wire_site){.trigger = WIRE_FILE_LOADED};
 
@@ -147,6 +156,10 @@ static int add_site(struct bpf_triggers *triggers, const struct trigger *trigger
 	struct bpf_link *link =
 		attach_probe(program_for(triggers->program, trigger->kind), trigger, site, number);
 
+	if (!link && trigger->is_pattern && (errno == KERNEL_ENOTSUPP || errno == EOPNOTSUPP)) {
+		triggers->refused++;
+		return 0;
+	}
 	if (!link)
 		return explain_probe_failure(trigger, site, error);
 	triggers->links.items[triggers->links.count++] = link;
@@ -205,7 +218,7 @@ uint64_t bpf_triggers_missed(const struct bpf_triggers *triggers)
 {
 	uint64_t missed = 0;
 
-	for (enum trigger_kind kind = TRIGGER_KPROBE; kind <= TRIGGER_OFFCPU; kind++) {
+	for (enum trigger_kind kind = TRIGGER_KPROBE; kind <= TRIGGER_CRASH; kind++) {
 		const struct bpf_program *program = program_for(triggers->program, kind);
 		struct bpf_prog_info info = {0};
 		uint32_t size = sizeof(info);

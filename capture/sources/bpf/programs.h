@@ -11,6 +11,7 @@ struct bpf_triggers {
 	VECTOR(struct bpf_link *) links;
 	uint8_t *following; /* enum wire_following by pid; NULL if there are only perf events */
 	uint32_t site_count;
+	size_t refused; /* sites of patterns, whose instructions the kernel can't probe */
 };
 
 /* Call this before the programs are loaded, and the next one after. */

@@ -207,7 +207,8 @@ static bool fires_only_in_kernel(const struct trigger *trigger)
 static int set_up_triggers(struct perf_source *self, struct unspool_error *error)
 {
 	vector_for_each (trigger, self->triggers) {
-		if (self->user_only && fires_only_in_kernel(trigger))
+		if (self->user_only && trigger->kind != TRIGGER_SNAPSHOT &&
+		    fires_only_in_kernel(trigger))
 			return fail(error,
 				    "%s: not permitted to watch the kernel: run as root (sudo)",
 				    trigger->name);

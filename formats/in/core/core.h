@@ -12,6 +12,8 @@ struct core_thread {
 	int signal;
 	struct unspool_words registers;
 	uint64_t thread_pointer;
+	struct unspool_words vectors;
+	struct signal_info signal_info;
 };
 
 struct core {

@@ -206,6 +206,9 @@ static int core_next(struct reader *reader, struct event *event, struct unspool_
 	}
 	event->sample = sample_of(reader, core, thread);
 	event->extras.thread_pointer = thread->thread_pointer;
+	event->extras.vectors = thread->vectors;
+	if (event->sample.signal)
+		event->extras.signal = thread->signal_info;
 	event->extras.is_only_thread = core->threads.count == 1;
 	return 1;
 }

@@ -35,6 +35,21 @@ static int read_thread(struct reader *reader, struct core *core, struct cursor c
 	return vector_push(&core->threads, thread) ? 0 : fail_memory(error);
 }
 
+/* These follow their thread's status. */
+static void read_thread_note(const struct reader *reader, struct core_thread *thread,
+			     struct elf_note note)
+{
+	const struct machine *machine = machine_find(reader->recording.machine);
+
+	if (note.type == NT_SIGINFO)
+		thread->signal_info = signal_info_read(note.content);
+	if (note.type != NT_PRFPREG || !machine)
+		return;
+	cursor_take(&note.content, machine->vectors.note_offset);
+	thread->vectors = (struct unspool_words){
+		note.content.at, MIN(cursor_left(&note.content) / 8, 2U * machine->vectors.count)};
+}
+
 static void read_process(struct core *core, struct cursor content)
 {
 	const uint8_t *process = cursor_take(&content, PROCESS_NAME + sizeof(core->name) - 1);
@@ -86,6 +101,8 @@ static int read_note(struct reader *reader, struct core *core, struct elf_note n
 		read_auxiliary_vector(reader, core, note.content);
 	else if (note.type == NT_FILE)
 		core->file_list = note.content;
+	else if (core->threads.count)
+		read_thread_note(reader, &core->threads.items[core->threads.count - 1], note);
 	return 0;
 }
 

@@ -172,6 +172,18 @@ static bool take_chain(struct spool_records *records, struct cursor *fields, str
 	return true;
 }
 
+static void take_details(struct cursor *fields, struct sample_extras *extras)
+{
+	extras->signal.known = cursor_uleb(fields) & 1;
+	extras->signal.code = (int32_t)cursor_sleb(fields);
+	extras->signal.word = cursor_uleb(fields);
+
+	uint64_t state = cursor_uleb(fields);
+
+	extras->thread_state = (char)((state | 0x20) - 'a' < 26 ? state : 0);
+	extras->vectors = take_words(fields);
+}
+
 static void take_map(struct cursor *fields, struct unspool_map *map)
 {
 	map->start = cursor_uleb(fields);
@@ -254,6 +266,8 @@ static int take_record(struct spool_records *records, struct reader *reader, enu
 		return take_object(records, fields) ? 0 : fail_memory(error);
 	if (type == SPOOL_RECORD_CHAIN)
 		return take_chain(records, fields, &event->extras.chain) ? 0 : fail_memory(error);
+	if (type == SPOOL_RECORD_DETAILS)
+		take_details(fields, &event->extras);
 	if (type < SPOOL_RECORD_SAMPLE || type >= ARRAY_SIZE(kinds))
 		return 0;
 	records->time_ns += (uint64_t)cursor_sleb(fields);

@@ -1,4 +1,5 @@
 #include "unwind/arch/arch.h"
+#include "unwind/arch/aarch64/passing.h"
 
 #include "unwind/arch/aarch64/decode.h"
 #include "unwind/rules/cfi/interpreter.h"
@@ -95,5 +96,6 @@ const struct arch arch_aarch64 = {
 	.plt_alignment = 4,
 	.mend_cfi = mend_cfi,
 	.step_without_rule = step_without_rule,
+	.pass_argument = aarch64_pass_argument,
 	.libunwind_reads_trampolines = true,
 };

@@ -1,4 +1,5 @@
 #include "unwind/arch/arch.h"
+#include "unwind/arch/x86_64/passing.h"
 
 #include "formats/machine/x86_64.h"
 #include "unwind/arch/x86_64/decode.h"
@@ -115,5 +116,7 @@ const struct arch arch_x86_64 = {
 	.read_plt_stub = read_plt_stub,
 	.plt_alignment = PLT_ALIGNMENT,
 	.step_without_rule = step_without_rule,
+	.pass_result = x86_64_pass_result,
+	.pass_argument = x86_64_pass_argument,
 	.lost_by_libdw = BIT(RBX), /* its defaults preserve rax in its place */
 };

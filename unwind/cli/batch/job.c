@@ -6,6 +6,7 @@
 #include "formats/in/folded_reader.h"
 #include "formats/out/formats.h"
 #include "formats/recording/names.h"
+#include "unwind/analysis/crashes.h"
 #include "unwind/analysis/feed.h"
 #include "unwind/cli/batch/ledger.h"
 #include "unwind/cli/support/tree.h"
@@ -20,6 +21,7 @@ struct work {
 	struct unspool_input *input;
 	struct output result, ledger;
 	struct feed feed, folded;
+	struct crashes crashes;
 	bool input_is_at_fault;
 };
 
@@ -109,6 +111,10 @@ static int describe_success(struct work *work, const struct unspool_summary *sum
 	}
 	if (lacking)
 		json_close(&json, ']');
+	if (work->crashes.list.count) {
+		json_word(&json, "signal", signal_name(work->crashes.list.items->signal).text);
+		json_text(&json, "signature", work->crashes.list.items->signature);
+	}
 	work->job->damaged = summary->damaged;
 	return end_manifest_line(
 		&json, work->job,
@@ -132,6 +138,7 @@ static bool is_plain_sample(const struct unspool_sample *sample)
 	return sample->unit == UNSPOOL_UNIT_CPU_NS ||
 	       (sample->unit == UNSPOOL_UNIT_EVENTS &&
 		(!*event || strcmp(event, "core") == 0 || strcmp(event, "snapshot") == 0 ||
+		 strcmp(event, "minidump") == 0 || strcmp(event, "crash") == 0 ||
 		 starts_with(event, "cycles") || starts_with(event, "cpu-cycles") ||
 		 strstr(event, "/cycles")));
 }
@@ -160,9 +167,12 @@ static int unwind(struct work *work, struct unspool_error *error)
 			      error));
 		TRY(open_feed(&work->folded, &folded_format, &work->ledger, &work->ledger_path,
 			      error));
+		work->feed.input = work->input;
 		work->folded.sink.tags_events = true;
 		work->feed.view.options = work->folded.view.options = work->plan->view;
 		while ((status = unspool_next(work->input, &stack, error)) > 0) {
+			TRY(crashes_add(&work->crashes, work->job->path, stack,
+					unspool_details(work->input), error));
 			stack = filter_pass(&work->filter, stack);
 			if (!stack)
 				continue;
@@ -228,6 +238,7 @@ static void work_free(struct work *work)
 {
 	feed_free(&work->feed);
 	feed_free(&work->folded);
+	crashes_free(&work->crashes);
 	output_close(&work->result);
 	output_close(&work->ledger);
 	unspool_close(work->input);

@@ -6,6 +6,7 @@
 int command_unwind(int argc, char **argv);
 int command_top(int argc, char **argv);
 int command_diff(int argc, char **argv);
+int command_crashes(int argc, char **argv);
 int command_info(int argc, char **argv);
 int command_explain(int argc, char **argv);
 int command_pack(int argc, char **argv);

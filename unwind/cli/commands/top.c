@@ -194,6 +194,7 @@ static int run(struct top_command *command, struct unspool_error *error)
 				  "top writes text or JSON; for %s, use `unspool unwind -o %s'",
 				  suggested->name, path);
 	report->is_json |= is_json;
+	TRY(inputs_expand_folders(&report->inputs, error));
 	TRY(report_open(report, report->is_json ? "json" : "text", false, error));
 	command->profile.by_thread = report->by == TALLY_BY_THREAD;
 	vector_for_each (input, &report->inputs.paths)

@@ -10,6 +10,8 @@ enum {
 	OPTION_NO_INLINE = 0x200,
 	OPTION_NO_SYMBOLS,
 	OPTION_ARGS,
+	OPTION_VARS,
+	OPTION_REGISTERS,
 };
 
 struct unwind_command {
@@ -26,7 +28,8 @@ static const struct argp_option options[] = {
 	{"no-symbols", OPTION_NO_SYMBOLS, NULL, 0, "Give addresses only", 0},
 	{"args", OPTION_ARGS, "N", 0,
 	 "Give the first N (up to 12) arguments at a probe or system call", 0},
-
+	{"vars", OPTION_VARS, NULL, 0, "Give each frame's arguments and locals, from its DWARF", 0},
+	{"registers", OPTION_REGISTERS, NULL, 0, "Give each frame's known registers", 0},
 	{0},
 };
 
@@ -47,7 +50,12 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
 	case OPTION_NO_INLINE:
 		command->inputs.options.flags |= UNSPOOL_NO_INLINE;
 		return 0;
-
+	case OPTION_VARS:
+		command->feed.shows_variables = true;
+		return 0;
+	case OPTION_REGISTERS:
+		command->feed.shows_registers = true;
+		return 0;
 	case OPTION_ARGS:
 		command->feed.sink.argument_count =
 			option_number(state, "--args", argument, ARGUMENT_LIMIT);
@@ -75,6 +83,7 @@ static int take_stack(void *context, const struct unspool_stack *stack, struct u
 {
 	struct unwind_command *command = context;
 
+	command->feed.input = command->inputs.visited;
 	if (stack)
 		return feed_add(&command->feed, stack, error);
 	/* Before the summary, which on a terminal belongs after the stacks. */
@@ -91,6 +100,12 @@ static int run(struct unwind_command *command, struct unspool_error *error)
 		command->feed.sink.format =
 			sink_format_of_path(command->output_path ?: "") ?: &text_format;
 	}
+	if ((command->feed.shows_variables || command->feed.shows_registers) &&
+	    !command->feed.sink.format->shows_contents)
+		return fail_usage(error,
+				  "%s cannot show --vars or --registers; use -f text or -f jsonl",
+				  command->feed.sink.format->name);
+	TRY(inputs_expand_folders(&command->inputs, error));
 	inputs_suit_format(&command->inputs, command->feed.sink.format);
 	TRY(open_sink_output(&command->inputs, command->output_path, &command->feed.sink, &output,
 			     error));

@@ -2,6 +2,7 @@
 
 #include "formats/base/text.h"
 #include "formats/recording/names.h"
+#include "formats/recording/signals.h"
 #include "unwind/cli/support/options.h"
 
 #include <ctype.h>
@@ -15,6 +16,7 @@ enum {
 	OPTION_EVENT,
 	OPTION_TIME,
 	OPTION_FUNCTION,
+	OPTION_SIGNAL,
 	OPTION_STOP,
 };
 
@@ -26,6 +28,7 @@ static const struct argp_option options[] = {
 	{"time", OPTION_TIME, "FROM-TO", 0,
 	 "Only these seconds since the first sample, as in 1.5-3, 2- or -0.5", 0},
 	{"function", OPTION_FUNCTION, "REGEX", 0, "Only stacks with a function that matches", 0},
+	{"signal", OPTION_SIGNAL, "LIST", 0, "Only threads that took these signals, or `any'", 0},
 	{"stop", OPTION_STOP, "LIST", 0, "Only these stop reasons; `unfinished' is all but root",
 	 0},
 	{0},
@@ -131,6 +134,21 @@ static void parse_stops(struct filter *filter, char *list, struct argp_state *st
 		argp_error(state, "--stop takes stop reasons, as in stack_cut,no_rule");
 }
 
+static void parse_signals(struct filter *filter, char *list, struct argp_state *state)
+{
+	const char *name = strtok_r(list, ", \t\r\n", &list) ?: "";
+
+	for (; name; name = strtok_r(list, ", \t\r\n", &list)) {
+		int signal = signal_from_name(name);
+
+		if (!signal && strcasecmp(name, "any") != 0)
+			argp_error(state,
+				   "'%s' is no signal; use SEGV, SIGABRT, 11, any or the like",
+				   name);
+		filter->signals |= signal ? BIT(signal - 1) : UINT64_MAX;
+	}
+}
+
 static error_t parse_option(int key, char *argument, struct argp_state *state)
 {
 	struct filter *filter = state->input;
@@ -152,6 +170,9 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
 		return 0;
 	case OPTION_FUNCTION:
 		return parse_function(filter, argument, state);
+	case OPTION_SIGNAL:
+		parse_signals(filter, argument, state);
+		return 0;
 	case OPTION_STOP:
 		parse_stops(filter, argument, state);
 		return 0;

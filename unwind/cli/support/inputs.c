@@ -4,6 +4,51 @@
 #include "unwind/cli/support/filter_options.h"
 #include "unwind/cli/support/summary.h"
 
+#include <sys/stat.h>
+
+static bool is_other_file(struct unspool *session, const char *path)
+{
+	CLEANUP(input_close) struct unspool_input *input = NULL;
+	struct unspool_error error;
+
+	return !is_named_as_recording(path) &&
+	       unspool_open(session, path, &input, &error) == UNSPOOL_ERROR_FORMAT;
+}
+
+static int add_folder(struct inputs *inputs, const char *path, struct unspool_error *error)
+{
+	size_t before = inputs->paths.count;
+	struct unspool *session;
+	bool room = true;
+
+	inputs->found.paths.count = 0;
+	TRY(tree_add(&inputs->found, path, NULL, error));
+	TRY(unspool_new(NULL, &session, error));
+	vector_for_each (found, &inputs->found.paths)
+		if (!is_other_file(session, *found))
+			room &= vector_push(&inputs->paths, *found);
+	unspool_free(session);
+	return room ? inputs->paths.count > before : fail_memory(error);
+}
+
+int inputs_expand_folders(struct inputs *inputs, struct unspool_error *error)
+{
+	AUTO_FREE typeof(inputs->paths) given = inputs->paths;
+	struct stat status;
+
+	inputs->paths = (typeof(inputs->paths)){0};
+	vector_for_each (path, &given) {
+		int added = stat(*path, &status) == 0 && S_ISDIR(status.st_mode)
+				    ? add_folder(inputs, *path, error)
+				    : 0;
+
+		TRY(added);
+		if (!added && !vector_push(&inputs->paths, *path))
+			return fail_memory(error);
+	}
+	return 0;
+}
+
 int inputs_start_session(struct inputs *inputs, struct unspool_error *error)
 {
 	if (inputs->view.frames == VIEW_NATIVE)
@@ -80,6 +125,7 @@ int inputs_visit(struct inputs *inputs, const char *path, stack_visitor *visit, 
 	int status;
 
 	TRY(inputs_open(inputs, path, &input, error));
+	inputs->visited = input;
 	while ((status = inputs_next(inputs, input, &stack, error)) > 0)
 		TRY(visit(context, stack, error));
 	TRY(status);
@@ -102,6 +148,7 @@ int inputs_finish(struct inputs *inputs, int status, const struct unspool_error 
 	filter_free(&inputs->filter);
 	unspool_free(inputs->session);
 	free(inputs->paths.items);
+	tree_free(&inputs->found);
 	free(inputs->binaries.items);
 	if (status >= 0)
 		return inputs->damaged ? EXIT_DAMAGED : EXIT_SUCCESS;

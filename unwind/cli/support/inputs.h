@@ -9,6 +9,7 @@
 #include "unwind/analysis/view.h"
 #include "unwind/cli/support/say.h"
 #include "unwind/cli/support/terminal.h"
+#include "unwind/cli/support/tree.h"
 #include "unwind/unspool.h"
 
 #include <errno.h>
@@ -17,7 +18,8 @@
 /* The recordings named on the command line, and where to find their files. All zeroes is none. */
 struct inputs {
 	VECTOR(const char *) paths;
-	size_t wanted; /* how many paths the command takes; 0 for any number */
+	struct tree found; /* holds the names of those that were in folders */
+	size_t wanted;	   /* how many paths the command takes; 0 for any number */
 	VECTOR(const char *) binaries;
 	struct unspool_options options;
 	struct view_options view;
@@ -26,9 +28,13 @@ struct inputs {
 	uint64_t longest_cut;	  /* copy_length of its stacks that ended with stack_cut */
 	bool streams_to_terminal; /* so that a progress bar would be in the way */
 	struct progress progress;
-	struct unspool *session; /* made on first need */
-	bool damaged;		 /* part of some input was unreadable */
+	struct unspool *session;       /* made on first need */
+	struct unspool_input *visited; /* during inputs_visit */
+	bool damaged;		       /* part of some input was unreadable */
 };
+
+/* Puts the recordings under each folder in its place, unless it is one itself or has none. */
+int inputs_expand_folders(struct inputs *inputs, struct unspool_error *error);
 
 /* Makes inputs->session, unless it has been made. */
 int inputs_start_session(struct inputs *inputs, struct unspool_error *error);

@@ -108,7 +108,7 @@ bool is_named_as_recording(const char *path)
 	if (strip_compression(name) && fnmatch("core.*.[0-9]*.*.[0-9]*.[0-9]*", name, 0) == 0)
 		return true;
 	return ends_with(name, ".spool") || ends_with(name, "perf.data") ||
-	       ends_with(name, ".core") || strcmp(name, "core") == 0;
+	       ends_with(name, ".core") || ends_with(name, ".dmp") || strcmp(name, "core") == 0;
 }
 
 void tree_free(struct tree *tree)

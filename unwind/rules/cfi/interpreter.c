@@ -6,16 +6,16 @@ struct interpreter {
 	const struct frame_table *table;
 	const struct fde *fde;
 	struct cursor code;
-	uint64_t address;
+	uint64_t address, first_column;
 	struct row *row;
 	struct row initial;
 	size_t depth;
 	struct row remembered[CFI_REMEMBER_LIMIT];
 };
 
-/* Vector and system registers play no part in finding callers. */
 static void set(struct interpreter *cfi, uint64_t number, struct location location)
 {
+	number -= cfi->first_column;
 	if (number < REGISTER_COUNT)
 		cfi->row->registers[number] = location;
 }
@@ -43,6 +43,7 @@ static struct location take_expression(struct interpreter *cfi, enum location_ki
 
 static struct location initial_location(const struct interpreter *cfi, uint64_t number)
 {
+	number -= cfi->first_column;
 	return number < REGISTER_COUNT ? cfi->initial.registers[number] : (struct location){0};
 }
 
@@ -178,8 +179,8 @@ static bool run(struct interpreter *cfi, struct cursor code, uint64_t until)
 	return !cfi->code.failed;
 }
 
-bool cfi_row_at(const struct frame_table *table, const struct fde *fde, uint64_t address,
-		struct row *row)
+bool cfi_columns_at(const struct frame_table *table, const struct fde *fde, uint64_t address,
+		    uint64_t first_column, struct row *row)
 {
 	struct interpreter cfi; /* too large to clear for every address */
 
@@ -189,6 +190,7 @@ bool cfi_row_at(const struct frame_table *table, const struct fde *fde, uint64_t
 			    .is_signal_frame = fde->is_signal_frame};
 	cfi.table = table;
 	cfi.fde = fde;
+	cfi.first_column = first_column;
 	cfi.address = fde->start;
 	cfi.row = row;
 	cfi.initial = *row;

@@ -1,5 +1,5 @@
-#ifndef UNWIND_SYMBOLS_DEMANGLE_H
-#define UNWIND_SYMBOLS_DEMANGLE_H
+#ifndef FORMATS_ELF_DEMANGLE_H
+#define FORMATS_ELF_DEMANGLE_H
 
 #include "formats/base/buffer.h"
 

@@ -1,0 +1,101 @@
+#include "capture/system/halt.h"
+
+#include "capture/arch/arch.h"
+#include "capture/system/host.h"
+#include "capture/system/proc.h"
+
+#include <sched.h>
+#include <sys/ptrace.h>
+#include <sys/uio.h>
+#include <sys/wait.h>
+
+#define PATIENCE_NS (200 * NS_PER_MS)
+#define SPIN_NS NS_PER_MS
+
+/* The exit of a command is left for whoever waits for that. */
+static int await_stop(struct halt *halt, uint32_t tid, struct unspool_error *error)
+{
+	for (uint64_t start = host_now(), waited = 0; waited < PATIENCE_NS;
+	     waited = host_now() - start) {
+		siginfo_t info = {0};
+
+		if (waitid(P_PID, tid, &info, WSTOPPED | WEXITED | WNOHANG | WNOWAIT | __WALL) < 0)
+			return 0;
+		if (info.si_pid && info.si_code != CLD_TRAPPED) {
+			if (proc_status_number(tid, "Tgid", error) != (int)tid)
+				waitid(P_PID, tid, &info, WEXITED | WNOHANG | __WALL);
+			return 0;
+		}
+		if (info.si_pid) {
+			halt->tid = tid;
+			halt->signal = info.si_status >> 8 ? 0 : info.si_status;
+			return 1;
+		}
+		if (waited < SPIN_NS)
+			sched_yield();
+		else
+			usleep(1000);
+	}
+	return fail(error, "thread %u did not stop", tid);
+}
+
+/* What /proc says of the system call that a thread is blocked in. */
+static int read_call(uint32_t tid, struct blocked_call *call, struct unspool_error *error)
+{
+	CLEANUP(buffer_free) struct buffer text = {0};
+	uint64_t fields[9];
+
+	TRY(proc_read(&text, error, "/proc/%u/syscall", tid));
+
+	char *at = (char *)text.data;
+
+	for (size_t i = 0; i < ARRAY_SIZE(fields); i++)
+		fields[i] = strtoull(at, &at, 0);
+	*call = (struct blocked_call){.first_argument = fields[1], .pc = fields[8]};
+	return 0;
+}
+
+static void read_registers(struct halt *halt, struct blocked_call call)
+{
+	struct iovec general = {halt->registers, sizeof(halt->registers)};
+	struct iovec vectors = {halt->vector_note, sizeof(halt->vector_note)};
+	uint64_t mended[WIRE_REGISTER_LIMIT];
+
+	/* A 32-bit thread's come in a smaller layout. */
+	if (ptrace(PTRACE_GETREGSET, halt->tid, NT_PRSTATUS, &general) < 0 ||
+	    general.iov_len < HOST_MACHINE->elf_order.count * sizeof(uint64_t))
+		return;
+	halt->register_count = (uint32_t)(general.iov_len / sizeof(uint64_t));
+	halt->has_vectors = ptrace(PTRACE_GETREGSET, halt->tid, NT_PRFPREG, &vectors) == 0;
+	general.iov_base = memcpy(mended, halt->registers, sizeof(mended));
+	if (!halt->signal && host_arch()->restart_call(mended, call))
+		ptrace(PTRACE_SETREGSET, halt->tid, NT_PRSTATUS, &general);
+}
+
+int halt_begin(struct halt *halt, uint32_t tid, struct unspool_error *error)
+{
+	struct blocked_call call;
+
+	*halt = (struct halt){0};
+	TRY(read_call(tid, &call, error));
+	if (ptrace(PTRACE_SEIZE, tid, 0, 0) < 0 || ptrace(PTRACE_INTERRUPT, tid, 0, 0) < 0)
+		return errno == ESRCH
+			       ? 0
+			       : fail_errno(error,
+					    "thread %u cannot be stopped; that takes root, and "
+					    "that no debugger holds it",
+					    tid);
+
+	int stopped = await_stop(halt, tid, error);
+
+	if (stopped > 0)
+		read_registers(halt, call);
+	return stopped;
+}
+
+void halt_end(struct halt *halt)
+{
+	if (halt->tid)
+		ptrace(PTRACE_DETACH, halt->tid, 0, (long)halt->signal);
+	halt->tid = 0;
+}

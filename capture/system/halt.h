@@ -1,0 +1,24 @@
+/* Stops one thread with ptrace for a moment, in a way that its program doesn't notice. */
+#ifndef CAPTURE_SYSTEM_HALT_H
+#define CAPTURE_SYSTEM_HALT_H
+
+#include "bpf/wire.h"
+#include "formats/base/error.h"
+
+#define HALT_VECTOR_WORDS 128
+
+/* All zeroes is none. */
+struct halt {
+	uint32_t tid; /* while it is stopped */
+	int signal;   /* that it was about to take */
+	uint64_t registers[WIRE_REGISTER_LIMIT];
+	uint32_t register_count;
+	uint64_t vector_note[HALT_VECTOR_WORDS]; /* as NT_PRFPREG */
+	bool has_vectors;
+};
+
+/* Returns 1, or 0 if the thread has gone. */
+int halt_begin(struct halt *halt, uint32_t tid, struct unspool_error *error);
+void halt_end(struct halt *halt);
+
+#endif

@@ -1,0 +1,18 @@
+/* Takes samples of threads as they are now, whether or not they are running. */
+#ifndef CAPTURE_TARGETS_SNAPSHOT_H
+#define CAPTURE_TARGETS_SNAPSHOT_H
+
+#include "capture/sequence/sequencer.h"
+#include "capture/system/proc.h"
+
+/* Starts as all zeroes. */
+struct snapshot_misses {
+	size_t count;
+	struct unspool_error why; /* of the last */
+};
+
+/* Serves `-e snapshot`, and has offcpu count the waits that are under way, if either is wanted. */
+int snapshot_take(struct sequencer *sequencer, const struct options *options, const id_list *pids,
+		  struct snapshot_misses *misses, struct unspool_error *error);
+
+#endif

@@ -1,0 +1,57 @@
+#include "capture/targets/stack_copy.h"
+
+#include <sys/uio.h>
+
+#define RED_ZONE 128
+
+static int turn_to(struct stack_copier *copier, uint32_t pid, uint32_t tid,
+		   struct unspool_error *error)
+{
+	CLEANUP(buffer_free) struct buffer text = {0};
+	struct proc_stat status;
+	struct maps_line line;
+
+	TRY(proc_stat(tid, &status, error));
+	TRY(proc_read(&text, error, "/proc/%u/maps", tid));
+	copier->pid = text.size ? pid : 0;
+	copier->start_stack = status.start_stack;
+	copier->maps.count = 0;
+	for (char *rest = (char *)text.data; proc_next_map(&rest, &line);)
+		if (!vector_push(&copier->maps, (struct unspool_map){.start = line.map.start,
+								     .end = line.map.end}))
+			return fail_memory(error);
+	return 0;
+}
+
+int stack_copy(struct stack_copier *copier, uint32_t pid, uint32_t tid, uint64_t sp,
+	       uint64_t thread_pointer, struct stack_copy *copy, struct unspool_error *error)
+{
+	*copy = (struct stack_copy){0};
+	if (copier->pid != pid)
+		TRY(turn_to(copier, pid, tid, error));
+
+	size_t before = count_at_most(copier->maps.items, copier->maps.count,
+				      sizeof(*copier->maps.items), sp);
+	struct unspool_map map = before ? copier->maps.items[before - 1] : (struct unspool_map){0};
+
+	if (sp >= map.end)
+		return 0;
+
+	/* The environment lies above the main stack, and a control block above any other. */
+	uint64_t top = copier->start_stack - sp < map.end - sp ? copier->start_stack + sizeof(sp)
+		       : thread_pointer - sp < map.end - sp    ? thread_pointer
+							       : map.end;
+	uint64_t start = MAX(sp - RED_ZONE, map.start);
+	uint64_t size = MIN(top - start, top == map.end ? copier->options->unknown_stack_size
+							: copier->options->stack_size);
+	struct iovec here = {malloc(size + 1), size}, there = {(void *)start, size};
+
+	if (!here.iov_base)
+		return fail_memory(error);
+
+	ssize_t copied = process_vm_readv((pid_t)tid, &here, 1, &there, 1, 0);
+
+	*copy = (struct stack_copy){{start, (uint64_t)MAX(copied, 0), here.iov_base},
+				    size < top - start};
+	return 0;
+}

@@ -1,0 +1,25 @@
+/* Copies the stack of a thread that isn't running, from outside its process. */
+#ifndef CAPTURE_TARGETS_STACK_COPY_H
+#define CAPTURE_TARGETS_STACK_COPY_H
+
+#include "capture/options.h"
+#include "capture/system/proc.h"
+
+/* Set the first member, and zero the rest. It is quickest given one process after another. */
+struct stack_copier {
+	const struct options *options;
+	uint32_t pid; /* that the rest is of */
+	uint64_t start_stack;
+	VECTOR(struct unspool_map) maps; /* without paths */
+};
+
+struct stack_copy {
+	struct unspool_span span; /* the caller frees its data */
+	bool is_cut;
+};
+
+/* The thread pointer is 0 if unknown. What can't be read is left out. */
+int stack_copy(struct stack_copier *copier, uint32_t pid, uint32_t tid, uint64_t sp,
+	       uint64_t thread_pointer, struct stack_copy *copy, struct unspool_error *error);
+
+#endif

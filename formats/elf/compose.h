@@ -1,0 +1,22 @@
+#ifndef FORMATS_ELF_COMPOSE_H
+#define FORMATS_ELF_COMPOSE_H
+
+#include "formats/elf/image.h"
+
+#define COMPOSED_SECTION_LIMIT 16
+
+struct composed_section {
+	const char *name;
+	struct cursor content; /* it is left out if that is empty */
+	uint64_t address;
+};
+
+/*
+ * Fills an empty buffer with an ELF file of nothing but some sections. Given that, libdw meets no
+ * damaged header, no compression and no link to another file, and writes to no memory that threads
+ * share.
+ */
+int elf_compose(const struct machine *machine, const struct composed_section *sections,
+		size_t count, struct buffer *out, struct unspool_error *error);
+
+#endif

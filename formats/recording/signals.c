@@ -1,0 +1,66 @@
+#include "formats/recording/signals.h"
+
+struct signal_info signal_info_read(struct cursor bytes)
+{
+	struct signal_info info;
+
+	cursor_u64(&bytes); /* the signal and an errno */
+	info.code = (int32_t)cursor_u64(&bytes);
+	info.word = cursor_u64(&bytes);
+	info.known = !bytes.failed;
+	return info;
+}
+
+/* A fault's codes count from 1. */
+static const char *const fault_codes[][10] = {
+	[SIGILL] = {"ILL_ILLOPC", "ILL_ILLOPN", "ILL_ILLADR", "ILL_ILLTRP", "ILL_PRVOPC",
+		    "ILL_PRVREG", "ILL_COPROC", "ILL_BADSTK"},
+	[SIGTRAP] = {"TRAP_BRKPT", "TRAP_TRACE", "TRAP_BRANCH", "TRAP_HWBKPT", "TRAP_UNK",
+		     "TRAP_PERF"},
+	[SIGBUS] = {"BUS_ADRALN", "BUS_ADRERR", "BUS_OBJERR", "BUS_MCEERR_AR", "BUS_MCEERR_AO"},
+	[SIGFPE] = {"FPE_INTDIV", "FPE_INTOVF", "FPE_FLTDIV", "FPE_FLTOVF", "FPE_FLTUND",
+		    "FPE_FLTRES", "FPE_FLTINV", "FPE_FLTSUB"},
+	[SIGSEGV] = {"SEGV_MAPERR", "SEGV_ACCERR", "SEGV_BNDERR", "SEGV_PKUERR", "SEGV_ACCADI",
+		     "SEGV_ADIDERR", "SEGV_ADIPERR", "SEGV_MTEAERR", "SEGV_MTESERR", "SEGV_CPERR"},
+	[SIGSYS] = {"SYS_SECCOMP", "SYS_USER_DISPATCH"},
+};
+
+/* A sender's count down from 0. */
+static const char *const sender_codes[] = {"SI_USER",	 "SI_QUEUE", "SI_TIMER", "SI_MESGQ",
+					   "SI_ASYNCIO", "SI_SIGIO", "SI_TKILL"};
+
+void signal_describe(int signal, struct signal_info info, struct unspool_details *details)
+{
+	uint32_t code = (uint32_t)info.code;
+
+	if (!info.known)
+		return;
+	if (info.code == SI_KERNEL)
+		details->signal_code = "SI_KERNEL";
+	else if (-code < ARRAY_SIZE(sender_codes))
+		details->signal_code = sender_codes[-code];
+	else if ((unsigned)signal < ARRAY_SIZE(fault_codes) && code <= ARRAY_SIZE(fault_codes[0]))
+		details->signal_code = fault_codes[signal][code - 1];
+	details->has_fault_address = info.code > 0 && info.code < SI_KERNEL &&
+				     (unsigned)signal < ARRAY_SIZE(fault_codes) &&
+				     fault_codes[signal][0];
+	details->fault_address = details->has_fault_address ? info.word : 0;
+	if (info.code == SI_USER || info.code == SI_QUEUE || info.code == SI_TKILL)
+		details->sender_pid = (uint32_t)info.word;
+}
+
+int signal_from_name(const char *name)
+{
+	char *end;
+
+	name += strncasecmp(name, "SIG", 3) ? 0 : 3;
+
+	long number = strtol(name, &end, 10);
+
+	if (end != name)
+		return !*end && number > 0 && number < NSIG ? (int)number : 0;
+	for (int signal = 1; signal < NSIG; signal++)
+		if (sigabbrev_np(signal) && !strcasecmp(name, sigabbrev_np(signal)))
+			return signal;
+	return strcasecmp(name, "IO") ? 0 : SIGIO;
+}

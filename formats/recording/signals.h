@@ -1,0 +1,32 @@
+/* What a signal's siginfo_t means. Every machine that is unwound has the same numbers. */
+#ifndef FORMATS_RECORDING_SIGNALS_H
+#define FORMATS_RECORDING_SIGNALS_H
+
+#include "formats/base/cursor.h"
+#include "formats/types.h"
+
+#include <signal.h>
+
+/* Those whose default action is to dump core. Bit N - 1 stands for signal N. */
+#define CORE_SIGNALS                                                                             \
+	((BIT(SIGQUIT) | BIT(SIGILL) | BIT(SIGTRAP) | BIT(SIGABRT) | BIT(SIGBUS) | BIT(SIGFPE) | \
+	  BIT(SIGSEGV) | BIT(SIGXCPU) | BIT(SIGXFSZ) | BIT(SIGSYS)) >>                           \
+	 1)
+
+/* All zeroes is none. */
+struct signal_info {
+	bool known;
+	int32_t code;
+	uint64_t word; /* the first after the code: an address, or the sender's pid and uid */
+};
+
+/* From the siginfo_t of a 64-bit process. */
+struct signal_info signal_info_read(struct cursor bytes);
+
+/* Fills the members that are about a signal. */
+void signal_describe(int signal, struct signal_info info, struct unspool_details *details);
+
+/* From a name in either case, with or without SIG, or a number. 0 if it is none. */
+int signal_from_name(const char *name);
+
+#endif

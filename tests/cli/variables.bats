@@ -1,0 +1,103 @@
+#!/usr/bin/env bats
+# --vars gives what the test programs' sources say, and what gdb finds in the same core.
+
+load ../helpers
+
+setup() {
+	require_program gdb
+	cd "$BATS_TEST_TMPDIR" || return
+	SOURCE=$BATS_TEST_DIRNAME/programs/variables
+}
+
+# Runs ./program up to its crash, and leaves its stacks in out.jsonl.
+take_core() {
+	env -i "$(command -v gdb)" -q -batch -iex 'set auto-load off' -ex run -ex 'gcore core' ./program >gdb.log 2>&1
+	[[ -e core ]] || unavailable "gdb may not trace"
+	"$UNSPOOL" unwind core --vars --registers -o out.jsonl
+}
+
+# same_as_gdb LEAST: at least so many values are gdb's, none differs, and none is missing.
+same_as_gdb() {
+	take_core
+	STACKS=out.jsonl run -0 gdb -q -batch -iex 'set auto-load off' -ex 'set backtrace past-main' \
+		-x "$ROOT/tests/tools/gdb_variables.py" program core
+	[[ ${lines[-1]} =~ ^([0-9]+)\ same\ [0-9]+\ stale\ 0\ missing\ 0\ different$ ]]
+	((BASH_REMATCH[1] >= $1))
+}
+
+# value FUNCTION NAME
+value() {
+	# shellcheck disable=SC2016
+	query out.jsonl 'first(.[].frames[] | select(.function // "" | test($function)).variables[]?
+		| select(.name == $name) | .value // "<\(.missing)>")' --arg function "$1" --arg name "$2"
+}
+
+@test "C, by both compilers" {
+	local compiler level
+	for compiler in gcc clang; do
+		for level in -O0 -O2; do
+			TEST_CC=$compiler compile program "$SOURCE.c" $level
+			same_as_gdb 35
+			assert_equal "$(value fault scale) $(value many d) $(value many b)" "2.5 1099511627776 120 'x'"
+			assert_equal "$(value aggregates sized) $(value aggregates access)" "{0, 1, 4, 9} (READ | RUN)"
+			assert_equal "$(value aggregates zeroes)" "{1, 0 <repeats 38 times>, 2}"
+			assert_contains "$(value aggregates record)" 'low = 5, middle = -9, flag = true, colour = BLUE'
+			[[ $compiler$level == clang-O2 ]] || assert_contains "$(value inlined label)" '"inlined label"'
+		done
+	done
+}
+
+@test "C++, by both compilers" {
+	local compiler level
+	for compiler in gcc clang; do
+		for level in -O0 -O2; do
+			TEST_CC=$compiler compile program "$SOURCE.cc" -std=c++17 $level
+			same_as_gdb 15
+			assert_contains "$(value '^(int )?visit<[a-z, ]*>[(][a-z, ]*[)]$' shape)" \
+				'kind = Kind::circle, sides = {_M_elems = {3, 4, 5}}'
+		done
+	done
+}
+
+@test "Rust" {
+	require_program rustc
+	rustc -g -O -o program "$SOURCE.rs"
+	same_as_gdb 8
+	rustc -g -o program "$SOURCE.rs"
+	same_as_gdb 12
+	assert_equal "$(value borrow text) $(value borrow numbers)" '"borrowed" [20, 30]'
+	assert_equal "$(value ::main owned) $(value ::main shapes)" \
+		'"owned text" [Empty, Circle(1.5), Box {width: 3, height: -4}]'
+}
+
+@test "Go" {
+	require_program go
+	export GOCACHE=$BATS_TEST_TMPDIR/cache
+	go build -o program "$SOURCE.go"
+	same_as_gdb 5
+	go build -gcflags='-N -l' -o program "$SOURCE.go"
+	same_as_gdb 12
+	assert_equal "$(value borrow text) $(value borrow numbers)" '"borrowed" {10, 20, 30}'
+}
+
+@test "a caller has only the registers that a call keeps, and its arguments come from its call site" {
+	compile program "$SOURCE.c"
+	take_core
+	assert_equal "$(value forgetful first) $(value forgetful second)" "11 -12"
+	assert_equal "$(query out.jsonl '.[0].frames | map(.registers | has("rdi") or has("x0"))[:2]')" '[true,false]'
+	assert_equal "$(query out.jsonl '.[0] | [.signal_code, .fault_address]')" '["SEGV_MAPERR","0x0"]'
+}
+
+@test "what a file lacks is said to be missing" {
+	compile program "$SOURCE.c" -O0
+	take_core
+	"$UNSPOOL" pack core -o packed.spool
+	"$UNSPOOL" unwind packed.spool --vars -o out.jsonl
+	assert_equal "$(value fault scale)" 2.5
+	assert_contains "$(value aggregates heap)" '<not recorded>'
+	"$UNSPOOL" trim core -o trimmed.spool
+	"$UNSPOOL" unwind trimmed.spool --vars -o out.jsonl
+	assert_equal "$(value fault scale)" '<not_recorded>'
+	run -2 "$UNSPOOL" unwind core --vars -f folded
+	assert_contains "$output" "use -f text or -f jsonl"
+}

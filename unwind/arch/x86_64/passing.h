@@ -1,0 +1,11 @@
+/* The System V convention for x86-64, as hooks of struct arch. */
+#ifndef UNWIND_ARCH_X86_64_PASSING_H
+#define UNWIND_ARCH_X86_64_PASSING_H
+
+#include "unwind/arch/passing.h"
+
+void x86_64_pass_result(struct passing *passing, const struct shape *shape);
+void x86_64_pass_argument(struct passing *passing, const struct shape *shape,
+			  struct passed *passed);
+
+#endif

@@ -1,0 +1,270 @@
+#include "unwind/analysis/crashes.h"
+#include "formats/base/file.h"
+#include "formats/base/id.h"
+#include "formats/base/json.h"
+#include "formats/recording/names.h"
+#include "unwind/cli/commands/commands.h"
+#include "unwind/cli/support/input_options.h"
+#include "unwind/cli/support/outputs.h"
+#include "unwind/cli/support/summary.h"
+
+#include <time.h>
+
+#define BUILDS_SHOWN 5
+
+enum {
+	OPTION_JSON = 0x300,
+};
+
+struct crashes_command {
+	struct inputs inputs;
+	const char *output_path;
+	bool is_json;
+	struct crashes crashes;
+	size_t unreadable, without_crash;
+	struct buffer out;
+	VECTOR(struct id_text) builds; /* of the group that is being written */
+};
+
+/* What is said of a group. */
+struct overview {
+	char first[32], last[32];
+	const struct crash *example;
+	size_t unfinished;
+};
+
+static const struct argp_option options[] = {
+	{"json", OPTION_JSON, NULL, 0, "Write JSON, with every input of each group", 0},
+	{"output", 'o', "FILE", 0, "Write to FILE; as JSON if its name ends in .json", 0},
+	{0},
+};
+
+static error_t parse_option(int key, char *argument, struct argp_state *state)
+{
+	struct crashes_command *command = state->input;
+
+	switch (key) {
+	case ARGP_KEY_INIT:
+		inputs_attach(state, &command->inputs, 0);
+		return 0;
+	case OPTION_JSON:
+		command->is_json = true;
+		return 0;
+	case 'o':
+		command->output_path = argument;
+		command->is_json |= strcasecmp(strrchr(argument, '.') ?: "", ".json") == 0;
+		return 0;
+	default:
+		return ARGP_ERR_UNKNOWN;
+	}
+}
+
+static const struct argp argp = {
+	.options = options,
+	.parser = parse_option,
+	.args_doc = "INPUT|DIR...",
+	.doc = "Group crashes by where they happened.\vExample:\n"
+	       "  unspool crashes uploads/ --binaries builds/",
+	.children = inputs_children,
+};
+
+/* An input without a clock, such as a core, is as old as its file. */
+static void set_dates(struct crashes *crashes, size_t first, const char *path, uint64_t base_ns)
+{
+	struct stat status = {0};
+
+	if (!base_ns)
+		stat(path, &status);
+	for (struct crash *crash = crashes->list.items + first; first++ < crashes->list.count;
+	     crash++)
+		crash->time_ns = base_ns ? base_ns + crash->time_ns
+					 : (uint64_t)status.st_mtime * NS_PER_SECOND;
+}
+
+static int read_input(struct crashes_command *command, const char *path,
+		      struct unspool_error *error)
+{
+	CLEANUP(input_close) struct unspool_input *input = NULL;
+	struct crashes *crashes = &command->crashes;
+	size_t first = crashes->list.count;
+	const struct unspool_stack *stack;
+	int status;
+
+	TRY(inputs_open(&command->inputs, path, &input, error));
+	while ((status = inputs_next(&command->inputs, input, &stack, error)) > 0)
+		TRY(crashes_add(crashes, path, stack, unspool_details(input), error));
+
+	const struct unspool_summary *summary = unspool_summarize(input);
+
+	if (first < crashes->list.count)
+		set_dates(crashes, first, path, summary->clock_base_ns);
+	command->without_crash += !status && first == crashes->list.count;
+	if (summary->damaged)
+		inputs_summarize(&command->inputs, input);
+	return status;
+}
+
+static void write_date(char text[static 32], uint64_t time_ns)
+{
+	strftime(text, 32, "%FT%TZ",
+		 gmtime_r(&(time_t){(time_t)(time_ns / NS_PER_SECOND)}, &(struct tm){0}));
+}
+
+static int compare_builds(const void *a, const void *b)
+{
+	return strcmp(a, b);
+}
+
+static int survey(struct crashes_command *command, const struct crash_group *group,
+		  struct overview *overview, struct unspool_error *error)
+{
+	uint64_t first = UINT64_MAX, last = 0;
+	size_t kept = 0;
+
+	*overview = (struct overview){.example = group->crashes};
+	command->builds.count = 0;
+	for (const struct crash *crash = group->crashes; crash < group->crashes + group->count;
+	     crash++) {
+		first = MIN(first, crash->time_ns);
+		last = MAX(last, crash->time_ns);
+		overview->unfinished += !crash->is_whole;
+		if ((COMPARE(crash->is_whole, overview->example->is_whole)
+			     ?: COMPARE(crash->time_ns, overview->example->time_ns)) > 0)
+			overview->example = crash;
+		if (crash->build.size && !vector_push(&command->builds, id_text(&crash->build)))
+			return fail_memory(error);
+	}
+	write_date(overview->first, first);
+	write_date(overview->last, last);
+	vector_sort(&command->builds, compare_builds);
+	vector_for_each (build, &command->builds)
+		if (!kept || compare_builds(build, &command->builds.items[kept - 1]))
+			command->builds.items[kept++] = *build;
+	command->builds.count = kept;
+	return 0;
+}
+
+static void add_text(struct crashes_command *command, const struct crash_group *group,
+		     const struct overview *overview)
+{
+	struct buffer *out = &command->out;
+	size_t builds = command->builds.count;
+
+	buffer_printf(out, "%s%6zu  ", out->size ? "\n" : "", group->count);
+	text_add_plain(out, group->crashes->signature, "");
+	buffer_printf(out, "\n        first %s, last %s\n", overview->first, overview->last);
+	if (builds) {
+		buffer_printf(out, "        %zu build%s:", builds, plural(builds));
+		for (size_t i = 0; i < MIN(builds, BUILDS_SHOWN); i++)
+			buffer_printf(out, " %.12s", command->builds.items[i].text);
+		buffer_add_text(out, builds > BUILDS_SHOWN ? " ...\n" : "\n");
+	}
+	if (overview->unfinished)
+		buffer_printf(out,
+			      "        %zu with an unfinished stack; `unspool unwind' says why\n",
+			      overview->unfinished);
+	buffer_add_text(out, "        example: ");
+	text_add_plain(out, overview->example->input, "");
+	buffer_printf(out, ", sample %" PRIu64 "\n", overview->example->sample);
+}
+
+static void add_json(struct crashes_command *command, struct json *json,
+		     const struct crash_group *group, const struct overview *overview)
+{
+	const struct crash *crashes = group->crashes;
+
+	json->breaks_line = true;
+	json_open(json, NULL, '{');
+	json_text(json, "signature", crashes->signature);
+	json_number(json, "count", group->count);
+	json_word(json, "signal", signal_name(crashes->signal).text);
+	json_open(json, "frames", '[');
+	for (const char *name = crashes->frames; *name; name += strlen(name) + 1)
+		json_text(json, NULL, name);
+	json_close(json, ']');
+	json_word(json, "first", overview->first);
+	json_word(json, "last", overview->last);
+	json_number(json, "unfinished", overview->unfinished);
+	json_text(json, "example", overview->example->input);
+	json_open(json, "builds", '[');
+	vector_for_each (build, &command->builds)
+		json_word(json, NULL, build->text);
+	json_close(json, ']');
+	json_open(json, "inputs", '[');
+	for (size_t i = 0; i < group->count; i++)
+		if (!i || crashes[i].input != crashes[i - 1].input)
+			json_text(json, NULL, crashes[i].input);
+	json_close(json, ']');
+	json_close(json, '}');
+}
+
+static int write_groups(struct crashes_command *command, struct unspool_error *error)
+{
+	struct json json = {.out = &command->out};
+	struct overview overview;
+
+	if (command->is_json) {
+		json_open(&json, NULL, '{');
+		json_open(&json, "groups", '[');
+	}
+	vector_for_each (group, &command->crashes.groups) {
+		TRY(survey(command, group, &overview, error));
+		if (command->is_json)
+			add_json(command, &json, group, &overview);
+		else
+			add_text(command, group, &overview);
+	}
+	if (command->is_json) {
+		json_close(&json, ']');
+		json_end(&json);
+	}
+	return command->out.failed ? fail_memory(error) : 0;
+}
+
+/* One bad upload must not hide the rest of an archive. */
+static int read_inputs(struct crashes_command *command, struct unspool_error *error)
+{
+	vector_for_each (path, &command->inputs.paths) {
+		if (read_input(command, *path, error) == 0)
+			continue;
+		if (error->status == UNSPOOL_ERROR_MEMORY || error->status == UNSPOOL_ERROR_USAGE ||
+		    ++command->unreadable == command->inputs.paths.count)
+			return error->status;
+		say("%s", error->message);
+		command->inputs.damaged = true;
+	}
+	return 0;
+}
+
+static int run(struct crashes_command *command, struct unspool_error *error)
+{
+	CLEANUP(output_close) struct output output = {0};
+	const struct crashes *crashes = &command->crashes;
+	struct inputs *inputs = &command->inputs;
+
+	inputs->options.flags |= UNSPOOL_INTERPRETED | UNSPOOL_NO_LINES;
+	TRY(inputs_expand_folders(inputs, error));
+	TRY(open_output(inputs, command->output_path, 0666, &output, error));
+	TRY(read_inputs(command, error));
+	TRY(crashes_group(&command->crashes, error));
+	TRY(write_groups(command, error));
+	TRY(file_write(output.fd, output.name, command->out.data, command->out.size, error));
+	say("%zu %s in %zu group%s; of %zu input%s, %zu had no crash and %zu could not be read",
+	    crashes->list.count, one_or_many(crashes->list.count, "crash", "crashes"),
+	    crashes->groups.count, plural(crashes->groups.count), inputs->paths.count,
+	    plural(inputs->paths.count), command->without_crash, command->unreadable);
+	return output_commit(&output, error);
+}
+
+int command_crashes(int argc, char **argv)
+{
+	struct crashes_command command = {0};
+	struct unspool_error error;
+	int status = argp_parse(&argp, argc, argv, 0, NULL, &command) ? fail_memory(&error)
+								      : run(&command, &error);
+
+	crashes_free(&command.crashes);
+	buffer_free(&command.out);
+	free(command.builds.items);
+	return inputs_finish(&command.inputs, status, &error);
+}

@@ -1,0 +1,137 @@
+/* Each tag and attribute has a name of DWARF 5, and an earlier one of GNU's. */
+#include "unwind/variables/call_site.h"
+
+#define TAIL_CALL_DEPTH 4
+
+static Dwarf_Attribute *either(Dwarf_Die *die, unsigned name, unsigned earlier_name,
+			       Dwarf_Attribute *attribute)
+{
+	return dwarf_attr(die, name, attribute) ?: dwarf_attr(die, earlier_name, attribute);
+}
+
+typedef bool site_test(Dwarf_Die *site, void *context);
+
+/* Finds the first call in a function that passes a test. */
+static bool search(Dwarf_Die *scope, site_test *test, void *context, Dwarf_Die *found, int depth)
+{
+	Dwarf_Die child;
+
+	for_each_child (child, scope) {
+		int tag = dwarf_tag(&child);
+
+		if ((tag == DW_TAG_call_site || tag == DW_TAG_GNU_call_site) &&
+		    test(&child, context)) {
+			*found = child;
+			return true;
+		}
+		if ((tag == DW_TAG_lexical_block || tag == DW_TAG_inlined_subroutine) &&
+		    depth < NESTING_LIMIT && search(&child, test, context, found, depth + 1))
+			return true;
+	}
+	return false;
+}
+
+static bool returns_to(Dwarf_Die *site, void *address)
+{
+	Dwarf_Attribute attribute;
+	Dwarf_Addr stated;
+
+	return !dwarf_formaddr(either(site, DW_AT_call_return_pc, DW_AT_low_pc, &attribute),
+			       &stated) &&
+	       stated == *(uint64_t *)address;
+}
+
+static bool origin_of(Dwarf_Die *site, Dwarf_Die *origin)
+{
+	Dwarf_Attribute attribute;
+
+	return dwarf_formref_die(either(site, DW_AT_call_origin, DW_AT_abstract_origin, &attribute),
+				 origin);
+}
+
+struct tail_calls {
+	struct activation *callee;
+	int depth;
+};
+
+/* What has no code in this unit may do anything, such as call back. */
+static bool may_lead_back(Dwarf_Die *site, void *context)
+{
+	struct tail_calls deeper = *(struct tail_calls *)context;
+	Dwarf_Die target, found;
+
+	if (!die_flag(site, DW_AT_call_tail_call) && !die_flag(site, DW_AT_GNU_tail_call))
+		return false;
+	return !origin_of(site, &target) || !function_entry(&target) ||
+	       function_entry(&target) == deeper.callee->entry ||
+	       ++deeper.depth > TAIL_CALL_DEPTH || !inspector_step(deeper.callee->inspector) ||
+	       search(&target, may_lead_back, &deeper, &found, 0);
+}
+
+bool call_site_find(struct activation *callee, struct call_site *site)
+{
+	struct tail_calls tail_calls = {callee, 0};
+
+	if (!activation_find(callee->inspector, callee->index + 1, &site->caller) ||
+	    site->caller.frame->found.exact ||
+	    search(&callee->function, may_lead_back, &tail_calls, &site->die, 0))
+		return false;
+	return search(&site->caller.function, returns_to, &(uint64_t){site->caller.pc + 1},
+		      &site->die, 0);
+}
+
+static const char *linkage_name(Dwarf_Die *function)
+{
+	Dwarf_Attribute attribute;
+
+	return dwarf_formstring(dwarf_attr_integrate(function, DW_AT_linkage_name, &attribute))
+		       ?: die_name(function);
+}
+
+bool call_site_names(struct call_site *site, struct activation *callee)
+{
+	Dwarf_Die origin;
+
+	if (!origin_of(&site->die, &origin))
+		return false;
+	if (function_entry(&origin))
+		return function_entry(&origin) + site->caller.bias == callee->entry + callee->bias;
+	/* A clone has its original's name, and is where that may have jumped with other values. */
+	return *linkage_name(&origin) &&
+	       !strcmp(linkage_name(&origin), linkage_name(&callee->function)) &&
+	       !activation_is_clone(callee);
+}
+
+Dwarf_Attribute *call_site_target(struct call_site *site, Dwarf_Attribute *attribute)
+{
+	return either(&site->die, DW_AT_call_target, DW_AT_GNU_call_site_target, attribute);
+}
+
+static bool describes(Dwarf_Die *passed, uint64_t number, Dwarf_Die *parameter)
+{
+	Dwarf_Attribute attribute;
+	Dwarf_Op *steps;
+	Dwarf_Die named;
+	size_t count;
+
+	if (parameter)
+		return dwarf_formref_die(either(passed, DW_AT_call_parameter, DW_AT_abstract_origin,
+						&attribute),
+					 &named) &&
+		       die_origin(named) == die_origin(*parameter);
+	return dwarf_attr(passed, DW_AT_location, &attribute) &&
+	       !dwarf_getlocation(&attribute, &steps, &count) && count == 1 &&
+	       register_named(steps) == number;
+}
+
+Dwarf_Attribute *call_site_value(struct call_site *site, uint64_t number, Dwarf_Die *parameter,
+				 Dwarf_Attribute *attribute)
+{
+	Dwarf_Die passed;
+
+	for_each_child (passed, &site->die)
+		if (describes(&passed, number, parameter))
+			return either(&passed, DW_AT_call_value, DW_AT_GNU_call_site_value,
+				      attribute);
+	return NULL;
+}

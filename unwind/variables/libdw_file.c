@@ -1,0 +1,194 @@
+#include "unwind/variables/libdw_file.h"
+
+#include "formats/elf/compose.h"
+#include "unwind/symbols/ranges.h"
+
+static const char *const section_names[] = {
+	".debug_info",	 ".debug_types",    ".debug_abbrev",	  ".debug_str",
+	".debug_line",	 ".debug_line_str", ".debug_str_offsets", ".debug_addr",
+	".debug_ranges", ".debug_rnglists", ".debug_loc",	  ".debug_loclists",
+};
+
+struct private_copy {
+	struct buffer bytes;
+	Elf *elf;
+	Dwarf *dwarf;
+};
+
+/* Entries by the code that they cover. */
+struct die_index {
+	VECTOR(Dwarf_Die) dies;
+	struct ranges ranges;
+	bool failed;
+};
+
+struct libdw_file {
+	struct private_copy main, supplement;
+	struct die_index units;
+	struct table functions; /* a unit's number -> its struct die_index */
+};
+
+static int compose(const struct elf_image *image, const struct machine *machine,
+		   struct blob *storage, struct buffer *out, struct unspool_error *error)
+{
+	struct composed_section sections[ARRAY_SIZE(section_names)] = {0};
+
+	for (size_t i = 0; i < ARRAY_SIZE(section_names); i++) {
+		char packed[32] = ".z";
+		const struct elf_section *section = elf_image_section(image, section_names[i]);
+
+		memcpy(packed + 2, section_names[i] + 1, strlen(section_names[i]));
+		section = section ?: elf_image_section(image, packed);
+		sections[i].name = section_names[i];
+		if (section &&
+		    elf_section_content(image, section, &storage[i], &sections[i].content, error) <
+			    0 &&
+		    error_is_fatal(error))
+			return error->status;
+	}
+	return elf_compose(machine, sections, ARRAY_SIZE(sections), out, error);
+}
+
+static int open_copy(const struct elf_image *image, const struct machine *machine,
+		     struct private_copy *copy, struct unspool_error *error)
+{
+	struct blob storage[ARRAY_SIZE(section_names)] = {0};
+	int status = compose(image, machine, storage, &copy->bytes, error);
+
+	for (size_t i = 0; i < ARRAY_SIZE(storage); i++)
+		blob_free(&storage[i]);
+	TRY(status);
+	copy->elf = elf_memory((char *)copy->bytes.data, copy->bytes.size);
+	copy->dwarf = copy->elf ? dwarf_begin_elf(copy->elf, DWARF_C_READ, NULL) : NULL;
+	return 0;
+}
+
+static void close_copy(struct private_copy *copy)
+{
+	dwarf_end(copy->dwarf);
+	elf_end(copy->elf);
+	buffer_free(&copy->bytes);
+}
+
+/* What a linker has dropped is left at or near address 0. */
+static void index_add(struct die_index *index, Dwarf_Die *die)
+{
+	size_t before = index->ranges.list.count;
+	Dwarf_Addr base, start, end;
+
+	for (ptrdiff_t at = 0; (at = dwarf_ranges(die, at, &base, &start, &end)) > 0;)
+		if (start > 1 && start < end)
+			index->failed |= !ranges_add(&index->ranges, start, end, index->dies.count);
+	if (index->ranges.list.count > before)
+		index->failed |= !vector_push(&index->dies, *die);
+}
+
+/* Of several that claim a shared function, the first is the one that the linker kept. */
+static int index_finish(struct die_index *index, struct unspool_error *error)
+{
+	struct range *items = index->ranges.list.items;
+
+	for (size_t low = 0, high = index->ranges.list.count; low + 1 < high; low++) {
+		struct range swapped = items[low];
+
+		items[low] = items[--high];
+		items[high] = swapped;
+	}
+	if (index->failed || !ranges_sort(&index->ranges))
+		return fail_memory(error);
+	ranges_link(&index->ranges);
+	return 0;
+}
+
+static void index_free(struct die_index *index)
+{
+	free(index->dies.items);
+	ranges_free(&index->ranges);
+}
+
+static int load(struct libdw_file *file, const struct module *module, struct unspool_error *error)
+{
+	Dwarf_CU *unit = NULL;
+	Dwarf_Die root;
+
+	TRY(open_copy(&module_files_dwarf(&module->files)->image, module->machine, &file->main,
+		      error));
+	if (module->files.supplement.fingerprint)
+		TRY(open_copy(&module->files.supplement.image, module->machine, &file->supplement,
+			      error));
+	if (file->main.dwarf && file->supplement.dwarf)
+		dwarf_setalt(file->main.dwarf, file->supplement.dwarf);
+	while (file->main.dwarf &&
+	       !dwarf_get_units(file->main.dwarf, unit, &unit, NULL, NULL, &root, NULL))
+		if (root.addr)
+			index_add(&file->units, &root);
+	return index_finish(&file->units, error);
+}
+
+int libdw_file_new(const struct module *module, struct libdw_file **file,
+		   struct unspool_error *error)
+{
+	*file = calloc(1, sizeof(**file));
+	if (!*file)
+		return fail_memory(error);
+
+	int status = load(*file, module, error);
+
+	if (status < 0)
+		libdw_file_free(*file);
+	return status;
+}
+
+void libdw_file_free(struct libdw_file *file)
+{
+	table_for_each (slot, &file->functions) {
+		index_free(slot->pointer);
+		free(slot->pointer);
+	}
+	table_free(&file->functions);
+	index_free(&file->units);
+	close_copy(&file->main);
+	close_copy(&file->supplement);
+	free(file);
+}
+
+/* They can lie in namespaces, classes and other functions. */
+static void add_functions(struct die_index *index, Dwarf_Die *parent, int depth)
+{
+	Dwarf_Die child;
+
+	for_each_child (child, parent) {
+		int tag = dwarf_tag(&child);
+
+		if (tag == DW_TAG_subprogram)
+			index_add(index, &child);
+		if (depth < NESTING_LIMIT && tag != DW_TAG_inlined_subroutine &&
+		    dwarf_haschildren(&child) > 0)
+			add_functions(index, &child, depth + 1);
+	}
+}
+
+int libdw_file_function(struct libdw_file *file, uint64_t address, Dwarf_Die *function,
+			struct unspool_error *error)
+{
+	const struct range *found = ranges_find(&file->units.ranges, address);
+
+	if (!found)
+		return 0;
+
+	struct die_index *index = table_get(&file->functions, found->value);
+
+	if (!index) {
+		index = calloc(1, sizeof(*index));
+		if (!index || !table_put(&file->functions, found->value, index)) {
+			free(index);
+			return fail_memory(error);
+		}
+		add_functions(index, &file->units.dies.items[found->value], 0);
+		TRY(index_finish(index, error));
+	}
+	found = ranges_find(&index->ranges, address);
+	if (found)
+		*function = index->dies.items[found->value];
+	return found != NULL;
+}

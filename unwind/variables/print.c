@@ -1,0 +1,383 @@
+#include "unwind/variables/print.h"
+
+#include "unwind/variables/operand.h"
+#include "unwind/variables/scalars.h"
+#include "unwind/variables/sequences.h"
+#include "unwind/variables/types.h"
+
+#include <inttypes.h>
+
+#define DEPTH_LIMIT 20
+#define TEXT_LIMIT (16 * KIB)
+#define REPEATS_SHOWN 9
+
+struct printer {
+	struct buffer *out;
+	struct activation *activation;
+	const struct live_thread *thread;
+	bool is_rust;
+	int depth;
+	bool has_part;	      /* that is present */
+	enum absence absence; /* of the first part that isn't */
+};
+
+/* Some of a value's bytes. */
+struct part {
+	const struct value *value;
+	uint64_t offset;
+};
+
+static enum absence add_typed(struct printer *printer, Dwarf_Die *type, struct part part);
+
+static void add(struct printer *printer, const char *text)
+{
+	buffer_add_text(printer->out, text);
+}
+
+/* Puts the reason in the place of what was written of a part since `start`. */
+static void settle(struct printer *printer, size_t start, enum absence absence)
+{
+	static const char *const texts[] = {[OPTIMIZED_OUT] = "<optimized out>",
+					    [NOT_RECORDED] = "<not recorded>",
+					    [UNSUPPORTED] = "<unsupported>"};
+
+	if (!absence)
+		return;
+	printer->out->size = start;
+	printer->absence = printer->absence ?: absence;
+	add(printer, texts[absence]);
+}
+
+static void add_part(struct printer *printer, Dwarf_Die *type, struct part part)
+{
+	size_t start = printer->out->size;
+
+	printer->depth++;
+	settle(printer, start, add_typed(printer, type, part));
+	printer->depth--;
+}
+
+static bool is_full(struct printer *printer)
+{
+	if (printer->out->size < TEXT_LIMIT && !printer->out->failed &&
+	    inspector_step(printer->activation->inspector))
+		return false;
+	add(printer, "...");
+	return true;
+}
+
+static enum absence read_word(const struct printer *printer, struct part part, uint64_t offset,
+			      uint64_t *word)
+{
+	*word = 0;
+	return value_read(part.value, printer->thread, part.offset + offset,
+			  printer->thread->machine->word_size, word);
+}
+
+static enum absence add_scalar(struct printer *printer, Dwarf_Die *type, const uint8_t *bytes,
+			       uint64_t size)
+{
+	NEED(scalar_add(printer->out, printer->activation, type, bytes, size));
+	printer->has_part = true;
+	return PRESENT;
+}
+
+static enum absence add_characters(struct printer *printer, struct part part, uint64_t length)
+{
+	uint8_t bytes[ELEMENT_LIMIT + 1];
+	enum absence absence = PRESENT;
+	size_t size = 0;
+
+	for (; size < MIN(length, sizeof(bytes)); size++)
+		if ((absence = value_read(part.value, printer->thread, part.offset + size, 1,
+					  &bytes[size])) ||
+		    !bytes[size])
+			break;
+	if (!size)
+		NEED(absence);
+	printer->has_part = true;
+	scalar_add_quoted(printer->out, bytes, MIN(size, ELEMENT_LIMIT),
+			  absence || size > ELEMENT_LIMIT);
+	return PRESENT;
+}
+
+static enum absence add_array(struct printer *printer, const struct array_shape *shape,
+			      size_t dimension, struct part part);
+
+static void add_element(struct printer *printer, const struct array_shape *shape, size_t dimension,
+			struct part part)
+{
+	Dwarf_Die element = shape->element;
+	size_t start = printer->out->size;
+
+	if (dimension + 1 == shape->rank)
+		add_part(printer, &element, part);
+	else
+		settle(printer, start, add_array(printer, shape, dimension + 1, part));
+}
+
+/* The elements at the end of the text that read the same. */
+struct repeats {
+	size_t start, size, count;
+};
+
+static void close_repeats(struct buffer *out, const struct repeats *repeats)
+{
+	if (repeats->count > REPEATS_SHOWN) {
+		out->size = repeats->start + repeats->size;
+		buffer_printf(out, " <repeats %zu times>", repeats->count);
+	}
+}
+
+/* Takes in the element that was written from `start` on, after a comma. */
+static void note_element(struct buffer *out, struct repeats *repeats, size_t start)
+{
+	size_t size = out->size - start;
+
+	if (out->failed)
+		return;
+	if (repeats->count && size == repeats->size &&
+	    !memcmp(out->data + repeats->start, out->data + start, size)) {
+		if (++repeats->count > REPEATS_SHOWN)
+			out->size = repeats->start + size;
+		return;
+	}
+	if (repeats->count > REPEATS_SHOWN) {
+		CLEANUP(buffer_free) struct buffer element = {0};
+
+		buffer_add(&element, out->data + start, size);
+		close_repeats(out, repeats);
+		buffer_add_text(out, ", ");
+		start = out->size;
+		buffer_add(out, element.data, element.size);
+		out->failed |= element.failed;
+	}
+	*repeats = (struct repeats){start, size, 1};
+}
+
+static enum absence add_array(struct printer *printer, const struct array_shape *shape,
+			      size_t dimension, struct part part)
+{
+	uint64_t length = shape->lengths[dimension], stride, index = 0;
+	Dwarf_Die element = shape->element;
+	struct repeats repeats = {0};
+
+	if (dimension + 1 == shape->rank && scalar_is_text(&element) && length)
+		return add_characters(printer, part, length);
+	NEED(type_size(printer->activation, &element, &stride));
+	for (size_t i = dimension + 1; i < shape->rank; i++)
+		stride *= shape->lengths[i];
+	add(printer, printer->is_rust ? "[" : "{");
+	for (; index < MIN(length, ELEMENT_LIMIT) && printer->out->size < TEXT_LIMIT &&
+	       inspector_step(printer->activation->inspector);
+	     index++, part.offset += stride) {
+		add(printer, index ? ", " : "");
+
+		size_t start = printer->out->size;
+
+		add_element(printer, shape, dimension, part);
+		note_element(printer->out, &repeats, start);
+	}
+	close_repeats(printer->out, &repeats);
+	add(printer, index < length ? "..." : "");
+	add(printer, printer->is_rust ? "]" : "}");
+	return PRESENT;
+}
+
+static enum absence add_sequence(struct printer *printer, const struct sequence *sequence,
+				 struct part part)
+{
+	struct array_shape shape = {.element = sequence->element, .rank = 1};
+	struct value elements = {.in_memory = true};
+	size_t start = printer->out->size;
+	uint8_t byte;
+
+	NEED(read_word(printer, part, sequence->length_offset, shape.lengths));
+	if (shape.lengths[0])
+		NEED(read_word(printer, part, sequence->pointer_offset, &elements.address));
+	printer->has_part = true;
+	if (shape.lengths[0] && value_read(&elements, printer->thread, 0, 1, &byte))
+		buffer_printf(printer->out, "0x%" PRIx64 " <%" PRIu64 " not recorded>",
+			      elements.address, shape.lengths[0]);
+	else if (sequence->is_text)
+		settle(printer, start,
+		       scalar_add_text_at(printer->out, printer->thread, elements.address,
+					  MIN(shape.lengths[0], SIZE_MAX - 1)));
+	else
+		return add_array(printer, &shape, 0, (struct part){&elements, 0});
+	return PRESENT;
+}
+
+static enum absence add_bit_field(struct printer *printer, Dwarf_Die *member, Dwarf_Die *type,
+				  struct part part, uint64_t count)
+{
+	uint64_t first = die_number_or(member, DW_AT_data_bit_offset, 0), from_top, size, bits;
+	uint8_t bytes[SCALAR_LIMIT] = {0};
+
+	NEED(type_size(printer->activation, type, &size));
+	if (die_number(member, DW_AT_bit_offset, &from_top))
+		first = 8 * die_number_or(member, DW_AT_byte_size, size) - from_top - count;
+	NEED(value_read_bits(part.value, printer->thread, 8 * part.offset + first, count, &bits));
+	if (scalar_is_signed(type))
+		bits = (uint64_t)bits_signed(bits, count);
+	if (size - 1 >= sizeof(bits))
+		return UNSUPPORTED;
+	return add_scalar(printer, type, memcpy(bytes, &bits, size), size);
+}
+
+static void add_field(struct printer *printer, Dwarf_Die *field, struct part part)
+{
+	size_t start = printer->out->size;
+	uint64_t offset, bit_count;
+	Dwarf_Die type;
+
+	if (!die_plain_type(field, &type) || !die_field_offset(field, &offset))
+		settle(printer, start, UNSUPPORTED);
+	else if (die_number(field, DW_AT_bit_size, &bit_count))
+		settle(printer, start,
+		       add_bit_field(printer, field, &type,
+				     (struct part){part.value, part.offset + offset}, bit_count));
+	else
+		add_part(printer, &type, (struct part){part.value, part.offset + offset});
+}
+
+static void add_field_name(struct printer *printer, Dwarf_Die *field)
+{
+	Dwarf_Die base;
+
+	if (dwarf_tag(field) == DW_TAG_inheritance && die_plain_type(field, &base))
+		buffer_printf(printer->out, "<%s> = ", die_name(&base));
+	else if (*die_name(field))
+		buffer_printf(printer->out, "%s%s", die_name(field),
+			      printer->is_rust ? ": " : " = ");
+}
+
+static enum absence read_discriminant(struct printer *printer, Dwarf_Die *member, struct part part,
+				      uint64_t *size, uint64_t *number)
+{
+	uint64_t offset;
+	Dwarf_Die type;
+
+	if (!die_plain_type(member, &type) || !die_field_offset(member, &offset) ||
+	    !die_number(&type, DW_AT_byte_size, size) || *size > sizeof(*number))
+		return UNSUPPORTED;
+	return value_read(part.value, printer->thread, part.offset + offset, *size, number);
+}
+
+/* Each variant of a Rust enum has one member, whose type has the variant's name. */
+static enum absence add_variant(struct printer *printer, Dwarf_Die *variants, struct part part)
+{
+	Dwarf_Die member, variant, chosen = {0};
+	uint64_t size = 0, number = 0, own;
+
+	if (die_reference(variants, DW_AT_discr, &member))
+		NEED(read_discriminant(printer, &member, part, &size, &number));
+	for_each_child (variant, variants) {
+		if (dwarf_tag(&variant) != DW_TAG_variant)
+			continue;
+		if (die_number(&variant, DW_AT_discr_value, &own)
+			    ? bits_cut(own, 8 * size) == number
+			    : !chosen.addr)
+			chosen = variant;
+	}
+	if (!chosen.addr || dwarf_child(&chosen, &member))
+		return UNSUPPORTED;
+	printer->has_part |= size > 0;
+	add_field(printer, &member, part);
+	return PRESENT;
+}
+
+static enum absence add_struct(struct printer *printer, Dwarf_Die *type, struct part part)
+{
+	const char *name = die_name(type), *closing = printer->is_rust ? "" : "{}";
+	struct sequence sequence;
+	size_t count = 0;
+	bool is_tuple = false;
+	Dwarf_Die field;
+
+	if (sequence_of(type, printer->activation->language, &sequence))
+		return add_sequence(printer, &sequence, part);
+	if (die_flag(type, DW_AT_declaration))
+		return UNSUPPORTED;
+	for_each_child (field, type)
+		if (dwarf_tag(&field) == DW_TAG_variant_part)
+			return add_variant(printer, &field, part);
+	if (printer->is_rust && *name != '(')
+		buffer_add(printer->out, name, strcspn(name, "<"));
+	for_each_child (field, type) {
+		if (!die_is_field(&field))
+			continue;
+		is_tuple |= !count && printer->is_rust && !strcmp(die_name(&field), "__0");
+		add(printer, count++ ? ", " : is_tuple ? "(" : printer->is_rust ? " {" : "{");
+		closing = is_tuple ? ")" : "}";
+		if (is_full(printer))
+			break;
+		if (!is_tuple)
+			add_field_name(printer, &field);
+		add_field(printer, &field, part);
+	}
+	add(printer, closing);
+	return PRESENT;
+}
+
+static enum absence add_reference(struct printer *printer, Dwarf_Die *type, struct part part)
+{
+	struct value target = {.in_memory = true};
+	Dwarf_Die target_type;
+
+	NEED(read_word(printer, part, 0, &target.address));
+	printer->has_part = true;
+	buffer_printf(printer->out, "@0x%" PRIx64, target.address);
+	/* Objects that refer to each other would fill the text. */
+	if (printer->depth == 1 && die_plain_type(type, &target_type) &&
+	    dwarf_tag(&target_type) != DW_TAG_subroutine_type) {
+		add(printer, ": ");
+		add_part(printer, &target_type, (struct part){&target, 0});
+	}
+	return PRESENT;
+}
+
+static enum absence add_typed(struct printer *printer, Dwarf_Die *type, struct part part)
+{
+	uint8_t bytes[SCALAR_LIMIT] = {0};
+	struct array_shape shape;
+	uint64_t size;
+	int tag = dwarf_tag(type);
+	bool is_struct = tag == DW_TAG_structure_type || tag == DW_TAG_class_type ||
+			 tag == DW_TAG_union_type;
+
+	if ((is_struct || tag == DW_TAG_array_type) && printer->depth > DEPTH_LIMIT) {
+		add(printer, "{...}");
+		return PRESENT;
+	}
+	if (is_struct)
+		return add_struct(printer, type, part);
+	if (tag == DW_TAG_reference_type || tag == DW_TAG_rvalue_reference_type)
+		return add_reference(printer, type, part);
+	if (tag == DW_TAG_array_type) {
+		NEED(type_array_shape(printer->activation, type, &shape));
+		return add_array(printer, &shape, 0, part);
+	}
+	NEED(type_size(printer->activation, type, &size));
+	if (!size) {
+		add(printer, "()");
+		return PRESENT;
+	}
+	if (size > sizeof(bytes))
+		return UNSUPPORTED;
+	NEED(value_read(part.value, printer->thread, part.offset, size, bytes));
+	return add_scalar(printer, type, bytes, size);
+}
+
+enum absence value_print(struct buffer *out, struct activation *activation, Dwarf_Die *variable,
+			 const struct value *value)
+{
+	struct printer printer = {out, activation, &activation->inspector->thread,
+				  .is_rust = activation->language == DW_LANG_Rust};
+	Dwarf_Die type;
+
+	if (!die_plain_type(variable, &type))
+		return UNSUPPORTED;
+	add_part(&printer, &type, (struct part){value, 0});
+	return printer.has_part ? PRESENT : printer.absence;
+}

@@ -1,0 +1,243 @@
+#include "unwind/variables/scalars.h"
+
+#include "formats/elf/demangle.h"
+#include "unwind/variables/operand.h"
+#include "unwind/variables/types.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+static void add_escaped(struct buffer *out, uint8_t byte, char quote)
+{
+	static const char named[] = "\a\b\t\n\v\f\r", letters[] = "abtnvfr";
+	const char *found = byte ? strchr(named, byte) : NULL;
+
+	if (found)
+		buffer_printf(out, "\\%c", letters[found - named]);
+	else if (byte == (uint8_t)quote || byte == '\\')
+		buffer_printf(out, "\\%c", byte);
+	else if (byte < ' ' || byte == 0x7f || (byte > 0x7f && quote == '\''))
+		buffer_printf(out, "\\%03o", byte);
+	else
+		buffer_add_char(out, (char)byte);
+}
+
+void scalar_add_quoted(struct buffer *out, const uint8_t *bytes, size_t size, bool is_cut)
+{
+	buffer_add_char(out, '"');
+	for (size_t i = 0; i < size; i++)
+		add_escaped(out, bytes[i], '"');
+	buffer_add_text(out, is_cut ? "\"..." : "\"");
+}
+
+enum absence scalar_add_text_at(struct buffer *out, const struct live_thread *thread,
+				uint64_t address, size_t length)
+{
+	uint8_t bytes[ELEMENT_LIMIT + 1];
+	size_t size = live_thread_read(thread, address, MIN(length, sizeof(bytes)), bytes);
+
+	if (!size && length)
+		return NOT_RECORDED;
+	if (length == SIZE_MAX && memchr(bytes, 0, size))
+		length = size = strlen((char *)bytes);
+	size = MIN(size, ELEMENT_LIMIT);
+	scalar_add_quoted(out, bytes, size, size < length);
+	return PRESENT;
+}
+
+bool scalar_is_signed(Dwarf_Die *type)
+{
+	Dwarf_Die base = *type;
+
+	if (dwarf_tag(type) == DW_TAG_enumeration_type && !die_plain_type(type, &base))
+		base = *type;
+
+	uint64_t encoding = die_number_or(&base, DW_AT_encoding, 0);
+
+	return encoding == DW_ATE_signed || encoding == DW_ATE_signed_char;
+}
+
+bool scalar_is_text(Dwarf_Die *type)
+{
+	return dwarf_tag(type) == DW_TAG_base_type && dwarf_bytesize(type) == 1 &&
+	       (!strcmp(die_name(type), "char") || !strcmp(die_name(type), "char8_t"));
+}
+
+static void add_integer(struct buffer *out, const uint8_t *bytes, size_t size, bool is_signed)
+{
+	bool negative = is_signed && bytes[size - 1] & 0x80;
+	__uint128_t number = negative ? ~(__uint128_t)0 : 0;
+	char digits[41], *first = digits + sizeof(digits);
+
+	memcpy(&number, bytes, size);
+	number = negative ? -number : number;
+	do
+		*--first = (char)('0' + number % 10);
+	while (number /= 10);
+	if (negative)
+		*--first = '-';
+	buffer_add(out, first, (size_t)(digits + sizeof(digits) - first));
+}
+
+/* Either kind of long double, whichever this machine has, to 64 bits. */
+static long double wide_float(const uint8_t *bytes, bool is_x87)
+{
+	const int bias = 16383, special = 0x7fff;
+	uint16_t top = (uint16_t)load_u32(bytes + (is_x87 ? 8 : 14));
+	int exponent = top & special;
+	uint64_t fraction =
+		is_x87 ? load_u64(bytes) : load_u64(bytes + 6) >> 1 | (exponent ? BIT(63) : 0);
+	long double size = exponent == special ? (fraction << 1 ? NAN : INFINITY)
+					       : ldexpl(fraction, MAX(exponent, 1) - bias - 63);
+
+	return top > special ? -size : size;
+}
+
+static enum absence add_float(struct buffer *out, const struct machine *machine, Dwarf_Die *type,
+			      const uint8_t *bytes, size_t size)
+{
+	bool is_x87 = machine->has_x87 && !strstr(die_name(type), "128");
+	uint8_t padded[SCALAR_LIMIT] = {0};
+	double wide;
+	float narrow;
+
+	memcpy(padded, bytes, size);
+	memcpy(&wide, padded, sizeof(wide));
+	memcpy(&narrow, padded, sizeof(narrow));
+	if (size == sizeof(narrow))
+		buffer_printf(out, "%.9g", narrow);
+	else if (size == sizeof(wide))
+		buffer_printf(out, "%.17g", wide);
+	else if (size > sizeof(wide))
+		buffer_printf(out, "%.*Lg", is_x87 ? 21 : 18, wide_float(padded, is_x87));
+	else
+		return UNSUPPORTED;
+	return PRESENT;
+}
+
+static enum absence add_base(struct buffer *out, struct activation *activation, Dwarf_Die *type,
+			     const uint8_t *bytes, size_t size)
+{
+	const struct machine *machine = activation->module->machine;
+	uint64_t encoding = die_number_or(type, DW_AT_encoding, 0), number = load_u64(bytes);
+
+	if (encoding == DW_ATE_complex_float) {
+		NEED(add_float(out, machine, type, bytes, size / 2));
+		buffer_add_text(out, " + ");
+		NEED(add_float(out, machine, type, bytes + size / 2, size / 2));
+		buffer_add_char(out, 'i');
+		return PRESENT;
+	}
+	if (size > sizeof(__uint128_t) ||
+	    (encoding > DW_ATE_unsigned_char && encoding != DW_ATE_UTF))
+		return UNSUPPORTED;
+	if (encoding == DW_ATE_float)
+		return add_float(out, machine, type, bytes, size);
+	if (encoding == DW_ATE_boolean && number <= 1)
+		buffer_add_text(out, number ? "true" : "false");
+	else
+		add_integer(out, bytes, size, scalar_is_signed(type));
+	if (encoding == DW_ATE_signed_char || encoding == DW_ATE_unsigned_char ||
+	    (encoding == DW_ATE_UTF && number < 0x80)) {
+		buffer_add_text(out, " '");
+		add_escaped(out, bytes[0], '\'');
+		buffer_add_char(out, '\'');
+	}
+	return PRESENT;
+}
+
+static void add_enumerator(struct buffer *out, Dwarf_Die *type, Dwarf_Die *enumerator)
+{
+	if (die_flag(type, DW_AT_enum_class))
+		buffer_printf(out, "%s::", die_name(type));
+	buffer_add_text(out, die_name(enumerator));
+}
+
+static uint64_t enumerator_value(Dwarf_Die *enumerator, size_t size)
+{
+	return bits_cut(die_number_or(enumerator, DW_AT_const_value, 0), 8 * size);
+}
+
+static void add_enumeration(struct buffer *out, Dwarf_Die *type, const uint8_t *bytes, size_t size)
+{
+	uint64_t number = load_u64(bytes), flags = 0;
+	const char *separator = "(";
+	bool are_flags = true;
+	Dwarf_Die enumerator;
+
+	for_each_child (enumerator, type) {
+		if (dwarf_tag(&enumerator) != DW_TAG_enumerator)
+			continue;
+		if (enumerator_value(&enumerator, size) == number) {
+			add_enumerator(out, type, &enumerator);
+			return;
+		}
+		are_flags &= count_bits(enumerator_value(&enumerator, size)) <= 1;
+		flags |= enumerator_value(&enumerator, size);
+	}
+	if (!are_flags || !number || number & ~flags) {
+		add_integer(out, bytes, size, scalar_is_signed(type));
+		return;
+	}
+	for_each_child (enumerator, type) {
+		if (!(number & enumerator_value(&enumerator, size)))
+			continue;
+		number &= ~enumerator_value(&enumerator, size);
+		buffer_add_text(out, separator);
+		add_enumerator(out, type, &enumerator);
+		separator = " | ";
+	}
+	buffer_add_char(out, ')');
+}
+
+static void add_function_name(struct buffer *out, const struct space *space, uint64_t address)
+{
+	struct unspool_error ignored;
+	struct whereabouts where;
+	struct symbol symbol;
+
+	if (space_locate(space, (struct place){address, true}, &where, &ignored) < 0 ||
+	    !where.module || !symtab_find(where.module->symtab, where.place.address, &symbol) ||
+	    symbol.start != where.place.address)
+		return;
+	buffer_add_text(out, " <");
+	demangle(out, symbol.name);
+	buffer_add_char(out, '>');
+}
+
+static void add_pointer(struct buffer *out, struct activation *activation, Dwarf_Die *type,
+			uint64_t address)
+{
+	const struct live_thread *thread = &activation->inspector->thread;
+	Dwarf_Die target;
+
+	buffer_printf(out, "0x%" PRIx64, address);
+	if (!address || !die_plain_type(type, &target))
+		return;
+	if (dwarf_tag(&target) == DW_TAG_subroutine_type)
+		add_function_name(out, thread->space, address);
+	if (!scalar_is_text(&target) || !language_is_like_c(activation->language))
+		return;
+	buffer_add_char(out, ' ');
+	if (scalar_add_text_at(out, thread, address, SIZE_MAX))
+		buffer_add_text(out, "<not recorded>");
+}
+
+enum absence scalar_add(struct buffer *out, struct activation *activation, Dwarf_Die *type,
+			const uint8_t bytes[SCALAR_LIMIT], size_t size)
+{
+	int tag = dwarf_tag(type);
+
+	if (tag == DW_TAG_base_type)
+		return add_base(out, activation, type, bytes, size);
+	if (size > sizeof(uint64_t))
+		return UNSUPPORTED;
+	if (tag == DW_TAG_enumeration_type)
+		add_enumeration(out, type, bytes, size);
+	else if (tag == DW_TAG_pointer_type || tag == DW_TAG_unspecified_type ||
+		 tag == DW_TAG_subroutine_type)
+		add_pointer(out, activation, type, load_u64(bytes));
+	else
+		return UNSUPPORTED;
+	return PRESENT;
+}

@@ -1,0 +1,252 @@
+#include "unwind/variables/thread.h"
+
+#include "unwind/rules/cfi/interpreter.h"
+
+struct loading {
+	struct live_thread *thread;
+	uint64_t trusted;  /* of the last frame's registers */
+	uint64_t restored; /* by the last rule that was tried */
+	bool is_first_rule, has_scanned, failed;
+};
+
+static struct module *module_at(const struct space *space, struct place pc, struct place *place)
+{
+	struct unspool_error ignored; /* the walk has met it already */
+	struct whereabouts where;
+
+	if (space_locate(space, pc, &where, &ignored) < 0)
+		return NULL;
+	*place = where.place;
+	return where.module;
+}
+
+static struct module *module_of(const struct live_thread *thread, const struct live_frame *frame,
+				struct place *place)
+{
+	return module_at(thread->space, (struct place){frame->found.pc, frame->found.exact}, place);
+}
+
+/* The walk carries every register along, but a call keeps only some, and a runtime's code none. */
+static uint64_t trust(struct loading *loading, const struct trace_frame *frame)
+{
+	const struct live_thread *thread = loading->thread;
+	const struct machine *machine = thread->machine;
+	struct place place;
+
+	loading->has_scanned |= frame->method == UNSPOOL_METHOD_SCAN;
+	if (loading->has_scanned)
+		return BIT(machine->pc);
+	if (frame->method == UNSPOOL_METHOD_REGS || frame->method == UNSPOOL_METHOD_SIGNAL)
+		return UINT64_MAX;
+
+	const struct module *callee =
+		module_of(thread, &thread->frames.items[thread->frames.count - 1], &place);
+	bool keeps = frame->method != UNSPOOL_METHOD_FRAME_POINTER && !(callee && callee->runtime);
+
+	return (((keeps ? loading->trusted : 0) | loading->restored) & machine->callee_saved) |
+	       BIT(machine->pc) | BIT(machine->sp);
+}
+
+static void on_frame(void *context, const struct trace_frame *found,
+		     const struct frame_state *walked)
+{
+	struct loading *loading = context;
+	struct live_thread *thread = loading->thread;
+	struct live_frame frame = {.found = *found};
+	struct frame_state state = *walked;
+
+	if (loading->failed)
+		return;
+	state.observer = NULL;
+	thread->machine = state.machine;
+	thread->memory = state.memory;
+	loading->trusted = trust(loading, found) & state.registers.known &
+			   ~(state.sp_is_guess ? BIT(state.machine->sp) : 0);
+	for (uint8_t i = 0; i < REGISTER_COUNT; i++) {
+		if (!(loading->trusted & BIT(i)))
+			continue;
+		if (frame_state_register(&state, i, &frame.registers.value[i]))
+			frame.registers.known |= BIT(i);
+		else
+			frame.unread |= BIT(i);
+	}
+	if (found->method == UNSPOOL_METHOD_REGS)
+		frame.unread = ~frame.registers.known;
+
+	struct live_frame *callee =
+		thread->frames.count ? &thread->frames.items[thread->frames.count - 1] : NULL;
+
+	if (callee && !callee->cfa && found->method == UNSPOOL_METHOD_CFI && !loading->has_scanned)
+		callee->cfa = found->sp;
+	loading->failed = !vector_push(&thread->frames, frame);
+	loading->is_first_rule = true;
+}
+
+static void on_rule(void *context, const struct rule *rule)
+{
+	struct loading *loading = context;
+
+	if (loading->failed)
+		return;
+
+	struct live_frame *frame =
+		&loading->thread->frames.items[loading->thread->frames.count - 1];
+
+	/* Those after the first are guesses. */
+	if (loading->is_first_rule && !rule->ends && rule->cfa.kind == LOCATION_IS_REGISTER &&
+	    rule->cfa.source < REGISTER_COUNT && frame->registers.known & BIT(rule->cfa.source))
+		frame->cfa = frame->registers.value[rule->cfa.source] + (uint64_t)rule->cfa.offset;
+	loading->is_first_rule = false;
+	loading->restored = 0;
+	for (size_t i = 0; !rule->ends && i < rule->count; i++)
+		if (rule->changes[i].kind != LOCATION_IS_REGISTER ||
+		    (rule->changes[i].source < REGISTER_COUNT &&
+		     loading->trusted & BIT(rule->changes[i].source)))
+			loading->restored |= BIT(rule->changes[i].target);
+}
+
+int live_thread_load(struct live_thread *thread, struct walker *walker, const struct space *space,
+		     const struct unspool_sample *sample, const struct sample_extras *extras,
+		     struct trace *trace, struct unspool_error *error)
+{
+	struct loading loading = {.thread = thread};
+	const struct walk_observer observer = {
+		.context = &loading, .frame = on_frame, .rule = on_rule};
+
+	thread->space = space;
+	thread->vectors = extras->vectors;
+	thread->frames.count = 0;
+	TRY(walk_sample(walker, space, sample, &observer, trace, error));
+	return loading.failed ? fail_memory(error) : 0;
+}
+
+/* A reduced file has zeroes in the place of most code, and says which other sections it lacks. */
+static struct cursor constants_in(const struct elf_image *image, uint64_t address)
+{
+	vector_for_each (section, &image->sections) {
+		const GElf_Shdr *header = &section->header;
+		uint64_t into = address - image->shift - header->sh_addr;
+
+		if (section->data && header->sh_type == SHT_PROGBITS && into < header->sh_size &&
+		    (header->sh_flags & (SHF_ALLOC | SHF_WRITE | SHF_EXECINSTR)) == SHF_ALLOC)
+			return cursor_over(section->data + into, header->sh_size - into);
+	}
+	return cursor_over(NULL, 0);
+}
+
+/* Only code is known to be mapped, but a file's constants lie just before or after its code. */
+static struct cursor constants_at(const struct space *space, uint64_t address)
+{
+	struct cursor found = cursor_over(NULL, 0);
+
+	for (int after = 0; after < 2 && !cursor_left(&found); after++) {
+		const struct region *region = map_set_beside(&space->maps, address, after);
+		struct place start;
+		const struct module *module =
+			region ? module_at(space, (struct place){region->map.start, true}, &start)
+			       : NULL;
+
+		if (!module)
+			continue;
+
+		uint64_t place = address - region->map.start + start.address;
+
+		found = constants_in(&module->files.binary.image, place);
+		if (!cursor_left(&found))
+			found = constants_in(&module->files.debug.image, place);
+	}
+	return found;
+}
+
+size_t live_thread_read(const struct live_thread *thread, uint64_t address, size_t size, void *out)
+{
+	size_t done = 0;
+
+	while (done < size) {
+		struct unspool_span span = memory_span_at(&thread->memory, address + done);
+		struct cursor bytes = cursor_over(span.data, span.size);
+
+		if (span.size)
+			cursor_take(&bytes, address + done - span.address);
+		else
+			bytes = constants_at(thread->space, address + done);
+		if (!cursor_left(&bytes))
+			break;
+
+		size_t piece = MIN(size - done, cursor_left(&bytes));
+
+		memcpy((uint8_t *)out + done, bytes.at, piece);
+		done += piece;
+	}
+	return done;
+}
+
+/* Where a frame's function has put its caller's vector register. */
+static struct location saved_vector(const struct live_thread *thread,
+				    const struct live_frame *frame, uint64_t number)
+{
+	struct place place;
+	struct module *module = module_of(thread, frame, &place);
+	const struct frame_table *table = NULL;
+	struct unspool_error ignored;
+	struct fde fde;
+	struct row row;
+
+	if (module && !module->runtime) {
+		pthread_mutex_lock(&module->rules.lock);
+		frame_tables_find(&module->cfi, place_instruction(place), &table, &fde, &ignored);
+		pthread_mutex_unlock(&module->rules.lock);
+	}
+	return table && cfi_columns_at(table, &fde, place_instruction(place), number, &row)
+		       ? row.registers[0]
+		       : (struct location){.kind = LOCATION_UNDEFINED};
+}
+
+static enum absence read_vector(const struct live_thread *thread, size_t frame, size_t index,
+				uint8_t *bytes, size_t *size)
+{
+	const struct vector_registers *vectors = &thread->machine->vectors;
+	const struct live_frame *frames = thread->frames.items;
+
+	*size = frame ? vectors->saved_size : VECTOR_SIZE;
+	for (; frame; frame--) {
+		if (frames[frame].found.method == UNSPOOL_METHOD_SIGNAL)
+			return UNSUPPORTED;
+		if (!(vectors->callee_saved & BIT(index)) ||
+		    frames[frame].found.method != UNSPOOL_METHOD_CFI)
+			return OPTIMIZED_OUT;
+
+		struct location saved =
+			saved_vector(thread, &frames[frame - 1], vectors->first + index);
+
+		if (saved.kind == LOCATION_AT_CFA && frames[frame - 1].cfa)
+			return live_thread_read(thread,
+						frames[frame - 1].cfa + (uint64_t)saved.offset,
+						*size, bytes) == *size
+				       ? PRESENT
+				       : NOT_RECORDED;
+		if (saved.kind != LOCATION_SAME)
+			return UNSUPPORTED;
+	}
+	if (!range_fits(index * VECTOR_SIZE, VECTOR_SIZE, thread->vectors.count * sizeof(uint64_t)))
+		return NOT_RECORDED;
+	memcpy(bytes, (const uint8_t *)thread->vectors.data + index * VECTOR_SIZE, *size);
+	return PRESENT;
+}
+
+enum absence live_thread_register(const struct live_thread *thread, size_t frame, uint64_t number,
+				  uint8_t bytes[VECTOR_SIZE], size_t *size)
+{
+	const struct machine *machine = thread->machine;
+	const struct live_frame *live = &thread->frames.items[frame];
+
+	if (number - machine->vectors.first < machine->vectors.count)
+		return read_vector(thread, frame, number - machine->vectors.first, bytes, size);
+	if (number >= REGISTER_COUNT)
+		return UNSUPPORTED;
+	if (!(live->registers.known & BIT(number)))
+		return live->unread & BIT(number) ? NOT_RECORDED : OPTIMIZED_OUT;
+	*size = machine->word_size;
+	memcpy(bytes, &live->registers.value[number], *size);
+	return PRESENT;
+}

@@ -1,0 +1,38 @@
+/* A sample's thread as a debugger sees it: the registers of each native frame, and the memory. */
+#ifndef UNWIND_VARIABLES_THREAD_H
+#define UNWIND_VARIABLES_THREAD_H
+
+#include "unwind/variables/absence.h"
+#include "unwind/walk/walk.h"
+
+#define VECTOR_SIZE 16
+
+struct live_frame {
+	struct trace_frame found;
+	struct registers registers; /* only those that are certain to be this frame's */
+	uint64_t unread;	    /* others, that were saved in memory that is absent */
+	uint64_t cfa;		    /* 0 if unknown */
+};
+
+/* All zeroes is an empty one. */
+struct live_thread {
+	const struct machine *machine;
+	const struct space *space;
+	struct memory memory;
+	struct unspool_words vectors;	  /* of the first frame */
+	VECTOR(struct live_frame) frames; /* none if the sample has no registers to walk from */
+};
+
+/* It points into the space and the sample. `trace` is only room to work in. */
+int live_thread_load(struct live_thread *thread, struct walker *walker, const struct space *space,
+		     const struct unspool_sample *sample, const struct sample_extras *extras,
+		     struct trace *trace, struct unspool_error *error);
+
+/* From the sample or, for constants, from their file. Returns how many of the bytes there are. */
+size_t live_thread_read(const struct live_thread *thread, uint64_t address, size_t size, void *out);
+
+/* A general or vector register of a frame, by its DWARF number, and how many bytes it has. */
+enum absence live_thread_register(const struct live_thread *thread, size_t frame, uint64_t number,
+				  uint8_t bytes[VECTOR_SIZE], size_t *size);
+
+#endif
