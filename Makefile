@@ -469,7 +469,7 @@ LINT_PACKAGES := flake8 mypy eslint node-typescript gcovr clang-format clang-tid
 JIT_PACKAGES = $(if $(shell command -v node),,nodejs) $(if $(shell command -v javac),,default-jdk-headless)
 PACKAGES = $(BUILD_PACKAGES) $(TEST_PACKAGES) $(JIT_PACKAGES) $(GUEST_PACKAGES) $(LINT_PACKAGES)
 
-setup-bench: PACKAGES = linux-perf hotspot time
+setup-bench: PACKAGES = linux-perf hotspot time elfutils
 
 setup: ## install the Debian packages that are missing
 setup-bench: ## install those that only the benchmark needs

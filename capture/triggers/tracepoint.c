@@ -44,7 +44,7 @@ static struct wire_argument argument_of(const char *line)
 					 .base = WIRE_CONTEXT,
 					 .index = WIRE_NO_REGISTER,
 					 .size = sizeof(uint64_t),
-					 .is_located = strstr(line, "__data_loc ")};
+					 .is_located = strstr(line, "__data_loc ") != NULL};
 	uint64_t size = argument.is_located ? sizeof(uint16_t) : number_after(line, "size:");
 
 	if ((argument.is_located || !strchr(line, '[')) && size - 1 < sizeof(uint64_t)) {

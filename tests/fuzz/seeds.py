@@ -41,6 +41,29 @@ def small_core(core: bytes) -> bytes:
     return bytes(out)
 
 
+def small_minidump() -> bytes:
+    """One thread that crashed in one module, with each stream that is read."""
+    context, stack, name, identity = struct.pack("<II", 256, 32), struct.pack("<QII", 0x7000, 64, 288), 352, 364
+    body = struct.pack("<152xQ88xQ", 0x7000, 0x401000) + bytes(64) + b"\x08\0\0\0" + "/bin".encode("utf-16le")
+    body += b"LEpB" + bytes(range(20))
+    streams = {
+        7: struct.pack("<H18xI", 9, 0x8201),
+        3: struct.pack("<II20x", 1, 42) + stack + context,
+        4: struct.pack("<IQI8xI52xII24x", 1, 0x400000, 0x2000, name, 24, identity),
+        5: struct.pack("<I", 1) + stack,
+        6: struct.pack("<QII8xQ128x", 42, 11, 1, 8) + context,
+        9: struct.pack("<QQQQ", 1, 288, 0x9000, 16),
+        24: struct.pack("<IIQ", 1, 42, name),
+        0x47670004: b"Name:\tbin\nTgid:\t42\n",
+        0x47670009: b"400000-402000 r-xp 0 0:0 1 /bin\n",
+    }
+    directory = b""
+    for kind, content in streams.items():
+        directory += struct.pack("<III", kind, len(content), 32 + len(body))
+        body += content
+    return struct.pack("<4sIII16x", b"MDMP", 0xA793, len(streams), 32 + len(body)) + body + directory
+
+
 def small_perf(perf: bytes) -> bytes:
     """Keeps the first two records of each type, and the features."""
     start, size, features = struct.unpack_from("<40xQQ16x32s", perf)
@@ -69,6 +92,7 @@ def recordings() -> Seeds:
         yield "records", bare_chunks(spool)
     for name in "core/kernel.zst", "core/gcore.zst", "aarch64/signed.core.zst":
         yield "core", small_core(unzstd((DATA / name).read_bytes()))
+    yield "minidump", small_minidump()
     yield "perf", (DATA / "perf/pipe.data").read_bytes()
     yield "perf", small_perf(unzstd((DATA / "aarch64/signed.perf.data.zst").read_bytes()))
     names = "regs.txt", "maps.txt", "stack.data"
