@@ -33,23 +33,19 @@ def record_crash(path: str, *command: str) -> Path:
 def snapshot(table: Table) -> None:
     threads = max(round(1000 * inputs.SCALE), 1)
     program = build("hung", "tests/live/programs/hung.c", "-O2")
-    with subprocess.Popen([program, str(threads)], stdout=subprocess.PIPE) as hung:
+    # eu-stack makes epoll_wait fail.
+    with subprocess.Popen([program, str(threads), "lenient"], stdout=subprocess.PIPE) as hung:
         assert hung.stdout and hung.stdout.readline()
         both = f"rm -f s.spool; {RECORD} -e snapshot -p {hung.pid} -o s.spool && {tools.UNSPOOL} unwind s.spool"
-        # eu-stack goes last, and on a program of its own: it makes epoll_wait fail.
         (ours,) = tools.least(tools.wall_seconds, [["sh", "-c", both]])
+        peer = [["eu-stack", "-p", str(hung.pid)]] if shutil.which("eu-stack") else []
+        times = tools.least(tools.wall_seconds, peer)
         hung.kill()
     whole = list(tools.stops(Path("s.spool"))).count("root")
     table.row("whole stacks in a snapshot", whole, threads + 3, None, verdict(whole == threads + 3))
-    peer = []
-    for _ in range(3 if shutil.which("eu-stack") else 0):
-        with subprocess.Popen([program, str(threads)], stdout=subprocess.PIPE) as hung:
-            assert hung.stdout and hung.stdout.readline()
-            peer.append(tools.wall_seconds(["sh", "-c", f"eu-stack -p {hung.pid}; true"]))
-            hung.kill()
-    if peer:
-        table.row("its seconds, with unwinding; eu-stack", f"{ours:.2f}", f"{min(peer):.2f}",
-                  f"{min(peer) / ours:.1f}", f"1: {verdict(ours <= min(peer))}")
+    for theirs in times:
+        table.row("its seconds, with unwinding; eu-stack", f"{ours:.2f}", f"{theirs:.2f}",
+                  f"{theirs / ours:.1f}", f"1: {verdict(ours <= theirs)}")
 
 
 def size(table: Table) -> None:
