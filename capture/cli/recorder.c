@@ -38,8 +38,10 @@ static int open_pipeline(struct recorder *recorder, struct unspool_error *error)
 	TRY(perf_open(&recorder->perf, error));
 	TRY(perf_watch_kernel_code(&recorder->perf, error));
 	TRY(modules_open(&recorder->modules, error));
-	recorder->interpreters = (struct interpreters){.source = sequencer->source,
-						       .wanted = recorder->options->interpreters};
+	recorder->interpreters = (struct interpreters){
+		.source = sequencer->source,
+		.wanted = recorder->options->interpreters,
+		.keeps_homes = triggers_find(&recorder->triggers, TRIGGER_SNAPSHOT)};
 	recorder->modules.watcher = interpreters_watcher(&recorder->interpreters);
 	recorder->sideband =
 		(struct sideband){.perf = &recorder->perf,
@@ -182,8 +184,8 @@ static int take_snapshot(struct recorder *recorder, struct unspool_error *error)
 					error));
 	else
 		TRY(targets_list_family(recorder->pids.items, recorder->pids.count, &pids, error));
-	return snapshot_take(&recorder->sequencer, options, &pids, &recorder->snapshot_misses,
-			     error);
+	return snapshot_take(&recorder->sequencer, &recorder->interpreters, options, &pids,
+			     &recorder->snapshot_misses, error);
 }
 
 static int open_output(struct recorder *recorder, struct unspool_error *error)
@@ -216,6 +218,7 @@ int recorder_start(struct recorder *recorder, const struct options *options,
 	if (!records_only_command(options) &&
 	    (has_event(recorder, TRIGGER_SNAPSHOT) || has_event(recorder, TRIGGER_OFFCPU)))
 		TRY(take_snapshot(recorder, error));
+	recorder->interpreters.keeps_homes &= records_only_command(options);
 	if (recorder_is_instant(recorder))
 		recorder->deadline_ns = 0;
 	else if (options->duration_ns)

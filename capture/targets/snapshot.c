@@ -13,11 +13,14 @@
 struct subject {
 	struct wire_thread thread;
 	struct stack_copy stack;
+	struct chain_store store;
+	struct chain chain;
 	bool is_still, is_marked;
 };
 
 struct snapshot {
 	struct sequencer *sequencer;
+	const struct interpreters *interpreters;
 	struct stack_copier copier;
 	const struct trigger *wanted, *offcpu;
 	struct snapshot_misses *misses;
@@ -30,8 +33,10 @@ struct snapshot {
 
 static void snapshot_free(struct snapshot *snapshot)
 {
-	vector_for_each (subject, &snapshot->subjects)
+	vector_for_each (subject, &snapshot->subjects) {
 		free((void *)subject->stack.span.data);
+		chain_store_free(&subject->store);
+	}
 	free(snapshot->subjects.items);
 	free(snapshot->threads.items);
 	free(snapshot->copier.maps.items);
@@ -46,8 +51,11 @@ static int copy_stack(struct snapshot *snapshot, struct subject *subject,
 
 	free((void *)subject->stack.span.data);
 	subject->stack = (struct stack_copy){0};
+	subject->chain = (struct chain){0};
 	if (!thread->register_count)
 		return 0;
+	TRY(interpreters_read_chain(snapshot->interpreters, thread, &subject->store,
+				    &subject->chain, error));
 	return stack_copy(&snapshot->copier, thread->pid, thread->tid,
 			  thread->registers[host_word(HOST_MACHINE->sp)], thread->thread_pointer,
 			  &subject->stack, error);
@@ -159,6 +167,7 @@ static int add_sample(struct snapshot *snapshot, struct subject *subject,
 
 	struct capture capture = capture_of(snapshot, subject, snapshot->wanted);
 
+	capture.extras.chain = subject->chain;
 	capture.extras.thread_state = (char)subject->thread.state;
 	if (halt.has_vectors)
 		capture.extras.vectors = (struct unspool_words){
@@ -166,12 +175,14 @@ static int add_sample(struct snapshot *snapshot, struct subject *subject,
 	return sequencer_add(snapshot->sequencer, &capture, error);
 }
 
-int snapshot_take(struct sequencer *sequencer, const struct options *options, const id_list *pids,
+int snapshot_take(struct sequencer *sequencer, const struct interpreters *interpreters,
+		  const struct options *options, const id_list *pids,
 		  struct snapshot_misses *misses, struct unspool_error *error)
 {
 	struct source *source = sequencer->source;
 	CLEANUP(snapshot_free)
 	struct snapshot snapshot = {.sequencer = sequencer,
+				    .interpreters = interpreters,
 				    .copier.options = options,
 				    .wanted = triggers_find(sequencer->triggers, TRIGGER_SNAPSHOT),
 				    .offcpu = triggers_find(sequencer->triggers, TRIGGER_OFFCPU),

@@ -2,6 +2,7 @@
 #ifndef CAPTURE_TARGETS_SNAPSHOT_H
 #define CAPTURE_TARGETS_SNAPSHOT_H
 
+#include "capture/runtimes/interpreters/interpreters.h"
 #include "capture/sequence/sequencer.h"
 #include "capture/system/proc.h"
 
@@ -12,7 +13,8 @@ struct snapshot_misses {
 };
 
 /* Serves `-e snapshot`, and has offcpu count the waits that are under way, if either is wanted. */
-int snapshot_take(struct sequencer *sequencer, const struct options *options, const id_list *pids,
+int snapshot_take(struct sequencer *sequencer, const struct interpreters *interpreters,
+		  const struct options *options, const id_list *pids,
 		  struct snapshot_misses *misses, struct unspool_error *error);
 
 #endif

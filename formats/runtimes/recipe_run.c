@@ -18,7 +18,7 @@ static bool read_memory(struct run *run, uint64_t address, size_t size, void *ta
 	const struct recipe_thread *thread = run->thread;
 	size_t index =
 		count_at_most(thread->spans, thread->span_count, sizeof(*thread->spans), address);
-	size_t done = 0;
+	size_t done = thread->read && thread->read(thread->tid, address, size, target) ? size : 0;
 
 	for (; done < size && index && index <= thread->span_count; index++) {
 		const struct unspool_span *span = &thread->spans[index - 1];

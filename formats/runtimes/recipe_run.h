@@ -1,4 +1,4 @@
-/* Runs a recipe over memory that was dumped, as the BPF program does over a live thread. */
+/* Runs a recipe over a thread that stands still, as the BPF program does over a running one. */
 #ifndef FORMATS_RUNTIMES_RECIPE_RUN_H
 #define FORMATS_RUNTIMES_RECIPE_RUN_H
 
@@ -13,6 +13,9 @@ struct recipe_thread {
 	size_t span_count;
 	uint64_t base, thread_pointer;
 	bool alone;
+	/* Optional, in the place of the spans. It is given the thread's ID. */
+	bool (*read)(uint32_t tid, uint64_t address, size_t size, void *target);
+	uint32_t tid;
 };
 
 /* Holds a chain's frames and objects. All zeroes is an empty one. */

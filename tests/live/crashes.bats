@@ -129,3 +129,14 @@ threads_in() {
 	assert_equal "$(threads_in take_lock)" 3
 	assert_all out.jsonl '.comm == "locker"' '.weight >= 5e8'
 }
+
+@test "a snapshot and a crash have each thread's Python frames" {
+	printf '%s\n' 'import _thread, os, sys, time' 'def nap(): time.sleep(100)' \
+		'_thread.start_new_thread(nap, ())' 'time.sleep(float(sys.argv[1]))' 'os.abort()' >parked.py
+	run -0 "$RECORD" -e snapshot -d 1.5 -o snapshot.spool -- /usr/bin/python3 parked.py 100
+	run -134 "$RECORD" -e crash -o crash.spool -- /usr/bin/python3 parked.py 0.5
+	"$UNSPOOL" unwind snapshot.spool crash.spool -o out.jsonl
+	assert_equal "$(query out.jsonl 'map(python_frames | map("\(.function):\(.line)")[]) | sort | join(" ")')" \
+		'<module>:4 <module>:5 nap:2 nap:2'
+	assert_equal "$("$UNSPOOL" crashes crash.spool --json | jq -r '.groups[0].frames[0]')" '<module>'
+}

@@ -4,6 +4,8 @@
 #include "formats/base/text.h"
 #include "formats/runtimes/interpreter.h"
 
+#include <sys/uio.h>
+
 /* As the kernel's loader works it out, before it is moved. */
 static struct wire_program program_of(const struct elf_image *image)
 {
@@ -47,15 +49,35 @@ static int give_notice(struct interpreters *interpreters, const char *path,
 }
 
 static int add_recipe(struct source *source, const struct interpreter *interpreter,
-		      const struct elf_image *image, struct unspool_error *error)
+		      const struct elf_image *image, struct recipe *recipe,
+		      struct unspool_error *error)
 {
-	struct recipe recipe;
-
 	if (!source->add_recipe)
 		return fail(error, "%s, whose frames only the BPF backend can copy",
 			    interpreter->title);
-	TRY(interpreter_recipe(interpreter, image, &recipe, error));
-	return source->add_recipe(source, interpreter->name, &recipe, error);
+	TRY(interpreter_recipe(interpreter, image, recipe, error));
+	return source->add_recipe(source, interpreter->name, recipe, error);
+}
+
+static int add_home(struct interpreters *interpreters, uint64_t key, struct interpreter_home home,
+		    struct unspool_error *error)
+{
+	struct source *source = interpreters->source;
+
+	if (interpreters->keeps_homes &&
+	    (!vector_push(&interpreters->homes, home) ||
+	     !table_put_number(&interpreters->home_numbers, key, interpreters->homes.count)))
+		return fail_memory(error);
+	return source->add_home(
+		source, key,
+		(struct wire_home){home.distance, interpreters->files.items[home.file].recipe},
+		error);
+}
+
+static struct wire_program program_running(const struct proc_stat *status)
+{
+	return (struct wire_program){status->start_code, status->end_code, status->start_data,
+				     status->end_data, status->start_stack};
 }
 
 static int inspect(void *context, const struct elf_image *image, const struct unspool_map *map,
@@ -69,19 +91,23 @@ static int inspect(void *context, const struct elf_image *image, const struct un
 	if (!interpreter || !code)
 		return 0;
 
-	int recipe = add_recipe(source, interpreter, image, error);
+	struct interpreter_file file = {.runtime = interpreter->name};
+	int recipe = add_recipe(source, interpreter, image, &file.steps, error);
 
 	if (recipe < 0)
 		return give_notice(interpreters, map->path, error);
 
 	struct wire_program program = program_of(image);
-	struct interpreter_file file = {(uint64_t)recipe, wire_program_key(&program),
-					code->p_vaddr - code->p_offset};
 
-	TRY(source->add_home(source, file.program_key,
-			     (struct wire_home){-program.start_code, file.recipe}, error));
-	return vector_push(&interpreters->files, file) ? (int)interpreters->files.count
-						       : fail_memory(error);
+	file.recipe = (uint64_t)recipe;
+	file.program_key = wire_program_key(&program);
+	file.offset_to_address = code->p_vaddr - code->p_offset;
+	if (!vector_push(&interpreters->files, file))
+		return fail_memory(error);
+	TRY(add_home(interpreters, file.program_key,
+		     (struct interpreter_home){-program.start_code, interpreters->files.count - 1},
+		     error));
+	return (int)interpreters->files.count;
 }
 
 static int mapped(void *context, int number, uint32_t tid, const struct unspool_map *map,
@@ -93,15 +119,52 @@ static int mapped(void *context, int number, uint32_t tid, const struct unspool_
 
 	TRY(proc_stat(tid, &status, error));
 
-	struct wire_program program = {status.start_code, status.end_code, status.start_data,
-				       status.end_data, status.start_stack};
+	struct wire_program program = program_running(&status);
 	uint64_t base = map->start - map->offset - file->offset_to_address;
 
 	if (!program.start_data || wire_program_key(&program) == file->program_key)
 		return 0;
-	return interpreters->source->add_home(
-		interpreters->source, wire_process_key(&program),
-		(struct wire_home){base - program.start_code, file->recipe}, error);
+	return add_home(interpreters, wire_process_key(&program),
+			(struct interpreter_home){base - program.start_code, (size_t)number - 1},
+			error);
+}
+
+static bool read_memory(uint32_t tid, uint64_t address, size_t size, void *target)
+{
+	return process_vm_readv((pid_t)tid, &(struct iovec){target, size}, 1,
+				&(struct iovec){(void *)address, size}, 1, 0) == (ssize_t)size;
+}
+
+int interpreters_read_chain(const struct interpreters *interpreters,
+			    const struct wire_thread *thread, struct chain_store *store,
+			    struct chain *chain, struct unspool_error *error)
+{
+	struct proc_stat status;
+
+	if (!interpreters->homes.count)
+		return 0;
+	TRY(proc_stat(thread->tid, &status, error));
+
+	struct wire_program program = program_running(&status);
+	uint64_t number = table_get_number(&interpreters->home_numbers, wire_process_key(&program))
+				  ?: table_get_number(&interpreters->home_numbers,
+						      wire_program_key(&program));
+
+	if (!number)
+		return 0;
+
+	struct interpreter_home home = interpreters->homes.items[number - 1];
+	const struct interpreter_file *file = &interpreters->files.items[home.file];
+	const struct recipe_thread subject = {
+		.base = program.start_code + home.distance,
+		.thread_pointer = thread->thread_pointer,
+		.alone = proc_status_number(thread->tid, "Threads", error) == 1,
+		.read = read_memory,
+		.tid = thread->tid};
+
+	TRY(recipe_run(&file->steps, &subject, store, chain, error));
+	chain->runtime = file->runtime;
+	return 0;
 }
 
 struct module_watcher interpreters_watcher(struct interpreters *interpreters)
@@ -125,5 +188,7 @@ const char *interpreters_list(struct interpreters *interpreters)
 void interpreters_free(struct interpreters *interpreters)
 {
 	free(interpreters->files.items);
+	free(interpreters->homes.items);
+	table_free(&interpreters->home_numbers);
 	table_free(&interpreters->named);
 }

@@ -7,23 +7,39 @@
 
 #include "capture/embed/modules.h"
 #include "capture/sources/source.h"
+#include "formats/runtimes/recipe_run.h"
 
 struct interpreter_file {
+	const char *runtime;
+	struct recipe steps;
 	uint64_t recipe;
 	uint64_t program_key;	    /* of a process whose program it is */
 	uint64_t offset_to_address; /* in the part that was mapped */
 };
 
-/* Set the first two members, and zero the rest. */
+struct interpreter_home {
+	uint64_t distance; /* from the start of the program's code to the file's base */
+	size_t file;
+};
+
+/* Set the first three members, and zero the rest. */
 struct interpreters {
 	struct source *source;
-	uint32_t wanted; /* as in the options */
+	uint32_t wanted;  /* as in the options */
+	bool keeps_homes; /* for interpreters_read_chain */
 	VECTOR(struct interpreter_file) files;
+	struct table home_numbers; /* by the source's keys; counted from 1 */
+	VECTOR(struct interpreter_home) homes;
 	struct table named; /* hashes of the notices given */
 	char list[64];
 };
 
 struct module_watcher interpreters_watcher(struct interpreters *interpreters);
+
+/* Copies the frames of a thread that isn't running. Leaves the chain if it has no interpreter. */
+int interpreters_read_chain(const struct interpreters *interpreters,
+			    const struct wire_thread *thread, struct chain_store *store,
+			    struct chain *chain, struct unspool_error *error);
 
 /* Their names for the file's header, or NULL if none is followed. */
 const char *interpreters_list(struct interpreters *interpreters);

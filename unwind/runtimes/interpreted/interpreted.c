@@ -65,9 +65,11 @@ static int read_chain(struct interpreted *self, const struct walked *walked,
 		      const struct module *module, uint64_t base, struct trace *trace,
 		      struct unspool_error *error)
 {
-	const struct recipe_thread thread = {walked->sample->spans, walked->sample->span_count,
-					     base, walked->extras->thread_pointer,
-					     walked->extras->is_only_thread};
+	const struct recipe_thread thread = {.spans = walked->sample->spans,
+					     .span_count = walked->sample->span_count,
+					     .base = base,
+					     .thread_pointer = walked->extras->thread_pointer,
+					     .alone = walked->extras->is_only_thread};
 
 	if (!self->input.reader->format->has_all_memory)
 		return 0;
