@@ -2,6 +2,7 @@
 
 #include "capture/output/stream.h"
 #include "capture/sequence/upkeep.h"
+#include "capture/system/halt.h"
 #include "capture/system/proc.h"
 #include "capture/targets/targets.h"
 #include "capture/triggers/list.h"
@@ -284,6 +285,7 @@ static int advance(struct recorder *recorder, struct unspool_error *error)
 
 	TRY(more);
 	exec_files_sweep(&modules->execs, now);
+	halt_release_late(&recorder->snapshot_misses.late);
 	roots_sweep(&modules->roots, now);
 	TRY(escapes_follow(&recorder->escapes, &recorder->sequencer, error));
 	TRY(embedder_advance(modules->embedder, error));
@@ -434,4 +436,5 @@ void recorder_close(struct recorder *recorder)
 	destination_close(&recorder->output);
 	pieces_close(&recorder->pieces);
 	free(recorder->pids.items);
+	free(recorder->snapshot_misses.late.items);
 }

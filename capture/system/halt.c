@@ -2,7 +2,6 @@
 
 #include "capture/arch/arch.h"
 #include "capture/system/host.h"
-#include "capture/system/proc.h"
 
 #include <sched.h>
 #include <sys/ptrace.h>
@@ -12,31 +11,37 @@
 #define PATIENCE_NS (200 * NS_PER_MS)
 #define SPIN_NS NS_PER_MS
 
-/* The exit of a command is left for whoever waits for that. */
-static int await_stop(struct halt *halt, uint32_t tid, struct unspool_error *error)
+/* Returns whether it has stopped or gone. The exit of a command is left for whoever waits for it.
+ */
+static bool has_settled(struct halt *halt, uint32_t tid)
+{
+	struct unspool_error ignored;
+	siginfo_t info = {0};
+
+	if (waitid(P_PID, tid, &info, WSTOPPED | WEXITED | WNOHANG | WNOWAIT | __WALL) < 0)
+		return true;
+	if (info.si_pid && info.si_code == CLD_TRAPPED) {
+		halt->tid = tid;
+		halt->signal = info.si_status >> 8 ? 0 : info.si_status;
+	} else if (info.si_pid && (proc_status_number(tid, "Tgid", &ignored) != (int)tid ||
+				   proc_status_number(tid, "PPid", &ignored) != getpid())) {
+		waitid(P_PID, tid, &(siginfo_t){0}, WEXITED | WNOHANG | __WALL);
+	}
+	return info.si_pid;
+}
+
+static bool await_stop(struct halt *halt, uint32_t tid)
 {
 	for (uint64_t start = host_now(), waited = 0; waited < PATIENCE_NS;
 	     waited = host_now() - start) {
-		siginfo_t info = {0};
-
-		if (waitid(P_PID, tid, &info, WSTOPPED | WEXITED | WNOHANG | WNOWAIT | __WALL) < 0)
-			return 0;
-		if (info.si_pid && info.si_code != CLD_TRAPPED) {
-			if (proc_status_number(tid, "Tgid", error) != (int)tid)
-				waitid(P_PID, tid, &info, WEXITED | WNOHANG | __WALL);
-			return 0;
-		}
-		if (info.si_pid) {
-			halt->tid = tid;
-			halt->signal = info.si_status >> 8 ? 0 : info.si_status;
-			return 1;
-		}
+		if (has_settled(halt, tid))
+			return true;
 		if (waited < SPIN_NS)
 			sched_yield();
 		else
 			usleep(1000);
 	}
-	return fail(error, "thread %u did not stop", tid);
+	return false;
 }
 
 /* What /proc says of the system call that a thread is blocked in. */
@@ -72,7 +77,7 @@ static void read_registers(struct halt *halt, struct blocked_call call)
 		ptrace(PTRACE_SETREGSET, halt->tid, NT_PRSTATUS, &general);
 }
 
-int halt_begin(struct halt *halt, uint32_t tid, struct unspool_error *error)
+int halt_begin(struct halt *halt, uint32_t tid, id_list *late, struct unspool_error *error)
 {
 	struct blocked_call call;
 
@@ -85,12 +90,12 @@ int halt_begin(struct halt *halt, uint32_t tid, struct unspool_error *error)
 					    "thread %u cannot be stopped; that takes root, and "
 					    "that no debugger holds it",
 					    tid);
-
-	int stopped = await_stop(halt, tid, error);
-
-	if (stopped > 0)
+	if (!await_stop(halt, tid))
+		return vector_push(late, tid) ? fail(error, "thread %u did not stop", tid)
+					      : fail_memory(error);
+	if (halt->tid)
 		read_registers(halt, call);
-	return stopped;
+	return halt->tid != 0;
 }
 
 void halt_end(struct halt *halt)
@@ -98,4 +103,20 @@ void halt_end(struct halt *halt)
 	if (halt->tid)
 		ptrace(PTRACE_DETACH, halt->tid, 0, (long)halt->signal);
 	halt->tid = 0;
+}
+
+void halt_release_late(id_list *late)
+{
+	size_t kept = 0;
+
+	vector_for_each (tid, late) {
+		struct halt halt = {0};
+
+		if (!has_settled(&halt, *tid))
+			late->items[kept++] = *tid;
+		if (halt.tid)
+			read_registers(&halt, (struct blocked_call){0});
+		halt_end(&halt);
+	}
+	late->count = kept;
 }

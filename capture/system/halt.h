@@ -3,7 +3,7 @@
 #define CAPTURE_SYSTEM_HALT_H
 
 #include "bpf/wire.h"
-#include "formats/base/error.h"
+#include "capture/system/proc.h"
 
 #define HALT_VECTOR_WORDS 128
 
@@ -17,8 +17,12 @@ struct halt {
 	bool has_vectors;
 };
 
-/* Returns 1, or 0 if the thread has gone. */
-int halt_begin(struct halt *halt, uint32_t tid, struct unspool_error *error);
+/* Returns 1, or 0 if the thread has gone. One that is slow to stop fails, and is added to `late`.
+ */
+int halt_begin(struct halt *halt, uint32_t tid, id_list *late, struct unspool_error *error);
 void halt_end(struct halt *halt);
+
+/* Lets those go on that have stopped by now. To be called often. */
+void halt_release_late(id_list *late);
 
 #endif

@@ -137,7 +137,9 @@ static int look_by_force(struct snapshot *snapshot, struct subject *subject, str
 {
 	struct wire_thread *thread = &subject->thread;
 	bool is_kernel_thread = thread->task && !thread->register_count;
-	int stopped = is_kernel_thread ? 1 : halt_begin(halt, thread->tid, error);
+	int stopped = is_kernel_thread
+			      ? 1
+			      : halt_begin(halt, thread->tid, &snapshot->misses->late, error);
 
 	if (stopped < 0 && !error_is_fatal(error)) {
 		snapshot->misses->count++;

@@ -10,6 +10,7 @@
 struct snapshot_misses {
 	size_t count;
 	struct unspool_error why; /* of the last */
+	id_list late;		  /* for halt_release_late; the caller frees it */
 };
 
 /* Serves `-e snapshot`, and has offcpu count the waits that are under way, if either is wanted. */
