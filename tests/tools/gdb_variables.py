@@ -150,7 +150,6 @@ def is_stale(frame, symbol):
     newer = frame.newer()
     while newer and newer.type() == gdb.INLINE_FRAME:
         newer = newer.newer()
-    frame.select()
     places = gdb.execute(f"info address {symbol.name}", to_string=True).split("Range ")
     place = places[0] if len(places) == 1 else ""
     for other in places[1:]:
@@ -164,6 +163,7 @@ def is_stale(frame, symbol):
 def judge(frame, symbol, candidates):
     """Several variables can have one name. The one that is right is taken from the candidates."""
     patterns = Patterns(frame.language())
+    frame.select()  # for the bounds of an array
     try:
         pattern = patterns.of(symbol.value(frame))
     except gdb.error:

@@ -46,7 +46,7 @@ static const struct unspool_map *module_starting_in(const struct modules *module
 	size_t before =
 		count_at_most(modules->list.items, modules->list.count, sizeof(*map), map->end - 1);
 
-	return before && modules->list.items[before - 1].start >= map->start
+	return modules->list.items && before && modules->list.items[before - 1].start >= map->start
 		       ? &modules->list.items[before - 1]
 		       : NULL;
 }

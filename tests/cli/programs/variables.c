@@ -55,7 +55,7 @@ FRAME static void use_real(double number)
 
 FRAME static int fault(volatile int *where, int what, double scale, float bias)
 {
-	*where = what;
+	*where = what; /* NOLINT(clang-analyzer-core.NullDereference) */
 	return (int)(scale * bias);
 }
 
