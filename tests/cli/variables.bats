@@ -101,3 +101,12 @@ value() {
 	run -2 "$UNSPOOL" unwind core --vars -f folded
 	assert_contains "$output" "use -f text or -f jsonl"
 }
+
+@test "a class that another unit defines" {
+	echo 'namespace n { struct Far { int id = 7; virtual ~Far(); }; }' >far.h
+	printf '%s\n' '#include "far.h"' 'n::Far::~Far() {}' >far.cc
+	printf '%s\n' '#include "far.h"' 'int main() { n::Far far; *(volatile int *)8 = 1; }' >near.cc
+	compile program near.cc far.cc -O0
+	same_as_gdb 1
+	assert_contains "$(value main far)" 'id = 7}'
+}

@@ -89,6 +89,7 @@ class Patterns:
                 (fields[0].type.name or "").startswith(kind.name + "::"):
             return self.of(value[fields[-1]], depth + 1)
         name = re.escape(re.sub("<.*>", "", kind.name).split("::")[-1]) if kind.name[0] != "(" else ""
+        name = "pointer" if kind.name[0] in "&*" else name and "(?:\\w+::)*" + name
         if fields and fields[0].name == "__0":
             return name + "\\(" + ", ".join(self.of(value[field], depth + 1) for field in fields) + "\\)"
         inside = ", ".join(f"{field.name}: {self.of(value[field], depth + 1)}" for field in fields)
@@ -104,6 +105,7 @@ class Patterns:
         try:
             return f"{text} (?:{self.characters(value, ELEMENT_LIMIT + 1)}|<not recorded>)"
         except gdb.MemoryError:
+            self.unknown += 1
             return f"{text} {ANYTHING}"
 
     def whole(self, value, depth):

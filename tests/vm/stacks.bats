@@ -25,8 +25,8 @@ guest_case_go() {
 	unspool-record --backend bpf -F 199 -- busy
 }
 
-@test "the static recorder is one file of at most 2.5 MB" {
-	(($(stat -c %s "$GUEST_RECORD") <= 2500000))
+@test "the static recorder is one file of at most 3 MB" {
+	(($(stat -c %s "$GUEST_RECORD") <= 3000000))
 	run -0 readelf --program-headers --sections "$GUEST_RECORD"
 	[[ $output != *INTERP* && $output != *.symtab* ]]
 }

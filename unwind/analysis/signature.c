@@ -55,6 +55,20 @@ static const char *const exits[] = {
 	"absl::*log_internal::*",
 	"google::LogMessage*",
 	"faulthandler_*",
+	"_int_*",
+	"free",
+	"malloc",
+	"calloc",
+	"realloc",
+	"munmap_chunk",
+	"unlink_chunk",
+	"malloc_consolidate",
+	"sysmalloc",
+	"core::option::Option::unwrap",
+	"core::option::Option::expect",
+	"core::result::Result::unwrap",
+	"core::result::Result::expect",
+	"core::ops::function::*",
 };
 
 bool is_crash(const struct unspool_sample *sample)

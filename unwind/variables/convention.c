@@ -73,6 +73,8 @@ static enum absence add_leaves(struct activation *activation, Dwarf_Die *type, u
 	if (depth > NESTING_LIMIT || !inspector_step(activation->inspector) ||
 	    die_flag(type, DW_AT_GNU_vector))
 		return UNSUPPORTED;
+	if (tag != DW_TAG_enumeration_type)
+		NEED(type_complete(activation, type));
 	NEED(type_size(activation, type, &size));
 	shape->alignment = MAX(shape->alignment, die_number_or(type, DW_AT_alignment, 1));
 	if (tag == DW_TAG_structure_type || tag == DW_TAG_class_type || tag == DW_TAG_union_type)

@@ -2,6 +2,7 @@
 
 #include "formats/elf/compose.h"
 #include "unwind/symbols/ranges.h"
+#include "unwind/variables/definitions.h"
 
 static const char *const section_names[] = {
 	".debug_info",	 ".debug_types",    ".debug_abbrev",	  ".debug_str",
@@ -26,6 +27,8 @@ struct libdw_file {
 	struct private_copy main, supplement;
 	struct die_index units;
 	struct table functions; /* a unit's number -> its struct die_index */
+	struct definitions definitions;
+	bool has_definitions;
 };
 
 static int compose(const struct elf_image *image, const struct machine *machine,
@@ -147,6 +150,7 @@ void libdw_file_free(struct libdw_file *file)
 	}
 	table_free(&file->functions);
 	index_free(&file->units);
+	definitions_free(&file->definitions);
 	close_copy(&file->main);
 	close_copy(&file->supplement);
 	free(file);
@@ -191,4 +195,15 @@ int libdw_file_function(struct libdw_file *file, uint64_t address, Dwarf_Die *fu
 	if (found)
 		*function = index->dies.items[found->value];
 	return found != NULL;
+}
+
+int libdw_file_define(struct libdw_file *file, Dwarf_Die *type, struct unspool_error *error)
+{
+	if (!file->has_definitions) {
+		definitions_add(&file->definitions, file->supplement.dwarf);
+		definitions_add(&file->definitions, file->main.dwarf);
+		file->has_definitions = true;
+	}
+	return file->definitions.failed ? fail_memory(error)
+					: definitions_find(&file->definitions, type);
 }

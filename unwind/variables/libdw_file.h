@@ -16,4 +16,7 @@ void libdw_file_free(struct libdw_file *file);
 int libdw_file_function(struct libdw_file *file, uint64_t address, Dwarf_Die *function,
 			struct unspool_error *error);
 
+/* Returns 1 if it has replaced the declaration of a type by the definition in another unit. */
+int libdw_file_define(struct libdw_file *file, Dwarf_Die *type, struct unspool_error *error);
+
 #endif

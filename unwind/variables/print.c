@@ -297,12 +297,12 @@ static enum absence add_struct(struct printer *printer, Dwarf_Die *type, struct 
 
 	if (sequence_of(type, printer->activation->language, &sequence))
 		return add_sequence(printer, &sequence, part);
-	if (die_flag(type, DW_AT_declaration))
-		return UNSUPPORTED;
 	for_each_child (field, type)
 		if (dwarf_tag(&field) == DW_TAG_variant_part)
 			return add_variant(printer, &field, part);
-	if (printer->is_rust && *name != '(')
+	if (printer->is_rust && strchr("&*", *name))
+		add(printer, "pointer");
+	else if (printer->is_rust && *name != '(')
 		buffer_add(printer->out, name, strcspn(name, "<"));
 	for_each_child (field, type) {
 		if (!die_is_field(&field))
@@ -351,7 +351,7 @@ static enum absence add_typed(struct printer *printer, Dwarf_Die *type, struct p
 		return PRESENT;
 	}
 	if (is_struct)
-		return add_struct(printer, type, part);
+		return type_complete(printer->activation, type) ?: add_struct(printer, type, part);
 	if (tag == DW_TAG_reference_type || tag == DW_TAG_rvalue_reference_type)
 		return add_reference(printer, type, part);
 	if (tag == DW_TAG_array_type) {

@@ -48,6 +48,15 @@ enum absence type_array_shape(struct activation *activation, Dwarf_Die *array,
 	return shape->rank && die_plain_type(array, &shape->element) ? PRESENT : UNSUPPORTED;
 }
 
+enum absence type_complete(struct activation *activation, Dwarf_Die *type)
+{
+	return !dwarf_hasattr(type, DW_AT_declaration) ||
+			       libdw_file_define(activation->file, type,
+						 &activation->inspector->failure) > 0
+		       ? PRESENT
+		       : UNSUPPORTED;
+}
+
 enum absence type_size(struct activation *activation, Dwarf_Die *type, uint64_t *size)
 {
 	struct array_shape shape = {.element = *type};
@@ -65,6 +74,8 @@ enum absence type_size(struct activation *activation, Dwarf_Die *type, uint64_t 
 
 	int tag = dwarf_tag(&shape.element);
 
+	if (!dwarf_hasattr(&shape.element, DW_AT_byte_size))
+		NEED(type_complete(activation, &shape.element));
 	if (!die_number(&shape.element, DW_AT_byte_size, size)) {
 		if (tag != DW_TAG_pointer_type && tag != DW_TAG_reference_type &&
 		    tag != DW_TAG_rvalue_reference_type && tag != DW_TAG_unspecified_type)

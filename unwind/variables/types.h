@@ -26,4 +26,7 @@ static inline bool language_is_like_c(int language)
 	return language != DW_LANG_Rust && language != DW_LANG_Go;
 }
 
+/* Replaces a mere declaration by the definition. */
+enum absence type_complete(struct activation *activation, Dwarf_Die *type);
+
 #endif
