@@ -179,6 +179,8 @@ down(2500)' >deep.py
 	done
 	assert_equal "$(wc -l <truth)" 9
 
+	# Without a build ID, a core has nothing to look a file up by in a store.
+	[[ -n $(build_id "$PYTHON") ]] || return 0
 	"$UNSPOOL" pack core --store store -o stored.spool
 	alone "$UNSPOOL" unwind core --store store -f jsonl -o stacks
 	query stacks '.[] | python_lines' | sort | diff <(sort truth) -
