@@ -409,7 +409,7 @@ accuracy-symbols: $(BUILD)/tests/tools/symbolize ## compare 10,000 addresses a f
 
 # Style
 
-.PHONY: format lint lint-python lint-javascript clang-warnings
+.PHONY: format lint lint-python lint-javascript lint-go lint-rust clang-warnings
 
 C_FILES = $(shell find bpf capture formats unwind tests testdata -name '*.[ch]' -o -name '*.cc')
 SHELL_FILES = .ci/run $(shell find .ci .packaging docs tests testdata unwind -name '*.sh' -o -name '*.bats' -o -name '*.bash')
@@ -436,12 +436,21 @@ lint-javascript:
 	$(if $(call scripts,js,$(SOURCE_FOLDERS)),tsc --allowJs --checkJs --strict --noEmit --target es2020 \
 		--typeRoots none $(call scripts,js,$(SOURCE_FOLDERS)))
 
+lint-go:
+	for file in $(call scripts,go,tests); do \
+		GOCACHE=$(abspath $(BUILD))/go go vet $$file && ! gofmt -l $$file | grep . || exit; \
+	done
+
+lint-rust:
+	@mkdir -p $(BUILD)
+	for file in $(call scripts,rs,tests); do rustc -D warnings --emit=metadata --out-dir $(BUILD) $$file || exit; done
+
 # All of clang's warnings come from its front end, so nothing need be built.
 clang-warnings: $(SKELETON) $(SYSCALL_NAMES)
 	echo $(call sources,capture formats unwind tests/unit tests/tools) | xargs -n 40 -P $(JOBS) \
 		$(CLANG) $(PROJECT_FLAGS) $(WARNINGS) -Werror -fsyntax-only
 
-lint: $(TIDY_STAMPS) clang-warnings lint-python lint-javascript ## check formatting, and run each language's linter
+lint: $(TIDY_STAMPS) clang-warnings lint-python lint-javascript lint-go lint-rust ## check formatting, and run each language's linter
 	clang-format --dry-run -Werror $(C_FILES)
 	shellcheck -x $(SHELL_FILES)
 	mandoc -Tlint -Wwarning man/*

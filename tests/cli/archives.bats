@@ -153,7 +153,7 @@ zip_up() {
 		    tar.add("a.spool", "../../\x1b[31m")
 	END
 	(cd work/deep && "$UNSPOOL" unwind ../../names.tar >/dev/null)
-	assert_equal "$(find work | xargs)" "work work/deep"
+	assert_equal "$(find work | paste -sd " ")" "work work/deep"
 	tar -rf names.tar core
 	run -1 "$UNSPOOL" unwind names.tar
 	assert_contains "$output" "holds 2 recordings"
@@ -223,7 +223,7 @@ zip_up() {
 	tar -cf all.tar core modules.tar.bz2
 	"$UNSPOOL" unwind all.tar -f jsonl | cmp wanted -
 
-	head -c 200 modules.tar.bz2 >cut
+	head -c 200 modules.tar.bz2 >./cut
 	run -1 "$UNSPOOL" unwind core --binaries cut
 	assert_contains "$output" "cut is cut or damaged"
 }

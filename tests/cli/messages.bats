@@ -38,7 +38,7 @@ teardown() {
 @test "a sum that doesn't fit is refused" {
 	printf 'a;b 18446744073709551615\n' >most
 	assert_equal "$("$UNSPOOL" merge most)" "$(<most)"
-	echo 'a;c 5' >more
+	echo 'a;c 5' >./more
 	run -1 "$UNSPOOL" merge most more
 	assert_contains "$output" "2^64"
 }
@@ -62,7 +62,7 @@ teardown() {
 	mkfifo port
 	"$ROOT/tests/tools/failing_server.py" >port 2>requests 3>&- &
 	server=$!
-	read -r port <port
+	read -r port <./port
 	"$UNSPOOL" pack "${INPUT[@]}" --embed none -o bare.spool
 	export no_proxy=127.0.0.1 DEBUGINFOD_CACHE_PATH=$PWD/cache DEBUGINFOD_RETRY_LIMIT=0
 	for fault in 500 cut 500; do

@@ -26,6 +26,13 @@ record() {
 	"$UNSPOOL" unwind out.spool -f jsonl -o stacks
 }
 
+# assert_native_only NOTE
+assert_native_only() {
+	run -0 "$UNSPOOL" unwind out.spool -f jsonl -o stacks
+	assert_contains "$output" "in Python without its frames: $1"
+	assert_all stacks true 'python_frames == []'
+}
+
 @test "names, files and lines are the interpreter's own, and reused addresses give no stale ones" {
 	record syscall:getppid "$PYTHON" -S "$CALLS" 2000
 	assert_calls stacks truth
@@ -208,13 +215,6 @@ for _ in range(5): shuffle()' >job.py
 	"$UNSPOOL" top out.spool --by module --function shuffle --json >modules
 	jq -e '.events[0].rows | (.[0].name | contains("_multiarray_umath")) and
 		all(.[]; .self == 0 or (.name | endswith("/python3.11") | not))' modules
-}
-
-# assert_native_only NOTE
-assert_native_only() {
-	run -0 "$UNSPOOL" unwind out.spool -f jsonl -o stacks
-	assert_contains "$output" "in Python without its frames: $1"
-	assert_all stacks true 'python_frames == []'
 }
 
 @test "without them, the summary names the way out" {

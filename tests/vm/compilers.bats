@@ -3,6 +3,7 @@
 load guest
 load ../compilers/programs
 
+# shellcheck disable=SC2034
 GUEST_FUNCTIONS=(record_every_kind record_with_each)
 
 guest_case_compilers() {

@@ -35,7 +35,14 @@ fn main() {
     let count = std::env::args().count();
     let owned = String::from("owned text");
     let list = vec![10, 20, 30];
-    let shapes = [Shape::Empty, Shape::Circle(1.5), Shape::Box { width: 3, height: -4 }];
+    let shapes = [
+        Shape::Empty,
+        Shape::Circle(1.5),
+        Shape::Box {
+            width: 3,
+            height: -4,
+        },
+    ];
     let pair = (true, Point { x: -1, y: 1 << 40 });
     let maybe = Some(9u8);
     keep(&owned);
