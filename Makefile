@@ -443,7 +443,9 @@ lint-go:
 
 lint-rust:
 	@mkdir -p $(BUILD)
-	for file in $(call scripts,rs,tests); do rustc -D warnings --emit=metadata --out-dir $(BUILD) $$file || exit; done
+	for file in $(call scripts,rs,tests); do \
+		MAKEFLAGS= /usr/bin/rustc -D warnings --emit=metadata --out-dir $(BUILD) $$file || exit; \
+	done
 
 # All of clang's warnings come from its front end, so nothing need be built.
 clang-warnings: $(SKELETON) $(SYSCALL_NAMES)
@@ -472,8 +474,7 @@ CROSS_PACKAGES_aarch64 := gcc-x86-64-linux-gnu g++-x86-64-linux-gnu libc6-dev-am
 GUEST_PACKAGES := qemu-system-arm qemu-system-x86 cpio gdb-multiarch $(CROSS_PACKAGES_$(shell uname -m))
 TEST_PACKAGES += python3-numpy python3-venv patchelf lz4 bzip2 parallel debuginfod curl perl
 TEST_PACKAGES += $(if $(shell command -v ld.gold),,binutils-gold)
-TEST_PACKAGES += pkgconf dpkg-dev git libbz2-dev libclang-rt-dev clang-19 lldb-19
-TEST_PACKAGES += $(if $(shell command -v rustc),,rustc)
+TEST_PACKAGES += pkgconf dpkg-dev git libbz2-dev libclang-rt-dev clang-19 lldb-19 rustc
 LINT_PACKAGES := flake8 mypy eslint node-typescript gcovr clang-format clang-tidy shellcheck mandoc
 JIT_PACKAGES = $(if $(shell command -v node),,nodejs) $(if $(shell command -v javac),,default-jdk-headless)
 PACKAGES = $(BUILD_PACKAGES) $(TEST_PACKAGES) $(JIT_PACKAGES) $(GUEST_PACKAGES) $(LINT_PACKAGES)

@@ -60,10 +60,10 @@ value() {
 }
 
 @test "Rust" {
-	require_program rustc
-	rustc -g -O -o program "$SOURCE.rs"
+	require_program /usr/bin/rustc
+	/usr/bin/rustc -g -O -o program "$SOURCE.rs"
 	same_as_gdb 8
-	rustc -g -o program "$SOURCE.rs"
+	/usr/bin/rustc -g -o program "$SOURCE.rs"
 	same_as_gdb 12
 	assert_equal "$(value borrow text) $(value borrow numbers)" '"borrowed" [20, 30]'
 	assert_equal "$(value ::main owned) $(value ::main shapes)" \
