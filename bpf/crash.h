@@ -9,7 +9,7 @@
 #define DEEP_STACK_BLOCKS 4096
 
 /* The tracepoint comes before the kernel looks at what the signal is to do. */
-static __always_inline bool is_fatal(__u64 signal, const struct k_sigaction *action)
+static __always_inline bool is_fatal(__u64 signal, struct k_sigaction *action)
 {
 	return signal - 1 < 64 && settings.crash_signals >> (signal - 1) & 1 &&
 	       !BPF_CORE_READ(action, sa.sa_handler) &&
