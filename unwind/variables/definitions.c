@@ -3,13 +3,17 @@
 static void define(struct definitions *definitions, uint64_t name, Dwarf_Die *type)
 {
 	uint64_t number = table_get_number(&definitions->defined, name);
-	Dwarf_Die *known = number ? &definitions->dies.items[number - 1] : NULL;
 
-	if (!known)
+	if (!number) {
 		definitions->failed |=
 			!vector_push(&definitions->dies, *type) ||
 			!table_put_number(&definitions->defined, name, definitions->dies.count);
-	else if (known->addr && dwarf_bytesize(known) != dwarf_bytesize(type))
+		return;
+	}
+
+	Dwarf_Die *known = &definitions->dies.items[number - 1];
+
+	if (known->addr && dwarf_bytesize(known) != dwarf_bytesize(type))
 		*known = (Dwarf_Die){0};
 }
 
