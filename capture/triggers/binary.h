@@ -33,10 +33,11 @@ uint64_t binary_offset(const struct binary *binary, uint64_t address, uint32_t f
 int binary_add_site(const struct binary *binary, struct trigger *trigger, struct probe_site site,
 		    struct unspool_error *error);
 
-/* Set the first two members, and zero the rest. */
+/* Set the first three members, and zero the rest. */
 struct symbol_search {
 	const struct binary *binary;
-	const char *name; /* NAME, NAME@VERSION, NAME@@VERSION, a demangled name or a pattern */
+	const char *name; /* NAME, NAME@VERSION or NAME@@VERSION */
+	bool is_loose;	  /* it is a function's demangled name or a pattern instead */
 	size_t section, index;
 };
 

@@ -30,7 +30,7 @@ static bool matches_demangled(const char *wanted, const char *name)
 
 	char *text = buffer_text(&demangled);
 
-	if (!text || strstr(text, ".cold") || (strchr(wanted, '(') && strcmp(wanted, text) != 0))
+	if (!text || (strchr(wanted, '(') && strcmp(wanted, text) != 0))
 		return false;
 
 	char *parameters = strrchr(text, ')');
@@ -48,7 +48,7 @@ static bool matches_demangled(const char *wanted, const char *name)
 }
 
 /* A cold part is no function of its own: it is entered by a jump. */
-static bool matches_as_typed(const char *wanted, const char *name, const GElf_Sym *symbol)
+static bool matches_loosely(const char *wanted, const char *name, const GElf_Sym *symbol)
 {
 	int type = GELF_ST_TYPE(symbol->st_info);
 
@@ -69,7 +69,8 @@ bool symbol_search_next(struct symbol_search *search, GElf_Sym *symbol)
 			const char *name = elf_symbols_get(&table, search->index, symbol);
 
 			if (symbol->st_shndx != SHN_UNDEF &&
-			    (matches(search, name) || matches_as_typed(search->name, name, symbol)))
+			    (search->is_loose ? matches_loosely(search->name, name, symbol)
+					      : matches(search, name)))
 				return true;
 		}
 	}

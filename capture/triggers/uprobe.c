@@ -84,11 +84,9 @@ static bool parse_number(const char *text, uint64_t *number)
 	return isdigit((unsigned char)*text) && !*end;
 }
 
-static int add_matches(struct placer *placer, const struct binary *symbols, const char *name,
-		       uint64_t offset, struct unspool_error *error)
+static int add_found(struct placer *placer, struct symbol_search search, uint64_t offset,
+		     struct unspool_error *error)
 {
-	struct symbol_search search = {.binary = symbols, .name = name};
-
 	for (GElf_Sym symbol; symbol_search_next(&search, &symbol);) {
 		int type = GELF_ST_TYPE(symbol.st_info);
 
@@ -102,6 +100,18 @@ static int add_matches(struct placer *placer, const struct binary *symbols, cons
 			    : add_address(placer, symbol.st_value + offset, !offset, error));
 	}
 	return 0;
+}
+
+/* Demangling every symbol is slow, so that waits until the name has been tried as it is. */
+static int add_matches(struct placer *placer, const struct binary *symbols, const char *name,
+		       uint64_t offset, struct unspool_error *error)
+{
+	struct symbol_search search = {.binary = symbols, .name = name};
+	size_t before = placer->trigger->sites.count;
+
+	TRY(add_found(placer, search, offset, error));
+	search.is_loose = true;
+	return placer->trigger->sites.count > before ? 0 : add_found(placer, search, offset, error);
 }
 
 static int add_symbol(struct placer *placer, char *name, struct unspool_error *error)

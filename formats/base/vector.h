@@ -48,4 +48,10 @@ static inline bool vector_grow(void *items_pointer, size_t *capacity, size_t wan
 	return true;
 }
 
+/* For sorting pointers to strings. */
+static inline int compare_texts(const void *a, const void *b)
+{
+	return strcmp(*(const char *const *)a, *(const char *const *)b);
+}
+
 #endif

@@ -156,11 +156,6 @@ static size_t first_of_cause(const struct unspool_stack *stack,
 	return 0;
 }
 
-static int compare_texts(const void *a, const void *b)
-{
-	return strcmp(*(const char *const *)a, *(const char *const *)b);
-}
-
 struct names {
 	struct arena arena;
 	VECTOR(const char *) list;

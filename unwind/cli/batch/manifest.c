@@ -10,11 +10,6 @@ static void lines_free(struct lines *lines)
 	free(lines->list.items);
 }
 
-static int compare_lines(const void *a, const void *b)
-{
-	return strcmp(*(const char *const *)a, *(const char *const *)b);
-}
-
 int manifest_write(struct buffer *text, struct output *output, struct unspool_error *error)
 {
 	CLEANUP(lines_free) struct lines lines = {0};
@@ -26,7 +21,7 @@ int manifest_write(struct buffer *text, struct output *output, struct unspool_er
 	for (const char *line; (line = strsep(&rest, "\n"));)
 		if (*line && !vector_push(&lines.list, line))
 			return fail_memory(error);
-	vector_sort(&lines.list, compare_lines);
+	vector_sort(&lines.list, compare_texts);
 	vector_for_each (line, &lines.list)
 		buffer_printf(&sorted, "%s\n", *line);
 	if (sorted.failed)

@@ -4,9 +4,9 @@
 #include "formats/base/json.h"
 #include "formats/recording/names.h"
 #include "unwind/cli/commands/commands.h"
+#include "unwind/cli/support/extension.h"
 #include "unwind/cli/support/input_options.h"
 #include "unwind/cli/support/outputs.h"
-#include "unwind/cli/support/summary.h"
 
 #include <time.h>
 
@@ -52,7 +52,7 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
 		return 0;
 	case 'o':
 		command->output_path = argument;
-		command->is_json |= strcasecmp(strrchr(argument, '.') ?: "", ".json") == 0;
+		command->is_json |= has_json_extension(argument);
 		return 0;
 	default:
 		return ARGP_ERR_UNKNOWN;

@@ -1,6 +1,7 @@
 #include "formats/base/file.h"
 #include "unwind/cli/commands/commands.h"
 #include "unwind/cli/support/choose.h"
+#include "unwind/cli/support/extension.h"
 #include "unwind/cli/support/report.h"
 
 #define MATCHES_SHOWN 10
@@ -187,7 +188,7 @@ static int run(struct top_command *command, struct unspool_error *error)
 	struct report *report = &command->report;
 	const char *path = report->output_path ?: "";
 	const struct sink_format *suggested = sink_format_of_path(path);
-	bool is_json = strcasecmp(strrchr(path, '.') ?: "", ".json") == 0;
+	bool is_json = has_json_extension(path);
 
 	if (suggested && suggested != &text_format && !report->is_json && !is_json)
 		return fail_usage(error,

@@ -66,3 +66,8 @@ void warn_of_extension(const char *path, const char *written)
 	    "written",
 	    path, written, extension_of(path));
 }
+
+bool has_json_extension(const char *path)
+{
+	return strcasecmp(strrchr(path, '.') ?: "", ".json") == 0;
+}

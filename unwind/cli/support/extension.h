@@ -4,6 +4,8 @@
 
 #include "formats/base/error.h"
 
+bool has_json_extension(const char *path);
+
 /* Fails for the name of a picture or of a recording. The path may be NULL. */
 int refuse_foreign_extension(const char *path, struct unspool_error *error);
 
