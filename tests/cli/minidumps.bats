@@ -75,3 +75,8 @@ assert_threads() {
 	assert_equal "$(query out.jsonl 'map(leaf)')" '["store","store"]'
 	assert_equal "$("$UNSPOOL" top folder --json | jq '.events[0].samples')" 6
 }
+
+@test "crashes warns of an output that is named as another format" {
+	run -0 "$UNSPOOL" crashes "$DUMP" -o groups.csv
+	assert_contains "$output" groups.csv
+}
