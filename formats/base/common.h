@@ -10,8 +10,7 @@
 #include <sys/param.h> /* MIN, MAX */
 #include <unistd.h>
 
-_Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__ && sizeof(void *) == 8,
-	       "unspool runs on little-endian 64-bit hosts");
+_Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "unspool runs on little-endian hosts");
 
 #define KIB ((size_t)1 << 10)
 #define MIB ((size_t)1 << 20)

@@ -116,6 +116,15 @@ static inline int64_t cursor_sleb(struct cursor *cursor)
 	return (int64_t)cursor_leb(cursor, true);
 }
 
+/* Steps over some bytes, none of them NUL, if they come next. */
+static inline bool cursor_skip_text(struct cursor *cursor, const char *bytes)
+{
+	size_t size = strlen(bytes);
+
+	return cursor_left(cursor) >= size && memcmp(cursor->at, bytes, size) == 0 &&
+	       cursor_take(cursor, size);
+}
+
 /* A NUL-terminated string, in place; "" on failure. */
 static inline const char *cursor_string(struct cursor *cursor)
 {

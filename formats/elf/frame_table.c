@@ -39,10 +39,10 @@ static uint64_t take_pointer(struct cursor *cursor, uint8_t encoding, uint64_t h
 uint64_t frame_table_pointer(const struct frame_table *table, struct cursor *cursor,
 			     uint8_t encoding)
 {
-	return table->shift +
-	       take_pointer(cursor, encoding,
-			    table->address + (uint64_t)(cursor->at - table->section.at),
-			    table->word_size);
+	uint64_t here = table->address + (uint64_t)(cursor->at - table->section.at);
+	uint64_t pointer = take_pointer(cursor, encoding, here, table->word_size);
+
+	return table->shift + (table->word_size == 4 ? (uint32_t)pointer : pointer);
 }
 
 struct entry {

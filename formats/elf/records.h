@@ -18,6 +18,14 @@ size_t elf_record_size(size_t word_size, Elf_Type type);
 /* False, with a zeroed record and a failed cursor, if too few bytes are left. */
 bool elf_take(struct cursor *bytes, size_t word_size, Elf_Type type, void *record);
 
+/* ELF_T_REL or ELF_T_RELA for a section of relocations that the loader reads; else ELF_T_NUM. */
+static inline Elf_Type elf_relocation_type(const GElf_Shdr *section)
+{
+	if (!(section->sh_flags & SHF_ALLOC))
+		return ELF_T_NUM;
+	return section->sh_type == SHT_REL ? ELF_T_REL : section->sh_type == SHT_RELA ? ELF_T_RELA : ELF_T_NUM;
+}
+
 /* Not for relocations. */
 void elf_add(struct buffer *out, size_t word_size, Elf_Type type, const void *record);
 

@@ -18,6 +18,12 @@ struct elf_symbols elf_symbols_of_segments(const struct elf_image *image);
 /* Returns the name, which is "" if there is no such symbol. */
 const char *elf_symbols_get(const struct elf_symbols *table, size_t index, GElf_Sym *symbol);
 
+/* A symbol's value, without the Thumb bit that a function's may have. */
+static inline uint64_t elf_function_address(const struct elf_image *image, const GElf_Sym *symbol)
+{
+	return symbol->st_value & ~(uint64_t)(image->machine ? image->machine->thumb_bit : 0);
+}
+
 /*
  * The address of what a file defines under a name, or 0. It must be exported, unless the file is a
  * static program. A name that the file lacks costs one search of its strings.

@@ -1,27 +1,13 @@
 #include "formats/machine/machine.h"
 
-static const struct machine arm = {
-	.id = EM_ARM,
-	.name = "arm",
-	.listed_registers = " pc sp fp lr ip r0 r1 r2 r3 r4 r5 r6 r7 r8 r9 r10 r11 r12 r13 r14 r15 "
-			    "cpsr fpsr fpcr tpidr "};
-static const struct machine x86 = {
-	.id = EM_386,
-	.name = "i386",
-	.listed_registers =
-		" eip eax ebx ecx edx esi edi ebp esp eflags cs ss ds es fs gs fs_base gs_base "};
-static const struct machine riscv = {
-	.id = EM_RISCV,
-	.name = "riscv",
-	.listed_registers = " pc sp fp ra gp tp t0 t1 t2 t3 t4 t5 t6 s0 s1 s2 s3 s4 s5 s6 s7 s8 s9 "
-			    "s10 s11 a0 a1 a2 a3 a4 a5 a6 a7 vlenb "};
-static const struct machine ppc64 = {.id = EM_PPC64, .name = "ppc64", .listed_registers = ""};
+static const struct machine ppc64 = {
+	.id = EM_PPC64, .name = "ppc64", .listed_registers = "", .pc_word = 32};
 static const struct machine s390 = {.id = EM_S390, .name = "s390", .listed_registers = ""};
-static const struct machine mips = {.id = EM_MIPS, .name = "mips", .listed_registers = ""};
+static const struct machine mips = {.id = EM_MIPS, .name = "mips", .listed_registers = "", .pc_word = 34};
 
 /* Where a list of registers fits several, the first is meant. */
 static const struct machine *const machines[] = {
-	&machine_aarch64, &machine_x86_64, &arm, &x86, &riscv, &ppc64, &s390, &mips,
+	&machine_aarch64, &machine_x86_64, &machine_arm, &machine_i386, &machine_riscv64, &ppc64, &s390, &mips,
 };
 
 const struct machine *machine_at(size_t index)
@@ -29,7 +15,7 @@ const struct machine *machine_at(size_t index)
 	return index < ARRAY_SIZE(machines) ? machines[index] : NULL;
 }
 
-static const struct machine *find_row(uint16_t id)
+const struct machine *machine_row(uint16_t id)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(machines); i++)
 		if (machines[i]->id == id)
@@ -39,7 +25,7 @@ static const struct machine *find_row(uint16_t id)
 
 const struct machine *machine_find(uint16_t id)
 {
-	const struct machine *machine = find_row(id);
+	const struct machine *machine = machine_row(id);
 
 	return machine && machine->word_size ? machine : NULL;
 }
@@ -48,12 +34,14 @@ const struct machine *machine_of_sample(const struct unspool_sample *sample)
 {
 	const struct machine *machine = machine_find(sample->machine);
 
-	if (!machine || (sample->flags & UNSPOOL_SAMPLE_32_BIT))
-		return NULL;
-	if (sample->registers.layout == UNSPOOL_REGISTERS_ELF && machine->is_32_bit &&
-	    machine->is_32_bit(sample->registers.values))
-		return NULL;
-	return machine;
+	if (!machine || machine->word_size == 4)
+		return machine;
+
+	bool is_32_bit = (sample->flags & UNSPOOL_SAMPLE_32_BIT) ||
+			 (sample->registers.layout == UNSPOOL_REGISTERS_ELF && machine->is_32_bit &&
+			  machine->is_32_bit(sample->registers.values));
+
+	return is_32_bit ? machine->compat.machine : machine;
 }
 
 static bool answers_to(const struct machine *machine, const char *name)
@@ -74,7 +62,7 @@ const struct machine *machine_named(const char *name)
 
 const char *machine_name(uint16_t id)
 {
-	const struct machine *machine = find_row(id);
+	const struct machine *machine = machine_row(id);
 
 	return machine ? machine->name : "unknown";
 }

@@ -1,5 +1,6 @@
 #include "formats/machine/x86_64.h"
 
+#include "formats/machine/i386.h"
 #include "formats/machine/registers.h"
 
 #define SKIP NO_REGISTER
@@ -13,6 +14,9 @@ static const uint8_t elf_order[] = {R15, R14, R13, R12, RBP, RBX,  R11, R10,  R9
 static const uint8_t perf_order[] = {RAX, RBX,	RCX,  RDX,  RSI,  RDI,	RBP,  RSP,
 				     RIP, SKIP, SKIP, SKIP, SKIP, SKIP, SKIP, SKIP,
 				     R8,  R9,	R10,  R11,  R12,  R13,	R14,  R15};
+static const uint8_t compat_elf_order[] = {SKIP, SKIP, SKIP, SKIP, EBP, EBX,  SKIP, SKIP, SKIP, SKIP,
+					   EAX,	 ECX,  EDX,  ESI,  EDI, SKIP, EIP,  SKIP, SKIP, ESP};
+static const uint8_t compat_perf_order[] = {EAX, EBX, ECX, EDX, ESI, EDI, EBP, ESP, EIP};
 /* struct sigcontext */
 static const uint8_t signal_order[] = {R8,  R9,	 R10, R11, R12, R13, R14, R15, RDI,
 				       RSI, RBP, RBX, RDX, RAX, RCX, RSP, RIP};
@@ -41,7 +45,8 @@ const struct machine machine_x86_64 = {
 	.elf_order = {elf_order, sizeof(elf_order)},
 	.perf_order = {perf_order, sizeof(perf_order)},
 	.signal_order = {signal_order, sizeof(signal_order)},
-	.minidump = {{9}, 120, {minidump_order, sizeof(minidump_order)}},
+	.compat = {&machine_i386, {compat_elf_order, sizeof(compat_elf_order)}, {compat_perf_order, sizeof(compat_perf_order)}},
+	.minidump = {{9, 9}, 120, {minidump_order, sizeof(minidump_order)}},
 	.thread_pointer_word = 21, /* fs_base */
 	.signal_offset = 40,
 	.perf_mask = 0xff0fff,
@@ -49,9 +54,11 @@ const struct machine machine_x86_64 = {
 	.call_push = 8,
 	.return_column = RIP,
 	.stack_alignment = 16,
+	.red_zone = 128,
 	.callee_saved = BIT(RBX) | BIT(RBP) | BIT(R12) | BIT(R13) | BIT(R14) | BIT(R15),
 	.arguments = {arguments, sizeof(arguments)},
 	.record_end = 16,
+	.null_fp_is_root = true,
 	.syscall = {.number = RAX,
 		    .result = RAX,
 		    .arguments = {RDI, RSI, RDX, R10, R8, R9},
@@ -60,7 +67,7 @@ const struct machine machine_x86_64 = {
 		    .clone3 = 435,
 		    .exit = 60,
 		    .exit_group = 231},
-	.vectors = {.first = 17, .count = 16, .note_offset = 160},
+	.vectors = {.first = 17, .count = 16, .size = 16, .note = NT_PRFPREG, .note_offset = 160},
 	.has_x87 = true,
 	.relocations = {.pointers = {R_X86_64_RELATIVE, R_X86_64_64},
 			.function_slots = {R_X86_64_JUMP_SLOT, R_X86_64_GLOB_DAT,

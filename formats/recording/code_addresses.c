@@ -24,7 +24,8 @@ int code_addresses_visit(const struct unspool_sample *sample, const struct map_s
 			 address_visitor *visit, void *context, struct unspool_error *error)
 {
 	const struct region *last = map_set_last(maps);
-	size_t word_size = sample->flags & UNSPOOL_SAMPLE_32_BIT ? 4 : 8;
+	const struct machine *machine = machine_of_sample(sample);
+	size_t word_size = machine ? machine->word_size : 8;
 
 	if (!last)
 		return 0;

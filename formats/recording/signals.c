@@ -1,12 +1,12 @@
 #include "formats/recording/signals.h"
 
-struct signal_info signal_info_read(struct cursor bytes)
+struct signal_info signal_info_read(struct cursor bytes, size_t word_size)
 {
 	struct signal_info info;
 
 	cursor_u64(&bytes); /* the signal and an errno */
-	info.code = (int32_t)cursor_u64(&bytes);
-	info.word = cursor_u64(&bytes);
+	info.code = (int32_t)cursor_uint(&bytes, word_size);
+	info.word = cursor_uint(&bytes, word_size);
 	info.known = !bytes.failed;
 	return info;
 }

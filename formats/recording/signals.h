@@ -20,8 +20,7 @@ struct signal_info {
 	uint64_t word; /* the first after the code: an address, or the sender's pid and uid */
 };
 
-/* From the siginfo_t of a 64-bit process. */
-struct signal_info signal_info_read(struct cursor bytes);
+struct signal_info signal_info_read(struct cursor bytes, size_t word_size);
 
 /* Fills the members that are about a signal. */
 void signal_describe(int signal, struct signal_info info, struct unspool_details *details);

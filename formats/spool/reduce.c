@@ -67,7 +67,7 @@ static bool is_wanted(const struct elf_image *image, const struct elf_section *s
 		".eh_frame",	  ".eh_frame_hdr",  ".debug_frame", ".zdebug_frame",
 		".gnu_debuglink", ".gnu_debugdata", ".init",	    ".fini",
 		".plt",		  ".plt.sec",	    ".plt.got",	    ".iplt",
-		".rela.plt",
+		".rela.plt", ".rel.plt", ".ARM.exidx", ".ARM.extab",
 	};
 	uint32_t type = section->header.sh_type;
 
@@ -85,9 +85,10 @@ static void keep_naming_relocations(struct reducer *reducer, const struct elf_se
 	const struct elf_image *image = reducer->image;
 	const uint32_t *pointers = image->machine->relocations.pointers;
 	struct cursor all = cursor_over(section->data, section->header.sh_size);
-	uint64_t size = table_size(image, ELF_T_RELA, 1), at = section->header.sh_offset;
+	Elf_Type type = elf_relocation_type(&section->header);
+	uint64_t size = table_size(image, type, 1), at = section->header.sh_offset;
 
-	for (GElf_Rela next; elf_take(&all, image->word_size, ELF_T_RELA, &next); at += size)
+	for (GElf_Rela next; elf_take(&all, image->word_size, type, &next); at += size)
 		if (GELF_R_TYPE(next.r_info) != pointers[0] &&
 		    GELF_R_TYPE(next.r_info) != pointers[1])
 			keep(reducer, at, size);
@@ -120,6 +121,10 @@ static void keep_undescribed_code(struct reducer *reducer, uint64_t start, uint6
 	size_t index = frame_table_rank(cfi, start);
 	bool may_hold_libc = size <= SMALL_CODE || !elf_image_segment(reducer->image, PT_DYNAMIC);
 
+	if (may_hold_libc && reducer->image->machine->cfi_errs_in_libc) {
+		keep_addresses(reducer, start, end);
+		return;
+	}
 	for (index -= index > 0; previous.end < end; index++) {
 		if (index >= cfi->count)
 			fde = (struct fde){.start = end, .end = end};
@@ -150,10 +155,11 @@ static void keep_sections(struct reducer *reducer)
 
 		if (section->data && is_wanted(reducer->image, section))
 			keep(reducer, header.sh_offset, header.sh_size);
+		else if (section->data && !reducer->image->machine)
+			header.sh_type = header.sh_flags & SHF_EXECINSTR ? header.sh_type : SHT_NOBITS;
 		else if (section->data && (header.sh_flags & SHF_EXECINSTR))
 			keep_undescribed_code(reducer, header.sh_addr, header.sh_size);
-		else if (section->data && header.sh_type == SHT_RELA &&
-			 (header.sh_flags & SHF_ALLOC))
+		else if (section->data && elf_relocation_type(&header) != ELF_T_NUM)
 			keep_naming_relocations(reducer, section);
 		else if (section->data)
 			header.sh_type = SHT_NOBITS;

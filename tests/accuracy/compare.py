@@ -17,10 +17,11 @@ Stack = list[int]
 Sample = dict[str, Any]
 Miss = tuple[Sample, Stack]
 
-GOALS = {"x86_64": 99.95, "aarch64": 99.9}
-HEADING = f"{'program':34} instructions  left out    unspool  no red zone  false roots       perf"
+GOALS = {"x86_64": 99.95, "aarch64": 99.9, "armv7l": 99.9, "i686": 99.9, "riscv64": 99.9}
+HEADING = f"{'program':34} instructions  left out  lost    unspool  no red zone  false roots       perf"
 PERF_SCRIPT = ["script", "--ns", "--no-inline", "--max-stack=4096", "-F", "time,ip,dso"]
 PERF_NO_ADDRESS = (1 << 64) - 1
+RECORD_SAMPLE = 9
 RECORD_MMAP2 = 10
 MISSES_SHOWN = 30
 
@@ -31,6 +32,7 @@ class Score:
     goal: float
     counted: int
     left_out: int
+    lost: int
     perf_exact: int | None
     misses: list[Miss]
     misses_without_red_zone: list[Miss]
@@ -60,7 +62,7 @@ class Score:
     def __str__(self) -> str:
         perf = "-" if self.perf_exact is None else f"{100 * self.perf_exact / self.counted:.3f}%"
         return (
-            f"{self.name:34} {self.counted + self.left_out:12} {self.left_out:9} "
+            f"{self.name:34} {self.counted + self.left_out + self.lost:12} {self.left_out:9} {self.lost:5} "
             f"{self.share(self.misses):9.3f}% {self.share(self.misses_without_red_zone):11.3f}% "
             f"{self.false_roots:12} {perf:>10}{'' if self.passes else '  FAILS'}"
         )
@@ -75,9 +77,9 @@ def output_of(*command: str | Path) -> str:
 
 @cache
 def read_functions(module: str) -> list[tuple[int, str]]:
-    """Asks nm. The symbols of a stripped program may lie beside it, in NAME.symbols."""
+    """Asks llvm-nm. The symbols of a stripped program may lie beside it, in NAME.symbols."""
     for path in filter(Path.is_file, (Path(f"{module}.symbols"), Path(module))):
-        if text := output_of("nm", "--defined-only", path) or output_of("nm", "-D", path):
+        if text := output_of("llvm-nm", "--defined-only", path) or output_of("llvm-nm", "-D", path):
             return [(int(at, 16), name) for at, name in re.findall(r"(\w+) [TtWi] (\S+)", text)]
     return []
 
@@ -104,18 +106,36 @@ def read_truth(path: Path) -> tuple[dict[int, Stack], int]:
     return stacks, left_out
 
 
-def read_code_maps(data: bytes) -> Iterator[tuple[range, int, str]]:
-    """Gives the addresses, file offset and path of each executable map in a perf.data file."""
+def read_records(data: bytes, wanted: int) -> Iterator[bytes]:
     at, size = struct.unpack_from("<QQ", data, 40)
     end = at + size
     while at < end:
         kind, _, size = struct.unpack_from("<IHH", data, at)
-        if kind == RECORD_MMAP2:
-            start, length, offset, protection = struct.unpack_from("<QQQ24xI", data, at + 16)
-            if protection & 4:
-                path = data[at + 72 : at + size].split(b"\0")[0].decode("latin-1")
-                yield range(start, start + length), offset, path
+        if kind == wanted:
+            yield data[at : at + size]
         at += size
+
+
+def read_code_maps(data: bytes) -> Iterator[tuple[range, int, str]]:
+    """Gives the addresses, file offset and path of each executable map in a perf.data file."""
+    for record in read_records(data, RECORD_MMAP2):
+        start, length, offset, protection = struct.unpack_from("<QQQ24xI", record, 16)
+        if protection & 4:
+            yield range(start, start + length), offset, record[72:].split(b"\0")[0].decode("latin-1")
+
+
+def find_lost(data: bytes, misses: list[Miss]) -> set[int]:
+    """The samples whose stacks are right as far as they go, and say that they go no further, where the
+    next return address is in no register and nowhere on the stack. clang drops it in a noreturn function."""
+    records = list(read_records(data, RECORD_SAMPLE)) if misses else []
+    lost = set()
+    for sample, truth in misses:
+        ours, number = stack_of(sample), sample["time_ns"]
+        if sample["stop"] != "root" and len(ours) < len(truth) and ours == truth[: len(ours)]:
+            forms = [struct.pack("<I", truth[len(ours)] % 2**32 | thumb) for thumb in (0, 1)]
+            if not any(form in records[number - 1] for form in forms):
+                lost.add(number)
+    return lost
 
 
 def count_perf_exact(script: str, data: bytes, truth: dict[int, Stack]) -> int:
@@ -148,6 +168,8 @@ def find_misses(unspool: Path, dumps: str, symfs: Path | None, truth: dict[int, 
     options = ["-f", "jsonl", "--no-symbols", *(["--symfs", str(symfs)] if symfs else [])]
     lines = output_of(unspool, "unwind", *options, dumps).splitlines()
     samples = {sample["time_ns"]: sample for sample in map(json.loads, lines)}
+    for frame in (frame for sample in samples.values() for frame in sample["frames"]) if symfs else ():
+        frame["module"] = f"{symfs}{frame.get('module', '')}"
     return [
         (samples[number], stack)
         for number, stack in truth.items()
@@ -163,9 +185,12 @@ def score(unspool: Path, prefix: Path, symfs: Path | None, perf_script: str | No
     data = Path(perf_data).read_bytes()
     truth, left_out = read_truth(Path(f"{prefix}.truth"))
     misses = [find_misses(unspool, dumps, symfs, truth) for dumps in (spool, perf_data)]
+    lost = find_lost(data, misses[0]) if data[-60:].startswith((b"arm", b"riscv")) else set()
+    truth = {number: stack for number, stack in truth.items() if number not in lost}
+    misses = [[miss for miss in some if miss[0]["time_ns"] not in lost] for some in misses]
     goal = GOALS[data[-60:].rstrip(b"\0").decode()]
     perf_exact = None if perf_script is None else count_perf_exact(perf_script, data, truth)
-    return Score(prefix.name, goal, len(truth), left_out, perf_exact, *misses)
+    return Score(prefix.name, goal, len(truth), left_out, len(lost), perf_exact, *misses)
 
 
 def describe_miss(sample: Sample, truth: Stack) -> str:

@@ -10,74 +10,98 @@ import shlex
 import subprocess
 import sys
 from fnmatch import fnmatch
+from functools import cache
+from itertools import groupby
 from pathlib import Path
 
 from compare import HEADING, PERF_SCRIPT, output_of, report, score
-from targets import ARM_GCC, GUEST_PACKAGES, HERE, TARGETS, TEXT, TEXT_NAME, Target
+from targets import HERE, HOST, SYSTEM_PACKAGES, TARGETS, TEXT, TEXT_NAME, Machine, Target
 
 ROOT = HERE.parent.parent
-STEP_SOURCES = sorted(HERE.glob("step/*.c"))
 STEP_LIMIT = "20000000"
-GUEST_SECONDS = "3600"
+GUEST_SECONDS = "36000"
+
+
+def step_sources(machine: Machine) -> list[Path]:
+    return [*sorted(HERE.glob("step/*.c")), HERE / f"step/cpus/{machine.cpu}.c"]
 
 
 def fingerprint(target: Target) -> str:
-    words = target.build or ([] if target.in_guest else target.command[:1])
-    sources = [*STEP_SOURCES, *(Path(word) for word in words if word.startswith("/"))]
+    words = target.build or (target.command[:1] if target.machine == HOST else [])
+    sources = [*step_sources(target.machine), *(Path(word) for word in words if word.startswith("/"))]
     content = repr(target).encode() + b"".join(source.read_bytes() for source in sources)
     return hashlib.sha256(content).hexdigest()
 
 
-def build_stepper(compiler: str, path: Path) -> None:
-    if path.exists() and all(s.stat().st_mtime < path.stat().st_mtime for s in STEP_SOURCES):
-        return
-    output_of(compiler, "-O2", "-static", "-D_GNU_SOURCE", f"-I{ROOT}", "-o", path, *STEP_SOURCES)
+def build_stepper(machine: Machine, folder: Path) -> None:
+    path, sources = folder / f"step-{machine.name}", step_sources(machine)
+    if not path.exists() or any(source.stat().st_mtime > path.stat().st_mtime for source in sources):
+        output_of(f"{machine.triple}-gcc", "-O2", "-static", "-D_GNU_SOURCE", f"-I{ROOT}", "-o", path, *sources)
 
 
-def shell_lines(target: Target, stepper: str, with_perf: bool) -> str:
+@cache
+def sysroot_of(machine: Machine) -> Path:
+    return Path(output_of(ROOT / "tests/vm/sysroot.sh", machine.name, *SYSTEM_PACKAGES).strip())
+
+
+def command_of(target: Target) -> list[str]:
+    """On the host, another machine's dynamic program is started by that machine's loader."""
+    if target.machine == HOST or target.machine.guest or "-static" in target.build:
+        return target.command
+    root, (program, *arguments) = sysroot_of(target.machine), target.command
+    libraries = ":".join(map(str, root.glob("**/lib/*-linux-gnu")))
+    program = program if target.build else f"{root}{program}"
+    return [str(next(root.glob("lib/ld-*"))), "--library-path", libraries, program, *arguments]
+
+
+def shell_lines(target: Target, with_perf: bool) -> str:
     """perf runs where the program did, as Debian's unwinds only its own architecture."""
-    step = shlex.join([stepper, "-n", STEP_LIMIT, target.name, *target.command])
-    perf = shlex.join(["perf", *PERF_SCRIPT, "-i", f"{target.name}.data"])
-    return f"{step} >/dev/null\n" + (f"{perf} >{target.name}.perf\n" if with_perf else "")
+    stepper, name = [f"./step-{target.machine.name}", *(["-e"] if target.skips_loader else [])], target.name
+    lines = [f"{shlex.join([*stepper, '-n', STEP_LIMIT, name, *command_of(target)])} >/dev/null"]
+    if with_perf:
+        perf = Target(name, ["/usr/bin/perf", *PERF_SCRIPT, "-i", f"{name}.data"], [])
+        lines.append(f"{shlex.join(command_of(perf))} >{name}.perf || :")
+    return "\n".join([*lines, f"echo {fingerprint(target)} >{name}.stamp\n"])
 
 
-def guest_sysroot() -> Path:
-    return Path(output_of(ROOT / "tests/vm/sysroot.sh", "aarch64", *GUEST_PACKAGES).strip())
-
-
-def guest_files(folder: Path) -> Path:
+def guest_files(machine: Machine, folder: Path) -> Path:
     """Gives a folder in which the guest's paths lead to the same files."""
-    root, sysroot = folder / "guest", guest_sysroot()
+    root = folder / f"guest-{machine.name}"
     root.mkdir(exist_ok=True)
-    links = {name: sysroot / name for name in ("bin", "lib", "usr")} | {"share": folder}
+    links = {name: sysroot_of(machine) / name for name in ("bin", "lib", "usr")} | {"share": folder}
     for name, destination in links.items():
         (root / name).unlink(missing_ok=True)
         (root / name).symlink_to(destination)
     return root
 
 
-def make_dumps(target: Target, folder: Path, with_perf: bool) -> None:
+def has_dumps(target: Target, folder: Path, with_perf: bool) -> bool:
     stamp = folder / f"{target.name}.stamp"
     has_perf = (folder / f"{target.name}.perf").exists()
-    if stamp.exists() and stamp.read_text() == fingerprint(target) and (has_perf or not with_perf):
-        return
-    stamp.unlink(missing_ok=True)
-    (folder / f"{target.name}.perf").unlink(missing_ok=True)
+    return stamp.exists() and stamp.read_text().strip() == fingerprint(target) and (has_perf or not with_perf)
+
+
+def build(target: Target, folder: Path) -> None:
+    for suffix in ("stamp", "perf"):
+        (folder / f"{target.name}.{suffix}").unlink(missing_ok=True)
     if target.build:
         output_of(*target.build, "-o", folder / target.name)
-    if target.known_misses and "-s" in target.build:
+    if "-s" in target.build:
         unstripped = [word for word in target.build if word != "-s"]
         output_of(*unstripped, "-o", folder / f"{target.name}.symbols")
-    stepper = "./step-aarch64" if target.in_guest else "./step"
-    build_stepper(ARM_GCC if target.in_guest else "gcc", folder / stepper)
+
+
+def make_dumps(machine: Machine, targets: list[Target], folder: Path, with_perf: bool) -> None:
+    for target in targets:
+        build(target, folder)
+    build_stepper(machine, folder)
     shell: list[str | Path] = ["sh", "-e"]
-    if target.in_guest:
+    if machine.guest:
         guest = ROOT / "tests/vm/guest.sh"
-        shell = [guest, "-t", GUEST_SECONDS, "-r", guest_sysroot(), "aarch64", folder, "-"]
-    script = shell_lines(target, stepper, with_perf)
+        shell = [guest, "-c1", "-t", GUEST_SECONDS, "-r", sysroot_of(machine), machine.guest, folder, "-"]
+    script = "".join(shell_lines(target, with_perf) for target in targets)
     if subprocess.run(shell, input=script, text=True, cwd=folder, check=False).returncode:
-        sys.exit(f"cannot step {target.name}")
-    stamp.write_text(fingerprint(target))
+        sys.exit(f"cannot step the programs of {machine.name}")
 
 
 def main() -> int:
@@ -96,12 +120,15 @@ def main() -> int:
     (folder / TEXT_NAME).write_text(TEXT)
     passes = True
     print(HEADING, flush=True)
-    for target in TARGETS:
-        if any(fnmatch(target.name, pattern) for pattern in options.patterns):
-            make_dumps(target, folder, options.perf)
+    chosen = [t for t in TARGETS if any(fnmatch(t.name, pattern) for pattern in options.patterns)]
+    for machine, group in groupby(chosen, lambda target: target.machine):
+        targets = list(group)
+        if stale := [target for target in targets if not has_dumps(target, folder, options.perf)]:
+            make_dumps(machine, stale, folder, options.perf)
+        symfs = guest_files(machine, folder) if machine.guest else None
+        for target in targets:
             script = (folder / f"{target.name}.perf").read_text("latin-1") if options.perf else None
-            symfs = guest_files(folder) if target.in_guest else None
-            result = score(options.unspool, folder / target.name, symfs, script)
+            result = score(options.unspool, folder / target.name, symfs, script or None)
             result.known_misses = target.known_misses
             report(result, options.misses)
             passes &= result.passes

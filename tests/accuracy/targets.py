@@ -6,10 +6,28 @@ from pathlib import Path
 HERE = Path(__file__).resolve().parent
 TOUR = str(HERE / "programs/tour.c")
 EXCEPTIONS = str(HERE / "programs/exceptions.cc")
-GUEST_PACKAGES = ["coreutils", "grep", "gzip", "linux-perf", "sqlite3"]
+SYSTEM_PACKAGES = ["coreutils", "grep", "gzip", "linux-perf", "sqlite3"]
 # What the system programs read, in their working directory.
 TEXT_NAME = "words.txt"
 TEXT = "".join(f"line {n * 37 % 101} of the text\n" for n in range(20))
+
+
+@dataclass(frozen=True)
+class Machine:
+    name: str  # as tests/vm/sysroot.sh has it, and the start of its targets' names
+    triple: str
+    cpu: str  # its file in step/cpus
+    guest: str  # empty if it runs on the host
+
+
+HOST = Machine("x86_64", "x86_64-linux-gnu", "x86", "")
+MACHINES = [
+    Machine("aarch64", "aarch64-linux-gnu", "aarch64", "aarch64"),
+    Machine("arm", "arm-linux-gnueabihf", "arm", "aarch64-no-pauth"),
+    Machine("armel", "arm-linux-gnueabi", "arm", "aarch64-no-pauth"),
+    Machine("i386", "i686-linux-gnu", "x86", ""),
+    Machine("riscv64", "riscv64-linux-gnu", "riscv64", "riscv64"),
+]
 
 
 @dataclass(frozen=True)
@@ -17,13 +35,20 @@ class Target:
     name: str
     command: list[str]
     build: list[str]  # lacks "-o NAME"; empty for a program that is installed
-    in_guest: bool
     known_misses: tuple[str, ...] = ()  # if any, these must be missed and nothing else
+
+    @property
+    def machine(self) -> Machine:
+        return next((m for m in MACHINES if self.name.startswith(f"{m.name}-")), HOST)
+
+    @property
+    def skips_loader(self) -> bool:
+        """Starting up takes minutes of steps in a guest, so one program stands for each machine."""
+        return self.machine.cpu in ("arm", "riscv64") and not self.name.endswith("-loader")
 
 
 def built(name: str, compiler: str, *sources: str) -> Target:
-    build = [*compiler.split(), "-pthread", *(sources or [TOUR])]
-    return Target(name, [f"./{name}"], build, name.startswith("aarch64"))
+    return Target(name, [f"./{name}"], [*compiler.split(), "-pthread", *(sources or [TOUR])])
 
 
 def with_musl(name: str, flags: str) -> Target:
@@ -33,7 +58,7 @@ def with_musl(name: str, flags: str) -> Target:
 
 
 def installed(name: str, *command: str) -> Target:
-    return Target(name, list(command), [], name.startswith("aarch64"))
+    return Target(name, list(command), [])
 
 
 def system_programs(prefix: str) -> list[Target]:
@@ -51,6 +76,17 @@ ARM_GCC = "aarch64-linux-gnu-gcc"
 ARM_CLANG = "clang --target=aarch64-linux-gnu"
 SIGNING = "-mbranch-protection=standard"
 NO_TABLES = "-fno-asynchronous-unwind-tables -fno-unwind-tables"
+
+
+def matrix(prefix: str, triple: str, flags: str = "") -> list[Target]:
+    compilers = {"gcc": f"{triple}-gcc", "clang": f"clang --target={triple}"}
+    return [
+        built(f"{prefix}-{name}-O{level}{linking}", f"{compiler} -O{level} {linking} {flags}")
+        for linking in ("-static", "")
+        for level in (2, 0)
+        for name, compiler in compilers.items()
+    ]
+
 
 TARGETS = [
     *(built(f"{cc}-O{level}", f"{cc} -O{level}") for cc in ("gcc", "clang") for level in range(4)),
@@ -85,4 +121,26 @@ TARGETS = [
     built("aarch64-clang-O2-signed-lld", f"{ARM_CLANG} -O2 {SIGNING} -fuse-ld=lld"),
     built("aarch64-g++-O2-static-pie", "aarch64-linux-gnu-g++ -O2 -static-pie", EXCEPTIONS),
     *system_programs("aarch64-"),
+    *matrix("arm-thumb", "arm-linux-gnueabihf", f"-mthumb {NO_TABLES}"),
+    *matrix("arm-thumb-tables", "arm-linux-gnueabihf", "-mthumb -funwind-tables"),
+    *matrix("arm-arm", "arm-linux-gnueabihf", f"-marm {NO_TABLES}"),
+    *matrix("arm-arm-tables", "arm-linux-gnueabihf", "-marm -funwind-tables"),
+    built("arm-gcc-static-stripped", "arm-linux-gnueabihf-gcc -O2 -static -s"),
+    built("arm-gcc-debug-frame", "arm-linux-gnueabihf-gcc -O2 -g -static"),
+    built("arm-clang-lld-stripped", "clang --target=arm-linux-gnueabihf -O2 -s -fuse-ld=lld"),
+    built("arm-g++-O2-static", "arm-linux-gnueabihf-g++ -O2 -static", EXCEPTIONS),
+    built("arm-gcc-loader", "arm-linux-gnueabihf-gcc -O2"),
+    *system_programs("arm-"),
+    built("armel-gcc-O2", "arm-linux-gnueabi-gcc -O2"),
+    built("armel-gcc-thumb-static-stripped", "arm-linux-gnueabi-gcc -O2 -mthumb -static -s"),
+    *system_programs("armel-"),
+    *matrix("i386", "i686-linux-gnu"),
+    built("i386-gcc-no-cfi-stripped", f"i686-linux-gnu-gcc -O2 -s {NO_TABLES}"),
+    built("i386-g++-O2-static", "i686-linux-gnu-g++ -O2 -static", EXCEPTIONS),
+    *system_programs("i386-"),
+    *matrix("riscv64", "riscv64-linux-gnu"),
+    built("riscv64-gcc-static-stripped", "riscv64-linux-gnu-gcc -O2 -static -s"),
+    built("riscv64-g++-O2-static", "riscv64-linux-gnu-g++ -O2 -static", EXCEPTIONS),
+    built("riscv64-gcc-loader", "riscv64-linux-gnu-gcc -O2"),
+    *system_programs("riscv64-"),
 ]

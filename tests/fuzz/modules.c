@@ -69,7 +69,7 @@ static void analyze(struct code *code, uint64_t address)
 	for (int exact = 0; exact < 2; exact++) {
 		struct place place = {address, exact};
 
-		code_is_trampoline(code, place);
+		code_find_trampoline(code, place);
 		if (code_find_row(code, place, &row))
 			apply_row(code->machine, &row);
 	}

@@ -14,10 +14,14 @@ die() {
 select_architecture() {
 	case $1 in
 	x86_64) ARCHITECTURE=amd64 ;;
-	aarch64 | aarch64-no-pauth) ARCHITECTURE=arm64 ;;
-	*) die "unknown machine '$1'; use x86_64, aarch64 or aarch64-no-pauth" ;;
+	aarch64 | aarch64-*) ARCHITECTURE=arm64 ;;
+	arm) ARCHITECTURE=armhf ;;
+	armel | i386 | riscv64) ARCHITECTURE=$1 ;;
+	*) die "unknown machine '$1'; use x86_64, i386, aarch64, arm, armel or riscv64" ;;
 	esac
 	CACHE=$VM_CACHE/$ARCHITECTURE
+	# No earlier release has it.
+	[[ $ARCHITECTURE != riscv64 ]] || select_release trixie
 }
 
 # select_release CODENAME: packages come from that release, at the mirror that the machine uses.
@@ -28,7 +32,7 @@ select_release() {
 		awk -v own="$(sed -n 's/^VERSION_CODENAME=//p' /etc/os-release)" \
 			'$2 == own && !found++ { print $1 }')
 	[[ -n $mirror ]] || die "apt has no source for this machine's own release of Debian"
-	CACHE=$CACHE-$1
+	CACHE=$VM_CACHE/$ARCHITECTURE-$1
 	mkdir -p "$CACHE/sources"
 	echo "deb [signed-by=$keyring] $mirror $1 main" >"$CACHE/sources/release.list"
 	SOURCES=(-o Dir::Etc::SourceList=/dev/null -o "Dir::Etc::SourceParts=$CACHE/sources")

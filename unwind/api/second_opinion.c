@@ -9,7 +9,7 @@ int unspool_unwind_with(struct unspool_input *input, enum unspool_engine engine,
 	TRY(input_require_sample(input, error));
 	if (!unspool_engine_name(engine))
 		return fail_usage(error, "there is no engine number %d", (int)engine);
-	if (!engine_applies(engine, input->stack->sample->machine))
+	if (!engine_applies(engine, input->stack->sample))
 		return 0;
 	input->second_stack = *input->stack;
 	frames->list.count = 0;

@@ -12,7 +12,7 @@ enum flow {
 	FLOW_CALL,   /* to `target`, or 0 if that isn't known */
 	FLOW_BRANCH, /* to `target`, or on */
 	FLOW_JUMP,
-	FLOW_COMPUTED, /* a switch or a tail call: there is no telling which */
+	FLOW_COMPUTED, /* a switch or a tail call: without cases, there is no telling which */
 	FLOW_RETURN,   /* or a jump that can only be a tail call */
 };
 
@@ -20,14 +20,23 @@ enum effect_kind {
 	EFFECT_CONSTANT,   /* data = amount */
 	EFFECT_ADD,	   /* data = base + amount */
 	EFFECT_ADD_SCALED, /* data = base + amount * the register `index` */
+	EFFECT_SCALE,	   /* data = base * amount */
 	EFFECT_LOAD,	   /* data = the word at base + amount */
 	EFFECT_STORE,	   /* the word at base + amount = data */
+	EFFECT_LOAD_LIST,  /* each register in `list` = the next 4 bytes from base + amount */
+	EFFECT_STORE_LIST,
 };
 
 /* Registers go by their DWARF numbers. */
 struct effect {
 	uint8_t kind; /* enum effect_kind */
-	uint8_t data, base, index;
+	uint8_t base;
+	union {
+		struct {
+			uint8_t data, index;
+		};
+		uint16_t list;
+	};
 	int32_t amount;
 };
 
@@ -37,12 +46,18 @@ struct instruction {
 	uint64_t clobbers; /* a bit for each register left with a value of no interest */
 	uint8_t size;
 	uint8_t flow;	    /* enum flow */
-	bool never_returns; /* of a call; not for the decoder to know */
+	bool never_returns; /* of a call or a system call */
+	bool fetches_pc;    /* a call of code that only does that, which counts as FLOW_NEXT */
+	uint8_t condition;  /* on which it does anything, or 0; the lowest bit negates it */
+	uint16_t case_count; /* of a computed jump whose table is in the code */
 	uint8_t effect_count;
 	struct effect effects[3];
 };
 
-/* `at` is an instruction, and the code around it reaches from `start` to `end`. */
+/*
+ * `at` is an instruction, and the code around it reaches from `start` to `end`. Its address, like
+ * the targets of jumps, includes the Thumb bit.
+ */
 struct code_window {
 	const uint8_t *start, *at, *end;
 	uint64_t address;
@@ -53,6 +68,37 @@ static inline void instruction_add(struct instruction *instruction, enum effect_
 {
 	instruction->effects[instruction->effect_count++] =
 		(struct effect){.kind = kind, .data = data, .base = base, .amount = amount};
+}
+
+/* Whether it takes a constant off a register. */
+static inline bool instruction_lowers(const struct instruction *instruction, uint8_t number)
+{
+	for (const struct effect *effect = instruction->effects;
+	     effect < instruction->effects + instruction->effect_count; effect++)
+		if (effect->kind == EFFECT_ADD && effect->data == number && effect->base == number && effect->amount < 0)
+			return true;
+	return false;
+}
+
+/* `width` bits of a word, from bit `low` up. */
+static inline uint32_t field(uint32_t word, unsigned low, unsigned width)
+{
+	return word >> low & ((1U << width) - 1);
+}
+
+static inline int32_t signed_field(uint32_t word, unsigned low, unsigned width)
+{
+	return (int32_t)(word << (32 - low - width)) >> (32 - width);
+}
+
+/* The `size` bytes at a distance from the instruction, or 0 if the code ends first. */
+static inline uint32_t window_read(const struct code_window *code, int64_t distance, size_t size)
+{
+	uint32_t value = 0;
+
+	if (distance >= code->start - code->at && distance + (int64_t)size <= code->end - code->at)
+		memcpy(&value, code->at + distance, size);
+	return value;
 }
 
 struct decoder {
@@ -68,6 +114,18 @@ struct decoder {
 	/* Optional. Whether a short function moves SP in a way that compilers leave out of its CFI.
 	 */
 	bool (*is_thunk)(const struct code_window *code, size_t size);
+	/* For a decoder that counts cases: the target of one. */
+	uint64_t (*case_target)(const struct code_window *code, size_t index);
+	/*
+	 * Optional, with a link register. The size of the instruction that ends at code->at, or 0.
+	 * Functions are then found by reading backwards: see rules/code/prologue.h.
+	 */
+	size_t (*size_before)(const struct code_window *code);
+	/*
+	 * With a Thumb bit: whether a place has it. `stated` is that bit of the symbol which covers
+	 * the place, or -1.
+	 */
+	bool (*is_thumb)(const struct code_window *code, bool exact, int stated);
 };
 
 #endif

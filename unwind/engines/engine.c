@@ -17,11 +17,11 @@ const char *unspool_engine_name(enum unspool_engine engine)
 	return (unsigned)engine < UNSPOOL_ENGINE_COUNT ? engines[engine].name : NULL;
 }
 
-bool engine_applies(enum unspool_engine engine, uint16_t machine)
+bool engine_applies(enum unspool_engine engine, const struct unspool_sample *sample)
 {
 	const struct library *library = engines[engine].library;
 
-	return !library || !library->machine || library->machine->id == machine;
+	return !library || !library->machine || library->machine == machine_of_sample(sample);
 }
 
 static enum unspool_stop reason_for_no_module(const struct finding *finding)
@@ -112,7 +112,7 @@ int engine_walk(enum unspool_engine engine, struct engine_states *states, struct
 
 	if (!library)
 		return walk_sample(walker, space, sample, NULL, trace, error);
-	if (!engine_applies(engine, sample->machine))
+	if (library->machine && library->machine->id != sample->machine)
 		return fail_usage(error,
 				  "the %s engine unwinds only %s here, not %s; use native or libdw",
 				  engines[engine].name, library->machine->name,
@@ -124,6 +124,11 @@ int engine_walk(enum unspool_engine engine, struct engine_states *states, struct
 	if ((sample->user_chain.count && !sample->span_count) ||
 	    !walk_start(&walk.state, sample, space))
 		return walk_sample(walker, space, sample, NULL, trace, error);
+	if (!engine_applies(engine, sample)) {
+		trace->stop = UNSPOOL_STOP_UNSUPPORTED_ABI;
+		trace->frames.count = 0;
+		return vector_push(&trace->frames, trace_frame_at(&walk.state, UNSPOOL_METHOD_REGS)) ? 0 : fail_memory(error);
+	}
 	if (!states->of[engine])
 		states->of[engine] = calloc(1, library->state_size);
 	if (!states->of[engine])

@@ -9,7 +9,7 @@ struct engine_states {
 	void *of[UNSPOOL_ENGINE_COUNT];
 };
 
-bool engine_applies(enum unspool_engine engine, uint16_t machine);
+bool engine_applies(enum unspool_engine engine, const struct unspool_sample *sample);
 
 /* Replaces the trace. Fails if the engine doesn't apply; a short stack is a result. */
 int engine_walk(enum unspool_engine engine, struct engine_states *states, struct walker *walker,

@@ -78,7 +78,7 @@ static bool set_initial_registers(Dwfl_Thread *thread, void *argument)
 	const struct library_walk *walk = ((struct stepper *)argument)->walk;
 	const struct registers *registers = &walk->state.registers;
 
-	for (int i = 0; i < REGISTER_COUNT; i++)
+	for (int i = 0; i <= walk->state.machine->pc; i++)
 		if ((registers->known & BIT(i)) &&
 		    !dwfl_thread_state_registers(thread, i, 1, &registers->value[i]))
 			return false;

@@ -20,9 +20,10 @@ static bool find_function_at(const struct code *code, uint64_t start, struct ent
 	struct symbol symbol;
 	struct fde fde;
 
+	start = code_plain(code, start);
 	if (frame_table_find(code->eh_frame, start, &fde) && fde.start == start)
 		*entry = (struct entry_function){start, fde.end};
-	else if (symtab_find(code->symtab, start, &symbol) && symbol.start == start)
+	else if (code_starts_symbol(code, start, &symbol))
 		*entry = (struct entry_function){start, symbol.end};
 	else
 		return false;
@@ -34,13 +35,13 @@ struct entry_function entry_function_find(struct code *code)
 	uint64_t at = code->image->header.e_entry;
 	struct entry_function entry = {0};
 
-	if (!code_has_entry_point(code) || is_marked_as_root(code, at))
+	if (!code_has_entry_point(code) || is_marked_as_root(code, code_plain(code, at)))
 		return entry;
 	find_function_at(code, at, &entry);
 	for (int i = 0; i < STUB_INSTRUCTION_LIMIT; i++) {
 		struct instruction instruction = code_instruction(code, at);
 
-		if (instruction.flow == FLOW_JUMP)
+		if (instruction.flow == FLOW_JUMP && !instruction.condition)
 			find_function_at(code, instruction.target, &entry);
 		if (instruction.flow != FLOW_NEXT && instruction.flow != FLOW_PADDING)
 			break;

@@ -100,9 +100,6 @@ static int consider(struct lookup *lookup, struct object *object, const char *wh
 	if (same && object_is_debug_only(object))
 		error_set(lookup->error, UNSPOOL_ERROR_DATA,
 			  "%s: a debug file, without the code's unwind tables", where);
-	else if (same && !object->image.machine)
-		error_set(lookup->error, UNSPOOL_ERROR_DATA, "%s: for an unsupported architecture",
-			  where);
 	else if (!same)
 		return lookup->finding.report.found_at
 			       ? 0

@@ -28,6 +28,8 @@ static int load_tables(struct module *module, struct unspool_error *error)
 			images[count++] = &views[i]->image;
 	}
 	TRY(symtab_new(images, count, &module->symtab, error));
+	if (!module->machine)
+		return 0;
 	module->code = (struct code){.machine = module->machine,
 				     .image = &module->files.binary.image,
 				     .eh_frame = &module->cfi.eh_frame,

@@ -37,7 +37,7 @@ struct module_cache {
 bool module_cache_put(struct module_cache *cache, uint64_t key, const void *result);
 
 struct module {
-	const struct machine *machine;
+	const struct machine *machine; /* NULL if its code can only be named */
 	struct module_files files;
 	struct object minidebug;
 	struct frame_tables cfi;       /* searched under the lock of rules */
@@ -59,7 +59,7 @@ struct module {
 	struct table names; /* mangled name's address -> demangled name */
 };
 
-/* Takes over the files, even on failure. The binary's machine must be a supported one. */
+/* Takes over the files, even on failure. */
 int module_new(struct module_files *files, struct module **module, struct unspool_error *error);
 void module_free(struct module *module);
 /* About how much memory its tables take once they have been used. */

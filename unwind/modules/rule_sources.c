@@ -6,8 +6,12 @@
 static rule_source *const sources[] = {
 	rule_of_trampoline,
 	rule_of_coroutine_end,
+	rule_of_conditional_code,
 	rule_from_cfi,
+	rule_from_exidx_at_call,
 	rule_from_code,
+	rule_from_exidx,
+	rule_of_stub,
 };
 
 static int ask_sources(struct module *module, struct place place, const struct rule **rule,

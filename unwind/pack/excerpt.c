@@ -1,6 +1,5 @@
 #include "unwind/pack/excerpt.h"
 
-#define RED_ZONE 128
 /* Kept above a stack's last frame, for a later unwinder that gets further. */
 #define STACK_MARGIN MIB
 
@@ -35,7 +34,7 @@ static void want_stack(void *context, const struct trace_frame *frame,
 {
 	uint64_t sp = state->registers.value[state->machine->sp];
 	struct unspool_span stack = memory_span_at(&state->memory, sp);
-	uint64_t start = sp - MIN(RED_ZONE, sp - stack.address);
+	uint64_t start = sp - MIN(state->machine->red_zone, sp - stack.address);
 
 	(void)frame;
 	if (stack.size)
@@ -91,23 +90,16 @@ static int cut_spans(struct excerpt *excerpt, const struct memory *memory,
 static void renumber(struct excerpt *excerpt, uint64_t chosen)
 {
 	struct unspool_sample *sample = &excerpt->sample;
-	const struct machine *machine = machine_of_sample(sample);
+	const struct machine *machine = machine_of_sample(sample), *own = machine ?: machine_find(sample->machine);
 	struct registers registers = {0};
-	size_t count = 0;
 
 	if (sample->registers.layout == UNSPOOL_REGISTERS_NONE)
 		return;
-	if (machine)
-		registers_decode(machine, &sample->registers, &registers);
-	else if (machine_find(sample->machine))
+	if (own)
+		registers_decode(own, sample, &registers);
+	if (own && (!machine || machine->id != sample->machine))
 		sample->flags |= UNSPOOL_SAMPLE_32_BIT;
-	chosen &= registers.known;
-	for (uint8_t i = 0; i < REGISTER_COUNT; i++)
-		if (chosen & BIT(i))
-			excerpt->values[count++] = registers.value[i];
-	sample->registers = (struct unspool_registers){.layout = UNSPOOL_REGISTERS_DWARF,
-						       .mask = chosen,
-						       .values = {excerpt->values, count}};
+	sample->registers = registers_encode(&registers, machine || !own ? chosen : BIT(own->pc), excerpt->values);
 }
 
 static void start(struct excerpt *excerpt, const struct unspool_sample *sample)

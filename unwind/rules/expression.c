@@ -15,8 +15,9 @@ static void push(struct evaluator *evaluator, uint64_t value)
 {
 	if (evaluator->depth == EXPRESSION_STACK_LIMIT)
 		cursor_fail(&evaluator->code);
-	else
-		evaluator->stack[evaluator->depth++] = value;
+	else /* With its sign, a 32-bit word compares and divides rightly. */
+		evaluator->stack[evaluator->depth++] =
+			evaluator->state->machine->word_size == 4 ? (uint64_t)(int32_t)value : value;
 }
 
 static uint64_t peek(struct evaluator *evaluator, size_t below_top)
@@ -35,6 +36,11 @@ static uint64_t pop(struct evaluator *evaluator)
 	return value;
 }
 
+static uint64_t as_word(const struct evaluator *evaluator, uint64_t value)
+{
+	return value & machine_word_mask(evaluator->state->machine);
+}
+
 static uint64_t divide(struct evaluator *evaluator, uint8_t opcode, uint64_t a, uint64_t b)
 {
 	if (b == 0) {
@@ -42,7 +48,7 @@ static uint64_t divide(struct evaluator *evaluator, uint8_t opcode, uint64_t a, 
 		return 0;
 	}
 	if (opcode == DW_OP_mod)
-		return a % b;
+		return as_word(evaluator, a) % as_word(evaluator, b);
 	return (int64_t)b == -1 ? 0 - a : (uint64_t)((int64_t)a / (int64_t)b);
 }
 
@@ -69,7 +75,7 @@ static uint64_t binary(struct evaluator *evaluator, uint8_t opcode)
 	case DW_OP_shl:
 		return b < 64 ? a << b : 0;
 	case DW_OP_shr:
-		return b < 64 ? a >> b : 0;
+		return b < 64 ? as_word(evaluator, a) >> b : 0;
 	case DW_OP_shra:
 		return (uint64_t)((int64_t)a >> MIN(b, 63));
 	case DW_OP_eq:
@@ -167,7 +173,7 @@ static bool push_register(struct evaluator *evaluator, uint64_t number, bool has
 {
 	uint64_t offset = has_offset ? (uint64_t)cursor_sleb(&evaluator->code) : 0, value;
 
-	if (!frame_state_register(evaluator->state, number, &value))
+	if (!frame_state_register(evaluator->state, machine_register(evaluator->state->machine, number), &value))
 		return false;
 	push(evaluator, value + offset);
 	return true;
@@ -175,7 +181,7 @@ static bool push_register(struct evaluator *evaluator, uint64_t number, bool has
 
 static bool dereference(struct evaluator *evaluator, size_t size)
 {
-	uint64_t address = pop(evaluator), value;
+	uint64_t address = as_word(evaluator, pop(evaluator)), value;
 
 	if (size < 1 || size > 8 || evaluator->code.failed)
 		return frame_state_fail(evaluator->state, UNSPOOL_STOP_BAD_RULE);
@@ -234,6 +240,6 @@ bool expression_evaluate(struct frame_state *state, struct cursor code, const ui
 		if (!step(&evaluator))
 			return false;
 	}
-	*result = pop(&evaluator);
+	*result = as_word(&evaluator, pop(&evaluator));
 	return !evaluator.code.failed || frame_state_fail(state, UNSPOOL_STOP_BAD_RULE);
 }

@@ -18,7 +18,7 @@ bool frame_state_init(struct frame_state *state, const struct unspool_sample *sa
 	state->original = UINT64_MAX;
 	state->sp_is_guess = false;
 	state->load_bias = 0;
-	registers_decode(machine, &sample->registers, &state->registers);
+	registers_decode(machine, sample, &state->registers);
 	if (!(state->registers.known & BIT(machine->pc)))
 		return frame_state_fail(state, UNSPOOL_STOP_NO_USER_STACK);
 	state->memory = (struct memory){

@@ -6,9 +6,12 @@ const struct rule *rule_ending(enum unspool_stop stop)
 	static const struct rule missing = {.ends = true, .stop = UNSPOOL_STOP_MODULE_MISSING};
 	static const struct rule mismatch = {.ends = true, .stop = UNSPOOL_STOP_MODULE_MISMATCH};
 	static const struct rule none = {.ends = true, .stop = UNSPOOL_STOP_NO_RULE};
+	static const struct rule foreign = {.ends = true, .stop = UNSPOOL_STOP_UNSUPPORTED_ABI};
 	static const struct rule bad = {.ends = true, .stop = UNSPOOL_STOP_BAD_RULE};
 
 	switch (stop) {
+	case UNSPOOL_STOP_UNSUPPORTED_ABI:
+		return &foreign;
 	case UNSPOOL_STOP_ROOT:
 		return &root;
 	case UNSPOOL_STOP_MODULE_MISSING:
@@ -36,6 +39,7 @@ const struct rule *rule_from_row_in(union rule_storage *storage, const struct ro
 		.return_column = row->return_column,
 		.forks = row->forks,
 		.apply = row->apply,
+		.otherwise = row->otherwise,
 		.cfa = row->cfa,
 	};
 	for (uint8_t i = 0; i < REGISTER_COUNT; i++) {
@@ -87,16 +91,27 @@ void row_above_return_address(const struct machine *machine, int64_t offset, str
 		row->registers[machine->fp] = at_cfa(-2 * machine->word_size);
 }
 
-void row_in_trampoline(const struct machine *machine, struct row *row)
+void row_in_trampoline(const struct machine *machine, uint16_t offset, struct row *row)
 {
 	*row = (struct row){
 		.cfa = {.kind = LOCATION_IS_REGISTER,
 			.source = machine->sp,
-			.offset = machine->signal_offset},
+			.offset = offset ?: machine->signal_offset},
 		.return_column = machine->pc,
 		.is_signal_frame = true,
 	};
 	for (size_t i = 0; i < machine->signal_order.count; i++)
+		if (machine->signal_order.numbers[i] != NO_REGISTER)
 		row->registers[machine->signal_order.numbers[i]] =
 			at_cfa((int64_t)(machine->word_size * i));
+}
+
+static bool is_same_location(const struct location *a, const struct location *b)
+{
+	return a->kind == b->kind && a->source == b->source && a->offset == b->offset;
+}
+
+bool rows_find_same_caller(const struct row *a, const struct row *b)
+{
+	return is_same_location(&a->cfa, &b->cfa) && is_same_location(&a->registers[a->return_column], &b->registers[b->return_column]);
 }

@@ -52,6 +52,8 @@ struct row {
 	bool is_signal_frame;
 	bool forks;	    /* just after clone: a thread whose system call gave 0 has no caller */
 	rule_runner *apply; /* or NULL */
+	/* Holds instead, for all that the code tells. The one that leads to a caller is taken. */
+	const struct rule *otherwise;
 };
 
 struct rule {
@@ -63,6 +65,7 @@ struct rule {
 	bool forks; /* as in a row */
 	uint8_t count;
 	rule_runner *apply; /* as in a row */
+	const struct rule *otherwise; /* likewise */
 	struct location cfa;
 	struct location changes[]; /* all that aren't LOCATION_SAME */
 };
@@ -92,7 +95,10 @@ void row_at_frame_record(const struct machine *machine, struct row *row);
 /* The state where all that is known is a return address at an offset from SP. */
 void row_above_return_address(const struct machine *machine, int64_t offset, struct row *row);
 
-/* The state in a signal trampoline, where the kernel has saved every register. */
-void row_in_trampoline(const struct machine *machine, struct row *row);
+/* The state in a signal trampoline, where the kernel has saved every register. The offset is as in struct trampoline. */
+void row_in_trampoline(const struct machine *machine, uint16_t offset, struct row *row);
+
+/* Whether two rows have the same CFA and return address. */
+bool rows_find_same_caller(const struct row *a, const struct row *b);
 
 #endif

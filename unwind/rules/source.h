@@ -19,6 +19,7 @@ struct rule_query {
 /* False for "not mine". *rule is constant, or in the arena, or NULL if memory ran out. */
 typedef bool rule_source(const struct rule_query *query, const struct rule **rule);
 
-rule_source rule_of_trampoline, rule_of_coroutine_end, rule_from_cfi, rule_from_code;
+rule_source rule_of_trampoline, rule_of_coroutine_end, rule_of_conditional_code, rule_from_cfi,
+	rule_from_exidx_at_call, rule_from_code, rule_from_exidx, rule_of_stub;
 
 #endif

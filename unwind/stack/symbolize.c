@@ -38,6 +38,8 @@ static int fill_slot(struct cached_site *slot, const struct space *space, struct
 		.space = space->number,
 		.exact = pc.exact,
 	};
+	if (!where.module)
+		slot->frame.function = arch_name_fixed_code(pc.address);
 	if (site) {
 		set_source(&slot->frame, &site->frames[site->count - 1]);
 		slot->frame.function_offset = (uint32_t)(where.place.address - site->start);

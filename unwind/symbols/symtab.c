@@ -16,6 +16,7 @@ enum merit {
 struct name {
 	const char *text;
 	unsigned merit;
+	bool is_thumb;
 };
 
 struct symtab {
@@ -84,7 +85,7 @@ static bool add_table(struct symtab *symtab, const struct elf_image *image,
 		if (!is_function(image, &symbol, name))
 			continue;
 
-		uint64_t start = symbol.st_value;
+		uint64_t start = elf_function_address(image, &symbol);
 		uint64_t end = symbol.st_size ? start + symbol.st_size : code_end(image, &symbol);
 		/* Only .symtab spells out versions, and only exported symbols have them. */
 		const char *version =
@@ -95,7 +96,7 @@ static bool add_table(struct symtab *symtab, const struct elf_image *image,
 		symtab->has_locals |= GELF_ST_BIND(symbol.st_info) == STB_LOCAL;
 		if (end > start &&
 		    !add_name(symtab, &symtab->functions, start + image->shift, end + image->shift,
-			      (struct name){name, merit_of(&symbol)}))
+			      (struct name){name, merit_of(&symbol), start != symbol.st_value}))
 			return false;
 	}
 	return true;
@@ -183,7 +184,7 @@ static bool add_stub(struct symtab *symtab, const struct plt_entry *entry)
 
 	if (name)
 		memcpy(stpcpy(name, target), suffix, sizeof(suffix));
-	return add_name(symtab, &symtab->stubs, entry->start, entry->end, (struct name){name, 0});
+	return add_name(symtab, &symtab->stubs, entry->start, entry->end, (struct name){.text = name});
 }
 
 static bool add_stubs(struct symtab *symtab, const struct elf_image *image)
@@ -257,8 +258,12 @@ bool symtab_find(const struct symtab *symtab, uint64_t address, struct symbol *s
 
 	if (!range)
 		range = ranges_find(&symtab->functions, address);
-	if (range)
-		*symbol = (struct symbol){range->start, range->end,
-					  symtab->names.items[range->value].text};
-	return range;
+	if (!range)
+		return false;
+
+	const struct name *name = &symtab->names.items[range->value];
+
+	*symbol = (struct symbol){range->start, range->end, name->text,
+				  name->merit & MERIT_TYPED ? name->is_thumb : -1};
+	return true;
 }

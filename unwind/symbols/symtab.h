@@ -9,6 +9,7 @@ struct symtab;
 struct symbol {
 	uint64_t start, end;
 	const char *name; /* still mangled; lives as long as the table */
+	int thumb_bit;	  /* that its value had; -1 if it isn't typed as a function */
 };
 
 /*

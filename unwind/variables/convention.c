@@ -103,6 +103,8 @@ static enum absence shape_of(struct activation *activation, Dwarf_Die *typed, st
 	*shape = (struct shape){.alignment = 1};
 	if (!die_plain_type(typed, &type))
 		return PRESENT;
+	shape->is_aggregate = dwarf_tag(&type) == DW_TAG_structure_type || dwarf_tag(&type) == DW_TAG_class_type ||
+			      dwarf_tag(&type) == DW_TAG_union_type;
 	NEED(type_size(activation, &type, &shape->size));
 	return add_leaves(activation, &type, 0, shape, 0);
 }
@@ -124,6 +126,18 @@ static bool follows_convention(struct activation *activation)
 	return true;
 }
 
+/* The part of a split argument that is on the stack. */
+static void put_rest(const struct live_thread *thread, const struct passed *passed, struct value *value)
+{
+	const struct passed_piece *last = &passed->pieces[passed->piece_count - 1];
+	uint64_t offset = last->offset + last->size;
+	uint8_t bytes[GATHERED_LIMIT];
+	size_t size = live_thread_read(thread, value->address, sizeof(bytes) - offset, bytes);
+
+	value_put_absence(value, 8 * offset, 8 * (sizeof(bytes) - offset), NOT_RECORDED);
+	value_put(value, 8 * offset, bytes, 0, 8 * size);
+}
+
 static enum absence fetch(struct activation *activation, const struct passed *passed,
 			  struct value *value)
 {
@@ -143,6 +157,8 @@ static enum absence fetch(struct activation *activation, const struct passed *pa
 		if (!absence)
 			value_put(value, 8 * piece->offset, bytes, 0, 8 * MIN(size, piece->size));
 	}
+	if (passed->is_split)
+		put_rest(thread, passed, value);
 	if (!passed->by_address)
 		return PRESENT;
 	NEED(value_read(value, thread, 0, thread->machine->word_size, &address));
@@ -173,11 +189,22 @@ static enum absence pass_until(struct activation *activation, Dwarf_Die *scope, 
 	return PRESENT;
 }
 
+static bool is_variadic(Dwarf_Die *function)
+{
+	Dwarf_Die child;
+
+	for_each_child (child, function)
+		if (dwarf_tag(&child) == DW_TAG_unspecified_parameters)
+			return true;
+	return false;
+}
+
 enum absence locate_by_convention(struct activation *activation, Dwarf_Die *parameter,
 				  struct value *value)
 {
 	const struct arch *arch = arch_of(activation->module->machine);
-	struct passing passing = {0};
+	struct passing passing = {.file_flags = activation->module->files.binary.image.header.e_flags,
+				  .is_variadic = is_variadic(&activation->function)};
 	struct passed passed;
 	struct shape result;
 	bool found = false;

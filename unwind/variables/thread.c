@@ -44,7 +44,7 @@ static uint64_t trust(struct loading *loading, const struct trace_frame *frame)
 	bool keeps = frame->method != UNSPOOL_METHOD_FRAME_POINTER && !(callee && callee->runtime);
 
 	return (((keeps ? loading->trusted : 0) | loading->restored) & machine->callee_saved) |
-	       BIT(machine->pc) | BIT(machine->sp);
+	       BIT(machine->pc) | BIT(machine->sp) | BIT(VECTOR_LENGTH);
 }
 
 static void on_frame(void *context, const struct trace_frame *found,
@@ -208,7 +208,7 @@ static enum absence read_vector(const struct live_thread *thread, size_t frame, 
 	const struct vector_registers *vectors = &thread->machine->vectors;
 	const struct live_frame *frames = thread->frames.items;
 
-	*size = frame ? vectors->saved_size : VECTOR_SIZE;
+	*size = frame ? vectors->saved_size : vectors->size;
 	for (; frame; frame--) {
 		if (frames[frame].found.method == UNSPOOL_METHOD_SIGNAL)
 			return UNSUPPORTED;
@@ -219,6 +219,8 @@ static enum absence read_vector(const struct live_thread *thread, size_t frame, 
 		struct location saved =
 			saved_vector(thread, &frames[frame - 1], vectors->first + index);
 
+		if (saved.kind == LOCATION_SAME && vectors->first_half)
+			saved = saved_vector(thread, &frames[frame - 1], vectors->first_half + 2 * index);
 		if (saved.kind == LOCATION_AT_CFA && frames[frame - 1].cfa)
 			return live_thread_read(thread,
 						frames[frame - 1].cfa + (uint64_t)saved.offset,
@@ -228,9 +230,22 @@ static enum absence read_vector(const struct live_thread *thread, size_t frame, 
 		if (saved.kind != LOCATION_SAME)
 			return UNSUPPORTED;
 	}
-	if (!range_fits(index * VECTOR_SIZE, VECTOR_SIZE, thread->vectors.count * sizeof(uint64_t)))
+	if (!range_fits(index * vectors->size, vectors->size, thread->vectors.count * sizeof(uint64_t)))
 		return NOT_RECORDED;
-	memcpy(bytes, (const uint8_t *)thread->vectors.data + index * VECTOR_SIZE, *size);
+	memcpy(bytes, (const uint8_t *)thread->vectors.data + index * vectors->size, *size);
+	return PRESENT;
+}
+
+static enum absence read_half(const struct live_thread *thread, size_t frame, size_t index,
+			      uint8_t *bytes, size_t *size)
+{
+	NEED(read_vector(thread, frame, index / 2, bytes, size));
+	/* gcc gives a whole register by the number of its first half. */
+	if (index % 2)
+		{
+		*size /= 2;
+		memmove(bytes, bytes + *size, *size);
+	}
 	return PRESENT;
 }
 
@@ -242,7 +257,10 @@ enum absence live_thread_register(const struct live_thread *thread, size_t frame
 
 	if (number - machine->vectors.first < machine->vectors.count)
 		return read_vector(thread, frame, number - machine->vectors.first, bytes, size);
-	if (number >= REGISTER_COUNT)
+	if (machine->vectors.first_half && number - machine->vectors.first_half < machine->vectors.count)
+		return read_half(thread, frame, number - machine->vectors.first_half, bytes, size);
+	number = machine_register(machine, number);
+	if (number == NO_REGISTER)
 		return UNSUPPORTED;
 	if (!(live->registers.known & BIT(number)))
 		return live->unread & BIT(number) ? NOT_RECORDED : OPTIMIZED_OUT;

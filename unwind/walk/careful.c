@@ -39,12 +39,22 @@ static int step(struct walk *walk, const struct rule *rule, const struct trace_f
 	return guess_by_scanning(walk);
 }
 
-static int enter_frame(struct walk *walk, struct trace_frame frame, const struct rule **rule)
+static const struct rule *find_kernel_rule(struct walk *walk, struct place pc, union rule_storage *storage)
+{
+	struct row row;
+
+	return arch_of(walk->state.machine)->find_kernel_row(walk, pc, &row)
+		       ? rule_from_row_in(storage, &row, UNSPOOL_METHOD_CODE)
+		       : NULL;
+}
+
+static int enter_frame(struct walk *walk, struct trace_frame frame, union rule_storage *storage, const struct rule **rule)
 {
 	const struct walk_observer *observer = walk->state.observer;
 	struct place pc = {frame.pc, frame.exact};
 	const struct cached_rule *cached =
 		rule_cache_get(walk->cache, walk->state.machine, walk->space, pc, walk->error);
+	const struct arch *arch = arch_of(walk->state.machine);
 	struct whereabouts where;
 
 	if (!cached)
@@ -56,9 +66,11 @@ static int enter_frame(struct walk *walk, struct trace_frame frame, const struct
 		walk->state.load_bias = pc.address - where.place.address;
 		walk->in_entry =
 			where.module && entry_function_holds(&where.module->entry, where.place);
+		if (!where.module && arch->find_kernel_row)
+			*rule = find_kernel_rule(walk, pc, storage) ?: *rule;
 	}
 	/* A trampoline is returned to, but was never called. */
-	frame.exact |= cached->rule->method == UNSPOOL_METHOD_SIGNAL;
+	frame.exact |= (*rule)->method == UNSPOOL_METHOD_SIGNAL;
 	if (!vector_push(&walk->trace->frames, frame))
 		return fail_memory(walk->error);
 	if (observer && observer->frame)
@@ -71,11 +83,12 @@ int walk_carefully(struct walk *walk)
 	struct trace_frame frame = trace_frame_at(&walk->state, UNSPOOL_METHOD_REGS);
 	enum unspool_method method = UNSPOOL_METHOD_REGS;
 	const struct rule *rule = NULL;
+	union rule_storage storage;
 	int status;
 
 	walk->trace->frames.count = 0;
 	do {
-		TRY(enter_frame(walk, frame, &rule));
+		TRY(enter_frame(walk, frame, &storage, &rule));
 		if (walk->trace->frames.count == TRACE_DEPTH_LIMIT)
 			status = walk_stop(walk, UNSPOOL_STOP_DEPTH_LIMIT);
 		else

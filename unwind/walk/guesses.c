@@ -68,6 +68,13 @@ int guess_from_frame_record(struct walk *walk, bool exact, record_gap *gap)
 	return status;
 }
 
+int guess_in_generated_code(struct walk *walk, bool exact)
+{
+	return space_is_generated(walk->space, frame_state_pc(&walk->state))
+		       ? guess_from_frame_record(walk, exact, NULL)
+		       : 0;
+}
+
 int guess_by_scanning(struct walk *walk)
 {
 	struct frame_state *state = &walk->state;

@@ -17,6 +17,9 @@ typedef int64_t record_gap(struct frame_state *state, uint64_t fp);
 /* By the frame pointer. `gap` may be NULL for none. */
 int guess_from_frame_record(struct walk *walk, bool exact, record_gap *gap);
 
+/* The same, only in generated code: for machines whose compilers keep to no one kind of record. */
+int guess_in_generated_code(struct walk *walk, bool exact);
+
 /* By the first word above SP that can be a return address. */
 int guess_by_scanning(struct walk *walk);
 

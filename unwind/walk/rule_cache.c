@@ -11,7 +11,9 @@ static int find_rule(const struct machine *machine, const struct space *space, s
 	*in_entry = where.module && entry_function_holds(&where.module->entry, where.place);
 	if (where.module && where.module->machine == machine)
 		return module_rule(where.module, where.place, rule, error);
-	if (where.region && !where.finding)
+	if (where.module)
+		*rule = rule_ending(UNSPOOL_STOP_UNSUPPORTED_ABI);
+	else if (where.region && !where.finding)
 		*rule = rule_ending(UNSPOOL_STOP_NO_RULE);
 	else if (where.finding && where.finding->report.state != UNSPOOL_MODULE_MISSING)
 		*rule = rule_ending(UNSPOOL_STOP_MODULE_MISMATCH);

@@ -12,7 +12,7 @@ int walk_is_return_address(const struct walk *walk, uint64_t address, bool needs
 	struct whereabouts where;
 
 	TRY(space_locate(walk->space, (struct place){address, false}, &where, walk->error));
-	if (where.module)
+	if (where.module && where.module->machine)
 		return code_may_be_returned_to(&where.module->code, where.place.address);
 	return needs_file ? where.finding != NULL : where.region != NULL;
 }
@@ -57,7 +57,7 @@ static bool is_at_arguments(struct frame_state *state)
 	       count - 1 < MIB;
 }
 
-int walk_step_by_rule(struct walk *walk, const struct rule *rule, bool exact)
+static int step_by_one(struct walk *walk, const struct rule *rule, bool exact)
 {
 	const struct walk_observer *observer = walk->state.observer;
 	struct frame_state caller = walk->state;
@@ -92,6 +92,47 @@ int walk_step_by_rule(struct walk *walk, const struct rule *rule, bool exact)
 		return walk_stop(walk, UNSPOOL_STOP_NO_PROGRESS);
 	walk->state = caller;
 	return 1;
+}
+
+/* Steps, and returns how many frames lead on soundly from there, up to two. */
+static int count_callers(struct walk *walk, const struct rule *rule, bool exact)
+{
+	int status = step_by_one(walk, rule, exact);
+
+	if (status <= 0)
+		return status;
+
+	struct walk further = *walk;
+	const struct cached_rule *next = rule_cache_get(walk->cache, walk->state.machine, walk->space,
+							(struct place){frame_state_pc(&walk->state), false}, walk->error);
+
+	status = next ? step_by_one(&further, next->rule, false) : MIN((int)walk->error->status, -1);
+	if (status > 0)
+		status = walk_is_return_address(walk, frame_state_pc(&further.state), false);
+	return status < 0 ? status : 1 + status;
+}
+
+/* If both go as far, and not to the same caller, there is no telling which is right. */
+static int step_by_either(struct walk *walk, const struct rule *rule, bool exact)
+{
+	struct walk_observer quiet = walk->state.observer ? *walk->state.observer : (struct walk_observer){0};
+	struct walk first = *walk, other = *walk;
+
+	quiet.rule = NULL;
+	first.state.observer = other.state.observer = &quiet;
+
+	int count = count_callers(&first, rule, exact), other_count = count_callers(&other, rule->otherwise, exact);
+
+	TRY(MIN(count, other_count));
+	if (count == other_count && (frame_state_sp(&first.state) != frame_state_sp(&other.state) ||
+				     frame_state_pc(&first.state) != frame_state_pc(&other.state)))
+		return step_by_one(walk, rule_ending(UNSPOOL_STOP_NO_RULE), exact);
+	return step_by_one(walk, count >= other_count ? rule : rule->otherwise, exact);
+}
+
+int walk_step_by_rule(struct walk *walk, const struct rule *rule, bool exact)
+{
+	return (rule->otherwise ? step_by_either : step_by_one)(walk, rule, exact);
 }
 
 int walk_step_by_row(struct walk *walk, const struct row *row, enum unspool_method method,

@@ -119,6 +119,15 @@ static int copy_chain(struct walk *walk, const struct machine *machine, struct u
 	return 0;
 }
 
+/* Of a sample that can't be walked. */
+static int add_innermost(const struct unspool_sample *sample, struct trace *trace,
+			 struct unspool_error *error)
+{
+	struct trace_frame frame = {.pc = sample_pc(sample), .method = UNSPOOL_METHOD_REGS, .exact = true};
+
+	return !frame.pc || vector_push(&trace->frames, frame) ? 0 : fail_memory(error);
+}
+
 int walk_sample(struct walker *walker, const struct space *space,
 		const struct unspool_sample *sample, const struct walk_observer *observer,
 		struct trace *trace, struct unspool_error *error)
@@ -142,7 +151,7 @@ int walk_sample(struct walker *walker, const struct space *space,
 	}
 	if (!walk_start(&walk.state, sample, space)) {
 		trace->stop = walk.state.failure;
-		return 0;
+		return add_innermost(sample, trace, error);
 	}
 
 	walk.state.observer = observer;

@@ -6,12 +6,14 @@
 #include "formats/in/reader.h"
 
 #define CORE_SEGMENT_LIMIT (1 << 24)
+#define CORE_REGISTER_LIMIT 36 /* those after that play no part */
 
 struct core_thread {
 	uint32_t tid;
 	int signal;
-	struct unspool_words registers;
-	uint64_t thread_pointer;
+	uint64_t registers[CORE_REGISTER_LIMIT];
+	size_t register_count;
+	uint64_t thread_pointer, vector_length;
 	struct unspool_words vectors;
 	struct signal_info signal_info;
 };

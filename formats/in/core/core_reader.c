@@ -32,14 +32,18 @@ static int read_header(struct core *core, GElf_Ehdr *header, struct unspool_erro
 {
 	const uint8_t *ident = core->file.data;
 
-	if (ident[EI_CLASS] == ELFCLASS32 || ident[EI_DATA] == ELFDATA2MSB)
-		return fail(error,
-			    "the core of a %s process; only 64-bit x86 and Arm ones can be "
-			    "unwound, so use gdb",
-			    ident[EI_CLASS] == ELFCLASS32 ? "32-bit" : "big-endian");
+	if (ident[EI_DATA] == ELFDATA2MSB)
+		return fail(error, "the core of a big-endian process; only " MACHINE_NAMES
+				   " can be unwound, so use gdb");
 	core->word_size = elf_read_header(file_range(core, 0, UINT64_MAX), header);
 	if (!core->word_size || header->e_phentsize != elf_record_size(core->word_size, ELF_T_PHDR))
 		return fail(error, "a core whose ELF header is cut or damaged");
+
+	const struct machine *machine = machine_find(header->e_machine);
+
+	if (core->word_size != (machine ? machine->word_size : 8))
+		return fail(error, "the core of a %zu-bit %s process; only " MACHINE_NAMES
+				   " can be unwound, so use gdb", 8 * core->word_size, machine_name(header->e_machine));
 	return 0;
 }
 
@@ -172,7 +176,7 @@ static struct unspool_sample sample_of(const struct reader *reader, const struct
 		.flags = reader->recording.pac_known ? UNSPOOL_SAMPLE_PAC_KNOWN : 0,
 		.machine = reader->recording.machine,
 		.pac_mask = reader->recording.pac_mask,
-		.registers = {.layout = UNSPOOL_REGISTERS_ELF, .values = thread->registers},
+		.registers = {.layout = UNSPOOL_REGISTERS_ELF, .values = {thread->registers, thread->register_count}},
 		.spans = core->spans.items,
 		.span_count = core->spans.count,
 	};
@@ -205,6 +209,7 @@ static int core_next(struct reader *reader, struct event *event, struct unspool_
 		return 1;
 	}
 	event->sample = sample_of(reader, core, thread);
+	sample_add_vector_length(&event->sample, thread->vector_length, core->threads.items[index / 2].registers);
 	event->extras.thread_pointer = thread->thread_pointer;
 	event->extras.vectors = thread->vectors;
 	if (event->sample.signal)

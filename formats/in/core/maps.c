@@ -164,15 +164,15 @@ static int list_files(struct reader *reader, const struct core *core, struct fil
 		      struct unspool_error *error)
 {
 	struct cursor paths = core->file_list;
-	uint64_t count = cursor_u64(&paths), page_size = cursor_u64(&paths);
+	uint64_t count = cursor_uint(&paths, core->word_size), page_size = cursor_uint(&paths, core->word_size);
 	struct cursor ranges = paths;
 
-	cursor_take_array(&paths, count, 3 * sizeof(uint64_t));
+	cursor_take_array(&paths, count, 3 * core->word_size);
 	for (; count && !paths.failed; count--) {
-		struct unspool_map map = {.start = cursor_u64(&ranges)};
+		struct unspool_map map = {.start = cursor_uint(&ranges, core->word_size)};
 
-		map.end = cursor_u64(&ranges);
-		map.offset = cursor_u64(&ranges) * page_size;
+		map.end = cursor_uint(&ranges, core->word_size);
+		map.offset = cursor_uint(&ranges, core->word_size) * page_size;
 		map.path = keep_path(reader, cursor_string(&paths));
 		if (!map.path)
 			return fail_memory(error);

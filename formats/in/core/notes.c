@@ -1,69 +1,86 @@
-/* The notes of a 64-bit Linux core. */
+/* The notes of a Linux core. */
 #include "formats/elf/notes.h"
 #include "formats/in/core/core.h"
 
-/* Offsets in struct elf_prstatus, and the size of what follows its registers. */
 #define STATUS_SIGNAL 12
-#define STATUS_TID 32
-#define STATUS_REGISTERS 112
-#define STATUS_TAIL 8
-/* Offsets in struct elf_prpsinfo. */
-#define PROCESS_PID 24
-#define PROCESS_NAME 40
+#define TLS_BASE 4 /* in the first struct user_desc of NT_386_TLS */
 
+/* Offsets in struct elf_prstatus and struct elf_prpsinfo. */
+struct note_layout {
+	uint8_t tid, registers, pid, name;
+};
+
+static struct note_layout layout_of(const struct core *core)
+{
+	return core->word_size == 8 ? (struct note_layout){32, 112, 24, 40}
+				    : (struct note_layout){24, 72, 12, 28};
+}
+
+/* One word follows the registers. */
 static int read_thread(struct reader *reader, struct core *core, struct cursor content,
 		       struct unspool_error *error)
 {
-	const uint8_t *status = cursor_take(&content, STATUS_REGISTERS);
+	const struct machine *machine = machine_find(reader->recording.machine);
+	const uint8_t *status = cursor_take(&content, layout_of(core).registers);
 
-	if (cursor_left(&content) <= STATUS_TAIL) {
+	if (cursor_left(&content) <= core->word_size) {
 		reader_damage(reader, "left out a thread whose note has no registers");
 		return 0;
 	}
 
 	struct core_thread thread = {
-		.tid = load_u32(status + STATUS_TID),
+		.tid = load_u32(status + layout_of(core).tid),
 		.signal = (uint16_t)load_u32(status + STATUS_SIGNAL),
-		.registers = {content.at, (cursor_left(&content) - STATUS_TAIL) / 8},
+		.register_count = MIN(cursor_left(&content) / core->word_size - 1, CORE_REGISTER_LIMIT),
 	};
 
-	const struct machine *machine = machine_find(reader->recording.machine);
-
-	if (machine && machine->thread_pointer_word &&
-	    machine->thread_pointer_word < thread.registers.count)
-		thread.thread_pointer = word_at(thread.registers, machine->thread_pointer_word);
+	for (size_t i = 0; i < thread.register_count; i++)
+		thread.registers[i] = cursor_uint(&content, core->word_size);
+	if (machine && machine->thread_pointer_word)
+		thread.thread_pointer = thread.registers[machine->thread_pointer_word];
 	return vector_push(&core->threads, thread) ? 0 : fail_memory(error);
 }
 
+static uint64_t field_at(struct cursor content, size_t offset, size_t size)
+{
+	cursor_take(&content, offset);
+	return cursor_uint(&content, size);
+}
+
 /* These follow their thread's status. */
-static void read_thread_note(const struct reader *reader, struct core_thread *thread,
+static void read_thread_note(const struct machine *machine, struct core_thread *thread,
 			     struct elf_note note)
 {
-	const struct machine *machine = machine_find(reader->recording.machine);
+	const struct vector_registers *vectors = &machine->vectors;
 
 	if (note.type == NT_SIGINFO)
-		thread->signal_info = signal_info_read(note.content);
-	if (note.type != NT_PRFPREG || !machine)
+		thread->signal_info = signal_info_read(note.content, machine->word_size);
+	if (note.type == NT_ARM_TLS || note.type == NT_386_TLS)
+		thread->thread_pointer = thread->thread_pointer ?: field_at(note.content, note.type == NT_386_TLS ? TLS_BASE : 0, machine->word_size);
+	if (note.type == machine->vector_length.note)
+		thread->vector_length = field_at(note.content, machine->vector_length.note_offset, sizeof(uint16_t));
+	if (note.type != vectors->note)
 		return;
-	cursor_take(&note.content, machine->vectors.note_offset);
+	cursor_take(&note.content, vectors->note_offset);
 	thread->vectors = (struct unspool_words){
-		note.content.at, MIN(cursor_left(&note.content) / 8, 2U * machine->vectors.count)};
+		note.content.at, MIN(cursor_left(&note.content), (size_t)vectors->size * vectors->count) / sizeof(uint64_t)};
 }
 
 static void read_process(struct core *core, struct cursor content)
 {
-	const uint8_t *process = cursor_take(&content, PROCESS_NAME + sizeof(core->name) - 1);
+	const struct note_layout layout = layout_of(core);
+	const uint8_t *process = cursor_take(&content, layout.name + sizeof(core->name) - 1);
 
 	if (!process)
 		return;
-	core->pid = load_u32(process + PROCESS_PID);
-	memcpy(core->name, process + PROCESS_NAME, sizeof(core->name) - 1);
+	core->pid = load_u32(process + layout.pid);
+	memcpy(core->name, process + layout.name, sizeof(core->name) - 1);
 }
 
 static void read_auxiliary_vector(struct reader *reader, struct core *core, struct cursor content)
 {
-	for (uint64_t type; (type = cursor_u64(&content)) != AT_NULL;) {
-		uint64_t value = cursor_u64(&content);
+	for (uint64_t type; (type = cursor_uint(&content, core->word_size)) != AT_NULL;) {
+		uint64_t value = cursor_uint(&content, core->word_size);
 
 		if (type == AT_SYSINFO_EHDR)
 			core->vdso_address = value;
@@ -83,14 +100,15 @@ static void read_pac_mask(struct recording *recording, struct cursor content)
 static int read_note(struct reader *reader, struct core *core, struct elf_note note,
 		     struct unspool_error *error)
 {
+	const struct machine *machine = machine_find(reader->recording.machine);
+
 	if (strcmp(note.owner, "VMCOREINFO") == 0)
 		return fail(error,
 			    "a dump of a kernel, not the core of a process; use drgn or crash");
 	if (strcmp(note.owner, "LINUX") == 0 && note.type == NT_ARM_PAC_MASK)
 		read_pac_mask(&reader->recording, note.content);
-	if (strcmp(note.owner, "LINUX") == 0 && note.type == NT_ARM_TLS && core->threads.count)
-		core->threads.items[core->threads.count - 1].thread_pointer =
-			cursor_uint(&note.content, core->word_size);
+	if (machine && core->threads.count && (strcmp(note.owner, "LINUX") == 0 || strcmp(note.owner, "CORE") == 0))
+		read_thread_note(machine, &core->threads.items[core->threads.count - 1], note);
 	if (strcmp(note.owner, "CORE") != 0)
 		return 0;
 	if (note.type == NT_PRSTATUS)
@@ -101,8 +119,6 @@ static int read_note(struct reader *reader, struct core *core, struct elf_note n
 		read_auxiliary_vector(reader, core, note.content);
 	else if (note.type == NT_FILE)
 		core->file_list = note.content;
-	else if (core->threads.count)
-		read_thread_note(reader, &core->threads.items[core->threads.count - 1], note);
 	return 0;
 }
 

@@ -69,15 +69,11 @@ static int read_system(struct minidump_reader *self, struct unspool_error *error
 			    "so use that system's debugger",
 			    platform_name(platform));
 	for (size_t i = 0; (self->machine = machine_at(i)); i++)
-		if (processor && (processor == self->machine->minidump.processors[0] ||
+		if (self->machine->word_size && (processor == self->machine->minidump.processors[0] ||
 				  processor == self->machine->minidump.processors[1]))
 			return 0;
-	return fail(error,
-		    "the minidump of %s process; only 64-bit x86 and Arm ones can be unwound, so "
-		    "use lldb",
-		    processor == 0   ? "an i386"
-		    : processor == 5 ? "a 32-bit Arm"
-				     : "another kind of");
+	return fail(error, "the minidump of another kind of processor; only " MACHINE_NAMES
+			   " can be unwound, so use lldb");
 }
 
 static int add_span(struct minidump *dump, uint64_t address, struct cursor bytes,
@@ -242,15 +238,19 @@ static struct unspool_registers registers_of(const struct machine *machine,
 {
 	struct register_list order = machine->minidump.order;
 	struct cursor context = thread->context;
+	struct registers registers = {0};
 
 	cursor_take(&context, machine->minidump.offset);
-	for (size_t i = 0; i < order.count; i++)
-		thread->registers[order.numbers[i]] = cursor_u64(&context);
-	if (context.failed)
-		return (struct unspool_registers){0};
-	return (struct unspool_registers){.layout = UNSPOOL_REGISTERS_DWARF,
-					  .mask = BIT(order.count) - 1,
-					  .values = {thread->registers, order.count}};
+	for (const uint8_t *number = order.numbers; number < order.numbers + order.count; number++) {
+		uint64_t value = cursor_uint(&context, machine->word_size);
+
+		if (*number != NO_REGISTER) {
+			registers.value[*number] = value;
+			registers.known |= BIT(*number);
+		}
+	}
+	return context.failed ? (struct unspool_registers){0}
+			      : registers_encode(&registers, UINT64_MAX, thread->registers);
 }
 
 /* The maps, and then a name and a sample for each thread. */

@@ -174,7 +174,7 @@ static int read_arch(const struct parser *parser, const char *name)
 		return 0;
 	}
 	return *name ? fail(parser->error,
-			    "%s was recorded on %.32s; only x86_64 and aarch64 are supported",
+			    "%s was recorded on %.32s; only " MACHINE_NAMES " are supported",
 			    parser->reader->name, name)
 		     : 0;
 }
@@ -321,8 +321,7 @@ int perf_header_read(struct perf_header *header, struct reader *reader, struct c
 
 	if (magic && memcmp(magic, PERF_MAGIC_SWAPPED, PERF_MAGIC_SIZE) == 0)
 		return fail(error,
-			    "%s was recorded on a big-endian machine; only x86_64 and aarch64 are "
-			    "supported",
+			    "%s was recorded on a big-endian machine; only " MACHINE_NAMES " are supported",
 			    reader->name);
 	if (size == PIPE_HEADER_SIZE) {
 		header->is_pipe = true;

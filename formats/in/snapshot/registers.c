@@ -11,7 +11,7 @@ struct parser {
 	struct snapshot_text *text;
 	struct snapshot_registers *registers;
 	unsigned machines; /* that have all the registers so far */
-	bool has_pc;
+	unsigned have_pc;  /* among them */
 	struct unspool_error *error;
 };
 
@@ -24,12 +24,10 @@ static unsigned find_machines(const char *name, bool as_pc)
 
 	if ((size_t)snprintf(spaced, sizeof(spaced), " %s ", name) >= sizeof(spaced))
 		return 0;
-	for (size_t i = 0; (machine = machine_at(i)); i++) {
-		const char *place = strstr(machine->listed_registers, spaced);
-
-		if (as_pc ? place == machine->listed_registers : place != NULL)
+	for (size_t i = 0; (machine = machine_at(i)); i++)
+		if (strstr(machine->listed_registers, spaced) &&
+		    (!as_pc || registers_number_named(machine, name) == machine->pc))
 			found |= BIT(i);
-	}
 	return found;
 }
 
@@ -74,7 +72,7 @@ static int add_register(struct parser *parser, const char *name, uint64_t value)
 			parser->text, parser->error,
 			"%s already has another value; keep the registers of one thread", name);
 	}
-	parser->has_pc |= find_machines(name, true) != 0;
+	parser->have_pc |= find_machines(name, true);
 	if (!kept || !vector_push(&registers->names, kept) ||
 	    !vector_push(&registers->values, value))
 		return fail_memory(parser->error);
@@ -123,18 +121,18 @@ static int parse_line(struct parser *parser, char *line)
 int snapshot_read_registers(struct reader *reader, struct snapshot_text *text,
 			    struct snapshot_registers *registers, struct unspool_error *error)
 {
-	struct parser parser = {reader, text, registers, UINT_MAX, false, error};
+	struct parser parser = {reader, text, registers, UINT_MAX, 0, error};
 
 	for (char *line; (line = snapshot_text_line(text));) {
 		for (char *at = line; *at; at++)
 			*at = (char)tolower((unsigned char)*at);
 		TRY(parse_line(&parser, line));
 	}
-	if (!parser.has_pc)
+	if (!(parser.have_pc & parser.machines))
 		return fail(error,
 			    "%s has no program counter; add a line such as \"pc: 7e82c4fc\" for "
 			    "aarch64, or \"rip: 401136\" for x86-64",
 			    text->name);
-	registers->machine = machine_at(__builtin_ctz(parser.machines))->id;
+	registers->machine = machine_at(__builtin_ctz(parser.have_pc & parser.machines))->id;
 	return 0;
 }

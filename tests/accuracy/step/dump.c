@@ -1,6 +1,7 @@
 #include "tests/accuracy/step/dump.h"
 
 #include <err.h>
+#include <inttypes.h>
 #include <limits.h>
 #include <linux/perf_event.h>
 #include <search.h>
@@ -76,23 +77,14 @@ void dump_open(struct dump *dump, const char *prefix, pid_t pid)
 	add_record(dump, PERF_RECORD_COMM, &(struct iovec){&comm, sizeof(comm)}, 1);
 }
 
-/* Returns how much could be read. */
-static size_t read_memory(const struct cpu *cpu, uint64_t address, void *data, size_t size)
-{
-	ssize_t count = process_vm_readv(cpu->tid, &(struct iovec){data, size}, 1,
-					 &(struct iovec){(void *)address, size}, 1, 0);
-
-	return count < 0 ? 0 : count;
-}
-
 static void save_vdso(const struct dump *dump, const struct cpu *cpu, uint64_t start, uint64_t end,
 		      char path[PATH_MAX])
 {
 	FILE *file = create_output(dump->prefix, "vdso");
 	char name[PATH_MAX];
 
-	for (uint64_t address = start; address < end; address += 8)
-		fwrite(&(uint64_t){cpu_peek(cpu, address)}, 8, 1, file);
+	for (uint64_t address = start; address < end; address += sizeof(long))
+		fwrite(&(unsigned long){cpu_peek(cpu, address)}, sizeof(long), 1, file);
 	close_output(file);
 	snprintf(name, sizeof(name), "%s.vdso", dump->prefix);
 	if (!realpath(name, path))
@@ -110,8 +102,8 @@ static void add_map(struct dump *dump, const struct cpu *cpu, const char *line)
 	char path[PATH_MAX + 8] = "//anon", access[5];
 	uint64_t end;
 
-	if (sscanf(line, "%lx-%lx %4s %lx %*s %*s %4095[^\n]", &map.start, &end, access,
-		   &map.offset, path) < 4)
+	if (sscanf(line, "%" SCNx64 "-%" SCNx64 " %4s %" SCNx64 " %*s %*s %4095[^\n]", &map.start,
+		   &end, access, &map.offset, path) < 4)
 		errx(1, "not a map: %s", line);
 	if (strcmp(path, "[vdso]") == 0)
 		save_vdso(dump, cpu, map.start, end, path);
@@ -159,7 +151,7 @@ static void add_red_zone(struct dump *dump, const struct cpu *cpu)
 {
 	struct red_zone zone = {.sp = cpu->sp};
 
-	if (read_memory(cpu, cpu->sp - cpu_red_zone, zone.bytes, cpu_red_zone) == cpu_red_zone)
+	if (cpu_read(cpu, cpu->sp - cpu_red_zone, zone.bytes, cpu_red_zone) == cpu_red_zone)
 		zone.size = cpu_red_zone;
 	fwrite(&zone, sizeof(zone), 1, dump->red_zones);
 }
@@ -172,15 +164,18 @@ void dump_sample(struct dump *dump, const struct cpu *cpu)
 
 	uint64_t live = dump->stack_top - cpu->sp;
 	uint64_t size =
-		read_memory(cpu, cpu->sp, stack, live < STACK_LIMIT ? live : STACK_LIMIT) & ~7ul;
+		cpu_read(cpu, cpu->sp, stack, live < STACK_LIMIT ? live : STACK_LIMIT) & ~7ul;
 	uint64_t registers[SAMPLED_REGISTER_LIMIT];
 	struct {
 		uint64_t pc;
 		struct identity identity;
 		uint64_t call_chain_length, abi;
-	} start = {cpu->pc, {dump->pid, cpu->tid, ++dump->count}, 0, PERF_SAMPLE_REGS_ABI_64};
+	} start = {cpu->pc,
+		   {dump->pid, cpu->tid, ++dump->count},
+		   0,
+		   sizeof(long) == 8 ? PERF_SAMPLE_REGS_ABI_64 : PERF_SAMPLE_REGS_ABI_32};
 	struct iovec parts[] = {{&start, sizeof(start)},
-				{registers, 8 * __builtin_popcountl(cpu_sampled_mask)},
+				{registers, 8 * __builtin_popcountll(cpu_sampled_mask)},
 				{&size, sizeof(size)},
 				{stack, size},
 				{&size, size ? sizeof(size) : 0}};

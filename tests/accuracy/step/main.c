@@ -1,16 +1,20 @@
 /*
- * usage: step [-n STEPS] PREFIX PROGRAM [ARGUMENT]...; then compare.py [--misses] UNSPOOL PREFIX
+ * usage: step [-e] [-n STEPS] PREFIX PROGRAM [ARGUMENT]...; then compare.py [--misses] UNSPOOL
+ * PREFIX
  *
  * Single-steps a program and its threads from the first instruction, with an empty environment, and
  * dumps each distinct instruction once. Writes PREFIX.data (a perf.data file), PREFIX.vdso and
  * PREFIX.truth (see shadow.h). -n kills the program after so many steps. Children aren't followed.
- * For a guest: aarch64-linux-gnu-gcc -static -O2 -D_GNU_SOURCE -I. and this folder's C files.
- * Its dumps need compare.py's --symfs: a folder with links named share, lib and usr.
+ * -e lets the loader run freely up to the program's entry point.
+ * It is built from this folder's C files and one in cpus/.
+ * A guest's dumps need compare.py's --symfs: a folder with links named share, lib and usr.
  */
 #include "tests/accuracy/step/dump.h"
 #include "tests/accuracy/step/shadow.h"
 
+#include <elf.h>
 #include <err.h>
+#include <inttypes.h>
 #include <sched.h>
 #include <search.h>
 #include <signal.h>
@@ -21,14 +25,13 @@
 struct thread {
 	struct cpu cpu;
 	struct shadow shadow;
-	enum operation running;
 	bool entering_handler;
 };
 
 /* The code just after clone has two truths: that of the new thread, which has no caller, counts
  * too. */
 struct instruction {
-	uint64_t pc;
+	unsigned long pc;
 	enum operation operation;
 	bool dumped_with_caller, dumped_alone;
 };
@@ -37,9 +40,10 @@ struct stepper {
 	struct dump dump;
 	FILE *truth;
 	VECTOR(struct thread) threads;
-	void *instructions;
 	bool maps_are_current;
 };
+
+static void *instructions;
 
 static int compare_instructions(const void *left, const void *right)
 {
@@ -48,19 +52,33 @@ static int compare_instructions(const void *left, const void *right)
 	return (a->pc > b->pc) - (a->pc < b->pc);
 }
 
-static struct instruction *next_instruction(struct stepper *stepper, const struct cpu *cpu)
+static struct instruction *find_instruction(unsigned long pc)
 {
-	struct instruction **known = tfind(&(struct instruction){.pc = cpu->pc},
-					   &stepper->instructions, compare_instructions);
+	struct instruction **known =
+		tfind(&(struct instruction){.pc = pc}, &instructions, compare_instructions);
+
+	return known ? *known : NULL;
+}
+
+static bool is_dumped(unsigned long pc)
+{
+	const struct instruction *known = find_instruction(pc);
+
+	return known && known->dumped_with_caller && !known->dumped_alone;
+}
+
+static struct instruction *next_instruction(const struct cpu *cpu)
+{
+	struct instruction *known = find_instruction(cpu->pc);
 
 	if (known)
-		return *known;
+		return known;
 
 	struct instruction *new = malloc(sizeof(*new));
 
 	if (new)
 		*new = (struct instruction){.pc = cpu->pc, .operation = cpu_next_operation(cpu)};
-	if (!new || !tsearch(new, &stepper->instructions, compare_instructions))
+	if (!new || !tsearch(new, &instructions, compare_instructions))
 		err(1, "cannot keep an instruction");
 	return new;
 }
@@ -68,7 +86,7 @@ static struct instruction *next_instruction(struct stepper *stepper, const struc
 /* Dumps the thread's next instruction if it is new, and says what it does. */
 static enum operation visit(struct stepper *stepper, struct thread *thread)
 {
-	struct instruction *next = next_instruction(stepper, &thread->cpu);
+	struct instruction *next = next_instruction(&thread->cpu);
 	bool *dumped = thread->shadow.stack.count ? &next->dumped_with_caller : &next->dumped_alone;
 
 	if (!*dumped) {
@@ -87,7 +105,8 @@ static struct thread *find_thread(struct stepper *stepper, pid_t tid)
 		if (thread->cpu.tid == tid)
 			return thread;
 	if (!vector_push(&stepper->threads,
-			 (struct thread){.cpu.tid = tid, .shadow.truth = stepper->truth}))
+			 (struct thread){.cpu = {.pid = stepper->dump.pid, .tid = tid},
+					 .shadow.truth = stepper->truth}))
 		err(1, "cannot keep a thread");
 	return &stepper->threads.items[stepper->threads.count - 1];
 }
@@ -103,7 +122,7 @@ static bool has_handler(pid_t tid, int signal)
 
 	if (!status)
 		err(1, "%s", line);
-	while (fgets(line, sizeof(line), status) && sscanf(line, "SigCgt: %lx", &caught) != 1)
+	while (fgets(line, sizeof(line), status) && sscanf(line, "SigCgt: %" SCNx64, &caught) != 1)
 		continue;
 	fclose(status);
 	return caught >> (signal - 1) & 1;
@@ -111,25 +130,26 @@ static bool has_handler(pid_t tid, int signal)
 
 static void after_step(struct stepper *stepper, struct thread *thread)
 {
-	uint64_t before = thread->cpu.pc;
+	struct cpu *cpu = &thread->cpu;
 
-	if (!cpu_refresh(&thread->cpu))
+	if (!cpu_refresh(cpu))
 		return;
-	if (thread->entering_handler)
-		shadow_enter_handler(&thread->shadow, &thread->cpu);
-	else if (thread->cpu.pc != before)
-		shadow_follow(&thread->shadow, &thread->cpu, thread->running);
-	thread->entering_handler = false;
-	stepper->maps_are_current &= thread->running != OPERATION_SYSTEM_CALL;
-	do
-		thread->running = visit(stepper, thread);
-	while (thread->running == OPERATION_EXCLUSIVE && cpu_emulate(&thread->cpu));
+	do {
+		if (thread->entering_handler)
+			shadow_enter_handler(&thread->shadow, cpu);
+		else if (cpu->pc != cpu->last_pc)
+			shadow_follow(&thread->shadow, cpu, cpu_operation_done(cpu, cpu->next));
+		thread->entering_handler = false;
+		stepper->maps_are_current &= cpu->next != OPERATION_SYSTEM_CALL;
+		cpu->next = visit(stepper, thread);
+		cpu->last_pc = cpu->pc;
+		cpu->last_sp = cpu->sp;
+	} while (cpu_emulate(cpu));
 }
 
 /* Returns the signal to pass on. A new thread announces itself with SIGSTOP. */
-static int handle_stop(struct stepper *stepper, pid_t tid, int status)
+static int handle_stop(struct stepper *stepper, struct thread *thread, int status)
 {
-	struct thread *thread = find_thread(stepper, tid);
 	int signal = WSTOPSIG(status), event = status >> 16;
 
 	if (event == PTRACE_EVENT_EXEC)
@@ -140,7 +160,7 @@ static int handle_stop(struct stepper *stepper, pid_t tid, int status)
 		after_step(stepper, thread);
 		return 0;
 	}
-	thread->entering_handler |= has_handler(tid, signal);
+	thread->entering_handler |= has_handler(thread->cpu.tid, signal);
 	return signal;
 }
 
@@ -150,10 +170,13 @@ static int run(struct stepper *stepper, pid_t pid, int status, uint64_t steps)
 	for (pid_t tid = pid; steps--; tid = waitpid(-1, &status, __WALL)) {
 		if (tid < 0)
 			err(1, "cannot wait");
-		if (WIFSTOPPED(status))
-			ptrace(PTRACE_SINGLESTEP, tid, 0, handle_stop(stepper, tid, status));
-		else if (tid == pid)
+		if (WIFSTOPPED(status)) {
+			struct thread *thread = find_thread(stepper, tid);
+
+			cpu_step(&thread->cpu, handle_stop(stepper, thread, status), is_dumped);
+		} else if (tid == pid) {
 			return status;
+		}
 	}
 	kill(pid, SIGKILL);
 	return 0;
@@ -185,20 +208,54 @@ static pid_t start(char **command, int *status)
 	return pid;
 }
 
+static unsigned long entry_point(pid_t pid)
+{
+	unsigned long pair[2] = {0};
+	char path[32];
+
+	snprintf(path, sizeof(path), "/proc/%d/auxv", pid);
+
+	FILE *vector = fopen(path, "re");
+
+	if (!vector)
+		err(1, "%s", path);
+	while (fread(pair, sizeof(pair), 1, vector) == 1 && pair[0] != AT_ENTRY)
+		continue;
+	fclose(vector);
+	return pair[1] & ~1UL; /* the Thumb bit */
+}
+
+static void run_to_entry(pid_t pid)
+{
+	unsigned long entry = entry_point(pid),
+		      original = cpu_peek(&(struct cpu){.tid = pid}, entry);
+	int status;
+
+	if (ptrace(PTRACE_POKETEXT, pid, entry, cpu_illegal_word) < 0 ||
+	    ptrace(PTRACE_CONT, pid, 0, 0) < 0 || waitpid(pid, &status, 0) < 0 ||
+	    WSTOPSIG(status) != SIGILL || ptrace(PTRACE_POKETEXT, pid, entry, original) < 0)
+		errx(1, "cannot stop at the entry point");
+}
+
 int main(int argc, char **argv)
 {
 	struct stepper stepper = {0};
 	uint64_t steps = UINT64_MAX;
+	bool skips_loader = false;
 	int option, status;
 
-	while ((option = getopt(argc, argv, "+n:")) == 'n')
-		steps = strtoull(optarg, NULL, 10);
+	while ((option = getopt(argc, argv, "+en:")) == 'e' || option == 'n') {
+		skips_loader |= option == 'e';
+		steps = option == 'n' ? strtoull(optarg, NULL, 10) : steps;
+	}
 	if (option != -1 || argc - optind < 2)
-		errx(2, "usage: step [-n STEPS] PREFIX PROGRAM [ARGUMENT]...");
+		errx(2, "usage: step [-e] [-n STEPS] PREFIX PROGRAM [ARGUMENT]...");
 	stay_on_this_processor();
 
 	pid_t pid = start(argv + optind + 1, &status);
 
+	if (skips_loader)
+		run_to_entry(pid);
 	dump_open(&stepper.dump, argv[optind], pid);
 	stepper.truth = create_output(argv[optind], "truth");
 	status = run(&stepper, pid, status, steps);
@@ -209,7 +266,7 @@ int main(int argc, char **argv)
 		free(thread->shadow.doubts.items);
 	}
 	free(stepper.threads.items);
-	tdestroy(stepper.instructions, free);
+	tdestroy(instructions, free);
 	if (status)
 		errx(1, "%s failed with wait status %#x", argv[optind + 1], status);
 	return 0;

@@ -23,14 +23,15 @@ static void settle_doubts(struct shadow *shadow)
 		if (doubt->damaged && doubt->damaged <= shadow->stack.count)
 			shadow->doubts.items[kept++] = *doubt;
 	shadow->doubts.count = kept;
+	shadow->has_jumped = false;
 }
 
 static void follow_call(struct shadow *shadow, const struct cpu *cpu)
 {
 	struct continuation *caller = innermost(shadow);
-	uint64_t slot = cpu_slot_of_caller(cpu);
+	unsigned long slot = caller && !caller->slot ? cpu_slot_of_caller(cpu, caller) : 0;
 
-	if (caller && !caller->slot && cpu_peek_code_address(cpu, slot) == caller->pc)
+	if (slot && cpu_peek_code_address(cpu, slot) == caller->pc)
 		caller->slot = slot;
 	push(shadow, cpu_return(cpu));
 	settle_doubts(shadow);
@@ -45,6 +46,7 @@ static void follow_non_local_jump(struct shadow *shadow, const struct cpu *cpu)
 		if (doubt->damaged || shadow->stack.count)
 			fprintf(shadow->truth, "omit %lu\n", doubt->sample);
 	shadow->doubts.count = 0;
+	shadow->has_jumped = true;
 }
 
 void shadow_follow(struct shadow *shadow, const struct cpu *cpu, enum operation done)
@@ -56,13 +58,17 @@ void shadow_follow(struct shadow *shadow, const struct cpu *cpu, enum operation 
 	} else if (top && top->interrupted && done == OPERATION_SYSTEM_CALL) {
 		shadow->stack.count--;
 	} else if (top && (done == OPERATION_RETURN || done == OPERATION_INDIRECT_JUMP)) {
-		if (cpu->pc == top->pc && cpu->sp == top->sp) {
+		/* On i386, a function that returns a struct pops its address. */
+		if (cpu->pc == top->pc && cpu->sp - top->sp <= sizeof(int32_t)) {
 			shadow->stack.count--;
 			settle_doubts(shadow);
 		} else if (done == OPERATION_RETURN || cpu_has_left(cpu, top)) {
 			/* musl's siglongjmp ends with a second return from sigsetjmp. */
 			follow_non_local_jump(shadow, cpu);
 		}
+	} else if (top && shadow->has_jumped && top->slot == top->sp - 4 && cpu->sp >= top->sp) {
+		/* On i386, longjmp lands below the arguments of setjmp. */
+		follow_non_local_jump(shadow, cpu);
 	}
 }
 
@@ -82,7 +88,7 @@ static size_t damaged_depth(const struct shadow *shadow, const struct cpu *cpu)
 	return 0;
 }
 
-void shadow_write(struct shadow *shadow, const struct cpu *cpu, uint64_t sample)
+void shadow_write(struct shadow *shadow, const struct cpu *cpu, unsigned long sample)
 {
 	fprintf(shadow->truth, "stack %lu %lx", sample, cpu->pc);
 	for (size_t i = shadow->stack.count; i--;)

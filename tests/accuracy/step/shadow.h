@@ -14,7 +14,7 @@
 
 /* A sample that has no single truth if the thread now makes a non-local jump. */
 struct doubt {
-	uint64_t sample;
+	unsigned long sample;
 	size_t damaged; /* the depth, from 1, of a call whose return address was gone; or 0 */
 };
 
@@ -22,11 +22,12 @@ struct shadow {
 	FILE *truth;
 	VECTOR(struct continuation) stack;
 	VECTOR(struct doubt) doubts;
+	bool has_jumped; /* non-locally, since the last call or return */
 };
 
 /* The thread has carried out an instruction, and is now as `cpu` says. */
 void shadow_follow(struct shadow *shadow, const struct cpu *cpu, enum operation done);
 void shadow_enter_handler(struct shadow *shadow, const struct cpu *cpu);
-void shadow_write(struct shadow *shadow, const struct cpu *cpu, uint64_t sample);
+void shadow_write(struct shadow *shadow, const struct cpu *cpu, unsigned long sample);
 
 #endif

@@ -85,13 +85,20 @@ static int step_without_rule(struct walk *walk, bool exact)
 	return is_leaf ? guess_from_entry(walk) : guess_from_frame_record(walk, exact, NULL);
 }
 
+static const struct trampoline trampolines[] = {
+	/* mov x8, #SYS_rt_sigreturn; svc #0 */
+	{"\x68\x11\x80\xd2\x01\0\0\xd4", 8, .last = 4},
+	{0},
+};
+
 const struct arch arch_aarch64 = {
 	.machine = &machine_aarch64,
 	.decoder = &aarch64_decoder,
-	.trampoline = "\x68\x11\x80\xd2\x01\0\0\xd4", /* mov x8, #SYS_rt_sigreturn; svc #0 */
-	.trampoline_size = 8,
-	.trampoline_last = 4,
-	.coroutine_end = {(char)0xe0, 0x03, 0x13, (char)0xaa}, /* mov x0, x19 */
+	.trampolines = trampolines,
+	.system_call = "\x01\0\0\xd4",
+	.system_call_size = 4,
+	.coroutine_end = "\xe0\x03\x13\xaa", /* mov x0, x19 */
+	.coroutine_end_size = 4,
 	.read_plt_stub = read_plt_stub,
 	.plt_alignment = 4,
 	.mend_cfi = mend_cfi,

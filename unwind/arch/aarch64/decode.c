@@ -10,16 +10,6 @@
 #define NOP 0xd503201f
 #define PLT_HEADER_PUSH 0xa9bf7bf0 /* stp x16, x30, [sp, #-16]! */
 
-static uint32_t field(uint32_t word, unsigned low, unsigned width)
-{
-	return word >> low & ((1U << width) - 1);
-}
-
-static int32_t signed_field(uint32_t word, unsigned low, unsigned width)
-{
-	return (int32_t)(word << (32 - low - width)) >> (32 - width);
-}
-
 /* Number 31 is SP in some operands, and the zero register in these. */
 static void clobber(struct instruction *instruction, uint32_t number)
 {

@@ -5,21 +5,10 @@
 #define WORD 8
 #define ARGUMENT_REGISTERS 8 /* of each kind */
 
-static bool is_only_floats(const struct shape *shape)
-{
-	if (shape->needs_address || shape->leaf_count - 1 >= PASSING_PIECE_LIMIT)
-		return false;
-	for (size_t i = 0; i < shape->leaf_count; i++)
-		if (!shape->leaves[i].is_float || shape->leaves[i].size != shape->leaves[0].size)
-			return false;
-	return shape->size % shape->leaves[0].size == 0 &&
-	       shape->size <= shape->leaf_count * shape->leaves[0].size;
-}
-
 void aarch64_pass_argument(struct passing *passing, const struct shape *shape,
 			   struct passed *passed)
 {
-	bool floats = is_only_floats(shape),
+	bool floats = shape_is_only_floats(shape),
 	     by_address = !floats && (shape->needs_address || shape->size > 2 * WORD);
 	uint64_t size = by_address ? WORD : shape->size,
 		 unit = floats ? shape->leaves[0].size : WORD;

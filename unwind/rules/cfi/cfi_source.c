@@ -9,6 +9,8 @@ static bool correct_by_code(const struct rule_query *query, struct row *row)
 
 	if (!query->place.exact)
 		return false;
+	if (code->machine->cfi_errs_in_libc)
+		return code_check_row(code, query->place.address, row);
 	return fde_needs_code(&query->fde, code->machine)
 		       ? code_correct_row(code, &query->fde, query->place.address, row)
 		       : code_find_thunk_row(code, &query->fde, query->place.address, row);
@@ -27,6 +29,11 @@ bool rule_from_cfi(const struct rule_query *query, const struct rule **rule)
 	}
 	if (arch->mend_cfi)
 		arch->mend_cfi(query->table, &query->fde, query->place, &row);
+
+	/* Assembly that calls without describing its frame has the entry of a leaf. */
+	if (!query->place.exact && row.return_column == query->code->machine->link &&
+	    row.registers[row.return_column].kind == LOCATION_SAME && code_reads_backwards(query->code))
+		return false;
 
 	bool corrected = correct_by_code(query, &row);
 

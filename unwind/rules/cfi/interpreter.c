@@ -16,7 +16,7 @@ struct interpreter {
 static void set(struct interpreter *cfi, uint64_t number, struct location location)
 {
 	number -= cfi->first_column;
-	if (number < REGISTER_COUNT)
+	if (number < VECTOR_LENGTH)
 		cfi->row->registers[number] = location;
 }
 
@@ -29,7 +29,7 @@ static uint8_t take_source(struct interpreter *cfi)
 {
 	uint64_t number = cursor_uleb(&cfi->code);
 
-	return number < REGISTER_COUNT ? (uint8_t)number : NO_REGISTER;
+	return number < VECTOR_LENGTH ? (uint8_t)number : NO_REGISTER;
 }
 
 static struct location take_expression(struct interpreter *cfi, enum location_kind kind)
@@ -44,7 +44,7 @@ static struct location take_expression(struct interpreter *cfi, enum location_ki
 static struct location initial_location(const struct interpreter *cfi, uint64_t number)
 {
 	number -= cfi->first_column;
-	return number < REGISTER_COUNT ? cfi->initial.registers[number] : (struct location){0};
+	return number < VECTOR_LENGTH ? cfi->initial.registers[number] : (struct location){0};
 }
 
 /* For the instructions whose first operand is the register that they describe. */
@@ -184,7 +184,7 @@ bool cfi_columns_at(const struct frame_table *table, const struct fde *fde, uint
 {
 	struct interpreter cfi; /* too large to clear for every address */
 
-	if (fde->return_column >= REGISTER_COUNT)
+	if (fde->return_column >= VECTOR_LENGTH)
 		return false;
 	*row = (struct row){.return_column = (uint8_t)fde->return_column,
 			    .is_signal_frame = fde->is_signal_frame};

@@ -5,7 +5,7 @@
 bool code_window_at(const struct code *code, uint64_t address, struct code_window *window)
 {
 	vector_for_each (segment, &code->image->segments) {
-		uint64_t into = address - segment->p_vaddr;
+		uint64_t into = code_plain(code, address) - segment->p_vaddr;
 
 		if (segment->p_type != PT_LOAD || !(segment->p_flags & PF_X) ||
 		    into >= segment->p_filesz)
@@ -22,6 +22,30 @@ bool code_window_at(const struct code *code, uint64_t address, struct code_windo
 		       0;
 	}
 	return false;
+}
+
+uint64_t code_address(const struct code *code, struct place place)
+{
+	const struct decoder *decoder = arch_of(code->machine)->decoder;
+	struct code_window window;
+	struct symbol symbol;
+	/* A call may be the last thing in its segment. */
+	uint64_t back = place.exact ? 0 : 2;
+
+	if (!decoder->is_thumb || !code_window_at(code, place.address - back, &window))
+		return place.address;
+	window.at += MIN(back, (uint64_t)(window.end - window.at));
+	window.address = place.address;
+
+	int stated = symtab_find(code->symtab, place_instruction(place), &symbol) ? symbol.thumb_bit : -1;
+
+	return place.address | decoder->is_thumb(&window, place.exact, stated);
+}
+
+bool code_starts_symbol(const struct code *code, uint64_t address, struct symbol *symbol)
+{
+	address = code_plain(code, address);
+	return symtab_find(code->symtab, address, symbol) && symbol->start == address;
 }
 
 /* What follows a call to one of these belongs to another path, or to another function. */
@@ -50,7 +74,7 @@ static bool never_returns(const struct code *code, uint64_t callee)
 	};
 	struct symbol symbol;
 
-	if (!symtab_find(code->symtab, callee, &symbol) || symbol.start != callee)
+	if (!code_starts_symbol(code, callee, &symbol))
 		return false;
 
 	size_t size = strcspn(symbol.name, "@");
@@ -79,11 +103,30 @@ struct instruction code_instruction(struct code *code, uint64_t address)
 		return instruction;
 	}
 	decoder->decode(code->decoder_state, &window, &instruction);
-	instruction.never_returns =
+	instruction.never_returns |=
 		instruction.flow == FLOW_CALL && never_returns(code, instruction.target);
 	known = arena_copy(&code->arena, &instruction, sizeof(instruction));
 	code->failed |= !known || !table_put(&code->decoded, address, known);
 	return instruction;
+}
+
+bool code_reads_backwards(const struct code *code)
+{
+	return arch_of(code->machine)->decoder->size_before;
+}
+
+uint64_t code_previous(const struct code *code, uint64_t address)
+{
+	struct code_window window;
+
+	if (!code_window_at(code, address - 2, &window) || window.end - window.at < 2)
+		return 0;
+	window.at += 2;
+	window.address = address;
+
+	size_t size = arch_of(code->machine)->decoder->size_before(&window);
+
+	return size ? address - size : 0;
 }
 
 void code_release(struct code *code)
@@ -92,5 +135,6 @@ void code_release(struct code *code)
 		arch_of(code->machine)->decoder->close(code->decoder_state);
 	code->decoder_state = NULL;
 	table_free(&code->decoded);
+	table_free(&code->endings);
 	arena_free(&code->arena);
 }

@@ -16,15 +16,34 @@ struct code {
 
 	void *decoder_state;
 	struct table decoded;
+	struct table endings; /* of functions that are called: 1 if one never returns, else 2 */
 	struct arena arena;
 	bool failed; /* memory ran out, so results since may be wrong */
 };
+
+/*
+ * Instructions go by addresses that include the Thumb bit, as the processor's jumps do. Places,
+ * symbols and tables have addresses without it.
+ */
+uint64_t code_address(const struct code *code, struct place place);
+
+static inline uint64_t code_plain(const struct code *code, uint64_t address)
+{
+	return address & ~(uint64_t)code->machine->thumb_bit;
+}
+
+/* The symbol that starts at an instruction, if there is one. */
+bool code_starts_symbol(const struct code *code, uint64_t address, struct symbol *symbol);
 
 /* False if the address isn't in an executable segment, or its bytes were left out of the file. */
 bool code_window_at(const struct code *code, uint64_t address, struct code_window *window);
 
 /* FLOW_STOP with a size of 0 where there is no instruction. */
 struct instruction code_instruction(struct code *code, uint64_t address);
+
+/* Whether the decoder can tell where the instruction before another starts; and where, or 0. */
+bool code_reads_backwards(const struct code *code);
+uint64_t code_previous(const struct code *code, uint64_t address);
 
 /* Drops what has been decoded. The code can still be used. */
 void code_release(struct code *code);

@@ -1,9 +1,12 @@
 #include "unwind/rules/code/code_rules.h"
 
 #include "unwind/rules/code/from_entry.h"
+#include "unwind/rules/code/prologue.h"
 #include "unwind/rules/code/to_return.h"
 
 #define THUNK_SIZE_LIMIT 32
+#define NEAR_CALL_SIZE 5
+#define CLONE_REACH 3 /* the instructions that both threads run */
 
 static bool needs_libraries(const struct elf_image *image)
 {
@@ -56,15 +59,22 @@ static bool row_of(struct code *code, const struct emulator *emulator, struct pl
 static bool may_follow_clone(struct code *code, struct place place)
 {
 	const struct arch *arch = arch_of(code->machine);
-	size_t size = arch->trampoline_size - arch->trampoline_last;
 	struct code_window window;
 
 	if (!place.exact || !code_window_at(code, place.address, &window))
 		return false;
+	if (code_reads_backwards(code)) {
+		uint64_t at = code_address(code, place);
 
-	size_t reach = MIN(3 * size + 4, (size_t)(window.at - window.start));
+		for (int i = 0; i < CLONE_REACH && (at = code_previous(code, at)); i++)
+			if (code_instruction(code, at).flow == FLOW_SYSCALL)
+				return true;
+		return false;
+	}
 
-	return memmem(window.at - reach, reach, arch->trampoline + arch->trampoline_last, size);
+	size_t reach = MIN(CLONE_REACH * arch->system_call_size + 4U, (size_t)(window.at - window.start));
+
+	return memmem(window.at - reach, reach, arch->system_call, arch->system_call_size);
 }
 
 /* glibc ends the CFI of clone at its system call, which shows the function's start without a name.
@@ -79,7 +89,7 @@ static bool read_from_clone_entry(struct code *code, struct place place, struct 
 	       emulator->cloned;
 }
 
-bool code_find_row(struct code *code, struct place place, struct row *row)
+static bool find_row_forwards(struct code *code, struct place place, struct row *row)
 {
 	struct emulator emulator;
 	struct symbol function;
@@ -110,11 +120,105 @@ bool code_find_row(struct code *code, struct place place, struct row *row)
 	       read_to_return(code, place, HOPEFUL, row);
 }
 
+static bool follows_last_call(struct code *code, struct place place)
+{
+	return !place.exact && code_instruction(code, code_previous(code, code_address(code, place))).never_returns;
+}
+
+/*
+ * A path that runs on past its function's end finds no return address in the link register. So any
+ * return can be trusted, and the start is needed only where there is none.
+ */
+static bool find_row_both_ways(struct code *code, struct place place, struct row *row)
+{
+	struct emulator emulator;
+
+	if (may_follow_clone(code, place) && read_from_prologue(code, place, &emulator) && emulator.cloned)
+		return row_of(code, &emulator, place, row);
+	if (place.exact && read_to_return(code, place, CERTAIN, row))
+		return true;
+	if (code_has_entry_point(code) && is_reached_from_start(code, place))
+		return is_root(code->machine, row);
+	if (!follows_last_call(code, place) && read_to_return(code, place, HOPEFUL, row))
+		return true;
+	return read_from_prologue(code, place, &emulator) && row_of(code, &emulator, place, row);
+}
+
+bool code_find_row(struct code *code, struct place place, struct row *row)
+{
+	struct code_window window;
+
+	place.exact |= code->machine->call_push && code_instruction(code, place.address - NEAR_CALL_SIZE).fetches_pc;
+	if (!code_reads_backwards(code))
+		return find_row_forwards(code, place, row);
+	return code_window_at(code, place.address - 2 * (uint64_t)!place.exact, &window) &&
+	       find_row_both_ways(code, place, row);
+}
+
+bool code_find_stub_row(struct code *code, struct place place, struct row *row)
+{
+	row_at_entry(code->machine, row);
+	return code_reads_backwards(code) && is_in_stub(code, place);
+}
+
+/* The condition of an instruction that moves SP, among those with conditions just before a place. */
+static uint8_t condition_of_past_move(struct code *code, struct place place)
+{
+	const uint8_t sp = code->machine->sp;
+	uint64_t at = code_address(code, place);
+
+	for (int i = 0; i < CLONE_REACH && (at = code_previous(code, at)); i++) {
+		struct instruction instruction = code_instruction(code, at);
+
+		if (!instruction.condition || instruction.flow != FLOW_NEXT)
+			break;
+		for (uint8_t j = 0; j < instruction.effect_count; j++)
+			if (instruction.effects[j].kind == EFFECT_ADD && instruction.effects[j].data == sp)
+				return instruction.condition;
+	}
+	return 0;
+}
+
+bool code_find_conditional_rows(struct code *code, struct place place, struct row rows[2])
+{
+	uint8_t condition = place.exact && code_reads_backwards(code) ? condition_of_past_move(code, place) : 0;
+	struct emulator emulator;
+
+	if (!condition || !read_to_return_if(code, place, condition, HOPEFUL, &rows[0]))
+		return false;
+	if (read_to_return_if(code, place, condition ^ 1, HOPEFUL, &rows[1]))
+		return true;
+	/* The other path never returns, but is as it was before the first of those instructions. */
+	for (uint64_t at = code_address(code, place); at && condition_of_past_move(code, place);)
+		place.address = code_plain(code, at = code_previous(code, at));
+	return read_from_prologue(code, place, &emulator) && emulator_row_of_here(&emulator, code->machine, &rows[1]);
+}
+
 /* A static program calls main through a jump that ends _start, and so falls under its CFI. */
 static bool is_main_stub(struct code *code, const struct fde *fde, uint64_t address)
 {
 	return fde->end - address <= 8 && code_instruction(code, fde->end - 4).flow == FLOW_JUMP &&
 	       code_instruction(code, fde->end - 12).flow == FLOW_CALL;
+}
+
+static bool replace_if_other(struct row *row, const struct row *read)
+{
+	bool differs = !rows_find_same_caller(row, read);
+
+	/* Even then, the instructions know better which registers have been restored. */
+	*row = *read;
+	return differs;
+}
+
+bool code_check_row(struct code *code, uint64_t address, struct row *row)
+{
+	const struct place place = {address, true};
+	struct row read;
+
+	/* What is read from the instructions has no expressions, and no frame pointer that it needn't. */
+	return row->cfa.kind == LOCATION_IS_REGISTER && row->cfa.source == code->machine->sp && !row->is_signal_frame &&
+	       !may_follow_clone(code, place) && read_to_return(code, place, CERTAIN, &read) &&
+	       replace_if_other(row, &read);
 }
 
 bool code_correct_row(struct code *code, const struct fde *fde, uint64_t address, struct row *row)
@@ -132,6 +236,9 @@ bool code_correct_row(struct code *code, const struct fde *fde, uint64_t address
 		row_at_entry(code->machine, row);
 		return true;
 	}
+	if (code_reads_backwards(code) && !may_follow_clone(code, place) &&
+	    read_to_return(code, place, CERTAIN, &corrected))
+		return replace_if_other(row, &corrected);
 	if (is_entry && read_from_entry(code, fde->start, fde->end, place, &emulator)) {
 		if (!emulator.cloned && emulator_agrees(&emulator, code->machine, row))
 			return false;
@@ -174,21 +281,23 @@ static bool has_zeroed_trampoline_at(const struct code *code, uint64_t address)
 	       strcmp(symbol.name, "__kernel_rt_sigreturn") == 0;
 }
 
-static bool has_trampoline_at(const struct code *code, uint64_t address)
+static const struct trampoline *trampoline_at(const struct code *code, uint64_t address)
 {
 	const struct arch *arch = arch_of(code->machine);
-	struct cursor bytes = elf_image_at(code->image, address);
 
-	return (cursor_left(&bytes) >= arch->trampoline_size &&
-		memcmp(bytes.at, arch->trampoline, arch->trampoline_size) == 0) ||
-	       has_zeroed_trampoline_at(code, address);
+	return arch_trampoline_in(arch, elf_image_at(code->image, address))
+		       ?: has_zeroed_trampoline_at(code, address) ? arch->trampolines : NULL;
 }
 
-bool code_is_trampoline(const struct code *code, struct place place)
+const struct trampoline *code_find_trampoline(const struct code *code, struct place place)
 {
-	return has_trampoline_at(code, place.address) ||
-	       (place.exact &&
-		has_trampoline_at(code, place.address - arch_of(code->machine)->trampoline_last));
+	const struct trampoline *found = trampoline_at(code, place.address);
+
+	for (const struct trampoline *known = arch_of(code->machine)->trampolines;
+	     !found && place.exact && known->size; known++)
+		if (trampoline_at(code, place.address - known->last) == known)
+			found = known;
+	return found;
 }
 
 bool code_may_be_returned_to(const struct code *code, uint64_t address)
@@ -202,5 +311,5 @@ bool code_may_be_returned_to(const struct code *code, uint64_t address)
 	window.at += address - window.address;
 	window.address = address;
 	return window.at <= window.end && (arch_of(code->machine)->decoder->follows_call(&window) ||
-					   has_trampoline_at(code, address));
+					   trampoline_at(code, address));
 }

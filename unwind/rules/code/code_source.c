@@ -11,31 +11,60 @@ static bool may_be_made_up(const struct rule_query *query)
 /* Some kernels give their trampoline call frame information for two registers only. */
 bool rule_of_trampoline(const struct rule_query *query, const struct rule **rule)
 {
+	const struct trampoline *found = code_find_trampoline(query->code, query->place);
 	struct row row;
 
-	if (!(may_be_made_up(query) || query->fde.is_signal_frame) ||
-	    !code_is_trampoline(query->code, query->place))
+	if (!found || (query->code->machine->call_push && !may_be_made_up(query) && !query->fde.is_signal_frame))
 		return false;
-	row_in_trampoline(query->code->machine, &row);
+	row_in_trampoline(query->code->machine, found->offset, &row);
 	*rule = rule_from_row(query->arena, &row, UNSPOOL_METHOD_SIGNAL);
 	return true;
+}
+
+static bool has_coroutine_end_at(const struct code *code, uint64_t address)
+{
+	const struct arch *arch = arch_of(code->machine);
+	struct cursor bytes = elf_image_at(code->image, address);
+
+	return cursor_left(&bytes) >= arch->coroutine_end_size &&
+	       memcmp(bytes.at, arch->coroutine_end, arch->coroutine_end_size) == 0;
 }
 
 /* makecontext makes up a return address at the start of a function, perhaps at a landing pad. */
 bool rule_of_coroutine_end(const struct rule_query *query, const struct rule **rule)
 {
-	const struct arch *arch = arch_of(query->code->machine);
-	const size_t size = sizeof(arch->coroutine_end);
-	struct cursor bytes = elf_image_at(query->code->image, query->place.address);
-	const uint8_t *start = cursor_take(&bytes, 2 * size);
+	const struct code *code = query->code;
+	const uint64_t address = query->place.address, landing_pad = 4;
+	const uint8_t call_size = arch_of(code->machine)->coroutine_call_size;
 	struct fde fde;
 
 	*rule = rule_ending(UNSPOOL_STOP_ROOT);
-	return may_be_made_up(query) && !query->place.exact && start &&
-	       (memcmp(start, arch->coroutine_end, size) == 0 ||
-		memcmp(start + size, arch->coroutine_end, size) == 0) &&
-	       frame_table_find(query->code->eh_frame, query->place.address, &fde) &&
-	       fde.start == query->place.address;
+	if (query->place.exact || call_size)
+		return !query->place.exact && has_coroutine_end_at(code, address - call_size);
+	if (may_be_made_up(query) && frame_table_find(code->eh_frame, address, &fde) && fde.start == address)
+		return has_coroutine_end_at(code, address) || has_coroutine_end_at(code, address + landing_pad);
+	return has_coroutine_end_at(code, address) && !code_may_be_returned_to(code, address);
+}
+
+bool rule_of_conditional_code(const struct rule_query *query, const struct rule **rule)
+{
+	struct row rows[2];
+
+	if (!code_find_conditional_rows(query->code, query->place, rows))
+		return false;
+	rows[0].otherwise = rule_from_row(query->arena, &rows[1], UNSPOOL_METHOD_CODE);
+	*rule = rows[0].otherwise ? rule_from_row(query->arena, &rows[0], UNSPOOL_METHOD_CODE) : NULL;
+	return true;
+}
+
+bool rule_of_stub(const struct rule_query *query, const struct rule **rule)
+{
+	struct row row;
+
+	if (!code_find_stub_row(query->code, query->place, &row))
+		return false;
+	*rule = rule_from_row(query->arena, &row, UNSPOOL_METHOD_CODE);
+	return true;
 }
 
 bool rule_from_code(const struct rule_query *query, const struct rule **rule)

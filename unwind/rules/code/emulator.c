@@ -46,11 +46,22 @@ static struct value load(const struct emulator *emulator, struct value address)
 		       : unknown;
 }
 
+static size_t find_dispensable_slot(const struct emulator *emulator)
+{
+	size_t index = emulator->slot_count;
+
+	while (index-- && emulator->slots[index].content.kind > VALUE_CONSTANT)
+		continue;
+	return MIN(index, EMULATOR_SLOT_LIMIT);
+}
+
 /* Registers are saved early, so the slots that matter are the ones that fit. */
 static void store(struct emulator *emulator, struct value address, struct value content)
 {
 	size_t index = find_slot(emulator, address);
 
+	if (index == EMULATOR_SLOT_LIMIT)
+		index = find_dispensable_slot(emulator);
 	if (address.kind != VALUE_REGISTER || index == EMULATOR_SLOT_LIMIT)
 		return;
 	emulator->slot_count += index == emulator->slot_count;
@@ -75,10 +86,31 @@ void emulator_start_at_entry(struct emulator *emulator, const struct machine *ma
 	}
 }
 
+static struct value scaled_sum(struct value base, struct value index, int64_t factor)
+{
+	if (index.kind == VALUE_CONSTANT)
+		return plus(base, factor * index.offset);
+	return base.kind == VALUE_CONSTANT && factor == 1 ? plus(index, base.offset) : unknown;
+}
+
+static void apply_list(struct emulator *emulator, const struct effect *effect)
+{
+	struct value address = plus(emulator->registers[effect->base], effect->amount);
+
+	for (unsigned rest = effect->list; rest; rest &= rest - 1) {
+		struct value *data = &emulator->registers[__builtin_ctz(rest)];
+
+		if (effect->kind == EFFECT_LOAD_LIST)
+			*data = load(emulator, address);
+		else
+			store(emulator, address, *data);
+		address = plus(address, sizeof(uint32_t));
+	}
+}
+
 static void apply(struct emulator *emulator, const struct effect *effect)
 {
 	struct value *registers = emulator->registers, base = registers[effect->base];
-	struct value index = registers[effect->index];
 
 	switch (effect->kind) {
 	case EFFECT_CONSTANT:
@@ -88,10 +120,14 @@ static void apply(struct emulator *emulator, const struct effect *effect)
 		registers[effect->data] = plus(base, effect->amount);
 		break;
 	case EFFECT_ADD_SCALED:
-		registers[effect->data] =
-			index.kind == VALUE_CONSTANT
-				? plus(base, (int64_t)effect->amount * index.offset)
-				: unknown;
+		registers[effect->data] = scaled_sum(base, registers[effect->index], effect->amount);
+		break;
+	case EFFECT_SCALE:
+		registers[effect->data] = base.kind == VALUE_CONSTANT ? scaled_sum((struct value){.kind = VALUE_CONSTANT}, base, effect->amount) : unknown;
+		break;
+	case EFFECT_LOAD_LIST:
+	case EFFECT_STORE_LIST:
+		apply_list(emulator, effect);
 		break;
 	case EFFECT_LOAD:
 		registers[effect->data] = load(emulator, plus(base, effect->amount));
@@ -126,12 +162,31 @@ bool emulator_run(struct emulator *emulator, const struct machine *machine,
 		apply(emulator, &instruction->effects[i]);
 	clobber(emulator, instruction->clobbers);
 	emulator->address += instruction->size;
+	emulator->assumed = instruction->condition ? emulator->assumed : 0;
 	if (instruction->flow == FLOW_CALL) {
 		emulator->after_call = emulator->address;
 		emulator->call_sp = emulator->registers[machine->sp];
 		clobber(emulator, ~(machine->callee_saved | BIT(machine->sp)));
 	}
 	return instruction->flow != FLOW_SYSCALL || run_syscall(emulator, &machine->syscall);
+}
+
+static size_t find_saved(const struct emulator *emulator, const struct machine *machine, uint8_t number)
+{
+	size_t index = 0;
+
+	while (index < emulator->slot_count &&
+	       !(value_is_relative(emulator->slots[index].address, machine->sp) &&
+		 equal(emulator->slots[index].content, original(number))))
+		index++;
+	return index;
+}
+
+bool emulator_has_saved_link(const struct emulator *emulator, const struct machine *machine)
+{
+	size_t index = find_saved(emulator, machine, machine->link);
+
+	return index < emulator->slot_count && emulator->slots[index].address.offset < 0;
 }
 
 /* Where the start's frame has what will be in register `number` on return. */
@@ -173,17 +228,18 @@ static struct location whereabouts_of(const struct emulator *emulator,
 {
 	struct value sp = emulator->registers[machine->sp];
 
+	size_t index = find_saved(emulator, machine, number);
+	bool is_saved = index < emulator->slot_count;
+	int32_t slot = is_saved ? emulator->slots[index].address.offset : 0;
+	bool is_popped = value_is_relative(sp, machine->sp) && slot < sp.offset;
+
+	/* Another path to here may have changed a register that this one has not. */
+	if (is_saved && !is_popped)
+		return at_cfa(slot - entry_cfa);
 	if (equal(emulator->registers[number], original(number)))
 		return (struct location){.kind = LOCATION_SAME};
-	for (size_t i = 0; i < emulator->slot_count; i++) {
-		struct value slot = emulator->slots[i].address;
-		bool popped = number == machine->pc && value_is_relative(sp, machine->sp) &&
-			      slot.offset < sp.offset;
-
-		if (value_is_relative(slot, machine->sp) &&
-		    equal(emulator->slots[i].content, original(number)) && !popped)
-			return at_cfa(slot.offset - entry_cfa);
-	}
+	if (is_saved && number != machine->pc)
+		return at_cfa(slot - entry_cfa);
 	for (uint8_t i = 0; i < REGISTER_COUNT; i++)
 		if (equal(emulator->registers[i], original(number)))
 			return from_register(i, 0);
@@ -196,6 +252,8 @@ static uint8_t frame_base(const struct emulator *emulator, const struct machine 
 {
 	struct value fp = emulator->registers[machine->fp];
 
+	if (emulator->frame_register)
+		return emulator->frame_register;
 	if (value_is_relative(fp, machine->sp) && equal(load(emulator, fp), original(machine->fp)))
 		return machine->fp;
 	if (value_is_relative(emulator->registers[machine->sp], machine->sp))
@@ -219,8 +277,7 @@ bool emulator_row_of_here(const struct emulator *emulator, const struct machine 
 	for (uint8_t i = 0; i < REGISTER_COUNT; i++)
 		if ((machine->callee_saved & BIT(i)) || i == row->return_column)
 			row->registers[i] = whereabouts_of(emulator, machine, i, entry_cfa);
-	/* Both ABIs mark the outermost frame by clearing the frame pointer without saving it. */
-	if (is_constant(emulator->registers[machine->fp], 0) &&
+	if (machine->null_fp_is_root && is_constant(emulator->registers[machine->fp], 0) &&
 	    row->registers[machine->fp].kind == LOCATION_UNDEFINED) {
 		return_address->kind = LOCATION_UNDEFINED;
 		return true;

@@ -23,6 +23,8 @@ struct emulator {
 	uint64_t after_call;  /* the return address of the last call on the way here, or 0 */
 	struct value call_sp; /* SP at that call */
 	bool cloned;	      /* a thread was started on the way here */
+	uint8_t assumed;      /* the condition that this path takes to hold, or 0 */
+	uint8_t frame_register; /* set by whoever knows that SP varies here; or 0 */
 	uint8_t slot_count;
 	struct value registers[REGISTER_COUNT];
 	struct {
@@ -40,6 +42,9 @@ void emulator_start_at_entry(struct emulator *emulator, const struct machine *ma
  */
 bool emulator_run(struct emulator *emulator, const struct machine *machine,
 		  const struct instruction *instruction);
+
+/* Whether the link register's first value has been put on the stack, below where SP started. */
+bool emulator_has_saved_link(const struct emulator *emulator, const struct machine *machine);
 
 /* For a emulator about to return: the rule at its start. False if that can't be expressed. */
 bool emulator_row_of_start(const struct emulator *emulator, const struct machine *machine,

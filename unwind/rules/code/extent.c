@@ -13,11 +13,9 @@ static uint64_t skip_padding(struct code *code, uint64_t address, uint64_t limit
 static uint64_t end_of_reach(struct code *code, uint64_t start, uint64_t limit, enum flow *last)
 {
 	CLEANUP(paths_free) struct paths paths;
-	struct emulator emulator;
 	uint64_t end = start;
 
-	emulator_start_at_entry(&emulator, code->machine, start);
-	paths_start(&paths, code, &emulator);
+	paths_start_at_entry(&paths, code, start);
 	while (paths_next(&paths)) {
 		uint64_t at = paths.emulator.address, next = at + paths.instruction.size;
 
@@ -57,7 +55,7 @@ uint64_t code_function_end(struct code *code, uint64_t start, uint64_t limit, bo
 	if (all_named && !has_next)
 		return bound;
 
-	uint64_t end = end_of_reach(code, start, bound, &last);
+	uint64_t end = code_plain(code, end_of_reach(code, code_address(code, (struct place){start, true}), bound, &last));
 
 	/* Assembly may open its CFI only after its first instructions. */
 	if (has_next && end == bound && (last == FLOW_NEXT || last == FLOW_BRANCH))

@@ -8,45 +8,14 @@
 /* Start-up code is short; this keeps it from running on into the program. */
 #define START_INSTRUCTION_LIMIT 64
 
-static void start_at_entry(struct paths *paths, struct code *code, uint64_t entry)
-{
-	struct emulator start;
-
-	emulator_start_at_entry(&start, code->machine, entry);
-	paths_start(paths, code, &start);
-}
-
-static bool arrived(const struct paths *paths, struct place place, struct emulator *emulator)
-{
-	if (place.exact && paths->emulator.address == place.address)
-		*emulator = paths->emulator;
-	else if (!place.exact && paths->instruction.flow == FLOW_CALL &&
-		 paths->emulator.address + paths->instruction.size == place.address)
-		*emulator = paths_emulator_after(paths);
-	else
-		return false;
-	return true;
-}
-
-/* Moves to the next instruction within [start, end). */
-static bool next_within(struct paths *paths, uint64_t start, uint64_t end)
-{
-	while (paths_next(paths)) {
-		if (paths->emulator.address >= start && paths->emulator.address < end)
-			return true;
-		paths_abandon(paths);
-	}
-	return false;
-}
-
 bool read_from_entry(struct code *code, uint64_t start, uint64_t end, struct place place,
 		     struct emulator *emulator)
 {
 	CLEANUP(paths_free) struct paths paths;
 
-	start_at_entry(&paths, code, start);
-	while (next_within(&paths, start, end))
-		if (arrived(&paths, place, emulator))
+	paths_start_at_entry(&paths, code, code_address(code, (struct place){start, true}));
+	while (paths_next_within(&paths, start, end))
+		if (paths_arrived(&paths, place, emulator))
 			return true;
 	return false;
 }
@@ -64,8 +33,8 @@ bool read_to_switch(struct code *code, uint64_t start, uint64_t end, struct emul
 {
 	CLEANUP(paths_free) struct paths paths;
 
-	start_at_entry(&paths, code, start);
-	while (next_within(&paths, start, end)) {
+	paths_start_at_entry(&paths, code, start);
+	while (paths_next_within(&paths, start, end)) {
 		if (paths.instruction.flow == FLOW_COMPUTED &&
 		    depth(&paths.emulator, code->machine, 1) > 0) {
 			*emulator = paths.emulator;
@@ -124,8 +93,8 @@ static enum trial try_entry(struct guess *guess, uint64_t entry, struct emulator
 	enum trial outcome = TRIAL_ELSEWHERE;
 	bool proven = false, switches = false;
 
-	start_at_entry(&paths, code, entry);
-	while (next_within(&paths, entry, guess->high)) {
+	paths_start_at_entry(&paths, code, entry);
+	while (paths_next_within(&paths, entry, guess->high)) {
 		uint64_t after_call = paths.emulator.after_call;
 
 		if (++guess->steps > GUESS_STEP_LIMIT)
@@ -139,7 +108,7 @@ static enum trial try_entry(struct guess *guess, uint64_t entry, struct emulator
 				return TRIAL_IMPOSSIBLE;
 			code->failed |= !table_put_number(&guess->dead_ends, after_call, 1);
 			return TRIAL_AGAIN;
-		} else if (arrived(&paths, guess->place, emulator)) {
+		} else if (paths_arrived(&paths, guess->place, emulator)) {
 			outcome = TRIAL_ARRIVED;
 		}
 		proven |= paths.instruction.flow == FLOW_RETURN ||
@@ -229,8 +198,8 @@ static bool is_other_function(const struct code *code, uint64_t address)
 	struct symbol symbol;
 	struct fde fde;
 
-	return frame_table_find(code->eh_frame, address, &fde) ||
-	       (symtab_find(code->symtab, address, &symbol) && symbol.start == address &&
+	return frame_table_find(code->eh_frame, code_plain(code, address), &fde) ||
+	       (code_starts_symbol(code, address, &symbol) &&
 		strcmp(symbol.name, "_dl_start_user") != 0);
 }
 
@@ -241,7 +210,7 @@ bool is_reached_from_start(struct code *code, struct place place)
 	uint64_t callee = 0;
 	bool reached = false;
 
-	start_at_entry(&paths, code, code->image->header.e_entry);
+	paths_start_at_entry(&paths, code, code->image->header.e_entry);
 	while (paths_next(&paths) && paths.visited.count < START_INSTRUCTION_LIMIT) {
 		uint64_t address = paths.emulator.address;
 
@@ -256,7 +225,7 @@ bool is_reached_from_start(struct code *code, struct place place)
 			return false;
 		if (paths.instruction.flow == FLOW_CALL)
 			callee = paths.instruction.target;
-		reached |= arrived(&paths, place, &emulator);
+		reached |= paths_arrived(&paths, place, &emulator);
 	}
 	return reached;
 }

@@ -1,5 +1,7 @@
 #include "unwind/rules/code/to_return.h"
 
+#include "unwind/rules/cfi/interpreter.h"
+
 /* In bytes, from a range check to the jump that it guards. */
 #define DISPATCH_LIMIT 40
 
@@ -14,19 +16,33 @@ static bool is_aligned_with(const struct machine *machine, struct value call_sp,
 	       ((int64_t)sp.offset + extra - call_sp.offset) % machine->stack_alignment == 0;
 }
 
+/* The cold part of a function has an entry of its own too, which starts with a frame. */
 static bool starts_described(const struct code *code, uint64_t address)
 {
 	struct fde fde;
+	struct row row;
 
-	return frame_table_find(code->eh_frame, address, &fde) && fde.start == address;
+	address = code_plain(code, address);
+	return frame_table_find(code->eh_frame, address, &fde) && fde.start == address &&
+	       cfi_row_at(code->eh_frame, &fde, address, &row) && row.cfa.source == code->machine->sp &&
+	       row.cfa.offset == code->machine->call_push;
 }
 
 static bool starts_function(const struct code *code, uint64_t address)
 {
 	struct symbol symbol;
 
-	return (symtab_find(code->symtab, address, &symbol) && symbol.start == address) ||
+	return code_starts_symbol(code, address, &symbol) ||
 	       starts_described(code, address);
+}
+
+/* Once the link register has been popped, a computed jump can only be a tail call. */
+static bool has_popped_link(const struct emulator *emulator, const struct machine *machine)
+{
+	struct value link = machine->call_push ? (struct value){0} : emulator->registers[machine->link];
+	struct value sp = emulator->registers[machine->sp];
+
+	return link.kind == VALUE_LOADED && value_is_relative(sp, link.base) && link.offset < sp.offset;
 }
 
 /*
@@ -40,6 +56,8 @@ static bool leaves(const struct paths *paths)
 	if (instruction->flow == FLOW_PADDING)
 		return !paths->emulator.after_call &&
 		       starts_described(paths->code, paths->emulator.address + instruction->size);
+	if (instruction->flow == FLOW_COMPUTED)
+		return !instruction->case_count && has_popped_link(&paths->emulator, paths->code->machine);
 	return instruction->flow == FLOW_RETURN ||
 	       (instruction->flow == FLOW_JUMP &&
 		starts_described(paths->code, instruction->target));
@@ -72,11 +90,18 @@ static bool take_return(const struct paths *paths, enum certainty certainty, str
 bool read_to_return(struct code *code, struct place place, enum certainty certainty,
 		    struct row *row)
 {
+	return read_to_return_if(code, place, 0, certainty, row);
+}
+
+bool read_to_return_if(struct code *code, struct place place, uint8_t condition,
+		       enum certainty certainty, struct row *row)
+{
 	CLEANUP(paths_free) struct paths paths;
 	const struct emulator *emulator = &paths.emulator;
 	struct emulator start;
 
-	emulator_start(&start, place.address);
+	emulator_start(&start, code_address(code, place));
+	start.assumed = condition;
 	if (!place.exact)
 		emulator_run(&start, code->machine, &(struct instruction){.flow = FLOW_CALL});
 	paths_start(&paths, code, &start);

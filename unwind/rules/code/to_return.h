@@ -15,6 +15,10 @@ enum certainty {
 bool read_to_return(struct code *code, struct place place, enum certainty certainty,
 		    struct row *row);
 
+/* The same, where an instruction's condition is known to hold at the place. */
+bool read_to_return_if(struct code *code, struct place place, uint8_t condition,
+		       enum certainty certainty, struct row *row);
+
 /* For the few instructions between a switch's range check and its jump: reads from its default. */
 bool read_from_default_case(struct code *code, struct place place, struct row *row);
 

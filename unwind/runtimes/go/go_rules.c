@@ -100,7 +100,7 @@ static const struct rule *rule_in(const struct go_table *table, const struct go_
 	struct row row;
 
 	if (role == SIGNAL_RETURN) {
-		row_in_trampoline(machine, &row);
+		row_in_trampoline(machine, 0, &row);
 		return rule_from_row(arena, &row, UNSPOOL_METHOD_SIGNAL);
 	}
 	if (role == FIRST_FRAME || (!place.exact && (role == THREAD_START || role == PARKS)))

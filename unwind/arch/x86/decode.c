@@ -1,6 +1,7 @@
-/* x86-64, through Capstone. */
-#include "unwind/arch/x86_64/decode.h"
+/* x86-64 and i386, through Capstone. Registers have x86-64's numbers until the very end. */
+#include "unwind/arch/x86/decode.h"
 
+#include "formats/machine/i386.h"
 #include "formats/machine/machine.h"
 #include "formats/machine/x86_64.h"
 
@@ -16,6 +17,7 @@
 struct disassembler {
 	csh handle;
 	cs_insn *decoded;
+	int32_t word; /* its size */
 };
 
 /* By DWARF number: the 64-, 32-, 16- and 8-bit names. */
@@ -48,36 +50,37 @@ static uint8_t number_of(unsigned name, size_t widths)
 	return NO_REGISTER;
 }
 
-static uint8_t whole_register(const cs_x86_op *operand)
+static uint8_t whole_register(int32_t word, const cs_x86_op *operand)
 {
-	return operand->type == X86_OP_REG ? number_of(operand->reg, 1) : NO_REGISTER;
+	return operand->type == X86_OP_REG && operand->size == word ? number_of(operand->reg, 2) : NO_REGISTER;
 }
 
 /* The base of an operand that is just register + displacement, or NO_REGISTER. */
-static uint8_t plain_base(const cs_x86_op *operand)
+static uint8_t plain_base(int32_t word, const cs_x86_op *operand)
 {
 	bool plain = operand->type == X86_OP_MEM && operand->mem.index == X86_REG_INVALID &&
 		     operand->mem.segment == X86_REG_INVALID;
 
-	return plain ? number_of(operand->mem.base, 1) : NO_REGISTER;
+	return plain ? number_of(operand->mem.base, word == 8 ? 1 : 2) : NO_REGISTER;
 }
 
 static bool is_small(const cs_x86_op *operand)
 {
-	return operand->type == X86_OP_IMM && operand->imm > INT32_MIN && operand->imm <= INT32_MAX;
+	return operand->type == X86_OP_IMM && (int32_t)operand->imm != INT32_MIN &&
+	       (operand->size == 4 || operand->imm == (int32_t)operand->imm);
 }
 
-static bool add_move(const cs_x86_op *to, const cs_x86_op *from, struct instruction *instruction)
+static bool add_move(int32_t word, const cs_x86_op *to, const cs_x86_op *from, struct instruction *instruction)
 {
-	uint8_t target = whole_register(to), source = whole_register(from);
+	uint8_t target = whole_register(word, to), source = whole_register(word, from);
 
 	if (target != NO_REGISTER && source != NO_REGISTER)
 		instruction_add(instruction, EFFECT_ADD, target, source, 0);
-	else if (target != NO_REGISTER && plain_base(from) != NO_REGISTER)
-		instruction_add(instruction, EFFECT_LOAD, target, plain_base(from),
+	else if (target != NO_REGISTER && plain_base(word, from) != NO_REGISTER)
+		instruction_add(instruction, EFFECT_LOAD, target, plain_base(word, from),
 				(int32_t)from->mem.disp);
-	else if (source != NO_REGISTER && plain_base(to) != NO_REGISTER)
-		instruction_add(instruction, EFFECT_STORE, source, plain_base(to),
+	else if (source != NO_REGISTER && plain_base(word, to) != NO_REGISTER)
+		instruction_add(instruction, EFFECT_STORE, source, plain_base(word, to),
 				(int32_t)to->mem.disp);
 	/* AL too: constants serve only to know a system call, and musl sets its number so. */
 	else if (to->type == X86_OP_REG && is_small(from) &&
@@ -87,18 +90,18 @@ static bool add_move(const cs_x86_op *to, const cs_x86_op *from, struct instruct
 	return instruction->effect_count;
 }
 
-static bool add_arithmetic(unsigned id, const cs_x86_op *to, const cs_x86_op *from,
+static bool add_arithmetic(int32_t word, unsigned id, const cs_x86_op *to, const cs_x86_op *from,
 			   struct instruction *instruction)
 {
-	uint8_t target = whole_register(to);
+	uint8_t target = whole_register(word, to);
 	int32_t sign = id == X86_INS_SUB ? -1 : 1;
 
 	if (id == X86_INS_XOR) {
 		if (to->type == X86_OP_REG && from->type == X86_OP_REG && to->reg == from->reg &&
 		    number_of(to->reg, 2) != NO_REGISTER)
 			instruction_add(instruction, EFFECT_CONSTANT, number_of(to->reg, 2), 0, 0);
-	} else if (target != NO_REGISTER && id == X86_INS_LEA && plain_base(from) != NO_REGISTER) {
-		instruction_add(instruction, EFFECT_ADD, target, plain_base(from),
+	} else if (target != NO_REGISTER && id == X86_INS_LEA && plain_base(word, from) != NO_REGISTER) {
+		instruction_add(instruction, EFFECT_ADD, target, plain_base(word, from),
 				(int32_t)from->mem.disp);
 	} else if (target != NO_REGISTER && is_small(from)) {
 		instruction_add(instruction, EFFECT_ADD, target, target, sign * (int32_t)from->imm);
@@ -106,48 +109,50 @@ static bool add_arithmetic(unsigned id, const cs_x86_op *to, const cs_x86_op *fr
 	return instruction->effect_count;
 }
 
-static void add_push(uint8_t number, struct instruction *instruction)
+static void add_push(int32_t word, uint8_t number, struct instruction *instruction)
 {
 	if (number != NO_REGISTER)
-		instruction_add(instruction, EFFECT_STORE, number, RSP, -8);
-	instruction_add(instruction, EFFECT_ADD, RSP, RSP, -8);
+		instruction_add(instruction, EFFECT_STORE, number, RSP, -word);
+	instruction_add(instruction, EFFECT_ADD, RSP, RSP, -word);
 }
 
-static void add_pop(uint8_t number, struct instruction *instruction)
+static void add_pop(int32_t word, uint8_t number, struct instruction *instruction)
 {
 	if (number != NO_REGISTER)
 		instruction_add(instruction, EFFECT_LOAD, number, RSP, 0);
 	if (number != RSP)
-		instruction_add(instruction, EFFECT_ADD, RSP, RSP, 8);
+		instruction_add(instruction, EFFECT_ADD, RSP, RSP, word);
 }
 
 /* Returns whether the instruction is one whose every effect is now described. */
-static bool add_effects(const cs_insn *decoded, struct instruction *instruction)
+static bool add_effects(int32_t word, const cs_insn *decoded, struct instruction *instruction)
 {
 	const cs_x86_op *operands = decoded->detail->x86.operands;
 
 	switch (decoded->id) {
 	case X86_INS_PUSH:
+	case X86_INS_PUSHFD:
 	case X86_INS_PUSHFQ:
-		add_push(decoded->id == X86_INS_PUSH ? whole_register(operands) : NO_REGISTER,
+		add_push(word, decoded->id == X86_INS_PUSH ? whole_register(word, operands) : NO_REGISTER,
 			 instruction);
 		return true;
 	case X86_INS_POP:
+	case X86_INS_POPFD:
 	case X86_INS_POPFQ:
-		add_pop(decoded->id == X86_INS_POP ? whole_register(operands) : NO_REGISTER,
+		add_pop(word, decoded->id == X86_INS_POP ? whole_register(word, operands) : NO_REGISTER,
 			instruction);
 		return true;
 	case X86_INS_LEAVE:
 		instruction_add(instruction, EFFECT_ADD, RSP, RBP, 0);
-		add_pop(RBP, instruction);
+		add_pop(word, RBP, instruction);
 		return true;
 	case X86_INS_MOV:
-		return add_move(operands, operands + 1, instruction);
+		return add_move(word, operands, operands + 1, instruction);
 	case X86_INS_ADD:
 	case X86_INS_SUB:
 	case X86_INS_LEA:
 	case X86_INS_XOR:
-		return add_arithmetic(decoded->id, operands, operands + 1, instruction);
+		return add_arithmetic(word, decoded->id, operands, operands + 1, instruction);
 	default:
 		return false;
 	}
@@ -169,17 +174,28 @@ static void add_clobbers(const struct disassembler *disassembler, struct instruc
 	}
 }
 
-static void decode_jump(const cs_x86_op *operand, const struct code_window *code,
+/* On i386 the GOT is at a fixed address, or where ebx points. */
+static bool is_in_got(int32_t word, const cs_x86_op *operand, const struct code_window *code)
+{
+	if (operand->type != X86_OP_MEM || operand->mem.index != X86_REG_INVALID)
+		return false;
+	return word == 8 ? operand->mem.base == X86_REG_RIP
+			 : window_read(code, 0, 2) == 0x25ff || window_read(code, 0, 2) == 0xa3ff;
+}
+
+static void decode_jump(int32_t word, const cs_x86_op *operand, const struct code_window *code,
 			struct instruction *instruction)
 {
-	if (operand->type != X86_OP_MEM || operand->mem.base != X86_REG_RIP) {
+	uint32_t before = window_read(code, -6, 2);
+
+	if (!is_in_got(word, operand, code)) {
 		instruction->flow = operand->type == X86_OP_IMM ? FLOW_JUMP : FLOW_COMPUTED;
 		return;
 	}
 	/* Through the GOT. After `push GOT+8`, to the resolver, which pops that and the slot's
 	 * number. */
-	if (code->at - code->start >= 6 && memcmp(code->at - 6, "\xff\x35", 2) == 0)
-		instruction_add(instruction, EFFECT_ADD, RSP, RSP, 16);
+	if (before == 0x35ff || (word == 4 && before == 0xb3ff))
+		instruction_add(instruction, EFFECT_ADD, RSP, RSP, 2 * word);
 	instruction->flow = FLOW_RETURN;
 }
 
@@ -227,6 +243,7 @@ static enum flow flow_of(const struct disassembler *disassembler)
 	case X86_INS_JMP:
 		return FLOW_JUMP;
 	case X86_INS_SYSCALL:
+	case X86_INS_INT:
 		return FLOW_SYSCALL;
 	case X86_INS_NOP:
 		return FLOW_PADDING;
@@ -273,6 +290,7 @@ static void decode(void *state, const struct code_window *code, struct instructi
 {
 	struct disassembler *disassembler = state;
 	const cs_insn *decoded = disassembler->decoded;
+	const int32_t word = disassembler->word;
 	uint8_t padded[LONGEST_INSTRUCTION] = {0};
 	const uint8_t *bytes = padded;
 	size_t size = MIN(sizeof(padded), (size_t)(code->end - code->at));
@@ -292,11 +310,61 @@ static void decode(void *state, const struct code_window *code, struct instructi
 	if (decoded->detail->x86.op_count && operand->type == X86_OP_IMM)
 		instruction->target = (uint64_t)operand->imm;
 	if (instruction->flow == FLOW_JUMP)
-		decode_jump(operand, code, instruction);
-	else if (instruction->flow == FLOW_NEXT && !add_effects(decoded, instruction))
+		decode_jump(word, operand, code, instruction);
+	else if (instruction->flow == FLOW_NEXT && !add_effects(word, decoded, instruction))
 		add_clobbers(disassembler, instruction);
 	else
 		decode_retpoline(code, instruction);
+}
+
+/* Assemblers pad with moves of esi or edi to itself. */
+static bool is_i386_padding(const struct instruction *instruction)
+{
+	const struct effect *effect = instruction->effects;
+
+	return instruction->flow == FLOW_NEXT && instruction->effect_count == 1 &&
+	       effect->kind == EFFECT_ADD && effect->data == effect->base && !effect->amount;
+}
+
+/* "mov (%esp), %reg; ret" keeps to no alignment, and changes one register, even a saved one. */
+static void pass_over_pc_thunk(const struct code_window *code, struct instruction *instruction)
+{
+	uint32_t thunk = window_read(code, (int32_t)(instruction->target - code->address), 4);
+
+	if ((thunk & 0xffffc7ff) != 0xc324048b)
+		return;
+	instruction->flow = FLOW_NEXT;
+	instruction->fetches_pc = true;
+	instruction->clobbers = BIT(field(thunk, 11, 3));
+}
+
+static void decode_i386(void *state, const struct code_window *code,
+			struct instruction *instruction)
+{
+	static const uint8_t numbers[GENERAL_COUNT] = {EAX, EDX, ECX, EBX, ESI, EDI, EBP, ESP};
+	uint64_t clobbers = 0;
+
+	decode(state, code, instruction);
+	if (is_i386_padding(instruction))
+		instruction->flow = FLOW_PADDING;
+	if (window_read(code, 0, 3) == 0x0cc2) /* ld.so's resolver jumps by "ret $12" */
+		instruction->flow = FLOW_STOP;
+	/* A call of the next instruction only pushes the pc. */
+	if (instruction->flow == FLOW_CALL &&
+	    instruction->target == code->address + instruction->size) {
+		instruction->flow = FLOW_NEXT;
+		add_push(sizeof(uint32_t), NO_REGISTER, instruction);
+	}
+	for (struct effect *effect = instruction->effects;
+	     effect < instruction->effects + instruction->effect_count; effect++) {
+		effect->data = numbers[effect->data];
+		effect->base = numbers[effect->base];
+	}
+	for (uint64_t rest = instruction->clobbers; rest; rest &= rest - 1)
+		clobbers |= BIT(numbers[__builtin_ctzll(rest)]);
+	instruction->clobbers = clobbers;
+	if (instruction->flow == FLOW_CALL && instruction->target)
+		pass_over_pc_thunk(code, instruction);
 }
 
 static bool follows_call(const struct code_window *code)
@@ -324,17 +392,18 @@ static void close_disassembler(void *state)
 	free(disassembler);
 }
 
-static void *open_disassembler(void)
+static void *open_disassembler(int32_t word)
 {
 	/* Capstone 4 sorts a global table when it first decodes. */
 	static pthread_mutex_t first_use = PTHREAD_MUTEX_INITIALIZER;
-	static const uint8_t addition[] = {0x48, 0x01, 0xd8};
+	static const uint8_t addition[] = {0x01, 0xd8};
 	struct disassembler *disassembler = calloc(1, sizeof(*disassembler));
 
 	if (!disassembler)
 		return NULL;
+	disassembler->word = word;
 	pthread_mutex_lock(&first_use);
-	if (cs_open(CS_ARCH_X86, CS_MODE_64, &disassembler->handle) == CS_ERR_OK &&
+	if (cs_open(CS_ARCH_X86, word == 8 ? CS_MODE_64 : CS_MODE_32, &disassembler->handle) == CS_ERR_OK &&
 	    cs_option(disassembler->handle, CS_OPT_DETAIL, CS_OPT_ON) == CS_ERR_OK)
 		disassembler->decoded = cs_malloc(disassembler->handle);
 	if (disassembler->decoded)
@@ -348,7 +417,22 @@ static void *open_disassembler(void)
 	return NULL;
 }
 
-const struct decoder x86_64_decoder = {.open = open_disassembler,
+static void *open_x86_64(void)
+{
+	return open_disassembler(sizeof(uint64_t));
+}
+
+static void *open_i386(void)
+{
+	return open_disassembler(sizeof(uint32_t));
+}
+
+const struct decoder i386_decoder = {.open = open_i386,
+				     .close = close_disassembler,
+				     .decode = decode_i386,
+				     .follows_call = follows_call};
+
+const struct decoder x86_64_decoder = {.open = open_x86_64,
 				       .close = close_disassembler,
 				       .decode = decode,
 				       .follows_call = follows_call,

@@ -1,4 +1,4 @@
-#include "unwind/arch/x86_64/passing.h"
+#include "unwind/arch/x86/passing.h"
 
 #include "formats/machine/machine.h"
 
@@ -63,4 +63,17 @@ void x86_64_pass_argument(struct passing *passing, const struct shape *shape, st
 	else
 		pass_on_stack(passing, size,
 			      shape->needs_address ? WORD : MAX(shape->alignment, WORD), passed);
+}
+
+void i386_pass_result(struct passing *passing, const struct shape *shape)
+{
+	if (shape->is_aggregate || shape->size > 12)
+		passing->stack += sizeof(uint32_t);
+}
+
+void i386_pass_argument(struct passing *passing, const struct shape *shape, struct passed *passed)
+{
+	*passed = (struct passed){.by_address = shape->needs_address};
+	pass_on_stack(passing, shape->needs_address ? sizeof(uint32_t) : shape->size,
+		      sizeof(uint32_t), passed);
 }
