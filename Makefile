@@ -8,14 +8,16 @@ BPFTOOL ?= $(or $(shell PATH="$$PATH:/usr/sbin:/sbin" command -v bpftool),bpftoo
 JOBS := $(shell nproc)
 
 WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wformat=2 -Wundef
-PROJECT_FLAGS := -std=gnu11 -D_GNU_SOURCE -DUNSPOOL_VERSION='"$(VERSION)"' -I. -isystem $(BUILD)/generated
+PROJECT_FLAGS := -std=gnu11 -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -D_TIME_BITS=64 -DUNSPOOL_VERSION='"$(VERSION)"' -I. -isystem $(BUILD)/generated
 SYSROOT_FLAG = $(SYSROOT:%=--sysroot=%)
 COMPILE = $(CC) $(SYSROOT_FLAG) $(PROJECT_FLAGS) $(WARNINGS) -pthread -fPIC -fno-semantic-interposition $(CPPFLAGS) $(CFLAGS) -MMD -MP
 LINK = $(CC) $(SYSROOT_FLAG) -pthread $(CFLAGS) $(LDFLAGS) -Wl,--as-needed -o $@
 
 FORMATS_LIBS := -lelf -lzstd -lz -ldeflate -lxxhash
 UNWIND_LIBS := -lcapstone -lunwind-generic -ldw -liberty -larchive -llzma $(FORMATS_LIBS)
-CAPTURE_LIBS := -lbpf -liberty $(FORMATS_LIBS)
+# The BPF program is for 64-bit kernels.
+IS_32_BIT := $(filter arm% i%86,$(firstword $(subst -, ,$(shell $(CC) -dumpmachine))))
+CAPTURE_LIBS := $(if $(IS_32_BIT),-latomic,-lbpf) -liberty $(FORMATS_LIBS)
 
 sources = $(sort $(shell find $(1) -name '*.c' 2>/dev/null))
 objects = $(patsubst %.c,$(BUILD)/objects/%.o,$(1))
@@ -23,7 +25,7 @@ objects = $(patsubst %.c,$(BUILD)/objects/%.o,$(1))
 FORMATS_SOURCES := $(call sources,formats)
 CLI_SOURCES := $(call sources,unwind/cli)
 UNWIND_SOURCES := $(filter-out $(CLI_SOURCES),$(call sources,unwind))
-CAPTURE_SOURCES := $(call sources,capture)
+CAPTURE_SOURCES := $(filter-out $(if $(IS_32_BIT),capture/sources/bpf/%),$(call sources,capture))
 UNIT_SOURCES := $(wildcard tests/unit/*_test.c tests/unit/capture/*_test.c)
 UNIT_SUPPORT := $(filter-out $(UNIT_SOURCES),$(wildcard tests/unit/*.c))
 UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(UNIT_SOURCES))
@@ -94,7 +96,7 @@ $(BUILD)/include/unspool.h: unwind/unspool.h formats/types.h
 
 # The recorder
 
-BPF_ARCH = $(subst aarch64,arm64,$(subst x86_64,x86,$(firstword $(subst -, ,$(shell $(CC) -dumpmachine)))))
+BPF_ARCH = $(subst riscv64,riscv,$(subst aarch64,arm64,$(subst x86_64,x86,$(firstword $(subst -, ,$(shell $(CC) -dumpmachine))))))
 BPF_FLAGS = -target bpf -std=gnu11 -ffreestanding -D__TARGET_ARCH_$(BPF_ARCH) -I. \
 	$(SYSROOT_FLAG) -idirafter $(SYSROOT)/usr/include/$(shell $(CC) -print-multiarch)
 SKELETON := $(BUILD)/generated/sampler.skel.h
@@ -205,16 +207,25 @@ deb: all ## write build/*.deb: unspool, unspool-record, libunspool0 and libunspo
 .PHONY: static static-recorders cross-offline
 
 ARCH ?= $(shell uname -m)
-CROSS_ARCH = $(subst arm64,aarch64,$(subst amd64,x86_64,$(ARCH)))
+CROSS_ARCH = $(or $(ALIAS_$(ARCH)),$(ARCH))
+ALIAS_amd64 := x86_64
+ALIAS_arm64 := aarch64
+ALIAS_armhf := arm
+ALIAS_armv7l := arm
+ALIAS_i686 := i386
+TRIPLE = $(or $(TRIPLE_$(CROSS_ARCH)),$(CROSS_ARCH)-linux-gnu)
+TRIPLE_arm := arm-linux-gnueabihf
+TRIPLE_armel := arm-linux-gnueabi
+TRIPLE_i386 := i686-linux-gnu
 RECORDER_LIBRARIES := libc6-dev libbpf-dev libelf-dev libzstd-dev zlib1g-dev libxxhash-dev libdeflate-dev libdw-dev libiberty-dev
 OFFLINE_LIBRARIES := libunwind-dev liblzma-dev libdebuginfod-dev libcapstone-dev libarchive-dev
 cross = sysroot=$$(tests/vm/sysroot.sh $(CROSS_ARCH) $(1)) && $(MAKE) SYSROOT="$$sysroot" \
-	CC=$(CROSS_ARCH)-linux-gnu-gcc AR=$(CROSS_ARCH)-linux-gnu-ar
+	CC=$(TRIPLE)-gcc AR=$(TRIPLE)-ar
 
 STATIC = $(call cross,$(RECORDER_LIBRARIES)) BUILD=$(BUILD)/static-$(CROSS_ARCH) \
 	LDFLAGS='-static -s -Wl,--gc-sections'
 
-static: ## build build/static-ARCH/unspool-record, one file for a device; ARCH=aarch64 or x86_64
+static: ## build build/static-ARCH/unspool-record, one file for a device; ARCH=aarch64, arm, armel, riscv64, i386 or x86_64
 	+$(STATIC) recorder
 
 static-recorders:
@@ -412,7 +423,7 @@ accuracy-symbols: $(BUILD)/tests/tools/symbolize ## compare 10,000 addresses a f
 .PHONY: format lint lint-python lint-javascript lint-go lint-rust clang-warnings
 
 C_FILES = $(shell find bpf capture formats unwind tests testdata -name '*.[ch]' -o -name '*.cc')
-SHELL_FILES = .ci/run $(shell find .ci .packaging docs tests testdata unwind -name '*.sh' -o -name '*.bats' -o -name '*.bash')
+SHELL_FILES = .ci/run $(shell find .ci .packaging capture docs tests testdata unwind -name '*.sh' -o -name '*.bats' -o -name '*.bash')
 TIDY_STAMPS = $(patsubst %,$(BUILD)/tidy/%.ok,$(call sources,capture formats unwind tests testdata))
 
 format: ## reformat the sources
@@ -471,7 +482,9 @@ BUILD_PACKAGES := gcc make libc6-dev libelf-dev libdw-dev libunwind-dev libzstd-
 TEST_PACKAGES := chromium systemtap-sdt-dev golang-go musl-tools gdb linux-perf sqlite3 xz-utils openssl dwz mold libc6-dbg libcmocka-dev bats jq zstd g++ python3 binutils llvm lld
 CROSS_PACKAGES_x86_64 := gcc-aarch64-linux-gnu g++-aarch64-linux-gnu libc6-dev-arm64-cross
 CROSS_PACKAGES_aarch64 := gcc-x86-64-linux-gnu g++-x86-64-linux-gnu libc6-dev-amd64-cross
-GUEST_PACKAGES := qemu-system-arm qemu-system-x86 cpio gdb-multiarch $(CROSS_PACKAGES_$(shell uname -m))
+CROSS_PACKAGES := $(foreach triple,arm-linux-gnueabihf i686-linux-gnu riscv64-linux-gnu,gcc-$(triple) g++-$(triple)) \
+	gcc-arm-linux-gnueabi $(foreach name,armhf armel i386 riscv64,libc6-dev-$(name)-cross)
+GUEST_PACKAGES := $(CROSS_PACKAGES) qemu-system-misc qemu-system-arm qemu-system-x86 cpio gdb-multiarch $(CROSS_PACKAGES_$(shell uname -m))
 TEST_PACKAGES += python3-numpy python3-venv patchelf lz4 bzip2 parallel debuginfod curl perl
 TEST_PACKAGES += $(if $(shell command -v ld.gold),,binutils-gold)
 TEST_PACKAGES += pkgconf dpkg-dev git libbz2-dev libclang-rt-dev clang-19 lldb-19 rustc

@@ -7,6 +7,7 @@
 #include <linux/bpf.h>
 #include <stdbool.h>
 
+#include <bpf/bpf_core_read.h>
 #include <bpf/bpf_helpers.h>
 
 /* One at a time, because all of arm64's would take half of a BPF program's stack. */
@@ -18,14 +19,18 @@ static __always_inline __u64 register_at(const __u64 *registers, unsigned index)
 	return value;
 }
 
+/* The words of a 32-bit signal frame, from where its struct ucontext is or would be. */
+struct compat_frame {
+	__u32 flags, link, stack_base, stack_flags, stack_size, context[19];
+};
+
 #if defined(__TARGET_ARCH_x86)
 
 #define ARCH_REGISTER_COUNT 21
-#define ARCH_SP_32_BIT 19
-#define ARCH_RED_ZONE 128
 /* Where a signal frame has the interrupted registers, counting from its uc_stack. */
 #define ARCH_SIGNAL_FP 104
 #define ARCH_SIGNAL_SP 144
+#define ARCH_SAVED_FP 0 /* from where the frame pointer points */
 
 static inline bool arch_is_32_bit(const __u64 *registers)
 {
@@ -34,9 +39,33 @@ static inline bool arch_is_32_bit(const __u64 *registers)
 	return (__u16)register_at(registers, cs) == user32_cs;
 }
 
-static inline __u64 arch_thread_pointer(const struct task_struct *task)
+/* A 32-bit thread has it in the first of its segment descriptors. */
+static inline __u64 arch_thread_pointer(const struct task_struct *task, bool is_32_bit)
 {
-	return task->thread.fsbase;
+	__u64 segment = 0;
+
+	if (!is_32_bit)
+		return task->thread.fsbase;
+	bpf_core_read(&segment, sizeof(segment), &task->thread.tls_array);
+	return (segment >> 16 & 0xffffff) | segment >> 56 << 24;
+}
+
+static inline __u64 arch_vector_length(const struct task_struct *task)
+{
+	(void)task;
+	return 0;
+}
+
+#define ARCH_COMPAT_SIGNAL_FP 6
+#define ARCH_COMPAT_SIGNAL_SP 7
+
+/* Either kind is known by its segments, and by having SP twice. */
+static inline bool arch_is_compat_frame(const struct compat_frame *frame, __u64 base, __u64 size)
+{
+	const __u32 *words = frame->context;
+
+	(void)base, (void)size;
+	return (__u16)words[15] == 0x23 && (__u16)words[18] == 0x2b && words[7] == words[17];
 }
 
 /* A pc that is on a breakpoint has been moved back already, and only padding comes before it. */
@@ -52,11 +81,9 @@ static inline bool arch_follows_breakpoint(__u64 pc)
 #elif defined(__TARGET_ARCH_arm64)
 
 #define ARCH_REGISTER_COUNT 34
-#define ARCH_SP_32_BIT 13
-/* The ABI has none, but a runtime may keep its caller's frame pointer just below SP. */
-#define ARCH_RED_ZONE 16
 #define ARCH_SIGNAL_FP 400
 #define ARCH_SIGNAL_SP 416
+#define ARCH_SAVED_FP 0
 
 static inline bool arch_is_32_bit(const __u64 *registers)
 {
@@ -67,9 +94,28 @@ static inline bool arch_is_32_bit(const __u64 *registers)
 
 /* As of clone or the last context switch. Only a main thread sets its own, and has no need of it.
  */
-static inline __u64 arch_thread_pointer(const struct task_struct *task)
+static inline __u64 arch_thread_pointer(const struct task_struct *task, bool is_32_bit)
 {
+	(void)is_32_bit;
 	return task->thread.uw.tp_value;
+}
+
+/* In bytes; 0 without SVE. */
+static inline __u64 arch_vector_length(const struct task_struct *task)
+{
+	if (bpf_core_field_exists(task->thread.vl))
+		return task->thread.vl[0];
+	return bpf_core_field_exists(task->thread.sve_vl) ? task->thread.sve_vl : 0;
+}
+
+#define ARCH_COMPAT_SIGNAL_FP 14
+#define ARCH_COMPAT_SIGNAL_SP 16
+
+/* One without a siginfo_t doesn't describe the stack, but has a mark. */
+static inline bool arch_is_compat_frame(const struct compat_frame *frame, __u64 base, __u64 size)
+{
+	return frame->flags == 0x5ac3c35a ||
+	       (frame->stack_base == base && frame->stack_size == size);
 }
 
 /* A breakpoint leaves the pc on itself. */
@@ -79,8 +125,58 @@ static inline bool arch_follows_breakpoint(__u64 pc)
 	return false;
 }
 
+#elif defined(__TARGET_ARCH_riscv)
+
+#define ARCH_REGISTER_COUNT 32
+#define ARCH_SIGNAL_FP 224
+#define ARCH_SIGNAL_SP 176
+#define ARCH_SAVED_FP (-16)
+
+static inline bool arch_is_32_bit(const __u64 *registers)
+{
+	const unsigned status = 32;
+
+	return (register_at(registers, status) >> 32 & 3) == 1;
+}
+
+static inline __u64 arch_thread_pointer(const struct task_struct *task, bool is_32_bit)
+{
+	const unsigned tp = 4;
+
+	(void)is_32_bit;
+	return register_at((void *)bpf_task_pt_regs((struct task_struct *)task), tp);
+}
+
+/* All threads have the same, which the recorder knows. */
+static inline __u64 arch_vector_length(const struct task_struct *task)
+{
+	(void)task;
+	return 0;
+}
+
+/* Its 32-bit programs aren't unwound. */
+#define ARCH_COMPAT_SIGNAL_FP 0
+#define ARCH_COMPAT_SIGNAL_SP 0
+
+static inline bool arch_is_compat_frame(const struct compat_frame *frame, __u64 base, __u64 size)
+{
+	(void)frame, (void)base, (void)size;
+	return false;
+}
+
+static inline bool arch_follows_breakpoint(__u64 pc)
+{
+	(void)pc;
+	return false;
+}
+
 #else
 #error "the recorder does not support this architecture; `make offline` builds the rest"
 #endif
+
+static __always_inline bool task_is_32_bit(struct task_struct *task)
+{
+	return arch_is_32_bit((void *)bpf_task_pt_regs(task));
+}
 
 #endif

@@ -45,12 +45,12 @@ static __always_inline void copy_memory(__u64 address, __u64 size, const __u64 r
 }
 
 /* The environment stays out, as it does of stacks. */
-__noinline int copy_pointee(__u64 address, __u64 sp)
+__noinline int copy_pointee(__u64 address, __u64 sp, __u64 word_size)
 {
 	struct mm_struct *mm = bpf_get_current_task_btf()->mm;
 	__u64 last = address + POINTEE_SIZE - 1, word;
 
-	if (address < NULL_PAGES || address >> 48 || address - sp < POINTER_WORDS * sizeof(word) ||
+	if (address < NULL_PAGES || address >> 48 || address - sp < POINTER_WORDS * word_size ||
 	    (last >= mm->start_stack && address <= mm->env_end) ||
 	    bpf_probe_read_user(&word, 1, (void *)address))
 		return 0;
@@ -60,9 +60,9 @@ __noinline int copy_pointee(__u64 address, __u64 sp)
 	return 0;
 }
 
-__noinline int copy_stack_pointee(__u64 place, __u64 sp, __u64 top)
+__noinline int copy_stack_pointee(__u64 place, __u64 sp, __u64 top, __u64 word_size)
 {
-	return place < top ? copy_pointee(user_word(place), sp) : 0;
+	return place < top ? copy_pointee(user_word(place, word_size), sp, word_size) : 0;
 }
 
 __noinline int copy_stack_block(__u64 block, __u64 start, __u64 end)
@@ -76,10 +76,11 @@ __noinline int copy_stack_block(__u64 block, __u64 start, __u64 end)
 }
 
 /* Where the thread's own stack ends, though that be further up than a sample reaches; or 0. */
-__noinline __u64 far_stack_top(__u64 sp)
+__noinline __u64 far_stack_top(__u64 sp, __u64 word_size)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
-	__u64 top = own_stack_top(task, sp), pointer = arch_thread_pointer(task);
+	__u64 top = own_stack_top(task, sp, word_size),
+	      pointer = arch_thread_pointer(task, word_size == 4);
 
 	if (top || pointer - sp > DEEP_STACK_BLOCKS * WIRE_BLOCK_SIZE)
 		return top;
@@ -98,13 +99,14 @@ __noinline int copy_surroundings(void)
 	if (!draft.register_count)
 		return 0;
 	for (unsigned i = 0; i < ARCH_REGISTER_COUNT; i++)
-		copy_pointee(register_at(registers, i), draft.stacks.sp);
+		copy_pointee(register_at(registers, i), draft.stacks.sp, draft.stacks.word);
 	leave_signal_stack(&draft.stacks);
 
-	__u64 sp = draft.stacks.sp, top = far_stack_top(sp), start = sp - ARCH_RED_ZONE;
+	__u64 sp = draft.stacks.sp, word = draft.stacks.word, top = far_stack_top(sp, word);
+	__u64 start = sp - red_zone(&draft.stacks);
 
 	for (unsigned i = 0; i < POINTER_WORDS; i++)
-		copy_stack_pointee(start + i * sizeof(__u64), sp, top ?: ~0ULL);
+		copy_stack_pointee(start + i * word, sp, top ?: ~0ULL, word);
 	/* The two sizes are equal if the user has set a bound. */
 	if (top < sp + settings.unknown_stack_size ||
 	    settings.unknown_stack_size == settings.stack_size)

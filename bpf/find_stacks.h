@@ -13,7 +13,7 @@ __noinline int find_stacks(struct stacks *stacks)
 	if (!stacks || !leave_signal_stack(stacks))
 		return 0;
 
-	__u64 sp = stacks->sp, top = own_stack_top(task, sp);
+	__u64 sp = stacks->sp, top = own_stack_top(task, sp, stacks->word);
 
 	if (find_go_stacks(stacks, task, top))
 		return 0;
@@ -28,8 +28,8 @@ __noinline int find_stacks(struct stacks *stacks)
 	add_stack(stacks, sp, top);
 
 	/* Code that borrows a stack keeps the way back in its frame pointer. */
-	sp = chain_exit(stacks->fp, sp, top);
-	top = own_stack_top(task, sp);
+	sp = chain_exit(stacks->fp, sp, top, stacks->word);
+	top = own_stack_top(task, sp, stacks->word);
 	return top ? add_stack(stacks, sp, top) : 0;
 }
 

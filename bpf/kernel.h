@@ -91,11 +91,17 @@ struct vm_area_struct {
 	struct file *vm_file;
 };
 
+struct desc_struct {
+	__u16 limit0;
+};
+
 struct thread_struct {
 	unsigned long fsbase; /* x86-64 */
+	struct desc_struct tls_array[1];
+	unsigned int vl[1], sve_vl; /* arm64 */
 	struct {
 		unsigned long tp_value;
-	} uw; /* arm64 */
+	} uw;
 };
 
 struct task_struct {

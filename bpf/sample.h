@@ -181,7 +181,7 @@ __noinline __u64 original_pc(__u64 pc)
 
 static __always_inline void restore_pc(struct wire_sample *sample)
 {
-	__u64 *pc = &sample->registers[settings.words.pc];
+	__u64 *pc = &sample->registers[settings.native.pc];
 
 	*pc = original_pc(*pc);
 }
@@ -204,7 +204,7 @@ __noinline int draft_sample(struct draft *draft)
 	struct task_struct *task = bpf_get_current_task_btf();
 	const __u64 *registers = (void *)bpf_task_pt_regs(task);
 	bool is_32_bit = arch_is_32_bit(registers);
-	__u64 sp = register_at(registers, is_32_bit ? ARCH_SP_32_BIT : settings.words.sp);
+	__u64 sp = register_at(registers, ABI(is_32_bit, sp));
 
 	if (!draft)
 		return 0;
@@ -213,19 +213,20 @@ __noinline int draft_sample(struct draft *draft)
 	if (has_user_context(task, sp)) {
 		draft->register_count = ARCH_REGISTER_COUNT;
 		draft->flags = (is_32_bit ? WIRE_32_BIT : 0) |
-			       (arch_follows_breakpoint(register_at(registers, settings.words.pc))
+			       (arch_follows_breakpoint(register_at(registers, settings.native.pc))
 					? WIRE_AFTER_BREAKPOINT
 					: 0);
+		draft->stacks.word = is_32_bit ? 4 : 8;
 		draft->stacks.sp = sp;
-		draft->stacks.fp = register_at(registers, settings.words.fp);
-		draft->stacks.task_register = register_at(registers, settings.words.task);
+		draft->stacks.fp = register_at(registers, ABI(is_32_bit, fp));
+		draft->stacks.task_register = register_at(registers, ABI(is_32_bit, task));
 	}
 	return 0;
 }
 
 __noinline int draft_chain(struct draft *draft, __u64 time_ns)
 {
-	if (draft && has_homes && draft->register_count && !(draft->flags & WIRE_32_BIT))
+	if (draft && has_homes && draft->register_count)
 		draft->recipe = follow_interpreter(time_ns, draft->tid);
 	return 0;
 }
@@ -271,6 +272,7 @@ static __always_inline bool take_sample(void *context, struct hit hit)
 	sample->cpu = bpf_get_smp_processor_id();
 	sample->flags = draft.flags | draft.stacks.flags;
 	sample->register_count = draft.register_count;
+	sample->vector_length = arch_vector_length(bpf_get_current_task_btf());
 	bpf_probe_read_kernel(sample->registers, ARCH_REGISTER_COUNT * sizeof(__u64),
 			      (void *)bpf_task_pt_regs(bpf_get_current_task_btf()));
 	restore_pc(sample);

@@ -47,19 +47,25 @@ int on_tracepoint(void *context)
 }
 
 /* A 32-bit process numbers its calls differently. */
-__noinline int is_native(void)
+__noinline __u32 site_of_call(__u32 native, __u32 compat)
 {
-	return !arch_is_32_bit((void *)bpf_task_pt_regs(bpf_get_current_task_btf()));
+	return task_is_32_bit(bpf_get_current_task_btf()) ? compat : native;
 }
 
 SEC("raw_tp/sys_enter")
 int on_syscall(struct bpf_raw_tracepoint_args *context)
 {
 	__u64 number = context->args[1];
-	__u32 trigger = number < WIRE_SYSCALL_LIMIT ? settings.syscall_triggers[number] : 0;
 
-	if (trigger && is_target() && is_native())
-		take_sample(context, (struct hit){.site = trigger - 1});
+	if (number >= WIRE_SYSCALL_LIMIT)
+		return 0;
+
+	__u32 native = settings.native.syscall_sites[number],
+	      compat = settings.compat.syscall_sites[number];
+	__u32 site = (native | compat) && is_target() ? site_of_call(native, compat) : 0;
+
+	if (site)
+		take_sample(context, (struct hit){.site = site - 1});
 	return 0;
 }
 

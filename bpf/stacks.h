@@ -19,6 +19,8 @@
 
 const volatile struct wire_settings settings = {0};
 
+#define ABI(is_32_bit, member) ((is_32_bit) ? settings.compat.member : settings.native.member)
+
 struct range {
 	__u64 start, end;
 };
@@ -27,6 +29,7 @@ struct stacks {
 	__u64 sp, fp, task_register; /* registers of the code whose stack is to be added next */
 	__u64 blocks;		     /* that the ranges take */
 	__u32 count, flags;
+	__u32 word; /* its size */
 	struct range ranges[WIRE_SPAN_LIMIT];
 	struct range task; /* as in a wire_sample */
 };
@@ -37,13 +40,18 @@ static __always_inline bool contains(struct range range, __u64 address)
 }
 
 /* 0 if it can't be read. A fault is slow, so what can't be a pointer isn't tried. */
-static __always_inline __u64 user_word(__u64 address)
+static __always_inline __u64 user_word(__u64 address, __u64 size)
 {
 	__u64 word = 0;
 
-	if (address >= NULL_PAGES && !(address % 8) && !(address >> 48))
-		bpf_probe_read_user(&word, sizeof(word), (void *)address);
+	if (address >= NULL_PAGES && !(address & (size - 1)) && !(address >> 48))
+		bpf_probe_read_user(&word, ((size - 1) & 7) + 1, (void *)address);
 	return word;
+}
+
+static __always_inline __u64 red_zone(const struct stacks *stacks)
+{
+	return ABI(stacks->word == 4, red_zone);
 }
 
 static __always_inline __u64 blocks_in(struct range range)
@@ -59,7 +67,7 @@ __noinline int add_stack(struct stacks *stacks, __u64 sp, __u64 top)
 	if (!stacks)
 		return 0;
 
-	struct range range = {sp - ARCH_RED_ZONE, top};
+	struct range range = {sp - red_zone(stacks), top};
 	__u64 room = settings.stack_size, count = stacks->count;
 	__u64 taken = count ? (stacks->blocks + 2) * WIRE_BLOCK_SIZE : 0;
 
@@ -80,15 +88,15 @@ __noinline int add_stack(struct stacks *stacks, __u64 sp, __u64 top)
 }
 
 /* An address above the outermost frame if sp is on the thread's own stack, or else 0. */
-static __always_inline __u64 own_stack_top(struct task_struct *task, __u64 sp)
+static __always_inline __u64 own_stack_top(struct task_struct *task, __u64 sp, __u64 word)
 {
 	struct mm_struct *mm = task->mm;
-	__u64 top = arch_thread_pointer(task);
+	__u64 top = arch_thread_pointer(task, word == 4);
 
 	/* The word at start_stack is argc; the arguments and the environment lie above it. */
 	if (sp <= mm->env_end &&
 	    sp + MAIN_STACK_GAP + mm->stack_vm * WIRE_BLOCK_SIZE >= mm->start_stack)
-		return mm->start_stack + sizeof(__u64);
+		return mm->start_stack + word;
 	/* glibc and musl keep a thread's control block just above its stack. */
 	return top > sp && top - sp <= settings.stack_size ? top : 0;
 }
@@ -112,6 +120,27 @@ static __always_inline __u64 map_end(struct task_struct *task, __u64 address)
 	return end;
 }
 
+/* Takes the interrupted registers if a 32-bit signal frame is at an address, and says so. */
+__noinline int read_compat_frame(struct stacks *stacks, __u64 address, __u64 base, __u64 size)
+{
+	struct compat_frame frame;
+
+	if (!stacks || bpf_probe_read_user(&frame, sizeof(frame), (void *)address) ||
+	    !arch_is_compat_frame(&frame, base, size))
+		return 0;
+	stacks->sp = frame.context[ARCH_COMPAT_SIGNAL_SP];
+	stacks->fp = frame.context[ARCH_COMPAT_SIGNAL_FP];
+	return 1;
+}
+
+__noinline int find_compat_frame(struct stacks *stacks, __u64 base, __u64 size)
+{
+	for (__u64 depth = sizeof(struct compat_frame); depth < SIGNAL_FRAME_LIMIT; depth += 4)
+		if (read_compat_frame(stacks, ((base + size) & ~3ULL) - depth, base, size))
+			return 1;
+	return 0;
+}
+
 /*
  * Adds the alternate signal stack if it is in use, and moves on to the interrupted registers. The
  * outermost signal frame is known by the stack's own description, which the kernel saves in it.
@@ -125,13 +154,15 @@ __noinline int leave_signal_stack(struct stacks *stacks)
 	if (!stacks || stacks->sp - base >= size)
 		return 1;
 	add_stack(stacks, stacks->sp, base + size);
+	if (stacks->word == 4)
+		return find_compat_frame(stacks, base, size) && stacks->sp - base >= size;
 	for (__u64 depth = ARCH_SIGNAL_SP; depth < SIGNAL_FRAME_LIMIT; depth += 16) {
 		__u64 at = ((base + size) & ~15ULL) - depth, saved[3];
 
 		bpf_probe_read_user(saved, sizeof(saved), (void *)at);
 		if (!((saved[0] ^ base) | (saved[2] ^ size))) {
-			stacks->sp = user_word(at + ARCH_SIGNAL_SP);
-			stacks->fp = user_word(at + ARCH_SIGNAL_FP);
+			stacks->sp = user_word(at + ARCH_SIGNAL_SP, sizeof(__u64));
+			stacks->fp = user_word(at + ARCH_SIGNAL_FP, sizeof(__u64));
 			return stacks->sp - base >= size;
 		}
 	}
@@ -139,12 +170,12 @@ __noinline int leave_signal_stack(struct stacks *stacks)
 }
 
 /* The first frame pointer of the chain that is outside a range, or 0. */
-__noinline __u64 chain_exit(__u64 fp, __u64 start, __u64 end)
+__noinline __u64 chain_exit(__u64 fp, __u64 start, __u64 end, __u64 word)
 {
 	for (int i = 0; i < FRAME_CHAIN_LIMIT; i++) {
 		if (fp - start >= end - start)
 			return fp;
-		fp = user_word(fp);
+		fp = user_word(fp + ARCH_SAVED_FP, word);
 	}
 	return 0;
 }

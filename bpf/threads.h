@@ -34,14 +34,17 @@ static __always_inline bool describe_thread(struct task_struct *task)
 		bpf_core_field_exists(task->on_cpu) && BPF_CORE_READ_BITFIELD_PROBED(task, on_cpu);
 	thread->state = state_letter(task->__state);
 	thread->task = (__u64)task;
-	thread->thread_pointer = arch_thread_pointer(task);
 	thread->pid = pid;
 	thread->tid = visible_id(task->thread_pid);
 	bpf_probe_read_kernel(thread->registers, ARCH_REGISTER_COUNT * sizeof(__u64),
 			      (void *)bpf_task_pt_regs(task));
-	thread->flags = arch_is_32_bit(thread->registers) ? WIRE_32_BIT : 0;
+
+	bool is_32_bit = task_is_32_bit(task);
+
+	thread->flags = is_32_bit ? WIRE_32_BIT : 0;
+	thread->thread_pointer = arch_thread_pointer(task, is_32_bit);
 	thread->register_count =
-		task->flags & PF_KTHREAD || !register_at(thread->registers, settings.words.sp)
+		task->flags & PF_KTHREAD || !register_at(thread->registers, ABI(is_32_bit, sp))
 			? 0
 			: ARCH_REGISTER_COUNT;
 

@@ -24,6 +24,17 @@
 #define WIRE_PID_LIMIT (4 << 20)
 #define WIRE_BLOCKED_LIMIT 16384
 
+/* What differs between 64-bit and 32-bit processes. */
+struct wire_abi {
+	/* Words of pt_regs. A runtime that has tasks of its own points the last at the current one,
+	 */
+	__u8 pc, sp, fp, task;
+	__s32 task_tls; /* and perhaps the word at this offset from the thread pointer too. */
+	__u8 red_zone;
+	__u8 tasks_keep_fp;			 /* the runtime's code has frame pointers */
+	__u16 syscall_sites[WIRE_SYSCALL_LIMIT]; /* one more than the number of each, or 0 */
+};
+
 /* Fixed before the program is loaded. */
 struct wire_settings {
 	__u64 stack_size;
@@ -35,16 +46,10 @@ struct wire_settings {
 	__u64 string_count;
 	__u64 follows_recipes;
 	__u64 crash_signals; /* bit N - 1 stands for signal N */
-	/* Words of pt_regs. A runtime that has tasks of its own points the last at the current one,
-	 */
-	struct {
-		__u8 pc, sp, fp, task;
-	} words;
-	__s32 task_tls; /* and perhaps the word at this offset from the thread pointer too. */
+	struct wire_abi native, compat;
 	__u8 string_arguments[WIRE_ARGUMENT_LIMIT]; /* which to follow, counted from 0 */
 	/* One more than the number of the trigger, or 0 for none. */
-	__u16 offcpu_trigger, crash_trigger, syscall_triggers[WIRE_SYSCALL_LIMIT],
-		signal_triggers[WIRE_SIGNAL_LIMIT];
+	__u16 offcpu_trigger, crash_trigger, signal_triggers[WIRE_SIGNAL_LIMIT];
 };
 
 /* Whom probes fire for. A perf event needs no such filter: it is opened on its target. */
@@ -172,6 +177,7 @@ struct wire_sample {
 	__u32 flags;
 	__u32 register_count; /* 0 without a user context */
 	__u32 kernel_depth;
+	__u32 vector_length; /* in bytes, or 0 */
 	__u64 registers[WIRE_REGISTER_LIMIT];
 	__u64 kernel_chain[WIRE_KERNEL_DEPTH];
 	struct wire_arguments arguments;

@@ -216,7 +216,7 @@ __noinline int set_inputs(struct workbench *bench, __u64 base)
 	__builtin_memset(bench->line_addresses, 0, sizeof(bench->line_addresses));
 	bench->registers[WIRE_ONE] = 1;
 	bench->registers[WIRE_BASE] = base;
-	bench->registers[WIRE_THREAD_POINTER] = arch_thread_pointer(task);
+	bench->registers[WIRE_THREAD_POINTER] = arch_thread_pointer(task, task_is_32_bit(task));
 	bench->registers[WIRE_ALONE] = task->signal->nr_threads == 1;
 	/* After a fork, two processes can make different objects that look the same. */
 	bench->salt = wire_mix(

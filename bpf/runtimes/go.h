@@ -7,60 +7,82 @@
 /* A thread that C started has its first frames just above the stack that Go knows of. */
 #define GO_FIRST_FRAMES 256
 
-/* The start of Go's runtime.g, which is the same in every version. */
-struct go_g {
-	struct range stack;
-	__u64 unused[4], m, saved_sp, saved_pc, self;
+/* Without frame pointers, a goroutine's stack up to this size is copied whole. */
+#define GO_SMALL_STACK (32ULL << 10)
+
+/* The words at the start of Go's runtime.g, which are the same in every version. */
+enum {
+	G_STACK_LOW,
+	G_STACK_HIGH,
+	G_THREAD = 6,
+	G_SAVED_SP,
+	G_SELF = 9,
+	G_SYSTEM_WORDS,
+	G_WORDS = 13,
 };
 
-/* Go's record of the thread (runtime.m) if g is a goroutine, or else 0. It starts with its g0. */
-__noinline __u64 go_thread(__u64 g)
+__noinline __u64 go_field(__u64 record, __u64 index, __u64 word)
 {
-	const __u64 m_at = __builtin_offsetof(struct go_g, m);
-	__u64 m = user_word(g + m_at);
+	return user_word(record + index * word, word);
+}
 
-	return m && user_word(user_word(m) + m_at) == m ? m : 0;
+/* Go's record of the thread (runtime.m) if g is a goroutine, or else 0. It starts with its g0. */
+__noinline __u64 go_thread(__u64 g, __u64 word)
+{
+	__u64 m = go_field(g, G_THREAD, word);
+
+	return m && go_field(go_field(m, 0, word), G_THREAD, word) == m ? m : 0;
 }
 
 /* The thread's goroutine (m.curg), whose place depends on the version of Go, or 0. */
-static __always_inline __u64 read_goroutine(__u64 m, struct go_g *g)
+__noinline __u64 go_goroutine(__u64 m, __u64 word)
 {
-	for (__u64 offset = 184; offset <= 192; offset += 8) {
-		__u64 address = user_word(m + offset);
+	for (__u64 i = 0; i < 2; i++) {
+		__u64 g = go_field(m, (word == 4 ? 26 : 23) + i, word);
 
-		if (address && !bpf_probe_read_user(g, sizeof(*g), (void *)address) && g->m == m &&
-		    g->self == address)
-			return address;
+		if (g && go_field(g, G_THREAD, word) == m && go_field(g, G_SELF, word) == g)
+			return g;
 	}
 	return 0;
 }
 
-/* A call to the vDSO saves no SP, and is left by its frame pointer. */
-static __always_inline void add_waiting_goroutine(struct stacks *stacks, const struct go_g *g,
-						  __u64 system_top)
+static __always_inline struct range go_stack(__u64 g, __u64 word)
 {
-	__u64 sp = chain_exit(stacks->fp, stacks->sp - ARCH_RED_ZONE, system_top);
+	return (struct range){go_field(g, G_STACK_LOW, word), go_field(g, G_STACK_HIGH, word)};
+}
 
-	if (!contains(g->stack, sp) || (contains(g->stack, g->saved_sp) && g->saved_sp < sp))
-		sp = g->saved_sp;
-	if (contains(g->stack, sp))
-		add_stack(stacks, sp, g->stack.end);
+/* A call to the vDSO saves no SP, and is left by its frame pointer or some other register. */
+__noinline int add_waiting_goroutine(struct stacks *stacks, __u64 g, __u64 system_top)
+{
+	if (!stacks)
+		return 0;
+
+	struct range stack = go_stack(g, stacks->word);
+	__u64 saved = go_field(g, G_SAVED_SP, stacks->word);
+	__u64 sp = chain_exit(stacks->fp, stacks->sp - red_zone(stacks), system_top, stacks->word);
+
+	if (!ABI(stacks->word == 4, tasks_keep_fp) && stack.end - stack.start <= GO_SMALL_STACK)
+		sp = stack.start;
+	if (!contains(stack, sp) || (contains(stack, saved) && saved < sp))
+		sp = saved;
+	return contains(stack, sp) ? add_stack(stacks, sp, stack.end) : 0;
 }
 
 /* Returns 0 if SP is on no stack that Go knows of. own_top is that of own_stack_top. */
 __noinline int add_go_stacks(struct stacks *stacks, __u64 m, __u64 own_top)
 {
-	struct go_g g = {0};
-	__u64 g0 = user_word(m), current = read_goroutine(m, &g);
-	struct range system = {user_word(g0), user_word(g0 + 8) + GO_FIRST_FRAMES};
-
 	if (!stacks)
 		return 0;
+
+	__u64 word = stacks->word, g0 = go_field(m, 0, word), current = go_goroutine(m, word);
+	struct range stack = go_stack(current, word), system = go_stack(g0, word);
+
+	system.end += GO_FIRST_FRAMES;
 	/* The shorter record, without the registers that only a goroutine needs, marks a g0. */
-	stacks->task = current ? (struct range){current, current + WIRE_TASK_SIZE}
-			       : (struct range){g0, g0 + sizeof(g)};
-	if (current && contains(g.stack, stacks->sp)) {
-		add_stack(stacks, stacks->sp, g.stack.end);
+	stacks->task = current ? (struct range){current, current + G_WORDS * word}
+			       : (struct range){g0, g0 + G_SYSTEM_WORDS * word};
+	if (current && contains(stack, stacks->sp)) {
+		add_stack(stacks, stacks->sp, stack.end);
 		return 1;
 	}
 	if (!contains(system, stacks->sp))
@@ -69,7 +91,7 @@ __noinline int add_go_stacks(struct stacks *stacks, __u64 m, __u64 own_top)
 		system.end = own_top;
 	add_stack(stacks, stacks->sp, system.end);
 	if (current)
-		add_waiting_goroutine(stacks, &g, system.end);
+		add_waiting_goroutine(stacks, current, system.end);
 	return 1;
 }
 
@@ -77,12 +99,13 @@ __noinline int add_go_stacks(struct stacks *stacks, __u64 m, __u64 own_top)
 static __always_inline bool find_go_stacks(struct stacks *stacks, struct task_struct *task,
 					   __u64 own_top)
 {
-	__u64 m = settings.task_tls
-			  ? go_thread(user_word(arch_thread_pointer(task) + settings.task_tls))
-			  : 0;
+	__u64 word = stacks->word;
+	__s64 tls = ABI(word == 4, task_tls);
+	__u64 m = tls ? go_thread(user_word(arch_thread_pointer(task, word == 4) + tls, word), word)
+		      : 0;
 
-	if (!m && (!own_top || !settings.task_tls))
-		m = go_thread(stacks->task_register);
+	if (!m && (!own_top || !tls))
+		m = go_thread(stacks->task_register, word);
 	return m && add_go_stacks(stacks, m, own_top);
 }
 

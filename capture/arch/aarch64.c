@@ -2,6 +2,8 @@
 #include "formats/machine/aarch64.h"
 #include "capture/arch/arch.h"
 
+#include <sys/prctl.h>
+
 /* Takes "SYMBOL+NUMBER" as the whole of an address. */
 static bool take_symbol(struct operands *parser, struct wire_argument *argument)
 {
@@ -33,12 +35,6 @@ static bool take_register(struct operands *parser, uint8_t *number)
 	return true;
 }
 
-static bool take_constant(struct operands *parser, __s64 *number)
-{
-	operands_take(parser, "#");
-	return operands_take_number(parser, number);
-}
-
 /* ":lo12:SYMBOL" completes an address whose page is in the base register. */
 static bool take_low_bits(struct operands *parser, struct wire_argument *argument)
 {
@@ -55,15 +51,15 @@ static bool take_operand(struct operands *parser, struct wire_argument *argument
 	__s64 scale = 0;
 
 	if (!operands_take(parser, "["))
-		return take_constant(parser, &argument->offset) ||
+		return operands_take_constant(parser, &argument->offset) ||
 		       take_register(parser, &argument->base);
 	argument->in_memory = true;
 	if (!take_register(parser, &argument->base))
 		return false;
-	if (operands_take(parser, ", ") && !take_constant(parser, &argument->offset) &&
+	if (operands_take(parser, ", ") && !operands_take_constant(parser, &argument->offset) &&
 	    !take_low_bits(parser, argument) && !take_register(parser, &argument->index))
 		return false;
-	if (operands_take(parser, ", lsl ") && take_constant(parser, &scale))
+	if (operands_take(parser, ", lsl ") && operands_take_constant(parser, &scale))
 		argument->scale = (uint8_t)(scale & 63);
 	return operands_take(parser, "]");
 }
@@ -97,16 +93,16 @@ static uint64_t signature_mask(void)
 #endif
 }
 
-/* The result has overwritten the first argument, and the kernel has made up its mind already. */
+static uint64_t vector_length(void)
+{
+	int state = prctl(PR_SVE_GET_VL);
+
+	return state < 0 ? 0 : state & PR_SVE_VL_LEN_MASK;
+}
+
 static bool restart_call(uint64_t *registers, struct blocked_call call)
 {
-	uint64_t *pc = &registers[registers_elf_word(&machine_aarch64, machine_aarch64.pc)];
-
-	if (*pc != call.pc || (int64_t)registers[0] != -EINTR)
-		return false;
-	registers[0] = call.first_argument;
-	*pc -= sizeof(uint32_t);
-	return true;
+	return restart_by_rewinding(&registers[0], &registers[PC], sizeof(uint32_t), call);
 }
 
 const struct host_arch host_aarch64 = {
@@ -115,4 +111,5 @@ const struct host_arch host_aarch64 = {
 	.address_taken = address_taken,
 	.restart_call = restart_call,
 	.signature_mask = signature_mask,
+	.vector_length = vector_length,
 };

@@ -9,9 +9,10 @@
 
 #include <errno.h>
 
-/* Follows code byte by byte. Set the first member, and zero the rest. */
+/* Follows code byte by byte. Set the first two members, and zero the rest. */
 struct address_scan {
 	bool is_fixed; /* the program isn't position-independent */
+	uint64_t got;  /* its address */
 	uint64_t partial[REGISTER_COUNT];
 };
 
@@ -22,13 +23,15 @@ struct blocked_call {
 
 struct host_arch {
 	const struct machine *machine;
-	/* One operand of a USDT note. Its registers are words of pt_regs. */
+	/* One operand of a USDT note. It gives DWARF's numbers for registers. */
 	bool (*take_operand)(struct operands *parser, struct wire_argument *argument);
-	/* The address that an instruction at these bytes would put in a register, or 0. */
+	/* Optional. The address that an instruction at these bytes would put in a register, or 0.
+	 */
 	uint64_t (*address_taken)(struct address_scan *scan, struct cursor code, uint64_t address);
 	/*
 	 * Some calls, such as epoll_wait, fail with EINTR when ptrace stops their thread. If that
-	 * has happened, changes pt_regs so that the call is made again, and returns true.
+	 * has happened, changes its registers, in the ELF layout, so that the call is made again,
+	 * and returns true.
 	 */
 	bool (*restart_call)(uint64_t *registers, struct blocked_call call);
 
@@ -36,16 +39,34 @@ struct host_arch {
 	void (*rewind_breakpoint)(uint64_t *registers, uint64_t top_of_stack);
 	/* Optional. The bits of a return address that hold its signature, on this processor. */
 	uint64_t (*signature_mask)(void);
+	/* Optional. In bytes, unless a thread asks for another; 0 if this processor has none. */
+	uint64_t (*vector_length)(void);
+	/* The word of pt_regs that has a system call's first argument, if its register has not. */
+	uint8_t first_argument_word;
+	/* Of a 32-bit machine: the name of each system call, from 0 up, with a space after it. */
+	const char *syscall_names;
 };
 
-extern const struct host_arch host_x86_64, host_aarch64;
+extern const struct host_arch host_x86_64, host_i386, host_aarch64, host_arm, host_riscv64;
 
-const struct host_arch *host_arch(void);
+/* The kernel's, which may be a 64-bit one under a 32-bit recorder. */
+const struct machine *host_machine(void);
 
-/* Which word of this machine's pt_regs holds a register. */
-static inline uint8_t host_word(uint8_t number)
+/* Whether the kernel runs that machine's programs. */
+bool host_runs(const struct machine *machine);
+
+const struct host_arch *host_arch_of(const struct machine *machine);
+
+static inline const struct host_arch *host_arch(void)
 {
-	return registers_elf_word(HOST_MACHINE, number);
+	return host_arch_of(host_machine());
 }
+
+/* Which word of the kernel's pt_regs holds a register of a machine that it runs. */
+uint8_t host_word(const struct machine *machine, uint8_t number);
+
+/* For a machine whose result overwrites the first argument, in a word of pt_regs. */
+bool restart_by_rewinding(uint64_t *result, uint64_t *pc, uint64_t call_size,
+			  struct blocked_call call);
 
 #endif

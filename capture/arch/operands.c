@@ -30,3 +30,17 @@ bool operands_take_name(struct operands *parser, char name[static 256])
 	parser->at += length;
 	return length;
 }
+
+bool operands_take_constant(struct operands *parser, __s64 *number)
+{
+	operands_take(parser, "#");
+	return operands_take_number(parser, number);
+}
+
+bool operands_take_register(struct operands *parser, const struct machine *machine, uint8_t *number)
+{
+	char name[256];
+
+	return operands_take_name(parser, name) &&
+	       (*number = registers_number_named(machine, name)) != NO_REGISTER;
+}

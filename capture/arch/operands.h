@@ -3,7 +3,7 @@
 #ifndef CAPTURE_ARCH_OPERANDS_H
 #define CAPTURE_ARCH_OPERANDS_H
 
-#include "formats/base/common.h"
+#include "formats/machine/registers.h"
 
 #include <linux/types.h>
 
@@ -19,6 +19,11 @@ struct operands {
 bool operands_take(struct operands *parser, const char *text);
 /* Adds it to *number. */
 bool operands_take_number(struct operands *parser, __s64 *number);
+/* The same after any "#". */
+bool operands_take_constant(struct operands *parser, __s64 *number);
+/* By any of its names on a machine. */
+bool operands_take_register(struct operands *parser, const struct machine *machine,
+			    uint8_t *number);
 bool operands_take_name(struct operands *parser, char name[static 256]);
 
 #endif

@@ -38,7 +38,7 @@ static int open_pipeline(struct recorder *recorder, struct unspool_error *error)
 	TRY(source_new(recorder->options, &recorder->triggers, &sequencer->source, error));
 	TRY(perf_open(&recorder->perf, error));
 	TRY(perf_watch_kernel_code(&recorder->perf, error));
-	TRY(modules_open(&recorder->modules, error));
+	TRY(vdsos_open(&recorder->modules.vdsos, error));
 	recorder->interpreters = (struct interpreters){
 		.source = sequencer->source,
 		.wanted = recorder->options->interpreters,
@@ -95,7 +95,7 @@ static int write_preamble(struct recorder *recorder, struct unspool_error *error
 	embedder_restart(recorder->modules.embedder);
 	jit_files_restart(&recorder->sequencer.out.jit);
 	TRY(spool_writer_flush(recorder->sequencer.out.writer, error));
-	return modules_attach(&recorder->modules, recorder->file, error);
+	return vdsos_attach(&recorder->modules.vdsos, recorder->file, error);
 }
 
 static int start_command(struct recorder *recorder, struct unspool_error *error)

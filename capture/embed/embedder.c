@@ -338,8 +338,7 @@ int embedder_observe(struct embedder *embedder, const struct tasks *tasks,
 		remember(&embedder->versions, process->pid, process->version);
 	}
 	if (embedder->queued)
-		hurry(embedder, process,
-		      registers_get(HOST_MACHINE, &sample->registers, HOST_MACHINE->pc));
+		hurry(embedder, process, sample_pc(sample));
 	return 0;
 }
 

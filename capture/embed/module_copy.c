@@ -52,7 +52,6 @@ static int check_id(const struct copy *copy, const struct elf_image *image,
 	return id_equal(&id, &source->id) ? 0 : fail_changed(error);
 }
 
-/* Chooses none from a file whose code can't be unwound. */
 static int choose_parts(struct copy *copy, struct unspool_error *error)
 {
 	const struct module_file *source = copy->source;
@@ -65,8 +64,7 @@ static int choose_parts(struct copy *copy, struct unspool_error *error)
 	TRY(elf_image_open(&image, view.content.data + source->elf_offset,
 			   source->size - source->elf_offset, error));
 	TRY(check_id(copy, &image, error));
-	if (image.machine)
-		TRY(elf_parts_choose(&copy->parts, &image, copy->copier->embed, error));
+	TRY(elf_parts_choose(&copy->parts, &image, copy->copier->embed, error));
 	copy->image = (uintptr_t)image.data;
 	copy->size = elf_parts_size(&image);
 	if (copy->size > SPOOL_ATTACHMENT_LIMIT)

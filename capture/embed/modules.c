@@ -3,35 +3,32 @@
 #include "capture/system/file_view.h"
 #include "capture/system/proc.h"
 #include "formats/base/id.h"
+#include "formats/base/text.h"
 #include "formats/elf/image.h"
 
 #include <inttypes.h>
 #include <limits.h>
 #include <stdio.h>
-#include <sys/auxv.h>
 
 /* Where programs are built and run all day, files never stop coming. */
 #define IDENTITY_LIMIT 16384
+#define NOTICE_LIMIT 20
 
-static struct unspool_id image_id(const struct elf_image *image)
+int modules_name_foreign(struct modules *modules, uint32_t tid, const char *path,
+			 struct unspool_error *error)
 {
-	return image->build_id.size ? image->build_id : id_of_content(image->data, image->size);
-}
+	CLEANUP(buffer_free) struct buffer name = {0};
+	uint64_t key = path ? hash_text(0, path) : tid;
 
-int modules_open(struct modules *modules, struct unspool_error *error)
-{
-	const void *vdso = (const void *)getauxval(AT_SYSINFO_EHDR);
-	CLEANUP(elf_image_close) struct elf_image image = {0};
-	struct maps_line line;
-
-	TRY(proc_own_map(vdso, &line, error));
-	if (!vdso || !line.map.end)
+	if (table_get_number(&modules->foreign, key) || modules->foreign.count == NOTICE_LIMIT)
 		return 0;
-	TRY(blob_allocate(&modules->vdso, line.map.end - line.map.start, error));
-	memcpy(modules->vdso.data, vdso, modules->vdso.size);
-	TRY(elf_image_open(&image, modules->vdso.data, modules->vdso.size, error));
-	modules->vdso_id = image_id(&image);
-	return 0;
+	TRY(proc_read(&name, error, "/proc/%u/comm", tid));
+	text_print_line(stderr,
+			"unspool-record: %.*s (%u) runs code of an ABI that can't be unwound%s%s; "
+			"samples in it get only their innermost frame",
+			(int)strcspn((char *)name.data, "\n"), (char *)name.data, tid,
+			path ? ", in " : "", path ?: "");
+	return table_put_number(&modules->foreign, key, 1) ? 0 : fail_memory(error);
 }
 
 /*
@@ -69,14 +66,15 @@ static int read_identity(const struct modules *modules, int fd, const struct sta
 	CLEANUP(file_view_close) struct file_view view = {0};
 	CLEANUP(elf_image_close) struct elf_image image = {0};
 
-	TRY(file_view_open(&view, fd, map->path, (size_t)status->st_size, error));
+	TRY(file_view_open(&view, fd, map->path, (uint64_t)status->st_size, error));
 	TRY(elf_image_open_mapped(&image, &view.content, map, error));
 	if (view.cut)
 		return fail(error, "%s was cut short", map->path);
 	*identity =
 		(struct module_identity){.id = image.build_id,
 					 .elf_offset = (uint64_t)(image.data - view.content.data),
-					 .fingerprint = file_fingerprint(status)};
+					 .fingerprint = file_fingerprint(status),
+					 .is_foreign = !image.machine};
 	/* Before the file is hashed, which takes as long as a short program lives. */
 	if (modules->watcher.inspect)
 		TRY(identity->number =
@@ -123,6 +121,8 @@ static int identify_file(struct modules *modules, int fd, const struct stat *sta
 	}
 	map->id = modules->identities.items[number - 1].id;
 	map->elf_offset = modules->identities.items[number - 1].elf_offset;
+	if (modules->identities.items[number - 1].is_foreign)
+		TRY(modules_name_foreign(modules, modules->asking_tid, map->path, error));
 	return table_put_number(&modules->inspected, part_key(map),
 				MAX(modules->identities.items[number - 1].number, 0) + UINT64_C(1))
 		       ? 0
@@ -184,6 +184,7 @@ static int find_file(struct modules *modules, uint32_t tid, int executed, struct
 	struct unspool_map *map = &line->map;
 	char path[PATH_MAX + 32];
 
+	modules->asking_tid = tid;
 	/* This reaches even a deleted file. */
 	snprintf(path, sizeof(path), "/proc/%u/map_files/%" PRIx64 "-%" PRIx64, tid, map->start,
 		 map->end);
@@ -219,9 +220,8 @@ int modules_identify(struct modules *modules, uint32_t tid, struct maps_line *li
 	struct unspool_map *map = &line->map;
 	char root[PATH_MAX];
 
-	/* A 32-bit process has a vDSO of its own kind. */
-	if (!strcmp(map->path, "[vdso]") && map->start > UINT32_MAX)
-		map->id = modules->vdso_id;
+	if (!strcmp(map->path, "[vdso]"))
+		TRY(vdsos_identify(&modules->vdsos, tid, map, error));
 	if (map->id.size ? *map->path != '/' : !line->inode || maps_is_anonymous(map->path))
 		return 0;
 	/* Even for a file that is known, as the next one may be wanted after the process's end. */
@@ -249,24 +249,13 @@ void modules_note_task(struct modules *modules, const struct event *event)
 	exec_files_follow(&modules->execs, event->tid, event->kind == EVENT_FORK);
 }
 
-int modules_attach(const struct modules *modules, struct spool_file *file,
-		   struct unspool_error *error)
-{
-	CLEANUP(spool_compressor_free) struct spool_compressor compressor = {0};
-	struct attachment_key key = {.kind = ATTACHMENT_ELF, .id = modules->vdso_id};
-	struct unspool_span whole = {.size = modules->vdso.size, .data = modules->vdso.data};
-
-	if (!whole.size)
-		return 0;
-	return spool_file_attach(file, &compressor, &key, whole.size, &whole, 1, error);
-}
-
 void modules_close(struct modules *modules)
 {
 	table_free(&modules->known);
 	table_free(&modules->inspected);
 	free(modules->identities.items);
-	blob_free(&modules->vdso);
+	table_free(&modules->foreign);
+	vdsos_close(&modules->vdsos);
 	exec_files_close(&modules->execs);
 	roots_free(&modules->roots);
 }

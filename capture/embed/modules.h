@@ -6,6 +6,7 @@
 #include "capture/embed/embedder.h"
 #include "capture/embed/exec_files.h"
 #include "capture/embed/roots.h"
+#include "capture/embed/vdsos.h"
 #include "formats/base/file.h"
 #include "formats/base/table.h"
 #include "formats/base/vector.h"
@@ -30,14 +31,16 @@ struct module_identity {
 	uint64_t elf_offset;
 	uint64_t fingerprint; /* of the file */
 	int number;	      /* the watcher's */
+	bool is_foreign;      /* its code can't be unwound */
 };
 
 /* Starts as all zeroes. */
 struct modules {
 	struct table known; /* hash of a file's state and a map's offset -> index + 1 */
 	VECTOR(struct module_identity) identities;
-	struct blob vdso;
-	struct unspool_id vdso_id;
+	struct vdsos vdsos;	 /* the caller opens and attaches them */
+	uint32_t asking_tid;	 /* whose map is being identified */
+	struct table foreign;	 /* what modules_name_foreign has named */
 	struct exec_files execs; /* the caller opens, reads and sweeps it */
 	struct roots roots;
 	struct embedder *embedder; /* is offered each file; may be NULL */
@@ -45,7 +48,10 @@ struct modules {
 	struct table inspected; /* hash of an ID and a map's offset -> the watcher's number + 1 */
 };
 
-int modules_open(struct modules *modules, struct unspool_error *error);
+/* Says once, on standard error, that a thread can't be unwound: in a file, or if that is NULL at
+ * all. */
+int modules_name_foreign(struct modules *modules, uint32_t tid, const char *path,
+			 struct unspool_error *error);
 
 /*
  * Fills in the ID and elf_offset of a thread's map, unless it has an ID already. A file that can
@@ -59,10 +65,6 @@ void modules_note_task(struct modules *modules, const struct event *event);
 
 /* For the embedder. */
 struct file_seeker modules_seeker(struct modules *modules);
-
-/* Writes what a recording needs and no disk holds: the vDSO. */
-int modules_attach(const struct modules *modules, struct spool_file *file,
-		   struct unspool_error *error);
 
 void modules_close(struct modules *modules);
 

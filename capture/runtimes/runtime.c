@@ -12,9 +12,9 @@ bool runtimes_place_probe(const struct binary *binary, uint64_t address, struct 
 	return false;
 }
 
-void runtimes_configure(struct wire_settings *settings)
+void runtimes_configure(const struct machine *machine, struct wire_abi *abi)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(runtimes); i++)
 		if (runtimes[i]->configure)
-			runtimes[i]->configure(settings);
+			runtimes[i]->configure(machine, abi);
 }

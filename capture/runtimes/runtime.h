@@ -4,7 +4,7 @@
 #define CAPTURE_RUNTIMES_RUNTIME_H
 
 #include "bpf/wire.h"
-#include "formats/base/common.h"
+#include "formats/machine/machine.h"
 
 struct binary;
 
@@ -21,13 +21,13 @@ struct recorded_runtime {
 	bool (*place_probe)(const struct binary *binary, uint64_t address,
 			    struct probe_place *place);
 	/* Fills in its part of what the BPF program is told. */
-	void (*configure)(struct wire_settings *settings);
+	void (*configure)(const struct machine *machine, struct wire_abi *abi);
 };
 
 extern const struct recorded_runtime recorded_go;
 
 /* Each asks every runtime. */
 bool runtimes_place_probe(const struct binary *binary, uint64_t address, struct probe_place *place);
-void runtimes_configure(struct wire_settings *settings);
+void runtimes_configure(const struct machine *machine, struct wire_abi *abi);
 
 #endif

@@ -4,6 +4,7 @@
  */
 #include "capture/sequence/sequencer.h"
 
+#include "capture/arch/arch.h"
 #include "capture/system/host.h"
 
 /* How long the sideband waits for earlier samples that another CPU is still writing. */
@@ -14,6 +15,7 @@ void sequencer_init(struct sequencer *sequencer, struct sideband *sideband,
 {
 	sequencer->sideband = sideband;
 	sequencer->triggers = triggers;
+	sequencer->vector_length = host_arch()->vector_length ? host_arch()->vector_length() : 0;
 	sequencer->out = (struct emitter){
 		.wants_strings = wants_strings, .time_ns = host_now(), .jit.sideband = sideband};
 	sequencer->maps = (struct map_tracker){.out = &sequencer->out, .sideband = sideband};
@@ -81,6 +83,7 @@ static int on_capture(void *context, struct capture *capture, struct unspool_err
 			      .tid = capture->sample.tid,
 			      .sample = capture->sample,
 			      .extras = capture->extras};
+	uint64_t registers[REGISTER_COUNT];
 
 	/* An idle CPU, or a process outside the recorder's PID namespace. */
 	if ((int32_t)event.pid <= 0)
@@ -95,12 +98,16 @@ static int on_capture(void *context, struct capture *capture, struct unspool_err
 		return MIN(duplicate, 0);
 	if (event.sample.registers.layout != UNSPOOL_REGISTERS_NONE)
 		TRY(map_tracker_settle(&sequencer->maps, event.pid, error));
+	if (event.sample.registers.layout && !machine_of_sample(&event.sample))
+		TRY(modules_name_foreign(sequencer->sideband->modules, event.tid, NULL, error));
 	TRY(kernel_names_state(&sequencer->kernel, &event.sample, sequencer->out.writer, error));
 	if (capture->literals)
 		literals_fill(&sequencer->out.literals, &event.sample, capture->literals);
 	event.sample.event = trigger->name;
 	event.sample.unit = trigger->unit;
 	event.sample.weight = trigger->weight ?: capture->sample.weight;
+	sample_add_vector_length(&event.sample, capture->vector_length ?: sequencer->vector_length,
+				 registers);
 	sequencer->samples++;
 	TRY(emitter_emit(&sequencer->out, event, error));
 	return embedder_observe(sequencer->sideband->modules->embedder,

@@ -18,6 +18,7 @@ struct sequencer {
 
 	bool overlapping; /* a thread may have both inherited events and been given its own */
 	uint64_t samples;
+	uint64_t vector_length; /* that threads have by default */
 
 	struct map_tracker maps;
 	struct map_sweeper sweeper;

@@ -15,6 +15,7 @@ struct capture {
 	uint64_t cookie;  /* the ID of the perf event that was attached, or 0 */
 	uint32_t trigger; /* its place in the list */
 	uint32_t cpu;
+	uint32_t vector_length;		     /* of the thread, in bytes; or 0 */
 	const struct wire_literal *literals; /* for each of the strings whose text is NULL */
 	struct sample_extras extras;
 	const struct wire_frame *raw_frames; /* of the chain, for the source's own use */

@@ -48,13 +48,14 @@ static void install_handlers(void)
 	sigaction(SIGRTMIN, &action, NULL);
 }
 
-int file_view_open(struct file_view *view, int fd, const char *name, size_t size,
+int file_view_open(struct file_view *view, int fd, const char *name, uint64_t size,
 		   struct unspool_error *error)
 {
 	static pthread_once_t once = PTHREAD_ONCE_INIT;
 
 	pthread_once(&once, install_handlers);
-	if (blob_allocate(&view->region, size + MARGIN, error) < 0 ||
+	errno = EFBIG;
+	if (size > SIZE_MAX / 2 || blob_allocate(&view->region, size + MARGIN, error) < 0 ||
 	    mmap(view->region.data, size, PROT_READ | PROT_WRITE,
 		 MAP_PRIVATE | MAP_NORESERVE | MAP_FIXED, fd, 0) == MAP_FAILED)
 		return fail(error, "cannot map %s: %s", name, strerror(errno));

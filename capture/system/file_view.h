@@ -16,7 +16,7 @@ struct file_view {
 };
 
 /* Close the view after a failure too. */
-int file_view_open(struct file_view *view, int fd, const char *name, size_t size,
+int file_view_open(struct file_view *view, int fd, const char *name, uint64_t size,
 		   struct unspool_error *error);
 
 /* From now on, pages that this thread has read don't stay resident. It interrupts sleeps. */

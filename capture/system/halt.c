@@ -60,21 +60,54 @@ static int read_call(uint32_t tid, struct blocked_call *call, struct unspool_err
 	return 0;
 }
 
+/* They come in the thread's own words, whatever the kernel's and ours. */
+static const struct machine *machine_by_size(size_t size)
+{
+	const struct machine *kernel = host_machine();
+
+	return size < kernel->elf_order.count * kernel->word_size ? kernel->compat.machine : kernel;
+}
+
+/* Lays them out as the kernel's pt_regs. */
+static void keep_registers(struct halt *halt, const uint64_t *words, size_t count)
+{
+	const struct register_list order = halt->machine->elf_order;
+
+	halt->register_count = (uint32_t)count;
+	if (halt->machine == host_machine()) {
+		memcpy(halt->registers, words, sizeof(halt->registers));
+		return;
+	}
+	halt->register_count = (uint32_t)host_machine()->elf_order.count;
+	for (size_t i = 0; i < order.count; i++)
+		if (order.numbers[i] != NO_REGISTER)
+			halt->registers[host_word(halt->machine, order.numbers[i])] = words[i];
+}
+
 static void read_registers(struct halt *halt, struct blocked_call call)
 {
-	struct iovec general = {halt->registers, sizeof(halt->registers)};
+	uint8_t bytes[sizeof(halt->registers)];
+	uint64_t words[WIRE_REGISTER_LIMIT] = {0};
+	struct iovec general = {bytes, sizeof(bytes)};
 	struct iovec vectors = {halt->vector_note, sizeof(halt->vector_note)};
-	uint64_t mended[WIRE_REGISTER_LIMIT];
 
-	/* A 32-bit thread's come in a smaller layout. */
 	if (ptrace(PTRACE_GETREGSET, halt->tid, NT_PRSTATUS, &general) < 0 ||
-	    general.iov_len < HOST_MACHINE->elf_order.count * sizeof(uint64_t))
+	    !(halt->machine = machine_by_size(general.iov_len)))
 		return;
-	halt->register_count = (uint32_t)(general.iov_len / sizeof(uint64_t));
-	halt->has_vectors = ptrace(PTRACE_GETREGSET, halt->tid, NT_PRFPREG, &vectors) == 0;
-	general.iov_base = memcpy(mended, halt->registers, sizeof(mended));
-	if (!halt->signal && host_arch()->restart_call(mended, call))
-		ptrace(PTRACE_SETREGSET, halt->tid, NT_PRSTATUS, &general);
+
+	const size_t word = halt->machine->word_size,
+		     count = MIN(general.iov_len / word, ARRAY_SIZE(words));
+
+	for (size_t i = 0; i < count; i++)
+		memcpy(&words[i], bytes + word * i, word);
+	keep_registers(halt, words, count);
+	halt->has_vectors = ptrace(PTRACE_GETREGSET, halt->tid, (long)halt->machine->vectors.note,
+				   &vectors) == 0;
+	if (halt->signal || !host_arch_of(halt->machine)->restart_call(words, call))
+		return;
+	for (size_t i = 0; i < count; i++)
+		memcpy(bytes + word * i, &words[i], word);
+	ptrace(PTRACE_SETREGSET, halt->tid, NT_PRSTATUS, &general);
 }
 
 int halt_begin(struct halt *halt, uint32_t tid, id_list *late, struct unspool_error *error)

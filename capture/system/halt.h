@@ -4,16 +4,18 @@
 
 #include "bpf/wire.h"
 #include "capture/system/proc.h"
+#include "formats/machine/machine.h"
 
 #define HALT_VECTOR_WORDS 128
 
 /* All zeroes is none. */
 struct halt {
-	uint32_t tid; /* while it is stopped */
-	int signal;   /* that it was about to take */
+	uint32_t tid;		       /* while it is stopped */
+	int signal;		       /* that it was about to take */
+	const struct machine *machine; /* the thread's; NULL if its registers can't be had */
 	uint64_t registers[WIRE_REGISTER_LIMIT];
 	uint32_t register_count;
-	uint64_t vector_note[HALT_VECTOR_WORDS]; /* as NT_PRFPREG */
+	uint64_t vector_note[HALT_VECTOR_WORDS]; /* as a core has it */
 	bool has_vectors;
 };
 

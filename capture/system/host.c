@@ -29,7 +29,7 @@ struct recording host_describe(struct utsname *names, const char *recorder)
 	const struct host_arch *arch = host_arch();
 
 	uname(names);
-	return (struct recording){.machine = HOST_MACHINE->id,
+	return (struct recording){.machine = host_machine()->id,
 				  .page_size = (uint32_t)getpagesize(),
 				  .pac_known = arch->signature_mask,
 				  .pac_mask = arch->signature_mask ? arch->signature_mask() : 0,

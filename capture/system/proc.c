@@ -10,6 +10,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <sys/mount.h>
+#include <sys/uio.h>
 
 #define FILE_LIMIT (1024 * MIB)
 
@@ -209,4 +210,24 @@ int proc_clock_offset(uint32_t pid, int64_t *offset_ns, struct unspool_error *er
 
 	*offset_ns = seconds * (int64_t)NS_PER_SECOND + strtoll(rest, NULL, 10);
 	return 0;
+}
+
+size_t proc_read_memory(uint32_t tid, uint64_t address, size_t size, void *target)
+{
+	char path[32];
+
+	if (address == (uintptr_t)address) {
+		ssize_t count =
+			process_vm_readv((pid_t)tid, &(struct iovec){target, size}, 1,
+					 &(struct iovec){(void *)(uintptr_t)address, size}, 1, 0);
+
+		return (size_t)MAX(count, 0);
+	}
+	/* Only this lets a 32-bit recorder reach into a 64-bit process. */
+	snprintf(path, sizeof(path), "/proc/%u/mem", tid);
+
+	AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
+	ssize_t count = fd < 0 ? 0 : pread(fd, target, size, (off_t)address);
+
+	return (size_t)MAX(count, 0);
 }

@@ -51,4 +51,7 @@ int proc_status_number(uint32_t id, const char *field, struct unspool_error *err
 /* How far a process's time namespace puts its CLOCK_MONOTONIC ahead of the kernel's. */
 int proc_clock_offset(uint32_t pid, int64_t *offset_ns, struct unspool_error *error);
 
+/* Returns how many of the bytes could be read. */
+size_t proc_read_memory(uint32_t tid, uint64_t address, size_t size, void *target);
+
 #endif

@@ -56,9 +56,7 @@ static int copy_stack(struct snapshot *snapshot, struct subject *subject,
 		return 0;
 	TRY(interpreters_read_chain(snapshot->interpreters, thread, &subject->store,
 				    &subject->chain, error));
-	return stack_copy(&snapshot->copier, thread->pid, thread->tid,
-			  thread->registers[host_word(HOST_MACHINE->sp)], thread->thread_pointer,
-			  &subject->stack, error);
+	return stack_copy(&snapshot->copier, thread, &subject->stack, error);
 }
 
 static int list_by_kernel(struct snapshot *snapshot, struct unspool_error *error)
@@ -122,7 +120,7 @@ static struct capture capture_of(const struct snapshot *snapshot, const struct s
 			   .tid = thread->tid,
 			   .flags = (subject->stack.is_cut ? UNSPOOL_SAMPLE_STACK_CUT : 0) |
 				    (thread->flags & WIRE_32_BIT ? UNSPOOL_SAMPLE_32_BIT : 0),
-			   .machine = HOST_MACHINE->id,
+			   .machine = host_machine()->id,
 			   .registers = {.layout = thread->register_count ? UNSPOOL_REGISTERS_ELF
 									  : UNSPOOL_REGISTERS_NONE,
 					 .values = {thread->registers, thread->register_count}},
@@ -151,15 +149,15 @@ static int look_by_force(struct snapshot *snapshot, struct subject *subject, str
 	thread->kernel_depth = 0;
 	thread->register_count = halt->register_count;
 	memcpy(thread->registers, halt->registers, sizeof(thread->registers));
-	if (HOST_MACHINE->thread_pointer_word)
-		thread->thread_pointer = thread->registers[HOST_MACHINE->thread_pointer_word];
+	thread->flags = halt->machine && halt->machine != host_machine() ? WIRE_32_BIT : 0;
+	if (halt->machine && halt->machine->thread_pointer_word)
+		thread->thread_pointer = thread->registers[halt->machine->thread_pointer_word];
 	return copy_stack(snapshot, subject, error) ?: 1;
 }
 
 static int add_sample(struct snapshot *snapshot, struct subject *subject,
 		      struct unspool_error *error)
 {
-	const struct vector_registers *vectors = &HOST_MACHINE->vectors;
 	struct halt halt = {0};
 	int found = subject->is_still ? 1 : look_by_force(snapshot, subject, &halt, error);
 
@@ -171,9 +169,13 @@ static int add_sample(struct snapshot *snapshot, struct subject *subject,
 
 	capture.extras.chain = subject->chain;
 	capture.extras.thread_state = (char)subject->thread.state;
-	if (halt.has_vectors)
-		capture.extras.vectors = (struct unspool_words){
-			(uint8_t *)halt.vector_note + vectors->note_offset, 2UL * vectors->count};
+	if (halt.has_vectors) {
+		const struct vector_registers *vectors = &halt.machine->vectors;
+
+		capture.extras.vectors =
+			(struct unspool_words){(uint8_t *)halt.vector_note + vectors->note_offset,
+					       vectors->size / sizeof(uint64_t) * vectors->count};
+	}
 	return sequencer_add(snapshot->sequencer, &capture, error);
 }
 

@@ -1,8 +1,6 @@
 #include "capture/targets/stack_copy.h"
 
-#include <sys/uio.h>
-
-#define RED_ZONE 128
+#include "capture/arch/arch.h"
 
 static int turn_to(struct stack_copier *copier, uint32_t pid, uint32_t tid,
 		   struct unspool_error *error)
@@ -23,12 +21,18 @@ static int turn_to(struct stack_copier *copier, uint32_t pid, uint32_t tid,
 	return 0;
 }
 
-int stack_copy(struct stack_copier *copier, uint32_t pid, uint32_t tid, uint64_t sp,
-	       uint64_t thread_pointer, struct stack_copy *copy, struct unspool_error *error)
+int stack_copy(struct stack_copier *copier, const struct wire_thread *thread,
+	       struct stack_copy *copy, struct unspool_error *error)
 {
+	const struct machine *machine =
+		(thread->flags & WIRE_32_BIT ? host_machine()->compat.machine : NULL)
+			?: host_machine();
+	const uint64_t sp = thread->registers[host_word(machine, machine->sp)],
+		       thread_pointer = thread->thread_pointer;
+
 	*copy = (struct stack_copy){0};
-	if (copier->pid != pid)
-		TRY(turn_to(copier, pid, tid, error));
+	if (copier->pid != thread->pid)
+		TRY(turn_to(copier, thread->pid, thread->tid, error));
 
 	size_t before = count_at_most(copier->maps.items, copier->maps.count,
 				      sizeof(*copier->maps.items), sp);
@@ -38,20 +42,19 @@ int stack_copy(struct stack_copier *copier, uint32_t pid, uint32_t tid, uint64_t
 		return 0;
 
 	/* The environment lies above the main stack, and a control block above any other. */
-	uint64_t top = copier->start_stack - sp < map.end - sp ? copier->start_stack + sizeof(sp)
-		       : thread_pointer - sp < map.end - sp    ? thread_pointer
-							       : map.end;
-	uint64_t start = MAX(sp - RED_ZONE, map.start);
+	uint64_t top = copier->start_stack - sp < map.end - sp
+			       ? copier->start_stack + machine->word_size
+		       : thread_pointer - sp < map.end - sp ? thread_pointer
+							    : map.end;
+	uint64_t start = MAX(sp - machine->red_zone, map.start);
 	uint64_t size = MIN(top - start, top == map.end ? copier->options->unknown_stack_size
 							: copier->options->stack_size);
-	struct iovec here = {malloc(size + 1), size}, there = {(void *)start, size};
+	void *bytes = malloc(size + 1);
 
-	if (!here.iov_base)
+	if (!bytes)
 		return fail_memory(error);
-
-	ssize_t copied = process_vm_readv((pid_t)tid, &here, 1, &there, 1, 0);
-
-	*copy = (struct stack_copy){{start, (uint64_t)MAX(copied, 0), here.iov_base},
-				    size < top - start};
+	*copy = (struct stack_copy){
+		{start, proc_read_memory(thread->tid, start, size, bytes), bytes},
+		size < top - start};
 	return 0;
 }

@@ -2,6 +2,7 @@
 #ifndef CAPTURE_TARGETS_STACK_COPY_H
 #define CAPTURE_TARGETS_STACK_COPY_H
 
+#include "bpf/wire.h"
 #include "capture/options.h"
 #include "capture/system/proc.h"
 
@@ -19,7 +20,7 @@ struct stack_copy {
 };
 
 /* The thread pointer is 0 if unknown. What can't be read is left out. */
-int stack_copy(struct stack_copier *copier, uint32_t pid, uint32_t tid, uint64_t sp,
-	       uint64_t thread_pointer, struct stack_copy *copy, struct unspool_error *error);
+int stack_copy(struct stack_copier *copier, const struct wire_thread *thread,
+	       struct stack_copy *copy, struct unspool_error *error);
 
 #endif

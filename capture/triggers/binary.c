@@ -1,15 +1,19 @@
 #include "capture/triggers/binary.h"
 
+#include "capture/arch/arch.h"
 #include "capture/system/host.h"
 #include "capture/system/proc.h"
 
 #include <ctype.h>
 #include <dirent.h>
+#include <inttypes.h>
 #include <stdarg.h>
 #include <stdio.h>
 
 /* For a system without the loader's cache. */
-#define SYSTEM_LIBRARIES "/usr/local/lib:/lib/%s-linux-gnu:/lib64:/usr/lib64:/lib:/usr/lib:."
+#define SYSTEM_LIBRARIES                                                                     \
+	"/usr/local/lib:/lib/%s-linux-gnu:/lib/arm-linux-gnueabihf:/lib/arm-linux-gnueabi:/" \
+	"lib64:/usr/lib64:/lib:/usr/lib:."
 
 void binary_close(struct binary *binary)
 {
@@ -29,7 +33,7 @@ int binary_open(struct binary *binary, struct unspool_error *error)
 	TRY(blob_map(&binary->file, fd, binary->path, (size_t)status.st_size, error));
 	if (elf_image_open(&binary->image, binary->file.data, binary->file.size, error) < 0)
 		return error_prefix(error, binary->path);
-	if (binary->image.machine != HOST_MACHINE)
+	if (!host_runs(binary->image.machine))
 		return fail(error, "%s is for another architecture", binary->path);
 	return 0;
 }
@@ -44,7 +48,7 @@ static int try_path(struct binary *binary, struct unspool_error *error, const ch
 	vsnprintf(binary->path, sizeof(binary->path), format, arguments);
 	va_end(arguments);
 	if (binary_open(binary, error) == 0)
-		return true;
+		return !binary->wanted || binary->image.machine == binary->wanted;
 	return error_is_fatal(error) ? error->status : false;
 }
 
@@ -74,8 +78,8 @@ static int search_process(struct binary *binary, const char *name, uint32_t pid,
 	TRY(proc_read(&text, error, "/proc/%u/maps", pid));
 	for (char *rest = (char *)text.data; !found && proc_next_map(&rest, &line);)
 		if (line.map.executable && answers_to(path_base(line.map.path), name))
-			found = try_path(binary, error, "/proc/%u/map_files/%lx-%lx", pid,
-					 line.map.start, line.map.end)
+			found = try_path(binary, error, "/proc/%u/map_files/%" PRIx64 "-%" PRIx64,
+					 pid, line.map.start, line.map.end)
 					?: try_path(binary, error, "/proc/%u/root%s", pid,
 						    line.map.path);
 	return found;
@@ -126,6 +130,17 @@ static int search_loader_cache(struct binary *binary, const char *name, struct u
 	return found;
 }
 
+static const struct machine *machine_of_program(const char *name)
+{
+	CLEANUP(binary_close) struct binary program = {0};
+	struct unspool_error ignored;
+	int found = strchr(name, '/')
+			    ? try_path(&program, &ignored, "%s", name)
+			    : search_folders(&program, name, getenv("PATH"), false, &ignored);
+
+	return found > 0 ? program.image.machine : HOST_MACHINE;
+}
+
 static int search_machine(struct binary *binary, const char *name, char **command,
 			  struct unspool_error *error)
 {
@@ -133,9 +148,13 @@ static int search_machine(struct binary *binary, const char *name, char **comman
 	char folders[sizeof(SYSTEM_LIBRARIES) + 16];
 
 	snprintf(folders, sizeof(folders), SYSTEM_LIBRARIES, HOST_MACHINE->name);
-	return (is_command ? try_path(binary, error, "%s", *command) : false)
-	       ?: search_folders(binary, name, getenv("PATH"), false, error)
-	       ?: search_folders(binary, name, getenv("LD_LIBRARY_PATH"), true, error)
+
+	int found = (is_command ? try_path(binary, error, "%s", *command) : false)
+			    ?: search_folders(binary, name, getenv("PATH"), false, error);
+
+	/* Where a library is installed in both kinds, the command's own is meant. */
+	binary->wanted = command ? machine_of_program(*command) : HOST_MACHINE;
+	return found ?: search_folders(binary, name, getenv("LD_LIBRARY_PATH"), true, error)
 	       ?: search_loader_cache(binary, name, error)
 	       ?: search_folders(binary, name, folders, true, error);
 }
@@ -167,9 +186,26 @@ uint64_t binary_offset(const struct binary *binary, uint64_t address, uint32_t f
 	return 0;
 }
 
+/* The kernel would put an ARM breakpoint in Thumb code, and so break the program. */
+static int check_arm_site(const struct binary *binary, uint64_t offset, struct unspool_error *error)
+{
+	const GElf_Phdr *segment = elf_image_code_segment(&binary->image, offset, 1);
+
+	if (host_machine() != binary->image.machine)
+		return fail(error, "a 64-bit Arm kernel cannot probe 32-bit code; a system call or "
+				   "a tracepoint may serve");
+	if (offset % 4 || !segment ||
+	    !symbol_is_in_arm_code(binary, offset - segment->p_offset + segment->p_vaddr))
+		return fail(error, "the kernel cannot probe Thumb code, and no symbol shows this "
+				   "place to be ARM code; build it with -marm");
+	return 0;
+}
+
 int binary_add_site(const struct binary *binary, struct trigger *trigger, struct probe_site site,
 		    struct unspool_error *error)
 {
+	if (binary->image.machine->thumb_bit)
+		TRY(check_arm_site(binary, site.offset, error));
 	vector_for_each (known, &trigger->sites)
 		if (known->offset == site.offset && !known->tells_of_load)
 			return 0;

@@ -12,6 +12,7 @@ struct binary {
 	char path[PATH_MAX];
 	struct blob file;
 	struct elf_image image;
+	const struct machine *wanted; /* by a search; NULL for any that the kernel runs */
 };
 
 /*
@@ -43,6 +44,9 @@ struct symbol_search {
 
 /* Finds the next definition in either symbol table. */
 bool symbol_search_next(struct symbol_search *search, GElf_Sym *symbol);
+
+/* Whether the symbol of a function in the ARM instruction set covers an address. */
+bool symbol_is_in_arm_code(const struct binary *binary, uint64_t address);
 
 /* The name of a function of some size that starts at an address, or NULL. */
 const char *symbol_function_at(const struct binary *binary, uint64_t address);

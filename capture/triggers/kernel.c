@@ -3,8 +3,11 @@
 #include "capture/triggers/probes.h"
 #include "formats/recording/signals.h"
 
+#include <stdio.h>
 #include <strings.h>
 #include <sys/syscall.h>
+
+#define NO_SYSCALL UINT64_MAX
 
 static const struct {
 	const char *name;
@@ -36,37 +39,90 @@ int probe_signal(struct trigger *trigger, char *text, const struct options *opti
 	return 0;
 }
 
-static bool find_syscall(const char *name, uint64_t *number)
+/* False past the last. It is "" for a number that is unused. */
+static bool compat_name(uint64_t number, char name[static SYSCALL_NAME_SIZE])
+{
+	const char *at = HOST_MACHINE->compat.machine
+				 ? host_arch_of(HOST_MACHINE->compat.machine)->syscall_names
+				 : "";
+
+	for (; number && *at; number--)
+		at = strchr(at, ' ') + 1;
+	snprintf(name, SYSCALL_NAME_SIZE, "%.*s", (int)strcspn(at, " "), at);
+	return *at;
+}
+
+/* These two give NO_SYSCALL if there is none. */
+
+static uint64_t own_number(const char *name)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(syscalls); i++)
-		if (!strcasecmp(name, syscalls[i].name)) {
-			*number = syscalls[i].number;
-			return *number < WIRE_SYSCALL_LIMIT;
-		}
-	return is_number_below(name, WIRE_SYSCALL_LIMIT, number);
+		if (!strcasecmp(name, syscalls[i].name) && syscalls[i].number < WIRE_SYSCALL_LIMIT)
+			return syscalls[i].number;
+	return NO_SYSCALL;
 }
 
-const char *syscall_name_at(size_t index)
+static uint64_t compat_number(const char *name, const char *suffix)
 {
-	return index < ARRAY_SIZE(syscalls) ? syscalls[index].name : NULL;
+	char wanted[SYSCALL_NAME_SIZE], known[SYSCALL_NAME_SIZE];
+
+	snprintf(wanted, sizeof(wanted), "%s%s", name, suffix);
+	/* Such as dup2, which is no form of dup. */
+	if (*suffix && own_number(wanted) != NO_SYSCALL)
+		return NO_SYSCALL;
+	for (uint64_t number = 0; compat_name(number, known); number++)
+		if (!strcasecmp(wanted, known))
+			return number;
+	return NO_SYSCALL;
 }
 
+bool syscall_name_at(size_t index, char name[static SYSCALL_NAME_SIZE])
+{
+	if (index >= ARRAY_SIZE(syscalls))
+		return compat_name(index - ARRAY_SIZE(syscalls), name);
+	snprintf(name, SYSCALL_NAME_SIZE, "%s", syscalls[index].name);
+	return true;
+}
+
+static int add_call(struct trigger *trigger, const struct machine *machine, uint64_t number,
+		    struct unspool_error *error)
+{
+	if (number == NO_SYSCALL)
+		return 0;
+
+	struct probe_site site = {.wire = arguments_of_syscall(machine),
+				  .call = number,
+				  .is_compat = machine != HOST_MACHINE};
+
+	if (!trigger->sites.count)
+		trigger->number = site.is_compat ? WIRE_SYSCALL_LIMIT + number : number;
+	return vector_push(&trigger->sites, site) ? 0 : fail_memory(error);
+}
+
+/* A name also stands for the wider forms of the call that 32-bit programs use. A number doesn't. */
 int probe_syscall(struct trigger *trigger, char *text, const struct options *options,
 		  struct unspool_error *error)
 {
+	static const char *const suffixes[] = {"", "2", "32", "64", "_time64"};
+	uint64_t number;
+
 	(void)options;
-	if (!find_syscall(text, &trigger->number))
-		return fail_usage(error, "no such system call on this architecture; give a name "
-					 "from syscalls(2), such as openat, or a number");
-	if (!vector_push(&trigger->sites, (struct probe_site){.wire = arguments_of_syscall()}))
-		return fail_memory(error);
-	return 0;
+	if (is_number_below(text, WIRE_SYSCALL_LIMIT, &number))
+		return add_call(trigger, HOST_MACHINE, number, error);
+	TRY(add_call(trigger, HOST_MACHINE, own_number(text), error));
+	for (size_t i = 0; i < ARRAY_SIZE(suffixes); i++)
+		TRY(add_call(trigger, HOST_MACHINE->compat.machine,
+			     compat_number(text, suffixes[i]), error));
+	return trigger->sites.count
+		       ? 0
+		       : fail_usage(error, "no such system call on this architecture; give a name "
+					   "from syscalls(2), such as openat, or a number");
 }
 
 int probe_kernel_function(struct trigger *trigger, char *text, const struct options *options,
 			  struct unspool_error *error)
 {
-	struct probe_site site = {.wire = arguments_of_function()};
+	struct probe_site site = {.wire = arguments_of_function(host_machine())};
 
 	(void)options;
 	if (access("/sys/bus/event_source/devices/kprobe", F_OK) < 0)

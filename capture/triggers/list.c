@@ -116,13 +116,13 @@ static int add_all(trigger_list *triggers, const char *typed, const struct optio
 {
 	static const char prefix[] = "syscall:";
 	bool found = false;
-	char name[128];
+	char call[SYSCALL_NAME_SIZE], name[sizeof(prefix) + sizeof(call)];
 
 	if (strncasecmp(typed, prefix, strlen(prefix)) != 0 || !strpbrk(typed, "*?["))
 		return add(triggers, typed, options, error);
-	for (size_t i = 0; syscall_name_at(i); i++) {
-		snprintf(name, sizeof(name), "%s%s", prefix, syscall_name_at(i));
-		if (fnmatch(typed, name, FNM_CASEFOLD) != 0)
+	for (size_t i = 0; syscall_name_at(i, call); i++) {
+		snprintf(name, sizeof(name), "%s%s", prefix, call);
+		if (!*call || fnmatch(typed, name, FNM_CASEFOLD) != 0)
 			continue;
 		TRY(add(triggers, name, options, error));
 		found = true;

@@ -14,8 +14,11 @@ trigger_parser probe_function, probe_usdt;
 /* Takes the whole text: the timer, or one of perf's events. */
 trigger_parser probe_counter;
 
-/* Each system call of this machine, and then NULL. */
-const char *syscall_name_at(size_t index);
+#define SYSCALL_NAME_SIZE 64
+
+/* Each system call of this machine, then those of its 32-bit programs, with "" between; then false.
+ */
+bool syscall_name_at(size_t index, char name[static SYSCALL_NAME_SIZE]);
 
 /* Ends the text at its last colon, and returns what followed. */
 static inline char *split_last_field(char *text)

@@ -94,3 +94,20 @@ const char *symbol_function_at(const struct binary *binary, uint64_t address)
 	}
 	return NULL;
 }
+
+bool symbol_is_in_arm_code(const struct binary *binary, uint64_t address)
+{
+	const struct elf_image *image = &binary->image;
+	GElf_Sym symbol;
+
+	for (size_t section = 0; section < image->sections.count; section++) {
+		struct elf_symbols table = elf_symbols_of_section(image, section);
+
+		for (size_t i = 1; i < table.count; i++)
+			if (*elf_symbols_get(&table, i, &symbol) &&
+			    GELF_ST_TYPE(symbol.st_info) == STT_FUNC &&
+			    address - elf_function_address(image, &symbol) < symbol.st_size)
+				return symbol.st_value == elf_function_address(image, &symbol);
+	}
+	return false;
+}

@@ -22,6 +22,8 @@ enum trigger_kind {
 struct probe_site {
 	uint64_t offset, semaphore; /* in a uprobe's file; the latter is 0 if there is none */
 	struct wire_site wire;	    /* where its arguments are */
+	uint64_t call;		    /* the number of a system call ... */
+	bool is_compat;		    /* ... in 32-bit programs */
 	bool tells_of_load;	    /* it gives no samples: see semaphore.h */
 };
 

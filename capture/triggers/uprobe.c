@@ -45,7 +45,7 @@ static int add_address(struct placer *placer, uint64_t address, bool is_entry,
 		site.wire = place.arguments;
 		placer->trigger->caveat = place.caveat ?: placer->trigger->caveat;
 	} else if (is_entry) {
-		site.wire = arguments_of_function();
+		site.wire = arguments_of_function(placer->binary.image.machine);
 	}
 	return binary_add_site(&placer->binary, placer->trigger, site, error);
 }
@@ -59,11 +59,15 @@ static int add_implementations(struct placer *placer, const GElf_Sym *resolver,
 {
 	const struct elf_image *image = &placer->binary.image;
 	struct address_scan scan = {.is_fixed = image->header.e_type == ET_EXEC};
+	const struct host_arch *arch = host_arch_of(image->machine);
+	struct cursor dynamic = elf_image_dynamic(image);
 	bool found = false;
 
-	for (uint64_t i = 0; i < MIN(resolver->st_size, RESOLVER_SIZE_LIMIT); i++) {
+	elf_image_next_dynamic(image, &dynamic, DT_PLTGOT, &scan.got);
+	for (uint64_t i = 0; arch->address_taken && i < MIN(resolver->st_size, RESOLVER_SIZE_LIMIT);
+	     i++) {
 		uint64_t at = resolver->st_value + i;
-		uint64_t address = host_arch()->address_taken(&scan, elf_image_at(image, at), at);
+		uint64_t address = arch->address_taken(&scan, elf_image_at(image, at), at);
 
 		if (!starts_function(placer, address))
 			continue;

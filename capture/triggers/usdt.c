@@ -63,7 +63,8 @@ static int add_note(struct trigger *trigger, struct note *note, struct unspool_e
 		.offset = binary_offset(note->binary, note->address, PF_X),
 		.semaphore =
 			note->semaphore ? binary_offset(note->binary, note->semaphore, PF_W) : 0,
-		.wire = arguments_of_usdt(note->operands, find_distance, note),
+		.wire = arguments_of_usdt(note->binary->image.machine, note->operands,
+					  find_distance, note),
 	};
 
 	if (!site.offset) /* the linker dropped its function */

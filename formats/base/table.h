@@ -17,12 +17,24 @@ struct table {
 	size_t count, capacity;
 };
 
+/* The two halves of a 128-bit product, one laid over the other. */
+static inline uint64_t folded_product(uint64_t a, uint64_t b)
+{
+#ifdef __SIZEOF_INT128__
+	return a * b ^ (uint64_t)((__uint128_t)a * b >> 64);
+#else
+	uint64_t first = (a >> 32) * (uint32_t)b + ((uint64_t)(uint32_t)a * (uint32_t)b >> 32);
+	uint64_t second = (uint32_t)a * (b >> 32) + (uint32_t)first;
+
+	return a * b ^ ((a >> 32) * (b >> 32) + (first >> 32) + (second >> 32));
+#endif
+}
+
 /* Folds one more value into a hash. */
 static inline uint64_t hash_mix(uint64_t hash, uint64_t value)
 {
-	__uint128_t product = (__uint128_t)(hash ^ value ^ 0xa0761d6478bd642f) * 0x9e3779b97f4a7c15;
-
-	return ((uint64_t)product ^ (uint64_t)(product >> 64)) + (hash << 23 | hash >> 41);
+	return folded_product(hash ^ value ^ 0xa0761d6478bd642f, 0x9e3779b97f4a7c15) +
+	       (hash << 23 | hash >> 41);
 }
 
 uint64_t hash_bytes(uint64_t hash, const void *data, size_t size);

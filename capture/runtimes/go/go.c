@@ -25,11 +25,11 @@ static bool is_go(const struct binary *binary)
 }
 
 /* Arguments on the stack lie above the return address, or the word that is kept for it. */
-static struct wire_site arguments_in(bool registers)
+static struct wire_site arguments_in(const struct machine *machine, bool registers)
 {
-	return arguments_by_convention(registers ? go_machine_of(HOST_MACHINE)->arguments
-						 : (struct register_list){0},
-				       HOST_MACHINE->word_size);
+	return arguments_by_convention(
+		machine, registers ? go_machine_of(machine)->arguments : (struct register_list){0},
+		machine->word_size);
 }
 
 /* Where there are two ABIs, the linker marks the functions that keep to the older. */
@@ -44,7 +44,9 @@ static bool takes_registers(const struct binary *binary, const char *name)
  */
 static bool place_probe(const struct binary *binary, uint64_t address, struct probe_place *place)
 {
-	if (!go_machine_of(HOST_MACHINE) || !is_go(binary))
+	const struct machine *machine = binary->image.machine;
+
+	if (!go_machine_of(machine) || !is_go(binary))
 		return false;
 
 	uint64_t text_end = address_of(binary, "runtime.etext"); /* 0 in a stripped file */
@@ -52,13 +54,12 @@ static bool place_probe(const struct binary *binary, uint64_t address, struct pr
 	if (text_end && (address < address_of(binary, "runtime.text") || address >= text_end))
 		return false;
 
-	struct stack_check check =
-		stack_check_at(HOST_MACHINE, elf_image_at(&binary->image, address));
+	struct stack_check check = stack_check_at(machine, elf_image_at(&binary->image, address));
 	const char *name = text_end ? symbol_function_at(binary, address) : NULL;
 
 	*place = (struct probe_place){.address = address + check.size};
 	if (check.trusts_caller)
-		place->arguments = arguments_in(true);
+		place->arguments = arguments_in(machine, true);
 	else if (!text_end)
 		place->caveat = "no arguments are stored: the Go program is stripped, so the "
 				"function's calling convention is unknown";
@@ -66,18 +67,19 @@ static bool place_probe(const struct binary *binary, uint64_t address, struct pr
 		place->caveat = "no arguments are stored: Go linked this code but did not compile "
 				"it, so its calling convention is unknown";
 	else if (name)
-		place->arguments = arguments_in(takes_registers(binary, name));
+		place->arguments = arguments_in(machine, takes_registers(binary, name));
 	return true;
 }
 
-static void configure(struct wire_settings *settings)
+static void configure(const struct machine *machine, struct wire_abi *abi)
 {
-	const struct go_machine *go = go_machine_of(HOST_MACHINE);
+	const struct go_machine *go = go_machine_of(machine);
 
 	if (!go)
 		return;
-	settings->words.task = host_word(go->g);
-	settings->task_tls = go->g_tls;
+	abi->task = host_word(machine, go->g);
+	abi->task_tls = go->g_tls;
+	abi->tasks_keep_fp = go->keeps_fp;
 }
 
 const struct recorded_runtime recorded_go = {.place_probe = place_probe, .configure = configure};

@@ -97,12 +97,63 @@ static struct stack_check aarch64_check(struct cursor code, uint8_t g)
 	return (struct stack_check){0};
 }
 
+/* It loads g from thread-local storage, reads the limit at 8 or 12 from that, and ends with "jbe".
+ */
+static struct stack_check i386_check(struct cursor code, uint8_t g)
+{
+	const size_t longest = 48, size = MIN(cursor_left(&code), longest);
+
+	(void)g;
+	for (size_t at = 0; size && code.at[0] == 0x65 && at + 5 <= size; at++) {
+		const uint8_t *next = code.at + at;
+
+		if (next[0] != 0x3b || (next[1] & 0xc7) != 0x41 || (next[2] != 8 && next[2] != 12))
+			continue;
+		if (next[3] == 0x76 || (next[3] == 0x0f && next[4] == 0x86))
+			return (struct stack_check){.size = at + (next[3] == 0x76 ? 5 : 9)};
+	}
+	return (struct stack_check){0};
+}
+
+/* It starts with "ldr Rn, [g, #limit]" and ends with "bls". */
+static struct stack_check arm_check(struct cursor code, uint8_t g)
+{
+	uint32_t load = cursor_u32(&code);
+
+	if (load >> 16 == (0xe590U | g) && is_limit_offset(2 * (uint64_t)(load & 0xfff)))
+		for (uint64_t count = 2; count <= LONGEST_CHECK; count++)
+			if (cursor_u32(&code) >> 24 == 0x9a)
+				return (struct stack_check){.size = 4 * count};
+	return (struct stack_check){0};
+}
+
+/* It starts with "ld Rn, limit(g)", and a last "bltu" jumps over the call that grows the stack. */
+static struct stack_check riscv64_check(struct cursor code, uint8_t g)
+{
+	uint32_t load = cursor_u32(&code);
+
+	if ((load & 0x707f) != 0x3003 || (load >> 15 & 31) != g || !is_limit_offset(load >> 20))
+		return (struct stack_check){0};
+	for (uint64_t at = 4; at < 4 * (uint64_t)LONGEST_CHECK; at += 4) {
+		uint32_t word = cursor_u32(&code);
+
+		if ((word & 0x707f) == 0x6063 && (word >> 15 & 31) == (load >> 7 & 31))
+			return (struct stack_check){.size = at + (word >> 7 & 0x1e) +
+							    (word >> 20 & 0x7e0)};
+	}
+	return (struct stack_check){0};
+}
+
 struct stack_check stack_check_at(const struct machine *machine, struct cursor code)
 {
 	static const struct {
 		const struct machine *machine;
 		struct stack_check (*read)(struct cursor code, uint8_t g);
-	} readers[] = {{&machine_x86_64, x86_64_check}, {&machine_aarch64, aarch64_check}};
+	} readers[] = {{&machine_x86_64, x86_64_check},
+		       {&machine_aarch64, aarch64_check},
+		       {&machine_i386, i386_check},
+		       {&machine_arm, arm_check},
+		       {&machine_riscv64, riscv64_check}};
 
 	for (size_t i = 0; i < ARRAY_SIZE(readers); i++)
 		if (readers[i].machine == machine)

@@ -4,8 +4,6 @@
 #include "formats/base/text.h"
 #include "formats/runtimes/interpreter.h"
 
-#include <sys/uio.h>
-
 /* As the kernel's loader works it out, before it is moved. */
 static struct wire_program program_of(const struct elf_image *image)
 {
@@ -131,8 +129,7 @@ static int mapped(void *context, int number, uint32_t tid, const struct unspool_
 
 static bool read_memory(uint32_t tid, uint64_t address, size_t size, void *target)
 {
-	return process_vm_readv((pid_t)tid, &(struct iovec){target, size}, 1,
-				&(struct iovec){(void *)address, size}, 1, 0) == (ssize_t)size;
+	return proc_read_memory(tid, address, size, target) == size;
 }
 
 int interpreters_read_chain(const struct interpreters *interpreters,

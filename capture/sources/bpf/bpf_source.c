@@ -96,8 +96,10 @@ static int on_sample(struct bpf_source *self, const struct wire_sample *wire,
 		     struct unspool_error *error)
 {
 	enum trigger_kind kind = self->triggers.list->items[wire->trigger].kind;
-	struct capture capture = {
-		.trigger = wire->trigger, .cpu = wire->cpu, .literals = self->decoder.literals};
+	struct capture capture = {.trigger = wire->trigger,
+				  .cpu = wire->cpu,
+				  .literals = self->decoder.literals,
+				  .vector_length = wire->vector_length};
 
 	self->decoder.wanted_strings = self->triggers.list->items[wire->trigger].strings;
 	TRY(bpf_decode(&self->decoder, wire, &capture.sample, error));
@@ -110,10 +112,10 @@ static int on_sample(struct bpf_source *self, const struct wire_sample *wire,
 		TRY(drop_tracing_frames(self, &capture.sample.kernel_chain, error));
 	if (kind == TRIGGER_OFFCPU)
 		return blocked_hold(&self->blocked, wire->cookie, &capture, error);
-	if (wire->signal && load_u32(wire->signal_info) == wire->signal &&
-	    !(wire->flags & WIRE_32_BIT))
+	if (wire->signal && load_u32(wire->signal_info) == wire->signal)
 		capture.extras.signal =
-			signal_info_read(cursor_over(wire->signal_info, sizeof(wire->signal_info)));
+			signal_info_read(cursor_over(wire->signal_info, sizeof(wire->signal_info)),
+					 sizeof(uint64_t));
 	if (kind == TRIGGER_CRASH)
 		TRY(surroundings_add_to(&self->surroundings, wire->cookie, &capture.sample, error));
 	else

@@ -68,16 +68,19 @@ static size_t gather_strings(struct bpf_decoder *decoder, const struct wire_samp
 static bool restore_slot(const struct unspool_sample *sample, uint64_t low, uint64_t high,
 			 uint64_t trampoline, uint64_t address)
 {
+	const uint64_t word = machine_of_sample(sample)->word_size;
+
 	for (size_t i = sample->span_count; i--;) {
 		const struct unspool_span *span = &sample->spans[i];
 		uint64_t start = MAX(low, span->address),
 			 end = MIN(high, span->address + span->size);
 
-		for (uint64_t at = end & ~UINT64_C(7); at >= start + 8; at -= 8) {
-			uint8_t *slot = (uint8_t *)span->data + (at - 8 - span->address);
+		for (uint64_t at = end & -word; at >= start + word; at -= word) {
+			uint8_t *slot = (uint8_t *)span->data + (at - word - span->address);
+			uint64_t held = word == 8 ? load_u64(slot) : load_u32(slot);
 
-			if (((load_u64(slot) ^ trampoline) & ADDRESS_MASK) == 0) {
-				memcpy(slot, &address, sizeof(address));
+			if (((held ^ trampoline) & ADDRESS_MASK) == 0) {
+				memcpy(slot, &address, word);
 				return true;
 			}
 		}
@@ -112,17 +115,19 @@ static int make_writable(struct bpf_decoder *decoder, struct unspool_sample *sam
 static void restore_returns(struct bpf_decoder *decoder, const struct unspool_sample *sample,
 			    const struct wire_returns *returns)
 {
+	const struct machine *machine = machine_of_sample(sample);
 	uint64_t low = 0;
 
-	for (size_t i = 0; i < returns->count; i++) {
+	for (size_t i = 0; machine && i < returns->count; i++) {
 		uint64_t sp = returns->items[i].sp, address = returns->items[i].address;
 
-		if (HOST_MACHINE->call_push) {
-			restore_slot(sample, sp, sp + 8, returns->trampoline, address);
+		if (machine->call_push) {
+			restore_slot(sample, sp, sp + machine->call_push, returns->trampoline,
+				     address);
 			continue;
 		}
 
-		uint64_t *link = &decoder->registers[host_word(HOST_MACHINE->link)];
+		uint64_t *link = &decoder->registers[host_word(machine, machine->link)];
 
 		restore_slot(sample, low, sp, returns->trampoline, address);
 		if (!i && (*link & ADDRESS_MASK) == returns->trampoline)
@@ -146,7 +151,8 @@ void bpf_rewind_breakpoint(struct bpf_decoder *decoder, struct unspool_sample *s
 {
 	uint64_t *registers = memmove(decoder->registers, sample->registers.values.data,
 				      sizeof(decoder->registers));
-	uint64_t top = top_of_stack(sample, registers[host_word(HOST_MACHINE->sp)]);
+	uint64_t top = top_of_stack(sample, sample_sp(sample)) &
+		       machine_word_mask(machine_of_sample(sample));
 
 	sample->registers.values.data = registers;
 	host_arch()->rewind_breakpoint(registers, top);

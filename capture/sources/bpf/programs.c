@@ -2,6 +2,7 @@
 
 #include "capture/arch/arch.h"
 #include "capture/runtimes/runtime.h"
+#include "capture/triggers/list.h"
 #include "formats/recording/signals.h"
 
 #include <bpf/bpf.h>
@@ -36,12 +37,38 @@ static void route(struct wire_settings *settings, const struct trigger *trigger,
 		settings->offcpu_trigger = number;
 	if (trigger->kind == TRIGGER_CRASH)
 		settings->crash_trigger = number;
-	if (trigger->kind == TRIGGER_SYSCALL)
-		settings->syscall_triggers[trigger->number] = number;
 	for (unsigned signal = 1; signal < WIRE_SIGNAL_LIMIT; signal++)
 		if (trigger->signals == BIT(signal - 1) ||
 		    (trigger->signals & BIT(signal - 1) && !settings->signal_triggers[signal]))
 			settings->signal_triggers[signal] = number;
+}
+
+/* Trigger N's first site is site N. Any others are numbered on from the last trigger, in order. */
+static void route_calls(struct wire_settings *settings, const trigger_list *triggers)
+{
+	size_t next = triggers->count;
+
+	vector_for_each (trigger, triggers) {
+		vector_for_each (site, &trigger->sites) {
+			bool is_first = site == trigger->sites.items;
+			size_t number = is_first ? (size_t)(trigger - triggers->items) : next++;
+			__u16 *route = &(site->is_compat ? &settings->compat : &settings->native)
+						->syscall_sites[site->call];
+
+			/* The event that names a call itself gets it. */
+			if (trigger->kind == TRIGGER_SYSCALL && (is_first || !*route))
+				*route = (__u16)(number + 1);
+		}
+	}
+}
+
+static void describe_abi(const struct machine *machine, struct wire_abi *abi)
+{
+	abi->pc = host_word(machine, machine->pc);
+	abi->sp = host_word(machine, machine->sp);
+	abi->fp = host_word(machine, machine->fp);
+	abi->red_zone = machine->red_zone;
+	runtimes_configure(machine, abi);
 }
 
 int bpf_triggers_prepare(struct bpf_triggers *triggers, uint32_t string_arguments,
@@ -53,11 +80,10 @@ int bpf_triggers_prepare(struct bpf_triggers *triggers, uint32_t string_argument
 	bool filters = false;
 	uint32_t sites = 0;
 
-	settings->words.pc = host_word(HOST_MACHINE->pc);
-	settings->words.sp = host_word(HOST_MACHINE->sp);
-	settings->words.fp = host_word(HOST_MACHINE->fp);
+	describe_abi(HOST_MACHINE, &settings->native);
+	describe_abi(HOST_MACHINE->compat.machine ?: HOST_MACHINE, &settings->compat);
+	route_calls(settings, triggers->list);
 	settings->crash_signals = CORE_SIGNALS;
-	runtimes_configure(settings);
 	bpf_object__for_each_program(program, sampler->obj)
 		bpf_program__set_autoload(program, program == sampler->progs.name_symbol);
 	vector_for_each (trigger, triggers->list) {
@@ -66,6 +92,9 @@ int bpf_triggers_prepare(struct bpf_triggers *triggers, uint32_t string_argument
 		filters |= trigger->kind != TRIGGER_PERF;
 		sites += trigger->sites.count;
 	}
+	if (sites >= UINT16_MAX && triggers_find(triggers->list, TRIGGER_SYSCALL))
+		return fail_usage(error,
+				  "too many probes to go with a system call; narrow the patterns");
 	if (settings->offcpu_trigger)
 		bpf_program__set_autoload(sampler->progs.list_threads, true);
 	bpf_program__set_autoload(sampler->progs.on_fork, filters);

@@ -1,5 +1,6 @@
 #include "capture/sources/perf/sample.h"
 
+#include "capture/arch/arch.h"
 #include "formats/recording/perf_fields.h"
 
 #include <elf.h>
@@ -13,7 +14,7 @@ void perf_sample_request(struct perf_event_attr *attr, uint32_t stack_size)
 {
 	attr->sample_type = requested.sample_type;
 	attr->exclude_callchain_user = 1;
-	attr->sample_regs_user = HOST_MACHINE->perf_mask;
+	attr->sample_regs_user = host_machine()->perf_mask;
 	attr->sample_stack_user = stack_size;
 }
 
@@ -28,15 +29,20 @@ uint64_t perf_sample_time(struct cursor body)
  * the arguments and the environment. It is cut at the vector, which is known by a run of entries
  * that every kernel writes. Asking /proc would come too late for a process that is short-lived.
  */
-static bool cut_at_auxiliary_vector(struct unspool_span *stack)
+static bool cut_at_auxiliary_vector(struct unspool_span *stack, size_t word)
 {
-	const uint64_t run[] = {AT_PAGESZ, getpagesize(), AT_CLKTCK, sysconf(_SC_CLK_TCK), AT_PHDR};
+	const uint64_t entries[] = {AT_PAGESZ, getpagesize(), AT_CLKTCK, sysconf(_SC_CLK_TCK),
+				    AT_PHDR};
 	const uint8_t *bytes = stack->data;
-	uint64_t slack = (stack->address + stack->size) % sizeof(uint64_t);
+	const size_t size = word * ARRAY_SIZE(entries);
+	uint64_t slack = (stack->address + stack->size) % word;
+	uint8_t run[sizeof(entries)];
 
+	for (size_t i = 0; i < ARRAY_SIZE(entries); i++)
+		memcpy(run + word * i, &entries[i], word);
 	/* From the top, as a frame may hold a copy of the vector. */
-	for (int64_t at = (int64_t)(stack->size - slack - sizeof(run)); at >= 0; at -= 8) {
-		if (load_u64(bytes + at) == run[0] && !memcmp(bytes + at, run, sizeof(run))) {
+	for (int64_t at = (int64_t)(stack->size - slack - size); at >= 0; at -= (int64_t)word) {
+		if (load_u32(bytes + at) == AT_PAGESZ && !memcmp(bytes + at, run, size)) {
 			stack->size = at;
 			return true;
 		}
@@ -44,19 +50,22 @@ static bool cut_at_auxiliary_vector(struct unspool_span *stack)
 	return false;
 }
 
-/* The top of a main stack is the program's path, and then a null pointer. */
+/* The top of a main stack is the program's path, and then a null pointer of the kernel's size. */
 static bool ends_with_path(const struct unspool_span *stack)
 {
+	const size_t word = host_machine()->word_size;
 	const uint8_t *end = (const uint8_t *)stack->data + stack->size;
 
-	return stack->size >= 10 && end[-10] && !end[-9] && !load_u64(end - 8);
+	return stack->size >= word + 2 && *(end - word - 2) &&
+	       !memcmp(end - word - 1, (uint8_t[9]){0}, word + 1);
 }
 
 static void take_stack(const struct perf_fields *fields, uint64_t sp, struct unspool_sample *sample,
 		       struct unspool_span *stack)
 {
 	*stack = (struct unspool_span){sp, fields->stack_used, fields->stack};
-	if (stack->size && !cut_at_auxiliary_vector(stack)) {
+	if (stack->size &&
+	    !cut_at_auxiliary_vector(stack, fields->abi == PERF_SAMPLE_REGS_ABI_32 ? 4 : 8)) {
 		if (stack->size == fields->stack_room) {
 			sample->flags |= UNSPOOL_SAMPLE_STACK_CUT;
 		} else if (sample->kernel_chain.count && ends_with_path(stack)) {
@@ -72,20 +81,18 @@ static void take_stack(const struct perf_fields *fields, uint64_t sp, struct uns
 static void take_user_context(const struct perf_fields *fields, struct unspool_sample *sample,
 			      struct unspool_span *stack)
 {
-	const struct unspool_registers registers = {.layout = UNSPOOL_REGISTERS_PERF,
-						    .mask = HOST_MACHINE->perf_mask,
-						    .values = fields->registers};
-	uint64_t sp = registers_get(HOST_MACHINE, &registers, HOST_MACHINE->sp);
+	sample->registers = (struct unspool_registers){.layout = UNSPOOL_REGISTERS_PERF,
+						       .mask = host_machine()->perf_mask,
+						       .values = fields->registers};
+	sample->flags |= fields->abi == PERF_SAMPLE_REGS_ABI_32 ? UNSPOOL_SAMPLE_32_BIT : 0;
+
+	uint64_t sp = sample_sp(sample);
 
 	/* Workers that the kernel runs inside a process have a zero stack pointer. */
-	if (!sp)
-		return;
-	sample->registers = registers;
-	/* A 32-bit stack can't be unwound, and its environment would not be found. */
-	if (fields->abi == PERF_SAMPLE_REGS_ABI_32)
-		sample->flags |= UNSPOOL_SAMPLE_32_BIT;
-	else
+	if (sp)
 		take_stack(fields, sp, sample, stack);
+	else
+		sample->registers = (struct unspool_registers){0};
 }
 
 /* A thread that has been reaped has the ID -1. */
@@ -99,7 +106,7 @@ void perf_sample_capture(struct cursor body, struct capture *capture, struct uns
 	struct perf_event_attr attr = requested;
 	struct perf_fields fields;
 
-	attr.sample_regs_user = HOST_MACHINE->perf_mask;
+	attr.sample_regs_user = host_machine()->perf_mask;
 
 	bool is_whole = perf_fields_split(&attr, body, &fields);
 
@@ -107,7 +114,7 @@ void perf_sample_capture(struct cursor body, struct capture *capture, struct uns
 					       .pid = known_id(fields.pid),
 					       .tid = known_id(fields.tid),
 					       .weight = fields.period,
-					       .machine = HOST_MACHINE->id},
+					       .machine = host_machine()->id},
 				    .cookie = fields.id,
 				    .cpu = fields.cpu};
 	/* The first word only says that the rest are the kernel's. */

@@ -1,14 +1,21 @@
 #include "formats/runtimes/go/go.h"
 
+#include "formats/machine/i386.h"
 #include "formats/machine/x86_64.h"
 #include "formats/runtimes/runtimes.h"
 
 static const uint8_t x86_64_arguments[] = {RAX, RBX, RCX, RDI, RSI, R8, R9, R10, R11};
 static const uint8_t aarch64_arguments[] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
 
+static const uint8_t riscv64_arguments[] = {10, 11, 12, 13, 14, 15, 16, 17,
+					    8,	9,  18, 19, 20, 21, 22, 23};
+
 static const struct go_machine machines[] = {
-	{&machine_x86_64, R14, -8, {x86_64_arguments, sizeof(x86_64_arguments)}},
-	{&machine_aarch64, 28, 0, {aarch64_arguments, sizeof(aarch64_arguments)}},
+	{&machine_x86_64, R14, -8, true, 0, 48, {x86_64_arguments, sizeof(x86_64_arguments)}},
+	{&machine_aarch64, 28, 0, true, 16, 0, {aarch64_arguments, sizeof(aarch64_arguments)}},
+	{&machine_i386, ECX, -4, false, 0, 8, {0}}, /* where its prologues load it */
+	{&machine_arm, 10, 0, false, 4, 20, {0}},
+	{&machine_riscv64, 27, 0, false, 8, 0, {riscv64_arguments, sizeof(riscv64_arguments)}},
 };
 
 const struct go_machine *go_machine_of(const struct machine *machine)

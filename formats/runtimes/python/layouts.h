@@ -1,4 +1,4 @@
-/* Where each version of CPython keeps what a backtrace needs, on 64-bit machines. */
+/* Where each version of CPython keeps what a backtrace needs. */
 #ifndef FORMATS_RUNTIMES_PYTHON_LAYOUTS_H
 #define FORMATS_RUNTIMES_PYTHON_LAYOUTS_H
 
@@ -40,11 +40,19 @@ enum python_field {
 	PYTHON_FIELD_COUNT,
 };
 
+/* i386 aligns 64-bit numbers to only 4 bytes. */
+enum python_abi {
+	PYTHON_64_BIT,
+	PYTHON_ARM,
+	PYTHON_I386,
+	PYTHON_ABI_COUNT,
+};
+
 struct python_layout {
 	uint8_t minor;
 	bool free_threaded;
 	struct {
-		uint16_t value;
+		uint16_t values[PYTHON_ABI_COUNT];
 		uint16_t published_at; /* in _Py_DebugOffsets, or 0 */
 	} fields[PYTHON_FIELD_COUNT];
 };

@@ -2,6 +2,7 @@
 """Writes layouts.c to standard output, from the header folders of CPython 3.9 and later."""
 
 import re
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -20,16 +21,21 @@ PROLOGUE = """
 #include <internal/pycore_frame.h>
 #endif
 
-static size_t kind_bit(void)
+static inline __attribute__((always_inline)) size_t kind_bit(void)
 {
     PyASCIIObject text = {0};
     unsigned state;
 
     text.state.kind = 1;
-    memcpy(&state, &text.state, sizeof(state));
+    __builtin_memcpy(&state, &text.state, sizeof(state));
     return __builtin_ctz(state);
 }
 """
+
+# In the order of enum python_abi.
+COMPILERS = ["x86_64-linux-gnu-gcc", "arm-linux-gnueabihf-gcc", "i686-linux-gnu-gcc"]
+WORD_SIZED = r"(?:SIZEOF|ALIGNOF)_(?:VOID_P|LONG|SIZE_T|UINTPTR_T|PTHREAD_T)"
+ONLY_ON_HOST = r"HAVE_GCC_UINT128_T|HAVE___UINT128_T|HAVE_GCC_ASM_FOR_X\d+|HAVE_CRYPT_H|PY_HAVE_PERF_TRAMPOLINE"
 
 # Each field has an expression, and the member of _Py_DebugOffsets that gives it, if any.
 Fields = dict[str, tuple[str, str]]
@@ -108,25 +114,40 @@ OBJECT_FIELDS: Fields = {
 }
 
 
-def evaluate(headers: Path, free_threaded: bool, expressions: list[str]) -> list[str]:
-    prints = "".join(f'printf("%zu\\n", (size_t)({expression}));' for expression in expressions)
-    flags = [f"-I{headers}", f"-I{headers}/internal", f"-I{headers}/internal/mimalloc"]
-    flags += ["-DPy_GIL_DISABLED=1"] if free_threaded else []
+def configure(headers: Path, copy: Path, compiler: str) -> None:
+    """Copies the headers of an x86-64 build, and makes them those of the compiler's machine."""
+    shutil.copytree(headers, copy)
+    debians = Path("/usr/include/x86_64-linux-gnu", headers.name, "pyconfig.h")
+    text = (debians if headers.parent == Path("/usr/include") else headers / "pyconfig.h").read_text()
+    if compiler != COMPILERS[0]:
+        text = re.sub(rf"(define {WORD_SIZED}) 8", r"\1 4", text)
+        text = re.sub(rf"#define (?:{ONLY_ON_HOST}) .*", "", text)
+    (copy / "pyconfig.h").write_text(text)
+
+
+def evaluate(headers: Path, free_threaded: bool, compiler: str, expressions: list[str]) -> list[str]:
+    """The numbers are read from the assembly, as the other machines' programs can't be run."""
+    marks = "".join(f'__asm__ volatile("number %c0" : : "i"({expression}));' for expression in expressions)
     with tempfile.TemporaryDirectory() as folder:
-        source = f"{PROLOGUE}\nint main(void) {{ {prints} }}\n"
-        subprocess.run(["cc", *flags, "-o", f"{folder}/probe", "-x", "c", "-"], input=source, text=True, check=True)
-        return subprocess.check_output([f"{folder}/probe"], text=True).split()
+        copy = Path(folder, "include")
+        configure(headers, copy, compiler)
+        flags = [f"-I{copy}", f"-I{copy}/internal", f"-I{copy}/internal/mimalloc"]
+        flags += ["-DPy_GIL_DISABLED=1"] if free_threaded else []
+        command = [compiler, *flags, "-O2", "-S", "-o", "-", "-x", "c", "-"]
+        assembly = subprocess.check_output(command, input=f"{PROLOGUE}\nvoid probe(void) {{ {marks} }}\n", text=True)
+    return re.findall(r"^\s*number (\d+)", assembly, re.MULTILINE)
 
 
 def row(headers: Path, minor: int, free_threaded: bool) -> str:
     fields = thread_fields(minor) | frame_fields(minor, free_threaded)
     fields |= code_fields(minor, free_threaded) | OBJECT_FIELDS
     places = [f"offsetof(_Py_DebugOffsets, {name})" if name and minor >= 13 else "0" for _, name in fields.values()]
-    numbers = evaluate(headers, free_threaded, [expression for expression, _ in fields.values()] + places)
+    expressions = [expression for expression, _ in fields.values()] + places
+    columns = [evaluate(headers, free_threaded, compiler, expressions) for compiler in COMPILERS]
     lines = [f"\t{{{minor}, {str(free_threaded).lower()}, {{"]
     lines += [
-        f"\t\t[{name}] = {{{value}, {place}}},"
-        for name, value, place in zip(fields, numbers, numbers[len(fields) :])
+        f"\t\t[{name}] = {{{{{', '.join(values)}}}, {place}}},"
+        for name, place, *values in zip(fields, columns[0][len(fields) :], *columns)
     ]
     return "\n".join([*lines, "\t}},"])
 

@@ -46,18 +46,18 @@ static const struct python_layout *find_layout(uint32_t version, bool free_threa
 
 /* What isn't published is known only while its neighbours are where the table has them. */
 static bool take_offsets(struct python_build *build, const struct python_layout *layout,
-			 struct cursor published)
+			 enum python_abi abi, struct cursor published)
 {
 	for (size_t i = 0; i < PYTHON_FIELD_COUNT; i++) {
 		struct cursor field = published;
-		uint64_t value = layout->fields[i].value;
+		uint64_t value = layout->fields[i].values[abi];
 
 		if (layout->fields[i].published_at) {
 			cursor_take(&field, layout->fields[i].published_at);
 			value = cursor_u64(&field);
 		}
 		if (field.failed || value > UINT16_MAX ||
-		    (value != layout->fields[i].value &&
+		    (value != layout->fields[i].values[abi] &&
 		     (i == CODE_FILE || i == CODE_BYTECODE || i == STRING_ASCII_DATA)))
 			return false;
 		build->at[i] = (uint16_t)value;
@@ -74,11 +74,16 @@ static int write_recipe(const struct elf_image *image, struct recipe_writer *wri
 	const struct python_layout *layout =
 		find_layout(version, publishes && load_u64(runtime.at + 16));
 	struct python_build build = {.minor = version >> 16 & 0xff,
+				     .word_size = (uint8_t)image->word_size,
 				     .runtime = elf_defined_address(image, "_PyRuntime"),
 				     .code_type = elf_defined_address(image, "PyCode_Type")};
 
-	if (image->word_size != 8)
-		return fail(error, "a 32-bit Python, and only 64-bit ones are known");
+	const enum python_abi abi = image->word_size == 8	      ? PYTHON_64_BIT
+				    : image->machine == &machine_i386 ? PYTHON_I386
+								      : PYTHON_ARM;
+
+	if (!image->machine)
+		return fail(error, "a Python for a machine that can't be unwound");
 	if (!version)
 		return fail(error, "a Python older than 3.9, or one whose version can't be read");
 	if (!layout || (version >> 4 & 0xf) < RELEASE_CANDIDATE)
@@ -87,7 +92,7 @@ static int write_recipe(const struct elf_image *image, struct recipe_writer *wri
 	/* Before 3.13, --with-trace-refs makes every object longer. */
 	if (!build.runtime || !build.code_type ||
 	    (build.minor >= 13 ? !publishes : elf_defined_address(image, "_Py_ForgetReference")) ||
-	    !take_offsets(&build, layout, publishes ? runtime : cursor_over(NULL, 0)))
+	    !take_offsets(&build, layout, abi, publishes ? runtime : cursor_over(NULL, 0)))
 		return fail(error, "a build of Python 3.%u whose layout is not the usual one",
 			    build.minor);
 	python_write_recipe(&build, writer);

@@ -7,7 +7,7 @@
 
 /* One file of the interpreter. */
 struct python_build {
-	uint8_t minor;
+	uint8_t minor, word_size;
 	uint64_t runtime, code_type; /* the addresses of _PyRuntime and PyCode_Type */
 	uint16_t at[PYTHON_FIELD_COUNT];
 };

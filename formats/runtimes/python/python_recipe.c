@@ -1,7 +1,6 @@
 /* The recipe for each version of CPython. */
 #include "formats/runtimes/python/python.h"
 
-#define WORD 8
 #define OWNED_BY_GENERATOR 1
 #define OWNED_BY_C 3	/* an entry frame, which has no code */
 #define COMPACT_ASCII 3 /* the two bits of a string's state that follow its kind */
@@ -42,12 +41,13 @@ static bool has_cframes(const struct python_build *build)
 static void start(const struct python_build *build, struct recipe_writer *out)
 {
 	recipe_load(out, INTERPRETER, R_BASE,
-		    (int64_t)build->runtime + build->at[RUNTIME_INTERPRETERS], WORD);
-	recipe_load(out, NEXT_THREAD, INTERPRETER, build->at[INTERPRETER_THREADS], WORD);
+		    (int64_t)build->runtime + build->at[RUNTIME_INTERPRETERS], build->word_size);
+	recipe_load(out, NEXT_THREAD, INTERPRETER, build->at[INTERPRETER_THREADS],
+		    build->word_size);
 	recipe_set(out, THREAD, R_REMEMBERED, 0);
 	recipe_set(out, R_MORE, INTERPRETER, 0);
 	recipe_stop(recipe_unless(out, R_ALONE));
-	recipe_load(out, TEST, NEXT_THREAD, build->at[THREAD_NEXT], WORD);
+	recipe_load(out, TEST, NEXT_THREAD, build->at[THREAD_NEXT], build->word_size);
 	recipe_set(recipe_unless(out, TEST), SOLE_THREAD, NEXT_THREAD, 0);
 }
 
@@ -57,18 +57,22 @@ static void enter_thread(const struct python_build *build, struct recipe_writer 
 	const uint16_t *at = build->at;
 
 	if (has_cframes(build)) {
-		recipe_load(recipe_when(out, TEST), CFRAME, THREAD, at[THREAD_FRAME], WORD);
-		recipe_load(recipe_when(out, TEST), R_FOUND, CFRAME, at[CFRAME_PREVIOUS], WORD);
+		recipe_load(recipe_when(out, TEST), CFRAME, THREAD, at[THREAD_FRAME],
+			    build->word_size);
+		recipe_load(recipe_when(out, TEST), R_FOUND, CFRAME, at[CFRAME_PREVIOUS],
+			    build->word_size);
 		recipe_set(out, OUTER_CFRAME, R_FOUND, 0);
-		recipe_load(recipe_when(out, R_FOUND), FRAME, CFRAME, at[CFRAME_FRAME], WORD);
+		recipe_load(recipe_when(out, R_FOUND), FRAME, CFRAME, at[CFRAME_FRAME],
+			    build->word_size);
 		recipe_load(recipe_when(out, R_FOUND), OUTER_FRAME, OUTER_CFRAME, at[CFRAME_FRAME],
-			    WORD);
+			    build->word_size);
 		return;
 	}
-	recipe_load(recipe_when(out, TEST), FRAME, THREAD, at[THREAD_FRAME], WORD);
+	recipe_load(recipe_when(out, TEST), FRAME, THREAD, at[THREAD_FRAME], build->word_size);
 	recipe_set(recipe_when(out, TEST), R_FOUND, FRAME, 0);
 	if (build->minor >= 15)
-		recipe_load(recipe_when(out, TEST), R_FOUND, FRAME, at[FRAME_PREVIOUS], WORD);
+		recipe_load(recipe_when(out, TEST), R_FOUND, FRAME, at[FRAME_PREVIOUS],
+			    build->word_size);
 }
 
 /* The variable that holds a thread's own state is null without the GIL, so the lists are read. */
@@ -76,21 +80,22 @@ static void search(const struct python_build *build, struct recipe_writer *out)
 {
 	const uint16_t *at = build->at;
 
-	recipe_load(out, DATA, THREAD, at[THREAD_ID], WORD);
+	recipe_load(out, DATA, THREAD, at[THREAD_ID], build->word_size);
 	recipe_sum(out, DATA, R_THREAD_POINTER, DATA, -1);
 	recipe_do(out, RECIPE_BELOW, TEST, DATA, R_ZERO, THREAD_RECORD_LIMIT);
 	recipe_equal(recipe_unless(out, TEST), TEST, THREAD, SOLE_THREAD, 0);
 	enter_thread(build, out);
 	recipe_set(recipe_when(out, R_FOUND), R_REMEMBERED, THREAD, 0);
 	recipe_load(recipe_when(out, R_FOUND), OWN_INTERPRETER, THREAD, at[THREAD_INTERPRETER],
-		    WORD);
+		    build->word_size);
 	recipe_stop(recipe_when(out, R_FOUND));
 
 	recipe_set(out, THREAD, NEXT_THREAD, 0);
-	recipe_load(recipe_when(out, THREAD), NEXT_THREAD, THREAD, at[THREAD_NEXT], WORD);
+	recipe_load(recipe_when(out, THREAD), NEXT_THREAD, THREAD, at[THREAD_NEXT],
+		    build->word_size);
 	recipe_stop(recipe_when(out, THREAD));
-	recipe_load(out, INTERPRETER, INTERPRETER, at[INTERPRETER_NEXT], WORD);
-	recipe_load(out, NEXT_THREAD, INTERPRETER, at[INTERPRETER_THREADS], WORD);
+	recipe_load(out, INTERPRETER, INTERPRETER, at[INTERPRETER_NEXT], build->word_size);
+	recipe_load(out, NEXT_THREAD, INTERPRETER, at[INTERPRETER_THREADS], build->word_size);
 	recipe_set(out, R_MORE, INTERPRETER, 0);
 }
 
@@ -99,10 +104,12 @@ static void read_code(const struct python_build *build, struct recipe_writer *ou
 {
 	uint8_t codeless = build->minor >= 12 ? IS_ENTRY : R_ZERO;
 
-	recipe_load(recipe_unless(out, codeless), R_CODE, FRAME, build->at[FRAME_CODE], WORD);
+	recipe_load(recipe_unless(out, codeless), R_CODE, FRAME, build->at[FRAME_CODE],
+		    build->word_size);
 	if (build->minor >= 14)
 		recipe_bits(out, R_CODE, R_CODE, 0, ~INT64_C(3)); /* a tagged reference */
-	recipe_load(recipe_unless(out, codeless), TEST, R_CODE, build->at[OBJECT_TYPE], WORD);
+	recipe_load(recipe_unless(out, codeless), TEST, R_CODE, build->at[OBJECT_TYPE],
+		    build->word_size);
 	recipe_equal(out, TEST, TEST, R_BASE, (int64_t)build->code_type);
 	recipe_set(recipe_unless(out, TEST), R_BROKEN, R_ONE, 0);
 	recipe_set(recipe_when(out, codeless ?: R_FAILED), R_BROKEN, R_FAILED, 0);
@@ -114,7 +121,7 @@ static void step_by_objects(const struct python_build *build, struct recipe_writ
 	int8_t unit = build->minor == 10 ? 2 : 1;
 
 	recipe_load(out, INSTRUCTION, FRAME, build->at[FRAME_INSTRUCTION], sizeof(int32_t));
-	recipe_load(out, PREVIOUS, FRAME, build->at[FRAME_PREVIOUS], WORD);
+	recipe_load(out, PREVIOUS, FRAME, build->at[FRAME_PREVIOUS], build->word_size);
 	read_code(build, out);
 	/* It is -1 at first, which wraps around to below the bias. */
 	recipe_set(out, R_POSITION, R_ZERO, PYTHON_POSITION_BIAS);
@@ -130,22 +137,23 @@ static void read_frame(const struct python_build *build, struct recipe_writer *o
 {
 	const uint16_t *at = build->at;
 
-	recipe_load(out, PREVIOUS, FRAME, at[FRAME_PREVIOUS], WORD);
+	recipe_load(out, PREVIOUS, FRAME, at[FRAME_PREVIOUS], build->word_size);
 	recipe_load(out, OWNER, FRAME, at[FRAME_OWNER], 1);
 	if (at[FRAME_IS_ENTRY])
 		recipe_load(out, IS_ENTRY, FRAME, at[FRAME_IS_ENTRY], 1);
 	else
 		recipe_equal(out, IS_ENTRY, OWNER, R_ZERO, OWNED_BY_C);
 	read_code(build, out);
-	recipe_load(recipe_when(out, R_CODE), INSTRUCTION, FRAME, at[FRAME_INSTRUCTION], WORD);
+	recipe_load(recipe_when(out, R_CODE), INSTRUCTION, FRAME, at[FRAME_INSTRUCTION],
+		    build->word_size);
 	if (!at[CODE_COPIES]) {
 		recipe_set(out, DATA, R_CODE, at[CODE_BYTECODE]);
 		return;
 	}
 	recipe_load(recipe_when(out, R_CODE), TEST, FRAME, at[FRAME_COPY], sizeof(int32_t));
-	recipe_load(recipe_when(out, R_CODE), DATA, R_CODE, at[CODE_COPIES], WORD);
-	recipe_sum(out, DATA, DATA, TEST, WORD);
-	recipe_load(recipe_when(out, R_CODE), DATA, DATA, WORD, WORD);
+	recipe_load(recipe_when(out, R_CODE), DATA, R_CODE, at[CODE_COPIES], build->word_size);
+	recipe_sum(out, DATA, DATA, TEST, (int8_t)build->word_size);
+	recipe_load(recipe_when(out, R_CODE), DATA, DATA, build->word_size, build->word_size);
 }
 
 /*
@@ -162,9 +170,10 @@ static void step_by_cframes(const struct python_build *build, struct recipe_writ
 	recipe_set(recipe_when(out, TEST), R_ANCHOR, CFRAME, 0);
 	recipe_set(recipe_when(out, TEST), FRAME, OUTER_FRAME, 0);
 	recipe_set(recipe_when(out, TEST), CFRAME, OUTER_CFRAME, 0);
-	recipe_load(recipe_when(out, TEST), OUTER_CFRAME, CFRAME, build->at[CFRAME_PREVIOUS], WORD);
+	recipe_load(recipe_when(out, TEST), OUTER_CFRAME, CFRAME, build->at[CFRAME_PREVIOUS],
+		    build->word_size);
 	recipe_load(recipe_when(out, TEST), OUTER_FRAME, OUTER_CFRAME, build->at[CFRAME_FRAME],
-		    WORD);
+		    build->word_size);
 	recipe_set(out, R_MORE, OUTER_CFRAME, 0);
 }
 
@@ -199,8 +208,8 @@ static void find_string(const struct python_build *build, struct recipe_writer *
 	const uint16_t *at = build->at;
 	uint8_t kind = (uint8_t)at[STRING_KIND_BIT];
 
-	recipe_load(out, DATA, R_CODE, at[field], WORD);
-	recipe_load(out, SIZE, DATA, at[STRING_LENGTH], WORD);
+	recipe_load(out, DATA, R_CODE, at[field], build->word_size);
+	recipe_load(out, SIZE, DATA, at[STRING_LENGTH], build->word_size);
 	recipe_load(out, TEST, DATA, at[STRING_STATE], sizeof(uint32_t));
 	recipe_bits(out, WIDTH, TEST, kind, 7);
 	recipe_do(out, RECIPE_PRODUCT, SIZE, SIZE, WIDTH, 0);
@@ -208,7 +217,7 @@ static void find_string(const struct python_build *build, struct recipe_writer *
 	recipe_bits(out, INSTRUCTION, TEST, kind + 3, 1);
 	recipe_bits(out, TEST, TEST, kind + 4, 1);
 	recipe_set(out, DATA, DATA, at[STRING_OTHER_DATA]);
-	recipe_load(recipe_unless(out, INSTRUCTION), DATA, DATA, 0, WORD);
+	recipe_load(recipe_unless(out, INSTRUCTION), DATA, DATA, 0, build->word_size);
 	recipe_do(out, RECIPE_PRODUCT, TEST, TEST, INSTRUCTION, 0);
 	recipe_set(recipe_when(out, TEST), DATA, DATA,
 		   at[STRING_ASCII_DATA] - at[STRING_OTHER_DATA]);
@@ -216,8 +225,8 @@ static void find_string(const struct python_build *build, struct recipe_writer *
 
 static void find_lines(const struct python_build *build, struct recipe_writer *out)
 {
-	recipe_load(out, DATA, R_CODE, build->at[CODE_LINES], WORD);
-	recipe_load(out, SIZE, DATA, build->at[BYTES_SIZE], WORD);
+	recipe_load(out, DATA, R_CODE, build->at[CODE_LINES], build->word_size);
+	recipe_load(out, SIZE, DATA, build->at[BYTES_SIZE], build->word_size);
 }
 
 /* The quick way for nearly all strings. It was the right one if `flags` is left COMPACT_ASCII. */
@@ -226,8 +235,8 @@ static void digest_plain_string(const struct python_build *build, struct recipe_
 {
 	const uint16_t *at = build->at;
 
-	recipe_load(out, DATA, R_CODE, at[field], WORD);
-	recipe_load(out, SIZE, DATA, at[STRING_LENGTH], WORD);
+	recipe_load(out, DATA, R_CODE, at[field], build->word_size);
+	recipe_load(out, SIZE, DATA, at[STRING_LENGTH], build->word_size);
 	recipe_load(out, flags, DATA, at[STRING_STATE], sizeof(uint32_t));
 	recipe_bits(out, flags, flags, (uint8_t)(at[STRING_KIND_BIT] + 3), COMPACT_ASCII);
 	recipe_do(out, RECIPE_DIGEST, R_IDENTITY, DATA, SIZE, at[STRING_ASCII_DATA]);

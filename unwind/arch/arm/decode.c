@@ -5,7 +5,7 @@
 #include "unwind/arch/arm/thumb.h"
 
 #define BX_PC 0x4778
-#define STUB_SIZE 12	 /* of a veneer that starts with that */
+#define STUB_SIZE 12	  /* of a veneer that starts with that */
 #define EVIDENCE_REACH 32 /* in words, each way */
 
 static void decode_alone(const struct code_window *code, struct instruction *instruction)
@@ -18,7 +18,8 @@ static void decode(void *state, const struct code_window *code, struct instructi
 	(void)state;
 	decode_alone(code, instruction);
 	/* The low half of many an address looks like a push, and so like a function's start. */
-	if (arm_is_thumb(code) && instruction_lowers(instruction, ARM_SP) && arm_is_literal(code, 0))
+	if (arm_is_thumb(code) && instruction_lowers(instruction, ARM_SP) &&
+	    arm_is_literal(code, 0))
 		*instruction = (struct instruction){.size = 2, .flow = FLOW_STOP};
 	if (instruction->flow == FLOW_COMPUTED)
 		instruction->case_count = arm_case_count(code);
@@ -47,7 +48,8 @@ static bool follows_call_of(const struct code_window *code, ptrdiff_t size, bool
 	int64_t distance = (int32_t)(call.target - code->address);
 
 	return call.flow == FLOW_CALL && call.size == size &&
-	       (!call.target || (distance >= code->start - code->at && distance < code->end - code->at));
+	       (!call.target ||
+		(distance >= code->start - code->at && distance < code->end - code->at));
 }
 
 static bool follows_thumb_call(const struct code_window *code)
@@ -71,6 +73,8 @@ static int evidence_of(uint32_t word)
 
 	if (word >> 8 == 0xe12fff || word >> 16 == 0xe1a0 || word >> 16 == 0xe3a0)
 		return 7;
+	if (word == 0xe92d4008 || word == 0xe8bd8008) /* all that _init and _fini are made of */
+		return 12;
 	if (word >> 12 == 0xe92d4 || word >> 12 == 0xe8bd8)
 		return 3;
 	if (top >= 0xe0 && top <= 0xe5)
@@ -84,12 +88,16 @@ static int evidence_of(uint32_t word)
 	if ((top >= 0xf2 && top <= 0xf5) || top == 0 || top == 0xff)
 		return 0; /* vectors, prefetches and literals */
 	/* Conditions are mostly on arithmetic, loads and stores. */
-	return top < 0xe0 && (field(word, 24, 4) <= 5 || field(word, 24, 4) == 8) && top >> 4 != 6 && top >> 4 != 7 && top >> 4 != 4 ? 0 : -3;
+	return top < 0xe0 && (field(word, 24, 4) <= 5 || field(word, 24, 4) == 8) &&
+			       top >> 4 != 6 && top >> 4 != 7 && top >> 4 != 4
+		       ? 0
+		       : -3;
 }
 
 static bool ends_thumb_run(uint32_t half)
 {
-	return half == 0x4770 || half >> 8 == 0xbd || half == 0xe8bd || half == 0xbf00 || half >> 8 == 0xe7;
+	return half == 0x4770 || half >> 8 == 0xbd || half == 0xe8bd || half == 0xbf00 ||
+	       half >> 8 == 0xe7;
 }
 
 /* A return, a jump, padding or a literal, in either set. */
@@ -116,7 +124,8 @@ static int evidence_from(const struct code_window *code, int64_t side)
 /* Nothing that a sample holds tells for certain: perf's registers have no status word. */
 static bool is_thumb(const struct code_window *code, bool exact, int stated)
 {
-	if (code->address % 4 || (exact && window_read(code, 0, 2) == BX_PC && evidence_of(window_read(code, 4, 4)) > 0))
+	if (code->address % 4 ||
+	    (exact && window_read(code, 0, 2) == BX_PC && evidence_of(window_read(code, 4, 4)) > 0))
 		return true;
 	for (int64_t at = -4; exact && at > -STUB_SIZE; at -= 4)
 		if (window_read(code, at, 2) == BX_PC && evidence_of(window_read(code, 0, 4)) > 0)
@@ -125,7 +134,9 @@ static bool is_thumb(const struct code_window *code, bool exact, int stated)
 		return follows_thumb_call(code);
 	if (stated >= 0)
 		return stated;
-	return evidence_from(code, -1) + evidence_of(window_read(code, 0, 4)) + evidence_from(code, 1) <= 0;
+	return evidence_from(code, -1) + evidence_of(window_read(code, 0, 4)) +
+		       evidence_from(code, 1) <=
+	       0;
 }
 
 const struct decoder arm_decoder = {.decode = decode,

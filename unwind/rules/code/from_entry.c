@@ -80,9 +80,11 @@ static bool is_impossible(const struct paths *paths)
 	after = paths_emulator_after(paths);
 	if (instruction->flow == FLOW_RETURN)
 		return depth(&after, machine, 0) != 0;
+
+	const int64_t aligned = machine->stack_alignment - machine->call_push;
+
 	return machine->call_push
-		       ? depth(&after, machine, machine->call_push) % machine->stack_alignment !=
-				 machine->stack_alignment - machine->call_push
+		       ? depth(&after, machine, aligned) % machine->stack_alignment != aligned
 		       : !emulator_row_of_here(&after, machine, &row);
 }
 

@@ -1,5 +1,6 @@
 #include "unwind/runtimes/go/go_rules.h"
 
+#include "formats/runtimes/go/go.h"
 #include "unwind/runtimes/go/goroutine.h"
 
 /* The frame pointer is set this soon after SP first moves, and restored this near the end. */
@@ -13,6 +14,7 @@ enum role {
 	SIGNAL_RETURN,
 	INJECTED, /* a signal handler makes it look called by the interrupted instruction */
 	MOVES_SP,
+	CALLS_VDSO, /* on the system stack, with the old SP in a register */
 	BORROWS_STACK,
 	CALLS_C,
 	GROWS_STACK,
@@ -28,9 +30,6 @@ static enum role role_of(const struct go_function *function)
 		{"runtime.goexit", FIRST_FRAME},
 		{"runtime.mstart", FIRST_FRAME},
 		{"runtime.rt0_go", FIRST_FRAME},
-		{"_rt0_amd64_linux", FIRST_FRAME},
-		{"_rt0_amd64", FIRST_FRAME},
-		{"_rt0_arm64_linux", FIRST_FRAME},
 		{"runtime.clone", THREAD_START},
 		{"runtime.sigreturn", SIGNAL_RETURN},
 		{"runtime.sigreturn__sigaction", SIGNAL_RETURN},
@@ -42,14 +41,17 @@ static enum role role_of(const struct go_function *function)
 		{"runtime.mcall", PARKS},
 		/* It lays out a frame of the same size on the stack that it moves to. */
 		{"runtime.cgocallback", ORDINARY},
-		/* Go 1.16 has no flag for these. */
-		{"runtime.nanotime1", MOVES_SP},
-		{"runtime.walltime1", MOVES_SP},
+		{"runtime.nanotime1", CALLS_VDSO},
+		{"runtime.walltime", CALLS_VDSO},
+		{"runtime.walltime1", CALLS_VDSO},
+		{"runtime.vdsoCall", CALLS_VDSO},
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(known); i++)
 		if (strcmp(known[i].name, function->name) == 0)
 			return known[i].role;
+	if (starts_with(function->name, "_rt0_") && !strstr(function->name, "_lib"))
+		return FIRST_FRAME;
 	return function->writes_sp ? MOVES_SP : ORDINARY;
 }
 
@@ -63,15 +65,15 @@ static void row_in_frame(const struct machine *machine, const struct go_run *siz
 	row->cfa.offset += size->value;
 	if (size->value && has_link)
 		row->registers[machine->link] = at_cfa(-size->value);
-	if (size->value && address != size->first_end)
+	if (size->value && address != size->first_end && go_machine_of(machine)->keeps_fp)
 		row->registers[machine->fp] = at_cfa(has_link ? -(int64_t)size->value - 8 : -16);
 }
 
 static void count_from_frame_pointer(const struct machine *machine, const struct go_run *size,
 				     uint64_t address, struct row *row)
 {
-	if (size->value && address - size->first_end >= PROLOGUE_REST &&
-	    size->end - address > EPILOGUE_REST)
+	if (go_machine_of(machine)->keeps_fp && size->value &&
+	    address - size->first_end >= PROLOGUE_REST && size->end - address > EPILOGUE_REST)
 		row->cfa = from_register(machine->fp,
 					 machine->call_push ? 16 : (int64_t)size->value + 8);
 }
@@ -87,7 +89,8 @@ static void return_to_interrupted(const struct machine *machine, const struct go
 	row->registers[machine->pc] =
 		size->value ? at_cfa(-size->value) : from_register(machine->link, 0);
 	row->registers[machine->link] = at_cfa(0);
-	row->registers[machine->sp] = (struct location){.kind = LOCATION_IS_CFA, .offset = 16};
+	row->registers[machine->sp] = (struct location){
+		.kind = LOCATION_IS_CFA, .offset = go_machine_of(machine)->injected_push};
 }
 
 static const struct rule *rule_in(const struct go_table *table, const struct go_function *function,
@@ -96,6 +99,7 @@ static const struct rule *rule_in(const struct go_table *table, const struct go_
 {
 	uint64_t address = go_table_instruction(table, place);
 	enum role role = role_of(function);
+	const bool keeps_fp = go_machine_of(machine)->keeps_fp;
 	struct go_run size;
 	struct row row;
 
@@ -110,7 +114,8 @@ static const struct rule *rule_in(const struct go_table *table, const struct go_
 	row_in_frame(machine, &size, address, &row);
 	if (role == INJECTED)
 		return_to_interrupted(machine, &size, &row);
-	else if (role == MOVES_SP || (role == CALLS_C && size.value && machine->call_push))
+	else if (role == MOVES_SP || role == CALLS_VDSO ||
+		 (role == CALLS_C && size.value && machine->call_push && keeps_fp))
 		count_from_frame_pointer(machine, &size, address, &row);
 	else if (role == CALLS_C && !place.exact)
 		row.apply = goroutine_after_c_call;
@@ -124,7 +129,8 @@ static const struct rule *rule_in(const struct go_table *table, const struct go_
 		row.apply = goroutine_after_clone;
 
 	/* These may have left the stack that the row speaks of, so the walk must check them. */
-	bool in_doubt = row.apply || (role == MOVES_SP && !size.value);
+	bool in_doubt = row.apply ||
+			((role == MOVES_SP || role == CALLS_VDSO) && (!size.value || !keeps_fp));
 
 	return rule_from_row(arena, &row, in_doubt ? UNSPOOL_METHOD_CODE : UNSPOOL_METHOD_CFI);
 }
@@ -135,6 +141,9 @@ bool go_find_rule(const struct go_table *table, const struct machine *machine, s
 	struct go_function function;
 
 	if (!go_table_find(table, go_table_instruction(table, place), &function))
+		return false;
+	/* Only the instructions tell which register that is. */
+	if (role_of(&function) == CALLS_VDSO && !go_machine_of(machine)->keeps_fp)
 		return false;
 	*rule = rule_in(table, &function, machine, place, arena);
 	return true;

@@ -3,20 +3,21 @@
 #include "formats/runtimes/go/go.h"
 #include "unwind/rules/apply.h"
 
-/* Offsets in runtime.g. Newer versions drop the word before the link register, which is 0. */
+/* Words of runtime.g. Newer versions drop the one before the link register, which is 0. */
 enum {
-	G_STACK_LOW = 0,
-	G_STACK_HIGH = 8,
-	G_THREAD = 48,
-	G_SAVED_SP = 56,
-	G_SAVED_PC = 64,
-	G_SELF = 72,
-	G_SAVED_LINK = 88,
+	G_STACK_LOW,
+	G_STACK_HIGH,
+	G_THREAD = 6,
+	G_SAVED_SP,
+	G_SAVED_PC,
+	G_SELF,
+	G_SAVED_LINK = 11,
 };
 
-/* Where runtime.m has its goroutine depends on the version. */
-#define M_GOROUTINE_FIRST 184
-#define M_GOROUTINE_LAST 192
+static uint64_t field_of(const struct frame_state *state, uint64_t record, uint64_t index)
+{
+	return record + index * state->machine->word_size;
+}
 
 /* Only a word that matches is read in earnest, so that trimming keeps it and no other. */
 static bool holds(struct frame_state *state, uint64_t address, uint64_t value)
@@ -24,7 +25,7 @@ static bool holds(struct frame_state *state, uint64_t address, uint64_t value)
 	uint64_t word;
 
 	return memory_peek(&state->memory, address, &word) && word == value &&
-	       frame_state_read(state, address, 8, &word);
+	       frame_state_read_word(state, address, &word);
 }
 
 /* A core has the runtime's record of the thread, which leads to its goroutine. */
@@ -34,12 +35,18 @@ static bool find_through_thread(struct frame_state *state, uint64_t *g)
 	uint64_t running, m;
 
 	if (!frame_state_register(state, go_machine_of(state->machine)->g, &running) ||
-	    !memory_peek(memory, running + G_THREAD, &m))
+	    !memory_peek(memory, field_of(state, running, G_THREAD), &m))
 		return false;
-	for (uint64_t offset = M_GOROUTINE_FIRST; offset <= M_GOROUTINE_LAST; offset += 8)
-		if (memory_peek(memory, m + offset, g) && holds(state, *g + G_SELF, *g) &&
-		    holds(state, *g + G_THREAD, m))
-			return holds(state, running + G_THREAD, m) && holds(state, m + offset, *g);
+
+	/* Which of two words of runtime.m has the goroutine depends on the version. */
+	const uint64_t word = memory->word_size, first = word == 8 ? 184 : 104;
+
+	for (uint64_t offset = first; offset <= first + word; offset += word)
+		if (memory_peek(memory, m + offset, g) &&
+		    holds(state, field_of(state, *g, G_SELF), *g) &&
+		    holds(state, field_of(state, *g, G_THREAD), m))
+			return holds(state, field_of(state, running, G_THREAD), m) &&
+			       holds(state, m + offset, *g);
 	return false;
 }
 
@@ -49,7 +56,7 @@ static bool find_record(struct frame_state *state, uint64_t *g)
 		return true;
 	for (size_t i = 0; i < state->memory.count; i++) {
 		*g = state->memory.base + state->memory.spans[i].address;
-		if (holds(state, *g + G_SELF, *g))
+		if (holds(state, field_of(state, *g, G_SELF), *g))
 			return true;
 	}
 	return frame_state_fail(state, UNSPOOL_STOP_MEMORY_MISSING);
@@ -60,7 +67,7 @@ static bool load(struct frame_state *state, uint8_t number, uint64_t address)
 	state->registers.known |= BIT(number);
 	state->deferred &= ~BIT(number);
 	state->original &= ~BIT(number);
-	return frame_state_read(state, address, 8, &state->registers.value[number]);
+	return frame_state_read_word(state, address, &state->registers.value[number]);
 }
 
 /* The function that ran out of stack is saved as it was on entry. */
@@ -68,11 +75,13 @@ static bool resume_prologue(struct frame_state *state, uint64_t g)
 {
 	const struct machine *machine = state->machine;
 
-	if (!load(state, machine->sp, g + G_SAVED_SP) || !load(state, machine->pc, g + G_SAVED_PC))
+	if (!load(state, machine->sp, field_of(state, g, G_SAVED_SP)) ||
+	    !load(state, machine->pc, field_of(state, g, G_SAVED_PC)))
 		return false;
-	return machine->call_push || (load(state, machine->link, g + G_SAVED_LINK) &&
-				      (state->registers.value[machine->link] ||
-				       load(state, machine->link, g + G_SAVED_LINK + 8)));
+	return machine->call_push ||
+	       (load(state, machine->link, field_of(state, g, G_SAVED_LINK)) &&
+		(state->registers.value[machine->link] ||
+		 load(state, machine->link, field_of(state, g, G_SAVED_LINK + 1))));
 }
 
 /* Where asmcgocall made no switch, it leaves a null goroutine and its own SP on the stack. */
@@ -82,7 +91,7 @@ static bool find_unswitched_sp(struct frame_state *state, uint64_t sp, uint64_t 
 	uint64_t g;
 
 	*slot = sp + (has_link ? 8 : 40);
-	return frame_state_read(state, sp + (has_link ? 0 : 48), 8, &g) && !g;
+	return frame_state_read_word(state, sp + go_machine_of(state->machine)->c_call_g, &g) && !g;
 }
 
 /* Until its first call, a new thread's SP is the one that was passed to clone. */
@@ -99,8 +108,9 @@ static bool find_goroutine(struct frame_state *state, uint64_t *g, bool *on_its_
 {
 	uint64_t sp = frame_state_sp(state), low, high;
 
-	if (!find_record(state, g) || !frame_state_read(state, *g + G_STACK_LOW, 8, &low) ||
-	    !frame_state_read(state, *g + G_STACK_HIGH, 8, &high))
+	if (!find_record(state, g) ||
+	    !frame_state_read_word(state, field_of(state, *g, G_STACK_LOW), &low) ||
+	    !frame_state_read_word(state, field_of(state, *g, G_STACK_HIGH), &high))
 		return false;
 	*on_its_stack = sp >= low && sp < high;
 	return true;
@@ -111,7 +121,7 @@ static bool apply_unless_abandoned(const struct rule *rule, struct frame_state *
 {
 	uint64_t link;
 
-	return frame_state_read(state, g + G_SAVED_LINK, 8, &link)
+	return frame_state_read_word(state, field_of(state, g, G_SAVED_LINK), &link)
 		       ? rule_apply(rule, state)
 		       : frame_state_fail(state, UNSPOOL_STOP_ROOT);
 }
@@ -122,14 +132,24 @@ bool goroutine_after_borrowing(const struct rule *rule, struct frame_state *stat
 	uint64_t g;
 
 	return find_goroutine(state, &g, &on_its_stack) &&
-	       (on_its_stack || load(state, state->machine->sp, g + G_SAVED_SP)) &&
+	       (on_its_stack || load(state, state->machine->sp, field_of(state, g, G_SAVED_SP))) &&
 	       rule_apply(rule, state);
 }
 
 bool goroutine_after_c_call(const struct rule *rule, struct frame_state *state)
 {
-	uint64_t slot;
+	const struct go_machine *go = go_machine_of(state->machine);
+	uint64_t slot, caller, g;
 
+	/* Elsewhere, a call from the system stack keeps its SP only relative to that stack's top.
+	 */
+	if (!go->keeps_fp) {
+		if (!frame_state_read_word(state, frame_state_sp(state) + go->c_call_g, &caller) ||
+		    !find_record(state, &g))
+			return false;
+		return caller == g ? goroutine_after_borrowing(rule, state)
+				   : frame_state_fail(state, UNSPOOL_STOP_NO_RULE);
+	}
 	if (find_unswitched_sp(state, frame_state_sp(state), &slot))
 		return load(state, state->machine->sp, slot) && rule_apply(rule, state);
 	return goroutine_after_borrowing(rule, state);

@@ -37,7 +37,7 @@ static enum go_format format_of(uint32_t magic)
 
 static size_t address_size(const struct go_table *table)
 {
-	return table->format == GO_1_16 ? 8 : 4;
+	return table->format == GO_1_16 ? table->word_size : 4;
 }
 
 bool go_table_open(struct go_table *table, struct cursor bytes)
@@ -50,14 +50,16 @@ bool go_table_open(struct go_table *table, struct cursor bytes)
 
 	*table = (struct go_table){0};
 	found.quantum = cursor_u8(&header);
-	if (!found.format || padding || !found.quantum || cursor_u8(&header) != 8)
+	found.word_size = cursor_u8(&header);
+	if (!found.format || padding || !found.quantum ||
+	    (found.word_size != 4 && found.word_size != 8))
 		return false;
-	found.count = cursor_u64(&header);
-	cursor_u64(&header); /* the number of files */
+	found.count = cursor_uint(&header, found.word_size);
+	cursor_uint(&header, found.word_size); /* the number of files */
 	if (found.format != GO_1_16)
-		found.text = cursor_u64(&header);
+		found.text = cursor_uint(&header, found.word_size);
 	for (size_t i = 0; i < ARRAY_SIZE(parts); i++)
-		*parts[i] = from(bytes, cursor_u64(&header));
+		*parts[i] = from(bytes, cursor_uint(&header, found.word_size));
 	if (header.failed || !found.count ||
 	    found.count >= cursor_left(&found.functions) / (2 * address_size(&found)))
 		return false;

@@ -19,6 +19,7 @@ enum go_format {
 struct go_table {
 	enum go_format format;
 	uint8_t quantum; /* of instruction addresses */
+	uint8_t word_size;
 	uint64_t count;
 	uint64_t text; /* what functions' addresses count from */
 	struct cursor names, units, files, values, functions;

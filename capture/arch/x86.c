@@ -1,5 +1,8 @@
-#include "formats/machine/x86_64.h"
+/* x86-64 and i386. */
 #include "capture/arch/arch.h"
+#include "capture/arch/syscalls.h"
+#include "formats/machine/i386.h"
+#include "formats/machine/x86_64.h"
 
 /* The lower 32, 16 and 8 bits of each register. */
 static const char *const parts[RIP][3] = {
@@ -23,7 +26,7 @@ static bool take_register(struct operands *parser, uint8_t *number)
 	if (!operands_take(parser, "%") || !operands_take_name(parser, name))
 		return false;
 	for (uint8_t known = 0; known <= (uint8_t)RIP; known++) {
-		*number = word_of(known);
+		*number = known;
 		if (!strcmp(name, machine_x86_64.register_names[known]))
 			return true;
 		for (size_t i = 0; known < RIP && i < ARRAY_SIZE(parts[0]); i++)
@@ -64,18 +67,47 @@ static bool take_operand(struct operands *parser, struct wire_argument *argument
 	operands_take(parser, "+");
 	if (!operands_take_name(parser, symbol))
 		return (has_number || *parser->at == '(') && take_address(parser, argument) &&
-		       argument->base != word_of(RIP);
+		       argument->base != RIP;
 	operands_take_number(parser, &argument->offset);
 	if (!parser->find(parser->context, symbol, &distance) || !take_address(parser, argument))
 		return false;
-	if (argument->base != word_of(RIP) && argument->base != WIRE_NO_REGISTER) {
+	if (argument->base != RIP && argument->base != WIRE_NO_REGISTER) {
 		if (argument->index != WIRE_NO_REGISTER)
 			return false;
 		argument->index = argument->base;
 	}
-	argument->base = word_of(RIP);
+	argument->base = RIP;
 	argument->offset = (__s64)((__u64)argument->offset + (__u64)distance);
 	return true;
+}
+
+static uint8_t i386_number(uint8_t number)
+{
+	static const uint8_t numbers[] = {EAX, EDX, ECX, EBX, ESI, EDI, EBP, ESP};
+
+	return number < sizeof(numbers) ? numbers[number] : number == RIP ? EIP : WIRE_NO_REGISTER;
+}
+
+static bool take_i386_operand(struct operands *parser, struct wire_argument *argument)
+{
+	bool taken = take_operand(parser, argument);
+
+	argument->base = i386_number(argument->base);
+	argument->index = i386_number(argument->index);
+	return taken;
+}
+
+/* By "lea X@GOTOFF(R), R" or "mov $X, R". */
+static uint64_t i386_address_taken(struct address_scan *scan, struct cursor code, uint64_t address)
+{
+	uint8_t first = cursor_u8(&code);
+
+	(void)address;
+	if (scan->is_fixed && (first & 0xf8) == 0xb8)
+		return cursor_u32(&code);
+	return first == 0x8d && cursor_u8(&code) >> 6 == 2
+		       ? (uint32_t)(scan->got + cursor_u32(&code))
+		       : 0;
 }
 
 /* By "lea X(%rip), R" or "mov $X, R". */
@@ -99,17 +131,40 @@ static void rewind_breakpoint(uint64_t *registers, uint64_t top)
 }
 
 /* The kernel restarts a call that has this result, unless a signal handler is to run. */
-static bool restart_call(uint64_t *registers, struct blocked_call call)
+static bool restart_by_result(uint64_t *result, uint64_t call_number)
 {
 	const int64_t restart_unless_handled = -514;
+
+	if ((int32_t)call_number < 0 || (int32_t)*result != -EINTR)
+		return false;
+	*result = (uint64_t)restart_unless_handled;
+	return true;
+}
+
+static bool restart_call(uint64_t *registers, struct blocked_call call)
+{
 	const size_t call_number_word = 15;
 
 	(void)call;
-	if ((int64_t)registers[call_number_word] < 0 || (int64_t)registers[word_of(RAX)] != -EINTR)
-		return false;
-	registers[word_of(RAX)] = (uint64_t)restart_unless_handled;
-	return true;
+	return restart_by_result(&registers[word_of(RAX)], registers[call_number_word]);
 }
+
+static bool restart_i386_call(uint64_t *registers, struct blocked_call call)
+{
+	const size_t call_number_word = 11;
+
+	(void)call;
+	return restart_by_result(&registers[registers_elf_word(&machine_i386, EAX)],
+				 registers[call_number_word]);
+}
+
+const struct host_arch host_i386 = {
+	.machine = &machine_i386,
+	.take_operand = take_i386_operand,
+	.address_taken = i386_address_taken,
+	.restart_call = restart_i386_call,
+	.syscall_names = i386_syscalls,
+};
 
 const struct host_arch host_x86_64 = {
 	.machine = &machine_x86_64,
