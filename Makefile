@@ -11,7 +11,9 @@ WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wfo
 PROJECT_FLAGS := -std=gnu11 -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -D_TIME_BITS=64 -DUNSPOOL_VERSION='"$(VERSION)"' -I. -isystem $(BUILD)/generated
 SYSROOT_FLAG = $(SYSROOT:%=--sysroot=%)
 COMPILE = $(CC) $(SYSROOT_FLAG) $(PROJECT_FLAGS) $(WARNINGS) -pthread -fPIC -fno-semantic-interposition $(CPPFLAGS) $(CFLAGS) -MMD -MP
-LINK = $(CC) $(SYSROOT_FLAG) -pthread $(CFLAGS) $(LDFLAGS) -Wl,--as-needed -o $@
+# A cross compiler would take its own C library before that of the sysroot, which may be newer.
+SYSROOT_LIBRARIES = $(foreach flag,-B -L,$(SYSROOT:%=$(flag)%/usr/lib/$(shell $(CC) -print-multiarch)))
+LINK = $(CC) $(SYSROOT_FLAG) $(SYSROOT_LIBRARIES) -pthread $(CFLAGS) $(LDFLAGS) -Wl,--as-needed -o $@
 
 FORMATS_LIBS := -lelf -lzstd -lz -ldeflate -lxxhash
 UNWIND_LIBS := -lcapstone -lunwind-generic -ldw -liberty -larchive -llzma $(FORMATS_LIBS)
@@ -223,7 +225,9 @@ cross = sysroot=$$(tests/vm/sysroot.sh $(CROSS_ARCH) $(1)) && $(MAKE) SYSROOT="$
 	CC=$(TRIPLE)-gcc AR=$(TRIPLE)-ar
 
 STATIC = $(call cross,$(RECORDER_LIBRARIES)) BUILD=$(BUILD)/static-$(CROSS_ARCH) \
-	LDFLAGS='-static -s -Wl,--gc-sections'
+	LDFLAGS='-static -s -Wl,--gc-sections $(LINKER_$(CROSS_ARCH))'
+# Debian 12's own linker can't read the libraries, which are Debian 13's.
+LINKER_riscv64 := -fuse-ld=lld -B/usr/lib/llvm-19/bin
 
 static: ## build build/static-ARCH/unspool-record, one file for a device; ARCH=aarch64, arm, armel, riscv64, i386 or x86_64
 	+$(STATIC) recorder
@@ -237,7 +241,7 @@ cross-offline: ## build build/cross-ARCH/unspool, for Debian on another architec
 
 # Tests
 
-.PHONY: test test-programs test-unit test-cli test-live test-vm test-sanitize test-threads test-slurm test-packages
+.PHONY: test test-programs test-unit test-cli test-live test-vm test-devices test-sanitize test-threads test-slurm test-packages
 
 BATS = BUILD=$(abspath $(BUILD)) bats --print-output-on-failure
 
@@ -280,6 +284,16 @@ test-vm: offline ## test in QEMU guests, without root; MACHINES and VM_TESTS pic
 		echo "# $$machine"; \
 		$(MAKE) static-recorders ARCH=$${machine%%-*} && MACHINE=$$machine \
 			$(BATS) --filter-tags '!one-guest' --filter-tags $$machine $(VM_TESTS) || status=1; \
+	done; exit $$status
+
+# Each is a guest, and then the machine of its programs.
+DEVICES := arm:arm aarch64-no-pauth:arm riscv64:riscv64
+
+test-devices: offline ## record on 32-bit Arm and RISC-V in QEMU guests; DEVICES picks some
+	@status=0; for device in $(DEVICES); do \
+		echo "# $$device"; guest=$${device%:*}; \
+		$(MAKE) static ARCH=$${guest%%-*} && MACHINE=$$guest PROGRAM_ARCH=$${device#*:} \
+			$(BATS) --filter-tags "!not-on-$$guest" tests/vm/devices || status=1; \
 	done; exit $$status
 
 .PHONY: test-compilers test-toolchains
@@ -403,6 +417,8 @@ testdata: all ## remake the stored dumps; needs root
 	BUILD=$(abspath $(BUILD)) testdata/remake-aarch64.sh
 	$(MAKE) static ARCH=aarch64
 	BUILD=$(abspath $(BUILD)) testdata/remake-aarch64-spool.sh
+	for arch in arm riscv64 x86_64; do $(MAKE) static ARCH=$$arch || exit; done
+	BUILD=$(abspath $(BUILD)) testdata/remake-devices.sh
 	BUILD=$(abspath $(BUILD)) testdata/expect.sh
 
 $(BUILD)/tests/bench/walk: $(BUILD)/objects/tests/bench/walk.o $(ARCHIVES)
@@ -487,7 +503,7 @@ CROSS_PACKAGES := $(foreach triple,arm-linux-gnueabihf i686-linux-gnu riscv64-li
 GUEST_PACKAGES := $(CROSS_PACKAGES) qemu-system-misc qemu-system-arm qemu-system-x86 cpio gdb-multiarch $(CROSS_PACKAGES_$(shell uname -m))
 TEST_PACKAGES += python3-numpy python3-venv patchelf lz4 bzip2 parallel debuginfod curl perl
 TEST_PACKAGES += $(if $(shell command -v ld.gold),,binutils-gold)
-TEST_PACKAGES += pkgconf dpkg-dev git libbz2-dev libclang-rt-dev clang-19 lldb-19 rustc
+TEST_PACKAGES += pkgconf dpkg-dev git libbz2-dev libclang-rt-dev clang-19 lld-19 lldb-19 rustc
 LINT_PACKAGES := flake8 mypy eslint node-typescript gcovr clang-format clang-tidy shellcheck mandoc
 JIT_PACKAGES = $(if $(shell command -v node),,nodejs) $(if $(shell command -v javac),,default-jdk-headless)
 PACKAGES = $(BUILD_PACKAGES) $(TEST_PACKAGES) $(JIT_PACKAGES) $(GUEST_PACKAGES) $(LINT_PACKAGES)

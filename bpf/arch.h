@@ -19,10 +19,14 @@ static __always_inline __u64 register_at(const __u64 *registers, unsigned index)
 	return value;
 }
 
-/* The words of a 32-bit signal frame, from where its struct ucontext is or would be. */
-struct compat_frame {
-	__u32 flags, link, stack_base, stack_flags, stack_size, context[19];
-};
+/* A word of a 32-bit signal frame, counting from where its struct ucontext is or would be. */
+static __always_inline __u32 frame_word(__u64 frame, unsigned index)
+{
+	__u32 value;
+
+	bpf_probe_read_user(&value, sizeof(value), (__u32 *)frame + index);
+	return value;
+}
 
 #if defined(__TARGET_ARCH_x86)
 
@@ -56,16 +60,15 @@ static inline __u64 arch_vector_length(const struct task_struct *task)
 	return 0;
 }
 
-#define ARCH_COMPAT_SIGNAL_FP 6
-#define ARCH_COMPAT_SIGNAL_SP 7
+#define ARCH_COMPAT_SIGNAL_FP 11
+#define ARCH_COMPAT_SIGNAL_SP 12
 
 /* Either kind is known by its segments, and by having SP twice. */
-static inline bool arch_is_compat_frame(const struct compat_frame *frame, __u64 base, __u64 size)
+static inline bool arch_is_compat_frame(__u64 frame, __u64 base, __u64 size)
 {
-	const __u32 *words = frame->context;
-
 	(void)base, (void)size;
-	return (__u16)words[15] == 0x23 && (__u16)words[18] == 0x2b && words[7] == words[17];
+	return (__u16)frame_word(frame, 20) == 0x23 && (__u16)frame_word(frame, 23) == 0x2b &&
+	       frame_word(frame, ARCH_COMPAT_SIGNAL_SP) == frame_word(frame, 22);
 }
 
 /* A pc that is on a breakpoint has been moved back already, and only padding comes before it. */
@@ -108,14 +111,14 @@ static inline __u64 arch_vector_length(const struct task_struct *task)
 	return bpf_core_field_exists(task->thread.sve_vl) ? task->thread.sve_vl : 0;
 }
 
-#define ARCH_COMPAT_SIGNAL_FP 14
-#define ARCH_COMPAT_SIGNAL_SP 16
+#define ARCH_COMPAT_SIGNAL_FP 19
+#define ARCH_COMPAT_SIGNAL_SP 21
 
 /* One without a siginfo_t doesn't describe the stack, but has a mark. */
-static inline bool arch_is_compat_frame(const struct compat_frame *frame, __u64 base, __u64 size)
+static inline bool arch_is_compat_frame(__u64 frame, __u64 base, __u64 size)
 {
-	return frame->flags == 0x5ac3c35a ||
-	       (frame->stack_base == base && frame->stack_size == size);
+	return frame_word(frame, 0) == 0x5ac3c35a ||
+	       (frame_word(frame, 2) == base && frame_word(frame, 4) == size);
 }
 
 /* A breakpoint leaves the pc on itself. */
@@ -158,7 +161,7 @@ static inline __u64 arch_vector_length(const struct task_struct *task)
 #define ARCH_COMPAT_SIGNAL_FP 0
 #define ARCH_COMPAT_SIGNAL_SP 0
 
-static inline bool arch_is_compat_frame(const struct compat_frame *frame, __u64 base, __u64 size)
+static inline bool arch_is_compat_frame(__u64 frame, __u64 base, __u64 size)
 {
 	(void)frame, (void)base, (void)size;
 	return false;

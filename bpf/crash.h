@@ -89,21 +89,21 @@ __noinline __u64 far_stack_top(__u64 sp, __u64 word_size)
 	return top > pointer ? pointer : 0;
 }
 
-/* What registers and the innermost frames point to, and the whole of a very deep stack. */
-__noinline int copy_surroundings(void)
+/* What registers and the innermost frames point to, and the whole of a very deep stack. The draft
+ * starts as zeroes. */
+__noinline int copy_surroundings(struct draft *draft)
 {
 	const __u64 *registers = (void *)bpf_task_pt_regs(bpf_get_current_task_btf());
-	struct draft draft = {0};
 
-	draft_sample(&draft);
-	if (!draft.register_count)
+	draft_sample(draft);
+	if (!draft || !draft->register_count)
 		return 0;
 	for (unsigned i = 0; i < ARCH_REGISTER_COUNT; i++)
-		copy_pointee(register_at(registers, i), draft.stacks.sp, draft.stacks.word);
-	leave_signal_stack(&draft.stacks);
+		copy_pointee(register_at(registers, i), draft->stacks.sp, draft->stacks.word);
+	leave_signal_stack(&draft->stacks);
 
-	__u64 sp = draft.stacks.sp, word = draft.stacks.word, top = far_stack_top(sp, word);
-	__u64 start = sp - red_zone(&draft.stacks);
+	__u64 sp = draft->stacks.sp, word = draft->stacks.word, top = far_stack_top(sp, word);
+	__u64 start = sp - red_zone(&draft->stacks);
 
 	for (unsigned i = 0; i < POINTER_WORDS; i++)
 		copy_stack_pointee(start + i * word, sp, top ?: ~0ULL, word);

@@ -109,8 +109,12 @@ int on_crash(struct bpf_raw_tracepoint_args *context)
 	if (!(signal ? is_fatal(signal, (void *)context->args[2]) : dies_of_crash()) ||
 	    !is_target())
 		return 0;
-	if (signal)
-		copy_surroundings();
+	/* Here, it shares its place on the small stack with that of the sample. */
+	if (signal) {
+		struct draft draft = {0};
+
+		copy_surroundings(&draft);
+	}
 	take_sample(context, (struct hit){.site = settings.crash_trigger - 1,
 					  .cookie = bpf_get_current_task(),
 					  .signal = signal,

@@ -15,6 +15,7 @@
 #define NULL_PAGES (64ULL << 10)
 /* A signal frame holds the vector registers, which can take 11 KiB. */
 #define SIGNAL_FRAME_LIMIT (16ULL << 10)
+#define COMPAT_FRAME_SIZE 96 /* at the least */
 #define FRAME_CHAIN_LIMIT 64
 
 const volatile struct wire_settings settings = {0};
@@ -120,25 +121,31 @@ static __always_inline __u64 map_end(struct task_struct *task, __u64 address)
 	return end;
 }
 
-/* Takes the interrupted registers if a 32-bit signal frame is at an address, and says so. */
-__noinline int read_compat_frame(struct stacks *stacks, __u64 address, __u64 base, __u64 size)
+__noinline int is_compat_frame(__u64 frame, __u64 base, __u64 size)
 {
-	struct compat_frame frame;
+	/* The verifier wants every argument passed, even where the architecture has no use for it.
+	 */
+	__asm__ volatile("" : "+r"(frame), "+r"(base), "+r"(size));
 
-	if (!stacks || bpf_probe_read_user(&frame, sizeof(frame), (void *)address) ||
-	    !arch_is_compat_frame(&frame, base, size))
-		return 0;
-	stacks->sp = frame.context[ARCH_COMPAT_SIGNAL_SP];
-	stacks->fp = frame.context[ARCH_COMPAT_SIGNAL_FP];
-	return 1;
+	int found = arch_is_compat_frame(frame, base, size);
+
+	barrier_var(found);
+	return found;
 }
 
-__noinline int find_compat_frame(struct stacks *stacks, __u64 base, __u64 size)
+/* Takes the interrupted registers from the outermost signal frame of a 32-bit thread. */
+static __always_inline bool read_compat_frame(struct stacks *stacks, __u64 base, __u64 size)
 {
-	for (__u64 depth = sizeof(struct compat_frame); depth < SIGNAL_FRAME_LIMIT; depth += 4)
-		if (read_compat_frame(stacks, ((base + size) & ~3ULL) - depth, base, size))
-			return 1;
-	return 0;
+	for (__u64 depth = 0; depth < SIGNAL_FRAME_LIMIT; depth += sizeof(__u32)) {
+		__u64 frame = ((base + size) & ~3ULL) - COMPAT_FRAME_SIZE - depth;
+
+		if (is_compat_frame(frame, base, size)) {
+			stacks->sp = frame_word(frame, ARCH_COMPAT_SIGNAL_SP);
+			stacks->fp = frame_word(frame, ARCH_COMPAT_SIGNAL_FP);
+			return true;
+		}
+	}
+	return false;
 }
 
 /*
@@ -155,7 +162,7 @@ __noinline int leave_signal_stack(struct stacks *stacks)
 		return 1;
 	add_stack(stacks, stacks->sp, base + size);
 	if (stacks->word == 4)
-		return find_compat_frame(stacks, base, size) && stacks->sp - base >= size;
+		return read_compat_frame(stacks, base, size) && stacks->sp - base >= size;
 	for (__u64 depth = ARCH_SIGNAL_SP; depth < SIGNAL_FRAME_LIMIT; depth += 16) {
 		__u64 at = ((base + size) & ~15ULL) - depth, saved[3];
 

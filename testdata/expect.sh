@@ -8,7 +8,7 @@ work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 
 for dump in */dump.spool perf/pipe.data; do
-	[[ $dump == format-v1/* || $dump == aarch64* ]] || ln -sf ../binaries/cases "${dump%/*}"
+	[[ $dump == format-v1/* || $dump =~ ^(aarch64|arm|i386|riscv64) ]] || ln -sf ../binaries/cases "${dump%/*}"
 done
 ln -sf ../snapshot/crash core
 

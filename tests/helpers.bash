@@ -106,6 +106,15 @@ assert_program() {
 	done <<<"$patterns"
 }
 
+# assert_whole JSONL PERCENT: of the samples with a user stack, at least so many end in root.
+assert_whole() {
+	local counts
+	counts=$(query "$1" 'map(select(.stop != "no_user_stack")) | "\(map(select(.stop == "root")) | length) \(length)"')
+	echo "# $1: ${counts/ / of } stacks are whole" >&3
+	awk -v least="$2" '{ exit !($2 && 100 * $1 / $2 >= least) }' <<<"$counts" ||
+		fail "$(query "$1" 'map(select(.stop != "root") | "\(.stop): \(call_path)") | unique[]')"
+}
+
 # assert_all JSONL SELECTION CONDITION: jq filters. Some samples are selected, and all pass.
 assert_all() {
 	local wrong

@@ -221,7 +221,7 @@ int modules_identify(struct modules *modules, uint32_t tid, struct maps_line *li
 	char root[PATH_MAX];
 
 	if (!strcmp(map->path, "[vdso]"))
-		TRY(vdsos_identify(&modules->vdsos, tid, map, error));
+		TRY(vdsos_identify(&modules->vdsos, map, error));
 	if (map->id.size ? *map->path != '/' : !line->inode || maps_is_anonymous(map->path))
 		return 0;
 	/* Even for a file that is known, as the next one may be wanted after the process's end. */

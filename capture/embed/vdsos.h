@@ -10,6 +10,7 @@ struct vdsos {
 	struct vdso {
 		struct blob content;
 		struct unspool_id id;
+		bool was_sought;
 	} by_width[2];		 /* that of 32-bit programs first */
 	struct spool_file *file; /* that they have been attached to, or NULL */
 };
@@ -17,9 +18,8 @@ struct vdsos {
 /* Reads the recorder's own. */
 int vdsos_open(struct vdsos *vdsos, struct unspool_error *error);
 
-/* Gives a thread's map of one its ID. The other kind is read from the first thread that lives. */
-int vdsos_identify(struct vdsos *vdsos, uint32_t tid, struct unspool_map *map,
-		   struct unspool_error *error);
+/* Gives a map of one its ID. The other kind than the recorder's is fetched on first need. */
+int vdsos_identify(struct vdsos *vdsos, struct unspool_map *map, struct unspool_error *error);
 
 /* Writes those that are known, and from now on any that becomes so. */
 int vdsos_attach(struct vdsos *vdsos, struct spool_file *file, struct unspool_error *error);

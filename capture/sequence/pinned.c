@@ -50,7 +50,7 @@ static int read_links(uint32_t tid, const struct unspool_map *map, struct links 
 	AUTO_CLOSE int fd = file_open_regular(path, &status, error);
 
 	TRY(fd);
-	TRY(file_view_open(&view, fd, path, (size_t)status.st_size, error));
+	TRY(file_view_open(&view, fd, path, (uint64_t)status.st_size, error));
 	TRY(elf_image_open_mapped(&image, &view.content, map, error));
 	return take_links(&image, links) ? 0 : fail_memory(error);
 }

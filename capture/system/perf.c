@@ -240,7 +240,7 @@ static void copy_out(const struct perf_ring *ring, void *to, size_t size)
 
 bool perf_read(struct perf *perf, struct perf_ring *ring, struct perf_record *record)
 {
-	uint64_t head = __atomic_load_n(&ring->control->data_head, __ATOMIC_ACQUIRE);
+	uint64_t head = ring->control->data_tail + perf_ring_used(ring->control);
 	uint64_t tail = ring->control->data_tail;
 	uint8_t *bytes = perf->record.data;
 	struct perf_event_header header;

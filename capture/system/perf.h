@@ -72,4 +72,11 @@ bool perf_read(struct perf *perf, struct perf_ring *ring, struct perf_record *re
 void perf_stop(struct perf *perf);
 void perf_close(struct perf *perf);
 
+/* A 32-bit kernel's count wraps around at 4 GiB, and no ring is that large. */
+static inline uint32_t perf_ring_used(const struct perf_event_mmap_page *control)
+{
+	return (uint32_t)(__atomic_load_n(&control->data_head, __ATOMIC_ACQUIRE) -
+			  control->data_tail);
+}
+
 #endif

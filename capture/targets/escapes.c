@@ -20,9 +20,12 @@ static int may_be_privileged(uint32_t pid, struct unspool_error *error)
 	TRY(proc_read(&vector, error, "/proc/%u/auxv", pid));
 
 	struct cursor entries = cursor_over(vector.data, vector.size);
+	/* In 64-bit words the first type has an empty upper half, and in 32-bit ones its value
+	 * isn't 0. */
+	const size_t word = vector.size >= 8 && load_u32(vector.data + 4) ? 4 : 8;
 
-	for (uint64_t type; (type = cursor_uint(&entries, sizeof(long))) != AT_NULL;) {
-		uint64_t value = cursor_uint(&entries, sizeof(long));
+	for (uint64_t type; (type = cursor_uint(&entries, word)) != AT_NULL;) {
+		uint64_t value = cursor_uint(&entries, word);
 
 		if (type == AT_SECURE)
 			return value != 0;

@@ -4,12 +4,14 @@
 #include "formats/base/file.h"
 
 #include <fcntl.h>
+#include <linux/audit.h>
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
 /* For where the loader is the C library too, or there is none. */
 #define STOP_LIMIT 16384
+#define CLOSE_32_BIT 6
 #define EXEC_STOP (SIGTRAP | PTRACE_EVENT_EXEC << 8)
 #define SYSCALL_STOP (SIGTRAP | 0x80)
 
@@ -44,7 +46,9 @@ static long follow_loader(pid_t pid, startup_handler *handler, const void *conte
 		if (is_exec)
 			loader = map_at((uint32_t)pid, call.instruction_pointer);
 
-		bool is_close = call.op == PTRACE_SYSCALL_INFO_ENTRY && call.entry.nr == SYS_close;
+		bool is_close = call.op == PTRACE_SYSCALL_INFO_ENTRY &&
+				call.entry.nr ==
+					(call.arch & __AUDIT_ARCH_64BIT ? SYS_close : CLOSE_32_BIT);
 
 		if (((is_exec || is_close) && handler(context, (uint32_t)pid)) ||
 		    call.instruction_pointer - loader.start >= loader.end - loader.start)

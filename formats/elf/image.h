@@ -10,7 +10,7 @@
 #include "formats/elf/records.h"
 #include "formats/machine/machine.h"
 
-#define ELF_SECTION_LIMIT (4096 * MIB) /* after decompression */
+#define ELF_SECTION_LIMIT (UINT64_C(4096) * MIB) /* after decompression */
 
 struct elf_section {
 	const char *name;

@@ -30,3 +30,9 @@ score() {
 	assert_contains "$output" "sample 99: "
 	assert_contains "$output" FAILS
 }
+
+@test "so has every instruction of an i386 program" {
+	[[ $(uname -m) == x86_64 ]] || skip "only an x86-64 kernel runs i386 programs"
+	run -0 score i386-gcc-O2-static
+	assert_contains "$output" " 100.000% "
+}

@@ -50,9 +50,9 @@ assert_threads() {
 	reshape windows
 	run -1 "$UNSPOOL" unwind reshaped.dmp
 	assert_contains "$output" "reshaped.dmp: a minidump from Windows"
-	reshape i386
+	reshape mips
 	run -1 "$UNSPOOL" unwind reshaped.dmp
-	assert_contains "$output" "an i386 process"
+	assert_contains "$output" "another kind of processor"
 }
 
 @test "a cut one says so, and doesn't hide the rest of a folder" {

@@ -90,7 +90,7 @@ assert_whole() {
 	assert_all stacks 'user_frames | length > 0' '.stop == "module_mismatch" and leaf == null'
 }
 
-@test "32-bit registers, and a stack that ends early" {
+@test "another machine's registers, and a stack that ends early" {
 	cp -r "$TESTDATA/snapshot" shot
 	truncate -s 40 shot/stack.data
 	assert_travels shot

@@ -1,4 +1,4 @@
-"""Copies a minidump from standard input with one change: crashpad, windows or i386."""
+"""Copies a minidump from standard input with one change: crashpad, windows or mips."""
 import struct
 import sys
 
@@ -11,8 +11,8 @@ for entry in range(directory, directory + 12 * count, 12):
     change = sys.argv[1], kind
     if change == ("windows", SYSTEM):
         struct.pack_into("<I", dump, at + 20, 2)
-    elif change == ("i386", SYSTEM):
-        struct.pack_into("<H", dump, at, 0)
+    elif change == ("mips", SYSTEM):
+        struct.pack_into("<H", dump, at, 1)
     elif change == ("crashpad", LINUX_MAPS):
         struct.pack_into("<I", dump, entry, 0)
     elif change == ("crashpad", EXCEPTION):

@@ -71,7 +71,7 @@ refused() {
 	refused 'maps.txt is missing'
 }
 
-@test "32-bit and foreign registers are not unwound" {
+@test "registers of another machine than the code's are not unwound" {
 	local registers
 	for registers in 'eip: 401728' $'r7: 1\npc: 401728' $'pc: 401728\nra: 1'; do
 		echo "$registers" >shot/regs.txt

@@ -6,6 +6,7 @@
 #include "unwind/rules/apply.h"
 #include "unwind/rules/cfi/interpreter.h"
 #include "unwind/rules/code/code_rules.h"
+#include "unwind/rules/exidx/exidx.h"
 #include "unwind/runtimes/go/go_rules.h"
 
 #define TEXT 0x401000
@@ -64,14 +65,16 @@ void fuzz_cfi(struct cursor bytes)
 static void analyze(struct code *code, uint64_t address)
 {
 	struct fde fde = {.start = TEXT, .end = TEXT + code->image->size};
-	struct row row;
+	struct row row, rows[2];
 
 	for (int exact = 0; exact < 2; exact++) {
 		struct place place = {address, exact};
 
 		code_find_trampoline(code, place);
-		if (code_find_row(code, place, &row))
+		if (code_find_row(code, place, &row) || code_find_stub_row(code, place, &row))
 			apply_row(code->machine, &row);
+		if (code_find_conditional_rows(code, place, rows))
+			apply_row(code->machine, &rows[1]);
 	}
 	code_may_be_returned_to(code, address);
 	row_at_frame_record(code->machine, &row);
@@ -113,6 +116,39 @@ void fuzz_aarch64(struct cursor bytes)
 	fuzz_code(&machine_aarch64, bytes);
 }
 
+void fuzz_i386(struct cursor bytes)
+{
+	fuzz_code(&machine_i386, bytes);
+}
+
+void fuzz_arm(struct cursor bytes)
+{
+	fuzz_code(&machine_arm, bytes);
+}
+
+void fuzz_riscv64(struct cursor bytes)
+{
+	fuzz_code(&machine_riscv64, bytes);
+}
+
+/* The bytes are both the index and all that it can point to. */
+void fuzz_exidx(struct cursor bytes)
+{
+	size_t size = cursor_left(&bytes);
+	Elf64_Phdr segments[] = {{PT_LOAD, .p_vaddr = TEXT, .p_filesz = size, .p_memsz = size},
+				 {PT_ARM_EXIDX, .p_vaddr = TEXT, .p_memsz = size / 2}};
+	struct elf_image image = {.data = (uint8_t *)bytes.at,
+				  .size = size,
+				  .segments = {.items = segments, .count = ARRAY_SIZE(segments)},
+				  .word_size = machine_arm.word_size,
+				  .machine = &machine_arm};
+	struct row row;
+
+	for (uint64_t address = TEXT; address < TEXT + 64; address += 8)
+		if (exidx_find_row(&image, address, &row))
+			apply_row(&machine_arm, &row);
+}
+
 static void touch_frames(const struct source_frame *frames, size_t count)
 {
 	for (size_t i = 0; i < count; i++) {
@@ -131,7 +167,7 @@ void fuzz_go(struct cursor bytes)
 		return;
 	table.data = bytes;
 	for (uint64_t i = 0; i < 16; i++) {
-		const struct machine *machine = i & 2 ? &machine_aarch64 : &machine_x86_64;
+		const struct machine *machine = machine_at(i % 5);
 		struct place place = {TEXT + 4 * i, i % 3 != 0};
 		uint64_t address = go_table_instruction(&table, place);
 		struct go_function function;

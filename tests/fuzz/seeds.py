@@ -102,6 +102,13 @@ def recordings() -> Seeds:
     yield "snapshot", b"\n====\n".join([*files, b"crash maps.txt\n", files[2]])
 
 
+TARGETS = {name: f"{name}-linux-gnu" for name in ("x86_64", "aarch64", "i386")} | {
+    "riscv64": "riscv64-linux-gnu -mno-relax",
+    "arm": "arm-linux-gnueabihf -funwind-tables",
+    "thumb": "arm-linux-gnueabihf -mthumb",
+}
+
+
 def binaries() -> Seeds:
     yield "elf", (DATA / "format-v1/bare").read_bytes()
     yield "elf", min((path.read_bytes() for path in DATA.glob("aarch64/modules/*")), key=len)
@@ -112,14 +119,16 @@ def binaries() -> Seeds:
     )
     with tempfile.TemporaryDirectory() as folder:
         elf, text = Path(folder, "elf"), Path(folder, "text")
-        for arch in "x86_64", "aarch64":
+        for arch, target in TARGETS.items():
             for flags in variants:
-                command = f"clang --target={arch}-linux-gnu -O2 -fPIC -shared -nostdlib -fuse-ld=lld"
+                command = f"clang --target={target} -O2 -fPIC -shared -nostdlib -fuse-ld=lld"
                 command += f" -Wl,--build-id -fdebug-compilation-dir=. {flags} {DATA}/symbols/chain.c"
                 subprocess.run([*command.split(), "-o", elf], check=True)
                 yield "elf", elf.read_bytes()
             subprocess.run(["llvm-objcopy", "-Obinary", "-j.text", elf, text], check=True)
-            yield arch, text.read_bytes()
+            yield arch.replace("thumb", "arm"), text.read_bytes()
+    # An entry that has its instructions, one that points to them, and those.
+    yield "exidx", struct.pack("<8I", 0, 0x8002A8B0, 8, 4, 0x8101B108, 0xC9828400, 0, 0)
     for arch, name in ("x86_64", "binaries/cases"), ("aarch64", "aarch64-spool/threads"):
         program = (DATA / name).read_bytes()
         for offset in range(0x2000, 0x42000, 0x1000):

@@ -11,6 +11,10 @@ void fuzz_snapshot(struct cursor bytes);
 void fuzz_cfi(struct cursor bytes);
 void fuzz_x86_64(struct cursor bytes);
 void fuzz_aarch64(struct cursor bytes);
+void fuzz_i386(struct cursor bytes);
+void fuzz_arm(struct cursor bytes);
+void fuzz_riscv64(struct cursor bytes);
+void fuzz_exidx(struct cursor bytes);
 void fuzz_go(struct cursor bytes);
 void fuzz_elf(struct cursor bytes);
 

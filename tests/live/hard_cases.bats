@@ -142,5 +142,5 @@ check_chain() {
 	trace sh -c './narrow; ./program'
 	assert_program stacks chain.c
 	assert_all stacks '.comm == "narrow" and .frames[0].method != "kernel"' \
-		'.stop == "unsupported_abi"'
+		'.stop == "root" and call_path == "_start"'
 }

@@ -133,7 +133,7 @@ same_as_perf() {
 	assert_program stacks chain.c
 }
 
-@test "a 32-bit process leaves the rest unaffected" {
+@test "a 32-bit process beside a 64-bit one" {
 	[[ $(uname -m) == x86_64 ]] || skip "needs x86-64"
 	compile program chain.c
 	cat >old.s <<-'EOF'
@@ -149,7 +149,7 @@ same_as_perf() {
 	./old || unavailable "this kernel runs no 32-bit programs"
 	"${DWARF[@]}" --all-user -- sh -c './old; ./program'
 	replay
-	assert_all stacks '.comm == "old"' '.stop == "unsupported_abi"'
+	assert_all stacks '.comm == "old"' '.stop == "root" and call_path == "_start"'
 	assert_program stacks chain.c
 }
 

@@ -162,9 +162,9 @@ static void a_32_bit_core_is_refused(void **state)
 	struct unspool_error error;
 	struct reader *reader;
 
-	image.header.e_ident[EI_CLASS] = ELFCLASS32;
+	image.header.e_machine = EM_ARM;
 	assert_int_equal(open_image(&image, sizeof(image), &reader, &error), UNSPOOL_ERROR_DATA);
-	assert_non_null(strstr(error.message, "32-bit"));
+	assert_non_null(strstr(error.message, "64-bit arm"));
 }
 
 static void every_cut_is_noticed(void **state)

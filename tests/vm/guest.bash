@@ -11,6 +11,10 @@ load "${BASH_SOURCE[0]%/*}/../helpers"
 
 : "${MACHINE:?use make test-vm}"
 GUEST_ARCH=${MACHINE%%-*}
+# That of the programs, which may be 32-bit ones under a 64-bit kernel.
+PROGRAM_ARCH=${PROGRAM_ARCH:-$GUEST_ARCH}
+TRIPLE=$PROGRAM_ARCH-linux-gnu
+[[ $PROGRAM_ARCH != arm ]] || TRIPLE+=eabihf
 GUEST_RECORD=${BUILD:-$ROOT/build}/static-$GUEST_ARCH/unspool-record
 SHARE=$BATS_FILE_TMPDIR/share
 GUEST_BIN=$SHARE/bin
@@ -18,9 +22,9 @@ GUEST_BIN=$SHARE/bin
 # guest_compile NAME SOURCE [FLAG]...: as `compile`. On aarch64, return addresses are signed.
 guest_compile() {
 	local flags=()
-	[[ $GUEST_ARCH != aarch64 ]] || flags=(-mbranch-protection=standard)
+	[[ $PROGRAM_ARCH != aarch64 ]] || flags=(-mbranch-protection=standard)
 	mkdir -p "$GUEST_BIN"
-	TEST_CC=$GUEST_ARCH-linux-gnu-gcc compile "$GUEST_BIN/$1" "$2" "${flags[@]}" "${@:3}"
+	TEST_CC=$TRIPLE-gcc compile "$GUEST_BIN/$1" "$2" "${flags[@]}" "${@:3}"
 }
 
 # The program that probes are tried on. Its header is the same for every architecture.
@@ -45,7 +49,7 @@ guest_script() {
 # boot [PACKAGE]...: the guest has the C library and these Debian packages. $KERNEL may name the
 # release of Debian that its kernel comes from.
 boot() {
-	GUEST_ROOT=$("$ROOT/tests/vm/sysroot.sh" "$GUEST_ARCH" libc6 "$@")
+	GUEST_ROOT=$("$ROOT/tests/vm/sysroot.sh" "$PROGRAM_ARCH" libc6 "$@")
 	export GUEST_ROOT
 	install -D -t "$GUEST_BIN" "$GUEST_RECORD"
 	guest_script |

@@ -4,14 +4,8 @@
 
 /* After the module's runtime, if it has one. spool/reduce.c must keep what each of them reads. */
 static rule_source *const sources[] = {
-	rule_of_trampoline,
-	rule_of_coroutine_end,
-	rule_of_conditional_code,
-	rule_from_cfi,
-	rule_from_exidx_at_call,
-	rule_from_code,
-	rule_from_exidx,
-	rule_of_stub,
+	rule_of_trampoline,	 rule_of_coroutine_end, rule_of_conditional_code, rule_from_cfi,
+	rule_from_exidx_at_call, rule_from_code,	rule_from_exidx,	  rule_of_stub,
 };
 
 static int ask_sources(struct module *module, struct place place, const struct rule **rule,
@@ -19,12 +13,15 @@ static int ask_sources(struct module *module, struct place place, const struct r
 {
 	struct rule_query query = {
 		.place = place, .code = &module->code, .arena = &module->rules.arena};
+	bool is_runtimes = module->runtime &&
+			   module->runtime->find_rule(module->runtime_state, module->machine, place,
+						      query.arena, rule);
 
-	if (module->runtime && module->runtime->find_rule(module->runtime_state, module->machine,
-							  place, query.arena, rule))
+	if (is_runtimes && *rule != rule_ending(UNSPOOL_STOP_NO_RULE))
 		return 0;
-	TRY(frame_tables_find(&module->cfi, place_instruction(place), &query.table, &query.fde,
-			      error));
+	if (!is_runtimes)
+		TRY(frame_tables_find(&module->cfi, place_instruction(place), &query.table,
+				      &query.fde, error));
 	for (size_t i = 0; i < ARRAY_SIZE(sources); i++)
 		if (sources[i](&query, rule))
 			return 0;

@@ -55,7 +55,8 @@ struct runtime {
 	 */
 	size_t module_state_size;
 	bool (*recognize)(void *state, const struct elf_image *image);
-	/* As a rule_source does. It is asked before all others. */
+	/* As a rule_source does. It is asked before all others. An ending of no_rule leaves the
+	 * place to its instructions. */
 	bool (*find_rule)(const void *state, const struct machine *machine, struct place place,
 			  struct arena *arena, const struct rule **rule);
 	/* Returns 1, the inlined calls and the function, and where that starts; or 0 for "not

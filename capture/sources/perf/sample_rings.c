@@ -75,7 +75,7 @@ struct perf_event_header sample_rings_peek(struct sample_rings *rings, struct sa
 {
 	const uint8_t *data = (const uint8_t *)ring->control + getpagesize();
 	uint64_t tail = ring->control->data_tail;
-	uint64_t used = __atomic_load_n(&ring->control->data_head, __ATOMIC_ACQUIRE) - tail;
+	uint64_t used = perf_ring_used(ring->control);
 	struct perf_event_header header = {0};
 
 	if (!used)

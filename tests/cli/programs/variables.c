@@ -7,6 +7,12 @@
 #include <stdlib.h>
 #include <string.h>
 
+#ifdef __SIZEOF_INT128__
+typedef __int128 widest;
+#else
+typedef long long widest;
+#endif
+
 enum colour {
 	RED,
 	GREEN = 5,
@@ -80,7 +86,7 @@ __attribute__((always_inline)) static inline int inlined(int depth, const char *
 	return result;
 }
 
-FRAME static int pieces(struct point point, struct pair pair, __int128 wide)
+FRAME static int pieces(struct point point, struct pair pair, widest wide)
 {
 	int result = inlined(point.x + 1, "inlined label");
 
@@ -88,17 +94,18 @@ FRAME static int pieces(struct point point, struct pair pair, __int128 wide)
 	use(point.y);
 	use(pair.count);
 	use_real(pair.share);
-	use((long)(wide >> 64));
+	use((long)(wide >> 4 * sizeof(wide)));
 	use((long)wide);
 	return result;
 }
 
-FRAME static int many(int a, char b, short c, long d, unsigned e, bool f, int g, uint64_t h,
+FRAME static int many(int a, char b, short c, long long d, unsigned e, bool f, int g, uint64_t h,
 		      double real, int64_t i)
 {
-	int result = pieces((struct point){a, g}, (struct pair){d, real}, (__int128)i << 70 | h);
+	int result = pieces((struct point){a, g}, (struct pair){d, real},
+			    (widest)i << (4 * sizeof(widest) + 6) | h);
 
-	use(a + b + c + d + e + f + g + (long)h + i);
+	use(a + b + c + (long)d + e + f + g + (long)h + i);
 	use_real(real);
 	return result;
 }
@@ -129,7 +136,7 @@ FRAME static int aggregates(int length)
 	ESCAPE(&stacked);
 	{
 		int calls = length + constant;
-		int result = many(-1, 'x', -300, 1L << 40, 4000000000, true, 17, 18, 0.1, -19);
+		int result = many(-1, 'x', -300, 1LL << 40, 4000000000, true, 17, 18, 0.1, -19);
 
 		use(calls);
 		free(heap);

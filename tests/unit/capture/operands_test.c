@@ -8,14 +8,14 @@
 
 #define NONE WIRE_NO_REGISTER
 
-/* Words of pt_regs, from the kernel's headers. */
+/* DWARF's numbers, from each machine's ABI. */
 enum {
-	R8 = 9,
-	RBX = 5,
-	RAX = 10,
-	RDI = 14,
+	R8 = 8,
+	RBX = 3,
+	RAX = 0,
+	RDI = 5,
 	RIP = 16,
-	RSP = 19,
+	RSP = 7,
 	ARM_SP = 31,
 	ARM_PC = 32
 };
@@ -97,10 +97,31 @@ static void what_cannot_be_read_is_refused(void **state)
 	assert_false(take(&host_aarch64, "[x0, 8", &argument));
 }
 
+static void other_operands(void **state)
+{
+	static const struct example i386_examples[] = {{"%ecx", false, 1, NONE, 0, 0},
+						       {"-8(%ebp)", true, 5, NONE, 0, -8},
+						       {"4(%esp,%edi,4)", true, 4, 7, 2, 4}};
+	static const struct example arm_examples[] = {{"r3", false, 3, NONE, 0, 0},
+						      {"#-5", false, NONE, NONE, 0, -5},
+						      {"[fp, #-8]", true, 11, NONE, 0, -8},
+						      {"[sp]", true, 13, NONE, 0, 0}};
+	static const struct example riscv_examples[] = {{"a1", false, 11, NONE, 0, 0},
+							{"zero", false, NONE, NONE, 0, 0},
+							{"42", false, NONE, NONE, 0, 42},
+							{"-24(s0)", true, 8, NONE, 0, -24}};
+
+	(void)state;
+	check(&host_i386, i386_examples, ARRAY_SIZE(i386_examples));
+	check(&host_arm, arm_examples, ARRAY_SIZE(arm_examples));
+	check(&host_riscv64, riscv_examples, ARRAY_SIZE(riscv_examples));
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(x86_64_operands),
+		cmocka_unit_test(other_operands),
 		cmocka_unit_test(aarch64_operands),
 		cmocka_unit_test(what_cannot_be_read_is_refused),
 	};

@@ -4,8 +4,7 @@
 #include "unwind/arch/arm/embedded_data.h"
 #include "unwind/arch/arm/thumb.h"
 
-#define BX_PC 0x4778
-#define STUB_SIZE 12	  /* of a veneer that starts with that */
+#define STUB_SIZE 12	  /* of a veneer */
 #define EVIDENCE_REACH 32 /* in words, each way */
 
 static void decode_alone(const struct code_window *code, struct instruction *instruction)
@@ -13,12 +12,18 @@ static void decode_alone(const struct code_window *code, struct instruction *ins
 	(arm_is_thumb(code) ? thumb_decode : a32_decode)(code, instruction);
 }
 
+/* Of a program under 64 MiB, or a distance within one. */
+static bool may_be_address(const struct code_window *code)
+{
+	return !(code->address & 2) && (uint32_t)(window_read(code, 0, 4) + 64 * MIB) < 128 * MIB;
+}
+
 static void decode(void *state, const struct code_window *code, struct instruction *instruction)
 {
 	(void)state;
 	decode_alone(code, instruction);
 	/* The low half of many an address looks like a push, and so like a function's start. */
-	if (arm_is_thumb(code) && instruction_lowers(instruction, ARM_SP) &&
+	if (arm_is_thumb(code) && instruction_lowers(instruction, ARM_SP) && may_be_address(code) &&
 	    arm_is_literal(code, 0))
 		*instruction = (struct instruction){.size = 2, .flow = FLOW_STOP};
 	if (instruction->flow == FLOW_COMPUTED)
@@ -121,14 +126,20 @@ static int evidence_from(const struct code_window *code, int64_t side)
 	return sum;
 }
 
+/* "bx pc" and a filler, with which veneers and PLT entries for Thumb callers start. */
+static bool is_change_of_set(uint32_t word)
+{
+	return word == 0x46c04778 || word == 0xe7fd4778;
+}
+
 /* Nothing that a sample holds tells for certain: perf's registers have no status word. */
 static bool is_thumb(const struct code_window *code, bool exact, int stated)
 {
-	if (code->address % 4 ||
-	    (exact && window_read(code, 0, 2) == BX_PC && evidence_of(window_read(code, 4, 4)) > 0))
+	if (code->address % 4 || (exact && is_change_of_set(window_read(code, 0, 4))))
 		return true;
 	for (int64_t at = -4; exact && at > -STUB_SIZE; at -= 4)
-		if (window_read(code, at, 2) == BX_PC && evidence_of(window_read(code, 0, 4)) > 0)
+		if (is_change_of_set(window_read(code, at, 4)) &&
+		    window_read(code, 0, 4) >> 28 == 14)
 			return false;
 	if (!exact && follows_thumb_call(code) != follows_call_of(code, 4, false))
 		return follows_thumb_call(code);

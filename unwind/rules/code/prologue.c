@@ -1,5 +1,7 @@
 #include "unwind/rules/code/prologue.h"
 
+#include "unwind/rules/exidx/exidx.h"
+
 /* In bytes: from a function's start to any place in it, and between two steps of its prologue. */
 #define FUNCTION_REACH (64 * KIB)
 #define PROLOGUE_REACH 64
@@ -34,11 +36,12 @@ static bool may_size_frame(struct code *code, uint64_t address)
 {
 	const struct instruction instruction = code_instruction(code, address);
 
-	return !code->machine->thumb_bit && instruction.effect_count && instruction.effects->kind == EFFECT_CONSTANT &&
-	       instruction.effects->amount < 0;
+	return !code->machine->thumb_bit && instruction.effect_count &&
+	       instruction.effects->kind == EFFECT_CONSTANT && instruction.effects->amount < 0;
 }
 
-/* Past a call that doesn't return lies the next function, which saves a link register that is gone. */
+/* Past a call that doesn't return lies the next function, which saves a link register that is gone.
+ */
 static bool enters_next_function(const struct paths *paths)
 {
 	const struct emulator *emulator = &paths->emulator;
@@ -54,7 +57,8 @@ static bool enters_next_function(const struct paths *paths)
 static uint8_t frame_register(const struct code *code, const struct emulator *emulator)
 {
 	const struct machine *machine = code->machine;
-	uint8_t number = emulator->address & machine->thumb_bit ? arch_of(machine)->thumb_fp : machine->fp;
+	uint8_t number =
+		emulator->address & machine->thumb_bit ? arch_of(machine)->thumb_fp : machine->fp;
 
 	return !value_is_relative(emulator->registers[machine->sp], machine->sp) &&
 			       value_is_relative(emulator->registers[number], machine->sp)
@@ -78,15 +82,17 @@ static struct trial try_start(struct search *search, uint64_t start)
 	uint8_t number = 0;
 
 	paths_start_at_entry(&paths, search->code, start);
-	while (paths_next_within(&paths, search->low, search->high) && ++search->steps < STEP_LIMIT) {
+	while (paths_next_within(&paths, search->low, search->high) &&
+	       ++search->steps < STEP_LIMIT) {
 		if (enters_next_function(&paths)) {
 			paths_abandon(&paths);
 			continue;
 		}
 		trial.saves_link |= emulator_has_saved_link(&paths.emulator, machine);
-		trial.arrives = trial.arrives || paths_arrived(&paths, search->place, &trial.emulator);
-		if (!trial.arrives && paths.instruction.flow == FLOW_COMPUTED && !paths.instruction.case_count &&
-		    has_frame(&paths.emulator, machine)) {
+		trial.arrives =
+			trial.arrives || paths_arrived(&paths, search->place, &trial.emulator);
+		if (!trial.arrives && paths.instruction.flow == FLOW_COMPUTED &&
+		    !paths.instruction.case_count && has_frame(&paths.emulator, machine)) {
 			trial.switches = true;
 			trial.emulator = paths.emulator;
 		}
@@ -120,8 +126,8 @@ static uint64_t first_step(const struct search *search, uint64_t start)
 {
 	struct code *code = search->code;
 
-	for (uint64_t at = code_previous(code, start); at >= search->low && at && start - at <= PROLOGUE_REACH;
-	     at = code_previous(code, at))
+	for (uint64_t at = code_previous(code, start);
+	     at >= search->low && at && start - at <= PROLOGUE_REACH; at = code_previous(code, at))
 		if ((lowers_sp(code, at) || may_size_frame(code, at)) && leads_to(code, at, start))
 			start = at;
 	return start;
@@ -130,7 +136,11 @@ static uint64_t first_step(const struct search *search, uint64_t start)
 /* The bytes of a literal can be all zeroes, where nothing tells the size. */
 static uint64_t step_back(const struct code *code, uint64_t address)
 {
-	return code_previous(code, address) ?: address - (code->machine->thumb_bit && !(address & code->machine->thumb_bit) ? 4 : 2);
+	return code_previous(code, address)
+		       ?: address -
+				  (code->machine->thumb_bit && !(address & code->machine->thumb_bit)
+					   ? 4
+					   : 2);
 }
 
 /* The cases of a switch all have the frame that its jump has. */
@@ -176,14 +186,17 @@ bool read_from_prologue(struct code *code, struct place place, struct emulator *
 				add_saturating(place.address, FUNCTION_REACH), 0};
 	struct symbol symbol;
 
-	if (symtab_find(code->symtab, place_instruction(place), &symbol) && !strstr(symbol.name, ".cold")) {
+	search.low = MAX(search.low, exidx_entry_start(code->image, place_instruction(place)));
+	if (symtab_find(code->symtab, place_instruction(place), &symbol) &&
+	    !strstr(symbol.name, ".cold")) {
 		struct search named = {code, place, symbol.start, symbol.end, 0};
-		struct trial trial = try_start(&named, code_address(code, (struct place){symbol.start, true}));
+		struct trial trial =
+			try_start(&named, code_address(code, (struct place){symbol.start, true}));
 
 		*emulator = trial.emulator;
 		if (trial.arrives || trial.switches)
 			return true;
-		search.low = symbol.start;
+		search.low = MAX(search.low, symbol.start);
 	}
 	return search_backwards(&search, emulator);
 }
@@ -191,7 +204,9 @@ bool read_from_prologue(struct code *code, struct place place, struct emulator *
 static bool uses_frame(const struct instruction *instruction, const struct machine *machine)
 {
 	for (uint8_t i = 0; i < instruction->effect_count; i++)
-		if (instruction->effects[i].kind != EFFECT_CONSTANT && (machine->callee_saved & BIT(instruction->effects[i].base)))
+		if (instruction->effects[i].kind != EFFECT_CONSTANT &&
+		    ((machine->callee_saved | BIT(machine->sp)) &
+		     BIT(instruction->effects[i].base)))
 			return true;
 	return false;
 }
@@ -206,12 +221,15 @@ bool is_in_stub(struct code *code, struct place place)
 		const struct emulator after = paths_emulator_after(&paths);
 		enum flow flow = paths.instruction.flow;
 
-		if (flow == FLOW_CALL || uses_frame(&paths.instruction, machine) || !paths.instruction.size || paths.visited.count > STUB_LIMIT)
+		if (flow == FLOW_CALL || uses_frame(&paths.instruction, machine) ||
+		    !paths.instruction.size || paths.visited.count > STUB_LIMIT)
 			return false;
-		for (uint64_t rest = machine->callee_saved | BIT(machine->sp) | BIT(machine->link); rest; rest &= rest - 1) {
+		for (uint64_t rest = machine->callee_saved | BIT(machine->sp) | BIT(machine->link);
+		     rest; rest &= rest - 1) {
 			struct value value = after.registers[__builtin_ctzll(rest)];
 
-			if (!value_is_relative(value, (uint8_t)__builtin_ctzll(rest)) || value.offset)
+			if (!value_is_relative(value, (uint8_t)__builtin_ctzll(rest)) ||
+			    value.offset)
 				return false;
 		}
 	}

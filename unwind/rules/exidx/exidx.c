@@ -28,42 +28,56 @@ static uint64_t follow(uint64_t address, uint32_t word)
 	return (uint32_t)(address + (uint64_t)signed_field(word, 0, 31));
 }
 
-static bool find_entry(const struct elf_image *image, uint64_t address, uint64_t *place, uint32_t *word)
+struct entry {
+	uint64_t start, place; /* of its code, and of its word */
+	uint32_t word;
+};
+
+static struct entry entry_at(const GElf_Phdr *segment, struct cursor table, size_t index)
 {
-	const GElf_Phdr *segment = image->machine == &machine_arm ? elf_image_segment(image, PT_ARM_EXIDX) : NULL;
+	const uint8_t *words = table.at + index * ENTRY_SIZE;
+	uint64_t address = segment->p_vaddr + index * ENTRY_SIZE;
 
-	if (!segment)
-		return false;
+	return (struct entry){follow(address, load_u32(words)) & ~THUMB_BIT, address + WORD,
+			      load_u32(words + WORD)};
+}
 
-	struct cursor table = elf_image_at(image, segment->p_vaddr);
-	size_t low = 0, high = MIN(segment->p_memsz, cursor_left(&table)) / ENTRY_SIZE;
+static struct entry find_entry(const struct elf_image *image, uint64_t address)
+{
+	const GElf_Phdr *segment =
+		image->machine == &machine_arm ? elf_image_segment(image, PT_ARM_EXIDX) : NULL;
+	struct cursor table =
+		segment ? elf_image_at(image, segment->p_vaddr) : cursor_over(NULL, 0);
+	size_t low = 0,
+	       high = segment ? MIN(segment->p_memsz, cursor_left(&table)) / ENTRY_SIZE : 0;
 
 	while (low < high) {
-		size_t middle = low + (high - low) / 2, at = middle * ENTRY_SIZE;
+		size_t middle = low + (high - low) / 2;
 
-		if ((follow(segment->p_vaddr + at, load_u32(table.at + at)) & ~THUMB_BIT) <= address)
+		if (entry_at(segment, table, middle).start <= address)
 			low = middle + 1;
 		else
 			high = middle;
 	}
-	if (!low)
-		return false;
-	*place = segment->p_vaddr + low * ENTRY_SIZE - WORD;
-	*word = load_u32(table.at + low * ENTRY_SIZE - WORD);
-	return *word != CANNOT_UNWIND;
+	return low ? entry_at(segment, table, low - 1) : (struct entry){.word = CANNOT_UNWIND};
+}
+
+uint64_t exidx_entry_start(const struct elf_image *image, uint64_t address)
+{
+	return find_entry(image, address).start;
 }
 
 /* GNU's personality routines keep their instructions as the longer compact models do. */
 static bool find_opcodes(const struct elf_image *image, uint64_t address, struct opcodes *opcodes)
 {
 	struct cursor words = cursor_over("", 0);
-	uint64_t place;
-	uint32_t word, more = 0;
+	const struct entry entry = find_entry(image, address);
+	uint32_t word = entry.word, more = 0;
 
-	if (!find_entry(image, address, &place, &word))
+	if (word == CANNOT_UNWIND)
 		return false;
 	if (!(word & COMPACT)) {
-		words = elf_image_at(image, follow(place, word));
+		words = elf_image_at(image, follow(entry.place, word));
 		word = cursor_u32(&words);
 	}
 	*opcodes = (struct opcodes){.word = word, .left = 3};
@@ -138,13 +152,16 @@ static bool run(struct unwinding *unwinding, uint8_t opcode)
 
 	switch (opcode) {
 	case 0x00 ... 0x7f:
-		return skip(unwinding, (opcode < 0x40 ? WORD : -WORD) * (int64_t)(field(opcode, 0, 6) + 1));
+		return skip(unwinding,
+			    (opcode < 0x40 ? WORD : -WORD) * (int64_t)(field(opcode, 0, 6) + 1));
 	case 0x80 ... 0x8f:
-		return pop(unwinding, field(opcode, 0, 4) << 12 | (uint32_t)take_opcode(opcodes) << 4);
+		return pop(unwinding, field(opcode, 0, 4) << 12 | (uint32_t)take_opcode(opcodes)
+									  << 4);
 	case 0x90 ... 0x9f:
 		return move_to(unwinding, field(opcode, 0, 4));
 	case 0xa0 ... 0xaf:
-		return pop(unwinding, ((2U << field(opcode, 0, 3)) - 1) << 4 | field(opcode, 3, 1) << ARM_LINK);
+		return pop(unwinding, ((2U << field(opcode, 0, 3)) - 1) << 4 | field(opcode, 3, 1)
+										       << ARM_LINK);
 	case 0xb1:
 		operand = take_opcode(opcodes);
 		return operand < 0x10 && pop(unwinding, operand);
@@ -155,7 +172,8 @@ static bool run(struct unwinding *unwinding, uint8_t opcode)
 	case 0xc6:
 	case 0xc8:
 	case 0xc9:
-		return skip(unwinding, 8 * (int64_t)(field(take_opcode(opcodes), 0, 4) + 1) + (opcode == 0xb3 ? WORD : 0));
+		return skip(unwinding, 8 * (int64_t)(field(take_opcode(opcodes), 0, 4) + 1) +
+					       (opcode == 0xb3 ? WORD : 0));
 	case 0xb8 ... 0xbf:
 		return skip(unwinding, doubles + WORD);
 	case 0xc0 ... 0xc5:

@@ -8,4 +8,7 @@
 /* False if the address has no entry, or one that says "cannot unwind" or is malformed. */
 bool exidx_find_row(const struct elf_image *image, uint64_t address, struct row *row);
 
+/* Where the entry of any kind that covers an address starts, as some function does; or 0. */
+uint64_t exidx_entry_start(const struct elf_image *image, uint64_t address);
+
 #endif

@@ -72,8 +72,8 @@ static void row_in_frame(const struct machine *machine, const struct go_run *siz
 static void count_from_frame_pointer(const struct machine *machine, const struct go_run *size,
 				     uint64_t address, struct row *row)
 {
-	if (go_machine_of(machine)->keeps_fp && size->value &&
-	    address - size->first_end >= PROLOGUE_REST && size->end - address > EPILOGUE_REST)
+	if (size->value && address - size->first_end >= PROLOGUE_REST &&
+	    size->end - address > EPILOGUE_REST)
 		row->cfa = from_register(machine->fp,
 					 machine->call_push ? 16 : (int64_t)size->value + 8);
 }
@@ -109,6 +109,9 @@ static const struct rule *rule_in(const struct go_table *table, const struct go_
 	}
 	if (role == FIRST_FRAME || (!place.exact && (role == THREAD_START || role == PARKS)))
 		return rule_ending(UNSPOOL_STOP_ROOT);
+	if (!keeps_fp &&
+	    (role == CALLS_VDSO || role == MOVES_SP || !strcmp(function->name, "runtime.sigtramp")))
+		return rule_ending(UNSPOOL_STOP_NO_RULE);
 	if (!go_table_run(table, function, function->frame_sizes, address, &size) || size.value < 0)
 		return rule_ending(UNSPOOL_STOP_BAD_RULE);
 	row_in_frame(machine, &size, address, &row);
@@ -129,8 +132,7 @@ static const struct rule *rule_in(const struct go_table *table, const struct go_
 		row.apply = goroutine_after_clone;
 
 	/* These may have left the stack that the row speaks of, so the walk must check them. */
-	bool in_doubt = row.apply ||
-			((role == MOVES_SP || role == CALLS_VDSO) && (!size.value || !keeps_fp));
+	bool in_doubt = row.apply || ((role == MOVES_SP || role == CALLS_VDSO) && !size.value);
 
 	return rule_from_row(arena, &row, in_doubt ? UNSPOOL_METHOD_CODE : UNSPOOL_METHOD_CFI);
 }
@@ -141,9 +143,6 @@ bool go_find_rule(const struct go_table *table, const struct machine *machine, s
 	struct go_function function;
 
 	if (!go_table_find(table, go_table_instruction(table, place), &function))
-		return false;
-	/* Only the instructions tell which register that is. */
-	if (role_of(&function) == CALLS_VDSO && !go_machine_of(machine)->keeps_fp)
 		return false;
 	*rule = rule_in(table, &function, machine, place, arena);
 	return true;

@@ -67,7 +67,7 @@ static enum operation arm_operation(uint32_t word)
 		return OPERATION_SYSTEM_CALL;
 	if ((word >> 24 & 15) == 11 || (word & 0x0ffffff0) == 0x012fff30)
 		return OPERATION_CALL;
-	if ((word & 0x0f800ff0) == 0x01800f90)
+	if ((word & 0x0f800ef0) == 0x01800e90)
 		return OPERATION_EXCLUSIVE;
 	return (word & 0x0e108000) == 0x08108000 || (word & 0x0800f000) == 0xf000
 		       ? OPERATION_INDIRECT_JUMP
