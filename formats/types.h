@@ -57,7 +57,7 @@ enum unspool_register_layout {
 	UNSPOOL_REGISTERS_NONE,	 /* a kernel thread, or a sample without user registers */
 	UNSPOOL_REGISTERS_ELF,	 /* struct user_regs_struct, or the start of it that is pt_regs */
 	UNSPOOL_REGISTERS_PERF,	 /* the PERF_REG_* numbers set in mask, ascending */
-	UNSPOOL_REGISTERS_DWARF, /* the DWARF numbers set in mask, ascending; pc is 16 or 32 */
+	UNSPOOL_REGISTERS_DWARF, /* the DWARF numbers set in mask, ascending; see spool(5) */
 	UNSPOOL_REGISTERS_NAMED, /* values[i] belongs to names[i] */
 };
 

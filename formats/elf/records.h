@@ -23,7 +23,9 @@ static inline Elf_Type elf_relocation_type(const GElf_Shdr *section)
 {
 	if (!(section->sh_flags & SHF_ALLOC))
 		return ELF_T_NUM;
-	return section->sh_type == SHT_REL ? ELF_T_REL : section->sh_type == SHT_RELA ? ELF_T_RELA : ELF_T_NUM;
+	return section->sh_type == SHT_REL    ? ELF_T_REL
+	       : section->sh_type == SHT_RELA ? ELF_T_RELA
+					      : ELF_T_NUM;
 }
 
 /* Not for relocations. */

@@ -12,8 +12,10 @@ static const uint8_t order[] = {0,  1,	2,  3,	4,  5,	6,  7,	8,    9,  10,
 				22, 23, 24, 25, 26, 27, 28, FP, LINK, SP, PC};
 
 /* Not every kernel gives perf the pc in the place of x15 as well. */
-static const uint8_t compat_elf_order[] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, [15 ... SP] = SKIP, [PC] = 15};
-static const uint8_t compat_perf_order[] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, [16 ... SP] = SKIP, [PC] = 15};
+static const uint8_t compat_elf_order[] = {
+	0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, [15 ... SP] = SKIP, [PC] = 15};
+static const uint8_t compat_perf_order[] = {
+	0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, [16 ... SP] = SKIP, [PC] = 15};
 
 static bool is_32_bit(struct unspool_words registers)
 {
@@ -51,9 +53,11 @@ const struct machine machine_aarch64 = {
 	.register_names = {"x0",  "x1",	 "x2",	"x3",  "x4",  "x5",  "x6",  "x7",  "x8",
 			   "x9",  "x10", "x11", "x12", "x13", "x14", "x15", "x16", "x17",
 			   "x18", "x19", "x20", "x21", "x22", "x23", "x24", "x25", "x26",
-			   "x27", "x28", "x29", "x30", "sp",  "pc", "vg"},
+			   "x27", "x28", "x29", "x30", "sp",  "pc",  "vg"},
 	.elf_order = {order, sizeof(order)},
-	.compat = {&machine_arm, {compat_elf_order, sizeof(compat_elf_order)}, {compat_perf_order, sizeof(compat_perf_order)}},
+	.compat = {&machine_arm,
+		   {compat_elf_order, sizeof(compat_elf_order)},
+		   {compat_perf_order, sizeof(compat_perf_order)}},
 	.minidump = {{12, 0x8003}, 8, {order, sizeof(order)}},
 	.perf_order = {order, sizeof(order)},
 	.signal_order = {order, sizeof(order)},
@@ -76,8 +80,14 @@ const struct machine machine_aarch64 = {
 		    .clone3 = 435,
 		    .exit = 93,
 		    .exit_group = 94},
-	.vectors = {.first = 64, .count = 32, .size = 16, .note = NT_PRFPREG, .callee_saved = 0xff00, .saved_size = 8},
-	.vector_length = {.number = 46, .unit = 8, .note = NT_ARM_SVE, .note_offset = 8, .perf_number = 46},
+	.vectors = {.first = 64,
+		    .count = 32,
+		    .size = 16,
+		    .note = NT_PRFPREG,
+		    .callee_saved = 0xff00,
+		    .saved_size = 8},
+	.vector_length =
+		{.number = 46, .unit = 8, .note = NT_ARM_SVE, .note_offset = 8, .perf_number = 46},
 	.relocations = {.pointers = {R_AARCH64_RELATIVE, R_AARCH64_ABS64},
 			.function_slots = {R_AARCH64_JUMP_SLOT, R_AARCH64_GLOB_DAT,
 					   R_AARCH64_IRELATIVE}},

@@ -3,7 +3,8 @@
 #include "formats/machine/machine.h"
 
 /* Every layout has DWARF's order. */
-static const uint8_t order[] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, ARM_FP, ARM_IP, ARM_SP, ARM_LINK, ARM_PC};
+static const uint8_t order[] = {0, 1, 2,  3,	  4,	  5,	  6,	    7,
+				8, 9, 10, ARM_FP, ARM_IP, ARM_SP, ARM_LINK, ARM_PC};
 
 static uint64_t address_mask(const struct unspool_sample *sample, uint64_t highest_address)
 {
@@ -14,15 +15,17 @@ static uint64_t address_mask(const struct unspool_sample *sample, uint64_t highe
 const struct machine machine_arm = {
 	.id = EM_ARM,
 	.name = "arm",
-	.listed_registers = " pc sp fp lr ip sl r0 r1 r2 r3 r4 r5 r6 r7 r8 r9 r10 r11 r12 r13 r14 r15 "
-			    "cpsr fpscr fpsr fpcr tpidr tpidruro ",
+	.listed_registers =
+		" pc sp fp lr ip sl r0 r1 r2 r3 r4 r5 r6 r7 r8 r9 r10 r11 r12 r13 r14 r15 "
+		"cpsr fpscr fpsr fpcr tpidr tpidruro ",
 	.word_size = 4,
 	.largest_page = 64 * KIB,
 	.pc = ARM_PC,
 	.sp = ARM_SP,
 	.fp = ARM_FP,
 	.link = ARM_LINK,
-	.register_names = {"r0", "r1", "r2", "r3", "r4", "r5", "r6", "r7", "r8", "r9", "r10", "r11", "r12", "sp", "lr", "pc"},
+	.register_names = {"r0", "r1", "r2", "r3", "r4", "r5", "r6", "r7", "r8", "r9", "r10", "r11",
+			   "r12", "sp", "lr", "pc"},
 	.other_names = {[10] = "sl", "fp", "ip", "r13", "r14", "r15"},
 	.elf_order = {order, sizeof(order)},
 	.perf_order = {order, sizeof(order)},

@@ -16,8 +16,8 @@ static const uint8_t minidump_order[] = {EDI, ESI, EBX, EDX, ECX, EAX, EBP, EIP,
 const struct machine machine_i386 = {
 	.id = EM_386,
 	.name = "i386",
-	.listed_registers =
-		" eip eax ebx ecx edx esi edi ebp esp eflags orig_eax cs ss ds es fs gs fs_base gs_base ",
+	.listed_registers = " eip eax ebx ecx edx esi edi ebp esp eflags orig_eax cs ss ds es fs "
+			    "gs fs_base gs_base ",
 	.aliases = {"i586", "i686", "x86"},
 	.word_size = 4,
 	.largest_page = 4 * KIB,

@@ -3,11 +3,13 @@
 static const struct machine ppc64 = {
 	.id = EM_PPC64, .name = "ppc64", .listed_registers = "", .pc_word = 32};
 static const struct machine s390 = {.id = EM_S390, .name = "s390", .listed_registers = ""};
-static const struct machine mips = {.id = EM_MIPS, .name = "mips", .listed_registers = "", .pc_word = 34};
+static const struct machine mips = {
+	.id = EM_MIPS, .name = "mips", .listed_registers = "", .pc_word = 34};
 
 /* Where a list of registers fits several, the first is meant. */
 static const struct machine *const machines[] = {
-	&machine_aarch64, &machine_x86_64, &machine_arm, &machine_i386, &machine_riscv64, &ppc64, &s390, &mips,
+	&machine_aarch64, &machine_x86_64, &machine_arm, &machine_i386,
+	&machine_riscv64, &ppc64,	   &s390,	 &mips,
 };
 
 const struct machine *machine_at(size_t index)

@@ -115,7 +115,8 @@ struct machine {
 	bool (*is_32_bit)(struct unspool_words registers);
 };
 
-extern const struct machine machine_x86_64, machine_i386, machine_aarch64, machine_arm, machine_riscv64;
+extern const struct machine machine_x86_64, machine_i386, machine_aarch64, machine_arm,
+	machine_riscv64;
 
 #if defined(__x86_64__)
 #define HOST_MACHINE (&machine_x86_64)

@@ -11,7 +11,8 @@ uint8_t registers_number_named(const struct machine *machine, const char *name)
 	const uint8_t players[] = {machine->pc, machine->sp, machine->fp, machine->link};
 
 	for (uint8_t i = 0; i < REGISTER_COUNT; i++)
-		if (is_name(machine->register_names[i], name) || is_name(machine->other_names[i], name))
+		if (is_name(machine->register_names[i], name) ||
+		    is_name(machine->other_names[i], name))
 			return i;
 	for (size_t i = 0; i < ARRAY_SIZE(roles); i++)
 		if (is_name(roles[i], name))
@@ -50,11 +51,13 @@ static inline void decode(const struct machine *machine, struct register_list el
 		break;
 	case UNSPOOL_REGISTERS_PERF:
 		for (size_t i = 0; mask && i < values.count; i++, mask &= mask - 1)
-			known |= set(registers, perf_register(machine, perf, __builtin_ctzll(mask)), values, i);
+			known |= set(registers, perf_register(machine, perf, __builtin_ctzll(mask)),
+				     values, i);
 		break;
 	case UNSPOOL_REGISTERS_NAMED:
 		for (size_t i = 0; i < values.count; i++)
-			known |= set(registers, registers_number_named(machine, raw->names[i]), values, i);
+			known |= set(registers, registers_number_named(machine, raw->names[i]),
+				     values, i);
 		break;
 	default:
 		for (size_t i = 0; mask && i < values.count; i++, mask &= mask - 1)
@@ -66,10 +69,12 @@ static inline void decode(const struct machine *machine, struct register_list el
 void registers_decode(const struct machine *machine, const struct unspool_sample *sample,
 		      struct registers *registers)
 {
-	const struct machine *kernel = machine->id == sample->machine ? NULL : machine_find(sample->machine);
+	const struct machine *kernel =
+		machine->id == sample->machine ? NULL : machine_find(sample->machine);
 
 	decode(machine, kernel ? kernel->compat.elf_order : machine->elf_order,
-	       kernel ? kernel->compat.perf_order : machine->perf_order, &sample->registers, registers);
+	       kernel ? kernel->compat.perf_order : machine->perf_order, &sample->registers,
+	       registers);
 	for (uint64_t rest = machine->word_size == 4 ? registers->known : 0; rest; rest &= rest - 1)
 		registers->value[__builtin_ctzll(rest)] &= UINT32_MAX;
 }
@@ -83,7 +88,8 @@ static uint64_t get(const struct unspool_sample *sample, bool wants_pc)
 	if (!machine)
 		return 0;
 	if (!machine->word_size)
-		return wants_pc && machine->pc_word && sample->registers.layout == UNSPOOL_REGISTERS_ELF &&
+		return wants_pc && machine->pc_word &&
+				       sample->registers.layout == UNSPOOL_REGISTERS_ELF &&
 				       machine->pc_word < sample->registers.values.count
 			       ? word_at(sample->registers.values, machine->pc_word)
 			       : 0;

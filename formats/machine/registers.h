@@ -26,7 +26,8 @@ struct unspool_registers registers_encode(const struct registers *registers, uin
 uint64_t sample_pc(const struct unspool_sample *sample);
 uint64_t sample_sp(const struct unspool_sample *sample);
 
-/* Unless `bytes` is 0 or the machine has no use for it, moves the sample's registers to `values`. */
+/* Unless `bytes` is 0 or the machine has no use for it, moves the sample's registers to `values`.
+ */
 void sample_add_vector_length(struct unspool_sample *sample, uint64_t bytes,
 			      uint64_t values[REGISTER_COUNT]);
 

@@ -6,7 +6,9 @@
 #define CSR(number) (4096 + (number))
 
 /* Every layout has the pc in the place of the zero register. */
-static const uint8_t order[] = {RISCV_PC, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 17, 18, 19, 20, 21, 22, 23, 24, 25, 26, 27, 28, 29, 30, 31};
+static const uint8_t order[] = {RISCV_PC, 1,  2,  3,  4,  5,  6,  7,  8,  9,  10,
+				11,	  12, 13, 14, 15, 16, 17, 18, 19, 20, 21,
+				22,	  23, 24, 25, 26, 27, 28, 29, 30, 31};
 
 const struct machine machine_riscv64 = {
 	.id = EM_RISCV,
@@ -19,7 +21,10 @@ const struct machine machine_riscv64 = {
 	.sp = RISCV_SP,
 	.fp = RISCV_S0,
 	.link = RISCV_RA,
-	.register_names = {NULL, "ra", "sp", "gp", "tp", "t0", "t1", "t2", "s0", "s1", "a0", "a1", "a2", "a3", "a4", "a5", "a6", "a7", "s2", "s3", "s4", "s5", "s6", "s7", "s8", "s9", "s10", "s11", "t3", "t4", "t5", "t6", "pc", "vlenb"},
+	.register_names = {NULL,  "ra", "sp", "gp", "tp", "t0", "t1",	"t2", "s0",
+			   "s1",  "a0", "a1", "a2", "a3", "a4", "a5",	"a6", "a7",
+			   "s2",  "s3", "s4", "s5", "s6", "s7", "s8",	"s9", "s10",
+			   "s11", "t3", "t4", "t5", "t6", "pc", "vlenb"},
 	.elf_order = {order, sizeof(order)},
 	.perf_order = {order, sizeof(order)},
 	.signal_order = {order, sizeof(order)},
@@ -47,7 +52,8 @@ const struct machine machine_riscv64 = {
 		    .saved_size = 8},
 	.vector_length = {.number = CSR(0xc22), .unit = 1, .note = NOTE_VECTOR, .note_offset = 32},
 	.relocations = {.pointers = {R_RISCV_RELATIVE, R_RISCV_64},
-			.function_slots = {R_RISCV_JUMP_SLOT, R_RISCV_JUMP_SLOT, R_RISCV_IRELATIVE}},
+			.function_slots = {R_RISCV_JUMP_SLOT, R_RISCV_JUMP_SLOT,
+					   R_RISCV_IRELATIVE}},
 	.padding_bytes = "\x01\x13",
 	.cfi_may_skip_steps = true, /* clang before 20 */
 };

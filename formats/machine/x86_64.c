@@ -14,8 +14,9 @@ static const uint8_t elf_order[] = {R15, R14, R13, R12, RBP, RBX,  R11, R10,  R9
 static const uint8_t perf_order[] = {RAX, RBX,	RCX,  RDX,  RSI,  RDI,	RBP,  RSP,
 				     RIP, SKIP, SKIP, SKIP, SKIP, SKIP, SKIP, SKIP,
 				     R8,  R9,	R10,  R11,  R12,  R13,	R14,  R15};
-static const uint8_t compat_elf_order[] = {SKIP, SKIP, SKIP, SKIP, EBP, EBX,  SKIP, SKIP, SKIP, SKIP,
-					   EAX,	 ECX,  EDX,  ESI,  EDI, SKIP, EIP,  SKIP, SKIP, ESP};
+static const uint8_t compat_elf_order[] = {SKIP, SKIP, SKIP, SKIP, EBP,	 EBX, SKIP,
+					   SKIP, SKIP, SKIP, EAX,  ECX,	 EDX, ESI,
+					   EDI,	 SKIP, EIP,  SKIP, SKIP, ESP};
 static const uint8_t compat_perf_order[] = {EAX, EBX, ECX, EDX, ESI, EDI, EBP, ESP, EIP};
 /* struct sigcontext */
 static const uint8_t signal_order[] = {R8,  R9,	 R10, R11, R12, R13, R14, R15, RDI,
@@ -45,7 +46,9 @@ const struct machine machine_x86_64 = {
 	.elf_order = {elf_order, sizeof(elf_order)},
 	.perf_order = {perf_order, sizeof(perf_order)},
 	.signal_order = {signal_order, sizeof(signal_order)},
-	.compat = {&machine_i386, {compat_elf_order, sizeof(compat_elf_order)}, {compat_perf_order, sizeof(compat_perf_order)}},
+	.compat = {&machine_i386,
+		   {compat_elf_order, sizeof(compat_elf_order)},
+		   {compat_perf_order, sizeof(compat_perf_order)}},
 	.minidump = {{9, 9}, 120, {minidump_order, sizeof(minidump_order)}},
 	.thread_pointer_word = 21, /* fs_base */
 	.signal_offset = 40,

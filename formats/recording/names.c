@@ -57,7 +57,8 @@ const char *stop_explanation(enum unspool_stop stop)
 			"the unwind information is malformed, or doesn't fit the stack",
 		[UNSPOOL_STOP_NO_PROGRESS] = "the stack leads in a circle",
 		[UNSPOOL_STOP_DEPTH_LIMIT] = "the stack has more frames than the limit",
-		[UNSPOOL_STOP_UNSUPPORTED_ABI] = "code of an architecture or ABI that can't be unwound",
+		[UNSPOOL_STOP_UNSUPPORTED_ABI] =
+			"code of an architecture or ABI that can't be unwound",
 		[UNSPOOL_STOP_NO_USER_STACK] =
 			"taken in a kernel thread, during exec or exit, or without registers",
 	};

@@ -67,7 +67,7 @@ static bool is_wanted(const struct elf_image *image, const struct elf_section *s
 		".eh_frame",	  ".eh_frame_hdr",  ".debug_frame", ".zdebug_frame",
 		".gnu_debuglink", ".gnu_debugdata", ".init",	    ".fini",
 		".plt",		  ".plt.sec",	    ".plt.got",	    ".iplt",
-		".rela.plt", ".rel.plt", ".ARM.exidx", ".ARM.extab",
+		".rela.plt",	  ".rel.plt",	    ".ARM.exidx",   ".ARM.extab",
 	};
 	uint32_t type = section->header.sh_type;
 
@@ -156,7 +156,8 @@ static void keep_sections(struct reducer *reducer)
 		if (section->data && is_wanted(reducer->image, section))
 			keep(reducer, header.sh_offset, header.sh_size);
 		else if (section->data && !reducer->image->machine)
-			header.sh_type = header.sh_flags & SHF_EXECINSTR ? header.sh_type : SHT_NOBITS;
+			header.sh_type =
+				header.sh_flags & SHF_EXECINSTR ? header.sh_type : SHT_NOBITS;
 		else if (section->data && (header.sh_flags & SHF_EXECINSTR))
 			keep_undescribed_code(reducer, header.sh_addr, header.sh_size);
 		else if (section->data && elf_relocation_type(&header) != ELF_T_NUM)

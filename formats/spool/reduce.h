@@ -14,8 +14,8 @@ struct elf_parts {
  * UNSPOOL_EMBED_TABLES keeps what unwinding and function names need: headers, notes, CFI, symbol
  * tables, and the code that CFI doesn't describe. Every part stays at its offset, so the result is
  * an ELF file too. UNSPOOL_EMBED_FULL keeps everything up to the ELF file's end, which in an
- * archive is not the archive's. Of a machine that can't be unwound, no code is kept. Call elf_parts_free even on
- * failure.
+ * archive is not the archive's. Of a machine that can't be unwound, no code is kept. Call
+ * elf_parts_free even on failure.
  */
 int elf_parts_choose(struct elf_parts *parts, const struct elf_image *image,
 		     enum unspool_embed embed, struct unspool_error *error);

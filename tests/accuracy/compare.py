@@ -39,7 +39,7 @@ class Score:
     known_misses: tuple[str, ...] = ()
 
     def share(self, misses: list[Miss]) -> float:
-        return 100 - 100 * len(misses) / self.counted
+        return 100 - 100 * (len(misses) + self.lost) / self.counted
 
     @property
     def false_roots(self) -> int:
@@ -48,7 +48,8 @@ class Score:
 
     @property
     def passes(self) -> bool:
-        """Without the red zone, a stack may also end by saying that it needs more memory."""
+        """Without the red zone, a stack may also end by saying that it needs more memory.
+        What is lost counts against the shares, but is no fault of the unwinder's."""
         if self.known_misses:
             return not self.false_roots and all(
                 sorted(place_of(sample["frames"][0]) for sample, _ in misses)
@@ -56,13 +57,13 @@ class Score:
                 for misses in (self.misses, self.misses_without_red_zone)
             )
         unexplained = [m for m in self.misses_without_red_zone if m[0]["stop"] != "memory_missing"]
-        least = min(self.share(self.misses), self.share(unexplained))
-        return least >= self.goal and not self.false_roots
+        faults = max(len(self.misses), len(unexplained))
+        return 100 - 100 * faults / self.counted >= self.goal and not self.false_roots
 
     def __str__(self) -> str:
         perf = "-" if self.perf_exact is None else f"{100 * self.perf_exact / self.counted:.3f}%"
         return (
-            f"{self.name:34} {self.counted + self.left_out + self.lost:12} {self.left_out:9} {self.lost:5} "
+            f"{self.name:34} {self.counted + self.left_out:12} {self.left_out:9} {self.lost:5} "
             f"{self.share(self.misses):9.3f}% {self.share(self.misses_without_red_zone):11.3f}% "
             f"{self.false_roots:12} {perf:>10}{'' if self.passes else '  FAILS'}"
         )
@@ -186,7 +187,6 @@ def score(unspool: Path, prefix: Path, symfs: Path | None, perf_script: str | No
     truth, left_out = read_truth(Path(f"{prefix}.truth"))
     misses = [find_misses(unspool, dumps, symfs, truth) for dumps in (spool, perf_data)]
     lost = find_lost(data, misses[0]) if data[-60:].startswith((b"arm", b"riscv")) else set()
-    truth = {number: stack for number, stack in truth.items() if number not in lost}
     misses = [[miss for miss in some if miss[0]["time_ns"] not in lost] for some in misses]
     goal = GOALS[data[-60:].rstrip(b"\0").decode()]
     perf_exact = None if perf_script is None else count_perf_exact(perf_script, data, truth)

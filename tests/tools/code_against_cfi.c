@@ -44,9 +44,11 @@ static void compare(struct comparison *counts, const struct fde *fde, struct pla
 		return;
 	if (code_find_conditional_rows(&counts->code, place, (struct row[2]){0}))
 		return;
-	if (!code_find_row(&counts->code, place, &read) && !code_find_stub_row(&counts->code, place, &read)) {
+	if (!code_find_row(&counts->code, place, &read) &&
+	    !code_find_stub_row(&counts->code, place, &read)) {
 		counts->unknown++;
-		printf("%" PRIx64 " %s: unknown\n", place.address, place.exact ? "exact" : "return");
+		printf("%" PRIx64 " %s: unknown\n", place.address,
+		       place.exact ? "exact" : "return");
 	} else if (read.cfa.source != written.cfa.source) {
 		counts->other_base++;
 	} else if (read.cfa.offset == written.cfa.offset &&
@@ -62,7 +64,8 @@ static void compare(struct comparison *counts, const struct fde *fde, struct pla
 
 static char kind_at(const struct comparison *counts, uint64_t address)
 {
-	size_t count = count_at_most(counts->marks.items, counts->marks.count, sizeof(struct mark), address);
+	size_t count = count_at_most(counts->marks.items, counts->marks.count, sizeof(struct mark),
+				     address);
 
 	return count ? counts->marks.items[count - 1].kind : 'a';
 }
@@ -71,7 +74,8 @@ static void compare_function(struct comparison *counts, const struct fde *fde)
 {
 	for (uint64_t address = fde->start; address < fde->end;) {
 		char kind = kind_at(counts, address);
-		struct instruction instruction = code_instruction(&counts->code, address | (kind == 't'));
+		struct instruction instruction =
+			code_instruction(&counts->code, address | (kind == 't'));
 
 		if (kind == 'd') {
 			address += 2;
@@ -79,7 +83,9 @@ static void compare_function(struct comparison *counts, const struct fde *fde)
 		}
 		if (!instruction.size)
 			return;
-		if (instruction.flow != FLOW_PADDING && code_address(&counts->code, (struct place){address, true}) != (address | (kind == 't')))
+		if (instruction.flow != FLOW_PADDING &&
+		    code_address(&counts->code, (struct place){address, true}) !=
+			    (address | (kind == 't')))
 			printf("%" PRIx64 " exact: the other instruction set\n", address);
 		if (instruction.flow != FLOW_PADDING)
 			compare(counts, fde, (struct place){address, true});
@@ -89,10 +95,12 @@ static void compare_function(struct comparison *counts, const struct fde *fde)
 	}
 }
 
-static int read_marks(const struct elf_image *image, struct comparison *counts, struct unspool_error *error)
+static int read_marks(const struct elf_image *image, struct comparison *counts,
+		      struct unspool_error *error)
 {
 	const struct elf_section *section = elf_image_section(image, ".symtab");
-	struct elf_symbols table = elf_symbols_of_section(image, section ? (size_t)(section - image->sections.items) : 0);
+	struct elf_symbols table = elf_symbols_of_section(
+		image, section ? (size_t)(section - image->sections.items) : 0);
 
 	for (size_t i = 0; image->machine->thumb_bit && i < table.count; i++) {
 		GElf_Sym symbol;
@@ -107,7 +115,8 @@ static int read_marks(const struct elf_image *image, struct comparison *counts, 
 	return 0;
 }
 
-static int run(const char *path, const char *debug_path, bool named, struct comparison *counts, struct unspool_error *error)
+static int run(const char *path, const char *debug_path, bool named, struct comparison *counts,
+	       struct unspool_error *error)
 {
 	static const struct frame_table hidden = {0};
 	CLEANUP(object_close) struct object object = {0}, debug = {0};
@@ -143,7 +152,8 @@ int main(int argc, char **argv)
 		.message = "usage: code_against_cfi FILE named|stripped [STRIDE [DEBUG-FILE]]"};
 
 	if (argc < 3 || !counts.stride ||
-	    run(argv[1], argv[argc > 4 ? 4 : 1], strcmp(argv[2], "named") == 0, &counts, &error) < 0) {
+	    run(argv[1], argv[argc > 4 ? 4 : 1], strcmp(argv[2], "named") == 0, &counts, &error) <
+		    0) {
 		fprintf(stderr, "%s\n", error.message);
 		return 1;
 	}

@@ -151,7 +151,8 @@ static void describe_sample(struct buffer *out, const struct unspool_stack *stac
 	buffer_printf(out, "sample %" PRIu64 ": ", stack->index);
 	text_add_plain(out, stack->comm ?: "?", "");
 	buffer_printf(out, " %" PRIu32 "/%" PRIu32 ", %s\n", sample->pid, sample->tid,
-		      machine_of_sample(sample) ? machine_of_sample(sample)->name : machine_name(sample->machine));
+		      machine_of_sample(sample) ? machine_of_sample(sample)->name
+						: machine_name(sample->machine));
 	if (sample->kernel_chain.count)
 		buffer_printf(out, "  kernel: %zu frames, found on the device\n",
 			      sample->kernel_chain.count);

@@ -1,11 +1,7 @@
 #include "unwind/arch/arch.h"
 
 static const struct arch *const architectures[] = {
-	&arch_x86_64,
-	&arch_aarch64,
-	&arch_arm,
-	&arch_i386,
-	&arch_riscv64,
+	&arch_x86_64, &arch_aarch64, &arch_arm, &arch_i386, &arch_riscv64,
 };
 
 const struct arch *arch_of(const struct machine *machine)
@@ -36,6 +32,8 @@ const char *arch_name_fixed_code(uint64_t address)
 	const char *name = NULL;
 
 	for (size_t i = 0; !name && i < ARRAY_SIZE(architectures); i++)
-		name = architectures[i]->name_fixed_code ? architectures[i]->name_fixed_code(address) : NULL;
+		name = architectures[i]->name_fixed_code
+			       ? architectures[i]->name_fixed_code(address)
+			       : NULL;
 	return name;
 }

@@ -35,10 +35,11 @@ struct arch {
 	const struct decoder *decoder;
 
 	const struct trampoline *trampolines; /* ends with one of no size */
-	const char *system_call;	      /* its instruction, if the decoder can't read backwards */
+	const char *system_call; /* its instruction, if the decoder can't read backwards */
 	uint8_t system_call_size;
 	uint8_t thumb_fp; /* the frame pointer of Thumb code */
-	/* The C library's code that a function given to makecontext returns to, and any call of it. */
+	/* The C library's code that a function given to makecontext returns to, and any call of it.
+	 */
 	const char *coroutine_end;
 	uint8_t coroutine_end_size, coroutine_call_size;
 

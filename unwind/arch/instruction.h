@@ -45,10 +45,10 @@ struct instruction {
 	uint64_t target;
 	uint64_t clobbers; /* a bit for each register left with a value of no interest */
 	uint8_t size;
-	uint8_t flow;	    /* enum flow */
-	bool never_returns; /* of a call or a system call */
-	bool fetches_pc;    /* a call of code that only does that, which counts as FLOW_NEXT */
-	uint8_t condition;  /* on which it does anything, or 0; the lowest bit negates it */
+	uint8_t flow;	     /* enum flow */
+	bool never_returns;  /* of a call or a system call */
+	bool fetches_pc;     /* a call of code that only does that, which counts as FLOW_NEXT */
+	uint8_t condition;   /* on which it does anything, or 0; the lowest bit negates it */
 	uint16_t case_count; /* of a computed jump whose table is in the code */
 	uint8_t effect_count;
 	struct effect effects[3];
@@ -75,7 +75,8 @@ static inline bool instruction_lowers(const struct instruction *instruction, uin
 {
 	for (const struct effect *effect = instruction->effects;
 	     effect < instruction->effects + instruction->effect_count; effect++)
-		if (effect->kind == EFFECT_ADD && effect->data == number && effect->base == number && effect->amount < 0)
+		if (effect->kind == EFFECT_ADD && effect->data == number &&
+		    effect->base == number && effect->amount < 0)
 			return true;
 	return false;
 }

@@ -127,7 +127,9 @@ int engine_walk(enum unspool_engine engine, struct engine_states *states, struct
 	if (!engine_applies(engine, sample)) {
 		trace->stop = UNSPOOL_STOP_UNSUPPORTED_ABI;
 		trace->frames.count = 0;
-		return vector_push(&trace->frames, trace_frame_at(&walk.state, UNSPOOL_METHOD_REGS)) ? 0 : fail_memory(error);
+		return vector_push(&trace->frames, trace_frame_at(&walk.state, UNSPOOL_METHOD_REGS))
+			       ? 0
+			       : fail_memory(error);
 	}
 	if (!states->of[engine])
 		states->of[engine] = calloc(1, library->state_size);

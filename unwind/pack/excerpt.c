@@ -90,7 +90,8 @@ static int cut_spans(struct excerpt *excerpt, const struct memory *memory,
 static void renumber(struct excerpt *excerpt, uint64_t chosen)
 {
 	struct unspool_sample *sample = &excerpt->sample;
-	const struct machine *machine = machine_of_sample(sample), *own = machine ?: machine_find(sample->machine);
+	const struct machine *machine = machine_of_sample(sample),
+			     *own = machine ?: machine_find(sample->machine);
 	struct registers registers = {0};
 
 	if (sample->registers.layout == UNSPOOL_REGISTERS_NONE)
@@ -99,7 +100,8 @@ static void renumber(struct excerpt *excerpt, uint64_t chosen)
 		registers_decode(own, sample, &registers);
 	if (own && (!machine || machine->id != sample->machine))
 		sample->flags |= UNSPOOL_SAMPLE_32_BIT;
-	sample->registers = registers_encode(&registers, machine || !own ? chosen : BIT(own->pc), excerpt->values);
+	sample->registers = registers_encode(&registers, machine || !own ? chosen : BIT(own->pc),
+					     excerpt->values);
 }
 
 static void start(struct excerpt *excerpt, const struct unspool_sample *sample)

@@ -16,8 +16,9 @@ static void push(struct evaluator *evaluator, uint64_t value)
 	if (evaluator->depth == EXPRESSION_STACK_LIMIT)
 		cursor_fail(&evaluator->code);
 	else /* With its sign, a 32-bit word compares and divides rightly. */
-		evaluator->stack[evaluator->depth++] =
-			evaluator->state->machine->word_size == 4 ? (uint64_t)(int32_t)value : value;
+		evaluator->stack[evaluator->depth++] = evaluator->state->machine->word_size == 4
+							       ? (uint64_t)(int32_t)value
+							       : value;
 }
 
 static uint64_t peek(struct evaluator *evaluator, size_t below_top)
@@ -173,7 +174,8 @@ static bool push_register(struct evaluator *evaluator, uint64_t number, bool has
 {
 	uint64_t offset = has_offset ? (uint64_t)cursor_sleb(&evaluator->code) : 0, value;
 
-	if (!frame_state_register(evaluator->state, machine_register(evaluator->state->machine, number), &value))
+	if (!frame_state_register(evaluator->state,
+				  machine_register(evaluator->state->machine, number), &value))
 		return false;
 	push(evaluator, value + offset);
 	return true;

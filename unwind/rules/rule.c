@@ -102,8 +102,8 @@ void row_in_trampoline(const struct machine *machine, uint16_t offset, struct ro
 	};
 	for (size_t i = 0; i < machine->signal_order.count; i++)
 		if (machine->signal_order.numbers[i] != NO_REGISTER)
-		row->registers[machine->signal_order.numbers[i]] =
-			at_cfa((int64_t)(machine->word_size * i));
+			row->registers[machine->signal_order.numbers[i]] =
+				at_cfa((int64_t)(machine->word_size * i));
 }
 
 static bool is_same_location(const struct location *a, const struct location *b)
@@ -113,5 +113,6 @@ static bool is_same_location(const struct location *a, const struct location *b)
 
 bool rows_find_same_caller(const struct row *a, const struct row *b)
 {
-	return is_same_location(&a->cfa, &b->cfa) && is_same_location(&a->registers[a->return_column], &b->registers[b->return_column]);
+	return is_same_location(&a->cfa, &b->cfa) &&
+	       is_same_location(&a->registers[a->return_column], &b->registers[b->return_column]);
 }

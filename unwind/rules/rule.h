@@ -64,7 +64,7 @@ struct rule {
 	uint8_t return_column;
 	bool forks; /* as in a row */
 	uint8_t count;
-	rule_runner *apply; /* as in a row */
+	rule_runner *apply;	      /* as in a row */
 	const struct rule *otherwise; /* likewise */
 	struct location cfa;
 	struct location changes[]; /* all that aren't LOCATION_SAME */
@@ -95,7 +95,8 @@ void row_at_frame_record(const struct machine *machine, struct row *row);
 /* The state where all that is known is a return address at an offset from SP. */
 void row_above_return_address(const struct machine *machine, int64_t offset, struct row *row);
 
-/* The state in a signal trampoline, where the kernel has saved every register. The offset is as in struct trampoline. */
+/* The state in a signal trampoline, where the kernel has saved every register. The offset is as in
+ * struct trampoline. */
 void row_in_trampoline(const struct machine *machine, uint16_t offset, struct row *row);
 
 /* Whether two rows have the same CFA and return address. */

@@ -32,8 +32,8 @@ static bool index_relocations(struct plt_reader *reader, const struct elf_sectio
 		reader->lazy = all;
 	if (!reader->symbols.count)
 		reader->symbols = elf_symbols_of_section(reader->image, section->header.sh_link);
-	for (const uint8_t *at = all.at; elf_take(&all, image->word_size, reader->type, &relocation);
-	     at = all.at)
+	for (const uint8_t *at = all.at;
+	     elf_take(&all, image->word_size, reader->type, &relocation); at = all.at)
 		if (fills_function_slot(image->machine, GELF_R_TYPE(relocation.r_info)) &&
 		    !table_put(&reader->by_slot, relocation.r_offset, at))
 			return false;
@@ -43,13 +43,16 @@ static bool index_relocations(struct plt_reader *reader, const struct elf_sectio
 static bool find_relocation(const struct plt_reader *reader, const struct plt_stub *stub,
 			    GElf_Rela *relocation)
 {
-	size_t word_size = reader->image->word_size, size = elf_record_size(word_size, reader->type);
+	size_t word_size = reader->image->word_size,
+	       size = elf_record_size(word_size, reader->type);
 	struct cursor record = reader->lazy;
 
 	if (stub->is_lazy) {
 		cursor_take_array(&record, stub->target, size);
 	} else {
-		const uint8_t *found = table_get(&reader->by_slot, stub->is_in_got ? (uint32_t)(reader->got + stub->target) : stub->target);
+		const uint8_t *found = table_get(
+			&reader->by_slot,
+			stub->is_in_got ? (uint32_t)(reader->got + stub->target) : stub->target);
 
 		record = cursor_over(found, found ? size : 0);
 	}
@@ -61,8 +64,9 @@ static uint64_t resolver_of(const struct plt_reader *reader, const GElf_Rela *re
 {
 	const struct elf_image *image = reader->image;
 	struct cursor slot = elf_image_at(image, relocation->r_offset);
-	GElf_Sym resolver = {.st_value = reader->type == ELF_T_RELA ? (uint64_t)relocation->r_addend
-								    : cursor_uint(&slot, image->word_size)};
+	GElf_Sym resolver = {.st_value = reader->type == ELF_T_RELA
+						 ? (uint64_t)relocation->r_addend
+						 : cursor_uint(&slot, image->word_size)};
 
 	return elf_function_address(image, &resolver);
 }

@@ -184,7 +184,8 @@ static bool add_stub(struct symtab *symtab, const struct plt_entry *entry)
 
 	if (name)
 		memcpy(stpcpy(name, target), suffix, sizeof(suffix));
-	return add_name(symtab, &symtab->stubs, entry->start, entry->end, (struct name){.text = name});
+	return add_name(symtab, &symtab->stubs, entry->start, entry->end,
+			(struct name){.text = name});
 }
 
 static bool add_stubs(struct symtab *symtab, const struct elf_image *image)

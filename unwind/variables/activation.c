@@ -40,7 +40,8 @@ bool activation_find(struct inspector *inspector, size_t index, struct activatio
 
 	if (space_locate(inspector->thread.space,
 			 (struct place){frame->found.pc, frame->found.exact}, &where, &error) < 0 ||
-	    !where.module || !where.module->has_dwarf || where.module->machine != inspector->thread.machine)
+	    !where.module || !where.module->has_dwarf ||
+	    where.module->machine != inspector->thread.machine)
 		return false;
 	where.place.address -= where.module->dwarf_shift;
 	*activation = (struct activation){.inspector = inspector,

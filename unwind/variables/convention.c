@@ -103,7 +103,8 @@ static enum absence shape_of(struct activation *activation, Dwarf_Die *typed, st
 	*shape = (struct shape){.alignment = 1};
 	if (!die_plain_type(typed, &type))
 		return PRESENT;
-	shape->is_aggregate = dwarf_tag(&type) == DW_TAG_structure_type || dwarf_tag(&type) == DW_TAG_class_type ||
+	shape->is_aggregate = dwarf_tag(&type) == DW_TAG_structure_type ||
+			      dwarf_tag(&type) == DW_TAG_class_type ||
 			      dwarf_tag(&type) == DW_TAG_union_type;
 	NEED(type_size(activation, &type, &shape->size));
 	return add_leaves(activation, &type, 0, shape, 0);
@@ -127,7 +128,8 @@ static bool follows_convention(struct activation *activation)
 }
 
 /* The part of a split argument that is on the stack. */
-static void put_rest(const struct live_thread *thread, const struct passed *passed, struct value *value)
+static void put_rest(const struct live_thread *thread, const struct passed *passed,
+		     struct value *value)
 {
 	const struct passed_piece *last = &passed->pieces[passed->piece_count - 1];
 	uint64_t offset = last->offset + last->size;
@@ -203,7 +205,8 @@ enum absence locate_by_convention(struct activation *activation, Dwarf_Die *para
 				  struct value *value)
 {
 	const struct arch *arch = arch_of(activation->module->machine);
-	struct passing passing = {.file_flags = activation->module->files.binary.image.header.e_flags,
+	struct passing passing = {.file_flags =
+					  activation->module->files.binary.image.header.e_flags,
 				  .is_variadic = is_variadic(&activation->function)};
 	struct passed passed;
 	struct shape result;

@@ -220,7 +220,8 @@ static enum absence read_vector(const struct live_thread *thread, size_t frame, 
 			saved_vector(thread, &frames[frame - 1], vectors->first + index);
 
 		if (saved.kind == LOCATION_SAME && vectors->first_half)
-			saved = saved_vector(thread, &frames[frame - 1], vectors->first_half + 2 * index);
+			saved = saved_vector(thread, &frames[frame - 1],
+					     vectors->first_half + 2 * index);
 		if (saved.kind == LOCATION_AT_CFA && frames[frame - 1].cfa)
 			return live_thread_read(thread,
 						frames[frame - 1].cfa + (uint64_t)saved.offset,
@@ -230,7 +231,8 @@ static enum absence read_vector(const struct live_thread *thread, size_t frame, 
 		if (saved.kind != LOCATION_SAME)
 			return UNSUPPORTED;
 	}
-	if (!range_fits(index * vectors->size, vectors->size, thread->vectors.count * sizeof(uint64_t)))
+	if (!range_fits(index * vectors->size, vectors->size,
+			thread->vectors.count * sizeof(uint64_t)))
 		return NOT_RECORDED;
 	memcpy(bytes, (const uint8_t *)thread->vectors.data + index * vectors->size, *size);
 	return PRESENT;
@@ -241,8 +243,7 @@ static enum absence read_half(const struct live_thread *thread, size_t frame, si
 {
 	NEED(read_vector(thread, frame, index / 2, bytes, size));
 	/* gcc gives a whole register by the number of its first half. */
-	if (index % 2)
-		{
+	if (index % 2) {
 		*size /= 2;
 		memmove(bytes, bytes + *size, *size);
 	}
@@ -257,7 +258,8 @@ enum absence live_thread_register(const struct live_thread *thread, size_t frame
 
 	if (number - machine->vectors.first < machine->vectors.count)
 		return read_vector(thread, frame, number - machine->vectors.first, bytes, size);
-	if (machine->vectors.first_half && number - machine->vectors.first_half < machine->vectors.count)
+	if (machine->vectors.first_half &&
+	    number - machine->vectors.first_half < machine->vectors.count)
 		return read_half(thread, frame, number - machine->vectors.first_half, bytes, size);
 	number = machine_register(machine, number);
 	if (number == NO_REGISTER)

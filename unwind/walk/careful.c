@@ -39,7 +39,8 @@ static int step(struct walk *walk, const struct rule *rule, const struct trace_f
 	return guess_by_scanning(walk);
 }
 
-static const struct rule *find_kernel_rule(struct walk *walk, struct place pc, union rule_storage *storage)
+static const struct rule *find_kernel_rule(struct walk *walk, struct place pc,
+					   union rule_storage *storage)
 {
 	struct row row;
 
@@ -48,7 +49,8 @@ static const struct rule *find_kernel_rule(struct walk *walk, struct place pc, u
 		       : NULL;
 }
 
-static int enter_frame(struct walk *walk, struct trace_frame frame, union rule_storage *storage, const struct rule **rule)
+static int enter_frame(struct walk *walk, struct trace_frame frame, union rule_storage *storage,
+		       const struct rule **rule)
 {
 	const struct walk_observer *observer = walk->state.observer;
 	struct place pc = {frame.pc, frame.exact};

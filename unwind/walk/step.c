@@ -103,10 +103,12 @@ static int count_callers(struct walk *walk, const struct rule *rule, bool exact)
 		return status;
 
 	struct walk further = *walk;
-	const struct cached_rule *next = rule_cache_get(walk->cache, walk->state.machine, walk->space,
-							(struct place){frame_state_pc(&walk->state), false}, walk->error);
+	const struct cached_rule *next =
+		rule_cache_get(walk->cache, walk->state.machine, walk->space,
+			       (struct place){frame_state_pc(&walk->state), false}, walk->error);
 
-	status = next ? step_by_one(&further, next->rule, false) : MIN((int)walk->error->status, -1);
+	status =
+		next ? step_by_one(&further, next->rule, false) : MIN((int)walk->error->status, -1);
 	if (status > 0)
 		status = walk_is_return_address(walk, frame_state_pc(&further.state), false);
 	return status < 0 ? status : 1 + status;
@@ -115,13 +117,15 @@ static int count_callers(struct walk *walk, const struct rule *rule, bool exact)
 /* If both go as far, and not to the same caller, there is no telling which is right. */
 static int step_by_either(struct walk *walk, const struct rule *rule, bool exact)
 {
-	struct walk_observer quiet = walk->state.observer ? *walk->state.observer : (struct walk_observer){0};
+	struct walk_observer quiet =
+		walk->state.observer ? *walk->state.observer : (struct walk_observer){0};
 	struct walk first = *walk, other = *walk;
 
 	quiet.rule = NULL;
 	first.state.observer = other.state.observer = &quiet;
 
-	int count = count_callers(&first, rule, exact), other_count = count_callers(&other, rule->otherwise, exact);
+	int count = count_callers(&first, rule, exact),
+	    other_count = count_callers(&other, rule->otherwise, exact);
 
 	TRY(MIN(count, other_count));
 	if (count == other_count && (frame_state_sp(&first.state) != frame_state_sp(&other.state) ||

@@ -123,7 +123,8 @@ static int copy_chain(struct walk *walk, const struct machine *machine, struct u
 static int add_innermost(const struct unspool_sample *sample, struct trace *trace,
 			 struct unspool_error *error)
 {
-	struct trace_frame frame = {.pc = sample_pc(sample), .method = UNSPOOL_METHOD_REGS, .exact = true};
+	struct trace_frame frame = {
+		.pc = sample_pc(sample), .method = UNSPOOL_METHOD_REGS, .exact = true};
 
 	return !frame.pc || vector_push(&trace->frames, frame) ? 0 : fail_memory(error);
 }

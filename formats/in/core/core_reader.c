@@ -42,8 +42,10 @@ static int read_header(struct core *core, GElf_Ehdr *header, struct unspool_erro
 	const struct machine *machine = machine_find(header->e_machine);
 
 	if (core->word_size != (machine ? machine->word_size : 8))
-		return fail(error, "the core of a %zu-bit %s process; only " MACHINE_NAMES
-				   " can be unwound, so use gdb", 8 * core->word_size, machine_name(header->e_machine));
+		return fail(error,
+			    "the core of a %zu-bit %s process; only " MACHINE_NAMES
+			    " can be unwound, so use gdb",
+			    8 * core->word_size, machine_name(header->e_machine));
 	return 0;
 }
 
@@ -176,7 +178,8 @@ static struct unspool_sample sample_of(const struct reader *reader, const struct
 		.flags = reader->recording.pac_known ? UNSPOOL_SAMPLE_PAC_KNOWN : 0,
 		.machine = reader->recording.machine,
 		.pac_mask = reader->recording.pac_mask,
-		.registers = {.layout = UNSPOOL_REGISTERS_ELF, .values = {thread->registers, thread->register_count}},
+		.registers = {.layout = UNSPOOL_REGISTERS_ELF,
+			      .values = {thread->registers, thread->register_count}},
 		.spans = core->spans.items,
 		.span_count = core->spans.count,
 	};
@@ -209,7 +212,8 @@ static int core_next(struct reader *reader, struct event *event, struct unspool_
 		return 1;
 	}
 	event->sample = sample_of(reader, core, thread);
-	sample_add_vector_length(&event->sample, thread->vector_length, core->threads.items[index / 2].registers);
+	sample_add_vector_length(&event->sample, thread->vector_length,
+				 core->threads.items[index / 2].registers);
 	event->extras.thread_pointer = thread->thread_pointer;
 	event->extras.vectors = thread->vectors;
 	if (event->sample.signal)

@@ -164,7 +164,8 @@ static int list_files(struct reader *reader, const struct core *core, struct fil
 		      struct unspool_error *error)
 {
 	struct cursor paths = core->file_list;
-	uint64_t count = cursor_uint(&paths, core->word_size), page_size = cursor_uint(&paths, core->word_size);
+	uint64_t count = cursor_uint(&paths, core->word_size),
+		 page_size = cursor_uint(&paths, core->word_size);
 	struct cursor ranges = paths;
 
 	cursor_take_array(&paths, count, 3 * core->word_size);

@@ -31,7 +31,8 @@ static int read_thread(struct reader *reader, struct core *core, struct cursor c
 	struct core_thread thread = {
 		.tid = load_u32(status + layout_of(core).tid),
 		.signal = (uint16_t)load_u32(status + STATUS_SIGNAL),
-		.register_count = MIN(cursor_left(&content) / core->word_size - 1, CORE_REGISTER_LIMIT),
+		.register_count =
+			MIN(cursor_left(&content) / core->word_size - 1, CORE_REGISTER_LIMIT),
 	};
 
 	for (size_t i = 0; i < thread.register_count; i++)
@@ -56,14 +57,20 @@ static void read_thread_note(const struct machine *machine, struct core_thread *
 	if (note.type == NT_SIGINFO)
 		thread->signal_info = signal_info_read(note.content, machine->word_size);
 	if (note.type == NT_ARM_TLS || note.type == NT_386_TLS)
-		thread->thread_pointer = thread->thread_pointer ?: field_at(note.content, note.type == NT_386_TLS ? TLS_BASE : 0, machine->word_size);
+		thread->thread_pointer =
+			thread->thread_pointer
+				?: field_at(note.content, note.type == NT_386_TLS ? TLS_BASE : 0,
+					    machine->word_size);
 	if (note.type == machine->vector_length.note)
-		thread->vector_length = field_at(note.content, machine->vector_length.note_offset, sizeof(uint16_t));
+		thread->vector_length = field_at(note.content, machine->vector_length.note_offset,
+						 sizeof(uint16_t));
 	if (note.type != vectors->note)
 		return;
 	cursor_take(&note.content, vectors->note_offset);
 	thread->vectors = (struct unspool_words){
-		note.content.at, MIN(cursor_left(&note.content), (size_t)vectors->size * vectors->count) / sizeof(uint64_t)};
+		note.content.at,
+		MIN(cursor_left(&note.content), (size_t)vectors->size * vectors->count) /
+			sizeof(uint64_t)};
 }
 
 static void read_process(struct core *core, struct cursor content)
@@ -107,7 +114,8 @@ static int read_note(struct reader *reader, struct core *core, struct elf_note n
 			    "a dump of a kernel, not the core of a process; use drgn or crash");
 	if (strcmp(note.owner, "LINUX") == 0 && note.type == NT_ARM_PAC_MASK)
 		read_pac_mask(&reader->recording, note.content);
-	if (machine && core->threads.count && (strcmp(note.owner, "LINUX") == 0 || strcmp(note.owner, "CORE") == 0))
+	if (machine && core->threads.count &&
+	    (strcmp(note.owner, "LINUX") == 0 || strcmp(note.owner, "CORE") == 0))
 		read_thread_note(machine, &core->threads.items[core->threads.count - 1], note);
 	if (strcmp(note.owner, "CORE") != 0)
 		return 0;

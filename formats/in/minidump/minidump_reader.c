@@ -69,8 +69,9 @@ static int read_system(struct minidump_reader *self, struct unspool_error *error
 			    "so use that system's debugger",
 			    platform_name(platform));
 	for (size_t i = 0; (self->machine = machine_at(i)); i++)
-		if (self->machine->word_size && (processor == self->machine->minidump.processors[0] ||
-				  processor == self->machine->minidump.processors[1]))
+		if (self->machine->word_size &&
+		    (processor == self->machine->minidump.processors[0] ||
+		     processor == self->machine->minidump.processors[1]))
 			return 0;
 	return fail(error, "the minidump of another kind of processor; only " MACHINE_NAMES
 			   " can be unwound, so use lldb");
@@ -241,7 +242,8 @@ static struct unspool_registers registers_of(const struct machine *machine,
 	struct registers registers = {0};
 
 	cursor_take(&context, machine->minidump.offset);
-	for (const uint8_t *number = order.numbers; number < order.numbers + order.count; number++) {
+	for (const uint8_t *number = order.numbers; number < order.numbers + order.count;
+	     number++) {
 		uint64_t value = cursor_uint(&context, machine->word_size);
 
 		if (*number != NO_REGISTER) {

@@ -321,7 +321,8 @@ int perf_header_read(struct perf_header *header, struct reader *reader, struct c
 
 	if (magic && memcmp(magic, PERF_MAGIC_SWAPPED, PERF_MAGIC_SIZE) == 0)
 		return fail(error,
-			    "%s was recorded on a big-endian machine; only " MACHINE_NAMES " are supported",
+			    "%s was recorded on a big-endian machine; only " MACHINE_NAMES
+			    " are supported",
 			    reader->name);
 	if (size == PIPE_HEADER_SIZE) {
 		header->is_pipe = true;

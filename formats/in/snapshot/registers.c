@@ -59,10 +59,11 @@ static int add_register(struct parser *parser, const char *name, uint64_t value)
 
 	parser->machines &= machines_with(name);
 	if (!parser->machines)
-		return snapshot_fail(parser->text, parser->error,
-				     "%s is of another architecture than the registers before it; "
-				     "x86-64 has rip and rsp, and aarch64 has pc and sp",
-				     name);
+		return snapshot_fail(
+			parser->text, parser->error,
+			"%s is of another architecture than the registers before it; "
+			"x86-64 has rip and rsp, i386 eip and esp, and the others pc and sp",
+			name);
 	for (size_t i = 0; i < registers->names.count; i++) {
 		if (registers->names.items[i] != kept)
 			continue;

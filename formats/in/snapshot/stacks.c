@@ -79,7 +79,7 @@ static void check_stack_pointer(struct reader *reader, const struct snapshot_reg
 				    sp);
 		return;
 	}
-	reader_warn(reader, "regs.txt has no stack pointer; add sp for aarch64, or rsp for x86-64");
+	reader_warn(reader, "regs.txt has no stack pointer; add sp, or rsp or esp for x86");
 }
 
 int snapshot_read_stacks(struct reader *reader, const struct snapshot_folder *folder,

@@ -21,7 +21,8 @@ static void decode_arithmetic(uint32_t word, struct instruction *instruction)
 	if (operation >= FIRST_COMPARISON && operation <= LAST_COMPARISON)
 		return;
 	if ((operation == MOV || operation == MVN) && is_immediate)
-		arm_constant(instruction, to, operation == MOV ? a32_immediate(word) : ~a32_immediate(word));
+		arm_constant(instruction, to,
+			     operation == MOV ? a32_immediate(word) : ~a32_immediate(word));
 	else if (operation == MOV && is_plain)
 		arm_shift(instruction, to, second, shift);
 	else if ((operation == ADD || operation == SUB) && is_immediate)
@@ -39,7 +40,8 @@ static struct arm_transfer transfer_of(uint32_t word, uint32_t offset)
 	return (struct arm_transfer){.data = {data, data + 1},
 				     .count = 1,
 				     .base = field(word, 16, 4),
-				     .offset = field(word, 23, 1) ? (int32_t)offset : -(int32_t)offset,
+				     .offset = field(word, 23, 1) ? (int32_t)offset
+								  : -(int32_t)offset,
 				     .is_load = field(word, 20, 1),
 				     .after = !field(word, 24, 1),
 				     .writes_back = !field(word, 24, 1) || field(word, 21, 1)};
@@ -49,7 +51,8 @@ static struct arm_transfer transfer_of(uint32_t word, uint32_t offset)
 static void decode_extra_transfer(uint32_t word, const struct code_window *code,
 				  struct instruction *instruction)
 {
-	struct arm_transfer transfer = transfer_of(word, field(word, 8, 4) << 4 | field(word, 0, 4));
+	struct arm_transfer transfer =
+		transfer_of(word, field(word, 8, 4) << 4 | field(word, 0, 4));
 
 	transfer.is_indexed = !field(word, 22, 1);
 	if (!transfer.is_load && field(word, 6, 1)) {
@@ -111,7 +114,8 @@ static void decode_data(uint32_t word, const struct code_window *code,
 	} else if (field(word, 5, 2)) {
 		decode_extra_transfer(word, code, instruction);
 	} else if (field(word, 24, 1)) { /* exclusive */
-		instruction->clobbers = (field(word, 20, 3) == 3 ? UINT64_C(3) : 1) << field(word, 12, 4);
+		instruction->clobbers = (field(word, 20, 3) == 3 ? UINT64_C(3) : 1)
+					<< field(word, 12, 4);
 	} else {
 		decode_product(word, field(word, 23, 1) || field(word, 21, 2) == 2, instruction);
 	}
@@ -139,9 +143,11 @@ static void decode_unconditional(uint32_t word, const struct code_window *code,
 {
 	if (field(word, 25, 3) == 5)
 		arm_jump(instruction, FLOW_CALL, code,
-			 signed_field(word, 0, 24) * 4 + (int32_t)field(word, 24, 1) * 2 + THUMB_BIT);
+			 signed_field(word, 0, 24) * 4 + (int32_t)field(word, 24, 1) * 2 +
+				 THUMB_BIT);
 	else if ((word & 0x0f100000) == 0x04000000 && field(word, 0, 4) != ARM_PC)
-		instruction->clobbers = BIT(field(word, 16, 4)); /* the base of a vector's transfer */
+		instruction->clobbers =
+			BIT(field(word, 16, 4)); /* the base of a vector's transfer */
 }
 
 static void decode_conditional(uint32_t word, const struct code_window *code,

@@ -16,11 +16,13 @@ static bool read_long_stub(struct cursor *code, uint64_t address, struct plt_stu
 }
 
 /* add ip, pc, #part; add ip, ip, #part, once or twice; ldr pc, [ip, #rest]! */
-static bool read_short_stub(uint32_t word, struct cursor *code, uint64_t address, struct plt_stub *stub)
+static bool read_short_stub(uint32_t word, struct cursor *code, uint64_t address,
+			    struct plt_stub *stub)
 {
 	uint32_t slot = (uint32_t)address + 8;
 
-	for (int i = 0; i < 3 && word >> 12 == (i ? 0xe28cc : 0xe28fc); i++, word = cursor_u32(code))
+	for (int i = 0; i < 3 && word >> 12 == (i ? 0xe28cc : 0xe28fc);
+	     i++, word = cursor_u32(code))
 		slot += a32_immediate(word);
 	stub->target = slot + field(word, 0, 12);
 	return slot != address + 8 && word >> 12 == 0xe5bcf;

@@ -6,7 +6,7 @@
 #define LITERAL_REACH 4100
 #define NO_LITERAL INT32_MIN
 #define CASE_LIMIT 4096
-#define CHECK_REACH 24		 /* in bytes, from a switch's range check to its jump */
+#define CHECK_REACH 24		/* in bytes, from a switch's range check to its jump */
 #define CASE_REACH (256 * 1024) /* from its jump to any of its cases */
 
 /* Each gives the offset of the literal that an instruction uses. */
@@ -20,7 +20,8 @@ static int32_t thumb_literal(uint32_t word)
 	if (word >> 16 == 0xe9df || (word & 0xffbf0e00) == 0xed9f0a00) /* ldrd and vldr */
 		return 4 * (int32_t)field(word, 0, 8);
 	if ((word & 0xfbff8000) == 0xf20f0000) /* adr.w */
-		return (int32_t)(field(word, 26, 1) << 11 | field(word, 12, 3) << 8 | field(word, 0, 8));
+		return (int32_t)(field(word, 26, 1) << 11 | field(word, 12, 3) << 8 |
+				 field(word, 0, 8));
 	return NO_LITERAL;
 }
 
@@ -52,12 +53,14 @@ static bool is_long_padding(const struct code_window *code, int64_t distance)
 static bool has_user(const struct code_window *code, int64_t distance, bool checks_user)
 {
 	const bool is_thumb = arm_is_thumb(code);
-	const int64_t skew = (int64_t)(code->address & 2), word = distance - ((skew + distance) & 3);
+	const int64_t skew = (int64_t)(code->address & 2),
+		      word = distance - ((skew + distance) & 3);
 	const int64_t first = MAX(word - LITERAL_REACH, code->start - code->at);
 
 	for (int64_t at = word - (is_thumb ? 2 : 4); at >= first; at -= is_thumb ? 2 : 4) {
-		int64_t used = is_thumb ? at + 4 - ((skew + at) & 2) + thumb_literal(thumb_read(code, at))
-					: at + 8 + a32_literal(window_read(code, at, 4));
+		int64_t used =
+			is_thumb ? at + 4 - ((skew + at) & 2) + thumb_literal(thumb_read(code, at))
+				 : at + 8 + a32_literal(window_read(code, at, 4));
 
 		if (used == word && !(is_thumb && thumb_is_second_half(code, at)) &&
 		    !(checks_user && has_user(code, at, false)))
@@ -109,11 +112,15 @@ static struct table table_of(const struct code_window *code)
 	int64_t start = arm_is_thumb(code) && word >> 16 < THUMB_LONG ? 2 : 4;
 
 	if (arm_is_thumb(code) && (word & 0xffffffe0) == 0xe8dff000)
-		return field(word, 4, 1) ? (struct table){TABLE_HALVES, 4, 2} : (struct table){TABLE_BYTES, 4, 1};
+		return field(word, 4, 1) ? (struct table){TABLE_HALVES, 4, 2}
+					 : (struct table){TABLE_BYTES, 4, 1};
 	if (!arm_is_thumb(code) && field(word, 16, 4) == ARM_PC && field(word, 4, 24) != 0x12fff1)
 		return (struct table){field(word, 26, 1) ? TABLE_WORDS : TABLE_JUMPS, 8, 4};
 	start += ((int64_t)(code->address & 2) + start) % 4;
-	return (struct table){is_long_jump(code, start) && is_long_jump(code, start + 4) ? TABLE_JUMPS : TABLE_WORDS, start, 4};
+	return (struct table){is_long_jump(code, start) && is_long_jump(code, start + 4)
+				      ? TABLE_JUMPS
+				      : TABLE_WORDS,
+			      start, 4};
 }
 
 /* From the jump. */
@@ -127,14 +134,17 @@ static int64_t case_distance(const struct code_window *code, struct table table,
 		return at;
 	if (table.kind != TABLE_WORDS)
 		return table.start + 2 * (int64_t)entry;
-	return llabs(as_address) < llabs((int32_t)entry) ? as_address : table.start + (int32_t)(entry & ~THUMB_BIT);
+	return llabs(as_address) < llabs((int32_t)entry)
+		       ? as_address
+		       : table.start + (int32_t)(entry & ~THUMB_BIT);
 }
 
 /* One more than the constant of the last comparison, or 0. */
 static size_t checked_count(const struct code_window *code)
 {
 	for (int64_t at = -2; at >= -CHECK_REACH; at -= 2) {
-		uint32_t word = arm_is_thumb(code) ? thumb_read(code, at) : window_read(code, at, 4);
+		uint32_t word =
+			arm_is_thumb(code) ? thumb_read(code, at) : window_read(code, at, 4);
 
 		if (!arm_is_thumb(code) && at % 4 == 0 && word >> 20 == 0xe35)
 			return (size_t)a32_immediate(word) + 1;
@@ -158,9 +168,12 @@ static bool is_addressed(const struct code_window *code, struct table table)
 	for (int64_t at = -2; at >= -CHECK_REACH; at -= 2) {
 		uint32_t thumb = thumb_read(code, at), a32 = window_read(code, at, 4);
 
-		if (arm_is_thumb(code) ? (thumb >> 27 == 20 || thumb >> 16 == 0xf20f) &&
-						 at + 4 - ((skew + at) & 2) + thumb_literal(thumb) == table.start
-				       : field(a32, 16, 12) == 0x28f && at + 8 + a32_literal(a32) == table.start)
+		if (arm_is_thumb(code)
+			    ? (thumb >> 27 == 20 || thumb >> 16 == 0xf20f) &&
+				      at + 4 - ((skew + at) & 2) + thumb_literal(thumb) ==
+					      table.start
+			    : field(a32, 16, 12) == 0x28f &&
+				      at + 8 + a32_literal(a32) == table.start)
 			return true;
 	}
 	return false;
@@ -176,12 +189,14 @@ uint16_t arm_case_count(const struct code_window *code)
 
 	if (table.kind == TABLE_WORDS && !is_addressed(code, table))
 		return 0;
-	for (; count < MIN(checked ?: CASE_LIMIT, CASE_LIMIT) && at + (int64_t)table.entry_size <= end;
+	for (; count < MIN(checked ?: CASE_LIMIT, CASE_LIMIT) &&
+	       at + (int64_t)table.entry_size <= end;
 	     count++, at += (int64_t)table.entry_size) {
 		int64_t distance = case_distance(code, table, count);
 
 		if (table.kind == TABLE_JUMPS) {
-			/* Unrolled code is entered like a table of jumps, at its first instruction too. */
+			/* Unrolled code is entered like a table of jumps, at its first instruction
+			 * too. */
 			if (count && !is_long_jump(code, at - 4))
 				break;
 		} else if (llabs(distance) > CASE_REACH || (distance > 0 && distance <= at)) {

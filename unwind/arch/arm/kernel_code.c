@@ -45,7 +45,8 @@ static bool is_signal_page(struct walk *walk, uint64_t pc)
 
 	if (!region || strcmp(region->map.path, "[sigpage]") == 0)
 		return region;
-	if (region->file || !memory_peek(&walk->state.memory, pc, &both) || !memory_peek(&walk->state.memory, pc + 4, &both))
+	if (region->file || !memory_peek(&walk->state.memory, pc, &both) ||
+	    !memory_peek(&walk->state.memory, pc + 4, &both))
 		return false;
 	frame_state_read(&walk->state, pc, sizeof(both), &both);
 	memcpy(words, &both, sizeof(words));
@@ -61,6 +62,7 @@ bool arm_find_kernel_row(struct walk *walk, struct place pc, struct row *row)
 	if (!is_signal_page(walk, pc.address) ||
 	    !frame_state_read_word(&walk->state, frame_state_sp(&walk->state), &first))
 		return false;
-	row_in_trampoline(&machine_arm, first == PLAIN_FRAME_MARK ? ARM_PLAIN_SIGNAL_OFFSET : 0, row);
+	row_in_trampoline(&machine_arm, first == PLAIN_FRAME_MARK ? ARM_PLAIN_SIGNAL_OFFSET : 0,
+			  row);
 	return true;
 }

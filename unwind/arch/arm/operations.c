@@ -66,11 +66,13 @@ static void load_pc(struct instruction *instruction, struct arm_transfer transfe
 		instruction->flow = FLOW_COMPUTED;
 	} else if (is_header || (transfer.base == ARM_SP && transfer.after)) {
 		instruction_add(instruction, EFFECT_LOAD, ARM_LINK, ARM_SP, 0);
-		instruction_add(instruction, EFFECT_ADD, ARM_SP, ARM_SP, is_header ? WORD : transfer.offset);
+		instruction_add(instruction, EFFECT_ADD, ARM_SP, ARM_SP,
+				is_header ? WORD : transfer.offset);
 		instruction->flow = FLOW_RETURN;
 	} else {
-		instruction->flow = transfer.base == ARM_IP || transfer.base == ARM_PC ? FLOW_RETURN
-										       : FLOW_COMPUTED;
+		instruction->flow = transfer.base == ARM_IP || transfer.base == ARM_PC
+					    ? FLOW_RETURN
+					    : FLOW_COMPUTED;
 	}
 }
 
@@ -88,18 +90,21 @@ void arm_transfer(struct instruction *instruction, const struct code_window *cod
 		uint8_t data = transfer.data[i] & 15;
 		int32_t offset = (transfer.after ? 0 : transfer.offset) + WORD * i;
 
-		if (!is_known || (transfer.is_load && data == transfer.base && i + 1 < transfer.count))
+		if (!is_known ||
+		    (transfer.is_load && data == transfer.base && i + 1 < transfer.count))
 			instruction->clobbers |= transfer.is_load ? BIT(data) : 0;
 		else if (transfer.base == ARM_PC && transfer.is_load)
-			arm_constant(instruction, data, window_read(code, arm_literal_base(code) + offset, WORD));
+			arm_constant(instruction, data,
+				     window_read(code, arm_literal_base(code) + offset, WORD));
 		else
-			instruction_add(instruction, transfer.is_load ? EFFECT_LOAD : EFFECT_STORE, data,
-					transfer.base, offset);
+			instruction_add(instruction, transfer.is_load ? EFFECT_LOAD : EFFECT_STORE,
+					data, transfer.base, offset);
 	}
 	if (transfer.writes_back && transfer.is_indexed)
 		instruction->clobbers |= BIT(transfer.base);
 	else if (transfer.writes_back)
-		instruction_add(instruction, EFFECT_ADD, transfer.base, transfer.base, transfer.offset);
+		instruction_add(instruction, EFFECT_ADD, transfer.base, transfer.base,
+				transfer.offset);
 }
 
 void arm_block(struct instruction *instruction, struct arm_block block)
@@ -141,5 +146,6 @@ void arm_jump(struct instruction *instruction, enum flow flow, const struct code
 	      int32_t distance)
 {
 	instruction->flow = flow;
-	instruction->target = (uint32_t)(code->address + (arm_is_thumb(code) ? 4 : 8) + (uint32_t)distance);
+	instruction->target =
+		(uint32_t)(code->address + (arm_is_thumb(code) ? 4 : 8) + (uint32_t)distance);
 }

@@ -14,9 +14,9 @@ struct arm_transfer {
 	uint8_t base;
 	int32_t offset;
 	bool is_load;
-	bool is_word;	/* and not a byte or a half */
+	bool is_word;	 /* and not a byte or a half */
 	bool is_indexed; /* by a register, in the place of the offset */
-	bool after;	/* the offset is added only after the access */
+	bool after;	 /* the offset is added only after the access */
 	bool writes_back;
 };
 

@@ -8,14 +8,16 @@
 static bool goes_in_vfp(const struct passing *passing, const struct shape *shape)
 {
 	return (passing->file_flags & EF_ARM_ABI_FLOAT_HARD) && !passing->is_variadic &&
-	       shape_is_only_floats(shape) && (shape->leaves[0].size == WORD || shape->leaves[0].size == 2 * WORD);
+	       shape_is_only_floats(shape) &&
+	       (shape->leaves[0].size == WORD || shape->leaves[0].size == 2 * WORD);
 }
 
 /* It takes the first free run of registers. If there is none, no later argument gets any. */
 static bool pass_in_vfp(struct passing *passing, const struct shape *shape, struct passed *passed)
 {
 	const struct vector_registers *vectors = &machine_arm.vectors;
-	const uint64_t unit = shape->leaves[0].size, step = unit / WORD, halves = shape->size / WORD;
+	const uint64_t unit = shape->leaves[0].size, step = unit / WORD,
+		       halves = shape->size / WORD;
 
 	for (uint64_t at = 0; at + halves <= ARGUMENT_HALVES; at += step) {
 		uint32_t run = (uint32_t)(BIT(halves) - 1) << at;

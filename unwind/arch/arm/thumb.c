@@ -67,12 +67,16 @@ static void decode_miscellaneous(uint32_t half, const struct code_window *code,
 	bool is_pop = field(half, 11, 1);
 
 	if (half >> 8 == 0xb0)
-		arm_sum(instruction, ARM_SP, ARM_SP, field(half, 0, 7) * (field(half, 7, 1) ? -4U : 4));
+		arm_sum(instruction, ARM_SP, ARM_SP,
+			field(half, 0, 7) * (field(half, 7, 1) ? -4U : 4));
 	else if ((half & 0x0500) == 0x0100)
-		arm_jump(instruction, FLOW_BRANCH, code, (int32_t)(field(half, 9, 1) << 6 | field(half, 3, 5) << 1));
+		arm_jump(instruction, FLOW_BRANCH, code,
+			 (int32_t)(field(half, 9, 1) << 6 | field(half, 3, 5) << 1));
 	else if ((half & 0x0600) == 0x0400)
 		arm_block(instruction,
-			  (struct arm_block){.list = field(half, 0, 8) | field(half, 8, 1) << (is_pop ? ARM_PC : ARM_LINK),
+			  (struct arm_block){.list = field(half, 0, 8) |
+						     field(half, 8, 1)
+							     << (is_pop ? ARM_PC : ARM_LINK),
 					     .base = ARM_SP,
 					     .is_load = is_pop,
 					     .upwards = is_pop,
@@ -90,7 +94,12 @@ static void add_word_transfer(uint8_t data, uint8_t base, uint32_t words, bool i
 			      const struct code_window *code, struct instruction *instruction)
 {
 	arm_transfer(instruction, code,
-		     (struct arm_transfer){.data = {data}, .count = 1, .base = base, .offset = 4 * (int32_t)words, .is_load = is_load, .is_word = true});
+		     (struct arm_transfer){.data = {data},
+					   .count = 1,
+					   .base = base,
+					   .offset = 4 * (int32_t)words,
+					   .is_load = is_load,
+					   .is_word = true});
 }
 
 static void decode_conditional_jump(uint32_t half, const struct code_window *code,
@@ -136,7 +145,8 @@ static void decode_short(uint32_t half, const struct code_window *code,
 		break;
 	case 12:
 	case 13:
-		add_word_transfer(low, field(half, 3, 3), field(half, 6, 5), is_load, code, instruction);
+		add_word_transfer(low, field(half, 3, 3), field(half, 6, 5), is_load, code,
+				  instruction);
 		break;
 	case 15:
 	case 17:
@@ -156,7 +166,11 @@ static void decode_short(uint32_t half, const struct code_window *code,
 		break;
 	case 24:
 	case 25:
-		arm_block(instruction, (struct arm_block){.list = byte, .base = high, .is_load = is_load, .upwards = true, .writes_back = true});
+		arm_block(instruction, (struct arm_block){.list = byte,
+							  .base = high,
+							  .is_load = is_load,
+							  .upwards = true,
+							  .writes_back = true});
 		break;
 	case 26:
 	case 27:
@@ -179,13 +193,15 @@ static void decode_multiple(uint32_t word, const struct code_window *code,
 	bool upwards = field(word, 23, 1), before = field(word, 24, 1);
 
 	if (!field(word, 22, 1))
-		arm_block(instruction, (struct arm_block){(uint16_t)word, base, is_load, upwards, before, writes_back});
+		arm_block(instruction, (struct arm_block){(uint16_t)word, base, is_load, upwards,
+							  before, writes_back});
 	else if (before || writes_back)
 		arm_transfer(instruction, code,
 			     (struct arm_transfer){.data = {first, second},
 						   .count = 2,
 						   .base = base,
-						   .offset = (upwards ? 4 : -4) * (int32_t)field(word, 0, 8),
+						   .offset = (upwards ? 4 : -4) *
+							     (int32_t)field(word, 0, 8),
 						   .is_load = is_load,
 						   .is_word = true,
 						   .after = !before,
@@ -229,7 +245,8 @@ static void decode_immediate(uint32_t word, struct instruction *instruction)
 static void decode_shifted(uint32_t word, struct instruction *instruction)
 {
 	uint8_t to = field(word, 8, 4), from = field(word, 16, 4), second = field(word, 0, 4);
-	uint32_t operation = field(word, 21, 4), shift = field(word, 12, 3) << 2 | field(word, 6, 2);
+	uint32_t operation = field(word, 21, 4),
+		 shift = field(word, 12, 3) << 2 | field(word, 6, 2);
 	bool is_left = !field(word, 4, 2);
 
 	if (to == ARM_PC)
@@ -237,7 +254,8 @@ static void decode_shifted(uint32_t word, struct instruction *instruction)
 	if (is_left && operation == ORR && from == ARM_PC)
 		arm_shift(instruction, to, second, shift);
 	else if (is_left && (operation == ADD || operation == SUB))
-		arm_scaled_sum(instruction, to, from, second, (operation == ADD ? 1 : -1U) << shift);
+		arm_scaled_sum(instruction, to, from, second,
+			       (operation == ADD ? 1 : -1U) << shift);
 	else
 		arm_clobber(instruction, to);
 }
@@ -253,11 +271,14 @@ static void decode_control(uint32_t word, const struct code_window *code,
 		uint32_t high = (~(first << 1 | second) ^ (uint32_t)sign) & 3;
 
 		arm_jump(instruction, links ? FLOW_CALL : FLOW_JUMP, code,
-			 sign * (1 << 24) + (int32_t)(high << 22 | field(word, 16, 10) << 12) + low);
+			 sign * (1 << 24) + (int32_t)(high << 22 | field(word, 16, 10) << 12) +
+				 low);
 		instruction->target &= stays_thumb ? UINT32_MAX : ~3U;
 	} else if (field(word, 23, 3) != 7) {
 		arm_jump(instruction, FLOW_JUMP, code,
-			 sign * (1 << 20) + (int32_t)(second << 19 | first << 18 | field(word, 16, 6) << 12) + low);
+			 sign * (1 << 20) +
+				 (int32_t)(second << 19 | first << 18 | field(word, 16, 6) << 12) +
+				 low);
 		instruction->condition = arm_condition(field(word, 22, 4));
 	} else if (sign) {
 		instruction->flow = FLOW_STOP;
@@ -313,7 +334,8 @@ static void decode_long(uint32_t word, const struct code_window *code,
 		decode_transfer(word, code, instruction);
 		break;
 	case 0x7d: /* shifts, products and the like; a long product has two results */
-		instruction->clobbers = BIT(field(word, 8, 4)) | (field(word, 23, 2) == 3 ? BIT(field(word, 12, 4)) : 0);
+		instruction->clobbers = BIT(field(word, 8, 4)) |
+					(field(word, 23, 2) == 3 ? BIT(field(word, 12, 4)) : 0);
 		break;
 	default:
 		arm_coprocessor(instruction, word);
@@ -321,8 +343,8 @@ static void decode_long(uint32_t word, const struct code_window *code,
 }
 
 /*
- * A half that can't start a long instruction ends one of either size, so the count from there tells.
- * The upper half of a negative literal is taken for the end of its pool.
+ * A half that can't start a long instruction ends one of either size, so the count from there
+ * tells. The upper half of a negative literal is taken for the end of its pool.
  */
 bool thumb_is_second_half(const struct code_window *code, int64_t distance)
 {

@@ -103,7 +103,8 @@ static void decode_long(uint32_t word, const struct code_window *code,
 	switch (field(word, 0, 7)) {
 	case OPCODE_LOAD:
 		if (function == DOUBLEWORD && to)
-			instruction_add(instruction, EFFECT_LOAD, to, from, signed_field(word, 20, 12));
+			instruction_add(instruction, EFFECT_LOAD, to, from,
+					signed_field(word, 20, 12));
 		else
 			clobber(instruction, to);
 		break;
@@ -128,11 +129,15 @@ static void decode_long(uint32_t word, const struct code_window *code,
 			      field(word, 30, 1) ? -1 : 1);
 		break;
 	case OPCODE_BRANCH:
-		set_flow(instruction, FLOW_BRANCH, code, gather(word, 31, "mkjihgf.............edcbl", true));
+		set_flow(instruction, FLOW_BRANCH, code,
+			 gather(word, 31, "mkjihgf.............edcbl", true));
 		break;
 	case OPCODE_JAL:
-		set_flow(instruction, !to ? FLOW_JUMP : to == RISCV_RA ? FLOW_CALL : FLOW_STOP, code,
-			 gather(word, 31, "ukjihgfedcbltsrqponm", true));
+		set_flow(instruction,
+			 !to		  ? FLOW_JUMP
+			 : to == RISCV_RA ? FLOW_CALL
+					  : FLOW_STOP,
+			 code, gather(word, 31, "ukjihgfedcbltsrqponm", true));
 		break;
 	case OPCODE_JALR:
 		decode_far_jump(word, code, instruction);
@@ -224,7 +229,8 @@ static void decode_short(uint32_t half, const struct code_window *code,
 		clobber(instruction, to);
 		break;
 	case 023:
-		instruction_add(instruction, EFFECT_LOAD, to, RISCV_SP, gather(half, 12, "f.....edihg", false));
+		instruction_add(instruction, EFFECT_LOAD, to, RISCV_SP,
+				gather(half, 12, "f.....edihg", false));
 		break;
 	case 024:
 		decode_short_registers(half, instruction);
@@ -268,7 +274,8 @@ static bool follows_call(const struct code_window *code)
 	       ((word & 0x77) == OPCODE_JALR && field(word, 7, 5));
 }
 
-/* A half that can't start a long instruction ends one of either size, so the count from there tells. */
+/* A half that can't start a long instruction ends one of either size, so the count from there
+ * tells. */
 static size_t size_before(const struct code_window *code)
 {
 	int run = 0;

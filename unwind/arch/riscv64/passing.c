@@ -7,7 +7,8 @@
 #define FIRST_FLOAT_ARGUMENT 10
 
 /* One or two numbers, not both whole, each go in a register of their kind while there is one. */
-static bool pass_by_leaves(struct passing *passing, const struct shape *shape, struct passed *passed)
+static bool pass_by_leaves(struct passing *passing, const struct shape *shape,
+			   struct passed *passed)
 {
 	const struct machine *machine = &machine_riscv64;
 	size_t floats = 0, count = shape->leaf_count;
@@ -26,8 +27,9 @@ static bool pass_by_leaves(struct passing *passing, const struct shape *shape, s
 	for (const struct shape_leaf *leaf = shape->leaves; leaf < shape->leaves + count; leaf++)
 		passed->pieces[passed->piece_count++] = (struct passed_piece){
 			leaf->offset, leaf->size,
-			leaf->is_float ? machine->vectors.first + FIRST_FLOAT_ARGUMENT + passing->vectors++
-				       : machine->arguments.numbers[passing->generals++]};
+			leaf->is_float
+				? machine->vectors.first + FIRST_FLOAT_ARGUMENT + passing->vectors++
+				: machine->arguments.numbers[passing->generals++]};
 	return true;
 }
 
@@ -51,5 +53,6 @@ void riscv64_pass_argument(struct passing *passing, const struct shape *shape,
 			      size, passed);
 	else
 		pass_on_stack(passing, size,
-			      !passed->by_address && shape->alignment > WORD ? 2 * WORD : WORD, passed);
+			      !passed->by_address && shape->alignment > WORD ? 2 * WORD : WORD,
+			      passed);
 }

@@ -52,7 +52,8 @@ static uint8_t number_of(unsigned name, size_t widths)
 
 static uint8_t whole_register(int32_t word, const cs_x86_op *operand)
 {
-	return operand->type == X86_OP_REG && operand->size == word ? number_of(operand->reg, 2) : NO_REGISTER;
+	return operand->type == X86_OP_REG && operand->size == word ? number_of(operand->reg, 2)
+								    : NO_REGISTER;
 }
 
 /* The base of an operand that is just register + displacement, or NO_REGISTER. */
@@ -70,7 +71,8 @@ static bool is_small(const cs_x86_op *operand)
 	       (operand->size == 4 || operand->imm == (int32_t)operand->imm);
 }
 
-static bool add_move(int32_t word, const cs_x86_op *to, const cs_x86_op *from, struct instruction *instruction)
+static bool add_move(int32_t word, const cs_x86_op *to, const cs_x86_op *from,
+		     struct instruction *instruction)
 {
 	uint8_t target = whole_register(word, to), source = whole_register(word, from);
 
@@ -100,7 +102,8 @@ static bool add_arithmetic(int32_t word, unsigned id, const cs_x86_op *to, const
 		if (to->type == X86_OP_REG && from->type == X86_OP_REG && to->reg == from->reg &&
 		    number_of(to->reg, 2) != NO_REGISTER)
 			instruction_add(instruction, EFFECT_CONSTANT, number_of(to->reg, 2), 0, 0);
-	} else if (target != NO_REGISTER && id == X86_INS_LEA && plain_base(word, from) != NO_REGISTER) {
+	} else if (target != NO_REGISTER && id == X86_INS_LEA &&
+		   plain_base(word, from) != NO_REGISTER) {
 		instruction_add(instruction, EFFECT_ADD, target, plain_base(word, from),
 				(int32_t)from->mem.disp);
 	} else if (target != NO_REGISTER && is_small(from)) {
@@ -133,13 +136,15 @@ static bool add_effects(int32_t word, const cs_insn *decoded, struct instruction
 	case X86_INS_PUSH:
 	case X86_INS_PUSHFD:
 	case X86_INS_PUSHFQ:
-		add_push(word, decoded->id == X86_INS_PUSH ? whole_register(word, operands) : NO_REGISTER,
+		add_push(word,
+			 decoded->id == X86_INS_PUSH ? whole_register(word, operands) : NO_REGISTER,
 			 instruction);
 		return true;
 	case X86_INS_POP:
 	case X86_INS_POPFD:
 	case X86_INS_POPFQ:
-		add_pop(word, decoded->id == X86_INS_POP ? whole_register(word, operands) : NO_REGISTER,
+		add_pop(word,
+			decoded->id == X86_INS_POP ? whole_register(word, operands) : NO_REGISTER,
 			instruction);
 		return true;
 	case X86_INS_LEAVE:
@@ -403,7 +408,8 @@ static void *open_disassembler(int32_t word)
 		return NULL;
 	disassembler->word = word;
 	pthread_mutex_lock(&first_use);
-	if (cs_open(CS_ARCH_X86, word == 8 ? CS_MODE_64 : CS_MODE_32, &disassembler->handle) == CS_ERR_OK &&
+	if (cs_open(CS_ARCH_X86, word == 8 ? CS_MODE_64 : CS_MODE_32, &disassembler->handle) ==
+		    CS_ERR_OK &&
 	    cs_option(disassembler->handle, CS_OPT_DETAIL, CS_OPT_ON) == CS_ERR_OK)
 		disassembler->decoded = cs_malloc(disassembler->handle);
 	if (disassembler->decoded)

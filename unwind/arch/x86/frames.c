@@ -16,9 +16,9 @@ static int64_t realignment_gap(struct frame_state *state, uint64_t fp)
 	if (end % (4 * word) || !memory_peek(&state->memory, fp + word, &copy))
 		return 0;
 	for (uint64_t pushed = 1; pushed <= SAVED_REGISTER_LIMIT; pushed++)
-		if (memory_peek(&state->memory, fp - word * pushed, &cfa) && cfa - end - 1 < 4 * KIB &&
-		    memory_peek(&state->memory, cfa - word, &original) && original == copy &&
-		    frame_state_read_word(state, fp - word * pushed, &cfa) &&
+		if (memory_peek(&state->memory, fp - word * pushed, &cfa) &&
+		    cfa - end - 1 < 4 * KIB && memory_peek(&state->memory, cfa - word, &original) &&
+		    original == copy && frame_state_read_word(state, fp - word * pushed, &cfa) &&
 		    frame_state_read_word(state, fp + word, &copy))
 			return (int64_t)(cfa - end);
 	return 0;
@@ -28,7 +28,8 @@ static bool holds_frame_pointer(struct frame_state *state, uint64_t address)
 {
 	uint64_t fp, word;
 
-	return frame_state_register(state, state->machine->fp, &fp) && fp > address + state->machine->word_size &&
+	return frame_state_register(state, state->machine->fp, &fp) &&
+	       fp > address + state->machine->word_size &&
 	       frame_state_read_word(state, address, &word) && word == fp;
 }
 

@@ -27,7 +27,7 @@ static bool read_plt_stub(struct cursor code, uint64_t address, struct plt_stub 
 	if (!is_retpoline) {
 		if (cursor_skip_text(&entry, "\x41\xbb")) /* mov $index, %r11d */
 			cursor_u32(&entry);
-		cursor_skip_text(&entry, "\xf2");	     /* bnd */
+		cursor_skip_text(&entry, "\xf2");	   /* bnd */
 		if (!cursor_skip_text(&entry, "\xff\x25")) /* jmp *slot(%rip) */
 			return false;
 	}

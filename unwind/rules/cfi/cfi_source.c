@@ -32,7 +32,8 @@ bool rule_from_cfi(const struct rule_query *query, const struct rule **rule)
 
 	/* Assembly that calls without describing its frame has the entry of a leaf. */
 	if (!query->place.exact && row.return_column == query->code->machine->link &&
-	    row.registers[row.return_column].kind == LOCATION_SAME && code_reads_backwards(query->code))
+	    row.registers[row.return_column].kind == LOCATION_SAME &&
+	    code_reads_backwards(query->code))
 		return false;
 
 	bool corrected = correct_by_code(query, &row);

@@ -37,7 +37,8 @@ uint64_t code_address(const struct code *code, struct place place)
 	window.at += MIN(back, (uint64_t)(window.end - window.at));
 	window.address = place.address;
 
-	int stated = symtab_find(code->symtab, place_instruction(place), &symbol) ? symbol.thumb_bit : -1;
+	int stated = symtab_find(code->symtab, place_instruction(place), &symbol) ? symbol.thumb_bit
+										  : -1;
 
 	return place.address | decoder->is_thumb(&window, place.exact, stated);
 }

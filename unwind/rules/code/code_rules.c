@@ -72,7 +72,8 @@ static bool may_follow_clone(struct code *code, struct place place)
 		return false;
 	}
 
-	size_t reach = MIN(CLONE_REACH * arch->system_call_size + 4U, (size_t)(window.at - window.start));
+	size_t reach =
+		MIN(CLONE_REACH * arch->system_call_size + 4U, (size_t)(window.at - window.start));
 
 	return memmem(window.at - reach, reach, arch->system_call, arch->system_call_size);
 }
@@ -122,7 +123,8 @@ static bool find_row_forwards(struct code *code, struct place place, struct row 
 
 static bool follows_last_call(struct code *code, struct place place)
 {
-	return !place.exact && code_instruction(code, code_previous(code, code_address(code, place))).never_returns;
+	return !place.exact &&
+	       code_instruction(code, code_previous(code, code_address(code, place))).never_returns;
 }
 
 /*
@@ -133,7 +135,8 @@ static bool find_row_both_ways(struct code *code, struct place place, struct row
 {
 	struct emulator emulator;
 
-	if (may_follow_clone(code, place) && read_from_prologue(code, place, &emulator) && emulator.cloned)
+	if (may_follow_clone(code, place) && read_from_prologue(code, place, &emulator) &&
+	    emulator.cloned)
 		return row_of(code, &emulator, place, row);
 	if (place.exact && read_to_return(code, place, CERTAIN, row))
 		return true;
@@ -148,7 +151,8 @@ bool code_find_row(struct code *code, struct place place, struct row *row)
 {
 	struct code_window window;
 
-	place.exact |= code->machine->call_push && code_instruction(code, place.address - NEAR_CALL_SIZE).fetches_pc;
+	place.exact |= code->machine->call_push &&
+		       code_instruction(code, place.address - NEAR_CALL_SIZE).fetches_pc;
 	if (!code_reads_backwards(code))
 		return find_row_forwards(code, place, row);
 	return code_window_at(code, place.address - 2 * (uint64_t)!place.exact, &window) &&
@@ -161,7 +165,8 @@ bool code_find_stub_row(struct code *code, struct place place, struct row *row)
 	return code_reads_backwards(code) && is_in_stub(code, place);
 }
 
-/* The condition of an instruction that moves SP, among those with conditions just before a place. */
+/* The condition of an instruction that moves SP, among those with conditions just before a place.
+ */
 static uint8_t condition_of_past_move(struct code *code, struct place place)
 {
 	const uint8_t sp = code->machine->sp;
@@ -173,7 +178,8 @@ static uint8_t condition_of_past_move(struct code *code, struct place place)
 		if (!instruction.condition || instruction.flow != FLOW_NEXT)
 			break;
 		for (uint8_t j = 0; j < instruction.effect_count; j++)
-			if (instruction.effects[j].kind == EFFECT_ADD && instruction.effects[j].data == sp)
+			if (instruction.effects[j].kind == EFFECT_ADD &&
+			    instruction.effects[j].data == sp)
 				return instruction.condition;
 	}
 	return 0;
@@ -181,7 +187,8 @@ static uint8_t condition_of_past_move(struct code *code, struct place place)
 
 bool code_find_conditional_rows(struct code *code, struct place place, struct row rows[2])
 {
-	uint8_t condition = place.exact && code_reads_backwards(code) ? condition_of_past_move(code, place) : 0;
+	uint8_t condition =
+		place.exact && code_reads_backwards(code) ? condition_of_past_move(code, place) : 0;
 	struct emulator emulator;
 
 	if (!condition || !read_to_return_if(code, place, condition, HOPEFUL, &rows[0]))
@@ -191,7 +198,8 @@ bool code_find_conditional_rows(struct code *code, struct place place, struct ro
 	/* The other path never returns, but is as it was before the first of those instructions. */
 	for (uint64_t at = code_address(code, place); at && condition_of_past_move(code, place);)
 		place.address = code_plain(code, at = code_previous(code, at));
-	return read_from_prologue(code, place, &emulator) && emulator_row_of_here(&emulator, code->machine, &rows[1]);
+	return read_from_prologue(code, place, &emulator) &&
+	       emulator_row_of_here(&emulator, code->machine, &rows[1]);
 }
 
 /* A static program calls main through a jump that ends _start, and so falls under its CFI. */
@@ -215,10 +223,11 @@ bool code_check_row(struct code *code, uint64_t address, struct row *row)
 	const struct place place = {address, true};
 	struct row read;
 
-	/* What is read from the instructions has no expressions, and no frame pointer that it needn't. */
-	return row->cfa.kind == LOCATION_IS_REGISTER && row->cfa.source == code->machine->sp && !row->is_signal_frame &&
-	       !may_follow_clone(code, place) && read_to_return(code, place, CERTAIN, &read) &&
-	       replace_if_other(row, &read);
+	/* What is read from the instructions has no expressions, and no frame pointer that it
+	 * needn't. */
+	return row->cfa.kind == LOCATION_IS_REGISTER && row->cfa.source == code->machine->sp &&
+	       !row->is_signal_frame && !may_follow_clone(code, place) &&
+	       read_to_return(code, place, CERTAIN, &read) && replace_if_other(row, &read);
 }
 
 bool code_correct_row(struct code *code, const struct fde *fde, uint64_t address, struct row *row)
@@ -286,7 +295,8 @@ static const struct trampoline *trampoline_at(const struct code *code, uint64_t 
 	const struct arch *arch = arch_of(code->machine);
 
 	return arch_trampoline_in(arch, elf_image_at(code->image, address))
-		       ?: has_zeroed_trampoline_at(code, address) ? arch->trampolines : NULL;
+		       ?: has_zeroed_trampoline_at(code, address) ? arch->trampolines
+								  : NULL;
 }
 
 const struct trampoline *code_find_trampoline(const struct code *code, struct place place)

@@ -14,7 +14,8 @@ bool rule_of_trampoline(const struct rule_query *query, const struct rule **rule
 	const struct trampoline *found = code_find_trampoline(query->code, query->place);
 	struct row row;
 
-	if (!found || (query->code->machine->call_push && !may_be_made_up(query) && !query->fde.is_signal_frame))
+	if (!found || (query->code->machine->call_push && !may_be_made_up(query) &&
+		       !query->fde.is_signal_frame))
 		return false;
 	row_in_trampoline(query->code->machine, found->offset, &row);
 	*rule = rule_from_row(query->arena, &row, UNSPOOL_METHOD_SIGNAL);
@@ -41,8 +42,10 @@ bool rule_of_coroutine_end(const struct rule_query *query, const struct rule **r
 	*rule = rule_ending(UNSPOOL_STOP_ROOT);
 	if (query->place.exact || call_size)
 		return !query->place.exact && has_coroutine_end_at(code, address - call_size);
-	if (may_be_made_up(query) && frame_table_find(code->eh_frame, address, &fde) && fde.start == address)
-		return has_coroutine_end_at(code, address) || has_coroutine_end_at(code, address + landing_pad);
+	if (may_be_made_up(query) && frame_table_find(code->eh_frame, address, &fde) &&
+	    fde.start == address)
+		return has_coroutine_end_at(code, address) ||
+		       has_coroutine_end_at(code, address + landing_pad);
 	return has_coroutine_end_at(code, address) && !code_may_be_returned_to(code, address);
 }
 
@@ -53,7 +56,8 @@ bool rule_of_conditional_code(const struct rule_query *query, const struct rule 
 	if (!code_find_conditional_rows(query->code, query->place, rows))
 		return false;
 	rows[0].otherwise = rule_from_row(query->arena, &rows[1], UNSPOOL_METHOD_CODE);
-	*rule = rows[0].otherwise ? rule_from_row(query->arena, &rows[0], UNSPOOL_METHOD_CODE) : NULL;
+	*rule = rows[0].otherwise ? rule_from_row(query->arena, &rows[0], UNSPOOL_METHOD_CODE)
+				  : NULL;
 	return true;
 }
 

@@ -120,10 +120,15 @@ static void apply(struct emulator *emulator, const struct effect *effect)
 		registers[effect->data] = plus(base, effect->amount);
 		break;
 	case EFFECT_ADD_SCALED:
-		registers[effect->data] = scaled_sum(base, registers[effect->index], effect->amount);
+		registers[effect->data] =
+			scaled_sum(base, registers[effect->index], effect->amount);
 		break;
 	case EFFECT_SCALE:
-		registers[effect->data] = base.kind == VALUE_CONSTANT ? scaled_sum((struct value){.kind = VALUE_CONSTANT}, base, effect->amount) : unknown;
+		registers[effect->data] =
+			base.kind == VALUE_CONSTANT
+				? scaled_sum((struct value){.kind = VALUE_CONSTANT}, base,
+					     effect->amount)
+				: unknown;
 		break;
 	case EFFECT_LOAD_LIST:
 	case EFFECT_STORE_LIST:
@@ -171,7 +176,8 @@ bool emulator_run(struct emulator *emulator, const struct machine *machine,
 	return instruction->flow != FLOW_SYSCALL || run_syscall(emulator, &machine->syscall);
 }
 
-static size_t find_saved(const struct emulator *emulator, const struct machine *machine, uint8_t number)
+static size_t find_saved(const struct emulator *emulator, const struct machine *machine,
+			 uint8_t number)
 {
 	size_t index = 0;
 

@@ -20,10 +20,10 @@ struct value {
 
 struct emulator {
 	uint64_t address;
-	uint64_t after_call;  /* the return address of the last call on the way here, or 0 */
-	struct value call_sp; /* SP at that call */
-	bool cloned;	      /* a thread was started on the way here */
-	uint8_t assumed;      /* the condition that this path takes to hold, or 0 */
+	uint64_t after_call;	/* the return address of the last call on the way here, or 0 */
+	struct value call_sp;	/* SP at that call */
+	bool cloned;		/* a thread was started on the way here */
+	uint8_t assumed;	/* the condition that this path takes to hold, or 0 */
 	uint8_t frame_register; /* set by whoever knows that SP varies here; or 0 */
 	uint8_t slot_count;
 	struct value registers[REGISTER_COUNT];

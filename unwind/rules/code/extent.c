@@ -55,7 +55,9 @@ uint64_t code_function_end(struct code *code, uint64_t start, uint64_t limit, bo
 	if (all_named && !has_next)
 		return bound;
 
-	uint64_t end = code_plain(code, end_of_reach(code, code_address(code, (struct place){start, true}), bound, &last));
+	uint64_t end =
+		code_plain(code, end_of_reach(code, code_address(code, (struct place){start, true}),
+					      bound, &last));
 
 	/* Assembly may open its CFI only after its first instructions. */
 	if (has_next && end == bound && (last == FLOW_NEXT || last == FLOW_BRANCH))

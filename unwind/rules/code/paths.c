@@ -62,8 +62,9 @@ static bool finds_way_out(struct code *code, uint64_t callee, uint8_t depth)
 	paths_start_at_entry(&paths, code, callee);
 	paths.depth = depth;
 	while (paths_next(&paths))
-		if (paths.instruction.flow == FLOW_RETURN || paths.instruction.flow == FLOW_COMPUTED ||
-		    !paths.instruction.size || paths.visited.count > CALLEE_INSTRUCTION_LIMIT)
+		if (paths.instruction.flow == FLOW_RETURN ||
+		    paths.instruction.flow == FLOW_COMPUTED || !paths.instruction.size ||
+		    paths.visited.count > CALLEE_INSTRUCTION_LIMIT)
 			return true;
 	return false;
 }
@@ -71,7 +72,8 @@ static bool finds_way_out(struct code *code, uint64_t callee, uint8_t depth)
 /* The answer depends on the depth, so that it doesn't on the order of questions. */
 static bool callee_returns(struct code *code, uint64_t callee, uint8_t depth)
 {
-	uint64_t key = callee * (CALLEE_DEPTH_LIMIT + 1) + depth, known = table_get_number(&code->endings, key);
+	uint64_t key = callee * (CALLEE_DEPTH_LIMIT + 1) + depth,
+		 known = table_get_number(&code->endings, key);
 
 	if (!known) {
 		known = 1 + (depth == CALLEE_DEPTH_LIMIT || finds_way_out(code, callee, depth + 1));
@@ -87,7 +89,8 @@ static bool may_return(const struct paths *paths, uint64_t callee, uint64_t retu
 
 	if (!callee || skip_padding(code, return_address) == callee)
 		return !callee;
-	return code_reads_backwards(code) ? callee_returns(code, callee, paths->depth) : !traps_at_once(code, callee);
+	return code_reads_backwards(code) ? callee_returns(code, callee, paths->depth)
+					  : !traps_at_once(code, callee);
 }
 
 static void queue_cases(struct paths *paths, uint64_t jump)
@@ -95,7 +98,8 @@ static void queue_cases(struct paths *paths, uint64_t jump)
 	const struct decoder *decoder = arch_of(paths->code->machine)->decoder;
 	struct code_window window;
 
-	for (size_t i = paths->instruction.case_count; i-- && code_window_at(paths->code, jump, &window);) {
+	for (size_t i = paths->instruction.case_count;
+	     i-- && code_window_at(paths->code, jump, &window);) {
 		paths->emulator.address = decoder->case_target(&window, i);
 		queue(paths, &paths->now, &paths->emulator);
 	}
@@ -177,8 +181,9 @@ bool paths_next(struct paths *paths)
 	}
 	paths->instruction = code_instruction(paths->code, emulator->address);
 	paths->running = true;
-	paths->code->failed |= !table_put_number(&paths->visited, emulator->address,
-						 table_get_number(&paths->visited, emulator->address) | BIT(emulator->assumed));
+	paths->code->failed |= !table_put_number(
+		&paths->visited, emulator->address,
+		table_get_number(&paths->visited, emulator->address) | BIT(emulator->assumed));
 	if (paths->instruction.condition)
 		settle_condition(paths);
 	return !paths->code->failed && paths->visited.count <= PATHS_INSTRUCTION_LIMIT;

@@ -24,25 +24,26 @@ static bool starts_described(const struct code *code, uint64_t address)
 
 	address = code_plain(code, address);
 	return frame_table_find(code->eh_frame, address, &fde) && fde.start == address &&
-	       cfi_row_at(code->eh_frame, &fde, address, &row) && row.cfa.source == code->machine->sp &&
-	       row.cfa.offset == code->machine->call_push;
+	       cfi_row_at(code->eh_frame, &fde, address, &row) &&
+	       row.cfa.source == code->machine->sp && row.cfa.offset == code->machine->call_push;
 }
 
 static bool starts_function(const struct code *code, uint64_t address)
 {
 	struct symbol symbol;
 
-	return code_starts_symbol(code, address, &symbol) ||
-	       starts_described(code, address);
+	return code_starts_symbol(code, address, &symbol) || starts_described(code, address);
 }
 
 /* Once the link register has been popped, a computed jump can only be a tail call. */
 static bool has_popped_link(const struct emulator *emulator, const struct machine *machine)
 {
-	struct value link = machine->call_push ? (struct value){0} : emulator->registers[machine->link];
+	struct value link =
+		machine->call_push ? (struct value){0} : emulator->registers[machine->link];
 	struct value sp = emulator->registers[machine->sp];
 
-	return link.kind == VALUE_LOADED && value_is_relative(sp, link.base) && link.offset < sp.offset;
+	return link.kind == VALUE_LOADED && value_is_relative(sp, link.base) &&
+	       link.offset < sp.offset;
 }
 
 /*
@@ -57,7 +58,8 @@ static bool leaves(const struct paths *paths)
 		return !paths->emulator.after_call &&
 		       starts_described(paths->code, paths->emulator.address + instruction->size);
 	if (instruction->flow == FLOW_COMPUTED)
-		return !instruction->case_count && has_popped_link(&paths->emulator, paths->code->machine);
+		return !instruction->case_count &&
+		       has_popped_link(&paths->emulator, paths->code->machine);
 	return instruction->flow == FLOW_RETURN ||
 	       (instruction->flow == FLOW_JUMP &&
 		starts_described(paths->code, instruction->target));

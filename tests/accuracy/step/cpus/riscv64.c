@@ -12,7 +12,8 @@
 enum {
 	PC,
 	LINK,
-	SP };
+	SP
+};
 
 #define ECALL 0x73
 #define BREAKPOINT 0x9002
