@@ -89,7 +89,7 @@ static __always_inline struct wire_literal find_literal(__u64 address)
 {
 	struct wire_literal literal = {.offset = address};
 
-	if (bpf_core_enum_value_exists(enum bpf_func_id, BPF_FUNC_find_vma))
+	if (can_find_maps())
 		bpf_find_vma(bpf_get_current_task_btf(), address, note_literal, &literal, 0);
 	return literal;
 }

@@ -16,6 +16,7 @@
 /* A signal frame holds the vector registers, which can take 11 KiB. */
 #define SIGNAL_FRAME_LIMIT (16ULL << 10)
 #define COMPAT_FRAME_SIZE 96 /* at the least */
+#define COMPAT_STRETCH 256   /* two short loops are verified far sooner than one long one */
 #define FRAME_CHAIN_LIMIT 64
 
 const volatile struct wire_settings settings = {0};
@@ -111,24 +112,34 @@ static long note_map_end(struct task_struct *task, struct vm_area_struct *map, _
 	return 0;
 }
 
+/* The helper calls back, which an interpreted program can't take. */
+static __always_inline bool can_find_maps(void)
+{
+	return bpf_core_enum_value_exists(enum bpf_func_id, BPF_FUNC_find_vma) &&
+	       !settings.is_interpreted;
+}
+
 /* All ones if it isn't known. */
 static __always_inline __u64 map_end(struct task_struct *task, __u64 address)
 {
 	__u64 end = ~0ULL;
 
-	if (bpf_core_enum_value_exists(enum bpf_func_id, BPF_FUNC_find_vma))
+	if (can_find_maps())
 		bpf_find_vma(task, address, note_map_end, &end, 0);
 	return end;
 }
 
-__noinline int is_compat_frame(__u64 frame, __u64 base, __u64 size)
+/* Looks through one stretch, from `frame` down. Returns 0 if it has none. */
+__noinline __u64 find_compat_frame(__u64 frame, __u64 base, __u64 size)
 {
-	/* The verifier wants every argument passed, even where the architecture has no use for it.
-	 */
+	/* The verifier wants every argument passed, even one that has no use here. */
 	__asm__ volatile("" : "+r"(frame), "+r"(base), "+r"(size));
 
-	int found = arch_is_compat_frame(frame, base, size);
+	__u64 found = 0;
 
+	for (unsigned depth = 0; depth < COMPAT_STRETCH; depth += sizeof(__u32))
+		if (arch_is_compat_frame(frame - depth, base, size))
+			return frame - depth;
 	barrier_var(found);
 	return found;
 }
@@ -136,10 +147,11 @@ __noinline int is_compat_frame(__u64 frame, __u64 base, __u64 size)
 /* Takes the interrupted registers from the outermost signal frame of a 32-bit thread. */
 static __always_inline bool read_compat_frame(struct stacks *stacks, __u64 base, __u64 size)
 {
-	for (__u64 depth = 0; depth < SIGNAL_FRAME_LIMIT; depth += sizeof(__u32)) {
-		__u64 frame = ((base + size) & ~3ULL) - COMPAT_FRAME_SIZE - depth;
+	for (__u64 depth = 0; depth < SIGNAL_FRAME_LIMIT; depth += COMPAT_STRETCH) {
+		__u64 frame = find_compat_frame(((base + size) & ~3ULL) - COMPAT_FRAME_SIZE - depth,
+						base, size);
 
-		if (is_compat_frame(frame, base, size)) {
+		if (frame) {
 			stacks->sp = frame_word(frame, ARCH_COMPAT_SIGNAL_SP);
 			stacks->fp = frame_word(frame, ARCH_COMPAT_SIGNAL_FP);
 			return true;

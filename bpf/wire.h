@@ -45,7 +45,8 @@ struct wire_settings {
 	__u64 rate_limit; /* hits a second for each trigger, or 0 */
 	__u64 string_count;
 	__u64 follows_recipes;
-	__u64 crash_signals; /* bit N - 1 stands for signal N */
+	__u64 is_interpreted; /* the kernel's JIT compiler is off */
+	__u64 crash_signals;  /* bit N - 1 stands for signal N */
 	struct wire_abi native, compat;
 	__u8 string_arguments[WIRE_ARGUMENT_LIMIT]; /* which to follow, counted from 0 */
 	/* One more than the number of the trigger, or 0 for none. */

@@ -59,7 +59,7 @@ int elf_section_content(const struct elf_image *image, const struct elf_section 
 	}
 	if (packed.failed || size > ELF_SECTION_LIMIT)
 		return fail(error, "section %s is damaged, or past the limit of %zu MiB",
-			    section->name, ELF_SECTION_LIMIT / MIB);
+			    section->name, (size_t)(ELF_SECTION_LIMIT / MIB));
 	TRY(blob_allocate(storage, size, error));
 	TRY(inflate_section(type, packed, storage, error));
 	*content = cursor_over(storage->data, storage->size);

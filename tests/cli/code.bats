@@ -27,3 +27,9 @@ agree() {
 	agree program named 23
 	agree program stripped 23
 }
+
+@test "i386 code reads as its CFI says, with symbols" {
+	require_program i686-linux-gnu-gcc
+	TEST_CC=i686-linux-gnu-gcc compile program threads.c -static
+	agree program named 23
+}

@@ -673,7 +673,7 @@ static void other_machines_are_refused(void **state)
 
 	add_pipe_event(&file, basic, 7);
 	add_record(&file, PERF_TOOL_FEATURE, 0, WORDS(6, TASK(4, TEXT_AB)));
-	expect_part(&file, file.size, "recorded on ab; only x86_64 and aarch64");
+	expect_part(&file, file.size, "recorded on ab; only x86_64, i386");
 	memcpy(file.data, PERF_MAGIC_SWAPPED, PERF_MAGIC_SIZE);
 	expect_part(&file, file.size, "big-endian");
 }

@@ -6,6 +6,7 @@
 #include "capture/sources/bpf/surroundings.h"
 #include "capture/sources/source.h"
 #include "capture/system/host.h"
+#include "capture/system/proc.h"
 #include "capture/triggers/list.h"
 #include "capture/triggers/semaphore.h"
 #include "formats/base/text.h"
@@ -328,6 +329,16 @@ static int explain_load_failure(struct unspool_error *error)
 		    strerror(cause));
 }
 
+/* As on Debian's riscv64. */
+static bool is_jit_off(void)
+{
+	CLEANUP(buffer_free) struct buffer setting = {0};
+	struct unspool_error ignored;
+
+	return proc_read(&setting, &ignored, "/proc/sys/net/core/bpf_jit_enable") == 0 &&
+	       setting.data[0] == '0';
+}
+
 static int load(struct bpf_source *self, const struct options *options, struct unspool_error *error)
 {
 	uint32_t ring_size = (uint32_t)BIT(64 - __builtin_clzll(options->buffer_size - 1));
@@ -348,6 +359,7 @@ static int load(struct bpf_source *self, const struct options *options, struct u
 		.recorder_pid = (uint64_t)getpid(),
 		.page_size = (uint64_t)getpagesize(),
 		.rate_limit = options->rate_limit,
+		.is_interpreted = is_jit_off(),
 	};
 	self->triggers.program = self->chains.program = self->program;
 	TRY(bpf_chains_prepare(&self->chains, options->interpreters, error));
