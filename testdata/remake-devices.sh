@@ -22,7 +22,7 @@ remake() {
 	"${compile[@]}" -o "$root/opt/tour" tour.c "$work"/*.o
 	"${compile[@]}" -o "$root/opt/parked" parked.c
 	cp "$build/static-$2/unspool-record" "$root"
-	"$testdata/../tests/vm/guest.sh" -r "$("$testdata/../tests/vm/sysroot.sh" "$1" coreutils grep gzip linux-perf sqlite3)" \
+	"$testdata/../tests/vm/guest.sh" -r "$("$testdata/../tests/vm/sysroot.sh" "$2" linux-perf)" \
 		"$2" "$root" - <<-'GUEST'
 		cp -r opt /
 		cd /tmp

@@ -88,7 +88,7 @@ assert_stacks() {
 {
 	LIBC='(\?|_[^;]*)'
 	MAIN="_start;($LIBC;){1,3}main"
-	THREAD='(\?|_*clone3?|__GI_+clone3?|thread_start);(\?|start_thread)'
+	THREAD='(\?|_*clone3?|__GI_+clone3?|_*thread_start);(\?|start_thread)'
 }
 
 # assert_program JSONL SOURCE: checks the "expect:" lines of a file in testdata/programs. The last

@@ -40,8 +40,12 @@ static int follow(struct sequencer *sequencer, struct event *event, struct unspo
 {
 	if (event->kind == EVENT_KERNEL_SYMBOL)
 		return kernel_names_follow(&sequencer->kernel, &event->symbol, error);
-	if (event->kind == EVENT_EXIT)
+	if (event->kind == EVENT_EXEC && !table_put_number(&sequencer->in_exec, event->pid, 1))
+		return fail_memory(error);
+	if (event->kind == EVENT_EXIT) {
 		forget_owners(sequencer, event->tid);
+		table_remove(&sequencer->in_exec, event->tid);
+	}
 	TRY(map_tracker_follow(&sequencer->maps, event, error));
 	TRY(emitter_emit(&sequencer->out, *event, error));
 	return event->kind == EVENT_MAP
@@ -73,6 +77,17 @@ static int is_duplicate(struct sequencer *sequencer, const struct capture *captu
 	return owner && owner != capture->cookie;
 }
 
+/* Until exec is done, perf events give the registers of a program that is gone. */
+static void drop_stale_registers(struct sequencer *sequencer, struct unspool_sample *sample)
+{
+	if (!table_get_number(&sequencer->in_exec, sample->tid))
+		return;
+	if (sample->span_count || !sample->kernel_chain.count)
+		table_remove(&sequencer->in_exec, sample->tid);
+	else
+		sample->registers = (struct unspool_registers){0};
+}
+
 static int on_capture(void *context, struct capture *capture, struct unspool_error *error)
 {
 	struct sequencer *sequencer = context;
@@ -96,6 +111,7 @@ static int on_capture(void *context, struct capture *capture, struct unspool_err
 
 	if (duplicate)
 		return MIN(duplicate, 0);
+	drop_stale_registers(sequencer, &event.sample);
 	if (event.sample.registers.layout != UNSPOOL_REGISTERS_NONE)
 		TRY(map_tracker_settle(&sequencer->maps, event.pid, error));
 	if (event.sample.registers.layout && !machine_of_sample(&event.sample))
@@ -180,4 +196,5 @@ void sequencer_free(struct sequencer *sequencer)
 	emitter_free(&sequencer->out);
 	kernel_names_close(&sequencer->kernel);
 	table_free(&sequencer->owners);
+	table_free(&sequencer->in_exec);
 }

@@ -23,7 +23,8 @@ struct sequencer {
 	struct map_tracker maps;
 	struct map_sweeper sweeper;
 	struct kernel_names kernel;
-	struct table owners; /* thread, trigger and CPU -> the cookie whose samples count */
+	struct table owners;  /* thread, trigger and CPU -> the cookie whose samples count */
+	struct table in_exec; /* the threads whose new program has not been sampled yet */
 };
 
 /* Joins its parts, once it has its source. out.writer must be set before the first event. */

@@ -30,22 +30,24 @@ replay() {
 	"$UNSPOOL" unwind "$1" --binaries "$files/opt" -f jsonl -o stacks
 }
 
+# assert_tour [PROGRAM]...: beside those that need no vDSO.
 assert_tour() {
 	local name
-	for name in chain threads signal realigned noreturn; do
+	for name in chain threads realigned noreturn "$@"; do
 		MAIN="$MAIN;${name}_main" assert_program stacks "$name.c"
 	done
 }
 
 check_spool() {
 	replay "$TESTDATA/$machine/dump.spool"
-	assert_tour
+	assert_tour signal
 	assert_all stacks 'user_frames | length > 0' '.stop == "root"'
 }
 
 check_perf_data() {
 	replay "$files/perf.data"
 	assert_tour
+	assert_all stacks '.stop != "root"' '.stop == "module_missing" and user_frames[-1].module == "[vdso]"'
 	run -0 "$UNSPOOL" crosscheck "$files/perf.data" --binaries "$files/opt"
 	[[ $output =~ libdw:.*\ 0\ disagree ]]
 }

@@ -74,11 +74,11 @@ replay() {
 	compile_32 calls calls.c -I.
 	"$RECORD" -e syscall:access -e syscall:mmap -e uprobe:./calls:probed -e usdt:./calls:test:here \
 		--string 1@syscall:access --string '2@u*' -- ./calls
-	replay
+	replay --args 2
 	assert_all stacks '.event == "syscall:access" and (call_path | contains("probed"))' \
 		'.stop == "root" and [.strings[]] == ["/nowhere"] and leaf == "__kernel_vsyscall"'
-	assert_all stacks '.event == "syscall:mmap" and (call_path | contains("main;"))' '.arguments[1] == "0x3039"'
-	assert_equal "$(query stacks 'map(select(leaf == "probed") | [.arguments[0], .strings[]])')" \
+	assert_all stacks '.event == "syscall:mmap" and (call_path | contains("main;"))' '.args[1] == "0x3039"'
+	assert_equal "$(query stacks 'map(select(leaf == "probed") | [.args[0], .strings[]])')" \
 		'[["0xfffffff9","/nowhere"],["0xfffffffffffffff9","/nowhere"]]'
 }
 

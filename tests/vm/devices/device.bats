@@ -117,17 +117,19 @@ guest_case_core() {
 	unwind_case perf
 	assert_program stacks threads.c
 	assert_program stacks signal.c
-	query stacks 'map(select(.comm != "sh"))[]' >plain
+	# perf events copy nothing from a stack whose page is being faulted in.
+	query stacks 'map(select(.comm != "sh" and .frames[0].module != "[kernel]"))[]' >plain
+	assert_all stacks true '.stop != "module_missing"'
 	assert_whole plain 99.5
 }
 
 # bats test_tags=not-on-arm
 @test "system calls with their arguments, Python's frames, and a crash" {
-	unwind_case events --vars
+	unwind_case events --vars --args 1
 	query stacks 'map(select(.event == "syscall:getppid" and .comm == "python3"))[]' >calls
 	assert_calls calls truth
 	assert_all stacks '.comm == "python3" and any(.strings[]?; . == "/tmp/bin/calls.py")' \
-		'.stop == "root" and (.arguments[0] | endswith("ffffff9c"))'
+		'.stop == "root" and (.args[0] | endswith("ffffff9c"))'
 	assert_equal "$(query stacks 'map(select(.event == "crash") | [.signal_code, .fault_address, .stop]) | sort')" \
 		'[[null,null,"root"],[null,null,"root"],["SEGV_MAPERR","0x18","root"]]'
 	assert_contains "$(query stacks '.[] | frame("store").variables[1].value')" '"on the heap"'
