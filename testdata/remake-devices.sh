@@ -2,8 +2,12 @@
 # usage: remake-devices.sh [arm|i386|riscv64]...
 # Remakes the dumps of these machines in QEMU guests. Needs `make static` for arm, riscv64 and x86_64.
 #
-#   MACHINE/dump.spool     a recording of programs/tour.c, trimmed
-#   MACHINE/root.tar.zst   perf's recording of that, the kernel's core of programs/parked.c, and both programs
+# Run expect.sh afterwards.
+#
+#   MACHINE/dump.spool           a recording of programs/tour.c, trimmed
+#   MACHINE/tour.perf.data.zst   perf's recording of that
+#   MACHINE/parked.core.zst      the kernel's core of programs/parked.c
+#   MACHINE/root.tar.zst         both programs
 set -euo pipefail
 
 testdata=$(cd "$(dirname "$0")" && pwd)
@@ -36,8 +40,10 @@ remake() {
 	rm -f "$testdata/$1/dump.spool"
 	"$build/unspool" trim "$root/unspool.spool" -o "$testdata/$1/dump.spool"
 	chmod 644 "$testdata/$1/dump.spool"
-	tar -c -C "$root" --sort=name --owner=0 --group=0 --numeric-owner --mtime=@0 opt core perf.data |
+	tar -c -C "$root" --sort=name --owner=0 --group=0 --numeric-owner --mtime=@0 opt |
 		zstd -qf -17 -o "$testdata/$1/root.tar.zst"
+	zstd -qf -17 <"$root/core" >"$testdata/$1/parked.core.zst"
+	zstd -qf -17 <"$root/perf.data" >"$testdata/$1/tour.perf.data.zst"
 }
 
 cd "$testdata/programs"

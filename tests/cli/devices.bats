@@ -11,6 +11,8 @@ setup_file() {
 	for machine in "${MACHINES[@]}"; do
 		mkdir "$BATS_FILE_TMPDIR/$machine"
 		tar -xf "$TESTDATA/$machine/root.tar.zst" -C "$BATS_FILE_TMPDIR/$machine"
+		zstd -dq "$TESTDATA/$machine/parked.core.zst" -o "$BATS_FILE_TMPDIR/$machine/core"
+		zstd -dq "$TESTDATA/$machine/tour.perf.data.zst" -o "$BATS_FILE_TMPDIR/$machine/perf.data"
 	done
 }
 

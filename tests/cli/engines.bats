@@ -109,7 +109,7 @@ assert_libraries() {
 	require_x86_64
 	leaf_with '.cfi_same_value rip; nop'
 	printf 'rip: 11007\nrsp: 80000\nrbp: 1\n' >thread/regs.txt
-	assert_libraries 34 no_progress
+	assert_libraries 35 no_progress
 }
 
 @test "rbx survives a frame that doesn't mention it" {

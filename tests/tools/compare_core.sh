@@ -13,5 +13,9 @@ actual=$("${UNSPOOL:-$tools/../../build/unspool}" unwind "$core" -f jsonl \
 	--binaries "$(dirname "$program")" ${sysroot:+--symfs "$sysroot"} |
 	jq -r '[.tid, (.frames[] | select(.inlined | not).pc)] | join(" ")' | sort -n)
 
+# Where gdb gave up, only the frames before that are compared.
+actual=$(awk 'NR == FNR { if ($NF == "...") cut[$1] = NF; next } $1 in cut { NF = cut[$1]; $NF = "..." } 1' \
+	<(echo "$expected") <(echo "$actual"))
+
 diff -u --label gdb --label unspool <(echo "$expected") <(echo "$actual")
 echo "$(wc -l <<<"$actual") threads and $(grep -o 0x <<<"$actual" | wc -l) frames agree"

@@ -12,7 +12,10 @@ def real_frames() -> list[str]:
     while frame:
         if frame.type() not in INFERRED:
             found.append(hex(frame.pc()))
-        frame = frame.older()
+        try:
+            frame = frame.older()
+        except gdb.error:  # gdb 13 on riscv64, in the vDSO and at a thread's first frame
+            return [*found, "..."]
     return found
 
 
