@@ -287,9 +287,9 @@ test-vm: offline ## test in QEMU guests, without root; MACHINES and VM_TESTS pic
 	done; exit $$status
 
 # Each is a guest, and then the machine of its programs.
-DEVICES := arm:arm aarch64-no-pauth:arm riscv64:riscv64
+DEVICES := arm:arm riscv64:riscv64 aarch64-no-pauth:arm aarch64-sve:aarch64
 
-test-devices: offline ## record on 32-bit Arm and RISC-V in QEMU guests; DEVICES picks some
+test-devices: offline ## record on 32-bit Arm, RISC-V and SVE in QEMU guests; DEVICES picks some
 	@status=0; for device in $(DEVICES); do \
 		echo "# $$device"; guest=$${device%:*}; \
 		$(MAKE) static ARCH=$${guest%%-*} && MACHINE=$$guest PROGRAM_ARCH=$${device#*:} \

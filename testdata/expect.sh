@@ -12,7 +12,7 @@ for dump in */dump.spool perf/pipe.data; do
 done
 ln -sf ../snapshot/crash core
 
-for machine in aarch64 x86_64 arm i386 riscv64; do
+for machine in aarch64 x86_64; do
 	mkdir "$work/$machine"
 	tar -xf "$machine/root.tar.zst" -C "$work/$machine"
 	rm -rf "$machine/modules"
@@ -21,10 +21,8 @@ for machine in aarch64 x86_64 arm i386 riscv64; do
 			--store "$machine/modules" -o - >/dev/null
 	done
 	# One recording has no build ID for the C library.
-	if [[ -d $work/$machine/lib ]]; then
-		id=$(readelf -n "$work/$machine"/lib/*/libc.so.6 | sed -n 's/.*Build ID: //p')
-		ln -s "$id.tables" "$machine/modules/libc.so.6"
-	fi
+	id=$(readelf -n "$work/$machine"/lib/*/libc.so.6 | sed -n 's/.*Build ID: //p')
+	ln -s "$id.tables" "$machine/modules/libc.so.6"
 	# These come from whatever debug packages this machine has.
 	rm -f "$machine"/modules/*.debug-tables
 done

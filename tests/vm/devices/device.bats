@@ -20,12 +20,13 @@ setup_file() {
 	guest_compile causes causes.c
 	guest_compile hung "$ROOT/tests/live/programs/hung.c" -D_GNU_SOURCE
 	guest_compile variables "$ROOT/tests/cli/programs/variables.c" -static
+	guest_compile parked parked.c -static
 	guest_compile helpers "$ROOT/tests/vm/devices/kernel_code.c" "$rounds" -static
 	if [[ $PROGRAM_ARCH == arm ]]; then
 		guest_compile arm_chain chain.c "$rounds" -marm
 	fi
 	require_program go
-	CGO_ENABLED=0 GOARCH=$PROGRAM_ARCH go build -o "$GUEST_BIN/busy" "$ROOT/tests/live/programs/busy.go"
+	CGO_ENABLED=0 GOARCH=${PROGRAM_ARCH/aarch64/arm64} go build -o "$GUEST_BIN/busy" "$ROOT/tests/live/programs/busy.go"
 	install -t "$GUEST_BIN" "$TESTDATA/programs/calls.py"
 	boot python3-minimal
 }
@@ -37,7 +38,7 @@ guest_case_programs() {
 }
 
 guest_case_perf() {
-	! has_bpf || unspool-record --backend perf -F 199 -- sh -ec 'threads; signal; vdso'
+	! has_bpf || unspool-record --backend perf -F 199 -- sh -ec 'threads; signal; vdso; helpers'
 }
 
 guest_case_events() {
@@ -65,6 +66,11 @@ guest_case_hang() {
 guest_case_core() {
 	ulimit -c unlimited
 	env -i "$(command -v variables)" || true
+}
+
+guest_case_threads() {
+	ulimit -c unlimited
+	env -i "$(command -v parked)" || true
 }
 
 @test "the static recorder is under 3 MB, and on 32-bit Arm uses under 32 MB" {
@@ -137,9 +143,9 @@ guest_case_core() {
 
 @test "a probe is set, or refused where it would break the program" {
 	enter_case probe
-	case $GUEST_ARCH in
-	arm) assert_contains "$(<refusal)" "cannot probe Thumb code" ;;
-	aarch64) assert_contains "$(<refusal)" "cannot probe 32-bit code" && return ;;
+	case $GUEST_ARCH:$PROGRAM_ARCH in
+	arm:arm) assert_contains "$(<refusal)" "cannot probe Thumb code" ;;
+	aarch64:arm) assert_contains "$(<refusal)" "cannot probe 32-bit code" && return ;;
 	esac
 	unwind_case probe
 	assert_program stacks chain.c
@@ -158,4 +164,9 @@ guest_case_core() {
 	STACKS=stacks run -0 gdb-multiarch -q -batch -x "$ROOT/tests/tools/gdb_variables.py" "$GUEST_BIN/variables" core
 	echo "# ${lines[-1]}" >&3
 	[[ ${lines[-1]} =~ ^[1-9][0-9]+\ same\ [0-9]+\ stale\ 0\ missing\ 0\ different$ ]]
+}
+
+@test "the stacks in a core are those that gdb finds" {
+	enter_case threads
+	GDB=gdb-multiarch "$ROOT/tests/tools/compare_core.sh" core "$GUEST_BIN/parked"
 }
