@@ -484,6 +484,10 @@ lint: $(TIDY_STAMPS) clang-warnings lint-python lint-javascript lint-go lint-rus
 	shellcheck -x $(SHELL_FILES)
 	mandoc -Tlint -Wwarning man/*
 
+$(BUILD)/tidy/tests/accuracy/step/cpus/aarch64.c.ok: PROJECT_FLAGS += --target=aarch64-linux-gnu
+$(BUILD)/tidy/tests/accuracy/step/cpus/arm.c.ok: PROJECT_FLAGS += --target=arm-linux-gnueabihf
+$(BUILD)/tidy/tests/accuracy/step/cpus/riscv64.c.ok: PROJECT_FLAGS += --target=riscv64-linux-gnu
+
 $(BUILD)/tidy/%.ok: % .clang-tidy
 	@mkdir -p $(@D)
 	clang-tidy --quiet $< -- $(PROJECT_FLAGS) -fno-caret-diagnostics

@@ -4,6 +4,7 @@
 load ../guest
 load ../../python
 
+# shellcheck disable=SC2034 # read by boot
 GUEST_FUNCTIONS=(has_bpf)
 
 # Debian's 32-bit kernel has no BTF.

@@ -9,7 +9,7 @@
 /* ldr ip, [pc, #4]; add ip, ip, pc; ldr pc, [ip]; and the distance */
 static bool read_long_stub(struct cursor *code, uint64_t address, struct plt_stub *stub)
 {
-	bool fits = cursor_u32(code) == 0xe08cc00f && cursor_u32(code) == 0xe59cf000;
+	bool fits = cursor_u64(code) == 0xe59cf000e08cc00f;
 
 	stub->target = (uint32_t)(address + 12 + cursor_u32(code));
 	return fits;
