@@ -98,6 +98,15 @@ check_other_shapes() {
 	for_each_machine check_other_shapes
 }
 
+@test "a snapshot with only pc, sp and lr takes its machine from its files" {
+	cd "$BATS_TEST_TMPDIR"
+	files=$BATS_FILE_TMPDIR/arm
+	"$ROOT/tests/tools/core_to_snapshots.py" "$files/core" "$files" shots
+	sed -ni 's/^r13:/sp:/p; s/^r14:/lr:/p; s/^r15:/pc:/p' shots/0/regs.txt
+	"$UNSPOOL" unwind shots/0 -f jsonl -o stacks
+	assert_stacks stacks crash "$MAIN;parked_main;doomed;crash"
+}
+
 @test "PLT entries are named, whatever the linker" {
 	local target linker address
 	cd "$BATS_TEST_TMPDIR"

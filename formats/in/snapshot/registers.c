@@ -134,6 +134,7 @@ int snapshot_read_registers(struct reader *reader, struct snapshot_text *text,
 			    "%s has no program counter; add a line such as \"pc: 7e82c4fc\" for "
 			    "aarch64, or \"rip: 401136\" for x86-64",
 			    text->name);
-	registers->machine = machine_at(__builtin_ctz(parser.have_pc & parser.machines))->id;
+	registers->machines = parser.have_pc & parser.machines;
+	registers->machine = machine_at(__builtin_ctz(registers->machines))->id;
 	return 0;
 }

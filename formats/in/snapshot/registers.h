@@ -1,6 +1,6 @@
 /*
- * regs.txt: "name: hex" lines, or registers pasted from gdb or from a tombstone. Nothing but their
- * names says which architecture a snapshot is from.
+ * regs.txt: "name: hex" lines, or registers pasted from gdb or from a tombstone. Their names
+ * tell which machines a snapshot may be from.
  */
 #ifndef FORMATS_IN_SNAPSHOT_REGISTERS_H
 #define FORMATS_IN_SNAPSHOT_REGISTERS_H
@@ -8,7 +8,8 @@
 #include "formats/in/snapshot/text.h"
 
 struct snapshot_registers {
-	uint16_t machine;
+	uint16_t machine;	    /* the first of the next */
+	unsigned machines;	    /* a bit for each, by its place in machine_at() */
 	VECTOR(const char *) names; /* in lower case */
 	VECTOR(uint64_t) values;
 };

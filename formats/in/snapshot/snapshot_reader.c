@@ -5,6 +5,7 @@
 #include "formats/recording/maps.h"
 
 #include <ctype.h>
+#include <elf.h>
 #include <stdio.h>
 
 struct snapshot {
@@ -150,12 +151,68 @@ static int read_maps(struct reader *reader, struct snapshot *snapshot, struct un
 	return 0;
 }
 
+static int map_unpacked(struct member *member, struct blob *content, struct unspool_error *error)
+{
+	AUTO_CLOSE int fd = file_open_regular(member->path, &member->status, error);
+	struct unpacking unpacking =
+		unpacking_start(member->path, (uint64_t)member->status.st_size);
+
+	TRY(fd);
+	TRY(unpack_compressed(&unpacking, &fd, error));
+	if (unpacking.faults)
+		return fail(error, "%s: the compressed data is cut or damaged", member->path);
+	if (fstat(fd, &member->status) < 0)
+		return fail_errno(error, "%s", member->path);
+	return blob_map(content, fd, member->path, (size_t)member->status.st_size, error);
+}
+
+static int load_member(const struct reader *reader, struct member *member, struct blob *content,
+		       struct unspool_error *error)
+{
+	return member->packed ? bundle_load(&reader->bundle, member->packed, content, error)
+			      : map_unpacked(member, content, error);
+}
+
+/* 0 if the file is absent, or no ELF file. */
+static uint16_t machine_of_mapped(const struct reader *reader, const char *path)
+{
+	CLEANUP(blob_free) struct blob content = {0};
+	struct unspool_error ignored;
+	struct member member;
+	Elf32_Ehdr header;
+
+	if (!find_mapped(reader->state, path, &member) ||
+	    load_member(reader, &member, &content, &ignored) < 0 || content.size < sizeof(header))
+		return 0;
+	memcpy(&header, content.data, sizeof(header));
+	return memcmp(header.e_ident, ELFMAG, SELFMAG) == 0 ? header.e_machine : 0;
+}
+
+/* Many snapshots have only pc, sp and lr. Then the file that the pc is in tells the machine. */
+static void settle_machine(const struct reader *reader, struct snapshot *snapshot)
+{
+	struct snapshot_registers *registers = &snapshot->registers;
+	uint16_t id = 0;
+
+	if (__builtin_popcount(registers->machines) == 1)
+		return;
+	for (size_t i = 0; i < registers->names.count; i++)
+		vector_for_each (map, &snapshot->maps)
+			if (!id && strcmp(registers->names.items[i], "pc") == 0 &&
+			    registers->values.items[i] - map->start < map->end - map->start)
+				id = machine_of_mapped(reader, map->path);
+	for (unsigned rest = registers->machines; rest; rest &= rest - 1)
+		if (machine_at(__builtin_ctz(rest))->id == id)
+			registers->machine = id;
+}
+
 static int read_snapshot(struct reader *reader, struct snapshot *snapshot,
 			 struct unspool_error *error)
 {
 	TRY(read_registers(reader, snapshot, error));
 	TRY(read_links(reader, snapshot, error));
 	TRY(read_maps(reader, snapshot, error));
+	settle_machine(reader, snapshot);
 	TRY(snapshot_read_stacks(reader, &snapshot->folder, &snapshot->registers, &snapshot->stacks,
 				 error));
 	reader->recording.machine = snapshot->registers.machine;
@@ -215,21 +272,6 @@ static uint64_t snapshot_find_file(const struct reader *reader, const struct fil
 	return member.packed ? member.packed->fingerprint : file_fingerprint(&member.status) | 1;
 }
 
-static int map_unpacked(struct member *member, struct blob *content, struct unspool_error *error)
-{
-	AUTO_CLOSE int fd = file_open_regular(member->path, &member->status, error);
-	struct unpacking unpacking =
-		unpacking_start(member->path, (uint64_t)member->status.st_size);
-
-	TRY(fd);
-	TRY(unpack_compressed(&unpacking, &fd, error));
-	if (unpacking.faults)
-		return fail(error, "%s: the compressed data is cut or damaged", member->path);
-	if (fstat(fd, &member->status) < 0)
-		return fail_errno(error, "%s", member->path);
-	return blob_map(content, fd, member->path, (size_t)member->status.st_size, error);
-}
-
 static int snapshot_load_file(const struct reader *reader, const struct file_request *request,
 			      struct blob *content, struct unspool_error *error)
 {
@@ -237,8 +279,7 @@ static int snapshot_load_file(const struct reader *reader, const struct file_req
 
 	if (!find_mapped(reader->state, request->map->path, &member))
 		return fail(error, "%s is no longer in the snapshot", request->map->path);
-	return member.packed ? bundle_load(&reader->bundle, member.packed, content, error)
-			     : map_unpacked(&member, content, error);
+	return load_member(reader, &member, content, error);
 }
 
 static void snapshot_close(struct reader *reader)
