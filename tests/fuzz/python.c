@@ -35,10 +35,12 @@ static struct python_build choose_build(size_t choice)
 		count++;
 
 	const struct python_layout *layout = &python_layouts[choice % count];
-	struct python_build build = {layout->minor, ROOT_ADDRESS, ROOT_ADDRESS, {0}};
+	enum python_abi abi = choice / count % PYTHON_ABI_COUNT;
+	struct python_build build = {
+		layout->minor, abi == PYTHON_64_BIT ? 8 : 4, ROOT_ADDRESS, ROOT_ADDRESS, {0}};
 
 	for (size_t i = 0; i < PYTHON_FIELD_COUNT; i++)
-		build.at[i] = layout->fields[i].value;
+		build.at[i] = layout->fields[i].values[abi];
 	return build;
 }
 
@@ -48,7 +50,7 @@ void fuzz_python_memory(struct cursor bytes)
 	struct python_build build = choose_build(cursor_u8(&bytes));
 	bool alone = cursor_u8(&bytes) & 1;
 	struct unspool_span memory = {0, cursor_left(&bytes), bytes.at};
-	struct recipe_thread thread = {&memory, memory.size > 0, 0, ROOT_ADDRESS, alone};
+	struct recipe_thread thread = {&memory, memory.size > 0, 0, ROOT_ADDRESS, alone, NULL, 0};
 	CLEANUP(chain_store_free) struct chain_store store = {0};
 	struct recipe recipe = {0};
 	struct recipe_writer writer = {.recipe = &recipe};
