@@ -24,6 +24,7 @@ PERF_NO_ADDRESS = (1 << 64) - 1
 RECORD_SAMPLE = 9
 RECORD_MMAP2 = 10
 MISSES_SHOWN = 30
+UNSAVING = ("escaping_handler", "jump_out")  # in programs/tour.c, as clang compiles it
 
 
 @dataclass
@@ -127,14 +128,16 @@ def read_code_maps(data: bytes) -> Iterator[tuple[range, int, str]]:
 
 def find_lost(data: bytes, misses: list[Miss]) -> set[int]:
     """The samples whose stacks are right as far as they go, and say that they go no further, where the
-    next return address is in no register and nowhere on the stack. clang drops it in a noreturn function."""
+    next return address is in no register and nowhere on the stack. Or it is there by chance, under a
+    call from one of the UNSAVING functions, which never return and so don't keep it."""
     records = list(read_records(data, RECORD_SAMPLE)) if misses else []
     lost = set()
     for sample, truth in misses:
         ours, number = stack_of(sample), sample["time_ns"]
         if sample["stop"] != "root" and len(ours) < len(truth) and ours == truth[: len(ours)]:
             forms = [struct.pack("<I", truth[len(ours)] % 2**32 | thumb) for thumb in (0, 1)]
-            if not any(form in records[number - 1] for form in forms):
+            is_dropped = len(ours) > 1 and place_of(sample["frames"][-1]).split("+")[0] in UNSAVING
+            if is_dropped or not any(form in records[number - 1] for form in forms):
                 lost.add(number)
     return lost
 

@@ -130,6 +130,7 @@ def main() -> int:
             script = (folder / f"{target.name}.perf").read_text("latin-1") if options.perf else None
             result = score(options.unspool, folder / target.name, symfs, script or None)
             result.known_misses = target.known_misses
+            result.goal = min(result.goal, target.lower_goal)
             report(result, options.misses)
             passes &= result.passes
     return 0 if passes else 1

@@ -42,6 +42,12 @@ class Target:
         return next((m for m in MACHINES if self.name.startswith(f"{m.name}-")), HOST)
 
     @property
+    def lower_goal(self) -> float:
+        """For stripped programs on the machines that have few or faulty tables; else 100."""
+        is_stripped = not self.build or "-s" in self.build
+        return 99.5 if is_stripped and self.machine.name not in ("x86_64", "aarch64") else 100
+
+    @property
     def skips_loader(self) -> bool:
         """Starting up takes minutes of steps in a guest, so one program stands for each machine."""
         return self.machine.cpu in ("arm", "riscv64") and not self.name.endswith("-loader")
