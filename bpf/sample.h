@@ -190,7 +190,19 @@ static __always_inline void restore_pc(struct wire_sample *sample)
 struct hit {
 	__u64 time_ns, cookie, period, signal_info;
 	__u32 site, signal;
+	__u64 call, call_sp; /* for one whose return is awaited */
+	__u32 call_slot;
 };
+
+/* A probed function's slot is its site. A thread is in at most one call of these kinds. */
+#define SYSCALL_SLOT 0xffffffff
+#define ALLOCATOR_SLOT 0xfffffffe
+
+static __always_inline struct wire_call_key call_key(__u64 sp, __u32 slot)
+{
+	return (struct wire_call_key){bpf_get_current_pid_tgid(), sp, slot,
+				      bpf_get_current_task_btf()->self_exec_id};
+}
 
 /* What is known before there is room for it. */
 struct draft {
@@ -260,6 +272,9 @@ static __always_inline bool take_sample(void *context, struct hit hit)
 	sample->recipe = draft.recipe;
 	sample->cookie = hit.cookie;
 	sample->period = hit.period;
+	sample->call = hit.call;
+	if (hit.call)
+		sample->call_key = call_key(hit.call_sp, hit.call_slot);
 	sample->trigger = site->trigger;
 	sample->signal = hit.signal;
 	if (hit.signal_info)

@@ -1,19 +1,13 @@
 /* A program for each kind of trigger. The recorder loads only those that it needs. */
 #include "bpf/crash.h"
-#include "bpf/sample.h"
+#include "bpf/heap.h"
 #include "bpf/threads.h"
+#include "bpf/waits.h"
 
 /* The kernel offers the helpers that read memory only to programs that declare this. */
 char program_license[] SEC("license") = "Dual BSD/GPL";
 
 struct wire_symbol symbol = {0};
-
-/* Task -> when it blocked, for those whose sample awaits its weight. */
-struct {
-	__uint(type, BPF_MAP_TYPE_HASH);
-	__type(key, __u64);
-	__type(value, __u64);
-} blocked SEC(".maps");
 
 /* An inherited event has no BPF cookie, but it does know the event that it came from. */
 SEC("perf_event")
@@ -28,6 +22,11 @@ int on_perf_event(void *context)
 	return 0;
 }
 
+static __always_inline const struct wire_site *site_of(void *context)
+{
+	return bpf_map_lookup_elem(&sites, &(__u32){bpf_get_attach_cookie(context)});
+}
+
 /* Uprobes too are of this type. */
 SEC("kprobe")
 int on_probe(void *context)
@@ -35,6 +34,58 @@ int on_probe(void *context)
 	if (is_target())
 		take_sample(context, (struct hit){.site = bpf_get_attach_cookie(context)});
 	return 0;
+}
+
+SEC("kprobe")
+int on_call(void *context)
+{
+	const struct wire_site *site = site_of(context);
+	__u32 number = bpf_get_attach_cookie(context);
+
+	if (site && is_target())
+		take_call(context, number, sp_at_probe(address_of(context), site->in_kernel),
+			  number);
+	return 0;
+}
+
+/* An i386 function that returns a struct pops the pointer to it too. */
+SEC("kprobe")
+int on_return(void *context)
+{
+	const struct wire_site *site = site_of(context);
+	__u32 number = bpf_get_attach_cookie(context);
+
+	if (!site)
+		return 0;
+
+	bool is_32_bit = !site->in_kernel && task_is_32_bit(bpf_get_current_task_btf());
+	__u64 sp = sp_at_probe(address_of(context), site->in_kernel) - ABI(is_32_bit, call_push);
+	__u64 value = result_at_probe(address_of(context), site->in_kernel);
+
+	if (!end_call(sp, number, value) && is_32_bit)
+		end_call(sp - sizeof(__u32), number, value);
+	return 0;
+}
+
+SEC("kprobe")
+int on_allocator(void *context)
+{
+	__u64 number = number_call();
+	__u64 weight =
+		is_target() ? enter_allocator(site_of(context), address_of(context), number) : 0;
+
+	if (weight)
+		take_sample(context, (struct hit){.site = bpf_get_attach_cookie(context),
+						  .period = weight,
+						  .call = number,
+						  .call_slot = ALLOCATOR_SLOT});
+	return 0;
+}
+
+SEC("kprobe")
+int on_allocator_return(void *context)
+{
+	return leave_allocator(address_of(context));
 }
 
 /* Returning 0 would hide the hit from every other user of the tracepoint. */
@@ -65,7 +116,19 @@ int on_syscall(struct bpf_raw_tracepoint_args *context)
 	__u32 site = (native | compat) && is_target() ? site_of_call(native, compat) : 0;
 
 	if (site)
-		take_sample(context, (struct hit){.site = site - 1});
+		take_call(context, site - 1, 0, SYSCALL_SLOT);
+	return 0;
+}
+
+/* A 32-bit process's errors are made to look like the others'. */
+SEC("raw_tp/sys_exit")
+int on_syscall_return(struct bpf_raw_tracepoint_args *context)
+{
+	__u64 value = context->args[1];
+
+	if (task_is_32_bit(bpf_get_current_task_btf()))
+		value = (__u32)-value < 4096 ? (__u64)(__s32)value : (__u32)value;
+	end_call(0, SYSCALL_SLOT, value);
 	return 0;
 }
 
@@ -132,35 +195,50 @@ int list_threads(struct bpf_iter__task *context)
 	return 0;
 }
 
-__noinline int note_resume(__u64 task, __u64 now)
-{
-	struct wire_resume resume = {now, WIRE_RESUME, task};
-
-	if (!bpf_map_lookup_elem(&blocked, &task))
-		return 0;
-	if (bpf_ringbuf_output(&samples, &resume, sizeof(resume), wakeup_flag()) < 0)
-		__sync_fetch_and_add(&lost_samples, 1);
-	bpf_map_delete_elem(&blocked, &task);
-	return 0;
-}
-
 /* It runs in the thread that is leaving the CPU, whose memory can still be read. */
 SEC("raw_tp/sched_switch")
 int on_switch(struct bpf_raw_tracepoint_args *context)
 {
 	__u64 now = bpf_ktime_get_ns(), task = bpf_get_current_task();
-	unsigned state = bpf_get_current_task_btf()->__state;
 	bool preempted = context->args[0];
 
-	note_resume(context->args[2], now);
-	if (preempted || !state || state & TASK_DEAD || !is_target())
-		return 0;
-	if (bpf_map_update_elem(&blocked, &task, &now, BPF_ANY) < 0)
-		__sync_fetch_and_add(&lost_samples, 1);
-	else if (!take_sample(context, (struct hit){.time_ns = now,
-						    .cookie = task,
-						    .site = settings.offcpu_trigger - 1}))
+	note_wait(context->args[2], now, WIRE_RESUME);
+
+	__u32 trigger = trigger_of_wait(preempted, now);
+
+	if (trigger &&
+	    !take_sample(context,
+			 (struct hit){.time_ns = now,
+				      .cookie = task,
+				      .period = preempted || !bpf_get_current_task_btf()->__state,
+				      .site = trigger - 1}))
 		bpf_map_delete_elem(&blocked, &task);
+	return 0;
+}
+
+SEC("raw_tp/sched_wakeup")
+int on_woken(struct bpf_raw_tracepoint_args *context)
+{
+	return note_wait(context->args[0], bpf_ktime_get_ns(), WIRE_WOKEN);
+}
+
+/* The ID of a thread that another wakes; 0 for the waker itself, and for the recorder's own. */
+__noinline __u32 woken_thread(__u64 task)
+{
+	if (task == bpf_get_current_task() || process_id(task) == settings.recorder_pid)
+		return 0;
+	return visible_id(BPF_CORE_READ((struct task_struct *)task, thread_pid));
+}
+
+/* Unlike sched_wakeup, this one always runs in the waker. */
+SEC("raw_tp/sched_waking")
+int on_waking(struct bpf_raw_tracepoint_args *context)
+{
+	__u32 tid = is_target() ? woken_thread(context->args[0]) : 0;
+
+	if (tid)
+		take_sample(context,
+			    (struct hit){.site = settings.wakeup_trigger - 1, .period = tid});
 	return 0;
 }
 

@@ -23,6 +23,8 @@
 #define WIRE_SIGNAL_LIMIT 65
 #define WIRE_PID_LIMIT (4 << 20)
 #define WIRE_BLOCKED_LIMIT 16384
+#define WIRE_CALL_LIMIT 32768
+#define WIRE_HEAP_LIMIT (1 << 18)
 
 /* What differs between 64-bit and 32-bit processes. */
 struct wire_abi {
@@ -30,7 +32,8 @@ struct wire_abi {
 	 */
 	__u8 pc, sp, fp, task;
 	__s32 task_tls; /* and perhaps the word at this offset from the thread pointer too. */
-	__u8 red_zone;
+	__u8 result;	/* the word that functions and system calls return */
+	__u8 red_zone, call_push;
 	__u8 tasks_keep_fp;			 /* the runtime's code has frame pointers */
 	__u16 syscall_sites[WIRE_SYSCALL_LIMIT]; /* one more than the number of each, or 0 */
 };
@@ -47,10 +50,14 @@ struct wire_settings {
 	__u64 follows_recipes;
 	__u64 is_interpreted; /* the kernel's JIT compiler is off */
 	__u64 crash_signals;  /* bit N - 1 stands for signal N */
+	__u64 times_calls;
+	__u64 alloc_interval; /* in bytes */
+	__u64 alloc_backlog;  /* in the ring, past which allocations leave its room to frees */
 	struct wire_abi native, compat;
 	__u8 string_arguments[WIRE_ARGUMENT_LIMIT]; /* which to follow, counted from 0 */
 	/* One more than the number of the trigger, or 0 for none. */
-	__u16 offcpu_trigger, crash_trigger, signal_triggers[WIRE_SIGNAL_LIMIT];
+	__u16 offcpu_trigger, runqueue_trigger, wakeup_trigger, crash_trigger,
+		signal_triggers[WIRE_SIGNAL_LIMIT];
 };
 
 /* Whom probes fire for. A perf event needs no such filter: it is opened on its target. */
@@ -81,12 +88,24 @@ struct wire_argument {
 #define WIRE_NO_REGISTER 0xff
 #define WIRE_CONTEXT 0xfe /* the address of a tracepoint's record */
 
+/* What a function of an allocator takes. */
+enum wire_allocator {
+	WIRE_MALLOC = 1,     /* size */
+	WIRE_CALLOC,	     /* count, size */
+	WIRE_REALLOC,	     /* block, size */
+	WIRE_REALLOC_ARRAY,  /* block, count, size */
+	WIRE_MEMALIGN,	     /* alignment, size */
+	WIRE_POSIX_MEMALIGN, /* where to put the block, alignment, size */
+	WIRE_RELEASE,	     /* block */
+};
+
 /* A place where a trigger fires. Trigger N's first site is site N. */
 struct wire_site {
 	__u32 trigger;
 	__u8 limited;	/* the rate limit applies */
 	__u8 in_kernel; /* the arguments are a kernel function's */
 	__u8 argument_count;
+	__u8 allocator; /* enum wire_allocator, or 0 */
 	struct wire_argument arguments[WIRE_ARGUMENT_LIMIT];
 };
 
@@ -119,6 +138,10 @@ enum wire_kind {
 	WIRE_OBJECT,
 	WIRE_CHAIN,
 	WIRE_MEMORY,
+	WIRE_WOKEN,
+	WIRE_RETURN,
+	WIRE_ABANDON,
+	WIRE_FREE,
 };
 
 /* Every record starts with these two. */
@@ -127,9 +150,34 @@ struct wire_head {
 	__u64 kind; /* enum wire_kind */
 };
 
-/* A thread that blocked is running again. */
+/* A thread that left its CPU is running again, or with WIRE_WOKEN is ready to. */
 struct wire_resume {
 	__u64 time_ns, kind, task;
+};
+
+/* A call that is under way. All zeroes is none. */
+struct wire_call_key {
+	__u64 thread; /* IDs of the first namespace */
+	__u64 sp;     /* on entry; 0 for a system call or an allocator */
+	__u32 site;
+	__u32 program; /* counts execs, so that a call doesn't return in another program */
+};
+
+struct wire_open_call {
+	__u64 number; /* as in its sample; 0 for a call of an allocator that has none */
+	__u64 start_ns;
+	/* Of an allocator. */
+	__u64 sp, out;		     /* `out` is where the block's address is put, or 0 */
+	__u64 old_block, old_number; /* one that is being resized, if that is followed */
+	__u64 is_empty;		     /* so a null result is no failure */
+};
+
+/* The call of a sample has returned, or with WIRE_ABANDON never will; or its block was freed. */
+struct wire_outcome {
+	__u64 time_ns, kind;
+	__u64 call; /* as in its sample */
+	__u64 duration_ns, value;
+	__u64 is_followed; /* its block, so that a free will be told */
 };
 
 enum wire_flags {
@@ -169,7 +217,13 @@ struct wire_sample {
 	__u64 kind;
 	__u64 cookie; /* the ID of the perf event that was opened, or the task that blocked or
 			 crashed */
-	__u64 period; /* of a perf event */
+	/*
+	 * Of a perf event. Or the bytes that an allocation stands for, the thread that is woken, or
+	 * whether one that leaves its CPU is still runnable.
+	 */
+	__u64 period;
+	__u64 call; /* not 0 if a wire_outcome with this number is to follow */
+	struct wire_call_key call_key;
 	__u32 trigger, signal;
 	__u8 signal_info[WIRE_SIGNAL_INFO_SIZE]; /* the start of a siginfo_t, or zeroes */
 	__u64 recipe; /* its number plus 1 if a chain came before, or was lost; otherwise 0 */

@@ -34,7 +34,11 @@ struct options {
 	bool all;
 	uint64_t rotate_size, rotate_ns; /* at most one is not 0 */
 	uint64_t keep;			 /* 0 for all */
+	uint64_t keep_size;		 /* likewise */
 	VECTOR(const char *) events;
+	bool returns, unsafe_returns;
+	uint64_t least_duration_ns;
+	uint64_t alloc_interval;   /* in bytes */
 	uint64_t rate_limit;	   /* hits a second for each trigger; 0 for no limit */
 	uint32_t string_arguments; /* bit N - 1 is set if one of the following is for argument N */
 	VECTOR(struct string_request) strings;

@@ -78,6 +78,10 @@ enum unspool_unit {
 	UNSPOOL_UNIT_EVENTS,
 	UNSPOOL_UNIT_CPU_NS,
 	UNSPOOL_UNIT_BLOCKED_NS,
+	UNSPOOL_UNIT_RUNNABLE_NS, /* waiting for a CPU */
+	UNSPOOL_UNIT_BYTES,
+	UNSPOOL_UNIT_CALL_NS, /* the duration of a call */
+	UNSPOOL_UNIT_AMOUNT,  /* a number that is to be added up */
 };
 
 enum unspool_sample_flags {
@@ -167,7 +171,13 @@ struct unspool_details {
 	bool has_fault_address;
 	uint64_t fault_address;
 	uint32_t sender_pid;
-	char thread_state; /* the letter that ps shows */
+	char thread_state;     /* the letter that ps shows */
+	uint64_t wall_time_ns; /* the sample's time, since 1970 */
+	bool has_returned;     /* it is of a timed call, and the next two hold */
+	uint64_t duration_ns, returned;
+	bool unreturned; /* it is of a timed call whose return was never seen */
+	uint32_t woken_tid;
+	uint64_t allocation; /* for unspool_heap_holds */
 };
 
 struct unspool_variable {

@@ -34,6 +34,9 @@ struct unspool_process;
 /* Writes the caller's own samples to a spool file. */
 struct unspool_writer;
 
+/* Which sampled allocations were never freed. */
+struct unspool_heap;
+
 enum unspool_flags {
 	UNSPOOL_NO_INLINE = 1 << 0,
 	UNSPOOL_NO_LINES = 1 << 1,
@@ -189,8 +192,24 @@ int unspool_packer_new(struct unspool_input *input, int fd,
 		       struct unspool_error *error);
 /* Adds the sample that unspool_next last returned. */
 int unspool_packer_add(struct unspool_packer *packer, struct unspool_error *error);
+/*
+ * Goes on with another input of the same architecture, from which nothing has been read yet. The
+ * one before may then be closed.
+ */
+int unspool_packer_switch(struct unspool_packer *packer, struct unspool_input *input,
+			  struct unspool_error *error);
 int unspool_packer_finish(struct unspool_packer *packer, struct unspool_error *error);
 void unspool_packer_free(struct unspool_packer *packer);
+
+int unspool_heap_new(struct unspool_heap **heap, struct unspool_error *error);
+/* Follows the allocations and frees of a file. The pieces of one recording must come in order. */
+int unspool_heap_read(struct unspool_heap *heap, const char *path, struct unspool_error *error);
+/* Whether the allocation in a sample's details is certain to be held at the end of what was read.
+ */
+bool unspool_heap_holds(const struct unspool_heap *heap, uint64_t allocation);
+/* The bytes of those that may or may not be held, as frees are missing. */
+uint64_t unspool_heap_unsure(const struct unspool_heap *heap);
+void unspool_heap_free(struct unspool_heap *heap);
 
 /* Only executable maps matter. A file is checked against its map's ID, if that has one. */
 int unspool_process_new(struct unspool *session, const struct unspool_map *maps, size_t count,

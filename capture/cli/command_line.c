@@ -14,6 +14,11 @@ enum {
 	OPTION_CGROUP,
 	OPTION_ROTATE,
 	OPTION_KEEP,
+	OPTION_KEEP_SIZE,
+	OPTION_RETURNS,
+	OPTION_UNSAFE_RETURNS,
+	OPTION_MIN_DURATION,
+	OPTION_ALLOC_INTERVAL,
 	OPTION_EMBED,
 	OPTION_STORE,
 	OPTION_BACKEND,
@@ -30,7 +35,8 @@ static const struct argp_option table[] = {
 
 	{NULL, 0, NULL, 0, "When:", 2},
 	{"event", 'e', "EVENT", 0,
-	 "What triggers a sample; can be repeated: cpu (the default), offcpu, snapshot, crash, "
+	 "What triggers a sample; can be repeated: cpu (the default), offcpu, runqueue, wakeup, "
+	 "alloc, snapshot, crash, "
 	 "signal[:NAME], "
 	 "syscall:NAME, uprobe:PATH:SYMBOL, kprobe:FUNCTION, usdt:PATH:PROVIDER:NAME, "
 	 "tracepoint:GROUP:NAME, or a perf event such as cycles or page-faults",
@@ -38,6 +44,14 @@ static const struct argp_option table[] = {
 	{"frequency", 'F', "HZ", 0, "Samples for each second of CPU time (default 999)", 0},
 	{"rate-limit", OPTION_RATE_LIMIT, "N", 0, "Record at most N hits a second of each probe",
 	 0},
+	{"returns", OPTION_RETURNS, NULL, 0,
+	 "Time each call of a uprobe, kprobe or syscall event, and keep what it returns", 0},
+	{"unsafe-returns", OPTION_UNSAFE_RETURNS, NULL, 0,
+	 "The same, even in code where an exception would then end the program", 0},
+	{"min-duration", OPTION_MIN_DURATION, "TIME", 0,
+	 "As --returns, but keep only the calls that take this long, such as 10ms", 0},
+	{"alloc-interval", OPTION_ALLOC_INTERVAL, "BYTES", 0,
+	 "Sample one allocation for every so many bytes (default 64K)", 0},
 	{"duration", 'd', "SECONDS", 0, "Stop after this long, and end the command", 0},
 
 	{NULL, 0, NULL, 0, "What to copy:", 3},
@@ -61,6 +75,8 @@ static const struct argp_option table[] = {
 	{"rotate", OPTION_ROTATE, "SIZE|TIME", 0,
 	 "Numbered pieces, each readable alone: 10M is a size; 30s, 5m and 1h are times", 0},
 	{"keep", OPTION_KEEP, "N", 0, "Remove all but the newest N pieces of this run", 0},
+	{"keep-size", OPTION_KEEP_SIZE, "BYTES", 0,
+	 "Remove the oldest pieces, of earlier runs too, while all take more than this", 0},
 	{"store", OPTION_STORE, "DIR", 0,
 	 "Put the copies of programs and libraries in DIR, for recordings to share", 0},
 
@@ -87,8 +103,8 @@ static const struct unit bytes[] = {
 };
 static const struct unit hertz[] = {{"", 1}, {"hz", 1}, {"k", 1e3}, {"khz", 1e3}, {0}};
 static const struct unit nanoseconds[] = {
-	{"", 1e9},     {"s", 1e9},    {"ms", 1e6},    {"m", 60e9},
-	{"min", 60e9}, {"h", 3600e9}, {"d", 86400e9}, {0},
+	{"", 1e9},     {"s", 1e9},     {"ms", 1e6}, {"m", 60e9}, {"min", 60e9},
+	{"h", 3600e9}, {"d", 86400e9}, {"us", 1e3}, {"ns", 1},	 {0},
 };
 
 static const struct quantity frequency = {"-F", "a frequency from 1 to 100000", hertz, 1,
@@ -101,6 +117,14 @@ static const struct quantity stack_size = {"--stack-size", "a size from 256 to 1
 					   MIB};
 static const struct quantity buffer_size = {"--buffer-size", "a size from 64K to 1G", bytes,
 					    64 * KIB, BUFFER_SIZE_LIMIT};
+
+static const struct quantity least_duration = {"--min-duration",
+					       "a time with its unit, such as 50us, 10ms or 1s",
+					       nanoseconds + 1, 0, 1e18};
+static const struct quantity alloc_interval = {"--alloc-interval", "a size from 1 to 1G", bytes, 1,
+					       1024 * MIB};
+static const struct quantity keep_size = {"--keep-size", "a size from 64K, such as 500M", bytes,
+					  64 * KIB, 1e18};
 
 static int parse_quantity(const struct quantity *quantity, const char *text, uint64_t *result,
 			  struct unspool_error *error)
@@ -256,6 +280,18 @@ static int apply_option(struct options *options, int option, const char *value,
 		return *value ? 0 : fail_usage(error, "--store takes a folder");
 	case OPTION_KEEP:
 		return parse_keep(options, value, error);
+	case OPTION_KEEP_SIZE:
+		return parse_quantity(&keep_size, value, &options->keep_size, error);
+	case OPTION_RETURNS:
+	case OPTION_UNSAFE_RETURNS:
+		options->returns = true;
+		options->unsafe_returns |= option == OPTION_UNSAFE_RETURNS;
+		return 0;
+	case OPTION_MIN_DURATION:
+		options->returns = true;
+		return parse_quantity(&least_duration, value, &options->least_duration_ns, error);
+	case OPTION_ALLOC_INTERVAL:
+		return parse_quantity(&alloc_interval, value, &options->alloc_interval, error);
 	case OPTION_STRING:
 		return parse_string(options, value, error);
 	case OPTION_RATE_LIMIT:
@@ -355,6 +391,9 @@ static int check(const struct options *options, struct unspool_error *error)
 		return fail_usage(error, "--embed none leaves nothing to put in --store");
 	if (options->keep && !options->rotate_size && !options->rotate_ns)
 		return fail_usage(error, "--keep counts pieces, so it needs --rotate");
+	if (options->keep_size && options->keep_size < options->rotate_size)
+		return fail_usage(error,
+				  "--keep-size must have room for a piece of --rotate's size");
 	if (options->buffer_size < 4 * options->stack_size)
 		return fail_usage(error, "--buffer-size must be at least four times --stack-size");
 	return 0;
@@ -364,6 +403,7 @@ int options_parse(struct options *options, int argc, char **argv, struct unspool
 {
 	*options = (struct options){.output = "unspool.spool",
 				    .frequency = 999,
+				    .alloc_interval = 64 * KIB,
 				    .buffer_size = 16 * MIB,
 				    .interpreters = interpreters_named("all")};
 
@@ -372,6 +412,8 @@ int options_parse(struct options *options, int argc, char **argv, struct unspool
 	error->status = UNSPOOL_OK;
 	if (argp_parse(&argp, argc, argv, ARGP_IN_ORDER | ARGP_SILENT, NULL, &parser))
 		return error->status ?: fail_memory(error);
+	if (options->keep_size && !options->rotate_size && !options->rotate_ns)
+		options->rotate_size = options->keep_size / 8;
 	options->unknown_stack_size = options->stack_size ?: 256 * KIB;
 	options->stack_size = options->stack_size ?: MIN(MIB, options->buffer_size / 4);
 	return options->help || options->version ? 0 : check(options, error);

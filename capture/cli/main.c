@@ -17,7 +17,7 @@ static void announce_pieces(const struct options *options, const struct pieces *
 		say("starting with %s, and a new piece after each %g %s", pieces->name,
 		    (double)options->rotate_size / (options->rotate_size < MIB ? KIB : MIB),
 		    options->rotate_size < MIB ? "KiB" : "MiB");
-	if (pieces->found)
+	if (pieces->found && !options->keep_size)
 		say("%" PRIu64 " earlier %s left alone%s", pieces->found,
 		    one_or_many(pieces->found, "piece is", "pieces are"),
 		    options->keep ? ", and not counted by --keep" : "");
@@ -53,6 +53,9 @@ static void advise_on_no_samples(const struct recorder *recorder)
 {
 	if (recorder->triggers.items[0].kind == TRIGGER_SNAPSHOT && recorder->options->command)
 		say("a command's snapshot is taken when -d ends the recording, and it had exited");
+	else if (recorder->triggers.items[0].kind == TRIGGER_ALLOC)
+		say("no allocation was sampled; lower --alloc-interval, or use -p if the allocator "
+		    "is one that was not found");
 	else if (recorder->triggers.items[0].unit != UNSPOOL_UNIT_CPU_NS)
 		say("no event happened in the recorded processes");
 	else
@@ -103,6 +106,16 @@ static void summarize(const struct recorder *recorder)
 	if (recorder->pieces.removed)
 		say("--keep removed the oldest %" PRIu64 " of the pieces",
 		    recorder->pieces.removed);
+	if (recorder->pieces.removed_for_size)
+		say("--keep-size removed the oldest %" PRIu64 " of the pieces",
+		    recorder->pieces.removed_for_size);
+	if (recorder->options->keep_size &&
+	    spool_file_size(recorder->file) > recorder->options->keep_size / 2)
+		say("one piece takes more than half of --keep-size; raise that, or share the "
+		    "modules with --store");
+	if (sequencer->calls.too_quick)
+		say("%" PRIu64 " call%s took less than --min-duration", sequencer->calls.too_quick,
+		    plural(sequencer->calls.too_quick));
 	if (sequencer->maps.records_lost)
 		say("the buffer for records of maps and processes filled up; "
 		    "stacks from that time may be short");
@@ -113,7 +126,7 @@ static void summarize(const struct recorder *recorder)
 		    recorder->snapshot_misses.why.message);
 	if (sequencer->out.lost[LOSS_SAMPLES])
 		advise_on_losses(recorder);
-	else if (!sequencer->samples && !recorder->escapes.missed)
+	else if (!sequencer->samples && !recorder->escapes.missed && !sequencer->calls.too_quick)
 		advise_on_no_samples(recorder);
 	if (recorder->options->rate_limit)
 		snprintf(skipped, sizeof(skipped), "%" PRIu64 " skipped, ",

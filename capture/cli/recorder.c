@@ -7,6 +7,7 @@
 #include "capture/targets/targets.h"
 #include "capture/triggers/list.h"
 
+#include <stdatomic.h>
 #include <sys/resource.h>
 
 #define DRAIN_INTERVAL_MS 50
@@ -14,6 +15,8 @@
 #define FLUSH_INTERVAL_NS (450 * NS_PER_MS)
 /* From here on zstd's level 1 is used: half the time of its default, for a tenth more bytes. */
 #define HIGH_FREQUENCY 5000
+/* Less may come of being preempted between two readings of clocks. */
+#define CLOCK_STEP_NS ((int64_t)(100 * NS_PER_MS))
 #define UPKEEP_INTERVAL_NS (5 * NS_PER_SECOND)
 
 /* Each thread takes descriptors for each CPU. The command, forked by now, keeps its own limit. */
@@ -48,8 +51,7 @@ static int open_pipeline(struct recorder *recorder, struct unspool_error *error)
 		(struct sideband){.perf = &recorder->perf,
 				  .modules = &recorder->modules,
 				  .period_ns = NS_PER_SECOND / recorder->options->frequency};
-	sequencer_init(sequencer, &recorder->sideband, &recorder->triggers,
-		       recorder->options->string_arguments);
+	sequencer_init(sequencer, &recorder->sideband, &recorder->triggers, recorder->options);
 	TRY(waiter_watch_data(&recorder->waiter, sequencer->source->fd, error));
 	vector_for_each (ring, &recorder->perf.rings)
 		TRY(waiter_watch_data(&recorder->waiter, ring->fd, error));
@@ -75,15 +77,15 @@ static void raise_priority(void)
 static int open_file(struct recorder *recorder, struct unspool_error *error)
 {
 	struct sequencer *sequencer = &recorder->sequencer;
-	struct recording recording = host_describe(&recorder->names, sequencer->source->recorder);
 
-	recording.runtimes = interpreters_list(&recorder->interpreters);
+	recorder->recording = host_describe(&recorder->names, sequencer->source->recorder);
+	recorder->recording.runtimes = interpreters_list(&recorder->interpreters);
 	TRY(spool_file_new(recorder->output.fd, recorder->output.name, &recorder->file, error));
 	if (lseek(recorder->output.fd, 0, SEEK_CUR) < 0)
 		spool_file_write_through(recorder->file, stream_write, &recorder->waiter);
 	TRY(embedder_start(modules_seeker(&recorder->modules), recorder->options, recorder->file,
 			   &recorder->waiter, &recorder->modules.embedder, error));
-	return spool_writer_new(recorder->file, &recording,
+	return spool_writer_new(recorder->file, &recorder->recording,
 				recorder->options->frequency >= HIGH_FREQUENCY ? 1 : 0,
 				&sequencer->out.writer, error);
 }
@@ -195,8 +197,8 @@ static int open_output(struct recorder *recorder, struct unspool_error *error)
 
 	if (!options->rotate_size && !options->rotate_ns)
 		return destination_open(&recorder->output, options->output, error);
-	return pieces_open(&recorder->pieces, options->output, options->keep, &recorder->output,
-			   error);
+	return pieces_open(&recorder->pieces, options->output, options->keep, options->keep_size,
+			   &recorder->output, error);
 }
 
 int recorder_start(struct recorder *recorder, const struct options *options,
@@ -217,14 +219,16 @@ int recorder_start(struct recorder *recorder, const struct options *options,
 	raise_priority();
 	TRY(start_targets(recorder, error));
 	if (!records_only_command(options) &&
-	    (has_event(recorder, TRIGGER_SNAPSHOT) || has_event(recorder, TRIGGER_OFFCPU)))
+	    (has_event(recorder, TRIGGER_SNAPSHOT) || has_event(recorder, TRIGGER_OFFCPU) ||
+	     has_event(recorder, TRIGGER_RUNQUEUE)))
 		TRY(take_snapshot(recorder, error));
 	recorder->interpreters.keeps_homes &= records_only_command(options);
 	if (recorder_is_instant(recorder))
 		recorder->deadline_ns = 0;
 	else if (options->duration_ns)
 		recorder->deadline_ns = host_now() + options->duration_ns;
-	return destination_publish(&recorder->output, error);
+	TRY(destination_publish(&recorder->output, error));
+	return pieces_make_room(&recorder->pieces, spool_file_size(recorder->file), error);
 }
 
 /* A piece with no samples is never full, or what each must start with could fill them all. */
@@ -235,6 +239,10 @@ static bool piece_is_due(struct recorder *recorder, uint64_t now)
 
 	if (!embedder_is_settled(embedder))
 		return false;
+	if (recorder->is_piece_ending ||
+	    (options->keep_size && spool_file_size(recorder->file) >= options->keep_size / 2 &&
+	     recorder->sequencer.samples > recorder->earlier_samples))
+		return true;
 	if (options->rotate_ns)
 		return now - recorder->piece_start_ns >= options->rotate_ns;
 	return options->rotate_size &&
@@ -248,6 +256,7 @@ static int rotate(struct recorder *recorder, struct unspool_error *error)
 	TRY(jit_files_finish(&recorder->sequencer.out.jit, recorder->file, error));
 	TRY(spool_writer_finish(recorder->sequencer.out.writer, error));
 	TRY(pieces_next(&recorder->pieces, &recorder->output, error));
+	recorder->is_piece_ending = false;
 	recorder->earlier_samples = recorder->sequencer.samples;
 	recorder->earlier_size += spool_file_size(recorder->file);
 	spool_file_restart(recorder->file, recorder->output.fd, recorder->output.name);
@@ -256,11 +265,23 @@ static int rotate(struct recorder *recorder, struct unspool_error *error)
 	return pieces_prune(&recorder->pieces, error);
 }
 
+/* A device often learns the date only some time after it has started. */
+static int follow_date(struct recorder *recorder, struct unspool_error *error)
+{
+	uint64_t base_ns = host_clock_base();
+
+	if (llabs((int64_t)(base_ns - recorder->recording.clock_base_ns)) < CLOCK_STEP_NS)
+		return 0;
+	recorder->recording.clock_base_ns = base_ns;
+	return spool_writer_describe(recorder->sequencer.out.writer, &recorder->recording, error);
+}
+
 static int flush(struct recorder *recorder, uint64_t elapsed_ns, struct unspool_error *error)
 {
 	struct sequencer *sequencer = &recorder->sequencer;
 
 	TRY(spool_writer_flush(sequencer->out.writer, error));
+	TRY(follow_date(recorder, error));
 	status_line_show(&recorder->status_line, elapsed_ns, sequencer->samples,
 			 sequencer->out.lost[LOSS_SAMPLES],
 			 recorder->earlier_size + spool_file_size(recorder->file));
@@ -316,6 +337,7 @@ static int record(struct recorder *recorder, struct unspool_error *error)
 			recorder->output_failed = true;
 			return error->status;
 		}
+		TRY(pieces_make_room(&recorder->pieces, spool_file_size(recorder->file), error));
 
 		int interval =
 			recorder->sideband.silent.count ? ESCAPE_INTERVAL_MS : DRAIN_INTERVAL_MS;
@@ -323,8 +345,16 @@ static int record(struct recorder *recorder, struct unspool_error *error)
 		waiter_wait(waiter, more ? 0 : ms_until(deadline, now, interval));
 		if (is_over(recorder))
 			break;
+
+		/* Before the buffers are read, so that the piece has all that came before the
+		 * signal. */
+		bool is_asked = atomic_exchange(&waiter->wants_new_piece, false);
+
 		more = advance(recorder, error);
 		TRY(more);
+		recorder->is_piece_ending |= is_asked && recorder->pieces.name;
+		if (is_asked)
+			TRY(flush(recorder, now - began, error));
 		if (recorder->cgroup.path)
 			TRY(targets_admit(&recorder->sequencer, &recorder->cgroup, error));
 		TRY(jit_files_advance(&recorder->sequencer.out.jit, recorder->file, error));
@@ -351,6 +381,7 @@ int recorder_run(struct recorder *recorder, struct unspool_error *error)
 	exec_files_read(&recorder->modules.execs);
 	TRY(sequencer_finish(&recorder->sequencer, recorder->file, error));
 	escapes_finish(&recorder->escapes, &recorder->sideband);
+	TRY(pieces_make_room(&recorder->pieces, spool_file_size(recorder->file), error));
 	return destination_settle(&recorder->output, error);
 }
 

@@ -28,12 +28,14 @@ struct recorder {
 	struct sideband sideband;
 	struct sequencer sequencer;
 	struct utsname names;
+	struct recording recording;
 	struct spool_file *file;
 	struct cgroup cgroup;
 	struct status_line status_line;
 	struct pieces pieces; /* closed without --rotate */
 	uint64_t deadline_ns; /* of --duration, or UINT64_MAX */
 	bool given_up, output_failed;
+	bool is_piece_ending; /* as soon as its modules are written */
 	struct escapes escapes;
 	struct snapshot_misses snapshot_misses;
 	uint64_t piece_start_ns;

@@ -2,9 +2,11 @@
 
 #include "formats/base/file.h"
 #include "formats/base/table.h"
+#include "formats/spool/framing.h"
 
 #include <dirent.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
 
@@ -42,10 +44,39 @@ static uint64_t number_of(const struct pieces *pieces, const char *name)
 	return strtoull(name, NULL, 10);
 }
 
-static int find_earlier(struct pieces *pieces, struct unspool_error *error)
+/* 0 unless the file is a recording under the very name that a piece gets. */
+static uint64_t size_of_stored(const char *path)
+{
+	AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
+	char magic[SPOOL_MAGIC_SIZE];
+	struct stat status;
+
+	return fd >= 0 && fstat(fd, &status) == 0 && S_ISREG(status.st_mode) &&
+			       read(fd, magic, sizeof(magic)) == sizeof(magic) &&
+			       memcmp(magic, SPOOL_MAGIC, sizeof(magic)) == 0
+		       ? (uint64_t)status.st_size
+		       : 0;
+}
+
+static bool note_stored(struct pieces *pieces, uint64_t number, const char *listed)
+{
+	AUTO_FREE char *name = name_of(pieces, number);
+	uint64_t size = name && strcmp(path_base(name), listed) == 0 ? size_of_stored(name) : 0;
+
+	pieces->stored_size += size;
+	return name && (!size || vector_push(&pieces->stored, (struct stored_piece){number, size}));
+}
+
+static int newest_first(const void *a, const void *b)
+{
+	return compare_leading_u64(b, a);
+}
+
+static int list_folder(struct pieces *pieces, struct unspool_error *error)
 {
 	size_t length = (size_t)(path_base(pieces->pattern) - pieces->pattern);
 	AUTO_FREE char *path = length ? strndup(pieces->pattern, length) : strdup(".");
+	bool room = true;
 
 	if (!path)
 		return fail_memory(error);
@@ -54,14 +85,18 @@ static int find_earlier(struct pieces *pieces, struct unspool_error *error)
 
 	if (!folder)
 		return fail_errno(error, "cannot write pieces in %s", path);
+	pieces->stored.count = pieces->stored_size = 0;
 	for (struct dirent *entry; (entry = readdir(folder));) {
 		uint64_t number = number_of(pieces, entry->d_name);
 
-		pieces->found += number > 0;
+		pieces->found += number && !pieces->started;
 		pieces->number = MAX(pieces->number, number);
+		room = room && (!number || !pieces->keep_size ||
+				note_stored(pieces, number, entry->d_name));
 	}
 	closedir(folder);
-	return 0;
+	vector_sort(&pieces->stored, newest_first);
+	return room ? 0 : fail_memory(error);
 }
 
 /* A number that something else has taken meanwhile is passed over. */
@@ -80,7 +115,7 @@ static int open_next(struct pieces *pieces, struct destination *output, struct u
 	return destination_open(output, pieces->name, error);
 }
 
-int pieces_open(struct pieces *pieces, const char *pattern, uint64_t keep,
+int pieces_open(struct pieces *pieces, const char *pattern, uint64_t keep, uint64_t keep_size,
 		struct destination *output, struct unspool_error *error)
 {
 	const char *base = path_base(pattern), *dot = strrchr(base, '.');
@@ -90,12 +125,13 @@ int pieces_open(struct pieces *pieces, const char *pattern, uint64_t keep,
 	*pieces = (struct pieces){.pattern = pattern,
 				  .stem_length = dot && dot != base ? (size_t)(dot - pattern)
 								    : strlen(pattern),
-				  .keep = keep};
+				  .keep = keep,
+				  .keep_size = keep_size};
 	if (!*base || !strcmp(pattern, "-") || !strcmp(pattern, "/dev/stdout") ||
 	    (stat(pattern, &entry) == 0 && !S_ISREG(entry.st_mode)))
 		return fail(error, "--rotate needs -o to name a file, which '%s' does not",
 			    pattern);
-	TRY(find_earlier(pieces, error));
+	TRY(list_folder(pieces, error));
 	return open_next(pieces, output, error);
 }
 
@@ -118,6 +154,8 @@ int pieces_next(struct pieces *pieces, struct destination *output, struct unspoo
 			 (struct finished_piece){pieces->number, identity_of(&status)}))
 		return fail_memory(error);
 	destination_close(output);
+	if (pieces->keep_size)
+		TRY(list_folder(pieces, error));
 	return open_next(pieces, output, error);
 }
 
@@ -142,8 +180,40 @@ int pieces_prune(struct pieces *pieces, struct unspool_error *error)
 	return 0;
 }
 
+/* Some may have been taken away since the folder was listed, and those leave room. */
+static void measure_again(struct pieces *pieces)
+{
+	pieces->stored_size = 0;
+	vector_for_each (piece, &pieces->stored) {
+		AUTO_FREE char *name = name_of(pieces, piece->number);
+
+		piece->size = name ? size_of_stored(name) : piece->size;
+		pieces->stored_size += piece->size;
+	}
+}
+
+int pieces_make_room(struct pieces *pieces, uint64_t current_size, struct unspool_error *error)
+{
+	if (!pieces->stored.count || pieces->stored_size + current_size <= pieces->keep_size)
+		return 0;
+	measure_again(pieces);
+	while (pieces->stored.count && pieces->stored_size + current_size > pieces->keep_size) {
+		const struct stored_piece oldest = pieces->stored.items[--pieces->stored.count];
+		AUTO_FREE char *name = name_of(pieces, oldest.number);
+
+		if (!name)
+			return fail_memory(error);
+		if (oldest.size && unlink(name) < 0 && errno != ENOENT)
+			return fail_errno(error, "cannot remove %s", name);
+		pieces->stored_size -= oldest.size;
+		pieces->removed_for_size += oldest.size > 0;
+	}
+	return 0;
+}
+
 void pieces_close(struct pieces *pieces)
 {
+	free(pieces->stored.items);
 	free(pieces->name);
 	free(pieces->finished.items);
 }

@@ -10,15 +10,37 @@
 /* How long the sideband waits for earlier samples that another CPU is still writing. */
 #define REORDER_WINDOW_NS (100 * NS_PER_MS)
 
+static int write_event(void *context, struct event *event, struct unspool_error *error)
+{
+	struct sequencer *sequencer = context;
+
+	if (event->kind != EVENT_SAMPLE)
+		return emitter_emit(&sequencer->out, *event, error);
+	if (event->sample.registers.layout != UNSPOOL_REGISTERS_NONE)
+		TRY(map_tracker_settle(&sequencer->maps, event->pid, error));
+	TRY(kernel_names_state(&sequencer->kernel, &event->sample, sequencer->out.writer, error));
+	sequencer->samples++;
+	TRY(emitter_emit(&sequencer->out, *event, error));
+	return embedder_observe(sequencer->sideband->modules->embedder,
+				spool_writer_tasks(sequencer->out.writer), &event->sample, error);
+}
+
 void sequencer_init(struct sequencer *sequencer, struct sideband *sideband,
-		    const trigger_list *triggers, bool wants_strings)
+		    const trigger_list *triggers, const struct options *options)
 {
 	sequencer->sideband = sideband;
 	sequencer->triggers = triggers;
 	sequencer->vector_length = host_arch()->vector_length ? host_arch()->vector_length() : 0;
-	sequencer->out = (struct emitter){
-		.wants_strings = wants_strings, .time_ns = host_now(), .jit.sideband = sideband};
+	sequencer->out = (struct emitter){.wants_strings = options->string_arguments,
+					  .time_ns = host_now(),
+					  .jit.sideband = sideband};
 	sequencer->maps = (struct map_tracker){.out = &sequencer->out, .sideband = sideband};
+	sequencer->calls =
+		(struct calls){.source = sequencer->source,
+			       .write = write_event,
+			       .context = sequencer,
+			       .least_duration_ns = options->least_duration_ns,
+			       .heap.series = hash_mix(host_clock_base(), host_now()) | 1};
 	sequencer->sweeper = (struct map_sweeper){.out = &sequencer->out};
 	sequencer->kernel =
 		(struct kernel_names){.source = sequencer->source, .sideband = sideband};
@@ -40,6 +62,11 @@ static int follow(struct sequencer *sequencer, struct event *event, struct unspo
 {
 	if (event->kind == EVENT_KERNEL_SYMBOL)
 		return kernel_names_follow(&sequencer->kernel, &event->symbol, error);
+	/* While the maps that their stacks need are still there. */
+	if (event->kind == EVENT_EXEC || event->kind == EVENT_EXIT)
+		TRY(calls_abandon(&sequencer->calls, event->pid,
+				  event->kind == EVENT_EXIT ? event->tid : 0, event->time_ns,
+				  error));
 	if (event->kind == EVENT_EXEC && !table_put_number(&sequencer->in_exec, event->pid, 1))
 		return fail_memory(error);
 	if (event->kind == EVENT_EXIT) {
@@ -100,6 +127,9 @@ static int on_capture(void *context, struct capture *capture, struct unspool_err
 			      .extras = capture->extras};
 	uint64_t registers[REGISTER_COUNT];
 
+	if (capture->outcome)
+		return emit_sideband(sequencer, event.time_ns, error)
+			       ?: calls_settle(&sequencer->calls, capture->outcome, error);
 	/* An idle CPU, or a process outside the recorder's PID namespace. */
 	if ((int32_t)event.pid <= 0)
 		return 0;
@@ -112,11 +142,8 @@ static int on_capture(void *context, struct capture *capture, struct unspool_err
 	if (duplicate)
 		return MIN(duplicate, 0);
 	drop_stale_registers(sequencer, &event.sample);
-	if (event.sample.registers.layout != UNSPOOL_REGISTERS_NONE)
-		TRY(map_tracker_settle(&sequencer->maps, event.pid, error));
 	if (event.sample.registers.layout && !machine_of_sample(&event.sample))
 		TRY(modules_name_foreign(sequencer->sideband->modules, event.tid, NULL, error));
-	TRY(kernel_names_state(&sequencer->kernel, &event.sample, sequencer->out.writer, error));
 	if (capture->literals)
 		literals_fill(&sequencer->out.literals, &event.sample, capture->literals);
 	event.sample.event = trigger->name;
@@ -124,10 +151,8 @@ static int on_capture(void *context, struct capture *capture, struct unspool_err
 	event.sample.weight = trigger->weight ?: capture->sample.weight;
 	sample_add_vector_length(&event.sample, capture->vector_length ?: sequencer->vector_length,
 				 registers);
-	sequencer->samples++;
-	TRY(emitter_emit(&sequencer->out, event, error));
-	return embedder_observe(sequencer->sideband->modules->embedder,
-				spool_writer_tasks(sequencer->out.writer), &event.sample, error);
+	return capture->call ? calls_hold(&sequencer->calls, capture, &event, error)
+			     : write_event(sequencer, &event, error);
 }
 
 int sequencer_add(struct sequencer *sequencer, struct capture *capture, struct unspool_error *error)
@@ -144,10 +169,13 @@ static int emit_samples(struct sequencer *sequencer, uint64_t until_ns, struct u
 	int more = source->drain(source, until_ns, on_capture, sequencer, error);
 
 	TRY(more);
+	TRY(calls_note_lost_frees(&sequencer->calls, error));
 
 	struct event event = {.kind = EVENT_LOSS,
-			      .loss = {.kind = LOSS_SAMPLES, .count = source->take_lost(source)}};
+			      .loss = {.kind = LOSS_SAMPLES,
+				       .count = source->take_lost(source) + sequencer->calls.lost}};
 
+	sequencer->calls.lost = 0;
 	if (event.loss.count)
 		TRY(emitter_emit(&sequencer->out, event, error));
 	event.loss.kind = LOSS_SKIPPED;
@@ -183,6 +211,7 @@ int sequencer_finish(struct sequencer *sequencer, struct spool_file *file,
 	/* A ring that this finds full tells the next reading how much it has lost. */
 	TRY(sideband_read(sequencer->sideband, error));
 	TRY(emit_sideband(sequencer, UINT64_MAX, error));
+	TRY(calls_abandon(&sequencer->calls, 0, 0, host_now(), error));
 	TRY(jit_files_finish(&sequencer->out.jit, file, error));
 	TRY(spool_writer_flush(sequencer->out.writer, error));
 	TRY(embedder_finish(sequencer->sideband->modules->embedder, error));
@@ -195,6 +224,7 @@ void sequencer_free(struct sequencer *sequencer)
 	map_sweeper_free(&sequencer->sweeper);
 	emitter_free(&sequencer->out);
 	kernel_names_close(&sequencer->kernel);
+	calls_free(&sequencer->calls);
 	table_free(&sequencer->owners);
 	table_free(&sequencer->in_exec);
 }

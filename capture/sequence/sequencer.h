@@ -2,6 +2,7 @@
 #ifndef CAPTURE_SEQUENCE_SEQUENCER_H
 #define CAPTURE_SEQUENCE_SEQUENCER_H
 
+#include "capture/sequence/calls.h"
 #include "capture/sequence/kernel_names.h"
 #include "capture/sequence/map_sweeper.h"
 #include "capture/sequence/map_tracker.h"
@@ -23,13 +24,14 @@ struct sequencer {
 	struct map_tracker maps;
 	struct map_sweeper sweeper;
 	struct kernel_names kernel;
+	struct calls calls;
 	struct table owners;  /* thread, trigger and CPU -> the cookie whose samples count */
 	struct table in_exec; /* the threads whose new program has not been sampled yet */
 };
 
 /* Joins its parts, once it has its source. out.writer must be set before the first event. */
 void sequencer_init(struct sequencer *sequencer, struct sideband *sideband,
-		    const trigger_list *triggers, bool wants_strings);
+		    const trigger_list *triggers, const struct options *options);
 
 /* Writes what the kernel has ready, and returns whether more is waiting already. */
 int sequencer_advance(struct sequencer *sequencer, struct unspool_error *error);

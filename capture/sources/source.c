@@ -5,8 +5,12 @@ static const char *needs_bpf(const struct options *options, const trigger_list *
 {
 	vector_for_each (trigger, triggers)
 		if (trigger->kind == TRIGGER_SYSCALL || trigger->kind == TRIGGER_SIGNAL ||
-		    trigger->kind == TRIGGER_OFFCPU || trigger->kind == TRIGGER_CRASH)
+		    trigger->kind == TRIGGER_OFFCPU || trigger->kind == TRIGGER_RUNQUEUE ||
+		    trigger->kind == TRIGGER_WAKEUP || trigger->kind == TRIGGER_ALLOC ||
+		    trigger->kind == TRIGGER_CRASH)
 			return trigger->name;
+	if (options->returns)
+		return "--returns";
 	if (options->string_arguments)
 		return "--string";
 	if (options->names_interpreters && options->interpreters)

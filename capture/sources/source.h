@@ -19,6 +19,10 @@ struct capture {
 	const struct wire_literal *literals; /* for each of the strings whose text is NULL */
 	struct sample_extras extras;
 	const struct wire_frame *raw_frames; /* of the chain, for the source's own use */
+	uint64_t call; /* not 0 if the sample must wait for the outcome of this number */
+	struct wire_call_key call_key;
+	const struct wire_outcome
+		*outcome; /* in the place of a sample, of which only the time is set */
 };
 
 typedef VECTOR(struct wire_thread) thread_list;
@@ -87,6 +91,13 @@ struct source {
 				   struct kernel_symbol *symbol);
 	/* For a source whose symbols are a copy; otherwise NULL. */
 	int (*reload_kernel_symbols)(struct source *source, struct unspool_error *error);
+	/*
+	 * Both NULL in a source that can't follow calls. The first forgets a call, and returns
+	 * whether it was still under way. The second returns whether frees were lost since it was
+	 * last asked.
+	 */
+	bool (*close_call)(struct source *source, const struct wire_call_key *key, uint64_t call);
+	bool (*take_lost_frees)(struct source *source);
 	void (*free)(struct source *source);
 };
 

@@ -24,6 +24,11 @@ uint64_t host_now(void)
 	return read_clock(HOST_CLOCK) - (uint64_t)clock_offset_ns;
 }
 
+uint64_t host_clock_base(void)
+{
+	return read_clock(CLOCK_REALTIME) - host_now();
+}
+
 struct recording host_describe(struct utsname *names, const char *recorder)
 {
 	const struct host_arch *arch = host_arch();
@@ -33,7 +38,7 @@ struct recording host_describe(struct utsname *names, const char *recorder)
 				  .page_size = (uint32_t)getpagesize(),
 				  .pac_known = arch->signature_mask,
 				  .pac_mask = arch->signature_mask ? arch->signature_mask() : 0,
-				  .clock_base_ns = read_clock(CLOCK_REALTIME) - host_now(),
+				  .clock_base_ns = host_clock_base(),
 				  .kernel_release = names->release,
 				  .host = names->nodename,
 				  .recorder = recorder};

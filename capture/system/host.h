@@ -17,6 +17,8 @@ int host_set_clock(struct unspool_error *error);
 
 /* The time that a sample would get now. */
 uint64_t host_now(void);
+/* What makes a date of that. It changes when the date is set, and after the machine has slept. */
+uint64_t host_clock_base(void);
 
 /* The result points into `names` and `recorder`. */
 struct recording host_describe(struct utsname *names, const char *recorder);

@@ -33,6 +33,7 @@ int waiter_open(struct waiter *waiter, struct unspool_error *error)
 	sigemptyset(&set);
 	sigaddset(&set, SIGINT);
 	sigaddset(&set, SIGTERM);
+	sigaddset(&set, SIGUSR2);
 	sigaction(SIGHUP, NULL, &hangup);
 	if (hangup.sa_handler != SIG_IGN) /* as it is under nohup */
 		sigaddset(&set, SIGHUP);
@@ -73,6 +74,10 @@ void waiter_take_signal(struct waiter *waiter)
 
 	if (read(waiter->signals, &info, sizeof(info)) != sizeof(info))
 		return;
+	if (info.ssi_signo == SIGUSR2) {
+		waiter->wants_new_piece = true;
+		return;
+	}
 	if (!waiter->first_signal_ns)
 		waiter->first_signal_ns = host_now();
 	waiter->insisted = host_now() - waiter->first_signal_ns > ECHO_NS;

@@ -16,6 +16,7 @@ struct waiter {
 	_Atomic bool from_terminal; /* so the command got that signal too */
 	_Atomic bool insisted;	    /* another came, too late to be an echo of the first */
 	_Atomic uint64_t first_signal_ns;
+	_Atomic bool wants_new_piece; /* SIGUSR2 came */
 };
 
 /* Blocks the signals that would end the recorder. Close the waiter after a failure too. */

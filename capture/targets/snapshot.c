@@ -185,13 +185,15 @@ int snapshot_take(struct sequencer *sequencer, const struct interpreters *interp
 {
 	struct source *source = sequencer->source;
 	CLEANUP(snapshot_free)
-	struct snapshot snapshot = {.sequencer = sequencer,
-				    .interpreters = interpreters,
-				    .copier.options = options,
-				    .wanted = triggers_find(sequencer->triggers, TRIGGER_SNAPSHOT),
-				    .offcpu = triggers_find(sequencer->triggers, TRIGGER_OFFCPU),
-				    .misses = misses,
-				    .time_ns = host_now()};
+	struct snapshot snapshot = {
+		.sequencer = sequencer,
+		.interpreters = interpreters,
+		.copier.options = options,
+		.wanted = triggers_find(sequencer->triggers, TRIGGER_SNAPSHOT),
+		.offcpu = triggers_find(sequencer->triggers, TRIGGER_OFFCPU)
+				  ?: triggers_find(sequencer->triggers, TRIGGER_RUNQUEUE),
+		.misses = misses,
+		.time_ns = host_now()};
 
 	vector_for_each (pid, pids) {
 		if ((pid_t)*pid == getpid())
@@ -207,6 +209,7 @@ int snapshot_take(struct sequencer *sequencer, const struct interpreters *interp
 		if (subject->is_marked && subject->is_still) {
 			struct capture capture = capture_of(&snapshot, subject, snapshot.offcpu);
 
+			capture.sample.weight = 0;
 			TRY(source->hold_wait(source, subject->thread.task, &capture, error));
 		}
 		if (snapshot.wanted)

@@ -6,11 +6,12 @@
 #include <stdio.h>
 #include <strings.h>
 
-static int parse_offcpu(struct trigger *trigger, char *text, const struct options *options,
-			struct unspool_error *error)
+static int parse_wait(struct trigger *trigger, char *text, const struct options *options,
+		      struct unspool_error *error)
 {
 	(void)text, (void)options, (void)error;
-	trigger->unit = UNSPOOL_UNIT_BLOCKED_NS;
+	trigger->unit = trigger->kind == TRIGGER_OFFCPU ? UNSPOOL_UNIT_BLOCKED_NS
+							: UNSPOOL_UNIT_RUNNABLE_NS;
 	trigger->weight = 0;
 	return 0;
 }
@@ -20,16 +21,20 @@ static const struct syntax {
 	enum trigger_kind kind;
 	unsigned least_colons, most_colons;
 	trigger_parser *parse;
+	bool is_call;
 } syntaxes[] = {
-	{"offcpu", "offcpu", TRIGGER_OFFCPU, 0, 0, parse_offcpu},
-	{"crash", "crash", TRIGGER_CRASH, 0, 0, NULL},
-	{"snapshot", "snapshot", TRIGGER_SNAPSHOT, 0, 0, NULL},
-	{"signal", "signal[:NAME]", TRIGGER_SIGNAL, 0, 1, probe_signal},
-	{"syscall", "syscall:NAME", TRIGGER_SYSCALL, 1, 1, probe_syscall},
-	{"uprobe", "uprobe:PATH:SYMBOL", TRIGGER_UPROBE, 2, UINT_MAX, probe_function},
-	{"usdt", "usdt:PATH:PROVIDER:NAME", TRIGGER_UPROBE, 3, UINT_MAX, probe_usdt},
-	{"kprobe", "kprobe:FUNCTION", TRIGGER_KPROBE, 1, 1, probe_kernel_function},
-	{"tracepoint", "tracepoint:GROUP:NAME", TRIGGER_TRACEPOINT, 2, 2, probe_tracepoint},
+	{"offcpu", "offcpu", TRIGGER_OFFCPU, 0, 0, parse_wait, false},
+	{"runqueue", "runqueue", TRIGGER_RUNQUEUE, 0, 0, parse_wait, false},
+	{"wakeup", "wakeup", TRIGGER_WAKEUP, 0, 0, NULL, false},
+	{"alloc", "alloc", TRIGGER_ALLOC, 0, 0, probe_allocators, false},
+	{"crash", "crash", TRIGGER_CRASH, 0, 0, NULL, false},
+	{"snapshot", "snapshot", TRIGGER_SNAPSHOT, 0, 0, NULL, false},
+	{"signal", "signal[:NAME]", TRIGGER_SIGNAL, 0, 1, probe_signal, false},
+	{"syscall", "syscall:NAME", TRIGGER_SYSCALL, 1, 1, probe_syscall, true},
+	{"uprobe", "uprobe:PATH:SYMBOL", TRIGGER_UPROBE, 2, UINT_MAX, probe_function, true},
+	{"usdt", "usdt:PATH:PROVIDER:NAME", TRIGGER_UPROBE, 3, UINT_MAX, probe_usdt, false},
+	{"kprobe", "kprobe:FUNCTION", TRIGGER_KPROBE, 1, 1, probe_kernel_function, true},
+	{"tracepoint", "tracepoint:GROUP:NAME", TRIGGER_TRACEPOINT, 2, 2, probe_tracepoint, false},
 };
 
 static bool has_form(const char *text, const struct syntax *syntax)
@@ -57,6 +62,7 @@ static int parse(struct trigger *trigger, const struct options *options,
 		if (!has_form(text, syntax))
 			return fail_usage(error, "-e takes %s, not '%s'", syntax->form, text);
 		trigger->kind = syntax->kind;
+		trigger->is_timed = options->returns && syntax->is_call;
 		if (syntax->parse &&
 		    syntax->parse(trigger, text + length + !!text[length], options, error) < 0)
 			return error_prefix(error, trigger->name);
@@ -83,6 +89,9 @@ static void trigger_free(struct trigger *trigger)
 	free(trigger->place);
 	free(trigger->sites.items);
 	free(trigger->strays.items);
+	vector_for_each (file, &trigger->files)
+		free(*file);
+	free(trigger->files.items);
 }
 
 static int add(trigger_list *triggers, const char *name, const struct options *options,
@@ -161,7 +170,18 @@ int triggers_parse(trigger_list *triggers, const struct options *options,
 		TRY(add(triggers, "cpu", options, error));
 	vector_for_each (request, &options->strings)
 		TRY(ask_for_string(triggers, request, error));
+	if (options->returns && !triggers_are_timed(triggers))
+		return fail_usage(error, "--returns and --min-duration time calls; give -e a "
+					 "uprobe, kprobe or syscall event");
 	return 0;
+}
+
+bool triggers_are_timed(const trigger_list *triggers)
+{
+	vector_for_each (trigger, triggers)
+		if (trigger->is_timed)
+			return true;
+	return false;
 }
 
 const struct trigger *triggers_find(const trigger_list *triggers, enum trigger_kind kind)

@@ -10,6 +10,8 @@ int triggers_parse(trigger_list *triggers, const struct options *options,
 /* The first of a kind, or NULL. */
 const struct trigger *triggers_find(const trigger_list *triggers, enum trigger_kind kind);
 
+bool triggers_are_timed(const trigger_list *triggers);
+
 void triggers_free(trigger_list *triggers);
 
 /* Appends their caveats to a notice, as far as there is room. */

@@ -9,7 +9,7 @@ typedef int trigger_parser(struct trigger *trigger, char *text, const struct opt
 			   struct unspool_error *error);
 
 trigger_parser probe_signal, probe_syscall, probe_kernel_function, probe_tracepoint;
-trigger_parser probe_function, probe_usdt;
+trigger_parser probe_function, probe_usdt, probe_allocators;
 
 /* Takes the whole text: the timer, or one of perf's events. */
 trigger_parser probe_counter;

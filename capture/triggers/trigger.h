@@ -15,6 +15,9 @@ enum trigger_kind {
 	TRIGGER_SYSCALL,
 	TRIGGER_SIGNAL,
 	TRIGGER_OFFCPU,
+	TRIGGER_RUNQUEUE,
+	TRIGGER_WAKEUP,
+	TRIGGER_ALLOC,
 	TRIGGER_CRASH,
 	TRIGGER_SNAPSHOT, /* it fires once, when the recorder says */
 };
@@ -24,6 +27,7 @@ struct probe_site {
 	struct wire_site wire;	    /* where its arguments are */
 	uint64_t call;		    /* the number of a system call ... */
 	bool is_compat;		    /* ... in 32-bit programs */
+	unsigned file;		    /* of an allocator: an index in the trigger's */
 	bool tells_of_load;	    /* it gives no samples: see semaphore.h */
 };
 
@@ -46,6 +50,8 @@ struct trigger {
 	uint64_t signals; /* bit N - 1 stands for signal N */
 	VECTOR(struct probe_site) sites; /* at least one */
 	VECTOR(struct stray_semaphore) strays;
+	VECTOR(char *) files; /* of allocators */
+	bool is_timed;
 	const char *caveat; /* what the user might expect of it and will not get, or NULL */
 };
 

@@ -3,6 +3,7 @@
 #include "capture/triggers/arguments.h"
 #include "capture/triggers/binary.h"
 #include "capture/triggers/probes.h"
+#include "capture/triggers/return_safety.h"
 #include "formats/elf/frame_table.h"
 
 #include <ctype.h>
@@ -14,6 +15,7 @@ struct placer {
 	struct trigger *trigger;
 	struct binary binary;
 	struct frame_table frames;
+	const struct options *options;
 };
 
 static void placer_close(struct placer *placer)
@@ -39,6 +41,10 @@ static int add_address(struct placer *placer, uint64_t address, bool is_entry,
 	if (!site.offset)
 		return fail(error, "%#" PRIx64 " is not in the code of %s", address,
 			    placer->binary.path);
+	if (placer->trigger->is_timed && !is_entry)
+		return fail(error, "--returns needs the start of a function; leave out the offset");
+	if (placer->trigger->is_timed)
+		TRY(check_returns_of(&placer->binary, address, placer->options, error));
 	if (is_entry && !starts_function(placer, address) &&
 	    runtimes_place_probe(&placer->binary, address, &place)) {
 		site.offset += place.address - address;
@@ -170,7 +176,7 @@ static char *split_symbol(char *text)
 int probe_function(struct trigger *trigger, char *text, const struct options *options,
 		   struct unspool_error *error)
 {
-	CLEANUP(placer_close) struct placer placer = {.trigger = trigger};
+	CLEANUP(placer_close) struct placer placer = {.trigger = trigger, .options = options};
 	uint64_t number;
 
 	char *symbol = split_symbol(text);
@@ -179,6 +185,8 @@ int probe_function(struct trigger *trigger, char *text, const struct options *op
 		return fail_usage(error, "give the file before the function, as in uprobe:PATH:%s",
 				  text);
 	TRY(binary_find(&placer.binary, text, options, error));
+	if (trigger->is_timed)
+		TRY(check_returns_in(&placer.binary, options, error));
 	TRY(frame_table_open_eh(&placer.frames, &placer.binary.image, error));
 	return parse_number(symbol, &number) ? add_number(&placer, number, error)
 					     : add_symbol(&placer, symbol, error);

@@ -1,10 +1,13 @@
 #include "formats/in/folded_reader.h"
 
+#include "formats/base/file.h"
 #include "formats/base/text.h"
 #include "formats/recording/names.h"
+#include "formats/recording/units.h"
 
 #include <ctype.h>
 #include <errno.h>
+#include <fcntl.h>
 
 struct frame_list {
 	VECTOR(struct unspool_frame) list;
@@ -42,6 +45,15 @@ static enum unspool_stop take_stop(char **names)
 	return UNSPOOL_STOP_ROOT;
 }
 
+static enum unspool_unit unit_of_event(const char *name)
+{
+	if (strcmp(name, "offcpu") == 0)
+		return UNSPOOL_UNIT_BLOCKED_NS;
+	if (strcmp(name, "runqueue") == 0)
+		return UNSPOOL_UNIT_RUNNABLE_NS;
+	return strcmp(name, "alloc") == 0 ? UNSPOOL_UNIT_BYTES : UNSPOOL_UNIT_EVENTS;
+}
+
 static int add_line(struct profile *profile, char *names, uint64_t count, struct frame_list *frames,
 		    struct unspool_error *error)
 {
@@ -50,10 +62,10 @@ static int add_line(struct profile *profile, char *names, uint64_t count, struct
 
 	if (starts_with(names, EVENT_TAG) && strchr(names, ';'))
 		sample.event = strsep(&names, ";") + strlen(EVENT_TAG);
-	/* These lines count microseconds, and don't tell of how many waits. */
-	if (strcmp(sample.event, "offcpu") == 0) {
-		sample.unit = UNSPOOL_UNIT_BLOCKED_NS;
-		weight *= 1000;
+	sample.unit = unit_of_event(sample.event);
+	/* Such lines don't tell of how many samples they are. */
+	if (sample.unit) {
+		weight *= unit_weight_per_value(sample.unit);
 		count = 1;
 	}
 
@@ -117,4 +129,29 @@ int folded_read(struct profile *profile, char *text, const char *name, struct un
 			return name_line(error, name, number);
 	}
 	return 0;
+}
+
+int folded_read_text(const char *path, struct buffer *text, struct unspool_error *error)
+{
+	AUTO_CLOSE int fd =
+		strcmp(path, "-") == 0 ? dup(STDIN_FILENO) : open(path, O_RDONLY | O_CLOEXEC);
+
+	return fd < 0 ? fail_errno(error, "cannot read %s", path)
+		      : file_read_all(fd, path, FOLDED_FILE_LIMIT, text, error);
+}
+
+int folded_read_file(struct profile *profile, const char *path, struct unspool_error *error)
+{
+	CLEANUP(buffer_free) struct buffer text = {0};
+
+	TRY(folded_read_text(path, &text, error));
+	if (!buffer_text(&text))
+		return fail_memory(error);
+	if (strlen(buffer_text(&text)) != text.size)
+		return fail(
+			error,
+			"%s is not folded stacks in UTF-8; save UTF-16 as UTF-8, unpack what is "
+			"compressed, and give recordings to `unspool unwind'",
+			path);
+	return folded_read(profile, buffer_text(&text), path, error);
 }

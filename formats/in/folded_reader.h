@@ -2,6 +2,7 @@
 #ifndef FORMATS_IN_FOLDED_READER_H
 #define FORMATS_IN_FOLDED_READER_H
 
+#include "formats/base/buffer.h"
 #include "formats/profile/profile.h"
 
 #define FOLDED_FILE_LIMIT (16384 * MIB)
@@ -11,5 +12,9 @@
  * changed. Blank lines and those that start with "# " are skipped.
  */
 int folded_read(struct profile *profile, char *text, const char *name, struct unspool_error *error);
+
+/* "-" is standard input. The first appends any file's bytes, within the limit. */
+int folded_read_text(const char *path, struct buffer *text, struct unspool_error *error);
+int folded_read_file(struct profile *profile, const char *path, struct unspool_error *error);
 
 #endif

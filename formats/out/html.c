@@ -1,7 +1,9 @@
 /* Fills page/page.html with its style, its scripts and the JSON that page/model.js describes. */
+#include "formats/base/date.h"
 #include "formats/base/json.h"
 #include "formats/out/sink.h"
 #include "formats/recording/names.h"
+#include "formats/recording/units.h"
 
 #define PLACEHOLDER "<!-- style, data and scripts -->"
 
@@ -47,7 +49,8 @@ static void add_names(struct json *json, const struct profile *profile)
 	vector_for_each (event, &profile->events) {
 		json_open(json, NULL, '[');
 		json_text(json, NULL, event->name);
-		json_text(json, NULL, event->unit == UNSPOOL_UNIT_BLOCKED_NS ? "us" : "samples");
+		json_text(json, NULL,
+			  unit_lasts(event->unit) ? "us" : unit_value_name(event->unit));
 		json_close(json, ']');
 	}
 	json_close(json, ']');
@@ -157,6 +160,12 @@ static int write_profile(struct sink *sink, struct json *json, const struct prof
 {
 	json_open(json, NULL, '{');
 	add_names(json, profile);
+	json_open(json, "dates", '[');
+	if (profile->first_date_ns) {
+		json_text(json, NULL, date_text(profile->first_date_ns, 3).text);
+		json_text(json, NULL, date_text(profile->last_date_ns, 3).text);
+	}
+	json_close(json, ']');
 	TRY(write_locations(sink, json, profile, error));
 	TRY(write_stacks(sink, json, profile, error));
 	TRY(write_values(sink, json, profile, timeline, error));

@@ -1,4 +1,5 @@
 /* One JSON object for each sample. */
+#include "formats/base/date.h"
 #include "formats/base/json.h"
 #include "formats/out/rendered.h"
 #include "formats/recording/event.h"
@@ -79,6 +80,16 @@ static void add_details(struct json *json, const struct unspool_details *details
 		json_number(json, "sender_pid", details->sender_pid);
 	if (details->thread_state)
 		json_word(json, "state", (char[]){details->thread_state, 0});
+	if (details->wall_time_ns)
+		json_word(json, "wall_time", date_text(details->wall_time_ns, 9).text);
+	if (details->has_returned) {
+		json_number(json, "duration_ns", details->duration_ns);
+		json_hex(json, "returned", details->returned);
+	}
+	if (details->unreturned)
+		json_bool(json, "unreturned", true);
+	if (details->woken_tid)
+		json_number(json, "woken_tid", details->woken_tid);
 }
 
 static void add_frames(struct sink *sink, struct json *json, const struct unspool_stack *stack)

@@ -1,9 +1,11 @@
 /* Stacks for people to read. */
 #include "formats/base/text.h"
+#include "formats/base/date.h"
 #include "formats/base/file.h"
 #include "formats/out/rendered.h"
 #include "formats/recording/event.h"
 #include "formats/recording/names.h"
+#include "formats/recording/units.h"
 
 #include <inttypes.h>
 
@@ -92,6 +94,25 @@ static void write_details(struct buffer *out, const struct unspool_details *deta
 	}
 	if (details->thread_state)
 		buffer_printf(out, "  state: %c\n", details->thread_state);
+	if (details->wall_time_ns)
+		buffer_printf(out, "  date: %s\n", date_text(details->wall_time_ns, 6).text);
+	if (details->has_returned)
+		buffer_printf(out, "  returned: 0x%" PRIx64 " after %s\n", details->returned,
+			      duration_text((double)details->duration_ns).text);
+	if (details->unreturned)
+		buffer_add_text(out, "  returned: never\n");
+	if (details->woken_tid)
+		buffer_printf(out, "  woke: thread %" PRIu32 "\n", details->woken_tid);
+}
+
+static void write_weight(struct buffer *out, const struct unspool_sample *sample)
+{
+	if (sample->unit == UNSPOOL_UNIT_BLOCKED_NS || sample->unit == UNSPOOL_UNIT_RUNNABLE_NS)
+		buffer_printf(out, "  %s: %" PRIu64 " us\n", unit_state_name(sample->unit),
+			      sample->weight / 1000);
+	if (sample->unit == UNSPOOL_UNIT_BYTES)
+		buffer_printf(out, "  stands for: %s\n",
+			      value_text(sample->unit, sample->weight).text);
 }
 
 static void write_contents(struct buffer *out, struct frame_contents contents)
@@ -185,8 +206,7 @@ static void write_stack(struct sink *sink, const struct unspool_stack *stack)
 	set_style(sink, PLAIN);
 	write_details(out, &sink->extras.details);
 	write_arguments(out, stack->sample, sink->argument_count);
-	if (stack->sample->unit == UNSPOOL_UNIT_BLOCKED_NS)
-		buffer_printf(out, "  blocked: %" PRIu64 " us\n", stack->sample->weight / 1000);
+	write_weight(out, stack->sample);
 	for (size_t i = 0; i < stack->frame_count; i++) {
 		if (stack->sample->signal)
 			i += fold_frames(out, stack, i);

@@ -158,13 +158,16 @@ static int add_to_event(struct profile_event *event, uint64_t samples, profile_w
 			struct unspool_error *error)
 {
 	bool too_many = samples > UINT64_MAX - event->samples;
+	profile_weight per_value = unit_weight_per_value(event->unit);
 
-	if (too_many || (event->unit == UNSPOOL_UNIT_BLOCKED_NS &&
-			 event->weight + weight >= ((profile_weight)1000 << 64)))
+	if (too_many || (per_value && event->weight + weight >= per_value << 64))
 		return fail(error,
 			    "the %s add up to more than 2^64 - 1, which cannot be held; add up "
 			    "fewer at once",
-			    too_many ? "samples" : "microseconds blocked");
+			    too_many ? "samples"
+			    : event->unit == UNSPOOL_UNIT_BLOCKED_NS
+				    ? "microseconds blocked"
+				    : unit_value_name(event->unit));
 	event->samples += samples;
 	event->weight += weight;
 	return 0;
@@ -192,11 +195,21 @@ int profile_add_weighted(struct profile *profile, const struct unspool_stack *st
 	return (int)number - 1;
 }
 
+void profile_cover_date(struct profile *profile, const struct unspool_sample *sample,
+			uint64_t date_ns)
+{
+	if (!date_ns)
+		return;
+	profile->first_date_ns =
+		MIN(profile->first_date_ns ?: date_ns, sample_start_date_ns(sample, date_ns));
+	profile->last_date_ns = MAX(profile->last_date_ns, date_ns);
+}
+
 uint64_t profile_value(const struct profile *profile, const struct profile_entry *entry)
 {
-	bool blocked = profile->events.items[entry->event].unit == UNSPOOL_UNIT_BLOCKED_NS;
+	uint64_t per_value = unit_weight_per_value(profile->events.items[entry->event].unit);
 
-	return blocked ? (uint64_t)(entry->weight / 1000) : entry->samples;
+	return per_value ? (uint64_t)(entry->weight / per_value) : entry->samples;
 }
 
 void profile_free(struct profile *profile)

@@ -65,6 +65,7 @@ struct profile {
 	VECTOR(struct profile_event) events;
 	VECTOR(struct profile_entry) entries;
 	uint64_t first_time_ns, last_time_ns; /* that samples cover; 0 if none has a time */
+	uint64_t first_date_ns, last_date_ns; /* likewise, since 1970 */
 
 	struct strings strings;
 	struct table module_index, location_index, stack_index, thread_index, event_index,
@@ -84,7 +85,11 @@ static inline int profile_add(struct profile *profile, const struct unspool_stac
 	return profile_add_weighted(profile, stack, samples, stack->sample->weight, error);
 }
 
-/* What an entry counts for: microseconds if its event measures time blocked, and else samples. */
+/* Notes the date of a sample's time, unless that is 0. */
+void profile_cover_date(struct profile *profile, const struct unspool_sample *sample,
+			uint64_t date_ns);
+
+/* What an entry counts for, in what unit_value_name calls its event's unit. */
 uint64_t profile_value(const struct profile *profile, const struct profile_entry *entry);
 
 void profile_free(struct profile *profile);

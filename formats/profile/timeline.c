@@ -87,11 +87,12 @@ bool timeline_add(struct timeline *timeline, const struct profile *profile, uint
 	}
 	if (!cover(timeline, sample))
 		return false;
-	if (sample->unit == UNSPOOL_UNIT_BLOCKED_NS)
+	if (unit_lasts(sample->unit))
 		return spread_wait(timeline, entry, profile->entries.items[entry].weight, sample);
-	return add_slice(
-		timeline,
-		(struct timeline_slice){sample->time_ns / timeline_bucket_ns(timeline), 1, entry});
+	return add_slice(timeline,
+			 (struct timeline_slice){
+				 sample->time_ns / timeline_bucket_ns(timeline),
+				 unit_weight_per_value(sample->unit) ? sample->weight : 1, entry});
 }
 
 void timeline_free(struct timeline *timeline)

@@ -29,6 +29,7 @@ enum event_kind {
 	EVENT_NAME,	/* of one thread */
 	EVENT_LOSS,
 	EVENT_KERNEL_SYMBOL, /* comes before the first sample that needs it */
+	EVENT_FREE,	     /* of an allocation that was sampled */
 };
 
 enum loss_kind {
@@ -44,6 +45,24 @@ struct kernel_symbol {
 	const char *module; /* "" for the kernel itself */
 };
 
+enum call_end {
+	CALL_UNTIMED,
+	CALL_RETURNED,
+	CALL_UNRETURNED,
+};
+
+struct call_outcome {
+	enum call_end end;
+	uint64_t duration_ns, value; /* if it returned */
+};
+
+/* Of a sampled block of the heap, or of its release. All zeroes is none. */
+struct allocation {
+	uint64_t series; /* the same in all pieces of one recording */
+	uint64_t frees; /* before this one in the series, so that a jump shows some to be missing */
+	uint64_t id;	/* 0 if the block wasn't followed */
+};
+
 /* What is known of a sample beyond the released struct, which can't grow. All zeroes is nothing. */
 struct sample_extras {
 	struct chain chain;
@@ -55,6 +74,10 @@ struct sample_extras {
 	 */
 	uint64_t thread_pointer;
 	bool is_only_thread;
+	struct call_outcome call;
+	struct allocation allocation;
+	uint32_t woken_tid;
+	uint64_t clock_base_ns; /* as in the recording when the sample was read */
 };
 
 struct event {
@@ -75,6 +98,7 @@ struct event {
 		} loss;
 		uint64_t life; /* of a snapshot: tells apart the programs that have had one pid */
 		struct kernel_symbol symbol;
+		struct allocation freed;
 	};
 	struct sample_extras extras; /* of a sample; a reader finds it zeroed */
 };

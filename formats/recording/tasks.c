@@ -113,7 +113,7 @@ static void note_exit(struct tasks *tasks, struct thread *thread)
 int tasks_apply(struct tasks *tasks, const struct event *event, struct unspool_error *error)
 {
 	if (event->kind == EVENT_SAMPLE || event->kind == EVENT_LOSS ||
-	    event->kind == EVENT_KERNEL_SYMBOL)
+	    event->kind == EVENT_KERNEL_SYMBOL || event->kind == EVENT_FREE)
 		return 0;
 
 	struct thread *thread = tasks_thread(tasks, event->pid, event->tid);

@@ -33,6 +33,8 @@ enum spool_record {
 	SPOOL_RECORD_OBJECT,
 	SPOOL_RECORD_CHAIN,
 	SPOOL_RECORD_DETAILS,
+	SPOOL_RECORD_OUTCOME,
+	SPOOL_RECORD_FREE,
 };
 
 enum spool_chunk_kind {

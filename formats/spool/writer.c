@@ -106,6 +106,13 @@ static void add_map_fields(struct buffer *out, const struct unspool_map *map)
 	buffer_add_string(out, map->path);
 }
 
+static void add_allocation(struct buffer *out, const struct allocation *allocation)
+{
+	buffer_add_uleb(out, allocation->series);
+	buffer_add_uleb(out, allocation->frees);
+	buffer_add_uleb(out, allocation->id);
+}
+
 /* Any event but a sample or a gap. */
 static void add_record(struct spool_writer *writer, const struct event *event)
 {
@@ -118,6 +125,7 @@ static void add_record(struct spool_writer *writer, const struct event *event)
 		[EVENT_NAME] = SPOOL_RECORD_NAME,
 		[EVENT_LOSS] = SPOOL_RECORD_LOSS,
 		[EVENT_KERNEL_SYMBOL] = SPOOL_RECORD_KERNEL_SYMBOL,
+		[EVENT_FREE] = SPOOL_RECORD_FREE,
 	};
 	struct buffer *out = &writer->content;
 	size_t start = begin_event(writer, types[event->kind], event);
@@ -148,6 +156,9 @@ static void add_record(struct spool_writer *writer, const struct event *event)
 		buffer_add_uleb(out, event->symbol.end - event->symbol.start);
 		buffer_add_string(out, event->symbol.name);
 		buffer_add_string(out, event->symbol.module);
+		break;
+	case EVENT_FREE:
+		add_allocation(out, &event->freed);
 		break;
 	default:
 		break;
@@ -321,6 +332,21 @@ static void add_details(struct buffer *out, const struct sample_extras *extras)
 	spool_record_end(out, start);
 }
 
+static void add_outcome(struct buffer *out, const struct sample_extras *extras)
+{
+	if (!extras->call.end && !extras->woken_tid && !extras->allocation.series)
+		return;
+
+	size_t start = spool_record_begin(out, SPOOL_RECORD_OUTCOME);
+
+	buffer_add_uleb(out, extras->call.end);
+	buffer_add_uleb(out, extras->call.duration_ns);
+	buffer_add_uleb(out, extras->call.value);
+	buffer_add_uleb(out, extras->woken_tid);
+	add_allocation(out, &extras->allocation);
+	spool_record_end(out, start);
+}
+
 static int add_sample(struct spool_writer *writer, const struct event *event,
 		      struct unspool_error *error)
 {
@@ -339,6 +365,7 @@ static int add_sample(struct spool_writer *writer, const struct event *event,
 	if (event->extras.chain.runtime)
 		spool_add_chain(&writer->content, &writer->objects, &event->extras.chain);
 	add_details(&writer->content, &event->extras);
+	add_outcome(&writer->content, &event->extras);
 
 	size_t start = begin_event(writer, SPOOL_RECORD_SAMPLE, event);
 
@@ -396,6 +423,15 @@ static int write_chunk(struct spool_writer *writer, uint8_t flags, struct unspoo
 int spool_writer_flush(struct spool_writer *writer, struct unspool_error *error)
 {
 	return writer->dirty ? write_chunk(writer, 0, error) : 0;
+}
+
+int spool_writer_describe(struct spool_writer *writer, const struct recording *recording,
+			  struct unspool_error *error)
+{
+	TRY(spool_writer_flush(writer, error));
+	writer->recording = *recording;
+	start_chunk(writer);
+	return 0;
 }
 
 int spool_writer_finish(struct spool_writer *writer, struct unspool_error *error)

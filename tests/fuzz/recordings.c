@@ -45,7 +45,8 @@ static void consume(struct unspool_input *input, size_t choice)
 
 	for (int i = 0; !status && i < SAMPLE_LIMIT && unspool_next(input, &stack, &error) > 0;
 	     i++) {
-		status = feed_add(&feed, stack, &error) ?: unspool_packer_add(packer, &error);
+		status = feed_add(&feed, stack, unspool_details(input), &error)
+				 ?: unspool_packer_add(packer, &error);
 		if (i == 0 && unspool_explain(input, &text, &error) == 0)
 			touch_text(text);
 	}

@@ -17,7 +17,7 @@ static struct census_entry *count_in(struct census_list *entries, uint64_t key)
 	return &entries->list.items[number - 1];
 }
 
-bool census_add(struct census *census, const struct unspool_stack *stack)
+bool census_add(struct census *census, const struct unspool_stack *stack, uint64_t date_ns)
 {
 	const struct unspool_sample *sample = stack->sample;
 	struct census_entry *process = count_in(&census->processes, sample->pid);
@@ -33,6 +33,10 @@ bool census_add(struct census *census, const struct unspool_stack *stack)
 	if (sample->time_ns)
 		census->first_ns = MIN(census->first_ns ?: UINT64_MAX, sample_start_ns(sample));
 	census->last_ns = MAX(census->last_ns, sample->time_ns);
+	if (date_ns)
+		census->first_date_ns = MIN(census->first_date_ns ?: UINT64_MAX,
+					    sample_start_date_ns(sample, date_ns));
+	census->last_date_ns = MAX(census->last_date_ns, date_ns);
 	return process->name && event->name;
 }
 

@@ -23,10 +23,11 @@ struct census {
 	struct census_list processes, events;
 	struct strings strings;
 	uint64_t first_ns, last_ns;
+	uint64_t first_date_ns, last_date_ns; /* 0 if unknown */
 };
 
 /* False if memory ran out. */
-bool census_add(struct census *census, const struct unspool_stack *stack);
+bool census_add(struct census *census, const struct unspool_stack *stack, uint64_t date_ns);
 
 /* Puts the busiest process first. Nothing may be added afterwards. */
 void census_sort(struct census *census);

@@ -40,12 +40,10 @@ static struct frame_contents ask_for_contents(void *context, size_t shown)
 static int add_single(struct feed *feed, const struct unspool_stack *stack,
 		      struct unspool_error *error)
 {
-	struct asking asking = {feed, stack == &feed->view.stack ? feed->view.origins.items : NULL,
-				0, error};
+	struct asking asking = {feed, feed->view.has_origins ? feed->view.origins.items : NULL, 0,
+				error};
 	struct stack_extras *extras = &feed->sink.extras;
 
-	if (feed->input)
-		extras->details = *unspool_details(feed->input);
 	extras->contents = feed->shows_variables || feed->shows_registers ? ask_for_contents : NULL;
 	extras->context = &asking;
 
@@ -55,13 +53,17 @@ static int add_single(struct feed *feed, const struct unspool_stack *stack,
 	return status ?: asking.status;
 }
 
-int feed_add(struct feed *feed, const struct unspool_stack *stack, struct unspool_error *error)
+int feed_add(struct feed *feed, const struct unspool_stack *stack,
+	     const struct unspool_details *details, struct unspool_error *error)
 {
 	const struct sink_format *format = feed->sink.format;
 
-	TRY(view_apply(&feed->view, !format->add, &stack, error));
-	if (format->add)
+	TRY(view_apply(&feed->view, !format->add, details, &stack, error));
+	if (format->add) {
+		feed->sink.extras.details = *details;
 		return add_single(feed, stack, error);
+	}
+	profile_cover_date(&feed->profile, stack->sample, details->wall_time_ns);
 
 	int entry = profile_add(&feed->profile, stack, 1, error);
 

@@ -4,7 +4,6 @@
 
 #include <fnmatch.h>
 
-#define VERDICT_LIMIT (1 << 20)
 #define COMM_LENGTH 15 /* the kernel cuts names there */
 
 static bool has_id(const uint64_t *ids, size_t count, uint64_t id)
@@ -24,30 +23,12 @@ static bool has_name(const char *const *patterns, size_t count, const char *name
 	return !count;
 }
 
-static bool frame_matches(struct filter *filter, const struct unspool_frame *frame)
-{
-	uint64_t verdict = table_get_number(&filter->verdicts, frame->key);
-	bool matches = false;
-
-	if (verdict || !frame->function)
-		return verdict > 1;
-	vector_for_each (text, &filter->function_texts)
-		matches = matches || strstr(frame->function, *text);
-	vector_for_each (pattern, &filter->functions)
-		matches = matches || regexec(*pattern, frame->function, 0, NULL, 0) == 0;
-	if (filter->verdicts.count == VERDICT_LIMIT)
-		table_free(&filter->verdicts);
-	/* Without memory it is just worked out again. */
-	table_put_number(&filter->verdicts, frame->key, 1 + matches);
-	return matches;
-}
-
 static bool has_function(struct filter *filter, const struct unspool_stack *stack)
 {
-	for (size_t i = 0; filter->function_texts.count && i < stack->frame_count; i++)
-		if (frame_matches(filter, &stack->frames[i]))
+	for (size_t i = 0; filter->functions.texts.count && i < stack->frame_count; i++)
+		if (patterns_match(&filter->functions, &filter->verdicts, &stack->frames[i]))
 			return true;
-	return !filter->function_texts.count;
+	return !filter->functions.texts.count;
 }
 
 static void follow_time(struct filter *filter, const struct unspool_stack *stack)
@@ -55,7 +36,7 @@ static void follow_time(struct filter *filter, const struct unspool_stack *stack
 	uint64_t start_ns = sample_start_ns(stack->sample);
 
 	if (stack->index == 0)
-		filter->origin_ns = filter->untimed = 0;
+		filter->origin_ns = filter->untimed = filter->undated = 0;
 	if (!filter->origin_ns)
 		filter->origin_ns = filter->earliest_ns = start_ns;
 	if (start_ns)
@@ -64,36 +45,76 @@ static void follow_time(struct filter *filter, const struct unspool_stack *stack
 		filter->untimed++;
 }
 
+/* On the clock of the current sample. A wait may begin before that clock does. */
+struct window {
+	bool is_set, has_from;
+	uint64_t from_ns, until_ns;
+};
+
+static uint64_t time_of_date(uint64_t date_ns, uint64_t time_ns, uint64_t wall_time_ns)
+{
+	return date_ns >= wall_time_ns ? add_saturating(time_ns, date_ns - wall_time_ns)
+				       : time_ns - MIN(time_ns, wall_time_ns - date_ns);
+}
+
+static struct window window_for(const struct filter *filter, uint64_t time_ns,
+				uint64_t wall_time_ns)
+{
+	struct window window = {filter->until_ns || filter->until_date_ns,
+				filter->has_from || filter->since_date_ns, 0, UINT64_MAX};
+
+	if (filter->has_from)
+		window.from_ns = add_saturating(filter->origin_ns, filter->from_ns);
+	if (filter->until_ns)
+		window.until_ns = add_saturating(filter->origin_ns, filter->until_ns);
+	if (filter->until_date_ns) {
+		window.from_ns = MAX(window.from_ns,
+				     time_of_date(filter->since_date_ns, time_ns, wall_time_ns));
+		window.until_ns = MIN(window.until_ns,
+				      time_of_date(filter->until_date_ns, time_ns, wall_time_ns));
+	}
+	return window;
+}
+
 /* The nanoseconds of a wait that lie in the window, and in *end_ns where they end. */
-static uint64_t overlap(const struct filter *filter, const struct unspool_sample *wait,
+static uint64_t overlap(const struct window *window, const struct unspool_sample *wait,
 			uint64_t *end_ns)
 {
-	uint64_t from_ns = add_saturating(filter->origin_ns, filter->from_ns);
-
-	*end_ns = MIN(wait->time_ns, add_saturating(filter->origin_ns, filter->until_ns));
+	*end_ns = MIN(wait->time_ns, window->until_ns);
 
 	uint64_t part = wait->weight - MIN(wait->weight, wait->time_ns - *end_ns);
 
-	return filter->has_from ? MIN(part, *end_ns - MIN(*end_ns, from_ns)) : part;
+	return window->has_from ? MIN(part, *end_ns - MIN(*end_ns, window->from_ns)) : part;
 }
 
-static bool is_in_window(const struct filter *filter, const struct unspool_sample *sample)
+/* --time takes a sample from before its first, or without a time, as being at 0. */
+static bool is_in_window(const struct filter *filter, const struct window *window,
+			 const struct unspool_sample *sample)
 {
-	uint64_t elapsed = sample->time_ns - MIN(sample->time_ns, filter->origin_ns), end_ns;
+	uint64_t time_ns =
+		filter->until_date_ns ? sample->time_ns : MAX(sample->time_ns, filter->origin_ns);
 
 	if (sample_lasts(sample))
-		return overlap(filter, sample, &end_ns) > 0;
-	return elapsed >= filter->from_ns && elapsed < filter->until_ns;
+		return overlap(window, sample, &time_ns) > 0;
+	return time_ns >= window->from_ns && time_ns < window->until_ns;
 }
 
-static bool accepts(struct filter *filter, const struct unspool_stack *stack)
+static bool has_details(struct filter *filter, const struct unspool_details *details)
+{
+	if (filter->until_date_ns && !details->wall_time_ns) {
+		filter->undated++;
+		return false;
+	}
+	return (details->duration_ns >= filter->least_duration_ns || details->unreturned) &&
+	       (!filter->heap || unspool_heap_holds(filter->heap, details->allocation));
+}
+
+static bool accepts(struct filter *filter, const struct window *window,
+		    const struct unspool_stack *stack)
 {
 	const struct unspool_sample *sample = stack->sample;
 
-	if (!filter->is_set)
-		return true;
-	follow_time(filter, stack);
-	return (!filter->until_ns || is_in_window(filter, sample)) &&
+	return (!window->is_set || is_in_window(filter, window, sample)) &&
 	       has_id(filter->pids.items, filter->pids.count, sample->pid) &&
 	       has_id(filter->tids.items, filter->tids.count, sample->tid) &&
 	       has_name(filter->comms.items, filter->comms.count, stack->comm, COMM_LENGTH) &&
@@ -104,32 +125,42 @@ static bool accepts(struct filter *filter, const struct unspool_stack *stack)
 	       has_function(filter, stack);
 }
 
-static const struct unspool_stack *clip(struct filter *filter, const struct unspool_stack *stack)
+static const struct unspool_stack *clip(struct filter *filter, const struct window *window,
+					const struct unspool_stack *stack)
 {
 	struct unspool_sample *part = &filter->clipped_sample;
 
-	if (!filter->until_ns || !sample_lasts(stack->sample))
+	if (!window->is_set || !sample_lasts(stack->sample))
 		return stack;
 	*part = *stack->sample;
-	part->weight = overlap(filter, stack->sample, &part->time_ns);
+	part->weight = overlap(window, stack->sample, &part->time_ns);
 	filter->clipped_stack = *stack;
 	filter->clipped_stack.sample = part;
 	return &filter->clipped_stack;
 }
 
-const struct unspool_stack *filter_pass(struct filter *filter, const struct unspool_stack *stack)
+const struct unspool_stack *filter_pass(struct filter *filter, const struct unspool_stack *stack,
+					struct unspool_details *details)
 {
-	return accepts(filter, stack) ? clip(filter, stack) : NULL;
+	if (!filter->is_set)
+		return stack;
+	follow_time(filter, stack);
+
+	const uint64_t time_ns = stack->sample->time_ns;
+	const struct window window = window_for(filter, time_ns, details->wall_time_ns);
+
+	if (!has_details(filter, details) || !accepts(filter, &window, stack))
+		return NULL;
+	stack = clip(filter, &window, stack);
+	if (details->wall_time_ns)
+		details->wall_time_ns -= time_ns - stack->sample->time_ns;
+	return stack;
 }
 
 void filter_free(struct filter *filter)
 {
-	vector_for_each (pattern, &filter->functions) {
-		regfree(*pattern);
-		free(*pattern);
-	}
-	free(filter->functions.items);
-	free(filter->function_texts.items);
+	patterns_free(&filter->functions);
+	unspool_heap_free(filter->heap);
 	free(filter->pids.items);
 	free(filter->tids.items);
 	free(filter->comms.items);

@@ -2,11 +2,8 @@
 #ifndef UNWIND_ANALYSIS_FILTER_H
 #define UNWIND_ANALYSIS_FILTER_H
 
-#include "formats/base/table.h"
-#include "formats/base/vector.h"
-#include "formats/types.h"
-
-#include <regex.h>
+#include "unwind/analysis/patterns.h"
+#include "unwind/unspool.h"
 
 /* A sample must pass each kind of filter given, by matching any of its values. All zeroes passes
  * all. */
@@ -15,17 +12,21 @@ struct filter {
 	uint64_t stamp; /* of the options as given */
 	VECTOR(uint64_t) pids, tids;
 	VECTOR(const char *) comms, events;
-	VECTOR(const char *) function_texts;
-	VECTOR(regex_t *) functions; /* those that are regular expressions */
-	uint32_t stops;		     /* a bit for each */
-	uint64_t signals;	     /* likewise, from signal 1 */
+	struct patterns functions;
+	uint32_t stops;	  /* a bit for each */
+	uint64_t signals; /* likewise, from signal 1 */
 	bool has_from;
-	uint64_t from_ns, until_ns; /* since origin_ns; an until_ns of 0 is no --time */
+	uint64_t from_ns, until_ns;	       /* since origin_ns; an until_ns of 0 is no --time */
+	uint64_t since_date_ns, until_date_ns; /* an until_date_ns of 0 is neither option */
+	uint64_t least_duration_ns;
+	bool wants_unfreed;
+	struct unspool_heap *heap; /* of all inputs, if so */
 
 	/* Of the current input. */
 	uint64_t origin_ns;   /* when its first sample began; 0 until one has had a time */
 	uint64_t earliest_ns; /* a wait that ends later can have begun before that */
 	uint64_t untimed;     /* samples */
+	uint64_t undated;     /* likewise */
 
 	struct unspool_sample clipped_sample;
 	struct unspool_stack clipped_stack;
@@ -34,14 +35,16 @@ struct filter {
 
 static inline bool filter_needs_frames(const struct filter *filter)
 {
-	return filter->stops || filter->function_texts.count;
+	return filter->stops || filter->functions.texts.count;
 }
 
 /*
  * To be shown every stack of an input, in order. Returns NULL for one that is refused, and else the
- * stack with only the part of a wait that lies within --time, valid until the next call.
+ * stack with only the part of a wait that lies within the times, valid until the next call. The
+ * details are changed to fit.
  */
-const struct unspool_stack *filter_pass(struct filter *filter, const struct unspool_stack *stack);
+const struct unspool_stack *filter_pass(struct filter *filter, const struct unspool_stack *stack,
+					struct unspool_details *details);
 
 void filter_free(struct filter *filter);
 

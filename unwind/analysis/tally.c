@@ -1,6 +1,7 @@
 #include "unwind/analysis/tally.h"
 
 #include "formats/recording/maps.h"
+#include "unwind/analysis/own_code.h"
 
 static const char *module_of(const struct profile *profile, const struct profile_location *location)
 {
@@ -45,8 +46,11 @@ int tally_init(struct tally *tally, const struct profile *profile, enum tally_by
 	tally->profile = profile;
 	tally->by = by;
 	tally->row_of = calloc(count + 1, sizeof(*tally->row_of));
-	if (!tally->row_of)
+	tally->is_systems = calloc(profile->locations.count + 1, sizeof(*tally->is_systems));
+	if (!tally->row_of || !tally->is_systems)
 		return fail_memory(error);
+	for (size_t i = 0; i < profile->locations.count; i++)
+		tally->is_systems[i] = location_is_systems(profile, &profile->locations.items[i]);
 	for (size_t i = 0; i < count; i++) {
 		struct tally_row row = describe(tally, i);
 
@@ -62,15 +66,17 @@ int tally_init(struct tally *tally, const struct profile *profile, enum tally_by
 }
 
 /* One entry of the profile, as it is being counted. */
-struct visit {
+struct tally_visit {
 	struct tally *tally;
 	size_t number; /* of the entry, from 1 */
 	const struct profile_stack *stack;
 	uint32_t thread;
 	uint64_t value;
+	const struct spread_slice *slice; /* in the place of a value; or NULL */
+	bool is_second_pass;
 };
 
-static struct tally_row *row_at(const struct visit *visit, size_t depth)
+static struct tally_row *row_at(const struct tally_visit *visit, size_t depth)
 {
 	const struct tally *tally = visit->tally;
 	uint32_t location = tally->profile->frames.items[visit->stack->first + depth];
@@ -78,28 +84,64 @@ static struct tally_row *row_at(const struct visit *visit, size_t depth)
 	return &tally->rows.items[tally->row_of[location]];
 }
 
-static void credit(const struct visit *visit, struct tally_row *row, bool is_self)
+/* The first pass counts the values, so that the second can tell when it comes to a rank. */
+static void credit_slice(const struct tally_visit *visit, struct tally_spread *spread)
+{
+	if (!visit->is_second_pass) {
+		spread->count += visit->slice->count;
+		return;
+	}
+	if (2 * spread->seen < spread->count)
+		spread->median = visit->slice->largest;
+	if (spread->seen < spread->count - spread->count / 100)
+		spread->p99 = visit->slice->largest;
+	spread->max = visit->slice->largest;
+	spread->seen += visit->slice->count;
+}
+
+static void credit(const struct tally_visit *visit, struct tally_row *row, bool is_self)
 {
 	if (is_self)
 		row->amount.self += visit->value;
+	if (row->last_entry != visit->number && visit->slice)
+		credit_slice(visit, &row->spread);
 	if (row->last_entry != visit->number)
 		row->amount.total += visit->value;
 	row->last_entry = visit->number;
 }
 
-static void credit_thread(const struct visit *visit)
+static void credit_thread(const struct tally_visit *visit)
 {
 	credit(visit, &visit->tally->rows.items[visit->tally->row_of[visit->thread]], true);
 }
 
-static void credit_frames(const struct visit *visit)
+/* A stack that is all the system's has its innermost frame outside the kernel, or else any. */
+static size_t own_depth(const struct tally_visit *visit)
+{
+	const struct profile *profile = visit->tally->profile;
+	const uint32_t *frames = profile->frames.items + visit->stack->first;
+	const bool is_whole = visit->stack->stop == UNSPOOL_STOP_ROOT;
+	size_t user = 0;
+
+	/* A program's entry point says nothing. */
+	for (size_t i = 0; i + is_whole < visit->stack->depth; i++)
+		if (!visit->tally->is_systems[frames[i]])
+			return i;
+	while (user < visit->stack->depth && profile->locations.items[frames[user]].kernel)
+		user++;
+	return user < visit->stack->depth ? user : 0;
+}
+
+static void credit_frames(const struct tally_visit *visit)
 {
 	for (size_t i = 0; i < visit->stack->depth; i++)
 		credit(visit, row_at(visit, i), i == 0);
+	if (visit->stack->depth)
+		row_at(visit, own_depth(visit))->amount.own += visit->value;
 }
 
 /* `away` is 1 for callers and -1 for callees. */
-static void credit_neighbors(const struct visit *visit, int away)
+static void credit_neighbors(const struct tally_visit *visit, int away)
 {
 	bool seen = false;
 
@@ -116,25 +158,28 @@ static void credit_neighbors(const struct visit *visit, int away)
 	}
 }
 
-static void credit_callers(const struct visit *visit)
+static void credit_callers(const struct tally_visit *visit)
 {
 	credit_neighbors(visit, 1);
 }
 
-static void credit_callees(const struct visit *visit)
+static void credit_callees(const struct tally_visit *visit)
 {
 	credit_neighbors(visit, -1);
 }
 
-static void count_entries(struct tally *tally, uint32_t event, void (*count)(const struct visit *))
+static void count_entries(struct tally *tally, uint32_t event,
+			  void (*count)(const struct tally_visit *))
 {
 	const struct profile *profile = tally->profile;
-	struct visit visit = {.tally = tally};
+	struct tally_visit visit = {.tally = tally};
 
 	tally->samples = tally->sum = tally->unfinished = 0;
 	tally->chosen = (struct tally_amount){0};
+	tally->count = count;
 	vector_for_each (row, &tally->rows) {
 		row->amount = (struct tally_amount){0};
+		row->spread = (struct tally_spread){0};
 		row->last_entry = 0;
 	}
 	vector_for_each (entry, &profile->entries) {
@@ -159,6 +204,28 @@ void tally_count(struct tally *tally, uint32_t event)
 void tally_count_neighbors(struct tally *tally, uint32_t event, bool callers)
 {
 	count_entries(tally, event, callers ? credit_callers : credit_callees);
+}
+
+bool tally_count_spread(struct tally *tally, uint32_t event, const struct spread *sorted)
+{
+	const struct profile *profile = tally->profile;
+	struct tally_visit visit = {.tally = tally, .number = profile->entries.count};
+
+	for (int pass = 0; pass < 2; pass++) {
+		visit.is_second_pass = pass;
+		vector_for_each (slice, &sorted->slices) {
+			const struct profile_entry *entry = &profile->entries.items[slice->entry];
+
+			if (entry->event != event)
+				continue;
+			visit.number++;
+			visit.stack = &profile->stacks.items[entry->stack];
+			visit.thread = entry->thread;
+			visit.slice = slice;
+			tally->count(&visit);
+		}
+	}
+	return visit.slice;
 }
 
 const struct tally_row *tally_find(const struct tally *tally, uint64_t key)
@@ -188,13 +255,34 @@ static int compare_total(const void *left, const void *right)
 	return COMPARE(b->amount.total, a->amount.total) ?: compare_self(a, b);
 }
 
-bool tally_rank(const struct tally *tally, bool by_total, tally_rows *ranked)
+static int compare_own(const void *left, const void *right)
 {
+	const struct tally_row *a = left, *b = right;
+
+	return COMPARE(b->amount.own, a->amount.own) ?: compare_total(a, b);
+}
+
+/* All of the slowest call's frames tie, so those that make calls themselves come first. */
+static int compare_max(const void *left, const void *right)
+{
+	const struct tally_row *a = left, *b = right;
+
+	return COMPARE(!a->amount.own, !b->amount.own) ?: COMPARE(b->spread.max, a->spread.max) ?: compare_own(a, b);
+}
+
+bool tally_rank(const struct tally *tally, enum tally_order order, tally_rows *ranked)
+{
+	static int (*const comparers[])(const void *,
+					const void *) = {[TALLY_SELF_FIRST] = compare_self,
+							 [TALLY_TOTAL_FIRST] = compare_total,
+							 [TALLY_OWN_FIRST] = compare_own,
+							 [TALLY_MAX_FIRST] = compare_max};
+
 	ranked->count = 0;
 	vector_for_each (row, &tally->rows)
 		if (row->last_entry && !vector_push(ranked, *row))
 			return false;
-	vector_sort(ranked, by_total ? compare_total : compare_self);
+	vector_sort(ranked, comparers[order]);
 	return true;
 }
 
@@ -202,5 +290,6 @@ void tally_free(struct tally *tally)
 {
 	free(tally->rows.items);
 	free(tally->row_of);
+	free(tally->is_systems);
 	table_free(&tally->row_index);
 }

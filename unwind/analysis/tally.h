@@ -3,6 +3,7 @@
 #define UNWIND_ANALYSIS_TALLY_H
 
 #include "formats/profile/profile.h"
+#include "unwind/analysis/spread.h"
 
 enum tally_by {
 	TALLY_BY_FUNCTION,
@@ -14,6 +15,20 @@ enum tally_by {
 /* Values are as by profile_value. A stack counts once in a total, however often it has the row. */
 struct tally_amount {
 	uint64_t self, total;
+	uint64_t own; /* as self, but in the innermost frame that is not the system's */
+};
+
+/* Of the single values behind a row's total. */
+struct tally_spread {
+	uint64_t count, median, p99, max;
+	uint64_t seen; /* while counting */
+};
+
+enum tally_order {
+	TALLY_SELF_FIRST,
+	TALLY_TOTAL_FIRST,
+	TALLY_OWN_FIRST,
+	TALLY_MAX_FIRST,
 };
 
 /* Strings belong to the profile. */
@@ -25,8 +40,11 @@ struct tally_row {
 	uint32_t line, pid, tid;
 	bool chosen; /* for tally_count_neighbors */
 	struct tally_amount amount;
+	struct tally_spread spread;
 	size_t last_entry; /* the last that counted in the total, plus 1 */
 };
+
+struct tally_visit;
 
 /* All zeroes is an empty one. */
 struct tally {
@@ -38,6 +56,8 @@ struct tally {
 	uint64_t samples, sum;
 	uint64_t unfinished;	    /* the part of the sum whose stacks lack callers */
 	struct tally_amount chosen; /* of the chosen rows as one */
+	bool *is_systems;	    /* each location */
+	void (*count)(const struct tally_visit *visit); /* the way that was last taken */
 };
 
 /* Gives an empty tally its rows. The profile must outlive the tally, unchanged. */
@@ -53,6 +73,9 @@ void tally_count(struct tally *tally, uint32_t event);
  */
 void tally_count_neighbors(struct tally *tally, uint32_t event, bool callers);
 
+/* After either of those, gives the rows their spreads. Returns whether the event has any. */
+bool tally_count_spread(struct tally *tally, uint32_t event, const struct spread *sorted);
+
 /* NULL if absent. */
 const struct tally_row *tally_find(const struct tally *tally, uint64_t key);
 
@@ -67,7 +90,7 @@ int tally_compare_names(const struct tally_row *a, const struct tally_row *b);
 typedef VECTOR(struct tally_row) tally_rows;
 
 /* Replaces `ranked` with the rows that last counted, the largest first. False if memory ran out. */
-bool tally_rank(const struct tally *tally, bool by_total, tally_rows *ranked);
+bool tally_rank(const struct tally *tally, enum tally_order order, tally_rows *ranked);
 
 void tally_free(struct tally *tally);
 

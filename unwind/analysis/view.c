@@ -1,6 +1,6 @@
 #include "unwind/analysis/view.h"
 
-#include "formats/base/table.h"
+#include "formats/machine/registers.h"
 
 static bool has_interpreted_frames(const struct unspool_stack *stack)
 {
@@ -15,19 +15,30 @@ static bool shows(enum view_frames frames, const struct unspool_stack *stack, si
 {
 	const struct unspool_frame *frame = &stack->frames[index];
 
+	if (frames == VIEW_ALL)
+		return true;
 	if (frames == VIEW_MIXED)
 		return !frame->machinery ||
 		       (index + 1 == stack->frame_count && stack->stop == UNSPOOL_STOP_ROOT);
 	return (frame->method == UNSPOOL_METHOD_RUNTIME) == (frames == VIEW_RUNTIME);
 }
 
-int view_apply(struct view *view, bool for_sums, const struct unspool_stack **stack,
-	       struct unspool_error *error)
+static bool is_hidden(struct view *view, const struct unspool_frame *frame)
+{
+	return (view->options.no_kernel && frame->method == UNSPOOL_METHOD_KERNEL) ||
+	       patterns_match(&view->options.hidden, &view->verdicts, frame);
+}
+
+static int choose_frames(struct view *view, enum view_frames frames,
+			 const struct unspool_stack **stack, struct unspool_error *error)
 {
 	const struct unspool_stack *whole = *stack;
-	enum view_frames frames = view->options.frames ?: for_sums ? VIEW_MIXED : VIEW_ALL;
 
-	if (frames == VIEW_ALL || (frames != VIEW_RUNTIME && !has_interpreted_frames(whole)))
+	if (frames != VIEW_ALL && frames != VIEW_RUNTIME && !has_interpreted_frames(whole))
+		frames = VIEW_ALL;
+	view->has_origins =
+		frames != VIEW_ALL || view->options.no_kernel || view->options.hidden.texts.count;
+	if (!view->has_origins)
 		return 0;
 	if (!vector_reserve(&view->frames, whole->frame_count) ||
 	    !vector_reserve(&view->origins, whole->frame_count))
@@ -37,7 +48,7 @@ int view_apply(struct view *view, bool for_sums, const struct unspool_stack **st
 	view->stack.frame_count = 0;
 	view->stack.key = whole->stop;
 	for (size_t i = 0; i < whole->frame_count; i++) {
-		if (!shows(frames, whole, i))
+		if (!shows(frames, whole, i) || is_hidden(view, &whole->frames[i]))
 			continue;
 		view->origins.items[view->stack.frame_count] = i;
 		view->frames.items[view->stack.frame_count++] = whole->frames[i];
@@ -47,8 +58,38 @@ int view_apply(struct view *view, bool for_sums, const struct unspool_stack **st
 	return 0;
 }
 
+bool view_can_weigh(const struct view_options *options, const struct unspool_sample *sample,
+		    const struct unspool_details *details)
+{
+	if (options->weight == VIEW_ARGUMENT)
+		return options->argument <= sample->arguments.count;
+	return options->weight == VIEW_OWN_WEIGHT || details->has_returned;
+}
+
+int view_apply(struct view *view, bool for_sums, const struct unspool_details *details,
+	       const struct unspool_stack **stack, struct unspool_error *error)
+{
+	const struct view_options *options = &view->options;
+
+	TRY(choose_frames(view, options->frames ?: for_sums ? VIEW_MIXED : VIEW_ALL, stack, error));
+	if (options->weight == VIEW_OWN_WEIGHT)
+		return 0;
+	view->sample = *(*stack)->sample;
+	view->sample.unit =
+		options->weight == VIEW_DURATION ? UNSPOOL_UNIT_CALL_NS : UNSPOOL_UNIT_AMOUNT;
+	view->sample.weight = options->weight == VIEW_DURATION
+				      ? details->duration_ns
+				      : word_at(view->sample.arguments, options->argument - 1);
+	if (!view->has_origins)
+		view->stack = **stack;
+	view->stack.sample = &view->sample;
+	*stack = &view->stack;
+	return 0;
+}
+
 void view_free(struct view *view)
 {
+	table_free(&view->verdicts);
 	free(view->frames.items);
 	free(view->origins.items);
 }

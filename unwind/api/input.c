@@ -66,6 +66,7 @@ void unspool_close(struct unspool_input *input)
 	buffer_free(&input->notes);
 	free(input->second_frames.list.items);
 	free(input->frames.list.items);
+	free(input->frees.items);
 	free(input);
 }
 
@@ -80,6 +81,13 @@ static int follow(struct unspool_input *input, const struct event *event,
 	if (event->kind == EVENT_LOSS)
 		*losses[event->loss.kind] =
 			add_saturating(*losses[event->loss.kind], event->loss.count);
+	if (event->kind == EVENT_FREE)
+		return !input->keeps_frees ||
+				       vector_push(&input->frees,
+						   (struct pending_free){event->freed,
+									 input->samples_read})
+			       ? 0
+			       : fail_memory(error);
 	doubts_follow(&input->doubts, event);
 	TRY_RUNTIMES(&input->runtimes, follow, event, error);
 	if (event->kind == EVENT_KERNEL_SYMBOL &&
@@ -123,6 +131,7 @@ static int read_sample(struct unspool_input *input, struct space **space,
 		TRY(follow(input, event, error));
 	if (status <= 0)
 		return status;
+	event->extras.clock_base_ns = input->reader->recording.clock_base_ns;
 	if (!input->reader->pool)
 		sample_prefetch(&event->sample);
 

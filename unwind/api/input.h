@@ -24,6 +24,11 @@ struct inspection {
 	bool asked, answered; /* for variables, and with any */
 };
 
+struct pending_free {
+	struct allocation allocation;
+	uint64_t samples_before;
+};
+
 struct unspool_input {
 	struct unspool *session;
 	struct reader *reader;
@@ -48,6 +53,10 @@ struct unspool_input {
 	bool ended;
 	struct unspool_error failure; /* of reading, to be told when its turn comes */
 	uint64_t samples_read;
+
+	/* For a packer, which takes them out. */
+	bool keeps_frees;
+	VECTOR(struct pending_free) frees;
 
 	/* The last sample handed out; NULL if there is none. */
 	const struct unspool_stack *stack;

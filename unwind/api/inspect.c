@@ -6,11 +6,22 @@ const struct unspool_details *unspool_details(struct unspool_input *input)
 	struct unspool_details *details = &input->inspection.details;
 
 	*details = (struct unspool_details){.size = sizeof(*details)};
-	if (input->stack) {
-		details->thread_state = input->current.extras->thread_state;
-		signal_describe(input->stack->sample->signal, input->current.extras->signal,
-				details);
-	}
+	if (!input->stack)
+		return details;
+
+	const struct unspool_sample *sample = input->stack->sample;
+	const struct sample_extras *extras = input->current.extras;
+
+	details->thread_state = extras->thread_state;
+	signal_describe(sample->signal, extras->signal, details);
+	if (sample->time_ns && extras->clock_base_ns)
+		details->wall_time_ns = sample->time_ns + extras->clock_base_ns;
+	details->has_returned = extras->call.end == CALL_RETURNED;
+	details->unreturned = extras->call.end == CALL_UNRETURNED;
+	details->duration_ns = extras->call.duration_ns;
+	details->returned = extras->call.value;
+	details->woken_tid = extras->woken_tid;
+	details->allocation = extras->allocation.id;
 	return details;
 }
 

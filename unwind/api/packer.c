@@ -16,6 +16,7 @@ struct unspool_packer {
 	bool trim;
 
 	struct recording recording;
+	bool is_described;	     /* that is the current input's */
 	struct spool_writer *writer; /* made with the first sample, when the recording is known */
 	struct attachments attachments;
 	struct excerpt excerpt;
@@ -44,6 +45,7 @@ int unspool_packer_new(struct unspool_input *input, int fd,
 		return fail_memory(error);
 	packer->input = input;
 	packer->trim = options.trim;
+	input->keeps_frees = true;
 
 	int status = attachments_open(&packer->attachments, fd, &options, error);
 
@@ -54,27 +56,72 @@ int unspool_packer_new(struct unspool_input *input, int fd,
 	return status;
 }
 
-static int start_writer(struct unspool_packer *packer, struct unspool_error *error)
+static int refuse_mixture(const struct unspool_input *input, struct unspool_error *error)
 {
-	if (packer->writer)
+	return fail(error, "%s joins recordings of different architectures; pack them one by one",
+		    input->reader->name);
+}
+
+/* Its header is known only once something has been read, and its clock may be set meanwhile. */
+static int describe_input(struct unspool_packer *packer, struct unspool_error *error)
+{
+	const struct unspool_input *input = packer->input;
+	struct recording recording = input->reader->recording;
+
+	if (input->stack)
+		recording.clock_base_ns = input->current.extras->clock_base_ns;
+	if (packer->is_described && recording.clock_base_ns == packer->recording.clock_base_ns)
 		return 0;
-	packer->recording = packer->input->reader->recording;
+	if (packer->writer && recording.machine != packer->recording.machine)
+		return refuse_mixture(input, error);
 	if (packer->trim)
-		packer->recording.host = NULL;
-	return spool_writer_new(packer->attachments.file, &packer->recording,
-				packer->trim ? TRIM_LEVEL : 0, &packer->writer, error);
+		recording.host = NULL;
+
+	const char **texts[] = {&recording.kernel_release, &recording.host, &recording.recorder,
+				&recording.runtimes};
+
+	for (size_t i = 0; i < ARRAY_SIZE(texts); i++) {
+		if (!*texts[i])
+			continue;
+		*texts[i] = strings_intern(&packer->attachments.strings, *texts[i]);
+		if (!*texts[i])
+			return fail_memory(error);
+	}
+	packer->recording = recording;
+	packer->is_described = true;
+	return packer->writer
+		       ? spool_writer_describe(packer->writer, &recording, error)
+		       : spool_writer_new(packer->attachments.file, &recording,
+					  packer->trim ? TRIM_LEVEL : 0, &packer->writer, error);
 }
 
 static int tell(struct unspool_packer *packer, struct event event, struct unspool_error *error)
 {
-	if (event.kind != EVENT_LOSS) {
+	if (event.kind != EVENT_LOSS && event.kind != EVENT_FREE) {
 		const struct unspool_sample *current = packer->input->stack->sample;
 
-		event.time_ns = packer->time_ns = current->time_ns;
+		packer->time_ns = current->time_ns;
 		event.pid = current->pid;
 		event.tid = current->tid;
 	}
+	event.time_ns = packer->time_ns;
 	return spool_writer_add(packer->writer, &event, error);
+}
+
+/* All of them, whichever samples are kept: those that came before the sample of this index. */
+static int tell_frees(struct unspool_packer *packer, uint64_t index, struct unspool_error *error)
+{
+	typeof(packer->input->frees) *frees = &packer->input->frees;
+	size_t told = 0;
+
+	for (; told < frees->count && frees->items[told].samples_before <= index; told++)
+		TRY(tell(packer,
+			 (struct event){.kind = EVENT_FREE, .freed = frees->items[told].allocation},
+			 error));
+	frees->count -= told;
+	if (told)
+		memmove(frees->items, frees->items + told, frees->count * sizeof(*frees->items));
+	return 0;
 }
 
 /* Sets a table's entry. Returns 1 if that changed it. */
@@ -213,11 +260,10 @@ int unspool_packer_add(struct unspool_packer *packer, struct unspool_error *erro
 	struct excerpt *excerpt = &packer->excerpt;
 
 	TRY(input_require_sample(input, error));
-	TRY(start_writer(packer, error));
+	TRY(describe_input(packer, error));
 	if (input->stack->sample->machine != packer->recording.machine)
-		return fail(error,
-			    "%s joins recordings of different architectures; pack them one by one",
-			    input->reader->name);
+		return refuse_mixture(input, error);
+	TRY(tell_frees(packer, input->stack->index, error));
 	if (packer->names.count + packer->spaces.count > THREADS_REMEMBERED) {
 		forget_tasks(packer);
 		spool_writer_forget(packer->writer);
@@ -237,7 +283,7 @@ int unspool_packer_add(struct unspool_packer *packer, struct unspool_error *erro
 	return tell(packer, event, error);
 }
 
-int unspool_packer_finish(struct unspool_packer *packer, struct unspool_error *error)
+static int finish_input(struct unspool_packer *packer, struct unspool_error *error)
 {
 	const struct unspool_summary *summary = &packer->input->summary;
 	const struct doubts *doubts = &packer->input->doubts;
@@ -245,16 +291,35 @@ int unspool_packer_finish(struct unspool_packer *packer, struct unspool_error *e
 				   [LOSS_RECORDS] = summary->lost_records,
 				   [LOSS_SKIPPED] = summary->skipped};
 
-	TRY(start_writer(packer, error));
+	TRY(describe_input(packer, error));
+	TRY(tell_frees(packer, UINT64_MAX, error));
 	for (size_t kind = 0; kind < ARRAY_SIZE(losses); kind++)
 		if (losses[kind] || (kind == LOSS_RECORDS && doubts->has_loss))
 			TRY(tell(packer,
 				 (struct event){
 					 .kind = EVENT_LOSS,
-					 .time_ns = packer->time_ns,
 					 .loss = {kind, losses[kind],
 						  kind == LOSS_RECORDS && !doubts->loss_serial}},
 				 error));
+	return 0;
+}
+
+int unspool_packer_switch(struct unspool_packer *packer, struct unspool_input *input,
+			  struct unspool_error *error)
+{
+	TRY(finish_input(packer, error));
+	forget_tasks(packer);
+	table_free(&packer->symbols);
+	spool_writer_forget(packer->writer);
+	packer->input = input;
+	packer->is_described = false;
+	input->keeps_frees = true;
+	return 0;
+}
+
+int unspool_packer_finish(struct unspool_packer *packer, struct unspool_error *error)
+{
+	TRY(finish_input(packer, error));
 	return spool_writer_finish(packer->writer, error);
 }
 

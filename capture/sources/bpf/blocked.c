@@ -9,6 +9,7 @@
 struct wait {
 	struct capture capture;
 	uint64_t since_ns; /* what came before has been handed on */
+	bool is_wanted;	   /* this part of it */
 	size_t size;
 	struct unspool_span spans[];
 };
@@ -83,7 +84,9 @@ int blocked_hold(struct blocked *blocked, uint64_t task, const struct capture *c
 		free(wait);
 		return fail_memory(error);
 	}
-	*wait = (struct wait){*capture, capture->sample.time_ns, size};
+	*wait = (struct wait){
+		*capture, capture->sample.time_ns,
+		capture->sample.weight || capture->trigger + 1 != blocked->runqueue_trigger, size};
 	take_copies(wait);
 	blocked->size += size;
 	return 0;
@@ -99,7 +102,20 @@ static int hand_on(struct wait *wait, uint64_t time_ns, capture_handler *handler
 	capture.sample.time_ns = time_ns;
 	capture.sample.weight = time_ns - wait->since_ns;
 	wait->since_ns = time_ns;
-	return handler(context, &capture, error);
+	return wait->is_wanted ? handler(context, &capture, error) : 0;
+}
+
+int blocked_wake(struct blocked *blocked, uint64_t task, uint64_t time_ns, capture_handler *handler,
+		 void *context, struct unspool_error *error)
+{
+	struct wait *wait = table_get(&blocked->waits, task);
+
+	if (!wait || (wait->is_wanted && wait->capture.trigger + 1 == blocked->runqueue_trigger))
+		return 0;
+	TRY(hand_on(wait, time_ns, handler, context, error));
+	wait->capture.trigger = blocked->runqueue_trigger - 1;
+	wait->is_wanted = true;
+	return 0;
 }
 
 int blocked_resume(struct blocked *blocked, uint64_t task, uint64_t time_ns,

@@ -8,17 +8,23 @@
 #include "capture/sources/source.h"
 #include "formats/base/table.h"
 
-/* Set the first member, and zero the rest. */
+/* Set the first two members, and zero the rest. */
 struct blocked {
-	int map_fd;	    /* the BPF program's: task -> when it blocked */
-	struct table waits; /* by task */
-	size_t size;	    /* of them all */
+	int map_fd;		   /* the BPF program's: task -> when it blocked */
+	uint32_t runqueue_trigger; /* one more than its number, or 0 */
+	struct table waits;	   /* by task */
+	size_t size;		   /* of them all */
 	uint64_t lost, reported_ns;
 };
 
-/* Copies the capture, or counts it as lost if too much is held. */
+/* Copies the capture, or counts it as lost if too much is held. Its weight is 1 if it is runnable.
+ */
 int blocked_hold(struct blocked *blocked, uint64_t task, const struct capture *capture,
 		 struct unspool_error *error);
+
+/* Hands on the time so far. The rest of the wait is for a CPU. */
+int blocked_wake(struct blocked *blocked, uint64_t task, uint64_t time_ns, capture_handler *handler,
+		 void *context, struct unspool_error *error);
 
 int blocked_resume(struct blocked *blocked, uint64_t task, uint64_t time_ns,
 		   capture_handler *handler, void *context, struct unspool_error *error);

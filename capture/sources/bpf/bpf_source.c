@@ -29,8 +29,8 @@ struct bpf_source {
 	struct bpf_chains chains;
 	struct blocked blocked;
 	struct surroundings surroundings;
-	struct table is_tracing; /* kernel address -> 1 + whether it only leads to the program */
-	uint64_t lost_taken, skipped_taken;
+	struct table roles; /* kernel address -> enum kernel_role */
+	uint64_t lost_taken, skipped_taken, lost_frees_taken;
 	uint64_t stopped_ns;
 	char limits[1024];
 	struct {
@@ -42,37 +42,60 @@ struct bpf_source {
 	} drain;
 };
 
-static bool is_tracing_function(const char *name)
-{
-	static const char *const prefixes[] = {"bpf_prog_", "bpf_trace_run", "__bpf_trace_",
-					       "__traceiter_", "bpf_get_stack"};
+enum kernel_role {
+	ROLE_ORDINARY = 1,
+	ROLE_TRACING, /* it only leads to the program */
+	ROLE_INTERRUPT,
+};
 
-	for (size_t i = 0; i < ARRAY_SIZE(prefixes); i++)
-		if (starts_with(name, prefixes[i]))
-			return true;
-	return false;
+static enum kernel_role role_of_name(const char *name)
+{
+	static const char *const tracing[] = {
+		"bpf_prog_",	 "bpf_trace_run",	"__bpf_trace_",	      "__traceiter_",
+		"bpf_get_stack", "trace_syscall_enter", "syscall_trace_enter"};
+	static const char *const interrupts[] = {
+		"asm_sysvec_",	  "asm_common_interrupt", "fred_extint",
+		"gic_handle_irq", "do_interrupt_handler", "el1_interrupt",
+		"el0_interrupt",  "handle_riscv_irq",	  "do_irq"};
+
+	for (size_t i = 0; i < ARRAY_SIZE(tracing); i++)
+		if (starts_with(name, tracing[i]))
+			return ROLE_TRACING;
+	for (size_t i = 0; i < ARRAY_SIZE(interrupts); i++)
+		if (starts_with(name, interrupts[i]))
+			return ROLE_INTERRUPT;
+	return ROLE_ORDINARY;
+}
+
+static enum kernel_role role_at(struct bpf_source *self, uint64_t address)
+{
+	enum kernel_role role = table_get_number(&self->roles, address);
+	struct kernel_symbol symbol;
+
+	if (role)
+		return role;
+	role = self->source.find_kernel_symbol(&self->source, address, &symbol)
+		       ? role_of_name(symbol.name)
+		       : ROLE_TRACING;
+	/* Without memory it is just worked out again. */
+	table_put_number(&self->roles, address, role);
+	return role;
 }
 
 /* A raw tracepoint's chain starts in the program itself. */
-static int drop_tracing_frames(struct bpf_source *self, struct unspool_words *chain,
-			       struct unspool_error *error)
+static void drop_tracing_frames(struct bpf_source *self, struct unspool_words *chain)
 {
-	for (; chain->count; chain->count--, chain->data = (const uint64_t *)chain->data + 1) {
-		uint64_t address = word_at(*chain, 0);
-		uint64_t known = table_get_number(&self->is_tracing, address);
-		struct kernel_symbol symbol;
+	while (chain->count && role_at(self, word_at(*chain, 0)) == ROLE_TRACING)
+		*chain =
+			(struct unspool_words){(const uint64_t *)chain->data + 1, chain->count - 1};
+}
 
-		if (!known) {
-			known = 1 + (!self->source.find_kernel_symbol(&self->source, address,
-								      &symbol) ||
-				     is_tracing_function(symbol.name));
-			if (!table_put_number(&self->is_tracing, address, known))
-				return fail_memory(error);
-		}
-		if (known == 1)
-			break;
-	}
-	return 0;
+static bool is_in_interrupt(struct bpf_source *self, struct unspool_words chain)
+{
+	for (size_t i = 0; i < chain.count; i++)
+		if (role_at(self, word_at(chain, i)) == ROLE_INTERRUPT)
+			return true;
+	return false;
 }
 
 static bool entered_by_int3(struct bpf_source *self, struct unspool_words chain)
@@ -93,6 +116,12 @@ static int hand_on(void *context, struct capture *capture, struct unspool_error 
 	return self->drain.handler(self->drain.context, capture, error);
 }
 
+static bool has_raw_tracepoint(enum trigger_kind kind)
+{
+	return kind == TRIGGER_SYSCALL || kind == TRIGGER_SIGNAL || kind == TRIGGER_OFFCPU ||
+	       kind == TRIGGER_RUNQUEUE || kind == TRIGGER_WAKEUP || kind == TRIGGER_CRASH;
+}
+
 static int on_sample(struct bpf_source *self, const struct wire_sample *wire,
 		     struct unspool_error *error)
 {
@@ -100,7 +129,9 @@ static int on_sample(struct bpf_source *self, const struct wire_sample *wire,
 	struct capture capture = {.trigger = wire->trigger,
 				  .cpu = wire->cpu,
 				  .literals = self->decoder.literals,
-				  .vector_length = wire->vector_length};
+				  .vector_length = wire->vector_length,
+				  .call = wire->call,
+				  .call_key = wire->call_key};
 
 	self->decoder.wanted_strings = self->triggers.list->items[wire->trigger].strings;
 	TRY(bpf_decode(&self->decoder, wire, &capture.sample, error));
@@ -108,10 +139,14 @@ static int on_sample(struct bpf_source *self, const struct wire_sample *wire,
 	if (kind == TRIGGER_PERF && (wire->flags & WIRE_AFTER_BREAKPOINT) &&
 	    entered_by_int3(self, capture.sample.kernel_chain))
 		bpf_rewind_breakpoint(&self->decoder, &capture.sample);
-	if (kind == TRIGGER_SYSCALL || kind == TRIGGER_SIGNAL || kind == TRIGGER_OFFCPU ||
-	    kind == TRIGGER_CRASH)
-		TRY(drop_tracing_frames(self, &capture.sample.kernel_chain, error));
-	if (kind == TRIGGER_OFFCPU)
+	if (has_raw_tracepoint(kind))
+		drop_tracing_frames(self, &capture.sample.kernel_chain);
+	/* The thread that an interrupt happens to hit has woken nobody. */
+	if (kind == TRIGGER_WAKEUP && is_in_interrupt(self, capture.sample.kernel_chain))
+		return 0;
+	if (kind == TRIGGER_WAKEUP)
+		capture.extras.woken_tid = (uint32_t)wire->period;
+	if (kind == TRIGGER_OFFCPU || kind == TRIGGER_RUNQUEUE)
 		return blocked_hold(&self->blocked, wire->cookie, &capture, error);
 	if (wire->signal && load_u32(wire->signal_info) == wire->signal)
 		capture.extras.signal =
@@ -134,6 +169,16 @@ static int take_record(struct bpf_source *self, const void *data, size_t size,
 	case WIRE_RESUME:
 		return blocked_resume(&self->blocked, resume->task, resume->time_ns, hand_on, self,
 				      error);
+	case WIRE_WOKEN:
+		return blocked_wake(&self->blocked, resume->task, resume->time_ns, hand_on, self,
+				    error);
+	case WIRE_RETURN:
+	case WIRE_ABANDON:
+	case WIRE_FREE:
+		return self->drain.handler(
+			self->drain.context,
+			&(struct capture){.sample.time_ns = load_u64(data), .outcome = data},
+			error);
 	case WIRE_OBJECT:
 		return bpf_chains_take_object(&self->chains, data, size, error);
 	case WIRE_MEMORY:
@@ -229,6 +274,24 @@ static int hold_wait(struct source *source, uint64_t task, const struct capture 
 	return blocked_hold(&((struct bpf_source *)source)->blocked, task, capture, error);
 }
 
+static bool close_call(struct source *source, const struct wire_call_key *key, uint64_t call)
+{
+	int map = bpf_map__fd(((struct bpf_source *)source)->program->maps.calls);
+	struct wire_open_call open;
+
+	return bpf_map_lookup_elem(map, key, &open) == 0 && open.number == call &&
+	       bpf_map_delete_elem(map, key) == 0;
+}
+
+static bool take_lost_frees(struct source *source)
+{
+	struct bpf_source *self = (struct bpf_source *)source;
+	uint64_t before = self->lost_frees_taken;
+
+	self->lost_frees_taken = __atomic_load_n(&self->program->bss->lost_frees, __ATOMIC_RELAXED);
+	return self->lost_frees_taken != before;
+}
+
 static void stop(struct source *source)
 {
 	struct bpf_source *self = (struct bpf_source *)source;
@@ -303,7 +366,7 @@ static void free_source(struct source *source)
 	blocked_free(&self->blocked);
 	surroundings_free(&self->surroundings);
 	buffer_free(&self->decoder.copy);
-	table_free(&self->is_tracing);
+	table_free(&self->roles);
 	ring_buffer__free(self->ring);
 	sampler__destroy(self->program);
 	free(self);
@@ -359,8 +422,12 @@ static int load(struct bpf_source *self, const struct options *options, struct u
 		.recorder_pid = (uint64_t)getpid(),
 		.page_size = (uint64_t)getpagesize(),
 		.rate_limit = options->rate_limit,
+		.times_calls = options->returns,
+		.alloc_interval = options->alloc_interval,
+		.alloc_backlog = ring_size - ring_size / 4,
 		.is_interpreted = is_jit_off(),
 	};
+	self->triggers.options = options;
 	self->triggers.program = self->chains.program = self->program;
 	TRY(bpf_chains_prepare(&self->chains, options->interpreters, error));
 	self->decoder.string_arguments = options->string_arguments;
@@ -370,6 +437,7 @@ static int load(struct bpf_source *self, const struct options *options, struct u
 		return explain_load_failure(error);
 	TRY(bpf_triggers_attach(&self->triggers, error));
 	self->blocked.map_fd = bpf_map__fd(self->program->maps.blocked);
+	self->blocked.runqueue_trigger = self->program->rodata->settings.runqueue_trigger;
 	self->source.fd = bpf_map__fd(self->program->maps.samples);
 	self->ring = ring_buffer__new(self->source.fd, on_record, self, NULL);
 	return self->ring ? 0 : fail_errno(error, "cannot map the sample buffer");
@@ -391,6 +459,8 @@ int bpf_source_new(const struct options *options, const trigger_list *triggers,
 				       .list_threads = list_threads,
 				       .mark_wait = mark_wait,
 				       .hold_wait = hold_wait,
+				       .close_call = close_call,
+				       .take_lost_frees = take_lost_frees,
 				       .stop = stop,
 				       .drain = drain,
 				       .take_skipped = take_skipped,

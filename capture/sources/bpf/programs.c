@@ -13,7 +13,7 @@
 
 #define KERNEL_ENOTSUPP 524
 
-static struct bpf_program *program_for(const struct sampler *sampler, enum trigger_kind kind)
+static struct bpf_program *program_for(const struct sampler *sampler, const struct trigger *trigger)
 {
 	struct bpf_program *const programs[] = {
 		[TRIGGER_PERF] = sampler->progs.on_perf_event,
@@ -23,11 +23,29 @@ static struct bpf_program *program_for(const struct sampler *sampler, enum trigg
 		[TRIGGER_SYSCALL] = sampler->progs.on_syscall,
 		[TRIGGER_SIGNAL] = sampler->progs.on_signal,
 		[TRIGGER_OFFCPU] = sampler->progs.on_switch,
+		[TRIGGER_RUNQUEUE] = sampler->progs.on_switch,
+		[TRIGGER_WAKEUP] = sampler->progs.on_waking,
+		[TRIGGER_ALLOC] = sampler->progs.on_allocator,
 		[TRIGGER_CRASH] = sampler->progs.on_crash,
 		[TRIGGER_SNAPSHOT] = sampler->progs.list_threads,
 	};
 
-	return programs[kind];
+	return trigger->is_timed && trigger->kind != TRIGGER_SYSCALL ? sampler->progs.on_call
+								     : programs[trigger->kind];
+}
+
+/* What sees the end of what a trigger's samples stand for, beside its own program; or NULL. */
+static struct bpf_program *second_program_for(const struct sampler *sampler,
+					      const struct trigger *trigger)
+{
+	if (trigger->kind == TRIGGER_RUNQUEUE)
+		return sampler->progs.on_woken;
+	if (trigger->kind == TRIGGER_ALLOC)
+		return sampler->progs.on_allocator_return;
+	if (!trigger->is_timed)
+		return NULL;
+	return trigger->kind == TRIGGER_SYSCALL ? sampler->progs.on_syscall_return
+						: sampler->progs.on_return;
 }
 
 /* Where two triggers want one signal, the one that names it alone gets it. */
@@ -35,6 +53,10 @@ static void route(struct wire_settings *settings, const struct trigger *trigger,
 {
 	if (trigger->kind == TRIGGER_OFFCPU)
 		settings->offcpu_trigger = number;
+	if (trigger->kind == TRIGGER_RUNQUEUE)
+		settings->runqueue_trigger = number;
+	if (trigger->kind == TRIGGER_WAKEUP)
+		settings->wakeup_trigger = number;
 	if (trigger->kind == TRIGGER_CRASH)
 		settings->crash_trigger = number;
 	for (unsigned signal = 1; signal < WIRE_SIGNAL_LIMIT; signal++)
@@ -67,7 +89,9 @@ static void describe_abi(const struct machine *machine, struct wire_abi *abi)
 	abi->pc = host_word(machine, machine->pc);
 	abi->sp = host_word(machine, machine->sp);
 	abi->fp = host_word(machine, machine->fp);
+	abi->result = host_word(machine, machine->syscall.result);
 	abi->red_zone = machine->red_zone;
+	abi->call_push = machine->call_push;
 	runtimes_configure(machine, abi);
 }
 
@@ -87,7 +111,9 @@ int bpf_triggers_prepare(struct bpf_triggers *triggers, uint32_t string_argument
 	bpf_object__for_each_program(program, sampler->obj)
 		bpf_program__set_autoload(program, program == sampler->progs.name_symbol);
 	vector_for_each (trigger, triggers->list) {
-		bpf_program__set_autoload(program_for(sampler, trigger->kind), true);
+		bpf_program__set_autoload(program_for(sampler, trigger), true);
+		if (second_program_for(sampler, trigger))
+			bpf_program__set_autoload(second_program_for(sampler, trigger), true);
 		route(settings, trigger, (uint16_t)(trigger - triggers->list->items + 1));
 		filters |= trigger->kind != TRIGGER_PERF;
 		sites += trigger->sites.count;
@@ -95,7 +121,11 @@ int bpf_triggers_prepare(struct bpf_triggers *triggers, uint32_t string_argument
 	if (sites >= UINT16_MAX && triggers_find(triggers->list, TRIGGER_SYSCALL))
 		return fail_usage(error,
 				  "too many probes to go with a system call; narrow the patterns");
-	if (settings->offcpu_trigger)
+
+	const bool has_waits = settings->offcpu_trigger || settings->runqueue_trigger;
+	const bool has_heap = triggers_find(triggers->list, TRIGGER_ALLOC);
+
+	if (has_waits)
 		bpf_program__set_autoload(sampler->progs.list_threads, true);
 	bpf_program__set_autoload(sampler->progs.on_fork, filters);
 	bpf_program__set_autoload(sampler->progs.on_exec, filters);
@@ -105,8 +135,11 @@ int bpf_triggers_prepare(struct bpf_triggers *triggers, uint32_t string_argument
 	if (bpf_map__set_max_entries(sampler->maps.sites, sites) < 0 ||
 	    bpf_map__set_max_entries(sampler->maps.following, filters ? WIRE_PID_LIMIT / 8 : 1) <
 		    0 ||
-	    bpf_map__set_max_entries(sampler->maps.blocked,
-				     settings->offcpu_trigger ? WIRE_BLOCKED_LIMIT : 1) < 0)
+	    bpf_map__set_max_entries(sampler->maps.blocked, has_waits ? WIRE_BLOCKED_LIMIT : 1) <
+		    0 ||
+	    bpf_map__set_max_entries(sampler->maps.calls,
+				     has_heap || settings->times_calls ? WIRE_CALL_LIMIT : 1) < 0 ||
+	    bpf_map__set_max_entries(sampler->maps.heap, has_heap ? WIRE_HEAP_LIMIT : 1) < 0)
 		return fail_errno(error, "cannot size the BPF maps");
 	return 0;
 }
@@ -125,20 +158,33 @@ static struct bpf_link *attach_tracepoint(struct bpf_program *program, uint64_t 
 	return link;
 }
 
-/* A uprobe is set for every process, because the kernel can't pass one on to a child. */
-static struct bpf_link *attach_probe(struct bpf_program *program, const struct trigger *trigger,
-				     const struct probe_site *site, uint32_t number)
-{
-	LIBBPF_OPTS(bpf_uprobe_opts, uprobe, .bpf_cookie = number,
-		    .ref_ctr_offset = site->semaphore);
-	LIBBPF_OPTS(bpf_kprobe_opts, kprobe, .bpf_cookie = number);
+/* One probe, at one end of a function. */
+struct probe {
+	const struct trigger *trigger;
+	const struct probe_site *site;
+	uint32_t number;
+	int pid; /* -1 for every process, because the kernel can't pass a uprobe on to a child */
+	bool at_return;
+};
 
-	if (trigger->kind == TRIGGER_UPROBE)
-		return bpf_program__attach_uprobe_opts(program, -1, trigger->place, site->offset,
-						       &uprobe);
+static struct bpf_link *attach_probe(const struct sampler *sampler, const struct probe *probe)
+{
+	const struct trigger *trigger = probe->trigger;
+	const struct probe_site *site = probe->site;
+	struct bpf_program *program =
+		(probe->at_return ? second_program_for : program_for)(sampler, trigger);
+	LIBBPF_OPTS(bpf_uprobe_opts, uprobe, .bpf_cookie = probe->number,
+		    .ref_ctr_offset = site->semaphore, .retprobe = probe->at_return);
+	LIBBPF_OPTS(bpf_kprobe_opts, kprobe, .bpf_cookie = probe->number,
+		    .retprobe = probe->at_return);
+
 	if (trigger->kind == TRIGGER_KPROBE)
 		return bpf_program__attach_kprobe_opts(program, trigger->place, &kprobe);
-	return attach_tracepoint(program, trigger->number, number);
+	if (trigger->kind == TRIGGER_TRACEPOINT)
+		return attach_tracepoint(program, trigger->number, probe->number);
+	return bpf_program__attach_uprobe_opts(program, probe->pid,
+					       trigger->place ?: trigger->files.items[site->file],
+					       site->offset, &uprobe);
 }
 
 static int explain_probe_failure(const struct trigger *trigger, const struct probe_site *site,
@@ -161,6 +207,35 @@ static int explain_probe_failure(const struct trigger *trigger, const struct pro
 	return fail_errno(error, "%s: cannot set the probe", trigger->name);
 }
 
+static int add_link(struct bpf_triggers *triggers, const struct probe *probe,
+		    struct unspool_error *error)
+{
+	if (!vector_reserve(&triggers->links, triggers->links.count + 1))
+		return fail_memory(error);
+
+	struct bpf_link *link = attach_probe(triggers->program, probe);
+
+	if (!link && probe->trigger->is_pattern &&
+	    (errno == KERNEL_ENOTSUPP || errno == EOPNOTSUPP)) {
+		triggers->refused += !probe->at_return;
+		return 0;
+	}
+	if (!link)
+		return explain_probe_failure(probe->trigger, probe->site, error);
+	triggers->links.items[triggers->links.count++] = link;
+	return 0;
+}
+
+static int add_links(struct bpf_triggers *triggers, struct probe probe, struct unspool_error *error)
+{
+	TRY(add_link(triggers, &probe, error));
+	probe.at_return = true;
+	if (!second_program_for(triggers->program, probe.trigger) ||
+	    probe.site->wire.allocator == WIRE_RELEASE)
+		return 0;
+	return add_link(triggers, &probe, error);
+}
+
 static int add_site(struct bpf_triggers *triggers, const struct trigger *trigger,
 		    const struct probe_site *site, struct unspool_error *error)
 {
@@ -168,7 +243,7 @@ static int add_site(struct bpf_triggers *triggers, const struct trigger *trigger
 
 	wire.trigger = (uint32_t)(trigger - triggers->list->items);
 	wire.limited = trigger->unit != UNSPOOL_UNIT_CPU_NS && !trigger->attr.freq &&
-		       trigger->kind != TRIGGER_CRASH;
+		       trigger->kind != TRIGGER_CRASH && trigger->kind != TRIGGER_ALLOC;
 	if (site->tells_of_load)
 		wire = (struct wire_site){.trigger = WIRE_FILE_LOADED};
 
@@ -176,23 +251,21 @@ static int add_site(struct bpf_triggers *triggers, const struct trigger *trigger
 
 	if (bpf_map_update_elem(bpf_map__fd(triggers->program->maps.sites), &number, &wire, 0) < 0)
 		return fail_errno(error, "%s: cannot describe the probe", trigger->name);
-	if (trigger->kind != TRIGGER_UPROBE && trigger->kind != TRIGGER_KPROBE &&
-	    trigger->kind != TRIGGER_TRACEPOINT)
-		return 0;
-	if (!vector_reserve(&triggers->links, triggers->links.count + 1))
-		return fail_memory(error);
 
-	struct bpf_link *link =
-		attach_probe(program_for(triggers->program, trigger->kind), trigger, site, number);
+	struct probe probe = {trigger, site, number, -1, false};
 
-	if (!link && trigger->is_pattern && (errno == KERNEL_ENOTSUPP || errno == EOPNOTSUPP)) {
-		triggers->refused++;
+	/* Every process allocates, so probing them all would slow the whole machine down. */
+	if (trigger->kind == TRIGGER_ALLOC && triggers->options->pids.count) {
+		vector_for_each (pid, &triggers->options->pids) {
+			probe.pid = (int)*pid;
+			TRY(add_links(triggers, probe, error));
+		}
 		return 0;
 	}
-	if (!link)
-		return explain_probe_failure(trigger, site, error);
-	triggers->links.items[triggers->links.count++] = link;
-	return 0;
+	return trigger->kind == TRIGGER_UPROBE || trigger->kind == TRIGGER_KPROBE ||
+			       trigger->kind == TRIGGER_TRACEPOINT || trigger->kind == TRIGGER_ALLOC
+		       ? add_links(triggers, probe, error)
+		       : 0;
 }
 
 int bpf_triggers_attach(struct bpf_triggers *triggers, struct unspool_error *error)
@@ -246,13 +319,15 @@ void bpf_triggers_stop(struct bpf_triggers *triggers)
 uint64_t bpf_triggers_missed(const struct bpf_triggers *triggers)
 {
 	uint64_t missed = 0;
+	struct bpf_program *program;
 
-	for (enum trigger_kind kind = TRIGGER_KPROBE; kind <= TRIGGER_CRASH; kind++) {
-		const struct bpf_program *program = program_for(triggers->program, kind);
+	bpf_object__for_each_program(program, triggers->program->obj)
+	{
 		struct bpf_prog_info info = {0};
 		uint32_t size = sizeof(info);
 
 		if (bpf_program__autoload(program) &&
+		    program != triggers->program->progs.on_perf_event &&
 		    bpf_obj_get_info_by_fd(bpf_program__fd(program), &info, &size) == 0)
 			missed += info.recursion_misses;
 	}

@@ -4,10 +4,11 @@
 
 #include "capture/triggers/trigger.h"
 
-/* Set the first two members, and zero the rest. */
+/* Set the first three members, and zero the rest. */
 struct bpf_triggers {
 	struct sampler *program;
 	const trigger_list *list;
+	const struct options *options;
 	VECTOR(struct bpf_link *) links;
 	uint8_t *following; /* enum wire_following by pid; NULL if there are only perf events */
 	uint32_t site_count;

@@ -2,6 +2,7 @@
 
 #include "formats/base/id.h"
 #include "formats/in/spool/chunks.h"
+#include "formats/recording/units.h"
 
 /* The decoders below return false if memory ran out, and fail the cursor on a malformed record. */
 
@@ -34,8 +35,7 @@ static bool take_event_type(struct spool_records *records, struct reader *reader
 			    struct cursor *fields)
 {
 	uint64_t unit = cursor_uleb(fields);
-	struct spool_event_type type = {
-		.unit = unit <= UNSPOOL_UNIT_BLOCKED_NS ? unit : UNSPOOL_UNIT_EVENTS};
+	struct spool_event_type type = {.unit = unit <= UNIT_LAST ? unit : UNSPOOL_UNIT_EVENTS};
 
 	return take_kept_string(reader, fields, &type.name) &&
 	       vector_push(&records->event_types, type);
@@ -184,6 +184,24 @@ static void take_details(struct cursor *fields, struct sample_extras *extras)
 	extras->vectors = take_words(fields);
 }
 
+static void take_allocation(struct cursor *fields, struct allocation *allocation)
+{
+	allocation->series = cursor_uleb(fields);
+	allocation->frees = cursor_uleb(fields);
+	allocation->id = cursor_uleb(fields);
+}
+
+static void take_outcome(struct cursor *fields, struct sample_extras *extras)
+{
+	uint64_t end = cursor_uleb(fields);
+
+	extras->call.end = end <= CALL_UNRETURNED ? end : CALL_UNTIMED;
+	extras->call.duration_ns = cursor_uleb(fields);
+	extras->call.value = cursor_uleb(fields);
+	extras->woken_tid = (uint32_t)cursor_uleb(fields);
+	take_allocation(fields, &extras->allocation);
+}
+
 static void take_map(struct cursor *fields, struct unspool_map *map)
 {
 	map->start = cursor_uleb(fields);
@@ -237,6 +255,9 @@ static bool take_event_fields(struct cursor *fields, struct event *event)
 		event->symbol.name = cursor_string(fields);
 		event->symbol.module = cursor_string(fields);
 		return true;
+	case EVENT_FREE:
+		take_allocation(fields, &event->freed);
+		return true;
 	default:
 		return true;
 	}
@@ -256,6 +277,7 @@ static int take_record(struct spool_records *records, struct reader *reader, enu
 		[SPOOL_RECORD_NAME] = EVENT_NAME,
 		[SPOOL_RECORD_LOSS] = EVENT_LOSS,
 		[SPOOL_RECORD_KERNEL_SYMBOL] = EVENT_KERNEL_SYMBOL,
+		[SPOOL_RECORD_FREE] = EVENT_FREE,
 	};
 
 	if (type == SPOOL_RECORD_HEADER)
@@ -268,7 +290,10 @@ static int take_record(struct spool_records *records, struct reader *reader, enu
 		return take_chain(records, fields, &event->extras.chain) ? 0 : fail_memory(error);
 	if (type == SPOOL_RECORD_DETAILS)
 		take_details(fields, &event->extras);
-	if (type < SPOOL_RECORD_SAMPLE || type >= ARRAY_SIZE(kinds))
+	if (type == SPOOL_RECORD_OUTCOME)
+		take_outcome(fields, &event->extras);
+	if (type >= ARRAY_SIZE(kinds) ||
+	    (kinds[type] == EVENT_SAMPLE) != (type == SPOOL_RECORD_SAMPLE))
 		return 0;
 	records->time_ns += (uint64_t)cursor_sleb(fields);
 	event->kind = kinds[type];

@@ -9,6 +9,7 @@ const element = (id) => /** @type {HTMLElement} */ (document.getElementById(id))
 const menu = (id) => /** @type {HTMLSelectElement} */ (element(id));
 
 const model = new Model(JSON.parse(element("data").textContent ?? ""));
+element("dates").textContent = describeDates(model.dates);
 const search = /** @type {HTMLInputElement} */ (element("search"));
 const help = /** @type {HTMLDialogElement} */ (element("help"));
 const strip = new Strip(/** @type {HTMLCanvasElement} */ (element("strip")), select);

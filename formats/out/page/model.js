@@ -4,7 +4,8 @@
  * @typedef {object} Profile As html.c writes it.
  * @property {string[]} modules
  * @property {[comm: string, pid: number, tid: number][]} threads
- * @property {[name: string, unit: string][]} events The unit is "samples" or "us".
+ * @property {[name: string, unit: string][]} events The unit is "us", or a plural noun.
+ * @property {string[]} dates Of the first and the last sample, if they are known.
  * @property {string[]} strings
  * @property {number[]} locations Runs of: name, kind, module, file, line. Texts are in `strings`.
  * @property {number[]} stacks Runs of: the stop reason, how many outer frames are those of the
@@ -79,6 +80,7 @@ class Model {
   constructor({ stops, profiles }) {
     this.isDiff = profiles.length > 1;
     this.frames = new Int32Array(profiles.reduce((sum, profile) => sum + countFrames(profile), 0));
+    this.dates = profiles.map(({ dates }) => dates);
     this.slices = profiles[0].slices;
     this.bucketNs = profiles[0].bucketNs;
     this.bucketCount = 0;

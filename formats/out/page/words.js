@@ -15,9 +15,18 @@ function duration(ns) {
   return ns < 1e9 ? `${ns / 1e6} ms` : `${(ns / 1e9).toLocaleString("en")} s`;
 }
 
+/** @param {string[][]} sides The first and last date of each profile. @returns {string} */
+function describeDates(sides) {
+  if (sides.some((dates) => !dates.length)) return "";
+  return sides.map(([first, last]) => {
+    const day = first.slice(0, 11);
+    return `${first} to ${last.startsWith(day) ? last.slice(day.length) : last}`;
+  }).join(" before, ") + (sides.length > 1 ? " after" : "");
+}
+
 /** @param {number} value @param {string} unit @returns {string} */
 function amount(value, unit) {
-  const noun = unit === "us" ? "µs" : value === 1 ? "sample" : "samples";
+  const noun = unit === "us" ? "µs" : value === 1 ? unit.slice(0, -1) : unit;
   // Past 2^53 a number has lost its last digits.
   if (!Number.isSafeInteger(value)) return `about ${value.toPrecision(6)} ${noun}`;
   return `${value.toLocaleString("en")} ${noun}`;

@@ -154,7 +154,7 @@ static int add_for_merging(struct feed *folded, struct unspool_stack stack,
 		sample.unit = UNSPOOL_UNIT_EVENTS;
 	}
 	stack.sample = &sample;
-	return feed_add(folded, &stack, error);
+	return feed_add(folded, &stack, &(struct unspool_details){0}, error);
 }
 
 static int unwind(struct work *work, struct unspool_error *error)
@@ -170,13 +170,15 @@ static int unwind(struct work *work, struct unspool_error *error)
 		work->feed.input = work->input;
 		work->folded.sink.tags_events = true;
 		work->feed.view.options = work->folded.view.options = work->plan->view;
+		work->folded.view.options.weight = VIEW_OWN_WEIGHT; /* its lines name no unit */
 		while ((status = unspool_next(work->input, &stack, error)) > 0) {
-			TRY(crashes_add(&work->crashes, work->job->path, stack,
-					unspool_details(work->input), error));
-			stack = filter_pass(&work->filter, stack);
-			if (!stack)
+			struct unspool_details details = *unspool_details(work->input);
+
+			TRY(crashes_add(&work->crashes, work->job->path, stack, &details, error));
+			stack = filter_pass(&work->filter, stack, &details);
+			if (!stack || !view_can_weigh(&work->plan->view, stack->sample, &details))
 				continue;
-			TRY(feed_add(&work->feed, stack, error));
+			TRY(feed_add(&work->feed, stack, &details, error));
 			TRY(add_for_merging(&work->folded, *stack, error));
 		}
 	}

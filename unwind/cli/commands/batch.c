@@ -118,7 +118,7 @@ static uint64_t options_stamp(const struct batch_command *command)
 
 	stamp = hash_text(hash_mix(stamp, command->inputs.filter.stamp),
 			  command->plan.format->name);
-	stamp = hash_mix(stamp, command->inputs.view.frames);
+	stamp = hash_mix(hash_mix(stamp, command->inputs.view.frames), command->inputs.view.stamp);
 	stamp = hash_text(hash_text(stamp, given->symfs), given->store);
 	vector_for_each (folder, &command->inputs.binaries)
 		stamp = hash_text(stamp, *folder);
@@ -216,6 +216,9 @@ static int run(struct batch_command *command, struct unspool_error *error)
 	struct inputs *inputs = &command->inputs;
 	unsigned threads = inputs->options.threads;
 
+	if (inputs->filter.wants_unfreed)
+		return fail_usage(error, "--unfreed needs all pieces of a recording together; give "
+					 "them to `unspool unwind' or `top'");
 	if (is_same_file(inputs->paths.items[0], command->plan.folder))
 		return fail_usage(error,
 				  "%s is the archive itself; choose another folder for the results",

@@ -74,15 +74,16 @@ static void search_beside(struct check_command *command, const char *dump)
 static int read_stacks(struct check_command *command, const char *dump, enum view_frames frames,
 		       struct expected *actual, struct unspool_error *error)
 {
-	CLEANUP(view_free) struct view view = {.options.frames = frames};
+	CLEANUP(view_free) struct view view = {.options = command->inputs.view};
 	CLEANUP(input_close) struct unspool_input *input = NULL;
 	const struct unspool_stack *stack;
 	int status;
 
+	view.options.frames = frames;
 	search_beside(command, dump);
 	TRY(inputs_open(&command->inputs, dump, &input, error));
 	while ((status = inputs_next(&command->inputs, input, &stack, error)) > 0) {
-		TRY(view_apply(&view, false, &stack, error));
+		TRY(view_apply(&view, false, &command->inputs.details, &stack, error));
 		TRY(expected_add(actual, stack, error));
 	}
 	TRY(status);

@@ -1,4 +1,5 @@
 #include "unwind/analysis/crashes.h"
+#include "formats/base/date.h"
 #include "formats/base/file.h"
 #include "formats/base/id.h"
 #include "formats/base/json.h"
@@ -28,7 +29,7 @@ struct crashes_command {
 
 /* What is said of a group. */
 struct overview {
-	char first[32], last[32];
+	struct date_text first, last;
 	const struct crash *example;
 	size_t unfinished;
 };
@@ -104,12 +105,6 @@ static int read_input(struct crashes_command *command, const char *path,
 	return status;
 }
 
-static void write_date(char text[static 32], uint64_t time_ns)
-{
-	strftime(text, 32, "%FT%TZ",
-		 gmtime_r(&(time_t){(time_t)(time_ns / NS_PER_SECOND)}, &(struct tm){0}));
-}
-
 static int compare_builds(const void *a, const void *b)
 {
 	return strcmp(a, b);
@@ -134,8 +129,8 @@ static int survey(struct crashes_command *command, const struct crash_group *gro
 		if (crash->build.size && !vector_push(&command->builds, id_text(&crash->build)))
 			return fail_memory(error);
 	}
-	write_date(overview->first, first);
-	write_date(overview->last, last);
+	overview->first = date_text(first, 0);
+	overview->last = date_text(last, 0);
 	vector_sort(&command->builds, compare_builds);
 	vector_for_each (build, &command->builds)
 		if (!kept || compare_builds(build, &command->builds.items[kept - 1]))
@@ -152,7 +147,8 @@ static void add_text(struct crashes_command *command, const struct crash_group *
 
 	buffer_printf(out, "%s%6zu  ", out->size ? "\n" : "", group->count);
 	text_add_plain(out, group->crashes->signature, "");
-	buffer_printf(out, "\n        first %s, last %s\n", overview->first, overview->last);
+	buffer_printf(out, "\n        first %s, last %s\n", overview->first.text,
+		      overview->last.text);
 	if (builds) {
 		buffer_printf(out, "        %zu build%s:", builds, plural(builds));
 		for (size_t i = 0; i < MIN(builds, BUILDS_SHOWN); i++)
@@ -182,8 +178,8 @@ static void add_json(struct crashes_command *command, struct json *json,
 	for (const char *name = crashes->frames; *name; name += strlen(name) + 1)
 		json_text(json, NULL, name);
 	json_close(json, ']');
-	json_word(json, "first", overview->first);
-	json_word(json, "last", overview->last);
+	json_word(json, "first", overview->first.text);
+	json_word(json, "last", overview->last.text);
 	json_number(json, "unfinished", overview->unfinished);
 	json_text(json, "example", overview->example->input);
 	json_open(json, "builds", '[');

@@ -2,20 +2,27 @@
 #include "unwind/analysis/matching.h"
 #include "unwind/cli/commands/commands.h"
 #include "unwind/cli/support/extension.h"
+#include "unwind/cli/support/gate.h"
 #include "unwind/cli/support/report.h"
+
+#include <math.h>
 
 #define GROWTHS_SHOWN 10
 
 enum {
 	OPTION_THRESHOLD = 0x280,
+	OPTION_ABSOLUTE,
+	OPTION_BEFORE,
 };
 
 struct diff_command {
 	struct report report;
 	const struct sink_format *format; /* or NULL for tables, in text or JSON */
 	const char *format_name;
-	bool has_threshold;
+	const char *threshold_text; /* or NULL */
 	double threshold;
+	bool is_absolute;
+	VECTOR(const char *) befores; /* from --before */
 
 	struct comparison comparison;
 	size_t growth_count;   /* past the threshold */
@@ -27,7 +34,13 @@ static const char *const side_names[SIDES] = {"before", "after"};
 static const struct argp_option options[] = {
 	{"format", 'f', "FORMAT", 0, "text (the default), json, folded or html", 0},
 	{"threshold", OPTION_THRESHOLD, "PERCENT", 0,
-	 "Exit with 1 if any share grew by more percentage points than this", 0},
+	 "Exit with 1 if any share grew by more percentage points than this; with --absolute, with "
+	 "4 if an amount grew by more percent",
+	 0},
+	{"absolute", OPTION_ABSOLUTE, NULL, 0,
+	 "Compare amounts, not shares; a side may be a folder of runs, or folded stacks", 0},
+	{"before", OPTION_BEFORE, "RUN", 0,
+	 "With --absolute, one of several runs before; all other inputs are then runs after", 0},
 	{0},
 };
 
@@ -39,16 +52,46 @@ static bool is_format(const char *name)
 	       (format && format->compares);
 }
 
-static double option_percent(struct argp_state *state, const char *text)
+static double option_percent(struct argp_state *state, const char *text, double most)
 {
 	char *end;
 	double value = strtod(text, &end);
 	const char *rest = end + strspn(end, " ");
 
-	if (end == text || rest[*rest == '%'] || !(value >= 0 && value <= 100))
-		argp_error(state, "--threshold takes 0 to 100 percent, as in 5 or 0.5%%, not '%s'",
-			   text);
+	if (end == text || rest[*rest == '%'] || !(value >= 0 && value <= most))
+		argp_error(state, "--threshold takes 0 to %g percent, as in 5 or 0.5%%, not '%s'",
+			   most, text);
 	return value;
+}
+
+static error_t settle_options(struct diff_command *command, struct argp_state *state)
+{
+	const struct report *report = &command->report;
+	typeof(command->report.inputs.paths) *paths = &command->report.inputs.paths;
+	size_t count = command->befores.count;
+
+	if (command->threshold_text)
+		command->threshold = option_percent(state, command->threshold_text,
+						    command->is_absolute ? 100000 : 100);
+	if (report->order != TALLY_SELF_FIRST && report->order != TALLY_TOTAL_FIRST)
+		argp_error(state, "--sort takes self or total here");
+	if (count && !command->is_absolute)
+		argp_error(state, "--before needs --absolute");
+	if (command->is_absolute && report->by != TALLY_BY_FUNCTION)
+		argp_error(state, "--absolute goes by function; leave out --by");
+	if (!count && paths->count != SIDES)
+		argp_error(state, "give two inputs%s",
+			   command->is_absolute ? ", which may be folders of runs; or name each "
+						  "run before with --before"
+						: "");
+	if (!count)
+		return 0;
+	if (!vector_reserve(paths, paths->count + count))
+		return ENOMEM;
+	memmove(paths->items + count, paths->items, paths->count * sizeof(*paths->items));
+	memcpy(paths->items, command->befores.items, count * sizeof(*paths->items));
+	paths->count += count;
+	return 0;
 }
 
 static error_t parse_option(int key, char *argument, struct argp_state *state)
@@ -57,7 +100,7 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
 
 	switch (key) {
 	case ARGP_KEY_INIT:
-		report_attach(state, &command->report, SIDES);
+		report_attach(state, &command->report, 0);
 		return 0;
 	case 'f':
 		command->format_name = argument;
@@ -65,9 +108,15 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
 			argp_error(state, "unknown format '%s'; use %s", argument, options[0].doc);
 		return 0;
 	case OPTION_THRESHOLD:
-		command->threshold = option_percent(state, argument);
-		command->has_threshold = true;
+		command->threshold_text = argument;
 		return 0;
+	case OPTION_ABSOLUTE:
+		command->is_absolute = true;
+		return 0;
+	case OPTION_BEFORE:
+		return vector_push(&command->befores, argument) ? 0 : ENOMEM;
+	case ARGP_KEY_END:
+		return settle_options(command, state);
 	default:
 		return ARGP_ERR_UNKNOWN;
 	}
@@ -81,7 +130,8 @@ static const struct argp argp = {
 	       "\vExamples:\n"
 	       "  unspool diff old.spool new.spool\n"
 	       "  unspool diff old.spool new.spool -o change.html\n"
-	       "  unspool diff old.spool new.spool --threshold 5%",
+	       "  unspool diff old.spool new.spool --threshold 5%\n"
+	       "  unspool diff --absolute old-runs/ new-runs/ --threshold 10%",
 	.children = report_children,
 };
 
@@ -116,7 +166,10 @@ static int open_report(struct diff_command *command, struct unspool_error *error
 
 	report->is_json = strcasecmp(command->format_name, "json") == 0;
 	command->format = format && format->compares ? format : NULL;
-	command->comparison.by_total = report->by_total;
+	command->comparison.by_total = report->order == TALLY_TOTAL_FIRST;
+	if (command->is_absolute && command->format)
+		return fail_usage(error, "--absolute writes text or json; for %s, leave it out",
+				  format->name);
 	return report_open(report, format ? format->name : "json",
 			   command->format && format->shows_lines, error);
 }
@@ -178,7 +231,7 @@ static int load(struct diff_command *command, struct unspool_error *error)
 
 static bool is_past_threshold(const struct diff_command *command, double points)
 {
-	return command->has_threshold && points > command->threshold + SHARE_ROUNDING;
+	return command->threshold_text && points > command->threshold + SHARE_ROUNDING;
 }
 
 static void note_growths(struct diff_command *command, uint32_t event)
@@ -324,6 +377,9 @@ static int write_stacks(struct diff_command *command, struct unspool_error *erro
 static int run(struct diff_command *command, struct unspool_error *error)
 {
 	TRY(open_report(command, error));
+	if (command->is_absolute)
+		return gate_run(&command->report, command->befores.count ?: 1,
+				command->threshold_text ? command->threshold : INFINITY, error);
 	TRY(load(command, error));
 	for (uint32_t event = 0; event < command->comparison.profiles[AFTER].events.count;
 	     event++) {
@@ -345,13 +401,17 @@ int command_diff(int argc, char **argv)
 	struct unspool_error error;
 	int status = argp_parse(&argp, argc, argv, 0, NULL, &command) ? fail_memory(&error)
 								      : run(&command, &error);
+	bool has_regressed = command.is_absolute && status > 0;
 
 	status = report_finish(&command.report, status, &error);
+	if (has_regressed && status == EXIT_SUCCESS)
+		status = EXIT_REGRESSED;
 	if (command.growth_count && !command.growths.failed) {
 		say_growths(&command);
 		status = EXIT_DIFFERENT;
 	}
 	comparison_free(&command.comparison);
 	buffer_free(&command.growths);
+	free(command.befores.items);
 	return status;
 }

@@ -1,7 +1,9 @@
+#include "formats/base/date.h"
 #include "formats/base/file.h"
 #include "formats/base/id.h"
 #include "formats/base/json.h"
 #include "unwind/analysis/census.h"
+#include "unwind/analysis/joint_summary.h"
 #include "unwind/cli/commands/commands.h"
 #include "unwind/cli/support/input_options.h"
 #include "unwind/cli/support/summary.h"
@@ -13,6 +15,8 @@ struct info_command {
 	struct inputs inputs;
 	bool json;
 	struct census census;
+	struct joint_summary joint;
+	uint64_t samples; /* that pass the filters */
 	struct buffer out;
 };
 
@@ -29,7 +33,7 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
 
 	(void)argument;
 	if (key == ARGP_KEY_INIT)
-		inputs_attach(state, &command->inputs, 1);
+		inputs_attach(state, &command->inputs, 0);
 	else if (key == OPTION_JSON)
 		command->json = true;
 
@@ -43,8 +47,9 @@ static const struct argp argp = {
 		(const struct argp_option[]){
 			{"json", OPTION_JSON, NULL, 0, "Print one JSON object", 0}, {0}},
 	.parser = parse_option,
-	.args_doc = "INPUT",
-	.doc = "Show what is in a recording, and where its modules are found.\vExample:\n"
+	.args_doc = "INPUT...",
+	.doc = "Show what is in a recording or its pieces, and where its modules are "
+	       "found.\vExample:\n"
 	       "  unspool info app.spool --binaries build/",
 	.children = inputs_children,
 };
@@ -76,6 +81,16 @@ static void json_module(struct json *json, const struct unspool_module *module)
 	json_close(json, '}');
 }
 
+/* Pieces from either side of a restart have clocks that can't be compared. */
+static uint64_t duration_ns(const struct info_command *command)
+{
+	const struct census *census = &command->census;
+
+	return command->joint.input_count > 1 && census->first_date_ns
+		       ? census->last_date_ns - census->first_date_ns
+		       : census->last_ns - census->first_ns;
+}
+
 static void write_json(struct info_command *command, const struct unspool_summary *summary)
 {
 	struct json json = {.out = &command->out};
@@ -90,11 +105,17 @@ static void write_json(struct info_command *command, const struct unspool_summar
 	json_known_text(&json, "kernel", summary->kernel_release);
 	json_known_text(&json, "host", summary->host);
 	json_known_text(&json, "recorder", summary->recorder);
-	json_number(&json, "samples", command->inputs.accepted);
+	json_number(&json, "samples", command->samples);
 	json_number(&json, "lost", summary->lost);
 	json_number(&json, "lost_records", summary->lost_records);
 	json_number(&json, "skipped", summary->skipped);
-	json_number(&json, "duration_ns", command->census.last_ns - command->census.first_ns);
+	json_number(&json, "duration_ns", duration_ns(command));
+	if (command->census.first_date_ns) {
+		json_word(&json, "start", date_text(command->census.first_date_ns, 9).text);
+		json_word(&json, "end", date_text(command->census.last_date_ns, 9).text);
+	}
+	if (command->joint.input_count > 1)
+		json_number(&json, "pieces", command->joint.input_count);
 	json_bool(&json, "damaged", summary->damaged);
 	json_entries(&json, "events", &command->census.events);
 	json_entries(&json, "processes", &command->census.processes);
@@ -161,9 +182,15 @@ static void write_text(struct info_command *command, const struct unspool_summar
 	text_field(out, "kernel:   ", summary->kernel_release);
 	text_field(out, "host:     ", summary->host);
 	text_field(out, "recorder: ", summary->recorder);
+	if (command->joint.input_count > 1)
+		buffer_printf(out, "pieces:   %zu\n", command->joint.input_count);
+	if (command->census.first_date_ns)
+		buffer_printf(out, "start:    %s\nend:      %s\n",
+			      date_text(command->census.first_date_ns, 3).text,
+			      date_text(command->census.last_date_ns, 3).text);
 	buffer_printf(out, "duration: %.3f s\nsamples:  %" PRIu64 "\nlost:     %" PRIu64 "\n",
-		      (double)(command->census.last_ns - command->census.first_ns) / NS_PER_SECOND,
-		      command->inputs.accepted, summary->lost);
+		      (double)duration_ns(command) / NS_PER_SECOND, command->samples,
+		      summary->lost);
 	if (summary->skipped)
 		buffer_printf(out, "skipped:  %" PRIu64 "\n", summary->skipped);
 	text_entries(out, "events", &command->census.events, SIZE_MAX);
@@ -173,31 +200,39 @@ static void write_text(struct info_command *command, const struct unspool_summar
 		text_module(out, summary->modules[i]);
 }
 
-static int run(struct info_command *command, struct unspool_error *error)
+static int survey(struct info_command *command, const char *path, struct unspool_error *error)
 {
 	CLEANUP(input_close) struct unspool_input *input = NULL;
 	const struct unspool_stack *stack;
 	int status;
 
-	command->inputs.options.flags |= UNSPOOL_NO_FRAMES;
-	TRY(inputs_open(&command->inputs, command->inputs.paths.items[0], &input, error));
+	TRY(inputs_open(&command->inputs, path, &input, error));
 	while ((status = inputs_next(&command->inputs, input, &stack, error)) > 0)
-		if (!census_add(&command->census, stack))
+		if (!census_add(&command->census, stack, command->inputs.details.wall_time_ns))
 			return fail_memory(error);
 	TRY(status);
 	TRY(unspool_find_modules(input, error));
-	census_sort(&command->census);
+	command->samples += command->inputs.accepted;
 
 	const struct unspool_summary *summary = unspool_summarize(input);
 
-	(command->json ? write_json : write_text)(command, summary);
+	summary_print_warnings(summary);
+	return joint_summary_add(&command->joint, summary) ? 0 : fail_memory(error);
+}
+
+static int run(struct info_command *command, struct unspool_error *error)
+{
+	command->inputs.options.flags |= UNSPOOL_NO_FRAMES;
+	TRY(inputs_expand_folders(&command->inputs, error));
+	vector_for_each (path, &command->inputs.paths)
+		TRY(survey(command, *path, error));
+	census_sort(&command->census);
+	(command->json ? write_json : write_text)(command, &command->joint.summary);
 	if (command->out.failed)
 		return fail_memory(error);
-	TRY(file_write(STDOUT_FILENO, "standard output", command->out.data, command->out.size,
-		       error));
-	summary_print_warnings(summary);
-	command->inputs.damaged = summary->damaged;
-	return 0;
+	command->inputs.damaged = command->joint.summary.damaged;
+	return file_write(STDOUT_FILENO, "standard output", command->out.data, command->out.size,
+			  error);
 }
 
 int command_info(int argc, char **argv)
@@ -208,6 +243,7 @@ int command_info(int argc, char **argv)
 								      : run(&command, &error);
 
 	census_free(&command.census);
+	joint_summary_free(&command.joint);
 	buffer_free(&command.out);
 	return inputs_finish(&command.inputs, status, &error);
 }

@@ -7,7 +7,6 @@
 #include "unwind/cli/support/outputs.h"
 
 #include <dirent.h>
-#include <fcntl.h>
 
 #define OPTION_MANIFEST 0x200
 
@@ -61,31 +60,6 @@ static const struct argp argp = {
 	.help_filter = help_with_sum_formats,
 };
 
-static int read_file(const char *path, struct buffer *text, struct unspool_error *error)
-{
-	AUTO_CLOSE int fd =
-		strcmp(path, "-") == 0 ? dup(STDIN_FILENO) : open(path, O_RDONLY | O_CLOEXEC);
-
-	return fd < 0 ? fail_errno(error, "cannot read %s", path)
-		      : file_read_all(fd, path, FOLDED_FILE_LIMIT, text, error);
-}
-
-static int add_file(struct profile *profile, const char *path, struct unspool_error *error)
-{
-	CLEANUP(buffer_free) struct buffer text = {0};
-
-	TRY(read_file(path, &text, error));
-	if (!buffer_text(&text))
-		return fail_memory(error);
-	if (strlen(buffer_text(&text)) != text.size)
-		return fail(
-			error,
-			"%s is not folded stacks in UTF-8; save UTF-16 as UTF-8, unpack what is "
-			"compressed, and give recordings to `unspool unwind'",
-			path);
-	return folded_read(profile, buffer_text(&text), path, error);
-}
-
 /* An unsharded batch is shard 1 of 1. Any other file has a count of 0. */
 static struct shard shard_named(const char *name)
 {
@@ -118,7 +92,7 @@ static int add_manifest(struct merge_command *command, const char *folder, const
 
 	snprintf(path, sizeof(path), "%s/manifest%.*s.jsonl", folder,
 		 (int)(strlen(part) - strlen(".folded")), part);
-	return command->manifest_path ? read_file(path, &command->manifest, error) : 0;
+	return command->manifest_path ? folded_read_text(path, &command->manifest, error) : 0;
 }
 
 static int add_folder(struct merge_command *command, DIR *folder, const char *path,
@@ -139,7 +113,7 @@ static int add_folder(struct merge_command *command, DIR *folder, const char *pa
 				    "merged files, or name the right ones",
 				    path, MIN(count, shard.count), MAX(count, shard.count));
 		count = shard.count;
-		TRY(add_file(&command->profile, file, error));
+		TRY(folded_read_file(&command->profile, file, error));
 		TRY(add_manifest(command, path, entry->d_name, error));
 		if (!vector_push(&command->shards, shard))
 			return fail_memory(error);
@@ -156,7 +130,7 @@ static int add_path(struct merge_command *command, const char *path, struct unsp
 
 	if (folder)
 		return add_folder(command, folder, path, error);
-	TRY(add_file(&command->profile, path, error));
+	TRY(folded_read_file(&command->profile, path, error));
 	return command->manifest_path
 		       ? fail_usage(error,
 				    "%s has no manifest; give --manifest only batches' folders",
@@ -250,6 +224,8 @@ static int run(struct merge_command *command, struct unspool_error *error)
 		TRY(sort_profile(&command->profile, error));
 	TRY(open_sink_output(&command->inputs, command->output_path, sink, &output, error));
 	TRY(sink_write_sums(sink, &(struct sums){.profile = &command->profile}, error));
+	if (sink->format == &folded_format)
+		warn_of_mixed_units(&command->profile);
 	return output_commit(&output, error);
 }
 

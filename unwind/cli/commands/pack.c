@@ -20,7 +20,7 @@ struct pack_command {
 	const char *output_path;
 	struct unspool_pack_options options;
 	VECTOR(struct range) chosen;
-	uint64_t kept;
+	uint64_t kept, earlier; /* samples: written, and in the inputs before this one */
 };
 
 static const struct argp_option options[] = {
@@ -53,7 +53,7 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
 
 	switch (key) {
 	case ARGP_KEY_INIT:
-		inputs_attach(state, &command->inputs, 1);
+		inputs_attach(state, &command->inputs, 0);
 		return 0;
 	case 'o':
 		command->output_path = argument;
@@ -87,23 +87,46 @@ static void packer_free(struct unspool_packer **packer)
 }
 
 static int copy_samples(struct pack_command *command, struct unspool_input *input,
-			const struct output *output, struct unspool_error *error)
+			struct unspool_packer *packer, struct unspool_error *error)
 {
-	CLEANUP(packer_free) struct unspool_packer *packer = NULL;
 	const struct unspool_stack *stack;
 	int status;
 
-	command->options.size = sizeof(command->options);
-	command->options.name = output->name;
-	command->options.store = command->inputs.options.store;
-	TRY(unspool_packer_new(input, output->fd, &command->options, &packer, error));
 	while ((status = inputs_next(&command->inputs, input, &stack, error)) > 0) {
-		if (is_chosen(command, stack->index)) {
+		if (is_chosen(command, command->earlier + stack->index)) {
 			TRY(unspool_packer_add(packer, error));
 			command->kept++;
 		}
 	}
 	TRY(status);
+	command->earlier += inputs_summarize(&command->inputs, input)->samples;
+	return 0;
+}
+
+/* *input is the first, and ends as the last. */
+static int copy_inputs(struct pack_command *command, struct unspool_input **input,
+		       const struct output *output, struct unspool_error *error)
+{
+	CLEANUP(packer_free) struct unspool_packer *packer = NULL;
+	struct inputs *inputs = &command->inputs;
+
+	command->options.size = sizeof(command->options);
+	command->options.name = output->name;
+	command->options.store = inputs->options.store;
+	TRY(unspool_packer_new(*input, output->fd, &command->options, &packer, error));
+	TRY(copy_samples(command, *input, packer, error));
+	for (size_t i = 1; i < inputs->paths.count; i++) {
+		struct unspool_input *next;
+
+		TRY(inputs_open(inputs, inputs->paths.items[i], &next, error));
+
+		int status = unspool_packer_switch(packer, next, error);
+
+		unspool_close(status < 0 ? next : *input);
+		TRY(status);
+		*input = next;
+		TRY(copy_samples(command, next, packer, error));
+	}
 	return unspool_packer_finish(packer, error);
 }
 
@@ -115,6 +138,7 @@ static int run(struct pack_command *command, struct unspool_error *error)
 	command->inputs.options.flags |= UNSPOOL_NO_INLINE | UNSPOOL_NO_LINES;
 	if (command->inputs.options.store)
 		TRY(store_prepare(command->inputs.options.store, error));
+	TRY(inputs_expand_folders(&command->inputs, error));
 	TRY(inputs_open(&command->inputs, command->inputs.paths.items[0], &input, error));
 	/* Untrimmed stacks hold the program's data. */
 	TRY(open_output(&command->inputs, command->output_path, command->options.trim ? 0666 : 0600,
@@ -127,12 +151,10 @@ static int run(struct pack_command *command, struct unspool_error *error)
 		warn_of_extension(command->output_path, "spool");
 	else
 		warn_of_foreign_extension(command->output_path, "spool");
-	TRY(copy_samples(command, input, &output, error));
-
-	const struct unspool_summary *summary = inputs_summarize(&command->inputs, input);
-
+	TRY(copy_inputs(command, &input, &output, error));
 	if (!command->kept && command->chosen.count)
-		return fail(error, "%s has none of the chosen samples", summary->name);
+		return fail(error, "%s has none of the chosen samples",
+			    unspool_summarize(input)->name);
 	TRY(output_commit(&output, error));
 	say("wrote %" PRIu64 " sample%s to %s", command->kept, plural(command->kept), output.name);
 	return 0;
@@ -142,7 +164,7 @@ static int pack_or_trim(int argc, char **argv, bool trim, const char *doc)
 {
 	const struct argp argp = {.options = options,
 				  .parser = parse_option,
-				  .args_doc = "INPUT -o FILE",
+				  .args_doc = "INPUT... -o FILE",
 				  .doc = doc,
 				  .children = inputs_children};
 	struct pack_command command = {.options.trim = trim};

@@ -1,10 +1,13 @@
 #include "formats/base/file.h"
+#include "formats/recording/units.h"
+#include "unwind/analysis/own_code.h"
 #include "unwind/cli/commands/commands.h"
 #include "unwind/cli/support/choose.h"
 #include "unwind/cli/support/extension.h"
 #include "unwind/cli/support/report.h"
 
 #define MATCHES_SHOWN 10
+#define QUANTITY_WIDTH 8
 
 enum {
 	OPTION_CALLERS = 0x280,
@@ -17,7 +20,12 @@ struct top_command {
 	bool callers;
 	struct profile profile;
 	struct tally tally;
-	tally_rows rows; /* of the table being written */
+	struct spread spread;
+
+	/* Of the table being written. */
+	tally_rows rows;
+	enum unspool_unit unit;
+	bool shows_own, shows_spread;
 };
 
 static const struct argp_option options[] = {
@@ -67,13 +75,23 @@ static const struct argp argp = {
 
 static int rank(struct top_command *command, uint32_t event, struct unspool_error *error)
 {
+	const struct report *report = &command->report;
+	const struct profile_event *about = &command->profile.events.items[event];
+	enum tally_order order = report->order;
+
 	if (command->function)
 		tally_count_neighbors(&command->tally, event, command->callers);
 	else
 		tally_count(&command->tally, event);
-	return tally_rank(&command->tally, command->report.by_total, &command->rows)
-		       ? 0
-		       : fail_memory(error);
+	command->unit = about->unit;
+	command->shows_spread = tally_count_spread(&command->tally, event, &command->spread);
+	command->shows_own =
+		!command->function && report->by != TALLY_BY_THREAD &&
+		(order == TALLY_OWN_FIRST || (event_ends_in_system(about) &&
+					      !(report->has_order && order == TALLY_SELF_FIRST)));
+	if (command->shows_own && !report->has_order)
+		order = TALLY_OWN_FIRST;
+	return tally_rank(&command->tally, order, &command->rows) ? 0 : fail_memory(error);
 }
 
 static void add_matches(struct top_command *command)
@@ -100,26 +118,56 @@ static void add_matches(struct top_command *command)
 		buffer_printf(out, "  and %zu more; --json lists all\n", count - MATCHES_SHOWN);
 }
 
+static bool spreads_time(const struct top_command *command)
+{
+	return command->unit != UNSPOOL_UNIT_AMOUNT;
+}
+
+static void add_spread(struct top_command *command, const struct tally_spread *spread, int width)
+{
+	const uint64_t values[] = {spread->median, spread->p99, spread->max};
+
+	buffer_printf(&command->report.out, "%*" PRIu64 "  ", QUANTITY_WIDTH, spread->count);
+	for (size_t i = 0; i < ARRAY_SIZE(values); i++)
+		buffer_printf(&command->report.out, "%*s  ", width,
+			      !spread->count	      ? "-"
+			      : spreads_time(command) ? duration_text((double)values[i]).text
+						      : value_text(command->unit, values[i]).text);
+}
+
 static void add_rows(struct top_command *command)
 {
 	struct report *report = &command->report;
+	enum unspool_unit unit = command->unit;
 	uint64_t sum = command->tally.sum;
 	size_t count = MIN(command->rows.count, report->limit);
-	int digits = MAX(snprintf(NULL, 0, "%" PRIu64, sum), 5);
+	bool is_scaled = unit_lasts(unit) || unit == UNSPOOL_UNIT_BYTES;
+	int width = MAX((int)strlen(value_text(unit, sum).text), is_scaled ? QUANTITY_WIDTH : 5);
+	int spread_width = MAX(spreads_time(command) ? 0 : width, QUANTITY_WIDTH);
 
 	for (size_t i = 0; i < count; i++)
 		report_measure(report, &command->rows.items[i]);
 	report_style(report, "4");
-	buffer_printf(&report->out, "%*s %6s  %*s %6s  ", digits, "self", "%", digits, "total",
-		      "%");
-	report_add_titles(report, 2 * ((size_t)digits + 9));
-	for (size_t i = 0; i < count; i++) {
-		struct tally_amount amount = command->rows.items[i].amount;
 
-		buffer_printf(&report->out, "%*" PRIu64 " %5.1f%%  %*" PRIu64 " %5.1f%%  ", digits,
-			      amount.self, percent(amount.self, sum), digits, amount.total,
-			      percent(amount.total, sum));
-		report_add_names(report, &command->rows.items[i]);
+	size_t start = report->out.size;
+
+	buffer_printf(&report->out, "%*s %6s  %*s %6s  ", width,
+		      command->shows_own ? "own" : "self", "%", width, "total", "%");
+	if (command->shows_spread)
+		buffer_printf(&report->out, "%*s  %*s  %*s  %*s  ", QUANTITY_WIDTH, "count",
+			      spread_width, "median", spread_width, "p99", spread_width, "max");
+	report_add_titles(report, report->out.size - start);
+	for (size_t i = 0; i < count; i++) {
+		const struct tally_row *row = &command->rows.items[i];
+		uint64_t first = command->shows_own ? row->amount.own : row->amount.self;
+
+		buffer_printf(&report->out, "%*s %5.1f%%  %*s %5.1f%%  ", width,
+			      value_text(unit, first).text, percent(first, sum), width,
+			      value_text(unit, row->amount.total).text,
+			      percent(row->amount.total, sum));
+		if (command->shows_spread)
+			add_spread(command, &row->spread, spread_width);
+		report_add_names(report, row);
 	}
 	report_end_table(report, command->rows.count);
 }
@@ -133,10 +181,11 @@ static void add_table(struct top_command *command, uint32_t event)
 		buffer_add_char(&report->out, '\n');
 	report_add_heading(report, tally, event, "");
 	if (command->function)
-		buffer_printf(&report->out,
-			      "matched: self %" PRIu64 " (%.1f%%), total %" PRIu64 " (%.1f%%)\n",
-			      tally->chosen.self, percent(tally->chosen.self, tally->sum),
-			      tally->chosen.total, percent(tally->chosen.total, tally->sum));
+		buffer_printf(&report->out, "matched: self %s (%.1f%%), total %s (%.1f%%)\n",
+			      value_text(command->unit, tally->chosen.self).text,
+			      percent(tally->chosen.self, tally->sum),
+			      value_text(command->unit, tally->chosen.total).text,
+			      percent(tally->chosen.total, tally->sum));
 	if (command->rows.count)
 		add_rows(command);
 	else if (command->function)
@@ -162,6 +211,28 @@ static void add_json_matches(struct top_command *command)
 	json_close(json, '}');
 }
 
+static void add_json_row(struct top_command *command, const struct tally_row *row)
+{
+	struct report *report = &command->report;
+	struct json *json = &report->json;
+	bool is_time = spreads_time(command);
+
+	report_open_json_line(report);
+	report_add_json_names(report, row);
+	report_add_json_amount(report, row->amount, command->tally.sum);
+	if (command->shows_own) {
+		json_number(json, "own", row->amount.own);
+		json_real(json, "own_percent", percent(row->amount.own, command->tally.sum));
+	}
+	if (row->spread.count) {
+		json_number(json, "count", row->spread.count);
+		json_number(json, is_time ? "median_ns" : "median", row->spread.median);
+		json_number(json, is_time ? "p99_ns" : "p99", row->spread.p99);
+		json_number(json, is_time ? "max_ns" : "max", row->spread.max);
+	}
+	json_close(json, '}');
+}
+
 static void add_json(struct top_command *command, uint32_t event)
 {
 	struct report *report = &command->report;
@@ -170,15 +241,13 @@ static void add_json(struct top_command *command, uint32_t event)
 	report_open_json_line(report);
 	report_add_json_event(report, &command->profile.events.items[event]);
 	report_add_json_sums(report, &command->tally);
+	if (table_get_number(&report->unreturned, event))
+		json_number(json, "unreturned", table_get_number(&report->unreturned, event));
 	if (command->function)
 		add_json_matches(command);
 	json_open(json, "rows", '[');
-	for (size_t i = 0; i < MIN(command->rows.count, report->limit); i++) {
-		report_open_json_line(report);
-		report_add_json_names(report, &command->rows.items[i]);
-		report_add_json_amount(report, command->rows.items[i].amount, command->tally.sum);
-		json_close(json, '}');
-	}
+	for (size_t i = 0; i < MIN(command->rows.count, report->limit); i++)
+		add_json_row(command, &command->rows.items[i]);
 	json_close(json, ']');
 	json_close(json, '}');
 }
@@ -197,9 +266,11 @@ static int run(struct top_command *command, struct unspool_error *error)
 	report->is_json |= is_json;
 	TRY(inputs_expand_folders(&report->inputs, error));
 	TRY(report_open(report, report->is_json ? "json" : "text", false, error));
-	command->profile.by_thread = report->by == TALLY_BY_THREAD;
+	command->profile.by_thread = report->by == TALLY_BY_THREAD && !report->grouping.kind;
+	report->spread = &command->spread;
 	vector_for_each (input, &report->inputs.paths)
 		TRY(report_load(report, *input, &command->profile, error));
+	spread_sort(&command->spread);
 	TRY(tally_init(&command->tally, &command->profile, report->by, error));
 	if (command->function)
 		TRY(choose_functions(&command->tally, command->function, error));
@@ -221,6 +292,7 @@ int command_top(int argc, char **argv)
 
 	free(command.rows.items);
 	tally_free(&command.tally);
+	spread_free(&command.spread);
 	profile_free(&command.profile);
 	return report_finish(&command.report, status, &error);
 }

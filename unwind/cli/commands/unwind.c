@@ -4,8 +4,6 @@
 #include "unwind/cli/support/input_options.h"
 #include "unwind/cli/support/outputs.h"
 
-#define ARGUMENT_LIMIT 12
-
 enum {
 	OPTION_NO_INLINE = 0x200,
 	OPTION_NO_SYMBOLS,
@@ -85,7 +83,7 @@ static int take_stack(void *context, const struct unspool_stack *stack, struct u
 
 	command->feed.input = command->inputs.visited;
 	if (stack)
-		return feed_add(&command->feed, stack, error);
+		return feed_add(&command->feed, stack, &command->inputs.details, error);
 	/* Before the summary, which on a terminal belongs after the stacks. */
 	return --command->inputs_left ? sink_flush(&command->feed.sink, error)
 				      : feed_finish(&command->feed, error);
@@ -116,6 +114,8 @@ static int run(struct unwind_command *command, struct unspool_error *error)
 	command->inputs_left = command->inputs.paths.count;
 	vector_for_each (path, &command->inputs.paths)
 		TRY(inputs_visit(&command->inputs, *path, take_stack, command, error));
+	if (command->feed.sink.format == &folded_format)
+		warn_of_mixed_units(&command->feed.profile);
 	return output_commit(&output, error);
 }
 

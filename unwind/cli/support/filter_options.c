@@ -1,5 +1,6 @@
 #include "unwind/cli/support/filter_options.h"
 
+#include "formats/base/date.h"
 #include "formats/base/text.h"
 #include "formats/recording/names.h"
 #include "formats/recording/signals.h"
@@ -8,6 +9,7 @@
 #include <ctype.h>
 #include <errno.h>
 #include <inttypes.h>
+#include <time.h>
 
 enum {
 	OPTION_PID = 0x180,
@@ -17,6 +19,10 @@ enum {
 	OPTION_TIME,
 	OPTION_FUNCTION,
 	OPTION_SIGNAL,
+	OPTION_SINCE,
+	OPTION_UNTIL,
+	OPTION_MIN_DURATION,
+	OPTION_UNFREED,
 	OPTION_STOP,
 };
 
@@ -27,6 +33,12 @@ static const struct argp_option options[] = {
 	{"event", OPTION_EVENT, "NAME", 0, "Only this event, likewise", 0},
 	{"time", OPTION_TIME, "FROM-TO", 0,
 	 "Only these seconds since the first sample, as in 1.5-3, 2- or -0.5", 0},
+	{"since", OPTION_SINCE, "DATE", 0,
+	 "Only from this date on, as in '2026-03-01 14:05' or '5 min ago'", 0},
+	{"until", OPTION_UNTIL, "DATE", 0, "Only before this date", 0},
+	{"min-duration", OPTION_MIN_DURATION, "TIME", 0,
+	 "Only timed calls that took this long, as in 10ms", 0},
+	{"unfreed", OPTION_UNFREED, NULL, 0, "Only allocations that were still held at the end", 0},
 	{"function", OPTION_FUNCTION, "REGEX", 0, "Only stacks with a function that matches", 0},
 	{"signal", OPTION_SIGNAL, "LIST", 0, "Only threads that took these signals, or `any'", 0},
 	{"stop", OPTION_STOP, "LIST", 0, "Only these stop reasons; `unfinished' is all but root",
@@ -81,36 +93,41 @@ static void parse_time(struct filter *filter, char *range, struct argp_state *st
 				  "as in 1.5-3, 2- or -0.5");
 }
 
-/* Such as "operator[]", "main.(*T).run" and "parse(int", which are no regular expressions. */
-static bool could_be_name(const char *text)
+static uint64_t option_date(struct argp_state *state, const char *option, const char *text)
 {
-	return strpbrk(text, "([") && (isalpha((unsigned char)*text) || strchr("_:~", *text) ||
-				       (*text == '(' && strchr(text, ')')));
+	struct timespec now;
+	uint64_t date_ns = 0;
+
+	clock_gettime(CLOCK_REALTIME, &now);
+	if (!date_parse(text, (uint64_t)now.tv_sec * NS_PER_SECOND + (uint64_t)now.tv_nsec,
+			&date_ns))
+		argp_error(state,
+			   "%s takes a date such as '2026-03-01 14:05:30', '14:05 UTC', "
+			   "@1772373930 or '5 min ago', not '%s'",
+			   option, text);
+	return date_ns;
 }
 
-static error_t parse_function(struct filter *filter, const char *text, struct argp_state *state)
+static void parse_date(struct filter *filter, int key, const char *text, struct argp_state *state)
 {
-	if (!vector_push(&filter->function_texts, text))
-		return ENOMEM;
+	uint64_t date_ns = option_date(state, key == OPTION_SINCE ? "--since" : "--until", text);
 
-	regex_t *pattern = malloc(sizeof(*pattern));
-	int problem = pattern && vector_reserve(&filter->functions, filter->functions.count + 1)
-			      ? regcomp(pattern, text, REG_EXTENDED | REG_NOSUB)
-			      : REG_ESPACE;
-	char reason[128];
+	if (key == OPTION_SINCE)
+		filter->since_date_ns = date_ns;
+	filter->until_date_ns = key == OPTION_UNTIL ? date_ns : filter->until_date_ns ?: UINT64_MAX;
+	filter->stamp = hash_mix(filter->stamp, date_ns);
+	if (filter->until_date_ns <= filter->since_date_ns)
+		argp_error(state, "--since must be earlier than --until");
+}
 
-	if (!problem) {
-		filter->functions.items[filter->functions.count++] = pattern;
-		return 0;
-	}
-	regerror(problem, NULL, reason, sizeof(reason));
-	free(pattern);
-	if (problem != REG_ESPACE && could_be_name(text))
-		return 0;
-	if (problem != REG_ESPACE)
-		argp_error(state, "--function takes a regular expression, but in '%s': %s", text,
-			   reason);
-	return ENOMEM;
+static void parse_least_duration(struct filter *filter, const char *text, struct argp_state *state)
+{
+	const char *rest = duration_parse(text, &filter->least_duration_ns);
+
+	if (!rest || *rest)
+		argp_error(state,
+			   "--min-duration takes a time such as 50us, 10ms or 1.5s, not '%s'",
+			   text);
 }
 
 static void parse_stops(struct filter *filter, char *list, struct argp_state *state)
@@ -169,7 +186,17 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
 		parse_time(filter, argument, state);
 		return 0;
 	case OPTION_FUNCTION:
-		return parse_function(filter, argument, state);
+		return option_pattern(state, "--function", argument, &filter->functions);
+	case OPTION_SINCE:
+	case OPTION_UNTIL:
+		parse_date(filter, key, argument, state);
+		return 0;
+	case OPTION_MIN_DURATION:
+		parse_least_duration(filter, argument, state);
+		return 0;
+	case OPTION_UNFREED:
+		filter->wants_unfreed = true;
+		return 0;
 	case OPTION_SIGNAL:
 		parse_signals(filter, argument, state);
 		return 0;
@@ -191,6 +218,12 @@ void filter_print_notes(const struct filter *filter)
 		text_print_line(stderr, "  %" PRIu64 " %s no time, which --time takes as 0",
 				filter->untimed,
 				one_or_many(filter->untimed, "sample has", "samples have"));
+	if (filter->undated)
+		text_print_line(stderr,
+				"  %" PRIu64 " %s no date, and so no place between --since and "
+				"--until; --time may serve",
+				filter->undated,
+				one_or_many(filter->undated, "sample has", "samples have"));
 	if (filter->until_ns && before_ns >= NS_PER_MS)
 		text_print_line(stderr,
 				"  a wait began %.3f s before the first sample, from which --time "

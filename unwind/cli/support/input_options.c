@@ -55,10 +55,12 @@ static void refuse_conflicts(const struct inputs *inputs, struct argp_state *sta
 {
 	uint32_t flags = inputs->options.flags;
 
-	if ((flags & UNSPOOL_NO_SYMBOLS) && inputs->filter.function_texts.count)
+	if ((flags & UNSPOOL_NO_SYMBOLS) && inputs->filter.functions.texts.count)
 		argp_error(state, "--function needs names; leave out --no-symbols");
 	if ((flags & UNSPOOL_NO_SYMBOLS) && inputs->view.frames == VIEW_RUNTIME)
 		argp_error(state, "--frames runtime needs names; leave out --no-symbols");
+	if ((flags & UNSPOOL_NO_SYMBOLS) && inputs->view.hidden.texts.count)
+		argp_error(state, "--hide needs names; leave out --no-symbols");
 	if ((flags & UNSPOOL_SCAN) && inputs->options.engine != UNSPOOL_ENGINE_NATIVE)
 		argp_error(state, "only the native engine can --scan; leave out one of the two");
 }

@@ -1,5 +1,6 @@
 #include "unwind/cli/support/inputs.h"
 
+#include "formats/recording/units.h"
 #include "unwind/cli/support/cut_advice.h"
 #include "unwind/cli/support/filter_options.h"
 #include "unwind/cli/support/summary.h"
@@ -60,10 +61,43 @@ int inputs_start_session(struct inputs *inputs, struct unspool_error *error)
 	return inputs->session ? 0 : unspool_new(&inputs->options, &inputs->session, error);
 }
 
+static bool is_repeat(const struct inputs *inputs, const char *const *path)
+{
+	for (const char **earlier = inputs->paths.items; earlier < path; earlier++)
+		if (strcmp(*earlier, *path) == 0)
+			return true;
+	return false;
+}
+
+/* A block of one piece may be freed in any later one, so all are read beforehand. */
+static int read_heap(struct inputs *inputs, struct unspool_error *error)
+{
+	struct unspool_heap **heap = &inputs->filter.heap;
+	struct stat status;
+
+	TRY(unspool_heap_new(heap, error));
+	vector_for_each (path, &inputs->paths) {
+		if (strcmp(*path, "-") == 0 ||
+		    (stat(*path, &status) == 0 && S_ISFIFO(status.st_mode)))
+			return fail_usage(
+				error, "--unfreed reads its input twice; save %s as a file first",
+				*path);
+		if (!is_repeat(inputs, path))
+			TRY(unspool_heap_read(*heap, *path, error));
+	}
+	if (unspool_heap_unsure(*heap))
+		say("warning: %s may or may not have been freed, and is left out: records of "
+		    "frees, or pieces, are missing",
+		    value_text(UNSPOOL_UNIT_BYTES, unspool_heap_unsure(*heap)).text);
+	return 0;
+}
+
 int inputs_open(struct inputs *inputs, const char *path, struct unspool_input **input,
 		struct unspool_error *error)
 {
-	inputs->accepted = inputs->longest_cut = 0;
+	inputs->accepted = inputs->unweighed = inputs->longest_cut = 0;
+	if (inputs->filter.wants_unfreed && !inputs->filter.heap)
+		TRY(read_heap(inputs, error));
 	if (!inputs->streams_to_terminal)
 		progress_start(&inputs->progress);
 	TRY(inputs_start_session(inputs, error));
@@ -91,11 +125,14 @@ int inputs_next(struct inputs *inputs, struct unspool_input *input,
 		if ((*stack)->stop == UNSPOOL_STOP_STACK_CUT)
 			inputs->longest_cut =
 				MAX(inputs->longest_cut, copy_length((*stack)->sample));
-		*stack = filter_pass(&inputs->filter, *stack);
-		if (*stack) {
-			inputs->accepted++;
+		inputs->details = *unspool_details(input);
+		*stack = filter_pass(&inputs->filter, *stack, &inputs->details);
+		if (!*stack)
+			continue;
+		inputs->accepted++;
+		if (view_can_weigh(&inputs->view, (*stack)->sample, &inputs->details))
 			return 1;
-		}
+		inputs->unweighed++;
 	}
 	progress_clear(&inputs->progress);
 	return status;
@@ -112,6 +149,13 @@ const struct unspool_summary *inputs_summarize(struct inputs *inputs, struct uns
 	if (inputs->filter.is_set)
 		text_print_line(stderr, "  %" PRIu64 " of the samples %s the filters",
 				inputs->accepted, one_or_many(inputs->accepted, "passes", "pass"));
+	if (inputs->unweighed)
+		text_print_line(stderr, "  %" PRIu64 " %s left out by --weight: %s",
+				inputs->unweighed,
+				one_or_many(inputs->unweighed, "sample is", "samples are"),
+				inputs->view.weight == VIEW_DURATION
+					? "only calls that returned under --returns have a duration"
+					: "there is no such argument");
 	if (summary->samples)
 		filter_print_notes(&inputs->filter);
 	return summary;
@@ -146,6 +190,7 @@ int inputs_finish(struct inputs *inputs, int status, const struct unspool_error 
 {
 	progress_clear(&inputs->progress);
 	filter_free(&inputs->filter);
+	patterns_free(&inputs->view.hidden);
 	unspool_free(inputs->session);
 	free(inputs->paths.items);
 	tree_free(&inputs->found);

@@ -19,6 +19,56 @@ uint64_t option_number(struct argp_state *state, const char *option, const char 
 	return number;
 }
 
+/* Such as "operator[]", "main.(*T).run" and "parse(int", which are no regular expressions. */
+static bool could_be_name(const char *text)
+{
+	return strpbrk(text, "([") && (isalpha((unsigned char)*text) || strchr("_:~", *text) ||
+				       (*text == '(' && strchr(text, ')')));
+}
+
+error_t option_pattern(struct argp_state *state, const char *option, const char *text,
+		       struct patterns *patterns)
+{
+	if (!vector_push(&patterns->texts, text))
+		return ENOMEM;
+
+	regex_t *pattern = malloc(sizeof(*pattern));
+	int problem =
+		pattern && vector_reserve(&patterns->expressions, patterns->expressions.count + 1)
+			? regcomp(pattern, text, REG_EXTENDED | REG_NOSUB)
+			: REG_ESPACE;
+	char reason[128];
+
+	if (!problem) {
+		patterns->expressions.items[patterns->expressions.count++] = pattern;
+		return 0;
+	}
+	regerror(problem, NULL, reason, sizeof(reason));
+	free(pattern);
+	if (problem != REG_ESPACE && could_be_name(text))
+		return 0;
+	if (problem != REG_ESPACE)
+		argp_error(state, "%s takes a regular expression, but in '%s': %s", option, text,
+			   reason);
+	return ENOMEM;
+}
+
+unsigned option_argument_number(struct argp_state *state, const char *word, const char *text)
+{
+	size_t size = strlen(word);
+	char *end;
+
+	if (strncasecmp(text, word, size) != 0 || text[size] != ':')
+		return 0;
+
+	unsigned long number = strtoul(text + size + 1, &end, 10);
+
+	if (*end || number < 1 || number > ARGUMENT_LIMIT)
+		argp_error(state, "'%s' needs an argument's number, from 1 to %d, as in %s:1", text,
+			   ARGUMENT_LIMIT, word);
+	return (unsigned)number;
+}
+
 static bool is_any(const struct sink_format *format)
 {
 	return format != NULL;

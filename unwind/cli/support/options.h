@@ -3,12 +3,23 @@
 #define UNWIND_CLI_SUPPORT_OPTIONS_H
 
 #include "formats/out/formats.h"
+#include "unwind/analysis/patterns.h"
 
 #include <argp.h>
+
+#define ARGUMENT_LIMIT 12
 
 /* An option's decimal argument. Exits with a usage message unless it is from 0 to `most`. */
 uint64_t option_number(struct argp_state *state, const char *option, const char *argument,
 		       uint64_t most);
+
+/* Adds a regular expression, or a name that looks like one. Returns an errno. */
+error_t option_pattern(struct argp_state *state, const char *option, const char *text,
+		       struct patterns *patterns);
+
+/* N, from 1 to 12, of a text such as "arg:N"; or 0 if it doesn't start with the word and a colon.
+ */
+unsigned option_argument_number(struct argp_state *state, const char *word, const char *text);
 
 /* The format that -f names. Exits with a usage message if there is none. */
 const struct sink_format *option_format(struct argp_state *state, const char *name);

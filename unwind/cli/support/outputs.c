@@ -2,6 +2,7 @@
 
 #include "formats/base/file.h"
 #include "formats/in/unpack.h"
+#include "formats/recording/units.h"
 #include "unwind/cli/support/extension.h"
 #include "unwind/cli/support/signals.h"
 
@@ -102,4 +103,19 @@ int open_sink_output(const struct inputs *inputs, const char *path, struct sink 
 	sink->fd = output->fd;
 	sink->name = output->name;
 	return 0;
+}
+
+void warn_of_mixed_units(const struct profile *profile)
+{
+	const struct profile_event *first = profile->events.items;
+
+	vector_for_each (event, &profile->events) {
+		if (strcmp(unit_value_name(event->unit), unit_value_name(first->unit)) == 0)
+			continue;
+		say("warning: the folded lines of '%s' count %s, and those of '%s' %s; for one "
+		    "flame graph, choose with --event",
+		    first->name, unit_value_name(first->unit), event->name,
+		    unit_value_name(event->unit));
+		return;
+	}
 }

@@ -18,4 +18,7 @@ int open_output(const struct inputs *inputs, const char *path, mode_t mode, stru
 int open_sink_output(const struct inputs *inputs, const char *path, struct sink *sink,
 		     struct output *output, struct unspool_error *error);
 
+/* For folded stacks, whose readers add all lines up. */
+void warn_of_mixed_units(const struct profile *profile);
+
 #endif

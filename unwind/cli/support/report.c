@@ -1,6 +1,7 @@
 #include "unwind/cli/support/report.h"
 
 #include "formats/base/file.h"
+#include "formats/recording/units.h"
 #include "unwind/cli/support/extension.h"
 #include "unwind/cli/support/outputs.h"
 
@@ -24,8 +25,10 @@ static const char *const by_names[] = {[TALLY_BY_FUNCTION] = "function",
 				       [TALLY_BY_THREAD] = "thread"};
 
 static const struct argp_option options[] = {
-	{"by", OPTION_BY, "WHAT", 0, "function (the default), module, line or thread", 0},
-	{"sort", OPTION_SORT, "COLUMN", 0, "self (the default) or total", 0},
+	{"by", OPTION_BY, "WHAT", 0,
+	 "function (the default), module, line, thread, process, arg:N, string[:N] or returned", 0},
+	{"sort", OPTION_SORT, "COLUMN", 0, "self (the default) or total; for top, also own or max",
+	 0},
 	{"rows", 'n', "N", 0, "Show N rows of each table, not 30; 0 shows all", 0},
 	{"no-inline", OPTION_NO_INLINE, NULL, 0, "Count inlined code as the function it is in", 0},
 	{"json", OPTION_JSON, NULL, 0, "Write JSON, with all rows unless -n is given", 0},
@@ -33,13 +36,53 @@ static const struct argp_option options[] = {
 	{0},
 };
 
-static enum tally_by option_by(struct argp_state *state, const char *name)
+static const char *const grouping_names[] = {[GROUPING_PROCESS] = "process",
+					     [GROUPING_ARGUMENT] = "arg",
+					     [GROUPING_STRING] = "string",
+					     [GROUPING_RETURNED] = "returned"};
+
+static void parse_by(struct report *report, const char *name, struct argp_state *state)
 {
-	for (size_t i = 0; i < ARRAY_SIZE(by_names); i++)
+	unsigned argument = option_argument_number(state, "arg", name);
+	unsigned string = option_argument_number(state, "string", name);
+
+	report->grouping = (struct grouping){.kind = argument ? GROUPING_ARGUMENT
+						     : string ? GROUPING_STRING
+							      : GROUPING_NONE,
+					     .argument = argument ?: string};
+	for (size_t i = 0; i < ARRAY_SIZE(by_names); i++) {
+		report->by = i;
 		if (strcasecmp(name, by_names[i]) == 0)
+			return;
+	}
+	report->by = TALLY_BY_THREAD;
+	for (size_t i = GROUPING_PROCESS; i < ARRAY_SIZE(grouping_names); i++)
+		if (i != GROUPING_ARGUMENT && strcasecmp(name, grouping_names[i]) == 0)
+			report->grouping.kind = i;
+	if (!report->grouping.kind)
+		argp_error(state,
+			   "--by takes function, module, line, thread, process, arg:N, string[:N] "
+			   "or returned, not '%s'",
+			   name);
+}
+
+static const char *name_of_by(const struct report *report)
+{
+	return report->grouping.kind ? grouping_names[report->grouping.kind] : by_names[report->by];
+}
+
+static enum tally_order option_order(struct argp_state *state, const char *name)
+{
+	static const char *const names[] = {[TALLY_SELF_FIRST] = "self",
+					    [TALLY_TOTAL_FIRST] = "total",
+					    [TALLY_OWN_FIRST] = "own",
+					    [TALLY_MAX_FIRST] = "max"};
+
+	for (size_t i = 0; i < ARRAY_SIZE(names); i++)
+		if (strcasecmp(name, names[i]) == 0)
 			return i;
-	argp_error(state, "--by takes function, module, line or thread, not '%s'", name);
-	return TALLY_BY_FUNCTION;
+	argp_error(state, "--sort takes self or total, and for top own or max, not '%s'", name);
+	return TALLY_SELF_FIRST;
 }
 
 static error_t parse_option(int key, char *argument, struct argp_state *state)
@@ -51,12 +94,11 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
 		viewed_inputs_attach(state, &report->inputs, report->inputs.wanted);
 		return 0;
 	case OPTION_BY:
-		report->by = option_by(state, argument);
+		parse_by(report, argument, state);
 		return 0;
 	case OPTION_SORT:
-		report->by_total = strcasecmp(argument, "total") == 0;
-		if (!report->by_total && strcasecmp(argument, "self") != 0)
-			argp_error(state, "--sort takes self or total, not '%s'", argument);
+		report->order = option_order(state, argument);
+		report->has_order = true;
 		return 0;
 	case 'n':
 		report->limit = option_number(state, "-n", argument, UINT32_MAX) ?: SIZE_MAX;
@@ -112,22 +154,58 @@ int report_open(struct report *report, const char *format, bool needs_lines,
 struct loading {
 	struct view view;
 	struct profile *profile;
+	struct report *report;
 };
+
+static bool note_call(struct report *report, const struct profile *profile, uint32_t entry,
+		      const struct unspool_sample *sample)
+{
+	const struct unspool_details *details = &report->inputs.details;
+	uint32_t event = profile->entries.items[entry].event;
+
+	if (details->unreturned &&
+	    !table_put_number(&report->unreturned, event,
+			      table_get_number(&report->unreturned, event) + 1))
+		return false;
+	if (report->inputs.view.weight)
+		return spread_add(report->spread, entry, sample->weight);
+	return !details->has_returned || spread_add(report->spread, entry, details->duration_ns);
+}
 
 static int take_stack(void *context, const struct unspool_stack *stack, struct unspool_error *error)
 {
 	struct loading *loading = context;
+	struct report *report = loading->report;
+	const struct unspool_details *details = &report->inputs.details;
+	struct unspool_stack group;
 
-	if (!stack)
+	if (!stack) {
+		report->lost = unspool_summarize(report->inputs.visited)->lost;
 		return 0;
-	TRY(view_apply(&loading->view, true, &stack, error));
-	return profile_add(loading->profile, stack, 1, error);
+	}
+	TRY(view_apply(&loading->view, true, details, &stack, error));
+	if (report->grouping.kind) {
+		group = (struct unspool_stack){
+			.sample = stack->sample,
+			.comm = grouping_name(&report->grouping, stack, details)};
+		if (!group.comm)
+			return fail_memory(error);
+		stack = &group;
+	}
+	profile_cover_date(loading->profile, stack->sample, details->wall_time_ns);
+
+	int entry = profile_add(loading->profile, stack, 1, error);
+
+	TRY(entry);
+	return !report->spread || note_call(report, loading->profile, entry, stack->sample)
+		       ? 0
+		       : fail_memory(error);
 }
 
 int report_load(struct report *report, const char *path, struct profile *profile,
 		struct unspool_error *error)
 {
-	struct loading loading = {{.options = report->inputs.view}, profile};
+	struct loading loading = {{.options = report->inputs.view}, profile, report};
 	int status = inputs_visit(&report->inputs, path, take_stack, &loading, error);
 
 	view_free(&loading.view);
@@ -152,6 +230,8 @@ int report_finish(struct report *report, int status, const struct unspool_error 
 	output_close(&report->output);
 	buffer_free(&report->out);
 	buffer_free(&report->scratch);
+	grouping_free(&report->grouping);
+	table_free(&report->unreturned);
 	return inputs_finish(&report->inputs, status, error);
 }
 
@@ -174,16 +254,19 @@ void report_add_heading(struct report *report, const struct tally *tally, uint32
 			const char *side)
 {
 	const struct profile_event *about = &tally->profile->events.items[event];
+	uint64_t unreturned = table_get_number(&report->unreturned, event);
 	struct buffer *out = &report->out;
 
 	report_style(report, "1");
 	text_add_plain(out, *about->name ? about->name : "[unknown]", "");
 	buffer_printf(out, "%s%s: %" PRIu64 " sample%s", *side ? " " : "", side, tally->samples,
 		      plural(tally->samples));
-	if (about->unit == UNSPOOL_UNIT_BLOCKED_NS)
-		buffer_printf(out, ", %" PRIu64 " microsecond%s blocked", tally->sum,
-			      plural(tally->sum));
+	if (unit_weight_per_value(about->unit))
+		buffer_printf(out, ", %s %s", value_text(about->unit, tally->sum).text,
+			      unit_lasts(about->unit) ? unit_state_name(about->unit) : "in all");
 	report_style(report, "");
+	if (unreturned)
+		buffer_printf(out, "; %" PRIu64 " never returned", unreturned);
 	if (tally->unfinished)
 		buffer_printf(out, "; %.3g%% in unfinished stacks%s",
 			      percent(tally->unfinished, tally->sum),
@@ -248,7 +331,7 @@ void report_add_titles(struct report *report, size_t used)
 	}
 	report->name_width =
 		report->width ? MAX(report->width, used + NARROWEST_NAME) - used : SIZE_MAX;
-	buffer_add_text(&report->out, by_names[report->by]);
+	buffer_add_text(&report->out, name_of_by(report));
 	report_style(report, "");
 	buffer_add_char(&report->out, '\n');
 }
@@ -283,9 +366,8 @@ void report_end_table(struct report *report, size_t count)
 void report_add_json_event(struct report *report, const struct profile_event *event)
 {
 	json_text(&report->json, "event", event->name);
-	json_word(&report->json, "unit",
-		  event->unit == UNSPOOL_UNIT_BLOCKED_NS ? "microseconds" : "samples");
-	json_word(&report->json, "by", by_names[report->by]);
+	json_word(&report->json, "unit", unit_value_name(event->unit));
+	json_word(&report->json, "by", name_of_by(report));
 }
 
 void report_add_json_sums(struct report *report, const struct tally *tally)

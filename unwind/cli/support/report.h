@@ -4,6 +4,7 @@
 
 #include "formats/base/json.h"
 #include "formats/base/output.h"
+#include "unwind/analysis/grouping.h"
 #include "unwind/analysis/tally.h"
 #include "unwind/cli/support/input_options.h"
 
@@ -11,9 +12,15 @@
 struct report {
 	struct inputs inputs;
 	enum tally_by by;
-	bool by_total, is_json, has_limit;
+	struct grouping grouping; /* its names stand in for those of threads */
+	enum tally_order order;
+	bool has_order, is_json, has_limit;
 	size_t limit; /* on the rows of a table */
 	const char *output_path;
+
+	struct spread *spread;	 /* for report_load to fill; or NULL */
+	struct table unreturned; /* event -> how many of its calls that has met */
+	uint64_t lost;		 /* samples, of the input that it last read */
 
 	struct output output;
 	bool color;

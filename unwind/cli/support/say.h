@@ -8,6 +8,7 @@ enum exit_status {
 	EXIT_DIFFERENT = 1, /* the same as EXIT_FAILURE */
 	EXIT_USAGE = 2,
 	EXIT_DAMAGED = 3,
+	EXIT_REGRESSED = 4,
 };
 
 /* A line on standard error, safe whatever text it quotes. */

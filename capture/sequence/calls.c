@@ -1,0 +1,196 @@
+#include "capture/sequence/calls.h"
+
+#include "formats/base/vector.h"
+
+#define HELD_LIMIT (64 * MIB)
+
+/* All that the event points to follows it. */
+struct held_call {
+	struct event event;
+	struct wire_call_key key;
+	size_t size;
+	uint64_t copies[];
+};
+
+/* Measures while `to` is NULL. */
+struct copier {
+	uint8_t *to;
+	size_t size;
+};
+
+static void *copy(struct copier *copier, const void *data, size_t size)
+{
+	void *copied =
+		copier->to && size ? memcpy(copier->to + copier->size, data, size) : (void *)data;
+
+	copier->size += (size + 7) & ~(size_t)7;
+	return copied;
+}
+
+static void copy_chain(struct copier *copier, struct chain *chain)
+{
+	struct chain_frame *frames = copy(copier, chain->frames, chain->count * sizeof(*frames));
+
+	for (size_t i = 0; i < chain->count; i++) {
+		const uint8_t *data = copy(copier, frames[i].object.data, frames[i].object.size);
+
+		if (copier->to)
+			frames[i].object.data = data;
+	}
+	chain->frames = frames;
+}
+
+static void copy_event(struct copier *copier, struct event *event)
+{
+	struct unspool_sample *sample = &event->sample;
+	struct unspool_words *words[] = {&sample->registers.values, &sample->kernel_chain,
+					 &sample->arguments};
+	struct unspool_span *spans =
+		copy(copier, sample->spans, sample->span_count * sizeof(*spans));
+	struct unspool_string *strings =
+		copy(copier, sample->strings, sample->string_count * sizeof(*strings));
+
+	for (size_t i = 0; i < ARRAY_SIZE(words); i++)
+		words[i]->data = copy(copier, words[i]->data, words[i]->count * sizeof(uint64_t));
+	for (size_t i = 0; i < sample->span_count; i++) {
+		const void *data = copy(copier, spans[i].data, spans[i].size);
+
+		if (copier->to)
+			spans[i].data = data;
+	}
+	for (size_t i = 0; i < sample->string_count; i++) {
+		const char *text = copy(copier, strings[i].text, strlen(strings[i].text) + 1);
+
+		if (copier->to)
+			strings[i].text = text;
+	}
+	sample->spans = spans;
+	sample->strings = strings;
+	copy_chain(copier, &event->extras.chain);
+}
+
+int calls_hold(struct calls *calls, const struct capture *capture, const struct event *event,
+	       struct unspool_error *error)
+{
+	struct copier copier = {.size = sizeof(struct held_call)};
+	struct event measured = *event;
+
+	copy_event(&copier, &measured);
+	if (calls->size + copier.size > HELD_LIMIT || table_get(&calls->held, capture->call)) {
+		calls->lost++;
+		return 0;
+	}
+
+	struct held_call *call = malloc(copier.size);
+
+	if (!call || !table_put(&calls->held, capture->call, call)) {
+		free(call);
+		return fail_memory(error);
+	}
+	*call = (struct held_call){*event, capture->call_key, copier.size};
+	copy_event(&(struct copier){.to = (uint8_t *)call->copies}, &call->event);
+	calls->size += call->size;
+	return 0;
+}
+
+static void forget(struct calls *calls, uint64_t number)
+{
+	struct held_call *call = table_get(&calls->held, number);
+
+	calls->size -= call->size;
+	table_remove(&calls->held, number);
+	free(call);
+}
+
+static int write_free(struct calls *calls, uint64_t number, uint64_t time_ns,
+		      struct unspool_error *error)
+{
+	struct event event = {.kind = EVENT_FREE, .time_ns = time_ns, .freed = calls->heap};
+
+	event.freed.id = number;
+	calls->heap.frees++;
+	return calls->write(calls->context, &event, error);
+}
+
+static int write_call(struct calls *calls, struct event *event, const struct wire_outcome *outcome,
+		      struct unspool_error *error)
+{
+	const bool has_returned = outcome->kind == WIRE_RETURN;
+
+	event->time_ns = event->sample.time_ns = outcome->time_ns;
+	if (event->sample.unit == UNSPOOL_UNIT_BYTES) {
+		event->extras.allocation = calls->heap;
+		event->extras.allocation.id = outcome->is_followed ? outcome->call : 0;
+		return outcome->value ? calls->write(calls->context, event, error) : 0;
+	}
+	if (has_returned && outcome->duration_ns < calls->least_duration_ns) {
+		calls->too_quick++;
+		return 0;
+	}
+	event->extras.call = (struct call_outcome){has_returned ? CALL_RETURNED : CALL_UNRETURNED,
+						   outcome->duration_ns, outcome->value};
+	return calls->write(calls->context, event, error);
+}
+
+int calls_settle(struct calls *calls, const struct wire_outcome *outcome,
+		 struct unspool_error *error)
+{
+	struct held_call *call = table_get(&calls->held, outcome->call);
+
+	if (outcome->kind == WIRE_FREE)
+		return write_free(calls, outcome->call, outcome->time_ns, error);
+	if (!call)
+		return 0;
+
+	int status = write_call(calls, &call->event, outcome, error);
+
+	forget(calls, outcome->call);
+	return status;
+}
+
+struct open_call {
+	uint64_t start_ns, number;
+};
+
+/* One that the source no longer knows has returned, and it has counted that record as lost. */
+int calls_abandon(struct calls *calls, uint32_t pid, uint32_t tid, uint64_t time_ns,
+		  struct unspool_error *error)
+{
+	AUTO_FREE VECTOR(struct open_call) open = {0};
+
+	table_for_each (slot, &calls->held) {
+		const struct event *event = &((struct held_call *)slot->pointer)->event;
+
+		if ((!pid || event->pid == pid) && (!tid || event->tid == tid) &&
+		    event->time_ns <= time_ns &&
+		    !vector_push(&open, (struct open_call){event->time_ns, slot->key}))
+			return fail_memory(error);
+	}
+	vector_sort(&open, compare_leading_u64);
+	vector_for_each (each, &open) {
+		const struct held_call *call = table_get(&calls->held, each->number);
+		const struct wire_outcome outcome = {
+			.time_ns = time_ns, .kind = WIRE_ABANDON, .call = each->number};
+
+		if (calls->source->close_call(calls->source, &call->key, each->number))
+			TRY(calls_settle(calls, &outcome, error));
+		else
+			forget(calls, each->number);
+	}
+	return 0;
+}
+
+int calls_note_lost_frees(struct calls *calls, struct unspool_error *error)
+{
+	if (!calls->source->take_lost_frees || !calls->source->take_lost_frees(calls->source))
+		return 0;
+	calls->heap.frees++;
+	return write_free(calls, 0, 0, error);
+}
+
+void calls_free(struct calls *calls)
+{
+	table_for_each (slot, &calls->held)
+		free(slot->pointer);
+	table_free(&calls->held);
+}

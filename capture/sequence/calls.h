@@ -1,0 +1,43 @@
+/*
+ * Holds the samples of calls until their outcomes are known. Each is written with the time at which
+ * its call ended, so that nothing else has to wait for it, and each piece of a recording is whole.
+ */
+#ifndef CAPTURE_SEQUENCE_CALLS_H
+#define CAPTURE_SEQUENCE_CALLS_H
+
+#include "capture/sources/source.h"
+#include "formats/base/table.h"
+
+/* Writes a sample or a free. */
+typedef int call_writer(void *context, struct event *event, struct unspool_error *error);
+
+/* Set the first group of members, and zero the rest. */
+struct calls {
+	struct source *source;
+	call_writer *write;
+	void *context;
+	uint64_t least_duration_ns;
+	struct allocation heap; /* with the frees so far */
+
+	struct table held; /* by number */
+	size_t size;	   /* of them all */
+	uint64_t lost;	   /* for want of room */
+	uint64_t too_quick;
+};
+
+/* Copies the event, which was made of the capture. */
+int calls_hold(struct calls *calls, const struct capture *capture, const struct event *event,
+	       struct unspool_error *error);
+int calls_settle(struct calls *calls, const struct wire_outcome *outcome,
+		 struct unspool_error *error);
+
+/* Writes those that are still under way as never returning. An ID of 0 stands for all. */
+int calls_abandon(struct calls *calls, uint32_t pid, uint32_t tid, uint64_t time_ns,
+		  struct unspool_error *error);
+
+/* Leaves a gap in the count of frees if the source has lost any. */
+int calls_note_lost_frees(struct calls *calls, struct unspool_error *error);
+
+void calls_free(struct calls *calls);
+
+#endif

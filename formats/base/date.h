@@ -1,0 +1,23 @@
+/* Dates, as nanoseconds since 1970. */
+#ifndef FORMATS_BASE_DATE_H
+#define FORMATS_BASE_DATE_H
+
+#include "formats/base/common.h"
+
+struct date_text {
+	char text[48];
+};
+
+/* RFC 3339 in UTC, with up to 9 decimals of the second. */
+struct date_text date_text(uint64_t date_ns, int decimals);
+
+/*
+ * Reads "2026-03-01 14:05:30.25" with any tail left off, the time alone for today, "@SECONDS" or
+ * "5 min ago". A zone may follow; without one, the time is local.
+ */
+bool date_parse(const char *text, uint64_t now_ns, uint64_t *date_ns);
+
+/* Reads a number and a unit from ns to days; seconds without one. Returns the rest, or NULL. */
+const char *duration_parse(const char *text, uint64_t *ns);
+
+#endif
