@@ -157,6 +157,7 @@ BINDIR ?= $(PREFIX)/bin
 LIBDIR ?= $(PREFIX)/lib
 INCLUDEDIR ?= $(PREFIX)/include
 MANDIR ?= $(PREFIX)/share/man
+UNITDIR ?= $(PREFIX)/lib/systemd/system
 COMPLETIONDIR ?= $(PREFIX)/share/bash-completion/completions
 
 install: install-offline install-recorder ## install everything; takes PREFIX, DESTDIR and LIBDIR
@@ -170,6 +171,9 @@ endef
 
 install-recorder: recorder ## install the recorder alone
 	$(call install_program,unspool-record)
+	install -d "$(DESTDIR)$(UNITDIR)"
+	sed 's|@BINDIR@|$(BINDIR)|' capture/unspool-record.service >"$(DESTDIR)$(UNITDIR)/unspool-record.service"
+	chmod 644 "$(DESTDIR)$(UNITDIR)/unspool-record.service"
 
 install-tool: $(BUILD)/unspool
 	$(call install_program,unspool)
@@ -194,7 +198,7 @@ uninstall: ## remove what was installed; takes the same variables
 		$(foreach name,$(SHARED) $(SONAME) libunspool.so libunspool.a pkgconfig/unspool.pc, \
 			"$(DESTDIR)$(LIBDIR)/$(name)") \
 		"$(DESTDIR)$(INCLUDEDIR)/unspool.h" "$(DESTDIR)$(MANDIR)/man3/libunspool.3" \
-		"$(DESTDIR)$(MANDIR)/man5/spool.5"
+		"$(DESTDIR)$(MANDIR)/man5/spool.5" "$(DESTDIR)$(UNITDIR)/unspool-record.service"
 
 dist: ## write build/unspool-VERSION.tar.gz from the last commit, the same bytes each time
 	@mkdir -p $(BUILD)
@@ -505,14 +509,14 @@ CROSS_PACKAGES_aarch64 := gcc-x86-64-linux-gnu g++-x86-64-linux-gnu libc6-dev-am
 CROSS_PACKAGES := $(foreach triple,arm-linux-gnueabihf i686-linux-gnu riscv64-linux-gnu,gcc-$(triple) g++-$(triple)) \
 	gcc-arm-linux-gnueabi $(foreach name,armhf armel i386 riscv64,libc6-dev-$(name)-cross)
 GUEST_PACKAGES := $(CROSS_PACKAGES) qemu-system-misc qemu-system-arm qemu-system-x86 cpio gdb-multiarch $(CROSS_PACKAGES_$(shell uname -m))
-TEST_PACKAGES += python3-numpy python3-venv patchelf lz4 bzip2 parallel debuginfod curl perl
+TEST_PACKAGES += python3-numpy python3-venv patchelf lz4 bzip2 parallel debuginfod curl perl libjemalloc2 systemd
 TEST_PACKAGES += $(if $(shell command -v ld.gold),,binutils-gold)
 TEST_PACKAGES += pkgconf dpkg-dev git libbz2-dev libclang-rt-dev clang-19 lld-19 lldb-19 rustc
 LINT_PACKAGES := flake8 mypy eslint node-typescript gcovr clang-format clang-tidy shellcheck mandoc
 JIT_PACKAGES = $(if $(shell command -v node),,nodejs) $(if $(shell command -v javac),,default-jdk-headless)
 PACKAGES = $(BUILD_PACKAGES) $(TEST_PACKAGES) $(JIT_PACKAGES) $(GUEST_PACKAGES) $(LINT_PACKAGES)
 
-setup-bench: PACKAGES = linux-perf hotspot time elfutils
+setup-bench: PACKAGES = linux-perf hotspot time elfutils heaptrack strace
 
 setup: ## install the Debian packages that are missing
 setup-bench: ## install those that only the benchmark needs

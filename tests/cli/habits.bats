@@ -133,7 +133,7 @@ complete_words() {
 
 @test "bash completes commands, options and their values" {
 	assert_equal "$(complete_words cross)" crosscheck
-	assert_equal "$(complete_words unwind --no-)" "--no-inline --no-symbols"
+	assert_equal "$(complete_words unwind --no-)" "--no-inline --no-kernel --no-symbols"
 	assert_equal "$(complete_words unwind -f f)" folded
 	assert_equal "$(complete_words diff -f j)" json
 }

@@ -22,7 +22,7 @@ record_with_each() {
 	for folder in "$1"/*; do
 		record_every_kind "$folder/unspool-record" "${folder##*/}-plain"
 		record_every_kind "$folder/unspool-record" "${folder##*/}-full" \
-			--string 1 --string 2 --rate-limit 100000
+			--string 1 --string 2 --rate-limit 100000 --returns -e runqueue -e wakeup -e alloc
 	done
 }
 
@@ -40,12 +40,16 @@ assert_every_kind() {
 	for compiler in $COMPILERS; do
 		for name in "${compiler##*/}"-{plain,full}; do
 			echo "$name"
-			assert_equal "$(<"$name.loaded")" "$(cat "$ROOT"/bpf/*.[ch] | grep -c '^SEC(')"
 			"$UNSPOOL" unwind "$name.spool" -f jsonl -o "$name.jsonl" "$@"
 			assert_equal "$(query "$name.jsonl" \
-				'map(select(.stop == "root").event | sub("[:-].*"; "")) | unique | join(" ")')" \
+				'map(select(.stop == "root").event | sub("[:-].*"; "")) | unique
+				- ["alloc", "runqueue", "wakeup"] | join(" ")')" \
 				'cpu crash offcpu signal syscall tracepoint uprobe'
 			assert_stacks "$name.jsonl" hit "$MAIN(;naps)?;hits;hit"
 		done
+		# Timed probes have a program of their own, in the place of the one that the first run loads.
+		assert_equal "$(($(<"$name.loaded") + 1))" "$(cat "$ROOT"/bpf/*.[ch] | grep -c '^SEC(')"
+		assert_all "$name.jsonl" '.event == "syscall:openat" or .event == "uprobe:probed:hit"' '.duration_ns > 0'
+		assert_all "$name.jsonl" '.event == "runqueue"' '.weight > 0'
 	done
 }

@@ -36,7 +36,7 @@ record() {
 	target=$!
 	exec {orders}>orders {answers}<answers
 	eventually grep -q pipe_read "/proc/$target/wchan"
-	start_recorder -p "$target" -e syscall:getppid --buffer-size 64M
+	start_recorder -p "$target" -e syscall:getppid --buffer-size 128M
 	kill -STOP "$recorder"
 	printf x >&"$orders"
 	read -r -u "$answers"

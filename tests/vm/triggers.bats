@@ -20,6 +20,11 @@ guest_case_kinds() {
 		probed steered </dev/null; probed returns; probed crash; probed terminate; true'
 }
 
+guest_case_returns() {
+	unspool-record --returns -e kprobe:do_nanosleep -e kprobe:do_sys_openat2 -e uprobe:probed:hit \
+		-- sh -c 'probed naps 300; cat /nowhere; true'
+}
+
 guest_case_scopes() {
 	# Until some controller is enabled at the root, its children lack the one for perf events.
 	echo +pids >/sys/fs/cgroup/cgroup.subtree_control
@@ -38,6 +43,13 @@ guest_case_scopes() {
 	assert_all stacks ".event == \"kprobe:fsnotify\" and .args[6] == \"$(<cookie)\"" \
 		'.frames[0].function == "fsnotify" and .stop == "root"
 		and (call_path | test(";main;renames;[^;]*rename$"))'
+}
+
+@test "kernel and user functions are timed" {
+	unwind_case returns
+	assert_all stacks '.event == "kprobe:do_nanosleep"' '.returned == "0x0" and .duration_ns > 1000000 and .stop == "root"'
+	assert_equal "$(query stacks 'map(select(.event == "kprobe:do_sys_openat2"))[-1].returned')" 0xfffffffffffffffe
+	assert_all stacks '.event == "uprobe:probed:hit"' '.duration_ns > 0 and .stop == "root"'
 }
 
 @test "a uprobe gives all 12 arguments" {

@@ -38,14 +38,15 @@ _unspool() {
 	*:--frames) _unspool_offer "mixed all runtime native" "$word" ;;
 	*:--runtimes) _unspool_offer "python all none" "$word" ;;
 	*:--signal) _unspool_offer "any SEGV ABRT BUS FPE ILL TRAP" "$word" ;;
-	*:--by) _unspool_offer "function module line thread" "$word" ;;
-	*:--sort) _unspool_offer "self total" "$word" ;;
+	*:--by) _unspool_offer "function module line thread process arg: string returned" "$word" ;;
+	*:--sort) _unspool_offer "self total own max" "$word" ;;
+	*:--weight) _unspool_offer "duration arg:" "$word" ;;
 	*:--stop)
 		_unspool_offer "root unfinished stack_cut memory_missing module_missing module_mismatch
 			no_rule bad_rule no_progress depth_limit unsupported_abi no_user_stack" "$word"
 		;;
 	unspool-record:-e | unspool-record:--event)
-		_unspool_offer "cpu offcpu snapshot crash signal syscall: uprobe: usdt: kprobe: tracepoint:" "$word"
+		_unspool_offer "cpu offcpu runqueue wakeup alloc snapshot crash signal syscall: uprobe: usdt: kprobe: tracepoint:" "$word"
 		;;
 	*) [[ $word != -* ]] || _unspool_offer "$(_unspool_options "$program" "${command[@]}")" "$word" ;;
 	esac
