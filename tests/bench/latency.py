@@ -13,8 +13,9 @@ from .workloads import Workloads
 
 CALLER = "#include <stdlib.h>\n#include <unistd.h>\n" \
     "int main(int n, char **v) { for (long i = atol(v[1]); i > 0; i--) getppid(); }"
-WORKER = "#include <stdlib.h>\n" \
-    "int main(int n, char **v) { for (volatile long i = atol(v[1]); i > 0; i--); }"
+# A chain of multiplications takes the same time in every run; a loop through memory does not.
+WORKER = "#include <stdlib.h>\nint main(int n, char **v)" \
+    "{ unsigned long x = 1; for (long i = atol(v[1]); i; i--) x = x * x + 3; return !x; }"
 TRIALS = 20
 RUNS = 3
 
@@ -72,7 +73,7 @@ def leak(table: Table) -> None:
 
 
 def gate(table: Table) -> None:
-    program, turns = from_text("worker", WORKER), round(3e8 * inputs.SCALE)
+    program, turns = from_text("worker", WORKER), round(2e8 * inputs.SCALE)
     failures = {"same": 0, "slower": 0}
     for _ in range(max(round(TRIALS * inputs.SCALE), 1)):
         for side in "base", *failures:

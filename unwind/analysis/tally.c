@@ -3,6 +3,8 @@
 #include "formats/recording/maps.h"
 #include "unwind/analysis/own_code.h"
 
+#define NEARNESS_PER_FRAME 0.75
+
 static const char *module_of(const struct profile *profile, const struct profile_location *location)
 {
 	const char *path = profile->modules.items[location->module].path;
@@ -134,10 +136,20 @@ static size_t own_depth(const struct tally_visit *visit)
 
 static void credit_frames(const struct tally_visit *visit)
 {
-	for (size_t i = 0; i < visit->stack->depth; i++)
-		credit(visit, row_at(visit, i), i == 0);
-	if (visit->stack->depth)
-		row_at(visit, own_depth(visit))->amount.own += visit->value;
+	const uint32_t *frames = visit->tally->profile->frames.items + visit->stack->first;
+	const size_t own = own_depth(visit);
+	double nearness = (double)visit->value;
+
+	for (size_t i = 0; i < visit->stack->depth; i++) {
+		struct tally_row *row = row_at(visit, i);
+
+		row->amount.own += i == own ? visit->value : 0;
+		if (i >= own && !visit->tally->is_systems[frames[i]]) {
+			row->nearness += row->last_entry == visit->number ? 0 : nearness;
+			nearness = nearness < 1e-9 ? 0 : nearness * NEARNESS_PER_FRAME;
+		}
+		credit(visit, row, i == 0);
+	}
 }
 
 /* `away` is 1 for callers and -1 for callees. */
@@ -180,6 +192,7 @@ static void count_entries(struct tally *tally, uint32_t event,
 	vector_for_each (row, &tally->rows) {
 		row->amount = (struct tally_amount){0};
 		row->spread = (struct tally_spread){0};
+		row->nearness = 0;
 		row->last_entry = 0;
 	}
 	vector_for_each (entry, &profile->entries) {
@@ -259,7 +272,7 @@ static int compare_own(const void *left, const void *right)
 {
 	const struct tally_row *a = left, *b = right;
 
-	return COMPARE(b->amount.own, a->amount.own) ?: compare_total(a, b);
+	return COMPARE(b->amount.own, a->amount.own) ?: COMPARE(b->nearness, a->nearness) ?: compare_total(a, b);
 }
 
 /* All of the slowest call's frames tie, so those that make calls themselves come first. */

@@ -41,6 +41,7 @@ struct tally_row {
 	bool chosen; /* for tally_count_neighbors */
 	struct tally_amount amount;
 	struct tally_spread spread;
+	double nearness; /* its total, counting less for each frame that it is above the own one */
 	size_t last_entry; /* the last that counted in the total, plus 1 */
 };
 
