@@ -81,6 +81,13 @@ static void read_path(const char *path, size_t choice)
 		unspool_close(input);
 	}
 	unspool_free(session);
+
+	struct unspool_heap *heap;
+
+	require(unspool_heap_new(&heap, &error) == 0);
+	if (choice % 4 == 0)
+		unspool_heap_read(heap, path, &error);
+	unspool_heap_free(heap);
 }
 
 static void read_file(int fd, size_t choice)

@@ -60,6 +60,10 @@ check_allocator() {
 	TEST_CC=musl-gcc check_allocator
 }
 
+@test "a static program" {
+	check_allocator -static
+}
+
 @test "jemalloc" {
 	check_allocator -l:libjemalloc.so.2
 }
