@@ -161,7 +161,9 @@ struct unspool_frame {
 	bool has_address;
 	bool inlined; /* a call inlined into the next frame */
 	bool jit;
-	bool machinery; /* native code that only serves an interpreter; it takes up padding */
+	/* These take up what was padding. */
+	bool machinery;		  /* native code that only serves an interpreter */
+	uint32_t start_line : 24; /* where the function is declared */
 };
 
 /* More about a sample. Strings are NULL, and numbers 0, where unknown. */

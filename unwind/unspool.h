@@ -177,6 +177,9 @@ int unspool_fingerprint(struct unspool *session, const struct unspool_module *mo
 /* Valid until the next call on the input. */
 const struct unspool_summary *unspool_summarize(struct unspool_input *input);
 
+/* The command line of what was recorded, or NULL. Valid as long as the input. */
+const char *unspool_command(const struct unspool_input *input);
+
 /* How many stacks so far have ended for a reason, even one that a summary has no room for. */
 uint64_t unspool_stop_count(const struct unspool_input *input, enum unspool_stop stop);
 

@@ -6,7 +6,9 @@
 #include "capture/system/proc.h"
 #include "capture/targets/targets.h"
 #include "capture/triggers/list.h"
+#include "formats/recording/command.h"
 
+#include <inttypes.h>
 #include <stdatomic.h>
 #include <sys/resource.h>
 
@@ -74,12 +76,31 @@ static void raise_priority(void)
 	(void)!nice(-10);
 }
 
+/* The command that was given, or that of the only process named. */
+static int describe_command(struct recorder *recorder, struct unspool_error *error)
+{
+	CLEANUP(buffer_free) struct buffer words = {0};
+
+	for (char **word = recorder->options->command; word && *word; word++)
+		command_add_word(&recorder->command_text, *word);
+	if (!recorder->options->command && recorder->pids.count == 1)
+		TRY(proc_read(&words, error, "/proc/%" PRIu32 "/cmdline", recorder->pids.items[0]));
+	/* A server that sets its title leaves empty words behind it. */
+	for (size_t at = 0; at < words.size; at += strlen((char *)words.data + at) + 1)
+		if (words.data[at])
+			command_add_word(&recorder->command_text, (char *)words.data + at);
+	if (recorder->command_text.size)
+		recorder->recording.command = buffer_text(&recorder->command_text);
+	return 0;
+}
+
 static int open_file(struct recorder *recorder, struct unspool_error *error)
 {
 	struct sequencer *sequencer = &recorder->sequencer;
 
 	recorder->recording = host_describe(&recorder->names, sequencer->source->recorder);
 	recorder->recording.runtimes = interpreters_list(&recorder->interpreters);
+	TRY(describe_command(recorder, error));
 	TRY(spool_file_new(recorder->output.fd, recorder->output.name, &recorder->file, error));
 	if (lseek(recorder->output.fd, 0, SEEK_CUR) < 0)
 		spool_file_write_through(recorder->file, stream_write, &recorder->waiter);
@@ -467,5 +488,6 @@ void recorder_close(struct recorder *recorder)
 	destination_close(&recorder->output);
 	pieces_close(&recorder->pieces);
 	free(recorder->pids.items);
+	buffer_free(&recorder->command_text);
 	free(recorder->snapshot_misses.late.items);
 }

@@ -29,6 +29,7 @@ struct recorder {
 	struct sequencer sequencer;
 	struct utsname names;
 	struct recording recording;
+	struct buffer command_text;
 	struct spool_file *file;
 	struct cgroup cgroup;
 	struct status_line status_line;

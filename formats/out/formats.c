@@ -1,8 +1,8 @@
 #include "formats/out/formats.h"
 
 static const struct sink_format *const formats[] = {
-	&text_format,	     &jsonl_format, &folded_format,
-	&perf_script_format, &pprof_format, &html_format,
+	&text_format,  &jsonl_format, &folded_format, &perf_script_format,
+	&pprof_format, &html_format,  &trace_format,
 };
 
 const struct sink_format *sink_format_at(size_t index)

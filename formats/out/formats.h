@@ -5,7 +5,7 @@
 #include "formats/out/sink.h"
 
 extern const struct sink_format text_format, jsonl_format, folded_format, html_format, pprof_format,
-	perf_script_format;
+	perf_script_format, trace_format;
 
 /* Each in turn, and then NULL. */
 const struct sink_format *sink_format_at(size_t index);

@@ -13,8 +13,16 @@
 
 EMBED(page_markup, FILE_BYTES("page.html"));
 EMBED(page_style, FILE_BYTES("page.css"));
-EMBED(page_script, FILE_BYTES("model.js") FILE_BYTES("tree.js") FILE_BYTES("words.js")
-			   FILE_BYTES("graph.js") FILE_BYTES("strip.js") FILE_BYTES("main.js"));
+/* Each module comes after those that it imports. */
+EMBED(page_script,
+      FILE_BYTES("dom.js") FILE_BYTES("words.js") FILE_BYTES("model.js") FILE_BYTES("order.js")
+	      FILE_BYTES("tree.js") FILE_BYTES("tally.js") FILE_BYTES("search.js") FILE_BYTES(
+		      "state.js") FILE_BYTES("view.js") FILE_BYTES("graph.js")
+		      FILE_BYTES("tooltip.js") FILE_BYTES("timeline.js") FILE_BYTES("table.js")
+			      FILE_BYTES("panel.js") FILE_BYTES("about.js")
+				      FILE_BYTES("headline.js") FILE_BYTES("menus.js")
+					      FILE_BYTES("dock.js") FILE_BYTES("actions.js")
+						      FILE_BYTES("keys.js") FILE_BYTES("main.js"));
 
 __attribute__((visibility("hidden"))) extern const char page_markup[], page_style[], page_script[];
 
@@ -30,12 +38,49 @@ static void add_stops(struct json *json)
 	json_close(json, ']');
 }
 
+static void add_sources(struct json *json, const struct profile *profile)
+{
+	json_open(json, "sources", '[');
+	vector_for_each (source, &profile->sources) {
+		json_open(json, NULL, '{');
+		json_text(json, "name", source->name);
+		json_text(json, "command", source->command ?: "");
+		json_text(json, "host", source->host ?: "");
+		json_number(json, "lost", source->lost);
+		json_number(json, "lostRecords", source->lost_records);
+		json_number(json, "skipped", source->skipped);
+		json_close(json, '}');
+	}
+	json_close(json, ']');
+	json_open(json, "notes", '[');
+	vector_for_each (note, &profile->notes)
+		json_text(json, NULL, *note);
+	json_close(json, ']');
+	json_open(json, "dates", '[');
+	if (profile->first_date_ns) {
+		json_text(json, NULL, date_text(profile->first_date_ns, 3).text);
+		json_text(json, NULL, date_text(profile->last_date_ns, 3).text);
+	}
+	json_close(json, ']');
+}
+
+static void add_event(struct json *json, const struct profile_event *event)
+{
+	bool is_clock = event->unit == UNSPOOL_UNIT_CPU_NS && event->samples;
+
+	json_open(json, NULL, '{');
+	json_text(json, "name", event->name);
+	json_word(json, "unit", unit_lasts(event->unit) ? "ns" : unit_value_name(event->unit));
+	json_word(json, "state",
+		  is_clock		    ? "running"
+		  : unit_lasts(event->unit) ? unit_state_name(event->unit)
+					    : "");
+	json_real(json, "ns", is_clock ? (double)event->weight / (double)event->samples : 1);
+	json_close(json, '}');
+}
+
 static void add_names(struct json *json, const struct profile *profile)
 {
-	json_open(json, "modules", '[');
-	vector_for_each (module, &profile->modules)
-		json_text(json, NULL, module->path);
-	json_close(json, ']');
 	json_open(json, "threads", '[');
 	vector_for_each (thread, &profile->threads) {
 		json_open(json, NULL, '[');
@@ -46,13 +91,8 @@ static void add_names(struct json *json, const struct profile *profile)
 	}
 	json_close(json, ']');
 	json_open(json, "events", '[');
-	vector_for_each (event, &profile->events) {
-		json_open(json, NULL, '[');
-		json_text(json, NULL, event->name);
-		json_text(json, NULL,
-			  unit_lasts(event->unit) ? "us" : unit_value_name(event->unit));
-		json_close(json, ']');
-	}
+	vector_for_each (event, &profile->events)
+		add_event(json, event);
 	json_close(json, ']');
 }
 
@@ -66,7 +106,7 @@ static unsigned kind_of(const struct profile_location *location)
 	return location->jit ? 2 : location->inlined;
 }
 
-/* Lists an interned string unless it is NULL or has a number already. */
+/* Lists a string, which is known by its address, unless it is NULL or has a number already. */
 static void add_new_string(struct json *json, struct table *numbers, const char *text)
 {
 	if (!text || table_get_number(numbers, (uintptr_t)text))
@@ -86,6 +126,7 @@ static int write_locations(struct sink *sink, struct json *json, const struct pr
 	vector_for_each (location, &profile->locations) {
 		add_new_string(json, &numbers, location->label);
 		add_new_string(json, &numbers, location->file);
+		add_new_string(json, &numbers, profile_module_name(profile, location));
 	}
 	json_close(json, ']');
 	json_open(json, "locations", '[');
@@ -93,7 +134,9 @@ static int write_locations(struct sink *sink, struct json *json, const struct pr
 		TRY(sink_drain(sink, error));
 		json_number(json, NULL, table_get_number(&numbers, (uintptr_t)location->label));
 		json_number(json, NULL, kind_of(location));
-		json_number(json, NULL, location->module);
+		json_number(json, NULL,
+			    table_get_number(&numbers,
+					     (uintptr_t)profile_module_name(profile, location)));
 		json_number(json, NULL, table_get_number(&numbers, (uintptr_t)location->file));
 		json_number(json, NULL, location->line);
 	}
@@ -131,6 +174,19 @@ static int write_stacks(struct sink *sink, struct json *json, const struct profi
 	return 0;
 }
 
+/* Times are in nanoseconds, whose sum may pass 64 bits. */
+static void add_value(struct json *json, const struct profile *profile,
+		      const struct profile_entry *entry)
+{
+	bool lasts = unit_lasts(profile->events.items[entry->event].unit);
+
+	json_number(json, NULL,
+		    lasts && entry->weight <= UINT64_MAX ? (uint64_t)entry->weight
+							 : profile_value(profile, entry));
+	if (lasts && entry->weight > UINT64_MAX)
+		buffer_add_text(json->out, "e3");
+}
+
 static int write_values(struct sink *sink, struct json *json, const struct profile *profile,
 			const struct timeline *timeline, struct unspool_error *error)
 {
@@ -140,7 +196,8 @@ static int write_values(struct sink *sink, struct json *json, const struct profi
 		json_number(json, NULL, entry->stack);
 		json_number(json, NULL, entry->thread);
 		json_number(json, NULL, entry->event);
-		json_number(json, NULL, profile_value(profile, entry));
+		add_value(json, profile, entry);
+		json_number(json, NULL, entry->samples);
 	}
 	json_close(json, ']');
 	json_number(json, "bucketNs", timeline_bucket_ns(timeline));
@@ -159,18 +216,21 @@ static int write_profile(struct sink *sink, struct json *json, const struct prof
 			 const struct timeline *timeline, struct unspool_error *error)
 {
 	json_open(json, NULL, '{');
+	add_sources(json, profile);
 	add_names(json, profile);
-	json_open(json, "dates", '[');
-	if (profile->first_date_ns) {
-		json_text(json, NULL, date_text(profile->first_date_ns, 3).text);
-		json_text(json, NULL, date_text(profile->last_date_ns, 3).text);
-	}
-	json_close(json, ']');
 	TRY(write_locations(sink, json, profile, error));
 	TRY(write_stacks(sink, json, profile, error));
 	TRY(write_values(sink, json, profile, timeline, error));
 	json_close(json, '}');
 	return 0;
+}
+
+/* The modules become one, so their imports of each other, which take one line each, must go. */
+static void add_script(struct buffer *out)
+{
+	for (const char *line = page_script, *end; (end = strchr(line, '\n')); line = end + 1)
+		if (strncmp(line, "import ", strlen("import ")) != 0)
+			buffer_add(out, line, end + 1 - line);
 }
 
 static int finish(struct sink *sink, const struct sums *sums, struct unspool_error *error)
@@ -191,7 +251,9 @@ static int finish(struct sink *sink, const struct sums *sums, struct unspool_err
 	TRY(write_profile(sink, &json, sums->profile, timeline, error));
 	json_close(&json, ']');
 	json_close(&json, '}');
-	buffer_printf(out, "</script>\n<script type=\"module\">\n%s</script>", page_script);
+	buffer_add_text(out, "</script>\n<script type=\"module\">\n");
+	add_script(out);
+	buffer_add_text(out, "</script>");
 	buffer_add_text(out, placeholder + strlen(PLACEHOLDER));
 	return 0;
 }
@@ -202,6 +264,7 @@ const struct sink_format html_format = {
 	.shows_lines = true,
 	.shows_threads = true,
 	.shows_times = true,
+	.shows_sources = true,
 	.compares = true,
 	.finish = finish,
 };

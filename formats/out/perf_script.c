@@ -60,8 +60,14 @@ static void add_address(struct buffer *out, uint64_t address)
 static void render_function(struct buffer *out, const struct unspool_frame *frame)
 {
 	static const char anonymous[] = "(anonymous namespace)";
-	const char *name = frame->function;
+	CLEANUP(buffer_free) struct buffer label = {0};
 
+	if (frame->function || frame->has_address)
+		frame_add_label(&label, frame);
+
+	const char *name = buffer_text(&label);
+
+	out->failed |= !name;
 	if (!name || !*name) {
 		buffer_add_text(out, "[unknown]");
 		return;

@@ -70,7 +70,8 @@ enum {
 enum {
 	FUNCTION_ID = 1,
 	FUNCTION_NAME,
-	FUNCTION_FILE = 4
+	FUNCTION_FILE = 4,
+	FUNCTION_START_LINE,
 };
 
 struct writer {
@@ -123,9 +124,10 @@ static uint64_t string_index(struct writer *writer, const char *text)
 }
 
 /* Without a system name, pprof leaves the name as it is. */
-static uint64_t function_id(struct writer *writer, const char *name, const char *file)
+static uint64_t function_id(struct writer *writer, const struct profile_location *location)
 {
-	uint64_t key = hash_text(hash_text(0, name), file);
+	const char *name = location->label, *file = location->file;
+	uint64_t key = hash_text(hash_text(location->start_line, name), file);
 	uint64_t id = table_get_number(&writer->functions, key);
 
 	if (id)
@@ -134,14 +136,15 @@ static uint64_t function_id(struct writer *writer, const char *name, const char 
 	put_number(&writer->part, FUNCTION_ID, id);
 	put_number(&writer->part, FUNCTION_NAME, string_index(writer, name));
 	put_number(&writer->part, FUNCTION_FILE, string_index(writer, file));
+	put_number(&writer->part, FUNCTION_START_LINE, location->start_line);
 	put_bytes(&writer->out, PROFILE_FUNCTION, &writer->part);
 	return id;
 }
 
-static void put_line(struct writer *writer, const char *name, const char *file, uint32_t line)
+static void put_line(struct writer *writer, const struct profile_location *location)
 {
-	put_number(&writer->part, LINE_FUNCTION, function_id(writer, name, file));
-	put_number(&writer->part, LINE_NUMBER, line);
+	put_number(&writer->part, LINE_FUNCTION, function_id(writer, location));
+	put_number(&writer->part, LINE_NUMBER, location->line);
 	put_bytes(&writer->message, LOCATION_LINE, &writer->part);
 }
 
@@ -160,8 +163,7 @@ static uint64_t location_id(struct writer *writer, const uint32_t *frames, size_
 	put_number(&writer->message, LOCATION_ADDRESS,
 		   writer->profile->modules.items[first->module].base + first->offset);
 	for (size_t i = 0; i < count; i++)
-		put_line(writer, locations[frames[i]].label, locations[frames[i]].file,
-			 locations[frames[i]].line);
+		put_line(writer, &locations[frames[i]]);
 	put_bytes(&writer->out, PROFILE_LOCATION, &writer->message);
 	return id;
 }
@@ -176,7 +178,7 @@ static uint64_t stop_location_id(struct writer *writer, enum unspool_stop stop)
 	writer->has_location[id - 1] = true;
 	snprintf(name, sizeof(name), "[%s]", stop_name(stop));
 	put_number(&writer->message, LOCATION_ID, id);
-	put_line(writer, name, NULL, 0);
+	put_line(writer, &(struct profile_location){.label = name});
 	put_bytes(&writer->out, PROFILE_LOCATION, &writer->message);
 	return id;
 }

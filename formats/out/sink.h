@@ -24,6 +24,8 @@ struct sink_format {
 	bool shows_contents; /* of frames */
 	bool shows_threads;  /* its profile is by thread */
 	bool shows_times;    /* its profile comes with a timeline */
+	bool shows_sources;  /* its profile says which recordings it is of */
+	bool is_graph;	     /* it has `add`, but viewers add its stacks up */
 	bool compares;	     /* it can show two profiles */
 	bool binary;
 

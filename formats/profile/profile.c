@@ -64,6 +64,7 @@ static uint32_t add_location(struct profile *profile, const struct unspool_frame
 		.label = intern_label(profile, frame),
 		.file = frame->file ? strings_intern(&profile->strings, frame->file) : NULL,
 		.line = frame->line,
+		.start_line = frame->start_line,
 		.module = module - 1,
 		.address = frame->has_address ? frame->address : frame->pc,
 		.named = frame->function != NULL,
@@ -212,8 +213,22 @@ uint64_t profile_value(const struct profile *profile, const struct profile_entry
 	return per_value ? (uint64_t)(entry->weight / per_value) : entry->samples;
 }
 
+const char *profile_module_name(const struct profile *profile,
+				const struct profile_location *location)
+{
+	const char *path = profile->modules.items[location->module].path;
+
+	if (location->jit)
+		return "[generated]";
+	if (*path == '[' || !maps_is_anonymous(path))
+		return path;
+	return location->kernel ? "[kernel]" : "[unknown]";
+}
+
 void profile_free(struct profile *profile)
 {
+	free(profile->sources.items);
+	free(profile->notes.items);
 	free(profile->modules.items);
 	free(profile->locations.items);
 	free(profile->frames.items);

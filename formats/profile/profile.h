@@ -16,7 +16,7 @@ typedef unsigned __int128 profile_weight;
 struct profile_location {
 	const char *label; /* as by frame_add_label */
 	const char *file;  /* or NULL */
-	uint32_t line;
+	uint32_t line, start_line;
 	uint32_t module;  /* an index */
 	uint64_t address; /* in the module if it was found, and else the first pc seen */
 	uint64_t offset;  /* of the first pc seen, from its module's base */
@@ -54,6 +54,13 @@ struct profile_entry {
 	profile_weight weight;
 };
 
+/* A recording that went into a profile. Its strings are the profile's. */
+struct profile_source {
+	const char *name;
+	const char *command, *host;	      /* or NULL */
+	uint64_t lost, lost_records, skipped; /* as in unspool_summary */
+};
+
 struct profile {
 	bool by_thread; /* set before adding; otherwise threads of one name count as one, with IDs
 			   of 0 */
@@ -64,6 +71,8 @@ struct profile {
 	VECTOR(struct profile_thread) threads;
 	VECTOR(struct profile_event) events;
 	VECTOR(struct profile_entry) entries;
+	VECTOR(struct profile_source) sources;
+	VECTOR(const char *) notes;	      /* sentences on what the stacks lack, and why */
 	uint64_t first_time_ns, last_time_ns; /* that samples cover; 0 if none has a time */
 	uint64_t first_date_ns, last_date_ns; /* likewise, since 1970 */
 
@@ -91,6 +100,10 @@ void profile_cover_date(struct profile *profile, const struct unspool_sample *sa
 
 /* What an entry counts for, in what unit_value_name calls its event's unit. */
 uint64_t profile_value(const struct profile *profile, const struct profile_entry *entry);
+
+/* The module that tells a function from others of its name: a path, or a word in brackets. */
+const char *profile_module_name(const struct profile *profile,
+				const struct profile_location *location);
 
 void profile_free(struct profile *profile);
 

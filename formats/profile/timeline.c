@@ -44,25 +44,24 @@ static bool widen(struct timeline *timeline)
 	return true;
 }
 
-/* Each slice is a difference of rounded totals, so that an entry's add up to exactly its value. */
-static bool spread_wait(struct timeline *timeline, uint32_t entry, profile_weight total,
+/* What lies before the clock's start goes to the first slice, so that they add up to the weight. */
+static bool spread_wait(struct timeline *timeline, uint32_t entry,
 			const struct unspool_sample *wait)
 {
 	uint64_t width = timeline_bucket_ns(timeline), at = sample_start_ns(wait);
-	profile_weight booked = total - wait->weight;
+	uint64_t left = wait->weight;
 
 	do {
 		uint64_t bucket = at / width;
 
 		at += MIN(width - at % width, wait->time_ns - at);
 
-		profile_weight reached = total - (wait->time_ns - at);
-		uint64_t value = (uint64_t)(reached / 1000 - booked / 1000);
+		uint64_t later = wait->time_ns - at;
 
-		if (!add_slice(timeline, (struct timeline_slice){bucket, value, entry}))
+		if (!add_slice(timeline, (struct timeline_slice){bucket, left - later, entry}))
 			return false;
-		booked = reached;
-	} while (at < wait->time_ns);
+		left = later;
+	} while (left);
 	return true;
 }
 
@@ -77,8 +76,7 @@ static bool cover(struct timeline *timeline, const struct unspool_sample *sample
 	return timeline->last - timeline->first < TIMELINE_BUCKETS || widen(timeline);
 }
 
-bool timeline_add(struct timeline *timeline, const struct profile *profile, uint32_t entry,
-		  const struct unspool_sample *sample)
+bool timeline_add(struct timeline *timeline, uint32_t entry, const struct unspool_sample *sample)
 {
 	if (!sample->time_ns || timeline->untimed) {
 		timeline->untimed = true;
@@ -88,7 +86,7 @@ bool timeline_add(struct timeline *timeline, const struct profile *profile, uint
 	if (!cover(timeline, sample))
 		return false;
 	if (unit_lasts(sample->unit))
-		return spread_wait(timeline, entry, profile->entries.items[entry].weight, sample);
+		return spread_wait(timeline, entry, sample);
 	return add_slice(timeline,
 			 (struct timeline_slice){
 				 sample->time_ns / timeline_bucket_ns(timeline),

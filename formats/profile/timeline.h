@@ -8,9 +8,10 @@
 
 #include "formats/profile/profile.h"
 
-#define TIMELINE_BUCKETS 256
+#define TIMELINE_BUCKETS 1024
 
-/* The part of an entry's profile_value that falls in one bucket. */
+/* The part of an entry that falls in one bucket: of its weight, or of its samples if those count.
+ */
 struct timeline_slice {
 	uint64_t bucket, value;
 	uint32_t entry;
@@ -25,8 +26,7 @@ struct timeline {
 };
 
 /* Notes the sample that profile_add has just added to an entry. False if memory ran out. */
-bool timeline_add(struct timeline *timeline, const struct profile *profile, uint32_t entry,
-		  const struct unspool_sample *sample);
+bool timeline_add(struct timeline *timeline, uint32_t entry, const struct unspool_sample *sample);
 uint64_t timeline_bucket_ns(const struct timeline *timeline);
 void timeline_free(struct timeline *timeline);
 

@@ -17,6 +17,7 @@ struct recording {
 	const char *host;
 	const char *recorder; /* its name, version and backend */
 	const char *runtimes; /* the interpreters that it followed, with commas between */
+	const char *command;  /* of what was recorded, as by command_add_word */
 };
 
 enum event_kind {

@@ -63,8 +63,10 @@ static void start_chunk(struct spool_writer *writer)
 	buffer_add_string(out, recording->kernel_release);
 	buffer_add_string(out, recording->host);
 	buffer_add_string(out, recording->recorder);
-	if (recording->runtimes)
+	if (recording->runtimes || recording->command)
 		buffer_add_string(out, recording->runtimes);
+	if (recording->command)
+		buffer_add_string(out, recording->command);
 	spool_record_end(out, start);
 }
 

@@ -14,5 +14,6 @@ load ../helpers
 
 @test "the page works in a browser" {
 	require_program chromium
-	timeout 600 python3 -B "$ROOT/tests/page/page_test.py"
+	cd "$ROOT"
+	timeout 600 python3 -B -m unittest tests.page.page_test
 }

@@ -1,116 +1,100 @@
-"""Drives headless Chromium over the DevTools pipe, with the mouse and the keyboard."""
+"""What a person does with the page, in terms of the little that each browser's driver provides."""
 
-import base64
 import json
-import os
-import subprocess
 from pathlib import Path
-from typing import Any
 
-FLAGS = """--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking
-    --disable-component-update --disable-sync --disable-dev-shm-usage --remote-debugging-pipe""".split()
 ROW = 20
 
 
 class Browser:
-    def __init__(self, folder: Path) -> None:
-        flags = [*FLAGS, f"--user-data-dir={folder}"] + ["--no-sandbox"] * (os.geteuid() == 0)
-        self.process = subprocess.Popen(
-            ["sh", "-c", 'exec chromium "$@" 3<&0 4>&1 </dev/null >/dev/null 2>&1', "sh", *flags],
-            stdin=subprocess.PIPE, stdout=subprocess.PIPE)
-        self.pending = b""
-        self.events: list[dict[str, Any]] = []
-        self.session: dict[str, str] = {}
-        target = self.call("Target.createTarget", url="about:blank")
-        self.session = self.call("Target.attachToTarget", flatten=True, **target)
-        for domain in "Page", "Runtime", "Log":
-            self.call(f"{domain}.enable")
-        self.resize(1000, 600)
+    """A driver adds close, navigate, evaluate, resize, pointer, key, type and problems."""
 
-    def close(self) -> None:
-        self.process.communicate(b'{"id":1,"method":"Browser.close"}\0')
-
-    def receive(self) -> dict[str, Any]:
-        while b"\0" not in self.pending:
-            data = self.process.stdout.read1()
-            assert data, "Chromium has ended"
-            self.pending += data
-        message, self.pending = self.pending.split(b"\0", 1)
-        return json.loads(message)
-
-    def call(self, method: str, **params: Any) -> dict[str, Any]:
-        request = {"id": 1, "method": method, "params": params, **self.session}
-        self.process.stdin.write(json.dumps(request).encode() + b"\0")
-        self.process.stdin.flush()
-        while "id" not in (message := self.receive()):
-            self.events.append(message)
-        assert "error" not in message, message
-        return message["result"]
-
-    def problems(self) -> list[dict[str, Any]]:
-        """Exceptions, alerts and breaches of the content security policy since the page opened."""
-        bad = "Runtime.exceptionThrown", "Log.entryAdded", "Page.javascriptDialogOpening"
-        return [event for event in self.events if event["method"] in bad
-                and event["params"].get("entry", {}).get("level", "error") == "error"]
-
-    def open(self, page: Path) -> None:
-        self.events.clear()
-        self.call("Page.navigate", url=page.as_uri())
-        while not any(event["method"] == "Page.loadEventFired" for event in self.events):
-            self.events.append(self.receive())
+    def open(self, page, fragment=""):
+        self.navigate("about:blank")
+        self.navigate(Path(page).as_uri() + fragment)
         self.settle()
 
-    def evaluate(self, expression: str) -> Any:
-        reply = self.call("Runtime.evaluate", expression=expression, returnByValue=True, awaitPromise=True)
-        assert "exceptionDetails" not in reply, reply
-        return reply["result"].get("value")
+    def settle(self):
+        self.evaluate("""new Promise(done => { const look = () => requestAnimationFrame(() =>
+            setTimeout(document.body.getAttribute('aria-busy') === 'true' ? look : done)); look(); })""")
 
-    def settle(self) -> None:
-        self.evaluate("new Promise(done => requestAnimationFrame(() => setTimeout(done)))")
+    def link(self):
+        """The URL's fragment, once the page has had time to write it."""
+        return self.evaluate("new Promise(done => setTimeout(() => done(location.hash), 350))")
 
-    def resize(self, width: int, height: int) -> None:
-        self.call("Emulation.setDeviceMetricsOverride", width=width, height=height, deviceScaleFactor=1, mobile=False)
+    def go(self, steps):
+        self.evaluate(f"""new Promise(done => {{ addEventListener('popstate', () => done(), {{once: true}});
+            history.go({steps}); }})""")
+        self.settle()
 
-    def screenshot(self, path: Path) -> None:
-        path.write_bytes(base64.b64decode(self.call("Page.captureScreenshot")["data"]))
-
-    def get(self, name: str, member: str = "textContent") -> Any:
+    def get(self, name, member="textContent"):
         return self.evaluate(f"document.getElementById('{name}').{member}")
 
-    def choose(self, name: str, text: str) -> None:
-        self.evaluate(f"""{{ const menu = document.getElementById('{name}');
+    def all(self, selector, expression="it.textContent"):
+        return self.evaluate(f"[...document.querySelectorAll({json.dumps(selector)})].map(it => {expression})")
+
+    def cells(self, selector):
+        """For each row, the texts of its innermost elements."""
+        return self.all(selector, "[...it.querySelectorAll(':not(:has(*))')].map(cell => cell.textContent)")
+
+    def facts(self, name):
+        return dict(zip(self.all(f"#{name} dt"), self.all(f"#{name} dd")))
+
+    def choose(self, name, text):
+        self.evaluate(f"""(menu => {{
             [...menu.options].find(option => option.text === {json.dumps(text)}).selected = true;
-            menu.dispatchEvent(new Event('change')); }}""")
+            menu.dispatchEvent(new Event('change')); }})(document.getElementById('{name}'))""")
 
-    def press(self, *keys: str, shift: bool = False) -> None:
+    def press(self, *keys, shift=False):
         for key in keys:
-            self.call("Input.dispatchKeyEvent", type="keyDown", key=key, modifiers=8 * shift)
+            self.key(key, shift)
+        self.settle()
 
-    def search(self, text: str) -> str:
+    def search(self, text):
         self.press("/")
-        self.call("Input.insertText", text=text)
+        self.type(text)
         self.press("Enter")
-        return self.get("matched")
+        matched = self.get("matched")
+        self.get("graph", "focus()")
+        return matched
 
-    def mouse(self, action: str, selector: str, share: float, y: float) -> None:
+    def point(self, selector, share=0.5, y=None):
         """At a share of an element's width, and y pixels under its top."""
-        box = self.evaluate(f"document.querySelector('{selector}').getBoundingClientRect().toJSON()")
-        self.call("Input.dispatchMouseEvent", type=f"mouse{action}", x=box["x"] + share * box["width"],
-                  y=box["y"] + y, button="left", clickCount=1)
+        box = self.all(selector, "it.getBoundingClientRect().toJSON()")[0]
+        return box["x"] + share * box["width"], box["y"] + (box["height"] / 2 if y is None else y)
 
-    def hover(self, share: float, row: int) -> list[str]:
+    def box(self, share, row):
+        return self.point("#graph canvas", share, (row + 0.5) * ROW)
+
+    def hover(self, share, row):
         """Returns the tooltip's lines."""
-        self.mouse("Moved", "#graph canvas", share, (row + 0.5) * ROW)
-        return self.get("tooltip", "innerText").splitlines()
+        self.pointer([("move", *self.box(share, row))])
+        return [] if self.get("tooltip", "hidden") else self.all("#tooltip div")
 
-    def click(self, share: float, row: int) -> None:
-        for action in "Pressed", "Released":
-            self.mouse(action, "#graph canvas", share, (row + 0.5) * ROW)
+    def click_at(self, x, y, count=1, touch=False):
+        self.pointer([("move", x, y)] + [("down", x, y), ("up", x, y)] * count, touch)
+        self.settle()
 
-    def drag_time(self, start: float, end: float) -> None:
-        for action, share in ("Pressed", start), ("Moved", end), ("Released", end):
-            self.mouse(action, "#strip", share, 10)
+    def click(self, share, row, **how):
+        self.click_at(*self.box(share, row), **how)
 
-    def color(self, share: float, row: int) -> tuple[int, ...]:
-        return tuple(self.evaluate(f"""{{ const canvas = document.querySelector('#graph canvas');
-            [...canvas.getContext('2d').getImageData({share} * canvas.width, {row * ROW + 1}, 1, 1).data] }}"""))
+    def click_on(self, selector, **how):
+        self.click_at(*self.point(selector), **how)
+
+    def drag(self, start, end, touch=False):
+        middle = (start[0] + end[0]) / 2, (start[1] + end[1]) / 2
+        self.pointer([("move", *start), ("down", *start), ("move", *middle), ("move", *end), ("up", *end)], touch)
+        self.settle()
+
+    def drag_time(self, start, end, touch=False):
+        self.drag(self.point("#strip", start), self.point("#strip", end), touch)
+
+    def pixels(self, row, y=5):
+        """One line of the graph's row."""
+        data = self.evaluate(f"""(canvas => [...canvas.getContext('2d').getImageData(0, {row * ROW + y},
+            canvas.width, 1).data])(document.querySelector('#graph canvas'))""")
+        return [tuple(data[at:at + 4]) for at in range(0, len(data), 4)]
+
+    def color(self, share, row):
+        line = self.pixels(row, 2)
+        return line[int(share * len(line))]

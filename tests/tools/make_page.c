@@ -1,9 +1,9 @@
 /*
  * Writes the page of made-up samples: make_page SAMPLES, or make_page BEFORE AFTER. A sample is a
- * run of NUL-terminated fields: time, thread ID, thread name, event, microseconds blocked or 0,
+ * run of NUL-terminated fields: time, thread ID, thread name, event, unit as a number, weight,
  * stop reason as a number, the frames from the innermost, and an empty field. A frame's first
  * letter says whether it is native, inlined, kernel or JIT, and the rest is also its file and
- * module.
+ * module. make_page -f FORMAT SAMPLES writes another format.
  */
 #include "formats/out/formats.h"
 #include "unwind/analysis/feed.h"
@@ -75,8 +75,8 @@ static void read_samples(const char *path, struct feed *feed)
 		sample.tid = read_number(&reader);
 		stack.comm = read_text(&reader);
 		sample.event = read_text(&reader);
-		sample.weight = read_number(&reader) * 1000;
-		sample.unit = sample.weight ? UNSPOOL_UNIT_BLOCKED_NS : UNSPOOL_UNIT_EVENTS;
+		sample.unit = read_number(&reader);
+		sample.weight = read_number(&reader);
 		stack.key = stack.stop = read_number(&reader);
 		read_frames(&reader, &stack);
 		require(feed_add(feed, &stack, &(struct unspool_details){0}, &error) == 0);
@@ -94,7 +94,12 @@ int main(int argc, char **argv)
 	CLEANUP(feed_free) struct feed second = first;
 	struct unspool_error error;
 
-	require(argc == 2 || argc == 3);
+	if (argc == 4) {
+		first.sink.format = sink_format_named(argv[2]);
+		argv += 2;
+		argc = 2;
+	}
+	require(first.sink.format && (argc == 2 || argc == 3));
 	read_samples(argv[1], &first);
 	if (argc == 2)
 		return feed_finish(&first, &error) < 0;

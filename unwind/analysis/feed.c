@@ -1,5 +1,7 @@
 #include "unwind/analysis/feed.h"
 
+#include "unwind/analysis/provenance.h"
+
 int feed_begin(struct feed *feed, struct unspool_error *error)
 {
 	feed->profile.by_thread = feed->sink.format->shows_threads;
@@ -58,7 +60,7 @@ int feed_add(struct feed *feed, const struct unspool_stack *stack,
 {
 	const struct sink_format *format = feed->sink.format;
 
-	TRY(view_apply(&feed->view, !format->add, details, &stack, error));
+	TRY(view_apply(&feed->view, !format->add || format->is_graph, details, &stack, error));
 	if (format->add) {
 		feed->sink.extras.details = *details;
 		return add_single(feed, stack, error);
@@ -68,10 +70,15 @@ int feed_add(struct feed *feed, const struct unspool_stack *stack,
 	int entry = profile_add(&feed->profile, stack, 1, error);
 
 	TRY(entry);
-	if (format->shows_times &&
-	    !timeline_add(&feed->timeline, &feed->profile, entry, stack->sample))
+	if (format->shows_times && !timeline_add(&feed->timeline, entry, stack->sample))
 		return fail_memory(error);
 	return 0;
+}
+
+int feed_end_input(struct feed *feed, struct unspool_error *error)
+{
+	return feed->sink.format->shows_sources ? provenance_add(&feed->profile, feed->input, error)
+						: 0;
 }
 
 int feed_finish(struct feed *feed, struct unspool_error *error)

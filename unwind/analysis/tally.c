@@ -1,20 +1,8 @@
 #include "unwind/analysis/tally.h"
 
-#include "formats/recording/maps.h"
 #include "unwind/analysis/own_code.h"
 
 #define NEARNESS_PER_FRAME 0.75
-
-static const char *module_of(const struct profile *profile, const struct profile_location *location)
-{
-	const char *path = profile->modules.items[location->module].path;
-
-	if (location->jit)
-		return "[generated]";
-	if (*path == '[' || !maps_is_anonymous(path))
-		return path;
-	return location->kernel ? "[kernel]" : "[unknown]";
-}
 
 static struct tally_row describe(const struct tally *tally, size_t index)
 {
@@ -29,7 +17,8 @@ static struct tally_row describe(const struct tally *tally, size_t index)
 	}
 
 	const struct profile_location *location = &profile->locations.items[index];
-	struct tally_row row = {.name = location->label, .module = module_of(profile, location)};
+	struct tally_row row = {.name = location->label,
+				.module = profile_module_name(profile, location)};
 
 	if (tally->by == TALLY_BY_MODULE)
 		return (struct tally_row){.name = row.module};

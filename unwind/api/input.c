@@ -298,6 +298,11 @@ const char *unspool_note(struct unspool_input *input, size_t index)
 	return notes.failed ? NULL : note;
 }
 
+const char *unspool_command(const struct unspool_input *input)
+{
+	return input->reader->recording.command;
+}
+
 const struct unspool_summary *unspool_summarize(struct unspool_input *input)
 {
 	const struct reader *reader = input->reader;

@@ -75,10 +75,10 @@ static int describe_input(struct unspool_packer *packer, struct unspool_error *e
 	if (packer->writer && recording.machine != packer->recording.machine)
 		return refuse_mixture(input, error);
 	if (packer->trim)
-		recording.host = NULL;
+		recording.host = recording.command = NULL;
 
 	const char **texts[] = {&recording.kernel_release, &recording.host, &recording.recorder,
-				&recording.runtimes};
+				&recording.runtimes, &recording.command};
 
 	for (size_t i = 0; i < ARRAY_SIZE(texts); i++) {
 		if (!*texts[i])

@@ -154,6 +154,7 @@ static bool add_frames(struct unit_index *index, uint64_t address, struct source
 		return !row || vector_push(&frames->list, frame);
 	for (; scope; scope = dw_scope_caller(&index->scopes, scope)) {
 		frame.function = dw_scope_name(&index->scopes, scope);
+		frame.start_line = scope->start_line;
 		if (!vector_push(&frames->list, frame))
 			return false;
 		frame.file = scope->caller ? dw_lines_path(&index->lines, scope->call_file) : NULL;

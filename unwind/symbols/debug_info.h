@@ -11,6 +11,7 @@ struct source_frame {
 	const char *function; /* the linkage name if there is one, so perhaps mangled */
 	const char *file;
 	uint32_t line;
+	uint32_t start_line; /* where the function is declared */
 };
 
 struct source_frames {

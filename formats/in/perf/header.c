@@ -1,6 +1,7 @@
 #include "formats/in/perf/header.h"
 
 #include "formats/base/id.h"
+#include "formats/recording/command.h"
 
 #include <elf.h>
 #include <inttypes.h>
@@ -21,6 +22,7 @@ enum feature {
 	FEATURE_RELEASE = 4,
 	FEATURE_VERSION = 5,
 	FEATURE_ARCH = 6,
+	FEATURE_COMMAND = 11,
 	FEATURE_EVENT_NAMES = 12,
 	FEATURE_FOLDER = 24,
 	FEATURE_CLOCK = 29,
@@ -179,6 +181,17 @@ static int read_arch(const struct parser *parser, const char *name)
 		     : 0;
 }
 
+static int read_command(const struct parser *parser, struct cursor fields)
+{
+	CLEANUP(buffer_free) struct buffer command = {0};
+
+	for (uint32_t count = cursor_u32(&fields); count && cursor_left(&fields); count--)
+		command_add_word(&command, take_text(&fields));
+	return buffer_text(&command)
+		       ? keep(parser, "", buffer_text(&command), &parser->reader->recording.command)
+		       : fail_memory(parser->error);
+}
+
 static void read_clock(struct recording *recording, struct cursor fields)
 {
 	cursor_take(&fields, 8); /* a version and the clock's number */
@@ -236,6 +249,8 @@ static int read_feature(const struct parser *parser, uint64_t feature, struct cu
 		return keep(parser, "perf ", take_text(&fields), &recording->recorder);
 	case FEATURE_ARCH:
 		return read_arch(parser, take_text(&fields));
+	case FEATURE_COMMAND:
+		return read_command(parser, fields);
 	case FEATURE_EVENT_NAMES:
 		return read_event_names(parser, fields);
 	case FEATURE_CLOCK:

@@ -1,27 +1,33 @@
 // Turns the page's JSON into flat arrays, with the two profiles of a difference side by side.
+import { printable } from "./words.js";
 
 /**
+ * @typedef {{name: string, command: string, host: string, lost: number, lostRecords: number,
+ *   skipped: number}} Source A recording.
+ * @typedef {{name: string, unit: string, state: string, ns: number}} EventType The unit is "ns" or a plural
+ *   noun. Each 1 of a value is `ns` of a thread's time in that state.
+ *
  * @typedef {object} Profile As html.c writes it.
- * @property {string[]} modules
- * @property {[comm: string, pid: number, tid: number][]} threads
- * @property {[name: string, unit: string][]} events The unit is "us", or a plural noun.
+ * @property {Source[]} sources
+ * @property {string[]} notes
  * @property {string[]} dates Of the first and the last sample, if they are known.
+ * @property {[comm: string, pid: number, tid: number][]} threads
+ * @property {EventType[]} events
  * @property {string[]} strings
  * @property {number[]} locations Runs of: name, kind, module, file, line. Texts are in `strings`.
  * @property {number[]} stacks Runs of: the stop reason, how many outer frames are those of the
  *   stack before, how many others follow, and their locations, outermost first.
- * @property {number[]} entries Runs of: stack, thread, event, value.
+ * @property {number[]} entries Runs of: stack, thread, event, value, samples.
  * @property {number} bucketNs
  * @property {number[]} slices Runs of: entry, time bucket, value.
  *
  * @typedef {{stops: [name: string, explanation: string][], profiles: Profile[]}} Data
- * @typedef {{name: string, kind: string, detail: string}} Label What a box stands for.
- * @typedef {{comm: string, pid: number, tid: number, location: number}} Thread
- * @typedef {{name: string, unit: string}} EventType
- * @typedef {{start: number, end: number, thread: number, event: number, side: number,
- *   value: number}} Entry Its stack is `start` to `end` of the model's frames.
- * @typedef {[first: number, last: number]} TimeRange In buckets.
- * @typedef {{event: number, threads: boolean[], range: ?TimeRange}} Filter
+ * @typedef {{name: string, kind: string, module: string, func: number}} Label What a box stands for.
+ * @typedef {{name: string, kind: string, module: string}} Func One row of `top`; inlined or not.
+ * @typedef {{comm: string, pid: number, tid: number, title: string, events: Set<number>}} Thread
+ * @typedef {{path: number, thread: number, event: number, side: number, stop: number, value: number,
+ *   samples: number}} Entry
+ * @typedef {[first: number, end: number]} TimeRange In buckets.
  */
 
 const KINDS = ["native", "inlined", "jit", "kernel", "interpreted"];
@@ -31,149 +37,153 @@ const KINDS = ["native", "inlined", "jit", "kernel", "interpreted"];
  * @template T
  */
 class Catalog {
-  /** @type {T[]} */
-  items = [];
-  /** @type {Map<string, number>} */
-  #numbers = new Map();
+  constructor() {
+    /** @type {T[]} */
+    this.items = [];
+    /** @type {Map<string, number>} */
+    this.numbers = new Map();
+  }
 
-  /** @param {string} key @param {T} item @returns {number} */
-  add(key, item) {
-    let number = this.#numbers.get(key);
-    if (number === undefined) this.#numbers.set(key, number = this.items.push(item) - 1);
+  /** @param {string} key @param {() => T} makeItem @returns {number} */
+  add(key, makeItem) {
+    let number = this.numbers.get(key);
+    if (number === undefined) this.numbers.set(key, number = this.items.push(makeItem()) - 1);
     return number;
   }
 }
 
-/** @param {string} text @returns {string} With control and direction characters spelled out. */
-function printable(text) {
-  return text.replace(/[\p{Cc}\p{Bidi_Control}\u2028\u2029]/gu, (character) => {
-    const hex = character.charCodeAt(0).toString(16).padStart(2, "0");
-    return hex.length > 2 ? `\\u${hex.padStart(4, "0")}` : `\\x${hex}`;
-  });
-}
-
-/** @param {Profile} profile @returns {number} An upper bound, as each stack may gain its stop. */
-function countFrames({ stacks }) {
+/** @param {number[]} runs @returns {{frames: Int32Array, bounds: number[], stops: number[]}} */
+function expandStacks(runs) {
   let count = 0;
-  for (let at = 0; at < stacks.length; at += 3 + stacks[at + 2]) {
-    count += 1 + stacks[at + 1] + stacks[at + 2];
+  for (let at = 0; at < runs.length; at += 3 + runs[at + 2]) count += runs[at + 1] + runs[at + 2];
+  const frames = new Int32Array(count), bounds = [0], stops = [];
+  for (let at = 0, previous = 0, end = 0; at < runs.length;) {
+    stops.push(runs[at++]);
+    const shared = runs[at++], others = runs[at++];
+    frames.copyWithin(end, previous, previous + shared);
+    previous = end;
+    end += shared;
+    for (let i = 0; i < others; i++) frames[end++] = runs[at++];
+    bounds.push(end);
   }
-  return count;
+  return { frames, bounds, stops };
 }
 
-class Model {
-  /** @type {Catalog<Label>} */
-  labels = new Catalog();
-  /** @type {Catalog<Thread>} */
-  threads = new Catalog();
-  /** @type {Catalog<EventType>} */
-  events = new Catalog();
-  /** @type {number[]} By location. */
-  labelOf = [];
-  /** @type {string[]} By location: its file and line, or "". */
-  sourceOf = [];
-  /** @type {Entry[]} */
-  entries = [];
-  #frameCount = 0;
-
+/** A path is what the graph shows of a stack: perhaps its thread's name and its stop reason, and its frames. */
+export class Model {
   /** @param {Data} data */
   constructor({ stops, profiles }) {
     this.isDiff = profiles.length > 1;
-    this.frames = new Int32Array(profiles.reduce((sum, profile) => sum + countFrames(profile), 0));
-    this.dates = profiles.map(({ dates }) => dates);
+    this.profiles = profiles;
+    this.stops = stops;
+    /** @type {Catalog<Label>} */
+    this.labels = new Catalog();
+    /** @type {Catalog<Func>} */
+    this.funcs = new Catalog();
+    /** @type {Catalog<Thread>} */
+    this.threads = new Catalog();
+    /** @type {Catalog<EventType>} */
+    this.events = new Catalog();
+    /** @type {{label: number, file: string, line: number}[]} */
+    this.locations = [];
+    /** @type {Entry[]} */
+    this.entries = [];
+    /** Path i is `bounds[i]` to `bounds[i + 1]` of the frames, which are locations, outermost first. */
+    this.bounds = [0];
+    this.frames = new Int32Array();
     this.slices = profiles[0].slices;
     this.bucketNs = profiles[0].bucketNs;
     this.bucketCount = 0;
     for (let at = 1; at < this.slices.length; at += 3) {
       this.bucketCount = Math.max(this.bucketCount, this.slices[at] + 1);
     }
-    this.rootLabel = this.labelOf[this.#addLocation("all", "all", "")];
-    this.stops = stops.map(([name, why]) => this.#addLocation(`[${name}]`, "stop", why));
-    // Two recordings of one event each can be compared even if one is of cycles and one of a clock.
-    const pairEvents = profiles.every(({ events }) => events.length === 1);
-    profiles.forEach((profile, side) => this.#addProfile(profile, side, pairEvents));
+    this.rootLabel = this.locations[this.addLocation("all", "all", "")].label;
+    this.stopLocations = stops.map(([name, why]) => this.addLocation(`[${name}]`, "stop", why));
     // A program's name may change between two recordings, which would part all of their stacks.
-    this.groupsByThread = !this.isDiff && new Set(this.threads.items.map(({ comm }) => comm)).size > 1;
+    this.groupsByThread = !this.isDiff && new Set(profiles[0].threads.map(([comm]) => comm)).size > 1;
+    profiles.forEach((profile, side) => this.addProfile(profile, side));
+    this.pathCount = this.bounds.length - 1;
+    this.labelOf = Int32Array.from(this.locations.map(({ label }) => label));
+    this.funcOf = this.labelOf.map((label) => this.labels.items[label].func);
   }
 
-  /** @param {string} name @param {string} kind @param {string} detail @returns {number} */
-  #addLocation(name, kind, detail, source = "") {
-    // A function is the same in two builds, wherever they are and whatever they inline.
-    const key = this.isDiff ? `${kind === "inlined" ? "native" : kind}\0${name}` : `${kind}\0${name}\0${detail}`;
-    this.labelOf.push(this.labels.add(key, { name: printable(name), kind, detail }));
-    return this.sourceOf.push(source) - 1;
+  /** @param {string} text @param {string} kind @param {string} module @returns {number} */
+  addLocation(text, kind, module, file = "", line = 0) {
+    const name = printable(text), isFunction = KINDS.includes(kind);
+    // What one build inlines, another may not.
+    const shown = this.isDiff && kind === "inlined" ? "native" : kind;
+    const label = this.labels.add(`${shown}\0${module}\0${text}`, () => {
+      const row = { name, kind: kind === "inlined" ? "native" : kind, module: printable(module) };
+      const func = isFunction ? this.funcs.add(`${module}\0${text}`, () => row) : -1;
+      return { name, kind: shown, module: row.module, func };
+    });
+    return this.locations.push({ label, file, line }) - 1;
   }
 
-  /** @param {Profile} profile @param {number} side @param {boolean} pairEvents */
-  #addProfile(profile, side, pairEvents) {
-    const firstLocation = this.labelOf.length;
-    const { locations, strings, modules } = profile;
+  /** @param {Profile} profile @param {number} side */
+  addProfile(profile, side) {
+    const { locations, strings, entries } = profile, firstLocation = this.locations.length;
     for (let at = 0; at < locations.length; at += 5) {
       const [name, kind, module, file, line] = locations.slice(at, at + 5);
-      const source = file && line ? `${strings[file]}:${line}` : strings[file];
-      this.#addLocation(strings[name], KINDS[kind], modules[module], source);
+      this.addLocation(strings[name], KINDS[kind], strings[module], strings[file], line);
     }
-    const bounds = this.#addStacks(profile.stacks, firstLocation);
-    const events = profile.events.map(([name, unit]) =>
-      this.events.add(pairEvents ? unit : `${unit} ${name}`, { name: printable(name), unit }));
-    const threads = profile.threads.map(([name, pid, tid]) => {
-      const comm = printable(name || "[unknown]");
-      const location = this.#addLocation(comm, "thread", "");
-      return this.threads.add(this.isDiff ? name : `${pid} ${tid} ${name}`, { comm, pid, tid, location });
-    });
-    for (let at = 0; at < profile.entries.length; at += 4) {
-      const [stack, thread, event, value] = profile.entries.slice(at, at + 4);
-      this.entries.push({
-        start: bounds[stack], end: bounds[stack + 1], thread: threads[thread], event: events[event], side, value,
-      });
+    // Both sides of a difference have their events in one order, though the names may differ.
+    const events = profile.events.map((event, i) =>
+      this.events.add(String(i), () => ({ ...event, name: printable(event.name) || "samples" })));
+    const threads = profile.threads.map((thread) => this.addThread(...thread));
+    const nameRows = threads.map((thread) => this.addLocation(this.threads.items[thread].comm, "thread", ""));
+    const stacks = expandStacks(profile.stacks), paths = new Map(), wanted = [];
+    for (let at = 0; at < entries.length; at += 5) {
+      const stack = entries[at], thread = threads[entries[at + 1]], event = events[entries[at + 2]];
+      const nameRow = this.groupsByThread ? nameRows[entries[at + 1]] : 0, stop = stacks.stops[stack];
+      const key = this.locations[nameRow].label * stacks.stops.length + stack;
+      let path = paths.get(key);
+      if (path === undefined) paths.set(key, path = this.bounds.length - 1 + wanted.push([nameRow, stack]) - 1);
+      this.threads.items[thread].events.add(event);
+      this.entries.push({ path, thread, event, side, stop, value: entries[at + 3], samples: entries[at + 4] });
     }
+    this.addPaths(wanted, stacks, firstLocation);
   }
 
-  /** @param {number[]} stacks @param {number} firstLocation @returns {number[]} Their bounds. */
-  #addStacks(stacks, firstLocation) {
-    const { frames } = this;
-    const bounds = [this.#frameCount];
-    let end = this.#frameCount;
-    for (let at = 0, previous = 0; at < stacks.length;) {
-      const stop = stacks[at++], shared = stacks[at++], others = stacks[at++];
-      if (stop) frames[end++] = this.stops[stop];
-      frames.copyWithin(end, previous, previous + shared);
-      previous = end;
-      end += shared;
-      for (let i = 0; i < others; i++) frames[end++] = firstLocation + stacks[at++];
-      bounds.push(end);
-    }
-    this.#frameCount = end;
-    return bounds;
+  /** @param {string} name @param {number} pid @param {number} tid @returns {number} */
+  addThread(name, pid, tid) {
+    const comm = printable(name || "[unknown]"), title = tid && !this.isDiff ? `${comm} ${pid}/${tid}` : comm;
+    return this.threads.add(title, () => ({ comm, pid, tid, title, events: new Set() }));
   }
 
-  /** @param {Filter} filter @returns {{values: Float64Array, histogram: Float64Array}} By entry and by bucket. */
-  select({ event, threads, range }) {
+  /** @param {number[][]} wanted @param {ReturnType<typeof expandStacks>} stacks @param {number} firstLocation */
+  addPaths(wanted, { frames, bounds, stops }, firstLocation) {
+    let end = this.bounds[this.bounds.length - 1];
+    const all = new Int32Array(wanted.reduce((sum, [, stack]) => sum + 2 + bounds[stack + 1] - bounds[stack], end));
+    all.set(this.frames.subarray(0, end));
+    for (const [nameRow, stack] of wanted) {
+      if (nameRow) all[end++] = nameRow;
+      if (stops[stack]) all[end++] = this.stopLocations[stops[stack]];
+      for (let at = bounds[stack]; at < bounds[stack + 1]; at++) all[end++] = firstLocation + frames[at];
+      this.bounds.push(end);
+    }
+    this.frames = all;
+  }
+
+  /**
+   * @param {number} event @param {boolean[]} threads @param {?TimeRange} range
+   * @returns {{values: Float64Array[], histogram: Float64Array}} By side and path, and by bucket.
+   */
+  select(event, threads, range) {
     const { entries, slices } = this;
-    const values = new Float64Array(entries.length);
-    const histogram = new Float64Array(this.bucketCount);
-    const wanted = entries.map((entry) => entry.event === event && threads[entry.thread]);
-    for (let i = 0; !range && i < entries.length; i++) {
-      if (wanted[i]) values[i] = entries[i].value;
-    }
+    const values = [new Float64Array(this.pathCount), new Float64Array(this.pathCount)];
+    const histogram = new Float64Array(this.bucketCount), pathOf = new Int32Array(entries.length).fill(-1);
+    entries.forEach((entry, i) => {
+      if (entry.event !== event || !threads[entry.thread]) return;
+      pathOf[i] = entry.path;
+      if (!range) values[entry.side][entry.path] += entry.value;
+    });
     for (let at = 0; at < slices.length; at += 3) {
-      const entry = slices[at], bucket = slices[at + 1], value = slices[at + 2];
-      if (!wanted[entry]) continue;
+      const path = pathOf[slices[at]], bucket = slices[at + 1], value = slices[at + 2];
+      if (path < 0) continue;
       histogram[bucket] += value;
-      if (range && bucket >= range[0] && bucket <= range[1]) values[entry] += value;
+      if (range && bucket >= range[0] && bucket < range[1]) values[0][path] += value;
     }
     return { values, histogram };
-  }
-
-  /** @param {(name: string) => boolean} test @returns {{labels: boolean[], entries: boolean[]}} */
-  search(test) {
-    const labels = this.labels.items.map(({ name, kind }) =>
-      kind !== "all" && (kind !== "thread" || this.groupsByThread) && test(name));
-    const locations = Uint8Array.from(this.labelOf, (label) => Number(labels[label]));
-    const entries = this.entries.map(({ start, end, thread }) => {
-      for (let at = start; at < end; at++) if (locations[this.frames[at]]) return true;
-      return locations[this.threads.items[thread].location] === 1;
-    });
-    return { labels, entries };
   }
 }

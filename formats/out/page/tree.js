@@ -1,160 +1,154 @@
-// The call tree. A box's children are worked out only when they are about to be seen, so the cost
-// follows the screen and not the recording. Nothing recurses, as stacks can be very deep.
+// The call tree of the chosen samples. Boxes are made only when they are about to be seen, so the cost follows
+// the screen and not the recording. Nothing recurses, as stacks can be very deep.
 
 /**
- * @typedef {object} Box
- * @property {number} label
- * @property {?Box} parent
- * @property {number} depth 0 for the root.
- * @property {number} start Its entries are `start` to `end` of the tree's order.
- * @property {number} end
- * @property {number} height The depth of the deepest box under it.
- * @property {number[]} values For each side of a difference; otherwise only the first counts.
- * @property {?Box[]} children
+ * @typedef {{start: number, end: number, depth: number}} Box Its paths are `start` to `end` of the tree's.
+ * @typedef {{starts: number[], depths: number[], labels: Uint8Array, holds: Uint8Array}} Matches Boxes from
+ *   left to right, and for each of the tree's paths whether it has any.
  */
 
-class Tree {
+/** @param {?Box} a @param {?Box} b @returns {boolean} Whether the first is the second, or under it. */
+export const isWithin = (a, b) => Boolean(a && b && a.depth >= b.depth && a.start >= b.start && a.end <= b.end);
+
+/** @param {?Box} a @param {?Box} b @returns {boolean} */
+export const isSameBox = (a, b) => isWithin(a, b) && isWithin(b, a);
+
+export class Tree {
   /**
-   * @param {Model} model
-   * @param {Float64Array} values By entry.
-   * @param {boolean} calleesFirst
+   * @param {import("./order.js").Order} order
+   * @param {Float64Array[]} values By side and path.
    * @param {number} blend How much of a width comes from the second side, from 0 to 1.
    */
-  constructor(model, values, calleesFirst, blend) {
-    this.model = model;
-    this.values = values;
-    this.calleesFirst = calleesFirst;
+  constructor(order, values, blend) {
+    this.order = order;
     this.blend = blend;
-    this.threadRows = Number(model.groupsByThread);
     /** @type {number[]} */
-    this.order = [];
-    values.forEach((value, entry) => value && this.order.push(entry));
-    this.root = this.#makeBox(model.rootLabel, null, 0, this.order.length);
-  }
-
-  /** @param {number} label @param {?Box} parent @param {number} start @param {number} end @returns {Box} */
-  #makeBox(label, parent, start, end) {
-    const values = [0, 0];
-    let height = 0;
-    for (let at = start; at < end; at++) {
-      const entry = this.model.entries[this.order[at]];
-      values[entry.side] += this.values[this.order[at]];
-      height = Math.max(height, entry.end - entry.start + this.threadRows);
-    }
-    return { label, parent, depth: parent ? parent.depth + 1 : 0, start, end, height, values, children: null };
-  }
-
-  /** @param {number} index Of an entry. @param {number} depth From 1. @returns {number} -1 past its end. */
-  #locationAt(index, depth) {
-    const { start, end, thread } = this.model.entries[index];
-    const rows = end - start + this.threadRows;
-    if (depth > rows) return -1;
-    const frame = (this.calleesFirst ? rows - depth : depth - 1) - this.threadRows;
-    return frame < 0 ? this.model.threads.items[thread].location : this.model.frames[start + frame];
-  }
-
-  /** @param {Box} box @returns {Map<number, number[]>} Its entries by the next label, or -1 for none. */
-  #group(box) {
-    const groups = new Map();
-    let previous, group;
-    for (let at = box.start; at < box.end; at++) {
-      const entry = this.order[at];
-      const location = this.#locationAt(entry, box.depth + 1);
-      const label = location < 0 ? -1 : this.model.labelOf[location];
-      if (label !== previous) group = groups.get(previous = label);
-      if (group) group.push(entry);
-      else groups.set(label, group = [entry]);
-    }
-    return groups;
-  }
-
-  /** @param {Box} box @returns {Box[]} By name, with unfinished stacks last. */
-  children(box) {
-    if (box.children) return box.children;
-    const labels = this.model.labels.items;
-    const children = [];
-    let at = box.start;
-    for (const [label, entries] of this.#group(box)) {
-      for (const entry of entries) this.order[at++] = entry;
-      if (label >= 0) children.push(this.#makeBox(label, box, at - entries.length, at));
-    }
-    box.children = children.filter((child) => this.width(child) > 0).sort((left, right) => {
-      const a = labels[left.label], b = labels[right.label];
-      return Number(a.kind === "stop") - Number(b.kind === "stop") || Number(a.name > b.name) - Number(a.name < b.name);
+    this.paths = [];
+    /** @type {number[]} As in the order. */
+    this.common = [];
+    let common = 0;
+    order.paths.forEach((path, i) => {
+      common = Math.min(common, order.common[i]);
+      if (!values[0][path] && !values[1][path]) return;
+      this.paths.push(path);
+      this.common.push(common);
+      common = order.depthOf(path);
     });
-    return box.children;
+    /** For each side, the sum of the paths before each one. */
+    this.sums = values.map((side) => {
+      const sums = new Float64Array(this.paths.length + 1);
+      this.paths.forEach((path, i) => { sums[i + 1] = sums[i] + side[path]; });
+      return sums;
+    });
+    /** @type {Box} */
+    this.root = { start: 0, end: this.paths.length, depth: 0 };
+    this.totals = this.valuesOf(this.root);
   }
 
-  /** @param {number[]} values @param {number} side @returns {number} From 0 to 1. */
-  share(values, side) {
-    return values[side] / (this.root.values[side] || 1);
+  /** @param {{start: number, end: number}} box @returns {number[]} By side. */
+  valuesOf({ start, end }) {
+    return this.sums.map((sums) => sums[end] - sums[start]);
   }
 
-  /** @param {{values: number[]}} box @returns {number} */
-  width({ values }) {
-    return this.share(values, 0) * (1 - this.blend) + this.share(values, 1) * this.blend;
+  /** @param {number[]} values @returns {number[]} From 0 to 1. */
+  shares(values) {
+    return values.map((value, side) => value / (this.totals[side] || 1));
   }
 
-  /** @param {Box} box @param {(entry: number) => boolean} test @returns {number[]} By side. */
-  sum(box, test) {
-    const values = [0, 0];
-    for (let at = box.start; at < box.end; at++) {
-      const entry = this.order[at];
-      if (test(entry)) values[this.model.entries[entry].side] += this.values[entry];
-    }
-    return values;
+  /** @param {number} index Of a path. @returns {number} Where it starts, from 0 to 1. */
+  edge(index) {
+    const { sums, totals, blend } = this;
+    return sums[0][index] / (totals[0] || 1) * (1 - blend) + sums[1][index] / (totals[1] || 1) * blend;
   }
 
-  /** @param {Box} box @returns {number[]} The values of the stacks that end with it. */
-  self(box) {
-    return this.sum(box, (entry) => this.#locationAt(entry, box.depth + 1) < 0);
+  /** @param {Box} box @returns {number} */
+  width({ start, end }) {
+    return this.edge(end) - this.edge(start);
   }
 
-  /** @param {Box} box @returns {[source: string, value: number][]} The busiest first. */
-  sources(box) {
-    const totals = new Map();
-    for (let at = box.start; box.parent && at < box.end; at++) {
-      const entry = this.order[at];
-      const source = this.model.sourceOf[this.#locationAt(entry, box.depth)];
-      if (source) totals.set(source, (totals.get(source) ?? 0) + this.values[entry]);
-    }
-    return [...totals].sort((a, b) => b[1] - a[1]);
+  /** @param {{start: number, depth: number}} box @returns {number} */
+  labelOf({ start, depth }) {
+    return this.order.labelAt(this.paths[start], depth);
   }
 
-  /**
-   * Follows the heaviest of some entries down to a box that matches, and strikes its entries off.
-   * @param {boolean[]} labels @param {boolean[]} entries @returns {Box | undefined}
-   */
-  takeMatch(labels, entries) {
-    let box = this.root;
-    while (!labels[box.label]) {
-      let next, most = 0;
-      for (const child of this.children(box)) {
-        const width = this.width({ values: this.sum(child, (entry) => entries[entry]) });
-        if (width > most) [next, most] = [child, width];
+  /** @param {number} index Of a path. @param {number} depth At most the path's. @returns {Box} */
+  boxAt(index, depth) {
+    if (!depth) return this.root;
+    let start = index, end = index + 1;
+    while (this.common[start] >= depth) start--;
+    while (end < this.paths.length && this.common[end] >= depth) end++;
+    return { start, end, depth };
+  }
+
+  /** @param {Box} box @returns {Box} The root is its own. */
+  parent({ start, depth }) {
+    return this.boxAt(start, Math.max(0, depth - 1));
+  }
+
+  /** @param {Box} box @returns {Box[]} */
+  children(box) {
+    const children = [], depth = box.depth + 1;
+    for (let start = box.start, end = start; start < box.end; start = end) {
+      const label = this.labelOf({ start, depth });
+      end = start + 1;
+      for (let high = label >= 0 && this.common[end] < depth ? end : box.end; end < high;) {
+        const middle = (end + high) >> 1;
+        if (this.order.labelAt(this.paths[middle], depth) === label) end = middle + 1;
+        else high = middle;
       }
-      if (!next) return undefined;
-      box = next;
+      if (label >= 0) children.push({ start, end, depth });
     }
-    for (let at = box.start; at < box.end; at++) entries[this.order[at]] = false;
-    return box;
+    return children;
   }
 
-  /** @param {Box} other Of another tree. @returns {Box} The box that shares the most of its path. */
-  find(other) {
-    let box = this.root;
-    for (const { label } of pathTo(other).slice(1)) {
-      const child = this.children(box).find((candidate) => candidate.label === label);
-      if (!child) break;
-      box = child;
-    }
-    return box;
+  /** @param {Box} box @returns {number} The depth of the deepest box under it. */
+  height({ start, end, depth }) {
+    for (let at = start; at < end; at++) depth = Math.max(depth, this.order.depthOf(this.paths[at]));
+    return depth;
   }
-}
 
-/** @param {Box} box @returns {Box[]} From the root. */
-function pathTo(box) {
-  const path = [box];
-  while (box.parent) path.push(box = box.parent);
-  return path.reverse();
+  /** @param {Box} box @returns {number[]} The values of the stacks that end with it, which come first. */
+  self(box) {
+    let end = box.start;
+    while (end < box.end && this.order.depthOf(this.paths[end]) === box.depth) end++;
+    return this.valuesOf({ start: box.start, end });
+  }
+
+  /** @param {number} path Which this tree may lack. @param {number} depth @returns {Box} The nearest to it. */
+  find(path, depth) {
+    let best = 0, reached = 0;
+    for (let at = 0, shared = 0; at < this.paths.length && reached < depth; at++) {
+      // A path that parts from its neighbour later than that did from ours shares just as much with ours.
+      if (this.common[at] <= shared) shared = this.order.shared(path, this.paths[at]);
+      if (shared > reached) [best, reached] = [at, shared];
+    }
+    return this.boxAt(best, Math.min(depth, reached));
+  }
+
+  /** @param {Uint8Array} labels Which are wanted. @returns {Matches} */
+  match(labels) {
+    const { paths, common } = this, { bounds, labels: frames } = this.order;
+    const starts = [], depths = [], holds = new Uint8Array(paths.length);
+    for (let at = 0, outermost = Infinity; at < paths.length; at++) {
+      const first = bounds[paths[at]], end = bounds[paths[at] + 1];
+      if (outermost > common[at]) outermost = Infinity;
+      for (let frame = first + common[at]; frame < end; frame++) {
+        if (!labels[frames[frame]]) continue;
+        starts.push(at);
+        depths.push(frame - first + 1);
+        outermost = Math.min(outermost, frame - first + 1);
+      }
+      holds[at] = Number(outermost < Infinity);
+    }
+    return { starts, depths, labels, holds };
+  }
+
+  /** @param {Matches} matches @param {Box} box @returns {number[]} A stack counts once, however many it has. */
+  matchedIn({ holds }, box) {
+    return this.sums.map((sums) => {
+      let sum = 0;
+      for (let at = box.start; at < box.end; at++) if (holds[at]) sum += sums[at + 1] - sums[at];
+      return sum;
+    });
+  }
 }

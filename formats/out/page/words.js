@@ -1,63 +1,53 @@
-// Numbers and boxes in words.
+// Numbers and names in words.
 
-/** @type {Record<string, string>} */
-const KIND_NAMES = { inlined: "Inlined", kernel: "Kernel", jit: "JIT", interpreted: "Interpreted",
-  stop: "Unfinished", thread: "Thread name" };
-const SOURCE_LINES_SHOWN = 4;
+const COUNT = new Intl.NumberFormat("en");
+
+/** @param {string} text @returns {string} With control and direction characters spelled out. */
+export function printable(text) {
+  return text.replace(/[\p{Cc}\p{Bidi_Control}\u2028\u2029]/gu, (character) => {
+    const hex = character.charCodeAt(0).toString(16).padStart(2, "0");
+    return hex.length > 2 ? `\\u${hex.padStart(4, "0")}` : `\\x${hex}`;
+  });
+}
+
+/** @param {string} path @returns {string} */
+export const baseName = (path) => path.slice(path.lastIndexOf("/") + 1) || path;
 
 /** @param {number} share @returns {string} */
-function percent(share) {
-  return `${(share * 100).toFixed(2)}%`;
+export const percent = (share) => `${(share * 100).toFixed(2)}%`;
+
+/** @param {number} change Of a share. @returns {string} In percentage points. */
+export function points(change) {
+  const size = Math.abs(change * 100).toFixed(2);
+  return Number(size) ? (change < 0 ? "−" : "+") + size : size;
+}
+
+/** @param {number} value @param {number} step @param {string[]} names @returns {string} Rounded as `top` does. */
+function scaled(value, step, names) {
+  let steps = 0;
+  for (; steps < 3 && value >= 999.5; steps++) value /= step;
+  return `${value.toFixed(!steps || value >= 99.95 ? 0 : value >= 9.995 ? 1 : 2)} ${names[steps]}`;
 }
 
 /** @param {number} ns @returns {string} */
-function duration(ns) {
-  return ns < 1e9 ? `${ns / 1e6} ms` : `${(ns / 1e9).toLocaleString("en")} s`;
-}
+export const duration = (ns) => (ns ? scaled(ns, 1000, ["ns", "µs", "ms", "s"]) : "0 s");
 
-/** @param {string[][]} sides The first and last date of each profile. @returns {string} */
-function describeDates(sides) {
-  if (sides.some((dates) => !dates.length)) return "";
-  return sides.map(([first, last]) => {
-    const day = first.slice(0, 11);
-    return `${first} to ${last.startsWith(day) ? last.slice(day.length) : last}`;
-  }).join(" before, ") + (sides.length > 1 ? " after" : "");
-}
-
-/** @param {number} value @param {string} unit @returns {string} */
-function amount(value, unit) {
-  const noun = unit === "us" ? "µs" : value === 1 ? unit.slice(0, -1) : unit;
+/** @param {number} value @param {string} unit @returns {string} Without the noun of a count. */
+export function figure(value, unit) {
+  if (unit === "ns") return duration(value);
+  if (unit === "bytes") return scaled(value, 1024, ["B", "KiB", "MiB", "GiB"]);
   // Past 2^53 a number has lost its last digits.
-  if (!Number.isSafeInteger(value)) return `about ${value.toPrecision(6)} ${noun}`;
-  return `${value.toLocaleString("en")} ${noun}`;
+  return Number.isSafeInteger(value) ? COUNT.format(value) : `about ${value.toPrecision(6)}`;
 }
 
-/** @param {Tree} tree @param {number[]} values @param {string} unit @returns {string} */
-function describeValues(tree, values, unit) {
-  const before = tree.share(values, 0), after = tree.share(values, 1);
-  if (!tree.model.isDiff) return `${amount(values[0], unit)} (${percent(before)})`;
-  const points = `${after < before ? "−" : "+"}${(Math.abs(after - before) * 100).toFixed(2)} points`;
-  return `${percent(before)} → ${percent(after)} (${!before === !after ? points : after ? "new" : "vanished"})`;
+/** @param {number} value @param {string} unit "ns", "bytes" or a plural noun. @returns {string} */
+export function amount(value, unit) {
+  if (unit === "ns" || unit === "bytes") return figure(value, unit);
+  return `${figure(value, unit)} ${value === 1 ? unit.slice(0, -1) : unit}`;
 }
 
-/** @param {Tree} tree @param {number[]} values @param {string} unit @returns {string} */
-function describeTotal(tree, [before, after], unit) {
-  return tree.model.isDiff ? `${amount(before, unit)} before, ${amount(after, unit)} after` : amount(before, unit);
-}
-
-/** @param {Tree} tree @param {Box} box @param {string} unit @returns {string[]} A tooltip's lines. */
-function describeBox(tree, box, unit) {
-  const { name, kind, detail } = tree.model.labels.items[box.label];
-  const { isDiff } = tree.model;
-  const self = tree.self(box);
-  const sources = tree.sources(box).slice(0, SOURCE_LINES_SHOWN).map(([source, value]) =>
-    printable(source) + (isDiff ? "" : ` (${percent(value / box.values[0])})`));
-  return [
-    name,
-    describeValues(tree, box.values, unit),
-    isDiff ? describeTotal(tree, box.values, unit) : "",
-    !tree.calleesFirst && self.some(Boolean) ? `Self: ${describeValues(tree, self, unit)}` : "",
-    [KIND_NAMES[kind], printable(detail)].filter(Boolean).join(": "),
-    ...sources,
-  ].filter(Boolean);
+/** @param {number} before @param {number} after Shares. @returns {string} */
+export function shareChange(before, after) {
+  const verdict = !before === !after ? `${points(after - before)} points` : after ? "new" : "vanished";
+  return `${percent(before)} → ${percent(after)} (${verdict})`;
 }

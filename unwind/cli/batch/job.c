@@ -191,6 +191,8 @@ static int redo(struct work *work, struct unspool_error *error)
 	unlink(buffer_text(&work->ledger_path));
 	TRY(unwind(work, error));
 
+	TRY(feed_end_input(&work->feed, error));
+
 	const struct unspool_summary *summary = unspool_summarize(work->input);
 
 	TRY(feed_finish(&work->feed, error));

@@ -18,6 +18,7 @@ struct info_command {
 	struct joint_summary joint;
 	uint64_t samples; /* that pass the filters */
 	struct buffer out;
+	struct buffer recorded; /* the command line of the first input that has one */
 };
 
 static const char *const state_names[] = {
@@ -105,6 +106,7 @@ static void write_json(struct info_command *command, const struct unspool_summar
 	json_known_text(&json, "kernel", summary->kernel_release);
 	json_known_text(&json, "host", summary->host);
 	json_known_text(&json, "recorder", summary->recorder);
+	json_known_text(&json, "command", buffer_text(&command->recorded));
 	json_number(&json, "samples", command->samples);
 	json_number(&json, "lost", summary->lost);
 	json_number(&json, "lost_records", summary->lost_records);
@@ -182,6 +184,8 @@ static void write_text(struct info_command *command, const struct unspool_summar
 	text_field(out, "kernel:   ", summary->kernel_release);
 	text_field(out, "host:     ", summary->host);
 	text_field(out, "recorder: ", summary->recorder);
+	text_field(out,
+		   "command:  ", command->recorded.size ? buffer_text(&command->recorded) : NULL);
 	if (command->joint.input_count > 1)
 		buffer_printf(out, "pieces:   %zu\n", command->joint.input_count);
 	if (command->census.first_date_ns)
@@ -217,6 +221,8 @@ static int survey(struct info_command *command, const char *path, struct unspool
 	const struct unspool_summary *summary = unspool_summarize(input);
 
 	summary_print_warnings(summary);
+	if (!command->recorded.size)
+		buffer_add_text(&command->recorded, unspool_command(input) ?: "");
 	return joint_summary_add(&command->joint, summary) ? 0 : fail_memory(error);
 }
 
@@ -245,5 +251,6 @@ int command_info(int argc, char **argv)
 	census_free(&command.census);
 	joint_summary_free(&command.joint);
 	buffer_free(&command.out);
+	buffer_free(&command.recorded);
 	return inputs_finish(&command.inputs, status, &error);
 }

@@ -56,6 +56,9 @@ void warn_of_foreign_extension(const char *path, const char *written)
 {
 	const char *extension = extension_of(path);
 
+	if (strcmp(written, "jsonl") == 0 && strcasecmp(extension, ".json") == 0 &&
+	    strcasestr(path_base(path), "trace.json"))
+		say("warning: %s gets the jsonl format; for Trace Event JSON, add -f trace", path);
 	if (is_listed(foreign, extension) && !is_listed(fitting(written), extension))
 		warn_of_extension(path, written);
 }

@@ -2,6 +2,7 @@
 
 #include "formats/base/file.h"
 #include "formats/recording/units.h"
+#include "unwind/analysis/provenance.h"
 #include "unwind/cli/support/extension.h"
 #include "unwind/cli/support/outputs.h"
 
@@ -181,7 +182,7 @@ static int take_stack(void *context, const struct unspool_stack *stack, struct u
 
 	if (!stack) {
 		report->lost = unspool_summarize(report->inputs.visited)->lost;
-		return 0;
+		return provenance_add(loading->profile, report->inputs.visited, error);
 	}
 	TRY(view_apply(&loading->view, true, details, &stack, error));
 	if (report->grouping.kind) {

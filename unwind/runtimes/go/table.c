@@ -104,7 +104,8 @@ static bool read_function(const struct go_table *table, uint64_t number,
 	uint32_t pcdata_count = cursor_u32(&record);
 
 	function->unit = cursor_u32(&record);
-	cursor_take(&record, table->format == GO_1_20 ? 5 : 1); /* its first line, and its kind */
+	function->start_line = table->format == GO_1_20 ? cursor_u32(&record) : 0;
+	cursor_u8(&record); /* its kind */
 	function->writes_sp = cursor_u16(&record) & FLAG_WRITES_SP;
 	if (cursor_u8(&record) > FUNCDATA_INLINE_TREE)
 		read_inline_tables(table, record, pcdata_count, function);
@@ -165,7 +166,8 @@ bool go_table_run(const struct go_table *table, const struct go_function *functi
 static struct source_frame position_at(const struct go_table *table,
 				       const struct go_function *function, uint64_t address)
 {
-	struct source_frame frame = {.function = function->name};
+	struct source_frame frame = {.function = function->name,
+				     .start_line = function->start_line};
 	struct go_run run;
 
 	if (go_table_run(table, function, function->files, address, &run) && run.value >= 0) {
@@ -180,22 +182,26 @@ static struct source_frame position_at(const struct go_table *table,
 	return frame;
 }
 
-/* The name of the call that is inlined at *address, which moves to its call site; or NULL. */
-static const char *leave_inlined_call(const struct go_table *table,
-				      const struct go_function *function, uint64_t *address)
+/* Names the frame after any call that is inlined at *address, which moves to its call site. */
+static bool leave_inlined_call(const struct go_table *table, const struct go_function *function,
+			       uint64_t *address, struct source_frame *frame)
 {
 	uint64_t size = table->format == GO_1_20 ? 16 : 20, name_at = size == 16 ? 4 : 12;
 	struct go_run run;
 
 	if (!go_table_run(table, function, function->inline_indexes, *address, &run) ||
 	    run.value < 0)
-		return NULL;
+		return false;
 
 	struct cursor call = from(function->inlined_calls, (uint64_t)run.value * size + name_at);
 	const char *name = string_at(table->names, cursor_u32(&call));
 
 	*address = function->start + cursor_u32(&call);
-	return call.failed ? NULL : name;
+	if (call.failed || !name)
+		return false;
+	frame->function = name;
+	frame->start_line = table->format == GO_1_20 ? cursor_u32(&call) : 0;
+	return true;
 }
 
 bool go_table_source(const struct go_table *table, const struct go_function *function,
@@ -203,11 +209,9 @@ bool go_table_source(const struct go_table *table, const struct go_function *fun
 {
 	for (size_t depth = 0;; depth++) {
 		struct source_frame frame = position_at(table, function, address);
-		const char *inlined = depth < INLINE_DEPTH_LIMIT
-					      ? leave_inlined_call(table, function, &address)
-					      : NULL;
+		bool inlined = depth < INLINE_DEPTH_LIMIT &&
+			       leave_inlined_call(table, function, &address, &frame);
 
-		frame.function = inlined ?: frame.function;
 		if (!vector_push(&frames->list, frame))
 			return false;
 		if (!inlined)

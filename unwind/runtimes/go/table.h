@@ -35,6 +35,7 @@ struct go_function {
 	/* Offsets of its tables; 0 for one that it lacks. */
 	uint32_t frame_sizes, files, lines, inline_indexes;
 	uint32_t unit;
+	uint32_t start_line; /* 0 before Go 1.20 */
 	struct cursor inlined_calls;
 };
 

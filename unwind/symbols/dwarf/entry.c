@@ -23,6 +23,8 @@ static enum dw_field field_of(uint64_t attribute)
 		return FIELD_CALL_FILE;
 	case DW_AT_call_line:
 		return FIELD_CALL_LINE;
+	case DW_AT_decl_line:
+		return FIELD_DECLARED_LINE;
 	case DW_AT_stmt_list:
 		return FIELD_LINES;
 	case DW_AT_comp_dir:

@@ -96,6 +96,8 @@ const char *dw_scope_name(const struct dw_scopes *scopes, struct dw_scope *scope
 
 		const char *linkage_name = dw_string(unit, entry.fields[FIELD_LINKAGE_NAME]);
 
+		if (!scope->start_line)
+			scope->start_line = (uint32_t)entry.fields[FIELD_DECLARED_LINE].number;
 		if (linkage_name)
 			return scope->name = linkage_name;
 		if (!scope->name)

@@ -10,6 +10,7 @@ struct dw_scope {
 	const char *name; /* see dw_scope_name */
 	uint32_t caller;  /* 1 + the index of the scope that this is inlined into, or 0 */
 	uint32_t call_file, call_line;
+	uint32_t start_line; /* set by dw_scope_name */
 };
 
 struct dw_scopes {
