@@ -319,6 +319,17 @@ test-toolchains: $(CONDA)/bin/clang-newest ## the same with conda-forge's clang 
 	+$(WITH_NEWEST) test-vm VM_TESTS=tests/vm/compilers.bats KERNEL=trixie
 	+$(WITH_NEWEST) test-vm VM_TESTS=tests/vm/old MACHINES='x86_64 aarch64' KERNEL=bullseye
 
+.PHONY: test-viewers
+
+VIEWERS ?= $(abspath $(BUILD))/viewers
+
+$(VIEWERS)/bin/speedscope:
+	micromamba create -qy -p $(VIEWERS) --override-channels -c conda-forge go-nocgo nodejs
+	PATH="$(VIEWERS)/bin:$$PATH" npm install --global --prefix $(VIEWERS) speedscope
+
+test-viewers: all $(TEST_TOOLS) $(VIEWERS)/bin/speedscope ## open the page in firefox-esr, and the exports in speedscope and a new Go
+	VIEWERS=$(VIEWERS) $(BATS) tests/viewers
+
 .PHONY: test-pythons python-layouts testdata-python
 
 # A "t" is the free-threaded build. Debian has 3.11.
@@ -429,7 +440,7 @@ $(BUILD)/tests/bench/walk: $(BUILD)/objects/tests/bench/walk.o $(ARCHIVES)
 	@mkdir -p $(@D)
 	$(LINK) $^ $(UNWIND_LIBS)
 
-bench: all $(BUILD)/tests/bench/walk ## measure beside perf and other peers; needs root; SECTIONS="whole size" picks some
+bench: all $(BUILD)/tests/bench/walk $(BUILD)/tests/tools/make_page ## measure beside perf and other peers; needs root; SECTIONS="whole size" picks some
 	@BUILD=$(abspath $(BUILD)) python3 -B -m tests.bench $(SECTIONS)
 
 accuracy: offline $(BUILD)/tests/tools/add_red_zones ## score every instruction against ground truth; TARGETS="gcc-O2 musl" picks some

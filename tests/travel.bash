@@ -37,9 +37,9 @@ occurrences() {
 	zstd -dcq "$2" | grep -acF "$1" || true
 }
 
-# run_guide PAGE: runs the sh blocks of a page in docs/, as one script.
+# run_guide PAGE [EDITS]: runs the sh blocks of a page in docs/ as one script, after sed has made the edits.
 run_guide() {
 	# shellcheck disable=SC2016
-	sed -n '/^```sh$/,/^```$/{/^```/!p}' "$ROOT/docs/$1" >guide.sh
+	sed -n '/^```sh$/,/^```$/{/^```/!p}' "$ROOT/docs/$1" | sed "${2:-}" >guide.sh
 	PATH=${UNSPOOL%/*}:$PATH bash -euxo pipefail guide.sh
 }

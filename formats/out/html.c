@@ -16,10 +16,10 @@ EMBED(page_style, FILE_BYTES("page.css"));
 /* Each module comes after those that it imports. */
 EMBED(page_script,
       FILE_BYTES("dom.js") FILE_BYTES("words.js") FILE_BYTES("model.js") FILE_BYTES("order.js")
-	      FILE_BYTES("tree.js") FILE_BYTES("tally.js") FILE_BYTES("search.js") FILE_BYTES(
-		      "state.js") FILE_BYTES("view.js") FILE_BYTES("graph.js")
-		      FILE_BYTES("tooltip.js") FILE_BYTES("timeline.js") FILE_BYTES("table.js")
-			      FILE_BYTES("panel.js") FILE_BYTES("about.js")
+	      FILE_BYTES("tree.js") FILE_BYTES("matches.js") FILE_BYTES("tally.js") FILE_BYTES(
+		      "search.js") FILE_BYTES("state.js") FILE_BYTES("view.js")
+		      FILE_BYTES("graph.js") FILE_BYTES("tooltip.js") FILE_BYTES("timeline.js")
+			      FILE_BYTES("table.js") FILE_BYTES("panel.js") FILE_BYTES("about.js")
 				      FILE_BYTES("headline.js") FILE_BYTES("menus.js")
 					      FILE_BYTES("dock.js") FILE_BYTES("actions.js")
 						      FILE_BYTES("keys.js") FILE_BYTES("main.js"));

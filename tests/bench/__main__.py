@@ -7,7 +7,7 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
-from . import crashes, inputs, latency, loss, maps, overhead, peers, python, scale, size, speed, trim, walk, whole
+from . import crashes, inputs, latency, loss, maps, overhead, page, peers, python, scale, size, speed, trim, walk, whole
 from .tools import PERF
 from .workloads import Workloads
 
@@ -25,6 +25,7 @@ SECTIONS: dict[str, Callable[[Workloads], None]] = {
     "python": python.run,
     "crashes": crashes.run,
     "latency": latency.run,
+    "page": page.run,
 }
 
 

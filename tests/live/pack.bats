@@ -153,16 +153,18 @@ sample() {
 	compile build/app chain.c
 	strip -o device/app build/app
 	ln -s "${RECORD%/*}" build/static-aarch64
-	# The device is a folder.
+	# The device is a folder, and the service records one program of ours.
 	# shellcheck disable=SC2317
 	{
 		ssh() { (cd device && sh -c "${*:2}"); }
 		scp() { cp "${1/#device:/device/}" "${2/#device:/device/}"; }
+		systemctl() { [[ $1 == reload ]] || "$RECORD" -o pieces/all.spool --rotate 1M --store pieces/.modules -- device/app; }
 	}
-	export -f ssh scp
-	run_guide device.md >log
+	export -f ssh scp systemctl
+	mkdir pieces
+	run_guide device.md "s|/var/lib/unspool|pieces|; s|14:04:30|$(date -Is -d -1min)|; s|14:05:30|$(date -Is -d +9min)|" >log
 	grep -q 'middle at .*chain.c:' log
-	for file in app perf; do
+	for file in app perf incident; do
 		alone outline "$file.spool" --binaries build >stacks
 		assert_all stacks 'leaf == "inner"' '.stop == "root"'
 	done

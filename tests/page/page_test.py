@@ -177,6 +177,7 @@ class PageTest(unittest.TestCase):
         self.assertEqual(page.all("#panel h2"), ["lex"])
         page.drag_time(0.3, 0.7, touch=True)
         self.assertEqual(page.get("total"), "3 samples")
+        page.search("write")
         self.assertTrue(page.evaluate("document.documentElement.scrollWidth <= innerWidth"))
 
     def test_the_view_lives_in_the_url(self):

@@ -1,6 +1,7 @@
 // What the reader can do, whether with a mouse, a finger or the keyboard.
 import { openTab } from "./dock.js";
 import { NARROWEST_LABEL } from "./graph.js";
+import { matchAfter, matchAt } from "./matches.js";
 import { DEFAULT_STATE } from "./state.js";
 import { isSameBox, isWithin } from "./tree.js";
 
@@ -61,21 +62,11 @@ export class Actions {
     graph.reveal(next);
   }
 
-  /** @param {import("./tree.js").Matches} matches @returns {number} Of the selected box; a half lies between two. */
-  placeAmong({ starts, depths }) {
-    const { box } = this.view;
-    let at = 0;
-    while (box && at < starts.length && (starts[at] - box.start || depths[at] - box.depth) < 0) at++;
-    return box && starts[at] === box.start && depths[at] === box.depth ? at : at - 0.5;
-  }
-
   /** @param {number} direction -1 or 1. A box too narrow for its name is zoomed towards until it isn't. */
   stepToMatch(direction) {
     const { view, graph } = this, { tree } = view, matches = view.found || view.chosen;
     if (!matches || !matches.starts.length) return;
-    const count = matches.starts.length, place = this.placeAmong(matches);
-    const at = ((direction > 0 ? Math.floor(place + 1) : Math.ceil(place - 1)) + count) % count;
-    const box = tree.boxAt(matches.starts[at], matches.depths[at]);
+    const box = matchAfter(tree, matches, view.box, direction);
     /** @type {(zoom: Box) => boolean} */
     const shows = (zoom) => isWithin(box, zoom) && tree.width(box) * graph.canvas.clientWidth >= NARROWEST_LABEL * tree.width(zoom);
     let low = 0;
@@ -92,12 +83,10 @@ export class Actions {
   widestBox() {
     const { tree, chosen, zoomed } = this.view;
     let best = null, most = -1;
-    for (let i = 0, end = 0; chosen && i < chosen.starts.length; i++) {
-      if (chosen.starts[i] < end) continue;
-      const box = tree.boxAt(chosen.starts[i], chosen.depths[i]);
+    for (let i = 0; chosen && i < chosen.starts.length; i++) {
+      const box = matchAt(chosen, i);
       const merit = tree.width(box) + Number(isWithin(box, zoomed) || isWithin(zoomed, box));
       if (merit > most) [best, most] = [box, merit];
-      end = box.end;
     }
     return best;
   }

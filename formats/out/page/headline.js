@@ -1,5 +1,6 @@
 // The lines above the graph: how much is in view, the way to the zoom, and the matches.
 import { element, link, watcher } from "./dom.js";
+import { rankOfMatch } from "./matches.js";
 import { amount, figure, percent } from "./words.js";
 
 const TRAIL_LENGTH = 12;
@@ -35,10 +36,11 @@ export class Headline {
   }
 
   showCount() {
-    const matches = this.view.found || this.view.chosen, at = matches ? this.actions.placeAmong(matches) : 0;
+    const { tree, box, found, chosen } = this.view, matches = found || chosen;
+    const rank = matches ? rankOfMatch(tree, matches, box) : 0;
     const count = matches ? matches.starts.length : 0;
     element("stepper").hidden = !matches;
-    element("count").textContent = Number.isInteger(at) ? `${figure(at + 1, "")} of ${figure(count, "")}`
+    element("count").textContent = rank ? `${figure(rank, "")} of ${figure(count, "")}`
       : `${figure(count, "")} ${count === 1 ? "box" : "boxes"}`;
   }
 

@@ -3,8 +3,8 @@
 
 /**
  * @typedef {{start: number, end: number, depth: number}} Box Its paths are `start` to `end` of the tree's.
- * @typedef {{starts: number[], depths: number[], labels: Uint8Array, holds: Uint8Array}} Matches Boxes from
- *   left to right, and for each of the tree's paths whether it has any.
+ * @typedef {{starts: number[], ends: number[], depths: number[], labels: Uint8Array, holds: Uint8Array}} Matches
+ *   Boxes from left to right, and for each of the tree's paths whether it has any.
  */
 
 /** @param {?Box} a @param {?Box} b @returns {boolean} Whether the first is the second, or under it. */
@@ -61,7 +61,7 @@ export class Tree {
     return sums[0][index] / (totals[0] || 1) * (1 - blend) + sums[1][index] / (totals[1] || 1) * blend;
   }
 
-  /** @param {Box} box @returns {number} */
+  /** @param {{start: number, end: number}} box @returns {number} */
   width({ start, end }) {
     return this.edge(end) - this.edge(start);
   }
@@ -128,19 +128,19 @@ export class Tree {
   /** @param {Uint8Array} labels Which are wanted. @returns {Matches} */
   match(labels) {
     const { paths, common } = this, { bounds, labels: frames } = this.order;
-    const starts = [], depths = [], holds = new Uint8Array(paths.length);
-    for (let at = 0, outermost = Infinity; at < paths.length; at++) {
+    const starts = [], ends = [], depths = [], open = [], holds = new Uint8Array(paths.length);
+    for (let at = 0, openCount = 0; at < paths.length; at++) {
       const first = bounds[paths[at]], end = bounds[paths[at] + 1];
-      if (outermost > common[at]) outermost = Infinity;
+      while (openCount && depths[open[openCount - 1]] > common[at]) ends[open[--openCount]] = at;
       for (let frame = first + common[at]; frame < end; frame++) {
         if (!labels[frames[frame]]) continue;
-        starts.push(at);
+        open[openCount++] = starts.push(at) - 1;
+        ends.push(paths.length);
         depths.push(frame - first + 1);
-        outermost = Math.min(outermost, frame - first + 1);
       }
-      holds[at] = Number(outermost < Infinity);
+      holds[at] = Number(openCount > 0);
     }
-    return { starts, depths, labels, holds };
+    return { starts, ends, depths, labels, holds };
   }
 
   /** @param {Matches} matches @param {Box} box @returns {number[]} A stack counts once, however many it has. */
