@@ -83,8 +83,9 @@ static int describe_command(struct recorder *recorder, struct unspool_error *err
 
 	for (char **word = recorder->options->command; word && *word; word++)
 		command_add_word(&recorder->command_text, *word);
-	if (!recorder->options->command && recorder->pids.count == 1)
-		TRY(proc_read(&words, error, "/proc/%" PRIu32 "/cmdline", recorder->pids.items[0]));
+	if (!recorder->options->command && recorder->options->pids.count == 1)
+		TRY(proc_read(&words, error, "/proc/%" PRIu32 "/cmdline",
+			      recorder->options->pids.items[0]));
 	/* A server that sets its title leaves empty words behind it. */
 	for (size_t at = 0; at < words.size; at += strlen((char *)words.data + at) + 1)
 		if (words.data[at])

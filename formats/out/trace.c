@@ -21,6 +21,7 @@ typedef VECTOR(const char *) name_list; /* interned JSON strings, outermost firs
 struct track {
 	uint32_t pid, tid;
 	uint64_t end_ns, name_key;
+	uint64_t period_ns; /* of the clock, if the last slice is one of its samples */
 	name_list open;
 };
 
@@ -204,9 +205,11 @@ static bool add_slice(struct trace *trace, struct track *track, uint64_t start, 
 	return true;
 }
 
-/* A sample of a clock joins the slice before it, as ticks are never exactly a period apart. */
-static bool fit_in_thread(const struct track *track, const struct unspool_sample *sample,
-			  uint64_t *start)
+/*
+ * Ticks are never exactly a period apart, so one joins the slice before it. A thread also runs on
+ * from its last tick until it waits, which makes up for the tick that the wait then cuts short.
+ */
+static bool fit_in_thread(struct track *track, const struct unspool_sample *sample, uint64_t *start)
 {
 	bool is_tick = sample->unit == UNSPOOL_UNIT_CPU_NS;
 
@@ -214,6 +217,9 @@ static bool fit_in_thread(const struct track *track, const struct unspool_sample
 		return false;
 	if (*start < track->end_ns + (is_tick && track->open.count ? sample->weight / 2 : 0))
 		*start = track->end_ns;
+	else if (!is_tick && *start - track->end_ns <= track->period_ns)
+		track->end_ns = *start;
+	track->period_ns = is_tick ? sample->weight : 0;
 	return true;
 }
 

@@ -43,9 +43,9 @@ class TraceTest(unittest.TestCase):
         tracks = trace_of(LIVES)
         self.assertEqual(tracks[2, "app"], [("start;spin", 1_499_000, 500_000), ("start", 1_499_000, 500_000)])
         self.assertCountEqual(tracks[1, "app"], [
-            ("main;work", 999_000, 100_000), ("main", 999_000, 100_000), ("main;sleep;[blocked]", 1_100_000, 800_000),
+            ("main;work", 999_000, 101_000), ("main;sleep;[blocked]", 1_100_000, 800_000),
             ("main;sleep;[runnable]", 1_900_000, 100_000), ("main;sleep", 1_100_000, 900_000),
-            ("main", 1_100_000, 900_000)])
+            ("main", 999_000, 1_001_000)])
 
     def test_a_tick_is_cut_short_by_the_wait_before_it(self):
         tracks = trace_of(sample("nwait", time=SECOND, event="offcpu", weight=5 * MS)
