@@ -177,7 +177,7 @@ struct unspool_details {
 	uint64_t wall_time_ns; /* the sample's time, since 1970 */
 	bool has_returned;     /* it is of a timed call, and the next two hold */
 	uint64_t duration_ns, returned;
-	bool unreturned; /* it is of a timed call whose return was never seen */
+	bool unreturned; /* its return was never seen, and duration_ns is until that was noticed */
 	uint32_t woken_tid;
 	uint64_t allocation; /* for unspool_heap_holds */
 };

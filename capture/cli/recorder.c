@@ -275,6 +275,9 @@ static bool piece_is_due(struct recorder *recorder, uint64_t now)
 /* The events go on, and what they yield meanwhile waits in the kernel's buffers. */
 static int rotate(struct recorder *recorder, struct unspool_error *error)
 {
+	/* Or the piece of a hang would show all but the thread that hangs. */
+	recorder->sequencer.source->cuts_waits = true;
+	TRY(sequencer_advance(&recorder->sequencer, error));
 	TRY(jit_files_finish(&recorder->sequencer.out.jit, recorder->file, error));
 	TRY(spool_writer_finish(recorder->sequencer.out.writer, error));
 	TRY(pieces_next(&recorder->pieces, &recorder->output, error));

@@ -116,6 +116,9 @@ static int write_call(struct calls *calls, struct event *event, const struct wir
 		      struct unspool_error *error)
 {
 	const bool has_returned = outcome->kind == WIRE_RETURN;
+	const uint64_t duration_ns =
+		has_returned ? outcome->duration_ns
+			     : outcome->time_ns - MIN(outcome->time_ns, event->time_ns);
 
 	event->time_ns = event->sample.time_ns = outcome->time_ns;
 	if (event->sample.unit == UNSPOOL_UNIT_BYTES) {
@@ -123,12 +126,12 @@ static int write_call(struct calls *calls, struct event *event, const struct wir
 		event->extras.allocation.id = outcome->is_followed ? outcome->call : 0;
 		return outcome->value ? calls->write(calls->context, event, error) : 0;
 	}
-	if (has_returned && outcome->duration_ns < calls->least_duration_ns) {
+	if (has_returned && duration_ns < calls->least_duration_ns) {
 		calls->too_quick++;
 		return 0;
 	}
 	event->extras.call = (struct call_outcome){has_returned ? CALL_RETURNED : CALL_UNRETURNED,
-						   outcome->duration_ns, outcome->value};
+						   duration_ns, outcome->value};
 	return calls->write(calls->context, event, error);
 }
 

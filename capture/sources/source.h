@@ -35,6 +35,8 @@ struct source {
 	int fd;				  /* signals an edge to epoll when it is time to drain */
 	const char *limits;		  /* for a notice, or NULL */
 	struct unspool_error why_not_bpf; /* its status is 0 unless this source is a fallback */
+	bool cuts_waits; /* set it to have the next drain hand over all waits, as far as they have
+			    come */
 
 	/*
 	 * A source without BPF has these two and no `attach`. The first gives the perf event for a

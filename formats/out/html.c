@@ -2,6 +2,7 @@
 #include "formats/base/date.h"
 #include "formats/base/json.h"
 #include "formats/out/sink.h"
+#include "formats/profile/own_code.h"
 #include "formats/recording/names.h"
 #include "formats/recording/units.h"
 
@@ -47,6 +48,7 @@ static void add_sources(struct json *json, const struct profile *profile)
 		json_text(json, "command", source->command ?: "");
 		json_text(json, "host", source->host ?: "");
 		json_number(json, "lost", source->lost);
+		json_number(json, "samples", source->samples);
 		json_number(json, "lostRecords", source->lost_records);
 		json_number(json, "skipped", source->skipped);
 		json_close(json, '}');
@@ -66,7 +68,7 @@ static void add_sources(struct json *json, const struct profile *profile)
 
 static void add_event(struct json *json, const struct profile_event *event)
 {
-	bool is_clock = event->unit == UNSPOOL_UNIT_CPU_NS && event->samples;
+	bool is_clock = event->unit == UNSPOOL_UNIT_CPU_NS;
 
 	json_open(json, NULL, '{');
 	json_text(json, "name", event->name);
@@ -75,7 +77,7 @@ static void add_event(struct json *json, const struct profile_event *event)
 		  is_clock		    ? "running"
 		  : unit_lasts(event->unit) ? unit_state_name(event->unit)
 					    : "");
-	json_real(json, "ns", is_clock ? (double)event->weight / (double)event->samples : 1);
+	json_bool(json, "endsInSystem", event_ends_in_system(event));
 	json_close(json, '}');
 }
 
@@ -139,6 +141,7 @@ static int write_locations(struct sink *sink, struct json *json, const struct pr
 					     (uintptr_t)profile_module_name(profile, location)));
 		json_number(json, NULL, table_get_number(&numbers, (uintptr_t)location->file));
 		json_number(json, NULL, location->line);
+		json_number(json, NULL, location_is_systems(profile, location));
 	}
 	json_close(json, ']');
 	return 0;
@@ -187,6 +190,14 @@ static void add_value(struct json *json, const struct profile *profile,
 		buffer_add_text(json->out, "e3");
 }
 
+/* Of a clock's samples, and otherwise 1. */
+static uint64_t period_of(const struct profile *profile, const struct profile_entry *entry)
+{
+	bool is_clock = profile->events.items[entry->event].unit == UNSPOOL_UNIT_CPU_NS;
+
+	return is_clock && entry->samples ? (uint64_t)(entry->weight / entry->samples) : 1;
+}
+
 static int write_values(struct sink *sink, struct json *json, const struct profile *profile,
 			const struct timeline *timeline, struct unspool_error *error)
 {
@@ -198,6 +209,7 @@ static int write_values(struct sink *sink, struct json *json, const struct profi
 		json_number(json, NULL, entry->event);
 		add_value(json, profile, entry);
 		json_number(json, NULL, entry->samples);
+		json_number(json, NULL, period_of(profile, entry));
 	}
 	json_close(json, ']');
 	json_number(json, "bucketNs", timeline_bucket_ns(timeline));

@@ -13,16 +13,24 @@
 #define MOMENT_NS 1000	 /* how long an event without a duration is drawn */
 #define OVERLAP_NS 20000 /* by which the clocks of two hooks may disagree */
 #define LEVEL_LIMIT 256	 /* tracks of one thread and event, for calls within calls */
+#define WAITING_LIMIT 256
 #define FIRST_EXTRA_TID (UINT32_C(1) << 30)
 #define EXACT_NS (UINT64_C(1) << 49) /* below which a double in microseconds tells them apart */
 
 typedef VECTOR(const char *) name_list; /* interned JSON strings, outermost first */
 
+struct wait {
+	uint64_t start_ns, end_ns;
+	size_t first_name, name_count;
+};
+
 struct track {
 	uint32_t pid, tid;
 	uint64_t end_ns, name_key;
-	uint64_t period_ns; /* of the clock, if the last slice is one of its samples */
 	name_list open;
+	/* Those since the last tick. The next one tells what ran between them. */
+	VECTOR(struct wait) waits;
+	name_list wait_names;
 };
 
 struct trace {
@@ -184,12 +192,12 @@ static void close_frames(struct trace *trace, struct track *track, size_t kept)
 			   track->end_ns);
 }
 
-/* The start is no earlier than the track's end. */
-static bool add_slice(struct trace *trace, struct track *track, uint64_t start, uint64_t end)
+static bool add_slice(struct trace *trace, struct track *track, const name_list *names,
+		      uint64_t start, uint64_t end)
 {
-	const name_list *names = &trace->names;
 	size_t shared = 0;
 
+	start = MAX(start, track->end_ns);
 	while (start == track->end_ns && shared < MIN(names->count, track->open.count) &&
 	       names->items[shared] == track->open.items[shared])
 		shared++;
@@ -205,22 +213,65 @@ static bool add_slice(struct trace *trace, struct track *track, uint64_t start, 
 	return true;
 }
 
-/*
- * Ticks are never exactly a period apart, so one joins the slice before it. A thread also runs on
- * from its last tick until it waits, which makes up for the tick that the wait then cuts short.
- */
-static bool fit_in_thread(struct track *track, const struct unspool_sample *sample, uint64_t *start)
+static uint64_t taken_until(const struct track *track)
 {
-	bool is_tick = sample->unit == UNSPOOL_UNIT_CPU_NS;
+	return track->waits.count ? track->waits.items[track->waits.count - 1].end_ns
+				  : track->end_ns;
+}
 
-	if (sample->time_ns < track->end_ns || (!is_tick && *start + OVERLAP_NS < track->end_ns))
-		return false;
-	if (*start < track->end_ns + (is_tick && track->open.count ? sample->weight / 2 : 0))
-		*start = track->end_ns;
-	else if (!is_tick && *start - track->end_ns <= track->period_ns)
-		track->end_ns = *start;
-	track->period_ns = is_tick ? sample->weight : 0;
-	return true;
+static bool hold_wait(struct trace *trace, struct track *track, uint64_t start, uint64_t end)
+{
+	const struct wait wait = {MAX(start, taken_until(track)), end, track->wait_names.count,
+				  trace->names.count};
+
+	vector_for_each (name, &trace->names)
+		if (!vector_push(&track->wait_names, *name))
+			return false;
+	return vector_push(&track->waits, wait);
+}
+
+/* Writes the waits, and gives the sample's frames whatever lies between them from `ran_from` on. */
+static bool write_waits(struct trace *trace, struct track *track, uint64_t ran_from)
+{
+	bool room = true;
+
+	vector_for_each (wait, &track->waits) {
+		const name_list names = {.items = track->wait_names.items + wait->first_name,
+					 .count = wait->name_count};
+
+		if (MAX(ran_from, track->end_ns) < wait->start_ns)
+			room &= add_slice(trace, track, &trace->names, ran_from, wait->start_ns);
+		room &= add_slice(trace, track, &names, wait->start_ns, wait->end_ns);
+	}
+	track->waits.count = track->wait_names.count = 0;
+	return room;
+}
+
+/*
+ * A tick stands for a period of the time before it that the thread didn't wait. As ticks are never
+ * exactly a period apart, it also takes what little is left back to the slice before.
+ */
+static bool add_tick(struct trace *trace, struct track *track, const struct unspool_sample *sample)
+{
+	uint64_t from = sample->time_ns, left = sample->weight, idle;
+	size_t count = track->waits.count;
+
+	for (; count && from - track->waits.items[count - 1].end_ns < left; count--) {
+		left -= from - track->waits.items[count - 1].end_ns;
+		from = track->waits.items[count - 1].start_ns;
+	}
+	idle = from - (count ? track->waits.items[count - 1].end_ns : track->end_ns);
+	from -= idle < add_saturating(left, track->open.count ? sample->weight / 2 : 0) ? idle
+											: left;
+	return write_waits(trace, track, from) &&
+	       add_slice(trace, track, &trace->names, from, sample->time_ns);
+}
+
+static bool fits_thread(const struct track *track, const struct unspool_sample *sample,
+			uint64_t start)
+{
+	return sample->time_ns >= taken_until(track) &&
+	       (!is_wait(sample) || start + OVERLAP_NS >= taken_until(track));
 }
 
 static bool add_sample(struct trace *trace, const struct unspool_stack *stack,
@@ -229,8 +280,7 @@ static bool add_sample(struct trace *trace, const struct unspool_stack *stack,
 	const struct unspool_sample *sample = stack->sample;
 	bool is_own = sample->time_ns && sample->weight &&
 		      (is_wait(sample) || sample->unit == UNSPOOL_UNIT_CPU_NS);
-	bool is_moment = !is_own && !details->has_returned;
-	uint64_t length = is_moment ? 0 : is_own ? sample->weight : details->duration_ns;
+	uint64_t length = is_own ? sample->weight : details->duration_ns;
 	uint64_t start = sample->time_ns - MIN(length, sample->time_ns);
 	unsigned level = !is_own;
 	struct track *track;
@@ -238,15 +288,18 @@ static bool add_sample(struct trace *trace, const struct unspool_stack *stack,
 	if (!trace->tracks.count && sample->time_ns > EXACT_NS)
 		trace->origin_ns = sample->time_ns - EXACT_NS / 2;
 	while ((track = track_at(trace, sample, level)) && level < LEVEL_LIMIT &&
-	       (level ? !is_moment && start < track->end_ns
-		      : !fit_in_thread(track, sample, &start)))
+	       (level ? length && start < track->end_ns : !fits_thread(track, sample, start)))
 		level++;
-	if (!track)
+	if (!track || !list_names(trace, stack, details->unreturned) ||
+	    !name_track(trace, track, stack, !length))
 		return false;
-	start = MAX(start, track->end_ns);
-	return list_names(trace, stack, details->unreturned) &&
-	       name_track(trace, track, stack, is_moment && !details->unreturned) &&
-	       add_slice(trace, track, start, is_moment ? start + MOMENT_NS : sample->time_ns);
+	if (level)
+		return add_slice(trace, track, &trace->names, start,
+				 length ? sample->time_ns : MAX(start, track->end_ns) + MOMENT_NS);
+	if (!is_wait(sample))
+		return add_tick(trace, track, sample);
+	return hold_wait(trace, track, start, sample->time_ns) &&
+	       (track->waits.count < WAITING_LIMIT || write_waits(trace, track, UINT64_MAX));
 }
 
 static void add(struct sink *sink, const struct unspool_stack *stack)
@@ -260,6 +313,7 @@ static int finish(struct sink *sink, const struct sums *sums, struct unspool_err
 
 	(void)sums;
 	vector_for_each (track, &trace->tracks) {
+		sink->out.failed |= !write_waits(trace, track, UINT64_MAX);
 		close_frames(trace, track, 0);
 		TRY(sink_drain(sink, error));
 	}
@@ -272,8 +326,11 @@ static void release(void *state)
 {
 	struct trace *trace = state;
 
-	vector_for_each (track, &trace->tracks)
+	vector_for_each (track, &trace->tracks) {
 		free(track->open.items);
+		free(track->waits.items);
+		free(track->wait_names.items);
+	}
 	free(trace->tracks.items);
 	free(trace->names.items);
 	table_free(&trace->track_numbers);

@@ -57,8 +57,8 @@ struct profile_entry {
 /* A recording that went into a profile. Its strings are the profile's. */
 struct profile_source {
 	const char *name;
-	const char *command, *host;	      /* or NULL */
-	uint64_t lost, lost_records, skipped; /* as in unspool_summary */
+	const char *command, *host;		       /* or NULL */
+	uint64_t samples, lost, lost_records, skipped; /* as in unspool_summary */
 };
 
 struct profile {

@@ -64,6 +64,9 @@ regressed() {
 	awk '{ $NF *= 20; print }' base.folded >long.folded
 	gate 4 "$DUMP" long.folded
 	gate 0 long.folded "$DUMP"
+	awk '{ $NF *= 1000; print }' base.folded >microseconds.folded
+	gate 1 microseconds.folded "$DUMP"
+	assert_contains "$output" 'likely of another event'
 }
 
 @test "an error is not taken for a regression" {

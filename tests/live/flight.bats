@@ -82,3 +82,15 @@ opened() {
 	assert_equal "${words[0]}" "$PWD/usr/bin/unspool-record"
 	"${words[@]/'$OPTIONS'/--help}" >/dev/null
 }
+
+@test "a piece has the wait that is still under way at its end" {
+	sleep 60 3>&- &
+	target=$!
+	first_file=out.00000001.spool start_recorder -p "$target" -e offcpu --rotate 1h
+	sleep 0.3
+	kill -USR2 "$recorder"
+	eventually test -e out.00000002.spool
+	"$UNSPOOL" top out.00000001.spool --json | jq -e '.events[0].sum >= 250000'
+	run -0 "$UNSPOOL" pack out.00000001.spool --time 0.1-0.2 -o cut.spool
+	assert_contains "$output" 'reach outside the range'
+}

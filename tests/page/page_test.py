@@ -116,7 +116,7 @@ class PageTest(unittest.TestCase):
         page = self.show(MIXED)
         self.assertEqual(self.names()[:4], ["lex", "write", "script", "lost"])
         page.click_on("#sort-total")
-        self.assertEqual(self.table()[0], ["0", "0.00%", "9", "90.00%", "main", "main"])
+        self.assertEqual(self.table()[0][2:], ["0", "0.00%", "9", "90.00%", "main", "main"])
         page.click_on("#sort-total")
         self.assertEqual(self.names()[0], "lost")
         page.click_on("#sort-name")
@@ -228,6 +228,26 @@ class PageTest(unittest.TestCase):
         self.assertEqual(page.cells("#lanes .lane")[1][2:], ["0 s", "0 s", "64.0 ms"])
         self.assertEqual(page.all("#thread option"), ["All threads", "app 1/1"])
 
+    def test_lanes_of_two_rates(self):
+        page = self.show(b"".join(sample("nf", time=SECOND + i * SECOND // 100, tid=tid, weight=tid * 10**6)
+                                  for i in range(50) for tid in (1, 4)))
+        self.assertCountEqual([lane[::2] for lane in page.cells("#lanes .lane")],
+                              [["app 1/1", "50.0 ms"], ["app 1/4", "200 ms"]])
+
+    def test_waits_rank_the_programs_own_code_first(self):
+        page = self.show(sample("nmain", "nwork", time=SECOND) + sample(
+            "nmain", "nlock", "npthread_cond_wait", "kschedule", time=2 * SECOND, tid=2, event="offcpu"))
+        page.all("#lanes button", "it.textContent === 'app 1/2' && it.click()")
+        self.assertEqual(self.table()[0], ["1.00 ms", "100.00%", "0 s", "0.00%", "1.00 ms", "100.00%", "lock", "lock"])
+
+    def test_the_selected_function_outlasts_its_box(self):
+        page = self.show(MIXED)
+        page.click(0.5, 2)
+        page.choose("thread", "app 1/1")
+        self.assertEqual([page.all("#panel h2"), page.facts("panel")["Total"]], [["save"], "0 samples (0.00%)"])
+        page.press("v")
+        self.assertEqual(page.all("#panel h2"), ["save"])
+
     def test_about(self):
         page = self.show(MIXED)
         self.assertEqual(page.all("#about .warning"), ["1 of 10 stacks unfinished (10.00%)"])
@@ -236,6 +256,8 @@ class PageTest(unittest.TestCase):
         self.open(unspool("unwind", dump, "-f", "html"))
         self.assertEqual(page.evaluate("document.title"), "dump.spool: Flame graph")
         self.assertIn(json.loads(unspool("info", dump, "--json"))["start"][:19], page.all("#about .facts")[0])
+        self.open(unspool("unwind", TESTDATA / "threads/dump.spool", *BINARIES, "--comm", "second", "-f", "html"))
+        self.assertRegex(page.all("#about .warning")[0], "^[0-9]+ samples left out$")
 
     def test_tooltips_and_kinds(self):
         page = self.show(MIXED)
@@ -377,5 +399,5 @@ class PageTest(unittest.TestCase):
         shrank, grew, tiny = (page.color(share, 2) for share in (0.1, 0.9, 0.995))
         self.assertTrue(shrank[2] > shrank[0] and grew[0] > grew[2] and tiny[1] > grew[1] + 50)
         self.assertEqual(self.table()[0][:7], ["50.00%", "absent", "−50.00"] * 2 + ["gone"])
-        page.choose("widths", "Widths after")
+        page.choose("widths", "After widths")
         self.assertEqual(page.hover(0.1, 2)[0], "kept")

@@ -43,21 +43,24 @@ class TraceTest(unittest.TestCase):
         tracks = trace_of(LIVES)
         self.assertEqual(tracks[2, "app"], [("start;spin", 1_499_000, 500_000), ("start", 1_499_000, 500_000)])
         self.assertCountEqual(tracks[1, "app"], [
-            ("main;work", 999_000, 101_000), ("main;sleep;[blocked]", 1_100_000, 800_000),
+            ("main;work", 999_000, 100_000), ("main", 999_000, 100_000), ("main;sleep;[blocked]", 1_100_000, 800_000),
             ("main;sleep;[runnable]", 1_900_000, 100_000), ("main;sleep", 1_100_000, 900_000),
-            ("main", 999_000, 1_001_000)])
+            ("main", 1_100_000, 900_000)])
 
-    def test_a_tick_is_cut_short_by_the_wait_before_it(self):
-        tracks = trace_of(sample("nwait", time=SECOND, event="offcpu", weight=5 * MS)
-                          + sample("nwork", time=SECOND + MS // 4))
-        self.assertEqual(tracks[1, "app"][-1], ("work", 1_000_000, 250))
+    def test_a_tick_covers_the_runs_between_waits(self):
+        waits = b"".join(sample("nwait", time=SECOND + i * MS, event="offcpu", weight=MS * 4 // 5) for i in range(9))
+        found = trace_of(waits + sample("nwork", time=SECOND + 8 * MS + MS // 5))[1, "app"]
+        self.assertEqual([entry[1:] for entry in found if entry[0] == "work"],
+                         [(1_000_000 + i * 1000, 200) for i in range(4, 9)])
+        self.assertEqual([length for path, _, length in found if path == "wait"], [800] * 9)
 
     def test_uneven_ticks_join(self):
         tracks = trace_of(b"".join(sample("nwork", time=SECOND + i * MS + i % 2 * 300_000) for i in range(11)))
         self.assertEqual(tracks[1, "app"], [("work", 999_000, 11_000)])
 
     def test_what_overlaps_gets_another_track(self):
-        tracks = trace_of(sample("nwork", time=SECOND) + sample("nwait", time=SECOND + MS, event="offcpu", weight=9 * MS)
+        tracks = trace_of(sample("nwork", time=SECOND)
+                          + sample("nwait", time=SECOND + MS, event="offcpu", weight=9 * MS)
                           + sample("nnew", time=SECOND + MS, event="alloc", stop=1))
         self.assertEqual({name: found[0] for (_, name), found in tracks.items()}, {
             "app": ("work", 999_000, 1000), "app 1: offcpu": ("wait;[blocked]", 992_000, 9000),

@@ -180,6 +180,7 @@ static void compare_events(const struct event *a, const struct event *b)
 		SAME(map.offset);
 		SAME(map.elf_offset);
 		SAME(map.executable);
+		SAME(map.replaced);
 		SAME(map.id.is_hash);
 		SAME_BYTES(map.id.bytes, map.id.size);
 		SAME_TEXT(map.path);

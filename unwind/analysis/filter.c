@@ -89,14 +89,14 @@ static uint64_t overlap(const struct window *window, const struct unspool_sample
 
 /* --time takes a sample from before its first, or without a time, as being at 0. */
 static bool is_in_window(const struct filter *filter, const struct window *window,
-			 const struct unspool_sample *sample)
+			 const struct unspool_sample *sample, uint64_t call_ns)
 {
 	uint64_t time_ns =
 		filter->until_date_ns ? sample->time_ns : MAX(sample->time_ns, filter->origin_ns);
 
 	if (sample_lasts(sample))
 		return overlap(window, sample, &time_ns) > 0;
-	return time_ns >= window->from_ns && time_ns < window->until_ns;
+	return time_ns >= window->from_ns && time_ns - MIN(time_ns, call_ns) < window->until_ns;
 }
 
 static bool has_details(struct filter *filter, const struct unspool_details *details)
@@ -110,11 +110,11 @@ static bool has_details(struct filter *filter, const struct unspool_details *det
 }
 
 static bool accepts(struct filter *filter, const struct window *window,
-		    const struct unspool_stack *stack)
+		    const struct unspool_stack *stack, const struct unspool_details *details)
 {
 	const struct unspool_sample *sample = stack->sample;
 
-	return (!window->is_set || is_in_window(filter, window, sample)) &&
+	return (!window->is_set || is_in_window(filter, window, sample, details->duration_ns)) &&
 	       has_id(filter->pids.items, filter->pids.count, sample->pid) &&
 	       has_id(filter->tids.items, filter->tids.count, sample->tid) &&
 	       has_name(filter->comms.items, filter->comms.count, stack->comm, COMM_LENGTH) &&
@@ -134,6 +134,7 @@ static const struct unspool_stack *clip(struct filter *filter, const struct wind
 		return stack;
 	*part = *stack->sample;
 	part->weight = overlap(window, stack->sample, &part->time_ns);
+	filter->clipped += part->weight < stack->sample->weight;
 	filter->clipped_stack = *stack;
 	filter->clipped_stack.sample = part;
 	return &filter->clipped_stack;
@@ -149,7 +150,7 @@ const struct unspool_stack *filter_pass(struct filter *filter, const struct unsp
 	const uint64_t time_ns = stack->sample->time_ns;
 	const struct window window = window_for(filter, time_ns, details->wall_time_ns);
 
-	if (!has_details(filter, details) || !accepts(filter, &window, stack))
+	if (!has_details(filter, details) || !accepts(filter, &window, stack, details))
 		return NULL;
 	stack = clip(filter, &window, stack);
 	if (details->wall_time_ns)

@@ -28,6 +28,7 @@ struct filter {
 	uint64_t untimed;     /* samples */
 	uint64_t undated;     /* likewise */
 
+	uint64_t clipped; /* how many waits were */
 	struct unspool_sample clipped_sample;
 	struct unspool_stack clipped_stack;
 	struct table verdicts; /* frame key -> whether its function matches, plus 1 */

@@ -1,6 +1,6 @@
 #include "unwind/analysis/tally.h"
 
-#include "unwind/analysis/own_code.h"
+#include "formats/profile/own_code.h"
 
 #define NEARNESS_PER_FRAME 0.75
 

@@ -1,8 +1,10 @@
 /* Follows a recording's events, and turns each of its samples into a stack. */
 #include "unwind/api/input.h"
 
+#include "formats/base/text.h"
 #include "formats/in/open.h"
 #include "formats/recording/maps.h"
+#include <inttypes.h>
 
 static void release_space(void *space)
 {
@@ -249,6 +251,7 @@ int unspool_next(struct unspool_input *input, const struct unspool_stack **stack
 	if (!input->stack)
 		return status;
 	input->summary.samples++;
+	input->unreturned += input->current.extras->call.end == CALL_UNRETURNED;
 	if (unwinds)
 		count_stop(input, input->stack);
 	*stack = input->stack;
@@ -276,6 +279,9 @@ static int gather_notes(struct unspool_input *input, struct unspool_error *error
 {
 	input->notes.size = 0;
 	TRY_RUNTIMES(&input->runtimes, add_notes, &input->notes, error);
+	if (input->unreturned)
+		buffer_printf(&input->notes, "%" PRIu64 " timed call%s never returned%c",
+			      input->unreturned, plural(input->unreturned), 0);
 	if (input->inspection.asked && !input->inspection.answered)
 		buffer_add_string(&input->notes,
 				  "no frame has DWARF for its variables; build with -g, and name "

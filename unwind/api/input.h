@@ -40,6 +40,7 @@ struct unspool_input {
 	struct kernel_symbols kernel;
 	struct unspool_summary summary;
 	uint64_t stops[STOP_REASON_COUNT];
+	uint64_t unreturned;
 
 	struct unwinder *unwinder; /* the calling thread's */
 

@@ -212,8 +212,9 @@ static int drain(struct source *source, uint64_t until_ns, capture_handler *hand
 	bool stopped = ring_buffer__consume(self->ring) < 0;
 
 	TRY(self->drain.status);
-	TRY(blocked_report(&self->blocked, self->stopped_ns ?: until_ns, self->stopped_ns, hand_on,
-			   self, error));
+	TRY(blocked_report(&self->blocked, self->stopped_ns ?: until_ns,
+			   self->stopped_ns || source->cuts_waits, hand_on, self, error));
+	source->cuts_waits = false;
 	return stopped;
 }
 

@@ -205,7 +205,7 @@ static void take_outcome(struct cursor *fields, struct sample_extras *extras)
 
 static void take_map(struct cursor *fields, struct unspool_map *map)
 {
-	map->start = cursor_uleb(fields);
+	*map = (struct unspool_map){.start = cursor_uleb(fields)};
 	map->end = map->start + cursor_uleb(fields);
 	map->offset = cursor_uleb(fields);
 	map->elf_offset = cursor_uleb(fields);

@@ -34,13 +34,15 @@ export class About {
     const stopped = model.stops.map(() => 0);
     for (const entry of model.entries) if (entry.side === side && entry.event === event) stopped[entry.stop] += entry.samples;
     const all = stopped.reduce((a, b) => a + b), unfinished = all - stopped[0];
-    /** @type {(key: "lost" | "lostRecords" | "skipped") => number} */
+    /** @type {(key: "samples" | "lost" | "lostRecords" | "skipped") => number} */
     const sum = (key) => sources.reduce((count, source) => count + source[key], 0);
     const losses = [
+      { count: sum("samples") - model.entries.reduce((count, entry) => count + (entry.side === side ? entry.samples : 0), 0),
+        noun: "samples", fate: "left out", why: "the page was made with filters or a weight, or of events that only one side has" },
       { count: sum("lost"), noun: "samples", fate: "lost", why: "the recorder had no room for them; a lower rate avoids that" },
       { count: sum("lostRecords"), noun: "map and process records", fate: "lost", why: "the recorder had no room for them" },
       { count: sum("skipped"), noun: "samples", fate: "skipped", why: "they came faster than the rate limit" },
-    ].filter(({ count }) => count).map(({ count, noun, fate, why }) => [`${amount(count, noun)} ${fate}`, why]);
+    ].filter(({ count }) => count > 0).map(({ count, noun, fate, why }) => [`${amount(count, noun)} ${fate}`, why]);
     return {
       brief: [
         unfinished ? `${figure(unfinished, "")} of ${amount(all, "stacks")} unfinished (${percent(unfinished / all)})` : "",

@@ -21,7 +21,7 @@ export function listenToKeys(actions, switchTheme) {
     N: () => actions.stepToMatch(-1),
     r: () => element("regex").click(),
     t: switchTheme,
-    v: () => store.step({ view: store.state.view === "callees" ? "" : "callees", zoom: "", box: "" }),
+    v: () => store.step(view.turning(store.state.view === "callees" ? "" : "callees")),
   }));
   for (const key of ["ArrowLeft", "ArrowRight", "ArrowUp", "ArrowDown"]) keys.set(key, () => actions.moveCursor(key));
   element("show-help").addEventListener("click", () => help.showModal());

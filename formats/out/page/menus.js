@@ -17,7 +17,7 @@ export class Menus {
     element("event").hidden = element("thread").hidden = !model.entries.length;
     element("widths").hidden = element("changes").hidden = !model.isDiff;
     element("kinds").hidden = model.isDiff;
-    element("view").addEventListener("change", () => store.step({ view: menu("view").value, zoom: "", box: "" }));
+    element("view").addEventListener("change", () => store.step(view.turning(menu("view").value)));
     element("event").addEventListener("change", () => this.chooseEvent(menu("event").value));
     element("thread").addEventListener("change", () => store.step({ thread: menu("thread").value }));
     element("widths").addEventListener("change", () => store.step({ widths: menu("widths").value }));

@@ -2,10 +2,10 @@
 import { printable } from "./words.js";
 
 /**
- * @typedef {{name: string, command: string, host: string, lost: number, lostRecords: number,
+ * @typedef {{name: string, command: string, host: string, samples: number, lost: number, lostRecords: number,
  *   skipped: number}} Source A recording.
- * @typedef {{name: string, unit: string, state: string, ns: number}} EventType The unit is "ns" or a plural
- *   noun. Each 1 of a value is `ns` of a thread's time in that state.
+ * @typedef {{name: string, unit: string, state: string, endsInSystem: boolean}} EventType The unit is "ns" or
+ *   a plural noun. The state is what a thread was, such as "blocked".
  *
  * @typedef {object} Profile As html.c writes it.
  * @property {Source[]} sources
@@ -14,10 +14,11 @@ import { printable } from "./words.js";
  * @property {[comm: string, pid: number, tid: number][]} threads
  * @property {EventType[]} events
  * @property {string[]} strings
- * @property {number[]} locations Runs of: name, kind, module, file, line. Texts are in `strings`.
+ * @property {number[]} locations Runs of: name, kind, module, file, line, and 1 if it is the system's code.
+ *   Texts are in `strings`.
  * @property {number[]} stacks Runs of: the stop reason, how many outer frames are those of the
  *   stack before, how many others follow, and their locations, outermost first.
- * @property {number[]} entries Runs of: stack, thread, event, value, samples.
+ * @property {number[]} entries Runs of: stack, thread, event, value, samples, and the nanoseconds of a value of 1.
  * @property {number} bucketNs
  * @property {number[]} slices Runs of: entry, time bucket, value.
  *
@@ -26,7 +27,7 @@ import { printable } from "./words.js";
  * @typedef {{name: string, kind: string, module: string}} Func One row of `top`; inlined or not.
  * @typedef {{comm: string, pid: number, tid: number, title: string, events: Set<number>}} Thread
  * @typedef {{path: number, thread: number, event: number, side: number, stop: number, value: number,
- *   samples: number}} Entry
+ *   samples: number, ns: number}} Entry
  * @typedef {[first: number, end: number]} TimeRange In buckets.
  */
 
@@ -84,7 +85,7 @@ export class Model {
     this.threads = new Catalog();
     /** @type {Catalog<EventType>} */
     this.events = new Catalog();
-    /** @type {{label: number, file: string, line: number}[]} */
+    /** @type {{label: number, file: string, line: number, isSystems: boolean}[]} */
     this.locations = [];
     /** @type {Entry[]} */
     this.entries = [];
@@ -108,7 +109,7 @@ export class Model {
   }
 
   /** @param {string} text @param {string} kind @param {string} module @returns {number} */
-  addLocation(text, kind, module, file = "", line = 0) {
+  addLocation(text, kind, module, file = "", line = 0, isSystems = true) {
     const name = printable(text), isFunction = KINDS.includes(kind);
     // What one build inlines, another may not.
     const shown = this.isDiff && kind === "inlined" ? "native" : kind;
@@ -117,15 +118,15 @@ export class Model {
       const func = isFunction ? this.funcs.add(`${module}\0${text}`, () => row) : -1;
       return { name, kind: shown, module: row.module, func };
     });
-    return this.locations.push({ label, file, line }) - 1;
+    return this.locations.push({ label, file, line, isSystems }) - 1;
   }
 
   /** @param {Profile} profile @param {number} side */
   addProfile(profile, side) {
     const { locations, strings, entries } = profile, firstLocation = this.locations.length;
-    for (let at = 0; at < locations.length; at += 5) {
-      const [name, kind, module, file, line] = locations.slice(at, at + 5);
-      this.addLocation(strings[name], KINDS[kind], strings[module], strings[file], line);
+    for (let at = 0; at < locations.length; at += 6) {
+      const [name, kind, module, file, line, isSystems] = locations.slice(at, at + 6);
+      this.addLocation(strings[name], KINDS[kind], strings[module], strings[file], line, Boolean(isSystems));
     }
     // Both sides of a difference have their events in one order, though the names may differ.
     const events = profile.events.map((event, i) =>
@@ -133,14 +134,14 @@ export class Model {
     const threads = profile.threads.map((thread) => this.addThread(...thread));
     const nameRows = threads.map((thread) => this.addLocation(this.threads.items[thread].comm, "thread", ""));
     const stacks = expandStacks(profile.stacks), paths = new Map(), wanted = [];
-    for (let at = 0; at < entries.length; at += 5) {
+    for (let at = 0; at < entries.length; at += 6) {
       const stack = entries[at], thread = threads[entries[at + 1]], event = events[entries[at + 2]];
       const nameRow = this.groupsByThread ? nameRows[entries[at + 1]] : 0, stop = stacks.stops[stack];
       const key = this.locations[nameRow].label * stacks.stops.length + stack;
       let path = paths.get(key);
       if (path === undefined) paths.set(key, path = this.bounds.length - 1 + wanted.push([nameRow, stack]) - 1);
       this.threads.items[thread].events.add(event);
-      this.entries.push({ path, thread, event, side, stop, value: entries[at + 3], samples: entries[at + 4] });
+      this.entries.push({ path, thread, event, side, stop, value: entries[at + 3], samples: entries[at + 4], ns: entries[at + 5] });
     }
     this.addPaths(wanted, stacks, firstLocation);
   }

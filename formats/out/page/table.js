@@ -12,7 +12,7 @@ import { baseName, figure, percent, points } from "./words.js";
 
 const TABLE_ROW = 22;
 
-/** @param {import("./view.js").View} view @param {"self" | "total"} kind @param {string} title @returns {Column[]} */
+/** @param {import("./view.js").View} view @param {"own" | "self" | "total"} kind @param {string} title @returns {Column[]} */
 function figureColumns(view, kind, title) {
   /** @type {(func: number, side: number) => number} */
   const share = (func, side) => view.tally[kind][side][func] / (view.tree.totals[side] || 1);
@@ -42,8 +42,10 @@ export class Table {
     this.view = view;
     this.actions = actions;
     this.scroller = element("table");
+    this.showsOwn = !view.model.isDiff && view.model.events.items.some((event) => event.endsInSystem);
     /** @type {Column[]} */
     this.columns = [
+      ...this.showsOwn ? figureColumns(view, "own", "Own") : [],
       ...figureColumns(view, "self", "Self"),
       ...figureColumns(view, "total", "Total"),
       { id: "name", title: "Function", key: (func) => funcs[func].name,
@@ -57,6 +59,7 @@ export class Table {
     this.rows = this.sorted;
     this.changes = { sorted: watcher(), rows: watcher(), func: watcher() };
     this.scroller.classList.toggle("diff", view.model.isDiff);
+    this.scroller.classList.toggle("own", this.showsOwn);
     element("columns").replaceChildren(...this.columns.map((column) => this.makeHeading(column)));
     this.scroller.addEventListener("scroll", () => this.draw());
     this.scroller.addEventListener("keydown", (event) => this.press(event));
@@ -67,7 +70,8 @@ export class Table {
   /** @returns {{column: Column, reversed: boolean}} */
   sorting() {
     const { sort } = this.actions.store.state, id = sort.replace(/^-/, "");
-    const [column] = [id, "self"].flatMap((wanted) => this.columns.filter((candidate) => candidate.id === wanted));
+    const event = this.view.model.events.items[this.view.event];
+    const [column] = [id, event && event.endsInSystem ? "own" : "", "self"].flatMap((wanted) => this.columns.filter((candidate) => candidate.id === wanted));
     return { column, reversed: id !== sort };
   }
 

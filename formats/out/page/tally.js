@@ -25,6 +25,8 @@ export class Tally {
     /** By side and function. */
     this.self = values.map(() => new Float64Array(count));
     this.total = values.map(() => new Float64Array(count));
+    /** As self, but in the innermost frame that is not the system's. */
+    this.own = values.map(() => new Float64Array(count));
     values.forEach((_, side) => this.countSide(side));
   }
 
@@ -41,8 +43,23 @@ export class Tally {
         lastPath[func] = path;
         total[func] += value;
       }
-      if (func >= 0) this.self[side][func] += value;
+      if (func < 0) continue;
+      this.self[side][func] += value;
+      this.own[side][funcOf[frames[this.ownFrame(path)]]] += value;
     }
+  }
+
+  /** @param {number} path @returns {number} Failing all else, its innermost frame outside the kernel. */
+  ownFrame(path) {
+    const { bounds, frames, locations, labels, groupsByThread } = this.model, last = bounds[path + 1] - 1;
+    // The first is the program's entry point, which says nothing, or else a stop reason.
+    const first = bounds[path] + Number(groupsByThread);
+    for (let at = last; at > first; at--) if (!locations[frames[at]].isSystems) return at;
+    for (let at = last; at >= first; at--) {
+      const { kind, func } = labels.items[locations[frames[at]].label];
+      if (func >= 0 && kind !== "kernel") return at;
+    }
+    return last;
   }
 
   /** @param {number} func @returns Its callers and callees by function, and its lines by "file:line". */

@@ -64,18 +64,24 @@ export class Timeline {
     const laneOf = [];
     this.lanes = shown.map((i) => (laneOf[i] = this.makeLane(model.threads.items[i])));
     for (let at = 0; at < slices.length; at += 3) {
-      const { thread, event } = entries[slices[at]], lane = laneOf[thread];
-      if (lane) lane.times[this.series[event]][slices[at + 1]] += slices[at + 2] * model.events.items[event].ns;
+      const { thread, event, ns } = entries[slices[at]], lane = laneOf[thread];
+      if (lane) lane.times[this.series[event]][slices[at + 1]] += slices[at + 2] * ns;
     }
     const others = threads.length - shown.length;
     element("lanes").replaceChildren(...this.lanes.map(({ row }) => row),
       others ? make("p", "", `${others} more threads are in the menu.`) : "");
   }
 
+  /** @param {import("./model.js").Thread} thread With one of its own events, if it lacks the chosen one. */
+  chooseThread({ title, events }) {
+    const { view, store } = this, [event] = events;
+    if (store.state.thread === title) store.step({ thread: "" });
+    else store.step({ thread: title, ...!events.has(view.event) && { event: view.model.events.items[event].name } });
+  }
+
   /** @param {import("./model.js").Thread} thread @returns {Lane} */
   makeLane(thread) {
-    const { store } = this, { title } = thread;
-    const name = link(title, () => store.step({ thread: store.state.thread === title ? "" : title }));
+    const name = link(thread.title, () => this.chooseThread(thread));
     const row = make("div", "lane", name, make("div", "track", make("canvas", "")), make("span", "times"));
     return { thread, row, times: [...STATES, ""].map(() => new Float64Array(this.view.model.bucketCount)) };
   }
@@ -117,6 +123,7 @@ export class Timeline {
     row.children[2].replaceChildren(...sums.map(({ state, ns }) => make("span", `swatch ${state}`, duration(ns))));
     row.title = sums.map(({ state, ns }) => `${duration(ns)} ${state}`).join(", ");
     row.classList.toggle("idle", !isChosen);
+    row.classList.toggle("chosen", isChosen && this.view.threads.includes(false));
   }
 
   /** @param {PointerEvent} down */

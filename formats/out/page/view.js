@@ -52,8 +52,9 @@ export class View {
     if (changes.text(state.search, state.regex)) search.ask(state.search, Boolean(state.regex));
     if (changes.found(this.tree, search.labels)) this.found = search.labels && this.tree.match(search.labels);
     this.zoomed = this.boxNamed(state.zoom) || this.tree.root;
-    this.box = this.boxNamed(state.box);
-    this.func = this.box ? this.labelOf(this.box).func
+    const selected = this.placeNamed(state.box), nearest = this.boxNamed(state.box);
+    this.box = selected && nearest && nearest.depth === selected.depth ? nearest : null;
+    this.func = selected ? selected.label.func
       : state.function ? model.funcs.items.findIndex(({ name, module }) =>
         name === state.function && (!state.module || module === state.module)) : -1;
     if (changes.chosen(this.tree, this.func)) this.chosen = this.func < 0 ? null : this.boxesOf(this.func);
@@ -113,13 +114,25 @@ export class View {
     return `${this.tree.paths[box.start] || 0}.${box.depth}.${[...this.labelOf(box).name].slice(0, NAME_IN_URL).join("")}`;
   }
 
-  /** @param {string} text From nameOfBox. @returns {?Box} That box, or else the nearest caller that has samples. */
-  boxNamed(text) {
+  /** @param {string} text From nameOfBox. @returns Null if this page has no such box. */
+  placeNamed(text) {
     const parts = /^(\d+)\.(\d+)\.(.*)$/su.exec(text);
     if (!parts || Number(parts[1]) >= this.model.pathCount) return null;
     const path = Number(parts[1]), depth = Number(parts[2]);
     const label = this.model.labels.items[this.tree.order.labelAt(path, depth)];
-    return label && label.name.startsWith(parts[3]) ? this.tree.find(path, depth) : null;
+    return label && label.name.startsWith(parts[3]) ? { path, depth, label } : null;
+  }
+
+  /** @param {string} text From nameOfBox. @returns {?Box} That box, or else the nearest caller that has samples. */
+  boxNamed(text) {
+    const place = this.placeNamed(text);
+    return place && this.tree.find(place.path, place.depth);
+  }
+
+  /** @param {string} direction @returns The changes of state that turn the graph, and keep the selected function. */
+  turning(direction) {
+    const { name, module } = this.model.funcs.items[this.func] || { name: "", module: "" };
+    return { view: direction, zoom: "", box: "", function: name, module };
   }
 
   /** @param {number[]} values By side. @returns {string} */

@@ -156,6 +156,9 @@ static int run(struct pack_command *command, struct unspool_error *error)
 		return fail(error, "%s has none of the chosen samples",
 			    unspool_summarize(input)->name);
 	TRY(output_commit(&output, error));
+	if (command->inputs.filter.clipped)
+		say("waits that reach outside the range are kept whole; to cut them, give the same "
+		    "range when reading");
 	say("wrote %" PRIu64 " sample%s to %s", command->kept, plural(command->kept), output.name);
 	return 0;
 }

@@ -1,6 +1,6 @@
 #include "formats/base/file.h"
+#include "formats/profile/own_code.h"
 #include "formats/recording/units.h"
-#include "unwind/analysis/own_code.h"
 #include "unwind/cli/commands/commands.h"
 #include "unwind/cli/support/choose.h"
 #include "unwind/cli/support/extension.h"

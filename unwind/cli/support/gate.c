@@ -10,6 +10,7 @@
 
 #define REGRESSIONS_SHOWN 5
 #define LOST_SHARE_LIMIT 0.01
+#define FOLDED_SHRINKAGE_LIMIT 50
 
 static const char *const side_names[SIDES] = {"before", "after"};
 
@@ -131,6 +132,27 @@ static int load(struct gate *gate, size_t before_count, struct unspool_error *er
 	return shared ? 0 : fail(error, "no event in common, so record both sides alike");
 }
 
+/* Folded stacks name no unit, and microseconds or bytes that are read as samples are vast. */
+static int check_folded(const struct gate *gate, struct unspool_error *error)
+{
+	vector_for_each (file, &gate->files) {
+		if (!file->is_folded || file->side != BEFORE || !gate->report->inputs.paths.count)
+			continue;
+		vector_for_each (row, &gate->growth.rows) {
+			const struct growth_event *event = &gate->growth.events.items[row->event];
+
+			if (!row->name && is_shared(event) &&
+			    row->means[BEFORE] > FOLDED_SHRINKAGE_LIMIT * row->means[AFTER])
+				return fail(error,
+					    "%s has over %d times the recordings' '%s', so it is "
+					    "likely of another event; choose that with --event, or "
+					    "make the baseline anew",
+					    file->path, FOLDED_SHRINKAGE_LIMIT, event->name);
+		}
+	}
+	return 0;
+}
+
 static bool is_time(enum unspool_unit unit)
 {
 	return unit == UNSPOOL_UNIT_CPU_NS || unit_lasts(unit);
@@ -231,10 +253,12 @@ static void add_table(struct gate *gate, const struct growth_event *event,
 static size_t say_regressions(const struct growth *growth, double threshold)
 {
 	size_t count = 0;
+	bool knows_chance = true;
 
 	vector_for_each (row, &growth->rows) {
 		const struct growth_event *event = &growth->events.items[row->event];
 
+		knows_chance &= !row->has_regressed || !isinf(row->deviations);
 		if (row->has_regressed && count++ < REGRESSIONS_SHOWN)
 			say("%s%s%s grew by %.1f%%: %s to %s", event->name, row->name ? " in " : "",
 			    row->name ?: "", percent_growth(row),
@@ -242,7 +266,9 @@ static size_t say_regressions(const struct growth *growth, double threshold)
 			    amount_text(event->unit, row->means[AFTER]).text);
 	}
 	if (count)
-		say("%zu past the threshold of %g%%, and beyond chance", count, threshold);
+		say("%zu past the threshold of %g%%%s", count, threshold,
+		    knows_chance ? ", and beyond chance"
+				 : "; to tell that from chance, give several runs a side");
 	return count;
 }
 
@@ -254,6 +280,7 @@ int gate_run(struct report *report, size_t before_count, double threshold,
 
 	TRY(load(&gate, before_count, error));
 	growth_judge(&gate.growth, threshold);
+	TRY(check_folded(&gate, error));
 	for (size_t i = 0; i < growth->events.count; i++) {
 		const struct growth_event *event = &growth->events.items[i];
 		size_t end = i + 1 < growth->events.count ? event[1].whole : growth->rows.count;

@@ -1,4 +1,4 @@
-#include "unwind/analysis/own_code.h"
+#include "formats/profile/own_code.h"
 
 #include "formats/base/file.h"
 

@@ -1,6 +1,6 @@
 /* Tells a program's own code from the system's, which it waits, allocates and makes calls in. */
-#ifndef UNWIND_ANALYSIS_OWN_CODE_H
-#define UNWIND_ANALYSIS_OWN_CODE_H
+#ifndef FORMATS_PROFILE_OWN_CODE_H
+#define FORMATS_PROFILE_OWN_CODE_H
 
 #include "formats/profile/profile.h"
 
