@@ -454,7 +454,7 @@ accuracy-symbols: $(BUILD)/tests/tools/symbolize ## compare 10,000 addresses a f
 .PHONY: format lint lint-python lint-javascript lint-go lint-rust clang-warnings
 
 C_FILES = $(shell find bpf capture formats unwind tests testdata -name '*.[ch]' -o -name '*.cc')
-SHELL_FILES = .ci/run $(shell find .ci .packaging capture docs tests testdata unwind -name '*.sh' -o -name '*.bats' -o -name '*.bash')
+SHELL_FILES = .ci/run $(shell find .ci .packaging capture docs formats tests testdata unwind -name '*.sh' -o -name '*.bats' -o -name '*.bash')
 TIDY_STAMPS = $(patsubst %,$(BUILD)/tidy/%.ok,$(call sources,capture formats unwind tests testdata))
 
 format: ## reformat the sources

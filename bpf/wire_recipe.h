@@ -10,6 +10,7 @@
 #define WIRE_RECIPE_REGISTERS 32
 #define WIRE_SEARCH_LIMIT 4096
 #define WIRE_DIGEST_LIMIT 256
+#define WIRE_TEXT_LIMIT 4096
 #define WIRE_PIECE_LIMIT (16 * 1024ULL)
 
 enum wire_part {
@@ -59,6 +60,7 @@ struct wire_step {
 
 struct wire_recipe {
 	__u32 starts[WIRE_PART_COUNT + 1], version;
+	__u64 machine_word;
 	struct wire_step steps[WIRE_STEP_LIMIT];
 };
 

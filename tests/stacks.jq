@@ -15,3 +15,9 @@ def frame($name): first(.frames[] | select(.function == $name));
 def python_frames: [.frames[] | select(.runtime == "python")] | reverse;
 def python_path: python_frames | map(.function) | join(";");
 def python_lines: python_frames | map(select(.file) | "\(.function)@\(.file):\(.line)") | join(";");
+
+# The same for any interpreter. Ruby's backtraces give a method in C the place of its caller.
+def runtime_frames: [.frames[] | select(.runtime)] | reverse;
+def runtime_path: runtime_frames | map(.function) | join(";");
+def runtime_lines: [foreach runtime_frames[] as $frame (null; if $frame.file or $frame.runtime != "ruby" then $frame else . end;
+	$frame.function + if .file then "@\(.file):\(.line)" else "" end)] | join(";");

@@ -206,7 +206,7 @@ __noinline int find_home(struct wire_home *home)
 	return 1;
 }
 
-__noinline int set_inputs(struct workbench *bench, __u64 base)
+__noinline int set_inputs(struct workbench *bench, __u64 base, __u64 machine_word)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 
@@ -218,6 +218,9 @@ __noinline int set_inputs(struct workbench *bench, __u64 base)
 	bench->registers[WIRE_BASE] = base;
 	bench->registers[WIRE_THREAD_POINTER] = arch_thread_pointer(task, task_is_32_bit(task));
 	bench->registers[WIRE_ALONE] = task->signal->nr_threads == 1;
+	if (machine_word - 1 < ARCH_REGISTER_COUNT)
+		bench->registers[WIRE_POSITION] =
+			register_at((void *)bpf_task_pt_regs(task), machine_word - 1);
 	/* After a fork, two processes can make different objects that look the same. */
 	bench->salt = wire_mix(
 		wire_mix(wire_mix(object_generation, task->tgid), task->group_leader->start_time),
@@ -239,7 +242,7 @@ static __always_inline int follow_interpreter(__u64 time_ns, __u32 tid)
 	if (bench) {
 		bench->chain.time_ns = time_ns;
 		bench->chain.tid = tid;
-		set_inputs(bench, home.base);
+		set_inputs(bench, home.base, recipe->machine_word);
 		send_chain(bench, recipe);
 		__sync_fetch_and_add(&bench->users, -1);
 	}

@@ -17,6 +17,7 @@ struct workbench {
 	__u64 digested[WIRE_DIGEST_LIMIT / sizeof(__u64) + 1];
 	__u64 line_addresses[LINE_COUNT]; /* 0 at the start of each sample */
 	__u8 lines[LINE_COUNT][LINE_SIZE];
+	__u8 text[WIRE_TEXT_LIMIT];
 	__u64 object_size;
 	struct wire_object object;
 	struct wire_chain chain;
@@ -53,6 +54,18 @@ __noinline __u64 load_word(struct workbench *bench, __u64 address, __u64 size)
 	}
 	word = *(__u64 *)&bench->lines[slot][offset] >> 8 * (address % sizeof(word));
 	return word & ~0ULL >> (64 - 8 * size);
+}
+
+/* Without its NUL. */
+__noinline __u64 measure_text(struct workbench *bench, __u64 address)
+{
+	if (!bench)
+		return 0;
+
+	long size = bpf_probe_read_user_str(bench->text, sizeof(bench->text), (void *)address);
+
+	bench->registers[WIRE_FAILED] |= size <= 0;
+	return size <= 0 ? 0 : size - 1;
 }
 
 __noinline __u64 digest(struct workbench *bench, __u64 hash, __u64 address, __u64 size)
@@ -139,13 +152,13 @@ static __always_inline int run_step(struct workbench *bench, const struct wire_s
 		*target = wire_mix(*target, a);
 		return 1;
 	case WIRE_DIGEST:
-		*target = digest(bench, *target, sum, b);
+		*target = digest(bench, *target, sum, step->size ? measure_text(bench, sum) : b);
 		return 1;
 	case WIRE_KEEP:
 		add_piece(bench, a, sizeof(a), true);
 		return 1;
 	case WIRE_COPY:
-		add_piece(bench, sum, b, false);
+		add_piece(bench, sum, step->size ? measure_text(bench, sum) : b, false);
 		return 1;
 	default:
 		return 0;

@@ -59,7 +59,7 @@ static const struct argp_option table[] = {
 	{"stack-size", OPTION_STACK_SIZE, "BYTES", 0,
 	 "At most this much of a stack (default and at most 1M)", 0},
 	{"runtimes", OPTION_RUNTIMES, "LIST", 0,
-	 "The frames of these interpreters: python, all (the default) or none", 0},
+	 "The frames of these interpreters: python, ruby, php, perl, all (the default) or none", 0},
 	{"embed", OPTION_EMBED, "WHAT", 0,
 	 "From each program and library: tables (the default), full or none", 0},
 	{"backend", OPTION_BACKEND, "bpf|perf", 0,
@@ -245,7 +245,10 @@ static int parse_runtimes(struct options *options, const char *text, struct unsp
 
 	for (; name && interpreters_named(name); name = strtok_r(NULL, ", ", &rest))
 		options->interpreters |= interpreters_named(name);
-	return name ? fail_usage(error, "--runtimes takes python, all or none, not '%s'", name) : 0;
+	return name ? fail_usage(error,
+				 "--runtimes takes python, ruby, php, perl, all or none, not '%s'",
+				 name)
+		    : 0;
 }
 
 /* Returns ARGP_ERR_UNKNOWN for what isn't an option. */

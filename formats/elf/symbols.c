@@ -88,17 +88,33 @@ const char *elf_symbols_get(const struct elf_symbols *table, size_t index, GElf_
 		       : "";
 }
 
-static uint64_t address_in(const struct elf_symbols *table, const char *name)
+/* Returns its index, or 0. */
+static size_t find_defined(const struct elf_symbols *table, const char *name, GElf_Sym *symbol)
 {
-	GElf_Sym symbol;
-
 	if (!table->count || !memmem(table->strings, table->strings_size, name, strlen(name) + 1))
 		return 0;
-	for (size_t i = 0; i < table->count; i++)
-		if (!strcmp(elf_symbols_get(table, i, &symbol), name) &&
-		    symbol.st_shndx != SHN_UNDEF)
-			return symbol.st_value;
+	for (size_t i = 1; i < table->count; i++)
+		if (!strcmp(elf_symbols_get(table, i, symbol), name) &&
+		    symbol->st_shndx != SHN_UNDEF)
+			return i;
 	return 0;
+}
+
+static struct elf_symbols symbols_in(const struct elf_image *image,
+				     const struct elf_section *section)
+{
+	return section ? elf_symbols_of_section(image, (size_t)(section - image->sections.items))
+		       : elf_symbols_of_segments(image);
+}
+
+bool elf_find_symbol(const struct elf_image *image, const char *name, GElf_Sym *symbol,
+		     size_t *dynamic_index)
+{
+	const struct elf_symbols exported = symbols_in(image, elf_image_section(image, ".dynsym"));
+	const struct elf_symbols all = symbols_in(image, elf_image_section(image, ".symtab"));
+
+	*dynamic_index = find_defined(&exported, name, symbol);
+	return *dynamic_index || find_defined(&all, name, symbol);
 }
 
 uint64_t elf_defined_address(const struct elf_image *image, const char *name)
@@ -108,11 +124,10 @@ uint64_t elf_defined_address(const struct elf_image *image, const char *name)
 	bool is_static = !elf_image_next_dynamic(image, &entries, DT_NEEDED, &library);
 	const struct elf_section *section = (is_static ? elf_image_section(image, ".symtab") : NULL)
 						    ?: elf_image_section(image, ".dynsym");
-	struct elf_symbols table =
-		section ? elf_symbols_of_section(image, (size_t)(section - image->sections.items))
-			: elf_symbols_of_segments(image);
+	const struct elf_symbols table = symbols_in(image, section);
+	GElf_Sym symbol;
 
-	return address_in(&table, name);
+	return find_defined(&table, name, &symbol) ? symbol.st_value : 0;
 }
 
 static struct cursor section_from(const struct elf_section *section, uint64_t offset)

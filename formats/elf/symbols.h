@@ -30,6 +30,10 @@ static inline uint64_t elf_function_address(const struct elf_image *image, const
  */
 uint64_t elf_defined_address(const struct elf_image *image, const char *name);
 
+/* Finds what a file defines, exported or not. *dynamic_index is 0 unless it is exported. */
+bool elf_find_symbol(const struct elf_image *image, const char *name, GElf_Sym *symbol,
+		     size_t *dynamic_index);
+
 /* The version that the dynamic symbol with this index defines, or "". */
 const char *elf_symbol_version(const struct elf_image *image, size_t symbol);
 

@@ -7,6 +7,9 @@
 #define CHAIN_FRAME_LIMIT (1 << 20)
 /* An anchor that stands for the next native frame that is in the interpreter's main loop. */
 #define CHAIN_NEXT_EVALUATOR 1
+/* Among such anchors: the frames after this one are on another native stack, as of a fiber's
+ * caller. */
+#define CHAIN_OTHER_STACK 2
 /* In the place of the size of a piece that could not be read. */
 #define CHAIN_PIECE_ABSENT UINT32_MAX
 

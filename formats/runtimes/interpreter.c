@@ -4,6 +4,9 @@
 
 static const struct interpreter *const interpreters[] = {
 	&python_interpreter,
+	&ruby_interpreter,
+	&php_interpreter,
+	&perl_interpreter,
 };
 
 const struct interpreter *interpreter_at(size_t index)
@@ -25,6 +28,22 @@ const struct interpreter *interpreter_in(const struct elf_image *image)
 		if (interpreters[i]->is_in(image))
 			return interpreters[i];
 	return NULL;
+}
+
+int interpreter_require_64_bits(const struct elf_image *image, const char *title,
+				struct unspool_error *error)
+{
+	uint16_t machine = image->header.e_machine;
+
+	return image->word_size == 8 && (machine == EM_X86_64 || machine == EM_AARCH64)
+		       ? 0
+		       : fail(error, "a %s for neither x86-64 nor aarch64", title);
+}
+
+void interpreter_add_text(struct buffer *out, struct cursor piece)
+{
+	if (cursor_left(&piece))
+		buffer_add(out, piece.at, strnlen((const char *)piece.at, cursor_left(&piece)));
 }
 
 int interpreter_recipe(const struct interpreter *interpreter, const struct elf_image *image,

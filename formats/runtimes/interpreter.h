@@ -21,7 +21,7 @@ struct address_range {
 	uint64_t address, size;
 };
 
-#define INTERPRETER_RANGE_LIMIT 2
+#define INTERPRETER_RANGE_LIMIT 4
 
 struct interpreter {
 	const char *name;  /* in options, files and outputs */
@@ -32,7 +32,8 @@ struct interpreter {
 	/* Writes the recipe for such a file. Fails, saying what it is, if that isn't known. */
 	int (*write_recipe)(const struct elf_image *image, struct recipe_writer *writer,
 			    struct unspool_error *error);
-	/* What that reads beside the symbols, for a reduced copy to keep. Starts as zeroes. */
+	/* What that reads beside symbols and relocations, for a reduced copy to keep. Starts as
+	 * zeroes. */
 	void (*list_needs)(const struct elf_image *image,
 			   struct address_range ranges[INTERPRETER_RANGE_LIMIT]);
 
@@ -42,12 +43,16 @@ struct interpreter {
 
 	/* How the names start of the native functions that are its main loop. */
 	const char *evaluator;
+	bool pushes_early; /* it has no addresses for anchors, and a run may be there before its
+			      evaluator */
+	bool reenters; /* an evaluator goes on with the run of one that is two frames further out */
 	/* Whether a function of a file that holds it, or NULL for a nameless one, only serves it.
 	 */
 	bool (*is_machinery)(const char *path, const char *function);
 };
 
-extern const struct interpreter python_interpreter;
+extern const struct interpreter python_interpreter, ruby_interpreter, php_interpreter,
+	perl_interpreter;
 
 /* Each of them, and then NULL. */
 const struct interpreter *interpreter_at(size_t index);
@@ -55,6 +60,13 @@ const struct interpreter *interpreter_at(size_t index);
 /* These give NULL if there is none. */
 const struct interpreter *interpreter_named(const char *name);
 const struct interpreter *interpreter_in(const struct elf_image *image);
+
+/* For an interpreter whose layout is known only on x86-64 and aarch64. Fails on any other. */
+int interpreter_require_64_bits(const struct elf_image *image, const char *title,
+				struct unspool_error *error);
+
+/* For `decode`: appends a piece, up to any NUL. */
+void interpreter_add_text(struct buffer *out, struct cursor piece);
 
 int interpreter_recipe(const struct interpreter *interpreter, const struct elf_image *image,
 		       struct recipe *recipe, struct unspool_error *error);

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# print_layout.sh PROGRAM: prints the row of php/layouts.c or perl/layouts.c for a 64-bit php or perl,
+# print_layout.sh PROGRAM: prints the row of php/php.c or perl/perl.c for a 64-bit php or perl,
 # from the headers that came with it.
 set -euo pipefail
 
@@ -30,9 +30,9 @@ perl_fields() {
 		stack AT(PerlInterpreter,Icurstackinfo)
 		phase AT(PerlInterpreter,Iphase)
 		running PERL_PHASE_RUN
+		main_root AT(PerlInterpreter,Imain_root)
 		stack_contexts AT(PERL_SI,si_cxstack)
 		stack_previous AT(PERL_SI,si_prev)
-		stack_top AT(PERL_SI,si_cxix)
 		stack_top_call AT(PERL_SI,si_cxsubix)
 		stack_type AT(PERL_SI,si_type)
 		sorting PERLSI_SORT
@@ -49,6 +49,9 @@ perl_fields() {
 		sub_flags AT(XPVCV,xcv_flags)
 		sub_glob AT(XPVCV,xcv_gv_u)
 		sub_stash AT(XPVCV,xcv_stash)
+		sub_root AT(XPVCV,xcv_root_u)
+		slot_distance AT(OPSLOT,opslot_op)-AT(OPSLOT,opslot_offset)
+		slab_distance AT(OPSLOT,opslot_op)+AT(OPSLAB,opslab_slots)-AT(OPSLAB,opslab_head)
 		named_bit __builtin_ctz(CVf_NAMED)
 		lexical_bit __builtin_ctz(CVf_LEXICAL)
 		glob_name AT(XPVGV,xiv_u.xivu_namehek)
@@ -67,6 +70,7 @@ else
 fi
 {
 	echo '#define AT offsetof'
+	echo '#define PERL_CORE'
 	for header in $headers; do echo "#include <$header>"; done
 	echo '#undef printf'
 	echo 'int main(void) { printf("\t{");'
@@ -76,5 +80,5 @@ fi
 	echo 'puts("},"); }'
 } >"$folder/probe.c"
 # shellcheck disable=SC2086
-"${CC:-cc}" -w -D_GNU_SOURCE $flags -o "$folder/probe" "$folder/probe.c"
+"${CC:-cc}" -w -O1 -ffunction-sections -Wl,--gc-sections -D_GNU_SOURCE $flags -o "$folder/probe" "$folder/probe.c"
 "$folder/probe"

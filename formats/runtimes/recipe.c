@@ -76,6 +76,26 @@ void recipe_load(struct recipe_writer *writer, uint8_t target, uint8_t address, 
 						.constant = offset});
 }
 
+void recipe_below(struct recipe_writer *writer, uint8_t target, uint8_t a, uint8_t b)
+{
+	recipe_do(writer, RECIPE_BELOW, target, a, b, 0);
+}
+
+void recipe_mix(struct recipe_writer *writer, uint8_t value)
+{
+	recipe_do(writer, RECIPE_MIX, R_IDENTITY, value, R_ZERO, 0);
+}
+
+void recipe_keep(struct recipe_writer *writer, uint8_t value)
+{
+	recipe_do(writer, RECIPE_KEEP, R_ZERO, value, R_ZERO, 0);
+}
+
+void recipe_copy(struct recipe_writer *writer, uint8_t address, int64_t offset, uint8_t size)
+{
+	recipe_do(writer, RECIPE_COPY, R_ZERO, address, size, offset);
+}
+
 void recipe_stop(struct recipe_writer *writer)
 {
 	recipe_do(writer, RECIPE_STOP, R_ZERO, R_ZERO, R_ZERO, 0);

@@ -12,6 +12,7 @@
 #define RECIPE_REGISTER_COUNT 32
 #define RECIPE_SEARCH_LIMIT 4096
 #define RECIPE_DIGEST_LIMIT 256
+#define RECIPE_TEXT_LIMIT 4096
 #define RECIPE_PIECE_LIMIT (16 * 1024)
 
 enum recipe_part {
@@ -37,7 +38,7 @@ enum recipe_register {
 	R_FAILED, /* set by a read that fails; cleared before each frame and object */
 	/* A frame. The first four are cleared before each. */
 	R_CODE,
-	R_POSITION,
+	R_POSITION, /* also an input: see machine_word */
 	R_ANCHOR,
 	R_BROKEN,
 	R_IDENTITY, /* differs between the objects that have had the address CODE */
@@ -59,6 +60,10 @@ enum recipe_operation {
 	RECIPE_STOP,	/* ends this run of the part */
 };
 
+/* As the `size` of RECIPE_DIGEST or RECIPE_COPY: in the place of b bytes, a text without its NUL.
+ */
+#define RECIPE_TEXT 1
+
 struct recipe_step {
 	uint8_t operation;
 	uint8_t unless; /* skip it if this register is not 0 ... */
@@ -72,6 +77,7 @@ struct recipe_step {
 struct recipe {
 	uint32_t starts[RECIPE_PART_COUNT + 1]; /* of each part's steps, and their end */
 	uint32_t version;			/* for its chains */
+	uint64_t machine_word; /* of pt_regs, counted from 1, that R_POSITION starts as; or 0 */
 	struct recipe_step steps[RECIPE_STEP_LIMIT];
 };
 
@@ -114,6 +120,12 @@ void recipe_bits(struct recipe_writer *writer, uint8_t target, uint8_t a, uint8_
 		 int64_t mask);
 void recipe_load(struct recipe_writer *writer, uint8_t target, uint8_t address, int64_t offset,
 		 uint8_t size);
+void recipe_below(struct recipe_writer *writer, uint8_t target, uint8_t a, uint8_t b);
+/* Mixes a register into R_IDENTITY. */
+void recipe_mix(struct recipe_writer *writer, uint8_t value);
+/* Adds a register to the object, or the `size` bytes at address + offset. */
+void recipe_keep(struct recipe_writer *writer, uint8_t value);
+void recipe_copy(struct recipe_writer *writer, uint8_t address, int64_t offset, uint8_t size);
 void recipe_stop(struct recipe_writer *writer);
 
 #endif

@@ -1,6 +1,7 @@
 #include "formats/runtimes/recipe_run.h"
 
 #include "formats/base/buffer.h"
+#include "formats/machine/registers.h"
 
 /* Of one chain's objects. Real ones take a few hundred bytes each. */
 #define OBJECT_BYTES_LIMIT (64 * MIB)
@@ -45,7 +46,17 @@ static void copy_piece(struct run *run, uint64_t address, size_t size)
 	run->object.size += found ? size : 0;
 }
 
-/* In a dump no address is reused, so identities aren't needed. */
+static size_t measure_text(struct run *run, uint64_t address)
+{
+	size_t size = 0;
+
+	for (char next;
+	     size < RECIPE_TEXT_LIMIT - 1 && read_memory(run, address + size, 1, &next) && next;)
+		size++;
+	return size;
+}
+
+/* In a dump no address is reused, so one can stand for the bytes there. */
 static void run_step(struct run *run, const struct recipe_step *step)
 {
 	uint64_t *target = &run->registers[step->target], word = 0;
@@ -77,7 +88,12 @@ static void run_step(struct run *run, const struct recipe_step *step)
 		buffer_add_uint(&run->object, a, sizeof(a));
 		break;
 	case RECIPE_COPY:
-		copy_piece(run, sum, MIN(b, RECIPE_PIECE_LIMIT));
+		copy_piece(run, sum,
+			   step->size ? measure_text(run, sum) : MIN(b, RECIPE_PIECE_LIMIT));
+		break;
+	case RECIPE_MIX:
+	case RECIPE_DIGEST:
+		*target = hash_mix(*target, a);
 		break;
 	default:
 		break;
@@ -100,8 +116,8 @@ static void run_part(struct run *run, enum recipe_part part)
 /* NULL if memory ran out. */
 static const struct chain_object *find_object(struct run *run, struct chain_store *store)
 {
-	uint64_t address = run->registers[R_CODE];
-	const struct chain_object *known = table_get(&store->objects, address);
+	uint64_t key = hash_mix(run->registers[R_IDENTITY], run->registers[R_CODE]);
+	const struct chain_object *known = table_get(&store->objects, key);
 
 	if (known)
 		return known;
@@ -114,7 +130,7 @@ static const struct chain_object *find_object(struct run *run, struct chain_stor
 		hash_bytes(0, run->object.data, size)};
 
 	known = object.data ? arena_copy(&store->arena, &object, sizeof(object)) : NULL;
-	return known && table_put(&store->objects, address, known) ? known : NULL;
+	return known && table_put(&store->objects, key, known) ? known : NULL;
 }
 
 static int add_frame(struct run *run, struct chain_store *store, struct unspool_error *error)
@@ -167,6 +183,8 @@ int recipe_run(const struct recipe *recipe, const struct recipe_thread *thread,
 					[R_THREAD_POINTER] = thread->thread_pointer,
 					[R_ALONE] = thread->alone}};
 
+	if (recipe->machine_word - 1 < thread->registers.count)
+		run.registers[R_POSITION] = word_at(thread->registers, recipe->machine_word - 1);
 	chain_store_free(store);
 	run_part(&run, RECIPE_START);
 	for (int i = 0; i < RECIPE_SEARCH_LIMIT && run.registers[R_MORE] && !run.registers[R_FOUND];

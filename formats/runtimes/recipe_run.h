@@ -16,12 +16,13 @@ struct recipe_thread {
 	/* Optional, in the place of the spans. It is given the thread's ID. */
 	bool (*read)(uint32_t tid, uint64_t address, size_t size, void *target);
 	uint32_t tid;
+	struct unspool_words registers; /* in the ELF layout; or none */
 };
 
 /* Holds a chain's frames and objects. All zeroes is an empty one. */
 struct chain_store {
 	VECTOR(struct chain_frame) frames;
-	struct table objects; /* by address */
+	struct table objects; /* by address and identity */
 	struct arena arena;
 };
 

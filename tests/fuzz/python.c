@@ -50,7 +50,10 @@ void fuzz_python_memory(struct cursor bytes)
 	struct python_build build = choose_build(cursor_u8(&bytes));
 	bool alone = cursor_u8(&bytes) & 1;
 	struct unspool_span memory = {0, cursor_left(&bytes), bytes.at};
-	struct recipe_thread thread = {&memory, memory.size > 0, 0, ROOT_ADDRESS, alone, NULL, 0};
+	struct recipe_thread thread = {.spans = &memory,
+				       .span_count = memory.size > 0,
+				       .thread_pointer = ROOT_ADDRESS,
+				       .alone = alone};
 	CLEANUP(chain_store_free) struct chain_store store = {0};
 	struct recipe recipe = {0};
 	struct recipe_writer writer = {.recipe = &recipe};

@@ -157,7 +157,8 @@ int interpreters_read_chain(const struct interpreters *interpreters,
 		.thread_pointer = thread->thread_pointer,
 		.alone = proc_status_number(thread->tid, "Threads", error) == 1,
 		.read = read_memory,
-		.tid = thread->tid};
+		.tid = thread->tid,
+		.registers = {thread->registers, thread->register_count}};
 
 	TRY(recipe_run(&file->steps, &subject, store, chain, error));
 	chain->runtime = file->runtime;

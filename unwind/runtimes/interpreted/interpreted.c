@@ -65,11 +65,15 @@ static int read_chain(struct interpreted *self, const struct walked *walked,
 		      const struct module *module, uint64_t base, struct trace *trace,
 		      struct unspool_error *error)
 {
+	const struct unspool_registers *registers = &walked->sample->registers;
 	const struct recipe_thread thread = {.spans = walked->sample->spans,
 					     .span_count = walked->sample->span_count,
 					     .base = base,
 					     .thread_pointer = walked->extras->thread_pointer,
-					     .alone = walked->extras->is_only_thread};
+					     .alone = walked->extras->is_only_thread,
+					     .registers = registers->layout == UNSPOOL_REGISTERS_ELF
+								  ? registers->values
+								  : (struct unspool_words){0}};
 
 	if (!self->input.reader->format->has_all_memory)
 		return 0;

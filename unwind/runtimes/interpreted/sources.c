@@ -30,12 +30,18 @@ static bool take_place(struct sources *sources, const char *runtime, struct unsp
 	struct interpreted_place *place = &sources->place;
 	const char *function = intern(sources, &place->function),
 		   *file = intern(sources, &place->file);
-	bool has_lines = !(sources->flags & UNSPOOL_NO_LINES);
+	bool has_lines = place->file.size && !(sources->flags & UNSPOOL_NO_LINES);
 
-	*frame = (struct unspool_frame){.map = file ? find_map(sources, runtime, file) : NULL,
+	if (!place->file.size)
+		buffer_printf(&place->file, "[%s]", runtime);
+
+	const char *path = intern(sources, &place->file);
+
+	*frame = (struct unspool_frame){.map = file && path ? find_map(sources, runtime, path)
+							    : NULL,
 					.function = place->function.size ? function : NULL,
-					.file = has_lines && place->file.size ? file : NULL,
-					.line = has_lines && place->file.size ? place->line : 0,
+					.file = has_lines ? file : NULL,
+					.line = has_lines ? place->line : 0,
 					.method = UNSPOOL_METHOD_RUNTIME};
 	frame->key = hash_text(hash_text(hash_text(0, runtime), function), file);
 	if (!(sources->flags & UNSPOOL_KEY_BY_NAME))

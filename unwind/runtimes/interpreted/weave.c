@@ -162,47 +162,73 @@ static uint64_t frame_size(const struct trace *trace, size_t index)
 static void list_evaluators(struct weaver *weaver, uint64_t nameless_size, index_list *list)
 {
 	const struct unspool_frame *frame = weaver->frames;
+	size_t last = NOWHERE;
 
 	list->count = 0;
 	for (size_t i = 0; i < weaver->trace->frames.count; i++, frame++) {
 		frame = next_real(frame);
-		if (is_evaluator(weaver->interpreter, frame) ||
-		    (nameless_size && frame->machinery && !frame->function &&
-		     frame_size(weaver->trace, i) == nameless_size))
+		if (!is_evaluator(weaver->interpreter, frame) &&
+		    !(nameless_size && frame->machinery && !frame->function &&
+		      frame_size(weaver->trace, i) == nameless_size))
+			continue;
+		if (!weaver->interpreter->reenters || last == NOWHERE || i != last + 2)
 			weaver->failed |= !vector_push(list, i);
+		last = i;
 	}
 }
 
-/* Each frame has an evaluator to itself. The innermost evaluator may have none at the moment. */
+/* Returns how many frames are on this native stack. */
+static size_t count_runs(const struct chain *chain, size_t *runs)
+{
+	size_t count = 0;
+
+	for (*runs = 0; count < chain->count && chain->frames[count].anchor != CHAIN_OTHER_STACK;
+	     count++)
+		*runs += chain->frames[count].anchor != 0;
+	return count;
+}
+
+/*
+ * Each run has an evaluator to itself, except that the innermost of either may be without the other
+ * for a moment. Frames beyond the last run go with that.
+ */
 static void place_by_count(struct weaver *weaver, const struct chain *chain)
 {
 	AUTO_FREE index_list evaluators = {0};
-	size_t count = chain->count, end = weaver->trace->frames.count;
-	bool broken = chain->end == CHAIN_UNREADABLE || is_broken(chain->frames, count);
+	size_t runs, own = count_runs(chain, &runs), end = weaver->trace->frames.count;
 
-	if (broken) {
+	if (chain->end == CHAIN_UNREADABLE || is_broken(chain->frames, chain->count)) {
 		add_mark(weaver, next_evaluator(weaver, 0), UNREADABLE);
 		return;
 	}
 	list_evaluators(weaver, 0, &evaluators);
-	if (evaluators.count && evaluators.count < count)
+	if (evaluators.count && evaluators.count < runs)
 		list_evaluators(weaver,
 				frame_size(weaver->trace, evaluators.items[evaluators.count - 1]),
 				&evaluators);
 
-	bool both_whole = chain->end == CHAIN_WHOLE && weaver->trace->stop == UNSPOOL_STOP_ROOT;
-	size_t idle = both_whole && evaluators.count == count + 1;
-	bool fits = !both_whole || evaluators.count == count + idle;
+	bool both_whole = (chain->end == CHAIN_WHOLE || own < chain->count) &&
+			  weaver->trace->stop == UNSPOOL_STOP_ROOT;
+	size_t idle = both_whole && evaluators.count == runs + 1;
+	size_t early =
+		both_whole && weaver->interpreter->pushes_early && evaluators.count + 1 == runs;
+	bool fits = !both_whole || evaluators.count + early == runs + idle;
 	size_t runner = end;
 
-	for (size_t i = 0; i < count; i++) {
-		size_t index = fits ? i + idle : 0;
+	for (size_t i = 0, run = 0; i < own && (evaluators.count || !both_whole || !fits); i++) {
+		size_t index = fits ? MIN(run, MAX(runs, (size_t)1) - 1) + idle : 0;
 
+		index = MIN(index - MIN(index, early),
+			    both_whole ? evaluators.count - 1 : SIZE_MAX);
 		runner = index < evaluators.count ? evaluators.items[index] : end;
 		add_run(weaver, runner, &chain->frames[i], 1);
+		run += chain->frames[i].anchor != 0;
 	}
-	if (!fits || chain->end == CHAIN_TOO_DEEP)
-		add_mark(weaver, runner, fits ? TOO_DEEP : MISPLACED);
+	if (!fits)
+		add_mark(weaver, runner, MISPLACED);
+	add_run(weaver, end, chain->frames + own, chain->count - own);
+	if (chain->end == CHAIN_TOO_DEEP)
+		add_mark(weaver, own < chain->count ? end : runner, TOO_DEEP);
 }
 
 static bool may_be_interpreting(const struct weaver *weaver)
@@ -227,7 +253,8 @@ int weave_chain(struct sources *sources, const struct interpreter *interpreter, 
 	/* A thread on its way out can still seem to have frames, in memory that was freed. */
 	if (!may_be_interpreting(&weaver))
 		return 0;
-	if (chain->count && chain->frames->anchor == CHAIN_NEXT_EVALUATOR)
+	if (chain->count &&
+	    (interpreter->pushes_early || chain->frames->anchor == CHAIN_NEXT_EVALUATOR))
 		place_by_count(&weaver, chain);
 	else
 		place_by_address(&weaver, chain);

@@ -1,0 +1,73 @@
+# Calls getppid from many places, and prints the interpreter's own view of each stack first.
+use strict;
+use warnings;
+use utf8;
+use List::Util qw(first);
+use threads;
+
+binmode STDOUT, ':encoding(UTF-8)';
+STDOUT->autoflush;
+
+# Each level has a sub, and the place that it was called from. The block of an eval is no frame.
+sub report {
+    my (undef, $file, $line) = caller 0;
+    my @frames;
+    for (my $level = 1; my @call = caller $level; $level++) {
+        next if $call[3] eq '(eval)' && !defined $call[6];
+        unshift @frames, "$call[3]\@$file:$line";
+        ($file, $line) = @call[1, 2];
+    }
+    unshift @frames, "(main)\@$file:$line" if !threads->tid;
+    return print join(';', @frames), "\n";
+}
+
+sub here {
+    return report() + getppid;
+}
+
+package Shape {
+    use overload '""' => sub { return main::here() };
+    sub new     { main::here(); return bless {}, shift }
+    sub größe   { return main::here() }
+    sub 函数    { return main::here() }
+    sub DESTROY { return main::here() }
+}
+
+sub recurse {
+    my ($depth) = @_;
+    return $depth ? recurse($depth - 1) : here();
+}
+
+sub by_name { return here() }
+
+sub catching {
+    eval { here(); die "on purpose\n" } or here();
+    return 1;
+}
+
+sub dropped_functions {
+    my ($count) = @_;
+    for my $number (0 .. $count - 1) {
+        my ($name, $file, $line) = map { int(($number + $_) / 3) % 10 + 1 } 0 .. 2;
+        eval "#line $line made-$file.pl\nsub made_$name { here() } made_$name(); 1" or die;    ## no critic
+        undef &{"made_$name"};
+    }
+    return;
+}
+
+{
+    my $shape = Shape->new;
+    my $text  = "$shape";
+    $shape->größe;
+    $shape->函数;
+}
+recurse(20);
+my @sorted = sort { here() } 1, 2;
+@sorted = sort by_name 1, 2;
+first { catching() } 1;
+my sub lexical { return here() }
+lexical();
+local $SIG{__WARN__} = \&catching;
+warn "on purpose\n";
+threads->create(\&recurse, 2)->join;
+dropped_functions($ARGV[0] // 6);
