@@ -67,6 +67,8 @@ static int read_identity(const struct modules *modules, int fd, const struct sta
 	CLEANUP(elf_image_close) struct elf_image image = {0};
 
 	TRY(file_view_open(&view, fd, map->path, (uint64_t)status->st_size, error));
+	if (view.content.size >= SELFMAG && memcmp(view.content.data, ELFMAG, SELFMAG) != 0)
+		identity->id = MAPS_NOT_ELF; /* unless one lies inside it */
 	TRY(elf_image_open_mapped(&image, &view.content, map, error));
 	if (view.cut)
 		return fail(error, "%s was cut short", map->path);
@@ -105,7 +107,6 @@ static int identify_file(struct modules *modules, int fd, const struct stat *sta
 	if (!number) {
 		struct module_identity identity = {0};
 
-		/* What isn't ELF, such as a JIT's code cache, is remembered as having no ID. */
 		if (read_identity(modules, fd, status, map, &identity, error) < 0 &&
 		    error_is_fatal(error))
 			return error->status;
@@ -214,6 +215,17 @@ struct file_seeker modules_seeker(struct modules *modules)
 	return (struct file_seeker){seek_file, modules};
 }
 
+static int tell_watcher(struct modules *modules, uint32_t tid, const struct unspool_map *map,
+			struct unspool_error *error)
+{
+	int number =
+		map->id.size ? (int)table_get_number(&modules->inspected, part_key(map)) - 1 : 0;
+
+	return number > 0
+		       ? modules->watcher.mapped(modules->watcher.context, number, tid, map, error)
+		       : 0;
+}
+
 int modules_identify(struct modules *modules, uint32_t tid, struct maps_line *line,
 		     struct unspool_error *error)
 {
@@ -236,12 +248,16 @@ int modules_identify(struct modules *modules, uint32_t tid, struct maps_line *li
 	    (modules->watcher.inspect && !table_get_number(&modules->inspected, part_key(map))))
 		TRY(find_file(modules, tid, executed, line, error));
 
-	int number =
-		map->id.size ? (int)table_get_number(&modules->inspected, part_key(map)) - 1 : 0;
+	return tell_watcher(modules, tid, map, error);
+}
 
-	return number > 0
-		       ? modules->watcher.mapped(modules->watcher.context, number, tid, map, error)
-		       : 0;
+int modules_identify_part(struct modules *modules, uint32_t tid, struct maps_line *line,
+			  struct unspool_map *map, struct unspool_error *error)
+{
+	line->map.offset = map->offset;
+	TRY(find_file(modules, tid, -1, line, error));
+	map->id = line->map.id;
+	return tell_watcher(modules, tid, map, error);
 }
 
 void modules_note_task(struct modules *modules, const struct event *event)

@@ -60,6 +60,10 @@ int modules_name_foreign(struct modules *modules, uint32_t tid, const char *path
 int modules_identify(struct modules *modules, uint32_t tid, struct maps_line *line,
 		     struct unspool_error *error);
 
+/* The same for `map`, by way of a line that shows another part of the same file. */
+int modules_identify_part(struct modules *modules, uint32_t tid, struct maps_line *line,
+			  struct unspool_map *map, struct unspool_error *error);
+
 /* Takes note of a fork or an exit as soon as it is read, in whatever order. */
 void modules_note_task(struct modules *modules, const struct event *event);
 

@@ -1,5 +1,6 @@
 #include "capture/sequence/map_tracker.h"
 
+#include "capture/embed/moved_code.h"
 #include "formats/recording/tasks.h"
 
 /* Where a process can have code. */
@@ -16,7 +17,7 @@ enum maps_state {
 struct snapshot {
 	uint32_t pid, tid;
 	id_list threads;
-	struct buffer text;
+	struct buffer text, moved_text;
 	line_list lines;
 };
 
@@ -24,6 +25,7 @@ static void snapshot_free(struct snapshot *snapshot)
 {
 	free(snapshot->threads.items);
 	buffer_free(&snapshot->text);
+	buffer_free(&snapshot->moved_text);
 	free(snapshot->lines.items);
 }
 
@@ -106,6 +108,17 @@ static int emit_name(struct map_tracker *tracker, uint32_t pid, uint32_t tid,
 	return emitter_emit(tracker->out, event, error);
 }
 
+static int identify_all(struct map_tracker *tracker, struct snapshot *snapshot,
+			struct unspool_error *error)
+{
+	struct modules *modules = tracker->sideband->modules;
+
+	vector_for_each (line, &snapshot->lines)
+		TRY(modules_identify(modules, snapshot->tid, line, error));
+	return moved_code_restore(modules, snapshot->tid, snapshot->lines.items,
+				  snapshot->lines.count, &snapshot->moved_text, error);
+}
+
 static int emit_snapshot(struct map_tracker *tracker, struct snapshot *snapshot, bool in_doubt,
 			 struct unspool_error *error)
 {
@@ -116,10 +129,9 @@ static int emit_snapshot(struct map_tracker *tracker, struct snapshot *snapshot,
 	if (in_doubt)
 		TRY(emit_map(tracker, snapshot, maps_unsure(LOWEST_ADDRESS, HIGHEST_ADDRESS),
 			     error));
-	vector_for_each (line, &snapshot->lines) {
-		TRY(modules_identify(tracker->sideband->modules, snapshot->tid, line, error));
+	TRY(identify_all(tracker, snapshot, error));
+	vector_for_each (line, &snapshot->lines)
 		TRY(emit_map(tracker, snapshot, line->map, error));
-	}
 	if (!in_doubt && snapshot->lines.count)
 		TRY(hide_future(tracker, snapshot, error));
 	vector_for_each (tid, &snapshot->threads)
@@ -153,9 +165,7 @@ int map_tracker_preview(struct map_tracker *tracker, uint32_t pid, struct unspoo
 	CLEANUP(snapshot_free) struct snapshot snapshot = {.pid = pid, .tid = pid};
 
 	TRY(read_snapshot(&snapshot, error));
-	vector_for_each (line, &snapshot.lines)
-		TRY(modules_identify(tracker->sideband->modules, snapshot.tid, line, error));
-	return 0;
+	return identify_all(tracker, &snapshot, error);
 }
 
 int map_tracker_settle(struct map_tracker *tracker, uint32_t pid, struct unspool_error *error)
@@ -181,6 +191,24 @@ static int follow_fork(struct map_tracker *tracker, const struct event *event,
 	return set_state(tracker, event->pid, complete ? MAPS_COMPLETE : MAPS_UNKNOWN, error);
 }
 
+/* Generated code in the place of a file's is either a copy of that, or came after a dlclose. */
+static int follow_map(struct map_tracker *tracker, struct event *event, struct unspool_error *error)
+{
+	const struct process *process =
+		table_get(&spool_writer_tasks(tracker->out->writer)->processes, event->pid);
+	const struct region *old =
+		process ? map_set_beside(&process->maps, event->map.end - 1, false) : NULL;
+	struct maps_line line = {.map = event->map};
+
+	if (!old || old->map.end <= event->map.start || !old->map.id.size)
+		return 0;
+	tracker->moved_text.size = 0;
+	TRY(moved_code_restore(tracker->sideband->modules, event->pid, &line, 1,
+			       &tracker->moved_text, error));
+	event->map = line.map;
+	return 0;
+}
+
 int map_tracker_follow(struct map_tracker *tracker, struct event *event,
 		       struct unspool_error *error)
 {
@@ -195,7 +223,7 @@ int map_tracker_follow(struct map_tracker *tracker, struct event *event,
 		/* The record of what replaces it may be among those lost on another CPU. */
 		if (tracker->sideband->open_losses)
 			event->map = maps_unsure(event->map.start, event->map.end);
-		return 0;
+		return follow_map(tracker, event, error);
 	case EVENT_LOSS:
 		if (event->loss.kind == LOSS_RECORDS) {
 			table_free(&tracker->states);
@@ -211,4 +239,5 @@ void map_tracker_free(struct map_tracker *tracker)
 {
 	table_free(&tracker->states);
 	pinned_cache_free(&tracker->pinned);
+	buffer_free(&tracker->moved_text);
 }

@@ -17,6 +17,7 @@ struct map_tracker {
 	struct table states; /* by pid; none for a process whose maps must be read before use */
 	struct pinned_cache pinned;
 	bool records_lost;
+	struct buffer moved_text; /* holds the path of the last map that was followed */
 };
 
 /* Writes a process's maps and thread names, from /proc. */

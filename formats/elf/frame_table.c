@@ -2,6 +2,7 @@
 
 #include <dwarf.h>
 
+#define ONE_FRAME_SIZE (8 * KIB)
 #define HEADER_ENTRY_SIZE 8
 
 /* `here` is the virtual address of the cursor's next byte. */
@@ -217,6 +218,14 @@ int frame_table_open_debug(struct frame_table *table, const struct elf_image *im
 	return build_index(table, image, error);
 }
 
+int frame_table_open_bytes(struct frame_table *table, struct cursor bytes, size_t word_size,
+			   struct unspool_error *error)
+{
+	/* Far from 0, where an entry would pass for that of a discarded function. */
+	*table = (struct frame_table){.section = bytes, .address = BIT(30), .word_size = word_size};
+	return build_index(table, &(struct elf_image){0}, error);
+}
+
 void frame_table_close(struct frame_table *table)
 {
 	blob_free(&table->storage);
@@ -287,4 +296,21 @@ bool fde_needs_code(const struct fde *fde, const struct machine *machine)
 		}
 	}
 	return machine->cfi_may_skip_steps;
+}
+
+bool fde_is_one_frame(const struct fde *fde)
+{
+	struct cursor code = fde->instructions;
+	bool has_frame = false;
+
+	while (fde->end - fde->start >= ONE_FRAME_SIZE && cursor_left(&code)) {
+		uint8_t opcode = cursor_u8(&code);
+
+		if (opcode == DW_CFA_def_cfa_offset || (opcode & 0xc0) == DW_CFA_offset)
+			cursor_uleb(&code);
+		else if (opcode != DW_CFA_nop)
+			return false;
+		has_frame |= opcode == DW_CFA_def_cfa_offset;
+	}
+	return has_frame;
 }

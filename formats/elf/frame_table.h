@@ -39,6 +39,9 @@ int frame_table_open_eh(struct frame_table *table, const struct elf_image *image
 			struct unspool_error *error);
 int frame_table_open_debug(struct frame_table *table, const struct elf_image *image,
 			   struct unspool_error *error);
+/* An .eh_frame that is in no file, at some address. */
+int frame_table_open_bytes(struct frame_table *table, struct cursor bytes, size_t word_size,
+			   struct unspool_error *error);
 void frame_table_close(struct frame_table *table);
 
 /* How many of the table's `count` entries start at or before an address. */
@@ -53,6 +56,12 @@ bool frame_table_find(const struct frame_table *table, uint64_t address, struct 
  * Such an entry describes neither epilogues nor the steps of a prologue.
  */
 bool fde_needs_code(const struct fde *fde, const struct machine *machine);
+
+/*
+ * Whether the entry gives one frame to a great deal of code, as to an interpreter in assembly. The
+ * helpers that this calls lie under it too, and so may the code that it generates.
+ */
+bool fde_is_one_frame(const struct fde *fde);
 
 /* Reads a pointer in a DW_EH_PE encoding from a cursor within the table's section. */
 uint64_t frame_table_pointer(const struct frame_table *table, struct cursor *cursor,

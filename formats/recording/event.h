@@ -117,6 +117,7 @@ enum attachment_kind {
 	ATTACHMENT_PERF_MAP, /* by pid and life */
 	ATTACHMENT_JITDUMP,  /* by pid and life */
 	ATTACHMENT_DEBUG,    /* a separate debug file, by its binary's ID */
+	ATTACHMENT_CODE,     /* generated code, in the form of a jitdump, by pid and life */
 };
 
 struct attachment_key {

@@ -19,6 +19,7 @@ enum jitdump_type {
 	JITDUMP_LOAD,
 	JITDUMP_MOVE,
 	JITDUMP_LINES,
+	JITDUMP_UNWINDING = 4,
 };
 
 struct jitdump_record {
@@ -36,5 +37,16 @@ struct jitdump_move {
 	uint32_t pid, tid;
 	uint64_t address, from, to, size, index;
 };
+
+/* Comes before its load. An .eh_frame follows, and then its .eh_frame_hdr. */
+struct jitdump_unwinding {
+	uint64_t size, header_size, mapped_size;
+};
+
+/* V8 signs the header's padding. */
+#define JITDUMP_V8_PADDING 0xdeadbeef
+
+/* Of a nameless load that the recorder has made up, for code that it copied from a process. */
+#define JITDUMP_COPY_INDEX UINT64_MAX
 
 #endif

@@ -34,13 +34,14 @@ static bool at_field_end(const char *text)
 	return !*text || isblank((unsigned char)*text);
 }
 
-static bool take_permissions(char **text, bool *executable)
+static bool take_permissions(char **text, struct maps_line *line)
 {
 	char *start = skip_blanks(*text);
 	size_t length = strspn(start, "rwxpsRWXPS-");
 
 	*text = start + length;
-	*executable = memchr(start, 'x', length) || memchr(start, 'X', length);
+	line->map.executable = memchr(start, 'x', length) || memchr(start, 'X', length);
+	line->writable = memchr(start, 'w', length) || memchr(start, 'W', length);
 	return length >= 3 && length <= 4 && at_field_end(*text);
 }
 
@@ -64,7 +65,7 @@ bool maps_parse_line(char *text, struct maps_line *line)
 	*line = (struct maps_line){0};
 	text_trim_end(text);
 	if (!take_number(&text, 16, &map->start) || !take_char(&text, '-') ||
-	    !take_number(&text, 16, &map->end) || !take_permissions(&text, &map->executable) ||
+	    !take_number(&text, 16, &map->end) || !take_permissions(&text, line) ||
 	    !take_number(&text, 16, &map->offset) || !at_field_end(text) || map->end <= map->start)
 		return false;
 	take_file_identity(&text, line);
@@ -111,11 +112,17 @@ bool maps_is_jitdump(const char *path)
 bool maps_is_generated(const struct unspool_map *map)
 {
 	return maps_is_anonymous(map->path) || maps_is_jitdump(map->path) ||
-	       (starts_with(map->path, "/memfd:") && !map->id.size);
+	       (!map->id.size && (map->id.is_hash || starts_with(map->path, "/memfd:") ||
+				  ends_with(map->path, ".dll")));
+}
+
+bool maps_is_probe_trampoline(const struct unspool_map *map)
+{
+	return starts_with(map->path, "[uprobes-"); /* records of maps cut its name short */
 }
 
 bool maps_may_hold_jit_code(const struct unspool_map *map)
 {
 	return maps_is_generated(map) && strcmp(map->path, "[vsyscall]") != 0 &&
-	       strcmp(map->path, "[uprobes]") != 0 && !maps_is_unsure(map);
+	       !starts_with(map->path, "[uprobes") && !maps_is_unsure(map);
 }

@@ -8,7 +8,7 @@
 struct maps_line {
 	struct unspool_map map; /* the path has no " (deleted)" */
 	uint64_t device, inode;
-	bool deleted;
+	bool deleted, writable;
 };
 
 /*
@@ -26,11 +26,16 @@ bool maps_is_anonymous(const char *path);
 /* Whether the path is that of a jit-PID.dump, which a JIT compiler maps to announce it. */
 bool maps_is_jitdump(const char *path);
 
-/* Whether there is no module to look for: anonymous memory, a jitdump, or a memfd without an ID. */
+/* The ID of a file that was looked at, and is not ELF. */
+#define MAPS_NOT_ELF ((struct unspool_id){.is_hash = true})
+
+/* Whether there is no module to look for: anonymous memory, or a file that is not ELF. */
 bool maps_is_generated(const struct unspool_map *map);
 
 /* The same, but for the pages that the kernel gives to every process, and for unsure ones. */
 bool maps_may_hold_jit_code(const struct unspool_map *map);
+
+bool maps_is_probe_trampoline(const struct unspool_map *map);
 
 /* The offset of a map that is a whole ELF file as it was loaded, from its first segment on. */
 #define MAPS_WHOLE_IMAGE BIT(62)

@@ -1,7 +1,10 @@
 #include "formats/recording/tasks.h"
+#include "formats/recording/maps.h"
 
 static void clear_maps(struct tasks *tasks, struct process *process)
 {
+	process->program_key = 0;
+	process->is_loading = false;
 	map_set_free(&process->maps);
 	process->version = process->cleared = ++tasks->pool.serial;
 	process->life = process->seen = 0;
@@ -65,15 +68,33 @@ struct thread *tasks_thread(struct tasks *tasks, uint32_t pid, uint32_t tid)
 	return thread;
 }
 
+/* A program can't be unloaded, so what is generated in its place is a copy, as on huge pages. */
+static bool is_moved_program(const struct process *process, const struct unspool_map *map)
+{
+	const struct region *old = process->program_key && map->executable
+					   ? map_set_find(&process->maps, map->start)
+					   : NULL;
+
+	return old && old->key == process->program_key && !map->id.size &&
+	       maps_may_hold_jit_code(map);
+}
+
 static int add_map(struct tasks *tasks, struct process *process, struct unspool_map map,
 		   struct unspool_error *error)
 {
 	uint64_t before = map_set_totals(&process->maps).hash;
 
+	if (is_moved_program(process, &map))
+		return 0;
 	map.path = map.executable ? strings_intern(&tasks->strings, map.path) : "";
 	if (!map.path)
 		return fail_memory(error);
 	TRY(map_set_put(&process->maps, &map, error));
+	if (process->is_loading && map.executable && map.start < map.end &&
+	    !maps_is_generated(&map)) {
+		process->program_key = map_set_find(&process->maps, map.start)->key;
+		process->is_loading = false;
+	}
 	if (map.executable || map_set_totals(&process->maps).hash != before)
 		process->version = ++tasks->pool.serial;
 	return 0;
@@ -96,6 +117,7 @@ static void inherit(struct tasks *tasks, struct thread *child, const struct even
 		return;
 	process->maps = map_set_copy(&parent->maps);
 	process->seen = parent->seen;
+	process->program_key = parent->program_key;
 }
 
 static void note_exit(struct tasks *tasks, struct thread *thread)
@@ -136,6 +158,7 @@ int tasks_apply(struct tasks *tasks, const struct event *event, struct unspool_e
 		/* A thread that calls exec takes the ID of the leader, whose exit came first. */
 		thread->exit_number = 0;
 		clear_maps(tasks, thread->process);
+		thread->process->is_loading = true;
 		return 0;
 	default:
 		clear_maps(tasks, thread->process);

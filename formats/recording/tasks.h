@@ -20,8 +20,10 @@ struct process {
 	uint64_t seen; /* the owner's; goes with the maps in a fork, and is 0 once they are cleared
 			*/
 	size_t thread_count;
-	uint64_t mark; /* the owner's; starts at 0 */
-	void *owned;   /* the owner's; passed to tasks.release */
+	uint64_t program_key; /* of the regions of the file that it executed; 0 if unknown */
+	bool is_loading;      /* that file's map is the next */
+	uint64_t mark;	      /* the owner's; starts at 0 */
+	void *owned;	      /* the owner's; passed to tasks.release */
 };
 
 struct thread {

@@ -9,6 +9,7 @@
 /* A function this short may be where makecontext has a coroutine return to, known by its code. */
 #define STUB_LIMIT 32
 /* Up to this much code, every gap is looked at. Beyond, it would mean reading the whole file. */
+#define INTERPRETER_CODE MIB
 #define SMALL_CODE (4 * MIB)
 
 struct reducer {
@@ -130,10 +131,13 @@ static void keep_undescribed_code(struct reducer *reducer, uint64_t start, uint6
 			fde = (struct fde){.start = end, .end = end};
 		else if (!frame_table_entry(cfi, index, &fde) || fde.end <= previous.end)
 			continue;
-		else if (fde.start < end && (fde.is_signal_frame ||
+		else if (fde.start < end && (fde.is_signal_frame || fde_is_one_frame(&fde) ||
 					     (may_hold_libc && fde.end - fde.start <= STUB_LIMIT) ||
 					     fde_needs_code(&fde, reducer->image->machine)))
 			keep_addresses(reducer, fde.start, fde.end);
+		/* Its frames are known by the calls that lead into it. */
+		if (size <= INTERPRETER_CODE && fde.start < end && fde_is_one_frame(&fde))
+			keep_addresses(reducer, start, end);
 		if (fde.start > previous.end &&
 		    !is_padding(reducer, previous.end, MIN(fde.start, end), size <= SMALL_CODE)) {
 			keep_addresses(reducer, previous.end, MIN(fde.start, end));

@@ -33,6 +33,7 @@ int unspool_open(struct unspool *session, const char *path, struct unspool_input
 	input->spaces.catalog = &session->catalog;
 	input->spaces.reader = reader;
 	input->batches.session = session;
+	input->spaces.runtimes = &input->runtimes;
 	input->batches.runtimes = &input->runtimes;
 	input->doubts = (struct doubts){.reader = reader, .tasks = &input->tasks};
 	input->unwinder = session_borrow_unwinder(session);

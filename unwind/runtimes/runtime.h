@@ -72,6 +72,9 @@ struct runtime {
 	 */
 	int (*follow)(void *state, const struct event *event, struct unspool_error *error);
 	int (*enter)(void *state, const struct process *process, struct unspool_error *error);
+	/* On any thread, during a walk. Sets *rule if it has one, which lasts as the state does. */
+	int (*find_generated_rule)(void *state, const struct walked *walked, struct place place,
+				   const struct rule **rule, struct unspool_error *error);
 	/*
 	 * On any thread, in this order. `frames` is what symbolize_trace made of the trace. The
 	 * second appends to trace->added. The frames' strings must last as the state does.

@@ -26,11 +26,12 @@ struct space {
 	struct map_set maps;		/* a region has a file unless it is generated or unsure */
 };
 
-/* The spaces and files of one input. Set the first two fields and zero the rest. */
+/* The spaces and files of one input. Set the first three fields and zero the rest. */
 struct spaces {
 	struct catalog *catalog;
-	const struct reader *reader; /* or NULL */
-	struct finder *finder;	     /* set by spaces_renew_finder, which must come first */
+	const struct reader *reader;	 /* or NULL */
+	const struct runtimes *runtimes; /* that follow the input; or NULL */
+	struct finder *finder;		 /* set by spaces_renew_finder, which must come first */
 	struct table by_hash;
 	struct table files, reports_by_key;
 	VECTOR(struct unspool_module *) reports;

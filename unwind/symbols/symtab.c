@@ -255,6 +255,9 @@ void symtab_free(struct symtab *symtab)
 
 bool symtab_find(const struct symtab *symtab, uint64_t address, struct symbol *symbol)
 {
+	if (!symtab)
+		return false;
+
 	const struct range *range = ranges_find(&symtab->stubs, address);
 
 	if (!range)

@@ -1,5 +1,6 @@
 #include "unwind/walk/careful.h"
 
+#include "unwind/walk/generated.h"
 #include "unwind/walk/guesses.h"
 
 /* A call through a bad pointer faults before the callee has run at all. */
@@ -9,6 +10,20 @@ static bool is_wild_call(const struct walk *walk, const struct trace_frame *fram
 
 	return frame->exact && (frame->pc < NULL_PAGES || faulted) &&
 	       !space_region(walk->space, frame->pc);
+}
+
+static int step_without_rule(struct walk *walk, bool exact, enum unspool_method *method)
+{
+	int status = generated_step(walk, exact, method);
+
+	if (status)
+		return status;
+	*method = UNSPOOL_METHOD_FRAME_POINTER;
+	status = arch_of(walk->state.machine)->step_without_rule(walk, exact);
+	if (status)
+		return status;
+	*method = UNSPOOL_METHOD_SCAN;
+	return generated_step_in_borrowed_frame(walk);
 }
 
 /* Tries the frame's rule and then the guesses in turn, and sets *method to the one that worked. */
@@ -30,8 +45,7 @@ static int step(struct walk *walk, const struct rule *rule, const struct trace_f
 				 ?: walk_stop(walk, UNSPOOL_STOP_MODULE_MISSING);
 	} else if (*reason == UNSPOOL_STOP_NO_RULE ||
 		   (rule->method == UNSPOOL_METHOD_CODE && *reason == UNSPOOL_STOP_BAD_RULE)) {
-		*method = UNSPOOL_METHOD_FRAME_POINTER;
-		status = arch_of(walk->state.machine)->step_without_rule(walk, frame->exact);
+		status = step_without_rule(walk, frame->exact, method);
 	}
 	if (status || !walk->scans || *reason == UNSPOOL_STOP_STACK_CUT)
 		return status;

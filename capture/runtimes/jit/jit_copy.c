@@ -1,10 +1,14 @@
 #include "capture/runtimes/jit/jit_copy.h"
 
+#include "capture/runtimes/jit/code_copy.h"
 #include "formats/base/table.h"
 #include "formats/recording/jitdump.h"
 
 #define PIECE_SIZE MIB
 #define TAIL_SIZE 256
+#define CODE_LIMIT (64 * KIB)
+#define PROLOGUE_REACH 256
+#define EMPTY_UNWINDING_SIZE 64 /* of a record that has only the header of a table */
 
 /* Bytes from the file, cut down in place to those that are worth sending. */
 struct piece {
@@ -12,6 +16,7 @@ struct piece {
 	size_t size, kept;
 	uint64_t used; /* of the file; skipped code can take it past `size` */
 	uint64_t left; /* in the file, from the piece's start */
+	bool wants_code;
 };
 
 static uint64_t hash_tail(int fd, uint64_t offset)
@@ -33,18 +38,26 @@ static void take_lines(struct piece *piece)
 
 /* How much of a record to keep, of which `present` bytes are at hand; more if they are too few. */
 static size_t size_to_keep(const struct jitdump_record *record, const uint8_t *bytes,
-			   size_t present)
+			   size_t present, bool wants_code)
 {
 	size_t name = sizeof(*record) + sizeof(struct jitdump_load);
 
-	if (record->type == JITDUMP_MOVE || record->type == JITDUMP_LINES)
+	if (record->type == JITDUMP_MOVE || record->type == JITDUMP_LINES ||
+	    (record->type == JITDUMP_UNWINDING && record->size > EMPTY_UNWINDING_SIZE))
 		return record->size;
 	if (record->type != JITDUMP_LOAD)
 		return 0;
 
 	const uint8_t *nul = present > name ? memchr(bytes + name, 0, present - name) : NULL;
 
-	return nul ? (size_t)(nul + 1 - bytes) : record->size;
+	size_t code = nul ? (size_t)(nul + 1 - bytes) : record->size;
+
+	/* Code that keeps a frame pointer needs no reading. */
+	if (!nul || !wants_code || record->size - code > CODE_LIMIT)
+		return code;
+	return code_keeps_frame_pointer(nul + 1, MIN(present - code, (size_t)PROLOGUE_REACH))
+		       ? code
+		       : record->size;
 }
 
 static void take_records(struct piece *piece)
@@ -59,7 +72,7 @@ static void take_records(struct piece *piece)
 			return;
 
 		size_t present = MIN(record.size, piece->size - piece->used);
-		uint32_t keep = (uint32_t)size_to_keep(&record, bytes, present);
+		uint32_t keep = (uint32_t)size_to_keep(&record, bytes, present, piece->wants_code);
 
 		/* The next piece will start with it. One that fits in no piece is left out. */
 		if (keep > present && piece->used)
@@ -73,7 +86,7 @@ static void take_records(struct piece *piece)
 	}
 }
 
-static void take_jitdump(const struct jit_copy *copy, struct piece *piece)
+static void take_jitdump(struct jit_copy *copy, struct piece *piece)
 {
 	struct jitdump_header header;
 
@@ -86,7 +99,9 @@ static void take_jitdump(const struct jit_copy *copy, struct piece *piece)
 			return;
 		piece->used = header.size;
 		piece->kept = copy->sent ? 0 : header.size;
+		copy->is_from_v8 = header.padding == JITDUMP_V8_PADDING;
 	}
+	piece->wants_code = !copy->is_from_v8; /* which lists all of its built-in code too */
 	take_records(piece);
 }
 

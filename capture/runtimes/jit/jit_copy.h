@@ -10,6 +10,7 @@ struct jit_copy {
 	uint64_t offset;    /* how far the file has been dealt with */
 	uint64_t tail_hash; /* of the bytes just before that, to notice a rewritten file */
 	uint64_t read, sent;
+	bool is_from_v8;
 };
 
 /*

@@ -4,6 +4,7 @@
  */
 #include "capture/runtimes/jit/jit_files.h"
 
+#include "capture/runtimes/jit/code_copy.h"
 #include "capture/runtimes/jit/jit_copy.h"
 #include "capture/system/host.h"
 #include "capture/system/proc.h"
@@ -16,6 +17,7 @@
 #include <time.h>
 
 #define POLL_INTERVAL_NS (250 * NS_PER_MS)
+#define PROMPT_LOOKS 4 /* at a process's code, for one that may not live until the next poll */
 /* Start times and file times both come from coarse clocks. */
 #define CLOCK_SLACK_NS (50 * NS_PER_MS)
 /* The start ticks of a process that had gone before it was first looked at. */
@@ -34,6 +36,7 @@ struct jit_process {
 	uint64_t start_ns;    /* on the clock of file times */
 	bool sampled, missed; /* the latter, at the latest poll */
 	struct jit_file map, dump;
+	struct code_copy code;
 };
 
 static uint64_t nanoseconds(struct timespec time)
@@ -138,6 +141,7 @@ static struct jit_process *find_or_add(struct jit_files *files, uint32_t pid)
 			.copy.key = jit_attachment_key(ATTACHMENT_PERF_MAP, pid, life)},
 		.dump = {.folder = -1,
 			 .copy.key = jit_attachment_key(ATTACHMENT_JITDUMP, pid, life)},
+		.code.key = jit_attachment_key(ATTACHMENT_CODE, pid, life),
 	};
 	if (table_put(&files->processes, pid, process))
 		return process;
@@ -149,6 +153,7 @@ static void free_process(struct jit_process *process)
 {
 	forget_folder(&process->map);
 	forget_folder(&process->dump);
+	code_copy_free(&process->code);
 	free(process);
 }
 
@@ -183,6 +188,10 @@ int jit_files_observe(struct jit_files *files, const struct event *event,
 		return fail_memory(error);
 	if (!process->start_ticks)
 		TRY(begin(process, event->time_ns, error));
+	if (!*event->map.path && !process->code.changed_ns)
+		process->code.changed_ns = event->time_ns ?: 1;
+	if (!*event->map.path && process->sampled && process->code.looks < PROMPT_LOOKS)
+		files->due_ns = 0;
 	if (maps_is_jitdump(event->map.path))
 		locate(&process->dump, process, event->map.path);
 	return 0;
@@ -233,6 +242,11 @@ static int poll_process(struct jit_files *files, struct jit_process *process,
 
 	if (ticks == process->start_ticks)
 		TRY(read_identity(process, error));
+	if (ticks == process->start_ticks && process->sampled &&
+	    !sideband_holds_start(files->sideband, process->pid))
+		TRY(code_copy_take(&process->code, error));
+	if (process->sampled)
+		TRY(code_copy_send(&process->code, file, &files->compressor, error));
 	/* Once the pid has passed on, the files are another program's. */
 	if ((!ticks || ticks == process->start_ticks) &&
 	    !sideband_holds_start(files->sideband, process->pid))
@@ -289,6 +303,7 @@ void jit_files_restart(struct jit_files *files)
 		struct jit_process *process = slot->pointer;
 
 		process->sampled = false;
+		process->code.sent = 0;
 		process->map.copy = (struct jit_copy){.key = process->map.copy.key};
 		process->dump.copy = (struct jit_copy){.key = process->dump.copy.key};
 	}

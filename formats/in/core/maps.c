@@ -159,6 +159,51 @@ struct file_maps {
 	VECTOR(struct unspool_map) list;
 };
 
+/* Gives a map without an ID that of a file whose code belongs there, and was moved to other pages.
+ */
+static bool restore_moved(const struct loaded_file *file, struct unspool_map *map)
+{
+	for (size_t i = 0; i < file->segment_count && file->id.size; i++) {
+		GElf_Phdr segment = loaded_segment(file, i);
+		uint64_t start = file->bias + segment.p_vaddr, first = MAX(start, map->start);
+
+		if (segment.p_type != PT_LOAD || !(segment.p_flags & PF_X) ||
+		    first >= MIN(map->end, start + segment.p_memsz))
+			continue;
+		*map = (struct unspool_map){first,
+					    map->end,
+					    file->offset + segment.p_offset + (first - start),
+					    file->offset,
+					    file->path,
+					    file->id,
+					    .executable = true};
+		return true;
+	}
+	return false;
+}
+
+/* The header is in the file's first map, or was moved too, and then the next map has the path. */
+static void restore_moved_code(struct core *core, const struct file_maps *files)
+{
+	const struct unspool_map *next = files->list.items, *end = next + files->list.count;
+	struct loaded_file file = {0};
+
+	vector_for_each (map, &core->maps) {
+		for (; next < end && next->start <= map->start; next++)
+			if (next->id.size && next->start >= file.end)
+				file = read_loaded_file(core, next);
+		if (map->id.size || restore_moved(&file, map) || next == end ||
+		    !maps_is_generated(map))
+			continue;
+
+		struct loaded_file moved = read_loaded_file(
+			core, &(struct unspool_map){.start = map->start, .path = next->path});
+
+		if (next->start < moved.end)
+			restore_moved(&moved, map);
+	}
+}
+
 /* Returns whether the whole of NT_FILE could be read. */
 static int list_files(struct reader *reader, const struct core *core, struct file_maps *files,
 		      struct unspool_error *error)
@@ -185,18 +230,18 @@ static int list_files(struct reader *reader, const struct core *core, struct fil
 	return !paths.failed;
 }
 
-static int add_files(struct reader *reader, struct core *core, struct unspool_error *error)
+static int add_files(struct reader *reader, struct core *core, struct file_maps *files,
+		     struct unspool_error *error)
 {
-	AUTO_FREE struct file_maps files = {0};
 	struct loaded_file file = {0};
 	bool has_headers = false;
 	uint64_t end = 0;
-	int whole = list_files(reader, core, &files, error);
+	int whole = list_files(reader, core, files, error);
 
 	TRY(whole);
 	/* With kernel.core_sort_vma, they are listed by size. */
-	vector_sort(&files.list, compare_leading_u64);
-	vector_for_each (map, &files.list) {
+	vector_sort(&files->list, compare_leading_u64);
+	vector_for_each (map, &files->list) {
 		if (map->start < end) {
 			whole = false;
 			continue;
@@ -245,8 +290,11 @@ static int add_other_code(struct core *core, struct unspool_error *error)
 
 int core_find_maps(struct reader *reader, struct core *core, struct unspool_error *error)
 {
-	TRY(add_files(reader, core, error));
+	AUTO_FREE struct file_maps files = {0};
+
+	TRY(add_files(reader, core, &files, error));
 	TRY(add_other_code(core, error));
 	vector_sort(&core->maps, compare_leading_u64);
+	restore_moved_code(core, &files);
 	return 0;
 }

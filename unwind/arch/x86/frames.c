@@ -1,5 +1,6 @@
 #include "unwind/arch/x86/frames.h"
 
+#include "formats/recording/maps.h"
 #include "unwind/walk/guesses.h"
 
 #define SAVED_REGISTER_LIMIT 6
@@ -58,8 +59,37 @@ static int step_outside_frame(struct walk *walk)
 	return walk_stop(walk, before);
 }
 
+/*
+ * It pushes three registers, makes a system call and pops them. Later kernels step over the red
+ * zone before they call it, and nothing in a sample says which kind it is from.
+ */
+static int step_out_of_probe(struct walk *walk, uint64_t offset)
+{
+	static const uint8_t pushed[] = {0, 1, 1, 2, 3, 3, 3, 3, 3, 3, 3, 3, 3, 3, 2, 2, 1, 0};
+	const struct machine *machine = walk->state.machine;
+	union rule_storage storage[2];
+	struct row row;
+
+	if (offset >= sizeof(pushed))
+		return 0;
+	row_above_return_address(machine, pushed[offset] * (int64_t)machine->word_size, &row);
+
+	const struct rule *without = rule_from_row_in(&storage[0], &row, UNSPOOL_METHOD_CODE);
+
+	row.cfa.offset += machine->red_zone;
+	row.registers[row.return_column].offset -= machine->red_zone;
+	row.otherwise = without;
+	return walk_step_by_rule(walk, rule_from_row_in(&storage[1], &row, UNSPOOL_METHOD_CODE),
+				 true);
+}
+
 int x86_step_without_rule(struct walk *walk, bool exact)
 {
+	const uint64_t pc = frame_state_pc(&walk->state);
+	const struct region *region = space_region(walk->space, pc);
+
+	if (region && maps_is_probe_trampoline(&region->map))
+		return step_out_of_probe(walk, pc - region->map.start);
 	return (exact ? step_outside_frame(walk) : 0)
 		       ?: guess_from_frame_record(walk, exact, realignment_gap);
 }

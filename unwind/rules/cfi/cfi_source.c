@@ -9,7 +9,7 @@ static bool correct_by_code(const struct rule_query *query, struct row *row)
 
 	if (!query->place.exact)
 		return false;
-	if (code->machine->cfi_errs_in_libc)
+	if (code->machine->cfi_errs_in_libc || fde_is_one_frame(&query->fde))
 		return code_check_row(code, query->place.address, row);
 	return fde_needs_code(&query->fde, code->machine)
 		       ? code_correct_row(code, &query->fde, query->place.address, row)

@@ -2,6 +2,8 @@
 #include "unwind/rules/code/code_rules.h"
 #include "unwind/rules/source.h"
 
+#define DEAD_END_LIMIT 3 /* instructions */
+
 /* A return address that follows no call has the call frame information of what lies before it. */
 static bool may_be_made_up(const struct rule_query *query)
 {
@@ -31,6 +33,26 @@ static bool has_coroutine_end_at(const struct code *code, uint64_t address)
 	       memcmp(bytes.at, arch->coroutine_end, arch->coroutine_end_size) == 0;
 }
 
+/* Libraries of fibers make up the address of code that follows no call, and soon exits. */
+static bool is_dead_end(const struct rule_query *query)
+{
+	struct code *code = query->code;
+	uint64_t address = query->place.address;
+
+	if (query->place.exact || !may_be_made_up(query) || code_may_be_returned_to(code, address))
+		return false;
+	for (int i = 0; i < DEAD_END_LIMIT; i++) {
+		struct instruction instruction = code_instruction(code, address);
+
+		address += instruction.size;
+		if (instruction.flow == FLOW_CALL)
+			return instruction.never_returns;
+		if (instruction.flow != FLOW_NEXT)
+			break;
+	}
+	return false;
+}
+
 /* makecontext makes up a return address at the start of a function, perhaps at a landing pad. */
 bool rule_of_coroutine_end(const struct rule_query *query, const struct rule **rule)
 {
@@ -40,6 +62,8 @@ bool rule_of_coroutine_end(const struct rule_query *query, const struct rule **r
 	struct fde fde;
 
 	*rule = rule_ending(UNSPOOL_STOP_ROOT);
+	if (is_dead_end(query))
+		return true;
 	if (query->place.exact || call_size)
 		return !query->place.exact && has_coroutine_end_at(code, address - call_size);
 	if (may_be_made_up(query) && frame_table_find(code->eh_frame, address, &fde) &&

@@ -69,7 +69,9 @@ int jit_load_file(const struct runtime_input *input, const struct attachment_key
 	const struct reader *reader = input->reader;
 	const struct file_request request = {.key = *key};
 	char map_path[32];
-	const char *recorded = key->kind == ATTACHMENT_JITDUMP ? jitdump : map_path;
+	const char *recorded = key->kind == ATTACHMENT_JITDUMP	  ? jitdump
+			       : key->kind == ATTACHMENT_PERF_MAP ? map_path
+								  : NULL;
 
 	snprintf(map_path, sizeof(map_path), "/tmp/perf-%u.map", key->pid);
 	if (!reader->format->find_file || !reader->format->find_file(reader, &request))

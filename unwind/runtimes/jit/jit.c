@@ -1,7 +1,7 @@
 /* Names for generated code. They depend on the process and the time, so no site cache holds them.
  */
 #include "unwind/runtimes/jit/files.h"
-#include "unwind/runtimes/jit/jit_table.h"
+#include "unwind/runtimes/jit/jit_rules.h"
 #include "unwind/space/space.h"
 #include "unwind/walk/trace.h"
 
@@ -14,24 +14,30 @@ enum pid_state {
 struct jit {
 	struct runtime_input input;
 	struct table pids;	/* sampled with generated code */
-	pthread_mutex_t lock;	/* for the next */
+	pthread_mutex_t lock;	/* for the rest */
 	struct table processes; /* each read on first need */
+	struct jit_rules rules;
 };
 
 struct jit_process {
-	struct jit_table dump, map;
+	struct jit_table dump, map, copies;
+	struct blob dump_file, copies_file;
 };
 
 static int load_process(struct jit *jit, const struct space *space, uint32_t pid,
 			struct jit_process *process, struct unspool_error *error)
 {
-	CLEANUP(blob_free) struct blob dump = {0}, map = {0};
+	CLEANUP(blob_free) struct blob map = {0};
+	struct blob *dump = &process->dump_file, *copies = &process->copies_file;
 	struct attachment_key key = jit_attachment_key(ATTACHMENT_JITDUMP, pid, space->life);
 
-	TRY(jit_load_file(&jit->input, &key, space->jitdump, &dump, error));
+	TRY(jit_load_file(&jit->input, &key, space->jitdump, dump, error));
+	key.kind = ATTACHMENT_CODE;
+	TRY(jit_load_file(&jit->input, &key, NULL, copies, error));
 	key.kind = ATTACHMENT_PERF_MAP;
 	TRY(jit_load_file(&jit->input, &key, space->jitdump, &map, error));
-	TRY(jitdump_parse(&process->dump, cursor_over(dump.data, dump.size), error));
+	TRY(jitdump_parse(&process->dump, cursor_over(dump->data, dump->size), error));
+	TRY(jitdump_parse(&process->copies, cursor_over(copies->data, copies->size), error));
 	return perf_map_parse(&process->map, cursor_over(map.data, map.size), error);
 }
 
@@ -39,6 +45,9 @@ static void free_process(struct jit_process *process)
 {
 	jit_table_free(&process->dump);
 	jit_table_free(&process->map);
+	jit_table_free(&process->copies);
+	blob_free(&process->dump_file);
+	blob_free(&process->copies_file);
 	free(process);
 }
 
@@ -68,6 +77,29 @@ static const struct jit_process *find_process(struct jit *jit, const struct spac
 
 	pthread_mutex_unlock(&jit->lock);
 	return process;
+}
+
+static int find_generated_rule(void *state, const struct walked *walked, struct place place,
+			       const struct rule **rule, struct unspool_error *error)
+{
+	struct jit *jit = state;
+	const struct unspool_sample *sample = walked->sample;
+	const struct jit_process *process = find_process(jit, walked->space, sample->pid, error);
+	int status = process ? 0 : error->status;
+
+	for (int i = 0; process && i < 2 && !status && !*rule; i++) {
+		const struct jit_code *code =
+			jit_table_find(i ? &process->copies : &process->dump,
+				       place_instruction(place), sample->time_ns);
+
+		if (!code || (!cursor_left(&code->bytes) && !cursor_left(&code->unwinding)))
+			continue;
+		pthread_mutex_lock(&jit->lock);
+		status = jit_rules_find(&jit->rules, machine_of_sample(sample), code, place, rule,
+					error);
+		pthread_mutex_unlock(&jit->lock);
+	}
+	return status;
 }
 
 static bool name_frame(const struct jit_table *table, uint64_t address, uint64_t time_ns,
@@ -171,10 +203,13 @@ static int offer_file(const struct jit *jit, const struct space *space, struct a
 static int offer_files(void *jit, const struct space *space, uint32_t pid,
 		       const struct file_taker *taker, struct unspool_error *error)
 {
-	TRY(offer_file(jit, space, jit_attachment_key(ATTACHMENT_PERF_MAP, pid, space->life), taker,
-		       error));
-	return offer_file(jit, space, jit_attachment_key(ATTACHMENT_JITDUMP, pid, space->life),
-			  taker, error);
+	static const enum attachment_kind kinds[] = {ATTACHMENT_PERF_MAP, ATTACHMENT_JITDUMP,
+						     ATTACHMENT_CODE};
+
+	for (size_t i = 0; i < ARRAY_SIZE(kinds); i++)
+		TRY(offer_file(jit, space, jit_attachment_key(kinds[i], pid, space->life), taker,
+			       error));
+	return 0;
 }
 
 static void *open_input(const struct runtime_input *input)
@@ -194,6 +229,7 @@ static void close_input(void *state)
 		free_process(slot->pointer);
 	table_free(&jit->processes);
 	table_free(&jit->pids);
+	jit_rules_free(&jit->rules);
 	free(jit);
 }
 
@@ -202,6 +238,7 @@ const struct runtime jit_runtime = {
 	.close = close_input,
 	.follow = follow,
 	.enter = enter,
+	.find_generated_rule = find_generated_rule,
 	.name_frames = name_frames,
 	.offer_files = offer_files,
 };

@@ -19,9 +19,10 @@ struct jit_line {
 struct jit_code {
 	uint64_t time_ns; /* 0 if unknown */
 	uint64_t start, end;
-	const char *name; /* NULL for a place that code has moved away from */
+	const char *name; /* NULL for a place that code has moved away from; "" for a mere copy */
 	uint64_t key;	  /* of the name */
 	size_t first_line, line_count;
+	struct cursor bytes, unwinding; /* in the jitdump; empty where it lacks them */
 };
 
 /* All zeroes is an empty one. */

@@ -3,8 +3,7 @@
 
 #include "unwind/runtimes/jit/jit_table.h"
 
-/* V8 signs the header's padding, and adds to lines' addresses the ELF header that perf will add. */
-#define V8_PADDING 0xdeadbeef
+/* V8 adds to lines' addresses the ELF header that perf will add. */
 #define V8_LINE_BIAS 64
 
 struct parser {
@@ -13,6 +12,7 @@ struct parser {
 	/* Lines come before the code that they describe. */
 	uint64_t lines_address, line_bias;
 	size_t first_line, line_count;
+	struct cursor unwinding; /* likewise */
 	struct unspool_error *error;
 };
 
@@ -84,9 +84,13 @@ static int parse_load(struct parser *parser, struct cursor fields, uint64_t time
 	const char *name = cursor_string(&fields);
 	struct jit_code code = {.time_ns = time_ns,
 				.start = load.code_address,
-				.end = load.code_address + load.size};
+				.end = load.code_address + load.size,
+				.bytes = cursor_split(&fields, load.size),
+				.unwinding = parser->unwinding};
 
-	if (*name && !(code.name = strings_intern(&table->strings, name)))
+	parser->unwinding = (struct cursor){0};
+	if ((*name || load.index == JITDUMP_COPY_INDEX) &&
+	    !(code.name = strings_intern(&table->strings, name)))
 		return fail_memory(parser->error);
 	if (parser->lines_address == code.start) {
 		code.first_line = parser->first_line;
@@ -119,6 +123,14 @@ static int parse_move(struct parser *parser, struct cursor fields, uint64_t time
 	return jit_table_add(parser->table, code, parser->error);
 }
 
+static void parse_unwinding(struct parser *parser, struct cursor fields)
+{
+	struct jitdump_unwinding sizes;
+
+	if (take_struct(&fields, &sizes, sizeof(sizes)))
+		parser->unwinding = cursor_split(&fields, sizes.size - sizes.header_size);
+}
+
 static int parse_records(struct parser *parser, struct cursor bytes, bool timed)
 {
 	struct jitdump_record record;
@@ -131,6 +143,8 @@ static int parse_records(struct parser *parser, struct cursor bytes, bool timed)
 			TRY(parse_load(parser, fields, time_ns));
 		else if (record.type == JITDUMP_MOVE)
 			TRY(parse_move(parser, fields, time_ns));
+		else if (record.type == JITDUMP_UNWINDING)
+			parse_unwinding(parser, fields);
 		else if (record.type == JITDUMP_LINES && lines_are_sound(fields))
 			TRY(parse_lines(parser, fields));
 	}
@@ -146,7 +160,7 @@ int jitdump_parse(struct jit_table *table, struct cursor bytes, struct unspool_e
 	    header.size < sizeof(header))
 		return 0;
 	cursor_take(&bytes, header.size - sizeof(header));
-	parser.line_bias = header.padding == V8_PADDING ? V8_LINE_BIAS : 0;
+	parser.line_bias = header.padding == JITDUMP_V8_PADDING ? V8_LINE_BIAS : 0;
 
 	int status = parse_records(&parser, bytes, !(header.flags & JITDUMP_ARCH_TIMESTAMP));
 
