@@ -522,6 +522,7 @@ CROSS_PACKAGES := $(foreach triple,arm-linux-gnueabihf i686-linux-gnu riscv64-li
 GUEST_PACKAGES := $(CROSS_PACKAGES) qemu-system-misc qemu-system-arm qemu-system-x86 cpio gdb-multiarch $(CROSS_PACKAGES_$(shell uname -m))
 TEST_PACKAGES += python3-numpy python3-venv patchelf lz4 bzip2 parallel debuginfod curl perl libjemalloc2 systemd procps
 TEST_PACKAGES += $(if $(shell command -v ld.gold),,binutils-gold)
+TEST_PACKAGES += ruby php-cli luajit libboost-context-dev libc++abi1-19
 TEST_PACKAGES += pkgconf dpkg-dev git libbz2-dev libclang-rt-dev clang-19 lld-19 lldb-19 rustc
 LINT_PACKAGES := flake8 mypy eslint node-typescript gcovr clang-format clang-tidy shellcheck mandoc
 JIT_PACKAGES = $(if $(shell command -v node),,nodejs) $(if $(shell command -v javac),,default-jdk-headless)

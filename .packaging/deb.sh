@@ -45,7 +45,7 @@ seal unspool-record devel "stack recorder for offline unwinding" "Depends: $need
 
 fill unspool install-tool
 needs=$(strip_and_list_needs unspool/usr/bin/unspool)
-seal unspool devel "offline stack unwinder" "Depends: $needs" "Suggests: unspool-record, libdebuginfod1"
+seal unspool devel "offline stack unwinder" "Depends: $needs" "Recommends: libc++abi1-19 | libc++abi1" "Suggests: unspool-record, libdebuginfod1"
 
 fill libunspool0 install-shared
 needs=$(strip_and_list_needs "libunspool0$libdir/libunspool.so.$version")

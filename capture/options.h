@@ -37,6 +37,7 @@ struct options {
 	uint64_t keep_size;		 /* likewise */
 	VECTOR(const char *) events;
 	bool returns, unsafe_returns;
+	bool asks_jvms;
 	uint64_t least_duration_ns;
 	uint64_t alloc_interval;   /* in bytes */
 	uint64_t rate_limit;	   /* hits a second for each trigger; 0 for no limit */

@@ -183,6 +183,9 @@ const char *unspool_command(const struct unspool_input *input);
 /* How many stacks so far have ended for a reason, even one that a summary has no room for. */
 uint64_t unspool_stop_count(const struct unspool_input *input, enum unspool_stop stop);
 
+/* How many frames the stacks so far have; 0 with UNSPOOL_NO_SYMBOLS. */
+uint64_t unspool_frame_count(const struct unspool_input *input, bool only_named);
+
 /*
  * Sentences on what the stacks so far lack, and how to get it; NULL past the last. Each is valid
  * until the next is asked for.

@@ -19,6 +19,7 @@ enum {
 	OPTION_UNSAFE_RETURNS,
 	OPTION_MIN_DURATION,
 	OPTION_ALLOC_INTERVAL,
+	OPTION_ASK_JVM,
 	OPTION_EMBED,
 	OPTION_STORE,
 	OPTION_BACKEND,
@@ -60,6 +61,8 @@ static const struct argp_option table[] = {
 	 "At most this much of a stack (default and at most 1M)", 0},
 	{"runtimes", OPTION_RUNTIMES, "LIST", 0,
 	 "The frames of these interpreters: python, ruby, php, perl, all (the default) or none", 0},
+	{"ask-jvm", OPTION_ASK_JVM, NULL, 0,
+	 "The names of Java's methods, by asking each JVM for its perf map", 0},
 	{"embed", OPTION_EMBED, "WHAT", 0,
 	 "From each program and library: tables (the default), full or none", 0},
 	{"backend", OPTION_BACKEND, "bpf|perf", 0,
@@ -289,6 +292,9 @@ static int apply_option(struct options *options, int option, const char *value,
 	case OPTION_UNSAFE_RETURNS:
 		options->returns = true;
 		options->unsafe_returns |= option == OPTION_UNSAFE_RETURNS;
+		return 0;
+	case OPTION_ASK_JVM:
+		options->asks_jvms = true;
 		return 0;
 	case OPTION_MIN_DURATION:
 		options->returns = true;

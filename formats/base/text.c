@@ -100,3 +100,14 @@ void text_print_line(FILE *stream, const char *format, ...)
 	text_add_plain(&line, raw, "");
 	fprintf(stream, "%s\n", buffer_text(&line) ?: "out of memory");
 }
+
+void text_add_code_point(struct buffer *out, uint32_t point)
+{
+	static const uint8_t leads[] = {0, 0xc0, 0xe0, 0xf0};
+	int tail = point < 0x80 ? 0 : point < 0x800 ? 1 : point < 0x10000 ? 2 : 3;
+
+	buffer_add_char(out,
+			(char)(tail ? leads[tail] | (point >> 6 * tail & 0x3f >> tail) : point));
+	while (tail--)
+		buffer_add_char(out, (char)(0x80 | (point >> 6 * tail & 0x3f)));
+}

@@ -18,6 +18,9 @@ void text_add_plain(struct buffer *out, const char *text, const char *also);
  */
 void text_add_json(struct buffer *out, const char *text);
 
+/* Appends a character as UTF-8. */
+void text_add_code_point(struct buffer *out, uint32_t point);
+
 /* For text that people have saved. The second removes blanks and a carriage return in place. */
 char *text_skip_byte_order_mark(char *text);
 void text_trim_end(char *line);

@@ -69,3 +69,23 @@ int elf_compose(const struct machine *machine, const struct composed_section *se
 	out->size = size;
 	return out->failed || names.failed ? fail_memory(error) : 0;
 }
+
+int elf_compose_names(struct cursor symbols, struct cursor strings, uint64_t offset_to_address,
+		      struct buffer *out, struct unspool_error *error)
+{
+	const struct composed_section sections[] = {{".symtab", symbols, 0},
+						    {".strtab", strings, 0}};
+
+	TRY(elf_compose(&(struct machine){.word_size = 8}, sections, ARRAY_SIZE(sections), out,
+			error));
+
+	Elf64_Ehdr *header = (Elf64_Ehdr *)out->data;
+	Elf64_Shdr *table = (Elf64_Shdr *)(out->data + header->e_shoff) + FIRST_SECTION;
+
+	header->e_type = ET_NONE;
+	header->e_entry = offset_to_address;
+	table[0].sh_type = SHT_SYMTAB;
+	table[0].sh_link = FIRST_SECTION + 1;
+	table[1].sh_type = SHT_STRTAB;
+	return 0;
+}

@@ -19,4 +19,11 @@ struct composed_section {
 int elf_compose(const struct machine *machine, const struct composed_section *sections,
 		size_t count, struct buffer *out, struct unspool_error *error);
 
+/*
+ * Likewise a file of no type and no machine, with only a 64-bit symbol table. Its entry point is
+ * what to add to an offset in the real file to get an address.
+ */
+int elf_compose_names(struct cursor symbols, struct cursor strings, uint64_t offset_to_address,
+		      struct buffer *out, struct unspool_error *error);
+
 #endif

@@ -1,4 +1,5 @@
 #include "formats/elf/demangle.h"
+#include "formats/base/text.h"
 
 #include <libiberty/demangle.h>
 #include <setjmp.h>
@@ -103,6 +104,49 @@ static bool has_bounded_packs(const char *name)
 	return bounded;
 }
 
+/* Returns how much of the text an escape takes, and 0 if it doesn't start with one. */
+static size_t add_rust_escape(struct buffer *out, const char *text)
+{
+	static const char *const escapes[] = {"@$SP$", "*$BP$", "&$RF$", "<$LT$",
+					      ">$GT$", "($LP$", ")$RP$", ",$C$"};
+	char *end = NULL;
+	unsigned long point = starts_with(text, "$u") ? strtoul(text + 2, &end, 16) : 0;
+
+	if (point && point <= 0x10ffff && *end == '$') {
+		text_add_code_point(out, (uint32_t)point);
+		return (size_t)(end + 1 - text);
+	}
+	for (size_t i = 0; i < ARRAY_SIZE(escapes); i++) {
+		if (starts_with(text, escapes[i] + 1)) {
+			buffer_add_char(out, *escapes[i]);
+			return strlen(escapes[i] + 1);
+		}
+	}
+	if (starts_with(text, ".."))
+		buffer_add_text(out, "::");
+	return starts_with(text, "..") ? 2 : 0;
+}
+
+/* In the older scheme, libiberty stops unescaping a part at its first character beyond ASCII. */
+static bool try_rust(struct buffer *out, const char *name)
+{
+	CLEANUP(buffer_free) struct buffer partly = {0};
+
+	if (name[1] != 'Z' || !strstr(name, "$u"))
+		return try_scheme(out, rust_demangle_callback, name, 0);
+	if (!try_scheme(&partly, rust_demangle_callback, name, 0))
+		return false;
+	for (const char *at = buffer_text(&partly) ?: ""; *at;) {
+		size_t taken = add_rust_escape(out, at);
+
+		if (!taken)
+			buffer_add_char(out, *at);
+		at += taken ?: 1;
+	}
+	out->failed |= partly.failed;
+	return true;
+}
+
 static bool try_schemes(struct buffer *out, const char *name, size_t length)
 {
 	char bare[MANGLED_LIMIT];
@@ -113,7 +157,7 @@ static bool try_schemes(struct buffer *out, const char *name, size_t length)
 	bare[length] = '\0';
 
 	/* Rust goes first, as its older scheme is also valid C++. */
-	return try_scheme(out, rust_demangle_callback, bare, 0) ||
+	return try_rust(out, bare) ||
 	       (has_bounded_packs(bare) &&
 		try_scheme(out, cplus_demangle_v3_callback, bare, CXX_OPTIONS));
 }

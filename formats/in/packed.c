@@ -119,7 +119,7 @@ static const struct bundle_member *find_packed_file(const struct reader *reader,
 	struct file_request of_binary = *request;
 
 	of_binary.key.kind = ATTACHMENT_ELF;
-	if (!bundle->module_count)
+	if (!bundle->module_count || request->key.kind >= ATTACHMENT_NAMES)
 		return NULL;
 
 	const struct bundle_member *binary =

@@ -118,6 +118,9 @@ enum attachment_kind {
 	ATTACHMENT_JITDUMP,  /* by pid and life */
 	ATTACHMENT_DEBUG,    /* a separate debug file, by its binary's ID */
 	ATTACHMENT_CODE,     /* generated code, in the form of a jitdump, by pid and life */
+	ATTACHMENT_NAMES,    /* an ELF file with only the names of a binary that is missing, by that
+				one's ID */
+	ATTACHMENT_DWARF_PARTS, /* the supplement and the split DWARF of a binary, by its ID */
 };
 
 struct attachment_key {

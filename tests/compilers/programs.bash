@@ -45,7 +45,9 @@ assert_every_kind() {
 				'map(select(.stop == "root").event | sub("[:-].*"; "")) | unique
 				- ["alloc", "runqueue", "wakeup"] | join(" ")')" \
 				'cpu crash offcpu signal syscall tracepoint uprobe'
-			assert_stacks "$name.jsonl" hit "$MAIN(;naps)?;hits;hit"
+			# A tick can come while the kernel is taking a return address for its probe.
+			jq -c 'select(.event != "cpu" or .frames[0].method != "kernel")' "$name.jsonl" >probed.jsonl
+			assert_stacks probed.jsonl hit "$MAIN(;naps)?;hits;hit"
 		done
 		# Timed probes have a program of their own, in the place of the one that the first run loads.
 		assert_equal "$(($(<"$name.loaded") + 1))" "$(cat "$ROOT"/bpf/*.[ch] | grep -c '^SEC(')"

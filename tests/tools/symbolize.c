@@ -73,9 +73,13 @@ static int run(struct symbolizer *tool, char **paths, int count, struct unspool_
 	for (int i = 0; i < count; i++)
 		TRY(open_image(paths[i], &tool->contents[i], &tool->images[i], error));
 	TRY(symtab_new(views, described + 1, &tool->symtab, error));
-	TRY(debug_info_new(views[described], paths[described], true,
-			   count > SUPPLEMENT ? &tool->images[SUPPLEMENT] : NULL, &tool->info,
-			   error));
+	TRY(debug_info_new(
+		&(struct debug_sources){views[described],
+					paths[described],
+					true,
+					count > SUPPLEMENT ? &tool->images[SUPPLEMENT] : NULL,
+					{0}},
+		&tool->info, error));
 	while (fgets(line, sizeof(line), stdin))
 		TRY(print_address(tool, strtoull(line, NULL, 16), error));
 	return 0;

@@ -1,7 +1,8 @@
-/* Tells whether the files that a module could be found in have changed, without opening them. */
+/* Tells whether the files that a module could be found in have changed. */
 #include "unwind/api/session.h"
 
 #include "formats/base/id.h"
+#include "unwind/modules/debug_files.h"
 
 #include <stdio.h>
 
@@ -40,14 +41,59 @@ static uint64_t mix_package(const struct search_path *search, uint64_t fingerpri
 	return mix_file(search, fingerprint, package);
 }
 
+struct mixing {
+	const struct search_path *search;
+	uint64_t *fingerprint;
+};
+
+static int mix_split(void *context, const char *path, const struct blob *content,
+		     struct unspool_error *error)
+{
+	const struct mixing *mixing = context;
+
+	(void)content;
+	(void)error;
+	*mixing->fingerprint = mix_file(mixing->search, *mixing->fingerprint, path);
+	return 0;
+}
+
+/* Only the DWARF itself names its supplement and its .dwo files, so a file that has any is opened.
+ */
+static int mix_parts(struct search_path *search, const struct unspool_module *module,
+		     const char *path, uint64_t *fingerprint, struct unspool_error *error)
+{
+	CLEANUP(module_files_close) struct module_files files = {0};
+	const struct unspool_map map = {.path = module->path, .id = module->id};
+	struct debug_info *info = NULL;
+
+	if (search_path_open(search, path, NULL, &files.binary, error) < 0 ||
+	    !object_has_dwarf(&files.binary) || debug_files_find(search, &map, &files, error) < 0)
+		return error_is_fatal(error) ? error->status : 0;
+	if (files.supplement.path)
+		*fingerprint = mix_file(search, *fingerprint, files.supplement.path);
+	/* Skeletons always need this section. */
+	if (elf_image_section(&files.binary.image, ".debug_addr"))
+		TRY(module_files_open_dwarf(&files, search->uses_host, &info, error));
+
+	int status = info ? debug_info_visit_splits(info, mix_split,
+						    &(struct mixing){search, fingerprint}, error)
+			  : 0;
+
+	debug_info_free(info);
+	return status;
+}
+
 static int work_out(struct search_path *search, const struct unspool_module *module, uint64_t key,
 		    uint64_t *fingerprint, struct unspool_error *error)
 {
 	CLEANUP(candidates_free) struct candidates candidates = {0};
 
 	TRY(list_candidates(search, module, &candidates, error));
-	vector_for_each (path, &candidates.paths)
+	vector_for_each (path, &candidates.paths) {
 		*fingerprint = mix_package(search, mix_file(search, *fingerprint, *path), *path);
+		error->status = 0;
+		TRY(mix_parts(search, module, *path, fingerprint, error));
+	}
 	*fingerprint |= 1;
 	return table_put_number(&search->fingerprints, key, *fingerprint) ? 0 : fail_memory(error);
 }

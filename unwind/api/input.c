@@ -57,6 +57,7 @@ void unspool_close(struct unspool_input *input)
 		return;
 	inspection_free(&input->inspection);
 	batches_free(&input->batches);
+	gaps_free(&input->gaps);
 	runtimes_close(&input->runtimes);
 	doubts_free(&input->doubts);
 	tasks_free(&input->tasks);
@@ -255,6 +256,9 @@ int unspool_next(struct unspool_input *input, const struct unspool_stack **stack
 	input->unreturned += input->current.extras->call.end == CALL_UNRETURNED;
 	if (unwinds)
 		count_stop(input, input->stack);
+	if (unwinds && !(input->session->flags & UNSPOOL_NO_SYMBOLS) &&
+	    !gaps_count(&input->gaps, input->current.space, input->stack))
+		return fail_memory(error);
 	*stack = input->stack;
 	return 1;
 }
@@ -276,10 +280,16 @@ uint64_t unspool_stop_count(const struct unspool_input *input, enum unspool_stop
 	return (unsigned)stop < STOP_REASON_COUNT ? input->stops[stop] : 0;
 }
 
+uint64_t unspool_frame_count(const struct unspool_input *input, bool only_named)
+{
+	return input->gaps.frames - (only_named ? input->gaps.unnamed : 0);
+}
+
 static int gather_notes(struct unspool_input *input, struct unspool_error *error)
 {
 	input->notes.size = 0;
 	TRY_RUNTIMES(&input->runtimes, add_notes, &input->notes, error);
+	gaps_add_notes(&input->gaps, &input->notes);
 	if (input->unreturned)
 		buffer_printf(&input->notes, "%" PRIu64 " timed call%s never returned%c",
 			      input->unreturned, plural(input->unreturned), 0);

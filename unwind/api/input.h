@@ -5,6 +5,7 @@
 #include "formats/recording/names.h"
 #include "formats/recording/tasks.h"
 #include "unwind/api/batches.h"
+#include "unwind/api/gaps.h"
 #include "unwind/space/doubts.h"
 #include "unwind/variables/variables.h"
 
@@ -41,6 +42,7 @@ struct unspool_input {
 	struct unspool_summary summary;
 	uint64_t stops[STOP_REASON_COUNT];
 	uint64_t unreturned;
+	struct gaps gaps;
 
 	struct unwinder *unwinder; /* the calling thread's */
 

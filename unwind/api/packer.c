@@ -149,6 +149,13 @@ static int tell_region(struct unspool_packer *packer, const struct region *regio
 		event.map.id = where.finding->report.found_id;
 		event.map.elf_offset = where.finding->elf_offset;
 		TRY(attachments_add_module(&packer->attachments, where.finding, error));
+	} else if (where.finding && where.finding->namer) {
+		const struct object *names = &where.finding->namer->files.binary;
+
+		if (!event.map.id.size)
+			event.map.id = object_id(names);
+		TRY(attachments_add_names(&packer->attachments, &event.map.id, where.finding->namer,
+					  error));
 	} else if (space_is_generated(input->current.space, region->map.start)) {
 		TRY(attachments_add_generated(&packer->attachments, &input->runtimes,
 					      input->current.space, input->stack->sample->pid,

@@ -1,6 +1,7 @@
 #include "unwind/modules/debug_files.h"
 
 #include "formats/base/id.h"
+#include "formats/elf/parts.h"
 #include "unwind/modules/layout.h"
 
 #include <libdeflate.h>
@@ -25,9 +26,45 @@ int debug_file_align(struct object *debug, const struct object *binary, struct u
 		    debug->path ?: "the recording's debug file");
 }
 
+static struct cursor link_section(const struct object *object, const char *name)
+{
+	const struct elf_section *section = elf_image_section(&object->image, name);
+
+	return section ? cursor_over(section->data, section->header.sh_size) : cursor_over(NULL, 0);
+}
+
+struct supplement_link {
+	const char *name;
+	struct unspool_id id;
+	bool is_own; /* the file is the supplement */
+};
+
+/* DWARF 5 has the same section in both files, where GNU's form leads to a build ID. */
+static struct supplement_link read_supplement_link(const struct object *object)
+{
+	struct cursor standard = link_section(object, ".debug_sup");
+	struct cursor link =
+		cursor_left(&standard) ? standard : link_section(object, ".gnu_debugaltlink");
+	struct supplement_link found = {0};
+
+	if (cursor_left(&standard)) {
+		cursor_u16(&link);
+		found.is_own = cursor_u8(&link);
+	}
+	found.name = cursor_string(&link);
+	if (cursor_left(&standard))
+		link = cursor_split(&link, cursor_uleb(&link));
+	found.id = id_from_bytes(link.at, cursor_left(&link));
+	return found;
+}
+
 static bool is_wanted(const struct object *object, const struct wanted *wanted)
 {
-	if (search_path_vouches(wanted->search, object->path, &wanted->id))
+	struct supplement_link link = read_supplement_link(object);
+
+	if (link.is_own)
+		return id_equal(&link.id, &wanted->id);
+	if (object->path && search_path_vouches(wanted->search, object->path, &wanted->id))
 		return true;
 	if (wanted->has_crc &&
 	    libdeflate_crc32(0, object->file.data, object->file.size) == wanted->crc)
@@ -86,13 +123,6 @@ static int fetch_if_lacking(struct search_path *search, const struct wanted *wan
 	return pick(&candidates, wanted, best->fingerprint ? worth(best) : -1, best, error);
 }
 
-static struct cursor link_section(const struct object *object, const char *name)
-{
-	const struct elf_section *section = elf_image_section(&object->image, name);
-
-	return section ? cursor_over(section->data, section->header.sh_size) : cursor_over(NULL, 0);
-}
-
 const char *debug_link_name(const struct object *binary)
 {
 	struct cursor link = link_section(binary, ".gnu_debuglink");
@@ -129,27 +159,76 @@ static int find_debug_file(struct search_path *search, const struct unspool_map 
 	return fetch_if_lacking(search, &wanted, &files->debug, error);
 }
 
+static int take_carried_supplement(struct module_files *files, const struct wanted *wanted,
+				   struct unspool_error *error)
+{
+	struct cursor parts = cursor_over(files->parts.data, files->parts.size);
+	struct cursor first = elf_take_part(&parts);
+	struct blob copy;
+
+	if (!cursor_left(&first))
+		return 0;
+	TRY(blob_allocate(&copy, cursor_left(&first), error));
+	memcpy(copy.data, first.at, copy.size);
+	if (object_adopt(&files->supplement, copy, files->parts_fingerprint, NULL, error) < 0)
+		return error_is_fatal(error) ? error->status : 0;
+	if (!is_wanted(&files->supplement, wanted))
+		object_close(&files->supplement);
+	return 0;
+}
+
 static int find_supplement(struct search_path *search, const struct unspool_map *map,
 			   struct module_files *files, struct unspool_error *setback,
 			   struct unspool_error *error)
 {
 	CLEANUP(candidates_free) struct candidates candidates = {0};
 	const struct object *holder = module_files_dwarf(files);
-	struct cursor link =
-		holder ? link_section(holder, ".gnu_debugaltlink") : cursor_over(NULL, 0);
-	const char *name = cursor_string(&link);
-	struct wanted wanted = {.search = search,
-				.id = id_from_bytes(link.at, cursor_left(&link)),
-				.setback = setback};
+	struct supplement_link link =
+		holder ? read_supplement_link(holder) : (struct supplement_link){0};
+	struct wanted wanted = {.search = search, .id = link.id, .setback = setback};
 
 	if (!holder || !wanted.id.size)
 		return 0;
+	TRY(take_carried_supplement(files, &wanted, error));
+	if (files->supplement.fingerprint)
+		return 0;
 	TRY(search_path_debug_files(search, &wanted.id, &candidates, error));
-	TRY(search_path_linked_files(search, name, map->path, holder->path, &candidates, error));
+	TRY(search_path_linked_files(search, link.name, map->path, holder->path ?: files->home,
+				     &candidates, error));
 	TRY(pick(&candidates, &wanted, -1, &files->supplement, error));
 	return files->supplement.fingerprint
 		       ? 0
 		       : fetch_if_lacking(search, &wanted, &files->supplement, error);
+}
+
+/* A copy that a recording carries has lost the files that lay beside it. */
+static int find_home(struct search_path *search, const struct unspool_map *map,
+		     struct module_files *files, struct unspool_error *error)
+{
+	CLEANUP(candidates_free) struct candidates candidates = {0};
+
+	TRY(search_path_binaries(search, map, &candidates, error));
+	vector_for_each (path, &candidates.paths)
+		if (search_path_fingerprint(search, *path))
+			return (files->home = strdup(*path)) ? 0 : fail_memory(error);
+	return 0;
+}
+
+int debug_files_find_alone(struct search_path *search, const struct unspool_map *map,
+			   struct object *found, struct unspool_error *error)
+{
+	CLEANUP(candidates_free) struct candidates candidates = {0};
+	struct unspool_error setback;
+	const struct wanted wanted = {.search = search, .id = map->id, .setback = &setback};
+
+	if (!map->id.size)
+		return 0;
+	TRY(search_path_debug_files(search, &map->id, &candidates, error));
+	TRY(search_path_binaries(search, map, &candidates, error));
+	TRY(pick(&candidates, &wanted, 0, found, error));
+	if (!object_is_debug_only(found))
+		object_close(found);
+	return 0;
 }
 
 int debug_files_find(struct search_path *search, const struct unspool_map *map,
@@ -161,6 +240,8 @@ int debug_files_find(struct search_path *search, const struct unspool_map *map,
 		TRY(find_debug_file(search, map, files, &setback, error));
 	if (module_files_dwarf(files))
 		setback.status = 0;
+	if (module_files_dwarf(files) && !module_files_dwarf(files)->path)
+		TRY(find_home(search, map, files, error));
 	TRY(find_supplement(search, map, files, &setback, error));
 	if (!setback.status || files->supplement.fingerprint)
 		return 0;

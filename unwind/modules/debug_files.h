@@ -21,4 +21,8 @@ int debug_file_align(struct object *debug, const struct object *binary,
 /* From its .gnu_debuglink, or "". */
 const char *debug_link_name(const struct object *binary);
 
+/* For a map whose binary is missing. Leaves none if there is no separate debug file of its ID. */
+int debug_files_find_alone(struct search_path *search, const struct unspool_map *map,
+			   struct object *found, struct unspool_error *error);
+
 #endif

@@ -14,7 +14,8 @@ struct lookup {
 	const struct reader *reader;
 	struct file_request request;
 	uint64_t carried, carried_debug; /* the fingerprints of the reader's copies, or 0 */
-	bool keeps_off_host;		 /* the recorded path means nothing on this machine */
+	uint64_t carried_names, carried_parts;
+	bool keeps_off_host; /* the recorded path means nothing on this machine */
 	struct module_files files;
 	struct finding finding;
 	struct unspool_error *error;
@@ -99,7 +100,9 @@ static int consider(struct lookup *lookup, struct object *object, const char *wh
 
 	if (same && object_is_debug_only(object))
 		error_set(lookup->error, UNSPOOL_ERROR_DATA,
-			  "%s: a debug file, without the code's unwind tables", where);
+			  "%s: a debug file, without the code's unwind tables, so it gives only "
+			  "names",
+			  where);
 	else if (!same)
 		return lookup->finding.report.found_at
 			       ? 0
@@ -198,20 +201,34 @@ static int find_binary(struct lookup *lookup)
 	return try_paths(lookup, &candidates);
 }
 
-static struct file_request debug_request(const struct lookup *lookup)
+static struct file_request request_for(const struct lookup *lookup, enum attachment_kind kind)
 {
 	struct file_request request = lookup->request;
 
-	request.key.kind = ATTACHMENT_DEBUG;
+	request.key.kind = kind;
 	return request;
+}
+
+static uint64_t find_carried(const struct lookup *lookup, enum attachment_kind kind)
+{
+	const struct file_request request = request_for(lookup, kind);
+
+	return lookup->reader ? reader_find_file(lookup->reader, &request) : 0;
+}
+
+static int load_carried(const struct lookup *lookup, enum attachment_kind kind,
+			struct blob *content)
+{
+	const struct file_request request = request_for(lookup, kind);
+
+	return reader_load_file(lookup->reader, &request, content, lookup->error);
 }
 
 static int take_carried_debug_file(struct lookup *lookup)
 {
-	struct file_request request = debug_request(lookup);
 	struct blob content;
 
-	if (reader_load_file(lookup->reader, &request, &content, lookup->error) < 0 ||
+	if (load_carried(lookup, ATTACHMENT_DEBUG, &content) < 0 ||
 	    object_adopt(&lookup->files.debug, content, lookup->carried_debug, NULL,
 			 lookup->error) < 0)
 		return pass_over(lookup);
@@ -227,7 +244,7 @@ static int share_module(struct lookup *lookup)
 	struct module_files *files = &lookup->files;
 	struct table *modules = &lookup->finder->modules;
 	uint64_t key = hash_mix(hash_mix(files->binary.fingerprint, files->debug.fingerprint),
-				files->supplement.fingerprint);
+				files->supplement.fingerprint + files->parts_fingerprint);
 	struct module *module = table_get(modules, key);
 
 	if (!module) {
@@ -242,15 +259,45 @@ static int share_module(struct lookup *lookup)
 		lookup->finder->module_count++;
 		lookup->finder->module_bytes += module_table_bytes(module);
 	}
-	lookup->finding.module = module;
+	lookup->finding.namer = module;
 	return 0;
+}
+
+static int take_carried_names(struct lookup *lookup)
+{
+	struct blob content;
+
+	return load_carried(lookup, ATTACHMENT_NAMES, &content) < 0 ||
+			       object_adopt(&lookup->files.binary, content, lookup->carried_names,
+					    NULL, lookup->error) < 0
+		       ? pass_over(lookup)
+		       : 0;
+}
+
+/* Without the binary nothing can be unwound, but the frames that there are can be named. */
+static int find_namer(struct lookup *lookup)
+{
+	struct object *names = &lookup->files.binary;
+	const struct unspool_map *map = lookup->request.map;
+
+	TRY(debug_files_find_alone(lookup->finder->search, map, names, lookup->error));
+	if (!names->fingerprint && lookup->carried_names)
+		TRY(take_carried_names(lookup));
+	return names->fingerprint && layout_fit_names(&names->image, map,
+						      &lookup->finding.offset_to_address)
+		       ? share_module(lookup)
+		       : 0;
 }
 
 static int run_lookup(struct lookup *lookup)
 {
 	TRY(find_binary(lookup));
 	if (!lookup->files.binary.fingerprint)
-		return 0;
+		return find_namer(lookup);
+	if (lookup->carried_parts &&
+	    load_carried(lookup, ATTACHMENT_DWARF_PARTS, &lookup->files.parts) < 0)
+		TRY(pass_over(lookup));
+	lookup->files.parts_fingerprint = lookup->carried_parts;
 	lookup->finding.report.problem = NULL;
 	if (lookup->carried_debug)
 		TRY(take_carried_debug_file(lookup));
@@ -266,7 +313,9 @@ static int run_lookup(struct lookup *lookup)
 	if (dwarf)
 		TRY(keep_text(lookup, dwarf->path ?: IN_RECORDING,
 			      &lookup->finding.report.debug_file));
-	return share_module(lookup);
+	TRY(share_module(lookup));
+	lookup->finding.module = lookup->finding.namer;
+	return 0;
 }
 
 static int find_anew(struct lookup *lookup, uint64_t key, const struct finding **finding)
@@ -293,16 +342,15 @@ int finder_find(struct finder *finder, const struct reader *reader, const struct
 		.error = error,
 	};
 
-	struct file_request debug = debug_request(&lookup);
-
-	if (reader) {
-		lookup.carried = reader_find_file(reader, &lookup.request);
-		lookup.carried_debug = reader_find_file(reader, &debug);
-	}
+	lookup.carried = find_carried(&lookup, ATTACHMENT_ELF);
+	lookup.carried_debug = find_carried(&lookup, ATTACHMENT_DEBUG);
+	lookup.carried_names = find_carried(&lookup, ATTACHMENT_NAMES);
+	lookup.carried_parts = find_carried(&lookup, ATTACHMENT_DWARF_PARTS);
 
 	uint64_t key = hash_mix(hash_mix(finder_map_key(map), lookup.carried),
 				lookup.carried_debug + lookup.keeps_off_host);
 
+	key = hash_mix(hash_mix(key, lookup.carried_names), lookup.carried_parts);
 	pthread_mutex_lock(&finder->search->lock);
 	*finding = table_get(&finder->findings, key);
 

@@ -10,6 +10,7 @@
 struct finding {
 	struct unspool_module report; /* without path, id and stacks_stopped */
 	struct module *module;	      /* if found */
+	struct module *namer;	      /* that; or else one that has only its names; or NULL */
 	uint64_t elf_offset;	      /* where the module lies in the mapped file */
 	uint64_t offset_to_address;   /* add to an offset in the mapped file */
 };

@@ -170,3 +170,28 @@ bool layout_align_debug_file(struct elf_image *debug, const struct elf_image *bi
 		range_fits(described->sh_addr - loaded->p_vaddr, described->sh_size,
 			   loaded->p_memsz));
 }
+
+/* A map that is a whole segment is just as long as its pages, and no other segment may be so. */
+bool layout_fit_names(const struct elf_image *image, const struct unspool_map *map,
+		      uint64_t *offset_to_address)
+{
+	size_t fits = 0;
+
+	if (image->header.e_type == ET_NONE) {
+		*offset_to_address = image->header.e_entry;
+		return true;
+	}
+	for (uint64_t page = 4 * KIB; page <= 64 * KIB && !fits; page *= 4) {
+		vector_for_each (segment, &image->segments) {
+			uint64_t start = segment->p_vaddr & -page,
+				 end = (segment->p_vaddr + segment->p_memsz + page - 1) & -page;
+
+			if (segment->p_type == PT_LOAD && (segment->p_flags & PF_X) &&
+			    map->start % page == 0 && end - start == map->end - map->start) {
+				*offset_to_address = start - map->offset;
+				fits++;
+			}
+		}
+	}
+	return fits == 1;
+}

@@ -20,6 +20,10 @@ enum fit {
 enum fit layout_fit_map(const struct elf_image *image, const struct unspool_map *map,
 			uint64_t start, uint64_t *offset_to_address);
 
+/* The same for a file that has only names, and so no offsets. False if it doesn't fit. */
+bool layout_fit_names(const struct elf_image *image, const struct unspool_map *map,
+		      uint64_t *offset_to_address);
+
 /* Equal for maps that fit any file alike. */
 uint64_t layout_map_key(const struct unspool_map *map);
 

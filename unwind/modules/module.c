@@ -123,6 +123,27 @@ void module_files_close(struct module_files *files)
 	object_close(&files->binary);
 	object_close(&files->debug);
 	object_close(&files->supplement);
+	blob_free(&files->parts);
+	free(files->home);
+	files->parts = (struct blob){0};
+	files->home = NULL;
+}
+
+int module_files_open_dwarf(const struct module_files *files, bool uses_host,
+			    struct debug_info **info, struct unspool_error *error)
+{
+	const struct object *holder = module_files_dwarf(files), *supplement = &files->supplement;
+
+	*info = NULL;
+	if (!holder)
+		return 0;
+
+	const struct debug_sources sources = {&holder->image, holder->path ?: files->home,
+					      uses_host,
+					      supplement->fingerprint ? &supplement->image : NULL,
+					      cursor_over(files->parts.data, files->parts.size)};
+
+	return debug_info_new(&sources, info, error);
 }
 
 const struct object *module_files_dwarf(const struct module_files *files)

@@ -21,7 +21,11 @@
 struct module_files {
 	struct object binary;
 	struct object debug;	  /* a separate debug file, or a fuller copy of the binary */
-	struct object supplement; /* named by .gnu_debugaltlink */
+	struct object supplement; /* named by .gnu_debugaltlink or .debug_sup */
+	struct blob parts;	  /* as in ATTACHMENT_DWARF_PARTS; or none */
+	uint64_t parts_fingerprint;
+	char *home; /* the file that split DWARF may lie beside, where the DWARF itself has no path;
+		       or NULL */
 };
 
 /* Results by address, each worked out once under the lock. */
@@ -65,6 +69,10 @@ void module_free(struct module *module);
 /* About how much memory its tables take once they have been used. */
 size_t module_table_bytes(const struct module *module);
 void module_files_close(struct module_files *files);
+
+/* As debug_info_new. */
+int module_files_open_dwarf(const struct module_files *files, bool uses_host,
+			    struct debug_info **info, struct unspool_error *error);
 
 /* The file that holds the DWARF, or NULL. */
 const struct object *module_files_dwarf(const struct module_files *files);

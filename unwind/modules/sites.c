@@ -1,19 +1,14 @@
 #include "unwind/modules/sites.h"
 
-#include "formats/elf/demangle.h"
+#include "unwind/symbols/readable.h"
 #include "unwind/unspool.h"
 
 static int find_in_dwarf(struct module *module, uint64_t address, struct source_frames *frames,
 			 struct unspool_error *error)
 {
-	const struct object *holder =
-		module->has_debug_info ? NULL : module_files_dwarf(&module->files);
-	const struct object *supplement = &module->files.supplement;
-
-	if (holder)
-		TRY(debug_info_new(&holder->image, holder->path, module->uses_host,
-				   supplement->fingerprint ? &supplement->image : NULL,
-				   &module->debug_info, error));
+	if (!module->has_debug_info)
+		TRY(module_files_open_dwarf(&module->files, module->uses_host, &module->debug_info,
+					    error));
 	module->has_debug_info = true;
 	return module->debug_info ? debug_info_find(module->debug_info,
 						    address - module->dwarf_shift, frames, error)
@@ -28,7 +23,7 @@ static bool make_readable(struct module *module, const char **name)
 	const char *known = table_get(&module->names, key);
 
 	if (!known && *name) {
-		demangle(&text, *name);
+		readable_add(&text, *name);
 		known = buffer_text(&text)
 				? arena_copy(&module->sites.arena, text.data, text.size + 1)
 				: NULL;

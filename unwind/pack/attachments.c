@@ -1,6 +1,7 @@
 #include "unwind/pack/attachments.h"
 
 #include "formats/base/id.h"
+#include "formats/elf/parts.h"
 #include "formats/spool/reduce.h"
 #include "formats/spool/store.h"
 
@@ -75,6 +76,64 @@ static int add_object(struct attachments *attachments, const struct attachment_k
 	return output_commit(&output, error);
 }
 
+static int attach_whole(struct attachments *attachments, const struct attachment_key *key,
+			const void *content, size_t size, struct unspool_error *error)
+{
+	return size ? spool_file_attach(attachments->file, &attachments->compressor, key, size,
+					&(struct unspool_span){0, size, content}, 1, error)
+		    : 0;
+}
+
+static int add_split(void *parts, const char *path, const struct blob *content,
+		     struct unspool_error *error)
+{
+	(void)path;
+	(void)error;
+	elf_add_part(parts, content->data, content->size);
+	return 0;
+}
+
+/* These have no place in a store. The supplement comes first. */
+static int add_dwarf_parts(struct attachments *attachments, const struct finding *finding,
+			   struct unspool_error *error)
+{
+	const struct attachment_key key = {.kind = ATTACHMENT_DWARF_PARTS,
+					   .id = finding->report.found_id};
+	const struct module_files *files = &finding->module->files;
+	CLEANUP(buffer_free) struct buffer parts = {0};
+	struct debug_info *info;
+	int status = is_new(attachments, &key, error);
+
+	if (status <= 0)
+		return status;
+	if (files->supplement.path)
+		elf_add_part(&parts, files->supplement.file.data, files->supplement.file.size);
+	if (files->parts.size)
+		buffer_add(&parts, files->parts.data, files->parts.size);
+	TRY(module_files_open_dwarf(files, finding->module->uses_host, &info, error));
+	status = info ? debug_info_visit_splits(info, add_split, &parts, error) : 0;
+	debug_info_free(info);
+	TRY(status);
+	return parts.failed ? fail_memory(error)
+			    : attach_whole(attachments, &key, parts.data, parts.size, error);
+}
+
+int attachments_add_names(struct attachments *attachments, const struct unspool_id *id,
+			  const struct module *namer, struct unspool_error *error)
+{
+	const struct attachment_key key = {.kind = ATTACHMENT_NAMES, .id = *id};
+	const struct elf_image *image = &namer->files.binary.image;
+	CLEANUP(elf_parts_free) struct elf_parts parts = {0};
+	int status =
+		attachments->embed == UNSPOOL_EMBED_NONE ? 0 : is_new(attachments, &key, error);
+
+	if (status <= 0)
+		return status;
+	TRY(elf_parts_choose(&parts, image, attachments->embed, error));
+	return spool_file_attach(attachments->file, &attachments->compressor, &key,
+				 elf_parts_size(image), parts.list.items, parts.list.count, error);
+}
+
 int attachments_add_module(struct attachments *attachments, const struct finding *finding,
 			   struct unspool_error *error)
 {
@@ -88,6 +147,8 @@ int attachments_add_module(struct attachments *attachments, const struct finding
 	if (debug->fingerprint && !object_is_debug_only(debug) && debug->path)
 		binary = debug;
 	TRY(add_object(attachments, &key, binary, error));
+	if (attachments->embed == UNSPOOL_EMBED_FULL)
+		TRY(add_dwarf_parts(attachments, finding, error));
 	key.kind = ATTACHMENT_DEBUG;
 	return debug->fingerprint && debug != binary ? add_object(attachments, &key, debug, error)
 						     : 0;
@@ -102,10 +163,7 @@ static int wants_file(void *attachments, const struct attachment_key *key,
 static int take_file(void *context, const struct attachment_key *key, const struct blob *content,
 		     struct unspool_error *error)
 {
-	struct attachments *attachments = context;
-
-	return spool_file_attach(attachments->file, &attachments->compressor, key, content->size,
-				 &(struct unspool_span){0, content->size, content->data}, 1, error);
+	return attach_whole(context, key, content->data, content->size, error);
 }
 
 int attachments_add_generated(struct attachments *attachments, const struct runtimes *runtimes,

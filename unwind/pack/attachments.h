@@ -26,6 +26,10 @@ int attachments_add_module(struct attachments *attachments, const struct finding
 int attachments_add_generated(struct attachments *attachments, const struct runtimes *runtimes,
 			      const struct space *space, uint32_t pid, struct unspool_error *error);
 
+/* For a binary that is missing. */
+int attachments_add_names(struct attachments *attachments, const struct unspool_id *id,
+			  const struct module *namer, struct unspool_error *error);
+
 void attachments_free(struct attachments *attachments);
 
 #endif

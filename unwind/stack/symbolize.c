@@ -17,6 +17,7 @@ static int fill_slot(struct cached_site *slot, const struct space *space, struct
 	struct whereabouts where;
 
 	TRY(space_locate(space, pc, &where, error));
+	where.module = where.finding ? where.finding->namer : NULL;
 	if (where.module && !(flags & UNSPOOL_NO_SYMBOLS))
 		TRY(module_site(where.module, where.place, flags, &site, error));
 

@@ -91,10 +91,11 @@ static int status_of(const struct debug_info *info, struct unspool_error *error)
 	return error->status;
 }
 
-int debug_info_new(const struct elf_image *image, const char *path, bool uses_host,
-		   const struct elf_image *supplement, struct debug_info **info,
+int debug_info_new(const struct debug_sources *sources, struct debug_info **info,
 		   struct unspool_error *error)
 {
+	const struct elf_image *image = sources->image, *supplement = sources->supplement;
+	const char *path = sources->path;
 	struct debug_info *made = calloc(1, sizeof(*made));
 
 	*info = NULL;
@@ -103,7 +104,8 @@ int debug_info_new(const struct elf_image *image, const char *path, bool uses_ho
 	made->file = (struct dw_file){.context = &made->context, .image = image};
 	made->supplement = (struct dw_file){.context = &made->context, .image = supplement};
 	made->context.supplement = supplement ? &made->supplement : NULL;
-	made->splits.uses_host = uses_host;
+	made->splits.uses_host = sources->uses_host;
+	made->splits.carried = sources->parts;
 	if (path) {
 		made->splits.path = arena_text(&made->context.arena, path, strlen(path));
 		dw_allocated(&made->context, made->splits.path);
@@ -118,6 +120,21 @@ int debug_info_new(const struct elf_image *image, const char *path, bool uses_ho
 	else
 		debug_info_free(made);
 	return status;
+}
+
+int debug_info_visit_splits(struct debug_info *info, split_visitor *visit, void *context,
+			    struct unspool_error *error)
+{
+	struct dw_entry root;
+
+	vector_for_each (unit, &info->file.units)
+		if (dw_open_unit(unit, &root))
+			dw_splits_find(&info->splits, unit, &root);
+	TRY(status_of(info, error));
+	for (const struct dw_split *split = info->splits.opened; split; split = split->next)
+		if (split->path)
+			TRY(visit(context, split->path, &split->content, error));
+	return 0;
 }
 
 void debug_info_free(struct debug_info *info)

@@ -18,15 +18,25 @@ struct source_frames {
 	VECTOR(struct source_frame) list;
 };
 
-/*
- * `image` holds the DWARF and was read from `path`; `supplement` is the file that its
- * .gnu_debugaltlink names. Either of those may be NULL. Split DWARF is looked for beside `path`
- * and, with `uses_host`, where it was compiled. The images must outlive the result, which is NULL
- * if there is no usable DWARF. Only lack of memory fails.
- */
-int debug_info_new(const struct elf_image *image, const char *path, bool uses_host,
-		   const struct elf_image *supplement, struct debug_info **info,
+/* All must outlive what is made of them. */
+struct debug_sources {
+	const struct elf_image *image;
+	const char *path;		    /* beside which split DWARF is looked for; or NULL */
+	bool uses_host;			    /* it is also looked for where it was compiled */
+	const struct elf_image *supplement; /* or NULL */
+	struct cursor parts;		    /* as in ATTACHMENT_DWARF_PARTS, which come first */
+};
+
+/* The result is NULL if there is no usable DWARF. Only lack of memory fails. */
+int debug_info_new(const struct debug_sources *sources, struct debug_info **info,
 		   struct unspool_error *error);
+
+typedef int split_visitor(void *context, const char *path, const struct blob *content,
+			  struct unspool_error *error);
+
+/* Looks for all of the split DWARF, and visits each file that has some. */
+int debug_info_visit_splits(struct debug_info *info, split_visitor *visit, void *context,
+			    struct unspool_error *error);
 void debug_info_free(struct debug_info *info);
 
 /*

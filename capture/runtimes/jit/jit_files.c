@@ -6,6 +6,7 @@
 
 #include "capture/runtimes/jit/code_copy.h"
 #include "capture/runtimes/jit/jit_copy.h"
+#include "capture/runtimes/jit/jvm.h"
 #include "capture/system/host.h"
 #include "capture/system/proc.h"
 #include "formats/base/file.h"
@@ -37,6 +38,8 @@ struct jit_process {
 	bool sampled, missed; /* the latter, at the latest poll */
 	struct jit_file map, dump;
 	struct code_copy code;
+	bool is_jvm;
+	struct jvm_asking asking;
 };
 
 static uint64_t nanoseconds(struct timespec time)
@@ -149,8 +152,14 @@ static struct jit_process *find_or_add(struct jit_files *files, uint32_t pid)
 	return NULL;
 }
 
+static struct jvm jvm_of(const struct jit_process *process)
+{
+	return (struct jvm){process->pid, process->own_pid, process->map.folder};
+}
+
 static void free_process(struct jit_process *process)
 {
+	jvm_stop(&process->asking, jvm_of(process));
 	forget_folder(&process->map);
 	forget_folder(&process->dump);
 	code_copy_free(&process->code);
@@ -180,12 +189,17 @@ int jit_files_observe(struct jit_files *files, const struct event *event,
 		files->due_ns = 0;
 	if (process && event->kind == EVENT_SAMPLE)
 		process->sampled = true;
-	if (event->kind != EVENT_MAP || !event->map.executable ||
-	    !maps_may_hold_jit_code(&event->map))
+	if (event->kind != EVENT_MAP || !event->map.executable)
+		return 0;
+
+	bool is_jvm = files->asks_jvms && !strcmp(path_base(event->map.path), "libjvm.so");
+
+	if (!is_jvm && !maps_may_hold_jit_code(&event->map))
 		return 0;
 	process = find_or_add(files, event->pid);
 	if (!process)
 		return fail_memory(error);
+	process->is_jvm |= is_jvm;
 	if (!process->start_ticks)
 		TRY(begin(process, event->time_ns, error));
 	if (!*event->map.path && !process->code.changed_ns)
@@ -227,6 +241,14 @@ static int carry(struct jit_files *files, const struct jit_process *process, str
 				error);
 }
 
+/* Whether it has been sampled, and the pid is still that of its program. */
+static bool is_at_work(const struct jit_files *files, const struct jit_process *process,
+		       uint64_t ticks)
+{
+	return process->sampled && ticks == process->start_ticks &&
+	       !sideband_holds_start(files->sideband, process->pid);
+}
+
 /* Returns whether more is ready. */
 static int poll_process(struct jit_files *files, struct jit_process *process,
 			struct spool_file *file, struct unspool_error *error)
@@ -242,9 +264,10 @@ static int poll_process(struct jit_files *files, struct jit_process *process,
 
 	if (ticks == process->start_ticks)
 		TRY(read_identity(process, error));
-	if (ticks == process->start_ticks && process->sampled &&
-	    !sideband_holds_start(files->sideband, process->pid))
+	if (is_at_work(files, process, ticks))
 		TRY(code_copy_take(&process->code, error));
+	if (is_at_work(files, process, ticks) && process->is_jvm)
+		TRY(jvm_advance(&process->asking, jvm_of(process), error));
 	if (process->sampled)
 		TRY(code_copy_send(&process->code, file, &files->compressor, error));
 	/* Once the pid has passed on, the files are another program's. */
@@ -254,6 +277,7 @@ static int poll_process(struct jit_files *files, struct jit_process *process,
 			       ?: carry(files, process, &process->dump, file, error);
 	/* Its last samples may be still on their way, and bound for the next piece. */
 	if (!more && ticks != process->start_ticks && (ticks || process->missed)) {
+		jvm_stop(&process->asking, jvm_of(process));
 		forget_folder(&process->map);
 		forget_folder(&process->dump);
 		process->start_ticks = 0;
@@ -289,8 +313,19 @@ int jit_files_advance(struct jit_files *files, struct spool_file *file, struct u
 
 int jit_files_finish(struct jit_files *files, struct spool_file *file, struct unspool_error *error)
 {
+	struct proc_stat status;
 	int more;
 
+	table_for_each (slot, &files->processes) {
+		struct jit_process *process = slot->pointer;
+
+		if (!process->is_jvm)
+			continue;
+		TRY(proc_stat(process->pid, &status, error));
+		if (status.is_running && is_at_work(files, process, status.start_ticks))
+			TRY(jvm_ask(&process->asking, jvm_of(process), error));
+		process->asking.due_ns = host_now() + NS_PER_SECOND;
+	}
 	do
 		more = poll_all(files, file, error);
 	while (more > 0);

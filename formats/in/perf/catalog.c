@@ -75,7 +75,9 @@ static const struct entry records[] = {
 };
 
 static const struct entry simpleperf_records[] = {
-	[1] = WARNED("KERNEL_SYMBOL", "the kernel's names that simpleperf stored are not used"),
+	[1] = WARNED("KERNEL_SYMBOL",
+		     "the copy of kallsyms that simpleperf stored is not used, so the kernel has "
+		     "only the names that it stored for its samples"),
 	NO_BEARING("DSO"),
 	WARNED("SYMBOL", names_unread),
 	NO_BEARING("SPLIT"), /* pieces of a KERNEL_SYMBOL or TRACING_DATA */
@@ -124,11 +126,11 @@ static const struct entry features[] = {
 	NO_BEARING("CLN_SIZE"),
 	NO_BEARING("MEMORY_RANGES"),
 
-	[128] = WARNED("FILE", names_unread),
+	[128] = USED("FILE"),
 	USED("META_INFO"),
 	NO_BEARING("DEBUG_UNWIND"),
 	NO_BEARING("DEBUG_UNWIND_FILE"),
-	WARNED("FILE2", names_unread),
+	USED("FILE2"),
 	WARNED("ETM_BRANCH_LIST", "its list of traced branches is left out"),
 	WARNED("INIT_MAP",
 	       "the maps that simpleperf stored apart from its records are not read, so "

@@ -26,7 +26,9 @@ enum feature {
 	FEATURE_EVENT_NAMES = 12,
 	FEATURE_FOLDER = 24,
 	FEATURE_CLOCK = 29,
+	FEATURE_SIMPLEPERF_FILES = 128,
 	FEATURE_SIMPLEPERF_INFO = 129,
+	FEATURE_SIMPLEPERF_FILE_MESSAGES = 132,
 };
 
 struct parser {
@@ -256,6 +258,10 @@ static int read_feature(const struct parser *parser, uint64_t feature, struct cu
 	case FEATURE_CLOCK:
 		read_clock(recording, fields);
 		return 0;
+	case FEATURE_SIMPLEPERF_FILES:
+	case FEATURE_SIMPLEPERF_FILE_MESSAGES:
+		return own_symbols_read(&parser->header->own_symbols, fields,
+					feature == FEATURE_SIMPLEPERF_FILE_MESSAGES, parser->error);
 	case FEATURE_SIMPLEPERF_INFO:
 		return read_simpleperf_info(parser, fields);
 	default:
@@ -433,6 +439,7 @@ struct unspool_id perf_header_build_id(const struct perf_header *header, const c
 
 void perf_header_free(struct perf_header *header)
 {
+	own_symbols_free(&header->own_symbols);
 	free(header->sources.items);
 	table_free(&header->source_by_id);
 	table_free(&header->build_ids);

@@ -3,6 +3,7 @@
 #define FORMATS_IN_PERF_HEADER_H
 
 #include "formats/in/perf/catalog.h"
+#include "formats/in/perf/own_symbols.h"
 #include "formats/in/perf/record_types.h"
 
 #define PERF_MAGIC "PERFILE2"
@@ -26,6 +27,7 @@ struct perf_header {
 	struct table build_ids;	   /* hash of a path -> struct unspool_id */
 	struct arena arena;
 	struct perf_catalog catalog;
+	struct own_symbols own_symbols;
 	uint64_t data_start, data_end; /* within the file */
 	uint64_t registers;	       /* the user registers that any event asks for */
 	bool is_pipe;

@@ -267,12 +267,23 @@ static int perf_next(struct reader *reader, struct event *event, struct unspool_
 	return 1;
 }
 
-/* The one file on offer is this machine's vDSO, to a map that has its ID. */
+static const struct own_file *find_own_symbols(const struct perf_reader *perf,
+					       const struct file_request *request)
+{
+	return request->key.kind == ATTACHMENT_NAMES
+		       ? own_symbols_file(&perf->header.own_symbols, request->map->path)
+		       : NULL;
+}
+
+/* On offer are simpleperf's symbols, and this machine's vDSO to a map that has its ID. */
 static uint64_t perf_find_file(const struct reader *reader, const struct file_request *request)
 {
 	const struct perf_reader *perf = reader->state;
 	const struct unspool_id *id = &perf->records.host.vdso_id;
+	const struct own_file *own = find_own_symbols(perf, request);
 
+	if (own)
+		return hash_mix(hash_mix(own->hash, request->map->offset), request->map->start) | 1;
 	return !reader->ignores_host && request->key.kind == ATTACHMENT_ELF && id->size &&
 			       id_equal(id, &request->key.id)
 		       ? id_hash(id) | 1
@@ -284,8 +295,10 @@ static int perf_load_file(const struct reader *reader, const struct file_request
 {
 	const struct perf_reader *perf = reader->state;
 	const struct cursor *vdso = &perf->records.host.vdso;
+	const struct own_file *own = find_own_symbols(perf, request);
 
-	(void)request;
+	if (own)
+		return own_file_compose(own, request->map, content, error);
 	TRY(blob_allocate(content, cursor_left(vdso), error));
 	memcpy(content->data, vdso->at, content->size);
 	return 0;

@@ -52,9 +52,27 @@ static int emit_symbol(struct perf_records *records, struct kernel_symbol symbol
 	return emit(records, (struct event){.kind = EVENT_KERNEL_SYMBOL, .symbol = symbol}, error);
 }
 
+static int name_from_own_symbols(struct perf_records *records, struct unspool_words chain,
+				 struct unspool_error *error)
+{
+	for (size_t i = 0; i < chain.count; i++) {
+		const struct kernel_symbol *symbol = own_symbols_in_kernel(
+			&records->header->own_symbols, chain_lookup_address(chain, i));
+
+		if (!symbol || table_get(&records->own_symbols_given, symbol->start))
+			continue;
+		if (!table_put(&records->own_symbols_given, symbol->start, symbol))
+			return fail_memory(error);
+		TRY(emit_symbol(records, *symbol, error));
+	}
+	return 0;
+}
+
 static int name_kernel_chain(struct perf_records *records, struct unspool_words chain,
 			     struct unspool_error *error)
 {
+	if (records->header->own_symbols.kernel && !records->reader->names_unwanted)
+		return name_from_own_symbols(records, chain, error);
 	if (!chain.count || records->reader->names_unwanted || records->reader->ignores_host)
 		return 0;
 	TRY(perf_kernel_load(&records->kernel, &records->host, &records->reader->recording, error));
@@ -161,6 +179,12 @@ static int decode_sample(struct perf_records *records, const struct perf_source 
 	drop_stale_state(records, source, sample);
 	sample->machine = records->reader->recording.machine;
 	TRY(name_kernel_chain(records, sample->kernel_chain, error));
+	/* No record names the thread that idles. */
+	if (!sample->tid && !sample->pid && source->attr.sample_type & PERF_SAMPLE_TID &&
+	    !records->has_named_idle) {
+		records->has_named_idle = true;
+		TRY(emit(records, (struct event){.kind = EVENT_NAME, .name = "swapper"}, error));
+	}
 
 	struct event event = {
 		.kind = EVENT_SAMPLE, .pid = sample->pid, .tid = sample->tid, .sample = *sample};
@@ -476,6 +500,7 @@ void perf_records_report(const struct perf_records *records)
 
 void perf_records_free(struct perf_records *records)
 {
+	table_free(&records->own_symbols_given);
 	free(records->events.items);
 	buffer_free(&records->path);
 	table_free(&records->in_exec);

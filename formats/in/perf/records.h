@@ -18,6 +18,8 @@ struct perf_records {
 	VECTOR(struct event) events; /* of the last record */
 	struct perf_sample sample;   /* the caller decodes a sample's record into this first */
 	struct buffer path;
+	struct table own_symbols_given; /* by address */
+	bool has_named_idle;
 	struct table in_exec;	 /* the threads that have not been seen to run their new program */
 	struct table pid_by_tid; /* of the threads that are not their process's first */
 	struct table counts;	 /* hash of an event's ID and maybe a thread -> its last count */

@@ -33,7 +33,8 @@ static bool add_chunk(struct spool_attachments *index, const struct spool_chunk 
 	if (!(label->flags & SPOOL_CHUNK_CLOSES) || attachment->breaks_at_start != breaks)
 		return true;
 	if (label->attachment.kind == ATTACHMENT_ELF ||
-	    label->attachment.kind == ATTACHMENT_DEBUG) {
+	    label->attachment.kind == ATTACHMENT_DEBUG ||
+	    label->attachment.kind >= ATTACHMENT_NAMES) {
 		attachment->chunks.count -= attachment->whole;
 		memmove(attachment->chunks.items, attachment->chunks.items + attachment->whole,
 			attachment->chunks.count * sizeof(*chunk));

@@ -32,7 +32,7 @@ static bool needs_section(const struct elf_image *image, const struct elf_sectio
 	static const char *const names[] = {".gopclntab",   ".data.rel.ro.gopclntab",
 					    ".data.rel.ro", ".go.buildinfo",
 					    ".go.module",   ".noptrdata",
-					    ".rodata"};
+					    ".rodata",	    ".rela.dyn"};
 
 	return is_among(section->name, names, ARRAY_SIZE(names)) &&
 	       (elf_image_section(image, ".go.buildinfo") ||

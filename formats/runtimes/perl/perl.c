@@ -2,6 +2,7 @@
 #include "formats/runtimes/perl/perl.h"
 
 #include "formats/base/file.h"
+#include "formats/base/text.h"
 #include "formats/elf/symbols.h"
 
 #define EVALUATOR "Perl_runops_standard"
@@ -128,9 +129,10 @@ static void add_name(struct buffer *out, struct cursor name)
 	bool is_utf_8 = cursor_left(&name) && name.end[-1] & NAME_IS_UTF_8;
 
 	for (uint8_t byte; (byte = cursor_u8(&name));) {
-		if (byte >= 0x80 && !is_utf_8)
-			buffer_add_char(out, (char)(0xc0 | byte >> 6));
-		buffer_add_char(out, (char)(byte >= 0x80 && !is_utf_8 ? byte & 0xbf : byte));
+		if (is_utf_8)
+			buffer_add_char(out, (char)byte);
+		else
+			text_add_code_point(out, byte);
 	}
 }
 

@@ -1,4 +1,5 @@
 /* From a copied code object to a name, a file and a line. */
+#include "formats/base/text.h"
 #include "formats/runtimes/python/python.h"
 
 #include <limits.h>
@@ -18,19 +19,11 @@ enum {
 
 static void add_character(struct buffer *out, uint32_t point)
 {
-	static const uint8_t leads[] = {0, 0xc0, 0xe0, 0xf0};
-
 	/* That is how Python holds the bytes of a path that aren't text. */
-	if (point < 0x80 || (point >= 0xdc80 && point <= 0xdcff)) {
-		buffer_add_char(out, (char)(point ?: '?'));
-		return;
-	}
-
-	int tail = point < 0x800 ? 1 : point < 0x10000 ? 2 : 3;
-
-	buffer_add_char(out, (char)(leads[tail] | (point >> 6 * tail & 0x3f >> tail)));
-	while (tail--)
-		buffer_add_char(out, (char)(0x80 | (point >> 6 * tail & 0x3f)));
+	if (point >= 0xdc80 && point <= 0xdcff)
+		buffer_add_char(out, (char)point);
+	else
+		text_add_code_point(out, point ?: '?');
 }
 
 static void take_string(struct cursor *object, struct buffer *out)

@@ -138,12 +138,24 @@ int inputs_next(struct inputs *inputs, struct unspool_input *input,
 	return status;
 }
 
+/* Rounded down, so that 100.0% means all. */
+static void print_named_share(const struct unspool_input *input)
+{
+	uint64_t all = unspool_frame_count(input, false);
+	uint64_t tenths = all ? unspool_frame_count(input, true) * 1000 / all : 0;
+
+	if (all)
+		text_print_line(stderr, "  %" PRIu64 ".%" PRIu64 "%% of the frames have a name",
+				tenths / 10, tenths % 10);
+}
+
 const struct unspool_summary *inputs_summarize(struct inputs *inputs, struct unspool_input *input)
 {
 	const struct unspool_summary *summary = unspool_summarize(input);
 
 	inputs->damaged |= summary->damaged;
 	summary_print(summary, inputs->longest_cut);
+	print_named_share(input);
 	for (size_t i = 0; unspool_note(input, i); i++)
 		text_print_line(stderr, "  %s", unspool_note(input, i));
 	if (inputs->filter.is_set)

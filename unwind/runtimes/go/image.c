@@ -34,6 +34,35 @@ static const struct elf_section *find_table(struct go_table *table, const struct
 	return NULL;
 }
 
+/* lld leaves 0 in the words that the loader fills in. Returns whether the first two are as given.
+ */
+static bool relocate_module(const struct elf_image *image, uint64_t address, uint64_t names,
+			    uint64_t words[MODULE_WORDS])
+{
+	const struct elf_section *section = elf_image_section(image, ".rela.dyn");
+	const struct elf_section *holder =
+		elf_image_section(image, ".go.module") ?: elf_image_section(image, ".noptrdata");
+	struct cursor all = section && holder && image->word_size == 8
+				    ? cursor_over(section->data, section->header.sh_size)
+				    : cursor_over(NULL, 0);
+	struct cursor rest = all;
+	GElf_Rela first, next;
+
+	while (elf_take(&rest, 8, ELF_T_RELA, &first))
+		if ((uint64_t)first.r_addend == address &&
+		    first.r_offset - holder->header.sh_addr < holder->header.sh_size)
+			break;
+
+	struct cursor stored = elf_image_at(image, first.r_offset);
+
+	for (size_t i = 0; i < MODULE_WORDS; i++)
+		words[i] = cursor_u64(&stored);
+	while (elf_take(&all, 8, ELF_T_RELA, &next))
+		if ((next.r_offset - first.r_offset) / 8 < MODULE_WORDS)
+			words[(next.r_offset - first.r_offset) / 8] = (uint64_t)next.r_addend;
+	return !rest.failed && words[MODULE_NAMES] == names;
+}
+
 static const uint8_t *find_module(const struct go_table *table, const struct elf_image *image,
 				  uint64_t address, uint64_t names)
 {
@@ -76,10 +105,13 @@ void go_table_open_image(struct go_table *table, const struct elf_image *image)
 		return;
 	}
 
-	uint64_t base = section->header.sh_addr;
-	const uint8_t *module = find_module(table, image, base + offset,
-					    base + (uint64_t)(table->names.at - section->data));
+	uint64_t base = section->header.sh_addr,
+		 names = base + (uint64_t)(table->names.at - section->data);
+	const uint8_t *module = find_module(table, image, base + offset, names);
+	uint64_t relocated[MODULE_WORDS];
 
+	if (!module && relocate_module(image, base + offset, names, relocated))
+		module = (const uint8_t *)relocated;
 	if (module) {
 		table->text = word(table, module, MODULE_TEXT);
 		table->data = elf_image_at(image, function_data_address(table, module));

@@ -35,7 +35,7 @@ static int find_interpreter(const struct walked *walked, const struct trace *tra
 			TRY(space_locate(walked->space, (struct place){native->pc, native->exact},
 					 where, error));
 			*base = native->pc - where->place.address;
-			if (is_evaluator(where->module->interpreter, frame))
+			if (where->module && is_evaluator(where->module->interpreter, frame))
 				return 0;
 		}
 		frame++;

@@ -1,15 +1,8 @@
 #include "unwind/symbols/dwarf/split.h"
+#include "formats/elf/parts.h"
 
 #include <limits.h>
 #include <stdio.h>
-
-/* A file, or one unit's share of a package, which has no content or image of its own. */
-struct dw_split {
-	struct dw_split *next;
-	struct blob content;
-	struct elf_image image;
-	struct dw_file file;
-};
 
 static struct dw_split *new_split(struct dw_splits *splits, struct dw_context *context)
 {
@@ -48,9 +41,12 @@ static struct dw_split *open_file(struct dw_splits *splits, struct dw_context *c
 				  const char *path)
 {
 	struct dw_split *split = path ? new_split(splits, context) : NULL;
-	struct unspool_error error;
+	struct unspool_error error = {0};
 
-	if (!split || map_image(split, path, &error) == 0)
+	if (!split)
+		return NULL;
+	split->path = arena_text(&context->arena, path, strlen(path));
+	if (dw_allocated(context, split->path) && map_image(split, path, &error) == 0)
 		return split;
 	dw_note_error(context, &error);
 	close_newest(splits);
@@ -175,7 +171,7 @@ static struct dw_unit *find_nearby(struct dw_splits *splits, const struct dw_uni
 	const char *directory = length ? arena_text(&context->arena, splits->path, length) : ".";
 	struct dw_unit *unit = NULL;
 
-	if (!splits->package_sought)
+	if (!splits->package_sought && !splits->package)
 		seek_package(splits, context);
 	if (splits->package)
 		unit = match_unit(splits, open_share(splits, skeleton->split_id), skeleton);
@@ -187,12 +183,54 @@ static struct dw_unit *find_nearby(struct dw_splits *splits, const struct dw_uni
 					  : find_in(splits, skeleton, directory, path_base(name));
 }
 
+static void open_carried(struct dw_splits *splits, struct dw_context *context)
+{
+	while (cursor_left(&splits->carried)) {
+		struct cursor bytes = elf_take_part(&splits->carried);
+		struct dw_split *split = new_split(splits, context);
+		struct unspool_error error;
+		struct dw_entry root;
+
+		if (!split)
+			return;
+		if (elf_image_open(&split->image, (void *)bytes.at, cursor_left(&bytes), &error) <
+		    0) {
+			dw_note_error(context, &error);
+		} else if (elf_image_section(&split->image, ".debug_cu_index")) {
+			splits->package = split;
+		} else {
+			dw_list_units(&split->file);
+			vector_for_each (unit, &split->file.units)
+				if (dw_open_unit(unit, &root))
+					dw_allocated(context, table_put(&splits->carried_units,
+									unit->split_id, unit));
+		}
+	}
+}
+
+static struct dw_unit *find_carried(struct dw_splits *splits, const struct dw_unit *skeleton)
+{
+	open_carried(splits, skeleton->file->context);
+
+	struct dw_unit *unit = table_get(&splits->carried_units, skeleton->split_id);
+
+	if (!unit)
+		return splits->package ? match_unit(splits, open_share(splits, skeleton->split_id),
+						    skeleton)
+				       : NULL;
+	unit->skeleton = skeleton;
+	unit->base_address = skeleton->base_address;
+	return unit;
+}
+
 struct dw_unit *dw_splits_find(struct dw_splits *splits, const struct dw_unit *skeleton,
 			       const struct dw_entry *root)
 {
 	const char *name = dw_string(skeleton, root->fields[FIELD_SPLIT_NAME]);
-	struct dw_unit *unit = name && splits->path ? find_nearby(splits, skeleton, name) : NULL;
+	struct dw_unit *unit = name ? find_carried(splits, skeleton) : NULL;
 
+	if (!unit && name && splits->path)
+		unit = find_nearby(splits, skeleton, name);
 	if (unit || !name || !splits->uses_host)
 		return unit;
 	return find_in(splits, skeleton, dw_string(skeleton, root->fields[FIELD_DIRECTORY]), name);
@@ -200,6 +238,7 @@ struct dw_unit *dw_splits_find(struct dw_splits *splits, const struct dw_unit *s
 
 void dw_splits_free(struct dw_splits *splits)
 {
+	table_free(&splits->carried_units);
 	while (splits->opened)
 		close_newest(splits);
 }
