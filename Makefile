@@ -358,6 +358,18 @@ python-layouts: $(PYTHONS) ## rewrite the tables of CPython's offsets from its h
 testdata-python: all $(PYTHONS) ## remake the stored dump of each Python; needs root
 	BUILD=$(abspath $(BUILD)) testdata/remake-python.sh /usr/bin/python3 $(PYTHONS)
 
+.PHONY: test-runtimes
+
+RUNTIMES ?= $(abspath $(BUILD))/runtimes
+export RUNTIMES
+
+$(RUNTIMES)/bin/ruby:
+	micromamba create -qy -p $(RUNTIMES) --override-channels -c conda-forge ruby=4.0 php=8.5 perl=5.44 \
+		python=3.13 ocaml=5 dotnet-sdk
+
+test-runtimes: all $(RUNTIMES)/bin/ruby ## fetch the newest Ruby, PHP, Perl, OCaml and .NET from conda-forge, for bench too, and test with them
+	INTERPRETERS=$(RUNTIMES)/bin $(BATS) tests/live/interpreters.bats tests/runtimes
+
 SANITIZED = BUILD=$(BUILD)/sanitize \
 	CFLAGS='-O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all'
 
@@ -429,6 +441,7 @@ demo: all ## record a small program, print its stacks and write a flame graph
 
 testdata: all ## remake the stored dumps; needs root
 	BUILD=$(abspath $(BUILD)) testdata/remake.sh
+	BUILD=$(abspath $(BUILD)) testdata/remake-interpreters.sh
 	BUILD=$(abspath $(BUILD)) testdata/remake-aarch64.sh
 	$(MAKE) static ARCH=aarch64
 	BUILD=$(abspath $(BUILD)) testdata/remake-aarch64-spool.sh
@@ -451,7 +464,7 @@ accuracy-symbols: $(BUILD)/tests/tools/symbolize ## compare 10,000 addresses a f
 
 # Style
 
-.PHONY: format lint lint-python lint-javascript lint-go lint-rust clang-warnings
+.PHONY: format lint lint-python lint-javascript lint-go lint-rust lint-scripts clang-warnings
 
 C_FILES = $(shell find bpf capture formats unwind tests testdata -name '*.[ch]' -o -name '*.cc')
 SHELL_FILES = .ci/run $(shell find .ci .packaging capture docs formats tests testdata unwind -name '*.sh' -o -name '*.bats' -o -name '*.bash')
@@ -489,12 +502,17 @@ lint-rust:
 		MAKEFLAGS= /usr/bin/rustc -D warnings --emit=metadata --out-dir $(BUILD) $$file || exit; \
 	done
 
+lint-scripts:
+	rubocop --lint --cache false --format quiet --config .ci/rubocop.yml $(call scripts,rb,tests testdata)
+	for file in $(call scripts,php,tests testdata); do php -l $$file >/dev/null || exit; done
+	perlcritic --quiet $(call scripts,pl,tests testdata)
+
 # All of clang's warnings come from its front end, so nothing need be built.
 clang-warnings: $(SKELETON) $(SYSCALL_NAMES)
 	echo $(call sources,capture formats unwind tests/unit tests/tools) | xargs -n 40 -P $(JOBS) \
 		$(CLANG) $(PROJECT_FLAGS) $(WARNINGS) -Werror -fsyntax-only
 
-lint: $(TIDY_STAMPS) clang-warnings lint-python lint-javascript lint-go lint-rust ## check formatting, and run each language's linter
+lint: $(TIDY_STAMPS) clang-warnings lint-python lint-javascript lint-go lint-rust lint-scripts ## check formatting, and run each language's linter
 	clang-format --dry-run -Werror $(C_FILES)
 	shellcheck -x $(SHELL_FILES)
 	mandoc -Tlint -Wwarning man/*
@@ -524,7 +542,7 @@ TEST_PACKAGES += python3-numpy python3-venv patchelf lz4 bzip2 parallel debuginf
 TEST_PACKAGES += $(if $(shell command -v ld.gold),,binutils-gold)
 TEST_PACKAGES += ruby php-cli luajit libboost-context-dev libc++abi1-19
 TEST_PACKAGES += pkgconf dpkg-dev git libbz2-dev libclang-rt-dev clang-19 lld-19 lldb-19 rustc
-LINT_PACKAGES := flake8 mypy eslint node-typescript gcovr clang-format clang-tidy shellcheck mandoc
+LINT_PACKAGES := flake8 mypy eslint node-typescript gcovr clang-format clang-tidy shellcheck mandoc rubocop libperl-critic-perl
 JIT_PACKAGES = $(if $(shell command -v node),,nodejs) $(if $(shell command -v javac),,default-jdk-headless)
 PACKAGES = $(BUILD_PACKAGES) $(TEST_PACKAGES) $(JIT_PACKAGES) $(GUEST_PACKAGES) $(LINT_PACKAGES)
 

@@ -65,18 +65,22 @@ static __always_inline int add_from_own_stack(struct stacks *stacks, struct sigh
 	return 0;
 }
 
-/* Code that borrows a stack may keep the way back in its frame pointer. */
+/* Code that borrows a stack may keep the way back in its frame pointer, or a little below that. */
 static __always_inline int add_from_other_stack(struct stacks *stacks, struct sighting *seen,
-						struct task_struct *task)
+						struct task_struct *task, __u64 top)
 {
-	__u64 top = add_other_stack(stacks, stacks->sp, 0, settings.unknown_stack_size);
+	if (top)
+		add_stack(stacks, stacks->sp, top);
+	else
+		top = add_other_stack(stacks, stacks->sp, 0, settings.unknown_stack_size);
+
 	__u64 sp = chain_exit(stacks->fp, stacks->sp, top, stacks->word);
 
 	seen->other_sp = stacks->sp;
 	seen->life = SIGHTING_LIFE;
 	top = own_stack_top(task, sp, stacks->word);
 	if (top)
-		return add_stack(stacks, sp, top);
+		return add_stack(stacks, sp - SIGHTING_BELOW, top);
 	top = task == task->group_leader ? task->mm->start_stack + stacks->word
 					 : arch_thread_pointer(task, stacks->word == 4);
 	sp = top - OUTERMOST_SIZE;
@@ -98,8 +102,10 @@ __noinline int find_stacks(struct stacks *stacks)
 
 	if (find_go_stacks(stacks, task, top))
 		return 0;
-	return top ? add_from_own_stack(stacks, seen, top)
-		   : add_from_other_stack(stacks, seen, task);
+	/* Below the first thread's control block is a heap, unless another thread forked it. */
+	if (!top || (task == task->group_leader && top != task->mm->start_stack + stacks->word))
+		return add_from_other_stack(stacks, seen, task, top);
+	return add_from_own_stack(stacks, seen, top);
 }
 
 #endif

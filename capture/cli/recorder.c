@@ -44,10 +44,9 @@ static int open_pipeline(struct recorder *recorder, struct unspool_error *error)
 	TRY(perf_open(&recorder->perf, error));
 	TRY(perf_watch_kernel_code(&recorder->perf, error));
 	TRY(vdsos_open(&recorder->modules.vdsos, error));
-	recorder->interpreters = (struct interpreters){
-		.source = sequencer->source,
-		.wanted = recorder->options->interpreters,
-		.keeps_homes = triggers_find(&recorder->triggers, TRIGGER_SNAPSHOT)};
+	recorder->interpreters = (struct interpreters){.source = sequencer->source,
+						       .wanted = recorder->options->interpreters,
+						       .keeps_homes = true};
 	recorder->modules.watcher = interpreters_watcher(&recorder->interpreters);
 	recorder->sideband =
 		(struct sideband){.perf = &recorder->perf,
@@ -245,7 +244,8 @@ int recorder_start(struct recorder *recorder, const struct options *options,
 	    (has_event(recorder, TRIGGER_SNAPSHOT) || has_event(recorder, TRIGGER_OFFCPU) ||
 	     has_event(recorder, TRIGGER_RUNQUEUE)))
 		TRY(take_snapshot(recorder, error));
-	recorder->interpreters.keeps_homes &= records_only_command(options);
+	recorder->interpreters.keeps_homes =
+		records_only_command(options) && has_event(recorder, TRIGGER_SNAPSHOT);
 	if (recorder_is_instant(recorder))
 		recorder->deadline_ns = 0;
 	else if (options->duration_ns)

@@ -115,6 +115,7 @@ static struct capture capture_of(const struct snapshot *snapshot, const struct s
 
 	return (struct capture){
 		.trigger = (uint32_t)(trigger - snapshot->sequencer->triggers->items),
+		.extras.chain = subject->chain,
 		.sample = {.time_ns = snapshot->time_ns,
 			   .pid = thread->pid,
 			   .tid = thread->tid,
@@ -167,7 +168,6 @@ static int add_sample(struct snapshot *snapshot, struct subject *subject,
 
 	struct capture capture = capture_of(snapshot, subject, snapshot->wanted);
 
-	capture.extras.chain = subject->chain;
 	capture.extras.thread_state = (char)subject->thread.state;
 	if (halt.has_vectors) {
 		const struct vector_registers *vectors = &halt.machine->vectors;

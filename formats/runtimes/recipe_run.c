@@ -13,6 +13,17 @@ struct run {
 	struct buffer object;
 };
 
+static bool read_constant(const struct elf_image *file, uint64_t address, size_t size, void *target)
+{
+	struct cursor bytes = elf_image_at(file, address);
+
+	vector_for_each (segment, &file->segments)
+		if (segment->p_type == PT_LOAD && segment->p_flags & PF_W &&
+		    address - segment->p_vaddr < segment->p_memsz)
+			return false;
+	return cursor_left(&bytes) >= size && memcpy(target, bytes.at, size);
+}
+
 /* Spans that touch are read as one. On a failure, what the target holds is of no use. */
 static bool read_memory(struct run *run, uint64_t address, size_t size, void *target)
 {
@@ -33,6 +44,9 @@ static bool read_memory(struct run *run, uint64_t address, size_t size, void *ta
 		memcpy((uint8_t *)target + done, (const uint8_t *)span->data + into, piece);
 		done += piece;
 	}
+	if (done < size && thread->file &&
+	    read_constant(thread->file, address - thread->base, size, target))
+		return true;
 	run->registers[R_FAILED] |= done < size;
 	return done == size;
 }

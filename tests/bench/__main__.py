@@ -7,7 +7,8 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
-from . import crashes, inputs, latency, loss, maps, overhead, page, peers, python, scale, size, speed, trim, walk, whole
+from . import crashes, inputs, latency, loss, maps, overhead, page, peers, python, runtimes
+from . import scale, size, speed, trim, walk, whole
 from .tools import PERF
 from .workloads import Workloads
 
@@ -23,6 +24,7 @@ SECTIONS: dict[str, Callable[[Workloads], None]] = {
     "scale": scale.run,
     "maps": maps.run,
     "python": python.run,
+    "runtimes": runtimes.run,
     "crashes": crashes.run,
     "latency": latency.run,
     "page": page.run,

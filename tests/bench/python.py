@@ -29,7 +29,7 @@ for depth in range(1, 9):
     exec(f"def call_{{depth}}(): call_{{depth - 1}}()")
 call_8()
 """
-NATIVE_CALLER = f"getppid for 1..{HITS}"
+NATIVE_CALLER = f"int getppid(void); int main(void) {{ for (int i = 0; i < {HITS}; i++) getppid(); }}"
 
 
 def interpreters():
@@ -121,7 +121,9 @@ def cost():
     table = Table("What following interpreters adds to a sample", "measure", "without", "with", "added", "goal")
     commands = {f"ten frames of {name}": ([python, "-c", CALLER], 10) for name, python in interpreters().items()}
     # A run varies by more than this.
-    commands["no interpreter"] = (["perl", "-e", NATIVE_CALLER], 0.5)
+    Path("caller.c").write_text(NATIVE_CALLER)
+    tools.execute(["cc", "-o", "caller", "caller.c"])
+    commands["no interpreter"] = (["./caller"], 0.5)
     for name, (command, limit) in commands.items():
         rounds = [[cost_of(command, runtimes) for runtimes in ("none", "python")] for _ in range(5)]
         without, with_them = map(min, zip(*rounds))

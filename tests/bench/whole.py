@@ -26,16 +26,19 @@ def is_first_frame(address: int, symbol: str, module: str) -> bool:
     return 0 <= address + base - entry < 64
 
 
+def user_stacks(script: str) -> list[list[tuple[int, str, str]]]:
+    """The address, name and file of each user frame of each sample that perf script printed."""
+    samples = [re.findall(r"^\t *([0-9a-f]+) (.*) \((.*)\)$", sample, re.MULTILINE)
+               for sample in script.split("\n\n") if sample.strip()]
+    return [[(int(pc, 16), name, file) for pc, name, file in frames if int(pc, 16) < KERNEL_START]
+            for frames in samples]
+
+
 def perf_share(command: tools.Command) -> str:
     recording = tools.perf_record(command, "--call-graph", "dwarf")
     script = tools.perf_script(recording, "--max-stack", "4096", "-F", "tid,ip,sym,dso")
-    whole = total = 0
-    for sample in script.split("\n\n"):
-        frames = re.findall(r"^\t *([0-9a-f]+) (.*) \((.*)\)$", sample, re.MULTILINE)
-        user = [(int(pc, 16), name, file) for pc, name, file in frames if int(pc, 16) < KERNEL_START]
-        total += bool(sample.strip())
-        whole += bool(user) and is_first_frame(*user[-1])
-    return share(whole, total)
+    stacks = user_stacks(script)
+    return share(sum(bool(stack) and is_first_frame(*stack[-1]) for stack in stacks), len(stacks))
 
 
 def run(workloads: Workloads) -> None:

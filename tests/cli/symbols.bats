@@ -219,3 +219,17 @@ nested nested enclosing enclosing untyped untyped versioned versioned last last 
 		    assert result.returncode == 0 or result.stderr.startswith(b"symbolize: "), result
 	END
 }
+
+@test "what a current clang makes of concepts and requires-clauses is demangled" {
+	cat >new.cc <<-'END'
+		template <class T> concept Small = sizeof(T) < 9;
+		template <bool> struct when { using type = int; };
+		template <Small T> int constrained(T) { return 1; }
+		template <class T> int clause(T) requires Small<T> { return 2; }
+		template <class T, typename when<Small<T>>::type = 0> int enabled(T) { return 3; }
+		int all() { return constrained(1) + clause(1) + enabled(1); }
+	END
+	clang++-19 -std=c++20 -shared -fPIC -nostdlib -o new.so new.cc
+	assert_equal "$(nm -n new.so | awk '$2 == "W" { print $1 }' | "$SYMBOLIZE" -C new.so | cut -f2 | paste -sd' ')" \
+		'int constrained<int>(int) int clause<int>(int) requires Small<int> int enabled<int, 0>(int)'
+}

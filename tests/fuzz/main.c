@@ -31,6 +31,7 @@ static const struct target {
 	{"elf", fuzz_elf},
 	{"python_code", fuzz_python_code},
 	{"python_memory", fuzz_python_memory},
+	{"interpreters", fuzz_interpreters},
 };
 
 static const struct target *chosen;

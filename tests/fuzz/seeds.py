@@ -181,8 +181,24 @@ def python() -> Seeds:
         yield "records", bare_chunks((DATA / f"python/{version}.spool").read_bytes())
 
 
+def interpreters() -> Seeds:
+    pieces = b"\2\0\0\0\0\0\0\0", b"name\0\1", b"file", bytes(range(80))
+    for choice in range(6):
+        start = struct.pack("<BI", choice, 8)
+        yield "interpreters", start + b"".join(struct.pack("<I", len(piece)) + piece for piece in pieces)
+        yield "interpreters", start + struct.pack("<Q", 0x100) * 512
+    for language in "ruby", "php", "perl":
+        yield "records", bare_chunks((DATA / f"interpreters/{language}.spool").read_bytes())
+
+
+def simpleperf() -> Seeds:
+    for form in "plain", "protobuf":
+        yield "perf", subprocess.check_output([sys.executable, "tests/cli/simpleperf.py", form])
+
+
 def main() -> None:
-    for number, (target, data) in enumerate([*recordings(), *binaries(), *tables(), *python()]):
+    seeds = [*recordings(), *binaries(), *tables(), *python(), *interpreters(), *simpleperf()]
+    for number, (target, data) in enumerate(seeds):
         folder = Path(sys.argv[1], target)
         folder.mkdir(parents=True, exist_ok=True)
         (folder / str(number)).write_bytes(data)

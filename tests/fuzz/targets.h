@@ -20,6 +20,7 @@ void fuzz_elf(struct cursor bytes);
 
 void fuzz_python_code(struct cursor bytes);
 void fuzz_python_memory(struct cursor bytes);
+void fuzz_interpreters(struct cursor bytes);
 
 void fuzz_maps(struct cursor bytes);
 void fuzz_perf_map(struct cursor bytes);

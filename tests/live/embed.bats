@@ -208,3 +208,34 @@ has_stacks_in() {
 	run -125 "$RECORD" --store file true
 	assert_contains "$output" 'cannot use file as a store'
 }
+
+@test "--embed full and batch take in dwz's supplements and split DWARF" {
+	require_program dwz
+	for form in dwz dwz-5 dwo dwp; do
+		echo $form
+		mkdir -p $form/archive
+		cd $form
+		case $form in
+		dwz*)
+			compile program chain.c && cp program twin
+			dwz ${form#dwz} -m "$PWD/part" program twin
+			;;
+		dwo) compile chain.o chain.c -c -gsplit-dwarf && compile program chain.o ;;
+		dwp)
+			compile chain.o chain.c -c -gsplit-dwarf -gdwarf-4 && compile program chain.o
+			llvm-dwp -o program.dwp chain.dwo && rm chain.dwo
+			;;
+		esac
+		"$RECORD" -o archive/dump.spool -- ./program
+		"$UNSPOOL" pack archive/dump.spool --embed full -o full.spool
+		"$UNSPOOL" batch archive -o out -f text
+		grep -q ' middle at ' out/results/*
+		rm -f part chain.dwo program.dwp
+		"$UNSPOOL" batch archive -o out -f text
+		run -1 grep -q ' middle at ' out/results/*
+		rm program
+		"$UNSPOOL" unwind full.spool -f jsonl -o stacks
+		assert_all stacks 'leaf == "inner"' 'frame("middle").inlined'
+		cd ..
+	done
+}

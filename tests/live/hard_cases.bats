@@ -2,6 +2,7 @@
 # Code and files of the kinds that break unwinders, on x86-64.
 
 load ../helpers
+load ../travel
 
 setup() {
 	[[ $(uname -m) == x86_64 ]] || skip "the programs are for x86-64"
@@ -143,4 +144,42 @@ check_chain() {
 	assert_program stacks chain.c
 	assert_all stacks '.comm == "narrow" and .frames[0].method != "kernel"' \
 		'.stop == "root" and call_path == "_start"'
+}
+
+@test "text that was moved to anonymous pages: launched, attached and in a core" {
+	compile program "$ROOT/tests/live/programs/moved.c" -D_GNU_SOURCE
+	trace ./program 3
+	assert_stacks stacks spin "$MAIN;spin"
+	gdb -nx -batch -ex 'catch syscall getppid' -ex 'run 1' -ex 'gcore core' ./program >gdb.log 2>&1
+	"$UNSPOOL" unwind core -f jsonl -o stacks
+	assert_all stacks true '.stop == "root" and (call_path | test(";main;"))'
+	./program 50 >ready 3>&- &
+	until [[ -s ready ]]; do sleep 0.05; done
+	"$RECORD" -o - -p $! -d 0.2 >dump.spool
+	kill $!
+	replay
+	assert_stacks stacks spin "$MAIN;spin"
+	assert_travels dump.spool
+}
+
+@test "a tick in what the kernel puts in the place of a probed instruction" {
+	cat >probed.c <<-'EOF'
+		__attribute__((noinline)) void site(void) { __asm__ volatile(".byte 0x66, 0x2e, 0x0f, 0x1f, 0x84, 0, 0, 0, 0, 0"); }
+		int main(void) { for (int i = 0; i < 300000; i++) site(); }
+	EOF
+	compile program probed.c
+	"$RECORD" -o dump.spool -F 4999 -e cpu -e uprobe:./program:site --rate-limit 10 -- ./program
+	replay --event cpu
+	assert_whole stacks 98
+}
+
+@test "LuaJIT's helpers and traces" {
+	require_program luajit
+	echo 'local sum = 0
+while os.clock() < 0.3 do for i = 1, 1e5 do sum = math.floor(sum + i / 7) % 997 end end' >sum.lua
+	for mode in off on; do
+		trace luajit -j$mode sum.lua
+		assert_whole stacks 95
+		assert_equal "$(query stacks '(map(select(call_path | test(";lua_pcall;"))) | length) >= 0.9 * length')" true
+	done
 }

@@ -3,6 +3,7 @@
 # shellcheck disable=SC2016
 
 load ../helpers
+load ../travel
 
 setup() {
 	require_root
@@ -130,4 +131,29 @@ assert_nearly_all_whole() {
 	assert_nearly_all_whole
 	assert_all stacks '.stop == "root" and (leaf // "" | test("java[.]lang[.]String[.]"))' \
 		'call_path | test("JavaCalls::call_helper.*;Interpreter;")'
+}
+
+@test "generated code without a frame pointer is read, however it is announced" {
+	[[ $(uname -m) == x86_64 ]] || skip "the code is for x86-64"
+	compile tiny_jit "$ROOT/tests/live/programs/tiny_jit.c" -I"$ROOT" -D_GNU_SOURCE -O0 -DFRAMELESS
+	trace ./tiny_jit dump
+	assert_stacks stacks second_callback "$MAIN;run;second outer;inner;second_callback"
+	assert_travels dump.spool --binaries .
+}
+
+@test "unnamed Java gets advice, and following it names it" {
+	require_program java
+	echo 'class Spin { public static void main(String[] words) {
+		for (long end = System.nanoTime() + 1500000000L; System.nanoTime() < end;) words[0].repeat(99).hashCode();
+	} }' >Spin.java
+	javac Spin.java
+	"$RECORD" -o plain.spool -- java -XX:+PreserveFramePointer Spin word
+	run -0 "$UNSPOOL" unwind plain.spool -o /dev/null
+	[[ $output =~ [0-9]+%\ of\ the\ frames\ have\ no\ name\ and\ are\ in\ Java.*--ask-jvm ]]
+	"$RECORD" -o asked.spool --ask-jvm -- unshare --mount --pid --fork --mount-proc \
+		sh -c 'mount --bind . /tmp && cd /tmp && java -XX:+PreserveFramePointer Spin word' >printed
+	[[ ! -s printed ]]
+	run -0 "$UNSPOOL" unwind asked.spool -f folded -o folded
+	[[ $output != *--ask-jvm* ]]
+	grep -q 'Spin.main.*String' folded
 }

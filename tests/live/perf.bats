@@ -2,6 +2,7 @@
 # Reads what perf itself records, in each of its forms.
 
 load ../helpers
+load ../travel
 
 setup() {
 	require_root
@@ -234,4 +235,15 @@ comparable_lines() {
 	"$UNSPOOL" unwind perf.data -f perf-script --no-inline | comparable_lines >ours
 	grep -q '/program)$' theirs
 	diff theirs ours
+}
+
+@test "a debug file alone names a recorded call chain" {
+	mkdir debug
+	compile framed chain.c -O0 -fuse-ld=lld
+	objcopy --only-keep-debug framed debug/framed.debug
+	perf record -q -N -g -e cpu-clock -o chain.data ./framed
+	rm framed
+	"$UNSPOOL" unwind chain.data --binaries debug -f jsonl -o stacks
+	assert_all stacks 'leaf == "inner"' 'call_path | test("main;(.*;)?outer;middle;inner$")'
+	assert_travels chain.data --binaries debug
 }

@@ -35,6 +35,26 @@ check_go() {
 	check_go
 }
 
+@test "a Go program whose tables lld leaves to the loader" {
+	check_go -buildmode=pie -ldflags='-s -w -linkmode=external -extldflags=-fuse-ld=lld'
+}
+
+@test "a fiber's first frame is its root" {
+	compile program "$PROGRAMS/fiber.cc" -lboost_context
+	trace ./program
+	assert_stacks stacks spin 'make_fcontext;.*;spin'
+}
+
+@test "a call onto a second stack leads back to the first" {
+	[[ $(uname -m) == x86_64 ]] || skip "the program is for x86-64"
+	compile program "$PROGRAMS/two_stacks.c"
+	trace ./program
+	# The other stack is known from the first sample on it.
+	query stacks '.[(map(leaf) | index("on_heap")):][]' >later
+	assert_stacks later on_heap "$MAIN;call_on;body;on_heap"
+	assert_stacks later on_own "$MAIN;call_on;body;call_on;on_own"
+}
+
 @test "a stripped, position-independent Go program" {
 	check_go -buildmode=pie -ldflags='-s -w'
 }

@@ -2,8 +2,8 @@
  * Reads hexadecimal addresses and prints a line for each, with tabs between: the address, its
  * symbol, and "function file:line" for each call that DWARF has there, innermost first.
  */
-#include "formats/elf/demangle.h"
 #include "unwind/symbols/debug_info.h"
+#include "unwind/symbols/readable.h"
 #include "unwind/symbols/symtab.h"
 
 #include <inttypes.h>
@@ -41,7 +41,7 @@ static void add_name(struct symbolizer *tool, const char *name)
 {
 	buffer_add_char(&tool->line, '\t');
 	if (name && tool->demangles)
-		demangle(&tool->line, name);
+		readable_add(&tool->line, name);
 	else
 		buffer_add_text(&tool->line, name ? name : "??");
 }

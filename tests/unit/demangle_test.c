@@ -30,6 +30,8 @@ static void rust_loses_its_hash(void **state)
 	(void)state;
 	check("_ZN4demo4work17h0123456789abcdefE", "demo::work");
 	check("_ZN4demo4work17h0123456789abcdefE.llvm.8412", "demo::work");
+	check("_ZN4demo13gr$uf6$$udf$e17h0123456789abcdefE", "demo::größe");
+	check("_ZN4demo15_$u51fd$$u6570$17h0123456789abcdefE", "demo::函数");
 	check("_RNvCs1234_4demo4work", "demo::work");
 	check("_RNvCs1234_4demo4work.llvm.8412", "demo::work");
 }

@@ -14,7 +14,7 @@ struct wait {
 	struct unspool_span spans[];
 };
 
-static const void *append(uint8_t **end, const void *data, size_t size)
+static void *append(uint8_t **end, const void *data, size_t size)
 {
 	*end += size;
 	return memcpy(*end - size, data, size);
@@ -22,7 +22,14 @@ static const void *append(uint8_t **end, const void *data, size_t size)
 
 static size_t chain_size(const struct capture *capture)
 {
-	return capture->extras.chain.count * sizeof(*capture->raw_frames);
+	const struct chain *chain = &capture->extras.chain;
+	size_t size = 0;
+
+	if (capture->raw_frames)
+		return chain->count * sizeof(*capture->raw_frames);
+	for (size_t i = 0; i < chain->count; i++)
+		size += sizeof(*chain->frames) + chain->frames[i].object.size;
+	return size;
 }
 
 static size_t wait_size(const struct capture *capture)
@@ -42,16 +49,25 @@ static void take_copies(struct wait *wait)
 	struct unspool_sample *sample = &wait->capture.sample;
 	struct unspool_words *words[] = {&sample->registers.values, &sample->kernel_chain};
 	uint8_t *end = (uint8_t *)(wait->spans + sample->span_count);
+	struct chain *chain = &wait->capture.extras.chain;
+	struct chain_frame *frames = NULL;
 
 	if (wait->capture.raw_frames)
 		wait->capture.raw_frames =
 			append(&end, wait->capture.raw_frames, chain_size(&wait->capture));
+	else if (chain->count)
+		chain->frames = frames =
+			append(&end, chain->frames, chain->count * sizeof(*frames));
 	for (size_t i = 0; i < ARRAY_SIZE(words); i++)
 		words[i]->data = append(&end, words[i]->data, words[i]->count * sizeof(uint64_t));
 	for (size_t i = 0; i < sample->span_count; i++) {
 		wait->spans[i] = sample->spans[i];
 		wait->spans[i].data = append(&end, sample->spans[i].data, sample->spans[i].size);
 	}
+	for (size_t i = 0; frames && i < chain->count; i++)
+		if (frames[i].object.size)
+			frames[i].object.data =
+				append(&end, frames[i].object.data, frames[i].object.size);
 	sample->spans = wait->spans;
 	sample->arguments = (struct unspool_words){0};
 }

@@ -148,6 +148,8 @@ int bpf_chains_resolve(struct bpf_chains *chains, struct capture *capture,
 {
 	struct chain *chain = &capture->extras.chain;
 
+	if (!capture->raw_frames)
+		return 0;
 	if (!vector_reserve(&chains->frames, chain->count))
 		return fail_memory(error);
 	for (size_t i = 0; i < chain->count; i++) {

@@ -12,7 +12,11 @@
 #define ROUNDS 200000
 
 /* Each sets up a frame, makes its call, and returns. The inner one's is to its argument. */
-#ifdef __x86_64__
+#ifdef FRAMELESS
+static const uint8_t outer[] = {0x48, 0x83, 0xec, 24,	0xe8, INNER - 9, 0,
+				0,    0,    0x48, 0x83, 0xc4, 24,	 0xc3};
+static const uint8_t inner[] = {0x53, 0xff, 0xd7, 0x5b, 0xc3};
+#elif defined __x86_64__
 static const uint8_t outer[] = {0x55, 0x48, 0x89, 0xe5, 0xe8, INNER - 9, 0, 0, 0, 0x5d, 0xc3};
 static const uint8_t inner[] = {0x55, 0x48, 0x89, 0xe5, 0xff, 0xd7, 0x5d, 0xc3};
 #else

@@ -69,6 +69,7 @@ static int read_chain(struct interpreted *self, const struct walked *walked,
 	const struct recipe_thread thread = {.spans = walked->sample->spans,
 					     .span_count = walked->sample->span_count,
 					     .base = base,
+					     .file = &module->files.binary.image,
 					     .thread_pointer = walked->extras->thread_pointer,
 					     .alone = walked->extras->is_only_thread,
 					     .registers = registers->layout == UNSPOOL_REGISTERS_ELF

@@ -17,6 +17,7 @@ struct jit {
 	pthread_mutex_t lock;	/* for the rest */
 	struct table processes; /* each read on first need */
 	struct jit_rules rules;
+	_Atomic bool has_skipped_callers;
 };
 
 struct jit_process {
@@ -147,6 +148,8 @@ static int name_frames(void *state, const struct walked *walked, const struct tr
 			return error->status;
 		if (!name_frame(&process->dump, address, sample->time_ns, frame))
 			name_frame(&process->map, address, sample->time_ns, frame);
+		if (frame->function && !jit->has_skipped_callers && strstr(frame->function, "OSR]"))
+			jit->has_skipped_callers = true;
 	}
 	return 0;
 }
@@ -212,6 +215,20 @@ static int offer_files(void *jit, const struct space *space, uint32_t pid,
 	return 0;
 }
 
+/* Such code links its frame to the caller's, past the record of the method that it continues. */
+static int add_notes(void *state, struct buffer *notes, struct unspool_error *error)
+{
+	const struct jit *jit = state;
+
+	(void)error;
+	if (jit->has_skipped_callers)
+		buffer_add_string(
+			notes,
+			"stacks lack the caller of each method that .NET replaced while it ran "
+			"(OSR); run it with DOTNET_TC_QuickJitForLoops=0");
+	return 0;
+}
+
 static void *open_input(const struct runtime_input *input)
 {
 	struct jit *jit = malloc(sizeof(*jit));
@@ -240,5 +257,6 @@ const struct runtime jit_runtime = {
 	.enter = enter,
 	.find_generated_rule = find_generated_rule,
 	.name_frames = name_frames,
+	.add_notes = add_notes,
 	.offer_files = offer_files,
 };

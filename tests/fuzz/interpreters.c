@@ -1,0 +1,66 @@
+/* What is read from Ruby, PHP and Perl: a copied object, and the memory of a core. */
+#include "formats/runtimes/perl/perl.h"
+#include "formats/runtimes/php/php.h"
+#include "formats/runtimes/recipe_run.h"
+#include "formats/runtimes/ruby/ruby.h"
+#include "tests/fuzz/targets.h"
+
+/* Memory starts at 0 and the roots are low in it, so that small numbers are good pointers. */
+#define ROOT_ADDRESS 0x100
+#define DECODED_LIMIT 16
+
+static void decode(const struct interpreter *interpreter, uint64_t version, struct cursor object,
+		   uint32_t position)
+{
+	struct interpreted_place place = {0};
+
+	interpreter->decode(version, object, position, &place);
+	touch(place.function.data, place.function.size);
+	touch(place.file.data, place.file.size);
+	buffer_free(&place.function);
+	buffer_free(&place.file);
+}
+
+/* A choice has a bit for one of two versions, and above it the language. */
+static const struct interpreter *write_recipe(uint8_t choice, struct recipe_writer *writer)
+{
+	switch (choice / 2 % 3) {
+	case 0:
+		ruby_write_recipe(
+			&(struct ruby_build){&ruby_layouts[choice % 2], .symbols = ROOT_ADDRESS},
+			writer);
+		return &ruby_interpreter;
+	case 1:
+		php_write_recipe(
+			&(struct php_build){&php_layouts[choice % 2], .globals = ROOT_ADDRESS},
+			writer);
+		return &php_interpreter;
+	default:
+		perl_write_recipe(&(struct perl_build){&perl_layouts[choice % 2],
+						       .first_interpreter = ROOT_ADDRESS},
+				  writer);
+		return &perl_interpreter;
+	}
+}
+
+/* The bytes are a choice, a position, and what serves both as an object and as memory. */
+void fuzz_interpreters(struct cursor bytes)
+{
+	struct recipe recipe = {0};
+	struct recipe_writer writer = {.recipe = &recipe};
+	const struct interpreter *interpreter = write_recipe(cursor_u8(&bytes), &writer);
+	uint32_t position = cursor_u32(&bytes);
+	struct unspool_span memory = {0, cursor_left(&bytes), bytes.at};
+	struct recipe_thread thread = {
+		.spans = &memory, .span_count = memory.size > 0, .thread_pointer = ROOT_ADDRESS};
+	CLEANUP(chain_store_free) struct chain_store store = {0};
+	struct unspool_error error;
+	struct chain chain;
+
+	decode(interpreter, recipe.version, bytes, position);
+	require(!writer.overflowed && recipe_run(&recipe, &thread, &store, &chain, &error) == 0);
+	for (size_t i = 0; i < MIN(chain.count, (size_t)DECODED_LIMIT); i++)
+		decode(interpreter, recipe.version,
+		       cursor_over(chain.frames[i].object.data, chain.frames[i].object.size),
+		       chain.frames[i].position);
+}

@@ -1,0 +1,154 @@
+#!/usr/bin/env bats
+# The frames of Ruby, PHP and Perl, with each interpreter's own backtraces as the truth.
+# $INTERPRETERS may name a folder with other builds than Debian's.
+# shellcheck disable=SC2016
+
+load ../helpers
+load ../interpreters
+load ../travel
+load steering
+
+BIN=${INTERPRETERS:-/usr/bin}
+declare -gA SUFFIX=([ruby]=rb [php]=php [perl]=pl)
+
+setup() {
+	require_root
+	for language in "${!SUFFIX[@]}"; do
+		require_program "$BIN/$language"
+	done
+	cd "$BATS_TEST_TMPDIR" || return
+}
+
+teardown() {
+	end_background
+}
+
+# record OPTION... -- COMMAND...: leaves the stacks in `stacks`, and the command's output in `truth`.
+record() {
+	"$RECORD" -o - "$@" >out.spool
+	"$UNSPOOL" unwind out.spool -f jsonl -o stacks
+}
+
+# Each says when it is ready, and then naps in one line of `nap`, which `outer` reaches through C.
+write_sleepers() {
+	cat >sleeper.rb <<-'EOF'
+		def nap
+		  sleep 0.05
+		end
+		def outer = [1].sort_by { nap }
+		File.write('ready', '')
+		outer while true
+	EOF
+	cat >sleeper.php <<-'EOF'
+		<?php function nap() {
+		  usleep(50000);
+		}
+		function outer() { array_map('nap', [1]); }
+		touch('ready');
+		while (true) outer();
+	EOF
+	cat >sleeper.pl <<-'EOF'
+		use List::Util 'first'; sub nap {
+		  select undef, undef, undef, 0.05;
+		}
+		sub outer { first { nap() } 1 }
+		open my $ready, '>', 'ready';
+		outer() while 1;
+	EOF
+}
+
+# start_sleeper LANGUAGE
+start_sleeper() {
+	write_sleepers
+	rm -f ready
+	env -i "$BIN/$1" "sleeper.${SUFFIX[$1]}" 3>&- &
+	target=$!
+	eventually test -e ready
+	sleep 0.1
+}
+
+NAPS='runtime_lines | test("^[^;]*sleeper[.a-z]*:6;(main::)?outer@[^;]*:4;(.*;)?(main::)?nap@[^;]*:2(;u?sleep[^;]*)?$")'
+
+@test "names, files and lines are the interpreter's own, and reused addresses give no stale ones" {
+	for language in "${!SUFFIX[@]}"; do
+		echo "$language"
+		"$RECORD" -o "$language.spool" -e syscall:getppid -- \
+			env -i "$BIN/$language" "$TESTDATA/programs/calls.${SUFFIX[$language]}" 300 >truth
+		"$UNSPOOL" unwind "$language.spool" -f jsonl -o stacks
+		assert_own_view stacks truth
+	done
+}
+
+@test "a busy program is exact or marked" {
+	for language in "${!SUFFIX[@]}"; do
+		local busy=("$BIN/$language" "$BATS_TEST_DIRNAME/programs/busy.${SUFFIX[$language]}")
+		"${busy[@]}" truth >paths
+		record -F 2999 -- env -i "${busy[@]}" 0.7
+		"$ROOT/tests/tools/score_interpreter.py" stacks paths | tee score
+		jq -e '.samples > 200 and .wrong <= 1 and .exact >= 0.99 * .samples' score
+	done
+}
+
+@test "a wait of a running program has them, with a callback under its C function" {
+	for language in "${!SUFFIX[@]}"; do
+		echo "$language"
+		start_sleeper "$language"
+		record -e offcpu -p "$target" -d 0.3
+		end_background
+		assert_all stacks '.tid == .pid and .weight > 5e6' "$NAPS"
+		# Native frames lie between those of the callback and of its caller.
+		assert_all stacks '.tid == .pid and .weight > 4e7' '[.frames[] | if .runtime then .function else "-" end]
+			| join(";") | test("nap;(.*;)?-;(.*;)?(main::)?outer;")'
+	done
+}
+
+@test "a core has them, and so has what is packed or trimmed from it" {
+	require_program gdb
+	for language in "${!SUFFIX[@]}"; do
+		echo "$language"
+		start_sleeper "$language"
+		gdb -nx -batch -p "$target" -ex 'catch syscall ppoll pselect6 clock_nanosleep futex' \
+			-ex continue -ex 'gcore core' >gdb.log 2>&1
+		end_background
+		assert_travels core
+		for input in core pack.spool trim.spool; do
+			"$UNSPOOL" unwind $input -f jsonl -o stacks
+			assert_all stacks '.tid == .pid' "$NAPS"
+		done
+	done
+}
+
+@test "a forked child has its own" {
+	echo 'def child = Process.ppid
+Process.wait(fork { child })' >fork.rb
+	echo '<?php function child() { posix_getppid(); }
+pcntl_fork() ? pcntl_wait($status) : child();' >fork.php
+	echo 'sub child { getppid }
+fork ? wait : child()' >fork.pl
+	for language in "${!SUFFIX[@]}"; do
+		record -e syscall:getppid -- "$BIN/$language" "fork.${SUFFIX[$language]}"
+		assert_all stacks true 'runtime_lines | test(":2;(main::)?child@[^;]*fork[.a-z]*:1")'
+	done
+}
+
+@test "--runtimes leaves the others out, and the summary names the way out" {
+	local work=("$BIN/perl" -e 'my $sum; $sum += $_ for 1 .. 5e6')
+	"$RECORD" -o out.spool --runtimes ruby,php -- "${work[@]}"
+	run -0 "$UNSPOOL" unwind out.spool -f jsonl -o stacks
+	assert_contains "$output" "in Perl without its frames"
+	assert_all stacks true 'runtime_frames == []'
+}
+
+@test "an unknown version gets native frames and a notice" {
+	local address offset
+	cp /usr/bin/perl perl
+	address=0x$(nm -D perl | awk '$3 == "PL_version" { print $1 }')
+	offset=$(readelf -lW perl | awk '$1 == "LOAD" { print $2, $3, $5 }' | while read -r offset start size; do
+		((address < start || address >= start + size)) || echo $((address - start + offset))
+	done)
+	printf '\x62' | dd of=perl bs=1 seek="$offset" conv=notrunc status=none
+	run -0 "$RECORD" -o out.spool -- ./perl -e 'my $sum; $sum += $_ for 1 .. 5e6'
+	assert_contains "$output" "it is Perl 5.98, and only"
+	"$UNSPOOL" unwind out.spool -f jsonl -o stacks
+	assert_all stacks true 'runtime_frames == []'
+}

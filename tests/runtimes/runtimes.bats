@@ -1,0 +1,48 @@
+#!/usr/bin/env bats
+# Runtimes that Debian lacks, from the folder that `make test-runtimes` fills.
+
+load ../helpers
+
+PROGRAMS=$BATS_TEST_DIRNAME/programs
+
+setup() {
+	require_root
+	cd "$BATS_TEST_TMPDIR" || return
+}
+
+# trace COMMAND...: leaves the stacks in `stacks`. Files that the command leaves in /tmp are removed.
+trace() {
+	"$RECORD" -o - -- "$@" >dump.spool
+	"$UNSPOOL" unwind dump.spool -f jsonl -o stacks
+	query stacks 'map(.pid) | unique[] | "/tmp/perf-\(.).map /tmp/perfinfo-\(.).map /tmp/jit-\(.).dump"' | xargs rm -f
+}
+
+# assert_under PATTERN PERCENT: of all stacks, so many are whole and have the pattern in their path.
+assert_under() {
+	assert_equal "$(query stacks "100 * (map(select(.stop == \"root\" and (call_path | test(\"$1\")))) | length) / length
+		| if . >= $2 then \"enough\" else . end")" enough
+}
+
+@test "OCaml 5 calls C on a second stack" {
+	"$PROGRAMS/build.sh" ocaml
+	trace ./words-ocaml
+	assert_whole stacks 98
+	assert_under 'count.*caml_c_call' 10
+}
+
+@test ".NET passes through its precompiled libraries" {
+	"$PROGRAMS/build.sh" dotnet
+	trace env DOTNET_PerfMapEnabled=3 "$RUNTIMES/lib/dotnet/dotnet" Words.dll
+	assert_whole stacks 90
+	assert_contains "$("$UNSPOOL" unwind dump.spool -o /dev/null 2>&1)" DOTNET_TC_QuickJitForLoops=0
+	trace env DOTNET_PerfMapEnabled=3 DOTNET_TC_QuickJitForLoops=0 "$RUNTIMES/lib/dotnet/dotnet" Words.dll
+	assert_under 'Words::Main.*Words::Count' 85
+}
+
+@test "Python's trampolines have no frame pointer" {
+	for mode in perf perf_jit; do
+		trace "$RUNTIMES/bin/python" -X $mode "$PROGRAMS/words.py"
+		assert_whole stacks 95
+		assert_under 'py::count' 60
+	done
+}
