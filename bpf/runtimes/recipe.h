@@ -6,8 +6,8 @@
 #include "bpf/wire_recipe.h"
 
 /* A read costs much the same whatever its size, and a recipe's words lie close together. */
-#define LINE_SIZE 512
-#define LINE_COUNT 16
+#define LINE_SIZE 256
+#define LINE_COUNT 64
 
 /* All that is too large for the stack. */
 struct workbench {
@@ -17,7 +17,7 @@ struct workbench {
 	__u64 digested[WIRE_DIGEST_LIMIT / sizeof(__u64) + 1];
 	__u64 line_addresses[LINE_COUNT]; /* 0 at the start of each sample */
 	__u8 lines[LINE_COUNT][LINE_SIZE];
-	__u8 text[WIRE_TEXT_LIMIT];
+	__u64 text[WIRE_TEXT_LIMIT / sizeof(__u64) + 1];
 	__u64 object_size;
 	struct wire_object object;
 	struct wire_chain chain;
@@ -34,7 +34,8 @@ static __always_inline bool read_user(struct workbench *bench, void *to, __u64 s
 
 __noinline __u64 load_word(struct workbench *bench, __u64 address, __u64 size)
 {
-	__u64 word = 0, offset = address % LINE_SIZE, slot = address / LINE_SIZE % LINE_COUNT;
+	__u64 word = 0, offset = address % LINE_SIZE,
+	      slot = (address ^ address >> 6 ^ address >> 12) / LINE_SIZE % LINE_COUNT;
 
 	if (!bench || size > sizeof(word))
 		return 0;
@@ -62,7 +63,7 @@ __noinline __u64 measure_text(struct workbench *bench, __u64 address)
 	if (!bench)
 		return 0;
 
-	long size = bpf_probe_read_user_str(bench->text, sizeof(bench->text), (void *)address);
+	long size = bpf_probe_read_user_str(bench->text, WIRE_TEXT_LIMIT, (void *)address);
 
 	bench->registers[WIRE_FAILED] |= size <= 0;
 	return size <= 0 ? 0 : size - 1;
@@ -85,6 +86,25 @@ __noinline __u64 digest(struct workbench *bench, __u64 hash, __u64 address, __u6
 		if (i * sizeof(__u64) >= end)
 			break;
 		hash = wire_mix(hash, bench->digested[i]);
+	}
+	return hash;
+}
+
+__noinline __u64 digest_text(struct workbench *bench, __u64 hash, __u64 address)
+{
+	__u64 size = measure_text(bench, address);
+
+	barrier_var(size);
+	if (!bench || size >= WIRE_TEXT_LIMIT)
+		return 0;
+	__builtin_memset((__u8 *)bench->text + size, 0, sizeof(__u64));
+	for (__u64 i = 0; i < WIRE_TEXT_LIMIT / sizeof(__u64); i++) {
+		__u64 end = size;
+
+		barrier_var(end);
+		if (i * sizeof(__u64) >= end)
+			break;
+		hash = wire_mix(hash, bench->text[i]);
 	}
 	return hash;
 }
@@ -152,7 +172,8 @@ static __always_inline int run_step(struct workbench *bench, const struct wire_s
 		*target = wire_mix(*target, a);
 		return 1;
 	case WIRE_DIGEST:
-		*target = digest(bench, *target, sum, step->size ? measure_text(bench, sum) : b);
+		*target = step->size ? digest_text(bench, *target, sum)
+				     : digest(bench, *target, sum, b);
 		return 1;
 	case WIRE_KEEP:
 		add_piece(bench, a, sizeof(a), true);

@@ -25,11 +25,11 @@ sub here {
     return report() + getppid;
 }
 
-package Shape {
+package Shape {    ## no critic (RequireFilenameMatchesPackage)
     use overload '""' => sub { return main::here() };
     sub new     { main::here(); return bless {}, shift }
-    sub größe   { return main::here() }
-    sub 函数    { return main::here() }
+    eval 'sub größe { return main::here() }';    ## no critic
+    eval 'sub 函数 { return main::here() }';    ## no critic
     sub DESTROY { return main::here() }
 }
 
@@ -58,8 +58,7 @@ sub dropped_functions {
 {
     my $shape = Shape->new;
     my $text  = "$shape";
-    $shape->größe;
-    $shape->函数;
+    $shape->$_ for 'größe', '函数';
 }
 recurse(20);
 my @sorted = sort { here() } 1, 2;

@@ -17,12 +17,17 @@ JAVA = """class Busy { public static void main(String[] none) {
     for (long end = System.nanoTime() + 2000000000L; System.nanoTime() < end;)
         java.util.stream.IntStream.range(0, 9999).mapToObj(Integer::toString).distinct().count();
 } }"""
-# Ten frames, and a sample for each system call.
+# Ten frames, and a sample for each system call: the innermost function, each caller, and the first call.
 CALLERS = {
-    "ruby": ["-e", "def f(n) = n > 0 ? f(n - 1) : (i = 0; Process.ppid while (i += 1) < 50000); f(7)"],
-    "php": ["-r", "function f($n) { if ($n) f($n - 1); else for ($i = 50000; $i--;) posix_getppid(); } f(7);"],
-    "perl": ["-e", "sub f { if ($_[0]) { f($_[0] - 1) } else { getppid for 1 .. 50000 } } f(8)"],
+    "ruby": ("-e", "def f0 = (i = 0; Process.ppid while (i += 1) < 50000);", "def f%d = f%d;", "f7"),
+    "php": ("-r", "function f0() { for ($i = 50000; $i--;) posix_getppid(); }", "function f%d() { f%d(); }", "f7();"),
+    "perl": ("-e", "sub f0 { getppid for 1 .. 50000 }", "sub f%d { f%d() }", "sub f8 { f7() } f8()"),
 }
+
+
+def caller(language):
+    option, innermost, link, start = CALLERS[language]
+    return [option, innermost + "".join(link % (depth + 1, depth) for depth in range(7)) + start]
 
 
 def busy(language):
@@ -108,7 +113,7 @@ def exactness():
                 continue
             truth = tools.execute([program, busy(language), "truth"], keep_output=True).splitlines()
             got = score(python.stacks(tools.record([program, busy(language), "3"], "-F", "4999")), set(truth))
-            rounds = [[python.cost_of([program, *CALLERS[language]], runtimes) for runtimes in ("none", language)]
+            rounds = [[python.cost_of([program, *caller(language)], runtimes) for runtimes in ("none", language)]
                       for _ in range(3)]
             without, with_them = map(min, zip(*rounds))
             met = got["exact"] >= 0.995 * got["samples"] and not got["wrong"] and with_them - without <= 10
