@@ -247,8 +247,12 @@ size_t frame_table_rank(const struct frame_table *table, uint64_t address)
 	if (!table->header_entries)
 		return count_at_most(table->index.items, count, sizeof(*table->index.items),
 				     address);
-	for (size_t half; (half = count / 2); count -= half)
+	for (size_t half; (half = count / 2); count -= half) {
+		__builtin_prefetch(table->header_entries + (low + half / 2) * HEADER_ENTRY_SIZE);
+		__builtin_prefetch(table->header_entries +
+				   (low + half + half / 2) * HEADER_ENTRY_SIZE);
 		low += header_field(table, low + half, 0) <= address ? half : 0;
+	}
 	return low + (count && header_field(table, low, 0) <= address);
 }
 

@@ -31,6 +31,7 @@ struct folder {
 	/* The word of each location, then of each thread, event and stop reason. */
 	VECTOR(uint32_t) meanings;
 	VECTOR(struct line) lines;
+	VECTOR(size_t) ends; /* of the words in `scratch` */
 	struct strings made; /* texts that the profile lacks */
 	bool tags_events;
 };
@@ -193,6 +194,27 @@ static void add_words(struct buffer *out, const struct folder *folder, const str
 	}
 }
 
+/* Turns the text of the last line, in `scratch`, into that of this one. Each word ends in ';'. */
+static bool spell(struct folder *folder, const struct line *line, const struct line *last)
+{
+	size_t same = 0;
+
+	while (last && same < MIN(line->count, last->count) &&
+	       line->words[same] == last->words[same])
+		same++;
+	folder->ends.count = same;
+	folder->scratch.size = same ? folder->ends.items[same - 1] : 0;
+	for (size_t i = same; i < line->count; i++) {
+		const struct word *word = word_at(folder, line, i);
+
+		buffer_add(&folder->scratch, word->text, word->size);
+		buffer_add_char(&folder->scratch, ';');
+		if (!vector_push(&folder->ends, folder->scratch.size))
+			return false;
+	}
+	return !folder->scratch.failed;
+}
+
 static void folder_free(struct folder *folder)
 {
 	arena_free(&folder->arena);
@@ -202,6 +224,7 @@ static void folder_free(struct folder *folder)
 	free(folder->words.items);
 	free(folder->meanings.items);
 	free(folder->lines.items);
+	free(folder->ends.items);
 }
 
 static int write_profile(struct sink *sink, const struct profile *profile,
@@ -212,8 +235,13 @@ static int write_profile(struct sink *sink, const struct profile *profile,
 	if (!profile->entries.count)
 		return 0;
 	TRY(fold(&folder, profile, sink->tags_events, error));
-	vector_for_each (line, &folder.lines) {
-		add_words(&sink->out, &folder, line);
+	for (size_t i = 0; i < folder.lines.count; i++) {
+		const struct line *line = &folder.lines.items[i];
+
+		if (!spell(&folder, line, i ? line - 1 : NULL))
+			return fail_memory(error);
+		buffer_add(&sink->out, folder.scratch.data, folder.scratch.size - 1);
+		buffer_add_char(&sink->out, ' ');
 		buffer_add_decimal(&sink->out, line->value);
 		buffer_add_char(&sink->out, '\n');
 		TRY(sink_drain(sink, error));

@@ -10,12 +10,10 @@
 #include "formats/recording/names.h"
 #include "formats/recording/units.h"
 
-#include <zlib.h>
+#include <libdeflate.h>
 
 /* Every sample has two values for every event. */
 #define EVENT_LIMIT 4096
-#define BATCH_SIZE (64 * KIB)
-#define GZIP_WINDOW (MAX_WBITS + 16)
 
 enum {
 	WIRE_VARINT = 0,
@@ -76,7 +74,6 @@ enum {
 
 struct writer {
 	const struct profile *profile;
-	z_stream gzip;
 	struct buffer out;	       /* not yet compressed */
 	struct buffer sample, message; /* fields of the profile that are being put together */
 	struct buffer ids, part, text; /* fields of those */
@@ -335,28 +332,21 @@ static bool write_mappings(struct writer *writer)
 	return true;
 }
 
-static int compress_batch(struct writer *writer, struct sink *sink, int flush,
-			  struct unspool_error *error)
+static int compress(const struct buffer *message, struct buffer *out, struct unspool_error *error)
 {
-	if (writer->out.failed || writer->out.size > UINT_MAX)
-		return fail_memory(error);
-	writer->gzip.next_in = writer->out.data;
-	writer->gzip.avail_in = (uInt)writer->out.size;
-	do {
-		writer->gzip.next_out = buffer_reserve(&sink->out, BATCH_SIZE);
-		writer->gzip.avail_out = BATCH_SIZE;
-		if (!writer->gzip.next_out || deflate(&writer->gzip, flush) == Z_STREAM_ERROR)
-			return fail_memory(error);
-		sink->out.size += BATCH_SIZE - writer->gzip.avail_out;
-		TRY(sink_drain(sink, error));
-	} while (!writer->gzip.avail_out);
-	writer->out.size = 0;
-	return 0;
+	struct libdeflate_compressor *compressor = libdeflate_alloc_compressor(1);
+	size_t room = libdeflate_gzip_compress_bound(compressor, message->size);
+	void *packed = compressor && !message->failed ? buffer_reserve(out, room) : NULL;
+
+	if (packed)
+		out->size += libdeflate_gzip_compress(compressor, message->data, message->size,
+						      packed, room);
+	libdeflate_free_compressor(compressor);
+	return packed ? 0 : fail_memory(error);
 }
 
 static void writer_free(struct writer *writer)
 {
-	deflateEnd(&writer->gzip);
 	buffer_free(&writer->out);
 	buffer_free(&writer->sample);
 	buffer_free(&writer->message);
@@ -393,9 +383,7 @@ static int finish(struct sink *sink, const struct sums *sums, struct unspool_err
 
 	TRY(check_limits(sink, profile, error));
 	writer.has_location = calloc(profile->locations.count + UNSPOOL_STOP_COUNT, sizeof(bool));
-	if (!writer.has_location ||
-	    deflateInit2(&writer.gzip, Z_BEST_SPEED, Z_DEFLATED, GZIP_WINDOW, MAX_MEM_LEVEL,
-			 Z_DEFAULT_STRATEGY) != Z_OK)
+	if (!writer.has_location)
 		return fail_memory(error);
 	/* String 0 is the empty one. */
 	put_bytes(&writer.out, PROFILE_STRING, &writer.text);
@@ -404,12 +392,9 @@ static int finish(struct sink *sink, const struct sums *sums, struct unspool_err
 	write_types(&writer);
 	if (!write_mappings(&writer))
 		return fail_memory(error);
-	vector_for_each (entry, &profile->entries) {
+	vector_for_each (entry, &profile->entries)
 		write_sample(&writer, entry);
-		if (writer.out.size >= BATCH_SIZE)
-			TRY(compress_batch(&writer, sink, Z_NO_FLUSH, error));
-	}
-	return compress_batch(&writer, sink, Z_FINISH, error);
+	return compress(&writer.out, &sink->out, error);
 }
 
 const struct sink_format pprof_format = {

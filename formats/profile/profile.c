@@ -82,14 +82,13 @@ static uint32_t add_location(struct profile *profile, const struct unspool_frame
 	return remember(&profile->location_index, frame->key, profile->locations.count);
 }
 
-static uint32_t stack_number(struct profile *profile, const struct unspool_stack *stack)
+static uint32_t add_stack(struct profile *profile, const struct unspool_stack *stack)
 {
 	struct profile_stack added = {profile->frames.count, (uint32_t)stack->frame_count,
 				      stack->stop};
-	uint32_t number = (uint32_t)table_get_number(&profile->stack_index, stack->key);
 
-	if (number || !vector_reserve(&profile->frames, added.first + added.depth))
-		return number;
+	if (!vector_reserve(&profile->frames, added.first + added.depth))
+		return 0;
 	for (size_t i = 0; i < stack->frame_count; i++)
 		table_prefetch(&profile->location_index, stack->frames[i].key);
 	for (size_t i = 0; i < stack->frame_count; i++) {
@@ -101,9 +100,7 @@ static uint32_t stack_number(struct profile *profile, const struct unspool_stack
 			return 0;
 		profile->frames.items[profile->frames.count++] = location - 1;
 	}
-	return vector_push(&profile->stacks, added)
-		       ? remember(&profile->stack_index, stack->key, profile->stacks.count)
-		       : 0;
+	return vector_push(&profile->stacks, added) ? (uint32_t)profile->stacks.count : 0;
 }
 
 static uint32_t thread_number(struct profile *profile, const struct unspool_stack *stack)
@@ -140,19 +137,42 @@ static uint32_t event_number(struct profile *profile, const struct unspool_sampl
 		       : 0;
 }
 
+static uint32_t add_entry(struct profile *profile, struct table *index, uint64_t key,
+			  struct profile_entry entry)
+{
+	return vector_push(&profile->entries, entry) ? remember(index, key, profile->entries.count)
+						     : 0;
+}
+
+/* Most stacks have one entry, so stack_index leads to the first, and entry_index to any others. */
 static uint32_t entry_number(struct profile *profile, const struct unspool_stack *stack)
 {
-	uint32_t frames = stack_number(profile, stack), thread = thread_number(profile, stack);
-	uint32_t event = event_number(profile, stack->sample);
-	uint64_t key = hash_mix(hash_mix(0, (uint64_t)frames << 32 | thread), event);
-	uint32_t number = (uint32_t)table_get_number(&profile->entry_index, key);
+	table_prefetch(&profile->stack_index, stack->key);
 
-	if (number || !frames || !thread || !event ||
-	    !vector_push(&profile->entries, (struct profile_entry){.stack = frames - 1,
-								   .thread = thread - 1,
-								   .event = event - 1}))
+	uint32_t thread = thread_number(profile, stack),
+		 event = event_number(profile, stack->sample);
+	uint32_t number = (uint32_t)table_get_number(&profile->stack_index, stack->key);
+	struct profile_entry entry = {.thread = thread - 1, .event = event - 1};
+
+	if (!thread || !event)
+		return 0;
+	if (!number) {
+		entry.stack = (uint32_t)profile->stacks.count;
+		return add_stack(profile, stack)
+			       ? add_entry(profile, &profile->stack_index, stack->key, entry)
+			       : 0;
+	}
+
+	const struct profile_entry *first = &profile->entries.items[number - 1];
+
+	if (first->thread == entry.thread && first->event == entry.event)
 		return number;
-	return remember(&profile->entry_index, key, profile->entries.count);
+	entry.stack = first->stack;
+
+	uint64_t key = hash_mix(hash_mix(0, (uint64_t)entry.stack << 32 | thread), event);
+
+	return (uint32_t)table_get_number(&profile->entry_index, key)
+		       ?: add_entry(profile, &profile->entry_index, key, entry);
 }
 
 static int add_to_event(struct profile_event *event, uint64_t samples, profile_weight weight,

@@ -14,6 +14,8 @@ KEPT = os.environ.get("BENCH_INPUTS")
 FOLDER = (Path(KEPT).resolve() if KEPT else Path("inputs")) / f"scale-{SCALE:g}"
 PERF_FREQUENCY = 4999
 DEBUG_PROGRAM = "C++ with -g"
+LARGE_PROGRAM = "large C++"
+LARGE_DWARF_BYTES = 520_000_000
 
 LARGE_SOURCE = """
 #include <bits/stdc++.h>
@@ -77,12 +79,32 @@ def debug_program() -> Path:
     return Path("words")
 
 
+def large_program() -> Path:
+    """Many copies of one unit, each with symbols of its own. A quarter of them run."""
+    unit = DEBUG_SOURCE.replace("int main(int, char **argv)", 'extern "C" void work(char **argv)')
+    tools.execute(compile_text(unit, "g++", "-g", "-fno-gnu-unique", "-c", "-o", "unit.o"))
+    tools.execute(["ld", "-r", "--force-group-allocation", "-o", "whole.o", "unit.o"])
+    sections = [line.split() for line in tools.execute(["size", "-A", "whole.o"], keep_output=True).splitlines()]
+    # The linker keeps one copy of the strings.
+    each = sum(int(row[1]) for row in sections if row and row[0].startswith(".debug_") and "_str" not in row[0])
+    names = [f"work{i}" for i in range(scaled(LARGE_DWARF_BYTES) // each + 1)]
+    for name in names:
+        tools.execute(["objcopy", "--redefine-sym", f"work={name}", "-G", name, "whole.o", f"{name}.o"])
+    calls = "".join(f"void {name}(char **); {name}(argv);" for name in names[::4])
+    Path("large.c").write_text(f"int main(int argc, char **argv) {{ {calls} }}", encoding="utf-8")
+    tools.execute(["gcc", "-g", "-fuse-ld=lld", "-o", "large", "large.c", *(f"{name}.o" for name in names), "-lstdc++"])
+    for name in names:
+        Path(f"{name}.o").unlink()
+    return Path("large")
+
+
 def perf_data(workloads: Workloads, name: str) -> Path:
     commands: dict[str, Callable[[], tools.Command]] = {
         "cc1plus": lambda: compilation("g++"),
         "clang": lambda: compilation("clang"),
         "python3": lambda: workloads.commands["python3"],
         DEBUG_PROGRAM: lambda: [kept("words", debug_program), str(scaled(1500))],
+        LARGE_PROGRAM: lambda: [kept("large", large_program), "10"],
         "sh loop": lambda: ["sh", "-c", f"for i in $(seq {scaled(100)}); do ls /usr | sort | wc; done"],
     }
     return kept(

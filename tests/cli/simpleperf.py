@@ -17,8 +17,8 @@ def varint(number):
 
 def message(*fields):
     return b"".join(
-        varint(tag << 3) + varint(value) if isinstance(value, int) else varint(tag << 3 | 2) + varint(len(value)) + value
-        for tag, value in fields
+        varint(tag << 3) + varint(part) if isinstance(part, int) else varint(tag << 3 | 2) + varint(len(part)) + part
+        for tag, part in fields
     )
 
 

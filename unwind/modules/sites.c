@@ -110,6 +110,19 @@ static int site_of_place(struct module *module, struct place place, uint32_t fla
 	return *site ? 0 : work_out(module, place, flags, site, error);
 }
 
+/* Without DWARF, one that has no symbol is known by its call frame information. */
+static bool find_function(const struct module *module, uint64_t address, struct symbol *symbol)
+{
+	struct fde fde;
+
+	if (symtab_find(module->symtab, address, symbol))
+		return true;
+	if (module->has_dwarf || !frame_table_find(&module->cfi.eh_frame, address, &fde))
+		return false;
+	*symbol = (struct symbol){.start = fde.start, .end = fde.start};
+	return true;
+}
+
 int module_site(struct module *module, struct place place, uint32_t flags, const struct site **site,
 		struct unspool_error *error)
 {
@@ -117,7 +130,7 @@ int module_site(struct module *module, struct place place, uint32_t flags, const
 	struct symbol symbol;
 	bool symbol_suffices = !module->runtime &&
 			       (!module->has_dwarf || (flags & names_only) == names_only) &&
-			       symtab_find(module->symtab, place_instruction(place), &symbol);
+			       find_function(module, place_instruction(place), &symbol);
 
 	pthread_mutex_lock(&module->sites.lock);
 

@@ -8,7 +8,7 @@
 /* What is known of a unit that an address has hit. */
 struct unit_index {
 	struct dw_lines lines;
-	struct dw_scopes scopes;
+	struct dw_outline outline;
 };
 
 struct debug_info {
@@ -47,7 +47,7 @@ static struct unit_index *index_of(struct debug_info *info, uint32_t number)
 		struct dw_unit *full = dw_splits_find(&info->splits, unit, &root);
 
 		dw_lines_read(&index->lines, unit, &root);
-		dw_scopes_read(&index->scopes, full ? full : unit);
+		dw_outline_read(&index->outline, full ? full : unit);
 	}
 	return index;
 }
@@ -145,7 +145,7 @@ void debug_info_free(struct debug_info *info)
 		struct unit_index *index = slot->pointer;
 
 		dw_lines_free(&index->lines);
-		dw_scopes_free(&index->scopes);
+		dw_outline_free(&index->outline);
 	}
 	table_free(&info->indexes);
 	ranges_free(&info->units);
@@ -159,18 +159,20 @@ void debug_info_free(struct debug_info *info)
 /* False if memory ran out. */
 static bool add_frames(struct unit_index *index, uint64_t address, struct source_frames *frames)
 {
-	const struct dw_row *row = dw_lines_find(&index->lines, address);
-	struct dw_scope *scope = dw_scopes_find(&index->scopes, address);
+	const struct dw_scopes *scopes;
+	struct dw_scope *scope = dw_outline_find(&index->outline, address, &scopes);
+	struct dw_row row;
+	const bool has_row = dw_lines_find(&index->lines, address, &row);
 	struct source_frame frame = {0};
 
-	if (row) {
-		frame.file = dw_lines_path(&index->lines, row->file);
-		frame.line = row->line;
+	if (has_row) {
+		frame.file = dw_lines_path(&index->lines, row.file);
+		frame.line = row.line;
 	}
 	if (!scope)
-		return !row || vector_push(&frames->list, frame);
-	for (; scope; scope = dw_scope_caller(&index->scopes, scope)) {
-		frame.function = dw_scope_name(&index->scopes, scope);
+		return !has_row || vector_push(&frames->list, frame);
+	for (; scope; scope = dw_scope_caller(scopes, scope)) {
+		frame.function = dw_scope_name(scopes, scope);
 		frame.start_line = scope->start_line;
 		if (!vector_push(&frames->list, frame))
 			return false;

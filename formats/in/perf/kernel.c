@@ -174,6 +174,22 @@ static int read_symbols(struct perf_kernel *kernel, const char *path, uint64_t a
 	return 0;
 }
 
+static int read_live_symbols(struct perf_kernel *kernel, struct unspool_error *error)
+{
+	CLEANUP(boot_symbols_free) struct boot_symbols kept = {0};
+
+	if (kernel->anchor_is_guess && kernel->live_anchor != kernel->anchor_address)
+		return 0;
+	if (boot_symbols_load(&kernel->kept, kernel->anchor, kernel->anchor_address))
+		return 0;
+	TRY(read_symbols(kernel, KALLSYMS, kernel->live_anchor, error));
+	vector_for_each (each, &kernel->symbols)
+		if (!*each->symbol.module && each->symbol.start < each->symbol.end)
+			boot_symbols_add(&kept, &each->symbol, kernel->anchor_address);
+	boot_symbols_save(&kept, kernel->anchor);
+	return 0;
+}
+
 /* perf copies kallsyms once for each kernel, and modules may have been rebuilt since. */
 static bool may_have_old_modules(const struct perf_kernel *kernel, const struct perf_host *host,
 				 const char *copy)
@@ -205,8 +221,9 @@ int perf_kernel_load(struct perf_kernel *kernel, const struct perf_host *host,
 		uint64_t here = anchor_in(kernel, KALLSYMS);
 
 		kernel->is_live = here && (!copy_fits || here == in_copy);
+		kernel->live_anchor = here;
 		if (kernel->is_live)
-			return read_symbols(kernel, KALLSYMS, here, error);
+			return read_live_symbols(kernel, error);
 	}
 	return in_copy ? read_symbols(kernel, copy, in_copy, error) : 0;
 }
@@ -251,8 +268,8 @@ static const struct perf_module *module_of(struct perf_kernel *kernel,
 	return NULL;
 }
 
-bool perf_kernel_new_symbol(struct perf_kernel *kernel, uint64_t address,
-			    struct kernel_symbol *symbol)
+static bool find_new_in_kallsyms(struct perf_kernel *kernel, uint64_t address,
+				 struct kernel_symbol *symbol)
 {
 	struct perf_kernel_symbol *found = symbol_up_to(kernel, address);
 	uint64_t given = 1;
@@ -279,8 +296,42 @@ bool perf_kernel_new_symbol(struct perf_kernel *kernel, uint64_t address,
 	return true;
 }
 
+static bool is_in_module(const struct perf_kernel *kernel, uint64_t address)
+{
+	vector_for_each (module, &kernel->modules)
+		if (address >= module->start && address < module->end)
+			return true;
+	return false;
+}
+
+int perf_kernel_new_symbol(struct perf_kernel *kernel, uint64_t address,
+			   struct kernel_symbol *symbol, struct unspool_error *error)
+{
+	struct table *given = &kernel->kept_given;
+
+	if (!kernel->kept.file.size)
+		return find_new_in_kallsyms(kernel, address, symbol);
+	if (table_get_number(given, address))
+		return 0;
+	if (boot_symbols_find(&kernel->kept, address, symbol)) {
+		bool is_new = !table_get_number(given, symbol->start);
+
+		return table_put_number(given, symbol->start, 1) &&
+				       table_put_number(given, address, 1)
+			       ? is_new
+			       : fail_memory(error);
+	}
+	if (kernel->live_anchor && is_in_module(kernel, address)) {
+		TRY(read_symbols(kernel, KALLSYMS, kernel->live_anchor, error));
+		kernel->live_anchor = 0;
+	}
+	return find_new_in_kallsyms(kernel, address, symbol);
+}
+
 void perf_kernel_free(struct perf_kernel *kernel)
 {
+	boot_symbols_free(&kernel->kept);
+	table_free(&kernel->kept_given);
 	free(kernel->modules.items);
 	free(kernel->symbols.items);
 	kernel_symbols_free(&kernel->generated);

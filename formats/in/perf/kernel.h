@@ -2,6 +2,7 @@
 #ifndef FORMATS_IN_PERF_KERNEL_H
 #define FORMATS_IN_PERF_KERNEL_H
 
+#include "formats/in/perf/boot_symbols.h"
 #include "formats/in/perf/host.h"
 #include "formats/recording/kernel_symbols.h"
 
@@ -36,6 +37,11 @@ struct perf_kernel {
 	VECTOR(struct perf_kernel_symbol) symbols; /* ascending */
 	struct buffer text;			   /* which they point into */
 	struct arena arena;
+
+	/* With these, kallsyms is read only once an address is in a module. */
+	struct boot_symbols kept;
+	uint64_t live_anchor;	 /* in kallsyms; 0 once that has happened */
+	struct table kept_given; /* addresses that need no answer, and starts of functions */
 };
 
 /* Takes note of a map of the kernel or of a module. */
@@ -57,9 +63,9 @@ bool perf_kernel_runs_here(const struct perf_kernel *kernel, const struct perf_h
 int perf_kernel_load(struct perf_kernel *kernel, const struct perf_host *host,
 		     const struct recording *recording, struct unspool_error *error);
 
-/* Finds the function at an address, unless it has been returned before and still holds. */
-bool perf_kernel_new_symbol(struct perf_kernel *kernel, uint64_t address,
-			    struct kernel_symbol *symbol);
+/* Returns 1 and the function at an address, unless it has been returned before and still holds. */
+int perf_kernel_new_symbol(struct perf_kernel *kernel, uint64_t address,
+			   struct kernel_symbol *symbol, struct unspool_error *error);
 
 void perf_kernel_free(struct perf_kernel *kernel);
 

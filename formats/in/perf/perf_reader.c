@@ -237,6 +237,7 @@ static int decode_next(struct reader *reader, struct unspool_error *error)
 				     cursor_over(queued->body, queued->size)};
 
 	note_visit(perf, queued->is_copy ? 0 : queued->size);
+	reader->memory_is_stable = !queued->is_copy;
 	perf->events_given = 0;
 	perf->records.events.count = 0;
 	if (record.type == PERF_RECORD_SAMPLE) {

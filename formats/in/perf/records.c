@@ -78,9 +78,11 @@ static int name_kernel_chain(struct perf_records *records, struct unspool_words 
 	TRY(perf_kernel_load(&records->kernel, &records->host, &records->reader->recording, error));
 	for (size_t i = 0; i < chain.count; i++) {
 		struct kernel_symbol symbol;
+		int is_new = perf_kernel_new_symbol(&records->kernel,
+						    chain_lookup_address(chain, i), &symbol, error);
 
-		if (perf_kernel_new_symbol(&records->kernel, chain_lookup_address(chain, i),
-					   &symbol))
+		TRY(is_new);
+		if (is_new)
 			TRY(emit_symbol(records, symbol, error));
 	}
 	return 0;

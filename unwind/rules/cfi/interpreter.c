@@ -2,6 +2,14 @@
 
 #include <dwarf.h>
 
+/* Nearly every epilogue remembers the state, so a register is saved only when it changes. */
+struct remembered {
+	struct location cfa;
+	int64_t last_cfa_offset;
+	uint64_t changed;
+	struct location registers[VECTOR_LENGTH];
+};
+
 struct interpreter {
 	const struct frame_table *table;
 	const struct fde *fde;
@@ -10,14 +18,34 @@ struct interpreter {
 	struct row *row;
 	struct row initial;
 	size_t depth;
-	struct row remembered[CFI_REMEMBER_LIMIT];
+	struct remembered remembered[CFI_REMEMBER_LIMIT];
 };
 
 static void set(struct interpreter *cfi, uint64_t number, struct location location)
 {
 	number -= cfi->first_column;
-	if (number < VECTOR_LENGTH)
-		cfi->row->registers[number] = location;
+	if (number >= VECTOR_LENGTH)
+		return;
+	if (cfi->depth && !(cfi->remembered[cfi->depth - 1].changed & BIT(number))) {
+		cfi->remembered[cfi->depth - 1].changed |= BIT(number);
+		cfi->remembered[cfi->depth - 1].registers[number] = cfi->row->registers[number];
+	}
+	cfi->row->registers[number] = location;
+}
+
+static void remember(struct remembered *state, const struct row *row)
+{
+	state->cfa = row->cfa;
+	state->last_cfa_offset = row->last_cfa_offset;
+	state->changed = 0;
+}
+
+static void restore(struct row *row, const struct remembered *state)
+{
+	row->cfa = state->cfa;
+	row->last_cfa_offset = state->last_cfa_offset;
+	for (uint64_t left = state->changed; left; left &= left - 1)
+		row->registers[__builtin_ctzll(left)] = state->registers[__builtin_ctzll(left)];
 }
 
 static int64_t take_offset(struct interpreter *cfi, bool is_signed)
@@ -131,13 +159,13 @@ static void run_extended(struct interpreter *cfi, uint8_t opcode)
 		if (cfi->depth == CFI_REMEMBER_LIMIT)
 			cursor_fail(code);
 		else
-			cfi->remembered[cfi->depth++] = *cfi->row;
+			remember(&cfi->remembered[cfi->depth++], cfi->row);
 		break;
 	case DW_CFA_restore_state:
 		if (cfi->depth == 0)
 			cursor_fail(code);
 		else
-			*cfi->row = cfi->remembered[--cfi->depth];
+			restore(cfi->row, &cfi->remembered[--cfi->depth]);
 		break;
 	case DW_CFA_def_cfa:
 	case DW_CFA_def_cfa_sf:

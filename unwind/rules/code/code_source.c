@@ -2,7 +2,8 @@
 #include "unwind/rules/code/code_rules.h"
 #include "unwind/rules/source.h"
 
-#define DEAD_END_LIMIT 3 /* instructions */
+#define DEAD_END_LIMIT 3	  /* instructions */
+#define COROUTINE_START_LIMIT 512 /* bytes */
 
 /* A return address that follows no call has the call frame information of what lies before it. */
 static bool may_be_made_up(const struct rule_query *query)
@@ -13,11 +14,14 @@ static bool may_be_made_up(const struct rule_query *query)
 /* Some kernels give their trampoline call frame information for two registers only. */
 bool rule_of_trampoline(const struct rule_query *query, const struct rule **rule)
 {
+	if (query->code->machine->call_push && !may_be_made_up(query) &&
+	    !query->fde.is_signal_frame)
+		return false;
+
 	const struct trampoline *found = code_find_trampoline(query->code, query->place);
 	struct row row;
 
-	if (!found || (query->code->machine->call_push && !may_be_made_up(query) &&
-		       !query->fde.is_signal_frame))
+	if (!found)
 		return false;
 	row_in_trampoline(query->code->machine, found->offset, &row);
 	*rule = rule_from_row(query->arena, &row, UNSPOOL_METHOD_SIGNAL);
@@ -61,6 +65,9 @@ bool rule_of_coroutine_end(const struct rule_query *query, const struct rule **r
 	const uint8_t call_size = arch_of(code->machine)->coroutine_call_size;
 	struct fde fde;
 
+	/* This spares nearly every place a look at its code, which is a miss of the cache. */
+	if (!may_be_made_up(query) && query->fde.end - query->fde.start > COROUTINE_START_LIMIT)
+		return false;
 	*rule = rule_ending(UNSPOOL_STOP_ROOT);
 	if (is_dead_end(query))
 		return true;

@@ -68,6 +68,7 @@ static bool parse_abbreviation(struct cursor *data, struct dw_encoding encoding,
 			form, size, field_of(name),
 			form == DW_FORM_implicit_const ? cursor_sleb(data) : 0};
 		result->size = size < 0 || result->size < 0 ? -1 : result->size + size;
+		result->ends_with_sibling = name == DW_AT_sibling && form == DW_FORM_ref4;
 		result->has_code |= name == DW_AT_low_pc || name == DW_AT_ranges;
 	}
 	return false;

@@ -42,7 +42,8 @@ struct dw_abbreviation {
 	uint64_t code;
 	const struct dw_attribute *attributes;
 	uint32_t tag;
-	int16_t size; /* of the values; -1 if it varies */
+	int16_t size;		/* of the values; -1 if it varies */
+	bool ends_with_sibling; /* as 4 bytes, which is how gcc writes it */
 	uint8_t count;
 	bool has_children, has_code;
 };

@@ -1,15 +1,13 @@
 #include "unwind/symbols/dwarf/lines.h"
 
+#define MILESTONE_ROWS 32
+#define MILESTONE_REACH (16 * KIB)
+
 struct program {
 	struct dw_lines *lines;
 	struct dw_context *context;
 	struct dw_encoding encoding;
 	struct cursor code;
-	uint8_t instruction_size, line_range, opcode_base;
-	int8_t line_base;
-	const uint8_t *operand_counts;
-	struct dw_row row;
-	size_t first_row; /* of the current sequence */
 };
 
 static bool add_path(struct program *program, struct dw_paths *paths, struct dw_path path)
@@ -72,12 +70,19 @@ static bool read_header(struct program *program, struct dw_value directory)
 
 	struct cursor header = cursor_split(code, cursor_uint(code, program->encoding.offset_size));
 
-	program->instruction_size = cursor_u8(&header);
+	lines->code.end = code->end;
+	lines->code.instruction_size = cursor_u8(&header);
 	cursor_take(&header, version >= 4 ? 2 : 1); /* operations per instruction, is_stmt */
-	program->line_base = (int8_t)cursor_u8(&header);
-	program->line_range = cursor_u8(&header);
-	program->opcode_base = cursor_u8(&header);
-	program->operand_counts = cursor_take(&header, (uint64_t)program->opcode_base - 1);
+
+	const int8_t line_base = (int8_t)cursor_u8(&header);
+	const uint8_t line_range = cursor_u8(&header), base = cursor_u8(&header);
+
+	lines->code.opcode_base = base;
+	lines->code.operand_counts = cursor_take(&header, (uint64_t)base - 1);
+	for (int step = 0; line_range && base + step <= UINT8_MAX; step++) {
+		lines->code.steps[base + step].address = (uint8_t)(step / line_range);
+		lines->code.steps[base + step].line = (int16_t)(line_base + step % line_range);
+	}
 	if (version == 5) {
 		read_paths(program, &header, &lines->directories);
 		read_paths(program, &header, &lines->files);
@@ -87,105 +92,103 @@ static bool read_header(struct program *program, struct dw_value directory)
 		read_old_paths(program, &header, &lines->directories, false);
 		read_old_paths(program, &header, &lines->files, true);
 	}
-	return !header.failed && program->line_range;
+	return !header.failed && line_range;
 }
 
-/* Of several rows for one address, only the last describes an instruction. */
-static inline void add_row(struct program *program)
+enum outcome {
+	NEW_ROW,
+	SEQUENCE_END,
+	CODE_END,
+};
+
+/* Returns whether it ends a sequence. */
+static inline bool run_extended(struct cursor *code, struct dw_row *row)
+{
+	struct cursor operands = cursor_split(code, cursor_uleb(code));
+	uint8_t opcode = cursor_u8(&operands);
+
+	if (opcode == DW_LNE_set_address)
+		row->address =
+			cursor_uint(&operands, MIN(cursor_left(&operands), sizeof(uint64_t)));
+	return opcode == DW_LNE_end_sequence;
+}
+
+static inline __attribute__((always_inline)) enum outcome
+next_row(const struct dw_line_code *header, struct cursor *code, struct dw_row *row)
+{
+	while (cursor_left(code)) {
+		const uint8_t opcode = *code->at++;
+
+		if (opcode >= header->opcode_base) {
+			row->address +=
+				(uint64_t)header->steps[opcode].address * header->instruction_size;
+			row->line += (uint32_t)header->steps[opcode].line;
+			return NEW_ROW;
+		}
+		switch (opcode) {
+		case 0:
+			if (run_extended(code, row))
+				return SEQUENCE_END;
+			break;
+		case DW_LNS_copy:
+			return NEW_ROW;
+		case DW_LNS_advance_pc:
+			row->address += cursor_uleb(code) * header->instruction_size;
+			break;
+		case DW_LNS_advance_line:
+			row->line += (uint32_t)cursor_sleb(code);
+			break;
+		case DW_LNS_set_file:
+			row->file = cursor_uleb(code);
+			break;
+		case DW_LNS_const_add_pc:
+			row->address += (uint64_t)header->steps[UINT8_MAX].address *
+					header->instruction_size;
+			break;
+		case DW_LNS_fixed_advance_pc:
+			row->address += cursor_u16(code);
+			break;
+		default:
+			for (size_t i = 0; i < header->operand_counts[opcode - 1]; i++)
+				cursor_uleb(code);
+		}
+	}
+	return CODE_END;
+}
+
+static void end_sequence(struct program *program, size_t first, uint64_t end)
 {
 	struct dw_lines *lines = program->lines;
-
-	if (lines->rows.count > program->first_row &&
-	    lines->rows.items[lines->rows.count - 1].address == program->row.address)
-		lines->rows.count--;
-	if (!dw_allocated(program->context, vector_push(&lines->rows, program->row)))
-		cursor_fail(&program->code);
-}
-
-static void start_sequence(struct program *program)
-{
-	program->first_row = program->lines->rows.count;
-	program->row = (struct dw_row){.file = 1, .line = 1};
-}
-
-static void end_sequence(struct program *program)
-{
-	struct dw_lines *lines = program->lines;
-	struct dw_sequence sequence = {program->first_row, lines->rows.count - program->first_row};
-	uint64_t end = program->row.address;
-	uint64_t start = sequence.count ? lines->rows.items[sequence.first].address : end;
+	struct dw_sequence sequence = {first, lines->milestones.count - first};
+	uint64_t start = sequence.count ? lines->milestones.items[first].row.address : end;
 
 	if (dw_is_live(program->context, start, end))
 		dw_allocated(program->context, vector_push(&lines->sequences, sequence) &&
 						       ranges_add(&lines->ranges, start, end,
 								  lines->sequences.count - 1));
 	else
-		lines->rows.count = sequence.first;
-	start_sequence(program);
+		lines->milestones.count = first;
 }
 
-static void run_extended(struct program *program)
+/* Returns whether there may be another. */
+static bool read_sequence(struct program *program)
 {
-	struct cursor operands = cursor_split(&program->code, cursor_uleb(&program->code));
-	uint8_t opcode = cursor_u8(&operands);
+	struct dw_lines *lines = program->lines;
+	const size_t first = lines->milestones.count;
+	struct dw_row row = {.file = 1, .line = 1};
+	struct cursor code = program->code;
+	enum outcome outcome;
 
-	if (opcode == DW_LNE_end_sequence)
-		end_sequence(program);
-	else if (opcode == DW_LNE_set_address)
-		program->row.address =
-			cursor_uint(&operands, MIN(cursor_left(&operands), sizeof(uint64_t)));
-}
-
-static void run_standard(struct program *program, uint8_t opcode)
-{
-	struct cursor *code = &program->code;
-	struct dw_row *row = &program->row;
-
-	switch (opcode) {
-	case DW_LNS_copy:
-		add_row(program);
-		break;
-	case DW_LNS_advance_pc:
-		row->address += cursor_uleb(code) * program->instruction_size;
-		break;
-	case DW_LNS_advance_line:
-		row->line += (uint32_t)cursor_sleb(code);
-		break;
-	case DW_LNS_set_file:
-		row->file = cursor_uleb(code);
-		break;
-	case DW_LNS_const_add_pc:
-		row->address += (UINT8_MAX - program->opcode_base) / program->line_range *
-				program->instruction_size;
-		break;
-	case DW_LNS_fixed_advance_pc:
-		row->address += cursor_u16(code);
-		break;
-	default:
-		for (size_t i = 0; i < program->operand_counts[opcode - 1]; i++)
-			cursor_uleb(code);
-	}
-}
-
-static void run(struct program *program)
-{
-	start_sequence(program);
-	while (cursor_left(&program->code)) {
-		uint8_t opcode = cursor_u8(&program->code);
-
-		if (opcode >= program->opcode_base) {
-			uint8_t step = opcode - program->opcode_base;
-
-			program->row.address +=
-				step / program->line_range * program->instruction_size;
-			program->row.line += program->line_base + step % program->line_range;
-			add_row(program);
-		} else if (opcode) {
-			run_standard(program, opcode);
-		} else {
-			run_extended(program);
-		}
-	}
+	for (size_t i = 0; (outcome = next_row(&lines->code, &code, &row)) == NEW_ROW; i++)
+		if (i % MILESTONE_ROWS == 0 &&
+		    !dw_allocated(
+			    program->context,
+			    vector_push(&lines->milestones, (struct dw_milestone){row, code.at})))
+			return false;
+	if (outcome == SEQUENCE_END)
+		end_sequence(program, first, row.address);
+	program->code = code;
+	return outcome == SEQUENCE_END;
 }
 
 void dw_lines_read(struct dw_lines *lines, const struct dw_unit *unit, const struct dw_entry *root)
@@ -204,7 +207,8 @@ void dw_lines_read(struct dw_lines *lines, const struct dw_unit *unit, const str
 	if (!dw_spend(program.context, cursor_left(&program.code) * sizeof(struct dw_row)) ||
 	    !read_header(&program, root->fields[FIELD_DIRECTORY]))
 		return;
-	run(&program);
+	while (read_sequence(&program))
+		;
 	dw_allocated(program.context, ranges_sort(&lines->ranges));
 	ranges_link(&lines->ranges);
 }
@@ -213,23 +217,35 @@ void dw_lines_free(struct dw_lines *lines)
 {
 	free(lines->directories.list.items);
 	free(lines->files.list.items);
-	free(lines->rows.items);
+	free(lines->milestones.items);
 	free(lines->sequences.items);
 	ranges_free(&lines->ranges);
 }
 
-const struct dw_row *dw_lines_find(const struct dw_lines *lines, uint64_t address)
+/* Of several rows for one address, only the last describes an instruction. */
+bool dw_lines_find(const struct dw_lines *lines, uint64_t address, struct dw_row *row)
 {
 	const struct range *range = ranges_find(&lines->ranges, address);
 
 	if (!range)
-		return NULL;
+		return false;
 
 	const struct dw_sequence *sequence = &lines->sequences.items[range->value];
-	const struct dw_row *rows = &lines->rows.items[sequence->first];
-	size_t place = count_at_most(rows, sequence->count, sizeof(*rows), address);
+	const struct dw_milestone *milestones = &lines->milestones.items[sequence->first];
+	size_t place = count_at_most(milestones, sequence->count, sizeof(*milestones), address);
 
-	return place ? &rows[place - 1] : NULL;
+	if (!place)
+		return false;
+
+	/* Rows may be far apart in a file that was made to waste time. */
+	const uint8_t *start = milestones[place - 1].code;
+	struct cursor code =
+		cursor_over(start, MIN((size_t)(lines->code.end - start), MILESTONE_REACH));
+	struct dw_row next = *row = milestones[place - 1].row;
+
+	while (next_row(&lines->code, &code, &next) == NEW_ROW && next.address <= address)
+		*row = next;
+	return cursor_left(&code) || code.end == lines->code.end;
 }
 
 static const char *directory_name(const struct dw_lines *lines, uint64_t index)

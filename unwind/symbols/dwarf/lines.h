@@ -20,14 +20,31 @@ struct dw_paths {
 	VECTOR(struct dw_path) list;
 };
 
+/* A row, and the instructions that follow it. Only some are kept; a lookup runs on from there. */
+struct dw_milestone {
+	struct dw_row row;
+	const uint8_t *code;
+};
+
 struct dw_sequence {
-	size_t first, count; /* rows */
+	size_t first, count; /* milestones */
+};
+
+/* What the header says of the instructions. */
+struct dw_line_code {
+	const uint8_t *end, *operand_counts;
+	uint8_t instruction_size, opcode_base;
+	struct {
+		uint8_t address;
+		int16_t line;
+	} steps[UINT8_MAX + 1]; /* of the special opcodes */
 };
 
 struct dw_lines {
 	const struct dw_unit *unit;
 	struct dw_paths directories, files; /* the first directory is the compiler's own */
-	VECTOR(struct dw_row) rows;
+	struct dw_line_code code;
+	VECTOR(struct dw_milestone) milestones;
 	VECTOR(struct dw_sequence) sequences;
 	struct ranges ranges; /* of the sequences */
 };
@@ -35,8 +52,8 @@ struct dw_lines {
 void dw_lines_read(struct dw_lines *lines, const struct dw_unit *unit, const struct dw_entry *root);
 void dw_lines_free(struct dw_lines *lines);
 
-/* These return NULL if there is none. */
-const struct dw_row *dw_lines_find(const struct dw_lines *lines, uint64_t address);
+bool dw_lines_find(const struct dw_lines *lines, uint64_t address, struct dw_row *row);
+/* NULL if there is none. */
 const char *dw_lines_path(struct dw_lines *lines, uint32_t file);
 
 #endif

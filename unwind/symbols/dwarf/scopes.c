@@ -38,11 +38,10 @@ static uint32_t visit(struct dw_scopes *scopes, const struct dw_abbreviation *ab
 	return add_scope(scopes, &entry, start, is_call ? current : 0);
 }
 
-void dw_scopes_read(struct dw_scopes *scopes, struct dw_unit *unit)
+static void read_scopes(struct dw_scopes *scopes, struct dw_unit *unit, struct cursor data)
 {
 	struct dw_context *context = unit->file->context;
 	AUTO_FREE VECTOR(uint32_t) enclosing = {0};
-	struct cursor data = unit->entries;
 	uint32_t current = 0;
 
 	scopes->unit = unit;
@@ -66,17 +65,114 @@ void dw_scopes_read(struct dw_scopes *scopes, struct dw_unit *unit)
 	ranges_link(&scopes->ranges);
 }
 
-void dw_scopes_free(struct dw_scopes *scopes)
+static void free_scopes(struct dw_scopes *scopes)
 {
+	if (!scopes)
+		return;
 	free(scopes->list.items);
 	ranges_free(&scopes->ranges);
 }
 
-struct dw_scope *dw_scopes_find(const struct dw_scopes *scopes, uint64_t address)
+/* From the end of an entry's values to the end of its children, if it says where that is. */
+static bool jump_to_sibling(const struct dw_unit *unit, const struct dw_abbreviation *abbreviation,
+			    struct cursor *data)
 {
-	const struct range *range = ranges_find(&scopes->ranges, address);
+	if (!abbreviation->ends_with_sibling || data->failed)
+		return false;
 
-	return range ? &scopes->list.items[range->value] : NULL;
+	uint64_t here =
+		(uint64_t)(data->at - unit->file->sections[DEBUG_INFO].content.at) - unit->offset;
+	uint64_t distance = load_u32(data->at - sizeof(uint32_t)) - here;
+
+	return distance <= cursor_left(data) && cursor_take(data, distance);
+}
+
+static void skip_children(struct dw_unit *unit, const struct dw_abbreviation *parent,
+			  struct cursor *data)
+{
+	size_t depth = parent->has_children && !jump_to_sibling(unit, parent, data);
+
+	while (depth && cursor_left(data)) {
+		const struct dw_abbreviation *child = dw_begin_entry(unit, data);
+
+		if (!child) {
+			depth--;
+			continue;
+		}
+		dw_skip_entry(unit, child, data);
+		depth += child->has_children && !jump_to_sibling(unit, child, data);
+	}
+}
+
+static void add_function(struct dw_outline *outline, const struct dw_abbreviation *abbreviation,
+			 const uint8_t *start, struct cursor *data)
+{
+	struct dw_unit *unit = outline->unit;
+	struct dw_entry entry;
+
+	dw_read_entry(unit, abbreviation, data, &entry);
+	skip_children(unit, abbreviation, data);
+	if (!dw_allocated(unit->file->context,
+			  vector_reserve(&outline->functions, outline->functions.count + 1)))
+		return;
+	if (dw_add_extent(unit, &entry, &outline->ranges, (uint32_t)outline->functions.count))
+		outline->functions.items[outline->functions.count++] =
+			(struct dw_function){.entries = {.at = start, .end = data->at}};
+}
+
+void dw_outline_read(struct dw_outline *outline, struct dw_unit *unit)
+{
+	struct dw_context *context = unit->file->context;
+	struct cursor data = unit->entries;
+
+	outline->unit = unit;
+	while (cursor_left(&data) && !context->failed) {
+		const uint8_t *start = data.at;
+		const struct dw_abbreviation *abbreviation = dw_begin_entry(unit, &data);
+
+		if (!abbreviation)
+			continue;
+		if (abbreviation->tag == DW_TAG_subprogram && abbreviation->has_code) {
+			add_function(outline, abbreviation, start, &data);
+			continue;
+		}
+		dw_skip_entry(unit, abbreviation, &data);
+		if (abbreviation->tag != DW_TAG_namespace && abbreviation->tag != DW_TAG_module)
+			jump_to_sibling(unit, abbreviation, &data);
+	}
+	if (context->failed || !dw_allocated(context, ranges_sort(&outline->ranges)))
+		ranges_free(&outline->ranges);
+	ranges_link(&outline->ranges);
+}
+
+void dw_outline_free(struct dw_outline *outline)
+{
+	vector_for_each (function, &outline->functions)
+		free_scopes(function->scopes);
+	free(outline->functions.items);
+	ranges_free(&outline->ranges);
+	free_scopes(&outline->all);
+}
+
+struct dw_scope *dw_outline_find(struct dw_outline *outline, uint64_t address,
+				 const struct dw_scopes **scopes)
+{
+	const struct range *range = ranges_find(&outline->ranges, address);
+	struct dw_function *function = range ? &outline->functions.items[range->value] : NULL;
+	struct dw_unit *unit = outline->unit;
+
+	if (function && !function->scopes)
+		function->scopes = dw_alloc(unit->file->context, sizeof(*function->scopes));
+
+	struct dw_scopes *found = function ? function->scopes : &outline->all;
+
+	if (!unit || !found)
+		return NULL;
+	if (!found->unit)
+		read_scopes(found, unit, function ? function->entries : unit->entries);
+	*scopes = found;
+	range = ranges_find(&found->ranges, address);
+	return range ? &found->list.items[range->value] : NULL;
 }
 
 const char *dw_scope_name(const struct dw_scopes *scopes, struct dw_scope *scope)
