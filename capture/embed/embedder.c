@@ -163,7 +163,7 @@ int embedder_start(struct file_seeker seeker, const struct options *options,
 				      .copier = {.embed = options->embed,
 						 .store = options->store,
 						 .file = file,
-						 .compressor.level = 1},
+						 .compressor.level = 3},
 				      .copies_again = !options->store &&
 						      (options->rotate_size || options->rotate_ns),
 				      .limit = MIN(HELD_LIMIT, (size_t)sysconf(_SC_OPEN_MAX) / 4),

@@ -95,6 +95,8 @@ static inline uint64_t cursor_leb(struct cursor *cursor, bool is_signed)
 	uint64_t value = 0, shift = 0;
 	uint8_t byte;
 
+	if (!is_signed && cursor_left(cursor) && *cursor->at < 0x80)
+		return *cursor->at++;
 	do {
 		byte = cursor_u8(cursor);
 		if (shift < 64)

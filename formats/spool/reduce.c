@@ -62,13 +62,13 @@ static void keep_addresses(struct reducer *reducer, uint64_t start, uint64_t end
 		     MIN(end - start, cursor_left(&bytes)));
 }
 
+/* .eh_frame_hdr is a sixth of all once compressed, and is quickly made again. */
 static bool is_wanted(const struct elf_image *image, const struct elf_section *section)
 {
 	static const char *const names[] = {
-		".eh_frame",	  ".eh_frame_hdr",  ".debug_frame", ".zdebug_frame",
-		".gnu_debuglink", ".gnu_debugdata", ".init",	    ".fini",
-		".plt",		  ".plt.sec",	    ".plt.got",	    ".iplt",
-		".rela.plt",	  ".rel.plt",	    ".ARM.exidx",   ".ARM.extab",
+		".eh_frame", ".debug_frame", ".zdebug_frame", ".gnu_debuglink", ".gnu_debugdata",
+		".init",     ".fini",	     ".plt",	      ".plt.sec",	".plt.got",
+		".iplt",     ".rela.plt",    ".rel.plt",      ".ARM.exidx",	".ARM.extab",
 	};
 	uint32_t type = section->header.sh_type;
 

@@ -81,5 +81,6 @@ void inspector_forget(struct inspector *inspector)
 		libdw_file_free(slot->pointer);
 	table_free(&inspector->files);
 	table_free(&inspector->type_names);
+	table_free(&inspector->searches);
 	arena_free(&inspector->type_arena);
 }

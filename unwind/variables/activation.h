@@ -11,7 +11,8 @@ struct inspector {
 	struct table files;	/* a module's address -> its struct libdw_file */
 	uint64_t finder_number; /* whose modules those are */
 	struct table type_names;
-	struct arena type_arena;
+	struct table searches;	      /* for call sites: what each found */
+	struct arena type_arena;      /* for both */
 	unsigned steps;		      /* left for the current variable */
 	struct unspool_error failure; /* of the machine, met where only an absence is returned */
 };

@@ -68,16 +68,39 @@ static bool may_lead_back(Dwarf_Die *site, void *context)
 	       search(&target, may_lead_back, &deeper, &found, 0);
 }
 
+/* A search goes through all of a function, and each variable would make two. */
+static bool search_once(struct inspector *inspector, Dwarf_Die *function, uint64_t question,
+			site_test *test, void *context, Dwarf_Die *found)
+{
+	const uint64_t key = hash_mix(hash_mix(0, (uintptr_t)function->addr), question);
+	const Dwarf_Die *known = table_get(&inspector->searches, key);
+
+	if (known) {
+		*found = *known;
+		return found->addr;
+	}
+	if (!search(function, test, context, found, 0))
+		*found = (Dwarf_Die){0};
+	known = inspector->steps ? arena_copy(&inspector->type_arena, found, sizeof(*found)) : NULL;
+	if (inspector->steps && !(known && table_put(&inspector->searches, key, known)))
+		(void)fail_memory(&inspector->failure);
+	return found->addr;
+}
+
 bool call_site_find(struct activation *callee, struct call_site *site)
 {
+	struct inspector *inspector = callee->inspector;
 	struct tail_calls tail_calls = {callee, 0};
 
-	if (!activation_find(callee->inspector, callee->index + 1, &site->caller) ||
+	if (!activation_find(inspector, callee->index + 1, &site->caller) ||
 	    site->caller.frame->found.exact ||
-	    search(&callee->function, may_lead_back, &tail_calls, &site->die, 0))
+	    search_once(inspector, &callee->function, 0, may_lead_back, &tail_calls, &site->die))
 		return false;
-	return search(&site->caller.function, returns_to, &(uint64_t){site->caller.pc + 1},
-		      &site->die, 0);
+
+	uint64_t address = site->caller.pc + 1;
+
+	return search_once(inspector, &site->caller.function, address, returns_to, &address,
+			   &site->die);
 }
 
 static const char *linkage_name(Dwarf_Die *function)

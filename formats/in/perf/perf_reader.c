@@ -14,7 +14,7 @@
 
 #define MAIN_FILE "data"
 /* Mapped pages are given back each time this many bytes of records have been visited. */
-#define RESIDENT_BYTES (32 * MIB)
+#define RESIDENT_BYTES (16 * MIB)
 
 struct part {
 	struct perf_stream stream;

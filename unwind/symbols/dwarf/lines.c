@@ -141,6 +141,11 @@ next_row(const struct dw_line_code *header, struct cursor *code, struct dw_row *
 		case DW_LNS_set_file:
 			row->file = cursor_uleb(code);
 			break;
+		case DW_LNS_set_column:
+			cursor_uleb(code);
+			break;
+		case DW_LNS_negate_stmt:
+			break;
 		case DW_LNS_const_add_pc:
 			row->address += (uint64_t)header->steps[UINT8_MAX].address *
 					header->instruction_size;
