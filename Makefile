@@ -1,4 +1,4 @@
-# `make help` lists the targets.
+# `make help` lists the targets, and V=1 shows each command.
 
 VERSION := 0.1.0
 BUILD ?= build
@@ -6,6 +6,19 @@ CFLAGS ?= -O2 -g
 CLANG ?= clang
 BPFTOOL ?= $(or $(shell PATH="$$PATH:/usr/sbin:/sbin" command -v bpftool),bpftool)
 JOBS := $(shell nproc)
+HOST := $(firstword $(subst -, ,$(shell $(CC) -dumpmachine 2>/dev/null)))
+
+# Tests must run one after another, so only these goals are parallel by default.
+BUILD_GOALS := all offline recorder library test-programs install install-offline install-recorder deb
+ifeq ($(MAKELEVEL)$(filter-out $(BUILD_GOALS),$(MAKECMDGOALS)),0)
+MAKEFLAGS += -j$(JOBS)
+endif
+IN_PARALLEL = $(MAKE) --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$(JOBS))
+
+# $(call show,VERB) starts a recipe's line, and prints the verb and the target in its place.
+IS_SILENT := $(findstring s,$(firstword -$(MAKEFLAGS)))
+QUIET := $(if $(V),,@)
+show = $(QUIET)$(if $(V)$(IS_SILENT),,printf '  %-4s %s\n' $(1) $(or $(2),$@);)
 
 WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wformat=2 -Wundef
 PROJECT_FLAGS := -std=gnu11 -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -D_TIME_BITS=64 -DUNSPOOL_VERSION='"$(VERSION)"' -I. -isystem $(BUILD)/generated
@@ -16,9 +29,9 @@ SYSROOT_LIBRARIES = $(foreach flag,-B -L,$(SYSROOT:%=$(flag)%/usr/lib/$(shell $(
 LINK = $(CC) $(SYSROOT_FLAG) $(SYSROOT_LIBRARIES) -pthread $(CFLAGS) $(LDFLAGS) -Wl,--as-needed -o $@
 
 FORMATS_LIBS := -lelf -lzstd -lz -ldeflate -lxxhash
-UNWIND_LIBS := -lcapstone -lunwind-generic -ldw -liberty -larchive -llzma -lm $(FORMATS_LIBS)
+UNWIND_LIBS := -lcapstone -liberty -larchive -llzma -ldl -lm $(FORMATS_LIBS)
 # The BPF program is for 64-bit kernels.
-IS_32_BIT := $(filter arm% i%86,$(firstword $(subst -, ,$(shell $(CC) -dumpmachine))))
+IS_32_BIT := $(filter arm% i%86,$(HOST))
 CAPTURE_LIBS := $(if $(IS_32_BIT),-latomic,-lbpf) -liberty $(FORMATS_LIBS)
 
 sources = $(sort $(shell find $(1) -name '*.c' 2>/dev/null))
@@ -51,7 +64,7 @@ clean: ## remove all that was built
 
 $(BUILD)/objects/%.o: %.c
 	@mkdir -p $(@D)
-	$(COMPILE) -c -o $@ $<
+	$(call show,CC,$<)$(COMPILE) -c -o $@ $<
 
 $(BUILD)/objects/formats/out/html.o: $(wildcard formats/out/page/*)
 
@@ -61,11 +74,10 @@ $(BUILD)/objects/unwind.a: $(call objects,$(UNWIND_SOURCES))
 $(RECORDER_FORMATS): $(call objects,$(filter-out formats/in/% formats/out/% formats/profile/%,$(FORMATS_SOURCES)))
 $(BUILD)/objects/capture.a: $(call objects,$(CAPTURE_SOURCES))
 $(ARCHIVES) $(RECORDER_FORMATS) $(BUILD)/objects/capture.a:
-	rm -f $@
-	$(AR) qcs $@ $^
+	$(call show,AR)rm -f $@ && $(AR) qcs $@ $^
 
 $(BUILD)/unspool: $(call objects,$(CLI_SOURCES)) $(ARCHIVES)
-	$(LINK) -Wl,--build-id $^ $(UNWIND_LIBS)
+	$(call show,LINK)$(LINK) -Wl,--build-id $^ $(UNWIND_LIBS)
 
 # The library
 
@@ -75,30 +87,38 @@ OBJCOPY ?= $(shell $(CC) -print-prog-name=objcopy)
 SONAME := libunspool.so.0
 SHARED := libunspool.so.$(VERSION)
 
-library: $(BUILD)/$(SHARED) $(BUILD)/libunspool.a $(BUILD)/include/unspool.h
+# With PKG_CONFIG_PATH=build, a program links to it and runs without its being installed.
+library: $(addprefix $(BUILD)/,$(SONAME) libunspool.so libunspool.a include/unspool.h unspool.pc)
+
+$(BUILD)/$(SONAME) $(BUILD)/libunspool.so: $(BUILD)/$(SHARED)
+	$(QUIET)ln -sf $(SHARED) $@
+
+$(BUILD)/unspool.pc: .packaging/unspool.pc.in
+	@mkdir -p $(@D)
+	$(call show,GEN)sed -E -e 's,@(PREFIX|LIBDIR)@,$${pcfiledir},; s|@INCLUDEDIR@|$${pcfiledir}/include|' \
+		-e 's|@VERSION@|$(VERSION)|; s|^Libs: .*|& -Wl,-rpath,$(abspath $(BUILD))|' $< >$@
 
 # One object whose only global symbols are the interface, so that none can clash with a caller's.
 # libiberty goes inside, as it has neither a shared library nor a pkg-config file.
 $(BUILD)/objects/libunspool.o: $(ARCHIVES)
-	$(CC) $(SYSROOT_FLAG) -r -nostdlib -o $@ -Wl,--whole-archive $< -Wl,--no-whole-archive \
+	$(call show,LINK)$(CC) $(SYSROOT_FLAG) -r -nostdlib -o $@ -Wl,--whole-archive $< -Wl,--no-whole-archive \
 		$(filter-out $<,$^) -liberty
-	$(OBJCOPY) --wildcard --keep-global-symbol='unspool_*' $@
+	$(QUIET)$(OBJCOPY) --wildcard --keep-global-symbol='unspool_*' $@
 
 $(BUILD)/libunspool.a: $(BUILD)/objects/libunspool.o
-	rm -f $@
-	$(AR) qcs $@ $<
+	$(call show,AR)rm -f $@ && $(AR) qcs $@ $<
 
 $(BUILD)/$(SHARED): $(BUILD)/objects/libunspool.o unwind/libunspool.map
-	$(LINK) -shared -Wl,-soname,$(SONAME),--version-script=unwind/libunspool.map $< $(UNWIND_LIBS)
+	$(call show,LINK)$(LINK) -shared -Wl,-soname,$(SONAME),--version-script=unwind/libunspool.map $< $(UNWIND_LIBS)
 
 # The body of types.h, without its guard, takes the place of the line that includes it.
 $(BUILD)/include/unspool.h: unwind/unspool.h formats/types.h
 	@mkdir -p $(@D)
-	{ sed '/^#include "/,$$d' $<; sed '1,/^$$/d; $$d' formats/types.h; sed '1,/^#include "/d' $<; } | cat -s >$@
+	$(call show,GEN){ sed '/^#include "/,$$d' $<; sed '1,/^$$/d; $$d' formats/types.h; sed '1,/^#include "/d' $<; } | cat -s >$@
 
 # The recorder
 
-BPF_ARCH = $(subst riscv64,riscv,$(subst aarch64,arm64,$(subst x86_64,x86,$(firstword $(subst -, ,$(shell $(CC) -dumpmachine))))))
+BPF_ARCH = $(subst riscv64,riscv,$(subst aarch64,arm64,$(subst x86_64,x86,$(HOST))))
 BPF_FLAGS = -target bpf -std=gnu11 -ffreestanding -D__TARGET_ARCH_$(BPF_ARCH) -I. \
 	$(SYSROOT_FLAG) -idirafter $(SYSROOT)/usr/include/$(shell $(CC) -print-multiarch)
 SKELETON := $(BUILD)/generated/sampler.skel.h
@@ -108,9 +128,9 @@ BPF_SOURCES := bpf/sampler.bpf.c $(wildcard bpf/*.h bpf/*/*.h)
 # Takes the compiler. bpftool's linker leaves out the DWARF.
 define make_skeleton
 @mkdir -p $(@D)
-$(1) $(BPF_FLAGS) -Wall -Wextra $(filter -Werror,$(CFLAGS)) -O2 -g -c -o $(@D)/sampler.bpf.o $<
-$(BPFTOOL) gen object $(@D)/sampler.o $(@D)/sampler.bpf.o
-$(BPFTOOL) gen skeleton $(@D)/sampler.o name sampler >$@
+$(call show,BPF,$<)$(1) $(BPF_FLAGS) -Wall -Wextra $(filter -Werror,$(CFLAGS)) -O2 -g -c -o $(@D)/sampler.bpf.o $<
+$(QUIET)$(BPFTOOL) gen object $(@D)/sampler.o $(@D)/sampler.bpf.o
+$(QUIET)$(BPFTOOL) gen skeleton $(@D)/sampler.o name sampler >$@
 endef
 
 $(SKELETON): $(BPF_SOURCES)
@@ -120,7 +140,7 @@ SYSCALL_NAMES := $(BUILD)/generated/syscall_names.h
 
 $(SYSCALL_NAMES):
 	@mkdir -p $(@D)
-	$(CC) $(CPPFLAGS) -E -dM -include sys/syscall.h -x c /dev/null | \
+	$(call show,GEN)$(CC) $(CPPFLAGS) -E -dM -include sys/syscall.h -x c /dev/null | \
 		sed -n 's/^#define SYS_\([a-z0-9_]*\) .*/{"\1", SYS_\1},/p' | sort >$@
 
 $(call objects,$(CAPTURE_SOURCES)) $(CAPTURE_SOURCES:%=$(BUILD)/tidy/%.ok): | $(SYSCALL_NAMES)
@@ -130,7 +150,7 @@ lint: $(BUILD)/tidy/bpf/sampler.bpf.c.ok
 $(BUILD)/tidy/bpf/sampler.bpf.c.ok: PROJECT_FLAGS = $(BPF_FLAGS)
 
 $(BUILD)/unspool-record: $(call objects,$(CAPTURE_SOURCES)) $(RECORDER_FORMATS)
-	$(LINK) $^ $(CAPTURE_LIBS)
+	$(call show,LINK)$(LINK) $^ $(CAPTURE_LIBS)
 
 # For tests: in by/NAME, the same recorder with the BPF program that the compiler NAME makes.
 COMPILERS ?= $(CLANG) clang-19
@@ -143,7 +163,7 @@ $(BUILD)/by/%/sampler.skel.h: $(BPF_SOURCES)
 	$(call make_skeleton,$*)
 
 $(BUILD)/by/%/unspool-record: $(BUILD)/by/%/sampler.skel.h $(BUILD)/unspool-record
-	$(LINK) -isystem $(@D) $(PROJECT_FLAGS) $(CPPFLAGS) $(SKELETON_USERS) \
+	$(call show,LINK)$(LINK) -isystem $(@D) $(PROJECT_FLAGS) $(CPPFLAGS) $(SKELETON_USERS) \
 		$(call objects,$(filter-out $(SKELETON_USERS),$(CAPTURE_SOURCES))) \
 		$(RECORDER_FORMATS) $(CAPTURE_LIBS)
 
@@ -249,24 +269,26 @@ cross-offline: ## build build/cross-ARCH/unspool, for Debian on another architec
 
 BATS = BUILD=$(abspath $(BUILD)) bats --print-output-on-failure
 
-test: test-unit test-cli test-live ## run the tests; the live ones skip without root
+test: ## run the tests; the live ones skip without root
+	@+$(IN_PARALLEL) test-programs
+	@$(MAKE) --no-print-directory -j1 test-unit test-cli test-live
 
 test-programs: all $(UNIT_TESTS) $(TEST_TOOLS) $(BUILD)/tests/bench/walk
 
 $(BUILD)/tests/unit/%: $(BUILD)/objects/tests/unit/%.o $(call objects,$(UNIT_SUPPORT)) $(ARCHIVES)
 	@mkdir -p $(@D)
-	$(LINK) $^ $(UNWIND_LIBS) -lcmocka
+	$(call show,LINK)$(LINK) $^ $(UNWIND_LIBS) -lcmocka
 
 $(BUILD)/tests/unit/capture/%: $(BUILD)/objects/tests/unit/capture/%.o $(BUILD)/objects/capture.a $(RECORDER_FORMATS)
 	@mkdir -p $(@D)
-	$(LINK) $^ $(CAPTURE_LIBS) -lcmocka
+	$(call show,LINK)$(LINK) $^ $(CAPTURE_LIBS) -lcmocka
 
 ALLOCATORS := malloc calloc realloc reallocarray strdup strndup mmap mremap
 $(BUILD)/tests/unit/allocation_test: UNWIND_LIBS += $(ALLOCATORS:%=-Wl,--wrap=%)
 
 $(BUILD)/tests/tools/%: $(BUILD)/objects/tests/tools/%.o $(ARCHIVES)
 	@mkdir -p $(@D)
-	$(LINK) $^ $(UNWIND_LIBS)
+	$(call show,LINK)$(LINK) $^ $(UNWIND_LIBS)
 
 test-unit: $(UNIT_TESTS)
 	@status=0; for test in $^; do $$test || status=1; done; exit $$status
@@ -414,7 +436,7 @@ CORPUS := $(BUILD)/fuzz/corpus
 FUZZ = ASAN_OPTIONS=quarantine_size_mb=32 setarch -R tests/fuzz/run.sh $(BUILD)/fuzz
 
 $(BUILD)/fuzzer: $(call objects,$(call sources,tests/fuzz)) $(ARCHIVES)
-	$(LINK) -fsanitize=fuzzer $(foreach verb,map allocate resize free,-Wl,--wrap=blob_$(verb)) $^ $(UNWIND_LIBS)
+	$(call show,LINK)$(LINK) -fsanitize=fuzzer $(foreach verb,map allocate resize free,-Wl,--wrap=blob_$(verb)) $^ $(UNWIND_LIBS)
 
 $(BUILD)/seeds: tests/fuzz/seeds.py
 	rm -rf $@ $@.new
@@ -436,7 +458,8 @@ test-fuzz: fuzzer ## fuzz each parser briefly from a fixed seed, and replay past
 
 .PHONY: demo testdata bench accuracy accuracy-symbols
 
-demo: all ## record a small program, print its stacks and write a flame graph
+demo: ## show a flame graph of Python and C together, and a crash with its variables
+	@+$(IN_PARALLEL) all
 	@BUILD=$(BUILD) testdata/demo.sh
 
 testdata: all ## remake the stored dumps; needs root
@@ -451,7 +474,7 @@ testdata: all ## remake the stored dumps; needs root
 
 $(BUILD)/tests/bench/walk: $(BUILD)/objects/tests/bench/walk.o $(ARCHIVES)
 	@mkdir -p $(@D)
-	$(LINK) $^ $(UNWIND_LIBS)
+	$(call show,LINK)$(LINK) $^ $(UNWIND_LIBS)
 
 bench: all $(BUILD)/tests/bench/walk $(BUILD)/tests/tools/make_page ## measure beside perf and other peers; needs root; SECTIONS="whole size" picks some
 	@BUILD=$(abspath $(BUILD)) python3 -B -m tests.bench $(SECTIONS)
@@ -523,10 +546,10 @@ $(BUILD)/tidy/tests/accuracy/step/cpus/riscv64.c.ok: PROJECT_FLAGS += --target=r
 
 $(BUILD)/tidy/%.ok: % .clang-tidy
 	@mkdir -p $(@D)
-	clang-tidy --quiet $< -- $(PROJECT_FLAGS) -fno-caret-diagnostics
+	$(call show,TIDY,$<)clang-tidy --quiet $< -- $(PROJECT_FLAGS) -fno-caret-diagnostics
 	@touch $@
 
-# Debian 12 packages
+# Debian packages
 
 .PHONY: setup setup-bench
 
@@ -546,9 +569,21 @@ LINT_PACKAGES := flake8 mypy eslint node-typescript gcovr clang-format clang-tid
 JIT_PACKAGES = $(if $(shell command -v node),,nodejs) $(if $(shell command -v javac),,default-jdk-headless)
 PACKAGES = $(BUILD_PACKAGES) $(TEST_PACKAGES) $(JIT_PACKAGES) $(GUEST_PACKAGES) $(LINT_PACKAGES)
 
+# `make setup GOAL` installs only what that goal needs.
+OTHER_GOALS := $(filter-out setup setup-bench,$(MAKECMDGOALS))
+ifneq ($(OTHER_GOALS),)
+ifeq ($(filter-out offline library install-offline,$(OTHER_GOALS)),)
+PACKAGES = $(filter-out clang bpftool libbpf-dev,$(BUILD_PACKAGES))
+else ifeq ($(filter-out demo $(filter-out deb test-programs,$(BUILD_GOALS)),$(OTHER_GOALS)),)
+PACKAGES = $(BUILD_PACKAGES) $(if $(filter demo,$(OTHER_GOALS)),python3)
+else ifeq ($(filter lint,$(OTHER_GOALS)),)
+PACKAGES = $(BUILD_PACKAGES) $(TEST_PACKAGES) $(JIT_PACKAGES) $(GUEST_PACKAGES)
+endif
+endif
+
 setup-bench: PACKAGES = linux-perf hotspot time elfutils heaptrack strace
 
-setup: ## install the Debian packages that are missing
+setup: ## install the Debian packages that the other goals need; alone, those of all
 setup-bench: ## install those that only the benchmark needs
 setup setup-bench:
 	@missing=$$(for package in $(PACKAGES); do \

@@ -8,6 +8,8 @@ out=$(realpath "$2")
 stage=$out/deb
 architecture=$(dpkg --print-architecture)
 libdir=/usr/lib/$(dpkg-architecture -qDEB_HOST_MULTIARCH)
+# These and libdw are loaded when they are needed.
+optional='Recommends: libunwind8, libc++abi1-19 | libc++abi1'
 
 # fill PACKAGE TARGET: leaves the package's files in $stage/PACKAGE.
 fill() {
@@ -45,17 +47,19 @@ seal unspool-record devel "stack recorder for offline unwinding" "Depends: $need
 
 fill unspool install-tool
 needs=$(strip_and_list_needs unspool/usr/bin/unspool)
-seal unspool devel "offline stack unwinder" "Depends: $needs" "Recommends: libc++abi1-19 | libc++abi1" "Suggests: unspool-record, libdebuginfod1"
+seal unspool devel "offline stack unwinder" "Depends: $needs, libdw1" "$optional" \
+	"Suggests: unspool-record, libdebuginfod1"
 
 fill libunspool0 install-shared
 needs=$(strip_and_list_needs "libunspool0$libdir/libunspool.so.$version")
 echo "libunspool 0 libunspool0 (>= $version)" >"$stage/libunspool0/DEBIAN/shlibs"
 echo 'activate-noawait ldconfig' >"$stage/libunspool0/DEBIAN/triggers"
-seal libunspool0 libs "offline stack unwinding library" "Depends: $needs" "Suggests: libdebuginfod1"
+seal libunspool0 libs "offline stack unwinding library" "Depends: $needs, libdw1" "$optional" \
+	"Suggests: libdebuginfod1"
 
 fill libunspool-dev install-development
 strip --strip-debug --enable-deterministic-archives "$stage/libunspool-dev$libdir/libunspool.a"
-needs="libunspool0 (= $version), libcapstone-dev, libunwind-dev, libdw-dev, libelf-dev, liblzma-dev"
+needs="libunspool0 (= $version), libcapstone-dev, libelf-dev, liblzma-dev"
 needs+=", libzstd-dev, zlib1g-dev, libdeflate-dev, libxxhash-dev, libarchive-dev"
 seal libunspool-dev libdevel "offline stack unwinding library (development files)" "Depends: $needs"
 

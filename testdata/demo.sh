@@ -1,28 +1,32 @@
 #!/usr/bin/env bash
-# Records a small program and prints its stacks. If it may not use BPF, it replays a stored dump.
+# Records a Python program and a crash, and shows what is in them. Without BPF it shows stored dumps.
 set -euo pipefail
 
 testdata=$(dirname "$0")
 build=${BUILD:-build}
-dump=$build/demo/chain.spool
+out=$build/demo
+unspool=$build/unspool
 
 show() {
 	printf '\n$ %s\n' "$*" >&2
 	"$@"
 }
 
-mkdir -p "$build/demo"
-rm -f "$dump"
-show "${CC:-cc}" -O2 -g -o "$build/demo/chain" "$testdata/programs/chain.c"
-if show "$build/unspool-record" --backend bpf -o "$dump" -- "$build/demo/chain"; then
-	input=("$dump")
+rm -rf "$out"
+mkdir -p "$out"
+if show "$build/unspool-record" --backend bpf -o "$out/python.spool" -- \
+	/usr/bin/python3 "$testdata/programs/orders.py"; then
+	profile=$out/python.spool
+	crash=("$out/crash.spool")
+	show "${CC:-cc}" -O2 -g -pthread -o "$out/causes" "$testdata/programs/causes.c"
+	# Its exit status is that of the crash.
+	(ulimit -c 0 && show "$build/unspool-record" -e crash -o "$out/crash.spool" -- "$out/causes" store) || true
 else
-	echo "Could not record with BPF here, so this replays a stored dump of the same program." \
-		"To record, try: sudo make demo"
-	input=("$testdata/chain/dump.spool" --binaries "$testdata/binaries")
+	echo "Could not record with BPF here, so these are stored dumps. To record, try: sudo make demo"
+	profile=$testdata/python/3.11.spool
+	crash=("$testdata/core/kernel.zst" --binaries "$testdata/core")
 fi
-show "$build/unspool" unwind "${input[@]}" -o "$build/demo/chain.txt"
-show head -n 20 "$build/demo/chain.txt"
-show "$build/unspool" unwind "${input[@]}" -f folded
-show "$build/unspool" unwind "${input[@]}" -o "$build/demo/chain.html"
-echo "Open $build/demo/chain.html in a browser to see the flame graph."
+show "$unspool" top "$profile" -n 12
+show "$unspool" unwind "$profile" -o "$out/python.html"
+show "$unspool" unwind "${crash[@]}" --signal any --vars
+printf '\nOpen %s in a browser for the flame graph of Python and C together.\n' "$out/python.html"

@@ -1,29 +1,19 @@
 /* Finds a kernel tracepoint, and where its fields are. */
+#include "capture/system/tracefs.h"
 #include "capture/triggers/probes.h"
 #include "formats/base/file.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
-#include <sys/mount.h>
 
 #define FORMAT_LIMIT MIB
 
-/* Where tracefs isn't mounted, it gets a mount that no process can see and that ends with ours. */
 static int open_tracepoints(struct unspool_error *error)
 {
-	int events = open("/sys/kernel/tracing/events", O_PATH | O_CLOEXEC);
+	AUTO_CLOSE int root = tracefs_open();
+	int events = root < 0 ? -1 : openat(root, "events", O_PATH | O_CLOEXEC);
 
-	if (events >= 0)
-		return events;
-
-	AUTO_CLOSE int context = fsopen("tracefs", FSOPEN_CLOEXEC);
-	AUTO_CLOSE int root =
-		context < 0 || fsconfig(context, FSCONFIG_CMD_CREATE, NULL, NULL, 0) < 0
-			? -1
-			: fsmount(context, FSMOUNT_CLOEXEC, MOUNT_ATTR_RDONLY);
-
-	events = root < 0 ? -1 : openat(root, "events", O_PATH | O_CLOEXEC);
 	if (events < 0)
 		return fail_errno(error, "run as root, or make tracefs readable (mount -t tracefs "
 					 "tracefs /sys/kernel/tracing); it cannot be opened");

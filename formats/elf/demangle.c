@@ -1,8 +1,14 @@
 #include "formats/elf/demangle.h"
 #include "formats/base/text.h"
 
-#include <libiberty/demangle.h>
 #include <setjmp.h>
+
+/* Debian's libiberty-dev has the first, and Red Hat's binutils-devel the second. */
+#if __has_include(<libiberty/demangle.h>)
+#include <libiberty/demangle.h>
+#else
+#include <demangle.h>
+#endif
 
 /* Back references let a short name expand exponentially. A name past a limit stays mangled. */
 #define MANGLED_LIMIT (4 * KIB)

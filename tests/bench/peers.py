@@ -1,15 +1,17 @@
-"""CPU time on the same perf.data, beside the other programs that unwind it."""
+"""CPU time and memory on the same perf.data, beside the other programs that unwind it."""
 
 import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
-from . import inputs, tools
+from . import inputs, scale, tools
 from .report import Table, verdict
 from .workloads import Workloads
 
-NAMES = ("cc1plus", "clang", "python3", inputs.DEBUG_PROGRAM, "sh loop")
-PLAIN = "-f folded --no-inline"
+NAMES = ("cc1plus", inputs.LARGE_PROGRAM, "clang", "python3", inputs.DEBUG_PROGRAM, "sh loop")
+PLAIN, FIRST_RUN, LINES = "names", "names, first run", "lines and inlined calls"
+OPTIONS = {PLAIN: "-f folded --no-inline", FIRST_RUN: "-f folded --no-inline", LINES: "-f pprof"}
+PERFPARSER = next(Path("/usr/lib").glob("*/libexec/hotspot-perfparser"), None)
 
 
 @dataclass(frozen=True)
@@ -17,55 +19,79 @@ class Peer:
     name: str
     program: str | Path | None
     arguments: str  # the recording's path follows them
-    our_options: tuple[str, ...]  # the goal is for the first
-    goal: int  # how many times as fast
-    goal_inputs: tuple[str, ...]
+    work: str
+    goals: dict[str, float]  # by input: how many times as fast
+
+    def command(self, recording: Path) -> tools.Command:
+        return [self.program, *self.arguments.split(), recording]
 
 
 PEERS = (
-    Peer("perf script", tools.PERF, "script --no-inline -i", (PLAIN,), 20, ("cc1plus",)),
-    Peer("samply", shutil.which("samply"), "import -s -o samply.json", (PLAIN,), 4, ("cc1plus",)),
-    Peer(
-        "hotspot-perfparser",
-        next(Path("/usr/lib").glob("*/libexec/hotspot-perfparser"), None),
-        "--input", ("-f pprof", "-f jsonl"), 8, ("cc1plus", inputs.DEBUG_PROGRAM),
-    ),
+    Peer("samply", shutil.which("samply"), "import -s -o samply.json", FIRST_RUN, {"cc1plus": 3.5}),
+    Peer("samply", shutil.which("samply"), "import -s -o samply.json", PLAIN, {"cc1plus": 5}),
+    Peer("perf script", tools.PERF, "script --no-inline -i", PLAIN, {"cc1plus": 30}),
+    Peer("hotspot-perfparser", PERFPARSER, "--input", LINES, {"cc1plus": 10, inputs.LARGE_PROGRAM: 10}),
 )
+
+
+def ours(recording: Path, work: str, threads: int = 1) -> tools.Command:
+    afresh = ["sh", "-c", 'rm -rf .cache/unspool; exec "$@"', "sh"] if work == FIRST_RUN else []
+    return [*afresh, tools.UNSPOOL, "unwind", recording, f"-j{threads}", *OPTIONS[work].split()]
 
 
 def compare(table: Table, name: str, recording: Path) -> None:
     samples = tools.info(recording)["samples"]
-    commands: dict[str, tools.Command] = {}
-    for peer in PEERS:
-        for options in peer.our_options:
-            commands[options] = [tools.UNSPOOL, "unwind", recording, "-j1", *options.split()]
-        if peer.program:
-            commands[peer.name] = [peer.program, *peer.arguments.split(), recording]
+    peers = [peer for peer in PEERS if peer.program and (peer.work != FIRST_RUN or name in peer.goals)]
+    commands = {peer.work: ours(recording, peer.work) for peer in peers}
+    commands |= {peer.name: peer.command(recording) for peer in peers}
     seconds = dict(zip(commands, tools.least(tools.cpu_seconds, list(commands.values()))))
-    for peer in PEERS:
-        theirs = seconds.get(peer.name)
-        for options in peer.our_options:
-            cells = name, samples, options, f"{seconds[options]:.3f} s", peer.name
-            if not theirs:
-                table.row(*cells, None, None, None)
-                continue
-            ratio = theirs / seconds[options]
-            has_goal = name in peer.goal_inputs and options == peer.our_options[0]
-            goal = f"{peer.goal}: {verdict(ratio >= peer.goal)}" if has_goal else None
-            table.row(*cells, f"{theirs:.3f} s", f"{ratio:.1f}", goal)
+    for peer in peers:
+        ratio, goal = seconds[peer.name] / seconds[peer.work], peer.goals.get(name)
+        table.row(name, samples, peer.work, f"{seconds[peer.work]:.3f} s", peer.name, f"{seconds[peer.name]:.3f} s",
+                  f"{ratio:.1f}", goal and f"{goal}: {verdict(ratio >= goal)}")
+
+
+def memory(workloads: Workloads) -> None:
+    peer = PEERS[-1]
+    table = Table("Peak memory, with lines and inlined calls (goal: no more)", "input", "unspool", peer.name, "goal")
+    for name in peer.goals if peer.program else ():
+        recording = inputs.perf_data(workloads, name)
+        own, theirs = map(scale.peak_bytes, (ours(recording, LINES), peer.command(recording)))
+        table.row(name, f"{own / 1e6:.0f} MB", f"{theirs / 1e6:.0f} MB", verdict(own <= theirs))
+
+
+def options(workloads: Workloads) -> None:
+    table = Table("What an option changes, in wall time", "comparison".ljust(40), "first", "second", "ratio", "goal")
+    recording = inputs.perf_data(workloads, "cc1plus")
+    one, two = tools.least(tools.wall_seconds, [ours(recording, PLAIN, threads) for threads in (1, 2)])
+    table.row("cc1plus: -j1 against -j2", f"{one:.3f} s", f"{two:.3f} s", f"{one / two:.2f}",
+              f"at least 1.4: {verdict(one >= 1.4 * two)}")
+    words = inputs.kept("words", inputs.debug_program)
+    crash = ["sh", "-c", '"$0" 9999 & sleep 0.3; kill -SEGV $!; wait', words]
+    for name, command, events, with_it, without in (
+        ("Python: with its frames against without", workloads.commands["python3"], ["-F", "4999"],
+         ["-f", "folded"], ["-f", "folded", "--frames", "native"]),
+        ("A crash: --vars against none", crash, ["-e", "crash"], ["--vars"], []),
+        ("Every sample: --vars against none", [words, "300"], [], ["--vars"], []),
+    ):
+        unwind = [tools.UNSPOOL, "unwind", tools.record(command, *events), "-j1"]
+        more, less = tools.least(tools.wall_seconds, [unwind + with_it, unwind + without])
+        table.row(name, f"{more:.3f} s", f"{less:.3f} s", f"{more / less:.2f}",
+                  f"at most 2: {verdict(more <= 2 * less)}")
 
 
 def run(workloads: Workloads) -> None:
     if not tools.PERF:
         print("\npeers: skipped, as perf records its inputs")
         return
-    for peer in PEERS:
-        if not peer.program:
-            print(f"\n{peer.name} is not installed: skipped")
+    for name in sorted({peer.name for peer in PEERS if not peer.program}):
+        print(f"\n{name} is not installed: skipped")
     table = Table(
-        "CPU time for one perf.data, on one thread, from a cold start",
-        "input".ljust(11), "samples", "unspool's options".ljust(21), "unspool", "peer".ljust(18),
-        "peer's time", "times as fast", "goal".ljust(10),
+        "CPU time for one perf.data, on one thread",
+        "input".ljust(11), "samples", "work".ljust(23), "unspool", "peer".ljust(18),
+        "peer's time", "times as fast", "goal".ljust(11),
     )
     for name in NAMES:
         compare(table, name, inputs.perf_data(workloads, name))
+    memory(workloads)
+    options(workloads)

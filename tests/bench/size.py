@@ -22,14 +22,16 @@ def event_bytes(recording: Path) -> int:
 def run(workloads: Workloads) -> None:
     table = Table(
         "Bytes a sample (goal: a third of perf's)",
-        "workload", "unspool", "perf -z, dwarf,65528", "ratio", "goal",
+        "workload", "samples", "with modules", "without", "perf -z, dwarf,65528", "ratio", "goal",
     )
     for name, command in workloads.select("g++", "python3").items():
-        recording = tools.record(command, "--embed", "none", "-F", str(tools.FREQUENCY))
-        ours = event_bytes(recording) / tools.info(recording)["samples"]
+        recording = tools.record(command, "-F", str(tools.FREQUENCY))
+        samples = tools.info(recording)["samples"]
+        ours = event_bytes(recording) / samples
+        cells = name, samples, round(recording.stat().st_size / samples), round(ours)
         if not tools.PERF:
-            table.row(name, round(ours), None, None, None)
+            table.row(*cells, None, None, None)
             continue
         recording = tools.perf_record(command, "-z", "--call-graph", "dwarf,65528")
         theirs = recording.stat().st_size / tools.perf_samples(recording)
-        table.row(name, round(ours), round(theirs), f"{ours / theirs:.3f}", verdict(3 * ours <= theirs))
+        table.row(*cells, round(theirs), f"{ours / theirs:.3f}", verdict(3 * ours <= theirs))

@@ -65,6 +65,13 @@ declared() {
 	[[ $(readelf -d stacks) != *libunspool* ]]
 }
 
+@test "a program links to the build folder as it is, and to neither reference engine" {
+	export PKG_CONFIG_PATH=${UNSPOOL%/*}
+	check_examples "$(pkg-config --libs unspool)"
+	assert_contains "$(ldd stacks)" "$PKG_CONFIG_PATH/libunspool.so.0"
+	[[ ! $(ldd stacks && pkg-config --static --libs unspool) =~ libunwind|libdw|-lunwind|-ldw ]]
+}
+
 @test "programs compiled against the released header run with the shared library" {
 	mkdir released
 	cp "$TESTDATA/released/unspool.h" released

@@ -152,6 +152,18 @@ write_caller() {
 	assert_equal "$(sed -n '1p;3p' <<<"$output" | cut -f3- | uniq)" "$(call '??' chain.h inner | cut -f2)"
 }
 
+@test "a function inside another, or inside a type, has its inlined calls" {
+	cat >nested.cc <<-'END'
+		static inline int twice(volatile int *at) { return *at + *at; }
+		int (*outer())(volatile int *) {
+			struct local { static int inner(volatile int *at) { return twice(at); } };
+			return local::inner;
+		}
+	END
+	g++ -O1 -g -shared -fPIC -o nested.so nested.cc
+	[[ $(nm nested.so | awk '/inner/ { print $1 }' | "$SYMBOLIZE" -C nested.so | cut -f3-) =~ ^twice.*:1.*inner.*:3$ ]]
+}
+
 @test "C++ agrees with llvm-symbolizer or addr2line" {
 	for compiler in g++ clang++; do
 		"$compiler" -O2 -g -o containers "$SOURCES/containers.cc"

@@ -247,3 +247,21 @@ comparable_lines() {
 	assert_all stacks 'leaf == "inner"' 'call_path | test("main;(.*;)?outer;middle;inner$")'
 	assert_travels chain.data --binaries debug
 }
+
+@test "the kernel's names are kept for the boot, and a damaged copy changes nothing" {
+	local kept=cache/unspool/kernel-symbols
+	export XDG_CACHE_HOME=$PWD/cache
+	perf record -q -N -g -e cpu-clock -o calls.data dd if=/dev/zero of=/dev/null bs=1 count=300000 status=none
+	"$UNSPOOL" unwind calls.data -o first
+	grep -q ' do_syscall_64\| el0_svc' first
+	assert_equal "$(stat -c %a $kept)" 600
+	cp -p $kept sound
+	"$UNSPOOL" unwind calls.data | cmp first -
+	[[ ! $kept -nt sound ]]
+	for damage in "sed -i s/syscall/garbled/g" "truncate -s 100000" "truncate -s 0"; do
+		$damage $kept
+		"$UNSPOOL" unwind calls.data | cmp first -
+		cmp sound $kept
+	done
+	XDG_CACHE_HOME=/dev/null "$UNSPOOL" unwind calls.data | cmp first -
+}

@@ -125,7 +125,14 @@ check() {
 	assert_all stacks 'leaf == "inner"' '.comm == "chain"'
 }
 
-@test "the demo prints the chain" {
-	BUILD=${BUILD:-$ROOT/build} run -0 "$TESTDATA/demo.sh"
-	assert_contains "$output" "main;outer;middle;inner"
+@test "the demo shows Python and a crash's variables, and stored ones without privileges" {
+	mkdir build
+	ln -s "$UNSPOOL" "$RECORD" build
+	BUILD=build run -0 "$TESTDATA/demo.sh"
+	assert_contains "$output" " number_in"
+	assert_contains "$output" 'arg note: const char * = '
+	grep -q '"deflate"' build/demo/python.html
+	BUILD=build run -0 setpriv --bounding-set -all "$TESTDATA/demo.sh"
+	assert_contains "$output" "these are stored dumps"
+	assert_contains "$output" "arg waits"
 }

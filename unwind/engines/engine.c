@@ -131,8 +131,10 @@ int engine_walk(enum unspool_engine engine, struct engine_states *states, struct
 			       ? 0
 			       : fail_memory(error);
 	}
-	if (!states->of[engine])
+	if (!states->of[engine]) {
+		TRY(library_load(library->loaded, error));
 		states->of[engine] = calloc(1, library->state_size);
+	}
 	if (!states->of[engine])
 		return fail_memory(error);
 	return walk_library(library, states->of[engine], &walk, trace);

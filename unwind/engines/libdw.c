@@ -10,6 +10,26 @@
 
 #define THREAD_ID 1
 
+/* Headers before 0.188 lack it. */
+int dwfl_frame_reg(Dwfl_Frame *state, unsigned regno,
+		   Dwarf_Word *val); /* NOLINT(readability-redundant-declaration) */
+
+/* clang-format off */
+#define FUNCTIONS(F) \
+	F(dwarf_cfi_addrframe) F(dwarf_frame_info) F(dwarf_frame_register) \
+	F(dwfl_attach_state) F(dwfl_begin) F(dwfl_end) F(dwfl_errmsg) F(dwfl_frame_pc) \
+	F(dwfl_frame_reg) F(dwfl_getthread_frames) F(dwfl_module_dwarf_cfi) \
+	F(dwfl_module_eh_cfi) F(dwfl_module_info) F(dwfl_report_end) F(dwfl_report_module) \
+	F(dwfl_thread_state_register_pc) F(dwfl_thread_state_registers)
+/* clang-format on */
+
+static struct {
+	FUNCTIONS(LOADED_MEMBER)
+} dw;
+
+static const char *const names[] = {FUNCTIONS(LOADED_NAME) NULL};
+static struct loaded_library loaded = {"libdw.so.1", "the libdw engine", names, .functions = &dw};
+
 struct view {
 	struct buffer elf;
 	Dwfl *dwfl;
@@ -80,9 +100,9 @@ static bool set_initial_registers(Dwfl_Thread *thread, void *argument)
 
 	for (int i = 0; i <= walk->state.machine->pc; i++)
 		if ((registers->known & BIT(i)) &&
-		    !dwfl_thread_state_registers(thread, i, 1, &registers->value[i]))
+		    !dw.dwfl_thread_state_registers(thread, i, 1, &registers->value[i]))
 			return false;
-	dwfl_thread_state_register_pc(thread, place_instruction(walk->place));
+	dw.dwfl_thread_state_register_pc(thread, place_instruction(walk->place));
 	return true;
 }
 
@@ -99,21 +119,21 @@ static int open_view(struct stepper *stepper, struct view *view)
 	void **data;
 
 	TRY(frames_elf_make(stepper->walk->module, &view->elf, error));
-	view->dwfl = dwfl_begin(&files);
-	view->module = view->dwfl ? dwfl_report_module(view->dwfl, "", 0, INT64_MAX) : NULL;
+	view->dwfl = dw.dwfl_begin(&files);
+	view->module = view->dwfl ? dw.dwfl_report_module(view->dwfl, "", 0, INT64_MAX) : NULL;
 	if (!view->module)
 		return fail_memory(error);
-	dwfl_module_info(view->module, &data, NULL, NULL, NULL, NULL, NULL, NULL);
+	dw.dwfl_module_info(view->module, &data, NULL, NULL, NULL, NULL, NULL, NULL);
 	*data = view;
-	if (dwfl_report_end(view->dwfl, NULL, NULL) != 0 ||
-	    !dwfl_attach_state(view->dwfl, NULL, THREAD_ID, &threads, stepper))
-		return fail(error, "libdw: %s", dwfl_errmsg(-1));
+	if (dw.dwfl_report_end(view->dwfl, NULL, NULL) != 0 ||
+	    !dw.dwfl_attach_state(view->dwfl, NULL, THREAD_ID, &threads, stepper))
+		return fail(error, "libdw: %s", dw.dwfl_errmsg(-1));
 	return 0;
 }
 
 static void free_view(struct view *view)
 {
-	dwfl_end(view->dwfl);
+	dw.dwfl_end(view->dwfl);
 	buffer_free(&view->elf);
 	free(view);
 }
@@ -147,7 +167,7 @@ static bool is_undefined(Dwarf_Frame *frame, int number)
 	Dwarf_Op room[3], *operations;
 	size_t count;
 
-	return dwarf_frame_register(frame, number, room, &operations, &count) == 0 && !count &&
+	return dw.dwarf_frame_register(frame, number, room, &operations, &count) == 0 && !count &&
 	       operations;
 }
 
@@ -155,10 +175,10 @@ static bool read_facts(Dwarf_CFI *cfi, const struct library_walk *walk, struct f
 {
 	AUTO_FREE Dwarf_Frame *frame = NULL;
 
-	if (!cfi || dwarf_cfi_addrframe(cfi, place_instruction(walk->place), &frame) != 0)
+	if (!cfi || dw.dwarf_cfi_addrframe(cfi, place_instruction(walk->place), &frame) != 0)
 		return false;
 
-	int column = dwarf_frame_info(frame, NULL, NULL, &facts->is_signal);
+	int column = dw.dwarf_frame_info(frame, NULL, NULL, &facts->is_signal);
 
 	facts->is_root = column >= 0 && column < REGISTER_COUNT && is_undefined(frame, column);
 	facts->lost = 0;
@@ -179,12 +199,12 @@ static int on_frame(Dwfl_Frame *frame, void *argument)
 		stepper->started = true;
 		return DWARF_CB_OK;
 	}
-	if (!dwfl_frame_pc(frame, &caller->value[pc], NULL))
+	if (!dw.dwfl_frame_pc(frame, &caller->value[pc], NULL))
 		return DWARF_CB_ABORT;
 	caller->value[pc] &= state->address_mask;
 	caller->known = BIT(pc);
 	for (unsigned i = 0; i < pc; i++)
-		if (dwfl_frame_reg(frame, i, &caller->value[i]) == 0)
+		if (dw.dwfl_frame_reg(frame, i, &caller->value[i]) == 0)
 			caller->known |= BIT(i);
 	return DWARF_CB_ABORT;
 }
@@ -196,7 +216,7 @@ static bool find_caller(struct stepper *stepper, const struct view *view)
 
 	stepper->caller.known = 0;
 	stepper->started = stepper->read_failed = false;
-	dwfl_getthread_frames(view->dwfl, THREAD_ID, on_frame, stepper);
+	dw.dwfl_getthread_frames(view->dwfl, THREAD_ID, on_frame, stepper);
 	if (stepper->caller.known & BIT(state->machine->sp))
 		return true;
 	return frame_state_fail(state,
@@ -213,8 +233,8 @@ static int step(void *state, struct library_walk *walk, struct library_caller *c
 
 	stepper->walk = walk;
 	TRY(get_view(stepper, &view));
-	if (!read_facts(dwfl_module_eh_cfi(view->module, &bias), walk, &facts) &&
-	    !read_facts(dwfl_module_dwarf_cfi(view->module, &bias), walk, &facts))
+	if (!read_facts(dw.dwfl_module_eh_cfi(view->module, &bias), walk, &facts) &&
+	    !read_facts(dw.dwfl_module_dwarf_cfi(view->module, &bias), walk, &facts))
 		return library_stop(walk, UNSPOOL_STOP_NO_RULE);
 	if (facts.is_root)
 		return library_stop(walk, UNSPOOL_STOP_ROOT);
@@ -241,4 +261,4 @@ static void release(void *state)
 }
 
 const struct library library_libdw = {
-	.state_size = sizeof(struct stepper), .step = step, .release = release};
+	.state_size = sizeof(struct stepper), .loaded = &loaded, .step = step, .release = release};

@@ -5,6 +5,7 @@
 #ifndef UNWIND_ENGINES_LIBRARY_H
 #define UNWIND_ENGINES_LIBRARY_H
 
+#include "formats/base/loaded.h"
 #include "unwind/rules/frame_state.h"
 #include "unwind/space/space.h"
 
@@ -25,7 +26,8 @@ struct library_caller {
 
 struct library {
 	const struct machine *machine; /* the only one that it handles, or NULL for any */
-	size_t state_size;	       /* one thread's state starts as that many zeroes */
+	struct loaded_library *loaded;
+	size_t state_size; /* one thread's state starts as that many zeroes */
 	/* Returns 1 and the caller, or 0 with the reason in walk->state.failure. */
 	int (*step)(void *state, struct library_walk *walk, struct library_caller *caller);
 	void (*release)(void *state);

@@ -15,6 +15,23 @@
 int search_unwind_table(unw_addr_space_t space, unw_word_t ip, unw_dyn_info_t *table,
 			unw_proc_info_t *info, int need_unwind_info, void *argument);
 
+#define TEXT_OF(name) LOADED_QUOTED(name)
+
+/* clang-format off */
+#define FUNCTIONS(F) \
+	F(search_unwind_table) F(unw_create_addr_space) F(unw_destroy_addr_space) \
+	F(unw_flush_cache) F(unw_get_reg) F(unw_init_remote) F(unw_is_signal_frame) \
+	F(unw_set_caching_policy) F(unw_step)
+/* clang-format on */
+
+static struct {
+	FUNCTIONS(LOADED_MEMBER)
+} unw;
+
+static const char *const names[] = {FUNCTIONS(LOADED_NAME) NULL};
+static struct loaded_library loaded = {"libunwind-" TEXT_OF(UNW_TARGET) ".so.8",
+				       "the libunwind engine", names, .functions = &unw};
+
 /* What libunwind has asked for during one step. */
 struct requests {
 	size_t reads;
@@ -82,7 +99,7 @@ static int find_proc_info(unw_addr_space_t addresses, unw_word_t ip, unw_proc_in
 				.end_ip = ip + 1,
 				.format = UNW_INFO_FORMAT_REMOTE_TABLE,
 				.u.rti = search_table(remote, &fde)};
-	int status = search_unwind_table(addresses, ip, &table, info, need_unwind_info, remote);
+	int status = unw.search_unwind_table(addresses, ip, &table, info, need_unwind_info, remote);
 
 	return status < 0 ? refuse(remote, UNSPOOL_STOP_BAD_RULE) : status;
 }
@@ -165,7 +182,7 @@ static void enable_cache(unw_addr_space_t addresses)
 	static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
 	pthread_mutex_lock(&lock);
-	unw_set_caching_policy(addresses, UNW_CACHE_GLOBAL);
+	unw.unw_set_caching_policy(addresses, UNW_CACHE_GLOBAL);
 	pthread_mutex_unlock(&lock);
 }
 
@@ -179,7 +196,7 @@ static int prepare_cache(struct remote *remote, const struct library_walk *walk)
 				     .access_fpreg = access_fpreg};
 
 	if (!remote->addresses) {
-		remote->addresses = unw_create_addr_space(&accessors, 0);
+		remote->addresses = unw.unw_create_addr_space(&accessors, 0);
 		if (!remote->addresses)
 			return fail_memory(walk->error);
 		enable_cache(remote->addresses);
@@ -190,7 +207,7 @@ static int prepare_cache(struct remote *remote, const struct library_walk *walk)
 	uint64_t cached = table_get_number(&remote->cached_places, pc);
 
 	if (remote->cached_space != walk->space->number || (cached && cached != kind)) {
-		unw_flush_cache(remote->addresses, 0, 0);
+		unw.unw_flush_cache(remote->addresses, 0, 0);
 		table_free(&remote->cached_places);
 	}
 	remote->cached_space = walk->space->number;
@@ -205,26 +222,26 @@ static int step(void *state, struct library_walk *walk, struct library_caller *c
 	remote->walk = walk;
 	remote->requests = (struct requests){0};
 	TRY(prepare_cache(remote, walk));
-	if (!walk->depth && unw_init_remote(cursor, remote->addresses, remote) < 0)
+	if (!walk->depth && unw.unw_init_remote(cursor, remote->addresses, remote) < 0)
 		return library_stop(walk, UNSPOOL_STOP_BAD_RULE);
 
 	bool knows_before = arch_of(HOST_MACHINE)->libunwind_reads_trampolines;
-	bool at_trampoline = knows_before && unw_is_signal_frame(cursor) > 0;
+	bool at_trampoline = knows_before && unw.unw_is_signal_frame(cursor) > 0;
 
 	remote->requests = (struct requests){0};
 
-	int status = unw_step(cursor);
+	int status = unw.unw_step(cursor);
 
 	if (remote->requests.refused)
 		return 0;
 	/* It also ends at a return address of zero, but it has to read that one. */
 	if (status == 0 && !remote->requests.read_sample)
 		return library_stop(walk, UNSPOOL_STOP_ROOT);
-	if (status <= 0 || unw_get_reg(cursor, UNW_REG_IP, &caller->pc) < 0 || !caller->pc ||
-	    unw_get_reg(cursor, UNW_REG_SP, &caller->sp) < 0)
+	if (status <= 0 || unw.unw_get_reg(cursor, UNW_REG_IP, &caller->pc) < 0 || !caller->pc ||
+	    unw.unw_get_reg(cursor, UNW_REG_SP, &caller->sp) < 0)
 		return library_stop(walk, UNSPOOL_STOP_BAD_RULE);
 	caller->pc &= walk->state.address_mask;
-	caller->interrupted = knows_before ? at_trampoline : unw_is_signal_frame(cursor) > 0;
+	caller->interrupted = knows_before ? at_trampoline : unw.unw_is_signal_frame(cursor) > 0;
 	return 1;
 }
 
@@ -233,11 +250,12 @@ static void release(void *state)
 	struct remote *remote = state;
 
 	if (remote->addresses)
-		unw_destroy_addr_space(remote->addresses);
+		unw.unw_destroy_addr_space(remote->addresses);
 	table_free(&remote->cached_places);
 }
 
 const struct library library_libunwind = {.machine = HOST_MACHINE,
 					  .state_size = sizeof(struct remote),
+					  .loaded = &loaded,
 					  .step = step,
 					  .release = release};

@@ -5,8 +5,8 @@ uint64_t function_entry(Dwarf_Die *function)
 {
 	Dwarf_Addr base, start = 0, end;
 
-	if (dwarf_entrypc(function, &start) != 0)
-		dwarf_ranges(function, 0, &base, &start, &end);
+	if (libdw.dwarf_entrypc(function, &start) != 0)
+		libdw.dwarf_ranges(function, 0, &base, &start, &end);
 	return start;
 }
 
@@ -56,7 +56,8 @@ bool activation_find(struct inspector *inspector, size_t index, struct activatio
 				&inspector->failure) <= 0)
 		return false;
 	activation->entry = function_entry(&activation->function);
-	activation->language = dwarf_srclang(dwarf_diecu(&activation->function, &unit, NULL, NULL));
+	activation->language =
+		libdw.dwarf_srclang(libdw.dwarf_diecu(&activation->function, &unit, NULL, NULL));
 	return true;
 }
 

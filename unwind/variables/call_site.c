@@ -6,7 +6,8 @@
 static Dwarf_Attribute *either(Dwarf_Die *die, unsigned name, unsigned earlier_name,
 			       Dwarf_Attribute *attribute)
 {
-	return dwarf_attr(die, name, attribute) ?: dwarf_attr(die, earlier_name, attribute);
+	return libdw.dwarf_attr(die, name, attribute)
+		       ?: libdw.dwarf_attr(die, earlier_name, attribute);
 }
 
 typedef bool site_test(Dwarf_Die *site, void *context);
@@ -17,7 +18,7 @@ static bool search(Dwarf_Die *scope, site_test *test, void *context, Dwarf_Die *
 	Dwarf_Die child;
 
 	for_each_child (child, scope) {
-		int tag = dwarf_tag(&child);
+		int tag = libdw.dwarf_tag(&child);
 
 		if ((tag == DW_TAG_call_site || tag == DW_TAG_GNU_call_site) &&
 		    test(&child, context)) {
@@ -36,8 +37,8 @@ static bool returns_to(Dwarf_Die *site, void *address)
 	Dwarf_Attribute attribute;
 	Dwarf_Addr stated;
 
-	return !dwarf_formaddr(either(site, DW_AT_call_return_pc, DW_AT_low_pc, &attribute),
-			       &stated) &&
+	return !libdw.dwarf_formaddr(either(site, DW_AT_call_return_pc, DW_AT_low_pc, &attribute),
+				     &stated) &&
 	       stated == *(uint64_t *)address;
 }
 
@@ -45,8 +46,8 @@ static bool origin_of(Dwarf_Die *site, Dwarf_Die *origin)
 {
 	Dwarf_Attribute attribute;
 
-	return dwarf_formref_die(either(site, DW_AT_call_origin, DW_AT_abstract_origin, &attribute),
-				 origin);
+	return libdw.dwarf_formref_die(
+		either(site, DW_AT_call_origin, DW_AT_abstract_origin, &attribute), origin);
 }
 
 struct tail_calls {
@@ -107,7 +108,8 @@ static const char *linkage_name(Dwarf_Die *function)
 {
 	Dwarf_Attribute attribute;
 
-	return dwarf_formstring(dwarf_attr_integrate(function, DW_AT_linkage_name, &attribute))
+	return libdw.dwarf_formstring(
+		       libdw.dwarf_attr_integrate(function, DW_AT_linkage_name, &attribute))
 		       ?: die_name(function);
 }
 
@@ -138,12 +140,12 @@ static bool describes(Dwarf_Die *passed, uint64_t number, Dwarf_Die *parameter)
 	size_t count;
 
 	if (parameter)
-		return dwarf_formref_die(either(passed, DW_AT_call_parameter, DW_AT_abstract_origin,
-						&attribute),
-					 &named) &&
+		return libdw.dwarf_formref_die(either(passed, DW_AT_call_parameter,
+						      DW_AT_abstract_origin, &attribute),
+					       &named) &&
 		       die_origin(named) == die_origin(*parameter);
-	return dwarf_attr(passed, DW_AT_location, &attribute) &&
-	       !dwarf_getlocation(&attribute, &steps, &count) && count == 1 &&
+	return libdw.dwarf_attr(passed, DW_AT_location, &attribute) &&
+	       !libdw.dwarf_getlocation(&attribute, &steps, &count) && count == 1 &&
 	       register_named(steps) == number;
 }
 

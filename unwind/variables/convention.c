@@ -20,10 +20,10 @@ static bool prevents_plain_copy(Dwarf_Die *class, Dwarf_Die *function)
 	if (strlen(name) != strcspn(own, "<") || !starts_with(own, name))
 		return false;
 	for_each_child (parameter, function)
-		if (dwarf_tag(&parameter) == DW_TAG_formal_parameter &&
+		if (libdw.dwarf_tag(&parameter) == DW_TAG_formal_parameter &&
 		    !die_flag(&parameter, DW_AT_artificial))
 			return die_plain_type(&parameter, &type) &&
-			       dwarf_tag(&type) != DW_TAG_pointer_type &&
+			       libdw.dwarf_tag(&type) != DW_TAG_pointer_type &&
 			       die_plain_type(&type, &target) && target.addr == class->addr;
 	return false;
 }
@@ -46,14 +46,14 @@ static enum absence add_fields(struct activation *activation, Dwarf_Die *type, u
 
 	shape->needs_address |= stated == DW_CC_pass_by_reference;
 	for_each_child (child, type) {
-		if (!stated && dwarf_tag(&child) == DW_TAG_subprogram)
+		if (!stated && libdw.dwarf_tag(&child) == DW_TAG_subprogram)
 			shape->needs_address |= prevents_plain_copy(type, &child);
 		if (!die_is_field(&child) || shape->needs_address)
 			continue;
 		shape->needs_address = !die_field_offset(&child, &own);
 		if (!die_plain_type(&child, &field_type))
 			return UNSUPPORTED;
-		if (dwarf_hasattr(&child, DW_AT_bit_size))
+		if (libdw.dwarf_hasattr(&child, DW_AT_bit_size))
 			add_leaf(shape,
 				 offset + own + die_number_or(&child, DW_AT_data_bit_offset, 0) / 8,
 				 1, false);
@@ -68,7 +68,7 @@ static enum absence add_leaves(struct activation *activation, Dwarf_Die *type, u
 {
 	uint64_t size, stride, encoding = die_number_or(type, DW_AT_encoding, 0);
 	struct array_shape array;
-	int tag = dwarf_tag(type);
+	int tag = libdw.dwarf_tag(type);
 
 	if (depth > NESTING_LIMIT || !inspector_step(activation->inspector) ||
 	    die_flag(type, DW_AT_GNU_vector))
@@ -103,9 +103,9 @@ static enum absence shape_of(struct activation *activation, Dwarf_Die *typed, st
 	*shape = (struct shape){.alignment = 1};
 	if (!die_plain_type(typed, &type))
 		return PRESENT;
-	shape->is_aggregate = dwarf_tag(&type) == DW_TAG_structure_type ||
-			      dwarf_tag(&type) == DW_TAG_class_type ||
-			      dwarf_tag(&type) == DW_TAG_union_type;
+	shape->is_aggregate = libdw.dwarf_tag(&type) == DW_TAG_structure_type ||
+			      libdw.dwarf_tag(&type) == DW_TAG_class_type ||
+			      libdw.dwarf_tag(&type) == DW_TAG_union_type;
 	NEED(type_size(activation, &type, &shape->size));
 	return add_leaves(activation, &type, 0, shape, 0);
 }
@@ -121,7 +121,7 @@ static bool follows_convention(struct activation *activation)
 	    die_number_or(function, DW_AT_calling_convention, DW_CC_normal) != DW_CC_normal)
 		return false;
 	for_each_child (parameter, function)
-		if (dwarf_tag(&parameter) == DW_TAG_formal_parameter &&
+		if (libdw.dwarf_tag(&parameter) == DW_TAG_formal_parameter &&
 		    !variable_has_slot(&parameter))
 			return die_flag(function, DW_AT_external);
 	return true;
@@ -176,10 +176,10 @@ static enum absence pass_until(struct activation *activation, Dwarf_Die *scope, 
 	Dwarf_Die child;
 
 	for_each_child (child, scope) {
-		if (dwarf_tag(&child) == DW_TAG_GNU_formal_parameter_pack &&
-		    dwarf_tag(scope) == DW_TAG_subprogram) {
+		if (libdw.dwarf_tag(&child) == DW_TAG_GNU_formal_parameter_pack &&
+		    libdw.dwarf_tag(scope) == DW_TAG_subprogram) {
 			NEED(pass_until(activation, &child, wanted, passing, passed, found));
-		} else if (dwarf_tag(&child) == DW_TAG_formal_parameter) {
+		} else if (libdw.dwarf_tag(&child) == DW_TAG_formal_parameter) {
 			NEED(shape_of(activation, &child, &shape));
 			arch_of(activation->module->machine)
 				->pass_argument(passing, &shape, passed);
@@ -196,7 +196,7 @@ static bool is_variadic(Dwarf_Die *function)
 	Dwarf_Die child;
 
 	for_each_child (child, function)
-		if (dwarf_tag(&child) == DW_TAG_unspecified_parameters)
+		if (libdw.dwarf_tag(&child) == DW_TAG_unspecified_parameters)
 			return true;
 	return false;
 }

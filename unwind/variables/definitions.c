@@ -13,7 +13,7 @@ static void define(struct definitions *definitions, uint64_t name, Dwarf_Die *ty
 
 	Dwarf_Die *known = &definitions->dies.items[number - 1];
 
-	if (known->addr && dwarf_bytesize(known) != dwarf_bytesize(type))
+	if (known->addr && libdw.dwarf_bytesize(known) != libdw.dwarf_bytesize(type))
 		*known = (Dwarf_Die){0};
 }
 
@@ -23,7 +23,7 @@ static void add_scope(struct definitions *definitions, Dwarf_Die *scope, uint64_
 	Dwarf_Die child, declaration;
 
 	for_each_child (child, scope) {
-		int tag = dwarf_tag(&child);
+		int tag = libdw.dwarf_tag(&child);
 
 		if ((tag != DW_TAG_namespace && tag != DW_TAG_structure_type &&
 		     tag != DW_TAG_class_type && tag != DW_TAG_union_type) ||
@@ -37,7 +37,7 @@ static void add_scope(struct definitions *definitions, Dwarf_Die *scope, uint64_
 
 		if (!name)
 			continue;
-		if (dwarf_hasattr(&child, DW_AT_declaration))
+		if (libdw.dwarf_hasattr(&child, DW_AT_declaration))
 			definitions->failed |= !table_put_number(&definitions->declared,
 								 (uintptr_t)child.addr, name);
 		else if (tag != DW_TAG_namespace)
@@ -52,7 +52,7 @@ void definitions_add(struct definitions *definitions, Dwarf *dwarf)
 	Dwarf_CU *unit = NULL;
 	Dwarf_Die root;
 
-	while (dwarf && !dwarf_get_units(dwarf, unit, &unit, NULL, NULL, &root, NULL))
+	while (dwarf && !libdw.dwarf_get_units(dwarf, unit, &unit, NULL, NULL, &root, NULL))
 		if (root.addr)
 			add_scope(definitions, &root, 0, 0);
 }

@@ -2,18 +2,17 @@
 #ifndef UNWIND_VARIABLES_DIES_H
 #define UNWIND_VARIABLES_DIES_H
 
-#include "formats/base/common.h"
+#include "unwind/variables/libdw.h"
 
 #include <dwarf.h>
-#include <elfutils/libdw.h>
 
 /* Of scopes, types and chains of references. Damaged DWARF can have circles. */
 #define NESTING_LIMIT 64
 
 /* Runs with `child`, which the caller declares, as each child in turn. */
-#define for_each_child(child, parent)                                       \
-	for (int child##_end = dwarf_child(parent, &(child)); !child##_end; \
-	     child##_end = dwarf_siblingof(&(child), &(child)))
+#define for_each_child(child, parent)                                             \
+	for (int child##_end = libdw.dwarf_child(parent, &(child)); !child##_end; \
+	     child##_end = libdw.dwarf_siblingof(&(child), &(child)))
 
 /* These four look through abstract origins and specifications. */
 
@@ -21,7 +20,7 @@ static inline bool die_reference(Dwarf_Die *die, unsigned name, Dwarf_Die *targe
 {
 	Dwarf_Attribute attribute;
 
-	return dwarf_formref_die(dwarf_attr_integrate(die, name, &attribute), target);
+	return libdw.dwarf_formref_die(libdw.dwarf_attr_integrate(die, name, &attribute), target);
 }
 
 static inline bool die_flag(Dwarf_Die *die, unsigned name)
@@ -29,7 +28,8 @@ static inline bool die_flag(Dwarf_Die *die, unsigned name)
 	Dwarf_Attribute attribute;
 	bool flag = false;
 
-	return !dwarf_formflag(dwarf_attr_integrate(die, name, &attribute), &flag) && flag;
+	return !libdw.dwarf_formflag(libdw.dwarf_attr_integrate(die, name, &attribute), &flag) &&
+	       flag;
 }
 
 /* Negative numbers wrap around. */
@@ -37,7 +37,7 @@ static inline bool die_number(Dwarf_Die *die, unsigned name, uint64_t *number)
 {
 	Dwarf_Attribute attribute;
 
-	return !dwarf_formudata(dwarf_attr_integrate(die, name, &attribute), number);
+	return !libdw.dwarf_formudata(libdw.dwarf_attr_integrate(die, name, &attribute), number);
 }
 
 static inline uint64_t die_number_or(Dwarf_Die *die, unsigned name, uint64_t otherwise)
@@ -49,7 +49,7 @@ static inline uint64_t die_number_or(Dwarf_Die *die, unsigned name, uint64_t oth
 
 static inline const char *die_name(Dwarf_Die *die)
 {
-	return dwarf_diename(die) ?: "";
+	return libdw.dwarf_diename(die) ?: "";
 }
 
 /*
@@ -59,13 +59,13 @@ static inline const char *die_name(Dwarf_Die *die)
 static inline Dwarf_Attribute *die_expression(Dwarf_Die *die, unsigned name,
 					      Dwarf_Attribute *attribute)
 {
-	if (!dwarf_attr(die, name, attribute))
+	if (!libdw.dwarf_attr(die, name, attribute))
 		return NULL;
 
 	Dwarf_Block block;
 
 	if (attribute->form == DW_FORM_block ||
-	    (attribute->form == DW_FORM_block1 && !dwarf_formblock(attribute, &block) &&
+	    (attribute->form == DW_FORM_block1 && !libdw.dwarf_formblock(attribute, &block) &&
 	     block.length < 0x80))
 		attribute->form = DW_FORM_exprloc;
 	return attribute;
@@ -82,7 +82,7 @@ static inline const void *die_origin(Dwarf_Die die)
 /* The type of a variable, member or type, without typedefs and qualifiers. False for void. */
 static inline bool die_plain_type(Dwarf_Die *die, Dwarf_Die *type)
 {
-	if (!die_reference(die, DW_AT_type, type) || dwarf_peel_type(type, type) != 0)
+	if (!die_reference(die, DW_AT_type, type) || libdw.dwarf_peel_type(type, type) != 0)
 		return false;
 	die_reference(type, DW_AT_signature, type);
 	return true;
@@ -91,8 +91,8 @@ static inline bool die_plain_type(Dwarf_Die *die, Dwarf_Die *type)
 /* Whether a child of a struct takes up room in it. */
 static inline bool die_is_field(Dwarf_Die *die)
 {
-	return dwarf_tag(die) == DW_TAG_inheritance ||
-	       (dwarf_tag(die) == DW_TAG_member && !die_flag(die, DW_AT_declaration) &&
+	return libdw.dwarf_tag(die) == DW_TAG_inheritance ||
+	       (libdw.dwarf_tag(die) == DW_TAG_member && !die_flag(die, DW_AT_declaration) &&
 		!die_flag(die, DW_AT_external));
 }
 
@@ -104,9 +104,9 @@ static inline bool die_field_offset(Dwarf_Die *field, uint64_t *offset)
 	size_t count;
 
 	*offset = 0;
-	if (!dwarf_attr(field, DW_AT_data_member_location, &attribute))
+	if (!libdw.dwarf_attr(field, DW_AT_data_member_location, &attribute))
 		return true;
-	if (dwarf_getlocation(&attribute, &steps, &count) || count != 1 ||
+	if (libdw.dwarf_getlocation(&attribute, &steps, &count) || count != 1 ||
 	    steps->atom != DW_OP_plus_uconst)
 		return false;
 	*offset = steps->number;

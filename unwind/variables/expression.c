@@ -42,8 +42,9 @@ static enum absence set_type(Dwarf_Attribute *attribute, const Dwarf_Op *step,
 {
 	Dwarf_Die type;
 
-	return dwarf_getlocation_die(attribute, step, &type) ? UNSUPPORTED
-							     : operand_set_type(operand, &type);
+	return libdw.dwarf_getlocation_die(attribute, step, &type)
+		       ? UNSUPPORTED
+		       : operand_set_type(operand, &type);
 }
 
 static enum absence read_register(const struct run *run, uint64_t number, uint64_t *bits)
@@ -117,8 +118,8 @@ static enum absence push_entry_value(struct run *run, const Dwarf_Op *step)
 	Dwarf_Op *inner;
 	size_t count;
 
-	if (dwarf_getlocation_attr(run->expression->attribute, step, &block) ||
-	    dwarf_getlocation(&block, &inner, &count) || count != 1)
+	if (libdw.dwarf_getlocation_attr(run->expression->attribute, step, &block) ||
+	    libdw.dwarf_getlocation(&block, &inner, &count) || count != 1)
 		return UNSUPPORTED;
 
 	uint64_t number = register_named(inner);
@@ -136,7 +137,7 @@ static enum absence push_parameter(struct run *run, const Dwarf_Op *step)
 	Dwarf_Die parameter;
 	uint64_t bits;
 
-	if (dwarf_getlocation_die(run->expression->attribute, step, &parameter))
+	if (libdw.dwarf_getlocation_die(run->expression->attribute, step, &parameter))
 		return UNSUPPORTED;
 	NEED(read_passed(run, 0, &parameter, &bits));
 	return push(run, word(run, bits));
@@ -149,14 +150,14 @@ static enum absence push_stored(struct run *run, const Dwarf_Op *step)
 	Dwarf_Attribute stored;
 	Dwarf_Block block;
 
-	if (dwarf_getlocation_attr(run->expression->attribute, step, &stored))
+	if (libdw.dwarf_getlocation_attr(run->expression->attribute, step, &stored))
 		return UNSUPPORTED;
 	if (step->atom == DW_OP_addrx || step->atom == DW_OP_GNU_addr_index)
-		return dwarf_formaddr(&stored, &operand.bits) ? UNSUPPORTED
+		return libdw.dwarf_formaddr(&stored, &operand.bits) ? UNSUPPORTED
 		       : operand.bits ? push(run, word(run, operand.bits + run->activation->bias))
 				      : OPTIMIZED_OUT;
 	NEED(set_type(run->expression->attribute, step, &operand));
-	if (dwarf_formblock(&stored, &block) || block.length != operand.size)
+	if (libdw.dwarf_formblock(&stored, &block) || block.length != operand.size)
 		return UNSUPPORTED;
 	memcpy(&operand.bits, block.data, operand.size);
 	return push(run, operand);
@@ -329,7 +330,7 @@ enum absence expression_run(const struct expression *expression, struct outcome 
 		return PRESENT;
 	}
 	if (last->atom == DW_OP_implicit_value) {
-		if (dwarf_getlocation_implicit_value(expression->attribute, last, &block))
+		if (libdw.dwarf_getlocation_implicit_value(expression->attribute, last, &block))
 			return UNSUPPORTED;
 		outcome->bytes = cursor_over(block.data, block.length);
 		return PRESENT;
@@ -349,8 +350,8 @@ enum absence expression_number(struct activation *activation, Dwarf_Attribute *a
 	struct outcome outcome;
 	Dwarf_Op *steps;
 
-	if (!attribute ||
-	    dwarf_getlocation_addr(attribute, activation->pc, &steps, &expression.count, 1) != 1)
+	if (!attribute || libdw.dwarf_getlocation_addr(attribute, activation->pc, &steps,
+						       &expression.count, 1) != 1)
 		return OPTIMIZED_OUT;
 	expression.steps = steps;
 	NEED(expression_run(&expression, &outcome));

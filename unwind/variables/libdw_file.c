@@ -62,13 +62,13 @@ static int open_copy(const struct elf_image *image, const struct machine *machin
 		blob_free(&storage[i]);
 	TRY(status);
 	copy->elf = elf_memory((char *)copy->bytes.data, copy->bytes.size);
-	copy->dwarf = copy->elf ? dwarf_begin_elf(copy->elf, DWARF_C_READ, NULL) : NULL;
+	copy->dwarf = copy->elf ? libdw.dwarf_begin_elf(copy->elf, DWARF_C_READ, NULL) : NULL;
 	return 0;
 }
 
 static void close_copy(struct private_copy *copy)
 {
-	dwarf_end(copy->dwarf);
+	libdw.dwarf_end(copy->dwarf);
 	elf_end(copy->elf);
 	buffer_free(&copy->bytes);
 }
@@ -79,7 +79,7 @@ static void index_add(struct die_index *index, Dwarf_Die *die)
 	size_t before = index->ranges.list.count;
 	Dwarf_Addr base, start, end;
 
-	for (ptrdiff_t at = 0; (at = dwarf_ranges(die, at, &base, &start, &end)) > 0;)
+	for (ptrdiff_t at = 0; (at = libdw.dwarf_ranges(die, at, &base, &start, &end)) > 0;)
 		if (start > 1 && start < end)
 			index->failed |= !ranges_add(&index->ranges, start, end, index->dies.count);
 	if (index->ranges.list.count > before)
@@ -120,9 +120,9 @@ static int load(struct libdw_file *file, const struct module *module, struct uns
 		TRY(open_copy(&module->files.supplement.image, module->machine, &file->supplement,
 			      error));
 	if (file->main.dwarf && file->supplement.dwarf)
-		dwarf_setalt(file->main.dwarf, file->supplement.dwarf);
+		libdw.dwarf_setalt(file->main.dwarf, file->supplement.dwarf);
 	while (file->main.dwarf &&
-	       !dwarf_get_units(file->main.dwarf, unit, &unit, NULL, NULL, &root, NULL))
+	       !libdw.dwarf_get_units(file->main.dwarf, unit, &unit, NULL, NULL, &root, NULL))
 		if (root.addr)
 			index_add(&file->units, &root);
 	return index_finish(&file->units, error);
@@ -131,6 +131,7 @@ static int load(struct libdw_file *file, const struct module *module, struct uns
 int libdw_file_new(const struct module *module, struct libdw_file **file,
 		   struct unspool_error *error)
 {
+	TRY(libdw_load(error));
 	*file = calloc(1, sizeof(**file));
 	if (!*file)
 		return fail_memory(error);
@@ -162,12 +163,12 @@ static void add_functions(struct die_index *index, Dwarf_Die *parent, int depth)
 	Dwarf_Die child;
 
 	for_each_child (child, parent) {
-		int tag = dwarf_tag(&child);
+		int tag = libdw.dwarf_tag(&child);
 
 		if (tag == DW_TAG_subprogram)
 			index_add(index, &child);
 		if (depth < NESTING_LIMIT && tag != DW_TAG_inlined_subroutine &&
-		    dwarf_haschildren(&child) > 0)
+		    libdw.dwarf_haschildren(&child) > 0)
 			add_functions(index, &child, depth + 1);
 	}
 }

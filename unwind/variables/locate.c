@@ -6,7 +6,7 @@
 static bool is_in_prologue(struct activation *activation)
 {
 	Dwarf_Addr *ends = NULL;
-	int count = dwarf_entry_breakpoints(&activation->function, &ends);
+	int count = libdw.dwarf_entry_breakpoints(&activation->function, &ends);
 	bool inside = activation->pc == activation->entry ||
 		      (count > 0 && activation->pc > activation->entry && activation->pc < ends[0]);
 
@@ -27,8 +27,9 @@ static bool has_left_frame_base(struct activation *activation)
 	Dwarf_Op *base;
 	size_t count;
 
-	if (dwarf_getlocation(die_expression(&activation->function, DW_AT_frame_base, &attribute),
-			      &base, &count) ||
+	if (libdw.dwarf_getlocation(
+		    die_expression(&activation->function, DW_AT_frame_base, &attribute), &base,
+		    &count) ||
 	    count != 1 || base->atom == DW_OP_call_frame_cfa ||
 	    module_rule(module, here, &now, &ignored) < 0 ||
 	    module_rule(module, before, &earlier, &ignored) < 0 || now->ends || earlier->ends ||
@@ -65,8 +66,8 @@ bool variable_has_slot(Dwarf_Die *variable)
 	Dwarf_Op *steps;
 	size_t count;
 
-	if (dwarf_getlocation(die_expression(variable, DW_AT_location, &attribute), &steps,
-			      &count) ||
+	if (libdw.dwarf_getlocation(die_expression(variable, DW_AT_location, &attribute), &steps,
+				    &count) ||
 	    !count)
 		return false;
 	return steps->atom == DW_OP_fbreg || steps->atom == DW_OP_call_frame_cfa ||
@@ -119,19 +120,19 @@ static bool put_pieces(const struct expression *whole, struct value *value)
 
 static enum absence put_constant(Dwarf_Attribute *attribute, struct value *value)
 {
-	const char *text = dwarf_formstring(attribute);
+	const char *text = libdw.dwarf_formstring(attribute);
 	unsigned form = dwarf_whatform(attribute);
 	uint64_t number[2] = {0};
 	Dwarf_Block block = {sizeof(number), (uint8_t *)number};
 
 	if (text)
 		block = (Dwarf_Block){strlen(text) + 1, (uint8_t *)text};
-	else if (!dwarf_formudata(attribute, number))
+	else if (!libdw.dwarf_formudata(attribute, number))
 		number[1] = (form == DW_FORM_sdata || form == DW_FORM_implicit_const) &&
 					    (int64_t)number[0] < 0
 				    ? UINT64_MAX
 				    : 0;
-	else if (dwarf_formblock(attribute, &block))
+	else if (libdw.dwarf_formblock(attribute, &block))
 		return UNSUPPORTED;
 	value_put(value, 0, block.data, 0, 8 * block.length);
 	return PRESENT;
@@ -145,8 +146,9 @@ static Dwarf_Attribute *location_of(Dwarf_Die *variable, Dwarf_Attribute *attrib
 
 	if (die_expression(variable, DW_AT_location, attribute))
 		return attribute;
-	return !dwarf_getlocation(dwarf_attr_integrate(variable, DW_AT_location, attribute), &steps,
-				  &count) &&
+	return !libdw.dwarf_getlocation(
+		       libdw.dwarf_attr_integrate(variable, DW_AT_location, attribute), &steps,
+		       &count) &&
 			       count && (steps->atom == DW_OP_addr || steps->atom == DW_OP_addrx)
 		       ? attribute
 		       : NULL;
@@ -161,12 +163,12 @@ enum absence locate_variable(struct activation *activation, Dwarf_Die *variable,
 	Dwarf_Op *steps;
 
 	if (!location_of(variable, &attribute))
-		return dwarf_attr_integrate(variable, DW_AT_const_value, &attribute)
+		return libdw.dwarf_attr_integrate(variable, DW_AT_const_value, &attribute)
 			       ? put_constant(&attribute, value)
 			       : OPTIMIZED_OUT;
 
-	int found =
-		dwarf_getlocation_addr(&attribute, activation->pc, &steps, &expression.count, 1);
+	int found = libdw.dwarf_getlocation_addr(&attribute, activation->pc, &steps,
+						 &expression.count, 1);
 
 	if (found <= 0)
 		return found ? UNSUPPORTED : OPTIMIZED_OUT;

@@ -245,7 +245,7 @@ static void add_field_name(struct printer *printer, Dwarf_Die *field)
 {
 	Dwarf_Die base;
 
-	if (dwarf_tag(field) == DW_TAG_inheritance && die_plain_type(field, &base))
+	if (libdw.dwarf_tag(field) == DW_TAG_inheritance && die_plain_type(field, &base))
 		buffer_printf(printer->out, "<%s> = ", die_name(&base));
 	else if (*die_name(field))
 		buffer_printf(printer->out, "%s%s", die_name(field),
@@ -273,14 +273,14 @@ static enum absence add_variant(struct printer *printer, Dwarf_Die *variants, st
 	if (die_reference(variants, DW_AT_discr, &member))
 		NEED(read_discriminant(printer, &member, part, &size, &number));
 	for_each_child (variant, variants) {
-		if (dwarf_tag(&variant) != DW_TAG_variant)
+		if (libdw.dwarf_tag(&variant) != DW_TAG_variant)
 			continue;
 		if (die_number(&variant, DW_AT_discr_value, &own)
 			    ? bits_cut(own, 8 * size) == number
 			    : !chosen.addr)
 			chosen = variant;
 	}
-	if (!chosen.addr || dwarf_child(&chosen, &member))
+	if (!chosen.addr || libdw.dwarf_child(&chosen, &member))
 		return UNSUPPORTED;
 	printer->has_part |= size > 0;
 	add_field(printer, &member, part);
@@ -298,7 +298,7 @@ static enum absence add_struct(struct printer *printer, Dwarf_Die *type, struct 
 	if (sequence_of(type, printer->activation->language, &sequence))
 		return add_sequence(printer, &sequence, part);
 	for_each_child (field, type)
-		if (dwarf_tag(&field) == DW_TAG_variant_part)
+		if (libdw.dwarf_tag(&field) == DW_TAG_variant_part)
 			return add_variant(printer, &field, part);
 	if (printer->is_rust && strchr("&*", *name))
 		add(printer, "pointer");
@@ -330,7 +330,7 @@ static enum absence add_reference(struct printer *printer, Dwarf_Die *type, stru
 	buffer_printf(printer->out, "@0x%" PRIx64, target.address);
 	/* Objects that refer to each other would fill the text. */
 	if (printer->depth == 1 && die_plain_type(type, &target_type) &&
-	    dwarf_tag(&target_type) != DW_TAG_subroutine_type) {
+	    libdw.dwarf_tag(&target_type) != DW_TAG_subroutine_type) {
 		add(printer, ": ");
 		add_part(printer, &target_type, (struct part){&target, 0});
 	}
@@ -342,7 +342,7 @@ static enum absence add_typed(struct printer *printer, Dwarf_Die *type, struct p
 	uint8_t bytes[SCALAR_LIMIT] = {0};
 	struct array_shape shape;
 	uint64_t size;
-	int tag = dwarf_tag(type);
+	int tag = libdw.dwarf_tag(type);
 	bool is_struct = tag == DW_TAG_structure_type || tag == DW_TAG_class_type ||
 			 tag == DW_TAG_union_type;
 

@@ -49,7 +49,7 @@ bool scalar_is_signed(Dwarf_Die *type)
 {
 	Dwarf_Die base = *type;
 
-	if (dwarf_tag(type) == DW_TAG_enumeration_type && !die_plain_type(type, &base))
+	if (libdw.dwarf_tag(type) == DW_TAG_enumeration_type && !die_plain_type(type, &base))
 		base = *type;
 
 	uint64_t encoding = die_number_or(&base, DW_AT_encoding, 0);
@@ -59,7 +59,7 @@ bool scalar_is_signed(Dwarf_Die *type)
 
 bool scalar_is_text(Dwarf_Die *type)
 {
-	return dwarf_tag(type) == DW_TAG_base_type && dwarf_bytesize(type) == 1 &&
+	return libdw.dwarf_tag(type) == DW_TAG_base_type && libdw.dwarf_bytesize(type) == 1 &&
 	       (!strcmp(die_name(type), "char") || !strcmp(die_name(type), "char8_t"));
 }
 
@@ -166,7 +166,7 @@ static void add_enumeration(struct buffer *out, Dwarf_Die *type, const uint8_t *
 	Dwarf_Die enumerator;
 
 	for_each_child (enumerator, type) {
-		if (dwarf_tag(&enumerator) != DW_TAG_enumerator)
+		if (libdw.dwarf_tag(&enumerator) != DW_TAG_enumerator)
 			continue;
 		if (enumerator_value(&enumerator, size) == number) {
 			add_enumerator(out, type, &enumerator);
@@ -214,7 +214,7 @@ static void add_pointer(struct buffer *out, struct activation *activation, Dwarf
 	buffer_printf(out, "0x%" PRIx64, address);
 	if (!address || !die_plain_type(type, &target))
 		return;
-	if (dwarf_tag(&target) == DW_TAG_subroutine_type)
+	if (libdw.dwarf_tag(&target) == DW_TAG_subroutine_type)
 		add_function_name(out, thread->space, address);
 	if (!scalar_is_text(&target) || !language_is_like_c(activation->language))
 		return;
@@ -226,7 +226,7 @@ static void add_pointer(struct buffer *out, struct activation *activation, Dwarf
 enum absence scalar_add(struct buffer *out, struct activation *activation, Dwarf_Die *type,
 			const uint8_t bytes[SCALAR_LIMIT], size_t size)
 {
-	int tag = dwarf_tag(type);
+	int tag = libdw.dwarf_tag(type);
 
 	if (tag == DW_TAG_base_type)
 		return add_base(out, activation, type, bytes, size);

@@ -23,7 +23,7 @@ static bool has_members(Dwarf_Die *type, const char *pointer, const char *length
 	*sequence = (struct sequence){0};
 	return find_child(type, length, &sequence->length_offset, &member) &&
 	       find_child(type, pointer, &sequence->pointer_offset, &member) &&
-	       dwarf_tag(&member) == DW_TAG_pointer_type &&
+	       libdw.dwarf_tag(&member) == DW_TAG_pointer_type &&
 	       die_plain_type(&member, &sequence->element);
 }
 
@@ -38,7 +38,7 @@ static bool is_rust_vector(Dwarf_Die *type, struct sequence *sequence)
 		return false;
 	for (size_t i = 0; i < ARRAY_SIZE(wrappers); i++)
 		find_child(&inner, wrappers[i], &sequence->pointer_offset, &inner);
-	return dwarf_tag(&inner) == DW_TAG_pointer_type &&
+	return libdw.dwarf_tag(&inner) == DW_TAG_pointer_type &&
 	       find_child(type, "len", &sequence->length_offset, &inner);
 }
 

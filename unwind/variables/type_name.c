@@ -37,7 +37,7 @@ static void add_enclosing_names(struct speller *speller, Dwarf_Die *type)
 {
 	Dwarf_Die scope, child;
 
-	if (!dwarf_diecu(type, &scope, NULL, NULL))
+	if (!libdw.dwarf_diecu(type, &scope, NULL, NULL))
 		return;
 	for (int depth = 0; depth < NESTING_LIMIT; depth++) {
 		Dwarf_Die holder = {0};
@@ -48,9 +48,9 @@ static void add_enclosing_names(struct speller *speller, Dwarf_Die *type)
 			holder = child;
 		}
 		if (!holder.addr || holder.addr == type->addr ||
-		    dwarf_tag(&holder) == DW_TAG_subprogram)
+		    libdw.dwarf_tag(&holder) == DW_TAG_subprogram)
 			return;
-		add(speller, dwarf_diename(&holder) ?: "(anonymous)");
+		add(speller, libdw.dwarf_diename(&holder) ?: "(anonymous)");
 		add(speller, "::");
 		scope = holder;
 	}
@@ -58,10 +58,10 @@ static void add_enclosing_names(struct speller *speller, Dwarf_Die *type)
 
 static void add_named(struct speller *speller, Dwarf_Die *type)
 {
-	int tag = dwarf_tag(type);
+	int tag = libdw.dwarf_tag(type);
 
 	die_reference(type, DW_AT_signature, type);
-	if (is_c(speller->language) || !dwarf_diename(type))
+	if (is_c(speller->language) || !libdw.dwarf_diename(type))
 		add(speller, tag == DW_TAG_structure_type     ? "struct "
 			     : tag == DW_TAG_class_type	      ? "class "
 			     : tag == DW_TAG_union_type	      ? "union "
@@ -69,12 +69,12 @@ static void add_named(struct speller *speller, Dwarf_Die *type)
 							      : "");
 	else if (speller->language != DW_LANG_Go)
 		add_enclosing_names(speller, type);
-	add(speller, dwarf_diename(type) ?: "{...}");
+	add(speller, libdw.dwarf_diename(type) ?: "{...}");
 }
 
 static const char *qualifier_of(Dwarf_Die *type)
 {
-	switch (dwarf_tag(type)) {
+	switch (libdw.dwarf_tag(type)) {
 	case DW_TAG_const_type:
 		return "const";
 	case DW_TAG_volatile_type:
@@ -90,7 +90,7 @@ static const char *qualifier_of(Dwarf_Die *type)
 
 static const char *pointer_sign(Dwarf_Die *type)
 {
-	switch (type && !dwarf_diename(type) ? dwarf_tag(type) : 0) {
+	switch (type && !libdw.dwarf_diename(type) ? libdw.dwarf_tag(type) : 0) {
 	case DW_TAG_pointer_type:
 		return "*";
 	case DW_TAG_reference_type:
@@ -106,8 +106,9 @@ static const char *pointer_sign(Dwarf_Die *type)
 
 static bool has_suffix(Dwarf_Die *type)
 {
-	return type && !dwarf_diename(type) &&
-	       (dwarf_tag(type) == DW_TAG_array_type || dwarf_tag(type) == DW_TAG_subroutine_type);
+	return type && !libdw.dwarf_diename(type) &&
+	       (libdw.dwarf_tag(type) == DW_TAG_array_type ||
+		libdw.dwarf_tag(type) == DW_TAG_subroutine_type);
 }
 
 static void add_type(struct speller *speller, Dwarf_Die *type);
@@ -150,7 +151,7 @@ static void add_length(struct speller *speller, Dwarf_Die *range)
 
 static void add_suffix(struct speller *speller, Dwarf_Die *type)
 {
-	bool is_array = dwarf_tag(type) == DW_TAG_array_type;
+	bool is_array = libdw.dwarf_tag(type) == DW_TAG_array_type;
 	Dwarf_Die child, storage;
 	const char *separator = "";
 
@@ -160,7 +161,7 @@ static void add_suffix(struct speller *speller, Dwarf_Die *type)
 		separator = is_array ? "][" : ", ";
 		if (is_array)
 			add_length(speller, &child);
-		else if (dwarf_tag(&child) == DW_TAG_formal_parameter && speller->steps > 0)
+		else if (libdw.dwarf_tag(&child) == DW_TAG_formal_parameter && speller->steps > 0)
 			add_type(speller, type_of(&child, &storage));
 		else
 			add(speller, "...");
@@ -187,8 +188,8 @@ static void add_type(struct speller *speller, Dwarf_Die *type)
 {
 	Dwarf_Die storage, range;
 
-	if (speller->language == DW_LANG_Rust && has_suffix(type) && !dwarf_child(type, &range) &&
-	    speller->steps-- > 0) {
+	if (speller->language == DW_LANG_Rust && has_suffix(type) &&
+	    !libdw.dwarf_child(type, &range) && speller->steps-- > 0) {
 		add(speller, "[");
 		add_type(speller, type_of(type, &storage));
 		add(speller, "; ");

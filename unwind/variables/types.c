@@ -10,9 +10,9 @@ static enum absence read_bound(struct activation *activation, Dwarf_Attribute *b
 	uint64_t size;
 
 	*number = 0;
-	if (!dwarf_formudata(bound, number))
+	if (!libdw.dwarf_formudata(bound, number))
 		return PRESENT;
-	if (!dwarf_formref_die(bound, &variable))
+	if (!libdw.dwarf_formref_die(bound, &variable))
 		return expression_number(activation, bound, 0, number);
 
 	struct value value = {0};
@@ -32,15 +32,16 @@ enum absence type_array_shape(struct activation *activation, Dwarf_Die *array,
 
 	shape->rank = 0;
 	for_each_child (range, array) {
-		if (dwarf_tag(&range) != DW_TAG_subrange_type || shape->rank == DIMENSION_LIMIT)
+		if (libdw.dwarf_tag(&range) != DW_TAG_subrange_type ||
+		    shape->rank == DIMENSION_LIMIT)
 			return UNSUPPORTED;
 
 		uint64_t *length = &shape->lengths[shape->rank++];
 
 		*length = 0;
-		if (dwarf_attr(&range, DW_AT_count, &bound)) {
+		if (libdw.dwarf_attr(&range, DW_AT_count, &bound)) {
 			NEED(read_bound(activation, &bound, length));
-		} else if (dwarf_attr(&range, DW_AT_upper_bound, &bound)) {
+		} else if (libdw.dwarf_attr(&range, DW_AT_upper_bound, &bound)) {
 			NEED(read_bound(activation, &bound, length));
 			*length += 1 - die_number_or(&range, DW_AT_lower_bound, 0);
 		}
@@ -50,7 +51,7 @@ enum absence type_array_shape(struct activation *activation, Dwarf_Die *array,
 
 enum absence type_complete(struct activation *activation, Dwarf_Die *type)
 {
-	return !dwarf_hasattr(type, DW_AT_declaration) ||
+	return !libdw.dwarf_hasattr(type, DW_AT_declaration) ||
 			       libdw_file_define(activation->file, type,
 						 &activation->inspector->failure) > 0
 		       ? PRESENT
@@ -62,7 +63,7 @@ enum absence type_size(struct activation *activation, Dwarf_Die *type, uint64_t 
 	struct array_shape shape = {.element = *type};
 	uint64_t count = 1;
 
-	for (int depth = 0; dwarf_tag(&shape.element) == DW_TAG_array_type; depth++) {
+	for (int depth = 0; libdw.dwarf_tag(&shape.element) == DW_TAG_array_type; depth++) {
 		Dwarf_Die array = shape.element;
 
 		if (depth == NESTING_LIMIT)
@@ -72,9 +73,9 @@ enum absence type_size(struct activation *activation, Dwarf_Die *type, uint64_t 
 			count *= shape.lengths[i];
 	}
 
-	int tag = dwarf_tag(&shape.element);
+	int tag = libdw.dwarf_tag(&shape.element);
 
-	if (!dwarf_hasattr(&shape.element, DW_AT_byte_size))
+	if (!libdw.dwarf_hasattr(&shape.element, DW_AT_byte_size))
 		NEED(type_complete(activation, &shape.element));
 	if (!die_number(&shape.element, DW_AT_byte_size, size)) {
 		if (tag != DW_TAG_pointer_type && tag != DW_TAG_reference_type &&

@@ -50,7 +50,7 @@ static void add_variable(struct listing *listing, Dwarf_Die *die)
 					      [UNSUPPORTED] = "unsupported"};
 	struct variables *variables = listing->variables;
 
-	if (!*die_name(die) || dwarf_hasattr(die, DW_AT_declaration) ||
+	if (!*die_name(die) || libdw.dwarf_hasattr(die, DW_AT_declaration) ||
 	    variables->list.count == VARIABLE_LIMIT)
 		return;
 
@@ -73,7 +73,8 @@ static bool find_instance(Dwarf_Die *scope, Dwarf_Die *declared, Dwarf_Die *inst
 	Dwarf_Die child;
 
 	for_each_child (child, scope) {
-		if (dwarf_tag(&child) == dwarf_tag(declared) && die_origin(child) == origin) {
+		if (libdw.dwarf_tag(&child) == libdw.dwarf_tag(declared) &&
+		    die_origin(child) == origin) {
 			*instance = child;
 			return true;
 		}
@@ -96,22 +97,22 @@ static void add_scope(struct listing *listing, Dwarf_Die *scope)
 {
 	Dwarf_Die origin, child, instance, packed;
 	bool has_origin = die_reference(scope, DW_AT_abstract_origin, &origin) &&
-			  (dwarf_tag(scope) == DW_TAG_lexical_block) ==
-				  (dwarf_tag(&origin) == DW_TAG_lexical_block);
+			  (libdw.dwarf_tag(scope) == DW_TAG_lexical_block) ==
+				  (libdw.dwarf_tag(&origin) == DW_TAG_lexical_block);
 
 	if (has_origin) {
 		for_each_child (child, &origin)
-			if (dwarf_tag(&child) == listing->tag)
+			if (libdw.dwarf_tag(&child) == listing->tag)
 				add_declared(listing, scope, &child);
 	}
 	for_each_child (child, scope) {
-		if (dwarf_tag(&child) == listing->tag &&
+		if (libdw.dwarf_tag(&child) == listing->tag &&
 		    !(has_origin && find_instance(&origin, &child, &instance)))
 			add_variable(listing, &child);
-		if (dwarf_tag(&child) != DW_TAG_GNU_formal_parameter_pack)
+		if (libdw.dwarf_tag(&child) != DW_TAG_GNU_formal_parameter_pack)
 			continue;
 		for_each_child (packed, &child)
-			if (dwarf_tag(&packed) == listing->tag)
+			if (libdw.dwarf_tag(&packed) == listing->tag)
 				add_variable(listing, &packed);
 	}
 }
@@ -125,15 +126,15 @@ static bool enter_scope(struct scopes *scopes, uint64_t pc)
 	if (count == SCOPE_LIMIT)
 		return false;
 	for_each_child (child, &scopes->dies[count - 1]) {
-		int tag = dwarf_tag(&child);
+		int tag = libdw.dwarf_tag(&child);
 
 		if (tag != DW_TAG_lexical_block && tag != DW_TAG_inlined_subroutine)
 			continue;
 
-		bool has_code =
-			dwarf_hasattr(&child, DW_AT_low_pc) || dwarf_hasattr(&child, DW_AT_ranges);
+		bool has_code = libdw.dwarf_hasattr(&child, DW_AT_low_pc) ||
+				libdw.dwarf_hasattr(&child, DW_AT_ranges);
 
-		if (has_code ? dwarf_haspc(&child, pc) <= 0 : tag != DW_TAG_lexical_block)
+		if (has_code ? libdw.dwarf_haspc(&child, pc) <= 0 : tag != DW_TAG_lexical_block)
 			continue;
 		scopes->dies[scopes->count++] = child;
 		if (enter_scope(scopes, pc) || has_code)
@@ -158,7 +159,7 @@ int variables_list(struct variables *variables, struct inspector *inspector, siz
 	if (scopes.count)
 		enter_scope(&scopes, listing.activation.pc);
 	for (size_t i = 0; i < scopes.count; i++) {
-		if (dwarf_tag(&scopes.dies[i]) != DW_TAG_lexical_block && seen++ == level)
+		if (libdw.dwarf_tag(&scopes.dies[i]) != DW_TAG_lexical_block && seen++ == level)
 			first = i;
 		if (seen == level + 1)
 			end = i + 1;

@@ -1,26 +1,13 @@
 #include "capture/sources/perf/probe_events.h"
 
 #include "capture/system/host.h"
+#include "capture/system/tracefs.h"
 #include "formats/base/file.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
-#include <sys/mount.h>
-
-/* Where tracefs isn't mounted, it gets a mount that no other process can see. */
-static int open_tracefs(void)
-{
-	if (access("/sys/kernel/tracing/events", F_OK) == 0)
-		return open("/sys/kernel/tracing", O_PATH | O_CLOEXEC);
-
-	AUTO_CLOSE int context = fsopen("tracefs", FSOPEN_CLOEXEC);
-
-	if (context < 0 || fsconfig(context, FSCONFIG_CMD_CREATE, NULL, NULL, 0) < 0)
-		return -1;
-	return fsmount(context, FSMOUNT_CLOEXEC, 0);
-}
 
 /* A file is named by its descriptor, because a definition has no way to quote a path. */
 static bool write_definition(int tracefs, const struct probe_event *event,
@@ -68,7 +55,7 @@ int probe_events_define(struct probe_events *events, const struct trigger *trigg
 	if (!vector_reserve(&events->defined, events->defined.count + 1))
 		return fail_memory(error);
 	if (first)
-		events->tracefs = open_tracefs();
+		events->tracefs = tracefs_open();
 	/* The time tells recorders apart, whatever their PID namespaces. */
 	snprintf(event.name, sizeof(event.name), "unspool/probe_%" PRIu64 "_%zu", host_now(),
 		 events->defined.count);
