@@ -28,5 +28,5 @@ else
 fi
 show "$unspool" top "$profile" -n 12
 show "$unspool" unwind "$profile" -o "$out/python.html"
-show "$unspool" unwind "${crash[@]}" --signal any --vars
+show "$unspool" unwind "${crash[@]}" --signal any --no-kernel --vars
 printf '\nOpen %s in a browser for the flame graph of Python and C together.\n' "$out/python.html"
