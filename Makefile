@@ -180,6 +180,8 @@ MANDIR ?= $(PREFIX)/share/man
 UNITDIR ?= $(PREFIX)/lib/systemd/system
 COMPLETIONDIR ?= $(PREFIX)/share/bash-completion/completions
 
+COMMAND_PAGES := $(filter-out man/unspool-record.1,$(wildcard man/unspool-*.1))
+
 install: install-offline install-recorder ## install everything; takes PREFIX, DESTDIR and LIBDIR
 install-offline: install-tool install-shared install-development ## install all but the recorder
 
@@ -197,6 +199,7 @@ install-recorder: recorder ## install the recorder alone
 
 install-tool: $(BUILD)/unspool
 	$(call install_program,unspool)
+	install -m 644 $(COMMAND_PAGES) "$(DESTDIR)$(MANDIR)/man1"
 	install -D -m 644 man/spool.5 "$(DESTDIR)$(MANDIR)/man5/spool.5"
 
 install-shared: library
@@ -217,6 +220,7 @@ uninstall: ## remove what was installed; takes the same variables
 			"$(DESTDIR)$(COMPLETIONDIR)/$(name)" "$(DESTDIR)$(MANDIR)/man1/$(name).1") \
 		$(foreach name,$(SHARED) $(SONAME) libunspool.so libunspool.a pkgconfig/unspool.pc, \
 			"$(DESTDIR)$(LIBDIR)/$(name)") \
+		$(COMMAND_PAGES:man/%="$(DESTDIR)$(MANDIR)/man1/%") \
 		"$(DESTDIR)$(INCLUDEDIR)/unspool.h" "$(DESTDIR)$(MANDIR)/man3/libunspool.3" \
 		"$(DESTDIR)$(MANDIR)/man5/spool.5" "$(DESTDIR)$(UNITDIR)/unspool-record.service"
 

@@ -1,13 +1,13 @@
 # shellcheck shell=bash
 
-# assert_documented PAGE COMMAND...: each option in the command's help is in the manual page.
+# assert_documented PAGE COMMAND...: each option in the command's help is in that page or $SHARED_PAGE.
 assert_documented() {
 	local page=$ROOT/man/$1 options option missing=
 	options=$("${@:2}" --help | grep -oE '^ {2,6}(-[a-zA-Z?], )?--[a-z-]+' | tr -d ,)
 	assert_contains "$options" --help || return
 	for option in ${options//-\?/}; do
 		[[ $option == --help || $option == --usage ]] ||
-			grep -qE "^\..*\bFl ${option#-}( |$)" "$page" || missing+=" $option"
+			grep -qE "^\..*\bFl ${option#-}( |$)" "$page" "$ROOT/man/${SHARED_PAGE:-$1}" || missing+=" $option"
 	done
 	[[ -z $missing ]] || fail "$1 lacks options of ${*:2}:$missing"
 }

@@ -34,7 +34,7 @@ struct snapshot {
 static void snapshot_free(struct snapshot *snapshot)
 {
 	vector_for_each (subject, &snapshot->subjects) {
-		free((void *)subject->stack.span.data);
+		free((void *)subject->stack.spans->data);
 		chain_store_free(&subject->store);
 	}
 	free(snapshot->subjects.items);
@@ -49,7 +49,7 @@ static int copy_stack(struct snapshot *snapshot, struct subject *subject,
 {
 	const struct wire_thread *thread = &subject->thread;
 
-	free((void *)subject->stack.span.data);
+	free((void *)subject->stack.spans->data);
 	subject->stack = (struct stack_copy){0};
 	subject->chain = (struct chain){0};
 	if (!thread->register_count)
@@ -125,8 +125,8 @@ static struct capture capture_of(const struct snapshot *snapshot, const struct s
 			   .registers = {.layout = thread->register_count ? UNSPOOL_REGISTERS_ELF
 									  : UNSPOOL_REGISTERS_NONE,
 					 .values = {thread->registers, thread->register_count}},
-			   .spans = &subject->stack.span,
-			   .span_count = subject->stack.span.size > 0,
+			   .spans = subject->stack.spans,
+			   .span_count = subject->stack.count,
 			   .kernel_chain = {thread->kernel_chain, thread->kernel_depth}}};
 }
 

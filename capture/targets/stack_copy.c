@@ -2,6 +2,8 @@
 
 #include "capture/arch/arch.h"
 
+#define OUTERMOST_SIZE (16 * KIB)
+
 static int turn_to(struct stack_copier *copier, uint32_t pid, uint32_t tid,
 		   struct unspool_error *error)
 {
@@ -49,12 +51,18 @@ int stack_copy(struct stack_copier *copier, const struct wire_thread *thread,
 	uint64_t start = MAX(sp - machine->red_zone, map.start);
 	uint64_t size = MIN(top - start, top == map.end ? copier->options->unknown_stack_size
 							: copier->options->stack_size);
-	void *bytes = malloc(size + 1);
+	/* The outermost frames may lie beyond a huge one, as those of Ruby's threads do. */
+	uint64_t rest = top == map.end ? 0 : MIN(top - start - size, OUTERMOST_SIZE);
+	uint8_t *bytes = malloc(size + rest + 1);
 
 	if (!bytes)
 		return fail_memory(error);
 	*copy = (struct stack_copy){
-		{start, proc_read_memory(thread->tid, start, size, bytes), bytes},
-		size < top - start};
+		{{start, proc_read_memory(thread->tid, start, size, bytes), bytes},
+		 {top - rest,
+		  rest ? proc_read_memory(thread->tid, top - rest, rest, bytes + size) : 0,
+		  bytes + size}},
+		.is_cut = size + rest < top - start};
+	copy->count = copy->spans[0].size ? 1 + (copy->spans[1].size > 0) : 0;
 	return 0;
 }

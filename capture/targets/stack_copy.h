@@ -15,7 +15,8 @@ struct stack_copier {
 };
 
 struct stack_copy {
-	struct unspool_span span; /* the caller frees its data */
+	struct unspool_span spans[2]; /* the caller frees the data of the first */
+	size_t count;
 	bool is_cut;
 };
 

@@ -28,9 +28,9 @@
 
 /* Declares `item` as a pointer to each element in turn. */
 /* NOLINTBEGIN(bugprone-macro-parentheses): item is a declarator */
-#define vector_for_each(item, vector)                                                              \
-	for (__auto_type item = (vector)->items; item && item < (vector)->items + (vector)->count; \
-	     item++)
+#define vector_for_each(item, vector)                          \
+	for (typeof(*(vector)->items) *item = (vector)->items; \
+	     item && item < (vector)->items + (vector)->count; item++)
 /* NOLINTEND(bugprone-macro-parentheses) */
 
 static inline bool vector_grow(void *items_pointer, size_t *capacity, size_t wanted,

@@ -66,8 +66,8 @@ assert_layers() {
 	commands=$("$UNSPOOL" --help | sed -n 's/^  \([a-z]\+\)  \+.*/\1/p')
 	assert_contains "$commands" unwind
 	for command in $commands; do
-		grep -qx ".Ss $command" "$ROOT/man/unspool.1" || fail "no section on $command" || status=1
-		assert_documented unspool.1 "$UNSPOOL" "$command" || status=1
+		grep -q "Xr unspool-$command 1 Ta" "$ROOT/man/unspool.1" || fail "$command is not listed" || status=1
+		SHARED_PAGE=unspool.1 assert_documented "unspool-$command.1" "$UNSPOOL" "$command" || status=1
 	done
 	return $status
 }

@@ -152,3 +152,25 @@ fork ? wait : child()' >fork.pl
 	"$UNSPOOL" unwind out.spool -f jsonl -o stacks
 	assert_all stacks true 'runtime_frames == []'
 }
+
+@test "under a compiler to machine code, frames stay, and the innermost has no stale line" {
+	printf '%s\n' 'def count(n)' 'n.to_s' 'n -= 1 while n > 0' 'end' 'def outer = count(200_000)' \
+		'outer while Process.clock_gettime(Process::CLOCK_PROCESS_CPUTIME_ID) < 0.4' >jit.rb
+	printf '%s\n' '<?php function counts(int $n) {' '$sum = 0;' 'while ($n--) $sum += $n % 7; return $sum;' '}' \
+		'function outer() { return counts(200000) + 1; }' 'for ($i = 0; $i < 1000; $i++) outer();' >jit.php
+	for command in "ruby --yjit jit.rb" "php -dopcache.enable_cli=1 -dopcache.jit_buffer_size=8M
+			-dopcache.jit=function -dopcache.file_update_protection=0 jit.php"; do
+		# shellcheck disable=SC2086
+		record -- "$BIN"/$command
+		assert_equal "$(query stacks 'map(select(runtime_path | test(";outer;counts?$")) | runtime_frames[-1].line)
+			| [length > 100, (map(select(. == 2)) | length < 10)]')" '[true,true]'
+	done
+}
+
+@test "a snapshot reaches past the huge frame at the start of a thread of Ruby's" {
+	"$BIN/ruby" -e 'Thread.new { File.write("ready", ""); sleep }; sleep' 3>&- &
+	target=$!
+	eventually test -e ready
+	record -e snapshot -p $target
+	assert_all stacks '.tid != .pid' '.stop == "root"'
+}

@@ -150,6 +150,10 @@ assert_nearly_all_whole() {
 	"$RECORD" -o plain.spool -- java -XX:+PreserveFramePointer Spin word
 	run -0 "$UNSPOOL" unwind plain.spool -o /dev/null
 	[[ $output =~ [0-9]+%\ of\ the\ frames\ have\ no\ name\ and\ are\ in\ Java.*--ask-jvm ]]
+	"$RECORD" -o half.spool --ask-jvm -- unshare --mount --pid --fork --mount-proc \
+		sh -c 'mount --bind . /tmp && cd /tmp && java Spin word'
+	run -0 "$UNSPOOL" unwind half.spool -o /dev/null
+	assert_contains "$output" "no frame pointers; run java with -XX:+PreserveFramePointer"
 	"$RECORD" -o asked.spool --ask-jvm -- unshare --mount --pid --fork --mount-proc \
 		sh -c 'mount --bind . /tmp && cd /tmp && java -XX:+PreserveFramePointer Spin word' >printed
 	[[ ! -s printed ]]

@@ -14,12 +14,15 @@ static const char kernel[] = "the kernel; unwind or `unspool pack' perf.data as 
 static const char generated[] =
 	"generated code; have its compiler write /tmp/perf-PID.map or a jitdump";
 
+static const char java[] =
+	"Java's generated code; run java with -XX:+PreserveFramePointer, and record "
+	"with --ask-jvm";
+
 /* Each is known by how the name of a file of the same process starts. */
 static const struct {
 	const char *file, *advice;
 } compilers[] = {
-	{"libjvm.so", "Java's generated code; run java with -XX:+PreserveFramePointer, and record "
-		      "with --ask-jvm"},
+	{"libjvm.so", java},
 	{"libcoreclr.so", ".NET's generated code; run it with DOTNET_PerfMapEnabled=3, and "
 			  "DOTNET_ReadyToRun=0 for its libraries"},
 	{"node",
@@ -75,12 +78,29 @@ static uint64_t find_gap(struct gaps *gaps, const struct space *space,
 		       : 0;
 }
 
+/* Having names doesn't get a stack through such code. */
+static void count_dead_end(struct gaps *gaps, const struct space *space,
+			   const struct unspool_stack *stack)
+{
+	size_t count = stack->frame_count;
+
+	while (count && stack->frames[count - 1].method == UNSPOOL_METHOD_RUNTIME)
+		count--;
+	if (!count || !stack->frames[count - 1].jit || !stack->frames[count - 1].map)
+		return;
+	if (!gaps->dead_ends++)
+		gaps->ends_in_java = gap_of(space, &stack->frames[count - 1]).advice == java;
+}
+
 bool gaps_count(struct gaps *gaps, const struct space *space, const struct unspool_stack *stack)
 {
 	const struct unspool_map *last = NULL;
 	uint64_t number = 0;
 
 	gaps->frames += stack->frame_count;
+	gaps->stacks++;
+	if (stack->stop == UNSPOOL_STOP_NO_RULE)
+		count_dead_end(gaps, space, stack);
 	for (const struct unspool_frame *frame = stack->frames;
 	     frame < stack->frames + stack->frame_count; frame++) {
 		if (frame->function)
@@ -107,6 +127,16 @@ bool gaps_count(struct gaps *gaps, const struct space *space, const struct unspo
 
 void gaps_add_notes(const struct gaps *gaps, struct buffer *notes)
 {
+	if ((double)gaps->dead_ends > LARGE_SHARE * (double)gaps->stacks)
+		buffer_printf(
+			notes,
+			"%.0f%% of the stacks end in generated code that keeps no frame pointers; "
+			"%s%c",
+			100.0 * (double)gaps->dead_ends / (double)gaps->stacks,
+			gaps->ends_in_java
+				? "run java with -XX:+PreserveFramePointer"
+				: "have its compiler keep them or write a jitdump, or turn it off",
+			0);
 	vector_for_each (gap, &gaps->list) {
 		double share = (double)gap->frames / (double)gaps->frames;
 

@@ -12,6 +12,8 @@ struct gap {
 
 /* All zeroes is none. */
 struct gaps {
+	uint64_t stacks, dead_ends; /* the latter end in named, generated code */
+	bool ends_in_java;
 	uint64_t frames, unnamed;
 	VECTOR(struct gap) list;
 	struct table numbers; /* by the address of a path, or of advice */

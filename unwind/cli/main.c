@@ -40,7 +40,7 @@ static void print_usage(FILE *stream)
 	fputs("\nExample:\n"
 	      "  sudo unspool-record -o app.spool -- ./app\n"
 	      "  unspool unwind app.spool\n\n"
-	      "See `unspool COMMAND --help' and unspool(1).\n",
+	      "See `unspool COMMAND --help', unspool(1) and unspool-COMMAND(1).\n",
 	      stream);
 }
 

@@ -116,6 +116,8 @@ static void decode(uint64_t version, struct cursor object, uint32_t position,
 	if (version >= 304 && cursor_skip_text(&path, "<internal:"))
 		return;
 	interpreter_add_text(&place->file, path);
+	if (position == RUBY_NO_POSITION)
+		return;
 	/* The pc is past the instruction that is running. */
 	if (cursor_left(&entries) > RUBY_ENTRY_SIZE)
 		cursor_take_array(&entries, entry_at(index, MAX(position / 8, 1U) - 1),

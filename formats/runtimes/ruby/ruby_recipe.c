@@ -140,13 +140,16 @@ static void read_frame(const struct ruby_build *build, struct recipe_writer *out
 	recipe_sum(out, R_POSITION, PC, DATA, -1);
 	recipe_load(out, SIZE, BODY, BODY_WORDS, 4);
 	recipe_sum(out, SIZE, R_ZERO, SIZE, 8);
-	recipe_below(out, R_BROKEN, SIZE, R_POSITION);
-	recipe_set(recipe_when(out, R_FAILED), R_BROKEN, R_ONE, 0);
+	recipe_below(out, TEST, SIZE, R_POSITION);
+	recipe_set(out, R_BROKEN, R_FAILED, 0);
 	/* Each block of the index of lines is an object of its own. The pc is one word further on.
 	 */
 	recipe_set(out, BLOCK, R_POSITION,
 		   INT64_C(8) * (RUBY_BLOCK_POSITIONS - RUBY_NEAR_POSITIONS - 1));
 	recipe_bits(out, BLOCK, BLOCK, 12, UINT32_MAX);
+	/* Compiled code leaves an earlier frame's pc in place until it makes a call. */
+	recipe_set(recipe_when(out, TEST), BLOCK, R_ZERO, 0);
+	recipe_set(recipe_when(out, TEST), R_POSITION, R_ZERO, RUBY_NO_POSITION);
 	recipe_sum(out, R_CODE, OBJECT, BLOCK, 1);
 }
 

@@ -1,5 +1,7 @@
 #include "unwind/runtimes/interpreted/weave.h"
 
+#include "formats/recording/maps.h"
+
 /* An evaluator has linked in its frame within this many bytes of its start. */
 #define PROLOGUE_SIZE 512
 #define NOWHERE SIZE_MAX
@@ -15,7 +17,7 @@ struct weaver {
 	struct trace *trace;
 	const struct unspool_frame *frames;
 	size_t next; /* the first native frame that may still run something */
-	bool marked, failed;
+	bool lacks_evaluators, marked, failed;
 };
 
 typedef VECTOR(size_t) index_list;
@@ -158,6 +160,37 @@ static uint64_t frame_size(const struct trace *trace, size_t index)
 		       : 0;
 }
 
+static bool is_generated(const struct unspool_frame *frame)
+{
+	return !frame->has_address && frame->map && maps_is_generated(frame->map);
+}
+
+/* Compiled code may keep its evaluator's frame pointer, which then leads past that. */
+static bool may_hide_evaluator(const struct weaver *weaver, const struct unspool_frame *frame,
+			       size_t index)
+{
+	return is_generated(frame) && index + 1 < weaver->trace->frames.count &&
+	       weaver->trace->frames.items[index + 1].method == UNSPOOL_METHOD_FRAME_POINTER &&
+	       !is_evaluator(weaver->interpreter, next_real(frame + 1));
+}
+
+/* Compiled code says where it is only before a call, so the innermost line would be an old one. */
+static void drop_stale_line(struct weaver *weaver)
+{
+	struct added_frame *innermost = weaver->trace->added.items;
+	const struct unspool_frame *frame = weaver->frames;
+
+	for (size_t i = 0; weaver->trace->added.count && innermost->frame.line &&
+			   i <= innermost->runner && i < weaver->trace->frames.count;
+	     i++, frame++) {
+		frame = next_real(frame);
+		if (!is_generated(frame))
+			continue;
+		innermost->frame.line = 0;
+		innermost->frame.key++;
+	}
+}
+
 /* In a stripped file the cold part of an evaluator has no name, but its frame is the same size. */
 static void list_evaluators(struct weaver *weaver, uint64_t nameless_size, index_list *list)
 {
@@ -168,6 +201,7 @@ static void list_evaluators(struct weaver *weaver, uint64_t nameless_size, index
 	for (size_t i = 0; i < weaver->trace->frames.count; i++, frame++) {
 		frame = next_real(frame);
 		if (!is_evaluator(weaver->interpreter, frame) &&
+		    !(weaver->lacks_evaluators && may_hide_evaluator(weaver, frame, i)) &&
 		    !(nameless_size && frame->machinery && !frame->function &&
 		      frame_size(weaver->trace, i) == nameless_size))
 			continue;
@@ -202,10 +236,14 @@ static void place_by_count(struct weaver *weaver, const struct chain *chain)
 		return;
 	}
 	list_evaluators(weaver, 0, &evaluators);
-	if (evaluators.count && evaluators.count < runs)
-		list_evaluators(weaver,
-				frame_size(weaver->trace, evaluators.items[evaluators.count - 1]),
-				&evaluators);
+	weaver->lacks_evaluators = evaluators.count < runs;
+	if (weaver->lacks_evaluators)
+		list_evaluators(
+			weaver,
+			evaluators.count
+				? frame_size(weaver->trace, evaluators.items[evaluators.count - 1])
+				: 0,
+			&evaluators);
 
 	bool both_whole = (chain->end == CHAIN_WHOLE || own < chain->count) &&
 			  weaver->trace->stop == UNSPOOL_STOP_ROOT;
@@ -229,6 +267,8 @@ static void place_by_count(struct weaver *weaver, const struct chain *chain)
 	add_run(weaver, end, chain->frames + own, chain->count - own);
 	if (chain->end == CHAIN_TOO_DEEP)
 		add_mark(weaver, own < chain->count ? end : runner, TOO_DEEP);
+	if (weaver->interpreter->pushes_early)
+		drop_stale_line(weaver);
 }
 
 static bool may_be_interpreting(const struct weaver *weaver)
