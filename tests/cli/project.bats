@@ -67,7 +67,8 @@ assert_layers() {
 	assert_contains "$commands" unwind
 	for command in $commands; do
 		grep -q "Xr unspool-$command 1 Ta" "$ROOT/man/unspool.1" || fail "$command is not listed" || status=1
-		SHARED_PAGE=unspool.1 assert_documented "unspool-$command.1" "$UNSPOOL" "$command" || status=1
+		SHARED_PAGES="unspool.1 $(sed -n 's/^[.]Xr \(unspool-\(top\|pack\)\) 1.*/\1.1/p' "$ROOT/man/unspool-$command.1")" \
+			assert_documented "unspool-$command.1" "$UNSPOOL" "$command" || status=1
 	done
 	return $status
 }

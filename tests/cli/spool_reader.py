@@ -202,7 +202,7 @@ def extend(data: bytes) -> Iterator[bytes]:
     """Makes the additions that a later writer may make without raising the version."""
     for _, label, content in chunks(data):
         grown = b"".join(
-            struct.pack("<BI", kind, len(body.data) + 5) + body.data + b"\0more" + b"\xc8\3\0\0\0new"
+            struct.pack("<BI", kind, len(body.data) + 6) + body.data + b"\0\0more" + b"\xc8\3\0\0\0new"
             for kind, body in records(content)
         )
         sequence = label.sequence + (label.sequence > 0)

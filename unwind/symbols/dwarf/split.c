@@ -73,17 +73,25 @@ static struct dw_unit *match_unit(struct dw_splits *splits, struct dw_split *spl
 	return NULL;
 }
 
+/* DWARF's DW_SECT_ numbers, which older versions of dwarf.h lack. */
+enum {
+	COLUMN_INFO = 1,
+	COLUMN_ABBREV = 3,
+	COLUMN_STR_OFFSETS = 6,
+	COLUMN_RNGLISTS = 8,
+};
+
 /* The section that a column of a package's index is about, or -1 if it isn't needed. */
 static int column_section(uint32_t column, uint16_t version)
 {
 	switch (column) {
-	case DW_SECT_INFO:
+	case COLUMN_INFO:
 		return DEBUG_INFO;
-	case DW_SECT_ABBREV:
+	case COLUMN_ABBREV:
 		return DEBUG_ABBREV;
-	case DW_SECT_STR_OFFSETS:
+	case COLUMN_STR_OFFSETS:
 		return DEBUG_STR_OFFSETS;
-	case DW_SECT_RNGLISTS:
+	case COLUMN_RNGLISTS:
 		return version == 5 ? DEBUG_RNGLISTS : -1;
 	default:
 		return -1;
