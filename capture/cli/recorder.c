@@ -76,19 +76,31 @@ static void raise_priority(void)
 }
 
 /* The command that was given, or that of the only process named. */
+/* The value of a setting may be a secret, and so may a script. The environment is not recorded. */
+static void add_discreetly(struct buffer *command, const char *word)
+{
+	const bool is_text = command->size && strpbrk(word, " \t\n");
+	const char *equals = strchr(word, '=');
+	char shown[128];
+
+	snprintf(shown, sizeof(shown), "%.*s...",
+		 is_text || !equals ? 0 : (int)MIN(equals + 1 - word, 100), word);
+	command_add_word(command, is_text || equals ? shown : word);
+}
+
 static int describe_command(struct recorder *recorder, struct unspool_error *error)
 {
 	CLEANUP(buffer_free) struct buffer words = {0};
 
 	for (char **word = recorder->options->command; word && *word; word++)
-		command_add_word(&recorder->command_text, *word);
+		add_discreetly(&recorder->command_text, *word);
 	if (!recorder->options->command && recorder->options->pids.count == 1)
 		TRY(proc_read(&words, error, "/proc/%" PRIu32 "/cmdline",
 			      recorder->options->pids.items[0]));
 	/* A server that sets its title leaves empty words behind it. */
 	for (size_t at = 0; at < words.size; at += strlen((char *)words.data + at) + 1)
 		if (words.data[at])
-			command_add_word(&recorder->command_text, (char *)words.data + at);
+			add_discreetly(&recorder->command_text, (char *)words.data + at);
 	if (recorder->command_text.size)
 		recorder->recording.command = buffer_text(&recorder->command_text);
 	return 0;

@@ -80,6 +80,9 @@ void exec_files_follow(struct exec_files *files, uint32_t pid, bool recorded)
 {
 	if (!files->recorded || pid >= PID_LIMIT || is_recorded(files, pid) == recorded)
 		return;
+	/* All of its life may have passed since the last reading. */
+	if (!recorded)
+		exec_files_read(files);
 	files->recorded[pid / CHAR_BIT] ^= BIT(pid % CHAR_BIT);
 	/* Its maps may yet come, from another CPU. */
 	vector_for_each (file, &files->waiting)

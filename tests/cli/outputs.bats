@@ -66,8 +66,9 @@ assert_totals() {
 	assert_equal "$(grep " $2: \$" out.perf | awk '{ print $(NF - 1) }' | sum)" "$4"
 	assert_equal "$(unspool top "$1" --event "$2" --by thread --json | jq -c '.events[0] | [.sum, ([.rows[].self] | add)]')" "[$5,$5]"
 	assert_equal "$(page_data out.html | jq --arg event "$2" '.profiles[0]
-		| (.events | map(.name) | index($event)) as $wanted | .entries
-		| [.[range(0; length; 6):] | select(.[2] == $wanted)[3]] | add')" "$5"
+		| (.events | map(.name) | index($event)) as $wanted | .events[$wanted].unit as $unit | .entries
+		| [.[range(0; length; 6):] | select(.[2] == $wanted)[3]] | add
+		| if $unit == "samples" then . else . / 1000 end')" "$5"
 }
 
 @test "totals agree for a recording of several threads" {

@@ -112,8 +112,7 @@ class Recording:
             if kind == HEADER:
                 _, self.machine, *_ = [body.leb() for _ in range(6)]
                 _ = [body.string() for _ in range(3)]
-                if body.at < len(body.data):
-                    body.string()
+                _ = [body.string() for _ in range(2) if body.at < len(body.data)]
             elif kind == OBJECT:
                 self.objects.append(body.take(body.leb()))
             elif kind == CHAIN:

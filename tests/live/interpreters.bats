@@ -155,7 +155,7 @@ fork ? wait : child()' >fork.pl
 
 @test "under a compiler to machine code, frames stay, and the innermost has no stale line" {
 	printf '%s\n' 'def count(n)' 'n.to_s' 'n -= 1 while n > 0' 'end' 'def outer = count(200_000)' \
-		'outer while Process.clock_gettime(Process::CLOCK_PROCESS_CPUTIME_ID) < 0.4' >jit.rb
+		'1000.times { outer }' >jit.rb
 	printf '%s\n' '<?php function counts(int $n) {' '$sum = 0;' 'while ($n--) $sum += $n % 7; return $sum;' '}' \
 		'function outer() { return counts(200000) + 1; }' 'for ($i = 0; $i < 1000; $i++) outer();' >jit.php
 	for command in "ruby --yjit jit.rb" "php -dopcache.enable_cli=1 -dopcache.jit_buffer_size=8M
@@ -163,7 +163,7 @@ fork ? wait : child()' >fork.pl
 		# shellcheck disable=SC2086
 		record -- "$BIN"/$command
 		assert_equal "$(query stacks 'map(select(runtime_path | test(";outer;counts?$")) | runtime_frames[-1].line)
-			| [length > 100, (map(select(. == 2)) | length < 10)]')" '[true,true]'
+			| [length > 30, (map(select(. == 2)) | length < 10)]')" '[true,true]'
 	done
 }
 

@@ -9,9 +9,9 @@ setup() {
 }
 
 @test "a recording has its command, which trim drops" {
-	"$RECORD" -o dump.spool -- sh -c 'sleep 0.1' "$(printf '%2000s' '' | tr ' ' x)"
+	"$RECORD" -o dump.spool -- sh -c 'sleep 0.1' --token=hidden "$(printf '%2000s' '' | tr ' ' x)"
 	run -0 jq -r .command <("$UNSPOOL" info dump.spool --json)
-	[[ $output == "sh -c 'sleep 0.1' xxx"*x... && ${#output} == 1027 ]]
+	[[ $output == "sh -c ... --token=... xxx"*x... && ${#output} == 1027 ]]
 	"$UNSPOOL" trim dump.spool -o trimmed.spool
 	"$UNSPOOL" info trimmed.spool --json | jq -e 'has("command") | not'
 	sleep 9 3>&- &
