@@ -10,6 +10,7 @@
 
 #include <inttypes.h>
 #include <stdatomic.h>
+#include <stdio.h>
 #include <sys/resource.h>
 
 #define DRAIN_INTERVAL_MS 50
