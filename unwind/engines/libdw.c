@@ -11,8 +11,8 @@
 #define THREAD_ID 1
 
 /* Headers before 0.188 lack it. */
-int dwfl_frame_reg(Dwfl_Frame *state, unsigned regno,
-		   Dwarf_Word *val); /* NOLINT(readability-redundant-declaration) */
+/* NOLINTNEXTLINE(readability-redundant-declaration) */
+int dwfl_frame_reg(Dwfl_Frame *state, unsigned regno, Dwarf_Word *val);
 
 /* clang-format off */
 #define FUNCTIONS(F) \

@@ -42,10 +42,11 @@ static bool relocate_module(const struct elf_image *image, uint64_t address, uin
 	const struct elf_section *section = elf_image_section(image, ".rela.dyn");
 	const struct elf_section *holder =
 		elf_image_section(image, ".go.module") ?: elf_image_section(image, ".noptrdata");
-	struct cursor all = section && holder && image->word_size == 8
-				    ? cursor_over(section->data, section->header.sh_size)
-				    : cursor_over(NULL, 0);
-	struct cursor rest = all;
+
+	if (!section || !holder || image->word_size != 8)
+		return false;
+
+	struct cursor all = cursor_over(section->data, section->header.sh_size), rest = all;
 	GElf_Rela first, next;
 
 	while (elf_take(&rest, 8, ELF_T_RELA, &first))

@@ -117,7 +117,7 @@ static inline __attribute__((always_inline)) enum outcome
 next_row(const struct dw_line_code *header, struct cursor *code, struct dw_row *row)
 {
 	while (cursor_left(code)) {
-		const uint8_t opcode = *code->at++;
+		const uint8_t opcode = cursor_u8(code);
 
 		if (opcode >= header->opcode_base) {
 			row->address +=
