@@ -73,7 +73,7 @@ fi
 	echo '#define PERL_CORE'
 	for header in $headers; do echo "#include <$header>"; done
 	echo '#undef printf'
-	echo 'int main(void) { printf("\t{");'
+	printf '%s\n' 'int main(void) { printf("\t{");'
 	"${language}_fields" | while read -r name value; do
 		echo "printf(\".$name = %ld, \", (long)($value));"
 	done

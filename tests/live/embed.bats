@@ -213,8 +213,8 @@ has_stacks_in() {
 	require_program dwz
 	for form in dwz dwz-5 dwo dwp; do
 		echo $form
-		mkdir -p $form/archive
-		cd $form
+		mkdir -p "$BATS_TEST_TMPDIR/$form/archive"
+		cd "$BATS_TEST_TMPDIR/$form" || return
 		case $form in
 		dwz*)
 			compile program chain.c && cp program twin
@@ -236,6 +236,5 @@ has_stacks_in() {
 		rm program
 		"$UNSPOOL" unwind full.spool -f jsonl -o stacks
 		assert_all stacks 'leaf == "inner"' 'frame("middle").inlined'
-		cd ..
 	done
 }

@@ -72,7 +72,7 @@ NAPS='runtime_lines | test("^[^;]*sleeper[.a-z]*:6;(main::)?outer@[^;]*:4;(.*;)?
 @test "names, files and lines are the interpreter's own, and reused addresses give no stale ones" {
 	for language in "${!SUFFIX[@]}"; do
 		echo "$language"
-		"$RECORD" -o "$language.spool" -e syscall:getppid -- \
+		"$RECORD" -o "$language.spool" --buffer-size 128M -e syscall:getppid -- \
 			env -i "$BIN/$language" "$TESTDATA/programs/calls.${SUFFIX[$language]}" 300 >truth
 		"$UNSPOOL" unwind "$language.spool" -f jsonl -o stacks
 		assert_own_view stacks truth

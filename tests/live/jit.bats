@@ -62,6 +62,7 @@ assert_nearly_all_whole() {
 
 @test "generated code keeps its caller in its prologue and epilogue" {
 	[[ $(uname -m) == x86_64 ]] || skip "only x86-64 leaves the return address on the stack"
+	compile tiny_jit "$ROOT/tests/live/programs/tiny_jit.c" -I"$ROOT" -D_GNU_SOURCE -O0 -DPAUSES
 	trace ./tiny_jit map
 	# The first call after each look at the clock finds no earlier frame record below it.
 	assert_equal "$(query stacks 'map(select(leaf == "inner")) | length > 0 and

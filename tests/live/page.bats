@@ -32,7 +32,7 @@ browser = Chromium(Path("browser").absolute())
 browser.open(Path("page.html").absolute())
 print(browser.facts("about"))
 browser.close()'
-	assert_contains "$output" "'Command': 'dd if=/dev/zero of=/dev/null bs=1 count=5000'"
+	assert_contains "$output" "'Command': 'dd if=... of=... bs=... count=...'"
 	assert_contains "${output//,/}" "$("$UNSPOOL" info dump.spool --json | jq .skipped) samples skipped: they came faster"
 }
 

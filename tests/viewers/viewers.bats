@@ -40,10 +40,10 @@ for _ in range(50):
 	"$UNSPOOL" unwind dump.spool -o out.jsonl
 	(speedscope out.trace) >table
 	assert_near "$(total table '[blocked]')" "$(query out.jsonl 'map(select(.event == "offcpu").weight) | add / 1e3')" 0.001
-	grep clock_nanosleep.*$'\t_start\t' table >calls
+	grep $'clock_nanosleep.*\t_start\t' table >calls
 	assert_near "$(total calls _start)" "$(query out.jsonl 'map(.duration_ns // 0) | add / 1e3')" 0.001
 	assert_near "$(total calls _start)" 500000 0.2
-	grep -v clock_nanosleep.*$'\t.*\t' table >own
+	grep -v $'clock_nanosleep.*\t.*\t' table >own
 	assert_near "$(total own _start)" "$(query out.jsonl 'map(select((.duration_ns | not) and .stop == "root").weight) | add / 1e3')" 0.05
 }
 

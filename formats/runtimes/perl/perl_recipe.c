@@ -61,6 +61,8 @@ static void start(const struct perl_build *build, struct recipe_writer *out)
 	enter_stack(at, out, R_ONE);
 	recipe_set(recipe_unless(out, R_FAILED), R_MORE, STATEMENT, 0);
 	recipe_set(out, NAME, CALL, 0);
+	recipe_set(out, SOURCE, STACK, 0);
+	recipe_set(out, PACKAGE, CONTEXTS, 0);
 }
 
 /* Sets TEST if the context whose first byte is in DATA is the block of an eval, and SIZE if any
@@ -84,19 +86,24 @@ static void find_first_slab(const struct perl_layout *at, struct recipe_writer *
 
 /*
  * The current statement is still the caller's at the start of a call, and the callee's after a
- * return or a die. This looks for the innermost call, counting down NAME, and sees if it is its
- * own.
+ * return or a die. This looks for the innermost call, counting down NAME through the
+ * contexts in PACKAGE of the stack in SOURCE, and sees if it is its own.
  */
 static void check_statement(const struct perl_layout *at, struct recipe_writer *out)
 {
-	recipe_sum(out, CONTEXT, CONTEXTS, NAME, at->context_size);
+	recipe_sum(out, CONTEXT, PACKAGE, NAME, at->context_size);
 	recipe_set(out, DATA, R_ZERO, 0);
 	recipe_load(recipe_when(out, NAME), DATA, CONTEXT, 0, 1);
 	test_for_eval(at, out);
 	load_number(out, TEST, NAME, CONTEXT, at->context_previous);
 	recipe_stop(recipe_when(out, TEST));
+	recipe_load(recipe_unless(out, NAME), TEST, SOURCE, at->stack_previous, 8);
+	recipe_set(recipe_when(out, TEST), SOURCE, TEST, 0);
+	recipe_load(recipe_when(out, TEST), PACKAGE, SOURCE, at->stack_contexts, 8);
+	recipe_set(recipe_when(out, TEST), PACKAGE, PACKAGE, -at->context_size);
+	load_number(out, TEST, NAME, SOURCE, at->stack_top_call);
+	recipe_stop(recipe_when(out, TEST));
 	recipe_set(out, R_FOUND, R_ONE, 0);
-	recipe_load(recipe_unless(out, NAME), SIZE, STACK, at->stack_previous, 8);
 	recipe_stop(recipe_when(out, SIZE));
 
 	recipe_load(recipe_unless(out, NAME), DATA, INTERPRETER, at->main_root, 8);
