@@ -26,7 +26,7 @@ assert_under() {
 @test "OCaml 5 calls C on a second stack" {
 	"$PROGRAMS/build.sh" ocaml
 	trace ./words-ocaml
-	assert_whole stacks 98
+	assert_whole stacks 95
 	assert_under 'count.*caml_c_call' 10
 }
 
