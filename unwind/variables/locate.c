@@ -121,7 +121,7 @@ static bool put_pieces(const struct expression *whole, struct value *value)
 static enum absence put_constant(Dwarf_Attribute *attribute, struct value *value)
 {
 	const char *text = libdw.dwarf_formstring(attribute);
-	unsigned form = dwarf_whatform(attribute);
+	unsigned form = attribute->form;
 	uint64_t number[2] = {0};
 	Dwarf_Block block = {sizeof(number), (uint8_t *)number};
 
