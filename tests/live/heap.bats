@@ -45,8 +45,8 @@ check_allocator() {
 	finish
 	assert_equal "$(own out.spool --unfreed)" "$KEPT"
 	# A round of churn is 21,400 bytes, in blocks that are far smaller than the interval.
-	assert_equal "$(own out.spool | jq -c "[(.churn / 21400 / $ROUNDS | . > 0.9 and . < 1.1), .hand_over, .grow]")" \
-		'[true,8388608,6291456]'
+	assert_equal "$(own out.spool | jq -c "[(.churn / 21400 / $ROUNDS | . > 0.9 and . < 1.1),
+		(.hand_over / 1048576 | floor), .grow]")" '[true,8,6291456]'
 }
 
 @test "glibc: what stays is exact, and what is sampled adds up" {

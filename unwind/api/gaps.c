@@ -102,7 +102,7 @@ bool gaps_count(struct gaps *gaps, const struct space *space, const struct unspo
 	if (stack->stop == UNSPOOL_STOP_NO_RULE)
 		count_dead_end(gaps, space, stack);
 	for (const struct unspool_frame *frame = stack->frames;
-	     frame < stack->frames + stack->frame_count; frame++) {
+	     frame && frame < stack->frames + stack->frame_count; frame++) {
 		if (frame->function)
 			continue;
 		gaps->unnamed++;

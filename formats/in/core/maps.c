@@ -185,6 +185,9 @@ static bool restore_moved(const struct loaded_file *file, struct unspool_map *ma
 /* The header is in the file's first map, or was moved too, and then the next map has the path. */
 static void restore_moved_code(struct core *core, const struct file_maps *files)
 {
+	if (!files->list.count)
+		return;
+
 	const struct unspool_map *next = files->list.items, *end = next + files->list.count;
 	struct loaded_file file = {0};
 
