@@ -76,7 +76,6 @@ static void raise_priority(void)
 	(void)!nice(-10);
 }
 
-/* The command that was given, or that of the only process named. */
 /* The value of a setting may be a secret, and so may a script. The environment is not recorded. */
 static void add_discreetly(struct buffer *command, const char *word)
 {
@@ -89,6 +88,7 @@ static void add_discreetly(struct buffer *command, const char *word)
 	command_add_word(command, is_text || equals ? shown : word);
 }
 
+/* The command that was given, or that of the only process named. */
 static int describe_command(struct recorder *recorder, struct unspool_error *error)
 {
 	CLEANUP(buffer_free) struct buffer words = {0};

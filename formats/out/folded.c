@@ -184,18 +184,9 @@ static const struct word *word_at(const struct folder *folder, const struct line
 	return &folder->words.items[be32toh(line->words[i])];
 }
 
-static void add_words(struct buffer *out, const struct folder *folder, const struct line *line)
-{
-	for (size_t i = 0; i < line->count; i++) {
-		const struct word *word = word_at(folder, line, i);
-
-		buffer_add(out, word->text, word->size);
-		buffer_add_char(out, i + 1 < line->count ? ';' : ' ');
-	}
-}
-
-/* Turns the text of the last line, in `scratch`, into that of this one. Each word ends in ';'. */
-static bool spell(struct folder *folder, const struct line *line, const struct line *last)
+/* Appends a line's words and a space. `last` is the line still spelled in `scratch`, or NULL. */
+static bool add_words(struct buffer *out, struct folder *folder, const struct line *line,
+		      const struct line *last)
 {
 	size_t same = 0;
 
@@ -212,7 +203,11 @@ static bool spell(struct folder *folder, const struct line *line, const struct l
 		if (!vector_push(&folder->ends, folder->scratch.size))
 			return false;
 	}
-	return !folder->scratch.failed;
+	if (folder->scratch.failed)
+		return false;
+	buffer_add(out, folder->scratch.data, folder->scratch.size - 1);
+	buffer_add_char(out, ' ');
+	return true;
 }
 
 static void folder_free(struct folder *folder)
@@ -238,10 +233,8 @@ static int write_profile(struct sink *sink, const struct profile *profile,
 	for (size_t i = 0; i < folder.lines.count; i++) {
 		const struct line *line = &folder.lines.items[i];
 
-		if (!spell(&folder, line, i ? line - 1 : NULL))
+		if (!add_words(&sink->out, &folder, line, i ? line - 1 : NULL))
 			return fail_memory(error);
-		buffer_add(&sink->out, folder.scratch.data, folder.scratch.size - 1);
-		buffer_add_char(&sink->out, ' ');
 		buffer_add_decimal(&sink->out, line->value);
 		buffer_add_char(&sink->out, '\n');
 		TRY(sink_drain(sink, error));
@@ -302,7 +295,8 @@ static int write_diff(struct sink *sink, const struct profile *before, const str
 		struct line was = order <= 0 ? old.lines.items[i++] : (struct line){0};
 		struct line is = order >= 0 ? new.lines.items[k++] : (struct line){0};
 
-		add_words(&sink->out, order <= 0 ? &old : &new, order <= 0 ? &was : &is);
+		if (!add_words(&sink->out, order <= 0 ? &old : &new, order <= 0 ? &was : &is, NULL))
+			return fail_memory(error);
 		add_scaled(&sink->out, was.value, old_sums[was.event], new_sums[was.event]);
 		buffer_printf(&sink->out, " %" PRIu64 "\n", is.value);
 		TRY(sink_drain(sink, error));

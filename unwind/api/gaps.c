@@ -78,18 +78,11 @@ static uint64_t find_gap(struct gaps *gaps, const struct space *space,
 		       : 0;
 }
 
-/* Having names doesn't get a stack through such code. */
-static void count_dead_end(struct gaps *gaps, const struct space *space,
-			   const struct unspool_stack *stack)
+void gaps_count_dead_end(struct gaps *gaps, const struct space *space,
+			 const struct unspool_frame *frame)
 {
-	size_t count = stack->frame_count;
-
-	while (count && stack->frames[count - 1].method == UNSPOOL_METHOD_RUNTIME)
-		count--;
-	if (!count || !stack->frames[count - 1].jit || !stack->frames[count - 1].map)
-		return;
-	if (!gaps->dead_ends++)
-		gaps->ends_in_java = gap_of(space, &stack->frames[count - 1]).advice == java;
+	if (frame->jit && frame->map && !gaps->dead_ends++)
+		gaps->ends_in_java = gap_of(space, frame).advice == java;
 }
 
 bool gaps_count(struct gaps *gaps, const struct space *space, const struct unspool_stack *stack)
@@ -99,8 +92,6 @@ bool gaps_count(struct gaps *gaps, const struct space *space, const struct unspo
 
 	gaps->frames += stack->frame_count;
 	gaps->stacks++;
-	if (stack->stop == UNSPOOL_STOP_NO_RULE)
-		count_dead_end(gaps, space, stack);
 	for (const struct unspool_frame *frame = stack->frames;
 	     frame && frame < stack->frames + stack->frame_count; frame++) {
 		if (frame->function)

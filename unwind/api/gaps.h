@@ -22,6 +22,10 @@ struct gaps {
 /* The paths of the frames' maps must outlive the gaps. False if memory ran out. */
 bool gaps_count(struct gaps *gaps, const struct space *space, const struct unspool_stack *stack);
 
+/* Takes the frame that had no rule: having names doesn't get a stack through generated code. */
+void gaps_count_dead_end(struct gaps *gaps, const struct space *space,
+			 const struct unspool_frame *frame);
+
 /* Appends a sentence, with its NUL, for each gap that is large. */
 void gaps_add_notes(const struct gaps *gaps, struct buffer *notes);
 

@@ -224,14 +224,16 @@ static int next_from_batches(struct unspool_input *input, struct unspool_error *
 static void count_stop(struct unspool_input *input, const struct unspool_stack *stack)
 {
 	input->stops[stack->stop]++;
-	if (stack->stop != UNSPOOL_STOP_MODULE_MISSING &&
-	    stack->stop != UNSPOOL_STOP_MODULE_MISMATCH)
-		return;
 
 	size_t count = stack->frame_count;
 
 	while (count && stack->frames[count - 1].method == UNSPOOL_METHOD_RUNTIME)
 		count--;
+	if (count && stack->stop == UNSPOOL_STOP_NO_RULE)
+		gaps_count_dead_end(&input->gaps, input->current.space, &stack->frames[count - 1]);
+	if (stack->stop != UNSPOOL_STOP_MODULE_MISSING &&
+	    stack->stop != UNSPOOL_STOP_MODULE_MISMATCH)
+		return;
 
 	const struct unspool_map *map = count ? stack->frames[count - 1].map : NULL;
 	const struct region *region = map ? space_region(input->current.space, map->start) : NULL;
