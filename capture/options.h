@@ -38,6 +38,7 @@ struct options {
 	VECTOR(const char *) events;
 	bool returns, unsafe_returns;
 	bool asks_jvms;
+	bool keeps_arguments; /* of the command, in the recording */
 	uint64_t least_duration_ns;
 	uint64_t alloc_interval;   /* in bytes */
 	uint64_t rate_limit;	   /* hits a second for each trigger; 0 for no limit */

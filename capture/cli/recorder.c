@@ -2,11 +2,10 @@
 
 #include "capture/output/stream.h"
 #include "capture/sequence/upkeep.h"
-#include "capture/system/halt.h"
 #include "capture/system/proc.h"
+#include "capture/targets/command_text.h"
 #include "capture/targets/targets.h"
 #include "capture/triggers/list.h"
-#include "formats/recording/command.h"
 
 #include <inttypes.h>
 #include <stdatomic.h>
@@ -76,44 +75,14 @@ static void raise_priority(void)
 	(void)!nice(-10);
 }
 
-/* The value of a setting may be a secret, and so may a script. The environment is not recorded. */
-static void add_discreetly(struct buffer *command, const char *word)
-{
-	const bool is_text = command->size && strpbrk(word, " \t\n");
-	const char *equals = strchr(word, '=');
-	char shown[128];
-
-	snprintf(shown, sizeof(shown), "%.*s...",
-		 is_text || !equals ? 0 : (int)MIN(equals + 1 - word, 100), word);
-	command_add_word(command, is_text || equals ? shown : word);
-}
-
-/* The command that was given, or that of the only process named. */
-static int describe_command(struct recorder *recorder, struct unspool_error *error)
-{
-	CLEANUP(buffer_free) struct buffer words = {0};
-
-	for (char **word = recorder->options->command; word && *word; word++)
-		add_discreetly(&recorder->command_text, *word);
-	if (!recorder->options->command && recorder->options->pids.count == 1)
-		TRY(proc_read(&words, error, "/proc/%" PRIu32 "/cmdline",
-			      recorder->options->pids.items[0]));
-	/* A server that sets its title leaves empty words behind it. */
-	for (size_t at = 0; at < words.size; at += strlen((char *)words.data + at) + 1)
-		if (words.data[at])
-			add_discreetly(&recorder->command_text, (char *)words.data + at);
-	if (recorder->command_text.size)
-		recorder->recording.command = buffer_text(&recorder->command_text);
-	return 0;
-}
-
 static int open_file(struct recorder *recorder, struct unspool_error *error)
 {
 	struct sequencer *sequencer = &recorder->sequencer;
 
 	recorder->recording = host_describe(&recorder->names, sequencer->source->recorder);
 	recorder->recording.runtimes = interpreters_list(&recorder->interpreters);
-	TRY(describe_command(recorder, error));
+	TRY(command_text_describe(recorder->options, &recorder->command_text, &recorder->recording,
+				  error));
 	sequencer->out.jit.asks_jvms = recorder->options->asks_jvms;
 	TRY(spool_file_new(recorder->output.fd, recorder->output.name, &recorder->file, error));
 	if (lseek(recorder->output.fd, 0, SEEK_CUR) < 0)
@@ -345,7 +314,6 @@ static int advance(struct recorder *recorder, struct unspool_error *error)
 
 	TRY(more);
 	exec_files_sweep(&modules->execs, now);
-	halt_release_late(&recorder->snapshot_misses.late);
 	roots_sweep(&modules->roots, now);
 	TRY(escapes_follow(&recorder->escapes, &recorder->sequencer, error));
 	TRY(embedder_advance(modules->embedder, error));
@@ -507,5 +475,4 @@ void recorder_close(struct recorder *recorder)
 	pieces_close(&recorder->pieces);
 	free(recorder->pids.items);
 	buffer_free(&recorder->command_text);
-	free(recorder->snapshot_misses.late.items);
 }

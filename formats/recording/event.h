@@ -18,6 +18,7 @@ struct recording {
 	const char *recorder; /* its name, version and backend */
 	const char *runtimes; /* the interpreters that it followed, with commas between */
 	const char *command;  /* of what was recorded, as by command_add_word */
+	bool keeps_arguments; /* the user asked for the whole command, so outputs may show it */
 };
 
 enum event_kind {

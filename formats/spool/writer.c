@@ -67,6 +67,8 @@ static void start_chunk(struct spool_writer *writer)
 		buffer_add_string(out, recording->runtimes);
 	if (recording->command)
 		buffer_add_string(out, recording->command);
+	if (recording->command && recording->keeps_arguments)
+		buffer_add_uleb(out, 1);
 	spool_record_end(out, start);
 }
 

@@ -125,6 +125,8 @@ int bpf_triggers_prepare(struct bpf_triggers *triggers, uint32_t string_argument
 	const bool has_waits = settings->offcpu_trigger || settings->runqueue_trigger;
 	const bool has_heap = triggers_find(triggers->list, TRIGGER_ALLOC);
 
+	if (triggers_find(triggers->list, TRIGGER_SNAPSHOT))
+		bpf_program__set_autoload(sampler->progs.on_perf_event, true);
 	if (has_waits)
 		bpf_program__set_autoload(sampler->progs.list_threads, true);
 	bpf_program__set_autoload(sampler->progs.on_fork, filters);

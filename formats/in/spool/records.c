@@ -25,11 +25,16 @@ static bool take_header(struct reader *reader, struct cursor *fields)
 	recording->pac_mask = cursor_uleb(fields);
 	recording->clock_base_ns = cursor_uleb(fields);
 	recording->runtimes = recording->command = NULL;
-	return take_kept_string(reader, fields, &recording->kernel_release) &&
-	       take_kept_string(reader, fields, &recording->host) &&
-	       take_kept_string(reader, fields, &recording->recorder) &&
-	       (!cursor_left(fields) || take_kept_string(reader, fields, &recording->runtimes)) &&
-	       (!cursor_left(fields) || take_kept_string(reader, fields, &recording->command));
+
+	bool taken =
+		take_kept_string(reader, fields, &recording->kernel_release) &&
+		take_kept_string(reader, fields, &recording->host) &&
+		take_kept_string(reader, fields, &recording->recorder) &&
+		(!cursor_left(fields) || take_kept_string(reader, fields, &recording->runtimes)) &&
+		(!cursor_left(fields) || take_kept_string(reader, fields, &recording->command));
+
+	recording->keeps_arguments = cursor_left(fields) && cursor_uleb(fields);
+	return taken;
 }
 
 static bool take_event_type(struct spool_records *records, struct reader *reader,
