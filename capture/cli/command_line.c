@@ -20,6 +20,7 @@ enum {
 	OPTION_MIN_DURATION,
 	OPTION_ALLOC_INTERVAL,
 	OPTION_ASK_JVM,
+	OPTION_KEEP_ARGUMENTS,
 	OPTION_EMBED,
 	OPTION_STORE,
 	OPTION_BACKEND,
@@ -63,6 +64,8 @@ static const struct argp_option table[] = {
 	 "The frames of these interpreters: python, ruby, php, perl, all (the default) or none", 0},
 	{"ask-jvm", OPTION_ASK_JVM, NULL, 0,
 	 "The names of Java's methods, by asking each JVM for its perf map", 0},
+	{"keep-arguments", OPTION_KEEP_ARGUMENTS, NULL, 0,
+	 "The command's arguments, which may hold passwords; outputs then show them", 0},
 	{"embed", OPTION_EMBED, "WHAT", 0,
 	 "From each program and library: tables (the default), full or none", 0},
 	{"backend", OPTION_BACKEND, "bpf|perf", 0,
@@ -295,6 +298,9 @@ static int apply_option(struct options *options, int option, const char *value,
 		return 0;
 	case OPTION_ASK_JVM:
 		options->asks_jvms = true;
+		return 0;
+	case OPTION_KEEP_ARGUMENTS:
+		options->keeps_arguments = true;
 		return 0;
 	case OPTION_MIN_DURATION:
 		options->returns = true;
