@@ -69,6 +69,30 @@ static void copy_event(struct copier *copier, struct event *event)
 	copy_chain(copier, &event->extras.chain);
 }
 
+static uint64_t owner_key(uint32_t pid, uint32_t tid)
+{
+	return (uint64_t)pid << 32 | tid;
+}
+
+static bool add_count(struct table *counts, uint64_t key, int64_t change)
+{
+	uint64_t count = table_get_number(counts, key) + (uint64_t)change;
+
+	if (count)
+		return table_put_number(counts, key, count);
+	table_remove(counts, key);
+	return true;
+}
+
+static bool count_call(struct calls *calls, const struct held_call *call, int64_t change)
+{
+	const struct event *event = &call->event;
+
+	return add_count(&calls->counts, owner_key(event->pid, 0), change) &&
+	       (!call->key.thread ||
+		add_count(&calls->counts, owner_key(event->pid, event->tid), change));
+}
+
 int calls_hold(struct calls *calls, const struct capture *capture, const struct event *event,
 	       struct unspool_error *error)
 {
@@ -90,7 +114,7 @@ int calls_hold(struct calls *calls, const struct capture *capture, const struct 
 	*call = (struct held_call){*event, capture->call_key, copier.size};
 	copy_event(&(struct copier){.to = (uint8_t *)call->copies}, &call->event);
 	calls->size += call->size;
-	return 0;
+	return count_call(calls, call, 1) ? 0 : fail_memory(error);
 }
 
 static void forget(struct calls *calls, uint64_t number)
@@ -98,6 +122,7 @@ static void forget(struct calls *calls, uint64_t number)
 	struct held_call *call = table_get(&calls->held, number);
 
 	calls->size -= call->size;
+	count_call(calls, call, -1);
 	table_remove(&calls->held, number);
 	free(call);
 }
@@ -161,10 +186,14 @@ int calls_abandon(struct calls *calls, uint32_t pid, uint32_t tid, uint64_t time
 {
 	AUTO_FREE VECTOR(struct open_call) open = {0};
 
+	if (pid && !table_get_number(&calls->counts, owner_key(pid, tid)))
+		return 0;
 	table_for_each (slot, &calls->held) {
-		const struct event *event = &((struct held_call *)slot->pointer)->event;
+		const struct held_call *call = slot->pointer;
+		const struct event *event = &call->event;
 
-		if ((!pid || event->pid == pid) && (!tid || event->tid == tid) &&
+		if ((!pid || event->pid == pid) &&
+		    (!tid || (event->tid == tid && call->key.thread)) &&
 		    event->time_ns <= time_ns &&
 		    !vector_push(&open, (struct open_call){event->time_ns, slot->key}))
 			return fail_memory(error);
@@ -196,4 +225,5 @@ void calls_free(struct calls *calls)
 	table_for_each (slot, &calls->held)
 		free(slot->pointer);
 	table_free(&calls->held);
+	table_free(&calls->counts);
 }

@@ -19,9 +19,10 @@ struct calls {
 	uint64_t least_duration_ns;
 	struct allocation heap; /* with the frees so far */
 
-	struct table held; /* by number */
-	size_t size;	   /* of them all */
-	uint64_t lost;	   /* for want of room */
+	struct table held;   /* by number */
+	struct table counts; /* of those, by process and by thread */
+	size_t size;	     /* of them all */
+	uint64_t lost;	     /* for want of room */
 	uint64_t too_quick;
 };
 
@@ -31,7 +32,10 @@ int calls_hold(struct calls *calls, const struct capture *capture, const struct 
 int calls_settle(struct calls *calls, const struct wire_outcome *outcome,
 		 struct unspool_error *error);
 
-/* Writes those that are still under way as never returning. An ID of 0 stands for all. */
+/*
+ * Writes those that are still under way as never returning. An ID of 0 stands for all. A thread has
+ * only the calls whose key names one: the others may go on in another thread.
+ */
 int calls_abandon(struct calls *calls, uint32_t pid, uint32_t tid, uint64_t time_ns,
 		  struct unspool_error *error);
 

@@ -6,6 +6,7 @@
 
 #include "capture/arch/arch.h"
 #include "capture/system/host.h"
+#include "formats/recording/tasks.h"
 
 /* How long the sideband waits for earlier samples that another CPU is still writing. */
 #define REORDER_WINDOW_NS (100 * NS_PER_MS)
@@ -58,15 +59,26 @@ static void forget_owners(struct sequencer *sequencer, uint32_t tid)
 			table_remove(&sequencer->owners, owner_key(tid, i, ring->cpu));
 }
 
+/* While the maps that their stacks need are still there. */
+static int abandon_calls(struct sequencer *sequencer, const struct event *event,
+			 struct unspool_error *error)
+{
+	const struct thread *thread =
+		tasks_thread(spool_writer_tasks(sequencer->out.writer), event->pid, event->tid);
+
+	if (!thread)
+		return fail_memory(error);
+	return calls_abandon(&sequencer->calls, event->pid,
+			     event->kind == EVENT_EXEC || thread_is_last(thread) ? 0 : event->tid,
+			     event->time_ns, error);
+}
+
 static int follow(struct sequencer *sequencer, struct event *event, struct unspool_error *error)
 {
 	if (event->kind == EVENT_KERNEL_SYMBOL)
 		return kernel_names_follow(&sequencer->kernel, &event->symbol, error);
-	/* While the maps that their stacks need are still there. */
 	if (event->kind == EVENT_EXEC || event->kind == EVENT_EXIT)
-		TRY(calls_abandon(&sequencer->calls, event->pid,
-				  event->kind == EVENT_EXIT ? event->tid : 0, event->time_ns,
-				  error));
+		TRY(abandon_calls(sequencer, event, error));
 	if (event->kind == EVENT_EXEC && !table_put_number(&sequencer->in_exec, event->pid, 1))
 		return fail_memory(error);
 	if (event->kind == EVENT_EXIT) {
@@ -151,8 +163,11 @@ static int on_capture(void *context, struct capture *capture, struct unspool_err
 	event.sample.weight = trigger->weight ?: capture->sample.weight;
 	sample_add_vector_length(&event.sample, capture->vector_length ?: sequencer->vector_length,
 				 registers);
-	return capture->call ? calls_hold(&sequencer->calls, capture, &event, error)
-			     : write_event(sequencer, &event, error);
+	if (!capture->call)
+		return write_event(sequencer, &event, error);
+	/* That lists the threads, so that the last one's exit is known for what it is. */
+	TRY(map_tracker_settle(&sequencer->maps, event.pid, error));
+	return calls_hold(&sequencer->calls, capture, &event, error);
 }
 
 int sequencer_add(struct sequencer *sequencer, struct capture *capture, struct unspool_error *error)

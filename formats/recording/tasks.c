@@ -35,10 +35,18 @@ static struct process *find_or_add_process(struct tasks *tasks, uint32_t pid)
 	return process;
 }
 
+static void set_exit_number(struct thread *thread, uint64_t number)
+{
+	thread->process->exited_count -= thread->exit_number != 0;
+	thread->process->exited_count += number != 0;
+	thread->exit_number = number;
+}
+
 static void remove_thread(struct tasks *tasks, struct thread *thread)
 {
 	struct process *process = thread->process;
 
+	set_exit_number(thread, 0);
 	table_remove(&tasks->threads, thread->tid);
 	free(thread);
 	if (--process->thread_count == 0) {
@@ -107,7 +115,7 @@ static void inherit(struct tasks *tasks, struct thread *child, const struct even
 	struct process *process = child->process;
 
 	child->name = creator ? creator->name : NULL;
-	child->exit_number = 0;
+	set_exit_number(child, 0);
 	child->mark = 0;
 	if (process == parent)
 		return;
@@ -127,7 +135,7 @@ static void note_exit(struct tasks *tasks, struct thread *thread)
 	struct thread *oldest = table_get(&tasks->threads, *slot);
 
 	*slot = thread->tid;
-	thread->exit_number = number;
+	set_exit_number(thread, number);
 	if (oldest && oldest->exit_number && oldest->exit_number + TASKS_EXITS_KEPT == number)
 		remove_thread(tasks, oldest);
 }
@@ -156,7 +164,7 @@ int tasks_apply(struct tasks *tasks, const struct event *event, struct unspool_e
 		return thread->name ? 0 : fail_memory(error);
 	case EVENT_EXEC:
 		/* A thread that calls exec takes the ID of the leader, whose exit came first. */
-		thread->exit_number = 0;
+		set_exit_number(thread, 0);
 		clear_maps(tasks, thread->process);
 		thread->process->is_loading = true;
 		return 0;

@@ -19,7 +19,7 @@ struct process {
 	uint64_t life; /* as its last snapshot gave it, or 0 */
 	uint64_t seen; /* the owner's; goes with the maps in a fork, and is 0 once they are cleared
 			*/
-	size_t thread_count;
+	size_t thread_count, exited_count;
 	uint64_t program_key; /* of the regions of the file that it executed; 0 if unknown */
 	bool is_loading;      /* that file's map is the next */
 	uint64_t mark;	      /* the owner's; starts at 0 */
@@ -50,6 +50,13 @@ int tasks_apply(struct tasks *tasks, const struct event *event, struct unspool_e
 
 /* Finds or adds a thread; NULL if memory ran out. Valid until the next call on tasks. */
 struct thread *tasks_thread(struct tasks *tasks, uint32_t pid, uint32_t tid);
+
+/* Whether all the other threads that are known of its process have exited. */
+static inline bool thread_is_last(const struct thread *thread)
+{
+	return thread->process->exited_count + !thread->exit_number ==
+	       thread->process->thread_count;
+}
 
 /*
  * Frees the paths and names that nothing uses, if there are many. Those taken from the tasks before
