@@ -126,8 +126,10 @@ bool rule_apply(const struct rule *rule, struct frame_state *state)
 	    !frame_state_register(&caller, machine->sp, &sp))
 		return frame_state_fail(state, caller.failure);
 	/* The call overwrote the link register; only a signal frame keeps the caller's. */
-	if (rule->method != UNSPOOL_METHOD_SIGNAL && rule->return_column == machine->link)
+	if (rule->method != UNSPOOL_METHOD_SIGNAL && rule->return_column == machine->link) {
 		caller.registers.known &= ~BIT(machine->link);
+		caller.original &= ~BIT(machine->link);
+	}
 	set_register(&caller, machine->pc, pc & state->address_mask, false);
 	set_register(&caller, machine->sp, sp, false);
 	caller.sp_is_guess =

@@ -14,7 +14,7 @@ bool frame_state_init(struct frame_state *state, const struct unspool_sample *sa
 		return frame_state_fail(state, UNSPOOL_STOP_UNSUPPORTED_ABI);
 	state->machine = machine;
 	state->observer = NULL;
-	state->deferred = 0;
+	state->deferred = state->deduced = 0;
 	state->original = UINT64_MAX;
 	state->sp_is_guess = false;
 	state->load_bias = 0;
@@ -103,10 +103,22 @@ bool frame_state_read(struct frame_state *state, uint64_t address, size_t size, 
 	       frame_state_fail(state, reason_for_absence(&state->memory, address + done));
 }
 
+/* The rule is then sound, and it is the sample that falls short. */
+static bool is_unrecorded(const struct frame_state *state, uint64_t number)
+{
+	const struct machine *machine = state->machine;
+
+	return number < REGISTER_COUNT &&
+	       (state->original & (machine->callee_saved | machine_link_bit(machine)) &
+		BIT(number));
+}
+
 bool frame_state_register(struct frame_state *state, uint64_t number, uint64_t *value)
 {
 	if (number >= REGISTER_COUNT || !(state->registers.known & BIT(number)))
-		return frame_state_fail(state, UNSPOOL_STOP_BAD_RULE);
+		return frame_state_fail(state, is_unrecorded(state, number)
+						       ? UNSPOOL_STOP_MEMORY_MISSING
+						       : UNSPOOL_STOP_BAD_RULE);
 	if (state->deferred & BIT(number))
 		return frame_state_read_word(state, state->registers.value[number], value);
 	if (state->observer && state->observer->use && (state->original & BIT(number)))

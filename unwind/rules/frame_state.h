@@ -40,8 +40,9 @@ struct frame_state {
 	 * on first use, so that an absent word that nothing needs doesn't end the walk.
 	 */
 	uint64_t deferred;
-	uint64_t original;	   /* registers that no rule has changed yet */
-	bool sp_is_guess;	   /* after a frame record that need not be at its frame's top */
+	uint64_t original; /* registers that no rule has changed yet */
+	uint64_t deduced;  /* those that this frame's instructions gave, as the sample lacks them */
+	bool sp_is_guess;  /* after a frame record that need not be at its frame's top */
 	uint64_t address_mask;	   /* strips a return address of its signature */
 	uint64_t load_bias;	   /* of the frame's module */
 	enum unspool_stop failure; /* why the last call returned false */

@@ -27,7 +27,7 @@ static struct module *module_of(const struct live_thread *thread, const struct l
 }
 
 /* The walk carries every register along, but a call keeps only some, and a runtime's code none. */
-static uint64_t trust(struct loading *loading, const struct trace_frame *frame)
+static uint64_t trust(struct loading *loading, const struct trace_frame *frame, uint64_t deduced)
 {
 	const struct live_thread *thread = loading->thread;
 	const struct machine *machine = thread->machine;
@@ -43,7 +43,8 @@ static uint64_t trust(struct loading *loading, const struct trace_frame *frame)
 		module_of(thread, &thread->frames.items[thread->frames.count - 1], &place);
 	bool keeps = frame->method != UNSPOOL_METHOD_FRAME_POINTER && !(callee && callee->runtime);
 
-	return (((keeps ? loading->trusted : 0) | loading->restored) & machine->callee_saved) |
+	return (((keeps ? loading->trusted : 0) | loading->restored | deduced) &
+		machine->callee_saved) |
 	       BIT(machine->pc) | BIT(machine->sp) | BIT(VECTOR_LENGTH);
 }
 
@@ -60,7 +61,7 @@ static void on_frame(void *context, const struct trace_frame *found,
 	state.observer = NULL;
 	thread->machine = state.machine;
 	thread->memory = state.memory;
-	loading->trusted = trust(loading, found) & state.registers.known &
+	loading->trusted = trust(loading, found, state.deduced) & state.registers.known &
 			   ~(state.sp_is_guess ? BIT(state.machine->sp) : 0);
 	for (uint8_t i = 0; i < REGISTER_COUNT; i++) {
 		if (!(loading->trusted & BIT(i)))

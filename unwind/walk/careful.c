@@ -1,5 +1,6 @@
 #include "unwind/walk/careful.h"
 
+#include "unwind/walk/deduce.h"
 #include "unwind/walk/generated.h"
 #include "unwind/walk/guesses.h"
 
@@ -34,7 +35,7 @@ static int step(struct walk *walk, const struct rule *rule, const struct trace_f
 	struct row row;
 	int status;
 
-	*method = rule->method;
+	*method = walk->state.deduced ? UNSPOOL_METHOD_CODE : rule->method;
 	status = walk_step_by_rule(walk, rule, frame->exact);
 	if (status || *reason == UNSPOOL_STOP_ROOT)
 		return status;
@@ -85,6 +86,10 @@ static int enter_frame(struct walk *walk, struct trace_frame frame, union rule_s
 		if (!where.module && arch->find_kernel_row)
 			*rule = find_kernel_rule(walk, pc, storage) ?: *rule;
 	}
+	if (walk->vague_pc)
+		frame = (struct trace_frame){walk->vague_pc, frame.sp, frame.method, true};
+	walk->vague_pc = walk->state.deduced = 0;
+	TRY(deduce_registers(walk, *rule, pc.exact));
 	/* A trampoline is returned to, but was never called. */
 	frame.exact |= (*rule)->method == UNSPOOL_METHOD_SIGNAL;
 	if (!vector_push(&walk->trace->frames, frame))

@@ -20,6 +20,8 @@ struct walk {
 	struct trace *trace;
 	bool scans;	   /* as a last resort */
 	bool in_entry;	   /* the last frame is that of its program's entry function */
+	uint64_t vague_pc; /* stands for the next frame's, of which only the function is known; or 0
+			    */
 	unsigned switches; /* steps so far that didn't lead up the stack */
 	struct unspool_error *error;
 };

@@ -141,6 +141,7 @@ int walk_sample(struct walker *walker, const struct space *space,
 	walk.sample = sample;
 	walk.trace = trace;
 	walk.switches = 0;
+	walk.vague_pc = 0;
 	walk.error = error;
 
 	trace->frames.count = 0;

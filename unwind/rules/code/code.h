@@ -16,7 +16,8 @@ struct code {
 
 	void *decoder_state;
 	struct table decoded;
-	struct table endings; /* of functions that are called: 1 if one never returns, else 2 */
+	struct table endings;	  /* of functions that are called: 1 if one never returns, else 2 */
+	struct table frame_sizes; /* by place: 2 more than read_frame_size gives */
 	struct arena arena;
 	bool failed; /* memory ran out, so results since may be wrong */
 };

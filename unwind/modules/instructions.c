@@ -1,0 +1,115 @@
+#include "unwind/modules/instructions.h"
+
+#include "formats/base/text.h"
+#include "formats/elf/symbols.h"
+#include "unwind/rules/code/frame_size.h"
+
+#include <stdio.h>
+
+#define FUNCTION_SIZE_LIMIT (128 * KIB)
+#define CALL_SIZE 4
+#define PLT_SUFFIX "@plt"
+
+static struct code *hold_code(struct module *module)
+{
+	pthread_mutex_lock(&module->rules.lock);
+	module->code.failed = false;
+	return &module->code;
+}
+
+static int release_code(struct module *module, int status, struct unspool_error *error)
+{
+	const bool failed = module->code.failed;
+
+	pthread_mutex_unlock(&module->rules.lock);
+	return status >= 0 && failed ? fail_memory(error) : status;
+}
+
+/* The bounds are 0 if they aren't known. */
+static int find_bounds(struct module *module, uint64_t address, struct symbol *bounds,
+		       struct unspool_error *error)
+{
+	const struct frame_table *table;
+	struct fde fde;
+
+	*bounds = (struct symbol){0};
+	TRY(frame_tables_find(&module->cfi, address, &table, &fde, error));
+	if (table)
+		*bounds = (struct symbol){.start = fde.start, .end = fde.end};
+	else if (!symtab_find(module->symtab, address, bounds))
+		*bounds = (struct symbol){0};
+	if (bounds->end - bounds->start > FUNCTION_SIZE_LIMIT)
+		*bounds = (struct symbol){0};
+	return 0;
+}
+
+int module_frame_size(struct module *module, struct place place, uint8_t base, int32_t *size,
+		      struct unspool_error *error)
+{
+	struct code *code = hold_code(module);
+	struct symbol bounds;
+	int status = find_bounds(module, place_instruction(place), &bounds, error);
+
+	*size = read_frame_size(code, bounds.start, bounds.end, place, base);
+	return release_code(module, status, error);
+}
+
+int module_function_at(struct module *module, struct place place, struct callee *function,
+		       struct unspool_error *error)
+{
+	struct symbol bounds;
+
+	hold_code(module);
+
+	int status = find_bounds(module, place_instruction(place), &bounds, error);
+
+	*function = (struct callee){module, bounds.start};
+	return release_code(module, status, error);
+}
+
+static struct callee callee_of(struct module *module, const struct instruction *call,
+			       struct module *library)
+{
+	const uint64_t target = code_plain(&module->code, call->target);
+	struct symbol symbol;
+	char name[256];
+
+	if (call->flow != FLOW_CALL || !target)
+		return (struct callee){0};
+	if (!symtab_find(module->symtab, target, &symbol) || !ends_with(symbol.name, PLT_SUFFIX))
+		return (struct callee){module, target};
+	snprintf(name, sizeof(name), "%.*s", (int)(strlen(symbol.name) - strlen(PLT_SUFFIX)),
+		 symbol.name);
+	return (struct callee){library, code_plain(&library->code,
+						   elf_defined_address(library->code.image, name))};
+}
+
+int module_callee_before(struct module *module, uint64_t return_address, struct module *library,
+			 struct callee *callee, struct unspool_error *error)
+{
+	struct code *code = hold_code(module);
+	const struct instruction call = code_instruction(
+		code, code_address(code, (struct place){return_address, false}) - CALL_SIZE);
+
+	*callee = call.size == CALL_SIZE ? callee_of(module, &call, library) : (struct callee){0};
+	return release_code(module, 0, error);
+}
+
+int module_count_calls(struct callee caller, struct callee callee, uint64_t *return_address,
+		       struct unspool_error *error)
+{
+	struct code *code = hold_code(caller.module);
+	struct symbol bounds;
+	int status = find_bounds(caller.module, caller.start, &bounds, error), count = 0;
+
+	for (uint64_t at = code_address(code, (struct place){caller.start, true});
+	     at < bounds.end;) {
+		const struct instruction instruction = code_instruction(code, at);
+		const struct callee called = callee_of(caller.module, &instruction, callee.module);
+
+		at += instruction.size ?: CALL_SIZE;
+		if (called.module == callee.module && called.start == callee.start && !count++)
+			*return_address = code_plain(code, at);
+	}
+	return release_code(caller.module, status ?: count, error);
+}
