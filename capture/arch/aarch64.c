@@ -100,16 +100,10 @@ static uint64_t vector_length(void)
 	return state < 0 ? 0 : state & PR_SVE_VL_LEN_MASK;
 }
 
-static bool restart_call(uint64_t *registers, struct blocked_call call)
-{
-	return restart_by_rewinding(&registers[0], &registers[PC], sizeof(uint32_t), call);
-}
-
 const struct host_arch host_aarch64 = {
 	.machine = &machine_aarch64,
 	.take_operand = take_operand,
 	.address_taken = address_taken,
-	.restart_call = restart_call,
 	.signature_mask = signature_mask,
 	.vector_length = vector_length,
 };

@@ -41,14 +41,3 @@ uint8_t host_word(const struct machine *machine, uint8_t number)
 	return machine == host_machine() ? registers_elf_word(machine, number)
 					 : registers_compat_word(host_machine(), number);
 }
-
-/* The kernel has made up its mind already. */
-bool restart_by_rewinding(uint64_t *result, uint64_t *pc, uint64_t call_size,
-			  struct blocked_call call)
-{
-	if (*pc != call.pc || (int32_t)*result != -EINTR)
-		return false;
-	*result = call.first_argument;
-	*pc -= call_size;
-	return true;
-}

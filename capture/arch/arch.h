@@ -16,11 +16,6 @@ struct address_scan {
 	uint64_t partial[REGISTER_COUNT];
 };
 
-/* A system call that a thread was seen to be blocked in. The pc is 0 if there was none. */
-struct blocked_call {
-	uint64_t first_argument, pc;
-};
-
 struct host_arch {
 	const struct machine *machine;
 	/* One operand of a USDT note. It gives DWARF's numbers for registers. */
@@ -28,12 +23,6 @@ struct host_arch {
 	/* Optional. The address that an instruction at these bytes would put in a register, or 0.
 	 */
 	uint64_t (*address_taken)(struct address_scan *scan, struct cursor code, uint64_t address);
-	/*
-	 * Some calls, such as epoll_wait, fail with EINTR when ptrace stops their thread. If that
-	 * has happened, changes its registers, in the ELF layout, so that the call is made again,
-	 * and returns true.
-	 */
-	bool (*restart_call)(uint64_t *registers, struct blocked_call call);
 
 	/* Optional. For WIRE_AFTER_BREAKPOINT: mends pt_regs, given the word at SP. */
 	void (*rewind_breakpoint)(uint64_t *registers, uint64_t top_of_stack);
@@ -64,9 +53,5 @@ static inline const struct host_arch *host_arch(void)
 
 /* Which word of the kernel's pt_regs holds a register of a machine that it runs. */
 uint8_t host_word(const struct machine *machine, uint8_t number);
-
-/* For a machine whose result overwrites the first argument, in a word of pt_regs. */
-bool restart_by_rewinding(uint64_t *result, uint64_t *pc, uint64_t call_size,
-			  struct blocked_call call);
 
 #endif

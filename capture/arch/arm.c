@@ -3,9 +3,6 @@
 #include "capture/arch/arch.h"
 #include "capture/arch/syscalls.h"
 
-#define STATUS_WORD 16
-#define STATUS_THUMB 0x20
-
 static bool take_operand(struct operands *parser, struct wire_argument *argument)
 {
 	if (*parser->at == '#')
@@ -18,15 +15,8 @@ static bool take_operand(struct operands *parser, struct wire_argument *argument
 					operands_take(parser, "]"));
 }
 
-static bool restart_call(uint64_t *registers, struct blocked_call call)
-{
-	return restart_by_rewinding(&registers[0], &registers[ARM_PC],
-				    registers[STATUS_WORD] & STATUS_THUMB ? 2 : 4, call);
-}
-
 const struct host_arch host_arm = {
 	.machine = &machine_arm,
 	.take_operand = take_operand,
-	.restart_call = restart_call,
 	.syscall_names = arm_syscalls,
 };

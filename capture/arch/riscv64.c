@@ -28,11 +28,6 @@ static uint64_t address_taken(struct address_scan *scan, struct cursor code, uin
 		       : 0;
 }
 
-static bool restart_call(uint64_t *registers, struct blocked_call call)
-{
-	return restart_by_rewinding(&registers[RISCV_A0], &registers[0], sizeof(uint32_t), call);
-}
-
 static uint64_t vector_length(void)
 {
 	unsigned long bytes = 0;
@@ -48,7 +43,6 @@ const struct host_arch host_riscv64 = {
 	.machine = &machine_riscv64,
 	.take_operand = take_operand,
 	.address_taken = address_taken,
-	.restart_call = restart_call,
 	.vector_length = vector_length,
 	.first_argument_word = 35, /* orig_a0 */
 };

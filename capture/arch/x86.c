@@ -130,39 +130,10 @@ static void rewind_breakpoint(uint64_t *registers, uint64_t top)
 		registers[word_of(RIP)]--;
 }
 
-/* The kernel restarts a call that has this result, unless a signal handler is to run. */
-static bool restart_by_result(uint64_t *result, uint64_t call_number)
-{
-	const int64_t restart_unless_handled = -514;
-
-	if ((int32_t)call_number < 0 || (int32_t)*result != -EINTR)
-		return false;
-	*result = (uint64_t)restart_unless_handled;
-	return true;
-}
-
-static bool restart_call(uint64_t *registers, struct blocked_call call)
-{
-	const size_t call_number_word = 15;
-
-	(void)call;
-	return restart_by_result(&registers[word_of(RAX)], registers[call_number_word]);
-}
-
-static bool restart_i386_call(uint64_t *registers, struct blocked_call call)
-{
-	const size_t call_number_word = 11;
-
-	(void)call;
-	return restart_by_result(&registers[registers_elf_word(&machine_i386, EAX)],
-				 registers[call_number_word]);
-}
-
 const struct host_arch host_i386 = {
 	.machine = &machine_i386,
 	.take_operand = take_i386_operand,
 	.address_taken = i386_address_taken,
-	.restart_call = restart_i386_call,
 	.syscall_names = i386_syscalls,
 };
 
@@ -170,6 +141,5 @@ const struct host_arch host_x86_64 = {
 	.machine = &machine_x86_64,
 	.take_operand = take_operand,
 	.address_taken = address_taken,
-	.restart_call = restart_call,
 	.rewind_breakpoint = rewind_breakpoint,
 };

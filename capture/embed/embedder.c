@@ -176,6 +176,12 @@ int embedder_start(struct file_seeker seeker, const struct options *options,
 	return failure ? fail(error, "cannot start a thread: %s", strerror(failure)) : 0;
 }
 
+void embedder_keep_frame_code(struct embedder *embedder)
+{
+	if (embedder)
+		embedder->copier.keeps_frame_code = true;
+}
+
 bool embedder_lacks(struct embedder *embedder, const struct unspool_id *id)
 {
 	if (!embedder || !id->size)

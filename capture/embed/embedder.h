@@ -25,6 +25,9 @@ int embedder_start(struct file_seeker seeker, const struct options *options,
 		   struct spool_file *file, struct waiter *waiter, struct embedder **result,
 		   struct unspool_error *error);
 
+/* Has copies keep the code that samples with few registers need. Call it before the first. */
+void embedder_keep_frame_code(struct embedder *embedder);
+
 /* Whether it would hold a file with this ID. */
 bool embedder_lacks(struct embedder *embedder, const struct unspool_id *id);
 

@@ -100,6 +100,16 @@ int perf_open_own_event(struct perf_event_attr attr, int cpu, struct unspool_err
 	return fd < 0 ? explain_open_failure((uint32_t)getpid(), error) : fd;
 }
 
+int perf_open_thread_event(struct perf_event_attr attr, uint32_t tid, int cpu,
+			   struct unspool_error *error)
+{
+	attr.disabled = 1;
+
+	int fd = open_event(attr, tid, cpu, -1);
+
+	return fd < 0 ? explain_open_failure(tid, error) : fd;
+}
+
 /*
  * A ring belongs to an idle event on the recorder itself, so that it outlives any target. Every
  * record wakes the recorder, because a mapped file may be out of reach a millisecond later.

@@ -58,6 +58,13 @@ int perf_add_event(struct perf *perf, const struct perf_ring *ring, struct perf_
 /* Returns the descriptor of an event on the recorder itself, with the clock of all the others. */
 int perf_open_own_event(struct perf_event_attr attr, int cpu, struct unspool_error *error);
 
+/*
+ * Returns the descriptor of a disabled event on one thread alone, on one CPU or with -1 on any. The
+ * error's errno is ESRCH if the thread is gone.
+ */
+int perf_open_thread_event(struct perf_event_attr attr, uint32_t tid, int cpu,
+			   struct unspool_error *error);
+
 /* Has the rings told of BPF programs that come and go on the whole system, where that is allowed.
  */
 int perf_watch_kernel_code(struct perf *perf, struct unspool_error *error);

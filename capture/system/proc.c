@@ -168,17 +168,62 @@ int proc_threads(uint32_t pid, id_list *tids, struct unspool_error *error)
 	return list_numbers(path, tids, error);
 }
 
+/* Empty if there is no such field. */
+static const char *status_field(const struct buffer *text, const char *field)
+{
+	char label[32];
+
+	snprintf(label, sizeof(label), "\n%s:\t", field);
+
+	const char *line = strstr((char *)text->data, label);
+
+	return line ? line + strlen(label) : "";
+}
+
 int proc_status_number(uint32_t id, const char *field, struct unspool_error *error)
 {
 	CLEANUP(buffer_free) struct buffer text = {0};
-	char label[32];
 
-	snprintf(label, sizeof(label), "\n%s:", field);
 	TRY(proc_read(&text, error, "/proc/%u/status", id));
+	return (int)strtol(status_field(&text, field), NULL, 10);
+}
 
-	const char *line = strstr((char *)text.data, label);
+int proc_schedule(uint32_t tid, struct proc_schedule *schedule, struct unspool_error *error)
+{
+	CLEANUP(buffer_free) struct buffer text = {0};
 
-	return line ? (int)strtol(line + strlen(label), NULL, 10) : 0;
+	TRY(proc_read(&text, error, "/proc/%u/status", tid));
+	*schedule = (struct proc_schedule){
+		*status_field(&text, "State"),
+		strtoull(status_field(&text, "voluntary_ctxt_switches"), NULL, 10) +
+			strtoull(status_field(&text, "nonvoluntary_ctxt_switches"), NULL, 10)};
+	if (strchr("ZX", schedule->state))
+		*schedule = (struct proc_schedule){0};
+	return 0;
+}
+
+/* The line is "running", or a call's number and arguments or else -1, and then SP and the pc. */
+int proc_blocked_entry(uint32_t tid, struct proc_entry *entry, struct unspool_error *error)
+{
+	CLEANUP(buffer_free) struct buffer text = {0};
+
+	TRY(proc_read(&text, error, "/proc/%u/syscall", tid));
+
+	char *at = (char *)text.data;
+
+	if (!text.size)
+		return fail(error,
+			    "cannot read /proc/%u/syscall: run as root (sudo), or with "
+			    "CAP_SYS_PTRACE",
+			    tid);
+	if (*at == 'r')
+		return 0;
+	*entry = (struct proc_entry){.is_system_call = strtoll(at, &at, 10) >= 0};
+	for (size_t i = 0; entry->is_system_call && i < ARRAY_SIZE(entry->arguments); i++)
+		entry->arguments[i] = strtoull(at, &at, 16);
+	entry->sp = strtoull(at, &at, 16);
+	entry->pc = strtoull(at, &at, 16);
+	return 1;
 }
 
 static ino_t namespace_of(uint32_t pid, const char *kind)

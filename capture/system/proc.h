@@ -48,6 +48,25 @@ int proc_threads(uint32_t pid, id_list *tids, struct unspool_error *error);
 /* A number in /proc/ID/status, such as "Tgid" or "PPid"; 0 if there is none. */
 int proc_status_number(uint32_t id, const char *field, struct unspool_error *error);
 
+/* What the scheduler says of a thread. All zeroes if it has exited. */
+struct proc_schedule {
+	char state;	   /* the letter that ps shows */
+	uint64_t switches; /* how often it has left a CPU */
+};
+
+int proc_schedule(uint32_t tid, struct proc_schedule *schedule, struct unspool_error *error);
+
+/* Where a thread entered the kernel. */
+struct proc_entry {
+	uint64_t sp, pc;
+	bool is_system_call;
+	uint64_t arguments[6];
+};
+
+/* Returns 1 if the thread is blocked and off its CPU, and 0 if not. Fails if that is kept secret.
+ */
+int proc_blocked_entry(uint32_t tid, struct proc_entry *entry, struct unspool_error *error);
+
 /* How far a process's time namespace puts its CLOCK_MONOTONIC ahead of the kernel's. */
 int proc_clock_offset(uint32_t pid, int64_t *offset_ns, struct unspool_error *error);
 

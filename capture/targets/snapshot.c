@@ -1,21 +1,32 @@
 /*
- * The kernel lists each thread with the registers that it last entered with. A stack that is copied
- * between two listings belongs to those if the thread hasn't run. Only other threads are stopped.
+ * A thread that is off its CPU is read from outside: a stack that is copied between two looks at it
+ * belongs to its registers if it hasn't run. Any other is given a timer, to sample itself. Threads
+ * change between the two, so both are tried, round after round, and the first to succeed counts.
  */
 #include "capture/targets/snapshot.h"
 
 #include "capture/arch/arch.h"
-#include "capture/system/halt.h"
 #include "capture/system/host.h"
+#include "capture/targets/blocked_thread.h"
+#include "capture/targets/one_shot.h"
 #include "capture/targets/stack_copy.h"
 #include "capture/triggers/list.h"
 
+#include <poll.h>
+
+/* Since the last sample: on a crowded machine, threads get their turns one after another. */
+#define PATIENCE_NS (3 * NS_PER_SECOND)
+#define LONGEST_PAUSE_MS 16
+
 struct subject {
 	struct wire_thread thread;
+	struct registers known; /* without BPF, all that there are */
 	struct stack_copy stack;
 	struct chain_store store;
 	struct chain chain;
-	bool is_still, is_marked;
+	struct one_shot shot;
+	struct unspool_error *obstacle; /* the last one, or NULL */
+	bool is_still, is_marked, is_done;
 };
 
 struct snapshot {
@@ -23,25 +34,55 @@ struct snapshot {
 	const struct interpreters *interpreters;
 	struct stack_copier copier;
 	const struct trigger *wanted, *offcpu;
-	struct snapshot_misses *misses;
-	uint64_t time_ns;
-	struct table is_target; /* by pid */
-	struct table listed;	/* tid -> its thread in `threads` */
+	uint64_t time_ns;     /* of this round */
+	uint64_t progress_ns; /* when a thread was last done */
+	struct table listed;  /* tid -> its thread in `threads` */
 	thread_list threads;
 	VECTOR(struct subject) subjects;
+	struct table pending; /* tid -> its subject */
 };
+
+static void drop_stack(struct subject *subject)
+{
+	free((void *)subject->stack.spans->data);
+	subject->stack = (struct stack_copy){0};
+	subject->chain = (struct chain){0};
+}
 
 static void snapshot_free(struct snapshot *snapshot)
 {
 	vector_for_each (subject, &snapshot->subjects) {
-		free((void *)subject->stack.spans->data);
+		drop_stack(subject);
 		chain_store_free(&subject->store);
+		one_shot_close(&subject->shot);
+		free(subject->obstacle);
 	}
 	free(snapshot->subjects.items);
 	free(snapshot->threads.items);
 	free(snapshot->copier.maps.items);
-	table_free(&snapshot->is_target);
 	table_free(&snapshot->listed);
+	table_free(&snapshot->pending);
+}
+
+static void settle(struct snapshot *snapshot, struct subject *subject)
+{
+	subject->is_done = true;
+	drop_stack(subject);
+	one_shot_close(&subject->shot);
+	table_remove(&snapshot->pending, subject->thread.tid);
+	snapshot->progress_ns = host_now();
+}
+
+/* What fails for one thread is only a reason to give if it ends up without a stack. */
+static int note_obstacle(struct subject *subject, int status, struct unspool_error *error)
+{
+	if (status >= 0 || error_is_fatal(error))
+		return status;
+	subject->obstacle = subject->obstacle ?: malloc(sizeof(*error));
+	if (!subject->obstacle)
+		return fail_memory(error);
+	*subject->obstacle = *error;
+	return 0;
 }
 
 static int copy_stack(struct snapshot *snapshot, struct subject *subject,
@@ -49,9 +90,7 @@ static int copy_stack(struct snapshot *snapshot, struct subject *subject,
 {
 	const struct wire_thread *thread = &subject->thread;
 
-	free((void *)subject->stack.spans->data);
-	subject->stack = (struct stack_copy){0};
-	subject->chain = (struct chain){0};
+	drop_stack(subject);
 	if (!thread->register_count)
 		return 0;
 	TRY(interpreters_read_chain(snapshot->interpreters, thread, &subject->store,
@@ -59,28 +98,91 @@ static int copy_stack(struct snapshot *snapshot, struct subject *subject,
 	return stack_copy(&snapshot->copier, thread, &subject->stack, error);
 }
 
-static int list_by_kernel(struct snapshot *snapshot, struct unspool_error *error)
+static int list_threads(struct snapshot *snapshot, struct unspool_error *error)
 {
 	struct source *source = snapshot->sequencer->source;
 
+	table_free(&snapshot->listed);
 	TRY(source->list_threads(source, &snapshot->threads, error));
-	vector_for_each (thread, &snapshot->threads) {
-		if (!table_get_number(&snapshot->is_target, thread->pid))
-			continue;
-		if (!vector_push(&snapshot->subjects, (struct subject){.thread = *thread}))
+	vector_for_each (thread, &snapshot->threads)
+		if (!table_put(&snapshot->listed, thread->tid, thread))
 			return fail_memory(error);
+	return 0;
+}
 
-		struct subject *subject = &snapshot->subjects.items[snapshot->subjects.count - 1];
+static int find_by_kernel(struct snapshot *snapshot, const id_list *pids,
+			  struct unspool_error *error)
+{
+	CLEANUP(table_free) struct table is_target = {0};
 
+	vector_for_each (pid, pids)
+		if ((pid_t)*pid != getpid() && !table_put_number(&is_target, *pid, 1))
+			return fail_memory(error);
+	TRY(list_threads(snapshot, error));
+	vector_for_each (thread, &snapshot->threads)
+		if (table_get_number(&is_target, thread->pid) &&
+		    !vector_push(&snapshot->subjects, (struct subject){.thread = *thread}))
+			return fail_memory(error);
+	return 0;
+}
+
+static int find_by_proc(struct snapshot *snapshot, uint32_t pid, struct unspool_error *error)
+{
+	AUTO_FREE id_list tids = {0};
+	struct proc_stat status = {0};
+
+	TRY(proc_threads(pid, &tids, error));
+	vector_for_each (tid, &tids) {
+		if (!status.start_stack)
+			TRY(proc_stat(*tid, &status, error));
+
+		const bool is_32_bit = (status.start_stack && status.start_stack <= UINT32_MAX);
+		const struct wire_thread thread = {
+			.pid = pid,
+			.tid = *tid,
+			.flags = is_32_bit && host_machine()->compat.machine ? WIRE_32_BIT : 0};
+
+		if (!vector_push(&snapshot->subjects, (struct subject){.thread = thread}))
+			return fail_memory(error);
+	}
+	return 0;
+}
+
+static int find_subjects(struct snapshot *snapshot, const id_list *pids,
+			 struct unspool_error *error)
+{
+	if (snapshot->sequencer->source->list_threads)
+		TRY(find_by_kernel(snapshot, pids, error));
+	else
+		vector_for_each (pid, pids)
+			if ((pid_t)*pid != getpid())
+				TRY(find_by_proc(snapshot, *pid, error));
+	vector_for_each (subject, &snapshot->subjects)
+		if (!table_put(&snapshot->pending, subject->thread.tid, subject))
+			return fail_memory(error);
+	return 0;
+}
+
+/* The listing that ends one round starts the next. */
+static int look_by_kernel(struct snapshot *snapshot, struct unspool_error *error)
+{
+	struct source *source = snapshot->sequencer->source;
+
+	vector_for_each (subject, &snapshot->subjects) {
+		const struct wire_thread *thread =
+			table_get(&snapshot->listed, subject->thread.tid);
+
+		if (!thread && !subject->is_done)
+			settle(snapshot, subject);
+		if (!thread || subject->is_done)
+			continue;
+		subject->thread = *thread;
 		subject->is_marked = snapshot->offcpu && strchr("SDTtI", thread->state) &&
 				     source->mark_wait(source, thread->task, snapshot->time_ns);
 		if (!thread->on_cpu && (snapshot->wanted || subject->is_marked))
 			TRY(copy_stack(snapshot, subject, error));
 	}
-	TRY(source->list_threads(source, &snapshot->threads, error));
-	vector_for_each (thread, &snapshot->threads)
-		if (!table_put(&snapshot->listed, thread->tid, thread))
-			return fail_memory(error);
+	TRY(list_threads(snapshot, error));
 	vector_for_each (subject, &snapshot->subjects) {
 		const struct wire_thread *later = table_get(&snapshot->listed, subject->thread.tid);
 
@@ -90,22 +192,18 @@ static int list_by_kernel(struct snapshot *snapshot, struct unspool_error *error
 	return 0;
 }
 
-static int list_by_proc(struct snapshot *snapshot, uint32_t pid, struct unspool_error *error)
+/* Returns whether the thread stayed still. */
+static int look_by_proc(struct snapshot *snapshot, struct subject *subject,
+			struct unspool_error *error)
 {
-	AUTO_FREE id_list tids = {0};
-	struct proc_stat status;
+	int is_blocked = blocked_thread_describe(&subject->thread, &subject->known, error);
 
-	TRY(proc_threads(pid, &tids, error));
-	vector_for_each (tid, &tids) {
-		TRY(proc_stat(*tid, &status, error));
-		if (status.is_running &&
-		    !vector_push(&snapshot->subjects,
-				 (struct subject){.thread = {.pid = pid,
-							     .tid = *tid,
-							     .state = (__u8)status.state}}))
-			return fail_memory(error);
-	}
-	return 0;
+	if (!is_blocked && !subject->thread.state)
+		settle(snapshot, subject);
+	if (is_blocked <= 0)
+		return is_blocked;
+	TRY(copy_stack(snapshot, subject, error));
+	return blocked_thread_is_still(&subject->thread, error);
 }
 
 static struct capture capture_of(const struct snapshot *snapshot, const struct subject *subject,
@@ -130,60 +228,134 @@ static struct capture capture_of(const struct snapshot *snapshot, const struct s
 			   .kernel_chain = {thread->kernel_chain, thread->kernel_depth}}};
 }
 
-/* Returns 0 if the thread has gone. One that can't be stopped is left without registers. */
-static int look_by_force(struct snapshot *snapshot, struct subject *subject, struct halt *halt,
-			 struct unspool_error *error)
-{
-	struct wire_thread *thread = &subject->thread;
-	bool is_kernel_thread = thread->task && !thread->register_count;
-	int stopped = is_kernel_thread
-			      ? 1
-			      : halt_begin(halt, thread->tid, &snapshot->misses->late, error);
-
-	if (stopped < 0 && !error_is_fatal(error)) {
-		snapshot->misses->count++;
-		snapshot->misses->why = *error;
-		stopped = 1;
-	}
-	if (stopped <= 0)
-		return stopped;
-	thread->kernel_depth = 0;
-	thread->register_count = halt->register_count;
-	memcpy(thread->registers, halt->registers, sizeof(thread->registers));
-	thread->flags = halt->machine && halt->machine != host_machine() ? WIRE_32_BIT : 0;
-	if (halt->machine && halt->machine->thread_pointer_word)
-		thread->thread_pointer = thread->registers[halt->machine->thread_pointer_word];
-	return copy_stack(snapshot, subject, error) ?: 1;
-}
-
 static int add_sample(struct snapshot *snapshot, struct subject *subject,
 		      struct unspool_error *error)
 {
-	struct halt halt = {0};
-	int found = subject->is_still ? 1 : look_by_force(snapshot, subject, &halt, error);
-
-	halt_end(&halt);
-	if (found <= 0)
-		return found;
-
 	struct capture capture = capture_of(snapshot, subject, snapshot->wanted);
+	uint64_t values[REGISTER_COUNT];
 
+	if (subject->known.known && subject->thread.register_count)
+		capture.sample.registers = registers_encode(&subject->known, UINT64_MAX, values);
 	capture.extras.thread_state = (char)subject->thread.state;
-	if (halt.has_vectors) {
-		const struct vector_registers *vectors = &halt.machine->vectors;
+	TRY(sequencer_add(snapshot->sequencer, &capture, error));
+	settle(snapshot, subject);
+	return 0;
+}
 
-		capture.extras.vectors =
-			(struct unspool_words){(uint8_t *)halt.vector_note + vectors->note_offset,
-					       vectors->size / sizeof(uint64_t) * vectors->count};
+static int on_capture(void *context, struct capture *capture, struct unspool_error *error)
+{
+	struct snapshot *snapshot = context;
+
+	if (!capture->outcome &&
+	    &snapshot->sequencer->triggers->items[capture->trigger] == snapshot->wanted) {
+		struct subject *subject = table_get(&snapshot->pending, capture->sample.tid);
+
+		if (!subject)
+			return 0;
+		settle(snapshot, subject);
+		capture->cookie = capture->sample.weight = 0;
+		capture->extras.thread_state = 'R';
 	}
-	return sequencer_add(snapshot->sequencer, &capture, error);
+	return sequencer_add(snapshot->sequencer, capture, error);
+}
+
+static int drain(struct snapshot *snapshot, uint64_t until_ns, struct unspool_error *error)
+{
+	struct source *source = snapshot->sequencer->source;
+
+	TRY(sideband_read(snapshot->sequencer->sideband, error));
+	return MIN(source->drain(source, until_ns, on_capture, snapshot, error), 0);
+}
+
+static int take_subject(struct snapshot *snapshot, struct subject *subject,
+			struct unspool_error *error)
+{
+	struct source *source = snapshot->sequencer->source;
+
+	if (!source->list_threads) {
+		int is_still =
+			note_obstacle(subject, look_by_proc(snapshot, subject, error), error);
+
+		TRY(is_still);
+		subject->is_still = is_still;
+	}
+	if (subject->is_marked && subject->is_still) {
+		struct capture capture = capture_of(snapshot, subject, snapshot->offcpu);
+
+		TRY(source->hold_wait(source, subject->thread.task, &capture, error));
+	}
+	if (!snapshot->wanted || subject->is_done)
+		return 0;
+	if (subject->is_still)
+		return add_sample(snapshot, subject, error);
+	return note_obstacle(subject,
+			     one_shot_arm(&subject->shot, snapshot->sequencer, snapshot->wanted,
+					  subject->thread.tid, error),
+			     error);
+}
+
+static int take_round(struct snapshot *snapshot, struct unspool_error *error)
+{
+	if (snapshot->sequencer->source->list_threads)
+		TRY(look_by_kernel(snapshot, error));
+	vector_for_each (subject, &snapshot->subjects)
+		if (!subject->is_done)
+			TRY(take_subject(snapshot, subject, error));
+	/* Any wait that begins from now on is seen to begin. */
+	snapshot->offcpu = NULL;
+	return 0;
+}
+
+static int await_rest(struct snapshot *snapshot, struct unspool_error *error)
+{
+	struct pollfd samples = {snapshot->sequencer->source->fd, POLLIN, 0};
+
+	for (int pause_ms = 1;
+	     snapshot->pending.count && snapshot->time_ns < snapshot->progress_ns + PATIENCE_NS;
+	     pause_ms = MIN(pause_ms + 1, LONGEST_PAUSE_MS)) {
+		poll(&samples, 1, pause_ms);
+		snapshot->time_ns = host_now();
+		TRY(drain(snapshot, snapshot->time_ns, error));
+		if (snapshot->pending.count)
+			TRY(take_round(snapshot, error));
+	}
+	return 0;
+}
+
+/* A sample that was lost has been taken again, but can't be told from those of other events. */
+static int clear_buffers(struct snapshot *snapshot, struct unspool_error *error)
+{
+	struct source *source = snapshot->sequencer->source;
+	const bool is_alone = snapshot->sequencer->triggers->count == 1;
+
+	vector_for_each (subject, &snapshot->subjects)
+		one_shot_close(&subject->shot);
+	TRY(drain(snapshot, is_alone ? UINT64_MAX : host_now(), error));
+	if (is_alone)
+		source->take_lost(source);
+	return 0;
+}
+
+static int add_without_stack(struct snapshot *snapshot, struct subject *subject,
+			     struct snapshot_misses *misses, struct unspool_error *error)
+{
+	misses->count++;
+	if (subject->obstacle)
+		misses->why = *subject->obstacle;
+	else
+		error_set(&misses->why, UNSPOOL_ERROR_SYSTEM,
+			  "thread %u got no CPU, or never left the kernel; with BPF, as root, "
+			  "neither matters",
+			  subject->thread.tid);
+	drop_stack(subject);
+	subject->thread.register_count = subject->thread.kernel_depth = 0;
+	return add_sample(snapshot, subject, error);
 }
 
 int snapshot_take(struct sequencer *sequencer, const struct interpreters *interpreters,
 		  const struct options *options, const id_list *pids,
 		  struct snapshot_misses *misses, struct unspool_error *error)
 {
-	struct source *source = sequencer->source;
 	CLEANUP(snapshot_free)
 	struct snapshot snapshot = {
 		.sequencer = sequencer,
@@ -192,28 +364,17 @@ int snapshot_take(struct sequencer *sequencer, const struct interpreters *interp
 		.wanted = triggers_find(sequencer->triggers, TRIGGER_SNAPSHOT),
 		.offcpu = triggers_find(sequencer->triggers, TRIGGER_OFFCPU)
 				  ?: triggers_find(sequencer->triggers, TRIGGER_RUNQUEUE),
-		.misses = misses,
 		.time_ns = host_now()};
 
-	vector_for_each (pid, pids) {
-		if ((pid_t)*pid == getpid())
-			continue;
-		if (!source->list_threads)
-			TRY(list_by_proc(&snapshot, *pid, error));
-		else if (!table_put_number(&snapshot.is_target, *pid, 1))
-			return fail_memory(error);
-	}
-	if (source->list_threads)
-		TRY(list_by_kernel(&snapshot, error));
-	vector_for_each (subject, &snapshot.subjects) {
-		if (subject->is_marked && subject->is_still) {
-			struct capture capture = capture_of(&snapshot, subject, snapshot.offcpu);
-
-			capture.sample.weight = 0;
-			TRY(source->hold_wait(source, subject->thread.task, &capture, error));
-		}
-		if (snapshot.wanted)
-			TRY(add_sample(&snapshot, subject, error));
-	}
+	TRY(find_subjects(&snapshot, pids, error));
+	TRY(take_round(&snapshot, error));
+	if (!snapshot.wanted)
+		return 0;
+	snapshot.progress_ns = host_now();
+	TRY(await_rest(&snapshot, error));
+	TRY(clear_buffers(&snapshot, error));
+	vector_for_each (subject, &snapshot.subjects)
+		if (!subject->is_done)
+			TRY(add_without_stack(&snapshot, subject, misses, error));
 	return 0;
 }

@@ -1,4 +1,4 @@
-/* Takes samples of threads as they are now, whether or not they are running. */
+/* Takes samples of threads as they are now, running or not, and never stops or interrupts one. */
 #ifndef CAPTURE_TARGETS_SNAPSHOT_H
 #define CAPTURE_TARGETS_SNAPSHOT_H
 
@@ -10,7 +10,6 @@
 struct snapshot_misses {
 	size_t count;
 	struct unspool_error why; /* of the last */
-	id_list late;		  /* for halt_release_late; the caller frees it */
 };
 
 /* Serves `-e snapshot`, and has offcpu count the waits that are under way, if either is wanted. */

@@ -3,6 +3,7 @@
 #include "capture/arch/arch.h"
 
 #define OUTERMOST_SIZE (16 * KIB)
+#define CONTROL_BLOCK_REACH (4 * KIB)
 
 static int turn_to(struct stack_copier *copier, uint32_t pid, uint32_t tid,
 		   struct unspool_error *error)
@@ -23,14 +24,32 @@ static int turn_to(struct stack_copier *copier, uint32_t pid, uint32_t tid,
 	return 0;
 }
 
+const struct machine *machine_of_thread(const struct wire_thread *thread)
+{
+	return (thread->flags & WIRE_32_BIT ? host_machine()->compat.machine : NULL)
+		       ?: host_machine();
+}
+
+/* Every C library's control block has a word that points to itself. Returns the last, or 0. */
+static uint64_t find_control_block(uint32_t tid, size_t word_size, uint64_t end)
+{
+	uint8_t bytes[CONTROL_BLOCK_REACH];
+	const uint64_t start = end - sizeof(bytes);
+
+	for (size_t at = proc_read_memory(tid, start, sizeof(bytes), bytes); at >= word_size;) {
+		at -= word_size;
+		if ((word_size == 8 ? load_u64(bytes + at) : load_u32(bytes + at)) == start + at)
+			return start + at;
+	}
+	return 0;
+}
+
 int stack_copy(struct stack_copier *copier, const struct wire_thread *thread,
 	       struct stack_copy *copy, struct unspool_error *error)
 {
-	const struct machine *machine =
-		(thread->flags & WIRE_32_BIT ? host_machine()->compat.machine : NULL)
-			?: host_machine();
-	const uint64_t sp = thread->registers[host_word(machine, machine->sp)],
-		       thread_pointer = thread->thread_pointer;
+	const struct machine *machine = machine_of_thread(thread);
+	const uint64_t sp = thread->registers[host_word(machine, machine->sp)];
+	uint64_t thread_pointer = thread->thread_pointer;
 
 	*copy = (struct stack_copy){0};
 	if (copier->pid != thread->pid)
@@ -42,6 +61,8 @@ int stack_copy(struct stack_copier *copier, const struct wire_thread *thread,
 
 	if (sp >= map.end)
 		return 0;
+	if (!thread_pointer && map.end - sp > copier->options->unknown_stack_size)
+		thread_pointer = find_control_block(thread->tid, machine->word_size, map.end);
 
 	/* The environment lies above the main stack, and a control block above any other. */
 	uint64_t top = copier->start_stack - sp < map.end - sp

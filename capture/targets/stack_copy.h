@@ -5,6 +5,7 @@
 #include "bpf/wire.h"
 #include "capture/options.h"
 #include "capture/system/proc.h"
+#include "formats/machine/machine.h"
 
 /* Set the first member, and zero the rest. It is quickest given one process after another. */
 struct stack_copier {
@@ -19,6 +20,8 @@ struct stack_copy {
 	size_t count;
 	bool is_cut;
 };
+
+const struct machine *machine_of_thread(const struct wire_thread *thread);
 
 /* The thread pointer is 0 if unknown. What can't be read is left out. */
 int stack_copy(struct stack_copier *copier, const struct wire_thread *thread,

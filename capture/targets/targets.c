@@ -1,6 +1,7 @@
 #include "capture/targets/targets.h"
 
 #include "capture/system/proc.h"
+#include "capture/triggers/list.h"
 
 #include <errno.h>
 #include <sys/ioctl.h>
@@ -48,6 +49,9 @@ static int attach_thread(struct sequencer *sequencer, uint32_t tid, bool on_exec
 	struct perf_event_attr tracker = sideband_attr;
 	size_t first = perf->events.count;
 
+	if (!sequencer->source->list_threads &&
+	    triggers_find(sequencer->triggers, TRIGGER_SNAPSHOT))
+		embedder_keep_frame_code(sequencer->sideband->modules->embedder);
 	tracker.enable_on_exec = on_exec;
 	vector_for_each (ring, &perf->rings)
 		TRY(perf_add_event(perf, ring, tracker, tid, error));

@@ -140,14 +140,3 @@ threads_in() {
 		'<module>:4 <module>:5 nap:2 nap:2'
 	assert_equal "$("$UNSPOOL" crashes crash.spool --json | jq -r '.groups[0].frames[0]')" '<module>'
 }
-
-@test "a thread that can't be stopped in time is named, and let go later" {
-	local start=$SECONDS
-	compile stuck "$BATS_TEST_DIRNAME/programs/stuck.c"
-	mkfifo ready
-	./stuck >ready 3>&- &
-	read -r <ready
-	run -0 "$RECORD" -e snapshot -e cpu --backend perf -d 60 -p $! -o out.spool
-	assert_contains "$output" "the snapshot has no stack for 1 thread"
-	((SECONDS - start < 60))
-}
