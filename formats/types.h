@@ -182,6 +182,29 @@ struct unspool_details {
 	uint64_t allocation; /* for unspool_heap_holds */
 };
 
+enum unspool_command_state {
+	UNSPOOL_COMMAND_UNKNOWN,
+	UNSPOOL_COMMAND_RUNNING,
+	UNSPOOL_COMMAND_EXITED,
+	UNSPOOL_COMMAND_KILLED,
+};
+
+/* Why the recorder sent its command a signal. */
+enum unspool_send_reason {
+	UNSPOOL_SENT_NOTHING,
+	UNSPOOL_SENT_FOR_DURATION, /* the time of --duration was up */
+	UNSPOOL_SENT_FOR_SIGNAL,   /* the recorder got one, and passed it on */
+	UNSPOOL_SENT_FOR_CGROUP,   /* the recorded cgroup was removed */
+};
+
+/* What became of the command that the recorder ran. */
+struct unspool_ending {
+	enum unspool_command_state state;
+	int code; /* its exit status, or the signal that killed it */
+	enum unspool_send_reason reason;
+	int sent_signal;
+};
+
 struct unspool_variable {
 	const char *name, *type;
 	const char *value;   /* as a debugger prints it; or NULL, and then ... */

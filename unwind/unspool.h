@@ -180,6 +180,9 @@ const struct unspool_summary *unspool_summarize(struct unspool_input *input);
 /* The command line of what was recorded, or NULL. Valid as long as the input. */
 const char *unspool_command(const struct unspool_input *input);
 
+/* What became of that command, once the input has been read to its end. Valid as long as that. */
+const struct unspool_ending *unspool_ending(const struct unspool_input *input);
+
 /* How many stacks so far have ended for a reason, even one that a summary has no room for. */
 uint64_t unspool_stop_count(const struct unspool_input *input, enum unspool_stop stop);
 

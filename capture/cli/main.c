@@ -180,11 +180,23 @@ static void describe_remains(struct recorder *recorder, uint64_t size)
 		say("recording stopped early, and left nothing to read");
 }
 
+static void report_termination(const struct command *command)
+{
+	enum unspool_send_reason reason = command->ending.reason;
+
+	if (reason == UNSPOOL_SENT_FOR_DURATION || reason == UNSPOOL_SENT_FOR_CGROUP)
+		say("%s, so %s was sent SIGTERM%s",
+		    reason == UNSPOOL_SENT_FOR_DURATION ? "the time of -d is up"
+							: "the recording is over",
+		    command->name, command->pid ? ", and is waited for" : "");
+}
+
 static bool run(struct recorder *recorder)
 {
 	struct unspool_error error;
 
 	if (recorder_run(recorder, &error) == 0) {
+		report_termination(&recorder->command);
 		summarize(recorder);
 		return true;
 	}
@@ -197,28 +209,19 @@ static bool run(struct recorder *recorder)
 	return false;
 }
 
-/* The output is closed now, so that the reader of a pipe doesn't wait for the command too. */
-static void leave_command(struct recorder *recorder)
-{
-	destination_close(&recorder->output);
-	if (recorder_leaves_command(recorder))
-		say("%s runs on unrecorded, and is waited for%s", recorder->command.name,
-		    recorder->options->duration_ns ? " until the time is up" : "");
-}
-
 static int record(const struct options *options)
 {
 	CLEANUP(recorder_close) struct recorder recorder;
 	bool recorded = start(&recorder, options) && run(&recorder);
 
-	if (!recorded)
-		leave_command(&recorder);
-
-	int status = recorder_end_command(&recorder);
-
-	if (recorder.command.failure_status)
-		return recorder.command.failure_status;
-	return recorded ? status : EXIT_RECORDER_FAILED;
+	if (!recorded && recorder_leaves_command(&recorder))
+		say("%s runs on unrecorded, and is waited for%s", recorder.command.name,
+		    options->duration_ns ? " until the time is up" : "");
+	recorder_end_command(&recorder);
+	if (recorded)
+		return command_status(&recorder.command);
+	report_termination(&recorder.command);
+	return recorder.command.failure_status ?: EXIT_RECORDER_FAILED;
 }
 
 int main(int argc, char **argv)

@@ -19,6 +19,8 @@
 #define HIGH_FREQUENCY 5000
 /* Less may come of being preempted between two readings of clocks. */
 #define CLOCK_STEP_NS ((int64_t)(100 * NS_PER_MS))
+/* How long the file's end, and so the reader of a pipe, waits to tell how the command ended. */
+#define LINGER_NS (500 * NS_PER_MS)
 #define UPKEEP_INTERVAL_NS (5 * NS_PER_SECOND)
 
 /* Each thread takes descriptors for each CPU. The command, forked by now, keeps its own limit. */
@@ -104,15 +106,38 @@ static int write_preamble(struct recorder *recorder, struct unspool_error *error
 	return vdsos_attach(&recorder->modules.vdsos, recorder->file, error);
 }
 
+static void start_timer(struct recorder *recorder)
+{
+	if (recorder->options->duration_ns)
+		recorder->deadline_ns = host_now() + recorder->options->duration_ns;
+}
+
+/* Its time runs from here even if the rest of the start fails. */
+static int release_command(struct recorder *recorder, struct unspool_error *error)
+{
+	TRY(waiter_watch_process(&recorder->waiter, (uint32_t)recorder->command.pid, error));
+	start_timer(recorder);
+	return command_release(&recorder->command, error);
+}
+
+/* Whether a disk fills or a pipe closes just before the command starts or just after is chance. */
+static int write_first_preamble(struct recorder *recorder, struct unspool_error *error)
+{
+	int status = write_preamble(recorder, error);
+
+	if (status < 0 && recorder->command.pid && !recorder->waiter.signal)
+		TRY(release_command(recorder, error));
+	return status;
+}
+
 static int start_command(struct recorder *recorder, struct unspool_error *error)
 {
 	uint32_t pid = (uint32_t)recorder->command.pid;
 
 	exec_files_follow(&recorder->modules.execs, pid, true);
 	TRY(targets_attach_command(&recorder->sequencer, pid, error));
-	TRY(write_preamble(recorder, error));
-	TRY(waiter_watch_process(&recorder->waiter, pid, error));
-	TRY(command_release(&recorder->command, error));
+	TRY(write_first_preamble(recorder, error));
+	TRY(release_command(recorder, error));
 	return sideband_await_exec(&recorder->sideband, pid, error);
 }
 
@@ -144,12 +169,9 @@ static int start_wide(struct recorder *recorder, struct unspool_error *error)
 		TRY(cgroup_open(&recorder->cgroup, path, error));
 		TRY(waiter_watch_data(&recorder->waiter, recorder->cgroup.watcher, error));
 	}
-	TRY(write_preamble(recorder, error));
+	TRY(write_first_preamble(recorder, error));
 	TRY(targets_attach_wide(&recorder->sequencer, path ? &recorder->cgroup : NULL, error));
-	if (!recorder->command.pid)
-		return 0;
-	TRY(waiter_watch_process(&recorder->waiter, (uint32_t)recorder->command.pid, error));
-	return command_release(&recorder->command, error);
+	return recorder->command.pid ? release_command(recorder, error) : 0;
 }
 
 static int start_targets(struct recorder *recorder, struct unspool_error *error)
@@ -213,10 +235,13 @@ int recorder_start(struct recorder *recorder, const struct options *options,
 				      .waiter = {.epoll = -1, .signals = -1}};
 	/* First, while Ctrl-C can still end the wait for a named pipe's reader. */
 	TRY(open_output(recorder, error));
-	TRY(waiter_open(&recorder->waiter, error));
-	if (options->command)
+	TRY(waiter_open(&recorder->waiter, options->command, error));
+	if (options->command) {
 		TRY(command_fork(&recorder->command, options->command,
 				 &recorder->waiter.original_mask, error));
+		TRY(waiter_relay_to(&recorder->waiter, recorder->command.pid, options->command,
+				    error));
+	}
 	TRY(open_pipeline(recorder, error));
 	TRY(open_file(recorder, error));
 	TRY(watch_execs(recorder, error));
@@ -230,8 +255,8 @@ int recorder_start(struct recorder *recorder, const struct options *options,
 		records_only_command(options) && has_event(recorder, TRIGGER_SNAPSHOT);
 	if (recorder_is_instant(recorder))
 		recorder->deadline_ns = 0;
-	else if (options->duration_ns)
-		recorder->deadline_ns = host_now() + options->duration_ns;
+	else
+		start_timer(recorder);
 	TRY(destination_publish(&recorder->output, error));
 	return pieces_make_room(&recorder->pieces, spool_file_size(recorder->file), error);
 }
@@ -320,11 +345,6 @@ static int advance(struct recorder *recorder, struct unspool_error *error)
 	return more || more_execs;
 }
 
-static int ms_until(uint64_t deadline_ns, uint64_t now, uint64_t most)
-{
-	return now < deadline_ns ? (int)MIN((deadline_ns - now) / NS_PER_MS + 1, most) : 0;
-}
-
 static int record(struct recorder *recorder, struct unspool_error *error)
 {
 	struct waiter *waiter = &recorder->waiter;
@@ -340,16 +360,14 @@ static int record(struct recorder *recorder, struct unspool_error *error)
 			TRY(upkeep(&recorder->sequencer, error));
 			tidied = now;
 		}
-		if (piece_is_due(recorder, now) && rotate(recorder, error) < 0) {
-			recorder->output_failed = true;
-			return error->status;
-		}
+		if (piece_is_due(recorder, now))
+			TRY(rotate(recorder, error));
 		TRY(pieces_make_room(&recorder->pieces, spool_file_size(recorder->file), error));
 
 		int interval =
 			recorder->sideband.silent.count ? ESCAPE_INTERVAL_MS : DRAIN_INTERVAL_MS;
 
-		waiter_wait(waiter, more ? 0 : ms_until(deadline, now, interval));
+		waiter_wait(waiter, more ? 0 : waiter_timeout(deadline, interval));
 		if (is_over(recorder))
 			break;
 
@@ -369,6 +387,56 @@ static int record(struct recorder *recorder, struct unspool_error *error)
 	return 0;
 }
 
+/* Sends the signal that was held back or, if none came and the recording is over, SIGTERM. */
+static void ask_command_to_end(struct recorder *recorder)
+{
+	struct waiter *waiter = &recorder->waiter;
+	struct command *command = &recorder->command;
+
+	if (waiter->relay.passes_stops)
+		return;
+	waiter->relay.passes_stops = true;
+	waiter_wait(waiter, 0);
+	if (!waiter->running || waiter->signal)
+		return;
+	kill(command->pid, SIGTERM);
+	command->ending.sent_signal = SIGTERM;
+	command->ending.reason = host_now() >= recorder->deadline_ns ? UNSPOOL_SENT_FOR_DURATION
+								     : UNSPOOL_SENT_FOR_CGROUP;
+}
+
+/* Reaps the command if it ends by the deadline. */
+static void await_command(struct recorder *recorder, uint64_t deadline_ns)
+{
+	struct waiter *waiter = &recorder->waiter;
+	struct unspool_ending *ending = &recorder->command.ending;
+
+	while (recorder->command.channel < 0 && waiter->running && host_now() < deadline_ns)
+		waiter_wait(waiter, waiter_timeout(deadline_ns, INT32_MAX));
+	if (recorder->command.channel >= 0 || !waiter->running) {
+		relay_close(&waiter->relay);
+		command_reap(&recorder->command);
+	}
+
+	bool died_of_relayed = ending->state == UNSPOOL_COMMAND_KILLED &&
+			       (waiter->relay.passed & BIT(ending->code - 1));
+	int passed = died_of_relayed ? ending->code : waiter->relay.passed_stop;
+
+	if (passed && !ending->reason) {
+		ending->sent_signal = passed;
+		ending->reason = UNSPOOL_SENT_FOR_SIGNAL;
+	}
+}
+
+static int write_ending(struct recorder *recorder, struct unspool_error *error)
+{
+	struct spool_writer *writer = recorder->sequencer.out.writer;
+
+	recorder->recording.ending = recorder->command.ending;
+	TRY(spool_writer_describe(writer, &recorder->recording, error));
+	return spool_writer_finish(writer, error);
+}
+
 int recorder_run(struct recorder *recorder, struct unspool_error *error)
 {
 	recorder->status_line = status_line_new(recorder->command.pid);
@@ -383,31 +451,24 @@ int recorder_run(struct recorder *recorder, struct unspool_error *error)
 	if (recorder->sequencer.source->stop)
 		recorder->sequencer.source->stop(recorder->sequencer.source);
 	perf_stop(&recorder->perf);
-	recorder->output_failed |= spool_file_has_failed(recorder->file);
 	TRY(status);
 	exec_files_read(&recorder->modules.execs);
 	TRY(sequencer_finish(&recorder->sequencer, recorder->file, error));
 	escapes_finish(&recorder->escapes, &recorder->sideband);
+	if (recorder->command.pid) {
+		ask_command_to_end(recorder);
+		await_command(recorder, host_now() + LINGER_NS);
+	}
+	TRY(write_ending(recorder, error));
 	TRY(pieces_make_room(&recorder->pieces, spool_file_size(recorder->file), error));
 	return destination_settle(&recorder->output, error);
-}
-
-/* A shell starts background jobs with SIGINT ignored, and the command inherits that. */
-static int signal_to_pass_on(int received)
-{
-	struct sigaction action;
-
-	if (!received || (sigaction(received, NULL, &action) == 0 && action.sa_handler == SIG_IGN))
-		return SIGTERM;
-	return received;
 }
 
 static bool is_asked_to_end(const struct recorder *recorder)
 {
 	const struct waiter *waiter = &recorder->waiter;
 
-	return !waiter->running || waiter->signal || recorder->output_failed ||
-	       host_now() >= recorder->deadline_ns;
+	return !waiter->running || waiter->signal || host_now() >= recorder->deadline_ns;
 }
 
 bool recorder_leaves_command(struct recorder *recorder)
@@ -420,28 +481,33 @@ bool recorder_leaves_command(struct recorder *recorder)
 	return !is_asked_to_end(recorder);
 }
 
-int recorder_end_command(struct recorder *recorder)
+/* As a second recording without samples, since nothing can follow a closing chunk. */
+static void amend_ending(struct recorder *recorder)
 {
-	struct waiter *waiter = &recorder->waiter;
-	struct command *command = &recorder->command;
+	uint64_t size = spool_file_size(recorder->file);
+	struct unspool_error ignored;
 
-	if (!command->pid)
-		return 0;
-	while (recorder->given_up && command->channel < 0 && !is_asked_to_end(recorder))
-		waiter_wait(waiter, ms_until(recorder->deadline_ns, host_now(), INT32_MAX));
+	spool_file_restart(recorder->file, recorder->output.fd, recorder->output.name);
+	if (write_ending(recorder, &ignored) == 0)
+		pieces_make_room(&recorder->pieces, size + spool_file_size(recorder->file),
+				 &ignored);
+}
 
-	bool unasked = waiter->running && !waiter->signal;
-
-	for (bool due = true; command->channel < 0 && waiter->running; due = waiter->signal) {
-		if (due && !waiter->from_terminal)
-			kill(command->pid, signal_to_pass_on(waiter->signal));
-		waiter->signal = 0;
-		waiter_wait(waiter, -1);
+void recorder_end_command(struct recorder *recorder)
+{
+	if (recorder->given_up || !recorder->output.is_file)
+		destination_close(&recorder->output);
+	if (!recorder->command.pid)
+		return;
+	if (recorder->command.channel < 0) {
+		while (recorder->given_up && !is_asked_to_end(recorder))
+			waiter_wait(&recorder->waiter,
+				    waiter_timeout(recorder->deadline_ns, INT32_MAX));
+		ask_command_to_end(recorder);
 	}
-
-	int status = command_reap(command);
-
-	return unasked && status == 128 + SIGTERM ? 0 : status;
+	await_command(recorder, UINT64_MAX);
+	if (recorder->output.is_file)
+		amend_ending(recorder);
 }
 
 static void close_pipeline(struct recorder *recorder)

@@ -35,7 +35,7 @@ struct recorder {
 	struct status_line status_line;
 	struct pieces pieces; /* closed without --rotate */
 	uint64_t deadline_ns; /* of --duration, or UINT64_MAX */
-	bool given_up, output_failed;
+	bool given_up;
 	bool is_piece_ending; /* as soon as its modules are written */
 	struct escapes escapes;
 	struct snapshot_misses snapshot_misses;
@@ -50,21 +50,23 @@ int recorder_start(struct recorder *recorder, const struct options *options,
 /* Whether all that was asked for is a snapshot of what was running already. */
 bool recorder_is_instant(const struct recorder *recorder);
 
-/* Records until the targets exit, the time is up or a signal comes, and finishes the file. */
+/*
+ * Records until the targets exit, the time is up or a signal comes. Then it asks the command to
+ * end, gives it a moment to, and finishes the file.
+ */
 int recorder_run(struct recorder *recorder, struct unspool_error *error);
 
 /* After a failure, lets go of all but the output and the command, which then runs undisturbed. */
 void recorder_give_up(struct recorder *recorder);
 
-/* Whether the command is running, and no signal, --duration or failed output asks for its end. */
+/* Whether the command is running, and neither a signal nor --duration asks for its end. */
 bool recorder_leaves_command(struct recorder *recorder);
 
 /*
- * Ends the command if it is still running, and waits for it; a recorder that has given up first
- * waits for one of those reasons. Returns the command's status as a shell would, or 0
- * if there is none or it was ended only because the time was up.
+ * Closes a stream, so that its reader needn't wait too, and waits for the command. A recorder that
+ * has given up ends it only for one of those reasons. A finished file is told how it ended.
  */
-int recorder_end_command(struct recorder *recorder);
+void recorder_end_command(struct recorder *recorder);
 
 void recorder_close(struct recorder *recorder);
 

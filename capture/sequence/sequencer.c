@@ -227,10 +227,9 @@ int sequencer_finish(struct sequencer *sequencer, struct spool_file *file,
 	TRY(sideband_read(sequencer->sideband, error));
 	TRY(emit_sideband(sequencer, UINT64_MAX, error));
 	TRY(calls_abandon(&sequencer->calls, 0, 0, host_now(), error));
-	TRY(jit_files_finish(&sequencer->out.jit, file, error));
 	TRY(spool_writer_flush(sequencer->out.writer, error));
-	TRY(embedder_finish(sequencer->sideband->modules->embedder, error));
-	return spool_writer_finish(sequencer->out.writer, error);
+	TRY(jit_files_finish(&sequencer->out.jit, file, error));
+	return embedder_finish(sequencer->sideband->modules->embedder, error);
 }
 
 void sequencer_free(struct sequencer *sequencer)

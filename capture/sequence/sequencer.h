@@ -43,7 +43,7 @@ int sequencer_add(struct sequencer *sequencer, struct capture *capture,
 /* Writes all up to a time that has been read, without waiting for what may come late. */
 int sequencer_catch_up(struct sequencer *sequencer, uint64_t until_ns, struct unspool_error *error);
 
-/* Writes all that is left, once the events have stopped. */
+/* Writes all that is left but the closing chunk, once the events have stopped. */
 int sequencer_finish(struct sequencer *sequencer, struct spool_file *file,
 		     struct unspool_error *error);
 

@@ -5,6 +5,8 @@
 #include <sys/mman.h>
 
 #define SHED_INTERVAL_NS 500000
+/* One that does nothing by default, and that nobody sends to a command. */
+#define SHED_SIGNAL SIGURG
 /* Zeroes after the content end any string that loses its terminator while it is being read. */
 #define MARGIN (64 * KIB)
 
@@ -16,6 +18,8 @@ static void on_bus_error(int number, siginfo_t *info, void *context)
 	int saved = errno;
 
 	(void)context;
+	if (view && info->si_code <= 0)
+		return; /* no fault: it was sent, for the command */
 	if (view && (uintptr_t)info->si_addr - (uintptr_t)view->region.data < view->region.size &&
 	    mmap(view->region.data, view->region.size, PROT_READ | PROT_WRITE,
 		 MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED, -1, 0) != MAP_FAILED) {
@@ -45,7 +49,18 @@ static void install_handlers(void)
 
 	sigaction(SIGBUS, &action, NULL);
 	action.sa_sigaction = on_timer;
-	sigaction(SIGRTMIN, &action, NULL);
+	sigaction(SHED_SIGNAL, &action, NULL);
+}
+
+/* A fault ends a process that has its signal blocked. Returns whether it was. */
+static bool mask_bus_errors(int how)
+{
+	sigset_t set, before;
+
+	sigemptyset(&set);
+	sigaddset(&set, SIGBUS);
+	pthread_sigmask(how, &set, &before);
+	return sigismember(&before, SIGBUS);
 }
 
 int file_view_open(struct file_view *view, int fd, const char *name, uint64_t size,
@@ -61,12 +76,13 @@ int file_view_open(struct file_view *view, int fd, const char *name, uint64_t si
 		return fail(error, "cannot map %s: %s", name, strerror(errno));
 	view->content = (struct blob){view->region.data, size};
 	current = view;
+	view->was_blocked = mask_bus_errors(SIG_UNBLOCK);
 	return 0;
 }
 
 int file_view_shed(struct file_view *view, struct unspool_error *error)
 {
-	struct sigevent event = {.sigev_notify = SIGEV_THREAD_ID, .sigev_signo = SIGRTMIN};
+	struct sigevent event = {.sigev_notify = SIGEV_THREAD_ID, .sigev_signo = SHED_SIGNAL};
 	struct itimerspec often = {{0, SHED_INTERVAL_NS}, {0, SHED_INTERVAL_NS}};
 
 	event._sigev_un._tid = gettid();
@@ -78,9 +94,11 @@ int file_view_shed(struct file_view *view, struct unspool_error *error)
 
 void file_view_close(struct file_view *view)
 {
+	if (view->was_blocked)
+		mask_bus_errors(SIG_BLOCK);
 	current = NULL;
 	if (view->sheds)
 		timer_delete(view->timer);
-	view->sheds = false;
+	view->sheds = view->was_blocked = false;
 	blob_free(&view->region);
 }

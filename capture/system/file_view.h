@@ -13,6 +13,7 @@ struct file_view {
 	volatile sig_atomic_t cut; /* the file shrank, and all of the content now reads as zeroes */
 	bool sheds;
 	timer_t timer;
+	bool was_blocked; /* SIGBUS, in the thread that opened it */
 };
 
 /* Close the view after a failure too. */

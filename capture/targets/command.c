@@ -4,11 +4,13 @@
 #include <sys/socket.h>
 #include <sys/wait.h>
 
-static _Noreturn void run_child(int channel, char **argv, const sigset_t *mask)
+static _Noreturn void run_child(int channel, char **argv, const sigset_t *mask,
+				sighandler_t on_child)
 {
 	char go;
 
 	if (read(channel, &go, 1) == 1) {
+		signal(SIGCHLD, on_child);
 		sigprocmask(SIG_SETMASK, mask, NULL);
 		execvp(argv[0], argv);
 
@@ -22,10 +24,10 @@ static _Noreturn void run_child(int channel, char **argv, const sigset_t *mask)
 int command_fork(struct command *command, char **argv, const sigset_t *mask,
 		 struct unspool_error *error)
 {
+	/* If it was inherited as ignored, the child would leave no status. */
+	sighandler_t on_child = signal(SIGCHLD, SIG_DFL);
 	int ends[2];
 
-	/* If it was inherited as ignored, the child would leave no status. */
-	signal(SIGCHLD, SIG_DFL);
 	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
 		return fail_errno(error, "cannot start %s", argv[0]);
 
@@ -39,9 +41,12 @@ int command_fork(struct command *command, char **argv, const sigset_t *mask,
 	}
 	if (!pid) {
 		close(ends[0]);
-		run_child(childs_end, argv, mask);
+		run_child(childs_end, argv, mask, on_child);
 	}
-	*command = (struct command){.name = argv[0], .pid = pid, .channel = ends[0]};
+	*command = (struct command){.name = argv[0],
+				    .pid = pid,
+				    .channel = ends[0],
+				    .ending.state = UNSPOOL_COMMAND_RUNNING};
 	return 0;
 }
 
@@ -60,12 +65,23 @@ int command_release(struct command *command, struct unspool_error *error)
 	return fail_errno(error, "cannot run %s", command->name);
 }
 
-int command_reap(struct command *command)
+void command_reap(struct command *command)
 {
 	int status = 0;
 
 	close_pointed(&command->channel);
 	waitpid(command->pid, &status, 0);
 	command->pid = 0;
-	return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+	command->ending.state =
+		WIFSIGNALED(status) ? UNSPOOL_COMMAND_KILLED : UNSPOOL_COMMAND_EXITED;
+	command->ending.code = WIFSIGNALED(status) ? WTERMSIG(status) : WEXITSTATUS(status);
+}
+
+int command_status(const struct command *command)
+{
+	const struct unspool_ending *ending = &command->ending;
+	int status = ending->code + (ending->state == UNSPOOL_COMMAND_KILLED ? 128 : 0);
+	bool is_unasked = ending->reason && ending->reason != UNSPOOL_SENT_FOR_SIGNAL;
+
+	return is_unasked && status == 128 + SIGTERM ? 0 : status;
 }

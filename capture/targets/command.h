@@ -11,6 +11,7 @@ struct command {
 	pid_t pid;	    /* 0 if there is no child */
 	int channel;	    /* to the child, until it is released */
 	int failure_status; /* 126 or 127 if the exec failed */
+	struct unspool_ending ending;
 };
 
 /* The command will run with the given signal mask. */
@@ -20,7 +21,10 @@ int command_fork(struct command *command, char **argv, const sigset_t *mask,
 /* Lets the child exec, and returns once it has. */
 int command_release(struct command *command, struct unspool_error *error);
 
-/* Waits for the child, and returns its status as a shell would. One never released just exits. */
-int command_reap(struct command *command);
+/* Waits for the child, and notes how it ended. One never released just exits. */
+void command_reap(struct command *command);
+
+/* As a shell would give it, but 0 if there was no command or only the recorder wanted it ended. */
+int command_status(const struct command *command);
 
 #endif

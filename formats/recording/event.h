@@ -19,6 +19,7 @@ struct recording {
 	const char *runtimes; /* the interpreters that it followed, with commas between */
 	const char *command;  /* of what was recorded, as by command_add_word */
 	bool keeps_arguments; /* the user asked for the whole command, so outputs may show it */
+	struct unspool_ending ending; /* known only at the recording's end */
 };
 
 enum event_kind {

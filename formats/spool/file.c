@@ -53,16 +53,6 @@ void spool_file_restart(struct spool_file *file, int fd, const char *name)
 	pthread_mutex_unlock(&file->lock);
 }
 
-bool spool_file_has_failed(struct spool_file *file)
-{
-	pthread_mutex_lock(&file->lock);
-
-	bool failed = file->failure.status;
-
-	pthread_mutex_unlock(&file->lock);
-	return failed;
-}
-
 uint64_t spool_file_size(struct spool_file *file)
 {
 	return file->size;

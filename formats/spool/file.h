@@ -29,8 +29,6 @@ void spool_file_write_through(struct spool_file *file, spool_write_function *wri
 /* Goes on in a new, empty file. No attachment may be half written. */
 void spool_file_restart(struct spool_file *file, int fd, const char *name);
 
-bool spool_file_has_failed(struct spool_file *file);
-
 /* Bytes written so far. */
 uint64_t spool_file_size(struct spool_file *file);
 

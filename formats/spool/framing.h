@@ -35,6 +35,7 @@ enum spool_record {
 	SPOOL_RECORD_DETAILS,
 	SPOOL_RECORD_OUTCOME,
 	SPOOL_RECORD_FREE,
+	SPOOL_RECORD_ENDING,
 };
 
 enum spool_chunk_kind {

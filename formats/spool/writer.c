@@ -38,6 +38,20 @@ struct statement {
 	uint64_t snapshot;
 };
 
+static void add_ending(struct buffer *out, const struct unspool_ending *ending)
+{
+	if (!ending->state)
+		return;
+
+	size_t start = spool_record_begin(out, SPOOL_RECORD_ENDING);
+
+	buffer_add_uleb(out, ending->state);
+	buffer_add_uleb(out, (unsigned)ending->code);
+	buffer_add_uleb(out, ending->reason);
+	buffer_add_uleb(out, (unsigned)ending->sent_signal);
+	spool_record_end(out, start);
+}
+
 static void start_chunk(struct spool_writer *writer)
 {
 	const struct recording *recording = &writer->recording;
@@ -70,6 +84,7 @@ static void start_chunk(struct spool_writer *writer)
 	if (recording->command && recording->keeps_arguments)
 		buffer_add_uleb(out, 1);
 	spool_record_end(out, start);
+	add_ending(out, &recording->ending);
 }
 
 int spool_writer_new(struct spool_file *file, const struct recording *recording, int level,

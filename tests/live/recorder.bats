@@ -237,25 +237,24 @@ has_samples() {
 @test "a full disk gives an error and a readable file" {
 	mkdir small
 	run -125 unshare --mount sh -c 'mount -t tmpfs -o size=64k none small
-		"$0" --embed none -o small/out.spool -- sh -c "while :; do :; done"
+		"$0" --embed none -o small/out.spool -- sh -c "until [ -s log ]; do :; done" 2>log
 		status=$?; cp small/out.spool .; exit $status' "$RECORD"
-	assert_contains "$output" "No space left on device"
+	assert_contains "$(<log)" "No space left on device"
 	run -3 unwind
 	assert_all out.jsonl true '.comm == "sh"'
 }
 
 @test "a reader that goes away is an error, and not a hang" {
-	run -125 bash -o pipefail -c '"$0" -o - -- sh -c "while :; do :; done" | head -c 1 >/dev/null' \
-		"$RECORD"
-	assert_contains "$output" "Broken pipe"
+	run -125 bash -o pipefail -c '"$0" -o - -- sh -c "until [ -s log ]; do :; done" 2>log |
+		head -c 1 >/dev/null' "$RECORD"
+	assert_contains "$(<log)" "Broken pipe"
 }
 
 @test "when the folder of the pieces goes, none is said to have been written" {
 	mkdir pieces
-	run -125 "$RECORD" -o pieces/out.spool --rotate 100ms -- \
-		sh -c 'until rm -r pieces; do :; done; exec sleep 1000'
-	assert_contains "$output" "stopped early"
-	[[ $output != *"bytes written to"* ]]
+	run -125 sh -c '"$0" -o pieces/out.spool --rotate 100ms -- sh -c "$1" 2>log' "$RECORD" \
+		'until rm -r pieces; do :; done; until grep -q "stopped early" log; do sleep 0.05; done'
+	[[ $(<log) != *"bytes written to"* ]]
 }
 
 @test "a recording that is deleted meanwhile is put back, and one that is renamed is found" {

@@ -322,6 +322,11 @@ const char *unspool_command(const struct unspool_input *input)
 	return input->reader->recording.command;
 }
 
+const struct unspool_ending *unspool_ending(const struct unspool_input *input)
+{
+	return &input->reader->recording.ending;
+}
+
 const struct unspool_summary *unspool_summarize(struct unspool_input *input)
 {
 	const struct reader *reader = input->reader;

@@ -25,6 +25,7 @@ static bool take_header(struct reader *reader, struct cursor *fields)
 	recording->pac_mask = cursor_uleb(fields);
 	recording->clock_base_ns = cursor_uleb(fields);
 	recording->runtimes = recording->command = NULL;
+	recording->ending = (struct unspool_ending){0};
 
 	bool taken =
 		take_kept_string(reader, fields, &recording->kernel_release) &&
@@ -35,6 +36,20 @@ static bool take_header(struct reader *reader, struct cursor *fields)
 
 	recording->keeps_arguments = cursor_left(fields) && cursor_uleb(fields);
 	return taken;
+}
+
+static void take_ending(struct cursor *fields, struct unspool_ending *ending)
+{
+	uint64_t state = cursor_uleb(fields), code = cursor_uleb(fields);
+	uint64_t reason = cursor_uleb(fields), sent_signal = cursor_uleb(fields);
+
+	if (fields->failed || state > UNSPOOL_COMMAND_KILLED || code > UINT8_MAX)
+		return;
+	*ending = (struct unspool_ending){.state = state, .code = (int)code};
+	if (reason && reason <= UNSPOOL_SENT_FOR_CGROUP && sent_signal <= UINT8_MAX) {
+		ending->reason = reason;
+		ending->sent_signal = (int)sent_signal;
+	}
 }
 
 static bool take_event_type(struct spool_records *records, struct reader *reader,
@@ -294,6 +309,8 @@ static int take_record(struct spool_records *records, struct reader *reader, enu
 		return take_object(records, fields) ? 0 : fail_memory(error);
 	if (type == SPOOL_RECORD_CHAIN)
 		return take_chain(records, fields, &event->extras.chain) ? 0 : fail_memory(error);
+	if (type == SPOOL_RECORD_ENDING)
+		take_ending(fields, &reader->recording.ending);
 	if (type == SPOOL_RECORD_DETAILS)
 		take_details(fields, &event->extras);
 	if (type == SPOOL_RECORD_OUTCOME)

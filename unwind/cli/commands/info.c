@@ -2,6 +2,7 @@
 #include "formats/base/file.h"
 #include "formats/base/id.h"
 #include "formats/base/json.h"
+#include "formats/recording/names.h"
 #include "unwind/analysis/census.h"
 #include "unwind/analysis/joint_summary.h"
 #include "unwind/cli/commands/commands.h"
@@ -18,7 +19,8 @@ struct info_command {
 	struct joint_summary joint;
 	uint64_t samples; /* that pass the filters */
 	struct buffer out;
-	struct buffer recorded; /* the command line of the first input that has one */
+	struct buffer recorded;	      /* the command line of the first input that has one */
+	struct unspool_ending ending; /* of the last that has one */
 };
 
 static const char *const state_names[] = {
@@ -26,6 +28,14 @@ static const char *const state_names[] = {
 	[UNSPOOL_MODULE_FOUND] = "found",
 	[UNSPOOL_MODULE_MISSING] = "missing",
 	[UNSPOOL_MODULE_MISMATCH] = "mismatch",
+};
+
+static const struct {
+	const char *word, *phrase;
+} send_reasons[] = {
+	[UNSPOOL_SENT_FOR_DURATION] = {"duration", "when the time of -d was up"},
+	[UNSPOOL_SENT_FOR_SIGNAL] = {"signal", "on getting a signal itself"},
+	[UNSPOOL_SENT_FOR_CGROUP] = {"cgroup", "when the cgroup was removed"},
 };
 
 static error_t parse_option(int key, char *argument, struct argp_state *state)
@@ -82,6 +92,27 @@ static void json_module(struct json *json, const struct unspool_module *module)
 	json_close(json, '}');
 }
 
+static void json_ending(struct json *json, const struct unspool_ending *ending)
+{
+	static const char *const states[] = {[UNSPOOL_COMMAND_RUNNING] = "running",
+					     [UNSPOOL_COMMAND_EXITED] = "exited",
+					     [UNSPOOL_COMMAND_KILLED] = "killed"};
+
+	if (!ending->state)
+		return;
+	json_open(json, "ending", '{');
+	json_word(json, "state", states[ending->state]);
+	if (ending->state == UNSPOOL_COMMAND_EXITED)
+		json_number(json, "exit_status", (uint64_t)ending->code);
+	if (ending->state == UNSPOOL_COMMAND_KILLED)
+		json_word(json, "signal", signal_name(ending->code).text);
+	if (ending->reason) {
+		json_word(json, "sent", signal_name(ending->sent_signal).text);
+		json_word(json, "sent_for", send_reasons[ending->reason].word);
+	}
+	json_close(json, '}');
+}
+
 /* Pieces from either side of a restart have clocks that can't be compared. */
 static uint64_t duration_ns(const struct info_command *command)
 {
@@ -107,6 +138,7 @@ static void write_json(struct info_command *command, const struct unspool_summar
 	json_known_text(&json, "host", summary->host);
 	json_known_text(&json, "recorder", summary->recorder);
 	json_known_text(&json, "command", buffer_text(&command->recorded));
+	json_ending(&json, &command->ending);
 	json_number(&json, "samples", command->samples);
 	json_number(&json, "lost", summary->lost);
 	json_number(&json, "lost_records", summary->lost_records);
@@ -173,6 +205,24 @@ static void text_module(struct buffer *out, const struct unspool_module *module)
 	text_field(out, "    problem:  ", module->problem);
 }
 
+static void text_ending(struct buffer *out, const struct unspool_ending *ending)
+{
+	if (!ending->state)
+		return;
+	buffer_add_text(out, "ending:   ");
+	if (ending->state == UNSPOOL_COMMAND_EXITED)
+		buffer_printf(out, "exit status %d", ending->code);
+	else if (ending->state == UNSPOOL_COMMAND_KILLED)
+		buffer_printf(out, "killed by %s", signal_name(ending->code).text);
+	else
+		buffer_add_text(out, "still running");
+	if (ending->reason)
+		buffer_printf(out, "; the recorder sent it %s %s",
+			      signal_name(ending->sent_signal).text,
+			      send_reasons[ending->reason].phrase);
+	buffer_add_char(out, '\n');
+}
+
 static void write_text(struct info_command *command, const struct unspool_summary *summary)
 {
 	struct buffer *out = &command->out;
@@ -186,6 +236,7 @@ static void write_text(struct info_command *command, const struct unspool_summar
 	text_field(out, "recorder: ", summary->recorder);
 	text_field(out,
 		   "command:  ", command->recorded.size ? buffer_text(&command->recorded) : NULL);
+	text_ending(out, &command->ending);
 	if (command->joint.input_count > 1)
 		buffer_printf(out, "pieces:   %zu\n", command->joint.input_count);
 	if (command->census.first_date_ns)
@@ -223,6 +274,8 @@ static int survey(struct info_command *command, const char *path, struct unspool
 	summary_print_warnings(summary);
 	if (!command->recorded.size)
 		buffer_add_text(&command->recorded, unspool_command(input) ?: "");
+	if (unspool_ending(input)->state)
+		command->ending = *unspool_ending(input);
 	return joint_summary_add(&command->joint, summary) ? 0 : fail_memory(error);
 }
 
