@@ -28,7 +28,7 @@ start() {
 start_states() {
 	compile states "$BATS_TEST_DIRNAME/programs/states.c" -D_GNU_SOURCE "$@"
 	start ./states
-	await_threads '\((write_much|poll_nothing|go_deep|wait_in_.*)\) S|\(await_child\) D' 6
+	await_threads '\((write_much|poll_nothing|go_deep|wait_in_.*)\) S|\(await_child\) D' 8
 	await_threads '\(starve\) R( [^ ]+){37} 5 ' 1
 }
 
@@ -67,7 +67,7 @@ own_frames() {
 
 assert_states() {
 	local name
-	assert_equal "$(query stacks '[length, (map(.tid) | unique | length)]')" '[13,13]'
+	assert_equal "$(query stacks '[length, (map(.tid) | unique | length)]')" '[15,15]'
 	for name in spin starve read_much write_much ping pong poll_nothing await_child; do
 		assert_equal "$(own_frames $name)" "run;$name"
 	done
@@ -101,13 +101,13 @@ assert_states() {
 	local how
 	start_states -fno-omit-frame-pointer -fno-optimize-sibling-calls
 	kill -STOP "$target"
-	await_threads '\) T ' 11
+	await_threads '\) T ' 13
 	for how in bpf perf; do
 		snapshot $how
 		assert_equal "$(own_frames spin) $(own_frames starve)" "run;spin run;starve"
 		assert_all stacks '.comm | test("child") | not' '.state == "T"'
 	done
-	await_threads '\) T ' 11
+	await_threads '\) T ' 13
 }
 
 @test "a blocked thread is never woken, so a recorder that is killed leaves nothing to undo" {
@@ -143,7 +143,7 @@ assert_states() {
 	start_states
 	for how in bpf perf; do
 		snapshot $how -e cpu -d 0.2
-		assert_equal "$(query stacks 'map(select(.event == "snapshot").tid) | [length, (unique | length)]')" '[13,13]'
+		assert_equal "$(query stacks 'map(select(.event == "snapshot").tid) | [length, (unique | length)]')" '[15,15]'
 		assert_equal "$(query stacks 'any(.event == "cpu")')" true
 	done
 }

@@ -32,7 +32,7 @@ guest_case_hang() {
 	read -r _ <ready
 	sleep 1
 	unspool-record -e snapshot -p $!
-	unspool-record -e snapshot --backend perf -p $! -o traced.spool
+	unspool-record -e snapshot --backend perf -p $! -o perf.spool
 	sleep 1
 	grep ^State /proc/$!/status >state
 	kill $!
@@ -62,7 +62,7 @@ guest_case_cores() {
 @test "a snapshot has every thread, by either means, and no system call fails" {
 	local file
 	enter_case hang
-	for file in unspool.spool traced.spool; do
+	for file in unspool.spool perf.spool; do
 		"$UNSPOOL" unwind $file -f jsonl -o stacks
 		assert_equal "$(query stacks 'map(select(.stop == "root").comm) | sort | join(" ")')" \
 			"hung locker locker locker poller spinner"

@@ -95,21 +95,38 @@ int module_callee_before(struct module *module, uint64_t return_address, struct 
 	return release_code(module, 0, error);
 }
 
-int module_count_calls(struct callee caller, struct callee callee, uint64_t *return_address,
-		       struct unspool_error *error)
+/* Sets *calls to the first one's return address, times four, plus how many there are, up to two. */
+static int find_calls(struct callee caller, struct callee callee, uint64_t *calls,
+		      struct unspool_error *error)
 {
-	struct code *code = hold_code(caller.module);
+	struct code *code = &caller.module->code;
 	struct symbol bounds;
-	int status = find_bounds(caller.module, caller.start, &bounds, error), count = 0;
 
+	TRY(find_bounds(caller.module, caller.start, &bounds, error));
 	for (uint64_t at = code_address(code, (struct place){caller.start, true});
-	     at < bounds.end;) {
+	     at >= caller.start && at < bounds.end && *calls % 4 < 2;) {
 		const struct instruction instruction = code_instruction(code, at);
 		const struct callee called = callee_of(caller.module, &instruction, callee.module);
 
 		at += instruction.size ?: CALL_SIZE;
-		if (called.module == callee.module && called.start == callee.start && !count++)
-			*return_address = code_plain(code, at);
+		if (called.start && called.start == callee.start && called.module == callee.module)
+			*calls = (*calls ?: code_plain(code, at) * 4) + 1;
 	}
-	return release_code(caller.module, status ?: count, error);
+	return 0;
+}
+
+int module_count_calls(struct callee caller, struct callee callee, uint64_t *return_address,
+		       struct unspool_error *error)
+{
+	const uint64_t key = hash_mix(
+		hash_mix(callee.module->files.binary.fingerprint, callee.start), caller.start);
+	struct code *code = hold_code(caller.module);
+	const uint64_t known = table_get_number(&code->calls, key);
+	uint64_t calls = known ? known - 1 : 0;
+	int status = known ? 0 : find_calls(caller, callee, &calls, error);
+
+	if (!known && !status && !code->failed)
+		code->failed = !table_put_number(&code->calls, key, calls + 1);
+	*return_address = calls / 4;
+	return release_code(caller.module, status ?: (int)(calls % 4), error);
 }

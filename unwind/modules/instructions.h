@@ -25,7 +25,8 @@ int module_function_at(struct module *module, struct place place, struct callee 
 int module_callee_before(struct module *module, uint64_t return_address, struct module *library,
 			 struct callee *callee, struct unspool_error *error);
 
-/* Counts one function's direct calls of another, and gives the first one's return address. */
+/* Counts one function's direct calls of another, up to two, and gives the first one's return
+ * address. */
 int module_count_calls(struct callee caller, struct callee callee, uint64_t *return_address,
 		       struct unspool_error *error);
 

@@ -36,8 +36,9 @@ static uint64_t trust(struct loading *loading, const struct trace_frame *frame, 
 	loading->has_scanned |= frame->method == UNSPOOL_METHOD_SCAN;
 	if (loading->has_scanned)
 		return BIT(machine->pc);
+	/* A link register that was worked out may be that of another call in the same function. */
 	if (frame->method == UNSPOOL_METHOD_REGS || frame->method == UNSPOOL_METHOD_SIGNAL)
-		return UINT64_MAX;
+		return ~(deduced & machine_link_bit(machine));
 
 	const struct module *callee =
 		module_of(thread, &thread->frames.items[thread->frames.count - 1], &place);
@@ -59,6 +60,7 @@ static void on_frame(void *context, const struct trace_frame *found,
 	if (loading->failed)
 		return;
 	state.observer = NULL;
+	state.registers.value[state.machine->pc] = found->pc;
 	thread->machine = state.machine;
 	thread->memory = state.memory;
 	loading->trusted = trust(loading, found, state.deduced) & state.registers.known &

@@ -160,13 +160,38 @@ FRAME static void wait_in_room(size_t size)
 	volatile char *room = size ? alloca(size) : NULL;
 
 	pause();
-	expect(room && *room);
+	expect(room == NULL);
 }
 
 FRAME static void wait_in_alloca(void)
 {
 	litter(50);
 	wait_in_room(500 * (size_t)forever);
+	expect(0);
+}
+
+/* syscall() has no frame, so on Arm and RISC-V only the link register tells who called it. */
+FRAME static void wait_in_one_call(void)
+{
+	expect(syscall(SYS_ppoll, NULL, 0, NULL, NULL, 0) > 0);
+}
+
+FRAME static void wait_in_two_calls(void)
+{
+	expect(syscall(SYS_getpid) > 0);
+	expect(syscall(SYS_ppoll, NULL, 0, NULL, NULL, 0) > 0);
+}
+
+FRAME static void wait_in_leaf(void)
+{
+	litter(50);
+	wait_in_one_call();
+	expect(0);
+}
+
+FRAME static void wait_in_either(void)
+{
+	wait_in_two_calls();
 	expect(0);
 }
 
@@ -185,6 +210,8 @@ static const struct role {
 	{"go_deep", go_deep},
 	{"wait_in_switch", wait_in_switch},
 	{"wait_in_alloca", wait_in_alloca},
+	{"wait_in_leaf", wait_in_leaf},
+	{"wait_in_either", wait_in_either},
 };
 
 FRAME static void *run(void *given)

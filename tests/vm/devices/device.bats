@@ -20,6 +20,8 @@ setup_file() {
 	guest_compile switched "$ROOT/tests/live/programs/switched.c" "$rounds"
 	guest_compile causes causes.c
 	guest_compile hung "$ROOT/tests/live/programs/hung.c" -D_GNU_SOURCE
+	guest_compile states "$ROOT/tests/live/programs/states.c" -D_GNU_SOURCE -fno-omit-frame-pointer \
+		-fno-optimize-sibling-calls
 	guest_compile variables "$ROOT/tests/cli/programs/variables.c" -static
 	guest_compile parked parked.c -static
 	guest_compile helpers "$ROOT/tests/vm/devices/kernel_code.c" "$rounds" -static
@@ -60,6 +62,16 @@ guest_case_hang() {
 	unspool-record -e snapshot --backend perf -p $!
 	sleep 0.5
 	grep ^State /proc/$!/status >state
+	kill $!
+	rm ready
+}
+
+guest_case_states() {
+	mkfifo ready
+	states >ready &
+	read -r _ <ready
+	until [ "$(cat /proc/$!/task/*/stat | grep -cE '\((write_much|go_deep|wait_in_.*)\) S')" = 6 ]; do sleep 0.2; done
+	unspool-record -e snapshot --backend perf -p $!
 	kill $!
 	rm ready
 }
@@ -157,6 +169,17 @@ guest_case_threads() {
 	assert_equal "$(query stacks 'map(select(.stop == "root").comm) | sort | join(" ")')" \
 		"hung locker locker locker poller spinner"
 	assert_contains "$(<state)" sleeping
+}
+
+@test "a snapshot finds the caller of a function that keeps its return address in a register" {
+	unwind_case states
+	# A function that was called through a pointer can't be proved to be the caller.
+	assert_all stacks '.comm | test("child") | not' '.stop == "root"'
+	assert_all stacks '.comm | test("child")' '.stop == "root" or (.frames | length) == 1'
+	assert_all stacks '.comm == "wait_in_leaf"' 'call_path | contains("run;wait_in_leaf;wait_in_one_call;")'
+	assert_all stacks '.comm == "wait_in_either"' 'call_path | contains("run;wait_in_either;wait_in_two_calls;")'
+	assert_all stacks '.comm == "wait_in_either"' \
+		"frame(\"wait_in_two_calls\").line != $(grep -n 'expect(syscall(SYS_getpid' "$ROOT/tests/live/programs/states.c" | cut -d: -f1)"
 }
 
 @test "the variables in a core are those that gdb finds" {

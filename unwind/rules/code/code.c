@@ -137,6 +137,7 @@ void code_release(struct code *code)
 	code->decoder_state = NULL;
 	table_free(&code->decoded);
 	table_free(&code->endings);
+	table_free(&code->calls);
 	table_free(&code->frame_sizes);
 	arena_free(&code->arena);
 }
