@@ -1,4 +1,7 @@
-/* A command line as one text, for people to read. */
+/*
+ * A command line as one text, for people to read. No pattern can tell a secret, so what is known to
+ * be a name is kept, and all else is left out.
+ */
 #ifndef FORMATS_RECORDING_COMMAND_H
 #define FORMATS_RECORDING_COMMAND_H
 
@@ -8,17 +11,21 @@
 #define COMMAND_LIMIT 1024
 
 /* Appends a word, in quotes if it has blanks. A command that is too long ends with "...". */
-static inline void command_add_word(struct buffer *command, const char *word)
-{
-	const char *quote = !*word || strpbrk(word, " \t\n") ? "'" : "";
+void command_add_word(struct buffer *command, const char *word);
 
-	if (command->size > COMMAND_LIMIT)
-		return;
-	buffer_printf(command, "%s%s%s%s", command->size ? " " : "", quote, word, quote);
-	if (command->size > COMMAND_LIMIT) {
-		command->size = COMMAND_LIMIT;
-		buffer_add_text(command, "...");
-	}
-}
+/* The path, or only its last part if the whole would be taken for a title and be cut. */
+const char *command_program_name(const char *path);
+
+/*
+ * Appends only the program's name, an interpreter's script, and likewise what a wrapper such as env
+ * or perf runs. Each of `words` ends with a NUL.
+ */
+void command_add_names(struct buffer *command, const struct buffer *words);
+
+/* The same for a command that is one text already. What these two give, this one leaves alone. */
+void command_add_names_of_text(struct buffer *command, const char *text);
+
+/* Whether the text has more than those names. */
+bool command_has_arguments(const char *text);
 
 #endif

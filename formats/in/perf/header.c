@@ -185,10 +185,11 @@ static int read_arch(const struct parser *parser, const char *name)
 
 static int read_command(const struct parser *parser, struct cursor fields)
 {
-	CLEANUP(buffer_free) struct buffer command = {0};
+	CLEANUP(buffer_free) struct buffer words = {0}, command = {0};
 
 	for (uint32_t count = cursor_u32(&fields); count && cursor_left(&fields); count--)
-		command_add_word(&command, take_text(&fields));
+		buffer_add_string(&words, take_text(&fields));
+	command_add_names(&command, &words);
 	return buffer_text(&command)
 		       ? keep(parser, "", buffer_text(&command), &parser->reader->recording.command)
 		       : fail_memory(parser->error);
