@@ -20,35 +20,50 @@ static int take_fd(struct output *output, int fd, struct unspool_error *error)
 	return fd >= 0 ? 0 : fail_errno(error, "cannot write %s", output->name);
 }
 
-/* The new file is private until then, and stays so as far as this fails. */
-static void inherit_access(int fd, const struct stat *old)
+static int create(const char *name, mode_t mode)
 {
-	bool same_group =
-		fchown(fd, old->st_uid, old->st_gid) == 0 || fchown(fd, -1, old->st_gid) == 0;
+	const int flags = O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC;
+	int fd = open(name, flags, mode);
 
-	fchmod(fd, old->st_mode & (same_group ? 0666 : 0606));
+	return fd < 0 && errno == EEXIST && unlink(name) == 0 ? open(name, flags, mode) : fd;
+}
+
+/* Only making a file tells what the umask and its folder's ACL allow. That one stays empty. */
+static void choose_access(struct output *output, const char *name)
+{
+	struct stat model;
+	bool replaces = lstat(output->path, &model) == 0 && S_ISREG(model.st_mode);
+	AUTO_CLOSE int fd = replaces ? -1 : create(name, OUTPUT_SHARED);
+
+	if (replaces || (fd >= 0 && fstat(fd, &model) == 0))
+		output->access = (struct output_access){model.st_mode & OUTPUT_SHARED, replaces,
+							model.st_uid, model.st_gid};
+}
+
+/* The file is private until then, and stays so as far as this fails. */
+static void grant_access(int fd, struct output_access access)
+{
+	bool same_group = !access.has_owner || fchown(fd, access.user, access.group) == 0 ||
+			  fchown(fd, -1, access.group) == 0;
+
+	fchmod(fd, access.mode & (same_group ? 0666 : 0606));
 }
 
 static int open_beside(struct output *output, const char *path, mode_t mode, uint64_t tag,
 		       struct unspool_error *error)
 {
-	const int flags = O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC;
 	char name[sizeof(output->temporary)];
-	struct stat old;
-	bool inherits = mode == 0666 && lstat(path, &old) == 0 && S_ISREG(old.st_mode);
-	int fd = -1;
 
-	if (inherits)
-		mode = 0600;
 	errno = ENAMETOOLONG;
-	if (snprintf(output->path, sizeof(output->path), "%s", path) < (int)sizeof(output->path) &&
+	if (snprintf(output->path, sizeof(output->path), "%s", path) >= (int)sizeof(output->path) ||
 	    snprintf(name, sizeof(name), "%.*s.unspool-%016" PRIx64, (int)(path_base(path) - path),
-		     path, tag) < (int)sizeof(name))
-		fd = open(name, flags, mode);
-	if (fd < 0 && errno == EEXIST && unlink(name) == 0)
-		fd = open(name, flags, mode);
-	if (fd >= 0 && inherits)
-		inherit_access(fd, &old);
+		     path, tag) >= (int)sizeof(name))
+		return take_fd(output, -1, error);
+	if (mode == OUTPUT_SHARED)
+		choose_access(output, name);
+
+	int fd = create(name, mode == OUTPUT_SHARED ? OUTPUT_PRIVATE : mode);
+
 	if (fd >= 0)
 		memcpy(output->temporary, name, sizeof(name));
 	return take_fd(output, fd, error);
@@ -113,7 +128,8 @@ static int follow_links(const char *path, char name[PATH_MAX])
 	return -1;
 }
 
-int output_open(struct output *output, const char *path, mode_t mode, struct unspool_error *error)
+static int open_any(struct output *output, const char *path, mode_t mode,
+		    struct unspool_error *error)
 {
 	struct stat status;
 	char name[PATH_MAX];
@@ -138,8 +154,31 @@ int output_open(struct output *output, const char *path, mode_t mode, struct uns
 	return take_fd(output, named < 0 ? -1 : open(path, O_WRONLY | O_APPEND | O_CLOEXEC), error);
 }
 
+int output_open(struct output *output, const char *path, mode_t mode, struct unspool_error *error)
+{
+	struct stat status;
+
+	TRY(open_any(output, path, mode, error));
+	output->is_redirected = !*output->temporary && fstat(output->fd, &status) == 0 &&
+				S_ISREG(status.st_mode) && !status.st_size;
+	if (mode == OUTPUT_PRIVATE)
+		output_keep_private(output);
+	return 0;
+}
+
+void output_keep_private(struct output *output)
+{
+	if (output->is_redirected)
+		fchmod(output->fd, OUTPUT_PRIVATE);
+	output->is_redirected = false;
+	output->access.mode = 0;
+}
+
 int output_commit(struct output *output, struct unspool_error *error)
 {
+	if (output->access.mode)
+		grant_access(output->fd, output->access);
+
 	bool written = !output->owns_fd || close(output->fd) == 0;
 
 	output->owns_fd = false;

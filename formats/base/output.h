@@ -5,20 +5,33 @@
 #include "formats/base/error.h"
 
 #include <limits.h>
+#include <sys/types.h>
+
+#define OUTPUT_SHARED 0666
+#define OUTPUT_PRIVATE 0600 /* for whatever holds a recorded program's data */
+
+struct output_access {
+	mode_t mode;
+	bool has_owner;
+	uid_t user;
+	gid_t group;
+};
 
 /* All zeroes is a closed one. */
 struct output {
 	int fd;
 	const char *name; /* for messages */
 	bool owns_fd;
+	bool is_redirected;	     /* to an empty file that the caller's shell has made */
+	struct output_access access; /* to be granted at the end, unless its mode is 0 */
 	char path[PATH_MAX], temporary[PATH_MAX];
 };
 
 /*
  * NULL or "-" is standard output. A device, FIFO or /dev/fd/N is written to directly; anything else
- * is written beside the name that its path leads to, with the mode given less the umask. With a
- * mode of 0666, a file that is replaced hands on its permissions and owner. The path must outlive
- * the output.
+ * is written beside the name that its path leads to, with the mode given less the umask. An
+ * OUTPUT_SHARED one is private until it is committed, and then takes the permissions and owner of a
+ * file that it replaces. The path must outlive the output.
  */
 int output_open(struct output *output, const char *path, mode_t mode, struct unspool_error *error);
 
@@ -30,6 +43,9 @@ int output_open_replacement(struct output *output, const char *path, mode_t mode
  */
 int output_open_alone(struct output *output, const char *path, mode_t mode,
 		      struct unspool_error *error);
+
+/* Makes it OUTPUT_PRIVATE after all. Call it before the data that calls for that is written. */
+void output_keep_private(struct output *output);
 
 /* Puts the file in its place, and closes the output. */
 int output_commit(struct output *output, struct unspool_error *error);

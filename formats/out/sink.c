@@ -1,6 +1,7 @@
 #include "formats/out/sink.h"
 
 #include "formats/base/file.h"
+#include "formats/recording/command.h"
 
 #define WRITE_SIZE (128 * KIB)
 
@@ -20,6 +21,19 @@ int sink_drain(struct sink *sink, struct unspool_error *error)
 	return sink->out.size >= WRITE_SIZE || sink->out.failed ? sink_flush(sink, error) : 0;
 }
 
+void sink_direct(struct sink *sink, struct output *output)
+{
+	sink->fd = output->fd;
+	sink->name = output->name;
+	sink->output = output;
+}
+
+static void keep_private(struct sink *sink)
+{
+	if (sink->output)
+		output_keep_private(sink->output);
+}
+
 int sink_begin(struct sink *sink, struct unspool_error *error)
 {
 	return sink->format->begin ? sink->format->begin(sink, error) : 0;
@@ -27,12 +41,27 @@ int sink_begin(struct sink *sink, struct unspool_error *error)
 
 int sink_add(struct sink *sink, const struct unspool_stack *stack, struct unspool_error *error)
 {
+	/* These are shown unasked. */
+	if (sink->format->shows_contents &&
+	    (stack->sample->string_count || sink->extras.details.has_returned))
+		keep_private(sink);
 	sink->format->add(sink, stack);
 	return sink_drain(sink, error);
 }
 
+static bool has_arguments(const struct profile *profile)
+{
+	for (size_t i = 0; profile && i < profile->sources.count; i++)
+		if (command_has_arguments(profile->sources.items[i].command ?: ""))
+			return true;
+	return false;
+}
+
 int sink_finish(struct sink *sink, const struct sums *sums, struct unspool_error *error)
 {
+	if (sink->format->shows_sources &&
+	    (has_arguments(sums->profile) || has_arguments(sums->before)))
+		keep_private(sink);
 	if (sink->format->finish)
 		TRY(sink->format->finish(sink, sums, error));
 	return sink_flush(sink, error);

@@ -3,6 +3,7 @@
 #define FORMATS_OUT_SINK_H
 
 #include "formats/base/buffer.h"
+#include "formats/base/output.h"
 #include "formats/profile/profile.h"
 #include "formats/profile/timeline.h"
 
@@ -21,7 +22,7 @@ struct sink_format {
 	const char *extensions[3];	/* of file names; the first is for files that we name */
 	const char *fitting_extensions; /* others that are true of it, with a space on both sides */
 	bool shows_lines;
-	bool shows_contents; /* of frames */
+	bool shows_contents; /* of frames, and the arguments and values of calls */
 	bool shows_threads;  /* its profile is by thread */
 	bool shows_times;    /* its profile comes with a timeline */
 	bool shows_sources;  /* its profile says which recordings it is of */
@@ -60,8 +61,9 @@ static inline struct frame_contents stack_contents(const struct stack_extras *ex
 /* Set the first group of fields and zero the rest. */
 struct sink {
 	const struct sink_format *format;
-	int fd;		  /* or -1, to leave everything in `out` */
-	const char *name; /* of the file, for messages */
+	int fd;		       /* or -1, to leave everything in `out` */
+	const char *name;      /* of the file, for messages */
+	struct output *output; /* of that file, to be kept private if need be; or NULL */
 	bool color;
 	bool tags_events; /* folded lines name each event but UNTAGGED_EVENT, after EVENT_TAG */
 	size_t argument_count; /* how many of a probed function's to show */
@@ -70,6 +72,9 @@ struct sink {
 	struct buffer out;	    /* formats append here */
 	void *state;		    /* the format's */
 };
+
+/* Sets the three members that say where it writes. */
+void sink_direct(struct sink *sink, struct output *output);
 
 int sink_begin(struct sink *sink, struct unspool_error *error);
 /* Only for a format that has `add`. */

@@ -125,8 +125,9 @@ static int open_feed(struct feed *feed, const struct sink_format *format, struct
 		     struct buffer *path, struct unspool_error *error)
 {
 	TRY(make_parents(buffer_text(path), error));
-	TRY(output_open_alone(output, buffer_text(path), 0666, error));
-	feed->sink = (struct sink){.format = format, .fd = output->fd, .name = output->name};
+	TRY(output_open_alone(output, buffer_text(path), OUTPUT_SHARED, error));
+	feed->sink = (struct sink){.format = format};
+	sink_direct(&feed->sink, output);
 	return feed_begin(feed, error);
 }
 

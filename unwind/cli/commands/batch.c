@@ -177,7 +177,7 @@ static int write_manifest(struct batch_command *command, struct unspool_error *e
 
 	vector_for_each (job, &command->jobs)
 		buffer_add_text(&text, job->manifest_line);
-	TRY(output_open_alone(&output, buffer_text(&command->manifest_path), 0666, error));
+	TRY(output_open_alone(&output, buffer_text(&command->manifest_path), OUTPUT_SHARED, error));
 	return manifest_write(&text, &output, error);
 }
 
@@ -189,9 +189,8 @@ static int write_merged(struct batch_command *command, struct unspool_error *err
 
 	vector_for_each (job, &command->jobs)
 		TRY(job_add_stacks(job, &command->plan, &profile, error));
-	TRY(output_open_alone(&output, buffer_text(&command->merged_path), 0666, error));
-	sink.fd = output.fd;
-	sink.name = output.name;
+	TRY(output_open_alone(&output, buffer_text(&command->merged_path), OUTPUT_SHARED, error));
+	sink_direct(&sink, &output);
 	TRY(sink_write_sums(&sink, &(struct sums){.profile = &profile}, error));
 	return output_commit(&output, error);
 }

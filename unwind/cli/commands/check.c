@@ -123,7 +123,7 @@ static int write_expectation(const struct check_command *command, const char *pa
 		return fail_memory(error);
 	TRY(refuse_precious(&command->inputs, path, error));
 	/* The user didn't name this file, so a link that came with the dumps is not followed. */
-	TRY(output_open_replacement(&output, path, 0666, error));
+	TRY(output_open_replacement(&output, path, OUTPUT_SHARED, error));
 	signals_guard_output(&output);
 	TRY(file_write(output.fd, path, text.data, text.size, error));
 	return output_commit(&output, error);

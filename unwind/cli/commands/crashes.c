@@ -240,7 +240,7 @@ static int run(struct crashes_command *command, struct unspool_error *error)
 
 	inputs->options.flags |= UNSPOOL_INTERPRETED | UNSPOOL_NO_LINES;
 	TRY(inputs_expand_folders(inputs, error));
-	TRY(open_output(inputs, command->output_path, 0666, &output, error));
+	TRY(open_output(inputs, command->output_path, OUTPUT_SHARED, &output, error));
 	warn_of_foreign_extension(command->output_path, command->is_json ? "json" : "text");
 	TRY(read_inputs(command, error));
 	TRY(crashes_group(&command->crashes, error));

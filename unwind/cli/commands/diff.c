@@ -365,12 +365,11 @@ static void add_json(struct diff_command *command, uint32_t event)
 
 static int write_stacks(struct diff_command *command, struct unspool_error *error)
 {
-	const struct output *output = &command->report.output;
 	const struct sums sums = {.profile = &command->comparison.profiles[AFTER],
 				  .before = &command->comparison.profiles[BEFORE]};
-	CLEANUP(sink_free)
-	struct sink sink = {.format = command->format, .fd = output->fd, .name = output->name};
+	CLEANUP(sink_free) struct sink sink = {.format = command->format};
 
+	sink_direct(&sink, &command->report.output);
 	return sink_write_sums(&sink, &sums, error);
 }
 

@@ -1,4 +1,5 @@
 #include "formats/base/file.h"
+#include "formats/base/output.h"
 #include "unwind/cli/commands/commands.h"
 #include "unwind/cli/support/input_options.h"
 #include "unwind/cli/support/summary.h"
@@ -40,6 +41,7 @@ static const struct argp argp = {
 static int run(struct explain_command *command, struct unspool_error *error)
 {
 	CLEANUP(input_close) struct unspool_input *input = NULL;
+	CLEANUP(output_close) struct output output = {0};
 	const struct unspool_stack *stack;
 	const char *text;
 	int status;
@@ -54,7 +56,9 @@ static int run(struct explain_command *command, struct unspool_error *error)
 	progress_clear(&command->inputs.progress);
 	if (status) {
 		TRY(unspool_explain(input, &text, error));
-		TRY(file_write(STDOUT_FILENO, "standard output", text, strlen(text), error));
+		/* It gives the words that were read. */
+		TRY(output_open(&output, NULL, OUTPUT_PRIVATE, error));
+		TRY(file_write(output.fd, output.name, text, strlen(text), error));
 	}
 
 	const struct unspool_summary *summary = unspool_summarize(input);

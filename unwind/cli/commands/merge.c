@@ -177,7 +177,7 @@ static int write_manifest(struct merge_command *command, struct unspool_error *e
 {
 	CLEANUP(output_close) struct output output = {0};
 
-	TRY(open_output(&command->inputs, command->manifest_path, 0666, &output, error));
+	TRY(open_output(&command->inputs, command->manifest_path, OUTPUT_SHARED, &output, error));
 	warn_of_foreign_extension(command->manifest_path, "jsonl");
 	return manifest_write(&command->manifest, &output, error);
 }

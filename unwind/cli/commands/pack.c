@@ -87,13 +87,17 @@ static void packer_free(struct unspool_packer **packer)
 }
 
 static int copy_samples(struct pack_command *command, struct unspool_input *input,
-			struct unspool_packer *packer, struct unspool_error *error)
+			struct unspool_packer *packer, struct output *output,
+			struct unspool_error *error)
 {
 	const struct unspool_stack *stack;
 	int status;
 
 	while ((status = inputs_next(&command->inputs, input, &stack, error)) > 0) {
 		if (is_chosen(command, command->earlier + stack->index)) {
+			/* A trimmed call still has the value that it returned. */
+			if (unspool_details(input)->has_returned)
+				output_keep_private(output);
 			TRY(unspool_packer_add(packer, error));
 			command->kept++;
 		}
@@ -105,7 +109,7 @@ static int copy_samples(struct pack_command *command, struct unspool_input *inpu
 
 /* *input is the first, and ends as the last. */
 static int copy_inputs(struct pack_command *command, struct unspool_input **input,
-		       const struct output *output, struct unspool_error *error)
+		       struct output *output, struct unspool_error *error)
 {
 	CLEANUP(packer_free) struct unspool_packer *packer = NULL;
 	struct inputs *inputs = &command->inputs;
@@ -114,7 +118,7 @@ static int copy_inputs(struct pack_command *command, struct unspool_input **inpu
 	command->options.name = output->name;
 	command->options.store = inputs->options.store;
 	TRY(unspool_packer_new(*input, output->fd, &command->options, &packer, error));
-	TRY(copy_samples(command, *input, packer, error));
+	TRY(copy_samples(command, *input, packer, output, error));
 	for (size_t i = 1; i < inputs->paths.count; i++) {
 		struct unspool_input *next;
 
@@ -125,7 +129,7 @@ static int copy_inputs(struct pack_command *command, struct unspool_input **inpu
 		unspool_close(status < 0 ? next : *input);
 		TRY(status);
 		*input = next;
-		TRY(copy_samples(command, next, packer, error));
+		TRY(copy_samples(command, next, packer, output, error));
 	}
 	return unspool_packer_finish(packer, error);
 }
@@ -141,8 +145,8 @@ static int run(struct pack_command *command, struct unspool_error *error)
 	TRY(inputs_expand_folders(&command->inputs, error));
 	TRY(inputs_open(&command->inputs, command->inputs.paths.items[0], &input, error));
 	/* Untrimmed stacks hold the program's data. */
-	TRY(open_output(&command->inputs, command->output_path, command->options.trim ? 0666 : 0600,
-			&output, error));
+	TRY(open_output(&command->inputs, command->output_path,
+			command->options.trim ? OUTPUT_SHARED : OUTPUT_PRIVATE, &output, error));
 	if (isatty(output.fd))
 		return fail_usage(
 			error,

@@ -108,6 +108,10 @@ static int run(struct unwind_command *command, struct unspool_error *error)
 	inputs_suit_format(&command->inputs, command->feed.sink.format);
 	TRY(open_sink_output(&command->inputs, command->output_path, &command->feed.sink, &output,
 			     error));
+	if (command->feed.sink.format->shows_contents &&
+	    (command->feed.shows_variables || command->feed.shows_registers ||
+	     command->feed.sink.argument_count))
+		output_keep_private(&output);
 	command->inputs.streams_to_terminal = command->feed.sink.format->add && isatty(output.fd);
 	command->feed.sink.color = terminal_wants_color(output.fd);
 	command->feed.view.options = command->inputs.view;

@@ -94,14 +94,13 @@ int open_output(const struct inputs *inputs, const char *path, mode_t mode, stru
 int open_sink_output(const struct inputs *inputs, const char *path, struct sink *sink,
 		     struct output *output, struct unspool_error *error)
 {
-	TRY(open_output(inputs, path, 0666, output, error));
+	TRY(open_output(inputs, path, OUTPUT_SHARED, output, error));
 	if (sink->format->binary && isatty(output->fd))
 		return fail_usage(
 			error, "-f %s is not for a terminal; redirect it, or name a file with -o",
 			sink->format->name);
 	warn_of_foreign_extension(path, sink->format->name);
-	sink->fd = output->fd;
-	sink->name = output->name;
+	sink_direct(sink, output);
 	return 0;
 }
 

@@ -139,7 +139,11 @@ int report_open(struct report *report, const char *format, bool needs_lines,
 		report->limit = report->is_json ? SIZE_MAX : DEFAULT_ROWS;
 	if (!needs_lines && report->by != TALLY_BY_LINE)
 		report->inputs.options.flags |= UNSPOOL_NO_LINES | UNSPOOL_KEY_BY_NAME;
-	TRY(open_output(&report->inputs, report->output_path, 0666, &report->output, error));
+
+	bool shows_values = report->grouping.kind && report->grouping.kind != GROUPING_PROCESS;
+
+	TRY(open_output(&report->inputs, report->output_path,
+			shows_values ? OUTPUT_PRIVATE : OUTPUT_SHARED, &report->output, error));
 	warn_of_foreign_extension(report->output_path, format);
 	report->color = terminal_wants_color(report->output.fd);
 	ioctl(report->output.fd, TIOCGWINSZ, &window);
