@@ -257,8 +257,7 @@ static int take_excerpt(struct unspool_packer *packer, struct unspool_error *err
 		return excerpt_take_needed(&packer->excerpt, &source, sample, error);
 	if (input->reader->format->has_all_memory)
 		return excerpt_take_stacks(&packer->excerpt, &source, sample, error);
-	excerpt_take_whole(&packer->excerpt, sample);
-	return 0;
+	return excerpt_take_whole(&packer->excerpt, sample, error);
 }
 
 int unspool_packer_add(struct unspool_packer *packer, struct unspool_error *error)

@@ -137,7 +137,7 @@ int unspool_writer_add(struct unspool_writer *writer, const struct unspool_sampl
 				  "a sample in a spool file holds at most %d MiB and %d strings",
 				  (int)(SAMPLE_LIMIT / MIB), SPOOL_STRING_LIMIT);
 	writer->time_ns = sample->time_ns;
-	excerpt_take_whole(&writer->excerpt, sample);
+	TRY(excerpt_take_whole(&writer->excerpt, sample, error));
 	return add_event(writer,
 			 (struct event){.kind = EVENT_SAMPLE,
 					.pid = sample->pid,

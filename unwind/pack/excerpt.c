@@ -1,5 +1,7 @@
 #include "unwind/pack/excerpt.h"
 
+#include "formats/recording/main_stack.h"
+
 /* Kept above a stack's last frame, for a later unwinder that gets further. */
 #define STACK_MARGIN MIB
 
@@ -120,11 +122,55 @@ static int observe(const struct excerpt_source *source, const struct unspool_sam
 	return unwinder_observe(source->unwinder, source->runtimes, &walked, error);
 }
 
-void excerpt_take_whole(struct excerpt *excerpt, const struct unspool_sample *sample)
+static void start_with_registers(struct excerpt *excerpt, const struct unspool_sample *sample)
 {
 	start(excerpt, sample);
 	if (sample->registers.layout == UNSPOOL_REGISTERS_NAMED)
 		renumber(excerpt, UINT64_MAX);
+}
+
+static bool continues(const struct unspool_span *span, const struct unspool_span *next)
+{
+	return span->address + span->size == next->address &&
+	       (const uint8_t *)span->data + span->size == next->data;
+}
+
+/* Takes the text of the arguments and the environment out of the excerpt's own spans. */
+static void leave_out_environment(struct excerpt *excerpt)
+{
+	struct unspool_sample *sample = &excerpt->sample;
+	const struct machine *machine = machine_of_sample(sample);
+	const bool is_relative = sample->flags & UNSPOOL_SAMPLE_SP_RELATIVE;
+	const uint64_t base = is_relative ? sample_sp(sample) : 0;
+	const size_t word = machine ? machine->word_size : 8;
+	struct unspool_span *spans = excerpt->spans.items;
+	size_t kept = 0;
+
+	for (size_t i = 0; i < excerpt->spans.count; kept++) {
+		struct unspool_span span = spans[i++];
+
+		while (i < excerpt->spans.count && continues(&span, &spans[i]))
+			span.size += spans[i++].size;
+		/* In execve, the old image's SP can point into the new one's text. */
+		if (span.size && !main_stack_cut(&span, base + span.address, word) && is_relative &&
+		    sample->kernel_chain.count && !(sample->flags & UNSPOOL_SAMPLE_STACK_CUT) &&
+		    main_stack_ends_with_path(&span, word))
+			span.size = 0;
+		spans[kept] = span;
+	}
+	sample->spans = spans;
+	sample->span_count = excerpt->spans.count = kept;
+}
+
+int excerpt_take_whole(struct excerpt *excerpt, const struct unspool_sample *sample,
+		       struct unspool_error *error)
+{
+	start_with_registers(excerpt, sample);
+	for (size_t i = 0; i < sample->span_count; i++)
+		if (!vector_push(&excerpt->spans, sample->spans[i]))
+			return fail_memory(error);
+	leave_out_environment(excerpt);
+	return 0;
 }
 
 int excerpt_take_stacks(struct excerpt *excerpt, const struct excerpt_source *source,
@@ -134,10 +180,12 @@ int excerpt_take_stacks(struct excerpt *excerpt, const struct excerpt_source *so
 		.context = excerpt, .frame = want_stack, .read = want_read};
 	struct frame_state state = {0};
 
-	excerpt_take_whole(excerpt, sample);
+	start_with_registers(excerpt, sample);
 	frame_state_init(&state, sample, 0);
 	TRY(observe(source, sample, &observer, error));
-	return cut_spans(excerpt, &state.memory, error);
+	TRY(cut_spans(excerpt, &state.memory, error));
+	leave_out_environment(excerpt);
+	return 0;
 }
 
 int excerpt_take_needed(struct excerpt *excerpt, const struct excerpt_source *source,

@@ -23,7 +23,9 @@ struct excerpt_source {
 	const struct sample_extras *extras;
 };
 
-void excerpt_take_whole(struct excerpt *excerpt, const struct unspool_sample *sample);
+/* None of the three keeps the arguments and the environment, which lie above the main stack. */
+int excerpt_take_whole(struct excerpt *excerpt, const struct unspool_sample *sample,
+		       struct unspool_error *error);
 
 /* Of all of a process's memory, keeps the stacks and whatever else any stage reads. */
 int excerpt_take_stacks(struct excerpt *excerpt, const struct excerpt_source *source,
