@@ -2,6 +2,7 @@
 
 #include "formats/base/id.h"
 #include "formats/elf/image.h"
+#include "formats/in/unpack.h"
 
 #include <archive_entry.h>
 #include <fcntl.h>
@@ -12,6 +13,8 @@
 #define NAMES_LIMIT (128 * MIB)
 #define ARCHIVE_LIMIT 256 /* each keeps a descriptor open */
 #define LINK_LIMIT 8
+/* How far what may never be needed is read, to tell whether it is damaged. */
+#define SKIM_LIMIT (16 * MIB)
 
 /* Joins two paths, as if the top of the bundle were the root. What is too long is cut. */
 static const char *join(char path[PATH_MAX], const char *folder, const char *name)
@@ -87,33 +90,33 @@ static int describe_module(struct bundle *bundle, struct unpacking *unpacking,
 	return 0;
 }
 
-static int add_archive(struct bundle *bundle, struct unpacking *unpacking, int fd,
+static int add_archive(struct bundle *bundle, struct layers *layers, struct bundle_place place,
 		       const char *folder, struct unspool_error *error);
 
-static int describe_content(struct bundle *bundle, struct unpacking *unpacking,
-			    struct unpack_pass *pass, struct bundle_member *member,
-			    struct unspool_error *error)
+static int describe_content(struct bundle *bundle, const struct layers *archive,
+			    struct bundle_member *member, struct unspool_error *error)
 {
+	CLEANUP(layers_close) struct layers layers = layers_borrow(archive);
+	struct unpacking *unpacking = layers.unpacking;
 	size_t faults = unpacking->faults;
-	AUTO_CLOSE int fd = unpack_pass_extract(pass, error);
-
-	TRY(fd);
-
-	int packing = unpack_compressed(unpacking, &fd, error);
+	int packing = layers_decompress(&layers, error);
 
 	TRY(packing);
-	member->damaged = unpacking->faults != faults;
-	if (packing == PACKING_ARCHIVE)
-		return add_archive(bundle, unpacking, fd, member->name, error);
+	if (packing != PACKING_NONE)
+		return add_archive(bundle, &layers, member->place, member->name, error);
 
-	ssize_t size = pread(fd, member->head, sizeof(member->head), 0);
+	struct cursor head = layers_head(&layers);
 
-	if (size < 0)
-		return fail_errno(error, "cannot read %s", bundle->name);
-	member->head_size = (size_t)size;
-	return looks_like_module(member) && !member->damaged
-		       ? describe_module(bundle, unpacking, member, fd, error)
-		       : 0;
+	member->head_size = MIN(sizeof(member->head), cursor_left(&head));
+	memcpy(member->head, head.at, member->head_size);
+	if (!looks_like_module(member))
+		return layers_skim(&layers, SKIM_LIMIT, error);
+
+	AUTO_CLOSE int fd = unpack_content(&layers, error);
+
+	TRY(fd);
+	return unpacking->faults == faults ? describe_module(bundle, unpacking, member, fd, error)
+					   : 0;
 }
 
 /* A hard link names its target from the top of its archive, and a symbolic one from beside it. */
@@ -127,7 +130,7 @@ static const char *keep_target(struct bundle *bundle, struct archive_entry *entr
 		    : keep_name(bundle, join(parent, name, ".."), archive_entry_symlink(entry));
 }
 
-static int add_member(struct bundle *bundle, struct unpacking *unpacking, struct unpack_pass *pass,
+static int add_member(struct bundle *bundle, const struct layers *archive,
 		      struct archive_entry *entry, const char *folder, struct bundle_member member,
 		      struct unspool_error *error)
 {
@@ -147,62 +150,98 @@ static int add_member(struct bundle *bundle, struct unpacking *unpacking, struct
 	if (!member.name || (is_link && !member.target))
 		return fail_memory(error);
 	if (!is_link)
-		TRY(describe_content(bundle, unpacking, pass, &member, error));
+		TRY(describe_content(bundle, archive, &member, error));
 	if (!vector_push(&bundle->members, member) ||
 	    !table_put_number(&bundle->by_name, hash_text(0, member.name), bundle->members.count))
 		return fail_memory(error);
 	return 0;
 }
 
-static int add_archive(struct bundle *bundle, struct unpacking *unpacking, int fd,
-		       const char *folder, struct unspool_error *error)
+static int add_members(struct bundle *bundle, const struct layers *below, const char *folder,
+		       struct unspool_error *error)
 {
-	CLEANUP(unpack_pass_close) struct unpack_pass *pass = NULL;
-	unsigned depth = unpacking->depth;
+	CLEANUP(layers_close) struct layers layers = layers_borrow(below);
+	struct bundle_member member = {.place.archive = bundle->archives.count - 1};
 	struct archive_entry *entry;
 	int status;
 
-	if (bundle->archives.count == ARCHIVE_LIMIT)
-		return fail(error, "%s holds more than the limit of %d archives; unpack it first",
-			    bundle->name, ARCHIVE_LIMIT);
-	if (!vector_reserve(&bundle->archives, bundle->archives.count + 1))
-		return fail_memory(error);
-
-	struct bundle_member member = {.archive = fcntl(fd, F_DUPFD_CLOEXEC, 0)};
-
-	if (member.archive < 0)
-		return fail_errno(error, "cannot read %s", bundle->name);
-	bundle->archives.items[bundle->archives.count++] = member.archive;
-	TRY(unpack_pass_open(unpacking, fd, &pass, error));
-	for (; (status = unpack_pass_next(pass, &entry, error)) > 0; member.position++) {
-		unpacking->depth = depth + 1;
-		TRY(add_member(bundle, unpacking, pass, entry, folder, member, error));
-	}
+	TRY(layers_enter(&layers, error));
+	for (; (status = layers_next_member(&layers, &entry, error)) > 0; member.place.position++)
+		TRY(add_member(bundle, &layers, entry, folder, member, error));
 	return status;
 }
 
-int bundle_open(struct bundle *bundle, struct unpacking *unpacking, int fd,
+/*
+ * A zip file is read from its end, so it must be a file. A tar file is read as it comes, and a copy
+ * only saves unpacking it again for each member that is needed.
+ */
+static int add_archive(struct bundle *bundle, struct layers *layers, struct bundle_place place,
+		       const char *folder, struct unspool_error *error)
+{
+	const size_t number = bundle->archives.count;
+
+	if (number == ARCHIVE_LIMIT)
+		return fail(error, "%s holds more than the limit of %d archives; unpack it first",
+			    bundle->name, ARCHIVE_LIMIT);
+	if (!vector_push(&bundle->archives, (struct bundle_archive){-1, place}))
+		return fail_memory(error);
+	if (layers_file(layers) < 0 && layers_packing(layers, error) == PACKING_TAR) {
+		layers_start_copy(layers);
+		TRY(add_members(bundle, layers, folder, error));
+		TRY(layers_skim(layers, SKIM_LIMIT, error));
+		return layers_take_copy(layers, &bundle->archives.items[number].fd, error);
+	}
+
+	int fd = unpack_content(layers, error);
+
+	TRY(fd);
+	bundle->archives.items[number].fd = fd;
+	TRY(layers_add_file(layers, fd, error));
+	TRY(layers_packing(layers, error));
+	return add_members(bundle, layers, folder, error);
+}
+
+int bundle_open(struct bundle *bundle, struct layers *input, struct layers *layers,
 		struct unspool_error *error)
 {
-	bundle->allowance = unpacking->allowance;
+	const struct unpacking *unpacking = layers->unpacking;
+
 	bundle->name = arena_text(&bundle->arena, unpacking->name, strlen(unpacking->name));
-	return bundle->name ? add_archive(bundle, unpacking, fd, "", error) : fail_memory(error);
+	if (!bundle->name)
+		return fail_memory(error);
+	TRY(add_archive(bundle, layers, (struct bundle_place){0}, "", error));
+	bundle->packed_size = unpacking->packed_size;
+
+	int *fd = &bundle->archives.items[0].fd;
+
+	if (*fd >= 0)
+		return 0;
+	if (layers_file(input) < 0)
+		return layers_take_copy(input, fd, error);
+	*fd = unpack_content(input, error);
+	return MIN(*fd, 0);
 }
 
 int bundle_open_path(struct bundle *bundle, const char *path, struct unspool_error *error)
 {
+	struct unpacking unpacking = {.name = path};
+	CLEANUP(layers_close) struct layers input = {.unpacking = &unpacking};
 	struct stat status;
 
 	if (stat(path, &status) < 0 || !S_ISREG(status.st_mode))
 		return 0;
 
 	AUTO_CLOSE int fd = file_open_regular(path, &status, error);
-	struct unpacking unpacking = unpacking_start(path, (uint64_t)status.st_size);
-	int packing = fd < 0 ? fd : unpack_compressed(&unpacking, &fd, error);
+
+	TRY(fd);
+	TRY(layers_add_file(&input, fd, error));
+
+	CLEANUP(layers_close) struct layers layers = layers_borrow(&input);
+	int packing = layers_decompress(&layers, error);
 
 	TRY(packing);
-	if (packing == PACKING_ARCHIVE)
-		TRY(bundle_open(bundle, &unpacking, fd, error));
+	if (packing != PACKING_NONE)
+		TRY(bundle_open(bundle, &input, &layers, error));
 	if (unpacking.faults && !bundle->module_count)
 		return fail(error, "%s is cut or damaged (%s), and no module in it is whole", path,
 			    unpacking.first_fault);
@@ -211,8 +250,8 @@ int bundle_open_path(struct bundle *bundle, const char *path, struct unspool_err
 
 void bundle_free(struct bundle *bundle)
 {
-	vector_for_each (fd, &bundle->archives)
-		close(*fd);
+	vector_for_each (archive, &bundle->archives)
+		close_pointed(&archive->fd);
 	free(bundle->archives.items);
 	free(bundle->members.items);
 	table_free(&bundle->by_name);
@@ -285,36 +324,44 @@ const struct bundle_member *bundle_find_debug_file(const struct bundle *bundle,
 	return best;
 }
 
-int bundle_extract(const struct bundle *bundle, const struct bundle_member *member,
-		   struct unspool_error *error)
+int bundle_reach(const struct bundle *bundle, struct bundle_place place, struct layers *layers,
+		 struct unspool_error *error)
 {
-	CLEANUP(unpack_pass_close) struct unpack_pass *pass = NULL;
-	struct unpacking unpacking = {.name = bundle->name, .allowance = bundle->allowance};
+	const struct bundle_archive *archive = &bundle->archives.items[place.archive];
 	struct archive_entry *entry;
 
-	TRY(unpack_pass_open(&unpacking, member->archive, &pass, error));
-	for (size_t i = 0; i <= member->position; i++) {
-		int found = unpack_pass_next(pass, &entry, error);
+	if (archive->fd < 0 && place.archive)
+		TRY(bundle_reach(bundle, archive->place, layers, error));
+	else
+		TRY(layers_add_file(layers, archive->fd, error));
+	TRY(layers_decompress(layers, error));
+	TRY(layers_enter(layers, error));
+	for (size_t i = 0; i <= place.position; i++) {
+		int found = layers_next_member(layers, &entry, error);
 
 		TRY(found);
 		if (!found)
 			return fail(error, "%s changed while it was read", bundle->name);
 	}
+	return layers_decompress(layers, error);
+}
 
-	int fd = unpack_pass_extract(pass, error);
+int bundle_extract(const struct bundle *bundle, const struct bundle_member *member,
+		   struct unspool_error *error)
+{
+	struct unpacking unpacking = {.name = bundle->name, .packed_size = bundle->packed_size};
+	CLEANUP(layers_close) struct layers layers = {.unpacking = &unpacking};
 
-	TRY(fd);
-	if (unpack_compressed(&unpacking, &fd, error) >= 0)
-		return fd;
-	close(fd);
-	return error->status;
+	TRY(bundle_reach(bundle, member->place, &layers, error));
+	return unpack_content(&layers, error);
 }
 
 int bundle_load(const struct bundle *bundle, const struct bundle_member *member,
 		struct blob *content, struct unspool_error *error)
 {
-	if (member->damaged)
-		return fail(error, "%s: %s is cut or damaged", bundle->name, member->name);
+	if (!member->fingerprint)
+		return fail(error, "%s: %s is cut or damaged, or no ELF file", bundle->name,
+			    member->name);
 
 	AUTO_CLOSE int fd = bundle_extract(bundle, member, error);
 

@@ -8,17 +8,26 @@
 
 #include "formats/base/arena.h"
 #include "formats/base/vector.h"
-#include "formats/in/unpack.h"
+#include "formats/in/layer.h"
 #include "formats/recording/event.h"
 
 #define BUNDLE_HEAD_SIZE 32
 
+/* A place in the archive of some number. */
+struct bundle_place {
+	size_t archive;
+	size_t position; /* among its entries */
+};
+
+struct bundle_archive {
+	int fd; /* of itself or of the input, maybe compressed; -1 if it is reached by its place */
+	struct bundle_place place;
+};
+
 struct bundle_member {
 	const char *name;   /* without "." and ".."; an inner archive counts as a folder */
 	const char *target; /* the name that a link stands for; NULL for a file */
-	int archive;	    /* the descriptor of the one that holds it */
-	size_t position;    /* among that one's entries */
-	bool damaged;
+	struct bundle_place place;
 
 	/* Of the content, under any compression. */
 	uint8_t head[BUNDLE_HEAD_SIZE];
@@ -33,16 +42,19 @@ struct bundle_member {
 /* All zeroes is an empty one. */
 struct bundle {
 	const char *name;
-	uint64_t allowance;
-	VECTOR(int) archives;
+	uint64_t packed_size;
+	VECTOR(struct bundle_archive) archives;
 	VECTOR(struct bundle_member) members;
 	struct table by_name; /* from a hash to an index plus 1 */
 	size_t module_count;
 	struct arena arena;
 };
 
-/* Takes an archive that is no longer compressed. Faults in its data are left in `unpacking`. */
-int bundle_open(struct bundle *bundle, struct unpacking *unpacking, int fd,
+/*
+ * `input` is a file or a pipe that is being copied, and the top of `layers` an archive in it. Only
+ * modules are unpacked whole. Faults in the data are left in the unpacking.
+ */
+int bundle_open(struct bundle *bundle, struct layers *input, struct layers *layers,
 		struct unspool_error *error);
 /* Leaves the bundle empty unless the path is that of an archive, compressed or not. */
 int bundle_open_path(struct bundle *bundle, const char *path, struct unspool_error *error);
@@ -59,10 +71,13 @@ const struct bundle_member *bundle_find_binary(const struct bundle *bundle,
 const struct bundle_member *bundle_find_debug_file(const struct bundle *bundle,
 						   const struct unspool_id *id);
 
-/* Returns the descriptor of a member's content, under any compression. */
+/* Fills empty layers, so that the top is a member's content, under any compression. */
+int bundle_reach(const struct bundle *bundle, struct bundle_place place, struct layers *layers,
+		 struct unspool_error *error);
+/* Returns the descriptor of that content. */
 int bundle_extract(const struct bundle *bundle, const struct bundle_member *member,
 		   struct unspool_error *error);
-/* The same as memory, which the caller frees. */
+/* A sound module as memory, which the caller frees. */
 int bundle_load(const struct bundle *bundle, const struct bundle_member *member,
 		struct blob *content, struct unspool_error *error);
 

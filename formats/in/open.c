@@ -14,8 +14,6 @@ static int adopt(struct reader *reader, int fd, struct unspool_error *error)
 {
 	struct stat status;
 
-	TRY(fd);
-	close_pointed(&reader->fd);
 	reader->fd = fd;
 	if (fstat(fd, &status) < 0)
 		return fail_errno(error, "%s", reader->name);
@@ -28,7 +26,7 @@ static int adopt(struct reader *reader, int fd, struct unspool_error *error)
 			    reader->name);
 	if (!S_ISFIFO(status.st_mode) && !S_ISSOCK(status.st_mode))
 		return fail(error, "%s is a device, not a recording", reader->name);
-	return adopt(reader, unpack_copy(fd, reader->name, error), error);
+	return 0;
 }
 
 static int refuse(const struct reader *reader, struct cursor head, struct unspool_error *error)
@@ -74,7 +72,7 @@ static int recognize(struct reader *reader, struct unspool_error *error)
 
 static int unpack_and_recognize(struct reader *reader, struct unspool_error *error)
 {
-	struct unpacking unpacking = unpacking_start(reader->name, reader->size);
+	struct unpacking unpacking = {.name = reader->name};
 	int status = reader->is_folder ? 0 : reader_unpack(reader, &unpacking, error);
 
 	if (status == 0 && !reader->format)

@@ -4,7 +4,8 @@
 
 #include "formats/in/reader.h"
 
-/* "-" is standard input. A pipe, or a packed file, is unpacked to a temporary file. */
+/* "-" is standard input. The recording in a pipe or a packed file is unpacked to a temporary file.
+ */
 int reader_open(const char *path, struct reader **reader, struct unspool_error *error);
 void reader_close(struct reader *reader);
 

@@ -1,20 +1,28 @@
 /* Finds the recording, and its modules, in an input that is compressed or is an archive. */
 #include "formats/in/packed.h"
 
+#include "formats/in/unpack.h"
+
 #include <limits.h>
 #include <stdio.h>
+
+static const struct reader no_reader = {.fd = -1};
+
+static bool starts_as_recording(struct cursor head)
+{
+	return core_format.recognize(&no_reader, head) || perf_format.recognize(&no_reader, head) ||
+	       spool_format.recognize(&no_reader, head);
+}
 
 /* By its start alone, unless its name speaks for a spool file that is damaged there. */
 static bool is_recording_file(const struct bundle_member *member)
 {
-	static const struct reader none = {.fd = -1};
 	struct cursor head = cursor_over(member->head, member->head_size);
 
 	/* macOS puts such a file of attributes beside each real one. */
 	if (starts_with(path_base(member->name), "._") || member->head_size < BUNDLE_HEAD_SIZE)
 		return false;
-	return core_format.recognize(&none, head) || perf_format.recognize(&none, head) ||
-	       spool_format.recognize(&none, head) || ends_with(member->name, ".spool");
+	return starts_as_recording(head) || ends_with(member->name, ".spool");
 }
 
 /* The format of the recording that is a member's folder, if this member stands for one. */
@@ -44,7 +52,18 @@ static int refuse_without_recording(const struct reader *reader, struct unspool_
 			   reader->name);
 }
 
-static int choose_member(struct reader *reader, struct unspool_error *error)
+static int take_content(struct reader *reader, struct layers *layers, struct unspool_error *error)
+{
+	struct cursor head = layers_head(layers);
+	bool is_known = starts_as_recording(head) || minidump_format.recognize(&no_reader, head);
+
+	close_pointed(&reader->fd);
+	reader->fd = is_known ? unpack_content(layers, error) : unpack_from_chunk(layers, error);
+	return MIN(reader->fd, 0);
+}
+
+static int choose_member(struct reader *reader, struct unpacking *unpacking,
+			 struct unspool_error *error)
 {
 	const struct bundle *bundle = &reader->bundle;
 	const struct bundle_member *found[2] = {0};
@@ -75,34 +94,57 @@ static int choose_member(struct reader *reader, struct unspool_error *error)
 		reader->packed_folder = strings_intern(&reader->strings, folder);
 		return reader->packed_folder ? 0 : fail_memory(error);
 	}
-	close_pointed(&reader->fd);
-	reader->fd = bundle_extract(bundle, found[0], error);
-	return MIN(reader->fd, 0);
+
+	CLEANUP(layers_close) struct layers layers = {.unpacking = unpacking};
+
+	unpacking->spent = 0;
+	TRY(bundle_reach(bundle, found[0]->place, &layers, error));
+	return take_content(reader, &layers, error);
+}
+
+/* Returns the enum packing of what is under the input's compression. */
+static int find_recording(struct reader *reader, struct unpacking *unpacking,
+			  struct unspool_error *error)
+{
+	CLEANUP(layers_close) struct layers input = {.unpacking = unpacking};
+
+	TRY(layers_add_file(&input, reader->fd, error));
+
+	CLEANUP(layers_close) struct layers layers = layers_borrow(&input);
+	int packing = layers_packing(&input, error);
+
+	TRY(packing);
+	/* It may be an archive, which is read more than once. */
+	if (packing == PACKING_COMPRESSED && layers_file(&input) < 0)
+		layers_start_copy(&input);
+	TRY(packing = layers_decompress(&layers, error));
+	if (packing == PACKING_NONE)
+		return take_content(reader, &layers, error);
+	TRY(bundle_open(&reader->bundle, &input, &layers, error));
+	TRY(choose_member(reader, unpacking, error));
+	return packing;
 }
 
 int reader_unpack(struct reader *reader, struct unpacking *unpacking, struct unspool_error *error)
 {
 	struct stat status;
-	int packing = unpack_compressed(unpacking, &reader->fd, error);
+	int packing = find_recording(reader, unpacking, error);
 
 	TRY(packing);
-	if (packing == PACKING_ARCHIVE) {
-		TRY(bundle_open(&reader->bundle, unpacking, reader->fd, error));
-		TRY(choose_member(reader, error));
-	}
 	if (fstat(reader->fd, &status) < 0)
 		return fail_errno(error, "%s", reader->name);
 	reader->size = (uint64_t)status.st_size;
-	if (unpacking->faults && packing == PACKING_ARCHIVE)
+	if (unpacking->faults && packing != PACKING_NONE)
 		reader_damage(reader,
 			      "the archive is cut or damaged (%s); only what could be unpacked is "
 			      "used",
 			      unpacking->first_fault);
 	else if (unpacking->faults)
-		reader_damage(reader,
-			      "the compressed data is cut or damaged; only the first %zu bytes "
-			      "could be unpacked",
-			      (size_t)reader->size);
+		reader_damage(
+			reader,
+			"the compressed data is cut or damaged (%s); only the first %zu bytes "
+			"could be unpacked",
+			unpacking->first_fault, (size_t)reader->size);
 	return 0;
 }
 

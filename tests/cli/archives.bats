@@ -34,6 +34,31 @@ zip_up() {
 	python3 -m zipfile -c "$@"
 }
 
+# tar_header NAME SIZE
+tar_header() {
+	python3 -c 'import sys, tarfile
+member = tarfile.TarInfo(sys.argv[1])
+member.size = int(sys.argv[2])
+sys.stdout.buffer.write(member.tobuf(tarfile.GNU_FORMAT))' "$@"
+}
+
+# repeat FILE COUNT
+repeat() {
+	yes "$1" | head -n "$2" | xargs cat
+}
+
+# filler PACKER MIB: as packed streams, one after another.
+filler() {
+	head -c 4M /dev/zero | tr '\0' A | $1 -c >filler.piece
+	repeat filler.piece $(($2 / 4))
+}
+
+# within MIB COMMAND...: a larger file, temporary or not, would kill it.
+within() (
+	ulimit -f $(($1 << 10))
+	"${@:2}"
+)
+
 @test "each kind of input opens under each compression, from a file or a pipe" {
 	local input packer
 	for input in a.spool perf.data core; do
@@ -171,9 +196,68 @@ zip_up() {
 	assert_contains "$output" "limit of 8 layers"
 
 	head -c 64M /dev/zero | zstd >piece
-	for _ in {1..200}; do echo piece; done | xargs cat | xz >bomb
+	{ tar_header zeroes $((200 << 26)) | zstd && repeat piece 200; } | xz >bomb
 	run -1 "$UNSPOOL" unwind bomb
 	assert_contains "$output" "100000 times its size"
+}
+
+@test "what is no recording is refused by name, and is not unpacked" {
+	local packer
+	mkdir in
+	for packer in zstd gzip 'xz -0' lz4 bzip2; do
+		filler "$packer" 400 >in/app.log
+		run -1 within 2 "$UNSPOOL" top in/app.log
+		assert_contains "$output" "in/app.log is not a recording"
+	done
+	filler zstd 8000 | xz -0 | gzip >in/nested.log
+	run -1 within 2 "$UNSPOOL" top in/nested.log
+	assert_contains "$output" "in/nested.log is not a recording"
+
+	# These two never end.
+	run -1 within 2 "$UNSPOOL" top - < <(yes)
+	assert_contains "$output" "standard input is not a recording"
+	run -1 within 2 "$UNSPOOL" top - < <(yes | zstd)
+	assert_contains "$output" "standard input is not a recording"
+
+	cp a.spool in
+	within 2 "$UNSPOOL" batch in -o out
+	assert_equal "$(jq -r .status out/manifest.jsonl | xargs)" "ok skipped skipped"
+	within 2 "$UNSPOOL" unwind a.spool --binaries in/nested.log -o in/nested.log
+}
+
+@test "a member that isn't needed takes no room, however deep it lies" {
+	stacks a.spool >wanted
+	filler zstd 200 >app.log.zst
+	{ tar_header app.log $((200 << 20)) | zstd && cat app.log.zst && tar -c a.spool | zstd; } >in.tar.zst
+	within 16 stacks in.tar.zst | cmp wanted -
+	within 16 stacks - < <(cat in.tar.zst) | cmp wanted -
+	tar -czf outer.tgz app.log.zst in.tar.zst
+	within 16 stacks outer.tgz | cmp wanted -
+	head -c 40M /dev/zero | tr '\0' A >app.log
+	zip_up in.zip app.log in.tar.zst
+	within 16 stacks in.zip | cmp wanted -
+
+	mv app.log.zst fake.spool
+	tar -cf fake.tar fake.spool
+	run -1 within 2 "$UNSPOOL" unwind fake.tar
+	assert_contains "$output" "fake.tar is not a recording"
+}
+
+@test "filler after a recording is cut short, and a damaged start is still passed over" {
+	local input
+	filler zstd 4000 >rest
+	zstd -qd "$TESTDATA/aarch64/plain.perf.data.zst" -o file.data
+	for input in a.spool file.data core; do
+		stacks "$input" >wanted
+		zstd -c "$input" | cat - rest >long
+		run -3 within 200 stacks long
+		assert_equal "$output" "$(<wanted)"
+		assert_contains "$(<warnings)" "runs on into filler"
+	done
+
+	{ head -c 1000001 /dev/urandom && cat a.spool; } | zstd >late
+	run -3 stacks late
+	assert_equal "$output" "$(stacks a.spool)"
 }
 
 @test "batch unwinds packed recordings, and fails on those that it can't open" {

@@ -153,12 +153,23 @@ static int read_maps(struct reader *reader, struct snapshot *snapshot, struct un
 
 static int map_unpacked(struct member *member, struct blob *content, struct unspool_error *error)
 {
-	AUTO_CLOSE int fd = file_open_regular(member->path, &member->status, error);
-	struct unpacking unpacking =
-		unpacking_start(member->path, (uint64_t)member->status.st_size);
+	AUTO_CLOSE int packed = file_open_regular(member->path, &member->status, error);
+	struct unpacking unpacking = {.name = member->path};
+	CLEANUP(layers_close) struct layers layers = {.unpacking = &unpacking};
+
+	TRY(packed);
+	TRY(layers_add_file(&layers, packed, error));
+	TRY(layers_decompress(&layers, error));
+
+	struct cursor head = layers_head(&layers);
+
+	if (layers_file(&layers) < 0 && !unpacking.faults &&
+	    (cursor_left(&head) < SELFMAG || memcmp(head.at, ELFMAG, SELFMAG) != 0))
+		return fail(error, "%s: not an ELF file", member->path);
+
+	AUTO_CLOSE int fd = unpack_content(&layers, error);
 
 	TRY(fd);
-	TRY(unpack_compressed(&unpacking, &fd, error));
 	if (unpacking.faults)
 		return fail(error, "%s: the compressed data is cut or damaged", member->path);
 	if (fstat(fd, &member->status) < 0)

@@ -1,7 +1,7 @@
 #include "unwind/cli/support/outputs.h"
 
 #include "formats/base/file.h"
-#include "formats/in/unpack.h"
+#include "formats/in/layer.h"
 #include "formats/recording/units.h"
 #include "unwind/cli/support/extension.h"
 #include "unwind/cli/support/signals.h"
@@ -40,11 +40,13 @@ static bool is_recording(const char *path)
 static bool is_archive(const char *path)
 {
 	struct unspool_error ignored;
-	struct stat status = {0};
+	struct stat status;
 	AUTO_CLOSE int fd = file_open_regular(path, &status, &ignored);
-	struct unpacking unpacking = unpacking_start(path, (uint64_t)status.st_size);
+	struct unpacking unpacking = {.name = path};
+	CLEANUP(layers_close) struct layers layers = {.unpacking = &unpacking};
 
-	return fd >= 0 && unpack_compressed(&unpacking, &fd, &ignored) == PACKING_ARCHIVE;
+	return fd >= 0 && layers_add_file(&layers, fd, &ignored) == 0 &&
+	       layers_decompress(&layers, &ignored) > PACKING_NONE;
 }
 
 static bool is_elf(const char *path)
