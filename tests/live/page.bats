@@ -9,16 +9,16 @@ setup() {
 }
 
 @test "a recording has its command, which trim drops" {
-	"$RECORD" -o dump.spool -- sh -c 'sleep 0.1' --token=hidden "$(printf '%2000s' '' | tr ' ' x)"
+	"$RECORD" -o dump.spool --keep-arguments -- sh -c 'sleep 0.1' --token=shown "$(printf '%2000s' '' | tr ' ' x)"
 	run -0 jq -r .command <("$UNSPOOL" info dump.spool --json)
-	[[ $output == "sh -c ... --token=... xxx"*x... && ${#output} == 1027 ]]
+	[[ $output == "sh -c 'sleep 0.1' --token=shown xxx"*x... && ${#output} == 1027 ]]
 	"$UNSPOOL" trim dump.spool -o trimmed.spool
 	"$UNSPOOL" info trimmed.spool --json | jq -e 'has("command") | not'
 	sleep 9 3>&- &
 	until [[ $(</proc/$!/comm) == sleep ]]; do sleep 0.01; done
 	"$RECORD" -o attached.spool -e snapshot -p $!
 	kill $!
-	"$UNSPOOL" info attached.spool | grep -x 'command:  sleep 9'
+	"$UNSPOOL" info attached.spool | grep -x 'command:  sleep'
 }
 
 @test "the page names the command, and says what was left out" {
@@ -32,7 +32,7 @@ browser = Chromium(Path("browser").absolute())
 browser.open(Path("page.html").absolute())
 print(browser.facts("about"))
 browser.close()'
-	assert_contains "$output" "'Command': 'dd if=... of=... bs=... count=...'"
+	assert_contains "$output" "'Command': 'dd'"
 	assert_contains "${output//,/}" "$("$UNSPOOL" info dump.spool --json | jq .skipped) samples skipped: they came faster"
 }
 

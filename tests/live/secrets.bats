@@ -24,9 +24,9 @@ assert_mode() {
 	assert_equal "$(stat -c '%n %a' "${@:2}")" "$(printf "%s $1\n" "${@:2}")"
 }
 
-# pieces: counts the lines of the input with more of long_secret than a vector register holds.
+# pieces: counts the runs of long_secret in the input that are longer than a vector register holds.
 pieces() {
-	grep -acE '(1[01][0-9]{2}-){14}' || true
+	LC_ALL=C grep -aoE '(1[01][0-9]{2}-){14,}' | wc -l
 }
 
 # assert_discreet SPOOL
@@ -76,7 +76,7 @@ compile_crasher() {
 	compile chain chain.c
 	env -i "PATH=$PATH" "SECRET=$(long_secret)" perf record -qN -e cpu-clock -F 500 \
 		--call-graph dwarf,32768 -o perf.data ./chain "$(long_secret)" "${PASSWORDS[@]}"
-	(($(pieces <perf.data) > 2))
+	(($(pieces <perf.data) > 4))
 	[[ $(command_of perf.data) == *perf*" record ./chain" ]]
 	"$UNSPOOL" pack perf.data -o packed.spool
 	assert_discreet packed.spool
