@@ -1,7 +1,7 @@
 #include "formats/in/unpack.h"
 
 #include "formats/elf/records.h"
-#include "formats/in/perf/header.h"
+#include "formats/recording/perf_fields.h"
 #include "formats/spool/framing.h"
 
 #include <fcntl.h>

@@ -7,6 +7,11 @@
 
 #include <linux/perf_event.h>
 
+/* The start of a file of them. */
+#define PERF_MAGIC "PERFILE2"
+#define PERF_MAGIC_SWAPPED "2ELIFREP"
+#define PERF_MAGIC_SIZE 8
+
 /* The counts that a sample read: of its own event, or of each member of its group. */
 struct perf_counts {
 	const uint8_t *first; /* a count, with its event's ID `id_offset` bytes on */

@@ -5,10 +5,7 @@
 #include "formats/in/perf/catalog.h"
 #include "formats/in/perf/own_symbols.h"
 #include "formats/in/perf/record_types.h"
-
-#define PERF_MAGIC "PERFILE2"
-#define PERF_MAGIC_SWAPPED "2ELIFREP"
-#define PERF_MAGIC_SIZE 8
+#include "formats/recording/perf_fields.h"
 
 struct perf_record {
 	uint32_t type;
