@@ -6,7 +6,6 @@ load ../helpers
 setup() {
 	require_root
 	cd "$BATS_TEST_TMPDIR" || return
-	ulimit -c 0 -s 8192
 }
 
 teardown() {
