@@ -140,7 +140,7 @@ int unpack_from_chunk(struct layers *layers, struct unspool_error *error)
 	for (uint64_t offset = 0; offset < SPOOL_CHUNK_LIMIT &&
 				  (status = layers_read(layers, NULL, &bytes, error)) > 0;) {
 		buffer_add(&window, bytes.at, cursor_left(&bytes));
-		if (window.failed)
+		if (window.failed || !window.data)
 			return fail_memory(error);
 
 		const uint8_t *label =
