@@ -113,6 +113,8 @@ refused() {
 	{ head -c 16384 /dev/zero && cat shot/crash; } >shot/base.apk
 	sed -i 's/r-xp 1000 \(.*\)crash/r-xp 5000 \1base.apk/' shot/maps.txt
 	whole
+	gzip shot/base.apk
+	whole
 }
 
 @test "libraries may be shared between snapshots, but an absolute path is not this machine's" {

@@ -161,12 +161,6 @@ static int map_unpacked(struct member *member, struct blob *content, struct unsp
 	TRY(layers_add_file(&layers, packed, error));
 	TRY(layers_decompress(&layers, error));
 
-	struct cursor head = layers_head(&layers);
-
-	if (layers_file(&layers) < 0 && !unpacking.faults &&
-	    (cursor_left(&head) < SELFMAG || memcmp(head.at, ELFMAG, SELFMAG) != 0))
-		return fail(error, "%s: not an ELF file", member->path);
-
 	AUTO_CLOSE int fd = unpack_content(&layers, error);
 
 	TRY(fd);
