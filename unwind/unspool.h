@@ -174,6 +174,13 @@ int unspool_find_modules(struct unspool_input *input, struct unspool_error *erro
 int unspool_fingerprint(struct unspool *session, const struct unspool_module *module,
 			uint64_t *fingerprint, struct unspool_error *error);
 
+/*
+ * Names all the files that are read together, before the input's first sample. A call that outlasts
+ * a piece of a recording then counts only in the last of them that has it. The paths must outlive
+ * the input.
+ */
+void unspool_read_among(struct unspool_input *input, const char *const *paths, size_t count);
+
 /* Valid until the next call on the input. */
 const struct unspool_summary *unspool_summarize(struct unspool_input *input);
 

@@ -104,10 +104,9 @@ static void summarize(const struct recorder *recorder)
 	if (cgroup_is_removed(&recorder->cgroup))
 		say("the cgroup %s has been removed", recorder->cgroup.path);
 	if (recorder->pieces.removed)
-		say("--keep removed the oldest %" PRIu64 " of the pieces",
-		    recorder->pieces.removed);
+		say("--keep removed %" PRIu64 " of the pieces", recorder->pieces.removed);
 	if (recorder->pieces.removed_for_size)
-		say("--keep-size removed the oldest %" PRIu64 " of the pieces",
+		say("--keep-size removed %" PRIu64 " of the pieces",
 		    recorder->pieces.removed_for_size);
 	if (recorder->options->keep_size &&
 	    spool_file_size(recorder->file) > recorder->options->keep_size / 2)

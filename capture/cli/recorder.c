@@ -14,7 +14,10 @@
 
 #define DRAIN_INTERVAL_MS 50
 #define ESCAPE_INTERVAL_MS 5
-#define FLUSH_INTERVAL_NS (450 * NS_PER_MS)
+/* By then a piece has the waits and calls that it took over from the last. */
+#define OPENING_FLUSHES 3
+/* Of --keep-size, for a blank piece, which pushes out others only until it has ended. */
+#define BLANK_SHARE 32
 /* From here on zstd's level 1 is used: half the time of its default, for a tenth more bytes. */
 #define HIGH_FREQUENCY 5000
 /* Less may come of being preempted between two readings of clocks. */
@@ -91,9 +94,11 @@ static int open_file(struct recorder *recorder, struct unspool_error *error)
 		spool_file_write_through(recorder->file, stream_write, &recorder->waiter);
 	TRY(embedder_start(modules_seeker(&recorder->modules), recorder->options, recorder->file,
 			   &recorder->waiter, &recorder->modules.embedder, error));
-	return spool_writer_new(recorder->file, &recorder->recording,
-				recorder->options->frequency >= HIGH_FREQUENCY ? 1 : 0,
-				&sequencer->out.writer, error);
+	TRY(spool_writer_new(recorder->file, &recorder->recording,
+			     recorder->options->frequency >= HIGH_FREQUENCY ? 1 : 0,
+			     &sequencer->out.writer, error));
+	spool_writer_be_sparse(sequencer->out.writer);
+	return 0;
 }
 
 /* Starts the file, and each later piece: whatever a file must hold to stand alone begins here. */
@@ -103,7 +108,16 @@ static int write_preamble(struct recorder *recorder, struct unspool_error *error
 	embedder_restart(recorder->modules.embedder);
 	jit_files_restart(&recorder->sequencer.out.jit);
 	TRY(spool_writer_flush(recorder->sequencer.out.writer, error));
-	return vdsos_attach(&recorder->modules.vdsos, recorder->file, error);
+	TRY(vdsos_attach(&recorder->modules.vdsos, recorder->file, error));
+	recorder->preamble_size = spool_file_size(recorder->file);
+	recorder->piece_flushes = recorder->restated_size = 0;
+	return 0;
+}
+
+static int make_room(struct recorder *recorder, struct unspool_error *error)
+{
+	return pieces_make_room(&recorder->pieces, spool_file_size(recorder->file),
+				spool_file_is_blank(recorder->file), error);
 }
 
 static void start_timer(struct recorder *recorder)
@@ -258,44 +272,55 @@ int recorder_start(struct recorder *recorder, const struct options *options,
 	else
 		start_timer(recorder);
 	TRY(destination_publish(&recorder->output, error));
-	return pieces_make_room(&recorder->pieces, spool_file_size(recorder->file), error);
+	return make_room(recorder, error);
 }
 
-/* A piece with no samples is never full, or what each must start with could fill them all. */
-static bool piece_is_due(struct recorder *recorder, uint64_t now)
+/* What every piece must start with doesn't fill one, or it would fill them all. */
+static bool piece_is_full(struct recorder *recorder)
 {
 	const struct options *options = recorder->options;
-	struct embedder *embedder = recorder->modules.embedder;
+	uint64_t size = spool_file_size(recorder->file);
+	uint64_t repeated = embedder_size(recorder->modules.embedder) + recorder->restated_size;
+	uint64_t share =
+		options->keep_size / (spool_file_is_blank(recorder->file) ? BLANK_SHARE : 2);
 
-	if (!embedder_is_settled(embedder))
-		return false;
-	if (recorder->is_piece_ending ||
-	    (options->keep_size && spool_file_size(recorder->file) >= options->keep_size / 2 &&
-	     recorder->sequencer.samples > recorder->earlier_samples))
-		return true;
-	if (options->rotate_ns)
-		return now - recorder->piece_start_ns >= options->rotate_ns;
-	return options->rotate_size &&
-	       spool_file_size(recorder->file) >= options->rotate_size + embedder_size(embedder) &&
-	       recorder->sequencer.samples > recorder->earlier_samples;
+	if (recorder->sequencer.samples == recorder->earlier_samples) {
+		repeated += recorder->preamble_size;
+		share += repeated;
+	}
+	return (options->keep_size && size >= share) ||
+	       (options->rotate_size && size >= options->rotate_size + repeated);
+}
+
+static bool piece_is_due(struct recorder *recorder, uint64_t now)
+{
+	uint64_t rotate_ns = recorder->options->rotate_ns;
+
+	return embedder_is_settled(recorder->modules.embedder) &&
+	       (recorder->is_piece_ending || piece_is_full(recorder) ||
+		(rotate_ns && now - recorder->piece_start_ns >= rotate_ns));
 }
 
 /* The events go on, and what they yield meanwhile waits in the kernel's buffers. */
 static int rotate(struct recorder *recorder, struct unspool_error *error)
 {
-	/* Or the piece of a hang would show all but the thread that hangs. */
-	recorder->sequencer.source->cuts_waits = true;
-	TRY(sequencer_advance(&recorder->sequencer, error));
+	TRY(sequencer_flush(&recorder->sequencer, true, error));
+	/* Its last samples may need modules that it lacks so far. */
+	recorder->is_piece_ending = !embedder_is_settled(recorder->modules.embedder);
+	if (recorder->is_piece_ending)
+		return 0;
 	TRY(jit_files_finish(&recorder->sequencer.out.jit, recorder->file, error));
 	TRY(spool_writer_finish(recorder->sequencer.out.writer, error));
-	TRY(pieces_next(&recorder->pieces, &recorder->output, error));
-	recorder->is_piece_ending = false;
+	TRY(make_room(recorder, error));
+	TRY(pieces_next(&recorder->pieces, &recorder->output, spool_file_is_blank(recorder->file),
+			error));
 	recorder->earlier_samples = recorder->sequencer.samples;
 	recorder->earlier_size += spool_file_size(recorder->file);
 	spool_file_restart(recorder->file, recorder->output.fd, recorder->output.name);
 	TRY(write_preamble(recorder, error));
-	TRY(destination_publish(&recorder->output, error));
-	return pieces_prune(&recorder->pieces, error);
+	TRY(sequencer_begin_piece(&recorder->sequencer, error));
+	recorder->restated_size = spool_file_pending_size(recorder->file);
+	return destination_publish(&recorder->output, error);
 }
 
 /* A device often learns the date only some time after it has started. */
@@ -313,7 +338,9 @@ static int flush(struct recorder *recorder, uint64_t elapsed_ns, struct unspool_
 {
 	struct sequencer *sequencer = &recorder->sequencer;
 
-	TRY(spool_writer_flush(sequencer->out.writer, error));
+	TRY(sequencer_flush(sequencer, false, error));
+	if (recorder->piece_flushes++ < OPENING_FLUSHES)
+		recorder->restated_size = spool_file_pending_size(recorder->file);
 	TRY(follow_date(recorder, error));
 	status_line_show(&recorder->status_line, elapsed_ns, sequencer->samples,
 			 sequencer->out.lost[LOSS_SAMPLES],
@@ -362,7 +389,7 @@ static int record(struct recorder *recorder, struct unspool_error *error)
 		}
 		if (piece_is_due(recorder, now))
 			TRY(rotate(recorder, error));
-		TRY(pieces_make_room(&recorder->pieces, spool_file_size(recorder->file), error));
+		TRY(make_room(recorder, error));
 
 		int interval =
 			recorder->sideband.silent.count ? ESCAPE_INTERVAL_MS : DRAIN_INTERVAL_MS;
@@ -460,7 +487,7 @@ int recorder_run(struct recorder *recorder, struct unspool_error *error)
 		await_command(recorder, host_now() + LINGER_NS);
 	}
 	TRY(write_ending(recorder, error));
-	TRY(pieces_make_room(&recorder->pieces, spool_file_size(recorder->file), error));
+	TRY(make_room(recorder, error));
 	return destination_settle(&recorder->output, error);
 }
 
@@ -485,12 +512,13 @@ bool recorder_leaves_command(struct recorder *recorder)
 static void amend_ending(struct recorder *recorder)
 {
 	uint64_t size = spool_file_size(recorder->file);
+	bool is_blank = spool_file_is_blank(recorder->file);
 	struct unspool_error ignored;
 
 	spool_file_restart(recorder->file, recorder->output.fd, recorder->output.name);
 	if (write_ending(recorder, &ignored) == 0)
 		pieces_make_room(&recorder->pieces, size + spool_file_size(recorder->file),
-				 &ignored);
+				 is_blank, &ignored);
 }
 
 void recorder_end_command(struct recorder *recorder)

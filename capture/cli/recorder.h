@@ -39,7 +39,9 @@ struct recorder {
 	bool is_piece_ending; /* as soon as its modules are written */
 	struct escapes escapes;
 	struct snapshot_misses snapshot_misses;
-	uint64_t piece_start_ns;
+	uint64_t piece_start_ns, piece_flushes;
+	uint64_t preamble_size,
+		restated_size; /* the latter of waits and calls from before the piece */
 	uint64_t earlier_samples, earlier_size; /* in the pieces before this one */
 };
 

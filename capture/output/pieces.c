@@ -44,32 +44,45 @@ static uint64_t number_of(const struct pieces *pieces, const char *name)
 	return strtoull(name, NULL, 10);
 }
 
-/* 0 unless the file is a recording under the very name that a piece gets. */
-static uint64_t size_of_stored(const char *path)
+static bool is_blank_file(int fd)
+{
+	uint8_t bytes[SPOOL_LABEL_SIZE];
+	struct spool_label label;
+	ssize_t got;
+
+	for (off_t at = 0; (got = pread(fd, bytes, sizeof(bytes), at)) == sizeof(bytes);
+	     at += (off_t)SPOOL_LABEL_SIZE + label.frame_size)
+		if (!spool_label_decode(bytes, &label) || spool_label_has_findings(&label))
+			return false;
+	return got >= 0;
+}
+
+/* Its size is 0 unless the file is a recording. */
+static void measure(struct piece *piece, const char *path)
 {
 	AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
 	char magic[SPOOL_MAGIC_SIZE];
 	struct stat status;
+	bool is_recording = fd >= 0 && fstat(fd, &status) == 0 && S_ISREG(status.st_mode) &&
+			    read(fd, magic, sizeof(magic)) == sizeof(magic) &&
+			    memcmp(magic, SPOOL_MAGIC, sizeof(magic)) == 0;
+	uint64_t size = is_recording ? (uint64_t)status.st_size : 0;
 
-	return fd >= 0 && fstat(fd, &status) == 0 && S_ISREG(status.st_mode) &&
-			       read(fd, magic, sizeof(magic)) == sizeof(magic) &&
-			       memcmp(magic, SPOOL_MAGIC, sizeof(magic)) == 0
-		       ? (uint64_t)status.st_size
-		       : 0;
+	if (size != piece->size)
+		piece->is_blank = !size || is_blank_file(fd);
+	piece->size = size;
 }
 
+/* Only under the very name that a piece gets. */
 static bool note_stored(struct pieces *pieces, uint64_t number, const char *listed)
 {
 	AUTO_FREE char *name = name_of(pieces, number);
-	uint64_t size = name && strcmp(path_base(name), listed) == 0 ? size_of_stored(name) : 0;
+	struct piece piece = {.number = number};
 
-	pieces->stored_size += size;
-	return name && (!size || vector_push(&pieces->stored, (struct stored_piece){number, size}));
-}
-
-static int newest_first(const void *a, const void *b)
-{
-	return compare_leading_u64(b, a);
+	if (name && strcmp(path_base(name), listed) == 0)
+		measure(&piece, name);
+	pieces->stored_size += piece.size;
+	return name && (!piece.size || vector_push(&pieces->stored, piece));
 }
 
 static int list_folder(struct pieces *pieces, struct unspool_error *error)
@@ -95,7 +108,7 @@ static int list_folder(struct pieces *pieces, struct unspool_error *error)
 				note_stored(pieces, number, entry->d_name));
 	}
 	closedir(folder);
-	vector_sort(&pieces->stored, newest_first);
+	vector_sort(&pieces->stored, compare_leading_u64);
 	return room ? 0 : fail_memory(error);
 }
 
@@ -143,15 +156,17 @@ static uint64_t identity_of(const struct stat *status)
 	return hash_mix(hash_mix(hash, status->st_mtim.tv_sec), status->st_mtim.tv_nsec);
 }
 
-int pieces_next(struct pieces *pieces, struct destination *output, struct unspool_error *error)
+int pieces_next(struct pieces *pieces, struct destination *output, bool is_blank,
+		struct unspool_error *error)
 {
 	struct stat status;
 
 	if (fstat(output->fd, &status) < 0)
 		return fail_errno(error, "cannot finish %s", output->name);
 	if (pieces->keep &&
-	    !vector_push(&pieces->finished,
-			 (struct finished_piece){pieces->number, identity_of(&status)}))
+	    !vector_push(&pieces->finished, (struct piece){.number = pieces->number,
+							   .identity = identity_of(&status),
+							   .is_blank = is_blank}))
 		return fail_memory(error);
 	destination_close(output);
 	if (pieces->keep_size)
@@ -159,24 +174,46 @@ int pieces_next(struct pieces *pieces, struct destination *output, struct unspoo
 	return open_next(pieces, output, error);
 }
 
-/* A piece that has been moved away, changed or replaced is no longer the recorder's to remove. */
-int pieces_prune(struct pieces *pieces, struct unspool_error *error)
+/* Takes the next to be removed off the list. False if there is none. */
+static bool take_victim(piece_list *list, bool current_is_blank, struct piece *victim)
 {
-	if (!pieces->keep || pieces->finished.count < pieces->keep)
-		return 0;
+	size_t at = 0;
 
-	struct finished_piece *oldest = pieces->finished.items;
-	AUTO_FREE char *name = name_of(pieces, oldest->number);
-	struct stat status;
-
-	if (!name)
-		return fail_memory(error);
-	if (lstat(name, &status) == 0 && identity_of(&status) == oldest->identity) {
-		if (unlink(name) < 0 && errno != ENOENT)
-			return fail_errno(error, "cannot remove %s", name);
-		pieces->removed++;
+	while (at < list->count && !list->items[at].is_blank)
+		at++;
+	if (at == list->count) {
+		if (list->count <= current_is_blank)
+			return false;
+		at = 0;
 	}
-	memmove(oldest, oldest + 1, --pieces->finished.count * sizeof(*oldest));
+	*victim = list->items[at];
+	memmove(list->items + at, list->items + at + 1, (--list->count - at) * sizeof(*victim));
+	return true;
+}
+
+static int remove_piece(const char *name, uint64_t *removed, struct unspool_error *error)
+{
+	if (unlink(name) < 0 && errno != ENOENT)
+		return fail_errno(error, "cannot remove %s", name);
+	++*removed;
+	return 0;
+}
+
+/* A piece that has been moved away, changed or replaced is no longer the recorder's to remove. */
+static int limit_count(struct pieces *pieces, bool is_blank, struct unspool_error *error)
+{
+	struct piece victim;
+
+	while (pieces->keep && pieces->finished.count >= pieces->keep &&
+	       take_victim(&pieces->finished, is_blank, &victim)) {
+		AUTO_FREE char *name = name_of(pieces, victim.number);
+		struct stat status;
+
+		if (!name)
+			return fail_memory(error);
+		if (lstat(name, &status) == 0 && identity_of(&status) == victim.identity)
+			TRY(remove_piece(name, &pieces->removed, error));
+	}
 	return 0;
 }
 
@@ -187,26 +224,29 @@ static void measure_again(struct pieces *pieces)
 	vector_for_each (piece, &pieces->stored) {
 		AUTO_FREE char *name = name_of(pieces, piece->number);
 
-		piece->size = name ? size_of_stored(name) : piece->size;
+		if (name)
+			measure(piece, name);
 		pieces->stored_size += piece->size;
 	}
 }
 
-int pieces_make_room(struct pieces *pieces, uint64_t current_size, struct unspool_error *error)
+int pieces_make_room(struct pieces *pieces, uint64_t current_size, bool is_blank,
+		     struct unspool_error *error)
 {
-	if (!pieces->stored.count || pieces->stored_size + current_size <= pieces->keep_size)
-		return 0;
-	measure_again(pieces);
-	while (pieces->stored.count && pieces->stored_size + current_size > pieces->keep_size) {
-		const struct stored_piece oldest = pieces->stored.items[--pieces->stored.count];
-		AUTO_FREE char *name = name_of(pieces, oldest.number);
+	struct piece victim;
+
+	TRY(limit_count(pieces, is_blank, error));
+	if (pieces->stored_size + current_size > pieces->keep_size)
+		measure_again(pieces);
+	while (pieces->stored_size + current_size > pieces->keep_size &&
+	       take_victim(&pieces->stored, is_blank, &victim)) {
+		AUTO_FREE char *name = name_of(pieces, victim.number);
 
 		if (!name)
 			return fail_memory(error);
-		if (oldest.size && unlink(name) < 0 && errno != ENOENT)
-			return fail_errno(error, "cannot remove %s", name);
-		pieces->stored_size -= oldest.size;
-		pieces->removed_for_size += oldest.size > 0;
+		if (victim.size)
+			TRY(remove_piece(name, &pieces->removed_for_size, error));
+		pieces->stored_size -= victim.size;
 	}
 	return 0;
 }

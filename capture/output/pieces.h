@@ -5,13 +5,14 @@
 #include "capture/output/destination.h"
 #include "formats/base/vector.h"
 
-struct finished_piece {
-	uint64_t number, identity;
+struct piece {
+	uint64_t number;
+	uint64_t size, identity; /* the first of a stored one, the second of a finished one */
+	bool is_blank;
 };
 
-struct stored_piece {
-	uint64_t number, size;
-};
+/* Oldest first. */
+typedef VECTOR(struct piece) piece_list;
 
 /* All zeroes is a closed one. */
 struct pieces {
@@ -23,9 +24,8 @@ struct pieces {
 	char *name;	     /* of the current piece */
 	uint64_t found;	     /* how many an earlier run had left */
 	uint64_t started, removed;
-	VECTOR(struct finished_piece) finished; /* those that may yet be removed, oldest first */
-	VECTOR(struct stored_piece)
-	stored; /* with keep_size: all but the current one, newest first */
+	piece_list finished; /* with keep: those of this run that may yet be removed */
+	piece_list stored;   /* with keep_size: all but the current one */
 	uint64_t stored_size, removed_for_size;
 };
 
@@ -37,13 +37,15 @@ int pieces_open(struct pieces *pieces, const char *pattern, uint64_t keep, uint6
 		struct destination *output, struct unspool_error *error);
 
 /* Closes the output, which must be complete, and opens it again as the next piece, unpublished. */
-int pieces_next(struct pieces *pieces, struct destination *output, struct unspool_error *error);
+int pieces_next(struct pieces *pieces, struct destination *output, bool is_blank,
+		struct unspool_error *error);
 
-/* Removes the oldest pieces of this run, so that with the current one `keep` remain. */
-int pieces_prune(struct pieces *pieces, struct unspool_error *error);
-
-/* Removes the oldest pieces of any run, so that with the current one they fit in `keep_size`. */
-int pieces_make_room(struct pieces *pieces, uint64_t current_size, struct unspool_error *error);
+/*
+ * Removes pieces until, with the current one, `keep` of this run remain and those of any run fit in
+ * `keep_size`. Blank ones go first, and then the oldest. The last with findings always stays.
+ */
+int pieces_make_room(struct pieces *pieces, uint64_t current_size, bool is_blank,
+		     struct unspool_error *error);
 
 void pieces_close(struct pieces *pieces);
 

@@ -9,6 +9,8 @@ struct held_call {
 	struct event event;
 	struct wire_call_key key;
 	size_t size;
+	uint64_t stated; /* the ID of its provisional sample, or 0 */
+	bool seems_over;
 	uint64_t copies[];
 };
 
@@ -111,7 +113,7 @@ int calls_hold(struct calls *calls, const struct capture *capture, const struct 
 		free(call);
 		return fail_memory(error);
 	}
-	*call = (struct held_call){*event, capture->call_key, copier.size};
+	*call = (struct held_call){.event = *event, .key = capture->call_key, .size = copier.size};
 	copy_event(&(struct copier){.to = (uint8_t *)call->copies}, &call->event);
 	calls->size += call->size;
 	return count_call(calls, call, 1) ? 0 : fail_memory(error);
@@ -160,6 +162,58 @@ static int write_call(struct calls *calls, struct event *event, const struct wir
 	return calls->write(calls->context, event, error);
 }
 
+static int withdraw(struct calls *calls, struct held_call *call, struct unspool_error *error)
+{
+	if (!call->stated)
+		return 0;
+
+	struct event event = {.kind = EVENT_SETTLED, .settled = call->stated};
+
+	call->stated = 0;
+	return calls->write(calls->context, &event, error);
+}
+
+static int write_provisional(struct calls *calls, const struct held_call *call,
+			     struct unspool_error *error)
+{
+	struct event event = call->event;
+
+	event.extras.call.end = CALL_UNRETURNED;
+	event.extras.pending = (struct pending){call->stated, event.time_ns};
+	return calls->write(calls->context, &event, error);
+}
+
+int calls_state(struct calls *calls, uint64_t time_ns, uint64_t age_ns, struct unspool_error *error)
+{
+	table_for_each (slot, &calls->held) {
+		struct held_call *call = slot->pointer;
+
+		if (call->event.sample.unit == UNSPOOL_UNIT_BYTES ||
+		    (!call->stated &&
+		     time_ns < call->event.time_ns + MAX(age_ns, calls->least_duration_ns)))
+			continue;
+		/* Its return was lost, or it would have arrived since the last time. */
+		if (call->seems_over) {
+			TRY(withdraw(calls, call, error));
+			continue;
+		}
+		call->seems_over = !calls->source->has_call(calls->source, &call->key, slot->key);
+		if (call->seems_over || call->stated)
+			continue;
+		call->stated = hash_mix(calls->heap.series, slot->key) | 1;
+		TRY(write_provisional(calls, call, error));
+	}
+	return 0;
+}
+
+int calls_restate(struct calls *calls, struct unspool_error *error)
+{
+	table_for_each (slot, &calls->held)
+		if (((struct held_call *)slot->pointer)->stated)
+			TRY(write_provisional(calls, slot->pointer, error));
+	return 0;
+}
+
 int calls_settle(struct calls *calls, const struct wire_outcome *outcome,
 		 struct unspool_error *error)
 {
@@ -170,7 +224,8 @@ int calls_settle(struct calls *calls, const struct wire_outcome *outcome,
 	if (!call)
 		return 0;
 
-	int status = write_call(calls, &call->event, outcome, error);
+	int status =
+		withdraw(calls, call, error) ?: write_call(calls, &call->event, outcome, error);
 
 	forget(calls, outcome->call);
 	return status;
@@ -200,10 +255,11 @@ int calls_abandon(struct calls *calls, uint32_t pid, uint32_t tid, uint64_t time
 	}
 	vector_sort(&open, compare_leading_u64);
 	vector_for_each (each, &open) {
-		const struct held_call *call = table_get(&calls->held, each->number);
+		struct held_call *call = table_get(&calls->held, each->number);
 		const struct wire_outcome outcome = {
 			.time_ns = time_ns, .kind = WIRE_ABANDON, .call = each->number};
 
+		TRY(withdraw(calls, call, error));
 		if (calls->source->close_call(calls->source, &call->key, each->number))
 			TRY(calls_settle(calls, &outcome, error));
 		else

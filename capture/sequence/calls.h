@@ -1,6 +1,7 @@
 /*
  * Holds the samples of calls until their outcomes are known. Each is written with the time at which
- * its call ended, so that nothing else has to wait for it, and each piece of a recording is whole.
+ * its call ended, so that nothing else has to wait for it. Until then a provisional sample stands
+ * for a long one.
  */
 #ifndef CAPTURE_SEQUENCE_CALLS_H
 #define CAPTURE_SEQUENCE_CALLS_H
@@ -8,7 +9,7 @@
 #include "capture/sources/source.h"
 #include "formats/base/table.h"
 
-/* Writes a sample or a free. */
+/* Writes a sample, a free, or that a provisional sample is settled. */
 typedef int call_writer(void *context, struct event *event, struct unspool_error *error);
 
 /* Set the first group of members, and zero the rest. */
@@ -38,6 +39,13 @@ int calls_settle(struct calls *calls, const struct wire_outcome *outcome,
  */
 int calls_abandon(struct calls *calls, uint32_t pid, uint32_t tid, uint64_t time_ns,
 		  struct unspool_error *error);
+
+/* Writes, once, a provisional sample for each that has lasted that long and the least duration. */
+int calls_state(struct calls *calls, uint64_t time_ns, uint64_t age_ns,
+		struct unspool_error *error);
+
+/* Writes those samples again, for a new piece. */
+int calls_restate(struct calls *calls, struct unspool_error *error);
 
 /* Leaves a gap in the count of frees if the source has lost any. */
 int calls_note_lost_frees(struct calls *calls, struct unspool_error *error);

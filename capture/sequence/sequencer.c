@@ -20,7 +20,7 @@ static int write_event(void *context, struct event *event, struct unspool_error 
 	if (event->sample.registers.layout != UNSPOOL_REGISTERS_NONE)
 		TRY(map_tracker_settle(&sequencer->maps, event->pid, error));
 	TRY(kernel_names_state(&sequencer->kernel, &event->sample, sequencer->out.writer, error));
-	sequencer->samples++;
+	sequencer->samples += !event->extras.pending.id;
 	TRY(emitter_emit(&sequencer->out, *event, error));
 	return embedder_observe(sequencer->sideband->modules->embedder,
 				spool_writer_tasks(sequencer->out.writer), &event->sample, error);
@@ -139,6 +139,10 @@ static int on_capture(void *context, struct capture *capture, struct unspool_err
 			      .extras = capture->extras};
 	uint64_t registers[REGISTER_COUNT];
 
+	if (capture->settled)
+		return emitter_emit(
+			&sequencer->out,
+			(struct event){.kind = EVENT_SETTLED, .settled = capture->settled}, error);
 	if (capture->outcome)
 		return emit_sideband(sequencer, event.time_ns, error)
 			       ?: calls_settle(&sequencer->calls, capture->outcome, error);
@@ -172,7 +176,14 @@ static int on_capture(void *context, struct capture *capture, struct unspool_err
 
 int sequencer_add(struct sequencer *sequencer, struct capture *capture, struct unspool_error *error)
 {
-	return on_capture(sequencer, capture, error);
+	uint64_t now = host_now();
+
+	TRY(on_capture(sequencer, capture, error));
+	/* A snapshot of many threads keeps the recorder from its regular flushes. */
+	if (now < MAX(sequencer->added_flush_ns, capture->sample.time_ns) + FLUSH_INTERVAL_NS)
+		return 0;
+	sequencer->added_flush_ns = now;
+	return spool_writer_flush(sequencer->out.writer, error);
 }
 
 static int emit_samples(struct sequencer *sequencer, uint64_t until_ns, struct unspool_error *error)
@@ -211,6 +222,30 @@ int sequencer_advance(struct sequencer *sequencer, struct unspool_error *error)
 	TRY(emit_sideband(sequencer, now - REORDER_WINDOW_NS, error));
 	TRY(map_sweeper_advance(&sequencer->sweeper, now - REORDER_WINDOW_NS, error));
 	return more;
+}
+
+/* Each mark is later than the last, so that a reader can tell which of two pieces is. */
+static int mark_progress(struct sequencer *sequencer, uint64_t time_ns, struct unspool_error *error)
+{
+	sequencer->progress_ns =
+		MAX(MAX(time_ns, sequencer->out.time_ns), sequencer->progress_ns + 1);
+	return spool_writer_mark_progress(sequencer->out.writer, sequencer->progress_ns, error);
+}
+
+int sequencer_flush(struct sequencer *sequencer, bool ends_piece, struct unspool_error *error)
+{
+	uint64_t now = host_now();
+
+	sequencer->source->wait_report = ends_piece ? WAITS_CUT : WAITS_STATE;
+	TRY(sequencer_advance(sequencer, error));
+	TRY(calls_state(&sequencer->calls, now, ends_piece ? 0 : PROVISIONAL_AFTER_NS, error));
+	return mark_progress(sequencer, now, error);
+}
+
+int sequencer_begin_piece(struct sequencer *sequencer, struct unspool_error *error)
+{
+	TRY(calls_restate(&sequencer->calls, error));
+	return mark_progress(sequencer, 0, error);
 }
 
 int sequencer_catch_up(struct sequencer *sequencer, uint64_t until_ns, struct unspool_error *error)

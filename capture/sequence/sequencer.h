@@ -10,6 +10,8 @@
 #include "capture/sources/source.h"
 #include "capture/triggers/trigger.h"
 
+#define FLUSH_INTERVAL_NS (450 * NS_PER_MS)
+
 /* Starts as all zeroes, and must not move. */
 struct sequencer {
 	struct source *source;
@@ -18,7 +20,8 @@ struct sequencer {
 	struct emitter out;
 
 	bool overlapping; /* a thread may have both inherited events and been given its own */
-	uint64_t samples;
+	uint64_t samples; /* apart from provisional ones */
+	uint64_t progress_ns, added_flush_ns;
 	uint64_t vector_length; /* that threads have by default */
 
 	struct map_tracker maps;
@@ -35,6 +38,15 @@ void sequencer_init(struct sequencer *sequencer, struct sideband *sideband,
 
 /* Writes what the kernel has ready, and returns whether more is waiting already. */
 int sequencer_advance(struct sequencer *sequencer, struct unspool_error *error);
+
+/*
+ * Advances, and brings the file up to date, with the waits and calls that have long been under way.
+ * The end of a piece gets all of them: the waits as far as they have come.
+ */
+int sequencer_flush(struct sequencer *sequencer, bool ends_piece, struct unspool_error *error);
+
+/* Gives a new piece the calls that outlasted the last. */
+int sequencer_begin_piece(struct sequencer *sequencer, struct unspool_error *error);
 
 /* Writes a sample that the recorder took itself. */
 int sequencer_add(struct sequencer *sequencer, struct capture *capture,

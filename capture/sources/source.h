@@ -21,8 +21,19 @@ struct capture {
 	const struct wire_frame *raw_frames; /* of the chain, for the source's own use */
 	uint64_t call; /* not 0 if the sample must wait for the outcome of this number */
 	struct wire_call_key call_key;
+	uint64_t settled; /* in the place of a sample: a provisional one that no longer counts */
 	const struct wire_outcome
 		*outcome; /* in the place of a sample, of which only the time is set */
+};
+
+/* A wait or call that has lasted this long gets a provisional sample when the file is flushed. */
+#define PROVISIONAL_AFTER_NS (400 * NS_PER_MS)
+
+/* What a drain does about the waits that are under way. */
+enum wait_report {
+	WAITS_HOLD,
+	WAITS_STATE, /* hands over, once, a provisional sample for each that has become long */
+	WAITS_CUT,   /* hands over all, as far as they have come */
 };
 
 typedef VECTOR(struct wire_thread) thread_list;
@@ -35,8 +46,7 @@ struct source {
 	int fd;				  /* signals an edge to epoll when it is time to drain */
 	const char *limits;		  /* for a notice, or NULL */
 	struct unspool_error why_not_bpf; /* its status is 0 unless this source is a fallback */
-	bool cuts_waits; /* set it to have the next drain hand over all waits, as far as they have
-			    come */
+	enum wait_report wait_report;	  /* set it for the next drain */
 
 	/*
 	 * A source without BPF has these two and no `attach`. The first gives the perf event for a
@@ -94,10 +104,11 @@ struct source {
 	/* For a source whose symbols are a copy; otherwise NULL. */
 	int (*reload_kernel_symbols)(struct source *source, struct unspool_error *error);
 	/*
-	 * Both NULL in a source that can't follow calls. The first forgets a call, and returns
-	 * whether it was still under way. The second returns whether frees were lost since it was
-	 * last asked.
+	 * All NULL in a source that can't follow calls. The first two return whether a call is
+	 * still under way, and the second forgets it. The third returns whether frees were lost
+	 * since it was last asked.
 	 */
+	bool (*has_call)(struct source *source, const struct wire_call_key *key, uint64_t call);
 	bool (*close_call)(struct source *source, const struct wire_call_key *key, uint64_t call);
 	bool (*take_lost_frees)(struct source *source);
 	void (*free)(struct source *source);

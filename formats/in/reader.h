@@ -54,9 +54,12 @@ struct reader {
 	bool is_folder;
 	struct bundle bundle;	   /* the archive that the recording came in, or an empty one */
 	const char *packed_folder; /* the recording's folder in that, or NULL if it is no such */
-	bool names_unwanted;	/* set by the caller, so that kernel symbols need not be sought */
-	bool ignores_host;	/* set by the caller: take nothing from this machine */
-	struct pool *pool;	/* set by the caller before the first event, or NULL */
+	bool names_unwanted; /* set by the caller, so that kernel symbols need not be sought */
+	bool ignores_host;   /* set by the caller: take nothing from this machine */
+	struct pool *pool;   /* set by the caller before the first event, or NULL */
+	/* Set by the caller: the paths of all that is read together, this one's too. */
+	const char *const *fellows;
+	size_t fellow_count;
 	struct strings strings; /* for what must last until the reader is closed */
 
 	/* Set by the format. */

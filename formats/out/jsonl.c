@@ -86,8 +86,10 @@ static void add_details(struct json *json, const struct unspool_details *details
 		json_number(json, "duration_ns", details->duration_ns);
 		json_hex(json, "returned", details->returned);
 	}
-	if (details->unreturned)
+	if (details->unreturned) {
 		json_bool(json, "unreturned", true);
+		json_number(json, "lasted_ns", details->duration_ns);
+	}
 	if (details->woken_tid)
 		json_number(json, "woken_tid", details->woken_tid);
 }

@@ -100,7 +100,8 @@ static void write_details(struct buffer *out, const struct unspool_details *deta
 		buffer_printf(out, "  returned: 0x%" PRIx64 " after %s\n", details->returned,
 			      duration_text((double)details->duration_ns).text);
 	if (details->unreturned)
-		buffer_add_text(out, "  returned: never\n");
+		buffer_printf(out, "  returned: never, in %s\n",
+			      duration_text((double)details->duration_ns).text);
 	if (details->woken_tid)
 		buffer_printf(out, "  woke: thread %" PRIu32 "\n", details->woken_tid);
 }

@@ -33,6 +33,7 @@ enum event_kind {
 	EVENT_LOSS,
 	EVENT_KERNEL_SYMBOL, /* comes before the first sample that needs it */
 	EVENT_FREE,	     /* of an allocation that was sampled */
+	EVENT_SETTLED,	     /* a provisional sample no longer counts; no reader yields it */
 };
 
 enum loss_kind {
@@ -66,6 +67,11 @@ struct allocation {
 	uint64_t id;	/* 0 if the block wasn't followed */
 };
 
+/* Of a provisional sample, which stands for a wait or call under way. All zeroes is none. */
+struct pending {
+	uint64_t id, start_ns;
+};
+
 /* What is known of a sample beyond the released struct, which can't grow. All zeroes is nothing. */
 struct sample_extras {
 	struct chain chain;
@@ -79,6 +85,7 @@ struct sample_extras {
 	bool is_only_thread;
 	struct call_outcome call;
 	struct allocation allocation;
+	struct pending pending; /* no reader yields one */
 	uint32_t woken_tid;
 	uint64_t clock_base_ns; /* as in the recording when the sample was read */
 };
@@ -102,9 +109,16 @@ struct event {
 		uint64_t life; /* of a snapshot: tells apart the programs that have had one pid */
 		struct kernel_symbol symbol;
 		struct allocation freed;
+		uint64_t settled; /* the ID of a provisional sample */
 	};
 	struct sample_extras extras; /* of a sample; a reader finds it zeroed */
 };
+
+/* Whether it changes a thread, or the maps of a process. */
+static inline bool event_is_of_task(const struct event *event)
+{
+	return event->kind >= EVENT_MAP && event->kind <= EVENT_NAME;
+}
 
 /* Whether the event's pid runs another program from now on. */
 static inline bool event_starts_program(const struct event *event)

@@ -116,7 +116,7 @@ static void inherit(struct tasks *tasks, struct thread *child, const struct even
 
 	child->name = creator ? creator->name : NULL;
 	set_exit_number(child, 0);
-	child->mark = 0;
+	child->mark = child->second_mark = 0;
 	if (process == parent)
 		return;
 	clear_maps(tasks, process);
@@ -142,8 +142,7 @@ static void note_exit(struct tasks *tasks, struct thread *thread)
 
 int tasks_apply(struct tasks *tasks, const struct event *event, struct unspool_error *error)
 {
-	if (event->kind == EVENT_SAMPLE || event->kind == EVENT_LOSS ||
-	    event->kind == EVENT_KERNEL_SYMBOL || event->kind == EVENT_FREE)
+	if (!event_is_of_task(event))
 		return 0;
 
 	struct thread *thread = tasks_thread(tasks, event->pid, event->tid);

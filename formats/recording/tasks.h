@@ -29,9 +29,9 @@ struct process {
 struct thread {
 	uint32_t tid;
 	struct process *process;
-	const char *name;     /* or NULL */
-	uint64_t exit_number; /* 0 while it lives */
-	uint64_t mark;	      /* the owner's; starts at 0 */
+	const char *name;	    /* or NULL */
+	uint64_t exit_number;	    /* 0 while it lives */
+	uint64_t mark, second_mark; /* the owner's; both start at 0 */
 };
 
 /* All zeroes is an empty one, which must not move. Paths and names last until tasks_free. */

@@ -12,7 +12,8 @@ struct spool_file {
 	spool_write_function *write; /* or NULL */
 	void *context;
 	pthread_mutex_t lock;
-	_Atomic uint64_t size;
+	_Atomic uint64_t size, pending_size;
+	_Atomic bool has_findings;
 	uint64_t sample_count;
 	uint32_t sequence;
 	struct unspool_error failure;
@@ -47,7 +48,8 @@ void spool_file_restart(struct spool_file *file, int fd, const char *name)
 	pthread_mutex_lock(&file->lock);
 	file->fd = fd;
 	file->name = name;
-	file->size = 0;
+	file->size = file->pending_size = 0;
+	file->has_findings = false;
 	file->sample_count = 0;
 	file->sequence = 0;
 	pthread_mutex_unlock(&file->lock);
@@ -56,6 +58,16 @@ void spool_file_restart(struct spool_file *file, int fd, const char *name)
 uint64_t spool_file_size(struct spool_file *file)
 {
 	return file->size;
+}
+
+uint64_t spool_file_pending_size(struct spool_file *file)
+{
+	return file->pending_size;
+}
+
+bool spool_file_is_blank(struct spool_file *file)
+{
+	return !file->has_findings;
 }
 
 /* Leaves room for the label before the frame, so that one write carries both. */
@@ -106,10 +118,16 @@ static void append(struct spool_file *file, struct spool_label *label, uint8_t *
 					       &file->failure)
 				 : file_write(file->fd, file->name, bytes, size, &file->failure);
 
-	if (status == 0)
-		file->size += size;
-	else if (start >= 0)
-		(void)!ftruncate(file->fd, start); /* readers cope if this fails too */
+	if (status < 0) {
+		if (start >= 0)
+			(void)!ftruncate(file->fd, start); /* readers cope if this fails too */
+		return;
+	}
+	file->size += size;
+	if (label->kind == SPOOL_CHUNK_PENDING)
+		file->pending_size += size;
+	if (spool_label_has_findings(label))
+		file->has_findings = true;
 }
 
 int spool_file_write(struct spool_file *file, struct spool_compressor *compressor,

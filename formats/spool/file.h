@@ -29,8 +29,12 @@ void spool_file_write_through(struct spool_file *file, spool_write_function *wri
 /* Goes on in a new, empty file. No attachment may be half written. */
 void spool_file_restart(struct spool_file *file, int fd, const char *name);
 
-/* Bytes written so far. */
+/* Bytes written so far: in all, and for provisional samples. */
 uint64_t spool_file_size(struct spool_file *file);
+uint64_t spool_file_pending_size(struct spool_file *file);
+
+/* Whether no chunk so far has findings. */
+bool spool_file_is_blank(struct spool_file *file);
 
 /*
  * Compresses and appends one chunk; the caller fills the label's kind, flags, sample count and

@@ -26,6 +26,17 @@ uint64_t attachment_key_hash(const struct attachment_key *key)
 	return hash_mix(hash_mix(id_hash(&key->id), key->kind), key->pid);
 }
 
+uint64_t spool_label_progress(const struct spool_label *label)
+{
+	return label->kind == SPOOL_CHUNK_PROGRESS ? load_u64(label->attachment.id.bytes) : 0;
+}
+
+struct spool_label spool_label_of_progress(uint64_t time_ns)
+{
+	return (struct spool_label){.kind = SPOOL_CHUNK_PROGRESS,
+				    .attachment.id = id_from_bytes(&time_ns, sizeof(time_ns))};
+}
+
 static uint32_t label_crc(const void *bytes)
 {
 	return libdeflate_crc32(0, bytes, offsetof(struct stored_label, crc));

@@ -14,6 +14,7 @@
 #define SPOOL_CHUNK_TARGET (2 * MIB)
 #define SPOOL_CHUNK_LIMIT (64 * MIB)
 #define SPOOL_SPAN_LIMIT (1 << 21)
+#define SPOOL_PENDING_LIMIT (1 << 20)
 #define SPOOL_STRING_LIMIT 64
 #define SPOOL_ATTACHMENT_LIMIT (UINT64_C(16384) * MIB)
 
@@ -36,16 +37,21 @@ enum spool_record {
 	SPOOL_RECORD_OUTCOME,
 	SPOOL_RECORD_FREE,
 	SPOOL_RECORD_ENDING,
+	SPOOL_RECORD_PENDING,
+	SPOOL_RECORD_SETTLED,
 };
 
 enum spool_chunk_kind {
 	SPOOL_CHUNK_EVENTS,
 	SPOOL_CHUNK_ATTACHMENT,
+	SPOOL_CHUNK_PENDING,  /* provisional samples */
+	SPOOL_CHUNK_PROGRESS, /* only a time, until which those have lasted */
 };
 
 enum spool_chunk_flags {
 	SPOOL_CHUNK_CLOSES = 1 << 0, /* the last chunk of a finished file or attachment */
 	SPOOL_CHUNK_OPENS = 1 << 1,  /* the first chunk of an attachment */
+	SPOOL_CHUNK_COUNTS = 1 << 2, /* it has frees, or tells of lost samples */
 };
 
 /* What precedes each chunk, so that a reader can index, skip and resynchronise without zstd. */
@@ -58,6 +64,17 @@ struct spool_label {
 	uint64_t samples_before;
 	struct attachment_key attachment;
 };
+
+/* A file without such a chunk is blank: it adds nothing to any report. */
+static inline bool spool_label_has_findings(const struct spool_label *label)
+{
+	return label->sample_count || label->kind == SPOOL_CHUNK_PENDING ||
+	       (label->flags & SPOOL_CHUNK_COUNTS);
+}
+
+/* The time of a chunk of progress, and 0 for any other. */
+uint64_t spool_label_progress(const struct spool_label *label);
+struct spool_label spool_label_of_progress(uint64_t time_ns);
 
 uint64_t attachment_key_hash(const struct attachment_key *key);
 

@@ -13,6 +13,9 @@ struct spool_writer {
 	struct spool_compressor compressor;
 	struct tasks tasks;
 	struct kernel_symbols kernel;
+	bool is_sparse;
+	uint64_t earlier_chunks; /* in other files; a thread's second mark is of its introduction */
+	size_t pending_count;
 
 	/* The chunk being built. Whatever has `chunk` as its mark has been stated in it. */
 	uint64_t chunk;
@@ -20,7 +23,8 @@ struct spool_writer {
 	struct table event_types; /* hash of name and unit -> number + 1 */
 	struct table objects;	  /* of chains: hash -> number + 1 */
 	uint64_t time_ns;
-	uint32_t sample_count;
+	struct spool_label label;
+	size_t exit_count;
 	bool dirty;
 
 	/* For processes whose maps are stated as needed. Each snapshot of one has a new number. */
@@ -59,7 +63,8 @@ static void start_chunk(struct spool_writer *writer)
 
 	writer->chunk++;
 	writer->time_ns = 0;
-	writer->sample_count = 0;
+	writer->label = (struct spool_label){.kind = SPOOL_CHUNK_EVENTS};
+	writer->exit_count = 0;
 	table_free(&writer->event_types);
 	table_free(&writer->objects);
 	table_free(&writer->partial);
@@ -161,6 +166,9 @@ static void add_record(struct spool_writer *writer, const struct event *event)
 		if (event->life)
 			buffer_add_uleb(out, event->life);
 		break;
+	case EVENT_EXIT:
+		writer->exit_count++;
+		break;
 	case EVENT_NAME:
 		buffer_add_string(out, event->name);
 		break;
@@ -169,6 +177,8 @@ static void add_record(struct spool_writer *writer, const struct event *event)
 		buffer_add_uleb(out, event->loss.count);
 		if (event->loss.marked)
 			buffer_add_uleb(out, 1);
+		if (event->loss.kind == LOSS_SAMPLES)
+			writer->label.flags |= SPOOL_CHUNK_COUNTS;
 		break;
 	case EVENT_KERNEL_SYMBOL:
 		buffer_add_uleb(out, event->symbol.start);
@@ -178,6 +188,7 @@ static void add_record(struct spool_writer *writer, const struct event *event)
 		break;
 	case EVENT_FREE:
 		add_allocation(out, &event->freed);
+		writer->label.flags |= SPOOL_CHUNK_COUNTS;
 		break;
 	default:
 		break;
@@ -366,6 +377,42 @@ static void add_outcome(struct buffer *out, const struct sample_extras *extras)
 	spool_record_end(out, start);
 }
 
+static void add_id(struct buffer *out, enum spool_record type, struct pending pending)
+{
+	size_t start = spool_record_begin(out, type);
+
+	buffer_add_uint(out, pending.id, 8);
+	if (type == SPOOL_RECORD_PENDING)
+		buffer_add_uleb(out, pending.start_ns);
+	spool_record_end(out, start);
+}
+
+static bool is_introduced(const struct spool_writer *writer, const struct thread *thread)
+{
+	return thread->second_mark > writer->earlier_chunks;
+}
+
+/* So that a reader neither takes it for an earlier thread with its ID, nor keeps it for ever. */
+static void introduce(struct spool_writer *writer, struct thread *thread, uint64_t time_ns)
+{
+	uint32_t pid = thread->process->pid;
+	struct event event = {.kind = EVENT_FORK,
+			      .time_ns = time_ns,
+			      .pid = pid,
+			      .tid = thread->tid,
+			      .parent.pid = pid};
+
+	if (!writer->is_sparse || writer->label.kind != SPOOL_CHUNK_EVENTS ||
+	    is_introduced(writer, thread))
+		return;
+	thread->mark = 0;
+	thread->second_mark = writer->chunk;
+	add_record(writer, &event);
+	event.kind = EVENT_EXIT;
+	if (thread->exit_number)
+		add_record(writer, &event);
+}
+
 static int add_sample(struct spool_writer *writer, const struct event *event,
 		      struct unspool_error *error)
 {
@@ -376,6 +423,7 @@ static int add_sample(struct spool_writer *writer, const struct event *event,
 		return fail_memory(error);
 	if (sample->registers.layout == UNSPOOL_REGISTERS_NAMED)
 		return fail_usage(error, "a spool file can't hold registers by name");
+	introduce(writer, thread, event->time_ns);
 	TRY(state_maps(writer, thread->process, sample, error));
 	state_names(writer, thread, sample);
 
@@ -385,30 +433,102 @@ static int add_sample(struct spool_writer *writer, const struct event *event,
 		spool_add_chain(&writer->content, &writer->objects, &event->extras.chain);
 	add_details(&writer->content, &event->extras);
 	add_outcome(&writer->content, &event->extras);
+	if (event->extras.pending.id) {
+		add_id(&writer->content, SPOOL_RECORD_PENDING, event->extras.pending);
+		writer->pending_count++;
+	}
 
 	size_t start = begin_event(writer, SPOOL_RECORD_SAMPLE, event);
 
 	buffer_add_uleb(&writer->content, type);
 	add_sample_fields(&writer->content, sample);
 	spool_record_end(&writer->content, start);
-	writer->sample_count++;
+	writer->label.sample_count += !event->extras.pending.id;
 	return 0;
+}
+
+static int use_chunk(struct spool_writer *writer, enum spool_chunk_kind kind,
+		     struct unspool_error *error)
+{
+	if (writer->label.kind != kind)
+		TRY(spool_writer_flush(writer, error));
+	writer->label.kind = kind;
+	return 0;
+}
+
+/* A later sample has its maps and name restated, unless this chunk has done that already. */
+static bool is_needed(struct spool_writer *writer, struct thread *thread, enum event_kind kind)
+{
+	bool is_stated = thread->process->mark == writer->chunk;
+
+	switch (kind) {
+	case EVENT_NAME:
+		thread->mark = 0;
+		return false;
+	case EVENT_FORK:
+		return false;
+	case EVENT_EXIT:
+		return is_introduced(writer, thread);
+	case EVENT_EXEC:
+		return is_stated || is_introduced(writer, thread);
+	default:
+		return is_stated;
+	}
+}
+
+/* A reader forgets a thread after so many exits, and with the last one the maps that were stated.
+ */
+static bool is_full(const struct spool_writer *writer)
+{
+	return writer->content.size >= SPOOL_CHUNK_TARGET ||
+	       (writer->is_sparse && writer->exit_count >= TASKS_EXITS_KEPT / 2);
 }
 
 int spool_writer_add(struct spool_writer *writer, const struct event *event,
 		     struct unspool_error *error)
 {
+	bool is_pending = event->kind == EVENT_SAMPLE && event->extras.pending.id;
+	struct thread *thread = NULL;
+
 	TRY(tasks_apply(&writer->tasks, event, error));
 	if (event->kind == EVENT_KERNEL_SYMBOL)
 		return kernel_symbols_add(&writer->kernel, &event->symbol) ? 0 : fail_memory(error);
-	if (event->kind == EVENT_SAMPLE)
+	if (writer->is_sparse && event_is_of_task(event))
+		thread = table_get(&writer->tasks.threads, event->tid);
+	if (thread && !is_needed(writer, thread, event->kind))
+		return 0;
+	TRY(use_chunk(writer, is_pending ? SPOOL_CHUNK_PENDING : SPOOL_CHUNK_EVENTS, error));
+	if (thread)
+		introduce(writer, thread, event->time_ns);
+	if (event->kind == EVENT_SAMPLE) {
 		TRY(add_sample(writer, event, error));
-	else
+	} else if (event->kind == EVENT_SETTLED) {
+		add_id(&writer->content, SPOOL_RECORD_SETTLED, (struct pending){event->settled, 0});
+		writer->pending_count -= writer->pending_count > 0;
+	} else {
 		add_record(writer, event);
+	}
 	writer->dirty = true;
 	if (writer->content.failed)
 		return fail_memory(error);
-	return writer->content.size >= SPOOL_CHUNK_TARGET ? spool_writer_flush(writer, error) : 0;
+	/* The sample that takes a provisional one's place goes into the same chunk. */
+	return is_full(writer) && event->kind != EVENT_SETTLED ? spool_writer_flush(writer, error)
+							       : 0;
+}
+
+void spool_writer_be_sparse(struct spool_writer *writer)
+{
+	writer->is_sparse = true;
+}
+
+int spool_writer_mark_progress(struct spool_writer *writer, uint64_t time_ns,
+			       struct unspool_error *error)
+{
+	TRY(spool_writer_flush(writer, error));
+	if (!writer->pending_count)
+		return 0;
+	return spool_file_write(writer->file, &writer->compressor, spool_label_of_progress(time_ns),
+				&(struct buffer){0}, error);
 }
 
 void spool_writer_set_life(struct spool_writer *writer, uint32_t pid, uint64_t life)
@@ -429,10 +549,10 @@ void spool_writer_forget(struct spool_writer *writer)
 
 static int write_chunk(struct spool_writer *writer, uint8_t flags, struct unspool_error *error)
 {
-	struct spool_label label = {
-		.kind = SPOOL_CHUNK_EVENTS, .flags = flags, .sample_count = writer->sample_count};
-	int status =
-		spool_file_write(writer->file, &writer->compressor, label, &writer->content, error);
+	writer->label.flags |= flags;
+
+	int status = spool_file_write(writer->file, &writer->compressor, writer->label,
+				      &writer->content, error);
 
 	start_chunk(writer);
 	writer->dirty = flags & SPOOL_CHUNK_CLOSES; /* the next file needs a header */
@@ -458,6 +578,8 @@ int spool_writer_finish(struct spool_writer *writer, struct unspool_error *error
 	/* In a chunk of its own, so that a file which lacks just its last bytes lacks no samples.
 	 */
 	TRY(spool_writer_flush(writer, error));
+	writer->earlier_chunks = writer->chunk;
+	writer->pending_count = 0;
 	return write_chunk(writer, SPOOL_CHUNK_CLOSES, error);
 }
 

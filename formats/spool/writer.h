@@ -21,6 +21,16 @@ int spool_writer_new(struct spool_file *file, const struct recording *recording,
 int spool_writer_add(struct spool_writer *writer, const struct event *event,
 		     struct unspool_error *error);
 
+/* From now on, events of tasks are written only as far as the samples need them. */
+void spool_writer_be_sparse(struct spool_writer *writer);
+
+/*
+ * Flushes, and notes that the provisional samples which are not settled have lasted until this
+ * time. Those of an earlier file don't count unless they have been added again.
+ */
+int spool_writer_mark_progress(struct spool_writer *writer, uint64_t time_ns,
+			       struct unspool_error *error);
+
 /* Holds for the process's next samples, until its maps are cleared. */
 void spool_writer_set_life(struct spool_writer *writer, uint32_t pid, uint64_t life);
 

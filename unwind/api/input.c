@@ -51,6 +51,12 @@ int unspool_open(struct unspool *session, const char *path, struct unspool_input
 	return 0;
 }
 
+void unspool_read_among(struct unspool_input *input, const char *const *paths, size_t count)
+{
+	input->reader->fellows = paths;
+	input->reader->fellow_count = count;
+}
+
 void unspool_close(struct unspool_input *input)
 {
 	if (!input)

@@ -3,7 +3,6 @@
 #include <bpf/bpf.h>
 
 #define HELD_LIMIT (24 * MIB)
-#define LONG_WAIT_NS (10 * NS_PER_SECOND)
 
 /* The bytes that the capture points to follow its spans. */
 struct wait {
@@ -11,6 +10,8 @@ struct wait {
 	uint64_t since_ns; /* what came before has been handed on */
 	bool is_wanted;	   /* this part of it */
 	size_t size;
+	uint64_t stated; /* the ID of that part's provisional sample, or 0 */
+	bool seems_over;
 	struct unspool_span spans[];
 };
 
@@ -87,8 +88,12 @@ int blocked_hold(struct blocked *blocked, uint64_t task, const struct capture *c
 		 struct unspool_error *error)
 {
 	size_t size = wait_size(capture);
+	const struct wait *earlier = table_get(&blocked->waits, task);
 
-	forget(blocked, task); /* a wait whose end was lost, which the program has counted */
+	/* A wait whose end was lost, which the program has counted. */
+	if (earlier && earlier->stated && !vector_push(&blocked->orphans, earlier->stated))
+		return fail_memory(error);
+	forget(blocked, task);
 	if (blocked->size + size > HELD_LIMIT) {
 		blocked->lost++;
 		return 0;
@@ -100,12 +105,23 @@ int blocked_hold(struct blocked *blocked, uint64_t task, const struct capture *c
 		free(wait);
 		return fail_memory(error);
 	}
-	*wait = (struct wait){
-		*capture, capture->sample.time_ns,
-		capture->sample.weight || capture->trigger + 1 != blocked->runqueue_trigger, size};
+	*wait = (struct wait){.capture = *capture,
+			      .since_ns = capture->sample.time_ns,
+			      .is_wanted = capture->sample.weight ||
+					   capture->trigger + 1 != blocked->runqueue_trigger,
+			      .size = size};
 	take_copies(wait);
 	blocked->size += size;
 	return 0;
+}
+
+static int settle(uint64_t *stated, capture_handler *handler, void *context,
+		  struct unspool_error *error)
+{
+	uint64_t id = *stated;
+
+	*stated = 0;
+	return id ? handler(context, &(struct capture){.settled = id}, error) : 0;
 }
 
 static int hand_on(struct wait *wait, uint64_t time_ns, capture_handler *handler, void *context,
@@ -113,6 +129,7 @@ static int hand_on(struct wait *wait, uint64_t time_ns, capture_handler *handler
 {
 	struct capture capture = wait->capture;
 
+	TRY(settle(&wait->stated, handler, context, error));
 	if (time_ns <= wait->since_ns)
 		return 0;
 	capture.sample.time_ns = time_ns;
@@ -153,18 +170,40 @@ static bool goes_on(const struct blocked *blocked, uint64_t task, const struct w
 	       start_ns == wait->capture.sample.time_ns;
 }
 
-int blocked_report(struct blocked *blocked, uint64_t time_ns, bool at_end, capture_handler *handler,
-		   void *context, struct unspool_error *error)
+static int state(const struct blocked *blocked, uint64_t task, struct wait *wait,
+		 capture_handler *handler, void *context, struct unspool_error *error)
 {
-	if (!at_end && time_ns < blocked->reported_ns + NS_PER_SECOND)
+	/* The record of a wait that has only just ended gets until the next time to arrive. */
+	if (wait->seems_over)
+		return settle(&wait->stated, handler, context, error);
+	wait->seems_over = !goes_on(blocked, task, wait);
+	if (wait->seems_over || wait->stated)
 		return 0;
-	blocked->reported_ns = time_ns;
+
+	struct capture capture = wait->capture;
+
+	wait->stated = hash_mix(hash_mix(0, task), wait->since_ns) | 1;
+	capture.extras.pending = (struct pending){wait->stated, wait->since_ns};
+	return handler(context, &capture, error);
+}
+
+int blocked_report(struct blocked *blocked, uint64_t time_ns, enum wait_report report,
+		   capture_handler *handler, void *context, struct unspool_error *error)
+{
+	while (blocked->orphans.count)
+		TRY(settle(&blocked->orphans.items[--blocked->orphans.count], handler, context,
+			   error));
+	if (report == WAITS_HOLD)
+		return 0;
 	table_for_each (slot, &blocked->waits) {
 		struct wait *wait = slot->pointer;
 
-		if ((at_end || time_ns >= wait->since_ns + LONG_WAIT_NS) &&
-		    goes_on(blocked, slot->key, wait))
-			TRY(hand_on(wait, time_ns, handler, context, error));
+		if (report == WAITS_CUT)
+			TRY(goes_on(blocked, slot->key, wait)
+				    ? hand_on(wait, time_ns, handler, context, error)
+				    : settle(&wait->stated, handler, context, error));
+		else if (wait->is_wanted && time_ns >= wait->since_ns + PROVISIONAL_AFTER_NS)
+			TRY(state(blocked, slot->key, wait, handler, context, error));
 	}
 	return 0;
 }
@@ -174,4 +213,5 @@ void blocked_free(struct blocked *blocked)
 	table_for_each (slot, &blocked->waits)
 		free(slot->pointer);
 	table_free(&blocked->waits);
+	free(blocked->orphans.items);
 }

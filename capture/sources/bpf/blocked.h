@@ -14,7 +14,8 @@ struct blocked {
 	uint32_t runqueue_trigger; /* one more than its number, or 0 */
 	struct table waits;	   /* by task */
 	size_t size;		   /* of them all */
-	uint64_t lost, reported_ns;
+	uint64_t lost;
+	VECTOR(uint64_t) orphans; /* provisional samples whose waits are no longer held */
 };
 
 /* Copies the capture, or counts it as lost if too much is held. Its weight is 1 if it is runnable.
@@ -29,9 +30,8 @@ int blocked_wake(struct blocked *blocked, uint64_t task, uint64_t time_ns, captu
 int blocked_resume(struct blocked *blocked, uint64_t task, uint64_t time_ns,
 		   capture_handler *handler, void *context, struct unspool_error *error);
 
-/* Hands on the time so far of the waits that have become long, or at the end of all of them. */
-int blocked_report(struct blocked *blocked, uint64_t time_ns, bool at_end, capture_handler *handler,
-		   void *context, struct unspool_error *error);
+int blocked_report(struct blocked *blocked, uint64_t time_ns, enum wait_report report,
+		   capture_handler *handler, void *context, struct unspool_error *error);
 
 void blocked_free(struct blocked *blocked);
 

@@ -213,8 +213,9 @@ static int drain(struct source *source, uint64_t until_ns, capture_handler *hand
 
 	TRY(self->drain.status);
 	TRY(blocked_report(&self->blocked, self->stopped_ns ?: until_ns,
-			   self->stopped_ns || source->cuts_waits, hand_on, self, error));
-	source->cuts_waits = false;
+			   self->stopped_ns ? WAITS_CUT : source->wait_report, hand_on, self,
+			   error));
+	source->wait_report = WAITS_HOLD;
 	return stopped;
 }
 
@@ -275,13 +276,19 @@ static int hold_wait(struct source *source, uint64_t task, const struct capture 
 	return blocked_hold(&((struct bpf_source *)source)->blocked, task, capture, error);
 }
 
-static bool close_call(struct source *source, const struct wire_call_key *key, uint64_t call)
+static bool has_call(struct source *source, const struct wire_call_key *key, uint64_t call)
 {
 	int map = bpf_map__fd(((struct bpf_source *)source)->program->maps.calls);
 	struct wire_open_call open;
 
-	return bpf_map_lookup_elem(map, key, &open) == 0 && open.number == call &&
-	       bpf_map_delete_elem(map, key) == 0;
+	return bpf_map_lookup_elem(map, key, &open) == 0 && open.number == call;
+}
+
+static bool close_call(struct source *source, const struct wire_call_key *key, uint64_t call)
+{
+	int map = bpf_map__fd(((struct bpf_source *)source)->program->maps.calls);
+
+	return has_call(source, key, call) && bpf_map_delete_elem(map, key) == 0;
 }
 
 static bool take_lost_frees(struct source *source)
@@ -460,6 +467,7 @@ int bpf_source_new(const struct options *options, const trigger_list *triggers,
 				       .list_threads = list_threads,
 				       .mark_wait = mark_wait,
 				       .hold_wait = hold_wait,
+				       .has_call = has_call,
 				       .close_call = close_call,
 				       .take_lost_frees = take_lost_frees,
 				       .stop = stop,

@@ -43,7 +43,8 @@ static int submit_next(struct spool_prefetch *prefetch, const struct reader *rea
 	fetched->task.run = fetch;
 	fetched->reader = reader;
 	fetched->chunk = prefetch->found;
-	if (fetched->chunk.label.kind == SPOOL_CHUNK_EVENTS &&
+	if ((fetched->chunk.label.kind == SPOOL_CHUNK_EVENTS ||
+	     fetched->chunk.label.kind == SPOOL_CHUNK_PENDING) &&
 	    !(fetched->content = borrow(prefetch)))
 		return fail_memory(error);
 	prefetch->submitted++;
@@ -76,6 +77,21 @@ int spool_prefetch_next(struct spool_prefetch *prefetch, const struct reader *re
 		*error = next->error;
 	*fetched = next;
 	return next->status < 0 ? next->status : 1;
+}
+
+int spool_prefetch_again(struct spool_prefetch *prefetch, const struct reader *reader,
+			 const struct spool_chunk *chunk, struct loan **content,
+			 struct unspool_error *error)
+{
+	struct fetched_chunk *slot = prefetch->ring;
+
+	if (slot->content)
+		slot->content->holders--;
+	*content = slot->content = borrow(prefetch);
+	if (!*content)
+		return fail_memory(error);
+	return MIN(spool_chunk_unpack(reader, chunk, &slot->unpacker, &slot->content->bytes, error),
+		   0);
 }
 
 void spool_prefetch_free(struct spool_prefetch *prefetch, const struct reader *reader)

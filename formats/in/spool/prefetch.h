@@ -11,7 +11,7 @@ struct fetched_chunk {
 	const struct reader *reader;
 	struct spool_chunk chunk;
 	struct spool_unpacker unpacker;
-	struct loan *content; /* of an events chunk; an attachment's is only verified */
+	struct loan *content; /* of a chunk with samples; any other is only verified */
 	int status;	      /* 1 if sound, 0 if damaged, or an error */
 	struct unspool_error error;
 };
@@ -28,6 +28,11 @@ struct spool_prefetch {
 /* Returns 1 and a chunk that is valid until the next call, or 0 at the end. */
 int spool_prefetch_next(struct spool_prefetch *prefetch, const struct reader *reader,
 			const struct fetched_chunk **fetched, struct unspool_error *error);
+
+/* After the end, unpacks one chunk again. The content is valid until the next call. */
+int spool_prefetch_again(struct spool_prefetch *prefetch, const struct reader *reader,
+			 const struct spool_chunk *chunk, struct loan **content,
+			 struct unspool_error *error);
 
 void spool_prefetch_free(struct spool_prefetch *prefetch, const struct reader *reader);
 

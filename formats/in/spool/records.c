@@ -311,6 +311,15 @@ static int take_record(struct spool_records *records, struct reader *reader, enu
 		return take_chain(records, fields, &event->extras.chain) ? 0 : fail_memory(error);
 	if (type == SPOOL_RECORD_ENDING)
 		take_ending(fields, &reader->recording.ending);
+	if (type == SPOOL_RECORD_PENDING) {
+		event->extras.pending.id = cursor_u64(fields);
+		event->extras.pending.start_ns = cursor_uleb(fields);
+	}
+	if (type == SPOOL_RECORD_SETTLED) {
+		event->kind = EVENT_SETTLED;
+		event->settled = cursor_u64(fields);
+		return 1;
+	}
 	if (type == SPOOL_RECORD_DETAILS)
 		take_details(fields, &event->extras);
 	if (type == SPOOL_RECORD_OUTCOME)

@@ -1,5 +1,6 @@
 /* Reads a spool file chunk by chunk, and accounts for whatever is missing from it. */
 #include "formats/in/spool/attachments.h"
+#include "formats/in/spool/pending.h"
 #include "formats/in/spool/prefetch.h"
 #include "formats/in/spool/records.h"
 
@@ -9,6 +10,7 @@ struct spool_reader {
 	struct spool_attachments attachments;
 	struct spool_prefetch prefetch;
 	struct spool_records records;
+	struct spool_pending pending;
 	struct spool_chunk chunk;      /* the last one found */
 	struct spool_chunk last_sound; /* all zeroes before the first */
 	bool ended;
@@ -100,9 +102,10 @@ static int advance(struct reader *reader, struct spool_reader *spool, struct uns
 	if (status == 0) {
 		spool->ended = true;
 		report_end(reader, spool);
+		return spool_pending_close(&spool->pending, reader,
+					   closes_file(&spool->last_sound.label), error);
 	}
-	if (status <= 0)
-		return status;
+	TRY(status);
 	spool->chunk = fetched->chunk;
 	if (spool->chunk.label.content_size > SPOOL_CHUNK_LIMIT)
 		reader_damage(reader, "the chunk at byte %" PRIu64 " is past the limit of %zu MiB",
@@ -110,12 +113,63 @@ static int advance(struct reader *reader, struct spool_reader *spool, struct uns
 	if (!fetched->status)
 		return 0;
 	report_gap(reader, spool);
+	if (spool->chunk.start != spool->last_sound.end ||
+	    spool->chunk.label.sequence != spool->last_sound.label.sequence + 1)
+		spool_pending_break(&spool->pending);
 	spool->last_sound = spool->chunk;
 	reader->progress = (double)spool->chunk.start / (double)reader->size;
 	reader->loan = fetched->content;
-	if (reader->loan)
-		spool_records_start(&spool->records, &reader->loan->bytes);
+	if (spool->chunk.label.kind != SPOOL_CHUNK_EVENTS)
+		return spool_pending_add(&spool->pending, reader, &spool->chunk,
+					 reader->loan ? &reader->loan->bytes : NULL, error);
+	spool_records_start(&spool->records, &reader->loan->bytes);
 	return 0;
+}
+
+static void report_malformed(struct reader *reader, struct spool_reader *spool)
+{
+	if (!spool->records.rest.failed)
+		return;
+	spool->records.rest.failed = false;
+	spool_pending_break(&spool->pending);
+	if (spool->ended)
+		reader_damage(reader,
+			      "a chunk of waits and calls under way has a malformed record: "
+			      "the rest of them are lost");
+	else
+		reader_damage(reader,
+			      "the chunk at byte %" PRIu64
+			      " has a malformed record: the rest of its %" PRIu32
+			      " sample(s) are lost",
+			      spool->chunk.start, spool->chunk.label.sample_count);
+}
+
+/* The waits and calls that were under way at the end, with the maps and names that they need. */
+static int next_unsettled(struct reader *reader, struct spool_reader *spool, struct event *event,
+			  struct unspool_error *error)
+{
+	const struct unspool_ending ending = reader->recording.ending;
+
+	for (;; event->extras = (struct sample_extras){0}) {
+		int status = spool_records_next(&spool->records, reader, event, error);
+
+		TRY(status);
+		reader->recording.ending = ending;
+		if (status &&
+		    (event->kind == EVENT_SAMPLE ? spool_pending_complete(&spool->pending, event)
+						 : event->kind != EVENT_SETTLED))
+			return 1;
+		if (status)
+			continue;
+		report_malformed(reader, spool);
+
+		const struct spool_chunk *chunk = spool_pending_next(&spool->pending);
+
+		if (!chunk)
+			return 0;
+		TRY(spool_prefetch_again(&spool->prefetch, reader, chunk, &reader->loan, error));
+		spool_records_start(&spool->records, &reader->loan->bytes);
+	}
 }
 
 static int spool_next(struct reader *reader, struct event *event, struct unspool_error *error)
@@ -125,18 +179,17 @@ static int spool_next(struct reader *reader, struct event *event, struct unspool
 	while (!spool->ended) {
 		int status = spool_records_next(&spool->records, reader, event, error);
 
+		if (status > 0 && event->kind == EVENT_SETTLED) {
+			spool_pending_settle(&spool->pending, event->settled);
+			continue;
+		}
+		event->extras.pending = (struct pending){0};
 		if (status)
 			return status;
-		if (spool->records.rest.failed)
-			reader_damage(reader,
-				      "the chunk at byte %" PRIu64
-				      " has a malformed record: the rest of its %" PRIu32
-				      " sample(s) are lost",
-				      spool->chunk.start, spool->chunk.label.sample_count);
-		spool->records.rest.failed = false;
+		report_malformed(reader, spool);
 		TRY(advance(reader, spool, error));
 	}
-	return 0;
+	return next_unsettled(reader, spool, event, error);
 }
 
 static uint64_t spool_find_file(const struct reader *reader, const struct file_request *request)
@@ -163,6 +216,7 @@ static void spool_close(struct reader *reader)
 	spool_attachments_free(&spool->attachments);
 	spool_prefetch_free(&spool->prefetch, reader);
 	spool_records_free(&spool->records);
+	spool_pending_free(&spool->pending);
 	free(spool);
 }
 
