@@ -3,7 +3,7 @@
  *   swap N     loads ./plugin0.so and ./plugin1.so by turns; the call has the number as argument
  *   keep N     maps N pages of code from the top down, and calls through each and an earlier one
  *   up N       the same from the bottom up, and `scatter N` in no order
- *   drop N     maps and unmaps N pages, each at a new address
+ *   drop N     maps and unmaps N pages, each at a new address, with a call now and then
  *   many N     loads ./copy0.so, ./copy1.so and so on, and calls through each
  *   reuse      runs two children with one pid, each with its own name for code at one address
  */
@@ -119,6 +119,8 @@ int main(int count, char **arguments)
 		}
 		if (!strcmp(way, "drop")) {
 			munmap((void *)generate(i), 1);
+			if (i % 50 == 0)
+				hit();
 		} else if (!strcmp(way, "many")) {
 			call_library("copy", i);
 		} else {
