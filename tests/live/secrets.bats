@@ -74,7 +74,8 @@ compile_crasher() {
 @test "perf.data shows no arguments, and is packed without them or the environment" {
 	require_program perf
 	compile chain chain.c
-	env -i "PATH=$PATH" "SECRET=$(long_secret)" perf record -qN -e cpu-clock -F 500 \
+	# A random gap below the text may be an absent page, at which the kernel's copy would end.
+	setarch -R env -i "PATH=$PATH" "SECRET=$(long_secret)" perf record -qN -e cpu-clock -F 500 \
 		--call-graph dwarf,32768 -o perf.data ./chain "$(long_secret)" "${PASSWORDS[@]}"
 	(($(pieces <perf.data) > 4))
 	[[ $(command_of perf.data) == *perf*" record ./chain" ]]
