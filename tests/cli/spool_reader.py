@@ -16,7 +16,7 @@ MAGIC = struct.pack("<II8s", 0x184D2A55, 88, b"unspool")
 LABEL = struct.Struct("<16sHBBIIIIIQIBBB5x32s")
 LABEL_SIZE = 96
 HEADER, EVENT_TYPE, SAMPLE, MAP, FORK, EXEC, SNAPSHOT, EXIT, NAME, LOSS, KERNEL_SYMBOL = range(1, 12)
-OBJECT, CHAIN, DETAILS, ENDING = 13, 14, 15, 18
+OBJECT, CHAIN, DETAILS, ENDING, SETTLED = 13, 14, 15, 18, 20
 RIP, RSP = 16, 19
 
 
@@ -121,6 +121,8 @@ class Recording:
                 _ = body.leb(), body.leb(signed=True), body.leb(), body.leb(), body.words()
             elif kind == ENDING:
                 _ = [body.leb() for _ in range(4)]
+            elif kind == SETTLED:
+                body.take(8)
             elif kind == EVENT_TYPE:
                 body.leb()
                 self.types.append(body.string())
