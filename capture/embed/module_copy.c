@@ -2,7 +2,6 @@
 
 #include "capture/system/file_view.h"
 #include "formats/base/id.h"
-#include "formats/spool/frame_code.h"
 #include "formats/spool/reduce.h"
 #include "formats/spool/store.h"
 
@@ -65,9 +64,8 @@ static int choose_parts(struct copy *copy, struct unspool_error *error)
 	TRY(elf_image_open(&image, view.content.data + source->elf_offset,
 			   source->size - source->elf_offset, error));
 	TRY(check_id(copy, &image, error));
-	TRY(elf_parts_choose(&copy->parts, &image, copy->copier->embed, error));
-	if (copy->copier->keeps_frame_code && copy->copier->embed == UNSPOOL_EMBED_TABLES)
-		TRY(frame_code_add(&copy->parts, &image, error));
+	TRY(elf_parts_choose(&copy->parts, &image, copy->copier->embed,
+			     copy->copier->keeps_frame_code, error));
 	copy->image = (uintptr_t)image.data;
 	copy->size = elf_parts_size(&image);
 	if (copy->size > SPOOL_ATTACHMENT_LIMIT)

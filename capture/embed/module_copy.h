@@ -21,7 +21,7 @@ struct module_copier {
 	struct spool_compressor compressor;
 	_Atomic uint64_t attached;     /* bytes written to the recording */
 	_Atomic bool abandoned;	       /* set from any thread, it makes the copy fail soon */
-	_Atomic bool keeps_frame_code; /* see formats/spool/frame_code.h */
+	_Atomic bool keeps_frame_code; /* as for elf_parts_choose */
 	bool recording_failed;
 };
 

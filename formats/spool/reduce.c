@@ -4,6 +4,8 @@
 #include "formats/runtimes/interpreter.h"
 #include "formats/runtimes/runtimes.h"
 
+#include <dwarf.h>
+
 /* Reading a gap in the CFI may lead into the function on either side. Larger ones are left out. */
 #define NEIGHBOUR_LIMIT 512
 /* A function this short may be where makecontext has a coroutine return to, known by its code. */
@@ -16,7 +18,7 @@ struct reducer {
 	const struct elf_image *image;
 	struct frame_table cfi;
 	struct elf_parts *parts;
-	bool failed;
+	bool keeps_frame_code, failed;
 };
 
 static uint64_t table_size(const struct elf_image *image, Elf_Type type, size_t count)
@@ -114,6 +116,29 @@ static void keep_if_small(struct reducer *reducer, const struct fde *fde)
 		keep_addresses(reducer, fde->start, fde->end);
 }
 
+/* It may say yes by chance, which costs only room. */
+static bool may_count_from_fp(const struct fde *fde, uint8_t fp)
+{
+	const uint8_t *bytes = fde->instructions.at;
+
+	for (size_t i = 1; i < cursor_left(&fde->instructions); i++)
+		if (bytes[i] == DW_OP_breg0 + fp ||
+		    (bytes[i] == fp &&
+		     (bytes[i - 1] == DW_CFA_def_cfa || bytes[i - 1] == DW_CFA_def_cfa_register)))
+			return true;
+	return false;
+}
+
+/* Any function can be the one that a link register pointed into. Padding joins neighbours up. */
+static void keep_frame_code(struct reducer *reducer, const struct fde *fde)
+{
+	const struct machine *machine = reducer->image->machine;
+	struct cursor code = elf_image_at(reducer->image, fde->start);
+
+	if ((!machine->call_push || may_count_from_fp(fde, machine->fp)) && cursor_u32(&code))
+		keep_addresses(reducer, fde->start, fde->end + -fde->end % 16);
+}
+
 static void keep_undescribed_code(struct reducer *reducer, uint64_t start, uint64_t size)
 {
 	const struct frame_table *cfi = &reducer->cfi;
@@ -135,6 +160,8 @@ static void keep_undescribed_code(struct reducer *reducer, uint64_t start, uint6
 					     (may_hold_libc && fde.end - fde.start <= STUB_LIMIT) ||
 					     fde_needs_code(&fde, reducer->image->machine)))
 			keep_addresses(reducer, fde.start, fde.end);
+		if (reducer->keeps_frame_code && fde.start < end)
+			keep_frame_code(reducer, &fde);
 		/* Its frames are known by the calls that lead into it. */
 		if (size <= INTERPRETER_CODE && fde.start < end && fde_is_one_frame(&fde))
 			keep_addresses(reducer, start, end);
@@ -210,9 +237,10 @@ static void merge(struct elf_parts *parts)
 }
 
 int elf_parts_choose(struct elf_parts *parts, const struct elf_image *image,
-		     enum unspool_embed embed, struct unspool_error *error)
+		     enum unspool_embed embed, bool keeps_frame_code, struct unspool_error *error)
 {
-	struct reducer reducer = {.image = image, .parts = parts};
+	struct reducer reducer = {
+		.image = image, .parts = parts, .keeps_frame_code = keeps_frame_code};
 	const struct buffer *headers = &parts->section_headers;
 
 	*parts = (struct elf_parts){0};

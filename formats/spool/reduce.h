@@ -16,9 +16,11 @@ struct elf_parts {
  * an ELF file too. UNSPOOL_EMBED_FULL keeps everything up to the ELF file's end, which in an
  * archive is not the archive's. Of a machine that can't be unwound, no code is kept. Call
  * elf_parts_free even on failure.
+ *
+ * Frame code is that from which a frame pointer or link register that a sample lacks is worked out.
  */
 int elf_parts_choose(struct elf_parts *parts, const struct elf_image *image,
-		     enum unspool_embed embed, struct unspool_error *error);
+		     enum unspool_embed embed, bool keeps_frame_code, struct unspool_error *error);
 
 /* The size of the file that the parts make. */
 uint64_t elf_parts_size(const struct elf_image *image);

@@ -185,7 +185,7 @@ static void reduce(const struct elf_image *image, enum unspool_embed embed)
 {
 	CLEANUP(elf_parts_free) struct elf_parts parts = {0};
 
-	if (elf_parts_choose(&parts, image, embed, &error) < 0)
+	if (elf_parts_choose(&parts, image, embed, true, &error) < 0)
 		return;
 	vector_for_each (part, &parts.list) {
 		require(range_fits(part->address, part->size, elf_parts_size(image)));

@@ -146,3 +146,12 @@ assert_states() {
 		assert_equal "$(query stacks 'any(.event == "cpu")')" true
 	done
 }
+
+@test "trimming keeps the code that stands in for the frame pointer" {
+	start_states -O0
+	snapshot perf
+	rm states
+	"$UNSPOOL" trim out.spool -o trimmed.spool
+	"$UNSPOOL" unwind trimmed.spool -f jsonl -o stacks
+	assert_states
+}

@@ -64,7 +64,8 @@ static int add_object(struct attachments *attachments, const struct attachment_k
 
 	if (status <= 0 || (attachments->store && store_has(attachments->store, &key->id, entry)))
 		return MIN(status, 0);
-	TRY(elf_parts_choose(&parts, image, attachments->embed, error));
+	/* A reduced file that has frame code was given it for a reason. */
+	TRY(elf_parts_choose(&parts, image, attachments->embed, is_reduced(image), error));
 	if (!attachments->store)
 		return spool_file_attach(attachments->file, &attachments->compressor, key,
 					 elf_parts_size(image), parts.list.items, parts.list.count,
@@ -129,7 +130,7 @@ int attachments_add_names(struct attachments *attachments, const struct unspool_
 
 	if (status <= 0)
 		return status;
-	TRY(elf_parts_choose(&parts, image, attachments->embed, error));
+	TRY(elf_parts_choose(&parts, image, attachments->embed, false, error));
 	return spool_file_attach(attachments->file, &attachments->compressor, &key,
 				 elf_parts_size(image), parts.list.items, parts.list.count, error);
 }
