@@ -96,7 +96,7 @@ static __always_inline __u64 own_stack_top(struct task_struct *task, __u64 sp, _
 	__u64 top = arch_thread_pointer(task, word == 4);
 
 	/* The word at start_stack is argc; the arguments and the environment lie above it. */
-	if (sp <= mm->env_end &&
+	if ((sp <= mm->start_stack || sp <= mm->env_end) &&
 	    sp + MAIN_STACK_GAP + mm->stack_vm * WIRE_BLOCK_SIZE >= mm->start_stack)
 		return mm->start_stack + word;
 	/* glibc and musl keep a thread's control block just above its stack. */

@@ -106,7 +106,7 @@ compile_crasher() {
 @test "a crash keeps the environment out, on any stack and wherever the program has moved it" {
 	local way libraries=/usr/i686-linux-gnu/lib
 	compile_crasher
-	for way in thread handler coroutine setenv title 32-bit; do
+	for way in thread handler coroutine setenv title prctl 32-bit; do
 		if [[ $way == 32-bit ]]; then
 			[[ $(uname -m) == x86_64 ]] || break
 			TEST_CC=i686-linux-gnu-gcc compile_crasher "-Wl,--dynamic-linker=$libraries/ld-linux.so.2,-rpath=$libraries"

@@ -1,9 +1,8 @@
 #include "capture/sources/perf/sample.h"
 
 #include "capture/arch/arch.h"
+#include "formats/recording/main_stack.h"
 #include "formats/recording/perf_fields.h"
-
-#include <elf.h>
 
 static const struct perf_event_attr requested = {
 	.sample_type = PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID | PERF_SAMPLE_CPU |
@@ -24,51 +23,17 @@ uint64_t perf_sample_time(struct cursor body)
 	return cursor_u64(&body);
 }
 
-/*
- * The kernel's copy runs on past main's callers, through the auxiliary vector, into the text of
- * the arguments and the environment. It is cut at the vector, which is known by a run of entries
- * that every kernel writes. Asking /proc would come too late for a process that is short-lived.
- */
-static bool cut_at_auxiliary_vector(struct unspool_span *stack, size_t word)
-{
-	const uint64_t entries[] = {AT_PAGESZ, getpagesize(), AT_CLKTCK, sysconf(_SC_CLK_TCK),
-				    AT_PHDR};
-	const uint8_t *bytes = stack->data;
-	const size_t size = word * ARRAY_SIZE(entries);
-	uint64_t slack = (stack->address + stack->size) % word;
-	uint8_t run[sizeof(entries)];
-
-	for (size_t i = 0; i < ARRAY_SIZE(entries); i++)
-		memcpy(run + word * i, &entries[i], word);
-	/* From the top, as a frame may hold a copy of the vector. */
-	for (int64_t at = (int64_t)(stack->size - slack - size); at >= 0; at -= (int64_t)word) {
-		if (load_u32(bytes + at) == AT_PAGESZ && !memcmp(bytes + at, run, size)) {
-			stack->size = at;
-			return true;
-		}
-	}
-	return false;
-}
-
-/* The top of a main stack is the program's path, and then a null pointer of the kernel's size. */
-static bool ends_with_path(const struct unspool_span *stack)
-{
-	const size_t word = host_machine()->word_size;
-	const uint8_t *end = (const uint8_t *)stack->data + stack->size;
-
-	return stack->size >= word + 2 && *(end - word - 2) &&
-	       !memcmp(end - word - 1, (uint8_t[9]){0}, word + 1);
-}
-
+/* Asking /proc where the main stack ends would come too late for a process that is short-lived. */
 static void take_stack(const struct perf_fields *fields, uint64_t sp, struct unspool_sample *sample,
 		       struct unspool_span *stack)
 {
 	*stack = (struct unspool_span){sp, fields->stack_used, fields->stack};
 	if (stack->size &&
-	    !cut_at_auxiliary_vector(stack, fields->abi == PERF_SAMPLE_REGS_ABI_32 ? 4 : 8)) {
+	    !main_stack_cut(stack, sp, fields->abi == PERF_SAMPLE_REGS_ABI_32 ? 4 : 8)) {
 		if (stack->size == fields->stack_room) {
 			sample->flags |= UNSPOOL_SAMPLE_STACK_CUT;
-		} else if (sample->kernel_chain.count && ends_with_path(stack)) {
+		} else if (sample->kernel_chain.count &&
+			   main_stack_ends_with_path(stack, host_machine()->word_size)) {
 			/* In execve, the old image's SP can point into the new one's text. */
 			sample->registers = (struct unspool_registers){0};
 			return;

@@ -3,9 +3,11 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <ucontext.h>
+#include <unistd.h>
 
-#define STACK_SIZE 65536
+#define STACK_SIZE 32768
 
 extern char **environ;
 static char *argument;
@@ -29,6 +31,28 @@ static void in_handler(int signal)
 {
 	(void)signal;
 	crash();
+}
+
+/* Tells the kernel of another place for the arguments and the environment, as lxc does. */
+static void move_text(char **argv)
+{
+	static char text[16];
+	const unsigned long at = (unsigned long)text, heap = (unsigned long)sbrk(0);
+	struct prctl_mm_map map = {.start_code = at,
+				   .end_code = at + 1,
+				   .start_data = at,
+				   .end_data = at,
+				   .start_brk = heap,
+				   .brk = heap,
+				   .start_stack = (unsigned long)(argv - 1),
+				   .arg_start = at,
+				   .arg_end = at + 1,
+				   .env_start = at + 1,
+				   .env_end = at + 2,
+				   .exe_fd = -1};
+
+	if (prctl(PR_SET_MM, PR_SET_MM_MAP, &map, sizeof(map), 0) < 0)
+		exit(1);
 }
 
 int main(int argc, char **argv)
@@ -55,6 +79,8 @@ int main(int argc, char **argv)
 	} else if (!strcmp(argv[1], "setenv")) {
 		setenv("NEW", "1", 1);
 		setenv("SECRET", getenv("SECRET"), 1);
+	} else if (!strcmp(argv[1], "prctl")) {
+		move_text(argv);
 	} else if (!strcmp(argv[1], "title")) {
 		/* As a server does to make room for one. The pointer is to the block before. */
 		argument = strdup("title");
