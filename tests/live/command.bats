@@ -131,6 +131,9 @@ ending() {
 	assert_contains "$output" 'the time of -d is up, so sleep was sent SIGTERM'
 	assert_equal "$(ending)" 'killed SIGTERM SIGTERM duration'
 	assert_contains "$("$UNSPOOL" info out.spool)" 'killed by SIGTERM; the recorder sent it SIGTERM when the time of -d'
+	"$RECORD" -o out.spool -e snapshot -d 100ms -- sleep 1000
+	"$UNSPOOL" trim out.spool -o trimmed.spool
+	assert_equal "$(ending trimmed.spool)" 'killed SIGTERM SIGTERM duration'
 }
 
 @test "the reader of a pipe doesn't wait for a command that lingers" {

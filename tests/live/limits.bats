@@ -101,4 +101,7 @@ has() {
 	"$UNSPOOL" unwind -f jsonl out.00000002.spool -o out.jsonl
 	assert_all out.jsonl true '.stop == "root"'
 	assert_equal "$(cat out.*.spool | samples "$asked" -)" '[[false,true]]'
+	assert_equal "$(samples "$asked" out.*.spool)" '[[false,true]]'
+	assert_equal "$(samples "$asked" out.0000000{3,1}.spool)" '[[false,true]]'
+	assert_equal "$(samples "$asked" out.0000000[12].spool)" '[[true,true]]'
 }

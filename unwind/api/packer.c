@@ -70,7 +70,8 @@ static int describe_input(struct unspool_packer *packer, struct unspool_error *e
 
 	if (input->stack)
 		recording.clock_base_ns = input->current.extras->clock_base_ns;
-	if (packer->is_described && recording.clock_base_ns == packer->recording.clock_base_ns)
+	if (packer->is_described && recording.clock_base_ns == packer->recording.clock_base_ns &&
+	    recording.ending.state == packer->recording.ending.state)
 		return 0;
 	if (packer->writer && recording.machine != packer->recording.machine)
 		return refuse_mixture(input, error);

@@ -101,7 +101,9 @@ int inputs_open(struct inputs *inputs, const char *path, struct unspool_input **
 	if (!inputs->streams_to_terminal)
 		progress_start(&inputs->progress);
 	TRY(inputs_start_session(inputs, error));
-	return unspool_open(inputs->session, path, input, error);
+	TRY(unspool_open(inputs->session, path, input, error));
+	unspool_read_among(*input, inputs->paths.items, inputs->paths.count);
+	return 0;
 }
 
 static void show_progress(struct inputs *inputs, struct unspool_input *input)
