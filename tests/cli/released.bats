@@ -31,3 +31,18 @@ setup() {
 	"$UNSPOOL" batch dumps --store store -o batch
 	diff -r -x .ledger before batch
 }
+
+# These two are by commit 5a79b06: its recorder, and its `pack` of a perf.data.
+@test "arguments that were kept unasked are shown nowhere" {
+	local input format
+	for input in "recorded ./bare" "packed /usr/bin/perf record ./bare"; do
+		cp "$TESTDATA/released/arguments/${input%% *}.spool" old.spool
+		zstd -dc old.spool | grep -a SECRET3 >/dev/null
+		assert_equal "$("$UNSPOOL" info old.spool --json | jq -r .command)" "${input#* }"
+		for format in text jsonl folded html pprof trace perf-script; do
+			"$UNSPOOL" unwind old.spool -f $format 2>>shown | gzip -dcf >>shown
+		done
+		"$UNSPOOL" pack old.spool -o - | zstd -dc >>shown
+	done
+	run -1 grep -ac SECRET shown
+}

@@ -2,6 +2,7 @@
 
 #include "formats/base/id.h"
 #include "formats/in/spool/chunks.h"
+#include "formats/recording/command.h"
 #include "formats/recording/units.h"
 
 /* The decoders below return false if memory ran out, and fail the cursor on a malformed record. */
@@ -12,6 +13,18 @@ static bool take_kept_string(struct reader *reader, struct cursor *fields, const
 
 	*kept = *text ? strings_intern(&reader->strings, text) : NULL;
 	return *kept || !*text;
+}
+
+/* Earlier recorders kept arguments unasked. */
+static bool drop_arguments(struct reader *reader, const char **command)
+{
+	CLEANUP(buffer_free) struct buffer names = {0};
+
+	command_add_names_of_text(&names, *command);
+	*command = buffer_text(&names) && names.size
+			   ? strings_intern(&reader->strings, buffer_text(&names))
+			   : NULL;
+	return *command || (!names.size && !names.failed);
 }
 
 static bool take_header(struct reader *reader, struct cursor *fields)
@@ -35,6 +48,8 @@ static bool take_header(struct reader *reader, struct cursor *fields)
 		(!cursor_left(fields) || take_kept_string(reader, fields, &recording->command));
 
 	recording->keeps_arguments = cursor_left(fields) && cursor_uleb(fields);
+	if (recording->command && !recording->keeps_arguments)
+		taken &= drop_arguments(reader, &recording->command);
 	return taken;
 }
 
