@@ -1,10 +1,10 @@
 /* What a binary holds: call frame instructions, machine code, Go tables, and all of an ELF file. */
+#include "formats/elf/cfi.h"
 #include "formats/spool/reduce.h"
 #include "tests/fuzz/targets.h"
 #include "unwind/modules/rule_sources.h"
 #include "unwind/modules/sites.h"
 #include "unwind/rules/apply.h"
-#include "unwind/rules/cfi/interpreter.h"
 #include "unwind/rules/code/code_rules.h"
 #include "unwind/rules/exidx/exidx.h"
 #include "unwind/runtimes/go/go_rules.h"

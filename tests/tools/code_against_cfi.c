@@ -5,9 +5,9 @@
  * with what the compiler wrote. Prints the places that differ, and then the counts. On 32-bit
  * Arm, the CFI and the symbols that mark data and Thumb code may come from a debug file.
  */
+#include "formats/elf/cfi.h"
 #include "formats/elf/symbols.h"
 #include "unwind/modules/object.h"
-#include "unwind/rules/cfi/interpreter.h"
 #include "unwind/rules/code/code_rules.h"
 
 #include <inttypes.h>

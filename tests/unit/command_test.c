@@ -58,8 +58,7 @@ static void only_names_are_kept(void **state)
 	(void)state;
 	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
 		CLEANUP(buffer_free)
-		struct buffer words = {0},
-			      whole = {0}, names = {0}, again = {0};
+		struct buffer words = {0}, whole = {0}, names = {0}, again = {0};
 		AUTO_FREE char *copy = strdup(cases[i].words);
 
 		for (char *rest = copy, *word; (word = strsep(&rest, "|"));) {

@@ -1,6 +1,6 @@
 #include "unwind/modules/entry.h"
 
-#include "unwind/rules/cfi/interpreter.h"
+#include "formats/elf/cfi.h"
 #include "unwind/rules/code/code_rules.h"
 
 #define STUB_INSTRUCTION_LIMIT 16

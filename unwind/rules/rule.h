@@ -3,28 +3,8 @@
 #define UNWIND_RULES_RULE_H
 
 #include "formats/base/arena.h"
+#include "formats/elf/cfi.h"
 #include "unwind/arch/arch.h"
-
-enum location_kind {
-	LOCATION_SAME, /* the caller's value is still in the register */
-	LOCATION_UNDEFINED,
-	LOCATION_AT_CFA,	/* saved at CFA + offset */
-	LOCATION_IS_CFA,	/* equals CFA + offset */
-	LOCATION_IS_REGISTER,	/* equals register `source` + offset */
-	LOCATION_AT_EXPRESSION, /* saved where the expression points */
-	LOCATION_IS_EXPRESSION,
-};
-
-struct location {
-	uint8_t kind;	/* enum location_kind */
-	uint8_t target; /* the register that this restores */
-	uint8_t source;
-	uint32_t expression_size;
-	union {
-		int64_t offset;
-		const uint8_t *expression;
-	};
-};
 
 static inline struct location from_register(uint8_t source, int64_t offset)
 {
@@ -35,26 +15,6 @@ static inline struct location at_cfa(int64_t offset)
 {
 	return (struct location){.kind = LOCATION_AT_CFA, .offset = offset};
 }
-
-struct frame_state;
-struct rule;
-
-/* Runs a rule in the place of rule_apply, for a step that no row can tell, as to another stack. */
-typedef bool rule_runner(const struct rule *rule, struct frame_state *state);
-
-/* A rule being worked out. All zeroes leaves every register the same, and has no CFA yet. */
-struct row {
-	struct location cfa; /* IS_REGISTER or IS_EXPRESSION */
-	struct location registers[REGISTER_COUNT];
-	/* Outlasts an expression: assembly returns to it with DW_CFA_def_cfa_register alone. */
-	int64_t last_cfa_offset;
-	uint8_t return_column;
-	bool is_signal_frame;
-	bool forks;	    /* just after clone: a thread whose system call gave 0 has no caller */
-	rule_runner *apply; /* or NULL */
-	/* Holds instead, for all that the code tells. The one that leads to a caller is taken. */
-	const struct rule *otherwise;
-};
 
 struct rule {
 	/* If set, there is no caller, for the reason in `stop`, and the rest means nothing. */

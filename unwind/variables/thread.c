@@ -1,6 +1,6 @@
 #include "unwind/variables/thread.h"
 
-#include "unwind/rules/cfi/interpreter.h"
+#include "formats/elf/cfi.h"
 
 struct loading {
 	struct live_thread *thread;

@@ -1,8 +1,8 @@
 #include "unwind/arch/arch.h"
 #include "unwind/arch/aarch64/passing.h"
 
+#include "formats/elf/cfi.h"
 #include "unwind/arch/aarch64/decode.h"
-#include "unwind/rules/cfi/interpreter.h"
 #include "unwind/walk/guesses.h"
 
 #define BTI_C 0xd503245f

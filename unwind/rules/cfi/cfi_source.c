@@ -1,5 +1,5 @@
 /* Rules from call frame information, checked against the code where it is known to fall short. */
-#include "unwind/rules/cfi/interpreter.h"
+#include "formats/elf/cfi.h"
 #include "unwind/rules/code/code_rules.h"
 #include "unwind/rules/source.h"
 

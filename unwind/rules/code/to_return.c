@@ -1,6 +1,6 @@
 #include "unwind/rules/code/to_return.h"
 
-#include "unwind/rules/cfi/interpreter.h"
+#include "formats/elf/cfi.h"
 
 /* In bytes, from a range check to the jump that it guards. */
 #define DISPATCH_LIMIT 40

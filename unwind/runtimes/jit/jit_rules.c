@@ -1,6 +1,6 @@
 #include "unwind/runtimes/jit/jit_rules.h"
 
-#include "unwind/rules/cfi/interpreter.h"
+#include "formats/elf/cfi.h"
 #include "unwind/rules/code/loose_code.h"
 
 /* Entries count from where perf would put them, which some writers get wrong. So the first is taken

@@ -1,4 +1,4 @@
-#include "unwind/rules/cfi/interpreter.h"
+#include "formats/elf/cfi.h"
 
 #include <dwarf.h>
 
