@@ -294,6 +294,10 @@ $(BUILD)/tests/tools/%: $(BUILD)/objects/tests/tools/%.o $(ARCHIVES)
 	@mkdir -p $(@D)
 	$(call show,LINK)$(LINK) $^ $(UNWIND_LIBS)
 
+$(BUILD)/tests/tools/list_instructions: $(BUILD)/objects/tests/tools/list_instructions.o $(BUILD)/objects/capture.a $(RECORDER_FORMATS)
+	@mkdir -p $(@D)
+	$(call show,LINK)$(LINK) $^ $(CAPTURE_LIBS)
+
 test-unit: $(UNIT_TESTS)
 	@status=0; for test in $^; do $$test || status=1; done; exit $$status
 
@@ -567,7 +571,7 @@ CROSS_PACKAGES := $(foreach triple,arm-linux-gnueabihf i686-linux-gnu riscv64-li
 GUEST_PACKAGES := $(CROSS_PACKAGES) qemu-system-misc qemu-system-arm qemu-system-x86 cpio gdb-multiarch $(CROSS_PACKAGES_$(shell uname -m))
 TEST_PACKAGES += python3-numpy python3-venv patchelf lz4 bzip2 parallel debuginfod curl perl libjemalloc2 systemd procps
 TEST_PACKAGES += $(if $(shell command -v ld.gold),,binutils-gold)
-TEST_PACKAGES += ruby php-cli luajit libboost-context-dev libc++abi1-19
+TEST_PACKAGES += ruby php-cli luajit libboost-context-dev libc++abi1-19 gnat
 TEST_PACKAGES += pkgconf dpkg-dev git libbz2-dev libclang-rt-dev clang-19 lld-19 lldb-19 rustc
 LINT_PACKAGES := flake8 mypy eslint node-typescript gcovr clang-format clang-tidy shellcheck mandoc rubocop libperl-critic-perl
 JIT_PACKAGES = $(if $(shell command -v node),,nodejs) $(if $(shell command -v javac),,default-jdk-headless)

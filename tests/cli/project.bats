@@ -44,7 +44,7 @@ assert_layers() {
 
 @test "no folder includes a higher one" {
 	assert_layers formats . base machine elf recording runtimes 'runtimes/*' spool profile in 'in/*' out
-	assert_layers capture . arch system output embed runtimes triggers sources 'sources/*' \
+	assert_layers capture . arch code system output embed runtimes triggers probes sources 'sources/*' \
 		'runtimes/*' sequence targets cli
 	assert_layers unwind . arch runtimes symbols rules modules space walk engines stack variables 'arch/*' \
 		'runtimes/*' pack api analysis cli

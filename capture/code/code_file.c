@@ -1,0 +1,292 @@
+#include "capture/code/code_file.h"
+
+#include "capture/arch/arch.h"
+#include "formats/elf/cfi.h"
+#include "formats/elf/symbols.h"
+
+#define RESOLVER_SIZE_LIMIT (4 * KIB)
+#define LONGEST_PLT_ENTRY 5 /* in instructions */
+/* Read from the wrong byte, x86 code falls into step after a few instructions. */
+#define RUN_UP (64 * KIB)
+
+int code_add_symbols(struct code_file *code, const struct elf_image *symbols,
+		     struct unspool_error *error)
+{
+	for (size_t section = 0; section < symbols->sections.count; section++) {
+		struct elf_symbols table = elf_symbols_of_section(symbols, section);
+		GElf_Sym symbol;
+		struct fde fde;
+
+		for (size_t i = 1; i < table.count; i++) {
+			elf_symbols_get(&table, i, &symbol);
+			if (GELF_ST_TYPE(symbol.st_info) == STT_FUNC && symbol.st_size &&
+			    symbol.st_shndx != SHN_UNDEF &&
+			    !frame_table_find(&code->frames, symbol.st_value, &fde) &&
+			    !vector_push(&code->functions,
+					 (struct extent){
+						 symbol.st_value,
+						 add_saturating(symbol.st_value, symbol.st_size)}))
+				return fail_memory(error);
+		}
+	}
+	vector_sort(&code->functions, compare_leading_u64);
+	return 0;
+}
+
+/* The section that holds an address, if its name has this part. */
+static bool is_in_section(const struct elf_image *image, uint64_t address, const char *part)
+{
+	vector_for_each (section, &image->sections)
+		if (address - section->header.sh_addr < section->header.sh_size &&
+		    section->header.sh_flags & SHF_ALLOC && section->data)
+			return strstr(section->name, part);
+	return false;
+}
+
+static bool index_relocations(struct code_file *code, const struct elf_section *section,
+			      struct extent slots)
+{
+	struct cursor all = cursor_over(section->data, section->header.sh_size);
+	GElf_Rela relocation;
+
+	for (const uint8_t *at = all.at;
+	     elf_take(&all, code->image->word_size, elf_relocation_type(&section->header),
+		      &relocation);
+	     at = all.at)
+		if (extent_holds(slots, relocation.r_offset) &&
+		    !table_put(&code->relocations, relocation.r_offset, at))
+			return false;
+	return true;
+}
+
+int code_open(struct code_file *code, const struct elf_image *image, struct unspool_error *error)
+{
+	struct cursor dynamic = elf_image_dynamic(image);
+	struct extent slots = {UINT64_MAX, 0};
+
+	*code = (struct code_file){.image = image};
+	elf_image_next_dynamic(image, &dynamic, DT_PLTGOT, &code->got);
+	vector_for_each (section, &image->sections)
+		if (starts_with(section->name, ".got"))
+			slots = (struct extent){
+				MIN(slots.start, section->header.sh_addr),
+				MAX(slots.end, section->header.sh_addr + section->header.sh_size)};
+	vector_for_each (section, &image->sections)
+		if (elf_relocation_type(&section->header) != ELF_T_NUM && section->data &&
+		    !index_relocations(code, section, slots))
+			return fail_memory(error);
+	TRY(frame_table_open_eh(&code->frames, image, error));
+	return code_add_symbols(code, image, error);
+}
+
+void code_close(struct code_file *code)
+{
+	frame_table_close(&code->frames);
+	free(code->functions.items);
+	table_free(&code->relocations);
+	*code = (struct code_file){0};
+}
+
+static const GElf_Phdr *segment_at(const struct code_file *code, uint64_t address)
+{
+	vector_for_each (segment, &code->image->segments)
+		if (segment->p_type == PT_LOAD && segment->p_flags & PF_X &&
+		    address - segment->p_vaddr < segment->p_filesz &&
+		    range_fits(segment->p_offset, segment->p_filesz, code->image->size))
+			return segment;
+	return NULL;
+}
+
+struct decoded code_decode(const struct code_file *code, uint64_t address)
+{
+	const struct machine *machine = code->image->machine;
+	const GElf_Phdr *segment = segment_at(code, address);
+	struct decoded instruction = {.address = address, .size = 1};
+
+	if (!segment)
+		return instruction;
+
+	const size_t before = address - segment->p_vaddr;
+	const struct code_place place = {machine,
+					 cursor_over(code->image->data + segment->p_offset + before,
+						     segment->p_filesz - before),
+					 before, code->got};
+
+	if (machine == &machine_x86_64 || machine == &machine_i386)
+		decode_x86(&place, &instruction);
+	else if (machine == &machine_aarch64)
+		decode_aarch64(&place, &instruction);
+	else if (machine == &machine_riscv64)
+		decode_riscv64(&place, &instruction);
+	return instruction;
+}
+
+/* The last to start at or before an address, which it need not reach; or an empty one. */
+static struct extent function_before(const struct code_file *code, uint64_t address)
+{
+	size_t rank = frame_table_rank(&code->frames, address);
+	struct extent found = {0};
+	struct fde fde;
+
+	if (rank && frame_table_entry(&code->frames, rank - 1, &fde))
+		found = (struct extent){fde.start, fde.end};
+	/* The entry of a signal trampoline starts a byte early. */
+	found.start += found.end && fde.is_signal_frame && found.start < address;
+	rank = count_at_most(code->functions.items, code->functions.count, sizeof(found), address);
+	return rank && code->functions.items[rank - 1].start > found.start
+		       ? code->functions.items[rank - 1]
+		       : found;
+}
+
+struct extent code_function_at(const struct code_file *code, uint64_t address)
+{
+	struct extent function = function_before(code, address);
+
+	return extent_holds(function, address) && segment_at(code, function.end - 1)
+		       ? function
+		       : (struct extent){0};
+}
+
+bool code_function_number(const struct code_file *code, size_t index, struct extent *function)
+{
+	struct fde fde;
+
+	if (index >= code->functions.count + code->frames.count)
+		return false;
+	if (index < code->functions.count)
+		*function = code->functions.items[index];
+	else if (frame_table_entry(&code->frames, index - code->functions.count, &fde))
+		*function = (struct extent){fde.start, fde.end};
+	else
+		*function = (struct extent){0};
+	if (!segment_at(code, function->start) || !segment_at(code, function->end - 1))
+		*function = (struct extent){0};
+	return true;
+}
+
+bool code_starts_instruction(const struct code_file *code, uint64_t known, uint64_t address)
+{
+	const GElf_Phdr *segment = segment_at(code, address);
+	struct extent function = function_before(code, address);
+	uint64_t at = MAX(function.start, segment ? segment->p_vaddr : address);
+
+	if (code->image->machine == &machine_aarch64 || code->image->machine == &machine_arm)
+		return address % 4 == 0;
+	if (known) {
+		at = MAX(at, known);
+	} else if (!extent_holds(function, address)) {
+		vector_for_each (section, &code->image->sections)
+			if (section->header.sh_flags & SHF_EXECINSTR &&
+			    section->header.sh_addr <= address)
+				at = MAX(at, section->header.sh_addr);
+		at = MAX(MAX(at, function.end), (address - MIN(address, RUN_UP)) & -UINT64_C(16));
+	}
+	while (at < address)
+		at += code_decode(code, at).size;
+	return at == address && code_decode(code, address).control != CONTROL_INVALID;
+}
+
+bool code_is_plain(const struct code_file *code, struct extent function)
+{
+	enum {
+		STARTS = 1,
+		IS_TARGET
+	};
+	AUTO_FREE uint8_t *marks = calloc(function.end - function.start + 1, 1);
+	uint64_t at = function.start;
+
+	while (marks && at < function.end) {
+		const struct decoded next = code_decode(code, at);
+
+		if (next.control == CONTROL_INVALID ||
+		    (extent_holds(function, next.reference) && next.reference != function.start) ||
+		    (next.target && next.control != CONTROL_CALL && !segment_at(code, next.target)))
+			return false;
+		marks[at - function.start] |= STARTS;
+		if (extent_holds(function, next.target))
+			marks[next.target - function.start] |= IS_TARGET;
+		at += next.size;
+	}
+	return marks && at == function.end &&
+	       !memchr(marks, IS_TARGET, function.end - function.start);
+}
+
+bool code_has_frame(const struct code_file *code, uint64_t address)
+{
+	const struct machine *machine = code->image->machine;
+	struct fde fde;
+	struct row row;
+
+	return frame_table_find(&code->frames, address, &fde) &&
+	       cfi_row_at(&code->frames, &fde, address, &row) &&
+	       (row.cfa.kind != LOCATION_IS_REGISTER || row.cfa.source != machine->sp ||
+		row.cfa.offset > machine->call_push);
+}
+
+static struct callee callee_in_slot(const struct code_file *code, uint64_t slot)
+{
+	const struct elf_image *image = code->image;
+	const uint8_t *record = table_get(&code->relocations, slot);
+	struct cursor content = elf_image_at(image, slot);
+	GElf_Rela relocation = {.r_addend = (int64_t)cursor_uint(&content, image->word_size)};
+	struct elf_symbols symbols = {0};
+	GElf_Sym symbol;
+
+	if (!is_in_section(image, slot, ".got"))
+		return (struct callee){0};
+	vector_for_each (section, &image->sections) {
+		if (!record || !section->data ||
+		    (uintptr_t)record - (uintptr_t)section->data >= section->header.sh_size)
+			continue;
+
+		const Elf_Type type = elf_relocation_type(&section->header);
+		const int64_t addend = relocation.r_addend;
+		struct cursor fields = cursor_over(record, elf_record_size(image->word_size, type));
+
+		elf_take(&fields, image->word_size, type, &relocation);
+		if (type == ELF_T_REL)
+			relocation.r_addend = addend;
+		symbols = elf_symbols_of_section(image, section->header.sh_link);
+		break;
+	}
+	if (GELF_R_SYM(relocation.r_info))
+		return (struct callee){
+			.name = elf_symbols_get(&symbols, GELF_R_SYM(relocation.r_info), &symbol)};
+	if (GELF_R_TYPE(relocation.r_info) == image->machine->relocations.function_slots[2])
+		return (struct callee){.resolver = (uint64_t)relocation.r_addend};
+	return (struct callee){.address = (uint64_t)relocation.r_addend};
+}
+
+struct callee code_callee(const struct code_file *code, const struct decoded *instruction)
+{
+	if (!instruction->target)
+		return instruction->slot ? callee_in_slot(code, instruction->slot)
+					 : (struct callee){0};
+	if (!is_in_section(code->image, instruction->target, "plt"))
+		return (struct callee){.address = instruction->target};
+
+	struct decoded next = code_decode(code, instruction->target);
+
+	for (int i = 1; i < LONGEST_PLT_ENTRY && next.control == CONTROL_NEXT; i++)
+		next = code_decode(code, decoded_end(&next));
+	return next.slot ? callee_in_slot(code, next.slot) : (struct callee){0};
+}
+
+int code_implementations(const struct code_file *code, struct extent resolver,
+			 address_list *functions, struct unspool_error *error)
+{
+	const struct elf_image *image = code->image;
+	const struct host_arch *arch = host_arch_of(image->machine);
+	struct address_scan scan = {.is_fixed = image->header.e_type == ET_EXEC, .got = code->got};
+	const uint64_t size = MIN(resolver.end - resolver.start, RESOLVER_SIZE_LIMIT);
+
+	for (uint64_t at = resolver.start; arch->address_taken && at - resolver.start < size;
+	     at++) {
+		uint64_t address = arch->address_taken(&scan, elf_image_at(image, at), at);
+
+		if (address && code_function_at(code, address).start == address &&
+		    !vector_push(functions, address))
+			return fail_memory(error);
+	}
+	return 0;
+}
