@@ -31,6 +31,8 @@ static __always_inline __u32 frame_word(__u64 frame, unsigned index)
 #if defined(__TARGET_ARCH_x86)
 
 #define ARCH_REGISTER_COUNT 21
+#define ARCH_BREAKPOINT 0xcc /* of a uprobe */
+#define ARCH_BREAKPOINT_SIZE 1
 /* Where a signal frame has the interrupted registers, counting from its uc_stack. */
 #define ARCH_SIGNAL_FP 104
 #define ARCH_SIGNAL_SP 144
@@ -74,16 +76,17 @@ static inline bool arch_is_compat_frame(__u64 frame, __u64 base, __u64 size)
 /* A pc that is on a breakpoint has been moved back already, and only padding comes before it. */
 static inline bool arch_follows_breakpoint(__u64 pc)
 {
-	const __u8 int3 = 0xcc;
 	__u8 bytes[2];
 
-	return !bpf_probe_read_user(bytes, sizeof(bytes), (void *)(pc - 1)) && bytes[0] == int3 &&
-	       bytes[1] != int3;
+	return !bpf_probe_read_user(bytes, sizeof(bytes), (void *)(pc - 1)) &&
+	       bytes[0] == ARCH_BREAKPOINT && bytes[1] != ARCH_BREAKPOINT;
 }
 
 #elif defined(__TARGET_ARCH_arm64)
 
 #define ARCH_REGISTER_COUNT 34
+#define ARCH_BREAKPOINT 0xd42000a0
+#define ARCH_BREAKPOINT_SIZE 4
 #define ARCH_SIGNAL_FP 400
 #define ARCH_SIGNAL_SP 416
 #define ARCH_SAVED_FP 0
@@ -131,6 +134,8 @@ static inline bool arch_follows_breakpoint(__u64 pc)
 #elif defined(__TARGET_ARCH_riscv)
 
 #define ARCH_REGISTER_COUNT 32
+#define ARCH_BREAKPOINT 0x9002
+#define ARCH_BREAKPOINT_SIZE 2
 #define ARCH_SIGNAL_FP 224
 #define ARCH_SIGNAL_SP 176
 #define ARCH_SAVED_FP (-16)

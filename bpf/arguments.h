@@ -5,7 +5,7 @@
 #include "bpf/stacks.h"
 
 /* A number, as far as the verifier knows. */
-static __always_inline __u64 address_of(const void *pointer)
+static __noinline __u64 address_of(const void *pointer)
 {
 	__u64 address;
 

@@ -21,70 +21,70 @@ static __always_inline bool tell_outcome(struct wire_outcome *outcome)
 	return bpf_ringbuf_output(&samples, outcome, sizeof(*outcome), wakeup_flag()) == 0;
 }
 
-static __always_inline __u64 word_of_probe(__u64 registers, bool in_kernel, bool wants_sp)
+static __always_inline void tell_or_count(struct wire_outcome *outcome)
 {
-	bool is_32_bit = !in_kernel && task_is_32_bit(bpf_get_current_task_btf());
-	__u64 word = register_at((void *)registers,
-				 wants_sp ? ABI(is_32_bit, sp) : ABI(is_32_bit, result));
-
-	return is_32_bit ? (__u32)word : word;
-}
-
-/* These take the address of the probe's registers. */
-
-__noinline __u64 sp_at_probe(__u64 registers, int in_kernel)
-{
-	return word_of_probe(registers, in_kernel, true);
-}
-
-__noinline __u64 result_at_probe(__u64 registers, int in_kernel)
-{
-	return word_of_probe(registers, in_kernel, false);
-}
-
-/* The clock starts once the sample is taken. A call that had this key was left by a jump. */
-__noinline int begin_call(__u64 number, __u64 sp, __u32 slot)
-{
-	struct wire_call_key key = call_key(sp, slot);
-	const struct wire_open_call *left = bpf_map_lookup_elem(&calls, &key);
-	struct wire_open_call call = {.number = number};
-
-	if (left && !tell_outcome(&(struct wire_outcome){bpf_ktime_get_ns(), WIRE_ABANDON,
-							 left->number, 0, 0, 0}))
+	if (!tell_outcome(outcome))
 		__sync_fetch_and_add(&lost_samples, 1);
-	call.start_ns = bpf_ktime_get_ns();
-	if (bpf_map_update_elem(&calls, &key, &call, BPF_ANY) < 0)
+}
+
+static __always_inline int open_call(const struct wire_call_key *key,
+				     const struct wire_open_call *call)
+{
+	if (bpf_map_update_elem(&calls, key, call, BPF_ANY) < 0)
 		__sync_fetch_and_add(&lost_samples, 1);
 	return 0;
 }
 
 /* Returns whether there was such a call. */
-__noinline int end_call(__u64 sp, __u32 slot, __u64 value)
+__noinline int end_call(const struct wire_call_key *key, __u64 kind, __u64 value)
 {
-	struct wire_call_key key = call_key(sp, slot);
-	const struct wire_open_call *call = bpf_map_lookup_elem(&calls, &key);
+	if (!key)
+		return false;
+
+	/* Linux 6.1 takes a key only from the stack of the function at hand. */
+	struct wire_call_key copy = *key;
+	const struct wire_open_call *call = bpf_map_lookup_elem(&calls, &copy);
 
 	if (!call)
 		return false;
 
 	__u64 now = bpf_ktime_get_ns();
 
-	if (!tell_outcome(&(struct wire_outcome){now, WIRE_RETURN, call->number,
-						 now - call->start_ns, value, 0}))
-		__sync_fetch_and_add(&lost_samples, 1);
-	bpf_map_delete_elem(&calls, &key);
+	tell_or_count(
+		&(struct wire_outcome){now, kind, call->number, now - call->start_ns, value, 0});
+	bpf_map_delete_elem(&calls, &copy);
 	return true;
 }
 
-static __always_inline void take_call(void *context, __u32 site, __u64 sp, __u32 slot)
+/* For one that had this call's key, and was left by a jump. */
+__noinline int abandon_earlier(__u64 registers, __u32 slot)
+{
+	struct wire_call_key key = {0};
+
+	key_of_entry(&key, registers, slot);
+	return end_call(&key, WIRE_ABANDON, 0);
+}
+
+/* The clock starts once the sample is taken. */
+__noinline int begin_call(__u64 registers, __u32 slot, __u64 number)
+{
+	struct wire_call_key key = {0};
+
+	key_of_entry(&key, registers, slot);
+	return open_call(
+		&key, &(struct wire_open_call){.number = number, .start_ns = bpf_ktime_get_ns()});
+}
+
+/* For the kernel's calls. */
+static __always_inline void take_call(void *context, __u32 site, __u32 slot)
 {
 	__u64 number = settings.times_calls ? number_call() : 0;
 
-	if (take_sample(
-		    context,
-		    (struct hit){.site = site, .call = number, .call_sp = sp, .call_slot = slot}) &&
+	if (settings.times_calls)
+		abandon_earlier(address_of(context), slot);
+	if (take_sample(context, (struct hit){.site = site, .call = number, .call_slot = slot}) &&
 	    settings.times_calls)
-		begin_call(number, sp, slot);
+		begin_call(address_of(context), slot, number);
 }
 
 #endif

@@ -100,7 +100,7 @@ __noinline int find_stacks(struct stacks *stacks)
 
 	__u64 top = own_stack_top(task, stacks->sp, stacks->word);
 
-	if (find_go_stacks(stacks, task, top))
+	if (find_go_stacks(stacks, top))
 		return 0;
 	/* Below the first thread's control block is a heap, unless another thread forked it. */
 	if (!top || (task == task->group_leader && top != task->mm->start_stack + stacks->word))

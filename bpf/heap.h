@@ -3,6 +3,7 @@
 #define BPF_HEAP_H
 
 #include "bpf/calls.h"
+#include "bpf/probes.h"
 
 __u64 lost_frees = 0;
 
@@ -52,6 +53,12 @@ static __always_inline bool follow_block(__u64 address, __u64 number)
 	return bpf_map_update_elem(&heap, &block, &number, BPF_ANY) == 0;
 }
 
+/* That of an exit is any of its allocator's, for where the arguments are. */
+static __always_inline const struct wire_site *site_of(const struct wire_probe *probe)
+{
+	return probe ? bpf_map_lookup_elem(&sites, &(__u32){probe->site}) : NULL;
+}
+
 static __always_inline __u64 argument_at(const struct wire_site *site, unsigned index,
 					 __u64 registers)
 {
@@ -85,18 +92,60 @@ static __always_inline __u64 size_asked(const struct wire_site *site, __u64 regi
 					     : 1);
 }
 
+static __always_inline __u64 block_returned(const struct wire_open_call *call, __u64 result)
+{
+	if (!call->out)
+		return result;
+	return (__u32)result ? 0 : user_word(call->out, user_word_size());
+}
+
+__noinline int tell_block(__u64 number, __u64 block)
+{
+	tell_or_count(&(struct wire_outcome){bpf_ktime_get_ns(), WIRE_RETURN, number, 0, block,
+					     block && follow_block(block, number)});
+	return 0;
+}
+
+/* Ends the thread's call of an allocator, if it is in one. */
+__noinline int end_allocation(__u64 result, int has_returned)
+{
+	struct wire_call_key key = call_key(0, ALLOCATOR_SLOT);
+	const struct wire_open_call *call = bpf_map_lookup_elem(&calls, &key);
+
+	if (!call)
+		return 0;
+
+	__u64 block = has_returned ? block_returned(call, result) : 0;
+
+	if (block || (has_returned && call->is_empty))
+		tell_free(call->old_number);
+	else if (call->old_number && !follow_block(call->old_block, call->old_number))
+		__sync_fetch_and_add(&lost_frees, 1);
+	if (call->number) {
+		/* A block that is still known here was freed in some way that has no probe. */
+		tell_free(drop_block(block));
+		tell_block(call->number, block);
+	}
+	bpf_map_delete_elem(&calls, &key);
+	return 0;
+}
+
 /* An allocator's functions call each other, and only the outermost counts. Returns the bytes that
  * the call is to stand for, or 0. */
-__noinline __u64 enter_allocator(const struct wire_site *site, __u64 registers, __u64 number)
+__noinline __u64 enter_allocator(const struct wire_probe *probe, __u64 registers, __u64 number)
 {
-	if (!site)
+	const struct wire_site *site = site_of(probe);
+
+	if (!site || !(probe->roles & WIRE_ENTRY) || !is_target())
+		return 0;
+	if (site->allocator == WIRE_THROW)
 		return 0;
 	if (site->allocator == WIRE_RELEASE)
 		return tell_free(drop_block(argument_at(site, 0, registers)));
 
 	struct wire_call_key key = call_key(0, ALLOCATOR_SLOT);
 	const struct wire_open_call *outer = bpf_map_lookup_elem(&calls, &key);
-	struct wire_open_call call = {.sp = sp_at_probe(registers, false)};
+	struct wire_open_call call = {.sp = USER_REGISTER(registers, sp)};
 
 	if (outer && call.sp <= outer->sp)
 		return 0;
@@ -123,45 +172,27 @@ __noinline __u64 enter_allocator(const struct wire_site *site, __u64 registers, 
 	return 0;
 }
 
-static __always_inline __u64 block_returned(const struct wire_open_call *call, __u64 result)
+__noinline int leave_allocator(const struct wire_probe *probe, __u64 registers)
 {
-	if (!call->out)
-		return result;
-	return (__u32)result
-		       ? 0
-		       : user_word(call->out, task_is_32_bit(bpf_get_current_task_btf()) ? 4 : 8);
-}
+	const struct wire_site *site = site_of(probe);
 
-__noinline int leave_allocator(__u64 registers)
-{
+	if (site && site->allocator == WIRE_THROW)
+		return end_allocation(0, false);
+	if (!site || !(probe->roles & (WIRE_RETURNS | WIRE_GIVES_BLOCK | WIRE_IS_UNFOLLOWED)))
+		return 0;
+
 	struct wire_call_key key = call_key(0, ALLOCATOR_SLOT);
 	const struct wire_open_call *call = bpf_map_lookup_elem(&calls, &key);
 
-	if (!call || sp_at_probe(registers, false) < call->sp)
+	if (!call || USER_REGISTER(registers, sp) < call->sp || !leaves_function(probe, registers))
 		return 0;
-
-	__u64 block = block_returned(call, result_at_probe(registers, false));
-
-	if (block || call->is_empty)
-		tell_free(call->old_number);
-	else if (call->old_number && !follow_block(call->old_block, call->old_number))
-		__sync_fetch_and_add(&lost_frees, 1);
-	if (call->number) {
-		/* A block that is still known here was freed in some way that has no probe. */
-		tell_free(drop_block(block));
-
-		struct wire_outcome outcome = {bpf_ktime_get_ns(),
-					       WIRE_RETURN,
-					       call->number,
-					       0,
-					       block,
-					       block && follow_block(block, call->number)};
-
-		if (!tell_outcome(&outcome))
-			__sync_fetch_and_add(&lost_samples, 1);
+	if (probe->roles & WIRE_IS_UNFOLLOWED) {
+		__sync_fetch_and_add(&lost_samples, call->number > 0);
+		return end_allocation(0, false);
 	}
-	bpf_map_delete_elem(&calls, &key);
-	return 0;
+	return end_allocation(probe->roles & WIRE_GIVES_BLOCK ? argument_at(site, 0, registers)
+							      : USER_REGISTER(registers, result),
+			      true);
 }
 
 #endif

@@ -50,6 +50,19 @@ struct uprobe_task {
 	struct return_instance *return_instances;
 };
 
+struct trace_uprobe {
+	char *filename;
+	unsigned long offset;
+};
+
+struct uprobe_dispatch_data {
+	struct trace_uprobe *tu;
+};
+
+struct linux_binprm {
+	unsigned int secureexec : 1;
+};
+
 typedef struct {
 	unsigned long sig[1];
 } sigset_t;

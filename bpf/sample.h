@@ -3,6 +3,7 @@
 #define BPF_SAMPLE_H
 
 #include "bpf/arguments.h"
+#include "bpf/call_key.h"
 #include "bpf/filter.h"
 #include "bpf/find_stacks.h"
 #include "bpf/runtimes/chain.h"
@@ -190,19 +191,10 @@ static __always_inline void restore_pc(struct wire_sample *sample)
 struct hit {
 	__u64 time_ns, cookie, period, signal_info;
 	__u32 site, signal;
-	__u64 call, call_sp; /* for one whose return is awaited */
+	__u64 call; /* for one whose return is awaited */
 	__u32 call_slot;
+	bool may_recur;
 };
-
-/* A probed function's slot is its site. A thread is in at most one call of these kinds. */
-#define SYSCALL_SLOT 0xffffffff
-#define ALLOCATOR_SLOT 0xfffffffe
-
-static __always_inline struct wire_call_key call_key(__u64 sp, __u32 slot)
-{
-	return (struct wire_call_key){bpf_get_current_pid_tgid(), sp, slot,
-				      bpf_get_current_task_btf()->self_exec_id};
-}
 
 /* What is known before there is room for it. */
 struct draft {
@@ -243,6 +235,23 @@ __noinline int draft_chain(struct draft *draft, __u64 time_ns)
 	return 0;
 }
 
+/* A deep recursion copies its stack over and over. Better a short stack than a call that is lost.
+ */
+__noinline int spare_ring(struct stacks *stacks, __u64 call)
+{
+	if (!stacks || !call ||
+	    bpf_ringbuf_query(&samples, BPF_RB_AVAIL_DATA) < settings.call_backlog ||
+	    stacks->ranges[0].end - stacks->ranges[0].start <= WIRE_BLOCK_SIZE)
+		return 0;
+	stacks->ranges[0].end = stacks->ranges[0].start + WIRE_BLOCK_SIZE;
+	for (unsigned i = 1; i < WIRE_SPAN_LIMIT; i++)
+		stacks->ranges[i] = (struct range){0};
+	stacks->count = 1;
+	stacks->blocks = blocks_in(stacks->ranges[0]);
+	stacks->flags |= WIRE_STACK_CUT;
+	return 0;
+}
+
 /* Returns whether there is a sample. If there isn't, that has been counted. */
 static __always_inline bool take_sample(void *context, struct hit hit)
 {
@@ -256,6 +265,8 @@ static __always_inline bool take_sample(void *context, struct hit hit)
 	draft_sample(&draft);
 	if (draft.register_count)
 		find_stacks(&draft.stacks);
+	if (hit.may_recur)
+		spare_ring(&draft.stacks, hit.call);
 	if (settings.follows_recipes)
 		draft_chain(&draft, hit.time_ns);
 
@@ -273,8 +284,6 @@ static __always_inline bool take_sample(void *context, struct hit hit)
 	sample->cookie = hit.cookie;
 	sample->period = hit.period;
 	sample->call = hit.call;
-	if (hit.call)
-		sample->call_key = call_key(hit.call_sp, hit.call_slot);
 	sample->trigger = site->trigger;
 	sample->signal = hit.signal;
 	if (hit.signal_info)
@@ -286,6 +295,9 @@ static __always_inline bool take_sample(void *context, struct hit hit)
 	sample->tid = draft.tid;
 	sample->cpu = bpf_get_smp_processor_id();
 	sample->flags = draft.flags | draft.stacks.flags;
+	if (hit.call)
+		sample->flags |=
+			key_of_entry(&sample->call_key, address_of(context), hit.call_slot);
 	sample->register_count = draft.register_count;
 	sample->vector_length = arch_vector_length(bpf_get_current_task_btf());
 	bpf_probe_read_kernel(sample->registers, ARCH_REGISTER_COUNT * sizeof(__u64),

@@ -1,5 +1,6 @@
 /* A program for each kind of trigger. The recorder loads only those that it needs. */
 #include "bpf/crash.h"
+#include "bpf/functions.h"
 #include "bpf/heap.h"
 #include "bpf/threads.h"
 #include "bpf/waits.h"
@@ -22,70 +23,74 @@ int on_perf_event(void *context)
 	return 0;
 }
 
-static __always_inline const struct wire_site *site_of(void *context)
-{
-	return bpf_map_lookup_elem(&sites, &(__u32){bpf_get_attach_cookie(context)});
-}
-
 /* Uprobes too are of this type. */
 SEC("kprobe")
-int on_probe(void *context)
+int on_uprobe(void *context)
 {
-	if (is_target())
-		take_sample(context, (struct hit){.site = bpf_get_attach_cookie(context)});
-	return 0;
-}
+	const struct wire_probe *probe = probe_of(context);
 
-SEC("kprobe")
-int on_call(void *context)
-{
-	const struct wire_site *site = site_of(context);
-	__u32 number = bpf_get_attach_cookie(context);
-
-	if (site && is_target())
-		take_call(context, number, sp_at_probe(address_of(context), site->in_kernel),
-			  number);
-	return 0;
-}
-
-/* An i386 function that returns a struct pops the pointer to it too. */
-SEC("kprobe")
-int on_return(void *context)
-{
-	const struct wire_site *site = site_of(context);
-	__u32 number = bpf_get_attach_cookie(context);
-
-	if (!site)
+	if (!probe)
 		return 0;
+	if (settings.times_calls && probe->roles & WIRE_IS_BORROWED) {
+		pass_borrowed(probe, address_of(context));
+		return 0;
+	}
+	if (settings.times_calls)
+		arrive(address_of(context), probe->layer);
 
-	bool is_32_bit = !site->in_kernel && task_is_32_bit(bpf_get_current_task_btf());
-	__u64 sp = sp_at_probe(address_of(context), site->in_kernel) - ABI(is_32_bit, call_push);
-	__u64 value = result_at_probe(address_of(context), site->in_kernel);
+	int kind = judge_entry(probe, address_of(context));
+	__u64 number = settings.times_calls ? number_entry(kind) : 0;
 
-	if (!end_call(sp, number, value) && is_32_bit)
-		end_call(sp - sizeof(__u32), number, value);
+	if (kind != ENTRY_NONE &&
+	    take_sample(context, (struct hit){.site = probe->site,
+					      .call = number,
+					      .call_slot = probe->layer,
+					      .may_recur = true}) &&
+	    settings.times_calls)
+		begin_function(probe, address_of(context), number, kind);
+	if (settings.times_calls)
+		leave_function(probe, address_of(context));
 	return 0;
 }
 
 SEC("kprobe")
 int on_allocator(void *context)
 {
-	__u64 number = number_call();
-	__u64 weight =
-		is_target() ? enter_allocator(site_of(context), address_of(context), number) : 0;
+	const struct wire_probe *probe = probe_of(context);
+
+	if (!probe)
+		return 0;
+
+	__u64 number = number_call(), weight = enter_allocator(probe, address_of(context), number);
 
 	if (weight)
-		take_sample(context, (struct hit){.site = bpf_get_attach_cookie(context),
+		take_sample(context, (struct hit){.site = probe->site,
 						  .period = weight,
 						  .call = number,
 						  .call_slot = ALLOCATOR_SLOT});
+	leave_allocator(probe, address_of(context));
+	return 0;
+}
+
+#define KPROBE_SLOT(context) (FIRST_KPROBE_SLOT + (__u32)bpf_get_attach_cookie(context))
+
+SEC("kprobe")
+int on_kprobe(void *context)
+{
+	if (is_target())
+		take_call(context, bpf_get_attach_cookie(context), KPROBE_SLOT(context));
 	return 0;
 }
 
 SEC("kprobe")
-int on_allocator_return(void *context)
+int on_kprobe_return(void *context)
 {
-	return leave_allocator(address_of(context));
+	struct wire_call_key key =
+		call_key(register_at(context, settings.native.sp) - settings.native.call_push,
+			 KPROBE_SLOT(context));
+
+	end_call(&key, WIRE_RETURN, register_at(context, settings.native.result));
+	return 0;
 }
 
 /* Returning 0 would hide the hit from every other user of the tracepoint. */
@@ -116,7 +121,7 @@ int on_syscall(struct bpf_raw_tracepoint_args *context)
 	__u32 site = (native | compat) && is_target() ? site_of_call(native, compat) : 0;
 
 	if (site)
-		take_call(context, site - 1, 0, SYSCALL_SLOT);
+		take_call(context, site - 1, SYSCALL_SLOT);
 	return 0;
 }
 
@@ -124,11 +129,12 @@ int on_syscall(struct bpf_raw_tracepoint_args *context)
 SEC("raw_tp/sys_exit")
 int on_syscall_return(struct bpf_raw_tracepoint_args *context)
 {
+	struct wire_call_key key = call_key(0, SYSCALL_SLOT);
 	__u64 value = context->args[1];
 
 	if (task_is_32_bit(bpf_get_current_task_btf()))
 		value = (__u32)-value < 4096 ? (__u64)(__s32)value : (__u32)value;
-	end_call(0, SYSCALL_SLOT, value);
+	end_call(&key, WIRE_RETURN, value);
 	return 0;
 }
 
@@ -246,21 +252,33 @@ int on_waking(struct bpf_raw_tracepoint_args *context)
 SEC("raw_tp/sched_process_fork")
 int on_fork(struct bpf_raw_tracepoint_args *context)
 {
+	__u32 pid = process_id(context->args[1]);
 	const __u8 *parent = following_of(process_id(context->args[0]));
-	__u8 *child = following_of(process_id(context->args[1]));
+	__u8 *child = following_of(pid);
 
-	if (parent && child && parent != child)
-		*child = *parent;
+	if (!parent || !child || parent == child)
+		return 0;
+	*child = *parent;
+	if (settings.reports_forks && *child == WIRE_FOLLOWED)
+		request_probes(WIRE_UNPROBED_PROCESS, pid, 0, 0);
 	return 0;
 }
 
+/* A change of privileges ends a process's uprobes, and one that is born into a cgroup has none. */
 SEC("raw_tp/sched_process_exec")
-int on_exec(void)
+int on_exec(struct bpf_raw_tracepoint_args *context)
 {
-	__u8 *state = following_of(process_id(bpf_get_current_task()));
+	__u32 pid = process_id(bpf_get_current_task());
+	__u8 *state = following_of(pid);
 
-	if (state && *state == WIRE_FOLLOWED_AFTER_EXEC)
+	if (!state)
+		return 0;
+	if (*state == WIRE_FOLLOWED_AFTER_EXEC)
 		*state = WIRE_FOLLOWED;
+	if (settings.sets_uprobes && scope != WIRE_SCOPE_ALL && is_target() &&
+	    (*state != WIRE_FOLLOWED ||
+	     BPF_CORE_READ_BITFIELD_PROBED((struct linux_binprm *)context->args[2], secureexec)))
+		request_probes(WIRE_UNPROBED_PROCESS, pid, 0, 0);
 	return 0;
 }
 

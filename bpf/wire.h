@@ -14,7 +14,7 @@
 #define WIRE_TASK_SIZE 104
 #define WIRE_REGISTER_LIMIT 34
 #define WIRE_KERNEL_DEPTH 127
-#define WIRE_TRIGGER_LIMIT 1024
+#define WIRE_TRIGGER_LIMIT 8192
 #define WIRE_FILE_LOADED WIRE_TRIGGER_LIMIT /* in the place of a trigger: not a real sample */
 #define WIRE_ARGUMENT_LIMIT 12
 #define WIRE_STRING_SIZE 4096ULL
@@ -24,6 +24,7 @@
 #define WIRE_PID_LIMIT (4 << 20)
 #define WIRE_BLOCKED_LIMIT 16384
 #define WIRE_CALL_LIMIT 32768
+#define WIRE_FUNCTION_CALL_LIMIT (1 << 18) /* a thread can be in any number of those */
 #define WIRE_HEAP_LIMIT (1 << 18)
 
 /* What differs between 64-bit and 32-bit processes. */
@@ -31,8 +32,10 @@ struct wire_abi {
 	/* Words of pt_regs. A runtime that has tasks of its own points the last at the current one,
 	 */
 	__u8 pc, sp, fp, task;
-	__s32 task_tls; /* and perhaps the word at this offset from the thread pointer too. */
-	__u8 result;	/* the word that functions and system calls return */
+	__s32 task_tls;	    /* and perhaps the word at this offset from the thread pointer too. */
+	__u8 result;	    /* the word that functions and system calls return */
+	__u8 link;	    /* the one that has the return address, if a call pushes none */
+	__u64 callee_saved; /* a bit for each word */
 	__u8 red_zone, call_push;
 	__u8 tasks_keep_fp;			 /* the runtime's code has frame pointers */
 	__u16 syscall_sites[WIRE_SYSCALL_LIMIT]; /* one more than the number of each, or 0 */
@@ -51,6 +54,10 @@ struct wire_settings {
 	__u64 is_interpreted; /* the kernel's JIT compiler is off */
 	__u64 crash_signals;  /* bit N - 1 stands for signal N */
 	__u64 times_calls;
+	__u64 call_backlog; /* in the ring, past which the stacks of timed calls are cut short */
+	__u64 sets_uprobes, probes_goroutines;
+	__u64 reports_forks;  /* as the kernel may take one process's uprobes out for another's exit
+			       */
 	__u64 alloc_interval; /* in bytes */
 	__u64 alloc_backlog;  /* in the ring, past which allocations leave its room to frees */
 	struct wire_abi native, compat;
@@ -97,6 +104,7 @@ enum wire_allocator {
 	WIRE_MEMALIGN,	     /* alignment, size */
 	WIRE_POSIX_MEMALIGN, /* where to put the block, alignment, size */
 	WIRE_RELEASE,	     /* block */
+	WIRE_THROW,	     /* no allocator's, but what leaves any that is under way */
 };
 
 /* A place where a trigger fires. Trigger N's first site is site N. */
@@ -141,7 +149,11 @@ enum wire_kind {
 	WIRE_WOKEN,
 	WIRE_RETURN,
 	WIRE_ABANDON,
+	WIRE_UNTIMED,
+	WIRE_TAIL_CALL,
 	WIRE_FREE,
+	WIRE_UNPROBED_PROCESS,
+	WIRE_UNPROBED_RETURN,
 };
 
 /* Every record starts with these two. */
@@ -157,22 +169,42 @@ struct wire_resume {
 
 /* A call that is under way. All zeroes is none. */
 struct wire_call_key {
-	__u64 thread; /* IDs of the first namespace */
-	__u64 sp;     /* on entry; 0 for a system call or an allocator */
-	__u32 site;
+	__u64 owner; /* IDs of the first namespace; that of the thread is 0 for a uprobe */
+	__u64 task;  /* a goroutine, or 0 */
+	__u64 sp;   /* on entry, or its depth in a goroutine; 0 for a system call or an allocator */
+	__u32 site; /* or a uprobe's layer */
 	__u32 program; /* counts execs, so that a call doesn't return in another program */
+};
+
+enum wire_call_state {
+	WIRE_HAS_JUMPED = 1 << 0,    /* out of its function, or may have */
+	WIRE_IS_LOOPING = 1 << 1,    /* its last jump was within the function */
+	WIRE_MAY_BE_MISSED = 1 << 2, /* only borrowed probes can see it return */
+	WIRE_IS_CONTESTED = 1 << 3,  /* an earlier call with its key never returned */
 };
 
 struct wire_open_call {
 	__u64 number; /* as in its sample; 0 for a call of an allocator that has none */
-	__u64 start_ns;
-	/* Of an allocator. */
-	__u64 sp, out;		     /* `out` is where the block's address is put, or 0 */
-	__u64 old_block, old_number; /* one that is being resized, if that is followed */
-	__u64 is_empty;		     /* so a null result is no failure */
+	union {
+		struct {
+			__u64 start_ns;
+			/* The rest are for uprobes. */
+			__u64 return_address, target; /* the latter is of its last jump */
+			__u32 site, state;	      /* enum wire_call_state */
+			__u32 kept_registers;	      /* a hash, if it is contested */
+		};
+		struct {	       /* of an allocator */
+			__u64 sp, out; /* `out` is where the block's address is put, or 0 */
+			__u64 old_block, old_number; /* one that is being resized, if followed */
+			__u64 is_empty;		     /* so a null result is no failure */
+		};
+	};
 };
 
-/* The call of a sample has returned, or with WIRE_ABANDON never will; or its block was freed. */
+/*
+ * The call of a sample has returned; or never will (WIRE_ABANDON); or will unseen (WIRE_UNTIMED);
+ * or goes on as the call whose number is the value (WIRE_TAIL_CALL); or its block was freed.
+ */
 struct wire_outcome {
 	__u64 time_ns, kind;
 	__u64 call; /* as in its sample */
@@ -185,6 +217,7 @@ enum wire_flags {
 	WIRE_32_BIT = 1 << 1,
 	WIRE_AFTER_BREAKPOINT =
 		1 << 2, /* the byte before the pc could be a breakpoint that has just fired */
+	WIRE_CALL_MAY_MOVE = 1 << 3, /* to another thread, before it returns */
 };
 
 /* A range of user memory. */

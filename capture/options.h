@@ -36,7 +36,7 @@ struct options {
 	uint64_t keep;			 /* 0 for all */
 	uint64_t keep_size;		 /* likewise */
 	VECTOR(const char *) events;
-	bool returns, unsafe_returns;
+	bool returns;
 	bool asks_jvms;
 	bool keeps_arguments; /* of the command, in the recording */
 	uint64_t least_duration_ns;

@@ -95,17 +95,29 @@ __noinline int add_go_stacks(struct stacks *stacks, __u64 m, __u64 own_top)
 	return 1;
 }
 
-/* Returns whether the thread is one of Go's, and its stacks have been added. */
-static __always_inline bool find_go_stacks(struct stacks *stacks, struct task_struct *task,
-					   __u64 own_top)
+/* As go_thread, for the current one. Where g is kept in memory too, the register may be stale. */
+static __always_inline __u64 current_go_thread(__u64 task_register, __u64 word, bool trusts_memory)
 {
-	__u64 word = stacks->word;
 	__s64 tls = ABI(word == 4, task_tls);
-	__u64 m = tls ? go_thread(user_word(arch_thread_pointer(task, word == 4) + tls, word), word)
-		      : 0;
+	__u64 pointer = arch_thread_pointer(bpf_get_current_task_btf(), word == 4);
+	__u64 m = tls ? go_thread(user_word(pointer + tls, word), word) : 0;
 
-	if (!m && (!own_top || !tls))
-		m = go_thread(stacks->task_register, word);
+	return m || (tls && trusts_memory) ? m : go_thread(task_register, word);
+}
+
+/* 0 if the thread has none. */
+static __always_inline __u64 running_goroutine(__u64 task_register, __u64 word)
+{
+	__u64 m = current_go_thread(task_register, word, false);
+
+	return m ? go_goroutine(m, word) : 0;
+}
+
+/* Returns whether the thread is one of Go's, and its stacks have been added. */
+static __always_inline bool find_go_stacks(struct stacks *stacks, __u64 own_top)
+{
+	__u64 m = current_go_thread(stacks->task_register, stacks->word, own_top);
+
 	return m && add_go_stacks(stacks, m, own_top);
 }
 

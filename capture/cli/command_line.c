@@ -16,7 +16,6 @@ enum {
 	OPTION_KEEP,
 	OPTION_KEEP_SIZE,
 	OPTION_RETURNS,
-	OPTION_UNSAFE_RETURNS,
 	OPTION_MIN_DURATION,
 	OPTION_ALLOC_INTERVAL,
 	OPTION_ASK_JVM,
@@ -48,8 +47,6 @@ static const struct argp_option table[] = {
 	 0},
 	{"returns", OPTION_RETURNS, NULL, 0,
 	 "Time each call of a uprobe, kprobe or syscall event, and keep what it returns", 0},
-	{"unsafe-returns", OPTION_UNSAFE_RETURNS, NULL, 0,
-	 "The same, even in code where an exception would then end the program", 0},
 	{"min-duration", OPTION_MIN_DURATION, "TIME", 0,
 	 "As --returns, but keep only the calls that take this long, such as 10ms", 0},
 	{"alloc-interval", OPTION_ALLOC_INTERVAL, "BYTES", 0,
@@ -292,9 +289,7 @@ static int apply_option(struct options *options, int option, const char *value,
 	case OPTION_KEEP_SIZE:
 		return parse_quantity(&keep_size, value, &options->keep_size, error);
 	case OPTION_RETURNS:
-	case OPTION_UNSAFE_RETURNS:
 		options->returns = true;
-		options->unsafe_returns |= option == OPTION_UNSAFE_RETURNS;
 		return 0;
 	case OPTION_ASK_JVM:
 		options->asks_jvms = true;

@@ -115,6 +115,10 @@ static void summarize(const struct recorder *recorder)
 	if (sequencer->calls.too_quick)
 		say("%" PRIu64 " call%s took less than --min-duration", sequencer->calls.too_quick,
 		    plural(sequencer->calls.too_quick));
+	if (sequencer->calls.untimed)
+		say("%" PRIu64
+		    " call%s could not be timed, having left by a jump to where no probe was yet",
+		    sequencer->calls.untimed, plural(sequencer->calls.untimed));
 	if (sequencer->maps.records_lost)
 		say("the buffer for records of maps and processes filled up; "
 		    "stacks from that time may be short");

@@ -402,13 +402,13 @@ static int record(struct recorder *recorder, struct unspool_error *error)
 		 * signal. */
 		bool is_asked = atomic_exchange(&waiter->wants_new_piece, false);
 
+		if (recorder->cgroup.path)
+			TRY(targets_admit(&recorder->sequencer, &recorder->cgroup, error));
 		more = advance(recorder, error);
 		TRY(more);
 		recorder->is_piece_ending |= is_asked && recorder->pieces.name;
 		if (is_asked)
 			TRY(flush(recorder, now - began, error));
-		if (recorder->cgroup.path)
-			TRY(targets_admit(&recorder->sequencer, &recorder->cgroup, error));
 		TRY(jit_files_advance(&recorder->sequencer.out.jit, recorder->file, error));
 	}
 	return 0;

@@ -2,7 +2,10 @@
 
 #include "formats/base/vector.h"
 
-#define HELD_LIMIT (64 * MIB)
+#define HELD_LIMIT (256 * MIB)
+/* Past this, as in a deep recursion, a call keeps only the innermost of its stack. */
+#define WHOLE_STACKS_LIMIT (64 * MIB)
+#define SHORT_STACK_SIZE 256
 
 /* All that the event points to follows it. */
 struct held_call {
@@ -10,7 +13,10 @@ struct held_call {
 	struct wire_call_key key;
 	size_t size;
 	uint64_t stated; /* the ID of its provisional sample, or 0 */
-	bool seems_over;
+	bool seems_over, may_move;
+	bool has_tail_call; /* which is held too, and with which it ends */
+	uint64_t outer;	    /* the number of the call whose tail call this is, or 0 */
+	uint64_t before_tail_call_ns;
 	uint64_t copies[];
 };
 
@@ -91,15 +97,39 @@ static bool count_call(struct calls *calls, const struct held_call *call, int64_
 	const struct event *event = &call->event;
 
 	return add_count(&calls->counts, owner_key(event->pid, 0), change) &&
-	       (!call->key.thread ||
+	       (call->may_move ||
 		add_count(&calls->counts, owner_key(event->pid, event->tid), change));
 }
 
-int calls_hold(struct calls *calls, const struct capture *capture, const struct event *event,
+static void cut_stack(struct event *event, struct unspool_span *kept)
+{
+	struct unspool_sample *sample = &event->sample;
+	const uint64_t sp = sample_sp(sample);
+
+	*kept = (struct unspool_span){0};
+	for (const struct unspool_span *span = sample->spans;
+	     span < sample->spans + sample->span_count; span++)
+		if (sp - span->address < span->size)
+			*kept = (struct unspool_span){
+				sp, MIN(span->address + span->size - sp, SHORT_STACK_SIZE),
+				(const uint8_t *)span->data + (sp - span->address)};
+	sample->spans = kept;
+	sample->span_count = kept->size > 0;
+	sample->flags |= UNSPOOL_SAMPLE_STACK_CUT;
+	event->extras.chain = (struct chain){0};
+}
+
+int calls_hold(struct calls *calls, const struct capture *capture, const struct event *whole,
 	       struct unspool_error *error)
 {
 	struct copier copier = {.size = sizeof(struct held_call)};
-	struct event measured = *event;
+	struct event event = *whole;
+	struct unspool_span short_stack;
+
+	if (calls->size > WHOLE_STACKS_LIMIT && event.sample.span_count)
+		cut_stack(&event, &short_stack);
+
+	struct event measured = event;
 
 	copy_event(&copier, &measured);
 	if (calls->size + copier.size > HELD_LIMIT || table_get(&calls->held, capture->call)) {
@@ -113,7 +143,10 @@ int calls_hold(struct calls *calls, const struct capture *capture, const struct 
 		free(call);
 		return fail_memory(error);
 	}
-	*call = (struct held_call){.event = *event, .key = capture->call_key, .size = copier.size};
+	*call = (struct held_call){.event = event,
+				   .key = capture->call_key,
+				   .may_move = capture->call_may_move,
+				   .size = copier.size};
 	copy_event(&(struct copier){.to = (uint8_t *)call->copies}, &call->event);
 	calls->size += call->size;
 	return count_call(calls, call, 1) ? 0 : fail_memory(error);
@@ -152,6 +185,10 @@ static int write_call(struct calls *calls, struct event *event, const struct wir
 		event->extras.allocation = calls->heap;
 		event->extras.allocation.id = outcome->is_followed ? outcome->call : 0;
 		return outcome->value ? calls->write(calls->context, event, error) : 0;
+	}
+	if (outcome->kind == WIRE_UNTIMED) {
+		calls->untimed++;
+		return calls->write(calls->context, event, error);
 	}
 	if (has_returned && duration_ns < calls->least_duration_ns) {
 		calls->too_quick++;
@@ -197,7 +234,8 @@ int calls_state(struct calls *calls, uint64_t time_ns, uint64_t age_ns, struct u
 			TRY(withdraw(calls, call, error));
 			continue;
 		}
-		call->seems_over = !calls->source->has_call(calls->source, &call->key, slot->key);
+		call->seems_over = !call->has_tail_call &&
+				   !calls->source->has_call(calls->source, &call->key, slot->key);
 		if (call->seems_over || call->stated)
 			continue;
 		call->stated = hash_mix(calls->heap.series, slot->key) | 1;
@@ -214,6 +252,40 @@ int calls_restate(struct calls *calls, struct unspool_error *error)
 	return 0;
 }
 
+/* If there was no room for the tail call, its caller takes its number. */
+static int join_tail_call(struct calls *calls, struct held_call *call,
+			  const struct wire_outcome *outcome, struct unspool_error *error)
+{
+	struct held_call *inner = table_get(&calls->held, outcome->value);
+
+	call->before_tail_call_ns += outcome->duration_ns;
+	if (inner) {
+		call->has_tail_call = true;
+		inner->outer = outcome->call;
+		return 0;
+	}
+	if (!table_put(&calls->held, outcome->value, call))
+		return fail_memory(error);
+	table_remove(&calls->held, outcome->call);
+	return 0;
+}
+
+/* Ends a call, and those whose tail call it is. An outcome of no kind is one that was lost. */
+static int finish(struct calls *calls, struct wire_outcome outcome, struct unspool_error *error)
+{
+	for (struct held_call *call; (call = table_get(&calls->held, outcome.call));) {
+		const uint64_t outer = call->outer;
+
+		outcome.duration_ns += call->before_tail_call_ns;
+		TRY(withdraw(calls, call, error));
+		if (outcome.kind)
+			TRY(write_call(calls, &call->event, &outcome, error));
+		forget(calls, outcome.call);
+		outcome.call = outer;
+	}
+	return 0;
+}
+
 int calls_settle(struct calls *calls, const struct wire_outcome *outcome,
 		 struct unspool_error *error)
 {
@@ -221,14 +293,8 @@ int calls_settle(struct calls *calls, const struct wire_outcome *outcome,
 
 	if (outcome->kind == WIRE_FREE)
 		return write_free(calls, outcome->call, outcome->time_ns, error);
-	if (!call)
-		return 0;
-
-	int status =
-		withdraw(calls, call, error) ?: write_call(calls, &call->event, outcome, error);
-
-	forget(calls, outcome->call);
-	return status;
+	return call && outcome->kind == WIRE_TAIL_CALL ? join_tail_call(calls, call, outcome, error)
+						       : finish(calls, *outcome, error);
 }
 
 struct open_call {
@@ -248,22 +314,20 @@ int calls_abandon(struct calls *calls, uint32_t pid, uint32_t tid, uint64_t time
 		const struct event *event = &call->event;
 
 		if ((!pid || event->pid == pid) &&
-		    (!tid || (event->tid == tid && call->key.thread)) &&
-		    event->time_ns <= time_ns &&
+		    (!tid || (event->tid == tid && !call->may_move)) && event->time_ns <= time_ns &&
+		    !call->has_tail_call &&
 		    !vector_push(&open, (struct open_call){event->time_ns, slot->key}))
 			return fail_memory(error);
 	}
 	vector_sort(&open, compare_leading_u64);
 	vector_for_each (each, &open) {
-		struct held_call *call = table_get(&calls->held, each->number);
+		const struct held_call *call = table_get(&calls->held, each->number);
 		const struct wire_outcome outcome = {
-			.time_ns = time_ns, .kind = WIRE_ABANDON, .call = each->number};
+			.time_ns = time_ns,
+			.kind = calls->source->close_call(calls->source, &call->key, each->number),
+			.call = each->number};
 
-		TRY(withdraw(calls, call, error));
-		if (calls->source->close_call(calls->source, &call->key, each->number))
-			TRY(calls_settle(calls, &outcome, error));
-		else
-			forget(calls, each->number);
+		TRY(finish(calls, outcome, error));
 	}
 	return 0;
 }

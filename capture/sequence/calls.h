@@ -25,17 +25,18 @@ struct calls {
 	size_t size;	     /* of them all */
 	uint64_t lost;	     /* for want of room */
 	uint64_t too_quick;
+	uint64_t untimed; /* written without a duration, as no probe could see them return */
 };
 
-/* Copies the event, which was made of the capture. */
-int calls_hold(struct calls *calls, const struct capture *capture, const struct event *event,
+/* Copies the event, which was made of the capture. With much held already, its stack is cut. */
+int calls_hold(struct calls *calls, const struct capture *capture, const struct event *whole,
 	       struct unspool_error *error);
 int calls_settle(struct calls *calls, const struct wire_outcome *outcome,
 		 struct unspool_error *error);
 
 /*
  * Writes those that are still under way as never returning. An ID of 0 stands for all. A thread has
- * only the calls whose key names one: the others may go on in another thread.
+ * only the calls that can't go on in another.
  */
 int calls_abandon(struct calls *calls, uint32_t pid, uint32_t tid, uint64_t time_ns,
 		  struct unspool_error *error);

@@ -73,10 +73,27 @@ static int abandon_calls(struct sequencer *sequencer, const struct event *event,
 			     event->time_ns, error);
 }
 
+/* A process that is born into a cgroup from outside first shows by its exec. False without memory.
+ */
+static bool track_probed(struct sequencer *sequencer, const struct event *event)
+{
+	struct table *probed = &sequencer->probed;
+
+	if (event->kind == EVENT_EXIT && event->pid == event->tid)
+		table_remove(probed, event->pid);
+	if (!event_starts_program(event) || table_get_number(probed, event->pid))
+		return true;
+	return event->kind == EVENT_FORK && table_get_number(probed, event->parent.pid)
+		       ? table_put_number(probed, event->pid, 1)
+		       : vector_push(&sequencer->unprobed, event->pid);
+}
+
 static int follow(struct sequencer *sequencer, struct event *event, struct unspool_error *error)
 {
 	if (event->kind == EVENT_KERNEL_SYMBOL)
 		return kernel_names_follow(&sequencer->kernel, &event->symbol, error);
+	if (sequencer->tracks_probed && !track_probed(sequencer, event))
+		return fail_memory(error);
 	if (event->kind == EVENT_EXEC || event->kind == EVENT_EXIT)
 		TRY(abandon_calls(sequencer, event, error));
 	if (event->kind == EVENT_EXEC && !table_put_number(&sequencer->in_exec, event->pid, 1))
@@ -274,6 +291,8 @@ void sequencer_free(struct sequencer *sequencer)
 	emitter_free(&sequencer->out);
 	kernel_names_close(&sequencer->kernel);
 	calls_free(&sequencer->calls);
+	table_free(&sequencer->probed);
+	free(sequencer->unprobed.items);
 	table_free(&sequencer->owners);
 	table_free(&sequencer->in_exec);
 }

@@ -8,6 +8,7 @@
 #include "capture/sequence/map_tracker.h"
 #include "capture/sources/sideband.h"
 #include "capture/sources/source.h"
+#include "capture/system/proc.h"
 #include "capture/triggers/trigger.h"
 
 #define FLUSH_INTERVAL_NS (450 * NS_PER_MS)
@@ -23,6 +24,12 @@ struct sequencer {
 	uint64_t samples; /* apart from provisional ones */
 	uint64_t progress_ns, added_flush_ns;
 	uint64_t vector_length; /* that threads have by default */
+
+	/* For a cgroup whose uprobes are events on each member: which have those, and which lack
+	 * them. */
+	bool tracks_probed;
+	struct table probed;
+	id_list unprobed;
 
 	struct map_tracker maps;
 	struct map_sweeper sweeper;

@@ -21,7 +21,8 @@ struct capture {
 	const struct wire_frame *raw_frames; /* of the chain, for the source's own use */
 	uint64_t call; /* not 0 if the sample must wait for the outcome of this number */
 	struct wire_call_key call_key;
-	uint64_t settled; /* in the place of a sample: a provisional one that no longer counts */
+	bool call_may_move; /* to another thread */
+	uint64_t settled;   /* in the place of a sample: a provisional one that no longer counts */
 	const struct wire_outcome
 		*outcome; /* in the place of a sample, of which only the time is set */
 };
@@ -65,7 +66,8 @@ struct source {
 	 * future children, or a version 2 cgroup's descriptor, which is -1 for the whole system.
 	 * The second and `stop` are NULL in a source that has only perf events.
 	 */
-	void (*follow)(struct source *source, uint32_t pid, bool on_exec);
+	int (*follow)(struct source *source, uint32_t pid, bool on_exec,
+		      struct unspool_error *error);
 	int (*follow_cgroup)(struct source *source, int cgroup_fd, struct unspool_error *error);
 	/*
 	 * Both NULL in a source that can't follow interpreters. The first returns the recipe's
@@ -104,12 +106,13 @@ struct source {
 	/* For a source whose symbols are a copy; otherwise NULL. */
 	int (*reload_kernel_symbols)(struct source *source, struct unspool_error *error);
 	/*
-	 * All NULL in a source that can't follow calls. The first two return whether a call is
-	 * still under way, and the second forgets it. The third returns whether frees were lost
-	 * since it was last asked.
+	 * All NULL in a source that can't follow calls. The first returns whether a call is
+	 * still under way. The second forgets it, and returns its outcome, or 0 if it had one. The
+	 * third returns whether frees were lost since it was last asked.
 	 */
 	bool (*has_call)(struct source *source, const struct wire_call_key *key, uint64_t call);
-	bool (*close_call)(struct source *source, const struct wire_call_key *key, uint64_t call);
+	enum wire_kind (*close_call)(struct source *source, const struct wire_call_key *key,
+				     uint64_t call);
 	bool (*take_lost_frees)(struct source *source);
 	void (*free)(struct source *source);
 };

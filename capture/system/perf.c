@@ -14,6 +14,13 @@
 #define RING_SIZE (256 * KIB)
 #define LONGEST_RECORD (5 * KIB) /* a map with the longest path */
 
+const struct perf_event_attr perf_unswappable_attr = {
+	.type = PERF_TYPE_SOFTWARE,
+	.config = PERF_COUNT_SW_DUMMY,
+	.sample_type = PERF_SAMPLE_READ | PERF_SAMPLE_TID,
+	.inherit = 1,
+};
+
 /* Events that share a ring must agree on the clock. Every record ends with its time. */
 static int open_event(struct perf_event_attr attr, uint32_t tid, int cpu, int cgroup_fd)
 {

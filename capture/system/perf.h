@@ -37,6 +37,12 @@ struct perf_record {
 	struct cursor body;
 };
 
+/*
+ * The kernel lets related threads swap their events, and the exit of one then takes the uprobes out
+ * of the other. From Linux 6.12 on, an inherited event of this kind prevents that.
+ */
+extern const struct perf_event_attr perf_unswappable_attr;
+
 /* For advice: the capability with which this system lets perf events be opened. */
 const char *perf_capability(void);
 

@@ -36,14 +36,36 @@ static int attach_site(struct sequencer *sequencer, const struct trigger *trigge
 	return 0;
 }
 
-static void follow(struct sequencer *sequencer, uint32_t pid, bool on_exec)
+static int follow(struct sequencer *sequencer, uint32_t pid, bool on_exec,
+		  struct unspool_error *error)
 {
-	if (sequencer->source->follow)
-		sequencer->source->follow(sequencer->source, pid, on_exec);
+	return sequencer->source->follow(sequencer->source, pid, on_exec, error);
+}
+
+/* An event on a whole cgroup would have the kernel set its uprobe in every process there is. */
+enum event_choice {
+	UPROBE_EVENTS = 1,
+	OTHER_EVENTS,
+	ALL_EVENTS,
+};
+
+static bool has_uprobe_events(const struct sequencer *sequencer)
+{
+	return sequencer->source->prepare && triggers_find(sequencer->triggers, TRIGGER_UPROBE);
+}
+
+/* The sites of a uprobe that give samples are one event. */
+static int attach_trigger(struct sequencer *sequencer, const struct trigger *trigger, uint32_t tid,
+			  bool on_exec, struct unspool_error *error)
+{
+	vector_for_each (site, &trigger->sites)
+		if (site == trigger->sites.items || site->tells_of_load)
+			TRY(attach_site(sequencer, trigger, site, tid, on_exec, error));
+	return 0;
 }
 
 static int attach_thread(struct sequencer *sequencer, uint32_t tid, bool on_exec,
-			 struct unspool_error *error)
+			 enum event_choice choice, struct unspool_error *error)
 {
 	struct perf *perf = sequencer->sideband->perf;
 	struct perf_event_attr tracker = sideband_attr;
@@ -53,13 +75,19 @@ static int attach_thread(struct sequencer *sequencer, uint32_t tid, bool on_exec
 	    triggers_find(sequencer->triggers, TRIGGER_SNAPSHOT))
 		embedder_keep_frame_code(sequencer->sideband->modules->embedder);
 	tracker.enable_on_exec = on_exec;
-	vector_for_each (ring, &perf->rings)
-		TRY(perf_add_event(perf, ring, tracker, tid, error));
+	if (choice & OTHER_EVENTS)
+		vector_for_each (ring, &perf->rings)
+			TRY(perf_add_event(perf, ring, tracker, tid, error));
+	/* Older kernels refuse it. */
+	if (choice & UPROBE_EVENTS && has_uprobe_events(sequencer) &&
+	    perf_add_event(perf, perf->rings.items, perf_unswappable_attr, tid, error) < 0 &&
+	    error->system_errno != EINVAL)
+		return error->status;
 	vector_for_each (trigger, sequencer->triggers)
-		if (trigger->kind == TRIGGER_PERF ||
-		    (sequencer->source->prepare && trigger->kind != TRIGGER_SNAPSHOT))
-			vector_for_each (site, &trigger->sites)
-				TRY(attach_site(sequencer, trigger, site, tid, on_exec, error));
+		if (choice & (trigger->kind == TRIGGER_UPROBE ? UPROBE_EVENTS : OTHER_EVENTS) &&
+		    (trigger->kind == TRIGGER_PERF ||
+		     (sequencer->source->prepare && trigger->kind != TRIGGER_SNAPSHOT)))
+			TRY(attach_trigger(sequencer, trigger, tid, on_exec, error));
 	for (size_t i = first; i < perf->events.count && !on_exec; i++)
 		if (ioctl(perf->events.items[i], PERF_EVENT_IOC_ENABLE, 0) < 0)
 			return fail_errno(error, "cannot enable a perf event");
@@ -68,8 +96,8 @@ static int attach_thread(struct sequencer *sequencer, uint32_t tid, bool on_exec
 
 int targets_attach_command(struct sequencer *sequencer, uint32_t pid, struct unspool_error *error)
 {
-	follow(sequencer, pid, true);
-	return attach_thread(sequencer, pid, true, error);
+	TRY(follow(sequencer, pid, true, error));
+	return attach_thread(sequencer, pid, true, ALL_EVENTS, error);
 }
 
 static int add_process(struct search *search, uint32_t pid, struct unspool_error *error)
@@ -117,12 +145,11 @@ static int attach_new_threads(struct search *search, uint32_t pid, struct unspoo
 			continue;
 		if (!table_put_number(&search->attached, *tid, 1))
 			return fail_memory(error);
-		if (attach_thread(search->sequencer, *tid, false, error) < 0 &&
+		if (attach_thread(search->sequencer, *tid, false, ALL_EVENTS, error) < 0 &&
 		    error->system_errno != ESRCH)
 			return error->status;
 	}
-	follow(search->sequencer, pid, false);
-	return 0;
+	return follow(search->sequencer, pid, false, error);
 }
 
 /*
@@ -178,19 +205,42 @@ int targets_list_family(const uint32_t *pids, size_t count, id_list *family,
 	return 0;
 }
 
+/* Sets the uprobes in a member of the cgroup, unless it has them. Its children inherit them. */
+static int probe_member(struct sequencer *sequencer, uint32_t pid, struct unspool_error *error)
+{
+	AUTO_FREE id_list tids = {0};
+
+	TRY(follow(sequencer, pid, false, error));
+	if (!has_uprobe_events(sequencer) || table_get_number(&sequencer->probed, pid))
+		return 0;
+	if (!table_put_number(&sequencer->probed, pid, 1))
+		return fail_memory(error);
+	sequencer->overlapping = true; /* the record of its fork may be yet to come */
+	TRY(proc_threads(pid, &tids, error));
+	vector_for_each (tid, &tids)
+		if (attach_thread(sequencer, *tid, false, UPROBE_EVENTS, error) < 0 &&
+		    error->system_errno != ESRCH)
+			return error->status;
+	return 0;
+}
+
 int targets_attach_wide(struct sequencer *sequencer, struct cgroup *cgroup,
 			struct unspool_error *error)
 {
 	AUTO_FREE id_list pids = {0};
 
+	sequencer->tracks_probed = cgroup && has_uprobe_events(sequencer);
 	TRY(perf_widen(sequencer->sideband->perf, cgroup ? cgroup->fd : -1, error));
-	TRY(attach_thread(sequencer, PERF_EVERY_THREAD, false, error));
+	TRY(attach_thread(sequencer, PERF_EVERY_THREAD, false, cgroup ? OTHER_EVENTS : ALL_EVENTS,
+			  error));
 	if (sequencer->source->follow_cgroup)
 		TRY(sequencer->source->follow_cgroup(sequencer->source, cgroup ? cgroup->fd : -1,
 						     error));
 	TRY(cgroup ? cgroup_members(cgroup, &pids, error) : proc_processes(&pids, error));
 	/* There may be thousands, and the buffers are filling meanwhile. */
 	vector_for_each (pid, &pids) {
+		if (cgroup)
+			TRY(probe_member(sequencer, *pid, error));
 		TRY(map_tracker_settle(&sequencer->maps, *pid, error));
 		TRY(sequencer_advance(sequencer, error));
 	}
@@ -202,6 +252,13 @@ int targets_admit(struct sequencer *sequencer, struct cgroup *cgroup, struct uns
 	AUTO_FREE id_list pids = {0};
 
 	TRY(cgroup_arrivals(cgroup, &pids, error));
+	vector_for_each (pid, &pids)
+		TRY(probe_member(sequencer, *pid, error));
+	vector_for_each (pid, &sequencer->unprobed)
+		TRY(probe_member(sequencer, *pid, error));
+	sequencer->unprobed.count = 0;
+	if (pids.count)
+		TRY(sequencer_advance(sequencer, error));
 	vector_for_each (pid, &pids)
 		TRY(map_tracker_snapshot(&sequencer->maps, *pid, error));
 	return 0;

@@ -16,7 +16,7 @@ int targets_attach_running(struct sequencer *sequencer, const uint32_t *pids, si
 int targets_attach_wide(struct sequencer *sequencer, struct cgroup *cgroup,
 			struct unspool_error *error);
 
-/* Reads the maps of processes that have been moved into the cgroup. To be called often. */
+/* Probes the processes that have come into the cgroup, and reads their maps. To be called often. */
 int targets_admit(struct sequencer *sequencer, struct cgroup *cgroup, struct unspool_error *error);
 
 /* Sets an empty list to some processes and all their descendants. */

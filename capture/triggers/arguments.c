@@ -47,6 +47,13 @@ static uint8_t word_or_none(const struct machine *machine, uint8_t number)
 	return number == WIRE_NO_REGISTER ? number : host_word(machine, number);
 }
 
+struct wire_argument argument_on_host(const struct machine *machine, struct wire_argument argument)
+{
+	argument.base = word_or_none(machine, argument.base);
+	argument.index = word_or_none(machine, argument.index);
+	return argument;
+}
+
 /* A negative size marks a signed value. A floating-point one is given as its bits. */
 static bool take_argument(const struct machine *machine, struct operands *parser,
 			  struct wire_argument *argument)
@@ -70,8 +77,7 @@ static bool take_argument(const struct machine *machine, struct operands *parser
 	    (argument->size > machine->word_size && !argument->in_memory &&
 	     argument->base != WIRE_NO_REGISTER))
 		return false;
-	argument->base = word_or_none(machine, argument->base);
-	argument->index = word_or_none(machine, argument->index);
+	*argument = argument_on_host(machine, *argument);
 	return operands_take(parser, " ") || !*parser->at;
 }
 

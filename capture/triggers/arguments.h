@@ -4,6 +4,9 @@
 
 #include "capture/arch/arch.h"
 
+/* Takes one with DWARF's numbers for registers, and gives it with the kernel's. */
+struct wire_argument argument_on_host(const struct machine *machine, struct wire_argument argument);
+
 /* In these registers, and then on the stack from an offset above SP. */
 struct wire_site arguments_by_convention(const struct machine *machine,
 					 struct register_list registers, int64_t stack_offset);

@@ -31,6 +31,9 @@ int binary_open(struct binary *binary, struct unspool_error *error)
 	binary_close(binary);
 	TRY(fd);
 	TRY(blob_map(&binary->file, fd, binary->path, (size_t)status.st_size, error));
+	binary->identity = hash_mix(hash_mix(status.st_ino, (uint64_t)status.st_size),
+				    (uint64_t)status.st_mtim.tv_sec * NS_PER_SECOND +
+					    (uint64_t)status.st_mtim.tv_nsec);
 	if (elf_image_open(&binary->image, binary->file.data, binary->file.size, error) < 0)
 		return error_prefix(error, binary->path);
 	if (!host_runs(binary->image.machine))
@@ -66,6 +69,16 @@ static bool answers_to(const char *file, const char *name)
 	       (strstr(file, ".so") && strchr(".-", *rest) && isdigit((unsigned char)rest[1]));
 }
 
+int binary_open_mapped(struct binary *binary, uint32_t pid, const struct unspool_map *map,
+		       struct unspool_error *error)
+{
+	if (*map->path != '/')
+		return false;
+	return try_path(binary, error, "/proc/%u/map_files/%" PRIx64 "-%" PRIx64, pid, map->start,
+			map->end)
+		       ?: try_path(binary, error, "/proc/%u/root%s", pid, map->path);
+}
+
 static int search_process(struct binary *binary, const char *name, uint32_t pid,
 			  struct unspool_error *error)
 {
@@ -78,10 +91,7 @@ static int search_process(struct binary *binary, const char *name, uint32_t pid,
 	TRY(proc_read(&text, error, "/proc/%u/maps", pid));
 	for (char *rest = (char *)text.data; !found && proc_next_map(&rest, &line);)
 		if (line.map.executable && answers_to(path_base(line.map.path), name))
-			found = try_path(binary, error, "/proc/%u/map_files/%" PRIx64 "-%" PRIx64,
-					 pid, line.map.start, line.map.end)
-					?: try_path(binary, error, "/proc/%u/root%s", pid,
-						    line.map.path);
+			found = binary_open_mapped(binary, pid, &line.map, error);
 	return found;
 }
 
@@ -141,22 +151,30 @@ static const struct machine *machine_of_program(const char *name)
 	return found > 0 ? program.image.machine : HOST_MACHINE;
 }
 
+int binary_find_library(struct binary *binary, const char *name, const char *folders,
+			struct unspool_error *error)
+{
+	char system[sizeof(SYSTEM_LIBRARIES) + 16];
+
+	if (strchr(name, '/'))
+		return try_path(binary, error, "%s", name);
+	snprintf(system, sizeof(system), SYSTEM_LIBRARIES, HOST_MACHINE->name);
+	return search_folders(binary, name, folders, false, error)
+		       ?: search_folders(binary, name, getenv("LD_LIBRARY_PATH"), true, error)
+		       ?: search_loader_cache(binary, name, error)
+		       ?: search_folders(binary, name, system, true, error);
+}
+
 static int search_machine(struct binary *binary, const char *name, char **command,
 			  struct unspool_error *error)
 {
 	bool is_command = command && strchr(*command, '/') && !strcmp(path_base(*command), name);
-	char folders[sizeof(SYSTEM_LIBRARIES) + 16];
-
-	snprintf(folders, sizeof(folders), SYSTEM_LIBRARIES, HOST_MACHINE->name);
-
 	int found = (is_command ? try_path(binary, error, "%s", *command) : false)
 			    ?: search_folders(binary, name, getenv("PATH"), false, error);
 
 	/* Where a library is installed in both kinds, the command's own is meant. */
 	binary->wanted = command ? machine_of_program(*command) : HOST_MACHINE;
-	return found ?: search_folders(binary, name, getenv("LD_LIBRARY_PATH"), true, error)
-	       ?: search_loader_cache(binary, name, error)
-	       ?: search_folders(binary, name, folders, true, error);
+	return found ?: binary_find_library(binary, name, NULL, error);
 }
 
 int binary_find(struct binary *binary, const char *name, const struct options *options,
@@ -186,16 +204,30 @@ uint64_t binary_offset(const struct binary *binary, uint64_t address, uint32_t f
 	return 0;
 }
 
-/* The kernel would put an ARM breakpoint in Thumb code, and so break the program. */
-static int check_arm_site(const struct binary *binary, uint64_t offset, struct unspool_error *error)
+uint64_t binary_address(const struct binary *binary, uint64_t offset)
 {
 	const GElf_Phdr *segment = elf_image_code_segment(&binary->image, offset, 1);
 
+	return segment ? offset - segment->p_offset + segment->p_vaddr : 0;
+}
+
+int binary_open_code(const struct binary *binary, struct code_file *code,
+		     struct unspool_error *error)
+{
+	CLEANUP(binary_close) struct binary debug = {0};
+
+	TRY(code_open(code, &binary->image, error));
+	return binary_find_debug_file(binary, &debug) ? code_add_symbols(code, &debug.image, error)
+						      : 0;
+}
+
+/* The kernel would put an ARM breakpoint in Thumb code, and so break the program. */
+static int check_arm_site(const struct binary *binary, uint64_t offset, struct unspool_error *error)
+{
 	if (host_machine() != binary->image.machine)
 		return fail(error, "a 64-bit Arm kernel cannot probe 32-bit code; a system call or "
 				   "a tracepoint may serve");
-	if (offset % 4 || !segment ||
-	    !symbol_is_in_arm_code(binary, offset - segment->p_offset + segment->p_vaddr))
+	if (offset % 4 || !symbol_is_in_arm_code(binary, binary_address(binary, offset)))
 		return fail(error, "the kernel cannot probe Thumb code, and no symbol shows this "
 				   "place to be ARM code; build it with -marm");
 	return 0;
@@ -208,11 +240,11 @@ int binary_add_site(const struct binary *binary, struct trigger *trigger, struct
 		TRY(check_arm_site(binary, site.offset, error));
 	vector_for_each (known, &trigger->sites)
 		if (known->offset == site.offset && !known->tells_of_load)
-			return 0;
+			return false;
 	if (trigger->sites.count >= PROBE_SITE_LIMIT)
 		return fail(error,
 			    "it is in more than %d places; narrow the pattern, or give an offset",
 			    PROBE_SITE_LIMIT);
 	trigger->place = trigger->place ?: strdup(binary->path);
-	return trigger->place && vector_push(&trigger->sites, site) ? 0 : fail_memory(error);
+	return trigger->place && vector_push(&trigger->sites, site) ? true : fail_memory(error);
 }

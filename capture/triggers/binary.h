@@ -2,8 +2,8 @@
 #ifndef CAPTURE_TRIGGERS_BINARY_H
 #define CAPTURE_TRIGGERS_BINARY_H
 
+#include "capture/code/code_file.h"
 #include "capture/triggers/trigger.h"
-#include "formats/elf/image.h"
 
 #define PROBE_SITE_LIMIT 4096
 
@@ -12,6 +12,7 @@ struct binary {
 	char path[PATH_MAX];
 	struct blob file;
 	struct elf_image image;
+	uint64_t identity;	      /* the same through any mount */
 	const struct machine *wanted; /* by a search; NULL for any that the kernel runs */
 };
 
@@ -21,29 +22,48 @@ struct binary {
  */
 int binary_find(struct binary *binary, const char *name, const struct options *options,
 		struct unspool_error *error);
+/* These two return whether they found one. `folders` come first, and may be NULL. */
+int binary_find_library(struct binary *binary, const char *name, const char *folders,
+			struct unspool_error *error);
+int binary_open_mapped(struct binary *binary, uint32_t pid, const struct unspool_map *map,
+		       struct unspool_error *error);
 /* Takes the path that is set. */
 int binary_open(struct binary *binary, struct unspool_error *error);
 /* Opens the one with the same build ID, if there is one. */
 bool binary_find_debug_file(const struct binary *binary, struct binary *debug);
+/* With the functions of its debug file. Close the code after a failure too. */
+int binary_open_code(const struct binary *binary, struct code_file *code,
+		     struct unspool_error *error);
 void binary_close(struct binary *binary);
 
 /* The file offset of an address in a segment that has these flags, or 0. */
 uint64_t binary_offset(const struct binary *binary, uint64_t address, uint32_t flags);
 
-/* Adds a site in this file, unless the trigger has one at that offset. */
+/* The address of a file offset in its code, or 0. */
+uint64_t binary_address(const struct binary *binary, uint64_t offset);
+
+/* Adds a site in this file, unless the trigger has one at that offset. Returns whether it did. */
 int binary_add_site(const struct binary *binary, struct trigger *trigger, struct probe_site site,
 		    struct unspool_error *error);
 
-/* Set the first three members, and zero the rest. */
+/* Set the first group of members, and zero the rest. */
 struct symbol_search {
 	const struct binary *binary;
 	const char *name; /* NAME, NAME@VERSION or NAME@@VERSION */
 	bool is_loose;	  /* it is a function's demangled name or a pattern instead */
+	bool is_exported; /* only the dynamic symbols are searched */
+
 	size_t section, index;
 };
 
 /* Finds the next definition in either symbol table. */
 bool symbol_search_next(struct symbol_search *search, GElf_Sym *symbol);
+
+/*
+ * Appends the name of the symbol last found, as the pattern matched it. False if it was no pattern
+ * that matched, but the name itself.
+ */
+bool symbol_search_match(const struct symbol_search *search, struct buffer *match);
 
 /* Whether the symbol of a function in the ARM instruction set covers an address. */
 bool symbol_is_in_arm_code(const struct binary *binary, uint64_t address);

@@ -87,6 +87,8 @@ static void trigger_free(struct trigger *trigger)
 {
 	free(trigger->name);
 	free(trigger->place);
+	vector_for_each (site, &trigger->sites)
+		free(site->match);
 	free(trigger->sites.items);
 	free(trigger->strays.items);
 	vector_for_each (file, &trigger->files)
@@ -94,29 +96,89 @@ static void trigger_free(struct trigger *trigger)
 	free(trigger->files.items);
 }
 
-static int add(trigger_list *triggers, const char *name, const struct options *options,
-	       struct unspool_error *error)
+/* Takes over what the trigger holds. */
+static int adopt(trigger_list *triggers, struct trigger *trigger, struct unspool_error *error)
 {
+	vector_for_each (earlier, triggers)
+		if (is_repeat(earlier, trigger))
+			return 0;
 	if (triggers->count == WIRE_TRIGGER_LIMIT)
-		return fail_usage(error, "at most %d events can be given", WIRE_TRIGGER_LIMIT);
-	if (!vector_push(triggers, (struct trigger){.weight = 1}))
+		return fail_usage(error, "at most %d events can be given; narrow the patterns",
+				  WIRE_TRIGGER_LIMIT);
+	trigger->attr.sig_data = triggers->count;
+	if ((!trigger->sites.count && !vector_push(&trigger->sites, (struct probe_site){0})) ||
+	    !vector_push(triggers, *trigger))
 		return fail_memory(error);
-
-	struct trigger *trigger = &triggers->items[triggers->count - 1];
-
-	trigger->name = strdup(name);
-	if (!trigger->name)
-		return fail_memory(error);
-	TRY(parse(trigger, options, error));
-	trigger->attr.sig_data = triggers->count - 1;
-	if (!trigger->sites.count && !vector_push(&trigger->sites, (struct probe_site){0}))
-		return fail_memory(error);
-	for (const struct trigger *earlier = triggers->items; earlier < trigger; earlier++)
-		if (is_repeat(earlier, trigger)) {
-			trigger_free(&triggers->items[--triggers->count]);
-			break;
-		}
+	*trigger = (struct trigger){0};
 	return 0;
+}
+
+/* Moves the sites that have one name, from `first` on, to a trigger of their own. */
+static int split_off(struct trigger *pattern, size_t first, struct trigger *part,
+		     struct unspool_error *error)
+{
+	AUTO_FREE char *match = strdup(pattern->sites.items[first].match);
+	const char *symbol = function_of_event(pattern->name);
+
+	*part = (struct trigger){.kind = pattern->kind,
+				 .weight = pattern->weight,
+				 .typed = pattern->typed,
+				 .is_pattern = true,
+				 .is_timed = pattern->is_timed,
+				 .caveat = pattern->caveat,
+				 .place = strdup(pattern->place)};
+	pattern->caveat = NULL;
+	if (!match || !part->place ||
+	    asprintf(&part->name, "%.*s%s", (int)(symbol - pattern->name), pattern->name, match) <
+		    0) {
+		part->name = NULL;
+		return fail_memory(error);
+	}
+	for (size_t i = first; i < pattern->sites.count; i++) {
+		struct probe_site *site = &pattern->sites.items[i];
+
+		if (!site->match || strcmp(site->match, match) != 0)
+			continue;
+		if (!vector_push(&part->sites, *site))
+			return fail_memory(error);
+		*site = (struct probe_site){0};
+	}
+	return 0;
+}
+
+/* Each function that a pattern matches is an event, so that one's calls don't count as another's.
+ */
+static int adopt_matches(trigger_list *triggers, struct trigger *pattern,
+			 struct unspool_error *error)
+{
+	size_t kept = 0;
+
+	for (size_t i = 0; i < pattern->sites.count; i++) {
+		CLEANUP(trigger_free) struct trigger part = {0};
+
+		if (!pattern->sites.items[i].match)
+			continue;
+		TRY(split_off(pattern, i, &part, error));
+		TRY(adopt(triggers, &part, error));
+	}
+	vector_for_each (site, &pattern->sites)
+		if (site->offset)
+			pattern->sites.items[kept++] = *site;
+	pattern->sites.count = kept;
+	return kept ? adopt(triggers, pattern, error) : 0;
+}
+
+static int add(trigger_list *triggers, const char *name, const char *typed,
+	       const struct options *options, struct unspool_error *error)
+{
+	CLEANUP(trigger_free)
+	struct trigger trigger = {.name = strdup(name), .typed = typed, .weight = 1};
+
+	if (!trigger.name)
+		return fail_memory(error);
+	TRY(parse(&trigger, options, error));
+	return trigger.is_pattern ? adopt_matches(triggers, &trigger, error)
+				  : adopt(triggers, &trigger, error);
 }
 
 /* A pattern of system calls stands for a trigger each, so that samples tell which it was. */
@@ -128,12 +190,12 @@ static int add_all(trigger_list *triggers, const char *typed, const struct optio
 	char call[SYSCALL_NAME_SIZE], name[sizeof(prefix) + sizeof(call)];
 
 	if (strncasecmp(typed, prefix, strlen(prefix)) != 0 || !strpbrk(typed, "*?["))
-		return add(triggers, typed, options, error);
+		return add(triggers, typed, typed, options, error);
 	for (size_t i = 0; syscall_name_at(i, call); i++) {
 		snprintf(name, sizeof(name), "%s%s", prefix, call);
 		if (!*call || fnmatch(typed, name, FNM_CASEFOLD) != 0)
 			continue;
-		TRY(add(triggers, name, options, error));
+		TRY(add(triggers, name, typed, options, error));
 		found = true;
 	}
 	return found ? 0 : fail_usage(error, "%s matches no system call; see syscalls(2)", typed);
@@ -146,6 +208,7 @@ static int ask_for_string(trigger_list *triggers, const struct string_request *r
 
 	vector_for_each (trigger, triggers) {
 		if (request->event && strcmp(request->event, trigger->name) != 0 &&
+		    strcmp(request->event, trigger->typed) != 0 &&
 		    fnmatch(request->event, trigger->name, FNM_CASEFOLD) != 0)
 			continue;
 		trigger->strings |= BIT(request->argument - 1);
@@ -161,13 +224,25 @@ static int ask_for_string(trigger_list *triggers, const struct string_request *r
 			       request->event ?: "", request->event ? " " : "");
 }
 
+static void number_sites(trigger_list *triggers)
+{
+	size_t next = triggers->count;
+
+	vector_for_each (trigger, triggers)
+		vector_for_each (site, &trigger->sites)
+			site->number = (uint32_t)(site == trigger->sites.items
+							  ? (size_t)(trigger - triggers->items)
+							  : next++);
+}
+
 int triggers_parse(trigger_list *triggers, const struct options *options,
 		   struct unspool_error *error)
 {
 	vector_for_each (name, &options->events)
 		TRY(add_all(triggers, *name, options, error));
 	if (!triggers->count)
-		TRY(add(triggers, "cpu", options, error));
+		TRY(add(triggers, "cpu", "cpu", options, error));
+	number_sites(triggers);
 	vector_for_each (request, &options->strings)
 		TRY(ask_for_string(triggers, request, error));
 	if (options->returns && !triggers_are_timed(triggers))
@@ -206,6 +281,6 @@ void triggers_add_caveats(const trigger_list *triggers, char *notice, size_t siz
 
 		if (trigger->caveat)
 			snprintf(notice + used, size - used, "%s%s: %s", used ? "; " : "",
-				 trigger->name, trigger->caveat);
+				 trigger->typed, trigger->caveat);
 	}
 }

@@ -14,6 +14,9 @@ trigger_parser probe_function, probe_usdt, probe_allocators;
 /* Takes the whole text: the timer, or one of perf's events. */
 trigger_parser probe_counter;
 
+/* Where the symbol starts in "PATH:SYMBOL", whatever comes before that; or NULL. */
+const char *function_of_event(const char *text);
+
 #define SYSCALL_NAME_SIZE 64
 
 /* Each system call of this machine, then those of its 32-bit programs, with "" between; then false.

@@ -21,8 +21,21 @@ static bool matches(const struct symbol_search *search, const char *name)
 	return !strcmp(wanted, name + length + strspn(name + length, "@"));
 }
 
+enum likeness {
+	UNLIKE,
+	FITS_PATTERN,
+	SAME_NAME,
+};
+
+static enum likeness compare_name(const char *wanted, const char *name)
+{
+	return !strcmp(wanted, name)	   ? SAME_NAME
+	       : !fnmatch(wanted, name, 0) ? FITS_PATTERN
+					   : UNLIKE;
+}
+
 /* With or without its parameters, and a template without its result. */
-static bool matches_demangled(const char *wanted, const char *name)
+static enum likeness compare_demangled(const char *wanted, const char *name)
 {
 	CLEANUP(buffer_free) struct buffer demangled = {0};
 
@@ -30,8 +43,8 @@ static bool matches_demangled(const char *wanted, const char *name)
 
 	char *text = buffer_text(&demangled);
 
-	if (!text || (strchr(wanted, '(') && strcmp(wanted, text) != 0))
-		return false;
+	if (!text || strchr(wanted, '('))
+		return text && !strcmp(wanted, text) ? SAME_NAME : UNLIKE;
 
 	char *parameters = strrchr(text, ')');
 
@@ -43,8 +56,12 @@ static bool matches_demangled(const char *wanted, const char *name)
 
 	const char *space = memrchr(text, ' ', strcspn(text, "<("));
 
-	return strchr(wanted, '(') || !strcmp(wanted, text) || !fnmatch(wanted, text, 0) ||
-	       (space && !fnmatch(wanted, space + 1, 0));
+	return compare_name(wanted, text) ?: space ? compare_name(wanted, space + 1) : UNLIKE;
+}
+
+static bool is_mangled(const char *name)
+{
+	return starts_with(name, "_Z") || starts_with(name, "_R");
 }
 
 /* A cold part is no function of its own: it is entered by a jump. */
@@ -54,8 +71,7 @@ static bool matches_loosely(const char *wanted, const char *name, const GElf_Sym
 
 	if ((type != STT_FUNC && type != STT_GNU_IFUNC) || strstr(name, ".cold"))
 		return false;
-	return !fnmatch(wanted, name, 0) || ((starts_with(name, "_Z") || starts_with(name, "_R")) &&
-					     matches_demangled(wanted, name));
+	return compare_name(wanted, name) || (is_mangled(name) && compare_demangled(wanted, name));
 }
 
 bool symbol_search_next(struct symbol_search *search, GElf_Sym *symbol)
@@ -65,6 +81,9 @@ bool symbol_search_next(struct symbol_search *search, GElf_Sym *symbol)
 	for (; search->section < image->sections.count; search->section++, search->index = 0) {
 		struct elf_symbols table = elf_symbols_of_section(image, search->section);
 
+		if (search->is_exported &&
+		    image->sections.items[search->section].header.sh_type != SHT_DYNSYM)
+			continue;
 		while (++search->index < table.count) {
 			const char *name = elf_symbols_get(&table, search->index, symbol);
 
@@ -75,6 +94,23 @@ bool symbol_search_next(struct symbol_search *search, GElf_Sym *symbol)
 		}
 	}
 	return false;
+}
+
+bool symbol_search_match(const struct symbol_search *search, struct buffer *match)
+{
+	const struct elf_symbols table =
+		elf_symbols_of_section(&search->binary->image, search->section);
+	GElf_Sym symbol;
+	const char *name = elf_symbols_get(&table, search->index, &symbol);
+	const enum likeness as_it_is = compare_name(search->name, name);
+
+	if (!search->is_loose || (as_it_is ?: compare_demangled(search->name, name)) == SAME_NAME)
+		return false;
+	if (is_mangled(name) && !starts_with(search->name, "_"))
+		demangle(match, name);
+	else
+		buffer_add(match, name, strcspn(name, "@"));
+	return true;
 }
 
 const char *symbol_function_at(const struct binary *binary, uint64_t address)

@@ -28,7 +28,13 @@ struct probe_site {
 	uint64_t call;		    /* the number of a system call ... */
 	bool is_compat;		    /* ... in 32-bit programs */
 	unsigned file;		    /* of an allocator: an index in the trigger's */
-	bool tells_of_load;	    /* it gives no samples: see semaphore.h */
+	uint32_t number; /* among all: that of a trigger's first site is the trigger's own */
+	/* Of a function's entry, in its file. The probe may be some instructions on. */
+	uint64_t function, address;
+	bool is_in_task;    /* of a runtime that moves stacks */
+	bool has_frame;	    /* until it returns, so that it makes no tail call */
+	char *match;	    /* what a pattern matched, until that has a trigger of its own */
+	bool tells_of_load; /* it gives no samples: see semaphore.h */
 };
 
 struct stray_semaphore {
@@ -37,7 +43,8 @@ struct stray_semaphore {
 };
 
 struct trigger {
-	char *name;	  /* as it was typed, or as a pattern of system calls gave it */
+	char *name; /* as it was typed, or as a pattern gave it */
+	const char *typed;
 	bool is_pattern;  /* so that a site which can't be probed is left out */
 	uint32_t strings; /* bit N - 1 asks for the text that argument N points to */
 	enum trigger_kind kind;

@@ -45,12 +45,12 @@ assert_every_kind() {
 				'map(select(.stop == "root").event | sub("[:-].*"; "")) | unique
 				- ["alloc", "runqueue", "wakeup"] | join(" ")')" \
 				'cpu crash offcpu signal syscall tracepoint uprobe'
-			# A tick can come while the kernel is taking a return address for its probe.
+			# A tick can come while the kernel is stepping a probed return.
 			jq -c 'select(.event != "cpu" or .frames[0].method != "kernel")' "$name.jsonl" >probed.jsonl
 			assert_stacks probed.jsonl hit "$MAIN(;naps)?;hits;hit"
 		done
-		# Timed probes have a program of their own, in the place of the one that the first run loads.
-		assert_equal "$(($(<"$name.loaded") + 1))" "$(cat "$ROOT"/bpf/*.[ch] | grep -c '^SEC(')"
+		# All but the two for kprobes, which not every kernel has.
+		assert_equal "$(($(<"$name.loaded") + 2))" "$(cat "$ROOT"/bpf/*.[ch] | grep -c '^SEC(')"
 		assert_all "$name.jsonl" '.event == "syscall:openat" or .event == "uprobe:probed:hit"' '.duration_ns > 0'
 		assert_all "$name.jsonl" '.event == "runqueue"' '.weight > 0'
 	done

@@ -88,22 +88,8 @@ top() {
 		else .returned == "0x0" and .duration_ns >= 5000000 end'
 }
 
-@test "a return probe is refused where it would break the program" {
-	echo '__attribute__((noipa)) void thrower() { throw 1; }
-		int main() { try { thrower(); } catch (int) { return 0; } }' >thrower.cc
-	compile thrower thrower.cc
-	run -125 "$RECORD" --returns -e uprobe:thrower:thrower ./thrower
-	assert_contains "$output" "an exception that met a return probe would end the program"
-	record --unsafe-returns -e uprobe:thrower:main ./thrower
-	assert_all stacks true '.returned == "0x0"'
-
-	require_program go
-	go build -o busy "$BATS_TEST_DIRNAME/programs/busy.go"
-	run -125 "$RECORD" --unsafe-returns -e uprobe:busy:main.main ./busy
-	assert_contains "$output" "has Go code, which a return probe crashes"
-	run -125 "$RECORD" --returns -e uprobe:libc:_setjmp ./timed
-	assert_contains "$output" "depends on its return address"
-	run -125 "$RECORD" --returns -e uprobe:timed:work+4 ./timed
+@test "--returns needs a call to time" {
+	run -125 "$RECORD" --returns -e "uprobe:timed:work+$(objdump -d timed --disassemble=work | awk -F'\t' 'NF == 3 { print split($2, bytes, " "); exit }')" ./timed
 	assert_contains "$output" "needs the start of a function"
 	run -125 "$RECORD" --returns ./timed
 	assert_contains "$output" "give -e a uprobe, kprobe or syscall event"

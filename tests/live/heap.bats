@@ -82,6 +82,25 @@ check_allocator() {
 	done
 }
 
+@test "an operator that throws hides no later allocation, and calloc's block is seen" {
+	cat >throws.cc <<-'END'
+		#include <cstdlib>
+		#include <new>
+		void *volatile kept, *volatile freed;
+		__attribute__((noipa)) void keep() { freed = malloc(100000), free(freed), kept = calloc(1, 100000); }
+		int main() {
+			try { kept = new char[1UL << 60]; } catch (std::bad_alloc &) {}
+			for (int i = 0; i < 20; i++) keep();
+		}
+	END
+	compile plain throws.cc
+	compile other throws.cc -l:libjemalloc.so.2
+	"$RECORD" -e alloc -o out.spool -- sh -c './plain && ./other'
+	for name in plain other; do
+		assert_equal "$(own out.spool --comm $name --unfreed)" '{"keep()":2000000}'
+	done
+}
+
 @test "frees are paired across pieces, and a missing piece makes no leak" {
 	cat >phases.c <<-'END'
 		#include <stdio.h>

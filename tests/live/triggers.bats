@@ -1,6 +1,5 @@
 #!/usr/bin/env bats
-# Triggers other than the timer, arguments and the rate limit. A uprobe stops every process that
-# runs its file, so here they are set only in files of our own.
+# Triggers other than the timer, arguments and the rate limit.
 # shellcheck disable=SC2016,SC2030,SC2031,SC2154
 
 load ../helpers

@@ -4,9 +4,14 @@
 # shellcheck disable=SC2016
 
 load guest
+load ../exits
 
 setup_file() {
 	guest_compile_probed
+	guest_compile exits "$ROOT/tests/live/programs/exits.c"
+	GOARCH=${GUEST_ARCH/x86_64/amd64}
+	GOCACHE=$BATS_RUN_TMPDIR/go-cache GOARCH=${GOARCH/aarch64/arm64} \
+		go build -o "$GUEST_BIN/app" "$ROOT/tests/live/programs/exits.go"
 	boot
 }
 
@@ -23,6 +28,11 @@ guest_case_kinds() {
 guest_case_returns() {
 	unspool-record --returns -e kprobe:do_nanosleep -e kprobe:do_sys_openat2 -e uprobe:probed:hit \
 		-- sh -c 'probed naps 300; cat /nowhere; true'
+}
+
+guest_case_exits() {
+	unspool-record --returns -e 'uprobe:exits:by_*' -e uprobe:exits:vector_or -e uprobe:app:main.work \
+		-e uprobe:app:main.guard -- sh -c 'exits >truth; exits vector 1 >vector; app >results'
 }
 
 guest_case_scopes() {
@@ -50,6 +60,15 @@ guest_case_scopes() {
 	assert_all stacks '.event == "kprobe:do_nanosleep"' '.returned == "0x0" and .duration_ns > 1000000 and .stop == "root"'
 	assert_equal "$(query stacks 'map(select(.event == "kprobe:do_sys_openat2"))[-1].returned')" 0xfffffffffffffffe
 	assert_all stacks '.event == "uprobe:probed:hit"' '.duration_ns > 0 and .stop == "root"'
+}
+
+@test "calls are timed by their exits, in C and in Go" {
+	unwind_case exits
+	assert_guarded
+	unwind_case exits --event '*:by_*'
+	assert_every_exit truth
+	unwind_case exits --event '*:vector_or'
+	assert_equal "$(query stacks '.[].returned') $(cut -d ' ' -f 2 vector)" '0x7 0x7'
 }
 
 @test "a uprobe gives all 12 arguments" {

@@ -131,7 +131,8 @@ static int on_sample(struct bpf_source *self, const struct wire_sample *wire,
 				  .literals = self->decoder.literals,
 				  .vector_length = wire->vector_length,
 				  .call = wire->call,
-				  .call_key = wire->call_key};
+				  .call_key = wire->call_key,
+				  .call_may_move = wire->flags & WIRE_CALL_MAY_MOVE};
 
 	self->decoder.wanted_strings = self->triggers.list->items[wire->trigger].strings;
 	TRY(bpf_decode(&self->decoder, wire, &capture.sample, error));
@@ -174,11 +175,16 @@ static int take_record(struct bpf_source *self, const void *data, size_t size,
 				    error);
 	case WIRE_RETURN:
 	case WIRE_ABANDON:
+	case WIRE_UNTIMED:
+	case WIRE_TAIL_CALL:
 	case WIRE_FREE:
 		return self->drain.handler(
 			self->drain.context,
 			&(struct capture){.sample.time_ns = load_u64(data), .outcome = data},
 			error);
+	case WIRE_UNPROBED_PROCESS:
+	case WIRE_UNPROBED_RETURN:
+		return uprobes_take_request(&self->triggers.uprobes, data, error);
 	case WIRE_OBJECT:
 		return bpf_chains_take_object(&self->chains, data, size, error);
 	case WIRE_MEMORY:
@@ -212,6 +218,8 @@ static int drain(struct source *source, uint64_t until_ns, capture_handler *hand
 	bool stopped = ring_buffer__consume(self->ring) < 0;
 
 	TRY(self->drain.status);
+	if (!self->stopped_ns)
+		TRY(uprobes_tend(&self->triggers.uprobes, error));
 	TRY(blocked_report(&self->blocked, self->stopped_ns ?: until_ns,
 			   self->stopped_ns ? WAITS_CUT : source->wait_report, hand_on, self,
 			   error));
@@ -219,13 +227,14 @@ static int drain(struct source *source, uint64_t until_ns, capture_handler *hand
 	return stopped;
 }
 
-static void follow(struct source *source, uint32_t pid, bool on_exec)
+static int follow(struct source *source, uint32_t pid, bool on_exec, struct unspool_error *error)
 {
 	struct bpf_source *self = (struct bpf_source *)source;
 
-	bpf_triggers_follow(&self->triggers, pid, on_exec);
+	TRY(bpf_triggers_follow(&self->triggers, pid, on_exec, error));
 	if (on_exec)
 		semaphores_mend_at_start(self->triggers.list, pid);
+	return 0;
 }
 
 static int follow_cgroup(struct source *source, int cgroup_fd, struct unspool_error *error)
@@ -276,19 +285,33 @@ static int hold_wait(struct source *source, uint64_t task, const struct capture 
 	return blocked_hold(&((struct bpf_source *)source)->blocked, task, capture, error);
 }
 
-static bool has_call(struct source *source, const struct wire_call_key *key, uint64_t call)
+/* What would become of a call if recording ended now; 0 if it isn't under way. */
+static enum wire_kind fate_of_call(struct source *source, const struct wire_call_key *key,
+				   uint64_t call)
 {
-	int map = bpf_map__fd(((struct bpf_source *)source)->program->maps.calls);
+	const struct sampler *program = ((struct bpf_source *)source)->program;
 	struct wire_open_call open;
 
-	return bpf_map_lookup_elem(map, key, &open) == 0 && open.number == call;
+	if (bpf_map_lookup_elem(bpf_map__fd(program->maps.calls), key, &open) < 0 ||
+	    open.number != call)
+		return 0;
+	return key->sp && open.state & WIRE_MAY_BE_MISSED && !program->data->follows_tail_calls
+		       ? WIRE_UNTIMED
+		       : WIRE_ABANDON;
 }
 
-static bool close_call(struct source *source, const struct wire_call_key *key, uint64_t call)
+static bool has_call(struct source *source, const struct wire_call_key *key, uint64_t call)
 {
+	return fate_of_call(source, key, call) == WIRE_ABANDON;
+}
+
+static enum wire_kind close_call(struct source *source, const struct wire_call_key *key,
+				 uint64_t call)
+{
+	const enum wire_kind fate = fate_of_call(source, key, call);
 	int map = bpf_map__fd(((struct bpf_source *)source)->program->maps.calls);
 
-	return has_call(source, key, call) && bpf_map_delete_elem(map, key) == 0;
+	return fate && bpf_map_delete_elem(map, key) == 0 ? fate : 0;
 }
 
 static bool take_lost_frees(struct source *source)
@@ -431,6 +454,7 @@ static int load(struct bpf_source *self, const struct options *options, struct u
 		.page_size = (uint64_t)getpagesize(),
 		.rate_limit = options->rate_limit,
 		.times_calls = options->returns,
+		.call_backlog = ring_size / 2,
 		.alloc_interval = options->alloc_interval,
 		.alloc_backlog = ring_size - ring_size / 4,
 		.is_interpreted = is_jit_off(),
@@ -480,7 +504,7 @@ int bpf_source_new(const struct options *options, const trigger_list *triggers,
 	triggers_add_caveats(triggers, self->limits, sizeof(self->limits));
 
 	int status = load(self, options, error);
-	size_t used = strlen(self->limits), refused = self->triggers.refused;
+	size_t used = strlen(self->limits), refused = self->triggers.uprobes.refused;
 
 	if (refused)
 		snprintf(self->limits + used, sizeof(self->limits) - used,

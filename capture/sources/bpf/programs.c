@@ -6,19 +6,16 @@
 #include "formats/recording/signals.h"
 
 #include <bpf/bpf.h>
-#include <inttypes.h>
 #include <sampler.skel.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
-
-#define KERNEL_ENOTSUPP 524
 
 static struct bpf_program *program_for(const struct sampler *sampler, const struct trigger *trigger)
 {
 	struct bpf_program *const programs[] = {
 		[TRIGGER_PERF] = sampler->progs.on_perf_event,
-		[TRIGGER_UPROBE] = sampler->progs.on_probe,
-		[TRIGGER_KPROBE] = sampler->progs.on_probe,
+		[TRIGGER_UPROBE] = sampler->progs.on_uprobe,
+		[TRIGGER_KPROBE] = sampler->progs.on_kprobe,
 		[TRIGGER_TRACEPOINT] = sampler->progs.on_tracepoint,
 		[TRIGGER_SYSCALL] = sampler->progs.on_syscall,
 		[TRIGGER_SIGNAL] = sampler->progs.on_signal,
@@ -30,8 +27,7 @@ static struct bpf_program *program_for(const struct sampler *sampler, const stru
 		[TRIGGER_SNAPSHOT] = sampler->progs.list_threads,
 	};
 
-	return trigger->is_timed && trigger->kind != TRIGGER_SYSCALL ? sampler->progs.on_call
-								     : programs[trigger->kind];
+	return programs[trigger->kind];
 }
 
 /* What sees the end of what a trigger's samples stand for, beside its own program; or NULL. */
@@ -40,12 +36,11 @@ static struct bpf_program *second_program_for(const struct sampler *sampler,
 {
 	if (trigger->kind == TRIGGER_RUNQUEUE)
 		return sampler->progs.on_woken;
-	if (trigger->kind == TRIGGER_ALLOC)
-		return sampler->progs.on_allocator_return;
-	if (!trigger->is_timed)
-		return NULL;
-	return trigger->kind == TRIGGER_SYSCALL ? sampler->progs.on_syscall_return
-						: sampler->progs.on_return;
+	if (trigger->is_timed && trigger->kind == TRIGGER_SYSCALL)
+		return sampler->progs.on_syscall_return;
+	return trigger->is_timed && trigger->kind == TRIGGER_KPROBE
+		       ? sampler->progs.on_kprobe_return
+		       : NULL;
 }
 
 /* Where two triggers want one signal, the one that names it alone gets it. */
@@ -65,21 +60,17 @@ static void route(struct wire_settings *settings, const struct trigger *trigger,
 			settings->signal_triggers[signal] = number;
 }
 
-/* Trigger N's first site is site N. Any others are numbered on from the last trigger, in order. */
 static void route_calls(struct wire_settings *settings, const trigger_list *triggers)
 {
-	size_t next = triggers->count;
-
 	vector_for_each (trigger, triggers) {
 		vector_for_each (site, &trigger->sites) {
-			bool is_first = site == trigger->sites.items;
-			size_t number = is_first ? (size_t)(trigger - triggers->items) : next++;
 			__u16 *route = &(site->is_compat ? &settings->compat : &settings->native)
 						->syscall_sites[site->call];
 
 			/* The event that names a call itself gets it. */
-			if (trigger->kind == TRIGGER_SYSCALL && (is_first || !*route))
-				*route = (__u16)(number + 1);
+			if (trigger->kind == TRIGGER_SYSCALL &&
+			    (site == trigger->sites.items || !*route))
+				*route = (__u16)(site->number + 1);
 		}
 	}
 }
@@ -90,6 +81,10 @@ static void describe_abi(const struct machine *machine, struct wire_abi *abi)
 	abi->sp = host_word(machine, machine->sp);
 	abi->fp = host_word(machine, machine->fp);
 	abi->result = host_word(machine, machine->syscall.result);
+	abi->link = machine->link == NO_REGISTER ? 0 : host_word(machine, machine->link);
+	for (uint8_t number = 0; number < VECTOR_LENGTH; number++)
+		if (machine->callee_saved & BIT(number))
+			abi->callee_saved |= BIT(host_word(machine, number));
 	abi->red_zone = machine->red_zone;
 	abi->call_push = machine->call_push;
 	runtimes_configure(machine, abi);
@@ -101,7 +96,7 @@ int bpf_triggers_prepare(struct bpf_triggers *triggers, uint32_t string_argument
 	struct sampler *sampler = triggers->program;
 	struct wire_settings *settings = &sampler->rodata->settings;
 	struct bpf_program *program;
-	bool filters = false;
+	bool filters = false, times_functions = false;
 	uint32_t sites = 0;
 
 	describe_abi(HOST_MACHINE, &settings->native);
@@ -116,6 +111,7 @@ int bpf_triggers_prepare(struct bpf_triggers *triggers, uint32_t string_argument
 			bpf_program__set_autoload(second_program_for(sampler, trigger), true);
 		route(settings, trigger, (uint16_t)(trigger - triggers->list->items + 1));
 		filters |= trigger->kind != TRIGGER_PERF;
+		times_functions |= trigger->kind == TRIGGER_UPROBE && trigger->is_timed;
 		sites += trigger->sites.count;
 	}
 	if (sites >= UINT16_MAX && triggers_find(triggers->list, TRIGGER_SYSCALL))
@@ -139,11 +135,14 @@ int bpf_triggers_prepare(struct bpf_triggers *triggers, uint32_t string_argument
 		    0 ||
 	    bpf_map__set_max_entries(sampler->maps.blocked, has_waits ? WIRE_BLOCKED_LIMIT : 1) <
 		    0 ||
-	    bpf_map__set_max_entries(sampler->maps.calls,
-				     has_heap || settings->times_calls ? WIRE_CALL_LIMIT : 1) < 0 ||
+	    bpf_map__set_max_entries(sampler->maps.calls, times_functions ? WIRE_FUNCTION_CALL_LIMIT
+							  : has_heap || settings->times_calls
+								  ? WIRE_CALL_LIMIT
+								  : 1) < 0 ||
 	    bpf_map__set_max_entries(sampler->maps.heap, has_heap ? WIRE_HEAP_LIMIT : 1) < 0)
 		return fail_errno(error, "cannot size the BPF maps");
-	return 0;
+	triggers->uprobes = (struct uprobes){.program = sampler, .plan.options = triggers->options};
+	return uprobes_prepare(&triggers->uprobes, triggers->list, error);
 }
 
 static struct bpf_link *attach_tracepoint(struct bpf_program *program, uint64_t id, uint32_t site)
@@ -160,37 +159,7 @@ static struct bpf_link *attach_tracepoint(struct bpf_program *program, uint64_t 
 	return link;
 }
 
-/* One probe, at one end of a function. */
-struct probe {
-	const struct trigger *trigger;
-	const struct probe_site *site;
-	uint32_t number;
-	int pid; /* -1 for every process, because the kernel can't pass a uprobe on to a child */
-	bool at_return;
-};
-
-static struct bpf_link *attach_probe(const struct sampler *sampler, const struct probe *probe)
-{
-	const struct trigger *trigger = probe->trigger;
-	const struct probe_site *site = probe->site;
-	struct bpf_program *program =
-		(probe->at_return ? second_program_for : program_for)(sampler, trigger);
-	LIBBPF_OPTS(bpf_uprobe_opts, uprobe, .bpf_cookie = probe->number,
-		    .ref_ctr_offset = site->semaphore, .retprobe = probe->at_return);
-	LIBBPF_OPTS(bpf_kprobe_opts, kprobe, .bpf_cookie = probe->number,
-		    .retprobe = probe->at_return);
-
-	if (trigger->kind == TRIGGER_KPROBE)
-		return bpf_program__attach_kprobe_opts(program, trigger->place, &kprobe);
-	if (trigger->kind == TRIGGER_TRACEPOINT)
-		return attach_tracepoint(program, trigger->number, probe->number);
-	return bpf_program__attach_uprobe_opts(program, probe->pid,
-					       trigger->place ?: trigger->files.items[site->file],
-					       site->offset, &uprobe);
-}
-
-static int explain_probe_failure(const struct trigger *trigger, const struct probe_site *site,
-				 struct unspool_error *error)
+static int explain_probe_failure(const struct trigger *trigger, struct unspool_error *error)
 {
 	if (errno == EACCES || errno == EPERM)
 		return fail(error, "%s: not permitted to set this probe: run as root (sudo)",
@@ -201,41 +170,29 @@ static int explain_probe_failure(const struct trigger *trigger, const struct pro
 			    "%s: the kernel has no one function of that name that can be probed; "
 			    "see /proc/kallsyms",
 			    trigger->name);
-	if (trigger->kind == TRIGGER_UPROBE && (errno == KERNEL_ENOTSUPP || errno == EOPNOTSUPP))
-		return fail(error,
-			    "%s: the kernel cannot probe the instruction at offset %#" PRIx64
-			    "; try SYMBOL+OFFSET with the next one",
-			    trigger->name, site->offset);
 	return fail_errno(error, "%s: cannot set the probe", trigger->name);
 }
 
-static int add_link(struct bpf_triggers *triggers, const struct probe *probe,
-		    struct unspool_error *error)
+/* For a kprobe or a tracepoint. */
+static int add_link(struct bpf_triggers *triggers, const struct trigger *trigger, uint32_t site,
+		    bool at_return, struct unspool_error *error)
 {
+	struct bpf_program *program =
+		(at_return ? second_program_for : program_for)(triggers->program, trigger);
+	LIBBPF_OPTS(bpf_kprobe_opts, kprobe, .bpf_cookie = site, .retprobe = at_return);
+
 	if (!vector_reserve(&triggers->links, triggers->links.count + 1))
 		return fail_memory(error);
 
-	struct bpf_link *link = attach_probe(triggers->program, probe);
+	struct bpf_link *link =
+		trigger->kind == TRIGGER_KPROBE
+			? bpf_program__attach_kprobe_opts(program, trigger->place, &kprobe)
+			: attach_tracepoint(program, trigger->number, site);
 
-	if (!link && probe->trigger->is_pattern &&
-	    (errno == KERNEL_ENOTSUPP || errno == EOPNOTSUPP)) {
-		triggers->refused += !probe->at_return;
-		return 0;
-	}
 	if (!link)
-		return explain_probe_failure(probe->trigger, probe->site, error);
+		return explain_probe_failure(trigger, error);
 	triggers->links.items[triggers->links.count++] = link;
 	return 0;
-}
-
-static int add_links(struct bpf_triggers *triggers, struct probe probe, struct unspool_error *error)
-{
-	TRY(add_link(triggers, &probe, error));
-	probe.at_return = true;
-	if (!second_program_for(triggers->program, probe.trigger) ||
-	    probe.site->wire.allocator == WIRE_RELEASE)
-		return 0;
-	return add_link(triggers, &probe, error);
 }
 
 static int add_site(struct bpf_triggers *triggers, const struct trigger *trigger,
@@ -245,36 +202,23 @@ static int add_site(struct bpf_triggers *triggers, const struct trigger *trigger
 
 	wire.trigger = (uint32_t)(trigger - triggers->list->items);
 	wire.limited = trigger->unit != UNSPOOL_UNIT_CPU_NS && !trigger->attr.freq &&
-		       trigger->kind != TRIGGER_CRASH && trigger->kind != TRIGGER_ALLOC;
+		       trigger->kind != TRIGGER_CRASH && trigger->kind != TRIGGER_ALLOC &&
+		       trigger->kind != TRIGGER_SNAPSHOT;
 	if (site->tells_of_load)
 		wire = (struct wire_site){.trigger = WIRE_FILE_LOADED};
-
-	uint32_t number = site == trigger->sites.items ? wire.trigger : triggers->site_count++;
-
-	if (bpf_map_update_elem(bpf_map__fd(triggers->program->maps.sites), &number, &wire, 0) < 0)
+	if (bpf_map_update_elem(bpf_map__fd(triggers->program->maps.sites), &site->number, &wire,
+				0) < 0)
 		return fail_errno(error, "%s: cannot describe the probe", trigger->name);
-
-	struct probe probe = {trigger, site, number, -1, false};
-
-	/* Every process allocates, so probing them all would slow the whole machine down. */
-	if (trigger->kind == TRIGGER_ALLOC && triggers->options->pids.count) {
-		vector_for_each (pid, &triggers->options->pids) {
-			probe.pid = (int)*pid;
-			TRY(add_links(triggers, probe, error));
-		}
+	if (trigger->kind != TRIGGER_KPROBE && trigger->kind != TRIGGER_TRACEPOINT)
 		return 0;
-	}
-	return trigger->kind == TRIGGER_UPROBE || trigger->kind == TRIGGER_KPROBE ||
-			       trigger->kind == TRIGGER_TRACEPOINT || trigger->kind == TRIGGER_ALLOC
-		       ? add_links(triggers, probe, error)
-		       : 0;
+	TRY(add_link(triggers, trigger, site->number, false, error));
+	return trigger->is_timed ? add_link(triggers, trigger, site->number, true, error) : 0;
 }
 
 int bpf_triggers_attach(struct bpf_triggers *triggers, struct unspool_error *error)
 {
 	struct sampler *sampler = triggers->program;
 
-	triggers->site_count = (uint32_t)triggers->list->count;
 	vector_for_each (trigger, triggers->list)
 		vector_for_each (site, &trigger->sites)
 			TRY(add_site(triggers, trigger, site, error));
@@ -288,14 +232,19 @@ int bpf_triggers_attach(struct bpf_triggers *triggers, struct unspool_error *err
 
 	if (following == MAP_FAILED)
 		return fail_errno(error, "cannot map the table of processes");
-	triggers->following = following;
-	return 0;
+	triggers->following = triggers->uprobes.following = following;
+	return uprobes_define(&triggers->uprobes, error);
 }
 
-void bpf_triggers_follow(struct bpf_triggers *triggers, uint32_t pid, bool on_exec)
+/* One that is marked already has been here, or has its parent's uprobes. */
+int bpf_triggers_follow(struct bpf_triggers *triggers, uint32_t pid, bool on_exec,
+			struct unspool_error *error)
 {
-	if (triggers->following && pid < WIRE_PID_LIMIT)
-		triggers->following[pid] = on_exec ? WIRE_FOLLOWED_AFTER_EXEC : WIRE_FOLLOWED;
+	if (!triggers->following || pid >= WIRE_PID_LIMIT || triggers->following[pid])
+		return 0;
+	TRY(uprobes_cover(&triggers->uprobes, pid, error));
+	triggers->following[pid] = on_exec ? WIRE_FOLLOWED_AFTER_EXEC : WIRE_FOLLOWED;
+	return 0;
 }
 
 int bpf_triggers_follow_cgroup(struct bpf_triggers *triggers, int cgroup_fd,
@@ -308,7 +257,7 @@ int bpf_triggers_follow_cgroup(struct bpf_triggers *triggers, int cgroup_fd,
 	if (cgroup_fd >= 0 && bpf_map_update_elem(map, &(uint32_t){0}, &cgroup_fd, 0) < 0)
 		return fail_errno(error, "probes can follow only a version 2 cgroup");
 	triggers->program->bss->scope = cgroup_fd < 0 ? WIRE_SCOPE_ALL : WIRE_SCOPE_CGROUP;
-	return 0;
+	return cgroup_fd < 0 ? uprobes_cover_everything(&triggers->uprobes, error) : 0;
 }
 
 /* Taking probes out is slow, so that waits until the file is finished. */
@@ -341,6 +290,7 @@ void bpf_triggers_close(struct bpf_triggers *triggers)
 	vector_for_each (link, &triggers->links)
 		bpf_link__destroy(*link);
 	free(triggers->links.items);
+	uprobes_close(&triggers->uprobes);
 	if (triggers->following)
 		munmap(triggers->following, WIRE_PID_LIMIT);
 }

@@ -2,17 +2,16 @@
 #ifndef CAPTURE_SOURCES_BPF_PROGRAMS_H
 #define CAPTURE_SOURCES_BPF_PROGRAMS_H
 
-#include "capture/triggers/trigger.h"
+#include "capture/sources/bpf/uprobes.h"
 
 /* Set the first three members, and zero the rest. */
 struct bpf_triggers {
 	struct sampler *program;
 	const trigger_list *list;
 	const struct options *options;
-	VECTOR(struct bpf_link *) links;
+	VECTOR(struct bpf_link *) links; /* of kprobes and tracepoints */
 	uint8_t *following; /* enum wire_following by pid; NULL if there are only perf events */
-	uint32_t site_count;
-	size_t refused; /* sites of patterns, whose instructions the kernel can't probe */
+	struct uprobes uprobes;
 };
 
 /* Call this before the programs are loaded, and the next one after. */
@@ -21,7 +20,8 @@ int bpf_triggers_prepare(struct bpf_triggers *triggers, uint32_t string_argument
 int bpf_triggers_attach(struct bpf_triggers *triggers, struct unspool_error *error);
 
 /* As in struct source. */
-void bpf_triggers_follow(struct bpf_triggers *triggers, uint32_t pid, bool on_exec);
+int bpf_triggers_follow(struct bpf_triggers *triggers, uint32_t pid, bool on_exec,
+			struct unspool_error *error);
 int bpf_triggers_follow_cgroup(struct bpf_triggers *triggers, int cgroup_fd,
 			       struct unspool_error *error);
 void bpf_triggers_stop(struct bpf_triggers *triggers);

@@ -1,13 +1,14 @@
 /* The source that needs no BPF: perf events copy a fixed amount of stack by themselves. */
-#include "capture/sources/perf/probe_events.h"
 #include "capture/sources/perf/sample.h"
 #include "capture/sources/perf/sample_rings.h"
+#include "capture/sources/probe_events.h"
 #include "capture/system/kallsyms.h"
 #include "capture/triggers/list.h"
 #include "capture/triggers/semaphore.h"
 #include "formats/base/file.h"
 #include "formats/base/table.h"
 
+#include <fcntl.h>
 #include <stdio.h>
 #include <sys/epoll.h>
 #include <sys/ioctl.h>
@@ -21,7 +22,8 @@ struct perf_source {
 	struct kallsyms symbols;
 	const trigger_list *triggers;
 	struct probe_events probes;
-	struct table trigger_of; /* a perf event's ID -> index + 1, or FILE_LOADED */
+	struct table tracepoints; /* the number of a probe's site -> that of its tracepoint */
+	struct table trigger_of;  /* a perf event's ID -> index + 1, or FILE_LOADED */
 	const struct probe_site *prepared;
 	uint32_t stack_size;
 	bool user_only;
@@ -37,7 +39,7 @@ static struct perf_event_attr prepare(struct source *source, const struct trigge
 
 	if (trigger->kind != TRIGGER_PERF) {
 		attr.type = PERF_TYPE_TRACEPOINT;
-		attr.config = probe_events_id(&self->probes, site) ?: trigger->number;
+		attr.config = table_get_number(&self->tracepoints, site->number) ?: trigger->number;
 		attr.sample_period = 1;
 	}
 	self->prepared = site;
@@ -144,10 +146,12 @@ static int drain(struct source *source, uint64_t until_ns, capture_handler *hand
 	return false;
 }
 
-static void follow(struct source *source, uint32_t pid, bool on_exec)
+static int follow(struct source *source, uint32_t pid, bool on_exec, struct unspool_error *error)
 {
+	(void)error;
 	if (on_exec)
 		semaphores_mend_at_start(((struct perf_source *)source)->triggers, pid);
+	return 0;
 }
 
 static uint64_t take_lost(struct source *source)
@@ -179,6 +183,7 @@ static void free_source(struct source *source)
 
 	sample_rings_close(&self->rings);
 	probe_events_remove(&self->probes);
+	table_free(&self->tracepoints);
 	table_free(&self->trigger_of);
 	kallsyms_free(&self->symbols);
 	close_pointed(&source->fd);
@@ -204,6 +209,30 @@ static bool fires_only_in_kernel(const struct trigger *trigger)
 		 attr->config == PERF_COUNT_SW_CPU_MIGRATIONS));
 }
 
+/* The tracepoint of a trigger's first site has all of those that give samples. */
+static int define_probe(struct perf_source *self, const struct trigger *trigger,
+			const struct probe_site *site, struct unspool_error *error)
+{
+	AUTO_CLOSE int file =
+		trigger->kind == TRIGGER_UPROBE ? open(trigger->place, O_PATH | O_CLOEXEC) : -1;
+
+	TRY(probe_events_begin(&self->probes, error));
+	if (trigger->kind == TRIGGER_KPROBE)
+		TRY(probe_events_add_kprobe(&self->probes, trigger->place, error));
+	vector_for_each (each, &trigger->sites)
+		if (trigger->kind == TRIGGER_UPROBE &&
+		    (each == site || (!each->tells_of_load && !site->tells_of_load)))
+			TRY(probe_events_add_uprobe(&self->probes, file, each->offset,
+						    each->semaphore, error));
+
+	int number = probe_events_end(&self->probes, error);
+
+	TRY(number);
+	return table_put_number(&self->tracepoints, site->number, (uint64_t)number)
+		       ? 0
+		       : fail_memory(error);
+}
+
 static int set_up_triggers(struct perf_source *self, struct unspool_error *error)
 {
 	vector_for_each (trigger, self->triggers) {
@@ -214,7 +243,9 @@ static int set_up_triggers(struct perf_source *self, struct unspool_error *error
 				    trigger->name);
 		if (trigger->kind == TRIGGER_UPROBE || trigger->kind == TRIGGER_KPROBE)
 			vector_for_each (site, &trigger->sites)
-				TRY(probe_events_define(&self->probes, trigger, site, error));
+				if ((site == trigger->sites.items || site->tells_of_load) &&
+				    define_probe(self, trigger, site, error) < 0)
+					return error_prefix(error, trigger->name);
 	}
 	return 0;
 }
@@ -238,7 +269,7 @@ static void describe_limits(struct perf_source *self, bool short_of_memory)
 		 "the perf backend copies at most %u bytes of one stack%s, and costs more than "
 		 "BPF%s%s",
 		 self->stack_size, short_of_memory ? " (raise ulimit -l for more)" : "",
-		 self->probes.defined.count ? "; probes give no arguments" : "",
+		 self->probes.count ? "; probes give no arguments" : "",
 		 self->user_only	       ? "; time in the kernel is not sampled"
 		 : !self->symbols.sorted.count ? "; kernel functions are not named"
 					       : "");

@@ -1,0 +1,417 @@
+#include "capture/sources/bpf/uprobes.h"
+
+#include "capture/probes/returns.h"
+#include "capture/sources/bpf/trial.h"
+#include "capture/system/host.h"
+#include "capture/system/perf.h"
+#include "capture/system/proc.h"
+
+#include <bpf/bpf.h>
+#include <inttypes.h>
+#include <sampler.skel.h>
+#include <sys/syscall.h>
+
+#define KERNEL_ENOTSUPP 524
+#define SEARCH_LIMIT 4 /* a program that never stops making threads would keep it going */
+#define SPARE_EVENTS 256
+/* Removing a tracepoint takes a tenth of a second. */
+#define LATE_SET_LIMIT 32
+#define LATE_PROBE_LIMIT 4096
+/* A hit can take 20 us in a virtual machine, where this is a tenth of a CPU. */
+#define IDLE_HITS_PER_SECOND 5000
+#define LOOK_INTERVAL_NS (100 * NS_PER_MS)
+
+/* A thread of -1 stands for all. */
+static int open_event(struct perf_event_attr attr, int tid)
+{
+	attr.size = sizeof(attr);
+	attr.disabled = 1;
+	return (int)syscall(SYS_perf_event_open, &attr, tid, tid < 0 ? sched_getcpu() : -1, -1,
+			    PERF_FLAG_FD_CLOEXEC);
+}
+
+int uprobes_prepare(struct uprobes *uprobes, const trigger_list *triggers,
+		    struct unspool_error *error)
+{
+	struct wire_settings *settings = &uprobes->program->rodata->settings;
+	size_t count = 0;
+
+	TRY(plan_add_entries(&uprobes->plan, triggers, error));
+	TRY(plan_add_returns(&uprobes->plan, error));
+	vector_for_each (set, &uprobes->plan.sets) {
+		count += (*set)->probes.count;
+		vector_for_each (probe, &(*set)->probes)
+			settings->probes_goroutines |= probe->site && probe->site->is_in_task;
+	}
+	if (count) {
+		AUTO_CLOSE int event = open_event(perf_unswappable_attr, 0);
+
+		settings->sets_uprobes = true;
+		/* Each new process is then given an event that outlasts any exit. */
+		settings->reports_forks = event < 0;
+		count += LATE_PROBE_LIMIT;
+	}
+	if (bpf_map__set_max_entries(uprobes->program->maps.probes, count ?: 1) < 0)
+		return fail_errno(error, "cannot size the BPF maps");
+	return 0;
+}
+
+/* Returns the tracepoint's number. */
+static int define(struct uprobes *uprobes, const struct probe_set *set, struct unspool_error *error)
+{
+	TRY(probe_events_begin(&uprobes->definitions, error));
+	vector_for_each (probe, &set->probes)
+		TRY(probe_events_add_uprobe(&uprobes->definitions, probe->file->fd, probe->offset,
+					    table_get_number(&uprobes->plan.semaphores,
+							     place_key(probe->file, probe->offset)),
+					    error));
+	return probe_events_end(&uprobes->definitions, error);
+}
+
+static int note_refusal(struct uprobes *uprobes, struct probe_set *set,
+			const struct planned_probe *refused, struct unspool_error *error)
+{
+	if (refused->trigger && !refused->trigger->is_pattern && set->kind == SET_EVENTS)
+		return fail(error,
+			    "%s: the kernel cannot probe the instruction at offset %#" PRIx64
+			    "; try SYMBOL+OFFSET with the next one",
+			    refused->trigger->name, refused->offset);
+	uprobes->refused += refused->trigger != NULL;
+	vector_for_each (probe, &set->probes)
+		if (!refused->trigger && refused->wire.roles && probe->wire.roles & WIRE_ENTRY &&
+		    probe->wire.site == refused->wire.site && set->kind != SET_BORROWED)
+			probe_give_up_exits(probe);
+	return 0;
+}
+
+/* Returns how many there were. A single one would keep all from being set in a running process. */
+static int drop_refused(struct uprobes *uprobes, struct probe_set *set, const bool *is_refused,
+			struct unspool_error *error)
+{
+	const size_t count = set->probes.count;
+
+	for (size_t i = 0; i < count; i++)
+		if (is_refused[i])
+			TRY(note_refusal(uprobes, set, &set->probes.items[i], error));
+	table_free(&set->by_place);
+	set->probes.count = 0;
+	for (size_t i = 0; i < count; i++) {
+		const struct planned_probe probe = set->probes.items[i];
+		struct planned_probe *kept =
+			is_refused[i] ? NULL : set_add_probe(set, probe.file, probe.offset);
+
+		if (kept)
+			*kept = probe;
+		else if (!is_refused[i])
+			return fail_memory(error);
+	}
+	return (int)(count - set->probes.count);
+}
+
+/* Returns an event that keeps the tracepoint ready, or fails with nothing left in the set. */
+static int define_accepted(struct uprobes *uprobes, struct probe_set *set, uint64_t *id,
+			   struct unspool_error *error)
+{
+	AUTO_FREE bool *is_refused = calloc(set->probes.count, sizeof(*is_refused));
+	int number = is_refused ? define(uprobes, set, error) : fail_memory(error);
+
+	TRY(number);
+	*id = (uint64_t)number;
+
+	int event = trial_run(set, *id, is_refused, error);
+	int dropped = event < 0 ? event : drop_refused(uprobes, set, is_refused, error);
+
+	if (!dropped)
+		return event;
+	close_pointed(&event);
+	if (dropped < 0)
+		return dropped;
+	return set->probes.count ? define_accepted(uprobes, set, id, error)
+				 : fail(error, "the kernel cannot probe any of those instructions");
+}
+
+static int describe_probes(const struct uprobes *uprobes, const struct probe_set *set,
+			   uint32_t cookie, struct unspool_error *error)
+{
+	vector_for_each (probe, &set->probes) {
+		struct wire_probe_key key = {.offset = probe->offset, .set = cookie};
+
+		snprintf(key.file, sizeof(key.file), "%d", probe->file->fd);
+		if (bpf_map_update_elem(bpf_map__fd(uprobes->program->maps.probes), &key,
+					&probe->wire, BPF_ANY) < 0)
+			return fail_errno(error, "cannot describe the probes");
+	}
+	return 0;
+}
+
+static int add_tracepoint(struct uprobes *uprobes, struct probe_set *set,
+			  struct unspool_error *error)
+{
+	struct tracepoint tracepoint = {.set = set};
+
+	if (!vector_reserve(&uprobes->tracepoints, uprobes->tracepoints.count + 1))
+		return fail_memory(error);
+
+	int event = define_accepted(uprobes, set, &tracepoint.id, error);
+
+	TRY(event);
+
+	LIBBPF_OPTS(bpf_perf_event_opts, options, .bpf_cookie = uprobes->definitions.count);
+
+	tracepoint.link = bpf_program__attach_perf_event_opts(
+		set->kind == SET_ALLOCATORS ? uprobes->program->progs.on_allocator
+					    : uprobes->program->progs.on_uprobe,
+		event, &options);
+	if (!tracepoint.link) {
+		error_set_errno(error, "cannot attach the BPF program to the probes");
+		close(event);
+		return UNSPOOL_ERROR_SYSTEM;
+	}
+	uprobes->tracepoints.items[uprobes->tracepoints.count++] = tracepoint;
+	return describe_probes(uprobes, set, uprobes->definitions.count, error);
+}
+
+int uprobes_define(struct uprobes *uprobes, struct unspool_error *error)
+{
+	vector_for_each (each, &uprobes->plan.sets) {
+		struct probe_set *set = *each;
+		const struct trigger *trigger =
+			set->probes.count ? set->probes.items->trigger : NULL;
+
+		if (set->probes.count && add_tracepoint(uprobes, set, error) < 0 &&
+		    (trigger || error_is_fatal(error)))
+			return trigger && !starts_with(error->message, "uprobe:")
+				       ? error_prefix(error, trigger->name)
+				       : error->status;
+	}
+	uprobes->looked_ns = host_now();
+	return 0;
+}
+
+static int keep_event(struct tracepoint *tracepoint, struct perf_event_attr attr, int tid,
+		      struct unspool_error *error)
+{
+	if (!vector_reserve(&tracepoint->events, tracepoint->events.count + 1))
+		return fail_memory(error);
+
+	int event = open_event(attr, tid);
+
+	if (event >= 0)
+		tracepoint->events.items[tracepoint->events.count++] = event;
+	else if (errno == KERNEL_ENOTSUPP || errno == EOPNOTSUPP)
+		return fail(error, "the kernel cannot probe one of the instructions; narrow the "
+				   "pattern, or try SYMBOL+OFFSET with the next one");
+	else if (errno != ESRCH)
+		return fail_errno(error, "cannot set the probes in process %d", tid);
+	return 0;
+}
+
+/* Failing the unswappable kind, an event that isn't inherited keeps the next generation apart. */
+static int add_event(const struct uprobes *uprobes, struct tracepoint *tracepoint, int tid,
+		     struct unspool_error *error)
+{
+	const bool may_swap = uprobes->program->rodata->settings.reports_forks;
+	struct perf_event_attr attr = {.type = PERF_TYPE_SOFTWARE, .config = PERF_COUNT_SW_DUMMY};
+
+	if (may_swap && tid >= 0 && tracepoint == uprobes->tracepoints.items)
+		TRY(keep_event(tracepoint, attr, tid, error));
+	if (!may_swap)
+		attr = perf_unswappable_attr;
+	attr.type = PERF_TYPE_TRACEPOINT;
+	attr.config = tracepoint->id;
+	attr.inherit = tid >= 0;
+	return keep_event(tracepoint, attr, tid, error);
+}
+
+/* Covers the threads that aren't in `covered`, with the tracepoints from `first` on. */
+static int cover_threads(struct uprobes *uprobes, size_t first, uint32_t pid, struct table *covered,
+			 struct unspool_error *error)
+{
+	AUTO_FREE id_list tids = {0};
+
+	TRY(proc_threads(pid, &tids, error));
+	vector_for_each (tid, &tids) {
+		if (table_get_number(covered, *tid))
+			continue;
+		if (!table_put_number(covered, *tid, 1))
+			return fail_memory(error);
+		for (size_t i = first; i < uprobes->tracepoints.count; i++)
+			TRY(add_event(uprobes, &uprobes->tracepoints.items[i], (int)*tid, error));
+	}
+	return 0;
+}
+
+/* A pid of 0 stands for all that are followed. A thread may be born of one that isn't covered yet.
+ */
+static int cover(struct uprobes *uprobes, size_t first, uint32_t pid, struct unspool_error *error)
+{
+	CLEANUP(table_free) struct table covered = {0};
+	AUTO_FREE id_list pids = {0};
+
+	for (size_t round = 0, before = SIZE_MAX; round < SEARCH_LIMIT && covered.count != before;
+	     round++) {
+		before = covered.count;
+		TRY(pid ? cover_threads(uprobes, first, pid, &covered, error)
+			: proc_processes(&pids, error));
+		vector_for_each (each, &pids)
+			if (*each < WIRE_PID_LIMIT && uprobes->following[*each])
+				TRY(cover_threads(uprobes, first, *each, &covered, error));
+	}
+	return 0;
+}
+
+int uprobes_cover(struct uprobes *uprobes, uint32_t pid, struct unspool_error *error)
+{
+	return uprobes->tracepoints.count && !uprobes->is_everywhere ? cover(uprobes, 0, pid, error)
+								     : 0;
+}
+
+int uprobes_cover_everything(struct uprobes *uprobes, struct unspool_error *error)
+{
+	uprobes->is_everywhere = true;
+	vector_for_each (tracepoint, &uprobes->tracepoints)
+		if (!tracepoint->events.count)
+			TRY(add_event(uprobes, tracepoint, -1, error));
+	return 0;
+}
+
+int uprobes_take_request(struct uprobes *uprobes, const struct wire_probe_request *request,
+			 struct unspool_error *error)
+{
+	if (request->kind == WIRE_UNPROBED_RETURN)
+		return vector_push(&uprobes->requests, *request) ? 0 : fail_memory(error);
+	if (uprobes_cover(uprobes, request->pid, error) < 0)
+		return error_is_fatal(error) ? error->status : 0;
+	if (request->pid < WIRE_PID_LIMIT)
+		uprobes->following[request->pid] = WIRE_FOLLOWED;
+	return 0;
+}
+
+/* Takes the requests of the first one's layer. */
+static int add_late_set(struct uprobes *uprobes, struct unspool_error *error)
+{
+	struct probe_plan *plan = &uprobes->plan;
+	struct probe_set *set =
+		plan_add_set(plan, SET_RETURN_SITES, uprobes->requests.items->layer);
+	int status = set ? 0 : fail_memory(error);
+	size_t kept = 0;
+
+	TRY(status);
+	vector_for_each (request, &uprobes->requests) {
+		if (request->layer != set->layer)
+			uprobes->requests.items[kept++] = *request;
+		else if (!status && uprobes->late_probes + set->probes.count < LATE_PROBE_LIMIT)
+			status = plan_add_return_site(plan, set, request->pid, request->address,
+						      error);
+	}
+	uprobes->requests.count = kept;
+	if (!set->probes.count) {
+		free(plan->sets.items[--plan->sets.count]);
+		return status;
+	}
+	uprobes->late_sets++;
+	uprobes->late_probes += set->probes.count;
+	TRY(add_tracepoint(uprobes, set, error));
+	return uprobes->is_everywhere ? uprobes_cover_everything(uprobes, error)
+				      : cover(uprobes, uprobes->tracepoints.count - 1, 0, error);
+}
+
+static void close_first_events(struct tracepoint *tracepoint, size_t count)
+{
+	descriptor_list *events = &tracepoint->events;
+
+	for (size_t i = 0; i < events->count; i++)
+		if (i < count)
+			close(events->items[i]);
+		else
+			events->items[i - count] = events->items[i];
+	events->count -= count;
+}
+
+static void *remove_tracepoints(void *list)
+{
+	vector_for_each (tracepoint, (tracepoint_list *)list) {
+		close_first_events(tracepoint, tracepoint->events.count);
+		free(tracepoint->events.items);
+		bpf_link__destroy(tracepoint->link);
+	}
+	free(((tracepoint_list *)list)->items);
+	return NULL;
+}
+
+/* From now on only return sites see a tail call end. A thread does it, as samples can't wait. */
+static int retire_borrowed(struct uprobes *uprobes, struct unspool_error *error)
+{
+	tracepoint_list retired = {0};
+	size_t kept = 0;
+
+	if (!vector_reserve(&retired, uprobes->tracepoints.count))
+		return fail_memory(error);
+	uprobes->program->data->follows_tail_calls = false;
+	vector_for_each (tracepoint, &uprobes->tracepoints)
+		if (tracepoint->set->kind == SET_BORROWED)
+			retired.items[retired.count++] = *tracepoint;
+		else
+			uprobes->tracepoints.items[kept++] = *tracepoint;
+	uprobes->tracepoints.count = kept;
+	uprobes->retired = retired;
+	if (pthread_create(&uprobes->remover, NULL, remove_tracepoints, &uprobes->retired)) {
+		remove_tracepoints(&retired);
+		uprobes->retired = (tracepoint_list){0};
+	}
+	return 0;
+}
+
+static int weigh_borrowed(struct uprobes *uprobes, struct unspool_error *error)
+{
+	const uint64_t elapsed_ns = host_now() - uprobes->looked_ns, before = uprobes->idle_hits;
+
+	if (elapsed_ns < LOOK_INTERVAL_NS || !uprobes->program->data->follows_tail_calls)
+		return 0;
+	uprobes->looked_ns += elapsed_ns;
+	uprobes->idle_hits = __atomic_load_n(&uprobes->program->bss->idle_hits, __ATOMIC_RELAXED);
+	return uprobes->idle_hits - before > elapsed_ns / (NS_PER_SECOND / IDLE_HITS_PER_SECOND)
+		       ? retire_borrowed(uprobes, error)
+		       : 0;
+}
+
+/* Nothing tells when an event has no heirs left. So those that live get new ones, now and then. */
+static int renew_events(struct uprobes *uprobes, struct unspool_error *error)
+{
+	AUTO_FREE VECTOR(size_t) old = {0};
+
+	if (uprobes->tracepoints.items->events.count <
+	    2 * uprobes->events_at_renewal + SPARE_EVENTS)
+		return 0;
+	vector_for_each (tracepoint, &uprobes->tracepoints)
+		if (!vector_push(&old, tracepoint->events.count))
+			return fail_memory(error);
+	uprobes->events_at_renewal = uprobes->tracepoints.items->events.count;
+	TRY(cover(uprobes, 0, 0, error));
+	for (size_t i = 0; i < old.count; i++)
+		close_first_events(&uprobes->tracepoints.items[i], old.items[i]);
+	uprobes->events_at_renewal = uprobes->tracepoints.items->events.count;
+	return 0;
+}
+
+int uprobes_tend(struct uprobes *uprobes, struct unspool_error *error)
+{
+	if (!uprobes->tracepoints.count)
+		return 0;
+	if (uprobes->late_sets == LATE_SET_LIMIT)
+		uprobes->requests.count = 0;
+	if ((uprobes->requests.count && add_late_set(uprobes, error) < 0) ||
+	    renew_events(uprobes, error) < 0)
+		TRY(error_is_fatal(error) ? error->status : 0);
+	return weigh_borrowed(uprobes, error);
+}
+
+void uprobes_close(struct uprobes *uprobes)
+{
+	remove_tracepoints(&uprobes->tracepoints);
+	if (uprobes->retired.items)
+		pthread_join(uprobes->remover, NULL);
+	probe_events_remove(&uprobes->definitions);
+	plan_free(&uprobes->plan);
+	free(uprobes->requests.items);
+}

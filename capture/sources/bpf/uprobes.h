@@ -1,0 +1,62 @@
+/*
+ * Sets the planned uprobes, in the targets alone. Each of their threads gets a perf event that
+ * counts nothing, and that its children inherit: the kernel probes a process for as long as it has
+ * one.
+ */
+#ifndef CAPTURE_SOURCES_BPF_UPROBES_H
+#define CAPTURE_SOURCES_BPF_UPROBES_H
+
+#include "capture/probes/plan.h"
+#include "capture/sources/probe_events.h"
+
+#include <pthread.h>
+
+typedef VECTOR(int) descriptor_list;
+
+/* A set that the kernel knows. */
+struct tracepoint {
+	const struct probe_set *set;
+	uint64_t id;
+	struct bpf_link *link;	/* to the program, from an event that no process has */
+	descriptor_list events; /* on the targets */
+};
+
+typedef VECTOR(struct tracepoint) tracepoint_list;
+
+/* Set the first member and the plan's options, and zero the rest. */
+struct uprobes {
+	struct sampler *program;
+	struct probe_plan plan;
+	uint8_t *following; /* enum wire_following by pid, once the programs are attached */
+	struct probe_events definitions;
+	tracepoint_list tracepoints;
+	bool is_everywhere;
+	size_t refused; /* sites of patterns, whose instructions the kernel can't probe */
+	size_t events_at_renewal;
+
+	VECTOR(struct wire_probe_request) requests;
+	size_t late_probes, late_sets;
+	uint64_t looked_ns, idle_hits; /* at the last look at the cost of the borrowed probes */
+	tracepoint_list retired;       /* the remover's, if there are any */
+	pthread_t remover;
+};
+
+/* Call this before the programs are loaded, and the next one after. */
+int uprobes_prepare(struct uprobes *uprobes, const trigger_list *triggers,
+		    struct unspool_error *error);
+int uprobes_define(struct uprobes *uprobes, struct unspool_error *error);
+
+/* Sets them in a process and its future children. One that has gone is no error. */
+int uprobes_cover(struct uprobes *uprobes, uint32_t pid, struct unspool_error *error);
+int uprobes_cover_everything(struct uprobes *uprobes, struct unspool_error *error);
+
+int uprobes_take_request(struct uprobes *uprobes, const struct wire_probe_request *request,
+			 struct unspool_error *error);
+
+/* Adds the return sites that were asked for, and removes what costs too much. To be called often.
+ */
+int uprobes_tend(struct uprobes *uprobes, struct unspool_error *error);
+
+void uprobes_close(struct uprobes *uprobes);
+
+#endif
