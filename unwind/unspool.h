@@ -184,7 +184,7 @@ void unspool_read_among(struct unspool_input *input, const char *const *paths, s
 /* Valid until the next call on the input. */
 const struct unspool_summary *unspool_summarize(struct unspool_input *input);
 
-/* The command line of what was recorded, or NULL. Valid as long as the input. */
+/* The program and its script, and arguments that were kept; or NULL. Valid as long as the input. */
 const char *unspool_command(const struct unspool_input *input);
 
 /* What became of that command, once the input has been read to its end. Valid as long as that. */
