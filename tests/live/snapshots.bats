@@ -155,3 +155,24 @@ assert_states() {
 	"$UNSPOOL" unwind trimmed.spool -f jsonl -o stacks
 	assert_states
 }
+
+@test "a function's cold part neither cuts its stack nor lets stale frames in" {
+	local how size expected
+	compile cold "$BATS_TEST_DIRNAME/programs/cold_parts.c" -fno-omit-frame-pointer -freorder-blocks-and-partition
+	while read -r how size expected; do
+		rm -f ready
+		start ./cold "$how" "$size"
+		await_threads '\) S ' 1
+		snapshot perf
+		kill "$target"
+		assert_equal "$(query stacks '.[0] | [.stop, (.frames[].function // "" |
+			select(test("^(main|litter|grows|stays)")) | rtrimstr(".cold"))] | join(" ")')" "$expected"
+	done <<-EOF
+		grows 200 memory_missing grows
+		grows 208 memory_missing grows
+		case 200 memory_missing grows_in_case
+		case 208 memory_missing grows_in_case
+		stays 50 root stays main
+		stays 200 root stays main
+	EOF
+}

@@ -54,6 +54,20 @@ int module_frame_size(struct module *module, struct place place, uint8_t base, i
 	return release_code(module, status, error);
 }
 
+int module_may_call(struct module *module, uint64_t return_address, struct module *library,
+		    struct place place, struct unspool_error *error)
+{
+	struct code *code = hold_code(module);
+	struct symbol bounds = {0};
+	int status = library == module
+			     ? find_bounds(module, place_instruction(place), &bounds, error)
+			     : 0;
+
+	return release_code(
+		module, status ?: call_may_lead_to(code, return_address, bounds.start, bounds.end),
+		error);
+}
+
 int module_function_at(struct module *module, struct place place, struct callee *function,
 		       struct unspool_error *error)
 {

@@ -8,6 +8,10 @@
 int module_frame_size(struct module *module, struct place place, uint8_t base, int32_t *size,
 		      struct unspool_error *error);
 
+/* As call_may_lead_to, for the function that a place in `library` is in. Returns 1 or 0. */
+int module_may_call(struct module *module, uint64_t return_address, struct module *library,
+		    struct place place, struct unspool_error *error);
+
 /* The start of a function of `module`; 0 for none. */
 struct callee {
 	struct module *module;

@@ -38,6 +38,22 @@ static struct walk trial_of(const struct walk *walk, struct walk_observer *quiet
 	return trial;
 }
 
+/* A stack is full of return addresses that earlier calls have left. */
+static int may_return_to(const struct walk *walk, const struct whereabouts *callee,
+			 uint64_t address)
+{
+	struct whereabouts caller;
+	int status = walk_is_return_address(walk, address, false);
+
+	if (status <= 0)
+		return status;
+	status = locate(walk, (struct place){address, false}, &caller);
+	if (status <= 0)
+		return status ?: 1;
+	return module_may_call(caller.module, caller.place.address, callee->module, callee->place,
+			       walk->error);
+}
+
 static int deduce_frame_pointer(struct walk *walk, const struct rule *rule, bool exact)
 {
 	struct frame_state *state = &walk->state;
@@ -65,7 +81,7 @@ static int deduce_frame_pointer(struct walk *walk, const struct rule *rule, bool
 	set_deduced(&trial.state, base, value);
 	status = walk_step_by_rule(&trial, rule, exact);
 	if (status > 0)
-		status = walk_is_return_address(walk, frame_state_pc(&trial.state), false);
+		status = may_return_to(walk, &where, frame_state_pc(&trial.state));
 	else if (status == 0)
 		status = trial.state.failure == UNSPOOL_STOP_STACK_CUT;
 	if (status > 0)

@@ -139,5 +139,6 @@ void code_release(struct code *code)
 	table_free(&code->endings);
 	table_free(&code->calls);
 	table_free(&code->frame_sizes);
+	table_free(&code->leads);
 	arena_free(&code->arena);
 }

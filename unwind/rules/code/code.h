@@ -18,6 +18,7 @@ struct code {
 	struct table decoded;
 	struct table endings;	  /* of functions that are called: 1 if one never returns, else 2 */
 	struct table frame_sizes; /* by place: 2 more than read_frame_size gives */
+	struct table leads;	  /* 1 more than call_may_lead_to gives */
 	struct table calls;	  /* what module_count_calls has found */
 	struct arena arena;
 	bool failed; /* memory ran out, so results since may be wrong */

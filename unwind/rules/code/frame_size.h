@@ -11,4 +11,10 @@
 int32_t read_frame_size(struct code *code, uint64_t start, uint64_t end, struct place place,
 			uint8_t base);
 
+/*
+ * False if the call before a return address is a direct one, of a function that can't jump on to
+ * [start, end). That range is empty for code of another module.
+ */
+bool call_may_lead_to(struct code *code, uint64_t return_address, uint64_t start, uint64_t end);
+
 #endif
