@@ -82,8 +82,9 @@ has() {
 	assert_contains "$(<log)" ": $(samples length out.spool) samples"
 }
 
-@test "a call that hangs is in each piece, and counts once in them all" {
-	local asked='map(select(.comm == "head") | [.unreturned // false, (.lasted_ns // .duration_ns) > 6e8])'
+# Leaves three pieces, all of which one call lasts into, and cut.spool: the last before the call ended.
+record_hanging_call() {
+	local number
 	mkfifo orders
 	exec {orders}<>orders
 	first_file=out.00000001.spool start_recorder -e syscall:read --min-duration 600ms --rotate 1h -- head -c 1 orders
@@ -95,6 +96,11 @@ has() {
 	cp out.00000003.spool cut.spool
 	echo >&"$orders"
 	wait "$recorder"
+}
+
+@test "a call that hangs is in each piece, and counts once in them all" {
+	local asked='map(select(.comm == "head") | [.unreturned // false, (.lasted_ns // .duration_ns) > 6e8])'
+	record_hanging_call
 	for file in out.0000000[12].spool cut.spool; do
 		assert_equal "$(samples "$asked" "$file")" '[[true,true]]'
 	done
@@ -104,4 +110,20 @@ has() {
 	assert_equal "$(samples "$asked" out.*.spool)" '[[false,true]]'
 	assert_equal "$(samples "$asked" out.0000000{3,1}.spool)" '[[false,true]]'
 	assert_equal "$(samples "$asked" out.0000000[12].spool)" '[[true,true]]'
+}
+
+@test "a batch counts a call that hangs once, as its pieces arrive and in shards" {
+	local number
+	record_hanging_call
+	mkdir archive
+	for number in 1 3 2; do
+		gzip <out.0000000$number.spool >archive/out.0000000$number.spool.gz
+		run -0 "$UNSPOOL" batch archive -o whole
+		assert_equal "$(awk '{ sum += $NF } END { print sum }' whole/merged.folded)" 1
+	done
+	assert_contains "$output" "2 unwound, 1 up to date"
+	for number in 1 2 3; do
+		"$UNSPOOL" batch archive -o parts --shard $number/3
+	done
+	assert_equal "$("$UNSPOOL" merge parts)" "$(<whole/merged.folded)"
 }

@@ -13,6 +13,8 @@
 
 #include <fts.h>
 
+#define PIECE_DIGITS 8
+
 struct work {
 	struct job *job;
 	const struct batch_plan *plan;
@@ -24,6 +26,33 @@ struct work {
 	struct crashes crashes;
 	bool input_is_at_fault;
 };
+
+/* The length of "dir/out." in "dir/out.00000001.spool", or 0 if that is no piece's name. */
+static size_t stem_length(const char *path)
+{
+	size_t length = 0;
+
+	for (const char *dot = path_base(path); (dot = strstr(dot, ".0")); dot++)
+		if (strspn(dot + 1, "0123456789") == PIECE_DIGITS)
+			length = (size_t)(dot + 1 - path);
+	return length;
+}
+
+void job_find_sequels(struct job *job, const char *const *later, size_t count)
+{
+	const size_t stem = stem_length(job->path);
+	const char *const *end = later + count;
+
+	if (!stem)
+		return;
+	while (later < end && strncmp(*later, job->path, stem + PIECE_DIGITS) == 0)
+		later++;
+	if (later == end || strncmp(*later, job->path, stem) != 0 || stem_length(*later) != stem)
+		return;
+	job->sequels = later;
+	while (later < end && strncmp(*later++, *job->sequels, stem + PIECE_DIGITS) == 0)
+		job->sequel_count++;
+}
 
 /* An input that is a folder holds its own modules, at any depth. */
 void job_measure(struct job *job, const struct batch_plan *plan)
@@ -41,6 +70,9 @@ void job_measure(struct job *job, const struct batch_plan *plan)
 	}
 	if (walk)
 		fts_close(walk);
+	for (size_t i = 0; i < job->sequel_count; i++)
+		if (stat(job->sequels[i], &status) == 0)
+			job->stamp = hash_mix(job->stamp, file_fingerprint(&status));
 }
 
 int make_parents(char *path, struct unspool_error *error)
@@ -164,6 +196,7 @@ static int unwind(struct work *work, struct unspool_error *error)
 	int status = unspool_open(work->plan->session, work->job->path, &work->input, error);
 
 	if (status == 0) {
+		unspool_read_among(work->input, work->job->sequels, work->job->sequel_count);
 		TRY(open_feed(&work->feed, work->plan->format, &work->result, &work->result_path,
 			      error));
 		TRY(open_feed(&work->folded, &folded_format, &work->ledger, &work->ledger_path,

@@ -24,7 +24,9 @@ enum job_outcome {
 };
 
 struct job {
-	const char *path, *name; /* the name is the path within the tree */
+	const char *path, *name;    /* the name is the path within the tree */
+	const char *const *sequels; /* the next piece of its recording, under any extension */
+	size_t sequel_count;
 	uint64_t size, stamp;
 
 	enum job_outcome outcome;
@@ -32,7 +34,10 @@ struct job {
 	char *manifest_line, *problem;
 };
 
-/* Sets the job's size and stamp from its input as that is now. */
+/* `later` are the paths that follow the job's in sorted order. They must outlive it. */
+void job_find_sequels(struct job *job, const char *const *later, size_t count);
+
+/* Sets the job's size and stamp from its input and sequels as they are now. */
 void job_measure(struct job *job, const struct batch_plan *plan);
 
 /* A bad input is an outcome. Only the machine's failures, such as a full disk, are errors. */

@@ -142,6 +142,9 @@ static int list_jobs(struct batch_command *command, struct unspool_error *error)
 		if (command->shard_count &&
 		    hash_text(0, job.name) % command->shard_count != command->shard - 1)
 			continue;
+		job_find_sequels(
+			&job, path + 1,
+			(size_t)(command->tree.paths.items + command->tree.paths.count - path - 1));
 		job_measure(&job, &command->plan);
 		if (!vector_push(&command->jobs, job))
 			return fail_memory(error);
