@@ -127,3 +127,12 @@ record_hanging_call() {
 	done
 	assert_equal "$("$UNSPOOL" merge parts)" "$(<whole/merged.folded)"
 }
+
+@test "diff and check don't let one piece take a call from another" {
+	record_hanging_call
+	"$UNSPOOL" diff out.00000001.spool out.00000002.spool
+	"$UNSPOOL" diff --absolute out.00000002.spool out.00000001.spool
+	"$UNSPOOL" check --update out.00000001.spool
+	"$UNSPOOL" check --update out.00000002.spool
+	"$UNSPOOL" check out.0000000[12].spool
+}

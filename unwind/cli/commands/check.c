@@ -248,6 +248,7 @@ static int run(struct check_command *command, struct unspool_error *error)
 	struct inputs *inputs = &command->inputs;
 
 	inputs->options.flags |= UNSPOOL_IGNORE_HOST;
+	inputs->are_unrelated = true;
 	inputs->binaries.items[inputs->binaries.count - 1] = command->folder;
 	if (!vector_push(&inputs->binaries, NULL))
 		return fail_memory(error);

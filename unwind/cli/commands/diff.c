@@ -216,6 +216,7 @@ static int load(struct diff_command *command, struct unspool_error *error)
 {
 	struct report *report = &command->report;
 
+	report->inputs.before_count = 1;
 	for (int side = 0; side < SIDES; side++) {
 		const char *path = report->inputs.paths.items[side];
 

@@ -116,9 +116,12 @@ static int load(struct gate *gate, size_t before_count, struct unspool_error *er
 		TRY(add_files(gate, inputs->paths.items[i], i < before_count ? BEFORE : AFTER,
 			      error));
 	inputs->paths.count = 0;
-	vector_for_each (file, &gate->files)
+	vector_for_each (file, &gate->files) {
 		if (!file->is_folded && !vector_push(&inputs->paths, file->path))
 			return fail_memory(error);
+		if (file->side == BEFORE)
+			inputs->before_count = inputs->paths.count;
+	}
 	for (int folded = 0; folded < 2; folded++)
 		vector_for_each (file, &gate->files)
 			if (file->is_folded == folded)

@@ -92,6 +92,21 @@ static int read_heap(struct inputs *inputs, struct unspool_error *error)
 	return 0;
 }
 
+static void name_fellows(const struct inputs *inputs, const char *path, struct unspool_input *input)
+{
+	const char *const *paths = inputs->paths.items;
+	const size_t before = inputs->before_count;
+	size_t own = 0;
+
+	/* By address, since both sides may name one file. */
+	while (own < before && paths[own] != path)
+		own++;
+	if (own < before)
+		unspool_read_among(input, paths, before);
+	else
+		unspool_read_among(input, paths + before, inputs->paths.count - before);
+}
+
 int inputs_open(struct inputs *inputs, const char *path, struct unspool_input **input,
 		struct unspool_error *error)
 {
@@ -102,7 +117,8 @@ int inputs_open(struct inputs *inputs, const char *path, struct unspool_input **
 		progress_start(&inputs->progress);
 	TRY(inputs_start_session(inputs, error));
 	TRY(unspool_open(inputs->session, path, input, error));
-	unspool_read_among(*input, inputs->paths.items, inputs->paths.count);
+	if (!inputs->are_unrelated)
+		name_fellows(inputs, path, *input);
 	return 0;
 }
 

@@ -18,8 +18,11 @@
 /* The recordings named on the command line, and where to find their files. All zeroes is none. */
 struct inputs {
 	VECTOR(const char *) paths;
-	struct tree found; /* holds the names of those that were in folders */
-	size_t wanted;	   /* how many paths the command takes; 0 for any number */
+	struct tree found;   /* holds the names of those that were in folders */
+	size_t wanted;	     /* how many paths the command takes; 0 for any number */
+	size_t before_count; /* of the paths, which are compared with the rest and not added to them
+			      */
+	bool are_unrelated;  /* each is read as if it were the only one */
 	VECTOR(const char *) binaries;
 	struct unspool_options options;
 	struct view_options view;
