@@ -5,6 +5,7 @@
 #include <errno.h>
 #include <poll.h>
 #include <signal.h>
+#include <stdio.h>
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
 #include <sys/socket.h>
@@ -13,27 +14,33 @@
 #define NAME "signal-witness"
 #define PATIENCE_MS 2000
 
-/* Or pkill and killall would signal it with the recorder, as if the whole group had been. */
-static void take_own_name(char *const *last_words)
+/* What pkill and killall take for the command must fit the witness, and the recorder's name not. */
+static void take_own_name(char *const *command)
 {
-	char *start = program_invocation_name, *end = start;
+	char *start = program_invocation_name, *words = *command, *end = words;
 
-	for (; *last_words; last_words++)
-		end = *last_words + strlen(*last_words);
-	if (end > start)
-		strncpy(start, NAME, (size_t)(end - start));
+	for (; *command; command++)
+		end = *command + strlen(*command) + 1;
+	if (words > start && end > words) {
+		const size_t name_size = MIN(sizeof(NAME), (size_t)(words - start)),
+			     size = (size_t)(end - words);
+
+		snprintf(start, name_size, "%s", NAME);
+		memmove(start + name_size, words, size);
+		memset(start + name_size + size, 0, (size_t)(words - start) - name_size);
+	}
 	prctl(PR_SET_NAME, NAME);
 }
 
 /* Each byte that it sends is a signal, or the 0 that answers a question. */
-static _Noreturn void testify(int channel, char *const *last_words)
+static _Noreturn void testify(int channel, char *const *command)
 {
 	sigset_t all;
 
 	sigfillset(&all);
 	sigprocmask(SIG_SETMASK, &all, NULL);
 	prctl(PR_SET_PDEATHSIG, SIGKILL);
-	take_own_name(last_words);
+	take_own_name(command);
 	dup2(channel, 0);
 	closefrom(1);
 
@@ -53,7 +60,7 @@ static _Noreturn void testify(int channel, char *const *last_words)
 	_exit(0);
 }
 
-void witness_start(struct witness *witness, char *const *last_words)
+void witness_start(struct witness *witness, char *const *command)
 {
 	int ends[2];
 
@@ -63,7 +70,7 @@ void witness_start(struct witness *witness, char *const *last_words)
 	pid_t pid = fork();
 
 	if (!pid)
-		testify(ends[1], last_words);
+		testify(ends[1], command);
 	close(ends[1]);
 	if (pid < 0)
 		close(ends[0]);

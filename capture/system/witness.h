@@ -17,10 +17,10 @@ struct witness {
 };
 
 /*
- * Leaves none if no process can be made. `last_words` ends the recorder's own command line, which
- * the witness erases so as not to be taken for the recorder. It lives no longer than its parent.
+ * Leaves none if no process can be made. `command` ends the recorder's own command line, and is all
+ * of it that the witness keeps after its name. It lives no longer than its parent.
  */
-void witness_start(struct witness *witness, char *const *last_words);
+void witness_start(struct witness *witness, char *const *command);
 
 /*
  * The signals that it has told of since the last call, with bit N - 1 for signal N. If `waits`,

@@ -85,6 +85,14 @@ ending() {
 	assert_equal "$(ending)" 'exited 0 SIGTERM signal'
 }
 
+@test "a signal to all that match the command's words reaches it once" {
+	start_signalled
+	eventually pgrep -s "$recorder" -x signal-witness
+	pkill -QUIT -s "$recorder" -f '/signalled$'
+	eventually has_got QUIT
+	assert_got QUIT
+}
+
 @test "the two signals of timeout are one, also for a command that has left the group" {
 	local apart
 	for apart in '' apart; do
