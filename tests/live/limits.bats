@@ -136,3 +136,12 @@ record_hanging_call() {
 	"$UNSPOOL" check --update out.00000002.spool
 	"$UNSPOOL" check out.0000000[12].spool
 }
+
+@test "a call that hangs counts once in any order of its pieces, whatever their names" {
+	record_hanging_call
+	cp out.00000001.spool c.spool
+	cp out.00000002.spool b.spool
+	cp out.00000003.spool a.spool
+	assert_equal "$(samples length out.0000000{3,2,1}.spool) $(samples length out.0000000{2,1,3}.spool)" "1 1"
+	assert_equal "$(samples length {a,b,c}.spool) $(samples length {c,a,b}.spool)" "1 1"
+}

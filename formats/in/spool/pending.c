@@ -102,24 +102,45 @@ static int consult(struct spool_pending *pending, const char *path, uint64_t sin
 	return status == UNSPOOL_ERROR_MEMORY ? status : 0;
 }
 
+/* As a rule only one is opened: the next by name, or else a neighbour in the list. */
+static int consult_fellows(struct spool_pending *pending, const struct reader *reader,
+			   uint64_t since_ns, struct unspool_error *error)
+{
+	const char *const *fellows = reader->fellows;
+	const size_t count = reader->fellow_count;
+	size_t own = 0, next = count;
+
+	for (size_t i = 0; i < count; i++) {
+		const int order = strcmp(fellows[i], reader->name);
+
+		if (order == 0)
+			own = i;
+		else if (order > 0 && (next == count || strcmp(fellows[i], fellows[next]) < 0))
+			next = i;
+	}
+	if (next < count)
+		TRY(consult(pending, fellows[next], since_ns, error));
+	for (size_t step = 1; step <= count && pending->places.count; step++) {
+		const size_t i = (step % 2 ? own + count - step / 2 : own + step / 2) % count;
+
+		if (i != next && strcmp(fellows[i], reader->name) != 0)
+			TRY(consult(pending, fellows[i], since_ns, error));
+	}
+	return 0;
+}
+
 int spool_pending_close(struct spool_pending *pending, const struct reader *reader,
 			bool is_finished, struct unspool_error *error)
 {
 	uint64_t since_ns = 0;
-	size_t own = 0;
 
 	spool_pending_break(pending);
 	if (!pending->places.count)
 		return 0;
 	table_for_each (slot, &pending->places)
 		since_ns = MAX(since_ns, pending->chunks.items[slot->number - 1].until_ns);
-	while (own < reader->fellow_count && strcmp(reader->fellows[own], reader->name) != 0)
-		own++;
-	/* As a rule the next is the only one that needs to be opened. */
-	for (size_t i = 1; is_finished && i <= reader->fellow_count && pending->places.count; i++)
-		if ((own + i) % reader->fellow_count != own)
-			TRY(consult(pending, reader->fellows[(own + i) % reader->fellow_count],
-				    since_ns, error));
+	if (is_finished)
+		TRY(consult_fellows(pending, reader, since_ns, error));
 	table_for_each (slot, &pending->places)
 		pending->chunks.items[slot->number - 1].is_needed = true;
 	return 0;
