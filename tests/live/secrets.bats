@@ -56,6 +56,16 @@ compile_crasher() {
 	assert_mode 600 whole.html
 }
 
+@test "what info writes is private if it shows arguments" {
+	"$RECORD" -o names.spool -- true SECRET
+	"$RECORD" -o whole.spool --keep-arguments -- true SECRET
+	"$UNSPOOL" info names.spool >names.txt
+	"$UNSPOOL" info whole.spool >whole.txt
+	"$UNSPOOL" info whole.spool --json >whole.json
+	assert_mode 644 names.txt
+	assert_mode 600 whole.txt whole.json
+}
+
 @test "a process with a title is named by its file" {
 	local title
 	for title in 'worker --password SECRET' worker-SECRET; do

@@ -2,6 +2,8 @@
 #include "formats/base/file.h"
 #include "formats/base/id.h"
 #include "formats/base/json.h"
+#include "formats/base/output.h"
+#include "formats/recording/command.h"
 #include "formats/recording/names.h"
 #include "unwind/analysis/census.h"
 #include "unwind/analysis/joint_summary.h"
@@ -281,6 +283,8 @@ static int survey(struct info_command *command, const char *path, struct unspool
 
 static int run(struct info_command *command, struct unspool_error *error)
 {
+	CLEANUP(output_close) struct output output = {0};
+
 	command->inputs.options.flags |= UNSPOOL_NO_FRAMES;
 	TRY(inputs_expand_folders(&command->inputs, error));
 	vector_for_each (path, &command->inputs.paths)
@@ -290,8 +294,10 @@ static int run(struct info_command *command, struct unspool_error *error)
 	if (command->out.failed)
 		return fail_memory(error);
 	command->inputs.damaged = command->joint.summary.damaged;
-	return file_write(STDOUT_FILENO, "standard output", command->out.data, command->out.size,
-			  error);
+	TRY(output_open(&output, NULL, OUTPUT_SHARED, error));
+	if (command_has_arguments(buffer_text(&command->recorded) ?: ""))
+		output_keep_private(&output);
+	return file_write(output.fd, output.name, command->out.data, command->out.size, error);
 }
 
 int command_info(int argc, char **argv)
