@@ -22,10 +22,10 @@ const char *command_program_name(const char *path);
  */
 void command_add_names(struct buffer *command, const struct buffer *words);
 
-/* The same for a command that is one text already. What these two give, this one leaves alone. */
+/* The same for a command that is one text already. Given only names, it may drop some. */
 void command_add_names_of_text(struct buffer *command, const char *text);
 
-/* Whether the text has more than those names. */
+/* Whether the text may have more than those names. */
 bool command_has_arguments(const char *text);
 
 #endif

@@ -84,10 +84,10 @@ static void start_chunk(struct spool_writer *writer)
 	buffer_add_string(out, recording->recorder);
 	if (recording->runtimes || recording->command)
 		buffer_add_string(out, recording->runtimes);
-	if (recording->command)
+	if (recording->command) {
 		buffer_add_string(out, recording->command);
-	if (recording->command && recording->keeps_arguments)
-		buffer_add_uleb(out, 1);
+		buffer_add_uleb(out, recording->keeps_arguments);
+	}
 	spool_record_end(out, start);
 	add_ending(out, &recording->ending);
 }

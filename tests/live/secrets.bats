@@ -66,6 +66,13 @@ compile_crasher() {
 	assert_mode 600 whole.txt whole.json
 }
 
+@test "names are read as they were recorded, even one that looks like a wrapper's number" {
+	ln -s "$(type -P sleep)" 7z
+	PATH=$PWD:$PATH "$RECORD" -o out.spool -- timeout 5 7z 0
+	"$UNSPOOL" pack out.spool -o packed.spool
+	assert_equal "$(command_of out.spool), $(command_of packed.spool)" "timeout 7z, timeout 7z"
+}
+
 @test "a process with a title is named by its file" {
 	local title
 	for title in 'worker --password SECRET' worker-SECRET; do

@@ -47,8 +47,10 @@ static bool take_header(struct reader *reader, struct cursor *fields)
 		(!cursor_left(fields) || take_kept_string(reader, fields, &recording->runtimes)) &&
 		(!cursor_left(fields) || take_kept_string(reader, fields, &recording->command));
 
-	recording->keeps_arguments = cursor_left(fields) && cursor_uleb(fields);
-	if (recording->command && !recording->keeps_arguments)
+	const bool is_stated = cursor_left(fields);
+
+	recording->keeps_arguments = is_stated && cursor_uleb(fields);
+	if (recording->command && !is_stated)
 		taken &= drop_arguments(reader, &recording->command);
 	return taken;
 }
