@@ -1,6 +1,6 @@
 /*
  * Pairs the entries and exits of a program's functions, by where on the stack they are. No return
- * address is ever replaced, so the program runs as it would alone.
+ * address is ever replaced.
  */
 #ifndef BPF_FUNCTIONS_H
 #define BPF_FUNCTIONS_H
@@ -9,6 +9,8 @@
 #include "bpf/probes.h"
 
 #define ADDRESS_BITS ((1ULL << 48) - 1) /* leaves out a signature */
+#define ANY_ENTRY 1			/* as the target of a jump */
+#define POPPED_ARGUMENT_LIMIT 32
 #define REQUEST_SLOTS 256
 #define REQUEST_INTERVAL_NS 100000000
 
@@ -57,6 +59,16 @@ static __always_inline void lose_sight(const struct wire_call_key *key,
 	end_call(key, WIRE_UNTIMED, 0);
 }
 
+/* For a call that is over, though no probe saw it return. */
+static __always_inline void end_unseen(const struct wire_call_key *key,
+				       const struct wire_open_call *call)
+{
+	if (call->state & WIRE_MAY_BE_MISSED)
+		lose_sight(key, call);
+	else
+		end_call(key, WIRE_ABANDON, 0);
+}
+
 /* Another tracer's return probe has its own address in the place of the true one. */
 static __always_inline bool has_return_probe(void)
 {
@@ -84,9 +96,22 @@ __noinline int return_from(__u64 registers, __u64 sp, __u32 layer, __u64 address
 			USER_REGISTER(registers, result));
 }
 
+/* The same, for a function that may have moved its return address over its arguments. */
+static __always_inline bool return_from_near(__u64 registers, __u64 sp, __u32 layer, __u64 address,
+					     int needs_jump)
+{
+	for (unsigned i = 0; i <= POPPED_ARGUMENT_LIMIT; i++) {
+		if (return_from(registers, sp - i * sizeof(__u64), layer, address, needs_jump))
+			return true;
+		if (!settings.may_pop_arguments)
+			break;
+	}
+	return false;
+}
+
 /*
- * An exception's handler may jump here too, but by then has overwritten the return address. An i386
- * function that returns a struct pops the pointer to it as well.
+ * A handler of exceptions may jump here too, but by then has overwritten the return address. An
+ * i386 function that returns a struct pops the pointer to it as well.
  */
 __noinline int arrive(__u64 registers, __u32 layer)
 {
@@ -96,7 +121,7 @@ __noinline int arrive(__u64 registers, __u32 layer)
 	if (back == 4 && return_address_at(registers, back) != pc)
 		back = 8;
 	return return_address_at(registers, back) == pc &&
-	       return_from(registers, sp - back, layer, pc, true);
+	       return_from_near(registers, sp - back, layer, pc, true);
 }
 
 enum entry_kind {
@@ -123,20 +148,23 @@ __noinline int judge_entry(const struct wire_probe *probe, __u64 registers)
 	if (!earlier)
 		return ENTRY_NEW;
 
-	bool is_expected = earlier->target == USER_REGISTER(registers, pc);
+	bool is_expected =
+		earlier->target == ANY_ENTRY || earlier->target == USER_REGISTER(registers, pc);
 	bool is_same_frame = earlier->return_address == return_address_at(registers, 0);
 
 	earlier->target = 0;
 	if (is_same_frame && is_expected && earlier->state & WIRE_IS_LOOPING)
 		return ENTRY_NONE;
-	if (is_same_frame && earlier->state & WIRE_HAS_JUMPED &&
-	    (is_expected || earlier->site != probe->site))
+	if (is_same_frame && is_expected && earlier->state & WIRE_HAS_JUMPED)
 		return ENTRY_TAIL_CALL;
-	if (earlier->state & WIRE_MAY_BE_MISSED)
-		lose_sight(&key, earlier);
+	/* It may have come here by jumps that nothing saw. */
+	if (is_same_frame && earlier->state & WIRE_IS_ASTRAY && earlier->site != probe->site)
+		end_call(&key, WIRE_UNTIMED, 0);
 	else
-		end_call(&key, WIRE_ABANDON, 0);
-	return key.task ? ENTRY_NEW : ENTRY_CONTESTED;
+		end_unseen(&key, earlier);
+	/* Only C's convention keeps registers by which to tell two such calls apart. */
+	return settings.probes_goroutines || settings.may_pop_arguments ? ENTRY_NEW
+									: ENTRY_CONTESTED;
 }
 
 /* A function of its own, as each branch before the sample has that verified once more. */
@@ -186,14 +214,6 @@ __noinline int begin_function(const struct wire_probe *probe, __u64 registers, _
 	return open_function(&key, registers, number, probe->site, kind);
 }
 
-static __always_inline bool is_probed(__u64 address)
-{
-	__u32 instruction = 0;
-
-	return !bpf_probe_read_user(&instruction, ARCH_BREAKPOINT_SIZE, (void *)address) &&
-	       instruction == ARCH_BREAKPOINT;
-}
-
 /* Returns whether there is a call that the jump belongs to. */
 __noinline int jump_from(const struct wire_probe *probe, __u64 registers, __u64 sp)
 {
@@ -208,14 +228,16 @@ __noinline int jump_from(const struct wire_probe *probe, __u64 registers, __u64 
 
 	if (!call || (roles & WIRE_IS_BORROWED && !(call->state & WIRE_HAS_JUMPED)))
 		return false;
-	call->target = roles & WIRE_HAS_TARGET ? USER_REGISTER(registers, pc) + probe->target
-		       : roles & WIRE_COMPUTED ? destination_of(probe, registers)
-					       : 0;
+	call->target = roles & WIRE_HAS_TARGETS	 ? ANY_ENTRY
+		       : roles & WIRE_HAS_TARGET ? USER_REGISTER(registers, pc) + probe->target
+		       : roles & WIRE_COMPUTED	 ? destination_of(probe, registers)
+						 : 0;
 	if (roles & WIRE_LOOPS || (roles & WIRE_COMPUTED && !leaves_function(probe, registers))) {
 		call->state |= WIRE_IS_LOOPING;
 		return true;
 	}
-	call->state = (call->state & ~WIRE_IS_LOOPING) | WIRE_HAS_JUMPED;
+	call->state = (call->state & ~WIRE_IS_LOOPING) | WIRE_HAS_JUMPED |
+		      (roles & WIRE_IS_UNFOLLOWED ? WIRE_IS_ASTRAY : 0);
 	if (!(roles & (WIRE_IS_FOLLOWED | WIRE_IS_UNFOLLOWED)) || is_probed(call->return_address))
 		return true;
 	if (roles & WIRE_IS_UNFOLLOWED || !follows_tail_calls)
@@ -225,17 +247,42 @@ __noinline int jump_from(const struct wire_probe *probe, __u64 registers, __u64 
 	return true;
 }
 
+/* Takes back what the probe on a branch noted, and ends a call that its caller has gone on from. */
+__noinline int correct_calls(const struct wire_probe *probe, __u64 registers, __u64 sp, __u32 role)
+{
+	struct wire_call_key key = {0};
+
+	if (!probe || !(probe->roles & role))
+		return 0;
+	key_of_frame(&key, registers, sp, probe->layer);
+
+	struct wire_open_call *call = bpf_map_lookup_elem(&calls, &key);
+
+	if (!call)
+		return 0;
+	call->target = 0;
+	if (role == WIRE_RESUMES)
+		end_unseen(&key, call);
+	else if (!(probe->roles & WIRE_IS_BORROWED))
+		call->state &= WIRE_IS_CONTESTED;
+	return 0;
+}
+
 /* Code that switches stacks may pop its return address, and jump to it. */
 __noinline int leave_function(const struct wire_probe *probe, __u64 registers)
 {
-	if (!probe || !(probe->roles & (WIRE_RETURNS | WIRE_JUMPS | WIRE_LOOPS)))
+	if (!probe ||
+	    !(probe->roles & (WIRE_RETURNS | WIRE_JUMPS | WIRE_LOOPS | WIRE_STAYS | WIRE_RESUMES)))
 		return false;
 
 	__u64 sp = USER_REGISTER(registers, sp), popped = ABI(user_word_size() == 4, call_push);
 
+	correct_calls(probe, registers, sp, WIRE_STAYS);
+	correct_calls(probe, registers, sp - popped, WIRE_RESUMES);
 	if (probe->roles & (WIRE_RETURNS | WIRE_COMPUTED) &&
-	    return_from(registers, probe->roles & WIRE_RETURNS ? sp : sp - popped, probe->layer,
-			destination_of(probe, registers), probe->roles & WIRE_IS_BORROWED))
+	    return_from_near(registers, probe->roles & WIRE_RETURNS ? sp : sp - popped,
+			     probe->layer, destination_of(probe, registers),
+			     probe->roles & WIRE_IS_BORROWED))
 		return true;
 	return probe->roles & (WIRE_JUMPS | WIRE_LOOPS) && jump_from(probe, registers, sp);
 }

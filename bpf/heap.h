@@ -187,6 +187,9 @@ __noinline int leave_allocator(const struct wire_probe *probe, __u64 registers)
 	if (!call || USER_REGISTER(registers, sp) < call->sp || !leaves_function(probe, registers))
 		return 0;
 	if (probe->roles & WIRE_IS_UNFOLLOWED) {
+		/* As from a wrapper to the real allocator, whose exit will do. */
+		if (probe->roles & WIRE_COMPUTED && is_probed(destination_of(probe, registers)))
+			return 0;
 		__sync_fetch_and_add(&lost_samples, call->number > 0);
 		return end_allocation(0, false);
 	}

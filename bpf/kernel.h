@@ -9,6 +9,7 @@
 #define SIGNAL_UNKILLABLE 0x40
 #define TASK_DEAD 0x80
 #define VM_WRITE 0x2
+#define BINPRM_FLAGS_ENFORCE_NONDUMP 0x1
 #define SIGKILL 9
 #define PID_NAMESPACE_DEPTH 33
 
@@ -61,6 +62,7 @@ struct uprobe_dispatch_data {
 
 struct linux_binprm {
 	unsigned int secureexec : 1;
+	unsigned int interp_flags;
 };
 
 typedef struct {

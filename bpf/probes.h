@@ -46,6 +46,14 @@ __noinline __u64 destination_of(const struct wire_probe *probe, __u64 registers)
 	return address;
 }
 
+static __always_inline bool is_probed(__u64 address)
+{
+	__u32 instruction = 0;
+
+	return !bpf_probe_read_user(&instruction, ARCH_BREAKPOINT_SIZE, (void *)address) &&
+	       instruction == ARCH_BREAKPOINT;
+}
+
 /* Whether a jump leads elsewhere than to a case of a switch. */
 __noinline int leaves_function(const struct wire_probe *probe, __u64 registers)
 {

@@ -264,10 +264,11 @@ int on_fork(struct bpf_raw_tracepoint_args *context)
 	return 0;
 }
 
-/* A change of privileges ends a process's uprobes, and one that is born into a cgroup has none. */
+/* A privileged or unreadable program ends a process's uprobes. One born into a cgroup has none. */
 SEC("raw_tp/sched_process_exec")
 int on_exec(struct bpf_raw_tracepoint_args *context)
 {
+	struct linux_binprm *program = (void *)context->args[2];
 	__u32 pid = process_id(bpf_get_current_task());
 	__u8 *state = following_of(pid);
 
@@ -276,8 +277,8 @@ int on_exec(struct bpf_raw_tracepoint_args *context)
 	if (*state == WIRE_FOLLOWED_AFTER_EXEC)
 		*state = WIRE_FOLLOWED;
 	if (settings.sets_uprobes && scope != WIRE_SCOPE_ALL && is_target() &&
-	    (*state != WIRE_FOLLOWED ||
-	     BPF_CORE_READ_BITFIELD_PROBED((struct linux_binprm *)context->args[2], secureexec)))
+	    (*state != WIRE_FOLLOWED || BPF_CORE_READ_BITFIELD_PROBED(program, secureexec) ||
+	     BPF_CORE_READ(program, interp_flags) & BINPRM_FLAGS_ENFORCE_NONDUMP))
 		request_probes(WIRE_UNPROBED_PROCESS, pid, 0, 0);
 	return 0;
 }

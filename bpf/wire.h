@@ -56,6 +56,7 @@ struct wire_settings {
 	__u64 times_calls;
 	__u64 call_backlog; /* in the ring, past which the stacks of timed calls are cut short */
 	__u64 sets_uprobes, probes_goroutines;
+	__u64 may_pop_arguments; /* some probed function, as V8's builtins do */
 	__u64 reports_forks;  /* as the kernel may take one process's uprobes out for another's exit
 			       */
 	__u64 alloc_interval; /* in bytes */
@@ -181,6 +182,7 @@ enum wire_call_state {
 	WIRE_IS_LOOPING = 1 << 1,    /* its last jump was within the function */
 	WIRE_MAY_BE_MISSED = 1 << 2, /* only borrowed probes can see it return */
 	WIRE_IS_CONTESTED = 1 << 3,  /* an earlier call with its key never returned */
+	WIRE_IS_ASTRAY = 1 << 4,     /* it has jumped into code that has no probes */
 };
 
 struct wire_open_call {

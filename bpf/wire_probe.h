@@ -26,6 +26,9 @@ enum wire_role {
 	WIRE_GIVES_BLOCK = 1 << 8,   /* a tail call whose result is its first argument */
 	WIRE_IS_BORROWED = 1 << 9,   /* it is in code that was not asked for, and that others run */
 	WIRE_HAS_TARGET = 1 << 10,
+	WIRE_HAS_TARGETS = 1 << 11, /* it leads to an entry that is probed, at no fixed distance */
+	WIRE_STAYS = 1 << 12,	    /* the branch before it was not taken */
+	WIRE_RESUMES = 1 << 13,	    /* a caller is running, so a call that it made is over */
 };
 
 struct wire_probe {

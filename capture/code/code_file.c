@@ -110,7 +110,7 @@ struct decoded code_decode(const struct code_file *code, uint64_t address)
 	const struct code_place place = {machine,
 					 cursor_over(code->image->data + segment->p_offset + before,
 						     segment->p_filesz - before),
-					 before, code->got};
+					 before, code->image->header.e_type == ET_EXEC, code->got};
 
 	if (machine == &machine_x86_64 || machine == &machine_i386)
 		decode_x86(&place, &instruction);
@@ -138,30 +138,49 @@ static struct extent function_before(const struct code_file *code, uint64_t addr
 		       : found;
 }
 
+static bool is_in_one_segment(const struct code_file *code, struct extent function)
+{
+	const GElf_Phdr *segment = segment_at(code, function.start);
+
+	return segment && function.end > function.start &&
+	       segment == segment_at(code, function.end - 1);
+}
+
 struct extent code_function_at(const struct code_file *code, uint64_t address)
 {
 	struct extent function = function_before(code, address);
 
-	return extent_holds(function, address) && segment_at(code, function.end - 1)
+	return extent_holds(function, address) && is_in_one_segment(code, function)
 		       ? function
 		       : (struct extent){0};
 }
 
-bool code_function_number(const struct code_file *code, size_t index, struct extent *function)
+struct extent code_next_function(const struct code_file *code, uint64_t address)
+{
+	const size_t rank = frame_table_rank(&code->frames, address),
+		     named = count_at_most(code->functions.items, code->functions.count,
+					   sizeof(*code->functions.items), address);
+	struct extent next =
+		named < code->functions.count ? code->functions.items[named] : (struct extent){0};
+	struct fde fde;
+
+	for (size_t i = rank; i < code->frames.count; i++)
+		if (frame_table_entry(&code->frames, i, &fde) && fde.start > address) {
+			next = next.end && next.start < fde.start
+				       ? next
+				       : (struct extent){fde.start, fde.end};
+			break;
+		}
+	if (!is_in_one_segment(code, next))
+		next.end = next.start;
+	return next;
+}
+
+bool code_has_handlers(const struct code_file *code, uint64_t address)
 {
 	struct fde fde;
 
-	if (index >= code->functions.count + code->frames.count)
-		return false;
-	if (index < code->functions.count)
-		*function = code->functions.items[index];
-	else if (frame_table_entry(&code->frames, index - code->functions.count, &fde))
-		*function = (struct extent){fde.start, fde.end};
-	else
-		*function = (struct extent){0};
-	if (!segment_at(code, function->start) || !segment_at(code, function->end - 1))
-		*function = (struct extent){0};
-	return true;
+	return frame_table_find(&code->frames, address, &fde) && fde.has_handlers;
 }
 
 bool code_starts_instruction(const struct code_file *code, uint64_t known, uint64_t address)
@@ -181,6 +200,8 @@ bool code_starts_instruction(const struct code_file *code, uint64_t known, uint6
 				at = MAX(at, section->header.sh_addr);
 		at = MAX(MAX(at, function.end), (address - MIN(address, RUN_UP)) & -UINT64_C(16));
 	}
+	if (!segment)
+		return false;
 	while (at < address)
 		at += code_decode(code, at).size;
 	return at == address && code_decode(code, address).control != CONTROL_INVALID;

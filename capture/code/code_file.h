@@ -31,8 +31,11 @@ struct decoded code_decode(const struct code_file *code, uint64_t address);
 
 /* The function, or the separate part of one, that holds an address; empty if none is known. */
 struct extent code_function_at(const struct code_file *code, uint64_t address);
-/* Each that is known, in no useful order, and then false. */
-bool code_function_number(const struct code_file *code, size_t index, struct extent *function);
+/* The first that starts after an address; all zeroes if none does. An unsound one is empty. */
+struct extent code_next_function(const struct code_file *code, uint64_t address);
+
+/* Whether an exception can make a function go on where no jump leads. */
+bool code_has_handlers(const struct code_file *code, uint64_t address);
 
 /* Whether instructions that are read from `known`, or else from the last start that is, lead there.
  */
@@ -56,6 +59,11 @@ struct callee {
 
 /* Where a call or jump leads, past any PLT entry. All zeroes if that isn't fixed. */
 struct callee code_callee(const struct code_file *code, const struct decoded *instruction);
+
+static inline bool callee_is_fixed(struct callee callee)
+{
+	return callee.address || callee.resolver || callee.name;
+}
 
 typedef VECTOR(uint64_t) address_list;
 

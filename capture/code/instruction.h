@@ -16,7 +16,6 @@ enum control {
 	CONTROL_CALL,	  /* of `target`, or of `destination` if that is 0 */
 	CONTROL_BRANCH,	  /* to `target`, or on */
 	CONTROL_JUMP,	  /* to `target` */
-	CONTROL_SWITCH,	  /* to a place in the same function */
 	CONTROL_COMPUTED, /* to `destination`: a switch, or a tail call */
 	CONTROL_RETURN,	  /* to `destination` */
 };
@@ -28,9 +27,9 @@ struct decoded {
 	uint64_t target;
 	struct wire_argument destination; /* with DWARF's numbers for registers */
 	uint64_t slot;			  /* that `destination` is read from, if fixed; or 0 */
-	uint64_t reference;		  /* an address that it takes as data, or 0 */
-	bool is_delicate;		  /* a probe on it may be refused, or be noticed */
-	bool is_misread;		  /* some kernels would carry out another in its place */
+	uint64_t reference;		  /* an address that it takes as data, or may; or 0 */
+	bool is_delicate;		  /* that, or the kernel may refuse one */
+	bool is_harmful;		  /* a probe on it would change what the program does */
 	bool only_uses_vectors;		  /* it changes no general register */
 };
 
@@ -39,7 +38,8 @@ struct code_place {
 	const struct machine *machine;
 	struct cursor bytes;
 	size_t bytes_before;
-	uint64_t got; /* from which i386 counts its slots */
+	bool is_fixed; /* the program isn't position-independent */
+	uint64_t got;  /* from which i386 counts its slots */
 };
 
 /* Each fills in an instruction that has only its address. */

@@ -45,11 +45,12 @@ static const char second_map[] = "mmmm!.....!.!m.B"
 
 struct fields {
 	bool is_64_bit;
-	bool short_operand, short_address, repeats, no_tracking, has_odd_prefix, has_segment;
+	bool short_operand, short_address, repeats, has_odd_prefix, has_segment;
 	bool is_vector; /* it has a VEX, EVEX or XOP prefix */
 	uint8_t rex, map, opcode, extension;
 	struct wire_argument operand; /* of the ModRM byte, with the encoding's register numbers */
 	bool is_relative;	      /* that counts from the next instruction */
+	bool has_long_displacement;
 	uint64_t constant;
 };
 
@@ -71,7 +72,6 @@ static uint8_t take_prefixes(struct cursor *code, struct fields *fields)
 		fields->short_operand |= byte == 0x66;
 		fields->short_address |= byte == 0x67;
 		fields->repeats |= byte == 0xf2 || byte == 0xf3;
-		fields->no_tracking |= byte == 0x3e;
 		fields->has_segment |= byte == 0x64 || byte == 0x65;
 		fields->has_odd_prefix |= is_one_of(byte, "\x26\x2e\x36\x3e\xf0");
 	}
@@ -147,7 +147,8 @@ static void take_operand(struct cursor *code, struct fields *fields)
 	const bool has_base = mode || base != 5;
 
 	operand->base = has_base ? (uint8_t)((fields->rex & 1) << 3 | base) : WIRE_NO_REGISTER;
-	operand->offset = (__s64)take_signed(code, mode == 1 ? 1 : mode == 2 || !has_base ? 4 : 0);
+	fields->has_long_displacement = mode == 2 || !has_base;
+	operand->offset = (__s64)take_signed(code, fields->has_long_displacement ? 4 : mode == 1);
 }
 
 static unsigned constant_size(const struct fields *fields, char form)
@@ -198,7 +199,7 @@ static enum control control_of(const struct fields *fields)
 	if (opcode == 0xe8 || (opcode == 0xff && fields->extension == 2))
 		return CONTROL_CALL;
 	if (opcode == 0xff && fields->extension == 4)
-		return fields->no_tracking ? CONTROL_SWITCH : CONTROL_COMPUTED;
+		return CONTROL_COMPUTED;
 	if (opcode == 0xe9 || opcode == 0xeb)
 		return CONTROL_JUMP;
 	if (opcode == 0xc2 || opcode == 0xc3)
@@ -241,7 +242,7 @@ static void judge(const struct fields *fields, struct decoded *instruction)
 
 	if (fields->is_vector) {
 		instruction->is_delicate = true;
-		instruction->is_misread =
+		instruction->is_harmful =
 			opcode >> 4 == 7 ||
 			is_one_of(opcode, "\x0f\x90\x9a\x9d\xc2\xc3\xca\xcb\xe8\xe9\xea\xeb\xff");
 		instruction->only_uses_vectors =
@@ -253,11 +254,33 @@ static void judge(const struct fields *fields, struct decoded *instruction)
 					  !is_one_of(opcode, "\x14\x15\x16\x17\x61\x63\xf0");
 		return;
 	}
-	/* A system call, the flags and a repeated instruction all show that they are stepped. */
-	instruction->is_delicate = fields->has_odd_prefix || instruction->control == CONTROL_TRAP ||
-				   (fields->map == 1 && (opcode == 0x05 || opcode == 0x34)) ||
-				   (!fields->map && (is_one_of(opcode, "\x8e\x9c\x9d\xcd") ||
-						     (fields->repeats && opcode >> 4 == 0xa)));
+	/* Stepping shows in the flags, keeps signals from a system call, and ends each repeat. */
+	instruction->is_harmful =
+		fields->map
+			? fields->map == 1 && (opcode == 0x05 || opcode == 0x34)
+			: is_one_of(opcode, "\x9c\xcd") || (fields->repeats && opcode >> 4 == 0xa);
+	instruction->is_delicate = instruction->is_harmful || fields->has_odd_prefix ||
+				   instruction->control == CONTROL_TRAP ||
+				   (!fields->map && is_one_of(opcode, "\x8e\x9d"));
+}
+
+/* Only a program at a fixed address has those as they are. i386 otherwise counts from its GOT. */
+static uint64_t reference_of(const struct code_place *place, const struct fields *fields, char form,
+			     const struct decoded *instruction)
+{
+	const uint64_t displacement = (uint64_t)fields->operand.offset;
+
+	if (fields->is_relative)
+		return decoded_end(instruction) + displacement;
+	if (!place->is_fixed)
+		return fields->is_64_bit || !fields->has_long_displacement
+			       ? 0
+			       : (uint32_t)(place->got + displacement);
+	if (fields->has_long_displacement)
+		return (uint32_t)displacement;
+	return instruction->control == CONTROL_NEXT && strchr("vozZ", form)
+		       ? (uint32_t)fields->constant
+		       : 0;
 }
 
 void decode_x86(const struct code_place *place, struct decoded *instruction)
@@ -277,8 +300,7 @@ void decode_x86(const struct code_place *place, struct decoded *instruction)
 		return;
 	instruction->size = (uint8_t)(code.at - place->bytes.at);
 	instruction->control = control_of(&fields);
-	if (fields.is_relative)
-		instruction->reference = decoded_end(instruction) + (uint64_t)fields.operand.offset;
+	instruction->reference = reference_of(place, &fields, form, instruction);
 	judge(&fields, instruction);
 	if (instruction->control <= CONTROL_NEXT)
 		return;

@@ -36,7 +36,8 @@ struct probe_set *plan_add_set(struct probe_plan *plan, enum set_kind kind, uint
 		free(set);
 		return NULL;
 	}
-	*set = (struct probe_set){.kind = kind, .layer = layer};
+	set->kind = kind;
+	set->layer = layer;
 	return set;
 }
 

@@ -8,7 +8,8 @@
 
 /* Past these, return sites are left to be found while recording. */
 #define BORROWED_LIMIT 4096
-#define RETURN_SITE_LIMIT 4096
+#define RETURN_SITE_LIMIT 8192
+#define TAIL_CALLER_DEPTH 4
 #define POINTER_CALL_LIMIT 512
 
 struct function {
@@ -156,7 +157,9 @@ static int follow_tail_call(struct planner *planner, struct probed_file *file,
 		if (is_allocator || (!entry && !is_own))
 			continue;
 		wire->roles |= WIRE_JUMPS | (entry ? 0 : WIRE_IS_FOLLOWED);
-		if (entry && callee->file == file) {
+		if (entry && (callee->file != file || callees.count > 1)) {
+			wire->roles |= WIRE_HAS_TARGETS;
+		} else if (entry) {
 			wire->roles |= WIRE_HAS_TARGET;
 			wire->target = (int32_t)(entry - exit->instruction.address);
 		}
@@ -199,18 +202,20 @@ static int add_roles(struct planner *planner, struct probe_set *set, struct func
 	const struct planned_probe *own =
 		set_find_probe(planner->own, place.file, offset_of(place));
 
-	if (!offset_of(place) ||
-	    (set != planner->own && own && own->wire.roles & ~(WIRE_ENTRY | WIRE_TIMED)))
+	if (!offset_of(place) || (set != planner->own && own && own->wire.roles & wire.roles))
 		return 0;
 
 	struct planned_probe *probe = set_add_probe(set, place.file, offset_of(place));
 
 	if (!probe)
 		return fail_memory(error);
-	wire.site = probe->site ? probe->wire.site : planner->site;
-	wire.layer = probe->wire.layer;
-	wire.roles |= probe->wire.roles;
-	probe->wire = wire;
+	if (wire.roles & ~WIRE_STAYS) {
+		wire.site = probe->site ? probe->wire.site : planner->site;
+		wire.layer = probe->wire.layer;
+		wire.roles |= probe->wire.roles;
+		probe->wire = wire;
+	}
+	probe->wire.roles |= wire.roles;
 	return 0;
 }
 
@@ -230,12 +235,24 @@ static int add_exits(struct planner *planner, struct function function, bool is_
 
 		TRY(describe_exit(planner, function.file, exit, is_own, &wire, error));
 		roles |= wire.roles;
-		if (wire.roles && exit->instruction.is_delicate)
+		if (!wire.roles)
+			continue;
+
+		/* A probe on a branch fires whether or not that is taken. */
+		const struct decoded *at = &exit->instruction;
+		const bool may_stay = at->control == CONTROL_BRANCH && set->kind != SET_ALLOCATORS;
+
+		if (at->is_delicate ||
+		    (may_stay && code_decode(code, decoded_end(at)).is_delicate)) {
 			exits.is_partial = true;
-		else if (wire.roles)
+			continue;
+		}
+		TRY(add_roles(planner, set, (struct function){function.file, at->address}, wire,
+			      error));
+		if (may_stay)
 			TRY(add_roles(planner, set,
-				      (struct function){function.file, exit->instruction.address},
-				      wire, error));
+				      (struct function){function.file, decoded_end(at)},
+				      (struct wire_probe){.roles = WIRE_STAYS}, error));
 	}
 	planner->loses_sight |= exits.is_partial || roles & WIRE_IS_UNFOLLOWED;
 	if (exits.is_partial && offset_of(function) &&
@@ -268,7 +285,7 @@ static bool calls_jumping(const void *context, struct callee callee)
 static bool calls_pointer(const void *context, struct callee callee)
 {
 	(void)context;
-	return !callee.name && !callee.address && !callee.resolver;
+	return !callee_is_fixed(callee);
 }
 
 static struct elf_symbols dynamic_symbols(const struct probed_file *file)
@@ -313,6 +330,26 @@ static bool has_jumping(const struct planner *planner, const struct probed_file 
 	return false;
 }
 
+/* With the probes that keep another's result from being taken for that of a call which never
+ * returned. */
+static int add_return_site(struct probe_set *set, struct function site, struct unspool_error *error)
+{
+	AUTO_FREE address_list bypasses = {0};
+	int can_probe = code_find_bypasses(&site.file->code, site.address, &bypasses, error);
+
+	if (can_probe <= 0)
+		return can_probe;
+	vector_for_each (address, &bypasses) {
+		struct planned_probe *probe = set_add_probe(
+			set, site.file, offset_of((struct function){site.file, *address}));
+
+		if (!probe)
+			return fail_memory(error);
+		probe->wire.roles |= WIRE_RESUMES;
+	}
+	return set_add_probe(set, site.file, offset_of(site)) ? 0 : fail_memory(error);
+}
+
 /* Adds all of a file's sites, or none if they are more than *room. */
 static int add_return_sites(struct planner *planner, struct probe_set *set,
 			    struct probed_file *file, callee_filter *filter, size_t *room,
@@ -327,13 +364,31 @@ static int add_return_sites(struct planner *planner, struct probe_set *set,
 	if (sites.count > *room)
 		return 0;
 	*room -= sites.count;
-	vector_for_each (address, &sites) {
-		const uint64_t offset = offset_of((struct function){file, *address});
+	vector_for_each (address, &sites)
+		TRY(add_return_site(set, (struct function){file, *address}, error));
+	return 0;
+}
 
-		if (!code_decode(code, *address).is_delicate &&
-		    !set_find_probe(planner->own, file, offset) &&
-		    !set_add_probe(set, file, offset))
-			return fail_memory(error);
+/* What makes a tail call of a function hands it a return address of its own. */
+static int add_tail_callers(struct planner *planner, struct probed_file *file,
+			    struct unspool_error *error)
+{
+	const struct code_file *code;
+	size_t before = 0;
+
+	TRY(probed_file_code(file, &code, error));
+	for (int depth = 0; depth < TAIL_CALLER_DEPTH && planner->jumping.count != before;
+	     depth++) {
+		AUTO_FREE address_list functions = {0};
+
+		before = planner->jumping.count;
+		TRY(code_find_tail_callers(code, calls_jumping,
+					   &(struct call_filter){planner, file}, &functions,
+					   error));
+		vector_for_each (address, &functions)
+			if (!table_put_number(&planner->jumping, place_key(file, *address), 1))
+				return fail_memory(error);
+		TRY(name_jumping(planner, file, error));
 	}
 	return 0;
 }
@@ -344,8 +399,11 @@ static int add_callers(struct planner *planner, struct unspool_error *error)
 	size_t room = RETURN_SITE_LIMIT, pointer_room = POINTER_CALL_LIMIT;
 	const size_t addresses = planner->jumping.count;
 
-	vector_for_each (file, &plan->files)
+	vector_for_each (file, &plan->files) {
 		TRY(name_jumping(planner, *file, error));
+		if (planner->loses_sight && has_jumping(planner, *file))
+			TRY(add_tail_callers(planner, *file, error));
+	}
 	if (planner->jumping.count > addresses)
 		TRY(load_files(planner, error));
 	vector_for_each (file, &plan->files) {
@@ -426,9 +484,9 @@ static int add_mapped_site(struct probe_plan *plan, struct probe_set *set,
 		if ((*other)->layer == set->layer && (*other)->kind != SET_BORROWED &&
 		    set_find_probe(*other, file, offset))
 			return 0;
-	if (!code_starts_instruction(code, 0, address) || code_decode(code, address).is_delicate)
-		return 0;
-	return set_add_probe(set, file, offset) ? 0 : fail_memory(error);
+	return code_starts_instruction(code, 0, address)
+		       ? add_return_site(set, (struct function){file, address}, error)
+		       : 0;
 }
 
 int plan_add_return_site(struct probe_plan *plan, struct probe_set *set, uint32_t pid,

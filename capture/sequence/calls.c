@@ -2,7 +2,7 @@
 
 #include "formats/base/vector.h"
 
-#define HELD_LIMIT (256 * MIB)
+#define HELD_LIMIT (512 * MIB)
 /* Past this, as in a deep recursion, a call keeps only the innermost of its stack. */
 #define WHOLE_STACKS_LIMIT (64 * MIB)
 #define SHORT_STACK_SIZE 256
@@ -188,7 +188,7 @@ static int write_call(struct calls *calls, struct event *event, const struct wir
 	}
 	if (outcome->kind == WIRE_UNTIMED) {
 		calls->untimed++;
-		return calls->write(calls->context, event, error);
+		return calls->least_duration_ns ? 0 : calls->write(calls->context, event, error);
 	}
 	if (has_returned && duration_ns < calls->least_duration_ns) {
 		calls->too_quick++;

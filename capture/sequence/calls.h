@@ -25,7 +25,7 @@ struct calls {
 	size_t size;	     /* of them all */
 	uint64_t lost;	     /* for want of room */
 	uint64_t too_quick;
-	uint64_t untimed; /* written without a duration, as no probe could see them return */
+	uint64_t untimed; /* no probe could see them return */
 };
 
 /* Copies the event, which was made of the capture. With much held already, its stack is cut. */

@@ -37,7 +37,7 @@ static void miss_ended(struct escapes *escapes, uint32_t pid)
 {
 	escapes->missed++;
 	error_set(&escapes->why_missed, UNSPOOL_ERROR_DATA,
-		  "process %u ended too soon; -a and --cgroup miss nothing", pid);
+		  "process %u ended too soon; -a misses nothing", pid);
 }
 
 static int follow(struct escapes *escapes, struct sequencer *sequencer, uint32_t pid,

@@ -63,6 +63,8 @@ static int add_function(struct trigger *trigger, const struct binary *binary,
 		site.function = site.address = symbol.st_value;
 		site.offset = binary_offset(binary, symbol.st_value, PF_X);
 		if (GELF_ST_TYPE(symbol.st_info) == STT_FUNC && site.offset &&
+		    !code_decode(&(struct code_file){.image = &binary->image}, site.address)
+			     .is_harmful &&
 		    !has_site(trigger, &site) && !vector_push(&trigger->sites, site))
 			return fail_memory(error);
 	}

@@ -31,10 +31,11 @@ struct probe_site {
 	uint32_t number; /* among all: that of a trigger's first site is the trigger's own */
 	/* Of a function's entry, in its file. The probe may be some instructions on. */
 	uint64_t function, address;
-	bool is_in_task;    /* of a runtime that moves stacks */
-	bool has_frame;	    /* until it returns, so that it makes no tail call */
-	char *match;	    /* what a pattern matched, until that has a trigger of its own */
-	bool tells_of_load; /* it gives no samples: see semaphore.h */
+	bool is_in_task;     /* of a runtime that moves stacks */
+	bool has_frame;	     /* until it returns, so that it makes no tail call */
+	bool is_undescribed; /* by call frame information, so that it may have any convention */
+	char *match;	     /* what a pattern matched, until that has a trigger of its own */
+	bool tells_of_load;  /* it gives no samples: see semaphore.h */
 };
 
 struct stray_semaphore {

@@ -41,7 +41,7 @@ static uint64_t past_vector_instructions(const struct code_file *code, uint64_t 
 
 	for (uint64_t at = later; later != entry && at < function.end; at += next.size) {
 		next = code_decode(code, at);
-		if (next.target > entry && next.target <= later)
+		if (next.target >= entry && next.target <= later)
 			return entry;
 	}
 	return extent_holds(function, later) ? later : entry;
@@ -60,6 +60,7 @@ static void describe_entry(struct placer *placer, struct probe_site *site)
 		site->wire = place.arguments;
 		placer->trigger->caveat = place.caveat ?: placer->trigger->caveat;
 	} else {
+		site->is_undescribed = !starts_frame_entry(placer, site->function);
 		site->address = past_vector_instructions(&placer->code, site->function);
 		site->wire = arguments_of_function(placer->binary.image.machine);
 	}
@@ -73,15 +74,16 @@ static int add_address(struct placer *placer, uint64_t address, bool is_entry,
 	struct probe_site site = {.address = address};
 
 	if (!binary_offset(&placer->binary, address, PF_X))
-		return fail(error, "%#" PRIx64 " is not in the code of %s", address,
-			    placer->binary.path);
+		return placer->match ? 0
+				     : fail(error, "%#" PRIx64 " is not in the code of %s", address,
+					    placer->binary.path);
 	if (trigger->is_timed && !is_entry)
 		return fail(error, "--returns needs the start of a function; leave out the offset");
 	if (is_entry)
 		describe_entry(placer, &site);
 	site.offset = binary_offset(&placer->binary, site.address, PF_X);
 	placer->found++;
-	if (code_decode(&placer->code, site.address).is_misread) {
+	if (code_decode(&placer->code, site.address).is_harmful) {
 		trigger->caveat =
 			"left out a function whose first instruction the kernel cannot probe";
 		return placer->match

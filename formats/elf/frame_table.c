@@ -89,6 +89,7 @@ static void read_augmentation(const struct frame_table *table, const char *lette
 			frame_table_pointer(table, &data, encoding);
 		} else if (*letters == 'L') {
 			cursor_u8(&data);
+			fde->has_handlers = true;
 		} else if (*letters == 'S') {
 			fde->is_signal_frame = true;
 		} else if (*letters != 'B' &&

@@ -32,6 +32,7 @@ struct fde {
 	uint64_t return_column;
 	uint8_t pointer_encoding;
 	bool is_signal_frame;
+	bool has_handlers; /* for exceptions, or may have */
 };
 
 /* A missing or damaged section gives an empty table; only lack of memory fails. */

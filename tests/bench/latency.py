@@ -16,6 +16,10 @@ CALLER = "#include <stdlib.h>\n#include <unistd.h>\n" \
 # A chain of multiplications takes the same time in every run; a loop through memory does not.
 WORKER = "#include <stdlib.h>\nint main(int n, char **v)" \
     "{ unsigned long x = 1; for (long i = atol(v[1]); i; i--) x = x * x + 3; return !x; }"
+STEPS = 300
+STEPPER = "#include <stdlib.h>\n" \
+    + "".join(f"__attribute__((noipa)) long step_{i}(long x) {{ return x + {i}; }}\n" for i in range(STEPS)) \
+    + "int main(int n, char **v) { for (long i = atol(v[1]); i > 0; i--) step_1(i); }"
 TRIALS = 20
 RUNS = 3
 
@@ -61,6 +65,15 @@ def call_cost(table: Table) -> None:
     compare_costs(table, "added us a timed system call; strace -k -T", costs)
 
 
+def probe_cost(table: Table) -> None:
+    program = from_text("stepper", STEPPER)
+    ours = [str(RECORD), "--returns", "-e", f"uprobe:{program}:step_*", "--buffer-size", "256M", "-o", "/dev/null"]
+    compare_costs(table, "added us a timed function", added_cost([program], max(round(20000 * inputs.SCALE), 1), ours))
+    seconds, = tools.least(tools.wall_seconds, [[*ours, program, "0"]])
+    table.row(f"s to attach to {STEPS} functions and detach", f"{seconds:.2f}", None, None,
+              f"1: {verdict(seconds <= 1)}")
+
+
 def leak(table: Table) -> None:
     program, rounds = build("leaky", "tests/live/programs/leaky.c", "-O2"), max(round(12800 * inputs.SCALE), 1)
     first = top_rows(tools.record([program, str(rounds)], "-e", "alloc"), "--unfreed")[0]
@@ -94,5 +107,6 @@ def run(_: Workloads) -> None:
     table = Table("Latency, leaks and the gate", "measure", "unspool", "peer or truth", "ratio", "goal")
     durations(table)
     call_cost(table)
+    probe_cost(table)
     leak(table)
     gate(table)

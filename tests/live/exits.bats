@@ -47,6 +47,19 @@ check_guarded() {
 	done
 }
 
+@test "no probe is set on data, and a call that never returns gets no other's result" {
+	local compiler
+	for compiler in gcc clang; do
+		TEST_CC=$compiler compile decoys "$PROGRAMS/decoys.c" -fno-pie -no-pie
+		time_calls -e 'uprobe:./decoys:odd_*' -e 'uprobe:./decoys:[ak]*_*' ./decoys
+		assert_equal "$(<truth)" 'c3 c3 c3 c3 c3 c3'
+		assert_equal "$(query stacks 'map(select(.event | contains(":odd_"))) | group_by(.event)
+			| map(map(.unreturned // .returned)) | [length, unique[]]')" '[3,[true,"0x66"]]'
+		assert_equal "$(query stacks 'map(select(.event | contains(":all_")).returned) | [length, unique[]]')" \
+			'[5,"0xc3"]'
+	done
+}
+
 @test "functions that call each other in turn all end at the last one's return" {
 	time_calls -e uprobe:./exits:by_turns ./exits turns 200
 	assert_equal "$(query stacks 'map(.returned) | [length, unique[]]')" '[101,"0x3c"]'
@@ -67,6 +80,8 @@ check_guarded() {
 	assert_equal "$(query stacks '[length, (.[0] | .duration_ns, .unreturned)]')" '[25,null,null]'
 	assert_equal "$(query stacks '.[-5:] | map([.returned, .duration_ns > 1e6]) | unique')" '[["0x2",true]]'
 	assert_contains "$(<log)" "could not be timed"
+	run -0 "$RECORD" --min-duration 10s -e uprobe:./exits:compare ./exits sort 1
+	assert_contains "$output" " 0 samples"
 }
 
 @test "a busy callee is soon left alone, and the calls are still timed" {

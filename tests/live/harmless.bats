@@ -104,7 +104,7 @@ probes_in() {
 		# shellcheck disable=SC2086
 		start_recorder $backend -e uprobe:./family:hit -p $target
 		assert_equal "$(probes_in $other)" 'hit 0 malloc 0'
-		[[ $(probes_in $target) == 'hit 1 malloc '[01] ]]
+		assert_equal "$(probes_in $target)" "hit 1 malloc $([[ $backend == *alloc ]] && echo 1 || echo 0)"
 		stop_recorder INT
 		assert_equal "$(probes_in $target)" 'hit 0 malloc 0'
 	done

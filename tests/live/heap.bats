@@ -101,6 +101,20 @@ check_allocator() {
 	done
 }
 
+@test "a preloaded wrapper of malloc loses nothing" {
+	echo 'void *dlsym(void *, const char *);
+		void *malloc(unsigned long size) { static void *(*real)(unsigned long);
+			return (real = real ?: dlsym((void *)-1, "malloc"))(size); }
+		void free(void *block) {}' >wrapper.c
+	compile wrapper.so wrapper.c -shared -fPIC
+	echo 'void *malloc(unsigned long); void *volatile kept;
+		int main(void) { for (int i = 0; i < 20; i++) kept = malloc(100000); }' >user.c
+	compile user user.c
+	run -0 "$RECORD" -e alloc -o out.spool env LD_PRELOAD=./wrapper.so ./user
+	assert_contains "$output" " 0 lost"
+	assert_equal "$(own out.spool --unfreed | jq add)" 2000000
+}
+
 @test "frees are paired across pieces, and a missing piece makes no leak" {
 	cat >phases.c <<-'END'
 		#include <stdio.h>

@@ -2,6 +2,7 @@
 # i386 programs under this machine's kernel, beside 64-bit ones.
 
 load ../helpers
+load ../exits
 
 setup() {
 	require_root
@@ -147,4 +148,11 @@ replay() {
 	assert_contains "$output" "runs code of an ABI that can't be unwound, in $PWD/x32.so"
 	replay
 	assert_stacks stacks spin spin unsupported_abi
+}
+
+@test "calls are timed, however they are left" {
+	compile_32 exits "$BATS_TEST_DIRNAME/programs/exits.c" -msse2
+	"$RECORD" --returns -e 'uprobe:./exits:by_*' ./exits >truth
+	replay
+	assert_every_exit truth
 }

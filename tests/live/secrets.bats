@@ -36,7 +36,7 @@ assert_discreet() {
 }
 
 compile_crasher() {
-	compile crasher "$BATS_TEST_DIRNAME/programs/environment.c" "$@"
+	compile crasher "$BATS_TEST_DIRNAME/programs/environment.c" -D_GNU_SOURCE "$@"
 	CRASHER=(env -i "SECRET=$(long_secret)" ./crasher)
 }
 

@@ -9,8 +9,8 @@
 
 int main(int argc, char **argv)
 {
-	static const char *const kinds[] = {"invalid", "trap",	   "next",     "call",	"branch",
-					    "jump",    "computed", "computed", "return"};
+	static const char *const kinds[] = {"invalid", "trap", "next",	   "call",
+					    "branch",  "jump", "computed", "return"};
 	struct unspool_error error = {.message = "usage: list_instructions FILE <ADDRESSES"};
 	CLEANUP(blob_free) struct blob file = {0};
 	CLEANUP(elf_image_close) struct elf_image image = {0};

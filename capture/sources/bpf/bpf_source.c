@@ -184,7 +184,7 @@ static int take_record(struct bpf_source *self, const void *data, size_t size,
 			error);
 	case WIRE_UNPROBED_PROCESS:
 	case WIRE_UNPROBED_RETURN:
-		return uprobes_take_request(&self->triggers.uprobes, data, error);
+		return self->stopped_ns ? 0 : keeper_request(&self->triggers.keeper, data, error);
 	case WIRE_OBJECT:
 		return bpf_chains_take_object(&self->chains, data, size, error);
 	case WIRE_MEMORY:
@@ -218,8 +218,6 @@ static int drain(struct source *source, uint64_t until_ns, capture_handler *hand
 	bool stopped = ring_buffer__consume(self->ring) < 0;
 
 	TRY(self->drain.status);
-	if (!self->stopped_ns)
-		TRY(uprobes_tend(&self->triggers.uprobes, error));
 	TRY(blocked_report(&self->blocked, self->stopped_ns ?: until_ns,
 			   self->stopped_ns ? WAITS_CUT : source->wait_report, hand_on, self,
 			   error));

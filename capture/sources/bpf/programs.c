@@ -233,7 +233,8 @@ int bpf_triggers_attach(struct bpf_triggers *triggers, struct unspool_error *err
 	if (following == MAP_FAILED)
 		return fail_errno(error, "cannot map the table of processes");
 	triggers->following = triggers->uprobes.following = following;
-	return uprobes_define(&triggers->uprobes, error);
+	TRY(uprobes_define(&triggers->uprobes, error));
+	return keeper_start(&triggers->keeper, &triggers->uprobes, error);
 }
 
 /* One that is marked already has been here, or has its parent's uprobes. */
@@ -242,7 +243,7 @@ int bpf_triggers_follow(struct bpf_triggers *triggers, uint32_t pid, bool on_exe
 {
 	if (!triggers->following || pid >= WIRE_PID_LIMIT || triggers->following[pid])
 		return 0;
-	TRY(uprobes_cover(&triggers->uprobes, pid, error));
+	TRY(keeper_cover(&triggers->keeper, pid, error));
 	triggers->following[pid] = on_exec ? WIRE_FOLLOWED_AFTER_EXEC : WIRE_FOLLOWED;
 	return 0;
 }
@@ -257,7 +258,7 @@ int bpf_triggers_follow_cgroup(struct bpf_triggers *triggers, int cgroup_fd,
 	if (cgroup_fd >= 0 && bpf_map_update_elem(map, &(uint32_t){0}, &cgroup_fd, 0) < 0)
 		return fail_errno(error, "probes can follow only a version 2 cgroup");
 	triggers->program->bss->scope = cgroup_fd < 0 ? WIRE_SCOPE_ALL : WIRE_SCOPE_CGROUP;
-	return cgroup_fd < 0 ? uprobes_cover_everything(&triggers->uprobes, error) : 0;
+	return cgroup_fd < 0 ? keeper_cover(&triggers->keeper, 0, error) : 0;
 }
 
 /* Taking probes out is slow, so that waits until the file is finished. */
@@ -290,6 +291,7 @@ void bpf_triggers_close(struct bpf_triggers *triggers)
 	vector_for_each (link, &triggers->links)
 		bpf_link__destroy(*link);
 	free(triggers->links.items);
+	keeper_stop(&triggers->keeper);
 	uprobes_close(&triggers->uprobes);
 	if (triggers->following)
 		munmap(triggers->following, WIRE_PID_LIMIT);

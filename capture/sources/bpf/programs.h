@@ -2,7 +2,7 @@
 #ifndef CAPTURE_SOURCES_BPF_PROGRAMS_H
 #define CAPTURE_SOURCES_BPF_PROGRAMS_H
 
-#include "capture/sources/bpf/uprobes.h"
+#include "capture/sources/bpf/uprobe_keeper.h"
 
 /* Set the first three members, and zero the rest. */
 struct bpf_triggers {
@@ -12,6 +12,7 @@ struct bpf_triggers {
 	VECTOR(struct bpf_link *) links; /* of kprobes and tracepoints */
 	uint8_t *following; /* enum wire_following by pid; NULL if there are only perf events */
 	struct uprobes uprobes;
+	struct uprobe_keeper keeper;
 };
 
 /* Call this before the programs are loaded, and the next one after. */

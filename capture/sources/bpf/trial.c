@@ -6,10 +6,9 @@
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
-/* The kernel would take a 32-bit program's code for the recorder's kind, and remember it so. */
 static bool stays_unchanged(const struct planned_probe *probe, const uint8_t *mapped)
 {
-	return probe->file->binary.image.machine == HOST_MACHINE && mapped != MAP_FAILED &&
+	return mapped && mapped != MAP_FAILED &&
 	       memcmp(mapped + probe->offset, probe->file->binary.file.data + probe->offset,
 		      MIN(sizeof(uint32_t), probe->file->binary.file.size - probe->offset)) == 0;
 }
@@ -25,6 +24,7 @@ static _Noreturn void run_child(const struct probe_set *set, int channel)
 		const struct probed_file *file = probe->file;
 		void *mapped = table_get(&maps, file->fd);
 
+		/* The kernel would take 32-bit code for the recorder's kind, and remember it so. */
 		if (!mapped && file->binary.image.machine == HOST_MACHINE) {
 			mapped = mmap(NULL, file->binary.file.size, PROT_READ, MAP_PRIVATE,
 				      file->fd, 0);

@@ -2,24 +2,18 @@
 
 #include "capture/probes/returns.h"
 #include "capture/sources/bpf/trial.h"
-#include "capture/system/host.h"
 #include "capture/system/perf.h"
 #include "capture/system/proc.h"
 
 #include <bpf/bpf.h>
 #include <inttypes.h>
 #include <sampler.skel.h>
+#include <sched.h>
 #include <sys/syscall.h>
 
 #define KERNEL_ENOTSUPP 524
 #define SEARCH_LIMIT 4 /* a program that never stops making threads would keep it going */
 #define SPARE_EVENTS 256
-/* Removing a tracepoint takes a tenth of a second. */
-#define LATE_SET_LIMIT 32
-#define LATE_PROBE_LIMIT 4096
-/* A hit can take 20 us in a virtual machine, where this is a tenth of a CPU. */
-#define IDLE_HITS_PER_SECOND 5000
-#define LOOK_INTERVAL_NS (100 * NS_PER_MS)
 
 /* A thread of -1 stands for all. */
 static int open_event(struct perf_event_attr attr, int tid)
@@ -41,7 +35,10 @@ int uprobes_prepare(struct uprobes *uprobes, const trigger_list *triggers,
 	vector_for_each (set, &uprobes->plan.sets) {
 		count += (*set)->probes.count;
 		vector_for_each (probe, &(*set)->probes)
-			settings->probes_goroutines |= probe->site && probe->site->is_in_task;
+			if (probe->site) {
+				settings->probes_goroutines |= probe->site->is_in_task;
+				settings->may_pop_arguments |= probe->site->is_undescribed;
+			}
 	}
 	if (count) {
 		AUTO_CLOSE int event = open_event(perf_unswappable_attr, 0);
@@ -49,7 +46,7 @@ int uprobes_prepare(struct uprobes *uprobes, const trigger_list *triggers,
 		settings->sets_uprobes = true;
 		/* Each new process is then given an event that outlasts any exit. */
 		settings->reports_forks = event < 0;
-		count += LATE_PROBE_LIMIT;
+		count += 2 * (size_t)LATE_PROBE_LIMIT; /* the last site has its bypasses too */
 	}
 	if (bpf_map__set_max_entries(uprobes->program->maps.probes, count ?: 1) < 0)
 		return fail_errno(error, "cannot size the BPF maps");
@@ -78,8 +75,9 @@ static int note_refusal(struct uprobes *uprobes, struct probe_set *set,
 			    refused->trigger->name, refused->offset);
 	uprobes->refused += refused->trigger != NULL;
 	vector_for_each (probe, &set->probes)
-		if (!refused->trigger && refused->wire.roles && probe->wire.roles & WIRE_ENTRY &&
-		    probe->wire.site == refused->wire.site && set->kind != SET_BORROWED)
+		if (!refused->trigger && refused->wire.roles & ~WIRE_RESUMES &&
+		    probe->wire.roles & WIRE_ENTRY && probe->wire.site == refused->wire.site &&
+		    set->kind != SET_BORROWED)
 			probe_give_up_exits(probe);
 	return 0;
 }
@@ -184,7 +182,6 @@ int uprobes_define(struct uprobes *uprobes, struct unspool_error *error)
 				       ? error_prefix(error, trigger->name)
 				       : error->status;
 	}
-	uprobes->looked_ns = host_now();
 	return 0;
 }
 
@@ -262,8 +259,7 @@ static int cover(struct uprobes *uprobes, size_t first, uint32_t pid, struct uns
 
 int uprobes_cover(struct uprobes *uprobes, uint32_t pid, struct unspool_error *error)
 {
-	return uprobes->tracepoints.count && !uprobes->is_everywhere ? cover(uprobes, 0, pid, error)
-								     : 0;
+	return !uprobes->is_everywhere ? cover(uprobes, 0, pid, error) : 0;
 }
 
 int uprobes_cover_everything(struct uprobes *uprobes, struct unspool_error *error)
@@ -275,42 +271,8 @@ int uprobes_cover_everything(struct uprobes *uprobes, struct unspool_error *erro
 	return 0;
 }
 
-int uprobes_take_request(struct uprobes *uprobes, const struct wire_probe_request *request,
-			 struct unspool_error *error)
+int uprobes_add_set(struct uprobes *uprobes, struct probe_set *set, struct unspool_error *error)
 {
-	if (request->kind == WIRE_UNPROBED_RETURN)
-		return vector_push(&uprobes->requests, *request) ? 0 : fail_memory(error);
-	if (uprobes_cover(uprobes, request->pid, error) < 0)
-		return error_is_fatal(error) ? error->status : 0;
-	if (request->pid < WIRE_PID_LIMIT)
-		uprobes->following[request->pid] = WIRE_FOLLOWED;
-	return 0;
-}
-
-/* Takes the requests of the first one's layer. */
-static int add_late_set(struct uprobes *uprobes, struct unspool_error *error)
-{
-	struct probe_plan *plan = &uprobes->plan;
-	struct probe_set *set =
-		plan_add_set(plan, SET_RETURN_SITES, uprobes->requests.items->layer);
-	int status = set ? 0 : fail_memory(error);
-	size_t kept = 0;
-
-	TRY(status);
-	vector_for_each (request, &uprobes->requests) {
-		if (request->layer != set->layer)
-			uprobes->requests.items[kept++] = *request;
-		else if (!status && uprobes->late_probes + set->probes.count < LATE_PROBE_LIMIT)
-			status = plan_add_return_site(plan, set, request->pid, request->address,
-						      error);
-	}
-	uprobes->requests.count = kept;
-	if (!set->probes.count) {
-		free(plan->sets.items[--plan->sets.count]);
-		return status;
-	}
-	uprobes->late_sets++;
-	uprobes->late_probes += set->probes.count;
 	TRY(add_tracepoint(uprobes, set, error));
 	return uprobes->is_everywhere ? uprobes_cover_everything(uprobes, error)
 				      : cover(uprobes, uprobes->tracepoints.count - 1, 0, error);
@@ -328,55 +290,28 @@ static void close_first_events(struct tracepoint *tracepoint, size_t count)
 	events->count -= count;
 }
 
-static void *remove_tracepoints(void *list)
+static void remove_tracepoint(struct tracepoint *tracepoint)
 {
-	vector_for_each (tracepoint, (tracepoint_list *)list) {
-		close_first_events(tracepoint, tracepoint->events.count);
-		free(tracepoint->events.items);
-		bpf_link__destroy(tracepoint->link);
-	}
-	free(((tracepoint_list *)list)->items);
-	return NULL;
+	close_first_events(tracepoint, tracepoint->events.count);
+	free(tracepoint->events.items);
+	bpf_link__destroy(tracepoint->link);
 }
 
-/* From now on only return sites see a tail call end. A thread does it, as samples can't wait. */
-static int retire_borrowed(struct uprobes *uprobes, struct unspool_error *error)
+void uprobes_remove_borrowed(struct uprobes *uprobes)
 {
-	tracepoint_list retired = {0};
 	size_t kept = 0;
 
-	if (!vector_reserve(&retired, uprobes->tracepoints.count))
-		return fail_memory(error);
 	uprobes->program->data->follows_tail_calls = false;
 	vector_for_each (tracepoint, &uprobes->tracepoints)
 		if (tracepoint->set->kind == SET_BORROWED)
-			retired.items[retired.count++] = *tracepoint;
+			remove_tracepoint(tracepoint);
 		else
 			uprobes->tracepoints.items[kept++] = *tracepoint;
 	uprobes->tracepoints.count = kept;
-	uprobes->retired = retired;
-	if (pthread_create(&uprobes->remover, NULL, remove_tracepoints, &uprobes->retired)) {
-		remove_tracepoints(&retired);
-		uprobes->retired = (tracepoint_list){0};
-	}
-	return 0;
-}
-
-static int weigh_borrowed(struct uprobes *uprobes, struct unspool_error *error)
-{
-	const uint64_t elapsed_ns = host_now() - uprobes->looked_ns, before = uprobes->idle_hits;
-
-	if (elapsed_ns < LOOK_INTERVAL_NS || !uprobes->program->data->follows_tail_calls)
-		return 0;
-	uprobes->looked_ns += elapsed_ns;
-	uprobes->idle_hits = __atomic_load_n(&uprobes->program->bss->idle_hits, __ATOMIC_RELAXED);
-	return uprobes->idle_hits - before > elapsed_ns / (NS_PER_SECOND / IDLE_HITS_PER_SECOND)
-		       ? retire_borrowed(uprobes, error)
-		       : 0;
 }
 
 /* Nothing tells when an event has no heirs left. So those that live get new ones, now and then. */
-static int renew_events(struct uprobes *uprobes, struct unspool_error *error)
+int uprobes_renew(struct uprobes *uprobes, struct unspool_error *error)
 {
 	AUTO_FREE VECTOR(size_t) old = {0};
 
@@ -394,24 +329,11 @@ static int renew_events(struct uprobes *uprobes, struct unspool_error *error)
 	return 0;
 }
 
-int uprobes_tend(struct uprobes *uprobes, struct unspool_error *error)
-{
-	if (!uprobes->tracepoints.count)
-		return 0;
-	if (uprobes->late_sets == LATE_SET_LIMIT)
-		uprobes->requests.count = 0;
-	if ((uprobes->requests.count && add_late_set(uprobes, error) < 0) ||
-	    renew_events(uprobes, error) < 0)
-		TRY(error_is_fatal(error) ? error->status : 0);
-	return weigh_borrowed(uprobes, error);
-}
-
 void uprobes_close(struct uprobes *uprobes)
 {
-	remove_tracepoints(&uprobes->tracepoints);
-	if (uprobes->retired.items)
-		pthread_join(uprobes->remover, NULL);
+	vector_for_each (tracepoint, &uprobes->tracepoints)
+		remove_tracepoint(tracepoint);
+	free(uprobes->tracepoints.items);
 	probe_events_remove(&uprobes->definitions);
 	plan_free(&uprobes->plan);
-	free(uprobes->requests.items);
 }

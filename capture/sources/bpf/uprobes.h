@@ -9,7 +9,7 @@
 #include "capture/probes/plan.h"
 #include "capture/sources/probe_events.h"
 
-#include <pthread.h>
+#define LATE_PROBE_LIMIT 4096 /* for which there is room, beyond those that are planned */
 
 typedef VECTOR(int) descriptor_list;
 
@@ -33,12 +33,6 @@ struct uprobes {
 	bool is_everywhere;
 	size_t refused; /* sites of patterns, whose instructions the kernel can't probe */
 	size_t events_at_renewal;
-
-	VECTOR(struct wire_probe_request) requests;
-	size_t late_probes, late_sets;
-	uint64_t looked_ns, idle_hits; /* at the last look at the cost of the borrowed probes */
-	tracepoint_list retired;       /* the remover's, if there are any */
-	pthread_t remover;
 };
 
 /* Call this before the programs are loaded, and the next one after. */
@@ -50,12 +44,14 @@ int uprobes_define(struct uprobes *uprobes, struct unspool_error *error);
 int uprobes_cover(struct uprobes *uprobes, uint32_t pid, struct unspool_error *error);
 int uprobes_cover_everything(struct uprobes *uprobes, struct unspool_error *error);
 
-int uprobes_take_request(struct uprobes *uprobes, const struct wire_probe_request *request,
-			 struct unspool_error *error);
+/* Sets one more of the plan's sets, in all that are covered. */
+int uprobes_add_set(struct uprobes *uprobes, struct probe_set *set, struct unspool_error *error);
 
-/* Adds the return sites that were asked for, and removes what costs too much. To be called often.
- */
-int uprobes_tend(struct uprobes *uprobes, struct unspool_error *error);
+/* From then on only return sites see a tail call end. */
+void uprobes_remove_borrowed(struct uprobes *uprobes);
+
+/* Lets go of the events of processes that have gone, once those are many. */
+int uprobes_renew(struct uprobes *uprobes, struct unspool_error *error);
 
 void uprobes_close(struct uprobes *uprobes);
 

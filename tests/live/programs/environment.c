@@ -9,7 +9,6 @@
 
 #define STACK_SIZE 32768
 
-extern char **environ;
 static char *argument;
 
 static void crash(void)
@@ -78,7 +77,7 @@ int main(int argc, char **argv)
 		setcontext(&context);
 	} else if (!strcmp(argv[1], "setenv")) {
 		setenv("NEW", "1", 1);
-		setenv("SECRET", getenv("SECRET"), 1);
+		setenv("SECRET", getenv("SECRET") ?: "", 1);
 	} else if (!strcmp(argv[1], "prctl")) {
 		move_text(argv);
 	} else if (!strcmp(argv[1], "title")) {

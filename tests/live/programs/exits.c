@@ -67,6 +67,11 @@ CALLED long by_pointer_jump(long value)
 	return pointer(value + 20);
 }
 
+CALLED long relay(long value)
+{
+	return by_pointer_jump(value);
+}
+
 CALLED long by_cold_part(long value)
 {
 	long result = rest(value);
@@ -204,7 +209,7 @@ static void use_every_exit(void)
 		REPORT("by_direct_jump", by_direct_jump(i));
 		REPORT("by_library_jump", i ? by_library_jump("12") : indirect("34"));
 		REPORT("by_ifunc_jump", by_ifunc_jump("seventeen letters"));
-		REPORT("by_pointer_jump", i ? by_pointer_jump(i) : twice_indirect(i));
+		REPORT("by_pointer_jump", i ? relay(i) : twice_indirect(i));
 		REPORT("by_cold_part", by_cold_part(i));
 	}
 	for (long i = 0; i < 6; i++)
