@@ -113,6 +113,7 @@ class Recording:
                 _, self.machine, *_ = [body.leb() for _ in range(6)]
                 _ = [body.string() for _ in range(3)]
                 _ = [body.string() for _ in range(2) if body.at < len(body.data)]
+                _ = body.at < len(body.data) and body.leb()
             elif kind == OBJECT:
                 self.objects.append(body.take(body.leb()))
             elif kind == CHAIN:
