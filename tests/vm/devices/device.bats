@@ -13,7 +13,7 @@ has_bpf() {
 }
 
 setup_file() {
-	local name rounds=-DROUNDS=10000000
+	local name rounds=-DROUNDS=50000000
 	for name in chain threads signal vdso syscalls; do
 		guest_compile "$name" "$name.c" "$rounds"
 	done
