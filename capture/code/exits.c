@@ -156,8 +156,7 @@ static void follow(struct search *search, uint64_t address)
 		follow_on(search, &next, part);
 }
 
-/* A case may be in a cold part that no jump leads to. Those start with a frame, as no function
- * does. */
+/* A case may be in a cold part that no jump leads to. Such a part starts with a frame. */
 static void read_table(struct search *search, uint64_t table, size_t size, uint64_t base)
 {
 	const struct code_file *code = search->code;

@@ -330,8 +330,7 @@ static bool has_jumping(const struct planner *planner, const struct probed_file 
 	return false;
 }
 
-/* With the probes that keep another's result from being taken for that of a call which never
- * returned. */
+/* With its bypasses, or a call that never returned could be given another's result. */
 static int add_return_site(struct probe_set *set, struct function site, struct unspool_error *error)
 {
 	AUTO_FREE address_list bypasses = {0};

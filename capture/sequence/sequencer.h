@@ -25,8 +25,7 @@ struct sequencer {
 	uint64_t progress_ns, added_flush_ns;
 	uint64_t vector_length; /* that threads have by default */
 
-	/* For a cgroup whose uprobes are events on each member: which have those, and which lack
-	 * them. */
+	/* Where a cgroup's uprobes are events on each member: who has them, and who not. */
 	bool tracks_probed;
 	struct table probed;
 	id_list unprobed;

@@ -158,7 +158,7 @@ assert_states() {
 
 @test "a function's cold part neither cuts its stack nor lets stale frames in" {
 	local how size expected
-	compile cold "$BATS_TEST_DIRNAME/programs/cold_parts.c" -fno-omit-frame-pointer -freorder-blocks-and-partition
+	compile cold "$BATS_TEST_DIRNAME/programs/cold_parts.c" -I"$ROOT" -fno-omit-frame-pointer -freorder-blocks-and-partition
 	while read -r how size expected; do
 		rm -f ready
 		start ./cold "$how" "$size"

@@ -1,31 +1,31 @@
 /* Waits in a function that gcc splits in two, above the stale frames of an earlier call. */
+#include "testdata/programs/program.h"
+
 #include <alloca.h>
 #include <stdlib.h>
 #include <unistd.h>
 
-#define APART __attribute__((noipa))
-
 static volatile int count;
 
 /* NOLINTNEXTLINE(misc-no-recursion) */
-APART static void litter(int depth)
+FRAME static void litter(int depth)
 {
 	if (depth)
 		litter(depth - 1);
 	count++;
 }
 
-APART __attribute__((cold)) static void rarely(void)
+FRAME __attribute__((cold)) static void rarely(void)
 {
 	count++;
 }
 
-APART static void use(const char *room)
+FRAME static void use(const char *room)
 {
 	count += room != NULL;
 }
 
-APART static void grows(int size)
+FRAME static void grows(int size)
 {
 	char *room = NULL;
 
@@ -40,7 +40,7 @@ APART static void grows(int size)
 }
 
 /* Only the jump table leads to the cold part. */
-APART static void grows_in_case(int size)
+FRAME static void grows_in_case(int size)
 {
 	char *room = NULL;
 
@@ -77,7 +77,7 @@ APART static void grows_in_case(int size)
 	use(room);
 }
 
-APART static void stays(int size)
+FRAME static void stays(int size)
 {
 	litter(60);
 	if (size > 16) {
@@ -90,7 +90,7 @@ APART static void stays(int size)
 	use(NULL);
 }
 
-APART static void passes_on(int size)
+FRAME static void passes_on(int size)
 {
 	stays(size);
 }
