@@ -71,7 +71,9 @@ static inline uint32_t word_near(const struct code_place *place, int64_t words)
 
 static inline uint64_t sign_extended(uint64_t value, unsigned width)
 {
-	return (uint64_t)((int64_t)(value << (64 - width)) >> (64 - width));
+	const unsigned unused = (64 - width) % 64;
+
+	return (uint64_t)((int64_t)(value << unused) >> unused);
 }
 
 #endif
