@@ -59,6 +59,7 @@ struct planned_probe *set_add_probe(struct probe_set *set, struct probed_file *f
 			 .roles = set->kind == SET_BORROWED ? WIRE_IS_BORROWED : 0}};
 
 	if (!set_find_probe(set, file, offset) &&
+	    /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): it has items if it has room */
 	    (!vector_push(&set->probes, probe) ||
 	     !table_put_number(&set->by_place, place_key(file, offset), set->probes.count)))
 		return NULL;
