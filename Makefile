@@ -39,13 +39,15 @@ objects = $(patsubst %.c,$(BUILD)/objects/%.o,$(1))
 
 FORMATS_SOURCES := $(call sources,formats)
 CLI_SOURCES := $(call sources,unwind/cli)
-UNWIND_SOURCES := $(filter-out $(CLI_SOURCES),$(call sources,unwind))
+ANALYSIS_SOURCES := $(call sources,unwind/profile unwind/sinks unwind/analysis)
+UNWIND_SOURCES := $(filter-out $(CLI_SOURCES) $(ANALYSIS_SOURCES),$(call sources,unwind))
 CAPTURE_SOURCES := $(filter-out $(if $(IS_32_BIT),capture/sources/bpf/%),$(call sources,capture))
 UNIT_SOURCES := $(wildcard tests/unit/*_test.c tests/unit/capture/*_test.c)
 UNIT_SUPPORT := $(filter-out $(UNIT_SOURCES),$(wildcard tests/unit/*.c))
 UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(UNIT_SOURCES))
 TEST_TOOLS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/tools/*.c))
-ARCHIVES := $(BUILD)/objects/unwind.a $(BUILD)/objects/formats.a
+LIBRARY_ARCHIVES := $(BUILD)/objects/unwind.a $(BUILD)/objects/formats.a
+ARCHIVES := $(BUILD)/objects/analysis.a $(LIBRARY_ARCHIVES)
 RECORDER_FORMATS := $(BUILD)/objects/recorder-formats.a
 
 .DELETE_ON_ERROR:
@@ -66,12 +68,13 @@ $(BUILD)/objects/%.o: %.c
 	@mkdir -p $(@D)
 	$(call show,CC,$<)$(COMPILE) -c -o $@ $<
 
-$(BUILD)/objects/formats/out/html.o: $(wildcard formats/out/page/*)
+$(BUILD)/objects/unwind/sinks/html.o: $(wildcard unwind/page/*)
 
 $(BUILD)/objects/formats.a: $(call objects,$(FORMATS_SOURCES))
+$(BUILD)/objects/analysis.a: $(call objects,$(ANALYSIS_SOURCES))
 $(BUILD)/objects/unwind.a: $(call objects,$(UNWIND_SOURCES))
-# The recorder builds without the libraries of readers and sinks.
-$(RECORDER_FORMATS): $(call objects,$(filter-out formats/in/% formats/out/% formats/profile/%,$(FORMATS_SOURCES)))
+# The recorder builds without the libraries of readers.
+$(RECORDER_FORMATS): $(call objects,$(filter-out formats/in/%,$(FORMATS_SOURCES)))
 $(BUILD)/objects/capture.a: $(call objects,$(CAPTURE_SOURCES))
 $(ARCHIVES) $(RECORDER_FORMATS) $(BUILD)/objects/capture.a:
 	$(call show,AR)rm -f $@ && $(AR) qcs $@ $^
@@ -100,7 +103,7 @@ $(BUILD)/unspool.pc: .packaging/unspool.pc.in
 
 # One object whose only global symbols are the interface, so that none can clash with a caller's.
 # libiberty goes inside, as it has neither a shared library nor a pkg-config file.
-$(BUILD)/objects/libunspool.o: $(ARCHIVES)
+$(BUILD)/objects/libunspool.o: $(LIBRARY_ARCHIVES)
 	$(call show,LINK)$(CC) $(SYSROOT_FLAG) -r -nostdlib -o $@ -Wl,--whole-archive $< -Wl,--no-whole-archive \
 		$(filter-out $<,$^) -liberty
 	$(QUIET)$(OBJCOPY) --wildcard --keep-global-symbol='unspool_*' $@

@@ -37,17 +37,18 @@ assert_layers() {
 	assert_includes capture 'capture/|bpf/|formats/(base|machine|elf|recording|runtimes|spool)/'
 	assert_includes formats 'formats/'
 	assert_includes unwind 'formats/|unwind/'
-	assert_includes unwind/analysis 'formats/|unwind/(analysis/|unspool\.h)'
-	assert_includes unwind/cli 'formats/|unwind/(cli/|analysis/|unspool\.h)'
-	assert_equal "$(inclusions formats/out | grep ' formats/in/')" ""
+	local folder
+	for folder in profile sinks analysis cli; do
+		assert_includes unwind/$folder 'formats/|unwind/(profile/|sinks/|analysis/|cli/|unspool\.h)'
+	done
 }
 
 @test "no folder includes a higher one" {
-	assert_layers formats . base machine elf recording runtimes 'runtimes/*' spool profile in 'in/*' out
+	assert_layers formats . base machine elf recording runtimes 'runtimes/*' spool in 'in/*'
 	assert_layers capture . arch code system output embed runtimes triggers probes sources 'sources/*' \
 		'runtimes/*' sequence targets cli
 	assert_layers unwind . arch runtimes symbols rules modules space walk engines stack variables 'arch/*' \
-		'runtimes/*' pack api analysis cli
+		'runtimes/*' pack api profile sinks analysis cli
 }
 
 @test "no files include each other in a circle" {

@@ -1,10 +1,10 @@
 /* Whole inputs: read, unwound, named, explained, packed and written in an output format. */
 #include "formats/base/file.h"
 #include "formats/base/id.h"
-#include "formats/out/formats.h"
 #include "formats/spool/file.h"
 #include "tests/fuzz/targets.h"
 #include "unwind/analysis/feed.h"
+#include "unwind/sinks/formats.h"
 #include "unwind/unspool.h"
 
 #include <fcntl.h>

@@ -5,8 +5,8 @@
  * letter says whether it is native, inlined, kernel or JIT, and the rest is also its file and
  * module. make_page -f FORMAT SAMPLES writes another format.
  */
-#include "formats/out/formats.h"
 #include "unwind/analysis/feed.h"
+#include "unwind/sinks/formats.h"
 
 #include <stdio.h>
 #include <unistd.h>

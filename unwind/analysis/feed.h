@@ -2,8 +2,8 @@
 #ifndef UNWIND_ANALYSIS_FEED_H
 #define UNWIND_ANALYSIS_FEED_H
 
-#include "formats/out/sink.h"
 #include "unwind/analysis/view.h"
+#include "unwind/sinks/sink.h"
 #include "unwind/unspool.h"
 
 /* Set up the first group of members, and zero the rest. */

@@ -3,7 +3,7 @@
 #define UNWIND_ANALYSIS_MATCHING_H
 
 #include "formats/base/buffer.h"
-#include "formats/profile/profile.h"
+#include "unwind/profile/profile.h"
 
 /* Appends a name without what differs between builds: a clone's suffix, or Rust's hash. */
 void add_compiled_name(struct buffer *out, const char *name);

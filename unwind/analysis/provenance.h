@@ -2,7 +2,7 @@
 #ifndef UNWIND_ANALYSIS_PROVENANCE_H
 #define UNWIND_ANALYSIS_PROVENANCE_H
 
-#include "formats/profile/profile.h"
+#include "unwind/profile/profile.h"
 #include "unwind/unspool.h"
 
 /* Adds an input that has been read to its end to the profile's sources and notes. */

@@ -1,6 +1,6 @@
 #include "unwind/analysis/tally.h"
 
-#include "formats/profile/own_code.h"
+#include "unwind/profile/own_code.h"
 
 #define NEARNESS_PER_FRAME 0.75
 

@@ -2,8 +2,8 @@
 #ifndef UNWIND_ANALYSIS_TALLY_H
 #define UNWIND_ANALYSIS_TALLY_H
 
-#include "formats/profile/profile.h"
 #include "unwind/analysis/spread.h"
+#include "unwind/profile/profile.h"
 
 enum tally_by {
 	TALLY_BY_FUNCTION,

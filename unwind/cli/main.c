@@ -1,7 +1,7 @@
 #include "unwind/cli/commands/commands.h"
-#include "unwind/cli/support/choose.h"
-#include "unwind/cli/support/say.h"
-#include "unwind/cli/support/signals.h"
+#include "unwind/cli/console/say.h"
+#include "unwind/cli/files/signals.h"
+#include "unwind/cli/tables/choose.h"
 #include "unwind/unspool.h"
 
 #include <argp.h>

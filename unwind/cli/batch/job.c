@@ -3,13 +3,13 @@
 #include "formats/base/file.h"
 #include "formats/base/json.h"
 #include "formats/base/output.h"
-#include "formats/in/folded_reader.h"
-#include "formats/out/formats.h"
 #include "formats/recording/names.h"
 #include "unwind/analysis/crashes.h"
 #include "unwind/analysis/feed.h"
 #include "unwind/cli/batch/ledger.h"
-#include "unwind/cli/support/tree.h"
+#include "unwind/cli/files/folders.h"
+#include "unwind/profile/folded_reader.h"
+#include "unwind/sinks/formats.h"
 
 #include <fts.h>
 

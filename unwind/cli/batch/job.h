@@ -2,8 +2,8 @@
 #ifndef UNWIND_CLI_BATCH_JOB_H
 #define UNWIND_CLI_BATCH_JOB_H
 
-#include "formats/out/sink.h"
-#include "unwind/cli/support/inputs.h"
+#include "unwind/cli/files/inputs.h"
+#include "unwind/sinks/sink.h"
 
 /* What the jobs share, and none changes. */
 struct batch_plan {

@@ -2,7 +2,7 @@
 
 #include "formats/base/cursor.h"
 #include "formats/base/file.h"
-#include "formats/in/folded_reader.h"
+#include "unwind/profile/folded_reader.h"
 
 /* Not a format to rely on: the stamp covers the program's version, so no other reads it. */
 

@@ -4,7 +4,7 @@
 #define UNWIND_CLI_BATCH_MANIFEST_H
 
 #include "formats/base/output.h"
-#include "unwind/cli/support/inputs.h"
+#include "unwind/cli/files/inputs.h"
 
 /* Writes the lines in order and commits the output. The text is cut up on the way. */
 int manifest_write(struct buffer *text, struct output *output, struct unspool_error *error);

@@ -3,9 +3,9 @@
 #include "unwind/cli/batch/manifest.h"
 #include "unwind/cli/batch/workers.h"
 #include "unwind/cli/commands/commands.h"
-#include "unwind/cli/support/input_options.h"
-#include "unwind/cli/support/outputs.h"
-#include "unwind/cli/support/tree.h"
+#include "unwind/cli/files/folders.h"
+#include "unwind/cli/files/outputs.h"
+#include "unwind/cli/options/input_options.h"
 
 #include <link.h>
 #include <sys/auxv.h>

@@ -1,10 +1,10 @@
 #include "formats/base/file.h"
-#include "formats/profile/expected.h"
 #include "unwind/cli/commands/commands.h"
-#include "unwind/cli/support/input_options.h"
-#include "unwind/cli/support/outputs.h"
-#include "unwind/cli/support/signals.h"
-#include "unwind/cli/support/tree.h"
+#include "unwind/cli/files/folders.h"
+#include "unwind/cli/files/outputs.h"
+#include "unwind/cli/files/signals.h"
+#include "unwind/cli/options/input_options.h"
+#include "unwind/profile/expected.h"
 
 #define SUFFIX ".expected"
 #define EXPECTED_LIMIT (1024 * MIB)

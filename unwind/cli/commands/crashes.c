@@ -5,9 +5,9 @@
 #include "formats/base/json.h"
 #include "formats/recording/names.h"
 #include "unwind/cli/commands/commands.h"
-#include "unwind/cli/support/extension.h"
-#include "unwind/cli/support/input_options.h"
-#include "unwind/cli/support/outputs.h"
+#include "unwind/cli/files/extension.h"
+#include "unwind/cli/files/outputs.h"
+#include "unwind/cli/options/input_options.h"
 
 #include <time.h>
 

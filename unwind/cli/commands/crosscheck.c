@@ -2,8 +2,8 @@
 #include "formats/base/table.h"
 #include "formats/recording/names.h"
 #include "unwind/cli/commands/commands.h"
-#include "unwind/cli/support/input_options.h"
-#include "unwind/cli/support/summary.h"
+#include "unwind/cli/console/summary.h"
+#include "unwind/cli/options/input_options.h"
 
 #define GROUPS_SHOWN 20
 

@@ -1,9 +1,9 @@
 #include "unwind/analysis/comparison.h"
 #include "unwind/analysis/matching.h"
 #include "unwind/cli/commands/commands.h"
-#include "unwind/cli/support/extension.h"
-#include "unwind/cli/support/gate.h"
-#include "unwind/cli/support/report.h"
+#include "unwind/cli/files/extension.h"
+#include "unwind/cli/tables/gate.h"
+#include "unwind/cli/tables/report.h"
 
 #include <math.h>
 

@@ -1,8 +1,8 @@
 #include "formats/base/file.h"
 #include "formats/base/output.h"
 #include "unwind/cli/commands/commands.h"
-#include "unwind/cli/support/input_options.h"
-#include "unwind/cli/support/summary.h"
+#include "unwind/cli/console/summary.h"
+#include "unwind/cli/options/input_options.h"
 
 #define OPTION_SAMPLE 0x200
 

@@ -8,8 +8,8 @@
 #include "unwind/analysis/census.h"
 #include "unwind/analysis/joint_summary.h"
 #include "unwind/cli/commands/commands.h"
-#include "unwind/cli/support/input_options.h"
-#include "unwind/cli/support/summary.h"
+#include "unwind/cli/console/summary.h"
+#include "unwind/cli/options/input_options.h"
 
 #define OPTION_JSON 0x200
 #define PROCESSES_SHOWN 20

@@ -1,10 +1,10 @@
 #include "formats/base/file.h"
-#include "formats/in/folded_reader.h"
 #include "unwind/cli/batch/manifest.h"
 #include "unwind/cli/commands/commands.h"
-#include "unwind/cli/support/extension.h"
-#include "unwind/cli/support/options.h"
-#include "unwind/cli/support/outputs.h"
+#include "unwind/cli/files/extension.h"
+#include "unwind/cli/files/outputs.h"
+#include "unwind/cli/options/values.h"
+#include "unwind/profile/folded_reader.h"
 
 #include <dirent.h>
 

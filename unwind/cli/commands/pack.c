@@ -2,9 +2,9 @@
 #include "formats/recording/names.h"
 #include "formats/spool/store.h"
 #include "unwind/cli/commands/commands.h"
-#include "unwind/cli/support/extension.h"
-#include "unwind/cli/support/input_options.h"
-#include "unwind/cli/support/outputs.h"
+#include "unwind/cli/files/extension.h"
+#include "unwind/cli/files/outputs.h"
+#include "unwind/cli/options/input_options.h"
 
 enum {
 	OPTION_EMBED = 0x200,

@@ -1,10 +1,10 @@
 #include "formats/base/file.h"
-#include "formats/profile/own_code.h"
 #include "formats/recording/units.h"
 #include "unwind/cli/commands/commands.h"
-#include "unwind/cli/support/choose.h"
-#include "unwind/cli/support/extension.h"
-#include "unwind/cli/support/report.h"
+#include "unwind/cli/files/extension.h"
+#include "unwind/cli/tables/choose.h"
+#include "unwind/cli/tables/report.h"
+#include "unwind/profile/own_code.h"
 
 #define MATCHES_SHOWN 10
 #define QUANTITY_WIDTH 8

@@ -1,8 +1,8 @@
 #include "unwind/analysis/feed.h"
 #include "unwind/cli/commands/commands.h"
-#include "unwind/cli/support/extension.h"
-#include "unwind/cli/support/input_options.h"
-#include "unwind/cli/support/outputs.h"
+#include "unwind/cli/files/extension.h"
+#include "unwind/cli/files/outputs.h"
+#include "unwind/cli/options/input_options.h"
 
 enum {
 	OPTION_NO_INLINE = 0x200,

@@ -1,0 +1,106 @@
+#include "unwind/cli/console/summary.h"
+
+#include "formats/base/id.h"
+#include "formats/recording/names.h"
+#include "unwind/cli/console/cut_advice.h"
+#include "unwind/cli/console/say.h"
+
+#include <inttypes.h>
+
+void summary_print_warnings(const struct unspool_summary *summary)
+{
+	for (size_t i = 0; i < summary->warning_count; i++)
+		say("warning: %s: %s", summary->name, summary->warnings[i]);
+}
+
+static void print_stops(const struct unspool_summary *summary, uint64_t longest_cut)
+{
+	uint64_t user = summary->samples - summary->stops[UNSPOOL_STOP_NO_USER_STACK];
+	uint64_t whole = summary->stops[UNSPOOL_STOP_ROOT];
+	/* Rounded down, so that 100.0% means all. */
+	uint64_t tenths = user ? whole * 1000 / user : 0;
+
+	if (user)
+		say("%s: %" PRIu64 " sample%s; %" PRIu64 " of %" PRIu64 " user %s whole (%" PRIu64
+		    ".%" PRIu64 "%%)",
+		    summary->name, summary->samples, plural(summary->samples), whole, user,
+		    one_or_many(user, "stack is", "stacks are"), tenths / 10, tenths % 10);
+	else
+		say("%s: %" PRIu64 " %s a user stack", summary->name, summary->samples,
+		    one_or_many(summary->samples, "sample, without", "samples, none with"));
+	for (int stop = UNSPOOL_STOP_ROOT + 1; stop < UNSPOOL_STOP_COUNT; stop++)
+		if (summary->stops[stop])
+			text_print_line(stderr, "  %" PRIu64 " %s: %s", summary->stops[stop],
+					stop_name(stop),
+					stop == UNSPOOL_STOP_STACK_CUT
+						? cut_advice(summary, longest_cut)
+						: stop_explanation(stop));
+	if (strcmp(summary->format, "perf.data") == 0 && whole * 2 < summary->samples &&
+	    !summary->stops[UNSPOOL_STOP_STACK_CUT] && summary->stops[UNSPOOL_STOP_MEMORY_MISSING])
+		text_print_line(stderr, "  perf copies stacks only with --call-graph dwarf");
+}
+
+static void print_loss(uint64_t count, const char *noun, const char *fate)
+{
+	if (count)
+		text_print_line(stderr, "  %s%" PRIu64 " %s%s %s",
+				count == UINT64_MAX ? "at least " : "", count, noun,
+				one_or_many(count, " was", "s were"), fate);
+}
+
+static void print_losses(const struct unspool_summary *summary)
+{
+	print_loss(summary->lost, "sample", "lost in recording; a lower rate avoids that");
+	print_loss(summary->lost_records, "map and process record", "lost in recording");
+	print_loss(summary->skipped, "sample", "skipped by the rate limit");
+}
+
+static void print_module(const struct unspool_module *module)
+{
+	struct id_text id = id_text(&module->id);
+	const char *recorded = *id.text ? id.text : "unknown";
+	char stopped[48];
+
+	snprintf(stopped, sizeof(stopped), "%" PRIu64 " %s there", module->stacks_stopped,
+		 one_or_many(module->stacks_stopped, "stack ends", "stacks end"));
+	if (module->state == UNSPOOL_MODULE_MISSING)
+		text_print_line(stderr,
+				"  missing: %s (ID %s); %s; give a copy with --binaries DIR, "
+				"--symfs DIR or --store DIR",
+				module->path, recorded, stopped);
+	if (module->state == UNSPOOL_MODULE_MISMATCH && !module->id.size)
+		text_print_line(
+			stderr,
+			"  mismatch: %s was recorded without an ID, and %s is not the file that "
+			"was mapped; %s; give a copy of that with --binaries DIR or --symfs DIR",
+			module->path, module->found_at, stopped);
+	else if (module->state == UNSPOOL_MODULE_MISMATCH)
+		text_print_line(stderr,
+				"  mismatch: %s was recorded with ID %s, but %s has %s; %s; give "
+				"the recorded build with --binaries DIR",
+				module->path, recorded, module->found_at,
+				id_text(&module->found_id).text, stopped);
+	if (module->problem)
+		text_print_line(stderr, "    %s", module->problem);
+}
+
+void summary_print(const struct unspool_summary *summary, uint64_t longest_cut)
+{
+	size_t unchecked = 0;
+
+	summary_print_warnings(summary);
+	print_stops(summary, longest_cut);
+	print_losses(summary);
+	for (size_t i = 0; i < summary->module_count; i++) {
+		const struct unspool_module *module = summary->modules[i];
+
+		print_module(module);
+		unchecked += module->state == UNSPOOL_MODULE_FOUND && !module->id.size &&
+			     module->found_at[0] == '/';
+	}
+	if (unchecked)
+		text_print_line(stderr,
+				"  %zu %s recorded without a build ID, so what was used may be "
+				"another build",
+				unchecked, one_or_many(unchecked, "file was", "files were"));
+}

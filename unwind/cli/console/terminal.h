@@ -1,0 +1,30 @@
+/* What is shown only to a person at a terminal. */
+#ifndef UNWIND_CLI_CONSOLE_TERMINAL_H
+#define UNWIND_CLI_CONSOLE_TERMINAL_H
+
+#include "formats/base/common.h"
+
+bool terminal_wants_color(int fd);
+
+/* A bar on standard error. All zeroes is one that is never shown. */
+struct progress {
+	bool enabled, shown, logs;
+	uint64_t start_ns, due_ns;
+};
+
+/* Enables it if standard error is a terminal. It appears only if the work takes a while. */
+void progress_start(struct progress *progress);
+
+/* The same, but elsewhere it is a line now and then, for work that may take hours. */
+void progress_start_logged(struct progress *progress);
+
+/* Whether it is time to draw it again. */
+bool progress_is_due(const struct progress *progress);
+
+/* `done` is from 0 to 1. The note is our own text, and short. */
+void progress_draw(struct progress *progress, double done, const char *note);
+
+/* To be called before anything else is written to the terminal. */
+void progress_clear(struct progress *progress);
+
+#endif

@@ -1,0 +1,235 @@
+#include "unwind/cli/files/inputs.h"
+
+#include "formats/recording/units.h"
+#include "unwind/cli/console/cut_advice.h"
+#include "unwind/cli/console/summary.h"
+#include "unwind/cli/options/filter_options.h"
+
+#include <sys/stat.h>
+
+static bool is_other_file(struct unspool *session, const char *path)
+{
+	CLEANUP(input_close) struct unspool_input *input = NULL;
+	struct unspool_error error;
+
+	return !is_named_as_recording(path) &&
+	       unspool_open(session, path, &input, &error) == UNSPOOL_ERROR_FORMAT;
+}
+
+static int add_folder(struct inputs *inputs, const char *path, struct unspool_error *error)
+{
+	size_t before = inputs->paths.count;
+	struct unspool *session;
+	bool room = true;
+
+	inputs->found.paths.count = 0;
+	TRY(tree_add(&inputs->found, path, NULL, error));
+	TRY(unspool_new(NULL, &session, error));
+	vector_for_each (found, &inputs->found.paths)
+		if (!is_other_file(session, *found))
+			room &= vector_push(&inputs->paths, *found);
+	unspool_free(session);
+	return room ? inputs->paths.count > before : fail_memory(error);
+}
+
+int inputs_expand_folders(struct inputs *inputs, struct unspool_error *error)
+{
+	AUTO_FREE typeof(inputs->paths) given = inputs->paths;
+	struct stat status;
+
+	inputs->paths = (typeof(inputs->paths)){0};
+	vector_for_each (path, &given) {
+		int added = stat(*path, &status) == 0 && S_ISDIR(status.st_mode)
+				    ? add_folder(inputs, *path, error)
+				    : 0;
+
+		TRY(added);
+		if (!added && !vector_push(&inputs->paths, *path))
+			return fail_memory(error);
+	}
+	return 0;
+}
+
+int inputs_start_session(struct inputs *inputs, struct unspool_error *error)
+{
+	if (inputs->view.frames == VIEW_NATIVE)
+		inputs->options.flags &= ~UNSPOOL_INTERPRETED;
+	inputs->options.size = sizeof(inputs->options);
+	inputs->options.binaries = inputs->binaries.items;
+	if (filter_needs_frames(&inputs->filter))
+		inputs->options.flags &= ~UNSPOOL_NO_FRAMES;
+	return inputs->session ? 0 : unspool_new(&inputs->options, &inputs->session, error);
+}
+
+static bool is_repeat(const struct inputs *inputs, const char *const *path)
+{
+	for (const char **earlier = inputs->paths.items; earlier < path; earlier++)
+		if (strcmp(*earlier, *path) == 0)
+			return true;
+	return false;
+}
+
+/* A block of one piece may be freed in any later one, so all are read beforehand. */
+static int read_heap(struct inputs *inputs, struct unspool_error *error)
+{
+	struct unspool_heap **heap = &inputs->filter.heap;
+	struct stat status;
+
+	TRY(unspool_heap_new(heap, error));
+	vector_for_each (path, &inputs->paths) {
+		if (strcmp(*path, "-") == 0 ||
+		    (stat(*path, &status) == 0 && S_ISFIFO(status.st_mode)))
+			return fail_usage(
+				error, "--unfreed reads its input twice; save %s as a file first",
+				*path);
+		if (!is_repeat(inputs, path))
+			TRY(unspool_heap_read(*heap, *path, error));
+	}
+	if (unspool_heap_unsure(*heap))
+		say("warning: %s may or may not have been freed, and is left out: records of "
+		    "frees, or pieces, are missing",
+		    value_text(UNSPOOL_UNIT_BYTES, unspool_heap_unsure(*heap)).text);
+	return 0;
+}
+
+static void name_fellows(const struct inputs *inputs, const char *path, struct unspool_input *input)
+{
+	const char *const *paths = inputs->paths.items;
+	const size_t before = inputs->before_count;
+	size_t own = 0;
+
+	/* By address, since both sides may name one file. */
+	while (own < before && paths[own] != path)
+		own++;
+	if (own < before)
+		unspool_read_among(input, paths, before);
+	else
+		unspool_read_among(input, paths + before, inputs->paths.count - before);
+}
+
+int inputs_open(struct inputs *inputs, const char *path, struct unspool_input **input,
+		struct unspool_error *error)
+{
+	inputs->accepted = inputs->unweighed = inputs->longest_cut = 0;
+	if (inputs->filter.wants_unfreed && !inputs->filter.heap)
+		TRY(read_heap(inputs, error));
+	if (!inputs->streams_to_terminal)
+		progress_start(&inputs->progress);
+	TRY(inputs_start_session(inputs, error));
+	TRY(unspool_open(inputs->session, path, input, error));
+	if (!inputs->are_unrelated)
+		name_fellows(inputs, path, *input);
+	return 0;
+}
+
+static void show_progress(struct inputs *inputs, struct unspool_input *input)
+{
+	const struct unspool_summary *summary = unspool_summarize(input);
+	char note[48];
+
+	snprintf(note, sizeof(note), "%" PRIu64 " sample%s", summary->samples,
+		 plural(summary->samples));
+	progress_draw(&inputs->progress, summary->progress, note);
+}
+
+int inputs_next(struct inputs *inputs, struct unspool_input *input,
+		const struct unspool_stack **stack, struct unspool_error *error)
+{
+	int status;
+
+	while ((status = unspool_next(input, stack, error)) > 0) {
+		if ((*stack)->index % 64 == 0 && progress_is_due(&inputs->progress))
+			show_progress(inputs, input);
+		if ((*stack)->stop == UNSPOOL_STOP_STACK_CUT)
+			inputs->longest_cut =
+				MAX(inputs->longest_cut, copy_length((*stack)->sample));
+		inputs->details = *unspool_details(input);
+		*stack = filter_pass(&inputs->filter, *stack, &inputs->details);
+		if (!*stack)
+			continue;
+		inputs->accepted++;
+		if (view_can_weigh(&inputs->view, (*stack)->sample, &inputs->details))
+			return 1;
+		inputs->unweighed++;
+	}
+	progress_clear(&inputs->progress);
+	return status;
+}
+
+/* Rounded down, so that 100.0% means all. */
+static void print_named_share(const struct unspool_input *input)
+{
+	uint64_t all = unspool_frame_count(input, false);
+	uint64_t tenths = all ? unspool_frame_count(input, true) * 1000 / all : 0;
+
+	if (all)
+		text_print_line(stderr, "  %" PRIu64 ".%" PRIu64 "%% of the frames have a name",
+				tenths / 10, tenths % 10);
+}
+
+const struct unspool_summary *inputs_summarize(struct inputs *inputs, struct unspool_input *input)
+{
+	const struct unspool_summary *summary = unspool_summarize(input);
+
+	inputs->damaged |= summary->damaged;
+	summary_print(summary, inputs->longest_cut);
+	print_named_share(input);
+	for (size_t i = 0; unspool_note(input, i); i++)
+		text_print_line(stderr, "  %s", unspool_note(input, i));
+	if (inputs->filter.is_set)
+		text_print_line(stderr, "  %" PRIu64 " of the samples %s the filters",
+				inputs->accepted, one_or_many(inputs->accepted, "passes", "pass"));
+	if (inputs->unweighed)
+		text_print_line(stderr, "  %" PRIu64 " %s left out by --weight: %s",
+				inputs->unweighed,
+				one_or_many(inputs->unweighed, "sample is", "samples are"),
+				inputs->view.weight == VIEW_DURATION
+					? "only calls that returned under --returns have a duration"
+					: "there is no such argument");
+	if (summary->samples)
+		filter_print_notes(&inputs->filter);
+	return summary;
+}
+
+int inputs_visit(struct inputs *inputs, const char *path, stack_visitor *visit, void *context,
+		 struct unspool_error *error)
+{
+	CLEANUP(input_close) struct unspool_input *input = NULL;
+	const struct unspool_stack *stack;
+	int status;
+
+	TRY(inputs_open(inputs, path, &input, error));
+	inputs->visited = input;
+	while ((status = inputs_next(inputs, input, &stack, error)) > 0)
+		TRY(visit(context, stack, error));
+	TRY(status);
+	TRY(visit(context, NULL, error));
+
+	inputs_summarize(inputs, input);
+	return 0;
+}
+
+void inputs_suit_format(struct inputs *inputs, const struct sink_format *format)
+{
+	if (!format->shows_lines)
+		inputs->options.flags |=
+			UNSPOOL_NO_LINES | (!format->add ? UNSPOOL_KEY_BY_NAME : 0);
+}
+
+int inputs_finish(struct inputs *inputs, int status, const struct unspool_error *error)
+{
+	progress_clear(&inputs->progress);
+	filter_free(&inputs->filter);
+	patterns_free(&inputs->view.hidden);
+	unspool_free(inputs->session);
+	free(inputs->paths.items);
+	tree_free(&inputs->found);
+	free(inputs->binaries.items);
+	if (status >= 0)
+		return inputs->damaged ? EXIT_DAMAGED : EXIT_SUCCESS;
+	/* Whoever read the output has seen enough. */
+	if (error->system_errno == EPIPE)
+		return EXIT_SUCCESS;
+	say("%s", error->message);
+	return status == UNSPOOL_ERROR_USAGE ? EXIT_USAGE : EXIT_FAILURE;
+}

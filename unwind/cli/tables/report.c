@@ -1,0 +1,414 @@
+#include "unwind/cli/tables/report.h"
+
+#include "formats/base/file.h"
+#include "formats/recording/units.h"
+#include "unwind/analysis/provenance.h"
+#include "unwind/cli/files/extension.h"
+#include "unwind/cli/files/outputs.h"
+
+#include <sys/ioctl.h>
+
+#define DEFAULT_ROWS 30
+#define WIDEST_MODULE 24
+#define NARROWEST_NAME 16
+#define ELLIPSIS "..."
+
+enum {
+	OPTION_BY = 0x200,
+	OPTION_SORT,
+	OPTION_NO_INLINE,
+	OPTION_JSON,
+};
+
+static const char *const by_names[] = {[TALLY_BY_FUNCTION] = "function",
+				       [TALLY_BY_MODULE] = "module",
+				       [TALLY_BY_LINE] = "line",
+				       [TALLY_BY_THREAD] = "thread"};
+
+static const struct argp_option options[] = {
+	{"by", OPTION_BY, "WHAT", 0,
+	 "function (the default), module, line, thread, process, arg:N, string[:N] or returned", 0},
+	{"sort", OPTION_SORT, "COLUMN", 0, "self (the default) or total; for top, also own or max",
+	 0},
+	{"rows", 'n', "N", 0, "Show N rows of each table, not 30; 0 shows all", 0},
+	{"no-inline", OPTION_NO_INLINE, NULL, 0, "Count inlined code as the function it is in", 0},
+	{"json", OPTION_JSON, NULL, 0, "Write JSON, with all rows unless -n is given", 0},
+	{"output", 'o', "FILE", 0, "Write to FILE, in the format that its extension suggests", 0},
+	{0},
+};
+
+static const char *const grouping_names[] = {[GROUPING_PROCESS] = "process",
+					     [GROUPING_ARGUMENT] = "arg",
+					     [GROUPING_STRING] = "string",
+					     [GROUPING_RETURNED] = "returned"};
+
+static void parse_by(struct report *report, const char *name, struct argp_state *state)
+{
+	unsigned argument = option_argument_number(state, "arg", name);
+	unsigned string = option_argument_number(state, "string", name);
+
+	report->grouping = (struct grouping){.kind = argument ? GROUPING_ARGUMENT
+						     : string ? GROUPING_STRING
+							      : GROUPING_NONE,
+					     .argument = argument ?: string};
+	for (size_t i = 0; i < ARRAY_SIZE(by_names); i++) {
+		report->by = i;
+		if (strcasecmp(name, by_names[i]) == 0)
+			return;
+	}
+	report->by = TALLY_BY_THREAD;
+	for (size_t i = GROUPING_PROCESS; i < ARRAY_SIZE(grouping_names); i++)
+		if (i != GROUPING_ARGUMENT && strcasecmp(name, grouping_names[i]) == 0)
+			report->grouping.kind = i;
+	if (!report->grouping.kind)
+		argp_error(state,
+			   "--by takes function, module, line, thread, process, arg:N, string[:N] "
+			   "or returned, not '%s'",
+			   name);
+}
+
+static const char *name_of_by(const struct report *report)
+{
+	return report->grouping.kind ? grouping_names[report->grouping.kind] : by_names[report->by];
+}
+
+static enum tally_order option_order(struct argp_state *state, const char *name)
+{
+	static const char *const names[] = {[TALLY_SELF_FIRST] = "self",
+					    [TALLY_TOTAL_FIRST] = "total",
+					    [TALLY_OWN_FIRST] = "own",
+					    [TALLY_MAX_FIRST] = "max"};
+
+	for (size_t i = 0; i < ARRAY_SIZE(names); i++)
+		if (strcasecmp(name, names[i]) == 0)
+			return i;
+	argp_error(state, "--sort takes self or total, and for top own or max, not '%s'", name);
+	return TALLY_SELF_FIRST;
+}
+
+static error_t parse_option(int key, char *argument, struct argp_state *state)
+{
+	struct report *report = state->input;
+
+	switch (key) {
+	case ARGP_KEY_INIT:
+		viewed_inputs_attach(state, &report->inputs, report->inputs.wanted);
+		return 0;
+	case OPTION_BY:
+		parse_by(report, argument, state);
+		return 0;
+	case OPTION_SORT:
+		report->order = option_order(state, argument);
+		report->has_order = true;
+		return 0;
+	case 'n':
+		report->limit = option_number(state, "-n", argument, UINT32_MAX) ?: SIZE_MAX;
+		report->has_limit = true;
+		return 0;
+	case OPTION_NO_INLINE:
+		report->inputs.options.flags |= UNSPOOL_NO_INLINE;
+		return 0;
+	case OPTION_JSON:
+		report->is_json = true;
+		return 0;
+	case 'o':
+		report->output_path = argument;
+		return 0;
+	default:
+		return ARGP_ERR_UNKNOWN;
+	}
+}
+
+static const struct argp argp = {
+	.options = options, .parser = parse_option, .children = viewed_inputs_children};
+
+const struct argp_child report_children[] = {{.argp = &argp}, {0}};
+
+void report_attach(struct argp_state *state, struct report *report, size_t wanted)
+{
+	report->inputs.wanted = wanted;
+	state->child_inputs[0] = report;
+}
+
+int report_open(struct report *report, const char *format, bool needs_lines,
+		struct unspool_error *error)
+{
+	struct winsize window = {0};
+
+	if (!report->has_limit)
+		report->limit = report->is_json ? SIZE_MAX : DEFAULT_ROWS;
+	if (!needs_lines && report->by != TALLY_BY_LINE)
+		report->inputs.options.flags |= UNSPOOL_NO_LINES | UNSPOOL_KEY_BY_NAME;
+
+	bool shows_values = report->grouping.kind && report->grouping.kind != GROUPING_PROCESS;
+
+	TRY(open_output(&report->inputs, report->output_path,
+			shows_values ? OUTPUT_PRIVATE : OUTPUT_SHARED, &report->output, error));
+	warn_of_foreign_extension(report->output_path, format);
+	report->color = terminal_wants_color(report->output.fd);
+	ioctl(report->output.fd, TIOCGWINSZ, &window);
+	report->width = window.ws_col;
+	report->json.out = &report->out;
+	if (report->is_json) {
+		json_open(&report->json, NULL, '{');
+		json_open(&report->json, "events", '[');
+	}
+	return 0;
+}
+
+struct loading {
+	struct view view;
+	struct profile *profile;
+	struct report *report;
+};
+
+static bool note_call(struct report *report, const struct profile *profile, uint32_t entry,
+		      const struct unspool_sample *sample)
+{
+	const struct unspool_details *details = &report->inputs.details;
+	uint32_t event = profile->entries.items[entry].event;
+
+	if (details->unreturned &&
+	    !table_put_number(&report->unreturned, event,
+			      table_get_number(&report->unreturned, event) + 1))
+		return false;
+	if (report->inputs.view.weight)
+		return spread_add(report->spread, entry, sample->weight);
+	return !details->has_returned || spread_add(report->spread, entry, details->duration_ns);
+}
+
+static int take_stack(void *context, const struct unspool_stack *stack, struct unspool_error *error)
+{
+	struct loading *loading = context;
+	struct report *report = loading->report;
+	const struct unspool_details *details = &report->inputs.details;
+	struct unspool_stack group;
+
+	if (!stack) {
+		report->lost = unspool_summarize(report->inputs.visited)->lost;
+		return provenance_add(loading->profile, report->inputs.visited, error);
+	}
+	TRY(view_apply(&loading->view, true, details, &stack, error));
+	if (report->grouping.kind) {
+		group = (struct unspool_stack){
+			.sample = stack->sample,
+			.comm = grouping_name(&report->grouping, stack, details)};
+		if (!group.comm)
+			return fail_memory(error);
+		stack = &group;
+	}
+	profile_cover_date(loading->profile, stack->sample, details->wall_time_ns);
+
+	int entry = profile_add(loading->profile, stack, 1, error);
+
+	TRY(entry);
+	return !report->spread || note_call(report, loading->profile, entry, stack->sample)
+		       ? 0
+		       : fail_memory(error);
+}
+
+int report_load(struct report *report, const char *path, struct profile *profile,
+		struct unspool_error *error)
+{
+	struct loading loading = {{.options = report->inputs.view}, profile, report};
+	int status = inputs_visit(&report->inputs, path, take_stack, &loading, error);
+
+	view_free(&loading.view);
+	return status;
+}
+
+int report_commit(struct report *report, struct unspool_error *error)
+{
+	if (report->is_json) {
+		json_close(&report->json, ']');
+		json_end(&report->json);
+	}
+	if (report->out.failed || report->scratch.failed)
+		return fail_memory(error);
+	TRY(file_write(report->output.fd, report->output.name, report->out.data, report->out.size,
+		       error));
+	return output_commit(&report->output, error);
+}
+
+int report_finish(struct report *report, int status, const struct unspool_error *error)
+{
+	output_close(&report->output);
+	buffer_free(&report->out);
+	buffer_free(&report->scratch);
+	grouping_free(&report->grouping);
+	table_free(&report->unreturned);
+	return inputs_finish(&report->inputs, status, error);
+}
+
+void report_add_name(struct buffer *out, const struct tally_row *row)
+{
+	if (row->file)
+		buffer_printf(out, "%s:%" PRIu32 " ", path_base(row->file), row->line);
+	buffer_add_text(out, row->name);
+	if (row->pid || row->tid)
+		buffer_printf(out, " %" PRIu32 "/%" PRIu32, row->pid, row->tid);
+}
+
+void report_style(struct report *report, const char *style)
+{
+	if (report->color)
+		buffer_printf(&report->out, "\033[%sm", style);
+}
+
+void report_add_heading(struct report *report, const struct tally *tally, uint32_t event,
+			const char *side)
+{
+	const struct profile_event *about = &tally->profile->events.items[event];
+	uint64_t unreturned = table_get_number(&report->unreturned, event);
+	struct buffer *out = &report->out;
+
+	report_style(report, "1");
+	text_add_plain(out, *about->name ? about->name : "[unknown]", "");
+	buffer_printf(out, "%s%s: %" PRIu64 " sample%s", *side ? " " : "", side, tally->samples,
+		      plural(tally->samples));
+	if (unit_weight_per_value(about->unit))
+		buffer_printf(out, ", %s %s", value_text(about->unit, tally->sum).text,
+			      unit_lasts(about->unit) ? unit_state_name(about->unit) : "in all");
+	report_style(report, "");
+	if (unreturned)
+		buffer_printf(out, "; %" PRIu64 " never returned", unreturned);
+	if (tally->unfinished)
+		buffer_printf(out, "; %.3g%% in unfinished stacks%s",
+			      percent(tally->unfinished, tally->sum),
+			      tally->by == TALLY_BY_THREAD ? "" : ", so totals understate");
+	buffer_add_char(out, '\n');
+}
+
+static bool starts_character(char byte)
+{
+	return (byte & 0xc0) != 0x80;
+}
+
+static size_t count_characters(const char *text)
+{
+	size_t count = 0;
+
+	for (; *text; text++)
+		count += starts_character(*text);
+	return count;
+}
+
+/* Appends the text, less its middle if it has more characters than `width`. */
+static void add_fitted(struct buffer *out, const char *text, size_t width)
+{
+	size_t count = count_characters(text), seen = 0;
+	size_t kept = count > width ? width - strlen(ELLIPSIS) : count, head = kept - kept / 3;
+
+	for (; *text; text++) {
+		seen += starts_character(*text);
+		if (seen <= head || seen > head + count - kept)
+			buffer_add_char(out, *text);
+		else if (seen == head + 1 && starts_character(*text))
+			buffer_add_text(out, ELLIPSIS);
+	}
+}
+
+/* Valid until the next call. */
+static const char *escape(struct report *report, const char *text)
+{
+	report->scratch.size = 0;
+	text_add_plain(&report->scratch, text, "");
+	return buffer_text(&report->scratch) ?: "";
+}
+
+void report_measure(struct report *report, const struct tally_row *row)
+{
+	if (!row->module)
+		return;
+
+	size_t width = count_characters(escape(report, path_base(row->module)));
+
+	report->module_width = MAX(report->module_width, MAX(width, strlen("module")));
+}
+
+void report_add_titles(struct report *report, size_t used)
+{
+	if (report->width)
+		report->module_width = MIN(report->module_width, WIDEST_MODULE);
+	if (report->module_width) {
+		buffer_printf(&report->out, "%-*s  ", (int)report->module_width, "module");
+		used += report->module_width + 2;
+	}
+	report->name_width =
+		report->width ? MAX(report->width, used + NARROWEST_NAME) - used : SIZE_MAX;
+	buffer_add_text(&report->out, name_of_by(report));
+	report_style(report, "");
+	buffer_add_char(&report->out, '\n');
+}
+
+void report_add_names(struct report *report, const struct tally_row *row)
+{
+	CLEANUP(buffer_free) struct buffer name = {0};
+
+	if (row->module) {
+		const char *module = escape(report, path_base(row->module));
+		size_t width = MIN(count_characters(module), report->module_width);
+
+		report_style(report, "2");
+		add_fitted(&report->out, module, report->module_width);
+		report_style(report, "");
+		buffer_printf(&report->out, "%*s", (int)(report->module_width - width + 2), "");
+	}
+	report_add_name(&name, row);
+	add_fitted(&report->out, escape(report, buffer_text(&name) ?: ""), report->name_width);
+	buffer_add_char(&report->out, '\n');
+	report->out.failed |= name.failed;
+}
+
+void report_end_table(struct report *report, size_t count)
+{
+	if (count > report->limit)
+		buffer_printf(&report->out, "and %zu more; -n 0 shows all\n",
+			      count - report->limit);
+	report->module_width = 0;
+}
+
+void report_add_json_event(struct report *report, const struct profile_event *event)
+{
+	json_text(&report->json, "event", event->name);
+	json_word(&report->json, "unit", unit_value_name(event->unit));
+	json_word(&report->json, "by", name_of_by(report));
+}
+
+void report_add_json_sums(struct report *report, const struct tally *tally)
+{
+	json_number(&report->json, "samples", tally->samples);
+	json_number(&report->json, "sum", tally->sum);
+	json_number(&report->json, "unfinished", tally->unfinished);
+}
+
+void report_add_json_names(struct report *report, const struct tally_row *row)
+{
+	struct json *json = &report->json;
+
+	json_text(json, "name", row->name);
+	if (row->module)
+		json_text(json, "module", row->module);
+	if (row->file) {
+		json_text(json, "file", row->file);
+		json_number(json, "line", row->line);
+	}
+	if (row->pid || row->tid) {
+		json_number(json, "pid", row->pid);
+		json_number(json, "tid", row->tid);
+	}
+}
+
+void report_add_json_amount(struct report *report, struct tally_amount amount, uint64_t sum)
+{
+	json_number(&report->json, "self", amount.self);
+	json_number(&report->json, "total", amount.total);
+	json_real(&report->json, "self_percent", percent(amount.self, sum));
+	json_real(&report->json, "total_percent", percent(amount.total, sum));
+}
+
+void report_open_json_line(struct report *report)
+{
+	report->json.breaks_line = true;
+	json_open(&report->json, NULL, '{');
+}

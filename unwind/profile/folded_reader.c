@@ -1,0 +1,157 @@
+#include "unwind/profile/folded_reader.h"
+
+#include "formats/base/file.h"
+#include "formats/base/text.h"
+#include "formats/recording/names.h"
+#include "formats/recording/units.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <fcntl.h>
+
+struct frame_list {
+	VECTOR(struct unspool_frame) list;
+};
+
+/* Takes the count off the end of a line. If it is too large, errno is ERANGE. */
+static bool take_count(char *line, uint64_t *count)
+{
+	char *digits = line + strlen(line), *end;
+
+	while (digits > line && isdigit((unsigned char)digits[-1]))
+		digits--;
+	errno = 0;
+	*count = strtoull(digits, &end, 10);
+	if (end == digits || errno || digits - line < 2 || !isblank((unsigned char)digits[-1]))
+		return false;
+	*digits = 0;
+	text_trim_end(line);
+	return true;
+}
+
+/* Takes a leading "[reason]" off the names. */
+static enum unspool_stop take_stop(char **names)
+{
+	size_t size = *names ? strcspn(*names, ";") : 0;
+
+	for (int stop = UNSPOOL_STOP_ROOT + 1;
+	     size > 2 && **names == '[' && stop < UNSPOOL_STOP_COUNT; stop++) {
+		if (strlen(stop_name(stop)) == size - 2 &&
+		    starts_with(*names + 1, stop_name(stop)) && (*names)[size - 1] == ']') {
+			strsep(names, ";");
+			return stop;
+		}
+	}
+	return UNSPOOL_STOP_ROOT;
+}
+
+static enum unspool_unit unit_of_event(const char *name)
+{
+	if (strcmp(name, "offcpu") == 0)
+		return UNSPOOL_UNIT_BLOCKED_NS;
+	if (strcmp(name, "runqueue") == 0)
+		return UNSPOOL_UNIT_RUNNABLE_NS;
+	return strcmp(name, "alloc") == 0 ? UNSPOOL_UNIT_BYTES : UNSPOOL_UNIT_EVENTS;
+}
+
+static int add_line(struct profile *profile, char *names, uint64_t count, struct frame_list *frames,
+		    struct unspool_error *error)
+{
+	struct unspool_sample sample = {.event = UNTAGGED_EVENT};
+	profile_weight weight = count;
+
+	if (starts_with(names, EVENT_TAG) && strchr(names, ';'))
+		sample.event = strsep(&names, ";") + strlen(EVENT_TAG);
+	sample.unit = unit_of_event(sample.event);
+	/* Such lines don't tell of how many samples they are. */
+	if (sample.unit) {
+		weight *= unit_weight_per_value(sample.unit);
+		count = 1;
+	}
+
+	struct unspool_stack stack = {.sample = &sample, .comm = strsep(&names, ";")};
+
+	stack.key = stack.stop = take_stop(&names);
+	stack.frame_count = names != NULL;
+	for (const char *at = names; at && (at = strchr(at, ';')); at++)
+		stack.frame_count++;
+	if (!vector_reserve(&frames->list, stack.frame_count))
+		return fail_memory(error);
+	for (size_t i = stack.frame_count; i-- > 0;) {
+		const char *name = strsep(&names, ";");
+
+		frames->list.items[i] =
+			(struct unspool_frame){.function = name, .key = hash_text(0, name)};
+		stack.key = hash_mix(stack.key, frames->list.items[i].key);
+	}
+	stack.frames = frames->list.items;
+	return profile_add_weighted(profile, &stack, count, weight, error);
+}
+
+static int read_line(struct profile *profile, char *line, struct frame_list *frames,
+		     struct unspool_error *error)
+{
+	uint64_t count;
+
+	if (take_count(line, &count))
+		return add_line(profile, line, count, frames, error);
+	if (errno == ERANGE)
+		return fail(error, "not a folded stack: its count is more than 2^64 - 1");
+	return fail(error, "not a folded stack, such as \"app;main;work 12\"; give what `unspool "
+			   "batch' or -f folded wrote");
+}
+
+static int name_line(struct unspool_error *error, const char *name, size_t number)
+{
+	char place[sizeof(error->message)];
+
+	snprintf(place, sizeof(place), "%s:%zu", name, number);
+	return error_prefix(error, place);
+}
+
+int folded_read(struct profile *profile, char *text, const char *name, struct unspool_error *error)
+{
+	AUTO_FREE struct frame_list frames = {0};
+	size_t number = 0;
+
+	text = text_skip_byte_order_mark(text);
+
+	const char *line_end = strchr(text, '\n') ? "\n" : "\r";
+
+	for (char *line; (line = strsep(&text, line_end));) {
+		number++;
+		line += strspn(line, " \t");
+		text_trim_end(line);
+		/* A thread's name may start like a comment, but frames follow it. */
+		if (!*line || (*line == '#' && !strchr(line, ';')))
+			continue;
+		if (read_line(profile, line, &frames, error) < 0)
+			return name_line(error, name, number);
+	}
+	return 0;
+}
+
+int folded_read_text(const char *path, struct buffer *text, struct unspool_error *error)
+{
+	AUTO_CLOSE int fd =
+		strcmp(path, "-") == 0 ? dup(STDIN_FILENO) : open(path, O_RDONLY | O_CLOEXEC);
+
+	return fd < 0 ? fail_errno(error, "cannot read %s", path)
+		      : file_read_all(fd, path, FOLDED_FILE_LIMIT, text, error);
+}
+
+int folded_read_file(struct profile *profile, const char *path, struct unspool_error *error)
+{
+	CLEANUP(buffer_free) struct buffer text = {0};
+
+	TRY(folded_read_text(path, &text, error));
+	if (!buffer_text(&text))
+		return fail_memory(error);
+	if (strlen(buffer_text(&text)) != text.size)
+		return fail(
+			error,
+			"%s is not folded stacks in UTF-8; save UTF-16 as UTF-8, unpack what is "
+			"compressed, and give recordings to `unspool unwind'",
+			path);
+	return folded_read(profile, buffer_text(&text), path, error);
+}

@@ -1,0 +1,110 @@
+/*
+ * Samples added up by stack. Its size follows the number of distinct stacks, and everything in it
+ * is numbered in order of first appearance. All zeroes is an empty one.
+ */
+#ifndef UNWIND_PROFILE_PROFILE_H
+#define UNWIND_PROFILE_PROFILE_H
+
+#include "formats/base/arena.h"
+#include "formats/base/error.h"
+#include "formats/base/vector.h"
+
+/* Nanoseconds that a fleet spent blocked can pass 64 bits, which hold 584 years. */
+typedef unsigned __int128 profile_weight;
+
+/* A distinct frame. Strings are interned, so equal ones are equal pointers. */
+struct profile_location {
+	const char *label; /* as by frame_add_label */
+	const char *file;  /* or NULL */
+	uint32_t line, start_line;
+	uint32_t module;  /* an index */
+	uint64_t address; /* in the module if it was found, and else the first pc seen */
+	uint64_t offset;  /* of the first pc seen, from its module's base */
+	bool named, inlined, kernel, jit, interpreted;
+};
+
+struct profile_module {
+	const char *path; /* "" for none */
+	struct unspool_id id;
+	uint64_t base; /* where offset 0 of the file lay in the first process seen; 0 if no file */
+	uint64_t first_offset, end_offset; /* of what was mapped around its locations */
+};
+
+struct profile_stack {
+	size_t first; /* in `frames` */
+	uint32_t depth;
+	enum unspool_stop stop;
+};
+
+struct profile_thread {
+	uint32_t pid, tid;
+	const char *comm; /* "" if unknown */
+};
+
+struct profile_event {
+	const char *name;
+	enum unspool_unit unit;
+	uint64_t samples; /* of all its entries */
+	profile_weight weight;
+};
+
+struct profile_entry {
+	uint32_t stack, thread, event; /* indexes */
+	uint64_t samples;
+	profile_weight weight;
+};
+
+/* A recording that went into a profile. Its strings are the profile's. */
+struct profile_source {
+	const char *name;
+	const char *command, *host;		       /* or NULL */
+	uint64_t samples, lost, lost_records, skipped; /* as in unspool_summary */
+};
+
+struct profile {
+	bool by_thread; /* set before adding; otherwise threads of one name count as one, with IDs
+			   of 0 */
+	VECTOR(struct profile_module) modules;
+	VECTOR(struct profile_location) locations;
+	VECTOR(uint32_t) frames; /* location indexes, innermost first */
+	VECTOR(struct profile_stack) stacks;
+	VECTOR(struct profile_thread) threads;
+	VECTOR(struct profile_event) events;
+	VECTOR(struct profile_entry) entries;
+	VECTOR(struct profile_source) sources;
+	VECTOR(const char *) notes;	      /* sentences on what the stacks lack, and why */
+	uint64_t first_time_ns, last_time_ns; /* that samples cover; 0 if none has a time */
+	uint64_t first_date_ns, last_date_ns; /* likewise, since 1970 */
+
+	struct strings strings;
+	struct table module_index, location_index, stack_index, thread_index, event_index,
+		entry_index;
+};
+
+/*
+ * Adds `samples` samples of one stack, whose weight is that of them all. Returns the entry's index.
+ * Fails rather than let an event's samples or values pass 64 bits, so no sum within one overflows.
+ */
+int profile_add_weighted(struct profile *profile, const struct unspool_stack *stack,
+			 uint64_t samples, profile_weight weight, struct unspool_error *error);
+
+static inline int profile_add(struct profile *profile, const struct unspool_stack *stack,
+			      uint64_t samples, struct unspool_error *error)
+{
+	return profile_add_weighted(profile, stack, samples, stack->sample->weight, error);
+}
+
+/* Notes the date of a sample's time, unless that is 0. */
+void profile_cover_date(struct profile *profile, const struct unspool_sample *sample,
+			uint64_t date_ns);
+
+/* What an entry counts for, in what unit_value_name calls its event's unit. */
+uint64_t profile_value(const struct profile *profile, const struct profile_entry *entry);
+
+/* The module that tells a function from others of its name: a path, or a word in brackets. */
+const char *profile_module_name(const struct profile *profile,
+				const struct profile_location *location);
+
+void profile_free(struct profile *profile);
+
+#endif

@@ -1,0 +1,100 @@
+#include "unwind/profile/timeline.h"
+
+#include "formats/recording/wait.h"
+
+#define NARROWEST_NS UINT64_C(1000000)
+
+uint64_t timeline_bucket_ns(const struct timeline *timeline)
+{
+	return NARROWEST_NS << timeline->doublings;
+}
+
+static bool add_slice(struct timeline *timeline, struct timeline_slice slice)
+{
+	uint64_t key = (uint64_t)slice.entry * TIMELINE_BUCKETS + slice.bucket % TIMELINE_BUCKETS;
+	uint64_t number = table_get_number(&timeline->slice_index, key);
+
+	if (!number)
+		return vector_push(&timeline->slices, slice) &&
+		       table_put_number(&timeline->slice_index, key, timeline->slices.count);
+	timeline->slices.items[number - 1].value += slice.value;
+	return true;
+}
+
+/* Widens the buckets until they span `first` to `last`, and merges the slices in place. */
+static bool widen(struct timeline *timeline)
+{
+	size_t count = timeline->slices.count;
+	unsigned shift = 0;
+
+	while ((timeline->last >> shift) - (timeline->first >> shift) >= TIMELINE_BUCKETS)
+		shift++;
+	timeline->doublings += shift;
+	timeline->first >>= shift;
+	timeline->last >>= shift;
+	timeline->slices.count = 0;
+	table_free(&timeline->slice_index);
+	for (size_t i = 0; i < count; i++) {
+		struct timeline_slice slice = timeline->slices.items[i];
+
+		slice.bucket >>= shift;
+		if (!add_slice(timeline, slice))
+			return false;
+	}
+	return true;
+}
+
+/* What lies before the clock's start goes to the first slice, so that they add up to the weight. */
+static bool spread_wait(struct timeline *timeline, uint32_t entry,
+			const struct unspool_sample *wait)
+{
+	uint64_t width = timeline_bucket_ns(timeline), at = sample_start_ns(wait);
+	uint64_t left = wait->weight;
+
+	do {
+		uint64_t bucket = at / width;
+
+		at += MIN(width - at % width, wait->time_ns - at);
+
+		uint64_t later = wait->time_ns - at;
+
+		if (!add_slice(timeline, (struct timeline_slice){bucket, left - later, entry}))
+			return false;
+		left = later;
+	} while (left);
+	return true;
+}
+
+/* Makes the buckets reach from the first moment of a sample to its last. */
+static bool cover(struct timeline *timeline, const struct unspool_sample *sample)
+{
+	uint64_t width = timeline_bucket_ns(timeline), start_ns = sample_start_ns(sample);
+	uint64_t first = start_ns / width, last = MAX(start_ns, sample->time_ns - 1) / width;
+
+	timeline->first = timeline->slices.count ? MIN(timeline->first, first) : first;
+	timeline->last = MAX(timeline->last, last);
+	return timeline->last - timeline->first < TIMELINE_BUCKETS || widen(timeline);
+}
+
+bool timeline_add(struct timeline *timeline, uint32_t entry, const struct unspool_sample *sample)
+{
+	if (!sample->time_ns || timeline->untimed) {
+		timeline->untimed = true;
+		timeline->slices.count = 0;
+		return true;
+	}
+	if (!cover(timeline, sample))
+		return false;
+	if (unit_lasts(sample->unit))
+		return spread_wait(timeline, entry, sample);
+	return add_slice(timeline,
+			 (struct timeline_slice){
+				 sample->time_ns / timeline_bucket_ns(timeline),
+				 unit_weight_per_value(sample->unit) ? sample->weight : 1, entry});
+}
+
+void timeline_free(struct timeline *timeline)
+{
+	free(timeline->slices.items);
+	table_free(&timeline->slice_index);
+}

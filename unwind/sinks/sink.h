@@ -1,0 +1,93 @@
+/* Writes stacks in one of the output formats. To add one, give it a file and a row in formats.c. */
+#ifndef UNWIND_SINKS_SINK_H
+#define UNWIND_SINKS_SINK_H
+
+#include "formats/base/buffer.h"
+#include "formats/base/output.h"
+#include "unwind/profile/profile.h"
+#include "unwind/profile/timeline.h"
+
+struct sink;
+
+/* What the analysis has added up. */
+struct sums {
+	const struct profile *profile;
+	const struct timeline *timeline; /* or NULL */
+	const struct profile *before;	 /* to compare with, and with the same events; or NULL */
+};
+
+/* A format either writes each stack as it comes, with `add`, or has the sums at the end. */
+struct sink_format {
+	const char *name;
+	const char *extensions[3];	/* of file names; the first is for files that we name */
+	const char *fitting_extensions; /* others that are true of it, with a space on both sides */
+	bool shows_lines;
+	bool shows_contents; /* of frames, and the arguments and values of calls */
+	bool shows_threads;  /* its profile is by thread */
+	bool shows_times;    /* its profile comes with a timeline */
+	bool shows_sources;  /* its profile says which recordings it is of */
+	bool is_graph;	     /* it has `add`, but viewers add its stacks up */
+	bool compares;	     /* it can show two profiles */
+	bool binary;
+
+	/* Any may be NULL. `begin` sets sink->state, which `release` is given unless it is NULL. */
+	int (*begin)(struct sink *sink, struct unspool_error *error);
+	void (*add)(struct sink *sink, const struct unspool_stack *stack);
+	int (*finish)(struct sink *sink, const struct sums *sums, struct unspool_error *error);
+	void (*release)(void *state);
+};
+
+/* The lists stay empty unless they were asked for. */
+struct frame_contents {
+	const struct unspool_variable *variables;
+	const struct unspool_register *registers;
+	size_t variable_count, register_count;
+};
+
+/* What there is to say about a stack beyond its struct. All zeroes is nothing. */
+struct stack_extras {
+	struct unspool_details details;
+	/* Valid until the next call. A failure is for the owner of the context to report. */
+	struct frame_contents (*contents)(void *context, size_t frame);
+	void *context;
+};
+
+static inline struct frame_contents stack_contents(const struct stack_extras *extras, size_t frame)
+{
+	return extras->contents ? extras->contents(extras->context, frame)
+				: (struct frame_contents){0};
+}
+
+/* Set the first group of fields and zero the rest. */
+struct sink {
+	const struct sink_format *format;
+	int fd;		       /* or -1, to leave everything in `out` */
+	const char *name;      /* of the file, for messages */
+	struct output *output; /* of that file, to be kept private if need be; or NULL */
+	bool color;
+	bool tags_events; /* folded lines name each event but UNTAGGED_EVENT, after EVENT_TAG */
+	size_t argument_count; /* how many of a probed function's to show */
+
+	struct stack_extras extras; /* of the stack that is being added */
+	struct buffer out;	    /* formats append here */
+	void *state;		    /* the format's */
+};
+
+/* Sets the three members that say where it writes. */
+void sink_direct(struct sink *sink, struct output *output);
+
+int sink_begin(struct sink *sink, struct unspool_error *error);
+/* Only for a format that has `add`. */
+int sink_add(struct sink *sink, const struct unspool_stack *stack, struct unspool_error *error);
+/* Writes out whatever the format has produced so far. */
+int sink_flush(struct sink *sink, struct unspool_error *error);
+int sink_finish(struct sink *sink, const struct sums *sums, struct unspool_error *error);
+void sink_free(struct sink *sink);
+
+/* Begins and finishes a sink whose format takes sums. */
+int sink_write_sums(struct sink *sink, const struct sums *sums, struct unspool_error *error);
+
+/* For formats: writes `out` to the file if enough has gathered. */
+int sink_drain(struct sink *sink, struct unspool_error *error);
+
+#endif
