@@ -50,16 +50,16 @@ needs=$(strip_and_list_needs unspool/usr/bin/unspool)
 seal unspool devel "offline stack unwinder" "Depends: $needs, libdw1" "$optional" \
 	"Suggests: unspool-record, libdebuginfod1"
 
-fill libunspool0 install-shared
-needs=$(strip_and_list_needs "libunspool0$libdir/libunspool.so.$version")
-echo "libunspool 0 libunspool0 (>= $version)" >"$stage/libunspool0/DEBIAN/shlibs"
-echo 'activate-noawait ldconfig' >"$stage/libunspool0/DEBIAN/triggers"
-seal libunspool0 libs "offline stack unwinding library" "Depends: $needs, libdw1" "$optional" \
+fill libunspool1 install-shared
+needs=$(strip_and_list_needs "libunspool1$libdir/libunspool.so.1.$version")
+echo "libunspool 1 libunspool1 (>= $version)" >"$stage/libunspool1/DEBIAN/shlibs"
+echo 'activate-noawait ldconfig' >"$stage/libunspool1/DEBIAN/triggers"
+seal libunspool1 libs "offline stack unwinding library" "Depends: $needs, libdw1" "$optional" \
 	"Suggests: libdebuginfod1"
 
 fill libunspool-dev install-development
 strip --strip-debug --enable-deterministic-archives "$stage/libunspool-dev$libdir/libunspool.a"
-needs="libunspool0 (= $version), libcapstone-dev, libelf-dev, liblzma-dev"
+needs="libunspool1 (= $version), libcapstone-dev, libelf-dev, liblzma-dev"
 needs+=", libzstd-dev, zlib1g-dev, libdeflate-dev, libxxhash-dev, libarchive-dev"
 seal libunspool-dev libdevel "offline stack unwinding library (development files)" "Depends: $needs"
 

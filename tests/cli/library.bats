@@ -57,7 +57,7 @@ declared() {
 
 @test "the manual's examples run with the shared library" {
 	check_examples "$(shared_flags)"
-	assert_contains "$(readelf -d stacks)" '[libunspool.so.0]'
+	assert_contains "$(readelf -d stacks)" '[libunspool.so.1]'
 }
 
 @test "the manual's examples run with the static library" {
@@ -68,7 +68,7 @@ declared() {
 @test "a program links to the build folder as it is, and to neither reference engine" {
 	export PKG_CONFIG_PATH=${UNSPOOL%/*}
 	check_examples "$(pkg-config --libs unspool)"
-	assert_contains "$(ldd stacks)" "$PKG_CONFIG_PATH/libunspool.so.0"
+	assert_contains "$(ldd stacks)" "$PKG_CONFIG_PATH/libunspool.so.1"
 	[[ ! $(ldd stacks && pkg-config --static --libs unspool) =~ libunwind|libdw|-lunwind|-ldw ]]
 }
 

@@ -18,7 +18,7 @@
 /* The allocation that brings this to zero fails. */
 static long countdown;
 
-/* The Makefile links with --wrap for each of these. */
+/* tests.mk links with --wrap for each of these. */
 #define FAILING(name, failure, parameters, ...)                \
 	void *real_##name parameters __asm__("__real_" #name); \
 	void *wrap_##name parameters __asm__("__wrap_" #name); \

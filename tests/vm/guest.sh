@@ -79,7 +79,7 @@ arm) qemu=(qemu-system-arm -M 'virt,highmem=off' -cpu cortex-a15 -accel tcg) con
 riscv64) qemu=(qemu-system-riscv64 -M virt -cpu 'rv64,v=true,vlen=256,vext_spec=v1.0' -accel tcg) console=ttyS0 ;;
 *) die "there is no guest for $1" ;;
 esac
-command -v "${qemu[0]}" >/dev/null || die "${qemu[0]} is not installed; run make setup"
+command -v "${qemu[0]}" >/dev/null || die "${qemu[0]} is not installed; run make setup test-vm"
 
 control=$(mktemp -d)
 trap 'rm -rf "$control"' EXIT
