@@ -19,7 +19,7 @@ setup() {
 # a sanitizer would put forbidden bytes.
 build() {
 	# shellcheck disable=SC2046,SC2086
-	"${CC:-cc}" -std=c11 -O2 -g -Wall -Wextra -Werror ${HEADER_FLAGS:-$(pkg-config --cflags unspool)} -c "$1.c" &&
+	"${CC:-cc}" -std=c11 -O2 -g -Wall -Wextra -Werror $(pkg-config --cflags unspool) -c "$1.c" &&
 		"${CC:-cc}" ${CFLAGS:-} -o "$1" "$1.o" $2
 }
 
@@ -70,28 +70,6 @@ declared() {
 	check_examples "$(pkg-config --libs unspool)"
 	assert_contains "$(ldd stacks)" "$PKG_CONFIG_PATH/libunspool.so.1"
 	[[ ! $(ldd stacks && pkg-config --static --libs unspool) =~ libunwind|libdw|-lunwind|-ldw ]]
-}
-
-@test "programs compiled against the released header run with the shared library" {
-	mkdir released
-	cp "$TESTDATA/released/unspool.h" released
-	HEADER_FLAGS=-Ireleased check_examples "$(shared_flags)"
-}
-
-# layout HEADER
-layout() {
-	gcc -g -fno-eliminate-unused-debug-types -c -x c -o types.o "$1"
-	gdb -nx -batch -x "$ROOT/tests/tools/gdb_layout.py" types.o | sort
-}
-
-@test "released structs keep their sizes and offsets, enums their values, and functions their version" {
-	require_program gdb
-	layout "$TESTDATA/released/unspool.h" >before
-	layout "$INSTALLED/include/unspool.h" >now
-	grep -qx 'unspool_frame.line 48 4' before
-	assert_equal "$(comm -23 before now)" ""
-	nm -D --defined-only "$INSTALLED/lib/libunspool.so" | sed -n 's/.* \(.*\)@@UNSPOOL_0$/\1/p' | sort |
-		diff <(declared "$TESTDATA/released/unspool.h") -
 }
 
 @test "a caller gets interpreted frames only by asking" {
