@@ -74,6 +74,24 @@ struct unspool_registers {
 	struct unspool_words values;
 };
 
+/* What makes a sample be taken. The sample's `event` is only the name that it goes by. */
+enum unspool_event_kind {
+	UNSPOOL_EVENT_UNKNOWN, /* in a caller's sample: a writer tells it from the name and unit */
+	UNSPOOL_EVENT_CPU,     /* a timer of CPU time */
+	UNSPOOL_EVENT_CYCLES,
+	UNSPOOL_EVENT_OTHER, /* any other counter, a tracepoint, or what a caller thinks of */
+	UNSPOOL_EVENT_PROBE, /* on a function, or at a USDT marker */
+	UNSPOOL_EVENT_SYSCALL,
+	UNSPOOL_EVENT_SIGNAL,
+	UNSPOOL_EVENT_CRASH, /* each thread of a process that a signal kills, or of a dump */
+	UNSPOOL_EVENT_SNAPSHOT,
+	UNSPOOL_EVENT_OFFCPU,
+	UNSPOOL_EVENT_RUNQUEUE,
+	UNSPOOL_EVENT_WAKEUP,
+	UNSPOOL_EVENT_ALLOC,
+	UNSPOOL_EVENT_KIND_COUNT,
+};
+
 enum unspool_unit {
 	UNSPOOL_UNIT_EVENTS,
 	UNSPOOL_UNIT_CPU_NS,
@@ -97,25 +115,66 @@ struct unspool_string {
 	const char *text;
 };
 
-/* One thread at one moment. */
+/* The start of a signal's siginfo_t. unspool_signal_cause says what it means. */
+struct unspool_siginfo {
+	bool known;
+	int32_t code;
+	uint64_t word; /* the first after the code: an address, or the sender's pid and uid */
+};
+
+struct unspool_signal_cause {
+	const char *signal_code; /* such as "SEGV_MAPERR"; NULL if unknown */
+	bool has_fault_address;
+	uint64_t fault_address;
+	uint32_t sender_pid; /* 0 if unknown */
+};
+
+/* Of a sampled block of the heap. All zeroes is none. */
+struct unspool_allocation {
+	uint64_t series; /* the same in all pieces of one recording */
+	uint64_t frees; /* before this one in the series, so that a jump shows some to be missing */
+	uint64_t id;	/* for unspool_heap_holds; 0 if the block wasn't followed */
+};
+
+/* An interpreter's frames, as the recorder copied them. */
+struct unspool_chain;
+
+/* All that is known of one thread at one moment. Pointers are NULL, and numbers 0, where unknown.
+ */
 struct unspool_sample {
-	uint64_t time_ns; /* 0 if unknown */
+	uint64_t time_ns;
+	uint64_t wall_time_ns; /* the same moment, since 1970 */
 	uint32_t pid, tid;
+	char thread_state; /* the letter that ps shows */
+	bool is_only_thread;
+
 	const char *event;
-	uint64_t weight;
+	enum unspool_event_kind kind;
 	enum unspool_unit unit;
-	int signal;	   /* being delivered, or 0 */
+	uint64_t weight;
+
 	uint32_t flags;	   /* enum unspool_sample_flags */
 	uint16_t machine;  /* EM_X86_64, EM_AARCH64, ... */
 	uint64_t pac_mask; /* the bits of a return address that hold its signature */
 	struct unspool_registers registers;
+	struct unspool_words vectors; /* two for each of xmm0 to xmm15, or of v0 to v31 */
+	uint64_t thread_pointer;
 	const struct unspool_span *spans; /* ascending and disjoint */
 	size_t span_count;
 	struct unspool_words kernel_chain; /* innermost first */
 	struct unspool_words user_chain;   /* if the recorder already unwound */
+	const struct unspool_chain *chain;
+
+	int signal; /* being delivered */
+	struct unspool_siginfo siginfo;
 	struct unspool_words arguments;
 	const struct unspool_string *strings;
 	size_t string_count;
+	bool has_returned; /* it is of a timed call, and duration_ns and returned hold */
+	bool unreturned; /* its return was never seen, and duration_ns is until that was noticed */
+	uint64_t duration_ns, returned;
+	uint32_t woken_tid;
+	struct unspool_allocation allocation;
 };
 
 /* How a frame was found. */
@@ -128,7 +187,7 @@ enum unspool_method {
 	UNSPOOL_METHOD_SCAN,
 	UNSPOOL_METHOD_KERNEL,
 	UNSPOOL_METHOD_RECORDED,
-	UNSPOOL_METHOD_RUNTIME, /* an interpreted frame; only with UNSPOOL_INTERPRETED */
+	UNSPOOL_METHOD_RUNTIME, /* an interpreted frame */
 };
 
 /* Why a stack ends. Only UNSPOOL_STOP_ROOT means that it is whole. */
@@ -144,7 +203,7 @@ enum unspool_stop {
 	UNSPOOL_STOP_DEPTH_LIMIT,
 	UNSPOOL_STOP_UNSUPPORTED_ABI,
 	UNSPOOL_STOP_NO_USER_STACK,
-	UNSPOOL_STOP_COUNT, /* of those that a summary has room for; any new ones come after it */
+	UNSPOOL_STOP_COUNT,
 };
 
 /* Strings and pointers are NULL, and numbers 0, where the value is unknown. */
@@ -155,31 +214,15 @@ struct unspool_frame {
 	const struct unspool_map *map;
 	const char *function;
 	const char *file;
+	const char *runtime; /* of an interpreted frame: "python" or the like */
 	uint32_t line;
+	uint32_t start_line;	  /* where the function is declared */
 	uint32_t function_offset; /* of pc, from the start of the real frame's function */
 	uint8_t method;		  /* enum unspool_method */
 	bool has_address;
 	bool inlined; /* a call inlined into the next frame */
 	bool jit;
-	/* These take up what was padding. */
-	bool machinery;		  /* native code that only serves an interpreter */
-	uint32_t start_line : 24; /* where the function is declared */
-};
-
-/* More about a sample. Strings are NULL, and numbers 0, where unknown. */
-struct unspool_details {
-	size_t size;		 /* of this struct, as the library has it */
-	const char *signal_code; /* such as "SEGV_MAPERR" */
-	bool has_fault_address;
-	uint64_t fault_address;
-	uint32_t sender_pid;
-	char thread_state;     /* the letter that ps shows */
-	uint64_t wall_time_ns; /* the sample's time, since 1970 */
-	bool has_returned;     /* it is of a timed call, and the next two hold */
-	uint64_t duration_ns, returned;
-	bool unreturned; /* its return was never seen, and duration_ns is until that was noticed */
-	uint32_t woken_tid;
-	uint64_t allocation; /* for unspool_heap_holds */
+	bool machinery; /* native code that only serves an interpreter */
 };
 
 enum unspool_command_state {

@@ -47,8 +47,7 @@ enum unspool_flags {
 	UNSPOOL_IGNORE_HOST = 1 << 5,
 	/* Frames of one function may share a key, which makes adding them up by name quicker. */
 	UNSPOOL_KEY_BY_NAME = 1 << 6,
-	/* Give the frames of interpreters too, each just before the native frame that runs it. */
-	UNSPOOL_INTERPRETED = 1 << 7,
+	UNSPOOL_NATIVE_ONLY = 1 << 7, /* leave out the frames of interpreters */
 };
 
 /* Who unwinds. The other two follow only call frame information, and serve as a check. */
@@ -121,9 +120,9 @@ struct unspool_summary {
 const char *unspool_version(void);
 const char *unspool_method_name(enum unspool_method method);
 const char *unspool_stop_name(enum unspool_stop stop);
+const char *unspool_event_kind_name(enum unspool_event_kind kind);
 
-/* "python" or the like for an interpreted frame, and otherwise NULL. */
-const char *unspool_frame_runtime(const struct unspool_frame *frame);
+struct unspool_signal_cause unspool_signal_cause(const struct unspool_sample *sample);
 
 /* NULL if there is no such engine. */
 const char *unspool_engine_name(enum unspool_engine engine);
@@ -141,9 +140,6 @@ void unspool_close(struct unspool_input *input);
 /* Returns 1 and the next stack in time order, valid until the next call; or 0 at the end. */
 int unspool_next(struct unspool_input *input, const struct unspool_stack **stack,
 		 struct unspool_error *error);
-
-/* Of the last sample, and valid until the next call. */
-const struct unspool_details *unspool_details(struct unspool_input *input);
 
 /*
  * These take the index of a frame in the last stack, and return the length of a list that is valid
@@ -190,9 +186,6 @@ const char *unspool_command(const struct unspool_input *input);
 /* What became of that command, once the input has been read to its end. Valid as long as that. */
 const struct unspool_ending *unspool_ending(const struct unspool_input *input);
 
-/* How many stacks so far have ended for a reason, even one that a summary has no room for. */
-uint64_t unspool_stop_count(const struct unspool_input *input, enum unspool_stop stop);
-
 /* How many frames the stacks so far have; 0 with UNSPOOL_NO_SYMBOLS. */
 uint64_t unspool_frame_count(const struct unspool_input *input, bool only_named);
 
@@ -220,8 +213,7 @@ void unspool_packer_free(struct unspool_packer *packer);
 int unspool_heap_new(struct unspool_heap **heap, struct unspool_error *error);
 /* Follows the allocations and frees of a file. The pieces of one recording must come in order. */
 int unspool_heap_read(struct unspool_heap *heap, const char *path, struct unspool_error *error);
-/* Whether the allocation in a sample's details is certain to be held at the end of what was read.
- */
+/* Whether the allocation with this ID is certain to be held at the end of what was read. */
 bool unspool_heap_holds(const struct unspool_heap *heap, uint64_t allocation);
 /* The bytes of those that may or may not be held, as frees are missing. */
 uint64_t unspool_heap_unsure(const struct unspool_heap *heap);

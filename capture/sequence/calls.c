@@ -20,63 +20,6 @@ struct held_call {
 	uint64_t copies[];
 };
 
-/* Measures while `to` is NULL. */
-struct copier {
-	uint8_t *to;
-	size_t size;
-};
-
-static void *copy(struct copier *copier, const void *data, size_t size)
-{
-	void *copied =
-		copier->to && size ? memcpy(copier->to + copier->size, data, size) : (void *)data;
-
-	copier->size += (size + 7) & ~(size_t)7;
-	return copied;
-}
-
-static void copy_chain(struct copier *copier, struct chain *chain)
-{
-	struct chain_frame *frames = copy(copier, chain->frames, chain->count * sizeof(*frames));
-
-	for (size_t i = 0; i < chain->count; i++) {
-		const uint8_t *data = copy(copier, frames[i].object.data, frames[i].object.size);
-
-		if (copier->to)
-			frames[i].object.data = data;
-	}
-	chain->frames = frames;
-}
-
-static void copy_event(struct copier *copier, struct event *event)
-{
-	struct unspool_sample *sample = &event->sample;
-	struct unspool_words *words[] = {&sample->registers.values, &sample->kernel_chain,
-					 &sample->arguments};
-	struct unspool_span *spans =
-		copy(copier, sample->spans, sample->span_count * sizeof(*spans));
-	struct unspool_string *strings =
-		copy(copier, sample->strings, sample->string_count * sizeof(*strings));
-
-	for (size_t i = 0; i < ARRAY_SIZE(words); i++)
-		words[i]->data = copy(copier, words[i]->data, words[i]->count * sizeof(uint64_t));
-	for (size_t i = 0; i < sample->span_count; i++) {
-		const void *data = copy(copier, spans[i].data, spans[i].size);
-
-		if (copier->to)
-			spans[i].data = data;
-	}
-	for (size_t i = 0; i < sample->string_count; i++) {
-		const char *text = copy(copier, strings[i].text, strlen(strings[i].text) + 1);
-
-		if (copier->to)
-			strings[i].text = text;
-	}
-	sample->spans = spans;
-	sample->strings = strings;
-	copy_chain(copier, &event->extras.chain);
-}
-
 static uint64_t owner_key(uint32_t pid, uint32_t tid)
 {
 	return (uint64_t)pid << 32 | tid;
@@ -116,28 +59,26 @@ static void cut_stack(struct event *event, struct unspool_span *kept)
 	sample->spans = kept;
 	sample->span_count = kept->size > 0;
 	sample->flags |= UNSPOOL_SAMPLE_STACK_CUT;
-	event->extras.chain = (struct chain){0};
+	sample->chain = NULL;
 }
 
 int calls_hold(struct calls *calls, const struct capture *capture, const struct event *whole,
 	       struct unspool_error *error)
 {
-	struct copier copier = {.size = sizeof(struct held_call)};
 	struct event event = *whole;
 	struct unspool_span short_stack;
 
 	if (calls->size > WHOLE_STACKS_LIMIT && event.sample.span_count)
 		cut_stack(&event, &short_stack);
 
-	struct event measured = event;
+	const size_t size = sizeof(struct held_call) + sample_copy_size(&event.sample, SAMPLE_ALL);
 
-	copy_event(&copier, &measured);
-	if (calls->size + copier.size > HELD_LIMIT || table_get(&calls->held, capture->call)) {
+	if (calls->size + size > HELD_LIMIT || table_get(&calls->held, capture->call)) {
 		calls->lost++;
 		return 0;
 	}
 
-	struct held_call *call = malloc(copier.size);
+	struct held_call *call = malloc(size);
 
 	if (!call || !table_put(&calls->held, capture->call, call)) {
 		free(call);
@@ -146,8 +87,8 @@ int calls_hold(struct calls *calls, const struct capture *capture, const struct 
 	*call = (struct held_call){.event = event,
 				   .key = capture->call_key,
 				   .may_move = capture->call_may_move,
-				   .size = copier.size};
-	copy_event(&(struct copier){.to = (uint8_t *)call->copies}, &call->event);
+				   .size = size};
+	sample_take_copies(&call->event.sample, SAMPLE_ALL, call->copies);
 	calls->size += call->size;
 	return count_call(calls, call, 1) ? 0 : fail_memory(error);
 }
@@ -181,9 +122,9 @@ static int write_call(struct calls *calls, struct event *event, const struct wir
 			     : outcome->time_ns - MIN(outcome->time_ns, event->time_ns);
 
 	event->time_ns = event->sample.time_ns = outcome->time_ns;
-	if (event->sample.unit == UNSPOOL_UNIT_BYTES) {
-		event->extras.allocation = calls->heap;
-		event->extras.allocation.id = outcome->is_followed ? outcome->call : 0;
+	if (event->sample.kind == UNSPOOL_EVENT_ALLOC) {
+		event->sample.allocation = calls->heap;
+		event->sample.allocation.id = outcome->is_followed ? outcome->call : 0;
 		return outcome->value ? calls->write(calls->context, event, error) : 0;
 	}
 	if (outcome->kind == WIRE_UNTIMED) {
@@ -194,8 +135,10 @@ static int write_call(struct calls *calls, struct event *event, const struct wir
 		calls->too_quick++;
 		return 0;
 	}
-	event->extras.call = (struct call_outcome){has_returned ? CALL_RETURNED : CALL_UNRETURNED,
-						   duration_ns, outcome->value};
+	event->sample.has_returned = has_returned;
+	event->sample.unreturned = !has_returned;
+	event->sample.duration_ns = duration_ns;
+	event->sample.returned = outcome->value;
 	return calls->write(calls->context, event, error);
 }
 
@@ -215,8 +158,8 @@ static int write_provisional(struct calls *calls, const struct held_call *call,
 {
 	struct event event = call->event;
 
-	event.extras.call.end = CALL_UNRETURNED;
-	event.extras.pending = (struct pending){call->stated, event.time_ns};
+	event.sample.unreturned = true;
+	event.pending = (struct pending){call->stated, event.time_ns};
 	return calls->write(calls->context, &event, error);
 }
 
@@ -225,7 +168,7 @@ int calls_state(struct calls *calls, uint64_t time_ns, uint64_t age_ns, struct u
 	table_for_each (slot, &calls->held) {
 		struct held_call *call = slot->pointer;
 
-		if (call->event.sample.unit == UNSPOOL_UNIT_BYTES ||
+		if (call->event.sample.kind == UNSPOOL_EVENT_ALLOC ||
 		    (!call->stated &&
 		     time_ns < call->event.time_ns + MAX(age_ns, calls->least_duration_ns)))
 			continue;

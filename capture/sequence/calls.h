@@ -18,7 +18,7 @@ struct calls {
 	call_writer *write;
 	void *context;
 	uint64_t least_duration_ns;
-	struct allocation heap; /* with the frees so far */
+	struct unspool_allocation heap; /* with the frees so far */
 
 	struct table held;   /* by number */
 	struct table counts; /* of those, by process and by thread */

@@ -124,8 +124,8 @@ static int emit_snapshot(struct map_tracker *tracker, struct snapshot *snapshot,
 {
 	uint32_t pid = snapshot->pid;
 
-	TRY(emitter_emit(tracker->out,
-			 (struct event){.kind = EVENT_SNAPSHOT, .pid = pid, .tid = pid}, error));
+	TRY(emitter_emit(tracker->out, (struct event){.kind = EVENT_RESET, .pid = pid, .tid = pid},
+			 error));
 	if (in_doubt)
 		TRY(emit_map(tracker, snapshot, maps_unsure(LOWEST_ADDRESS, HIGHEST_ADDRESS),
 			     error));
@@ -217,7 +217,7 @@ int map_tracker_follow(struct map_tracker *tracker, struct event *event,
 		return follow_fork(tracker, event, error);
 	case EVENT_EXEC:
 		return set_state(tracker, event->pid, MAPS_COMPLETE, error);
-	case EVENT_SNAPSHOT:
+	case EVENT_RESET:
 		return set_state(tracker, event->pid, MAPS_UNKNOWN, error);
 	case EVENT_MAP:
 		/* The record of what replaces it may be among those lost on another CPU. */

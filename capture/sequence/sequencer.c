@@ -20,7 +20,7 @@ static int write_event(void *context, struct event *event, struct unspool_error 
 	if (event->sample.registers.layout != UNSPOOL_REGISTERS_NONE)
 		TRY(map_tracker_settle(&sequencer->maps, event->pid, error));
 	TRY(kernel_names_state(&sequencer->kernel, &event->sample, sequencer->out.writer, error));
-	sequencer->samples += !event->extras.pending.id;
+	sequencer->samples += !event->pending.id;
 	TRY(emitter_emit(&sequencer->out, *event, error));
 	return embedder_observe(sequencer->sideband->modules->embedder,
 				spool_writer_tasks(sequencer->out.writer), &event->sample, error);
@@ -153,7 +153,7 @@ static int on_capture(void *context, struct capture *capture, struct unspool_err
 			      .pid = capture->sample.pid,
 			      .tid = capture->sample.tid,
 			      .sample = capture->sample,
-			      .extras = capture->extras};
+			      .pending = capture->pending};
 	uint64_t registers[REGISTER_COUNT];
 
 	if (capture->settled)
@@ -180,6 +180,7 @@ static int on_capture(void *context, struct capture *capture, struct unspool_err
 	if (capture->literals)
 		literals_fill(&sequencer->out.literals, &event.sample, capture->literals);
 	event.sample.event = trigger->name;
+	event.sample.kind = trigger->event_kind;
 	event.sample.unit = trigger->unit;
 	event.sample.weight = trigger->weight ?: capture->sample.weight;
 	sample_add_vector_length(&event.sample, capture->vector_length ?: sequencer->vector_length,

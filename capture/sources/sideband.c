@@ -142,10 +142,8 @@ static bool holds_start_after(const struct sideband *sideband, uint32_t pid, uin
 static int check_exit(struct sideband *sideband, const struct event *exit,
 		      struct unspool_error *error)
 {
-	struct event unknown = {.kind = EVENT_SNAPSHOT,
-				.time_ns = exit->time_ns,
-				.pid = exit->pid,
-				.tid = exit->tid};
+	struct event unknown = {
+		.kind = EVENT_RESET, .time_ns = exit->time_ns, .pid = exit->pid, .tid = exit->tid};
 	struct proc_stat status;
 
 	TRY(proc_stat(exit->pid, &status, error));

@@ -17,8 +17,10 @@ struct capture {
 	uint32_t cpu;
 	uint32_t vector_length;		     /* of the thread, in bytes; or 0 */
 	const struct wire_literal *literals; /* for each of the strings whose text is NULL */
-	struct sample_extras extras;
-	const struct wire_frame *raw_frames; /* of the chain, for the source's own use */
+	struct pending pending;
+	/* For the source's own use: the sample's chain, until its frames have their objects. */
+	struct unspool_chain raw_chain;
+	const struct wire_frame *raw_frames;
 	uint64_t call; /* not 0 if the sample must wait for the outcome of this number */
 	struct wire_call_key call_key;
 	bool call_may_move; /* to another thread */

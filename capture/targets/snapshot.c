@@ -23,7 +23,7 @@ struct subject {
 	struct registers known; /* without BPF, all that there are */
 	struct stack_copy stack;
 	struct chain_store store;
-	struct chain chain;
+	struct unspool_chain chain;
 	struct one_shot shot;
 	struct unspool_error *obstacle; /* the last one, or NULL */
 	bool is_still, is_marked, is_done;
@@ -46,7 +46,7 @@ static void drop_stack(struct subject *subject)
 {
 	free((void *)subject->stack.spans->data);
 	subject->stack = (struct stack_copy){0};
-	subject->chain = (struct chain){0};
+	subject->chain = (struct unspool_chain){0};
 }
 
 static void snapshot_free(struct snapshot *snapshot)
@@ -213,8 +213,8 @@ static struct capture capture_of(const struct snapshot *snapshot, const struct s
 
 	return (struct capture){
 		.trigger = (uint32_t)(trigger - snapshot->sequencer->triggers->items),
-		.extras.chain = subject->chain,
-		.sample = {.time_ns = snapshot->time_ns,
+		.sample = {.chain = subject->chain.runtime ? &subject->chain : NULL,
+			   .time_ns = snapshot->time_ns,
 			   .pid = thread->pid,
 			   .tid = thread->tid,
 			   .flags = (subject->stack.is_cut ? UNSPOOL_SAMPLE_STACK_CUT : 0) |
@@ -236,7 +236,7 @@ static int add_sample(struct snapshot *snapshot, struct subject *subject,
 
 	if (subject->known.known && subject->thread.register_count)
 		capture.sample.registers = registers_encode(&subject->known, UINT64_MAX, values);
-	capture.extras.thread_state = (char)subject->thread.state;
+	capture.sample.thread_state = (char)subject->thread.state;
 	TRY(sequencer_add(snapshot->sequencer, &capture, error));
 	settle(snapshot, subject);
 	return 0;
@@ -254,7 +254,7 @@ static int on_capture(void *context, struct capture *capture, struct unspool_err
 			return 0;
 		settle(snapshot, subject);
 		capture->cookie = capture->sample.weight = 0;
-		capture->extras.thread_state = 'R';
+		capture->sample.thread_state = 'R';
 	}
 	return sequencer_add(snapshot->sequencer, capture, error);
 }

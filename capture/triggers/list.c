@@ -1,6 +1,7 @@
 #include "capture/triggers/list.h"
 
 #include "capture/triggers/probes.h"
+#include "formats/recording/sample.h"
 
 #include <fnmatch.h>
 #include <stdio.h>
@@ -66,9 +67,12 @@ static int parse(struct trigger *trigger, const struct options *options,
 		if (syntax->parse &&
 		    syntax->parse(trigger, text + length + !!text[length], options, error) < 0)
 			return error_prefix(error, trigger->name);
+		trigger->event_kind = event_kind_infer(trigger->name, trigger->unit);
 		return 0;
 	}
-	return probe_counter(trigger, text, options, error);
+	TRY(probe_counter(trigger, text, options, error));
+	trigger->event_kind = event_kind_infer(trigger->name, trigger->unit);
+	return 0;
 }
 
 /* The kernel's side has room for one trigger on each of these. */

@@ -49,6 +49,7 @@ struct trigger {
 	bool is_pattern;  /* so that a site which can't be probed is left out */
 	uint32_t strings; /* bit N - 1 asks for the text that argument N points to */
 	enum trigger_kind kind;
+	enum unspool_event_kind event_kind;
 	enum unspool_unit unit;
 	uint64_t weight; /* 0 if each sample has its own */
 	struct perf_event_attr

@@ -73,14 +73,17 @@ struct reader {
 
 	VECTOR(const char *) warnings;
 	bool damaged; /* part of the input was unreadable */
+
+	/* The last event whose kind had to be inferred. */
+	struct {
+		const char *name;
+		enum unspool_unit unit;
+		enum unspool_event_kind kind;
+	} inferred;
 };
 
-static inline int reader_next(struct reader *reader, struct event *event,
-			      struct unspool_error *error)
-{
-	event->extras = (struct sample_extras){0};
-	return reader->format->next(reader, event, error);
-}
+/* As a format's `next`. A sample has its kind, and its wall time if that can be known. */
+int reader_next(struct reader *reader, struct event *event, struct unspool_error *error);
 
 /* A format's find_file and load_file for a map's module, which may also be in the archive. */
 uint64_t reader_find_file(const struct reader *reader, const struct file_request *request);

@@ -42,8 +42,8 @@ enum chain_end {
 	CHAIN_UNREADABLE,
 };
 
-/* All zeroes is none. */
-struct chain {
+/* One with no runtime is none. */
+struct unspool_chain {
 	const char *runtime;
 	uint64_t version; /* in the runtime's own terms */
 	enum chain_end end;

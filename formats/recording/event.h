@@ -3,7 +3,7 @@
 #define FORMATS_RECORDING_EVENT_H
 
 #include "formats/machine/registers.h"
-#include "formats/recording/chain.h"
+#include "formats/recording/sample.h"
 #include "formats/recording/signals.h"
 
 /* Where and how a recording was made. Strings are NULL, and numbers 0, where unknown. */
@@ -22,14 +22,20 @@ struct recording {
 	struct unspool_ending ending; /* known only at the recording's end */
 };
 
+/* Since 1970, or 0 if unknown. */
+static inline uint64_t recording_wall_time(const struct recording *recording, uint64_t time_ns)
+{
+	return time_ns && recording->clock_base_ns ? time_ns + recording->clock_base_ns : 0;
+}
+
 enum event_kind {
 	EVENT_SAMPLE,
-	EVENT_MAP,	/* replaces whatever it overlaps */
-	EVENT_FORK,	/* a new thread, and a new process if pid differs from the parent's */
-	EVENT_EXEC,	/* clears the address space */
-	EVENT_SNAPSHOT, /* clears the address space; the maps that samples need follow */
-	EVENT_EXIT,	/* of one thread */
-	EVENT_NAME,	/* of one thread */
+	EVENT_MAP,   /* replaces whatever it overlaps */
+	EVENT_FORK,  /* a new thread, and a new process if pid differs from the parent's */
+	EVENT_EXEC,  /* clears the address space */
+	EVENT_RESET, /* clears the address space; the maps that samples need follow */
+	EVENT_EXIT,  /* of one thread */
+	EVENT_NAME,  /* of one thread */
 	EVENT_LOSS,
 	EVENT_KERNEL_SYMBOL, /* comes before the first sample that needs it */
 	EVENT_FREE,	     /* of an allocation that was sampled */
@@ -49,45 +55,9 @@ struct kernel_symbol {
 	const char *module; /* "" for the kernel itself */
 };
 
-enum call_end {
-	CALL_UNTIMED,
-	CALL_RETURNED,
-	CALL_UNRETURNED,
-};
-
-struct call_outcome {
-	enum call_end end;
-	uint64_t duration_ns, value; /* if it returned */
-};
-
-/* Of a sampled block of the heap, or of its release. All zeroes is none. */
-struct allocation {
-	uint64_t series; /* the same in all pieces of one recording */
-	uint64_t frees; /* before this one in the series, so that a jump shows some to be missing */
-	uint64_t id;	/* 0 if the block wasn't followed */
-};
-
 /* Of a provisional sample, which stands for a wait or call under way. All zeroes is none. */
 struct pending {
 	uint64_t id, start_ns;
-};
-
-/* What is known of a sample beyond the released struct, which can't grow. All zeroes is nothing. */
-struct sample_extras {
-	struct chain chain;
-	struct signal_info signal;
-	char thread_state;
-	struct unspool_words
-		vectors; /* two for each register; the reader lends them or has them stable */
-	/* For a sample that has all of its process's memory, in which a chain can still be found.
-	 */
-	uint64_t thread_pointer;
-	bool is_only_thread;
-	struct call_outcome call;
-	struct allocation allocation;
-	struct pending pending; /* no reader yields one */
-	uint32_t woken_tid;
-	uint64_t clock_base_ns; /* as in the recording when the sample was read */
 };
 
 struct event {
@@ -106,12 +76,12 @@ struct event {
 			uint64_t count; /* 0 if unknown */
 			bool marked; /* whatever lost records left in doubt is mapped as unsure */
 		} loss;
-		uint64_t life; /* of a snapshot: tells apart the programs that have had one pid */
+		uint64_t life; /* of a reset: tells apart the programs that have had one pid */
 		struct kernel_symbol symbol;
-		struct allocation freed;
+		struct unspool_allocation freed;
 		uint64_t settled; /* the ID of a provisional sample */
 	};
-	struct sample_extras extras; /* of a sample; a reader finds it zeroed */
+	struct pending pending; /* of a sample; no reader yields one that has it */
 };
 
 /* Whether it changes a thread, or the maps of a process. */

@@ -5,26 +5,9 @@
 #include "formats/base/buffer.h"
 #include "formats/types.h"
 
-/* All that there are. UNSPOOL_STOP_COUNT stays as it was released. */
-#define STOP_REASON_COUNT (UNSPOOL_STOP_NO_USER_STACK + 1)
-
 const char *method_name(enum unspool_method method);
 const char *stop_name(enum unspool_stop stop);
 const char *stop_explanation(enum unspool_stop stop);
-
-/* What the map of an interpreted frame is part of. The path is that of its source. */
-struct runtime_map {
-	struct unspool_map map;
-	const char *runtime;
-};
-
-/* NULL unless the frame is an interpreted one. */
-static inline const char *frame_runtime(const struct unspool_frame *frame)
-{
-	return frame->method == UNSPOOL_METHOD_RUNTIME
-		       ? ((const struct runtime_map *)frame->map)->runtime
-		       : NULL;
-}
 
 struct signal_name {
 	char text[16];

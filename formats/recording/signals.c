@@ -1,8 +1,8 @@
 #include "formats/recording/signals.h"
 
-struct signal_info signal_info_read(struct cursor bytes, size_t word_size)
+struct unspool_siginfo signal_info_read(struct cursor bytes, size_t word_size)
 {
-	struct signal_info info;
+	struct unspool_siginfo info;
 
 	cursor_u64(&bytes); /* the signal and an errno */
 	info.code = (int32_t)cursor_uint(&bytes, word_size);
@@ -29,24 +29,28 @@ static const char *const fault_codes[][10] = {
 static const char *const sender_codes[] = {"SI_USER",	 "SI_QUEUE", "SI_TIMER", "SI_MESGQ",
 					   "SI_ASYNCIO", "SI_SIGIO", "SI_TKILL"};
 
-void signal_describe(int signal, struct signal_info info, struct unspool_details *details)
+struct unspool_signal_cause signal_cause(const struct unspool_sample *sample)
 {
-	uint32_t code = (uint32_t)info.code;
+	const struct unspool_siginfo info = sample->siginfo;
+	const uint32_t code = (uint32_t)info.code;
+	const int signal = sample->signal;
+	struct unspool_signal_cause cause = {0};
 
 	if (!info.known)
-		return;
+		return cause;
 	if (info.code == SI_KERNEL)
-		details->signal_code = "SI_KERNEL";
+		cause.signal_code = "SI_KERNEL";
 	else if (-code < ARRAY_SIZE(sender_codes))
-		details->signal_code = sender_codes[-code];
+		cause.signal_code = sender_codes[-code];
 	else if ((unsigned)signal < ARRAY_SIZE(fault_codes) && code <= ARRAY_SIZE(fault_codes[0]))
-		details->signal_code = fault_codes[signal][code - 1];
-	details->has_fault_address = info.code > 0 && info.code < SI_KERNEL &&
-				     (unsigned)signal < ARRAY_SIZE(fault_codes) &&
-				     fault_codes[signal][0];
-	details->fault_address = details->has_fault_address ? info.word : 0;
+		cause.signal_code = fault_codes[signal][code - 1];
+	cause.has_fault_address = info.code > 0 && info.code < SI_KERNEL &&
+				  (unsigned)signal < ARRAY_SIZE(fault_codes) &&
+				  fault_codes[signal][0];
+	cause.fault_address = cause.has_fault_address ? info.word : 0;
 	if (info.code == SI_USER || info.code == SI_QUEUE || info.code == SI_TKILL)
-		details->sender_pid = (uint32_t)info.word;
+		cause.sender_pid = (uint32_t)info.word;
+	return cause;
 }
 
 int signal_from_name(const char *name)

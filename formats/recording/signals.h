@@ -13,17 +13,9 @@
 	  BIT(SIGSEGV) | BIT(SIGXCPU) | BIT(SIGXFSZ) | BIT(SIGSYS)) >>                           \
 	 1)
 
-/* All zeroes is none. */
-struct signal_info {
-	bool known;
-	int32_t code;
-	uint64_t word; /* the first after the code: an address, or the sender's pid and uid */
-};
+struct unspool_siginfo signal_info_read(struct cursor bytes, size_t word_size);
 
-struct signal_info signal_info_read(struct cursor bytes, size_t word_size);
-
-/* Fills the members that are about a signal. */
-void signal_describe(int signal, struct signal_info info, struct unspool_details *details);
+struct unspool_signal_cause signal_cause(const struct unspool_sample *sample);
 
 /* From a name in either case, with or without SIG, or a number. 0 if it is none. */
 int signal_from_name(const char *name);

@@ -189,7 +189,7 @@ static int add_frames(struct run *run, struct chain_store *store, struct unspool
 }
 
 int recipe_run(const struct recipe *recipe, const struct recipe_thread *thread,
-	       struct chain_store *store, struct chain *chain, struct unspool_error *error)
+	       struct chain_store *store, struct unspool_chain *chain, struct unspool_error *error)
 {
 	struct run run = {recipe, thread,
 			  .registers = {[R_ONE] = 1,
@@ -209,10 +209,10 @@ int recipe_run(const struct recipe *recipe, const struct recipe_thread *thread,
 
 	buffer_free(&run.object);
 	TRY(end);
-	*chain = (struct chain){.version = recipe->version,
-				.end = end,
-				.frames = store->frames.items,
-				.count = store->frames.count};
+	*chain = (struct unspool_chain){.version = recipe->version,
+					.end = end,
+					.frames = store->frames.items,
+					.count = store->frames.count};
 	return 0;
 }
 

@@ -31,7 +31,7 @@ struct chain_store {
 
 /* Sets all of the chain but its runtime. It lasts until the store is used again. */
 int recipe_run(const struct recipe *recipe, const struct recipe_thread *thread,
-	       struct chain_store *store, struct chain *chain, struct unspool_error *error);
+	       struct chain_store *store, struct unspool_chain *chain, struct unspool_error *error);
 
 void chain_store_free(struct chain_store *store);
 

@@ -3,7 +3,7 @@
 #include "formats/recording/code_addresses.h"
 #include "formats/recording/kernel_symbols.h"
 #include "formats/recording/tasks.h"
-#include "formats/spool/chain_writer.h"
+#include "formats/spool/sample_records.h"
 
 #define ADDRESSES_REMEMBERED 4096
 
@@ -20,7 +20,7 @@ struct spool_writer {
 	/* The chunk being built. Whatever has `chunk` as its mark has been stated in it. */
 	uint64_t chunk;
 	struct buffer content;
-	struct table event_types; /* hash of name and unit -> number + 1 */
+	struct table event_types; /* hash of name, kind and unit -> number + 1 */
 	struct table objects;	  /* of chains: hash -> number + 1 */
 	uint64_t time_ns;
 	struct spool_label label;
@@ -130,7 +130,7 @@ static void add_map_fields(struct buffer *out, const struct unspool_map *map)
 	buffer_add_string(out, map->path);
 }
 
-static void add_allocation(struct buffer *out, const struct allocation *allocation)
+static void add_allocation(struct buffer *out, const struct unspool_allocation *allocation)
 {
 	buffer_add_uleb(out, allocation->series);
 	buffer_add_uleb(out, allocation->frees);
@@ -144,7 +144,7 @@ static void add_record(struct spool_writer *writer, const struct event *event)
 		[EVENT_MAP] = SPOOL_RECORD_MAP,
 		[EVENT_FORK] = SPOOL_RECORD_FORK,
 		[EVENT_EXEC] = SPOOL_RECORD_EXEC,
-		[EVENT_SNAPSHOT] = SPOOL_RECORD_SNAPSHOT,
+		[EVENT_RESET] = SPOOL_RECORD_SNAPSHOT,
 		[EVENT_EXIT] = SPOOL_RECORD_EXIT,
 		[EVENT_NAME] = SPOOL_RECORD_NAME,
 		[EVENT_LOSS] = SPOOL_RECORD_LOSS,
@@ -162,7 +162,7 @@ static void add_record(struct spool_writer *writer, const struct event *event)
 		buffer_add_uleb(out, event->parent.pid);
 		buffer_add_uleb(out, event->parent.tid);
 		break;
-	case EVENT_SNAPSHOT:
+	case EVENT_RESET:
 		if (event->life)
 			buffer_add_uleb(out, event->life);
 		break;
@@ -249,7 +249,7 @@ static int state_maps(struct spool_writer *writer, struct process *process,
 {
 	struct statement statement = {.writer = writer,
 				      .process = process,
-				      .event = {.kind = EVENT_SNAPSHOT,
+				      .event = {.kind = EVENT_RESET,
 						.time_ns = sample->time_ns,
 						.pid = sample->pid,
 						.tid = sample->tid,
@@ -294,7 +294,7 @@ static void state_names(struct spool_writer *writer, struct thread *thread,
 /* Returns the number of the sample's event type in this chunk, stating it if it is new. */
 static uint64_t state_event_type(struct spool_writer *writer, const struct unspool_sample *sample)
 {
-	uint64_t key = hash_text(sample->unit, sample->event);
+	uint64_t key = hash_text((uint64_t)sample->kind << 32 | sample->unit, sample->event);
 	uint64_t number = table_get_number(&writer->event_types, key);
 
 	if (number)
@@ -307,29 +307,26 @@ static uint64_t state_event_type(struct spool_writer *writer, const struct unspo
 
 	buffer_add_uleb(&writer->content, sample->unit);
 	buffer_add_string(&writer->content, sample->event);
+	buffer_add_uleb(&writer->content,
+			sample->kind ?: event_kind_infer(sample->event, sample->unit));
 	spool_record_end(&writer->content, start);
 	return number;
 }
 
-static void add_words(struct buffer *out, struct unspool_words words)
-{
-	buffer_add_uleb(out, words.count);
-	buffer_add(out, words.data, 8 * words.count);
-}
-
-static void add_sample_fields(struct buffer *out, const struct unspool_sample *sample)
+static void add_sample_fields(struct buffer *out, const struct recording *recording,
+			      const struct unspool_sample *sample)
 {
 	uint64_t previous = 0;
 
 	buffer_add_uleb(out, sample->weight);
-	buffer_add_uleb(out, sample->flags & ~UNSPOOL_SAMPLE_PAC_KNOWN);
+	buffer_add_uleb(out, spool_sample_flags(recording, sample));
 	buffer_add_uleb(out, (unsigned)sample->signal);
 	buffer_add_uleb(out, sample->registers.layout);
 	buffer_add_uleb(out, sample->registers.mask);
-	add_words(out, sample->registers.values);
-	add_words(out, sample->kernel_chain);
-	add_words(out, sample->user_chain);
-	add_words(out, sample->arguments);
+	spool_add_words(out, sample->registers.values);
+	spool_add_words(out, sample->kernel_chain);
+	spool_add_words(out, sample->user_chain);
+	spool_add_words(out, sample->arguments);
 	buffer_add_uleb(out, sample->string_count);
 	for (size_t i = 0; i < sample->string_count; i++) {
 		buffer_add_uleb(out, sample->strings[i].argument);
@@ -345,36 +342,6 @@ static void add_sample_fields(struct buffer *out, const struct unspool_sample *s
 		buffer_add(out, span->data, span->size);
 		previous = span->address;
 	}
-}
-
-static void add_details(struct buffer *out, const struct sample_extras *extras)
-{
-	if (!extras->signal.known && !extras->thread_state && !extras->vectors.count)
-		return;
-
-	size_t start = spool_record_begin(out, SPOOL_RECORD_DETAILS);
-
-	buffer_add_uleb(out, extras->signal.known);
-	buffer_add_sleb(out, extras->signal.code);
-	buffer_add_uleb(out, extras->signal.word);
-	buffer_add_uleb(out, (uint8_t)extras->thread_state);
-	add_words(out, extras->vectors);
-	spool_record_end(out, start);
-}
-
-static void add_outcome(struct buffer *out, const struct sample_extras *extras)
-{
-	if (!extras->call.end && !extras->woken_tid && !extras->allocation.series)
-		return;
-
-	size_t start = spool_record_begin(out, SPOOL_RECORD_OUTCOME);
-
-	buffer_add_uleb(out, extras->call.end);
-	buffer_add_uleb(out, extras->call.duration_ns);
-	buffer_add_uleb(out, extras->call.value);
-	buffer_add_uleb(out, extras->woken_tid);
-	add_allocation(out, &extras->allocation);
-	spool_record_end(out, start);
 }
 
 static void add_id(struct buffer *out, enum spool_record type, struct pending pending)
@@ -429,21 +396,18 @@ static int add_sample(struct spool_writer *writer, const struct event *event,
 
 	uint64_t type = state_event_type(writer, sample);
 
-	if (event->extras.chain.runtime)
-		spool_add_chain(&writer->content, &writer->objects, &event->extras.chain);
-	add_details(&writer->content, &event->extras);
-	add_outcome(&writer->content, &event->extras);
-	if (event->extras.pending.id) {
-		add_id(&writer->content, SPOOL_RECORD_PENDING, event->extras.pending);
+	spool_add_sample_records(&writer->content, &writer->objects, &writer->recording, sample);
+	if (event->pending.id) {
+		add_id(&writer->content, SPOOL_RECORD_PENDING, event->pending);
 		writer->pending_count++;
 	}
 
 	size_t start = begin_event(writer, SPOOL_RECORD_SAMPLE, event);
 
 	buffer_add_uleb(&writer->content, type);
-	add_sample_fields(&writer->content, sample);
+	add_sample_fields(&writer->content, &writer->recording, sample);
 	spool_record_end(&writer->content, start);
-	writer->label.sample_count += !event->extras.pending.id;
+	writer->label.sample_count += !event->pending.id;
 	return 0;
 }
 
@@ -487,7 +451,7 @@ static bool is_full(const struct spool_writer *writer)
 int spool_writer_add(struct spool_writer *writer, const struct event *event,
 		     struct unspool_error *error)
 {
-	bool is_pending = event->kind == EVENT_SAMPLE && event->extras.pending.id;
+	bool is_pending = event->kind == EVENT_SAMPLE && event->pending.id;
 	struct thread *thread = NULL;
 
 	TRY(tasks_apply(&writer->tasks, event, error));

@@ -72,13 +72,13 @@ declared() {
 	[[ ! $(ldd stacks && pkg-config --static --libs unspool) =~ libunwind|libdw|-lunwind|-ldw ]]
 }
 
-@test "a caller gets interpreted frames only by asking" {
+@test "a caller gets interpreted frames unless it asks for native ones only" {
 	cat >runtimes.c <<-'EOF'
 		#include <stdio.h>
 		#include <unspool.h>
 		int main(int count, char **words)
 		{
-			struct unspool_options options = {.size = sizeof(options), .flags = count > 2 ? UNSPOOL_INTERPRETED : 0};
+			struct unspool_options options = {.size = sizeof(options), .flags = count > 2 ? UNSPOOL_NATIVE_ONLY : 0};
 			const struct unspool_stack *stack;
 			struct unspool_input *input;
 			struct unspool_error error;
@@ -87,16 +87,16 @@ declared() {
 			    unspool_next(input, &stack, &error) != 1)
 				return 1;
 			for (size_t i = 0; i < stack->frame_count; i++)
-				if (unspool_frame_runtime(&stack->frames[i]))
-					printf("%s:%s ", unspool_frame_runtime(&stack->frames[i]), stack->frames[i].function);
+				if (stack->frames[i].runtime)
+					printf("%s:%s ", stack->frames[i].runtime, stack->frames[i].function);
 			unspool_close(input);
 			unspool_free(session);
 		}
 	EOF
 	build runtimes "$(shared_flags)"
-	run -0 ./runtimes "$TESTDATA/python/3.11.spool"
+	run -0 ./runtimes "$TESTDATA/python/3.11.spool" native
 	assert_equal "$output" ""
-	run -0 ./runtimes "$TESTDATA/python/3.11.spool" ask
+	run -0 ./runtimes "$TESTDATA/python/3.11.spool"
 	assert_equal "$output" "python:here python:Shape.__init__ python:main python:<module> "
 }
 

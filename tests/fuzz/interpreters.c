@@ -55,7 +55,7 @@ void fuzz_interpreters(struct cursor bytes)
 		.spans = &memory, .span_count = memory.size > 0, .thread_pointer = ROOT_ADDRESS};
 	CLEANUP(chain_store_free) struct chain_store store = {0};
 	struct unspool_error error;
-	struct chain chain;
+	struct unspool_chain chain;
 
 	decode(interpreter, recipe.version, bytes, position);
 	require(!writer.overflowed && recipe_run(&recipe, &thread, &store, &chain, &error) == 0);

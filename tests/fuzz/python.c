@@ -58,7 +58,7 @@ void fuzz_python_memory(struct cursor bytes)
 	struct recipe recipe = {0};
 	struct recipe_writer writer = {.recipe = &recipe};
 	struct unspool_error error;
-	struct chain chain;
+	struct unspool_chain chain;
 
 	python_write_recipe(&build, &writer);
 	require(!writer.overflowed && recipe_run(&recipe, &thread, &store, &chain, &error) == 0);

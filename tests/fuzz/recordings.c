@@ -45,8 +45,7 @@ static void consume(struct unspool_input *input, size_t choice)
 
 	for (int i = 0; !status && i < SAMPLE_LIMIT && unspool_next(input, &stack, &error) > 0;
 	     i++) {
-		status = feed_add(&feed, stack, unspool_details(input), &error)
-				 ?: unspool_packer_add(packer, &error);
+		status = feed_add(&feed, stack, &error) ?: unspool_packer_add(packer, &error);
 		if (i == 0 && unspool_explain(input, &text, &error) == 0)
 			touch_text(text);
 	}
@@ -68,8 +67,7 @@ static void read_path(const char *path, size_t choice)
 {
 	struct unspool_options options = {
 		.size = sizeof(options),
-		.flags =
-			UNSPOOL_IGNORE_HOST | UNSPOOL_INTERPRETED | (choice % 3 ? 0 : UNSPOOL_SCAN),
+		.flags = UNSPOOL_IGNORE_HOST | (choice % 3 ? 0 : UNSPOOL_SCAN),
 		.binaries = (const char *const[]){"testdata/format-v1", NULL},
 	};
 	struct unspool_input *input;

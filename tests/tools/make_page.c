@@ -79,7 +79,7 @@ static void read_samples(const char *path, struct feed *feed)
 		sample.weight = read_number(&reader);
 		stack.key = stack.stop = read_number(&reader);
 		read_frames(&reader, &stack);
-		require(feed_add(feed, &stack, &(struct unspool_details){0}, &error) == 0);
+		require(feed_add(feed, &stack, &error) == 0);
 	}
 	fclose(reader.file);
 	arena_free(&reader.arena);

@@ -62,7 +62,7 @@ static int print(const struct job *job, struct unspool_error *error)
 
 	TRY(feed_begin(&feed, error));
 	while ((status = unspool_next(job->input, &stack, error)) > 0)
-		TRY(feed_add(&feed, stack, unspool_details(job->input), error));
+		TRY(feed_add(&feed, stack, error));
 	return status ?: feed_finish(&feed, error);
 }
 

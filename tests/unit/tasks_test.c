@@ -82,7 +82,7 @@ static void a_child_copies_maps_and_a_thread_shares_them(void **state)
 static void exec_and_snapshot_clear_maps(void **state)
 {
 	(void)state;
-	static const enum event_kind kinds[] = {EVENT_EXEC, EVENT_SNAPSHOT};
+	static const enum event_kind kinds[] = {EVENT_EXEC, EVENT_RESET};
 
 	for (size_t i = 0; i < ARRAY_SIZE(kinds); i++) {
 		CLEANUP(tasks_free) struct tasks tasks = {0};

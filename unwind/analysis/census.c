@@ -1,6 +1,6 @@
 #include "unwind/analysis/census.h"
 
-#include "formats/recording/wait.h"
+#include "formats/recording/sample.h"
 
 /* NULL if memory ran out. */
 static struct census_entry *count_in(struct census_list *entries, uint64_t key)
@@ -17,7 +17,7 @@ static struct census_entry *count_in(struct census_list *entries, uint64_t key)
 	return &entries->list.items[number - 1];
 }
 
-bool census_add(struct census *census, const struct unspool_stack *stack, uint64_t date_ns)
+bool census_add(struct census *census, const struct unspool_stack *stack)
 {
 	const struct unspool_sample *sample = stack->sample;
 	struct census_entry *process = count_in(&census->processes, sample->pid);
@@ -33,10 +33,10 @@ bool census_add(struct census *census, const struct unspool_stack *stack, uint64
 	if (sample->time_ns)
 		census->first_ns = MIN(census->first_ns ?: UINT64_MAX, sample_start_ns(sample));
 	census->last_ns = MAX(census->last_ns, sample->time_ns);
-	if (date_ns)
-		census->first_date_ns = MIN(census->first_date_ns ?: UINT64_MAX,
-					    sample_start_date_ns(sample, date_ns));
-	census->last_date_ns = MAX(census->last_date_ns, date_ns);
+	if (sample->wall_time_ns)
+		census->first_date_ns =
+			MIN(census->first_date_ns ?: UINT64_MAX, sample_start_date_ns(sample));
+	census->last_date_ns = MAX(census->last_date_ns, sample->wall_time_ns);
 	return process->name && event->name;
 }
 

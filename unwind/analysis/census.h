@@ -27,7 +27,7 @@ struct census {
 };
 
 /* False if memory ran out. */
-bool census_add(struct census *census, const struct unspool_stack *stack, uint64_t date_ns);
+bool census_add(struct census *census, const struct unspool_stack *stack);
 
 /* Puts the busiest process first. Nothing may be added afterwards. */
 void census_sort(struct census *census);

@@ -1,7 +1,9 @@
 #include "unwind/analysis/crashes.h"
 
+#include "formats/recording/sample.h"
+
 int crashes_add(struct crashes *crashes, const char *input, const struct unspool_stack *stack,
-		const struct unspool_details *details, struct unspool_error *error)
+		struct unspool_error *error)
 {
 	const struct unspool_sample *sample = stack->sample;
 	struct signature *signature = &crashes->scratch;
@@ -17,7 +19,7 @@ int crashes_add(struct crashes *crashes, const char *input, const struct unspool
 	/* Several threads can fault at once. */
 	if (earlier && earlier->is_fatal && sample->time_ns - earlier->time_ns < NS_PER_SECOND)
 		return 0;
-	if (!signature_of(stack, details, signature))
+	if (!signature_of(stack, signature))
 		return fail_memory(error);
 
 	struct crash crash = {
@@ -31,7 +33,7 @@ int crashes_add(struct crashes *crashes, const char *input, const struct unspool
 		.sample = stack->index,
 		.signal = sample->signal,
 		.is_whole = stack->stop == UNSPOOL_STOP_ROOT,
-		.is_fatal = strncasecmp(sample->event ?: "", "signal", strlen("signal")) != 0};
+		.is_fatal = event_traits(sample->kind)->is_fatal};
 
 	if (!crash.signature || !crash.frames)
 		return fail_memory(error);

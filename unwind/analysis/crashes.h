@@ -34,7 +34,7 @@ struct crashes {
 
 /* Passes over a stack that isn't of a crash. The input's name must outlive the crashes. */
 int crashes_add(struct crashes *crashes, const char *input, const struct unspool_stack *stack,
-		const struct unspool_details *details, struct unspool_error *error);
+		struct unspool_error *error);
 
 /* Fills `groups`. Nothing may be added afterwards. */
 int crashes_group(struct crashes *crashes, struct unspool_error *error);

@@ -55,17 +55,13 @@ static int add_single(struct feed *feed, const struct unspool_stack *stack,
 	return status ?: asking.status;
 }
 
-int feed_add(struct feed *feed, const struct unspool_stack *stack,
-	     const struct unspool_details *details, struct unspool_error *error)
+int feed_add(struct feed *feed, const struct unspool_stack *stack, struct unspool_error *error)
 {
 	const struct sink_format *format = feed->sink.format;
 
-	TRY(view_apply(&feed->view, !format->add || format->is_graph, details, &stack, error));
-	if (format->add) {
-		feed->sink.extras.details = *details;
+	TRY(view_apply(&feed->view, !format->add || format->is_graph, &stack, error));
+	if (format->add)
 		return add_single(feed, stack, error);
-	}
-	profile_cover_date(&feed->profile, stack->sample, details->wall_time_ns);
 
 	int entry = profile_add(&feed->profile, stack, 1, error);
 

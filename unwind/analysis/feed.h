@@ -18,8 +18,7 @@ struct feed {
 };
 
 int feed_begin(struct feed *feed, struct unspool_error *error);
-int feed_add(struct feed *feed, const struct unspool_stack *stack,
-	     const struct unspool_details *details, struct unspool_error *error);
+int feed_add(struct feed *feed, const struct unspool_stack *stack, struct unspool_error *error);
 /* After the last stack of each input. */
 int feed_end_input(struct feed *feed, struct unspool_error *error);
 int feed_finish(struct feed *feed, struct unspool_error *error);

@@ -1,6 +1,6 @@
 #include "unwind/analysis/filter.h"
 
-#include "formats/recording/wait.h"
+#include "formats/recording/sample.h"
 
 #include <fnmatch.h>
 
@@ -89,32 +89,33 @@ static uint64_t overlap(const struct window *window, const struct unspool_sample
 
 /* --time takes a sample from before its first, or without a time, as being at 0. */
 static bool is_in_window(const struct filter *filter, const struct window *window,
-			 const struct unspool_sample *sample, uint64_t call_ns)
+			 const struct unspool_sample *sample)
 {
 	uint64_t time_ns =
 		filter->until_date_ns ? sample->time_ns : MAX(sample->time_ns, filter->origin_ns);
 
 	if (sample_lasts(sample))
 		return overlap(window, sample, &time_ns) > 0;
-	return time_ns >= window->from_ns && time_ns - MIN(time_ns, call_ns) < window->until_ns;
+	return time_ns >= window->from_ns &&
+	       time_ns - MIN(time_ns, sample->duration_ns) < window->until_ns;
 }
 
-static bool has_details(struct filter *filter, const struct unspool_details *details)
+static bool has_outcome(struct filter *filter, const struct unspool_sample *sample)
 {
-	if (filter->until_date_ns && !details->wall_time_ns) {
+	if (filter->until_date_ns && !sample->wall_time_ns) {
 		filter->undated++;
 		return false;
 	}
-	return (details->duration_ns >= filter->least_duration_ns || details->unreturned) &&
-	       (!filter->heap || unspool_heap_holds(filter->heap, details->allocation));
+	return (sample->duration_ns >= filter->least_duration_ns || sample->unreturned) &&
+	       (!filter->heap || unspool_heap_holds(filter->heap, sample->allocation.id));
 }
 
 static bool accepts(struct filter *filter, const struct window *window,
-		    const struct unspool_stack *stack, const struct unspool_details *details)
+		    const struct unspool_stack *stack)
 {
 	const struct unspool_sample *sample = stack->sample;
 
-	return (!window->is_set || is_in_window(filter, window, sample, details->duration_ns)) &&
+	return (!window->is_set || is_in_window(filter, window, sample)) &&
 	       has_id(filter->pids.items, filter->pids.count, sample->pid) &&
 	       has_id(filter->tids.items, filter->tids.count, sample->tid) &&
 	       has_name(filter->comms.items, filter->comms.count, stack->comm, COMM_LENGTH) &&
@@ -134,28 +135,26 @@ static const struct unspool_stack *clip(struct filter *filter, const struct wind
 		return stack;
 	*part = *stack->sample;
 	part->weight = overlap(window, stack->sample, &part->time_ns);
+	if (part->wall_time_ns)
+		part->wall_time_ns -= stack->sample->time_ns - part->time_ns;
 	filter->clipped += part->weight < stack->sample->weight;
 	filter->clipped_stack = *stack;
 	filter->clipped_stack.sample = part;
 	return &filter->clipped_stack;
 }
 
-const struct unspool_stack *filter_pass(struct filter *filter, const struct unspool_stack *stack,
-					struct unspool_details *details)
+const struct unspool_stack *filter_pass(struct filter *filter, const struct unspool_stack *stack)
 {
 	if (!filter->is_set)
 		return stack;
 	follow_time(filter, stack);
 
-	const uint64_t time_ns = stack->sample->time_ns;
-	const struct window window = window_for(filter, time_ns, details->wall_time_ns);
+	const struct unspool_sample *sample = stack->sample;
+	const struct window window = window_for(filter, sample->time_ns, sample->wall_time_ns);
 
-	if (!has_details(filter, details) || !accepts(filter, &window, stack, details))
-		return NULL;
-	stack = clip(filter, &window, stack);
-	if (details->wall_time_ns)
-		details->wall_time_ns -= time_ns - stack->sample->time_ns;
-	return stack;
+	return has_outcome(filter, sample) && accepts(filter, &window, stack)
+		       ? clip(filter, &window, stack)
+		       : NULL;
 }
 
 void filter_free(struct filter *filter)

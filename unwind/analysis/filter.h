@@ -41,11 +41,9 @@ static inline bool filter_needs_frames(const struct filter *filter)
 
 /*
  * To be shown every stack of an input, in order. Returns NULL for one that is refused, and else the
- * stack with only the part of a wait that lies within the times, valid until the next call. The
- * details are changed to fit.
+ * stack with only the part of a wait that lies within the times, valid until the next call.
  */
-const struct unspool_stack *filter_pass(struct filter *filter, const struct unspool_stack *stack,
-					struct unspool_details *details);
+const struct unspool_stack *filter_pass(struct filter *filter, const struct unspool_stack *stack);
 
 void filter_free(struct filter *filter);
 

@@ -42,8 +42,7 @@ static const char *name_string(const struct unspool_sample *sample, unsigned arg
 	return NOTHING;
 }
 
-const char *grouping_name(struct grouping *grouping, const struct unspool_stack *stack,
-			  const struct unspool_details *details)
+const char *grouping_name(struct grouping *grouping, const struct unspool_stack *stack)
 {
 	const struct unspool_sample *sample = stack->sample;
 
@@ -59,9 +58,9 @@ const char *grouping_name(struct grouping *grouping, const struct unspool_stack 
 					     word_at(sample->arguments, grouping->argument - 1))
 			       : NOTHING;
 	default:
-		if (details->has_returned)
-			return name_number(&grouping->name, details->returned);
-		return details->unreturned ? "[never]" : NOTHING;
+		if (sample->has_returned)
+			return name_number(&grouping->name, sample->returned);
+		return sample->unreturned ? "[never]" : NOTHING;
 	}
 }
 

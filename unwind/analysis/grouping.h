@@ -24,8 +24,7 @@ struct grouping {
 };
 
 /* Valid until the next call; NULL if memory ran out. */
-const char *grouping_name(struct grouping *grouping, const struct unspool_stack *stack,
-			  const struct unspool_details *details);
+const char *grouping_name(struct grouping *grouping, const struct unspool_stack *stack);
 
 void grouping_free(struct grouping *grouping);
 

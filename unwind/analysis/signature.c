@@ -122,7 +122,7 @@ static const char *name_of(const struct unspool_frame *frame, struct buffer *nam
 	CLEANUP(buffer_free) struct buffer compiled = {0};
 
 	name->size = 0;
-	if (!frame->function || frame->jit || frame_runtime(frame)) {
+	if (!frame->function || frame->jit || frame->runtime) {
 		frame_add_label(name, frame);
 		return buffer_text(name);
 	}
@@ -133,7 +133,7 @@ static const char *name_of(const struct unspool_frame *frame, struct buffer *nam
 
 static bool is_plumbing(const struct unspool_frame *frame, const char *name)
 {
-	if (frame_runtime(frame))
+	if (frame->runtime)
 		return false;
 	return frame->method == UNSPOOL_METHOD_KERNEL || frame->machinery ||
 	       matches(exits, ARRAY_SIZE(exits), name) ||
@@ -142,10 +142,11 @@ static bool is_plumbing(const struct unspool_frame *frame, const char *name)
 }
 
 /* A handler that ends the program is not the cause, unless it has a fault of its own. */
-static size_t first_of_cause(const struct unspool_stack *stack,
-			     const struct unspool_details *details)
+static size_t first_of_cause(const struct unspool_stack *stack)
 {
-	for (size_t i = 0; i < stack->frame_count && !details->has_fault_address; i++) {
+	const bool is_fault = signal_cause(stack->sample).has_fault_address;
+
+	for (size_t i = 0; i < stack->frame_count && !is_fault; i++) {
 		const struct unspool_frame *frame = &stack->frames[i];
 
 		if (frame->function && strstr(frame->function, "assert"))
@@ -207,11 +208,10 @@ static bool keep_recursion(struct names *names)
 	return kept;
 }
 
-bool signature_of(const struct unspool_stack *stack, const struct unspool_details *details,
-		  struct signature *signature)
+bool signature_of(const struct unspool_stack *stack, struct signature *signature)
 {
 	CLEANUP(names_free) struct names names = {0};
-	size_t first = first_of_cause(stack, details), shown = 0;
+	size_t first = first_of_cause(stack), shown = 0;
 	int signal = stack->sample->signal;
 	const char *last = "";
 

@@ -15,8 +15,7 @@ struct signature {
 bool is_crash(const struct unspool_sample *sample);
 
 /* Replaces what the signature held; all zeroes is a new one. False if memory ran out. */
-bool signature_of(const struct unspool_stack *stack, const struct unspool_details *details,
-		  struct signature *signature);
+bool signature_of(const struct unspool_stack *stack, struct signature *signature);
 
 void signature_free(struct signature *signature);
 

@@ -58,16 +58,15 @@ static int choose_frames(struct view *view, enum view_frames frames,
 	return 0;
 }
 
-bool view_can_weigh(const struct view_options *options, const struct unspool_sample *sample,
-		    const struct unspool_details *details)
+bool view_can_weigh(const struct view_options *options, const struct unspool_sample *sample)
 {
 	if (options->weight == VIEW_ARGUMENT)
 		return options->argument <= sample->arguments.count;
-	return options->weight == VIEW_OWN_WEIGHT || details->has_returned;
+	return options->weight == VIEW_OWN_WEIGHT || sample->has_returned;
 }
 
-int view_apply(struct view *view, bool for_sums, const struct unspool_details *details,
-	       const struct unspool_stack **stack, struct unspool_error *error)
+int view_apply(struct view *view, bool for_sums, const struct unspool_stack **stack,
+	       struct unspool_error *error)
 {
 	const struct view_options *options = &view->options;
 
@@ -78,7 +77,7 @@ int view_apply(struct view *view, bool for_sums, const struct unspool_details *d
 	view->sample.unit =
 		options->weight == VIEW_DURATION ? UNSPOOL_UNIT_CALL_NS : UNSPOOL_UNIT_AMOUNT;
 	view->sample.weight = options->weight == VIEW_DURATION
-				      ? details->duration_ns
+				      ? view->sample.duration_ns
 				      : word_at(view->sample.arguments, options->argument - 1);
 	if (!view->has_origins)
 		view->stack = **stack;

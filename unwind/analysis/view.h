@@ -40,12 +40,11 @@ struct view {
 };
 
 /* False for a sample that lacks what it is to be weighted by, which must be left out. */
-bool view_can_weigh(const struct view_options *options, const struct unspool_sample *sample,
-		    const struct unspool_details *details);
+bool view_can_weigh(const struct view_options *options, const struct unspool_sample *sample);
 
 /* Replaces *stack, if need be, with one that is valid until the next call. */
-int view_apply(struct view *view, bool for_sums, const struct unspool_details *details,
-	       const struct unspool_stack **stack, struct unspool_error *error);
+int view_apply(struct view *view, bool for_sums, const struct unspool_stack **stack,
+	       struct unspool_error *error);
 
 void view_free(struct view *view);
 

@@ -64,34 +64,18 @@ bool batches_have_room(const struct batches *batches)
 	return batches->submitted - batches->first + 1 < depth(batches);
 }
 
-/* Makes a pointer outlast the reader's next event. */
-static bool keep(struct batch *batch, const void *pointer_address, size_t size)
-{
-	const void **pointer = (const void **)pointer_address;
-
-	return !size || (*pointer = arena_copy(&batch->copies, *pointer, size));
-}
-
-static bool keep_words(struct batch *batch, struct unspool_words *words)
-{
-	return keep(batch, &words->data, 8 * words->count);
-}
-
+/* Makes what the sample points to outlast the reader's next event. */
 static bool keep_sample(struct batch *batch, const struct reader *reader,
 			struct unspool_sample *sample)
 {
-	bool kept = keep(batch, &sample->spans, sample->span_count * sizeof(*sample->spans)) &&
-		    keep(batch, &sample->strings, sample->string_count * sizeof(*sample->strings));
+	const enum sample_depth depth = reader->loan		   ? SAMPLE_LISTS
+					: reader->memory_is_stable ? SAMPLE_ALL_BUT_SPANS
+								   : SAMPLE_ALL;
+	void *room = arena_alloc(&batch->copies, sample_copy_size(sample, depth));
 
-	if (reader->loan)
-		return kept;
-	for (size_t i = 0; kept && !reader->memory_is_stable && i < sample->span_count; i++)
-		kept = keep(batch, &sample->spans[i].data, sample->spans[i].size);
-	for (size_t i = 0; kept && i < sample->string_count; i++)
-		kept = keep(batch, &sample->strings[i].text, strlen(sample->strings[i].text) + 1);
-	return kept && keep_words(batch, &sample->registers.values) &&
-	       keep_words(batch, &sample->kernel_chain) && keep_words(batch, &sample->user_chain) &&
-	       keep_words(batch, &sample->arguments);
+	if (room)
+		sample_take_copies(sample, depth, room);
+	return room;
 }
 
 /* The batch to add the reader's sample to; NULL if memory ran out. */
@@ -114,8 +98,7 @@ static struct batch *open_batch(struct batches *batches, const struct reader *re
 }
 
 int batches_add(struct batches *batches, const struct reader *reader,
-		const struct unspool_stack *stack, const struct sample_extras *extras,
-		struct space *space, struct unspool_error *error)
+		const struct unspool_stack *stack, struct space *space, struct unspool_error *error)
 {
 	struct batch *batch = open_batch(batches, reader);
 
@@ -125,11 +108,9 @@ int batches_add(struct batches *batches, const struct reader *reader,
 	struct batch_item *item = &batch->items[batch->count];
 	struct frames *kernel = &batch->kernel_frames;
 
-	*item = (struct batch_item){*stack->sample, *stack, space, stack->frame_count, *extras};
+	*item = (struct batch_item){*stack->sample, *stack, space, stack->frame_count};
 	item->stack.sample = &item->sample;
 	if (!keep_sample(batch, reader, &item->sample) ||
-	    !keep(batch, &item->extras.chain.frames,
-		  extras->chain.count * sizeof(*extras->chain.frames)) ||
 	    !vector_reserve(&kernel->list, kernel->list.count + stack->frame_count))
 		return fail_memory(error);
 	for (size_t i = 0; i < stack->frame_count; i++)

@@ -12,12 +12,11 @@ struct batch_item {
 	struct unspool_stack stack;
 	struct space *space;
 	size_t kernel_frame_count;
-	struct sample_extras extras;
 };
 
 static inline struct walked batch_item_walked(const struct batch_item *item)
 {
-	return (struct walked){item->space, &item->sample, &item->extras, NULL};
+	return (struct walked){item->space, &item->sample, NULL};
 }
 
 struct batch {
@@ -47,8 +46,8 @@ bool batches_have_room(const struct batches *batches);
  * reference to the space.
  */
 int batches_add(struct batches *batches, const struct reader *reader,
-		const struct unspool_stack *stack, const struct sample_extras *extras,
-		struct space *space, struct unspool_error *error);
+		const struct unspool_stack *stack, struct space *space,
+		struct unspool_error *error);
 
 /* Returns 1 and the oldest item, unwound and valid until the next call; or 0 if there is none. */
 int batches_take(struct batches *batches, const struct batch_item **item,

@@ -33,7 +33,7 @@ static void give_up_on(struct unspool_heap *heap, struct series *series)
 }
 
 /* A free that is missing could be that of any block which was held then. */
-static int catch_up(struct unspool_heap *heap, const struct allocation *allocation,
+static int catch_up(struct unspool_heap *heap, const struct unspool_allocation *allocation,
 		    struct series **found, struct unspool_error *error)
 {
 	uint64_t number = table_get_number(&heap->numbers, allocation->series);
@@ -57,8 +57,8 @@ static int catch_up(struct unspool_heap *heap, const struct allocation *allocati
 
 static int follow(struct unspool_heap *heap, const struct event *event, struct unspool_error *error)
 {
-	const struct allocation *allocation =
-		event->kind == EVENT_FREE ? &event->freed : &event->extras.allocation;
+	const struct unspool_allocation *allocation =
+		event->kind == EVENT_FREE ? &event->freed : &event->sample.allocation;
 	struct series *series;
 
 	if (!allocation->series || (event->kind != EVENT_FREE && event->kind != EVENT_SAMPLE))

@@ -141,7 +141,6 @@ static int read_sample(struct unspool_input *input, struct space **space,
 		TRY(follow(input, event, error));
 	if (status <= 0)
 		return status;
-	event->extras.clock_base_ns = input->reader->recording.clock_base_ns;
 	if (!input->reader->pool)
 		sample_prefetch(&event->sample);
 
@@ -181,7 +180,7 @@ static int next_alone(struct unspool_input *input, struct unspool_error *error)
 		return status;
 	if (finder_is_full(input))
 		TRY(spaces_renew_finder(&input->spaces, error));
-	input->current = (struct walked){space, &input->event.sample, &input->event.extras, NULL};
+	input->current = (struct walked){space, &input->event.sample, NULL};
 	if (!(input->session->flags & UNSPOOL_NO_FRAMES))
 		TRY(unwinder_run(input->unwinder, &input->runtimes, &input->current, &input->frames,
 				 0, &input->read, error));
@@ -195,8 +194,8 @@ static void queue_sample(struct unspool_input *input)
 	struct space *space;
 	int status = read_sample(input, &space, &input->failure);
 
-	if (status > 0 && batches_add(&input->batches, input->reader, &input->read,
-				      &input->event.extras, space, &input->failure) == 0)
+	if (status > 0 &&
+	    batches_add(&input->batches, input->reader, &input->read, space, &input->failure) == 0)
 		return;
 	input->ended = true;
 	if (status == 0)
@@ -229,7 +228,7 @@ static int next_from_batches(struct unspool_input *input, struct unspool_error *
 
 static void count_stop(struct unspool_input *input, const struct unspool_stack *stack)
 {
-	input->stops[stack->stop]++;
+	input->summary.stops[stack->stop]++;
 
 	size_t count = stack->frame_count;
 
@@ -261,7 +260,7 @@ int unspool_next(struct unspool_input *input, const struct unspool_stack **stack
 	if (!input->stack)
 		return status;
 	input->summary.samples++;
-	input->unreturned += input->current.extras->call.end == CALL_UNRETURNED;
+	input->unreturned += input->stack->sample->unreturned;
 	if (unwinds)
 		count_stop(input, input->stack);
 	if (unwinds && !(input->session->flags & UNSPOOL_NO_SYMBOLS) &&
@@ -281,11 +280,6 @@ int input_require_sample(const struct unspool_input *input, struct unspool_error
 int unspool_find_modules(struct unspool_input *input, struct unspool_error *error)
 {
 	return spaces_find_all_modules(&input->spaces, error);
-}
-
-uint64_t unspool_stop_count(const struct unspool_input *input, enum unspool_stop stop)
-{
-	return (unsigned)stop < STOP_REASON_COUNT ? input->stops[stop] : 0;
 }
 
 uint64_t unspool_frame_count(const struct unspool_input *input, bool only_named)
@@ -339,7 +333,6 @@ const struct unspool_summary *unspool_summarize(struct unspool_input *input)
 	struct unspool_summary *summary = &input->summary;
 
 	spaces_update_reports(&input->spaces);
-	memcpy(summary->stops, input->stops, sizeof(summary->stops));
 	summary->name = reader->name;
 	summary->format = reader->format->name;
 	summary->format_version = reader->version;

@@ -16,7 +16,6 @@ struct frame_place {
 };
 
 struct inspection {
-	struct unspool_details details;
 	struct inspector inspector;
 	uint64_t sample_number; /* whose thread that has, counted from 1 */
 	VECTOR(struct frame_place) places;
@@ -26,7 +25,7 @@ struct inspection {
 };
 
 struct pending_free {
-	struct allocation allocation;
+	struct unspool_allocation allocation;
 	uint64_t samples_before;
 };
 
@@ -40,7 +39,6 @@ struct unspool_input {
 	struct doubts doubts;
 	struct kernel_symbols kernel;
 	struct unspool_summary summary;
-	uint64_t stops[STOP_REASON_COUNT];
 	uint64_t unreturned;
 	struct gaps gaps;
 

@@ -1,29 +1,5 @@
-/* What more can be asked about the last sample: its details, and each frame's contents. */
+/* What more can be asked about the last sample: each frame's contents. */
 #include "unwind/api/input.h"
-
-const struct unspool_details *unspool_details(struct unspool_input *input)
-{
-	struct unspool_details *details = &input->inspection.details;
-
-	*details = (struct unspool_details){.size = sizeof(*details)};
-	if (!input->stack)
-		return details;
-
-	const struct unspool_sample *sample = input->stack->sample;
-	const struct sample_extras *extras = input->current.extras;
-
-	details->thread_state = extras->thread_state;
-	signal_describe(sample->signal, extras->signal, details);
-	if (sample->time_ns && extras->clock_base_ns)
-		details->wall_time_ns = sample->time_ns + extras->clock_base_ns;
-	details->has_returned = extras->call.end == CALL_RETURNED;
-	details->unreturned = extras->call.end == CALL_UNRETURNED;
-	details->duration_ns = extras->call.duration_ns;
-	details->returned = extras->call.value;
-	details->woken_tid = extras->woken_tid;
-	details->allocation = extras->allocation.id;
-	return details;
-}
 
 static bool is_native(const struct unspool_frame *frame)
 {
@@ -76,8 +52,7 @@ static int find_place(struct unspool_input *input, size_t frame, struct frame_pl
 	inspector->finder_number = input->spaces.finder->number;
 	if (inspection->sample_number != input->summary.samples) {
 		TRY(live_thread_load(&inspector->thread, &input->unwinder->walker, current->space,
-				     current->sample, current->extras, &input->unwinder->trace,
-				     error));
+				     current->sample, &input->unwinder->trace, error));
 		TRY(pair_frames(inspection, input->stack, error));
 		inspection->sample_number = input->summary.samples;
 	}

@@ -68,8 +68,12 @@ static int describe_input(struct unspool_packer *packer, struct unspool_error *e
 	const struct unspool_input *input = packer->input;
 	struct recording recording = input->reader->recording;
 
-	if (input->stack)
-		recording.clock_base_ns = input->current.extras->clock_base_ns;
+	const struct unspool_sample *sample = input->stack ? input->stack->sample : NULL;
+
+	/* The reader may be ahead of the sample. */
+	if (sample && sample->time_ns)
+		recording.clock_base_ns =
+			sample->wall_time_ns ? sample->wall_time_ns - sample->time_ns : 0;
 	if (packer->is_described && recording.clock_base_ns == packer->recording.clock_base_ns &&
 	    recording.ending.state == packer->recording.ending.state)
 		return 0;
@@ -197,8 +201,7 @@ static int tell_maps(struct unspool_packer *packer, struct unspool_error *error)
 	if (is_new) {
 		told = (uint64_t)space->number << 32 | (uint32_t)++packer->serial;
 		TRY(note(&packer->spaces, pid, told, error));
-		TRY(tell(packer, (struct event){.kind = EVENT_SNAPSHOT, .life = space->life},
-			 error));
+		TRY(tell(packer, (struct event){.kind = EVENT_RESET, .life = space->life}, error));
 	}
 	packer->current = (uint32_t)told;
 	if (packer->trim) {
@@ -251,7 +254,7 @@ static int take_excerpt(struct unspool_packer *packer, struct unspool_error *err
 {
 	const struct unspool_input *input = packer->input;
 	const struct excerpt_source source = {input->unwinder, &input->runtimes,
-					      input->current.space, input->current.extras};
+					      input->current.space};
 	const struct unspool_sample *sample = input->stack->sample;
 
 	if (packer->trim)
@@ -279,14 +282,18 @@ int unspool_packer_add(struct unspool_packer *packer, struct unspool_error *erro
 	TRY(tell_maps(packer, error));
 	TRY(tell_names(packer, error));
 
-	struct event event = {
-		.kind = EVENT_SAMPLE, .sample = excerpt->sample, .extras = *input->current.extras};
+	struct event event = {.kind = EVENT_SAMPLE, .sample = excerpt->sample};
 
 	if (packer->trim)
-		event.extras.vectors.count = 0;
+		event.sample.vectors.count = 0;
 	/* The memory that a core's chain was found in doesn't come along. */
-	if (input->reader->format->has_all_memory)
-		event.extras.chain = input->unwinder->trace.chain;
+	if (input->reader->format->has_all_memory) {
+		const struct unspool_chain *found = &input->unwinder->trace.chain;
+
+		event.sample.chain = found->runtime ? found : NULL;
+		event.sample.thread_pointer = 0;
+		event.sample.is_only_thread = false;
+	}
 	return tell(packer, event, error);
 }
 

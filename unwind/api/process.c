@@ -2,8 +2,6 @@
 #include "unwind/api/caller_data.h"
 #include "unwind/api/session.h"
 
-static const struct sample_extras no_extras;
-
 struct unspool_process {
 	struct unspool *session;
 	struct tasks tasks;
@@ -63,8 +61,8 @@ int unspool_unwind(struct unspool_process *process, const struct unspool_sample 
 	process->stack = (struct unspool_stack){.sample = sample, .index = process->sample_count++};
 	TRY(symbolize_kernel(NULL, sample->kernel_chain, &process->frames, error));
 	TRY(unwinder_run(process->unwinder, &(struct runtimes){0},
-			 &(struct walked){process->space, sample, &no_extras, NULL},
-			 &process->frames, 0, &process->stack, error));
+			 &(struct walked){process->space, sample, NULL}, &process->frames, 0,
+			 &process->stack, error));
 	process->stack.frames = process->frames.list.items;
 	*stack = &process->stack;
 	return 0;

@@ -19,9 +19,14 @@ const char *unspool_stop_name(enum unspool_stop stop)
 	return stop_name(stop);
 }
 
-const char *unspool_frame_runtime(const struct unspool_frame *frame)
+const char *unspool_event_kind_name(enum unspool_event_kind kind)
 {
-	return frame_runtime(frame);
+	return event_traits(kind)->name;
+}
+
+struct unspool_signal_cause unspool_signal_cause(const struct unspool_sample *sample)
+{
+	return signal_cause(sample);
 }
 
 int options_copy(void *options, size_t size, const void *given, struct unspool_error *error)

@@ -75,7 +75,7 @@ static int add_file(struct unspool_writer *writer, struct finder *finder, struct
 static int add_maps(struct unspool_writer *writer, struct finder *finder, uint32_t pid,
 		    const struct unspool_map *maps, size_t count, struct unspool_error *error)
 {
-	struct event event = {.kind = EVENT_SNAPSHOT, .pid = pid, .tid = pid}, checked;
+	struct event event = {.kind = EVENT_RESET, .pid = pid, .tid = pid}, checked;
 
 	/* A bad map must not cost the process those that it has. */
 	for (size_t i = 0; i < count; i++)

@@ -117,7 +117,7 @@ static void start(struct excerpt *excerpt, const struct unspool_sample *sample)
 static int observe(const struct excerpt_source *source, const struct unspool_sample *sample,
 		   const struct walk_observer *observer, struct unspool_error *error)
 {
-	const struct walked walked = {source->space, sample, source->extras, observer};
+	const struct walked walked = {source->space, sample, observer};
 
 	return unwinder_observe(source->unwinder, source->runtimes, &walked, error);
 }

@@ -20,7 +20,6 @@ struct excerpt_source {
 	struct unwinder *unwinder;
 	const struct runtimes *runtimes;
 	const struct space *space;
-	const struct sample_extras *extras;
 };
 
 /* None of the three keeps the arguments and the environment, which lie above the main stack. */

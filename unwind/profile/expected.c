@@ -60,8 +60,8 @@ static void add_frame(struct buffer *out, const struct unspool_frame *frame)
 		text_add_plain(out, frame->file, "");
 		buffer_printf(out, ":%" PRIu32, frame->line);
 	}
-	if (frame_runtime(frame)) {
-		buffer_printf(out, " (%s)\n", frame_runtime(frame));
+	if (frame->runtime) {
+		buffer_printf(out, " (%s)\n", frame->runtime);
 		return;
 	}
 	buffer_add_text(out, " (");

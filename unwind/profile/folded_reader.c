@@ -45,15 +45,6 @@ static enum unspool_stop take_stop(char **names)
 	return UNSPOOL_STOP_ROOT;
 }
 
-static enum unspool_unit unit_of_event(const char *name)
-{
-	if (strcmp(name, "offcpu") == 0)
-		return UNSPOOL_UNIT_BLOCKED_NS;
-	if (strcmp(name, "runqueue") == 0)
-		return UNSPOOL_UNIT_RUNNABLE_NS;
-	return strcmp(name, "alloc") == 0 ? UNSPOOL_UNIT_BYTES : UNSPOOL_UNIT_EVENTS;
-}
-
 static int add_line(struct profile *profile, char *names, uint64_t count, struct frame_list *frames,
 		    struct unspool_error *error)
 {
@@ -62,7 +53,8 @@ static int add_line(struct profile *profile, char *names, uint64_t count, struct
 
 	if (starts_with(names, EVENT_TAG) && strchr(names, ';'))
 		sample.event = strsep(&names, ";") + strlen(EVENT_TAG);
-	sample.unit = unit_of_event(sample.event);
+	sample.kind = event_kind_infer(sample.event, 0);
+	sample.unit = event_traits(sample.kind)->unit;
 	/* Such lines don't tell of how many samples they are. */
 	if (sample.unit) {
 		weight *= unit_weight_per_value(sample.unit);

@@ -3,14 +3,6 @@
 #include "formats/base/file.h"
 
 #include <stdio.h>
-#include <strings.h>
-
-bool event_ends_in_system(const struct profile_event *event)
-{
-	return event->unit == UNSPOOL_UNIT_BLOCKED_NS || event->unit == UNSPOOL_UNIT_RUNNABLE_NS ||
-	       strcasecmp(event->name, "alloc") == 0 || strcasecmp(event->name, "wakeup") == 0 ||
-	       strncasecmp(event->name, "syscall:", strlen("syscall:")) == 0;
-}
 
 static bool starts_with_any(const char *text, const char *const *prefixes)
 {

@@ -4,9 +4,6 @@
 
 #include "unwind/profile/profile.h"
 
-/* Whether all of an event's stacks end in the same few functions of the system. */
-bool event_ends_in_system(const struct profile_event *event);
-
 /* The kernel, the C and C++ libraries, allocators, and the runtimes of Go and Rust. */
 bool location_is_systems(const struct profile *profile, const struct profile_location *location);
 

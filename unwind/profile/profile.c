@@ -3,7 +3,7 @@
 #include "formats/base/id.h"
 #include "formats/recording/maps.h"
 #include "formats/recording/names.h"
-#include "formats/recording/wait.h"
+#include "formats/recording/sample.h"
 
 /* The *_number functions return an item's index plus one, adding it if new, or 0 without memory. */
 
@@ -71,7 +71,7 @@ static uint32_t add_location(struct profile *profile, const struct unspool_frame
 		.inlined = frame->inlined,
 		.kernel = frame->method == UNSPOOL_METHOD_KERNEL,
 		.jit = frame->jit,
-		.interpreted = frame_runtime(frame),
+		.interpreted = frame->runtime,
 	};
 
 	if (!module || !location.label || (frame->file && !location.file))
@@ -125,7 +125,8 @@ static uint32_t thread_number(struct profile *profile, const struct unspool_stac
 
 static uint32_t event_number(struct profile *profile, const struct unspool_sample *sample)
 {
-	struct profile_event event = {.name = sample->event ?: "", .unit = sample->unit};
+	struct profile_event event = {
+		.name = sample->event ?: "", .kind = sample->kind, .unit = sample->unit};
 	uint64_t key = hash_text(event.unit, event.name);
 	uint32_t number = (uint32_t)table_get_number(&profile->event_index, key);
 
@@ -213,17 +214,12 @@ int profile_add_weighted(struct profile *profile, const struct unspool_stack *st
 			MIN(profile->first_time_ns ?: time_ns, sample_start_ns(stack->sample));
 		profile->last_time_ns = MAX(profile->last_time_ns, time_ns);
 	}
+	if (stack->sample->wall_time_ns) {
+		profile->first_date_ns = MIN(profile->first_date_ns ?: UINT64_MAX,
+					     sample_start_date_ns(stack->sample));
+		profile->last_date_ns = MAX(profile->last_date_ns, stack->sample->wall_time_ns);
+	}
 	return (int)number - 1;
-}
-
-void profile_cover_date(struct profile *profile, const struct unspool_sample *sample,
-			uint64_t date_ns)
-{
-	if (!date_ns)
-		return;
-	profile->first_date_ns =
-		MIN(profile->first_date_ns ?: date_ns, sample_start_date_ns(sample, date_ns));
-	profile->last_date_ns = MAX(profile->last_date_ns, date_ns);
 }
 
 uint64_t profile_value(const struct profile *profile, const struct profile_entry *entry)

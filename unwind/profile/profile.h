@@ -8,6 +8,7 @@
 #include "formats/base/arena.h"
 #include "formats/base/error.h"
 #include "formats/base/vector.h"
+#include "formats/recording/sample.h"
 
 /* Nanoseconds that a fleet spent blocked can pass 64 bits, which hold 584 years. */
 typedef unsigned __int128 profile_weight;
@@ -43,6 +44,7 @@ struct profile_thread {
 
 struct profile_event {
 	const char *name;
+	enum unspool_event_kind kind;
 	enum unspool_unit unit;
 	uint64_t samples; /* of all its entries */
 	profile_weight weight;
@@ -93,10 +95,6 @@ static inline int profile_add(struct profile *profile, const struct unspool_stac
 {
 	return profile_add_weighted(profile, stack, samples, stack->sample->weight, error);
 }
-
-/* Notes the date of a sample's time, unless that is 0. */
-void profile_cover_date(struct profile *profile, const struct unspool_sample *sample,
-			uint64_t date_ns);
 
 /* What an entry counts for, in what unit_value_name calls its event's unit. */
 uint64_t profile_value(const struct profile *profile, const struct profile_entry *entry);

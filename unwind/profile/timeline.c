@@ -1,6 +1,6 @@
 #include "unwind/profile/timeline.h"
 
-#include "formats/recording/wait.h"
+#include "formats/recording/sample.h"
 
 #define NARROWEST_NS UINT64_C(1000000)
 

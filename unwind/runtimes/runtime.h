@@ -35,7 +35,6 @@ struct runtime_input {
 struct walked {
 	const struct space *space;
 	const struct unspool_sample *sample;
-	const struct sample_extras *extras;
 	/* Or NULL. Memory must be read through a frame_state that has it, or trimming drops it. */
 	const struct walk_observer *observer;
 };

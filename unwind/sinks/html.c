@@ -77,7 +77,7 @@ static void add_event(struct json *json, const struct profile_event *event)
 		  is_clock		    ? "running"
 		  : unit_lasts(event->unit) ? unit_state_name(event->unit)
 					    : "");
-	json_bool(json, "endsInSystem", event_ends_in_system(event));
+	json_bool(json, "endsInSystem", event_traits(event->kind)->ends_in_system);
 	json_close(json, '}');
 }
 

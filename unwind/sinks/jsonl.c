@@ -10,8 +10,8 @@ static void render_frame(struct buffer *out, const struct unspool_frame *frame)
 {
 	struct json json = {.out = out, .follows_value = true};
 
-	if (frame_runtime(frame))
-		json_word(&json, "runtime", frame_runtime(frame));
+	if (frame->runtime)
+		json_word(&json, "runtime", frame->runtime);
 	else
 		json_known_text(&json, "module", frame->map ? frame->map->path : NULL);
 	if (frame->has_address)
@@ -71,27 +71,29 @@ static void add_contents(struct json *json, struct frame_contents contents)
 	}
 }
 
-static void add_details(struct json *json, const struct unspool_details *details)
+static void add_details(struct json *json, const struct unspool_sample *sample)
 {
-	json_known_text(json, "signal_code", details->signal_code);
-	if (details->has_fault_address)
-		json_hex(json, "fault_address", details->fault_address);
-	if (details->sender_pid)
-		json_number(json, "sender_pid", details->sender_pid);
-	if (details->thread_state)
-		json_word(json, "state", (char[]){details->thread_state, 0});
-	if (details->wall_time_ns)
-		json_word(json, "wall_time", date_text(details->wall_time_ns, 9).text);
-	if (details->has_returned) {
-		json_number(json, "duration_ns", details->duration_ns);
-		json_hex(json, "returned", details->returned);
+	const struct unspool_signal_cause cause = signal_cause(sample);
+
+	json_known_text(json, "signal_code", cause.signal_code);
+	if (cause.has_fault_address)
+		json_hex(json, "fault_address", cause.fault_address);
+	if (cause.sender_pid)
+		json_number(json, "sender_pid", cause.sender_pid);
+	if (sample->thread_state)
+		json_word(json, "state", (char[]){sample->thread_state, 0});
+	if (sample->wall_time_ns)
+		json_word(json, "wall_time", date_text(sample->wall_time_ns, 9).text);
+	if (sample->has_returned) {
+		json_number(json, "duration_ns", sample->duration_ns);
+		json_hex(json, "returned", sample->returned);
 	}
-	if (details->unreturned) {
+	if (sample->unreturned) {
 		json_bool(json, "unreturned", true);
-		json_number(json, "lasted_ns", details->duration_ns);
+		json_number(json, "lasted_ns", sample->duration_ns);
 	}
-	if (details->woken_tid)
-		json_number(json, "woken_tid", details->woken_tid);
+	if (sample->woken_tid)
+		json_number(json, "woken_tid", sample->woken_tid);
 }
 
 static void add_frames(struct sink *sink, struct json *json, const struct unspool_stack *stack)
@@ -127,7 +129,7 @@ static void write_stack(struct sink *sink, const struct unspool_stack *stack)
 	json_number(&json, "weight", sample->weight);
 	if (sample->signal)
 		json_word(&json, "signal", signal_name(sample->signal).text);
-	add_details(&json, &sink->extras.details);
+	add_details(&json, stack->sample);
 	json_word(&json, "stop", stop_name(stack->stop));
 	if (argument_count)
 		add_arguments(&json, sample->arguments, argument_count);

@@ -43,7 +43,7 @@ int sink_add(struct sink *sink, const struct unspool_stack *stack, struct unspoo
 {
 	/* These are shown unasked. */
 	if (sink->format->shows_contents &&
-	    (stack->sample->string_count || sink->extras.details.has_returned))
+	    (stack->sample->string_count || stack->sample->has_returned))
 		keep_private(sink);
 	sink->format->add(sink, stack);
 	return sink_drain(sink, error);

@@ -46,7 +46,6 @@ struct frame_contents {
 
 /* What there is to say about a stack beyond its struct. All zeroes is nothing. */
 struct stack_extras {
-	struct unspool_details details;
 	/* Valid until the next call. A failure is for the owner of the context to report. */
 	struct frame_contents (*contents)(void *context, size_t frame);
 	void *context;

@@ -35,7 +35,7 @@ static void add_place(struct buffer *out, const struct unspool_frame *frame)
 		if (frame->line)
 			buffer_printf(out, ":%" PRIu32, frame->line);
 	}
-	if (frame->inlined || frame_runtime(frame) || !frame->map || !*frame->map->path)
+	if (frame->inlined || frame->runtime || !frame->map || !*frame->map->path)
 		return;
 	buffer_add_text(out, " (");
 	text_add_plain(out, path_base(frame->map->path), "");
@@ -53,7 +53,7 @@ static void render_frame(struct buffer *out, const struct unspool_frame *frame)
 static void render_frame_in_color(struct buffer *out, const struct unspool_frame *frame)
 {
 	buffer_add_text(out, frame->method == UNSPOOL_METHOD_KERNEL ? PLAIN "\033[35m"
-			     : frame_runtime(frame)		    ? PLAIN "\033[36m"
+			     : frame->runtime			    ? PLAIN "\033[36m"
 								    : PLAIN "\033[33m");
 	text_add_plain(out, frame->function ?: "??", "");
 	buffer_add_text(out, PLAIN);
@@ -82,28 +82,30 @@ static void write_heading(struct buffer *out, const struct unspool_stack *stack)
 	buffer_add_char(out, '\n');
 }
 
-static void write_details(struct buffer *out, const struct unspool_details *details)
+static void write_details(struct buffer *out, const struct unspool_sample *sample)
 {
-	if (details->signal_code || details->has_fault_address) {
-		buffer_printf(out, "  cause: %s", details->signal_code ?: "a fault");
-		if (details->has_fault_address)
-			buffer_printf(out, " at 0x%" PRIx64, details->fault_address);
-		if (details->sender_pid)
-			buffer_printf(out, " from process %" PRIu32, details->sender_pid);
+	const struct unspool_signal_cause cause = signal_cause(sample);
+
+	if (cause.signal_code || cause.has_fault_address) {
+		buffer_printf(out, "  cause: %s", cause.signal_code ?: "a fault");
+		if (cause.has_fault_address)
+			buffer_printf(out, " at 0x%" PRIx64, cause.fault_address);
+		if (cause.sender_pid)
+			buffer_printf(out, " from process %" PRIu32, cause.sender_pid);
 		buffer_add_char(out, '\n');
 	}
-	if (details->thread_state)
-		buffer_printf(out, "  state: %c\n", details->thread_state);
-	if (details->wall_time_ns)
-		buffer_printf(out, "  date: %s\n", date_text(details->wall_time_ns, 6).text);
-	if (details->has_returned)
-		buffer_printf(out, "  returned: 0x%" PRIx64 " after %s\n", details->returned,
-			      duration_text((double)details->duration_ns).text);
-	if (details->unreturned)
+	if (sample->thread_state)
+		buffer_printf(out, "  state: %c\n", sample->thread_state);
+	if (sample->wall_time_ns)
+		buffer_printf(out, "  date: %s\n", date_text(sample->wall_time_ns, 6).text);
+	if (sample->has_returned)
+		buffer_printf(out, "  returned: 0x%" PRIx64 " after %s\n", sample->returned,
+			      duration_text((double)sample->duration_ns).text);
+	if (sample->unreturned)
 		buffer_printf(out, "  returned: never, in %s\n",
-			      duration_text((double)details->duration_ns).text);
-	if (details->woken_tid)
-		buffer_printf(out, "  woke: thread %" PRIu32 "\n", details->woken_tid);
+			      duration_text((double)sample->duration_ns).text);
+	if (sample->woken_tid)
+		buffer_printf(out, "  woke: thread %" PRIu32 "\n", sample->woken_tid);
 }
 
 static void write_weight(struct buffer *out, const struct unspool_sample *sample)
@@ -166,7 +168,7 @@ static void write_frame(struct sink *sink, const struct unspool_frame *frame, si
 	buffer_add_char(out, ' ');
 	rendered_add(sink, frame, sink->color ? render_frame_in_color : render_frame);
 	buffer_add_text(out, " [");
-	buffer_add_text(out, frame->inlined ? "inlined" : frame_runtime(frame) ?: method_name(frame->method));
+	buffer_add_text(out, frame->inlined ? "inlined" : frame->runtime ?: method_name(frame->method));
 	buffer_add_text(out, "]\n");
 	if (sink->extras.contents) {
 		set_style(sink, PLAIN);
@@ -205,7 +207,7 @@ static void write_stack(struct sink *sink, const struct unspool_stack *stack)
 	set_style(sink, BOLD);
 	write_heading(out, stack);
 	set_style(sink, PLAIN);
-	write_details(out, &sink->extras.details);
+	write_details(out, stack->sample);
 	write_arguments(out, stack->sample, sink->argument_count);
 	write_weight(out, stack->sample);
 	for (size_t i = 0; i < stack->frame_count; i++) {

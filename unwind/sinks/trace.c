@@ -5,7 +5,7 @@
  */
 #include "formats/base/json.h"
 #include "formats/recording/names.h"
-#include "formats/recording/wait.h"
+#include "formats/recording/sample.h"
 #include "unwind/sinks/sink.h"
 
 #include <inttypes.h>
@@ -274,13 +274,12 @@ static bool fits_thread(const struct track *track, const struct unspool_sample *
 	       (!is_wait(sample) || start + OVERLAP_NS >= taken_until(track));
 }
 
-static bool add_sample(struct trace *trace, const struct unspool_stack *stack,
-		       const struct unspool_details *details)
+static bool add_sample(struct trace *trace, const struct unspool_stack *stack)
 {
 	const struct unspool_sample *sample = stack->sample;
 	bool is_own = sample->time_ns && sample->weight &&
 		      (is_wait(sample) || sample->unit == UNSPOOL_UNIT_CPU_NS);
-	uint64_t length = is_own ? sample->weight : details->duration_ns;
+	uint64_t length = is_own ? sample->weight : sample->duration_ns;
 	uint64_t start = sample->time_ns - MIN(length, sample->time_ns);
 	unsigned level = !is_own;
 	struct track *track;
@@ -290,7 +289,7 @@ static bool add_sample(struct trace *trace, const struct unspool_stack *stack,
 	while ((track = track_at(trace, sample, level)) && level < LEVEL_LIMIT &&
 	       (level ? length && start < track->end_ns : !fits_thread(track, sample, start)))
 		level++;
-	if (!track || !list_names(trace, stack, details->unreturned) ||
+	if (!track || !list_names(trace, stack, sample->unreturned) ||
 	    !name_track(trace, track, stack, !length))
 		return false;
 	if (level)
@@ -304,7 +303,7 @@ static bool add_sample(struct trace *trace, const struct unspool_stack *stack,
 
 static void add(struct sink *sink, const struct unspool_stack *stack)
 {
-	sink->out.failed |= !add_sample(sink->state, stack, &sink->extras.details);
+	sink->out.failed |= !add_sample(sink->state, stack);
 }
 
 static int finish(struct sink *sink, const struct sums *sums, struct unspool_error *error)

@@ -7,7 +7,7 @@ static void set_source(struct unspool_frame *frame, const struct source_frame *s
 	frame->function = source->function;
 	frame->file = source->file;
 	frame->line = source->line;
-	frame->start_line = source->start_line >> 24 ? 0 : source->start_line;
+	frame->start_line = source->start_line;
 }
 
 static int fill_slot(struct cached_site *slot, const struct space *space, struct place pc,

@@ -28,7 +28,7 @@ static int name_frames(struct unwinder *unwinder, const struct runtimes *runtime
 	size_t user = frames->list.count;
 
 	trace->added.count = 0;
-	trace->chain = walked->extras->chain;
+	trace->chain = walked->sample->chain ? *walked->sample->chain : (struct unspool_chain){0};
 	TRY(symbolize_trace(&unwinder->sites, walked->space, trace, frames, error));
 	if (!trace->frames.count)
 		return 0;

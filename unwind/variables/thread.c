@@ -109,15 +109,15 @@ static void on_rule(void *context, const struct rule *rule)
 }
 
 int live_thread_load(struct live_thread *thread, struct walker *walker, const struct space *space,
-		     const struct unspool_sample *sample, const struct sample_extras *extras,
-		     struct trace *trace, struct unspool_error *error)
+		     const struct unspool_sample *sample, struct trace *trace,
+		     struct unspool_error *error)
 {
 	struct loading loading = {.thread = thread};
 	const struct walk_observer observer = {
 		.context = &loading, .frame = on_frame, .rule = on_rule};
 
 	thread->space = space;
-	thread->vectors = extras->vectors;
+	thread->vectors = sample->vectors;
 	thread->frames.count = 0;
 	TRY(walk_sample(walker, space, sample, &observer, trace, error));
 	return loading.failed ? fail_memory(error) : 0;

@@ -28,7 +28,7 @@ struct trace {
 	VECTOR(struct trace_frame) frames;
 	VECTOR(struct added_frame) added;
 	enum unspool_stop stop;
-	struct chain chain;		/* that the added frames came from */
+	struct unspool_chain chain;	/* that the added frames came from */
 	struct chain_store chain_store; /* for one that the sample didn't bring */
 };
 

@@ -134,7 +134,7 @@ static bool read_memory(uint32_t tid, uint64_t address, size_t size, void *targe
 
 int interpreters_read_chain(const struct interpreters *interpreters,
 			    const struct wire_thread *thread, struct chain_store *store,
-			    struct chain *chain, struct unspool_error *error)
+			    struct unspool_chain *chain, struct unspool_error *error)
 {
 	struct proc_stat status;
 

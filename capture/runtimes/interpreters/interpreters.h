@@ -39,7 +39,7 @@ struct module_watcher interpreters_watcher(struct interpreters *interpreters);
 /* Copies the frames of a thread that isn't running. Leaves the chain if it has no interpreter. */
 int interpreters_read_chain(const struct interpreters *interpreters,
 			    const struct wire_thread *thread, struct chain_store *store,
-			    struct chain *chain, struct unspool_error *error);
+			    struct unspool_chain *chain, struct unspool_error *error);
 
 /* Their names for the file's header, or NULL if none is followed. */
 const char *interpreters_list(struct interpreters *interpreters);

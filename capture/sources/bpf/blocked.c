@@ -4,7 +4,7 @@
 
 #define HELD_LIMIT (24 * MIB)
 
-/* The bytes that the capture points to follow its spans. */
+/* The bytes that the capture points to follow it. */
 struct wait {
 	struct capture capture;
 	uint64_t since_ns; /* what came before has been handed on */
@@ -12,66 +12,8 @@ struct wait {
 	size_t size;
 	uint64_t stated; /* the ID of that part's provisional sample, or 0 */
 	bool seems_over;
-	struct unspool_span spans[];
+	uint64_t copies[];
 };
-
-static void *append(uint8_t **end, const void *data, size_t size)
-{
-	*end += size;
-	return memcpy(*end - size, data, size);
-}
-
-static size_t chain_size(const struct capture *capture)
-{
-	const struct chain *chain = &capture->extras.chain;
-	size_t size = 0;
-
-	if (capture->raw_frames)
-		return chain->count * sizeof(*capture->raw_frames);
-	for (size_t i = 0; i < chain->count; i++)
-		size += sizeof(*chain->frames) + chain->frames[i].object.size;
-	return size;
-}
-
-static size_t wait_size(const struct capture *capture)
-{
-	const struct unspool_sample *sample = &capture->sample;
-	size_t size =
-		sizeof(struct wait) + chain_size(capture) +
-		(sample->registers.values.count + sample->kernel_chain.count) * sizeof(uint64_t);
-
-	for (size_t i = 0; i < sample->span_count; i++)
-		size += sizeof(sample->spans[i]) + sample->spans[i].size;
-	return size;
-}
-
-static void take_copies(struct wait *wait)
-{
-	struct unspool_sample *sample = &wait->capture.sample;
-	struct unspool_words *words[] = {&sample->registers.values, &sample->kernel_chain};
-	uint8_t *end = (uint8_t *)(wait->spans + sample->span_count);
-	struct chain *chain = &wait->capture.extras.chain;
-	struct chain_frame *frames = NULL;
-
-	if (wait->capture.raw_frames)
-		wait->capture.raw_frames =
-			append(&end, wait->capture.raw_frames, chain_size(&wait->capture));
-	else if (chain->count)
-		chain->frames = frames =
-			append(&end, chain->frames, chain->count * sizeof(*frames));
-	for (size_t i = 0; i < ARRAY_SIZE(words); i++)
-		words[i]->data = append(&end, words[i]->data, words[i]->count * sizeof(uint64_t));
-	for (size_t i = 0; i < sample->span_count; i++) {
-		wait->spans[i] = sample->spans[i];
-		wait->spans[i].data = append(&end, sample->spans[i].data, sample->spans[i].size);
-	}
-	for (size_t i = 0; frames && i < chain->count; i++)
-		if (frames[i].object.size)
-			frames[i].object.data =
-				append(&end, frames[i].object.data, frames[i].object.size);
-	sample->spans = wait->spans;
-	sample->arguments = (struct unspool_words){0};
-}
 
 static void forget(struct blocked *blocked, uint64_t task)
 {
@@ -87,7 +29,9 @@ static void forget(struct blocked *blocked, uint64_t task)
 int blocked_hold(struct blocked *blocked, uint64_t task, const struct capture *capture,
 		 struct unspool_error *error)
 {
-	size_t size = wait_size(capture);
+	const size_t raw_size = capture->raw_chain.count * sizeof(*capture->raw_frames);
+	const size_t sample_size = sample_copy_size(&capture->sample, SAMPLE_ALL);
+	const size_t size = sizeof(struct wait) + sample_size + raw_size;
 	const struct wait *earlier = table_get(&blocked->waits, task);
 
 	/* A wait whose end was lost, which the program has counted. */
@@ -110,7 +54,11 @@ int blocked_hold(struct blocked *blocked, uint64_t task, const struct capture *c
 			      .is_wanted = capture->sample.weight ||
 					   capture->trigger + 1 != blocked->runqueue_trigger,
 			      .size = size};
-	take_copies(wait);
+	wait->capture.sample.arguments = (struct unspool_words){0};
+	sample_take_copies(&wait->capture.sample, SAMPLE_ALL, wait->copies);
+	if (raw_size)
+		wait->capture.raw_frames =
+			memcpy((char *)wait->copies + sample_size, capture->raw_frames, raw_size);
 	blocked->size += size;
 	return 0;
 }
@@ -183,7 +131,7 @@ static int state(const struct blocked *blocked, uint64_t task, struct wait *wait
 	struct capture capture = wait->capture;
 
 	wait->stated = hash_mix(hash_mix(0, task), wait->since_ns) | 1;
-	capture.extras.pending = (struct pending){wait->stated, wait->since_ns};
+	capture.pending = (struct pending){wait->stated, wait->since_ns};
 	return handler(context, &capture, error);
 }
 

@@ -146,11 +146,11 @@ static int on_sample(struct bpf_source *self, const struct wire_sample *wire,
 	if (kind == TRIGGER_WAKEUP && is_in_interrupt(self, capture.sample.kernel_chain))
 		return 0;
 	if (kind == TRIGGER_WAKEUP)
-		capture.extras.woken_tid = (uint32_t)wire->period;
+		capture.sample.woken_tid = (uint32_t)wire->period;
 	if (kind == TRIGGER_OFFCPU || kind == TRIGGER_RUNQUEUE)
 		return blocked_hold(&self->blocked, wire->cookie, &capture, error);
 	if (wire->signal && load_u32(wire->signal_info) == wire->signal)
-		capture.extras.signal =
+		capture.sample.siginfo =
 			signal_info_read(cursor_over(wire->signal_info, sizeof(wire->signal_info)),
 					 sizeof(uint64_t));
 	if (kind == TRIGGER_CRASH)

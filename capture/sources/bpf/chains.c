@@ -53,7 +53,7 @@ int bpf_chains_add_recipe(struct bpf_chains *chains, const char *runtime,
 	if (bpf_map_update_elem(bpf_map__fd(chains->program->maps.recipes), &number, recipe, 0) < 0)
 		return fail_errno(error, "an interpreter whose recipe the kernel refuses");
 	if (!vector_push(&chains->kinds,
-			 (struct chain){.runtime = runtime, .version = recipe->version}) ||
+			 (struct unspool_chain){.runtime = runtime, .version = recipe->version}) ||
 	    !table_put_number(&chains->recipes, hash, number + 1))
 		return fail_memory(error);
 	return (int)number;
@@ -134,22 +134,24 @@ void bpf_chains_claim(struct bpf_chains *chains, const struct wire_sample *sampl
 	free(chains->taken);
 	chains->taken = table_get(&chains->waiting, key);
 	table_remove(&chains->waiting, key);
-	capture->extras.chain = chains->kinds.items[sample->recipe - 1];
-	capture->extras.chain.end =
+	capture->raw_chain = chains->kinds.items[sample->recipe - 1];
+	capture->raw_chain.end =
 		chains->taken ? (enum chain_end)chains->taken->end : CHAIN_UNREADABLE;
 	if (chains->taken) {
 		capture->raw_frames = chains->taken->frames;
-		capture->extras.chain.count = chains->taken->count;
+		capture->raw_chain.count = chains->taken->count;
 	}
 }
 
 int bpf_chains_resolve(struct bpf_chains *chains, struct capture *capture,
 		       struct unspool_error *error)
 {
-	struct chain *chain = &capture->extras.chain;
+	struct unspool_chain *chain = &chains->resolved;
 
-	if (!capture->raw_frames)
+	if (!capture->raw_chain.runtime)
 		return 0;
+	*chain = capture->raw_chain;
+	capture->sample.chain = chain;
 	if (!vector_reserve(&chains->frames, chain->count))
 		return fail_memory(error);
 	for (size_t i = 0; i < chain->count; i++) {

@@ -9,14 +9,15 @@
 /* Set the first member, and zero the rest. */
 struct bpf_chains {
 	struct sampler *program;
-	VECTOR(struct chain) kinds; /* the runtime and version of each recipe */
-	struct table recipes;	    /* hash -> number + 1 */
-	struct table waiting;	    /* for their samples, by time and thread */
+	VECTOR(struct unspool_chain) kinds; /* the runtime and version of each recipe */
+	struct table recipes;		    /* hash -> number + 1 */
+	struct table waiting;		    /* for their samples, by time and thread */
 	struct wire_chain *taken;
 	/* By key. The older are dropped when the newer have grown too large. */
 	struct table objects, older_objects;
 	size_t object_bytes;
 	VECTOR(struct chain_frame) frames;
+	struct unspool_chain resolved;
 };
 
 /* Before the program is loaded. */

@@ -1,7 +1,7 @@
 #include "capture/sources/bpf/decode.h"
 
 #include "capture/arch/arch.h"
-#include "formats/recording/spans.h"
+#include "formats/recording/sample.h"
 
 #define ADDRESS_MASK (BIT(48) - 1) /* leaves out a signature */
 

@@ -1,7 +1,7 @@
 #include "capture/sources/bpf/surroundings.h"
 
 #include "formats/base/cursor.h"
-#include "formats/recording/spans.h"
+#include "formats/recording/sample.h"
 
 static void free_held(struct buffer **held)
 {

@@ -15,7 +15,7 @@ struct core_thread {
 	size_t register_count;
 	uint64_t thread_pointer, vector_length;
 	struct unspool_words vectors;
-	struct signal_info signal_info;
+	struct unspool_siginfo signal_info;
 };
 
 struct core {

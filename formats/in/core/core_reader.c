@@ -172,6 +172,7 @@ static struct unspool_sample sample_of(const struct reader *reader, const struct
 		.pid = core->pid,
 		.tid = thread->tid,
 		.event = "core",
+		.kind = UNSPOOL_EVENT_CRASH,
 		.weight = 1,
 		/* The thread that took the signal is written first, but all of them repeat it. */
 		.signal = thread == core->threads.items ? thread->signal : 0,
@@ -214,11 +215,11 @@ static int core_next(struct reader *reader, struct event *event, struct unspool_
 	event->sample = sample_of(reader, core, thread);
 	sample_add_vector_length(&event->sample, thread->vector_length,
 				 core->threads.items[index / 2].registers);
-	event->extras.thread_pointer = thread->thread_pointer;
-	event->extras.vectors = thread->vectors;
+	event->sample.thread_pointer = thread->thread_pointer;
+	event->sample.vectors = thread->vectors;
 	if (event->sample.signal)
-		event->extras.signal = thread->signal_info;
-	event->extras.is_only_thread = core->threads.count == 1;
+		event->sample.siginfo = thread->signal_info;
+	event->sample.is_only_thread = core->threads.count == 1;
 	return 1;
 }
 

@@ -1,6 +1,6 @@
 /* Reads the minidump of a Linux process as one sample for each thread. */
 #include "formats/in/minidump/minidump.h"
-#include "formats/recording/spans.h"
+#include "formats/recording/sample.h"
 
 #include <signal.h>
 
@@ -25,7 +25,7 @@ struct minidump_reader {
 	struct table names; /* by tid */
 	VECTOR(struct dumped_thread) threads;
 	int signal; /* that the first of them took */
-	struct signal_info signal_info;
+	struct unspool_siginfo signal_info;
 	size_t events_read;
 };
 
@@ -157,7 +157,8 @@ static void read_exception(struct minidump_reader *self)
 		self->threads.items[0] = crashed;
 		self->signal = signal < NSIG ? (int)signal : 0;
 		/* lldb gives no code, and the pc for an address. */
-		self->signal_info = (struct signal_info){code != 0, code, code > 0 ? address : 0};
+		self->signal_info =
+			(struct unspool_siginfo){code != 0, code, code > 0 ? address : 0};
 		return;
 	}
 }
@@ -285,6 +286,7 @@ static int minidump_next(struct reader *reader, struct event *event, struct unsp
 		.pid = self->pid,
 		.tid = thread->tid,
 		.event = "minidump",
+		.kind = UNSPOOL_EVENT_CRASH,
 		.weight = 1,
 		.signal = thread == self->threads.items ? self->signal : 0,
 		.machine = self->machine->id,
@@ -293,7 +295,7 @@ static int minidump_next(struct reader *reader, struct event *event, struct unsp
 		.span_count = dump->spans.count,
 	};
 	if (event->sample.signal)
-		event->extras.signal = self->signal_info;
+		event->sample.siginfo = self->signal_info;
 	return 1;
 }
 

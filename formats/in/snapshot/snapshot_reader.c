@@ -256,6 +256,7 @@ static int snapshot_next(struct reader *reader, struct event *event, struct unsp
 	*event = (struct event){.kind = EVENT_SAMPLE};
 	event->sample = (struct unspool_sample){
 		.event = "snapshot",
+		.kind = UNSPOOL_EVENT_SNAPSHOT,
 		.weight = 1,
 		.machine = registers->machine,
 		.registers = {.layout = UNSPOOL_REGISTERS_NAMED,

@@ -156,17 +156,19 @@ const struct spool_chunk *spool_pending_next(struct spool_pending *pending)
 
 bool spool_pending_complete(struct spool_pending *pending, struct event *event)
 {
-	const struct pending stated = event->extras.pending;
+	const struct pending stated = event->pending;
 	uint64_t until_ns = pending->chunks.items[pending->taken - 1].until_ns;
 
 	if (!stated.id || table_get_number(&pending->places, stated.id) != pending->taken ||
 	    until_ns <= stated.start_ns)
 		return false;
 	spool_pending_settle(pending, stated.id);
-	event->extras.pending = (struct pending){0};
+	event->pending = (struct pending){0};
+	if (event->sample.wall_time_ns)
+		event->sample.wall_time_ns += until_ns - event->time_ns;
 	event->time_ns = event->sample.time_ns = until_ns;
-	if (event->extras.call.end)
-		event->extras.call.duration_ns = until_ns - stated.start_ns;
+	if (event->sample.unreturned)
+		event->sample.duration_ns = until_ns - stated.start_ns;
 	else
 		event->sample.weight = until_ns - stated.start_ns;
 	return true;

@@ -3,7 +3,7 @@
 #include "formats/base/id.h"
 #include "formats/in/spool/chunks.h"
 #include "formats/recording/command.h"
-#include "formats/recording/units.h"
+#include "formats/spool/sample_records.h"
 
 /* The decoders below return false if memory ran out, and fail the cursor on a malformed record. */
 
@@ -69,22 +69,27 @@ static void take_ending(struct cursor *fields, struct unspool_ending *ending)
 	}
 }
 
+/* A last field that older files lack, and that is then 0. */
+static uint64_t take_optional(struct cursor *fields)
+{
+	return cursor_left(fields) ? cursor_uleb(fields) : 0;
+}
+
 static bool take_event_type(struct spool_records *records, struct reader *reader,
 			    struct cursor *fields)
 {
 	uint64_t unit = cursor_uleb(fields);
 	struct spool_event_type type = {.unit = unit <= UNIT_LAST ? unit : UNSPOOL_UNIT_EVENTS};
 
-	return take_kept_string(reader, fields, &type.name) &&
-	       vector_push(&records->event_types, type);
-}
+	if (!take_kept_string(reader, fields, &type.name))
+		return false;
 
-static struct unspool_words take_words(struct cursor *fields)
-{
-	uint64_t count = cursor_uleb(fields);
-	const void *data = cursor_take_array(fields, count, 8);
+	uint64_t kind = take_optional(fields);
 
-	return (struct unspool_words){data, fields->failed ? 0 : count};
+	type.kind = !kind			      ? event_kind_infer(type.name, type.unit)
+		    : kind < UNSPOOL_EVENT_KIND_COUNT ? kind
+						      : UNSPOOL_EVENT_OTHER;
+	return vector_push(&records->event_types, type);
 }
 
 static uint64_t take_count(struct cursor *fields, uint64_t limit)
@@ -144,18 +149,15 @@ static bool take_sample(struct spool_records *records, const struct recording *r
 		cursor_fail(fields);
 		return true;
 	}
-	*sample = (struct unspool_sample){
-		.time_ns = event->time_ns,
-		.pid = event->pid,
-		.tid = event->tid,
-		.event = records->event_types.items[type].name,
-		.unit = records->event_types.items[type].unit,
-		.machine = recording->machine,
-		.pac_mask = recording->pac_mask,
-	};
+	sample->time_ns = event->time_ns;
+	sample->pid = event->pid;
+	sample->tid = event->tid;
+	sample->event = records->event_types.items[type].name;
+	sample->kind = records->event_types.items[type].kind;
+	sample->unit = records->event_types.items[type].unit;
 	sample->weight = cursor_uleb(fields);
-	sample->flags = (uint32_t)cursor_uleb(fields) |
-			(recording->pac_known ? UNSPOOL_SAMPLE_PAC_KNOWN : 0);
+	sample->flags = (uint32_t)cursor_uleb(fields);
+	spool_complete_sample(recording, sample);
 	sample->signal = (int)cursor_uleb(fields);
 
 	uint64_t layout = cursor_uleb(fields);
@@ -165,10 +167,10 @@ static bool take_sample(struct spool_records *records, const struct recording *r
 	else
 		sample->registers.layout = layout;
 	sample->registers.mask = cursor_uleb(fields);
-	sample->registers.values = take_words(fields);
-	sample->kernel_chain = take_words(fields);
-	sample->user_chain = take_words(fields);
-	sample->arguments = take_words(fields);
+	sample->registers.values = spool_take_words(fields);
+	sample->kernel_chain = spool_take_words(fields);
+	sample->user_chain = spool_take_words(fields);
+	sample->arguments = spool_take_words(fields);
 	return take_strings(records, fields, sample) && take_spans(records, fields, sample);
 }
 
@@ -181,9 +183,13 @@ static bool take_object(struct spool_records *records, struct cursor *fields)
 			   (struct chain_object){bytes.at, size, hash_bytes(0, bytes.at, size)});
 }
 
-static bool take_chain(struct spool_records *records, struct cursor *fields, struct chain *chain)
+static bool take_chain(struct spool_records *records, struct cursor *fields,
+		       struct unspool_sample *sample)
 {
-	*chain = (struct chain){.runtime = cursor_string(fields)};
+	struct unspool_chain *chain = &records->chain;
+
+	sample->chain = chain;
+	*chain = (struct unspool_chain){.runtime = cursor_string(fields)};
 	chain->version = cursor_uleb(fields);
 
 	uint64_t end = cursor_uleb(fields);
@@ -210,34 +216,11 @@ static bool take_chain(struct spool_records *records, struct cursor *fields, str
 	return true;
 }
 
-static void take_details(struct cursor *fields, struct sample_extras *extras)
-{
-	extras->signal.known = cursor_uleb(fields) & 1;
-	extras->signal.code = (int32_t)cursor_sleb(fields);
-	extras->signal.word = cursor_uleb(fields);
-
-	uint64_t state = cursor_uleb(fields);
-
-	extras->thread_state = (char)((state | 0x20) - 'a' < 26 ? state : 0);
-	extras->vectors = take_words(fields);
-}
-
-static void take_allocation(struct cursor *fields, struct allocation *allocation)
+static void take_allocation(struct cursor *fields, struct unspool_allocation *allocation)
 {
 	allocation->series = cursor_uleb(fields);
 	allocation->frees = cursor_uleb(fields);
 	allocation->id = cursor_uleb(fields);
-}
-
-static void take_outcome(struct cursor *fields, struct sample_extras *extras)
-{
-	uint64_t end = cursor_uleb(fields);
-
-	extras->call.end = end <= CALL_UNRETURNED ? end : CALL_UNTIMED;
-	extras->call.duration_ns = cursor_uleb(fields);
-	extras->call.value = cursor_uleb(fields);
-	extras->woken_tid = (uint32_t)cursor_uleb(fields);
-	take_allocation(fields, &extras->allocation);
 }
 
 static void take_map(struct cursor *fields, struct unspool_map *map)
@@ -256,12 +239,6 @@ static void take_map(struct cursor *fields, struct unspool_map *map)
 	map->path = cursor_string(fields);
 }
 
-/* A last field that older files lack, and that is then 0. */
-static uint64_t take_optional(struct cursor *fields)
-{
-	return cursor_left(fields) ? cursor_uleb(fields) : 0;
-}
-
 /* Returns false for a record to skip. */
 static bool take_event_fields(struct cursor *fields, struct event *event)
 {
@@ -275,7 +252,7 @@ static bool take_event_fields(struct cursor *fields, struct event *event)
 		event->parent.pid = (uint32_t)cursor_uleb(fields);
 		event->parent.tid = (uint32_t)cursor_uleb(fields);
 		return true;
-	case EVENT_SNAPSHOT:
+	case EVENT_RESET:
 		event->life = take_optional(fields);
 		return true;
 	case EVENT_NAME:
@@ -310,7 +287,7 @@ static int take_record(struct spool_records *records, struct reader *reader, enu
 		[SPOOL_RECORD_MAP] = EVENT_MAP,
 		[SPOOL_RECORD_FORK] = EVENT_FORK,
 		[SPOOL_RECORD_EXEC] = EVENT_EXEC,
-		[SPOOL_RECORD_SNAPSHOT] = EVENT_SNAPSHOT,
+		[SPOOL_RECORD_SNAPSHOT] = EVENT_RESET,
 		[SPOOL_RECORD_EXIT] = EVENT_EXIT,
 		[SPOOL_RECORD_NAME] = EVENT_NAME,
 		[SPOOL_RECORD_LOSS] = EVENT_LOSS,
@@ -325,22 +302,20 @@ static int take_record(struct spool_records *records, struct reader *reader, enu
 	if (type == SPOOL_RECORD_OBJECT)
 		return take_object(records, fields) ? 0 : fail_memory(error);
 	if (type == SPOOL_RECORD_CHAIN)
-		return take_chain(records, fields, &event->extras.chain) ? 0 : fail_memory(error);
+		return take_chain(records, fields, &event->sample) ? 0 : fail_memory(error);
 	if (type == SPOOL_RECORD_ENDING)
 		take_ending(fields, &reader->recording.ending);
 	if (type == SPOOL_RECORD_PENDING) {
-		event->extras.pending.id = cursor_u64(fields);
-		event->extras.pending.start_ns = cursor_uleb(fields);
+		event->pending.id = cursor_u64(fields);
+		event->pending.start_ns = cursor_uleb(fields);
 	}
 	if (type == SPOOL_RECORD_SETTLED) {
 		event->kind = EVENT_SETTLED;
 		event->settled = cursor_u64(fields);
 		return 1;
 	}
-	if (type == SPOOL_RECORD_DETAILS)
-		take_details(fields, &event->extras);
-	if (type == SPOOL_RECORD_OUTCOME)
-		take_outcome(fields, &event->extras);
+	if (type == SPOOL_RECORD_DETAILS || type == SPOOL_RECORD_OUTCOME)
+		spool_take_sample_record(type, fields, &event->sample);
 	if (type >= ARRAY_SIZE(kinds) ||
 	    (kinds[type] == EVENT_SAMPLE) != (type == SPOOL_RECORD_SAMPLE))
 		return 0;
@@ -349,9 +324,13 @@ static int take_record(struct spool_records *records, struct reader *reader, enu
 	event->time_ns = records->time_ns;
 	event->pid = (uint32_t)cursor_uleb(fields);
 	event->tid = (uint32_t)cursor_uleb(fields);
-	if (event->kind != EVENT_SAMPLE)
-		return take_event_fields(fields, event);
-	return take_sample(records, &reader->recording, fields, event) ? 1 : fail_memory(error);
+	if (event->kind == EVENT_SAMPLE)
+		return take_sample(records, &reader->recording, fields, event) ? 1
+									       : fail_memory(error);
+	if (take_event_fields(fields, event))
+		return 1;
+	*event = (struct event){0};
+	return 0;
 }
 
 void spool_records_start(struct spool_records *records, const struct buffer *content)
@@ -364,6 +343,7 @@ void spool_records_start(struct spool_records *records, const struct buffer *con
 int spool_records_next(struct spool_records *records, struct reader *reader, struct event *event,
 		       struct unspool_error *error)
 {
+	*event = (struct event){0};
 	while (cursor_left(&records->rest)) {
 		struct cursor fields;
 		enum spool_record type = spool_take_record(&records->rest, &fields);
@@ -374,7 +354,6 @@ int spool_records_next(struct spool_records *records, struct reader *reader, str
 		else if (status)
 			return status;
 	}
-	event->extras = (struct sample_extras){0}; /* which point into the chunk */
 	return 0;
 }
 

@@ -5,6 +5,7 @@
 #include "formats/in/reader.h"
 
 struct spool_event_type {
+	enum unspool_event_kind kind;
 	enum unspool_unit unit;
 	const char *name;
 };
@@ -18,6 +19,7 @@ struct spool_records {
 	VECTOR(struct unspool_string) strings;
 	VECTOR(struct chain_object) objects;
 	VECTOR(struct chain_frame) frames;
+	struct unspool_chain chain;
 };
 
 void spool_records_start(struct spool_records *records, const struct buffer *content);

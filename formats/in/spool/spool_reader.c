@@ -150,7 +150,7 @@ static int next_unsettled(struct reader *reader, struct spool_reader *spool, str
 {
 	const struct unspool_ending ending = reader->recording.ending;
 
-	for (;; event->extras = (struct sample_extras){0}) {
+	for (;;) {
 		int status = spool_records_next(&spool->records, reader, event, error);
 
 		TRY(status);
@@ -183,7 +183,7 @@ static int spool_next(struct reader *reader, struct event *event, struct unspool
 			spool_pending_settle(&spool->pending, event->settled);
 			continue;
 		}
-		event->extras.pending = (struct pending){0};
+		event->pending = (struct pending){0};
 		if (status)
 			return status;
 		report_malformed(reader, spool);

@@ -163,31 +163,18 @@ static int open_feed(struct feed *feed, const struct sink_format *format, struct
 	return feed_begin(feed, error);
 }
 
-/* Whether it tells where a thread was running, whatever the recorder calls that. */
-static bool is_plain_sample(const struct unspool_sample *sample)
-{
-	const char *event = sample->event ?: "";
-
-	return sample->unit == UNSPOOL_UNIT_CPU_NS ||
-	       (sample->unit == UNSPOOL_UNIT_EVENTS &&
-		(!*event || strcmp(event, "core") == 0 || strcmp(event, "snapshot") == 0 ||
-		 strcmp(event, "minidump") == 0 || strcmp(event, "crash") == 0 ||
-		 starts_with(event, "cycles") || starts_with(event, "cpu-cycles") ||
-		 strstr(event, "/cycles")));
-}
-
 /* The rule for an event's name must not depend on the other inputs, or shards would differ. */
 static int add_for_merging(struct feed *folded, struct unspool_stack stack,
 			   struct unspool_error *error)
 {
 	struct unspool_sample sample = *stack.sample;
 
-	if (is_plain_sample(&sample)) {
+	if (event_traits(sample.kind)->is_running) {
 		sample.event = UNTAGGED_EVENT;
 		sample.unit = UNSPOOL_UNIT_EVENTS;
 	}
 	stack.sample = &sample;
-	return feed_add(folded, &stack, &(struct unspool_details){0}, error);
+	return feed_add(folded, &stack, error);
 }
 
 static int unwind(struct work *work, struct unspool_error *error)
@@ -206,13 +193,11 @@ static int unwind(struct work *work, struct unspool_error *error)
 		work->feed.view.options = work->folded.view.options = work->plan->view;
 		work->folded.view.options.weight = VIEW_OWN_WEIGHT; /* its lines name no unit */
 		while ((status = unspool_next(work->input, &stack, error)) > 0) {
-			struct unspool_details details = *unspool_details(work->input);
-
-			TRY(crashes_add(&work->crashes, work->job->path, stack, &details, error));
-			stack = filter_pass(&work->filter, stack, &details);
-			if (!stack || !view_can_weigh(&work->plan->view, stack->sample, &details))
+			TRY(crashes_add(&work->crashes, work->job->path, stack, error));
+			stack = filter_pass(&work->filter, stack);
+			if (!stack || !view_can_weigh(&work->plan->view, stack->sample))
 				continue;
-			TRY(feed_add(&work->feed, stack, &details, error));
+			TRY(feed_add(&work->feed, stack, error));
 			TRY(add_for_merging(&work->folded, *stack, error));
 		}
 	}

@@ -93,7 +93,7 @@ static int read_input(struct crashes_command *command, const char *path,
 
 	TRY(inputs_open(&command->inputs, path, &input, error));
 	while ((status = inputs_next(&command->inputs, input, &stack, error)) > 0)
-		TRY(crashes_add(crashes, path, stack, unspool_details(input), error));
+		TRY(crashes_add(crashes, path, stack, error));
 
 	const struct unspool_summary *summary = unspool_summarize(input);
 
@@ -238,7 +238,7 @@ static int run(struct crashes_command *command, struct unspool_error *error)
 	const struct crashes *crashes = &command->crashes;
 	struct inputs *inputs = &command->inputs;
 
-	inputs->options.flags |= UNSPOOL_INTERPRETED | UNSPOOL_NO_LINES;
+	inputs->options.flags |= UNSPOOL_NO_LINES;
 	TRY(inputs_expand_folders(inputs, error));
 	TRY(open_output(inputs, command->output_path, OUTPUT_SHARED, &output, error));
 	warn_of_foreign_extension(command->output_path, command->is_json ? "json" : "text");

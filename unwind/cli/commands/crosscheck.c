@@ -208,7 +208,8 @@ static int run(struct inputs *inputs, struct crosscheck *check, struct unspool_e
 	const struct unspool_stack *stack;
 	int status;
 
-	inputs->options.flags |= UNSPOOL_NO_FRAMES | UNSPOOL_NO_INLINE | UNSPOOL_NO_LINES;
+	inputs->options.flags |=
+		UNSPOOL_NO_FRAMES | UNSPOOL_NO_INLINE | UNSPOOL_NO_LINES | UNSPOOL_NATIVE_ONLY;
 	TRY(inputs_open(inputs, inputs->paths.items[0], &input, error));
 	while ((status = inputs_next(inputs, input, &stack, error)) > 0)
 		TRY(check_sample(check, input, error));

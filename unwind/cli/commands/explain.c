@@ -48,7 +48,8 @@ static int run(struct explain_command *command, struct unspool_error *error)
 
 	if (command->inputs.options.engine != UNSPOOL_ENGINE_NATIVE)
 		return fail_usage(error, "only the native engine can explain its steps");
-	command->inputs.options.flags |= UNSPOOL_NO_FRAMES | UNSPOOL_NO_INLINE | UNSPOOL_NO_LINES;
+	command->inputs.options.flags |=
+		UNSPOOL_NO_FRAMES | UNSPOOL_NO_INLINE | UNSPOOL_NO_LINES | UNSPOOL_NATIVE_ONLY;
 	TRY(inputs_open(&command->inputs, command->inputs.paths.items[0], &input, error));
 	do
 		TRY(status = inputs_next(&command->inputs, input, &stack, error));

@@ -265,7 +265,7 @@ static int survey(struct info_command *command, const char *path, struct unspool
 
 	TRY(inputs_open(&command->inputs, path, &input, error));
 	while ((status = inputs_next(&command->inputs, input, &stack, error)) > 0)
-		if (!census_add(&command->census, stack, command->inputs.details.wall_time_ns))
+		if (!census_add(&command->census, stack))
 			return fail_memory(error);
 	TRY(status);
 	TRY(unspool_find_modules(input, error));

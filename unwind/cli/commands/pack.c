@@ -96,7 +96,7 @@ static int copy_samples(struct pack_command *command, struct unspool_input *inpu
 	while ((status = inputs_next(&command->inputs, input, &stack, error)) > 0) {
 		if (is_chosen(command, command->earlier + stack->index)) {
 			/* A trimmed call still has the value that it returned. */
-			if (unspool_details(input)->has_returned)
+			if (stack->sample->has_returned)
 				output_keep_private(output);
 			TRY(unspool_packer_add(packer, error));
 			command->kept++;

@@ -87,7 +87,7 @@ static int rank(struct top_command *command, uint32_t event, struct unspool_erro
 	command->shows_spread = tally_count_spread(&command->tally, event, &command->spread);
 	command->shows_own =
 		!command->function && report->by != TALLY_BY_THREAD &&
-		(order == TALLY_OWN_FIRST || (event_ends_in_system(about) &&
+		(order == TALLY_OWN_FIRST || (event_traits(about->kind)->ends_in_system &&
 					      !(report->has_order && order == TALLY_SELF_FIRST)));
 	if (command->shows_own && !report->has_order)
 		order = TALLY_OWN_FIRST;

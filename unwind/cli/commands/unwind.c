@@ -83,7 +83,7 @@ static int take_stack(void *context, const struct unspool_stack *stack, struct u
 
 	command->feed.input = command->inputs.visited;
 	if (stack)
-		return feed_add(&command->feed, stack, &command->inputs.details, error);
+		return feed_add(&command->feed, stack, error);
 	TRY(feed_end_input(&command->feed, error));
 	/* Before the summary, which on a terminal belongs after the stacks. */
 	return --command->inputs_left ? sink_flush(&command->feed.sink, error)

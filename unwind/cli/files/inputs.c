@@ -53,7 +53,7 @@ int inputs_expand_folders(struct inputs *inputs, struct unspool_error *error)
 int inputs_start_session(struct inputs *inputs, struct unspool_error *error)
 {
 	if (inputs->view.frames == VIEW_NATIVE)
-		inputs->options.flags &= ~UNSPOOL_INTERPRETED;
+		inputs->options.flags |= UNSPOOL_NATIVE_ONLY;
 	inputs->options.size = sizeof(inputs->options);
 	inputs->options.binaries = inputs->binaries.items;
 	if (filter_needs_frames(&inputs->filter))
@@ -143,12 +143,11 @@ int inputs_next(struct inputs *inputs, struct unspool_input *input,
 		if ((*stack)->stop == UNSPOOL_STOP_STACK_CUT)
 			inputs->longest_cut =
 				MAX(inputs->longest_cut, copy_length((*stack)->sample));
-		inputs->details = *unspool_details(input);
-		*stack = filter_pass(&inputs->filter, *stack, &inputs->details);
+		*stack = filter_pass(&inputs->filter, *stack);
 		if (!*stack)
 			continue;
 		inputs->accepted++;
-		if (view_can_weigh(&inputs->view, (*stack)->sample, &inputs->details))
+		if (view_can_weigh(&inputs->view, (*stack)->sample))
 			return 1;
 		inputs->unweighed++;
 	}

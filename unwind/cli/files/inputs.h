@@ -27,11 +27,10 @@ struct inputs {
 	struct unspool_options options;
 	struct view_options view;
 	struct filter filter;
-	uint64_t accepted;		/* by it, of the input last opened */
-	uint64_t unweighed;		/* those that passed, but lack what --weight names */
-	struct unspool_details details; /* of the last stack */
-	uint64_t longest_cut;		/* copy_length of its stacks that ended with stack_cut */
-	bool streams_to_terminal;	/* so that a progress bar would be in the way */
+	uint64_t accepted;	  /* by it, of the input last opened */
+	uint64_t unweighed;	  /* those that passed, but lack what --weight names */
+	uint64_t longest_cut;	  /* copy_length of its stacks that ended with stack_cut */
+	bool streams_to_terminal; /* so that a progress bar would be in the way */
 	struct progress progress;
 	struct unspool *session;       /* made on first need */
 	struct unspool_input *visited; /* during inputs_visit */

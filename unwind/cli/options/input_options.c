@@ -132,6 +132,5 @@ const struct argp_child viewed_inputs_children[] = {
 void viewed_inputs_attach(struct argp_state *state, struct inputs *inputs, size_t wanted)
 {
 	inputs_attach(state, inputs, wanted);
-	inputs->options.flags |= UNSPOOL_INTERPRETED;
 	state->child_inputs[1] = &inputs->view;
 }

@@ -165,39 +165,35 @@ struct loading {
 static bool note_call(struct report *report, const struct profile *profile, uint32_t entry,
 		      const struct unspool_sample *sample)
 {
-	const struct unspool_details *details = &report->inputs.details;
 	uint32_t event = profile->entries.items[entry].event;
 
-	if (details->unreturned &&
+	if (sample->unreturned &&
 	    !table_put_number(&report->unreturned, event,
 			      table_get_number(&report->unreturned, event) + 1))
 		return false;
 	if (report->inputs.view.weight)
 		return spread_add(report->spread, entry, sample->weight);
-	return !details->has_returned || spread_add(report->spread, entry, details->duration_ns);
+	return !sample->has_returned || spread_add(report->spread, entry, sample->duration_ns);
 }
 
 static int take_stack(void *context, const struct unspool_stack *stack, struct unspool_error *error)
 {
 	struct loading *loading = context;
 	struct report *report = loading->report;
-	const struct unspool_details *details = &report->inputs.details;
 	struct unspool_stack group;
 
 	if (!stack) {
 		report->lost = unspool_summarize(report->inputs.visited)->lost;
 		return provenance_add(loading->profile, report->inputs.visited, error);
 	}
-	TRY(view_apply(&loading->view, true, details, &stack, error));
+	TRY(view_apply(&loading->view, true, &stack, error));
 	if (report->grouping.kind) {
-		group = (struct unspool_stack){
-			.sample = stack->sample,
-			.comm = grouping_name(&report->grouping, stack, details)};
+		group = (struct unspool_stack){.sample = stack->sample,
+					       .comm = grouping_name(&report->grouping, stack)};
 		if (!group.comm)
 			return fail_memory(error);
 		stack = &group;
 	}
-	profile_cover_date(loading->profile, stack->sample, details->wall_time_ns);
 
 	int entry = profile_add(loading->profile, stack, 1, error);
 

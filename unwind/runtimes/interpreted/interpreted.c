@@ -70,8 +70,8 @@ static int read_chain(struct interpreted *self, const struct walked *walked,
 					     .span_count = walked->sample->span_count,
 					     .base = base,
 					     .file = &module->files.binary.image,
-					     .thread_pointer = walked->extras->thread_pointer,
-					     .alone = walked->extras->is_only_thread,
+					     .thread_pointer = walked->sample->thread_pointer,
+					     .alone = walked->sample->is_only_thread,
 					     .registers = registers->layout == UNSPOOL_REGISTERS_ELF
 								  ? registers->values
 								  : (struct unspool_words){0}};
@@ -122,9 +122,7 @@ static int add_frames(void *state, const struct walked *walked, struct trace *tr
 	struct whereabouts where = {0};
 	uint64_t base = 0;
 
-	if ((self->input.flags & (UNSPOOL_INTERPRETED | UNSPOOL_NO_SYMBOLS)) !=
-		    UNSPOOL_INTERPRETED &&
-	    !walked->observer)
+	if ((self->input.flags & (UNSPOOL_NATIVE_ONLY | UNSPOOL_NO_SYMBOLS)) && !walked->observer)
 		return 0;
 	if (!trace->chain.runtime)
 		TRY(find_interpreter(walked, trace, frames, &where, &base, error));

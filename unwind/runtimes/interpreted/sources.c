@@ -1,22 +1,18 @@
 #include "unwind/runtimes/interpreted/sources.h"
 
-#include "formats/recording/names.h"
 #include "unwind/unspool.h"
 
 #define FRAMES_REMEMBERED (1 << 18)
 
-static const struct unspool_map *find_map(struct sources *sources, const char *runtime,
-					  const char *path)
+static const struct unspool_map *find_map(struct sources *sources, const char *path)
 {
-	uint64_t key = hash_mix((uintptr_t)runtime, (uintptr_t)path);
-	const struct runtime_map *map = table_get(&sources->maps, key);
-	const struct runtime_map fresh = {{.end = UINT64_MAX, .path = path, .executable = true},
-					  runtime};
+	const struct unspool_map *map = table_get(&sources->maps, (uintptr_t)path);
+	const struct unspool_map fresh = {.end = UINT64_MAX, .path = path, .executable = true};
 
 	if (map)
-		return &map->map;
+		return map;
 	map = arena_copy(&sources->strings.arena, &fresh, sizeof(fresh));
-	return map && table_put(&sources->maps, key, map) ? &map->map : NULL;
+	return map && table_put(&sources->maps, (uintptr_t)path, map) ? map : NULL;
 }
 
 static const char *intern(struct sources *sources, struct buffer *text)
@@ -37,10 +33,10 @@ static bool take_place(struct sources *sources, const char *runtime, struct unsp
 
 	const char *path = intern(sources, &place->file);
 
-	*frame = (struct unspool_frame){.map = file && path ? find_map(sources, runtime, path)
-							    : NULL,
+	*frame = (struct unspool_frame){.map = file && path ? find_map(sources, path) : NULL,
 					.function = place->function.size ? function : NULL,
 					.file = has_lines ? file : NULL,
+					.runtime = runtime,
 					.line = has_lines ? place->line : 0,
 					.method = UNSPOOL_METHOD_RUNTIME};
 	frame->key = hash_text(hash_text(hash_text(0, runtime), function), file);

@@ -10,7 +10,7 @@ struct sources {
 	uint32_t flags;	     /* enum unspool_flags */
 	struct table frames; /* by object and position */
 	struct arena frame_arena;
-	struct table maps; /* by runtime and file */
+	struct table maps; /* by file */
 	struct strings strings;
 	struct interpreted_place place;
 };

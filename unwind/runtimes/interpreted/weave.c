@@ -126,7 +126,7 @@ static bool place_run(struct weaver *weaver, const struct chain_frame *run, size
 	return true;
 }
 
-static void place_by_address(struct weaver *weaver, const struct chain *chain)
+static void place_by_address(struct weaver *weaver, const struct unspool_chain *chain)
 {
 	const struct chain_frame *run = chain->frames;
 	size_t count = 0, placed = 0;
@@ -212,7 +212,7 @@ static void list_evaluators(struct weaver *weaver, uint64_t nameless_size, index
 }
 
 /* Returns how many frames are on this native stack. */
-static size_t count_runs(const struct chain *chain, size_t *runs)
+static size_t count_runs(const struct unspool_chain *chain, size_t *runs)
 {
 	size_t count = 0;
 
@@ -226,7 +226,7 @@ static size_t count_runs(const struct chain *chain, size_t *runs)
  * Each run has an evaluator to itself, except that the innermost of either may be without the other
  * for a moment. Frames beyond the last run go with that.
  */
-static void place_by_count(struct weaver *weaver, const struct chain *chain)
+static void place_by_count(struct weaver *weaver, const struct unspool_chain *chain)
 {
 	AUTO_FREE index_list evaluators = {0};
 	size_t runs, own = count_runs(chain, &runs), end = weaver->trace->frames.count;
@@ -288,7 +288,7 @@ int weave_chain(struct sources *sources, const struct interpreter *interpreter, 
 {
 	struct weaver weaver = {
 		.sources = sources, .interpreter = interpreter, .trace = trace, .frames = frames};
-	const struct chain *chain = &trace->chain;
+	const struct unspool_chain *chain = &trace->chain;
 
 	/* A thread on its way out can still seem to have frames, in memory that was freed. */
 	if (!may_be_interpreting(&weaver))
