@@ -6,7 +6,7 @@
 #include "bpf/stacks.h"
 
 #define SIGHTING_SLOTS 8192
-#define SIGHTING_LIFE 1024 /* in samples on the thread's own stack */
+#define SIGHTING_TTL 1024 /* in samples on the thread's own stack */
 #define SIGHTING_BELOW (4ULL << 10)
 #define SIGHTING_SIZE (64ULL << 10)
 #define OUTERMOST_SIZE (16ULL << 10)
@@ -16,7 +16,7 @@
  * the other one are now, but they are seldom far from where they were.
  */
 struct sighting {
-	__u64 thread, own_sp, other_sp, life;
+	__u64 thread, own_sp, other_sp, ttl;
 };
 
 struct {
@@ -58,9 +58,9 @@ static __always_inline int add_from_own_stack(struct stacks *stacks, struct sigh
 {
 	seen->own_sp = stacks->sp;
 	add_stack(stacks, stacks->sp, top);
-	if (!seen->life)
+	if (!seen->ttl)
 		return 0;
-	seen->life--;
+	seen->ttl--;
 	add_other_stack(stacks, seen->other_sp, SIGHTING_BELOW, SIGHTING_SIZE);
 	return 0;
 }
@@ -77,7 +77,7 @@ static __always_inline int add_from_other_stack(struct stacks *stacks, struct si
 	__u64 sp = chain_exit(stacks->fp, stacks->sp, top, stacks->word);
 
 	seen->other_sp = stacks->sp;
-	seen->life = SIGHTING_LIFE;
+	seen->ttl = SIGHTING_TTL;
 	top = own_stack_top(task, sp, stacks->word);
 	if (top)
 		return add_stack(stacks, sp - SIGHTING_BELOW, top);

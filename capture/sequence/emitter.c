@@ -12,8 +12,8 @@ int emitter_emit(struct emitter *emitter, struct event event, struct unspool_err
 		TRY(literals_add_file(&emitter->literals, event.pid, event.map.path, error));
 	TRY(jit_files_observe(&emitter->jit, &event, error));
 	if (event.kind == EVENT_SAMPLE)
-		spool_writer_set_life(emitter->writer, event.pid,
-				      jit_files_life(&emitter->jit, event.pid));
+		spool_writer_set_generation(emitter->writer, event.pid,
+					    jit_files_generation(&emitter->jit, event.pid));
 	return spool_writer_add(emitter->writer, &event, error);
 }
 

@@ -76,7 +76,8 @@ struct event {
 			uint64_t count; /* 0 if unknown */
 			bool marked; /* whatever lost records left in doubt is mapped as unsure */
 		} loss;
-		uint64_t life; /* of a reset: tells apart the programs that have had one pid */
+		uint64_t
+			generation; /* of a reset: tells apart the programs that have had one pid */
 		struct kernel_symbol symbol;
 		struct unspool_allocation freed;
 		uint64_t settled; /* the ID of a provisional sample */
@@ -100,10 +101,10 @@ static inline bool event_starts_program(const struct event *event)
 /* A file that travels with a recording. */
 enum attachment_kind {
 	ATTACHMENT_ELF,	     /* by the ID in its maps */
-	ATTACHMENT_PERF_MAP, /* by pid and life */
-	ATTACHMENT_JITDUMP,  /* by pid and life */
+	ATTACHMENT_PERF_MAP, /* by pid and generation */
+	ATTACHMENT_JITDUMP,  /* by pid and generation */
 	ATTACHMENT_DEBUG,    /* a separate debug file, by its binary's ID */
-	ATTACHMENT_CODE,     /* generated code, in the form of a jitdump, by pid and life */
+	ATTACHMENT_CODE,     /* generated code, in the form of a jitdump, by pid and generation */
 	ATTACHMENT_NAMES,    /* an ELF file with only the names of a binary that is missing, by that
 				one's ID */
 	ATTACHMENT_DWARF_PARTS, /* the supplement and the split DWARF of a binary, by its ID */
@@ -116,11 +117,12 @@ struct attachment_key {
 };
 
 static inline struct attachment_key jit_attachment_key(enum attachment_kind kind, uint32_t pid,
-						       uint64_t life)
+						       uint64_t generation)
 {
-	struct attachment_key key = {.kind = kind, .id.size = life ? sizeof(life) : 0, .pid = pid};
+	struct attachment_key key = {
+		.kind = kind, .id.size = generation ? sizeof(generation) : 0, .pid = pid};
 
-	memcpy(key.id.bytes, &life, sizeof(life));
+	memcpy(key.id.bytes, &generation, sizeof(generation));
 	return key;
 }
 

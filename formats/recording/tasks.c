@@ -7,7 +7,7 @@ static void clear_maps(struct tasks *tasks, struct process *process)
 	process->is_loading = false;
 	map_set_free(&process->maps);
 	process->version = process->cleared = ++tasks->pool.serial;
-	process->life = process->seen = 0;
+	process->generation = process->seen = 0;
 }
 
 static void process_free(struct tasks *tasks, struct process *process)
@@ -169,7 +169,7 @@ int tasks_apply(struct tasks *tasks, const struct event *event, struct unspool_e
 		return 0;
 	default:
 		clear_maps(tasks, thread->process);
-		thread->process->life = event->life;
+		thread->process->generation = event->generation;
 		return 0;
 	}
 }

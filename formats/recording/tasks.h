@@ -16,7 +16,7 @@ struct process {
 	struct map_set maps;
 	/* Serial numbers of the pool: when the maps last changed, and when they all did. */
 	uint64_t version, cleared;
-	uint64_t life; /* as its last snapshot gave it, or 0 */
+	uint64_t generation; /* as its last reset gave it, or 0 */
 	uint64_t seen; /* the owner's; goes with the maps in a fork, and is 0 once they are cleared
 			*/
 	size_t thread_count, exited_count;

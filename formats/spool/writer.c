@@ -163,8 +163,8 @@ static void add_record(struct spool_writer *writer, const struct event *event)
 		buffer_add_uleb(out, event->parent.tid);
 		break;
 	case EVENT_RESET:
-		if (event->life)
-			buffer_add_uleb(out, event->life);
+		if (event->generation)
+			buffer_add_uleb(out, event->generation);
 		break;
 	case EVENT_EXIT:
 		writer->exit_count++;
@@ -253,7 +253,7 @@ static int state_maps(struct spool_writer *writer, struct process *process,
 						.time_ns = sample->time_ns,
 						.pid = sample->pid,
 						.tid = sample->tid,
-						.life = process->life}};
+						.generation = process->generation}};
 
 	if (first_in_chunk(writer, &process->mark)) {
 		add_record(writer, &statement.event);
@@ -495,12 +495,12 @@ int spool_writer_mark_progress(struct spool_writer *writer, uint64_t time_ns,
 				&(struct buffer){0}, error);
 }
 
-void spool_writer_set_life(struct spool_writer *writer, uint32_t pid, uint64_t life)
+void spool_writer_set_generation(struct spool_writer *writer, uint32_t pid, uint64_t generation)
 {
 	struct process *process = table_get(&writer->tasks.processes, pid);
 
-	if (process && process->life != life) {
-		process->life = life;
+	if (process && process->generation != generation) {
+		process->generation = generation;
 		process->mark = 0;
 	}
 }

@@ -32,7 +32,7 @@ int spool_writer_mark_progress(struct spool_writer *writer, uint64_t time_ns,
 			       struct unspool_error *error);
 
 /* Holds for the process's next samples, until its maps are cleared. */
-void spool_writer_set_life(struct spool_writer *writer, uint32_t pid, uint64_t life);
+void spool_writer_set_generation(struct spool_writer *writer, uint32_t pid, uint64_t generation);
 
 /* Frees what is known of processes and threads. Their maps and names must be added again. */
 void spool_writer_forget(struct spool_writer *writer);

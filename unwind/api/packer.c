@@ -201,7 +201,9 @@ static int tell_maps(struct unspool_packer *packer, struct unspool_error *error)
 	if (is_new) {
 		told = (uint64_t)space->number << 32 | (uint32_t)++packer->serial;
 		TRY(note(&packer->spaces, pid, told, error));
-		TRY(tell(packer, (struct event){.kind = EVENT_RESET, .life = space->life}, error));
+		TRY(tell(packer,
+			 (struct event){.kind = EVENT_RESET, .generation = space->generation},
+			 error));
 	}
 	packer->current = (uint32_t)told;
 	if (packer->trim) {

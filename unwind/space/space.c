@@ -69,7 +69,7 @@ static int add_space(struct spaces *spaces, const struct process *process, uint6
 		.has_generated_code = totals.has_jit_code,
 		.jitdump = totals.jitdump ? map_set_find(&process->maps, totals.jitdump)->map.path
 					  : NULL,
-		.life = process->life,
+		.generation = process->generation,
 		.highest_address = last ? last->map.end - 1 : 0,
 		.maps = map_set_copy(&process->maps)};
 	*result = space;
@@ -79,7 +79,7 @@ static int add_space(struct spaces *spaces, const struct process *process, uint6
 int spaces_get(struct spaces *spaces, struct process *process, struct space **space,
 	       struct unspool_error *error)
 {
-	uint64_t hash = hash_mix(map_set_totals(&process->maps).hash, process->life);
+	uint64_t hash = hash_mix(map_set_totals(&process->maps).hash, process->generation);
 
 	*space = table_get(&spaces->by_hash, hash);
 	if (!*space)

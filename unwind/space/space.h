@@ -21,9 +21,9 @@ struct space {
 	uint64_t hash;
 	size_t references;
 	bool has_generated_code;
-	const char *jitdump;		/* the path of the one that is mapped, or NULL */
-	uint64_t life, highest_address; /* the latter is the last of the last map, or 0 */
-	struct map_set maps;		/* a region has a file unless it is generated or unsure */
+	const char *jitdump;		      /* the path of the one that is mapped, or NULL */
+	uint64_t generation, highest_address; /* the latter is the last of the last map, or 0 */
+	struct map_set maps; /* a region has a file unless it is generated or unsure */
 };
 
 /* The spaces and files of one input. Set the first three fields and zero the rest. */

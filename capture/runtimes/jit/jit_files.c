@@ -133,7 +133,7 @@ static int begin(struct jit_process *process, uint64_t mapped_ns, struct unspool
 static struct jit_process *find_or_add(struct jit_files *files, uint32_t pid)
 {
 	struct jit_process *process = table_get(&files->processes, pid);
-	uint64_t life = jit_files_life(files, pid);
+	uint64_t generation = jit_files_generation(files, pid);
 
 	if (process || !(process = malloc(sizeof(*process))))
 		return process;
@@ -141,10 +141,10 @@ static struct jit_process *find_or_add(struct jit_files *files, uint32_t pid)
 		.pid = pid,
 		.own_pid = pid,
 		.map = {.folder = -1,
-			.copy.key = jit_attachment_key(ATTACHMENT_PERF_MAP, pid, life)},
+			.copy.key = jit_attachment_key(ATTACHMENT_PERF_MAP, pid, generation)},
 		.dump = {.folder = -1,
-			 .copy.key = jit_attachment_key(ATTACHMENT_JITDUMP, pid, life)},
-		.code.key = jit_attachment_key(ATTACHMENT_CODE, pid, life),
+			 .copy.key = jit_attachment_key(ATTACHMENT_JITDUMP, pid, generation)},
+		.code.key = jit_attachment_key(ATTACHMENT_CODE, pid, generation),
 	};
 	if (table_put(&files->processes, pid, process))
 		return process;
@@ -168,7 +168,7 @@ static void free_process(struct jit_process *process)
 
 static int retire(struct jit_files *files, uint32_t pid, struct unspool_error *error)
 {
-	if (!table_put_number(&files->lives, pid, jit_files_life(files, pid) + 1))
+	if (!table_put_number(&files->generations, pid, jit_files_generation(files, pid) + 1))
 		return fail_memory(error);
 	free_process(table_get(&files->processes, pid));
 	table_remove(&files->processes, pid);
@@ -363,7 +363,7 @@ void jit_files_free(struct jit_files *files)
 {
 	table_for_each (slot, &files->processes)
 		free_process(slot->pointer);
-	table_free(&files->lives);
+	table_free(&files->generations);
 	table_free(&files->processes);
 	spool_compressor_free(&files->compressor);
 }

@@ -10,8 +10,8 @@
 struct jit_files {
 	const struct sideband *sideband;
 	bool asks_jvms;
-	struct table lives;	/* pid -> how many such programs have had it and ended */
-	struct table processes; /* by pid: those that have had generated code */
+	struct table generations; /* pid -> how many such programs have had it and ended */
+	struct table processes;	  /* by pid: those that have had generated code */
 	struct spool_compressor compressor;
 	uint64_t due_ns;
 };
@@ -21,9 +21,9 @@ int jit_files_observe(struct jit_files *files, const struct event *event,
 		      struct unspool_error *error);
 
 /* What tells the files of the program that has the pid now from those of earlier ones. */
-static inline uint64_t jit_files_life(const struct jit_files *files, uint32_t pid)
+static inline uint64_t jit_files_generation(const struct jit_files *files, uint32_t pid)
 {
-	return table_get_number(&files->lives, pid);
+	return table_get_number(&files->generations, pid);
 }
 
 /* Sends some of what is new, if it is time to. It is quick, and to be called often. */

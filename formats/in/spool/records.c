@@ -253,7 +253,7 @@ static bool take_event_fields(struct cursor *fields, struct event *event)
 		event->parent.tid = (uint32_t)cursor_uleb(fields);
 		return true;
 	case EVENT_RESET:
-		event->life = take_optional(fields);
+		event->generation = take_optional(fields);
 		return true;
 	case EVENT_NAME:
 		event->name = cursor_string(fields);

@@ -30,7 +30,7 @@ static int load_process(struct jit *jit, const struct space *space, uint32_t pid
 {
 	CLEANUP(blob_free) struct blob map = {0};
 	struct blob *dump = &process->dump_file, *copies = &process->copies_file;
-	struct attachment_key key = jit_attachment_key(ATTACHMENT_JITDUMP, pid, space->life);
+	struct attachment_key key = jit_attachment_key(ATTACHMENT_JITDUMP, pid, space->generation);
 
 	TRY(jit_load_file(&jit->input, &key, space->jitdump, dump, error));
 	key.kind = ATTACHMENT_CODE;
@@ -69,7 +69,7 @@ static struct jit_process *add_process(struct jit *jit, const struct space *spac
 static const struct jit_process *find_process(struct jit *jit, const struct space *space,
 					      uint32_t pid, struct unspool_error *error)
 {
-	uint64_t key = hash_text(hash_mix(hash_mix(0, pid), space->life), space->jitdump);
+	uint64_t key = hash_text(hash_mix(hash_mix(0, pid), space->generation), space->jitdump);
 
 	pthread_mutex_lock(&jit->lock);
 
@@ -184,7 +184,7 @@ static int enter(void *state, const struct process *process, struct unspool_erro
 {
 	struct jit *jit = state;
 
-	if (process->life || !map_set_totals(&process->maps).has_jit_code)
+	if (process->generation || !map_set_totals(&process->maps).has_jit_code)
 		return 0;
 	if (table_get_number(&jit->pids, process->pid) == PID_REPLACED)
 		return warn_of_reuse(jit, process->pid, error);
@@ -210,8 +210,8 @@ static int offer_files(void *jit, const struct space *space, uint32_t pid,
 						     ATTACHMENT_CODE};
 
 	for (size_t i = 0; i < ARRAY_SIZE(kinds); i++)
-		TRY(offer_file(jit, space, jit_attachment_key(kinds[i], pid, space->life), taker,
-			       error));
+		TRY(offer_file(jit, space, jit_attachment_key(kinds[i], pid, space->generation),
+			       taker, error));
 	return 0;
 }
 
