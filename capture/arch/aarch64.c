@@ -1,6 +1,6 @@
 /* The words of pt_regs are in the order of DWARF's numbers. */
-#include "formats/machine/aarch64.h"
 #include "capture/arch/arch.h"
+#include "formats/machine/numbers.h"
 
 #include <sys/prctl.h>
 

@@ -1,5 +1,5 @@
-#include "formats/machine/riscv64.h"
 #include "capture/arch/arch.h"
+#include "formats/machine/numbers.h"
 
 #include <sys/auxv.h>
 

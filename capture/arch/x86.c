@@ -1,8 +1,7 @@
 /* x86-64 and i386. */
 #include "capture/arch/arch.h"
 #include "capture/arch/syscalls.h"
-#include "formats/machine/i386.h"
-#include "formats/machine/x86_64.h"
+#include "formats/machine/numbers.h"
 
 /* The lower 32, 16 and 8 bits of each register. */
 static const char *const parts[RIP][3] = {

@@ -1,5 +1,5 @@
-#include "formats/machine/riscv64.h"
 #include "capture/code/instruction.h"
+#include "formats/machine/numbers.h"
 
 enum opcode {
 	OPCODE_LOAD = 0x03,

@@ -1,7 +1,6 @@
 /* x86-64 and i386. An opcode's map and number say which fields follow, whatever it does. */
 #include "capture/code/instruction.h"
-#include "formats/machine/i386.h"
-#include "formats/machine/x86_64.h"
+#include "formats/machine/numbers.h"
 
 #define LONGEST 15
 

@@ -1,7 +1,6 @@
 /* Finds symbols by name, for probes. */
 #include "formats/elf/symbols.h"
 #include "capture/triggers/binary.h"
-#include "formats/elf/demangle.h"
 
 #include <fnmatch.h>
 

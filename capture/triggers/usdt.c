@@ -3,7 +3,7 @@
 #include "capture/triggers/binary.h"
 #include "capture/triggers/probes.h"
 #include "capture/triggers/semaphore.h"
-#include "formats/elf/notes.h"
+#include "formats/elf/image.h"
 
 #define NT_STAPSDT 3
 

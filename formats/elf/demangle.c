@@ -1,5 +1,5 @@
-#include "formats/elf/demangle.h"
 #include "formats/base/text.h"
+#include "formats/elf/symbols.h"
 
 #include <setjmp.h>
 

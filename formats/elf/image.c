@@ -1,8 +1,45 @@
 #include "formats/elf/image.h"
 
-#include "formats/elf/notes.h"
+#include "formats/base/id.h"
 
+#include <elf.h>
+#include <libdeflate.h>
 #include <pthread.h>
+#include <zstd.h>
+#include <zstd_errors.h>
+
+bool elf_take_note(struct cursor *notes, uint64_t alignment, struct elf_note *note)
+{
+	const uint8_t *start = notes->at;
+	size_t mask = alignment == 8 ? 7 : 3;
+
+	if (!cursor_left(notes))
+		return false;
+
+	uint32_t owner_size = cursor_u32(notes), size = cursor_u32(notes);
+
+	note->type = cursor_u32(notes);
+
+	struct cursor owner = cursor_split(notes, owner_size);
+
+	note->owner = cursor_string(&owner);
+	cursor_take(notes, (size_t)(start - notes->at) & mask);
+	note->content = cursor_split(notes, size);
+	cursor_take(notes, MIN((size_t)(start - notes->at) & mask, cursor_left(notes)));
+	return !notes->failed;
+}
+
+bool elf_notes_build_id(struct cursor notes, uint64_t alignment, struct unspool_id *id)
+{
+	for (struct elf_note note; elf_take_note(&notes, alignment, &note);) {
+		if (note.type == NT_GNU_BUILD_ID && cursor_left(&note.content) &&
+		    strcmp(note.owner, "GNU") == 0) {
+			*id = id_from_bytes(note.content.at, cursor_left(&note.content));
+			return true;
+		}
+	}
+	return false;
+}
 
 #define SMALLEST_PAGE 4096
 /* No linker puts code this far into a file; it bounds the search for an ELF header. */
@@ -233,4 +270,67 @@ struct cursor elf_image_dynamic_target(const struct elf_image *image, int64_t ta
 
 	return elf_image_next_dynamic(image, &entries, tag, &address) ? elf_image_at(image, address)
 								      : cursor_over(NULL, 0);
+}
+
+/* Inflates the compressed sections of an image. */
+
+#ifndef ELFCOMPRESS_ZSTD
+#define ELFCOMPRESS_ZSTD 2
+#endif
+
+static int inflate_section(uint32_t type, struct cursor packed, struct blob *storage,
+			   struct unspool_error *error)
+{
+	if (type == ELFCOMPRESS_ZSTD) {
+		size_t size = ZSTD_decompress(storage->data, storage->size, packed.at,
+					      cursor_left(&packed));
+
+		if (ZSTD_getErrorCode(size) == ZSTD_error_memory_allocation)
+			return fail_memory(error);
+		if (size == storage->size)
+			return 0;
+	} else if (type == ELFCOMPRESS_ZLIB) {
+		struct libdeflate_decompressor *state = libdeflate_alloc_decompressor();
+
+		if (!state)
+			return fail_memory(error);
+
+		enum libdeflate_result result = libdeflate_zlib_decompress(
+			state, packed.at, cursor_left(&packed), storage->data, storage->size, NULL);
+
+		libdeflate_free_decompressor(state);
+		if (result == LIBDEFLATE_SUCCESS)
+			return 0;
+	}
+	return fail(error, "a compressed section is damaged");
+}
+
+int elf_section_content(const struct elf_image *image, const struct elf_section *section,
+			struct blob *storage, struct cursor *content, struct unspool_error *error)
+{
+	struct cursor packed =
+		cursor_over(section->data, section->data ? section->header.sh_size : 0);
+	uint32_t type = ELFCOMPRESS_ZLIB;
+	uint64_t size;
+
+	if (section->header.sh_flags & SHF_COMPRESSED) {
+		GElf_Chdr header;
+
+		elf_take(&packed, image->word_size, ELF_T_CHDR, &header);
+		type = header.ch_type;
+		size = header.ch_size;
+	} else if (starts_with(section->name, ".zdebug")) {
+		cursor_take(&packed, strlen("ZLIB"));
+		size = __builtin_bswap64(cursor_u64(&packed));
+	} else {
+		*content = packed;
+		return 0;
+	}
+	if (packed.failed || size > ELF_SECTION_LIMIT)
+		return fail(error, "section %s is damaged, or past the limit of %zu MiB",
+			    section->name, (size_t)(ELF_SECTION_LIMIT / MIB));
+	TRY(blob_allocate(storage, size, error));
+	TRY(inflate_section(type, packed, storage, error));
+	*content = cursor_over(storage->data, storage->size);
+	return 0;
 }

@@ -5,10 +5,12 @@
 #ifndef FORMATS_ELF_IMAGE_H
 #define FORMATS_ELF_IMAGE_H
 
+#include "formats/base/cursor.h"
 #include "formats/base/file.h"
 #include "formats/base/vector.h"
 #include "formats/elf/records.h"
 #include "formats/machine/machine.h"
+#include "formats/types.h"
 
 #define ELF_SECTION_LIMIT (UINT64_C(4096) * MIB) /* after decompression */
 
@@ -71,5 +73,19 @@ struct cursor elf_image_dynamic_target(const struct elf_image *image, int64_t ta
  */
 int elf_section_content(const struct elf_image *image, const struct elf_section *section,
 			struct blob *storage, struct cursor *content, struct unspool_error *error);
+
+/* The content of a note section or segment, which is the same in both classes. */
+
+struct elf_note {
+	const char *owner;
+	uint32_t type;
+	struct cursor content;
+};
+
+/* False at the end; the cursor has then failed if a note was cut or malformed. */
+bool elf_take_note(struct cursor *notes, uint64_t alignment, struct elf_note *note);
+
+/* Looks for a GNU build ID. */
+bool elf_notes_build_id(struct cursor notes, uint64_t alignment, struct unspool_id *id);
 
 #endif

@@ -2,6 +2,7 @@
 #ifndef FORMATS_ELF_SYMBOLS_H
 #define FORMATS_ELF_SYMBOLS_H
 
+#include "formats/base/buffer.h"
 #include "formats/elf/image.h"
 
 struct elf_symbols {
@@ -36,5 +37,8 @@ bool elf_find_symbol(const struct elf_image *image, const char *name, GElf_Sym *
 
 /* The version that the dynamic symbol with this index defines, or "". */
 const char *elf_symbol_version(const struct elf_image *image, size_t symbol);
+
+/* Appends a C++ or Rust symbol as a programmer would write it, and any other name unchanged. */
+void demangle(struct buffer *out, const char *name);
 
 #endif

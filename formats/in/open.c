@@ -1,9 +1,205 @@
-#include "formats/in/open.h"
-
-#include "formats/in/packed.h"
+#include "formats/in/reader.h"
+#include "formats/in/unpack.h"
 
 #include <elf.h>
 #include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
+
+/* Finds the recording, and its modules, in an input that is compressed or is an archive. */
+
+static const struct reader no_reader = {.fd = -1};
+
+static bool starts_as_recording(struct cursor head)
+{
+	return core_format.recognize(&no_reader, head) || perf_format.recognize(&no_reader, head) ||
+	       spool_format.recognize(&no_reader, head);
+}
+
+/* By its start alone, unless its name speaks for a spool file that is damaged there. */
+static bool is_recording_file(const struct bundle_member *member)
+{
+	struct cursor head = cursor_over(member->head, member->head_size);
+
+	/* macOS puts such a file of attributes beside each real one. */
+	if (starts_with(path_base(member->name), "._") || member->head_size < BUNDLE_HEAD_SIZE)
+		return false;
+	return starts_as_recording(head) || ends_with(member->name, ".spool");
+}
+
+/* The format of the recording that is a member's folder, if this member stands for one. */
+static const struct reader_format *folder_format(const struct bundle *bundle,
+						 const struct bundle_member *member)
+{
+	const char *base = path_base(member->name);
+
+	if (strcmp(base, "regs.txt") == 0 && bundle_find(bundle, member->name, "../maps.txt"))
+		return &snapshot_format;
+	if (strcmp(base, "data") == 0 && is_recording_file(member) &&
+	    bundle_find(bundle, member->name, "../data.0"))
+		return &perf_format;
+	return NULL;
+}
+
+static int refuse_without_recording(const struct reader *reader, struct unspool_error *error)
+{
+	if (reader->bundle.module_count)
+		return fail_format(error,
+				   "%s is not a recording: it holds only programs and libraries; "
+				   "to unwind with them, name it with --binaries",
+				   reader->name);
+	return fail_format(error,
+			   "%s is not a recording: it is an archive that holds no spool file, "
+			   "perf.data, ELF core or Android snapshot",
+			   reader->name);
+}
+
+static int take_content(struct reader *reader, struct layers *layers, struct unspool_error *error)
+{
+	struct cursor head = layers_head(layers);
+	bool is_known = starts_as_recording(head) || minidump_format.recognize(&no_reader, head);
+
+	close_pointed(&reader->fd);
+	reader->fd = is_known ? unpack_content(layers, error) : unpack_from_chunk(layers, error);
+	return MIN(reader->fd, 0);
+}
+
+static int choose_member(struct reader *reader, struct unpacking *unpacking,
+			 struct unspool_error *error)
+{
+	const struct bundle *bundle = &reader->bundle;
+	const struct bundle_member *found[2] = {0};
+	size_t count = 0;
+
+	vector_for_each (member, &bundle->members) {
+		if (!is_recording_file(member) && !folder_format(bundle, member))
+			continue;
+		if (count < ARRAY_SIZE(found))
+			found[count] = member;
+		count++;
+	}
+	if (!count)
+		return refuse_without_recording(reader, error);
+	if (count > 1)
+		return fail(error,
+			    "%s holds %zu recordings (%.100s, %.100s%s); unpack it, and name those "
+			    "that you want, or give their folder to `unspool batch'",
+			    reader->name, count, found[0]->name, found[1]->name,
+			    count > 2 ? " and more" : "");
+	reader->format = folder_format(bundle, found[0]);
+	if (reader->format) {
+		char folder[PATH_MAX];
+
+		snprintf(folder, sizeof(folder), "%.*s",
+			 (int)(path_base(found[0]->name) - found[0]->name), found[0]->name);
+		reader->is_folder = true;
+		reader->packed_folder = strings_intern(&reader->strings, folder);
+		return reader->packed_folder ? 0 : fail_memory(error);
+	}
+
+	CLEANUP(layers_close) struct layers layers = {.unpacking = unpacking};
+
+	unpacking->spent = 0;
+	TRY(bundle_reach(bundle, found[0]->place, &layers, error));
+	return take_content(reader, &layers, error);
+}
+
+/* Returns the enum packing of what is under the input's compression. */
+static int find_recording(struct reader *reader, struct unpacking *unpacking,
+			  struct unspool_error *error)
+{
+	CLEANUP(layers_close) struct layers input = {.unpacking = unpacking};
+
+	TRY(layers_add_file(&input, reader->fd, error));
+
+	CLEANUP(layers_close) struct layers layers = layers_borrow(&input);
+	int packing = layers_packing(&input, error);
+
+	TRY(packing);
+	/* It may be an archive, which is read more than once. */
+	if (packing == PACKING_COMPRESSED && layers_file(&input) < 0)
+		layers_start_copy(&input);
+	TRY(packing = layers_decompress(&layers, error));
+	if (packing == PACKING_NONE)
+		return take_content(reader, &layers, error);
+	TRY(bundle_open(&reader->bundle, &input, &layers, error));
+	TRY(choose_member(reader, unpacking, error));
+	return packing;
+}
+
+/*
+ * Puts the recording that a file or a pipe holds in the place of the reader's file; a file that
+ * isn't packed stays. Of what is no recording, only the start is put there. If that recording is a
+ * folder, also sets the format.
+ */
+static int reader_unpack(struct reader *reader, struct unpacking *unpacking,
+			 struct unspool_error *error)
+{
+	struct stat status;
+	int packing = find_recording(reader, unpacking, error);
+
+	TRY(packing);
+	if (fstat(reader->fd, &status) < 0)
+		return fail_errno(error, "%s", reader->name);
+	reader->size = (uint64_t)status.st_size;
+	if (unpacking->faults && packing != PACKING_NONE)
+		reader_damage(reader,
+			      "the archive is cut or damaged (%s); only what could be unpacked is "
+			      "used",
+			      unpacking->first_fault);
+	else if (unpacking->faults)
+		reader_damage(
+			reader,
+			"the compressed data is cut or damaged (%s); only the first %zu bytes "
+			"could be unpacked",
+			unpacking->first_fault, (size_t)reader->size);
+	return 0;
+}
+
+static uint64_t find_own_file(const struct reader *reader, const struct file_request *request)
+{
+	return reader->format->find_file ? reader->format->find_file(reader, request) : 0;
+}
+
+/* The recording's own copy comes first, except that a member may bring the DWARF that it lacks. */
+static const struct bundle_member *find_packed_file(const struct reader *reader,
+						    const struct file_request *request)
+{
+	const struct bundle *bundle = &reader->bundle;
+	struct file_request of_binary = *request;
+
+	of_binary.key.kind = ATTACHMENT_ELF;
+	if (!bundle->module_count || request->key.kind >= ATTACHMENT_NAMES)
+		return NULL;
+
+	const struct bundle_member *binary =
+		find_own_file(reader, &of_binary) ? NULL : bundle_find_binary(bundle, request->map);
+
+	if (request->key.kind == ATTACHMENT_ELF)
+		return binary;
+
+	const struct bundle_member *debug = bundle_find_debug_file(bundle, &request->map->id);
+
+	return debug && debug != binary && (debug->has_dwarf || !find_own_file(reader, request))
+		       ? debug
+		       : NULL;
+}
+
+uint64_t reader_find_file(const struct reader *reader, const struct file_request *request)
+{
+	const struct bundle_member *member = find_packed_file(reader, request);
+
+	return member ? member->fingerprint : find_own_file(reader, request);
+}
+
+int reader_load_file(const struct reader *reader, const struct file_request *request,
+		     struct blob *content, struct unspool_error *error)
+{
+	const struct bundle_member *member = find_packed_file(reader, request);
+
+	return member ? bundle_load(&reader->bundle, member, content, error)
+		      : reader->format->load_file(reader, request, content, error);
+}
 
 /* The spool comes last: it is recognised even by a chunk far past a damaged start. */
 static const struct reader_format *const formats[] = {

@@ -58,8 +58,8 @@ struct reader {
 	bool ignores_host;   /* set by the caller: take nothing from this machine */
 	struct pool *pool;   /* set by the caller before the first event, or NULL */
 	/* Set by the caller: the paths of all that is read together, this one's too. */
-	const char *const *fellows;
-	size_t fellow_count;
+	const char *const *all_paths;
+	size_t all_path_count;
 	struct strings strings; /* for what must last until the reader is closed */
 
 	/* Set by the format. */
@@ -111,5 +111,12 @@ extern const struct reader_format minidump_format;
 extern const struct reader_format perf_format;
 extern const struct reader_format snapshot_format;
 extern const struct reader_format spool_format;
+
+/* Tells the kind of an input from its content, and starts its reader. */
+
+/* "-" is standard input. The recording in a pipe or a packed file is unpacked to a temporary file.
+ */
+int reader_open(const char *path, struct reader **reader, struct unspool_error *error);
+void reader_close(struct reader *reader);
 
 #endif

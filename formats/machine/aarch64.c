@@ -1,4 +1,4 @@
-#include "formats/machine/aarch64.h"
+#include "formats/machine/numbers.h"
 
 #include "formats/machine/registers.h"
 

@@ -1,4 +1,4 @@
-#include "formats/machine/riscv64.h"
+#include "formats/machine/numbers.h"
 
 #include "formats/machine/machine.h"
 

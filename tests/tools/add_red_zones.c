@@ -3,7 +3,7 @@
  *
  * Joins two outputs of tests/accuracy/step into what unspool-record would have copied.
  */
-#include "formats/in/open.h"
+#include "formats/in/reader.h"
 #include "formats/spool/writer.h"
 #include "tests/accuracy/step/dump.h"
 

@@ -3,7 +3,6 @@
  * symbol, and "function file:line" for each call that DWARF has there, innermost first.
  */
 #include "unwind/symbols/debug_info.h"
-#include "unwind/symbols/readable.h"
 #include "unwind/symbols/symtab.h"
 
 #include <inttypes.h>

@@ -1,5 +1,5 @@
 /* Cores that are hard to come by, built here byte by byte. */
-#include "formats/in/open.h"
+#include "formats/in/reader.h"
 
 #include <elf.h>
 #include <stdio.h>

@@ -1,4 +1,4 @@
-#include "formats/elf/demangle.h"
+#include "formats/elf/symbols.h"
 
 #include <setjmp.h>
 #include <stdarg.h>

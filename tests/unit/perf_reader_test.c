@@ -1,6 +1,6 @@
 /* Builds perf.data files byte by byte, and checks the events that come out. */
-#include "formats/in/open.h"
 #include "formats/in/perf/header.h"
+#include "formats/in/reader.h"
 
 #include <inttypes.h>
 #include <stdio.h>

@@ -1,5 +1,5 @@
 /* What holds for any recording, tried on random ones. The seeds are fixed. */
-#include "formats/in/open.h"
+#include "formats/in/reader.h"
 #include "formats/spool/writer.h"
 #include "unwind/unspool.h"
 

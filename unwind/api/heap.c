@@ -1,5 +1,5 @@
 /* Pairs sampled allocations with their frees. Its size follows the number that are held at once. */
-#include "formats/in/open.h"
+#include "formats/in/reader.h"
 #include "unwind/unspool.h"
 
 #define HELD_LIMIT (16 << 20)

@@ -2,7 +2,7 @@
 #include "unwind/api/input.h"
 
 #include "formats/base/text.h"
-#include "formats/in/open.h"
+#include "formats/in/reader.h"
 #include "formats/recording/maps.h"
 #include <inttypes.h>
 
@@ -53,8 +53,8 @@ int unspool_open(struct unspool *session, const char *path, struct unspool_input
 
 void unspool_read_among(struct unspool_input *input, const char *const *paths, size_t count)
 {
-	input->reader->fellows = paths;
-	input->reader->fellow_count = count;
+	input->reader->all_paths = paths;
+	input->reader->all_path_count = count;
 }
 
 void unspool_close(struct unspool_input *input)

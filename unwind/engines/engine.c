@@ -1,6 +1,5 @@
 #include "unwind/engines/engine.h"
 
-#include "unwind/engines/library.h"
 #include "unwind/walk/ends.h"
 
 static const struct {

@@ -1,6 +1,6 @@
 /* libunwind's remote interface, with a sample in place of a live process.
  * It numbers registers as DWARF does. */
-#include "unwind/engines/library.h"
+#include "unwind/engines/engine.h"
 
 #include <libunwind.h>
 #include <pthread.h>

@@ -1,7 +1,7 @@
 #include "unwind/modules/debug_files.h"
 
 #include "formats/base/id.h"
-#include "formats/elf/parts.h"
+#include "formats/elf/compose.h"
 #include "unwind/modules/layout.h"
 
 #include <libdeflate.h>
@@ -193,8 +193,8 @@ static int find_supplement(struct search_path *search, const struct unspool_map 
 	if (files->supplement.fingerprint)
 		return 0;
 	TRY(search_path_debug_files(search, &wanted.id, &candidates, error));
-	TRY(search_path_linked_files(search, link.name, map->path, holder->path ?: files->home,
-				     &candidates, error));
+	TRY(search_path_linked_files(search, link.name, map->path,
+				     holder->path ?: files->local_copy, &candidates, error));
 	TRY(pick(&candidates, &wanted, -1, &files->supplement, error));
 	return files->supplement.fingerprint
 		       ? 0
@@ -210,7 +210,7 @@ static int find_home(struct search_path *search, const struct unspool_map *map,
 	TRY(search_path_binaries(search, map, &candidates, error));
 	vector_for_each (path, &candidates.paths)
 		if (search_path_fingerprint(search, *path))
-			return (files->home = strdup(*path)) ? 0 : fail_memory(error);
+			return (files->local_copy = strdup(*path)) ? 0 : fail_memory(error);
 	return 0;
 }
 

@@ -1,7 +1,7 @@
 #include "unwind/modules/module.h"
 
 #include "unwind/modules/layout.h"
-#include "unwind/rules/code/extent.h"
+#include "unwind/rules/code/code_rules.h"
 
 static uint64_t measure_function(void *code, uint64_t start, uint64_t limit, bool all_named)
 {
@@ -124,9 +124,9 @@ void module_files_close(struct module_files *files)
 	object_close(&files->debug);
 	object_close(&files->supplement);
 	blob_free(&files->parts);
-	free(files->home);
+	free(files->local_copy);
 	files->parts = (struct blob){0};
-	files->home = NULL;
+	files->local_copy = NULL;
 }
 
 int module_files_open_dwarf(const struct module_files *files, bool uses_host,
@@ -138,7 +138,7 @@ int module_files_open_dwarf(const struct module_files *files, bool uses_host,
 	if (!holder)
 		return 0;
 
-	const struct debug_sources sources = {&holder->image, holder->path ?: files->home,
+	const struct debug_sources sources = {&holder->image, holder->path ?: files->local_copy,
 					      uses_host,
 					      supplement->fingerprint ? &supplement->image : NULL,
 					      cursor_over(files->parts.data, files->parts.size)};

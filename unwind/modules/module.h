@@ -10,8 +10,8 @@
 #include "unwind/modules/entry.h"
 #include "unwind/modules/object.h"
 #include "unwind/rules/code/code.h"
-#include "unwind/rules/frame_tables.h"
 #include "unwind/rules/rule.h"
+#include "unwind/rules/source.h"
 #include "unwind/runtimes/runtime.h"
 #include "unwind/symbols/debug_info.h"
 #include "unwind/symbols/symtab.h"
@@ -24,8 +24,8 @@ struct module_files {
 	struct object supplement; /* named by .gnu_debugaltlink or .debug_sup */
 	struct blob parts;	  /* as in ATTACHMENT_DWARF_PARTS; or none */
 	uint64_t parts_fingerprint;
-	char *home; /* the file that split DWARF may lie beside, where the DWARF itself has no path;
-		       or NULL */
+	char *local_copy; /* the file that split DWARF may lie beside, where the DWARF itself has no
+		       path; or NULL */
 };
 
 /* Results by address, each worked out once under the lock. */

@@ -1,6 +1,6 @@
 #include "unwind/modules/sites.h"
 
-#include "unwind/symbols/readable.h"
+#include "unwind/symbols/symtab.h"
 #include "unwind/unspool.h"
 
 static int find_in_dwarf(struct module *module, uint64_t address, struct source_frames *frames,

@@ -1,7 +1,7 @@
 #include "unwind/pack/attachments.h"
 
 #include "formats/base/id.h"
-#include "formats/elf/parts.h"
+#include "formats/elf/compose.h"
 #include "formats/spool/reduce.h"
 #include "formats/spool/store.h"
 

@@ -1,9 +1,9 @@
 #include "unwind/symbols/debug_info.h"
 
-#include "unwind/symbols/dwarf/extent.h"
 #include "unwind/symbols/dwarf/lines.h"
 #include "unwind/symbols/dwarf/scopes.h"
 #include "unwind/symbols/dwarf/split.h"
+#include "unwind/symbols/dwarf/unit.h"
 
 /* What is known of a unit that an address has hit. */
 struct unit_index {

@@ -2,6 +2,7 @@
 #ifndef UNWIND_SYMBOLS_SYMTAB_H
 #define UNWIND_SYMBOLS_SYMTAB_H
 
+#include "formats/base/buffer.h"
 #include "formats/elf/image.h"
 
 struct symtab;
@@ -31,5 +32,8 @@ void symtab_measure_sizeless(struct symtab *symtab, symtab_measure *measure, voi
 
 /* False if no function covers the address: a neighbour's name would be a wrong one. Thread-safe. */
 bool symtab_find(const struct symtab *symtab, uint64_t address, struct symbol *symbol);
+
+/* As demangle(), and with LLVM's demangler for what that leaves, where it is installed. */
+void readable_add(struct buffer *out, const char *name);
 
 #endif

@@ -3,7 +3,7 @@
 #define UNWIND_VARIABLES_LOCATE_H
 
 #include "unwind/variables/activation.h"
-#include "unwind/variables/value.h"
+#include "unwind/variables/thread.h"
 
 /* Fills a zeroed value. Some or all of its pieces may be absent, even if the result is not. */
 enum absence locate_variable(struct activation *activation, Dwarf_Die *variable,

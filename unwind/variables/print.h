@@ -1,9 +1,31 @@
-/* Writes a value of any type. */
+/* Values as text. */
 #ifndef UNWIND_VARIABLES_PRINT_H
 #define UNWIND_VARIABLES_PRINT_H
 
 #include "unwind/variables/activation.h"
-#include "unwind/variables/value.h"
+#include "unwind/variables/thread.h"
+
+/* Writes numbers and text as debuggers do. */
+
+#define SCALAR_LIMIT 32 /* bytes */
+#define ELEMENT_LIMIT 200
+
+/* Of a base type, enumeration or pointer, whose bytes are followed by zeroes up to the limit. */
+enum absence scalar_add(struct buffer *out, struct activation *activation, Dwarf_Die *type,
+			const uint8_t bytes[SCALAR_LIMIT], size_t size);
+
+bool scalar_is_signed(Dwarf_Die *type);
+
+/* Whether arrays of a plain type, and pointers to it, are text. */
+bool scalar_is_text(Dwarf_Die *type);
+
+void scalar_add_quoted(struct buffer *out, const uint8_t *bytes, size_t size, bool is_cut);
+
+/* The text at an address: `length` bytes or, for SIZE_MAX, up to a NUL. */
+enum absence scalar_add_text_at(struct buffer *out, const struct live_thread *thread,
+				uint64_t address, size_t length);
+
+/* Writes a value of any type. */
 
 /* Appends to an empty buffer. Absent parts say so in the text; the result, if all of them are. */
 enum absence value_print(struct buffer *out, struct activation *activation, Dwarf_Die *variable,

@@ -1,6 +1,6 @@
-#include "unwind/variables/scalars.h"
+#include "unwind/variables/print.h"
 
-#include "formats/elf/demangle.h"
+#include "formats/elf/symbols.h"
 #include "unwind/variables/operand.h"
 #include "unwind/variables/types.h"
 

@@ -1,6 +1,6 @@
 #include "unwind/walk/deduce.h"
 
-#include "unwind/modules/instructions.h"
+#include "unwind/modules/rule_sources.h"
 
 /* How far above SP the caller of a function without a frame may have saved its return address. */
 #define LINK_REACH KIB

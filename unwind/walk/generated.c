@@ -1,7 +1,7 @@
 #include "unwind/walk/generated.h"
 
 #include "unwind/modules/rule_sources.h"
-#include "unwind/rules/code/loose_code.h"
+#include "unwind/rules/code/code_rules.h"
 
 #define CODE_WORDS 64
 #define SPILL_LIMIT 1024

@@ -1,7 +1,5 @@
 #include "formats/in/perf/catalog.h"
 
-#include "formats/in/perf/record_types.h"
-
 #include <inttypes.h>
 
 struct entry {

@@ -4,7 +4,6 @@
 
 #include "formats/in/perf/catalog.h"
 #include "formats/in/perf/own_symbols.h"
-#include "formats/in/perf/record_types.h"
 #include "formats/recording/perf_fields.h"
 
 struct perf_record {

@@ -1,11 +1,17 @@
-/* What this machine can prove about a recording that may have been made on it. */
+/* What this machine knows of a perf.data file that it may have recorded. */
 #ifndef FORMATS_IN_PERF_HOST_H
 #define FORMATS_IN_PERF_HOST_H
 
+#include "formats/base/file.h"
+#include "formats/base/id.h"
 #include "formats/in/reader.h"
+#include "formats/recording/kernel_symbols.h"
 #include "formats/recording/maps.h"
 
+#include <limits.h>
 #include <sys/utsname.h>
+
+/* What this machine can prove about a recording that may have been made on it. */
 
 struct perf_host {
 	struct utsname names;
@@ -42,5 +48,36 @@ int perf_host_file_age(struct perf_host *host, const struct recording *recording
 		       struct unspool_error *error);
 
 void perf_host_free(struct perf_host *host);
+
+/* perf's build-ID cache, where perf record and perf archive leave copies of what was running. */
+
+/* Where the cache would have `name` ("/elf", "/vdso", "/debug", "/kallsyms") of a build, if
+ * anywhere. */
+bool perf_cache_path(const struct unspool_id *id, const char *name, char path[PATH_MAX]);
+
+/*
+ * The functions of the running kernel, without its modules, kept in the user's cache folder until
+ * the next boot: the kernel takes longer to print them than most recordings take to unwind.
+ */
+
+/* Addresses count from an anchor, so the file doesn't tell where the kernel lies. */
+struct boot_symbols {
+	struct buffer entries, names; /* while they are being added */
+	struct blob file;	      /* once they are loaded */
+	uint64_t anchor_address;
+};
+
+/* False unless the cache is this user's, sound, and of this boot and anchor. */
+bool boot_symbols_load(struct boot_symbols *symbols, const char *anchor, uint64_t anchor_address);
+bool boot_symbols_find(const struct boot_symbols *symbols, uint64_t address,
+		       struct kernel_symbol *symbol);
+
+/* In ascending order. */
+void boot_symbols_add(struct boot_symbols *symbols, const struct kernel_symbol *symbol,
+		      uint64_t anchor_address);
+/* A failure only costs time later, and so goes unreported. */
+void boot_symbols_save(struct boot_symbols *symbols, const char *anchor);
+
+void boot_symbols_free(struct boot_symbols *symbols);
 
 #endif

@@ -1,7 +1,7 @@
 #include "formats/in/perf/kernel.h"
 
 #include "formats/base/id.h"
-#include "formats/in/perf/cache.h"
+#include "formats/in/perf/host.h"
 #include "formats/recording/kallsyms.h"
 
 #include <stdio.h>

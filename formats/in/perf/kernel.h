@@ -2,7 +2,6 @@
 #ifndef FORMATS_IN_PERF_KERNEL_H
 #define FORMATS_IN_PERF_KERNEL_H
 
-#include "formats/in/perf/boot_symbols.h"
 #include "formats/in/perf/host.h"
 #include "formats/recording/kernel_symbols.h"
 

@@ -3,7 +3,6 @@
  * bytes that no unwinder asks for are never read or copied.
  */
 #include "formats/base/id.h"
-#include "formats/in/perf/queue.h"
 #include "formats/in/perf/records.h"
 #include "formats/in/perf/sample.h"
 #include "formats/in/perf/stream.h"

@@ -2,7 +2,6 @@
 #ifndef FORMATS_IN_PERF_RECORDS_H
 #define FORMATS_IN_PERF_RECORDS_H
 
-#include "formats/in/perf/deferred.h"
 #include "formats/in/perf/kernel.h"
 #include "formats/in/perf/sample.h"
 

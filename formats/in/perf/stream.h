@@ -29,4 +29,44 @@ bool perf_stream_holds(const struct perf_stream *stream, const struct perf_recor
 
 void perf_stream_free(struct perf_stream *stream);
 
+/*
+ * Puts records in time order. perf empties one CPU's buffer after another, so a record is safe to
+ * hand out only some rounds later. Where no rounds are marked, records wait until the queue is
+ * full.
+ */
+
+#define PERF_QUEUE_RECORDS ((size_t)1 << 20)
+#define PERF_QUEUE_COPIED_BYTES (256 * MIB)
+
+struct perf_queued {
+	uint64_t time;
+	uint64_t sequence; /* set by the queue; breaks ties */
+	const uint8_t *body;
+	uint32_t source;
+	uint16_t size, misc;
+	uint8_t type;
+	bool is_copy; /* the queue frees the body */
+};
+
+/* All zeroes is an empty one. */
+struct perf_queue {
+	VECTOR(struct perf_queued) heap;
+	uint64_t sequence, latest;
+	uint64_t round_ends[3]; /* `latest` as each of the last rounds ended, oldest first */
+	size_t copied_bytes;
+	struct perf_queued taken;
+};
+
+/* False if memory ran out. */
+bool perf_queue_add(struct perf_queue *queue, struct perf_queued record);
+void perf_queue_end_round(struct perf_queue *queue);
+
+bool perf_queue_is_full(const struct perf_queue *queue);
+/* Whether the earliest record should be taken before more are added. */
+bool perf_queue_is_ripe(const struct perf_queue *queue);
+/* The earliest record, valid until the next is taken, or NULL. */
+const struct perf_queued *perf_queue_take(struct perf_queue *queue);
+
+void perf_queue_free(struct perf_queue *queue);
+
 #endif

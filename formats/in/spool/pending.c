@@ -1,6 +1,6 @@
 #include "formats/in/spool/pending.h"
 
-#include "formats/in/open.h"
+#include "formats/in/reader.h"
 
 #include <sys/stat.h>
 
@@ -103,28 +103,28 @@ static int consult(struct spool_pending *pending, const char *path, uint64_t sin
 }
 
 /* As a rule only one is opened: the next by name, or else a neighbour in the list. */
-static int consult_fellows(struct spool_pending *pending, const struct reader *reader,
-			   uint64_t since_ns, struct unspool_error *error)
+static int consult_other_inputs(struct spool_pending *pending, const struct reader *reader,
+				uint64_t since_ns, struct unspool_error *error)
 {
-	const char *const *fellows = reader->fellows;
-	const size_t count = reader->fellow_count;
+	const char *const *all_paths = reader->all_paths;
+	const size_t count = reader->all_path_count;
 	size_t own = 0, next = count;
 
 	for (size_t i = 0; i < count; i++) {
-		const int order = strcmp(fellows[i], reader->name);
+		const int order = strcmp(all_paths[i], reader->name);
 
 		if (order == 0)
 			own = i;
-		else if (order > 0 && (next == count || strcmp(fellows[i], fellows[next]) < 0))
+		else if (order > 0 && (next == count || strcmp(all_paths[i], all_paths[next]) < 0))
 			next = i;
 	}
 	if (next < count)
-		TRY(consult(pending, fellows[next], since_ns, error));
+		TRY(consult(pending, all_paths[next], since_ns, error));
 	for (size_t step = 1; step <= count && pending->places.count; step++) {
 		const size_t i = (step % 2 ? own + count - step / 2 : own + step / 2) % count;
 
-		if (i != next && strcmp(fellows[i], reader->name) != 0)
-			TRY(consult(pending, fellows[i], since_ns, error));
+		if (i != next && strcmp(all_paths[i], reader->name) != 0)
+			TRY(consult(pending, all_paths[i], since_ns, error));
 	}
 	return 0;
 }
@@ -140,7 +140,7 @@ int spool_pending_close(struct spool_pending *pending, const struct reader *read
 	table_for_each (slot, &pending->places)
 		since_ns = MAX(since_ns, pending->chunks.items[slot->number - 1].until_ns);
 	if (is_finished)
-		TRY(consult_fellows(pending, reader, since_ns, error));
+		TRY(consult_other_inputs(pending, reader, since_ns, error));
 	table_for_each (slot, &pending->places)
 		pending->chunks.items[slot->number - 1].is_needed = true;
 	return 0;

@@ -35,7 +35,7 @@ static inline void spool_pending_settle(struct spool_pending *pending, uint64_t 
 /* Where records may be missing or a recording ends: nothing is known to have lasted past here. */
 void spool_pending_break(struct spool_pending *pending);
 
-/* At the file's end. If it was finished, leaves out what one of the reader's fellows goes on with.
+/* At the file's end. If it was finished, leaves out what another of the inputs goes on with.
  */
 int spool_pending_close(struct spool_pending *pending, const struct reader *reader,
 			bool is_finished, struct unspool_error *error);

@@ -1,7 +1,6 @@
 #include "formats/runtimes/go/go.h"
 
-#include "formats/machine/i386.h"
-#include "formats/machine/x86_64.h"
+#include "formats/machine/numbers.h"
 #include "formats/runtimes/runtimes.h"
 
 static const uint8_t x86_64_arguments[] = {RAX, RBX, RCX, RDI, RSI, R8, R9, R10, R11};

@@ -1,4 +1,4 @@
-#include "unwind/arch/arm/a32.h"
+#include "unwind/arch/arm/operations.h"
 
 #define MOV_LINK_PC 0x01a0e00f
 

@@ -2,7 +2,7 @@
 #ifndef UNWIND_ARCH_ARM_OPERATIONS_H
 #define UNWIND_ARCH_ARM_OPERATIONS_H
 
-#include "formats/machine/arm.h"
+#include "formats/machine/numbers.h"
 #include "unwind/arch/instruction.h"
 
 /* Halves from here up start a 32-bit Thumb instruction. */
@@ -68,6 +68,29 @@ static inline uint8_t arm_condition(uint32_t encoded)
 static inline uint32_t arm_rotate(uint32_t value, uint32_t right)
 {
 	return value >> right | value << (-right & 31);
+}
+
+/* The ARM instruction set, by the encoding groups of the Arm Architecture Reference Manual. */
+
+void a32_decode(const struct code_window *code, struct instruction *instruction);
+
+/* The operand of an instruction that has a rotated constant. */
+static inline uint32_t a32_immediate(uint32_t word)
+{
+	return arm_rotate(field(word, 0, 8), 2 * field(word, 8, 4));
+}
+
+/* The Thumb instruction set, by the encoding groups of the Arm Architecture Reference Manual. */
+
+void thumb_decode(const struct code_window *code, struct instruction *instruction);
+
+/* Whether the half at a distance from the instruction is the second one of another. */
+bool thumb_is_second_half(const struct code_window *code, int64_t distance);
+
+/* The two halves at a distance from the instruction, the first on top. */
+static inline uint32_t thumb_read(const struct code_window *code, int64_t distance)
+{
+	return window_read(code, distance, 2) << 16 | window_read(code, distance + 2, 2);
 }
 
 #endif

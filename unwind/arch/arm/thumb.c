@@ -1,4 +1,4 @@
-#include "unwind/arch/arm/thumb.h"
+#include "unwind/arch/arm/operations.h"
 
 #define RUN_LIMIT 64
 #define IF_THEN_REACH 14 /* in bytes: itself, and three long instructions */

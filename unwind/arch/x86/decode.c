@@ -1,9 +1,8 @@
 /* x86-64 and i386, through Capstone. Registers have x86-64's numbers until the very end. */
 #include "unwind/arch/x86/decode.h"
 
-#include "formats/machine/i386.h"
 #include "formats/machine/machine.h"
-#include "formats/machine/x86_64.h"
+#include "formats/machine/numbers.h"
 
 #include <capstone/capstone.h>
 #include <pthread.h>

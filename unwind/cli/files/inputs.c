@@ -92,7 +92,8 @@ static int read_heap(struct inputs *inputs, struct unspool_error *error)
 	return 0;
 }
 
-static void name_fellows(const struct inputs *inputs, const char *path, struct unspool_input *input)
+static void name_other_inputs(const struct inputs *inputs, const char *path,
+			      struct unspool_input *input)
 {
 	const char *const *paths = inputs->paths.items;
 	const size_t before = inputs->before_count;
@@ -118,7 +119,7 @@ int inputs_open(struct inputs *inputs, const char *path, struct unspool_input **
 	TRY(inputs_start_session(inputs, error));
 	TRY(unspool_open(inputs->session, path, input, error));
 	if (!inputs->are_unrelated)
-		name_fellows(inputs, path, *input);
+		name_other_inputs(inputs, path, *input);
 	return 0;
 }
 

@@ -2,6 +2,7 @@
 #ifndef UNWIND_RULES_CODE_CODE_RULES_H
 #define UNWIND_RULES_CODE_CODE_RULES_H
 
+#include "formats/base/error.h"
 #include "unwind/arch/place.h"
 #include "unwind/rules/code/code.h"
 #include "unwind/rules/rule.h"
@@ -38,5 +39,34 @@ const struct trampoline *code_find_trampoline(const struct code *code, struct pl
 
 /* False only if the code is at hand, and shows that nothing can return to the address. */
 bool code_may_be_returned_to(const struct code *code, uint64_t address);
+
+/* Rules from instructions that are in no file. */
+
+/* Returns 1 and the row, if a return can be reached from the place within those bytes; or 0. */
+int loose_code_find_row(const struct machine *machine, struct unspool_span bytes,
+			struct place place, struct row *row, struct unspool_error *error);
+
+/* How far a function reaches, where its symbol doesn't say. */
+
+/*
+ * The end of what is certain to be the function at `start`, at most `limit`. With `all_named`, the
+ * file's local functions have symbols too. Afterwards, code->failed means that memory ran out.
+ */
+uint64_t code_function_end(struct code *code, uint64_t start, uint64_t limit, bool all_named);
+
+/* How far a function's frame pointer is from SP, for samples that have only the latter. */
+
+/*
+ * What must be added to SP, at a place in the function at [start, end), to give the register
+ * `base`. -1 unless that is the same whichever way the function has come, as it isn't after alloca.
+ */
+int32_t read_frame_size(struct code *code, uint64_t start, uint64_t end, struct place place,
+			uint8_t base);
+
+/*
+ * False if the call before a return address is a direct one, of a function that can't jump on to
+ * [start, end). That range is empty for code of another module.
+ */
+bool call_may_lead_to(struct code *code, uint64_t return_address, uint64_t start, uint64_t end);
 
 #endif

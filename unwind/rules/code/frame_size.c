@@ -1,4 +1,4 @@
-#include "unwind/rules/code/frame_size.h"
+#include "unwind/rules/code/code_rules.h"
 
 #include "unwind/rules/code/paths.h"
 

@@ -1,4 +1,4 @@
-#include "unwind/rules/code/from_entry.h"
+#include "unwind/rules/code/paths.h"
 
 /* How far back a function's start is looked for. */
 #define GUESS_DISTANCE (16 * KIB)

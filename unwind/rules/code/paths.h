@@ -6,6 +6,7 @@
 #ifndef UNWIND_RULES_CODE_PATHS_H
 #define UNWIND_RULES_CODE_PATHS_H
 
+#include "unwind/arch/place.h"
 #include "unwind/rules/code/code.h"
 #include "unwind/rules/code/emulator.h"
 
@@ -47,5 +48,53 @@ static inline void paths_abandon(struct paths *paths)
 struct emulator paths_emulator_after(const struct paths *paths);
 
 void paths_free(struct paths *paths);
+
+/* Reads on from a place to the function's return, which shows where the return address is. */
+
+enum certainty {
+	CERTAIN, /* pass no call */
+	CHECKED, /* pass calls, but only while the stack stays aligned as the ABI demands */
+	HOPEFUL, /* pass any call */
+};
+
+/* False if no return is reached with that certainty. */
+bool read_to_return(struct code *code, struct place place, enum certainty certainty,
+		    struct row *row);
+
+/* The same, where an instruction's condition is known to hold at the place. */
+bool read_to_return_if(struct code *code, struct place place, uint8_t condition,
+		       enum certainty certainty, struct row *row);
+
+/* For the few instructions between a switch's range check and its jump: reads from its default. */
+bool read_from_default_case(struct code *code, struct place place, struct row *row);
+
+/* Reads from a function's entry to a place in it, which shows what has been done to the stack. */
+
+/* Each gives the emulator at the place, or false if no path leads there. */
+
+/* For the function at [start, end). */
+bool read_from_entry(struct code *code, uint64_t start, uint64_t end, struct place place,
+		     struct emulator *emulator);
+
+/* The same for a return address that only a switch leads to: the emulator is that at the switch. */
+bool read_to_switch(struct code *code, uint64_t start, uint64_t end, struct emulator *emulator);
+
+/* For a function whose start isn't known: tries each that the code before the place suggests. */
+bool read_from_guessed_entry(struct code *code, struct place place, struct emulator *emulator);
+
+/* Whether the place is reached from the program's entry point without a call, and so has no caller.
+ */
+bool is_reached_from_start(struct code *code, struct place place);
+
+/*
+ * Finds the start of a place's function by reading backwards to the instructions that save the link
+ * register. For machines whose decoder can do that.
+ */
+
+/* The emulator at the place, having run from the start. False if no path leads there. */
+bool read_from_prologue(struct code *code, struct place place, struct emulator *emulator);
+
+/* Whether an interrupted instruction leads only to jumps, as in a function that has no frame. */
+bool is_in_stub(struct code *code, struct place place);
 
 #endif

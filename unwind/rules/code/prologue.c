@@ -1,6 +1,6 @@
-#include "unwind/rules/code/prologue.h"
+#include "unwind/rules/code/paths.h"
 
-#include "unwind/rules/exidx/exidx.h"
+#include "unwind/rules/exidx.h"
 
 /* In bytes: from a function's start to any place in it, and between two steps of its prologue. */
 #define FUNCTION_REACH (64 * KIB)

@@ -1,4 +1,4 @@
-#include "unwind/rules/code/to_return.h"
+#include "unwind/rules/code/paths.h"
 
 #include "formats/elf/cfi.h"
 

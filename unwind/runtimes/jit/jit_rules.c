@@ -1,7 +1,7 @@
 #include "unwind/runtimes/jit/jit_rules.h"
 
 #include "formats/elf/cfi.h"
-#include "unwind/rules/code/loose_code.h"
+#include "unwind/rules/code/code_rules.h"
 
 /* Entries count from where perf would put them, which some writers get wrong. So the first is taken
  * to be at the start. */

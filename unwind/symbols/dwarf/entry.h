@@ -1,8 +1,50 @@
-/* Debugging information entries, and the abbreviations that give their layout. */
+/* A unit's entries and their attributes. */
 #ifndef UNWIND_SYMBOLS_DWARF_ENTRY_H
 #define UNWIND_SYMBOLS_DWARF_ENTRY_H
 
-#include "unwind/symbols/dwarf/unit_header.h"
+#include "formats/base/cursor.h"
+#include "unwind/symbols/dwarf/file.h"
+
+#include <dwarf.h>
+
+/* How attribute values are stored. */
+
+struct dw_encoding {
+	uint16_t version;
+	uint8_t offset_size, address_size;
+};
+
+/* As stored; it may be an index or an offset. The form is 0 if the attribute is absent. */
+struct dw_value {
+	uint32_t form;
+	union {
+		uint64_t number;
+		const char *text; /* for DW_FORM_string */
+	};
+};
+
+/* -1 if it varies, or the form is unknown. */
+int dw_form_size(uint32_t form, struct dw_encoding encoding);
+/* Blocks are stepped over. An unknown form fails the cursor. */
+struct dw_value dw_read_value(struct cursor *data, uint32_t form, struct dw_encoding encoding);
+
+/* What must be known of a unit of .debug_info to read its entries. */
+
+struct dw_unit {
+	uint64_t offset; /* of the header, in the section */
+	struct dw_file *file;
+	struct cursor entries;
+	struct dw_encoding encoding;
+	uint64_t abbreviations_offset;
+	const struct dw_abbreviations *abbreviations;
+	uint64_t split_id;
+	/* The rest is set by dw_open_unit. */
+	bool is_open;
+	const struct dw_unit *skeleton; /* of a split unit, else NULL */
+	uint64_t base_address, strings_base, addresses_base, ranges_base, split_ranges_base;
+};
+
+/* Debugging information entries, and the abbreviations that give their layout. */
 
 /* The attributes that are kept. */
 enum dw_field {

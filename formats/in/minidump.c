@@ -1,0 +1,515 @@
+#include "formats/base/id.h"
+#include "formats/in/reader.h"
+#include "formats/recording/maps.h"
+#include "formats/recording/sample.h"
+
+#include <iconv.h>
+#include <limits.h>
+#include <signal.h>
+
+/* What the parts of the minidump reader share. Pointers into the file last until it is closed. */
+
+/* Of streams, threads, modules, maps or ranges of memory. */
+#define MINIDUMP_LIST_LIMIT (1 << 20)
+
+enum minidump_stream {
+	STREAM_THREADS = 3,
+	STREAM_MODULES = 4,
+	STREAM_MEMORY = 5,
+	STREAM_EXCEPTION = 6,
+	STREAM_SYSTEM = 7,
+	STREAM_LARGE_MEMORY = 9,
+	STREAM_PROCESS = 15,
+	STREAM_THREAD_NAMES = 24,
+	STREAM_LINUX_STATUS = 0x47670004,
+	STREAM_LINUX_MAPS = 0x47670009,
+};
+
+struct minidump {
+	struct blob file;
+	struct cursor directory;
+	bool lacks_bytes; /* that something in it points to */
+	VECTOR(struct unspool_span) spans;
+	VECTOR(struct unspool_map) maps; /* the executable ones */
+};
+
+/* As much of a range as the file holds. */
+static struct cursor minidump_range(struct minidump *dump, uint64_t offset, uint64_t size)
+{
+	dump->lacks_bytes |= !range_fits(offset, size, dump->file.size);
+	offset = MIN(offset, dump->file.size);
+	return cursor_over(dump->file.data + offset, MIN(size, dump->file.size - offset));
+}
+
+/* Reads a size and an offset, and gives what they point to. */
+static struct cursor minidump_follow(struct minidump *dump, struct cursor *fields)
+{
+	uint32_t size = cursor_u32(fields);
+
+	return minidump_range(dump, cursor_u32(fields), size);
+}
+
+/* The first of its type; empty if there is none. */
+static struct cursor minidump_stream(struct minidump *dump, enum minidump_stream type)
+{
+	for (struct cursor entries = dump->directory; cursor_left(&entries);) {
+		bool wanted = cursor_u32(&entries) == type;
+		struct cursor content = minidump_follow(dump, &entries);
+
+		if (wanted)
+			return content;
+	}
+	return cursor_over(NULL, 0);
+}
+
+/* The whole entries of a stream that starts with their count. */
+static struct cursor minidump_list(struct minidump *dump, enum minidump_stream type,
+				   size_t entry_size)
+{
+	struct cursor list = minidump_stream(dump, type);
+	uint64_t count = cursor_u32(&list);
+
+	/* Some writers align the entries. */
+	if (cursor_left(&list) == count * entry_size + sizeof(uint32_t))
+		cursor_u32(&list);
+
+	size_t kept = MIN(MIN(count, MINIDUMP_LIST_LIMIT), cursor_left(&list) / entry_size);
+
+	dump->lacks_bytes |= kept < count;
+	return cursor_over(list.at, kept * entry_size);
+}
+
+/* The text at an offset, in UTF-8 and for as long as the reader. NULL if memory ran out. */
+static const char *minidump_text(struct reader *reader, struct minidump *dump, uint64_t offset)
+{
+	struct cursor head = minidump_range(dump, offset, sizeof(uint32_t));
+	struct cursor wide = minidump_range(dump, offset + sizeof(uint32_t), cursor_u32(&head));
+	iconv_t converter = iconv_open("UTF-8", "UTF-16LE");
+	char text[PATH_MAX], *in = (char *)wide.at, *out = text;
+
+	if (converter == (iconv_t)-1)
+		return NULL;
+	iconv(converter, &in, &(size_t){cursor_left(&wide)}, &out, &(size_t){sizeof(text) - 1});
+	iconv_close(converter);
+	*out = 0;
+	return strings_intern(&reader->strings, text);
+}
+
+/*
+ * Works out where a minidump's code was. Its list of modules has build IDs; the text of
+ * /proc/PID/maps, which Crashpad leaves out, has file offsets and generated code.
+ */
+
+#define MODULE_SIZE 108
+#define VERSION_SIZE 52
+#define BUILD_ID_TAG 0x4270454c
+
+struct modules {
+	VECTOR(struct unspool_map) list; /* in address order */
+};
+
+static int list_modules(struct reader *reader, struct minidump *dump, struct modules *modules,
+			struct unspool_error *error)
+{
+	for (struct cursor list = minidump_list(dump, STREAM_MODULES, MODULE_SIZE);
+	     cursor_left(&list);) {
+		struct cursor entry = cursor_split(&list, MODULE_SIZE);
+		struct unspool_map map = {.start = cursor_u64(&entry),
+					  .offset = MAPS_WHOLE_IMAGE,
+					  .executable = true};
+
+		map.end = map.start + cursor_u32(&entry);
+		cursor_u64(&entry); /* a checksum and a date */
+		map.path = minidump_text(reader, dump, cursor_u32(&entry));
+		cursor_take(&entry, VERSION_SIZE);
+
+		struct cursor identity = minidump_follow(dump, &entry);
+
+		if (cursor_u32(&identity) == BUILD_ID_TAG)
+			map.id = id_from_bytes(identity.at, cursor_left(&identity));
+		if (!map.path || (map.end > map.start && !vector_push(&modules->list, map)))
+			return fail_memory(error);
+	}
+	vector_sort(&modules->list, compare_leading_u64);
+	return 0;
+}
+
+static const struct unspool_map *module_starting_in(const struct modules *modules,
+						    const struct unspool_map *map)
+{
+	size_t before =
+		count_at_most(modules->list.items, modules->list.count, sizeof(*map), map->end - 1);
+
+	return modules->list.items && before && modules->list.items[before - 1].start >= map->start
+		       ? &modules->list.items[before - 1]
+		       : NULL;
+}
+
+/* lldb gives a module the size of only its first segment, so the path tells what belongs to it. */
+static int add_listed(struct reader *reader, struct minidump *dump, char *text,
+		      const struct modules *modules, struct unspool_error *error)
+{
+	struct unspool_map first = {0};
+	struct maps_line line;
+
+	for (char *next; dump->maps.count < MINIDUMP_LIST_LIMIT && (next = strsep(&text, "\n"));) {
+		if (!maps_parse_line(next, &line))
+			continue;
+
+		const struct unspool_map *module = module_starting_in(modules, &line.map);
+
+		line.map.path = strings_intern(&reader->strings, line.map.path);
+		if (!line.map.path)
+			return fail_memory(error);
+		if (module) {
+			first = line.map;
+			first.id = module->id;
+		}
+		if (line.map.path == first.path && *first.path && line.map.offset >= first.offset)
+			line.map.id = first.id;
+		if (line.map.executable && !vector_push(&dump->maps, line.map))
+			return fail_memory(error);
+	}
+	return 0;
+}
+
+/* Fills `maps`. */
+static int minidump_find_maps(struct reader *reader, struct minidump *dump,
+			      struct unspool_error *error)
+{
+	struct cursor listed = minidump_stream(dump, STREAM_LINUX_MAPS);
+	CLEANUP(buffer_free) struct buffer text = {0};
+	AUTO_FREE struct modules modules = {0};
+
+	TRY(list_modules(reader, dump, &modules, error));
+	buffer_add(&text, listed.at, cursor_left(&listed));
+	if (!buffer_text(&text))
+		return fail_memory(error);
+	TRY(add_listed(reader, dump, buffer_text(&text), &modules, error));
+	if (dump->maps.count)
+		return 0;
+	vector_for_each (module, &modules.list)
+		if (!vector_push(&dump->maps, *module))
+			return fail_memory(error);
+	return 0;
+}
+
+/* Reads the minidump of a Linux process as one sample for each thread. */
+
+#define DIRECTORY_ENTRY_SIZE 12
+#define THREAD_SIZE 48
+#define NAME_SIZE 12
+#define RANGE_SIZE 16
+#define PLATFORM_LINUX 0x8201
+#define PLATFORM_ANDROID 0x8203
+
+struct dumped_thread {
+	uint32_t tid;
+	struct cursor context;
+	uint64_t registers[REGISTER_COUNT];
+};
+
+struct minidump_reader {
+	struct minidump dump;
+	const struct machine *machine;
+	uint32_t pid;
+	const char *name;
+	struct table names; /* by tid */
+	VECTOR(struct dumped_thread) threads;
+	int signal; /* that the first of them took */
+	struct unspool_siginfo signal_info;
+	size_t events_read;
+};
+
+static bool minidump_recognize(const struct reader *reader, struct cursor head)
+{
+	(void)reader;
+	return cursor_left(&head) >= 6 && memcmp(head.at, "MDMP\x93\xa7", 6) == 0;
+}
+
+static const char *platform_name(uint32_t platform)
+{
+	switch (platform) {
+	case 0 ... 3:
+		return "Windows";
+	case 0x8101:
+		return "macOS";
+	case 0x8102:
+		return "iOS";
+	case 0x8206:
+		return "Fuchsia";
+	default:
+		return "another system";
+	}
+}
+
+static int read_system(struct minidump_reader *self, struct unspool_error *error)
+{
+	struct cursor system = minidump_stream(&self->dump, STREAM_SYSTEM);
+	uint16_t processor = cursor_u16(&system);
+
+	cursor_take(&system, 18); /* the processors' details and the system's version */
+
+	uint32_t platform = cursor_u32(&system);
+
+	if (system.failed)
+		return fail(error, "a minidump that is cut or damaged where it should name its "
+				   "system; copy it again");
+	if (platform != PLATFORM_LINUX && platform != PLATFORM_ANDROID)
+		return fail(error,
+			    "a minidump from %s; only those of Linux and Android can be unwound, "
+			    "so use that system's debugger",
+			    platform_name(platform));
+	for (size_t i = 0; (self->machine = machine_at(i)); i++)
+		if (self->machine->word_size &&
+		    (processor == self->machine->minidump.processors[0] ||
+		     processor == self->machine->minidump.processors[1]))
+			return 0;
+	return fail(error, "the minidump of another kind of processor; only " MACHINE_NAMES
+			   " can be unwound, so use lldb");
+}
+
+static int add_span(struct minidump *dump, uint64_t address, struct cursor bytes,
+		    struct unspool_error *error)
+{
+	struct unspool_span span = {address, cursor_left(&bytes), bytes.at};
+
+	return !span.size || !range_fits(address, span.size, UINT64_MAX) ||
+			       vector_push(&dump->spans, span)
+		       ? 0
+		       : fail_memory(error);
+}
+
+static int take_span(struct minidump *dump, struct cursor *fields, struct unspool_error *error)
+{
+	uint64_t address = cursor_u64(fields);
+
+	return add_span(dump, address, minidump_follow(dump, fields), error);
+}
+
+static int read_memory(struct minidump *dump, struct unspool_error *error)
+{
+	struct cursor large = minidump_stream(dump, STREAM_LARGE_MEMORY);
+	uint64_t count = cursor_u64(&large), offset = cursor_u64(&large);
+
+	for (struct cursor list = minidump_list(dump, STREAM_MEMORY, RANGE_SIZE);
+	     cursor_left(&list);)
+		TRY(take_span(dump, &list, error));
+	for (count = MIN(count, MINIDUMP_LIST_LIMIT); count && cursor_left(&large); count--) {
+		uint64_t address = cursor_u64(&large), size = cursor_u64(&large);
+
+		TRY(add_span(dump, address, minidump_range(dump, offset, size), error));
+		offset = add_saturating(offset, size);
+	}
+	dump->spans.count = spans_put_in_order(dump->spans.items, dump->spans.count);
+	return 0;
+}
+
+static int read_threads(struct minidump_reader *self, struct unspool_error *error)
+{
+	for (struct cursor list = minidump_list(&self->dump, STREAM_THREADS, THREAD_SIZE);
+	     cursor_left(&list);) {
+		struct dumped_thread thread = {.tid = cursor_u32(&list)};
+
+		cursor_take(&list, 20); /* what only Windows has */
+		TRY(take_span(&self->dump, &list, error));
+		thread.context = minidump_follow(&self->dump, &list);
+		if (!vector_push(&self->threads, thread))
+			return fail_memory(error);
+	}
+	return self->threads.count ? 0
+				   : fail(error, "a minidump that is cut or damaged where its "
+						 "threads should be, so no stack can be recovered");
+}
+
+/* The thread's own context may be that of the handler which asked for the dump. */
+static void read_exception(struct minidump_reader *self)
+{
+	struct cursor fields = minidump_stream(&self->dump, STREAM_EXCEPTION);
+	uint32_t tid = (uint32_t)cursor_u64(&fields), signal = cursor_u32(&fields);
+	int32_t code = (int32_t)cursor_u32(&fields);
+
+	cursor_u64(&fields); /* a nested exception */
+
+	uint64_t address = cursor_u64(&fields);
+
+	cursor_take(&fields, 128); /* parameters */
+
+	struct cursor context = minidump_follow(&self->dump, &fields);
+
+	vector_for_each (thread, &self->threads) {
+		if (fields.failed || thread->tid != tid)
+			continue;
+
+		struct dumped_thread crashed = {
+			tid, cursor_left(&context) ? context : thread->context, {0}};
+
+		memmove(self->threads.items + 1, self->threads.items,
+			(size_t)(thread - self->threads.items) * sizeof(*thread));
+		self->threads.items[0] = crashed;
+		self->signal = signal < NSIG ? (int)signal : 0;
+		/* lldb gives no code, and the pc for an address. */
+		self->signal_info =
+			(struct unspool_siginfo){code != 0, code, code > 0 ? address : 0};
+		return;
+	}
+}
+
+/* The value of a line of /proc/PID/status, or "". */
+static const char *status_field(struct cursor status, const char *label, char value[static 64])
+{
+	const uint8_t *at = cursor_left(&status)
+				    ? memmem(status.at, cursor_left(&status), label, strlen(label))
+				    : NULL;
+	size_t size = at ? MIN((size_t)(status.end - at) - strlen(label), 63) : 0;
+
+	memcpy(value, at ? (const char *)at + strlen(label) : "", size);
+	value[size] = 0;
+	value[strcspn(value, "\n")] = 0;
+	return value;
+}
+
+static int read_names(struct reader *reader, struct minidump_reader *self,
+		      struct unspool_error *error)
+{
+	struct cursor status = minidump_stream(&self->dump, STREAM_LINUX_STATUS);
+	struct cursor process = minidump_stream(&self->dump, STREAM_PROCESS);
+	bool has_pid = cursor_u64(&process) >> 32 & 1;
+	char value[64];
+
+	self->pid = has_pid ? cursor_u32(&process)
+			    : (uint32_t)strtoul(status_field(status, "\nTgid:\t", value), NULL, 10);
+	self->pid = self->pid ?: self->threads.items[0].tid;
+	self->name = strings_intern(&reader->strings, status_field(status, "Name:\t", value));
+	for (struct cursor list = minidump_list(&self->dump, STREAM_THREAD_NAMES, NAME_SIZE);
+	     cursor_left(&list);) {
+		uint32_t tid = cursor_u32(&list);
+		const char *name = minidump_text(reader, &self->dump, cursor_u64(&list));
+
+		if (!name || !table_put(&self->names, tid, name))
+			return fail_memory(error);
+	}
+	return self->name ? 0 : fail_memory(error);
+}
+
+static int read_dump(struct reader *reader, struct minidump_reader *self,
+		     struct unspool_error *error)
+{
+	struct minidump *dump = &self->dump;
+	struct cursor header = minidump_range(dump, 8, 16);
+	uint64_t count = cursor_u32(&header), offset = cursor_u32(&header);
+
+	cursor_u32(&header); /* a checksum */
+	reader->recording.clock_base_ns = cursor_u32(&header) * NS_PER_SECOND;
+	dump->directory = minidump_range(dump, offset,
+					 MIN(count, MINIDUMP_LIST_LIMIT) * DIRECTORY_ENTRY_SIZE);
+	TRY(read_system(self, error));
+	reader->recording.machine = self->machine->id;
+	TRY(read_threads(self, error));
+	TRY(read_names(reader, self, error));
+	read_exception(self);
+	TRY(read_memory(dump, error));
+	TRY(minidump_find_maps(reader, dump, error));
+	if (dump->lacks_bytes)
+		reader_damage(reader, "the minidump is cut or damaged, so stacks may end early");
+	return 0;
+}
+
+static int minidump_open(struct reader *reader, struct unspool_error *error)
+{
+	struct minidump_reader *self = calloc(1, sizeof(*self));
+
+	if (!self)
+		return fail_memory(error);
+	reader->state = self;
+	reader->memory_is_stable = true;
+	TRY(blob_map(&self->dump.file, reader->fd, reader->name, reader->size, error));
+	return read_dump(reader, self, error) < 0 ? error_prefix(error, reader->name) : 0;
+}
+
+static struct unspool_registers registers_of(const struct machine *machine,
+					     struct dumped_thread *thread)
+{
+	struct register_list order = machine->minidump.order;
+	struct cursor context = thread->context;
+	struct registers registers = {0};
+
+	cursor_take(&context, machine->minidump.offset);
+	for (const uint8_t *number = order.numbers; number < order.numbers + order.count;
+	     number++) {
+		uint64_t value = cursor_uint(&context, machine->word_size);
+
+		if (*number != NO_REGISTER) {
+			registers.value[*number] = value;
+			registers.known |= BIT(*number);
+		}
+	}
+	return context.failed ? (struct unspool_registers){0}
+			      : registers_encode(&registers, UINT64_MAX, thread->registers);
+}
+
+/* The maps, and then a name and a sample for each thread. */
+static int minidump_next(struct reader *reader, struct event *event, struct unspool_error *error)
+{
+	struct minidump_reader *self = reader->state;
+	const struct minidump *dump = &self->dump;
+	size_t index = self->events_read;
+
+	(void)error;
+	if (index == dump->maps.count + 2 * self->threads.count)
+		return 0;
+	self->events_read++;
+	*event = (struct event){.kind = EVENT_MAP, .pid = self->pid, .tid = self->pid};
+	if (index < dump->maps.count) {
+		event->map = dump->maps.items[index];
+		return 1;
+	}
+	index -= dump->maps.count;
+
+	struct dumped_thread *thread = &self->threads.items[index / 2];
+
+	event->tid = thread->tid;
+	event->kind = index % 2 ? EVENT_SAMPLE : EVENT_NAME;
+	if (event->kind == EVENT_NAME) {
+		event->name = table_get(&self->names, thread->tid) ?: self->name;
+		return 1;
+	}
+	event->sample = (struct unspool_sample){
+		.pid = self->pid,
+		.tid = thread->tid,
+		.event = "minidump",
+		.kind = UNSPOOL_EVENT_CRASH,
+		.weight = 1,
+		.signal = thread == self->threads.items ? self->signal : 0,
+		.machine = self->machine->id,
+		.registers = registers_of(self->machine, thread),
+		.spans = dump->spans.items,
+		.span_count = dump->spans.count,
+	};
+	if (event->sample.signal)
+		event->sample.siginfo = self->signal_info;
+	return 1;
+}
+
+static void minidump_close(struct reader *reader)
+{
+	struct minidump_reader *self = reader->state;
+
+	if (!self)
+		return;
+	blob_free(&self->dump.file);
+	free(self->dump.spans.items);
+	free(self->dump.maps.items);
+	free(self->threads.items);
+	table_free(&self->names);
+	free(self);
+}
+
+const struct reader_format minidump_format = {
+	.name = "minidump",
+	.has_all_memory = true,
+	.recognize = minidump_recognize,
+	.open = minidump_open,
+	.next = minidump_next,
+	.close = minidump_close,
+};
