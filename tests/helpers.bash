@@ -1,5 +1,6 @@
 # shellcheck shell=bash
-# What the bats files share. Each starts with `load ../helpers`.
+# What the bats files share. Each starts with `load ../helpers`, or with `load ../live` if it records.
+# A test runs in an empty folder, and must pass beside other tests and other recorders.
 
 bats_require_minimum_version 1.5.0
 
@@ -9,6 +10,24 @@ RECORD=${BUILD:-$ROOT/build}/unspool-record
 TESTDATA=$ROOT/testdata
 export ROOT UNSPOOL RECORD TESTDATA
 unset DEBUGINFOD_URLS SUDO_UID SUDO_GID
+
+setup() {
+	cd "$BATS_TEST_TMPDIR" || return
+}
+
+teardown() {
+	end_background
+}
+
+# Ends the processes whose ids a test has put in these variables.
+end_background() {
+	local pid
+	for pid in ${recorder:-} ${target:-}; do
+		kill -9 "$pid" 2>/dev/null || true
+		wait "$pid" 2>/dev/null || true
+	done
+	recorder='' target=''
+}
 
 # fail MESSAGE
 fail() {
@@ -32,6 +51,35 @@ require_root() {
 # require_program NAME
 require_program() {
 	command -v "$1" >/dev/null || unavailable "$1 is not installed"
+}
+
+require_x86_64() {
+	[[ $(uname -m) == x86_64 ]] || skip "only for x86-64"
+}
+
+# skip_under_asan REASON: CI allows it, as it also runs the test without the sanitizer.
+skip_under_asan() {
+	if grep -q __asan_init "$RECORD"; then skip "AddressSanitizer $*"; fi
+}
+
+# eventually COMMAND...: waits up to a minute for it to succeed. With the next two, it also runs in
+# busybox's shell.
+eventually() {
+	local deadline=$(($(date +%s) + 60))
+	until "$@"; do
+		[ "$(date +%s)" -lt $deadline ] || fail "never happened: $*" || return
+		sleep 0.03
+	done
+}
+
+# has_threads PID PATTERN COUNT: so many lines of the threads' stat files match.
+has_threads() {
+	[ "$(cat "/proc/$1"/task/*/stat | grep -cE "$2")" = "$3" ]
+}
+
+# is_asleep PID: its first thread is.
+is_asleep() {
+	grep -q '^State:.S' "/proc/$1/status"
 }
 
 # compile OUT SOURCE [FLAG]...: builds C or C++ with $TEST_CC or gcc, at -O2 -g unless told
@@ -62,6 +110,17 @@ assert_equal() {
 # assert_contains TEXT PART
 assert_contains() {
 	[[ $1 == *"$2"* ]] || fail "expected to find: $2"$'\n'"in: $1"
+}
+
+# replay INPUT [OPTION]...: leaves the stacks in the file `stacks`. A file may set the array
+# REPLAY_OPTIONS.
+replay() {
+	"$UNSPOOL" unwind -f jsonl -o stacks "${REPLAY_OPTIONS[@]}" "$@"
+}
+
+# sum [FILE]...: of the last word of each line.
+sum() {
+	awk '{ sum += $NF } END { printf "%.0f\n", sum }' "$@"
 }
 
 # query JSONL FILTER [JQ_OPTION]...: runs FILTER on the array of samples, with tests/stacks.jq.

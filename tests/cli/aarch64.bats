@@ -11,13 +11,9 @@ setup_file() {
 	done
 }
 
-setup() {
-	cd "$BATS_TEST_TMPDIR" || return
-}
-
-# replay MACHINE DUMP: leaves the stacks in the file `stacks`.
-replay() {
-	"$UNSPOOL" unwind "$TESTDATA/$1/$2.zst" --binaries "$BATS_FILE_TMPDIR/$1" -f jsonl -o stacks
+# replay_of MACHINE DUMP: leaves the stacks in the file `stacks`.
+replay_of() {
+	replay "$TESTDATA/$1/$2.zst" --binaries "$BATS_FILE_TMPDIR/$1"
 	# The guests' addresses have 48 bits, and a signature lies above them.
 	assert_all stacks true 'all(user_frames[]; .pc | test("^0x0*[0-9a-f]{1,12}$"))'
 }
@@ -25,7 +21,7 @@ replay() {
 # check_recording VARIANT
 check_recording() {
 	local name
-	replay aarch64 "$1.perf.data"
+	replay_of aarch64 "$1.perf.data"
 	for name in chain threads signal realigned noreturn; do
 		MAIN="$MAIN;${name}_main" assert_program stacks "$name.c"
 	done
@@ -37,7 +33,7 @@ check_recording() {
 
 # check_core MACHINE VARIANT [PROGRAM_VARIANT]
 check_core() {
-	replay "$1" "$2.core"
+	replay_of "$1" "$2.core"
 	assert_program stacks parked.c
 	assert_equal "$(query stacks '[length, (.[0] | leaf)]')" '[5,"crash"]'
 
@@ -106,7 +102,7 @@ check_zeroed() {
 	local frames='map([.stop, user_frames[].pc])'
 	replay_snapshots "$1" --zero-code
 	assert_all snapshots true '.stop == "root"'
-	replay aarch64 "$1.core"
+	replay_of aarch64 "$1.core"
 	assert_equal "$(query snapshots "$frames")" "$(query stacks "$frames")"
 }
 

@@ -32,7 +32,7 @@ score() {
 }
 
 @test "so has every instruction of an i386 program" {
-	[[ $(uname -m) == x86_64 ]] || skip "only an x86-64 kernel runs i386 programs"
+	require_x86_64
 	run -0 score i386-gcc-O2-static
 	assert_contains "$output" " 100.000% "
 }

@@ -22,8 +22,8 @@ stacks() {
 		--binaries "$TESTDATA/core" "$@" 2>warnings
 }
 
-# assert_same PACKED PLAIN
-assert_same() {
+# assert_same_stacks PACKED PLAIN
+assert_same_stacks() {
 	stacks "$2" >wanted
 	stacks "$1" >actual
 	[[ -s wanted ]]
@@ -75,7 +75,7 @@ within() (
 	local packer
 	for packer in gzip zstd 'xz -0' lz4 bzip2; do
 		{ head -c 5000 a.spool | $packer -c && tail -c +5001 a.spool | $packer -c; } >packed
-		assert_same packed a.spool
+		assert_same_stacks packed a.spool
 	done
 }
 
@@ -85,20 +85,20 @@ within() (
 	printf '%0100d' 0 >._a.spool
 	for input in a.spool perf.data core; do
 		tar -czf in.tgz BZh* ._a.spool "$input"
-		assert_same in.tgz "$input"
+		assert_same_stacks in.tgz "$input"
 		zip_up in.zip BZh* "$input"
-		assert_same in.zip "$input"
+		assert_same_stacks in.zip "$input"
 		stacks - < <(cat in.zip) | cmp wanted -
 	done
 	zstd -q a.spool
 	tar --format=pax -cf inner.tar a.spool.zst
 	zip_up outer.zip inner.tar
-	assert_same outer.zip a.spool
+	assert_same_stacks outer.zip a.spool
 
 	truncate -s +1M core
 	fallocate -d core
 	tar -cSf sparse.tar core
-	assert_same sparse.tar core
+	assert_same_stacks sparse.tar core
 }
 
 @test "a snapshot opens in an archive, where its links lead only to other members" {
@@ -190,7 +190,7 @@ within() (
 	for _ in {1..8}; do
 		gzip -c layers >next && mv next layers
 	done
-	assert_same layers a.spool
+	assert_same_stacks layers a.spool
 	tar -cf deeper layers
 	run -1 "$UNSPOOL" unwind deeper
 	assert_contains "$output" "limit of 8 layers"

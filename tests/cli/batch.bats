@@ -31,10 +31,6 @@ field() {
 	jq -rc --arg input "$1" "select(.input == \$input).$2" out/manifest.jsonl
 }
 
-sum() {
-	awk '{ sum += $NF } END { print sum }' "$@"
-}
-
 @test "the merged profile keeps events apart, whatever else each input holds" {
 	mkdir events
 	"${UNSPOOL%/*}/tests/tools/named_recording" probe /absent 0 >events/all.spool

@@ -3,10 +3,6 @@
 
 load ../helpers
 
-setup() {
-	cd "$BATS_TEST_TMPDIR" || return
-}
-
 # agree FILE named|stripped STRIDE: under 1% of the places differ, and under 2% get no rule.
 agree() {
 	local same different unknown

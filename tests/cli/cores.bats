@@ -1,20 +1,13 @@
 #!/usr/bin/env bats
 # ELF cores give the stacks that the structure of crash.c implies, and the frames that gdb finds.
+# shellcheck disable=SC2034
 
 load ../helpers
 
 setup() {
 	cd "$BATS_TEST_TMPDIR" || return
 	STORED=$TESTDATA/snapshot/crash
-}
-
-teardown() {
-	[[ -z ${waiter:-} ]] || kill "$waiter"
-}
-
-# replay CORE: leaves the stacks in the file `stacks`.
-replay() {
-	"$UNSPOOL" unwind "$1" --binaries "${STORED%/*}" -f jsonl -o stacks
+	REPLAY_OPTIONS=(--binaries "${STORED%/*}")
 }
 
 # Each "thread:" line of crash.c matches one whole stack.
@@ -46,13 +39,13 @@ start_waiter() {
 	compile crash crash.c "$@"
 	mkfifo ready
 	env -i ./crash wait >ready 3>&- &
-	waiter=$!
+	target=$!
 	read -r <ready
 }
 
 take_core() {
-	gcore -o core "$waiter" || unavailable "gcore may not attach"
-	mv "core.$waiter" core
+	gcore -o core "$target" || unavailable "gcore may not attach"
+	mv "core.$target" core
 }
 
 @test "stored cores from the kernel and from gcore" {
@@ -87,7 +80,7 @@ take_core() {
 	start_waiter
 	take_core
 	replay core
-	assert_all stacks true ".stop == \"root\" and .pid == $waiter and .signal == null"
+	assert_all stacks true ".stop == \"root\" and .pid == $target and .signal == null"
 	same_as_gdb core ./crash
 }
 
@@ -100,7 +93,7 @@ with open("notes") as file:
     notes = mmap.mmap(file.fileno(), 0, mmap.MAP_PRIVATE, mmap.PROT_READ)
 print(flush=True)
 signal.pause()' >ready 3>&- &
-	waiter=$!
+	target=$!
 	read -r <ready
 	take_core
 	run -0 "$UNSPOOL" info core

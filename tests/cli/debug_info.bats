@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # Lines and inlined calls join a recording that carries only tables, and `info` says from where.
+# shellcheck disable=SC2034
 
 load ../helpers
 load ../travel
@@ -14,10 +15,6 @@ setup() {
 	"$UNSPOOL" trim "$TESTDATA/chain/dump.spool" --binaries "${program%/*}" -o tables.spool
 	"$UNSPOOL" trim tables.spool --embed none -o none.spool
 	export DEBUGINFOD_CACHE_PATH=$PWD/cache
-}
-
-teardown() {
-	[[ -z ${server:-} ]] || kill "$server"
 }
 
 # module KEY INPUT [OPTION]...
@@ -54,13 +51,10 @@ serve() {
 		}
 	END
 	LD_PRELOAD=$PWD/loopback.so debuginfod -F -p "$port" -d index.sqlite served >server.log 2>&1 3>&- &
-	server=$!
-	for _ in {1..300}; do
-		curl -fs -o /dev/null "$url/buildid/$id/debuginfo" &&
-			curl -fs -o /dev/null "$url/buildid/$id/executable" && return
-		sleep 0.1
+	target=$!
+	for kind in debuginfo executable; do
+		eventually curl -fs -o /dev/null "$url/buildid/$id/$kind" || fail "$(<server.log)"
 	done
-	fail "$(<server.log)"
 }
 
 @test "tables alone give names but no lines" {

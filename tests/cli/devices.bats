@@ -29,11 +29,6 @@ for_each_machine() {
 	done
 }
 
-# replay INPUT: leaves the stacks in the file `stacks`.
-replay() {
-	"$UNSPOOL" unwind "$1" --binaries "$files/opt" -f jsonl -o stacks
-}
-
 # assert_tour [PROGRAM]...: beside those that need no vDSO.
 assert_tour() {
 	local name
@@ -43,13 +38,13 @@ assert_tour() {
 }
 
 check_spool() {
-	replay "$TESTDATA/$machine/dump.spool"
+	replay "$TESTDATA/$machine/dump.spool" --binaries "$files/opt"
 	assert_tour signal
 	assert_all stacks 'user_frames | length > 0' '.stop == "root"'
 }
 
 check_perf_data() {
-	replay "$files/perf.data"
+	replay "$files/perf.data" --binaries "$files/opt"
 	assert_tour
 	assert_all stacks '.stop != "root"' '.stop == "stack_cut" or user_frames[-1].module == "[vdso]"'
 	run -0 "$UNSPOOL" crosscheck "$files/perf.data" --binaries "$files/opt"
@@ -57,7 +52,7 @@ check_perf_data() {
 }
 
 check_core() {
-	replay "$files/core"
+	replay "$files/core" --binaries "$files/opt"
 	assert_stacks stacks crash "$MAIN;parked_main;doomed;crash"
 	assert_stacks stacks in_leaf "$THREAD;spinner;in_leaf"
 	assert_stacks stacks over_leaf "$THREAD;faulter;faulting_leaf;$LIBC;handler;over_leaf"
@@ -68,7 +63,7 @@ check_core() {
 
 check_other_shapes() {
 	local shot
-	replay "$files/core"
+	replay "$files/core" --binaries "$files/opt"
 	"$ROOT/tests/tools/core_to_snapshots.py" "$files/core" "$files" shots
 	for shot in shots/*; do
 		"$UNSPOOL" unwind "$shot" -f jsonl

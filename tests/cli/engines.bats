@@ -3,14 +3,6 @@
 
 load ../helpers
 
-setup() {
-	cd "$BATS_TEST_TMPDIR" || return
-}
-
-require_x86_64() {
-	[[ $(uname -m) == x86_64 ]] || skip "libunwind reads these dumps only on x86-64"
-}
-
 check_stored() {
 	local name
 	for name in chain threads deep hole realigned noreturn signal; do

@@ -5,10 +5,6 @@ load ../helpers
 
 DUMP=$TESTDATA/threads/dump.spool
 
-setup() {
-	cd "$BATS_TEST_TMPDIR" || return
-}
-
 # profile FILE PARSE RENDER: the samples of two functions.
 profile() {
 	mkdir -p "$(dirname "$1")"

@@ -16,10 +16,6 @@ packages_for() {
 	grep -v -e '^-' -e '^install$' asked
 }
 
-setup() {
-	cd "$BATS_TEST_TMPDIR" || return
-}
-
 @test "setup installs what the goal needs, and QEMU only for guests" {
 	require_program dpkg
 	packages_for test >for-test

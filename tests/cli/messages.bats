@@ -1,15 +1,12 @@
 #!/usr/bin/env bats
 # What unspool says when it can't give what was asked for.
+# shellcheck disable=SC2034
 
 load ../helpers
 
 setup() {
 	cd "$BATS_TEST_TMPDIR" || return
 	INPUT=("$TESTDATA/chain/dump.spool" --binaries "$TESTDATA/binaries")
-}
-
-teardown() {
-	[[ -z ${server:-} ]] || kill "$server"
 }
 
 @test "text doesn't pose as a picture or a table" {
@@ -61,7 +58,7 @@ teardown() {
 @test "a debuginfod server's failure is not a missing file, and isn't remembered as one" {
 	mkfifo port
 	"$ROOT/tests/tools/failing_server.py" >port 2>requests 3>&- &
-	server=$!
+	target=$!
 	read -r port <./port
 	"$UNSPOOL" pack "${INPUT[@]}" --embed none -o bare.spool
 	export no_proxy=127.0.0.1 DEBUGINFOD_CACHE_PATH=$PWD/cache DEBUGINFOD_RETRY_LIMIT=0

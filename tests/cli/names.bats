@@ -5,10 +5,6 @@ load ../helpers
 load ../interpreters
 load ../travel
 
-setup() {
-	cd "$BATS_TEST_TMPDIR" || return
-}
-
 @test "simpleperf's own symbols, in both of its forms, and the idle thread" {
 	for form in plain protobuf; do
 		python3 "$BATS_TEST_DIRNAME/simpleperf.py" $form >own.data

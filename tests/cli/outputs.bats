@@ -33,10 +33,6 @@ record_named() {
 		"$(nm plain.so | awk -v name="$stand_in" '$3 == name { print $1 }')" >"$2"
 }
 
-sum() {
-	awk '{ sum += $1 } END { printf "%.0f\n", sum }'
-}
-
 # pprof_total FILE TYPE
 pprof_total() {
 	pprof -raw "$1" | awk -v type="$2" '

@@ -12,7 +12,7 @@ setup() {
 	binaries=(--binaries "$TESTDATA/binaries")
 }
 
-assert_whole() {
+assert_all_whole() {
 	assert_all "$1" 'user_frames | length > 0' '.stop == "root"'
 }
 
@@ -20,7 +20,7 @@ assert_whole() {
 	local dump
 	for dump in "$TESTDATA"/*/dump.spool; do
 		assert_travels "$dump" --binaries "${dump%/*}"
-		assert_whole original
+		assert_all_whole original
 	done
 }
 
@@ -28,7 +28,7 @@ assert_whole() {
 	local dump
 	for dump in perf/pipe.data core/kernel.zst core/gcore.zst snapshot x86_64/plain.core.zst; do
 		assert_travels "$TESTDATA/$dump" --binaries "$TESTDATA"
-		assert_whole original
+		assert_all_whole original
 	done
 }
 
@@ -38,7 +38,7 @@ assert_whole() {
 	tar -xf "$TESTDATA/aarch64/root.tar.zst" -C root
 	for dump in "$TESTDATA"/aarch64/*.{data,core}.zst; do
 		assert_travels "$dump" --binaries root
-		assert_whole original
+		assert_all_whole original
 	done
 }
 
@@ -57,7 +57,7 @@ assert_whole() {
 
 @test "code that runs through padding into the next function" {
 	require_program gdb
-	[[ $(uname -m) == x86_64 ]] || skip "the program is x86-64 assembly"
+	require_x86_64
 	cat >padded.s <<-'END'
 		.globl main
 		main: .cfi_startproc; sub $8, %rsp; .cfi_def_cfa_offset 16; call checked; ud2; .cfi_endproc

@@ -1,7 +1,10 @@
 #!/usr/bin/env bats
 # unspool against spool(5), by way of a second reader that follows that page.
+# shellcheck disable=SC2034
 
 load ../helpers
+
+REPLAY_OPTIONS=(--binaries "$TESTDATA")
 
 setup() {
 	require_program python3
@@ -12,10 +15,6 @@ setup() {
 
 reader() {
 	python3 "$ROOT/tests/cli/spool_reader.py" "$@"
-}
-
-unwind() {
-	"$UNSPOOL" unwind --binaries "$TESTDATA" -f jsonl -o stacks "$@"
 }
 
 # assert_readers_agree FILE: `stacks` has the samples of every intact chunk, and no others.
@@ -37,7 +36,7 @@ spoil() {
 
 @test "both readers find the same in every stored dump" {
 	for file in "$TESTDATA"/{paced,forks,threads,hole,syscalls,vdso,format-v1}/dump.spool; do
-		unwind "$file"
+		replay "$file"
 		assert_readers_agree "$file"
 		assert_equal "$("$UNSPOOL" info "$file" --json | jq -c '{samples, lost}')" \
 			"$(reader summary "$file" | jq -c .)"
@@ -50,19 +49,19 @@ spoil() {
 
 @test "unknown records, fields, flags and chunks are skipped" {
 	reader extend "$dump" >extended
-	unwind extended
+	replay extended
 	assert_readers_agree "$dump"
 }
 
 @test "a later version is refused" {
 	reader next-version "$dump" >later
-	run -1 unwind later
+	run -1 replay later
 	assert_contains "$output" "format 2"
 }
 
 @test "concatenated recordings are one input" {
 	cat "$dump" "$TESTDATA/format-v1/dump.spool" >both
-	unwind both
+	replay both
 	assert_readers_agree both
 	assert_program stacks bare.c
 }
@@ -71,7 +70,7 @@ spoil() {
 	pick_chunk
 	for length in $((offset + size - 1)) $((offset + 50)) "$offset"; do
 		head -c "$length" "$dump" >shortened
-		run -3 unwind shortened
+		run -3 replay shortened
 		assert_contains "$output" shortened
 		assert_readers_agree shortened
 		run -3 "$UNSPOOL" info shortened
@@ -82,7 +81,7 @@ spoil() {
 	pick_chunk
 	for place in "$offset" $((offset + 24)) $((offset + size / 2)); do
 		spoil "$place"
-		run -3 unwind damaged
+		run -3 replay damaged
 		assert_contains "$output" "$count sample"
 		assert_readers_agree damaged
 		MAIN="$MAIN;paced_main" assert_program stacks paced.c
@@ -92,20 +91,20 @@ spoil() {
 @test "a chunk that has vanished is noticed" {
 	pick_chunk
 	{ head -c "$offset" "$dump" && tail -c "+$((offset + size + 1))" "$dump"; } >spliced
-	run -3 unwind spliced
+	run -3 replay spliced
 	assert_contains "$output" "$count sample"
 	assert_readers_agree spliced
 }
 
 @test "damage to the first bytes costs only the first chunk" {
 	spoil 0
-	run -3 unwind damaged
+	run -3 replay damaged
 	assert_readers_agree damaged
 }
 
 @test "a damaged file reads the same from a pipe" {
 	pick_chunk
 	spoil $((offset + size / 2))
-	run -3 unwind - < <(cat damaged)
+	run -3 replay - < <(cat damaged)
 	assert_readers_agree damaged
 }

@@ -1,19 +1,13 @@
 #!/usr/bin/env bats
 # The stored dumps give the stacks that the structure of their programs implies.
+# shellcheck disable=SC2034
 
 load ../helpers
 
-setup() {
-	cd "$BATS_TEST_TMPDIR" || return
-}
-
-# replay CASE: leaves the stacks in the file `stacks`.
-replay() {
-	"$UNSPOOL" unwind "$TESTDATA/$1/dump.spool" --binaries "$TESTDATA" -f jsonl -o stacks
-}
+REPLAY_OPTIONS=(--binaries "$TESTDATA")
 
 check() {
-	replay "$1"
+	replay "$TESTDATA/$1/dump.spool"
 	MAIN="$MAIN;$1_main" assert_program stacks "$1.c"
 }
 
@@ -37,13 +31,13 @@ check() {
 }
 
 @test "the vDSO comes from the recording" {
-	replay vdso
+	replay "$TESTDATA/vdso/dump.spool"
 	assert_all stacks 'user_frames[0].module == "[vdso]"' \
 		'.stop == "root" and (call_path | contains(";vdso_main;ask_time;"))'
 }
 
 @test "kernel frames come first, with their names" {
-	replay syscalls
+	replay "$TESTDATA/syscalls/dump.spool"
 	assert_all stacks 'any(.frames[]?; .function == "do_syscall_64") and leaf == "syscall"' \
 		'.frames[0].method == "kernel" and .stop == "root"
 		and (call_path | endswith(";ask_kernel;syscall"))'
@@ -75,7 +69,7 @@ check() {
 }
 
 @test "a file of format version 1" {
-	replay format-v1
+	replay "$TESTDATA/format-v1/dump.spool"
 	assert_program stacks bare.c
 }
 

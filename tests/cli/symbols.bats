@@ -197,7 +197,7 @@ nested nested enclosing enclosing untyped untyped versioned versioned last last 
 }
 
 @test "PLT entries on x86-64, from each linker" {
-	[[ $(uname -m) == x86_64 ]] || skip "needs linkers for x86-64"
+	require_x86_64
 	write_caller
 	for linker in bfd gold lld mold bfd\ -Wl,-z,ibtplt lld\ -Wl,-z,force-ibt bfd\ -Wl,-z,now; do
 		# shellcheck disable=SC2086

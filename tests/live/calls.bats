@@ -1,31 +1,25 @@
 #!/usr/bin/env bats
 # Timed calls, and the parts of a thread's wall time.
-# shellcheck disable=SC2016
+# shellcheck disable=SC2016,SC2034
 
-load ../helpers
+load ../live
+
+REPLAY_OPTIONS=(--args 2)
 
 setup_file() {
-	cd "$BATS_FILE_TMPDIR" || return
-	compile timed "$BATS_TEST_DIRNAME/programs/timed.c"
-	compile crowded "$BATS_TEST_DIRNAME/programs/crowded.c" -D_GNU_SOURCE
+	cd "$BIN" || return
+	compile timed "$PROGRAMS/timed.c"
+	compile crowded "$PROGRAMS/crowded.c" -D_GNU_SOURCE
 }
 
 setup() {
-	require_root
-	cd "$BATS_TEST_TMPDIR" || return
-	cp "$BATS_FILE_TMPDIR"/* .
-}
-
-# record ARGUMENT...: leaves the samples in the file `stacks`, and what was printed in `truth`.
-record() {
-	rm -f unspool.spool
-	"$RECORD" "$@" >truth
-	"$UNSPOOL" unwind unspool.spool -f jsonl --args 2 -o stacks
+	setup_live
+	cp "$BIN"/* .
 }
 
 # top FILTER OPTION...: of the first event's table.
 top() {
-	"$UNSPOOL" top unspool.spool --json "${@:2}" | jq -c ".events[0] | $1"
+	"$UNSPOOL" top out.spool --json "${@:2}" | jq -c ".events[0] | $1"
 }
 
 @test "a call has the duration that the program measured, and its result" {
@@ -63,10 +57,10 @@ top() {
 	assert_equal "$(top '.rows | map([.name, .count])' --event 'u*' --by process)" \
 		"[[\"timed $(query stacks '.[0].pid')\",100]]"
 	assert_equal "$(top '.rows[0].name' --event 's*' --function open_file)" '"open_file"'
-	run -0 "$UNSPOOL" top unspool.spool --event 'u*' --sort max
+	run -0 "$UNSPOOL" top out.spool --event 'u*' --sort max
 	[[ $output =~ count\ +median\ +p99\ +max.*\ [0-9.]+\ ms\ +timed\ +work ]]
 
-	"$UNSPOOL" trim unspool.spool -o trimmed.spool
+	"$UNSPOOL" trim out.spool -o trimmed.spool
 	"$UNSPOOL" unwind trimmed.spool -f jsonl -o trimmed
 	assert_equal "$(query trimmed 'map([.duration_ns, .returned])')" "$(query stacks 'map([.duration_ns, .returned])')"
 }
@@ -81,9 +75,8 @@ top() {
 	echo '#include <unistd.h>
 		int main(void) { for (int i = 0; i < 20000; i++) getppid(), i % 500 || usleep(5000); }' >rapid.c
 	compile rapid rapid.c
-	run -0 "$RECORD" --returns -e syscall:getppid -e syscall:clock_nanosleep --buffer-size 64K ./rapid
+	record_exiting 0 --returns -e syscall:getppid -e syscall:clock_nanosleep --buffer-size 64K ./rapid
 	[[ $output =~ \ [1-9][0-9]*\ lost ]]
-	"$UNSPOOL" unwind unspool.spool -f jsonl -o stacks
 	assert_all stacks true '.duration_ns and if .event == "syscall:getppid" then .returned != "0x0"
 		else .returned == "0x0" and .duration_ns >= 5000000 end'
 }
@@ -103,7 +96,7 @@ top() {
 	done <truth
 	assert_equal "$(top '.sum > 500000' --event runqueue --function compute)" true
 	assert_equal "$(top '[.rows[:3][].name] | sort' --event offcpu)" '["await_gate","main","rest"]'
-	run -0 "$UNSPOOL" unwind unspool.spool -f folded
+	run -0 "$UNSPOOL" unwind out.spool -f folded
 	assert_contains "$output" "for one flame graph, choose with --event"
 }
 

@@ -2,17 +2,10 @@
 # The recorded command: it outlives the recorder's faults, gets each signal once, and its end is stored.
 # shellcheck disable=SC2016,SC2030,SC2031,SC2034,SC2154
 
-load ../helpers
-load steering
+load ../live
 
 setup_file() {
-	compile "$BATS_FILE_TMPDIR/signalled" "$BATS_TEST_DIRNAME/programs/signalled.c"
-}
-
-setup() {
-	require_root
-	cd "$BATS_TEST_TMPDIR" || return
-	recorder=''
+	compile "$BIN/signalled" "$PROGRAMS/signalled.c"
 }
 
 teardown() {
@@ -24,7 +17,7 @@ teardown() {
 start_signalled() {
 	rm -f orders out.spool
 	mkfifo orders
-	env --default-signal setsid "$RECORD" -o out.spool -- "$BATS_FILE_TMPDIR/signalled" "$@" \
+	env --default-signal setsid "$RECORD" -o out.spool -- "$BIN/signalled" "$@" \
 		<orders >got 2>log 3>&- &
 	recorder=$!
 	exec {orders}>orders

@@ -1,31 +1,24 @@
 #!/usr/bin/env bats
 # -e crash and -e snapshot, on programs whose structure tells what each thread is doing.
+# shellcheck disable=SC2154
 
-load ../helpers
+load ../live
 
-setup() {
-	require_root
-	cd "$BATS_TEST_TMPDIR" || return
-	ulimit -c 0 -s 8192
+setup_file() {
+	compile "$BIN/causes" causes.c
+	compile "$BIN/hung" "$PROGRAMS/hung.c" -D_GNU_SOURCE
 }
 
-teardown() {
-	[[ -z ${hung:-} ]] || kill "$hung"
+setup() {
+	setup_live
+	cp "$BIN"/* .
+	ulimit -s 8192
 }
 
 # crash STATUS CAUSE [UNWIND_OPTION]...
 crash() {
-	compile causes causes.c
 	run "-$1" "$RECORD" -e crash -o out.spool -- ./causes "$2"
 	"$UNSPOOL" unwind out.spool -o out.jsonl "${@:3}"
-}
-
-start_hung() {
-	compile hung "$BATS_TEST_DIRNAME/programs/hung.c" -D_GNU_SOURCE
-	mkfifo ready
-	env -i ./hung "$@" >ready 3>&- &
-	hung=$!
-	read -r <ready
 }
 
 # threads_in FUNCTION: how many whole stacks pass through it.
@@ -103,7 +96,7 @@ threads_in() {
 	local backend
 	start_hung 200
 	for backend in bpf perf; do
-		run -0 "$RECORD" -e snapshot --backend $backend -p "$hung" -o out.spool
+		run -0 "$RECORD" -e snapshot --backend $backend -p "$target" -o out.spool
 		"$UNSPOOL" unwind out.spool -o out.jsonl
 		assert_equal "$(query out.jsonl length) $(threads_in take_lock) $(threads_in poll_nothing)" "203 200 1"
 		assert_equal "$(threads_in spin) $(threads_in main)" "1 1"
@@ -111,12 +104,11 @@ threads_in() {
 			"hung S,locker S,poller S,spinner R"
 		[[ $backend == perf ]] || assert_all out.jsonl '.state == "S"' '.frames[0].method == "kernel"'
 	done
-	sleep 0.2
-	grep -q '^State:.S' "/proc/$hung/status"
+	# The poller ends the program if its call fails.
+	eventually has_threads "$target" '\) S' 202
 }
 
 @test "a command's snapshot is taken when the time is up" {
-	compile hung "$BATS_TEST_DIRNAME/programs/hung.c" -D_GNU_SOURCE
 	run -0 "$RECORD" -e snapshot -d 1 -o out.spool -- ./hung 3
 	"$UNSPOOL" unwind out.spool -o out.jsonl
 	assert_equal "$(threads_in take_lock)" 3
@@ -124,17 +116,18 @@ threads_in() {
 
 @test "offcpu counts the waits that began before the recording" {
 	start_hung 3
-	run -0 "$RECORD" -e offcpu -d 0.5 -p "$hung" -o out.spool
+	run -0 "$RECORD" -e offcpu -d 0.5 -p "$target" -o out.spool
 	"$UNSPOOL" unwind out.spool -o out.jsonl
 	assert_equal "$(threads_in take_lock)" 3
 	assert_all out.jsonl '.comm == "locker"' '.weight >= 5e8'
 }
 
 @test "a snapshot and a crash have each thread's Python frames" {
-	printf '%s\n' 'import _thread, os, sys, time' 'def nap(): time.sleep(100)' \
-		'_thread.start_new_thread(nap, ())' 'time.sleep(float(sys.argv[1]))' 'os.abort()' >parked.py
-	run -0 "$RECORD" -e snapshot -d 1.5 -o snapshot.spool -- /usr/bin/python3 parked.py 100
-	run -134 "$RECORD" -e crash -o crash.spool -- /usr/bin/python3 parked.py 0.5
+	printf '%s\n' 'import _thread, os, sys, time' 'def nap(): napping.append(0); time.sleep(100)' \
+		'napping = []; _thread.start_new_thread(nap, ())' \
+		'while not napping or sys.argv[1] == "stay": time.sleep(0.01)' 'os.abort()' >parked.py
+	run -0 "$RECORD" -e snapshot -d 1.5 -o snapshot.spool -- /usr/bin/python3 parked.py stay
+	run -134 "$RECORD" -e crash -o crash.spool -- /usr/bin/python3 parked.py abort
 	"$UNSPOOL" unwind snapshot.spool crash.spool -o out.jsonl
 	assert_equal "$(query out.jsonl 'map(python_frames | map("\(.function):\(.line)")[]) | sort | join(" ")')" \
 		'<module>:4 <module>:5 nap:2 nap:2'

@@ -2,21 +2,10 @@
 # Recordings that need none of the files that they were made from.
 # shellcheck disable=SC2154,SC2016
 
-load ../helpers
-load steering
+load ../live
 
 setup_file() {
-	export BIN=$BATS_FILE_TMPDIR
-	compile "$BIN/steered" "$ROOT/tests/live/programs/steered.c" -I"$ROOT"
-}
-
-setup() {
-	require_root
-	cd "$BATS_TEST_TMPDIR" || return
-}
-
-teardown() {
-	end_background
+	compile "$BIN/steered" "$PROGRAMS/steered.c" -I"$ROOT"
 }
 
 # build_plugins [FLAG]...
@@ -34,17 +23,13 @@ record_plugins() {
 # unwind_alone SPOOL [OPTION]...: sees none of this machine's files.
 unwind_alone() {
 	mkdir -p nothing
-	"$UNSPOOL" unwind -f jsonl --symfs nothing "$@" >out.jsonl
-}
-
-build_id() {
-	readelf -n "$1" | sed -n 's/.*Build ID: //p'
+	"$UNSPOOL" unwind -f jsonl --symfs nothing "$@" >stacks
 }
 
 # The recording may be unfinished, which unspool's status tells.
 has_stacks_in() {
 	unwind_alone out.spool || true
-	assert_stacks out.jsonl "$1" "$MAIN;(run_plugin;)?plugin_main;$1"
+	assert_stacks stacks "$1" "$MAIN;(run_plugin;)?plugin_main;$1"
 }
 
 @test "the program and its libraries can be deleted or overwritten, with or without build IDs" {
@@ -53,10 +38,10 @@ has_stacks_in() {
 		record_plugins
 		cp b.so a.so
 		rm plugins b.so
-		unwind
-		assert_program out.jsonl plugins.c
+		replay out.spool
+		assert_program stacks plugins.c
 		unwind_alone out.spool
-		assert_program out.jsonl plugins.c
+		assert_program stacks plugins.c
 	done
 }
 
@@ -65,8 +50,8 @@ has_stacks_in() {
 	"$RECORD" --embed full -o - -- ./plugins ./a.so ./b.so | cat >out.spool
 	rm plugins a.so b.so
 	unwind_alone out.spool
-	assert_program out.jsonl plugins.c
-	assert_all out.jsonl 'leaf == "in_a"' 'frame("plugin_main").file | endswith("plugin.c")'
+	assert_program stacks plugins.c
+	assert_all stacks 'leaf == "in_a"' 'frame("plugin_main").file | endswith("plugin.c")'
 }
 
 @test "with --embed none, another build is a mismatch that names both IDs" {
@@ -74,10 +59,10 @@ has_stacks_in() {
 	record_plugins --embed none
 	recorded=$(build_id a.so)
 	cp b.so a.so
-	run -0 "$UNSPOOL" unwind -f jsonl -o out.jsonl out.spool
+	run -0 "$UNSPOOL" unwind -f jsonl -o stacks out.spool
 	assert_contains "$output" "$recorded"
 	assert_contains "$output" "$(build_id b.so)"
-	assert_all out.jsonl 'user_frames[0].module // "" | endswith("/a.so")' \
+	assert_all stacks 'user_frames[0].module // "" | endswith("/a.so")' \
 		'.stop == "module_mismatch" and leaf == null'
 }
 
@@ -93,7 +78,7 @@ has_stacks_in() {
 		wait "$recorder"
 		rm -f plugins a.so b.so
 		unwind_alone out.spool
-		assert_program out.jsonl plugins.c
+		assert_program stacks plugins.c
 		rm out.spool
 	done
 }
@@ -110,7 +95,7 @@ has_stacks_in() {
 	assert_equal "$status" 0
 	grep "cannot embed $PWD/a.so: it was overwritten.*$recorded" log
 	unwind_alone out.spool
-	assert_all out.jsonl 'user_frames[0].module // "" | endswith("/a.so")' '.stop == "module_missing"'
+	assert_all stacks 'user_frames[0].module // "" | endswith("/a.so")' '.stop == "module_missing"'
 }
 
 @test "the tables are in the file before the recorder is killed" {
@@ -134,15 +119,16 @@ has_stacks_in() {
 	found=0
 	for piece in out.*.spool; do
 		unwind_alone "$piece"
-		run -1 grep -q module_missing out.jsonl
-		! grep -q '"in_a"' out.jsonl || found=$((found + 1))
+		run -1 grep -q module_missing stacks
+		! grep -q '"in_a"' stacks || found=$((found + 1))
 	done
 	((found >= 2))
 }
 
 @test "copies don't count toward the size of a piece" {
 	build_plugins
-	"$RECORD" -F 99 -o out.spool --embed full --rotate 200K -- sh -c './plugins ./a.so; sleep 0.2; ./plugins ./b.so'
+	"$RECORD" -F 99 -o out.spool --embed full --rotate 200K -- timeout 60 sh -c './plugins ./a.so
+		until [ "$(cat out.* | wc -c)" -gt 204800 ]; do sleep 0.05; done; ./plugins ./b.so'
 	assert_equal "$(echo out.*)" out.00000001.spool
 }
 
@@ -152,16 +138,16 @@ has_stacks_in() {
 	"$RECORD" -o out.spool -- unshare --mount --pid --fork sh -c \
 		'mount -t tmpfs none root && cp plugins a.so b.so root && cd root && ./plugins ./a.so ./b.so ./a.so ./b.so ./a.so ./b.so'
 	unwind_alone out.spool
-	assert_program out.jsonl plugins.c
+	assert_program stacks plugins.c
 }
 
 @test "Go" {
 	require_program go
-	go build -ldflags=-s -o program "$ROOT/tests/live/programs/busy.go"
+	go build -ldflags=-s -o program "$PROGRAMS/busy.go"
 	"$RECORD" -o out.spool -- ./program
 	rm program
 	unwind_alone out.spool
-	assert_stacks out.jsonl main.inner 'runtime.goexit;.*main.repeat;main.compute;main.inlined;main.inner'
+	assert_stacks stacks main.inner 'runtime.goexit;.*main.repeat;main.compute;main.inlined;main.inner'
 }
 
 @test "musl" {
@@ -170,7 +156,7 @@ has_stacks_in() {
 	"$RECORD" -o out.spool -- ./program
 	rm program
 	unwind_alone out.spool
-	assert_stacks out.jsonl inner '([^;]*;){1,4}main;outer;inner'
+	assert_stacks stacks inner '([^;]*;){1,4}main;outer;inner'
 }
 
 @test "recorders share a store, which keeps private files private and follows no link" {
@@ -193,10 +179,10 @@ has_stacks_in() {
 	assert_equal "$(find store -name '.unspool-*')" ''
 	for name in 1 2 3; do
 		unwind_alone $name.spool --store store
-		assert_program out.jsonl plugins.c
+		assert_program stacks plugins.c
 	done
 	unwind_alone 1.spool
-	run -1 grep -q in_a out.jsonl
+	run -1 grep -q in_a stacks
 }
 
 @test "bad choices are refused" {

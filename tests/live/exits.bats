@@ -2,19 +2,17 @@
 # Calls are timed by probes on their exits, however a function is left.
 # shellcheck disable=SC2016,SC2154
 
-load ../helpers
+load ../live
 load ../exits
 
 setup_file() {
-	cd "$BATS_FILE_TMPDIR" || return
-	compile exits "$BATS_TEST_DIRNAME/programs/exits.c"
+	cd "$BIN" || return
+	compile exits "$PROGRAMS/exits.c"
 }
 
 setup() {
-	require_root
-	cd "$BATS_TEST_TMPDIR" || return
-	PROGRAMS=$BATS_TEST_DIRNAME/programs
-	cp "$BATS_FILE_TMPDIR/exits" .
+	setup_live
+	cp "$BIN/exits" .
 }
 
 # time_calls ARGUMENT...: leaves the samples in the file `stacks`, and what was printed in `truth`.

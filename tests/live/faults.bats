@@ -1,12 +1,15 @@
 #!/usr/bin/env bats
 # The recorder among planted links and malformed programs.
 
-load ../helpers
+load ../live
+
+setup_file() {
+	compile "$BIN/chain" chain.c
+}
 
 setup() {
-	require_root
-	cd "$BATS_TEST_TMPDIR" || return
-	compile chain chain.c
+	setup_live
+	cp "$BIN/chain" .
 }
 
 @test "links planted where the old file or a piece would go are not followed" {

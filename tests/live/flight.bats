@@ -2,25 +2,20 @@
 # Recording for ever: a bound on the disk, ending a piece on request, and finding a date in the pieces.
 # shellcheck disable=SC2016,SC2030,SC2031,SC2034,SC2154
 
-load ../helpers
-load steering
+load ../live
 
-setup() {
-	require_root
-	cd "$BATS_TEST_TMPDIR" || return
-	compile timed "$BATS_TEST_DIRNAME/programs/timed.c"
+setup_file() {
+	compile "$BIN/timed" "$PROGRAMS/timed.c"
 }
 
-teardown() {
-	end_background
+setup() {
+	setup_live
+	cp "$BIN/timed" .
 }
 
 # A shell that opens the file named by each line that it is told.
 start_opener() {
-	mkfifo orders answers
-	sh -c 'while read -r name; do true <"$name"; echo; done' <orders >answers 2>/dev/null 3>&- &
-	target=$!
-	exec {orders}>orders {answers}<answers
+	start_target sh -c 'while read -r name; do true <"$name"; echo; done 2>/dev/null'
 	tell /
 	start_recorder -p "$target" -e syscall:openat --string 2 "$@"
 }
@@ -87,6 +82,8 @@ opened() {
 	sleep 60 3>&- &
 	target=$!
 	first_file=out.00000001.spool start_recorder -p "$target" -e offcpu --rotate 1h
+	eventually is_asleep "$target"
+	# This is the wait that is measured.
 	sleep 0.3
 	kill -USR2 "$recorder"
 	eventually test -e out.00000002.spool

@@ -2,21 +2,11 @@
 # Files and code that once gave a wrong name or a false caller, on x86-64.
 # shellcheck disable=SC2016
 
-load ../helpers
+load ../live
 
 setup() {
-	[[ $(uname -m) == x86_64 ]] || skip "the programs are for x86-64"
-	require_root
-	cd "$BATS_TEST_TMPDIR" || return
-}
-
-replay() {
-	"$UNSPOOL" unwind dump.spool -f jsonl -o stacks "$@"
-}
-
-trace() {
-	"$RECORD" -o - "$@" >dump.spool
-	replay
+	setup_live
+	require_x86_64
 }
 
 # Leaves original/program, in which any wrong address has a name, and its patched copy.
@@ -32,9 +22,9 @@ patch_program() {
 	for kind in -no-pie -pie; do
 		rm -rf original
 		patch_program "$kind"
-		trace --embed none -- ./program
+		record --embed none -- ./program
 		rm program
-		replay --binaries original
+		replay out.spool --binaries original
 		assert_program stacks chain.c
 	done
 }
@@ -43,8 +33,8 @@ patch_program() {
 	local id=-Wl,--build-id=0x0123456789abcdef
 	patch_program "$id"
 	compile program chain.c "$id" -s
-	trace -- ./program
-	run -0 replay --binaries original
+	record -- ./program
+	run -0 replay out.spool --binaries original
 	assert_contains "$output" "laid out differently"
 	assert_all stacks true 'call_path | contains("never_") | not'
 }
@@ -72,7 +62,7 @@ patch_program() {
 	gcc -shared -s -o library.so library.s
 	echo 'void entry(void); int main(void) { entry(); entry(); return 0; }' >main.c
 	compile program ./main.c "$PWD/library.so"
-	trace -- ./program
+	record -- ./program
 	assert_equal "$(query stacks 'map(.frames[0] | select(.module | endswith("library.so")))
 		| group_by(.function) | map(.[0].function)')" '[null,"sizeless"]'
 	local last
@@ -89,7 +79,7 @@ patch_program() {
 	for binding in lazy now; do
 		compile program ./main.c -O0 -fno-builtin -fuse-ld=lld -Wl,-z,retpolineplt,-z,$binding \
 			-mindirect-branch=thunk -fcf-protection=none
-		trace -F 10000 -- ./program
+		record -F 10000 -- ./program
 		assert_all stacks '(user_frames[0].module // "" | endswith("/program")) and
 			(leaf // "" | test("^(main|_start|_init|_fini|__do_global|frame_dummy|.*_clones)") | not)' \
 			'.stop == "root" and (user_frames[1].function | test("^(main|__do_global_dtors_aux)$"))'
@@ -102,9 +92,9 @@ patch_program() {
 		void _start(void) { leaf(); __asm__ volatile("syscall" : : "a"(60), "D"(0)); }' >start.c
 	for level in -O0 -O2; do
 		compile program ./start.c $level -static -nostdlib
-		trace -- ./program one two
+		record -- ./program one two
 		for engine in native libunwind libdw; do
-			replay --engine $engine
+			replay out.spool --engine $engine
 			assert_stacks stacks leaf '_start;leaf'
 		done
 	done
@@ -114,13 +104,13 @@ patch_program() {
 	echo '#include <unistd.h>
 		int main(void) { usleep(1000); return usleep(1000000); }' >main.c
 	compile program ./main.c
-	trace -e offcpu -- ./program
-	assert_equal "$("$UNSPOOL" unwind dump.spool --time 0.3-0.9 -f folded | awk '{ print $NF }')" 600000
-	assert_equal "$("$UNSPOOL" top dump.spool --time 0.5-0.75 --json | jq '.events[0].sum')" 250000
+	record -e offcpu -- ./program
+	assert_equal "$("$UNSPOOL" unwind out.spool --time 0.3-0.9 -f folded | awk '{ print $NF }')" 600000
+	assert_equal "$("$UNSPOOL" top out.spool --time 0.5-0.75 --json | jq '.events[0].sum')" 250000
 	mkdir archive
-	cp dump.spool archive
+	cp out.spool archive
 	"$UNSPOOL" batch archive -o out --time 0.3-0.9
 	assert_equal "$(awk '{ print $NF }' out/merged.folded)" 600000
-	replay --time 0.1-0.2
+	replay out.spool --time 0.1-0.2
 	assert_equal "$(query stacks 'map(.weight)')" '[100000000]'
 }

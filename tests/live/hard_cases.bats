@@ -1,38 +1,27 @@
 #!/usr/bin/env bats
 # Code and files of the kinds that break unwinders, on x86-64.
 
-load ../helpers
+load ../live
 load ../travel
 
 setup() {
-	[[ $(uname -m) == x86_64 ]] || skip "the programs are for x86-64"
-	require_root
-	cd "$BATS_TEST_TMPDIR" || return
-}
-
-# replay [OPTION]...: leaves the stacks in the file `stacks`.
-replay() {
-	"$UNSPOOL" unwind dump.spool -f jsonl -o stacks "$@"
-}
-
-trace() {
-	"$RECORD" -o - -- "$@" >dump.spool
-	replay
+	setup_live
+	require_x86_64
 }
 
 # awkward PLACE [COMPILER_FLAG]...
 awkward() {
-	compile program "$ROOT/tests/live/programs/awkward.c" -I"$ROOT" "${@:2}"
-	trace ./program "$1"
+	compile program "$PROGRAMS/awkward.c" -I"$ROOT" "${@:2}"
+	record -- ./program "$1"
 }
 
 # The chain is whole, and by call frame information alone.
 check_chain() {
-	trace ./program
+	record -- ./program
 	assert_program stacks chain.c
 	assert_all stacks 'leaf == "inner"' 'all(user_frames[1:][]; .method == "cfi")'
-	"$UNSPOOL" crosscheck dump.spool
-	replay --engine libdw
+	"$UNSPOOL" crosscheck out.spool
+	replay out.spool --engine libdw
 	assert_program stacks chain.c
 }
 
@@ -58,7 +47,7 @@ check_chain() {
 	objcopy --strip-debug --keep-section=.debug_frame mini
 	xz mini
 	objcopy --strip-all --add-section .gnu_debugdata=mini.xz program
-	trace ./program
+	record -- ./program
 	assert_stacks stacks inner "$MAIN;outer;inner"
 	assert_all stacks 'leaf == "inner"' 'all(user_frames[1:][]; .method == "cfi")'
 }
@@ -103,7 +92,7 @@ check_chain() {
 @test "the CFA in rbx and in r11" {
 	awkward rbx
 	assert_stacks stacks work "$MAIN;enter;cfa_in_rbx;work"
-	trace ./program r11
+	record -- ./program r11
 	assert_stacks stacks cfa_in_r11 "$MAIN;enter;cfa_in_r11"
 }
 
@@ -127,7 +116,7 @@ check_chain() {
 @test "the stack is searched only on request, and such a frame is marked" {
 	awkward opaque
 	assert_stacks stacks work 'opaque;work' no_rule
-	replay --scan
+	replay out.spool --scan
 	assert_all stacks 'leaf == "work"' 'frame("enter").method == "scan"'
 }
 
@@ -140,26 +129,26 @@ check_chain() {
 		mov $1, %eax; xor %ebx, %ebx; int $0x80
 	EOF
 	./narrow || skip "this kernel runs no 32-bit programs"
-	trace sh -c './narrow; ./program'
+	record -- sh -c './narrow; ./program'
 	assert_program stacks chain.c
 	assert_all stacks '.comm == "narrow" and .frames[0].method != "kernel"' \
 		'.stop == "root" and call_path == "_start"'
 }
 
 @test "text that was moved to anonymous pages: launched, attached and in a core" {
-	compile program "$ROOT/tests/live/programs/moved.c" -D_GNU_SOURCE
-	trace ./program 3
+	compile program "$PROGRAMS/moved.c" -D_GNU_SOURCE
+	record -- ./program 3
 	assert_stacks stacks spin "$MAIN;spin"
 	gdb -nx -batch -ex 'catch syscall getppid' -ex 'run 1' -ex 'gcore core' ./program >gdb.log 2>&1
 	"$UNSPOOL" unwind core -f jsonl -o stacks
 	assert_all stacks true '.stop == "root" and (call_path | test(";main;"))'
 	./program 50 >ready 3>&- &
-	until [[ -s ready ]]; do sleep 0.05; done
-	"$RECORD" -o - -p $! -d 0.2 >dump.spool
-	kill $!
-	replay
+	target=$!
+	eventually test -s ready
+	record -p $target -d 0.2
+	end_background
 	assert_stacks stacks spin "$MAIN;spin"
-	assert_travels dump.spool
+	assert_travels out.spool
 }
 
 @test "a tick in what the kernel puts in the place of a probed instruction" {
@@ -168,8 +157,8 @@ check_chain() {
 		int main(void) { for (int i = 0; i < 300000; i++) site(); }
 	EOF
 	compile program probed.c
-	"$RECORD" -o dump.spool -F 4999 -e cpu -e uprobe:./program:site --rate-limit 10 -- ./program
-	replay --event cpu
+	"$RECORD" -o out.spool -F 4999 -e cpu -e uprobe:./program:site --rate-limit 10 -- ./program
+	replay out.spool --event cpu
 	assert_whole stacks 98
 }
 
@@ -178,7 +167,7 @@ check_chain() {
 	echo 'local sum = 0
 while os.clock() < 0.3 do for i = 1, 1e5 do sum = math.floor(sum + i / 7) % 997 end end' >sum.lua
 	for mode in off on; do
-		trace luajit -j$mode sum.lua
+		record -- luajit -j$mode sum.lua
 		assert_whole stacks 95
 		assert_equal "$(query stacks '(map(select(call_path | test(";lua_pcall;"))) | length) >= 0.9 * length')" true
 	done

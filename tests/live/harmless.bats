@@ -2,8 +2,7 @@
 # A recorded program can't tell, and no other is touched.
 # shellcheck disable=SC2016,SC2030,SC2031,SC2034,SC2154
 
-load ../helpers
-load steering
+load ../live
 
 ALL='./delicate; echo $?; LD_PRELOAD=libjemalloc.so.2 ./delicate; echo $?; ./delicate crash; echo $?; ./app; exit 5'
 EXPECTED='deposit by 0
@@ -21,18 +20,15 @@ under seccomp: 0x700
 3'
 
 setup_file() {
-	local programs=$BATS_TEST_DIRNAME/programs
-	cd "$BATS_FILE_TMPDIR" || return
-	compile delicate "$programs/delicate.cc"
-	compile family "$programs/family.c"
-	GOCACHE=$BATS_RUN_TMPDIR/go-cache go build -o app "$programs/exits.go"
+	cd "$BIN" || return
+	compile delicate "$PROGRAMS/delicate.cc"
+	compile family "$PROGRAMS/family.c"
+	GOCACHE=$BATS_RUN_TMPDIR/go-cache go build -o app "$PROGRAMS/exits.go"
 }
 
 setup() {
-	require_root
-	cd "$BATS_TEST_TMPDIR" || return
-	cp "$BATS_FILE_TMPDIR"/* .
-	ulimit -c 0
+	setup_live
+	cp "$BIN"/* .
 	printf '%s\n' "$EXPECTED" "$EXPECTED" 134 100 201 102 203 104 205 >alone
 }
 
@@ -117,16 +113,23 @@ probes_in() {
 	group=$(mktemp -d "$top/unspool-test-XXXXXX") || unavailable "no cgroup can be made"
 	mkfifo answers
 	exec {answers}<>answers
+	mkfifo orders
+	exec {orders}<>orders
 	for backend in bpf perf; do
+		sh -c 'read -r _ && ./family breed' <orders 3>&- {orders}>&- &
+		breeder=$!
 		./family watch >answers 3>&- &
 		target=$!
 		read -r -u "$answers"
 		rm -f out.spool
 		start_recorder --backend $backend --stack-size 1K -e uprobe:./family:hit --cgroup "$group"
 		assert_equal "$(probes_in $target)" 'hit 0 malloc 0'
+		# The breeder is older and goes first, so it has been noticed once the target has.
+		echo $breeder >"$group/cgroup.procs"
 		echo $target >"$group/cgroup.procs"
 		eventually eval '[[ $(probes_in $target) == "hit 1 malloc 0" ]]'
-		sh -c 'echo $$ >"$0/cgroup.procs"; sleep 0.5; ./family breed' "$group"
+		echo >&"$orders"
+		wait $breeder
 		stop_recorder INT
 		assert_contains "$(<log)" " 600 samples, 0 lost"
 		end_background
@@ -150,6 +153,8 @@ probes_in() {
 	for i in {1..300}; do
 		echo "__attribute__((noipa)) int step_$i(int x) { return x + $i; }"
 	done >steps.c
+	# The list has every recorder's probes, and only the offset tells ours.
+	echo "asm(\".text; .skip $(($$ % 65536 * 16))\");" >>steps.c
 	echo 'int pause(void); int main(void) { return step_1(0) + step_300(0) + pause(); }' >>steps.c
 	compile steps steps.c
 	address=$(nm steps | sed -n 's/ T step_299$//p')

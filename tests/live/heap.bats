@@ -2,28 +2,15 @@
 # Sampled allocations, and which of them stay.
 # shellcheck disable=SC2016,SC2030,SC2031,SC2034,SC2154
 
-load ../helpers
-load steering
+load ../live
 
 ROUNDS=400
 # As programs/leaky.c has them: 4 KiB a round, and whole mebibytes.
 KEPT='{"keep_of_each_kind":5242880,"grow":3145728,"fail_to_grow":2097152,"leak":1638400}'
 
-setup() {
-	require_root
-	cd "$BATS_TEST_TMPDIR" || return
-}
-
-teardown() {
-	end_background
-}
-
 # record_running OPTION...: ./leaky, from before its first round.
 record_running() {
-	mkfifo orders answers
-	./leaky $ROUNDS wait <orders >answers 3>&- &
-	target=$!
-	exec {orders}>orders {answers}<answers
+	start_target ./leaky $ROUNDS wait
 	read -r -u "$answers"
 	start_recorder -e alloc --alloc-interval 4K -p "$target" "$@"
 }
@@ -40,7 +27,7 @@ own() {
 }
 
 check_allocator() {
-	compile leaky "$BATS_TEST_DIRNAME/programs/leaky.c" "$@"
+	compile leaky "$PROGRAMS/leaky.c" "$@"
 	record_running
 	finish
 	assert_equal "$(own out.spool --unfreed)" "$KEPT"
@@ -144,7 +131,7 @@ check_allocator() {
 }
 
 @test "records that are lost make no leak" {
-	compile leaky "$BATS_TEST_DIRNAME/programs/leaky.c"
+	compile leaky "$PROGRAMS/leaky.c"
 	record_running --alloc-interval 1 --buffer-size 64K
 	finish
 	[[ $(<log) =~ \ [1-9][0-9]*\ lost ]]

@@ -1,14 +1,14 @@
 #!/usr/bin/env bats
 # i386 programs under this machine's kernel, beside 64-bit ones.
+# shellcheck disable=SC2154
 
-load ../helpers
+load ../live
 load ../exits
 
 setup() {
-	require_root
-	[[ $(uname -m) == x86_64 ]] || skip "only an x86-64 kernel runs i386 programs"
+	setup_live
+	require_x86_64
 	require_program i686-linux-gnu-gcc
-	cd "$BATS_TEST_TMPDIR" || return
 }
 
 # compile_32 OUT SOURCE [FLAG]...: against the cross compiler's C library.
@@ -17,10 +17,10 @@ compile_32() {
 	TEST_CC=i686-linux-gnu-gcc compile "$@" "-Wl,--dynamic-linker=$libraries/ld-linux.so.2,-rpath=$libraries"
 }
 
-# replay [OPTION]...: takes nothing from this machine but what the options name.
-replay() {
+# replay_alone [OPTION]...: takes nothing from this machine but what the options name.
+replay_alone() {
 	mkdir -p empty
-	"$UNSPOOL" unwind unspool.spool --symfs empty -f jsonl -o stacks "$@"
+	replay unspool.spool --symfs empty "$@"
 }
 
 @test "both kinds of process in one recording, by either backend" {
@@ -31,7 +31,7 @@ replay() {
 	compile chain chain.c
 	for backend in bpf perf; do
 		"$RECORD" --backend $backend -F 999 -- sh -ec './threads; ./signal; ./vdso; ./realigned; ./chain'
-		replay
+		replay_alone
 		for name in threads signal realigned; do
 			assert_program stacks $name.c
 		done
@@ -51,9 +51,9 @@ replay() {
 }
 
 @test "an alternate signal stack, and a coroutine" {
-	compile_32 switched "$BATS_TEST_DIRNAME/programs/switched.c" -DROUNDS=30000000
+	compile_32 switched "$PROGRAMS/switched.c" -DROUNDS=30000000
 	"$RECORD" --backend bpf -F 999 -- ./switched
-	replay
+	replay_alone
 	assert_all stacks 'leaf == "handler"' '.stop == "root" and (call_path | test("^_start;.*;main;interrupted;.*;handler$"))'
 	assert_stacks stacks in_coroutine '[^;]*;coroutine;in_coroutine'
 }
@@ -75,7 +75,7 @@ replay() {
 	compile_32 calls calls.c -I.
 	"$RECORD" -e syscall:access -e syscall:mmap -e uprobe:./calls:probed -e usdt:./calls:test:here \
 		--string 1@syscall:access --string '2@u*' -- ./calls
-	replay --args 2
+	replay_alone --args 2
 	assert_all stacks '.event == "syscall:access" and (call_path | contains("probed"))' \
 		'.stop == "root" and [.strings[]] == ["/nowhere"] and leaf == "__kernel_vsyscall"'
 	assert_all stacks '.event == "syscall:mmap" and (call_path | contains("main;"))' '.args[1] == "0x3039"'
@@ -84,26 +84,17 @@ replay() {
 }
 
 @test "a crash, and a snapshot by either means" {
-	local backend pid
+	local backend
 	compile_32 causes causes.c
 	run "$RECORD" -e crash -- ./causes store
-	replay --vars --binaries .
+	replay_alone --vars --binaries .
 	assert_equal "$(query stacks 'map([.signal_code, .stop]) | sort')" '[[null,"root"],[null,"root"],["SEGV_MAPERR","root"]]'
 	assert_contains "$(query stacks '.[] | frame("store").variables[1].value')" '"on the heap"'
 
-	compile_32 hung "$BATS_TEST_DIRNAME/programs/hung.c" -D_GNU_SOURCE
-	mkfifo ready
-	./hung 3 >ready 3>&- &
-	pid=$!
-	read -r _ <ready
-	sleep 0.3
+	compile_32 hung "$PROGRAMS/hung.c" -D_GNU_SOURCE
+	start_hung 3
 	for backend in bpf perf; do
-		"$RECORD" -e snapshot --backend $backend -p $pid -o $backend.spool || true
-	done
-	sleep 0.1
-	kill $pid
-	for backend in bpf perf; do
-		"$UNSPOOL" unwind $backend.spool -f jsonl -o stacks
+		record -e snapshot --backend $backend -p "$target"
 		assert_equal "$(query stacks 'map(select(.stop == "root").comm) | sort | join(" ")')" \
 			"hung locker locker locker poller spinner"
 	done
@@ -123,9 +114,9 @@ replay() {
 @test "Go" {
 	local worker='runtime.goexit;(main.main.[a-z0-9]+;)?main.repeat'
 	require_program go
-	CGO_ENABLED=0 GOARCH=386 go build -ldflags='-s -w' -o busy "$BATS_TEST_DIRNAME/programs/busy.go"
+	CGO_ENABLED=0 GOARCH=386 go build -ldflags='-s -w' -o busy "$PROGRAMS/busy.go"
 	"$RECORD" --backend bpf -F 999 -- ./busy
-	replay
+	replay_alone
 	assert_stacks stacks main.inner "$worker;main.compute;main.inlined;main.inner"
 	assert_whole stacks 97
 }
@@ -146,13 +137,13 @@ replay() {
 	compile host host.c
 	run -0 "$RECORD" -- ./host "$PWD/x32.so" "$(nm x32.so | sed -n 's/ T spin//p')"
 	assert_contains "$output" "runs code of an ABI that can't be unwound, in $PWD/x32.so"
-	replay
+	replay_alone
 	assert_stacks stacks spin spin unsupported_abi
 }
 
 @test "calls are timed, however they are left" {
-	compile_32 exits "$BATS_TEST_DIRNAME/programs/exits.c" -msse2
+	compile_32 exits "$PROGRAMS/exits.c" -msse2
 	"$RECORD" --returns -e 'uprobe:./exits:by_*' ./exits >truth
-	replay
+	replay_alone
 	assert_every_exit truth
 }

@@ -3,30 +3,18 @@
 # $INTERPRETERS may name a folder with other builds than Debian's.
 # shellcheck disable=SC2016
 
-load ../helpers
+load ../live
 load ../interpreters
 load ../travel
-load steering
 
 BIN=${INTERPRETERS:-/usr/bin}
 declare -gA SUFFIX=([ruby]=rb [php]=php [perl]=pl)
 
 setup() {
-	require_root
+	setup_live
 	for language in "${!SUFFIX[@]}"; do
 		require_program "$BIN/$language"
 	done
-	cd "$BATS_TEST_TMPDIR" || return
-}
-
-teardown() {
-	end_background
-}
-
-# record OPTION... -- COMMAND...: leaves the stacks in `stacks`, and the command's output in `truth`.
-record() {
-	"$RECORD" -o - "$@" >out.spool
-	"$UNSPOOL" unwind out.spool -f jsonl -o stacks
 }
 
 # Each says when it is ready, and then naps in one line of `nap`, which `outer` reaches through C.
@@ -64,7 +52,7 @@ start_sleeper() {
 	env -i "$BIN/$1" "sleeper.${SUFFIX[$1]}" 3>&- &
 	target=$!
 	eventually test -e ready
-	sleep 0.1
+	eventually is_asleep "$target"
 }
 
 NAPS='runtime_lines | test("^[^;]*sleeper[.a-z]*:6;(main::)?outer@[^;]*:4;(.*;)?(main::)?nap@[^;]*:2(;u?sleep[^;]*)?$")'
@@ -81,7 +69,7 @@ NAPS='runtime_lines | test("^[^;]*sleeper[.a-z]*:6;(main::)?outer@[^;]*:4;(.*;)?
 
 @test "a busy program is exact or marked" {
 	for language in "${!SUFFIX[@]}"; do
-		local busy=("$BIN/$language" "$BATS_TEST_DIRNAME/programs/busy.${SUFFIX[$language]}")
+		local busy=("$BIN/$language" "$PROGRAMS/busy.${SUFFIX[$language]}")
 		"${busy[@]}" truth >paths
 		record -F 2999 -- env -i "${busy[@]}" 0.7
 		"$ROOT/tests/tools/score_interpreter.py" stacks paths | tee score

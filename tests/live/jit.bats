@@ -2,18 +2,21 @@
 # Generated code: a JIT compiler of our own, Node.js and a JVM.
 # shellcheck disable=SC2016
 
-load ../helpers
+load ../live
 load ../travel
 
-setup() {
-	require_root
-	cd "$BATS_TEST_TMPDIR" || return
-	compile tiny_jit "$ROOT/tests/live/programs/tiny_jit.c" -I"$ROOT" -D_GNU_SOURCE -O0
+setup_file() {
+	compile "$BIN/tiny_jit" "$PROGRAMS/tiny_jit.c" -I"$ROOT" -D_GNU_SOURCE -O0
 }
 
-# trace COMMAND...: leaves the stacks in `stacks`. The command has a /tmp and pids of its own, and
+setup() {
+	setup_live
+	cp "$BIN/tiny_jit" .
+}
+
+# record_contained COMMAND...: leaves the stacks in `stacks`. The command has a /tmp and pids of its own, and
 # the files that it writes are gone before they could be read from anywhere but the recording.
-trace() {
+record_contained() {
 	"$RECORD" -F 1999 -o dump.spool -- unshare --mount --pid --fork \
 		sh -c 'mount --bind . /tmp && cd /tmp && "$@"' sh "$@"
 	rm -f jit-*.dump perf-*.map
@@ -24,13 +27,8 @@ assert_unnamed() {
 	assert_stacks stacks second_callback "$MAIN;run;\?;\?;second_callback"
 }
 
-assert_nearly_all_whole() {
-	assert_equal "$(query stacks 'map(select(.stop and .stop != "no_user_stack"))
-		| (map(select(.stop == "root")) | length) >= 0.99 * length')" true
-}
-
 @test "a jitdump names an address by what was there at the time" {
-	trace ./tiny_jit dump
+	record_contained ./tiny_jit dump
 	assert_stacks stacks first_callback "$MAIN;run;first outer;inner;first_callback"
 	assert_stacks stacks second_callback "$MAIN;run;second outer;inner;second_callback"
 	assert_all stacks 'leaf == "first_callback"' 'frame("inner").jit'
@@ -39,7 +37,7 @@ assert_nearly_all_whole() {
 }
 
 @test "the last line of a perf map wins" {
-	trace ./tiny_jit map
+	record_contained ./tiny_jit map
 	assert_stacks stacks first_callback "$MAIN;run;second outer;inner;first_callback"
 }
 
@@ -56,39 +54,39 @@ assert_nearly_all_whole() {
 }
 
 @test "code in a memfd is no missing module" {
-	trace ./tiny_jit memfd
+	record_contained ./tiny_jit memfd
 	assert_stacks stacks second_callback "$MAIN;run;second outer;inner;second_callback"
 }
 
 @test "generated code keeps its caller in its prologue and epilogue" {
-	[[ $(uname -m) == x86_64 ]] || skip "only x86-64 leaves the return address on the stack"
-	compile tiny_jit "$ROOT/tests/live/programs/tiny_jit.c" -I"$ROOT" -D_GNU_SOURCE -O0 -DPAUSES
-	trace ./tiny_jit map
+	require_x86_64
+	compile tiny_jit "$PROGRAMS/tiny_jit.c" -I"$ROOT" -D_GNU_SOURCE -O0 -DPAUSES
+	record_contained ./tiny_jit map
 	# The first call after each look at the clock finds no earlier frame record below it.
 	assert_equal "$(query stacks 'map(select(leaf == "inner")) | length > 0 and
 		(map(select(call_path | endswith("main;run;second outer;inner") | not)) | length) <= 1')" true
 }
 
 @test "a perf map behind a symbolic link is not carried" {
-	trace sh -c 'ln -s /tmp/other /tmp/perf-$$.map && exec ./tiny_jit map'
+	record_contained sh -c 'ln -s /tmp/other /tmp/perf-$$.map && exec ./tiny_jit map'
 	assert_unnamed
 }
 
 @test "a perf map with a second name is not carried" {
-	trace sh -c ': >/tmp/other && ln /tmp/other /tmp/perf-$$.map && exec ./tiny_jit map'
+	record_contained sh -c ': >/tmp/other && ln /tmp/other /tmp/perf-$$.map && exec ./tiny_jit map'
 	assert_unnamed
 }
 
 @test "another user's perf map is not carried" {
-	trace sh -c 'install -o 12345 /dev/null /tmp/perf-$$.map && exec ./tiny_jit map'
+	record_contained sh -c 'install -o 12345 /dev/null /tmp/perf-$$.map && exec ./tiny_jit map'
 	assert_unnamed
 }
 
 @test "a perf map from before the process is carried only if it is written again" {
 	local plant='echo "0 7fffffffffffffff stale" >/tmp/perf-$$.map'
-	trace sh -c "$plant"' && touch -d "1 hour ago" /tmp/perf-$$.map && exec ./tiny_jit dump'
+	record_contained sh -c "$plant"' && touch -d "1 hour ago" /tmp/perf-$$.map && exec ./tiny_jit dump'
 	assert_equal "$(zstd -dcq dump.spool | grep -ac stale)" 0
-	trace sh -c "$plant && exec ./tiny_jit dump"
+	record_contained sh -c "$plant && exec ./tiny_jit dump"
 	assert_equal "$(zstd -dcq dump.spool | grep -ac stale)" 1
 }
 
@@ -113,31 +111,31 @@ assert_nearly_all_whole() {
 		outer();
 	END
 	for option in --perf-basic-prof --perf-prof; do
-		trace node "$option" --no-turbo-inlining --interpreted-frames-native-stack work.js
-		assert_nearly_all_whole
+		record_contained node "$option" --no-turbo-inlining --interpreted-frames-native-stack work.js
+		assert_whole stacks 99
 		assert_all stacks 'leaf // "" | test("[*]inner ")' \
 			'call_path | test("^_start;.*node::Start.*outer ")'
 	done
 	assert_all stacks 'leaf // "" | test("[*]inner ")' \
 		'user_frames[0] | [.file, .line] | . == ["/tmp/work.js", 1] or . == [null, null]'
-	trace node work.js
-	assert_nearly_all_whole
+	record_contained node work.js
+	assert_whole stacks 99
 }
 
 @test "javac, which writes its map as it exits" {
 	require_program javac
 	echo 'class Empty {}' >Empty.java
-	trace javac -J-XX:+PreserveFramePointer -J-XX:+UnlockDiagnosticVMOptions \
+	record_contained javac -J-XX:+PreserveFramePointer -J-XX:+UnlockDiagnosticVMOptions \
 		-J-XX:+DumpPerfMapAtExit Empty.java
-	assert_nearly_all_whole
+	assert_whole stacks 99
 	assert_all stacks '.stop == "root" and (leaf // "" | test("java[.]lang[.]String[.]"))' \
 		'call_path | test("JavaCalls::call_helper.*;Interpreter;")'
 }
 
 @test "generated code without a frame pointer is read, however it is announced" {
-	[[ $(uname -m) == x86_64 ]] || skip "the code is for x86-64"
-	compile tiny_jit "$ROOT/tests/live/programs/tiny_jit.c" -I"$ROOT" -D_GNU_SOURCE -O0 -DFRAMELESS
-	trace ./tiny_jit dump
+	require_x86_64
+	compile tiny_jit "$PROGRAMS/tiny_jit.c" -I"$ROOT" -D_GNU_SOURCE -O0 -DFRAMELESS
+	record_contained ./tiny_jit dump
 	assert_stacks stacks second_callback "$MAIN;run;second outer;inner;second_callback"
 	assert_travels dump.spool --binaries .
 }

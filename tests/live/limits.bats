@@ -2,19 +2,7 @@
 # The bounds on the disk while nothing is sampled, and on what kill -9 loses of waits and calls.
 # shellcheck disable=SC2016,SC2030,SC2031,SC2034,SC2154
 
-load ../helpers
-load steering
-
-setup() {
-	require_root
-	cd "$BATS_TEST_TMPDIR" || return
-	ulimit -c 0
-	recorder='' target=''
-}
-
-teardown() {
-	end_background
-}
+load ../live
 
 # A process that is in one read until it is told a line, and then sleeps in another call.
 start_reader() {
@@ -63,9 +51,9 @@ has() {
 	eventually has 'length == 1 and .[0].weight > 1.5e9' out.spool
 	killed=$(now_ms)
 	stop_recorder KILL
-	run -3 unwind
-	assert_all out.jsonl true ".weight / 1e6 > $((killed - began - 1000)) and .stop == \"root\""
-	assert_equal "$(query out.jsonl length)" 1
+	run -3 replay out.spool
+	assert_all stacks true ".weight / 1e6 > $((killed - began - 1000)) and .stop == \"root\""
+	assert_equal "$(query stacks length)" 1
 }
 
 @test "a wait that was written while under way counts once when it has ended" {
@@ -104,8 +92,8 @@ record_hanging_call() {
 	for file in out.0000000[12].spool cut.spool; do
 		assert_equal "$(samples "$asked" "$file")" '[[true,true]]'
 	done
-	"$UNSPOOL" unwind -f jsonl out.00000002.spool -o out.jsonl
-	assert_all out.jsonl true '.stop == "root"'
+	"$UNSPOOL" unwind -f jsonl out.00000002.spool -o stacks
+	assert_all stacks true '.stop == "root"'
 	assert_equal "$(cat out.*.spool | samples "$asked" -)" '[[false,true]]'
 	assert_equal "$(samples "$asked" out.*.spool)" '[[false,true]]'
 	assert_equal "$(samples "$asked" out.0000000{3,1}.spool)" '[[false,true]]'

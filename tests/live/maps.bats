@@ -2,12 +2,11 @@
 # Code that comes and goes: lost records, many maps, reused addresses and pids, short lives.
 # shellcheck disable=SC2016,SC2030,SC2031,SC2154
 
-load ../helpers
-load steering
+load ../live
 
 setup_file() {
-	cd "$BATS_FILE_TMPDIR" || return
-	compile mapper "$BATS_TEST_DIRNAME/programs/mapper.c" -I"$ROOT" -fno-omit-frame-pointer
+	cd "$BIN" || return
+	compile mapper "$PROGRAMS/mapper.c" -I"$ROOT" -fno-omit-frame-pointer
 	echo '__attribute__((noipa)) static void NAME(void (*f)(void)) { f(); __asm__(""); }
 		void entry(void (*f)(void)) { NAME(f); __asm__(""); }' >plugin.c
 	for number in 0 1; do
@@ -16,18 +15,12 @@ setup_file() {
 }
 
 setup() {
-	require_root
-	cd "$BATS_TEST_TMPDIR" || return
-	cp "$BATS_FILE_TMPDIR"/* .
+	setup_live
+	cp "$BIN"/* .
 }
 
-teardown() {
-	end_background
-}
-
-record() {
-	"$RECORD" -o out.spool -e syscall:getppid "$@" </dev/null >/dev/null 2>log
-	unwind
+record_hits() {
+	record -e syscall:getppid "$@" </dev/null 2>log
 }
 
 @test "after lost records a frame is right or unsure, and the loss is in the file" {
@@ -63,27 +56,35 @@ record() {
 }
 
 @test "maps that have gone are forgotten, and those that haven't are not" {
-	record -- sh -c 'sleep 2 | ./mapper drop 10000'
-	assert_stacks out.jsonl syscall "$MAIN;hit;syscall"
-	(($(python3 "$ROOT/tests/cli/spool_reader.py" unmapped out.spool) > 2000 * 0x20000))
+	has_forgotten() {
+		(($(python3 "$ROOT/tests/cli/spool_reader.py" unmapped out.spool) > 2000 * 0x20000))
+	}
+	mkfifo orders
+	exec {orders}<>orders
+	start_recorder -e syscall:getppid -- sh -c './mapper drop 10000 <orders >done'
+	eventually test -s "done"
+	eventually has_forgotten
+	printf '\n\n' >&"$orders"
+	wait "$recorder"
+	replay out.spool
+	assert_stacks stacks syscall "$MAIN;hit;syscall"
 
-	record -- ./mapper keep 3000
-	assert_equal "$(query out.jsonl 'map(select(.stop == "root")) | length')" 6002
-	assert_stacks out.jsonl syscall "$MAIN;(\?;)?hit;syscall"
+	record_hits -- ./mapper keep 3000
+	assert_equal "$(query stacks 'map(select(.stop == "root")) | length')" 6002
+	assert_stacks stacks syscall "$MAIN;(\?;)?hit;syscall"
 	"$UNSPOOL" pack out.spool -o packed.spool
-	"$UNSPOOL" unwind packed.spool -f jsonl | cmp - out.jsonl
+	"$UNSPOOL" unwind packed.spool -f jsonl | cmp - stacks
 }
 
 @test "a file grows with the number of maps, not with its square" {
-	record --embed none -- ./mapper keep 1000
+	record_hits --embed none -- ./mapper keep 1000
 	local small=$(($(zstd -dc out.spool | wc -c)))
-	record --embed none -- ./mapper keep 10000
+	record_hits --embed none -- ./mapper keep 10000
 	(($(zstd -dc out.spool | wc -c) < 13 * small))
 }
 
 @test "a recorder that runs out of memory leaves the command running" {
-	# AddressSanitizer has all its memory from the start.
-	! ldd "$RECORD" | grep -q libasan || return 0
+	skip_under_asan "has all its memory from the start"
 	start_recorder --embed none -- sh -c 'until [ -e go ]; do sleep 0.01; done
 		./mapper keep 30000 </dev/null; : >finished'
 	prlimit --pid "$recorder" --data=4096
@@ -101,8 +102,8 @@ for n in range(400): open(f"copy{n}.so", "wb").write(model.replace(b"\xab" * 20,
 	(ulimit -n 128 && "$RECORD" -o out.spool -e syscall:getppid -- ./mapper many 400 </dev/null 2>log)
 	[[ $(<log) != *"cannot embed"* ]]
 	rm copy*.so
-	unwind
-	assert_stacks out.jsonl syscall "$MAIN;(call_library;entry;inner;)?hit;syscall"
+	replay out.spool
+	assert_stacks stacks syscall "$MAIN;(call_library;entry;inner;)?hit;syscall"
 }
 
 @test "a program that lives for a moment is embedded, in a chroot or deleted at once" {
@@ -110,13 +111,13 @@ for n in range(400): open(f"copy{n}.so", "wb").write(model.replace(b"\xab" * 20,
 	echo '#include <unistd.h>
 		int main(void) { return !getppid(); }' >app.c
 	compile root/app ./app.c -static
-	record -- chroot root /app
+	record_hits -- chroot root /app
 	mv root/app model
-	unwind
-	assert_stacks out.jsonl getppid "$MAIN;getppid"
+	replay out.spool
+	assert_stacks stacks getppid "$MAIN;getppid"
 
-	record -- sh -c 'for i in 1 2 3; do cp model conftest; ./conftest; rm conftest; done'
-	assert_equal "$(query out.jsonl 'map(select(.comm == "conftest") | .stop)')" '["root","root","root"]'
+	record_hits -- sh -c 'for i in 1 2 3; do cp model conftest; ./conftest; rm conftest; done'
+	assert_equal "$(query stacks 'map(select(.comm == "conftest") | .stop)')" '["root","root","root"]'
 }
 
 @test "each holder of a pid has its own JIT names" {
@@ -132,15 +133,15 @@ for n in range(400): open(f"copy{n}.so", "wb").write(model.replace(b"\xab" * 20,
 }
 
 @test "BPF programs at a reused address have their own names" {
-	compile filters "$BATS_TEST_DIRNAME/programs/filters.c"
+	compile filters "$PROGRAMS/filters.c"
 	for backend in bpf perf; do
 		# The recorder comes to the samples only when their programs have gone.
 		# shellcheck disable=SC2016
 		"$RECORD" -o out.spool --backend $backend -F 99 -- sh -c 'kill -STOP $PPID; ./filters; kill -CONT $PPID'
-		unwind
-		assert_all out.jsonl '.frames[0].function // "" | contains("filter_")' \
+		replay out.spool
+		assert_all stacks '.frames[0].function // "" | test("filter_[0-9]$")' \
 			'.comm as $name | .frames[0].function | endswith($name)'
-		assert_equal "$(query out.jsonl 'map(.frames[0].function // empty | select(contains("filter_")))
+		assert_equal "$(query stacks 'map(.frames[0].function // empty | select(test("filter_[0-9]$")))
 			| unique | length')" 6
 	done
 }
@@ -154,8 +155,8 @@ for n in range(400): open(f"copy{n}.so", "wb").write(model.replace(b"\xab" * 20,
 		# shellcheck disable=SC2086
 		run -0 "$RECORD" -o out.spool -- $command
 		assert_contains "$output" "1 set-user-ID or privileged program was followed"
-		unwind
-		assert_program out.jsonl chain.c
+		replay out.spool
+		assert_program stacks chain.c
 	done
 	run -0 "$RECORD" -o out.spool -- sh -c 'true | true; exec true'
 	[[ $output != *privileged* ]]

@@ -1,15 +1,10 @@
 #!/usr/bin/env bats
 # pack and trim on what no stored dump has.
 
-load ../helpers
+load ../live
 load ../travel
 
 PROGRAMS=$ROOT/tests/live/programs
-
-setup() {
-	require_root
-	cd "$BATS_TEST_TMPDIR" || return
-}
 
 # sample CALL_GRAPH COMMAND...
 sample() {

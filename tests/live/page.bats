@@ -1,12 +1,7 @@
 #!/usr/bin/env bats
 # What the page and the exports say of a recording that was just made.
 
-load ../helpers
-
-setup() {
-	require_root
-	cd "$BATS_TEST_TMPDIR" || return
-}
+load ../live
 
 @test "a recording has its command, which trim drops" {
 	"$RECORD" -o dump.spool --keep-arguments -- sh -c 'sleep 0.1' --token=shown "$(printf '%2000s' '' | tr ' ' x)"
@@ -15,7 +10,7 @@ setup() {
 	"$UNSPOOL" trim dump.spool -o trimmed.spool
 	"$UNSPOOL" info trimmed.spool --json | jq -e 'has("command") | not'
 	sleep 9 3>&- &
-	until [[ $(</proc/$!/comm) == sleep ]]; do sleep 0.01; done
+	eventually grep -qx sleep /proc/$!/comm
 	"$RECORD" -o attached.spool -e snapshot -p $!
 	kill $!
 	"$UNSPOOL" info attached.spool | grep -x 'command:  sleep'

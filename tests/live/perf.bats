@@ -1,29 +1,23 @@
 #!/usr/bin/env bats
 # Reads what perf itself records, in each of its forms.
 
-load ../helpers
+load ../live
 load ../travel
 
 setup() {
-	require_root
+	setup_live
 	require_program perf
-	cd "$BATS_TEST_TMPDIR" || return
 	export HOME=$PWD
 	unset PERF_BUILDID_DIR
 	PERF=(perf record -q -N --no-bpf-event -F 999 -e cpu-clock -o perf.data)
 	DWARF=("${PERF[@]}" --call-graph dwarf)
 }
 
-# replay [OPTION]...: leaves the stacks of perf.data in the file `stacks`.
-replay() {
-	"$UNSPOOL" unwind perf.data -f jsonl -o stacks "$@"
-}
-
 # check SOURCE [PERF_OPTION]...
 check() {
 	compile program "$1"
 	"${DWARF[@]}" "${@:2}" -- ./program
-	replay
+	replay perf.data
 	assert_program stacks "$1"
 }
 
@@ -77,24 +71,24 @@ same_as_perf() {
 	compile program chain.c
 	"${DWARF[@]}" -o - -- ./program | tee perf.data | "$UNSPOOL" unwind - -f jsonl -o piped
 	assert_program piped chain.c
-	replay
+	replay perf.data
 	cmp piped stacks
 }
 
 @test "several events with different fields" {
 	check chain.c -e page-faults/period=1,call-graph=no/
 	assert_all stacks '.event | startswith("page-faults")' '.weight == 1 and (.frames | length) > 0'
-	assert_equal "$(wc -l <stacks)" "$(perf script -G -F tid | wc -l)"
+	assert_equal "$(wc -l <stacks)" "$(perf script -i perf.data -G -F tid | wc -l)"
 }
 
 @test "each member of a group with :S has perf script's samples and weights" {
 	compile program chain.c
 	perf record -q -N --no-bpf-event -F 999 -e '{cpu-clock,task-clock,page-faults}:S' \
 		--call-graph dwarf -o perf.data -- ./program
-	replay
+	replay perf.data
 	assert_program stacks chain.c
 	assert_all stacks '.event | startswith("task-clock")' '.weight > 0'
-	diff <(perf script -G -F period,event | awk '{ print $1, $2 }' | sort) \
+	diff <(perf script -i perf.data -G -F period,event | awk '{ print $1, $2 }' | sort) \
 		<(query stacks '.[] | "\(.weight) \(.event):"' | sort)
 }
 
@@ -103,14 +97,14 @@ same_as_perf() {
 	"${DWARF[@]}" -o - -- ./program | perf inject --build-ids -o perf.data
 	mkdir moved
 	mv program moved/renamed
-	replay --binaries moved
+	replay perf.data --binaries moved
 	assert_program stacks chain.c
 }
 
 @test "call chains from -g" {
 	compile program chain.c -O0
 	"${PERF[@]}" -g -- ./program
-	replay
+	replay perf.data
 	assert_all stacks 'leaf == "inner"' '(call_path | endswith(";main;outer;middle;inner"))
 		and all(user_frames[]; .method == "recorded")'
 	same_as_perf
@@ -121,7 +115,7 @@ same_as_perf() {
 	# A small buffer makes perf write as it goes. The shell's parent is perf.
 	# shellcheck disable=SC2016
 	run -137 "${DWARF[@]}" -m 16 -- sh -c './program; kill -KILL $PPID'
-	run -3 replay
+	run -3 replay perf.data
 	assert_contains "$output" "perf was killed"
 	assert_program stacks chain.c
 }
@@ -129,13 +123,13 @@ same_as_perf() {
 @test "a cut file's samples" {
 	check chain.c
 	truncate -s $(($(stat -c %s perf.data) / 2)) perf.data
-	run -3 replay
+	run -3 replay perf.data
 	assert_contains "$output" "is cut at byte"
 	assert_program stacks chain.c
 }
 
 @test "a 32-bit process beside a 64-bit one" {
-	[[ $(uname -m) == x86_64 ]] || skip "needs x86-64"
+	require_x86_64
 	compile program chain.c
 	cat >old.s <<-'EOF'
 		.globl _start
@@ -149,7 +143,7 @@ same_as_perf() {
 	compile old old.s -m32 -static -nostdlib
 	./old || unavailable "this kernel runs no 32-bit programs"
 	"${DWARF[@]}" --all-user -- sh -c './old; ./program'
-	replay
+	replay perf.data
 	assert_all stacks '.comm == "old"' '.stop == "root" and call_path == "_start"'
 	assert_program stacks chain.c
 }
@@ -157,20 +151,20 @@ same_as_perf() {
 @test "this machine's vDSO is used only if the recording is of this boot" {
 	compile program vdso.c
 	"${DWARF[@]}" -z -- ./program
-	replay
+	replay perf.data
 	assert_all stacks 'user_frames[0].module == "[vdso]"' '.stop == "root"'
 	touch -d 2001-01-01 perf.data
-	replay
+	replay perf.data
 	assert_all stacks 'user_frames[0].module == "[vdso]"' '.stop == "module_missing"'
 }
 
 @test "kernel functions are named only for the recorded kernel" {
 	compile program syscalls.c
 	"${DWARF[@]}" -z -- ./program
-	replay
-	assert_all stacks 'leaf == "syscall" and .frames[1].method == "kernel"' '.frames[1].function'
+	replay perf.data
+	assert_all stacks "leaf == \"syscall\" and (.frames[1] | $(in_kernel_image))" '.frames[1].function'
 	unshare --uts sh -c 'hostname elsewhere && exec "$@"' sh "${DWARF[@]}" -z -- ./program
-	replay
+	replay perf.data
 	assert_all stacks '.frames[0].method == "kernel"' '.frames[0].function == null'
 }
 
@@ -178,10 +172,10 @@ same_as_perf() {
 	check chain.c
 	perf --buildid-dir "$PWD/cache" buildid-cache --add program
 	rm program
-	PERF_BUILDID_DIR=$PWD/cache replay
+	PERF_BUILDID_DIR=$PWD/cache replay perf.data
 	assert_program stacks chain.c
 	mv cache .debug
-	replay
+	replay perf.data
 	assert_program stacks chain.c
 }
 
@@ -191,10 +185,10 @@ same_as_perf() {
 	cp program saved
 	compile other chain.c -O0
 	cp other program
-	run -0 replay
+	run -0 replay perf.data
 	[[ $output == *"not the file that was mapped"* ]] || fail "$output"
 	assert_all stacks 'user_frames[0].module // "" | endswith("/program")' '.stop == "module_mismatch"'
-	replay --binaries saved
+	replay perf.data --binaries saved
 	assert_program stacks chain.c
 }
 
@@ -202,7 +196,7 @@ same_as_perf() {
 	compile program chain.c
 	compile other chain.c -O0
 	"${DWARF[@]}" -- sh -c './program; cp other new; mv new program'
-	replay
+	replay perf.data
 	assert_all stacks 'user_frames[0].module // "" | endswith("/program")' '.stop == "module_mismatch"'
 }
 
@@ -212,11 +206,11 @@ same_as_perf() {
 	"${DWARF[@]}" -- './base.apk!/lib/x.so'
 	mv 'base.apk!/lib' . && rmdir 'base.apk!'
 	python3 -c 'import zipfile; zipfile.ZipFile("base.apk", "w").write("lib/x.so")'
-	replay
+	replay perf.data
 	assert_program stacks chain.c
 	mv base.apk apps
 	for folder in apps lib; do
-		replay --binaries $folder
+		replay perf.data --binaries $folder
 		assert_program stacks chain.c
 	done
 }

@@ -2,35 +2,14 @@
 # The backend without BPF, as root and as a user without privileges.
 # shellcheck disable=SC2016,SC2154
 
-load ../helpers
+load ../live
 
 setup_file() {
-	cd "$BATS_FILE_TMPDIR" || return
+	cd "$BIN" || return
 	for name in chain deep threads forks syscalls; do
 		compile $name $name.c
 	done
-	compile restricted "$BATS_TEST_DIRNAME/programs/restricted.c"
-}
-
-setup() {
-	require_root
-	cd "$BATS_TEST_TMPDIR" || return
-	BIN=$BATS_FILE_TMPDIR
-}
-
-unwind() {
-	"$UNSPOOL" unwind -f jsonl out.spool -o stacks
-}
-
-# trace [RECORDER_OPTION]... -- COMMAND...: leaves the stacks in the file `stacks`.
-trace() {
-	"$RECORD" --backend perf -o - "$@" >out.spool
-	unwind
-}
-
-# Without capabilities, root is to perf events and BPF like any other user.
-unprivileged() {
-	setpriv --bounding-set=-all --inh-caps=-all "$@"
+	compile restricted "$PROGRAMS/restricted.c"
 }
 
 require_paranoia_2() {
@@ -38,23 +17,23 @@ require_paranoia_2() {
 }
 
 @test "calls, threads and forks unwind whole" {
-	trace -- "$BIN/threads"
+	record --backend perf -- "$BIN/threads"
 	assert_program stacks threads.c
-	trace -- "$BIN/forks" "$BIN/chain"
+	record --backend perf -- "$BIN/forks" "$BIN/chain"
 	assert_program stacks forks.c
 	assert_program stacks chain.c
 }
 
 @test "kernel frames are named, above a whole user stack" {
-	trace -- "$BIN/syscalls"
+	record --backend perf -- "$BIN/syscalls"
 	assert_all stacks 'any(.frames[]?; .function == "do_syscall_64") and leaf == "syscall"' \
 		'.stop == "root" and (call_path | endswith(";main;ask_kernel;syscall"))'
 }
 
 @test "a stack that is longer than the copy says so" {
-	trace -- "$BIN/deep"
+	record --backend perf -- "$BIN/deep"
 	assert_all stacks '.stop != "root" and (user_frames | length) > 10' '.stop == "stack_cut"'
-	trace --stack-size 300 -- "$BIN/deep"
+	record --backend perf --stack-size 300 -- "$BIN/deep"
 	assert_all stacks '.stop == "stack_cut"' '(user_frames | length) < 40'
 }
 
@@ -62,7 +41,7 @@ require_paranoia_2() {
 	local loop='for i in $(seq 100); do /bin/true "$MARK"; done'
 	MARK=$(long_secret)
 	export MARK
-	trace -F 5000 -- sh -c "$loop"
+	record --backend perf -F 5000 -- sh -c "$loop"
 	(($(query stacks 'map(select(.stop == "root")) | length') > 20))
 	zstd -dc out.spool >content
 	grep -q libc content
@@ -72,24 +51,25 @@ require_paranoia_2() {
 @test "samples lost at the very end are counted" {
 	# The recorder is stopped for as long as the command works, and so no record follows the loss.
 	"$RECORD" --backend perf --buffer-size 1M -o out.spool -- \
-		sh -c 'kill -STOP $PPID; "$0"; (sleep 0.2; kill -CONT $PPID) & exit' "$BIN/chain" 2>log
+		sh -c 'kill -STOP $PPID; "$0"
+			(until grep -q zombie /proc/$$/status; do sleep 0.01; done; kill -CONT $PPID) & exit' "$BIN/chain" 2>log
 	(($("$UNSPOOL" info --json out.spool | jq .lost) > 0))
 }
 
 @test "without privileges it is chosen with a notice, and fits in little locked memory" {
 	require_paranoia_2
 	ulimit -l 64
-	run -0 unprivileged "$RECORD" -o out.spool -- "$BIN/chain"
+	run -0 "${UNPRIVILEGED[@]}" "$RECORD" -o out.spool -- "$BIN/chain"
 	assert_contains "$output" "using --backend perf"
 	assert_contains "$output" "time in the kernel is not sampled"
-	unwind
+	replay out.spool
 	assert_program stacks chain.c
 }
 
 @test "it stands in where there is no BPF" {
 	run -0 "$BIN/restricted" bpf "$RECORD" -o out.spool -- "$BIN/chain"
 	assert_contains "$output" "using --backend perf"
-	unwind
+	replay out.spool
 	assert_program stacks chain.c
 }
 
@@ -107,7 +87,7 @@ require_paranoia_2() {
 
 @test "probes follow children, and several events are told apart" {
 	local probe="uprobe:$BIN/chain:main"
-	trace -e "$probe" -e tracepoint:sched:sched_process_exit -e cpu -- \
+	record --backend perf -e "$probe" -e tracepoint:sched:sched_process_exit -e cpu -- \
 		sh -c '"$0"; "$0"; true' "$BIN/chain"
 	assert_equal "$(query stacks 'map(select(.event == $e and leaf == "main" and .stop == "root"))
 		| length' --arg e "$probe")" 2
@@ -121,6 +101,6 @@ require_paranoia_2() {
 		assert_contains "$output" "$event needs BPF"
 	done
 	require_paranoia_2
-	run -125 unprivileged "$RECORD" --backend perf -e context-switches -- true
+	run -125 "${UNPRIVILEGED[@]}" "$RECORD" --backend perf -e context-switches -- true
 	assert_contains "$output" "context-switches: not permitted"
 }

@@ -2,28 +2,16 @@
 # Python's frames, with the interpreter's own as the truth. $PYTHON may name another than Debian's.
 # shellcheck disable=SC2016
 
-load ../helpers
+load ../live
 load ../python
 load ../travel
-load steering
 
 PYTHON=${PYTHON:-/usr/bin/python3}
 CALLS=$TESTDATA/programs/calls.py
 
 setup() {
-	require_root
+	setup_live
 	require_program "$PYTHON"
-	cd "$BATS_TEST_TMPDIR" || return
-}
-
-teardown() {
-	end_background
-}
-
-# record EVENT COMMAND...: leaves the stacks in `stacks`, and the command's output in `truth`.
-record() {
-	"$RECORD" -o out.spool -e "$1" -- env -i "${@:2}" >truth
-	"$UNSPOOL" unwind out.spool -f jsonl -o stacks
 }
 
 # assert_native_only NOTE
@@ -34,15 +22,15 @@ assert_native_only() {
 }
 
 @test "names, files and lines are the interpreter's own, and reused addresses give no stale ones" {
-	record syscall:getppid "$PYTHON" -S "$CALLS" 2000
+	record -e syscall:getppid -- env -i "$PYTHON" -S "$CALLS" 2000
 	assert_calls stacks truth
 }
 
 @test "busy threads are exact or marked, and callbacks lie under their C function" {
-	local busy=$BATS_TEST_DIRNAME/programs/busy.py
-	compile callback.so "$BATS_TEST_DIRNAME/programs/callback.c" -shared -fPIC
+	local busy=$PROGRAMS/busy.py
+	compile callback.so "$PROGRAMS/callback.c" -shared -fPIC
 	"$PYTHON" "$busy" truth ./callback.so >paths
-	record cpu "$PYTHON" "$busy" 2 ./callback.so
+	record -e cpu -- env -i "$PYTHON" "$busy" 2 ./callback.so
 	"$ROOT/tests/tools/score_python.py" stacks paths truth | tee score
 	jq -e '.callbacks > 0 and .placed >= .callbacks - 1 and .wrong <= 1 and .exact >= 0.99 * .samples' score
 }
@@ -93,7 +81,7 @@ brief()' >brief.py
 		with multiprocessing.get_context("fork").Pool(3, maxtasksperchild=1) as pool:
 		    pool.map(work, range(9), 1)
 	EOF
-	record syscall:getppid "$PYTHON" pool.py
+	record -e syscall:getppid -- env -i "$PYTHON" pool.py
 	assert_equal "$(query stacks 'map(.pid as $pid | select(python_path | endswith(";work;<module>;job_\($pid)")))
 		| length')" 9
 }
@@ -136,7 +124,7 @@ brief()' >brief.py
 
 @test "in a container, at a path that only it has" {
 	mkdir hidden
-	record syscall:getppid unshare --mount --pid --fork sh -c 'mount -t tmpfs none hidden &&
+	record -e syscall:getppid -- env -i unshare --mount --pid --fork sh -c 'mount -t tmpfs none hidden &&
 		cp "$0" hidden/python && PYTHONHOME=${0%/bin/*} exec hidden/python -S "$1"' "$PYTHON" "$CALLS"
 	"$UNSPOOL" unwind out.spool --comm python -f jsonl -o stacks
 	assert_calls stacks truth
@@ -144,7 +132,7 @@ brief()' >brief.py
 
 @test "a shared libpython in another program" {
 	require_program gdb
-	record syscall:getppid "$(command -v gdb)" -nx -batch -ex "python import sys; sys.argv = ['']" -x "$CALLS"
+	record -e syscall:getppid -- env -i "$(command -v gdb)" -nx -batch -ex "python import sys; sys.argv = ['']" -x "$CALLS"
 	query stacks '.[] | select(python_path != "")' >asked
 	assert_calls asked truth
 	"$UNSPOOL" unwind out.spool -f folded -o folded
@@ -157,7 +145,7 @@ sys.setrecursionlimit(5000)
 def down(depth): return down(depth - 1) if depth else os.getppid()
 down(900)
 down(2500)' >deep.py
-	record syscall:getppid "$PYTHON" deep.py
+	record -e syscall:getppid -- env -i "$PYTHON" deep.py
 	assert_equal "$(query stacks '.[0] | python_frames | [.[0].function, length]')" '["<module>",902]'
 	assert_equal "$(query stacks '.[1] | python_frames | [.[0].function, (.[1:] | map(.function) | unique)]')" \
 		'["[python: too deep]",["down"]]'
@@ -168,13 +156,15 @@ down(2500)' >deep.py
 	cat >parked.py <<-'EOF'
 		import os, sys, threading, time, traceback
 		def nap(depth):
-		    sorted([1], key=lambda _: nap(depth - 1)) if depth else time.sleep(100)
+		    sorted([1], key=lambda _: nap(depth - 1)) if depth else napping.append(0) or time.sleep(100)
 		def show(frame):
 		    print(";".join(f"{getattr(f.f_code, 'co_qualname', f.f_code.co_name)}@{f.f_code.co_filename}:{line}"
 		                   for f, line in reversed(list(traceback.walk_stack(frame)))), flush=True)
+		napping = []
 		for depth in range(8):
 		    threading.Thread(target=nap, args=[depth], daemon=True).start()
-		time.sleep(0.5)
+		while len(napping) < 8:
+		    time.sleep(0.01)
 		[show(frame) for frame in sys._current_frames().values() if frame.f_code.co_name == "nap"]
 		show(sys._getframe()); os.abort()
 	EOF
@@ -186,8 +176,7 @@ down(2500)' >deep.py
 	done
 	assert_equal "$(wc -l <truth)" 9
 
-	# Without a build ID, a core has nothing to look a file up by in a store.
-	[[ -n $(build_id "$PYTHON") ]] || return 0
+	[[ -n $(build_id "$PYTHON") ]] || skip "the rest needs a Python with a build ID, to find it in a store"
 	"$UNSPOOL" pack core --store store -o stored.spool
 	alone "$UNSPOOL" unwind core --store store -f jsonl -o stacks
 	query stacks '.[] | python_lines' | sort | diff <(sort truth) -
@@ -211,7 +200,7 @@ for _ in range(50): tick()' >ticks.py
 	echo 'import numpy
 def shuffle(): numpy.sort(numpy.random.rand(1000000))
 for _ in range(5): shuffle()' >job.py
-	record cpu /usr/bin/python3 job.py
+	record -e cpu -- env -i /usr/bin/python3 job.py
 	"$UNSPOOL" top out.spool --by module --function shuffle --json >modules
 	jq -e '.events[0].rows | (.[0].name | contains("_multiarray_umath")) and
 		all(.[]; .self == 0 or (.name | endswith("/python3.11") | not))' modules

@@ -2,27 +2,15 @@
 # unspool-record itself: targets, losses, the output file, signals and exit statuses.
 # shellcheck disable=SC2016,SC2030,SC2031,SC2154
 
-load ../helpers
-load steering
+load ../live
 
 setup_file() {
-	cd "$BATS_FILE_TMPDIR" || return
-	compile steered "$BATS_TEST_DIRNAME/programs/steered.c" -I"$ROOT"
+	cd "$BIN" || return
+	compile steered "$PROGRAMS/steered.c" -I"$ROOT"
 	compile plugin.so plugin.c -shared -fPIC -DWORK=in_a
 	for name in chain deep hole syscalls; do
 		compile $name $name.c
 	done
-}
-
-setup() {
-	require_root
-	cd "$BATS_TEST_TMPDIR" || return
-	BIN=$BATS_FILE_TMPDIR
-	recorder='' target=''
-}
-
-teardown() {
-	end_background
 }
 
 has_samples() {
@@ -99,8 +87,8 @@ has_samples() {
 
 @test "-o - keeps the command's output out of the stream, and refuses a terminal" {
 	"$RECORD" -o - -- sh -c 'echo chatter; exec "$0"' "$BIN/chain" 2>log | cat >out.spool
-	unwind
-	assert_program out.jsonl chain.c
+	replay out.spool
+	assert_program stacks chain.c
 	grep -qx chatter log
 	run -125 script -qec "$(printf %q "$RECORD") -o - -- true" /dev/null </dev/null
 	assert_contains "$output" "is a terminal"
@@ -122,18 +110,18 @@ has_samples() {
 @test "the copy passes holes and reaches the top of a deep stack, or says that it was cut" {
 	for name in hole deep; do
 		"$RECORD" -o out.spool -- "$BIN/$name"
-		unwind
-		assert_program out.jsonl $name.c
+		replay out.spool
+		assert_program stacks $name.c
 	done
 	"$RECORD" -o out.spool --stack-size 8k -- "$BIN/deep"
-	unwind
-	assert_stacks out.jsonl bottom '(descend;){20,30}bottom' stack_cut
+	replay out.spool
+	assert_stacks stacks bottom '(descend;){20,30}bottom' stack_cut
 }
 
 @test "a sample in the kernel has named kernel frames and the whole user stack" {
 	"$RECORD" -o out.spool -F 5000 --stack-size 1M -- "$BIN/syscalls"
-	unwind
-	assert_all out.jsonl 'any(.frames[]?; .function == "do_syscall_64")
+	replay out.spool
+	assert_all stacks 'any(.frames[]?; .function == "do_syscall_64")
 		and (call_path | contains("ask_kernel"))' '.stop == "root"'
 }
 
@@ -145,9 +133,9 @@ has_samples() {
 	stop_recorder INT
 	assert_equal "$status" 0
 	kill -0 "$target"
-	unwind
-	assert_stacks out.jsonl spin "($THREAD|$MAIN);spin"
-	assert_equal "$(query out.jsonl 'map(select(leaf == "spin"))
+	replay out.spool
+	assert_stacks stacks spin "($THREAD|$MAIN);spin"
+	assert_equal "$(query stacks 'map(select(leaf == "spin"))
 		| [(map(.pid), map(.tid) | unique | length), (map(.comm) | unique[])]')" '[3,4,"steered"]'
 }
 
@@ -163,8 +151,8 @@ has_samples() {
 	tell thread leave
 	eventually grep -q zombie "/proc/$target/status"
 	"$RECORD" -o out.spool -d 0.3 -p "$target"
-	unwind
-	assert_stacks out.jsonl spin "$THREAD;spin"
+	replay out.spool
+	assert_stacks stacks spin "$THREAD;spin"
 }
 
 @test "a deleted library is identified from its mapping" {
@@ -181,9 +169,9 @@ has_samples() {
 
 @test "inside a PID namespace, processes have the numbers they have there" {
 	unshare --pid --fork --mount-proc "$RECORD" -o out.spool -- "$BIN/chain"
-	unwind
-	assert_program out.jsonl chain.c
-	assert_all out.jsonl true '.pid == 2'
+	replay out.spool
+	assert_program stacks chain.c
+	assert_all stacks true '.pid == 2'
 }
 
 @test "samples that find the buffer full are counted" {
@@ -208,20 +196,20 @@ has_samples() {
 	tell work call
 	stop_recorder TERM
 	assert_contains "$(cat log)" "records of maps"
-	unwind
-	assert_stacks out.jsonl in_a "$MAIN;plugin_main;in_a"
+	replay out.spool
+	assert_stacks stacks in_a "$MAIN;plugin_main;in_a"
 }
 
 @test "-d ends the command, and that is no failure" {
 	run -0 "$RECORD" -o out.spool -d 200ms -- sleep 1000
-	unwind
+	replay out.spool
 }
 
 @test "a signal finishes the file and reaches the command" {
 	start_recorder -- sleep 1000
 	stop_recorder TERM
 	assert_equal "$status" 143
-	unwind
+	replay out.spool
 }
 
 @test "after kill -9 the file holds what was flushed" {
@@ -230,8 +218,8 @@ has_samples() {
 	tell call "load $BIN/plugin.so" call
 	eventually has_samples
 	stop_recorder KILL
-	run -3 unwind
-	assert_all out.jsonl true '.comm == "steered"'
+	run -3 replay out.spool
+	assert_all stacks true '.comm == "steered"'
 }
 
 @test "a full disk gives an error and a readable file" {
@@ -240,8 +228,8 @@ has_samples() {
 		"$0" --embed none -o small/out.spool -- sh -c "until [ -s log ]; do :; done" 2>log
 		status=$?; cp small/out.spool .; exit $status' "$RECORD"
 	assert_contains "$(<log)" "No space left on device"
-	run -3 unwind
-	assert_all out.jsonl true '.comm == "sh"'
+	run -3 replay out.spool
+	assert_all stacks true '.comm == "sh"'
 }
 
 @test "a reader that goes away is an error, and not a hang" {
@@ -260,8 +248,8 @@ has_samples() {
 @test "a recording that is deleted meanwhile is put back, and one that is renamed is found" {
 	run -0 "$RECORD" -o out.spool -- sh -c 'until rm out.spool; do :; done; exec "$0"' "$BIN/chain"
 	assert_contains "$output" "put back"
-	unwind
-	assert_program out.jsonl chain.c
+	replay out.spool
+	assert_program stacks chain.c
 
 	rm out.spool
 	start_recorder -- sleep 1000
@@ -281,15 +269,15 @@ has_samples() {
 		"$RECORD" -o 3.spool "${options[@]}" -- "${ahead[@]}" sleep 0.1
 		after=$("${clock[@]}")
 		for number in 1 2 3; do
-			"$UNSPOOL" unwind -f jsonl $number.spool >out.jsonl
-			assert_all out.jsonl '.comm == "sleep"' \
+			"$UNSPOOL" unwind -f jsonl $number.spool >stacks
+			assert_all stacks '.comm == "sleep"' \
 				".time_ns > $before and .time_ns < $after and .weight < $((after - before))"
 		done
 	done
 }
 
 @test "at a paranoid level above 2, CAP_PERFMON is not advised" {
-	compile restricted "$BATS_TEST_DIRNAME/programs/restricted.c"
+	compile restricted "$PROGRAMS/restricted.c"
 	echo 3 >level
 	run -125 unshare --mount sh -c 'mount --bind level /proc/sys/kernel/perf_event_paranoid &&
 		./restricted perf "$0" --backend perf -- true' "$RECORD"

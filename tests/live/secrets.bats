@@ -1,18 +1,12 @@
 #!/usr/bin/env bats
 # Arguments and the environment stay out of recordings, and a program's data out of others' reach.
 
-load ../helpers
+load ../live
 
 setup() {
-	require_root
-	cd "$BATS_TEST_TMPDIR" || return
-	ulimit -c 0
+	setup_live
 	umask 022
 	PASSWORDS=(-pSECRET1 --password SECRET2 postgres://bob:SECRET3@db/x -u bob:SECRET4 --token=SECRET5)
-}
-
-teardown() {
-	[[ -z ${sleeper:-} ]] || kill "$sleeper"
 }
 
 command_of() {
@@ -36,7 +30,7 @@ assert_discreet() {
 }
 
 compile_crasher() {
-	compile crasher "$BATS_TEST_DIRNAME/programs/environment.c" -D_GNU_SOURCE "$@"
+	compile crasher "$PROGRAMS/environment.c" -D_GNU_SOURCE "$@"
 	CRASHER=(env -i "SECRET=$(long_secret)" ./crasher)
 }
 
@@ -77,14 +71,14 @@ compile_crasher() {
 	local title
 	for title in 'worker --password SECRET' worker-SECRET; do
 		(exec -a "$title" sleep 60) 3>&- &
-		sleeper=$!
-		until [[ $(</proc/$sleeper/comm) == sleep ]]; do sleep 0.01; done
-		"$RECORD" -o out.spool -e snapshot -p $sleeper
-		assert_equal "$(command_of out.spool)" "$(readlink /proc/$sleeper/exe)"
-		"$RECORD" -o out.spool -e snapshot -p $sleeper --keep-arguments
+		target=$!
+		eventually grep -qx sleep /proc/$target/comm
+		"$RECORD" -o out.spool -e snapshot -p $target
+		assert_equal "$(command_of out.spool)" "$(readlink /proc/$target/exe)"
+		"$RECORD" -o out.spool -e snapshot -p $target --keep-arguments
 		assert_contains "$(command_of out.spool)" "$title"
-		kill $sleeper
-		sleeper=
+		kill $target
+		target=
 	done
 }
 
@@ -194,10 +188,7 @@ compile_crasher() {
 	"$RECORD" -o dump.spool -e syscall:openat -- cat /dev/null
 	mkfifo input
 	"$UNSPOOL" unwind input -o out.txt 3>&- &
-	until compgen -G '.unspool-*' >/dev/null && [[ $(stat -c %a .unspool-*) == 600 ]]; do
-		((SECONDS < 60))
-		sleep 0.01
-	done
+	eventually eval 'assert_mode 600 .unspool-*'
 	cat dump.spool >input
 	wait $!
 	assert_mode 644 out.txt

@@ -1,19 +1,7 @@
 #!/usr/bin/env bats
 # A snapshot has every thread, whatever it is doing and whoever takes it, and the program can't tell.
 
-load ../helpers
-
-setup() {
-	require_root
-	cd "$BATS_TEST_TMPDIR" || return
-}
-
-teardown() {
-	[[ -z ${target:-} ]] || { kill "$target" && kill -CONT "$target"; } 2>/dev/null || true
-}
-
-# Without capabilities, root is to perf events and /proc like any other user.
-UNPRIVILEGED=(setpriv --bounding-set=-all --inh-caps=-all)
+load ../live
 
 # start PROGRAM [ARGUMENT]...: it writes a line when it is ready.
 start() {
@@ -25,19 +13,10 @@ start() {
 
 # start_states [FLAG]...
 start_states() {
-	compile states "$BATS_TEST_DIRNAME/programs/states.c" -D_GNU_SOURCE "$@"
+	compile states "$PROGRAMS/states.c" -D_GNU_SOURCE "$@"
 	start ./states
-	await_threads '\((write_much|poll_nothing|go_deep|wait_in_.*)\) S|\(await_child\) D' 8
-	await_threads '\(starve\) R( [^ ]+){37} 5 ' 1
-}
-
-# await_threads PATTERN COUNT: until so many lines of the threads' stat files match.
-await_threads() {
-	local deadline=$((SECONDS + 60))
-	until (($(cat "/proc/$target"/task/*/stat | grep -cE "$1") == $2)); do
-		((SECONDS < deadline)) || return
-		sleep 0.02
-	done
+	eventually has_threads "$target" '\((write_much|poll_nothing|go_deep|wait_in_.*)\) S|\(await_child\) D' 8
+	eventually has_threads "$target" '\(starve\) R( [^ ]+){37} 5 ' 1
 }
 
 # snapshot bpf|perf|user [OPTION]...: into the file `stacks`.
@@ -86,7 +65,7 @@ assert_states() {
 		assert_states
 		assert_equal "$(query stacks 'map(select(.comm | test("spin|starve|poll|await")).state) | sort | add')" DRRS
 	done
-	await_threads '\(write_much\) S' 1
+	eventually has_threads "$target" '\(write_much\) S' 1
 }
 
 @test "so does every thread of a 32-bit program" {
@@ -100,20 +79,20 @@ assert_states() {
 	local how
 	start_states -fno-omit-frame-pointer -fno-optimize-sibling-calls
 	kill -STOP "$target"
-	await_threads '\) T ' 13
+	eventually has_threads "$target" '\) T ' 13
 	for how in bpf perf; do
 		snapshot $how
 		assert_equal "$(own_frames spin) $(own_frames starve)" "run;spin run;starve"
 		assert_all stacks '.comm | test("child") | not' '.state == "T"'
 	done
-	await_threads '\) T ' 13
+	eventually has_threads "$target" '\) T ' 13
 }
 
 @test "a blocked thread is never woken, so a recorder that is killed leaves nothing to undo" {
 	local how before
-	compile hung "$BATS_TEST_DIRNAME/programs/hung.c" -D_GNU_SOURCE
+	compile hung "$PROGRAMS/hung.c" -D_GNU_SOURCE
 	start ./hung 20
-	await_threads '\) S ' 22
+	eventually has_threads "$target" '\) S ' 22
 	switches() {
 		grep -L '^Name:.spinner' "/proc/$target"/task/*/status | xargs grep ctxt_switches
 	}
@@ -158,11 +137,11 @@ assert_states() {
 
 @test "a function's cold part neither cuts its stack nor lets stale frames in" {
 	local how size expected
-	compile cold "$BATS_TEST_DIRNAME/programs/cold_parts.c" -I"$ROOT" -fno-omit-frame-pointer -freorder-blocks-and-partition
+	compile cold "$PROGRAMS/cold_parts.c" -I"$ROOT" -fno-omit-frame-pointer -freorder-blocks-and-partition
 	while read -r how size expected; do
 		rm -f ready
 		start ./cold "$how" "$size"
-		await_threads '\) S ' 1
+		eventually has_threads "$target" '\) S ' 1
 		snapshot perf
 		kill "$target"
 		assert_equal "$(query stacks '.[0] | [.stop, (.frames[].function // "" |

@@ -1,23 +1,12 @@
 #!/usr/bin/env bats
 # Records the programs of testdata/programs, and checks their stacks against their structure.
 
-load ../helpers
-
-setup() {
-	require_root
-	cd "$BATS_TEST_TMPDIR" || return
-}
-
-# trace [RECORDER_OPTION]... -- COMMAND...: leaves the stacks in the file `stacks`.
-trace() {
-	"$RECORD" -o - "$@" >dump.spool
-	"$UNSPOOL" unwind dump.spool -f jsonl -o stacks
-}
+load ../live
 
 # check SOURCE [COMPILER_FLAG]...
 check() {
 	compile program "$@"
-	trace -- ./program
+	record -- ./program
 	assert_program stacks "$1"
 }
 
@@ -50,7 +39,7 @@ check() {
 
 @test "a stripped program unwinds whole, without names" {
 	compile program chain.c -s
-	trace -- ./program
+	record -- ./program
 	assert_all stacks 'user_frames[:3] | map(.module // "" | endswith("/program")) == [true, true, true]
 		and length == 3' '.stop == "root" and leaf == null'
 }
@@ -67,14 +56,14 @@ check() {
 
 @test "calls into the vDSO" {
 	compile program vdso.c
-	trace -- ./program
+	record -- ./program
 	assert_all stacks 'user_frames[0].module == "[vdso]"' \
 		'.stop == "root" and (call_path | contains(";main;ask_time;"))'
 }
 
 @test "a sample in the kernel has both of its stacks" {
 	compile program syscalls.c
-	trace -- ./program
+	record -- ./program
 	assert_all stacks 'any(.frames[]?; .function == "do_syscall_64") and leaf == "syscall"' \
 		'.frames[0].method == "kernel" and .stop == "root"
 		and (call_path | endswith(";main;ask_kernel;syscall"))'
@@ -86,7 +75,7 @@ check() {
 
 @test "a stack longer than --stack-size says that it was cut" {
 	compile program deep.c
-	trace --stack-size 16384 -- ./program
+	record --stack-size 16384 -- ./program
 	assert_stacks stacks bottom '(descend;){40,60}bottom' stack_cut
 }
 
@@ -110,7 +99,7 @@ check() {
 	compile a.so plugin.c -shared -fPIC -DWORK=in_a -DPADDING=200
 	compile b.so plugin.c -shared -fPIC -DWORK=in_b -DPADDING=400
 	compile program plugins.c
-	trace -- ./program ./a.so ./b.so ./a.so
+	record -- ./program ./a.so ./b.so ./a.so
 	assert_program stacks plugins.c
 	assert_equal "$(query stacks 'map(leaf | select(. == "in_a" or . == "in_b"))[]' | uniq | xargs)" \
 		"in_a in_b in_a"
@@ -119,7 +108,7 @@ check() {
 @test "fork, then exec of another program at the same address" {
 	compile forks forks.c -no-pie
 	compile chain chain.c -no-pie
-	trace -- ./forks ./chain
+	record -- ./forks ./chain
 	assert_program stacks forks.c
 	assert_program stacks chain.c
 	assert_all stacks 'leaf == "inner"' '.comm == "chain"'

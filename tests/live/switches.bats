@@ -1,26 +1,14 @@
 #!/usr/bin/env bats
 # Programs that run on more than one stack: Go, signal stacks and coroutines.
 
-load ../helpers
-
-setup() {
-	require_root
-	PROGRAMS=$BATS_TEST_DIRNAME/programs
-	cd "$BATS_TEST_TMPDIR" || return
-}
-
-# trace COMMAND...: leaves the stacks in the file `stacks`.
-trace() {
-	"$RECORD" -o - -- "$@" >dump.spool
-	"$UNSPOOL" unwind dump.spool -f jsonl -o stacks
-}
+load ../live
 
 # check_go [BUILD_FLAG]...
 check_go() {
 	local worker='runtime.goexit;(main.main.[a-z0-9]+;)?main.repeat' line
 	require_program go
 	go build -o program "$@" "$PROGRAMS/busy.go"
-	trace ./program
+	record -- ./program
 	assert_stacks stacks main.inner "$worker;main.compute;main.inlined;main.inner"
 	line=$(grep -n '^func inlined' "$PROGRAMS/busy.go" | cut -d: -f1)
 	assert_all stacks 'leaf == "main.inner"' \
@@ -41,14 +29,14 @@ check_go() {
 
 @test "a fiber's first frame is its root" {
 	compile program "$PROGRAMS/fiber.cc" -lboost_context
-	trace ./program
+	record -- ./program
 	assert_stacks stacks spin 'make_fcontext;.*;spin'
 }
 
 @test "a call onto a second stack leads back to the first" {
-	[[ $(uname -m) == x86_64 ]] || skip "the program is for x86-64"
+	require_x86_64
 	compile program "$PROGRAMS/two_stacks.c"
-	trace ./program
+	record -- ./program
 	# The other stack is known from the first sample on it.
 	query stacks '.[(map(leaf) | index("on_heap")):][]' >later
 	assert_stacks later on_heap "$MAIN;call_on;body;on_heap"
@@ -63,21 +51,21 @@ check_go() {
 	local caller='runtime.goexit;runtime.main;main.main;main._Cfunc_in_c;runtime.cgocall'
 	require_program go
 	(cd "$PROGRAMS/cgo" && go build -buildvcs=false -buildmode=pie -o "$BATS_TEST_TMPDIR/program")
-	trace ./program
+	record -- ./program
 	assert_stacks stacks in_c "$caller;runtime.asmcgocall;in_c"
 	assert_stacks stacks main.back "$caller;runtime.systemstack_switch;runtime.cgocallback;.*;main.back"
 }
 
 @test "a handler on an alternate stack leads to the code that it interrupted" {
 	compile program "$PROGRAMS/switched.c"
-	trace ./program
+	record -- ./program
 	assert_stacks stacks handler "$MAIN;interrupted;.*;handler"
-	trace ./program within
+	record -- ./program within
 	assert_stacks stacks handler "$MAIN;interrupted;.*;handler"
 }
 
 @test "a coroutine's first frame is its root" {
 	compile program "$PROGRAMS/switched.c"
-	trace ./program
+	record -- ./program
 	assert_stacks stacks in_coroutine '[^;]*;coroutine;in_coroutine'
 }

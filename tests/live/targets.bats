@@ -2,21 +2,14 @@
 # Cgroups, containers, short lives and files that change. For -a, see tests/vm.
 # shellcheck disable=SC2016,SC2030,SC2031,SC2154
 
-load ../helpers
-load steering
+load ../live
 
 setup_file() {
-	cd "$BATS_FILE_TMPDIR" || return
-	compile steered "$BATS_TEST_DIRNAME/programs/steered.c" -I"$ROOT"
+	cd "$BIN" || return
+	compile steered "$PROGRAMS/steered.c" -I"$ROOT"
 	compile plugin.so plugin.c -shared -fPIC -DWORK=in_a
 	compile chain chain.c
 	compile hole hole.c
-}
-
-setup() {
-	require_root
-	cd "$BATS_TEST_TMPDIR" || return
-	BIN=$BATS_FILE_TMPDIR
 }
 
 teardown() {
@@ -40,7 +33,7 @@ run_in() {
 
 assert_nearly_all_whole() {
 	local stops
-	stops=$(query out.jsonl 'map(.stop | select(. != "no_user_stack")) | group_by(.)
+	stops=$(query stacks 'map(.stop | select(. != "no_user_stack")) | group_by(.)
 		| map({(.[0]): length}) | add')
 	jq -e 'add >= 100 and .root >= 0.99 * add' <<<"$stops"
 }
@@ -58,10 +51,10 @@ SHELL_LOOP='for i in $(seq 150); do ls / | sort | wc; (:); done >/dev/null'
 	run_in "$outside" "$BIN/hole"
 	stop_recorder INT
 	assert_equal "$status" 0
-	unwind
-	assert_stacks out.jsonl work "$MAIN;work"
-	assert_program out.jsonl chain.c
-	assert_all out.jsonl true '.comm != "hole" and .pid > 0'
+	replay out.spool
+	assert_stacks stacks work "$MAIN;work"
+	assert_program stacks chain.c
+	assert_all stacks true '.comm != "hole" and .pid > 0'
 }
 
 @test "a process that is moved in has its maps, though they changed while it was away" {
@@ -75,9 +68,9 @@ SHELL_LOOP='for i in $(seq 150); do ls / | sort | wc; (:); done >/dev/null'
 	echo "$target" >"$inside/cgroup.procs"
 	tell work call
 	stop_recorder TERM
-	unwind
-	assert_stacks out.jsonl in_a "$MAIN;plugin_main;in_a"
-	assert_all out.jsonl true '.comm == "steered"'
+	replay out.spool
+	assert_stacks stacks in_a "$MAIN;plugin_main;in_a"
+	assert_all stacks true '.comm == "steered"'
 	assert_nearly_all_whole
 }
 
@@ -87,9 +80,9 @@ SHELL_LOOP='for i in $(seq 150); do ls / | sort | wc; (:); done >/dev/null'
 	run_in "$inside" "$BIN/chain"
 	run_in "$outside" "$BIN/hole"
 	stop_recorder TERM
-	unwind
-	assert_program out.jsonl chain.c
-	assert_all out.jsonl true '.comm != "hole"'
+	replay out.spool
+	assert_program stacks chain.c
+	assert_all stacks true '.comm != "hole"'
 }
 
 @test "a command bounds --cgroup, and so does the cgroup's removal" {
@@ -114,7 +107,7 @@ SHELL_LOOP='for i in $(seq 150); do ls / | sort | wc; (:); done >/dev/null'
 
 @test "a shell loop of short-lived processes, with and without exec" {
 	"$RECORD" -F 2999 -o out.spool -- sh -c "$SHELL_LOOP"
-	unwind
+	replay out.spool
 	assert_nearly_all_whole
 }
 
@@ -123,15 +116,15 @@ SHELL_LOOP='for i in $(seq 150); do ls / | sort | wc; (:); done >/dev/null'
 	start_recorder -F 2999 --cgroup "$inside"
 	run_in "$inside" sh -c "$SHELL_LOOP"
 	stop_recorder TERM
-	unwind
+	replay out.spool
 	assert_nearly_all_whole
 }
 
 @test "a compiler driver's children" {
 	echo '#include <map>' >map.cc
 	"$RECORD" -F 2999 -o out.spool -- g++ -c map.cc
-	unwind
-	assert_all out.jsonl '.comm == "cc1plus"' '.pid == .tid'
+	replay out.spool
+	assert_all stacks '.comm == "cc1plus"' '.pid == .tid'
 	assert_nearly_all_whole
 }
 
@@ -144,16 +137,16 @@ SHELL_LOOP='for i in $(seq 150); do ls / | sort | wc; (:); done >/dev/null'
 		compile image/program chain.c "$flag"
 		"$RECORD" -o out.spool -- sh -c 'app/program; unshare --mount --pid --fork --mount-proc \
 			sh -c "mount --bind image app && app/program"'
-		"$UNSPOOL" unwind -f jsonl out.spool --binaries image >out.jsonl
-		assert_program out.jsonl chain.c
-		assert_program out.jsonl hole.c
+		"$UNSPOOL" unwind -f jsonl out.spool --binaries image >stacks
+		assert_program stacks chain.c
+		assert_program stacks hole.c
 	done
 }
 
 @test "-p reaches into a container" {
 	mkdir app
 	mkfifo orders answers
-	compile hidden "$BATS_TEST_DIRNAME/programs/steered.c" -I"$ROOT" -Wl,--build-id=none
+	compile hidden "$PROGRAMS/steered.c" -I"$ROOT" -Wl,--build-id=none
 	unshare --mount --pid --kill-child --mount-proc \
 		sh -c 'mount -t tmpfs none app && cp hidden app && exec app/hidden' <orders >answers 3>&- &
 	target=$!
@@ -163,23 +156,23 @@ SHELL_LOOP='for i in $(seq 150); do ls / | sort | wc; (:); done >/dev/null'
 	start_recorder -p "$target"
 	tell work
 	stop_recorder TERM
-	"$UNSPOOL" unwind -f jsonl out.spool --binaries . >out.jsonl
-	assert_stacks out.jsonl work "$MAIN;work"
+	"$UNSPOOL" unwind -f jsonl out.spool --binaries . >stacks
+	assert_stacks stacks work "$MAIN;work"
 }
 
 @test "the recorder in a container whose /proc is the host's, or is missing" {
 	local prepare
-	[[ $(ldd "$RECORD") != *libasan* ]] || skip "the sanitizers need their own /proc"
+	skip_under_asan "needs its own /proc"
 	for prepare in true 'mount -t tmpfs none /proc'; do
 		unshare --mount --pid --fork sh -ec "$prepare"'
 			before=$(echo /proc/sel[f] /proc/1/roo[t])
-			(echo work; sleep 0.3; echo work) | "$1" >answers &
+			(echo work; until test -e out.spool; do sleep 0.01; done; echo work) | "$1" >answers &
 			until test -s answers; do sleep 0.01; done
 			"$0" -o out.spool -p $!
 			test "$before" = "$(echo /proc/sel[f] /proc/1/roo[t])"' "$RECORD" "$BIN/steered"
-		rm answers
-		unwind
-		assert_stacks out.jsonl work "$MAIN;work"
+		replay out.spool
+		rm answers out.spool
+		assert_stacks stacks work "$MAIN;work"
 	done
 }
 
@@ -192,18 +185,18 @@ replaced() {
 	cp builds/b.so new.so
 	printf 'load %s\nwork\ncall\n' "$PWD/lib.so" >script
 	"$RECORD" -o out.spool -- sh -c '"$0" <script; $1 new.so lib.so; "$0" <script' "$BIN/steered" "$2"
-	"$UNSPOOL" unwind -f jsonl out.spool --binaries builds >out.jsonl
-	assert_stacks out.jsonl in_a "$MAIN;plugin_main;in_a"
-	assert_stacks out.jsonl in_b "$MAIN;plugin_main;in_b"
-	assert_equal "$(query out.jsonl 'map(select(leaf | IN("in_a", "in_b"))) | group_by(.pid)
+	"$UNSPOOL" unwind -f jsonl out.spool --binaries builds >stacks
+	assert_stacks stacks in_a "$MAIN;plugin_main;in_a"
+	assert_stacks stacks in_b "$MAIN;plugin_main;in_b"
+	assert_equal "$(query stacks 'map(select(leaf | IN("in_a", "in_b"))) | group_by(.pid)
 		| sort_by(.[0].time_ns) | map(map(leaf) | unique)')" '[["in_a"],["in_b"]]'
 
 	# Afterwards, with a third build in their place and neither to be found.
 	compile new.so plugin.c -shared -fPIC -DWORK=in_c "$1"
 	rm -r builds
 	"$2" new.so lib.so
-	unwind
-	assert_all out.jsonl 'user_frames[0].module // "" | endswith("/lib.so")' \
+	replay out.spool
+	assert_all stacks 'user_frames[0].module // "" | endswith("/lib.so")' \
 		'leaf != "in_c" and (.stop == "module_mismatch" or .stop == "root")'
 }
 

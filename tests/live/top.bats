@@ -1,10 +1,10 @@
 #!/usr/bin/env bats
 # top, diff and the filters on C++ names, and on a program that is rebuilt under another name.
 
-load ../helpers
+load ../live
 
-# record NAME FIRST SECOND: a program that spins so many millions of times in each of two functions.
-record() {
+# record_spin NAME FIRST SECOND: a program that spins so many millions of times in each of two functions.
+record_spin() {
 	cat >spin.cc <<-END
 		struct Work {
 			__attribute__((noinline)) void operator[](long n) const { while (n--) asm volatile(""); }
@@ -17,9 +17,8 @@ record() {
 }
 
 setup() {
-	require_root
-	cd "$BATS_TEST_TMPDIR" || return
-	record a-program-with-a-long-name 200 200
+	setup_live
+	record_spin a-program-with-a-long-name 200 200
 }
 
 @test "names are found as they are typed" {
@@ -31,7 +30,7 @@ setup() {
 }
 
 @test "diff matches a program that was rebuilt and renamed" {
-	record renamed 0 200
+	record_spin renamed 0 200
 	"$UNSPOOL" diff a-program*.spool renamed.spool --json | jq -e '.events[0].rows
 		| map(select(.name == "rest(long)")) | length == 1 and .[0].before.self > 0 and .[0].self_change > 0'
 }

@@ -2,22 +2,11 @@
 # Rotation, slow readers and the status line.
 # shellcheck disable=SC2016,SC2030,SC2031,SC2034,SC2154
 
-load ../helpers
-load steering
+load ../live
 
 setup_file() {
-	cd "$BATS_FILE_TMPDIR" || return
-	compile steered "$BATS_TEST_DIRNAME/programs/steered.c" -I"$ROOT"
-}
-
-setup() {
-	require_root
-	cd "$BATS_TEST_TMPDIR" || return
-	BIN=$BATS_FILE_TMPDIR
-}
-
-teardown() {
-	end_background
+	cd "$BIN" || return
+	compile steered "$PROGRAMS/steered.c" -I"$ROOT"
 }
 
 @test "each piece stands alone, and together they hold every sample once" {
@@ -26,29 +15,29 @@ teardown() {
 	[[ -e out.00000001.spool && -e out.00000004.spool && ! -e out.spool ]]
 	for piece in out.*.spool; do
 		assert_equal "$(stat -c %a "$piece")" 600
-		"$UNSPOOL" unwind -f jsonl "$piece" >>out.jsonl
+		"$UNSPOOL" unwind -f jsonl "$piece" >>stacks
 		total=$((total + $("$UNSPOOL" info --json "$piece" | jq .samples)))
 	done
 	assert_contains "$(<log)" " $total samples, 0 lost"
-	assert_stacks out.jsonl work "$MAIN;work"
-	assert_equal "$(query out.jsonl 'map(.time_ns) | . == unique')" true
-	assert_all out.jsonl '.frames[0].method == "kernel"' '.frames[0].function'
-	assert_all out.jsonl 'leaf == "work"' '.comm == "steered"'
-	assert_all out.jsonl 'user_frames[0].module == "[vdso]"' '.stop == "root"'
+	assert_stacks stacks work "$MAIN;work"
+	assert_equal "$(query stacks 'map(.time_ns) | . == unique')" true
+	assert_all stacks ".frames[0] | $(in_kernel_image)" '.frames[0].function'
+	assert_all stacks 'leaf == "work"' '.comm == "steered"'
+	assert_all stacks 'user_frames[0].module == "[vdso]"' '.stop == "root"'
 }
 
 @test "each piece names generated code" {
 	local piece
-	compile tiny_jit "$ROOT/tests/live/programs/tiny_jit.c" -I"$ROOT" -D_GNU_SOURCE -O0 \
+	compile tiny_jit "$PROGRAMS/tiny_jit.c" -I"$ROOT" -D_GNU_SOURCE -O0 \
 		-DROUNDS=200000000
 	"$RECORD" -o out.spool --rotate 100ms -- unshare --mount --pid --fork \
 		sh -c 'mount --bind . /tmp && cd /tmp && ./tiny_jit dump'
 	rm jit-*.dump
 	[[ -e out.00000003.spool ]]
 	for piece in out.*.spool; do
-		"$UNSPOOL" unwind -f jsonl --binaries . "$piece" >>out.jsonl
+		"$UNSPOOL" unwind -f jsonl --binaries . "$piece" >>stacks
 	done
-	assert_stacks out.jsonl second_callback "$MAIN;run;second outer;inner;second_callback"
+	assert_stacks stacks second_callback "$MAIN;run;second outer;inner;second_callback"
 }
 
 @test "a piece ends once it has reached its size" {
@@ -98,8 +87,8 @@ teardown() {
 		}
 	(($(counted lost) > 1000))
 	assert_contains "$(<log)" "$(counted samples) samples, $(counted lost) lost"
-	unwind
-	assert_stacks out.jsonl work "$MAIN;work"
+	replay out.spool
+	assert_stacks stacks work "$MAIN;work"
 }
 
 @test "a signal ends the wait for a reader that never reads" {

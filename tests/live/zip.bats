@@ -1,12 +1,11 @@
 #!/usr/bin/env bats
 # A library that is mapped from an offset in an uncompressed zip, as from an APK.
 
-load ../helpers
+load ../live
 
 setup() {
-	require_root
-	cd "$BATS_TEST_TMPDIR" || return
-	compile zipped "$ROOT/tests/live/programs/zipped.c"
+	setup_live
+	compile zipped "$PROGRAMS/zipped.c"
 	cat >library.c <<-'END'
 		static void inner(void) { for (volatile long i = 0; i < 200000000; i++); }
 		__attribute__((visibility("hidden"))) void outer(void) { inner(); }

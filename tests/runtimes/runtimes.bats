@@ -1,19 +1,13 @@
 #!/usr/bin/env bats
 # Runtimes that Debian lacks, from the folder that `make test-runtimes` fills.
 
-load ../helpers
+load ../live
 
 PROGRAMS=$BATS_TEST_DIRNAME/programs
 
-setup() {
-	require_root
-	cd "$BATS_TEST_TMPDIR" || return
-}
-
-# trace COMMAND...: leaves the stacks in `stacks`. Files that the command leaves in /tmp are removed.
-trace() {
-	"$RECORD" -o - -- "$@" >dump.spool
-	"$UNSPOOL" unwind dump.spool -f jsonl -o stacks
+# record_tidily COMMAND...: files that the command leaves in /tmp are removed.
+record_tidily() {
+	record -- "$@"
 	query stacks 'map(.pid) | unique[] | "/tmp/perf-\(.).map /tmp/perfinfo-\(.).map /tmp/jit-\(.).dump"' | xargs rm -f
 }
 
@@ -25,23 +19,23 @@ assert_under() {
 
 @test "OCaml 5 calls C on a second stack" {
 	"$PROGRAMS/build.sh" ocaml
-	trace ./words-ocaml
+	record_tidily ./words-ocaml
 	assert_whole stacks 95
 	assert_under 'count.*caml_c_call' 10
 }
 
 @test ".NET passes through its precompiled libraries" {
 	"$PROGRAMS/build.sh" dotnet
-	trace env DOTNET_PerfMapEnabled=3 "$RUNTIMES/lib/dotnet/dotnet" Words.dll
+	record_tidily env DOTNET_PerfMapEnabled=3 "$RUNTIMES/lib/dotnet/dotnet" Words.dll
 	assert_whole stacks 90
-	assert_contains "$("$UNSPOOL" unwind dump.spool -o /dev/null 2>&1)" DOTNET_TC_QuickJitForLoops=0
-	trace env DOTNET_PerfMapEnabled=3 DOTNET_TC_QuickJitForLoops=0 "$RUNTIMES/lib/dotnet/dotnet" Words.dll
+	assert_contains "$("$UNSPOOL" unwind out.spool -o /dev/null 2>&1)" DOTNET_TC_QuickJitForLoops=0
+	record_tidily env DOTNET_PerfMapEnabled=3 DOTNET_TC_QuickJitForLoops=0 "$RUNTIMES/lib/dotnet/dotnet" Words.dll
 	assert_under 'Words::Main.*Words::Count' 85
 }
 
 @test "Python's trampolines have no frame pointer" {
 	for mode in perf perf_jit; do
-		trace "$RUNTIMES/bin/python" -X $mode "$PROGRAMS/words.py"
+		record_tidily "$RUNTIMES/bin/python" -X $mode "$PROGRAMS/words.py"
 		assert_whole stacks 95
 		assert_under 'py::count' 60
 	done

@@ -3,10 +3,6 @@
 
 load ../helpers
 
-setup() {
-	cd "$BATS_TEST_TMPDIR" || return
-}
-
 speedscope() {
 	local file=$PWD/$1
 	cd "$ROOT" && timeout 120 python3 -B -m tests.viewers.speedscope \

@@ -30,10 +30,10 @@ guest_case_hang() {
 	mkfifo ready
 	hung 3 >ready &
 	read -r _ <ready
-	sleep 1
+	eventually has_threads $! '\) S' 5
 	unspool-record -e snapshot -p $!
 	unspool-record -e snapshot --backend perf -p $! -o perf.spool
-	sleep 1
+	eventually has_threads $! '\) S' 5
 	grep ^State /proc/$!/status >state
 	kill $!
 	rm ready

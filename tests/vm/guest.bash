@@ -5,7 +5,7 @@
 # which runs every function named guest_case_NAME in the guest: as root, under busybox's `sh -e`,
 # in an empty folder, with those programs and unspool-record on the PATH. A test then calls
 # `enter_case NAME` and looks at the files that the function left. The array GUEST_FUNCTIONS names
-# any others that the cases call.
+# any others that the cases call, beyond `eventually` and `has_threads`.
 
 load "${BASH_SOURCE[0]%/*}/../helpers"
 
@@ -38,7 +38,7 @@ guest_compile_probed() {
 guest_script() {
 	local name
 	echo "cp -r /share/bin /tmp/bin; PATH=/tmp/bin:\$PATH; set +e"
-	[[ -z ${GUEST_FUNCTIONS:-} ]] || declare -f "${GUEST_FUNCTIONS[@]}"
+	declare -f fail eventually has_threads "${GUEST_FUNCTIONS[@]}"
 	for name in $(compgen -A function guest_case_); do
 		declare -f "$name"
 		echo "mkdir /tmp/case; (set -e; cd /tmp/case; $name) >/tmp/log 2>&1; echo \$? >/tmp/status"

@@ -16,8 +16,9 @@ guest_case_calls() {
 
 guest_case_core() {
 	ulimit -c unlimited
-	printf '%s\n' 'import _thread, posix, time' 'def nap(): time.sleep(100)' \
-		'_thread.start_new_thread(nap, ())' 'time.sleep(1)' 'posix.abort()' >parked.py
+	printf '%s\n' 'import _thread, posix, time' 'def nap(): napping.append(0); time.sleep(100)' \
+		'napping = []; _thread.start_new_thread(nap, ())' 'while not napping: time.sleep(0.01)' \
+		'posix.abort()' >parked.py
 	python3 -S parked.py || true
 }
 

@@ -56,7 +56,6 @@ int main(int count, char **arguments)
 	for (unsigned i = 0; i < lockers; i++)
 		pthread_create(&thread, NULL, take_lock, NULL);
 	pthread_barrier_wait(&started);
-	usleep(300000);
 	puts("ready");
 	fflush(stdout);
 	pthread_join(thread, NULL);

@@ -58,9 +58,9 @@ guest_case_hang() {
 	mkfifo ready
 	hung 3 >ready &
 	read -r _ <ready
-	sleep 1
+	eventually has_threads $! '\) S' 5
 	unspool-record -e snapshot --backend perf -p $!
-	sleep 0.5
+	eventually has_threads $! '\) S' 5
 	grep ^State /proc/$!/status >state
 	kill $!
 	rm ready
@@ -70,7 +70,7 @@ guest_case_states() {
 	mkfifo ready
 	states >ready &
 	read -r _ <ready
-	until [ "$(cat /proc/$!/task/*/stat | grep -cE '\((write_much|go_deep|wait_in_.*)\) S')" = 6 ]; do sleep 0.2; done
+	eventually has_threads $! '\((write_much|go_deep|wait_in_.*)\) S' 6
 	unspool-record -e snapshot --backend perf -p $!
 	kill $!
 	rm ready
