@@ -260,14 +260,36 @@ struct unspool_register {
 	uint64_t value;
 };
 
+/*
+ * One real frame of a stack, before it is named. Its site is a small number that stands for its
+ * place in a module, in whatever process, so what is worked out for a site need be so only once.
+ */
+struct unspool_step {
+	uint64_t pc;
+	uint32_t site;
+	uint8_t method; /* enum unspool_method */
+	bool exact;	/* pc is no return address */
+};
+
+/* The library's means of answering questions about a stack. */
+struct unspool_origin;
+
+/* A copy of this struct serves as well as the original, and for as long. */
 struct unspool_stack {
 	const struct unspool_sample *sample;
 	uint64_t index; /* of the sample in its input, from 0 */
 	const char *comm;
+	enum unspool_stop stop;
+
+	/* These three are empty with UNSPOOL_LAZY_FRAMES. */
 	const struct unspool_frame *frames; /* innermost first */
 	size_t frame_count;
 	uint64_t key; /* equal for stacks with the same frame keys and stop */
-	enum unspool_stop stop;
+
+	const struct unspool_step *steps; /* innermost first */
+	size_t step_count;
+	uint64_t numbering; /* sites mean the same in those stacks of a session that share this */
+	struct unspool_origin *origin;
 };
 
 #endif

@@ -48,6 +48,8 @@ enum unspool_flags {
 	/* Frames of one function may share a key, which makes adding them up by name quicker. */
 	UNSPOOL_KEY_BY_NAME = 1 << 6,
 	UNSPOOL_NATIVE_ONLY = 1 << 7, /* leave out the frames of interpreters */
+	/* Give a stack only its steps. unspool_frames names those that the caller is new to. */
+	UNSPOOL_LAZY_FRAMES = 1 << 8,
 };
 
 /* Who unwinds. The other two follow only call frame information, and serve as a check. */
@@ -140,6 +142,13 @@ void unspool_close(struct unspool_input *input);
 /* Returns 1 and the next stack in time order, valid until the next call; or 0 at the end. */
 int unspool_next(struct unspool_input *input, const struct unspool_stack **stack,
 		 struct unspool_error *error);
+
+/*
+ * Lists the frames of `count` steps from `first` on, inlined calls among them, and returns how many
+ * there are. The list is valid until the next call for that stack.
+ */
+int unspool_frames(const struct unspool_stack *stack, size_t first, size_t count,
+		   const struct unspool_frame **frames, struct unspool_error *error);
 
 /*
  * These take the index of a frame in the last stack, and return the length of a list that is valid

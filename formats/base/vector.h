@@ -21,6 +21,14 @@
 	(vector_reserve(vector, (vector)->count + 1) && \
 	 ((vector)->items[(vector)->count] = (__VA_ARGS__), (vector)->count++, true))
 
+/* Appends zeroes until it has the index. False if memory ran out. */
+#define vector_cover(vector, index)                                            \
+	((index) < (vector)->count ||                                          \
+	 (vector_reserve(vector, (size_t)(index) + 1) &&                       \
+	  (memset((vector)->items + (vector)->count, 0,                        \
+		  ((index) + 1 - (vector)->count) * sizeof(*(vector)->items)), \
+	   (vector)->count = (size_t)(index) + 1, true)))
+
 #define vector_sort(vector, compare)                                                          \
 	((vector)->count > 1                                                                  \
 		 ? qsort((vector)->items, (vector)->count, sizeof(*(vector)->items), compare) \

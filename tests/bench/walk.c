@@ -30,7 +30,7 @@ static int walk_last_sample(struct unspool_input *input, enum unspool_engine eng
 {
 	struct unwinder *unwinder = input->unwinder;
 
-	return engine_walk(engine, &unwinder->engines, &unwinder->walker, input->current.space,
+	return engine_walk(engine, &unwinder->engines, &unwinder->cache, input->origin.space,
 			   input->stack->sample, &unwinder->trace, error);
 }
 

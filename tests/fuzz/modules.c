@@ -3,7 +3,7 @@
 #include "formats/spool/reduce.h"
 #include "tests/fuzz/targets.h"
 #include "unwind/modules/rule_sources.h"
-#include "unwind/modules/sites.h"
+#include "unwind/modules/symbolize.h"
 #include "unwind/rules/apply.h"
 #include "unwind/rules/code/code_rules.h"
 #include "unwind/rules/exidx.h"
@@ -198,11 +198,11 @@ static void visit(struct module *module, uint64_t start, uint64_t size)
 	for (uint64_t i = 0; i < 12; i++) {
 		struct place place = {start + size / 12 * i, i & 1};
 		const struct rule *rule;
-		const struct site *site;
+		const struct symbolized *site;
 
 		if (module_rule(module, place, &rule, &error) == 0)
 			apply(module->machine, rule);
-		if (module_site(module, place, 0, &site, &error) == 0)
+		if (module_symbolize(module, place, 0, &site, &error) == 0)
 			touch_frames(site->frames, site->count);
 	}
 }

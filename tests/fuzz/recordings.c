@@ -3,7 +3,7 @@
 #include "formats/base/id.h"
 #include "formats/spool/file.h"
 #include "tests/fuzz/targets.h"
-#include "unwind/analysis/feed.h"
+#include "unwind/analysis/exporter.h"
 #include "unwind/sinks/formats.h"
 #include "unwind/unspool.h"
 
@@ -29,11 +29,12 @@ static void consume(struct unspool_input *input, size_t choice)
 {
 	static const struct sink_format *const formats[] = {
 		&text_format, &jsonl_format, &folded_format, &pprof_format, &perf_script_format};
-	CLEANUP(feed_free)
-	struct feed feed = {.sink = {.format = formats[choice % ARRAY_SIZE(formats)], .fd = -1},
-			    .input = input,
-			    .shows_variables = choice % 2,
-			    .shows_registers = choice % 2};
+	CLEANUP(exporter_free)
+	struct exporter exporter = {
+		.sink = {.format = formats[choice % ARRAY_SIZE(formats)], .fd = -1},
+		.input = input,
+		.shows_variables = choice % 2,
+		.shows_registers = choice % 2};
 	struct unspool_pack_options options = {
 		.size = sizeof(options), .name = "packed", .trim = choice % 16 == 0};
 	AUTO_CLOSE int packed = new_file();
@@ -41,15 +42,16 @@ static void consume(struct unspool_input *input, size_t choice)
 	struct unspool_packer *packer;
 	const char *text;
 	int status = unspool_packer_new(input, packed, &options, &packer, &error)
-			     ?: feed_begin(&feed, &error);
+			     ?: exporter_begin(&exporter, &error);
 
 	for (int i = 0; !status && i < SAMPLE_LIMIT && unspool_next(input, &stack, &error) > 0;
 	     i++) {
-		status = feed_add(&feed, stack, &error) ?: unspool_packer_add(packer, &error);
+		status = exporter_add(&exporter, stack, &error)
+				 ?: unspool_packer_add(packer, &error);
 		if (i == 0 && unspool_explain(input, &text, &error) == 0)
 			touch_text(text);
 	}
-	if (!status && feed_finish(&feed, &error) == 0)
+	if (!status && exporter_finish(&exporter, &error) == 0)
 		unspool_packer_finish(packer, &error);
 	unspool_packer_free(packer);
 	unspool_find_modules(input, &error);

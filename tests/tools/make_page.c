@@ -5,7 +5,7 @@
  * letter says whether it is native, inlined, kernel or JIT, and the rest is also its file and
  * module. make_page -f FORMAT SAMPLES writes another format.
  */
-#include "unwind/analysis/feed.h"
+#include "unwind/analysis/exporter.h"
 #include "unwind/sinks/formats.h"
 
 #include <stdio.h>
@@ -62,12 +62,12 @@ static void read_frames(struct reader *reader, struct unspool_stack *stack)
 	stack->frame_count = reader->frames.count;
 }
 
-static void read_samples(const char *path, struct feed *feed)
+static void read_samples(const char *path, struct exporter *exporter)
 {
 	struct reader reader = {.file = fopen(path, "r")};
 	struct unspool_error error;
 
-	require(reader.file && feed_begin(feed, &error) == 0);
+	require(reader.file && exporter_begin(exporter, &error) == 0);
 	for (const char *time; *(time = read_text(&reader)); arena_free(&reader.arena)) {
 		struct unspool_sample sample = {.time_ns = strtoull(time, NULL, 10), .pid = 1};
 		struct unspool_stack stack = {.sample = &sample};
@@ -79,7 +79,7 @@ static void read_samples(const char *path, struct feed *feed)
 		sample.weight = read_number(&reader);
 		stack.key = stack.stop = read_number(&reader);
 		read_frames(&reader, &stack);
-		require(feed_add(feed, &stack, &error) == 0);
+		require(exporter_add(exporter, &stack, &error) == 0);
 	}
 	fclose(reader.file);
 	arena_free(&reader.arena);
@@ -89,9 +89,10 @@ static void read_samples(const char *path, struct feed *feed)
 
 int main(int argc, char **argv)
 {
-	CLEANUP(feed_free)
-	struct feed first = {.sink = {.format = &html_format, .fd = STDOUT_FILENO, .name = "page"}};
-	CLEANUP(feed_free) struct feed second = first;
+	CLEANUP(exporter_free)
+	struct exporter first = {
+		.sink = {.format = &html_format, .fd = STDOUT_FILENO, .name = "page"}};
+	CLEANUP(exporter_free) struct exporter second = first;
 	struct unspool_error error;
 
 	if (argc == 4) {
@@ -102,7 +103,7 @@ int main(int argc, char **argv)
 	require(first.sink.format && (argc == 2 || argc == 3));
 	read_samples(argv[1], &first);
 	if (argc == 2)
-		return feed_finish(&first, &error) < 0;
+		return exporter_finish(&first, &error) < 0;
 	read_samples(argv[2], &second);
 	return sink_finish(&first.sink,
 			   &(struct sums){.profile = &second.profile, .before = &first.profile},

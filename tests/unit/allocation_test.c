@@ -1,6 +1,6 @@
 /* Fails each allocation in turn. The sanitizer run adds the check that nothing leaks. */
 #include "formats/base/file.h"
-#include "unwind/analysis/feed.h"
+#include "unwind/analysis/exporter.h"
 #include "unwind/sinks/formats.h"
 #include "unwind/unspool.h"
 
@@ -54,16 +54,16 @@ struct job {
 
 static int print(const struct job *job, struct unspool_error *error)
 {
-	CLEANUP(feed_free)
-	struct feed feed = {
+	CLEANUP(exporter_free)
+	struct exporter exporter = {
 		.sink = {.format = sink_format_named(job->format), .fd = job->fd, .name = "out"}};
 	const struct unspool_stack *stack;
 	int status;
 
-	TRY(feed_begin(&feed, error));
+	TRY(exporter_begin(&exporter, error));
 	while ((status = unspool_next(job->input, &stack, error)) > 0)
-		TRY(feed_add(&feed, stack, error));
-	return status ?: feed_finish(&feed, error);
+		TRY(exporter_add(&exporter, stack, error));
+	return status ?: exporter_finish(&exporter, error);
 }
 
 static void packer_free(struct unspool_packer **packer)

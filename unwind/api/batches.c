@@ -2,6 +2,8 @@
 
 /* A batch ends early once it has copied this much. */
 #define BATCH_BYTES MIB
+/* An item's room for a deeper stack isn't kept for the next. */
+#define KEPT_DEPTH 512
 
 static size_t depth(const struct batches *batches)
 {
@@ -13,44 +15,25 @@ static struct batch **slot(struct batches *batches, size_t number)
 	return &batches->ring[number % depth(batches)];
 }
 
-static int unwind_items(struct batch *batch, struct unwinder *unwinder)
-{
-	const struct unspool_frame *kernel = batch->kernel_frames.list.items;
-	struct frames *frames = &batch->frames;
-
-	for (; batch->unwound < batch->count; batch->unwound++) {
-		struct batch_item *item = &batch->items[batch->unwound];
-		const struct walked walked = batch_item_walked(item);
-		size_t first = frames->list.count;
-
-		if (!vector_reserve(&frames->list, first + item->kernel_frame_count))
-			return fail_memory(&batch->error);
-		for (size_t i = 0; i < item->kernel_frame_count; i++)
-			frames->list.items[frames->list.count++] = *kernel++;
-		if (batch->unwound + 1 < batch->count)
-			sample_prefetch(&item[1].sample);
-		TRY(unwinder_run(unwinder, batch->runtimes, &walked, frames, first, &item->stack,
-				 &batch->error));
-	}
-	return 0;
-}
-
 static void unwind_batch(struct task *task)
 {
 	struct batch *batch = (struct batch *)task;
 	struct unwinder *unwinder = session_borrow_unwinder(batch->session);
-	size_t first = 0;
 
 	if (!unwinder) {
 		(void)fail_memory(&batch->error);
 		return;
 	}
-	unwind_items(batch, unwinder);
-	session_return_unwinder(batch->session, unwinder);
-	for (size_t i = 0; i < batch->unwound && batch->frames.list.items; i++) {
-		batch->items[i].stack.frames = batch->frames.list.items + first;
-		first += batch->items[i].stack.frame_count;
+	for (; batch->unwound < batch->count; batch->unwound++) {
+		struct batch_item *item = &batch->items[batch->unwound];
+
+		if (batch->unwound + 1 < batch->count)
+			sample_prefetch(&item[1].sample);
+		if (unwinder_run(unwinder, batch->session->engine, item->space, &item->owned,
+				 &batch->error) < 0)
+			break;
 	}
+	session_return_unwinder(batch->session, unwinder);
 }
 
 static void submit(struct batches *batches)
@@ -91,7 +74,6 @@ static struct batch *open_batch(struct batches *batches, const struct reader *re
 		return NULL;
 	(*batch)->task.run = unwind_batch;
 	(*batch)->session = batches->session;
-	(*batch)->runtimes = batches->runtimes;
 	if (!(*batch)->loan && ((*batch)->loan = reader->loan))
 		reader->loan->holders++;
 	return *batch;
@@ -106,15 +88,17 @@ int batches_add(struct batches *batches, const struct reader *reader,
 		return fail_memory(error);
 
 	struct batch_item *item = &batch->items[batch->count];
-	struct frames *kernel = &batch->kernel_frames;
 
-	*item = (struct batch_item){*stack->sample, *stack, space, stack->frame_count};
-	item->stack.sample = &item->sample;
+	item->sample = *stack->sample;
+	item->space = space;
+	item->owned.stack = *stack;
+	item->owned.stack.sample = &item->sample;
+	item->owned.steps.count = 0;
 	if (!keep_sample(batch, reader, &item->sample) ||
-	    !vector_reserve(&kernel->list, kernel->list.count + stack->frame_count))
+	    !vector_reserve(&item->owned.steps, stack->step_count))
 		return fail_memory(error);
-	for (size_t i = 0; i < stack->frame_count; i++)
-		kernel->list.items[kernel->list.count++] = stack->frames[i];
+	for (size_t i = 0; i < stack->step_count; i++)
+		item->owned.steps.items[item->owned.steps.count++] = stack->steps[i];
 	space->references++;
 	if (++batch->count == BATCH_SAMPLES || batch->copies.total >= BATCH_BYTES)
 		submit(batches);
@@ -123,13 +107,15 @@ int batches_add(struct batches *batches, const struct reader *reader,
 
 static void empty(struct batch *batch)
 {
-	for (size_t i = 0; i < batch->count; i++)
-		space_release(batch->items[i].space);
+	for (struct batch_item *item = batch->items; item < batch->items + batch->count; item++) {
+		space_release(item->space);
+		if (MAX(item->owned.steps.capacity, item->owned.frames.capacity) > KEPT_DEPTH)
+			owned_stack_free(&item->owned);
+	}
 	if (batch->loan)
 		batch->loan->holders--;
 	batch->loan = NULL;
 	batch->count = batch->unwound = batch->taken = 0;
-	batch->kernel_frames.list.count = batch->frames.list.count = 0;
 	arena_free(&batch->copies);
 }
 
@@ -165,8 +151,8 @@ void batches_free(struct batches *batches)
 			continue;
 		pool_wait(&batches->session->pool, &batch->task);
 		empty(batch);
-		free(batch->kernel_frames.list.items);
-		free(batch->frames.list.items);
+		for (size_t k = 0; k < BATCH_SAMPLES; k++)
+			owned_stack_free(&batch->items[k].owned);
 		free(batch);
 	}
 }

@@ -9,32 +9,23 @@
 
 struct batch_item {
 	struct unspool_sample sample;
-	struct unspool_stack stack;
+	struct owned_stack owned;
 	struct space *space;
-	size_t kernel_frame_count;
 };
-
-static inline struct walked batch_item_walked(const struct batch_item *item)
-{
-	return (struct walked){item->space, &item->sample, NULL};
-}
 
 struct batch {
 	struct task task;
 	struct unspool *session;
-	const struct runtimes *runtimes;
 	struct batch_item items[BATCH_SAMPLES];
 	size_t count, unwound, taken;
 	struct arena copies;
 	struct loan *loan;
-	struct frames kernel_frames, frames;
 	struct unspool_error error; /* of the item after those unwound */
 };
 
-/* A queue; set the first two members, and zero the rest. */
+/* A queue; set the first member, and zero the rest. */
 struct batches {
 	struct unspool *session;
-	const struct runtimes *runtimes;
 	struct batch *ring[BATCH_LIMIT];
 	size_t first, submitted; /* the one at `submitted` is being filled */
 };
@@ -42,7 +33,7 @@ struct batches {
 bool batches_have_room(const struct batches *batches);
 
 /*
- * Queues the reader's current sample, which `stack` has all but the user frames of. Takes a
+ * Queues the reader's current sample, which `stack` has all but the user steps of. Takes a
  * reference to the space.
  */
 int batches_add(struct batches *batches, const struct reader *reader,

@@ -49,17 +49,17 @@ static void describe_module(struct buffer *out, const struct whereabouts *where)
 static int describe_frame(struct explainer *explainer, const struct trace_frame *frame)
 {
 	struct unspool_input *input = explainer->input;
-	struct trace alone = {.frames = {(struct trace_frame *)frame, 1, 1}};
-	AUTO_FREE struct frames named = {0};
+	const struct place pc = {frame->pc, frame->exact};
+	const int site = site_cache_number(&input->unwinder->cache, input->origin.space, pc,
+					   explainer->error);
 	struct whereabouts where;
 
-	TRY(space_locate(input->current.space, (struct place){frame->pc, frame->exact}, &where,
-			 explainer->error));
-	TRY(symbolize_trace(&input->unwinder->sites, input->current.space, &alone, &named,
-			    explainer->error));
+	TRY(site);
+	TRY(space_locate(input->origin.space, pc, &where, explainer->error));
 	buffer_printf(explainer->out, "\nframe %zu: pc 0x%" PRIx64 " in ", explainer->frame_count++,
 		      frame->pc);
-	text_add_plain(explainer->out, named.list.items[named.list.count - 1].function ?: "??", "");
+	text_add_plain(explainer->out,
+		       sites_at(&input->spaces.sites, (uint32_t)site)->frame.function ?: "??", "");
 	buffer_printf(explainer->out, ", found by %s\n", method_name(frame->method));
 	describe_module(explainer->out, &where);
 	return 0;
@@ -178,8 +178,8 @@ int unspool_explain(struct unspool_input *input, const char **text, struct unspo
 
 	TRY(input_require_sample(input, error));
 	buffer_free(explainer.out);
-	describe_sample(explainer.out, input->stack, input->current.space);
-	TRY(walk_sample(&input->unwinder->walker, input->current.space, input->stack->sample,
+	describe_sample(explainer.out, input->stack, input->origin.space);
+	TRY(walk_sample(&input->unwinder->cache, input->origin.space, input->stack->sample,
 			&observer, trace, error));
 	TRY(explainer.status);
 	/* A ready-made chain has frames, but no steps. */

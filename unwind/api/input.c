@@ -34,8 +34,7 @@ int unspool_open(struct unspool *session, const char *path, struct unspool_input
 	input->spaces.reader = reader;
 	input->batches.session = session;
 	input->spaces.runtimes = &input->runtimes;
-	input->batches.runtimes = &input->runtimes;
-	input->doubts = (struct doubts){.reader = reader, .tasks = &input->tasks};
+	input->lost_maps = (struct lost_maps){.reader = reader, .tasks = &input->tasks};
 	input->unwinder = session_borrow_unwinder(session);
 	if (session->pool.width > 1)
 		reader->pool = &session->pool;
@@ -63,9 +62,9 @@ void unspool_close(struct unspool_input *input)
 		return;
 	inspection_free(&input->inspection);
 	batches_free(&input->batches);
-	gaps_free(&input->gaps);
+	name_coverage_free(&input->names);
 	runtimes_close(&input->runtimes);
-	doubts_free(&input->doubts);
+	lost_maps_free(&input->lost_maps);
 	tasks_free(&input->tasks);
 	spaces_free(&input->spaces);
 	kernel_symbols_free(&input->kernel);
@@ -74,8 +73,9 @@ void unspool_close(struct unspool_input *input)
 		session_return_unwinder(input->session, input->unwinder);
 	buffer_free(&input->explanation);
 	buffer_free(&input->notes);
-	free(input->second_frames.list.items);
-	free(input->frames.list.items);
+	owned_stack_free(&input->second);
+	owned_stack_free(&input->read);
+	free(input->origin.frames.items);
 	free(input->frees.items);
 	free(input);
 }
@@ -98,7 +98,7 @@ static int follow(struct unspool_input *input, const struct event *event,
 									 input->samples_read})
 			       ? 0
 			       : fail_memory(error);
-	doubts_follow(&input->doubts, event);
+	lost_maps_follow(&input->lost_maps, event);
 	TRY_RUNTIMES(&input->runtimes, follow, event, error);
 	if (event->kind == EVENT_KERNEL_SYMBOL &&
 	    !kernel_symbols_add(&input->kernel, &event->symbol))
@@ -116,7 +116,7 @@ static int update_space(struct unspool_input *input, struct process *process,
 {
 	struct space *space;
 
-	TRY(doubts_mark(&input->doubts, process, error));
+	TRY(lost_maps_mark(&input->lost_maps, process, error));
 	if (process->mark == process->version)
 		return 0;
 	TRY_RUNTIMES(&input->runtimes, enter, process, error);
@@ -128,12 +128,11 @@ static int update_space(struct unspool_input *input, struct process *process,
 	return 0;
 }
 
-/* Reads up to the next sample, and sets input->read to its stack without the user frames. */
+/* Reads up to the next sample, and sets input->read to its stack without the user steps. */
 static int read_sample(struct unspool_input *input, struct space **space,
 		       struct unspool_error *error)
 {
 	struct event *event = &input->event;
-	uint32_t flags = input->session->flags;
 	int status;
 
 	while ((status = reader_next(input->reader, event, error)) > 0 &&
@@ -150,42 +149,32 @@ static int read_sample(struct unspool_input *input, struct space **space,
 		return fail_memory(error);
 	TRY(update_space(input, thread->process, error));
 	*space = thread->process->owned;
-	input->frames.list.count = 0;
-	if (!(flags & UNSPOOL_NO_FRAMES))
-		TRY(symbolize_kernel((flags & UNSPOOL_NO_SYMBOLS) ? NULL : &input->kernel,
-				     event->sample.kernel_chain, &input->frames, error));
-	input->read = (struct unspool_stack){
-		.sample = &event->sample,
-		.index = input->samples_read++,
-		.comm = thread->name,
-		.frames = input->frames.list.items,
-		.frame_count = input->frames.list.count,
-	};
-	return 1;
+	input->read.stack = (struct unspool_stack){.sample = &event->sample,
+						   .index = input->samples_read++,
+						   .comm = thread->name,
+						   .origin = &input->origin};
+	TRY(unwinder_start(input->unwinder, *space, &input->kernel, &input->read, error));
+	return owned_stack_complete(&input->read, *space, false);
 }
 
-static bool finder_is_full(const struct unspool_input *input)
-{
-	return catalog_finder_is_full(&input->session->catalog, input->spaces.finder);
-}
-
-/* These two return 1 and set input->stack and input->current, or 0 at the end. */
+/* These two return 1 and set input->stack and its space, or 0 at the end. */
 
 static int next_alone(struct unspool_input *input, struct unspool_error *error)
 {
 	struct space *space;
+
+	if (spaces_are_full(&input->spaces))
+		TRY(spaces_renew_finder(&input->spaces, error));
+
 	int status = read_sample(input, &space, error);
 
 	if (status <= 0)
 		return status;
-	if (finder_is_full(input))
-		TRY(spaces_renew_finder(&input->spaces, error));
-	input->current = (struct walked){space, &input->event.sample, NULL};
 	if (!(input->session->flags & UNSPOOL_NO_FRAMES))
-		TRY(unwinder_run(input->unwinder, &input->runtimes, &input->current, &input->frames,
-				 0, &input->read, error));
-	input->read.frames = input->frames.list.items;
-	input->stack = &input->read;
+		TRY(unwinder_run(input->unwinder, input->session->engine, space, &input->read,
+				 error));
+	input->stack = &input->read.stack;
+	input->origin.space = space;
 	return 1;
 }
 
@@ -194,8 +183,8 @@ static void queue_sample(struct unspool_input *input)
 	struct space *space;
 	int status = read_sample(input, &space, &input->failure);
 
-	if (status > 0 &&
-	    batches_add(&input->batches, input->reader, &input->read, space, &input->failure) == 0)
+	if (status > 0 && batches_add(&input->batches, input->reader, &input->read.stack, space,
+				      &input->failure) == 0)
 		return;
 	input->ended = true;
 	if (status == 0)
@@ -207,8 +196,9 @@ static int next_from_batches(struct unspool_input *input, struct unspool_error *
 	const struct batch_item *item;
 	int status;
 
-	/* A full finder can be replaced only once the batches have run dry. */
-	while (!input->ended && batches_have_room(&input->batches) && !finder_is_full(input))
+	/* Full caches can be replaced only once the batches have run dry. */
+	while (!input->ended && batches_have_room(&input->batches) &&
+	       !spaces_are_full(&input->spaces))
 		queue_sample(input);
 	status = batches_take(&input->batches, &item, error);
 	if (status == 0 && !input->ended) {
@@ -217,8 +207,8 @@ static int next_from_batches(struct unspool_input *input, struct unspool_error *
 		return next_from_batches(input, error);
 	}
 	if (status > 0) {
-		input->stack = &item->stack;
-		input->current = batch_item_walked(item);
+		input->stack = &item->owned.stack;
+		input->origin.space = item->space;
 	} else if (status == 0 && input->failure.status) {
 		*error = input->failure;
 		return error->status;
@@ -230,18 +220,23 @@ static void count_stop(struct unspool_input *input, const struct unspool_stack *
 {
 	input->summary.stops[stack->stop]++;
 
-	size_t count = stack->frame_count;
+	size_t count = stack->step_count;
 
-	while (count && stack->frames[count - 1].method == UNSPOOL_METHOD_RUNTIME)
+	while (count && stack->steps[count - 1].method == UNSPOOL_METHOD_RUNTIME)
 		count--;
-	if (count && stack->stop == UNSPOOL_STOP_NO_RULE)
-		gaps_count_dead_end(&input->gaps, input->current.space, &stack->frames[count - 1]);
+	if (!count || stack->stop == UNSPOOL_STOP_ROOT)
+		return;
+
+	const struct unspool_step *last = &stack->steps[count - 1];
+	const struct space *space = input->origin.space;
+
+	if (stack->stop == UNSPOOL_STOP_NO_RULE)
+		name_coverage_count_dead_end(&input->names, space, last);
 	if (stack->stop != UNSPOOL_STOP_MODULE_MISSING &&
 	    stack->stop != UNSPOOL_STOP_MODULE_MISMATCH)
 		return;
 
-	const struct unspool_map *map = count ? stack->frames[count - 1].map : NULL;
-	const struct region *region = map ? space_region(input->current.space, map->start) : NULL;
+	const struct region *region = space_region(space, last->pc - !last->exact);
 
 	if (region && region->file)
 		region->file->report->stacks_stopped++;
@@ -264,7 +259,7 @@ int unspool_next(struct unspool_input *input, const struct unspool_stack **stack
 	if (unwinds)
 		count_stop(input, input->stack);
 	if (unwinds && !(input->session->flags & UNSPOOL_NO_SYMBOLS) &&
-	    !gaps_count(&input->gaps, input->current.space, input->stack))
+	    !name_coverage_count(&input->names, input->origin.space, input->stack))
 		return fail_memory(error);
 	*stack = input->stack;
 	return 1;
@@ -284,14 +279,14 @@ int unspool_find_modules(struct unspool_input *input, struct unspool_error *erro
 
 uint64_t unspool_frame_count(const struct unspool_input *input, bool only_named)
 {
-	return input->gaps.frames - (only_named ? input->gaps.unnamed : 0);
+	return input->names.frames - (only_named ? input->names.unnamed : 0);
 }
 
 static int gather_notes(struct unspool_input *input, struct unspool_error *error)
 {
 	input->notes.size = 0;
 	TRY_RUNTIMES(&input->runtimes, add_notes, &input->notes, error);
-	gaps_add_notes(&input->gaps, &input->notes);
+	name_coverage_add_notes(&input->names, &input->notes);
 	if (input->unreturned)
 		buffer_printf(&input->notes, "%" PRIu64 " timed call%s never returned%c",
 			      input->unreturned, plural(input->unreturned), 0);

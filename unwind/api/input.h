@@ -5,8 +5,8 @@
 #include "formats/recording/names.h"
 #include "formats/recording/tasks.h"
 #include "unwind/api/batches.h"
-#include "unwind/api/gaps.h"
-#include "unwind/space/doubts.h"
+#include "unwind/api/name_coverage.h"
+#include "unwind/space/lost_maps.h"
 #include "unwind/variables/variables.h"
 
 /* Where a frame of a stack is among the native ones. */
@@ -36,18 +36,17 @@ struct unspool_input {
 		tasks; /* each process owns its space, and is marked with that space's version */
 	struct spaces spaces;
 	struct runtimes runtimes;
-	struct doubts doubts;
+	struct lost_maps lost_maps;
 	struct kernel_symbols kernel;
 	struct unspool_summary summary;
 	uint64_t unreturned;
-	struct gaps gaps;
+	struct name_coverage names;
 
 	struct unwinder *unwinder; /* the calling thread's */
 
 	/* The last sample read. */
 	struct event event;
-	struct frames frames;
-	struct unspool_stack read;
+	struct owned_stack read;
 
 	/* With several threads, reading is ahead of what has been handed out. */
 	struct batches batches;
@@ -61,10 +60,9 @@ struct unspool_input {
 
 	/* The last sample handed out; NULL if there is none. */
 	const struct unspool_stack *stack;
-	struct walked current;
+	struct unspool_origin origin;
 	struct buffer explanation, notes;
-	struct frames second_frames; /* from unspool_unwind_with */
-	struct unspool_stack second_stack;
+	struct owned_stack second; /* from unspool_unwind_with */
 	struct inspection inspection;
 };
 

@@ -1,6 +1,22 @@
 /* What more can be asked about the last sample: each frame's contents. */
 #include "unwind/api/input.h"
 
+int unspool_frames(const struct unspool_stack *stack, size_t first, size_t count,
+		   const struct unspool_frame **frames, struct unspool_error *error)
+{
+	struct unspool_origin *origin = stack->origin;
+
+	*frames = NULL;
+	if (!range_fits(first, count, stack->step_count))
+		return fail_usage(error, "the stack has only %zu steps", stack->step_count);
+	if (!count)
+		return 0;
+	if (!frames_of_steps(origin->space, stack->steps + first, count, &origin->frames))
+		return fail_memory(error);
+	*frames = origin->frames.items;
+	return (int)origin->frames.count;
+}
+
 static bool is_native(const struct unspool_frame *frame)
 {
 	return frame->method != UNSPOOL_METHOD_KERNEL && frame->method != UNSPOOL_METHOD_RUNTIME;
@@ -42,7 +58,6 @@ static int find_place(struct unspool_input *input, size_t frame, struct frame_pl
 {
 	struct inspection *inspection = &input->inspection;
 	struct inspector *inspector = &inspection->inspector;
-	const struct walked *current = &input->current;
 
 	TRY(input_require_sample(input, error));
 	if (frame >= input->stack->frame_count)
@@ -51,8 +66,9 @@ static int find_place(struct unspool_input *input, size_t frame, struct frame_pl
 		inspector_forget(inspector);
 	inspector->finder_number = input->spaces.finder->number;
 	if (inspection->sample_number != input->summary.samples) {
-		TRY(live_thread_load(&inspector->thread, &input->unwinder->walker, current->space,
-				     current->sample, &input->unwinder->trace, error));
+		TRY(live_thread_load(&inspector->thread, &input->unwinder->cache,
+				     input->origin.space, input->stack->sample,
+				     &input->unwinder->trace, error));
 		TRY(pair_frames(inspection, input->stack, error));
 		inspection->sample_number = input->summary.samples;
 	}

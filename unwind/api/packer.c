@@ -148,7 +148,7 @@ static int tell_region(struct unspool_packer *packer, const struct region *regio
 
 	if (status <= 0)
 		return status;
-	TRY(space_locate(input->current.space, (struct place){region->map.start, true}, &where,
+	TRY(space_locate(input->origin.space, (struct place){region->map.start, true}, &where,
 			 error));
 	if (where.module) {
 		event.map.id = where.finding->report.found_id;
@@ -161,9 +161,9 @@ static int tell_region(struct unspool_packer *packer, const struct region *regio
 			event.map.id = object_id(names);
 		TRY(attachments_add_names(&packer->attachments, &event.map.id, where.finding->namer,
 					  error));
-	} else if (space_is_generated(input->current.space, region->map.start)) {
+	} else if (space_is_generated(input->origin.space, region->map.start)) {
 		TRY(attachments_add_generated(&packer->attachments, &input->runtimes,
-					      input->current.space, input->stack->sample->pid,
+					      input->origin.space, input->stack->sample->pid,
 					      error));
 	} else if (!event.map.id.size && where.finding &&
 		   where.finding->report.state == UNSPOOL_MODULE_MISMATCH) {
@@ -181,7 +181,7 @@ static int tell_each_region(void *packer, struct region *region, struct unspool_
 static int tell_region_at(struct unspool_packer *packer, uint64_t address,
 			  struct unspool_error *error)
 {
-	const struct region *region = map_set_find(&packer->input->current.space->maps, address);
+	const struct region *region = map_set_find(&packer->input->origin.space->maps, address);
 
 	return region ? tell_region(packer, region, error) : 0;
 }
@@ -193,7 +193,7 @@ static int tell_regions_around(void *packer, uint64_t address, struct unspool_er
 
 static int tell_maps(struct unspool_packer *packer, struct unspool_error *error)
 {
-	const struct space *space = packer->input->current.space;
+	const struct space *space = packer->input->origin.space;
 	uint32_t pid = packer->input->stack->sample->pid;
 	uint64_t told = table_get_number(&packer->spaces, pid);
 	bool is_new = told >> 32 != space->number;
@@ -229,17 +229,17 @@ static int tell_names(struct unspool_packer *packer, struct unspool_error *error
 	if (changed)
 		TRY(tell(packer, (struct event){.kind = EVENT_NAME, .name = stack->comm}, error));
 	for (size_t i = 0; i < sample->kernel_chain.count; i++) {
-		const struct known_symbol *known =
-			kernel_symbols_find(&packer->input->kernel, sample->kernel_chain, i);
+		/* The input's own symbols may have changed since, if it reads ahead. */
+		const struct kernel_symbol *symbol =
+			sites_at(&packer->input->spaces.sites, stack->steps[i].site)->symbol;
 
-		changed = known ? note(&packer->symbols, known->symbol.start,
-				       (uintptr_t)known->symbol.name, error)
-				: 0;
+		changed = symbol ? note(&packer->symbols, symbol->start, (uintptr_t)symbol->name,
+					error)
+				 : 0;
 		TRY(changed);
 		if (changed)
 			TRY(tell(packer,
-				 (struct event){.kind = EVENT_KERNEL_SYMBOL,
-						.symbol = known->symbol},
+				 (struct event){.kind = EVENT_KERNEL_SYMBOL, .symbol = *symbol},
 				 error));
 	}
 	return 0;
@@ -255,8 +255,7 @@ static void forget_tasks(struct unspool_packer *packer)
 static int take_excerpt(struct unspool_packer *packer, struct unspool_error *error)
 {
 	const struct unspool_input *input = packer->input;
-	const struct excerpt_source source = {input->unwinder, &input->runtimes,
-					      input->current.space};
+	const struct excerpt_source source = {input->unwinder, input->origin.space};
 	const struct unspool_sample *sample = input->stack->sample;
 
 	if (packer->trim)
@@ -302,7 +301,7 @@ int unspool_packer_add(struct unspool_packer *packer, struct unspool_error *erro
 static int finish_input(struct unspool_packer *packer, struct unspool_error *error)
 {
 	const struct unspool_summary *summary = &packer->input->summary;
-	const struct doubts *doubts = &packer->input->doubts;
+	const struct lost_maps *lost_maps = &packer->input->lost_maps;
 	const uint64_t losses[] = {[LOSS_SAMPLES] = summary->lost,
 				   [LOSS_RECORDS] = summary->lost_records,
 				   [LOSS_SKIPPED] = summary->skipped};
@@ -310,12 +309,12 @@ static int finish_input(struct unspool_packer *packer, struct unspool_error *err
 	TRY(describe_input(packer, error));
 	TRY(tell_frees(packer, UINT64_MAX, error));
 	for (size_t kind = 0; kind < ARRAY_SIZE(losses); kind++)
-		if (losses[kind] || (kind == LOSS_RECORDS && doubts->has_loss))
+		if (losses[kind] || (kind == LOSS_RECORDS && lost_maps->has_loss))
 			TRY(tell(packer,
 				 (struct event){
 					 .kind = EVENT_LOSS,
 					 .loss = {kind, losses[kind],
-						  kind == LOSS_RECORDS && !doubts->loss_serial}},
+						  kind == LOSS_RECORDS && !lost_maps->loss_serial}},
 				 error));
 	return 0;
 }

@@ -8,8 +8,8 @@ struct unspool_process {
 	struct spaces spaces;
 	struct space *space;
 	struct unwinder *unwinder;
-	struct frames frames;
-	struct unspool_stack stack;
+	struct unspool_origin origin;
+	struct owned_stack last;
 	uint64_t sample_count;
 };
 
@@ -55,16 +55,15 @@ int unspool_unwind(struct unspool_process *process, const struct unspool_sample 
 		   const struct unspool_stack **stack, struct unspool_error *error)
 {
 	TRY(caller_check_sample(sample, error));
-	if (catalog_finder_is_full(process->spaces.catalog, process->spaces.finder))
+	if (spaces_are_full(&process->spaces))
 		TRY(spaces_renew_finder(&process->spaces, error));
-	process->frames.list.count = 0;
-	process->stack = (struct unspool_stack){.sample = sample, .index = process->sample_count++};
-	TRY(symbolize_kernel(NULL, sample->kernel_chain, &process->frames, error));
-	TRY(unwinder_run(process->unwinder, &(struct runtimes){0},
-			 &(struct walked){process->space, sample, NULL}, &process->frames, 0,
-			 &process->stack, error));
-	process->stack.frames = process->frames.list.items;
-	*stack = &process->stack;
+	process->origin.space = process->space;
+	process->last.stack = (struct unspool_stack){
+		.sample = sample, .index = process->sample_count++, .origin = &process->origin};
+	TRY(unwinder_start(process->unwinder, process->space, NULL, &process->last, error));
+	TRY(unwinder_run(process->unwinder, process->session->engine, process->space,
+			 &process->last, error));
+	*stack = &process->last.stack;
 	return 0;
 }
 
@@ -78,6 +77,7 @@ void unspool_process_free(struct unspool_process *process)
 		session_return_unwinder(process->session, process->unwinder);
 	tasks_free(&process->tasks);
 	spaces_free(&process->spaces);
-	free(process->frames.list.items);
+	owned_stack_free(&process->last);
+	free(process->origin.frames.items);
 	free(process);
 }

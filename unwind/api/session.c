@@ -99,7 +99,7 @@ struct unwinder *session_borrow_unwinder(struct unspool *session)
 		*chosen = session->idle_unwinders.items[--session->idle_unwinders.count];
 	}
 	pthread_mutex_unlock(&session->lock);
-	return unwinder ?: unwinder_new(session->flags, session->engine);
+	return unwinder ?: unwinder_new(session->flags);
 }
 
 void session_return_unwinder(struct unspool *session, struct unwinder *unwinder)

@@ -63,7 +63,7 @@ static int step(const struct library *library, void *state, struct library_walk 
 		return library_stop(walk, UNSPOOL_STOP_NO_PROGRESS);
 	if (caller.sp == frame->sp && caller.pc == frame->pc)
 		return library_stop(walk, UNSPOOL_STOP_NO_PROGRESS);
-	*frame = (struct trace_frame){caller.pc, caller.sp,
+	*frame = (struct trace_frame){caller.pc, caller.sp, 0,
 				      caller.interrupted ? UNSPOOL_METHOD_SIGNAL
 							 : UNSPOOL_METHOD_CFI,
 				      caller.interrupted};
@@ -103,14 +103,14 @@ static int walk_library(const struct library *library, void *state, struct libra
 	return 0;
 }
 
-int engine_walk(enum unspool_engine engine, struct engine_states *states, struct walker *walker,
+int engine_walk(enum unspool_engine engine, struct engine_states *states, struct site_cache *cache,
 		const struct space *space, const struct unspool_sample *sample, struct trace *trace,
 		struct unspool_error *error)
 {
 	const struct library *library = engines[engine].library;
 
 	if (!library)
-		return walk_sample(walker, space, sample, NULL, trace, error);
+		return walk_sample(cache, space, sample, NULL, trace, error);
 	if (library->machine && library->machine->id != sample->machine)
 		return fail_usage(error,
 				  "the %s engine unwinds only %s here, not %s; use native or libdw",
@@ -122,7 +122,7 @@ int engine_walk(enum unspool_engine engine, struct engine_states *states, struct
 	/* A recorded chain, or a sample without registers, leaves nothing to unwind. */
 	if ((sample->user_chain.count && !sample->span_count) ||
 	    !walk_start(&walk.state, sample, space))
-		return walk_sample(walker, space, sample, NULL, trace, error);
+		return walk_sample(cache, space, sample, NULL, trace, error);
 	if (!engine_applies(engine, sample)) {
 		trace->stop = UNSPOOL_STOP_UNSUPPORTED_ABI;
 		trace->frames.count = 0;

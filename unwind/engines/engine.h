@@ -15,7 +15,7 @@ struct engine_states {
 bool engine_applies(enum unspool_engine engine, const struct unspool_sample *sample);
 
 /* Replaces the trace. Fails if the engine doesn't apply; a short stack is a result. */
-int engine_walk(enum unspool_engine engine, struct engine_states *states, struct walker *walker,
+int engine_walk(enum unspool_engine engine, struct engine_states *states, struct site_cache *cache,
 		const struct space *space, const struct unspool_sample *sample, struct trace *trace,
 		struct unspool_error *error);
 

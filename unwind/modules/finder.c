@@ -253,7 +253,7 @@ static int share_module(struct lookup *lookup)
 			module_free(module);
 			return fail_memory(lookup->error);
 		}
-		module->rules.total_bytes = module->sites.total_bytes =
+		module->rules.total_bytes = module->symbolized.total_bytes =
 			&lookup->finder->cached_bytes;
 		module->uses_host = lookup->finder->search->uses_host;
 		lookup->finder->module_count++;

@@ -56,7 +56,7 @@ int module_new(struct module_files *files, struct module **result, struct unspoo
 		module->dwarf_shift = module_files_dwarf(&module->files)->image.shift;
 	/* They are mostly held for a microsecond, and going to sleep costs several. */
 	module->rules.lock = (pthread_mutex_t)PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP;
-	module->sites.lock = (pthread_mutex_t)PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP;
+	module->symbolized.lock = (pthread_mutex_t)PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP;
 
 	int status = load_tables(module, error);
 
@@ -104,7 +104,7 @@ static void cache_free(struct module_cache *cache)
 void module_free(struct module *module)
 {
 	cache_free(&module->rules);
-	cache_free(&module->sites);
+	cache_free(&module->symbolized);
 	table_free(&module->names);
 	code_release(&module->code);
 	if (module->debug_info)

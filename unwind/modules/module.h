@@ -56,8 +56,8 @@ struct module {
 	struct module_cache rules;
 	struct code code; /* decoded under the lock of rules */
 
-	struct module_cache sites;
-	bool has_debug_info; /* loaded on first need, under the lock of sites */
+	struct module_cache symbolized;
+	bool has_debug_info; /* loaded on first need, under the lock of that */
 	struct debug_info *debug_info;
 	bool uses_host;	    /* split DWARF may be read from where it was compiled */
 	struct table names; /* mangled name's address -> demangled name */

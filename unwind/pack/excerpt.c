@@ -119,7 +119,7 @@ static int observe(const struct excerpt_source *source, const struct unspool_sam
 {
 	const struct walked walked = {source->space, sample, observer};
 
-	return unwinder_observe(source->unwinder, source->runtimes, &walked, error);
+	return unwinder_observe(source->unwinder, &walked, error);
 }
 
 static void start_with_registers(struct excerpt *excerpt, const struct unspool_sample *sample)

@@ -18,7 +18,6 @@ struct excerpt {
 /* The means to unwind the sample. */
 struct excerpt_source {
 	struct unwinder *unwinder;
-	const struct runtimes *runtimes;
 	const struct space *space;
 };
 

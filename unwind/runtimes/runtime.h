@@ -75,13 +75,11 @@ struct runtime {
 	int (*find_generated_rule)(void *state, const struct walked *walked, struct place place,
 				   const struct rule **rule, struct unspool_error *error);
 	/*
-	 * On any thread, in this order. `frames` is what symbolize_trace made of the trace. The
-	 * second appends to trace->added. The frames' strings must last as the state does.
+	 * On any thread, after a walk. Appends to trace->added or trace->renamed. The frames'
+	 * strings must last as the state does.
 	 */
-	int (*name_frames)(void *state, const struct walked *walked, const struct trace *trace,
-			   struct unspool_frame *frames, struct unspool_error *error);
 	int (*add_frames)(void *state, const struct walked *walked, struct trace *trace,
-			  const struct unspool_frame *frames, struct unspool_error *error);
+			  struct unspool_error *error);
 	/* Appends sentences for unspool_note, each with its NUL. */
 	int (*add_notes)(void *state, struct buffer *notes, struct unspool_error *error);
 	/* Offers the files that must travel with samples of a process's generated code. */

@@ -152,6 +152,12 @@ bool spaces_update_reports(struct spaces *spaces)
 	return true;
 }
 
+bool spaces_are_full(const struct spaces *spaces)
+{
+	return catalog_finder_is_full(spaces->catalog, spaces->finder) ||
+	       sites_are_full(&spaces->sites, spaces->catalog->cache_size);
+}
+
 int spaces_renew_finder(struct spaces *spaces, struct unspool_error *error)
 {
 	struct finder *finder =
@@ -161,6 +167,8 @@ int spaces_renew_finder(struct spaces *spaces, struct unspool_error *error)
 		return fail_memory(error);
 	catalog_release_finder(spaces->catalog, spaces->finder);
 	spaces->finder = finder;
+	sites_free(&spaces->sites);
+	spaces->sites.numbering = ++spaces->catalog->space_count;
 	table_for_each (slot, &spaces->files)
 		((struct mapped_file *)slot->pointer)->finding = NULL;
 	/* That empties every thread's caches of them. */
@@ -172,6 +180,7 @@ int spaces_renew_finder(struct spaces *spaces, struct unspool_error *error)
 void spaces_free(struct spaces *spaces)
 {
 	catalog_release_finder(spaces->catalog, spaces->finder);
+	sites_free(&spaces->sites);
 	table_free(&spaces->by_hash);
 	table_free(&spaces->files);
 	table_free(&spaces->reports_by_key);

@@ -7,6 +7,7 @@
 
 #include "formats/recording/tasks.h"
 #include "unwind/modules/catalog.h"
+#include "unwind/space/sites.h"
 
 /* One part of a file that an input maps, in however many processes. */
 struct mapped_file {
@@ -32,6 +33,7 @@ struct spaces {
 	const struct reader *reader;	 /* or NULL */
 	const struct runtimes *runtimes; /* that follow the input; or NULL */
 	struct finder *finder;		 /* set by spaces_renew_finder, which must come first */
+	struct sites sites;
 	struct table by_hash;
 	struct table files, reports_by_key;
 	VECTOR(struct unspool_module *) reports;
@@ -52,8 +54,12 @@ int spaces_find_all_modules(struct spaces *spaces, struct unspool_error *error);
 /* False if memory ran out. */
 bool spaces_update_reports(struct spaces *spaces);
 
-/* Moves on to the catalog's current finder. No thread may be using a space, or any frame made from
- * one. */
+/* Whether the caches have outgrown their bound, so that it is time for the next function. */
+bool spaces_are_full(const struct spaces *spaces);
+/*
+ * Moves on to the catalog's current finder, and to new sites. No thread may be using a space, or
+ * any stack made from one.
+ */
 int spaces_renew_finder(struct spaces *spaces, struct unspool_error *error);
 /* All spaces must have been released. */
 void spaces_free(struct spaces *spaces);

@@ -108,9 +108,9 @@ static void on_rule(void *context, const struct rule *rule)
 			loading->restored |= BIT(rule->changes[i].target);
 }
 
-int live_thread_load(struct live_thread *thread, struct walker *walker, const struct space *space,
-		     const struct unspool_sample *sample, struct trace *trace,
-		     struct unspool_error *error)
+int live_thread_load(struct live_thread *thread, struct site_cache *cache,
+		     const struct space *space, const struct unspool_sample *sample,
+		     struct trace *trace, struct unspool_error *error)
 {
 	struct loading loading = {.thread = thread};
 	const struct walk_observer observer = {
@@ -119,7 +119,7 @@ int live_thread_load(struct live_thread *thread, struct walker *walker, const st
 	thread->space = space;
 	thread->vectors = sample->vectors;
 	thread->frames.count = 0;
-	TRY(walk_sample(walker, space, sample, &observer, trace, error));
+	TRY(walk_sample(cache, space, sample, &observer, trace, error));
 	return loading.failed ? fail_memory(error) : 0;
 }
 

@@ -24,9 +24,9 @@ struct live_thread {
 };
 
 /* It points into the space and the sample. `trace` is only room to work in. */
-int live_thread_load(struct live_thread *thread, struct walker *walker, const struct space *space,
-		     const struct unspool_sample *sample, struct trace *trace,
-		     struct unspool_error *error);
+int live_thread_load(struct live_thread *thread, struct site_cache *cache,
+		     const struct space *space, const struct unspool_sample *sample,
+		     struct trace *trace, struct unspool_error *error);
 
 /* From the sample or, for constants, from their file. Returns how many of the bytes there are. */
 size_t live_thread_read(const struct live_thread *thread, uint64_t address, size_t size, void *out);

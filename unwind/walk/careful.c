@@ -69,16 +69,13 @@ static int enter_frame(struct walk *walk, struct trace_frame frame, union rule_s
 {
 	const struct walk_observer *observer = walk->state.observer;
 	struct place pc = {frame.pc, frame.exact};
-	const struct cached_rule *cached =
-		rule_cache_get(walk->cache, walk->state.machine, walk->space, pc, walk->error);
+	const int shortcut = walk_find_rule(walk, pc, rule);
 	const struct arch *arch = arch_of(walk->state.machine);
 	struct whereabouts where;
 
-	if (!cached)
-		return MIN((int)walk->error->status, -1); /* so that analyzers see a failure */
-	*rule = cached->rule;
+	TRY(shortcut);
 	walk->in_entry = false;
-	if (cached->shortcut == SHORTCUT_NONE) {
+	if (shortcut <= SHORTCUT_NONE) {
 		TRY(space_locate(walk->space, pc, &where, walk->error));
 		walk->state.load_bias = pc.address - where.place.address;
 		walk->in_entry =
@@ -87,7 +84,7 @@ static int enter_frame(struct walk *walk, struct trace_frame frame, union rule_s
 			*rule = find_kernel_rule(walk, pc, storage) ?: *rule;
 	}
 	if (walk->vague_pc)
-		frame = (struct trace_frame){walk->vague_pc, frame.sp, frame.method, true};
+		frame = (struct trace_frame){walk->vague_pc, frame.sp, 0, frame.method, true};
 	walk->vague_pc = walk->state.deduced = 0;
 	TRY(deduce_registers(walk, *rule, pc.exact));
 	/* A trampoline is returned to, but was never called. */

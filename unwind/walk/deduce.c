@@ -91,15 +91,9 @@ static int deduce_frame_pointer(struct walk *walk, const struct rule *rule, bool
 
 static int step_from_call(struct walk *walk)
 {
-	const struct cached_rule *cached =
-		rule_cache_get(walk->cache, walk->state.machine, walk->space,
-			       (struct place){frame_state_pc(&walk->state), false}, walk->error);
+	const struct rule *rule;
 
-	if (!cached)
-		return MIN((int)walk->error->status, -1);
-
-	const struct rule *rule = cached->rule;
-
+	TRY(walk_find_rule(walk, (struct place){frame_state_pc(&walk->state), false}, &rule));
 	TRY(deduce_frame_pointer(walk, rule, false));
 	return walk_step_by_rule(walk, rule, false);
 }

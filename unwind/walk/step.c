@@ -128,12 +128,10 @@ static int count_callers(struct walk *walk, const struct rule *rule, bool exact)
 		return status;
 
 	struct walk further = *walk;
-	const struct cached_rule *next =
-		rule_cache_get(walk->cache, walk->state.machine, walk->space,
-			       (struct place){frame_state_pc(&walk->state), false}, walk->error);
+	const struct rule *next;
 
-	status =
-		next ? step_by_one(&further, next->rule, false) : MIN((int)walk->error->status, -1);
+	TRY(walk_find_rule(walk, (struct place){frame_state_pc(&walk->state), false}, &next));
+	status = step_by_one(&further, next, false);
 	if (status > 0)
 		status = walk_is_return_address(walk, frame_state_pc(&further.state), false);
 	return status < 0 ? status : 1 + status;

@@ -6,14 +6,14 @@
 #define UNWIND_WALK_STEP_H
 
 #include "unwind/rules/frame_state.h"
-#include "unwind/walk/rule_cache.h"
+#include "unwind/walk/site_cache.h"
 #include "unwind/walk/trace.h"
 
 /* Nothing is mapped below vm.mmap_min_addr. */
 #define NULL_PAGES (64 * KIB)
 
 struct walk {
-	struct rule_cache *cache;
+	struct site_cache *cache;
 	const struct space *space;
 	const struct unspool_sample *sample;
 	struct frame_state state;
@@ -29,6 +29,13 @@ struct walk {
 static inline int walk_stop(struct walk *walk, enum unspool_stop reason)
 {
 	return frame_state_fail(&walk->state, reason);
+}
+
+/* As site_cache_rule. */
+static inline int walk_find_rule(const struct walk *walk, struct place pc, const struct rule **rule)
+{
+	return site_cache_rule(walk->cache, walk->state.machine, walk->space, pc, rule,
+			       walk->error);
 }
 
 /* `exact` is that of the frame to step from. Each checks that the step leads somewhere sound. */

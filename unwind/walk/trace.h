@@ -5,6 +5,7 @@
 #include "formats/base/vector.h"
 #include "formats/runtimes/recipe_run.h"
 #include "unwind/rules/frame_state.h"
+#include "unwind/space/sites.h"
 
 /* Enough for a core dump of a runaway recursion in a 16 MiB stack. */
 #define TRACE_DEPTH_LIMIT (1 << 20)
@@ -12,25 +13,33 @@
 struct trace_frame {
 	uint64_t pc;
 	uint64_t sp;	/* 0 if unknown; the frame's memory ends at its caller's */
+	uint32_t site;	/* 0 where the walk did not need it */
 	uint8_t method; /* enum unspool_method */
 	bool exact;	/* pc is to be named by itself, not as a return address */
 };
 
-/* A frame that a runtime has added, complete but for its pc. */
+/* A frame that a runtime has made, complete but for its pc. */
 struct added_frame {
-	size_t runner; /* the index of the native frame that runs it; their count if none was found
-			*/
+	size_t native; /* the index of a native frame; their count for none */
 	struct unspool_frame frame;
 };
 
-/* Both lists are innermost first. */
+/* The lists are innermost first. */
 struct trace {
 	VECTOR(struct trace_frame) frames;
-	VECTOR(struct added_frame) added;
+	const struct sites *sites;
+	VECTOR(struct added_frame) added; /* each goes just before the native frame that runs it */
+	VECTOR(struct added_frame) renamed; /* each takes its native frame's place */
 	enum unspool_stop stop;
 	struct unspool_chain chain;	/* that the added frames came from */
 	struct chain_store chain_store; /* for one that the sample didn't bring */
 };
+
+/* For runtimes, which get a trace once all of its frames have sites. */
+static inline const struct unspool_frame *trace_named(const struct trace *trace, size_t index)
+{
+	return &sites_at(trace->sites, trace->frames.items[index].site)->frame;
+}
 
 /* The frame that a state is in, having been found by a method. */
 static inline struct trace_frame trace_frame_at(const struct frame_state *state,

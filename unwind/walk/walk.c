@@ -1,5 +1,6 @@
 #include "unwind/walk/walk.h"
 
+#include "unwind/unspool.h"
 #include "unwind/walk/careful.h"
 #include "unwind/walk/ends.h"
 
@@ -32,6 +33,15 @@ static inline bool read_word(const struct memory *memory, size_t word_size, stru
 	return true;
 }
 
+/* Returns 1 if the code there says so. */
+static int has_no_caller(struct walk *walk, const struct machine *machine, struct place pc)
+{
+	const struct rule *rule;
+
+	TRY(site_cache_rule(walk->cache, machine, walk->space, pc, &rule, walk->error));
+	return rule->ends && rule->stop == UNSPOOL_STOP_ROOT;
+}
+
 /*
  * Nearly every stack needs only the pc, SP and FP. Returns 1 if this one did, and 0 at the first
  * thing out of the ordinary, which leaves all judgement to walk_carefully. The trace's room, which
@@ -50,40 +60,49 @@ static inline __attribute__((always_inline)) int walk_quickly(struct walk *walk,
 	struct trace_frame *frames = walk->trace->frames.items;
 	struct place pc = {frame_state_pc(state), true};
 	const size_t room = MIN(walk->trace->frames.capacity, TRACE_DEPTH_LIMIT - 1);
-	const uint32_t space = walk->space->number;
+	const uint64_t return_salt = site_salt(walk->space, false);
+	uint64_t tag = pc.address ^ site_salt(walk->space, true);
 	struct window window = {0};
 	uint64_t sp = registers[machine->sp], fp = registers[machine->fp], fp_slot = 0;
 
 	for (size_t count = 0; count < room; count++) {
-		struct cached_rule *step = rule_cache_slot(walk->cache, space, pc);
+		struct cached_site *slot = site_cache_slot(walk->cache, tag);
 
-		if (unlikely(!rule_cache_holds(step, space, pc)))
-			TRY(rule_cache_fill(step, machine, walk->space, pc, walk->error));
+		if (unlikely(slot->tag != tag || !slot->shortcut))
+			TRY(site_cache_fill(walk->cache, slot, machine, walk->space, pc,
+					    walk->error));
+
+		const struct cached_site step = *slot;
+		const uint64_t cfa_offset = (uint64_t)step.cfa_offset * OFFSET_UNIT;
+		uint64_t cfa = sp + cfa_offset, next;
+
 		frames[count] = (struct trace_frame){
-			pc.address, sp, pc.exact ? UNSPOOL_METHOD_REGS : UNSPOOL_METHOD_CFI,
-			pc.exact};
-
-		uint64_t cfa = sp + (uint64_t)step->cfa_offset, next;
-
-		if (step->shortcut == SHORTCUT_FROM_FP) {
+			pc.address, sp, step.site,
+			pc.exact ? UNSPOOL_METHOD_REGS : UNSPOOL_METHOD_CFI, pc.exact};
+		if (step.shortcut == SHORTCUT_FROM_FP) {
 			if (fp_slot && !read_word(&state->memory, word_size, &window, fp_slot, &fp))
 				return 0;
-			cfa = fp + (uint64_t)step->cfa_offset;
-		} else if (step->shortcut == SHORTCUT_NONE) {
+			cfa = fp + cfa_offset;
+		} else if (step.shortcut <= SHORTCUT_NONE) {
 			walk->trace->frames.count = count + 1;
-			walk->trace->stop = step->rule->stop;
-			return step->rule->ends && step->rule->stop == UNSPOOL_STOP_ROOT;
+			walk->trace->stop = UNSPOOL_STOP_ROOT;
+			return has_no_caller(walk, machine, pc);
 		}
-		if (unlikely(step->shortcut == SHORTCUT_LEAF)) {
+
+		const uint64_t return_slot = cfa - (uint64_t)step.return_depth * OFFSET_UNIT;
+
+		if (unlikely(step.shortcut == SHORTCUT_LEAF)) {
 			next = registers[machine->link];
 			if (count || cfa < sp)
 				return 0;
-		} else if (cfa <= sp || !read_word(&state->memory, word_size, &window,
-						   cfa + (uint64_t)step->return_offset, &next)) {
+		} else if (cfa <= sp ||
+			   !read_word(&state->memory, word_size, &window, return_slot, &next)) {
 			return 0;
 		}
-		fp_slot = step->fp_offset ? cfa + (uint64_t)step->fp_offset : fp_slot;
+		fp_slot = step.fp_offset ? return_slot + (uint64_t)step.fp_offset * OFFSET_UNIT
+					 : fp_slot;
 		pc = (struct place){next & mask, false};
+		tag = pc.address ^ return_salt;
 		sp = cfa;
 	}
 	return 0;
@@ -108,15 +127,10 @@ static int copy_chain(struct walk *walk, const struct machine *machine, struct u
 			return fail_memory(walk->error);
 	}
 
-	const struct cached_rule *last =
-		rule_cache_get(walk->cache, machine, walk->space, pc, walk->error);
+	const int is_whole = has_no_caller(walk, machine, pc);
 
-	if (!last)
-		return walk->error->status;
-	trace->stop = last->rule->ends && last->rule->stop == UNSPOOL_STOP_ROOT
-			      ? UNSPOOL_STOP_ROOT
-			      : UNSPOOL_STOP_MEMORY_MISSING;
-	return 0;
+	trace->stop = is_whole > 0 ? UNSPOOL_STOP_ROOT : UNSPOOL_STOP_MEMORY_MISSING;
+	return MIN(is_whole, 0);
 }
 
 /* Of a sample that can't be walked. */
@@ -129,14 +143,14 @@ static int add_innermost(const struct unspool_sample *sample, struct trace *trac
 	return !frame.pc || vector_push(&trace->frames, frame) ? 0 : fail_memory(error);
 }
 
-int walk_sample(struct walker *walker, const struct space *space,
+int walk_sample(struct site_cache *cache, const struct space *space,
 		const struct unspool_sample *sample, const struct walk_observer *observer,
 		struct trace *trace, struct unspool_error *error)
 {
 	struct walk walk; /* its state is too large to clear for every sample */
 
-	walk.cache = &walker->rules;
-	walk.scans = walker->scans;
+	walk.cache = cache;
+	walk.scans = cache->flags & UNSPOOL_SCAN;
 	walk.space = space;
 	walk.sample = sample;
 	walk.trace = trace;

@@ -263,7 +263,7 @@ int main(int argc, char **argv)
 	close_output(stepper.truth);
 	vector_for_each (thread, &stepper.threads) {
 		free(thread->shadow.stack.items);
-		free(thread->shadow.doubts.items);
+		free(thread->shadow.lost_maps.items);
 	}
 	free(stepper.threads.items);
 	tdestroy(instructions, free);

@@ -19,10 +19,10 @@ static void settle_doubts(struct shadow *shadow)
 {
 	size_t kept = 0;
 
-	vector_for_each (doubt, &shadow->doubts)
+	vector_for_each (doubt, &shadow->lost_maps)
 		if (doubt->damaged && doubt->damaged <= shadow->stack.count)
-			shadow->doubts.items[kept++] = *doubt;
-	shadow->doubts.count = kept;
+			shadow->lost_maps.items[kept++] = *doubt;
+	shadow->lost_maps.count = kept;
 	shadow->has_jumped = false;
 }
 
@@ -42,10 +42,10 @@ static void follow_non_local_jump(struct shadow *shadow, const struct cpu *cpu)
 {
 	while (shadow->stack.count && cpu->sp >= innermost(shadow)->sp)
 		shadow->stack.count--;
-	vector_for_each (doubt, &shadow->doubts)
+	vector_for_each (doubt, &shadow->lost_maps)
 		if (doubt->damaged || shadow->stack.count)
 			fprintf(shadow->truth, "omit %lu\n", doubt->sample);
-	shadow->doubts.count = 0;
+	shadow->lost_maps.count = 0;
 	shadow->has_jumped = true;
 }
 
@@ -94,6 +94,6 @@ void shadow_write(struct shadow *shadow, const struct cpu *cpu, unsigned long sa
 	for (size_t i = shadow->stack.count; i--;)
 		fprintf(shadow->truth, " %lx", shadow->stack.items[i].pc);
 	fputc('\n', shadow->truth);
-	if (!vector_push(&shadow->doubts, (struct doubt){sample, damaged_depth(shadow, cpu)}))
+	if (!vector_push(&shadow->lost_maps, (struct doubt){sample, damaged_depth(shadow, cpu)}))
 		err(1, "cannot keep a sample's number");
 }

@@ -21,7 +21,7 @@ struct doubt {
 struct shadow {
 	FILE *truth;
 	VECTOR(struct continuation) stack;
-	VECTOR(struct doubt) doubts;
+	VECTOR(struct doubt) lost_maps;
 	bool has_jumped; /* non-locally, since the last call or return */
 };
 

@@ -5,7 +5,7 @@
 #include "formats/base/output.h"
 #include "formats/recording/names.h"
 #include "unwind/analysis/crashes.h"
-#include "unwind/analysis/feed.h"
+#include "unwind/analysis/exporter.h"
 #include "unwind/cli/batch/ledger.h"
 #include "unwind/cli/files/folders.h"
 #include "unwind/profile/folded_reader.h"
@@ -22,7 +22,7 @@ struct work {
 	struct filter filter;
 	struct unspool_input *input;
 	struct output result, ledger;
-	struct feed feed, folded;
+	struct exporter exporter, folded;
 	struct crashes crashes;
 	bool input_is_at_fault;
 };
@@ -153,18 +153,18 @@ static int describe_success(struct work *work, const struct unspool_summary *sum
 		summary->damaged && summary->warning_count ? summary->warnings[0] : NULL, error);
 }
 
-static int open_feed(struct feed *feed, const struct sink_format *format, struct output *output,
-		     struct buffer *path, struct unspool_error *error)
+static int open_exporter(struct exporter *exporter, const struct sink_format *format,
+			 struct output *output, struct buffer *path, struct unspool_error *error)
 {
 	TRY(make_parents(buffer_text(path), error));
 	TRY(output_open_alone(output, buffer_text(path), OUTPUT_SHARED, error));
-	feed->sink = (struct sink){.format = format};
-	sink_direct(&feed->sink, output);
-	return feed_begin(feed, error);
+	exporter->sink = (struct sink){.format = format};
+	sink_direct(&exporter->sink, output);
+	return exporter_begin(exporter, error);
 }
 
 /* The rule for an event's name must not depend on the other inputs, or shards would differ. */
-static int add_for_merging(struct feed *folded, struct unspool_stack stack,
+static int add_for_merging(struct exporter *folded, struct unspool_stack stack,
 			   struct unspool_error *error)
 {
 	struct unspool_sample sample = *stack.sample;
@@ -174,7 +174,7 @@ static int add_for_merging(struct feed *folded, struct unspool_stack stack,
 		sample.unit = UNSPOOL_UNIT_EVENTS;
 	}
 	stack.sample = &sample;
-	return feed_add(folded, &stack, error);
+	return exporter_add(folded, &stack, error);
 }
 
 static int unwind(struct work *work, struct unspool_error *error)
@@ -184,20 +184,20 @@ static int unwind(struct work *work, struct unspool_error *error)
 
 	if (status == 0) {
 		unspool_read_among(work->input, work->job->sequels, work->job->sequel_count);
-		TRY(open_feed(&work->feed, work->plan->format, &work->result, &work->result_path,
-			      error));
-		TRY(open_feed(&work->folded, &folded_format, &work->ledger, &work->ledger_path,
-			      error));
-		work->feed.input = work->input;
+		TRY(open_exporter(&work->exporter, work->plan->format, &work->result,
+				  &work->result_path, error));
+		TRY(open_exporter(&work->folded, &folded_format, &work->ledger, &work->ledger_path,
+				  error));
+		work->exporter.input = work->input;
 		work->folded.sink.tags_events = true;
-		work->feed.view.options = work->folded.view.options = work->plan->view;
+		work->exporter.view.options = work->folded.view.options = work->plan->view;
 		work->folded.view.options.weight = VIEW_OWN_WEIGHT; /* its lines name no unit */
 		while ((status = unspool_next(work->input, &stack, error)) > 0) {
 			TRY(crashes_add(&work->crashes, work->job->path, stack, error));
 			stack = filter_pass(&work->filter, stack);
 			if (!stack || !view_can_weigh(&work->plan->view, stack->sample))
 				continue;
-			TRY(feed_add(&work->feed, stack, error));
+			TRY(exporter_add(&work->exporter, stack, error));
 			TRY(add_for_merging(&work->folded, *stack, error));
 		}
 	}
@@ -210,16 +210,16 @@ static int redo(struct work *work, struct unspool_error *error)
 	unlink(buffer_text(&work->ledger_path));
 	TRY(unwind(work, error));
 
-	TRY(feed_end_input(&work->feed, error));
+	TRY(exporter_end_input(&work->exporter, error));
 
 	const struct unspool_summary *summary = unspool_summarize(work->input);
 
-	TRY(feed_finish(&work->feed, error));
+	TRY(exporter_finish(&work->exporter, error));
 	TRY(output_commit(&work->result, error));
 	TRY(describe_success(work, summary, error));
 	TRY(ledger_begin(&work->folded.sink.out, work->plan->session, work->job->stamp,
 			 work->job->manifest_line, summary, error));
-	TRY(feed_finish(&work->folded, error));
+	TRY(exporter_finish(&work->folded, error));
 	return output_commit(&work->ledger, error);
 }
 
@@ -259,8 +259,8 @@ static int describe_failure(struct work *work, struct unspool_error *error)
 
 static void work_free(struct work *work)
 {
-	feed_free(&work->feed);
-	feed_free(&work->folded);
+	exporter_free(&work->exporter);
+	exporter_free(&work->folded);
 	crashes_free(&work->crashes);
 	output_close(&work->result);
 	output_close(&work->ledger);

@@ -1,4 +1,4 @@
-#include "unwind/analysis/feed.h"
+#include "unwind/analysis/exporter.h"
 #include "unwind/cli/commands/commands.h"
 #include "unwind/cli/files/extension.h"
 #include "unwind/cli/files/outputs.h"
@@ -15,7 +15,7 @@ enum {
 struct unwind_command {
 	struct inputs inputs;
 	const char *output_path;
-	struct feed feed;
+	struct exporter exporter;
 	size_t inputs_left;
 };
 
@@ -40,7 +40,7 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
 		viewed_inputs_attach(state, &command->inputs, 0);
 		return 0;
 	case 'f':
-		command->feed.sink.format = option_format(state, argument);
+		command->exporter.sink.format = option_format(state, argument);
 		return 0;
 	case 'o':
 		command->output_path = argument;
@@ -49,13 +49,13 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
 		command->inputs.options.flags |= UNSPOOL_NO_INLINE;
 		return 0;
 	case OPTION_VARS:
-		command->feed.shows_variables = true;
+		command->exporter.shows_variables = true;
 		return 0;
 	case OPTION_REGISTERS:
-		command->feed.shows_registers = true;
+		command->exporter.shows_registers = true;
 		return 0;
 	case OPTION_ARGS:
-		command->feed.sink.argument_count =
+		command->exporter.sink.argument_count =
 			option_number(state, "--args", argument, ARGUMENT_LIMIT);
 		return 0;
 	case OPTION_NO_SYMBOLS:
@@ -81,46 +81,47 @@ static int take_stack(void *context, const struct unspool_stack *stack, struct u
 {
 	struct unwind_command *command = context;
 
-	command->feed.input = command->inputs.visited;
+	command->exporter.input = command->inputs.visited;
 	if (stack)
-		return feed_add(&command->feed, stack, error);
-	TRY(feed_end_input(&command->feed, error));
+		return exporter_add(&command->exporter, stack, error);
+	TRY(exporter_end_input(&command->exporter, error));
 	/* Before the summary, which on a terminal belongs after the stacks. */
-	return --command->inputs_left ? sink_flush(&command->feed.sink, error)
-				      : feed_finish(&command->feed, error);
+	return --command->inputs_left ? sink_flush(&command->exporter.sink, error)
+				      : exporter_finish(&command->exporter, error);
 }
 
 static int run(struct unwind_command *command, struct unspool_error *error)
 {
 	CLEANUP(output_close) struct output output = {0};
 
-	if (!command->feed.sink.format) {
+	if (!command->exporter.sink.format) {
 		TRY(refuse_foreign_extension(command->output_path, error));
-		command->feed.sink.format =
+		command->exporter.sink.format =
 			sink_format_of_path(command->output_path ?: "") ?: &text_format;
 	}
-	if ((command->feed.shows_variables || command->feed.shows_registers) &&
-	    !command->feed.sink.format->shows_contents)
+	if ((command->exporter.shows_variables || command->exporter.shows_registers) &&
+	    !command->exporter.sink.format->shows_contents)
 		return fail_usage(error,
 				  "%s cannot show --vars or --registers; use -f text or -f jsonl",
-				  command->feed.sink.format->name);
+				  command->exporter.sink.format->name);
 	TRY(inputs_expand_folders(&command->inputs, error));
-	inputs_suit_format(&command->inputs, command->feed.sink.format);
-	TRY(open_sink_output(&command->inputs, command->output_path, &command->feed.sink, &output,
-			     error));
-	if (command->feed.sink.format->shows_contents &&
-	    (command->feed.shows_variables || command->feed.shows_registers ||
-	     command->feed.sink.argument_count))
+	inputs_suit_format(&command->inputs, command->exporter.sink.format);
+	TRY(open_sink_output(&command->inputs, command->output_path, &command->exporter.sink,
+			     &output, error));
+	if (command->exporter.sink.format->shows_contents &&
+	    (command->exporter.shows_variables || command->exporter.shows_registers ||
+	     command->exporter.sink.argument_count))
 		output_keep_private(&output);
-	command->inputs.streams_to_terminal = command->feed.sink.format->add && isatty(output.fd);
-	command->feed.sink.color = terminal_wants_color(output.fd);
-	command->feed.view.options = command->inputs.view;
-	TRY(feed_begin(&command->feed, error));
+	command->inputs.streams_to_terminal =
+		command->exporter.sink.format->add && isatty(output.fd);
+	command->exporter.sink.color = terminal_wants_color(output.fd);
+	command->exporter.view.options = command->inputs.view;
+	TRY(exporter_begin(&command->exporter, error));
 	command->inputs_left = command->inputs.paths.count;
 	vector_for_each (path, &command->inputs.paths)
 		TRY(inputs_visit(&command->inputs, *path, take_stack, command, error));
-	if (command->feed.sink.format == &folded_format)
-		warn_of_mixed_units(&command->feed.profile);
+	if (command->exporter.sink.format == &folded_format)
+		warn_of_mixed_units(&command->exporter.profile);
 	return output_commit(&output, error);
 }
 
@@ -131,6 +132,6 @@ int command_unwind(int argc, char **argv)
 	int status = argp_parse(&argp, argc, argv, 0, NULL, &command) ? fail_memory(&error)
 								      : run(&command, &error);
 
-	feed_free(&command.feed);
+	exporter_free(&command.exporter);
 	return inputs_finish(&command.inputs, status, &error);
 }

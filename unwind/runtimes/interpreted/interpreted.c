@@ -25,12 +25,12 @@ struct interpreted {
 
 /* Sets where->module to the file of an interpreter whose main loop is on the stack, or to NULL. */
 static int find_interpreter(const struct walked *walked, const struct trace *trace,
-			    const struct unspool_frame *frame, struct whereabouts *where,
-			    uint64_t *base, struct unspool_error *error)
+			    struct whereabouts *where, uint64_t *base, struct unspool_error *error)
 {
-	vector_for_each (native, &trace->frames) {
-		while (frame->inlined)
-			frame++;
+	for (size_t i = 0; trace->sites->have_machinery && i < trace->frames.count; i++) {
+		const struct trace_frame *native = &trace->frames.items[i];
+		const struct unspool_frame *frame = trace_named(trace, i);
+
 		if (frame->machinery) {
 			TRY(space_locate(walked->space, (struct place){native->pc, native->exact},
 					 where, error));
@@ -38,7 +38,6 @@ static int find_interpreter(const struct walked *walked, const struct trace *tra
 			if (where->module && is_evaluator(where->module->interpreter, frame))
 				return 0;
 		}
-		frame++;
 	}
 	where->module = NULL;
 	return 0;
@@ -93,8 +92,7 @@ static int read_chain(struct interpreted *self, const struct walked *walked,
 }
 
 static int add_chain(struct interpreted *self, const struct walked *walked, struct trace *trace,
-		     const struct unspool_frame *frames, const struct module *module, uint64_t base,
-		     struct unspool_error *error)
+		     const struct module *module, uint64_t base, struct unspool_error *error)
 {
 	if (module)
 		TRY(read_chain(self, walked, module, base, trace, error));
@@ -102,8 +100,7 @@ static int add_chain(struct interpreted *self, const struct walked *walked, stru
 		return 0;
 
 	const struct interpreter *interpreter = interpreter_named(trace->chain.runtime ?: "");
-	int marked =
-		interpreter ? weave_chain(&self->sources, interpreter, trace, frames, error) : 0;
+	int marked = interpreter ? weave_chain(&self->sources, interpreter, trace, error) : 0;
 
 	TRY(marked);
 	self->marked += (uint64_t)marked;
@@ -116,7 +113,7 @@ static int add_chain(struct interpreted *self, const struct walked *walked, stru
 
 /* Packing a core keeps its chains, whatever the flags. */
 static int add_frames(void *state, const struct walked *walked, struct trace *trace,
-		      const struct unspool_frame *frames, struct unspool_error *error)
+		      struct unspool_error *error)
 {
 	struct interpreted *self = state;
 	struct whereabouts where = {0};
@@ -125,12 +122,12 @@ static int add_frames(void *state, const struct walked *walked, struct trace *tr
 	if ((self->input.flags & (UNSPOOL_NATIVE_ONLY | UNSPOOL_NO_SYMBOLS)) && !walked->observer)
 		return 0;
 	if (!trace->chain.runtime)
-		TRY(find_interpreter(walked, trace, frames, &where, &base, error));
+		TRY(find_interpreter(walked, trace, &where, &base, error));
 	if (!trace->chain.runtime && !where.module)
 		return 0;
 	pthread_mutex_lock(&self->lock);
 
-	int status = add_chain(self, walked, trace, frames, where.module, base, error);
+	int status = add_chain(self, walked, trace, where.module, base, error);
 
 	pthread_mutex_unlock(&self->lock);
 	return status;

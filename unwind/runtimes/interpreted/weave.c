@@ -15,7 +15,6 @@ struct weaver {
 	struct sources *sources;
 	const struct interpreter *interpreter;
 	struct trace *trace;
-	const struct unspool_frame *frames;
 	size_t next; /* the first native frame that may still run something */
 	bool lacks_evaluators, marked, failed;
 };
@@ -53,30 +52,24 @@ static void add_run(struct weaver *weaver, size_t runner, const struct chain_fra
 	}
 }
 
-static const struct unspool_frame *next_real(const struct unspool_frame *frame)
+static bool is_evaluator_at(const struct weaver *weaver, size_t index)
 {
-	while (frame->inlined)
-		frame++;
-	return frame;
+	return is_evaluator(weaver->interpreter, trace_named(weaver->trace, index));
 }
 
 /* The count of native frames if there is none from `first` on. */
 static size_t next_evaluator(const struct weaver *weaver, size_t first)
 {
-	const struct unspool_frame *frame = weaver->frames;
-	size_t index = 0;
+	size_t index = MIN(first, weaver->trace->frames.count);
 
-	for (; index < weaver->trace->frames.count; index++, frame++) {
-		frame = next_real(frame);
-		if (index >= first && is_evaluator(weaver->interpreter, frame))
-			break;
-	}
+	while (index < weaver->trace->frames.count && !is_evaluator_at(weaver, index))
+		index++;
 	return index;
 }
 
 static bool is_in_prologue(const struct weaver *weaver)
 {
-	const struct unspool_frame *leaf = next_real(weaver->frames);
+	const struct unspool_frame *leaf = trace_named(weaver->trace, 0);
 
 	return leaf->function && !strcmp(leaf->function, weaver->interpreter->evaluator) &&
 	       leaf->function_offset < PROLOGUE_SIZE;
@@ -171,20 +164,18 @@ static bool may_hide_evaluator(const struct weaver *weaver, const struct unspool
 {
 	return is_generated(frame) && index + 1 < weaver->trace->frames.count &&
 	       weaver->trace->frames.items[index + 1].method == UNSPOOL_METHOD_FRAME_POINTER &&
-	       !is_evaluator(weaver->interpreter, next_real(frame + 1));
+	       !is_evaluator_at(weaver, index + 1);
 }
 
 /* Compiled code says where it is only before a call, so the innermost line would be an old one. */
 static void drop_stale_line(struct weaver *weaver)
 {
 	struct added_frame *innermost = weaver->trace->added.items;
-	const struct unspool_frame *frame = weaver->frames;
 
 	for (size_t i = 0; weaver->trace->added.count && innermost->frame.line &&
-			   i <= innermost->runner && i < weaver->trace->frames.count;
-	     i++, frame++) {
-		frame = next_real(frame);
-		if (!is_generated(frame))
+			   i <= innermost->native && i < weaver->trace->frames.count;
+	     i++) {
+		if (!is_generated(trace_named(weaver->trace, i)))
 			continue;
 		innermost->frame.line = 0;
 		innermost->frame.key++;
@@ -194,12 +185,12 @@ static void drop_stale_line(struct weaver *weaver)
 /* In a stripped file the cold part of an evaluator has no name, but its frame is the same size. */
 static void list_evaluators(struct weaver *weaver, uint64_t nameless_size, index_list *list)
 {
-	const struct unspool_frame *frame = weaver->frames;
 	size_t last = NOWHERE;
 
 	list->count = 0;
-	for (size_t i = 0; i < weaver->trace->frames.count; i++, frame++) {
-		frame = next_real(frame);
+	for (size_t i = 0; i < weaver->trace->frames.count; i++) {
+		const struct unspool_frame *frame = trace_named(weaver->trace, i);
+
 		if (!is_evaluator(weaver->interpreter, frame) &&
 		    !(weaver->lacks_evaluators && may_hide_evaluator(weaver, frame, i)) &&
 		    !(nameless_size && frame->machinery && !frame->function &&
@@ -273,21 +264,16 @@ static void place_by_count(struct weaver *weaver, const struct unspool_chain *ch
 
 static bool may_be_interpreting(const struct weaver *weaver)
 {
-	const struct unspool_frame *frame = weaver->frames;
-
-	for (size_t i = 0; i < weaver->trace->frames.count; i++, frame++) {
-		frame = next_real(frame);
-		if (frame->machinery)
+	for (size_t i = 0; i < weaver->trace->frames.count; i++)
+		if (trace_named(weaver->trace, i)->machinery)
 			return true;
-	}
 	return weaver->trace->stop != UNSPOOL_STOP_ROOT;
 }
 
 int weave_chain(struct sources *sources, const struct interpreter *interpreter, struct trace *trace,
-		const struct unspool_frame *frames, struct unspool_error *error)
+		struct unspool_error *error)
 {
-	struct weaver weaver = {
-		.sources = sources, .interpreter = interpreter, .trace = trace, .frames = frames};
+	struct weaver weaver = {.sources = sources, .interpreter = interpreter, .trace = trace};
 	const struct unspool_chain *chain = &trace->chain;
 
 	/* A thread on its way out can still seem to have frames, in memory that was freed. */

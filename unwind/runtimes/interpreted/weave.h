@@ -6,11 +6,11 @@
 #include "unwind/walk/trace.h"
 
 /*
- * Appends trace->chain to trace->added. `frames` are the trace's, with inlined calls. Returns 1 if
+ * Appends trace->chain to trace->added. Returns 1 if
  * a mark had to stand in for any of it, and otherwise 0.
  */
 int weave_chain(struct sources *sources, const struct interpreter *interpreter, struct trace *trace,
-		const struct unspool_frame *frames, struct unspool_error *error);
+		struct unspool_error *error);
 
 static inline bool is_evaluator(const struct interpreter *interpreter,
 				const struct unspool_frame *frame)

@@ -1,5 +1,4 @@
-/* Names for generated code. They depend on the process and the time, so no site cache holds them.
- */
+/* Names for generated code. They depend on the process and the time, and not just the address. */
 #include "unwind/runtimes/jit/files.h"
 #include "unwind/runtimes/jit/jit_rules.h"
 #include "unwind/space/space.h"
@@ -125,8 +124,8 @@ static bool name_frame(const struct jit_table *table, uint64_t address, uint64_t
 	return true;
 }
 
-static int name_frames(void *state, const struct walked *walked, const struct trace *trace,
-		       struct unspool_frame *frames, struct unspool_error *error)
+static int add_frames(void *state, const struct walked *walked, struct trace *trace,
+		      struct unspool_error *error)
 {
 	struct jit *jit = state;
 	const struct space *space = walked->space;
@@ -135,20 +134,24 @@ static int name_frames(void *state, const struct walked *walked, const struct tr
 
 	if (!space->has_generated_code || (jit->input.flags & UNSPOOL_NO_SYMBOLS))
 		return 0;
-	vector_for_each (found, &trace->frames) {
-		while (frames->inlined)
-			frames++;
+	for (size_t i = 0; i < trace->frames.count; i++) {
+		const struct trace_frame *found = &trace->frames.items[i];
+		const uint64_t address = found->pc - !found->exact;
 
-		struct unspool_frame *frame = frames++;
-		uint64_t address = found->pc - !found->exact;
-
-		if (frame->has_address || !space_is_generated(space, address))
+		if (trace_named(trace, i)->has_address || !space_is_generated(space, address))
 			continue;
 		if (!process && !(process = find_process(jit, space, sample->pid, error)))
 			return error->status;
-		if (!name_frame(&process->dump, address, sample->time_ns, frame))
-			name_frame(&process->map, address, sample->time_ns, frame);
-		if (frame->function && !jit->has_skipped_callers && strstr(frame->function, "OSR]"))
+
+		struct unspool_frame frame = *trace_named(trace, i);
+
+		frame.pc = found->pc;
+		if (!name_frame(&process->dump, address, sample->time_ns, &frame) &&
+		    !name_frame(&process->map, address, sample->time_ns, &frame))
+			continue;
+		if (!vector_push(&trace->renamed, (struct added_frame){i, frame}))
+			return fail_memory(error);
+		if (frame.function && !jit->has_skipped_callers && strstr(frame.function, "OSR]"))
 			jit->has_skipped_callers = true;
 	}
 	return 0;
@@ -256,7 +259,7 @@ const struct runtime jit_runtime = {
 	.follow = follow,
 	.enter = enter,
 	.find_generated_rule = find_generated_rule,
-	.name_frames = name_frames,
+	.add_frames = add_frames,
 	.add_notes = add_notes,
 	.offer_files = offer_files,
 };

@@ -1,4 +1,4 @@
-#include "unwind/modules/sites.h"
+#include "unwind/modules/symbolize.h"
 
 #include "unwind/symbols/symtab.h"
 #include "unwind/unspool.h"
@@ -25,7 +25,7 @@ static bool make_readable(struct module *module, const char **name)
 	if (!known && *name) {
 		readable_add(&text, *name);
 		known = buffer_text(&text)
-				? arena_copy(&module->sites.arena, text.data, text.size + 1)
+				? arena_copy(&module->symbolized.arena, text.data, text.size + 1)
 				: NULL;
 		if (!known || !table_put(&module->names, key, known))
 			return false;
@@ -34,27 +34,28 @@ static bool make_readable(struct module *module, const char **name)
 	return true;
 }
 
-static struct site *make_site(struct module *module, uint64_t start,
-			      const struct source_frame *frames, size_t frame_count, uint32_t flags)
+static struct symbolized *make_names(struct module *module, uint64_t start,
+				     const struct source_frame *frames, size_t frame_count,
+				     uint32_t flags)
 {
 	size_t count = (flags & UNSPOOL_NO_INLINE) ? 1 : frame_count;
-	struct site *site =
-		arena_alloc(&module->sites.arena, sizeof(*site) + count * sizeof(*site->frames));
+	struct symbolized *names = arena_alloc(&module->symbolized.arena,
+					       sizeof(*names) + count * sizeof(*names->frames));
 
-	if (!site)
+	if (!names)
 		return NULL;
-	*site = (struct site){.start = start, .name_key = start, .count = (uint32_t)count};
+	*names = (struct symbolized){.start = start, .name_key = start, .count = (uint32_t)count};
 	for (size_t i = 0; i < count; i++) {
-		site->frames[i] = frames[frame_count - count + i];
+		names->frames[i] = frames[frame_count - count + i];
 		if (flags & UNSPOOL_NO_LINES)
-			site->frames[i] =
-				(struct source_frame){.function = site->frames[i].function};
-		if (!make_readable(module, &site->frames[i].function))
+			names->frames[i] =
+				(struct source_frame){.function = names->frames[i].function};
+		if (!make_readable(module, &names->frames[i].function))
 			return NULL;
 		if (flags & UNSPOOL_KEY_BY_NAME)
-			site->name_key = hash_text(site->name_key, site->frames[i].function);
+			names->name_key = hash_text(names->name_key, names->frames[i].function);
 	}
-	return site;
+	return names;
 }
 
 static int find_native_source(struct module *module, uint64_t address, struct source_frames *frames,
@@ -76,7 +77,7 @@ static int find_native_source(struct module *module, uint64_t address, struct so
 }
 
 static int work_out(struct module *module, struct place place, uint32_t flags,
-		    const struct site **result, struct unspool_error *error)
+		    const struct symbolized **result, struct unspool_error *error)
 {
 	AUTO_FREE struct source_frames frames = {0};
 	uint64_t start = place.address;
@@ -85,29 +86,31 @@ static int work_out(struct module *module, struct place place, uint32_t flags,
 				    : 0;
 
 	TRY(found ?: find_native_source(module, place_instruction(place), &frames, &start, error));
-	*result = make_site(module, start, frames.list.items, frames.list.count, flags);
-	return module_cache_put(&module->sites, place_key(place), *result) ? 0 : fail_memory(error);
+	*result = make_names(module, start, frames.list.items, frames.list.count, flags);
+	return module_cache_put(&module->symbolized, place_key(place), *result)
+		       ? 0
+		       : fail_memory(error);
 }
 
-/* Where a symbol's name is all there is to say, its places share one site. */
-static int site_of_symbol(struct module *module, const struct symbol *symbol, uint32_t flags,
-			  const struct site **site, struct unspool_error *error)
+/* Where a symbol's name is all there is to say, its places share one result. */
+static int names_of_symbol(struct module *module, const struct symbol *symbol, uint32_t flags,
+			   const struct symbolized **names, struct unspool_error *error)
 {
 	uint64_t key = hash_mix(hash_mix(0, symbol->start), symbol->end);
 
-	*site = table_get(&module->sites.results, key);
-	if (*site)
+	*names = table_get(&module->symbolized.results, key);
+	if (*names)
 		return 0;
-	*site = make_site(module, symbol->start, &(struct source_frame){.function = symbol->name},
-			  1, flags);
-	return module_cache_put(&module->sites, key, *site) ? 0 : fail_memory(error);
+	*names = make_names(module, symbol->start, &(struct source_frame){.function = symbol->name},
+			    1, flags);
+	return module_cache_put(&module->symbolized, key, *names) ? 0 : fail_memory(error);
 }
 
-static int site_of_place(struct module *module, struct place place, uint32_t flags,
-			 const struct site **site, struct unspool_error *error)
+static int names_of_place(struct module *module, struct place place, uint32_t flags,
+			  const struct symbolized **names, struct unspool_error *error)
 {
-	*site = table_get(&module->sites.results, place_key(place));
-	return *site ? 0 : work_out(module, place, flags, site, error);
+	*names = table_get(&module->symbolized.results, place_key(place));
+	return *names ? 0 : work_out(module, place, flags, names, error);
 }
 
 /* Without DWARF, one that has no symbol is known by its call frame information. */
@@ -123,8 +126,8 @@ static bool find_function(const struct module *module, uint64_t address, struct 
 	return true;
 }
 
-int module_site(struct module *module, struct place place, uint32_t flags, const struct site **site,
-		struct unspool_error *error)
+int module_symbolize(struct module *module, struct place place, uint32_t flags,
+		     const struct symbolized **names, struct unspool_error *error)
 {
 	const uint32_t names_only = UNSPOOL_NO_INLINE | UNSPOOL_NO_LINES;
 	struct symbol symbol;
@@ -132,11 +135,11 @@ int module_site(struct module *module, struct place place, uint32_t flags, const
 			       (!module->has_dwarf || (flags & names_only) == names_only) &&
 			       find_function(module, place_instruction(place), &symbol);
 
-	pthread_mutex_lock(&module->sites.lock);
+	pthread_mutex_lock(&module->symbolized.lock);
 
-	int status = symbol_suffices ? site_of_symbol(module, &symbol, flags, site, error)
-				     : site_of_place(module, place, flags, site, error);
+	int status = symbol_suffices ? names_of_symbol(module, &symbol, flags, names, error)
+				     : names_of_place(module, place, flags, names, error);
 
-	pthread_mutex_unlock(&module->sites.lock);
+	pthread_mutex_unlock(&module->symbolized.lock);
 	return status;
 }

@@ -2,14 +2,14 @@
  * Where an input can't vouch for its names: after lost records of maps. The recorder settles that
  * itself; perf.data and older spool files don't.
  */
-#ifndef UNWIND_SPACE_DOUBTS_H
-#define UNWIND_SPACE_DOUBTS_H
+#ifndef UNWIND_SPACE_LOST_MAPS_H
+#define UNWIND_SPACE_LOST_MAPS_H
 
 #include "formats/in/reader.h"
 #include "formats/recording/tasks.h"
 
 /* Set the first two members, and zero the rest. */
-struct doubts {
+struct lost_maps {
 	struct reader *reader; /* gets the warnings */
 	struct tasks *tasks;
 
@@ -19,11 +19,12 @@ struct doubts {
 };
 
 /* To be shown every event but samples, before the tasks are. */
-void doubts_follow(struct doubts *doubts, const struct event *event);
+void lost_maps_follow(struct lost_maps *lost_maps, const struct event *event);
 
 /* Before a sample: makes unsure those older maps of its process whose place has changed hands. */
-int doubts_mark(struct doubts *doubts, struct process *process, struct unspool_error *error);
+int lost_maps_mark(struct lost_maps *lost_maps, struct process *process,
+		   struct unspool_error *error);
 
-void doubts_free(struct doubts *doubts);
+void lost_maps_free(struct lost_maps *lost_maps);
 
 #endif

@@ -1,0 +1,97 @@
+#include "unwind/analysis/exporter.h"
+
+#include "unwind/analysis/provenance.h"
+
+int exporter_begin(struct exporter *exporter, struct unspool_error *error)
+{
+	exporter->profile.by_thread = exporter->sink.format->shows_threads;
+	return sink_begin(&exporter->sink, error);
+}
+
+struct asking {
+	struct exporter *exporter;
+	const size_t *origins; /* NULL if all frames are shown */
+	int status;
+	struct unspool_error *error;
+};
+
+static size_t count_of(struct asking *asking, int result)
+{
+	asking->status = MIN(asking->status, result);
+	return (size_t)MAX(result, 0);
+}
+
+static struct frame_contents ask_for_contents(void *context, size_t shown)
+{
+	struct asking *asking = context;
+	const struct exporter *exporter = asking->exporter;
+	size_t frame = asking->origins ? asking->origins[shown] : shown;
+	struct frame_contents contents = {0};
+
+	if (exporter->shows_variables)
+		contents.variable_count =
+			count_of(asking, unspool_variables(exporter->input, frame,
+							   &contents.variables, asking->error));
+	if (exporter->shows_registers)
+		contents.register_count = count_of(
+			asking, unspool_frame_registers(exporter->input, frame, &contents.registers,
+							asking->error));
+	return contents;
+}
+
+static int add_single(struct exporter *exporter, const struct unspool_stack *stack,
+		      struct unspool_error *error)
+{
+	struct asking asking = {exporter,
+				exporter->view.has_origins ? exporter->view.origins.items : NULL, 0,
+				error};
+	struct stack_extras *extras = &exporter->sink.extras;
+
+	extras->contents =
+		exporter->shows_variables || exporter->shows_registers ? ask_for_contents : NULL;
+	extras->context = &asking;
+
+	int status = sink_add(&exporter->sink, stack, error);
+
+	extras->context = NULL;
+	return status ?: asking.status;
+}
+
+int exporter_add(struct exporter *exporter, const struct unspool_stack *stack,
+		 struct unspool_error *error)
+{
+	const struct sink_format *format = exporter->sink.format;
+
+	TRY(view_apply(&exporter->view, !format->add || format->is_graph, &stack, error));
+	if (format->add)
+		return add_single(exporter, stack, error);
+
+	int entry = profile_add(&exporter->profile, stack, 1, error);
+
+	TRY(entry);
+	if (format->shows_times && !timeline_add(&exporter->timeline, entry, stack->sample))
+		return fail_memory(error);
+	return 0;
+}
+
+int exporter_end_input(struct exporter *exporter, struct unspool_error *error)
+{
+	return exporter->sink.format->shows_sources
+		       ? provenance_add(&exporter->profile, exporter->input, error)
+		       : 0;
+}
+
+int exporter_finish(struct exporter *exporter, struct unspool_error *error)
+{
+	const struct sums sums = {.profile = &exporter->profile, .timeline = &exporter->timeline};
+
+	return sink_finish(&exporter->sink, &sums, error);
+}
+
+void exporter_free(struct exporter *exporter)
+{
+	sink_free(&exporter->sink);
+	view_free(&exporter->view);
+	profile_free(&exporter->profile);
+	timeline_free(&exporter->timeline);
+}

@@ -1,0 +1,30 @@
+/* What a place in a module is called: its function, source line and inlined calls. */
+#ifndef UNWIND_MODULES_SYMBOLIZE_H
+#define UNWIND_MODULES_SYMBOLIZE_H
+
+#include "unwind/modules/module.h"
+
+struct symbolized {
+	uint64_t start;		      /* of the function, or the place itself if that is unknown */
+	uint64_t name_key;	      /* of start and the functions, with UNSPOOL_KEY_BY_NAME */
+	uint32_t count;		      /* at least 1 */
+	struct source_frame frames[]; /* demangled; the real frame is last */
+};
+
+static inline void source_frame_apply(const struct source_frame *source,
+				      struct unspool_frame *frame)
+{
+	frame->function = source->function;
+	frame->file = source->file;
+	frame->line = source->line;
+	frame->start_line = source->start_line;
+}
+
+/*
+ * flags are the session's enum unspool_flags, and must be the same in every call on a module. The
+ * result lives as long as the module. Thread-safe.
+ */
+int module_symbolize(struct module *module, struct place place, uint32_t flags,
+		     const struct symbolized **names, struct unspool_error *error);
+
+#endif

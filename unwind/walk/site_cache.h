@@ -1,0 +1,66 @@
+/*
+ * One thread's quick way to the sites. For an address in a process, one entry of 16 bytes gives the
+ * site's number, and its rule in a form that the common step can run directly.
+ */
+#ifndef UNWIND_WALK_SITE_CACHE_H
+#define UNWIND_WALK_SITE_CACHE_H
+
+#include "unwind/space/space.h"
+
+#define SITE_CACHE_BITS 16
+/* Of the offsets in an entry. */
+#define OFFSET_UNIT 4
+
+enum shortcut {
+	SHORTCUT_UNKNOWN, /* no walk has needed the rule yet */
+	SHORTCUT_FOREIGN, /* the code is of another machine than the sample */
+	SHORTCUT_NONE,	  /* run the rule itself */
+	SHORTCUT_FROM_SP, /* the CFA is SP + cfa_offset, and the return address is saved */
+	SHORTCUT_FROM_FP,
+	SHORTCUT_LEAF, /* as FROM_SP, with the return address still in the link register */
+};
+
+struct cached_site {
+	uint64_t tag;
+	uint32_t cfa_offset : 16;
+	uint32_t return_depth : 13; /* below the CFA */
+	uint32_t shortcut : 3;
+	uint32_t site : SITE_BITS;
+	int32_t fp_offset : 8; /* from the return address; 0 leaves FP as it is */
+};
+
+/* Set the first member, and zero the rest. */
+struct site_cache {
+	uint32_t flags; /* enum unspool_flags */
+	struct cached_site slots[1 << SITE_CACHE_BITS];
+};
+
+/* What a space's addresses are mixed with to make their tags. */
+static inline uint64_t site_salt(const struct space *space, bool exact)
+{
+	return hash_mix(exact, hash_mix(0, space->number));
+}
+
+static inline struct cached_site *site_cache_slot(struct site_cache *cache, uint64_t tag)
+{
+	return &cache->slots[tag * 0x9e3779b97f4a7c15 >> (64 - SITE_CACHE_BITS)];
+}
+
+/* Makes the slot that of the address. It gets a shortcut only if the machine isn't NULL. */
+int site_cache_fill(const struct site_cache *cache, struct cached_site *slot,
+		    const struct machine *machine, const struct space *space, struct place pc,
+		    struct unspool_error *error);
+
+/* Returns the number of an address's site. */
+int site_cache_number(struct site_cache *cache, const struct space *space, struct place pc,
+		      struct unspool_error *error);
+
+/* Sets *rule, and returns the shortcut. */
+int site_cache_rule(struct site_cache *cache, const struct machine *machine,
+		    const struct space *space, struct place pc, const struct rule **rule,
+		    struct unspool_error *error);
+
+/* As sites_find, for a site that no address in a process stands for, such as an interpreted one. */
+uint32_t site_cache_find(struct site_cache *cache, struct sites *sites, uint64_t key);
+
+#endif
