@@ -1,6 +1,7 @@
 # shellcheck shell=bash
 # What the bats files share. Each starts with `load ../helpers`, or with `load ../live` if it records.
 # A test runs in an empty folder, and must pass beside other tests and other recorders.
+# In tests/cli, one that takes a second or more has the tag "slow", and `make test-quick` leaves it out.
 
 bats_require_minimum_version 1.5.0
 

@@ -1,6 +1,7 @@
 # Tests
 
-.PHONY: test test-programs test-unit test-cli test-live test-vm test-devices test-sanitize test-threads test-slurm test-packages
+.PHONY: test test-quick test-programs test-unit test-cli test-live test-vm test-devices \
+	test-sanitize test-threads test-slurm test-packages
 
 UNIT_SOURCES := $(wildcard tests/unit/*_test.c tests/unit/capture/*_test.c)
 UNIT_SUPPORT := $(filter-out $(UNIT_SOURCES),$(wildcard tests/unit/*.c))
@@ -10,10 +11,16 @@ TEST_TOOLS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/tools/*.c))
 .SECONDARY: $(call objects,$(UNIT_SOURCES) $(UNIT_SUPPORT) $(wildcard tests/tools/*.c))
 
 BATS = BUILD=$(abspath $(BUILD)) bats --print-output-on-failure
+# Takes the number of files to run at a time.
+bats_by_file = $(BATS) $(if $(filter-out 1,$(1)),--jobs $(1) --no-parallelize-within-files)
 
 test: ## run the tests; the live ones skip without root
 	@+$(IN_PARALLEL) test-programs
 	@$(MAKE) --no-print-directory -j1 test-unit test-cli test-live
+
+test-quick: ## run the unit tests and those of unspool that aren't tagged slow, in under a minute
+	@+$(IN_PARALLEL) offline $(UNIT_TESTS) $(TEST_TOOLS)
+	@$(MAKE) --no-print-directory -j1 test-unit test-cli CLI_TAGS='!slow'
 
 test-programs: all $(UNIT_TESTS) $(TEST_TOOLS) $(BUILD)/tests/bench/walk
 
@@ -40,10 +47,11 @@ test-unit: $(UNIT_TESTS) ## run the unit tests alone
 	@status=0; for test in $^; do $$test || status=1; done; exit $$status
 
 test-cli: offline $(TEST_TOOLS) ## test unspool alone, without root
-	$(BATS) --jobs $(JOBS) --no-parallelize-within-files tests/cli
+	$(call bats_by_file,$(JOBS)) $(CLI_TAGS:%=--filter-tags '%') tests/cli
 
+# Each recorder adds to the cost of every system call and switch, so no more than two run at a time.
 test-live: all ## record on this machine; needs root
-	$(BATS) tests/live
+	$(call bats_by_file,$(if $(filter 1,$(JOBS)),1,2)) tests/live
 
 test-packages: ## build the packages from the tarball, and record with them; needs root
 	$(BATS) tests/packages

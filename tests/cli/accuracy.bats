@@ -9,11 +9,13 @@ score() {
 	python3 -B "$ROOT/tests/accuracy/run.py" --misses --no-perf "$UNSPOOL" "$DUMPS" "$@"
 }
 
+# bats test_tags=slow
 @test "every instruction of a static program has its true stack" {
 	run -0 score gcc-O0-static
 	assert_contains "$output" " 100.000% "
 }
 
+# bats test_tags=slow
 @test "a stripped program whose C library has no CFI misses only four instructions of sigsetjmp" {
 	require_program musl-gcc
 	run -0 score musl-static-stripped
@@ -31,6 +33,7 @@ score() {
 	assert_contains "$output" FAILS
 }
 
+# bats test_tags=slow
 @test "so has every instruction of an i386 program" {
 	require_x86_64
 	run -0 score i386-gcc-O2-static

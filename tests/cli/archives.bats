@@ -201,6 +201,7 @@ within() (
 	assert_contains "$output" "100000 times its size"
 }
 
+# bats test_tags=slow
 @test "what is no recording is refused by name, and is not unpacked" {
 	local packer
 	mkdir in

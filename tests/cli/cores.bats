@@ -142,6 +142,7 @@ signal.pause()' >ready 3>&- &
 	assert_contains "$output" "it is a folder"
 }
 
+# bats test_tags=slow
 @test "a Go thread that has just been cloned is whole, and so is its parent" {
 	require_program go
 	require_program gdb

@@ -91,6 +91,7 @@ serve() {
 	assert_equal "$(module status none.spool --store store)" mismatch
 }
 
+# bats test_tags=slow
 @test "from debuginfod, and only if DEBUGINFOD_URLS is set" {
 	serve
 	assert_equal "$(module status none.spool)" missing

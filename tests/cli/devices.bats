@@ -89,6 +89,7 @@ check_other_shapes() {
 	for_each_machine check_core
 }
 
+# bats test_tags=slow
 @test "the same threads as snapshots, as a minidump, and trimmed" {
 	for_each_machine check_other_shapes
 }

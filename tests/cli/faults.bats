@@ -23,6 +23,7 @@ extreme() {
 	python3 -B "$ROOT/tests/cli/extreme_spool.py" "$1" >"$1.spool"
 }
 
+# bats test_tags=slow
 @test "damaged inputs of every kind cause no crash, hang or half-written output" {
 	TMPDIR=$PWD python3 -B "$ROOT/tests/cli/damage.py" "$UNSPOOL" --count 200
 }
@@ -153,6 +154,7 @@ extreme() {
 	assert_contains "$output" "the copy in the recording is damaged"
 }
 
+# bats test_tags=slow
 @test "a stack ends at the limit of frames, and says so" {
 	extreme frames
 	"$UNSPOOL" unwind frames.spool -f folded -o out

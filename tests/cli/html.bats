@@ -12,6 +12,7 @@ load ../helpers
 	done
 }
 
+# bats test_tags=slow
 @test "the page works in a browser" {
 	require_program chromium
 	cd "$ROOT"

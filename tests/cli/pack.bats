@@ -16,6 +16,7 @@ assert_all_whole() {
 	assert_all "$1" 'user_frames | length > 0' '.stop == "root"'
 }
 
+# bats test_tags=slow
 @test "spool files" {
 	local dump
 	for dump in "$TESTDATA"/*/dump.spool; do
@@ -32,6 +33,7 @@ assert_all_whole() {
 	done
 }
 
+# bats test_tags=slow
 @test "perf.data and cores of aarch64" {
 	local dump
 	mkdir root
@@ -42,6 +44,7 @@ assert_all_whole() {
 	done
 }
 
+# bats test_tags=slow
 @test "every instruction of a program" {
 	local target
 	require_program musl-gcc

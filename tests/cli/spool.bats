@@ -34,6 +34,7 @@ spoil() {
 	printf oops | dd of=damaged bs=1 seek="$1" conv=notrunc status=none
 }
 
+# bats test_tags=slow
 @test "both readers find the same in every stored dump" {
 	for file in "$TESTDATA"/{paced,forks,threads,hole,syscalls,vdso,format-v1}/dump.spool; do
 		replay "$file"

@@ -60,6 +60,7 @@ write_caller() {
 	END
 }
 
+# bats test_tags=slow
 @test "DWARF 2 to 5 from gcc and clang, with cold parts" {
 	for compiler in gcc clang; do
 		for version in 2 3 4 5; do
@@ -93,6 +94,7 @@ write_caller() {
 	assert_chain chain
 }
 
+# bats test_tags=slow
 @test "functions that the linker discarded claim no address" {
 	for linker in bfd gold lld mold; do
 		for version in 4 5; do
@@ -164,6 +166,7 @@ write_caller() {
 	[[ $(nm nested.so | awk '/inner/ { print $1 }' | "$SYMBOLIZE" -C nested.so | cut -f3-) =~ ^twice.*:1.*inner.*:3$ ]]
 }
 
+# bats test_tags=slow
 @test "C++ agrees with llvm-symbolizer or addr2line" {
 	for compiler in g++ clang++; do
 		"$compiler" -O2 -g -o containers "$SOURCES/containers.cc"

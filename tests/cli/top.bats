@@ -21,6 +21,7 @@ agrees() {
 			(\$stacks | map(select(any(. == \$key))) | length)])")"
 }
 
+# bats test_tags=slow
 @test "self and total agree with the samples, by function, module, line and thread" {
 	"$UNSPOOL" unwind mixed.spool --binaries "$TESTDATA/binaries" -f jsonl >all 2>/dev/null
 	agrees function '{m: .module, f: .function}' '{m: .module, f: .name}'

@@ -32,6 +32,7 @@ value() {
 		| select(.name == $name) | .value // "<\(.missing)>")' --arg function "$1" --arg name "$2"
 }
 
+# bats test_tags=slow
 @test "C, by both compilers" {
 	local compiler level
 	for compiler in gcc clang; do
@@ -47,6 +48,7 @@ value() {
 	done
 }
 
+# bats test_tags=slow
 @test "C++, by both compilers" {
 	local compiler level
 	for compiler in gcc clang; do
@@ -59,6 +61,7 @@ value() {
 	done
 }
 
+# bats test_tags=slow
 @test "Rust" {
 	require_program /usr/bin/rustc
 	/usr/bin/rustc -g -O -o program "$SOURCE.rs"
@@ -70,6 +73,7 @@ value() {
 		'"owned text" [Empty, Circle(1.5), Box {width: 3, height: -4}]'
 }
 
+# bats test_tags=slow
 @test "Go" {
 	require_program go
 	export GOCACHE=$BATS_TEST_TMPDIR/cache

@@ -165,7 +165,7 @@ same_as_perf() {
 	assert_all stacks "leaf == \"syscall\" and (.frames[1] | $(in_kernel_image))" '.frames[1].function'
 	unshare --uts sh -c 'hostname elsewhere && exec "$@"' sh "${DWARF[@]}" -z -- ./program
 	replay perf.data
-	assert_all stacks '.frames[0].method == "kernel"' '.frames[0].function == null'
+	assert_all stacks ".frames[0] | $(in_kernel_image)" '.frames[0].function == null'
 }
 
 @test "a deleted program is found in the build-ID cache" {
