@@ -8,7 +8,7 @@
 #define FREQUENCY_LIMIT 100000
 #define BUFFER_SIZE_LIMIT (1024 * MIB)
 
-enum backend {
+enum backend_choice {
 	BACKEND_ANY,
 	BACKEND_BPF,
 	BACKEND_PERF,
@@ -20,7 +20,7 @@ struct string_request {
 };
 
 struct options {
-	enum backend backend;
+	enum backend_choice backend;
 	const char *output;
 	enum unspool_embed embed;
 	const char *store; /* or NULL */

@@ -1,5 +1,6 @@
 #include "capture/cli/command_line.h"
 
+#include "capture/triggers/trigger.h"
 #include "formats/recording/names.h"
 #include "formats/runtimes/interpreter.h"
 
@@ -35,12 +36,7 @@ static const struct argp_option table[] = {
 	 "The whole system; with this or --cgroup, a command only sets how long", 0},
 
 	{NULL, 0, NULL, 0, "When:", 2},
-	{"event", 'e', "EVENT", 0,
-	 "What triggers a sample; can be repeated: cpu (the default), offcpu, runqueue, wakeup, "
-	 "alloc, snapshot, crash, "
-	 "signal[:NAME], "
-	 "syscall:NAME, uprobe:PATH:SYMBOL, kprobe:FUNCTION, usdt:PATH:PROVIDER:NAME, "
-	 "tracepoint:GROUP:NAME, or a perf event such as cycles or page-faults",
+	{"event", 'e', "EVENT", 0, "What triggers a sample; can be repeated: cpu (the default), ",
 	 0},
 	{"frequency", 'F', "HZ", 0, "Samples for each second of CPU time (default 999)", 0},
 	{"rate-limit", OPTION_RATE_LIMIT, "N", 0, "Record at most N hits a second of each probe",
@@ -369,7 +365,22 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
 	return status < 0 ? EINVAL : status;
 }
 
+static char *complete_help(int key, const char *text, void *input)
+{
+	struct buffer help = {0};
+
+	(void)input;
+	if (key != 'e')
+		return (char *)text;
+	buffer_add_text(&help, text);
+	for (size_t i = 0; trigger_form_at(i); i++)
+		buffer_printf(&help, "%s, ", trigger_form_at(i));
+	buffer_add_text(&help, "or a perf event such as cycles or page-faults");
+	return buffer_text(&help);
+}
+
 static const struct argp argp = {
+	.help_filter = complete_help,
 	.options = table,
 	.parser = parse_option,
 	.args_doc =

@@ -27,18 +27,15 @@ static void announce_pieces(const struct options *options, const struct pieces *
 static void advise_on_losses(const struct recorder *recorder)
 {
 	const struct options *options = recorder->options;
-	const struct source *source = recorder->sequencer.source;
 	bool has_rate = false, has_hits = false;
 
 	vector_for_each (trigger, &recorder->triggers) {
-		bool follows_frequency = trigger->unit == UNSPOOL_UNIT_CPU_NS || trigger->attr.freq;
-
-		has_rate |= follows_frequency;
-		has_hits |= !follows_frequency;
+		has_rate |= trigger_follows_frequency(trigger);
+		has_hits |= !trigger_follows_frequency(trigger);
 	}
 
 	/* The BPF backend, which is the one with a rate limit, rounds its buffer up. */
-	bool is_bpf = source->take_skipped;
+	bool is_bpf = !recorder->backend.has_cpu_buffers;
 	bool can_grow =
 		options->buffer_size <= (is_bpf ? BUFFER_SIZE_LIMIT / 2 : BUFFER_SIZE_LIMIT - 1);
 
@@ -51,12 +48,13 @@ static void advise_on_losses(const struct recorder *recorder)
 
 static void advise_on_no_samples(const struct recorder *recorder)
 {
-	if (recorder->triggers.items[0].kind == TRIGGER_SNAPSHOT && recorder->options->command)
+	if (recorder->triggers.items[0].kind == UNSPOOL_EVENT_SNAPSHOT &&
+	    recorder->options->command)
 		say("a command's snapshot is taken when -d ends the recording, and it had exited");
-	else if (recorder->triggers.items[0].kind == TRIGGER_ALLOC)
+	else if (recorder->triggers.items[0].kind == UNSPOOL_EVENT_ALLOC)
 		say("no allocation was sampled; lower --alloc-interval, or use -p if the allocator "
 		    "is one that was not found");
-	else if (recorder->triggers.items[0].unit != UNSPOOL_UNIT_CPU_NS)
+	else if (recorder->triggers.items[0].kind != UNSPOOL_EVENT_CPU)
 		say("no event happened in the recorded processes");
 	else
 		say("only running code is sampled, and too little ran; record longer%s",
@@ -140,12 +138,23 @@ static void summarize(const struct recorder *recorder)
 	    final_name(&recorder->output));
 }
 
-static void announce(const struct source *source)
+static void announce(const struct backend *backend, const trigger_list *triggers)
 {
-	if (source->why_not_bpf.status)
-		say("using --backend perf: %s", source->why_not_bpf.message);
-	if (source->limits)
-		say("%s", source->limits);
+	CLEANUP(buffer_free) struct buffer limits = {0};
+
+	if (backend->why_not_bpf.status)
+		say("using --backend perf: %s", backend->why_not_bpf.message);
+	if (*backend->limits)
+		buffer_printf(&limits, "; %s", backend->limits);
+	vector_for_each (trigger, triggers)
+		if (trigger->caveat)
+			buffer_printf(&limits, "; %s: %s", trigger->typed, trigger->caveat);
+	if (backend->refused_functions)
+		buffer_printf(&limits,
+			      "; left out %zu matching function%s that the kernel cannot probe",
+			      backend->refused_functions, plural(backend->refused_functions));
+	if (limits.size && buffer_text(&limits))
+		say("%s", buffer_text(&limits) + strlen("; "));
 }
 
 static bool start(struct recorder *recorder, const struct options *options)
@@ -154,7 +163,7 @@ static bool start(struct recorder *recorder, const struct options *options)
 	bool started = recorder_start(recorder, options, &error) == 0;
 
 	if (started)
-		announce(recorder->sequencer.source);
+		announce(&recorder->backend, &recorder->triggers);
 	if (recorder->output.kept)
 		say("the earlier %s is kept as %s", options->output, recorder->output.kept);
 	if (started && recorder->pieces.name)

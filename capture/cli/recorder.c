@@ -5,7 +5,7 @@
 #include "capture/system/proc.h"
 #include "capture/targets/command_text.h"
 #include "capture/targets/targets.h"
-#include "capture/triggers/list.h"
+#include "capture/triggers/trigger.h"
 
 #include <inttypes.h>
 #include <stdatomic.h>
@@ -39,17 +39,15 @@ static void raise_file_limit(void)
 
 static int open_pipeline(struct recorder *recorder, struct unspool_error *error)
 {
-	struct sequencer *sequencer = &recorder->sequencer;
-
 	raise_file_limit();
 	TRY(proc_make_own(error));
 	TRY(host_set_clock(error));
 	TRY(triggers_parse(&recorder->triggers, recorder->options, error));
-	TRY(source_new(recorder->options, &recorder->triggers, &sequencer->source, error));
+	TRY(backend_open(&recorder->backend, recorder->options, &recorder->triggers, error));
 	TRY(perf_open(&recorder->perf, error));
 	TRY(perf_watch_kernel_code(&recorder->perf, error));
 	TRY(vdsos_open(&recorder->modules.vdsos, error));
-	recorder->interpreters = (struct interpreters){.source = sequencer->source,
+	recorder->interpreters = (struct interpreters){.runner = recorder->backend.recipes,
 						       .wanted = recorder->options->interpreters,
 						       .keeps_homes = true};
 	recorder->modules.watcher = interpreters_watcher(&recorder->interpreters);
@@ -57,8 +55,9 @@ static int open_pipeline(struct recorder *recorder, struct unspool_error *error)
 		(struct sideband){.perf = &recorder->perf,
 				  .modules = &recorder->modules,
 				  .period_ns = NS_PER_SECOND / recorder->options->frequency};
-	sequencer_init(sequencer, &recorder->sideband, &recorder->triggers, recorder->options);
-	TRY(waiter_watch_data(&recorder->waiter, sequencer->source->fd, error));
+	sequencer_init(&recorder->sequencer, &recorder->backend, &recorder->sideband,
+		       &recorder->triggers, recorder->options);
+	TRY(waiter_watch_data(&recorder->waiter, recorder->backend.source->fd, error));
 	vector_for_each (ring, &recorder->perf.rings)
 		TRY(waiter_watch_data(&recorder->waiter, ring->fd, error));
 	return 0;
@@ -84,7 +83,7 @@ static int open_file(struct recorder *recorder, struct unspool_error *error)
 {
 	struct sequencer *sequencer = &recorder->sequencer;
 
-	recorder->recording = host_describe(&recorder->names, sequencer->source->recorder);
+	recorder->recording = host_describe(&recorder->names, recorder->backend.recorder);
 	recorder->recording.runtimes = interpreters_list(&recorder->interpreters);
 	TRY(command_text_describe(recorder->options, &recorder->command_text, &recorder->recording,
 				  error));
@@ -197,7 +196,7 @@ static int start_targets(struct recorder *recorder, struct unspool_error *error)
 	return options->command ? start_command(recorder, error) : start_running(recorder, error);
 }
 
-static bool has_event(const struct recorder *recorder, enum trigger_kind kind)
+static bool has_event(const struct recorder *recorder, enum unspool_event_kind kind)
 {
 	return triggers_find(&recorder->triggers, kind);
 }
@@ -209,7 +208,7 @@ static bool records_only_command(const struct options *options)
 
 bool recorder_is_instant(const struct recorder *recorder)
 {
-	return recorder->triggers.count == 1 && has_event(recorder, TRIGGER_SNAPSHOT) &&
+	return recorder->triggers.count == 1 && has_event(recorder, UNSPOOL_EVENT_SNAPSHOT) &&
 	       !recorder->options->command;
 }
 
@@ -261,12 +260,12 @@ int recorder_start(struct recorder *recorder, const struct options *options,
 	TRY(watch_execs(recorder, error));
 	raise_priority();
 	TRY(start_targets(recorder, error));
-	if (!records_only_command(options) &&
-	    (has_event(recorder, TRIGGER_SNAPSHOT) || has_event(recorder, TRIGGER_OFFCPU) ||
-	     has_event(recorder, TRIGGER_RUNQUEUE)))
+	if (!records_only_command(options) && (has_event(recorder, UNSPOOL_EVENT_SNAPSHOT) ||
+					       has_event(recorder, UNSPOOL_EVENT_OFFCPU) ||
+					       has_event(recorder, UNSPOOL_EVENT_RUNQUEUE)))
 		TRY(take_snapshot(recorder, error));
 	recorder->interpreters.keeps_homes =
-		records_only_command(options) && has_event(recorder, TRIGGER_SNAPSHOT);
+		records_only_command(options) && has_event(recorder, UNSPOOL_EVENT_SNAPSHOT);
 	if (recorder_is_instant(recorder))
 		recorder->deadline_ns = 0;
 	else
@@ -362,7 +361,7 @@ static int advance(struct recorder *recorder, struct unspool_error *error)
 	struct modules *modules = &recorder->modules;
 	bool more_execs = exec_files_read(&modules->execs);
 	uint64_t now = host_now();
-	int more = sequencer_advance(&recorder->sequencer, error);
+	int more = sequencer_advance(&recorder->sequencer, WAITS_HOLD, error);
 
 	TRY(more);
 	exec_files_sweep(&modules->execs, now);
@@ -472,11 +471,11 @@ int recorder_run(struct recorder *recorder, struct unspool_error *error)
 
 	/* A command has nothing to show at its start, but may hang. */
 	if (!status && records_only_command(recorder->options) && recorder->waiter.running &&
-	    has_event(recorder, TRIGGER_SNAPSHOT))
+	    has_event(recorder, UNSPOOL_EVENT_SNAPSHOT))
 		status = MIN(advance(recorder, error), 0) ?: take_snapshot(recorder, error);
 	status_line_clear(&recorder->status_line);
-	if (recorder->sequencer.source->stop)
-		recorder->sequencer.source->stop(recorder->sequencer.source);
+	if (recorder->backend.filter)
+		recorder->backend.filter->stop(recorder->backend.filter);
 	perf_stop(&recorder->perf);
 	TRY(status);
 	exec_files_read(&recorder->modules.execs);
@@ -548,8 +547,7 @@ static void close_pipeline(struct recorder *recorder)
 	modules_close(&recorder->modules);
 	interpreters_free(&recorder->interpreters);
 	perf_close(&recorder->perf);
-	if (recorder->sequencer.source)
-		recorder->sequencer.source->free(recorder->sequencer.source);
+	backend_close(&recorder->backend);
 	triggers_free(&recorder->triggers);
 	cgroup_close(&recorder->cgroup);
 }

@@ -22,6 +22,7 @@ struct recorder {
 	struct command command;
 	id_list pids; /* of the processes that -p names */
 	trigger_list triggers;
+	struct backend backend;
 	struct perf perf;
 	struct modules modules;
 	struct interpreters interpreters;

@@ -71,7 +71,8 @@ static int add_entry(struct probe_plan *plan, struct probed_file *file,
 		     const struct trigger *trigger, const struct probe_site *site,
 		     struct unspool_error *error)
 {
-	const enum set_kind kind = trigger->kind == TRIGGER_ALLOC ? SET_ALLOCATORS : SET_EVENTS;
+	const enum set_kind kind =
+		trigger->kind == UNSPOOL_EVENT_ALLOC ? SET_ALLOCATORS : SET_EVENTS;
 	struct probe_set *set = NULL;
 
 	vector_for_each (each, &plan->sets) {
@@ -104,7 +105,7 @@ int plan_add_entries(struct probe_plan *plan, const trigger_list *triggers,
 	struct probed_file *file = NULL;
 
 	vector_for_each (trigger, triggers) {
-		if (trigger->kind != TRIGGER_UPROBE && trigger->kind != TRIGGER_ALLOC)
+		if (trigger->type->hook != HOOK_UPROBE)
 			continue;
 		vector_for_each (site, &trigger->sites) {
 			const char *path = trigger->place ?: trigger->files.items[site->file];

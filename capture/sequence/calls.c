@@ -178,7 +178,7 @@ int calls_state(struct calls *calls, uint64_t time_ns, uint64_t age_ns, struct u
 			continue;
 		}
 		call->seems_over = !call->has_tail_call &&
-				   !calls->source->has_call(calls->source, &call->key, slot->key);
+				   !calls->tracker->is_open(calls->tracker, &call->key, slot->key);
 		if (call->seems_over || call->stated)
 			continue;
 		call->stated = hash_mix(calls->heap.series, slot->key) | 1;
@@ -267,7 +267,7 @@ int calls_abandon(struct calls *calls, uint32_t pid, uint32_t tid, uint64_t time
 		const struct held_call *call = table_get(&calls->held, each->number);
 		const struct wire_outcome outcome = {
 			.time_ns = time_ns,
-			.kind = calls->source->close_call(calls->source, &call->key, each->number),
+			.kind = calls->tracker->close(calls->tracker, &call->key, each->number),
 			.call = each->number};
 
 		TRY(finish(calls, outcome, error));
@@ -277,8 +277,11 @@ int calls_abandon(struct calls *calls, uint32_t pid, uint32_t tid, uint64_t time
 
 int calls_note_lost_frees(struct calls *calls, struct unspool_error *error)
 {
-	if (!calls->source->take_lost_frees || !calls->source->take_lost_frees(calls->source))
+	const uint64_t lost = calls->tracker ? calls->tracker->count_lost_frees(calls->tracker) : 0;
+
+	if (lost == calls->lost_frees)
 		return 0;
+	calls->lost_frees = lost;
 	calls->heap.frees++;
 	return write_free(calls, 0, 0, error);
 }

@@ -14,7 +14,7 @@ typedef int call_writer(void *context, struct event *event, struct unspool_error
 
 /* Set the first group of members, and zero the rest. */
 struct calls {
-	struct source *source;
+	struct call_tracker *tracker; /* NULL if no call can come */
 	call_writer *write;
 	void *context;
 	uint64_t least_duration_ns;
@@ -24,6 +24,7 @@ struct calls {
 	struct table counts; /* of those, by process and by thread */
 	size_t size;	     /* of them all */
 	uint64_t lost;	     /* for want of room */
+	uint64_t lost_frees; /* that have been noted */
 	uint64_t too_quick;
 	uint64_t untimed; /* no probe could see them return */
 };

@@ -1,6 +1,7 @@
 #include "capture/sequence/kernel_names.h"
 
 #include "capture/system/host.h"
+#include "capture/system/kallsyms.h"
 #include "capture/system/proc.h"
 
 #define ADDRESS_LIMIT 100000
@@ -58,8 +59,8 @@ static int check_modules(struct kernel_names *names, struct unspool_error *error
 			return fail_memory(error);
 	if (had_changed || names->changed.count)
 		table_free(&names->passing);
-	if (names->changed.count && names->source->reload_kernel_symbols)
-		TRY(names->source->reload_kernel_symbols(names->source, error));
+	if (names->changed.count && names->backend->kallsyms)
+		TRY(kallsyms_load(names->backend->kallsyms, error));
 	return 0;
 }
 
@@ -114,7 +115,7 @@ static struct kernel_symbol find_symbol(struct kernel_names *names, uint64_t add
 
 	if (announced && *announced->symbol.name)
 		return announced->symbol;
-	if (!names->source->find_kernel_symbol(names->source, address, &symbol))
+	if (!names->backend->source->find_kernel_symbol(names->backend->source, address, &symbol))
 		return nameless;
 	/* Depending on the kernel, BPF programs have that for a module, or none. */
 	if (!strcmp(symbol.module, "bpf") || starts_with(symbol.name, "bpf_prog_")) {

@@ -15,7 +15,7 @@ typedef VECTOR(struct module_range) module_ranges;
 
 /* Set the first two members, and zero the rest. */
 struct kernel_names {
-	struct source *source;
+	const struct backend *backend;
 	const struct sideband *sideband;
 
 	/* The addresses that have been named: in the kernel proper, and where code comes and goes.

@@ -26,9 +26,11 @@ static int write_event(void *context, struct event *event, struct unspool_error 
 				spool_writer_tasks(sequencer->out.writer), &event->sample, error);
 }
 
-void sequencer_init(struct sequencer *sequencer, struct sideband *sideband,
-		    const trigger_list *triggers, const struct options *options)
+void sequencer_init(struct sequencer *sequencer, const struct backend *backend,
+		    struct sideband *sideband, const trigger_list *triggers,
+		    const struct options *options)
 {
+	sequencer->backend = backend;
 	sequencer->sideband = sideband;
 	sequencer->triggers = triggers;
 	sequencer->vector_length = host_arch()->vector_length ? host_arch()->vector_length() : 0;
@@ -37,14 +39,13 @@ void sequencer_init(struct sequencer *sequencer, struct sideband *sideband,
 					  .jit.sideband = sideband};
 	sequencer->maps = (struct map_tracker){.out = &sequencer->out, .sideband = sideband};
 	sequencer->calls =
-		(struct calls){.source = sequencer->source,
+		(struct calls){.tracker = backend->calls,
 			       .write = write_event,
 			       .context = sequencer,
 			       .least_duration_ns = options->least_duration_ns,
 			       .heap.series = hash_mix(host_clock_base(), host_now()) | 1};
 	sequencer->sweeper = (struct map_sweeper){.out = &sequencer->out};
-	sequencer->kernel =
-		(struct kernel_names){.source = sequencer->source, .sideband = sideband};
+	sequencer->kernel = (struct kernel_names){.backend = backend, .sideband = sideband};
 }
 
 static uint64_t owner_key(uint32_t tid, size_t trigger, uint32_t cpu)
@@ -144,9 +145,9 @@ static void drop_stale_registers(struct sequencer *sequencer, struct unspool_sam
 		sample->registers = (struct unspool_registers){0};
 }
 
-static int on_capture(void *context, struct capture *capture, struct unspool_error *error)
+static int on_capture(struct sequencer *sequencer, const struct capture *capture,
+		      struct unspool_error *error)
 {
-	struct sequencer *sequencer = context;
 	const struct trigger *trigger = &sequencer->triggers->items[capture->trigger];
 	struct event event = {.kind = EVENT_SAMPLE,
 			      .time_ns = capture->sample.time_ns,
@@ -156,13 +157,6 @@ static int on_capture(void *context, struct capture *capture, struct unspool_err
 			      .pending = capture->pending};
 	uint64_t registers[REGISTER_COUNT];
 
-	if (capture->settled)
-		return emitter_emit(
-			&sequencer->out,
-			(struct event){.kind = EVENT_SETTLED, .settled = capture->settled}, error);
-	if (capture->outcome)
-		return emit_sideband(sequencer, event.time_ns, error)
-			       ?: calls_settle(&sequencer->calls, capture->outcome, error);
 	/* An idle CPU, or a process outside the recorder's PID namespace. */
 	if ((int32_t)event.pid <= 0)
 		return 0;
@@ -180,8 +174,8 @@ static int on_capture(void *context, struct capture *capture, struct unspool_err
 	if (capture->literals)
 		literals_fill(&sequencer->out.literals, &event.sample, capture->literals);
 	event.sample.event = trigger->name;
-	event.sample.kind = trigger->event_kind;
-	event.sample.unit = trigger->unit;
+	event.sample.kind = trigger->kind;
+	event.sample.unit = event_traits(trigger->kind)->unit;
 	event.sample.weight = trigger->weight ?: capture->sample.weight;
 	sample_add_vector_length(&event.sample, capture->vector_length ?: sequencer->vector_length,
 				 registers);
@@ -192,49 +186,80 @@ static int on_capture(void *context, struct capture *capture, struct unspool_err
 	return calls_hold(&sequencer->calls, capture, &event, error);
 }
 
-int sequencer_add(struct sequencer *sequencer, struct capture *capture, struct unspool_error *error)
+static int on_item(void *context, struct source_item item, struct unspool_error *error)
+{
+	struct sequencer *sequencer = context;
+
+	if (item.kind == ITEM_SAMPLE)
+		return on_capture(sequencer, item.capture, error);
+	if (item.kind == ITEM_SETTLED)
+		return emitter_emit(&sequencer->out,
+				    (struct event){.kind = EVENT_SETTLED, .settled = item.settled},
+				    error);
+	TRY(emit_sideband(sequencer, item.outcome->time_ns, error));
+	return calls_settle(&sequencer->calls, item.outcome, error);
+}
+
+int sequencer_add(struct sequencer *sequencer, struct source_item item, struct unspool_error *error)
 {
 	uint64_t now = host_now();
 
-	TRY(on_capture(sequencer, capture, error));
+	TRY(on_item(sequencer, item, error));
 	/* A snapshot of many threads keeps the recorder from its regular flushes. */
-	if (now < MAX(sequencer->added_flush_ns, capture->sample.time_ns) + FLUSH_INTERVAL_NS)
+	if (item.kind != ITEM_SAMPLE ||
+	    now < MAX(sequencer->added_flush_ns, item.capture->sample.time_ns) + FLUSH_INTERVAL_NS)
 		return 0;
 	sequencer->added_flush_ns = now;
 	return spool_writer_flush(sequencer->out.writer, error);
 }
 
-static int emit_samples(struct sequencer *sequencer, uint64_t until_ns, struct unspool_error *error)
+static uint64_t take_losses(struct sequencer *sequencer, enum loss_kind kind)
 {
-	struct source *source = sequencer->source;
+	struct source *source = sequencer->backend->source;
+	const uint64_t known = sequencer->known_losses[kind];
+
+	sequencer->known_losses[kind] = source->count_losses(source, kind);
+	return sequencer->known_losses[kind] - known;
+}
+
+void sequencer_excuse_losses(struct sequencer *sequencer)
+{
+	take_losses(sequencer, LOSS_SAMPLES);
+}
+
+static int emit_losses(struct sequencer *sequencer, enum loss_kind kind, uint64_t own,
+		       struct unspool_error *error)
+{
+	struct event event = {.kind = EVENT_LOSS,
+			      .loss = {.kind = kind, .count = take_losses(sequencer, kind) + own}};
+
+	return event.loss.count ? emitter_emit(&sequencer->out, event, error) : 0;
+}
+
+static int emit_samples(struct sequencer *sequencer, uint64_t until_ns, enum wait_report report,
+			struct unspool_error *error)
+{
+	struct source *source = sequencer->backend->source;
 
 	TRY(kernel_names_advance(&sequencer->kernel, error));
 
-	int more = source->drain(source, until_ns, on_capture, sequencer, error);
+	int more = source->drain(source, until_ns, report,
+				 (struct item_handler){on_item, sequencer}, error);
 
 	TRY(more);
 	TRY(calls_note_lost_frees(&sequencer->calls, error));
-
-	struct event event = {.kind = EVENT_LOSS,
-			      .loss = {.kind = LOSS_SAMPLES,
-				       .count = source->take_lost(source) + sequencer->calls.lost}};
-
+	TRY(emit_losses(sequencer, LOSS_SAMPLES, sequencer->calls.lost, error));
 	sequencer->calls.lost = 0;
-	if (event.loss.count)
-		TRY(emitter_emit(&sequencer->out, event, error));
-	event.loss.kind = LOSS_SKIPPED;
-	event.loss.count = source->take_skipped ? source->take_skipped(source) : 0;
-	if (event.loss.count)
-		TRY(emitter_emit(&sequencer->out, event, error));
-	return more;
+	return emit_losses(sequencer, LOSS_SKIPPED, 0, error) ?: more;
 }
 
-int sequencer_advance(struct sequencer *sequencer, struct unspool_error *error)
+int sequencer_advance(struct sequencer *sequencer, enum wait_report report,
+		      struct unspool_error *error)
 {
 	TRY(sideband_read(sequencer->sideband, error));
 
 	uint64_t now = sequencer->sideband->read_ns;
-	int more = emit_samples(sequencer, now, error);
+	int more = emit_samples(sequencer, now, report, error);
 
 	TRY(more);
 	TRY(emit_sideband(sequencer, now - REORDER_WINDOW_NS, error));
@@ -254,8 +279,7 @@ int sequencer_flush(struct sequencer *sequencer, bool ends_piece, struct unspool
 {
 	uint64_t now = host_now();
 
-	sequencer->source->wait_report = ends_piece ? WAITS_CUT : WAITS_STATE;
-	TRY(sequencer_advance(sequencer, error));
+	TRY(sequencer_advance(sequencer, ends_piece ? WAITS_CUT : WAITS_STATE, error));
 	TRY(calls_state(&sequencer->calls, now, ends_piece ? 0 : PROVISIONAL_AFTER_NS, error));
 	return mark_progress(sequencer, now, error);
 }
@@ -268,14 +292,14 @@ int sequencer_begin_piece(struct sequencer *sequencer, struct unspool_error *err
 
 int sequencer_catch_up(struct sequencer *sequencer, uint64_t until_ns, struct unspool_error *error)
 {
-	TRY(emit_samples(sequencer, until_ns, error));
+	TRY(emit_samples(sequencer, until_ns, WAITS_HOLD, error));
 	return emit_sideband(sequencer, until_ns, error);
 }
 
 int sequencer_finish(struct sequencer *sequencer, struct spool_file *file,
 		     struct unspool_error *error)
 {
-	TRY(emit_samples(sequencer, UINT64_MAX, error));
+	TRY(emit_samples(sequencer, UINT64_MAX, WAITS_HOLD, error));
 	/* A ring that this finds full tells the next reading how much it has lost. */
 	TRY(sideband_read(sequencer->sideband, error));
 	TRY(emit_sideband(sequencer, UINT64_MAX, error));

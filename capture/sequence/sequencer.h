@@ -15,13 +15,14 @@
 
 /* Starts as all zeroes, and must not move. */
 struct sequencer {
-	struct source *source;
+	const struct backend *backend;
 	struct sideband *sideband;
 	const trigger_list *triggers;
 	struct emitter out;
 
 	bool overlapping; /* a thread may have both inherited events and been given its own */
 	uint64_t samples; /* apart from provisional ones */
+	uint64_t known_losses[LOSS_KIND_COUNT]; /* of the source's */
 	uint64_t progress_ns, added_flush_ns;
 	uint64_t vector_length; /* that threads have by default */
 
@@ -38,12 +39,14 @@ struct sequencer {
 	struct table in_exec; /* the threads whose new program has not been sampled yet */
 };
 
-/* Joins its parts, once it has its source. out.writer must be set before the first event. */
-void sequencer_init(struct sequencer *sequencer, struct sideband *sideband,
-		    const trigger_list *triggers, const struct options *options);
+/* Joins its parts. out.writer must be set before the first event. */
+void sequencer_init(struct sequencer *sequencer, const struct backend *backend,
+		    struct sideband *sideband, const trigger_list *triggers,
+		    const struct options *options);
 
 /* Writes what the kernel has ready, and returns whether more is waiting already. */
-int sequencer_advance(struct sequencer *sequencer, struct unspool_error *error);
+int sequencer_advance(struct sequencer *sequencer, enum wait_report report,
+		      struct unspool_error *error);
 
 /*
  * Advances, and brings the file up to date, with the waits and calls that have long been under way.
@@ -54,9 +57,12 @@ int sequencer_flush(struct sequencer *sequencer, bool ends_piece, struct unspool
 /* Gives a new piece the calls that outlasted the last. */
 int sequencer_begin_piece(struct sequencer *sequencer, struct unspool_error *error);
 
-/* Writes a sample that the recorder took itself. */
-int sequencer_add(struct sequencer *sequencer, struct capture *capture,
+/* Writes an item that the caller has drained, or a sample that it took itself. */
+int sequencer_add(struct sequencer *sequencer, struct source_item item,
 		  struct unspool_error *error);
+
+/* Takes the samples that the source has lost so far as made up for. */
+void sequencer_excuse_losses(struct sequencer *sequencer);
 
 /* Writes all up to a time that has been read, without waiting for what may come late. */
 int sequencer_catch_up(struct sequencer *sequencer, uint64_t until_ns, struct unspool_error *error);

@@ -4,10 +4,7 @@
 static const char *needs_bpf(const struct options *options, const trigger_list *triggers)
 {
 	vector_for_each (trigger, triggers)
-		if (trigger->kind == TRIGGER_SYSCALL || trigger->kind == TRIGGER_SIGNAL ||
-		    trigger->kind == TRIGGER_OFFCPU || trigger->kind == TRIGGER_RUNQUEUE ||
-		    trigger->kind == TRIGGER_WAKEUP || trigger->kind == TRIGGER_ALLOC ||
-		    trigger->kind == TRIGGER_CRASH)
+		if (trigger->type->needs_bpf || trigger->type->hook == HOOK_RAW_TRACEPOINT)
 			return trigger->name;
 	if (options->returns)
 		return "--returns";
@@ -18,8 +15,21 @@ static const char *needs_bpf(const struct options *options, const trigger_list *
 	return options->rate_limit ? "--rate-limit" : NULL;
 }
 
-int source_new(const struct options *options, const trigger_list *triggers, struct source **source,
-	       struct unspool_error *error)
+/* sources/bpf/ is left out of a 32-bit recorder, as the BPF program is for 64-bit kernels. */
+static int open_bpf(struct backend *backend, const struct options *options,
+		    const trigger_list *triggers, struct unspool_error *error)
+{
+#if UINTPTR_MAX == UINT32_MAX
+	(void)backend, (void)options, (void)triggers;
+	return fail(error, "a 32-bit recorder has no BPF backend; that needs the 64-bit recorder "
+			   "on a 64-bit kernel");
+#else
+	return bpf_backend_open(backend, options, triggers, error);
+#endif
+}
+
+int backend_open(struct backend *backend, const struct options *options,
+		 const trigger_list *triggers, struct unspool_error *error)
 {
 	const char *need = needs_bpf(options, triggers);
 	struct unspool_error bpf, perf;
@@ -27,14 +37,22 @@ int source_new(const struct options *options, const trigger_list *triggers, stru
 	if (options->backend == BACKEND_PERF && need)
 		return fail_usage(error, "%s needs BPF: leave out --backend perf", need);
 	if (options->backend == BACKEND_BPF || need)
-		return bpf_source_new(options, triggers, source, error);
+		return open_bpf(backend, options, triggers, error);
 	if (options->backend == BACKEND_PERF)
-		return perf_source_new(options, triggers, source, error);
-	if (bpf_source_new(options, triggers, source, &bpf) == 0)
+		return perf_backend_open(backend, options, triggers, error);
+	if (open_bpf(backend, options, triggers, &bpf) == 0)
 		return 0;
-	if (perf_source_new(options, triggers, source, &perf) < 0)
+	backend_close(backend);
+	if (perf_backend_open(backend, options, triggers, &perf) < 0)
 		return fail(error, "%s. The perf backend cannot stand in: %s", bpf.message,
 			    perf.message);
-	(*source)->why_not_bpf = bpf;
+	backend->why_not_bpf = bpf;
 	return 0;
+}
+
+void backend_close(struct backend *backend)
+{
+	if (backend->source)
+		backend->source->free(backend->source);
+	*backend = (struct backend){0};
 }

@@ -9,6 +9,7 @@ int kallsyms_load(struct kallsyms *symbols, struct unspool_error *error)
 {
 	struct kallsyms_line line;
 
+	symbols->sorted.count = 0;
 	TRY(proc_read(&symbols->text, error, "/proc/kallsyms"));
 	for (char *rest = (char *)symbols->text.data; kallsyms_next(&rest, &line);)
 		if (line.address && !vector_push(&symbols->sorted, line))

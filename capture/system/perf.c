@@ -21,28 +21,40 @@ const struct perf_event_attr perf_unswappable_attr = {
 	.inherit = 1,
 };
 
+static int open_attr(struct perf_event_attr attr, int target, int cpu, unsigned long flags)
+{
+	attr.size = sizeof(attr);
+	return (int)syscall(SYS_perf_event_open, &attr, target, cpu, -1,
+			    flags | PERF_FLAG_FD_CLOEXEC);
+}
+
+int perf_open_disabled(struct perf_event_attr attr, int tid, int cpu)
+{
+	attr.disabled = 1;
+	return open_attr(attr, tid, cpu, 0);
+}
+
 /* Events that share a ring must agree on the clock. Every record ends with its time. */
 static int open_event(struct perf_event_attr attr, uint32_t tid, int cpu, int cgroup_fd)
 {
 	bool by_cgroup = tid == PERF_EVERY_THREAD && cgroup_fd >= 0;
-	unsigned long flags = PERF_FLAG_FD_CLOEXEC | (by_cgroup ? PERF_FLAG_PID_CGROUP : 0);
+	unsigned long flags = by_cgroup ? PERF_FLAG_PID_CGROUP : 0;
 	int target = by_cgroup ? cgroup_fd : (int)tid;
 
 	attr.inherit &= tid != PERF_EVERY_THREAD;
 	attr.exclude_idle = tid == PERF_EVERY_THREAD && attr.type == PERF_TYPE_SOFTWARE;
-	attr.size = sizeof(attr);
 	attr.sample_type |= PERF_SAMPLE_TIME;
 	attr.sample_id_all = 1;
 	attr.use_clockid = 1;
 	attr.clockid = HOST_CLOCK;
 
-	int fd = (int)syscall(SYS_perf_event_open, &attr, target, cpu, -1, flags);
+	int fd = open_attr(attr, target, cpu, flags);
 
 	if (fd >= 0 || errno != EINVAL || !attr.build_id)
 		return fd;
 	/* Before Linux 5.12 a map comes without a build ID, which is then read from its file. */
 	attr.build_id = 0;
-	return (int)syscall(SYS_perf_event_open, &attr, target, cpu, -1, flags);
+	return open_attr(attr, target, cpu, flags);
 }
 
 /* Debian and Ubuntu add levels above 2, at which CAP_PERFMON opens nothing. */

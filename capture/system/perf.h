@@ -43,6 +43,9 @@ struct perf_record {
  */
 extern const struct perf_event_attr perf_unswappable_attr;
 
+/* Just perf_event_open, for an event that writes no records. Returns -1 with errno set. */
+int perf_open_disabled(struct perf_event_attr attr, int tid, int cpu);
+
 /* For advice: the capability with which this system lets perf events be opened. */
 const char *perf_capability(void);
 

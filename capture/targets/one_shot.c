@@ -26,23 +26,20 @@ static int add_event(struct one_shot *shot, struct source *source, const struct 
 	shot->events.items[shot->events.count++] = fd;
 	if (fd + SPARE_FILES > sysconf(_SC_OPEN_MAX))
 		return fail(error, "too many open files: raise the hard limit (ulimit -Hn)");
-	return source->redirect ? source->redirect(source, trigger, fd, cpu, error)
-				: source->attach(source, fd, error);
+	return source->attach(source, trigger, trigger->sites.items, fd, cpu, error);
 }
 
 static int open_events(struct one_shot *shot, struct sequencer *sequencer,
 		       const struct trigger *trigger, uint32_t tid, struct unspool_error *error)
 {
-	struct source *source = sequencer->source;
-	struct perf_event_attr attr = {.sig_data =
-					       (uint64_t)(trigger - sequencer->triggers->items)};
+	struct source *source = sequencer->backend->source;
+	const bool is_by_cpu = sequencer->backend->has_cpu_buffers;
+	struct perf_event_attr attr = source->describe_event(source, trigger, trigger->sites.items);
 
-	if (source->prepare)
-		attr = source->prepare(source, trigger, trigger->sites.items);
 	attr.type = PERF_TYPE_SOFTWARE;
 	attr.config = PERF_COUNT_SW_TASK_CLOCK;
-	attr.sample_period = source->prepare ? PERF_PERIOD_NS : BPF_PERIOD_NS;
-	if (!source->redirect)
+	attr.sample_period = is_by_cpu ? PERF_PERIOD_NS : BPF_PERIOD_NS;
+	if (!is_by_cpu)
 		return add_event(shot, source, trigger, attr, tid, -1, error);
 	vector_for_each (ring, &sequencer->sideband->perf->rings)
 		TRY(add_event(shot, source, trigger, attr, tid, ring->cpu, error));

@@ -10,7 +10,7 @@
 #include "capture/targets/blocked_thread.h"
 #include "capture/targets/one_shot.h"
 #include "capture/targets/stack_copy.h"
-#include "capture/triggers/list.h"
+#include "capture/triggers/trigger.h"
 
 #include <poll.h>
 
@@ -31,6 +31,8 @@ struct subject {
 
 struct snapshot {
 	struct sequencer *sequencer;
+	struct source *source;
+	struct wait_tracker *waits; /* without it, threads are looked at through /proc */
 	const struct interpreters *interpreters;
 	struct stack_copier copier;
 	const struct trigger *wanted, *offcpu;
@@ -100,10 +102,8 @@ static int copy_stack(struct snapshot *snapshot, struct subject *subject,
 
 static int list_threads(struct snapshot *snapshot, struct unspool_error *error)
 {
-	struct source *source = snapshot->sequencer->source;
-
 	table_free(&snapshot->listed);
-	TRY(source->list_threads(source, &snapshot->threads, error));
+	TRY(snapshot->waits->list_threads(snapshot->waits, &snapshot->threads, error));
 	vector_for_each (thread, &snapshot->threads)
 		if (!table_put(&snapshot->listed, thread->tid, thread))
 			return fail_memory(error);
@@ -151,7 +151,7 @@ static int find_by_proc(struct snapshot *snapshot, uint32_t pid, struct unspool_
 static int find_subjects(struct snapshot *snapshot, const id_list *pids,
 			 struct unspool_error *error)
 {
-	if (snapshot->sequencer->source->list_threads)
+	if (snapshot->waits)
 		TRY(find_by_kernel(snapshot, pids, error));
 	else
 		vector_for_each (pid, pids)
@@ -166,8 +166,6 @@ static int find_subjects(struct snapshot *snapshot, const id_list *pids,
 /* The listing that ends one round starts the next. */
 static int look_by_kernel(struct snapshot *snapshot, struct unspool_error *error)
 {
-	struct source *source = snapshot->sequencer->source;
-
 	vector_for_each (subject, &snapshot->subjects) {
 		const struct wire_thread *thread =
 			table_get(&snapshot->listed, subject->thread.tid);
@@ -177,8 +175,9 @@ static int look_by_kernel(struct snapshot *snapshot, struct unspool_error *error
 		if (!thread || subject->is_done)
 			continue;
 		subject->thread = *thread;
-		subject->is_marked = snapshot->offcpu && strchr("SDTtI", thread->state) &&
-				     source->mark_wait(source, thread->task, snapshot->time_ns);
+		subject->is_marked =
+			snapshot->offcpu && strchr("SDTtI", thread->state) &&
+			snapshot->waits->mark(snapshot->waits, thread->task, snapshot->time_ns);
 		if (!thread->on_cpu && (snapshot->wanted || subject->is_marked))
 			TRY(copy_stack(snapshot, subject, error));
 	}
@@ -237,17 +236,18 @@ static int add_sample(struct snapshot *snapshot, struct subject *subject,
 	if (subject->known.known && subject->thread.register_count)
 		capture.sample.registers = registers_encode(&subject->known, UINT64_MAX, values);
 	capture.sample.thread_state = (char)subject->thread.state;
-	TRY(sequencer_add(snapshot->sequencer, &capture, error));
+	TRY(sequencer_add(snapshot->sequencer, (struct source_item){.capture = &capture}, error));
 	settle(snapshot, subject);
 	return 0;
 }
 
-static int on_capture(void *context, struct capture *capture, struct unspool_error *error)
+static int on_item(void *context, struct source_item item, struct unspool_error *error)
 {
 	struct snapshot *snapshot = context;
 
-	if (!capture->outcome &&
-	    &snapshot->sequencer->triggers->items[capture->trigger] == snapshot->wanted) {
+	if (item.kind == ITEM_SAMPLE &&
+	    &snapshot->sequencer->triggers->items[item.capture->trigger] == snapshot->wanted) {
+		struct capture *capture = item.capture;
 		struct subject *subject = table_get(&snapshot->pending, capture->sample.tid);
 
 		if (!subject)
@@ -256,23 +256,21 @@ static int on_capture(void *context, struct capture *capture, struct unspool_err
 		capture->cookie = capture->sample.weight = 0;
 		capture->sample.thread_state = 'R';
 	}
-	return sequencer_add(snapshot->sequencer, capture, error);
+	return sequencer_add(snapshot->sequencer, item, error);
 }
 
 static int drain(struct snapshot *snapshot, uint64_t until_ns, struct unspool_error *error)
 {
-	struct source *source = snapshot->sequencer->source;
-
 	TRY(sideband_read(snapshot->sequencer->sideband, error));
-	return MIN(source->drain(source, until_ns, on_capture, snapshot, error), 0);
+	return MIN(snapshot->source->drain(snapshot->source, until_ns, WAITS_HOLD,
+					   (struct item_handler){on_item, snapshot}, error),
+		   0);
 }
 
 static int take_subject(struct snapshot *snapshot, struct subject *subject,
 			struct unspool_error *error)
 {
-	struct source *source = snapshot->sequencer->source;
-
-	if (!source->list_threads) {
+	if (!snapshot->waits) {
 		int is_still =
 			note_obstacle(subject, look_by_proc(snapshot, subject, error), error);
 
@@ -282,7 +280,7 @@ static int take_subject(struct snapshot *snapshot, struct subject *subject,
 	if (subject->is_marked && subject->is_still) {
 		struct capture capture = capture_of(snapshot, subject, snapshot->offcpu);
 
-		TRY(source->hold_wait(source, subject->thread.task, &capture, error));
+		TRY(snapshot->waits->hold(snapshot->waits, subject->thread.task, &capture, error));
 	}
 	if (!snapshot->wanted || subject->is_done)
 		return 0;
@@ -296,7 +294,7 @@ static int take_subject(struct snapshot *snapshot, struct subject *subject,
 
 static int take_round(struct snapshot *snapshot, struct unspool_error *error)
 {
-	if (snapshot->sequencer->source->list_threads)
+	if (snapshot->waits)
 		TRY(look_by_kernel(snapshot, error));
 	vector_for_each (subject, &snapshot->subjects)
 		if (!subject->is_done)
@@ -308,7 +306,7 @@ static int take_round(struct snapshot *snapshot, struct unspool_error *error)
 
 static int await_rest(struct snapshot *snapshot, struct unspool_error *error)
 {
-	struct pollfd samples = {snapshot->sequencer->source->fd, POLLIN, 0};
+	struct pollfd samples = {snapshot->source->fd, POLLIN, 0};
 
 	for (int pause_ms = 1;
 	     snapshot->pending.count && snapshot->time_ns < snapshot->progress_ns + PATIENCE_NS;
@@ -325,14 +323,13 @@ static int await_rest(struct snapshot *snapshot, struct unspool_error *error)
 /* A sample that was lost has been taken again, but can't be told from those of other events. */
 static int clear_buffers(struct snapshot *snapshot, struct unspool_error *error)
 {
-	struct source *source = snapshot->sequencer->source;
 	const bool is_alone = snapshot->sequencer->triggers->count == 1;
 
 	vector_for_each (subject, &snapshot->subjects)
 		one_shot_close(&subject->shot);
 	TRY(drain(snapshot, is_alone ? UINT64_MAX : host_now(), error));
 	if (is_alone)
-		source->take_lost(source);
+		sequencer_excuse_losses(snapshot->sequencer);
 	return 0;
 }
 
@@ -359,11 +356,13 @@ int snapshot_take(struct sequencer *sequencer, const struct interpreters *interp
 	CLEANUP(snapshot_free)
 	struct snapshot snapshot = {
 		.sequencer = sequencer,
+		.source = sequencer->backend->source,
+		.waits = sequencer->backend->waits,
 		.interpreters = interpreters,
 		.copier.options = options,
-		.wanted = triggers_find(sequencer->triggers, TRIGGER_SNAPSHOT),
-		.offcpu = triggers_find(sequencer->triggers, TRIGGER_OFFCPU)
-				  ?: triggers_find(sequencer->triggers, TRIGGER_RUNQUEUE),
+		.wanted = triggers_find(sequencer->triggers, UNSPOOL_EVENT_SNAPSHOT),
+		.offcpu = triggers_find(sequencer->triggers, UNSPOOL_EVENT_OFFCPU)
+				  ?: triggers_find(sequencer->triggers, UNSPOOL_EVENT_RUNQUEUE),
 		.time_ns = host_now()};
 
 	TRY(find_subjects(&snapshot, pids, error));

@@ -1,7 +1,8 @@
 #include "capture/targets/targets.h"
 
 #include "capture/system/proc.h"
-#include "capture/triggers/list.h"
+#include "capture/triggers/semaphore.h"
+#include "capture/triggers/trigger.h"
 
 #include <errno.h>
 #include <sys/ioctl.h>
@@ -21,17 +22,15 @@ static int attach_site(struct sequencer *sequencer, const struct trigger *trigge
 		       struct unspool_error *error)
 {
 	struct perf *perf = sequencer->sideband->perf;
-	struct source *source = sequencer->source;
-	struct perf_event_attr attr =
-		source->prepare ? source->prepare(source, trigger, site) : trigger->attr;
+	struct source *source = sequencer->backend->source;
+	struct perf_event_attr attr = source->describe_event(source, trigger, site);
 
 	attr.enable_on_exec = on_exec;
 	vector_for_each (ring, &perf->rings) {
 		int fd = perf_add_event(perf, ring, attr, tid, error);
 
 		TRY(fd);
-		TRY(source->redirect ? source->redirect(source, trigger, fd, ring->cpu, error)
-				     : source->attach(source, fd, error));
+		TRY(source->attach(source, trigger, site, fd, ring->cpu, error));
 	}
 	return 0;
 }
@@ -39,7 +38,9 @@ static int attach_site(struct sequencer *sequencer, const struct trigger *trigge
 static int follow(struct sequencer *sequencer, uint32_t pid, bool on_exec,
 		  struct unspool_error *error)
 {
-	return sequencer->source->follow(sequencer->source, pid, on_exec, error);
+	struct target_filter *filter = sequencer->backend->filter;
+
+	return filter ? filter->follow(filter, pid, on_exec, error) : 0;
 }
 
 /* An event on a whole cgroup would have the kernel set its uprobe in every process there is. */
@@ -51,7 +52,10 @@ enum event_choice {
 
 static bool has_uprobe_events(const struct sequencer *sequencer)
 {
-	return sequencer->source->prepare && triggers_find(sequencer->triggers, TRIGGER_UPROBE);
+	vector_for_each (trigger, sequencer->triggers)
+		if (trigger->type->hook == HOOK_UPROBE)
+			return !sequencer->backend->filter;
+	return false;
 }
 
 /* The sites of a uprobe that give samples are one event. */
@@ -71,8 +75,8 @@ static int attach_thread(struct sequencer *sequencer, uint32_t tid, bool on_exec
 	struct perf_event_attr tracker = sideband_attr;
 	size_t first = perf->events.count;
 
-	if (!sequencer->source->list_threads &&
-	    triggers_find(sequencer->triggers, TRIGGER_SNAPSHOT))
+	if (!sequencer->backend->waits &&
+	    triggers_find(sequencer->triggers, UNSPOOL_EVENT_SNAPSHOT))
 		embedder_keep_frame_code(sequencer->sideband->modules->embedder);
 	tracker.enable_on_exec = on_exec;
 	if (choice & OTHER_EVENTS)
@@ -84,9 +88,9 @@ static int attach_thread(struct sequencer *sequencer, uint32_t tid, bool on_exec
 	    error->system_errno != EINVAL)
 		return error->status;
 	vector_for_each (trigger, sequencer->triggers)
-		if (choice & (trigger->kind == TRIGGER_UPROBE ? UPROBE_EVENTS : OTHER_EVENTS) &&
-		    (trigger->kind == TRIGGER_PERF ||
-		     (sequencer->source->prepare && trigger->kind != TRIGGER_SNAPSHOT)))
+		if (choice & (trigger->type->hook == HOOK_UPROBE ? UPROBE_EVENTS : OTHER_EVENTS) &&
+		    (trigger->type->hook == HOOK_COUNTER ||
+		     (!sequencer->backend->filter && trigger->type->hook != HOOK_NONE)))
 			TRY(attach_trigger(sequencer, trigger, tid, on_exec, error));
 	for (size_t i = first; i < perf->events.count && !on_exec; i++)
 		if (ioctl(perf->events.items[i], PERF_EVENT_IOC_ENABLE, 0) < 0)
@@ -97,6 +101,7 @@ static int attach_thread(struct sequencer *sequencer, uint32_t tid, bool on_exec
 int targets_attach_command(struct sequencer *sequencer, uint32_t pid, struct unspool_error *error)
 {
 	TRY(follow(sequencer, pid, true, error));
+	semaphores_mend_at_start(sequencer->triggers, pid);
 	return attach_thread(sequencer, pid, true, ALL_EVENTS, error);
 }
 
@@ -227,22 +232,22 @@ static int probe_member(struct sequencer *sequencer, uint32_t pid, struct unspoo
 int targets_attach_wide(struct sequencer *sequencer, struct cgroup *cgroup,
 			struct unspool_error *error)
 {
+	struct target_filter *filter = sequencer->backend->filter;
 	AUTO_FREE id_list pids = {0};
 
 	sequencer->tracks_probed = cgroup && has_uprobe_events(sequencer);
 	TRY(perf_widen(sequencer->sideband->perf, cgroup ? cgroup->fd : -1, error));
 	TRY(attach_thread(sequencer, PERF_EVERY_THREAD, false, cgroup ? OTHER_EVENTS : ALL_EVENTS,
 			  error));
-	if (sequencer->source->follow_cgroup)
-		TRY(sequencer->source->follow_cgroup(sequencer->source, cgroup ? cgroup->fd : -1,
-						     error));
+	if (filter)
+		TRY(filter->follow_cgroup(filter, cgroup ? cgroup->fd : -1, error));
 	TRY(cgroup ? cgroup_members(cgroup, &pids, error) : proc_processes(&pids, error));
 	/* There may be thousands, and the buffers are filling meanwhile. */
 	vector_for_each (pid, &pids) {
 		if (cgroup)
 			TRY(probe_member(sequencer, *pid, error));
 		TRY(map_tracker_settle(&sequencer->maps, *pid, error));
-		TRY(sequencer_advance(sequencer, error));
+		TRY(sequencer_advance(sequencer, WAITS_HOLD, error));
 	}
 	return 0;
 }
@@ -258,7 +263,7 @@ int targets_admit(struct sequencer *sequencer, struct cgroup *cgroup, struct uns
 		TRY(probe_member(sequencer, *pid, error));
 	sequencer->unprobed.count = 0;
 	if (pids.count)
-		TRY(sequencer_advance(sequencer, error));
+		TRY(sequencer_advance(sequencer, WAITS_HOLD, error));
 	vector_for_each (pid, &pids)
 		TRY(map_tracker_snapshot(&sequencer->maps, *pid, error));
 	return 0;

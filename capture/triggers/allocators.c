@@ -1,7 +1,7 @@
 /* Finds the allocators that the targets may use, and their functions. */
 #include "capture/triggers/arguments.h"
 #include "capture/triggers/loaded_files.h"
-#include "capture/triggers/probes.h"
+#include "capture/triggers/parsers.h"
 #include "formats/base/table.h"
 
 static const struct function {
@@ -113,8 +113,6 @@ int probe_allocators(struct trigger *trigger, char *text, const struct options *
 		     struct unspool_error *error)
 {
 	(void)text;
-	trigger->unit = UNSPOOL_UNIT_BYTES;
-	trigger->weight = 0;
 	TRY(loaded_files_visit(options, options->pids.count ? (const char *[]){NULL} : libraries,
 			       add_file, trigger, error));
 	vector_for_each (site, &trigger->sites)

@@ -1,12 +1,12 @@
 /* The timer, and perf's hardware and software events. */
+#include "capture/system/perf.h"
 #include "capture/system/proc.h"
-#include "capture/triggers/probes.h"
+#include "capture/triggers/parsers.h"
 
 #include <errno.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <strings.h>
-#include <sys/syscall.h>
 
 #define SOFTWARE(name) PERF_TYPE_SOFTWARE, PERF_COUNT_SW_##name
 #define HARDWARE(name) PERF_TYPE_HARDWARE, PERF_COUNT_HW_##name
@@ -105,13 +105,7 @@ static int check_frequency(uint64_t frequency, struct unspool_error *error)
 /* Other failures are reported when the event is opened on its target. */
 static int check_hardware(const struct trigger *trigger, struct unspool_error *error)
 {
-	struct perf_event_attr attr = trigger->attr;
-
-	attr.size = sizeof(attr);
-	attr.disabled = 1;
-
-	AUTO_CLOSE int fd =
-		(int)syscall(SYS_perf_event_open, &attr, 0, -1, -1, PERF_FLAG_FD_CLOEXEC);
+	AUTO_CLOSE int fd = perf_open_disabled(trigger->attr, 0, -1);
 
 	if (fd < 0 &&
 	    (errno == ENOENT || errno == EOPNOTSUPP || errno == ENODEV || errno == EINVAL))
@@ -143,10 +137,12 @@ int probe_counter(struct trigger *trigger, char *text, const struct options *opt
 	}
 	TRY(check_frequency(options->frequency, error));
 	if (attr->type == PERF_TYPE_SOFTWARE) {
-		trigger->unit = UNSPOOL_UNIT_CPU_NS;
+		trigger->kind = UNSPOOL_EVENT_CPU;
 		trigger->weight = attr->sample_period = NS_PER_SECOND / options->frequency;
 		return 0;
 	}
+	if (attr->type == PERF_TYPE_HARDWARE && attr->config == PERF_COUNT_HW_CPU_CYCLES)
+		trigger->kind = UNSPOOL_EVENT_CYCLES;
 	trigger->weight = 0;
 	attr->freq = 1;
 	attr->sample_freq = options->frequency;

@@ -1,6 +1,6 @@
 /* Events in the kernel: signals, system calls and functions. */
 #include "capture/triggers/arguments.h"
-#include "capture/triggers/probes.h"
+#include "capture/triggers/parsers.h"
 #include "formats/recording/signals.h"
 
 #include <stdio.h>

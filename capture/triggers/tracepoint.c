@@ -1,6 +1,6 @@
 /* Finds a kernel tracepoint, and where its fields are. */
 #include "capture/system/tracefs.h"
-#include "capture/triggers/probes.h"
+#include "capture/triggers/parsers.h"
 #include "formats/base/file.h"
 
 #include <errno.h>

@@ -1,4 +1,11 @@
-/* What makes the kernel take a sample, and what such a sample stands for. */
+/*
+ * What makes the kernel take a sample. Each -e is parsed into a trigger, whose type is a row of the
+ * table in trigger.c. Code asks that row, and never tests a trigger's name.
+ *
+ * To add a type: write its program in bpf/sampler.bpf.c, and give it a row. A program on a raw
+ * tracepoint learns its trigger's number from a member of struct wire_settings, which the row
+ * names. If its samples are a new kind of event, see formats/recording/sample.h.
+ */
 #ifndef CAPTURE_TRIGGERS_TRIGGER_H
 #define CAPTURE_TRIGGERS_TRIGGER_H
 
@@ -7,19 +14,35 @@
 
 #include <linux/perf_event.h>
 
-enum trigger_kind {
-	TRIGGER_PERF,	/* a timer or a counter, opened on each target */
-	TRIGGER_UPROBE, /* USDT too */
-	TRIGGER_KPROBE,
-	TRIGGER_TRACEPOINT,
-	TRIGGER_SYSCALL,
-	TRIGGER_SIGNAL,
-	TRIGGER_OFFCPU,
-	TRIGGER_RUNQUEUE,
-	TRIGGER_WAKEUP,
-	TRIGGER_ALLOC,
-	TRIGGER_CRASH,
-	TRIGGER_SNAPSHOT, /* it fires once, when the recorder says */
+struct trigger;
+
+/* How a trigger is attached, and so what it needs. */
+enum trigger_hook {
+	HOOK_COUNTER,	     /* a perf event on each target; the only one that may need no root */
+	HOOK_UPROBE,	     /* defined through tracefs, and set in each target */
+	HOOK_KPROBE,	     /* through tracefs too, but only by the perf backend */
+	HOOK_TRACEPOINT,     /* looked up in tracefs */
+	HOOK_RAW_TRACEPOINT, /* that which each program's section names; only with BPF */
+	HOOK_NONE,	     /* it fires once, when the recorder says */
+};
+
+/*
+ * Finds the event on this machine, and adds its sites with their arguments. `text` follows the
+ * type's word and its colon, has the colons that it must, and may be changed.
+ */
+typedef int trigger_parser(struct trigger *trigger, char *text, const struct options *options,
+			   struct unspool_error *error);
+
+struct trigger_type {
+	const char *form;	      /* as --help shows it; a PATH may hold more colons */
+	enum unspool_event_kind kind; /* which gives the unit */
+	trigger_parser *parse;	      /* NULL if the word is all that there is */
+	enum trigger_hook hook;
+	const char *programs[3]; /* of BPF, to load; the first is the one that a link is made to */
+	const char *return_program; /* also, if it is timed; a type without one can't be */
+	size_t setting;		    /* the offset in struct wire_settings of its number + 1, or 0 */
+	bool needs_bpf;		    /* although the perf backend has such a hook */
+	bool is_unlimited;	    /* by --rate-limit */
 };
 
 struct probe_site {
@@ -48,15 +71,13 @@ struct trigger {
 	const char *typed;
 	bool is_pattern;  /* so that a site which can't be probed is left out */
 	uint32_t strings; /* bit N - 1 asks for the text that argument N points to */
-	enum trigger_kind kind;
-	enum unspool_event_kind event_kind;
-	enum unspool_unit unit;
-	uint64_t weight; /* 0 if each sample has its own */
-	struct perf_event_attr
-		attr;	  /* of a perf event; sig_data is the trigger's place in its list */
-	char *place;	  /* a uprobe's file, or a kprobe's function */
-	uint64_t number;  /* of a system call or a tracepoint */
-	uint64_t signals; /* bit N - 1 stands for signal N */
+	const struct trigger_type *type;
+	enum unspool_event_kind kind;	 /* the type's, but for a counter */
+	uint64_t weight;		 /* 0 if each sample has its own */
+	struct perf_event_attr attr;	 /* of a counter; sig_data is its place in the list */
+	char *place;			 /* a uprobe's file, or a kprobe's function */
+	uint64_t number;		 /* of a system call or a tracepoint */
+	uint64_t signals;		 /* bit N - 1 stands for signal N */
 	VECTOR(struct probe_site) sites; /* at least one */
 	VECTOR(struct stray_semaphore) strays;
 	VECTOR(char *) files; /* of allocators */
@@ -65,5 +86,22 @@ struct trigger {
 };
 
 typedef VECTOR(struct trigger) trigger_list;
+
+/* Resolves each -e, or the default. Free the list after a failure too. */
+int triggers_parse(trigger_list *triggers, const struct options *options,
+		   struct unspool_error *error);
+void triggers_free(trigger_list *triggers);
+
+/* The first of a kind, or NULL. */
+const struct trigger *triggers_find(const trigger_list *triggers, enum unspool_event_kind kind);
+
+/* Whether -F sets how often it fires. */
+static inline bool trigger_follows_frequency(const struct trigger *trigger)
+{
+	return trigger->kind == UNSPOOL_EVENT_CPU || trigger->attr.freq;
+}
+
+/* The form of each type but the counters, and then NULL. */
+const char *trigger_form_at(size_t index);
 
 #endif

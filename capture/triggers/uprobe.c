@@ -2,7 +2,7 @@
 #include "capture/runtimes/runtime.h"
 #include "capture/triggers/arguments.h"
 #include "capture/triggers/binary.h"
-#include "capture/triggers/probes.h"
+#include "capture/triggers/parsers.h"
 
 #include <ctype.h>
 #include <inttypes.h>

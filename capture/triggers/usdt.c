@@ -1,7 +1,7 @@
 /* Finds the sites of a statically defined probe in a file's .note.stapsdt. */
 #include "capture/triggers/arguments.h"
 #include "capture/triggers/binary.h"
-#include "capture/triggers/probes.h"
+#include "capture/triggers/parsers.h"
 #include "capture/triggers/semaphore.h"
 #include "formats/elf/image.h"
 

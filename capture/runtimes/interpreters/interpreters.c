@@ -46,28 +46,26 @@ static int give_notice(struct interpreters *interpreters, const char *path,
 	return table_put_number(&interpreters->named, key, 1) ? 0 : fail_memory(error);
 }
 
-static int add_recipe(struct source *source, const struct interpreter *interpreter,
+static int add_recipe(struct recipe_runner *runner, const struct interpreter *interpreter,
 		      const struct elf_image *image, struct recipe *recipe,
 		      struct unspool_error *error)
 {
-	if (!source->add_recipe)
+	if (!runner)
 		return fail(error, "%s, whose frames only the BPF backend can copy",
 			    interpreter->title);
 	TRY(interpreter_recipe(interpreter, image, recipe, error));
-	return source->add_recipe(source, interpreter->name, recipe, error);
+	return runner->add_recipe(runner, interpreter->name, recipe, error);
 }
 
 static int add_home(struct interpreters *interpreters, uint64_t key, struct interpreter_home home,
 		    struct unspool_error *error)
 {
-	struct source *source = interpreters->source;
-
 	if (interpreters->keeps_homes &&
 	    (!vector_push(&interpreters->homes, home) ||
 	     !table_put_number(&interpreters->home_numbers, key, interpreters->homes.count)))
 		return fail_memory(error);
-	return source->add_home(
-		source, key,
+	return interpreters->runner->add_home(
+		interpreters->runner, key,
 		(struct wire_home){home.distance, interpreters->files.items[home.file].recipe},
 		error);
 }
@@ -82,7 +80,6 @@ static int inspect(void *context, const struct elf_image *image, const struct un
 		   struct unspool_error *error)
 {
 	struct interpreters *interpreters = context;
-	struct source *source = interpreters->source;
 	const struct interpreter *interpreter = wanted_in(interpreters, image);
 	const GElf_Phdr *code = elf_image_code_segment(image, map->offset, map->end - map->start);
 
@@ -90,7 +87,7 @@ static int inspect(void *context, const struct elf_image *image, const struct un
 		return 0;
 
 	struct interpreter_file file = {.runtime = interpreter->name};
-	int recipe = add_recipe(source, interpreter, image, &file.steps, error);
+	int recipe = add_recipe(interpreters->runner, interpreter, image, &file.steps, error);
 
 	if (recipe < 0)
 		return give_notice(interpreters, map->path, error);
@@ -176,7 +173,7 @@ const char *interpreters_list(struct interpreters *interpreters)
 	char *list = interpreters->list;
 	size_t used = 0;
 
-	for (size_t i = 0; interpreters->source->add_recipe && interpreter_at(i); i++)
+	for (size_t i = 0; interpreters->runner && interpreter_at(i); i++)
 		if (interpreters->wanted & BIT(i) && used < sizeof(interpreters->list))
 			used += (size_t)snprintf(list + used, sizeof(interpreters->list) - used,
 						 "%s%s", used ? "," : "", interpreter_at(i)->name);

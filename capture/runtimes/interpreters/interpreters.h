@@ -24,9 +24,9 @@ struct interpreter_home {
 
 /* Set the first three members, and zero the rest. */
 struct interpreters {
-	struct source *source;
-	uint32_t wanted;  /* as in the options */
-	bool keeps_homes; /* for interpreters_read_chain */
+	struct recipe_runner *runner; /* or NULL */
+	uint32_t wanted;	      /* as in the options */
+	bool keeps_homes;	      /* for interpreters_read_chain */
 	VECTOR(struct interpreter_file) files;
 	struct table home_numbers; /* by the source's keys; counted from 1 */
 	VECTOR(struct interpreter_home) homes;

@@ -1,19 +1,27 @@
 #include "capture/sources/bpf/blocked.h"
 
 #include <bpf/bpf.h>
+#include <sampler.skel.h>
 
 #define HELD_LIMIT (24 * MIB)
 
 /* The bytes that the capture points to follow it. */
 struct wait {
 	struct capture capture;
-	uint64_t since_ns; /* what came before has been handed on */
+	struct raw_chain chain;
+	uint64_t since_ns; /* what came before has been yielded */
 	bool is_wanted;	   /* this part of it */
 	size_t size;
 	uint64_t stated; /* the ID of that part's provisional sample, or 0 */
 	bool seems_over;
 	uint64_t copies[];
 };
+
+/* None, if there is no such trigger. */
+static uint32_t runqueue_trigger(const struct blocked *blocked)
+{
+	return blocked->program->rodata->settings.runqueue_trigger - 1U;
+}
 
 static void forget(struct blocked *blocked, uint64_t task)
 {
@@ -27,9 +35,9 @@ static void forget(struct blocked *blocked, uint64_t task)
 }
 
 int blocked_hold(struct blocked *blocked, uint64_t task, const struct capture *capture,
-		 struct unspool_error *error)
+		 const struct raw_chain *chain, struct unspool_error *error)
 {
-	const size_t raw_size = capture->raw_chain.count * sizeof(*capture->raw_frames);
+	const size_t raw_size = chain->chain.count * sizeof(*chain->frames);
 	const size_t sample_size = sample_copy_size(&capture->sample, SAMPLE_ALL);
 	const size_t size = sizeof(struct wait) + sample_size + raw_size;
 	const struct wait *earlier = table_get(&blocked->waits, task);
@@ -50,63 +58,64 @@ int blocked_hold(struct blocked *blocked, uint64_t task, const struct capture *c
 		return fail_memory(error);
 	}
 	*wait = (struct wait){.capture = *capture,
+			      .chain = *chain,
 			      .since_ns = capture->sample.time_ns,
 			      .is_wanted = capture->sample.weight ||
-					   capture->trigger + 1 != blocked->runqueue_trigger,
+					   capture->trigger != runqueue_trigger(blocked),
 			      .size = size};
 	wait->capture.sample.arguments = (struct unspool_words){0};
 	sample_take_copies(&wait->capture.sample, SAMPLE_ALL, wait->copies);
 	if (raw_size)
-		wait->capture.raw_frames =
-			memcpy((char *)wait->copies + sample_size, capture->raw_frames, raw_size);
+		wait->chain.frames =
+			memcpy((char *)wait->copies + sample_size, chain->frames, raw_size);
 	blocked->size += size;
 	return 0;
 }
 
-static int settle(uint64_t *stated, capture_handler *handler, void *context,
-		  struct unspool_error *error)
+static int settle(const struct blocked *blocked, uint64_t *stated, struct unspool_error *error)
 {
-	uint64_t id = *stated;
+	const struct source_item item = {ITEM_SETTLED, .settled = *stated};
 
 	*stated = 0;
-	return id ? handler(context, &(struct capture){.settled = id}, error) : 0;
+	return item.settled ? blocked->handler.handle(blocked->handler.context, item, error) : 0;
 }
 
-static int hand_on(struct wait *wait, uint64_t time_ns, capture_handler *handler, void *context,
-		   struct unspool_error *error)
+static int yield(const struct blocked *blocked, const struct wait *wait, struct capture *capture,
+		 struct unspool_error *error)
+{
+	TRY(bpf_chains_resolve(blocked->chains, &wait->chain, &capture->sample, error));
+	return blocked->handler.handle(blocked->handler.context,
+				       (struct source_item){.capture = capture}, error);
+}
+
+static int yield_until(const struct blocked *blocked, struct wait *wait, uint64_t time_ns,
+		       struct unspool_error *error)
 {
 	struct capture capture = wait->capture;
 
-	TRY(settle(&wait->stated, handler, context, error));
+	TRY(settle(blocked, &wait->stated, error));
 	if (time_ns <= wait->since_ns)
 		return 0;
 	capture.sample.time_ns = time_ns;
 	capture.sample.weight = time_ns - wait->since_ns;
 	wait->since_ns = time_ns;
-	return wait->is_wanted ? handler(context, &capture, error) : 0;
+	return wait->is_wanted ? yield(blocked, wait, &capture, error) : 0;
 }
 
-int blocked_wake(struct blocked *blocked, uint64_t task, uint64_t time_ns, capture_handler *handler,
-		 void *context, struct unspool_error *error)
+int blocked_resume(struct blocked *blocked, const struct wire_resume *resume,
+		   struct unspool_error *error)
 {
-	struct wait *wait = table_get(&blocked->waits, task);
+	struct wait *wait = table_get(&blocked->waits, resume->task);
 
-	if (!wait || (wait->is_wanted && wait->capture.trigger + 1 == blocked->runqueue_trigger))
+	if (!wait || (resume->kind == WIRE_WOKEN && wait->is_wanted &&
+		      wait->capture.trigger == runqueue_trigger(blocked)))
 		return 0;
-	TRY(hand_on(wait, time_ns, handler, context, error));
-	wait->capture.trigger = blocked->runqueue_trigger - 1;
+	TRY(yield_until(blocked, wait, resume->time_ns, error));
+	wait->capture.trigger = runqueue_trigger(blocked);
 	wait->is_wanted = true;
+	if (resume->kind == WIRE_RESUME)
+		forget(blocked, resume->task);
 	return 0;
-}
-
-int blocked_resume(struct blocked *blocked, uint64_t task, uint64_t time_ns,
-		   capture_handler *handler, void *context, struct unspool_error *error)
-{
-	struct wait *wait = table_get(&blocked->waits, task);
-	int status = wait ? hand_on(wait, time_ns, handler, context, error) : 0;
-
-	forget(blocked, task);
-	return status;
 }
 
 /* The record of its end may have been lost. */
@@ -114,16 +123,17 @@ static bool goes_on(const struct blocked *blocked, uint64_t task, const struct w
 {
 	uint64_t start_ns;
 
-	return bpf_map_lookup_elem(blocked->map_fd, &task, &start_ns) == 0 &&
+	return bpf_map_lookup_elem(bpf_map__fd(blocked->program->maps.blocked), &task, &start_ns) ==
+		       0 &&
 	       start_ns == wait->capture.sample.time_ns;
 }
 
 static int state(const struct blocked *blocked, uint64_t task, struct wait *wait,
-		 capture_handler *handler, void *context, struct unspool_error *error)
+		 struct unspool_error *error)
 {
 	/* The record of a wait that has only just ended gets until the next time to arrive. */
 	if (wait->seems_over)
-		return settle(&wait->stated, handler, context, error);
+		return settle(blocked, &wait->stated, error);
 	wait->seems_over = !goes_on(blocked, task, wait);
 	if (wait->seems_over || wait->stated)
 		return 0;
@@ -132,15 +142,14 @@ static int state(const struct blocked *blocked, uint64_t task, struct wait *wait
 
 	wait->stated = hash_mix(hash_mix(0, task), wait->since_ns) | 1;
 	capture.pending = (struct pending){wait->stated, wait->since_ns};
-	return handler(context, &capture, error);
+	return yield(blocked, wait, &capture, error);
 }
 
 int blocked_report(struct blocked *blocked, uint64_t time_ns, enum wait_report report,
-		   capture_handler *handler, void *context, struct unspool_error *error)
+		   struct unspool_error *error)
 {
 	while (blocked->orphans.count)
-		TRY(settle(&blocked->orphans.items[--blocked->orphans.count], handler, context,
-			   error));
+		TRY(settle(blocked, &blocked->orphans.items[--blocked->orphans.count], error));
 	if (report == WAITS_HOLD)
 		return 0;
 	table_for_each (slot, &blocked->waits) {
@@ -148,12 +157,50 @@ int blocked_report(struct blocked *blocked, uint64_t time_ns, enum wait_report r
 
 		if (report == WAITS_CUT)
 			TRY(goes_on(blocked, slot->key, wait)
-				    ? hand_on(wait, time_ns, handler, context, error)
-				    : settle(&wait->stated, handler, context, error));
+				    ? yield_until(blocked, wait, time_ns, error)
+				    : settle(blocked, &wait->stated, error));
 		else if (wait->is_wanted && time_ns >= wait->since_ns + PROVISIONAL_AFTER_NS)
-			TRY(state(blocked, slot->key, wait, handler, context, error));
+			TRY(state(blocked, slot->key, wait, error));
 	}
 	return 0;
+}
+
+static int list_threads(struct wait_tracker *tracker, thread_list *threads,
+			struct unspool_error *error)
+{
+	const struct bpf_link *link = ((struct blocked *)tracker)->program->links.list_threads;
+	AUTO_CLOSE int fd = bpf_iter_create(bpf_link__fd(link));
+	size_t size = 0;
+
+	for (ssize_t more = fd < 0 ? -1 : 1; more; size += (size_t)MAX(more, 0)) {
+		if (more < 0 && errno != EAGAIN)
+			return fail_errno(error, "cannot list the threads");
+		if (!vector_reserve(threads, size / sizeof(*threads->items) + 64))
+			return fail_memory(error);
+		more = read(fd, (uint8_t *)threads->items + size, 63 * sizeof(*threads->items));
+	}
+	threads->count = size / sizeof(*threads->items);
+	return 0;
+}
+
+static bool mark(struct wait_tracker *tracker, uint64_t task, uint64_t time_ns)
+{
+	const struct sampler *program = ((struct blocked *)tracker)->program;
+
+	return !bpf_map_update_elem(bpf_map__fd(program->maps.blocked), &task, &time_ns,
+				    BPF_NOEXIST);
+}
+
+static int hold(struct wait_tracker *tracker, uint64_t task, const struct capture *capture,
+		struct unspool_error *error)
+{
+	return blocked_hold((struct blocked *)tracker, task, capture, &(struct raw_chain){0},
+			    error);
+}
+
+void blocked_init(struct blocked *blocked, const struct sampler *program, struct bpf_chains *chains)
+{
+	*blocked = (struct blocked){{list_threads, mark, hold}, program, .chains = chains};
 }
 
 void blocked_free(struct blocked *blocked)

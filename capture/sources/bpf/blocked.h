@@ -1,37 +1,37 @@
 /*
- * Holds the samples of threads that have blocked until their weights are known. Each is handed on
+ * Holds the samples of threads that have blocked until their weights are known. Each is yielded
  * with the time at which its wait ended, so that nothing else has to wait for it.
  */
 #ifndef CAPTURE_SOURCES_BPF_BLOCKED_H
 #define CAPTURE_SOURCES_BPF_BLOCKED_H
 
-#include "capture/sources/source.h"
-#include "formats/base/table.h"
+#include "capture/sources/bpf/chains.h"
 
-/* Set the first two members, and zero the rest. */
 struct blocked {
-	int map_fd;		   /* the BPF program's: task -> when it blocked */
-	uint32_t runqueue_trigger; /* one more than its number, or 0 */
-	struct table waits;	   /* by task */
-	size_t size;		   /* of them all */
+	struct wait_tracker tracker;
+	const struct sampler *program;
+	struct bpf_chains *chains;
+	struct item_handler handler; /* to be set for each drain */
+	struct table waits;	     /* by task */
+	size_t size;		     /* of them all */
 	uint64_t lost;
 	VECTOR(uint64_t) orphans; /* provisional samples whose waits are no longer held */
 };
 
-/* Copies the capture, or counts it as lost if too much is held. Its weight is 1 if it is runnable.
+void blocked_init(struct blocked *blocked, const struct sampler *program,
+		  struct bpf_chains *chains);
+
+/* Copies the capture, whose weight is 1 if it is runnable; or counts it as lost for want of room.
  */
 int blocked_hold(struct blocked *blocked, uint64_t task, const struct capture *capture,
-		 struct unspool_error *error);
+		 const struct raw_chain *chain, struct unspool_error *error);
 
-/* Hands on the time so far. The rest of the wait is for a CPU. */
-int blocked_wake(struct blocked *blocked, uint64_t task, uint64_t time_ns, capture_handler *handler,
-		 void *context, struct unspool_error *error);
-
-int blocked_resume(struct blocked *blocked, uint64_t task, uint64_t time_ns,
-		   capture_handler *handler, void *context, struct unspool_error *error);
+/* Yields the time so far. After WIRE_WOKEN the rest of the wait is for a CPU. */
+int blocked_resume(struct blocked *blocked, const struct wire_resume *resume,
+		   struct unspool_error *error);
 
 int blocked_report(struct blocked *blocked, uint64_t time_ns, enum wait_report report,
-		   capture_handler *handler, void *context, struct unspool_error *error);
+		   struct unspool_error *error);
 
 void blocked_free(struct blocked *blocked);
 

@@ -4,21 +4,22 @@
 #include "capture/sources/bpf/decode.h"
 #include "capture/sources/bpf/programs.h"
 #include "capture/sources/bpf/surroundings.h"
-#include "capture/sources/source.h"
-#include "capture/system/host.h"
 #include "capture/system/proc.h"
-#include "capture/triggers/list.h"
 #include "capture/triggers/semaphore.h"
-#include "formats/base/text.h"
+#include "capture/triggers/trigger.h"
 
 #include <bpf/bpf.h>
-#include <linux/perf_event.h>
 #include <sampler.skel.h>
 #include <sys/ioctl.h>
 #include <sys/stat.h>
 
 #define KERNEL_BTF "/sys/kernel/btf/vmlinux"
 #define DEBUG_VARIABLE "UNSPOOL_BPF_LOG"
+
+struct bpf_calls {
+	struct call_tracker tracker;
+	const struct sampler *program;
+};
 
 struct bpf_source {
 	struct source source;
@@ -28,15 +29,12 @@ struct bpf_source {
 	struct bpf_decoder decoder;
 	struct bpf_chains chains;
 	struct blocked blocked;
+	struct bpf_calls calls;
 	struct surroundings surroundings;
 	struct table roles; /* kernel address -> enum kernel_role */
-	uint64_t lost_taken, skipped_taken, lost_frees_taken;
-	uint64_t stopped_ns;
-	char limits[1024];
 	struct {
 		uint64_t until_ns;
-		capture_handler *handler;
-		void *context;
+		struct item_handler handler;
 		struct unspool_error *error;
 		int status;
 	} drain;
@@ -108,24 +106,18 @@ static bool entered_by_int3(struct bpf_source *self, struct unspool_words chain)
 	       strcmp(symbol.name, "asm_exc_int3") == 0;
 }
 
-static int hand_on(void *context, struct capture *capture, struct unspool_error *error)
+static int yield(const struct bpf_source *self, struct source_item item,
+		 struct unspool_error *error)
 {
-	struct bpf_source *self = context;
-
-	TRY(bpf_chains_resolve(&self->chains, capture, error));
-	return self->drain.handler(self->drain.context, capture, error);
-}
-
-static bool has_raw_tracepoint(enum trigger_kind kind)
-{
-	return kind == TRIGGER_SYSCALL || kind == TRIGGER_SIGNAL || kind == TRIGGER_OFFCPU ||
-	       kind == TRIGGER_RUNQUEUE || kind == TRIGGER_WAKEUP || kind == TRIGGER_CRASH;
+	return self->drain.handler.handle(self->drain.handler.context, item, error);
 }
 
 static int on_sample(struct bpf_source *self, const struct wire_sample *wire,
 		     struct unspool_error *error)
 {
-	enum trigger_kind kind = self->triggers.list->items[wire->trigger].kind;
+	const struct trigger *trigger = &self->triggers.list->items[wire->trigger];
+	const enum unspool_event_kind kind = trigger->kind;
+	const struct raw_chain chain = bpf_chains_claim(&self->chains, wire);
 	struct capture capture = {.trigger = wire->trigger,
 				  .cpu = wire->cpu,
 				  .literals = self->decoder.literals,
@@ -134,57 +126,52 @@ static int on_sample(struct bpf_source *self, const struct wire_sample *wire,
 				  .call_key = wire->call_key,
 				  .call_may_move = wire->flags & WIRE_CALL_MAY_MOVE};
 
-	self->decoder.wanted_strings = self->triggers.list->items[wire->trigger].strings;
+	self->decoder.wanted_strings = trigger->strings;
 	TRY(bpf_decode(&self->decoder, wire, &capture.sample, error));
-	bpf_chains_claim(&self->chains, wire, &capture);
-	if (kind == TRIGGER_PERF && (wire->flags & WIRE_AFTER_BREAKPOINT) &&
+	if (trigger->type->hook == HOOK_COUNTER && (wire->flags & WIRE_AFTER_BREAKPOINT) &&
 	    entered_by_int3(self, capture.sample.kernel_chain))
 		bpf_rewind_breakpoint(&self->decoder, &capture.sample);
-	if (has_raw_tracepoint(kind))
+	if (trigger->type->hook == HOOK_RAW_TRACEPOINT)
 		drop_tracing_frames(self, &capture.sample.kernel_chain);
 	/* The thread that an interrupt happens to hit has woken nobody. */
-	if (kind == TRIGGER_WAKEUP && is_in_interrupt(self, capture.sample.kernel_chain))
+	if (kind == UNSPOOL_EVENT_WAKEUP && is_in_interrupt(self, capture.sample.kernel_chain))
 		return 0;
-	if (kind == TRIGGER_WAKEUP)
+	if (kind == UNSPOOL_EVENT_WAKEUP)
 		capture.sample.woken_tid = (uint32_t)wire->period;
-	if (kind == TRIGGER_OFFCPU || kind == TRIGGER_RUNQUEUE)
-		return blocked_hold(&self->blocked, wire->cookie, &capture, error);
+	if (kind == UNSPOOL_EVENT_OFFCPU || kind == UNSPOOL_EVENT_RUNQUEUE)
+		return blocked_hold(&self->blocked, wire->cookie, &capture, &chain, error);
 	if (wire->signal && load_u32(wire->signal_info) == wire->signal)
 		capture.sample.siginfo =
 			signal_info_read(cursor_over(wire->signal_info, sizeof(wire->signal_info)),
 					 sizeof(uint64_t));
-	if (kind == TRIGGER_CRASH)
+	if (kind == UNSPOOL_EVENT_CRASH)
 		TRY(surroundings_add_to(&self->surroundings, wire->cookie, &capture.sample, error));
 	else
 		capture.cookie = wire->cookie;
-	return hand_on(self, &capture, error);
+	TRY(bpf_chains_resolve(&self->chains, &chain, &capture.sample, error));
+	return yield(self, (struct source_item){.capture = &capture}, error);
 }
 
 static int take_record(struct bpf_source *self, const void *data, size_t size,
 		       struct unspool_error *error)
 {
-	const struct wire_resume *resume = data;
 	const struct wire_sample *sample = data;
 
 	switch (((const struct wire_head *)data)->kind) {
 	case WIRE_RESUME:
-		return blocked_resume(&self->blocked, resume->task, resume->time_ns, hand_on, self,
-				      error);
 	case WIRE_WOKEN:
-		return blocked_wake(&self->blocked, resume->task, resume->time_ns, hand_on, self,
-				    error);
+		return blocked_resume(&self->blocked, data, error);
 	case WIRE_RETURN:
 	case WIRE_ABANDON:
 	case WIRE_UNTIMED:
 	case WIRE_TAIL_CALL:
 	case WIRE_FREE:
-		return self->drain.handler(
-			self->drain.context,
-			&(struct capture){.sample.time_ns = load_u64(data), .outcome = data},
-			error);
+		return yield(self, (struct source_item){ITEM_OUTCOME, .outcome = data}, error);
 	case WIRE_UNPROBED_PROCESS:
 	case WIRE_UNPROBED_RETURN:
-		return self->stopped_ns ? 0 : keeper_request(&self->triggers.keeper, data, error);
+		return self->triggers.stopped_ns
+			       ? 0
+			       : keeper_request(&self->triggers.keeper, data, error);
 	case WIRE_OBJECT:
 		return bpf_chains_take_object(&self->chains, data, size, error);
 	case WIRE_MEMORY:
@@ -208,86 +195,27 @@ static int on_record(void *context, void *data, size_t size)
 	return self->drain.status < 0 || load_u64(data) > self->drain.until_ns ? -ECANCELED : 0;
 }
 
-static int drain(struct source *source, uint64_t until_ns, capture_handler *handler, void *context,
-		 struct unspool_error *error)
+static int drain(struct source *source, uint64_t until_ns, enum wait_report report,
+		 struct item_handler handler, struct unspool_error *error)
 {
 	struct bpf_source *self = (struct bpf_source *)source;
 
-	self->drain = (typeof(self->drain)){until_ns, handler, context, error, 0};
+	self->drain = (typeof(self->drain)){until_ns, handler, error, 0};
+	self->blocked.handler = handler;
 
 	bool stopped = ring_buffer__consume(self->ring) < 0;
 
 	TRY(self->drain.status);
-	TRY(blocked_report(&self->blocked, self->stopped_ns ?: until_ns,
-			   self->stopped_ns ? WAITS_CUT : source->wait_report, hand_on, self,
-			   error));
-	source->wait_report = WAITS_HOLD;
+	TRY(blocked_report(&self->blocked, self->triggers.stopped_ns ?: until_ns,
+			   self->triggers.stopped_ns ? WAITS_CUT : report, error));
 	return stopped;
 }
 
-static int follow(struct source *source, uint32_t pid, bool on_exec, struct unspool_error *error)
-{
-	struct bpf_source *self = (struct bpf_source *)source;
-
-	TRY(bpf_triggers_follow(&self->triggers, pid, on_exec, error));
-	if (on_exec)
-		semaphores_mend_at_start(self->triggers.list, pid);
-	return 0;
-}
-
-static int follow_cgroup(struct source *source, int cgroup_fd, struct unspool_error *error)
-{
-	return bpf_triggers_follow_cgroup(&((struct bpf_source *)source)->triggers, cgroup_fd,
-					  error);
-}
-
-static int add_recipe(struct source *source, const char *runtime, const struct recipe *recipe,
-		      struct unspool_error *error)
-{
-	return bpf_chains_add_recipe(&((struct bpf_source *)source)->chains, runtime, recipe,
-				     error);
-}
-
-static int add_home(struct source *source, uint64_t key, struct wire_home home,
-		    struct unspool_error *error)
-{
-	return bpf_chains_add_home(&((struct bpf_source *)source)->chains, key, home, error);
-}
-
-static int list_threads(struct source *source, thread_list *threads, struct unspool_error *error)
-{
-	const struct bpf_link *link = ((struct bpf_source *)source)->program->links.list_threads;
-	AUTO_CLOSE int fd = bpf_iter_create(bpf_link__fd(link));
-	size_t size = 0;
-
-	for (ssize_t more = fd < 0 ? -1 : 1; more; size += (size_t)MAX(more, 0)) {
-		if (more < 0 && errno != EAGAIN)
-			return fail_errno(error, "cannot list the threads");
-		if (!vector_reserve(threads, size / sizeof(*threads->items) + 64))
-			return fail_memory(error);
-		more = read(fd, (uint8_t *)threads->items + size, 63 * sizeof(*threads->items));
-	}
-	threads->count = size / sizeof(*threads->items);
-	return 0;
-}
-
-static bool mark_wait(struct source *source, uint64_t task, uint64_t time_ns)
-{
-	return !bpf_map_update_elem(((struct bpf_source *)source)->blocked.map_fd, &task, &time_ns,
-				    BPF_NOEXIST);
-}
-
-static int hold_wait(struct source *source, uint64_t task, const struct capture *capture,
-		     struct unspool_error *error)
-{
-	return blocked_hold(&((struct bpf_source *)source)->blocked, task, capture, error);
-}
-
 /* What would become of a call if recording ended now; 0 if it isn't under way. */
-static enum wire_kind fate_of_call(struct source *source, const struct wire_call_key *key,
+static enum wire_kind fate_of_call(struct call_tracker *tracker, const struct wire_call_key *key,
 				   uint64_t call)
 {
-	const struct sampler *program = ((struct bpf_source *)source)->program;
+	const struct sampler *program = ((struct bpf_calls *)tracker)->program;
 	struct wire_open_call open;
 
 	if (bpf_map_lookup_elem(bpf_map__fd(program->maps.calls), key, &open) < 0 ||
@@ -298,65 +226,53 @@ static enum wire_kind fate_of_call(struct source *source, const struct wire_call
 		       : WIRE_ABANDON;
 }
 
-static bool has_call(struct source *source, const struct wire_call_key *key, uint64_t call)
+static bool has_call(struct call_tracker *tracker, const struct wire_call_key *key, uint64_t call)
 {
-	return fate_of_call(source, key, call) == WIRE_ABANDON;
+	return fate_of_call(tracker, key, call) == WIRE_ABANDON;
 }
 
-static enum wire_kind close_call(struct source *source, const struct wire_call_key *key,
+static enum wire_kind close_call(struct call_tracker *tracker, const struct wire_call_key *key,
 				 uint64_t call)
 {
-	const enum wire_kind fate = fate_of_call(source, key, call);
-	int map = bpf_map__fd(((struct bpf_source *)source)->program->maps.calls);
+	const enum wire_kind fate = fate_of_call(tracker, key, call);
+	int map = bpf_map__fd(((struct bpf_calls *)tracker)->program->maps.calls);
 
 	return fate && bpf_map_delete_elem(map, key) == 0 ? fate : 0;
 }
 
-static bool take_lost_frees(struct source *source)
+static uint64_t count_lost_frees(struct call_tracker *tracker)
 {
-	struct bpf_source *self = (struct bpf_source *)source;
-	uint64_t before = self->lost_frees_taken;
-
-	self->lost_frees_taken = __atomic_load_n(&self->program->bss->lost_frees, __ATOMIC_RELAXED);
-	return self->lost_frees_taken != before;
+	return __atomic_load_n(&((struct bpf_calls *)tracker)->program->bss->lost_frees,
+			       __ATOMIC_RELAXED);
 }
 
-static void stop(struct source *source)
+static struct perf_event_attr describe_event(struct source *source, const struct trigger *trigger,
+					     const struct probe_site *site)
 {
-	struct bpf_source *self = (struct bpf_source *)source;
-
-	self->stopped_ns = host_now();
-	bpf_triggers_stop(&self->triggers);
+	(void)source, (void)site;
+	return trigger->attr;
 }
 
-static int attach(struct source *source, int event_fd, struct unspool_error *error)
+static int attach(struct source *source, const struct trigger *trigger,
+		  const struct probe_site *site, int event_fd, int cpu, struct unspool_error *error)
 {
 	struct bpf_source *self = (struct bpf_source *)source;
 	int program = bpf_program__fd(self->program->progs.on_perf_event);
 
+	(void)trigger, (void)site, (void)cpu;
 	if (ioctl(event_fd, PERF_EVENT_IOC_SET_BPF, program) < 0)
 		return fail_errno(error, "cannot attach the BPF program to a perf event");
 	return 0;
 }
 
-static uint64_t take_lost(struct source *source)
+static uint64_t count_losses(struct source *source, enum loss_kind kind)
 {
 	struct bpf_source *self = (struct bpf_source *)source;
-	uint64_t before = self->lost_taken;
 
-	self->lost_taken = __atomic_load_n(&self->program->bss->lost_samples, __ATOMIC_RELAXED) +
-			   self->blocked.lost + bpf_triggers_missed(&self->triggers);
-	return self->lost_taken - before;
-}
-
-static uint64_t take_skipped(struct source *source)
-{
-	struct bpf_source *self = (struct bpf_source *)source;
-	uint64_t before = self->skipped_taken;
-
-	self->skipped_taken =
-		__atomic_load_n(&self->program->bss->skipped_samples, __ATOMIC_RELAXED);
-	return self->skipped_taken - before;
+	if (kind == LOSS_SKIPPED)
+		return __atomic_load_n(&self->program->bss->skipped_samples, __ATOMIC_RELAXED);
+	return __atomic_load_n(&self->program->bss->lost_samples, __ATOMIC_RELAXED) +
+	       self->blocked.lost + bpf_triggers_missed(&self->triggers);
 }
 
 static bool find_kernel_symbol(struct source *source, uint64_t address,
@@ -431,7 +347,8 @@ static bool is_jit_off(void)
 	       setting.data[0] == '0';
 }
 
-static int load(struct bpf_source *self, const struct options *options, struct unspool_error *error)
+static int load(struct bpf_source *self, const struct options *options,
+		const trigger_list *triggers, struct unspool_error *error)
 {
 	uint32_t ring_size = (uint32_t)BIT(64 - __builtin_clzll(options->buffer_size - 1));
 	struct stat namespace;
@@ -457,61 +374,36 @@ static int load(struct bpf_source *self, const struct options *options, struct u
 		.alloc_backlog = ring_size - ring_size / 4,
 		.is_interpreted = is_jit_off(),
 	};
-	self->triggers.options = options;
-	self->triggers.program = self->chains.program = self->program;
-	TRY(bpf_chains_prepare(&self->chains, options->interpreters, error));
+	self->calls = (struct bpf_calls){{has_call, close_call, count_lost_frees}, self->program};
 	self->decoder.string_arguments = options->string_arguments;
-	TRY(bpf_triggers_prepare(&self->triggers, options->string_arguments, error));
+	blocked_init(&self->blocked, self->program, &self->chains);
+	TRY(bpf_chains_prepare(&self->chains, self->program, options->interpreters, error));
+	TRY(bpf_triggers_prepare(&self->triggers, self->program, triggers, options, error));
 	if (bpf_map__set_max_entries(self->program->maps.samples, ring_size) < 0 ||
 	    sampler__load(self->program) < 0)
 		return explain_load_failure(error);
 	TRY(bpf_triggers_attach(&self->triggers, error));
-	self->blocked.map_fd = bpf_map__fd(self->program->maps.blocked);
-	self->blocked.runqueue_trigger = self->program->rodata->settings.runqueue_trigger;
 	self->source.fd = bpf_map__fd(self->program->maps.samples);
 	self->ring = ring_buffer__new(self->source.fd, on_record, self, NULL);
 	return self->ring ? 0 : fail_errno(error, "cannot map the sample buffer");
 }
 
-int bpf_source_new(const struct options *options, const trigger_list *triggers,
-		   struct source **source, struct unspool_error *error)
+int bpf_backend_open(struct backend *backend, const struct options *options,
+		     const trigger_list *triggers, struct unspool_error *error)
 {
 	struct bpf_source *self = calloc(1, sizeof(*self));
 
 	if (!self)
 		return fail_memory(error);
-	self->source = (struct source){.recorder = "unspool-record " UNSPOOL_VERSION " (bpf)",
-				       .attach = attach,
-				       .follow = follow,
-				       .follow_cgroup = follow_cgroup,
-				       .add_recipe = add_recipe,
-				       .add_home = add_home,
-				       .list_threads = list_threads,
-				       .mark_wait = mark_wait,
-				       .hold_wait = hold_wait,
-				       .has_call = has_call,
-				       .close_call = close_call,
-				       .take_lost_frees = take_lost_frees,
-				       .stop = stop,
-				       .drain = drain,
-				       .take_skipped = take_skipped,
-				       .take_lost = take_lost,
-				       .find_kernel_symbol = find_kernel_symbol,
-				       .free = free_source};
-	self->triggers.list = triggers;
-	triggers_add_caveats(triggers, self->limits, sizeof(self->limits));
-
-	int status = load(self, options, error);
-	size_t used = strlen(self->limits), refused = self->triggers.uprobes.refused;
-
-	if (refused)
-		snprintf(self->limits + used, sizeof(self->limits) - used,
-			 "%sleft out %zu matching function%s that the kernel cannot probe",
-			 used ? "; " : "", refused, plural(refused));
-	self->source.limits = *self->limits ? self->limits : NULL;
-	if (status < 0)
-		free_source(&self->source);
-	else
-		*source = &self->source;
-	return status;
+	self->source = (struct source){-1,	     describe_event,	 attach,     drain,
+				       count_losses, find_kernel_symbol, free_source};
+	*backend = (struct backend){.recorder = "unspool-record " UNSPOOL_VERSION " (bpf)",
+				    .source = &self->source,
+				    .filter = &self->triggers.filter,
+				    .waits = &self->blocked.tracker,
+				    .calls = &self->calls.tracker,
+				    .recipes = &self->chains.runner};
+	TRY(load(self, options, triggers, error));
+	backend->refused_functions = self->triggers.uprobes.refused;
+	return 0;
 }

@@ -26,22 +26,10 @@ struct kept_object {
 	uint8_t bytes[];
 };
 
-int bpf_chains_prepare(struct bpf_chains *chains, bool wanted, struct unspool_error *error)
+static int add_recipe(struct recipe_runner *runner, const char *runtime,
+		      const struct recipe *recipe, struct unspool_error *error)
 {
-	struct sampler *program = chains->program;
-	uint32_t benches = WIRE_WORKBENCHES * (uint32_t)MAX(libbpf_num_possible_cpus(), 1);
-
-	program->rodata->settings.follows_recipes = wanted;
-	if (wanted && (bpf_map__set_max_entries(program->maps.recipes, WIRE_RECIPE_LIMIT) < 0 ||
-		       bpf_map__set_max_entries(program->maps.homes, WIRE_HOME_LIMIT) < 0 ||
-		       bpf_map__set_max_entries(program->maps.workbenches, benches) < 0))
-		return fail_errno(error, "cannot size the BPF maps");
-	return 0;
-}
-
-int bpf_chains_add_recipe(struct bpf_chains *chains, const char *runtime,
-			  const struct recipe *recipe, struct unspool_error *error)
-{
+	struct bpf_chains *chains = (struct bpf_chains *)runner;
 	uint64_t hash = hash_bytes(hash_text(0, runtime), recipe, sizeof(*recipe));
 	uint32_t number = (uint32_t)chains->kinds.count;
 
@@ -59,12 +47,28 @@ int bpf_chains_add_recipe(struct bpf_chains *chains, const char *runtime,
 	return (int)number;
 }
 
-int bpf_chains_add_home(struct bpf_chains *chains, uint64_t key, struct wire_home home,
-			struct unspool_error *error)
+static int add_home(struct recipe_runner *runner, uint64_t key, struct wire_home home,
+		    struct unspool_error *error)
 {
+	struct bpf_chains *chains = (struct bpf_chains *)runner;
+
 	if (bpf_map_update_elem(bpf_map__fd(chains->program->maps.homes), &key, &home, 0) < 0)
 		return fail_errno(error, "cannot tell the BPF program of an interpreter");
 	chains->program->bss->has_homes = true;
+	return 0;
+}
+
+int bpf_chains_prepare(struct bpf_chains *chains, struct sampler *program, bool wanted,
+		       struct unspool_error *error)
+{
+	uint32_t benches = WIRE_WORKBENCHES * (uint32_t)MAX(libbpf_num_possible_cpus(), 1);
+
+	*chains = (struct bpf_chains){.runner = {add_recipe, add_home}, .program = program};
+	program->rodata->settings.follows_recipes = wanted;
+	if (wanted && (bpf_map__set_max_entries(program->maps.recipes, WIRE_RECIPE_LIMIT) < 0 ||
+		       bpf_map__set_max_entries(program->maps.homes, WIRE_HOME_LIMIT) < 0 ||
+		       bpf_map__set_max_entries(program->maps.workbenches, benches) < 0))
+		return fail_errno(error, "cannot size the BPF maps");
 	return 0;
 }
 
@@ -124,49 +128,49 @@ int bpf_chains_take_chain(struct bpf_chains *chains, const struct wire_chain *ch
 		   memcpy(copy, chain, size), error);
 }
 
-void bpf_chains_claim(struct bpf_chains *chains, const struct wire_sample *sample,
-		      struct capture *capture)
+struct raw_chain bpf_chains_claim(struct bpf_chains *chains, const struct wire_sample *sample)
 {
 	uint64_t key = hash_mix(sample->time_ns, sample->tid);
+	struct raw_chain raw = {0};
 
 	if (!sample->recipe)
-		return;
+		return raw;
 	free(chains->taken);
 	chains->taken = table_get(&chains->waiting, key);
 	table_remove(&chains->waiting, key);
-	capture->raw_chain = chains->kinds.items[sample->recipe - 1];
-	capture->raw_chain.end =
-		chains->taken ? (enum chain_end)chains->taken->end : CHAIN_UNREADABLE;
+	raw.chain = chains->kinds.items[sample->recipe - 1];
+	raw.chain.end = chains->taken ? (enum chain_end)chains->taken->end : CHAIN_UNREADABLE;
 	if (chains->taken) {
-		capture->raw_frames = chains->taken->frames;
-		capture->raw_chain.count = chains->taken->count;
+		raw.frames = chains->taken->frames;
+		raw.chain.count = chains->taken->count;
 	}
+	return raw;
 }
 
-int bpf_chains_resolve(struct bpf_chains *chains, struct capture *capture,
-		       struct unspool_error *error)
+int bpf_chains_resolve(struct bpf_chains *chains, const struct raw_chain *raw,
+		       struct unspool_sample *sample, struct unspool_error *error)
 {
 	struct unspool_chain *chain = &chains->resolved;
 
-	if (!capture->raw_chain.runtime)
+	if (!raw->chain.runtime)
 		return 0;
-	*chain = capture->raw_chain;
-	capture->sample.chain = chain;
+	*chain = raw->chain;
+	sample->chain = chain;
 	if (!vector_reserve(&chains->frames, chain->count))
 		return fail_memory(error);
 	for (size_t i = 0; i < chain->count; i++) {
-		const struct wire_frame *raw = &capture->raw_frames[i];
+		const struct wire_frame *frame = &raw->frames[i];
 		const struct kept_object *kept =
-			table_get(&chains->objects, raw->key)
-				?: table_get(&chains->older_objects, raw->key);
+			table_get(&chains->objects, frame->key)
+				?: table_get(&chains->older_objects, frame->key);
 
 		chains->frames.items[i] = (struct chain_frame){
 			.object = kept ? kept->object : (struct chain_object){0},
-			.anchor = raw->anchor,
-			.position = raw->key ? raw->position : 0,
-			.flags = raw->broken ? CHAIN_FRAME_BROKEN
-				 : raw->key  ? CHAIN_FRAME_HAS_CODE
-					     : 0};
+			.anchor = frame->anchor,
+			.position = frame->key ? frame->position : 0,
+			.flags = frame->broken ? CHAIN_FRAME_BROKEN
+				 : frame->key  ? CHAIN_FRAME_HAS_CODE
+					       : 0};
 	}
 	chain->frames = chains->frames.items;
 	return 0;

@@ -6,8 +6,15 @@
 #include "capture/sources/source.h"
 #include "formats/base/table.h"
 
-/* Set the first member, and zero the rest. */
+/* A sample's chain, until its frames have their objects. All zeroes is none. */
+struct raw_chain {
+	struct unspool_chain chain;
+	const struct wire_frame *frames;
+};
+
+/* Starts as all zeroes. */
 struct bpf_chains {
+	struct recipe_runner runner;
 	struct sampler *program;
 	VECTOR(struct unspool_chain) kinds; /* the runtime and version of each recipe */
 	struct table recipes;		    /* hash -> number + 1 */
@@ -21,26 +28,20 @@ struct bpf_chains {
 };
 
 /* Before the program is loaded. */
-int bpf_chains_prepare(struct bpf_chains *chains, bool wanted, struct unspool_error *error);
-
-/* As in struct source. */
-int bpf_chains_add_recipe(struct bpf_chains *chains, const char *runtime,
-			  const struct recipe *recipe, struct unspool_error *error);
-int bpf_chains_add_home(struct bpf_chains *chains, uint64_t key, struct wire_home home,
-			struct unspool_error *error);
+int bpf_chains_prepare(struct bpf_chains *chains, struct sampler *program, bool wanted,
+		       struct unspool_error *error);
 
 int bpf_chains_take_object(struct bpf_chains *chains, const struct wire_object *object, size_t size,
 			   struct unspool_error *error);
 int bpf_chains_take_chain(struct bpf_chains *chains, const struct wire_chain *chain, size_t size,
 			  struct unspool_error *error);
 
-/* Sets the capture's raw chain, which lasts until the next call. */
-void bpf_chains_claim(struct bpf_chains *chains, const struct wire_sample *sample,
-		      struct capture *capture);
+/* The result lasts until the next call. */
+struct raw_chain bpf_chains_claim(struct bpf_chains *chains, const struct wire_sample *sample);
 
-/* Makes the capture's chain from its raw one. That lasts until the next call of any function. */
-int bpf_chains_resolve(struct bpf_chains *chains, struct capture *capture,
-		       struct unspool_error *error);
+/* Gives the sample its chain, which lasts until the next call of any function. */
+int bpf_chains_resolve(struct bpf_chains *chains, const struct raw_chain *raw,
+		       struct unspool_sample *sample, struct unspool_error *error);
 
 void bpf_chains_free(struct bpf_chains *chains);
 

@@ -2,76 +2,46 @@
 
 #include "capture/arch/arch.h"
 #include "capture/runtimes/runtime.h"
-#include "capture/triggers/list.h"
+#include "capture/system/host.h"
+#include "capture/system/perf.h"
+#include "capture/triggers/trigger.h"
 #include "formats/recording/signals.h"
 
 #include <bpf/bpf.h>
 #include <sampler.skel.h>
 #include <sys/mman.h>
-#include <sys/syscall.h>
 
-static struct bpf_program *program_for(const struct sampler *sampler, const struct trigger *trigger)
+static struct bpf_program *program_named(const struct bpf_triggers *triggers, const char *name)
 {
-	struct bpf_program *const programs[] = {
-		[TRIGGER_PERF] = sampler->progs.on_perf_event,
-		[TRIGGER_UPROBE] = sampler->progs.on_uprobe,
-		[TRIGGER_KPROBE] = sampler->progs.on_kprobe,
-		[TRIGGER_TRACEPOINT] = sampler->progs.on_tracepoint,
-		[TRIGGER_SYSCALL] = sampler->progs.on_syscall,
-		[TRIGGER_SIGNAL] = sampler->progs.on_signal,
-		[TRIGGER_OFFCPU] = sampler->progs.on_switch,
-		[TRIGGER_RUNQUEUE] = sampler->progs.on_switch,
-		[TRIGGER_WAKEUP] = sampler->progs.on_waking,
-		[TRIGGER_ALLOC] = sampler->progs.on_allocator,
-		[TRIGGER_CRASH] = sampler->progs.on_crash,
-		[TRIGGER_SNAPSHOT] = sampler->progs.list_threads,
-	};
-
-	return programs[trigger->kind];
+	return bpf_object__find_program_by_name(triggers->program->obj, name);
 }
 
-/* What sees the end of what a trigger's samples stand for, beside its own program; or NULL. */
-static struct bpf_program *second_program_for(const struct sampler *sampler,
-					      const struct trigger *trigger)
+static void want_programs(const struct bpf_triggers *triggers, const struct trigger *trigger)
 {
-	if (trigger->kind == TRIGGER_RUNQUEUE)
-		return sampler->progs.on_woken;
-	if (trigger->is_timed && trigger->kind == TRIGGER_SYSCALL)
-		return sampler->progs.on_syscall_return;
-	return trigger->is_timed && trigger->kind == TRIGGER_KPROBE
-		       ? sampler->progs.on_kprobe_return
-		       : NULL;
+	const struct trigger_type *type = trigger->type;
+
+	for (size_t i = 0; i < ARRAY_SIZE(type->programs) && type->programs[i]; i++)
+		bpf_program__set_autoload(program_named(triggers, type->programs[i]), true);
+	if (trigger->is_timed)
+		bpf_program__set_autoload(program_named(triggers, type->return_program), true);
 }
 
-/* Where two triggers want one signal, the one that names it alone gets it. */
+/* Where two triggers want one signal or system call, the one that names it alone gets it. */
 static void route(struct wire_settings *settings, const struct trigger *trigger, uint16_t number)
 {
-	if (trigger->kind == TRIGGER_OFFCPU)
-		settings->offcpu_trigger = number;
-	if (trigger->kind == TRIGGER_RUNQUEUE)
-		settings->runqueue_trigger = number;
-	if (trigger->kind == TRIGGER_WAKEUP)
-		settings->wakeup_trigger = number;
-	if (trigger->kind == TRIGGER_CRASH)
-		settings->crash_trigger = number;
+	if (trigger->type->setting)
+		memcpy((char *)settings + trigger->type->setting, &number, sizeof(number));
 	for (unsigned signal = 1; signal < WIRE_SIGNAL_LIMIT; signal++)
 		if (trigger->signals == BIT(signal - 1) ||
 		    (trigger->signals & BIT(signal - 1) && !settings->signal_triggers[signal]))
 			settings->signal_triggers[signal] = number;
-}
+	if (trigger->kind != UNSPOOL_EVENT_SYSCALL)
+		return;
+	vector_for_each (site, &trigger->sites) {
+		struct wire_abi *abi = site->is_compat ? &settings->compat : &settings->native;
 
-static void route_calls(struct wire_settings *settings, const trigger_list *triggers)
-{
-	vector_for_each (trigger, triggers) {
-		vector_for_each (site, &trigger->sites) {
-			__u16 *route = &(site->is_compat ? &settings->compat : &settings->native)
-						->syscall_sites[site->call];
-
-			/* The event that names a call itself gets it. */
-			if (trigger->kind == TRIGGER_SYSCALL &&
-			    (site == trigger->sites.items || !*route))
-				*route = (__u16)(site->number + 1);
-		}
+		if (site == trigger->sites.items || !abi->syscall_sites[site->call])
+			abi->syscall_sites[site->call] = (__u16)(site->number + 1);
 	}
 }
 
@@ -90,45 +60,79 @@ static void describe_abi(const struct machine *machine, struct wire_abi *abi)
 	runtimes_configure(machine, abi);
 }
 
-int bpf_triggers_prepare(struct bpf_triggers *triggers, uint32_t string_arguments,
+/* One that is marked already has been here, or has its parent's uprobes. */
+static int follow(struct target_filter *filter, uint32_t pid, bool on_exec,
+		  struct unspool_error *error)
+{
+	struct bpf_triggers *triggers = (struct bpf_triggers *)filter;
+	uint8_t *following = triggers->uprobes.following;
+
+	if (!following || pid >= WIRE_PID_LIMIT || following[pid])
+		return 0;
+	TRY(keeper_cover(&triggers->keeper, pid, error));
+	following[pid] = on_exec ? WIRE_FOLLOWED_AFTER_EXEC : WIRE_FOLLOWED;
+	return 0;
+}
+
+static int follow_cgroup(struct target_filter *filter, int cgroup_fd, struct unspool_error *error)
+{
+	struct bpf_triggers *triggers = (struct bpf_triggers *)filter;
+	int map = bpf_map__fd(triggers->program->maps.target_cgroup);
+
+	if (!triggers->uprobes.following)
+		return 0;
+	if (cgroup_fd >= 0 && bpf_map_update_elem(map, &(uint32_t){0}, &cgroup_fd, 0) < 0)
+		return fail_errno(error, "probes can follow only a version 2 cgroup");
+	triggers->program->bss->scope = cgroup_fd < 0 ? WIRE_SCOPE_ALL : WIRE_SCOPE_CGROUP;
+	return cgroup_fd < 0 ? keeper_cover(&triggers->keeper, 0, error) : 0;
+}
+
+/* Taking probes out is slow, so that waits until the file is finished. */
+static void stop(struct target_filter *filter)
+{
+	struct bpf_triggers *triggers = (struct bpf_triggers *)filter;
+
+	triggers->stopped_ns = host_now();
+	triggers->program->bss->scope = WIRE_SCOPE_NONE;
+	sampler__detach(triggers->program);
+}
+
+int bpf_triggers_prepare(struct bpf_triggers *triggers, struct sampler *sampler,
+			 const trigger_list *list, const struct options *options,
 			 struct unspool_error *error)
 {
-	struct sampler *sampler = triggers->program;
 	struct wire_settings *settings = &sampler->rodata->settings;
 	struct bpf_program *program;
 	bool filters = false, times_functions = false;
 	uint32_t sites = 0;
 
+	*triggers = (struct bpf_triggers){.filter = {follow, follow_cgroup, stop},
+					  .program = sampler,
+					  .list = list,
+					  .uprobes = {.program = sampler, .plan.options = options}};
 	describe_abi(HOST_MACHINE, &settings->native);
 	describe_abi(HOST_MACHINE->compat.machine ?: HOST_MACHINE, &settings->compat);
-	route_calls(settings, triggers->list);
 	settings->crash_signals = CORE_SIGNALS;
 	bpf_object__for_each_program(program, sampler->obj)
 		bpf_program__set_autoload(program, program == sampler->progs.name_symbol);
 	vector_for_each (trigger, triggers->list) {
-		bpf_program__set_autoload(program_for(sampler, trigger), true);
-		if (second_program_for(sampler, trigger))
-			bpf_program__set_autoload(second_program_for(sampler, trigger), true);
+		want_programs(triggers, trigger);
 		route(settings, trigger, (uint16_t)(trigger - triggers->list->items + 1));
-		filters |= trigger->kind != TRIGGER_PERF;
-		times_functions |= trigger->kind == TRIGGER_UPROBE && trigger->is_timed;
+		filters |= trigger->type->hook != HOOK_COUNTER;
+		times_functions |= trigger->type->hook == HOOK_UPROBE && trigger->is_timed;
 		sites += trigger->sites.count;
 	}
-	if (sites >= UINT16_MAX && triggers_find(triggers->list, TRIGGER_SYSCALL))
+	if (sites >= UINT16_MAX && triggers_find(triggers->list, UNSPOOL_EVENT_SYSCALL))
 		return fail_usage(error,
 				  "too many probes to go with a system call; narrow the patterns");
 
 	const bool has_waits = settings->offcpu_trigger || settings->runqueue_trigger;
-	const bool has_heap = triggers_find(triggers->list, TRIGGER_ALLOC);
+	const bool has_heap = triggers_find(triggers->list, UNSPOOL_EVENT_ALLOC);
 
-	if (triggers_find(triggers->list, TRIGGER_SNAPSHOT))
-		bpf_program__set_autoload(sampler->progs.on_perf_event, true);
-	if (has_waits)
-		bpf_program__set_autoload(sampler->progs.list_threads, true);
 	bpf_program__set_autoload(sampler->progs.on_fork, filters);
 	bpf_program__set_autoload(sampler->progs.on_exec, filters);
 	for (unsigned i = 0; i < WIRE_ARGUMENT_LIMIT; i++)
-		if (string_arguments & BIT(i))
+		if (options->string_arguments & BIT(i))
 			settings->string_arguments[settings->string_count++] = (uint8_t)i;
 	if (bpf_map__set_max_entries(sampler->maps.sites, sites) < 0 ||
 	    bpf_map__set_max_entries(sampler->maps.following, filters ? WIRE_PID_LIMIT / 8 : 1) <
@@ -141,16 +145,14 @@ int bpf_triggers_prepare(struct bpf_triggers *triggers, uint32_t string_argument
 								  : 1) < 0 ||
 	    bpf_map__set_max_entries(sampler->maps.heap, has_heap ? WIRE_HEAP_LIMIT : 1) < 0)
 		return fail_errno(error, "cannot size the BPF maps");
-	triggers->uprobes = (struct uprobes){.program = sampler, .plan.options = triggers->options};
 	return uprobes_prepare(&triggers->uprobes, triggers->list, error);
 }
 
 static struct bpf_link *attach_tracepoint(struct bpf_program *program, uint64_t id, uint32_t site)
 {
-	struct perf_event_attr attr = {
-		.type = PERF_TYPE_TRACEPOINT, .size = sizeof(attr), .config = id};
+	struct perf_event_attr attr = {.type = PERF_TYPE_TRACEPOINT, .config = id};
 	LIBBPF_OPTS(bpf_perf_event_opts, options, .bpf_cookie = site);
-	int fd = (int)syscall(SYS_perf_event_open, &attr, -1, 0, -1, PERF_FLAG_FD_CLOEXEC);
+	int fd = perf_open_disabled(attr, -1, 0);
 	struct bpf_link *link =
 		fd < 0 ? NULL : bpf_program__attach_perf_event_opts(program, fd, &options);
 
@@ -164,7 +166,7 @@ static int explain_probe_failure(const struct trigger *trigger, struct unspool_e
 	if (errno == EACCES || errno == EPERM)
 		return fail(error, "%s: not permitted to set this probe: run as root (sudo)",
 			    trigger->name);
-	if (trigger->kind == TRIGGER_KPROBE &&
+	if (trigger->type->hook == HOOK_KPROBE &&
 	    (errno == ENOENT || errno == EINVAL || errno == EADDRNOTAVAIL))
 		return fail(error,
 			    "%s: the kernel has no one function of that name that can be probed; "
@@ -177,15 +179,15 @@ static int explain_probe_failure(const struct trigger *trigger, struct unspool_e
 static int add_link(struct bpf_triggers *triggers, const struct trigger *trigger, uint32_t site,
 		    bool at_return, struct unspool_error *error)
 {
-	struct bpf_program *program =
-		(at_return ? second_program_for : program_for)(triggers->program, trigger);
+	struct bpf_program *program = program_named(
+		triggers, at_return ? trigger->type->return_program : *trigger->type->programs);
 	LIBBPF_OPTS(bpf_kprobe_opts, kprobe, .bpf_cookie = site, .retprobe = at_return);
 
 	if (!vector_reserve(&triggers->links, triggers->links.count + 1))
 		return fail_memory(error);
 
 	struct bpf_link *link =
-		trigger->kind == TRIGGER_KPROBE
+		trigger->type->hook == HOOK_KPROBE
 			? bpf_program__attach_kprobe_opts(program, trigger->place, &kprobe)
 			: attach_tracepoint(program, trigger->number, site);
 
@@ -201,15 +203,13 @@ static int add_site(struct bpf_triggers *triggers, const struct trigger *trigger
 	struct wire_site wire = site->wire;
 
 	wire.trigger = (uint32_t)(trigger - triggers->list->items);
-	wire.limited = trigger->unit != UNSPOOL_UNIT_CPU_NS && !trigger->attr.freq &&
-		       trigger->kind != TRIGGER_CRASH && trigger->kind != TRIGGER_ALLOC &&
-		       trigger->kind != TRIGGER_SNAPSHOT;
+	wire.limited = !trigger_follows_frequency(trigger) && !trigger->type->is_unlimited;
 	if (site->tells_of_load)
 		wire = (struct wire_site){.trigger = WIRE_FILE_LOADED};
 	if (bpf_map_update_elem(bpf_map__fd(triggers->program->maps.sites), &site->number, &wire,
 				0) < 0)
 		return fail_errno(error, "%s: cannot describe the probe", trigger->name);
-	if (trigger->kind != TRIGGER_KPROBE && trigger->kind != TRIGGER_TRACEPOINT)
+	if (trigger->type->hook != HOOK_KPROBE && trigger->type->hook != HOOK_TRACEPOINT)
 		return 0;
 	TRY(add_link(triggers, trigger, site->number, false, error));
 	return trigger->is_timed ? add_link(triggers, trigger, site->number, true, error) : 0;
@@ -232,40 +232,9 @@ int bpf_triggers_attach(struct bpf_triggers *triggers, struct unspool_error *err
 
 	if (following == MAP_FAILED)
 		return fail_errno(error, "cannot map the table of processes");
-	triggers->following = triggers->uprobes.following = following;
+	triggers->uprobes.following = following;
 	TRY(uprobes_define(&triggers->uprobes, error));
 	return keeper_start(&triggers->keeper, &triggers->uprobes, error);
-}
-
-/* One that is marked already has been here, or has its parent's uprobes. */
-int bpf_triggers_follow(struct bpf_triggers *triggers, uint32_t pid, bool on_exec,
-			struct unspool_error *error)
-{
-	if (!triggers->following || pid >= WIRE_PID_LIMIT || triggers->following[pid])
-		return 0;
-	TRY(keeper_cover(&triggers->keeper, pid, error));
-	triggers->following[pid] = on_exec ? WIRE_FOLLOWED_AFTER_EXEC : WIRE_FOLLOWED;
-	return 0;
-}
-
-int bpf_triggers_follow_cgroup(struct bpf_triggers *triggers, int cgroup_fd,
-			       struct unspool_error *error)
-{
-	int map = bpf_map__fd(triggers->program->maps.target_cgroup);
-
-	if (!triggers->following)
-		return 0;
-	if (cgroup_fd >= 0 && bpf_map_update_elem(map, &(uint32_t){0}, &cgroup_fd, 0) < 0)
-		return fail_errno(error, "probes can follow only a version 2 cgroup");
-	triggers->program->bss->scope = cgroup_fd < 0 ? WIRE_SCOPE_ALL : WIRE_SCOPE_CGROUP;
-	return cgroup_fd < 0 ? keeper_cover(&triggers->keeper, 0, error) : 0;
-}
-
-/* Taking probes out is slow, so that waits until the file is finished. */
-void bpf_triggers_stop(struct bpf_triggers *triggers)
-{
-	triggers->program->bss->scope = WIRE_SCOPE_NONE;
-	sampler__detach(triggers->program);
 }
 
 uint64_t bpf_triggers_missed(const struct bpf_triggers *triggers)
@@ -293,6 +262,6 @@ void bpf_triggers_close(struct bpf_triggers *triggers)
 	free(triggers->links.items);
 	keeper_stop(&triggers->keeper);
 	uprobes_close(&triggers->uprobes);
-	if (triggers->following)
-		munmap(triggers->following, WIRE_PID_LIMIT);
+	if (triggers->uprobes.following)
+		munmap(triggers->uprobes.following, WIRE_PID_LIMIT);
 }

@@ -27,7 +27,7 @@ typedef VECTOR(struct tracepoint) tracepoint_list;
 struct uprobes {
 	struct sampler *program;
 	struct probe_plan plan;
-	uint8_t *following; /* enum wire_following by pid, once the programs are attached */
+	uint8_t *following; /* enum wire_following by pid, once attached; NULL with only counters */
 	struct probe_events definitions;
 	tracepoint_list tracepoints;
 	bool is_everywhere;

@@ -3,8 +3,8 @@
 #include "capture/sources/perf/sample_rings.h"
 #include "capture/sources/probe_events.h"
 #include "capture/system/kallsyms.h"
-#include "capture/triggers/list.h"
 #include "capture/triggers/semaphore.h"
+#include "capture/triggers/trigger.h"
 #include "formats/base/file.h"
 #include "formats/base/table.h"
 
@@ -24,25 +24,22 @@ struct perf_source {
 	struct probe_events probes;
 	struct table tracepoints; /* the number of a probe's site -> that of its tracepoint */
 	struct table trigger_of;  /* a perf event's ID -> index + 1, or FILE_LOADED */
-	const struct probe_site *prepared;
 	uint32_t stack_size;
 	bool user_only;
 	uint64_t period_ns, lost;
-	char limits[1024];
 };
 
-static struct perf_event_attr prepare(struct source *source, const struct trigger *trigger,
-				      const struct probe_site *site)
+static struct perf_event_attr describe_event(struct source *source, const struct trigger *trigger,
+					     const struct probe_site *site)
 {
 	struct perf_source *self = (struct perf_source *)source;
 	struct perf_event_attr attr = trigger->attr;
 
-	if (trigger->kind != TRIGGER_PERF) {
+	if (trigger->type->hook != HOOK_COUNTER) {
 		attr.type = PERF_TYPE_TRACEPOINT;
 		attr.config = table_get_number(&self->tracepoints, site->number) ?: trigger->number;
 		attr.sample_period = 1;
 	}
-	self->prepared = site;
 	perf_sample_request(&attr, self->stack_size);
 	attr.sig_data = 0; /* unknown before Linux 5.13 */
 	attr.exclude_kernel |= self->user_only;
@@ -51,8 +48,8 @@ static struct perf_event_attr prepare(struct source *source, const struct trigge
 	return attr;
 }
 
-static int redirect(struct source *source, const struct trigger *trigger, int event_fd, int cpu,
-		    struct unspool_error *error)
+static int attach(struct source *source, const struct trigger *trigger,
+		  const struct probe_site *site, int event_fd, int cpu, struct unspool_error *error)
 {
 	struct perf_source *self = (struct perf_source *)source;
 	uint64_t id;
@@ -61,15 +58,15 @@ static int redirect(struct source *source, const struct trigger *trigger, int ev
 	    ioctl(event_fd, PERF_EVENT_IOC_ID, &id) < 0)
 		return fail_errno(error, "cannot give a perf event its buffer");
 	if (!table_put_number(&self->trigger_of, id,
-			      self->prepared->tells_of_load ? FILE_LOADED
-							    : trigger - self->triggers->items + 1))
+			      site->tells_of_load ? FILE_LOADED
+						  : trigger - self->triggers->items + 1))
 		return fail_memory(error);
 	return 0;
 }
 
 /* What a throttled timer missed is estimated as the sideband does it. */
-static void count_losses(struct perf_source *self, struct sample_ring *ring, uint32_t type,
-			 struct cursor body)
+static void note_losses(struct perf_source *self, struct sample_ring *ring, uint32_t type,
+			struct cursor body)
 {
 	uint64_t first = cursor_u64(&body), second = cursor_u64(&body);
 
@@ -95,7 +92,7 @@ static uint64_t next_time(struct perf_source *self, struct sample_ring *ring)
 			return UINT64_MAX;
 		if (header.type == PERF_RECORD_SAMPLE)
 			return perf_sample_time(body);
-		count_losses(self, ring, header.type, body);
+		note_losses(self, ring, header.type, body);
 		sample_ring_skip(ring, header);
 	}
 }
@@ -117,11 +114,12 @@ static struct sample_ring *earliest(struct perf_source *self, uint64_t before_ns
 }
 
 /* Later samples can wait: the rings signal again for each share of them that fills. */
-static int drain(struct source *source, uint64_t until_ns, capture_handler *handler, void *context,
-		 struct unspool_error *error)
+static int drain(struct source *source, uint64_t until_ns, enum wait_report report,
+		 struct item_handler handler, struct unspool_error *error)
 {
 	struct perf_source *self = (struct perf_source *)source;
 
+	(void)report;
 	for (struct sample_ring *ring; (ring = earliest(self, until_ns));) {
 		struct cursor body;
 		struct capture capture;
@@ -133,7 +131,8 @@ static int drain(struct source *source, uint64_t until_ns, capture_handler *hand
 		capture.trigger = table_get_number(&self->trigger_of, capture.cookie) - 1;
 		/* By the last drain the probes are gone, and nothing would lower a semaphore. */
 		if (capture.trigger != WIRE_FILE_LOADED)
-			TRY(handler(context, &capture, error));
+			TRY(handler.handle(handler.context,
+					   (struct source_item){.capture = &capture}, error));
 		else if (until_ns != UINT64_MAX)
 			semaphores_mend(self->triggers, capture.sample.pid);
 		sample_ring_skip(ring, header);
@@ -146,35 +145,15 @@ static int drain(struct source *source, uint64_t until_ns, capture_handler *hand
 	return false;
 }
 
-static int follow(struct source *source, uint32_t pid, bool on_exec, struct unspool_error *error)
+static uint64_t count_losses(struct source *source, enum loss_kind kind)
 {
-	(void)error;
-	if (on_exec)
-		semaphores_mend_at_start(((struct perf_source *)source)->triggers, pid);
-	return 0;
-}
-
-static uint64_t take_lost(struct source *source)
-{
-	struct perf_source *self = (struct perf_source *)source;
-	uint64_t lost = self->lost;
-
-	self->lost = 0;
-	return lost;
+	return kind == LOSS_SAMPLES ? ((struct perf_source *)source)->lost : 0;
 }
 
 static bool find_kernel_symbol(struct source *source, uint64_t address,
 			       struct kernel_symbol *symbol)
 {
 	return kallsyms_find(&((struct perf_source *)source)->symbols, address, symbol);
-}
-
-static int reload_kernel_symbols(struct source *source, struct unspool_error *error)
-{
-	struct kallsyms *symbols = &((struct perf_source *)source)->symbols;
-
-	symbols->sorted.count = 0;
-	return kallsyms_load(symbols, error);
 }
 
 static void free_source(struct source *source)
@@ -203,7 +182,7 @@ static bool fires_only_in_kernel(const struct trigger *trigger)
 {
 	const struct perf_event_attr *attr = &trigger->attr;
 
-	return trigger->kind != TRIGGER_PERF || attr->exclude_user ||
+	return trigger->type->hook != HOOK_COUNTER || attr->exclude_user ||
 	       (attr->type == PERF_TYPE_SOFTWARE &&
 		(attr->config == PERF_COUNT_SW_CONTEXT_SWITCHES ||
 		 attr->config == PERF_COUNT_SW_CPU_MIGRATIONS));
@@ -214,13 +193,13 @@ static int define_probe(struct perf_source *self, const struct trigger *trigger,
 			const struct probe_site *site, struct unspool_error *error)
 {
 	AUTO_CLOSE int file =
-		trigger->kind == TRIGGER_UPROBE ? open(trigger->place, O_PATH | O_CLOEXEC) : -1;
+		trigger->type->hook == HOOK_UPROBE ? open(trigger->place, O_PATH | O_CLOEXEC) : -1;
 
 	TRY(probe_events_begin(&self->probes, error));
-	if (trigger->kind == TRIGGER_KPROBE)
+	if (trigger->type->hook == HOOK_KPROBE)
 		TRY(probe_events_add_kprobe(&self->probes, trigger->place, error));
 	vector_for_each (each, &trigger->sites)
-		if (trigger->kind == TRIGGER_UPROBE &&
+		if (trigger->type->hook == HOOK_UPROBE &&
 		    (each == site || (!each->tells_of_load && !site->tells_of_load)))
 			TRY(probe_events_add_uprobe(&self->probes, file, each->offset,
 						    each->semaphore, error));
@@ -236,12 +215,12 @@ static int define_probe(struct perf_source *self, const struct trigger *trigger,
 static int set_up_triggers(struct perf_source *self, struct unspool_error *error)
 {
 	vector_for_each (trigger, self->triggers) {
-		if (self->user_only && trigger->kind != TRIGGER_SNAPSHOT &&
+		if (self->user_only && trigger->type->hook != HOOK_NONE &&
 		    fires_only_in_kernel(trigger))
 			return fail(error,
 				    "%s: not permitted to watch the kernel: run as root (sudo)",
 				    trigger->name);
-		if (trigger->kind == TRIGGER_UPROBE || trigger->kind == TRIGGER_KPROBE)
+		if (trigger->type->hook == HOOK_UPROBE || trigger->type->hook == HOOK_KPROBE)
 			vector_for_each (site, &trigger->sites)
 				if ((site == trigger->sites.items || site->tells_of_load) &&
 				    define_probe(self, trigger, site, error) < 0)
@@ -263,9 +242,10 @@ static int watch_rings(struct perf_source *self, struct unspool_error *error)
 	return 0;
 }
 
-static void describe_limits(struct perf_source *self, bool short_of_memory)
+static void describe_limits(const struct perf_source *self, struct backend *backend,
+			    bool short_of_memory)
 {
-	snprintf(self->limits, sizeof(self->limits),
+	snprintf(backend->limits, sizeof(backend->limits),
 		 "the perf backend copies at most %u bytes of one stack%s, and costs more than "
 		 "BPF%s%s",
 		 self->stack_size, short_of_memory ? " (raise ulimit -l for more)" : "",
@@ -273,15 +253,23 @@ static void describe_limits(struct perf_source *self, bool short_of_memory)
 		 self->user_only	       ? "; time in the kernel is not sampled"
 		 : !self->symbols.sorted.count ? "; kernel functions are not named"
 					       : "");
-	triggers_add_caveats(self->triggers, self->limits, sizeof(self->limits));
-	self->source.limits = self->limits;
 }
 
-static int open_source(struct perf_source *self, const struct options *options,
-		       struct unspool_error *error)
+int perf_backend_open(struct backend *backend, const struct options *options,
+		      const trigger_list *triggers, struct unspool_error *error)
 {
-	uint64_t wanted = MIN(options->stack_size, PERF_STACK_LIMIT) & ~7ULL;
+	const uint64_t wanted = MIN(options->stack_size, PERF_STACK_LIMIT) & ~7ULL;
+	struct perf_source *self = calloc(1, sizeof(*self));
 
+	if (!self)
+		return fail_memory(error);
+	self->source = (struct source){-1,	     describe_event,	 attach,     drain,
+				       count_losses, find_kernel_symbol, free_source};
+	self->triggers = triggers;
+	*backend = (struct backend){.recorder = "unspool-record " UNSPOOL_VERSION " (perf)",
+				    .source = &self->source,
+				    .kallsyms = &self->symbols,
+				    .has_cpu_buffers = true};
 	TRY(sample_rings_open(&self->rings, options->buffer_size, error));
 	TRY(watch_rings(self, error));
 	self->stack_size = MIN(wanted, self->rings.size / 4);
@@ -291,34 +279,6 @@ static int open_source(struct perf_source *self, const struct options *options,
 	/* Now, because the rings would overflow in the time that it takes. */
 	if (!self->user_only)
 		TRY(kallsyms_load(&self->symbols, error));
-	describe_limits(self, self->stack_size < wanted);
+	describe_limits(self, backend, self->stack_size < wanted);
 	return 0;
-}
-
-int perf_source_new(const struct options *options, const trigger_list *triggers,
-		    struct source **source, struct unspool_error *error)
-{
-	struct perf_source *self = calloc(1, sizeof(*self));
-
-	if (!self)
-		return fail_memory(error);
-	self->source = (struct source){.recorder = "unspool-record " UNSPOOL_VERSION " (perf)",
-				       .fd = -1,
-				       .prepare = prepare,
-				       .redirect = redirect,
-				       .follow = follow,
-				       .drain = drain,
-				       .take_lost = take_lost,
-				       .find_kernel_symbol = find_kernel_symbol,
-				       .reload_kernel_symbols = reload_kernel_symbols,
-				       .free = free_source};
-	self->triggers = triggers;
-
-	int status = open_source(self, options, error);
-
-	if (status < 0)
-		free_source(&self->source);
-	else
-		*source = &self->source;
-	return status;
 }

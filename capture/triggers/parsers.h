@@ -1,12 +1,8 @@
 /* A parser for each kind of event, which also finds the event on this machine. */
-#ifndef CAPTURE_TRIGGERS_PROBES_H
-#define CAPTURE_TRIGGERS_PROBES_H
+#ifndef CAPTURE_TRIGGERS_PARSERS_H
+#define CAPTURE_TRIGGERS_PARSERS_H
 
 #include "capture/triggers/trigger.h"
-
-/* `text` follows the kind's word and its colon, has the colons that it must, and may be changed. */
-typedef int trigger_parser(struct trigger *trigger, char *text, const struct options *options,
-			   struct unspool_error *error);
 
 trigger_parser probe_signal, probe_syscall, probe_kernel_function, probe_tracepoint;
 trigger_parser probe_function, probe_usdt, probe_allocators;

@@ -1,86 +1,99 @@
-#include "capture/triggers/list.h"
+#include "capture/triggers/trigger.h"
 
-#include "capture/triggers/probes.h"
+#include "capture/triggers/parsers.h"
 #include "formats/recording/sample.h"
 
 #include <fnmatch.h>
 #include <stdio.h>
 #include <strings.h>
 
-static int parse_wait(struct trigger *trigger, char *text, const struct options *options,
-		      struct unspool_error *error)
+#define SETTING(member) offsetof(struct wire_settings, member)
+
+/* clang-format off */
+static const struct trigger_type types[] = {
+	{"offcpu", UNSPOOL_EVENT_OFFCPU, NULL, HOOK_RAW_TRACEPOINT,
+	 {"on_switch", "list_threads"}, .setting = SETTING(offcpu_trigger)},
+	{"runqueue", UNSPOOL_EVENT_RUNQUEUE, NULL, HOOK_RAW_TRACEPOINT,
+	 {"on_switch", "on_woken", "list_threads"}, .setting = SETTING(runqueue_trigger)},
+	{"wakeup", UNSPOOL_EVENT_WAKEUP, NULL, HOOK_RAW_TRACEPOINT,
+	 {"on_waking"}, .setting = SETTING(wakeup_trigger)},
+	{"alloc", UNSPOOL_EVENT_ALLOC, probe_allocators, HOOK_UPROBE,
+	 {"on_allocator"}, .needs_bpf = true, .is_unlimited = true},
+	{"snapshot", UNSPOOL_EVENT_SNAPSHOT, NULL, HOOK_NONE,
+	 {"list_threads", "on_perf_event"}, .is_unlimited = true},
+	{"crash", UNSPOOL_EVENT_CRASH, NULL, HOOK_RAW_TRACEPOINT,
+	 {"on_crash"}, .setting = SETTING(crash_trigger), .is_unlimited = true},
+	{"signal[:NAME]", UNSPOOL_EVENT_SIGNAL, probe_signal, HOOK_RAW_TRACEPOINT,
+	 .programs = {"on_signal"}},
+	{"syscall:NAME", UNSPOOL_EVENT_SYSCALL, probe_syscall, HOOK_RAW_TRACEPOINT,
+	 {"on_syscall"}, .return_program = "on_syscall_return"},
+	{"uprobe:PATH:SYMBOL", UNSPOOL_EVENT_PROBE, probe_function, HOOK_UPROBE,
+	 {"on_uprobe"}, .return_program = "on_uprobe"},
+	{"kprobe:FUNCTION", UNSPOOL_EVENT_PROBE, probe_kernel_function, HOOK_KPROBE,
+	 {"on_kprobe"}, .return_program = "on_kprobe_return"},
+	{"usdt:PATH:PROVIDER:NAME", UNSPOOL_EVENT_PROBE, probe_usdt, HOOK_UPROBE,
+	 .programs = {"on_uprobe"}},
+	{"tracepoint:GROUP:NAME", UNSPOOL_EVENT_OTHER, probe_tracepoint, HOOK_TRACEPOINT,
+	 .programs = {"on_tracepoint"}},
+	/* Last, as it takes any other word. */
+	{NULL, UNSPOOL_EVENT_OTHER, probe_counter, HOOK_COUNTER, .programs = {"on_perf_event"}},
+};
+/* clang-format on */
+
+const char *trigger_form_at(size_t index)
 {
-	(void)text, (void)options, (void)error;
-	trigger->unit = trigger->kind == TRIGGER_OFFCPU ? UNSPOOL_UNIT_BLOCKED_NS
-							: UNSPOOL_UNIT_RUNNABLE_NS;
-	trigger->weight = 0;
-	return 0;
+	return types[index].form;
 }
 
-static const struct syntax {
-	const char *word, *form;
-	enum trigger_kind kind;
-	unsigned least_colons, most_colons;
-	trigger_parser *parse;
-	bool is_call;
-} syntaxes[] = {
-	{"offcpu", "offcpu", TRIGGER_OFFCPU, 0, 0, parse_wait, false},
-	{"runqueue", "runqueue", TRIGGER_RUNQUEUE, 0, 0, parse_wait, false},
-	{"wakeup", "wakeup", TRIGGER_WAKEUP, 0, 0, NULL, false},
-	{"alloc", "alloc", TRIGGER_ALLOC, 0, 0, probe_allocators, false},
-	{"crash", "crash", TRIGGER_CRASH, 0, 0, NULL, false},
-	{"snapshot", "snapshot", TRIGGER_SNAPSHOT, 0, 0, NULL, false},
-	{"signal", "signal[:NAME]", TRIGGER_SIGNAL, 0, 1, probe_signal, false},
-	{"syscall", "syscall:NAME", TRIGGER_SYSCALL, 1, 1, probe_syscall, true},
-	{"uprobe", "uprobe:PATH:SYMBOL", TRIGGER_UPROBE, 2, UINT_MAX, probe_function, true},
-	{"usdt", "usdt:PATH:PROVIDER:NAME", TRIGGER_UPROBE, 3, UINT_MAX, probe_usdt, false},
-	{"kprobe", "kprobe:FUNCTION", TRIGGER_KPROBE, 1, 1, probe_kernel_function, true},
-	{"tracepoint", "tracepoint:GROUP:NAME", TRIGGER_TRACEPOINT, 2, 2, probe_tracepoint, false},
-};
-
-static bool has_form(const char *text, const struct syntax *syntax)
+static size_t count_colons(const char *text, const char *end)
 {
-	unsigned colons = 0;
+	size_t count = 0;
 
-	for (const char *at = text; *at; at++)
-		colons += *at == ':';
-	return colons >= syntax->least_colons && colons <= syntax->most_colons &&
-	       !ends_with(text, ":") && !starts_with(text + strlen(syntax->word), "::");
+	for (; text < end; text++)
+		count += *text == ':';
+	return count;
+}
+
+static bool has_form(const char *text, const char *form)
+{
+	size_t colons = count_colons(text, strchr(text, 0));
+
+	return colons >= count_colons(form, strchrnul(form, '[')) &&
+	       (colons <= count_colons(form, strchr(form, 0)) || strstr(form, "PATH")) &&
+	       !ends_with(text, ":") && !starts_with(strchrnul(text, ':'), "::");
 }
 
 static int parse(struct trigger *trigger, const struct options *options,
 		 struct unspool_error *error)
 {
 	AUTO_FREE char *text = strdup(trigger->name);
-	size_t length = strcspn(trigger->name, ":");
+	const size_t length = strcspn(trigger->name, ":");
+	const struct trigger_type *type = types;
 
 	if (!text)
 		return fail_memory(error);
-	for (const struct syntax *syntax = syntaxes; syntax < syntaxes + ARRAY_SIZE(syntaxes);
-	     syntax++) {
-		if (length != strlen(syntax->word) || strncasecmp(text, syntax->word, length) != 0)
-			continue;
-		if (!has_form(text, syntax))
-			return fail_usage(error, "-e takes %s, not '%s'", syntax->form, text);
-		trigger->kind = syntax->kind;
-		trigger->is_timed = options->returns && syntax->is_call;
-		if (syntax->parse &&
-		    syntax->parse(trigger, text + length + !!text[length], options, error) < 0)
-			return error_prefix(error, trigger->name);
-		trigger->event_kind = event_kind_infer(trigger->name, trigger->unit);
-		return 0;
-	}
-	TRY(probe_counter(trigger, text, options, error));
-	trigger->event_kind = event_kind_infer(trigger->name, trigger->unit);
+	while (type->form &&
+	       (length != strcspn(type->form, ":[") || strncasecmp(text, type->form, length) != 0))
+		type++;
+	trigger->type = type;
+	trigger->kind = type->kind;
+	trigger->weight = event_traits(type->kind)->unit == UNSPOOL_UNIT_EVENTS;
+	trigger->is_timed = options->returns && type->return_program;
+	if (!type->form)
+		return type->parse(trigger, text, options, error);
+	if (!has_form(text, type->form))
+		return fail_usage(error, "-e takes %s, not '%s'", type->form, text);
+	if (type->parse && type->parse(trigger, text + length + !!text[length], options, error) < 0)
+		return error_prefix(error, trigger->name);
 	return 0;
 }
 
 /* The kernel's side has room for one trigger on each of these. */
 static bool is_repeat(const struct trigger *a, const struct trigger *b)
 {
-	if (a->kind != b->kind)
+	if (a->type != b->type)
 		return false;
-	if (a->kind == TRIGGER_PERF)
+	if (a->type->hook == HOOK_COUNTER)
 		return !strcasecmp(a->name, b->name);
 	if (a->place)
 		return !strcmp(a->name, b->name);
@@ -124,7 +137,8 @@ static int split_off(struct trigger *pattern, size_t first, struct trigger *part
 	AUTO_FREE char *match = strdup(pattern->sites.items[first].match);
 	const char *symbol = function_of_event(pattern->name);
 
-	*part = (struct trigger){.kind = pattern->kind,
+	*part = (struct trigger){.type = pattern->type,
+				 .kind = pattern->kind,
 				 .weight = pattern->weight,
 				 .typed = pattern->typed,
 				 .is_pattern = true,
@@ -176,7 +190,7 @@ static int add(trigger_list *triggers, const char *name, const char *typed,
 	       const struct options *options, struct unspool_error *error)
 {
 	CLEANUP(trigger_free)
-	struct trigger trigger = {.name = strdup(name), .typed = typed, .weight = 1};
+	struct trigger trigger = {.name = strdup(name), .typed = typed};
 
 	if (!trigger.name)
 		return fail_memory(error);
@@ -249,21 +263,16 @@ int triggers_parse(trigger_list *triggers, const struct options *options,
 	number_sites(triggers);
 	vector_for_each (request, &options->strings)
 		TRY(ask_for_string(triggers, request, error));
-	if (options->returns && !triggers_are_timed(triggers))
+	vector_for_each (trigger, triggers)
+		if (trigger->is_timed)
+			return 0;
+	if (options->returns)
 		return fail_usage(error, "--returns and --min-duration time calls; give -e a "
 					 "uprobe, kprobe or syscall event");
 	return 0;
 }
 
-bool triggers_are_timed(const trigger_list *triggers)
-{
-	vector_for_each (trigger, triggers)
-		if (trigger->is_timed)
-			return true;
-	return false;
-}
-
-const struct trigger *triggers_find(const trigger_list *triggers, enum trigger_kind kind)
+const struct trigger *triggers_find(const trigger_list *triggers, enum unspool_event_kind kind)
 {
 	vector_for_each (trigger, triggers)
 		if (trigger->kind == kind)
@@ -276,15 +285,4 @@ void triggers_free(trigger_list *triggers)
 	vector_for_each (trigger, triggers)
 		trigger_free(trigger);
 	free(triggers->items);
-}
-
-void triggers_add_caveats(const trigger_list *triggers, char *notice, size_t size)
-{
-	vector_for_each (trigger, triggers) {
-		size_t used = strlen(notice);
-
-		if (trigger->caveat)
-			snprintf(notice + used, size - used, "%s%s: %s", used ? "; " : "",
-				 trigger->typed, trigger->caveat);
-	}
 }
