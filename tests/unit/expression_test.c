@@ -1,5 +1,5 @@
 /* DWARF expressions, against results worked out from the DWARF 5 standard, section 2.5. */
-#include "unwind/rules/expression.h"
+#include "unwind/rules/apply.h"
 
 #include <dwarf.h>
 #include <setjmp.h>
@@ -140,12 +140,38 @@ static void steps_are_limited(void **state)
 	assert_int_equal(failure_of(cursor_over(code, sizeof(code))), UNSPOOL_STOP_BAD_RULE);
 }
 
+static void words_of_32_bits_wrap_and_have_a_sign(void **state)
+{
+	const struct {
+		struct cursor code;
+		uint64_t result;
+	} cases[] = {
+		{CODE(DW_OP_lit0, DW_OP_lit1, DW_OP_minus), 0xffffffff},
+		{CODE(DW_OP_const4u, 0, 0, 0, 0x80, DW_OP_lit0, DW_OP_lt), 1},
+		{CODE(DW_OP_const1s, 0xf4, DW_OP_lit5, DW_OP_div), 0xfffffffe},
+		{CODE(DW_OP_const1s, 0xf4, DW_OP_lit4, DW_OP_shr), 0x0fffffff},
+		{CODE(DW_OP_lit1, DW_OP_lit1, DW_OP_eq, DW_OP_neg), 0xffffffff},
+	};
+	struct frame_state frame = {.machine = &machine_i386};
+	uint64_t result;
+
+	(void)state;
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+		assert_true(expression_evaluate(&frame, cases[i].code, NULL, &result));
+		assert_int_equal(result, cases[i].result);
+	}
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-		cmocka_unit_test(constants),	      cmocka_unit_test(arithmetic),
-		cmocka_unit_test(stack_and_branches), cmocka_unit_test(registers_and_memory),
-		cmocka_unit_test(malformed),	      cmocka_unit_test(steps_are_limited),
+		cmocka_unit_test(constants),
+		cmocka_unit_test(arithmetic),
+		cmocka_unit_test(stack_and_branches),
+		cmocka_unit_test(registers_and_memory),
+		cmocka_unit_test(malformed),
+		cmocka_unit_test(steps_are_limited),
+		cmocka_unit_test(words_of_32_bits_wrap_and_have_a_sign),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

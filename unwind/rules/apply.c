@@ -4,6 +4,112 @@
 
 #include <dwarf.h>
 
+#include <dwarf.h>
+
+static enum absence read_register(void *context, uint64_t number, uint64_t *bits)
+{
+	struct frame_state *state = context;
+
+	return frame_state_register(state, machine_register(state->machine, number), bits)
+		       ? PRESENT
+		       : NOT_RECORDED;
+}
+
+static enum absence read_memory(void *state, uint64_t address, size_t size, uint64_t *bits)
+{
+	return frame_state_read(state, address, size, bits) ? PRESENT : NOT_RECORDED;
+}
+
+/* DW_OP_const1u to DW_OP_const8s come in pairs of doubling size, the signed one second. */
+static uint64_t take_constant(struct cursor *code, unsigned index)
+{
+	size_t size = BIT(index / 2);
+	uint64_t value = cursor_uint(code, size);
+
+	return index % 2 ? (uint64_t)bits_signed(value, 8 * size) : value;
+}
+
+/* Decodes an operation. In CFI, one that names a register gives its value. */
+static struct expression_step take_step(const struct frame_state *state, struct cursor *code)
+{
+	struct expression_step step = {.opcode = cursor_u8(code)};
+
+	switch (step.opcode) {
+	case DW_OP_addr:
+		step.opcode = DW_OP_constu;
+		step.number = cursor_uint(code, state->machine->word_size) + state->load_bias;
+		break;
+	case DW_OP_const1u ... DW_OP_const8s:
+		step.number = take_constant(code, step.opcode - DW_OP_const1u);
+		break;
+	case DW_OP_pick:
+	case DW_OP_deref_size:
+		step.number = cursor_u8(code);
+		break;
+	case DW_OP_constu:
+	case DW_OP_plus_uconst:
+		step.number = cursor_uleb(code);
+		break;
+	case DW_OP_consts:
+	case DW_OP_breg0 ... DW_OP_breg31:
+		step.number = (uint64_t)cursor_sleb(code);
+		break;
+	case DW_OP_skip:
+	case DW_OP_bra:
+		step.number = (uint64_t)(int16_t)cursor_u16(code);
+		break;
+	case DW_OP_reg0 ... DW_OP_reg31:
+		step.opcode += DW_OP_breg0 - DW_OP_reg0;
+		break;
+	case DW_OP_regx:
+	case DW_OP_bregx:
+		step.number = cursor_uleb(code);
+		step.number2 = step.opcode == DW_OP_bregx ? (uint64_t)cursor_sleb(code) : 0;
+		step.opcode = DW_OP_bregx;
+		break;
+	default:
+		break;
+	}
+	return step;
+}
+
+static enum absence run_steps(struct evaluator *evaluator, struct cursor code)
+{
+	const uint8_t *start = code.at;
+
+	for (int count = 0; cursor_left(&code); count++) {
+		const struct expression_step step = take_step(evaluator->context, &code);
+		const int64_t distance = (int64_t)step.number;
+		bool jumps = false;
+
+		if (code.failed || count == EXPRESSION_STEP_LIMIT)
+			return UNSUPPORTED;
+		NEED(evaluator_run(evaluator, step, &jumps));
+		if (jumps && (distance < start - code.at || distance > code.end - code.at))
+			return UNSUPPORTED;
+		code.at += jumps ? distance : 0;
+	}
+	return PRESENT;
+}
+
+bool expression_evaluate(struct frame_state *state, struct cursor code, const uint64_t *cfa,
+			 uint64_t *result)
+{
+	struct operand stack[EXPRESSION_STACK_LIMIT], top = {0};
+	struct evaluator evaluator = {state, read_register, read_memory, state->machine->word_size,
+				      0,     stack};
+
+	if (cfa)
+		evaluator_push(&evaluator, evaluator_word(&evaluator, *cfa));
+
+	enum absence absence = run_steps(&evaluator, code) ?: evaluator_pop(&evaluator, &top);
+
+	*result = top.bits;
+	/* A read that failed has left its own reason. */
+	return !absence ||
+	       (absence != NOT_RECORDED && frame_state_fail(state, UNSPOOL_STOP_BAD_RULE));
+}
+
 /* The offset or expression of a location: an address if it is of an AT kind, else a value. */
 static bool evaluate(const struct location *location, struct frame_state *state,
 		     const uint64_t *cfa, uint64_t *result)

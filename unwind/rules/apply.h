@@ -11,4 +11,13 @@
  */
 bool rule_apply(const struct rule *rule, struct frame_state *state);
 
+#define EXPRESSION_STEP_LIMIT 1000
+
+/*
+ * Runs an expression of CFI. The stack starts with *cfa on it, unless that is NULL. On false the
+ * state has the reason.
+ */
+bool expression_evaluate(struct frame_state *state, struct cursor code, const uint64_t *cfa,
+			 uint64_t *result);
+
 #endif

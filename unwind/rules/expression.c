@@ -1,247 +1,280 @@
 #include "unwind/rules/expression.h"
 
 #include <dwarf.h>
+#include <math.h>
 
-/* A malformed expression fails the `code` cursor. */
-struct evaluator {
-	struct frame_state *state;
-	const uint8_t *start;
-	struct cursor code;
-	size_t depth;
-	uint64_t stack[EXPRESSION_STACK_LIMIT];
-};
-
-static void push(struct evaluator *evaluator, uint64_t value)
+static int64_t as_signed(struct operand operand)
 {
-	if (evaluator->depth == EXPRESSION_STACK_LIMIT)
-		cursor_fail(&evaluator->code);
-	else /* With its sign, a 32-bit word compares and divides rightly. */
-		evaluator->stack[evaluator->depth++] = evaluator->state->machine->word_size == 4
-							       ? (uint64_t)(int32_t)value
-							       : value;
+	return bits_signed(operand.bits, 8 * operand.size);
 }
 
-static uint64_t peek(struct evaluator *evaluator, size_t below_top)
+static double as_double(struct operand operand)
 {
-	if (below_top < evaluator->depth)
-		return evaluator->stack[evaluator->depth - 1 - below_top];
-	cursor_fail(&evaluator->code);
-	return 0;
+	double wide;
+	float narrow;
+
+	if (operand.kind != OPERAND_FLOAT)
+		return operand.kind == OPERAND_SIGNED ? (double)as_signed(operand)
+						      : (double)operand.bits;
+	memcpy(&wide, &operand.bits, sizeof(wide));
+	memcpy(&narrow, &operand.bits, sizeof(narrow));
+	return operand.size == sizeof(narrow) ? narrow : wide;
 }
 
-static uint64_t pop(struct evaluator *evaluator)
+static void set_double(struct operand *operand, double wide)
 {
-	uint64_t value = peek(evaluator, 0);
+	float narrow = (float)wide;
 
-	evaluator->depth -= evaluator->depth > 0;
-	return value;
+	operand->bits = operand->size == sizeof(narrow) ? load_u32(&narrow) : load_u64(&wide);
 }
 
-static uint64_t as_word(const struct evaluator *evaluator, uint64_t value)
+enum absence operand_convert(struct operand from, struct operand *result)
 {
-	return value & machine_word_mask(evaluator->state->machine);
-}
+	uint64_t bits = from.kind == OPERAND_SIGNED ? (uint64_t)as_signed(from) : from.bits;
 
-static uint64_t divide(struct evaluator *evaluator, uint8_t opcode, uint64_t a, uint64_t b)
-{
-	if (b == 0) {
-		cursor_fail(&evaluator->code);
-		return 0;
+	if (result->kind == OPERAND_FLOAT) {
+		set_double(result, as_double(from));
+		return PRESENT;
 	}
-	if (opcode == DW_OP_mod)
-		return as_word(evaluator, a) % as_word(evaluator, b);
-	return (int64_t)b == -1 ? 0 - a : (uint64_t)((int64_t)a / (int64_t)b);
+	if (from.kind == OPERAND_FLOAT) {
+		if (!(fabs(as_double(from)) < 0x1p63))
+			return UNSUPPORTED;
+		bits = (uint64_t)(int64_t)as_double(from);
+	}
+	result->bits = bits_cut(bits, 8 * result->size);
+	return PRESENT;
 }
 
-static uint64_t binary(struct evaluator *evaluator, uint8_t opcode)
+static bool is_comparison(uint8_t operation)
 {
-	uint64_t b = pop(evaluator), a = pop(evaluator);
+	return operation >= DW_OP_eq && operation <= DW_OP_ne;
+}
 
-	switch (opcode) {
-	case DW_OP_and:
-		return a & b;
-	case DW_OP_or:
-		return a | b;
-	case DW_OP_xor:
-		return a ^ b;
+static enum absence compare(uint8_t operation, struct operand *a, struct operand b)
+{
+	double x = as_double(*a), y = as_double(b);
+	int order = a->kind == OPERAND_FLOAT	  ? COMPARE(x, y)
+		    : a->kind == OPERAND_UNSIGNED ? COMPARE(a->bits, b.bits)
+						  : COMPARE(as_signed(*a), as_signed(b));
+	const bool results[] = {order == 0, order >= 0, order > 0,
+				order <= 0, order < 0,	order != 0};
+
+	if (isunordered(x, y))
+		return UNSUPPORTED;
+	a->bits = results[operation - DW_OP_eq];
+	return PRESENT;
+}
+
+static enum absence calculate_floats(uint8_t operation, struct operand *a, double x, double y)
+{
+	switch (operation) {
 	case DW_OP_plus:
-		return a + b;
+		x += y;
+		break;
 	case DW_OP_minus:
-		return a - b;
+		x -= y;
+		break;
 	case DW_OP_mul:
-		return a * b;
+		x *= y;
+		break;
+	case DW_OP_div:
+		x /= y;
+		break;
+	case DW_OP_neg:
+		x = -x;
+		break;
+	case DW_OP_abs:
+		x = fabs(x);
+		break;
+	default:
+		return UNSUPPORTED;
+	}
+	set_double(a, x);
+	return PRESENT;
+}
+
+static enum absence divide(uint8_t operation, struct operand *a, struct operand b)
+{
+	bool is_signed =
+		a->kind == OPERAND_SIGNED || (a->kind == OPERAND_GENERIC && operation == DW_OP_div);
+	__int128 x = is_signed ? (__int128)as_signed(*a) : a->bits,
+		 y = is_signed ? (__int128)as_signed(b) : b.bits;
+
+	if (!y)
+		return OPTIMIZED_OUT;
+	a->bits = bits_cut((uint64_t)(operation == DW_OP_div ? x / y : x % y), 8 * a->size);
+	return PRESENT;
+}
+
+/* Replaces `a` with the result. An operation that takes one operand ignores `b`. */
+static enum absence operand_calculate(uint8_t operation, struct operand *a, struct operand b)
+{
+	uint64_t x = a->bits, y = b.bits;
+
+	if (is_comparison(operation))
+		return compare(operation, a, b);
+	if (a->kind == OPERAND_FLOAT)
+		return calculate_floats(operation, a, as_double(*a), as_double(b));
+	switch (operation) {
 	case DW_OP_div:
 	case DW_OP_mod:
-		return divide(evaluator, opcode, a, b);
-	case DW_OP_shl:
-		return b < 64 ? a << b : 0;
-	case DW_OP_shr:
-		return b < 64 ? as_word(evaluator, a) >> b : 0;
-	case DW_OP_shra:
-		return (uint64_t)((int64_t)a >> MIN(b, 63));
-	case DW_OP_eq:
-		return a == b;
-	case DW_OP_ne:
-		return a != b;
-	case DW_OP_lt:
-		return (int64_t)a < (int64_t)b;
-	case DW_OP_le:
-		return (int64_t)a <= (int64_t)b;
-	case DW_OP_gt:
-		return (int64_t)a > (int64_t)b;
-	case DW_OP_ge:
-		return (int64_t)a >= (int64_t)b;
-	default:
-		cursor_fail(&evaluator->code);
-		return 0;
-	}
-}
-
-/* DW_OP_const1u to DW_OP_const8s come in pairs of doubling size, the signed one second. */
-static uint64_t take_constant(struct cursor *code, unsigned index)
-{
-	size_t size = BIT(index / 2), unused = 64 - 8 * size;
-	uint64_t value = cursor_uint(code, size);
-
-	return index % 2 ? (uint64_t)((int64_t)(value << unused) >> unused) : value;
-}
-
-/* For the operations that push one result and can't fail for want of a register or memory. */
-static uint64_t compute(struct evaluator *evaluator, uint8_t opcode)
-{
-	uint64_t top;
-
-	switch (opcode) {
-	case DW_OP_lit0 ... DW_OP_lit31:
-		return opcode - DW_OP_lit0;
-	case DW_OP_const1u ... DW_OP_const8s:
-		return take_constant(&evaluator->code, opcode - DW_OP_const1u);
-	case DW_OP_constu:
-	case DW_OP_consts:
-		return cursor_leb(&evaluator->code, opcode == DW_OP_consts);
-	case DW_OP_addr:
-		return cursor_uint(&evaluator->code, evaluator->state->machine->word_size) +
-		       evaluator->state->load_bias;
-	case DW_OP_dup:
-		return peek(evaluator, 0);
-	case DW_OP_over:
-		return peek(evaluator, 1);
-	case DW_OP_pick:
-		return peek(evaluator, cursor_u8(&evaluator->code));
-	case DW_OP_abs:
-		top = pop(evaluator);
-		return (int64_t)top < 0 ? 0 - top : top;
-	case DW_OP_neg:
-		return 0 - pop(evaluator);
+		return divide(operation, a, b);
+	case DW_OP_plus:
+		x += y;
+		break;
+	case DW_OP_minus:
+		x -= y;
+		break;
+	case DW_OP_mul:
+		x *= y;
+		break;
+	case DW_OP_and:
+		x &= y;
+		break;
+	case DW_OP_or:
+		x |= y;
+		break;
+	case DW_OP_xor:
+		x ^= y;
+		break;
 	case DW_OP_not:
-		return ~pop(evaluator);
-	case DW_OP_plus_uconst:
-		top = pop(evaluator);
-		return top + cursor_uleb(&evaluator->code);
+		x = ~x;
+		break;
+	case DW_OP_neg:
+		x = -x;
+		break;
+	case DW_OP_abs:
+		x = a->kind != OPERAND_UNSIGNED && as_signed(*a) < 0 ? -x : x;
+		break;
+	case DW_OP_shl:
+		x = y < 64 ? x << y : 0;
+		break;
+	case DW_OP_shr:
+		x = y < 64 ? x >> y : 0;
+		break;
+	case DW_OP_shra:
+		x = (uint64_t)(as_signed(*a) >> MIN(y, 63));
+		break;
 	default:
-		return binary(evaluator, opcode);
+		return UNSUPPORTED;
 	}
+	a->bits = bits_cut(x, 8 * a->size);
+	return PRESENT;
 }
 
-/* Moves the top entry down below the next count - 1. */
-static void sink_top(struct evaluator *evaluator, size_t count)
+enum absence evaluator_push(struct evaluator *evaluator, struct operand operand)
 {
-	if (evaluator->depth < count) {
-		cursor_fail(&evaluator->code);
-		return;
-	}
-
-	uint64_t *bottom = evaluator->stack + evaluator->depth - count, top = bottom[count - 1];
-
-	memmove(bottom + 1, bottom, (count - 1) * sizeof(top));
-	*bottom = top;
+	if (evaluator->height == EXPRESSION_STACK_LIMIT)
+		return UNSUPPORTED;
+	operand.bits = bits_cut(operand.bits, 8 * operand.size);
+	evaluator->stack[evaluator->height++] = operand;
+	return PRESENT;
 }
 
-static void branch(struct evaluator *evaluator, bool taken)
+enum absence evaluator_pop(struct evaluator *evaluator, struct operand *operand)
 {
-	struct cursor *code = &evaluator->code;
-	int16_t distance = (int16_t)cursor_u16(code);
-
-	if (!taken || code->failed)
-		return;
-	if (distance < evaluator->start - code->at || distance > code->end - code->at)
-		cursor_fail(code);
-	else
-		code->at += distance;
+	if (!evaluator->height)
+		return UNSUPPORTED;
+	*operand = evaluator->stack[--evaluator->height];
+	return PRESENT;
 }
 
-static bool push_register(struct evaluator *evaluator, uint64_t number, bool has_offset)
+enum absence evaluator_push_register(struct evaluator *evaluator, uint64_t number, uint64_t offset,
+				     struct operand as)
 {
-	uint64_t offset = has_offset ? (uint64_t)cursor_sleb(&evaluator->code) : 0, value;
-
-	if (!frame_state_register(evaluator->state,
-				  machine_register(evaluator->state->machine, number), &value))
-		return false;
-	push(evaluator, value + offset);
-	return true;
+	NEED(evaluator->read_register(evaluator->context, number, &as.bits));
+	as.bits += offset;
+	return evaluator_push(evaluator, as);
 }
 
-static bool dereference(struct evaluator *evaluator, size_t size)
+enum absence evaluator_push_memory(struct evaluator *evaluator, uint64_t size, struct operand as)
 {
-	uint64_t address = as_word(evaluator, pop(evaluator)), value;
+	struct operand address;
 
-	if (size < 1 || size > 8 || evaluator->code.failed)
-		return frame_state_fail(evaluator->state, UNSPOOL_STOP_BAD_RULE);
-	if (!frame_state_read(evaluator->state, address, size, &value))
-		return false;
-	push(evaluator, value);
-	return true;
+	NEED(evaluator_pop(evaluator, &address));
+	if (!size || size > as.size)
+		return UNSUPPORTED;
+	NEED(evaluator->read_memory(evaluator->context, address.bits, size, &as.bits));
+	return evaluator_push(evaluator, as);
 }
 
-static bool step(struct evaluator *evaluator)
+static enum absence pick(struct evaluator *evaluator, uint64_t depth)
 {
-	uint8_t opcode = cursor_u8(&evaluator->code);
+	return depth < evaluator->height
+		       ? evaluator_push(evaluator, evaluator->stack[evaluator->height - 1 - depth])
+		       : UNSUPPORTED;
+}
 
-	switch (opcode) {
+/* Moves the top operand below the next `count`. */
+static enum absence bury(struct evaluator *evaluator, size_t count)
+{
+	if (evaluator->height <= count)
+		return UNSUPPORTED;
+
+	struct operand top = evaluator->stack[evaluator->height - 1],
+		       *place = &evaluator->stack[evaluator->height - 1 - count];
+
+	memmove(place + 1, place, count * sizeof(*place));
+	*place = top;
+	return PRESENT;
+}
+
+static enum absence calculate(struct evaluator *evaluator, struct expression_step step)
+{
+	uint8_t operation = step.opcode == DW_OP_plus_uconst ? DW_OP_plus : step.opcode;
+	struct operand a, b = evaluator_word(evaluator, step.number);
+
+	if (step.opcode != DW_OP_plus_uconst && operation != DW_OP_neg && operation != DW_OP_not &&
+	    operation != DW_OP_abs)
+		NEED(evaluator_pop(evaluator, &b));
+	NEED(evaluator_pop(evaluator, &a));
+	NEED(operand_calculate(operation, &a, b));
+	if (is_comparison(operation))
+		a = evaluator_word(evaluator, a.bits);
+	return evaluator_push(evaluator, a);
+}
+
+enum absence evaluator_run(struct evaluator *evaluator, struct expression_step step, bool *jumps)
+{
+	struct operand operand = evaluator_word(evaluator, 0);
+
+	switch (step.opcode) {
+	case DW_OP_lit0 ... DW_OP_lit31:
+		return evaluator_push(evaluator,
+				      evaluator_word(evaluator, step.opcode - DW_OP_lit0));
+	case DW_OP_const1u ... DW_OP_consts:
+		return evaluator_push(evaluator, evaluator_word(evaluator, step.number));
 	case DW_OP_breg0 ... DW_OP_breg31:
-		return push_register(evaluator, opcode - DW_OP_breg0, true);
-	case DW_OP_reg0 ... DW_OP_reg31:
-		return push_register(evaluator, opcode - DW_OP_reg0, false);
+		return evaluator_push_register(evaluator, step.opcode - DW_OP_breg0, step.number,
+					       operand);
 	case DW_OP_bregx:
-	case DW_OP_regx:
-		return push_register(evaluator, cursor_uleb(&evaluator->code),
-				     opcode == DW_OP_bregx);
+		return evaluator_push_register(evaluator, step.number, step.number2, operand);
 	case DW_OP_deref:
-		return dereference(evaluator, evaluator->state->machine->word_size);
+		return evaluator_push_memory(evaluator, operand.size, operand);
 	case DW_OP_deref_size:
-		return dereference(evaluator, cursor_u8(&evaluator->code));
+		return evaluator_push_memory(evaluator, step.number, operand);
+	case DW_OP_dup:
+		return pick(evaluator, 0);
+	case DW_OP_over:
+		return pick(evaluator, 1);
+	case DW_OP_pick:
+		return pick(evaluator, step.number);
 	case DW_OP_drop:
-		pop(evaluator);
-		return true;
+		return evaluator_pop(evaluator, &operand);
 	case DW_OP_swap:
+		return bury(evaluator, 1);
 	case DW_OP_rot:
-		sink_top(evaluator, opcode == DW_OP_swap ? 2 : 3);
-		return true;
-	case DW_OP_skip:
+		return bury(evaluator, 2);
 	case DW_OP_bra:
-		branch(evaluator, opcode == DW_OP_skip || pop(evaluator));
-		return true;
+		NEED(evaluator_pop(evaluator, &operand));
+		*jumps = operand.bits;
+		return PRESENT;
+	case DW_OP_skip:
+		*jumps = true;
+		return PRESENT;
 	case DW_OP_nop:
-		return true;
+		return PRESENT;
 	default:
-		push(evaluator, compute(evaluator, opcode));
-		return true;
+		return calculate(evaluator, step);
 	}
-}
-
-bool expression_evaluate(struct frame_state *state, struct cursor code, const uint64_t *cfa,
-			 uint64_t *result)
-{
-	struct evaluator evaluator = {.state = state, .start = code.at, .code = code};
-
-	if (cfa)
-		push(&evaluator, *cfa);
-	for (int steps = 0; cursor_left(&evaluator.code); steps++) {
-		if (steps == EXPRESSION_STEP_LIMIT)
-			return frame_state_fail(state, UNSPOOL_STOP_BAD_RULE);
-		if (!step(&evaluator))
-			return false;
-	}
-	*result = as_word(&evaluator, pop(&evaluator));
-	return !evaluator.code.failed || frame_state_fail(state, UNSPOOL_STOP_BAD_RULE);
 }

@@ -1,7 +1,7 @@
 #include "unwind/variables/print.h"
 
+#include "unwind/rules/expression.h"
 #include "unwind/variables/dies.h"
-#include "unwind/variables/operand.h"
 #include "unwind/variables/types.h"
 
 #include <inttypes.h>

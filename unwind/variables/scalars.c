@@ -1,7 +1,7 @@
 #include "unwind/variables/print.h"
 
 #include "formats/elf/symbols.h"
-#include "unwind/variables/operand.h"
+#include "unwind/rules/expression.h"
 #include "unwind/variables/types.h"
 
 #include <inttypes.h>

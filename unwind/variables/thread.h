@@ -2,7 +2,7 @@
 #ifndef UNWIND_VARIABLES_THREAD_H
 #define UNWIND_VARIABLES_THREAD_H
 
-#include "unwind/variables/absence.h"
+#include "unwind/rules/expression.h"
 #include "unwind/walk/walk.h"
 
 #define VECTOR_SIZE 16

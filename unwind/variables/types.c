@@ -1,7 +1,6 @@
 #include "unwind/variables/types.h"
 
-#include "unwind/variables/expression.h"
-#include "unwind/variables/locate.h"
+#include "unwind/variables/location.h"
 
 static enum absence read_bound(struct activation *activation, Dwarf_Attribute *bound,
 			       uint64_t *number)
