@@ -33,7 +33,7 @@ assert_layers() {
 }
 
 @test "the programs include only what they share" {
-	assert_includes bpf 'bpf/'
+	assert_includes bpf 'bpf/|formats/runtimes/recipe\.h'
 	assert_includes capture 'capture/|bpf/|formats/(base|machine|elf|recording|runtimes|spool)/'
 	assert_includes formats 'formats/'
 	assert_includes unwind 'formats/|unwind/'
