@@ -127,7 +127,7 @@ BPF_FLAGS = -target bpf -std=gnu11 -ffreestanding -D__TARGET_ARCH_$(BPF_ARCH) -I
 	$(SYSROOT_FLAG) -idirafter $(SYSROOT)/usr/include/$(shell $(CC) -print-multiarch)
 SKELETON := $(BUILD)/generated/sampler.skel.h
 SKELETON_USERS := $(shell grep -l '<sampler.skel.h>' $(CAPTURE_SOURCES))
-BPF_SOURCES := bpf/sampler.bpf.c $(wildcard bpf/*.h bpf/*/*.h)
+BPF_SOURCES := bpf/sampler.bpf.c $(wildcard bpf/*.h bpf/*/*.h) formats/runtimes/recipe.h
 
 # Takes the compiler. bpftool's linker leaves out the DWARF.
 define make_skeleton

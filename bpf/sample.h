@@ -230,7 +230,7 @@ __noinline int draft_sample(struct draft *draft)
 
 __noinline int draft_chain(struct draft *draft, __u64 time_ns)
 {
-	if (draft && has_homes && draft->register_count)
+	if (draft && has_interpreters && draft->register_count)
 		draft->recipe = follow_interpreter(time_ns, draft->tid);
 	return 0;
 }

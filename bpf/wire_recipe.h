@@ -3,77 +3,18 @@
 #define BPF_WIRE_RECIPE_H
 
 #include "bpf/wire.h"
-
-/* Up to struct wire_recipe, this repeats formats/runtimes/recipe.h, which explains it. */
-#define WIRE_STEP_LIMIT 256
-#define WIRE_PART_LIMIT 96
-#define WIRE_RECIPE_REGISTERS 32
-#define WIRE_SEARCH_LIMIT 4096
-#define WIRE_DIGEST_LIMIT 256
-#define WIRE_TEXT_LIMIT 4096
-#define WIRE_PIECE_LIMIT (16 * 1024ULL)
-
-enum wire_part {
-	WIRE_START_PART,
-	WIRE_SEARCH_PART,
-	WIRE_FRAME_PART,
-	WIRE_OBJECT_PART,
-	WIRE_PART_COUNT,
-};
-
-enum wire_register {
-	WIRE_ONE = 1,
-	WIRE_BASE,
-	WIRE_THREAD_POINTER,
-	WIRE_ALONE,
-	WIRE_REMEMBERED,
-	WIRE_MORE,
-	WIRE_FOUND,
-	WIRE_FAILED,
-	WIRE_CODE,
-	WIRE_POSITION,
-	WIRE_ANCHOR,
-	WIRE_BROKEN,
-	WIRE_IDENTITY,
-};
-
-enum wire_operation {
-	WIRE_SUM,
-	WIRE_LOAD,
-	WIRE_PRODUCT,
-	WIRE_BITS,
-	WIRE_EQUAL,
-	WIRE_BELOW,
-	WIRE_MIX,
-	WIRE_DIGEST,
-	WIRE_KEEP,
-	WIRE_COPY,
-	WIRE_STOP,
-};
-
-struct wire_step {
-	__u8 operation, unless, when, target, a, b;
-	__s8 factor;
-	__u8 size;
-	__u64 constant;
-};
-
-struct wire_recipe {
-	__u32 starts[WIRE_PART_COUNT + 1], version;
-	__u64 machine_word;
-	struct wire_step steps[WIRE_STEP_LIMIT];
-};
+#include "formats/runtimes/recipe.h"
 
 #define WIRE_RECIPE_LIMIT 256
-#define WIRE_HOME_LIMIT 16384
+#define WIRE_LOCATION_LIMIT 16384
 #define WIRE_FRAME_LIMIT 2048
 #define WIRE_OBJECT_LIMIT (16 * 1024ULL) /* no piece starts beyond it */
 #define WIRE_PIECE_ABSENT 0xffffffff
 /* For each CPU: a probe's program can be interrupted by another. */
-#define WIRE_WORKBENCHES 2
+#define WIRE_SCRATCHES 2
 
 /* Where a process has its interpreter. */
-struct wire_home {
+struct wire_location {
 	__u64 base; /* counted from the start of its program's code */
 	__u64 recipe;
 };
@@ -89,7 +30,7 @@ static inline __u64 wire_mix(__u64 hash, __u64 value)
 	return (hash ^ hash >> 29) + 1;
 }
 
-/* The key of a home in the program itself. It is known before a process starts. */
+/* The key of a location in the program itself. It is known before a process starts. */
 static inline __u64 wire_program_key(const struct wire_program *program)
 {
 	__u64 key = wire_mix(0, program->end_code - program->start_code);
@@ -108,7 +49,7 @@ static inline __u64 wire_process_key(const struct wire_program *program)
 /* It comes before the first chain that has its key. It may come again. */
 struct wire_object {
 	__u64 time_ns, kind, key;
-	__u8 pieces[WIRE_OBJECT_LIMIT + sizeof(__u32) + WIRE_PIECE_LIMIT];
+	__u8 pieces[WIRE_OBJECT_LIMIT + sizeof(__u32) + RECIPE_PIECE_LIMIT];
 };
 
 struct wire_frame {

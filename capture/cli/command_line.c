@@ -1,6 +1,7 @@
 #include "capture/cli/command_line.h"
 
 #include "capture/triggers/trigger.h"
+#include "formats/base/date.h"
 #include "formats/recording/names.h"
 #include "formats/runtimes/interpreter.h"
 
@@ -84,11 +85,6 @@ static const struct argp_option table[] = {
 	{0},
 };
 
-struct unit {
-	const char *suffix;
-	double factor;
-};
-
 struct quantity {
 	const char *option, *expected;
 	const struct unit *units;
@@ -96,22 +92,16 @@ struct quantity {
 };
 
 static const struct unit bytes[] = {
-	{"", 1},	   {"b", 1},	       {"k", KIB},	    {"kb", KIB},
-	{"kib", KIB},	   {"m", MIB},	       {"mb", MIB},	    {"mib", MIB},
-	{"g", 1024 * MIB}, {"gb", 1024 * MIB}, {"gib", 1024 * MIB}, {0},
-};
-static const struct unit hertz[] = {{"", 1}, {"hz", 1}, {"k", 1e3}, {"khz", 1e3}, {0}};
-static const struct unit nanoseconds[] = {
-	{"", 1e9},     {"s", 1e9},     {"ms", 1e6}, {"m", 60e9}, {"min", 60e9},
-	{"h", 3600e9}, {"d", 86400e9}, {"us", 1e3}, {"ns", 1},	 {0},
-};
+	{"  ", 1}, {" b ", 1}, {" k kb kib ", KIB}, {" m mb mib ", MIB}, {" g gb gib ", 1024 * MIB},
+	{0}};
+static const struct unit hertz[] = {{"  hz ", 1}, {" k khz ", 1e3}, {0}};
 
 static const struct quantity frequency = {"-F", "a frequency from 1 to 100000", hertz, 1,
 					  FREQUENCY_LIMIT};
 static const struct quantity rate_limit = {"--rate-limit", "a number of hits a second, from 1",
 					   hertz, 1, 1e9};
 static const struct quantity duration = {"-d", "a positive time, such as 10, 0.5, 200ms or 5m",
-					 nanoseconds, 1, 1e18};
+					 time_units, 1, 1e18};
 static const struct quantity stack_size = {"--stack-size", "a size from 256 to 1M", bytes, 256,
 					   MIB};
 static const struct quantity buffer_size = {"--buffer-size", "a size from 64K to 1G", bytes,
@@ -119,7 +109,7 @@ static const struct quantity buffer_size = {"--buffer-size", "a size from 64K to
 
 static const struct quantity least_duration = {"--min-duration",
 					       "a time with its unit, such as 50us, 10ms or 1s",
-					       nanoseconds + 1, 0, 1e18};
+					       time_units + 1, 0, 1e18};
 static const struct quantity alloc_interval = {"--alloc-interval", "a size from 1 to 1G", bytes, 1,
 					       1024 * MIB};
 static const struct quantity keep_size = {"--keep-size", "a size from 64K, such as 500M", bytes,
@@ -128,21 +118,14 @@ static const struct quantity keep_size = {"--keep-size", "a size from 64K, such 
 static int parse_quantity(const struct quantity *quantity, const char *text, uint64_t *result,
 			  struct unspool_error *error)
 {
-	char *suffix;
-	double number = strtod(text, &suffix);
+	double value;
+	const char *rest = quantity_parse(text, quantity->units, &value);
 
-	suffix += strspn(suffix, " ");
-	for (const struct unit *unit = quantity->units; unit->suffix; unit++) {
-		double value = number * unit->factor;
-
-		if (!strcasecmp(suffix, unit->suffix) && value >= quantity->least &&
-		    value <= quantity->most) {
-			*result = (uint64_t)value;
-			return 0;
-		}
-	}
-	return fail_usage(error, "%s takes %s, not '%s'", quantity->option, quantity->expected,
-			  text);
+	if (!rest || *rest || value < quantity->least || value > quantity->most)
+		return fail_usage(error, "%s takes %s, not '%s'", quantity->option,
+				  quantity->expected, text);
+	*result = (uint64_t)value;
+	return 0;
 }
 
 /* Only case tells minutes from mebibytes, and a bare number could be anything. */
@@ -151,13 +134,15 @@ static int parse_rotation(struct options *options, const char *text, struct unsp
 	static const char expected[] =
 		"a size from 4K, such as 10M, or a time from 100ms, such as 30s, 5m or 1h";
 	static const struct quantity size = {"--rotate", expected, bytes + 1, 4 * KIB, 1e18};
-	static const struct quantity time = {"--rotate", expected, nanoseconds + 1, 1e8, 1e18};
-	const char *unit = text + strspn(text, "0123456789. ");
+	static const struct quantity time = {"--rotate", expected, time_units + 1, 1e8, 1e18};
+	const char *unit = text + strspn(text, "0123456789. \t");
+	const bool is_letter = strcspn(unit, " \t\r\n") == 1;
 
 	options->rotate_size = options->rotate_ns = 0;
-	if (strcmp(unit, "M") != 0 && parse_quantity(&time, text, &options->rotate_ns, error) == 0)
+	if (!(is_letter && *unit == 'M') &&
+	    parse_quantity(&time, text, &options->rotate_ns, error) == 0)
 		return 0;
-	if (!strcmp(unit, "m"))
+	if (is_letter && *unit == 'm')
 		return error->status;
 	return parse_quantity(&size, text, &options->rotate_size, error);
 }

@@ -49,7 +49,7 @@ static int open_pipeline(struct recorder *recorder, struct unspool_error *error)
 	TRY(vdsos_open(&recorder->modules.vdsos, error));
 	recorder->interpreters = (struct interpreters){.runner = recorder->backend.recipes,
 						       .wanted = recorder->options->interpreters,
-						       .keeps_homes = true};
+						       .keeps_locations = true};
 	recorder->modules.watcher = interpreters_watcher(&recorder->interpreters);
 	recorder->sideband =
 		(struct sideband){.perf = &recorder->perf,
@@ -264,7 +264,7 @@ int recorder_start(struct recorder *recorder, const struct options *options,
 					       has_event(recorder, UNSPOOL_EVENT_OFFCPU) ||
 					       has_event(recorder, UNSPOOL_EVENT_RUNQUEUE)))
 		TRY(take_snapshot(recorder, error));
-	recorder->interpreters.keeps_homes =
+	recorder->interpreters.keeps_locations =
 		records_only_command(options) && has_event(recorder, UNSPOOL_EVENT_SNAPSHOT);
 	if (recorder_is_instant(recorder))
 		recorder->deadline_ns = 0;

@@ -43,38 +43,11 @@ static bool is_in_section(const struct elf_image *image, uint64_t address, const
 	return false;
 }
 
-static bool index_relocations(struct code_file *code, const struct elf_section *section,
-			      struct extent slots)
-{
-	struct cursor all = cursor_over(section->data, section->header.sh_size);
-	GElf_Rela relocation;
-
-	for (const uint8_t *at = all.at;
-	     elf_take(&all, code->image->word_size, elf_relocation_type(&section->header),
-		      &relocation);
-	     at = all.at)
-		if (extent_holds(slots, relocation.r_offset) &&
-		    !table_put(&code->relocations, relocation.r_offset, at))
-			return false;
-	return true;
-}
-
 int code_open(struct code_file *code, const struct elf_image *image, struct unspool_error *error)
 {
-	struct cursor dynamic = elf_image_dynamic(image);
-	struct extent slots = {UINT64_MAX, 0};
-
 	*code = (struct code_file){.image = image};
-	elf_image_next_dynamic(image, &dynamic, DT_PLTGOT, &code->got);
-	vector_for_each (section, &image->sections)
-		if (starts_with(section->name, ".got"))
-			slots = (struct extent){
-				MIN(slots.start, section->header.sh_addr),
-				MAX(slots.end, section->header.sh_addr + section->header.sh_size)};
-	vector_for_each (section, &image->sections)
-		if (elf_relocation_type(&section->header) != ELF_T_NUM && section->data &&
-		    !index_relocations(code, section, slots))
-			return fail_memory(error);
+	if (!got_open(&code->got, image))
+		return fail_memory(error);
 	TRY(frame_table_open_eh(&code->frames, image, error));
 	return code_add_symbols(code, image, error);
 }
@@ -83,7 +56,7 @@ void code_close(struct code_file *code)
 {
 	frame_table_close(&code->frames);
 	free(code->functions.items);
-	table_free(&code->relocations);
+	table_free(&code->got.by_slot);
 	*code = (struct code_file){0};
 }
 
@@ -110,7 +83,8 @@ struct decoded code_decode(const struct code_file *code, uint64_t address)
 	const struct code_place place = {machine,
 					 cursor_over(code->image->data + segment->p_offset + before,
 						     segment->p_filesz - before),
-					 before, code->image->header.e_type == ET_EXEC, code->got};
+					 before, code->image->header.e_type == ET_EXEC,
+					 code->got.address};
 
 	if (machine == &machine_x86_64 || machine == &machine_i386)
 		decode_x86(&place, &instruction);
@@ -247,35 +221,15 @@ bool code_has_frame(const struct code_file *code, uint64_t address)
 static struct callee callee_in_slot(const struct code_file *code, uint64_t slot)
 {
 	const struct elf_image *image = code->image;
-	const uint8_t *record = table_get(&code->relocations, slot);
-	struct cursor content = elf_image_at(image, slot);
-	GElf_Rela relocation = {.r_addend = (int64_t)cursor_uint(&content, image->word_size)};
-	struct elf_symbols symbols = {0};
-	GElf_Sym symbol;
+	const struct got_entry entry = got_entry_at(&code->got, slot);
 
 	if (!is_in_section(image, slot, ".got"))
 		return (struct callee){0};
-	vector_for_each (section, &image->sections) {
-		if (!record || !section->data ||
-		    (uintptr_t)record - (uintptr_t)section->data >= section->header.sh_size)
-			continue;
-
-		const Elf_Type type = elf_relocation_type(&section->header);
-		const int64_t addend = relocation.r_addend;
-		struct cursor fields = cursor_over(record, elf_record_size(image->word_size, type));
-
-		elf_take(&fields, image->word_size, type, &relocation);
-		if (type == ELF_T_REL)
-			relocation.r_addend = addend;
-		symbols = elf_symbols_of_section(image, section->header.sh_link);
-		break;
-	}
-	if (GELF_R_SYM(relocation.r_info))
-		return (struct callee){
-			.name = elf_symbols_get(&symbols, GELF_R_SYM(relocation.r_info), &symbol)};
-	if (GELF_R_TYPE(relocation.r_info) == image->machine->relocations.function_slots[2])
-		return (struct callee){.resolver = (uint64_t)relocation.r_addend};
-	return (struct callee){.address = (uint64_t)relocation.r_addend};
+	if (*entry.name)
+		return (struct callee){.name = entry.name};
+	if (entry.type == image->machine->relocations.function_slots[2])
+		return (struct callee){.resolver = entry.addend};
+	return (struct callee){.address = entry.addend};
 }
 
 struct callee code_callee(const struct code_file *code, const struct decoded *instruction)
@@ -298,7 +252,8 @@ int code_implementations(const struct code_file *code, struct extent resolver,
 {
 	const struct elf_image *image = code->image;
 	const struct host_arch *arch = host_arch_of(image->machine);
-	struct address_scan scan = {.is_fixed = image->header.e_type == ET_EXEC, .got = code->got};
+	struct address_scan scan = {.is_fixed = image->header.e_type == ET_EXEC,
+				    .got = code->got.address};
 	const uint64_t size = MIN(resolver.end - resolver.start, RESOLVER_SIZE_LIMIT);
 
 	for (uint64_t at = resolver.start; arch->address_taken && at - resolver.start < size;

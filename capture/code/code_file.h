@@ -3,8 +3,8 @@
 #define CAPTURE_CODE_CODE_FILE_H
 
 #include "capture/code/instruction.h"
-#include "formats/base/table.h"
 #include "formats/elf/frame_table.h"
+#include "formats/elf/got.h"
 
 struct extent {
 	uint64_t start, end;
@@ -15,8 +15,7 @@ struct code_file {
 	const struct elf_image *image;
 	struct frame_table frames;
 	VECTOR(struct extent) functions; /* that symbols give and frame tables don't, in order */
-	struct table relocations;	 /* a slot of the GOT -> the record of its relocation */
-	uint64_t got;
+	struct got got;
 };
 
 /* The image must outlive the code. Close that after a failure too. */

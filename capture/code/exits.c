@@ -183,7 +183,7 @@ static void read_tables(struct search *search)
 	vector_for_each (table, &search->references) {
 		read_table(search, *table, search->code->image->word_size, 0);
 		read_table(search, *table, sizeof(uint32_t), *table);
-		read_table(search, *table, sizeof(uint32_t), search->code->got);
+		read_table(search, *table, sizeof(uint32_t), search->code->got.address);
 	}
 	search->references.count = 0;
 }

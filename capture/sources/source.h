@@ -131,8 +131,8 @@ struct recipe_runner {
 	int (*add_recipe)(struct recipe_runner *runner, const char *runtime,
 			  const struct recipe *recipe, struct unspool_error *error);
 	/* Takes a key of wire_recipe.h. */
-	int (*add_home)(struct recipe_runner *runner, uint64_t key, struct wire_home home,
-			struct unspool_error *error);
+	int (*add_location)(struct recipe_runner *runner, uint64_t key,
+			    struct wire_location location, struct unspool_error *error);
 };
 
 struct backend {

@@ -26,33 +26,42 @@ static const char *skip_blanks(const char *text)
 	return text + strspn(text, " \t\r\n");
 }
 
-const char *duration_parse(const char *text, uint64_t *ns)
+const struct unit time_units[] = {
+	{"  ", 1e9},
+	{" ns nsec ", 1},
+	{" us µs μs usec ", 1e3},
+	{" ms msec ", 1e6},
+	{" s sec secs second seconds ", 1e9},
+	{" m min mins minute minutes ", 60e9},
+	{" h hr hour hours ", 3600e9},
+	{" d day days ", 86400e9},
+	{0},
+};
+
+const char *quantity_parse(const char *text, const struct unit *units, double *value)
 {
-	static const struct {
-		const char *names;
-		double ns;
-	} units[] = {{" ns ", 1},
-		     {" us ", 1e3},
-		     {" ms ", 1e6},
-		     {"  s sec second seconds ", 1e9},
-		     {" m min minute minutes ", 60e9},
-		     {" h hour hours ", 3600e9},
-		     {" d day days ", 86400e9}};
 	char *end, word[16];
 	double number = strtod(text, &end);
 	const char *name = skip_blanks(end);
 	int size = (int)MIN(strcspn(name, " \t\r\n"), sizeof(word) - 3);
 
 	snprintf(word, sizeof(word), " %.*s ", size, name);
-	for (size_t i = 0; end != text && i < ARRAY_SIZE(units); i++) {
-		double value = number * units[i].ns;
-
-		if (strcasestr(units[i].names, word) && value >= 0 && value < 1e19) {
-			*ns = (uint64_t)(value + 0.5);
+	for (; end != text && units->names; units++) {
+		*value = number * units->factor;
+		if (strcasestr(units->names, word) && *value >= 0 && *value < 1e19)
 			return skip_blanks(name + size);
-		}
 	}
 	return NULL;
+}
+
+const char *duration_parse(const char *text, uint64_t *ns)
+{
+	double value;
+	const char *rest = quantity_parse(text, time_units, &value);
+
+	if (rest)
+		*ns = (uint64_t)(value + 0.5);
+	return rest;
 }
 
 static const char *take_fraction(const char *text, uint64_t *ns)

@@ -1,4 +1,4 @@
-/* Dates, as nanoseconds since 1970. */
+/* Dates, as nanoseconds since 1970, and durations and other numbers with units. */
 #ifndef FORMATS_BASE_DATE_H
 #define FORMATS_BASE_DATE_H
 
@@ -16,6 +16,17 @@ struct date_text date_text(uint64_t date_ns, int decimals);
  * "5 min ago". A zone may follow; without one, the time is local.
  */
 bool date_parse(const char *text, uint64_t now_ns, uint64_t *date_ns);
+
+/* A list of units starts with what a bare number means, and ends with zeroes. */
+struct unit {
+	const char *names; /* each with a space on both sides; letter case doesn't matter */
+	double factor;
+};
+
+extern const struct unit time_units[]; /* in nanoseconds */
+
+/* Reads a number from 0 and a unit, and any blanks around them. Returns the rest, or NULL. */
+const char *quantity_parse(const char *text, const struct unit *units, double *value);
 
 /* Reads a number and a unit from ns to days; seconds without one. Returns the rest, or NULL. */
 const char *duration_parse(const char *text, uint64_t *ns);

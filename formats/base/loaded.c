@@ -3,7 +3,8 @@
 #include <dlfcn.h>
 #include <pthread.h>
 
-static int find_functions(struct loaded_library *library, struct unspool_error *error)
+static int find_functions(struct loaded_library *library, const char *purpose,
+			  struct unspool_error *error)
 {
 	void *handle = dlopen(library->file, RTLD_LAZY | RTLD_NODELETE);
 	uint8_t *member = library->functions;
@@ -12,21 +13,21 @@ static int find_functions(struct loaded_library *library, struct unspool_error *
 		void *function = handle ? dlsym(handle, *name) : NULL;
 
 		if (!function)
-			return fail_usage(error, "%s needs a current %s; install it (%s)",
-					  library->purpose, library->file, dlerror());
+			return fail_usage(error, "%s needs a current %s; install it (%s)", purpose,
+					  library->file, dlerror());
 		memcpy(member, &function, sizeof(function));
 	}
 	library->is_loaded = true;
 	return 0;
 }
 
-int library_load(struct loaded_library *library, struct unspool_error *error)
+int library_load(struct loaded_library *library, const char *purpose, struct unspool_error *error)
 {
 	static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
 	pthread_mutex_lock(&lock);
 
-	int status = library->is_loaded ? 0 : find_functions(library, error);
+	int status = library->is_loaded ? 0 : find_functions(library, purpose, error);
 
 	pthread_mutex_unlock(&lock);
 	return status;

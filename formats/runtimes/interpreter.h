@@ -1,6 +1,10 @@
 /*
- * A runtime whose frames a recipe can copy. Each has a folder here, and a row in interpreter.c.
- * docs/architecture.md has the checklist for adding one.
+ * A runtime whose frames a recipe can copy. Both programs ask interpreter_in of each mapped file,
+ * and interpreter_recipe of one that has an interpreter. The recipe copies objects, and `decode`
+ * later makes names of them.
+ *
+ * To add one, define a struct interpreter in a folder here, declare it below, and give it a row in
+ * interpreter.c. The BPF program, the spool records and the placing of frames stay as they are.
  */
 #ifndef FORMATS_RUNTIMES_INTERPRETER_H
 #define FORMATS_RUNTIMES_INTERPRETER_H
@@ -8,7 +12,7 @@
 #include "formats/base/buffer.h"
 #include "formats/elf/image.h"
 #include "formats/recording/chain.h"
-#include "formats/runtimes/recipe.h"
+#include "formats/runtimes/recipe_writer.h"
 
 /* What a frame is called. The texts get no NUL, and stay empty where they are unknown. */
 struct interpreted_place {

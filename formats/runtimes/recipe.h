@@ -1,11 +1,12 @@
 /*
  * A recipe is a program, without loops, that finds an interpreter's frames in a thread. The BPF
- * program runs it on the device, and recipe_run.c on a core. bpf/wire.h repeats these types.
+ * program runs it on the device, and recipe_run.c on a thread that stands still. As BPF code
+ * includes this file, it includes no other of ours.
  */
 #ifndef FORMATS_RUNTIMES_RECIPE_H
 #define FORMATS_RUNTIMES_RECIPE_H
 
-#include "formats/base/common.h"
+#include <linux/types.h>
 
 #define RECIPE_STEP_LIMIT 256
 #define RECIPE_PART_LIMIT 96 /* steps */
@@ -13,7 +14,7 @@
 #define RECIPE_SEARCH_LIMIT 4096
 #define RECIPE_DIGEST_LIMIT 256
 #define RECIPE_TEXT_LIMIT 4096
-#define RECIPE_PIECE_LIMIT (16 * 1024)
+#define RECIPE_PIECE_LIMIT (16 * 1024ULL)
 
 enum recipe_part {
 	RECIPE_START,  /* once */
@@ -65,67 +66,20 @@ enum recipe_operation {
 #define RECIPE_TEXT 1
 
 struct recipe_step {
-	uint8_t operation;
-	uint8_t unless; /* skip it if this register is not 0 ... */
-	uint8_t when;	/* ... or if this one is */
-	uint8_t target, a, b;
-	int8_t factor;
-	uint8_t size;
-	int64_t constant;
+	__u8 operation;
+	__u8 unless; /* skip it if this register is not 0 ... */
+	__u8 when;   /* ... or if this one is */
+	__u8 target, a, b;
+	__s8 factor;
+	__u8 size;
+	__s64 constant;
 };
 
 struct recipe {
-	uint32_t starts[RECIPE_PART_COUNT + 1]; /* of each part's steps, and their end */
-	uint32_t version;			/* for its chains */
-	uint64_t machine_word; /* of pt_regs, counted from 1, that R_POSITION starts as; or 0 */
+	__u32 starts[RECIPE_PART_COUNT + 1]; /* of each part's steps, and their end */
+	__u32 version;			     /* for its chains */
+	__u64 machine_word; /* of pt_regs, counted from 1, that R_POSITION starts as; or 0 */
 	struct recipe_step steps[RECIPE_STEP_LIMIT];
 };
-
-/* Set the first member to a zeroed recipe, and zero the rest. */
-struct recipe_writer {
-	struct recipe *recipe;
-	enum recipe_part part;
-	uint8_t when, unless; /* for the next step only; R_ZERO is no condition */
-	bool overflowed;
-};
-
-/* Parts are written in order. */
-void recipe_begin(struct recipe_writer *writer, enum recipe_part part);
-void recipe_add(struct recipe_writer *writer, struct recipe_step step);
-
-/* These two make the next step depend on a register, as in recipe_set(recipe_when(...), ...). */
-static inline struct recipe_writer *recipe_when(struct recipe_writer *writer, uint8_t condition)
-{
-	writer->when = condition;
-	return writer;
-}
-
-static inline struct recipe_writer *recipe_unless(struct recipe_writer *writer, uint8_t condition)
-{
-	writer->unless = condition;
-	return writer;
-}
-
-/* For RECIPE_PRODUCT, _BELOW, _MIX, _DIGEST, _KEEP and _COPY. */
-void recipe_do(struct recipe_writer *writer, enum recipe_operation operation, uint8_t target,
-	       uint8_t a, uint8_t b, int64_t constant);
-/* target = a + constant */
-void recipe_set(struct recipe_writer *writer, uint8_t target, uint8_t a, int64_t constant);
-/* target = a + b * factor */
-void recipe_sum(struct recipe_writer *writer, uint8_t target, uint8_t a, uint8_t b, int8_t factor);
-/* target = whether a == b + constant */
-void recipe_equal(struct recipe_writer *writer, uint8_t target, uint8_t a, uint8_t b,
-		  int64_t constant);
-void recipe_bits(struct recipe_writer *writer, uint8_t target, uint8_t a, uint8_t shift,
-		 int64_t mask);
-void recipe_load(struct recipe_writer *writer, uint8_t target, uint8_t address, int64_t offset,
-		 uint8_t size);
-void recipe_below(struct recipe_writer *writer, uint8_t target, uint8_t a, uint8_t b);
-/* Mixes a register into R_IDENTITY. */
-void recipe_mix(struct recipe_writer *writer, uint8_t value);
-/* Adds a register to the object, or the `size` bytes at address + offset. */
-void recipe_keep(struct recipe_writer *writer, uint8_t value);
-void recipe_copy(struct recipe_writer *writer, uint8_t address, int64_t offset, uint8_t size);
-void recipe_stop(struct recipe_writer *writer);
 
 #endif

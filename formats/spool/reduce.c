@@ -1,8 +1,8 @@
 #include "formats/spool/reduce.h"
 
 #include "formats/elf/frame_table.h"
+#include "formats/runtimes/go/go.h"
 #include "formats/runtimes/interpreter.h"
-#include "formats/runtimes/runtimes.h"
 
 #include <dwarf.h>
 
@@ -74,8 +74,7 @@ static bool is_wanted(const struct elf_image *image, const struct elf_section *s
 	};
 	uint32_t type = section->header.sh_type;
 
-	if (is_among(section->name, names, ARRAY_SIZE(names)) ||
-	    runtimes_need_section(image, section))
+	if (is_among(section->name, names, ARRAY_SIZE(names)) || go_needs_section(image, section))
 		return true;
 	if (type == SHT_STRTAB)
 		return !starts_with(section->name, ".stab");

@@ -131,7 +131,7 @@ int engine_walk(enum unspool_engine engine, struct engine_states *states, struct
 			       : fail_memory(error);
 	}
 	if (!states->of[engine]) {
-		TRY(library_load(library->loaded, error));
+		TRY(library_load(library->loaded, library->title, error));
 		states->of[engine] = calloc(1, library->state_size);
 	}
 	if (!states->of[engine])

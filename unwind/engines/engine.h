@@ -44,6 +44,7 @@ struct library_caller {
 struct library {
 	const struct machine *machine; /* the only one that it handles, or NULL for any */
 	struct loaded_library *loaded;
+	const char *title; /* in sentences */
 	size_t state_size; /* one thread's state starts as that many zeroes */
 	/* Returns 1 and the caller, or 0 with the reason in walk->state.failure. */
 	int (*step)(void *state, struct library_walk *walk, struct library_caller *caller);

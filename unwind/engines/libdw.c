@@ -49,12 +49,7 @@ int dwfl_frame_reg(Dwfl_Frame *state, unsigned regno, Dwarf_Word *val);
 	F(dwfl_thread_state_register_pc) F(dwfl_thread_state_registers)
 /* clang-format on */
 
-static struct {
-	FUNCTIONS(LOADED_MEMBER)
-} dw;
-
-static const char *const names[] = {FUNCTIONS(LOADED_NAME) NULL};
-static struct loaded_library loaded = {"libdw.so.1", "the libdw engine", names, .functions = &dw};
+LOADED_LIBRARY(dw, "libdw.so.1", FUNCTIONS);
 
 struct view {
 	struct buffer elf;
@@ -286,5 +281,8 @@ static void release(void *state)
 	table_free(&stepper->views);
 }
 
-const struct library library_libdw = {
-	.state_size = sizeof(struct stepper), .loaded = &loaded, .step = step, .release = release};
+const struct library library_libdw = {.state_size = sizeof(struct stepper),
+				      .loaded = &dw_file,
+				      .title = "the libdw engine",
+				      .step = step,
+				      .release = release};

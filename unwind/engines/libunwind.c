@@ -24,13 +24,7 @@ int search_unwind_table(unw_addr_space_t space, unw_word_t ip, unw_dyn_info_t *t
 	F(unw_set_caching_policy) F(unw_step)
 /* clang-format on */
 
-static struct {
-	FUNCTIONS(LOADED_MEMBER)
-} unw;
-
-static const char *const names[] = {FUNCTIONS(LOADED_NAME) NULL};
-static struct loaded_library loaded = {"libunwind-" TEXT_OF(UNW_TARGET) ".so.8",
-				       "the libunwind engine", names, .functions = &unw};
+LOADED_LIBRARY(unw, "libunwind-" TEXT_OF(UNW_TARGET) ".so.8", FUNCTIONS);
 
 /* What libunwind has asked for during one step. */
 struct requests {
@@ -256,6 +250,7 @@ static void release(void *state)
 
 const struct library library_libunwind = {.machine = HOST_MACHINE,
 					  .state_size = sizeof(struct remote),
-					  .loaded = &loaded,
+					  .loaded = &unw_file,
+					  .title = "the libunwind engine",
 					  .step = step,
 					  .release = release};

@@ -2,13 +2,22 @@
 
 #include "formats/base/file.h"
 #include "formats/base/id.h"
+#include "formats/base/loaded.h"
 #include "formats/base/text.h"
 
-#include <dlfcn.h>
 #include <errno.h>
 #include <limits.h>
 #include <stdio.h>
 #include <sys/mman.h>
+
+/* clang-format off */
+#define FUNCTIONS(F) \
+	F(debuginfod_begin) F(debuginfod_end) F(debuginfod_find_debuginfo) \
+	F(debuginfod_find_executable) F(debuginfod_set_verbose_fd)
+/* clang-format on */
+
+/* Not linked: it brings curl and TLS, which would triple the time that every run takes to start. */
+LOADED_LIBRARY(library, DEBUGINFOD_SONAME, FUNCTIONS);
 
 /*
  * libdebuginfod gives ENOENT for an HTTP error or a broken transfer too, and caches it as the
@@ -25,21 +34,8 @@ int debuginfod_open(struct debuginfod *fetcher, struct unspool_error *error)
 
 	if (!urls || !urls[strspn(urls, " ")])
 		return 0;
-	/* Not linked: it brings curl and TLS, which would triple the time that every run takes to
-	 * start. */
-	fetcher->library = dlopen(DEBUGINFOD_SONAME, RTLD_LAZY | RTLD_NODELETE);
-	if (!fetcher->library)
-		return fail_usage(
-			error, "DEBUGINFOD_URLS is set, but %s; install libdebuginfod, or unset it",
-			dlerror());
-
-	typeof(debuginfod_begin) *begin = dlsym(fetcher->library, "debuginfod_begin");
-
-	fetcher->end = dlsym(fetcher->library, "debuginfod_end");
-	fetcher->find_executable = dlsym(fetcher->library, "debuginfod_find_executable");
-	fetcher->find_debuginfo = dlsym(fetcher->library, "debuginfod_find_debuginfo");
-	fetcher->set_verbose_fd = dlsym(fetcher->library, "debuginfod_set_verbose_fd");
-	fetcher->client = begin();
+	TRY(library_load(&library_file, "DEBUGINFOD_URLS, unless you unset it,", error));
+	fetcher->client = library.debuginfod_begin();
 	return fetcher->client ? 0 : fail_memory(error);
 }
 
@@ -93,13 +89,14 @@ static int request(const struct debuginfod *fetcher, const struct unspool_id *id
 		return error->status;
 	}
 	/* Whoever asks for the log reads it there. */
-	fetcher->set_verbose_fd(fetcher->client,
-				getenv(DEBUGINFOD_VERBOSE_ENV_VAR) ? STDERR_FILENO : log_fd);
+	library.debuginfod_set_verbose_fd(
+		fetcher->client, getenv(DEBUGINFOD_VERBOSE_ENV_VAR) ? STDERR_FILENO : log_fd);
 
-	AUTO_CLOSE int fd = (debug_file ? fetcher->find_debuginfo : fetcher->find_executable)(
+	AUTO_CLOSE int fd = (debug_file ? library.debuginfod_find_debuginfo
+					: library.debuginfod_find_executable)(
 		fetcher->client, id->bytes, id->size, path);
 
-	fetcher->set_verbose_fd(fetcher->client, -1);
+	library.debuginfod_set_verbose_fd(fetcher->client, -1);
 	if (fd >= 0)
 		return 0;
 	*path = NULL;
@@ -139,7 +136,5 @@ void debuginfod_close(struct debuginfod *fetcher)
 		free(slot->pointer);
 	table_free(&fetcher->failures);
 	if (fetcher->client)
-		fetcher->end(fetcher->client);
-	if (fetcher->library)
-		dlclose(fetcher->library);
+		library.debuginfod_end(fetcher->client);
 }

@@ -9,11 +9,7 @@
 
 /* All zeroes is one that fetches nothing. For one thread at a time. */
 struct debuginfod {
-	void *library;
 	debuginfod_client *client;
-	typeof(debuginfod_end) *end;
-	typeof(debuginfod_find_executable) *find_executable, *find_debuginfo;
-	typeof(debuginfod_set_verbose_fd) *set_verbose_fd;
 	struct table failures; /* messages by request, so that no timeout is waited for twice */
 };
 

@@ -2,11 +2,75 @@
 
 #include "formats/base/arena.h"
 #include "formats/base/table.h"
+#include "formats/elf/got.h"
 #include "formats/elf/symbols.h"
-#include "unwind/symbols/plt.h"
+#include "unwind/arch/arch.h"
 #include "unwind/symbols/ranges.h"
 
 #include <dlfcn.h>
+
+/* Finds what each PLT entry calls by decoding it, which holds for any linker's layout. */
+
+struct plt_entry {
+	uint64_t start, end; /* the end may reach into the next entry */
+	const char *name;    /* "" if the target is chosen by a resolver in this file */
+	uint64_t resolver;
+};
+
+struct plt_entries {
+	VECTOR(struct plt_entry) list;
+};
+
+static bool find_target(const struct got *got, const struct plt_stub *stub, struct got_entry *entry)
+{
+	uint64_t slot = stub->is_in_got ? (uint32_t)(got->address + stub->target) : stub->target;
+
+	*entry = stub->is_lazy ? got_lazy_entry(got, stub->target) : got_entry_at(got, slot);
+	return stub->is_lazy ? entry->type != 0 : entry->is_function;
+}
+
+static bool read_entries(const struct got *got, const struct elf_section *section,
+			 struct plt_entries *entries)
+{
+	const struct arch *arch = arch_of(got->image->machine);
+	uint64_t size = section->header.sh_size;
+
+	for (uint64_t offset = 0, step; offset < size; offset += step) {
+		struct plt_entry entry = {.start = section->header.sh_addr + offset};
+		struct plt_stub stub = {0};
+		struct got_entry target;
+
+		step = arch->plt_alignment;
+		if (!arch->read_plt_stub(cursor_over(section->data + offset, size - offset),
+					 entry.start, &stub) ||
+		    !find_target(got, &stub, &target))
+			continue;
+		step = stub.stride;
+		entry.end = entry.start + stub.size;
+		entry.name = target.name;
+		entry.resolver =
+			elf_function_address(got->image, &(GElf_Sym){.st_value = target.addend});
+		if (!vector_push(&entries->list, entry))
+			return false;
+	}
+	return true;
+}
+
+/* False if memory ran out. */
+static bool plt_read(const struct elf_image *image, struct plt_entries *entries)
+{
+	static const char *const names[] = {".plt", ".plt.sec", ".plt.got", ".iplt"};
+	struct got got;
+	bool ok = got_open(&got, image);
+
+	for (size_t i = 0; ok && image->machine && i < ARRAY_SIZE(names); i++) {
+		const struct elf_section *section = elf_image_section(image, names[i]);
+
+		ok = !section || read_entries(&got, section, entries);
+	}
+	table_free(&got.by_slot);
+	return ok;
+}
 
 /* What makes one of several names for an address the better one, least important first. */
 enum merit {

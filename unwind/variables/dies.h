@@ -21,12 +21,10 @@
 	F(dwarf_siblingof) F(dwarf_srclang) F(dwarf_tag)
 /* clang-format on */
 
-/* Set by libdw_load. */
+/* Set before the first file is opened. */
 extern struct libdw_functions {
 	LIBDW_FUNCTIONS(LOADED_MEMBER)
 } libdw;
-
-int libdw_load(struct unspool_error *error);
 
 /* Of scopes, types and chains of references. Damaged DWARF can have circles. */
 #define NESTING_LIMIT 64

@@ -7,13 +7,12 @@
 
 struct libdw_functions libdw;
 
-int libdw_load(struct unspool_error *error)
+static int libdw_load(struct unspool_error *error)
 {
 	static const char *const names[] = {LIBDW_FUNCTIONS(LOADED_NAME) NULL};
-	static struct loaded_library library = {"libdw.so.1", "reading variables", names,
-						.functions = &libdw};
+	static struct loaded_library library = {"libdw.so.1", names, .functions = &libdw};
 
-	return library_load(&library, error);
+	return library_load(&library, "reading variables", error);
 }
 
 /* Finds a type that one unit only declares in another that defines it, by its qualified name. */

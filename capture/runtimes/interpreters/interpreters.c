@@ -57,16 +57,18 @@ static int add_recipe(struct recipe_runner *runner, const struct interpreter *in
 	return runner->add_recipe(runner, interpreter->name, recipe, error);
 }
 
-static int add_home(struct interpreters *interpreters, uint64_t key, struct interpreter_home home,
-		    struct unspool_error *error)
+static int add_location(struct interpreters *interpreters, uint64_t key,
+			struct interpreter_location location, struct unspool_error *error)
 {
-	if (interpreters->keeps_homes &&
-	    (!vector_push(&interpreters->homes, home) ||
-	     !table_put_number(&interpreters->home_numbers, key, interpreters->homes.count)))
+	if (interpreters->keeps_locations &&
+	    (!vector_push(&interpreters->locations, location) ||
+	     !table_put_number(&interpreters->location_numbers, key,
+			       interpreters->locations.count)))
 		return fail_memory(error);
-	return interpreters->runner->add_home(
+	return interpreters->runner->add_location(
 		interpreters->runner, key,
-		(struct wire_home){home.distance, interpreters->files.items[home.file].recipe},
+		(struct wire_location){location.distance,
+				       interpreters->files.items[location.file].recipe},
 		error);
 }
 
@@ -99,9 +101,10 @@ static int inspect(void *context, const struct elf_image *image, const struct un
 	file.offset_to_address = code->p_vaddr - code->p_offset;
 	if (!vector_push(&interpreters->files, file))
 		return fail_memory(error);
-	TRY(add_home(interpreters, file.program_key,
-		     (struct interpreter_home){-program.start_code, interpreters->files.count - 1},
-		     error));
+	TRY(add_location(
+		interpreters, file.program_key,
+		(struct interpreter_location){-program.start_code, interpreters->files.count - 1},
+		error));
 	return (int)interpreters->files.count;
 }
 
@@ -119,9 +122,10 @@ static int mapped(void *context, int number, uint32_t tid, const struct unspool_
 
 	if (!program.start_data || wire_program_key(&program) == file->program_key)
 		return 0;
-	return add_home(interpreters, wire_process_key(&program),
-			(struct interpreter_home){base - program.start_code, (size_t)number - 1},
-			error);
+	return add_location(
+		interpreters, wire_process_key(&program),
+		(struct interpreter_location){base - program.start_code, (size_t)number - 1},
+		error);
 }
 
 static bool read_memory(uint32_t tid, uint64_t address, size_t size, void *target)
@@ -135,22 +139,23 @@ int interpreters_read_chain(const struct interpreters *interpreters,
 {
 	struct proc_stat status;
 
-	if (!interpreters->homes.count)
+	if (!interpreters->locations.count)
 		return 0;
 	TRY(proc_stat(thread->tid, &status, error));
 
 	struct wire_program program = program_running(&status);
-	uint64_t number = table_get_number(&interpreters->home_numbers, wire_process_key(&program))
-				  ?: table_get_number(&interpreters->home_numbers,
-						      wire_program_key(&program));
+	uint64_t number =
+		table_get_number(&interpreters->location_numbers, wire_process_key(&program))
+			?: table_get_number(&interpreters->location_numbers,
+					    wire_program_key(&program));
 
 	if (!number)
 		return 0;
 
-	struct interpreter_home home = interpreters->homes.items[number - 1];
-	const struct interpreter_file *file = &interpreters->files.items[home.file];
+	struct interpreter_location location = interpreters->locations.items[number - 1];
+	const struct interpreter_file *file = &interpreters->files.items[location.file];
 	const struct recipe_thread subject = {
-		.base = program.start_code + home.distance,
+		.base = program.start_code + location.distance,
 		.thread_pointer = thread->thread_pointer,
 		.alone = proc_status_number(thread->tid, "Threads", error) == 1,
 		.read = read_memory,
@@ -183,7 +188,7 @@ const char *interpreters_list(struct interpreters *interpreters)
 void interpreters_free(struct interpreters *interpreters)
 {
 	free(interpreters->files.items);
-	free(interpreters->homes.items);
-	table_free(&interpreters->home_numbers);
+	free(interpreters->locations.items);
+	table_free(&interpreters->location_numbers);
 	table_free(&interpreters->named);
 }

@@ -17,7 +17,7 @@ struct interpreter_file {
 	uint64_t offset_to_address; /* in the part that was mapped */
 };
 
-struct interpreter_home {
+struct interpreter_location {
 	uint64_t distance; /* from the start of the program's code to the file's base */
 	size_t file;
 };
@@ -26,10 +26,10 @@ struct interpreter_home {
 struct interpreters {
 	struct recipe_runner *runner; /* or NULL */
 	uint32_t wanted;	      /* as in the options */
-	bool keeps_homes;	      /* for interpreters_read_chain */
+	bool keeps_locations;	      /* for interpreters_read_chain */
 	VECTOR(struct interpreter_file) files;
-	struct table home_numbers; /* by the source's keys; counted from 1 */
-	VECTOR(struct interpreter_home) homes;
+	struct table location_numbers; /* by the source's keys; counted from 1 */
+	VECTOR(struct interpreter_location) locations;
 	struct table named; /* hashes of the notices given */
 	char list[64];
 };

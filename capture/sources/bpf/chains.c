@@ -9,15 +9,6 @@
 
 #define SAME(a, b) _Static_assert((long)(a) == (long)(b), #a " differs from " #b)
 
-SAME(sizeof(struct recipe), sizeof(struct wire_recipe));
-SAME(RECIPE_PART_LIMIT, WIRE_PART_LIMIT);
-SAME(RECIPE_REGISTER_COUNT, WIRE_RECIPE_REGISTERS);
-SAME(RECIPE_SEARCH_LIMIT, WIRE_SEARCH_LIMIT);
-SAME(RECIPE_DIGEST_LIMIT, WIRE_DIGEST_LIMIT);
-SAME(RECIPE_TEXT_LIMIT, WIRE_TEXT_LIMIT);
-SAME(RECIPE_PIECE_LIMIT, WIRE_PIECE_LIMIT);
-SAME(RECIPE_STOP, WIRE_STOP);
-SAME(R_IDENTITY, WIRE_IDENTITY);
 SAME(CHAIN_PIECE_ABSENT, WIRE_PIECE_ABSENT);
 SAME(CHAIN_UNREADABLE, WIRE_CHAIN_CIRCLE);
 
@@ -47,27 +38,28 @@ static int add_recipe(struct recipe_runner *runner, const char *runtime,
 	return (int)number;
 }
 
-static int add_home(struct recipe_runner *runner, uint64_t key, struct wire_home home,
-		    struct unspool_error *error)
+static int add_location(struct recipe_runner *runner, uint64_t key, struct wire_location location,
+			struct unspool_error *error)
 {
 	struct bpf_chains *chains = (struct bpf_chains *)runner;
 
-	if (bpf_map_update_elem(bpf_map__fd(chains->program->maps.homes), &key, &home, 0) < 0)
+	if (bpf_map_update_elem(bpf_map__fd(chains->program->maps.locations), &key, &location, 0) <
+	    0)
 		return fail_errno(error, "cannot tell the BPF program of an interpreter");
-	chains->program->bss->has_homes = true;
+	chains->program->bss->has_interpreters = true;
 	return 0;
 }
 
 int bpf_chains_prepare(struct bpf_chains *chains, struct sampler *program, bool wanted,
 		       struct unspool_error *error)
 {
-	uint32_t benches = WIRE_WORKBENCHES * (uint32_t)MAX(libbpf_num_possible_cpus(), 1);
+	uint32_t scratches = WIRE_SCRATCHES * (uint32_t)MAX(libbpf_num_possible_cpus(), 1);
 
-	*chains = (struct bpf_chains){.runner = {add_recipe, add_home}, .program = program};
+	*chains = (struct bpf_chains){.runner = {add_recipe, add_location}, .program = program};
 	program->rodata->settings.follows_recipes = wanted;
 	if (wanted && (bpf_map__set_max_entries(program->maps.recipes, WIRE_RECIPE_LIMIT) < 0 ||
-		       bpf_map__set_max_entries(program->maps.homes, WIRE_HOME_LIMIT) < 0 ||
-		       bpf_map__set_max_entries(program->maps.workbenches, benches) < 0))
+		       bpf_map__set_max_entries(program->maps.locations, WIRE_LOCATION_LIMIT) < 0 ||
+		       bpf_map__set_max_entries(program->maps.scratches, scratches) < 0))
 		return fail_errno(error, "cannot size the BPF maps");
 	return 0;
 }

@@ -222,7 +222,7 @@ static bool add_chain(struct perf_deferred *deferred, uint32_t tid, struct curso
 	if (body.failed || table_get(&deferred->chains, key))
 		return true;
 
-	struct perf_deferred_chain *chain = malloc(sizeof(*chain) + 8 * count);
+	struct perf_deferred_chain *chain = calloc(1, sizeof(*chain) + 8 * count);
 	uint64_t exec_time = table_get_number(&deferred->exec_times, tid);
 
 	if (!chain || !table_put(&deferred->chains, key, chain)) {

@@ -1,7 +1,6 @@
 #include "formats/runtimes/go/go.h"
 
 #include "formats/machine/numbers.h"
-#include "formats/runtimes/runtimes.h"
 
 static const uint8_t x86_64_arguments[] = {RAX, RBX, RCX, RDI, RSI, R8, R9, R10, R11};
 static const uint8_t aarch64_arguments[] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
@@ -26,7 +25,7 @@ const struct go_machine *go_machine_of(const struct machine *machine)
 }
 
 /* Go keeps its tables, and the record that leads to them, among its constants and initial data. */
-static bool needs_section(const struct elf_image *image, const struct elf_section *section)
+bool go_needs_section(const struct elf_image *image, const struct elf_section *section)
 {
 	static const char *const names[] = {".gopclntab",   ".data.rel.ro.gopclntab",
 					    ".data.rel.ro", ".go.buildinfo",
@@ -37,5 +36,3 @@ static bool needs_section(const struct elf_image *image, const struct elf_sectio
 	       (elf_image_section(image, ".go.buildinfo") ||
 		elf_image_section(image, ".gopclntab"));
 }
-
-const struct runtime_files go_files = {.needs_section = needs_section};

@@ -2,7 +2,7 @@
 #ifndef FORMATS_RUNTIMES_GO_GO_H
 #define FORMATS_RUNTIMES_GO_GO_H
 
-#include "formats/machine/machine.h"
+#include "formats/elf/image.h"
 
 struct go_machine {
 	const struct machine *machine;
@@ -16,5 +16,8 @@ struct go_machine {
 
 /* NULL if Go isn't followed on that machine. */
 const struct go_machine *go_machine_of(const struct machine *machine);
+
+/* Whether a reduced copy of a file must keep one of its sections, for Go's sake. */
+bool go_needs_section(const struct elf_image *image, const struct elf_section *section);
 
 #endif

@@ -3,7 +3,7 @@
 #define FORMATS_RUNTIMES_PERL_PERL_H
 
 #include "formats/runtimes/interpreter.h"
-#include "formats/runtimes/thread_local.h"
+#include "formats/runtimes/recipe_writer.h"
 
 /* Of a threaded build. print_layout.sh has the meaning of each. */
 struct perl_layout {

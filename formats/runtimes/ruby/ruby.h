@@ -3,7 +3,7 @@
 #define FORMATS_RUNTIMES_RUBY_RUBY_H
 
 #include "formats/runtimes/interpreter.h"
-#include "formats/runtimes/thread_local.h"
+#include "formats/runtimes/recipe_writer.h"
 
 /* What differs between versions. */
 struct ruby_layout {

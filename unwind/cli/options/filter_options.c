@@ -65,19 +65,9 @@ static error_t parse_ids(struct filter *filter, int key, char *list, struct argp
 /* An empty time leaves *ns as it is. */
 static bool parse_seconds(const char *text, uint64_t *ns)
 {
-	char *unit;
-	double seconds = strtod(text, &unit);
+	const char *rest = text[strspn(text, " ")] ? duration_parse(text, ns) : "";
 
-	if (!text[strspn(text, " ")])
-		return true;
-	unit += strspn(unit, " ");
-	if (starts_with(unit, "ms"))
-		seconds /= 1000;
-	unit += starts_with(unit, "ms") ? 2 : *unit == 's';
-	if (unit == text || unit[strspn(unit, " ")] || !(seconds >= 0 && seconds < 1e10))
-		return false;
-	*ns = (uint64_t)(seconds * NS_PER_SECOND + 0.5);
-	return true;
+	return rest && !*rest;
 }
 
 static void parse_time(struct filter *filter, char *range, struct argp_state *state)
