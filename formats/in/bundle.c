@@ -102,7 +102,8 @@ static int describe_content(struct bundle *bundle, const struct layers *archive,
 	int packing = layers_decompress(&layers, error);
 
 	TRY(packing);
-	if (packing != PACKING_NONE)
+	member->is_archive = packing != PACKING_NONE;
+	if (member->is_archive)
 		return add_archive(bundle, &layers, member->place, member->name, error);
 
 	struct cursor head = layers_head(&layers);

@@ -32,6 +32,7 @@ struct bundle_member {
 	/* Of the content, under any compression. */
 	uint8_t head[BUNDLE_HEAD_SIZE];
 	size_t head_size;
+	bool is_archive;
 
 	/* Of a sound program, library or debug file; otherwise all zeroes. */
 	struct unspool_id id;

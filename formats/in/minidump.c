@@ -221,9 +221,8 @@ struct minidump_reader {
 	size_t events_read;
 };
 
-static bool minidump_recognize(const struct reader *reader, struct cursor head)
+static bool minidump_has_magic(struct cursor head)
 {
-	(void)reader;
 	return cursor_left(&head) >= 6 && memcmp(head.at, "MDMP\x93\xa7", 6) == 0;
 }
 
@@ -508,7 +507,9 @@ static void minidump_close(struct reader *reader)
 const struct reader_format minidump_format = {
 	.name = "minidump",
 	.has_all_memory = true,
-	.recognize = minidump_recognize,
+	.title = "a minidump",
+	.has_magic = minidump_has_magic,
+	.file_names = "*.dmp",
 	.open = minidump_open,
 	.next = minidump_next,
 	.close = minidump_close,

@@ -3,61 +3,128 @@
 
 #include <elf.h>
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <limits.h>
 #include <stdio.h>
 
-/* Finds the recording, and its modules, in an input that is compressed or is an archive. */
+static const struct reader_format *const formats[] = {
+	&spool_format, &perf_format, &core_format, &minidump_format, &dump_folder_format,
+};
 
-static const struct reader no_reader = {.fd = -1};
-
-static bool starts_as_recording(struct cursor head)
+static const struct reader_format *format_by_magic(struct cursor head)
 {
-	return core_format.recognize(&no_reader, head) || perf_format.recognize(&no_reader, head) ||
-	       spool_format.recognize(&no_reader, head);
+	for (size_t i = 0; i < ARRAY_SIZE(formats); i++)
+		if (formats[i]->has_magic && formats[i]->has_magic(head))
+			return formats[i];
+	return NULL;
 }
 
-/* By its start alone, unless its name speaks for a spool file that is damaged there. */
-static bool is_recording_file(const struct bundle_member *member)
+/* The name may end as that of a compressed file does, even of a kind that we can't unpack. */
+static const struct reader_format *format_by_name(const char *path)
 {
-	struct cursor head = cursor_over(member->head, member->head_size);
+	char pattern[256];
 
-	/* macOS puts such a file of attributes beside each real one. */
-	if (starts_with(path_base(member->name), "._") || member->head_size < BUNDLE_HEAD_SIZE)
-		return false;
-	return starts_as_recording(head) || ends_with(member->name, ".spool");
+	for (size_t i = 0; i < ARRAY_SIZE(formats); i++) {
+		snprintf(pattern, sizeof(pattern),
+			 "@(%s)?(.@(gz|zst|xz|lz4|bz2|zip|lz|lzma|lzo|7z|rar|Z))",
+			 formats[i]->file_names ?: "/");
+		if (fnmatch(pattern, path_base(path), FNM_EXTMATCH) == 0)
+			return formats[i];
+	}
+	return NULL;
 }
+
+struct titles {
+	char text[256];
+};
+
+/* All of the formats, as a list for a sentence. */
+static struct titles list_titles(bool with_articles)
+{
+	struct titles list = {""};
+
+	for (size_t i = 0; i < ARRAY_SIZE(formats); i++) {
+		const char *title = formats[i]->title, *space = strchr(title, ' ');
+		size_t used = strlen(list.text);
+
+		snprintf(list.text + used, sizeof(list.text) - used, "%s%s",
+			 !i			       ? ""
+			 : i + 1 < ARRAY_SIZE(formats) ? ", "
+						       : " or ",
+			 space && !with_articles ? space + 1 : title);
+	}
+	return list;
+}
+
+/* Archives */
 
 /* The format of the recording that is a member's folder, if this member stands for one. */
 static const struct reader_format *folder_format(const struct bundle *bundle,
 						 const struct bundle_member *member)
 {
-	const char *base = path_base(member->name);
+	char other[NAME_MAX];
 
-	if (strcmp(base, "regs.txt") == 0 && bundle_find(bundle, member->name, "../maps.txt"))
-		return &snapshot_format;
-	if (strcmp(base, "data") == 0 && is_recording_file(member) &&
-	    bundle_find(bundle, member->name, "../data.0"))
-		return &perf_format;
+	for (size_t i = 0; i < ARRAY_SIZE(formats); i++) {
+		const struct reader_format *format = formats[i];
+
+		if (!format->folder_parts[0] ||
+		    strcmp(path_base(member->name), format->folder_parts[0]) != 0)
+			continue;
+		snprintf(other, sizeof(other), "../%s", format->folder_parts[1]);
+		if (bundle_find(bundle, member->name, other) &&
+		    (!format->has_magic ||
+		     format->has_magic(cursor_over(member->head, member->head_size))))
+			return format;
+	}
 	return NULL;
 }
 
-static int refuse_without_recording(const struct reader *reader, struct unspool_error *error)
+enum member_kind {
+	MEMBER_OTHER,
+	MEMBER_RECORDING,
+	MEMBER_NAMED_AS_RECORDING,
+};
+
+static enum member_kind kind_of(const struct bundle *bundle, const struct bundle_member *member)
 {
+	const struct reader_format *named = format_by_name(member->name);
+
+	if (folder_format(bundle, member))
+		return MEMBER_RECORDING;
+	/* macOS puts such a file of attributes beside each real one. */
+	if (starts_with(path_base(member->name), "._") || member->fingerprint)
+		return MEMBER_OTHER;
+	if (member->head_size == BUNDLE_HEAD_SIZE &&
+	    (format_by_magic(cursor_over(member->head, member->head_size)) ||
+	     (named && named->survives_bad_start)))
+		return MEMBER_RECORDING;
+	/* An inner archive's members speak for it, and a link's target for the link. */
+	return named && !member->is_archive &&
+			       !(member->target && bundle_find(bundle, "", member->name))
+		       ? MEMBER_NAMED_AS_RECORDING
+		       : MEMBER_OTHER;
+}
+
+static int refuse_without_recording(const struct reader *reader, const char *unreadable,
+				    struct unspool_error *error)
+{
+	if (unreadable)
+		return fail(error,
+			    "%s holds no recording that can be read: %.100s in it is named as one, "
+			    "but is not %s",
+			    reader->name, unreadable, list_titles(true).text);
 	if (reader->bundle.module_count)
 		return fail_format(error,
 				   "%s is not a recording: it holds only programs and libraries; "
 				   "to unwind with them, name it with --binaries",
 				   reader->name);
-	return fail_format(error,
-			   "%s is not a recording: it is an archive that holds no spool file, "
-			   "perf.data, ELF core or Android snapshot",
-			   reader->name);
+	return fail_format(error, "%s is not a recording: it is an archive that holds no %s",
+			   reader->name, list_titles(false).text);
 }
 
 static int take_content(struct reader *reader, struct layers *layers, struct unspool_error *error)
 {
-	struct cursor head = layers_head(layers);
-	bool is_known = starts_as_recording(head) || minidump_format.recognize(&no_reader, head);
+	bool is_known = format_by_magic(layers_head(layers));
 
 	close_pointed(&reader->fd);
 	reader->fd = is_known ? unpack_content(layers, error) : unpack_from_chunk(layers, error);
@@ -69,17 +136,26 @@ static int choose_member(struct reader *reader, struct unpacking *unpacking,
 {
 	const struct bundle *bundle = &reader->bundle;
 	const struct bundle_member *found[2] = {0};
+	const char *unreadable = NULL;
 	size_t count = 0;
 
 	vector_for_each (member, &bundle->members) {
-		if (!is_recording_file(member) && !folder_format(bundle, member))
+		const enum member_kind kind = kind_of(bundle, member);
+
+		if (kind == MEMBER_NAMED_AS_RECORDING) {
+			unreadable = unreadable ?: member->name;
+			reader_warn(reader,
+				    "%.100s in the archive is named as a recording, but is none",
+				    member->name);
+		}
+		if (kind != MEMBER_RECORDING)
 			continue;
 		if (count < ARRAY_SIZE(found))
 			found[count] = member;
 		count++;
 	}
 	if (!count)
-		return refuse_without_recording(reader, error);
+		return refuse_without_recording(reader, unreadable, error);
 	if (count > 1)
 		return fail(error,
 			    "%s holds %zu recordings (%.100s, %.100s%s); unpack it, and name those "
@@ -201,10 +277,7 @@ int reader_load_file(const struct reader *reader, const struct file_request *req
 		      : reader->format->load_file(reader, request, content, error);
 }
 
-/* The spool comes last: it is recognised even by a chunk far past a damaged start. */
-static const struct reader_format *const formats[] = {
-	&core_format, &minidump_format, &perf_format, &snapshot_format, &spool_format,
-};
+/* Opening */
 
 static int adopt(struct reader *reader, int fd, struct unspool_error *error)
 {
@@ -241,11 +314,8 @@ static int refuse(const struct reader *reader, struct cursor head, struct unspoo
 			"%s is not a recording: it is a program or library, not a core; to "
 			"unwind with it, name its folder with --binaries",
 			reader->name);
-	return fail_format(
-		error,
-		"%s is not a recording: not a spool file, perf.data, an ELF core, a minidump or "
-		"an Android snapshot; make one with unspool-record",
-		reader->name);
+	return fail_format(error, "%s is not a recording: not %s; make one with unspool-record",
+			   reader->name, list_titles(true).text);
 }
 
 static int recognize(struct reader *reader, struct unspool_error *error)
@@ -257,13 +327,12 @@ static int recognize(struct reader *reader, struct unspool_error *error)
 	if (!reader->is_folder && !reader->size)
 		return refuse(reader, head, error);
 	TRY(file_read_at(reader->fd, reader->name, 0, bytes, cursor_left(&head), error));
-	for (size_t i = 0; i < ARRAY_SIZE(formats); i++) {
-		if (formats[i]->recognize(reader, head)) {
+	reader->format = reader->is_folder ? NULL : format_by_magic(head);
+	/* The first row is asked last: a spool file's chunk may lie in any other format's data. */
+	for (size_t i = ARRAY_SIZE(formats); !reader->format && i--;)
+		if (formats[i]->claims && formats[i]->claims(reader))
 			reader->format = formats[i];
-			return 0;
-		}
-	}
-	return refuse(reader, head, error);
+	return reader->format ? 0 : refuse(reader, head, error);
 }
 
 static int unpack_and_recognize(struct reader *reader, struct unspool_error *error)
@@ -296,8 +365,15 @@ static int start(struct reader *reader, const char *path, struct unspool_error *
 	if (fd < 0)
 		return fail_errno(error, "cannot open %s", reader->name);
 	TRY(adopt(reader, fd, error));
-	TRY(unpack_and_recognize(reader, error));
-	return reader->format->open(reader, error);
+	return unpack_and_recognize(reader, error);
+}
+
+static void release(struct reader *reader)
+{
+	close_pointed(&reader->fd);
+	bundle_free(&reader->bundle);
+	strings_free(&reader->strings);
+	free(reader->warnings.items);
 }
 
 int reader_open(const char *path, struct reader **reader, struct unspool_error *error)
@@ -309,6 +385,8 @@ int reader_open(const char *path, struct reader **reader, struct unspool_error *
 
 	int status = start(*reader, path, error);
 
+	if (status == 0)
+		status = (*reader)->format->open(*reader, error);
 	if (status < 0) {
 		reader_close(*reader);
 		*reader = NULL;
@@ -322,9 +400,67 @@ void reader_close(struct reader *reader)
 		return;
 	if (reader->format)
 		reader->format->close(reader);
-	close_pointed(&reader->fd);
-	bundle_free(&reader->bundle);
-	strings_free(&reader->strings);
-	free(reader->warnings.items);
+	release(reader);
 	free(reader);
+}
+
+/* Questions about paths */
+
+/* As reader_open, but goes no further than the format. */
+static int probe(const char *path, const struct reader_format **format)
+{
+	CLEANUP(release) struct reader reader = {.fd = -1};
+	struct unspool_error ignored;
+	int status = start(&reader, path, &ignored);
+
+	*format = reader.format;
+	return status;
+}
+
+bool reader_recognizes(const char *path)
+{
+	const struct reader_format *format;
+	int status = probe(path, &format);
+
+	return status == 0 || status == UNSPOOL_ERROR_DATA;
+}
+
+bool is_named_as_recording(const char *path)
+{
+	return format_by_name(path);
+}
+
+bool is_other_file(const char *path)
+{
+	const struct reader_format *format;
+
+	return !format_by_name(path) && probe(path, &format) == UNSPOOL_ERROR_FORMAT;
+}
+
+static bool folder_holds(const char *folder, const char *name)
+{
+	char path[PATH_MAX];
+
+	return name && snprintf(path, sizeof(path), "%s/%s", folder, name) < (int)sizeof(path) &&
+	       access(path, F_OK) == 0;
+}
+
+const struct reader_format *reader_folder_format(const char *path)
+{
+	const struct reader_format *format;
+
+	for (size_t i = 0; i < ARRAY_SIZE(formats); i++)
+		if (folder_holds(path, formats[i]->folder_parts[0]) &&
+		    folder_holds(path, formats[i]->folder_parts[1]) &&
+		    probe(path, &format) != UNSPOOL_ERROR_FORMAT)
+			return formats[i];
+	return NULL;
+}
+
+bool reader_is_separate(const struct reader_format *of_folder, const char *path)
+{
+	const struct reader_format *format;
+
+	return strcmp(path_base(path), of_folder->folder_parts[0]) != 0 &&
+	       probe(path, &format) == 0 && format->has_magic;
 }

@@ -1,4 +1,12 @@
-/* Any input as a run of events. */
+/*
+ * Any input as a run of events, in time order. Call reader_open, then reader_next until it returns
+ * 0, then reader_close. A reader knows no architecture: a sample is an ELF machine, tagged raw
+ * registers and spans of memory.
+ *
+ * To add a format, define a struct reader_format, and declare it below, and give it a row in
+ * open.c. That alone makes it known in pipes, compressed files, archives and folders, and to the
+ * outputs that must not replace a recording.
+ */
 #ifndef FORMATS_IN_READER_H
 #define FORMATS_IN_READER_H
 
@@ -29,8 +37,20 @@ struct reader_format {
 	bool has_all_memory;	/* of a process, and not just its stacks */
 	bool carries_jit_names; /* so that no file of this machine stands in for one that it lacks
 				 */
-	/* head is the start of the file, and empty for a folder. */
-	bool (*recognize)(const struct reader *reader, struct cursor head);
+
+	/* How it is told from other files. Each but the title is optional. */
+	const char *title; /* for messages, with any article */
+	/* `head` is the start of a file: at least BUNDLE_HEAD_SIZE bytes, if there are so many. */
+	bool (*has_magic)(struct cursor head);
+	/* A pattern for fnmatch(FNM_EXTMATCH). Such a file is never passed over without a word. */
+	const char *file_names;
+	bool survives_bad_start; /* so that in an archive its name is enough */
+	/* A folder that has both files is one recording. The first has the magic, if there is any.
+	 */
+	const char *folder_parts[2];
+	/* Asked of a folder that is opened, and of a file that has no format's magic. */
+	bool (*claims)(const struct reader *reader);
+
 	int (*open)(struct reader *reader, struct unspool_error *error);
 	/* Returns 1 and an event that is valid until the next call, or 0 at the end. */
 	int (*next)(struct reader *reader, struct event *event, struct unspool_error *error);
@@ -82,6 +102,24 @@ struct reader {
 	} inferred;
 };
 
+/*
+ * Tells the format from the content. "-" is standard input. The recording in a pipe or a packed
+ * file is unpacked to a temporary file. Only what is no recording gives UNSPOOL_ERROR_FORMAT.
+ */
+int reader_open(const char *path, struct reader **reader, struct unspool_error *error);
+void reader_close(struct reader *reader);
+
+/* Whether reader_open would take a path for a recording, be it a damaged one or several. */
+bool reader_recognizes(const char *path);
+/* Whether a file was meant to be a recording, going by its name. */
+bool is_named_as_recording(const char *path);
+/* Whether a file or folder that was only come across may be passed over: neither of those holds. */
+bool is_other_file(const char *path);
+/* The format of the recording that is a whole folder, or NULL for a folder of other things. */
+const struct reader_format *reader_folder_format(const char *path);
+/* Whether a file in such a folder is a recording apart from it. */
+bool reader_is_separate(const struct reader_format *of_folder, const char *path);
+
 /* As a format's `next`. A sample has its kind, and its wall time if that can be known. */
 int reader_next(struct reader *reader, struct event *event, struct unspool_error *error);
 
@@ -106,17 +144,7 @@ int reader_list_parts(struct reader *reader, const char *folder, bool (*wanted)(
 		      struct part_names *names, struct unspool_error *error);
 int reader_open_part(const struct reader *reader, const char *name, struct unspool_error *error);
 
-extern const struct reader_format core_format;
-extern const struct reader_format minidump_format;
-extern const struct reader_format perf_format;
-extern const struct reader_format snapshot_format;
-extern const struct reader_format spool_format;
-
-/* Tells the kind of an input from its content, and starts its reader. */
-
-/* "-" is standard input. The recording in a pipe or a packed file is unpacked to a temporary file.
- */
-int reader_open(const char *path, struct reader **reader, struct unspool_error *error);
-void reader_close(struct reader *reader);
+extern const struct reader_format spool_format, perf_format, core_format, minidump_format,
+	dump_folder_format;
 
 #endif

@@ -344,7 +344,7 @@ static void release(void *state)
 const struct sink_format trace_format = {
 	.name = "trace",
 	.extensions = {".trace"},
-	.fitting_extensions = " trace speedscope ",
+	.fitting_extensions = " json speedscope ",
 	.is_graph = true,
 	.begin = begin,
 	.add = add,

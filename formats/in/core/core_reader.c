@@ -4,12 +4,11 @@
 
 #include <inttypes.h>
 
-static bool core_recognize(const struct reader *reader, struct cursor head)
+static bool core_has_magic(struct cursor head)
 {
 	const uint8_t *ident = cursor_take(&head, EI_NIDENT);
 	uint16_t type = cursor_u16(&head);
 
-	(void)reader;
 	return !head.failed && memcmp(ident, ELFMAG, SELFMAG) == 0 &&
 	       (ident[EI_DATA] == ELFDATA2MSB ? __builtin_bswap16(type) : type) == ET_CORE;
 }
@@ -262,7 +261,10 @@ static void core_close(struct reader *reader)
 const struct reader_format core_format = {
 	.name = "core",
 	.has_all_memory = true,
-	.recognize = core_recognize,
+	.title = "an ELF core",
+	.has_magic = core_has_magic,
+	/* systemd-coredump's are core.COMMAND.UID.BOOT.PID.TIME. */
+	.file_names = "core|*.core|core.*.+([0-9]).*.+([0-9]).+([0-9])",
 	.open = core_open,
 	.next = core_next,
 	.find_file = core_find_file,

@@ -8,16 +8,16 @@
 
 /* Reads the folder that libunwindstack's unwind_for_offline writes as one sample. */
 
-struct snapshot {
-	struct snapshot_folder folder;
-	struct snapshot_registers registers;
+struct dump {
+	struct dump_folder folder;
+	struct dump_registers registers;
 	struct table links; /* from the hash of a name to its target */
 	VECTOR(struct unspool_map) maps;
-	struct snapshot_stacks stacks;
+	struct dump_stacks stacks;
 	size_t events_read;
 };
 
-/* The input is the folder, or one of the files that every snapshot has. */
+/* The input is the folder, or one of the files that every dump folder has. */
 static bool find_folder(const struct reader *reader, char folder[PATH_MAX])
 {
 	const char *base = path_base(reader->name);
@@ -26,60 +26,57 @@ static bool find_folder(const struct reader *reader, char folder[PATH_MAX])
 	if (reader->is_folder)
 		return realpath(reader->name, folder);
 	if (strcmp(base, "regs.txt") != 0 && strcmp(base, "maps.txt") != 0 &&
-	    strcmp(base, "links.txt") != 0 && !snapshot_is_stack_file(base))
+	    strcmp(base, "links.txt") != 0 && !dump_is_stack_file(base))
 		return false;
 	snprintf(parent, sizeof(parent), "%.*s.", (int)(base - reader->name), reader->name);
 	return realpath(parent, folder);
 }
 
-static int open_text(const struct snapshot *snapshot, struct snapshot_text *text,
-		     struct unspool_error *error)
+static int open_text(const struct dump *dump, struct dump_text *text, struct unspool_error *error)
 {
 	struct member member;
-	AUTO_CLOSE int fd = snapshot_open_member(&snapshot->folder, text->name, &member, error);
+	AUTO_CLOSE int fd = dump_open_member(&dump->folder, text->name, &member, error);
 
 	TRY(fd);
-	return snapshot_text_read(text, fd, error);
+	return dump_text_read(text, fd, error);
 }
 
-static bool snapshot_recognize(const struct reader *reader, struct cursor head)
+static bool dump_claims(const struct reader *reader)
 {
-	struct snapshot_folder folder = {.reader = reader};
+	struct dump_folder folder = {.reader = reader};
 	struct member member;
 
-	(void)head;
 	return find_folder(reader, folder.path) &&
-	       (snapshot_find_member(&folder, "regs.txt", "", &member) != ABSENT ||
-		snapshot_find_member(&folder, "maps.txt", "", &member) != ABSENT);
+	       (dump_find_member(&folder, "regs.txt", "", &member) != ABSENT ||
+		dump_find_member(&folder, "maps.txt", "", &member) != ABSENT);
 }
 
-static int read_registers(struct reader *reader, struct snapshot *snapshot,
-			  struct unspool_error *error)
+static int read_registers(struct reader *reader, struct dump *dump, struct unspool_error *error)
 {
-	CLEANUP(snapshot_text_free) struct snapshot_text text = {.name = "regs.txt"};
+	CLEANUP(dump_text_free) struct dump_text text = {.name = "regs.txt"};
 
-	TRY(open_text(snapshot, &text, error));
-	return snapshot_read_registers(reader, &text, &snapshot->registers, error);
+	TRY(open_text(dump, &text, error));
+	return dump_read_registers(reader, &text, &dump->registers, error);
 }
 
-static int read_links(struct reader *reader, struct snapshot *snapshot, struct unspool_error *error)
+static int read_links(struct reader *reader, struct dump *dump, struct unspool_error *error)
 {
-	CLEANUP(snapshot_text_free) struct snapshot_text text = {.name = "links.txt"};
+	CLEANUP(dump_text_free) struct dump_text text = {.name = "links.txt"};
 	struct member member;
 
-	if (snapshot_find_member(&snapshot->folder, text.name, "", &member) == ABSENT)
+	if (dump_find_member(&dump->folder, text.name, "", &member) == ABSENT)
 		return 0;
-	TRY(open_text(snapshot, &text, error));
-	for (char *line; (line = snapshot_text_line(&text));) {
+	TRY(open_text(dump, &text, error));
+	for (char *line; (line = dump_text_line(&text));) {
 		const char *target = strings_intern(&reader->strings, strsep(&line, " \t"));
 
 		if (!line)
-			return snapshot_fail(&text, error,
-					     "\"%.80s\" has no second name; write the file, and "
-					     "then what maps.txt calls it",
-					     target ?: "");
+			return dump_fail(&text, error,
+					 "\"%.80s\" has no second name; write the file, and "
+					 "then what maps.txt calls it",
+					 target ?: "");
 		if (!target ||
-		    !table_put(&snapshot->links, hash_text(0, line + strspn(line, " \t")), target))
+		    !table_put(&dump->links, hash_text(0, line + strspn(line, " \t")), target))
 			return fail_memory(error);
 	}
 	return 0;
@@ -87,16 +84,16 @@ static int read_links(struct reader *reader, struct snapshot *snapshot, struct u
 
 /*
  * Looks for a mapped file by its path and then by its name alone, each plain and compressed. It may
- * lie outside: snapshots share libraries that way, and nothing but an ELF file is used.
+ * lie outside: dump folders share libraries that way, and nothing but an ELF file is used.
  */
-static bool find_mapped(const struct snapshot *snapshot, const char *path, struct member *member)
+static bool find_mapped(const struct dump *dump, const char *path, struct member *member)
 {
-	const char *target = table_get(&snapshot->links, hash_text(0, path)) ?: path;
+	const char *target = table_get(&dump->links, hash_text(0, path)) ?: path;
 	const char *const names[] = {path, target, path_base(target)};
 
 	for (size_t i = 0; i < 2 * ARRAY_SIZE(names); i++)
-		if (snapshot_find_member(&snapshot->folder, names[i / 2], i % 2 ? ".gz" : "",
-					 member) != ABSENT)
+		if (dump_find_member(&dump->folder, names[i / 2], i % 2 ? ".gz" : "", member) !=
+		    ABSENT)
 			return true;
 	return false;
 }
@@ -104,14 +101,14 @@ static bool find_mapped(const struct snapshot *snapshot, const char *path, struc
 /* Linux allows 65,530 maps of all kinds by default. */
 #define MAP_LIMIT 262144
 
-static int add_map(struct reader *reader, struct snapshot *snapshot, struct unspool_map map,
+static int add_map(struct reader *reader, struct dump *dump, struct unspool_map map,
 		   struct unspool_error *error)
 {
-	if (snapshot->maps.count == MAP_LIMIT)
+	if (dump->maps.count == MAP_LIMIT)
 		return fail(error, "maps.txt has more than the limit of %d executable maps",
 			    MAP_LIMIT);
 	map.path = strings_intern(&reader->strings, map.path);
-	return map.path && vector_push(&snapshot->maps, map) ? 0 : fail_memory(error);
+	return map.path && vector_push(&dump->maps, map) ? 0 : fail_memory(error);
 }
 
 /* Tells a mistyped map from a title, or from the details that /proc/PID/smaps has. */
@@ -123,31 +120,31 @@ static bool starts_with_address(const char *line)
 	       (digits >= 4 && !isalpha((unsigned char)line[digits]));
 }
 
-static int read_maps(struct reader *reader, struct snapshot *snapshot, struct unspool_error *error)
+static int read_maps(struct reader *reader, struct dump *dump, struct unspool_error *error)
 {
-	CLEANUP(snapshot_text_free) struct snapshot_text text = {.name = "maps.txt"};
+	CLEANUP(dump_text_free) struct dump_text text = {.name = "maps.txt"};
 	struct maps_line parsed;
 
-	TRY(open_text(snapshot, &text, error));
-	for (char *line; (line = snapshot_text_line(&text));) {
+	TRY(open_text(dump, &text, error));
+	for (char *line; (line = dump_text_line(&text));) {
 		if (maps_parse_line(line, &parsed)) {
 			if (parsed.map.executable)
-				TRY(add_map(reader, snapshot, parsed.map, error));
+				TRY(add_map(reader, dump, parsed.map, error));
 		} else if (starts_with_address(line)) {
-			return snapshot_fail(&text, error,
-					     "\"%.120s\" is not a map; write START-END PERMISSIONS "
-					     "OFFSET FILE in hexadecimal with END above START, as "
-					     "in \"7000-9000 r-xp 1000 libc.so\"",
-					     line);
+			return dump_fail(&text, error,
+					 "\"%.120s\" is not a map; write START-END PERMISSIONS "
+					 "OFFSET FILE in hexadecimal with END above START, as "
+					 "in \"7000-9000 r-xp 1000 libc.so\"",
+					 line);
 		} else {
-			snapshot_warn(&text, reader,
-				      "skipped, as \"%.40s\" doesn't start with an address", line);
+			dump_warn(&text, reader,
+				  "skipped, as \"%.40s\" doesn't start with an address", line);
 		}
 	}
-	if (!snapshot->maps.count)
+	if (!dump->maps.count)
 		return fail(error, "maps.txt has no executable map; add a line such as \"7000-9000 "
 				   "r-xp 1000 libc.so\"");
-	vector_sort(&snapshot->maps, compare_leading_u64);
+	vector_sort(&dump->maps, compare_leading_u64);
 	return 0;
 }
 
@@ -193,16 +190,16 @@ static uint16_t machine_of_mapped(const struct reader *reader, const char *path)
 	return memcmp(header.e_ident, ELFMAG, SELFMAG) == 0 ? header.e_machine : 0;
 }
 
-/* Many snapshots have only pc, sp and lr. Then the file that the pc is in tells the machine. */
-static void settle_machine(const struct reader *reader, struct snapshot *snapshot)
+/* Many dump folders have only pc, sp and lr. Then the file that the pc is in tells the machine. */
+static void settle_machine(const struct reader *reader, struct dump *dump)
 {
-	struct snapshot_registers *registers = &snapshot->registers;
+	struct dump_registers *registers = &dump->registers;
 	uint16_t id = 0;
 
 	if (__builtin_popcount(registers->machines) == 1)
 		return;
 	for (size_t i = 0; i < registers->names.count; i++)
-		vector_for_each (map, &snapshot->maps)
+		vector_for_each (map, &dump->maps)
 			if (!id && strcmp(registers->names.items[i], "pc") == 0 &&
 			    registers->values.items[i] - map->start < map->end - map->start)
 				id = machine_of_mapped(reader, map->path);
@@ -211,46 +208,43 @@ static void settle_machine(const struct reader *reader, struct snapshot *snapsho
 			registers->machine = id;
 }
 
-static int read_snapshot(struct reader *reader, struct snapshot *snapshot,
-			 struct unspool_error *error)
+static int read_dump(struct reader *reader, struct dump *dump, struct unspool_error *error)
 {
-	TRY(read_registers(reader, snapshot, error));
-	TRY(read_links(reader, snapshot, error));
-	TRY(read_maps(reader, snapshot, error));
-	settle_machine(reader, snapshot);
-	TRY(snapshot_read_stacks(reader, &snapshot->folder, &snapshot->registers, &snapshot->stacks,
-				 error));
-	reader->recording.machine = snapshot->registers.machine;
+	TRY(read_registers(reader, dump, error));
+	TRY(read_links(reader, dump, error));
+	TRY(read_maps(reader, dump, error));
+	settle_machine(reader, dump);
+	TRY(dump_read_stacks(reader, &dump->folder, &dump->registers, &dump->stacks, error));
+	reader->recording.machine = dump->registers.machine;
 	return 0;
 }
 
-static int snapshot_open(struct reader *reader, struct unspool_error *error)
+static int dump_open(struct reader *reader, struct unspool_error *error)
 {
-	struct snapshot *snapshot = calloc(1, sizeof(*snapshot));
+	struct dump *dump = calloc(1, sizeof(*dump));
 
-	if (!snapshot)
+	if (!dump)
 		return fail_memory(error);
-	reader->state = snapshot;
+	reader->state = dump;
 	reader->memory_is_stable = true;
 	reader->paths_are_relative = true;
-	snapshot->folder.reader = reader;
-	if (!reader->packed_folder && !find_folder(reader, snapshot->folder.path))
+	dump->folder.reader = reader;
+	if (!reader->packed_folder && !find_folder(reader, dump->folder.path))
 		return fail_errno(error, "cannot open %s", reader->name);
-	if (read_snapshot(reader, snapshot, error) < 0)
-		return error_prefix(error,
-				    reader->is_folder ? reader->name : snapshot->folder.path);
+	if (read_dump(reader, dump, error) < 0)
+		return error_prefix(error, reader->is_folder ? reader->name : dump->folder.path);
 	return 0;
 }
 
-static int snapshot_next(struct reader *reader, struct event *event, struct unspool_error *error)
+static int dump_next(struct reader *reader, struct event *event, struct unspool_error *error)
 {
-	struct snapshot *snapshot = reader->state;
-	const struct snapshot_registers *registers = &snapshot->registers;
-	size_t index = snapshot->events_read++;
+	struct dump *dump = reader->state;
+	const struct dump_registers *registers = &dump->registers;
+	size_t index = dump->events_read++;
 
 	(void)error;
-	if (index < snapshot->maps.count) {
-		*event = (struct event){.kind = EVENT_MAP, .map = snapshot->maps.items[index]};
+	if (index < dump->maps.count) {
+		*event = (struct event){.kind = EVENT_MAP, .map = dump->maps.items[index]};
 		return 1;
 	}
 	*event = (struct event){.kind = EVENT_SAMPLE};
@@ -262,13 +256,13 @@ static int snapshot_next(struct reader *reader, struct event *event, struct unsp
 		.registers = {.layout = UNSPOOL_REGISTERS_NAMED,
 			      .names = registers->names.items,
 			      .values = {registers->values.items, registers->values.count}},
-		.spans = snapshot->stacks.spans.items,
-		.span_count = snapshot->stacks.spans.count,
+		.spans = dump->stacks.spans.items,
+		.span_count = dump->stacks.spans.count,
 	};
-	return index == snapshot->maps.count;
+	return index == dump->maps.count;
 }
 
-static uint64_t snapshot_find_file(const struct reader *reader, const struct file_request *request)
+static uint64_t dump_find_file(const struct reader *reader, const struct file_request *request)
 {
 	struct member member;
 
@@ -278,8 +272,8 @@ static uint64_t snapshot_find_file(const struct reader *reader, const struct fil
 	return member.packed ? member.packed->fingerprint : file_fingerprint(&member.status) | 1;
 }
 
-static int snapshot_load_file(const struct reader *reader, const struct file_request *request,
-			      struct blob *content, struct unspool_error *error)
+static int dump_load_file(const struct reader *reader, const struct file_request *request,
+			  struct blob *content, struct unspool_error *error)
 {
 	struct member member;
 
@@ -288,26 +282,29 @@ static int snapshot_load_file(const struct reader *reader, const struct file_req
 	return load_member(reader, &member, content, error);
 }
 
-static void snapshot_close(struct reader *reader)
+static void dump_close(struct reader *reader)
 {
-	struct snapshot *snapshot = reader->state;
+	struct dump *dump = reader->state;
 
-	if (!snapshot)
+	if (!dump)
 		return;
-	snapshot_stacks_free(&snapshot->stacks);
-	free(snapshot->maps.items);
-	free(snapshot->registers.names.items);
-	free(snapshot->registers.values.items);
-	table_free(&snapshot->links);
-	free(snapshot);
+	dump_stacks_free(&dump->stacks);
+	free(dump->maps.items);
+	free(dump->registers.names.items);
+	free(dump->registers.values.items);
+	table_free(&dump->links);
+	free(dump);
 }
 
-const struct reader_format snapshot_format = {
+const struct reader_format dump_folder_format = {
 	.name = "snapshot",
-	.recognize = snapshot_recognize,
-	.open = snapshot_open,
-	.next = snapshot_next,
-	.find_file = snapshot_find_file,
-	.load_file = snapshot_load_file,
-	.close = snapshot_close,
+	.title = "an Android snapshot",
+	.file_names = "regs.txt",
+	.folder_parts = {"regs.txt", "maps.txt"},
+	.claims = dump_claims,
+	.open = dump_open,
+	.next = dump_next,
+	.find_file = dump_find_file,
+	.load_file = dump_load_file,
+	.close = dump_close,
 };

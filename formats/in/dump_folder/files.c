@@ -4,8 +4,8 @@
 
 #include <stdio.h>
 
-enum presence snapshot_find_member(const struct snapshot_folder *folder, const char *name,
-				   const char *suffix, struct member *member)
+enum presence dump_find_member(const struct dump_folder *folder, const char *name,
+			       const char *suffix, struct member *member)
 {
 	const struct reader *reader = folder->reader;
 	char path[PATH_MAX];
@@ -25,10 +25,10 @@ enum presence snapshot_find_member(const struct snapshot_folder *folder, const c
 		       : OUTSIDE;
 }
 
-int snapshot_open_member(const struct snapshot_folder *folder, const char *name,
-			 struct member *member, struct unspool_error *error)
+int dump_open_member(const struct dump_folder *folder, const char *name, struct member *member,
+		     struct unspool_error *error)
 {
-	enum presence presence = snapshot_find_member(folder, name, "", member);
+	enum presence presence = dump_find_member(folder, name, "", member);
 
 	if (presence == ABSENT)
 		return fail(error,
@@ -50,9 +50,9 @@ int snapshot_open_member(const struct snapshot_folder *folder, const char *name,
 	return fd;
 }
 
-int snapshot_text_read(struct snapshot_text *text, int fd, struct unspool_error *error)
+int dump_text_read(struct dump_text *text, int fd, struct unspool_error *error)
 {
-	TRY(file_read_all(fd, text->name, SNAPSHOT_TEXT_LIMIT, &text->content, error));
+	TRY(file_read_all(fd, text->name, DUMP_TEXT_LIMIT, &text->content, error));
 	text->rest = buffer_text(&text->content);
 	if (!text->rest)
 		return fail_memory(error);
@@ -63,7 +63,7 @@ int snapshot_text_read(struct snapshot_text *text, int fd, struct unspool_error 
 	return 0;
 }
 
-char *snapshot_text_line(struct snapshot_text *text)
+char *dump_text_line(struct dump_text *text)
 {
 	while (text->rest && *text->rest) {
 		char *line = text->rest + strspn(text->rest, " \t");
@@ -79,7 +79,7 @@ char *snapshot_text_line(struct snapshot_text *text)
 	return NULL;
 }
 
-void snapshot_text_free(struct snapshot_text *text)
+void dump_text_free(struct dump_text *text)
 {
 	buffer_free(&text->content);
 }

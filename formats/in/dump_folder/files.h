@@ -6,9 +6,9 @@
 
 #include <limits.h>
 
-/* The files of an Android offline snapshot, on disk or in an archive. */
+/* The files of a dump folder, on disk or in an archive. */
 
-struct snapshot_folder {
+struct dump_folder {
 	const struct reader *reader;
 	char path[PATH_MAX]; /* like a member's; unused in an archive */
 };
@@ -26,19 +26,19 @@ enum presence {
 	PRESENT
 };
 
-/* A snapshot comes from someone else, so it matters whether ".." or a link leads out of it. */
-enum presence snapshot_find_member(const struct snapshot_folder *folder, const char *name,
-				   const char *suffix, struct member *member);
+/* A dump folder comes from someone else, so it matters whether ".." or a link leads out of it. */
+enum presence dump_find_member(const struct dump_folder *folder, const char *name,
+			       const char *suffix, struct member *member);
 
 /* Returns a descriptor, unless the name leads out of the folder. */
-int snapshot_open_member(const struct snapshot_folder *folder, const char *name,
-			 struct member *member, struct unspool_error *error);
+int dump_open_member(const struct dump_folder *folder, const char *name, struct member *member,
+		     struct unspool_error *error);
 
-/* A snapshot's text file that is being read line by line. */
+/* A dump folder's text file that is being read line by line. */
 
-#define SNAPSHOT_TEXT_LIMIT (64 * MIB)
+#define DUMP_TEXT_LIMIT (64 * MIB)
 
-struct snapshot_text {
+struct dump_text {
 	const char *name; /* within the folder */
 	struct buffer content;
 	char *rest;
@@ -46,15 +46,15 @@ struct snapshot_text {
 };
 
 /* Reads the file whose name is already set, through an open descriptor. */
-int snapshot_text_read(struct snapshot_text *text, int fd, struct unspool_error *error);
+int dump_text_read(struct dump_text *text, int fd, struct unspool_error *error);
 /* The next line that is neither blank nor a comment, trimmed and writable; NULL at the end. */
-char *snapshot_text_line(struct snapshot_text *text);
-void snapshot_text_free(struct snapshot_text *text);
+char *dump_text_line(struct dump_text *text);
+void dump_text_free(struct dump_text *text);
 
 /* These put the file's name and the current line's number before the message. */
-#define snapshot_fail(text, error, format, ...) \
+#define dump_fail(text, error, format, ...) \
 	fail(error, "%s:%u: " format, (text)->name, (text)->line, __VA_ARGS__)
-#define snapshot_warn(text, reader, format, ...) \
+#define dump_warn(text, reader, format, ...) \
 	reader_warn(reader, "%s:%u: " format, (text)->name, (text)->line, __VA_ARGS__)
 
 #endif

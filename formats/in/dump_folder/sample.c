@@ -9,8 +9,8 @@
 
 struct parser {
 	struct reader *reader;
-	struct snapshot_text *text;
-	struct snapshot_registers *registers;
+	struct dump_text *text;
+	struct dump_registers *registers;
 	unsigned machines; /* that have all the registers so far */
 	unsigned have_pc;  /* among them */
 	struct unspool_error *error;
@@ -55,12 +55,12 @@ static bool parse_number(const char *word, int base, uint64_t *value)
 
 static int add_register(struct parser *parser, const char *name, uint64_t value)
 {
-	struct snapshot_registers *registers = parser->registers;
+	struct dump_registers *registers = parser->registers;
 	const char *kept = strings_intern(&parser->reader->strings, name);
 
 	parser->machines &= machines_with(name);
 	if (!parser->machines)
-		return snapshot_fail(
+		return dump_fail(
 			parser->text, parser->error,
 			"%s is of another architecture than the registers before it; "
 			"x86-64 has rip and rsp, i386 eip and esp, and the others pc and sp",
@@ -70,9 +70,9 @@ static int add_register(struct parser *parser, const char *name, uint64_t value)
 			continue;
 		if (registers->values.items[i] == value)
 			return 0;
-		return snapshot_fail(
-			parser->text, parser->error,
-			"%s already has another value; keep the registers of one thread", name);
+		return dump_fail(parser->text, parser->error,
+				 "%s already has another value; keep the registers of one thread",
+				 name);
 	}
 	parser->have_pc |= find_machines(name, true);
 	if (!kept || !vector_push(&registers->names, kept) ||
@@ -94,8 +94,8 @@ static int parse_line(struct parser *parser, char *line)
 	const char *name = take_word(&line);
 
 	if (*name && !machines_with(name)) {
-		snapshot_warn(parser->text, parser->reader,
-			      "skipped, as \"%.40s\" is not a known register", name);
+		dump_warn(parser->text, parser->reader,
+			  "skipped, as \"%.40s\" is not a known register", name);
 		return 0;
 	}
 	while (*name) {
@@ -103,29 +103,29 @@ static int parse_line(struct parser *parser, char *line)
 		uint64_t value;
 
 		if (!isxdigit((unsigned char)*word) || !parse_number(word, 16, &value))
-			return snapshot_fail(parser->text, parser->error,
-					     "\"%.40s\" is not a hexadecimal number of up to 64 "
-					     "bits; write \"%s: 7ffc1a20\"",
-					     word, name);
+			return dump_fail(parser->text, parser->error,
+					 "\"%.40s\" is not a hexadecimal number of up to 64 "
+					 "bits; write \"%s: 7ffc1a20\"",
+					 word, name);
 		TRY(add_register(parser, name, value));
 		if (restates(next, value))
 			break;
 		if (*next && !machines_with(next))
-			return snapshot_fail(parser->text, parser->error,
-					     "\"%.40s\" follows the value of %s; write one number "
-					     "without spaces, and put # before a comment",
-					     next, name);
+			return dump_fail(parser->text, parser->error,
+					 "\"%.40s\" follows the value of %s; write one number "
+					 "without spaces, and put # before a comment",
+					 next, name);
 		name = next;
 	}
 	return 0;
 }
 
-int snapshot_read_registers(struct reader *reader, struct snapshot_text *text,
-			    struct snapshot_registers *registers, struct unspool_error *error)
+int dump_read_registers(struct reader *reader, struct dump_text *text,
+			struct dump_registers *registers, struct unspool_error *error)
 {
 	struct parser parser = {reader, text, registers, UINT_MAX, 0, error};
 
-	for (char *line; (line = snapshot_text_line(text));) {
+	for (char *line; (line = dump_text_line(text));) {
 		for (char *at = line; *at; at++)
 			*at = (char)tolower((unsigned char)*at);
 		TRY(parse_line(&parser, line));
@@ -142,7 +142,7 @@ int snapshot_read_registers(struct reader *reader, struct snapshot_text *text,
 
 #define STACK_FILE_LIMIT 1024
 
-bool snapshot_is_stack_file(const char *name)
+bool dump_is_stack_file(const char *name)
 {
 	if (!starts_with(name, "stack"))
 		return false;
@@ -150,11 +150,11 @@ bool snapshot_is_stack_file(const char *name)
 	return strcmp(name + strspn(name, "0123456789"), ".data") == 0;
 }
 
-static int add_stack_file(const struct snapshot_folder *folder, struct snapshot_stacks *stacks,
+static int add_stack_file(const struct dump_folder *folder, struct dump_stacks *stacks,
 			  const char *name, struct unspool_error *error)
 {
 	struct member member;
-	AUTO_CLOSE int fd = snapshot_open_member(folder, name, &member, error);
+	AUTO_CLOSE int fd = dump_open_member(folder, name, &member, error);
 
 	TRY(fd);
 	if (stacks->files.count == STACK_FILE_LIMIT)
@@ -178,7 +178,7 @@ static int add_stack_file(const struct snapshot_folder *folder, struct snapshot_
 }
 
 /* Where stack files overlap, the one that starts lower counts. */
-static void separate_spans(struct snapshot_stacks *stacks)
+static void separate_spans(struct dump_stacks *stacks)
 {
 	uint64_t end = 0;
 	size_t kept = 0;
@@ -198,8 +198,8 @@ static void separate_spans(struct snapshot_stacks *stacks)
 }
 
 /* The usual cause is a stack file that was saved without its address. */
-static void check_stack_pointer(struct reader *reader, const struct snapshot_registers *registers,
-				const struct snapshot_stacks *stacks)
+static void check_stack_pointer(struct reader *reader, const struct dump_registers *registers,
+				const struct dump_stacks *stacks)
 {
 	for (size_t i = 0; i < registers->names.count; i++) {
 		uint64_t sp = registers->values.items[i];
@@ -220,13 +220,13 @@ static void check_stack_pointer(struct reader *reader, const struct snapshot_reg
 	reader_warn(reader, "regs.txt has no stack pointer; add sp, or rsp or esp for x86");
 }
 
-int snapshot_read_stacks(struct reader *reader, const struct snapshot_folder *folder,
-			 const struct snapshot_registers *registers, struct snapshot_stacks *stacks,
-			 struct unspool_error *error)
+int dump_read_stacks(struct reader *reader, const struct dump_folder *folder,
+		     const struct dump_registers *registers, struct dump_stacks *stacks,
+		     struct unspool_error *error)
 {
 	AUTO_FREE struct part_names names = {0};
 
-	TRY(reader_list_parts(reader, folder->path, snapshot_is_stack_file, &names, error));
+	TRY(reader_list_parts(reader, folder->path, dump_is_stack_file, &names, error));
 	vector_for_each (name, &names.list)
 		TRY(add_stack_file(folder, stacks, *name, error));
 	separate_spans(stacks);
@@ -234,7 +234,7 @@ int snapshot_read_stacks(struct reader *reader, const struct snapshot_folder *fo
 	return 0;
 }
 
-void snapshot_stacks_free(struct snapshot_stacks *stacks)
+void dump_stacks_free(struct dump_stacks *stacks)
 {
 	vector_for_each (file, &stacks->files)
 		blob_free(file);

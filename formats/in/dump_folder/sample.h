@@ -6,31 +6,31 @@
 
 /*
  * regs.txt: "name: hex" lines, or registers pasted from gdb or from a tombstone. Their names
- * tell which machines a snapshot may be from.
+ * tell which machines a dump folder may be from.
  */
 
-struct snapshot_registers {
+struct dump_registers {
 	uint16_t machine;	    /* the first of the next */
 	unsigned machines;	    /* a bit for each, by its place in machine_at() */
 	VECTOR(const char *) names; /* in lower case */
 	VECTOR(uint64_t) values;
 };
 
-int snapshot_read_registers(struct reader *reader, struct snapshot_text *text,
-			    struct snapshot_registers *registers, struct unspool_error *error);
+int dump_read_registers(struct reader *reader, struct dump_text *text,
+			struct dump_registers *registers, struct unspool_error *error);
 
 /* stack.data and stackN.data: an address, and then the memory from there. */
 
 /* All zeroes is none. */
-struct snapshot_stacks {
+struct dump_stacks {
 	VECTOR(struct blob) files;
 	VECTOR(struct unspool_span) spans;
 };
 
-bool snapshot_is_stack_file(const char *name);
-int snapshot_read_stacks(struct reader *reader, const struct snapshot_folder *folder,
-			 const struct snapshot_registers *registers, struct snapshot_stacks *stacks,
-			 struct unspool_error *error);
-void snapshot_stacks_free(struct snapshot_stacks *stacks);
+bool dump_is_stack_file(const char *name);
+int dump_read_stacks(struct reader *reader, const struct dump_folder *folder,
+		     const struct dump_registers *registers, struct dump_stacks *stacks,
+		     struct unspool_error *error);
+void dump_stacks_free(struct dump_stacks *stacks);
 
 #endif

@@ -39,10 +39,10 @@ static bool has_magic(struct cursor head)
 			 memcmp(magic, PERF_MAGIC_SWAPPED, PERF_MAGIC_SIZE) == 0);
 }
 
-static bool perf_recognize(const struct reader *reader, struct cursor head)
+static bool perf_claims(const struct reader *reader)
 {
 	if (!reader->is_folder)
-		return has_magic(head);
+		return false;
 
 	struct unspool_error ignored;
 	uint8_t magic[PERF_MAGIC_SIZE];
@@ -321,7 +321,11 @@ static void perf_close(struct reader *reader)
 
 const struct reader_format perf_format = {
 	.name = "perf.data",
-	.recognize = perf_recognize,
+	.title = "perf.data",
+	.has_magic = has_magic,
+	.file_names = "*perf.data",
+	.folder_parts = {MAIN_FILE, MAIN_FILE ".0"}, /* from perf record --threads */
+	.claims = perf_claims,
 	.open = perf_open,
 	.next = perf_next,
 	.find_file = perf_find_file,

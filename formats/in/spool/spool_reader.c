@@ -167,14 +167,18 @@ struct spool_reader {
 	bool ended;
 };
 
-static bool spool_recognize(const struct reader *reader, struct cursor head)
+static bool spool_has_magic(struct cursor head)
+{
+	return memcmp(head.at, SPOOL_MAGIC, MIN(cursor_left(&head), SPOOL_MAGIC_SIZE)) == 0;
+}
+
+/* A chunk is enough, even far past a damaged start. */
+static bool spool_claims(const struct reader *reader)
 {
 	struct spool_chunk chunk = {0};
 	struct unspool_error ignored;
 
-	if (reader->is_folder)
-		return false;
-	return memcmp(head.at, SPOOL_MAGIC, MIN(cursor_left(&head), SPOOL_MAGIC_SIZE)) == 0 ||
+	return !reader->is_folder &&
 	       spool_chunk_next(reader, &chunk, SPOOL_CHUNK_LIMIT, &ignored) > 0;
 }
 
@@ -374,7 +378,11 @@ static void spool_close(struct reader *reader)
 const struct reader_format spool_format = {
 	.name = "spool",
 	.carries_jit_names = true,
-	.recognize = spool_recognize,
+	.title = "a spool file",
+	.has_magic = spool_has_magic,
+	.file_names = "*.spool",
+	.survives_bad_start = true,
+	.claims = spool_claims,
 	.open = spool_open,
 	.next = spool_next,
 	.find_file = spool_find_file,

@@ -150,8 +150,6 @@ static int guess_format(struct diff_command *command, struct unspool_error *erro
 		return fail_usage(error, "diff writes no %s; use -f with %s", command->format_name,
 				  options[0].doc);
 	TRY(refuse_foreign_extension(path, error));
-	if (suggested == &jsonl_format && strcasecmp(dot ?: "", ".json") != 0)
-		warn_of_extension(path, "json");
 	return 0;
 }
 

@@ -151,10 +151,7 @@ static int run(struct pack_command *command, struct unspool_error *error)
 		return fail_usage(
 			error,
 			"a spool file is not for a terminal; redirect it, or name a file with -o");
-	if (sink_format_of_path(command->output_path))
-		warn_of_extension(command->output_path, "spool");
-	else
-		warn_of_foreign_extension(command->output_path, "spool");
+	warn_of_foreign_extension(command->output_path, "spool");
 	TRY(copy_inputs(command, &input, &output, error));
 	if (!command->kept && command->chosen.count)
 		return fail(error, "%s has none of the chosen samples",

@@ -4,15 +4,7 @@
 #include "unwind/cli/console/say.h"
 #include "unwind/sinks/formats.h"
 
-/* Each has a space on both sides. */
-static const char foreign[] =
-	" svg svgz png jpg jpeg gif bmp webp avif tif tiff pdf ps eps dot gv"
-	" csv tsv xls xlsx ods parquet arrow avro db sql sqlite sqlite3"
-	" xml xhtml yaml yml toml ini json5 bson cbor msgpack proto"
-	" md markdown rst tex rtf doc docx odt pptx"
-	" gz tgz bz2 xz lz4 lzma zst zstd br z zip 7z rar tar"
-	" prof profile cpuprofile speedscope callgrind cachegrind gprof jfr nettrace etl"
-	" trace pftrace perfetto perfetto-trace ctf otlp data spool core dmp ";
+#include <fnmatch.h>
 
 /* With its dot, or "". */
 static const char *extension_of(const char *path)
@@ -33,44 +25,57 @@ int refuse_foreign_extension(const char *path, struct unspool_error *error)
 	return 0;
 }
 
+/* A version, a date or a mark of what is unfinished says nothing of the format. Nor does mktemp. */
+static bool suggests_format(const char *path)
+{
+	static const char silent[] =
+		"@(?(.)*([!.])|*.?(v)*([-_:+0-9])|*.[0-9][0-9]*([-_:+0-9tz])|"
+		"*.@(out|tmp|new|old|part)|tmp.????????[[:alnum:]][[:alnum:]])";
+	struct stat status;
+
+	return fnmatch(silent, path_base(path), FNM_EXTMATCH | FNM_CASEFOLD) != 0 &&
+	       (stat(path, &status) < 0 || S_ISREG(status.st_mode));
+}
+
+/* Each word of the list has a space on both sides. */
 static bool is_listed(const char *list, const char *extension)
 {
 	char word[32];
 
-	return *extension &&
-	       snprintf(word, sizeof(word), " %s ", extension + 1) < (int)sizeof(word) &&
+	return list && snprintf(word, sizeof(word), " %s ", extension + 1) < (int)sizeof(word) &&
 	       strcasestr(list, word);
 }
 
-/* Those of the foreign extensions that are true of a format. */
-static const char *fitting(const char *format)
+static bool is_own(const char *path, const char *format)
 {
 	const struct sink_format *sink = sink_format_named(format);
+	const char *extension = extension_of(path);
 
-	if (sink)
-		return sink->fitting_extensions ?: "";
-	return strcmp(format, "spool") == 0 ? " spool zst zstd " : "";
+	if (strcasecmp(extension + 1, format) == 0)
+		return true;
+	if (strcmp(format, "spool") == 0)
+		return is_listed(" zst zstd ", extension);
+	if (is_listed(" txt text log ", extension))
+		return !sink || !sink->binary;
+	return sink && (sink == sink_format_of_path(path) ||
+			is_listed(sink->fitting_extensions, extension));
 }
 
 void warn_of_foreign_extension(const char *path, const char *written)
 {
-	const char *extension = extension_of(path);
-
-	if (strcmp(written, "jsonl") == 0 && strcasecmp(extension, ".json") == 0 &&
+	if (!path || !suggests_format(path))
+		return;
+	if (strcmp(written, "jsonl") == 0 && has_json_extension(path) &&
 	    strcasestr(path_base(path), "trace.json"))
 		say("warning: %s gets the jsonl format; for Trace Event JSON, add -f trace", path);
-	if (is_listed(foreign, extension) && !is_listed(fitting(written), extension))
-		warn_of_extension(path, written);
-}
-
-void warn_of_extension(const char *path, const char *written)
-{
-	say("warning: %s gets the %s format, not what %s suggests; --help lists what can be "
-	    "written",
-	    path, written, extension_of(path));
+	if (!is_own(path, written))
+		say("warning: %s gets the %s format, not what %s suggests; --help lists what can "
+		    "be "
+		    "written",
+		    path, written, extension_of(path));
 }
 
 bool has_json_extension(const char *path)
 {
-	return strcasecmp(strrchr(path, '.') ?: "", ".json") == 0;
+	return strcasecmp(extension_of(path), ".json") == 0;
 }

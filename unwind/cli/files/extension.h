@@ -9,10 +9,7 @@ bool has_json_extension(const char *path);
 /* Fails for the name of a picture or of a recording. The path may be NULL. */
 int refuse_foreign_extension(const char *path, struct unspool_error *error);
 
-/* Warns if the name suggests a format that unspool cannot write. `written` is the one it gets. */
+/* Warns of an extension that doesn't belong to the format that is written. The path may be NULL. */
 void warn_of_foreign_extension(const char *path, const char *written);
-
-/* Warns in any case. The path must have an extension. */
-void warn_of_extension(const char *path, const char *written);
 
 #endif

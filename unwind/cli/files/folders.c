@@ -1,29 +1,11 @@
 #include "unwind/cli/files/folders.h"
 
-#include "formats/base/file.h"
-
 #include <errno.h>
-#include <fnmatch.h>
 #include <fts.h>
-#include <stdio.h>
 
 static int compare_names(const FTSENT **a, const FTSENT **b)
 {
 	return strcmp((*a)->fts_name, (*b)->fts_name);
-}
-
-static bool holds(const char *folder, const char *name)
-{
-	char path[PATH_MAX];
-
-	return snprintf(path, sizeof(path), "%s/%s", folder, name) < (int)sizeof(path) &&
-	       access(path, F_OK) == 0;
-}
-
-/* An Android snapshot, or what perf record --threads writes. */
-static bool is_recording_folder(const char *path)
-{
-	return holds(path, "regs.txt") || (holds(path, "data") && holds(path, "data.0"));
 }
 
 static bool is_same(const struct stat *a, const char *path)
@@ -33,11 +15,21 @@ static bool is_same(const struct stat *a, const char *path)
 	return path && stat(path, &b) == 0 && a->st_dev == b.st_dev && a->st_ino == b.st_ino;
 }
 
-static bool is_listed_file(const struct tree *tree, const char *path)
+/* A folder's fts_pointer is the format of the recording that it is, or that it lies in. */
+static bool is_listed(const struct tree *tree, FTSENT *entry)
 {
+	const struct reader_format *around = entry->fts_parent->fts_pointer;
 	struct stat status;
 
-	return stat(path, &status) < 0 ? tree->lists_unreadable : S_ISREG(status.st_mode);
+	if (entry->fts_info == FTS_D) {
+		const struct reader_format *own = reader_folder_format(entry->fts_path);
+
+		entry->fts_pointer = (void *)(own ?: around);
+		return own;
+	}
+	if (stat(entry->fts_path, &status) < 0)
+		return tree->lists_unreadable && !around;
+	return S_ISREG(status.st_mode) && (!around || reader_is_separate(around, entry->fts_path));
 }
 
 static int visit(struct tree *tree, FTS *walk, FTSENT *entry, const char *skipped,
@@ -52,11 +44,11 @@ static int visit(struct tree *tree, FTS *walk, FTSENT *entry, const char *skippe
 	if (entry->fts_info == FTS_DNR || entry->fts_info == FTS_NS || entry->fts_info == FTS_ERR) {
 		if (is_root || !tree->lists_unreadable)
 			return fail_errno(error, "cannot read %s", entry->fts_path);
-	} else if (is_folder ? !is_recording_folder(entry->fts_path)
-			     : !is_listed_file(tree, entry->fts_path)) {
+	} else if (!is_listed(tree, entry)) {
 		return 0;
 	}
-	fts_set(walk, entry, FTS_SKIP);
+	if (is_root || !is_folder)
+		fts_set(walk, entry, FTS_SKIP);
 
 	size_t size = entry->fts_pathlen;
 
@@ -82,33 +74,6 @@ int tree_add(struct tree *tree, const char *root, const char *skipped, struct un
 		status = fail_errno(error, "cannot read %s", root);
 	fts_close(walk);
 	return status;
-}
-
-/* Takes off an ending such as ".xz", and tells whether there was one. */
-static bool strip_compression(char *name)
-{
-	static const char *const endings[] = {".gz", ".zst",  ".xz",  ".lz4", ".bz2", ".zip",
-					      ".lz", ".lzma", ".lzo", ".7z",  ".rar", ".Z"};
-
-	for (size_t i = 0; i < ARRAY_SIZE(endings); i++) {
-		if (ends_with(name, endings[i])) {
-			name[strlen(name) - strlen(endings[i])] = 0;
-			return true;
-		}
-	}
-	return false;
-}
-
-bool is_named_as_recording(const char *path)
-{
-	char name[NAME_MAX + 1];
-
-	snprintf(name, sizeof(name), "%s", path_base(path));
-	/* systemd-coredump's are core.COMMAND.UID.BOOT.PID.TIME. */
-	if (strip_compression(name) && fnmatch("core.*.[0-9]*.*.[0-9]*.[0-9]*", name, 0) == 0)
-		return true;
-	return ends_with(name, ".spool") || ends_with(name, "perf.data") ||
-	       ends_with(name, ".core") || ends_with(name, ".dmp") || strcmp(name, "core") == 0;
 }
 
 void tree_free(struct tree *tree)

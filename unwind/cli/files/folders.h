@@ -2,9 +2,7 @@
 #ifndef UNWIND_CLI_FILES_FOLDERS_H
 #define UNWIND_CLI_FILES_FOLDERS_H
 
-#include "formats/base/arena.h"
-#include "formats/base/error.h"
-#include "formats/base/vector.h"
+#include "formats/in/reader.h"
 
 /* All zeroes is an empty one. */
 struct tree {
@@ -14,14 +12,12 @@ struct tree {
 };
 
 /*
- * Appends, in sorted order, every file under `root` and every folder that is a recording itself,
- * without what is inside that. Hidden names, links to folders and the folder `skipped` (or NULL)
- * are passed over. If `root` isn't a folder, appends it.
+ * Appends, in sorted order, every file under `root` and every folder that is a recording itself.
+ * Of what is inside such a folder, it appends only other recordings. Hidden names, links to folders
+ * and the folder `skipped` (or NULL) are passed over. If `root` is a file or a recording, appends
+ * just that.
  */
 int tree_add(struct tree *tree, const char *root, const char *skipped, struct unspool_error *error);
-
-/* Whether a file that isn't recognised was meant to be a recording, going by its name. */
-bool is_named_as_recording(const char *path);
 
 void tree_free(struct tree *tree);
 

@@ -7,28 +7,16 @@
 
 #include <sys/stat.h>
 
-static bool is_other_file(struct unspool *session, const char *path)
-{
-	CLEANUP(input_close) struct unspool_input *input = NULL;
-	struct unspool_error error;
-
-	return !is_named_as_recording(path) &&
-	       unspool_open(session, path, &input, &error) == UNSPOOL_ERROR_FORMAT;
-}
-
 static int add_folder(struct inputs *inputs, const char *path, struct unspool_error *error)
 {
 	size_t before = inputs->paths.count;
-	struct unspool *session;
 	bool room = true;
 
 	inputs->found.paths.count = 0;
 	TRY(tree_add(&inputs->found, path, NULL, error));
-	TRY(unspool_new(NULL, &session, error));
 	vector_for_each (found, &inputs->found.paths)
-		if (!is_other_file(session, *found))
+		if (!is_other_file(*found))
 			room &= vector_push(&inputs->paths, *found);
-	unspool_free(session);
 	return room ? inputs->paths.count > before : fail_memory(error);
 }
 

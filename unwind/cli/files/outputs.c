@@ -19,22 +19,10 @@ bool is_same_file(const char *a, const char *b)
 
 static bool is_recording(const char *path)
 {
-	struct unspool_options defaults = {.size = sizeof(defaults)};
-	struct unspool_error ignored;
-	struct unspool_input *input = NULL;
-	struct unspool *session;
 	struct stat status;
 
-	if (stat(path, &status) < 0 || !S_ISREG(status.st_mode) ||
-	    unspool_new(&defaults, &session, &ignored) < 0)
-		return false;
-
-	int result = unspool_open(session, path, &input, &ignored);
-
-	input_close(&input);
-	unspool_free(session);
 	/* One that is damaged may yet be mended. */
-	return result == 0 || result == UNSPOOL_ERROR_DATA;
+	return stat(path, &status) == 0 && S_ISREG(status.st_mode) && reader_recognizes(path);
 }
 
 static bool is_archive(const char *path)

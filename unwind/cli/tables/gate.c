@@ -34,16 +34,11 @@ static void gate_free(struct gate *gate)
 	growth_free(&gate->growth);
 }
 
-static bool is_other_file(struct gate *gate, const char *path)
+static bool is_other_regular_file(const char *path)
 {
-	CLEANUP(input_close) struct unspool_input *input = NULL;
-	struct unspool_error error;
 	struct stat status;
 
-	return stat(path, &status) == 0 && S_ISREG(status.st_mode) &&
-	       !is_named_as_recording(path) &&
-	       unspool_open(gate->report->inputs.session, path, &input, &error) ==
-		       UNSPOOL_ERROR_FORMAT;
+	return stat(path, &status) == 0 && S_ISREG(status.st_mode) && is_other_file(path);
 }
 
 /* In a folder, only the name tells folded stacks from notes and logs. */
@@ -54,13 +49,13 @@ static int add_files(struct gate *gate, const char *path, int side, struct unspo
 
 	if (stat(path, &status) < 0 || !S_ISDIR(status.st_mode))
 		return vector_push(&gate->files,
-				   (struct run_file){path, side, is_other_file(gate, path)})
+				   (struct run_file){path, side, is_other_regular_file(path)})
 			       ? 0
 			       : fail_memory(error);
 	gate->found.paths.count = 0;
 	TRY(tree_add(&gate->found, path, NULL, error));
 	vector_for_each (found, &gate->found.paths) {
-		bool is_folded = is_other_file(gate, *found);
+		bool is_folded = is_other_regular_file(*found);
 
 		if ((!is_folded || sink_format_of_path(*found) == &folded_format) &&
 		    !vector_push(&gate->files, (struct run_file){*found, side, is_folded}))
