@@ -288,7 +288,7 @@ struct unspool_stack {
 
 	const struct unspool_step *steps; /* innermost first */
 	size_t step_count;
-	uint64_t numbering; /* sites mean the same in those stacks of a session that share this */
+	uint64_t numbering; /* sites mean the same in stacks that have this in common */
 	struct unspool_origin *origin;
 };
 

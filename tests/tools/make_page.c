@@ -56,7 +56,6 @@ static void read_frames(struct reader *reader, struct unspool_stack *stack)
 		};
 
 		require(vector_push(&reader->frames, frame));
-		stack->key = hash_mix(stack->key, frame.key);
 	}
 	stack->frames = reader->frames.items;
 	stack->frame_count = reader->frames.count;
@@ -76,10 +75,19 @@ static void read_samples(const char *path, struct exporter *exporter)
 		stack.comm = read_text(&reader);
 		sample.event = read_text(&reader);
 		sample.unit = read_number(&reader);
+		sample.kind = event_kind_infer(sample.event, sample.unit);
 		sample.weight = read_number(&reader);
-		stack.key = stack.stop = read_number(&reader);
+		stack.stop = read_number(&reader);
 		read_frames(&reader, &stack);
-		require(exporter_add(exporter, &stack, &error) == 0);
+
+		int node = profile_find_node(&exporter->profile, stack.frames, stack.frame_count,
+					     &error);
+
+		require(node >= 0);
+
+		int entry = profile_add(&exporter->profile, node, &stack, 1, sample.weight, &error);
+
+		require(entry >= 0 && timeline_add(&exporter->timeline, entry, &sample));
 	}
 	fclose(reader.file);
 	arena_free(&reader.arena);

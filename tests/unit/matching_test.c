@@ -28,14 +28,11 @@ static void add(struct profile *profile, const char *event, struct place place)
 					    .address = place.address,
 					    .has_address = place.address != 0,
 					    .jit = place.jit};
-	const struct unspool_stack stack = {.sample = &sample,
-					    .frames = &frame,
-					    .frame_count = 1,
-					    .key = frame.key,
-					    .stop = UNSPOOL_STOP_STACK_CUT};
+	const struct unspool_stack stack = {.sample = &sample, .stop = UNSPOOL_STOP_STACK_CUT};
 	struct unspool_error error;
+	const int node = profile_find_node(profile, &frame, 1, &error);
 
-	assert_true(profile_add(profile, &stack, 1, &error) >= 0);
+	assert_true(node >= 0 && profile_add(profile, node, &stack, 1, 0, &error) >= 0);
 }
 
 static bool are_one_row(struct place old, struct place new)

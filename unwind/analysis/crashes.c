@@ -1,6 +1,7 @@
 #include "unwind/analysis/crashes.h"
 
 #include "formats/recording/sample.h"
+#include "unwind/unspool.h"
 
 int crashes_add(struct crashes *crashes, const char *input, const struct unspool_stack *stack,
 		struct unspool_error *error)
@@ -19,7 +20,13 @@ int crashes_add(struct crashes *crashes, const char *input, const struct unspool
 	/* Several threads can fault at once. */
 	if (earlier && earlier->is_fatal && sample->time_ns - earlier->time_ns < NS_PER_SECOND)
 		return 0;
-	if (!signature_of(stack, signature))
+
+	struct unspool_stack named = *stack;
+	const int count = unspool_frames(stack, 0, stack->step_count, &named.frames, error);
+
+	TRY(count);
+	named.frame_count = (size_t)count;
+	if (!signature_of(&named, signature))
 		return fail_memory(error);
 
 	struct crash crash = {

@@ -62,11 +62,18 @@ int exporter_add(struct exporter *exporter, const struct unspool_stack *stack,
 {
 	const struct sink_format *format = exporter->sink.format;
 
-	TRY(view_apply(&exporter->view, !format->add || format->is_graph, &stack, error));
-	if (format->add)
+	view_weigh(&exporter->view, &stack);
+	if (format->add) {
+		TRY(view_choose_frames(&exporter->view, format->is_graph, &stack, error));
 		return add_single(exporter, stack, error);
+	}
 
-	int entry = profile_add(&exporter->profile, stack, 1, error);
+	const int node = view_find_node(&exporter->view, &exporter->profile, stack, error);
+
+	TRY(node);
+
+	const int entry = profile_add(&exporter->profile, (uint32_t)node, stack, 1,
+				      stack->sample->weight, error);
 
 	TRY(entry);
 	if (format->shows_times && !timeline_add(&exporter->timeline, entry, stack->sample))

@@ -1,5 +1,6 @@
 #include "unwind/analysis/filter.h"
 
+#include "formats/base/error.h"
 #include "formats/recording/sample.h"
 
 #include <fnmatch.h>
@@ -23,12 +24,28 @@ static bool has_name(const char *const *patterns, size_t count, const char *name
 	return !count;
 }
 
-static bool has_function(struct filter *filter, const struct unspool_stack *stack)
+static int has_function(struct filter *filter, const struct unspool_stack *stack,
+			struct unspool_error *error)
 {
-	for (size_t i = 0; filter->functions.texts.count && i < stack->frame_count; i++)
-		if (patterns_match(&filter->functions, &filter->verdicts, &stack->frames[i]))
-			return true;
-	return !filter->functions.texts.count;
+	for (size_t i = 0; i < stack->step_count; i++) {
+		uint32_t *verdict = site_memo_at(&filter->has_function, stack, i);
+		const struct unspool_frame *frames;
+
+		if (!verdict)
+			return fail_memory(error);
+		if (!*verdict) {
+			int count = unspool_frames(stack, i, 1, &frames, error);
+
+			TRY(count);
+			while (count && !patterns_match(&filter->functions, &filter->verdicts,
+							&frames[count - 1]))
+				count--;
+			*verdict = 1 + (count > 0);
+		}
+		if (*verdict > 1)
+			return 1;
+	}
+	return 0;
 }
 
 static void follow_time(struct filter *filter, const struct unspool_stack *stack)
@@ -122,8 +139,7 @@ static bool accepts(struct filter *filter, const struct window *window,
 	       has_name(filter->events.items, filter->events.count, sample->event, SIZE_MAX) &&
 	       (!filter->signals ||
 		((unsigned)sample->signal - 1 < 64 && filter->signals & BIT(sample->signal - 1))) &&
-	       (!filter->stops || (filter->stops & BIT(stack->stop))) &&
-	       has_function(filter, stack);
+	       (!filter->stops || (filter->stops & BIT(stack->stop)));
 }
 
 static const struct unspool_stack *clip(struct filter *filter, const struct window *window,
@@ -143,18 +159,30 @@ static const struct unspool_stack *clip(struct filter *filter, const struct wind
 	return &filter->clipped_stack;
 }
 
-const struct unspool_stack *filter_pass(struct filter *filter, const struct unspool_stack *stack)
+int filter_pass(struct filter *filter, const struct unspool_stack **stack,
+		struct unspool_error *error)
 {
 	if (!filter->is_set)
-		return stack;
-	follow_time(filter, stack);
+		return 1;
+	follow_time(filter, *stack);
 
-	const struct unspool_sample *sample = stack->sample;
+	const struct unspool_sample *sample = (*stack)->sample;
 	const struct window window = window_for(filter, sample->time_ns, sample->wall_time_ns);
 
-	return has_outcome(filter, sample) && accepts(filter, &window, stack)
-		       ? clip(filter, &window, stack)
-		       : NULL;
+	if (!has_outcome(filter, sample) || !accepts(filter, &window, *stack))
+		return 0;
+
+	const int passes = filter->functions.texts.count ? has_function(filter, *stack, error) : 1;
+
+	if (passes > 0)
+		*stack = clip(filter, &window, *stack);
+	return passes;
+}
+
+void filter_forget(struct filter *filter)
+{
+	free(filter->has_function.values.items);
+	table_free(&filter->verdicts);
 }
 
 void filter_free(struct filter *filter)
@@ -165,5 +193,5 @@ void filter_free(struct filter *filter)
 	free(filter->tids.items);
 	free(filter->comms.items);
 	free(filter->events.items);
-	table_free(&filter->verdicts);
+	filter_forget(filter);
 }

@@ -31,7 +31,8 @@ struct filter {
 	uint64_t clipped; /* how many waits were */
 	struct unspool_sample clipped_sample;
 	struct unspool_stack clipped_stack;
-	struct table verdicts; /* frame key -> whether its function matches, plus 1 */
+	struct site_memo has_function; /* whether any of its frames matches, plus 1 */
+	struct table verdicts;
 };
 
 static inline bool filter_needs_frames(const struct filter *filter)
@@ -40,11 +41,14 @@ static inline bool filter_needs_frames(const struct filter *filter)
 }
 
 /*
- * To be shown every stack of an input, in order. Returns NULL for one that is refused, and else the
- * stack with only the part of a wait that lies within the times, valid until the next call.
+ * To be shown every stack of an input, in order. Returns 0 for one that is refused, and else 1. A
+ * wait is replaced by the part of it that lies within the times, valid until the next call.
  */
-const struct unspool_stack *filter_pass(struct filter *filter, const struct unspool_stack *stack);
+int filter_pass(struct filter *filter, const struct unspool_stack **stack,
+		struct unspool_error *error);
 
+/* Frees what filter_pass has worked out, which a copy of a fresh filter has to itself. */
+void filter_forget(struct filter *filter);
 void filter_free(struct filter *filter);
 
 #endif

@@ -121,7 +121,7 @@ static double amount_of(const struct run *run, struct growth_event *event,
 static bool add_entry(struct run *run, const struct profile_entry *entry)
 {
 	struct growth *growth = run->growth;
-	const struct profile_stack *stack = &run->profile->stacks.items[entry->stack];
+	const struct call_node *nodes = run->profile->tree.nodes.items;
 	const size_t number = (size_t)(entry - run->profile->entries.items) + 1;
 	struct growth_event *event = event_of(run, entry);
 
@@ -130,20 +130,19 @@ static bool add_entry(struct run *run, const struct profile_entry *entry)
 
 	const double amount = amount_of(run, event, entry);
 
-	for (size_t i = 0; i <= stack->depth; i++) {
-		const char *name =
-			i < stack->depth ? run->names[run->profile->frames.items[stack->first + i]]
-					 : NULL;
+	for (uint32_t node = entry->node;; node = nodes[node].parent) {
+		const char *name = node ? run->names[nodes[node].label] : NULL;
 		struct growth_row *row =
 			row_of(growth, (uint32_t)(event - growth->events.items), name);
 
 		if (!row)
 			return false;
-		row->self[run->side] += i == 0 ? amount : 0;
+		row->self[run->side] += node == entry->node ? amount : 0;
 		row->run_total += row->last_entry == number ? 0 : amount;
 		row->last_entry = number;
+		if (!node)
+			return true;
 	}
-	return true;
 }
 
 /* The amount that one sample stands for; or 0 where every wait or call is recorded. */

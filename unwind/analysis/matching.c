@@ -317,13 +317,14 @@ static bool side_init(struct side *side, struct profile *profile)
 		side->members[i].module = &profile->modules.items[i];
 		side->members[i].is_file = !maps_is_anonymous(profile->modules.items[i].path);
 	}
-	vector_for_each (stack, &profile->stacks) {
-		if (stack->stop != UNSPOOL_STOP_ROOT || !stack->depth)
+	vector_for_each (entry, &profile->entries) {
+		uint32_t outermost = entry->node;
+
+		if (entry->stop != UNSPOOL_STOP_ROOT || !outermost)
 			continue;
-
-		uint32_t outermost = profile->frames.items[stack->first + stack->depth - 1];
-
-		side->members[profile->locations.items[outermost].module].is_program = true;
+		while (profile->tree.nodes.items[outermost].parent)
+			outermost = profile->tree.nodes.items[outermost].parent;
+		side->members[profile_location_at(profile, outermost)->module].is_program = true;
 	}
 	return settle_functions(profile);
 }

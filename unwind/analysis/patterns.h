@@ -1,10 +1,10 @@
-/* Tells frames by their functions' names. */
+/* Tells frames by their functions' names, and remembers the answers for each site. */
 #ifndef UNWIND_ANALYSIS_PATTERNS_H
 #define UNWIND_ANALYSIS_PATTERNS_H
 
 #include "formats/base/table.h"
 #include "formats/base/vector.h"
-#include "formats/types.h"
+#include "unwind/unspool.h"
 
 #include <regex.h>
 
@@ -20,5 +20,24 @@ bool patterns_match(const struct patterns *patterns, struct table *verdicts,
 		    const struct unspool_frame *frame);
 
 void patterns_free(struct patterns *patterns);
+
+/* What has been worked out for each site. All zeroes is an empty one. */
+struct site_memo {
+	uint64_t numbering;
+	VECTOR(uint32_t) values;
+};
+
+/* The value for a step, which is 0 until it is set. NULL if memory ran out. */
+static inline uint32_t *site_memo_at(struct site_memo *memo, const struct unspool_stack *stack,
+				     size_t step)
+{
+	const uint32_t site = stack->steps[step].site;
+
+	if (memo->numbering != stack->numbering) {
+		memo->numbering = stack->numbering;
+		memo->values.count = 0;
+	}
+	return vector_cover(&memo->values, site) ? &memo->values.items[site] : NULL;
+}
 
 #endif

@@ -60,19 +60,15 @@ int tally_init(struct tally *tally, const struct profile *profile, enum tally_by
 struct tally_visit {
 	struct tally *tally;
 	size_t number; /* of the entry, from 1 */
-	const struct profile_stack *stack;
-	uint32_t thread;
+	const struct profile_entry *entry;
 	uint64_t value;
 	const struct spread_slice *slice; /* in the place of a value; or NULL */
 	bool is_second_pass;
 };
 
-static struct tally_row *row_at(const struct tally_visit *visit, size_t depth)
+static struct tally_row *row_at(const struct tally *tally, uint32_t node)
 {
-	const struct tally *tally = visit->tally;
-	uint32_t location = tally->profile->frames.items[visit->stack->first + depth];
-
-	return &tally->rows.items[tally->row_of[location]];
+	return &tally->rows.items[tally->row_of[tally->profile->tree.nodes.items[node].label]];
 }
 
 /* The first pass counts the values, so that the second can tell when it comes to a rank. */
@@ -103,70 +99,73 @@ static void credit(const struct tally_visit *visit, struct tally_row *row, bool 
 
 static void credit_thread(const struct tally_visit *visit)
 {
-	credit(visit, &visit->tally->rows.items[visit->tally->row_of[visit->thread]], true);
+	credit(visit, &visit->tally->rows.items[visit->tally->row_of[visit->entry->thread]], true);
 }
 
 /* A stack that is all the system's has its innermost frame outside the kernel, or else any. */
-static size_t own_depth(const struct tally_visit *visit)
+static uint32_t own_node(const struct tally_visit *visit)
 {
 	const struct profile *profile = visit->tally->profile;
-	const uint32_t *frames = profile->frames.items + visit->stack->first;
-	const bool is_whole = visit->stack->stop == UNSPOOL_STOP_ROOT;
-	size_t user = 0;
+	const struct call_node *nodes = profile->tree.nodes.items;
+	const bool is_whole = visit->entry->stop == UNSPOOL_STOP_ROOT;
+	uint32_t node;
 
 	/* A program's entry point says nothing. */
-	for (size_t i = 0; i + is_whole < visit->stack->depth; i++)
-		if (!visit->tally->is_systems[frames[i]])
-			return i;
-	while (user < visit->stack->depth && profile->locations.items[frames[user]].kernel)
-		user++;
-	return user < visit->stack->depth ? user : 0;
+	for (node = visit->entry->node; node && (nodes[node].parent || !is_whole);
+	     node = nodes[node].parent)
+		if (!visit->tally->is_systems[nodes[node].label])
+			return node;
+	for (node = visit->entry->node; node && profile_location_at(profile, node)->kernel;)
+		node = nodes[node].parent;
+	return node ?: visit->entry->node;
 }
 
 static void credit_frames(const struct tally_visit *visit)
 {
-	const uint32_t *frames = visit->tally->profile->frames.items + visit->stack->first;
-	const size_t own = own_depth(visit);
+	const struct call_node *nodes = visit->tally->profile->tree.nodes.items;
+	const uint32_t own = own_node(visit);
 	double nearness = (double)visit->value;
 
-	for (size_t i = 0; i < visit->stack->depth; i++) {
-		struct tally_row *row = row_at(visit, i);
+	for (uint32_t node = visit->entry->node; node; node = nodes[node].parent) {
+		struct tally_row *row = row_at(visit->tally, node);
 
-		row->amount.own += i == own ? visit->value : 0;
-		if (i >= own && !visit->tally->is_systems[frames[i]]) {
+		row->amount.own += node == own ? visit->value : 0;
+		if (node <= own && !visit->tally->is_systems[nodes[node].label]) {
 			row->nearness += row->last_entry == visit->number ? 0 : nearness;
 			nearness = nearness < 1e-9 ? 0 : nearness * NEARNESS_PER_FRAME;
 		}
-		credit(visit, row, i == 0);
+		credit(visit, row, node == visit->entry->node);
 	}
 }
 
-/* `away` is 1 for callers and -1 for callees. */
-static void credit_neighbors(const struct tally_visit *visit, int away)
+static void credit_neighbors(const struct tally_visit *visit, bool callers)
 {
+	struct tally *tally = visit->tally;
+	const struct call_node *nodes = tally->profile->tree.nodes.items;
+	const uint32_t leaf = visit->entry->node;
 	bool seen = false;
 
-	for (int64_t i = 0; i < visit->stack->depth; i++) {
-		int64_t neighbor = i + away;
+	for (uint32_t node = leaf, callee = 0; node; callee = node, node = nodes[node].parent) {
+		const uint32_t neighbor = callers ? nodes[node].parent : callee;
 
-		if (!row_at(visit, i)->chosen)
+		if (!row_at(tally, node)->chosen)
 			continue;
-		visit->tally->chosen.self += i == 0 ? visit->value : 0;
-		visit->tally->chosen.total += seen ? 0 : visit->value;
+		tally->chosen.self += node == leaf ? visit->value : 0;
+		tally->chosen.total += seen ? 0 : visit->value;
 		seen = true;
-		if (neighbor >= 0 && neighbor < visit->stack->depth)
-			credit(visit, row_at(visit, neighbor), MIN(i, neighbor) == 0);
+		if (neighbor)
+			credit(visit, row_at(tally, neighbor), node == leaf || neighbor == leaf);
 	}
 }
 
 static void credit_callers(const struct tally_visit *visit)
 {
-	credit_neighbors(visit, 1);
+	credit_neighbors(visit, true);
 }
 
 static void credit_callees(const struct tally_visit *visit)
 {
-	credit_neighbors(visit, -1);
+	credit_neighbors(visit, false);
 }
 
 static void count_entries(struct tally *tally, uint32_t event,
@@ -188,12 +187,11 @@ static void count_entries(struct tally *tally, uint32_t event,
 		if (entry->event != event)
 			continue;
 		visit.number++;
-		visit.stack = &profile->stacks.items[entry->stack];
-		visit.thread = entry->thread;
+		visit.entry = entry;
 		visit.value = profile_value(profile, entry);
 		tally->samples += entry->samples;
 		tally->sum += visit.value;
-		tally->unfinished += visit.stack->stop == UNSPOOL_STOP_ROOT ? 0 : visit.value;
+		tally->unfinished += entry->stop == UNSPOOL_STOP_ROOT ? 0 : visit.value;
 		count(&visit);
 	}
 }
@@ -221,8 +219,7 @@ bool tally_count_spread(struct tally *tally, uint32_t event, const struct spread
 			if (entry->event != event)
 				continue;
 			visit.number++;
-			visit.stack = &profile->stacks.items[entry->stack];
-			visit.thread = entry->thread;
+			visit.entry = entry;
 			visit.slice = slice;
 			tally->count(&visit);
 		}

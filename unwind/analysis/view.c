@@ -2,61 +2,8 @@
 
 #include "formats/machine/registers.h"
 
-static bool has_interpreted_frames(const struct unspool_stack *stack)
-{
-	for (size_t i = 0; i < stack->frame_count; i++)
-		if (stack->frames[i].method == UNSPOOL_METHOD_RUNTIME)
-			return true;
-	return false;
-}
-
-/* The root stays in a mixed view, so that all of a program's stacks have the same. */
-static bool shows(enum view_frames frames, const struct unspool_stack *stack, size_t index)
-{
-	const struct unspool_frame *frame = &stack->frames[index];
-
-	if (frames == VIEW_ALL)
-		return true;
-	if (frames == VIEW_MIXED)
-		return !frame->machinery ||
-		       (index + 1 == stack->frame_count && stack->stop == UNSPOOL_STOP_ROOT);
-	return (frame->method == UNSPOOL_METHOD_RUNTIME) == (frames == VIEW_RUNTIME);
-}
-
-static bool is_hidden(struct view *view, const struct unspool_frame *frame)
-{
-	return (view->options.no_kernel && frame->method == UNSPOOL_METHOD_KERNEL) ||
-	       patterns_match(&view->options.hidden, &view->verdicts, frame);
-}
-
-static int choose_frames(struct view *view, enum view_frames frames,
-			 const struct unspool_stack **stack, struct unspool_error *error)
-{
-	const struct unspool_stack *whole = *stack;
-
-	if (frames != VIEW_ALL && frames != VIEW_RUNTIME && !has_interpreted_frames(whole))
-		frames = VIEW_ALL;
-	view->has_origins =
-		frames != VIEW_ALL || view->options.no_kernel || view->options.hidden.texts.count;
-	if (!view->has_origins)
-		return 0;
-	if (!vector_reserve(&view->frames, whole->frame_count) ||
-	    !vector_reserve(&view->origins, whole->frame_count))
-		return fail_memory(error);
-	view->stack = *whole;
-	view->stack.frames = view->frames.items;
-	view->stack.frame_count = 0;
-	view->stack.key = whole->stop;
-	for (size_t i = 0; i < whole->frame_count; i++) {
-		if (!shows(frames, whole, i) || is_hidden(view, &whole->frames[i]))
-			continue;
-		view->origins.items[view->stack.frame_count] = i;
-		view->frames.items[view->stack.frame_count++] = whole->frames[i];
-		view->stack.key = hash_mix(view->stack.key, whole->frames[i].key);
-	}
-	*stack = &view->stack;
-	return 0;
-}
+/* In a site's memo: the rest is a place in `runs`. Any other value is a location plus 1. */
+#define RUN (1U << 31)
 
 bool view_can_weigh(const struct view_options *options, const struct unspool_sample *sample)
 {
@@ -65,25 +12,157 @@ bool view_can_weigh(const struct view_options *options, const struct unspool_sam
 	return options->weight == VIEW_OWN_WEIGHT || sample->has_returned;
 }
 
-int view_apply(struct view *view, bool for_sums, const struct unspool_stack **stack,
-	       struct unspool_error *error)
+void view_weigh(struct view *view, const struct unspool_stack **stack)
+{
+	const struct view_options *options = &view->options;
+	struct unspool_sample *sample = &view->sample;
+
+	if (options->weight == VIEW_OWN_WEIGHT)
+		return;
+	*sample = *(*stack)->sample;
+	sample->unit =
+		options->weight == VIEW_DURATION ? UNSPOOL_UNIT_CALL_NS : UNSPOOL_UNIT_AMOUNT;
+	sample->weight = options->weight == VIEW_DURATION
+				 ? sample->duration_ns
+				 : word_at(sample->arguments, options->argument - 1);
+	view->stack = **stack;
+	view->stack.sample = sample;
+	*stack = &view->stack;
+}
+
+static bool is_mixed(const struct view *view, bool is_graph, const struct unspool_stack *stack)
+{
+	if (view->options.frames != VIEW_MIXED && (view->options.frames || !is_graph))
+		return false;
+	for (size_t i = 0; i < stack->step_count; i++)
+		if (stack->steps[i].method == UNSPOOL_METHOD_RUNTIME)
+			return true;
+	return false;
+}
+
+/* The root stays in a mixed view, so that all of a program's stacks have the same. */
+static enum view_context context_of(bool mixed, const struct unspool_stack *stack, bool is_last)
+{
+	if (!mixed)
+		return VIEW_PLAIN;
+	return is_last && stack->stop == UNSPOOL_STOP_ROOT ? VIEW_ROOT_OF_INTERPRETED
+							   : VIEW_AMONG_INTERPRETED;
+}
+
+static bool shows(struct view *view, enum view_context context, const struct unspool_frame *frame)
 {
 	const struct view_options *options = &view->options;
 
-	TRY(choose_frames(view, options->frames ?: for_sums ? VIEW_MIXED : VIEW_ALL, stack, error));
-	if (options->weight == VIEW_OWN_WEIGHT)
-		return 0;
-	view->sample = *(*stack)->sample;
-	view->sample.unit =
-		options->weight == VIEW_DURATION ? UNSPOOL_UNIT_CALL_NS : UNSPOOL_UNIT_AMOUNT;
-	view->sample.weight = options->weight == VIEW_DURATION
-				      ? view->sample.duration_ns
-				      : word_at(view->sample.arguments, options->argument - 1);
+	if (context && frame->machinery && (context != VIEW_ROOT_OF_INTERPRETED || frame->inlined))
+		return false;
+	if (options->frames == (frame->runtime ? VIEW_NATIVE : VIEW_RUNTIME))
+		return false;
+	return !(options->no_kernel && frame->method == UNSPOOL_METHOD_KERNEL) &&
+	       !patterns_match(&options->hidden, &view->verdicts, frame);
+}
+
+int view_choose_frames(struct view *view, bool is_graph, const struct unspool_stack **stack,
+		       struct unspool_error *error)
+{
+	const struct view_options *options = &view->options;
+	const struct unspool_stack whole = **stack;
+	const bool mixed = is_mixed(view, is_graph, &whole);
+
+	view->has_origins = mixed || options->frames == VIEW_RUNTIME ||
+			    options->frames == VIEW_NATIVE || options->no_kernel ||
+			    options->hidden.texts.count;
 	if (!view->has_origins)
-		view->stack = **stack;
-	view->stack.sample = &view->sample;
+		return 0;
+	if (!vector_reserve(&view->frames, whole.frame_count) ||
+	    !vector_reserve(&view->origins, whole.frame_count))
+		return fail_memory(error);
+	view->stack = whole;
+	view->stack.frames = view->frames.items;
+	view->stack.frame_count = 0;
+	view->stack.key = whole.stop;
+	for (size_t i = 0; i < whole.frame_count; i++) {
+		if (!shows(view, context_of(mixed, &whole, i + 1 == whole.frame_count),
+			   &whole.frames[i]))
+			continue;
+		view->origins.items[view->stack.frame_count] = i;
+		view->frames.items[view->stack.frame_count++] = whole.frames[i];
+		view->stack.key = hash_mix(view->stack.key, whole.frames[i].key);
+	}
 	*stack = &view->stack;
 	return 0;
+}
+
+/* Gives the frames that a step shows their locations, and sets the memo of its site. */
+static int learn_site(struct view *view, struct profile *profile, const struct unspool_stack *stack,
+		      size_t step, enum view_context context, uint32_t *memo,
+		      struct unspool_error *error)
+{
+	const size_t run = view->runs.count;
+	const struct unspool_frame *frames;
+	const int count = unspool_frames(stack, step, 1, &frames, error);
+
+	TRY(count);
+	if (run >= RUN || !vector_reserve(&view->runs, run + 1 + (size_t)count))
+		return fail_memory(error);
+
+	uint32_t *locations = view->runs.items + run + 1, shown = 0;
+
+	for (int i = 0; i < count; i++) {
+		if (!shows(view, context, &frames[i]))
+			continue;
+
+		const int location = profile_locate(profile, &frames[i], error);
+
+		TRY(location);
+		locations[shown++] = (uint32_t)location;
+	}
+	locations[-1] = shown;
+	*memo = shown == 1 ? locations[0] + 1 : RUN | (uint32_t)run;
+	view->runs.count += shown == 1 ? 0 : 1 + shown;
+	return 0;
+}
+
+static int find_path(struct view *view, struct profile *profile, const struct unspool_stack *stack,
+		     struct unspool_error *error)
+{
+	const bool mixed = is_mixed(view, true, stack);
+	call_path *path = &view->path;
+
+	path->count = 0;
+	for (size_t i = 0; i < stack->step_count; i++) {
+		const enum view_context context =
+			context_of(mixed, stack, i + 1 == stack->step_count);
+		uint32_t *memo = site_memo_at(&view->sites[context], stack, i);
+
+		if (!memo)
+			return fail_memory(error);
+		if (!*memo)
+			TRY(learn_site(view, profile, stack, i, context, memo, error));
+
+		const uint32_t *run = *memo & RUN ? &view->runs.items[*memo ^ RUN] : NULL;
+
+		if (!vector_reserve(path, path->count + (run ? run[0] : 1)))
+			return fail_memory(error);
+		if (!run)
+			path->items[path->count++] = *memo - 1;
+		for (size_t k = 1; run && k <= run[0]; k++)
+			path->items[path->count++] = run[k];
+	}
+	return 0;
+}
+
+int view_find_node(struct view *view, struct profile *profile, const struct unspool_stack *stack,
+		   struct unspool_error *error)
+{
+	int node = call_tree_start(&profile->tree) ? CALL_TREE_ROOT : fail_memory(error);
+
+	for (size_t i = 0; view->numbering != stack->numbering && i < VIEW_CONTEXTS; i++)
+		view->runs.count = view->sites[i].values.count = 0;
+	view->numbering = stack->numbering;
+	TRY(find_path(view, profile, stack, error));
+	for (size_t i = view->path.count; node >= 0 && i--;)
+		node = call_tree_child(&profile->tree, (uint32_t)node, view->path.items[i], error);
+	return node;
 }
 
 void view_free(struct view *view)
@@ -91,4 +170,8 @@ void view_free(struct view *view)
 	table_free(&view->verdicts);
 	free(view->frames.items);
 	free(view->origins.items);
+	for (size_t i = 0; i < VIEW_CONTEXTS; i++)
+		free(view->sites[i].values.items);
+	free(view->runs.items);
+	free(view->path.items);
 }

@@ -13,7 +13,7 @@
 struct catalog {
 	size_t cache_size;
 	struct search_path search;
-	_Atomic uint32_t space_count; /* numbers the address spaces, and the sets of sites */
+	_Atomic uint32_t space_count; /* numbers the address spaces that use these modules */
 
 	pthread_mutex_t lock; /* of the next */
 	struct finder *finder;

@@ -9,10 +9,6 @@
 #include <errno.h>
 #include <fcntl.h>
 
-struct frame_list {
-	VECTOR(struct unspool_frame) list;
-};
-
 /* Takes the count off the end of a line. If it is too large, errno is ERANGE. */
 static bool take_count(char *line, uint64_t *count)
 {
@@ -45,7 +41,7 @@ static enum unspool_stop take_stop(char **names)
 	return UNSPOOL_STOP_ROOT;
 }
 
-static int add_line(struct profile *profile, char *names, uint64_t count, struct frame_list *frames,
+static int add_line(struct profile *profile, char *names, uint64_t count,
 		    struct unspool_error *error)
 {
 	struct unspool_sample sample = {.event = UNTAGGED_EVENT};
@@ -62,31 +58,26 @@ static int add_line(struct profile *profile, char *names, uint64_t count, struct
 	}
 
 	struct unspool_stack stack = {.sample = &sample, .comm = strsep(&names, ";")};
+	int node = profile_find_node(profile, NULL, 0, error);
 
-	stack.key = stack.stop = take_stop(&names);
-	stack.frame_count = names != NULL;
-	for (const char *at = names; at && (at = strchr(at, ';')); at++)
-		stack.frame_count++;
-	if (!vector_reserve(&frames->list, stack.frame_count))
-		return fail_memory(error);
-	for (size_t i = stack.frame_count; i-- > 0;) {
-		const char *name = strsep(&names, ";");
+	stack.stop = take_stop(&names);
+	for (const char *name; node >= 0 && (name = strsep(&names, ";"));) {
+		const struct unspool_frame frame = {.function = name, .key = hash_text(0, name)};
+		const int location = profile_locate(profile, &frame, error);
 
-		frames->list.items[i] =
-			(struct unspool_frame){.function = name, .key = hash_text(0, name)};
-		stack.key = hash_mix(stack.key, frames->list.items[i].key);
+		TRY(location);
+		node = call_tree_child(&profile->tree, (uint32_t)node, (uint32_t)location, error);
 	}
-	stack.frames = frames->list.items;
-	return profile_add_weighted(profile, &stack, count, weight, error);
+	TRY(node);
+	return profile_add(profile, (uint32_t)node, &stack, count, weight, error);
 }
 
-static int read_line(struct profile *profile, char *line, struct frame_list *frames,
-		     struct unspool_error *error)
+static int read_line(struct profile *profile, char *line, struct unspool_error *error)
 {
 	uint64_t count;
 
 	if (take_count(line, &count))
-		return add_line(profile, line, count, frames, error);
+		return add_line(profile, line, count, error);
 	if (errno == ERANGE)
 		return fail(error, "not a folded stack: its count is more than 2^64 - 1");
 	return fail(error, "not a folded stack, such as \"app;main;work 12\"; give what `unspool "
@@ -103,7 +94,6 @@ static int name_line(struct unspool_error *error, const char *name, size_t numbe
 
 int folded_read(struct profile *profile, char *text, const char *name, struct unspool_error *error)
 {
-	AUTO_FREE struct frame_list frames = {0};
 	size_t number = 0;
 
 	text = text_skip_byte_order_mark(text);
@@ -117,7 +107,7 @@ int folded_read(struct profile *profile, char *text, const char *name, struct un
 		/* A thread's name may start like a comment, but frames follow it. */
 		if (!*line || (*line == '#' && !strchr(line, ';')))
 			continue;
-		if (read_line(profile, line, &frames, error) < 0)
+		if (read_line(profile, line, error) < 0)
 			return name_line(error, name, number);
 	}
 	return 0;

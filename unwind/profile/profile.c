@@ -82,25 +82,27 @@ static uint32_t add_location(struct profile *profile, const struct unspool_frame
 	return remember(&profile->location_index, frame->key, profile->locations.count);
 }
 
-static uint32_t add_stack(struct profile *profile, const struct unspool_stack *stack)
+int profile_locate(struct profile *profile, const struct unspool_frame *frame,
+		   struct unspool_error *error)
 {
-	struct profile_stack added = {profile->frames.count, (uint32_t)stack->frame_count,
-				      stack->stop};
+	const uint32_t number = (uint32_t)table_get_number(&profile->location_index, frame->key)
+					?: add_location(profile, frame);
 
-	if (!vector_reserve(&profile->frames, added.first + added.depth))
-		return 0;
-	for (size_t i = 0; i < stack->frame_count; i++)
-		table_prefetch(&profile->location_index, stack->frames[i].key);
-	for (size_t i = 0; i < stack->frame_count; i++) {
-		const struct unspool_frame *frame = &stack->frames[i];
-		uint32_t location = (uint32_t)table_get_number(&profile->location_index, frame->key)
-					    ?: add_location(profile, frame);
+	return number ? (int)number - 1 : fail_memory(error);
+}
 
-		if (!location)
-			return 0;
-		profile->frames.items[profile->frames.count++] = location - 1;
+int profile_find_node(struct profile *profile, const struct unspool_frame *frames, size_t count,
+		      struct unspool_error *error)
+{
+	int node = call_tree_start(&profile->tree) ? CALL_TREE_ROOT : fail_memory(error);
+
+	while (node >= 0 && count--) {
+		const int location = profile_locate(profile, &frames[count], error);
+
+		TRY(location);
+		node = call_tree_child(&profile->tree, (uint32_t)node, (uint32_t)location, error);
 	}
-	return vector_push(&profile->stacks, added) ? (uint32_t)profile->stacks.count : 0;
+	return node;
 }
 
 static uint32_t thread_number(struct profile *profile, const struct unspool_stack *stack)
@@ -138,42 +140,35 @@ static uint32_t event_number(struct profile *profile, const struct unspool_sampl
 		       : 0;
 }
 
-static uint32_t add_entry(struct profile *profile, struct table *index, uint64_t key,
-			  struct profile_entry entry)
+/* Most nodes have one entry, so their mark leads to the first, and entry_index to any others. */
+static uint32_t entry_number(struct profile *profile, uint32_t node,
+			     const struct unspool_stack *stack)
 {
-	return vector_push(&profile->entries, entry) ? remember(index, key, profile->entries.count)
-						     : 0;
-}
+	const uint32_t thread = thread_number(profile, stack);
+	const uint32_t event = event_number(profile, stack->sample);
+	const struct profile_entry entry = {node, thread - 1, event - 1, stack->stop, 0, 0};
+	uint32_t *mark = &profile->tree.nodes.items[node].mark;
 
-/* Most stacks have one entry, so stack_index leads to the first, and entry_index to any others. */
-static uint32_t entry_number(struct profile *profile, const struct unspool_stack *stack)
-{
-	table_prefetch(&profile->stack_index, stack->key);
-
-	uint32_t thread = thread_number(profile, stack),
-		 event = event_number(profile, stack->sample);
-	uint32_t number = (uint32_t)table_get_number(&profile->stack_index, stack->key);
-	struct profile_entry entry = {.thread = thread - 1, .event = event - 1};
-
-	if (!thread || !event)
+	if (!thread || !event || profile->entries.count == INT32_MAX)
 		return 0;
-	if (!number) {
-		entry.stack = (uint32_t)profile->stacks.count;
-		return add_stack(profile, stack)
-			       ? add_entry(profile, &profile->stack_index, stack->key, entry)
-			       : 0;
-	}
+	if (!*mark)
+		return *mark = vector_push(&profile->entries, entry)
+				       ? (uint32_t)profile->entries.count
+				       : 0;
 
-	const struct profile_entry *first = &profile->entries.items[number - 1];
+	const struct profile_entry *first = &profile->entries.items[*mark - 1];
 
-	if (first->thread == entry.thread && first->event == entry.event)
+	if (first->thread == entry.thread && first->event == entry.event &&
+	    first->stop == entry.stop)
+		return *mark;
+
+	const uint64_t key = hash_mix(hash_mix(0, (uint64_t)node << 32 | thread),
+				      (uint64_t)event << 32 | entry.stop);
+	const uint32_t number = (uint32_t)table_get_number(&profile->entry_index, key);
+
+	if (number || !vector_push(&profile->entries, entry))
 		return number;
-	entry.stack = first->stack;
-
-	uint64_t key = hash_mix(hash_mix(0, (uint64_t)entry.stack << 32 | thread), event);
-
-	return (uint32_t)table_get_number(&profile->entry_index, key)
-		       ?: add_entry(profile, &profile->entry_index, key, entry);
+	return remember(&profile->entry_index, key, profile->entries.count);
 }
 
 static int add_to_event(struct profile_event *event, uint64_t samples, profile_weight weight,
@@ -195,10 +190,10 @@ static int add_to_event(struct profile_event *event, uint64_t samples, profile_w
 	return 0;
 }
 
-int profile_add_weighted(struct profile *profile, const struct unspool_stack *stack,
-			 uint64_t samples, profile_weight weight, struct unspool_error *error)
+int profile_add(struct profile *profile, uint32_t node, const struct unspool_stack *stack,
+		uint64_t samples, profile_weight weight, struct unspool_error *error)
 {
-	uint32_t number = entry_number(profile, stack);
+	uint32_t number = entry_number(profile, node, stack);
 
 	if (!number)
 		return fail_memory(error);
@@ -247,15 +242,13 @@ void profile_free(struct profile *profile)
 	free(profile->notes.items);
 	free(profile->modules.items);
 	free(profile->locations.items);
-	free(profile->frames.items);
-	free(profile->stacks.items);
+	call_tree_free(&profile->tree);
 	free(profile->threads.items);
 	free(profile->events.items);
 	free(profile->entries.items);
 	strings_free(&profile->strings);
 	table_free(&profile->module_index);
 	table_free(&profile->location_index);
-	table_free(&profile->stack_index);
 	table_free(&profile->thread_index);
 	table_free(&profile->event_index);
 	table_free(&profile->entry_index);

@@ -1,6 +1,10 @@
 /*
- * Samples added up by stack. Its size follows the number of distinct stacks, and everything in it
- * is numbered in order of first appearance. All zeroes is an empty one.
+ * Samples added up. A stack is a node of a tree whose labels are locations, and an entry is what
+ * one node has of one event, in one thread, with one stop reason. Everything is numbered in order
+ * of first appearance. All zeroes is an empty profile.
+ *
+ * To add a recording's stack, get its node from view_find_node, and give that to profile_add. To
+ * read, go through the entries, and from each one's node up the tree.
  */
 #ifndef UNWIND_PROFILE_PROFILE_H
 #define UNWIND_PROFILE_PROFILE_H
@@ -9,6 +13,7 @@
 #include "formats/base/error.h"
 #include "formats/base/vector.h"
 #include "formats/recording/sample.h"
+#include "unwind/profile/call_tree.h"
 
 /* Nanoseconds that a fleet spent blocked can pass 64 bits, which hold 584 years. */
 typedef unsigned __int128 profile_weight;
@@ -31,12 +36,6 @@ struct profile_module {
 	uint64_t first_offset, end_offset; /* of what was mapped around its locations */
 };
 
-struct profile_stack {
-	size_t first; /* in `frames` */
-	uint32_t depth;
-	enum unspool_stop stop;
-};
-
 struct profile_thread {
 	uint32_t pid, tid;
 	const char *comm; /* "" if unknown */
@@ -51,7 +50,8 @@ struct profile_event {
 };
 
 struct profile_entry {
-	uint32_t stack, thread, event; /* indexes */
+	uint32_t node, thread, event; /* indexes */
+	enum unspool_stop stop;
 	uint64_t samples;
 	profile_weight weight;
 };
@@ -68,8 +68,7 @@ struct profile {
 			   of 0 */
 	VECTOR(struct profile_module) modules;
 	VECTOR(struct profile_location) locations;
-	VECTOR(uint32_t) frames; /* location indexes, innermost first */
-	VECTOR(struct profile_stack) stacks;
+	struct call_tree tree; /* a node's mark is its first entry plus 1, while adding */
 	VECTOR(struct profile_thread) threads;
 	VECTOR(struct profile_event) events;
 	VECTOR(struct profile_entry) entries;
@@ -79,21 +78,30 @@ struct profile {
 	uint64_t first_date_ns, last_date_ns; /* likewise, since 1970 */
 
 	struct strings strings;
-	struct table module_index, location_index, stack_index, thread_index, event_index,
-		entry_index;
+	struct table module_index, location_index, thread_index, event_index, entry_index;
 };
 
-/*
- * Adds `samples` samples of one stack, whose weight is that of them all. Returns the entry's index.
- * Fails rather than let an event's samples or values pass 64 bits, so no sum within one overflows.
- */
-int profile_add_weighted(struct profile *profile, const struct unspool_stack *stack,
-			 uint64_t samples, profile_weight weight, struct unspool_error *error);
+/* Returns the index of a frame's location, which is added if no frame has had its key. */
+int profile_locate(struct profile *profile, const struct unspool_frame *frame,
+		   struct unspool_error *error);
 
-static inline int profile_add(struct profile *profile, const struct unspool_stack *stack,
-			      uint64_t samples, struct unspool_error *error)
+/* Returns the node of a list of frames, innermost first. */
+int profile_find_node(struct profile *profile, const struct unspool_frame *frames, size_t count,
+		      struct unspool_error *error);
+
+/*
+ * Adds `samples` samples at a node, whose weight is that of them all. The stack gives the rest; its
+ * frames are not looked at. Returns the entry's index. Fails rather than let an event's samples or
+ * values pass 64 bits, so no sum within one overflows.
+ */
+int profile_add(struct profile *profile, uint32_t node, const struct unspool_stack *stack,
+		uint64_t samples, profile_weight weight, struct unspool_error *error);
+
+/* Of any node but the root. */
+static inline const struct profile_location *profile_location_at(const struct profile *profile,
+								 uint32_t node)
 {
-	return profile_add_weighted(profile, stack, samples, stack->sample->weight, error);
+	return &profile->locations.items[profile->tree.nodes.items[node].label];
 }
 
 /* What an entry counts for, in what unit_value_name calls its event's unit. */

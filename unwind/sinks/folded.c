@@ -1,12 +1,13 @@
 /*
  * One sorted line for each distinct run of names, outermost first, as FlameGraph reads them:
  * [[tag]event;]comm;[stop reason;]function;...;function value
+ *
+ * The lines are the nodes of a tree of words, in the order in which a walk comes to them.
  */
 #include "formats/base/text.h"
 #include "formats/recording/names.h"
 #include "unwind/sinks/sink.h"
 
-#include <endian.h>
 #include <inttypes.h>
 
 struct word {
@@ -15,28 +16,35 @@ struct word {
 	uint32_t number; /* in order of first appearance */
 };
 
-/* Its words are their places in sorted order, big-endian, so that memcmp orders lines. */
+/* A profile that is written: the only one, or one of two that are compared. */
+struct side {
+	const struct profile *profile;
+	/* The word of each location, then of each thread, event and stop reason. */
+	VECTOR(uint32_t) words;
+	VECTOR(uint64_t) sums; /* of each event */
+};
+
+/* What each side has at a node of words. */
 struct line {
-	const uint32_t *words;
-	uint32_t count, event;
-	uint64_t value;
+	uint64_t values[2];
+	uint32_t event;
 };
 
 struct folder {
-	const struct profile *profile;
+	struct side sides[2];
+	size_t side_count;
+	bool tags_events;
 	struct arena arena;
 	struct buffer scratch;
+	struct strings made;  /* texts that the profiles lack */
 	struct table numbers; /* address of an interned text -> its word's number + 1 */
 	VECTOR(struct word) words;
-	/* The word of each location, then of each thread, event and stop reason. */
-	VECTOR(uint32_t) meanings;
+	struct call_tree
+		tree; /* labels are places among the sorted words, and marks lines plus 1 */
 	VECTOR(struct line) lines;
-	VECTOR(size_t) ends; /* of the words in `scratch` */
-	struct strings made; /* texts that the profile lacks */
-	bool tags_events;
 };
 
-static bool add_meaning(struct folder *folder, const char *text)
+static bool add_word(struct folder *folder, struct side *side, const char *text)
 {
 	uint64_t number = text ? table_get_number(&folder->numbers, (uintptr_t)text) : 0;
 
@@ -56,7 +64,7 @@ static bool add_meaning(struct folder *folder, const char *text)
 		    !table_put_number(&folder->numbers, (uintptr_t)text, number))
 			return false;
 	}
-	return text && vector_push(&folder->meanings, (uint32_t)number - 1);
+	return text && vector_push(&side->words, (uint32_t)number - 1);
 }
 
 static const char *event_text(struct folder *folder, const struct profile_event *event)
@@ -70,28 +78,23 @@ static const char *event_text(struct folder *folder, const struct profile_event 
 		       : NULL;
 }
 
-static bool gather_words(struct folder *folder)
+static bool gather_words(struct folder *folder, struct side *side)
 {
-	const struct profile *profile = folder->profile;
+	const struct profile *profile = side->profile;
 	bool added = true;
 	char reason[32];
 
 	vector_for_each (location, &profile->locations)
-		added = added && add_meaning(folder, location->label);
+		added = added && add_word(folder, side, location->label);
 	vector_for_each (thread, &profile->threads)
-		added = added && add_meaning(folder, thread->comm);
+		added = added && add_word(folder, side, thread->comm);
 	vector_for_each (event, &profile->events)
-		added = added && add_meaning(folder, event_text(folder, event));
+		added = added && add_word(folder, side, event_text(folder, event));
 	for (int stop = 0; added && stop < UNSPOOL_STOP_COUNT; stop++) {
 		snprintf(reason, sizeof(reason), "[%s]", stop_name(stop));
-		added = add_meaning(folder, strings_intern(&folder->made, reason));
+		added = add_word(folder, side, strings_intern(&folder->made, reason));
 	}
 	return added;
-}
-
-static int compare_words(const void *a, const void *b)
-{
-	return strcmp(((const struct word *)a)->text, ((const struct word *)b)->text);
 }
 
 static bool sort_words(struct folder *folder)
@@ -101,170 +104,118 @@ static bool sort_words(struct folder *folder)
 
 	if (!places)
 		return false;
-	vector_sort(&folder->words, compare_words);
+	vector_sort(&folder->words, compare_texts);
 	/* Different texts can be spelled alike once they are escaped. */
 	for (size_t i = 0; i < folder->words.count; i++)
-		places[words[i].number] = i && compare_words(&words[i - 1], &words[i]) == 0
+		places[words[i].number] = i && strcmp(words[i - 1].text, words[i].text) == 0
 						  ? places[words[i - 1].number]
 						  : (uint32_t)i;
-	vector_for_each (meaning, &folder->meanings)
-		*meaning = htobe32(places[*meaning]);
+	for (size_t i = 0; i < folder->side_count; i++)
+		vector_for_each (word, &folder->sides[i].words)
+			*word = places[*word];
 	return true;
 }
 
-static bool add_line(struct folder *folder, const struct profile_entry *entry)
+/* Returns the node of the words that come before an entry's frames. */
+static int find_head(struct folder *folder, const struct side *side,
+		     const struct profile_entry *entry, struct unspool_error *error)
 {
-	const struct profile *profile = folder->profile;
-	const struct profile_stack *stack = &profile->stacks.items[entry->stack];
-	const uint32_t *locations = folder->meanings.items,
-		       *threads = locations + profile->locations.count;
-	const uint32_t *events = threads + profile->threads.count,
-		       *stops = events + profile->events.count;
-	uint32_t *words = arena_alloc(&folder->arena, (stack->depth + 3) * sizeof(*words));
-	size_t count = 0;
+	const struct profile *profile = side->profile;
+	const uint32_t *threads = side->words.items + profile->locations.count;
+	const uint32_t *events = threads + profile->threads.count;
+	const uint32_t *stops = events + profile->events.count;
+	int node = CALL_TREE_ROOT;
 
-	if (!words)
-		return false;
 	if (folder->tags_events
 		    ? strcmp(profile->events.items[entry->event].name, UNTAGGED_EVENT) != 0
 		    : profile->events.count > 1)
-		words[count++] = events[entry->event];
-	words[count++] = threads[entry->thread];
-	if (stack->stop != UNSPOOL_STOP_ROOT)
-		words[count++] = stops[stack->stop];
-	for (size_t i = stack->depth; i-- > 0;)
-		words[count++] = locations[profile->frames.items[stack->first + i]];
-	return vector_push(&folder->lines, (struct line){words, (uint32_t)count, entry->event,
-							 profile_value(profile, entry)});
-}
-
-static int compare_lines(const void *left, const void *right)
-{
-	const struct line *a = left, *b = right;
-
-	return memcmp(a->words, b->words, MIN(a->count, b->count) * sizeof(*a->words))
-		       ?: COMPARE(a->count, b->count);
+		TRY(node = call_tree_child(&folder->tree, (uint32_t)node, events[entry->event],
+					   error));
+	TRY(node = call_tree_child(&folder->tree, (uint32_t)node, threads[entry->thread], error));
+	return entry->stop == UNSPOOL_STOP_ROOT
+		       ? node
+		       : call_tree_child(&folder->tree, (uint32_t)node, stops[entry->stop], error);
 }
 
 /* Lines of different events can be spelled alike, and then nothing bounds their sum. */
-static int merge_equal_lines(struct folder *folder, struct unspool_error *error)
+static int add_value(struct folder *folder, uint32_t node, size_t side,
+		     const struct profile_entry *entry, struct unspool_error *error)
 {
-	struct line *lines = folder->lines.items;
-	size_t kept = 0;
+	uint32_t *mark = &folder->tree.nodes.items[node].mark;
 
-	vector_for_each (line, &folder->lines) {
-		if (!kept || compare_lines(&lines[kept - 1], line) != 0)
-			lines[kept++] = *line;
-		else if (__builtin_add_overflow(lines[kept - 1].value, line->value,
-						&lines[kept - 1].value))
-			return fail(error, "a folded line adds up to more than 2^64 - 1, which "
-					   "cannot be held; add up fewer at once");
-	}
-	folder->lines.count = kept;
-	return 0;
-}
-
-static int fold(struct folder *folder, const struct profile *profile, bool tags_events,
-		struct unspool_error *error)
-{
-	folder->profile = profile;
-	folder->tags_events = tags_events;
-	if (!gather_words(folder) || !sort_words(folder) ||
-	    !vector_reserve(&folder->lines, profile->entries.count))
+	if (!*mark && !vector_push(&folder->lines, (struct line){.event = entry->event}))
 		return fail_memory(error);
-	vector_for_each (entry, &profile->entries)
-		if (!add_line(folder, entry))
-			return fail_memory(error);
-	vector_sort(&folder->lines, compare_lines);
-	return merge_equal_lines(folder, error);
+	*mark = *mark ?: (uint32_t)folder->lines.count;
+
+	uint64_t *value = &folder->lines.items[*mark - 1].values[side];
+
+	if (__builtin_add_overflow(*value, profile_value(folder->sides[side].profile, entry),
+				   value))
+		return fail(error, "a folded line adds up to more than 2^64 - 1, which cannot be "
+				   "held; add up fewer at once");
+	return 0;
 }
 
-static const struct word *word_at(const struct folder *folder, const struct line *line, size_t i)
+static int add_side(struct folder *folder, size_t index, struct unspool_error *error)
 {
-	return &folder->words.items[be32toh(line->words[i])];
-}
+	struct side *side = &folder->sides[index];
+	const struct call_node *nodes = side->profile->tree.nodes.items;
+	/* Where each of the profile's nodes last went, and under which head. */
+	AUTO_FREE struct {
+		uint32_t head, node;
+	} *last = calloc(side->profile->tree.nodes.count + 1, sizeof(*last));
+	AUTO_FREE VECTOR(uint32_t) unplaced = {0};
 
-/* Appends a line's words and a space. `last` is the line still spelled in `scratch`, or NULL. */
-static bool add_words(struct buffer *out, struct folder *folder, const struct line *line,
-		      const struct line *last)
-{
-	size_t same = 0;
+	if (!last || !vector_cover(&side->sums, side->profile->events.count))
+		return fail_memory(error);
+	vector_for_each (entry, &side->profile->entries) {
+		const int head = find_head(folder, side, entry, error);
+		uint32_t from = entry->node;
 
-	while (last && same < MIN(line->count, last->count) &&
-	       line->words[same] == last->words[same])
-		same++;
-	folder->ends.count = same;
-	folder->scratch.size = same ? folder->ends.items[same - 1] : 0;
-	for (size_t i = same; i < line->count; i++) {
-		const struct word *word = word_at(folder, line, i);
+		TRY(head);
+		side->sums.items[entry->event] += profile_value(side->profile, entry);
+		for (; from && last[from].head != (uint32_t)head; from = nodes[from].parent)
+			if (!vector_push(&unplaced, from))
+				return fail_memory(error);
 
-		buffer_add(&folder->scratch, word->text, word->size);
-		buffer_add_char(&folder->scratch, ';');
-		if (!vector_push(&folder->ends, folder->scratch.size))
-			return false;
-	}
-	if (folder->scratch.failed)
-		return false;
-	buffer_add(out, folder->scratch.data, folder->scratch.size - 1);
-	buffer_add_char(out, ' ');
-	return true;
-}
+		int node = from ? (int)last[from].node : head;
 
-static void folder_free(struct folder *folder)
-{
-	arena_free(&folder->arena);
-	buffer_free(&folder->scratch);
-	table_free(&folder->numbers);
-	strings_free(&folder->made);
-	free(folder->words.items);
-	free(folder->meanings.items);
-	free(folder->lines.items);
-	free(folder->ends.items);
-}
-
-static int write_profile(struct sink *sink, const struct profile *profile,
-			 struct unspool_error *error)
-{
-	CLEANUP(folder_free) struct folder folder = {0};
-
-	if (!profile->entries.count)
-		return 0;
-	TRY(fold(&folder, profile, sink->tags_events, error));
-	for (size_t i = 0; i < folder.lines.count; i++) {
-		const struct line *line = &folder.lines.items[i];
-
-		if (!add_words(&sink->out, &folder, line, i ? line - 1 : NULL))
-			return fail_memory(error);
-		buffer_add_decimal(&sink->out, line->value);
-		buffer_add_char(&sink->out, '\n');
-		TRY(sink_drain(sink, error));
+		while (unplaced.count) {
+			from = unplaced.items[--unplaced.count];
+			TRY(node = call_tree_child(&folder->tree, (uint32_t)node,
+						   side->words.items[nodes[from].label], error));
+			last[from] = (typeof(*last)){(uint32_t)head, (uint32_t)node};
+		}
+		TRY(add_value(folder, (uint32_t)node, index, entry, error));
 	}
 	return 0;
 }
 
-/* Orders line i of one folder and line k of another. A line past the end comes last. */
-static int compare_across(const struct folder *left, size_t i, const struct folder *right, size_t k)
+/*
+ * Makes each node's first child the one with the first word, and gives the sibling after each; or
+ * NULL without memory. The nodes of each word are chained through the same list at first.
+ */
+static uint32_t *order_children(struct folder *folder)
 {
-	if (i == left->lines.count || k == right->lines.count)
-		return i == left->lines.count ? 1 : -1;
+	struct call_node *nodes = folder->tree.nodes.items;
+	const size_t count = folder->tree.nodes.count;
+	uint32_t *of_word = calloc(folder->words.count + 1, sizeof(*of_word));
+	uint32_t *next = of_word ? calloc(count, sizeof(*next)) : NULL;
 
-	const struct line *a = &left->lines.items[i], *b = &right->lines.items[k];
-	int order = 0;
-
-	for (size_t at = 0; !order && at < MIN(a->count, b->count); at++)
-		order = compare_words(word_at(left, a, at), word_at(right, b, at));
-	return order ?: COMPARE(a->count, b->count);
-}
-
-/* The sum of each event, or NULL without memory. */
-static uint64_t *sum_events(const struct profile *profile)
-{
-	uint64_t *sums = calloc(profile->events.count + 1, sizeof(*sums));
-
-	for (size_t i = 0; sums && i < profile->entries.count; i++)
-		sums[profile->entries.items[i].event] +=
-			profile_value(profile, &profile->entries.items[i]);
-	return sums;
+	for (uint32_t node = 1; next && node < count; node++) {
+		next[node] = of_word[nodes[node].label];
+		of_word[nodes[node].label] = node;
+		nodes[nodes[node].parent].first_child = 0;
+	}
+	for (size_t word = folder->words.count; next && word--;) {
+		for (uint32_t node = of_word[word], following; node; node = following) {
+			following = next[node];
+			next[node] = nodes[nodes[node].parent].first_child;
+			nodes[nodes[node].parent].first_child = node;
+		}
+	}
+	free(of_word);
+	return next;
 }
 
 /* Appends value * to / from. Rounding to whole numbers would make rare stacks look new. */
@@ -273,41 +224,85 @@ static void add_scaled(struct buffer *out, uint64_t value, uint64_t from, uint64
 	unsigned __int128 product = (unsigned __int128)MIN(value, from) * to, divisor = from ?: 1;
 	unsigned hundredths = (unsigned)((product % divisor * 100 + divisor / 2) / divisor);
 
-	buffer_printf(out, "%" PRIu64 ".%02u", (uint64_t)(product / divisor) + hundredths / 100,
+	buffer_printf(out, "%" PRIu64 ".%02u ", (uint64_t)(product / divisor) + hundredths / 100,
 		      hundredths % 100);
 }
 
-/* Lines with two values, the first scaled so that each event has the same sum in both. */
-static int write_diff(struct sink *sink, const struct profile *before, const struct profile *after,
-		      struct unspool_error *error)
+/* Of two values, the first is scaled so that each event has the same sum in both. */
+static void add_line(struct buffer *out, const struct folder *folder, const struct line *line)
 {
-	CLEANUP(folder_free) struct folder old = {0}, new = {0};
+	buffer_add(out, folder->scratch.data, folder->scratch.size - 1);
+	buffer_add_char(out, ' ');
+	if (folder->side_count > 1)
+		add_scaled(out, line->values[0], folder->sides[0].sums.items[line->event],
+			   folder->sides[1].sums.items[line->event]);
+	buffer_add_decimal(out, line->values[folder->side_count - 1]);
+	buffer_add_char(out, '\n');
+}
 
-	TRY(fold(&old, before, false, error));
-	TRY(fold(&new, after, false, error));
+/* `scratch` spells the way from the root, with a semicolon after each word. */
+static int write_lines(struct sink *sink, struct folder *folder, struct unspool_error *error)
+{
+	AUTO_FREE uint32_t *next = order_children(folder);
+	const struct call_node *nodes = folder->tree.nodes.items;
+	const struct word *words = folder->words.items;
+	struct buffer *spelled = &folder->scratch;
 
-	AUTO_FREE uint64_t *old_sums = sum_events(before), *new_sums = sum_events(after);
-
-	if (!old_sums || !new_sums)
+	if (!next)
 		return fail_memory(error);
-	for (size_t i = 0, k = 0; i < old.lines.count || k < new.lines.count;) {
-		int order = compare_across(&old, i, &new, k);
-		struct line was = order <= 0 ? old.lines.items[i++] : (struct line){0};
-		struct line is = order >= 0 ? new.lines.items[k++] : (struct line){0};
-
-		if (!add_words(&sink->out, order <= 0 ? &old : &new, order <= 0 ? &was : &is, NULL))
+	spelled->size = 0;
+	for (uint32_t node = nodes[CALL_TREE_ROOT].first_child; node;) {
+		buffer_add(spelled, words[nodes[node].label].text, words[nodes[node].label].size);
+		buffer_add_char(spelled, ';');
+		if (spelled->failed)
 			return fail_memory(error);
-		add_scaled(&sink->out, was.value, old_sums[was.event], new_sums[was.event]);
-		buffer_printf(&sink->out, " %" PRIu64 "\n", is.value);
-		TRY(sink_drain(sink, error));
+		if (nodes[node].mark) {
+			add_line(&sink->out, folder, &folder->lines.items[nodes[node].mark - 1]);
+			TRY(sink_drain(sink, error));
+		}
+
+		uint32_t following = nodes[node].first_child;
+
+		for (; node && !following; node = nodes[node].parent) {
+			spelled->size -= words[nodes[node].label].size + 1;
+			following = next[node];
+		}
+		node = following;
 	}
 	return 0;
 }
 
+static void folder_free(struct folder *folder)
+{
+	for (size_t i = 0; i < folder->side_count; i++) {
+		free(folder->sides[i].words.items);
+		free(folder->sides[i].sums.items);
+	}
+	arena_free(&folder->arena);
+	buffer_free(&folder->scratch);
+	table_free(&folder->numbers);
+	strings_free(&folder->made);
+	free(folder->words.items);
+	call_tree_free(&folder->tree);
+	free(folder->lines.items);
+}
+
 static int finish(struct sink *sink, const struct sums *sums, struct unspool_error *error)
 {
-	return sums->before ? write_diff(sink, sums->before, sums->profile, error)
-			    : write_profile(sink, sums->profile, error);
+	CLEANUP(folder_free)
+	struct folder folder = {.tags_events = sink->tags_events && !sums->before};
+
+	if (sums->before)
+		folder.sides[folder.side_count++].profile = sums->before;
+	folder.sides[folder.side_count++].profile = sums->profile;
+	for (size_t i = 0; i < folder.side_count; i++)
+		if (!gather_words(&folder, &folder.sides[i]))
+			return fail_memory(error);
+	if (!sort_words(&folder) || !call_tree_start(&folder.tree))
+		return fail_memory(error);
+	for (size_t i = 0; i < folder.side_count; i++)
+		TRY(add_side(&folder, i, error));
+	return write_lines(sink, &folder, error);
 }
 
 const struct sink_format folded_format = {

@@ -147,31 +147,38 @@ static int write_locations(struct sink *sink, struct json *json, const struct pr
 	return 0;
 }
 
-static uint32_t from_root(const struct profile *profile, const struct profile_stack *stack,
-			  uint32_t depth)
+static uint64_t stack_key(const struct profile_entry *entry)
 {
-	return profile->frames.items[stack->first + stack->depth - 1 - depth];
+	return (uint64_t)entry->node << 32 | entry->stop;
 }
 
+/* Each is told by how it differs from the one before. `numbers` gets their places plus 1. */
 static int write_stacks(struct sink *sink, struct json *json, const struct profile *profile,
-			struct unspool_error *error)
+			struct table *numbers, struct unspool_error *error)
 {
-	struct profile_stack previous = {0};
+	AUTO_FREE call_path even = {0}, odd = {0};
 
 	json_open(json, "stacks", '[');
-	vector_for_each (stack, &profile->stacks) {
-		uint32_t shared = 0;
+	vector_for_each (entry, &profile->entries) {
+		call_path *path = numbers->count % 2 ? &odd : &even;
+		const call_path *previous = path == &odd ? &even : &odd;
+		size_t shared = 0;
 
-		while (shared < MIN(stack->depth, previous.depth) &&
-		       from_root(profile, stack, shared) == from_root(profile, &previous, shared))
+		if (table_get_number(numbers, stack_key(entry)))
+			continue;
+		if (!table_put_number(numbers, stack_key(entry), numbers->count + 1) ||
+		    !call_tree_path(&profile->tree, entry->node, path))
+			return fail_memory(error);
+		while (shared < MIN(path->count, previous->count) &&
+		       path->items[path->count - 1 - shared] ==
+			       previous->items[previous->count - 1 - shared])
 			shared++;
 		TRY(sink_drain(sink, error));
-		json_number(json, NULL, stack->stop);
+		json_number(json, NULL, entry->stop);
 		json_number(json, NULL, shared);
-		json_number(json, NULL, stack->depth - shared);
-		for (uint32_t depth = shared; depth < stack->depth; depth++)
-			json_number(json, NULL, from_root(profile, stack, depth));
-		previous = *stack;
+		json_number(json, NULL, path->count - shared);
+		for (size_t i = path->count - shared; i--;)
+			json_number(json, NULL, path->items[i]);
 	}
 	json_close(json, ']');
 	return 0;
@@ -201,10 +208,13 @@ static uint64_t period_of(const struct profile *profile, const struct profile_en
 static int write_values(struct sink *sink, struct json *json, const struct profile *profile,
 			const struct timeline *timeline, struct unspool_error *error)
 {
+	CLEANUP(table_free) struct table stacks = {0};
+
+	TRY(write_stacks(sink, json, profile, &stacks, error));
 	json_open(json, "entries", '[');
 	vector_for_each (entry, &profile->entries) {
 		TRY(sink_drain(sink, error));
-		json_number(json, NULL, entry->stack);
+		json_number(json, NULL, table_get_number(&stacks, stack_key(entry)) - 1);
 		json_number(json, NULL, entry->thread);
 		json_number(json, NULL, entry->event);
 		add_value(json, profile, entry);
@@ -231,7 +241,6 @@ static int write_profile(struct sink *sink, struct json *json, const struct prof
 	add_sources(json, profile);
 	add_names(json, profile);
 	TRY(write_locations(sink, json, profile, error));
-	TRY(write_stacks(sink, json, profile, error));
 	TRY(write_values(sink, json, profile, timeline, error));
 	json_close(json, '}');
 	return 0;

@@ -78,6 +78,7 @@ struct writer {
 	struct buffer sample, message; /* fields of the profile that are being put together */
 	struct buffer ids, part, text; /* fields of those */
 	struct table strings, functions;
+	call_path path;
 	bool *has_location; /* by ID - 1: the profile's locations, and then the stop reasons */
 };
 
@@ -180,21 +181,21 @@ static uint64_t stop_location_id(struct writer *writer, enum unspool_stop stop)
 	return id;
 }
 
-static void put_stack(struct writer *writer, const struct profile_stack *stack)
+static void put_stack(struct writer *writer, const struct profile_entry *entry)
 {
 	const struct profile *profile = writer->profile;
 	struct buffer *ids = &writer->ids;
+	call_path *path = &writer->path;
 
-	for (size_t start = 0, end = 1; end <= stack->depth; end++) {
-		const uint32_t *frames = profile->frames.items + stack->first;
-
-		if (end < stack->depth && profile->locations.items[frames[end - 1]].inlined)
+	ids->failed |= !call_tree_path(&profile->tree, entry->node, path);
+	for (size_t start = 0, end = 1; end <= path->count; end++) {
+		if (end < path->count && profile->locations.items[path->items[end - 1]].inlined)
 			continue;
-		buffer_add_uleb(ids, location_id(writer, frames + start, end - start));
+		buffer_add_uleb(ids, location_id(writer, path->items + start, end - start));
 		start = end;
 	}
-	if (stack->stop != UNSPOOL_STOP_ROOT)
-		buffer_add_uleb(ids, stop_location_id(writer, stack->stop));
+	if (entry->stop != UNSPOOL_STOP_ROOT)
+		buffer_add_uleb(ids, stop_location_id(writer, entry->stop));
 	put_bytes(&writer->sample, SAMPLE_LOCATIONS, ids);
 }
 
@@ -210,17 +211,16 @@ static void put_label(struct writer *writer, const char *key, unsigned field, ui
 static void write_sample(struct writer *writer, const struct profile_entry *entry)
 {
 	const struct profile *profile = writer->profile;
-	const struct profile_stack *stack = &profile->stacks.items[entry->stack];
 	const struct profile_thread *thread = &profile->threads.items[entry->thread];
 
-	put_stack(writer, stack);
+	put_stack(writer, entry);
 	for (size_t i = 0; i < profile->events.count; i++) {
 		buffer_add_uleb(&writer->part, i == entry->event ? entry->samples : 0);
 		buffer_add_uleb(&writer->part, i == entry->event ? (uint64_t)entry->weight : 0);
 	}
 	put_bytes(&writer->sample, SAMPLE_VALUES, &writer->part);
 	put_label(writer, "thread", LABEL_TEXT, string_index(writer, thread->comm));
-	put_label(writer, "stop", LABEL_TEXT, string_index(writer, stop_name(stack->stop)));
+	put_label(writer, "stop", LABEL_TEXT, string_index(writer, stop_name(entry->stop)));
 	put_label(writer, "pid", LABEL_NUMBER, thread->pid);
 	put_label(writer, "tid", LABEL_NUMBER, thread->tid);
 	put_bytes(&writer->out, PROFILE_SAMPLE, &writer->sample);
@@ -314,18 +314,17 @@ static bool write_mappings(struct writer *writer)
 	for (size_t i = 0; i < profile->modules.count; i++)
 		votes[i].eligible = may_be_program(profile->modules.items[i].path);
 	vector_for_each (entry, &profile->entries) {
-		const struct profile_stack *stack = &profile->stacks.items[entry->stack];
+		size_t outermost = profile->modules.count;
 
-		for (size_t i = stack->first + stack->depth; i-- > stack->first;) {
-			uint32_t module = profile->locations.items[profile->frames.items[i]].module;
-
-			if (!votes[module].eligible)
-				continue;
-			votes[module].samples += entry->samples;
-			if (votes[module].samples > votes[program].samples)
-				program = module;
-			break;
-		}
+		for (uint32_t node = entry->node; node;
+		     node = profile->tree.nodes.items[node].parent)
+			if (votes[profile_location_at(profile, node)->module].eligible)
+				outermost = profile_location_at(profile, node)->module;
+		if (!votes[outermost].eligible)
+			continue;
+		votes[outermost].samples += entry->samples;
+		if (votes[outermost].samples > votes[program].samples)
+			program = outermost;
 	}
 	for (size_t i = 0; i < profile->modules.count; i++)
 		write_mapping(writer, i == 0 ? program : i - (i <= program));
@@ -351,6 +350,7 @@ static void writer_free(struct writer *writer)
 	buffer_free(&writer->sample);
 	buffer_free(&writer->message);
 	buffer_free(&writer->ids);
+	free(writer->path.items);
 	buffer_free(&writer->part);
 	buffer_free(&writer->text);
 	table_free(&writer->strings);

@@ -1,5 +1,7 @@
 #include "unwind/space/sites.h"
 
+#include <time.h>
+
 #define SITE_LIMIT ((1U << SITE_BITS) - 1)
 
 uint32_t sites_find(struct sites *sites, uint64_t key)
@@ -64,11 +66,22 @@ bool sites_are_full(const struct sites *sites, size_t room)
 	       MIN(room / each, SITE_LIMIT / 2);
 }
 
+/* No two sets are in one place at one time, whatever their sessions. */
+void sites_renew(struct sites *sites)
+{
+	const uint64_t place = hash_mix(hash_mix(0, sites->numbering), (uintptr_t)sites);
+	struct timespec now;
+
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	sites_free(sites);
+	*sites = (struct sites){.numbering = hash_bytes(place, &now, sizeof(now)),
+				.lock = PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP};
+}
+
 void sites_free(struct sites *sites)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(sites->blocks); i++)
 		free(sites->blocks[i]);
 	table_free(&sites->by_key);
 	arena_free(&sites->arena);
-	memset(sites, 0, sizeof(*sites));
 }

@@ -28,7 +28,7 @@ struct site {
 	};
 };
 
-/* All zeroes is an empty one, but for its numbering. */
+/* Zero it, and renew it before use. */
 struct sites {
 	uint64_t numbering; /* as in unspool_stack */
 	_Atomic uint32_t count;
@@ -66,7 +66,8 @@ const void *sites_keep(struct sites *sites, const void *data, size_t size);
 /* Whether it is time to start afresh, given the bytes that they may take. */
 bool sites_are_full(const struct sites *sites, size_t room);
 
-/* Leaves them all zeroes. No other thread may be using them. */
+/* No other thread may be using them. The first empties them, and starts another numbering. */
+void sites_renew(struct sites *sites);
 void sites_free(struct sites *sites);
 
 #endif

@@ -167,8 +167,7 @@ int spaces_renew_finder(struct spaces *spaces, struct unspool_error *error)
 		return fail_memory(error);
 	catalog_release_finder(spaces->catalog, spaces->finder);
 	spaces->finder = finder;
-	sites_free(&spaces->sites);
-	spaces->sites.numbering = ++spaces->catalog->space_count;
+	sites_renew(&spaces->sites);
 	table_for_each (slot, &spaces->files)
 		((struct mapped_file *)slot->pointer)->finding = NULL;
 	/* That empties every thread's caches of them. */

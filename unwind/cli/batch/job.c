@@ -194,8 +194,9 @@ static int unwind(struct work *work, struct unspool_error *error)
 		work->folded.view.options.weight = VIEW_OWN_WEIGHT; /* its lines name no unit */
 		while ((status = unspool_next(work->input, &stack, error)) > 0) {
 			TRY(crashes_add(&work->crashes, work->job->path, stack, error));
-			stack = filter_pass(&work->filter, stack);
-			if (!stack || !view_can_weigh(&work->plan->view, stack->sample))
+			status = filter_pass(&work->filter, &stack, error);
+			TRY(status);
+			if (!status || !view_can_weigh(&work->plan->view, stack->sample))
 				continue;
 			TRY(exporter_add(&work->exporter, stack, error));
 			TRY(add_for_merging(&work->folded, *stack, error));
@@ -265,7 +266,7 @@ static void work_free(struct work *work)
 	output_close(&work->result);
 	output_close(&work->ledger);
 	unspool_close(work->input);
-	table_free(&work->filter.verdicts);
+	filter_forget(&work->filter);
 	buffer_free(&work->result_name);
 	buffer_free(&work->result_path);
 	buffer_free(&work->ledger_path);

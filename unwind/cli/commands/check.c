@@ -83,7 +83,7 @@ static int read_stacks(struct check_command *command, const char *dump, enum vie
 	search_beside(command, dump);
 	TRY(inputs_open(&command->inputs, dump, &input, error));
 	while ((status = inputs_next(&command->inputs, input, &stack, error)) > 0) {
-		TRY(view_apply(&view, false, &stack, error));
+		TRY(view_choose_frames(&view, false, &stack, error));
 		TRY(expected_add(actual, stack, error));
 	}
 	TRY(status);

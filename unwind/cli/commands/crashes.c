@@ -238,7 +238,7 @@ static int run(struct crashes_command *command, struct unspool_error *error)
 	const struct crashes *crashes = &command->crashes;
 	struct inputs *inputs = &command->inputs;
 
-	inputs->options.flags |= UNSPOOL_NO_LINES;
+	inputs->options.flags |= UNSPOOL_NO_LINES | UNSPOOL_LAZY_FRAMES;
 	TRY(inputs_expand_folders(inputs, error));
 	TRY(open_output(inputs, command->output_path, OUTPUT_SHARED, &output, error));
 	warn_of_foreign_extension(command->output_path, command->is_json ? "json" : "text");

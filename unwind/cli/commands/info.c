@@ -285,7 +285,7 @@ static int run(struct info_command *command, struct unspool_error *error)
 {
 	CLEANUP(output_close) struct output output = {0};
 
-	command->inputs.options.flags |= UNSPOOL_NO_FRAMES;
+	command->inputs.options.flags |= UNSPOOL_NO_FRAMES | UNSPOOL_LAZY_FRAMES;
 	TRY(inputs_expand_folders(&command->inputs, error));
 	vector_for_each (path, &command->inputs.paths)
 		TRY(survey(command, *path, error));

@@ -139,7 +139,7 @@ static int run(struct pack_command *command, struct unspool_error *error)
 	CLEANUP(input_close) struct unspool_input *input = NULL;
 	CLEANUP(output_close) struct output output = {0};
 
-	command->inputs.options.flags |= UNSPOOL_NO_INLINE | UNSPOOL_NO_LINES;
+	command->inputs.options.flags |= UNSPOOL_NO_INLINE | UNSPOOL_NO_LINES | UNSPOOL_LAZY_FRAMES;
 	if (command->inputs.options.store)
 		TRY(store_prepare(command->inputs.options.store, error));
 	TRY(inputs_expand_folders(&command->inputs, error));

@@ -132,8 +132,10 @@ int inputs_next(struct inputs *inputs, struct unspool_input *input,
 		if ((*stack)->stop == UNSPOOL_STOP_STACK_CUT)
 			inputs->longest_cut =
 				MAX(inputs->longest_cut, copy_length((*stack)->sample));
-		*stack = filter_pass(&inputs->filter, *stack);
-		if (!*stack)
+		status = filter_pass(&inputs->filter, stack, error);
+		if (status < 0)
+			break;
+		if (!status)
 			continue;
 		inputs->accepted++;
 		if (view_can_weigh(&inputs->view, (*stack)->sample))
@@ -199,6 +201,8 @@ int inputs_visit(struct inputs *inputs, const char *path, stack_visitor *visit, 
 
 void inputs_suit_format(struct inputs *inputs, const struct sink_format *format)
 {
+	if (!format->add)
+		inputs->options.flags |= UNSPOOL_LAZY_FRAMES;
 	if (!format->shows_lines)
 		inputs->options.flags |=
 			UNSPOOL_NO_LINES | (!format->add ? UNSPOOL_KEY_BY_NAME : 0);

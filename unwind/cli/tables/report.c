@@ -137,6 +137,7 @@ int report_open(struct report *report, const char *format, bool needs_lines,
 
 	if (!report->has_limit)
 		report->limit = report->is_json ? SIZE_MAX : DEFAULT_ROWS;
+	report->inputs.options.flags |= UNSPOOL_LAZY_FRAMES;
 	if (!needs_lines && report->by != TALLY_BY_LINE)
 		report->inputs.options.flags |= UNSPOOL_NO_LINES | UNSPOOL_KEY_BY_NAME;
 
@@ -186,7 +187,7 @@ static int take_stack(void *context, const struct unspool_stack *stack, struct u
 		report->lost = unspool_summarize(report->inputs.visited)->lost;
 		return provenance_add(loading->profile, report->inputs.visited, error);
 	}
-	TRY(view_apply(&loading->view, true, &stack, error));
+	view_weigh(&loading->view, &stack);
 	if (report->grouping.kind) {
 		group = (struct unspool_stack){.sample = stack->sample,
 					       .comm = grouping_name(&report->grouping, stack)};
@@ -195,7 +196,12 @@ static int take_stack(void *context, const struct unspool_stack *stack, struct u
 		stack = &group;
 	}
 
-	int entry = profile_add(loading->profile, stack, 1, error);
+	const int node = view_find_node(&loading->view, loading->profile, stack, error);
+
+	TRY(node);
+
+	const int entry = profile_add(loading->profile, (uint32_t)node, stack, 1,
+				      stack->sample->weight, error);
 
 	TRY(entry);
 	return !report->spread || note_call(report, loading->profile, entry, stack->sample)
