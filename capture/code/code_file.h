@@ -4,7 +4,7 @@
 
 #include "capture/code/instruction.h"
 #include "formats/elf/frame_table.h"
-#include "formats/elf/got.h"
+#include "formats/elf/symbols.h"
 
 struct extent {
 	uint64_t start, end;

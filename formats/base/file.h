@@ -3,6 +3,7 @@
 #define FORMATS_BASE_FILE_H
 
 #include "formats/base/buffer.h"
+#include "formats/base/cursor.h"
 #include "formats/base/error.h"
 
 #include <sys/stat.h>
@@ -35,8 +36,13 @@ int file_temporary(struct unspool_error *error);
 const char *path_base(const char *path);
 
 int blob_map(struct blob *blob, int fd, const char *name, size_t size, struct unspool_error *error);
+/* All of the file. */
+int blob_map_whole(struct blob *blob, int fd, const char *name, struct unspool_error *error);
 /* Zeroes, which take memory only where they are written. */
 int blob_allocate(struct blob *blob, size_t size, struct unspool_error *error);
+int blob_copy(struct blob *blob, struct cursor bytes, struct unspool_error *error);
+/* As much of a range as it holds. */
+struct cursor blob_range(const struct blob *blob, uint64_t offset, uint64_t size);
 /* Cuts an empty or allocated blob, or extends it with zeroes. Its data may move. */
 int blob_resize(struct blob *blob, size_t size, struct unspool_error *error);
 void blob_free(struct blob *blob);

@@ -1,8 +1,6 @@
 #ifndef FORMATS_ELF_COMPOSE_H
 #define FORMATS_ELF_COMPOSE_H
 
-#include "formats/base/buffer.h"
-#include "formats/base/cursor.h"
 #include "formats/elf/image.h"
 
 #define COMPOSED_SECTION_LIMIT 16

@@ -196,7 +196,7 @@ int frame_table_open_eh(struct frame_table *table, const struct elf_image *image
 
 	*table = (struct frame_table){.word_size = image->word_size};
 	if (section) {
-		table->section = cursor_over(section->data, section->header.sh_size);
+		table->section = elf_section_bytes(section);
 		table->address = section->header.sh_addr;
 	}
 	if (header)

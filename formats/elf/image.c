@@ -76,8 +76,7 @@ static int read_segments(struct elf_image *image, struct unspool_error *error)
 static void name_sections(struct elf_image *image, const struct elf_section *names)
 {
 	vector_for_each (section, &image->sections) {
-		struct cursor text =
-			cursor_over(names->data, names->data ? names->header.sh_size : 0);
+		struct cursor text = elf_section_bytes(names);
 
 		cursor_take(&text, section->header.sh_name);
 		section->name = cursor_string(&text);
@@ -111,8 +110,8 @@ static void find_build_id(struct elf_image *image)
 {
 	vector_for_each (section, &image->sections)
 		if (section->header.sh_type == SHT_NOTE && section->data &&
-		    elf_notes_build_id(cursor_over(section->data, section->header.sh_size),
-				       section->header.sh_addralign, &image->build_id))
+		    elf_notes_build_id(elf_section_bytes(section), section->header.sh_addralign,
+				       &image->build_id))
 			return;
 	vector_for_each (segment, &image->segments)
 		if (segment->p_type == PT_NOTE &&
@@ -198,6 +197,20 @@ const struct elf_section *elf_image_section(const struct elf_image *image, const
 		if (section->data && section->header.sh_size && strcmp(section->name, name) == 0)
 			return section;
 	return NULL;
+}
+
+bool elf_image_is_debug_only(const struct elf_image *image)
+{
+	vector_for_each (section, &image->sections)
+		if (section->header.sh_type == SHT_NOBITS &&
+		    (section->header.sh_flags & SHF_EXECINSTR))
+			return true;
+	return false;
+}
+
+bool elf_image_has_dwarf(const struct elf_image *image)
+{
+	return elf_image_section(image, ".debug_info") || elf_image_section(image, ".zdebug_info");
 }
 
 const GElf_Phdr *elf_image_segment(const struct elf_image *image, uint32_t type)
@@ -308,8 +321,7 @@ static int inflate_section(uint32_t type, struct cursor packed, struct blob *sto
 int elf_section_content(const struct elf_image *image, const struct elf_section *section,
 			struct blob *storage, struct cursor *content, struct unspool_error *error)
 {
-	struct cursor packed =
-		cursor_over(section->data, section->data ? section->header.sh_size : 0);
+	struct cursor packed = elf_section_bytes(section);
 	uint32_t type = ELFCOMPRESS_ZLIB;
 	uint64_t size;
 

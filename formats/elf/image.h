@@ -5,12 +5,40 @@
 #ifndef FORMATS_ELF_IMAGE_H
 #define FORMATS_ELF_IMAGE_H
 
-#include "formats/base/cursor.h"
 #include "formats/base/file.h"
 #include "formats/base/vector.h"
-#include "formats/elf/records.h"
 #include "formats/machine/machine.h"
-#include "formats/types.h"
+
+#include <gelf.h>
+
+/*
+ * The records of a little-endian ELF file of either class, as libelf's GElf types. libelf itself
+ * reads them only from the sections of an open file, and not from segments or a core's memory.
+ * A class is given as its word size, 4 or 8.
+ */
+
+/* Each is for ELF_T_EHDR, _PHDR, _SHDR, _CHDR, _SYM, _DYN, _REL (as a GElf_Rela) and _RELA. */
+
+size_t elf_record_size(size_t word_size, Elf_Type type);
+
+/* False, with a zeroed record and a failed cursor, if too few bytes are left. */
+bool elf_take(struct cursor *bytes, size_t word_size, Elf_Type type, void *record);
+
+/* ELF_T_REL or ELF_T_RELA for a section of relocations that the loader reads; else ELF_T_NUM. */
+static inline Elf_Type elf_relocation_type(const GElf_Shdr *section)
+{
+	if (!(section->sh_flags & SHF_ALLOC))
+		return ELF_T_NUM;
+	return section->sh_type == SHT_REL    ? ELF_T_REL
+	       : section->sh_type == SHT_RELA ? ELF_T_RELA
+					      : ELF_T_NUM;
+}
+
+/* Not for relocations. */
+void elf_add(struct buffer *out, size_t word_size, Elf_Type type, const void *record);
+
+/* Reads the header that the bytes start with. Returns the word size, or 0 if there is none. */
+size_t elf_read_header(struct cursor bytes, GElf_Ehdr *header);
 
 #define ELF_SECTION_LIMIT (UINT64_C(4096) * MIB) /* after decompression */
 
@@ -47,8 +75,19 @@ void elf_image_close(struct elf_image *image);
 
 /* The first section of that name that has bytes in the file, or NULL. */
 const struct elf_section *elf_image_section(const struct elf_image *image, const char *name);
+/* As they are stored. Empty for NULL, and if they aren't in the file. */
+static inline struct cursor elf_section_bytes(const struct elf_section *section)
+{
+	return section && section->data ? cursor_over(section->data, section->header.sh_size)
+					: cursor_over(NULL, 0);
+}
+
 /* The first segment of that type, or NULL. */
 const GElf_Phdr *elf_image_segment(const struct elf_image *image, uint32_t type);
+
+/* A separate debug file keeps the headers of code and unwind tables, but not their bytes. */
+bool elf_image_is_debug_only(const struct elf_image *image);
+bool elf_image_has_dwarf(const struct elf_image *image);
 
 /*
  * The executable segment that most overlaps a range of the file, or NULL. The offset alone is not

@@ -1,4 +1,4 @@
-#include "formats/elf/records.h"
+#include "formats/elf/image.h"
 
 struct field {
 	uint8_t wide_offset, narrow_offset, narrow_size;

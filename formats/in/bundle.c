@@ -2,7 +2,6 @@
 
 #include "formats/base/id.h"
 #include "formats/elf/image.h"
-#include "formats/in/unpack.h"
 
 #include <archive_entry.h>
 #include <fcntl.h>
@@ -43,15 +42,6 @@ static const char *keep_name(struct bundle *bundle, const char *folder, const ch
 	return arena_text(&bundle->arena, path, strlen(path));
 }
 
-static int map_whole(int fd, const char *name, struct blob *content, struct unspool_error *error)
-{
-	struct stat status;
-
-	if (fstat(fd, &status) < 0)
-		return fail_errno(error, "%s", name);
-	return blob_map(content, fd, name, (size_t)status.st_size, error);
-}
-
 static bool looks_like_module(const struct bundle_member *member)
 {
 	struct cursor head = cursor_over(member->head, member->head_size);
@@ -68,7 +58,7 @@ static int describe_module(struct bundle *bundle, struct unpacking *unpacking,
 	CLEANUP(blob_free) struct blob content = {0};
 	CLEANUP(elf_image_close) struct elf_image image = {0};
 
-	TRY(map_whole(fd, bundle->name, &content, error));
+	TRY(blob_map_whole(&content, fd, bundle->name, error));
 	/* The holes of a sparse file cost nothing to unpack, but hashing reads them. */
 	TRY(unpacking_spend(unpacking, content.size, error));
 	if (elf_image_open(&image, content.data, content.size, error) < 0)
@@ -79,13 +69,8 @@ static int describe_module(struct bundle *bundle, struct unpacking *unpacking,
 	member->id = image.build_id.size ? image.build_id : hash;
 	member->fingerprint = id_hash(&hash) | 1;
 	member->has_symbols = elf_image_section(&image, ".symtab");
-	member->has_dwarf = elf_image_section(&image, ".debug_info") ||
-			    elf_image_section(&image, ".zdebug_info");
-	member->has_code = true;
-	vector_for_each (section, &image.sections)
-		if (section->header.sh_type == SHT_NOBITS &&
-		    (section->header.sh_flags & SHF_EXECINSTR))
-			member->has_code = false;
+	member->has_dwarf = elf_image_has_dwarf(&image);
+	member->has_code = !elf_image_is_debug_only(&image);
 	bundle->module_count++;
 	return 0;
 }
@@ -367,5 +352,5 @@ int bundle_load(const struct bundle *bundle, const struct bundle_member *member,
 	AUTO_CLOSE int fd = bundle_extract(bundle, member, error);
 
 	TRY(fd);
-	return map_whole(fd, bundle->name, content, error);
+	return blob_map_whole(content, fd, bundle->name, error);
 }

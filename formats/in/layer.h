@@ -5,7 +5,25 @@
 #ifndef FORMATS_IN_LAYER_H
 #define FORMATS_IN_LAYER_H
 
-#include "formats/in/temporary.h"
+#include "formats/base/file.h"
+
+/* A nameless file in $TMPDIR that is written from start to end. Runs of zeroes take no disk. */
+
+/* With a descriptor of -1 and no size, it is a new one. */
+struct temporary {
+	int fd;
+	uint64_t size, written; /* the first with the holes */
+};
+
+/* `name` is that of the input, for messages. Adding to `size` makes a hole. */
+int temporary_add(struct temporary *file, const char *name, struct cursor bytes,
+		  struct unspool_error *error);
+
+/* Returns the descriptor, which is then the caller's. */
+int temporary_finish(struct temporary *file, const char *name, struct timespec modified,
+		     struct unspool_error *error);
+
+void temporary_close(struct temporary *file);
 
 #define LAYER_LIMIT 8
 
@@ -86,5 +104,19 @@ int layers_next_member(struct layers *layers, struct archive_entry **entry,
  */
 void layers_start_copy(struct layers *layers);
 int layers_take_copy(struct layers *layers, int *fd, struct unspool_error *error);
+
+/* Readers seek. These turn the top layer of an input into a file, and return its descriptor. */
+
+/*
+ * Filler past the end that the content claims for itself is left out, as a fault. Filler before
+ * that may take half of the room in $TMPDIR.
+ */
+int unpack_content(struct layers *layers, struct unspool_error *error);
+
+/*
+ * For what doesn't start as any recording. Only its head is kept, unless a spool file's chunk comes
+ * as soon as that of a damaged one may.
+ */
+int unpack_from_chunk(struct layers *layers, struct unspool_error *error);
 
 #endif

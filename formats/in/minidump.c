@@ -1,3 +1,4 @@
+/* Reads the minidump of a Linux process as one sample for each thread. */
 #include "formats/base/id.h"
 #include "formats/in/reader.h"
 #include "formats/recording/maps.h"
@@ -6,8 +7,6 @@
 #include <iconv.h>
 #include <limits.h>
 #include <signal.h>
-
-/* What the parts of the minidump reader share. Pointers into the file last until it is closed. */
 
 /* Of streams, threads, modules, maps or ranges of memory. */
 #define MINIDUMP_LIST_LIMIT (1 << 20)
@@ -25,20 +24,34 @@ enum minidump_stream {
 	STREAM_LINUX_MAPS = 0x47670009,
 };
 
+struct dumped_thread {
+	uint32_t tid;
+	struct cursor context;
+	uint64_t registers[REGISTER_COUNT];
+};
+
+/* Pointers into the file last until it is closed. */
 struct minidump {
 	struct blob file;
 	struct cursor directory;
 	bool lacks_bytes; /* that something in it points to */
 	VECTOR(struct unspool_span) spans;
 	VECTOR(struct unspool_map) maps; /* the executable ones */
+	const struct machine *machine;
+	uint32_t pid;
+	const char *name;
+	struct table names; /* by tid */
+	VECTOR(struct dumped_thread) threads;
+	int signal; /* that the first of them took */
+	struct unspool_siginfo signal_info;
+	size_t events_read;
 };
 
 /* As much of a range as the file holds. */
 static struct cursor minidump_range(struct minidump *dump, uint64_t offset, uint64_t size)
 {
 	dump->lacks_bytes |= !range_fits(offset, size, dump->file.size);
-	offset = MIN(offset, dump->file.size);
-	return cursor_over(dump->file.data + offset, MIN(size, dump->file.size - offset));
+	return blob_range(&dump->file, offset, size);
 }
 
 /* Reads a size and an offset, and gives what they point to. */
@@ -194,32 +207,12 @@ static int minidump_find_maps(struct reader *reader, struct minidump *dump,
 	return 0;
 }
 
-/* Reads the minidump of a Linux process as one sample for each thread. */
-
 #define DIRECTORY_ENTRY_SIZE 12
 #define THREAD_SIZE 48
 #define NAME_SIZE 12
 #define RANGE_SIZE 16
 #define PLATFORM_LINUX 0x8201
 #define PLATFORM_ANDROID 0x8203
-
-struct dumped_thread {
-	uint32_t tid;
-	struct cursor context;
-	uint64_t registers[REGISTER_COUNT];
-};
-
-struct minidump_reader {
-	struct minidump dump;
-	const struct machine *machine;
-	uint32_t pid;
-	const char *name;
-	struct table names; /* by tid */
-	VECTOR(struct dumped_thread) threads;
-	int signal; /* that the first of them took */
-	struct unspool_siginfo signal_info;
-	size_t events_read;
-};
 
 static bool minidump_has_magic(struct cursor head)
 {
@@ -242,9 +235,9 @@ static const char *platform_name(uint32_t platform)
 	}
 }
 
-static int read_system(struct minidump_reader *self, struct unspool_error *error)
+static int read_system(struct minidump *dump, struct unspool_error *error)
 {
-	struct cursor system = minidump_stream(&self->dump, STREAM_SYSTEM);
+	struct cursor system = minidump_stream(dump, STREAM_SYSTEM);
 	uint16_t processor = cursor_u16(&system);
 
 	cursor_take(&system, 18); /* the processors' details and the system's version */
@@ -259,10 +252,10 @@ static int read_system(struct minidump_reader *self, struct unspool_error *error
 			    "a minidump from %s; only those of Linux and Android can be unwound, "
 			    "so use that system's debugger",
 			    platform_name(platform));
-	for (size_t i = 0; (self->machine = machine_at(i)); i++)
-		if (self->machine->word_size &&
-		    (processor == self->machine->minidump.processors[0] ||
-		     processor == self->machine->minidump.processors[1]))
+	for (size_t i = 0; (dump->machine = machine_at(i)); i++)
+		if (dump->machine->word_size &&
+		    (processor == dump->machine->minidump.processors[0] ||
+		     processor == dump->machine->minidump.processors[1]))
 			return 0;
 	return fail(error, "the minidump of another kind of processor; only " MACHINE_NAMES
 			   " can be unwound, so use lldb");
@@ -304,27 +297,27 @@ static int read_memory(struct minidump *dump, struct unspool_error *error)
 	return 0;
 }
 
-static int read_threads(struct minidump_reader *self, struct unspool_error *error)
+static int read_threads(struct minidump *dump, struct unspool_error *error)
 {
-	for (struct cursor list = minidump_list(&self->dump, STREAM_THREADS, THREAD_SIZE);
+	for (struct cursor list = minidump_list(dump, STREAM_THREADS, THREAD_SIZE);
 	     cursor_left(&list);) {
 		struct dumped_thread thread = {.tid = cursor_u32(&list)};
 
 		cursor_take(&list, 20); /* what only Windows has */
-		TRY(take_span(&self->dump, &list, error));
-		thread.context = minidump_follow(&self->dump, &list);
-		if (!vector_push(&self->threads, thread))
+		TRY(take_span(dump, &list, error));
+		thread.context = minidump_follow(dump, &list);
+		if (!vector_push(&dump->threads, thread))
 			return fail_memory(error);
 	}
-	return self->threads.count ? 0
+	return dump->threads.count ? 0
 				   : fail(error, "a minidump that is cut or damaged where its "
 						 "threads should be, so no stack can be recovered");
 }
 
 /* The thread's own context may be that of the handler which asked for the dump. */
-static void read_exception(struct minidump_reader *self)
+static void read_exception(struct minidump *dump)
 {
-	struct cursor fields = minidump_stream(&self->dump, STREAM_EXCEPTION);
+	struct cursor fields = minidump_stream(dump, STREAM_EXCEPTION);
 	uint32_t tid = (uint32_t)cursor_u64(&fields), signal = cursor_u32(&fields);
 	int32_t code = (int32_t)cursor_u32(&fields);
 
@@ -334,21 +327,21 @@ static void read_exception(struct minidump_reader *self)
 
 	cursor_take(&fields, 128); /* parameters */
 
-	struct cursor context = minidump_follow(&self->dump, &fields);
+	struct cursor context = minidump_follow(dump, &fields);
 
-	vector_for_each (thread, &self->threads) {
+	vector_for_each (thread, &dump->threads) {
 		if (fields.failed || thread->tid != tid)
 			continue;
 
 		struct dumped_thread crashed = {
 			tid, cursor_left(&context) ? context : thread->context, {0}};
 
-		memmove(self->threads.items + 1, self->threads.items,
-			(size_t)(thread - self->threads.items) * sizeof(*thread));
-		self->threads.items[0] = crashed;
-		self->signal = signal < NSIG ? (int)signal : 0;
+		memmove(dump->threads.items + 1, dump->threads.items,
+			(size_t)(thread - dump->threads.items) * sizeof(*thread));
+		dump->threads.items[0] = crashed;
+		dump->signal = signal < NSIG ? (int)signal : 0;
 		/* lldb gives no code, and the pc for an address. */
-		self->signal_info =
+		dump->signal_info =
 			(struct unspool_siginfo){code != 0, code, code > 0 ? address : 0};
 		return;
 	}
@@ -368,33 +361,30 @@ static const char *status_field(struct cursor status, const char *label, char va
 	return value;
 }
 
-static int read_names(struct reader *reader, struct minidump_reader *self,
-		      struct unspool_error *error)
+static int read_names(struct reader *reader, struct minidump *dump, struct unspool_error *error)
 {
-	struct cursor status = minidump_stream(&self->dump, STREAM_LINUX_STATUS);
-	struct cursor process = minidump_stream(&self->dump, STREAM_PROCESS);
+	struct cursor status = minidump_stream(dump, STREAM_LINUX_STATUS);
+	struct cursor process = minidump_stream(dump, STREAM_PROCESS);
 	bool has_pid = cursor_u64(&process) >> 32 & 1;
 	char value[64];
 
-	self->pid = has_pid ? cursor_u32(&process)
+	dump->pid = has_pid ? cursor_u32(&process)
 			    : (uint32_t)strtoul(status_field(status, "\nTgid:\t", value), NULL, 10);
-	self->pid = self->pid ?: self->threads.items[0].tid;
-	self->name = strings_intern(&reader->strings, status_field(status, "Name:\t", value));
-	for (struct cursor list = minidump_list(&self->dump, STREAM_THREAD_NAMES, NAME_SIZE);
+	dump->pid = dump->pid ?: dump->threads.items[0].tid;
+	dump->name = strings_intern(&reader->strings, status_field(status, "Name:\t", value));
+	for (struct cursor list = minidump_list(dump, STREAM_THREAD_NAMES, NAME_SIZE);
 	     cursor_left(&list);) {
 		uint32_t tid = cursor_u32(&list);
-		const char *name = minidump_text(reader, &self->dump, cursor_u64(&list));
+		const char *name = minidump_text(reader, dump, cursor_u64(&list));
 
-		if (!name || !table_put(&self->names, tid, name))
+		if (!name || !table_put(&dump->names, tid, name))
 			return fail_memory(error);
 	}
-	return self->name ? 0 : fail_memory(error);
+	return dump->name ? 0 : fail_memory(error);
 }
 
-static int read_dump(struct reader *reader, struct minidump_reader *self,
-		     struct unspool_error *error)
+static int read_dump(struct reader *reader, struct minidump *dump, struct unspool_error *error)
 {
-	struct minidump *dump = &self->dump;
 	struct cursor header = minidump_range(dump, 8, 16);
 	uint64_t count = cursor_u32(&header), offset = cursor_u32(&header);
 
@@ -402,11 +392,11 @@ static int read_dump(struct reader *reader, struct minidump_reader *self,
 	reader->recording.clock_base_ns = cursor_u32(&header) * NS_PER_SECOND;
 	dump->directory = minidump_range(dump, offset,
 					 MIN(count, MINIDUMP_LIST_LIMIT) * DIRECTORY_ENTRY_SIZE);
-	TRY(read_system(self, error));
-	reader->recording.machine = self->machine->id;
-	TRY(read_threads(self, error));
-	TRY(read_names(reader, self, error));
-	read_exception(self);
+	TRY(read_system(dump, error));
+	reader->recording.machine = dump->machine->id;
+	TRY(read_threads(dump, error));
+	TRY(read_names(reader, dump, error));
+	read_exception(dump);
 	TRY(read_memory(dump, error));
 	TRY(minidump_find_maps(reader, dump, error));
 	if (dump->lacks_bytes)
@@ -416,14 +406,11 @@ static int read_dump(struct reader *reader, struct minidump_reader *self,
 
 static int minidump_open(struct reader *reader, struct unspool_error *error)
 {
-	struct minidump_reader *self = calloc(1, sizeof(*self));
+	struct minidump *dump = reader->state;
 
-	if (!self)
-		return fail_memory(error);
-	reader->state = self;
 	reader->memory_is_stable = true;
-	TRY(blob_map(&self->dump.file, reader->fd, reader->name, reader->size, error));
-	return read_dump(reader, self, error) < 0 ? error_prefix(error, reader->name) : 0;
+	TRY(blob_map(&dump->file, reader->fd, reader->name, reader->size, error));
+	return read_dump(reader, dump, error) < 0 ? error_prefix(error, reader->name) : 0;
 }
 
 static struct unspool_registers registers_of(const struct machine *machine,
@@ -450,58 +437,54 @@ static struct unspool_registers registers_of(const struct machine *machine,
 /* The maps, and then a name and a sample for each thread. */
 static int minidump_next(struct reader *reader, struct event *event, struct unspool_error *error)
 {
-	struct minidump_reader *self = reader->state;
-	const struct minidump *dump = &self->dump;
-	size_t index = self->events_read;
+	struct minidump *dump = reader->state;
+	size_t index = dump->events_read;
 
 	(void)error;
-	if (index == dump->maps.count + 2 * self->threads.count)
+	if (index == dump->maps.count + 2 * dump->threads.count)
 		return 0;
-	self->events_read++;
-	*event = (struct event){.kind = EVENT_MAP, .pid = self->pid, .tid = self->pid};
+	dump->events_read++;
+	*event = (struct event){.kind = EVENT_MAP, .pid = dump->pid, .tid = dump->pid};
 	if (index < dump->maps.count) {
 		event->map = dump->maps.items[index];
 		return 1;
 	}
 	index -= dump->maps.count;
 
-	struct dumped_thread *thread = &self->threads.items[index / 2];
+	struct dumped_thread *thread = &dump->threads.items[index / 2];
 
 	event->tid = thread->tid;
 	event->kind = index % 2 ? EVENT_SAMPLE : EVENT_NAME;
 	if (event->kind == EVENT_NAME) {
-		event->name = table_get(&self->names, thread->tid) ?: self->name;
+		event->name = table_get(&dump->names, thread->tid) ?: dump->name;
 		return 1;
 	}
 	event->sample = (struct unspool_sample){
-		.pid = self->pid,
+		.pid = dump->pid,
 		.tid = thread->tid,
 		.event = "minidump",
 		.kind = UNSPOOL_EVENT_CRASH,
 		.weight = 1,
-		.signal = thread == self->threads.items ? self->signal : 0,
-		.machine = self->machine->id,
-		.registers = registers_of(self->machine, thread),
+		.signal = thread == dump->threads.items ? dump->signal : 0,
+		.machine = dump->machine->id,
+		.registers = registers_of(dump->machine, thread),
 		.spans = dump->spans.items,
 		.span_count = dump->spans.count,
 	};
 	if (event->sample.signal)
-		event->sample.siginfo = self->signal_info;
+		event->sample.siginfo = dump->signal_info;
 	return 1;
 }
 
 static void minidump_close(struct reader *reader)
 {
-	struct minidump_reader *self = reader->state;
+	struct minidump *dump = reader->state;
 
-	if (!self)
-		return;
-	blob_free(&self->dump.file);
-	free(self->dump.spans.items);
-	free(self->dump.maps.items);
-	free(self->threads.items);
-	table_free(&self->names);
-	free(self);
+	blob_free(&dump->file);
+	free(dump->spans.items);
+	free(dump->maps.items);
+	free(dump->threads.items);
+	table_free(&dump->names);
 }
 
 const struct reader_format minidump_format = {
@@ -510,6 +493,7 @@ const struct reader_format minidump_format = {
 	.title = "a minidump",
 	.has_magic = minidump_has_magic,
 	.file_names = "*.dmp",
+	.state_size = sizeof(struct minidump),
 	.open = minidump_open,
 	.next = minidump_next,
 	.close = minidump_close,

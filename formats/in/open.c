@@ -1,5 +1,5 @@
+#include "formats/in/layer.h"
 #include "formats/in/reader.h"
-#include "formats/in/unpack.h"
 
 #include <elf.h>
 #include <fcntl.h>
@@ -376,6 +376,12 @@ static void release(struct reader *reader)
 	free(reader->warnings.items);
 }
 
+static int open_format(struct reader *reader, struct unspool_error *error)
+{
+	reader->state = calloc(1, reader->format->state_size);
+	return reader->state ? reader->format->open(reader, error) : fail_memory(error);
+}
+
 int reader_open(const char *path, struct reader **reader, struct unspool_error *error)
 {
 	*reader = calloc(1, sizeof(**reader));
@@ -386,7 +392,7 @@ int reader_open(const char *path, struct reader **reader, struct unspool_error *
 	int status = start(*reader, path, error);
 
 	if (status == 0)
-		status = (*reader)->format->open(*reader, error);
+		status = open_format(*reader, error);
 	if (status < 0) {
 		reader_close(*reader);
 		*reader = NULL;
@@ -398,8 +404,9 @@ void reader_close(struct reader *reader)
 {
 	if (!reader)
 		return;
-	if (reader->format)
+	if (reader->state)
 		reader->format->close(reader);
+	free(reader->state);
 	release(reader);
 	free(reader);
 }

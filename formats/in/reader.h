@@ -10,13 +10,9 @@
 #ifndef FORMATS_IN_READER_H
 #define FORMATS_IN_READER_H
 
-#include "formats/base/arena.h"
-#include "formats/base/cursor.h"
 #include "formats/base/file.h"
 #include "formats/base/pool.h"
-#include "formats/base/vector.h"
 #include "formats/in/bundle.h"
-#include "formats/recording/event.h"
 
 struct reader;
 
@@ -51,6 +47,7 @@ struct reader_format {
 	/* Asked of a folder that is opened, and of a file that has no format's magic. */
 	bool (*claims)(const struct reader *reader);
 
+	size_t state_size; /* reader->state starts as that many zeroes */
 	int (*open)(struct reader *reader, struct unspool_error *error);
 	/* Returns 1 and an event that is valid until the next call, or 0 at the end. */
 	int (*next)(struct reader *reader, struct event *event, struct unspool_error *error);
@@ -62,7 +59,7 @@ struct reader_format {
 	uint64_t (*find_file)(const struct reader *reader, const struct file_request *request);
 	int (*load_file)(const struct reader *reader, const struct file_request *request,
 			 struct blob *content, struct unspool_error *error);
-	/* Called even if open failed. */
+	/* Frees what the state holds. Called even if open failed. */
 	void (*close)(struct reader *reader);
 };
 

@@ -1,6 +1,10 @@
 /*
  * What both programs know of a kind of processor and its Linux ABI. Registers go by their DWARF
- * numbers. docs/architecture.md has the checklist for adding a machine.
+ * numbers. Get a machine from machine_find or machine_of_sample, and ask it rather than its ID.
+ *
+ * To add one, define a struct machine in a file here, declare it below, give it a row in machine.c,
+ * and name any registers that code needs in numbers.h. It then needs a struct arch to be unwound;
+ * docs/architecture.md has the whole checklist.
  */
 #ifndef FORMATS_MACHINE_MACHINE_H
 #define FORMATS_MACHINE_MACHINE_H

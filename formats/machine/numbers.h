@@ -2,7 +2,6 @@
 #ifndef FORMATS_MACHINE_NUMBERS_H
 #define FORMATS_MACHINE_NUMBERS_H
 
-/* The DWARF numbers of x86-64's registers. */
 enum x86_64_register {
 	RAX,
 	RDX,
@@ -23,7 +22,6 @@ enum x86_64_register {
 	RIP,
 };
 
-/* The DWARF numbers of i386's registers. */
 enum i386_register {
 	EAX,
 	ECX,
@@ -36,7 +34,7 @@ enum i386_register {
 	EIP,
 };
 
-/* The DWARF numbers of aarch64's registers. That of xN is N. */
+/* The number of xN is N. */
 enum aarch64_register {
 	FP = 29,
 	LINK,
@@ -44,7 +42,7 @@ enum aarch64_register {
 	PC,
 };
 
-/* The DWARF numbers of 32-bit Arm's registers. That of rN is N. */
+/* The number of rN is N. */
 enum arm_register {
 	ARM_THUMB_FP = 7,
 	ARM_FP = 11,
@@ -56,7 +54,7 @@ enum arm_register {
 
 #define THUMB_BIT 1
 
-/* The DWARF numbers of RISC-V's registers. That of xN is N, and the pc has none of its own. */
+/* The number of xN is N, and the pc has none of its own. */
 enum riscv64_register {
 	RISCV_ZERO,
 	RISCV_RA,

@@ -1,4 +1,3 @@
-#include "formats/machine/machine.h"
 #include "formats/machine/numbers.h"
 #include "formats/machine/registers.h"
 
@@ -16,7 +15,7 @@ static const uint8_t perf_order[] = {RAX, RBX,	RCX,  RDX,  RSI,  RDI,	RBP,  RSP,
 static const uint8_t compat_elf_order[] = {SKIP, SKIP, SKIP, SKIP, EBP,	 EBX, SKIP,
 					   SKIP, SKIP, SKIP, EAX,  ECX,	 EDX, ESI,
 					   EDI,	 SKIP, EIP,  SKIP, SKIP, ESP};
-static const uint8_t compat_perf_order[] = {EAX, EBX, ECX, EDX, ESI, EDI, EBP, ESP, EIP};
+static const uint8_t i386_perf_order[] = {EAX, EBX, ECX, EDX, ESI, EDI, EBP, ESP, EIP};
 /* struct sigcontext */
 static const uint8_t signal_order[] = {R8,  R9,	 R10, R11, R12, R13, R14, R15, RDI,
 				       RSI, RBP, RBX, RDX, RAX, RCX, RSP, RIP};
@@ -47,7 +46,7 @@ const struct machine machine_x86_64 = {
 	.signal_order = {signal_order, sizeof(signal_order)},
 	.compat = {&machine_i386,
 		   {compat_elf_order, sizeof(compat_elf_order)},
-		   {compat_perf_order, sizeof(compat_perf_order)}},
+		   {i386_perf_order, sizeof(i386_perf_order)}},
 	.minidump = {{9, 9}, 120, {minidump_order, sizeof(minidump_order)}},
 	.thread_pointer_word = 21, /* fs_base */
 	.signal_offset = 40,
@@ -78,13 +77,9 @@ const struct machine machine_x86_64 = {
 	.is_32_bit = is_32_bit,
 };
 
-#define SKIP NO_REGISTER
-
 /* struct user_regs_struct */
 static const uint8_t i386_elf_order[] = {EBX,  ECX,  EDX,  ESI,	 EDI, EBP,  EAX,  SKIP,
 					 SKIP, SKIP, SKIP, SKIP, EIP, SKIP, SKIP, ESP};
-/* enum perf_event_x86_regs */
-static const uint8_t i386_perf_order[] = {EAX, EBX, ECX, EDX, ESI, EDI, EBP, ESP, EIP};
 /* struct sigcontext, after its segment registers */
 static const uint8_t i386_signal_order[] = {EDI, ESI, EBP,  ESP,  EBX, EDX,
 					    ECX, EAX, SKIP, SKIP, EIP};

@@ -30,6 +30,18 @@ const struct interpreter *interpreter_in(const struct elf_image *image)
 	return NULL;
 }
 
+bool interpreter_is_machinery(const struct interpreter *interpreter, const char *path,
+			      const char *function)
+{
+	for (const char *const *name = interpreter->shown; function && *name; name++)
+		if (strcmp(function, *name) == 0)
+			return false;
+	for (const char *const *prefix = interpreter->prefixes; function && *prefix; prefix++)
+		if (starts_with(function, *prefix))
+			return true;
+	return strcasestr(path_base(path), interpreter->name);
+}
+
 int interpreter_require_64_bits(const struct elf_image *image, const char *title,
 				struct unspool_error *error)
 {

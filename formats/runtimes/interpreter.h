@@ -10,7 +10,6 @@
 #define FORMATS_RUNTIMES_INTERPRETER_H
 
 #include "formats/base/buffer.h"
-#include "formats/elf/image.h"
 #include "formats/recording/chain.h"
 #include "formats/runtimes/recipe_writer.h"
 
@@ -50,9 +49,12 @@ struct interpreter {
 	bool pushes_early; /* it has no addresses for anchors, and a run may be there before its
 			      evaluator */
 	bool reenters; /* an evaluator goes on with the run of one that is two frames further out */
-	/* Whether a function of a file that holds it, or NULL for a nameless one, only serves it.
+	/*
+	 * Its own code is all of a file that has its name, and elsewhere the functions that start
+	 * with a prefix. Those that are shown all the same are costs that its programmers can act
+	 * on.
 	 */
-	bool (*is_machinery)(const char *path, const char *function);
+	const char *prefixes[4], *shown[5]; /* each ends with NULL */
 };
 
 extern const struct interpreter python_interpreter, ruby_interpreter, php_interpreter,
@@ -64,6 +66,10 @@ const struct interpreter *interpreter_at(size_t index);
 /* These give NULL if there is none. */
 const struct interpreter *interpreter_named(const char *name);
 const struct interpreter *interpreter_in(const struct elf_image *image);
+
+/* Whether a function of a file that holds it, or NULL for a nameless one, only serves it. */
+bool interpreter_is_machinery(const struct interpreter *interpreter, const char *path,
+			      const char *function);
 
 /* For an interpreter whose layout is known only on x86-64 and aarch64. Fails on any other. */
 int interpreter_require_64_bits(const struct elf_image *image, const char *title,

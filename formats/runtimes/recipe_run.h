@@ -4,7 +4,6 @@
 
 #include "formats/base/arena.h"
 #include "formats/base/error.h"
-#include "formats/base/vector.h"
 #include "formats/elf/image.h"
 #include "formats/recording/chain.h"
 #include "formats/runtimes/recipe.h"

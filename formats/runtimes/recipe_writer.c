@@ -151,8 +151,7 @@ bool thread_variable_find(const struct elf_image *image, const char *name,
 		return true;
 	}
 	vector_for_each (section, &image->sections) {
-		struct cursor all =
-			cursor_over(section->data, section->data ? section->header.sh_size : 0);
+		struct cursor all = elf_section_bytes(section);
 		GElf_Rela next;
 
 		while (elf_relocation_type(&section->header) == ELF_T_RELA &&

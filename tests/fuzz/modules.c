@@ -6,7 +6,7 @@
 #include "unwind/modules/symbolize.h"
 #include "unwind/rules/apply.h"
 #include "unwind/rules/code/code_rules.h"
-#include "unwind/rules/exidx.h"
+#include "unwind/rules/rule.h"
 #include "unwind/runtimes/go/go_rules.h"
 
 #define TEXT 0x401000

@@ -29,18 +29,17 @@ void fuzz_python_code(struct cursor bytes)
 
 static struct python_build choose_build(size_t choice)
 {
-	size_t count = 1;
-
-	while (python_layouts[count].minor)
-		count++;
-
-	const struct python_layout *layout = &python_layouts[choice % count];
+	/* The usual builds of 3.9 to 3.15, with each free-threaded one after its own. */
+	static const uint8_t minors[] = {9, 10, 11, 12, 13, 13, 14, 14, 15, 15};
+	const size_t count = ARRAY_SIZE(minors), row = choice % count;
+	struct python_change layout[PYTHON_FIELD_COUNT];
 	enum python_abi abi = choice / count % PYTHON_ABI_COUNT;
 	struct python_build build = {
-		layout->minor, abi == PYTHON_64_BIT ? 8 : 4, ROOT_ADDRESS, ROOT_ADDRESS, {0}};
+		minors[row], abi == PYTHON_64_BIT ? 8 : 4, ROOT_ADDRESS, ROOT_ADDRESS, {0}};
 
+	require(python_layout(build.minor, row && minors[row - 1] == build.minor, layout));
 	for (size_t i = 0; i < PYTHON_FIELD_COUNT; i++)
-		build.at[i] = layout->fields[i].values[abi];
+		build.at[i] = layout[i].values[abi];
 	return build;
 }
 

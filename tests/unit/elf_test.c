@@ -1,4 +1,4 @@
-#include "formats/elf/records.h"
+#include "formats/elf/image.h"
 
 #include <setjmp.h>
 #include <stdarg.h>

@@ -67,7 +67,8 @@ static int mix_parts(struct search_path *search, const struct unspool_module *mo
 	struct debug_info *info = NULL;
 
 	if (search_path_open(search, path, NULL, &files.binary, error) < 0 ||
-	    !object_has_dwarf(&files.binary) || debug_files_find(search, &map, &files, error) < 0)
+	    !elf_image_has_dwarf(&files.binary.image) ||
+	    debug_files_find(search, &map, &files, error) < 0)
 		return error_is_fatal(error) ? error->status : 0;
 	if (files.supplement.path)
 		*fingerprint = mix_file(search, *fingerprint, files.supplement.path);

@@ -1,11 +1,15 @@
-/* What unwinding must do in its own way on a machine. Each has a folder here. */
+/*
+ * What unwinding must do in its own way on a machine. Lower folders reach it only as
+ * arch_of(machine), and test an optional hook before they call it.
+ *
+ * To add one, describe the machine in formats/machine, define a struct arch and its struct decoder
+ * in a folder here, declare it below, and give it a row in arch.c.
+ */
 #ifndef UNWIND_ARCH_ARCH_H
 #define UNWIND_ARCH_ARCH_H
 
-#include "formats/base/common.h"
 #include "formats/machine/registers.h"
 #include "unwind/arch/instruction.h"
-#include "unwind/arch/place.h"
 
 /* The terms in which a machine's calling convention says where an argument goes. */
 

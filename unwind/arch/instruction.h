@@ -4,6 +4,25 @@
 
 #include "formats/base/cursor.h"
 
+/*
+ * A place in the code. A return address belongs to the call before it, which may be a function's
+ * last instruction; an interrupted instruction is `exact`, and belongs to itself.
+ */
+struct place {
+	uint64_t address;
+	bool exact;
+};
+
+static inline uint64_t place_instruction(struct place place)
+{
+	return place.address - !place.exact;
+}
+
+static inline uint64_t place_key(struct place place)
+{
+	return place.address << 1 | place.exact;
+}
+
 enum flow {
 	FLOW_STOP, /* a trap, or not an instruction */
 	FLOW_NEXT,
@@ -119,7 +138,7 @@ struct decoder {
 	uint64_t (*case_target)(const struct code_window *code, size_t index);
 	/*
 	 * Optional, with a link register. The size of the instruction that ends at code->at, or 0.
-	 * Functions are then found by reading backwards: see rules/code/prologue.h.
+	 * Functions are then found by reading backwards: see rules/code/prologue.c.
 	 */
 	size_t (*size_before)(const struct code_window *code);
 	/*
@@ -128,5 +147,7 @@ struct decoder {
 	 */
 	bool (*is_thumb)(const struct code_window *code, bool exact, int stated);
 };
+
+extern const struct decoder x86_64_decoder, i386_decoder, arm_decoder;
 
 #endif

@@ -28,9 +28,7 @@ int debug_file_align(struct object *debug, const struct object *binary, struct u
 
 static struct cursor link_section(const struct object *object, const char *name)
 {
-	const struct elf_section *section = elf_image_section(&object->image, name);
-
-	return section ? cursor_over(section->data, section->header.sh_size) : cursor_over(NULL, 0);
+	return elf_section_bytes(elf_image_section(&object->image, name));
 }
 
 struct supplement_link {
@@ -79,7 +77,8 @@ static int worth(const struct object *object)
 {
 	const struct elf_image *image = &object->image;
 
-	return 4 * object_has_dwarf(object) + 2 * !!elf_image_section(image, ".debug_frame") +
+	return 4 * elf_image_has_dwarf(&object->image) +
+	       2 * !!elf_image_section(image, ".debug_frame") +
 	       !!elf_image_section(image, ".symtab");
 }
 
@@ -104,7 +103,7 @@ static int pick(const struct candidates *candidates, const struct wanted *wanted
 		object_close(best);
 		*best = object;
 		object = (struct object){0};
-		if (object_has_dwarf(best))
+		if (elf_image_has_dwarf(&best->image))
 			break;
 	}
 	return 0;
@@ -115,7 +114,7 @@ static int fetch_if_lacking(struct search_path *search, const struct wanted *wan
 {
 	CLEANUP(candidates_free) struct candidates candidates = {0};
 
-	if (!object_has_dwarf(best) &&
+	if (!elf_image_has_dwarf(&best->image) &&
 	    search_path_fetch(search, &wanted->id, true, &candidates, error) < 0) {
 		*wanted->setback = *error;
 		return error_is_fatal(error) ? error->status : 0;
@@ -168,8 +167,7 @@ static int take_carried_supplement(struct module_files *files, const struct want
 
 	if (!cursor_left(&first))
 		return 0;
-	TRY(blob_allocate(&copy, cursor_left(&first), error));
-	memcpy(copy.data, first.at, copy.size);
+	TRY(blob_copy(&copy, first, error));
 	if (object_adopt(&files->supplement, copy, files->parts_fingerprint, NULL, error) < 0)
 		return error_is_fatal(error) ? error->status : 0;
 	if (!is_wanted(&files->supplement, wanted))
@@ -202,8 +200,8 @@ static int find_supplement(struct search_path *search, const struct unspool_map 
 }
 
 /* A copy that a recording carries has lost the files that lay beside it. */
-static int find_home(struct search_path *search, const struct unspool_map *map,
-		     struct module_files *files, struct unspool_error *error)
+static int find_local_copy(struct search_path *search, const struct unspool_map *map,
+			   struct module_files *files, struct unspool_error *error)
 {
 	CLEANUP(candidates_free) struct candidates candidates = {0};
 
@@ -226,7 +224,7 @@ int debug_files_find_alone(struct search_path *search, const struct unspool_map 
 	TRY(search_path_debug_files(search, &map->id, &candidates, error));
 	TRY(search_path_binaries(search, map, &candidates, error));
 	TRY(pick(&candidates, &wanted, 0, found, error));
-	if (!object_is_debug_only(found))
+	if (!elf_image_is_debug_only(&found->image))
 		object_close(found);
 	return 0;
 }
@@ -241,7 +239,7 @@ int debug_files_find(struct search_path *search, const struct unspool_map *map,
 	if (module_files_dwarf(files))
 		setback.status = 0;
 	if (module_files_dwarf(files) && !module_files_dwarf(files)->path)
-		TRY(find_home(search, map, files, error));
+		TRY(find_local_copy(search, map, files, error));
 	TRY(find_supplement(search, map, files, &setback, error));
 	if (!setback.status || files->supplement.fingerprint)
 		return 0;

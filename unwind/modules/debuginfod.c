@@ -1,4 +1,4 @@
-#include "unwind/modules/debuginfod.h"
+#include "unwind/modules/search_path.h"
 
 #include "formats/base/file.h"
 #include "formats/base/id.h"

@@ -98,7 +98,7 @@ static int consider(struct lookup *lookup, struct object *object, const char *wh
 	bool same = map->id.size ? id_equal(&id, &map->id)
 				 : !map->replaced || strcmp(where, map->path) != 0;
 
-	if (same && object_is_debug_only(object))
+	if (same && elf_image_is_debug_only(&object->image))
 		error_set(lookup->error, UNSPOOL_ERROR_DATA,
 			  "%s: a debug file, without the code's unwind tables, so it gives only "
 			  "names",
@@ -161,7 +161,7 @@ static int try_path(struct lookup *lookup, const char *path)
 	if (search_path_open(lookup->finder->search, path, map, &object, lookup->error) < 0)
 		return pass_over(lookup);
 	/* It may have the right ID, and would then hide a whole copy. */
-	if (is_cut(&object.image) && !object_is_debug_only(&object)) {
+	if (is_cut(&object.image) && !elf_image_is_debug_only(&object.image)) {
 		error_set(lookup->error, UNSPOOL_ERROR_DATA, "%s: a truncated ELF file", path);
 		return pass_over(lookup);
 	}

@@ -148,7 +148,7 @@ int module_files_open_dwarf(const struct module_files *files, bool uses_host,
 
 const struct object *module_files_dwarf(const struct module_files *files)
 {
-	if (object_has_dwarf(&files->binary))
+	if (elf_image_has_dwarf(&files->binary.image))
 		return &files->binary;
-	return object_has_dwarf(&files->debug) ? &files->debug : NULL;
+	return elf_image_has_dwarf(&files->debug.image) ? &files->debug : NULL;
 }

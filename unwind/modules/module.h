@@ -6,10 +6,10 @@
 #define UNWIND_MODULES_MODULE_H
 
 #include "formats/runtimes/interpreter.h"
-#include "unwind/arch/place.h"
-#include "unwind/modules/entry.h"
+#include "unwind/arch/instruction.h"
 #include "unwind/modules/object.h"
 #include "unwind/rules/code/code.h"
+#include "unwind/rules/code/code_rules.h"
 #include "unwind/rules/rule.h"
 #include "unwind/rules/source.h"
 #include "unwind/runtimes/runtime.h"

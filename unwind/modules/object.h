@@ -2,7 +2,6 @@
 #ifndef UNWIND_MODULES_OBJECT_H
 #define UNWIND_MODULES_OBJECT_H
 
-#include "formats/base/file.h"
 #include "formats/elf/image.h"
 
 struct object {
@@ -34,15 +33,7 @@ void object_close(struct object *object);
 /* The build ID, or for a file without one the hash of its content. */
 struct unspool_id object_id(const struct object *object);
 
-/* A separate debug file keeps the headers of code and unwind tables, but not their bytes. */
-bool object_is_debug_only(const struct object *object);
-bool object_has_dwarf(const struct object *object);
-
 /* Libraries that Android runs from inside a zip archive, named as in "base.apk!/lib/x.so". */
 #define APK_SEPARATOR "!/"
-
-/* Reads the member that such a path names. The status is that of the archive. */
-int apk_read(const char *path, struct blob *content, struct stat *status,
-	     struct unspool_error *error);
 
 #endif

@@ -1,9 +1,7 @@
 #include "unwind/modules/search_path.h"
 
-#include "formats/base/id.h"
 #include "formats/in/perf/host.h"
 #include "formats/spool/store.h"
-#include "unwind/modules/object.h"
 
 #include <errno.h>
 #include <fts.h>

@@ -48,7 +48,8 @@ static enum store_entry entry_for(const struct attachments *attachments,
 	bool full = attachments->embed == UNSPOOL_EMBED_FULL;
 
 	if (key->kind == ATTACHMENT_DEBUG)
-		return full && object_has_dwarf(object) ? STORE_DEBUG : STORE_DEBUG_TABLES;
+		return full && elf_image_has_dwarf(&object->image) ? STORE_DEBUG
+								   : STORE_DEBUG_TABLES;
 	return full && !is_reduced(&object->image) ? STORE_FULL : STORE_TABLES;
 }
 
@@ -145,7 +146,7 @@ int attachments_add_module(struct attachments *attachments, const struct finding
 	if (attachments->embed == UNSPOOL_EMBED_NONE)
 		return 0;
 	/* A fuller copy of the binary stands in for it. */
-	if (debug->fingerprint && !object_is_debug_only(debug) && debug->path)
+	if (debug->fingerprint && !elf_image_is_debug_only(&debug->image) && debug->path)
 		binary = debug;
 	TRY(add_object(attachments, &key, binary, error));
 	if (attachments->embed == UNSPOOL_EMBED_FULL)

@@ -1,4 +1,4 @@
-#include "unwind/rules/exidx.h"
+#include "unwind/rules/rule.h"
 
 #include "formats/machine/numbers.h"
 

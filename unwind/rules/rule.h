@@ -4,6 +4,7 @@
 
 #include "formats/base/arena.h"
 #include "formats/elf/cfi.h"
+#include "formats/elf/image.h"
 #include "unwind/arch/arch.h"
 
 static inline struct location from_register(uint8_t source, int64_t offset)
@@ -61,5 +62,13 @@ void row_in_trampoline(const struct machine *machine, uint16_t offset, struct ro
 
 /* Whether two rows have the same CFA and return address. */
 bool rows_find_same_caller(const struct row *a, const struct row *b);
+
+/* The unwind tables of Arm's exception-handling ABI. They describe a function only at its calls. */
+
+/* False if the address has no entry, or one that says "cannot unwind" or is malformed. */
+bool exidx_find_row(const struct elf_image *image, uint64_t address, struct row *row);
+
+/* Where the entry of any kind that covers an address starts, as some function does; or 0. */
+uint64_t exidx_entry_start(const struct elf_image *image, uint64_t address);
 
 #endif

@@ -1,9 +1,6 @@
 #include "unwind/rules/source.h"
 
-#include "formats/elf/cfi.h"
-#include "unwind/rules/code/code.h"
 #include "unwind/rules/code/code_rules.h"
-#include "unwind/rules/exidx.h"
 
 static int open_debug_frames(struct frame_tables *tables, struct unspool_error *error)
 {

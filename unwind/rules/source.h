@@ -1,4 +1,10 @@
-/* What a source of rules is asked. modules/rule_sources.c has them in the order of trust. */
+/*
+ * The sources of rules. module_rule asks each in turn about a place, once, and keeps the first
+ * answer. A source works out a struct row, and makes the rule with rule_from_row.
+ *
+ * To add one, define a rule_source, declare it below, and give it a row in modules/rule_sources.c,
+ * which has them in the order of trust. formats/spool/reduce.c must keep what it reads.
+ */
 #ifndef UNWIND_RULES_SOURCE_H
 #define UNWIND_RULES_SOURCE_H
 

@@ -7,7 +7,7 @@
 
 #include "formats/base/error.h"
 #include "formats/recording/event.h"
-#include "unwind/arch/place.h"
+#include "unwind/arch/instruction.h"
 
 struct arena;
 struct blob;

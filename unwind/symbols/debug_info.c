@@ -3,7 +3,6 @@
 #include "unwind/symbols/dwarf/lines.h"
 #include "unwind/symbols/dwarf/scopes.h"
 #include "unwind/symbols/dwarf/split.h"
-#include "unwind/symbols/dwarf/unit.h"
 
 /* What is known of a unit that an address has hit. */
 struct unit_index {

@@ -1,8 +1,6 @@
 #include "unwind/symbols/symtab.h"
 
 #include "formats/base/arena.h"
-#include "formats/base/table.h"
-#include "formats/elf/got.h"
 #include "formats/elf/symbols.h"
 #include "unwind/arch/arch.h"
 #include "unwind/symbols/ranges.h"

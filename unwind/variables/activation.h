@@ -2,8 +2,25 @@
 #ifndef UNWIND_VARIABLES_ACTIVATION_H
 #define UNWIND_VARIABLES_ACTIVATION_H
 
-#include "unwind/variables/libdw_file.h"
+#include "unwind/modules/module.h"
+#include "unwind/variables/dies.h"
 #include "unwind/variables/thread.h"
+
+/* A module's DWARF, as libdw reads it. Addresses are the DWARF's own. */
+
+struct libdw_file;
+
+/* For a module that has DWARF. If libdw refuses that, the file has no functions. */
+int libdw_file_new(const struct module *module, struct libdw_file **file,
+		   struct unspool_error *error);
+void libdw_file_free(struct libdw_file *file);
+
+/* Returns 1 and the function whose code holds an address, or 0. */
+int libdw_file_function(struct libdw_file *file, uint64_t address, Dwarf_Die *function,
+			struct unspool_error *error);
+
+/* Returns 1 if it has replaced the declaration of a type by the definition in another unit. */
+int libdw_file_define(struct libdw_file *file, Dwarf_Die *type, struct unspool_error *error);
 
 /* All zeroes is a new one. */
 struct inspector {
@@ -52,5 +69,35 @@ static inline bool inspector_step(struct inspector *inspector)
 
 /* Lets go of all that came from modules. */
 void inspector_forget(struct inspector *inspector);
+
+/* What a caller's DWARF says that it passed. */
+
+struct call_site {
+	struct activation caller;
+	Dwarf_Die die;
+};
+
+/* False if the frame's return address isn't described, or its function may have been entered again
+ * since, by a tail call. */
+bool call_site_find(struct activation *callee, struct call_site *site);
+
+/* Whether the site names the function. Otherwise it may have an expression for its target. */
+bool call_site_names(struct call_site *site, struct activation *callee);
+Dwarf_Attribute *call_site_target(struct call_site *site, Dwarf_Attribute *attribute);
+
+/*
+ * The expression, to be evaluated in the caller, for what went in a register or, where `parameter`
+ * isn't NULL, for that parameter. NULL if there is none.
+ */
+Dwarf_Attribute *call_site_value(struct call_site *site, uint64_t number, Dwarf_Die *parameter,
+				 Dwarf_Attribute *attribute);
+
+/* The register that an operation names as a location, or UINT64_MAX. */
+static inline uint64_t register_named(const Dwarf_Op *step)
+{
+	if (step->atom >= DW_OP_reg0 && step->atom <= DW_OP_reg31)
+		return step->atom - DW_OP_reg0;
+	return step->atom == DW_OP_regx ? step->number : UINT64_MAX;
+}
 
 #endif

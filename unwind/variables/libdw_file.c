@@ -1,7 +1,6 @@
-#include "unwind/variables/libdw_file.h"
+#include "unwind/variables/activation.h"
 
 #include "formats/base/table.h"
-#include "formats/base/vector.h"
 #include "formats/elf/compose.h"
 #include "unwind/symbols/ranges.h"
 
@@ -93,13 +92,6 @@ static bool definitions_find(const struct definitions *definitions, Dwarf_Die *t
 		return false;
 	*type = definitions->dies.items[number - 1];
 	return true;
-}
-
-static void definitions_free(struct definitions *definitions)
-{
-	table_free(&definitions->declared);
-	table_free(&definitions->defined);
-	free(definitions->dies.items);
 }
 
 static const char *const section_names[] = {
@@ -249,7 +241,9 @@ void libdw_file_free(struct libdw_file *file)
 	}
 	table_free(&file->functions);
 	index_free(&file->units);
-	definitions_free(&file->definitions);
+	table_free(&file->definitions.declared);
+	table_free(&file->definitions.defined);
+	free(file->definitions.dies.items);
 	close_copy(&file->main);
 	close_copy(&file->supplement);
 	free(file);

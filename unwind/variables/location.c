@@ -1,9 +1,24 @@
 #include "unwind/variables/location.h"
 
 #include "unwind/modules/rule_sources.h"
-#include "unwind/variables/call_site.h"
 
 #define DEPTH_LIMIT 16
+
+/* Some of the operations of an attribute, among which there is no DW_OP_piece. */
+struct expression {
+	struct activation *activation;
+	Dwarf_Attribute *attribute;
+	const Dwarf_Op *steps;
+	size_t count;
+	int depth; /* of expressions within expressions */
+};
+
+struct outcome {
+	bool is_address;
+	uint64_t address;
+	struct cursor bytes; /* if it isn't */
+	uint8_t storage[VECTOR_SIZE];
+};
 
 struct run {
 	const struct expression *expression;
@@ -236,7 +251,7 @@ static enum absence run_steps(struct run *run, size_t count)
 	return PRESENT;
 }
 
-enum absence expression_run(const struct expression *expression, struct outcome *outcome)
+static enum absence expression_run(const struct expression *expression, struct outcome *outcome)
 {
 	struct activation *activation = expression->activation;
 	const struct live_thread *thread = &activation->inspector->thread;

@@ -2,7 +2,6 @@
 
 #include "unwind/rules/expression.h"
 #include "unwind/variables/dies.h"
-#include "unwind/variables/types.h"
 
 #include <inttypes.h>
 

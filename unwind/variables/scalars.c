@@ -2,7 +2,6 @@
 
 #include "formats/elf/symbols.h"
 #include "unwind/rules/expression.h"
-#include "unwind/variables/types.h"
 
 #include <inttypes.h>
 #include <math.h>

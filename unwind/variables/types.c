@@ -1,4 +1,4 @@
-#include "unwind/variables/types.h"
+#include "unwind/variables/print.h"
 
 #include "unwind/variables/location.h"
 

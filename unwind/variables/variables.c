@@ -4,7 +4,6 @@
 #include "unwind/variables/location.h"
 #include "unwind/variables/print.h"
 #include "unwind/variables/thread.h"
-#include "unwind/variables/types.h"
 
 /*
  * Finds arguments by the calling convention. That is for the first instruction of a function, where

@@ -22,8 +22,9 @@ static int name_site(struct site *site, const struct region *region,
 	frame->function_offset = (uint32_t)(where->place.address - names->start);
 	if (flags & UNSPOOL_KEY_BY_NAME)
 		frame->key = hash_mix(region->key, names->name_key);
-	frame->machinery = namer->interpreter &&
-			   namer->interpreter->is_machinery(region->map.path, frame->function);
+	frame->machinery =
+		namer->interpreter &&
+		interpreter_is_machinery(namer->interpreter, region->map.path, frame->function);
 	return 0;
 }
 

@@ -2,7 +2,7 @@
 #ifndef FORMATS_IN_CORE_CORE_H
 #define FORMATS_IN_CORE_CORE_H
 
-#include "formats/elf/records.h"
+#include "formats/elf/image.h"
 #include "formats/in/reader.h"
 
 #define CORE_SEGMENT_LIMIT (1 << 24)

@@ -13,16 +13,9 @@ static bool core_has_magic(struct cursor head)
 	       (ident[EI_DATA] == ELFDATA2MSB ? __builtin_bswap16(type) : type) == ET_CORE;
 }
 
-/* As much of a range as the file holds. */
-static struct cursor file_range(const struct core *core, uint64_t offset, uint64_t size)
-{
-	offset = MIN(offset, core->file.size);
-	return cursor_over(core->file.data + offset, MIN(size, core->file.size - offset));
-}
-
 static bool read_record(const struct core *core, uint64_t offset, Elf_Type type, void *record)
 {
-	struct cursor rest = file_range(core, offset, UINT64_MAX);
+	struct cursor rest = blob_range(&core->file, offset, UINT64_MAX);
 
 	return elf_take(&rest, core->word_size, type, record);
 }
@@ -34,7 +27,7 @@ static int read_header(struct core *core, GElf_Ehdr *header, struct unspool_erro
 	if (ident[EI_DATA] == ELFDATA2MSB)
 		return fail(error, "the core of a big-endian process; only " MACHINE_NAMES
 				   " can be unwound, so use gdb");
-	core->word_size = elf_read_header(file_range(core, 0, UINT64_MAX), header);
+	core->word_size = elf_read_header(blob_range(&core->file, 0, UINT64_MAX), header);
 	if (!core->word_size || header->e_phentsize != elf_record_size(core->word_size, ELF_T_PHDR))
 		return fail(error, "a core whose ELF header is cut or damaged");
 
@@ -80,12 +73,11 @@ static int read_segments(struct reader *reader, struct core *core, const GElf_Eh
 	     i < count &&
 	     read_record(core, header->e_phoff + i * header->e_phentsize, ELF_T_PHDR, &segment);
 	     i++) {
-		struct cursor content = file_range(core, segment.p_offset, segment.p_filesz);
+		struct cursor content = blob_range(&core->file, segment.p_offset, segment.p_filesz);
 
 		if (segment.p_filesz)
-			full_size = MAX(full_size,
-					segment.p_offset + MIN(segment.p_filesz,
-							       UINT64_MAX - segment.p_offset));
+			full_size =
+				MAX(full_size, add_saturating(segment.p_offset, segment.p_filesz));
 		if (segment.p_type == PT_LOAD && segment.p_memsz &&
 		    !vector_push(&core->segments, segment))
 			return fail_memory(error);
@@ -118,7 +110,7 @@ static int find_spans(struct reader *reader, struct core *core, struct unspool_e
 
 	vector_sort(&core->segments, compare_segments);
 	vector_for_each (segment, &core->segments) {
-		struct cursor content = file_range(core, segment->p_offset,
+		struct cursor content = blob_range(&core->file, segment->p_offset,
 						   MIN(segment->p_filesz, segment->p_memsz));
 		struct unspool_span span = {segment->p_vaddr, cursor_left(&content), content.at};
 
@@ -154,11 +146,8 @@ static int read_core(struct reader *reader, struct core *core, struct unspool_er
 
 static int core_open(struct reader *reader, struct unspool_error *error)
 {
-	struct core *core = calloc(1, sizeof(*core));
+	struct core *core = reader->state;
 
-	if (!core)
-		return fail_memory(error);
-	reader->state = core;
 	reader->memory_is_stable = true;
 	TRY(blob_map(&core->file, reader->fd, reader->name, reader->size, error));
 	return read_core(reader, core, error) < 0 ? error_prefix(error, reader->name) : 0;
@@ -239,23 +228,18 @@ static int core_load_file(const struct reader *reader, const struct file_request
 	const struct core *core = reader->state;
 
 	(void)request;
-	TRY(blob_allocate(content, cursor_left(&core->vdso), error));
-	memcpy(content->data, core->vdso.at, content->size);
-	return 0;
+	return blob_copy(content, core->vdso, error);
 }
 
 static void core_close(struct reader *reader)
 {
 	struct core *core = reader->state;
 
-	if (!core)
-		return;
 	blob_free(&core->file);
 	free(core->segments.items);
 	free(core->spans.items);
 	free(core->threads.items);
 	free(core->maps.items);
-	free(core);
 }
 
 const struct reader_format core_format = {
@@ -265,6 +249,7 @@ const struct reader_format core_format = {
 	.has_magic = core_has_magic,
 	/* systemd-coredump's are core.COMMAND.UID.BOOT.PID.TIME. */
 	.file_names = "core|*.core|core.*.+([0-9]).*.+([0-9]).+([0-9])",
+	.state_size = sizeof(struct core),
 	.open = core_open,
 	.next = core_next,
 	.find_file = core_find_file,

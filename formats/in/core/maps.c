@@ -3,7 +3,6 @@
  * build IDs: those come from the segments, and from the ELF headers in the core's own memory.
  */
 #include "formats/recording/maps.h"
-#include "formats/elf/image.h"
 #include "formats/in/core/core.h"
 
 #include <limits.h>

@@ -1,5 +1,4 @@
 /* The notes of a Linux core. */
-#include "formats/elf/image.h"
 #include "formats/in/core/core.h"
 
 #define STATUS_SIGNAL 12

@@ -1,12 +1,11 @@
-#include "formats/in/dump_folder/sample.h"
-#include "formats/in/unpack.h"
+/* Reads the folder that libunwindstack's unwind_for_offline writes as one sample. */
+#include "formats/in/dump_folder/dump_folder.h"
+#include "formats/in/layer.h"
 #include "formats/recording/maps.h"
 
 #include <ctype.h>
 #include <elf.h>
 #include <stdio.h>
-
-/* Reads the folder that libunwindstack's unwind_for_offline writes as one sample. */
 
 struct dump {
 	struct dump_folder folder;
@@ -32,15 +31,6 @@ static bool find_folder(const struct reader *reader, char folder[PATH_MAX])
 	return realpath(parent, folder);
 }
 
-static int open_text(const struct dump *dump, struct dump_text *text, struct unspool_error *error)
-{
-	struct member member;
-	AUTO_CLOSE int fd = dump_open_member(&dump->folder, text->name, &member, error);
-
-	TRY(fd);
-	return dump_text_read(text, fd, error);
-}
-
 static bool dump_claims(const struct reader *reader)
 {
 	struct dump_folder folder = {.reader = reader};
@@ -55,7 +45,7 @@ static int read_registers(struct reader *reader, struct dump *dump, struct unspo
 {
 	CLEANUP(dump_text_free) struct dump_text text = {.name = "regs.txt"};
 
-	TRY(open_text(dump, &text, error));
+	TRY(dump_text_read(&text, &dump->folder, error));
 	return dump_read_registers(reader, &text, &dump->registers, error);
 }
 
@@ -66,7 +56,7 @@ static int read_links(struct reader *reader, struct dump *dump, struct unspool_e
 
 	if (dump_find_member(&dump->folder, text.name, "", &member) == ABSENT)
 		return 0;
-	TRY(open_text(dump, &text, error));
+	TRY(dump_text_read(&text, &dump->folder, error));
 	for (char *line; (line = dump_text_line(&text));) {
 		const char *target = strings_intern(&reader->strings, strsep(&line, " \t"));
 
@@ -125,7 +115,7 @@ static int read_maps(struct reader *reader, struct dump *dump, struct unspool_er
 	CLEANUP(dump_text_free) struct dump_text text = {.name = "maps.txt"};
 	struct maps_line parsed;
 
-	TRY(open_text(dump, &text, error));
+	TRY(dump_text_read(&text, &dump->folder, error));
 	for (char *line; (line = dump_text_line(&text));) {
 		if (maps_parse_line(line, &parsed)) {
 			if (parsed.map.executable)
@@ -163,9 +153,7 @@ static int map_unpacked(struct member *member, struct blob *content, struct unsp
 	TRY(fd);
 	if (unpacking.faults)
 		return fail(error, "%s: the compressed data is cut or damaged", member->path);
-	if (fstat(fd, &member->status) < 0)
-		return fail_errno(error, "%s", member->path);
-	return blob_map(content, fd, member->path, (size_t)member->status.st_size, error);
+	return blob_map_whole(content, fd, member->path, error);
 }
 
 static int load_member(const struct reader *reader, struct member *member, struct blob *content,
@@ -221,11 +209,8 @@ static int read_dump(struct reader *reader, struct dump *dump, struct unspool_er
 
 static int dump_open(struct reader *reader, struct unspool_error *error)
 {
-	struct dump *dump = calloc(1, sizeof(*dump));
+	struct dump *dump = reader->state;
 
-	if (!dump)
-		return fail_memory(error);
-	reader->state = dump;
 	reader->memory_is_stable = true;
 	reader->paths_are_relative = true;
 	dump->folder.reader = reader;
@@ -286,14 +271,14 @@ static void dump_close(struct reader *reader)
 {
 	struct dump *dump = reader->state;
 
-	if (!dump)
-		return;
-	dump_stacks_free(&dump->stacks);
+	vector_for_each (file, &dump->stacks.files)
+		blob_free(file);
+	free(dump->stacks.files.items);
+	free(dump->stacks.spans.items);
 	free(dump->maps.items);
 	free(dump->registers.names.items);
 	free(dump->registers.values.items);
 	table_free(&dump->links);
-	free(dump);
 }
 
 const struct reader_format dump_folder_format = {
@@ -302,6 +287,7 @@ const struct reader_format dump_folder_format = {
 	.file_names = "regs.txt",
 	.folder_parts = {"regs.txt", "maps.txt"},
 	.claims = dump_claims,
+	.state_size = sizeof(struct dump),
 	.open = dump_open,
 	.next = dump_next,
 	.find_file = dump_find_file,

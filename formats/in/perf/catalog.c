@@ -1,4 +1,4 @@
-#include "formats/in/perf/catalog.h"
+#include "formats/in/perf/header.h"
 
 #include <inttypes.h>
 

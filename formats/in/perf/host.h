@@ -2,7 +2,6 @@
 #ifndef FORMATS_IN_PERF_HOST_H
 #define FORMATS_IN_PERF_HOST_H
 
-#include "formats/base/file.h"
 #include "formats/base/id.h"
 #include "formats/in/reader.h"
 #include "formats/recording/kernel_symbols.h"

@@ -1,7 +1,5 @@
-#include "formats/in/perf/kernel.h"
+#include "formats/in/perf/records.h"
 
-#include "formats/base/id.h"
-#include "formats/in/perf/host.h"
 #include "formats/recording/kallsyms.h"
 
 #include <stdio.h>

@@ -1,4 +1,4 @@
-#include "formats/in/perf/own_symbols.h"
+#include "formats/in/perf/header.h"
 
 #include "formats/base/buffer.h"
 #include "formats/elf/compose.h"
@@ -187,9 +187,7 @@ int own_file_compose(const struct own_file *file, const struct unspool_map *map,
 	TRY(elf_compose_names(cursor_over(symbols.data, symbols.size),
 			      cursor_over(names.data, names.size),
 			      address_of_map(file, map) - map->offset, &out, error));
-	TRY(blob_allocate(content, out.size, error));
-	memcpy(content->data, out.data, out.size);
-	return 0;
+	return blob_copy(content, cursor_over(out.data, out.size), error);
 }
 
 void own_symbols_free(struct own_symbols *own)

@@ -4,7 +4,6 @@
  */
 #include "formats/base/id.h"
 #include "formats/in/perf/records.h"
-#include "formats/in/perf/sample.h"
 #include "formats/in/perf/stream.h"
 
 #include <fcntl.h>
@@ -102,11 +101,8 @@ static int add_folder(struct reader *reader, struct unspool_error *error)
 
 static int perf_open(struct reader *reader, struct unspool_error *error)
 {
-	struct perf_reader *perf = calloc(1, sizeof(*perf));
+	struct perf_reader *perf = reader->state;
 
-	if (!perf)
-		return fail_memory(error);
-	reader->state = perf;
 	reader->version = 2;
 	perf->records.reader = reader;
 	perf->records.header = &perf->header;
@@ -299,24 +295,19 @@ static int perf_load_file(const struct reader *reader, const struct file_request
 
 	if (own)
 		return own_file_compose(own, request->map, content, error);
-	TRY(blob_allocate(content, cursor_left(vdso), error));
-	memcpy(content->data, vdso->at, content->size);
-	return 0;
+	return blob_copy(content, *vdso, error);
 }
 
 static void perf_close(struct reader *reader)
 {
 	struct perf_reader *perf = reader->state;
 
-	if (!perf)
-		return;
 	perf_records_free(&perf->records);
 	perf_queue_free(&perf->queue);
 	vector_for_each (part, &perf->parts)
 		perf_stream_free(&part->stream);
 	free(perf->parts.items);
 	perf_header_free(&perf->header);
-	free(perf);
 }
 
 const struct reader_format perf_format = {
@@ -326,6 +317,7 @@ const struct reader_format perf_format = {
 	.file_names = "*perf.data",
 	.folder_parts = {MAIN_FILE, MAIN_FILE ".0"}, /* from perf record --threads */
 	.claims = perf_claims,
+	.state_size = sizeof(struct perf_reader),
 	.open = perf_open,
 	.next = perf_next,
 	.find_file = perf_find_file,

@@ -1,7 +1,6 @@
 #include "formats/in/perf/records.h"
 
 #include "formats/base/id.h"
-#include "formats/recording/kernel_symbols.h"
 
 #include <elf.h>
 #include <fnmatch.h>

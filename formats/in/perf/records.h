@@ -2,8 +2,73 @@
 #ifndef FORMATS_IN_PERF_RECORDS_H
 #define FORMATS_IN_PERF_RECORDS_H
 
-#include "formats/in/perf/kernel.h"
+#include "formats/in/perf/host.h"
 #include "formats/in/perf/sample.h"
+
+/* Names for kernel addresses, from a kallsyms that is provably that of the recorded kernel. */
+
+#define PERF_KERNEL_NAME "[kernel.kallsyms]"
+
+struct perf_kernel_symbol {
+	struct kernel_symbol symbol;
+	uint64_t given; /* a hash of how it was last returned, or 0 */
+};
+
+struct perf_module {
+	uint64_t start, end;
+	const char *name; /* as in kallsyms */
+	struct unspool_id id;
+	uint64_t serial;
+	bool checked, in_kallsyms; /* this build, in this place */
+};
+
+/* All zeroes is one of which nothing is known. */
+struct perf_kernel {
+	struct unspool_id id;
+	char anchor[32]; /* the symbol whose address was recorded, as kernels are placed at random
+			  */
+	uint64_t anchor_address;
+	bool anchor_is_guess;
+	VECTOR(struct perf_module)
+	modules; /* those that are loaded at this point of the recording */
+	uint64_t module_serial;
+	struct kernel_symbols generated; /* code that records have named, or said to be gone */
+
+	bool loaded, is_live;
+	VECTOR(struct perf_kernel_symbol) symbols; /* ascending */
+	struct buffer text;			   /* which they point into */
+	struct arena arena;
+
+	/* With these, kallsyms is read only once an address is in a module. */
+	struct boot_symbols kept;
+	uint64_t live_anchor;	 /* in kallsyms; 0 once that has happened */
+	struct table kept_given; /* addresses that need no answer, and starts of functions */
+};
+
+/* Takes note of a map of the kernel or of a module. */
+int perf_kernel_add_map(struct perf_kernel *kernel, const struct unspool_map *map,
+			struct unspool_error *error);
+
+/* Forgets one module that `map` takes the place of, and gives its range. False if there is none. */
+bool perf_kernel_evict(struct perf_kernel *kernel, const struct unspool_map *map,
+		       struct kernel_symbol *gone);
+
+/* Shortens a range so that it ends before the next generated code. */
+uint64_t perf_kernel_clip(const struct perf_kernel *kernel, uint64_t start, uint64_t end);
+
+/* Whether the recorded kernel is the build that runs here. */
+bool perf_kernel_runs_here(const struct perf_kernel *kernel, const struct perf_host *host,
+			   const struct recording *recording);
+
+/* Reads kallsyms, on the first call. Having none that fits is not an error. */
+int perf_kernel_load(struct perf_kernel *kernel, const struct perf_host *host,
+		     const struct recording *recording, struct unspool_error *error);
+
+/* Returns 1 and the function at an address, unless it has been returned before and still holds. */
+int perf_kernel_new_symbol(struct perf_kernel *kernel, uint64_t address,
+			   struct kernel_symbol *symbol, struct unspool_error *error);
+
+void perf_kernel_free(struct perf_kernel *kernel);
 
 struct perf_records {
 	struct reader *reader;

@@ -57,7 +57,9 @@ uint64_t perf_record_time(const struct perf_event_attr *attr, const struct perf_
 	return time == UINT64_MAX ? 0 : time;
 }
 
-uint32_t perf_record_thread(const struct perf_event_attr *attr, const struct perf_record *record)
+/* Of a record other than a sample; 0 if it has none. */
+static uint32_t perf_record_thread(const struct perf_event_attr *attr,
+				   const struct perf_record *record)
 {
 	uint64_t skipped = PERF_SAMPLE_TIME | PERF_SAMPLE_ID | AFTER_ID;
 

@@ -4,7 +4,6 @@
 #define FORMATS_IN_PERF_SAMPLE_H
 
 #include "formats/in/perf/header.h"
-#include "formats/recording/perf_fields.h"
 
 /* Finds the index of the event that wrote a record of the kernel's. */
 bool perf_record_source(const struct perf_header *header, const struct perf_record *record,
@@ -12,9 +11,6 @@ bool perf_record_source(const struct perf_header *header, const struct perf_reco
 
 /* 0 if the record has none, as with those that perf makes up for tasks that were running. */
 uint64_t perf_record_time(const struct perf_event_attr *attr, const struct perf_record *record);
-
-/* Of a record other than a sample; 0 if it has none. */
-uint32_t perf_record_thread(const struct perf_event_attr *attr, const struct perf_record *record);
 
 /*
  * Copies a record's body, less the unused part of a sample's stack field, into memory that the

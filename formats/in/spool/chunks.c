@@ -1,4 +1,4 @@
-#include "formats/in/spool/chunks.h"
+#include "formats/in/spool/spool.h"
 
 #include <libdeflate.h>
 

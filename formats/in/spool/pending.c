@@ -1,6 +1,4 @@
-#include "formats/in/spool/pending.h"
-
-#include "formats/in/reader.h"
+#include "formats/in/spool/spool.h"
 
 #include <sys/stat.h>
 

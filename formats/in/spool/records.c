@@ -1,7 +1,6 @@
-#include "formats/in/spool/records.h"
+#include "formats/in/spool/spool.h"
 
 #include "formats/base/id.h"
-#include "formats/in/spool/chunks.h"
 #include "formats/recording/command.h"
 #include "formats/spool/sample_records.h"
 

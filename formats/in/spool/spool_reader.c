@@ -1,7 +1,5 @@
 /* Reads a spool file chunk by chunk, and accounts for whatever is missing from it. */
-#include "formats/in/spool/chunks.h"
-#include "formats/in/spool/pending.h"
-#include "formats/in/spool/records.h"
+#include "formats/in/spool/spool.h"
 
 #include <inttypes.h>
 
@@ -184,11 +182,8 @@ static bool spool_claims(const struct reader *reader)
 
 static int spool_open(struct reader *reader, struct unspool_error *error)
 {
-	struct spool_reader *spool = calloc(1, sizeof(*spool));
+	struct spool_reader *spool = reader->state;
 
-	if (!spool)
-		return fail_memory(error);
-	reader->state = spool;
 	return spool_attachments_index(&spool->attachments, reader, error);
 }
 
@@ -366,13 +361,10 @@ static void spool_close(struct reader *reader)
 {
 	struct spool_reader *spool = reader->state;
 
-	if (!spool)
-		return;
 	spool_attachments_free(&spool->attachments);
 	spool_prefetch_free(&spool->prefetch, reader);
 	spool_records_free(&spool->records);
 	spool_pending_free(&spool->pending);
-	free(spool);
 }
 
 const struct reader_format spool_format = {
@@ -383,6 +375,7 @@ const struct reader_format spool_format = {
 	.file_names = "*.spool",
 	.survives_bad_start = true,
 	.claims = spool_claims,
+	.state_size = sizeof(struct spool_reader),
 	.open = spool_open,
 	.next = spool_next,
 	.find_file = spool_find_file,

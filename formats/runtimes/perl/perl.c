@@ -1,82 +1,25 @@
 /* Recognizes Perl in a file, and decodes what its recipe copies. */
 #include "formats/runtimes/perl/perl.h"
 
-#include "formats/base/file.h"
 #include "formats/base/text.h"
 #include "formats/elf/symbols.h"
 
 #define EVALUATOR "Perl_runops_standard"
 #define NAME_IS_UTF_8 1
 
+/* What has not changed between the known versions. */
+#define USUAL_LAYOUT                                                                              \
+	.statement = 208, .stack = 224, .running = 4, .stack_contexts = 8, .stack_previous = 16,  \
+	.stack_top_call = 40, .stack_type = 44, .sorting = 3, .context_size = 104,                \
+	.context_statement = 16, .context_return = 48, .context_previous = 56, .context_sub = 72, \
+	.is_sub = 9, .is_eval = 11, .block_flags = 192, .statement_line = 36,                     \
+	.statement_file = 48, .sub_flags = 92, .sub_glob = 56, .sub_stash = 32, .sub_root = 48,   \
+	.slot_distance = 6, .slab_distance = 40, .named_bit = 15, .lexical_bit = 16,              \
+	.glob_name = 32, .glob_stash = 40, .stash_name = 32, .stash_name_count = 60
+
 const struct perl_layout perl_layouts[] = {
-	{.minor = 36,
-	 .interpreter_size = 3768,
-	 .statement = 208,
-	 .stack = 224,
-	 .phase = 2512,
-	 .running = 4,
-	 .main_root = 1808,
-	 .stack_contexts = 8,
-	 .stack_previous = 16,
-	 .stack_top_call = 40,
-	 .stack_type = 44,
-	 .sorting = 3,
-	 .context_size = 104,
-	 .context_statement = 16,
-	 .context_return = 48,
-	 .context_previous = 56,
-	 .context_sub = 72,
-	 .is_sub = 9,
-	 .is_eval = 11,
-	 .block_flags = 192,
-	 .statement_line = 36,
-	 .statement_file = 48,
-	 .sub_flags = 92,
-	 .sub_glob = 56,
-	 .sub_stash = 32,
-	 .sub_root = 48,
-	 .slot_distance = 6,
-	 .slab_distance = 40,
-	 .named_bit = 15,
-	 .lexical_bit = 16,
-	 .glob_name = 32,
-	 .glob_stash = 40,
-	 .stash_name = 32,
-	 .stash_name_count = 60},
-	{.minor = 44,
-	 .interpreter_size = 3776,
-	 .statement = 208,
-	 .stack = 224,
-	 .phase = 2216,
-	 .running = 4,
-	 .main_root = 1592,
-	 .stack_contexts = 8,
-	 .stack_previous = 16,
-	 .stack_top_call = 40,
-	 .stack_type = 44,
-	 .sorting = 3,
-	 .context_size = 104,
-	 .context_statement = 16,
-	 .context_return = 48,
-	 .context_previous = 56,
-	 .context_sub = 72,
-	 .is_sub = 9,
-	 .is_eval = 11,
-	 .block_flags = 192,
-	 .statement_line = 36,
-	 .statement_file = 48,
-	 .sub_flags = 92,
-	 .sub_glob = 56,
-	 .sub_stash = 32,
-	 .sub_root = 48,
-	 .slot_distance = 6,
-	 .slab_distance = 40,
-	 .named_bit = 15,
-	 .lexical_bit = 16,
-	 .glob_name = 32,
-	 .glob_stash = 40,
-	 .stash_name = 32,
-	 .stash_name_count = 60},
+	{.minor = 36, .interpreter_size = 3768, .phase = 2512, .main_root = 1808, USUAL_LAYOUT},
+	{.minor = 44, .interpreter_size = 3776, .phase = 2216, .main_root = 1592, USUAL_LAYOUT},
 	{0},
 };
 
@@ -155,18 +98,6 @@ static void decode(uint64_t version, struct cursor object, uint32_t position,
 	place->line = position;
 }
 
-/* Perl's operators have no frames, so the native ones of the costly kinds are shown. */
-static bool is_machinery(const char *path, const char *function)
-{
-	static const char *const shown[] = {"Perl_regexec_flags", "Perl_re_op_compile",
-					    "Perl_pp_sort"};
-	const char *name = function ?: "";
-
-	return !is_among(name, shown, ARRAY_SIZE(shown)) &&
-	       (strcasestr(path_base(path), "perl") || starts_with(name, "Perl") ||
-		starts_with(name, "perl_"));
-}
-
 const struct interpreter perl_interpreter = {
 	.name = "perl",
 	.title = "Perl",
@@ -177,5 +108,7 @@ const struct interpreter perl_interpreter = {
 	.evaluator = EVALUATOR,
 	.pushes_early = true,
 	.reenters = true, /* at an eval within a callback, to catch what it throws */
-	.is_machinery = is_machinery,
+	.prefixes = {"Perl", "perl_"},
+	/* Perl's operators have no frames, so the native ones of the costly kinds are shown. */
+	.shown = {"Perl_regexec_flags", "Perl_re_op_compile", "Perl_pp_sort"},
 };

@@ -3,7 +3,6 @@
 #define FORMATS_RUNTIMES_PERL_PERL_H
 
 #include "formats/runtimes/interpreter.h"
-#include "formats/runtimes/recipe_writer.h"
 
 /* Of a threaded build. print_layout.sh has the meaning of each. */
 struct perl_layout {

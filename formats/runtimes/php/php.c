@@ -1,7 +1,6 @@
 /* Recognizes PHP in a file, and decodes what its recipe copies. */
 #include "formats/runtimes/php/php.h"
 
-#include "formats/base/file.h"
 #include "formats/elf/symbols.h"
 
 #include <stdio.h>
@@ -112,16 +111,6 @@ static void decode(uint64_t version, struct cursor object, uint32_t position,
 	place->line = position;
 }
 
-static bool is_machinery(const char *path, const char *function)
-{
-	static const char *const shown[] = {"zend_gc_collect_cycles", "compile_file"};
-	const char *name = function ?: "";
-
-	return !is_among(name, shown, ARRAY_SIZE(shown)) &&
-	       (strcasestr(path_base(path), "php") || starts_with(name, "zend_") ||
-		starts_with(name, "ZEND_") || starts_with(name, EVALUATOR));
-}
-
 const struct interpreter php_interpreter = {
 	.name = "php",
 	.title = "PHP",
@@ -131,5 +120,6 @@ const struct interpreter php_interpreter = {
 	.decode = decode,
 	.evaluator = EVALUATOR,
 	.pushes_early = true,
-	.is_machinery = is_machinery,
+	.prefixes = {"zend_", "ZEND_", EVALUATOR},
+	.shown = {"zend_gc_collect_cycles", "compile_file"},
 };

@@ -48,16 +48,19 @@ enum python_abi {
 	PYTHON_ABI_COUNT,
 };
 
-struct python_layout {
+/* Where a field lies from a version on or, with `free_threaded`, in just that version's variant. */
+struct python_change {
 	uint8_t minor;
 	bool free_threaded;
-	struct {
-		uint16_t values[PYTHON_ABI_COUNT];
-		uint16_t published_at; /* in _Py_DebugOffsets, or 0 */
-	} fields[PYTHON_FIELD_COUNT];
+	uint8_t field; /* enum python_field */
+	uint16_t values[PYTHON_ABI_COUNT], published_at;
 };
 
-/* Ends with a row of zeroes. */
-extern const struct python_layout python_layouts[];
+/* By version. Ends with a row of zeroes. */
+extern const struct python_change python_changes[];
+
+/* The last change of each field, in a build. False if the table doesn't have that build. */
+bool python_layout(uint8_t minor, bool free_threaded,
+		   struct python_change layout[PYTHON_FIELD_COUNT]);
 
 #endif

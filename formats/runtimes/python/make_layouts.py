@@ -39,6 +39,9 @@ ONLY_ON_HOST = r"HAVE_GCC_UINT128_T|HAVE___UINT128_T|HAVE_GCC_ASM_FOR_X\d+|HAVE_
 
 # Each field has an expression, and the member of _Py_DebugOffsets that gives it, if any.
 Fields = dict[str, tuple[str, str]]
+# Each field has its values and where it is published, as C.
+Layout = dict[str, str]
+ABSENT = "{0, 0, 0}, 0"
 
 
 def at(struct: str, member: str, published: str = "") -> tuple[str, str]:
@@ -138,18 +141,24 @@ def evaluate(headers: Path, free_threaded: bool, compiler: str, expressions: lis
     return re.findall(r"^\s*number (\d+)", assembly, re.MULTILINE)
 
 
-def row(headers: Path, minor: int, free_threaded: bool) -> str:
+def layout_of(headers: Path, minor: int, free_threaded: bool) -> Layout:
     fields = thread_fields(minor) | frame_fields(minor, free_threaded)
     fields |= code_fields(minor, free_threaded) | OBJECT_FIELDS
     places = [f"offsetof(_Py_DebugOffsets, {name})" if name and minor >= 13 else "0" for _, name in fields.values()]
     expressions = [expression for expression, _ in fields.values()] + places
     columns = [evaluate(headers, free_threaded, compiler, expressions) for compiler in COMPILERS]
-    lines = [f"\t{{{minor}, {str(free_threaded).lower()}, {{"]
-    lines += [
-        f"\t\t[{name}] = {{{{{', '.join(values)}}}, {place}}},"
+    return {
+        name: f"{{{', '.join(values)}}}, {place}"
         for name, place, *values in zip(fields, columns[0][len(fields) :], *columns)
-    ]
-    return "\n".join([*lines, "\t}},"])
+    }
+
+
+def changes(minor: int, free_threaded: bool, before: Layout, after: Layout) -> str:
+    return "".join(
+        f"\t{{{minor}, {str(free_threaded).lower()}, {name}, {after.get(name, ABSENT)}}},\n"
+        for name in after | before
+        if after.get(name, ABSENT) != before.get(name, ABSENT)
+    )
 
 
 def minor_version(headers: Path) -> int:
@@ -159,10 +168,14 @@ def minor_version(headers: Path) -> int:
 def main() -> None:
     print("/* Written by make_layouts.py: see `make python-layouts`. */")
     print('#include "formats/runtimes/python/layouts.h"\n')
-    print("/* clang-format off */\nconst struct python_layout python_layouts[] = {")
+    print("/* clang-format off */\nconst struct python_change python_changes[] = {")
+    before: Layout = {}
     for minor, headers in sorted({minor_version(Path(name)): Path(name) for name in sys.argv[1:]}.items()):
-        for free_threaded in (False, True) if minor >= 13 else (False,):
-            print(row(headers, minor, free_threaded))
+        usual = layout_of(headers, minor, False)
+        print(changes(minor, False, before, usual), end="")
+        if minor >= 13:
+            print(changes(minor, True, usual, layout_of(headers, minor, True)), end="")
+        before = usual
     print("\t{0},\n};\n/* clang-format on */")
 
 

@@ -1,13 +1,10 @@
-/* Recognizes CPython in a file, and works out its layout. */
+/* Decodes what the recipe copies, recognizes CPython in a file, and works out its layout. */
 #include "formats/runtimes/python/python.h"
 
-#include "formats/base/file.h"
 #include "formats/base/text.h"
 #include "formats/elf/symbols.h"
 
 #include <limits.h>
-
-/* From a copied code object to a name, a file and a line. */
 
 #define NO_LINE_IN_3_10 (-128)
 /* Tools may leave a table short, but a place this far beyond one was never in its code. */
@@ -159,29 +156,37 @@ static uint32_t read_version(const struct elf_image *image)
 	return elf_defined_address(image, "PyFrame_GetBack") ? python_version(9) | 0xf0 : 0;
 }
 
-static const struct python_layout *find_layout(uint32_t version, bool free_threaded)
+bool python_layout(uint8_t minor, bool free_threaded,
+		   struct python_change layout[PYTHON_FIELD_COUNT])
 {
-	for (const struct python_layout *layout = python_layouts; layout->minor; layout++)
-		if (python_version(layout->minor) == (version & 0xffff0000) &&
-		    layout->free_threaded == free_threaded)
-			return layout;
-	return NULL;
+	bool is_known = false;
+
+	memset(layout, 0, PYTHON_FIELD_COUNT * sizeof(*layout));
+	for (const struct python_change *row = python_changes; row->minor && row->minor <= minor;
+	     row++) {
+		const bool is_own = row->minor == minor && row->free_threaded == free_threaded;
+
+		if (is_own || !row->free_threaded)
+			layout[row->field] = *row;
+		is_known |= is_own;
+	}
+	return is_known;
 }
 
 /* What isn't published is known only while its neighbours are where the table has them. */
-static bool take_offsets(struct python_build *build, const struct python_layout *layout,
+static bool take_offsets(struct python_build *build, const struct python_change *layout,
 			 enum python_abi abi, struct cursor published)
 {
 	for (size_t i = 0; i < PYTHON_FIELD_COUNT; i++) {
 		struct cursor field = published;
-		uint64_t value = layout->fields[i].values[abi];
+		uint64_t value = layout[i].values[abi];
 
-		if (layout->fields[i].published_at) {
-			cursor_take(&field, layout->fields[i].published_at);
+		if (layout[i].published_at) {
+			cursor_take(&field, layout[i].published_at);
 			value = cursor_u64(&field);
 		}
 		if (field.failed || value > UINT16_MAX ||
-		    (value != layout->fields[i].values[abi] &&
+		    (value != layout[i].values[abi] &&
 		     (i == CODE_FILE || i == CODE_BYTECODE || i == STRING_ASCII_DATA)))
 			return false;
 		build->at[i] = (uint16_t)value;
@@ -195,8 +200,10 @@ static int write_recipe(const struct elf_image *image, struct recipe_writer *wri
 	uint32_t version = read_version(image);
 	struct cursor runtime = bytes_of(image, "_PyRuntime");
 	bool publishes = cursor_left(&runtime) >= 24 && !memcmp(runtime.at, DEBUG_COOKIE, 8);
-	const struct python_layout *layout =
-		find_layout(version, publishes && load_u64(runtime.at + 16));
+	struct python_change layout[PYTHON_FIELD_COUNT];
+	const bool is_known =
+		version >> 24 == 3 &&
+		python_layout(version >> 16 & 0xff, publishes && load_u64(runtime.at + 16), layout);
 	struct python_build build = {.minor = version >> 16 & 0xff,
 				     .word_size = (uint8_t)image->word_size,
 				     .runtime = elf_defined_address(image, "_PyRuntime"),
@@ -210,9 +217,9 @@ static int write_recipe(const struct elf_image *image, struct recipe_writer *wri
 		return fail(error, "a Python for a machine that can't be unwound");
 	if (!version)
 		return fail(error, "a Python older than 3.9, or one whose version can't be read");
-	if (!layout || (version >> 4 & 0xf) < RELEASE_CANDIDATE)
+	if (!is_known || (version >> 4 & 0xf) < RELEASE_CANDIDATE)
 		return fail(error, "%sPython %u.%u, and only the releases of 3.9 to 3.15 are known",
-			    layout ? "an alpha or beta of " : "", version >> 24, build.minor);
+			    is_known ? "an alpha or beta of " : "", version >> 24, build.minor);
 	/* Before 3.13, --with-trace-refs makes every object longer. */
 	if (!build.runtime || !build.code_type ||
 	    (build.minor >= 13 ? !publishes : elf_defined_address(image, "_Py_ForgetReference")) ||
@@ -235,19 +242,6 @@ static void list_needs(const struct elf_image *image,
 	}
 }
 
-/* Collecting garbage and waiting for the lock are costs that a Python programmer can act on. */
-static bool is_machinery(const char *path, const char *function)
-{
-	static const char *const shown[] = {"take_gil", "gc_collect_main", "_PyGC_Collect"};
-	const char *name = function ?: "";
-
-	if (is_among(name, shown, ARRAY_SIZE(shown)))
-		return false;
-	/* A program that has the interpreter linked in has code of its own too. */
-	return strcasestr(path_base(path), "python") || starts_with(name, "Py") ||
-	       starts_with(name, "_Py");
-}
-
 const struct interpreter python_interpreter = {
 	.name = "python",
 	.title = "Python",
@@ -256,5 +250,6 @@ const struct interpreter python_interpreter = {
 	.list_needs = list_needs,
 	.decode = python_decode,
 	.evaluator = EVALUATOR,
-	.is_machinery = is_machinery,
+	.prefixes = {"Py", "_Py"},
+	.shown = {"take_gil", "gc_collect_main", "_PyGC_Collect"},
 };

@@ -1,7 +1,6 @@
 /* Recognizes CRuby in a file, and decodes what its recipe copies. */
 #include "formats/runtimes/ruby/ruby.h"
 
-#include "formats/base/file.h"
 #include "formats/elf/symbols.h"
 
 #define EVALUATOR "rb_vm_exec"
@@ -128,16 +127,6 @@ static void decode(uint64_t version, struct cursor object, uint32_t position,
 	place->line = (uint32_t)MAX(line, 0);
 }
 
-static bool is_machinery(const char *path, const char *function)
-{
-	static const char *const shown[] = {"gc_start", "gc_continue", "rb_gc", "onig_search"};
-	const char *name = function ?: "";
-
-	return !is_among(name, shown, ARRAY_SIZE(shown)) &&
-	       (strcasestr(path_base(path), "ruby") || starts_with(name, "rb_") ||
-		starts_with(name, "ruby_") || starts_with(name, "vm_"));
-}
-
 const struct interpreter ruby_interpreter = {
 	.name = "ruby",
 	.title = "Ruby",
@@ -147,5 +136,6 @@ const struct interpreter ruby_interpreter = {
 	.decode = decode,
 	.evaluator = EVALUATOR,
 	.pushes_early = true,
-	.is_machinery = is_machinery,
+	.prefixes = {"rb_", "ruby_", "vm_"},
+	.shown = {"gc_start", "gc_continue", "rb_gc", "onig_search"},
 };

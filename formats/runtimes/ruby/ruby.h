@@ -3,7 +3,6 @@
 #define FORMATS_RUNTIMES_RUBY_RUBY_H
 
 #include "formats/runtimes/interpreter.h"
-#include "formats/runtimes/recipe_writer.h"
 
 /* What differs between versions. */
 struct ruby_layout {

@@ -1,17 +1,14 @@
+/* aarch64's decoder, calling convention and hooks. */
 #include "unwind/arch/arch.h"
 #include "formats/elf/cfi.h"
 #include "formats/machine/machine.h"
 #include "formats/machine/numbers.h"
-#include "unwind/arch/instruction.h"
 #include "unwind/walk/guesses.h"
 
-/* What the instructions of aarch64 do. */
 /*
  * A64, by the encoding groups of the Arm Architecture Reference Manual. Capstone 4 rejects the
  * atomic, pointer-authentication and SVE instructions that are all over current programs.
  */
-
-extern const struct decoder aarch64_decoder;
 
 #define NOP 0xd503201f
 #define PLT_HEADER_PUSH 0xa9bf7bf0 /* stp x16, x30, [sp, #-16]! */
@@ -195,7 +192,7 @@ static bool follows_call(const struct code_window *code)
 	return instruction.flow == FLOW_CALL;
 }
 
-const struct decoder aarch64_decoder = {.decode = decode, .follows_call = follows_call};
+static const struct decoder aarch64_decoder = {.decode = decode, .follows_call = follows_call};
 
 /* The procedure call standard for aarch64, as a hook of struct arch. */
 

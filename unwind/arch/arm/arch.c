@@ -1,10 +1,8 @@
+/* 32-bit Arm's calling convention, kernel code and hooks. */
 #include "unwind/arch/arch.h"
 #include "formats/machine/machine.h"
-#include "formats/machine/numbers.h"
-#include "unwind/arch/arm/decode.h"
 #include "unwind/arch/arm/operations.h"
 #include "unwind/walk/guesses.h"
-#include "unwind/walk/step.h"
 
 /* The procedure call standard for 32-bit Arm, with and without VFP, as hooks of struct arch. */
 
@@ -83,7 +81,6 @@ static void arm_pass_argument(struct passing *passing, const struct shape *shape
 #define HELPER_SIZE 32
 #define PLAIN_FRAME_MARK 0x5ac3c35a /* in its uc_flags */
 
-/* These are hooks of struct arch. */
 static const char *arm_name_helper(uint64_t address)
 {
 	static const char *const names[] = {"__kuser_cmpxchg64", "__kuser_cmpxchg64",

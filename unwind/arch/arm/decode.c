@@ -1,4 +1,3 @@
-#include "unwind/arch/arm/decode.h"
 
 #include "unwind/arch/arm/operations.h"
 

@@ -1,13 +1,10 @@
+/* 64-bit RISC-V's decoder, calling convention and hooks. */
 #include "unwind/arch/arch.h"
 #include "formats/machine/machine.h"
 #include "formats/machine/numbers.h"
-#include "unwind/arch/instruction.h"
 #include "unwind/walk/guesses.h"
 
-/* What the instructions of 64-bit RISC-V do. */
 /* RV64 with the compressed instructions, by opcode. Capstone 4 has none of it. */
-
-extern const struct decoder riscv64_decoder;
 
 #define NOP 0x13
 #define ECALL 0x73
@@ -291,7 +288,7 @@ static size_t size_before(const struct code_window *code)
 	return code->at - code->start < 2 ? 0 : run % 2 ? 4 : 2;
 }
 
-const struct decoder riscv64_decoder = {
+static const struct decoder riscv64_decoder = {
 	.decode = decode, .follows_call = follows_call, .size_before = size_before};
 
 /* RISC-V's calling convention, as hooks of struct arch. */

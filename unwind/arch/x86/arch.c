@@ -3,7 +3,6 @@
 #include "formats/machine/machine.h"
 #include "formats/machine/numbers.h"
 #include "formats/recording/maps.h"
-#include "unwind/arch/x86/decode.h"
 #include "unwind/walk/guesses.h"
 
 /* Follows the frame pointer of x86-64 or i386, as a hook of struct arch. */
@@ -235,9 +234,6 @@ const struct arch arch_x86_64 = {
 	.pass_argument = x86_64_pass_argument,
 	.lost_by_libdw = BIT(RBX), /* its defaults preserve rax in its place */
 };
-
-#define PLT_ENTRY_SIZE 16
-#define PLT_ALIGNMENT 8 /* as the entries of .plt.got may be half as long */
 
 static bool i386_read_plt_stub(struct cursor code, uint64_t address, struct plt_stub *stub)
 {

@@ -1,5 +1,5 @@
 /* x86-64 and i386, through Capstone. Registers have x86-64's numbers until the very end. */
-#include "unwind/arch/x86/decode.h"
+#include "unwind/arch/instruction.h"
 
 #include "formats/machine/machine.h"
 #include "formats/machine/numbers.h"

@@ -3,7 +3,7 @@
 #define UNWIND_RULES_CODE_CODE_RULES_H
 
 #include "formats/base/error.h"
-#include "unwind/arch/place.h"
+#include "unwind/arch/instruction.h"
 #include "unwind/rules/code/code.h"
 #include "unwind/rules/rule.h"
 
@@ -68,5 +68,23 @@ int32_t read_frame_size(struct code *code, uint64_t start, uint64_t end, struct 
  * [start, end). That range is empty for code of another module.
  */
 bool call_may_lead_to(struct code *code, uint64_t return_address, uint64_t start, uint64_t end);
+
+/*
+ * The function in which a program starts. Written in C, it has ordinary CFI, which takes the count
+ * of the program's arguments, or a stale link register, for a caller.
+ */
+
+/* All zeroes is none. */
+struct entry_function {
+	uint64_t start, end;
+};
+
+/* The one at the entry point, or that this jumps to; none if its CFI says that it has no caller. */
+struct entry_function entry_function_find(struct code *code);
+
+static inline bool entry_function_holds(const struct entry_function *entry, struct place place)
+{
+	return place_instruction(place) - entry->start < entry->end - entry->start;
+}
 
 #endif

@@ -1,4 +1,4 @@
-#include "unwind/rules/code/emulator.h"
+#include "unwind/rules/code/paths.h"
 
 static const struct value unknown = {VALUE_UNKNOWN, 0, 0};
 

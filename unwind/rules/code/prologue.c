@@ -1,7 +1,5 @@
 #include "unwind/rules/code/paths.h"
 
-#include "unwind/rules/exidx.h"
-
 /* In bytes: from a function's start to any place in it, and between two steps of its prologue. */
 #define FUNCTION_REACH (64 * KIB)
 #define PROLOGUE_REACH 64

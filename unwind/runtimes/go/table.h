@@ -5,7 +5,7 @@
 #ifndef UNWIND_RUNTIMES_GO_TABLE_H
 #define UNWIND_RUNTIMES_GO_TABLE_H
 
-#include "unwind/arch/place.h"
+#include "unwind/arch/instruction.h"
 #include "unwind/symbols/debug_info.h"
 
 enum go_format {

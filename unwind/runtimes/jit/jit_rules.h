@@ -2,7 +2,7 @@
 #ifndef UNWIND_RUNTIMES_JIT_JIT_RULES_H
 #define UNWIND_RUNTIMES_JIT_JIT_RULES_H
 
-#include "unwind/arch/place.h"
+#include "unwind/arch/instruction.h"
 #include "unwind/rules/rule.h"
 #include "unwind/runtimes/jit/jit_table.h"
 

@@ -1,6 +1,7 @@
-#include "unwind/symbols/dwarf/entry.h"
+#include "unwind/symbols/dwarf/unit.h"
 
-int dw_form_size(uint32_t form, struct dw_encoding encoding)
+/* -1 if it varies, or the form is unknown. */
+static int dw_form_size(uint32_t form, struct dw_encoding encoding)
 {
 	switch (form) {
 	case DW_FORM_flag_present:

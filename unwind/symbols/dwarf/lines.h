@@ -3,7 +3,6 @@
 #define UNWIND_SYMBOLS_DWARF_LINES_H
 
 #include "unwind/symbols/dwarf/unit.h"
-#include "unwind/symbols/ranges.h"
 
 struct dw_row {
 	uint64_t address;

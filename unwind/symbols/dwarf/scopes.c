@@ -1,7 +1,5 @@
 #include "unwind/symbols/dwarf/scopes.h"
 
-#include "unwind/symbols/dwarf/unit.h"
-
 /* Compilers need three steps: to the abstract instance, its early twin and the declaration. */
 #define ORIGIN_LIMIT 16
 

@@ -3,7 +3,6 @@
 #define UNWIND_SYMBOLS_DWARF_SCOPES_H
 
 #include "unwind/symbols/dwarf/unit.h"
-#include "unwind/symbols/ranges.h"
 
 struct dw_scope {
 	const uint8_t *entry;

@@ -40,6 +40,30 @@ void dw_list_units(struct dw_file *file)
 	}
 }
 
+static bool dw_is_address(struct dw_value value)
+{
+	return value.form == DW_FORM_addr || value.form == DW_FORM_addrx ||
+	       value.form == DW_FORM_GNU_addr_index ||
+	       (value.form >= DW_FORM_addrx1 && value.form <= DW_FORM_addrx4);
+}
+
+static uint64_t dw_indexed_address(const struct dw_unit *unit, uint64_t index)
+{
+	const struct dw_unit *owner = unit->skeleton ? unit->skeleton : unit;
+	struct cursor table = dw_section_at(owner->file, DEBUG_ADDR, owner->addresses_base);
+
+	cursor_take_array(&table, index, unit->encoding.address_size);
+	return cursor_uint(&table, unit->encoding.address_size);
+}
+
+/* This and the next give 0 if it is absent. */
+static uint64_t dw_address(const struct dw_unit *unit, struct dw_value value)
+{
+	if (value.form == DW_FORM_addr)
+		return value.number;
+	return dw_is_address(value) ? dw_indexed_address(unit, value.number) : 0;
+}
+
 bool dw_open_unit(struct dw_unit *unit, struct dw_entry *root)
 {
 	const struct dw_value *fields = root->fields;
@@ -105,29 +129,6 @@ const char *dw_string(const struct dw_unit *unit, struct dw_value value)
 	default:
 		return NULL;
 	}
-}
-
-bool dw_is_address(struct dw_value value)
-{
-	return value.form == DW_FORM_addr || value.form == DW_FORM_addrx ||
-	       value.form == DW_FORM_GNU_addr_index ||
-	       (value.form >= DW_FORM_addrx1 && value.form <= DW_FORM_addrx4);
-}
-
-uint64_t dw_indexed_address(const struct dw_unit *unit, uint64_t index)
-{
-	const struct dw_unit *owner = unit->skeleton ? unit->skeleton : unit;
-	struct cursor table = dw_section_at(owner->file, DEBUG_ADDR, owner->addresses_base);
-
-	cursor_take_array(&table, index, unit->encoding.address_size);
-	return cursor_uint(&table, unit->encoding.address_size);
-}
-
-uint64_t dw_address(const struct dw_unit *unit, struct dw_value value)
-{
-	if (value.form == DW_FORM_addr)
-		return value.number;
-	return dw_is_address(value) ? dw_indexed_address(unit, value.number) : 0;
 }
 
 static struct dw_unit *unit_at(struct dw_file *file, uint64_t offset)

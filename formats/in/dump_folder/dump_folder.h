@@ -1,11 +1,10 @@
 /* A dump folder holds one stack as text and binary files. Users know it as an Android snapshot. */
-#ifndef FORMATS_IN_DUMP_FOLDER_FILES_H
-#define FORMATS_IN_DUMP_FOLDER_FILES_H
+#ifndef FORMATS_IN_DUMP_FOLDER_DUMP_FOLDER_H
+#define FORMATS_IN_DUMP_FOLDER_DUMP_FOLDER_H
 
 #include "formats/in/reader.h"
 
 #include <limits.h>
-
 /* The files of a dump folder, on disk or in an archive. */
 
 struct dump_folder {
@@ -45,8 +44,9 @@ struct dump_text {
 	unsigned line; /* the number of the last one taken */
 };
 
-/* Reads the file whose name is already set, through an open descriptor. */
-int dump_text_read(struct dump_text *text, int fd, struct unspool_error *error);
+/* Reads the file whose name is already set. */
+int dump_text_read(struct dump_text *text, const struct dump_folder *folder,
+		   struct unspool_error *error);
 /* The next line that is neither blank nor a comment, trimmed and writable; NULL at the end. */
 char *dump_text_line(struct dump_text *text);
 void dump_text_free(struct dump_text *text);
@@ -56,5 +56,33 @@ void dump_text_free(struct dump_text *text);
 	fail(error, "%s:%u: " format, (text)->name, (text)->line, __VA_ARGS__)
 #define dump_warn(text, reader, format, ...) \
 	reader_warn(reader, "%s:%u: " format, (text)->name, (text)->line, __VA_ARGS__)
+
+/*
+ * regs.txt: "name: hex" lines, or registers pasted from gdb or from a tombstone. Their names
+ * tell which machines a dump folder may be from.
+ */
+
+struct dump_registers {
+	uint16_t machine;	    /* the first of the next */
+	unsigned machines;	    /* a bit for each, by its place in machine_at() */
+	VECTOR(const char *) names; /* in lower case */
+	VECTOR(uint64_t) values;
+};
+
+int dump_read_registers(struct reader *reader, struct dump_text *text,
+			struct dump_registers *registers, struct unspool_error *error);
+
+/* stack.data and stackN.data: an address, and then the memory from there. */
+
+/* All zeroes is none. */
+struct dump_stacks {
+	VECTOR(struct blob) files;
+	VECTOR(struct unspool_span) spans;
+};
+
+bool dump_is_stack_file(const char *name);
+int dump_read_stacks(struct reader *reader, const struct dump_folder *folder,
+		     const struct dump_registers *registers, struct dump_stacks *stacks,
+		     struct unspool_error *error);
 
 #endif
