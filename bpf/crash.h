@@ -171,7 +171,7 @@ __noinline __u64 far_stack_top(__u64 sp, __u64 word_size)
 
 /* What registers and the innermost frames point to, and the whole of a very deep stack. The draft
  * starts as zeroes. */
-__noinline int copy_surroundings(struct draft *draft)
+__noinline int copy_crash_memory(struct draft *draft)
 {
 	const __u64 *registers = (void *)bpf_task_pt_regs(bpf_get_current_task_btf());
 

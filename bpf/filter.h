@@ -1,4 +1,4 @@
-/* Decides which hits become samples: those of the targets, within the rate limit. */
+/* Which hits become samples: those of the targets, within the rate limit. And where they go. */
 #ifndef BPF_FILTER_H
 #define BPF_FILTER_H
 
@@ -93,6 +93,21 @@ __noinline int within_rate_limit(__u32 trigger, __u64 now)
 	}
 	__sync_fetch_and_add(&window->hits, 1);
 	return true;
+}
+
+/* The buffer that takes records to the recorder. */
+
+__u64 lost_samples = 0;
+
+struct {
+	__uint(type, BPF_MAP_TYPE_RINGBUF);
+} samples SEC(".maps");
+
+static __always_inline __u64 wakeup_flag(void)
+{
+	bool wake = bpf_ringbuf_query(&samples, BPF_RB_AVAIL_DATA) >= settings.wakeup_size;
+
+	return wake ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP;
 }
 
 #endif

@@ -5,8 +5,7 @@
 #include "bpf/arguments.h"
 #include "bpf/call_key.h"
 #include "bpf/filter.h"
-#include "bpf/ring.h"
-#include "bpf/wire_probe.h"
+#include "bpf/wire.h"
 
 struct {
 	__uint(type, BPF_MAP_TYPE_HASH);

@@ -2,7 +2,6 @@
 #include "bpf/crash.h"
 #include "bpf/functions.h"
 #include "bpf/heap.h"
-#include "bpf/threads.h"
 #include "bpf/waits.h"
 
 /* The kernel offers the helpers that read memory only to programs that declare this. */
@@ -182,7 +181,7 @@ int on_crash(struct bpf_raw_tracepoint_args *context)
 	if (signal) {
 		struct draft draft = {0};
 
-		copy_surroundings(&draft);
+		copy_crash_memory(&draft);
 	}
 	take_sample(context, (struct hit){.site = settings.crash_trigger - 1,
 					  .cookie = bpf_get_current_task(),

@@ -2,7 +2,7 @@
 #ifndef BPF_RUNTIMES_CHAIN_H
 #define BPF_RUNTIMES_CHAIN_H
 
-#include "bpf/ring.h"
+#include "bpf/filter.h"
 #include "bpf/runtimes/recipe.h"
 
 #define SENT_SLOTS 65536

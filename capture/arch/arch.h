@@ -3,11 +3,33 @@
 #define CAPTURE_ARCH_ARCH_H
 
 #include "bpf/wire.h"
-#include "capture/arch/operands.h"
 #include "formats/base/cursor.h"
 #include "formats/machine/registers.h"
 
 #include <errno.h>
+#include <linux/types.h>
+
+/* Reads the assembler operands of a USDT note, piece by piece. Each function says whether it could.
+ */
+
+/* Finds how far a symbol lies from a probe, in addresses. */
+typedef bool symbol_distance(void *context, const char *name, int64_t *distance);
+
+struct operands {
+	const char *at;
+	symbol_distance *find;
+	void *context;
+};
+
+bool operands_take(struct operands *parser, const char *text);
+/* Adds it to *number. */
+bool operands_take_number(struct operands *parser, __s64 *number);
+/* The same after any "#". */
+bool operands_take_constant(struct operands *parser, __s64 *number);
+/* By any of its names on a machine. */
+bool operands_take_register(struct operands *parser, const struct machine *machine,
+			    uint8_t *number);
+bool operands_take_name(struct operands *parser, char name[static 256]);
 
 /* Follows code byte by byte. Set the first two members, and zero the rest. */
 struct address_scan {
@@ -37,6 +59,9 @@ struct host_arch {
 };
 
 extern const struct host_arch host_x86_64, host_i386, host_aarch64, host_arm, host_riscv64;
+
+/* Their syscall_names, which a 64-bit machine's headers need not have. */
+extern const char i386_syscalls[], arm_syscalls[];
 
 /* The kernel's, which may be a 64-bit one under a 32-bit recorder. */
 const struct machine *host_machine(void);

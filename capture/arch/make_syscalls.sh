@@ -13,7 +13,7 @@ table() {
 }
 
 echo "/* Written by make_syscalls.sh. */"
-echo '#include "capture/arch/syscalls.h"'
+echo '#include "capture/arch/arch.h"'
 printf '\n/* clang-format off */'
 table i386 i686-linux-gnu-gcc
 table arm arm-linux-gnueabihf-gcc

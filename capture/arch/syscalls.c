@@ -1,5 +1,5 @@
 /* Written by make_syscalls.sh. */
-#include "capture/arch/syscalls.h"
+#include "capture/arch/arch.h"
 
 /* clang-format off */
 const char i386_syscalls[] =

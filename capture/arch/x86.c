@@ -1,6 +1,5 @@
 /* x86-64 and i386. */
 #include "capture/arch/arch.h"
-#include "capture/arch/syscalls.h"
 #include "formats/machine/numbers.h"
 
 /* The lower 32, 16 and 8 bits of each register. */

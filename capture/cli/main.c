@@ -61,18 +61,19 @@ static void advise_on_no_samples(const struct recorder *recorder)
 		    recorder->options->frequency < FREQUENCY_LIMIT ? " or raise -F" : "");
 }
 
-static void report_escapes(const struct escapes *escapes)
+static void report_privileged(const struct privileged_execs *privileged)
 {
-	if (escapes->followed)
+	if (privileged->followed)
 		say("%zu set-user-ID or privileged %s followed only after some milliseconds",
-		    escapes->followed,
-		    one_or_many(escapes->followed, "program was", "programs were"));
-	if (escapes->missed)
+		    privileged->followed,
+		    one_or_many(privileged->followed, "program was", "programs were"));
+	if (privileged->missed)
 		say("%zu set-user-ID or privileged %s not followed, as the kernel removes perf "
 		    "events "
 		    "from those: %s",
-		    escapes->missed, one_or_many(escapes->missed, "program was", "programs were"),
-		    escapes->why_missed.message);
+		    privileged->missed,
+		    one_or_many(privileged->missed, "program was", "programs were"),
+		    privileged->why_missed.message);
 }
 
 /* Says so if it isn't the name that was asked for. */
@@ -120,14 +121,14 @@ static void summarize(const struct recorder *recorder)
 	if (sequencer->maps.records_lost)
 		say("the buffer for records of maps and processes filled up; "
 		    "stacks from that time may be short");
-	report_escapes(&recorder->escapes);
+	report_privileged(&recorder->privileged);
 	if (recorder->snapshot_misses.count)
 		say("the snapshot has no stack for %zu thread%s: %s",
 		    recorder->snapshot_misses.count, plural(recorder->snapshot_misses.count),
 		    recorder->snapshot_misses.why.message);
 	if (sequencer->out.lost[LOSS_SAMPLES])
 		advise_on_losses(recorder);
-	else if (!sequencer->samples && !recorder->escapes.missed && !sequencer->calls.too_quick)
+	else if (!sequencer->samples && !recorder->privileged.missed && !sequencer->calls.too_quick)
 		advise_on_no_samples(recorder);
 	if (recorder->options->rate_limit)
 		snprintf(skipped, sizeof(skipped), "%" PRIu64 " skipped, ",

@@ -1,19 +1,18 @@
 #include "capture/cli/recorder.h"
 
-#include "capture/output/stream.h"
-#include "capture/sequence/upkeep.h"
+#include "capture/output/destination.h"
+#include "capture/sequence/sequencer.h"
 #include "capture/system/proc.h"
-#include "capture/targets/command_text.h"
+#include "capture/targets/command.h"
 #include "capture/targets/targets.h"
 #include "capture/triggers/trigger.h"
 
 #include <inttypes.h>
 #include <stdatomic.h>
 #include <stdio.h>
-#include <sys/resource.h>
 
 #define DRAIN_INTERVAL_MS 50
-#define ESCAPE_INTERVAL_MS 5
+#define PRIVILEGED_INTERVAL_MS 5
 /* By then a piece has the waits and calls that it took over from the last. */
 #define OPENING_FLUSHES 3
 /* Of --keep-size, for a blank piece, which pushes out others only until it has ended. */
@@ -24,22 +23,12 @@
 #define CLOCK_STEP_NS ((int64_t)(100 * NS_PER_MS))
 /* How long the file's end, and so the reader of a pipe, waits to tell how the command ended. */
 #define LINGER_NS (500 * NS_PER_MS)
-#define UPKEEP_INTERVAL_NS (5 * NS_PER_SECOND)
-
-/* Each thread takes descriptors for each CPU. The command, forked by now, keeps its own limit. */
-static void raise_file_limit(void)
-{
-	struct rlimit limit;
-
-	if (getrlimit(RLIMIT_NOFILE, &limit) == 0) {
-		limit.rlim_cur = limit.rlim_max;
-		setrlimit(RLIMIT_NOFILE, &limit);
-	}
-}
+#define TIDY_INTERVAL_NS (5 * NS_PER_SECOND)
 
 static int open_pipeline(struct recorder *recorder, struct unspool_error *error)
 {
-	raise_file_limit();
+	/* Each thread takes descriptors for each CPU. The command, forked by now, keeps its own. */
+	host_raise_limit(RLIMIT_NOFILE);
 	TRY(proc_make_own(error));
 	TRY(host_set_clock(error));
 	TRY(triggers_parse(&recorder->triggers, recorder->options, error));
@@ -366,7 +355,7 @@ static int advance(struct recorder *recorder, struct unspool_error *error)
 	TRY(more);
 	exec_files_sweep(&modules->execs, now);
 	roots_sweep(&modules->roots, now);
-	TRY(escapes_follow(&recorder->escapes, &recorder->sequencer, error));
+	TRY(targets_follow_privileged(&recorder->privileged, &recorder->sequencer, error));
 	TRY(embedder_advance(modules->embedder, error));
 	return more || more_execs;
 }
@@ -382,16 +371,16 @@ static int record(struct recorder *recorder, struct unspool_error *error)
 			TRY(flush(recorder, now - began, error));
 			flushed = now;
 		}
-		if (now - tidied >= UPKEEP_INTERVAL_NS) {
-			TRY(upkeep(&recorder->sequencer, error));
+		if (now - tidied >= TIDY_INTERVAL_NS) {
+			TRY(sequencer_tidy(&recorder->sequencer, error));
 			tidied = now;
 		}
 		if (piece_is_due(recorder, now))
 			TRY(rotate(recorder, error));
 		TRY(make_room(recorder, error));
 
-		int interval =
-			recorder->sideband.silent.count ? ESCAPE_INTERVAL_MS : DRAIN_INTERVAL_MS;
+		int interval = recorder->sideband.silent.count ? PRIVILEGED_INTERVAL_MS
+							       : DRAIN_INTERVAL_MS;
 
 		waiter_wait(waiter, more ? 0 : waiter_timeout(deadline, interval));
 		if (is_over(recorder))
@@ -480,7 +469,7 @@ int recorder_run(struct recorder *recorder, struct unspool_error *error)
 	TRY(status);
 	exec_files_read(&recorder->modules.execs);
 	TRY(sequencer_finish(&recorder->sequencer, recorder->file, error));
-	escapes_finish(&recorder->escapes, &recorder->sideband);
+	targets_finish_privileged(&recorder->privileged, &recorder->sideband);
 	if (recorder->command.pid) {
 		ask_command_to_end(recorder);
 		await_command(recorder, host_now() + LINGER_NS);

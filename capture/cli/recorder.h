@@ -11,8 +11,8 @@
 #include "capture/system/waiter.h"
 #include "capture/targets/cgroup.h"
 #include "capture/targets/command.h"
-#include "capture/targets/escapes.h"
 #include "capture/targets/snapshot.h"
+#include "capture/targets/targets.h"
 
 /* It points into itself, so it must not move. */
 struct recorder {
@@ -38,7 +38,7 @@ struct recorder {
 	uint64_t deadline_ns; /* of --duration, or UINT64_MAX */
 	bool given_up;
 	bool is_piece_ending; /* as soon as its modules are written */
-	struct escapes escapes;
+	struct privileged_execs privileged;
 	struct snapshot_misses snapshot_misses;
 	uint64_t piece_start_ns, piece_flushes;
 	uint64_t preamble_size,

@@ -1,8 +1,8 @@
 #include "capture/embed/exec_files.h"
 
 #include "capture/system/host.h"
+#include "capture/system/proc.h"
 #include "formats/base/file.h"
-#include "formats/recording/maps.h"
 
 #include <fcntl.h>
 #include <mntent.h>
@@ -142,13 +142,7 @@ void exec_files_sweep(struct exec_files *files, uint64_t known_ns)
 /* The length of what comes before `tail` in the file's path, or -1 if that ends otherwise. */
 static ssize_t prefix_length(int fd, const char *tail, char path[PATH_MAX])
 {
-	char link[32];
-
-	snprintf(link, sizeof(link), "/proc/self/fd/%d", fd);
-
-	ssize_t size = readlink(link, path, PATH_MAX - 1);
-
-	path[MAX(size, 0)] = 0;
+	proc_link(path, "/proc/self/fd/%d", fd);
 	maps_strip_deleted(path);
 
 	ssize_t length = (ssize_t)strlen(path) - (ssize_t)strlen(tail);

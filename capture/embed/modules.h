@@ -7,6 +7,7 @@
 #include "capture/embed/exec_files.h"
 #include "capture/embed/roots.h"
 #include "capture/embed/vdsos.h"
+#include "capture/system/proc.h"
 #include "formats/base/file.h"
 #include "formats/base/table.h"
 #include "formats/base/vector.h"
@@ -71,5 +72,15 @@ void modules_note_task(struct modules *modules, const struct event *event);
 struct file_seeker modules_seeker(struct modules *modules);
 
 void modules_close(struct modules *modules);
+
+/* Knows a file's code again after a program has moved it to anonymous or huge pages. */
+
+/*
+ * Takes maps of a thread that modules_identify has seen, in ascending order. Each that has no ID,
+ * and holds the code of a file whose other parts are mapped around it, becomes a map of that file.
+ * Its path then points into `text`.
+ */
+int moved_code_restore(struct modules *modules, uint32_t tid, struct maps_line *lines, size_t count,
+		       struct buffer *text, struct unspool_error *error);
 
 #endif

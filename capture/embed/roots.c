@@ -1,11 +1,10 @@
 #include "capture/embed/roots.h"
 
 #include "capture/system/host.h"
+#include "capture/system/proc.h"
 #include "formats/base/file.h"
-#include "formats/base/table.h"
 
 #include <fcntl.h>
-#include <limits.h>
 #include <stdio.h>
 
 /* Short, because a mount that is held can't be unmounted. */
@@ -79,9 +78,9 @@ static int hold(struct root *root, uint32_t tid, const char *link, struct unspoo
 {
 	char path[LINK_SIZE];
 
-	snprintf(path, sizeof(path), "/proc/%u/root", root->witness);
+	snprintf(path, sizeof(path), "/proc/%u/root", root->member);
 	if (identity_of(path) != root->identity)
-		root->witness = tid;
+		root->member = tid;
 	if (root->fd >= 0)
 		return 0;
 	root->fd = open(link, O_PATH | O_CLOEXEC);
@@ -99,10 +98,7 @@ int roots_note_thread(struct roots *roots, uint32_t tid, struct unspool_error *e
 
 	if (!identity || identity == identity_of("/"))
 		return 0;
-
-	ssize_t size = readlink(link, path, sizeof(path) - 1);
-
-	path[MAX(size, 0)] = 0;
+	proc_link(path, "%s", link);
 	if (identity_of(path) == identity)
 		return roots_note_path(roots, path, error);
 	return hold(promote(roots, identity), tid, link, error);
@@ -114,7 +110,7 @@ void roots_sweep(struct roots *roots, uint64_t now)
 		if (root->fd < 0 || now < root->seen_ns + HOLD_NS)
 			continue;
 		close_pointed(&root->fd);
-		snprintf(root->path, LINK_SIZE, "/proc/%u/root", root->witness);
+		snprintf(root->path, LINK_SIZE, "/proc/%u/root", root->member);
 	}
 }
 

@@ -12,8 +12,8 @@
 struct root {
 	uint64_t identity;
 	char *path;
-	int fd;		  /* holds a container's for a moment, and `path` leads to it; or -1 */
-	uint32_t witness; /* a thread that was in it, and may still be */
+	int fd;		 /* holds a container's for a moment, and `path` leads to it; or -1 */
+	uint32_t member; /* a thread that was in it, and may still be */
 	uint64_t seen_ns;
 };
 

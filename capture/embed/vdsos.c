@@ -30,7 +30,7 @@ int vdsos_open(struct vdsos *vdsos, struct unspool_error *error)
 	struct vdso *vdso = &vdsos->by_width[sizeof(own) == 8];
 	struct maps_line line;
 
-	TRY(proc_own_map(own, &line, error));
+	TRY(proc_map_at((uint32_t)getpid(), (uintptr_t)own, &line, error));
 	if (!own || !line.map.end)
 		return 0;
 	TRY(blob_allocate(&vdso->content, line.map.end - line.map.start, error));

@@ -5,7 +5,7 @@
 #ifndef CAPTURE_PROBES_PLAN_H
 #define CAPTURE_PROBES_PLAN_H
 
-#include "bpf/wire_probe.h"
+#include "bpf/wire.h"
 #include "capture/code/code_file.h"
 #include "capture/triggers/binary.h"
 

@@ -1,7 +1,111 @@
 #include "capture/sequence/map_tracker.h"
 
-#include "capture/embed/moved_code.h"
+#include "capture/embed/modules.h"
+#include "capture/system/host.h"
 #include "formats/recording/tasks.h"
+
+#define FIRST_SWEEP_LIMIT 256
+
+struct comparison {
+	const struct sweep *sweep;
+	size_t next_live;
+	bool after_dead;
+	VECTOR(struct unspool_map) dead; /* runs of neighbours */
+};
+
+static const struct process *find_process(struct map_tracker *tracker, uint32_t pid)
+{
+	return table_get(&spool_writer_tasks(tracker->out->writer)->processes, pid);
+}
+
+/* To be called when a thread's map has been written. */
+static int consider_sweep(struct map_tracker *tracker, uint32_t pid, uint32_t tid,
+			  struct unspool_error *error)
+{
+	const struct process *process = find_process(tracker, pid);
+	size_t count = map_set_totals(&process->maps).count;
+	CLEANUP(buffer_free) struct buffer text = {0};
+
+	if (count < FIRST_SWEEP_LIMIT || count < table_get_number(&tracker->sweep_limits, pid))
+		return 0;
+	if (!table_put_number(&tracker->sweep_limits, pid, UINT64_MAX) ||
+	    !vector_push(&tracker->sweeps, (struct sweep){.pid = pid, .version = process->version}))
+		return fail_memory(error);
+
+	struct sweep *sweep = &tracker->sweeps.items[tracker->sweeps.count - 1];
+
+	TRY(proc_code_maps(tid, &text, &sweep->live, error));
+	if (!sweep->live.count)
+		TRY(proc_code_maps(pid, &text, &sweep->live, error));
+	sweep->due_ns = host_now();
+	return 0;
+}
+
+static int compare_region(void *context, struct region *region, struct unspool_error *error)
+{
+	struct comparison *self = context;
+	const line_list *live = &self->sweep->live;
+	const struct unspool_map *map = &region->map;
+	bool follows_dead = self->after_dead;
+
+	while (self->next_live < live->count && live->items[self->next_live].map.end <= map->start)
+		self->next_live++;
+	self->after_dead = region->serial <= self->sweep->version &&
+			   (self->next_live == live->count ||
+			    live->items[self->next_live].map.start >= map->end);
+	if (!self->after_dead)
+		return 0;
+	if (follows_dead)
+		self->dead.items[self->dead.count - 1].end = map->end;
+	else if (!vector_push(
+			 &self->dead,
+			 (struct unspool_map){.start = map->start, .end = map->end, .path = ""}))
+		return fail_memory(error);
+	return 0;
+}
+
+static int remove_dead(struct map_tracker *tracker, const struct process *process,
+		       const struct sweep *sweep, struct unspool_error *error)
+{
+	struct comparison comparison = {.sweep = sweep};
+	struct event event = {.kind = EVENT_MAP, .pid = sweep->pid, .tid = sweep->pid};
+	int status = map_set_visit(&process->maps, 0, compare_region, &comparison, error);
+
+	for (size_t i = 0; i < comparison.dead.count && !status; i++) {
+		event.map = comparison.dead.items[i];
+		status = emitter_emit(tracker->out, event, error);
+	}
+	free(comparison.dead.items);
+	return status;
+}
+
+static int finish_sweep(struct map_tracker *tracker, const struct sweep *sweep,
+			struct unspool_error *error)
+{
+	const struct process *process = find_process(tracker, sweep->pid);
+	struct table *limits = &tracker->sweep_limits;
+
+	table_remove(limits, sweep->pid);
+	if (!process || process->cleared > sweep->version)
+		return 0;
+	if (sweep->live.count)
+		TRY(remove_dead(tracker, process, sweep, error));
+	return table_put_number(limits, sweep->pid, 2 * map_set_totals(&process->maps).count + 1)
+		       ? 0
+		       : fail_memory(error);
+}
+
+int map_tracker_sweep(struct map_tracker *tracker, uint64_t until_ns, struct unspool_error *error)
+{
+	struct sweep *first = tracker->sweeps.items;
+
+	while (tracker->sweeps.count && first->due_ns <= until_ns) {
+		TRY(finish_sweep(tracker, first, error));
+		free(first->live.items);
+		memmove(first, first + 1, --tracker->sweeps.count * sizeof(*first));
+	}
+	return 0;
+}
 
 /* Where a process can have code. */
 #define LOWEST_ADDRESS (64 * 1024)
@@ -14,19 +118,19 @@ enum maps_state {
 };
 
 /* A process as /proc shows it, which is later than the events that have been written. */
-struct snapshot {
+struct listing {
 	uint32_t pid, tid;
 	id_list threads;
 	struct buffer text, moved_text;
 	line_list lines;
 };
 
-static void snapshot_free(struct snapshot *snapshot)
+static void listing_free(struct listing *listing)
 {
-	free(snapshot->threads.items);
-	buffer_free(&snapshot->text);
-	buffer_free(&snapshot->moved_text);
-	free(snapshot->lines.items);
+	free(listing->threads.items);
+	buffer_free(&listing->text);
+	buffer_free(&listing->moved_text);
+	free(listing->lines.items);
 }
 
 static int set_state(struct map_tracker *tracker, uint32_t pid, enum maps_state state,
@@ -40,56 +144,55 @@ static int set_state(struct map_tracker *tracker, uint32_t pid, enum maps_state 
 }
 
 /* A thread that has exited has no maps, though its process lives. */
-static int read_snapshot(struct snapshot *snapshot, struct unspool_error *error)
+static int read_listing(struct listing *listing, struct unspool_error *error)
 {
-	TRY(proc_threads(snapshot->pid, &snapshot->threads, error));
-	for (size_t i = 0; i < snapshot->threads.count && !snapshot->lines.count; i++) {
-		snapshot->tid = snapshot->threads.items[i];
-		TRY(proc_code_maps(snapshot->tid, &snapshot->text, &snapshot->lines, error));
+	TRY(proc_threads(listing->pid, &listing->threads, error));
+	for (size_t i = 0; i < listing->threads.count && !listing->lines.count; i++) {
+		listing->tid = listing->threads.items[i];
+		TRY(proc_code_maps(listing->tid, &listing->text, &listing->lines, error));
 	}
 	return 0;
 }
 
-static int emit_map(struct map_tracker *tracker, const struct snapshot *snapshot,
+static int emit_map(struct map_tracker *tracker, const struct listing *listing,
 		    struct unspool_map map, struct unspool_error *error)
 {
 	struct event event = {
-		.kind = EVENT_MAP, .pid = snapshot->pid, .tid = snapshot->tid, .map = map};
+		.kind = EVENT_MAP, .pid = listing->pid, .tid = listing->tid, .map = map};
 
 	return emitter_emit(tracker->out, event, error);
 }
 
-/* What was pinned before a loss, and is in the same place after it, was there all along. */
-static int keep_proved(struct map_tracker *tracker, struct snapshot *snapshot,
+/* What was linked in before a loss, and is in the same place after it, was there all along. */
+static int keep_proved(struct map_tracker *tracker, struct listing *listing,
 		       struct unspool_error *error)
 {
-	const struct tasks *tasks = spool_writer_tasks(tracker->out->writer);
-	const struct process *process = table_get(&tasks->processes, snapshot->pid);
+	const struct process *process = find_process(tracker, listing->pid);
 	size_t count = 0;
 
-	if (process && snapshot->lines.count)
-		TRY(pinned_select(&tracker->pinned, snapshot->tid, &snapshot->lines, error));
-	vector_for_each (line, &snapshot->lines) {
+	if (process && listing->lines.count)
+		TRY(linked_files_select(&tracker->linked, listing->tid, &listing->lines, error));
+	vector_for_each (line, &listing->lines) {
 		const struct region *known =
 			process ? map_set_find(&process->maps, line->map.start) : NULL;
 
 		if (known && !strcmp(known->map.path, line->map.path) &&
 		    known->map.start - known->map.offset == line->map.start - line->map.offset)
-			snapshot->lines.items[count++] = *line;
+			listing->lines.items[count++] = *line;
 	}
-	snapshot->lines.count = count;
+	listing->lines.count = count;
 	return 0;
 }
 
 /* /proc already shows what records that are still waiting will map. */
-static int hide_future(struct map_tracker *tracker, const struct snapshot *snapshot,
+static int hide_future(struct map_tracker *tracker, const struct listing *listing,
 		       struct unspool_error *error)
 {
 	const struct event *event;
 
 	for (size_t i = 0; (event = sideband_peek(tracker->sideband, i)); i++)
-		if (event->kind == EVENT_MAP && event->pid == snapshot->pid)
-			TRY(emit_map(tracker, snapshot,
+		if (event->kind == EVENT_MAP && event->pid == listing->pid)
+			TRY(emit_map(tracker, listing,
 				     maps_unsure(event->map.start, event->map.end), error));
 	return 0;
 }
@@ -108,70 +211,69 @@ static int emit_name(struct map_tracker *tracker, uint32_t pid, uint32_t tid,
 	return emitter_emit(tracker->out, event, error);
 }
 
-static int identify_all(struct map_tracker *tracker, struct snapshot *snapshot,
+static int identify_all(struct map_tracker *tracker, struct listing *listing,
 			struct unspool_error *error)
 {
 	struct modules *modules = tracker->sideband->modules;
 
-	vector_for_each (line, &snapshot->lines)
-		TRY(modules_identify(modules, snapshot->tid, line, error));
-	return moved_code_restore(modules, snapshot->tid, snapshot->lines.items,
-				  snapshot->lines.count, &snapshot->moved_text, error);
+	vector_for_each (line, &listing->lines)
+		TRY(modules_identify(modules, listing->tid, line, error));
+	return moved_code_restore(modules, listing->tid, listing->lines.items, listing->lines.count,
+				  &listing->moved_text, error);
 }
 
-static int emit_snapshot(struct map_tracker *tracker, struct snapshot *snapshot, bool in_doubt,
-			 struct unspool_error *error)
+static int emit_reset(struct map_tracker *tracker, struct listing *listing, bool in_doubt,
+		      struct unspool_error *error)
 {
-	uint32_t pid = snapshot->pid;
+	uint32_t pid = listing->pid;
 
 	TRY(emitter_emit(tracker->out, (struct event){.kind = EVENT_RESET, .pid = pid, .tid = pid},
 			 error));
 	if (in_doubt)
-		TRY(emit_map(tracker, snapshot, maps_unsure(LOWEST_ADDRESS, HIGHEST_ADDRESS),
+		TRY(emit_map(tracker, listing, maps_unsure(LOWEST_ADDRESS, HIGHEST_ADDRESS),
 			     error));
-	TRY(identify_all(tracker, snapshot, error));
-	vector_for_each (line, &snapshot->lines)
-		TRY(emit_map(tracker, snapshot, line->map, error));
-	if (!in_doubt && snapshot->lines.count)
-		TRY(hide_future(tracker, snapshot, error));
-	vector_for_each (tid, &snapshot->threads)
+	TRY(identify_all(tracker, listing, error));
+	vector_for_each (line, &listing->lines)
+		TRY(emit_map(tracker, listing, line->map, error));
+	if (!in_doubt && listing->lines.count)
+		TRY(hide_future(tracker, listing, error));
+	vector_for_each (tid, &listing->threads)
 		TRY(emit_name(tracker, pid, *tid, error));
 	return 0;
 }
 
-int map_tracker_snapshot(struct map_tracker *tracker, uint32_t pid, struct unspool_error *error)
+int map_tracker_reset(struct map_tracker *tracker, uint32_t pid, struct unspool_error *error)
 {
-	CLEANUP(snapshot_free) struct snapshot snapshot = {.pid = pid, .tid = pid};
+	CLEANUP(listing_free) struct listing listing = {.pid = pid, .tid = pid};
 	struct sideband *sideband = tracker->sideband;
 
-	TRY(read_snapshot(&snapshot, error));
+	TRY(read_listing(&listing, error));
 	/* Whatever has made /proc differ from the time of the samples is then in the queue. */
 	TRY(sideband_read_ahead(sideband, error));
 	if (sideband_holds_start(sideband, pid))
-		snapshot.lines.count = 0;
+		listing.lines.count = 0;
 
 	bool in_doubt =
-		sideband_is_losing(sideband) || (tracker->records_lost && !snapshot.lines.count);
+		sideband_is_losing(sideband) || (tracker->records_lost && !listing.lines.count);
 
 	if (in_doubt)
-		TRY(keep_proved(tracker, &snapshot, error));
-	TRY(emit_snapshot(tracker, &snapshot, in_doubt, error));
+		TRY(keep_proved(tracker, &listing, error));
+	TRY(emit_reset(tracker, &listing, in_doubt, error));
 	return set_state(tracker, pid,
-			 snapshot.lines.count && !in_doubt ? MAPS_COMPLETE : MAPS_PARTIAL, error);
+			 listing.lines.count && !in_doubt ? MAPS_COMPLETE : MAPS_PARTIAL, error);
 }
 
 int map_tracker_preview(struct map_tracker *tracker, uint32_t pid, struct unspool_error *error)
 {
-	CLEANUP(snapshot_free) struct snapshot snapshot = {.pid = pid, .tid = pid};
+	CLEANUP(listing_free) struct listing listing = {.pid = pid, .tid = pid};
 
-	TRY(read_snapshot(&snapshot, error));
-	return identify_all(tracker, &snapshot, error);
+	TRY(read_listing(&listing, error));
+	return identify_all(tracker, &listing, error);
 }
 
 int map_tracker_settle(struct map_tracker *tracker, uint32_t pid, struct unspool_error *error)
 {
-	return table_get_number(&tracker->states, pid) ? 0
-						       : map_tracker_snapshot(tracker, pid, error);
+	return table_get_number(&tracker->states, pid) ? 0 : map_tracker_reset(tracker, pid, error);
 }
 
 /* A child may be gone by the time that its first sample is seen, so its parent is asked. */
@@ -194,8 +296,7 @@ static int follow_fork(struct map_tracker *tracker, const struct event *event,
 /* Generated code in the place of a file's is either a copy of that, or came after a dlclose. */
 static int follow_map(struct map_tracker *tracker, struct event *event, struct unspool_error *error)
 {
-	const struct process *process =
-		table_get(&spool_writer_tasks(tracker->out->writer)->processes, event->pid);
+	const struct process *process = find_process(tracker, event->pid);
 	const struct region *old =
 		process ? map_set_beside(&process->maps, event->map.end - 1, false) : NULL;
 	struct maps_line line = {.map = event->map};
@@ -209,8 +310,8 @@ static int follow_map(struct map_tracker *tracker, struct event *event, struct u
 	return 0;
 }
 
-int map_tracker_follow(struct map_tracker *tracker, struct event *event,
-		       struct unspool_error *error)
+static int follow_event(struct map_tracker *tracker, struct event *event,
+			struct unspool_error *error)
 {
 	switch (event->kind) {
 	case EVENT_FORK:
@@ -235,9 +336,22 @@ int map_tracker_follow(struct map_tracker *tracker, struct event *event,
 	}
 }
 
+int map_tracker_follow(struct map_tracker *tracker, struct event *event,
+		       struct unspool_error *error)
+{
+	TRY(follow_event(tracker, event, error));
+	TRY(emitter_emit(tracker->out, *event, error));
+	return event->kind == EVENT_MAP ? consider_sweep(tracker, event->pid, event->tid, error)
+					: 0;
+}
+
 void map_tracker_free(struct map_tracker *tracker)
 {
+	vector_for_each (sweep, &tracker->sweeps)
+		free(sweep->live.items);
+	free(tracker->sweeps.items);
+	table_free(&tracker->sweep_limits);
 	table_free(&tracker->states);
-	pinned_cache_free(&tracker->pinned);
+	linked_files_free(&tracker->linked);
 	buffer_free(&tracker->moved_text);
 }

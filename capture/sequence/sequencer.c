@@ -6,7 +6,11 @@
 
 #include "capture/arch/arch.h"
 #include "capture/system/host.h"
+#include "capture/system/proc.h"
 #include "formats/recording/tasks.h"
+
+#include <errno.h>
+#include <sched.h>
 
 /* How long the sideband waits for earlier samples that another CPU is still writing. */
 #define REORDER_WINDOW_NS (100 * NS_PER_MS)
@@ -44,7 +48,6 @@ void sequencer_init(struct sequencer *sequencer, const struct backend *backend,
 			       .context = sequencer,
 			       .least_duration_ns = options->least_duration_ns,
 			       .heap.series = hash_mix(host_clock_base(), host_now()) | 1};
-	sequencer->sweeper = (struct map_sweeper){.out = &sequencer->out};
 	sequencer->kernel = (struct kernel_names){.backend = backend, .sideband = sideband};
 }
 
@@ -103,11 +106,7 @@ static int follow(struct sequencer *sequencer, struct event *event, struct unspo
 		forget_owners(sequencer, event->tid);
 		table_remove(&sequencer->in_exec, event->tid);
 	}
-	TRY(map_tracker_follow(&sequencer->maps, event, error));
-	TRY(emitter_emit(&sequencer->out, *event, error));
-	return event->kind == EVENT_MAP
-		       ? map_sweeper_consider(&sequencer->sweeper, event->pid, event->tid, error)
-		       : 0;
+	return map_tracker_follow(&sequencer->maps, event, error);
 }
 
 static int emit_sideband(struct sequencer *sequencer, uint64_t until_ns,
@@ -263,7 +262,7 @@ int sequencer_advance(struct sequencer *sequencer, enum wait_report report,
 
 	TRY(more);
 	TRY(emit_sideband(sequencer, now - REORDER_WINDOW_NS, error));
-	TRY(map_sweeper_advance(&sequencer->sweeper, now - REORDER_WINDOW_NS, error));
+	TRY(map_tracker_sweep(&sequencer->maps, now - REORDER_WINDOW_NS, error));
 	return more;
 }
 
@@ -312,7 +311,6 @@ int sequencer_finish(struct sequencer *sequencer, struct spool_file *file,
 void sequencer_free(struct sequencer *sequencer)
 {
 	map_tracker_free(&sequencer->maps);
-	map_sweeper_free(&sequencer->sweeper);
 	emitter_free(&sequencer->out);
 	kernel_names_close(&sequencer->kernel);
 	calls_free(&sequencer->calls);
@@ -320,4 +318,49 @@ void sequencer_free(struct sequencer *sequencer)
 	free(sequencer->unprobed.items);
 	table_free(&sequencer->owners);
 	table_free(&sequencer->in_exec);
+}
+
+/* No exit record comes if it was lost, or if the thread had left the cgroup. */
+static int note_unseen_exits(struct tasks *tasks, struct unspool_error *error)
+{
+	AUTO_FREE VECTOR(struct event) exits = {0};
+
+	table_for_each (slot, &tasks->threads) {
+		const struct thread *thread = slot->pointer;
+		struct event event = {
+			.kind = EVENT_EXIT, .pid = thread->process->pid, .tid = thread->tid};
+
+		if (!thread->exit_number && sched_getscheduler((pid_t)thread->tid) < 0 &&
+		    errno == ESRCH && !vector_push(&exits, event))
+			return fail_memory(error);
+	}
+	vector_for_each (event, &exits)
+		TRY(tasks_apply(tasks, event, error));
+	return 0;
+}
+
+static int forget_unknown(struct table *by_pid, const struct tasks *tasks,
+			  struct unspool_error *error)
+{
+	AUTO_FREE id_list unknown = {0};
+
+	table_for_each (slot, by_pid)
+		if (!table_get(&tasks->processes, slot->key) &&
+		    !vector_push(&unknown, (uint32_t)slot->key))
+			return fail_memory(error);
+	vector_for_each (pid, &unknown)
+		table_remove(by_pid, *pid);
+	return 0;
+}
+
+int sequencer_tidy(struct sequencer *sequencer, struct unspool_error *error)
+{
+	struct tasks *tasks = spool_writer_tasks(sequencer->out.writer);
+
+	TRY(note_unseen_exits(tasks, error));
+	TRY(forget_unknown(&sequencer->maps.states, tasks, error));
+	TRY(forget_unknown(&sequencer->maps.sweep_limits, tasks, error));
+	TRY(jit_files_forget_dead(&sequencer->out.jit, error));
+	TRY(embedder_tidy(sequencer->sideband->modules->embedder, tasks, error));
+	return tasks_drop_unused_strings(tasks, error);
 }

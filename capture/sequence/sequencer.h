@@ -4,7 +4,6 @@
 
 #include "capture/sequence/calls.h"
 #include "capture/sequence/kernel_names.h"
-#include "capture/sequence/map_sweeper.h"
 #include "capture/sequence/map_tracker.h"
 #include "capture/sources/sideband.h"
 #include "capture/sources/source.h"
@@ -32,7 +31,6 @@ struct sequencer {
 	id_list unprobed;
 
 	struct map_tracker maps;
-	struct map_sweeper sweeper;
 	struct kernel_names kernel;
 	struct calls calls;
 	struct table owners;  /* thread, trigger and CPU -> the cookie whose samples count */
@@ -72,5 +70,8 @@ int sequencer_finish(struct sequencer *sequencer, struct spool_file *file,
 		     struct unspool_error *error);
 
 void sequencer_free(struct sequencer *sequencer);
+
+/* Keeps memory in proportion to what is alive: forgets dead processes, and empties large caches. */
+int sequencer_tidy(struct sequencer *sequencer, struct unspool_error *error);
 
 #endif

@@ -197,21 +197,6 @@ static int add_loss(struct sideband *sideband, uint64_t time_ns, enum loss_kind 
 	return count ? enqueue(sideband, event, NULL, error) : 0;
 }
 
-/*
- * The kernel stops an event that fires too often until the next tick. A longer pause than any
- * tick means that the thread was off the CPU, and had nothing to miss.
- */
-static int end_throttle(struct sideband *sideband, int cpu, uint64_t time_ns,
-			struct unspool_error *error)
-{
-	const uint64_t longest_tick_ns = 10 * NS_PER_MS;
-	uint64_t since = table_get_number(&sideband->throttled, cpu);
-	uint64_t missed = since ? MIN(time_ns - since, longest_tick_ns) / sideband->period_ns : 0;
-
-	table_remove(&sideband->throttled, cpu);
-	return add_loss(sideband, time_ns, LOSS_SAMPLES, missed, error);
-}
-
 static int add_record(struct sideband *sideband, struct perf_ring *ring, struct perf_record *record,
 		      struct unspool_error *error)
 {
@@ -232,11 +217,11 @@ static int add_record(struct sideband *sideband, struct perf_ring *ring, struct 
 	case PERF_RECORD_KSYMBOL:
 		return add_kernel_code(sideband, record, error);
 	case PERF_RECORD_THROTTLE:
-		if (!table_put_number(&sideband->throttled, ring->cpu, record->time_ns))
-			return fail_memory(error);
-		return 0;
 	case PERF_RECORD_UNTHROTTLE:
-		return end_throttle(sideband, ring->cpu, record->time_ns, error);
+		return add_loss(sideband, record->time_ns, LOSS_SAMPLES,
+				perf_count_throttled(ring, record->type, record->time_ns,
+						     sideband->period_ns),
+				error);
 	default:
 		return 0;
 	}
@@ -359,6 +344,5 @@ void sideband_free(struct sideband *sideband)
 {
 	drop_first(sideband, sideband->queue.count);
 	free(sideband->queue.items);
-	table_free(&sideband->throttled);
 	free(sideband->silent.items);
 }

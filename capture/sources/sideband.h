@@ -30,9 +30,7 @@ struct sideband {
 	uint64_t arrivals;
 	int open_losses; /* rings that were losing records at the time of the last event taken */
 	int queued_losses;
-	struct table throttled; /* CPU -> since when */
-	VECTOR(struct silent_process)
-	silent; /* until the record of an exec or a fork explains it */
+	VECTOR(struct silent_process) silent; /* until an exec or a fork explains it */
 };
 
 /* The event that makes the kernel write these records. */
@@ -46,7 +44,7 @@ int sideband_read_ahead(struct sideband *sideband, struct unspool_error *error);
 
 /*
  * Takes the next event if it is no later than until_ns. Its strings last until the next read. A
- * snapshot stands for a process whose maps are no longer known.
+ * reset stands for a process whose maps are no longer known.
  */
 bool sideband_next(struct sideband *sideband, uint64_t until_ns, struct event *event);
 

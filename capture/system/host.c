@@ -3,15 +3,17 @@
 #include "capture/arch/arch.h"
 #include "capture/system/proc.h"
 
+#include <sys/wait.h>
+
 /* What the recorder's time namespace adds to its clock, and not to that of BPF or perf. */
 static int64_t clock_offset_ns;
 
-static uint64_t read_clock(clockid_t clock)
+uint64_t host_read_clock(clockid_t clock)
 {
 	struct timespec time;
 
 	clock_gettime(clock, &time);
-	return (uint64_t)time.tv_sec * NS_PER_SECOND + (uint64_t)time.tv_nsec;
+	return timespec_ns(time);
 }
 
 int host_set_clock(struct unspool_error *error)
@@ -21,12 +23,33 @@ int host_set_clock(struct unspool_error *error)
 
 uint64_t host_now(void)
 {
-	return read_clock(HOST_CLOCK) - (uint64_t)clock_offset_ns;
+	return host_read_clock(HOST_CLOCK) - (uint64_t)clock_offset_ns;
 }
 
 uint64_t host_clock_base(void)
 {
-	return read_clock(CLOCK_REALTIME) - host_now();
+	return host_read_clock(CLOCK_REALTIME) - host_now();
+}
+
+void host_raise_limit(int resource)
+{
+	struct rlimit limit;
+
+	if (getrlimit(resource, &limit) == 0) {
+		limit.rlim_cur = limit.rlim_max;
+		setrlimit(resource, &limit);
+	}
+}
+
+bool host_fork_detached(void)
+{
+	pid_t child = fork();
+
+	if (!child && fork())
+		_exit(0);
+	if (child > 0)
+		waitpid(child, NULL, 0);
+	return !child;
 }
 
 struct recording host_describe(struct utsname *names, const char *recorder)

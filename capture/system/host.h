@@ -6,6 +6,7 @@
 #include "formats/recording/event.h"
 
 #include <elf.h>
+#include <sys/resource.h>
 #include <sys/utsname.h>
 #include <time.h>
 
@@ -19,6 +20,19 @@ int host_set_clock(struct unspool_error *error);
 uint64_t host_now(void);
 /* What makes a date of that. It changes when the date is set, and after the machine has slept. */
 uint64_t host_clock_base(void);
+
+uint64_t host_read_clock(clockid_t clock);
+
+static inline uint64_t timespec_ns(struct timespec time)
+{
+	return (uint64_t)time.tv_sec * NS_PER_SECOND + (uint64_t)time.tv_nsec;
+}
+
+/* Raises one of the recorder's soft limits to its hard one. */
+void host_raise_limit(int resource);
+
+/* Returns true in a new grandchild, which the recorder's own waits never meet. */
+bool host_fork_detached(void);
 
 /* The result points into `names` and `recorder`. */
 struct recording host_describe(struct utsname *names, const char *recorder);

@@ -12,6 +12,7 @@
 
 /* Within what the kernel lets any user lock for each CPU. */
 #define RING_SIZE (256 * KIB)
+#define LONGEST_TICK_NS (10 * NS_PER_MS)
 #define LONGEST_RECORD (5 * KIB) /* a map with the longest path */
 
 const struct perf_event_attr perf_unswappable_attr = {
@@ -130,17 +131,18 @@ int perf_open_thread_event(struct perf_event_attr attr, uint32_t tid, int cpu,
 }
 
 /*
- * A ring belongs to an idle event on the recorder itself, so that it outlives any target. Every
- * record wakes the recorder, because a mapped file may be out of reach a millisecond later.
+ * A ring belongs to an idle event on the recorder itself, so that it outlives any target. That
+ * writes a record when the recorder is renamed, and at no other time.
  */
-static int open_ring(struct perf *perf, int cpu, struct unspool_error *error)
+static int open_ring(struct perf *perf, int cpu, size_t size, uint32_t watermark,
+		     const char *refusal, struct unspool_error *error)
 {
 	struct perf_event_attr attr = {.type = PERF_TYPE_SOFTWARE,
 				       .config = PERF_COUNT_SW_DUMMY,
 				       .exclude_kernel = 1,
 				       .comm = 1,
 				       .watermark = 1,
-				       .wakeup_watermark = 1};
+				       .wakeup_watermark = watermark};
 
 	if (!vector_reserve(&perf->rings, perf->rings.count + 1))
 		return fail_memory(error);
@@ -149,35 +151,42 @@ static int open_ring(struct perf *perf, int cpu, struct unspool_error *error)
 
 	TRY(fd);
 
-	void *memory =
-		mmap(NULL, getpagesize() + RING_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+	void *memory = mmap(NULL, getpagesize() + size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
 
 	if (memory == MAP_FAILED) {
-		error_set_errno(error,
-				"cannot map a perf buffer (raise ulimit -l, or run as root)");
+		error_set_errno(error, "%s", refusal);
 		close(fd);
 		return UNSPOOL_ERROR_SYSTEM;
 	}
 	perf->rings.items[perf->rings.count++] =
-		(struct perf_ring){.cpu = cpu, .fd = fd, .control = memory};
+		(struct perf_ring){.cpu = cpu, .fd = fd, .control = memory, .size = size};
 	return 0;
 }
 
 /* An event that follows a thread may name a CPU that is offline, and works once it comes up. */
-int perf_open(struct perf *perf, struct unspool_error *error)
+int perf_open_rings(struct perf *perf, size_t size, uint32_t watermark, const char *refusal,
+		    struct unspool_error *error)
 {
 	long cpu_count = sysconf(_SC_NPROCESSORS_CONF);
 
 	if (!buffer_reserve(&perf->record, UINT16_MAX))
 		return fail_memory(error);
 	for (int cpu = 0; cpu < cpu_count; cpu++)
-		TRY(open_ring(perf, cpu, error));
+		TRY(open_ring(perf, cpu, size, watermark, refusal, error));
 	return 0;
+}
+
+/* Every record wakes the recorder, because a mapped file may be out of reach a millisecond later.
+ */
+int perf_open(struct perf *perf, struct unspool_error *error)
+{
+	return perf_open_rings(perf, RING_SIZE, 1,
+			       "cannot map a perf buffer (raise ulimit -l, or run as root)", error);
 }
 
 static void close_ring(struct perf_ring *ring)
 {
-	munmap(ring->control, getpagesize() + RING_SIZE);
+	munmap(ring->control, getpagesize() + ring->size);
 	close(ring->fd);
 }
 
@@ -207,21 +216,27 @@ int perf_widen(struct perf *perf, int cgroup_fd, struct unspool_error *error)
 	return 0;
 }
 
+/* Takes over the descriptor, and returns it. */
+static int keep_event(struct perf *perf, const struct perf_ring *ring, int fd,
+		      struct unspool_error *error)
+{
+	if (!vector_push(&perf->events, fd)) {
+		close(fd);
+		return fail_memory(error);
+	}
+	if (ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, ring->fd) < 0)
+		return fail_errno(error, "cannot give a perf event its buffer");
+	return fd;
+}
+
 int perf_add_event(struct perf *perf, const struct perf_ring *ring, struct perf_event_attr attr,
 		   uint32_t tid, struct unspool_error *error)
 {
-	if (!vector_reserve(&perf->events, perf->events.count + 1))
-		return fail_memory(error);
 	attr.inherit = attr.disabled = 1;
 
 	int fd = open_event(attr, tid, ring->cpu, perf->cgroup_fd);
 
-	if (fd < 0)
-		return explain_open_failure(tid, error);
-	perf->events.items[perf->events.count++] = fd;
-	if (ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, ring->fd) < 0)
-		return fail_errno(error, "cannot give a perf event its buffer");
-	return fd;
+	return fd < 0 ? explain_open_failure(tid, error) : keep_event(perf, ring, fd, error);
 }
 
 int perf_watch_kernel_code(struct perf *perf, struct unspool_error *error)
@@ -229,16 +244,11 @@ int perf_watch_kernel_code(struct perf *perf, struct unspool_error *error)
 	struct perf_event_attr attr = {
 		.type = PERF_TYPE_SOFTWARE, .config = PERF_COUNT_SW_DUMMY, .ksymbol = 1};
 
-	if (!vector_reserve(&perf->events, perf->events.count + perf->rings.count))
-		return fail_memory(error);
 	vector_for_each (ring, &perf->rings) {
 		int fd = open_event(attr, PERF_EVERY_THREAD, ring->cpu, -1);
 
-		if (fd < 0)
-			continue;
-		perf->events.items[perf->events.count++] = fd;
-		if (ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, ring->fd) < 0)
-			return fail_errno(error, "cannot give a perf event its buffer");
+		if (fd >= 0)
+			TRY(keep_event(perf, ring, fd, error));
 	}
 	return 0;
 }
@@ -258,38 +268,72 @@ void perf_nudge(const struct perf_ring *ring)
 	sched_setaffinity(0, sizeof(allowed), &allowed);
 }
 
-static void copy_out(const struct perf_ring *ring, void *to, size_t size)
+struct perf_event_header perf_peek(struct perf *perf, const struct perf_ring *ring, size_t limit,
+				   struct cursor *body)
 {
-	const uint8_t *data = (const uint8_t *)ring->control + ring->control->data_offset;
-	size_t start = ring->control->data_tail % RING_SIZE, first = MIN(size, RING_SIZE - start);
+	const uint8_t *data = (const uint8_t *)ring->control + getpagesize();
+	const uint64_t tail = ring->control->data_tail;
+	struct perf_event_header header = {0};
 
-	memcpy(to, data + start, first);
-	memcpy((uint8_t *)to + first, data, size - first);
+	if (!perf_ring_used(ring->control))
+		return header;
+	memcpy(&header, data + (tail & (ring->size - 1)), sizeof(header));
+
+	size_t start = (tail + sizeof(header)) & (ring->size - 1), first = ring->size - start;
+	size_t size = MIN(header.size - sizeof(header), limit);
+
+	if (size > first) {
+		memcpy(perf->record.data, data + start, first);
+		memcpy(perf->record.data + first, data, size - first);
+	}
+	*body = cursor_over(size > first ? perf->record.data : data + start, size);
+	return header;
+}
+
+void perf_skip(struct perf_ring *ring, struct perf_event_header header)
+{
+	__atomic_store_n(&ring->control->data_tail, ring->control->data_tail + header.size,
+			 __ATOMIC_RELEASE);
+}
+
+/*
+ * The kernel stops an event that fires too often until the next tick. A longer pause than any
+ * tick means that the thread was off the CPU, and had nothing to miss.
+ */
+uint64_t perf_count_throttled(struct perf_ring *ring, uint32_t type, uint64_t time_ns,
+			      uint64_t period_ns)
+{
+	const uint64_t since_ns = ring->throttled_ns;
+
+	if (type == PERF_RECORD_THROTTLE)
+		ring->throttled_ns = time_ns;
+	if (type != PERF_RECORD_UNTHROTTLE || !since_ns)
+		return 0;
+	ring->throttled_ns = 0;
+	return MIN(time_ns - since_ns, LONGEST_TICK_NS) / period_ns;
 }
 
 bool perf_read(struct perf *perf, struct perf_ring *ring, struct perf_record *record)
 {
-	uint64_t head = ring->control->data_tail + perf_ring_used(ring->control);
-	uint64_t tail = ring->control->data_tail;
-	uint8_t *bytes = perf->record.data;
-	struct perf_event_header header;
+	const uint64_t tail = ring->control->data_tail;
+	struct cursor body;
+	const struct perf_event_header header = perf_peek(perf, ring, SIZE_MAX, &body);
 
-	if (head == tail)
+	if (!header.size)
 		return false;
 	/* The writer may have seen the tail as it was one record ago. */
-	if (!ring->overflowed && head - tail > RING_SIZE - 2 * LONGEST_RECORD) {
+	if (!ring->overflowed && perf_ring_used(ring->control) > RING_SIZE - 2 * LONGEST_RECORD) {
 		ring->overflowed = true;
 		ring->intact_end = tail + RING_SIZE - 3 * LONGEST_RECORD;
 	}
-	copy_out(ring, &header, sizeof(header));
-	copy_out(ring, bytes, header.size);
-	__atomic_store_n(&ring->control->data_tail, tail + header.size, __ATOMIC_RELEASE);
-	*record = (struct perf_record){
-		.type = header.type,
-		.misc = header.misc,
-		.time_ns = load_u64(bytes + header.size - sizeof(uint64_t)),
-		.body = cursor_over(bytes + sizeof(header), header.size - sizeof(header)),
-	};
+
+	const size_t size = cursor_left(&body);
+	const uint8_t *bytes = memmove(perf->record.data, body.at, size);
+
+	perf_skip(ring, header);
+	*record = (struct perf_record){header.type, header.misc,
+				       load_u64(bytes + size - sizeof(uint64_t)),
+				       cursor_over(bytes, size)};
 	ring->time_ns = record->time_ns;
 	if (tail < ring->intact_end)
 		ring->intact_ns = record->time_ns;

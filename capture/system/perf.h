@@ -12,7 +12,9 @@
 struct perf_ring {
 	int cpu, fd;
 	struct perf_event_mmap_page *control;
-	uint64_t time_ns; /* of the latest record read */
+	size_t size;
+	uint64_t throttled_ns; /* since when, or 0 */
+	uint64_t time_ns;      /* of the latest record read */
 	bool overflowed; /* it was found so full that records may be lost; the reader clears this */
 	uint64_t intact_end; /* then, no record was lost before this position */
 	uint64_t intact_ns;  /* and this is the time of the last one before it */
@@ -49,6 +51,13 @@ int perf_open_disabled(struct perf_event_attr attr, int tid, int cpu);
 /* For advice: the capability with which this system lets perf events be opened. */
 const char *perf_capability(void);
 
+/*
+ * Opens rings of a size that is a power of two, each of which signals when that many bytes wait.
+ * `refusal` is the message if they can't be mapped. Close them after a failure too.
+ */
+int perf_open_rings(struct perf *perf, size_t size, uint32_t watermark, const char *refusal,
+		    struct unspool_error *error);
+/* Those of the sideband. */
 int perf_open(struct perf *perf, struct unspool_error *error);
 
 /*
@@ -81,7 +90,19 @@ int perf_watch_kernel_code(struct perf *perf, struct unspool_error *error);
 /* Puts a record about the recorder into a ring, so that the kernel says what it has lost there. */
 void perf_nudge(const struct perf_ring *ring);
 
-/* Takes a ring's next record, which lasts until the next call. False if there is none. */
+/*
+ * Gives a ring's oldest record, or no more of its body than `limit` bytes, without taking it. The
+ * body lasts until the next call. The header's size is 0 if the ring is empty.
+ */
+struct perf_event_header perf_peek(struct perf *perf, const struct perf_ring *ring, size_t limit,
+				   struct cursor *body);
+void perf_skip(struct perf_ring *ring, struct perf_event_header header);
+
+/* Given each record, returns how many samples a throttled event with that period has missed. */
+uint64_t perf_count_throttled(struct perf_ring *ring, uint32_t type, uint64_t time_ns,
+			      uint64_t period_ns);
+
+/* Takes a sideband ring's next record, which lasts until the next call. False if there is none. */
 bool perf_read(struct perf *perf, struct perf_ring *ring, struct perf_record *record);
 
 /* Closes the events. What they wrote can still be read. */

@@ -5,7 +5,6 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <limits.h>
 #include <sched.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -38,6 +37,20 @@ int proc_read(struct buffer *text, struct unspool_error *error, const char *form
 	else if (file_read_all(fd, path, FILE_LIMIT, text, error) < 0)
 		text->size = 0;
 	return buffer_text(text) ? 0 : fail_memory(error);
+}
+
+void proc_link(char path[static PATH_MAX], const char *format, ...)
+{
+	char link[64];
+	va_list arguments;
+
+	va_start(arguments, format);
+	vsnprintf(link, sizeof(link), format, arguments);
+	va_end(arguments);
+
+	ssize_t size = readlink(link, path, PATH_MAX - 1);
+
+	path[MAX(size, 0)] = 0;
 }
 
 /* NSpid has a number for each namespace from that of /proc inwards. */
@@ -124,14 +137,14 @@ int proc_stat(uint32_t pid, struct proc_stat *status, struct unspool_error *erro
 	return 0;
 }
 
-int proc_own_map(const void *start, struct maps_line *line, struct unspool_error *error)
+int proc_map_at(uint32_t pid, uint64_t address, struct maps_line *line, struct unspool_error *error)
 {
 	CLEANUP(buffer_free) struct buffer text = {0};
 
-	TRY(proc_read(&text, error, "/proc/self/maps"));
+	TRY(proc_read(&text, error, "/proc/%u/maps", pid));
 	for (char *rest = (char *)text.data; proc_next_map(&rest, line);) {
 		line->map.path = "";
-		if (line->map.start == (uintptr_t)start)
+		if (address >= line->map.start && address < line->map.end)
 			return 0;
 	}
 	*line = (struct maps_line){0};
@@ -166,6 +179,21 @@ int proc_threads(uint32_t pid, id_list *tids, struct unspool_error *error)
 
 	snprintf(path, sizeof(path), "/proc/%u/task", pid);
 	return list_numbers(path, tids, error);
+}
+
+int proc_new_threads(uint32_t pid, struct table *seen, id_list *tids, struct unspool_error *error)
+{
+	size_t count = 0;
+
+	TRY(proc_threads(pid, tids, error));
+	vector_for_each (tid, tids) {
+		if (!table_get_number(seen, *tid))
+			tids->items[count++] = *tid;
+		if (!table_put_number(seen, *tid, 1))
+			return fail_memory(error);
+	}
+	tids->count = count;
+	return 0;
 }
 
 /* Empty if there is no such field. */
@@ -275,4 +303,38 @@ size_t proc_read_memory(uint32_t tid, uint64_t address, size_t size, void *targe
 	ssize_t count = fd < 0 ? 0 : pread(fd, target, size, (off_t)address);
 
 	return (size_t)MAX(count, 0);
+}
+
+/* The file gives no sizes. A longer way to the next symbol crosses code that it doesn't list. */
+#define LONGEST_FUNCTION (256 * KIB)
+
+int kallsyms_load(struct kallsyms *symbols, struct unspool_error *error)
+{
+	struct kallsyms_line line;
+
+	symbols->sorted.count = 0;
+	TRY(proc_read(&symbols->text, error, "/proc/kallsyms"));
+	for (char *rest = (char *)symbols->text.data; kallsyms_next(&rest, &line);)
+		if (line.address && !vector_push(&symbols->sorted, line))
+			return fail_memory(error);
+	vector_sort(&symbols->sorted, compare_leading_u64);
+	return 0;
+}
+
+bool kallsyms_find(const struct kallsyms *symbols, uint64_t address, struct kernel_symbol *symbol)
+{
+	const struct kallsyms_line *items = symbols->sorted.items;
+	size_t next = count_at_most(items, symbols->sorted.count, sizeof(*items), address);
+
+	if (!next || next == symbols->sorted.count)
+		return false;
+	*symbol = (struct kernel_symbol){items[next - 1].address, items[next].address,
+					 items[next - 1].name, items[next - 1].module};
+	return items[next - 1].is_code && symbol->end - symbol->start <= LONGEST_FUNCTION;
+}
+
+void kallsyms_free(struct kallsyms *symbols)
+{
+	buffer_free(&symbols->text);
+	free(symbols->sorted.items);
 }

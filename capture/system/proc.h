@@ -4,8 +4,13 @@
 
 #include "formats/base/buffer.h"
 #include "formats/base/error.h"
+#include "formats/base/table.h"
 #include "formats/base/vector.h"
+#include "formats/recording/event.h"
+#include "formats/recording/kernel_symbols.h"
 #include "formats/recording/maps.h"
+
+#include <limits.h>
 
 typedef VECTOR(uint32_t) id_list;
 typedef VECTOR(struct maps_line) line_list;
@@ -29,6 +34,9 @@ int proc_make_own(struct unspool_error *error);
 PRINTF(3, 4)
 int proc_read(struct buffer *text, struct unspool_error *error, const char *format, ...);
 
+/* Sets the path to where a link leads, or to "". */
+PRINTF(2, 3) void proc_link(char path[static PATH_MAX], const char *format, ...);
+
 /* Takes the next line of a maps file, which it changes in place. False at the end. */
 bool proc_next_map(char **text, struct maps_line *line);
 
@@ -38,12 +46,21 @@ int proc_code_maps(uint32_t tid, struct buffer *text, line_list *lines,
 
 int proc_stat(uint32_t pid, struct proc_stat *status, struct unspool_error *error);
 
-/* The recorder's own map that starts at an address, without its path; all zeroes if none does. */
-int proc_own_map(const void *start, struct maps_line *line, struct unspool_error *error);
+/* The map that holds an address, without its path; all zeroes if none does. */
+int proc_map_at(uint32_t pid, uint64_t address, struct maps_line *line,
+		struct unspool_error *error);
 
 /* Each replaces the content of the list. */
 int proc_processes(id_list *pids, struct unspool_error *error);
 int proc_threads(uint32_t pid, id_list *tids, struct unspool_error *error);
+
+/*
+ * Only the threads that are not yet in `seen`, to which it adds them. One may be born of another
+ * that has not been dealt with, so a search is repeated until it finds none: but only so often, as
+ * a program may never stop making threads.
+ */
+#define THREAD_SEARCH_LIMIT 4
+int proc_new_threads(uint32_t pid, struct table *seen, id_list *tids, struct unspool_error *error);
 
 /* A number in /proc/ID/status, such as "Tgid" or "PPid"; 0 if there is none. */
 int proc_status_number(uint32_t id, const char *field, struct unspool_error *error);
@@ -72,5 +89,17 @@ int proc_clock_offset(uint32_t pid, int64_t *offset_ns, struct unspool_error *er
 
 /* Returns how many of the bytes could be read. */
 size_t proc_read_memory(uint32_t tid, uint64_t address, size_t size, void *target);
+
+/* The running kernel's functions, from /proc/kallsyms; all zeroes is an empty set. */
+
+struct kallsyms {
+	struct buffer text;
+	VECTOR(struct kallsyms_line) sorted; /* data too, which ends what comes before */
+};
+
+/* The set stays empty if the file is absent or hides its addresses. */
+int kallsyms_load(struct kallsyms *symbols, struct unspool_error *error);
+bool kallsyms_find(const struct kallsyms *symbols, uint64_t address, struct kernel_symbol *symbol);
+void kallsyms_free(struct kallsyms *symbols);
 
 #endif

@@ -2,10 +2,22 @@
 #ifndef CAPTURE_SYSTEM_RELAY_H
 #define CAPTURE_SYSTEM_RELAY_H
 
-#include "capture/system/witness.h"
+#include "formats/base/common.h"
 
 #include <signal.h>
 #include <sys/signalfd.h>
+#include <sys/types.h>
+
+/*
+ * A child that does nothing but tell which signals it gets. A siginfo_t is the same whether a
+ * signal was sent to one process or to its group, and only the latter reaches the witness too.
+ * All zeroes is none, which hears nothing.
+ */
+struct witness {
+	pid_t pid;
+	int channel;	   /* readable when it has something to tell; -1 once it has gone */
+	unsigned awaiting; /* answers to witness_listen */
+};
 
 struct relayed {
 	uint64_t time_ns;

@@ -7,9 +7,7 @@
 
 #include "capture/arch/arch.h"
 #include "capture/system/host.h"
-#include "capture/targets/blocked_thread.h"
-#include "capture/targets/one_shot.h"
-#include "capture/targets/stack_copy.h"
+#include "capture/targets/threads.h"
 #include "capture/triggers/trigger.h"
 
 #include <poll.h>

@@ -1,14 +1,14 @@
 #include "capture/targets/targets.h"
 
+#include "capture/system/host.h"
 #include "capture/system/proc.h"
-#include "capture/triggers/semaphore.h"
 #include "capture/triggers/trigger.h"
+#include "capture/triggers/usdt.h"
+#include "formats/base/cursor.h"
 
+#include <elf.h>
 #include <errno.h>
 #include <sys/ioctl.h>
-
-/* A program that never stops making threads would keep the search going for ever. */
-#define SEARCH_LIMIT 4
 
 struct search {
 	struct sequencer *sequencer;
@@ -98,6 +98,17 @@ static int attach_thread(struct sequencer *sequencer, uint32_t tid, bool on_exec
 	return 0;
 }
 
+/* One that has gone is no error. */
+static int attach_threads(struct sequencer *sequencer, const id_list *tids,
+			  enum event_choice choice, struct unspool_error *error)
+{
+	vector_for_each (tid, tids)
+		if (attach_thread(sequencer, *tid, false, choice, error) < 0 &&
+		    error->system_errno != ESRCH)
+			return error->status;
+	return 0;
+}
+
 int targets_attach_command(struct sequencer *sequencer, uint32_t pid, struct unspool_error *error)
 {
 	TRY(follow(sequencer, pid, true, error));
@@ -144,16 +155,8 @@ static int attach_new_threads(struct search *search, uint32_t pid, struct unspoo
 
 	if (!table_get_number(&search->attached, pid))
 		TRY(map_tracker_preview(&search->sequencer->maps, pid, error));
-	TRY(proc_threads(pid, &tids, error));
-	vector_for_each (tid, &tids) {
-		if (table_get_number(&search->attached, *tid))
-			continue;
-		if (!table_put_number(&search->attached, *tid, 1))
-			return fail_memory(error);
-		if (attach_thread(search->sequencer, *tid, false, ALL_EVENTS, error) < 0 &&
-		    error->system_errno != ESRCH)
-			return error->status;
-	}
+	TRY(proc_new_threads(pid, &search->attached, &tids, error));
+	TRY(attach_threads(search->sequencer, &tids, ALL_EVENTS, error));
 	return follow(search->sequencer, pid, false, error);
 }
 
@@ -163,7 +166,7 @@ static int attach_new_threads(struct search *search, uint32_t pid, struct unspoo
  */
 static int attach_all(struct search *search, struct unspool_error *error)
 {
-	for (int round = 0; round < SEARCH_LIMIT; round++) {
+	for (int round = 0; round < THREAD_SEARCH_LIMIT; round++) {
 		size_t before = search->attached.count;
 
 		TRY(add_descendants(search, error));
@@ -191,9 +194,9 @@ int targets_attach_running(struct sequencer *sequencer, const uint32_t *pids, si
 	for (size_t i = 0; i < count; i++)
 		TRY(add_process(&search, pids[i], error));
 	TRY(attach_all(&search, error));
-	/* Only now, so that no change falls between a snapshot and the sideband. */
+	/* Only now, so that no change falls between the reading of /proc and the sideband. */
 	vector_for_each (pid, &search.processes)
-		TRY(map_tracker_snapshot(&sequencer->maps, *pid, error));
+		TRY(map_tracker_reset(&sequencer->maps, *pid, error));
 	return 0;
 }
 
@@ -222,11 +225,7 @@ static int probe_member(struct sequencer *sequencer, uint32_t pid, struct unspoo
 		return fail_memory(error);
 	sequencer->overlapping = true; /* the record of its fork may be yet to come */
 	TRY(proc_threads(pid, &tids, error));
-	vector_for_each (tid, &tids)
-		if (attach_thread(sequencer, *tid, false, UPROBE_EVENTS, error) < 0 &&
-		    error->system_errno != ESRCH)
-			return error->status;
-	return 0;
+	return attach_threads(sequencer, &tids, UPROBE_EVENTS, error);
 }
 
 int targets_attach_wide(struct sequencer *sequencer, struct cgroup *cgroup,
@@ -265,6 +264,111 @@ int targets_admit(struct sequencer *sequencer, struct cgroup *cgroup, struct uns
 	if (pids.count)
 		TRY(sequencer_advance(sequencer, WAITS_HOLD, error));
 	vector_for_each (pid, &pids)
-		TRY(map_tracker_snapshot(&sequencer->maps, *pid, error));
+		TRY(map_tracker_reset(&sequencer->maps, *pid, error));
 	return 0;
+}
+
+/* An exec takes the events first, and only then tells what it has become. */
+#define EXEC_NS (5 * NS_PER_MS)
+#define LONGEST_EXEC_NS NS_PER_SECOND
+/* Each takes descriptors until the recording ends. */
+#define FOLLOWED_LIMIT 64
+
+/* Returns whether it has changed its privileges, or can't be asked. */
+static int may_be_privileged(uint32_t pid, struct unspool_error *error)
+{
+	CLEANUP(buffer_free) struct buffer vector = {0};
+
+	TRY(proc_read(&vector, error, "/proc/%u/auxv", pid));
+
+	struct cursor entries = cursor_over(vector.data, vector.size);
+	/* In 64-bit words the first type has an empty upper half, and in 32-bit ones its value
+	 * isn't 0. */
+	const size_t word = vector.size >= 8 && load_u32(vector.data + 4) ? 4 : 8;
+
+	for (uint64_t type; (type = cursor_uint(&entries, word)) != AT_NULL;) {
+		uint64_t value = cursor_uint(&entries, word);
+
+		if (type == AT_SECURE)
+			return value != 0;
+	}
+	return !vector.size;
+}
+
+static void miss_ended(struct privileged_execs *privileged, uint32_t pid)
+{
+	privileged->missed++;
+	error_set(&privileged->why_missed, UNSPOOL_ERROR_DATA,
+		  "process %u ended too soon; -a misses nothing", pid);
+}
+
+static int attach_again(struct privileged_execs *privileged, struct sequencer *sequencer,
+			uint32_t pid, struct unspool_error *error)
+{
+	struct unspool_error *why = &privileged->why_missed;
+	struct proc_stat status;
+
+	TRY(proc_stat(pid, &status, error));
+	if (!status.is_running) {
+		miss_ended(privileged, pid);
+		return 0;
+	}
+	sequencer->overlapping = true;
+	if (privileged->followed == FOLLOWED_LIMIT) {
+		error_set(why, UNSPOOL_ERROR_DATA, "at most %d are followed; use -a or --cgroup",
+			  FOLLOWED_LIMIT);
+	} else if (targets_attach_running(sequencer, &pid, 1, error) == 0) {
+		privileged->followed++;
+		return 0;
+	} else if (error_is_fatal(error)) {
+		return error->status;
+	} else {
+		error_set(why, UNSPOOL_ERROR_DATA, "process %u can be recorded only as root", pid);
+		if (geteuid() == 0)
+			*why = *error;
+	}
+	privileged->missed++;
+	return 0;
+}
+
+int targets_follow_privileged(struct privileged_execs *privileged, struct sequencer *sequencer,
+			      struct unspool_error *error)
+{
+	struct sideband *sideband = sequencer->sideband;
+
+	for (size_t i = 0; i < sideband->silent.count; i++) {
+		struct silent_process suspect = sideband->silent.items[i];
+		uint64_t age = host_now() - suspect.since_ns;
+		int is_privileged = age >= LONGEST_EXEC_NS ? true
+				    : age >= EXEC_NS	   ? may_be_privileged(suspect.pid, error)
+							   : false;
+
+		TRY(is_privileged);
+		if (!is_privileged)
+			continue;
+		/* The record of its exec may have come just now. */
+		TRY(sideband_read_ahead(sideband, error));
+		if (!sideband_forget_silent(sideband, suspect.pid))
+			continue;
+		/* Written later, the records of its fork and exit would undo the reset of its maps.
+		 */
+		TRY(sequencer_catch_up(sequencer, suspect.since_ns, error));
+		TRY(attach_again(privileged, sequencer, suspect.pid, error));
+	}
+	return 0;
+}
+
+void targets_finish_privileged(struct privileged_execs *privileged, const struct sideband *sideband)
+{
+	vector_for_each (suspect, &sideband->silent)
+		miss_ended(privileged, suspect->pid);
+
+	struct exec_files *execs = &sideband->modules->execs;
+
+	exec_files_sweep(execs, UINT64_MAX);
+	/* One that ended between two readings of the sideband left no trace but its file. */
+	if (execs->unmapped_set_id > privileged->missed) {
+		privileged->missed = execs->unmapped_set_id - 1;
+		miss_ended(privileged, execs->last_set_id_pid);
+	}
 }

@@ -23,4 +23,22 @@ int targets_admit(struct sequencer *sequencer, struct cgroup *cgroup, struct uns
 int targets_list_family(const uint32_t *pids, size_t count, id_list *family,
 			struct unspool_error *error);
 
+/*
+ * The kernel takes all perf events from a process that executes a set-user-ID program, or any other
+ * that changes its privileges. Only the record of an exit tells, or for a command nothing at all.
+ * This starts as all zeroes.
+ */
+struct privileged_execs {
+	size_t followed, missed;
+	struct unspool_error why_missed; /* of the last that was */
+};
+
+/* Puts events on such processes again, where it can. To be called often. */
+int targets_follow_privileged(struct privileged_execs *privileged, struct sequencer *sequencer,
+			      struct unspool_error *error);
+
+/* Counts those that ended before they could be looked at. The sideband must have been read. */
+void targets_finish_privileged(struct privileged_execs *privileged,
+			       const struct sideband *sideband);
+
 #endif

@@ -3,6 +3,7 @@
 #include "capture/arch/arch.h"
 #include "capture/system/host.h"
 #include "capture/system/proc.h"
+#include "formats/base/id.h"
 
 #include <ctype.h>
 #include <dirent.h>
@@ -32,8 +33,7 @@ int binary_open(struct binary *binary, struct unspool_error *error)
 	TRY(fd);
 	TRY(blob_map(&binary->file, fd, binary->path, (size_t)status.st_size, error));
 	binary->identity = hash_mix(hash_mix(status.st_ino, (uint64_t)status.st_size),
-				    (uint64_t)status.st_mtim.tv_sec * NS_PER_SECOND +
-					    (uint64_t)status.st_mtim.tv_nsec);
+				    timespec_ns(status.st_mtim));
 	if (elf_image_open(&binary->image, binary->file.data, binary->file.size, error) < 0)
 		return error_prefix(error, binary->path);
 	if (!host_runs(binary->image.machine))
@@ -247,4 +247,52 @@ int binary_add_site(const struct binary *binary, struct trigger *trigger, struct
 			    PROBE_SITE_LIMIT);
 	trigger->place = trigger->place ?: strdup(binary->path);
 	return trigger->place && vector_push(&trigger->sites, site) ? true : fail_memory(error);
+}
+
+int fail_unprobeable(struct unspool_error *error, uint64_t offset)
+{
+	return fail(error,
+		    "the kernel cannot probe the instruction at offset %#" PRIx64
+		    "; try SYMBOL+OFFSET with the next one",
+		    offset);
+}
+
+/* Finds the separate file that has a stripped binary's symbols. */
+
+#define DEBUG_ROOT "/usr/lib/debug"
+
+static bool opens_as_debug(const struct binary *binary, struct binary *debug)
+{
+	struct unspool_error ignored;
+
+	if (binary_open(debug, &ignored) == 0 &&
+	    id_equal(&debug->image.build_id, &binary->image.build_id))
+		return true;
+	binary_close(debug);
+	return false;
+}
+
+bool binary_find_debug_file(const struct binary *binary, struct binary *debug)
+{
+	static const char *const places[][2] = {{"", ""}, {"", ".debug/"}, {DEBUG_ROOT, ""}};
+	const struct elf_section *section = elf_image_section(&binary->image, ".gnu_debuglink");
+	struct cursor link =
+		cursor_over(section ? section->data : NULL, section ? section->header.sh_size : 0);
+	const char *name = path_base(cursor_string(&link));
+	struct id_text id = id_text(&binary->image.build_id);
+	AUTO_FREE char *path = realpath(binary->path, NULL);
+
+	if (!binary->image.build_id.size)
+		return false;
+	snprintf(debug->path, sizeof(debug->path), DEBUG_ROOT "/.build-id/%.2s/%s.debug", id.text,
+		 id.text + 2);
+	if (opens_as_debug(binary, debug))
+		return true;
+	for (size_t i = 0; path && *name && i < ARRAY_SIZE(places); i++) {
+		snprintf(debug->path, sizeof(debug->path), "%s%.*s%s%s", places[i][0],
+			 (int)(path_base(path) - path), path, places[i][1], name);
+		if (opens_as_debug(binary, debug))
+			return true;
+	}
+	return false;
 }

@@ -46,6 +46,9 @@ uint64_t binary_address(const struct binary *binary, uint64_t offset);
 int binary_add_site(const struct binary *binary, struct trigger *trigger, struct probe_site site,
 		    struct unspool_error *error);
 
+/* For an instruction that the kernel refuses, or would get wrong. */
+int fail_unprobeable(struct unspool_error *error, uint64_t offset);
+
 /* Set the first group of members, and zero the rest. */
 struct symbol_search {
 	const struct binary *binary;

@@ -86,12 +86,7 @@ static int add_address(struct placer *placer, uint64_t address, bool is_entry,
 	if (code_decode(&placer->code, site.address).is_harmful) {
 		trigger->caveat =
 			"left out a function whose first instruction the kernel cannot probe";
-		return placer->match
-			       ? 0
-			       : fail(error,
-				      "the kernel cannot probe the instruction at offset %#" PRIx64
-				      "; try SYMBOL+OFFSET with the next one",
-				      site.offset);
+		return placer->match ? 0 : fail_unprobeable(error, site.offset);
 	}
 
 	int is_new = binary_add_site(&placer->binary, trigger, site, error);

@@ -1,8 +1,9 @@
-/* The kernel functions that a recording has named so far; all zeroes is an empty set. */
+/* The kernel functions that a recording has named so far, and the text of /proc/kallsyms. */
 #ifndef FORMATS_RECORDING_KERNEL_SYMBOLS_H
 #define FORMATS_RECORDING_KERNEL_SYMBOLS_H
 
 #include "formats/base/arena.h"
+#include "formats/base/common.h"
 #include "formats/base/vector.h"
 #include "formats/recording/event.h"
 
@@ -11,6 +12,7 @@ struct known_symbol {
 	uint64_t mark;		     /* the owner's; starts at 0 */
 };
 
+/* All zeroes is an empty set. */
 struct kernel_symbols {
 	VECTOR(struct known_symbol) sorted;
 	struct strings strings;
@@ -30,5 +32,16 @@ static inline uint64_t chain_lookup_address(struct unspool_words chain, size_t i
 }
 
 void kernel_symbols_free(struct kernel_symbols *symbols);
+
+/* The text of /proc/kallsyms: "address type name", and perhaps a tab and "[module]". */
+
+struct kallsyms_line {
+	uint64_t address;
+	const char *name, *module; /* "" where there is none */
+	bool is_code;
+};
+
+/* Parses the first line in place, and moves *text past it. False at the text's end. */
+bool kallsyms_next(char **text, struct kallsyms_line *line);
 
 #endif

@@ -1,7 +1,7 @@
 #include "formats/spool/writer.h"
 
-#include "formats/recording/code_addresses.h"
 #include "formats/recording/kernel_symbols.h"
+#include "formats/recording/map_set.h"
 #include "formats/recording/tasks.h"
 #include "formats/spool/sample_records.h"
 
@@ -144,7 +144,7 @@ static void add_record(struct spool_writer *writer, const struct event *event)
 		[EVENT_MAP] = SPOOL_RECORD_MAP,
 		[EVENT_FORK] = SPOOL_RECORD_FORK,
 		[EVENT_EXEC] = SPOOL_RECORD_EXEC,
-		[EVENT_RESET] = SPOOL_RECORD_SNAPSHOT,
+		[EVENT_RESET] = SPOOL_RECORD_RESET,
 		[EVENT_EXIT] = SPOOL_RECORD_EXIT,
 		[EVENT_NAME] = SPOOL_RECORD_NAME,
 		[EVENT_LOSS] = SPOOL_RECORD_LOSS,

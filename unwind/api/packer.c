@@ -1,6 +1,6 @@
 /* Copies samples of any input into a spool file, with the maps, names and files that they need. */
 #include "formats/base/id.h"
-#include "formats/recording/code_addresses.h"
+#include "formats/recording/map_set.h"
 #include "formats/spool/writer.h"
 
 #include "unwind/api/input.h"

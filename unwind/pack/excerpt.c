@@ -1,6 +1,6 @@
 #include "unwind/pack/excerpt.h"
 
-#include "formats/recording/main_stack.h"
+#include "formats/recording/perf_fields.h"
 
 /* Kept above a stack's last frame, for a later unwinder that gets further. */
 #define STACK_MARGIN MIB

@@ -4,7 +4,6 @@
  */
 #include "capture/runtimes/jit/jit_files.h"
 
-#include "capture/runtimes/jit/code_copy.h"
 #include "capture/runtimes/jit/jit_copy.h"
 #include "capture/runtimes/jit/jvm.h"
 #include "capture/system/host.h"
@@ -15,7 +14,6 @@
 #include <linux/openat2.h>
 #include <stdio.h>
 #include <sys/syscall.h>
-#include <time.h>
 
 #define POLL_INTERVAL_NS (250 * NS_PER_MS)
 #define PROMPT_LOOKS 4 /* at a process's code, for one that may not live until the next poll */
@@ -42,22 +40,9 @@ struct jit_process {
 	struct jvm_asking asking;
 };
 
-static uint64_t nanoseconds(struct timespec time)
-{
-	return (uint64_t)time.tv_sec * NS_PER_SECOND + (uint64_t)time.tv_nsec;
-}
-
-static uint64_t clock_ns(clockid_t clock)
-{
-	struct timespec time;
-
-	clock_gettime(clock, &time);
-	return nanoseconds(time);
-}
-
 static uint64_t ticks_to_real_time(uint64_t ticks)
 {
-	return clock_ns(CLOCK_REALTIME) - clock_ns(CLOCK_BOOTTIME) +
+	return host_read_clock(CLOCK_REALTIME) - host_read_clock(CLOCK_BOOTTIME) +
 	       ticks * (NS_PER_SECOND / (uint64_t)sysconf(_SC_CLK_TCK));
 }
 
@@ -123,7 +108,7 @@ static int begin(struct jit_process *process, uint64_t mapped_ns, struct unspool
 		process->start_ticks = UNSEEN;
 		process->own_pid = process->pid;
 		process->user = geteuid();
-		process->start_ns = clock_ns(CLOCK_REALTIME) - (host_now() - mapped_ns);
+		process->start_ns = host_read_clock(CLOCK_REALTIME) - (host_now() - mapped_ns);
 	}
 	snprintf(path, sizeof(path), "/tmp/perf-%u.map", process->own_pid);
 	locate(&process->map, process, path);
@@ -215,7 +200,7 @@ static bool is_own_file(const struct jit_process *process, const struct stat *st
 {
 	return S_ISREG(status->st_mode) && status->st_nlink == 1 &&
 	       (status->st_uid == process->user || status->st_uid == 0) &&
-	       nanoseconds(status->st_mtim) + CLOCK_SLACK_NS >= process->start_ns;
+	       timespec_ns(status->st_mtim) + CLOCK_SLACK_NS >= process->start_ns;
 }
 
 /* Returns whether more is ready. Nothing is opened for reading until it has been checked. */

@@ -3,10 +3,9 @@
 #include "capture/sources/bpf/chains.h"
 #include "capture/sources/bpf/decode.h"
 #include "capture/sources/bpf/programs.h"
-#include "capture/sources/bpf/surroundings.h"
 #include "capture/system/proc.h"
-#include "capture/triggers/semaphore.h"
 #include "capture/triggers/trigger.h"
+#include "capture/triggers/usdt.h"
 
 #include <bpf/bpf.h>
 #include <sampler.skel.h>
@@ -30,7 +29,6 @@ struct bpf_source {
 	struct bpf_chains chains;
 	struct blocked blocked;
 	struct bpf_calls calls;
-	struct surroundings surroundings;
 	struct table roles; /* kernel address -> enum kernel_role */
 	struct {
 		uint64_t until_ns;
@@ -145,7 +143,7 @@ static int on_sample(struct bpf_source *self, const struct wire_sample *wire,
 			signal_info_read(cursor_over(wire->signal_info, sizeof(wire->signal_info)),
 					 sizeof(uint64_t));
 	if (kind == UNSPOOL_EVENT_CRASH)
-		TRY(surroundings_add_to(&self->surroundings, wire->cookie, &capture.sample, error));
+		TRY(bpf_add_held_memory(&self->decoder, wire->cookie, &capture.sample, error));
 	else
 		capture.cookie = wire->cookie;
 	TRY(bpf_chains_resolve(&self->chains, &chain, &capture.sample, error));
@@ -171,11 +169,11 @@ static int take_record(struct bpf_source *self, const void *data, size_t size,
 	case WIRE_UNPROBED_RETURN:
 		return self->triggers.stopped_ns
 			       ? 0
-			       : keeper_request(&self->triggers.keeper, data, error);
+			       : uprobe_worker_request(&self->triggers.worker, data, error);
 	case WIRE_OBJECT:
 		return bpf_chains_take_object(&self->chains, data, size, error);
 	case WIRE_MEMORY:
-		return surroundings_take(&self->surroundings, data, error);
+		return bpf_hold_memory(&self->decoder, data, error);
 	case WIRE_CHAIN:
 		return bpf_chains_take_chain(&self->chains, data, size, error);
 	default:
@@ -309,8 +307,7 @@ static void free_source(struct source *source)
 	bpf_triggers_close(&self->triggers);
 	bpf_chains_free(&self->chains);
 	blocked_free(&self->blocked);
-	surroundings_free(&self->surroundings);
-	buffer_free(&self->decoder.copy);
+	bpf_decoder_free(&self->decoder);
 	table_free(&self->roles);
 	ring_buffer__free(self->ring);
 	sampler__destroy(self->program);

@@ -1,6 +1,7 @@
 #include "capture/sources/bpf/decode.h"
 
 #include "capture/arch/arch.h"
+#include "formats/base/cursor.h"
 #include "formats/recording/sample.h"
 
 #define ADDRESS_MASK (BIT(48) - 1) /* leaves out a signature */
@@ -88,24 +89,31 @@ static bool restore_slot(const struct unspool_sample *sample, uint64_t low, uint
 	return false;
 }
 
+/* Points them to copies, one after another in the buffer. */
+static int copy_spans(struct unspool_span *spans, size_t count, struct buffer *copy,
+		      struct unspool_error *error)
+{
+	size_t size = 0;
+
+	for (size_t i = 0; i < count; i++)
+		size += spans[i].size;
+
+	uint8_t *to = buffer_reserve(copy, size + 1);
+
+	if (!to)
+		return fail_memory(error);
+	for (size_t i = 0; i < count; to += spans[i++].size)
+		spans[i].data = memcpy(to, spans[i].data, spans[i].size);
+	return 0;
+}
+
 /* The ring is read-only. */
 static int make_writable(struct bpf_decoder *decoder, struct unspool_sample *sample,
 			 struct unspool_error *error)
 {
-	size_t size = 0;
-
-	for (size_t i = 0; i < sample->span_count; i++)
-		size += decoder->spans[i].size;
-
-	uint8_t *to = buffer_reserve(&decoder->copy, size + 1);
-
-	if (!to)
-		return fail_memory(error);
-	for (size_t i = 0; i < sample->span_count; to += decoder->spans[i++].size)
-		decoder->spans[i].data = memcpy(to, decoder->spans[i].data, decoder->spans[i].size);
 	sample->registers.values.data = memcpy(decoder->registers, sample->registers.values.data,
 					       sizeof(decoder->registers));
-	return 0;
+	return copy_spans(decoder->spans, sample->span_count, &decoder->copy, error);
 }
 
 /*
@@ -185,4 +193,83 @@ int bpf_decode(struct bpf_decoder *decoder, const struct wire_sample *wire,
 		restore_returns(decoder, sample, &wire->returns);
 	}
 	return 0;
+}
+
+static void free_held(struct buffer **held)
+{
+	buffer_free(*held);
+	free(*held);
+}
+
+int bpf_hold_memory(struct bpf_decoder *decoder, const struct wire_memory *memory,
+		    struct unspool_error *error)
+{
+	struct buffer *held = table_get(&decoder->ahead, memory->task);
+
+	if (!held) {
+		held = calloc(1, sizeof(*held));
+		if (!held || !table_put(&decoder->ahead, memory->task, held)) {
+			free(held);
+			return fail_memory(error);
+		}
+	}
+	buffer_add(held, &memory->span, sizeof(memory->span));
+	buffer_add(held, memory->bytes, memory->span.size);
+	return held->failed ? fail_memory(error) : 0;
+}
+
+/* A word may lie across the edge between two spans, so those that touch become one. */
+static int join(struct bpf_decoder *decoder, struct unspool_error *error)
+{
+	struct unspool_span *spans = decoder->all_spans.items;
+	size_t count = spans_put_in_order(spans, decoder->all_spans.count), kept = 0;
+
+	TRY(copy_spans(spans, count, &decoder->joined, error));
+	for (size_t i = 0; i < count; i++) {
+		struct unspool_span span = spans[i];
+
+		if (kept && spans[kept - 1].address + spans[kept - 1].size == span.address)
+			spans[kept - 1].size += span.size;
+		else
+			spans[kept++] = span;
+	}
+	decoder->all_spans.count = kept;
+	return 0;
+}
+
+int bpf_add_held_memory(struct bpf_decoder *decoder, uint64_t task, struct unspool_sample *sample,
+			struct unspool_error *error)
+{
+	if (!table_get(&decoder->ahead, task))
+		return 0;
+
+	CLEANUP(free_held) struct buffer *held = table_get(&decoder->ahead, task);
+
+	table_remove(&decoder->ahead, task);
+	decoder->all_spans.count = 0;
+	for (size_t i = 0; i < sample->span_count; i++)
+		if (!vector_push(&decoder->all_spans, sample->spans[i]))
+			return fail_memory(error);
+	for (struct cursor rest = cursor_over(held->data, held->size); cursor_left(&rest);) {
+		struct unspool_span span = {.address = cursor_u64(&rest)};
+
+		span.size = cursor_u64(&rest);
+		span.data = cursor_take(&rest, span.size);
+		if (!vector_push(&decoder->all_spans, span))
+			return fail_memory(error);
+	}
+	TRY(join(decoder, error));
+	sample->spans = decoder->all_spans.items;
+	sample->span_count = decoder->all_spans.count;
+	return 0;
+}
+
+void bpf_decoder_free(struct bpf_decoder *decoder)
+{
+	table_for_each (slot, &decoder->ahead)
+		free_held(&(struct buffer *){slot->pointer});
+	table_free(&decoder->ahead);
+	free(decoder->all_spans.items);
+	buffer_free(&decoder->joined);
+	buffer_free(&decoder->copy);
 }

@@ -5,8 +5,10 @@
 #include "bpf/wire.h"
 #include "formats/base/buffer.h"
 #include "formats/base/error.h"
+#include "formats/base/table.h"
+#include "formats/base/vector.h"
 
-/* Set the first member, zero the rest, and free `copy` when done. */
+/* Set the first member, and zero the rest. */
 struct bpf_decoder {
 	uint32_t string_arguments; /* as in the options */
 	uint32_t wanted_strings;   /* those of them that the next sample is to have */
@@ -15,11 +17,20 @@ struct bpf_decoder {
 	struct wire_literal literals[WIRE_ARGUMENT_LIMIT]; /* for those of them that have no text */
 	uint64_t registers[WIRE_REGISTER_LIMIT];
 	struct buffer copy;
+	struct table ahead; /* task -> a buffer of spans, each followed by its bytes */
+	VECTOR(struct unspool_span) all_spans; /* with those */
+	struct buffer joined;
 };
 
 /* The sample points into the record and the decoder. */
 int bpf_decode(struct bpf_decoder *decoder, const struct wire_sample *wire,
 	       struct unspool_sample *sample, struct unspool_error *error);
+
+/* The first holds memory that comes ahead of a crashing thread's sample, and the second adds it. */
+int bpf_hold_memory(struct bpf_decoder *decoder, const struct wire_memory *memory,
+		    struct unspool_error *error);
+int bpf_add_held_memory(struct bpf_decoder *decoder, uint64_t task, struct unspool_sample *sample,
+			struct unspool_error *error);
 
 /*
  * For a sample with WIRE_AFTER_BREAKPOINT that was taken while the kernel handled that breakpoint:
@@ -27,5 +38,7 @@ int bpf_decode(struct bpf_decoder *decoder, const struct wire_sample *wire,
  * out.
  */
 void bpf_rewind_breakpoint(struct bpf_decoder *decoder, struct unspool_sample *sample);
+
+void bpf_decoder_free(struct bpf_decoder *decoder);
 
 #endif

@@ -69,7 +69,7 @@ static int follow(struct target_filter *filter, uint32_t pid, bool on_exec,
 
 	if (!following || pid >= WIRE_PID_LIMIT || following[pid])
 		return 0;
-	TRY(keeper_cover(&triggers->keeper, pid, error));
+	TRY(uprobe_worker_cover(&triggers->worker, pid, error));
 	following[pid] = on_exec ? WIRE_FOLLOWED_AFTER_EXEC : WIRE_FOLLOWED;
 	return 0;
 }
@@ -84,7 +84,7 @@ static int follow_cgroup(struct target_filter *filter, int cgroup_fd, struct uns
 	if (cgroup_fd >= 0 && bpf_map_update_elem(map, &(uint32_t){0}, &cgroup_fd, 0) < 0)
 		return fail_errno(error, "probes can follow only a version 2 cgroup");
 	triggers->program->bss->scope = cgroup_fd < 0 ? WIRE_SCOPE_ALL : WIRE_SCOPE_CGROUP;
-	return cgroup_fd < 0 ? keeper_cover(&triggers->keeper, 0, error) : 0;
+	return cgroup_fd < 0 ? uprobe_worker_cover(&triggers->worker, 0, error) : 0;
 }
 
 /* Taking probes out is slow, so that waits until the file is finished. */
@@ -234,7 +234,7 @@ int bpf_triggers_attach(struct bpf_triggers *triggers, struct unspool_error *err
 		return fail_errno(error, "cannot map the table of processes");
 	triggers->uprobes.following = following;
 	TRY(uprobes_define(&triggers->uprobes, error));
-	return keeper_start(&triggers->keeper, &triggers->uprobes, error);
+	return uprobe_worker_start(&triggers->worker, &triggers->uprobes, error);
 }
 
 uint64_t bpf_triggers_missed(const struct bpf_triggers *triggers)
@@ -260,7 +260,7 @@ void bpf_triggers_close(struct bpf_triggers *triggers)
 	vector_for_each (link, &triggers->links)
 		bpf_link__destroy(*link);
 	free(triggers->links.items);
-	keeper_stop(&triggers->keeper);
+	uprobe_worker_stop(&triggers->worker);
 	uprobes_close(&triggers->uprobes);
 	if (triggers->uprobes.following)
 		munmap(triggers->uprobes.following, WIRE_PID_LIMIT);

@@ -2,7 +2,7 @@
 #ifndef CAPTURE_SOURCES_BPF_PROGRAMS_H
 #define CAPTURE_SOURCES_BPF_PROGRAMS_H
 
-#include "capture/sources/bpf/uprobe_keeper.h"
+#include "capture/sources/bpf/uprobe_worker.h"
 #include "capture/sources/source.h"
 
 /* Starts as all zeroes. */
@@ -13,7 +13,7 @@ struct bpf_triggers {
 	uint64_t stopped_ns;		 /* or 0 */
 	VECTOR(struct bpf_link *) links; /* of kprobes and tracepoints */
 	struct uprobes uprobes;
-	struct uprobe_keeper keeper;
+	struct uprobe_worker worker;
 };
 
 /* Call this before the programs are loaded, and the next one after. */

@@ -1,27 +1,96 @@
 #include "capture/sources/bpf/uprobes.h"
 
+#include "capture/probes/plan.h"
 #include "capture/probes/returns.h"
-#include "capture/sources/bpf/trial.h"
 #include "capture/system/perf.h"
 #include "capture/system/proc.h"
 
 #include <bpf/bpf.h>
-#include <inttypes.h>
+#include <errno.h>
 #include <sampler.skel.h>
 #include <sched.h>
-#include <sys/syscall.h>
+#include <sys/mman.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+
+/*
+ * The kernel looks at an instruction only when it first sets a probe there, and if that is as a
+ * file is mapped, it keeps a refusal to itself. So a process of the recorder's own maps the files
+ * first.
+ */
+
+static bool stays_unchanged(const struct planned_probe *probe, const uint8_t *mapped)
+{
+	return mapped && mapped != MAP_FAILED &&
+	       memcmp(mapped + probe->offset, probe->file->binary.file.data + probe->offset,
+		      MIN(sizeof(uint32_t), probe->file->binary.file.size - probe->offset)) == 0;
+}
+
+static _Noreturn void map_probed_files(const struct probe_set *set, int channel)
+{
+	struct table maps = {0}; /* by descriptor */
+	bool is_refused;
+
+	if (read(channel, &is_refused, 1) != 1)
+		_exit(EXIT_FAILURE);
+	vector_for_each (probe, &set->probes) {
+		const struct probed_file *file = probe->file;
+		void *mapped = table_get(&maps, file->fd);
+
+		/* The kernel would take 32-bit code for the recorder's kind, and remember it so. */
+		if (!mapped && file->binary.image.machine == HOST_MACHINE) {
+			mapped = mmap(NULL, file->binary.file.size, PROT_READ, MAP_PRIVATE,
+				      file->fd, 0);
+			table_put(&maps, file->fd, mapped);
+		}
+		is_refused = stays_unchanged(probe, mapped);
+		(void)!write(channel, &is_refused, 1);
+	}
+	_exit(EXIT_SUCCESS);
+}
+
+/*
+ * Marks each of the set's probes that the kernel refused. Returns the descriptor of an event on the
+ * set's tracepoint, whose process has ended.
+ */
+static int find_refused(const struct probe_set *set, uint64_t tracepoint, bool *is_refused,
+			struct unspool_error *error)
+{
+	/* With enable_on_exec, what is mapped already is left alone. */
+	struct perf_event_attr attr = {
+		.type = PERF_TYPE_TRACEPOINT, .config = tracepoint, .enable_on_exec = 1};
+	int ends[2];
+
+	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
+		return fail_errno(error, "cannot set the probe");
+
+	pid_t child = fork();
+
+	if (!child) {
+		close(ends[0]);
+		map_probed_files(set, ends[1]);
+	}
+	close(ends[1]);
+
+	int event = child < 0 ? -1 : perf_open_disabled(attr, child, -1);
+
+	if (event < 0)
+		error_set_errno(error, "cannot set the probe");
+	else if (send(ends[0], "", 1, MSG_NOSIGNAL) == 1)
+		(void)!recv(ends[0], is_refused, set->probes.count, MSG_WAITALL);
+	close(ends[0]);
+	if (child > 0)
+		waitpid(child, NULL, 0);
+	return event < 0 ? UNSPOOL_ERROR_SYSTEM : event;
+}
 
 #define KERNEL_ENOTSUPP 524
-#define SEARCH_LIMIT 4 /* a program that never stops making threads would keep it going */
 #define SPARE_EVENTS 256
 
 /* A thread of -1 stands for all. */
 static int open_event(struct perf_event_attr attr, int tid)
 {
-	attr.size = sizeof(attr);
-	attr.disabled = 1;
-	return (int)syscall(SYS_perf_event_open, &attr, tid, tid < 0 ? sched_getcpu() : -1, -1,
-			    PERF_FLAG_FD_CLOEXEC);
+	return perf_open_disabled(attr, tid, tid < 0 ? sched_getcpu() : -1);
 }
 
 int uprobes_prepare(struct uprobes *uprobes, const trigger_list *triggers,
@@ -68,11 +137,10 @@ static int define(struct uprobes *uprobes, const struct probe_set *set, struct u
 static int note_refusal(struct uprobes *uprobes, struct probe_set *set,
 			const struct planned_probe *refused, struct unspool_error *error)
 {
-	if (refused->trigger && !refused->trigger->is_pattern && set->kind == SET_EVENTS)
-		return fail(error,
-			    "%s: the kernel cannot probe the instruction at offset %#" PRIx64
-			    "; try SYMBOL+OFFSET with the next one",
-			    refused->trigger->name, refused->offset);
+	if (refused->trigger && !refused->trigger->is_pattern && set->kind == SET_EVENTS) {
+		uprobes->at_fault = refused->trigger;
+		return fail_unprobeable(error, refused->offset);
+	}
 	uprobes->refused += refused->trigger != NULL;
 	vector_for_each (probe, &set->probes)
 		if (!refused->trigger && refused->wire.roles & ~WIRE_RESUMES &&
@@ -116,7 +184,7 @@ static int define_accepted(struct uprobes *uprobes, struct probe_set *set, uint6
 	TRY(number);
 	*id = (uint64_t)number;
 
-	int event = trial_run(set, *id, is_refused, error);
+	int event = find_refused(set, *id, is_refused, error);
 	int dropped = event < 0 ? event : drop_refused(uprobes, set, is_refused, error);
 
 	if (!dropped)
@@ -173,14 +241,14 @@ int uprobes_define(struct uprobes *uprobes, struct unspool_error *error)
 {
 	vector_for_each (each, &uprobes->plan.sets) {
 		struct probe_set *set = *each;
-		const struct trigger *trigger =
-			set->probes.count ? set->probes.items->trigger : NULL;
 
-		if (set->probes.count && add_tracepoint(uprobes, set, error) < 0 &&
-		    (trigger || error_is_fatal(error)))
-			return trigger && !starts_with(error->message, "uprobe:")
-				       ? error_prefix(error, trigger->name)
-				       : error->status;
+		if (!set->probes.count)
+			continue;
+		uprobes->at_fault = set->probes.items->trigger;
+		if (add_tracepoint(uprobes, set, error) < 0 &&
+		    (uprobes->at_fault || error_is_fatal(error)))
+			return uprobes->at_fault ? error_prefix(error, uprobes->at_fault->name)
+						 : error->status;
 	}
 	return 0;
 }
@@ -226,27 +294,21 @@ static int cover_threads(struct uprobes *uprobes, size_t first, uint32_t pid, st
 {
 	AUTO_FREE id_list tids = {0};
 
-	TRY(proc_threads(pid, &tids, error));
-	vector_for_each (tid, &tids) {
-		if (table_get_number(covered, *tid))
-			continue;
-		if (!table_put_number(covered, *tid, 1))
-			return fail_memory(error);
+	TRY(proc_new_threads(pid, covered, &tids, error));
+	vector_for_each (tid, &tids)
 		for (size_t i = first; i < uprobes->tracepoints.count; i++)
 			TRY(add_event(uprobes, &uprobes->tracepoints.items[i], (int)*tid, error));
-	}
 	return 0;
 }
 
-/* A pid of 0 stands for all that are followed. A thread may be born of one that isn't covered yet.
- */
+/* A pid of 0 stands for all that are followed. */
 static int cover(struct uprobes *uprobes, size_t first, uint32_t pid, struct unspool_error *error)
 {
 	CLEANUP(table_free) struct table covered = {0};
 	AUTO_FREE id_list pids = {0};
 
-	for (size_t round = 0, before = SIZE_MAX; round < SEARCH_LIMIT && covered.count != before;
-	     round++) {
+	for (size_t round = 0, before = SIZE_MAX;
+	     round < THREAD_SEARCH_LIMIT && covered.count != before; round++) {
 		before = covered.count;
 		TRY(pid ? cover_threads(uprobes, first, pid, &covered, error)
 			: proc_processes(&pids, error));

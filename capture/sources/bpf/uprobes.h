@@ -7,7 +7,7 @@
 #define CAPTURE_SOURCES_BPF_UPROBES_H
 
 #include "capture/probes/plan.h"
-#include "capture/sources/probe_events.h"
+#include "capture/system/tracefs.h"
 
 #define LATE_PROBE_LIMIT 4096 /* for which there is room, beyond those that are planned */
 
@@ -32,6 +32,7 @@ struct uprobes {
 	tracepoint_list tracepoints;
 	bool is_everywhere;
 	size_t refused; /* sites of patterns, whose instructions the kernel can't probe */
+	const struct trigger *at_fault; /* if the set at hand can't be defined; or NULL */
 	size_t events_at_renewal;
 };
 

@@ -1,24 +1,123 @@
 /* The source that needs no BPF: perf events copy a fixed amount of stack by themselves. */
-#include "capture/sources/perf/sample.h"
-#include "capture/sources/perf/sample_rings.h"
-#include "capture/sources/probe_events.h"
-#include "capture/system/kallsyms.h"
-#include "capture/triggers/semaphore.h"
+#include "capture/arch/arch.h"
+#include "capture/sources/source.h"
+#include "capture/system/host.h"
+#include "capture/system/perf.h"
+#include "capture/system/proc.h"
+#include "capture/system/tracefs.h"
 #include "capture/triggers/trigger.h"
+#include "capture/triggers/usdt.h"
+#include "formats/base/cursor.h"
 #include "formats/base/file.h"
 #include "formats/base/table.h"
+#include "formats/recording/perf_fields.h"
 
 #include <fcntl.h>
+#include <linux/perf_event.h>
 #include <stdio.h>
 #include <sys/epoll.h>
 #include <sys/ioctl.h>
 
-#define LONGEST_TICK_NS (10 * NS_PER_MS)
+/* A record's size has 16 bits. */
+#define PERF_STACK_LIMIT 65528
+
+static const struct perf_event_attr requested = {
+	.sample_type = PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID | PERF_SAMPLE_CPU |
+		       PERF_SAMPLE_PERIOD | PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_REGS_USER |
+		       PERF_SAMPLE_STACK_USER};
+
+/* Asks for the fields that the functions below expect. */
+static void perf_sample_request(struct perf_event_attr *attr, uint32_t stack_size)
+{
+	attr->sample_type = requested.sample_type;
+	attr->exclude_callchain_user = 1;
+	attr->sample_regs_user = host_machine()->perf_mask;
+	attr->sample_stack_user = stack_size;
+}
+
+/* `body` is what follows the header of a PERF_RECORD_SAMPLE. */
+static uint64_t perf_sample_time(struct cursor body)
+{
+	cursor_u64(&body);
+	return cursor_u64(&body);
+}
+
+/* Asking /proc where the main stack ends would come too late for a process that is short-lived. */
+static void take_stack(const struct perf_fields *fields, uint64_t sp, struct unspool_sample *sample,
+		       struct unspool_span *stack)
+{
+	*stack = (struct unspool_span){sp, fields->stack_used, fields->stack};
+	if (stack->size &&
+	    !main_stack_cut(stack, sp, fields->abi == PERF_SAMPLE_REGS_ABI_32 ? 4 : 8)) {
+		if (stack->size == fields->stack_room) {
+			sample->flags |= UNSPOOL_SAMPLE_STACK_CUT;
+		} else if (sample->kernel_chain.count &&
+			   main_stack_ends_with_path(stack, host_machine()->word_size)) {
+			/* In execve, the old image's SP can point into the new one's text. */
+			sample->registers = (struct unspool_registers){0};
+			return;
+		}
+	}
+	sample->spans = stack;
+	sample->span_count = stack->size > 0;
+}
+
+static void take_user_context(const struct perf_fields *fields, struct unspool_sample *sample,
+			      struct unspool_span *stack)
+{
+	sample->registers = (struct unspool_registers){.layout = UNSPOOL_REGISTERS_PERF,
+						       .mask = host_machine()->perf_mask,
+						       .values = fields->registers};
+	sample->flags |= fields->abi == PERF_SAMPLE_REGS_ABI_32 ? UNSPOOL_SAMPLE_32_BIT : 0;
+
+	uint64_t sp = sample_sp(sample);
+
+	/* Workers that the kernel runs inside a process have a zero stack pointer. */
+	if (sp)
+		take_stack(fields, sp, sample, stack);
+	else
+		sample->registers = (struct unspool_registers){0};
+}
+
+/* A thread that has been reaped has the ID -1. */
+static uint32_t known_id(uint32_t id)
+{
+	return id == UINT32_MAX ? 0 : id;
+}
+
+/* The capture points into the body and to *stack. It holds no arguments or environment of main. */
+static void perf_sample_capture(struct cursor body, struct capture *capture,
+				struct unspool_span *stack)
+{
+	struct perf_event_attr attr = requested;
+	struct perf_fields fields;
+
+	attr.sample_regs_user = host_machine()->perf_mask;
+
+	bool is_whole = perf_fields_split(&attr, body, &fields);
+
+	*capture = (struct capture){.sample = {.time_ns = fields.time,
+					       .pid = known_id(fields.pid),
+					       .tid = known_id(fields.tid),
+					       .weight = fields.period,
+					       .machine = host_machine()->id},
+				    .cookie = fields.id,
+				    .cpu = fields.cpu};
+	/* The first word only says that the rest are the kernel's. */
+	if (fields.chain.count)
+		capture->sample.kernel_chain = (struct unspool_words){
+			(const uint8_t *)fields.chain.data + sizeof(uint64_t),
+			fields.chain.count - 1};
+	if (is_whole)
+		take_user_context(&fields, &capture->sample, stack);
+}
+
+#define SMALLEST_RING (64 * KIB)
 #define FILE_LOADED (WIRE_FILE_LOADED + 1)
 
 struct perf_source {
 	struct source source;
-	struct sample_rings rings;
+	struct perf perf; /* apart from the sideband's, so that a flood costs no record of a map */
 	struct kallsyms symbols;
 	const trigger_list *triggers;
 	struct probe_events probes;
@@ -54,7 +153,7 @@ static int attach(struct source *source, const struct trigger *trigger,
 	struct perf_source *self = (struct perf_source *)source;
 	uint64_t id;
 
-	if (ioctl(event_fd, PERF_EVENT_IOC_SET_OUTPUT, self->rings.by_cpu.items[cpu].fd) < 0 ||
+	if (ioctl(event_fd, PERF_EVENT_IOC_SET_OUTPUT, self->perf.rings.items[cpu].fd) < 0 ||
 	    ioctl(event_fd, PERF_EVENT_IOC_ID, &id) < 0)
 		return fail_errno(error, "cannot give a perf event its buffer");
 	if (!table_put_number(&self->trigger_of, id,
@@ -64,45 +163,36 @@ static int attach(struct source *source, const struct trigger *trigger,
 	return 0;
 }
 
-/* What a throttled timer missed is estimated as the sideband does it. */
-static void note_losses(struct perf_source *self, struct sample_ring *ring, uint32_t type,
-			struct cursor body)
-{
-	uint64_t first = cursor_u64(&body), second = cursor_u64(&body);
-
-	if (type == PERF_RECORD_LOST) {
-		self->lost += second;
-	} else if (type == PERF_RECORD_THROTTLE) {
-		ring->throttled_ns = first;
-	} else if (type == PERF_RECORD_UNTHROTTLE && ring->throttled_ns) {
-		self->lost += MIN(first - ring->throttled_ns, LONGEST_TICK_NS) / self->period_ns;
-		ring->throttled_ns = 0;
-	}
-}
-
 /* Moves on to a ring's next sample, and returns its time, or UINT64_MAX if there is none. */
-static uint64_t next_time(struct perf_source *self, struct sample_ring *ring)
+static uint64_t next_time(struct perf_source *self, struct perf_ring *ring)
 {
 	for (;;) {
 		struct cursor body;
 		struct perf_event_header header =
-			sample_rings_peek(&self->rings, ring, 2 * sizeof(uint64_t), &body);
+			perf_peek(&self->perf, ring, 2 * sizeof(uint64_t), &body);
 
 		if (!header.size)
 			return UINT64_MAX;
+		ring->overflowed |= perf_ring_used(ring->control) + 2 * UINT16_MAX > ring->size;
 		if (header.type == PERF_RECORD_SAMPLE)
 			return perf_sample_time(body);
-		note_losses(self, ring, header.type, body);
-		sample_ring_skip(ring, header);
+
+		const uint64_t first = cursor_u64(&body), second = cursor_u64(&body);
+
+		self->lost +=
+			header.type == PERF_RECORD_LOST
+				? second
+				: perf_count_throttled(ring, header.type, first, self->period_ns);
+		perf_skip(ring, header);
 	}
 }
 
 /* The ring with the earliest sample before a time, or NULL. */
-static struct sample_ring *earliest(struct perf_source *self, uint64_t before_ns)
+static struct perf_ring *earliest(struct perf_source *self, uint64_t before_ns)
 {
-	struct sample_ring *found = NULL;
+	struct perf_ring *found = NULL;
 
-	vector_for_each (ring, &self->rings.by_cpu) {
+	vector_for_each (ring, &self->perf.rings) {
 		uint64_t time_ns = next_time(self, ring);
 
 		if (time_ns < before_ns) {
@@ -120,12 +210,11 @@ static int drain(struct source *source, uint64_t until_ns, enum wait_report repo
 	struct perf_source *self = (struct perf_source *)source;
 
 	(void)report;
-	for (struct sample_ring *ring; (ring = earliest(self, until_ns));) {
+	for (struct perf_ring *ring; (ring = earliest(self, until_ns));) {
 		struct cursor body;
 		struct capture capture;
 		struct unspool_span stack;
-		struct perf_event_header header =
-			sample_rings_peek(&self->rings, ring, SIZE_MAX, &body);
+		struct perf_event_header header = perf_peek(&self->perf, ring, SIZE_MAX, &body);
 
 		perf_sample_capture(body, &capture, &stack);
 		capture.trigger = table_get_number(&self->trigger_of, capture.cookie) - 1;
@@ -135,12 +224,14 @@ static int drain(struct source *source, uint64_t until_ns, enum wait_report repo
 					   (struct source_item){.capture = &capture}, error));
 		else if (until_ns != UINT64_MAX)
 			semaphores_mend(self->triggers, capture.sample.pid);
-		sample_ring_skip(ring, header);
+		perf_skip(ring, header);
 	}
-	if (until_ns == UINT64_MAX) {
-		sample_rings_flush_losses(&self->rings);
-		vector_for_each (ring, &self->rings.by_cpu)
-			next_time(self, ring);
+	if (until_ns != UINT64_MAX)
+		return false;
+	vector_for_each (ring, &self->perf.rings) {
+		if (ring->overflowed)
+			perf_nudge(ring);
+		next_time(self, ring);
 	}
 	return false;
 }
@@ -160,7 +251,7 @@ static void free_source(struct source *source)
 {
 	struct perf_source *self = (struct perf_source *)source;
 
-	sample_rings_close(&self->rings);
+	perf_close(&self->perf);
 	probe_events_remove(&self->probes);
 	table_free(&self->tracepoints);
 	table_free(&self->trigger_of);
@@ -229,6 +320,27 @@ static int set_up_triggers(struct perf_source *self, struct unspool_error *error
 	return 0;
 }
 
+/* The user's allowance is shared with their other processes, so only trying tells what is left. */
+static int open_rings(struct perf *perf, size_t total_size, struct unspool_error *error)
+{
+	static const char refusal[] = "cannot map a buffer for samples (raise ulimit -l or the "
+				      "sysctl kernel.perf_event_mlock_kb, or run as root)";
+	const size_t share =
+		MAX(total_size / (size_t)sysconf(_SC_NPROCESSORS_CONF), 8 * SMALLEST_RING);
+	CLEANUP(perf_close) struct perf room_for_sideband = {0};
+
+	host_raise_limit(RLIMIT_MEMLOCK);
+	TRY(perf_open(&room_for_sideband, error));
+	for (size_t size = BIT(63 - __builtin_clzll(share));
+	     perf_open_rings(perf, size, size / 8, refusal, error) < 0; size /= 2) {
+		if (size == SMALLEST_RING || error->status != UNSPOOL_ERROR_SYSTEM ||
+		    (error->system_errno != EPERM && error->system_errno != ENOMEM))
+			return error->status;
+		perf_close(perf);
+	}
+	return 0;
+}
+
 static int watch_rings(struct perf_source *self, struct unspool_error *error)
 {
 	struct epoll_event event = {.events = EPOLLIN};
@@ -236,7 +348,7 @@ static int watch_rings(struct perf_source *self, struct unspool_error *error)
 	self->source.fd = epoll_create1(EPOLL_CLOEXEC);
 	if (self->source.fd < 0)
 		return fail_errno(error, "cannot wait for samples");
-	vector_for_each (ring, &self->rings.by_cpu)
+	vector_for_each (ring, &self->perf.rings)
 		if (epoll_ctl(self->source.fd, EPOLL_CTL_ADD, ring->fd, &event) < 0)
 			return fail_errno(error, "cannot wait for samples");
 	return 0;
@@ -270,9 +382,9 @@ int perf_backend_open(struct backend *backend, const struct options *options,
 				    .source = &self->source,
 				    .kallsyms = &self->symbols,
 				    .has_cpu_buffers = true};
-	TRY(sample_rings_open(&self->rings, options->buffer_size, error));
+	TRY(open_rings(&self->perf, options->buffer_size, error));
 	TRY(watch_rings(self, error));
-	self->stack_size = MIN(wanted, self->rings.size / 4);
+	self->stack_size = MIN(wanted, self->perf.rings.items->size / 4);
 	self->period_ns = NS_PER_SECOND / options->frequency;
 	self->user_only = !may_sample_kernel();
 	TRY(set_up_triggers(self, error));

@@ -1,6 +1,6 @@
 #include "formats/in/perf/records.h"
 
-#include "formats/recording/kallsyms.h"
+#include "formats/recording/kernel_symbols.h"
 
 #include <stdio.h>
 

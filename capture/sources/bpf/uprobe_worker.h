@@ -2,8 +2,8 @@
  * A thread that sees to the uprobes while recording, as a change can take the kernel a tenth of a
  * second. It adds those that the BPF program asks for, and removes those that cost too much.
  */
-#ifndef CAPTURE_SOURCES_BPF_UPROBE_KEEPER_H
-#define CAPTURE_SOURCES_BPF_UPROBE_KEEPER_H
+#ifndef CAPTURE_SOURCES_BPF_UPROBE_WORKER_H
+#define CAPTURE_SOURCES_BPF_UPROBE_WORKER_H
 
 #include "capture/sources/bpf/uprobes.h"
 
@@ -12,7 +12,7 @@
 typedef VECTOR(struct wire_probe_request) request_list;
 
 /* All zeroes is one that hasn't started, which takes no requests. */
-struct uprobe_keeper {
+struct uprobe_worker {
 	struct uprobes *uprobes;
 	pthread_t thread;
 	pthread_mutex_t uprobes_lock;
@@ -23,17 +23,17 @@ struct uprobe_keeper {
 	struct unspool_error failure;
 };
 
-/* From now on the uprobes are reached only through the keeper. */
-int keeper_start(struct uprobe_keeper *keeper, struct uprobes *uprobes,
-		 struct unspool_error *error);
+/* From now on the uprobes are reached only through the worker. */
+int uprobe_worker_start(struct uprobe_worker *worker, struct uprobes *uprobes,
+			struct unspool_error *error);
 
 /* As uprobes_cover, or for a pid of 0 uprobes_cover_everything. */
-int keeper_cover(struct uprobe_keeper *keeper, uint32_t pid, struct unspool_error *error);
+int uprobe_worker_cover(struct uprobe_worker *worker, uint32_t pid, struct unspool_error *error);
 
 /* Returns at once. It fails if the thread has, for lack of memory or descriptors. */
-int keeper_request(struct uprobe_keeper *keeper, const struct wire_probe_request *request,
-		   struct unspool_error *error);
+int uprobe_worker_request(struct uprobe_worker *worker, const struct wire_probe_request *request,
+			  struct unspool_error *error);
 
-void keeper_stop(struct uprobe_keeper *keeper);
+void uprobe_worker_stop(struct uprobe_worker *worker);
 
 #endif

@@ -1,9 +1,8 @@
-#include "capture/sequence/pinned.h"
+#include "capture/sequence/linked_files.h"
 
 #include "capture/system/file_view.h"
 #include "formats/elf/image.h"
 
-#include <limits.h>
 #include <stdio.h>
 
 #define CACHE_LIMIT 4096
@@ -56,7 +55,7 @@ static int read_links(uint32_t tid, const struct unspool_map *map, struct links 
 }
 
 /* A file that can't be read needs nothing. NULL if memory ran out. */
-static const struct links *find_links(struct pinned_cache *cache, uint32_t tid,
+static const struct links *find_links(struct linked_files *cache, uint32_t tid,
 				      const struct maps_line *line)
 {
 	uint64_t key = hash_text(hash_mix(hash_mix(0, line->device), line->inode), line->map.path);
@@ -74,21 +73,9 @@ static const struct links *find_links(struct pinned_cache *cache, uint32_t tid,
 											: links;
 }
 
-static void find_program(uint32_t tid, char path[PATH_MAX])
-{
-	char link[32];
-
-	snprintf(link, sizeof(link), "/proc/%u/exe", tid);
-
-	ssize_t size = readlink(link, path, PATH_MAX - 1);
-
-	path[MAX(size, 0)] = 0;
-	maps_strip_deleted(path);
-}
-
-/* Returns whether the map is pinned, given the names known to be needed, and then adds to those. */
-static int pin(struct pinned_cache *cache, uint32_t tid, const struct maps_line *line,
-	       const char *program, struct table *needed, struct unspool_error *error)
+/* Returns whether the map is of one, given the names known to be needed, and then adds to those. */
+static int follow_links(struct linked_files *cache, uint32_t tid, const struct maps_line *line,
+			const char *program, struct table *needed, struct unspool_error *error)
 {
 	const char *path = line->map.path;
 
@@ -108,24 +95,25 @@ static int pin(struct pinned_cache *cache, uint32_t tid, const struct maps_line 
 	return true;
 }
 
-int pinned_select(struct pinned_cache *cache, uint32_t tid, line_list *lines,
-		  struct unspool_error *error)
+int linked_files_select(struct linked_files *cache, uint32_t tid, line_list *lines,
+			struct unspool_error *error)
 {
 	CLEANUP(table_free) struct table needed = {0};
 	char program[PATH_MAX];
 	size_t count = 0, before;
 
 	if (cache->links.count > CACHE_LIMIT)
-		pinned_cache_free(cache);
-	find_program(tid, program);
+		linked_files_free(cache);
+	proc_link(program, "/proc/%u/exe", tid);
+	maps_strip_deleted(program);
 	do {
 		before = count;
 		for (size_t i = count; i < lines->count; i++) {
 			struct maps_line line = lines->items[i];
-			int pinned = pin(cache, tid, &line, program, &needed, error);
+			int is_linked = follow_links(cache, tid, &line, program, &needed, error);
 
-			TRY(pinned);
-			if (pinned) {
+			TRY(is_linked);
+			if (is_linked) {
 				lines->items[i] = lines->items[count];
 				lines->items[count++] = line;
 			}
@@ -135,7 +123,7 @@ int pinned_select(struct pinned_cache *cache, uint32_t tid, line_list *lines,
 	return 0;
 }
 
-void pinned_cache_free(struct pinned_cache *cache)
+void linked_files_free(struct linked_files *cache)
 {
 	table_for_each (slot, &cache->links) {
 		free(((struct links *)slot->pointer)->needed.items);
