@@ -46,3 +46,56 @@ setup() {
 	done
 	run -1 grep -ac SECRET shown
 }
+
+# The rest are by 5a79b06 too, from programs/events.c. Its library's writer made written.spool.
+@test "every kind of event opens whole, and is printed as it was" {
+	local dump format
+	cd "$TESTDATA/released/events"
+	for dump in dumps/*.spool; do
+		for format in text jsonl; do
+			"$UNSPOOL" unwind "$dump" --store store -f $format >"$BATS_TEST_TMPDIR/printed"
+			diff "outputs/$(basename "$dump" .spool).$format" "$BATS_TEST_TMPDIR/printed"
+		done
+	done
+	run -0 "$UNSPOOL" check dumps --store store
+	assert_contains "$output" "12 passed, 0 failed"
+}
+
+@test "of two allocations, the one that wasn't freed is held" {
+	cd "$TESTDATA/released/events"
+	assert_equal "$("$UNSPOOL" unwind dumps/alloc.spool --store store --unfreed -f folded)" \
+		"events;_start;begin;allocate;malloc 200000"
+}
+
+@test "a batch's folder with several events can be merged" {
+	"$UNSPOOL" merge "$TESTDATA/released/events/batch" >merged
+	diff "$TESTDATA/released/events/batch/merged.folded" merged
+}
+
+@test "each sample's kind is told from its name and unit" {
+	cat >kinds.c <<-'EOF'
+		#include <stdio.h>
+		#include <unspool.h>
+		int main(int count, char **paths)
+		{
+			const struct unspool_stack *stack;
+			struct unspool_input *input;
+			struct unspool_error error;
+			struct unspool *session;
+			if (unspool_new(NULL, &session, &error))
+				return 1;
+			for (int i = 1; i < count && !unspool_open(session, paths[i], &input, &error); i++) {
+				while (unspool_next(input, &stack, &error) > 0)
+					printf("%s=%s\n", stack->sample->event, unspool_event_kind_name(stack->sample->kind));
+				unspool_close(input);
+			}
+			unspool_free(session);
+		}
+	EOF
+	# shellcheck disable=SC2046,SC2086
+	"${CC:-cc}" ${CFLAGS:-} -o kinds kinds.c $(PKG_CONFIG_PATH=${UNSPOOL%/*} pkg-config --cflags --libs unspool)
+	./kinds "$TESTDATA"/released/events/dumps/*.spool | LC_ALL=C sort -u >told
+	printf '%s\n' alloc=alloc cpu=cpu crash=crash mine=other offcpu=offcpu runqueue=runqueue \
+		signal=signal snapshot=snapshot syscall:{access,read,write}=syscall tick=cpu \
+		{uprobe:./events:greet,usdt:./events:events:mark}=probe wakeup=wakeup | diff - told
+}
