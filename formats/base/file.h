@@ -6,6 +6,7 @@
 #include "formats/base/cursor.h"
 #include "formats/base/error.h"
 
+#include <stdio.h>
 #include <sys/stat.h>
 
 /* Private, writable memory that holds a file's content; all zeroes is an empty one. */
@@ -31,6 +32,13 @@ int file_write(int fd, const char *name, const void *data, size_t size,
 
 /* Returns the descriptor of a new nameless file in $TMPDIR, or else /var/tmp. */
 int file_temporary(struct unspool_error *error);
+
+/* For CLEANUP. */
+static inline void close_stream(FILE **stream)
+{
+	if (*stream)
+		fclose(*stream);
+}
 
 /* The part of path after the last slash. */
 const char *path_base(const char *path);

@@ -1,4 +1,4 @@
-#include "formats/runtimes/recipe_writer.h"
+#include "formats/runtimes/interpreter.h"
 
 #include "formats/elf/symbols.h"
 
@@ -7,30 +7,25 @@ void recipe_begin(struct recipe_writer *writer, enum recipe_part part)
 	writer->part = part;
 }
 
-void recipe_add(struct recipe_writer *writer, struct recipe_step step)
+struct recipe_step *recipe_do(struct recipe_writer *writer, enum recipe_operation operation,
+			      uint8_t target, uint8_t a, uint8_t b, int64_t constant)
 {
 	uint32_t *starts = writer->recipe->starts, count = starts[RECIPE_PART_COUNT];
 
-	step.when = writer->when ?: R_ONE;
-	step.unless = writer->unless;
-	writer->when = writer->unless = R_ZERO;
 	writer->overflowed |=
 		count == RECIPE_STEP_LIMIT || count - starts[writer->part] == RECIPE_PART_LIMIT;
-	if (writer->overflowed)
-		return;
-	writer->recipe->steps[count] = step;
-	for (size_t later = writer->part + 1; later <= RECIPE_PART_COUNT; later++)
-		starts[later]++;
-}
 
-void recipe_do(struct recipe_writer *writer, enum recipe_operation operation, uint8_t target,
-	       uint8_t a, uint8_t b, int64_t constant)
-{
-	recipe_add(writer, (struct recipe_step){.operation = operation,
-						.target = target,
-						.a = a,
-						.b = b,
-						.constant = constant});
+	/* A recipe that has overflowed is never run, so any of its steps may be overwritten. */
+	struct recipe_step *step = &writer->recipe->steps[count % RECIPE_STEP_LIMIT];
+
+	*step = (struct recipe_step){
+		operation, writer->unless,	writer->when ?: R_ONE, target, a,
+		b,	   .constant = constant};
+	writer->when = writer->unless = R_ZERO;
+	for (size_t later = writer->part + 1; !writer->overflowed && later <= RECIPE_PART_COUNT;
+	     later++)
+		starts[later]++;
+	return step;
 }
 
 void recipe_set(struct recipe_writer *writer, uint8_t target, uint8_t a, int64_t constant)
@@ -40,42 +35,25 @@ void recipe_set(struct recipe_writer *writer, uint8_t target, uint8_t a, int64_t
 
 void recipe_sum(struct recipe_writer *writer, uint8_t target, uint8_t a, uint8_t b, int8_t factor)
 {
-	recipe_add(writer, (struct recipe_step){.operation = RECIPE_SUM,
-						.target = target,
-						.a = a,
-						.b = b,
-						.factor = factor});
+	recipe_do(writer, RECIPE_SUM, target, a, b, 0)->factor = factor;
 }
 
 void recipe_equal(struct recipe_writer *writer, uint8_t target, uint8_t a, uint8_t b,
 		  int64_t constant)
 {
-	recipe_add(writer, (struct recipe_step){.operation = RECIPE_EQUAL,
-						.target = target,
-						.a = b,
-						.b = a,
-						.factor = -1,
-						.constant = constant});
+	recipe_do(writer, RECIPE_EQUAL, target, b, a, constant)->factor = -1;
 }
 
 void recipe_bits(struct recipe_writer *writer, uint8_t target, uint8_t a, uint8_t shift,
 		 int64_t mask)
 {
-	recipe_add(writer, (struct recipe_step){.operation = RECIPE_BITS,
-						.target = target,
-						.a = a,
-						.size = shift,
-						.constant = mask});
+	recipe_do(writer, RECIPE_BITS, target, a, R_ZERO, mask)->size = shift;
 }
 
 void recipe_load(struct recipe_writer *writer, uint8_t target, uint8_t address, int64_t offset,
 		 uint8_t size)
 {
-	recipe_add(writer, (struct recipe_step){.operation = RECIPE_LOAD,
-						.target = target,
-						.a = address,
-						.size = size,
-						.constant = offset});
+	recipe_do(writer, RECIPE_LOAD, target, address, R_ZERO, offset)->size = size;
 }
 
 void recipe_below(struct recipe_writer *writer, uint8_t target, uint8_t a, uint8_t b)

@@ -4,8 +4,8 @@
 #include "tests/fuzz/targets.h"
 #include "unwind/modules/rule_sources.h"
 #include "unwind/modules/symbolize.h"
-#include "unwind/rules/apply.h"
 #include "unwind/rules/code/code_rules.h"
+#include "unwind/rules/frame_state.h"
 #include "unwind/rules/rule.h"
 #include "unwind/runtimes/go/go_rules.h"
 

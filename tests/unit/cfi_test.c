@@ -1,6 +1,6 @@
 /* Call frame instructions, run on a stack whose every word is its own index plus 100. */
 #include "formats/elf/cfi.h"
-#include "unwind/rules/apply.h"
+#include "unwind/rules/frame_state.h"
 
 #include <dwarf.h>
 #include <setjmp.h>

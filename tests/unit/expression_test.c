@@ -1,5 +1,5 @@
 /* DWARF expressions, against results worked out from the DWARF 5 standard, section 2.5. */
-#include "unwind/rules/apply.h"
+#include "unwind/rules/frame_state.h"
 
 #include <dwarf.h>
 #include <setjmp.h>

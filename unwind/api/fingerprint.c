@@ -2,7 +2,7 @@
 #include "unwind/api/session.h"
 
 #include "formats/base/id.h"
-#include "unwind/modules/debug_files.h"
+#include "unwind/modules/finder.h"
 
 #include <stdio.h>
 

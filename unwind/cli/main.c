@@ -1,6 +1,6 @@
 #include "unwind/cli/commands/commands.h"
 #include "unwind/cli/console/say.h"
-#include "unwind/cli/files/signals.h"
+#include "unwind/cli/files/outputs.h"
 #include "unwind/cli/tables/choose.h"
 #include "unwind/unspool.h"
 

@@ -1,8 +1,8 @@
-#include "unwind/modules/debug_files.h"
+#include "unwind/modules/finder.h"
 
 #include "formats/base/id.h"
 #include "formats/elf/compose.h"
-#include "unwind/modules/layout.h"
+#include "unwind/modules/object.h"
 
 #include <libdeflate.h>
 

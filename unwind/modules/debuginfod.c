@@ -39,12 +39,6 @@ int debuginfod_open(struct debuginfod *fetcher, struct unspool_error *error)
 	return fetcher->client ? 0 : fail_memory(error);
 }
 
-static void close_stream(FILE **stream)
-{
-	if (*stream)
-		fclose(*stream);
-}
-
 /* Each server that fails leaves "server response SUMMARY", and perhaps then "url N DETAIL". */
 static void read_log(FILE *stream, struct request_log *log)
 {

@@ -1,8 +1,7 @@
 #include "unwind/modules/finder.h"
 
 #include "formats/base/id.h"
-#include "unwind/modules/debug_files.h"
-#include "unwind/modules/layout.h"
+#include "unwind/modules/object.h"
 
 #include <errno.h>
 #include <inttypes.h>

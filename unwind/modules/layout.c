@@ -1,4 +1,4 @@
-#include "unwind/modules/layout.h"
+#include "unwind/modules/object.h"
 
 #include "formats/base/table.h"
 #include "formats/recording/maps.h"

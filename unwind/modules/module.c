@@ -1,6 +1,6 @@
 #include "unwind/modules/module.h"
 
-#include "unwind/modules/layout.h"
+#include "unwind/modules/object.h"
 #include "unwind/rules/code/code_rules.h"
 
 static uint64_t measure_function(void *code, uint64_t start, uint64_t limit, bool all_named)

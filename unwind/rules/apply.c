@@ -1,4 +1,4 @@
-#include "unwind/rules/apply.h"
+#include "unwind/rules/frame_state.h"
 
 #include "unwind/rules/expression.h"
 

@@ -4,6 +4,7 @@
 #define UNWIND_RULES_FRAME_STATE_H
 
 #include "unwind/arch/arch.h"
+#include "unwind/rules/rule.h"
 
 struct memory {
 	const struct unspool_span *spans;
@@ -86,5 +87,22 @@ static inline bool frame_state_fail(struct frame_state *state, enum unspool_stop
 	state->failure = reason;
 	return false;
 }
+
+/* Runs any rule, tracking every register. */
+
+/*
+ * Turns a frame's state into its caller's, with the pc and SP read. The rule must not be an ending.
+ * On false the state has the reason, and its registers are unchanged.
+ */
+bool rule_apply(const struct rule *rule, struct frame_state *state);
+
+#define EXPRESSION_STEP_LIMIT 1000
+
+/*
+ * Runs an expression of CFI. The stack starts with *cfa on it, unless that is NULL. On false the
+ * state has the reason.
+ */
+bool expression_evaluate(struct frame_state *state, struct cursor code, const uint64_t *cfa,
+			 uint64_t *result);
 
 #endif

@@ -1,8 +1,6 @@
 #include "unwind/symbols/debug_info.h"
 
-#include "unwind/symbols/dwarf/lines.h"
-#include "unwind/symbols/dwarf/scopes.h"
-#include "unwind/symbols/dwarf/split.h"
+#include "unwind/symbols/dwarf/index.h"
 
 /* What is known of a unit that an address has hit. */
 struct unit_index {

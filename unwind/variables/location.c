@@ -1,4 +1,4 @@
-#include "unwind/variables/location.h"
+#include "unwind/variables/activation.h"
 
 #include "unwind/modules/rule_sources.h"
 

@@ -1,6 +1,6 @@
 #include "unwind/variables/print.h"
 
-#include "unwind/variables/location.h"
+#include "unwind/variables/activation.h"
 
 static enum absence read_bound(struct activation *activation, Dwarf_Attribute *bound,
 			       uint64_t *number)

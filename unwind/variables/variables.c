@@ -1,7 +1,7 @@
 #include "unwind/variables/variables.h"
 
 #include "unwind/arch/arch.h"
-#include "unwind/variables/location.h"
+#include "unwind/variables/activation.h"
 #include "unwind/variables/print.h"
 #include "unwind/variables/thread.h"
 

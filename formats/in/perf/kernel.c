@@ -88,12 +88,6 @@ uint64_t perf_kernel_clip(const struct perf_kernel *kernel, uint64_t start, uint
 		       : end;
 }
 
-static void close_stream(FILE **stream)
-{
-	if (*stream)
-		fclose(*stream);
-}
-
 /* 0 if the file is absent or hides its addresses. The anchor is among the first lines. */
 static uint64_t anchor_in(const struct perf_kernel *kernel, const char *path)
 {

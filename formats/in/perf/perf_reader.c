@@ -54,10 +54,7 @@ static bool perf_claims(const struct reader *reader)
 static int add_part(struct reader *reader, int fd, const char *label, struct unspool_error *error)
 {
 	struct perf_reader *perf = reader->state;
-	struct stat status;
 
-	if (fstat(fd, &status) < 0)
-		return fail_errno(error, "%s", reader->name);
 	perf_host_note_times(&perf->records.host, fd);
 	label = strings_intern(&reader->strings, label);
 	if (!label || !vector_push(&perf->parts, (struct part){.stream.label = label}))
@@ -65,8 +62,7 @@ static int add_part(struct reader *reader, int fd, const char *label, struct uns
 
 	struct perf_stream *stream = &perf->parts.items[perf->parts.count - 1].stream;
 
-	if (status.st_size)
-		TRY(blob_map(&stream->file, fd, reader->name, (size_t)status.st_size, error));
+	TRY(blob_map_whole(&stream->file, fd, reader->name, error));
 	stream->rest = cursor_over(stream->file.data, stream->file.size);
 	return 0;
 }
@@ -290,12 +286,11 @@ static int perf_load_file(const struct reader *reader, const struct file_request
 			  struct blob *content, struct unspool_error *error)
 {
 	const struct perf_reader *perf = reader->state;
-	const struct cursor *vdso = &perf->records.host.vdso;
 	const struct own_file *own = find_own_symbols(perf, request);
 
 	if (own)
 		return own_file_compose(own, request->map, content, error);
-	return blob_copy(content, *vdso, error);
+	return blob_copy(content, perf->records.host.vdso, error);
 }
 
 static void perf_close(struct reader *reader)

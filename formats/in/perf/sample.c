@@ -1,4 +1,4 @@
-#include "formats/in/perf/sample.h"
+#include "formats/in/perf/records.h"
 
 /* Newer than the oldest kernel headers that we build with. */
 #define CONTEXT_USER_DEFERRED ((uint64_t)-640)

@@ -65,12 +65,6 @@ static int read_frame(const struct reader *reader, const struct spool_chunk *chu
 	return libdeflate_crc32(0, frame->data, label->frame_size) == label->frame_crc;
 }
 
-int spool_chunk_verify(const struct reader *reader, const struct spool_chunk *chunk,
-		       struct spool_unpacker *unpacker, struct unspool_error *error)
-{
-	return read_frame(reader, chunk, &unpacker->frame, error);
-}
-
 int spool_chunk_unpack(const struct reader *reader, const struct spool_chunk *chunk,
 		       struct spool_unpacker *unpacker, struct buffer *content,
 		       struct unspool_error *error)
@@ -107,8 +101,8 @@ static void fetch(struct task *task)
 			spool_chunk_unpack(fetched->reader, &fetched->chunk, &fetched->unpacker,
 					   &fetched->content->bytes, &fetched->error);
 	else
-		fetched->status = spool_chunk_verify(fetched->reader, &fetched->chunk,
-						     &fetched->unpacker, &fetched->error);
+		fetched->status = read_frame(fetched->reader, &fetched->chunk,
+					     &fetched->unpacker.frame, &fetched->error);
 }
 
 /* Memory that has been touched is reused: fresh pages would cost more than unpacking into them. */

@@ -28,9 +28,7 @@ struct spool_unpacker {
 int spool_chunk_next(const struct reader *reader, struct spool_chunk *chunk, uint64_t limit,
 		     struct unspool_error *error);
 
-/* Both return 1, or 0 if the chunk is damaged. The second replaces the content. */
-int spool_chunk_verify(const struct reader *reader, const struct spool_chunk *chunk,
-		       struct spool_unpacker *unpacker, struct unspool_error *error);
+/* Returns 1 and replaces the content, or 0 if the chunk is damaged. */
 int spool_chunk_unpack(const struct reader *reader, const struct spool_chunk *chunk,
 		       struct spool_unpacker *unpacker, struct buffer *content,
 		       struct unspool_error *error);

@@ -3,15 +3,20 @@
 
 #include <inttypes.h>
 
+struct spool_reader {
+	struct table attachments; /* by the hash of their keys */
+	struct spool_prefetch prefetch;
+	struct spool_records records;
+	struct spool_pending pending;
+	struct spool_chunk chunk;      /* the last one found */
+	struct spool_chunk last_sound; /* all zeroes before the first */
+	bool ended;
+};
+
 /*
  * The files inside a spool. They may come after the samples that need them, so they are indexed
  * first, from the labels alone, and unpacked only when asked for.
  */
-
-/* All zeroes is an empty index. */
-struct spool_attachments {
-	struct table by_key;
-};
 
 struct attachment {
 	/* The first `whole` chunks are usable; the rest belong to a copy that hasn't closed yet. */
@@ -21,16 +26,15 @@ struct attachment {
 };
 
 /* `breaks` counts the places so far where chunks may be missing. */
-static bool add_chunk(struct spool_attachments *index, const struct spool_chunk *chunk,
-		      uint64_t breaks)
+static bool add_chunk(struct spool_reader *spool, const struct spool_chunk *chunk, uint64_t breaks)
 {
 	const struct spool_label *label = &chunk->label;
 	uint64_t key = attachment_key_hash(&label->attachment);
-	struct attachment *attachment = table_get(&index->by_key, key);
+	struct attachment *attachment = table_get(&spool->attachments, key);
 
 	if (!attachment) {
 		attachment = calloc(1, sizeof(*attachment));
-		if (!attachment || !table_put(&index->by_key, key, attachment)) {
+		if (!attachment || !table_put(&spool->attachments, key, attachment)) {
 			free(attachment);
 			return false;
 		}
@@ -56,8 +60,7 @@ static bool add_chunk(struct spool_attachments *index, const struct spool_chunk 
 	return true;
 }
 
-static int spool_attachments_index(struct spool_attachments *index, const struct reader *reader,
-				   struct unspool_error *error)
+static int spool_open(struct reader *reader, struct unspool_error *error)
 {
 	struct spool_chunk chunk = {0};
 	uint64_t breaks = 0;
@@ -73,18 +76,17 @@ static int spool_attachments_index(struct spool_attachments *index, const struct
 		breaks += chunk.label.sequence != sequence;
 		sequence = chunk.label.sequence + 1;
 		if (chunk.label.kind == SPOOL_CHUNK_ATTACHMENT && chunk.end <= reader->size &&
-		    !add_chunk(index, &chunk, breaks))
+		    !add_chunk(reader->state, &chunk, breaks))
 			return fail_memory(error);
 	}
 	return status;
 }
 
-/* As find_file and load_file of struct reader_format. */
-static uint64_t spool_attachments_find(const struct spool_attachments *index,
-				       const struct attachment_key *key)
+static uint64_t spool_find_file(const struct reader *reader, const struct file_request *request)
 {
-	uint64_t fingerprint = attachment_key_hash(key);
-	const struct attachment *attachment = table_get(&index->by_key, fingerprint);
+	const struct spool_reader *spool = reader->state;
+	uint64_t fingerprint = attachment_key_hash(&request->key);
+	const struct attachment *attachment = table_get(&spool->attachments, fingerprint);
 
 	if (!attachment || !attachment->whole)
 		return 0;
@@ -122,13 +124,14 @@ static int place_records(const struct buffer *chunk, struct blob *content,
 	return !records.failed;
 }
 
-static int spool_attachments_load(const struct spool_attachments *index,
-				  const struct reader *reader, const struct attachment_key *key,
-				  struct blob *content, struct unspool_error *error)
+static int spool_load_file(const struct reader *reader, const struct file_request *request,
+			   struct blob *content, struct unspool_error *error)
 {
+	const struct spool_reader *spool = reader->state;
 	CLEANUP(spool_unpacker_free) struct spool_unpacker unpacker = {0};
 	CLEANUP(buffer_free) struct buffer records = {0};
-	const struct attachment *attachment = table_get(&index->by_key, attachment_key_hash(key));
+	const struct attachment *attachment =
+		table_get(&spool->attachments, attachment_key_hash(&request->key));
 	int status = attachment && attachment->whole;
 
 	*content = (struct blob){0};
@@ -144,27 +147,6 @@ static int spool_attachments_load(const struct spool_attachments *index,
 	return status ?: fail(error, "the copy in the recording is damaged");
 }
 
-static void spool_attachments_free(struct spool_attachments *index)
-{
-	table_for_each (slot, &index->by_key) {
-		struct attachment *attachment = slot->pointer;
-
-		free(attachment->chunks.items);
-		free(attachment);
-	}
-	table_free(&index->by_key);
-}
-
-struct spool_reader {
-	struct spool_attachments attachments;
-	struct spool_prefetch prefetch;
-	struct spool_records records;
-	struct spool_pending pending;
-	struct spool_chunk chunk;      /* the last one found */
-	struct spool_chunk last_sound; /* all zeroes before the first */
-	bool ended;
-};
-
 static bool spool_has_magic(struct cursor head)
 {
 	return memcmp(head.at, SPOOL_MAGIC, MIN(cursor_left(&head), SPOOL_MAGIC_SIZE)) == 0;
@@ -178,13 +160,6 @@ static bool spool_claims(const struct reader *reader)
 
 	return !reader->is_folder &&
 	       spool_chunk_next(reader, &chunk, SPOOL_CHUNK_LIMIT, &ignored) > 0;
-}
-
-static int spool_open(struct reader *reader, struct unspool_error *error)
-{
-	struct spool_reader *spool = reader->state;
-
-	return spool_attachments_index(&spool->attachments, reader, error);
 }
 
 static bool closes_file(const struct spool_label *label)
@@ -342,26 +317,17 @@ static int spool_next(struct reader *reader, struct event *event, struct unspool
 	return next_unsettled(reader, spool, event, error);
 }
 
-static uint64_t spool_find_file(const struct reader *reader, const struct file_request *request)
-{
-	const struct spool_reader *spool = reader->state;
-
-	return spool_attachments_find(&spool->attachments, &request->key);
-}
-
-static int spool_load_file(const struct reader *reader, const struct file_request *request,
-			   struct blob *content, struct unspool_error *error)
-{
-	const struct spool_reader *spool = reader->state;
-
-	return spool_attachments_load(&spool->attachments, reader, &request->key, content, error);
-}
-
 static void spool_close(struct reader *reader)
 {
 	struct spool_reader *spool = reader->state;
 
-	spool_attachments_free(&spool->attachments);
+	table_for_each (slot, &spool->attachments) {
+		struct attachment *attachment = slot->pointer;
+
+		free(attachment->chunks.items);
+		free(attachment);
+	}
+	table_free(&spool->attachments);
 	spool_prefetch_free(&spool->prefetch, reader);
 	spool_records_free(&spool->records);
 	spool_pending_free(&spool->pending);

@@ -178,9 +178,8 @@ static void identify(const struct perl_layout *at, struct recipe_writer *out)
 	recipe_load(out, R_POSITION, OWN_STATEMENT, at->statement_line, 4);
 	recipe_load(out, SOURCE, OWN_STATEMENT, at->statement_file, 8);
 	recipe_set(out, R_IDENTITY, R_ZERO, 0);
-	recipe_add(recipe_when(out, SOURCE),
-		   (struct recipe_step){RECIPE_DIGEST, .target = R_IDENTITY, .a = SOURCE,
-					.size = RECIPE_TEXT});
+	recipe_do(recipe_when(out, SOURCE), RECIPE_DIGEST, R_IDENTITY, SOURCE, R_ZERO, 0)->size =
+		RECIPE_TEXT;
 	recipe_stop(recipe_unless(out, IS_SUB));
 
 	recipe_load(out, DATA, SUB, 0, 8);
@@ -230,8 +229,8 @@ void perl_write_recipe(const struct perl_build *build, struct recipe_writer *wri
 	identify(build->layout, writer);
 	recipe_begin(writer, RECIPE_OBJECT);
 	recipe_keep(writer, R_CODE);
-	recipe_add(recipe_when(writer, SOURCE),
-		   (struct recipe_step){RECIPE_COPY, .a = SOURCE, .size = RECIPE_TEXT});
+	recipe_do(recipe_when(writer, SOURCE), RECIPE_COPY, R_ZERO, SOURCE, R_ZERO, 0)->size =
+		RECIPE_TEXT;
 	recipe_keep(recipe_unless(writer, SOURCE), R_ZERO);
 	recipe_stop(recipe_unless(writer, IS_SUB));
 	copy_name(writer, NAME);

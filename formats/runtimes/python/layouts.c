@@ -1,5 +1,5 @@
 /* Written by make_layouts.py: see `make python-layouts`. */
-#include "formats/runtimes/python/layouts.h"
+#include "formats/runtimes/python/python.h"
 
 /* clang-format off */
 const struct python_change python_changes[] = {

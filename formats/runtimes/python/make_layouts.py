@@ -167,7 +167,7 @@ def minor_version(headers: Path) -> int:
 
 def main() -> None:
     print("/* Written by make_layouts.py: see `make python-layouts`. */")
-    print('#include "formats/runtimes/python/layouts.h"\n')
+    print('#include "formats/runtimes/python/python.h"\n')
     print("/* clang-format off */\nconst struct python_change python_changes[] = {")
     before: Layout = {}
     for minor, headers in sorted({minor_version(Path(name)): Path(name) for name in sys.argv[1:]}.items()):

@@ -2,7 +2,6 @@
 #include "unwind/cli/commands/commands.h"
 #include "unwind/cli/files/folders.h"
 #include "unwind/cli/files/outputs.h"
-#include "unwind/cli/files/signals.h"
 #include "unwind/cli/options/input_options.h"
 #include "unwind/profile/expected.h"
 

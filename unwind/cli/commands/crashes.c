@@ -5,7 +5,6 @@
 #include "formats/base/json.h"
 #include "formats/recording/names.h"
 #include "unwind/cli/commands/commands.h"
-#include "unwind/cli/files/extension.h"
 #include "unwind/cli/files/outputs.h"
 #include "unwind/cli/options/input_options.h"
 

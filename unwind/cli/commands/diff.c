@@ -1,7 +1,7 @@
 #include "unwind/analysis/comparison.h"
 #include "unwind/analysis/matching.h"
 #include "unwind/cli/commands/commands.h"
-#include "unwind/cli/files/extension.h"
+#include "unwind/cli/files/outputs.h"
 #include "unwind/cli/tables/gate.h"
 #include "unwind/cli/tables/report.h"
 

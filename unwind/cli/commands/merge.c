@@ -1,7 +1,6 @@
 #include "formats/base/file.h"
 #include "unwind/cli/batch/manifest.h"
 #include "unwind/cli/commands/commands.h"
-#include "unwind/cli/files/extension.h"
 #include "unwind/cli/files/outputs.h"
 #include "unwind/cli/options/values.h"
 #include "unwind/profile/folded_reader.h"

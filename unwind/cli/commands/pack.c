@@ -2,7 +2,6 @@
 #include "formats/recording/names.h"
 #include "formats/spool/store.h"
 #include "unwind/cli/commands/commands.h"
-#include "unwind/cli/files/extension.h"
 #include "unwind/cli/files/outputs.h"
 #include "unwind/cli/options/input_options.h"
 

@@ -1,7 +1,7 @@
 #include "formats/base/file.h"
 #include "formats/recording/units.h"
 #include "unwind/cli/commands/commands.h"
-#include "unwind/cli/files/extension.h"
+#include "unwind/cli/files/outputs.h"
 #include "unwind/cli/tables/choose.h"
 #include "unwind/cli/tables/report.h"
 #include "unwind/profile/own_code.h"

@@ -1,6 +1,5 @@
 #include "unwind/analysis/exporter.h"
 #include "unwind/cli/commands/commands.h"
-#include "unwind/cli/files/extension.h"
 #include "unwind/cli/files/outputs.h"
 #include "unwind/cli/options/input_options.h"
 

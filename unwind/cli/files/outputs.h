@@ -2,8 +2,27 @@
 #ifndef UNWIND_CLI_FILES_OUTPUTS_H
 #define UNWIND_CLI_FILES_OUTPUTS_H
 
+#include "formats/base/error.h"
 #include "formats/base/output.h"
 #include "unwind/cli/files/inputs.h"
+
+/* Keeps an output from posing as what its file's name suggests. Letter case never matters. */
+
+bool has_json_extension(const char *path);
+
+/* Fails for the name of a picture or of a recording. The path may be NULL. */
+int refuse_foreign_extension(const char *path, struct unspool_error *error);
+
+/* Warns of an extension that doesn't belong to the format that is written. The path may be NULL. */
+void warn_of_foreign_extension(const char *path, const char *written);
+
+/* Makes the signals that end the program leave no half-written output behind. */
+
+/* A file size limit becomes a write error. A mapped file that shrinks is named, and ends us. */
+void signals_report_file_faults(void);
+
+/* Removes this output's temporary file if a signal ends the program. Only the last one counts. */
+void signals_guard_output(const struct output *output);
 
 bool is_same_file(const char *a, const char *b);
 

@@ -3,7 +3,6 @@
 #include "formats/base/file.h"
 #include "formats/recording/units.h"
 #include "unwind/analysis/provenance.h"
-#include "unwind/cli/files/extension.h"
 #include "unwind/cli/files/outputs.h"
 
 #include <sys/ioctl.h>

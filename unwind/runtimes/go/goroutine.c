@@ -1,7 +1,7 @@
 #include "unwind/runtimes/go/goroutine.h"
 
 #include "formats/runtimes/go/go.h"
-#include "unwind/rules/apply.h"
+#include "unwind/rules/frame_state.h"
 
 /* Words of runtime.g. Newer versions drop the one before the link register, which is 0. */
 enum {

@@ -1,4 +1,4 @@
-#include "unwind/symbols/dwarf/lines.h"
+#include "unwind/symbols/dwarf/index.h"
 
 #define MILESTONE_ROWS 32
 #define MILESTONE_REACH (16 * KIB)

@@ -1,4 +1,4 @@
-#include "unwind/symbols/dwarf/scopes.h"
+#include "unwind/symbols/dwarf/index.h"
 
 /* Compilers need three steps: to the abstract instance, its early twin and the declaration. */
 #define ORIGIN_LIMIT 16

@@ -1,5 +1,5 @@
-#include "unwind/symbols/dwarf/split.h"
 #include "formats/elf/compose.h"
+#include "unwind/symbols/dwarf/index.h"
 
 #include <limits.h>
 #include <stdio.h>

@@ -56,7 +56,7 @@ static uint64_t dw_indexed_address(const struct dw_unit *unit, uint64_t index)
 	return cursor_uint(&table, unit->encoding.address_size);
 }
 
-/* This and the next give 0 if it is absent. */
+/* 0 if it is absent. */
 static uint64_t dw_address(const struct dw_unit *unit, struct dw_value value)
 {
 	if (value.form == DW_FORM_addr)
