@@ -17,12 +17,15 @@ record_every_kind() {
 		i=0; while [ $((i += 1)) -lt 5000 ]; do :; done' "$name"
 }
 
-# record_with_each FOLDER: with FOLDER/*/unspool-record. The verifier skips what options turn off.
+# record_with_each FOLDER [OPTION]...: with FOLDER/*/unspool-record, and these options in the full
+# recording. The verifier skips what options turn off.
 record_with_each() {
-	for folder in "$1"/*; do
+	folders=$1
+	shift
+	for folder in "$folders"/*; do
 		record_every_kind "$folder/unspool-record" "${folder##*/}-plain"
 		record_every_kind "$folder/unspool-record" "${folder##*/}-full" \
-			--string 1 --string 2 --rate-limit 100000 --returns -e runqueue -e wakeup -e alloc
+			--string 1 --string 2 --rate-limit 100000 --returns -e runqueue -e wakeup -e alloc "$@"
 	done
 }
 
@@ -34,23 +37,24 @@ copy_recorders() {
 	done
 }
 
-# assert_every_kind [UNWIND_OPTION]...: checks what record_with_each left in the current folder.
+# assert_every_kind UNLOADED [UNWIND_OPTION]...: checks what record_with_each left in the current
+# folder. All programs but so many were loaded.
 assert_every_kind() {
-	local compiler name
+	local compiler name unloaded=$1
+	shift
 	for compiler in $COMPILERS; do
 		for name in "${compiler##*/}"-{plain,full}; do
 			echo "$name"
 			"$UNSPOOL" unwind "$name.spool" -f jsonl -o "$name.jsonl" "$@"
 			assert_equal "$(query "$name.jsonl" \
 				'map(select(.stop == "root").event | sub("[:-].*"; "")) | unique
-				- ["alloc", "runqueue", "wakeup"] | join(" ")')" \
+				- ["alloc", "kprobe", "runqueue", "wakeup"] | join(" ")')" \
 				'cpu crash offcpu signal syscall tracepoint uprobe'
 			# A tick can come while the kernel is stepping a probed return.
 			jq -c 'select(.event != "cpu" or .frames[0].method != "kernel")' "$name.jsonl" >probed.jsonl
 			assert_stacks probed.jsonl hit "$MAIN(;naps)?;hits;hit"
 		done
-		# All but the two for kprobes, which not every kernel has.
-		assert_equal "$(($(<"$name.loaded") + 2))" "$(cat "$ROOT"/bpf/*.[ch] | grep -c '^SEC(')"
+		assert_equal "$(($(<"$name.loaded") + unloaded))" "$(cat "$ROOT"/bpf/*.[ch] | grep -c '^SEC(')"
 		assert_all "$name.jsonl" '.event == "syscall:openat" or .event == "uprobe:probed:hit"' '.duration_ns > 0'
 		assert_all "$name.jsonl" '.event == "runqueue"' '.weight > 0'
 	done

@@ -8,7 +8,7 @@ GUEST_FUNCTIONS=(record_every_kind record_with_each)
 
 guest_case_compilers() {
 	uname -r >release
-	record_with_each /tmp/bin/by
+	record_with_each /tmp/bin/by -e kprobe:do_nanosleep
 }
 
 # bats test_tags=one-guest, x86_64, aarch64
@@ -18,5 +18,8 @@ guest_case_compilers() {
 	boot
 	enter_case compilers
 	echo "# Linux $(<release): $COMPILERS" >&3
-	assert_every_kind --binaries "$GUEST_BIN" --binaries "$GUEST_ROOT"
+	assert_every_kind 0 --binaries "$GUEST_BIN" --binaries "$GUEST_ROOT"
+	for stacks in *-full.jsonl; do
+		assert_all "$stacks" '.event == "kprobe:do_nanosleep"' '.duration_ns > 0 and .stop == "root"'
+	done
 }
