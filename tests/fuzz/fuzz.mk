@@ -6,7 +6,7 @@ SECONDS := 600
 CORPUS := $(BUILD)/fuzz/corpus
 FUZZ = ASAN_OPTIONS=quarantine_size_mb=32 setarch -R tests/fuzz/run.sh $(BUILD)/fuzz
 
-$(BUILD)/fuzzer: $(call objects,$(call sources,tests/fuzz)) $(ARCHIVES)
+$(BUILD)/fuzzer: $(call objects,$(call sources,tests/fuzz)) $(ARCHIVES) $(BUILD)/objects/capture.a $(RECORDER_FORMATS)
 	$(call show,LINK)$(LINK) -fsanitize=fuzzer $(foreach verb,map allocate resize free,-Wl,--wrap=blob_$(verb)) $^ $(UNWIND_LIBS)
 
 $(BUILD)/seeds: tests/fuzz/seeds.py

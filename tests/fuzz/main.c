@@ -29,6 +29,8 @@ static const struct target {
 	{"perf_map", fuzz_perf_map},
 	{"jitdump", fuzz_jitdump},
 	{"elf", fuzz_elf},
+	{"exits", fuzz_exits},
+	{"instructions", fuzz_instructions},
 	{"python_code", fuzz_python_code},
 	{"python_memory", fuzz_python_memory},
 	{"interpreters", fuzz_interpreters},

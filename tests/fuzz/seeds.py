@@ -125,14 +125,22 @@ def binaries() -> Seeds:
                 command += f" -Wl,--build-id -fdebug-compilation-dir=. {flags} {DATA}/symbols/chain.c"
                 subprocess.run([*command.split(), "-o", elf], check=True)
                 yield "elf", elf.read_bytes()
+                yield "exits", elf.read_bytes()
             subprocess.run(["llvm-objcopy", "-Obinary", "-j.text", elf, text], check=True)
             yield arch.replace("thumb", "arm"), text.read_bytes()
+            yield "instructions", text.read_bytes()
     # An entry that has its instructions, one that points to them, and those.
     yield "exidx", struct.pack("<8I", 0, 0x8002A8B0, 8, 4, 0x8101B108, 0xC9828400, 0, 0)
     for arch, name in ("x86_64", "binaries/cases"), ("aarch64", "aarch64-spool/threads"):
         program = (DATA / name).read_bytes()
         for offset in range(0x2000, 0x42000, 0x1000):
             yield arch, program[offset : offset + 256]
+            yield "instructions", program[offset : offset + 256]
+    # Tail calls, switches and cold parts.
+    with tempfile.TemporaryDirectory() as folder:
+        elf = Path(folder, "elf")
+        subprocess.run(["gcc", "-O2", "-o", elf, "tests/live/programs/exits.c"], check=True)
+        yield "exits", elf.read_bytes()
 
 
 def go_table(magic: int) -> bytes:

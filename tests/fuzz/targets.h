@@ -18,6 +18,9 @@ void fuzz_exidx(struct cursor bytes);
 void fuzz_go(struct cursor bytes);
 void fuzz_elf(struct cursor bytes);
 
+void fuzz_exits(struct cursor bytes);
+void fuzz_instructions(struct cursor bytes);
+
 void fuzz_python_code(struct cursor bytes);
 void fuzz_python_memory(struct cursor bytes);
 void fuzz_interpreters(struct cursor bytes);
