@@ -24,7 +24,7 @@ show = $(QUIET)$(if $(V)$(IS_SILENT),,printf '  %-4s %s\n' $(1) $(or $(2),$@);)
 WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wformat=2 -Wundef
 PROJECT_FLAGS := -std=gnu11 -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -D_TIME_BITS=64 -DUNSPOOL_VERSION='"$(VERSION)"' -I. -isystem $(BUILD)/generated
 SYSROOT_FLAG = $(SYSROOT:%=--sysroot=%)
-COMPILE = $(CC) $(SYSROOT_FLAG) $(PROJECT_FLAGS) $(WARNINGS) -pthread -fPIC -fno-semantic-interposition $(CPPFLAGS) $(CFLAGS) -MMD -MP
+COMPILE = $(CC) $(SYSROOT_FLAG) $(PROJECT_FLAGS) $(WARNINGS) -pthread -fPIC -fno-semantic-interposition $(CPPFLAGS) $(CFLAGS)
 # A cross compiler would take its own C library before that of the sysroot, which may be newer.
 SYSROOT_LIBRARIES = $(foreach flag,-B -L,$(SYSROOT:%=$(flag)%/usr/lib/$(shell $(CC) -print-multiarch)))
 LINK = $(CC) $(SYSROOT_FLAG) $(SYSROOT_LIBRARIES) -pthread $(CFLAGS) $(LDFLAGS) -Wl,--as-needed -o $@
@@ -62,9 +62,10 @@ help: ## show this list
 clean: ## remove all that was built
 	rm -rf $(BUILD)
 
-$(BUILD)/objects/%.o: %.c
+# The list of an object's headers names it through BUILD, so that it holds however BUILD is spelled.
+$(BUILD)/objects/%.o: %.c Makefile
 	@mkdir -p $(@D)
-	$(call show,CC,$<)$(COMPILE) -c -o $@ $<
+	$(call show,CC,$<)$(COMPILE) -MMD -MP -MT '$$(BUILD)/objects/$*.o' -c -o $@ $<
 
 $(BUILD)/objects/unwind/sinks/html.o: $(wildcard unwind/page/*)
 

@@ -16,6 +16,13 @@ packages_for() {
 	grep -v -e '^-' -e '^install$' asked
 }
 
+# Makes a project without sources in the current folder.
+copy_makefiles() {
+	cp -r "$ROOT"/{Makefile,.ci,.packaging} .
+	mkdir -p formats tests/fuzz
+	touch tests/{tests,measure,fuzz/fuzz}.mk
+}
+
 @test "setup installs what the goal needs, and QEMU only for guests" {
 	require_program dpkg
 	packages_for test >for-test
@@ -44,10 +51,19 @@ packages_for() {
 	assert_equal "$(comm -13 listed named)" ""
 }
 
+@test "an object follows its headers, however BUILD is spelled" {
+	copy_makefiles
+	echo 'int old;' >formats/one.h
+	echo '#include "formats/one.h"' >formats/one.c
+	run_make . BUILD="$PWD/build" "$PWD/build/objects/formats.a" </dev/null
+	find . -type f -exec touch -d '1 minute ago' {} +
+	echo 'int new;' >formats/one.h
+	run_make . BUILD=build build/objects/formats.a </dev/null
+	nm build/objects/formats.a | grep -w new
+}
+
 @test "an archive follows sources that are moved or deleted" {
-	cp -r "$ROOT"/{Makefile,.ci,.packaging} .
-	mkdir -p formats tests/fuzz
-	touch tests/{tests,measure,fuzz/fuzz}.mk
+	copy_makefiles
 	members() {
 		run_make . BUILD=build build/objects/formats.a </dev/null && ar t build/objects/formats.a | xargs
 	}
