@@ -95,10 +95,9 @@ __noinline int within_rate_limit(__u32 trigger, __u64 now)
 	return true;
 }
 
-/* The buffer that takes records to the recorder. */
-
 __u64 lost_samples = 0;
 
+/* It takes records to the recorder. */
 struct {
 	__uint(type, BPF_MAP_TYPE_RINGBUF);
 } samples SEC(".maps");

@@ -6,7 +6,6 @@
 #define BPF_FUNCTIONS_H
 
 #include "bpf/calls.h"
-#include "bpf/probes.h"
 
 #define ADDRESS_BITS ((1ULL << 48) - 1) /* leaves out a signature */
 #define ANY_ENTRY 1			/* as the target of a jump */

@@ -3,7 +3,6 @@
 #define BPF_HEAP_H
 
 #include "bpf/calls.h"
-#include "bpf/probes.h"
 
 __u64 lost_frees = 0;
 

@@ -45,8 +45,6 @@ __noinline __u32 trigger_of_wait(int preempted, __u64 now)
 	return 0;
 }
 
-/* Describes any thread of the targets, whether or not it is running. */
-
 /* Too large for the stack. There is one listing at a time. */
 struct wire_thread listed_thread = {0};
 

@@ -80,7 +80,7 @@ static int open_file(struct recorder *recorder, struct unspool_error *error)
 	TRY(spool_file_new(recorder->output.fd, recorder->output.name, &recorder->file, error));
 	if (lseek(recorder->output.fd, 0, SEEK_CUR) < 0)
 		spool_file_write_through(recorder->file, stream_write, &recorder->waiter);
-	TRY(embedder_start(modules_seeker(&recorder->modules), recorder->options, recorder->file,
+	TRY(embedder_start(modules_seek, &recorder->modules, recorder->options, recorder->file,
 			   &recorder->waiter, &recorder->modules.embedder, error));
 	TRY(spool_writer_new(recorder->file, &recorder->recording,
 			     recorder->options->frequency >= HIGH_FREQUENCY ? 1 : 0,

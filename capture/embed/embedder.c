@@ -36,7 +36,8 @@ struct wanted {
 };
 
 struct embedder {
-	struct file_seeker seeker;
+	file_seeker *seek;
+	void *context; /* for that */
 	struct waiter *waiter;
 	struct module_copier copier;
 	bool copies_again; /* into each piece */
@@ -145,7 +146,7 @@ static void *run_jobs(void *context)
 	return NULL;
 }
 
-int embedder_start(struct file_seeker seeker, const struct options *options,
+int embedder_start(file_seeker *seek, void *context, const struct options *options,
 		   struct spool_file *file, struct waiter *waiter, struct embedder **result,
 		   struct unspool_error *error)
 {
@@ -158,7 +159,8 @@ int embedder_start(struct file_seeker seeker, const struct options *options,
 
 	if (!embedder)
 		return fail_memory(error);
-	*embedder = (struct embedder){.seeker = seeker,
+	*embedder = (struct embedder){.seek = seek,
+				      .context = context,
 				      .waiter = waiter,
 				      .copier = {.embed = options->embed,
 						 .store = options->store,
@@ -251,7 +253,7 @@ static int fetch(struct embedder *embedder, uint32_t tid, const struct unspool_m
 {
 	embedder->needed_now = true;
 
-	int status = embedder->seeker.seek(embedder->seeker.context, tid, map, error);
+	int status = embedder->seek(embedder->context, tid, map, error);
 
 	embedder->needed_now = false;
 	TRY(status);

@@ -14,14 +14,11 @@
 struct embedder;
 
 /* Looks for the file of a thread's map whose ID is known, and offers it to the embedder. */
-struct file_seeker {
-	int (*seek)(void *context, uint32_t tid, const struct unspool_map *map,
-		    struct unspool_error *error);
-	void *context;
-};
+typedef int file_seeker(void *context, uint32_t tid, const struct unspool_map *map,
+			struct unspool_error *error);
 
 /* Sets *result, which must be freed after a failure too. */
-int embedder_start(struct file_seeker seeker, const struct options *options,
+int embedder_start(file_seeker *seek, void *context, const struct options *options,
 		   struct spool_file *file, struct waiter *waiter, struct embedder **result,
 		   struct unspool_error *error);
 

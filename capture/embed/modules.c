@@ -200,19 +200,14 @@ static int find_file(struct modules *modules, uint32_t tid, int executed, struct
 	return MIN(found, 0);
 }
 
-static int seek_file(void *context, uint32_t tid, const struct unspool_map *map,
-		     struct unspool_error *error)
+int modules_seek(void *context, uint32_t tid, const struct unspool_map *map,
+		 struct unspool_error *error)
 {
 	struct modules *modules = context;
 
 	if (*map->path != '/' || !embedder_lacks(modules->embedder, &map->id))
 		return 0;
 	return find_file(modules, tid, -1, &(struct maps_line){.map = *map}, error);
-}
-
-struct file_seeker modules_seeker(struct modules *modules)
-{
-	return (struct file_seeker){seek_file, modules};
 }
 
 static int tell_watcher(struct modules *modules, uint32_t tid, const struct unspool_map *map,
@@ -249,20 +244,6 @@ int modules_identify(struct modules *modules, uint32_t tid, struct maps_line *li
 		TRY(find_file(modules, tid, executed, line, error));
 
 	return tell_watcher(modules, tid, map, error);
-}
-
-int modules_identify_part(struct modules *modules, uint32_t tid, struct maps_line *line,
-			  struct unspool_map *map, struct unspool_error *error)
-{
-	line->map.offset = map->offset;
-	TRY(find_file(modules, tid, -1, line, error));
-	map->id = line->map.id;
-	return tell_watcher(modules, tid, map, error);
-}
-
-void modules_note_task(struct modules *modules, const struct event *event)
-{
-	exec_files_follow(&modules->execs, event->tid, event->kind == EVENT_FORK);
 }
 
 void modules_close(struct modules *modules)
@@ -354,7 +335,10 @@ static int restore_from(struct modules *modules, uint32_t tid, struct maps_line 
 	if (found <= 0)
 		return found < 0 && error_is_fatal(error) ? found : 0;
 	/* The neighbour's range leads to the file even if that has been deleted. */
-	TRY(modules_identify_part(modules, tid, &neighbour, &moved, error));
+	neighbour.map.offset = moved.offset;
+	TRY(find_file(modules, tid, -1, &neighbour, error));
+	moved.id = neighbour.map.id;
+	TRY(tell_watcher(modules, tid, &moved, error));
 	line->map = moved;
 	return true;
 }

@@ -5,7 +5,6 @@
 
 #include "capture/embed/embedder.h"
 #include "capture/embed/exec_files.h"
-#include "capture/embed/roots.h"
 #include "capture/embed/vdsos.h"
 #include "capture/system/proc.h"
 #include "formats/base/file.h"
@@ -61,24 +60,16 @@ int modules_name_foreign(struct modules *modules, uint32_t tid, const char *path
 int modules_identify(struct modules *modules, uint32_t tid, struct maps_line *line,
 		     struct unspool_error *error);
 
-/* The same for `map`, by way of a line that shows another part of the same file. */
-int modules_identify_part(struct modules *modules, uint32_t tid, struct maps_line *line,
-			  struct unspool_map *map, struct unspool_error *error);
-
-/* Takes note of a fork or an exit as soon as it is read, in whatever order. */
-void modules_note_task(struct modules *modules, const struct event *event);
-
-/* For the embedder. */
-struct file_seeker modules_seeker(struct modules *modules);
+/* For the embedder; the context is the modules. */
+file_seeker modules_seek;
 
 void modules_close(struct modules *modules);
 
-/* Knows a file's code again after a program has moved it to anonymous or huge pages. */
-
 /*
- * Takes maps of a thread that modules_identify has seen, in ascending order. Each that has no ID,
- * and holds the code of a file whose other parts are mapped around it, becomes a map of that file.
- * Its path then points into `text`.
+ * Knows a file's code again after a program has moved it to anonymous or huge pages. Takes maps of
+ * a thread that modules_identify has seen, in ascending order. Each that has no ID, and holds the
+ * code of a file that is mapped around it, becomes a map of that file. Its path then points into
+ * `text`.
  */
 int moved_code_restore(struct modules *modules, uint32_t tid, struct maps_line *lines, size_t count,
 		       struct buffer *text, struct unspool_error *error);

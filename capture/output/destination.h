@@ -33,12 +33,10 @@ int destination_settle(struct destination *output, struct unspool_error *error);
 /* Removes a file that was never published. */
 void destination_close(struct destination *output);
 
-/* Writing to a pipe or socket whose reader may be slow, without becoming deaf to Ctrl-C. */
-
 /*
- * The context is a waiter. Waits for as long as the reader takes, until a signal asks the recorder
- * to stop. From then on it fails if the reader takes nothing for two seconds, or on a second
- * signal.
+ * For a pipe or socket whose reader may be slow; the context is a waiter. Waits for as long as the
+ * reader takes, until a signal asks the recorder to stop. From then on it fails if the reader takes
+ * nothing for two seconds, or on a second signal.
  */
 spool_write_function stream_write;
 

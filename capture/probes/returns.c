@@ -1,9 +1,9 @@
 #include "capture/probes/returns.h"
 
+#include "capture/arch/arch.h"
 #include "capture/code/exits.h"
 #include "capture/system/proc.h"
-#include "capture/triggers/arguments.h"
-#include "capture/triggers/loaded_files.h"
+#include "capture/triggers/binary.h"
 #include "formats/elf/symbols.h"
 
 /* Past these, return sites are left to be found while recording. */

@@ -1,4 +1,9 @@
-/* What recording must know of a language runtime. Each has a folder here, and a row in runtime.c.
+/*
+ * What recording must know of a language runtime. Callers use the functions at the end, and never
+ * name one.
+ *
+ * To add one: define a `struct recorded_runtime` in a folder of its own here, declare it below, and
+ * list it in runtime.c. An interpreter needs none: its recipe is data (formats/runtimes/).
  */
 #ifndef CAPTURE_RUNTIMES_RUNTIME_H
 #define CAPTURE_RUNTIMES_RUNTIME_H

@@ -6,7 +6,6 @@
 #define CAPTURE_SEQUENCE_MAP_TRACKER_H
 
 #include "capture/sequence/emitter.h"
-#include "capture/sequence/linked_files.h"
 #include "capture/system/proc.h"
 #include "formats/base/table.h"
 #include "formats/recording/event.h"
@@ -28,7 +27,7 @@ struct map_tracker {
 	struct sideband *sideband;
 
 	struct table states; /* by pid; none for a process whose maps must be read before use */
-	struct linked_files linked;
+	struct table links;  /* of files, by device, inode and path */
 	bool records_lost;
 	struct buffer moved_text;  /* holds the path of the last map that was followed */
 	struct table sweep_limits; /* pid -> the count of maps that starts its next sweep */

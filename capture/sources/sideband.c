@@ -164,7 +164,7 @@ static int add_task(struct sideband *sideband, struct perf_record *record, enum 
 	event.parent.tid = cursor_u32(&record->body);
 	if ((pid_t)event.pid == getpid())
 		return 0;
-	modules_note_task(sideband->modules, &event);
+	exec_files_follow(&sideband->modules->execs, event.tid, kind == EVENT_FORK);
 	TRY(enqueue(sideband, event, NULL, error));
 	return kind == EVENT_EXIT && event.pid == event.tid ? check_exit(sideband, &event, error)
 							    : 0;

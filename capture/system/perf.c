@@ -61,16 +61,7 @@ static int open_event(struct perf_event_attr attr, uint32_t tid, int cpu, int cg
 /* Debian and Ubuntu add levels above 2, at which CAP_PERFMON opens nothing. */
 static bool is_restricted(void)
 {
-	CLEANUP(buffer_free) struct buffer level = {0};
-	struct unspool_error ignored;
-
-	return proc_read(&level, &ignored, "/proc/sys/kernel/perf_event_paranoid") == 0 &&
-	       strtol((char *)level.data, NULL, 10) > 2;
-}
-
-const char *perf_capability(void)
-{
-	return is_restricted() ? "CAP_SYS_ADMIN" : "CAP_PERFMON";
+	return proc_sysctl("kernel/perf_event_paranoid") > 2;
 }
 
 static int explain_wide_failure(struct unspool_error *error)
@@ -79,7 +70,7 @@ static int explain_wide_failure(struct unspool_error *error)
 		return fail(error,
 			    "not permitted to record whole CPUs, as -a and --cgroup do: run as "
 			    "root (sudo), or with %s",
-			    perf_capability());
+			    is_restricted() ? "CAP_SYS_ADMIN" : "CAP_PERFMON");
 	return fail_errno(error, "cannot open a perf event on a whole CPU");
 }
 
@@ -113,21 +104,12 @@ static int explain_open_failure(uint32_t tid, struct unspool_error *error)
 	return fail_errno(error, "cannot open a perf event on process %u", tid);
 }
 
-int perf_open_own_event(struct perf_event_attr attr, int cpu, struct unspool_error *error)
-{
-	int fd = open_event(attr, 0, cpu, -1);
-
-	return fd < 0 ? explain_open_failure((uint32_t)getpid(), error) : fd;
-}
-
 int perf_open_thread_event(struct perf_event_attr attr, uint32_t tid, int cpu,
 			   struct unspool_error *error)
 {
-	attr.disabled = 1;
-
 	int fd = open_event(attr, tid, cpu, -1);
 
-	return fd < 0 ? explain_open_failure(tid, error) : fd;
+	return fd < 0 ? explain_open_failure(tid ?: (uint32_t)getpid(), error) : fd;
 }
 
 /*
@@ -147,7 +129,7 @@ static int open_ring(struct perf *perf, int cpu, size_t size, uint32_t watermark
 	if (!vector_reserve(&perf->rings, perf->rings.count + 1))
 		return fail_memory(error);
 
-	int fd = perf_open_own_event(attr, cpu, error);
+	int fd = perf_open_thread_event(attr, 0, cpu, error);
 
 	TRY(fd);
 

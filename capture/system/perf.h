@@ -48,9 +48,6 @@ extern const struct perf_event_attr perf_unswappable_attr;
 /* Just perf_event_open, for an event that writes no records. Returns -1 with errno set. */
 int perf_open_disabled(struct perf_event_attr attr, int tid, int cpu);
 
-/* For advice: the capability with which this system lets perf events be opened. */
-const char *perf_capability(void);
-
 /*
  * Opens rings of a size that is a power of two, each of which signals when that many bytes wait.
  * `refusal` is the message if they can't be mapped. Close them after a failure too.
@@ -73,12 +70,9 @@ int perf_widen(struct perf *perf, int cgroup_fd, struct unspool_error *error);
 int perf_add_event(struct perf *perf, const struct perf_ring *ring, struct perf_event_attr attr,
 		   uint32_t tid, struct unspool_error *error);
 
-/* Returns the descriptor of an event on the recorder itself, with the clock of all the others. */
-int perf_open_own_event(struct perf_event_attr attr, int cpu, struct unspool_error *error);
-
 /*
- * Returns the descriptor of a disabled event on one thread alone, on one CPU or with -1 on any. The
- * error's errno is ESRCH if the thread is gone.
+ * Returns the descriptor of an event on one thread alone, or with 0 on the recorder; on one CPU, or
+ * with -1 on any. The error's errno is ESRCH if the thread is gone.
  */
 int perf_open_thread_event(struct perf_event_attr attr, uint32_t tid, int cpu,
 			   struct unspool_error *error);

@@ -39,6 +39,15 @@ int proc_read(struct buffer *text, struct unspool_error *error, const char *form
 	return buffer_text(text) ? 0 : fail_memory(error);
 }
 
+long proc_sysctl(const char *name)
+{
+	CLEANUP(buffer_free) struct buffer text = {0};
+	struct unspool_error ignored;
+
+	proc_read(&text, &ignored, "/proc/sys/%s", name);
+	return text.size ? strtol((char *)text.data, NULL, 10) : -1;
+}
+
 void proc_link(char path[static PATH_MAX], const char *format, ...)
 {
 	char link[64];

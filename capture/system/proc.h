@@ -34,6 +34,9 @@ int proc_make_own(struct unspool_error *error);
 PRINTF(3, 4)
 int proc_read(struct buffer *text, struct unspool_error *error, const char *format, ...);
 
+/* A sysctl's number, by its path under /proc/sys; or -1 if that can't be read. */
+long proc_sysctl(const char *name);
+
 /* Sets the path to where a link leads, or to "". */
 PRINTF(2, 3) void proc_link(char path[static PATH_MAX], const char *format, ...);
 
@@ -91,7 +94,6 @@ int proc_clock_offset(uint32_t pid, int64_t *offset_ns, struct unspool_error *er
 size_t proc_read_memory(uint32_t tid, uint64_t address, size_t size, void *target);
 
 /* The running kernel's functions, from /proc/kallsyms; all zeroes is an empty set. */
-
 struct kallsyms {
 	struct buffer text;
 	VECTOR(struct kallsyms_line) sorted; /* data too, which ends what comes before */

@@ -30,11 +30,9 @@ void command_reap(struct command *command);
 /* As a shell would give it, but 0 if there was no command or only the recorder wanted it ended. */
 int command_status(const struct command *command);
 
-/* What a recording says of the command line that it is of. */
-
 /*
- * Names the command that was given, or that of the only process named, with its arguments only if
- * they were asked for. `text` holds the string.
+ * Names in the recording the command that was given, or that of the only process named, with its
+ * arguments only if they were asked for. `text` holds the string.
  */
 int command_text_describe(const struct options *options, struct buffer *text,
 			  struct recording *recording, struct unspool_error *error);

@@ -186,6 +186,7 @@ static int open_events(struct one_shot *shot, struct sequencer *sequencer,
 	const bool is_by_cpu = sequencer->backend->has_cpu_buffers;
 	struct perf_event_attr attr = source->describe_event(source, trigger, trigger->sites.items);
 
+	attr.disabled = 1;
 	attr.type = PERF_TYPE_SOFTWARE;
 	attr.config = PERF_COUNT_SW_TASK_CLOCK;
 	attr.sample_period = is_by_cpu ? PERF_PERIOD_NS : BPF_PERIOD_NS;

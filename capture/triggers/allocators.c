@@ -1,7 +1,7 @@
 /* Finds the allocators that the targets may use, and their functions. */
-#include "capture/triggers/arguments.h"
-#include "capture/triggers/loaded_files.h"
-#include "capture/triggers/parsers.h"
+#include "capture/arch/arch.h"
+#include "capture/triggers/binary.h"
+#include "capture/triggers/trigger.h"
 #include "formats/base/table.h"
 
 static const struct function {

@@ -1,4 +1,4 @@
-/* The program or library that a probe is to be set in. */
+/* The programs and libraries that probes are set in: finding them, and what they hold. */
 #ifndef CAPTURE_TRIGGERS_BINARY_H
 #define CAPTURE_TRIGGERS_BINARY_H
 
@@ -29,7 +29,7 @@ int binary_open_mapped(struct binary *binary, uint32_t pid, const struct unspool
 		       struct unspool_error *error);
 /* Takes the path that is set. */
 int binary_open(struct binary *binary, struct unspool_error *error);
-/* Opens the one with the same build ID, if there is one. */
+/* Opens the separate file with its symbols and its build ID, if there is one. */
 bool binary_find_debug_file(const struct binary *binary, struct binary *debug);
 /* With the functions of its debug file. Close the code after a failure too. */
 int binary_open_code(const struct binary *binary, struct code_file *code,
@@ -73,5 +73,16 @@ bool symbol_is_in_arm_code(const struct binary *binary, uint64_t address);
 
 /* The name of a function of some size that starts at an address, or NULL. */
 const char *symbol_function_at(const struct binary *binary, uint64_t address);
+
+/* The binary is open only during the call. */
+typedef int file_visitor(void *context, const struct binary *binary, struct unspool_error *error);
+
+/*
+ * Visits each once: what the -p processes have mapped, or else the programs in the command and what
+ * is preloaded; and the files of a list of names that ends with NULL. With a file come its loader
+ * and the libraries that it needs. What can't be found is passed over.
+ */
+int loaded_files_visit(const struct options *options, const char *const *others,
+		       file_visitor *visit, void *context, struct unspool_error *error);
 
 #endif

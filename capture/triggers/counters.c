@@ -1,10 +1,9 @@
 /* The timer, and perf's hardware and software events. */
 #include "capture/system/perf.h"
 #include "capture/system/proc.h"
-#include "capture/triggers/parsers.h"
+#include "capture/triggers/trigger.h"
 
 #include <errno.h>
-#include <inttypes.h>
 #include <stdio.h>
 #include <strings.h>
 
@@ -88,15 +87,11 @@ static bool apply_modifier(const char *modifier, struct perf_event_attr *attr)
 
 static int check_frequency(uint64_t frequency, struct unspool_error *error)
 {
-	CLEANUP(buffer_free) struct buffer text = {0};
+	const long limit = proc_sysctl("kernel/perf_event_max_sample_rate");
 
-	TRY(proc_read(&text, error, "/proc/sys/kernel/perf_event_max_sample_rate"));
-
-	uint64_t limit = strtoull((char *)text.data, NULL, 10);
-
-	if (limit && frequency > limit)
+	if (limit > 0 && frequency > (uint64_t)limit)
 		return fail(error,
-			    "the kernel allows %" PRIu64 " samples a second: lower -F, or raise "
+			    "the kernel allows %ld samples a second: lower -F, or raise "
 			    "the sysctl kernel.perf_event_max_sample_rate",
 			    limit);
 	return 0;

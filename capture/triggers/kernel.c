@@ -1,7 +1,7 @@
 /* Events in the kernel: signals, system calls, functions and tracepoints. */
+#include "capture/arch/arch.h"
 #include "capture/system/tracefs.h"
-#include "capture/triggers/arguments.h"
-#include "capture/triggers/parsers.h"
+#include "capture/triggers/trigger.h"
 #include "formats/base/file.h"
 #include "formats/recording/signals.h"
 

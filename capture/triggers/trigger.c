@@ -1,6 +1,5 @@
 #include "capture/triggers/trigger.h"
 
-#include "capture/triggers/parsers.h"
 #include "formats/recording/sample.h"
 
 #include <fnmatch.h>

@@ -1,8 +1,8 @@
 /* Finds where in a file a function, or a place given by number, is. */
+#include "capture/arch/arch.h"
 #include "capture/runtimes/runtime.h"
-#include "capture/triggers/arguments.h"
 #include "capture/triggers/binary.h"
-#include "capture/triggers/parsers.h"
+#include "capture/triggers/trigger.h"
 
 #include <ctype.h>
 #include <inttypes.h>

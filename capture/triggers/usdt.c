@@ -1,10 +1,10 @@
 #include "capture/triggers/usdt.h"
 
+#include "capture/arch/arch.h"
 #include "capture/system/host.h"
 #include "capture/system/proc.h"
-#include "capture/triggers/arguments.h"
 #include "capture/triggers/binary.h"
-#include "capture/triggers/parsers.h"
+#include "capture/triggers/trigger.h"
 #include "formats/base/file.h"
 #include "formats/elf/image.h"
 

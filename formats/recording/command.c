@@ -7,9 +7,8 @@
 #include <fnmatch.h>
 #include <stdio.h>
 
-/* The options of programs that run a script or another program, as far as they are certain. */
-
 /*
+ * The options of programs that run a script or another program, as far as they are certain.
  * Lists are of shell patterns with spaces between, and any member but the first may be NULL. An
  * option whose value is the program's text, such as -c, is in `opaque`, or is a letter that is in
  * no set.

@@ -33,8 +33,7 @@ static inline uint64_t chain_lookup_address(struct unspool_words chain, size_t i
 
 void kernel_symbols_free(struct kernel_symbols *symbols);
 
-/* The text of /proc/kallsyms: "address type name", and perhaps a tab and "[module]". */
-
+/* Of /proc/kallsyms: "address type name", and perhaps a tab and "[module]". */
 struct kallsyms_line {
 	uint64_t address;
 	const char *name, *module; /* "" where there is none */

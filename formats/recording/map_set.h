@@ -64,8 +64,6 @@ typedef int region_visitor(void *context, struct region *region, struct unspool_
 int map_set_visit(const struct map_set *set, uint64_t since, region_visitor *visit, void *context,
 		  struct unspool_error *error);
 
-/* Which maps a sample can lead to, told without unwinding it. */
-
 /*
  * A process with more maps than this has them stated as its samples need them. Stating all of them
  * again and again would make a file grow with the square of their number.
@@ -75,8 +73,8 @@ int map_set_visit(const struct map_set *set, uint64_t since, region_visitor *vis
 typedef int address_visitor(void *context, uint64_t address, struct unspool_error *error);
 
 /*
- * Visits every address that unwinding the sample could look up, as it is or less one: all words of
- * its registers, chain and memory, and the places of the jitdump and of the last map.
+ * Without unwinding, visits every address that the sample could lead to, as it is or less one: all
+ * words of its registers, chain and memory, and the places of the jitdump and of the last map.
  */
 int code_addresses_visit(const struct unspool_sample *sample, const struct map_set *maps,
 			 address_visitor *visit, void *context, struct unspool_error *error);

@@ -40,10 +40,9 @@ static inline struct unspool_words cursor_words(struct cursor *body, uint64_t co
 	return (struct unspool_words){data, data ? count : 0};
 }
 
-/* A copy of the main thread's stack may run on into the text of the arguments and environment. */
-
 /*
- * Ends the span at the auxiliary vector, which lies between the outermost frame and that text.
+ * A copy of the main thread's stack may run on into the text of the arguments and environment.
+ * This ends the span at the auxiliary vector, which lies between the outermost frame and that text.
  * False if it has none. `address` is where it really starts, and `word` the program's word size.
  */
 bool main_stack_cut(struct unspool_span *stack, uint64_t address, size_t word);

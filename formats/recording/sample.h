@@ -2,7 +2,7 @@
  * What goes with struct unspool_sample, which is the one form of a sample from the recorder's
  * sequencer to the sinks.
  *
- * To add a field: declare it in types.h, give it a row in formats/spool/sample_records.c, and set it
+ * To add a field: declare it in types.h, give it a row in formats/spool/records.c, and set it
  * where the sample is made. One that points to memory is also copied in sample.c.
  *
  * To add a kind of event: name it in types.h, and give it a row in sample.c. Code asks
@@ -17,8 +17,8 @@
 struct event_traits {
 	const char *name; /* as in spool(5) and jsonl */
 	enum unspool_unit unit;
-	bool is_running;     /* its samples tell where threads were, and so may be added to others */
-	bool is_fatal;	     /* a signal that dumps core is known not to have been survived */
+	bool is_running; /* its samples tell where threads were, and so may be added to others */
+	bool is_fatal;	 /* a signal that dumps core is known not to have been survived */
 	bool ends_in_system; /* all of its stacks do, in the same few functions */
 };
 

@@ -3,7 +3,7 @@
 #include "formats/recording/kernel_symbols.h"
 #include "formats/recording/map_set.h"
 #include "formats/recording/tasks.h"
-#include "formats/spool/sample_records.h"
+#include "formats/spool/records.h"
 
 #define ADDRESSES_REMEMBERED 4096
 
@@ -19,16 +19,13 @@ struct spool_writer {
 
 	/* The chunk being built. Whatever has `chunk` as its mark has been stated in it. */
 	uint64_t chunk;
-	struct buffer content;
-	struct table event_types; /* hash of name, kind and unit -> number + 1 */
-	struct table objects;	  /* of chains: hash -> number + 1 */
-	uint64_t time_ns;
+	struct spool_encoder encoder;
 	struct spool_label label;
 	size_t exit_count;
 	bool dirty;
 
-	/* For processes whose maps are stated as needed. Each snapshot of one has a new number. */
-	uint64_t snapshot_count;
+	/* For processes whose maps are stated as needed. Each reset of one has a new number. */
+	uint64_t reset_count;
 	struct table partial;			/* pid -> that number */
 	struct table stated;			/* by hash of that number and a region's serial */
 	uint64_t covered[ADDRESSES_REMEMBERED]; /* hashes of that number and an address */
@@ -39,57 +36,17 @@ struct statement {
 	struct spool_writer *writer;
 	const struct process *process;
 	struct event event;
-	uint64_t snapshot;
+	uint64_t reset;
 };
-
-static void add_ending(struct buffer *out, const struct unspool_ending *ending)
-{
-	if (!ending->state)
-		return;
-
-	size_t start = spool_record_begin(out, SPOOL_RECORD_ENDING);
-
-	buffer_add_uleb(out, ending->state);
-	buffer_add_uleb(out, (unsigned)ending->code);
-	buffer_add_uleb(out, ending->reason);
-	buffer_add_uleb(out, (unsigned)ending->sent_signal);
-	spool_record_end(out, start);
-}
 
 static void start_chunk(struct spool_writer *writer)
 {
-	const struct recording *recording = &writer->recording;
-	struct buffer *out = &writer->content;
-
 	writer->chunk++;
-	writer->time_ns = 0;
 	writer->label = (struct spool_label){.kind = SPOOL_CHUNK_EVENTS};
 	writer->exit_count = 0;
-	table_free(&writer->event_types);
-	table_free(&writer->objects);
 	table_free(&writer->partial);
 	table_free(&writer->stated);
-	out->size = 0;
-
-	size_t start = spool_record_begin(out, SPOOL_RECORD_HEADER);
-
-	buffer_add_uleb(out, SPOOL_VERSION);
-	buffer_add_uleb(out, recording->machine);
-	buffer_add_uleb(out, recording->page_size);
-	buffer_add_uleb(out, recording->pac_known);
-	buffer_add_uleb(out, recording->pac_mask);
-	buffer_add_uleb(out, recording->clock_base_ns);
-	buffer_add_string(out, recording->kernel_release);
-	buffer_add_string(out, recording->host);
-	buffer_add_string(out, recording->recorder);
-	if (recording->runtimes || recording->command)
-		buffer_add_string(out, recording->runtimes);
-	if (recording->command) {
-		buffer_add_string(out, recording->command);
-		buffer_add_uleb(out, recording->keeps_arguments);
-	}
-	spool_record_end(out, start);
-	add_ending(out, &recording->ending);
+	spool_encoder_start(&writer->encoder, &writer->recording);
 }
 
 int spool_writer_new(struct spool_file *file, const struct recording *recording, int level,
@@ -106,94 +63,13 @@ int spool_writer_new(struct spool_file *file, const struct recording *recording,
 	return 0;
 }
 
-static size_t begin_event(struct spool_writer *writer, enum spool_record type,
-			  const struct event *event)
-{
-	size_t start = spool_record_begin(&writer->content, type);
-
-	buffer_add_sleb(&writer->content, (int64_t)(event->time_ns - writer->time_ns));
-	buffer_add_uleb(&writer->content, event->pid);
-	buffer_add_uleb(&writer->content, event->tid);
-	writer->time_ns = event->time_ns;
-	return start;
-}
-
-static void add_map_fields(struct buffer *out, const struct unspool_map *map)
-{
-	buffer_add_uleb(out, map->start);
-	buffer_add_uleb(out, map->end - map->start);
-	buffer_add_uleb(out, map->offset);
-	buffer_add_uleb(out, map->elf_offset);
-	buffer_add_uleb(out, map->executable | map->id.is_hash << 1);
-	buffer_add_uleb(out, map->id.size);
-	buffer_add(out, map->id.bytes, map->id.size);
-	buffer_add_string(out, map->path);
-}
-
-static void add_allocation(struct buffer *out, const struct unspool_allocation *allocation)
-{
-	buffer_add_uleb(out, allocation->series);
-	buffer_add_uleb(out, allocation->frees);
-	buffer_add_uleb(out, allocation->id);
-}
-
-/* Any event but a sample or a gap. */
 static void add_record(struct spool_writer *writer, const struct event *event)
 {
-	static const enum spool_record types[] = {
-		[EVENT_MAP] = SPOOL_RECORD_MAP,
-		[EVENT_FORK] = SPOOL_RECORD_FORK,
-		[EVENT_EXEC] = SPOOL_RECORD_EXEC,
-		[EVENT_RESET] = SPOOL_RECORD_RESET,
-		[EVENT_EXIT] = SPOOL_RECORD_EXIT,
-		[EVENT_NAME] = SPOOL_RECORD_NAME,
-		[EVENT_LOSS] = SPOOL_RECORD_LOSS,
-		[EVENT_KERNEL_SYMBOL] = SPOOL_RECORD_KERNEL_SYMBOL,
-		[EVENT_FREE] = SPOOL_RECORD_FREE,
-	};
-	struct buffer *out = &writer->content;
-	size_t start = begin_event(writer, types[event->kind], event);
-
-	switch (event->kind) {
-	case EVENT_MAP:
-		add_map_fields(out, &event->map);
-		break;
-	case EVENT_FORK:
-		buffer_add_uleb(out, event->parent.pid);
-		buffer_add_uleb(out, event->parent.tid);
-		break;
-	case EVENT_RESET:
-		if (event->generation)
-			buffer_add_uleb(out, event->generation);
-		break;
-	case EVENT_EXIT:
-		writer->exit_count++;
-		break;
-	case EVENT_NAME:
-		buffer_add_string(out, event->name);
-		break;
-	case EVENT_LOSS:
-		buffer_add_uleb(out, event->loss.kind);
-		buffer_add_uleb(out, event->loss.count);
-		if (event->loss.marked)
-			buffer_add_uleb(out, 1);
-		if (event->loss.kind == LOSS_SAMPLES)
-			writer->label.flags |= SPOOL_CHUNK_COUNTS;
-		break;
-	case EVENT_KERNEL_SYMBOL:
-		buffer_add_uleb(out, event->symbol.start);
-		buffer_add_uleb(out, event->symbol.end - event->symbol.start);
-		buffer_add_string(out, event->symbol.name);
-		buffer_add_string(out, event->symbol.module);
-		break;
-	case EVENT_FREE:
-		add_allocation(out, &event->freed);
+	spool_encoder_add(&writer->encoder, event);
+	writer->exit_count += event->kind == EVENT_EXIT;
+	if (event->kind == EVENT_FREE ||
+	    (event->kind == EVENT_LOSS && event->loss.kind == LOSS_SAMPLES))
 		writer->label.flags |= SPOOL_CHUNK_COUNTS;
-		break;
-	default:
-		break;
-	}
-	spool_record_end(out, start);
 }
 
 /* Sets a mark to the current chunk, and says whether that is news. */
@@ -224,7 +100,7 @@ static int cover_address(void *context, uint64_t address, struct unspool_error *
 {
 	struct statement *statement = context;
 	struct spool_writer *writer = statement->writer;
-	uint64_t hash = hash_mix(hash_mix(0, statement->snapshot), address);
+	uint64_t hash = hash_mix(hash_mix(0, statement->reset), address);
 
 	if (writer->covered[hash % ADDRESSES_REMEMBERED] == hash)
 		return 0;
@@ -232,8 +108,7 @@ static int cover_address(void *context, uint64_t address, struct unspool_error *
 	for (uint64_t less = 0; less < 2; less++) {
 		const struct region *region =
 			map_set_find(&statement->process->maps, address - less);
-		uint64_t key =
-			hash_mix(hash_mix(0, statement->snapshot), region ? region->serial : 0);
+		uint64_t key = hash_mix(hash_mix(0, statement->reset), region ? region->serial : 0);
 
 		if (!region || table_get_number(&writer->stated, key))
 			continue;
@@ -260,11 +135,11 @@ static int state_maps(struct spool_writer *writer, struct process *process,
 		table_remove(&writer->partial, process->pid);
 		if (map_set_totals(&process->maps).count <= MAPS_STATED_AT_ONCE)
 			return map_set_visit(&process->maps, 0, state_region, &statement, error);
-		if (!table_put_number(&writer->partial, process->pid, ++writer->snapshot_count))
+		if (!table_put_number(&writer->partial, process->pid, ++writer->reset_count))
 			return fail_memory(error);
 	}
-	statement.snapshot = table_get_number(&writer->partial, process->pid);
-	if (!statement.snapshot)
+	statement.reset = table_get_number(&writer->partial, process->pid);
+	if (!statement.reset)
 		return 0;
 	return code_addresses_visit(sample, &process->maps, cover_address, &statement, error);
 }
@@ -289,69 +164,6 @@ static void state_names(struct spool_writer *writer, struct thread *thread,
 			add_record(writer, &event);
 		}
 	}
-}
-
-/* Returns the number of the sample's event type in this chunk, stating it if it is new. */
-static uint64_t state_event_type(struct spool_writer *writer, const struct unspool_sample *sample)
-{
-	uint64_t key = hash_text((uint64_t)sample->kind << 32 | sample->unit, sample->event);
-	uint64_t number = table_get_number(&writer->event_types, key);
-
-	if (number)
-		return number - 1;
-	number = writer->event_types.count;
-	if (!table_put_number(&writer->event_types, key, number + 1))
-		writer->content.failed = true;
-
-	size_t start = spool_record_begin(&writer->content, SPOOL_RECORD_EVENT_TYPE);
-
-	buffer_add_uleb(&writer->content, sample->unit);
-	buffer_add_string(&writer->content, sample->event);
-	buffer_add_uleb(&writer->content,
-			sample->kind ?: event_kind_infer(sample->event, sample->unit));
-	spool_record_end(&writer->content, start);
-	return number;
-}
-
-static void add_sample_fields(struct buffer *out, const struct recording *recording,
-			      const struct unspool_sample *sample)
-{
-	uint64_t previous = 0;
-
-	buffer_add_uleb(out, sample->weight);
-	buffer_add_uleb(out, spool_sample_flags(recording, sample));
-	buffer_add_uleb(out, (unsigned)sample->signal);
-	buffer_add_uleb(out, sample->registers.layout);
-	buffer_add_uleb(out, sample->registers.mask);
-	spool_add_words(out, sample->registers.values);
-	spool_add_words(out, sample->kernel_chain);
-	spool_add_words(out, sample->user_chain);
-	spool_add_words(out, sample->arguments);
-	buffer_add_uleb(out, sample->string_count);
-	for (size_t i = 0; i < sample->string_count; i++) {
-		buffer_add_uleb(out, sample->strings[i].argument);
-		buffer_add_string(out, sample->strings[i].text);
-	}
-	/* Outermost first: the outer frames repeat from sample to sample, the inner ones don't. */
-	buffer_add_uleb(out, sample->span_count);
-	for (size_t i = sample->span_count; i-- > 0;) {
-		const struct unspool_span *span = &sample->spans[i];
-
-		buffer_add_sleb(out, (int64_t)(previous - span->address));
-		buffer_add_uleb(out, span->size);
-		buffer_add(out, span->data, span->size);
-		previous = span->address;
-	}
-}
-
-static void add_id(struct buffer *out, enum spool_record type, struct pending pending)
-{
-	size_t start = spool_record_begin(out, type);
-
-	buffer_add_uint(out, pending.id, 8);
-	if (type == SPOOL_RECORD_PENDING)
-		buffer_add_uleb(out, pending.start_ns);
-	spool_record_end(out, start);
 }
 
 static bool is_introduced(const struct spool_writer *writer, const struct thread *thread)
@@ -393,20 +205,8 @@ static int add_sample(struct spool_writer *writer, const struct event *event,
 	introduce(writer, thread, event->time_ns);
 	TRY(state_maps(writer, thread->process, sample, error));
 	state_names(writer, thread, sample);
-
-	uint64_t type = state_event_type(writer, sample);
-
-	spool_add_sample_records(&writer->content, &writer->objects, &writer->recording, sample);
-	if (event->pending.id) {
-		add_id(&writer->content, SPOOL_RECORD_PENDING, event->pending);
-		writer->pending_count++;
-	}
-
-	size_t start = begin_event(writer, SPOOL_RECORD_SAMPLE, event);
-
-	buffer_add_uleb(&writer->content, type);
-	add_sample_fields(&writer->content, &writer->recording, sample);
-	spool_record_end(&writer->content, start);
+	spool_encoder_add_sample(&writer->encoder, &writer->recording, event);
+	writer->pending_count += event->pending.id != 0;
 	writer->label.sample_count += !event->pending.id;
 	return 0;
 }
@@ -444,7 +244,7 @@ static bool is_needed(struct spool_writer *writer, struct thread *thread, enum e
  */
 static bool is_full(const struct spool_writer *writer)
 {
-	return writer->content.size >= SPOOL_CHUNK_TARGET ||
+	return writer->encoder.content.size >= SPOOL_CHUNK_TARGET ||
 	       (writer->is_sparse && writer->exit_count >= TASKS_EXITS_KEPT / 2);
 }
 
@@ -467,13 +267,13 @@ int spool_writer_add(struct spool_writer *writer, const struct event *event,
 	if (event->kind == EVENT_SAMPLE) {
 		TRY(add_sample(writer, event, error));
 	} else if (event->kind == EVENT_SETTLED) {
-		add_id(&writer->content, SPOOL_RECORD_SETTLED, (struct pending){event->settled, 0});
+		spool_encoder_add_settled(&writer->encoder, event->settled);
 		writer->pending_count -= writer->pending_count > 0;
 	} else {
 		add_record(writer, event);
 	}
 	writer->dirty = true;
-	if (writer->content.failed)
+	if (writer->encoder.content.failed)
 		return fail_memory(error);
 	/* The sample that takes a provisional one's place goes into the same chunk. */
 	return is_full(writer) && event->kind != EVENT_SETTLED ? spool_writer_flush(writer, error)
@@ -516,7 +316,7 @@ static int write_chunk(struct spool_writer *writer, uint8_t flags, struct unspoo
 	writer->label.flags |= flags;
 
 	int status = spool_file_write(writer->file, &writer->compressor, writer->label,
-				      &writer->content, error);
+				      &writer->encoder.content, error);
 
 	start_chunk(writer);
 	writer->dirty = flags & SPOOL_CHUNK_CLOSES; /* the next file needs a header */
@@ -559,9 +359,7 @@ void spool_writer_free(struct spool_writer *writer)
 	spool_compressor_free(&writer->compressor);
 	tasks_free(&writer->tasks);
 	kernel_symbols_free(&writer->kernel);
-	buffer_free(&writer->content);
-	table_free(&writer->event_types);
-	table_free(&writer->objects);
+	spool_encoder_free(&writer->encoder);
 	table_free(&writer->partial);
 	table_free(&writer->stated);
 	free(writer);

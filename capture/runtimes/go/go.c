@@ -1,9 +1,9 @@
 /* What recording must know of Go: where it keeps its goroutine, and how its functions are entered.
  */
 #include "formats/runtimes/go/go.h"
+#include "capture/arch/arch.h"
 #include "capture/runtimes/go/stack_check.h"
 #include "capture/runtimes/runtime.h"
-#include "capture/triggers/arguments.h"
 #include "capture/triggers/binary.h"
 
 static uint64_t address_of(const struct binary *binary, const char *name)

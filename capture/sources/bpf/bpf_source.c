@@ -334,16 +334,6 @@ static int explain_load_failure(struct unspool_error *error)
 		    strerror(cause));
 }
 
-/* As on Debian's riscv64. */
-static bool is_jit_off(void)
-{
-	CLEANUP(buffer_free) struct buffer setting = {0};
-	struct unspool_error ignored;
-
-	return proc_read(&setting, &ignored, "/proc/sys/net/core/bpf_jit_enable") == 0 &&
-	       setting.data[0] == '0';
-}
-
 static int load(struct bpf_source *self, const struct options *options,
 		const trigger_list *triggers, struct unspool_error *error)
 {
@@ -369,7 +359,7 @@ static int load(struct bpf_source *self, const struct options *options,
 		.call_backlog = ring_size / 2,
 		.alloc_interval = options->alloc_interval,
 		.alloc_backlog = ring_size - ring_size / 4,
-		.is_interpreted = is_jit_off(),
+		.is_interpreted = proc_sysctl("net/core/bpf_jit_enable") == 0, /* as on riscv64 */
 	};
 	self->calls = (struct bpf_calls){{has_call, close_call, count_lost_frees}, self->program};
 	self->decoder.string_arguments = options->string_arguments;

@@ -264,7 +264,7 @@ static bool may_sample_kernel(void)
 {
 	struct perf_event_attr attr = {.type = PERF_TYPE_SOFTWARE, .config = PERF_COUNT_SW_DUMMY};
 	struct unspool_error ignored;
-	AUTO_CLOSE int fd = perf_open_own_event(attr, -1, &ignored);
+	AUTO_CLOSE int fd = perf_open_thread_event(attr, 0, -1, &ignored);
 
 	return fd >= 0;
 }

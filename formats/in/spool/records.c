@@ -2,7 +2,7 @@
 
 #include "formats/base/id.h"
 #include "formats/recording/command.h"
-#include "formats/spool/sample_records.h"
+#include "formats/spool/records.h"
 
 /* The decoders below return false if memory ran out, and fail the cursor on a malformed record. */
 
