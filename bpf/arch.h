@@ -98,8 +98,7 @@ static inline bool arch_is_32_bit(const __u64 *registers)
 	return register_at(registers, pstate) & mode32;
 }
 
-/* As of clone or the last context switch. Only a main thread sets its own, and has no need of it.
- */
+/* As of clone or the last switch. Only a main thread sets its own, and has no need of it. */
 static inline __u64 arch_thread_pointer(const struct task_struct *task, bool is_32_bit)
 {
 	(void)is_32_bit;

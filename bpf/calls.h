@@ -3,7 +3,6 @@
 #define BPF_CALLS_H
 
 #include "bpf/arguments.h"
-#include "bpf/call_key.h"
 #include "bpf/filter.h"
 #include "bpf/sample.h"
 #include "bpf/wire.h"
@@ -91,8 +90,7 @@ static __always_inline void take_call(void *context, __u32 site, __u32 slot)
 		begin_call(address_of(context), slot, number);
 }
 
-/* Tells which uprobe has fired, and asks the recorder for those that are missing. */
-
+/* What each uprobe is for. The recorder is asked for those that are missing. */
 struct {
 	__uint(type, BPF_MAP_TYPE_HASH);
 	__type(key, struct wire_probe_key);

@@ -172,8 +172,7 @@ __noinline __u64 number_entry(int kind)
 	return kind >= ENTRY_NEW ? number_call() : 0;
 }
 
-/* This and the next are apart so that they don't add to the small stack while a key is worked out.
- */
+/* This and the next are apart so as not to add to the small stack while a key is worked out. */
 __noinline int tell_tail_call(const struct wire_open_call *outer, __u64 number, __u64 now)
 {
 	if (outer)

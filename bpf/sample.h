@@ -3,7 +3,6 @@
 #define BPF_SAMPLE_H
 
 #include "bpf/arguments.h"
-#include "bpf/call_key.h"
 #include "bpf/filter.h"
 #include "bpf/find_stacks.h"
 #include "bpf/runtimes/chain.h"
@@ -235,8 +234,7 @@ __noinline int draft_chain(struct draft *draft, __u64 time_ns)
 	return 0;
 }
 
-/* A deep recursion copies its stack over and over. Better a short stack than a call that is lost.
- */
+/* A deep recursion copies its stack over and over. Better a short stack than a lost call. */
 __noinline int spare_ring(struct stacks *stacks, __u64 call)
 {
 	if (!stacks || !call ||

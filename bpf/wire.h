@@ -4,8 +4,7 @@
 
 #include <linux/types.h>
 
-/* Stacks are copied in aligned blocks. No page is smaller, so a block is all there or all absent.
- */
+/* Stacks are copied in aligned blocks. No page is smaller, so each is all there or all absent. */
 #define WIRE_BLOCK_SIZE 4096ULL
 #define WIRE_STACK_LIMIT (256 * WIRE_BLOCK_SIZE)
 #define WIRE_BLOCK_LIMIT (WIRE_STACK_LIMIT / WIRE_BLOCK_SIZE + 1)
@@ -29,8 +28,7 @@
 
 /* What differs between 64-bit and 32-bit processes. */
 struct wire_abi {
-	/* Words of pt_regs. A runtime that has tasks of its own points the last at the current one,
-	 */
+	/* Words of pt_regs. A runtime with its own tasks points the last at the current one, */
 	__u8 pc, sp, fp, task;
 	__s32 task_tls;	    /* and perhaps the word at this offset from the thread pointer too. */
 	__u8 result;	    /* the word that functions and system calls return */
@@ -57,10 +55,9 @@ struct wire_settings {
 	__u64 call_backlog; /* in the ring, past which the stacks of timed calls are cut short */
 	__u64 sets_uprobes, probes_goroutines;
 	__u64 may_pop_arguments; /* some probed function, as V8's builtins do */
-	__u64 reports_forks;  /* as the kernel may take one process's uprobes out for another's exit
-			       */
-	__u64 alloc_interval; /* in bytes */
-	__u64 alloc_backlog;  /* in the ring, past which allocations leave its room to frees */
+	__u64 reports_forks;	 /* as one process's exit may take out another's uprobes */
+	__u64 alloc_interval;	 /* in bytes */
+	__u64 alloc_backlog;	 /* in the ring, past which allocations leave its room to frees */
 	struct wire_abi native, compat;
 	__u8 string_arguments[WIRE_ARGUMENT_LIMIT]; /* which to follow, counted from 0 */
 	/* One more than the number of the trigger, or 0 for none. */
@@ -276,8 +273,7 @@ struct wire_sample {
 	__u8 string_absent[WIRE_ARGUMENT_LIMIT];
 	struct wire_span task; /* a runtime's record of what the thread is running, or empty */
 	__u8 task_bytes[WIRE_TASK_SIZE];
-	/* Each takes the next blocks, the first of which holds its address. The last may be empty.
-	 */
+	/* Each takes the next blocks, of which the first has its address. The last may be empty. */
 	struct wire_span stacks[WIRE_SPAN_LIMIT];
 	__u8 absent[WIRE_BLOCK_LIMIT]; /* nonzero for a block that could not be read */
 	__u8 blocks[] __attribute__((aligned(8)));

@@ -49,4 +49,10 @@ struct options {
 	bool help, version;
 };
 
+/* Reads the command line. The options point into argv. Free them after a failure too. */
+int options_parse(struct options *options, int argc, char **argv, struct unspool_error *error);
+void options_free(struct options *options);
+
+void options_print_help(void);
+
 #endif

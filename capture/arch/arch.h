@@ -9,8 +9,7 @@
 #include <errno.h>
 #include <linux/types.h>
 
-/* Reads the assembler operands of a USDT note, piece by piece. Each function says whether it could.
- */
+/* These read the operands of a USDT note, piece by piece. Each says whether it could. */
 
 /* Finds how far a symbol lies from a probe, in addresses. */
 typedef bool symbol_distance(void *context, const char *name, int64_t *distance);
@@ -42,8 +41,7 @@ struct host_arch {
 	const struct machine *machine;
 	/* One operand of a USDT note. It gives DWARF's numbers for registers. */
 	bool (*take_operand)(struct operands *parser, struct wire_argument *argument);
-	/* Optional. The address that an instruction at these bytes would put in a register, or 0.
-	 */
+	/* Optional. The address that an instruction here would put in a register, or 0. */
 	uint64_t (*address_taken)(struct address_scan *scan, struct cursor code, uint64_t address);
 
 	/* Optional. For WIRE_AFTER_BREAKPOINT: mends pt_regs, given the word at SP. */
@@ -79,12 +77,10 @@ static inline const struct host_arch *host_arch(void)
 /* Which word of the kernel's pt_regs holds a register of a machine that it runs. */
 uint8_t host_word(const struct machine *machine, uint8_t number);
 
-/* Where a machine that the kernel runs keeps arguments. */
-
-/* Takes one with DWARF's numbers for registers, and gives it with the kernel's. */
+/* Takes a place with DWARF's numbers for registers, and gives it with the kernel's. */
 struct wire_argument argument_on_host(const struct machine *machine, struct wire_argument argument);
 
-/* In these registers, and then on the stack from an offset above SP. */
+/* Where arguments are: in these registers, and then on the stack from an offset above SP. */
 struct wire_site arguments_by_convention(const struct machine *machine,
 					 struct register_list registers, int64_t stack_offset);
 

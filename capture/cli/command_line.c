@@ -1,5 +1,5 @@
-#include "capture/cli/command_line.h"
-
+/* Reads the command line of unspool-record. */
+#include "capture/options.h"
 #include "capture/triggers/trigger.h"
 #include "formats/base/date.h"
 #include "formats/recording/names.h"

@@ -1,12 +1,59 @@
 /* unspool-record: its messages and its exit status. */
-#include "capture/cli/command_line.h"
 #include "capture/cli/recorder.h"
 #include "formats/base/text.h"
 
 #include <inttypes.h>
+#include <poll.h>
+#include <sys/ioctl.h>
 
 #define EXIT_RECORDER_FAILED 125
+#define ERASE_TO_END "\033[K"
 #define say(...) text_print_line(stderr, "unspool-record: " __VA_ARGS__)
+
+static struct quantity_text size_written(const struct recorder *recorder)
+{
+	const uint64_t size = recorder->earlier_size + spool_file_size(recorder->file);
+	struct quantity_text result;
+
+	snprintf(result.text, sizeof(result.text), "%.1f %s",
+		 (double)size / (double)(size < MIB ? KIB : MIB), size < MIB ? "KiB" : "MiB");
+	return result;
+}
+
+/* Not if a command prints its output to a terminal. */
+static bool wants_status_line(const struct recorder *recorder)
+{
+	return isatty(STDERR_FILENO) && strcmp(getenv("TERM") ?: "dumb", "dumb") != 0 &&
+	       !(recorder->command.pid && isatty(STDOUT_FILENO));
+}
+
+/* A terminal that is held by Ctrl-S must not hold up the recording. */
+static bool can_draw(void)
+{
+	struct pollfd room = {.fd = STDERR_FILENO, .events = POLLOUT};
+
+	return tcgetpgrp(STDERR_FILENO) == getpgrp() && poll(&room, 1, 0) > 0;
+}
+
+/* Rewrites one line in place, unless the recorder is in the background. */
+static void show_status(struct recorder *recorder, uint64_t elapsed_ns)
+{
+	const uint64_t seconds = elapsed_ns / NS_PER_SECOND, samples = recorder->sequencer.samples;
+	struct winsize window = {0};
+	char text[160];
+
+	if (!can_draw())
+		return;
+	snprintf(text, sizeof(text),
+		 "%" PRIu64 ":%02" PRIu64 ":%02" PRIu64 "  %" PRIu64 " sample%s, %" PRIu64
+		 " lost, %s",
+		 seconds / 3600, seconds / 60 % 60, seconds % 60, samples, plural(samples),
+		 recorder->sequencer.out.lost[LOSS_SAMPLES], size_written(recorder).text);
+	/* A line that wrapped could not be rewritten. */
+	ioctl(STDERR_FILENO, TIOCGWINSZ, &window);
+	fprintf(stderr, "\r%.*s" ERASE_TO_END "\r", (window.ws_col ?: 80) - 1, text);
+	recorder->has_reported = true;
+}
 
 static void announce_pieces(const struct options *options, const struct pieces *pieces)
 {
@@ -92,8 +139,6 @@ static const char *final_name(const struct destination *output)
 static void summarize(const struct recorder *recorder)
 {
 	const struct sequencer *sequencer = &recorder->sequencer;
-	uint64_t size = recorder->earlier_size + spool_file_size(recorder->file);
-	bool large = size >= MIB;
 	char skipped[64] = "";
 	char pieces[48] = "";
 
@@ -133,10 +178,9 @@ static void summarize(const struct recorder *recorder)
 	if (recorder->options->rate_limit)
 		snprintf(skipped, sizeof(skipped), "%" PRIu64 " skipped, ",
 			 sequencer->out.lost[LOSS_SKIPPED]);
-	say("%" PRIu64 " sample%s, %" PRIu64 " lost, %s%.1f %s written to %s%s", sequencer->samples,
+	say("%" PRIu64 " sample%s, %" PRIu64 " lost, %s%s written to %s%s", sequencer->samples,
 	    plural(sequencer->samples), sequencer->out.lost[LOSS_SAMPLES], skipped,
-	    (double)size / (double)(large ? MIB : KIB), large ? "MiB" : "KiB", pieces,
-	    final_name(&recorder->output));
+	    size_written(recorder).text, pieces, final_name(&recorder->output));
 }
 
 static void announce(const struct backend *backend, const trigger_list *triggers)
@@ -207,8 +251,12 @@ static void report_termination(const struct command *command)
 static bool run(struct recorder *recorder)
 {
 	struct unspool_error error;
+	int status =
+		recorder_run(recorder, wants_status_line(recorder) ? show_status : NULL, &error);
 
-	if (recorder_run(recorder, &error) == 0) {
+	if (recorder->has_reported && can_draw())
+		fputs("\r" ERASE_TO_END, stderr);
+	if (status == 0 && recorder_finish(recorder, &error) == 0) {
 		report_termination(&recorder->command);
 		summarize(recorder);
 		return true;

@@ -1,15 +1,7 @@
 #include "capture/cli/recorder.h"
 
-#include "capture/output/destination.h"
-#include "capture/sequence/sequencer.h"
-#include "capture/system/proc.h"
-#include "capture/targets/command.h"
-#include "capture/targets/targets.h"
-#include "capture/triggers/trigger.h"
-
 #include <inttypes.h>
 #include <stdatomic.h>
-#include <stdio.h>
 
 #define DRAIN_INTERVAL_MS 50
 #define PRIVILEGED_INTERVAL_MS 5
@@ -60,12 +52,6 @@ static int watch_execs(struct recorder *recorder, struct unspool_error *error)
 		return 0;
 	TRY(exec_files_open(execs, error));
 	return execs->recorded ? waiter_watch_data(&recorder->waiter, execs->fd, error) : 0;
-}
-
-/* Where allowed, so that the buffer is emptied on a busy machine. The command keeps its own. */
-static void raise_priority(void)
-{
-	(void)!nice(-10);
 }
 
 static int open_file(struct recorder *recorder, struct unspool_error *error)
@@ -247,7 +233,8 @@ int recorder_start(struct recorder *recorder, const struct options *options,
 	TRY(open_pipeline(recorder, error));
 	TRY(open_file(recorder, error));
 	TRY(watch_execs(recorder, error));
-	raise_priority();
+	/* If allowed, so that a busy machine's buffer is emptied. The command keeps its own. */
+	(void)!nice(-10);
 	TRY(start_targets(recorder, error));
 	if (!records_only_command(options) && (has_event(recorder, UNSPOOL_EVENT_SNAPSHOT) ||
 					       has_event(recorder, UNSPOOL_EVENT_OFFCPU) ||
@@ -324,15 +311,12 @@ static int follow_date(struct recorder *recorder, struct unspool_error *error)
 
 static int flush(struct recorder *recorder, uint64_t elapsed_ns, struct unspool_error *error)
 {
-	struct sequencer *sequencer = &recorder->sequencer;
-
-	TRY(sequencer_flush(sequencer, false, error));
+	TRY(sequencer_flush(&recorder->sequencer, false, error));
 	if (recorder->piece_flushes++ < OPENING_FLUSHES)
 		recorder->restated_size = spool_file_pending_size(recorder->file);
 	TRY(follow_date(recorder, error));
-	status_line_show(&recorder->status_line, elapsed_ns, sequencer->samples,
-			 sequencer->out.lost[LOSS_SAMPLES],
-			 recorder->earlier_size + spool_file_size(recorder->file));
+	if (recorder->report)
+		recorder->report(recorder, elapsed_ns);
 	return 0;
 }
 
@@ -452,9 +436,9 @@ static int write_ending(struct recorder *recorder, struct unspool_error *error)
 	return spool_writer_finish(writer, error);
 }
 
-int recorder_run(struct recorder *recorder, struct unspool_error *error)
+int recorder_run(struct recorder *recorder, progress_reporter *report, struct unspool_error *error)
 {
-	recorder->status_line = status_line_new(recorder->command.pid);
+	recorder->report = report;
 
 	int status = record(recorder, error);
 
@@ -462,11 +446,14 @@ int recorder_run(struct recorder *recorder, struct unspool_error *error)
 	if (!status && records_only_command(recorder->options) && recorder->waiter.running &&
 	    has_event(recorder, UNSPOOL_EVENT_SNAPSHOT))
 		status = MIN(advance(recorder, error), 0) ?: take_snapshot(recorder, error);
-	status_line_clear(&recorder->status_line);
 	if (recorder->backend.filter)
 		recorder->backend.filter->stop(recorder->backend.filter);
 	perf_stop(&recorder->perf);
-	TRY(status);
+	return status;
+}
+
+int recorder_finish(struct recorder *recorder, struct unspool_error *error)
+{
 	exec_files_read(&recorder->modules.execs);
 	TRY(sequencer_finish(&recorder->sequencer, recorder->file, error));
 	targets_finish_privileged(&recorder->privileged, &recorder->sideband);

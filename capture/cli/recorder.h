@@ -2,7 +2,6 @@
 #ifndef CAPTURE_CLI_RECORDER_H
 #define CAPTURE_CLI_RECORDER_H
 
-#include "capture/cli/status_line.h"
 #include "capture/output/destination.h"
 #include "capture/output/pieces.h"
 #include "capture/runtimes/interpreters/interpreters.h"
@@ -13,6 +12,10 @@
 #include "capture/targets/command.h"
 #include "capture/targets/snapshot.h"
 #include "capture/targets/targets.h"
+
+struct recorder;
+
+typedef void progress_reporter(struct recorder *recorder, uint64_t elapsed_ns);
 
 /* It points into itself, so it must not move. */
 struct recorder {
@@ -33,7 +36,8 @@ struct recorder {
 	struct buffer command_text;
 	struct spool_file *file;
 	struct cgroup cgroup;
-	struct status_line status_line;
+	progress_reporter *report;
+	bool has_reported;    /* that function's to set */
 	struct pieces pieces; /* closed without --rotate */
 	uint64_t deadline_ns; /* of --duration, or UINT64_MAX */
 	bool given_up;
@@ -53,11 +57,11 @@ int recorder_start(struct recorder *recorder, const struct options *options,
 /* Whether all that was asked for is a snapshot of what was running already. */
 bool recorder_is_instant(const struct recorder *recorder);
 
-/*
- * Records until the targets exit, the time is up or a signal comes. Then it asks the command to
- * end, gives it a moment to, and finishes the file.
- */
-int recorder_run(struct recorder *recorder, struct unspool_error *error);
+/* Records until the targets exit, the time is up or a signal comes. `report` may be NULL. */
+int recorder_run(struct recorder *recorder, progress_reporter *report, struct unspool_error *error);
+
+/* Then asks the command to end, gives it a moment to, and finishes the file. */
+int recorder_finish(struct recorder *recorder, struct unspool_error *error);
 
 /* After a failure, lets go of all but the output and the command, which then runs undisturbed. */
 void recorder_give_up(struct recorder *recorder);

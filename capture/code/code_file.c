@@ -2,7 +2,6 @@
 
 #include "capture/arch/arch.h"
 #include "formats/elf/cfi.h"
-#include "formats/elf/symbols.h"
 
 #define RESOLVER_SIZE_LIMIT (4 * KIB)
 #define LONGEST_PLT_ENTRY 5 /* in instructions */

@@ -36,8 +36,7 @@ struct extent code_next_function(const struct code_file *code, uint64_t address)
 /* Whether an exception can make a function go on where no jump leads. */
 bool code_has_handlers(const struct code_file *code, uint64_t address);
 
-/* Whether instructions that are read from `known`, or else from the last start that is, lead there.
- */
+/* Whether instructions read from `known`, or else from the last start that is, lead there. */
 bool code_starts_instruction(const struct code_file *code, uint64_t known, uint64_t address);
 
 /*
@@ -66,8 +65,7 @@ static inline bool callee_is_fixed(struct callee callee)
 
 typedef VECTOR(uint64_t) address_list;
 
-/* Appends each function whose address an IFUNC's resolver takes. It can't be trusted to run here.
- */
+/* Appends each function whose address an IFUNC's resolver takes. It isn't safe to run here. */
 int code_implementations(const struct code_file *code, struct extent resolver,
 			 address_list *functions, struct unspool_error *error);
 

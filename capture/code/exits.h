@@ -39,8 +39,7 @@ int code_find_tail_callers(const struct code_file *code, callee_filter *is_wante
 			   const void *context, address_list *functions,
 			   struct unspool_error *error);
 
-/* Appends the address after each call that is wanted. Stops once the list is longer than `limit`.
- */
+/* Appends the address after each call that is wanted. Stops once there are more than `limit`. */
 int code_find_return_sites(const struct code_file *code, callee_filter *is_wanted,
 			   const void *context, size_t limit, address_list *sites,
 			   struct unspool_error *error);

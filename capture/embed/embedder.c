@@ -6,7 +6,6 @@
 #include "formats/spool/store.h"
 
 #include <fcntl.h>
-#include <pthread.h>
 
 #define HELD_LIMIT 4096
 /* The rest of the limit is for files that are needed at once. */

@@ -30,8 +30,7 @@ struct exec_files {
 	size_t limit;
 	VECTOR(struct exec_file) waiting; /* for their maps, oldest first */
 	VECTOR(struct watched_mount) mounts;
-	/* Set-user-ID and set-group-ID programs of recorded processes, whose maps never came.
-	 */
+	/* Set-user-ID and -group-ID programs of recorded processes, whose maps never came. */
 	size_t unmapped_set_id;
 	uint32_t last_set_id_pid;
 };

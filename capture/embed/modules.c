@@ -1,14 +1,10 @@
 #include "capture/embed/modules.h"
 
 #include "capture/system/file_view.h"
-#include "capture/system/proc.h"
 #include "formats/base/id.h"
 #include "formats/base/text.h"
-#include "formats/elf/image.h"
 
 #include <inttypes.h>
-#include <limits.h>
-#include <stdio.h>
 
 /* Where programs are built and run all day, files never stop coming. */
 #define IDENTITY_LIMIT 16384

@@ -1,5 +1,4 @@
-/* Finds out which build of which file a map shows. Every map passes through here when first seen.
- */
+/* Finds out which build of which file a map shows. Every new map passes through here. */
 #ifndef CAPTURE_EMBED_MODULES_H
 #define CAPTURE_EMBED_MODULES_H
 
@@ -7,9 +6,6 @@
 #include "capture/embed/exec_files.h"
 #include "capture/embed/vdsos.h"
 #include "capture/system/proc.h"
-#include "formats/base/file.h"
-#include "formats/base/table.h"
-#include "formats/base/vector.h"
 #include "formats/elf/image.h"
 #include "formats/recording/event.h"
 #include "formats/recording/maps.h"

@@ -91,8 +91,7 @@ static int read_from(pid_t pid, struct vdso *vdso, struct unspool_error *error)
 	return 0;
 }
 
-/* A target may have gone by now, or have changed its copy, so a program is started just to be read.
- */
+/* A target may have gone, or changed its copy, so a program is started just to be read. */
 static int fetch(const struct machine *machine, struct vdso *vdso, struct unspool_error *error)
 {
 	AUTO_CLOSE int program = write_empty_program(machine);

@@ -5,7 +5,6 @@
 #ifndef CAPTURE_OUTPUT_DESTINATION_H
 #define CAPTURE_OUTPUT_DESTINATION_H
 
-#include "formats/base/error.h"
 #include "formats/spool/file.h"
 
 struct destination {

@@ -2,7 +2,6 @@
 
 #include "formats/base/file.h"
 #include "formats/base/table.h"
-#include "formats/spool/framing.h"
 
 #include <dirent.h>
 #include <errno.h>

@@ -5,7 +5,6 @@
 #ifndef CAPTURE_PROBES_PLAN_H
 #define CAPTURE_PROBES_PLAN_H
 
-#include "bpf/wire.h"
 #include "capture/code/code_file.h"
 #include "capture/triggers/binary.h"
 
@@ -26,8 +25,7 @@ struct planned_probe {
 enum set_kind {
 	SET_EVENTS,
 	SET_ALLOCATORS,
-	SET_BORROWED, /* in code that others run too, so that they may cost more than they are worth
-		       */
+	SET_BORROWED,	  /* in code that others run too, where they may cost too much */
 	SET_RETURN_SITES, /* that were found to be missing while recording */
 };
 
@@ -64,6 +62,20 @@ struct planned_probe *set_add_probe(struct probe_set *set, struct probed_file *f
 /* NULL if there is none. A pointer to a probe lasts until the next is added. */
 struct planned_probe *set_find_probe(const struct probe_set *set, const struct probed_file *file,
 				     uint64_t offset);
+
+/* Adds the probes that see calls end, for every timed entry and allocator that the plan has. */
+int plan_add_returns(struct probe_plan *plan, struct unspool_error *error);
+
+/* Adds the place at an address in a process, unless the layer has it or it can't be probed. */
+int plan_add_return_site(struct probe_plan *plan, struct probe_set *set, uint32_t pid,
+			 uint64_t address, struct unspool_error *error);
+
+/* For a function with an exit that has no probe. */
+static inline void probe_give_up_exits(struct planned_probe *entry)
+{
+	entry->wire.roles |= WIRE_JUMPS | WIRE_IS_UNFOLLOWED;
+	entry->wire.roles &= ~(WIRE_COMPUTED | WIRE_LOOPS);
+}
 
 static inline uint64_t place_key(const struct probed_file *file, uint64_t offset)
 {

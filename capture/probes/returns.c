@@ -1,10 +1,12 @@
-#include "capture/probes/returns.h"
+/*
+ * Plans the probes that see calls end. A function's own returns are probed. Where it leaves by a
+ * tail call, so are those of the callee, and the places that calls of the function return to.
+ */
+#include "capture/probes/plan.h"
 
 #include "capture/arch/arch.h"
 #include "capture/code/exits.h"
 #include "capture/system/proc.h"
-#include "capture/triggers/binary.h"
-#include "formats/elf/symbols.h"
 
 /* Past these, return sites are left to be found while recording. */
 #define BORROWED_LIMIT 4096

@@ -1,7 +1,5 @@
 #include "capture/sequence/calls.h"
 
-#include "formats/base/vector.h"
-
 #define HELD_LIMIT (512 * MIB)
 /* Past this, as in a deep recursion, a call keeps only the innermost of its stack. */
 #define WHOLE_STACKS_LIMIT (64 * MIB)

@@ -1,9 +1,5 @@
 #include "capture/sequence/emitter.h"
 
-#include "formats/base/file.h"
-
-#include <stdio.h>
-
 #define PATHS_SIZE_LIMIT (4 * MIB)
 
 static void literals_free(struct literals *literals)

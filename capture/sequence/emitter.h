@@ -4,8 +4,6 @@
 
 #include "bpf/wire.h"
 #include "capture/runtimes/jit/jit_files.h"
-#include "formats/base/arena.h"
-#include "formats/base/error.h"
 #include "formats/spool/writer.h"
 
 /*

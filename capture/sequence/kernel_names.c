@@ -1,7 +1,6 @@
 #include "capture/sequence/kernel_names.h"
 
 #include "capture/system/host.h"
-#include "capture/system/proc.h"
 
 #define ADDRESS_LIMIT 100000
 /* Removing a module and loading another takes longer, as each waits for a grace period. */

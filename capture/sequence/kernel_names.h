@@ -18,8 +18,7 @@ struct kernel_names {
 	const struct backend *backend;
 	const struct sideband *sideband;
 
-	/* The addresses that have been named: in the kernel proper, and where code comes and goes.
-	 */
+	/* The addresses named: in the kernel proper, and where code comes and goes. */
 	struct table fixed, passing;
 	struct kernel_symbols announced; /* by the kernel's records, as BPF programs are */
 	uint64_t advanced_ns, modules_read_ns;

@@ -1,14 +1,8 @@
 #include "capture/sequence/map_tracker.h"
 
-#include "capture/embed/modules.h"
 #include "capture/system/file_view.h"
 #include "capture/system/host.h"
-#include "capture/system/proc.h"
-#include "formats/base/table.h"
-#include "formats/elf/image.h"
-#include "formats/recording/tasks.h"
-
-#include <stdio.h>
+#include "capture/triggers/binary.h"
 
 /*
  * The files that a process can't unload: its program, and the libraries that this needs, directly
@@ -23,14 +17,6 @@ struct links {
 	VECTOR(uint64_t) needed;
 };
 
-static uint64_t hash_name(const struct elf_image *image, uint64_t offset)
-{
-	struct cursor strings = elf_image_dynamic_target(image, DT_STRTAB);
-
-	cursor_take(&strings, offset);
-	return hash_text(0, cursor_string(&strings));
-}
-
 /* False if memory ran out. */
 static bool take_links(const struct elf_image *image, struct links *links)
 {
@@ -38,10 +24,11 @@ static bool take_links(const struct elf_image *image, struct links *links)
 	uint64_t offset;
 
 	if (elf_image_next_dynamic(image, &entries, DT_SONAME, &offset))
-		links->soname = hash_name(image, offset);
+		links->soname = hash_text(0, binary_dynamic_string(image, offset));
 	entries = elf_image_dynamic(image);
 	while (elf_image_next_dynamic(image, &entries, DT_NEEDED, &offset))
-		if (!vector_push(&links->needed, hash_name(image, offset)))
+		if (!vector_push(&links->needed,
+				 hash_text(0, binary_dynamic_string(image, offset))))
 			return false;
 	return true;
 }

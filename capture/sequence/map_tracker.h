@@ -7,7 +7,6 @@
 
 #include "capture/sequence/emitter.h"
 #include "capture/system/proc.h"
-#include "formats/base/table.h"
 #include "formats/recording/event.h"
 
 /*

@@ -6,8 +6,6 @@
 
 #include "capture/arch/arch.h"
 #include "capture/system/host.h"
-#include "capture/system/proc.h"
-#include "formats/recording/tasks.h"
 
 #include <errno.h>
 #include <sched.h>
@@ -77,8 +75,7 @@ static int abandon_calls(struct sequencer *sequencer, const struct event *event,
 			     event->time_ns, error);
 }
 
-/* A process that is born into a cgroup from outside first shows by its exec. False without memory.
- */
+/* A process born into a cgroup from outside first shows by its exec. False without memory. */
 static bool track_probed(struct sequencer *sequencer, const struct event *event)
 {
 	struct table *probed = &sequencer->probed;

@@ -25,7 +25,7 @@ struct sequencer {
 	uint64_t progress_ns, added_flush_ns;
 	uint64_t vector_length; /* that threads have by default */
 
-	/* Where a cgroup's uprobes are events on each member: who has them, and who not. */
+	/* Which members of a cgroup have uprobes, for a backend without a filter to know. */
 	bool tracks_probed;
 	struct table probed;
 	id_list unprobed;

@@ -1,7 +1,6 @@
 #include "capture/sources/sideband.h"
 
 #include "capture/system/host.h"
-#include "capture/system/proc.h"
 #include "formats/base/id.h"
 
 #include <sys/sysmacros.h>

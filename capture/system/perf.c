@@ -158,8 +158,7 @@ int perf_open_rings(struct perf *perf, size_t size, uint32_t watermark, const ch
 	return 0;
 }
 
-/* Every record wakes the recorder, because a mapped file may be out of reach a millisecond later.
- */
+/* Every record wakes the recorder, as a mapped file may be out of reach a millisecond later. */
 int perf_open(struct perf *perf, struct unspool_error *error)
 {
 	return perf_open_rings(perf, RING_SIZE, 1,

@@ -77,8 +77,7 @@ int perf_add_event(struct perf *perf, const struct perf_ring *ring, struct perf_
 int perf_open_thread_event(struct perf_event_attr attr, uint32_t tid, int cpu,
 			   struct unspool_error *error);
 
-/* Has the rings told of BPF programs that come and go on the whole system, where that is allowed.
- */
+/* Has the rings told of BPF programs that come and go on the whole system, where allowed. */
 int perf_watch_kernel_code(struct perf *perf, struct unspool_error *error);
 
 /* Puts a record about the recorder into a ring, so that the kernel says what it has lost there. */

@@ -276,8 +276,7 @@ int proc_clock_offset(uint32_t pid, int64_t *offset_ns, struct unspool_error *er
 {
 	CLEANUP(buffer_free) struct buffer text = {0};
 
-	/* The file is about the children. Who has made them a namespace is still in its parent's.
-	 */
+	/* The file is of the children. Who made them a namespace is still in its parent's. */
 	if (namespace_of(pid, "time") != namespace_of(pid, "time_for_children")) {
 		int parent = proc_status_number(pid, "PPid", error);
 

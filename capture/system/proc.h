@@ -4,8 +4,6 @@
 
 #include "formats/base/buffer.h"
 #include "formats/base/error.h"
-#include "formats/base/table.h"
-#include "formats/base/vector.h"
 #include "formats/recording/event.h"
 #include "formats/recording/kernel_symbols.h"
 #include "formats/recording/maps.h"
@@ -83,8 +81,7 @@ struct proc_entry {
 	uint64_t arguments[6];
 };
 
-/* Returns 1 if the thread is blocked and off its CPU, and 0 if not. Fails if that is kept secret.
- */
+/* Returns 1 if the thread is blocked and off its CPU, and 0 if not. Fails if that is secret. */
 int proc_blocked_entry(uint32_t tid, struct proc_entry *entry, struct unspool_error *error);
 
 /* How far a process's time namespace puts its CLOCK_MONOTONIC ahead of the kernel's. */

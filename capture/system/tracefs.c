@@ -2,7 +2,6 @@
 
 #include "bpf/wire.h"
 #include "capture/system/host.h"
-#include "formats/base/common.h"
 
 #include <errno.h>
 #include <fcntl.h>

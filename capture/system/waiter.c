@@ -3,7 +3,6 @@
 #include "capture/system/host.h"
 
 #include <sys/epoll.h>
-#include <sys/signalfd.h>
 #include <sys/syscall.h>
 
 /* Programs such as timeout and sudo can deliver one request twice. */

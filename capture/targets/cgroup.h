@@ -6,7 +6,6 @@
 #define CAPTURE_TARGETS_CGROUP_H
 
 #include "capture/system/proc.h"
-#include "formats/base/table.h"
 
 /* All zeroes is a closed one. */
 struct cgroup {

@@ -4,7 +4,6 @@
 
 #include "capture/options.h"
 #include "formats/base/buffer.h"
-#include "formats/base/error.h"
 #include "formats/recording/event.h"
 
 #include <signal.h>

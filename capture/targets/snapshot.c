@@ -8,7 +8,6 @@
 #include "capture/arch/arch.h"
 #include "capture/system/host.h"
 #include "capture/targets/threads.h"
-#include "capture/triggers/trigger.h"
 
 #include <poll.h>
 

@@ -1,12 +1,8 @@
 #include "capture/targets/targets.h"
 
 #include "capture/system/host.h"
-#include "capture/system/proc.h"
-#include "capture/triggers/trigger.h"
 #include "capture/triggers/usdt.h"
-#include "formats/base/cursor.h"
 
-#include <elf.h>
 #include <errno.h>
 #include <sys/ioctl.h>
 
@@ -58,16 +54,6 @@ static bool has_uprobe_events(const struct sequencer *sequencer)
 	return false;
 }
 
-/* The sites of a uprobe that give samples are one event. */
-static int attach_trigger(struct sequencer *sequencer, const struct trigger *trigger, uint32_t tid,
-			  bool on_exec, struct unspool_error *error)
-{
-	vector_for_each (site, &trigger->sites)
-		if (site == trigger->sites.items || site->tells_of_load)
-			TRY(attach_site(sequencer, trigger, site, tid, on_exec, error));
-	return 0;
-}
-
 static int attach_thread(struct sequencer *sequencer, uint32_t tid, bool on_exec,
 			 enum event_choice choice, struct unspool_error *error)
 {
@@ -87,11 +73,17 @@ static int attach_thread(struct sequencer *sequencer, uint32_t tid, bool on_exec
 	    perf_add_event(perf, perf->rings.items, perf_unswappable_attr, tid, error) < 0 &&
 	    error->system_errno != EINVAL)
 		return error->status;
-	vector_for_each (trigger, sequencer->triggers)
-		if (choice & (trigger->type->hook == HOOK_UPROBE ? UPROBE_EVENTS : OTHER_EVENTS) &&
-		    (trigger->type->hook == HOOK_COUNTER ||
-		     (!sequencer->backend->filter && trigger->type->hook != HOOK_NONE)))
-			TRY(attach_trigger(sequencer, trigger, tid, on_exec, error));
+	vector_for_each (trigger, sequencer->triggers) {
+		const enum trigger_hook hook = trigger->type->hook;
+
+		if (!(choice & (hook == HOOK_UPROBE ? UPROBE_EVENTS : OTHER_EVENTS)) ||
+		    hook == HOOK_NONE || (hook != HOOK_COUNTER && sequencer->backend->filter))
+			continue;
+		/* The sites of a uprobe that give samples are one event. */
+		vector_for_each (site, &trigger->sites)
+			if (site == trigger->sites.items || site->tells_of_load)
+				TRY(attach_site(sequencer, trigger, site, tid, on_exec, error));
+	}
 	for (size_t i = first; i < perf->events.count && !on_exec; i++)
 		if (ioctl(perf->events.items[i], PERF_EVENT_IOC_ENABLE, 0) < 0)
 			return fail_errno(error, "cannot enable a perf event");
@@ -350,8 +342,7 @@ int targets_follow_privileged(struct privileged_execs *privileged, struct sequen
 		TRY(sideband_read_ahead(sideband, error));
 		if (!sideband_forget_silent(sideband, suspect.pid))
 			continue;
-		/* Written later, the records of its fork and exit would undo the reset of its maps.
-		 */
+		/* Written later, the records of its fork and exit would undo the reset. */
 		TRY(sequencer_catch_up(sequencer, suspect.since_ns, error));
 		TRY(attach_again(privileged, sequencer, suspect.pid, error));
 	}

@@ -28,7 +28,7 @@ static int turn_to(struct stack_copier *copier, uint32_t pid, uint32_t tid,
 	return 0;
 }
 
-const struct machine *machine_of_thread(const struct wire_thread *thread)
+static const struct machine *machine_of_thread(const struct wire_thread *thread)
 {
 	return (thread->flags & WIRE_32_BIT ? host_machine()->compat.machine : NULL)
 		       ?: host_machine();
@@ -154,8 +154,7 @@ int blocked_thread_is_still(const struct wire_thread *thread, struct unspool_err
 	return schedule.state && schedule.switches == thread->switches;
 }
 
-/* Not every kernel stops a timer that runs a BPF program, so this one is no faster than `-F 1000`.
- */
+/* Not every kernel stops a timer that runs a BPF program, so this is no faster than `-F 1000`. */
 #define BPF_PERIOD_NS NS_PER_MS
 /* Without root, a tick counts only in user code, where a thread may be for a moment at a time. */
 #define PERF_PERIOD_NS 20011
@@ -163,26 +162,11 @@ int blocked_thread_is_still(const struct wire_thread *thread, struct unspool_err
 /* Descriptors that are left for reading /proc. */
 #define SPARE_FILES 64
 
-static int add_event(struct one_shot *shot, struct source *source, const struct trigger *trigger,
-		     struct perf_event_attr attr, uint32_t tid, int cpu,
-		     struct unspool_error *error)
-{
-	if (!vector_reserve(&shot->events, shot->events.count + 1))
-		return fail_memory(error);
-
-	int fd = perf_open_thread_event(attr, tid, cpu, error);
-
-	TRY(fd);
-	shot->events.items[shot->events.count++] = fd;
-	if (fd + SPARE_FILES > sysconf(_SC_OPEN_MAX))
-		return fail(error, "too many open files: raise the hard limit (ulimit -Hn)");
-	return source->attach(source, trigger, trigger->sites.items, fd, cpu, error);
-}
-
 static int open_events(struct one_shot *shot, struct sequencer *sequencer,
 		       const struct trigger *trigger, uint32_t tid, struct unspool_error *error)
 {
 	struct source *source = sequencer->backend->source;
+	const struct perf *perf = sequencer->sideband->perf;
 	const bool is_by_cpu = sequencer->backend->has_cpu_buffers;
 	struct perf_event_attr attr = source->describe_event(source, trigger, trigger->sites.items);
 
@@ -190,10 +174,21 @@ static int open_events(struct one_shot *shot, struct sequencer *sequencer,
 	attr.type = PERF_TYPE_SOFTWARE;
 	attr.config = PERF_COUNT_SW_TASK_CLOCK;
 	attr.sample_period = is_by_cpu ? PERF_PERIOD_NS : BPF_PERIOD_NS;
-	if (!is_by_cpu)
-		return add_event(shot, source, trigger, attr, tid, -1, error);
-	vector_for_each (ring, &sequencer->sideband->perf->rings)
-		TRY(add_event(shot, source, trigger, attr, tid, ring->cpu, error));
+	for (size_t i = 0; i < (is_by_cpu ? perf->rings.count : 1); i++) {
+		const int cpu = is_by_cpu ? perf->rings.items[i].cpu : -1;
+
+		if (!vector_reserve(&shot->events, shot->events.count + 1))
+			return fail_memory(error);
+
+		int fd = perf_open_thread_event(attr, tid, cpu, error);
+
+		TRY(fd);
+		shot->events.items[shot->events.count++] = fd;
+		if (fd + SPARE_FILES > sysconf(_SC_OPEN_MAX))
+			return fail(error,
+				    "too many open files: raise the hard limit (ulimit -Hn)");
+		TRY(source->attach(source, trigger, trigger->sites.items, fd, cpu, error));
+	}
 	return 0;
 }
 
@@ -204,8 +199,7 @@ int one_shot_arm(struct one_shot *shot, struct sequencer *sequencer, const struc
 
 	if (shot->events.count && now - shot->armed_ns < REARM_NS)
 		return 0;
-	/* Anew, because refreshing an event that hasn't fired would add to the samples it may take.
-	 */
+	/* Anew, as refreshing an event that hasn't fired would add to the samples it may take. */
 	one_shot_close(shot);
 	shot->armed_ns = now;
 

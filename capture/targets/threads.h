@@ -5,11 +5,8 @@
 #ifndef CAPTURE_TARGETS_THREADS_H
 #define CAPTURE_TARGETS_THREADS_H
 
-#include "bpf/wire.h"
-#include "capture/options.h"
 #include "capture/sequence/sequencer.h"
 #include "capture/system/proc.h"
-#include "formats/base/error.h"
 #include "formats/machine/machine.h"
 #include "formats/machine/registers.h"
 
@@ -26,8 +23,6 @@ struct stack_copy {
 	size_t count;
 	bool is_cut;
 };
-
-const struct machine *machine_of_thread(const struct wire_thread *thread);
 
 /* The thread pointer is 0 if unknown. What can't be read is left out. */
 int stack_copy(struct stack_copier *copier, const struct wire_thread *thread,

@@ -2,7 +2,6 @@
 #include "capture/arch/arch.h"
 #include "capture/triggers/binary.h"
 #include "capture/triggers/trigger.h"
-#include "formats/base/table.h"
 
 static const struct function {
 	const char *name;

@@ -4,13 +4,11 @@
 #include "capture/system/host.h"
 #include "capture/system/proc.h"
 #include "formats/base/id.h"
-#include "formats/base/table.h"
 
 #include <ctype.h>
 #include <dirent.h>
 #include <inttypes.h>
 #include <stdarg.h>
-#include <stdio.h>
 
 /* For a system without the loader's cache. */
 #define SYSTEM_LIBRARIES                                                                     \
@@ -303,16 +301,11 @@ struct survey {
 	const struct options *options;
 	file_visitor *visit;
 	void *context;
-	struct table seen; /* by identity */
+	struct table *seen; /* by identity */
 	unsigned depth;
 };
 
-static void survey_close(struct survey *survey)
-{
-	table_free(&survey->seen);
-}
-
-static const char *dynamic_string(const struct elf_image *image, uint64_t offset)
+const char *binary_dynamic_string(const struct elf_image *image, uint64_t offset)
 {
 	struct cursor strings = elf_image_dynamic_target(image, DT_STRTAB);
 
@@ -333,7 +326,7 @@ static const char *own_folders(const struct binary *binary, struct buffer *folde
 		if (!elf_image_next_dynamic(&binary->image, &entries, tags[i], &offset))
 			continue;
 
-		const char *text = dynamic_string(&binary->image, offset);
+		const char *text = binary_dynamic_string(&binary->image, offset);
 
 		for (struct cursor rest = cursor_over(text, strlen(text)); cursor_left(&rest);)
 			if (cursor_skip_text(&rest, "$ORIGIN") ||
@@ -371,16 +364,16 @@ static int add_needs(struct survey *survey, const struct binary *binary,
 	if (loader)
 		TRY(add_library(survey, cursor_string(&path), binary, error));
 	for (uint64_t offset; elf_image_next_dynamic(image, &entries, DT_NEEDED, &offset);)
-		TRY(add_library(survey, dynamic_string(image, offset), binary, error));
+		TRY(add_library(survey, binary_dynamic_string(image, offset), binary, error));
 	return 0;
 }
 
 static int add_file(struct survey *survey, const struct binary *binary, bool with_needs,
 		    struct unspool_error *error)
 {
-	if (table_get_number(&survey->seen, binary->identity))
+	if (table_get_number(survey->seen, binary->identity))
 		return 0;
-	if (!table_put_number(&survey->seen, binary->identity, 1))
+	if (!table_put_number(survey->seen, binary->identity, 1))
 		return fail_memory(error);
 	TRY(survey->visit(survey->context, binary, error));
 	survey->depth++;
@@ -446,8 +439,9 @@ static int add_likely(struct survey *survey, struct unspool_error *error)
 int loaded_files_visit(const struct options *options, const char *const *others,
 		       file_visitor *visit, void *context, struct unspool_error *error)
 {
-	CLEANUP(survey_close)
-	struct survey survey = {.options = options, .visit = visit, .context = context};
+	CLEANUP(table_free) struct table seen = {0};
+	struct survey survey = {
+		.options = options, .visit = visit, .context = context, .seen = &seen};
 
 	vector_for_each (pid, &options->pids)
 		TRY(add_mapped(&survey, *pid, error));

@@ -36,6 +36,9 @@ int binary_open_code(const struct binary *binary, struct code_file *code,
 		     struct unspool_error *error);
 void binary_close(struct binary *binary);
 
+/* The text that a dynamic entry, such as DT_NEEDED, has the offset of. */
+const char *binary_dynamic_string(const struct elf_image *image, uint64_t offset);
+
 /* The file offset of an address in a segment that has these flags, or 0. */
 uint64_t binary_offset(const struct binary *binary, uint64_t address, uint32_t flags);
 

@@ -163,8 +163,7 @@ static int split_off(struct trigger *pattern, size_t first, struct trigger *part
 	return 0;
 }
 
-/* Each function that a pattern matches is an event, so that one's calls don't count as another's.
- */
+/* Each function that a pattern matches is an event, so that its calls count as no other's. */
 static int adopt_matches(trigger_list *triggers, struct trigger *pattern,
 			 struct unspool_error *error)
 {

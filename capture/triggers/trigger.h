@@ -104,8 +104,7 @@ static inline bool trigger_follows_frequency(const struct trigger *trigger)
 /* The form of each type but the counters, and then NULL. */
 const char *trigger_form_at(size_t index);
 
-/* A parser for each kind of event, which also finds the event on this machine. */
-
+/* The table's parsers, and what they share. */
 trigger_parser probe_signal, probe_syscall, probe_kernel_function, probe_tracepoint;
 trigger_parser probe_function, probe_usdt, probe_allocators;
 
@@ -117,8 +116,7 @@ const char *function_of_event(const char *text);
 
 #define SYSCALL_NAME_SIZE 64
 
-/* Each system call of this machine, then those of its 32-bit programs, with "" between; then false.
- */
+/* Each system call of this machine, then of its 32-bit programs, with "" between; then false. */
 bool syscall_name_at(size_t index, char name[static SYSCALL_NAME_SIZE]);
 
 /* Ends the text at its last colon, and returns what followed. */

@@ -3,14 +3,9 @@
 #include "capture/arch/arch.h"
 #include "capture/system/host.h"
 #include "capture/system/proc.h"
-#include "capture/triggers/binary.h"
-#include "capture/triggers/trigger.h"
-#include "formats/base/file.h"
-#include "formats/elf/image.h"
 
 #include <fcntl.h>
 #include <linux/audit.h>
-#include <stdio.h>
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>

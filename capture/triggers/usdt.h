@@ -14,8 +14,7 @@
 /* Mends those that a process has mapped, as far as permitted. Returns whether that is all. */
 bool semaphores_mend(const trigger_list *triggers, uint32_t pid);
 
-/* Has them mended, through ptrace if allowed, before a command that is yet to exec runs its code.
- */
+/* Has them mended, through ptrace if allowed, before a command yet to exec runs its code. */
 void semaphores_mend_at_start(const trigger_list *triggers, uint32_t pid);
 
 #endif

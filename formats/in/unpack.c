@@ -1,7 +1,7 @@
 #include "formats/elf/image.h"
 #include "formats/in/layer.h"
 #include "formats/recording/perf_fields.h"
-#include "formats/spool/framing.h"
+#include "formats/spool/file.h"
 
 #include <fcntl.h>
 #include <sys/statvfs.h>

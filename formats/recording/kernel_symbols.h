@@ -3,7 +3,6 @@
 #define FORMATS_RECORDING_KERNEL_SYMBOLS_H
 
 #include "formats/base/arena.h"
-#include "formats/base/common.h"
 #include "formats/base/vector.h"
 #include "formats/recording/event.h"
 

@@ -103,8 +103,7 @@ static int new_node(struct map_pool *pool, struct region region, struct map_node
 	return clone_node(pool, add_up(&model), node, error);
 }
 
-/* Makes the set the only holder of the nodes that a split at the address, or a join, will change.
- */
+/* Makes the set the only holder of the nodes that a split at the address, or a join, changes. */
 static int own_path(struct map_set *set, uint64_t address, struct unspool_error *error)
 {
 	for (struct map_node **link = &set->root; *link;

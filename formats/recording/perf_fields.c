@@ -1,7 +1,5 @@
 #include "formats/recording/perf_fields.h"
 
-#include "formats/base/cursor.h"
-
 #include <elf.h>
 
 /* Newer than the oldest kernel headers that we build with. */

@@ -3,7 +3,6 @@
 #define FORMATS_RECORDING_TASKS_H
 
 #include "formats/base/arena.h"
-#include "formats/base/error.h"
 #include "formats/base/vector.h"
 #include "formats/recording/event.h"
 #include "formats/recording/map_set.h"
@@ -17,8 +16,7 @@ struct process {
 	/* Serial numbers of the pool: when the maps last changed, and when they all did. */
 	uint64_t version, cleared;
 	uint64_t generation; /* as its last reset gave it, or 0 */
-	uint64_t seen; /* the owner's; goes with the maps in a fork, and is 0 once they are cleared
-			*/
+	uint64_t seen; /* the owner's; goes with the maps in a fork, and is cleared with them */
 	size_t thread_count, exited_count;
 	uint64_t program_key; /* of the regions of the file that it executed; 0 if unknown */
 	bool is_loading;      /* that file's map is the next */

@@ -7,7 +7,7 @@
 
 #include "formats/base/buffer.h"
 #include "formats/base/table.h"
-#include "formats/spool/framing.h"
+#include "formats/spool/file.h"
 
 /* A chunk's content; all zeroes is an empty one. Lack of memory fails the buffer. */
 struct spool_encoder {

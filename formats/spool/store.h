@@ -6,7 +6,6 @@
 #define FORMATS_SPOOL_STORE_H
 
 #include "formats/base/output.h"
-#include "formats/types.h"
 
 enum store_entry {
 	STORE_FULL,	    /* ID.elf */

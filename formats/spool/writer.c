@@ -240,8 +240,7 @@ static bool is_needed(struct spool_writer *writer, struct thread *thread, enum e
 	}
 }
 
-/* A reader forgets a thread after so many exits, and with the last one the maps that were stated.
- */
+/* A reader forgets a thread after so many exits, and with the last one the stated maps. */
 static bool is_full(const struct spool_writer *writer)
 {
 	return writer->encoder.content.size >= SPOOL_CHUNK_TARGET ||
@@ -339,8 +338,7 @@ int spool_writer_describe(struct spool_writer *writer, const struct recording *r
 
 int spool_writer_finish(struct spool_writer *writer, struct unspool_error *error)
 {
-	/* In a chunk of its own, so that a file which lacks just its last bytes lacks no samples.
-	 */
+	/* In a chunk of its own, so that a file without just its last bytes lacks no samples. */
 	TRY(spool_writer_flush(writer, error));
 	writer->earlier_chunks = writer->chunk;
 	writer->pending_count = 0;

@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 MAGIC = struct.pack("<II8s", 0x184D2A55, 88, b"unspool")
 LABEL = struct.Struct("<16sHBBIIIIIQIBBB5x32s")
 LABEL_SIZE = 96
-HEADER, EVENT_TYPE, SAMPLE, MAP, FORK, EXEC, SNAPSHOT, EXIT, NAME, LOSS, KERNEL_SYMBOL = range(1, 12)
+HEADER, EVENT_TYPE, SAMPLE, MAP, FORK, EXEC, RESET, EXIT, NAME, LOSS, KERNEL_SYMBOL = range(1, 12)
 OBJECT, CHAIN, DETAILS, ENDING, SETTLED = 13, 14, 15, 18, 20
 RIP, RSP = 16, 19
 
@@ -157,9 +157,9 @@ class Recording:
         elif kind == FORK:
             self.maps[pid] = list(self.maps.get(body.leb(), []))
             self.names[tid] = self.names.get(body.leb())
-        elif kind in (EXEC, SNAPSHOT):
+        elif kind in (EXEC, RESET):
             self.maps[pid] = []
-            if kind == SNAPSHOT and body.at < len(body.data):
+            if kind == RESET and body.at < len(body.data):
                 body.leb()
         elif kind == NAME:
             self.names[tid] = body.string()

@@ -2,7 +2,7 @@
 #include "formats/base/file.h"
 #include "formats/base/table.h"
 #include "formats/base/vector.h"
-#include "formats/spool/framing.h"
+#include "formats/spool/file.h"
 #include "unwind/unspool.h"
 
 /* cmocka has a macro of the same name. */

@@ -1,7 +1,6 @@
 #include "capture/runtimes/jit/jit_copy.h"
 
 #include "capture/system/proc.h"
-#include "formats/base/table.h"
 #include "formats/recording/jitdump.h"
 
 #define MAP_LIMIT (256 * KIB)

@@ -6,15 +6,10 @@
 
 #include "capture/runtimes/jit/jit_copy.h"
 #include "capture/system/host.h"
-#include "capture/system/proc.h"
-#include "formats/base/error.h"
-#include "formats/base/file.h"
 
 #include <fcntl.h>
 #include <linux/openat2.h>
 #include <poll.h>
-#include <signal.h>
-#include <stdio.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 #include <sys/un.h>

@@ -21,8 +21,7 @@ struct blocked {
 void blocked_init(struct blocked *blocked, const struct sampler *program,
 		  struct bpf_chains *chains);
 
-/* Copies the capture, whose weight is 1 if it is runnable; or counts it as lost for want of room.
- */
+/* Copies the capture, whose weight is 1 if it is runnable; or, without room, counts it lost. */
 int blocked_hold(struct blocked *blocked, uint64_t task, const struct capture *capture,
 		 const struct raw_chain *chain, struct unspool_error *error);
 

@@ -4,8 +4,6 @@
 #include "capture/runtimes/runtime.h"
 #include "capture/system/host.h"
 #include "capture/system/perf.h"
-#include "capture/triggers/trigger.h"
-#include "formats/recording/signals.h"
 
 #include <bpf/bpf.h>
 #include <sampler.skel.h>

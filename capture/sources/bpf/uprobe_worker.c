@@ -1,6 +1,5 @@
 #include "capture/sources/bpf/uprobe_worker.h"
 
-#include "capture/probes/returns.h"
 #include "capture/system/host.h"
 
 #include <errno.h>
@@ -99,12 +98,10 @@ static void take_over(request_list *to, request_list *from)
 /* Returns false when it is time to stop. */
 static bool await_jobs(struct uprobe_worker *worker, struct jobs *jobs)
 {
-	struct timespec deadline;
+	const uint64_t due_ns = host_read_clock(CLOCK_MONOTONIC) + LOOK_INTERVAL_NS;
+	const struct timespec deadline = {(time_t)(due_ns / NS_PER_SECOND),
+					  (long)(due_ns % NS_PER_SECOND)};
 
-	clock_gettime(CLOCK_MONOTONIC, &deadline);
-	deadline.tv_nsec += (long)LOOK_INTERVAL_NS;
-	deadline.tv_sec += deadline.tv_nsec / (long)NS_PER_SECOND;
-	deadline.tv_nsec %= (long)NS_PER_SECOND;
 	pthread_mutex_lock(&worker->lock);
 	if (!worker->is_stopping && !worker->processes.count &&
 	    !(worker->return_sites.count && may_add_set(jobs)))
@@ -163,8 +160,7 @@ int uprobe_worker_cover(struct uprobe_worker *worker, uint32_t pid, struct unspo
 		return 0;
 	pthread_mutex_lock(&worker->uprobes_lock);
 
-	int status = pid ? uprobes_cover(worker->uprobes, pid, error)
-			 : uprobes_cover_everything(worker->uprobes, error);
+	int status = uprobes_cover(worker->uprobes, pid, error);
 
 	pthread_mutex_unlock(&worker->uprobes_lock);
 	return status;

@@ -27,7 +27,7 @@ struct uprobe_worker {
 int uprobe_worker_start(struct uprobe_worker *worker, struct uprobes *uprobes,
 			struct unspool_error *error);
 
-/* As uprobes_cover, or for a pid of 0 uprobes_cover_everything. */
+/* As uprobes_cover. */
 int uprobe_worker_cover(struct uprobe_worker *worker, uint32_t pid, struct unspool_error *error);
 
 /* Returns at once. It fails if the thread has, for lack of memory or descriptors. */

@@ -1,7 +1,5 @@
 #include "capture/sources/bpf/uprobes.h"
 
-#include "capture/probes/plan.h"
-#include "capture/probes/returns.h"
 #include "capture/system/perf.h"
 #include "capture/system/proc.h"
 
@@ -321,11 +319,8 @@ static int cover(struct uprobes *uprobes, size_t first, uint32_t pid, struct uns
 
 int uprobes_cover(struct uprobes *uprobes, uint32_t pid, struct unspool_error *error)
 {
-	return !uprobes->is_everywhere ? cover(uprobes, 0, pid, error) : 0;
-}
-
-int uprobes_cover_everything(struct uprobes *uprobes, struct unspool_error *error)
-{
+	if (pid)
+		return uprobes->is_everywhere ? 0 : cover(uprobes, 0, pid, error);
 	uprobes->is_everywhere = true;
 	vector_for_each (tracepoint, &uprobes->tracepoints)
 		if (!tracepoint->events.count)
@@ -336,7 +331,7 @@ int uprobes_cover_everything(struct uprobes *uprobes, struct unspool_error *erro
 int uprobes_add_set(struct uprobes *uprobes, struct probe_set *set, struct unspool_error *error)
 {
 	TRY(add_tracepoint(uprobes, set, error));
-	return uprobes->is_everywhere ? uprobes_cover_everything(uprobes, error)
+	return uprobes->is_everywhere ? uprobes_cover(uprobes, 0, error)
 				      : cover(uprobes, uprobes->tracepoints.count - 1, 0, error);
 }
 

@@ -7,13 +7,9 @@
 #include "capture/system/tracefs.h"
 #include "capture/triggers/trigger.h"
 #include "capture/triggers/usdt.h"
-#include "formats/base/cursor.h"
-#include "formats/base/file.h"
-#include "formats/base/table.h"
 #include "formats/recording/perf_fields.h"
 
 #include <fcntl.h>
-#include <linux/perf_event.h>
 #include <stdio.h>
 #include <sys/epoll.h>
 #include <sys/ioctl.h>
@@ -25,22 +21,6 @@ static const struct perf_event_attr requested = {
 	.sample_type = PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID | PERF_SAMPLE_CPU |
 		       PERF_SAMPLE_PERIOD | PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_REGS_USER |
 		       PERF_SAMPLE_STACK_USER};
-
-/* Asks for the fields that the functions below expect. */
-static void perf_sample_request(struct perf_event_attr *attr, uint32_t stack_size)
-{
-	attr->sample_type = requested.sample_type;
-	attr->exclude_callchain_user = 1;
-	attr->sample_regs_user = host_machine()->perf_mask;
-	attr->sample_stack_user = stack_size;
-}
-
-/* `body` is what follows the header of a PERF_RECORD_SAMPLE. */
-static uint64_t perf_sample_time(struct cursor body)
-{
-	cursor_u64(&body);
-	return cursor_u64(&body);
-}
 
 /* Asking /proc where the main stack ends would come too late for a process that is short-lived. */
 static void take_stack(const struct perf_fields *fields, uint64_t sp, struct unspool_sample *sample,
@@ -139,7 +119,10 @@ static struct perf_event_attr describe_event(struct source *source, const struct
 		attr.config = table_get_number(&self->tracepoints, site->number) ?: trigger->number;
 		attr.sample_period = 1;
 	}
-	perf_sample_request(&attr, self->stack_size);
+	attr.sample_type = requested.sample_type;
+	attr.exclude_callchain_user = 1;
+	attr.sample_regs_user = host_machine()->perf_mask;
+	attr.sample_stack_user = self->stack_size;
 	attr.sig_data = 0; /* unknown before Linux 5.13 */
 	attr.exclude_kernel |= self->user_only;
 	attr.exclude_hv |= self->user_only;
@@ -174,8 +157,6 @@ static uint64_t next_time(struct perf_source *self, struct perf_ring *ring)
 		if (!header.size)
 			return UINT64_MAX;
 		ring->overflowed |= perf_ring_used(ring->control) + 2 * UINT16_MAX > ring->size;
-		if (header.type == PERF_RECORD_SAMPLE)
-			return perf_sample_time(body);
 
 		const uint64_t first = cursor_u64(&body), second = cursor_u64(&body);
 

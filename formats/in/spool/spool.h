@@ -3,7 +3,7 @@
 #define FORMATS_IN_SPOOL_SPOOL_H
 
 #include "formats/in/reader.h"
-#include "formats/spool/framing.h"
+#include "formats/spool/file.h"
 
 #include <zstd.h>
 

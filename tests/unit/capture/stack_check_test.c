@@ -1,4 +1,4 @@
-#include "capture/runtimes/go/stack_check.h"
+#include "capture/runtimes/go/go.h"
 
 #include <setjmp.h>
 #include <stdarg.h>

@@ -1,6 +1,6 @@
 /* The instructions with which a Go function makes sure of room on its stack. */
-#ifndef CAPTURE_RUNTIMES_GO_STACK_CHECK_H
-#define CAPTURE_RUNTIMES_GO_STACK_CHECK_H
+#ifndef CAPTURE_RUNTIMES_GO_GO_H
+#define CAPTURE_RUNTIMES_GO_GO_H
 
 #include "formats/base/cursor.h"
 #include "formats/machine/machine.h"
