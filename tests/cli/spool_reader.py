@@ -127,6 +127,8 @@ class Recording:
             elif kind == EVENT_TYPE:
                 body.leb()
                 self.types.append(body.string())
+                if body.at < len(body.data):
+                    body.leb()
             elif SAMPLE <= kind <= KERNEL_SYMBOL:
                 self.time += body.leb(signed=True)
                 self.read_event(kind, body.leb(), body.leb(), body)
