@@ -11,8 +11,10 @@
  * Threads: a session may be shared by any number of threads. Every other object is for one thread
  * at a time, and must be freed before its session.
  *
- * Growth: only the structs that start with their size gain members. All else that is new comes
- * through functions, and enums may gain values.
+ * Versions: names and their meanings stay, so sources go on compiling. Layouts are not promised:
+ * any struct may gain members anywhere, and the soname then changes. So set members by name, and
+ * zero the rest. Within one soname, functions and enum values are only added, and the structs that
+ * start with their size may grow at their end.
  */
 #ifndef UNSPOOL_H
 #define UNSPOOL_H
@@ -33,7 +35,6 @@ struct unspool_packer;
 struct unspool_process;
 /* Writes the caller's own samples to a spool file. */
 struct unspool_writer;
-
 /* Which sampled allocations were never freed. */
 struct unspool_heap;
 
@@ -108,11 +109,12 @@ struct unspool_summary {
 	uint32_t format_version, page_size;
 	uint64_t clock_base_ns; /* add to a sample's time to get the time since 1970 */
 	uint64_t samples, stops[UNSPOOL_STOP_COUNT];
-	uint64_t lost;	       /* samples that the recorder had no room for */
-	uint64_t lost_records; /* likewise, of maps and processes */
-	uint64_t skipped;      /* samples left out by a rate limit */
-	double progress;       /* the share of the input that has been read, from 0 to 1 */
-	bool damaged;	       /* part of the input was unreadable */
+	uint64_t lost;		      /* samples that the recorder had no room for */
+	uint64_t lost_records;	      /* likewise, of maps and processes */
+	uint64_t skipped;	      /* samples left out by a rate limit */
+	double progress;	      /* the share of the input that has been read, from 0 to 1 */
+	bool damaged;		      /* part of the input was unreadable */
+	struct unspool_ending ending; /* known once the input has been read to its end */
 	const char *const *warnings;
 	size_t warning_count;
 	const struct unspool_module *const *modules;
@@ -144,30 +146,31 @@ int unspool_next(struct unspool_input *input, const struct unspool_stack **stack
 		 struct unspool_error *error);
 
 /*
- * Lists the frames of `count` steps from `first` on, inlined calls among them, and returns how many
- * there are. The list is valid until the next call for that stack.
+ * The next five take the last stack of an input or a process, or a copy of it, and refuse an
+ * earlier one. An answer is valid as long as the stack, and until the same function is called
+ * again.
  */
+
+/* Lists the frames of `count` steps from `first` on, with inlined calls; returns their number. */
 int unspool_frames(const struct unspool_stack *stack, size_t first, size_t count,
 		   const struct unspool_frame **frames, struct unspool_error *error);
 
 /*
- * These take the index of a frame in the last stack, and return the length of a list that is valid
- * until the same function or unspool_next is called. Only the first needs DWARF.
+ * These take an index among the frames of all the steps, and return the length of a list. Only the
+ * first needs DWARF.
  */
-int unspool_variables(struct unspool_input *input, size_t frame,
+int unspool_variables(const struct unspool_stack *stack, size_t frame,
 		      const struct unspool_variable **variables, struct unspool_error *error);
-int unspool_frame_registers(struct unspool_input *input, size_t frame,
+int unspool_frame_registers(const struct unspool_stack *stack, size_t frame,
 			    const struct unspool_register **registers, struct unspool_error *error);
 
-/* Describes each step of unwinding the last sample, in text that is valid until the next call. */
-int unspool_explain(struct unspool_input *input, const char **text, struct unspool_error *error);
+/* Describes each step of unwinding the sample. */
+int unspool_explain(const struct unspool_stack *stack, const char **text,
+		    struct unspool_error *error);
 
-/*
- * Unwinds the last sample again. Returns 1 and its user frames, valid until the next call; or 0 if
- * the engine doesn't apply to its architecture.
- */
-int unspool_unwind_with(struct unspool_input *input, enum unspool_engine engine,
-			const struct unspool_stack **stack, struct unspool_error *error);
+/* Returns 1 and another stack, of the user frames; or 0 if the engine lacks the architecture. */
+int unspool_unwind_with(const struct unspool_stack *stack, enum unspool_engine engine,
+			const struct unspool_stack **result, struct unspool_error *error);
 
 /* Looks for every module seen so far, and not just those that stacks have needed. */
 int unspool_find_modules(struct unspool_input *input, struct unspool_error *error);
@@ -191,9 +194,6 @@ const struct unspool_summary *unspool_summarize(struct unspool_input *input);
 
 /* The program and its script, and arguments that were kept; or NULL. Valid as long as the input. */
 const char *unspool_command(const struct unspool_input *input);
-
-/* What became of that command, once the input has been read to its end. Valid as long as that. */
-const struct unspool_ending *unspool_ending(const struct unspool_input *input);
 
 /* How many frames the stacks so far have; 0 with UNSPOOL_NO_SYMBOLS. */
 uint64_t unspool_frame_count(const struct unspool_input *input, bool only_named);
@@ -231,7 +231,7 @@ void unspool_heap_free(struct unspool_heap *heap);
 /* Only executable maps matter. A file is checked against its map's ID, if that has one. */
 int unspool_process_new(struct unspool *session, const struct unspool_map *maps, size_t count,
 			struct unspool_process **process, struct unspool_error *error);
-/* The stack points to the sample, and is valid until the next call. */
+/* The stack is valid until the next call, while the sample and all that it points to are. */
 int unspool_unwind(struct unspool_process *process, const struct unspool_sample *sample,
 		   const struct unspool_stack **stack, struct unspool_error *error);
 void unspool_process_free(struct unspool_process *process);
@@ -246,7 +246,7 @@ int unspool_writer_set_maps(struct unspool_writer *writer, uint32_t pid,
 			    struct unspool_error *error);
 int unspool_writer_set_name(struct unspool_writer *writer, uint32_t pid, uint32_t tid,
 			    const char *name, struct unspool_error *error);
-/* In time order. A signature mask isn't stored; readers infer it. */
+/* In time order. Every field is stored, and registers by name as their DWARF numbers. */
 int unspool_writer_add(struct unspool_writer *writer, const struct unspool_sample *sample,
 		       struct unspool_error *error);
 int unspool_writer_finish(struct unspool_writer *writer, struct unspool_error *error);

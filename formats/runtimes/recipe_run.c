@@ -5,12 +5,14 @@
 
 /* Of one chain's objects. Real ones take a few hundred bytes each. */
 #define OBJECT_BYTES_LIMIT (64 * MIB)
+#define NEAR_NULL (32 * KIB)
 
 struct run {
 	const struct recipe *recipe;
 	const struct recipe_thread *thread;
 	uint64_t registers[RECIPE_REGISTER_COUNT];
 	struct buffer object;
+	bool lacked_memory;
 };
 
 static bool read_constant(const struct elf_image *file, uint64_t address, size_t size, void *target)
@@ -48,6 +50,7 @@ static bool read_memory(struct run *run, uint64_t address, size_t size, void *ta
 	    read_constant(thread->file, address - thread->base, size, target))
 		return true;
 	run->registers[R_FAILED] |= done < size;
+	run->lacked_memory |= done < size && address + NEAR_NULL >= 2 * NEAR_NULL;
 	return done == size;
 }
 
@@ -208,6 +211,7 @@ int recipe_run(const struct recipe *recipe, const struct recipe_thread *thread,
 	int end = run.registers[R_FOUND] ? add_frames(&run, store, error) : CHAIN_WHOLE;
 
 	buffer_free(&run.object);
+	store->lacked_memory = run.lacked_memory;
 	TRY(end);
 	*chain = (struct unspool_chain){.version = recipe->version,
 					.end = end,

@@ -26,6 +26,7 @@ struct chain_store {
 	VECTOR(struct chain_frame) frames;
 	struct table objects; /* by address and identity */
 	struct arena arena;
+	bool lacked_memory; /* the last run missed some, other than through a null pointer */
 };
 
 /* Sets all of the chain but its runtime. It lasts until the store is used again. */

@@ -28,10 +28,10 @@ static uint64_t now(void)
 static int walk_last_sample(struct unspool_input *input, enum unspool_engine engine,
 			    struct unspool_error *error)
 {
-	struct unwinder *unwinder = input->unwinder;
+	struct unwinder *unwinder = input->origin.unwinder;
 
 	return engine_walk(engine, &unwinder->engines, &unwinder->cache, input->origin.space,
-			   input->stack->sample, &unwinder->trace, error);
+			   input->origin.stack.sample, &unwinder->trace, error);
 }
 
 static int time_last_sample(struct unspool_input *input, struct contestant *contestant,
@@ -44,7 +44,7 @@ static int time_last_sample(struct unspool_input *input, struct contestant *cont
 	for (int i = 0; i < REPEATS; i++)
 		TRY(walk_last_sample(input, contestant->engine, error));
 	contestant->nanoseconds += now() - start;
-	contestant->frames += REPEATS * input->unwinder->trace.frames.count;
+	contestant->frames += REPEATS * input->origin.unwinder->trace.frames.count;
 	return 0;
 }
 

@@ -7,7 +7,8 @@
 #include "unwind/rules/code/code_rules.h"
 #include "unwind/rules/frame_state.h"
 #include "unwind/rules/rule.h"
-#include "unwind/runtimes/go/go_rules.h"
+#include "unwind/runtimes/go/table.h"
+#include "unwind/runtimes/runtime.h"
 
 #define TEXT 0x401000
 #define STACK 0x7000
@@ -173,7 +174,7 @@ void fuzz_go(struct cursor bytes)
 		struct go_function function;
 		const struct rule *rule;
 
-		if (go_find_rule(&table, machine, place, &arena, &rule))
+		if (go_runtime.find_rule(&table, machine, place, &arena, &rule))
 			apply(machine, rule);
 		if (go_table_find(&table, address, &function))
 			require(go_table_source(&table, &function, address, &frames));

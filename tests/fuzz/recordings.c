@@ -48,7 +48,7 @@ static void consume(struct unspool_input *input, size_t choice)
 	     i++) {
 		status = exporter_add(&exporter, stack, &error)
 				 ?: unspool_packer_add(packer, &error);
-		if (i == 0 && unspool_explain(input, &text, &error) == 0)
+		if (i == 0 && unspool_explain(stack, &text, &error) == 0)
 			touch_text(text);
 	}
 	if (!status && exporter_finish(&exporter, &error) == 0)

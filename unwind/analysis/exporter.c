@@ -10,6 +10,7 @@ int exporter_begin(struct exporter *exporter, struct unspool_error *error)
 
 struct asking {
 	struct exporter *exporter;
+	const struct unspool_stack *stack;
 	const size_t *origins; /* NULL if all frames are shown */
 	int status;
 	struct unspool_error *error;
@@ -30,11 +31,11 @@ static struct frame_contents ask_for_contents(void *context, size_t shown)
 
 	if (exporter->shows_variables)
 		contents.variable_count =
-			count_of(asking, unspool_variables(exporter->input, frame,
+			count_of(asking, unspool_variables(asking->stack, frame,
 							   &contents.variables, asking->error));
 	if (exporter->shows_registers)
 		contents.register_count = count_of(
-			asking, unspool_frame_registers(exporter->input, frame, &contents.registers,
+			asking, unspool_frame_registers(asking->stack, frame, &contents.registers,
 							asking->error));
 	return contents;
 }
@@ -42,7 +43,7 @@ static struct frame_contents ask_for_contents(void *context, size_t shown)
 static int add_single(struct exporter *exporter, const struct unspool_stack *stack,
 		      struct unspool_error *error)
 {
-	struct asking asking = {exporter,
+	struct asking asking = {exporter, stack,
 				exporter->view.has_origins ? exporter->view.origins.items : NULL, 0,
 				error};
 	struct stack_extras *extras = &exporter->sink.extras;

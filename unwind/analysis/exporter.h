@@ -10,7 +10,7 @@
 struct exporter {
 	struct sink sink;
 	struct view view;
-	struct unspool_input *input; /* whose last stack is the one that is added; or NULL */
+	struct unspool_input *input; /* that is being read; or NULL */
 	bool shows_variables, shows_registers;
 
 	struct profile profile;

@@ -2,13 +2,13 @@
 #include "formats/base/id.h"
 #include "formats/base/text.h"
 #include "formats/recording/names.h"
-#include "unwind/api/input.h"
+#include "unwind/api/origin.h"
 #include "unwind/walk/ends.h"
 
 #include <inttypes.h>
 
 struct explainer {
-	struct unspool_input *input;
+	struct unspool_origin *origin;
 	struct buffer *out;
 	const struct machine *machine;
 	size_t frame_count;
@@ -48,18 +48,18 @@ static void describe_module(struct buffer *out, const struct whereabouts *where)
 
 static int describe_frame(struct explainer *explainer, const struct trace_frame *frame)
 {
-	struct unspool_input *input = explainer->input;
+	struct unspool_origin *origin = explainer->origin;
 	const struct place pc = {frame->pc, frame->exact};
-	const int site = site_cache_number(&input->unwinder->cache, input->origin.space, pc,
-					   explainer->error);
+	const int site =
+		site_cache_number(&origin->unwinder->cache, origin->space, pc, explainer->error);
 	struct whereabouts where;
 
 	TRY(site);
-	TRY(space_locate(input->origin.space, pc, &where, explainer->error));
+	TRY(space_locate(origin->space, pc, &where, explainer->error));
 	buffer_printf(explainer->out, "\nframe %zu: pc 0x%" PRIx64 " in ", explainer->frame_count++,
 		      frame->pc);
 	text_add_plain(explainer->out,
-		       sites_at(&input->spaces.sites, (uint32_t)site)->frame.function ?: "??", "");
+		       sites_at(&origin->spaces.sites, (uint32_t)site)->frame.function ?: "??", "");
 	buffer_printf(explainer->out, ", found by %s\n", method_name(frame->method));
 	describe_module(explainer->out, &where);
 	return 0;
@@ -169,18 +169,22 @@ static void describe_sample(struct buffer *out, const struct unspool_stack *stac
 			      state.address_mask);
 }
 
-int unspool_explain(struct unspool_input *input, const char **text, struct unspool_error *error)
+int unspool_explain(const struct unspool_stack *stack, const char **text,
+		    struct unspool_error *error)
 {
-	struct explainer explainer = {.input = input, .out = &input->explanation, .error = error};
+	TRY(origin_check(stack, error));
+
+	struct unspool_origin *origin = stack->origin;
+	struct explainer explainer = {
+		.origin = origin, .out = &origin->explanation, .error = error};
 	const struct walk_observer observer = {
 		.context = &explainer, .frame = on_frame, .rule = on_rule, .read = on_read};
-	struct trace *trace = &input->unwinder->trace;
+	struct trace *trace = &origin->unwinder->trace;
 
-	TRY(input_require_sample(input, error));
 	buffer_free(explainer.out);
-	describe_sample(explainer.out, input->stack, input->origin.space);
-	TRY(walk_sample(&input->unwinder->cache, input->origin.space, input->stack->sample,
-			&observer, trace, error));
+	describe_sample(explainer.out, &origin->stack, origin->space);
+	TRY(walk_sample(&origin->unwinder->cache, origin->space, origin->stack.sample, &observer,
+			trace, error));
 	TRY(explainer.status);
 	/* A ready-made chain has frames, but no steps. */
 	while (explainer.frame_count < trace->frames.count)

@@ -21,7 +21,7 @@ struct unspool_packer {
 	struct attachments attachments;
 	struct excerpt excerpt;
 
-	/* What the writer has been told. */
+	/* What has been written. */
 	struct table spaces; /* pid -> the space's number */
 	struct table names;  /* pid and tid -> the name's address */
 	struct table maps;   /* hash of pid and start -> the serial number of the process's space */
@@ -67,8 +67,7 @@ static int describe_input(struct unspool_packer *packer, struct unspool_error *e
 {
 	const struct unspool_input *input = packer->input;
 	struct recording recording = input->reader->recording;
-
-	const struct unspool_sample *sample = input->stack ? input->stack->sample : NULL;
+	const struct unspool_sample *sample = input->origin.stack.sample;
 
 	/* The reader may be ahead of the sample. */
 	if (sample && sample->time_ns)
@@ -100,10 +99,11 @@ static int describe_input(struct unspool_packer *packer, struct unspool_error *e
 					  packer->trim ? TRIM_LEVEL : 0, &packer->writer, error);
 }
 
-static int tell(struct unspool_packer *packer, struct event event, struct unspool_error *error)
+static int write_event(struct unspool_packer *packer, struct event event,
+		       struct unspool_error *error)
 {
 	if (event.kind != EVENT_LOSS && event.kind != EVENT_FREE) {
-		const struct unspool_sample *current = packer->input->stack->sample;
+		const struct unspool_sample *current = packer->input->origin.stack.sample;
 
 		packer->time_ns = current->time_ns;
 		event.pid = current->pid;
@@ -114,37 +114,39 @@ static int tell(struct unspool_packer *packer, struct event event, struct unspoo
 }
 
 /* All of them, whichever samples are kept: those that came before the sample of this index. */
-static int tell_frees(struct unspool_packer *packer, uint64_t index, struct unspool_error *error)
+static int write_frees(struct unspool_packer *packer, uint64_t index, struct unspool_error *error)
 {
 	typeof(packer->input->frees) *frees = &packer->input->frees;
-	size_t told = 0;
+	size_t written = 0;
 
-	for (; told < frees->count && frees->items[told].samples_before <= index; told++)
-		TRY(tell(packer,
-			 (struct event){.kind = EVENT_FREE, .freed = frees->items[told].allocation},
-			 error));
-	frees->count -= told;
-	if (told)
-		memmove(frees->items, frees->items + told, frees->count * sizeof(*frees->items));
+	for (; written < frees->count && frees->items[written].samples_before <= index; written++)
+		TRY(write_event(packer,
+				(struct event){.kind = EVENT_FREE,
+					       .freed = frees->items[written].allocation},
+				error));
+	frees->count -= written;
+	if (written)
+		memmove(frees->items, frees->items + written, frees->count * sizeof(*frees->items));
 	return 0;
 }
 
 /* Sets a table's entry. Returns 1 if that changed it. */
-static int note(struct table *table, uint64_t key, uint64_t value, struct unspool_error *error)
+static int update(struct table *table, uint64_t key, uint64_t value, struct unspool_error *error)
 {
 	if (table_get_number(table, key) == value)
 		return 0;
 	return table_put_number(table, key, value) ? 1 : fail_memory(error);
 }
 
-static int tell_region(struct unspool_packer *packer, const struct region *region,
-		       struct unspool_error *error)
+static int write_region(struct unspool_packer *packer, const struct region *region,
+			struct unspool_error *error)
 {
 	const struct unspool_input *input = packer->input;
 	struct event event = {.kind = EVENT_MAP, .map = region->map};
 	struct whereabouts where;
-	int status = note(&packer->maps, hash_mix(input->stack->sample->pid, region->map.start),
-			  packer->current, error);
+	int status =
+		update(&packer->maps, hash_mix(input->origin.stack.sample->pid, region->map.start),
+		       packer->current, error);
 
 	if (status <= 0)
 		return status;
@@ -162,85 +164,89 @@ static int tell_region(struct unspool_packer *packer, const struct region *regio
 		TRY(attachments_add_names(&packer->attachments, &event.map.id, where.finding->namer,
 					  error));
 	} else if (space_is_generated(input->origin.space, region->map.start)) {
-		TRY(attachments_add_generated(&packer->attachments, &input->runtimes,
-					      input->origin.space, input->stack->sample->pid,
-					      error));
+		TRY(attachments_add_generated(&packer->attachments, input->origin.space,
+					      input->origin.stack.sample->pid, error));
 	} else if (!event.map.id.size && where.finding &&
 		   where.finding->report.state == UNSPOOL_MODULE_MISMATCH) {
 		/* The file at the path is known to be wrong: give an ID that nothing has. */
 		event.map.id = id_of_content("", 0);
 	}
-	return tell(packer, event, error);
+	return write_event(packer, event, error);
 }
 
-static int tell_each_region(void *packer, struct region *region, struct unspool_error *error)
+static int write_each_region(void *packer, struct region *region, struct unspool_error *error)
 {
-	return tell_region(packer, region, error);
+	return write_region(packer, region, error);
 }
 
-static int tell_region_at(struct unspool_packer *packer, uint64_t address,
-			  struct unspool_error *error)
+static int write_region_at(struct unspool_packer *packer, uint64_t address,
+			   struct unspool_error *error)
 {
 	const struct region *region = map_set_find(&packer->input->origin.space->maps, address);
 
-	return region ? tell_region(packer, region, error) : 0;
+	return region ? write_region(packer, region, error) : 0;
 }
 
-static int tell_regions_around(void *packer, uint64_t address, struct unspool_error *error)
+static int write_regions_around(void *packer, uint64_t address, struct unspool_error *error)
 {
-	return tell_region_at(packer, address, error) ?: tell_region_at(packer, address - 1, error);
+	return write_region_at(packer, address, error)
+		       ?: write_region_at(packer, address - 1, error);
 }
 
-static int tell_maps(struct unspool_packer *packer, struct unspool_error *error)
+static int write_maps(struct unspool_packer *packer, struct unspool_error *error)
 {
 	const struct space *space = packer->input->origin.space;
-	uint32_t pid = packer->input->stack->sample->pid;
-	uint64_t told = table_get_number(&packer->spaces, pid);
-	bool is_new = told >> 32 != space->number;
+	uint32_t pid = packer->input->origin.stack.sample->pid;
+	uint64_t written = table_get_number(&packer->spaces, pid);
+	bool is_new = written >> 32 != space->number;
 
 	if (is_new) {
-		told = (uint64_t)space->number << 32 | (uint32_t)++packer->serial;
-		TRY(note(&packer->spaces, pid, told, error));
-		TRY(tell(packer,
-			 (struct event){.kind = EVENT_RESET, .generation = space->generation},
-			 error));
+		written = (uint64_t)space->number << 32 | (uint32_t)++packer->serial;
+		TRY(update(&packer->spaces, pid, written, error));
+		TRY(write_event(
+			packer,
+			(struct event){.kind = EVENT_RESET, .generation = space->generation},
+			error));
 	}
-	packer->current = (uint32_t)told;
+	packer->current = (uint32_t)written;
 	if (packer->trim) {
-		vector_for_each (frame, &packer->input->unwinder->trace.frames)
-			TRY(tell_region_at(packer, frame->pc - !frame->exact, error));
+		vector_for_each (frame, &packer->input->origin.unwinder->trace.frames)
+			TRY(write_region_at(packer, frame->pc - !frame->exact, error));
 		return 0;
 	}
 	if (map_set_totals(&space->maps).count > MAPS_STATED_AT_ONCE)
 		return code_addresses_visit(&packer->excerpt.sample, &space->maps,
-					    tell_regions_around, packer, error);
-	return is_new ? map_set_visit(&space->maps, 0, tell_each_region, packer, error) : 0;
+					    write_regions_around, packer, error);
+	return is_new ? map_set_visit(&space->maps, 0, write_each_region, packer, error) : 0;
 }
 
-static int tell_names(struct unspool_packer *packer, struct unspool_error *error)
+static int write_names(struct unspool_packer *packer, struct unspool_error *error)
 {
-	const struct unspool_stack *stack = packer->input->stack;
+	const struct unspool_stack *stack = &packer->input->origin.stack;
 	const struct unspool_sample *sample = stack->sample;
-	int changed = stack->comm ? note(&packer->names, (uint64_t)sample->pid << 32 | sample->tid,
-					 (uintptr_t)stack->comm, error)
-				  : 0;
+	int changed = stack->comm
+			      ? update(&packer->names, (uint64_t)sample->pid << 32 | sample->tid,
+				       (uintptr_t)stack->comm, error)
+			      : 0;
 
 	TRY(changed);
 	if (changed)
-		TRY(tell(packer, (struct event){.kind = EVENT_NAME, .name = stack->comm}, error));
+		TRY(write_event(packer, (struct event){.kind = EVENT_NAME, .name = stack->comm},
+				error));
 	for (size_t i = 0; i < sample->kernel_chain.count; i++) {
 		/* The input's own symbols may have changed since, if it reads ahead. */
 		const struct kernel_symbol *symbol =
-			sites_at(&packer->input->spaces.sites, stack->steps[i].site)->symbol;
+			sites_at(&packer->input->origin.spaces.sites, stack->steps[i].site)->symbol;
 
-		changed = symbol ? note(&packer->symbols, symbol->start, (uintptr_t)symbol->name,
-					error)
+		changed = symbol ? update(&packer->symbols, symbol->start, (uintptr_t)symbol->name,
+					  error)
 				 : 0;
 		TRY(changed);
 		if (changed)
-			TRY(tell(packer,
-				 (struct event){.kind = EVENT_KERNEL_SYMBOL, .symbol = *symbol},
-				 error));
+			TRY(write_event(
+				packer,
+				(struct event){.kind = EVENT_KERNEL_SYMBOL, .symbol = *symbol},
+				error));
 	}
 	return 0;
 }
@@ -252,50 +258,43 @@ static void forget_tasks(struct unspool_packer *packer)
 	table_free(&packer->maps);
 }
 
-static int take_excerpt(struct unspool_packer *packer, struct unspool_error *error)
+static int cut_down(struct unspool_packer *packer, struct unspool_error *error)
 {
-	const struct unspool_input *input = packer->input;
-	const struct excerpt_source source = {input->unwinder, input->origin.space};
-	const struct unspool_sample *sample = input->stack->sample;
+	const struct unspool_origin *origin = &packer->input->origin;
+	const struct walked walked = {origin->space, origin->stack.sample, NULL};
+	struct unspool_sample *kept = &packer->excerpt.sample;
 
-	if (packer->trim)
-		return excerpt_take_needed(&packer->excerpt, &source, sample, error);
-	if (input->reader->format->has_all_memory)
-		return excerpt_take_stacks(&packer->excerpt, &source, sample, error);
-	return excerpt_take_whole(&packer->excerpt, sample, error);
+	if (!packer->trim && !packer->input->reader->format->has_all_memory)
+		return excerpt_take_whole(&packer->excerpt, walked.sample, error);
+	TRY((packer->trim ? excerpt_take_needed : excerpt_take_stacks)(
+		&packer->excerpt, origin->unwinder, walked, error));
+
+	/* The memory that a chain was found in doesn't come along. */
+	kept->chain = origin->unwinder->trace.chain.runtime ? &origin->unwinder->trace.chain : NULL;
+	kept->thread_pointer = 0;
+	kept->is_only_thread = false;
+	return 0;
 }
 
 int unspool_packer_add(struct unspool_packer *packer, struct unspool_error *error)
 {
 	struct unspool_input *input = packer->input;
-	struct excerpt *excerpt = &packer->excerpt;
 
-	TRY(input_require_sample(input, error));
+	TRY(origin_check(&input->origin.stack, error));
 	TRY(describe_input(packer, error));
-	if (input->stack->sample->machine != packer->recording.machine)
+	if (input->origin.stack.sample->machine != packer->recording.machine)
 		return refuse_mixture(input, error);
-	TRY(tell_frees(packer, input->stack->index, error));
+	TRY(write_frees(packer, input->origin.stack.index, error));
 	if (packer->names.count + packer->spaces.count > THREADS_REMEMBERED) {
 		forget_tasks(packer);
 		spool_writer_forget(packer->writer);
 	}
-	TRY(take_excerpt(packer, error));
-	TRY(tell_maps(packer, error));
-	TRY(tell_names(packer, error));
-
-	struct event event = {.kind = EVENT_SAMPLE, .sample = excerpt->sample};
-
-	if (packer->trim)
-		event.sample.vectors.count = 0;
-	/* The memory that a core's chain was found in doesn't come along. */
-	if (input->reader->format->has_all_memory) {
-		const struct unspool_chain *found = &input->unwinder->trace.chain;
-
-		event.sample.chain = found->runtime ? found : NULL;
-		event.sample.thread_pointer = 0;
-		event.sample.is_only_thread = false;
-	}
-	return tell(packer, event, error);
+	TRY(cut_down(packer, error));
+	TRY(write_maps(packer, error));
+	TRY(write_names(packer, error));
+	return write_event(packer,
+			   (struct event){.kind = EVENT_SAMPLE, .sample = packer->excerpt.sample},
+			   error);
 }
 
 static int finish_input(struct unspool_packer *packer, struct unspool_error *error)
@@ -307,15 +306,15 @@ static int finish_input(struct unspool_packer *packer, struct unspool_error *err
 				   [LOSS_SKIPPED] = summary->skipped};
 
 	TRY(describe_input(packer, error));
-	TRY(tell_frees(packer, UINT64_MAX, error));
+	TRY(write_frees(packer, UINT64_MAX, error));
 	for (size_t kind = 0; kind < ARRAY_SIZE(losses); kind++)
 		if (losses[kind] || (kind == LOSS_RECORDS && lost_maps->has_loss))
-			TRY(tell(packer,
-				 (struct event){
-					 .kind = EVENT_LOSS,
-					 .loss = {kind, losses[kind],
-						  kind == LOSS_RECORDS && !lost_maps->loss_serial}},
-				 error));
+			TRY(write_event(packer,
+					(struct event){.kind = EVENT_LOSS,
+						       .loss = {kind, losses[kind],
+								kind == LOSS_RECORDS &&
+									!lost_maps->loss_serial}},
+					error));
 	return 0;
 }
 
@@ -343,11 +342,9 @@ void unspool_packer_free(struct unspool_packer *packer)
 	if (!packer)
 		return;
 	spool_writer_free(packer->writer);
-
 	attachments_free(&packer->attachments);
 	excerpt_free(&packer->excerpt);
 	forget_tasks(packer);
 	table_free(&packer->symbols);
-
 	free(packer);
 }

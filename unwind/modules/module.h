@@ -44,8 +44,8 @@ struct module {
 	const struct machine *machine; /* NULL if its code can only be named */
 	struct module_files files;
 	struct object minidebug;
-	struct frame_tables cfi;       /* searched under the lock of rules */
-	const struct runtime *runtime; /* that its code is of, or NULL */
+	struct frame_tables cfi;	      /* searched under the lock of rules */
+	const struct module_runtime *runtime; /* that its code is of, or NULL */
 	void *runtime_state;
 	const struct interpreter *interpreter; /* that it holds, or NULL */
 	struct symtab *symtab;

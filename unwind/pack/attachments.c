@@ -156,24 +156,29 @@ int attachments_add_module(struct attachments *attachments, const struct finding
 						     : 0;
 }
 
-static int wants_file(void *attachments, const struct attachment_key *key,
-		      struct unspool_error *error)
+static int add_generated(struct attachments *attachments, const struct code_generator *generator,
+			 const struct space *space, const struct attachment_key *key,
+			 struct unspool_error *error)
 {
-	return is_new(attachments, key, error);
+	CLEANUP(blob_free) struct blob content = {0};
+	int status = is_new(attachments, key, error);
+
+	if (status <= 0)
+		return status;
+	TRY(generator->hooks->load_file(generator->state, key, space->jitdump, &content, error));
+	return attach_whole(attachments, key, content.data, content.size, error);
 }
 
-static int take_file(void *context, const struct attachment_key *key, const struct blob *content,
-		     struct unspool_error *error)
+int attachments_add_generated(struct attachments *attachments, const struct space *space,
+			      uint32_t pid, struct unspool_error *error)
 {
-	return attach_whole(context, key, content->data, content->size, error);
-}
+	vector_for_each (each, &space->owner->runtimes.generators)
+		for (uint64_t kinds = each->hooks->file_kinds; kinds; kinds &= kinds - 1) {
+			const struct attachment_key key =
+				jit_attachment_key(__builtin_ctzll(kinds), pid, space->generation);
 
-int attachments_add_generated(struct attachments *attachments, const struct runtimes *runtimes,
-			      const struct space *space, uint32_t pid, struct unspool_error *error)
-{
-	const struct file_taker taker = {attachments, wants_file, take_file};
-
-	TRY_RUNTIMES(runtimes, offer_files, space, pid, &taker, error);
+			TRY(add_generated(attachments, each, space, &key, error));
+		}
 	return 0;
 }
 

@@ -23,8 +23,8 @@ int attachments_add_module(struct attachments *attachments, const struct finding
 			   struct unspool_error *error);
 
 /* Adds the files that runtimes have for a process's generated code. */
-int attachments_add_generated(struct attachments *attachments, const struct runtimes *runtimes,
-			      const struct space *space, uint32_t pid, struct unspool_error *error);
+int attachments_add_generated(struct attachments *attachments, const struct space *space,
+			      uint32_t pid, struct unspool_error *error);
 
 /* For a binary that is missing. */
 int attachments_add_names(struct attachments *attachments, const struct unspool_id *id,

@@ -114,14 +114,6 @@ static void start(struct excerpt *excerpt, const struct unspool_sample *sample)
 	excerpt->failed = false;
 }
 
-static int observe(const struct excerpt_source *source, const struct unspool_sample *sample,
-		   const struct walk_observer *observer, struct unspool_error *error)
-{
-	const struct walked walked = {source->space, sample, observer};
-
-	return unwinder_observe(source->unwinder, &walked, error);
-}
-
 static void start_with_registers(struct excerpt *excerpt, const struct unspool_sample *sample)
 {
 	start(excerpt, sample);
@@ -173,38 +165,40 @@ int excerpt_take_whole(struct excerpt *excerpt, const struct unspool_sample *sam
 	return 0;
 }
 
-int excerpt_take_stacks(struct excerpt *excerpt, const struct excerpt_source *source,
-			const struct unspool_sample *sample, struct unspool_error *error)
+int excerpt_take_stacks(struct excerpt *excerpt, struct unwinder *unwinder, struct walked walked,
+			struct unspool_error *error)
 {
 	const struct walk_observer observer = {
 		.context = excerpt, .frame = want_stack, .read = want_read};
 	struct frame_state state = {0};
 
-	start_with_registers(excerpt, sample);
-	frame_state_init(&state, sample, 0);
-	TRY(observe(source, sample, &observer, error));
+	start_with_registers(excerpt, walked.sample);
+	frame_state_init(&state, walked.sample, 0);
+	walked.observer = &observer;
+	TRY(unwinder_observe(unwinder, &walked, error));
 	TRY(cut_spans(excerpt, &state.memory, error));
 	leave_out_environment(excerpt);
 	return 0;
 }
 
-int excerpt_take_needed(struct excerpt *excerpt, const struct excerpt_source *source,
-			const struct unspool_sample *sample, struct unspool_error *error)
+int excerpt_take_needed(struct excerpt *excerpt, struct unwinder *unwinder, struct walked walked,
+			struct unspool_error *error)
 {
 	const struct walk_observer observer = {
 		.context = excerpt, .read = want_read, .use = want_register};
-	const struct trace *trace = &source->unwinder->trace;
+	const struct trace *trace = &unwinder->trace;
 	struct unspool_sample *kept = &excerpt->sample;
 	struct frame_state state = {0};
 
-	start(excerpt, sample);
-	TRY(observe(source, sample, &observer, error));
+	start(excerpt, walked.sample);
+	walked.observer = &observer;
+	TRY(unwinder_observe(unwinder, &walked, error));
 	if (!trace->frames.count || trace->frames.items[0].method != UNSPOOL_METHOD_RECORDED)
 		kept->user_chain.count = 0;
-	if (!kept->user_chain.count && frame_state_init(&state, sample, 0))
+	if (!kept->user_chain.count && frame_state_init(&state, walked.sample, 0))
 		excerpt->used_registers |= BIT(state.machine->pc) | BIT(state.machine->sp);
 	renumber(excerpt, excerpt->used_registers);
-	kept->arguments.count = kept->string_count = 0;
+	kept->vectors.count = kept->arguments.count = kept->string_count = 0;
 	kept->flags &= ~UNSPOOL_SAMPLE_STACK_CUT;
 	if (trace->stop == UNSPOOL_STOP_STACK_CUT) {
 		kept->flags |= UNSPOOL_SAMPLE_STACK_CUT;

@@ -15,23 +15,17 @@ struct excerpt {
 	bool failed;
 };
 
-/* The means to unwind the sample. */
-struct excerpt_source {
-	struct unwinder *unwinder;
-	const struct space *space;
-};
-
 /* None of the three keeps the arguments and the environment, which lie above the main stack. */
 int excerpt_take_whole(struct excerpt *excerpt, const struct unspool_sample *sample,
 		       struct unspool_error *error);
 
 /* Of all of a process's memory, keeps the stacks and whatever else any stage reads. */
-int excerpt_take_stacks(struct excerpt *excerpt, const struct excerpt_source *source,
-			const struct unspool_sample *sample, struct unspool_error *error);
+int excerpt_take_stacks(struct excerpt *excerpt, struct unwinder *unwinder, struct walked walked,
+			struct unspool_error *error);
 
 /* Keeps only what any stage reads. The trace is left in the unwinder. */
-int excerpt_take_needed(struct excerpt *excerpt, const struct excerpt_source *source,
-			const struct unspool_sample *sample, struct unspool_error *error);
+int excerpt_take_needed(struct excerpt *excerpt, struct unwinder *unwinder, struct walked walked,
+			struct unspool_error *error);
 
 void excerpt_free(struct excerpt *excerpt);
 

@@ -1,25 +1,18 @@
 #include "unwind/runtimes/runtime.h"
 
-static const struct runtime *const all[] = {
-	&go_runtime,
-	&jit_runtime,
-	&interpreted_runtime,
-};
+static const struct module_runtime *const of_modules[] = {&go_runtime};
+static const struct stack_runtime *const of_stacks[] = {&jit_runtime, &interpreted_runtime};
 
-_Static_assert(ARRAY_SIZE(all) <= RUNTIME_LIMIT, "raise RUNTIME_LIMIT");
-
-int runtime_of_image(const struct elf_image *image, const struct runtime **runtime, void **state,
-		     struct unspool_error *error)
+int runtime_of_image(const struct elf_image *image, const struct module_runtime **runtime,
+		     void **state, struct unspool_error *error)
 {
 	*runtime = NULL;
-	for (size_t i = 0; i < ARRAY_SIZE(all); i++) {
-		if (!all[i]->recognize)
-			continue;
-		*state = calloc(1, all[i]->module_state_size);
+	for (size_t i = 0; i < ARRAY_SIZE(of_modules); i++) {
+		*state = calloc(1, of_modules[i]->state_size);
 		if (!*state)
 			return fail_memory(error);
-		if (all[i]->recognize(*state, image)) {
-			*runtime = all[i];
+		if (of_modules[i]->recognize(*state, image)) {
+			*runtime = of_modules[i];
 			return 0;
 		}
 		free(*state);
@@ -28,26 +21,27 @@ int runtime_of_image(const struct elf_image *image, const struct runtime **runti
 	return 0;
 }
 
-int runtimes_open(struct runtimes *runtimes, const struct runtime_input *input,
-		  struct unspool_error *error)
+bool runtimes_open(struct runtimes *runtimes, const struct runtime_input *input)
 {
-	for (size_t i = 0; i < ARRAY_SIZE(all); i++) {
-		if (!all[i]->open)
-			continue;
-
-		void *state = all[i]->open(input);
+	for (size_t i = 0; i < ARRAY_SIZE(of_stacks); i++) {
+		const struct stack_runtime *hooks = of_stacks[i];
+		void *state = vector_reserve(&runtimes->all, i + 1) ? hooks->open(input) : NULL;
 
 		if (!state)
-			return fail_memory(error);
-		runtimes->items[runtimes->count].runtime = all[i];
-		runtimes->items[runtimes->count++].state = state;
+			return false;
+		runtimes->all.items[runtimes->all.count++] = (struct open_runtime){hooks, state};
+		if (hooks->generated &&
+		    !vector_push(&runtimes->generators,
+				 (struct code_generator){hooks->generated, state}))
+			return false;
 	}
-	return 0;
+	return true;
 }
 
 void runtimes_close(struct runtimes *runtimes)
 {
-	for (size_t i = 0; i < runtimes->count; i++)
-		runtimes->items[i].runtime->close(runtimes->items[i].state);
-	runtimes->count = 0;
+	vector_for_each (each, &runtimes->all)
+		each->hooks->close(each->state);
+	free(runtimes->all.items);
+	free(runtimes->generators.items);
 }

@@ -1,11 +1,19 @@
 /*
- * A language runtime: what it knows that native unwinding doesn't. Each has a folder here, and a
- * row in runtime.c. docs/architecture.md has the checklist for adding one.
+ * What a language's runtime knows that native unwinding doesn't. There are three interfaces:
+ *
+ *   struct module_runtime   rules and names for the code in a file, as long as that is loaded (Go)
+ *   struct stack_runtime    frames that are added to a stack or renamed, as long as an input is
+ * open struct generated_code   rules and files for code that is in no file; a part of the one
+ * before
+ *
+ * To add a runtime, give it a folder here that defines those which it needs, declare them below,
+ * and list them in runtime.c. Every function of an interface is required.
  */
 #ifndef UNWIND_RUNTIMES_RUNTIME_H
 #define UNWIND_RUNTIMES_RUNTIME_H
 
 #include "formats/base/error.h"
+#include "formats/base/vector.h"
 #include "formats/recording/event.h"
 #include "unwind/arch/instruction.h"
 
@@ -22,16 +30,27 @@ struct space;
 struct trace;
 struct walk_observer;
 
-#define RUNTIME_LIMIT 8
+/* One state for each module, which all inputs and threads share. */
+struct module_runtime {
+	/* The state starts as zeroes, may point into the image, and is only read afterwards. */
+	size_t state_size;
+	bool (*recognize)(void *state, const struct elf_image *image);
+	/* As a rule_source, and before them. An ending of no_rule leaves it to the instructions. */
+	bool (*find_rule)(const void *state, const struct machine *machine, struct place place,
+			  struct arena *arena, const struct rule **rule);
+	/* Returns 1, the inlined calls and the function, and where that starts; or 0. */
+	int (*find_source)(const void *state, struct place place, struct source_frames *frames,
+			   uint64_t *start, struct unspool_error *error);
+};
 
-/* These outlive a runtime's state of the input. */
+/* What it points to outlives a runtime's state. */
 struct runtime_input {
-	struct reader *reader; /* takes warnings, on the reading thread */
+	struct reader *reader; /* NULL for a caller's own samples */
 	struct search_path *search;
 	uint32_t flags; /* enum unspool_flags */
 };
 
-/* A sample whose native frames have been found. */
+/* A sample that is being walked, or has been. */
 struct walked {
 	const struct space *space;
 	const struct unspool_sample *sample;
@@ -39,41 +58,10 @@ struct walked {
 	const struct walk_observer *observer;
 };
 
-struct file_taker {
-	void *context;
-	/* Returns 1 if the file is to be loaded, and given to `take`. */
-	int (*wants)(void *context, const struct attachment_key *key, struct unspool_error *error);
-	int (*take)(void *context, const struct attachment_key *key, const struct blob *content,
-		    struct unspool_error *error);
-};
-
-struct runtime {
-	/*
-	 * For one whose code is in files: all of this group, or none. The state starts as zeroes,
-	 * may point into the image, and is only read afterwards.
-	 */
-	size_t module_state_size;
-	bool (*recognize)(void *state, const struct elf_image *image);
-	/* As a rule_source does. It is asked before all others. An ending of no_rule leaves the
-	 * place to its instructions. */
-	bool (*find_rule)(const void *state, const struct machine *machine, struct place place,
-			  struct arena *arena, const struct rule **rule);
-	/* Returns 1, the inlined calls and the function, and where that starts; or 0 for "not
-	 * mine". */
-	int (*find_source)(const void *state, struct place place, struct source_frames *frames,
-			   uint64_t *start, struct unspool_error *error);
-
-	/* For one that follows processes: the first two, and any of the rest. NULL without memory.
-	 */
-	void *(*open)(const struct runtime_input *input);
+/* One state for each input, or process of a caller's. */
+struct stack_runtime {
+	void *(*open)(const struct runtime_input *input); /* NULL without memory */
 	void (*close)(void *state);
-	/* On the reading thread: each event but samples; and a sampled process with changed maps.
-	 */
-	int (*follow)(void *state, const struct event *event, struct unspool_error *error);
-	int (*enter)(void *state, const struct process *process, struct unspool_error *error);
-	/* On any thread, during a walk. Sets *rule if it has one, which lasts as the state does. */
-	int (*find_generated_rule)(void *state, const struct walked *walked, struct place place,
-				   const struct rule **rule, struct unspool_error *error);
 	/*
 	 * On any thread, after a walk. Appends to trace->added or trace->renamed. The frames'
 	 * strings must last as the state does.
@@ -81,36 +69,48 @@ struct runtime {
 	int (*add_frames)(void *state, const struct walked *walked, struct trace *trace,
 			  struct unspool_error *error);
 	/* Appends sentences for unspool_note, each with its NUL. */
-	int (*add_notes)(void *state, struct buffer *notes, struct unspool_error *error);
-	/* Offers the files that must travel with samples of a process's generated code. */
-	int (*offer_files)(void *state, const struct space *space, uint32_t pid,
-			   const struct file_taker *taker, struct unspool_error *error);
+	void (*add_notes)(void *state, struct buffer *notes);
+	const struct generated_code *generated; /* or NULL */
 };
 
-extern const struct runtime go_runtime, jit_runtime, interpreted_runtime;
+/* Such code differs with the process and the time, so its runtime follows those. */
+struct generated_code {
+	/* On the reading thread: each event but samples, and each sampled process with new maps. */
+	int (*follow)(void *state, const struct event *event, struct unspool_error *error);
+	int (*enter)(void *state, const struct process *process, struct unspool_error *error);
+	/* On any thread, during a walk. Sets *rule if it has one, which lasts as the state does. */
+	int (*find_rule)(void *state, const struct walked *walked, struct place place,
+			 const struct rule **rule, struct unspool_error *error);
+	/*
+	 * A bit for each attachment_kind that is packed with a process's samples. `jitdump` is the
+	 * path of the one that is mapped, or NULL. Without such a file, the content stays empty.
+	 */
+	uint64_t file_kinds;
+	int (*load_file)(void *state, const struct attachment_key *key, const char *jitdump,
+			 struct blob *content, struct unspool_error *error);
+};
+
+extern const struct module_runtime go_runtime;
+extern const struct stack_runtime jit_runtime, interpreted_runtime;
 
 /* Sets *runtime to the one that a file's code is of, with a state to free; or both to NULL. */
-int runtime_of_image(const struct elf_image *image, const struct runtime **runtime, void **state,
-		     struct unspool_error *error);
+int runtime_of_image(const struct elf_image *image, const struct module_runtime **runtime,
+		     void **state, struct unspool_error *error);
 
-/* Those that follow one input. All zeroes is none. */
+/* Those of one input, with their states. All zeroes is none. */
 struct runtimes {
-	struct {
-		const struct runtime *runtime;
+	VECTOR(struct open_runtime {
+		const struct stack_runtime *hooks;
 		void *state;
-	} items[RUNTIME_LIMIT];
-	size_t count;
+	}) all;
+	VECTOR(struct code_generator {
+		const struct generated_code *hooks;
+		void *state;
+	}) generators;
 };
 
-/* Close them after a failure too. */
-int runtimes_open(struct runtimes *runtimes, const struct runtime_input *input,
-		  struct unspool_error *error);
+/* False if memory ran out. Close them even then. */
+bool runtimes_open(struct runtimes *runtimes, const struct runtime_input *input);
 void runtimes_close(struct runtimes *runtimes);
-
-/* Calls a hook of each runtime that has it, and returns from the enclosing function on an error. */
-#define TRY_RUNTIMES(runtimes, hook, ...)                       \
-	for (size_t each = 0; each < (runtimes)->count; each++) \
-		if ((runtimes)->items[each].runtime->hook)      \
-	TRY((runtimes)->items[each].runtime->hook((runtimes)->items[each].state, __VA_ARGS__))
 
 #endif

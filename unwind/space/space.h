@@ -30,9 +30,9 @@ struct space {
 /* The spaces and files of one input. Set the first three fields and zero the rest. */
 struct spaces {
 	struct catalog *catalog;
-	const struct reader *reader;	 /* or NULL */
-	const struct runtimes *runtimes; /* that follow the input; or NULL */
-	struct finder *finder;		 /* set by spaces_renew_finder, which must come first */
+	const struct reader *reader; /* or NULL */
+	struct runtimes runtimes;
+	struct finder *finder; /* set by spaces_renew_finder, which must come first */
 	struct sites sites;
 	struct table by_hash;
 	struct table files, reports_by_key;

@@ -13,11 +13,6 @@ struct owned_stack {
 	frame_list frames;
 };
 
-struct unspool_origin {
-	const struct space *space; /* of the stack that was last handed out */
-	frame_list frames;	   /* of unspool_frames */
-};
-
 /* Replaces the list with the frames of some steps. False if memory ran out. */
 bool frames_of_steps(const struct space *space, const struct unspool_step *steps, size_t count,
 		     frame_list *frames);

@@ -121,8 +121,9 @@ static int complete_trace(struct unwinder *unwinder, const struct walked *walked
 		TRY(site);
 		frame->site = (uint32_t)site;
 	}
-	if (trace->frames.count && spaces->runtimes)
-		TRY_RUNTIMES(spaces->runtimes, add_frames, walked, trace, error);
+	if (trace->frames.count)
+		vector_for_each (each, &spaces->runtimes.all)
+			TRY(each->hooks->add_frames(each->state, walked, trace, error));
 	vector_for_each (renamed, &trace->renamed) {
 		const int site = runtime_site(unwinder, &spaces->sites, &renamed->frame, error);
 

@@ -10,11 +10,11 @@
 
 static int ask_runtimes(struct walk *walk, struct place pc, const struct rule **rule)
 {
-	const struct runtimes *runtimes = walk->space->owner->runtimes;
 	const struct walked walked = {.space = walk->space, .sample = walk->sample};
 
-	if (runtimes)
-		TRY_RUNTIMES(runtimes, find_generated_rule, &walked, pc, rule, walk->error);
+	vector_for_each (each, &walk->space->owner->runtimes.generators)
+		if (!*rule)
+			TRY(each->hooks->find_rule(each->state, &walked, pc, rule, walk->error));
 	return 0;
 }
 

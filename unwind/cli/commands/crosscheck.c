@@ -138,12 +138,12 @@ static int compare(struct comparison *comparison, enum unspool_engine engine,
 	return out->failed ? fail_memory(error) : 0;
 }
 
-static int check_sample(struct crosscheck *check, struct unspool_input *input,
+static int check_sample(struct crosscheck *check, const struct unspool_stack *read,
 			struct unspool_error *error)
 {
 	const struct unspool_stack *stack;
 
-	TRY(unspool_unwind_with(input, UNSPOOL_ENGINE_NATIVE, &stack, error));
+	TRY(unspool_unwind_with(read, UNSPOOL_ENGINE_NATIVE, &stack, error));
 
 	struct unspool_stack native = *stack;
 
@@ -153,7 +153,7 @@ static int check_sample(struct crosscheck *check, struct unspool_input *input,
 		check->frames.items[i] = native.frames[i];
 	native.frames = check->frames.items;
 	for (int engine = UNSPOOL_ENGINE_NATIVE + 1; engine < UNSPOOL_ENGINE_COUNT; engine++) {
-		int applies = unspool_unwind_with(input, engine, &stack, error);
+		int applies = unspool_unwind_with(read, engine, &stack, error);
 
 		TRY(applies);
 		if (applies)
@@ -212,7 +212,7 @@ static int run(struct inputs *inputs, struct crosscheck *check, struct unspool_e
 		UNSPOOL_NO_FRAMES | UNSPOOL_NO_INLINE | UNSPOOL_NO_LINES | UNSPOOL_NATIVE_ONLY;
 	TRY(inputs_open(inputs, inputs->paths.items[0], &input, error));
 	while ((status = inputs_next(inputs, input, &stack, error)) > 0)
-		TRY(check_sample(check, input, error));
+		TRY(check_sample(check, stack, error));
 	TRY(status);
 
 	const struct unspool_summary *summary = unspool_summarize(input);

@@ -56,7 +56,7 @@ static int run(struct explain_command *command, struct unspool_error *error)
 	while (status && stack->index < command->index);
 	progress_clear(&command->inputs.progress);
 	if (status) {
-		TRY(unspool_explain(input, &text, error));
+		TRY(unspool_explain(stack, &text, error));
 		/* It gives the words that were read. */
 		TRY(output_open(&output, NULL, OUTPUT_PRIVATE, error));
 		TRY(file_write(output.fd, output.name, text, strlen(text), error));

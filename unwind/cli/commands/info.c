@@ -276,8 +276,8 @@ static int survey(struct info_command *command, const char *path, struct unspool
 	summary_print_warnings(summary);
 	if (!command->recorded.size)
 		buffer_add_text(&command->recorded, unspool_command(input) ?: "");
-	if (unspool_ending(input)->state)
-		command->ending = *unspool_ending(input);
+	if (summary->ending.state)
+		command->ending = summary->ending;
 	return joint_summary_add(&command->joint, summary) ? 0 : fail_memory(error);
 }
 

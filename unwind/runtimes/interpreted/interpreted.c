@@ -1,7 +1,6 @@
-/* The frames of every interpreter: from the chain that a sample brings, or that its memory holds.
- */
+/* The frames of every interpreter, from the chain that a sample brings or its memory holds. */
 #include "formats/base/text.h"
-#include "unwind/runtimes/interpreted/weave.h"
+#include "unwind/runtimes/interpreted/placing.h"
 #include "unwind/space/space.h"
 
 #include <inttypes.h>
@@ -14,7 +13,7 @@ struct known_recipe {
 struct interpreted {
 	struct runtime_input input;
 	pthread_mutex_t lock; /* for the rest */
-	struct sources sources;
+	struct frame_names names;
 	struct table recipes; /* by the fingerprint of a file */
 
 	/* Of the stacks so far. */
@@ -51,7 +50,7 @@ static const struct known_recipe *find_recipe(struct interpreted *self, const st
 
 	if (known)
 		return known;
-	known = arena_alloc(&self->sources.strings.arena, sizeof(*known));
+	known = arena_alloc(&self->names.strings.arena, sizeof(*known));
 	if (!known || !table_put(&self->recipes, file->fingerprint, known))
 		return NULL;
 	known->problem.status = interpreter_recipe(module->interpreter, &file->image,
@@ -59,25 +58,45 @@ static const struct known_recipe *find_recipe(struct interpreted *self, const st
 	return known;
 }
 
+/* A recipe takes them in the ELF layout. */
+static struct unspool_words elf_registers(const struct unspool_sample *sample,
+					  uint64_t words[REGISTER_COUNT])
+{
+	const struct machine *machine = machine_of_sample(sample);
+	struct registers registers = {0};
+	size_t count = 0;
+
+	if (!machine || sample->registers.layout == UNSPOOL_REGISTERS_ELF)
+		return sample->registers.values;
+	registers_decode(machine, sample, &registers);
+	for (; count < MIN(machine->elf_order.count, REGISTER_COUNT); count++) {
+		const uint8_t number = machine->elf_order.numbers[count];
+
+		words[count] = number < REGISTER_COUNT ? registers.value[number] : 0;
+	}
+	return (struct unspool_words){words, count};
+}
+
 /* Leaves the trace without a chain if there is no way to get one. */
-static int read_chain(struct interpreted *self, const struct walked *walked,
+static int read_chain(struct interpreted *self, const struct unspool_sample *sample,
 		      const struct module *module, uint64_t base, struct trace *trace,
 		      struct unspool_error *error)
 {
-	const struct unspool_registers *registers = &walked->sample->registers;
-	const struct recipe_thread thread = {.spans = walked->sample->spans,
-					     .span_count = walked->sample->span_count,
-					     .base = base,
-					     .file = &module->files.binary.image,
-					     .thread_pointer = walked->sample->thread_pointer,
-					     .alone = walked->sample->is_only_thread,
-					     .registers = registers->layout == UNSPOOL_REGISTERS_ELF
-								  ? registers->values
-								  : (struct unspool_words){0}};
+	const struct reader *reader = self->input.reader;
+	const bool is_dump = reader && reader->format->has_all_memory;
+	uint64_t words[REGISTER_COUNT];
 
-	if (!self->input.reader->format->has_all_memory)
+	/* Of the other inputs, only what a caller wrote can have more memory than stacks. */
+	if (reader && !is_dump && !sample->thread_pointer && !sample->is_only_thread)
 		return 0;
 
+	const struct recipe_thread thread = {.spans = sample->spans,
+					     .span_count = sample->span_count,
+					     .base = base,
+					     .file = &module->files.binary.image,
+					     .thread_pointer = sample->thread_pointer,
+					     .alone = sample->is_only_thread,
+					     .registers = elf_registers(sample, words)};
 	const struct known_recipe *known = find_recipe(self, module);
 
 	if (!known)
@@ -87,7 +106,9 @@ static int read_chain(struct interpreted *self, const struct walked *walked,
 		return 0;
 	}
 	TRY(recipe_run(&known->recipe, &thread, &trace->chain_store, &trace->chain, error));
-	trace->chain.runtime = module->interpreter->name;
+	/* What a caller left out reads as 0, which could make a wrong frame. */
+	if (is_dump || (trace->chain.count && !trace->chain_store.lacked_memory))
+		trace->chain.runtime = module->interpreter->name;
 	return 0;
 }
 
@@ -95,12 +116,12 @@ static int add_chain(struct interpreted *self, const struct walked *walked, stru
 		     const struct module *module, uint64_t base, struct unspool_error *error)
 {
 	if (module)
-		TRY(read_chain(self, walked, module, base, trace, error));
+		TRY(read_chain(self, walked->sample, module, base, trace, error));
 	if (walked->observer)
 		return 0;
 
 	const struct interpreter *interpreter = interpreter_named(trace->chain.runtime ?: "");
-	int marked = interpreter ? weave_chain(&self->sources, interpreter, trace, error) : 0;
+	int marked = interpreter ? place_chain(&self->names, interpreter, trace, error) : 0;
 
 	TRY(marked);
 	self->marked += (uint64_t)marked;
@@ -149,7 +170,7 @@ static void add_cause(const struct interpreted *self, struct buffer *out)
 			      self->lacked->name);
 }
 
-static int add_notes(void *state, struct buffer *notes, struct unspool_error *error)
+static void add_notes(void *state, struct buffer *notes)
 {
 	struct interpreted *self = state;
 
@@ -168,7 +189,6 @@ static int add_notes(void *state, struct buffer *notes, struct unspool_error *er
 		buffer_add_char(notes, 0);
 	}
 	pthread_mutex_unlock(&self->lock);
-	return notes->failed ? fail_memory(error) : 0;
 }
 
 static void *open_input(const struct runtime_input *input)
@@ -178,7 +198,7 @@ static void *open_input(const struct runtime_input *input)
 	if (self)
 		*self = (struct interpreted){.input = *input,
 					     .lock = PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP,
-					     .sources.flags = input->flags};
+					     .names.flags = input->flags};
 	return self;
 }
 
@@ -187,14 +207,10 @@ static void close_input(void *state)
 	struct interpreted *self = state;
 
 	pthread_mutex_destroy(&self->lock);
-	sources_free(&self->sources);
+	frame_names_free(&self->names);
 	table_free(&self->recipes);
 	free(self);
 }
 
-const struct runtime interpreted_runtime = {
-	.open = open_input,
-	.close = close_input,
-	.add_frames = add_frames,
-	.add_notes = add_notes,
-};
+const struct stack_runtime interpreted_runtime = {open_input, close_input, add_frames, add_notes,
+						  NULL};

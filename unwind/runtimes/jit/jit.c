@@ -1,8 +1,16 @@
-/* Names for generated code. They depend on the process and the time, and not just the address. */
-#include "unwind/runtimes/jit/files.h"
-#include "unwind/runtimes/jit/jit_rules.h"
+/* Names and rules for generated code, from a process's perf map or jitdump. */
+#include "formats/elf/cfi.h"
+#include "formats/in/reader.h"
+#include "formats/recording/jitdump.h"
+#include "unwind/modules/search_path.h"
+#include "unwind/rules/code/code_rules.h"
+#include "unwind/runtimes/jit/jit_table.h"
 #include "unwind/space/space.h"
 #include "unwind/walk/trace.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/utsname.h>
 
 /* How far a pid has come towards sharing a perf map. Only the recorder keeps them apart. */
 enum pid_state {
@@ -15,7 +23,8 @@ struct jit {
 	struct table pids;	/* sampled with generated code */
 	pthread_mutex_t lock;	/* for the rest */
 	struct table processes; /* each read on first need */
-	struct jit_rules rules;
+	struct table rules;	/* by code and place */
+	struct arena rule_arena;
 	_Atomic bool has_skipped_callers;
 };
 
@@ -24,6 +33,132 @@ struct jit_process {
 	struct blob dump_file, copies_file;
 };
 
+/* Pids are reused, so a file at the recorded path needn't be the recorded process's. */
+static bool may_use_host_file(const struct reader *reader, const char *path)
+{
+	const char *host = reader->recording.host;
+	struct utsname names;
+	struct statx file;
+	struct stat input;
+
+	if (reader->format->carries_jit_names || reader->paths_are_relative)
+		return false;
+	if (host && *host && uname(&names) == 0 && strcmp(host, names.nodename) != 0)
+		return false;
+	if (statx(AT_FDCWD, path, 0, STATX_BTIME, &file) < 0 || fstat(reader->fd, &input) < 0)
+		return false;
+	return !(file.stx_mask & STATX_BTIME) || file.stx_btime.tv_sec <= input.st_mtime + 1;
+}
+
+/* Returns whether the file could be read. It is copied, as its process may still be writing it. */
+static int load_path(const char *path, struct blob *content, struct unspool_error *error)
+{
+	struct stat status;
+	AUTO_CLOSE int fd = file_open_regular(path, &status, error);
+
+	if (fd >= 0 && (uint64_t)status.st_size > JIT_FILE_LIMIT)
+		return false;
+	if (fd >= 0 && blob_allocate(content, (size_t)status.st_size, error) == 0 &&
+	    file_read_at(fd, path, 0, content->data, content->size, error) == 0)
+		return true;
+	blob_free(content);
+	return error_is_fatal(error) ? error->status : 0;
+}
+
+static int load_from_disk(const struct runtime_input *input, const char *recorded,
+			  struct blob *content, struct unspool_error *error)
+{
+	CLEANUP(candidates_free) struct candidates candidates = {0};
+	struct search_path *search = input->search;
+	struct unspool_map map = {.path = recorded};
+
+	pthread_mutex_lock(&search->lock);
+
+	int status = search_path_binaries(search, &map, &candidates, error);
+
+	pthread_mutex_unlock(&search->lock);
+	for (size_t i = 0; !status && i < candidates.paths.count; i++) {
+		const char *path = candidates.paths.items[i];
+		/* The recorded path comes last, unless the user's own folders lead to it too. */
+		bool on_host = i + 1 == candidates.paths.count && strcmp(path, recorded) == 0;
+
+		if (!on_host || !input->reader || may_use_host_file(input->reader, path))
+			status = load_path(path, content, error);
+	}
+	return MIN(status, 0);
+}
+
+static int load_file(void *state, const struct attachment_key *key, const char *jitdump,
+		     struct blob *content, struct unspool_error *error)
+{
+	const struct runtime_input *input = &((struct jit *)state)->input;
+	const struct reader *reader = input->reader;
+	const struct file_request request = {.key = *key};
+	char map_path[32];
+	const char *recorded = key->kind == ATTACHMENT_JITDUMP	  ? jitdump
+			       : key->kind == ATTACHMENT_PERF_MAP ? map_path
+								  : NULL;
+
+	snprintf(map_path, sizeof(map_path), "/tmp/perf-%u.map", key->pid);
+	if (!reader || !reader->format->find_file || !reader->format->find_file(reader, &request))
+		return recorded ? load_from_disk(input, recorded, content, error) : 0;
+	if (reader->format->load_file(reader, &request, content, error) < 0 &&
+	    error_is_fatal(error))
+		return error->status;
+	return 0;
+}
+
+/* Entries count from where perf would put them, which some writers get wrong. So the first is taken
+ * to be at the start. */
+static int find_described_row(const struct machine *machine, const struct jit_code *code,
+			      uint64_t address, struct row *row, struct unspool_error *error)
+{
+	CLEANUP(frame_table_close) struct frame_table table = {0};
+	struct fde first, fde;
+
+	TRY(frame_table_open_bytes(&table, code->unwinding, machine->word_size, error));
+	if (!table.count || !frame_table_entry(&table, 0, &first))
+		return 0;
+	address = address - code->start + first.start;
+	return frame_table_find(&table, address, &fde) && cfi_row_at(&table, &fde, address, row);
+}
+
+/* NULL on failure. */
+static const struct rule *make_rule(struct jit *jit, const struct machine *machine,
+				    const struct jit_code *code, struct place place,
+				    struct unspool_error *error)
+{
+	const struct unspool_span bytes = {code->start, cursor_left(&code->bytes), code->bytes.at};
+	struct row row;
+	int described = find_described_row(machine, code, place_instruction(place), &row, error);
+	int found = described ?: loose_code_find_row(machine, bytes, place, &row, error);
+
+	if (found <= 0)
+		return found ? NULL : rule_ending(UNSPOOL_STOP_NO_RULE);
+
+	const struct rule *rule = rule_from_row(
+		&jit->rule_arena, &row, described ? UNSPOOL_METHOD_CFI : UNSPOOL_METHOD_CODE);
+
+	if (!rule)
+		(void)fail_memory(error);
+	return rule;
+}
+
+/* With the lock held. Leaves *rule as it is unless the code tells. */
+static int find_rule_in(struct jit *jit, const struct machine *machine, const struct jit_code *code,
+			struct place place, const struct rule **rule, struct unspool_error *error)
+{
+	const uint64_t key = hash_mix(hash_mix(0, (uintptr_t)code), place_key(place));
+	const struct rule *found =
+		table_get(&jit->rules, key) ?: make_rule(jit, machine, code, place, error);
+
+	if (!found)
+		return error->status;
+	if (found != rule_ending(UNSPOOL_STOP_NO_RULE))
+		*rule = found;
+	return table_put(&jit->rules, key, found) ? 0 : fail_memory(error);
+}
+
 static int load_process(struct jit *jit, const struct space *space, uint32_t pid,
 			struct jit_process *process, struct unspool_error *error)
 {
@@ -31,11 +166,11 @@ static int load_process(struct jit *jit, const struct space *space, uint32_t pid
 	struct blob *dump = &process->dump_file, *copies = &process->copies_file;
 	struct attachment_key key = jit_attachment_key(ATTACHMENT_JITDUMP, pid, space->generation);
 
-	TRY(jit_load_file(&jit->input, &key, space->jitdump, dump, error));
+	TRY(load_file(jit, &key, space->jitdump, dump, error));
 	key.kind = ATTACHMENT_CODE;
-	TRY(jit_load_file(&jit->input, &key, NULL, copies, error));
+	TRY(load_file(jit, &key, NULL, copies, error));
 	key.kind = ATTACHMENT_PERF_MAP;
-	TRY(jit_load_file(&jit->input, &key, space->jitdump, &map, error));
+	TRY(load_file(jit, &key, space->jitdump, &map, error));
 	TRY(jitdump_parse(&process->dump, cursor_over(dump->data, dump->size), error));
 	TRY(jitdump_parse(&process->copies, cursor_over(copies->data, copies->size), error));
 	return perf_map_parse(&process->map, cursor_over(map.data, map.size), error);
@@ -79,8 +214,8 @@ static const struct jit_process *find_process(struct jit *jit, const struct spac
 	return process;
 }
 
-static int find_generated_rule(void *state, const struct walked *walked, struct place place,
-			       const struct rule **rule, struct unspool_error *error)
+static int find_rule(void *state, const struct walked *walked, struct place place,
+		     const struct rule **rule, struct unspool_error *error)
 {
 	struct jit *jit = state;
 	const struct unspool_sample *sample = walked->sample;
@@ -95,8 +230,7 @@ static int find_generated_rule(void *state, const struct walked *walked, struct 
 		if (!code || (!cursor_left(&code->bytes) && !cursor_left(&code->unwinding)))
 			continue;
 		pthread_mutex_lock(&jit->lock);
-		status = jit_rules_find(&jit->rules, machine_of_sample(sample), code, place, rule,
-					error);
+		status = find_rule_in(jit, machine_of_sample(sample), code, place, rule, error);
 		pthread_mutex_unlock(&jit->lock);
 	}
 	return status;
@@ -174,7 +308,7 @@ static int warn_of_reuse(struct jit *jit, uint32_t pid, struct unspool_error *er
 	CLEANUP(blob_free) struct blob map = {0};
 
 	table_remove(&jit->pids, pid);
-	TRY(jit_load_file(&jit->input, &key, NULL, &map, error));
+	TRY(load_file(jit, &key, NULL, &map, error));
 	if (map.size)
 		reader_warn(jit->input.reader,
 			    "several programs with generated code had the pid %u, and share one "
@@ -194,42 +328,16 @@ static int enter(void *state, const struct process *process, struct unspool_erro
 	return table_put_number(&jit->pids, process->pid, PID_SAMPLED) ? 0 : fail_memory(error);
 }
 
-static int offer_file(const struct jit *jit, const struct space *space, struct attachment_key key,
-		      const struct file_taker *taker, struct unspool_error *error)
-{
-	CLEANUP(blob_free) struct blob content = {0};
-	int wanted = taker->wants(taker->context, &key, error);
-
-	if (wanted <= 0)
-		return wanted;
-	TRY(jit_load_file(&jit->input, &key, space->jitdump, &content, error));
-	return content.size ? taker->take(taker->context, &key, &content, error) : 0;
-}
-
-static int offer_files(void *jit, const struct space *space, uint32_t pid,
-		       const struct file_taker *taker, struct unspool_error *error)
-{
-	static const enum attachment_kind kinds[] = {ATTACHMENT_PERF_MAP, ATTACHMENT_JITDUMP,
-						     ATTACHMENT_CODE};
-
-	for (size_t i = 0; i < ARRAY_SIZE(kinds); i++)
-		TRY(offer_file(jit, space, jit_attachment_key(kinds[i], pid, space->generation),
-			       taker, error));
-	return 0;
-}
-
 /* Such code links its frame to the caller's, past the record of the method that it continues. */
-static int add_notes(void *state, struct buffer *notes, struct unspool_error *error)
+static void add_notes(void *state, struct buffer *notes)
 {
 	const struct jit *jit = state;
 
-	(void)error;
 	if (jit->has_skipped_callers)
 		buffer_add_string(
 			notes,
 			"stacks lack the caller of each method that .NET replaced while it ran "
 			"(OSR); run it with DOTNET_TC_QuickJitForLoops=0");
-	return 0;
 }
 
 static void *open_input(const struct runtime_input *input)
@@ -249,17 +357,18 @@ static void close_input(void *state)
 		free_process(slot->pointer);
 	table_free(&jit->processes);
 	table_free(&jit->pids);
-	jit_rules_free(&jit->rules);
+	table_free(&jit->rules);
+	arena_free(&jit->rule_arena);
 	free(jit);
 }
 
-const struct runtime jit_runtime = {
-	.open = open_input,
-	.close = close_input,
+static const struct generated_code generated = {
 	.follow = follow,
 	.enter = enter,
-	.find_generated_rule = find_generated_rule,
-	.add_frames = add_frames,
-	.add_notes = add_notes,
-	.offer_files = offer_files,
+	.find_rule = find_rule,
+	.file_kinds = BIT(ATTACHMENT_PERF_MAP) | BIT(ATTACHMENT_JITDUMP) | BIT(ATTACHMENT_CODE),
+	.load_file = load_file,
 };
+
+const struct stack_runtime jit_runtime = {open_input, close_input, add_frames, add_notes,
+					  &generated};

@@ -1,14 +1,123 @@
-/* Writes a spool file from the caller's own maps and samples. */
-#include "formats/spool/writer.h"
+/* A caller's own maps and samples: a process unwinds them, and a writer stores them. */
 #include "formats/recording/maps.h"
-#include "unwind/api/caller_data.h"
-#include "unwind/api/session.h"
+#include "formats/spool/writer.h"
+#include "unwind/api/origin.h"
 #include "unwind/pack/attachments.h"
 #include "unwind/pack/excerpt.h"
 
 /* Leaves room in a chunk for the samples before it, and for its maps. */
 #define SAMPLE_LIMIT (SPOOL_CHUNK_LIMIT / 2)
 #define SPAN_HEADER_SIZE 16
+#define CHAIN_FRAME_SIZE 24
+
+/* As a reader would have. */
+static int check_sample(const struct unspool_sample *sample, struct unspool_error *error)
+{
+	const struct unspool_registers *registers = &sample->registers;
+	uint64_t floor = 0;
+
+	if (registers->layout > UNSPOOL_REGISTERS_NAMED ||
+	    (registers->layout == UNSPOOL_REGISTERS_NAMED && !registers->names))
+		return fail_usage(error,
+				  "the sample's registers have no known layout, or no names");
+	if ((unsigned)sample->kind >= UNSPOOL_EVENT_KIND_COUNT ||
+	    (unsigned)sample->unit > UNSPOOL_UNIT_AMOUNT ||
+	    (sample->has_returned && sample->unreturned))
+		return fail_usage(error,
+				  "the sample has no known kind or unit, or its call both did "
+				  "and did not return");
+	for (size_t i = 0; i < sample->span_count; i++) {
+		const struct unspool_span *span = &sample->spans[i];
+
+		if (span->address < floor || !range_fits(span->address, span->size, UINT64_MAX))
+			return fail_usage(error,
+					  "span %zu of the sample overlaps or precedes the one "
+					  "before it; sort them by address",
+					  i);
+		floor = span->address + span->size;
+	}
+	return 0;
+}
+
+static int make_map_event(uint32_t pid, const struct unspool_map *map, struct event *event,
+			  struct unspool_error *error)
+{
+	*event = (struct event){.kind = EVENT_MAP, .pid = pid, .tid = pid, .map = *map};
+	event->map.path = map->path ?: "";
+	if (map->end <= map->start || map->id.size > sizeof(map->id.bytes))
+		return fail_usage(error,
+				  "the map of \"%s\" ends before it starts, or its ID is too long",
+				  event->map.path);
+	return 0;
+}
+
+struct unspool_process {
+	struct unspool_origin origin;
+	struct space *space;
+	uint64_t sample_count;
+};
+
+/* The maps may come in any order, and later ones replace what they overlap. */
+static int make_space(struct unspool_process *process, const struct unspool_map *maps, size_t count,
+		      struct unspool_error *error)
+{
+	const struct thread *thread = tasks_thread(&process->origin.tasks, 0, 0);
+	struct event event;
+
+	if (!thread)
+		return fail_memory(error);
+	for (size_t i = 0; i < count; i++) {
+		TRY(make_map_event(0, &maps[i], &event, error));
+		TRY(tasks_apply(&process->origin.tasks, &event, error));
+	}
+	TRY(spaces_get(&process->origin.spaces, thread->process, &process->space, error));
+	thread->process->owned = process->space;
+	return 0;
+}
+
+int unspool_process_new(struct unspool *session, const struct unspool_map *maps, size_t count,
+			struct unspool_process **result, struct unspool_error *error)
+{
+	struct unspool_process *process = calloc(1, sizeof(*process));
+
+	*result = NULL;
+	if (!process)
+		return fail_memory(error);
+
+	int status = origin_open(&process->origin, session, NULL, error)
+			     ?: make_space(process, maps, count, error);
+
+	if (status < 0)
+		unspool_process_free(process);
+	else
+		*result = process;
+	return status;
+}
+
+int unspool_unwind(struct unspool_process *process, const struct unspool_sample *sample,
+		   const struct unspool_stack **stack, struct unspool_error *error)
+{
+	struct unspool_origin *origin = &process->origin;
+
+	origin->stack.sample = NULL;
+	TRY(check_sample(sample, error));
+	if (spaces_are_full(&origin->spaces))
+		TRY(spaces_renew_finder(&origin->spaces, error));
+	origin->made.stack = (struct unspool_stack){
+		.sample = sample, .index = process->sample_count++, .origin = origin};
+	TRY(unwinder_start(origin->unwinder, process->space, NULL, &origin->made, error));
+	TRY(unwinder_run(origin->unwinder, origin->session->engine, process->space, &origin->made,
+			 error));
+	*stack = origin_hand_out(origin, &origin->made.stack, process->space);
+	return 0;
+}
+
+void unspool_process_free(struct unspool_process *process)
+{
+	if (process)
+		origin_close(&process->origin);
+	free(process);
+}
 
 struct unspool_writer {
 	struct unspool *session;
@@ -79,10 +188,10 @@ static int add_maps(struct unspool_writer *writer, struct finder *finder, uint32
 
 	/* A bad map must not cost the process those that it has. */
 	for (size_t i = 0; i < count; i++)
-		TRY(caller_map_event(pid, &maps[i], &checked, error));
+		TRY(make_map_event(pid, &maps[i], &checked, error));
 	TRY(add_event(writer, event, error));
 	for (size_t i = 0; i < count; i++) {
-		TRY(caller_map_event(pid, &maps[i], &event, error));
+		TRY(make_map_event(pid, &maps[i], &event, error));
 		TRY(add_file(writer, finder, &event.map, error));
 		TRY(add_event(writer, event, error));
 	}
@@ -113,9 +222,14 @@ int unspool_writer_set_name(struct unspool_writer *writer, uint32_t pid, uint32_
 /* A reader would take a larger sample for damage, and drop its neighbours with it. */
 static bool fits_in_chunk(const struct unspool_sample *sample)
 {
-	uint64_t size = 8 * (sample->registers.values.count + sample->kernel_chain.count +
-			     sample->user_chain.count + sample->arguments.count);
+	const struct unspool_words words[] = {sample->registers.values, sample->vectors,
+					      sample->kernel_chain, sample->user_chain,
+					      sample->arguments};
+	uint64_t size = strlen(sample->event ?: "") +
+			CHAIN_FRAME_SIZE * (sample->chain ? sample->chain->count : 0);
 
+	for (size_t i = 0; i < ARRAY_SIZE(words); i++)
+		size += 8 * MIN(words[i].count, SAMPLE_LIMIT);
 	if (sample->span_count > SPOOL_SPAN_LIMIT || sample->string_count > SPOOL_STRING_LIMIT)
 		return false;
 	for (size_t i = 0; i < sample->string_count; i++)
@@ -128,7 +242,7 @@ static bool fits_in_chunk(const struct unspool_sample *sample)
 int unspool_writer_add(struct unspool_writer *writer, const struct unspool_sample *sample,
 		       struct unspool_error *error)
 {
-	TRY(caller_check_sample(sample, error));
+	TRY(check_sample(sample, error));
 	if (sample->machine != writer->recording.machine || sample->time_ns < writer->time_ns)
 		return fail_usage(error, "the sample is of another machine than the file, or "
 					 "earlier than the one before it");

@@ -1,0 +1,34 @@
+/* Names the frames of a chain, and puts them between the native frames of a trace. */
+#ifndef UNWIND_RUNTIMES_INTERPRETED_PLACING_H
+#define UNWIND_RUNTIMES_INTERPRETED_PLACING_H
+
+#include "formats/runtimes/interpreter.h"
+#include "unwind/walk/trace.h"
+
+/* What objects have decoded to. For one thread at a time. Set the flags, and zero the rest. */
+struct frame_names {
+	uint32_t flags;	     /* enum unspool_flags */
+	struct table frames; /* by object and position */
+	struct arena frame_arena;
+	struct table maps; /* by file */
+	struct strings strings;
+	struct interpreted_place place;
+};
+
+/*
+ * Appends trace->chain to trace->added, with strings that last as the names do. Returns 1 if a mark
+ * had to stand in for any of it, and otherwise 0.
+ */
+int place_chain(struct frame_names *names, const struct interpreter *interpreter,
+		struct trace *trace, struct unspool_error *error);
+
+void frame_names_free(struct frame_names *names);
+
+static inline bool is_evaluator(const struct interpreter *interpreter,
+				const struct unspool_frame *frame)
+{
+	return frame->machinery && frame->function &&
+	       starts_with(frame->function, interpreter->evaluator);
+}
+
+#endif
