@@ -160,6 +160,8 @@ static uint64_t next_time(struct perf_source *self, struct perf_ring *ring)
 
 		const uint64_t first = cursor_u64(&body), second = cursor_u64(&body);
 
+		if (header.type == PERF_RECORD_SAMPLE)
+			return second; /* after its IDs */
 		self->lost +=
 			header.type == PERF_RECORD_LOST
 				? second
