@@ -1,3 +1,4 @@
+/* Puts ELF files together in memory. */
 #ifndef FORMATS_ELF_COMPOSE_H
 #define FORMATS_ELF_COMPOSE_H
 

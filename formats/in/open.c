@@ -1,4 +1,5 @@
 #include "formats/in/layer.h"
+/* The table of readers, and all that asks whether something is a recording. */
 #include "formats/in/reader.h"
 
 #include <elf.h>

@@ -3,7 +3,7 @@
  * 0, then reader_close. A reader knows no architecture: a sample is an ELF machine, tagged raw
  * registers and spans of memory.
  *
- * To add a format, define a struct reader_format, and declare it below, and give it a row in
+ * To add a format, define a struct reader_format, declare it below, and give it a row in
  * open.c. That alone makes it known in pipes, compressed files, archives and folders, and to the
  * outputs that must not replace a recording.
  */
@@ -41,8 +41,7 @@ struct reader_format {
 	/* A pattern for fnmatch(FNM_EXTMATCH). Such a file is never passed over without a word. */
 	const char *file_names;
 	bool survives_bad_start; /* so that in an archive its name is enough */
-	/* A folder that has both files is one recording. The first has the magic, if there is any.
-	 */
+	/* A folder that has both files is one recording. Any magic is that of the first. */
 	const char *folder_parts[2];
 	/* Asked of a folder that is opened, and of a file that has no format's magic. */
 	bool (*claims)(const struct reader *reader);

@@ -1,4 +1,4 @@
-/* Opens an output, unless that would destroy something. */
+/* Opens an output, unless that would destroy something or mislead. */
 #ifndef UNWIND_CLI_FILES_OUTPUTS_H
 #define UNWIND_CLI_FILES_OUTPUTS_H
 
@@ -23,6 +23,8 @@ void signals_report_file_faults(void);
 
 /* Removes this output's temporary file if a signal ends the program. Only the last one counts. */
 void signals_guard_output(const struct output *output);
+
+/* Checking and opening. */
 
 bool is_same_file(const char *a, const char *b);
 
