@@ -20,6 +20,16 @@ static const struct reader_format *format_by_magic(struct cursor head)
 	return NULL;
 }
 
+/* The first row is asked last: a spool file's chunk may lie in any other format's data. */
+static const struct reader_format *format_by_claim(const struct reader *reader)
+{
+	for (size_t i = ARRAY_SIZE(formats); i--;)
+		/* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): no row is NULL */
+		if (formats[i]->claims && formats[i]->claims(reader))
+			return formats[i];
+	return NULL;
+}
+
 /* The name may end as that of a compressed file does, even of a kind that we can't unpack. */
 static const struct reader_format *format_by_name(const char *path)
 {
@@ -328,11 +338,8 @@ static int recognize(struct reader *reader, struct unspool_error *error)
 	if (!reader->is_folder && !reader->size)
 		return refuse(reader, head, error);
 	TRY(file_read_at(reader->fd, reader->name, 0, bytes, cursor_left(&head), error));
-	reader->format = reader->is_folder ? NULL : format_by_magic(head);
-	/* The first row is asked last: a spool file's chunk may lie in any other format's data. */
-	for (size_t i = ARRAY_SIZE(formats); !reader->format && i--;)
-		if (formats[i]->claims && formats[i]->claims(reader))
-			reader->format = formats[i];
+	reader->format =
+		(reader->is_folder ? NULL : format_by_magic(head)) ?: format_by_claim(reader);
 	return reader->format ? 0 : refuse(reader, head, error);
 }
 

@@ -84,7 +84,7 @@ static enum absence run_steps(struct evaluator *evaluator, struct cursor code)
 
 		if (code.failed || count == EXPRESSION_STEP_LIMIT)
 			return UNSUPPORTED;
-		NEED(evaluator_run(evaluator, step, &jumps));
+		NEED(evaluator_run(evaluator, &step, &jumps));
 		if (jumps && (distance < start - code.at || distance > code.end - code.at))
 			return UNSUPPORTED;
 		code.at += jumps ? distance : 0;

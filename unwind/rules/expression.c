@@ -52,16 +52,16 @@ static bool is_comparison(uint8_t operation)
 
 static enum absence compare(uint8_t operation, struct operand *a, struct operand b)
 {
-	double x = as_double(*a), y = as_double(b);
-	int order = a->kind == OPERAND_FLOAT	  ? COMPARE(x, y)
+	/* From DW_OP_eq to DW_OP_ne: a bit for each of less, equal and greater that makes it true.
+	 */
+	static const uint8_t orders[] = {2, 6, 4, 3, 1, 5};
+	int order = a->kind == OPERAND_FLOAT	  ? COMPARE(as_double(*a), as_double(b))
 		    : a->kind == OPERAND_UNSIGNED ? COMPARE(a->bits, b.bits)
 						  : COMPARE(as_signed(*a), as_signed(b));
-	const bool results[] = {order == 0, order >= 0, order > 0,
-				order <= 0, order < 0,	order != 0};
 
-	if (isunordered(x, y))
+	if (a->kind == OPERAND_FLOAT && isunordered(as_double(*a), as_double(b)))
 		return UNSUPPORTED;
-	a->bits = results[operation - DW_OP_eq];
+	a->bits = orders[operation - DW_OP_eq] >> (order + 1) & 1;
 	return PRESENT;
 }
 
@@ -219,46 +219,51 @@ static enum absence bury(struct evaluator *evaluator, size_t count)
 	return PRESENT;
 }
 
-static enum absence calculate(struct evaluator *evaluator, struct expression_step step)
+static enum absence calculate(struct evaluator *evaluator, const struct expression_step *step)
 {
-	uint8_t operation = step.opcode == DW_OP_plus_uconst ? DW_OP_plus : step.opcode;
-	struct operand a, b = evaluator_word(evaluator, step.number);
+	uint8_t operation = step->opcode == DW_OP_plus_uconst ? DW_OP_plus : step->opcode;
+	struct operand b = evaluator_word(evaluator, step->number);
 
-	if (step.opcode != DW_OP_plus_uconst && operation != DW_OP_neg && operation != DW_OP_not &&
+	if (step->opcode != DW_OP_plus_uconst && operation != DW_OP_neg && operation != DW_OP_not &&
 	    operation != DW_OP_abs)
 		NEED(evaluator_pop(evaluator, &b));
-	NEED(evaluator_pop(evaluator, &a));
-	NEED(operand_calculate(operation, &a, b));
+	if (!evaluator->height)
+		return UNSUPPORTED;
+
+	struct operand *a = &evaluator->stack[evaluator->height - 1];
+
+	NEED(operand_calculate(operation, a, b));
 	if (is_comparison(operation))
-		a = evaluator_word(evaluator, a.bits);
-	return evaluator_push(evaluator, a);
+		*a = evaluator_word(evaluator, a->bits);
+	return PRESENT;
 }
 
-enum absence evaluator_run(struct evaluator *evaluator, struct expression_step step, bool *jumps)
+enum absence evaluator_run(struct evaluator *evaluator, const struct expression_step *step,
+			   bool *jumps)
 {
 	struct operand operand = evaluator_word(evaluator, 0);
 
-	switch (step.opcode) {
+	switch (step->opcode) {
 	case DW_OP_lit0 ... DW_OP_lit31:
 		return evaluator_push(evaluator,
-				      evaluator_word(evaluator, step.opcode - DW_OP_lit0));
+				      evaluator_word(evaluator, step->opcode - DW_OP_lit0));
 	case DW_OP_const1u ... DW_OP_consts:
-		return evaluator_push(evaluator, evaluator_word(evaluator, step.number));
+		return evaluator_push(evaluator, evaluator_word(evaluator, step->number));
 	case DW_OP_breg0 ... DW_OP_breg31:
-		return evaluator_push_register(evaluator, step.opcode - DW_OP_breg0, step.number,
+		return evaluator_push_register(evaluator, step->opcode - DW_OP_breg0, step->number,
 					       operand);
 	case DW_OP_bregx:
-		return evaluator_push_register(evaluator, step.number, step.number2, operand);
+		return evaluator_push_register(evaluator, step->number, step->number2, operand);
 	case DW_OP_deref:
 		return evaluator_push_memory(evaluator, operand.size, operand);
 	case DW_OP_deref_size:
-		return evaluator_push_memory(evaluator, step.number, operand);
+		return evaluator_push_memory(evaluator, step->number, operand);
 	case DW_OP_dup:
 		return pick(evaluator, 0);
 	case DW_OP_over:
 		return pick(evaluator, 1);
 	case DW_OP_pick:
-		return pick(evaluator, step.number);
+		return pick(evaluator, step->number);
 	case DW_OP_drop:
 		return evaluator_pop(evaluator, &operand);
 	case DW_OP_swap:

@@ -34,8 +34,8 @@ enum operand_kind {
 
 struct operand {
 	uint64_t bits; /* zero above its size */
-	uint8_t size;
-	uint8_t kind; /* enum operand_kind */
+	uint32_t size;
+	enum operand_kind kind;
 };
 
 static inline uint64_t bits_cut(uint64_t bits, uint64_t count)
@@ -71,7 +71,8 @@ static inline struct operand evaluator_word(const struct evaluator *evaluator, u
 }
 
 /* Sets *jumps if the step is a branch that is taken. An unknown operation is UNSUPPORTED. */
-enum absence evaluator_run(struct evaluator *evaluator, struct expression_step step, bool *jumps);
+enum absence evaluator_run(struct evaluator *evaluator, const struct expression_step *step,
+			   bool *jumps);
 
 /* For the operations that a user runs itself. `as` gives the type of what is pushed. */
 enum absence evaluator_push(struct evaluator *evaluator, struct operand operand);

@@ -1,7 +1,7 @@
 #include "unwind/variables/activation.h"
 
-/* A function's cold part can lie below it, but is never listed first. */
-uint64_t function_entry(Dwarf_Die *function)
+/* Where calls of it lead. A function's cold part can lie below it, but is never listed first. */
+static uint64_t function_entry(Dwarf_Die *function)
 {
 	Dwarf_Addr base, start = 0, end;
 

@@ -49,9 +49,6 @@ struct activation {
 /* False if there is no such frame, or no DWARF for its function. */
 bool activation_find(struct inspector *inspector, size_t index, struct activation *activation);
 
-/* Where calls of a function that has code lead. */
-uint64_t function_entry(Dwarf_Die *function);
-
 /* Whether the frame was stopped at its function's first instruction. */
 static inline bool activation_is_at_entry(const struct activation *activation)
 {

@@ -44,7 +44,7 @@ static enum absence set_type(Dwarf_Attribute *attribute, const Dwarf_Op *step,
 	uint64_t encoding = die_number_or(&type, DW_AT_encoding, 0);
 	uint64_t size = die_number_or(&type, DW_AT_byte_size, 0);
 
-	operand->size = (uint8_t)size;
+	operand->size = (uint32_t)size;
 	operand->kind = encoding == DW_ATE_float ? OPERAND_FLOAT
 			: encoding == DW_ATE_signed || encoding == DW_ATE_signed_char
 				? OPERAND_SIGNED
@@ -221,7 +221,7 @@ static enum absence run_step(struct run *run, const Dwarf_Op *step, bool *jumps)
 	default:
 		return evaluator_run(
 			&run->evaluator,
-			(struct expression_step){step->atom, step->number, step->number2}, jumps);
+			&(struct expression_step){step->atom, step->number, step->number2}, jumps);
 	}
 }
 

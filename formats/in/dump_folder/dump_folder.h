@@ -29,10 +29,6 @@ enum presence {
 enum presence dump_find_member(const struct dump_folder *folder, const char *name,
 			       const char *suffix, struct member *member);
 
-/* Returns a descriptor, unless the name leads out of the folder. */
-int dump_open_member(const struct dump_folder *folder, const char *name, struct member *member,
-		     struct unspool_error *error);
-
 /* A dump folder's text file that is being read line by line. */
 
 #define DUMP_TEXT_LIMIT (64 * MIB)

@@ -28,8 +28,9 @@ enum presence dump_find_member(const struct dump_folder *folder, const char *nam
 		       : OUTSIDE;
 }
 
-int dump_open_member(const struct dump_folder *folder, const char *name, struct member *member,
-		     struct unspool_error *error)
+/* Returns a descriptor, unless the name leads out of the folder. */
+static int dump_open_member(const struct dump_folder *folder, const char *name,
+			    struct member *member, struct unspool_error *error)
 {
 	enum presence presence = dump_find_member(folder, name, "", member);
 

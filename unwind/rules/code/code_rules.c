@@ -15,7 +15,8 @@ static bool needs_libraries(const struct elf_image *image)
 	return elf_image_next_dynamic(image, &entries, DT_NEEDED, &name);
 }
 
-bool code_has_entry_point(const struct code *code)
+/* Programs and ld.so have one. A library's entry point means nothing. */
+static bool code_has_entry_point(const struct code *code)
 {
 	const struct elf_image *image = code->image;
 

@@ -31,9 +31,6 @@ bool code_check_row(struct code *code, uint64_t address, struct row *row);
 bool code_find_thunk_row(struct code *code, const struct fde *fde, uint64_t address,
 			 struct row *row);
 
-/* Programs and ld.so have one. A library's entry point means nothing. */
-bool code_has_entry_point(const struct code *code);
-
 /* The signal trampoline that the place is an instruction of, or a return to; or NULL. */
 const struct trampoline *code_find_trampoline(const struct code *code, struct place place);
 
