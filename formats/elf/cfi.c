@@ -188,6 +188,7 @@ static bool run(struct interpreter *cfi, struct cursor code, uint64_t until)
 	for (cfi->code = code; cursor_left(&cfi->code) && cfi->address <= until;) {
 		uint8_t opcode = cursor_u8(&cfi->code), operand = opcode & 0x3f;
 
+		cfi->row->start = MAX(cfi->row->start, cfi->address);
 		switch (opcode & 0xc0) {
 		case DW_CFA_advance_loc:
 			cfi->address += operand * cfi->fde->code_alignment;
@@ -226,5 +227,11 @@ bool cfi_columns_at(const struct frame_table *table, const struct fde *fde, uint
 	if (!run(&cfi, fde->initial_instructions, address))
 		return false;
 	cfi.initial = *row;
-	return run(&cfi, fde->instructions, address);
+	row->start = MAX(row->start, fde->start);
+
+	const bool is_sound = run(&cfi, fde->instructions, address);
+
+	row->start = cfi.address > address ? row->start : MAX(row->start, cfi.address);
+	row->end = cfi.address > address ? cfi.address : fde->end;
+	return is_sound;
 }

@@ -41,6 +41,8 @@ struct row {
 	int64_t last_cfa_offset;
 	uint8_t return_column;
 	bool is_signal_frame;
+	uint64_t start,
+		end; /* an FDE's instructions give the same row for all of these addresses */
 	/* The unwinder's, for rows that it works out in other ways. */
 	bool forks;	    /* just after clone: a thread whose system call gave 0 has no caller */
 	rule_runner *apply; /* or NULL */

@@ -257,6 +257,16 @@ size_t frame_table_rank(const struct frame_table *table, uint64_t address)
 	return low + (count && header_field(table, low, 0) <= address);
 }
 
+uint64_t frame_table_start_before(const struct frame_table *table, uint64_t address)
+{
+	const size_t rank = frame_table_rank(table, address);
+
+	if (!rank)
+		return 0;
+	return table->header_entries ? header_field(table, rank - 1, 0)
+				     : table->index.items[rank - 1].start;
+}
+
 bool frame_table_entry(const struct frame_table *table, size_t index, struct fde *fde)
 {
 	uint64_t offset = table->header_entries ? header_field(table, index, 1) - table->address

@@ -47,6 +47,8 @@ void frame_table_close(struct frame_table *table);
 
 /* How many of the table's `count` entries start at or before an address. */
 size_t frame_table_rank(const struct frame_table *table, uint64_t address);
+/* Where the last of those starts, which takes no look at the entry; or 0. */
+uint64_t frame_table_start_before(const struct frame_table *table, uint64_t address);
 /* The entry at an index in address order. False if it is malformed. */
 bool frame_table_entry(const struct frame_table *table, size_t index, struct fde *fde);
 /* False if no sound entry covers the address. */

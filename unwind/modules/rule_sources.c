@@ -13,22 +13,51 @@ static rule_source *const sources[] = {
 	rule_from_exidx_at_call, rule_from_code,	rule_from_exidx,	  rule_of_stub,
 };
 
-static int ask_sources(struct module *module, struct place place, const struct rule **rule,
+/* Functions are filed among the rules of places. */
+static uint64_t function_key(uint64_t start)
+{
+	return hash_mix(0, start);
+}
+
+static int find_function(struct module *module, uint64_t address, struct described_function **found,
+			 struct unspool_error *error)
+{
+	const struct table *results = &module->rules.results;
+	const struct frame_table *table;
+	struct fde fde;
+
+	*found = table_get(results,
+			   function_key(frame_table_start_before(&module->cfi.eh_frame, address)));
+	if (*found && (*found)->table == &module->cfi.eh_frame && address >= (*found)->fde.start &&
+	    address < (*found)->fde.end)
+		return 0;
+	TRY(frame_tables_find(&module->cfi, address, &table, &fde, error));
+	*found = table ? table_get(results, function_key(fde.start)) : NULL;
+	if (!table || (*found && (*found)->fde.instructions.at == fde.instructions.at))
+		return 0;
+
+	const struct described_function fresh = describe_function(&module->code, table, &fde);
+
+	*found = arena_copy(&module->rules.arena, &fresh, sizeof(fresh));
+	return module_cache_put(&module->rules, function_key(fde.start), *found)
+		       ? 0
+		       : fail_memory(error);
+}
+
+static int ask_sources(struct module *module, struct rule_query *query, const struct rule **rule,
 		       struct unspool_error *error)
 {
-	struct rule_query query = {
-		.place = place, .code = &module->code, .arena = &module->rules.arena};
 	bool is_runtimes = module->runtime &&
-			   module->runtime->find_rule(module->runtime_state, module->machine, place,
-						      query.arena, rule);
+			   module->runtime->find_rule(module->runtime_state, module->machine,
+						      query->place, query->arena, rule);
 
 	if (is_runtimes && *rule != rule_ending(UNSPOOL_STOP_NO_RULE))
 		return 0;
 	if (!is_runtimes)
-		TRY(frame_tables_find(&module->cfi, place_instruction(place), &query.table,
-				      &query.fde, error));
+		TRY(find_function(module, place_instruction(query->place), &query->function,
+				  error));
 	for (size_t i = 0; i < ARRAY_SIZE(sources); i++)
-		if (sources[i](&query, rule))
+		if (sources[i](query, rule))
 			return 0;
 	*rule = rule_ending(UNSPOOL_STOP_NO_RULE);
 	return 0;
@@ -37,9 +66,13 @@ static int ask_sources(struct module *module, struct place place, const struct r
 static int work_out(struct module *module, struct place place, const struct rule **rule,
 		    struct unspool_error *error)
 {
+	struct rule_query query = {
+		.place = place, .code = &module->code, .arena = &module->rules.arena};
+
 	module->code.failed = false;
-	TRY(ask_sources(module, place, rule, error));
-	if (module->code.failed || !module_cache_put(&module->rules, place_key(place), *rule))
+	TRY(ask_sources(module, &query, rule, error));
+	if (module->code.failed ||
+	    (!query.is_in_rows && !module_cache_put(&module->rules, place_key(place), *rule)))
 		return fail_memory(error);
 	return 0;
 }

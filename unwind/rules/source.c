@@ -38,49 +38,90 @@ void frame_tables_close(struct frame_tables *tables)
 
 /* Rules from call frame information, checked against the code where it is known to fall short. */
 
-static bool correct_by_code(const struct rule_query *query, struct row *row)
-{
-	struct code *code = query->code;
+/* Past this a search of the rows would be slower than a table of places. */
+#define KNOWN_ROW_LIMIT 32
 
-	if (!query->place.exact)
-		return false;
-	if (code->machine->cfi_errs_in_libc || fde_is_one_frame(&query->fde))
-		return code_check_row(code, query->place.address, row);
-	return fde_needs_code(&query->fde, code->machine)
-		       ? code_correct_row(code, &query->fde, query->place.address, row)
-		       : code_find_thunk_row(code, &query->fde, query->place.address, row);
+struct described_function describe_function(struct code *code, const struct frame_table *table,
+					    const struct fde *fde)
+{
+	return (struct described_function){
+		.table = table,
+		.fde = *fde,
+		.needs_check = code->machine->cfi_errs_in_libc || fde_is_one_frame(fde) ||
+			       fde_needs_code(fde, code->machine) || code_is_thunk(code, fde)};
 }
 
-bool rule_from_cfi(const struct rule_query *query, const struct rule **rule)
+static bool correct_by_code(const struct rule_query *query, struct row *row)
 {
-	const struct arch *arch = arch_of(query->code->machine);
+	const struct fde *fde = &query->function->fde;
+	struct code *code = query->code;
+
+	if (code->machine->cfi_errs_in_libc || fde_is_one_frame(fde))
+		return code_check_row(code, query->place.address, row);
+	return fde_needs_code(fde, code->machine)
+		       ? code_correct_row(code, fde, query->place.address, row)
+		       : code_find_thunk_row(code, query->place.address, row);
+}
+
+static struct known_row work_out_row(const struct rule_query *query, bool needs_check)
+{
+	const struct described_function *function = query->function;
+	const struct machine *machine = query->code->machine;
 	struct row row;
 
-	if (!query->table)
+	if (!cfi_row_at(function->table, &function->fde, place_instruction(query->place), &row))
+		return (struct known_row){.rule = rule_ending(UNSPOOL_STOP_BAD_RULE)};
+
+	struct known_row known = {.start = row.start, .end = row.end, .next = function->rows};
+
+	if (arch_of(machine)->mend_cfi)
+		arch_of(machine)->mend_cfi(function->table, &function->fde, query->place, &row);
+	known.is_leaf = row.return_column == machine->link &&
+			row.registers[row.return_column].kind == LOCATION_SAME;
+
+	const bool corrected = needs_check && correct_by_code(query, &row);
+
+	known.rule = rule_from_row(query->arena, &row,
+				   corrected ? UNSPOOL_METHOD_CODE : UNSPOOL_METHOD_CFI);
+	return known;
+}
+
+bool rule_from_cfi(struct rule_query *query, const struct rule **rule)
+{
+	struct described_function *function = query->function;
+	const uint64_t address = place_instruction(query->place);
+
+	if (!function)
 		return false;
-	if (!cfi_row_at(query->table, &query->fde, place_instruction(query->place), &row)) {
-		*rule = rule_ending(UNSPOOL_STOP_BAD_RULE);
-		return true;
+
+	const bool needs_check = query->place.exact && function->needs_check;
+	const bool is_like_others = !needs_check && query->place.address != function->fde.start;
+	const struct known_row *known = is_like_others ? function->rows : NULL;
+	struct known_row fresh;
+
+	while (known && address - known->start >= known->end - known->start)
+		known = known->next;
+	if (!known) {
+		fresh = work_out_row(query, needs_check);
+		known = &fresh;
+		if (is_like_others && fresh.rule && fresh.start < fresh.end &&
+		    function->row_count < KNOWN_ROW_LIMIT) {
+			known = arena_copy(query->arena, &fresh, sizeof(fresh)) ?: known;
+			function->rows = known == &fresh ? function->rows : known;
+			function->row_count++;
+		}
 	}
-	if (arch->mend_cfi)
-		arch->mend_cfi(query->table, &query->fde, query->place, &row);
-
 	/* Assembly that calls without describing its frame has the entry of a leaf. */
-	if (!query->place.exact && row.return_column == query->code->machine->link &&
-	    row.registers[row.return_column].kind == LOCATION_SAME &&
-	    code_reads_backwards(query->code))
+	if (!query->place.exact && known->is_leaf && code_reads_backwards(query->code))
 		return false;
-
-	bool corrected = correct_by_code(query, &row);
-
-	*rule = rule_from_row(query->arena, &row,
-			      corrected ? UNSPOOL_METHOD_CODE : UNSPOOL_METHOD_CFI);
+	query->is_in_rows = known != &fresh;
+	*rule = known->rule;
 	return true;
 }
 
 /* Rules from .ARM.exidx: trusted at a call, and elsewhere only if the instructions don't tell. */
 
-bool rule_from_exidx(const struct rule_query *query, const struct rule **rule)
+bool rule_from_exidx(struct rule_query *query, const struct rule **rule)
 {
 	struct row row;
 
@@ -92,7 +133,7 @@ bool rule_from_exidx(const struct rule_query *query, const struct rule **rule)
 	return true;
 }
 
-bool rule_from_exidx_at_call(const struct rule_query *query, const struct rule **rule)
+bool rule_from_exidx_at_call(struct rule_query *query, const struct rule **rule)
 {
 	return !query->place.exact && rule_from_exidx(query, rule);
 }
@@ -105,14 +146,14 @@ bool rule_from_exidx_at_call(const struct rule_query *query, const struct rule *
 /* A return address that follows no call has the call frame information of what lies before it. */
 static bool may_be_made_up(const struct rule_query *query)
 {
-	return !query->table || query->place.address == query->fde.end;
+	return !query->function || query->place.address == query->function->fde.end;
 }
 
 /* Some kernels give their trampoline call frame information for two registers only. */
-bool rule_of_trampoline(const struct rule_query *query, const struct rule **rule)
+bool rule_of_trampoline(struct rule_query *query, const struct rule **rule)
 {
 	if (query->code->machine->call_push && !may_be_made_up(query) &&
-	    !query->fde.is_signal_frame)
+	    !query->function->fde.is_signal_frame)
 		return false;
 
 	const struct trampoline *found = code_find_trampoline(query->code, query->place);
@@ -155,7 +196,7 @@ static bool is_dead_end(const struct rule_query *query)
 }
 
 /* makecontext makes up a return address at the start of a function, perhaps at a landing pad. */
-bool rule_of_coroutine_end(const struct rule_query *query, const struct rule **rule)
+bool rule_of_coroutine_end(struct rule_query *query, const struct rule **rule)
 {
 	const struct code *code = query->code;
 	const uint64_t address = query->place.address, landing_pad = 4;
@@ -163,7 +204,8 @@ bool rule_of_coroutine_end(const struct rule_query *query, const struct rule **r
 	struct fde fde;
 
 	/* This spares nearly every place a look at its code, which is a miss of the cache. */
-	if (!may_be_made_up(query) && query->fde.end - query->fde.start > COROUTINE_START_LIMIT)
+	if (!may_be_made_up(query) &&
+	    query->function->fde.end - query->function->fde.start > COROUTINE_START_LIMIT)
 		return false;
 	*rule = rule_ending(UNSPOOL_STOP_ROOT);
 	if (is_dead_end(query))
@@ -177,7 +219,7 @@ bool rule_of_coroutine_end(const struct rule_query *query, const struct rule **r
 	return has_coroutine_end_at(code, address) && !code_may_be_returned_to(code, address);
 }
 
-bool rule_of_conditional_code(const struct rule_query *query, const struct rule **rule)
+bool rule_of_conditional_code(struct rule_query *query, const struct rule **rule)
 {
 	struct row rows[2];
 
@@ -189,7 +231,7 @@ bool rule_of_conditional_code(const struct rule_query *query, const struct rule 
 	return true;
 }
 
-bool rule_of_stub(const struct rule_query *query, const struct rule **rule)
+bool rule_of_stub(struct rule_query *query, const struct rule **rule)
 {
 	struct row row;
 
@@ -199,7 +241,7 @@ bool rule_of_stub(const struct rule_query *query, const struct rule **rule)
 	return true;
 }
 
-bool rule_from_code(const struct rule_query *query, const struct rule **rule)
+bool rule_from_code(struct rule_query *query, const struct rule **rule)
 {
 	struct row row;
 

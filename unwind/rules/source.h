@@ -31,17 +31,36 @@ void frame_tables_close(struct frame_tables *tables);
 
 struct code;
 
+/* A row of call frame information that has been made a rule. */
+struct known_row {
+	uint64_t start, end;
+	const struct rule *rule;
+	bool is_leaf; /* it leaves the return address in the link register */
+	const struct known_row *next;
+};
+
+/* A function that has call frame information. Most of its addresses share a few rows. */
+struct described_function {
+	const struct frame_table *table;
+	const struct known_row *rows;
+	uint32_t row_count;
+	bool needs_check; /* of an interrupted instruction, against the code */
+	struct fde fde;
+};
+
+struct described_function describe_function(struct code *code, const struct frame_table *table,
+					    const struct fde *fde);
+
 struct rule_query {
 	struct place place;
 	struct code *code; /* has the module's machine, image and symbols */
 	struct arena *arena;
-	const struct frame_table
-		*table; /* that has call frame information for the place, or NULL */
-	struct fde fde; /* in that */
+	struct described_function *function; /* that holds the place, or NULL */
+	bool is_in_rows; /* the function has kept the answer, so that nobody else need */
 };
 
 /* False for "not mine". *rule is constant, or in the arena, or NULL if memory ran out. */
-typedef bool rule_source(const struct rule_query *query, const struct rule **rule);
+typedef bool rule_source(struct rule_query *query, const struct rule **rule);
 
 rule_source rule_of_trampoline, rule_of_coroutine_end, rule_of_conditional_code, rule_from_cfi,
 	rule_from_exidx_at_call, rule_from_code, rule_from_exidx, rule_of_stub;

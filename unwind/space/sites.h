@@ -17,13 +17,16 @@
 #define FIRST_BLOCK_BITS 7
 
 struct site {
-	/* The real frame, but for its pc and method. A native one's map has only path and ID. */
+	/*
+	 * The real frame, but for its pc and method. A native one's map has only path and ID, and
+	 * its address is that of the first step seen: they all are in one function.
+	 */
 	struct unspool_frame frame;
 	const struct source_frame *inlined; /* the calls before it, innermost first */
 	uint32_t inlined_count;
 	bool is_only_inlined; /* the real frame has another site, after interpreted ones */
 	union {
-		_Atomic(const struct rule *) rule;  /* of native code; NULL until a walk needs it */
+		uint64_t offset_to_address; /* as in a finding, if the frame has an address */
 		const struct kernel_symbol *symbol; /* in the kernel; or NULL */
 	};
 };

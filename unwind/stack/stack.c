@@ -39,6 +39,11 @@ bool frames_of_steps(const struct space *space, const struct unspool_step *steps
 		real->method = step->method;
 		if (step->method != UNSPOOL_METHOD_KERNEL && step->method != UNSPOOL_METHOD_RUNTIME)
 			real->map = map = map_of_step(space, step, map);
+		if (real->has_address && map) {
+			real->address =
+				step->pc - map->start + map->offset + site->offset_to_address;
+			real->function_offset += (uint32_t)(real->address - site->frame.address);
+		}
 		for (size_t i = 0; i < site->inlined_count; i++) {
 			frame[i] = *real;
 			source_frame_apply(&site->inlined[i], &frame[i]);

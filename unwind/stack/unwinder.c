@@ -59,6 +59,7 @@ static int part_of_site(struct unwinder *unwinder, struct sites *sites, uint32_t
 		       ?: sites_add(sites, key,
 				    &(struct site){.frame = whole->frame,
 						   .inlined = whole->inlined,
+						   .offset_to_address = whole->offset_to_address,
 						   .inlined_count =
 							   is_inlined ? whole->inlined_count : 0,
 						   .is_only_inlined = is_inlined},

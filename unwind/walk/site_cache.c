@@ -4,15 +4,18 @@
 #include "unwind/modules/rule_sources.h"
 #include "unwind/unspool.h"
 
-static int name_site(struct site *site, const struct region *region,
-		     const struct whereabouts *where, uint32_t flags, struct unspool_error *error)
+/* Sets the key that it is filed under. */
+static int name_site(struct site *site, const struct whereabouts *where, uint32_t flags,
+		     uint64_t *key, struct unspool_error *error)
 {
+	const uint32_t by_name = UNSPOOL_KEY_BY_NAME | UNSPOOL_NO_LINES;
 	struct module *namer = where->finding->namer;
 	struct unspool_frame *frame = &site->frame;
 	const struct symbolized *names;
 
 	frame->address = where->place.address;
 	frame->has_address = true;
+	site->offset_to_address = where->finding->offset_to_address;
 	if (flags & UNSPOOL_NO_SYMBOLS)
 		return 0;
 	TRY(module_symbolize(namer, where->place, flags, &names, error));
@@ -21,10 +24,10 @@ static int name_site(struct site *site, const struct region *region,
 	source_frame_apply(&names->frames[site->inlined_count], frame);
 	frame->function_offset = (uint32_t)(where->place.address - names->start);
 	if (flags & UNSPOOL_KEY_BY_NAME)
-		frame->key = hash_mix(region->key, names->name_key);
-	frame->machinery =
-		namer->interpreter &&
-		interpreter_is_machinery(namer->interpreter, region->map.path, frame->function);
+		frame->key = hash_mix(where->region->key, names->name_key);
+	/* Where in its main loop an interpreter is matters to the placing of its frames. */
+	if ((flags & by_name) == by_name && !namer->interpreter)
+		*key = frame->key;
 	return 0;
 }
 
@@ -35,42 +38,47 @@ static int find_site(const struct space *space, struct place pc, const struct wh
 	struct sites *sites = &space->owner->sites;
 	const struct region *region =
 		where->region ?: map_set_find(&space->maps, place_instruction(pc));
-	const bool has_namer = where->finding && where->finding->namer;
+	const struct module *namer = where->region && where->finding ? where->finding->namer : NULL;
 	struct place known = where->place;
 
 	/* Without its file, a place is known by its offset there, which outlasts the process. */
-	if (region && region->file && !has_namer)
+	if (region && region->file && !namer)
 		known.address = pc.address - region->map.start + region->map.offset;
 
-	const uint64_t frame_key = hash_mix(region ? region->key + has_namer : 0, place_key(known));
-	const uint64_t key =
-		hash_mix(hash_mix(frame_key, (uintptr_t)where->finding), known.address);
+	struct site site = {.frame.key = hash_mix(region ? region->key + (namer != NULL) : 0,
+						  place_key(known))};
+	uint64_t key = hash_mix(site.frame.key, known.address);
+
+	if (namer)
+		TRY(name_site(&site, where, flags, &key, error));
+	key = hash_mix(key, (uintptr_t)where->finding);
+
 	const uint32_t number = sites_find(sites, key);
 
 	if (number)
 		return (int)number;
-
-	struct site site = {.frame.key = frame_key};
-
 	if (region)
 		site.frame.map = region->file
 					 ? &region->file->map
 					 : sites_keep(sites, &region->map, sizeof(region->map));
 	if (region && !site.frame.map)
 		return fail_memory(error);
-	if (region && has_namer)
-		TRY(name_site(&site, region, where, flags, error));
-	else
+	if (!namer)
 		site.frame.function = arch_name_fixed_code(pc.address);
+	else if (namer->interpreter && !(flags & UNSPOOL_NO_SYMBOLS))
+		site.frame.machinery = interpreter_is_machinery(
+			namer->interpreter, region->map.path, site.frame.function);
 	return sites_add(sites, key, &site, error);
 }
 
-static int find_rule(const struct whereabouts *where, const struct rule **rule,
-		     struct unspool_error *error)
+static int find_rule(const struct machine *machine, const struct whereabouts *where,
+		     const struct rule **rule, struct unspool_error *error)
 {
-	if (where->module)
+	if (where->module && where->module->machine == machine)
 		return module_rule(where->module, where->place, rule, error);
-	if (where->region && !where->finding)
+	if (where->module)
+		*rule = rule_ending(UNSPOOL_STOP_UNSUPPORTED_ABI);
+	else if (where->region && !where->finding)
 		*rule = rule_ending(UNSPOOL_STOP_NO_RULE);
 	else if (where->finding && where->finding->report.state != UNSPOOL_MODULE_MISSING)
 		*rule = rule_ending(UNSPOOL_STOP_MODULE_MISMATCH);
@@ -79,14 +87,18 @@ static int find_rule(const struct whereabouts *where, const struct rule **rule,
 	return 0;
 }
 
-/* Leaves the slot as it is unless the rule is a plain one whose offsets fit. */
-static void find_shortcut(const struct machine *machine, const struct rule *rule,
-			  struct cached_site *slot)
+/* Only a plain rule whose offsets fit has one, and none in a program's entry function. */
+static void find_shortcut(const struct machine *machine, const struct whereabouts *where,
+			  const struct rule *rule, struct cached_site *slot)
 {
 	int64_t return_offset = 0, fp_offset = 0;
 
+	slot->shortcut =
+		rule->ends && rule->stop == UNSPOOL_STOP_ROOT ? SHORTCUT_ROOT : SHORTCUT_NONE;
 	if (rule->ends || rule->apply || rule->method != UNSPOOL_METHOD_CFI ||
-	    rule->return_column != machine->return_column || rule->cfa.kind != LOCATION_IS_REGISTER)
+	    rule->return_column != machine->return_column ||
+	    rule->cfa.kind != LOCATION_IS_REGISTER ||
+	    entry_function_holds(&where->module->entry, where->place))
 		return;
 	for (const struct location *change = rule->changes; change < rule->changes + rule->count;
 	     change++) {
@@ -135,20 +147,10 @@ int site_cache_fill(const struct site_cache *cache, struct cached_site *slot,
 	if (!machine)
 		return 0;
 
-	struct site *site = sites_at(&space->owner->sites, slot->site);
-	const struct rule *rule = site->rule;
+	const struct rule *rule;
 
-	if (where.module && where.module->machine != machine) {
-		slot->shortcut = SHORTCUT_FOREIGN;
-		return 0;
-	}
-	if (!rule) {
-		TRY(find_rule(&where, &rule, error));
-		atomic_store_explicit(&site->rule, rule, memory_order_release);
-	}
-	slot->shortcut = SHORTCUT_NONE;
-	if (!where.module || !entry_function_holds(&where.module->entry, where.place))
-		find_shortcut(machine, rule, slot);
+	TRY(find_rule(machine, &where, &rule, error));
+	find_shortcut(machine, &where, rule, slot);
 	return 0;
 }
 
@@ -168,14 +170,19 @@ int site_cache_rule(struct site_cache *cache, const struct machine *machine,
 		    struct unspool_error *error)
 {
 	const uint64_t tag = pc.address ^ site_salt(space, pc.exact);
-	struct cached_site *slot = site_cache_slot(cache, tag);
+	struct cached_rule *slot = &cache->rules[tag_index(tag, RULE_CACHE_BITS)];
 
-	if (slot->tag != tag || !slot->shortcut)
-		TRY(site_cache_fill(cache, slot, machine, space, pc, error));
-	*rule = slot->shortcut == SHORTCUT_FOREIGN
-			? rule_ending(UNSPOOL_STOP_UNSUPPORTED_ABI)
-			: sites_at(&space->owner->sites, slot->site)->rule;
-	return slot->shortcut;
+	if (slot->tag != tag || !slot->rule) {
+		struct cached_site packed = {0};
+		struct whereabouts where;
+
+		TRY(space_locate(space, pc, &where, error));
+		TRY(find_rule(machine, &where, rule, error));
+		find_shortcut(machine, &where, *rule, &packed);
+		*slot = (struct cached_rule){tag, *rule, packed.shortcut > SHORTCUT_ROOT};
+	}
+	*rule = slot->rule;
+	return slot->is_plain;
 }
 
 uint32_t site_cache_find(struct site_cache *cache, struct sites *sites, uint64_t key)

@@ -8,13 +8,14 @@
 #include "unwind/space/space.h"
 
 #define SITE_CACHE_BITS 16
+#define RULE_CACHE_BITS 14
 /* Of the offsets in an entry. */
 #define OFFSET_UNIT 4
 
 enum shortcut {
 	SHORTCUT_UNKNOWN, /* no walk has needed the rule yet */
-	SHORTCUT_FOREIGN, /* the code is of another machine than the sample */
 	SHORTCUT_NONE,	  /* run the rule itself */
+	SHORTCUT_ROOT,
 	SHORTCUT_FROM_SP, /* the CFA is SP + cfa_offset, and the return address is saved */
 	SHORTCUT_FROM_FP,
 	SHORTCUT_LEAF, /* as FROM_SP, with the return address still in the link register */
@@ -29,10 +30,18 @@ struct cached_site {
 	int32_t fp_offset : 8; /* from the return address; 0 leaves FP as it is */
 };
 
+/* For the careful steps. */
+struct cached_rule {
+	uint64_t tag;
+	const struct rule *rule;
+	bool is_plain; /* it has a shortcut, so that nothing else about its place matters */
+};
+
 /* Set the first member, and zero the rest. */
 struct site_cache {
 	uint32_t flags; /* enum unspool_flags */
 	struct cached_site slots[1 << SITE_CACHE_BITS];
+	struct cached_rule rules[1 << RULE_CACHE_BITS];
 };
 
 /* What a space's addresses are mixed with to make their tags. */
@@ -41,9 +50,14 @@ static inline uint64_t site_salt(const struct space *space, bool exact)
 	return hash_mix(exact, hash_mix(0, space->number));
 }
 
+static inline size_t tag_index(uint64_t tag, unsigned bits)
+{
+	return tag * 0x9e3779b97f4a7c15 >> (64 - bits);
+}
+
 static inline struct cached_site *site_cache_slot(struct site_cache *cache, uint64_t tag)
 {
-	return &cache->slots[tag * 0x9e3779b97f4a7c15 >> (64 - SITE_CACHE_BITS)];
+	return &cache->slots[tag_index(tag, SITE_CACHE_BITS)];
 }
 
 /* Makes the slot that of the address. It gets a shortcut only if the machine isn't NULL. */
@@ -55,7 +69,7 @@ int site_cache_fill(const struct site_cache *cache, struct cached_site *slot,
 int site_cache_number(struct site_cache *cache, const struct space *space, struct place pc,
 		      struct unspool_error *error);
 
-/* Sets *rule, and returns the shortcut. */
+/* Sets *rule, and returns whether it is plain. */
 int site_cache_rule(struct site_cache *cache, const struct machine *machine,
 		    const struct space *space, struct place pc, const struct rule **rule,
 		    struct unspool_error *error);

@@ -1,111 +1,133 @@
 #include "unwind/walk/walk.h"
 
 #include "unwind/unspool.h"
-#include "unwind/walk/careful.h"
+#include "unwind/walk/deduce.h"
 #include "unwind/walk/ends.h"
+#include "unwind/walk/generated.h"
+#include "unwind/walk/guesses.h"
+#include "unwind/walk/quick.h"
 
-/* The span last read from, as the addresses at which a whole word starts. */
-struct window {
-	uint64_t first, count;
-	const uint8_t *data;
-};
-
-static struct window window_at(const struct memory *memory, uint64_t address)
+/* A call through a bad pointer faults before the callee has run at all. */
+static bool is_wild_call(const struct walk *walk, const struct trace_frame *frame)
 {
-	struct unspool_span span = memory_span_at(memory, address);
+	bool faulted = walk->sample->signal || frame->method == UNSPOOL_METHOD_SIGNAL;
 
-	return (struct window){span.address, span.size - MIN(span.size, memory->word_size - 1U),
-			       span.data};
+	return frame->exact && (frame->pc < NULL_PAGES || faulted) &&
+	       !space_region(walk->space, frame->pc);
 }
 
-static inline bool read_word(const struct memory *memory, size_t word_size, struct window *window,
-			     uint64_t address, uint64_t *value)
+static int step_without_rule(struct walk *walk, bool exact, enum unspool_method *method)
 {
-	if (unlikely(address - window->first >= window->count)) {
-		*window = window_at(memory, address);
-		if (address - window->first >= window->count)
-			return false;
+	int status = generated_step(walk, exact, method);
+
+	if (status)
+		return status;
+	*method = UNSPOOL_METHOD_FRAME_POINTER;
+	status = arch_of(walk->state.machine)->step_without_rule(walk, exact);
+	if (status)
+		return status;
+	*method = UNSPOOL_METHOD_SCAN;
+	return generated_step_in_borrowed_frame(walk);
+}
+
+/* Tries the frame's rule and then the guesses in turn, and sets *method to the one that worked. */
+static int step(struct walk *walk, const struct rule *rule, const struct trace_frame *frame,
+		enum unspool_method *method)
+{
+	const enum unspool_stop *reason = &walk->state.failure;
+	struct row row;
+	int status;
+
+	*method = walk->state.deduced ? UNSPOOL_METHOD_CODE : rule->method;
+	status = walk_step_by_rule(walk, rule, frame->exact);
+	if (status || *reason == UNSPOOL_STOP_ROOT)
+		return status;
+	if (is_wild_call(walk, frame)) {
+		*method = UNSPOOL_METHOD_CODE;
+		row_at_entry(walk->state.machine, &row);
+		status = walk_step_by_row(walk, &row, *method, true)
+				 ?: walk_stop(walk, UNSPOOL_STOP_MODULE_MISSING);
+	} else if (*reason == UNSPOOL_STOP_NO_RULE ||
+		   (rule->method == UNSPOOL_METHOD_CODE && *reason == UNSPOOL_STOP_BAD_RULE)) {
+		status = step_without_rule(walk, frame->exact, method);
 	}
-
-	const uint8_t *word = window->data + (address - window->first);
-
-	*value = word_size == 8 ? load_u64(word) : load_u32(word);
-	return true;
+	if (status || !walk->scans || *reason == UNSPOOL_STOP_STACK_CUT)
+		return status;
+	*method = UNSPOOL_METHOD_SCAN;
+	return guess_by_scanning(walk);
 }
 
-/* Returns 1 if the code there says so. */
-static int has_no_caller(struct walk *walk, const struct machine *machine, struct place pc)
+static const struct rule *find_kernel_rule(struct walk *walk, struct place pc,
+					   union rule_storage *storage)
 {
-	const struct rule *rule;
+	struct row row;
 
-	TRY(site_cache_rule(walk->cache, machine, walk->space, pc, &rule, walk->error));
-	return rule->ends && rule->stop == UNSPOOL_STOP_ROOT;
+	return arch_of(walk->state.machine)->find_kernel_row(walk, pc, &row)
+		       ? rule_from_row_in(storage, &row, UNSPOOL_METHOD_CODE)
+		       : NULL;
+}
+
+static int enter_frame(struct walk *walk, struct trace_frame frame, union rule_storage *storage,
+		       const struct rule **rule)
+{
+	const struct walk_observer *observer = walk->state.observer;
+	struct place pc = {frame.pc, frame.exact};
+	const int is_plain = walk_find_rule(walk, pc, rule);
+	const struct arch *arch = arch_of(walk->state.machine);
+	struct whereabouts where;
+
+	TRY(is_plain);
+	walk->in_entry = false;
+	if (!is_plain) {
+		TRY(space_locate(walk->space, pc, &where, walk->error));
+		walk->state.load_bias = pc.address - where.place.address;
+		walk->in_entry =
+			where.module && entry_function_holds(&where.module->entry, where.place);
+		if (!where.module && arch->find_kernel_row)
+			*rule = find_kernel_rule(walk, pc, storage) ?: *rule;
+	}
+	if (walk->vague_pc)
+		frame = (struct trace_frame){walk->vague_pc, frame.sp, 0, frame.method, true};
+	walk->vague_pc = walk->state.deduced = 0;
+	TRY(deduce_registers(walk, *rule, pc.exact));
+	/* A trampoline is returned to, but was never called. */
+	frame.exact |= (*rule)->method == UNSPOOL_METHOD_SIGNAL;
+	if (!vector_push(&walk->trace->frames, frame))
+		return fail_memory(walk->error);
+	if (observer && observer->frame)
+		observer->frame(observer->context, &frame, &walk->state);
+	return 0;
 }
 
 /*
- * Nearly every stack needs only the pc, SP and FP. Returns 1 if this one did, and 0 at the first
- * thing out of the ordinary, which leaves all judgement to walk_carefully. The trace's room, which
- * that grows, counts as one such thing. It is compiled for each word size.
+ * The careful steps track every register, and so must go over what the quick ones have. Once they
+ * are past what stopped those, the quick ones go on.
  */
-static inline __attribute__((always_inline)) int walk_quickly(struct walk *walk, size_t word_size)
+static int walk_frames(struct walk *walk)
 {
-	const struct frame_state *state = &walk->state;
-	const struct machine *machine = state->machine;
-	const uint64_t *registers = state->registers.value, mask = state->address_mask;
-	const uint64_t needed = BIT(machine->sp) | BIT(machine->fp) | machine_link_bit(machine);
+	struct trace_frame frame = trace_frame_at(&walk->state, UNSPOOL_METHOD_REGS);
+	enum unspool_method method = UNSPOOL_METHOD_REGS;
+	const struct rule *rule = NULL;
+	union rule_storage storage;
+	size_t next_try = 0;
+	int status;
 
-	if ((state->registers.known & needed) != needed)
-		return 0;
-
-	struct trace_frame *frames = walk->trace->frames.items;
-	struct place pc = {frame_state_pc(state), true};
-	const size_t room = MIN(walk->trace->frames.capacity, TRACE_DEPTH_LIMIT - 1);
-	const uint64_t return_salt = site_salt(walk->space, false);
-	uint64_t tag = pc.address ^ site_salt(walk->space, true);
-	struct window window = {0};
-	uint64_t sp = registers[machine->sp], fp = registers[machine->fp], fp_slot = 0;
-
-	for (size_t count = 0; count < room; count++) {
-		struct cached_site *slot = site_cache_slot(walk->cache, tag);
-
-		if (unlikely(slot->tag != tag || !slot->shortcut))
-			TRY(site_cache_fill(walk->cache, slot, machine, walk->space, pc,
-					    walk->error));
-
-		const struct cached_site step = *slot;
-		const uint64_t cfa_offset = (uint64_t)step.cfa_offset * OFFSET_UNIT;
-		uint64_t cfa = sp + cfa_offset, next;
-
-		frames[count] = (struct trace_frame){
-			pc.address, sp, step.site,
-			pc.exact ? UNSPOOL_METHOD_REGS : UNSPOOL_METHOD_CFI, pc.exact};
-		if (step.shortcut == SHORTCUT_FROM_FP) {
-			if (fp_slot && !read_word(&state->memory, word_size, &window, fp_slot, &fp))
-				return 0;
-			cfa = fp + cfa_offset;
-		} else if (step.shortcut <= SHORTCUT_NONE) {
-			walk->trace->frames.count = count + 1;
-			walk->trace->stop = UNSPOOL_STOP_ROOT;
-			return has_no_caller(walk, machine, pc);
+	do {
+		if (walk->trace->frames.count >= next_try) {
+			status = walk_quickly(walk, frame, &next_try);
+			if (status)
+				return MIN(status, 0);
+			next_try++;
 		}
-
-		const uint64_t return_slot = cfa - (uint64_t)step.return_depth * OFFSET_UNIT;
-
-		if (unlikely(step.shortcut == SHORTCUT_LEAF)) {
-			next = registers[machine->link];
-			if (count || cfa < sp)
-				return 0;
-		} else if (cfa <= sp ||
-			   !read_word(&state->memory, word_size, &window, return_slot, &next)) {
-			return 0;
-		}
-		fp_slot = step.fp_offset ? return_slot + (uint64_t)step.fp_offset * OFFSET_UNIT
-					 : fp_slot;
-		pc = (struct place){next & mask, false};
-		tag = pc.address ^ return_salt;
-		sp = cfa;
-	}
-	return 0;
+		TRY(enter_frame(walk, frame, &storage, &rule));
+		if (walk->trace->frames.count == TRACE_DEPTH_LIMIT)
+			status = walk_stop(walk, UNSPOOL_STOP_DEPTH_LIMIT);
+		else
+			status = step(walk, rule, &frame, &method);
+		frame = trace_frame_at(&walk->state, method);
+	} while (status > 0);
+	walk->trace->stop = walk->state.failure;
+	return status;
 }
 
 /* The recorder's own chain is whole only if the code at its end says that it has no caller. */
@@ -127,10 +149,12 @@ static int copy_chain(struct walk *walk, const struct machine *machine, struct u
 			return fail_memory(walk->error);
 	}
 
-	const int is_whole = has_no_caller(walk, machine, pc);
+	const struct rule *last;
 
-	trace->stop = is_whole > 0 ? UNSPOOL_STOP_ROOT : UNSPOOL_STOP_MEMORY_MISSING;
-	return MIN(is_whole, 0);
+	TRY(site_cache_rule(walk->cache, machine, walk->space, pc, &last, walk->error));
+	trace->stop = last->ends && last->stop == UNSPOOL_STOP_ROOT ? UNSPOOL_STOP_ROOT
+								    : UNSPOOL_STOP_MEMORY_MISSING;
+	return 0;
 }
 
 /* Of a sample that can't be walked. */
@@ -171,10 +195,5 @@ int walk_sample(struct site_cache *cache, const struct space *space,
 	}
 
 	walk.state.observer = observer;
-
-	int finished = observer				  ? 0
-		       : walk.state.memory.word_size == 8 ? walk_quickly(&walk, 8)
-							  : walk_quickly(&walk, 4);
-
-	return finished ? MIN(finished, 0) : walk_carefully(&walk);
+	return walk_frames(&walk);
 }

@@ -263,17 +263,21 @@ bool code_correct_row(struct code *code, const struct fde *fde, uint64_t address
 	return true;
 }
 
-bool code_find_thunk_row(struct code *code, const struct fde *fde, uint64_t address,
-			 struct row *row)
+bool code_is_thunk(struct code *code, const struct fde *fde)
 {
 	const struct decoder *decoder = arch_of(code->machine)->decoder;
 	struct code_window window;
+
+	return decoder->is_thunk && fde->end - fde->start <= THUNK_SIZE_LIMIT &&
+	       code_window_at(code, fde->start, &window) &&
+	       decoder->is_thunk(&window, fde->end - fde->start);
+}
+
+bool code_find_thunk_row(struct code *code, uint64_t address, struct row *row)
+{
 	struct row read;
 
-	if (!decoder->is_thunk || fde->end - fde->start > THUNK_SIZE_LIMIT ||
-	    !code_window_at(code, fde->start, &window) ||
-	    !decoder->is_thunk(&window, fde->end - fde->start) ||
-	    !read_to_return(code, (struct place){address, true}, CERTAIN, &read))
+	if (!read_to_return(code, (struct place){address, true}, CERTAIN, &read))
 		return false;
 	*row = read;
 	return true;
