@@ -50,9 +50,8 @@ check_examples() {
 	assert_contains "$output" stacks.c
 }
 
-# declared [HEADER]
 declared() {
-	grep -oE '\bunspool_[a-z_]+\(' "${1:-$INSTALLED/include/unspool.h}" | tr -d '(' | sort -u
+	grep -oE '\bunspool_[a-z_]+\(' "$INSTALLED/include/unspool.h" | tr -d '(' | sort -u
 }
 
 @test "the manual's examples run with the shared library" {
@@ -138,6 +137,65 @@ declared() {
 		awk '$2 != "A" { sub(/@@UNSPOOL_.*/, ""); print $3 }' | sort | diff functions -
 	nm -g --defined-only "$INSTALLED/lib/libunspool.a" | awk 'NF == 3 { print $3 }' | sort | diff functions -
 	sed -n 's/^\.It .* Fn \([a-z_]*\).*/\1/p' "$INSTALLED/share/man/man3/libunspool.3" | sort | diff functions -
+}
+
+@test "the manual describes each member of each struct" {
+	python3 - "$INSTALLED/include/unspool.h" "$INSTALLED/share/man/man3/libunspool.3" <<-'EOF'
+		import re, sys
+		header, manual = (open(path).read() for path in sys.argv[1:])
+		structs = re.findall(r"^struct (\w+) \{(.*?)\};", re.sub(r"(?s)/\*.*?\*/", "", header), re.S | re.M)
+		declared = {(name, member) for name, body in structs for member in re.findall(r"(\w+)(?:\[\w+\])?[,;]", body)}
+		described = {(name, member) for name, body in re.findall(r"\.Ss struct (\w+)(.*?)(?=\n\.S)", manual, re.S)
+		             for members in re.findall(r"\.It Va (.*)", body) for member in members.split(" , ")}
+		assert ("unspool_frame", "line") in declared and declared == described, declared ^ described
+	EOF
+}
+
+@test "the manual's sums of lazy steps are those of the release's frames" {
+	build leaves "$(shared_flags)"
+	./leaves "$TESTDATA/released/events/dumps/trimmed.spool" |
+		awk '{ sums[$1] += $2 } END { for (name in sums) print name, sums[name] }' | sort >sums
+	jq -r '.frames[0].function // empty' "$TESTDATA/released/events/outputs/trimmed.jsonl" |
+		sort | uniq -c | awk '{ print $2, $1 }' | diff - sums
+	grep -q '^spin ' sums
+}
+
+@test "with threads or without, lazy or not, a copy of a stack has its registers and variables" {
+	cat >ask.c <<-'EOF'
+		#include <stdio.h>
+		#include <stdlib.h>
+		#include <unspool.h>
+		int main(int count, char **words)
+		{
+			struct unspool_options options = {.size = sizeof(options), .threads = atoi(words[3]),
+				.binaries = (const char *[]){words[2], NULL}, .flags = count > 4 ? UNSPOOL_LAZY_FRAMES : 0};
+			const struct unspool_variable *variables;
+			const struct unspool_register *registers;
+			const struct unspool_frame *frames;
+			const struct unspool_stack *stack;
+			struct unspool_input *input;
+			struct unspool_error error;
+			struct unspool *session;
+			if (unspool_new(&options, &session, &error) || unspool_open(session, words[1], &input, &error))
+				return 1;
+			while (unspool_next(input, &stack, &error) > 0) {
+				const struct unspool_stack copy = *stack;
+				for (int i = 0, n = unspool_frames(&copy, 0, copy.step_count, &frames, &error); i < n; i++)
+					printf("%d %d\n", unspool_frame_registers(&copy, i, &registers, &error),
+					       unspool_variables(&copy, i, &variables, &error));
+			}
+			unspool_close(input);
+			unspool_free(session);
+		}
+	EOF
+	build ask "$(shared_flags)"
+	replay "$TESTDATA/chain/dump.spool" --binaries "$TESTDATA" --registers --vars
+	jq -r '.frames[] | "\(.registers | length) \(.variables | length)"' stacks >lengths
+	grep -q '^[1-9][0-9]* [1-9]' lengths
+	for how in 1 3 '1 lazy' '3 lazy'; do
+		# shellcheck disable=SC2086
+		./ask "$TESTDATA/chain/dump.spool" "$TESTDATA" $how | diff lengths -
+	done
 }
 
 @test "install stays under DESTDIR, and uninstall removes all of it" {

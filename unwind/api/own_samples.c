@@ -3,7 +3,7 @@
 #include "formats/spool/writer.h"
 #include "unwind/api/origin.h"
 #include "unwind/pack/attachments.h"
-#include "unwind/pack/excerpt.h"
+#include "unwind/pack/trim.h"
 
 /* Leaves room in a chunk for the samples before it, and for its maps. */
 #define SAMPLE_LIMIT (SPOOL_CHUNK_LIMIT / 2)
@@ -124,7 +124,7 @@ struct unspool_writer {
 	struct recording recording;
 	struct attachments attachments;
 	struct spool_writer *spool;
-	struct excerpt excerpt;
+	struct trimmed trimmed;
 	uint64_t time_ns;
 };
 
@@ -251,12 +251,12 @@ int unspool_writer_add(struct unspool_writer *writer, const struct unspool_sampl
 				  "a sample in a spool file holds at most %d MiB and %d strings",
 				  (int)(SAMPLE_LIMIT / MIB), SPOOL_STRING_LIMIT);
 	writer->time_ns = sample->time_ns;
-	TRY(excerpt_take_whole(&writer->excerpt, sample, error));
+	TRY(trim_environment(&writer->trimmed, sample, error));
 	return add_event(writer,
 			 (struct event){.kind = EVENT_SAMPLE,
 					.pid = sample->pid,
 					.tid = sample->tid,
-					.sample = writer->excerpt.sample},
+					.sample = writer->trimmed.sample},
 			 error);
 }
 
@@ -271,6 +271,6 @@ void unspool_writer_free(struct unspool_writer *writer)
 		return;
 	spool_writer_free(writer->spool);
 	attachments_free(&writer->attachments);
-	excerpt_free(&writer->excerpt);
+	trimmed_free(&writer->trimmed);
 	free(writer);
 }

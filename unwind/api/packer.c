@@ -2,10 +2,9 @@
 #include "formats/base/id.h"
 #include "formats/recording/map_set.h"
 #include "formats/spool/writer.h"
-
 #include "unwind/api/input.h"
 #include "unwind/pack/attachments.h"
-#include "unwind/pack/excerpt.h"
+#include "unwind/pack/trim.h"
 
 /* Trimmed samples are few bytes, so the slow level costs little. */
 #define TRIM_LEVEL 15
@@ -19,7 +18,7 @@ struct unspool_packer {
 	bool is_described;	     /* that is the current input's */
 	struct spool_writer *writer; /* made with the first sample, when the recording is known */
 	struct attachments attachments;
-	struct excerpt excerpt;
+	struct trimmed trimmed;
 
 	/* What has been written. */
 	struct table spaces; /* pid -> the space's number */
@@ -141,17 +140,16 @@ static int update(struct table *table, uint64_t key, uint64_t value, struct unsp
 static int write_region(struct unspool_packer *packer, const struct region *region,
 			struct unspool_error *error)
 {
-	const struct unspool_input *input = packer->input;
+	const struct space *space = packer->input->origin.space;
+	const uint32_t pid = packer->input->origin.stack.sample->pid;
 	struct event event = {.kind = EVENT_MAP, .map = region->map};
 	struct whereabouts where;
 	int status =
-		update(&packer->maps, hash_mix(input->origin.stack.sample->pid, region->map.start),
-		       packer->current, error);
+		update(&packer->maps, hash_mix(pid, region->map.start), packer->current, error);
 
 	if (status <= 0)
 		return status;
-	TRY(space_locate(input->origin.space, (struct place){region->map.start, true}, &where,
-			 error));
+	TRY(space_locate(space, (struct place){region->map.start, true}, &where, error));
 	if (where.module) {
 		event.map.id = where.finding->report.found_id;
 		event.map.elf_offset = where.finding->elf_offset;
@@ -163,9 +161,8 @@ static int write_region(struct unspool_packer *packer, const struct region *regi
 			event.map.id = object_id(names);
 		TRY(attachments_add_names(&packer->attachments, &event.map.id, where.finding->namer,
 					  error));
-	} else if (space_is_generated(input->origin.space, region->map.start)) {
-		TRY(attachments_add_generated(&packer->attachments, input->origin.space,
-					      input->origin.stack.sample->pid, error));
+	} else if (space_is_generated(space, region->map.start)) {
+		TRY(attachments_add_generated(&packer->attachments, space, pid, error));
 	} else if (!event.map.id.size && where.finding &&
 		   where.finding->report.state == UNSPOOL_MODULE_MISMATCH) {
 		/* The file at the path is known to be wrong: give an ID that nothing has. */
@@ -215,7 +212,7 @@ static int write_maps(struct unspool_packer *packer, struct unspool_error *error
 		return 0;
 	}
 	if (map_set_totals(&space->maps).count > MAPS_STATED_AT_ONCE)
-		return code_addresses_visit(&packer->excerpt.sample, &space->maps,
+		return code_addresses_visit(&packer->trimmed.sample, &space->maps,
 					    write_regions_around, packer, error);
 	return is_new ? map_set_visit(&space->maps, 0, write_each_region, packer, error) : 0;
 }
@@ -262,12 +259,12 @@ static int cut_down(struct unspool_packer *packer, struct unspool_error *error)
 {
 	const struct unspool_origin *origin = &packer->input->origin;
 	const struct walked walked = {origin->space, origin->stack.sample, NULL};
-	struct unspool_sample *kept = &packer->excerpt.sample;
+	struct unspool_sample *kept = &packer->trimmed.sample;
 
 	if (!packer->trim && !packer->input->reader->format->has_all_memory)
-		return excerpt_take_whole(&packer->excerpt, walked.sample, error);
-	TRY((packer->trim ? excerpt_take_needed : excerpt_take_stacks)(
-		&packer->excerpt, origin->unwinder, walked, error));
+		return trim_environment(&packer->trimmed, walked.sample, error);
+	TRY((packer->trim ? trim_to_needed : trim_to_stacks)(&packer->trimmed, origin->unwinder,
+							     walked, error));
 
 	/* The memory that a chain was found in doesn't come along. */
 	kept->chain = origin->unwinder->trace.chain.runtime ? &origin->unwinder->trace.chain : NULL;
@@ -293,7 +290,7 @@ int unspool_packer_add(struct unspool_packer *packer, struct unspool_error *erro
 	TRY(write_maps(packer, error));
 	TRY(write_names(packer, error));
 	return write_event(packer,
-			   (struct event){.kind = EVENT_SAMPLE, .sample = packer->excerpt.sample},
+			   (struct event){.kind = EVENT_SAMPLE, .sample = packer->trimmed.sample},
 			   error);
 }
 
@@ -343,7 +340,7 @@ void unspool_packer_free(struct unspool_packer *packer)
 		return;
 	spool_writer_free(packer->writer);
 	attachments_free(&packer->attachments);
-	excerpt_free(&packer->excerpt);
+	trimmed_free(&packer->trimmed);
 	forget_tasks(packer);
 	table_free(&packer->symbols);
 	free(packer);

@@ -1,6 +1,9 @@
 #include "unwind/api/session.h"
-
+#include "formats/base/id.h"
 #include "formats/recording/names.h"
+#include "unwind/modules/finder.h"
+
+#include <stdio.h>
 
 #define OPTIONS_SIZE_LIMIT (4 * KIB)
 
@@ -109,4 +112,106 @@ void session_return_unwinder(struct unspool *session, struct unwinder *unwinder)
 	if (!vector_push(&session->idle_unwinders, unwinder))
 		unwinder_free(unwinder);
 	pthread_mutex_unlock(&session->lock);
+}
+
+/* The rest tells whether the files that a module could be found in have changed. */
+
+static int list_candidates(struct search_path *search, const struct unspool_module *module,
+			   struct candidates *candidates, struct unspool_error *error)
+{
+	const struct unspool_map map = {.path = module->path, .id = module->id};
+
+	TRY(search_path_binaries(search, &map, candidates, error));
+
+	size_t binaries = candidates->paths.count;
+
+	TRY(search_path_debug_files(search, &module->id, candidates, error));
+	for (size_t i = 0; module->debug_link && *module->debug_link && i <= binaries; i++)
+		TRY(search_path_linked_files(search, module->debug_link, module->path,
+					     i < binaries ? candidates->paths.items[i] : NULL,
+					     candidates, error));
+	return 0;
+}
+
+struct fingerprint {
+	struct search_path *search;
+	uint64_t value;
+};
+
+static void mix_file(struct fingerprint *fingerprint, const char *path)
+{
+	uint64_t own = search_path_fingerprint(fingerprint->search, path);
+
+	if (own)
+		fingerprint->value = hash_mix(fingerprint->value, own);
+}
+
+static int mix_split(void *fingerprint, const char *path, const struct blob *content,
+		     struct unspool_error *error)
+{
+	(void)content;
+	(void)error;
+	mix_file(fingerprint, path);
+	return 0;
+}
+
+/* Only the DWARF names its supplement and its .dwo files, so a file that has any is opened. */
+static int mix_candidate(struct fingerprint *fingerprint, const struct unspool_module *module,
+			 const char *path, struct unspool_error *error)
+{
+	struct search_path *search = fingerprint->search;
+	CLEANUP(module_files_close) struct module_files files = {0};
+	const struct unspool_map map = {.path = module->path, .id = module->id};
+	struct debug_info *info = NULL;
+	char package[PATH_MAX];
+
+	/* The package of split DWARF for both `program` and `program.debug` is `program.dwp`. */
+	snprintf(package, sizeof(package), "%.*s.dwp",
+		 (int)(strlen(path) - (ends_with(path, ".debug") ? strlen(".debug") : 0)), path);
+	mix_file(fingerprint, path);
+	mix_file(fingerprint, package);
+	error->status = 0;
+	if (search_path_open(search, path, NULL, &files.binary, error) < 0 ||
+	    !elf_image_has_dwarf(&files.binary.image) ||
+	    debug_files_find(search, &map, &files, error) < 0)
+		return error_is_fatal(error) ? error->status : 0;
+	if (files.supplement.path)
+		mix_file(fingerprint, files.supplement.path);
+	/* Skeletons always need this section. */
+	if (elf_image_section(&files.binary.image, ".debug_addr"))
+		TRY(module_files_open_dwarf(&files, search->uses_host, &info, error));
+
+	int status = info ? debug_info_visit_splits(info, mix_split, fingerprint, error) : 0;
+
+	debug_info_free(info);
+	return status;
+}
+
+static int make_fingerprint(struct search_path *search, const struct unspool_module *module,
+			    uint64_t key, uint64_t *fingerprint, struct unspool_error *error)
+{
+	CLEANUP(candidates_free) struct candidates candidates = {0};
+	struct fingerprint mixed = {search, 0};
+
+	TRY(list_candidates(search, module, &candidates, error));
+	vector_for_each (path, &candidates.paths)
+		TRY(mix_candidate(&mixed, module, *path, error));
+	*fingerprint = mixed.value | 1;
+	return table_put_number(&search->fingerprints, key, *fingerprint) ? 0 : fail_memory(error);
+}
+
+int unspool_fingerprint(struct unspool *session, const struct unspool_module *module,
+			uint64_t *fingerprint, struct unspool_error *error)
+{
+	struct search_path *search = &session->catalog.search;
+	uint64_t key =
+		hash_text(hash_text(id_hash(&module->id), module->path), module->debug_link ?: "");
+
+	pthread_mutex_lock(&search->lock);
+	*fingerprint = table_get_number(&search->fingerprints, key);
+
+	int status = *fingerprint ? 0 : make_fingerprint(search, module, key, fingerprint, error);
+
+	pthread_mutex_unlock(&search->lock);
+	return status;
 }

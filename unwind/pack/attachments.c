@@ -60,19 +60,22 @@ static int add_object(struct attachments *attachments, const struct attachment_k
 	CLEANUP(output_close) struct output output = {0};
 	const struct elf_image *image = &object->image;
 	enum store_entry entry = entry_for(attachments, key, object);
+	const bool is_whole_module = key->kind != ATTACHMENT_NAMES; /* only those are stored */
+	const char *store = is_whole_module ? attachments->store : NULL;
 	char path[PATH_MAX];
 	int status = is_new(attachments, key, error);
 
-	if (status <= 0 || (attachments->store && store_has(attachments->store, &key->id, entry)))
+	if (status <= 0 || (store && store_has(store, &key->id, entry)))
 		return MIN(status, 0);
 	/* A reduced file that has frame code was given it for a reason. */
-	TRY(elf_parts_choose(&parts, image, attachments->embed, is_reduced(image), error));
-	if (!attachments->store)
+	TRY(elf_parts_choose(&parts, image, attachments->embed,
+			     is_whole_module && is_reduced(image), error));
+	if (!store)
 		return spool_file_attach(attachments->file, &attachments->compressor, key,
 					 elf_parts_size(image), parts.list.items, parts.list.count,
 					 error);
-	if (!store_path(attachments->store, &key->id, entry, path))
-		return fail(error, "the store's path is too long: %s", attachments->store);
+	if (!store_path(store, &key->id, entry, path))
+		return fail(error, "the store's path is too long: %s", store);
 	TRY(store_write(&output, path, 0666, elf_parts_size(image), parts.list.items,
 			parts.list.count, error));
 	return output_commit(&output, error);
@@ -124,16 +127,10 @@ int attachments_add_names(struct attachments *attachments, const struct unspool_
 			  const struct module *namer, struct unspool_error *error)
 {
 	const struct attachment_key key = {.kind = ATTACHMENT_NAMES, .id = *id};
-	const struct elf_image *image = &namer->files.binary.image;
-	CLEANUP(elf_parts_free) struct elf_parts parts = {0};
-	int status =
-		attachments->embed == UNSPOOL_EMBED_NONE ? 0 : is_new(attachments, &key, error);
 
-	if (status <= 0)
-		return status;
-	TRY(elf_parts_choose(&parts, image, attachments->embed, false, error));
-	return spool_file_attach(attachments->file, &attachments->compressor, &key,
-				 elf_parts_size(image), parts.list.items, parts.list.count, error);
+	return attachments->embed == UNSPOOL_EMBED_NONE
+		       ? 0
+		       : add_object(attachments, &key, &namer->files.binary, error);
 }
 
 int attachments_add_module(struct attachments *attachments, const struct finding *finding,

@@ -40,10 +40,6 @@ struct jit_table {
 int perf_map_parse(struct jit_table *table, struct cursor text, struct unspool_error *error);
 int jitdump_parse(struct jit_table *table, struct cursor bytes, struct unspool_error *error);
 
-/* For the parsers. Code is taken to be no older than what was added before it. */
-int jit_table_add(struct jit_table *table, struct jit_code code, struct unspool_error *error);
-int jit_table_index(struct jit_table *table, struct unspool_error *error);
-
 /* The code that was at an address at a time, or last if the time is 0. NULL if there was none. */
 const struct jit_code *jit_table_find(const struct jit_table *table, uint64_t address,
 				      uint64_t time_ns);

@@ -1,23 +1,23 @@
-#include "unwind/pack/excerpt.h"
+#include "unwind/pack/trim.h"
 
 #include "formats/recording/perf_fields.h"
 
 /* Kept above a stack's last frame, for a later unwinder that gets further. */
 #define STACK_MARGIN MIB
 
-static void want(struct excerpt *excerpt, uint64_t address, uint64_t size)
+static void want(struct trimmed *trimmed, uint64_t address, uint64_t size)
 {
 	size = MIN(size, UINT64_MAX - address);
-	if (excerpt->wanted.count) {
-		struct unspool_span *last = &excerpt->wanted.items[excerpt->wanted.count - 1];
+	if (trimmed->wanted.count) {
+		struct unspool_span *last = &trimmed->wanted.items[trimmed->wanted.count - 1];
 
 		if (address >= last->address && address - last->address <= last->size) {
 			last->size = MAX(last->size, address + size - last->address);
 			return;
 		}
 	}
-	excerpt->failed |=
-		!vector_push(&excerpt->wanted, (struct unspool_span){address, size, NULL});
+	trimmed->failed |=
+		!vector_push(&trimmed->wanted, (struct unspool_span){address, size, NULL});
 }
 
 static void want_read(void *context, uint64_t address, size_t size, const uint64_t *value)
@@ -28,7 +28,7 @@ static void want_read(void *context, uint64_t address, size_t size, const uint64
 
 static void want_register(void *context, uint8_t number)
 {
-	((struct excerpt *)context)->used_registers |= BIT(number);
+	((struct trimmed *)context)->used_registers |= BIT(number);
 }
 
 static void want_stack(void *context, const struct trace_frame *frame,
@@ -44,12 +44,12 @@ static void want_stack(void *context, const struct trace_frame *frame,
 }
 
 /* Where spans start tells a cut from a hole or a wild address, so each stays, if empty. */
-static void keep_span_starts(struct excerpt *excerpt, const struct memory *memory)
+static void keep_span_starts(struct trimmed *trimmed, const struct memory *memory)
 {
 	for (size_t i = 0; i < memory->count; i++) {
 		struct unspool_span empty = {memory->spans[i].address + memory->base, 0, ""};
 
-		excerpt->failed |= !vector_push(&excerpt->spans, empty);
+		trimmed->failed |= !vector_push(&trimmed->spans, empty);
 	}
 }
 
@@ -61,13 +61,13 @@ static int compare_spans(const void *left, const void *right)
 }
 
 /* Replaces the sample's spans by the wanted parts of them. */
-static int cut_spans(struct excerpt *excerpt, const struct memory *memory,
+static int cut_spans(struct trimmed *trimmed, const struct memory *memory,
 		     struct unspool_error *error)
 {
 	uint64_t done = 0;
 
-	vector_sort(&excerpt->wanted, compare_leading_u64);
-	vector_for_each (range, &excerpt->wanted) {
+	vector_sort(&trimmed->wanted, compare_leading_u64);
+	vector_for_each (range, &trimmed->wanted) {
 		for (done = MAX(done, range->address); done < range->address + range->size;) {
 			struct unspool_span span = memory_span_at(memory, done);
 			uint64_t into = done - span.address;
@@ -77,21 +77,21 @@ static int cut_spans(struct excerpt *excerpt, const struct memory *memory,
 			span = (struct unspool_span){
 				done, MIN(span.size - into, range->address + range->size - done),
 				(const uint8_t *)span.data + into};
-			excerpt->failed |= !vector_push(&excerpt->spans, span);
+			trimmed->failed |= !vector_push(&trimmed->spans, span);
 			done += span.size;
 		}
 	}
-	vector_sort(&excerpt->spans, compare_spans);
-	excerpt->sample.spans = excerpt->spans.items;
-	excerpt->sample.span_count = excerpt->spans.count;
-	excerpt->sample.flags &= ~UNSPOOL_SAMPLE_SP_RELATIVE;
-	return excerpt->failed ? fail_memory(error) : 0;
+	vector_sort(&trimmed->spans, compare_spans);
+	trimmed->sample.spans = trimmed->spans.items;
+	trimmed->sample.span_count = trimmed->spans.count;
+	trimmed->sample.flags &= ~UNSPOOL_SAMPLE_SP_RELATIVE;
+	return trimmed->failed ? fail_memory(error) : 0;
 }
 
 /* Replaces the sample's registers by the chosen ones, in the layout that needs no names. */
-static void renumber(struct excerpt *excerpt, uint64_t chosen)
+static void renumber(struct trimmed *trimmed, uint64_t chosen)
 {
-	struct unspool_sample *sample = &excerpt->sample;
+	struct unspool_sample *sample = &trimmed->sample;
 	const struct machine *machine = machine_of_sample(sample),
 			     *own = machine ?: machine_find(sample->machine);
 	struct registers registers = {0};
@@ -103,22 +103,22 @@ static void renumber(struct excerpt *excerpt, uint64_t chosen)
 	if (own && (!machine || machine->id != sample->machine))
 		sample->flags |= UNSPOOL_SAMPLE_32_BIT;
 	sample->registers = registers_encode(&registers, machine || !own ? chosen : BIT(own->pc),
-					     excerpt->values);
+					     trimmed->values);
 }
 
-static void start(struct excerpt *excerpt, const struct unspool_sample *sample)
+static void start(struct trimmed *trimmed, const struct unspool_sample *sample)
 {
-	excerpt->sample = *sample;
-	excerpt->spans.count = excerpt->wanted.count = 0;
-	excerpt->used_registers = 0;
-	excerpt->failed = false;
+	trimmed->sample = *sample;
+	trimmed->spans.count = trimmed->wanted.count = 0;
+	trimmed->used_registers = 0;
+	trimmed->failed = false;
 }
 
-static void start_with_registers(struct excerpt *excerpt, const struct unspool_sample *sample)
+static void start_with_registers(struct trimmed *trimmed, const struct unspool_sample *sample)
 {
-	start(excerpt, sample);
+	start(trimmed, sample);
 	if (sample->registers.layout == UNSPOOL_REGISTERS_NAMED)
-		renumber(excerpt, UINT64_MAX);
+		renumber(trimmed, UINT64_MAX);
 }
 
 static bool continues(const struct unspool_span *span, const struct unspool_span *next)
@@ -127,21 +127,21 @@ static bool continues(const struct unspool_span *span, const struct unspool_span
 	       (const uint8_t *)span->data + span->size == next->data;
 }
 
-/* Takes the text of the arguments and the environment out of the excerpt's own spans. */
-static void leave_out_environment(struct excerpt *excerpt)
+/* Takes the text of the arguments and the environment out of the trimmed sample's own spans. */
+static void leave_out_environment(struct trimmed *trimmed)
 {
-	struct unspool_sample *sample = &excerpt->sample;
+	struct unspool_sample *sample = &trimmed->sample;
 	const struct machine *machine = machine_of_sample(sample);
 	const bool is_relative = sample->flags & UNSPOOL_SAMPLE_SP_RELATIVE;
 	const uint64_t base = is_relative ? sample_sp(sample) : 0;
 	const size_t word = machine ? machine->word_size : 8;
-	struct unspool_span *spans = excerpt->spans.items;
+	struct unspool_span *spans = trimmed->spans.items;
 	size_t kept = 0;
 
-	for (size_t i = 0; i < excerpt->spans.count; kept++) {
+	for (size_t i = 0; i < trimmed->spans.count; kept++) {
 		struct unspool_span span = spans[i++];
 
-		while (i < excerpt->spans.count && continues(&span, &spans[i]))
+		while (i < trimmed->spans.count && continues(&span, &spans[i]))
 			span.size += spans[i++].size;
 		/* In execve, the old image's SP can point into the new one's text. */
 		if (span.size && !main_stack_cut(&span, base + span.address, word) && is_relative &&
@@ -151,64 +151,64 @@ static void leave_out_environment(struct excerpt *excerpt)
 		spans[kept] = span;
 	}
 	sample->spans = spans;
-	sample->span_count = excerpt->spans.count = kept;
+	sample->span_count = trimmed->spans.count = kept;
 }
 
-int excerpt_take_whole(struct excerpt *excerpt, const struct unspool_sample *sample,
-		       struct unspool_error *error)
+int trim_environment(struct trimmed *trimmed, const struct unspool_sample *sample,
+		     struct unspool_error *error)
 {
-	start_with_registers(excerpt, sample);
+	start_with_registers(trimmed, sample);
 	for (size_t i = 0; i < sample->span_count; i++)
-		if (!vector_push(&excerpt->spans, sample->spans[i]))
+		if (!vector_push(&trimmed->spans, sample->spans[i]))
 			return fail_memory(error);
-	leave_out_environment(excerpt);
+	leave_out_environment(trimmed);
 	return 0;
 }
 
-int excerpt_take_stacks(struct excerpt *excerpt, struct unwinder *unwinder, struct walked walked,
-			struct unspool_error *error)
+int trim_to_stacks(struct trimmed *trimmed, struct unwinder *unwinder, struct walked walked,
+		   struct unspool_error *error)
 {
 	const struct walk_observer observer = {
-		.context = excerpt, .frame = want_stack, .read = want_read};
+		.context = trimmed, .frame = want_stack, .read = want_read};
 	struct frame_state state = {0};
 
-	start_with_registers(excerpt, walked.sample);
+	start_with_registers(trimmed, walked.sample);
 	frame_state_init(&state, walked.sample, 0);
 	walked.observer = &observer;
 	TRY(unwinder_observe(unwinder, &walked, error));
-	TRY(cut_spans(excerpt, &state.memory, error));
-	leave_out_environment(excerpt);
+	TRY(cut_spans(trimmed, &state.memory, error));
+	leave_out_environment(trimmed);
 	return 0;
 }
 
-int excerpt_take_needed(struct excerpt *excerpt, struct unwinder *unwinder, struct walked walked,
-			struct unspool_error *error)
+int trim_to_needed(struct trimmed *trimmed, struct unwinder *unwinder, struct walked walked,
+		   struct unspool_error *error)
 {
 	const struct walk_observer observer = {
-		.context = excerpt, .read = want_read, .use = want_register};
+		.context = trimmed, .read = want_read, .use = want_register};
 	const struct trace *trace = &unwinder->trace;
-	struct unspool_sample *kept = &excerpt->sample;
+	struct unspool_sample *kept = &trimmed->sample;
 	struct frame_state state = {0};
 
-	start(excerpt, walked.sample);
+	start(trimmed, walked.sample);
 	walked.observer = &observer;
 	TRY(unwinder_observe(unwinder, &walked, error));
 	if (!trace->frames.count || trace->frames.items[0].method != UNSPOOL_METHOD_RECORDED)
 		kept->user_chain.count = 0;
 	if (!kept->user_chain.count && frame_state_init(&state, walked.sample, 0))
-		excerpt->used_registers |= BIT(state.machine->pc) | BIT(state.machine->sp);
-	renumber(excerpt, excerpt->used_registers);
+		trimmed->used_registers |= BIT(state.machine->pc) | BIT(state.machine->sp);
+	renumber(trimmed, trimmed->used_registers);
 	kept->vectors.count = kept->arguments.count = kept->string_count = 0;
 	kept->flags &= ~UNSPOOL_SAMPLE_STACK_CUT;
 	if (trace->stop == UNSPOOL_STOP_STACK_CUT) {
 		kept->flags |= UNSPOOL_SAMPLE_STACK_CUT;
-		keep_span_starts(excerpt, &state.memory);
+		keep_span_starts(trimmed, &state.memory);
 	}
-	return cut_spans(excerpt, &state.memory, error);
+	return cut_spans(trimmed, &state.memory, error);
 }
 
-void excerpt_free(struct excerpt *excerpt)
+void trimmed_free(struct trimmed *trimmed)
 {
-	free(excerpt->spans.items);
-	free(excerpt->wanted.items);
+	free(trimmed->spans.items);
+	free(trimmed->wanted.items);
 }
