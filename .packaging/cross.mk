@@ -18,8 +18,9 @@ OFFLINE_LIBRARIES := libunwind-dev liblzma-dev libdebuginfod-dev libcapstone-dev
 cross = sysroot=$$(tests/vm/sysroot.sh $(CROSS_ARCH) $(1)) && $(MAKE) SYSROOT="$$sysroot" \
 	CC=$(TRIPLE)-gcc AR=$(TRIPLE)-ar
 
+# The recorder is stripped, so debug information would only cost time.
 STATIC = $(call cross,$(RECORDER_LIBRARIES)) BUILD=$(BUILD)/static-$(CROSS_ARCH) \
-	LDFLAGS='-static -s -Wl,--gc-sections $(LINKER_$(CROSS_ARCH))'
+	CFLAGS='$(CFLAGS) -g0' LDFLAGS='-static -s -Wl,--gc-sections $(LINKER_$(CROSS_ARCH))'
 # Debian 12's own linker can't read the libraries, which are Debian 13's.
 LINKER_riscv64 := -fuse-ld=lld -B/usr/lib/llvm-19/bin
 

@@ -60,11 +60,11 @@ record_hits() {
 		(($(python3 "$ROOT/tests/cli/spool_reader.py" unmapped out.spool) > 2000 * 0x20000))
 	}
 	mkfifo orders
-	exec {orders}<>orders
 	start_recorder -e syscall:getppid -- sh -c './mapper drop 10000 <orders >done'
+	exec {orders}>orders
 	eventually test -s "done"
 	eventually has_forgotten
-	printf '\n\n' >&"$orders"
+	exec {orders}>&-
 	wait "$recorder"
 	replay out.spool
 	assert_stacks stacks syscall "$MAIN;hit;syscall"
