@@ -273,8 +273,7 @@ static int take_subject(struct snapshot *snapshot, struct subject *subject,
 
 		TRY(is_still);
 		subject->is_still = is_still;
-	}
-	if (subject->is_marked && subject->is_still) {
+	} else if (subject->is_marked && subject->is_still) {
 		struct capture capture = capture_of(snapshot, subject, snapshot->offcpu);
 
 		TRY(snapshot->waits->hold(snapshot->waits, subject->thread.task, &capture, error));
