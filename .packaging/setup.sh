@@ -18,16 +18,14 @@ is_cross_to_here() {
 	[[ $1 == *-"${machine/_/-}"-linux-gnu || $1 == libc6-dev-"$architecture"-cross ]]
 }
 
-is_installed() {
-	[[ $(dpkg-query -Wf '${db:Status-Status}\n' "$1" 2>/dev/null) =~ (^|$'\n')installed ]]
-}
-
 machine=$(uname -m)
 architecture=$(dpkg --print-architecture)
+# shellcheck disable=SC2016
+states=$(dpkg-query -Wf '<${Package} ${db:Status-Status}>')
 missing=()
 while read -r package _ program; do
-	is_cross_to_here "$package" || command -v "$program" >/dev/null || is_installed "$package" ||
-		missing+=("$package")
+	[[ $states == *"<$package installed>"* ]] || is_cross_to_here "$package" ||
+		command -v "$program" >/dev/null || missing+=("$package")
 done < <(for goal; do
 	for list in $(lists_of "$goal"); do grep -v '^#' "$list.list"; done
 done | sort -u)

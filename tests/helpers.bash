@@ -1,7 +1,7 @@
 # shellcheck shell=bash
 # What the bats files share. Each starts with `load ../helpers`, or with `load ../live` if it records.
 # A test runs in an empty folder, and must pass beside other tests and other recorders.
-# In tests/cli, one that takes a second or more has the tag "slow", and `make test-quick` leaves it out.
+# In tests/cli, one that takes over half a second has the tag "slow", which `make test-quick` omits.
 
 bats_require_minimum_version 1.5.0
 

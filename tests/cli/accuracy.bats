@@ -23,6 +23,7 @@ score() {
 		"$(printf 'sigsetjmp+%s no_rule\n' 7 11 14 19)"
 }
 
+# bats test_tags=slow
 @test "a stack that differs from the truth is a miss, and a false root" {
 	run -0 score gcc-O0-static
 	cp "$DUMPS/gcc-O0-static.data" "$BATS_TEST_TMPDIR/altered.data"

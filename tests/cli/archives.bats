@@ -226,6 +226,7 @@ within() (
 	within 2 "$UNSPOOL" unwind a.spool --binaries in/nested.log -o in/nested.log
 }
 
+# bats test_tags=slow
 @test "a member that isn't needed takes no room, however deep it lies" {
 	stacks a.spool >wanted
 	filler zstd 200 >app.log.zst

@@ -76,6 +76,7 @@ take_core() {
 	same_as_gdb core* ./crash
 }
 
+# bats test_tags=slow
 @test "gcore of a running process, which has no segments for its code" {
 	start_waiter
 	take_core
@@ -101,12 +102,14 @@ signal.pause()' >ready 3>&- &
 	[[ $output != */notes* ]]
 }
 
+# bats test_tags=slow
 @test "segments that share the file's first page" {
 	start_waiter -fuse-ld=lld
 	take_core
 	same_as_gdb core ./crash
 }
 
+# bats test_tags=slow
 @test "a rebuilt program is refused, and a deleted one is found by its build ID" {
 	start_waiter
 	mkdir kept

@@ -103,6 +103,7 @@ check_other_shapes() {
 	assert_stacks stacks crash "$MAIN;parked_main;doomed;crash"
 }
 
+# bats test_tags=slow
 @test "PLT entries are named, whatever the linker" {
 	local target linker address
 	cd "$BATS_TEST_TMPDIR"

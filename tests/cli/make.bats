@@ -7,7 +7,7 @@ load ../installed
 # packages_for GOAL...: prints, one on a line, what `make setup GOAL...` installs where nothing is.
 packages_for() {
 	mkdir -p bare
-	printf '#!/bin/sh\nexit 1\n' >bare/dpkg-query
+	printf '#!/bin/sh\n' >bare/dpkg-query
 	printf '#!/bin/sh\nexec "$@"\n' >bare/sudo
 	printf '#!/bin/sh\nprintf "%%s\\n" "$@" >"%s/asked"\n' "$PWD" >bare/apt-get
 	chmod +x bare/*

@@ -15,6 +15,7 @@ load ../travel
 	done
 }
 
+# bats test_tags=slow
 @test "Ruby, PHP and Perl have the frames that they printed themselves, also once packed or trimmed" {
 	for language in ruby php perl; do
 		"$UNSPOOL" unwind "$TESTDATA/interpreters/$language.spool" -f jsonl -o stacks

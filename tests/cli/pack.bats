@@ -25,6 +25,7 @@ assert_all_whole() {
 	done
 }
 
+# bats test_tags=slow
 @test "perf.data, cores and a snapshot of x86-64" {
 	local dump
 	for dump in perf/pipe.data core/kernel.zst core/gcore.zst snapshot x86_64/plain.core.zst; do

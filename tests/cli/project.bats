@@ -62,6 +62,7 @@ assert_layers() {
 	done
 }
 
+# bats test_tags=slow
 @test "the manual covers every command and option of unspool" {
 	local commands command status=0
 	commands=$("$UNSPOOL" --help | sed -n 's/^  \([a-z]\+\)  \+.*/\1/p')

@@ -7,6 +7,7 @@ load ../travel
 
 DUMP=$TESTDATA/python/3.13.spool
 
+# bats test_tags=slow
 @test "each version gives the frames that it printed itself" {
 	local version
 	for version in 3.9 3.10 3.11 3.12 3.13 3.13t 3.14 3.14t 3.15; do

@@ -55,6 +55,7 @@ facts() {
 	"$UNSPOOL" info --json "$@" | jq -c '[.format, .samples]'
 }
 
+# bats test_tags=slow
 @test "each format is read in each packing" {
 	local name packed
 	assert_equal "$(for name in a b c d e f; do facts $name | jq -r '.[0]'; done | xargs)" \
@@ -67,6 +68,7 @@ facts() {
 	done
 }
 
+# bats test_tags=slow
 @test "any two formats in one archive are both named" {
 	local first second kind
 	for first in "${FILES[@]}" "${FOLDERS[@]}"; do

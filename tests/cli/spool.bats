@@ -78,6 +78,7 @@ spoil() {
 	done
 }
 
+# bats test_tags=slow
 @test "damage to a magic number, a label or a frame costs one chunk, and is counted" {
 	pick_chunk
 	for place in "$offset" $((offset + 24)) $((offset + size / 2)); do

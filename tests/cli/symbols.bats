@@ -124,6 +124,7 @@ write_caller() {
 	done
 }
 
+# bats test_tags=slow
 @test "split DWARF, in its own files and in a package" {
 	for compiler in gcc clang; do
 		for version in 4 5; do
@@ -218,6 +219,7 @@ nested nested enclosing enclosing untyped untyped versioned versioned last last 
 	done
 }
 
+# bats test_tags=slow
 @test "damage anywhere in the symbols or DWARF is survived" {
 	build gcc
 	python3 - "$SYMBOLIZE" <<-'END'

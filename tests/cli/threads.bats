@@ -29,6 +29,7 @@ assert_unvarying() {
 	done
 }
 
+# bats test_tags=slow
 @test "every format" {
 	for format in text jsonl folded html pprof perf-script; do
 		assert_unvarying 0 unwind long.spool -f "$format"
@@ -48,6 +49,7 @@ assert_unvarying() {
 	[[ $(uname -m) != x86_64 ]] || assert_unvarying 0 unwind -f jsonl long.spool --engine libunwind
 }
 
+# bats test_tags=slow
 @test "caches that fill up and are replaced" {
 	python3 -B "$ROOT/tests/tools/repeat_perf.py" "$TESTDATA/perf/pipe.data" 40000 >longer.data
 	assert_unvarying 0 unwind longer.data
