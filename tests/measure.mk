@@ -16,11 +16,13 @@ testdata: all ## remake the stored dumps; needs root
 	BUILD=$(abspath $(BUILD)) testdata/remake-devices.sh
 	BUILD=$(abspath $(BUILD)) testdata/expect.sh
 
-$(BUILD)/tests/bench/walk: $(BUILD)/objects/tests/bench/walk.o $(ARCHIVES)
+BENCH_TOOLS := $(BUILD)/tests/bench/walk $(BUILD)/tests/bench/lengthen
+
+$(BENCH_TOOLS): $(BUILD)/tests/bench/%: $(BUILD)/objects/tests/bench/%.o $(ARCHIVES)
 	@mkdir -p $(@D)
 	$(call show,LINK)$(LINK) $^ $(UNWIND_LIBS)
 
-bench: all $(BUILD)/tests/bench/walk $(BUILD)/tests/tools/make_page ## measure beside perf and other peers; needs root; SECTIONS="whole size" picks some
+bench: all $(BENCH_TOOLS) $(BUILD)/tests/tools/make_page ## measure beside perf and other peers; needs root; SECTIONS="whole size" picks some
 	@BUILD=$(abspath $(BUILD)) python3 -B -m tests.bench $(SECTIONS)
 
 accuracy: offline $(BUILD)/tests/tools/add_red_zones ## score every instruction against ground truth; TARGETS="gcc-O2 musl" picks some

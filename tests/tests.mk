@@ -22,7 +22,7 @@ test-quick: ## run the unit tests and those of unspool that aren't tagged slow, 
 	@+$(IN_PARALLEL) offline $(UNIT_TESTS) $(TEST_TOOLS)
 	@$(MAKE) --no-print-directory -j1 test-unit test-cli CLI_TAGS='!slow'
 
-test-programs: all $(UNIT_TESTS) $(TEST_TOOLS) $(BUILD)/tests/bench/walk
+test-programs: all $(UNIT_TESTS) $(TEST_TOOLS) $(BUILD)/tests/bench/walk $(BUILD)/tests/bench/lengthen
 
 $(BUILD)/tests/unit/%: $(BUILD)/objects/tests/unit/%.o $(call objects,$(UNIT_SUPPORT)) $(ARCHIVES)
 	@mkdir -p $(@D)

@@ -7,7 +7,7 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
-from . import crashes, inputs, latency, loss, maps, overhead, page, peers, python, runtimes
+from . import commands, crashes, inputs, latency, loss, maps, overhead, page, peers, python, runtimes
 from . import scale, size, speed, trim, walk, whole
 from .tools import PERF
 from .workloads import Workloads
@@ -20,6 +20,7 @@ SECTIONS: dict[str, Callable[[Workloads], None]] = {
     "overhead": overhead.run,
     "speed": speed.run,
     "peers": peers.run,
+    "commands": commands.run,
     "walk": walk.run,
     "scale": scale.run,
     "maps": maps.run,

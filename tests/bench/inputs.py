@@ -117,9 +117,26 @@ def spool(name: str, command: tools.Command, frequency: int) -> Path:
     return kept(name, lambda: tools.record(command, "--embed", "none", "-F", str(frequency)))
 
 
+def compiler_spool() -> Path:
+    return spool("cc1plus.spool", compilation("g++"), PERF_FREQUENCY)
+
+
+def lengthened(minutes: int, per_piece: int) -> Path:
+    """A folder of pieces. Each minute has the samples of one run of cc1plus, about 100 a second."""
+
+    def fill() -> Path:
+        minute = spool("minute.spool", compilation("g++"), tools.FREQUENCY)
+        folder = Path("pieces")
+        folder.mkdir()
+        tools.execute([tools.BUILD / "tests/bench/lengthen", minute, str(minutes), str(per_piece), folder])
+        return folder
+
+    return kept(f"{minutes}-minutes-by-{per_piece}", fill)
+
+
 def long_spool(samples: int) -> tuple[Path, int]:
     """One recording of cc1plus, repeated to hold at least that many samples; and how many it does."""
-    piece = spool("cc1plus.spool", compilation("g++"), PERF_FREQUENCY)
+    piece = compiler_spool()
     each = tools.info(piece)["samples"]
     copies = -(-samples // each)
 

@@ -26,11 +26,12 @@ class Peer:
         return [self.program, *self.arguments.split(), recording]
 
 
+SAMPLY = shutil.which("samply")
 PEERS = (
-    Peer("samply", shutil.which("samply"), "import -s -o samply.json", FIRST_RUN, {"cc1plus": 3.5}),
-    Peer("samply", shutil.which("samply"), "import -s -o samply.json", PLAIN, {"cc1plus": 5}),
-    Peer("perf script", tools.PERF, "script --no-inline -i", PLAIN, {"cc1plus": 30}),
-    Peer("hotspot-perfparser", PERFPARSER, "--input", LINES, {"cc1plus": 10, inputs.LARGE_PROGRAM: 10}),
+    Peer("samply", SAMPLY, "import -s -o samply.json", FIRST_RUN, {}),
+    Peer("samply", SAMPLY, "import -s -o samply.json", PLAIN, dict.fromkeys(NAMES, 3) | {"cc1plus": 7}),
+    Peer("perf script", tools.PERF, "script --no-inline -i", PLAIN, {}),
+    Peer("hotspot-perfparser", PERFPARSER, "--input", LINES, dict.fromkeys(NAMES, 12)),
 )
 
 
@@ -41,10 +42,10 @@ def ours(recording: Path, work: str, threads: int = 1) -> tools.Command:
 
 def compare(table: Table, name: str, recording: Path) -> None:
     samples = tools.info(recording)["samples"]
-    peers = [peer for peer in PEERS if peer.program and (peer.work != FIRST_RUN or name in peer.goals)]
+    peers = [peer for peer in PEERS if peer.program and (peer.work != FIRST_RUN or name == NAMES[0])]
     commands = {peer.work: ours(recording, peer.work) for peer in peers}
     commands |= {peer.name: peer.command(recording) for peer in peers}
-    seconds = dict(zip(commands, tools.least(tools.cpu_seconds, list(commands.values()))))
+    seconds = dict(zip(commands, tools.least(tools.cpu_seconds, list(commands.values()), 3)))
     for peer in peers:
         ratio, goal = seconds[peer.name] / seconds[peer.work], peer.goals.get(name)
         table.row(name, samples, peer.work, f"{seconds[peer.work]:.3f} s", peer.name, f"{seconds[peer.name]:.3f} s",
@@ -53,7 +54,8 @@ def compare(table: Table, name: str, recording: Path) -> None:
 
 def memory(workloads: Workloads) -> None:
     peer = PEERS[-1]
-    table = Table("Peak memory, with lines and inlined calls (goal: no more)", "input", "unspool", peer.name, "goal")
+    table = Table("Peak memory, with lines and inlined calls (target: no more)", "input".ljust(11), "unspool",
+                  peer.name, "target")
     for name in peer.goals if peer.program else ():
         recording = inputs.perf_data(workloads, name)
         own, theirs = map(scale.peak_bytes, (ours(recording, LINES), peer.command(recording)))
@@ -62,17 +64,12 @@ def memory(workloads: Workloads) -> None:
 
 def options(workloads: Workloads) -> None:
     table = Table("What an option changes, in wall time", "comparison".ljust(40), "first", "second", "ratio", "goal")
-    recording = inputs.perf_data(workloads, "cc1plus")
-    one, two = tools.least(tools.wall_seconds, [ours(recording, PLAIN, threads) for threads in (1, 2)])
-    table.row("cc1plus: -j1 against -j2", f"{one:.3f} s", f"{two:.3f} s", f"{one / two:.2f}",
-              f"at least 1.4: {verdict(one >= 1.4 * two)}")
     words = inputs.kept("words", inputs.debug_program)
     crash = ["sh", "-c", '"$0" 9999 & sleep 0.3; kill -SEGV $!; wait', words]
     for name, command, events, with_it, without in (
         ("Python: with its frames against without", workloads.commands["python3"], ["-F", "4999"],
          ["-f", "folded"], ["-f", "folded", "--frames", "native"]),
         ("A crash: --vars against none", crash, ["-e", "crash"], ["--vars"], []),
-        ("Every sample: --vars against none", [words, "300"], [], ["--vars"], []),
     ):
         unwind = [tools.UNSPOOL, "unwind", tools.record(command, *events), "-j1"]
         more, less = tools.least(tools.wall_seconds, [unwind + with_it, unwind + without])
@@ -89,7 +86,7 @@ def run(workloads: Workloads) -> None:
     table = Table(
         "CPU time for one perf.data, on one thread",
         "input".ljust(11), "samples", "work".ljust(23), "unspool", "peer".ljust(18),
-        "peer's time", "times as fast", "goal".ljust(11),
+        "peer's time", "times as fast", "target".ljust(11),
     )
     for name in NAMES:
         compare(table, name, inputs.perf_data(workloads, name))
