@@ -4,7 +4,7 @@
 #include "formats/spool/file.h"
 #include "tests/fuzz/targets.h"
 #include "unwind/analysis/exporter.h"
-#include "unwind/sinks/formats.h"
+#include "unwind/sinks/sink.h"
 #include "unwind/unspool.h"
 
 #include <fcntl.h>

@@ -6,7 +6,7 @@
  * module. make_page -f FORMAT SAMPLES writes another format.
  */
 #include "unwind/analysis/exporter.h"
-#include "unwind/sinks/formats.h"
+#include "unwind/sinks/sink.h"
 
 #include <stdio.h>
 #include <unistd.h>

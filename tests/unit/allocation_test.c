@@ -1,7 +1,6 @@
 /* Fails each allocation in turn. The sanitizer run adds the check that nothing leaks. */
 #include "formats/base/file.h"
 #include "unwind/analysis/exporter.h"
-#include "unwind/sinks/formats.h"
 #include "unwind/unspool.h"
 
 /* cmocka has a macro of the same name. */

@@ -43,11 +43,11 @@ static bool are_one_row(struct place old, struct place new)
 
 	add(&before, "cpu-clock", old);
 	add(&after, "cpu", new);
-	assert_int_equal(match_profiles(&before, &after, &error), 0);
+	assert_int_equal(match_profiles(&before, &after, false, &error), 0);
 	assert_int_equal(before.entries.count, 1);
 	assert_int_equal(tally_init(&first, &before, TALLY_BY_FUNCTION, &error), 0);
 	assert_int_equal(tally_init(&second, &after, TALLY_BY_FUNCTION, &error), 0);
-	return tally_find(&second, first.rows.items[0].key);
+	return first.rows.items[0].key == second.rows.items[0].key;
 }
 
 static void pairs(void **state)

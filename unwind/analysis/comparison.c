@@ -1,18 +1,228 @@
 #include "unwind/analysis/comparison.h"
 
+#include "formats/recording/names.h"
 #include "unwind/analysis/matching.h"
 
 #include <math.h>
 
+/* Shares that are equal as fractions may differ by this much as doubles. */
+#define SHARE_ROUNDING 1e-9
+
+/* Each recorder has its own name for CPU time. Folded stacks of one event don't name it. */
+static size_t find_event(const profile_events *events, const struct profile_event *given,
+			 bool is_folded)
+{
+	const bool is_unnamed = is_folded && strcmp(given->name, UNTAGGED_EVENT) == 0;
+
+	for (size_t i = 0; i < events->count; i++)
+		if (strcmp(events->items[i].name, given->name) == 0)
+			return i;
+	for (size_t i = 0; i < events->count; i++)
+		if ((events->items[i].unit == UNSPOOL_UNIT_CPU_NS &&
+		     (given->unit == UNSPOOL_UNIT_CPU_NS || is_unnamed)) ||
+		    (is_unnamed && events->count == 1))
+			return i;
+	return events->count;
+}
+
+/* The weight that 1 in a folded line stands for. */
+static double weight_per_value(const struct profile_event *event)
+{
+	if (unit_weight_per_value(event->unit))
+		return (double)unit_weight_per_value(event->unit);
+	return event->samples ? (double)event->weight / (double)event->samples : 1;
+}
+
+/* Makes an entry one of the comparison's events. False if memory ran out. */
+static bool adopt_entry(struct comparison *comparison, const struct run *run,
+			struct profile_entry *entry)
+{
+	const struct profile *profile = &comparison->profiles[run->side];
+	const struct profile_event *given = &profile->events.items[entry->event];
+	const uint64_t value = profile_value(profile, entry);
+	const size_t index = find_event(&comparison->events, given, run->is_folded);
+
+	if (!vector_cover(&comparison->events, index) ||
+	    !vector_cover(&comparison->sides_of_events, index))
+		return false;
+
+	struct profile_event *event = &comparison->events.items[index];
+
+	if (!event->name)
+		*event = (struct profile_event){given->name, given->kind, given->unit, 0, 0};
+	comparison->sides_of_events.items[index] |= BIT(run->side);
+	entry->event = (uint32_t)index;
+	if (!run->is_folded) {
+		event->samples += entry->samples;
+		event->weight += entry->weight;
+		return true;
+	}
+	entry->weight = (profile_weight)roundl((long double)value * weight_per_value(event));
+	entry->samples = unit_weight_per_value(event->unit) ? entry->samples : value;
+	return true;
+}
+
+int comparison_end_run(struct comparison *comparison, int side, bool is_folded,
+		       struct unspool_error *error)
+{
+	struct profile *profile = &comparison->profiles[side];
+	struct run run = {side, 0, profile->entries.count, is_folded};
+
+	vector_for_each (earlier, &comparison->runs)
+		if (earlier->side == side)
+			run.first_entry = earlier->end_entry;
+	for (size_t i = run.first_entry; comparison->of_amounts && i < run.end_entry; i++)
+		if (!adopt_entry(comparison, &run, &profile->entries.items[i]))
+			return fail_memory(error);
+	profile_close_entries(profile);
+	comparison->run_counts[side]++;
+	return vector_push(&comparison->runs, run) ? 0 : fail_memory(error);
+}
+
+/* Gives each profile the events that both have, and drops the entries of the others. */
+static bool keep_shared_events(struct comparison *comparison)
+{
+	profile_events *events = &comparison->events;
+	AUTO_FREE uint32_t *numbers = calloc(events->count + 1, sizeof(*numbers));
+	uint32_t count = 0;
+
+	for (size_t i = 0; numbers && i < events->count; i++) {
+		const bool is_shared = comparison->sides_of_events.items[i] == BOTH_SIDES;
+
+		numbers[i] = is_shared ? count : UINT32_MAX;
+		if (is_shared)
+			events->items[count++] = events->items[i];
+	}
+	events->count = count;
+	for (int side = 0; numbers && side < SIDES; side++) {
+		struct profile *profile = &comparison->profiles[side];
+		size_t kept = 0;
+
+		vector_for_each (run, &comparison->runs) {
+			if (run->side != side)
+				continue;
+
+			const struct profile_entry *entry =
+				&profile->entries.items[run->first_entry];
+
+			for (run->first_entry = kept;
+			     entry < profile->entries.items + run->end_entry; entry++) {
+				profile->entries.items[kept] = *entry;
+				profile->entries.items[kept].event = numbers[entry->event];
+				kept += profile->entries.items[kept].event != UINT32_MAX;
+			}
+			run->end_entry = kept;
+		}
+		profile->entries.count = kept;
+		profile->events.count = 0;
+		vector_for_each (event, events)
+			if (!vector_push(&profile->events, *event))
+				return false;
+	}
+	return numbers;
+}
+
+/* Gives each event the sums of this side. Beside folded stacks, a frame is only its label. */
+static void settle_side(struct profile *profile, bool has_folded)
+{
+	vector_for_each (event, &profile->events)
+		event->weight = event->samples = 0;
+	vector_for_each (entry, &profile->entries) {
+		profile->events.items[entry->event].samples += entry->samples;
+		profile->events.items[entry->event].weight += entry->weight;
+	}
+	for (size_t i = 0; has_folded && i < profile->locations.count; i++) {
+		struct profile_location *location = &profile->locations.items[i];
+
+		profile->modules.items[location->module].path = "";
+		*location = (struct profile_location){.label = location->label,
+						      .module = location->module};
+	}
+}
+
 int comparison_prepare(struct comparison *comparison, enum tally_by by, struct unspool_error *error)
 {
-	TRY(match_profiles(&comparison->profiles[BEFORE], &comparison->profiles[AFTER], error));
-	for (int side = 0; side < SIDES; side++)
-		TRY(tally_init(&comparison->tallies[side], &comparison->profiles[side], by, error));
+	const bool has_folded = comparison->runs.items[comparison->runs.count - 1].is_folded;
+	struct profile *profiles = comparison->profiles;
+
+	if (comparison->of_amounts && !keep_shared_events(comparison))
+		return fail_memory(error);
+	/* Any baseline may be folded, and the verdict must not depend on that. */
+	if (comparison->of_amounts && by == TALLY_BY_FUNCTION)
+		by = TALLY_BY_NAME;
+	TRY(match_profiles(&profiles[BEFORE], &profiles[AFTER], by == TALLY_BY_NAME || has_folded,
+			   error));
+	for (int side = 0; side < SIDES; side++) {
+		settle_side(&profiles[side], has_folded);
+		TRY(tally_init(&comparison->tallies[side], &profiles[side], by, error));
+	}
 	return 0;
 }
 
-static double growth(const struct comparison *comparison, uint64_t before, uint64_t after)
+/* The amount that one sample stands for; or 0 where every wait or call is recorded. */
+static double grain_of(const struct profile_event *event)
+{
+	if (!event->samples)
+		return event->unit == UNSPOOL_UNIT_EVENTS;
+
+	const bool is_sampled =
+		event->unit == UNSPOOL_UNIT_CPU_NS || event->unit == UNSPOOL_UNIT_BYTES ||
+		(event->unit == UNSPOOL_UNIT_EVENTS && event->weight > event->samples);
+
+	return is_sampled ? (double)event->weight / (double)event->samples : 0;
+}
+
+/* `seen` has the sums of the recordings up to this one, and `places` each row's change plus 1. */
+static bool count_run(struct comparison *comparison, const struct run *run, uint32_t event,
+		      struct profile_event *seen, struct table *places)
+{
+	struct tally *tally = &comparison->tallies[run->side];
+	const double sign = run->side == AFTER ? 1 : -1;
+	double scale = 1;
+
+	if (comparison->of_amounts) {
+		const struct profile_event *all = &comparison->events.items[event];
+
+		tally->first_entry = run->first_entry;
+		tally->end_entry = run->end_entry;
+		tally->counts_weights = !run->is_folded && all->weight <= UINT64_MAX;
+		scale = tally->counts_weights ? 1 : weight_per_value(all);
+		seen->unit = all->unit;
+	}
+	tally_count(tally, event);
+	if (!run->is_folded) {
+		seen->samples += tally->samples;
+		seen->weight += (profile_weight)tally->sum * (uint64_t)scale;
+	}
+	series_add_run(&comparison->whole.totals, run->side, scale * (double)tally->sum,
+		       grain_of(seen));
+	vector_for_each (row, &tally->rows) {
+		if (!(comparison->of_amounts ? row->last_entry : row->amount.total))
+			continue;
+		if (!table_get_number(places, row->key) &&
+		    (!vector_push(&comparison->changes, (struct change){0}) ||
+		     !table_put_number(places, row->key, comparison->changes.count)))
+			return false;
+
+		struct change *change =
+			&comparison->changes.items[table_get_number(places, row->key) - 1];
+
+		change->row = row;
+		change->amounts[run->side] = row->amount;
+		change->self += sign * scale * (double)row->amount.self *
+				(double)comparison->run_counts[!run->side];
+		series_add_run(&change->totals, run->side, scale * (double)row->amount.total,
+			       grain_of(seen));
+	}
+	return true;
+}
+
+bool comparison_exceeds(const struct comparison *comparison, double points)
+{
+	return points > comparison->threshold + SHARE_ROUNDING;
+}
+
+static double growth_of_share(const struct comparison *comparison, uint64_t before, uint64_t after)
 {
 	double points = percent(after, comparison->tallies[AFTER].sum) -
 			percent(before, comparison->tallies[BEFORE].sum);
@@ -20,23 +230,33 @@ static double growth(const struct comparison *comparison, uint64_t before, uint6
 	return fabs(points) < SHARE_ROUNDING ? 0 : points;
 }
 
-/* Either row may be NULL. */
-static bool add_change(struct comparison *comparison, const struct tally_row *before,
-		       const struct tally_row *after)
+static void judge_share(const struct comparison *comparison, struct change *change)
 {
-	struct change change = {.row = after ?: before};
-	struct tally_amount *amounts = change.amounts;
+	const struct tally_amount *amounts = change->amounts;
 
-	if (before)
-		amounts[BEFORE] = before->amount;
-	if (after)
-		amounts[AFTER] = after->amount;
-	change.self = growth(comparison, amounts[BEFORE].self, amounts[AFTER].self);
-	change.total = growth(comparison, amounts[BEFORE].total, amounts[AFTER].total);
-	change.first = comparison->by_total ? change.total : change.self;
-	change.second = comparison->by_total ? change.self : change.total;
-	return !(amounts[BEFORE].total || amounts[AFTER].total) ||
-	       vector_push(&comparison->changes, change);
+	change->self = growth_of_share(comparison, amounts[BEFORE].self, amounts[AFTER].self);
+	change->total = growth_of_share(comparison, amounts[BEFORE].total, amounts[AFTER].total);
+	change->first = comparison->by_total ? change->total : change->self;
+	change->second = comparison->by_total ? change->self : change->total;
+	change->is_past_threshold =
+		comparison_exceeds(comparison, fmax(change->self, change->total));
+}
+
+/* Code without a name may be different code on each side. */
+static void judge_amount(const struct comparison *comparison, struct change *change)
+{
+	const enum tally_by by = comparison->tallies[AFTER].by;
+	const size_t *runs = comparison->run_counts;
+	const bool is_nameless = change->row && *change->row->name == '[' &&
+				 (by == TALLY_BY_NAME || by == TALLY_BY_LINE);
+
+	series_measure(&change->totals, runs);
+	change->self /= (double)runs[BEFORE] * (double)runs[AFTER];
+	change->is_past_threshold =
+		!is_nameless && series_has_regressed(&change->totals, &comparison->whole.totals,
+						     comparison->threshold);
+	change->first = change->is_past_threshold;
+	change->second = change->self;
 }
 
 static int compare_changes(const void *left, const void *right)
@@ -48,17 +268,18 @@ static int compare_changes(const void *left, const void *right)
 
 int comparison_count(struct comparison *comparison, uint32_t event, struct unspool_error *error)
 {
-	struct tally *before = &comparison->tallies[BEFORE], *after = &comparison->tallies[AFTER];
+	CLEANUP(table_free) struct table places = {0};
+	struct profile_event seen = {0};
 
-	tally_count(before, event);
-	tally_count(after, event);
 	comparison->changes.count = 0;
-	vector_for_each (row, &after->rows)
-		if (!add_change(comparison, tally_find(before, row->key), row))
+	comparison->whole = (struct change){0};
+	vector_for_each (run, &comparison->runs)
+		if (!count_run(comparison, run, event, &seen, &places))
 			return fail_memory(error);
-	vector_for_each (row, &before->rows)
-		if (!tally_find(after, row->key) && !add_change(comparison, row, NULL))
-			return fail_memory(error);
+	if (comparison->of_amounts)
+		judge_amount(comparison, &comparison->whole);
+	vector_for_each (change, &comparison->changes)
+		(comparison->of_amounts ? judge_amount : judge_share)(comparison, change);
 	vector_sort(&comparison->changes, compare_changes);
 	return 0;
 }
@@ -69,5 +290,8 @@ void comparison_free(struct comparison *comparison)
 		tally_free(&comparison->tallies[side]);
 		profile_free(&comparison->profiles[side]);
 	}
+	free(comparison->runs.items);
+	free(comparison->events.items);
+	free(comparison->sides_of_events.items);
 	free(comparison->changes.items);
 }

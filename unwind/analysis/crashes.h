@@ -3,9 +3,17 @@
 #define UNWIND_ANALYSIS_CRASHES_H
 
 #include "formats/base/arena.h"
+#include "formats/base/buffer.h"
 #include "formats/base/error.h"
 #include "formats/base/vector.h"
-#include "unwind/analysis/signature.h"
+#include "formats/types.h"
+
+/* What a crash has in common with others of its cause, whatever their builds and addresses. */
+struct signature {
+	struct buffer text;	 /* such as "SIGSEGV in parse < load < main" */
+	struct buffer frames;	 /* the names in that, each ending with a NUL */
+	struct unspool_id build; /* of the first of them that is native */
+};
 
 struct crash {
 	const char *input, *signature;

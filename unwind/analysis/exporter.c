@@ -1,10 +1,12 @@
 #include "unwind/analysis/exporter.h"
 
-#include "unwind/analysis/provenance.h"
+#include "formats/base/buffer.h"
+
+#define NOTE_LIMIT 100
 
 int exporter_begin(struct exporter *exporter, struct unspool_error *error)
 {
-	exporter->profile.by_thread = exporter->sink.format->shows_threads;
+	exporter->profile.has_labels = exporter->sink.format->shows_threads;
 	return sink_begin(&exporter->sink, error);
 }
 
@@ -82,10 +84,56 @@ int exporter_add(struct exporter *exporter, const struct unspool_stack *stack,
 	return 0;
 }
 
+static bool add_note(struct profile *profile, const char *text)
+{
+	const char *note = text ? strings_intern(&profile->strings, text) : NULL;
+
+	vector_for_each (known, &profile->notes)
+		if (*known == note)
+			return true;
+	return note && (profile->notes.count == NOTE_LIMIT || vector_push(&profile->notes, note));
+}
+
+static bool note_module(struct profile *profile, const struct unspool_module *module)
+{
+	CLEANUP(buffer_free) struct buffer note = {0};
+
+	if (module->state <= UNSPOOL_MODULE_FOUND)
+		return true;
+	buffer_printf(&note, "%s %s; give the recorded build with --binaries DIR", module->path,
+		      module->state == UNSPOOL_MODULE_MISSING ? "is missing"
+							      : "is of another build");
+	return add_note(profile, buffer_text(&note));
+}
+
+int add_source(struct profile *profile, struct unspool_input *input, struct unspool_error *error)
+{
+	const struct unspool_summary *summary = unspool_summarize(input);
+	struct profile_source source = {
+		.name = summary->name,
+		.command = unspool_command(input),
+		.host = summary->host,
+		.samples = summary->samples,
+		.lost = summary->lost,
+		.lost_records = summary->lost_records,
+		.skipped = summary->skipped,
+	};
+	bool room = profile_keep(profile, &source.name) && profile_keep(profile, &source.command) &&
+		    profile_keep(profile, &source.host) && vector_push(&profile->sources, source);
+
+	for (size_t i = 0; i < summary->warning_count; i++)
+		room &= add_note(profile, summary->warnings[i]);
+	for (size_t i = 0; i < summary->module_count; i++)
+		room &= note_module(profile, summary->modules[i]);
+	for (size_t i = 0; unspool_note(input, i); i++)
+		room &= add_note(profile, unspool_note(input, i));
+	return room ? 0 : fail_memory(error);
+}
+
 int exporter_end_input(struct exporter *exporter, struct unspool_error *error)
 {
 	return exporter->sink.format->shows_sources
-		       ? provenance_add(&exporter->profile, exporter->input, error)
+		       ? add_source(&exporter->profile, exporter->input, error)
 		       : 0;
 }
 

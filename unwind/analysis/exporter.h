@@ -3,6 +3,7 @@
 #define UNWIND_ANALYSIS_EXPORTER_H
 
 #include "unwind/analysis/view.h"
+#include "unwind/profile/profile.h"
 #include "unwind/sinks/sink.h"
 #include "unwind/unspool.h"
 
@@ -24,5 +25,8 @@ int exporter_add(struct exporter *exporter, const struct unspool_stack *stack,
 int exporter_end_input(struct exporter *exporter, struct unspool_error *error);
 int exporter_finish(struct exporter *exporter, struct unspool_error *error);
 void exporter_free(struct exporter *exporter);
+
+/* Adds an input that has been read to its end to the profile's sources and notes. */
+int add_source(struct profile *profile, struct unspool_input *input, struct unspool_error *error);
 
 #endif

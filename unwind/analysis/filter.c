@@ -5,23 +5,27 @@
 
 #include <fnmatch.h>
 
-#define COMM_LENGTH 15 /* the kernel cuts names there */
-
-static bool has_id(const uint64_t *ids, size_t count, uint64_t id)
+/* A name such as "[kworker]" must be found as it is typed, too. */
+static bool is_match(struct key_value wanted, struct key_value value, size_t longest)
 {
-	for (size_t i = 0; i < count; i++)
-		if (ids[i] == id)
-			return true;
-	return !count;
+	if (!wanted.text)
+		return wanted.number == value.number;
+	return value.text && (strncmp(wanted.text, value.text, longest) == 0 ||
+			      fnmatch(wanted.text, value.text, 0) == 0);
 }
 
-/* A name such as "[kworker]" must be found as it is typed, too. */
-static bool has_name(const char *const *patterns, size_t count, const char *name, size_t longest)
+static bool has_keys(const struct filter *filter, const struct unspool_stack *stack)
 {
-	for (size_t i = 0; name && i < count; i++)
-		if (strncmp(patterns[i], name, longest) == 0 || fnmatch(patterns[i], name, 0) == 0)
-			return true;
-	return !count;
+	for (enum key_id key = 0; key < KEY_COUNT; key++) {
+		bool passes = !filter->wanted[key].count;
+
+		vector_for_each (wanted, &filter->wanted[key])
+			passes = passes || is_match(*wanted, keys[key].read(stack, 0),
+						    keys[key].longest ?: SIZE_MAX);
+		if (!passes)
+			return false;
+	}
+	return true;
 }
 
 static int has_function(struct filter *filter, const struct unspool_stack *stack,
@@ -133,10 +137,7 @@ static bool accepts(struct filter *filter, const struct window *window,
 	const struct unspool_sample *sample = stack->sample;
 
 	return (!window->is_set || is_in_window(filter, window, sample)) &&
-	       has_id(filter->pids.items, filter->pids.count, sample->pid) &&
-	       has_id(filter->tids.items, filter->tids.count, sample->tid) &&
-	       has_name(filter->comms.items, filter->comms.count, stack->comm, COMM_LENGTH) &&
-	       has_name(filter->events.items, filter->events.count, sample->event, SIZE_MAX) &&
+	       has_keys(filter, stack) &&
 	       (!filter->signals ||
 		((unsigned)sample->signal - 1 < 64 && filter->signals & BIT(sample->signal - 1))) &&
 	       (!filter->stops || (filter->stops & BIT(stack->stop)));
@@ -189,9 +190,7 @@ void filter_free(struct filter *filter)
 {
 	patterns_free(&filter->functions);
 	unspool_heap_free(filter->heap);
-	free(filter->pids.items);
-	free(filter->tids.items);
-	free(filter->comms.items);
-	free(filter->events.items);
+	for (enum key_id key = 0; key < KEY_COUNT; key++)
+		free(filter->wanted[key].items);
 	filter_forget(filter);
 }

@@ -3,15 +3,15 @@
 #define UNWIND_ANALYSIS_FILTER_H
 
 #include "unwind/analysis/patterns.h"
+#include "unwind/profile/keys.h"
 #include "unwind/unspool.h"
 
 /* A sample must pass each kind of filter given, by matching any of its values. All zeroes passes
  * all. */
 struct filter {
 	bool is_set;
-	uint64_t stamp; /* of the options as given */
-	VECTOR(uint64_t) pids, tids;
-	VECTOR(const char *) comms, events;
+	uint64_t stamp;				    /* of the options as given */
+	VECTOR(struct key_value) wanted[KEY_COUNT]; /* numbers, or patterns of texts */
 	struct patterns functions;
 	uint32_t stops;	  /* a bit for each */
 	uint64_t signals; /* likewise, from signal 1 */

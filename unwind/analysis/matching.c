@@ -7,7 +7,6 @@
 #include <ctype.h>
 
 #define AMBIGUOUS UINT64_MAX
-#define COMM_LENGTH 15
 #define DIGITS "0123456789"
 #define HEX_DIGITS DIGITS "abcdefABCDEF"
 
@@ -175,6 +174,25 @@ static bool settle_functions(struct profile *profile)
 	return true;
 }
 
+/* Folded stacks have only labels, so there "app+0x10" is all that tells code without a name. */
+static bool settle_labels(struct profile *profile)
+{
+	CLEANUP(buffer_free) struct buffer name = {0};
+
+	vector_for_each (location, &profile->locations) {
+		const char *label = location->label, *offset = strstr(label, "+0x");
+
+		name.size = 0;
+		if (offset)
+			buffer_printf(&name, "[%.*s]", (int)(offset - label), label);
+		else
+			add_compiled_name(&name, label);
+		if (!intern(profile, &location->label, buffer_text(&name)))
+			return false;
+	}
+	return true;
+}
+
 /* Modules. Each *_key function gives what two that are the same have in common, or 0. */
 
 static uint64_t build_key(const struct member *member)
@@ -310,23 +328,22 @@ static bool pair_modules(const struct side *before, const struct side *after)
 
 static bool side_init(struct side *side, struct profile *profile)
 {
+	AUTO_FREE uint32_t *outermost = calloc(profile->tree.nodes.count + 1, sizeof(*outermost));
+
 	*side = (struct side){profile, calloc(profile->modules.count + 1, sizeof(*side->members))};
-	if (!side->members)
+	if (!side->members || !outermost)
 		return false;
 	for (size_t i = 0; i < profile->modules.count; i++) {
 		side->members[i].module = &profile->modules.items[i];
 		side->members[i].is_file = !maps_is_anonymous(profile->modules.items[i].path);
 	}
-	vector_for_each (entry, &profile->entries) {
-		uint32_t outermost = entry->node;
-
-		if (entry->stop != UNSPOOL_STOP_ROOT || !outermost)
-			continue;
-		while (profile->tree.nodes.items[outermost].parent)
-			outermost = profile->tree.nodes.items[outermost].parent;
-		side->members[profile_location_at(profile, outermost)->module].is_program = true;
-	}
-	return settle_functions(profile);
+	for (uint32_t node = 1; node < profile->tree.nodes.count; node++)
+		outermost[node] = outermost[profile->tree.nodes.items[node].parent] ?: node;
+	vector_for_each (entry, &profile->entries)
+		if (entry->stop == UNSPOOL_STOP_ROOT && entry->node)
+			side->members[profile_location_at(profile, outermost[entry->node])->module]
+				.is_program = true;
+	return true;
 }
 
 static void side_free(struct side *side)
@@ -340,9 +357,9 @@ static bool rename_threads(struct profile *profile, const char *old_path, const 
 	char comm[COMM_LENGTH + 1] = "";
 
 	memcpy(comm, path_base(new_path), strnlen(path_base(new_path), COMM_LENGTH));
-	vector_for_each (thread, &profile->threads)
-		if (strncmp(thread->comm, path_base(old_path), COMM_LENGTH) == 0 &&
-		    !intern(profile, &thread->comm, comm))
+	vector_for_each (group, &profile->groups)
+		if (strncmp(group->name, path_base(old_path), COMM_LENGTH) == 0 &&
+		    !intern(profile, &group->name, comm))
 			return false;
 	return true;
 }
@@ -354,7 +371,8 @@ static bool adopt_paths(const struct side *side)
 		const char **path = &side->profile->modules.items[i].path;
 
 		if (member->partner && strcmp(*path, member->partner->module->path) != 0 &&
-		    !(rename_threads(side->profile, *path, member->partner->module->path) &&
+		    !((side->profile->by.key != KEY_THREAD ||
+		       rename_threads(side->profile, *path, member->partner->module->path)) &&
 		      intern(side->profile, path, member->partner->module->path)))
 			return false;
 	}
@@ -385,13 +403,15 @@ static bool settle_nameless(const struct side *side)
 	return true;
 }
 
-int match_profiles(struct profile *before, struct profile *after, struct unspool_error *error)
+int match_profiles(struct profile *before, struct profile *after, bool by_label,
+		   struct unspool_error *error)
 {
 	CLEANUP(side_free) struct side old = {0}, new = {0};
+	bool (*settle)(struct profile *) = by_label ? settle_labels : settle_functions;
 
 	if (!align_events(before, after) || !side_init(&old, before) || !side_init(&new, after) ||
-	    !pair_modules(&old, &new) || !adopt_paths(&old) || !settle_nameless(&old) ||
-	    !settle_nameless(&new))
+	    !settle(before) || !settle(after) || !pair_modules(&old, &new) || !adopt_paths(&old) ||
+	    !(by_label || (settle_nameless(&old) && settle_nameless(&new))))
 		return fail_memory(error);
 	return 0;
 }

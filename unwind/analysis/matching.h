@@ -16,7 +16,9 @@ int match_event(const struct profile *profile, const struct profile *other,
  * Leaves both profiles with only the events that they share, in the same order, and with the same
  * names for the same things. What has no name that would hold in both, such as an address in a
  * rebuilt module, is named after its module. Nothing may be added to either afterwards.
+ * With `by_label`, functions are named as they would be if they came from folded stacks.
  */
-int match_profiles(struct profile *before, struct profile *after, struct unspool_error *error);
+int match_profiles(struct profile *before, struct profile *after, bool by_label,
+		   struct unspool_error *error);
 
 #endif

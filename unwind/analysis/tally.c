@@ -1,27 +1,66 @@
 #include "unwind/analysis/tally.h"
 
-#include "unwind/profile/own_code.h"
+#include "unwind/profile/owner.h"
 
 #define NEARNESS_PER_FRAME 0.75
+#define SIGNIFICANT_BITS 8
+
+static uint32_t bucket_of(uint64_t value)
+{
+	unsigned dropped = (unsigned)MAX(64 - __builtin_clzll(value | 1) - SIGNIFICANT_BITS, 0);
+
+	return dropped << SIGNIFICANT_BITS | (uint32_t)(value >> dropped);
+}
+
+bool histogram_add(struct histogram *histogram, uint32_t entry, uint64_t value)
+{
+	uint64_t key = (uint64_t)entry << 32 | bucket_of(value);
+	uint64_t number = table_get_number(&histogram->index, key);
+
+	if (!number)
+		return vector_push(&histogram->slices, (struct histogram_slice){value, 1, entry}) &&
+		       table_put_number(&histogram->index, key, histogram->slices.count);
+
+	struct histogram_slice *slice = &histogram->slices.items[number - 1];
+
+	slice->largest = MAX(slice->largest, value);
+	slice->count++;
+	return true;
+}
+
+void histogram_sort(struct histogram *histogram)
+{
+	vector_sort(&histogram->slices, compare_leading_u64);
+}
+
+void histogram_free(struct histogram *histogram)
+{
+	free(histogram->slices.items);
+	table_free(&histogram->index);
+}
 
 static struct tally_row describe(const struct tally *tally, size_t index)
 {
 	const struct profile *profile = tally->profile;
 
-	if (tally->by == TALLY_BY_THREAD) {
-		const struct profile_thread *thread = &profile->threads.items[index];
+	if (tally->by == TALLY_BY_GROUP) {
+		const struct profile_group *group = &profile->groups.items[index];
+		struct tally_row row = {.name = *group->name ? group->name : "[unknown]"};
 
-		return (struct tally_row){.name = *thread->comm ? thread->comm : "[unknown]",
-					  .pid = thread->pid,
-					  .tid = thread->tid};
+		if (profile->has_labels) {
+			row.pid = (uint32_t)group->values[KEY_PROCESS].number;
+			row.tid = (uint32_t)group->values[KEY_TID].number;
+		}
+		return row;
 	}
 
 	const struct profile_location *location = &profile->locations.items[index];
 	struct tally_row row = {.name = location->label,
 				.module = profile_module_name(profile, location)};
 
-	if (tally->by == TALLY_BY_MODULE)
-		return (struct tally_row){.name = row.module};
+	if (tally->by == TALLY_BY_MODULE || tally->by == TALLY_BY_NAME)
+		return (struct tally_row){.name = tally->by == TALLY_BY_NAME ? row.name
+									     : row.module};
 	if (tally->by == TALLY_BY_LINE && location->file) {
 		row.file = location->file;
 		row.line = location->line;
@@ -29,19 +68,54 @@ static struct tally_row describe(const struct tally *tally, size_t index)
 	return row;
 }
 
+struct tally_node {
+	uint64_t value;	   /* of the stacks that pass through it, while counting */
+	bool is_reached;   /* by any, likewise */
+	bool is_outermost; /* no caller has its row, so its value counts in that row's total */
+};
+
+static struct tally_row *row_at(const struct tally *tally, uint32_t node)
+{
+	return &tally->rows.items[tally->row_of[tally->profile->tree.nodes.items[node].label]];
+}
+
+static bool find_outermost(struct tally *tally)
+{
+	const struct call_node *nodes = tally->profile->tree.nodes.items;
+	const size_t count = tally->profile->tree.nodes.count;
+	AUTO_FREE struct {
+		uint32_t child, sibling;
+	} *links = calloc(count + 1, sizeof(*links));
+	AUTO_FREE uint32_t *on_path = calloc(tally->rows.count + 1, sizeof(*on_path));
+
+	tally->nodes = calloc(count + 1, sizeof(*tally->nodes));
+	if (!links || !on_path || !tally->nodes)
+		return false;
+	for (uint32_t node = 1; node < count; node++) {
+		links[node].sibling = links[nodes[node].parent].child;
+		links[nodes[node].parent].child = node;
+	}
+	for (uint32_t node = links[CALL_TREE_ROOT].child, next; node; node = next) {
+		tally->nodes[node].is_outermost = !on_path[tally->row_of[nodes[node].label]]++;
+		for (next = links[node].child; node && !next; node = nodes[node].parent) {
+			on_path[tally->row_of[nodes[node].label]]--;
+			next = links[node].sibling;
+		}
+	}
+	return true;
+}
+
 int tally_init(struct tally *tally, const struct profile *profile, enum tally_by by,
 	       struct unspool_error *error)
 {
-	size_t count = by == TALLY_BY_THREAD ? profile->threads.count : profile->locations.count;
+	size_t count = by == TALLY_BY_GROUP ? profile->groups.count : profile->locations.count;
 
 	tally->profile = profile;
 	tally->by = by;
 	tally->row_of = calloc(count + 1, sizeof(*tally->row_of));
-	tally->is_systems = calloc(profile->locations.count + 1, sizeof(*tally->is_systems));
-	if (!tally->row_of || !tally->is_systems)
+	tally->end_entry = profile->entries.count;
+	if (!tally->row_of)
 		return fail_memory(error);
-	for (size_t i = 0; i < profile->locations.count; i++)
-		tally->is_systems[i] = location_is_systems(profile, &profile->locations.items[i]);
 	for (size_t i = 0; i < count; i++) {
 		struct tally_row row = describe(tally, i);
 
@@ -53,7 +127,7 @@ int tally_init(struct tally *tally, const struct profile *profile, enum tally_by
 			return fail_memory(error);
 		tally->row_of[i] = (uint32_t)table_get_number(&tally->row_index, row.key) - 1;
 	}
-	return 0;
+	return by == TALLY_BY_GROUP || find_outermost(tally) ? 0 : fail_memory(error);
 }
 
 /* One entry of the profile, as it is being counted. */
@@ -62,28 +136,23 @@ struct tally_visit {
 	size_t number; /* of the entry, from 1 */
 	const struct profile_entry *entry;
 	uint64_t value;
-	const struct spread_slice *slice; /* in the place of a value; or NULL */
+	const struct histogram_slice *slice; /* in the place of a value; or NULL */
 	bool is_second_pass;
 };
 
-static struct tally_row *row_at(const struct tally *tally, uint32_t node)
-{
-	return &tally->rows.items[tally->row_of[tally->profile->tree.nodes.items[node].label]];
-}
-
 /* The first pass counts the values, so that the second can tell when it comes to a rank. */
-static void credit_slice(const struct tally_visit *visit, struct tally_spread *spread)
+static void credit_slice(const struct tally_visit *visit, struct tally_quantiles *quantiles)
 {
 	if (!visit->is_second_pass) {
-		spread->count += visit->slice->count;
+		quantiles->count += visit->slice->count;
 		return;
 	}
-	if (2 * spread->seen < spread->count)
-		spread->median = visit->slice->largest;
-	if (spread->seen < spread->count - spread->count / 100)
-		spread->p99 = visit->slice->largest;
-	spread->max = visit->slice->largest;
-	spread->seen += visit->slice->count;
+	if (2 * quantiles->seen < quantiles->count)
+		quantiles->median = visit->slice->largest;
+	if (quantiles->seen < quantiles->count - quantiles->count / 100)
+		quantiles->p99 = visit->slice->largest;
+	quantiles->max = visit->slice->largest;
+	quantiles->seen += visit->slice->count;
 }
 
 static void credit(const struct tally_visit *visit, struct tally_row *row, bool is_self)
@@ -91,15 +160,34 @@ static void credit(const struct tally_visit *visit, struct tally_row *row, bool 
 	if (is_self)
 		row->amount.self += visit->value;
 	if (row->last_entry != visit->number && visit->slice)
-		credit_slice(visit, &row->spread);
+		credit_slice(visit, &row->quantiles);
 	if (row->last_entry != visit->number)
 		row->amount.total += visit->value;
 	row->last_entry = visit->number;
 }
 
-static void credit_thread(const struct tally_visit *visit)
+static void credit_group(const struct tally_visit *visit)
 {
-	credit(visit, &visit->tally->rows.items[visit->tally->row_of[visit->entry->thread]], true);
+	credit(visit, &visit->tally->rows.items[visit->tally->row_of[visit->entry->group]], true);
+}
+
+/* Leaves the totals to tally_count. */
+static void credit_node(const struct tally_visit *visit)
+{
+	const uint32_t node = visit->entry->node;
+
+	visit->tally->nodes[node].value += visit->value;
+	visit->tally->nodes[node].is_reached = true;
+	if (node)
+		row_at(visit->tally, node)->amount.self += visit->value;
+}
+
+static void credit_totals(const struct tally_visit *visit)
+{
+	const struct call_node *nodes = visit->tally->profile->tree.nodes.items;
+
+	for (uint32_t node = visit->entry->node; node; node = nodes[node].parent)
+		credit(visit, row_at(visit->tally, node), false);
 }
 
 /* A stack that is all the system's has its innermost frame outside the kernel, or else any. */
@@ -120,7 +208,7 @@ static uint32_t own_node(const struct tally_visit *visit)
 	return node ?: visit->entry->node;
 }
 
-static void credit_frames(const struct tally_visit *visit)
+static void credit_own(const struct tally_visit *visit)
 {
 	const struct call_node *nodes = visit->tally->profile->tree.nodes.items;
 	const uint32_t own = own_node(visit);
@@ -179,16 +267,19 @@ static void count_entries(struct tally *tally, uint32_t event,
 	tally->count = count;
 	vector_for_each (row, &tally->rows) {
 		row->amount = (struct tally_amount){0};
-		row->spread = (struct tally_spread){0};
+		row->quantiles = (struct tally_quantiles){0};
 		row->nearness = 0;
 		row->last_entry = 0;
 	}
-	vector_for_each (entry, &profile->entries) {
+	for (size_t i = tally->first_entry; i < tally->end_entry; i++) {
+		const struct profile_entry *entry = &profile->entries.items[i];
+
 		if (entry->event != event)
 			continue;
 		visit.number++;
 		visit.entry = entry;
-		visit.value = profile_value(profile, entry);
+		visit.value = tally->counts_weights ? (uint64_t)entry->weight
+						    : profile_value(profile, entry);
 		tally->samples += entry->samples;
 		tally->sum += visit.value;
 		tally->unfinished += entry->stop == UNSPOOL_STOP_ROOT ? 0 : visit.value;
@@ -198,7 +289,42 @@ static void count_entries(struct tally *tally, uint32_t event,
 
 void tally_count(struct tally *tally, uint32_t event)
 {
-	count_entries(tally, event, tally->by == TALLY_BY_THREAD ? credit_thread : credit_frames);
+	const struct call_tree *tree = &tally->profile->tree;
+
+	count_entries(tally, event, tally->by == TALLY_BY_GROUP ? credit_group : credit_node);
+	if (tally->by == TALLY_BY_GROUP)
+		return;
+	tally->count = credit_totals;
+	/* Children come after their parents. */
+	for (uint32_t index = (uint32_t)tree->nodes.count; index-- > 1;) {
+		struct tally_node *node = &tally->nodes[index];
+		struct tally_node *parent = &tally->nodes[tree->nodes.items[index].parent];
+
+		if (!node->is_reached)
+			continue;
+		row_at(tally, index)->amount.total += node->is_outermost ? node->value : 0;
+		row_at(tally, index)->last_entry = 1;
+		parent->value += node->value;
+		parent->is_reached = true;
+		*node = (struct tally_node){.is_outermost = node->is_outermost};
+	}
+}
+
+bool tally_count_own(struct tally *tally, uint32_t event)
+{
+	const struct profile *profile = tally->profile;
+
+	if (!tally->is_systems) {
+		tally->is_systems = calloc(profile->locations.count + 1, sizeof(bool));
+		if (!tally->is_systems)
+			return false;
+		for (size_t i = 0; i < profile->locations.count; i++)
+			tally->is_systems[i] =
+				location_owner(profile, &profile->locations.items[i]) !=
+				OWNER_PROGRAM;
+	}
+	count_entries(tally, event, credit_own);
+	return true;
 }
 
 void tally_count_neighbors(struct tally *tally, uint32_t event, bool callers)
@@ -206,7 +332,7 @@ void tally_count_neighbors(struct tally *tally, uint32_t event, bool callers)
 	count_entries(tally, event, callers ? credit_callers : credit_callees);
 }
 
-bool tally_count_spread(struct tally *tally, uint32_t event, const struct spread *sorted)
+bool tally_count_quantiles(struct tally *tally, uint32_t event, const struct histogram *sorted)
 {
 	const struct profile *profile = tally->profile;
 	struct tally_visit visit = {.tally = tally, .number = profile->entries.count};
@@ -225,13 +351,6 @@ bool tally_count_spread(struct tally *tally, uint32_t event, const struct spread
 		}
 	}
 	return visit.slice;
-}
-
-const struct tally_row *tally_find(const struct tally *tally, uint64_t key)
-{
-	uint64_t number = table_get_number(&tally->row_index, key);
-
-	return number ? &tally->rows.items[number - 1] : NULL;
 }
 
 int tally_compare_names(const struct tally_row *a, const struct tally_row *b)
@@ -266,7 +385,7 @@ static int compare_max(const void *left, const void *right)
 {
 	const struct tally_row *a = left, *b = right;
 
-	return COMPARE(!a->amount.own, !b->amount.own) ?: COMPARE(b->spread.max, a->spread.max) ?: compare_own(a, b);
+	return COMPARE(!a->amount.own, !b->amount.own) ?: COMPARE(b->quantiles.max, a->quantiles.max) ?: compare_own(a, b);
 }
 
 bool tally_rank(const struct tally *tally, enum tally_order order, tally_rows *ranked)
@@ -289,6 +408,7 @@ void tally_free(struct tally *tally)
 {
 	free(tally->rows.items);
 	free(tally->row_of);
+	free(tally->nodes);
 	free(tally->is_systems);
 	table_free(&tally->row_index);
 }

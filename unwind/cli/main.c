@@ -1,7 +1,7 @@
 #include "unwind/cli/commands/commands.h"
-#include "unwind/cli/console/say.h"
+#include "unwind/cli/console/terminal.h"
 #include "unwind/cli/files/outputs.h"
-#include "unwind/cli/tables/choose.h"
+#include "unwind/cli/options/values.h"
 #include "unwind/unspool.h"
 
 #include <argp.h>

@@ -41,27 +41,40 @@ static enum unspool_stop take_stop(char **names)
 	return UNSPOOL_STOP_ROOT;
 }
 
-static int add_line(struct profile *profile, char *names, uint64_t count,
-		    struct unspool_error *error)
+/* Where lines are of several events, `unwind' starts each with the name of its own. */
+static bool starts_with_event(const char *names, const profile_events *events)
+{
+	for (size_t i = 0; events && events->count > 1 && i < events->count; i++)
+		if (starts_with(names, events->items[i].name) &&
+		    names[strlen(events->items[i].name)] == ';')
+			return true;
+	return false;
+}
+
+static const char *take_name(char **names)
+{
+	const char *name = strsep(names, ";");
+
+	return name && !*name ? "[unknown]" : name;
+}
+
+static int add_line(struct profile *profile, const profile_events *events, char *names,
+		    uint64_t count, struct unspool_error *error)
 {
 	struct unspool_sample sample = {.event = UNTAGGED_EVENT};
-	profile_weight weight = count;
 
 	if (starts_with(names, EVENT_TAG) && strchr(names, ';'))
 		sample.event = strsep(&names, ";") + strlen(EVENT_TAG);
+	else if (starts_with_event(names, events))
+		sample.event = strsep(&names, ";");
 	sample.kind = event_kind_infer(sample.event, 0);
 	sample.unit = event_traits(sample.kind)->unit;
-	/* Such lines don't tell of how many samples they are. */
-	if (sample.unit) {
-		weight *= unit_weight_per_value(sample.unit);
-		count = 1;
-	}
 
-	struct unspool_stack stack = {.sample = &sample, .comm = strsep(&names, ";")};
+	struct unspool_stack stack = {.sample = &sample, .comm = take_name(&names)};
 	int node = profile_find_node(profile, NULL, 0, error);
 
 	stack.stop = take_stop(&names);
-	for (const char *name; node >= 0 && (name = strsep(&names, ";"));) {
+	for (const char *name; node >= 0 && (name = take_name(&names));) {
 		const struct unspool_frame frame = {.function = name, .key = hash_text(0, name)};
 		const int location = profile_locate(profile, &frame, error);
 
@@ -69,15 +82,26 @@ static int add_line(struct profile *profile, char *names, uint64_t count,
 		node = call_tree_child(&profile->tree, (uint32_t)node, (uint32_t)location, error);
 	}
 	TRY(node);
-	return profile_add(profile, (uint32_t)node, &stack, count, weight, error);
+	if (!sample.unit)
+		return profile_add(profile, (uint32_t)node, &stack, count, count, error);
+
+	/* Such a stack doesn't tell of how many samples it is, and counts as one. */
+	const int entry =
+		profile_add(profile, (uint32_t)node, &stack, 0,
+			    (profile_weight)count * unit_weight_per_value(sample.unit), error);
+
+	TRY(entry);
+	return profile_add(profile, (uint32_t)node, &stack, !profile->entries.items[entry].samples,
+			   0, error);
 }
 
-static int read_line(struct profile *profile, char *line, struct unspool_error *error)
+static int read_line(struct profile *profile, const profile_events *events, char *line,
+		     struct unspool_error *error)
 {
 	uint64_t count;
 
 	if (take_count(line, &count))
-		return add_line(profile, line, count, error);
+		return add_line(profile, events, line, count, error);
 	if (errno == ERANGE)
 		return fail(error, "not a folded stack: its count is more than 2^64 - 1");
 	return fail(error, "not a folded stack, such as \"app;main;work 12\"; give what `unspool "
@@ -92,7 +116,8 @@ static int name_line(struct unspool_error *error, const char *name, size_t numbe
 	return error_prefix(error, place);
 }
 
-int folded_read(struct profile *profile, char *text, const char *name, struct unspool_error *error)
+static int read_lines(struct profile *profile, const profile_events *events, char *text,
+		      const char *name, struct unspool_error *error)
 {
 	size_t number = 0;
 
@@ -107,7 +132,7 @@ int folded_read(struct profile *profile, char *text, const char *name, struct un
 		/* A thread's name may start like a comment, but frames follow it. */
 		if (!*line || (*line == '#' && !strchr(line, ';')))
 			continue;
-		if (read_line(profile, line, error) < 0)
+		if (read_line(profile, events, line, error) < 0)
 			return name_line(error, name, number);
 	}
 	return 0;
@@ -122,7 +147,8 @@ int folded_read_text(const char *path, struct buffer *text, struct unspool_error
 		      : file_read_all(fd, path, FOLDED_FILE_LIMIT, text, error);
 }
 
-int folded_read_file(struct profile *profile, const char *path, struct unspool_error *error)
+int folded_read_file(struct profile *profile, const profile_events *events, const char *path,
+		     struct unspool_error *error)
 {
 	CLEANUP(buffer_free) struct buffer text = {0};
 
@@ -135,5 +161,5 @@ int folded_read_file(struct profile *profile, const char *path, struct unspool_e
 			"%s is not folded stacks in UTF-8; save UTF-16 as UTF-8, unpack what is "
 			"compressed, and give recordings to `unspool unwind'",
 			path);
-	return folded_read(profile, buffer_text(&text), path, error);
+	return read_lines(profile, events, buffer_text(&text), path, error);
 }

@@ -7,14 +7,14 @@
 
 #define FOLDED_FILE_LIMIT (16384 * MIB)
 
-/*
- * Adds each line to a profile, from which the folded writer gives the same line again. The text is
- * changed. Blank lines and those that start with "# " are skipped.
- */
-int folded_read(struct profile *profile, char *text, const char *name, struct unspool_error *error);
-
-/* "-" is standard input. The first appends any file's bytes, within the limit. */
+/* Appends any file's bytes, within the limit. "-" is standard input. */
 int folded_read_text(const char *path, struct buffer *text, struct unspool_error *error);
-int folded_read_file(struct profile *profile, const char *path, struct unspool_error *error);
+
+/*
+ * Adds each line to a profile, from which the folded writer gives the same line again. Blank lines
+ * and comments are skipped. `events`, unless NULL, are those whose bare names may start a line.
+ */
+int folded_read_file(struct profile *profile, const profile_events *events, const char *path,
+		     struct unspool_error *error);
 
 #endif

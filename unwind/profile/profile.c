@@ -13,60 +13,66 @@ static uint32_t remember(struct table *index, uint64_t key, size_t count)
 	return count <= INT32_MAX && table_put_number(index, key, count) ? (uint32_t)count : 0;
 }
 
-static uint32_t module_number(struct profile *profile, const struct unspool_map *map)
+bool profile_keep(struct profile *profile, const char **text)
 {
-	struct profile_module module = {
-		.path = strings_intern(&profile->strings, map ? map->path : "")};
-
-	if (map)
-		module.id = map->id;
-
-	uint64_t key = hash_mix(id_hash(&module.id), (uintptr_t)module.path);
-	uint32_t number = (uint32_t)table_get_number(&profile->module_index, key);
-
-	if (number || !module.path || !vector_push(&profile->modules, module))
-		return number;
-	return remember(&profile->module_index, key, profile->modules.count);
+	return !*text || (*text = strings_intern(&profile->strings, *text));
 }
 
-static const char *intern_label(struct profile *profile, const struct unspool_frame *frame)
+/* One that is known is widened to hold the other. */
+static uint32_t module_number(struct profile *profile, struct profile_module module)
 {
-	CLEANUP(buffer_free) struct buffer label = {0};
+	if (!profile_keep(profile, &module.path))
+		return 0;
 
-	if (frame->function)
-		return strings_intern(&profile->strings, frame->function);
-	frame_add_label(&label, frame);
-	return buffer_text(&label) ? strings_intern(&profile->strings, buffer_text(&label)) : NULL;
+	const uint64_t key = hash_mix(id_hash(&module.id), (uintptr_t)module.path);
+	const uint32_t number = (uint32_t)table_get_number(&profile->module_index, key);
+
+	if (!number)
+		return vector_push(&profile->modules, module)
+			       ? remember(&profile->module_index, key, profile->modules.count)
+			       : 0;
+
+	struct profile_module *known = &profile->modules.items[number - 1];
+
+	known->first_offset = MIN(known->first_offset, module.first_offset);
+	known->end_offset = MAX(known->end_offset, module.end_offset);
+	return number;
 }
 
-/* Widens the module to hold the frame, and returns the frame's offset in it. */
-static uint64_t place_in_module(struct profile_module *module, const struct unspool_frame *frame)
+static uint32_t push_location(struct profile *profile, struct profile_location location)
 {
-	const struct unspool_map *map = frame->map;
-
-	if (!map || maps_is_anonymous(map->path)) {
-		module->end_offset = UINT64_MAX;
-		return frame->pc;
-	}
-	if (!module->end_offset) {
-		module->base = map->start - map->offset;
-		module->first_offset = map->offset;
-	}
-	module->first_offset = MIN(module->first_offset, map->offset);
-	module->end_offset = MAX(module->end_offset, map->offset + (map->end - map->start));
-	return frame->pc - map->start + map->offset;
+	return profile_keep(profile, &location.label) && profile_keep(profile, &location.file) &&
+			       vector_push(&profile->locations, location)
+		       ? remember(&profile->location_index, location.key, profile->locations.count)
+		       : 0;
 }
 
 static uint32_t add_location(struct profile *profile, const struct unspool_frame *frame)
 {
-	uint32_t module = module_number(profile, frame->map);
-	struct profile_location location = {
-		.label = intern_label(profile, frame),
-		.file = frame->file ? strings_intern(&profile->strings, frame->file) : NULL,
+	CLEANUP(buffer_free) struct buffer label = {0};
+	const struct unspool_map *map = frame->map;
+	struct profile_module module = {.path = map ? map->path : "", .end_offset = UINT64_MAX};
+
+	if (map)
+		module.id = map->id;
+	if (map && !maps_is_anonymous(map->path)) {
+		module.base = map->start - map->offset;
+		module.first_offset = map->offset;
+		module.end_offset = map->offset + (map->end - map->start);
+	}
+	if (!frame->function)
+		frame_add_label(&label, frame);
+
+	const uint32_t number = module_number(profile, module);
+	const struct profile_location location = {
+		.key = frame->key,
+		.label = frame->function ?: buffer_text(&label),
+		.file = frame->file,
 		.line = frame->line,
 		.start_line = frame->start_line,
-		.module = module - 1,
+		.module = number - 1,
 		.address = frame->has_address ? frame->address : frame->pc,
+		.offset = frame->pc - module.base,
 		.named = frame->function != NULL,
 		.inlined = frame->inlined,
 		.kernel = frame->method == UNSPOOL_METHOD_KERNEL,
@@ -74,12 +80,7 @@ static uint32_t add_location(struct profile *profile, const struct unspool_frame
 		.interpreted = frame->runtime,
 	};
 
-	if (!module || !location.label || (frame->file && !location.file))
-		return 0;
-	location.offset = place_in_module(&profile->modules.items[module - 1], frame);
-	if (!vector_push(&profile->locations, location))
-		return 0;
-	return remember(&profile->location_index, frame->key, profile->locations.count);
+	return number && location.label ? push_location(profile, location) : 0;
 }
 
 int profile_locate(struct profile *profile, const struct unspool_frame *frame,
@@ -105,51 +106,102 @@ int profile_find_node(struct profile *profile, const struct unspool_frame *frame
 	return node;
 }
 
-static uint32_t thread_number(struct profile *profile, const struct unspool_stack *stack)
+static bool goes_by(const struct profile *profile, enum key_id key)
 {
-	struct profile_thread thread = {.comm = stack->comm ?: ""};
+	return key == profile->by.key || (profile->has_labels && keys[key].label);
+}
 
-	if (profile->by_thread) {
-		thread.pid = stack->sample->pid;
-		thread.tid = stack->sample->tid;
+/* A new group without a name gets that of its value in the stack. */
+static uint32_t group_number(struct profile *profile, struct profile_group group,
+			     const struct unspool_stack *stack)
+{
+	CLEANUP(buffer_free) struct buffer name = {0};
+	const struct key_value *value = &group.values[profile->by.key];
+	uint64_t hash = 0;
+
+	for (enum key_id key = 0; key < KEY_COUNT; key++) {
+		if (goes_by(profile, key))
+			hash = hash_text(hash_mix(hash, group.values[key].number),
+					 group.values[key].text ?: "");
+		else
+			group.values[key] = (struct key_value){0};
 	}
 
-	uint64_t key = hash_text((uint64_t)thread.pid << 32 | thread.tid, thread.comm);
-	uint32_t number = (uint32_t)table_get_number(&profile->thread_index, key);
+	const uint32_t number = (uint32_t)table_get_number(&profile->group_index, hash);
 
 	if (number)
 		return number;
-	thread.comm = strings_intern(&profile->strings, thread.comm);
-	return thread.comm && vector_push(&profile->threads, thread)
-		       ? remember(&profile->thread_index, key, profile->threads.count)
+	if (!group.name && !value->text && keys[profile->by.key].describe)
+		keys[profile->by.key].describe(&name, value->number, stack);
+	group.name = group.name ?: value->text ?: buffer_text(&name);
+	for (enum key_id key = 0; key < KEY_COUNT; key++)
+		if (!profile_keep(profile, &group.values[key].text))
+			return 0;
+	return group.name && profile_keep(profile, &group.name) &&
+			       vector_push(&profile->groups, group)
+		       ? remember(&profile->group_index, hash, profile->groups.count)
 		       : 0;
 }
 
-static uint32_t event_number(struct profile *profile, const struct unspool_sample *sample)
+static bool is_in_group(const struct profile *profile, const struct profile_group *group,
+			const struct unspool_stack *stack)
 {
-	struct profile_event event = {
-		.name = sample->event ?: "", .kind = sample->kind, .unit = sample->unit};
-	uint64_t key = hash_text(event.unit, event.name);
-	uint32_t number = (uint32_t)table_get_number(&profile->event_index, key);
+	for (enum key_id key = 0; key < KEY_COUNT; key++) {
+		if (!goes_by(profile, key))
+			continue;
 
-	if (number)
-		return number;
-	event.name = strings_intern(&profile->strings, event.name);
-	return event.name && vector_push(&profile->events, event)
-		       ? remember(&profile->event_index, key, profile->events.count)
-		       : 0;
+		const struct key_value a = keys[key].read(stack, profile->by.argument);
+		const struct key_value b = group->values[key];
+
+		if (a.number != b.number ||
+		    (a.text != b.text && strcmp(a.text ?: "", b.text ?: "") != 0))
+			return false;
+	}
+	return true;
+}
+
+static uint32_t group_number_of(struct profile *profile, const struct unspool_stack *stack)
+{
+	uint32_t *last =
+		&profile->group_of_tid[stack->sample->tid % ARRAY_SIZE(profile->group_of_tid)];
+
+	if (*last && is_in_group(profile, &profile->groups.items[*last - 1], stack))
+		return *last;
+
+	struct profile_group group = {0};
+
+	for (enum key_id key = 0; key < KEY_COUNT; key++)
+		if (goes_by(profile, key))
+			group.values[key] = keys[key].read(stack, profile->by.argument);
+	return *last = group_number(profile, group, stack);
+}
+
+static uint32_t event_number(struct profile *profile, const char *name,
+			     enum unspool_event_kind kind, enum unspool_unit unit)
+{
+	uint32_t *last = &profile->event_of_kind[(unsigned)kind % UNSPOOL_EVENT_KIND_COUNT];
+
+	if (*last && profile->events.items[*last - 1].unit == unit &&
+	    strcmp(profile->events.items[*last - 1].name, name) == 0)
+		return *last;
+
+	const uint64_t key = hash_text(unit, name);
+
+	*last = (uint32_t)table_get_number(&profile->event_index, key);
+	if (!*last && profile_keep(profile, &name) &&
+	    vector_push(&profile->events, (struct profile_event){name, kind, unit, 0, 0}))
+		*last = remember(&profile->event_index, key, profile->events.count);
+	return *last;
 }
 
 /* Most nodes have one entry, so their mark leads to the first, and entry_index to any others. */
-static uint32_t entry_number(struct profile *profile, uint32_t node,
-			     const struct unspool_stack *stack)
+static uint32_t entry_number(struct profile *profile, uint32_t node, uint32_t group, uint32_t event,
+			     enum unspool_stop stop)
 {
-	const uint32_t thread = thread_number(profile, stack);
-	const uint32_t event = event_number(profile, stack->sample);
-	const struct profile_entry entry = {node, thread - 1, event - 1, stack->stop, 0, 0};
+	const struct profile_entry entry = {node, group - 1, event - 1, stop, 0, 0};
 	uint32_t *mark = &profile->tree.nodes.items[node].mark;
 
-	if (!thread || !event || profile->entries.count == INT32_MAX)
+	if (!group || !event || profile->entries.count == INT32_MAX)
 		return 0;
 	if (!*mark)
 		return *mark = vector_push(&profile->entries, entry)
@@ -158,11 +210,10 @@ static uint32_t entry_number(struct profile *profile, uint32_t node,
 
 	const struct profile_entry *first = &profile->entries.items[*mark - 1];
 
-	if (first->thread == entry.thread && first->event == entry.event &&
-	    first->stop == entry.stop)
+	if (first->group == entry.group && first->event == entry.event && first->stop == entry.stop)
 		return *mark;
 
-	const uint64_t key = hash_mix(hash_mix(0, (uint64_t)node << 32 | thread),
+	const uint64_t key = hash_mix(hash_mix(0, (uint64_t)node << 32 | group),
 				      (uint64_t)event << 32 | entry.stop);
 	const uint32_t number = (uint32_t)table_get_number(&profile->entry_index, key);
 
@@ -171,9 +222,15 @@ static uint32_t entry_number(struct profile *profile, uint32_t node,
 	return remember(&profile->entry_index, key, profile->entries.count);
 }
 
-static int add_to_event(struct profile_event *event, uint64_t samples, profile_weight weight,
-			struct unspool_error *error)
+/* Returns the entry's index. */
+static int add_to_entry(struct profile *profile, uint32_t number, uint64_t samples,
+			profile_weight weight, struct unspool_error *error)
 {
+	if (!number)
+		return fail_memory(error);
+
+	struct profile_entry *entry = &profile->entries.items[number - 1];
+	struct profile_event *event = &profile->events.items[entry->event];
 	bool too_many = samples > UINT64_MAX - event->samples;
 	profile_weight per_value = unit_weight_per_value(event->unit);
 
@@ -187,23 +244,21 @@ static int add_to_event(struct profile_event *event, uint64_t samples, profile_w
 				    : unit_value_name(event->unit));
 	event->samples += samples;
 	event->weight += weight;
-	return 0;
+	entry->samples += samples;
+	entry->weight += weight;
+	return (int)number - 1;
 }
 
 int profile_add(struct profile *profile, uint32_t node, const struct unspool_stack *stack,
 		uint64_t samples, profile_weight weight, struct unspool_error *error)
 {
-	uint32_t number = entry_number(profile, node, stack);
+	const struct unspool_sample *sample = stack->sample;
+	const uint32_t number =
+		entry_number(profile, node, group_number_of(profile, stack),
+			     event_number(profile, sample->event ?: "", sample->kind, sample->unit),
+			     stack->stop);
+	const uint64_t time_ns = sample->time_ns;
 
-	if (!number)
-		return fail_memory(error);
-
-	struct profile_entry *entry = &profile->entries.items[number - 1];
-	uint64_t time_ns = stack->sample->time_ns;
-
-	TRY(add_to_event(&profile->events.items[entry->event], samples, weight, error));
-	entry->samples += samples;
-	entry->weight += weight;
 	if (time_ns) {
 		profile->first_time_ns =
 			MIN(profile->first_time_ns ?: time_ns, sample_start_ns(stack->sample));
@@ -214,7 +269,130 @@ int profile_add(struct profile *profile, uint32_t node, const struct unspool_sta
 					     sample_start_date_ns(stack->sample));
 		profile->last_date_ns = MAX(profile->last_date_ns, stack->sample->wall_time_ns);
 	}
+	return add_to_entry(profile, number, samples, weight, error);
+}
+
+/* Of two addresses for one thing the lower is kept, so that the order of adding doesn't show. */
+static int copy_location(struct profile *profile, const struct profile *other, uint32_t index,
+			 struct unspool_error *error)
+{
+	struct profile_location location = other->locations.items[index];
+	const struct profile_module *given = &other->modules.items[location.module];
+	const uint32_t module = module_number(profile, *given);
+	uint32_t number = (uint32_t)table_get_number(&profile->location_index, location.key);
+
+	location.module = module - 1;
+	if (!module || (!number && !(number = push_location(profile, location))))
+		return fail_memory(error);
+
+	struct profile_location *known = &profile->locations.items[number - 1];
+	uint64_t *base = &profile->modules.items[module - 1].base;
+
+	*base = MIN(*base, given->base);
+	known->address = MIN(known->address, location.address);
+	known->offset = MIN(known->offset, location.offset);
 	return (int)number - 1;
+}
+
+int profile_add_profile(struct profile *profile, const struct profile *other,
+			struct unspool_error *error)
+{
+	const struct call_node *from = other->tree.nodes.items;
+	/* Where the other's have gone: a node as it is, the rest plus 1; or 0. */
+	AUTO_FREE uint32_t *nodes = calloc(other->tree.nodes.count + 1, sizeof(*nodes));
+	AUTO_FREE uint32_t *locations = calloc(other->locations.count + 1, sizeof(*locations));
+	AUTO_FREE uint32_t *groups = calloc(other->groups.count + 1, sizeof(*groups));
+	AUTO_FREE VECTOR(uint32_t) unplaced = {0};
+
+	if (!nodes || !locations || !groups || !call_tree_start(&profile->tree))
+		return fail_memory(error);
+	vector_for_each (entry, &other->entries) {
+		const struct profile_event *event = &other->events.items[entry->event];
+		uint32_t *group = &groups[entry->group];
+		int index;
+
+		for (uint32_t at = entry->node; at && !nodes[at]; at = from[at].parent) {
+			if (!vector_push(&unplaced, at))
+				return fail_memory(error);
+			if (locations[from[at].label])
+				continue;
+			TRY(index = copy_location(profile, other, from[at].label, error));
+			locations[from[at].label] = (uint32_t)index + 1;
+		}
+		while (unplaced.count) {
+			const uint32_t at = unplaced.items[--unplaced.count];
+
+			TRY(index = call_tree_child(&profile->tree, nodes[from[at].parent],
+						    locations[from[at].label] - 1, error));
+			nodes[at] = (uint32_t)index;
+		}
+		*group = *group ?: group_number(profile, other->groups.items[entry->group], NULL);
+
+		const uint32_t number = entry_number(
+			profile, nodes[entry->node], *group,
+			event_number(profile, event->name, event->kind, event->unit), entry->stop);
+
+		TRY(add_to_entry(profile, number, entry->samples, entry->weight, error));
+	}
+	return 0;
+}
+
+struct sorted_entry {
+	const char *words; /* of its folded line, each ending with a byte that comes before all
+			      others */
+	uint64_t rest;	   /* a hash of all else that tells it from others */
+	struct profile_entry entry;
+};
+
+static int compare_entries(const void *left, const void *right)
+{
+	const struct sorted_entry *a = left, *b = right;
+
+	return strcmp(a->words, b->words) ?: COMPARE(a->rest, b->rest);
+}
+
+int profile_sort(struct profile *profile, struct unspool_error *error)
+{
+	CLEANUP(profile_free) struct profile old = *profile;
+	CLEANUP(arena_free) struct arena arena = {0};
+	CLEANUP(buffer_free) struct buffer words = {0};
+	AUTO_FREE VECTOR(struct sorted_entry) sorted = {0};
+	AUTO_FREE call_path path = {0};
+
+	*profile = (struct profile){0};
+	vector_for_each (entry, &old.entries) {
+		const struct profile_event *event = &old.events.items[entry->event];
+		struct sorted_entry item = {
+			NULL, hash_mix(event->unit, (uint64_t)entry->stop << 32), *entry};
+
+		words.size = 0;
+		if (strcmp(event->name, UNTAGGED_EVENT) != 0)
+			buffer_printf(&words, EVENT_TAG "%s\1", event->name);
+		buffer_printf(&words, "%s\1", old.groups.items[entry->group].name);
+		if (entry->stop != UNSPOOL_STOP_ROOT)
+			buffer_printf(&words, "[%s]\1", stop_name(entry->stop));
+		words.failed |= !call_tree_path(&old.tree, entry->node, &path);
+		for (size_t i = path.count; i--;) {
+			buffer_add_text(&words, old.locations.items[path.items[i]].label);
+			buffer_add_char(&words, '\1');
+			item.rest = hash_mix(item.rest, old.locations.items[path.items[i]].key);
+		}
+		item.words =
+			words.failed ? NULL : arena_text(&arena, (char *)words.data, words.size);
+		if (!item.words || !vector_push(&sorted, item))
+			return fail_memory(error);
+	}
+	vector_sort(&sorted, compare_entries);
+	for (size_t i = 0; i < sorted.count; i++)
+		old.entries.items[i] = sorted.items[i].entry;
+	return profile_add_profile(profile, &old, error);
+}
+
+void profile_close_entries(struct profile *profile)
+{
+	vector_for_each (node, &profile->tree.nodes)
+		node->mark = 0;
+	table_free(&profile->entry_index);
 }
 
 uint64_t profile_value(const struct profile *profile, const struct profile_entry *entry)
@@ -243,13 +421,13 @@ void profile_free(struct profile *profile)
 	free(profile->modules.items);
 	free(profile->locations.items);
 	call_tree_free(&profile->tree);
-	free(profile->threads.items);
+	free(profile->groups.items);
 	free(profile->events.items);
 	free(profile->entries.items);
 	strings_free(&profile->strings);
 	table_free(&profile->module_index);
 	table_free(&profile->location_index);
-	table_free(&profile->thread_index);
+	table_free(&profile->group_index);
 	table_free(&profile->event_index);
 	table_free(&profile->entry_index);
 }

@@ -1,6 +1,6 @@
 /*
  * Samples added up. A stack is a node of a tree whose labels are locations, and an entry is what
- * one node has of one event, in one thread, with one stop reason. Everything is numbered in order
+ * one node has of one event, in one group, with one stop reason. Everything is numbered in order
  * of first appearance. All zeroes is an empty profile.
  *
  * To add a recording's stack, get its node from view_find_node, and give that to profile_add. To
@@ -14,12 +14,14 @@
 #include "formats/base/vector.h"
 #include "formats/recording/sample.h"
 #include "unwind/profile/call_tree.h"
+#include "unwind/profile/keys.h"
 
 /* Nanoseconds that a fleet spent blocked can pass 64 bits, which hold 584 years. */
 typedef unsigned __int128 profile_weight;
 
 /* A distinct frame. Strings are interned, so equal ones are equal pointers. */
 struct profile_location {
+	uint64_t key;	   /* as a frame's */
 	const char *label; /* as by frame_add_label */
 	const char *file;  /* or NULL */
 	uint32_t line, start_line;
@@ -36,9 +38,10 @@ struct profile_module {
 	uint64_t first_offset, end_offset; /* of what was mapped around its locations */
 };
 
-struct profile_thread {
-	uint32_t pid, tid;
-	const char *comm; /* "" if unknown */
+/* The samples that have the same values of the keys that the profile goes by. */
+struct profile_group {
+	const char *name;		    /* of the value of its `by`; "" if unknown */
+	struct key_value values[KEY_COUNT]; /* zeroes for the other keys */
 };
 
 struct profile_event {
@@ -49,8 +52,10 @@ struct profile_event {
 	profile_weight weight;
 };
 
+typedef VECTOR(struct profile_event) profile_events;
+
 struct profile_entry {
-	uint32_t node, thread, event; /* indexes */
+	uint32_t node, group, event; /* indexes */
 	enum unspool_stop stop;
 	uint64_t samples;
 	profile_weight weight;
@@ -64,13 +69,15 @@ struct profile_source {
 };
 
 struct profile {
-	bool by_thread; /* set before adding; otherwise threads of one name count as one, with IDs
-			   of 0 */
+	/* Set these two before adding. */
+	struct key_choice by;
+	bool has_labels; /* groups also go by each key that has a label, such as the thread's ID */
+
 	VECTOR(struct profile_module) modules;
 	VECTOR(struct profile_location) locations;
 	struct call_tree tree; /* a node's mark is its first entry plus 1, while adding */
-	VECTOR(struct profile_thread) threads;
-	VECTOR(struct profile_event) events;
+	VECTOR(struct profile_group) groups;
+	profile_events events;
 	VECTOR(struct profile_entry) entries;
 	VECTOR(struct profile_source) sources;
 	VECTOR(const char *) notes;	      /* sentences on what the stacks lack, and why */
@@ -78,8 +85,13 @@ struct profile {
 	uint64_t first_date_ns, last_date_ns; /* likewise, since 1970 */
 
 	struct strings strings;
-	struct table module_index, location_index, thread_index, event_index, entry_index;
+	struct table module_index, location_index, group_index, event_index, entry_index;
+	/* What the last such sample had, plus 1, which spares the hashing of its texts. */
+	uint32_t group_of_tid[64], event_of_kind[UNSPOOL_EVENT_KIND_COUNT];
 };
+
+/* Replaces a text, unless it is NULL, with the profile's copy. False if memory ran out. */
+bool profile_keep(struct profile *profile, const char **text);
 
 /* Returns the index of a frame's location, which is added if no frame has had its key. */
 int profile_locate(struct profile *profile, const struct unspool_frame *frame,
@@ -96,6 +108,16 @@ int profile_find_node(struct profile *profile, const struct unspool_frame *frame
  */
 int profile_add(struct profile *profile, uint32_t node, const struct unspool_stack *stack,
 		uint64_t samples, profile_weight weight, struct unspool_error *error);
+
+/* Adds all entries of another profile that has the same `by`, but not its times or sources. */
+int profile_add_profile(struct profile *profile, const struct profile *other,
+			struct unspool_error *error);
+
+/* Numbers everything anew, in the order of folded lines, whatever order it was added in. */
+int profile_sort(struct profile *profile, struct unspool_error *error);
+
+/* What is added from now on gets entries of its own. */
+void profile_close_entries(struct profile *profile);
 
 /* Of any node but the root. */
 static inline const struct profile_location *profile_location_at(const struct profile *profile,

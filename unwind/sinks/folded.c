@@ -9,6 +9,7 @@
 #include "unwind/sinks/sink.h"
 
 #include <inttypes.h>
+#include <math.h>
 
 struct word {
 	const char *text; /* escaped */
@@ -19,7 +20,7 @@ struct word {
 /* A profile that is written: the only one, or one of two that are compared. */
 struct side {
 	const struct profile *profile;
-	/* The word of each location, then of each thread, event and stop reason. */
+	/* The word of each location, then of each group, event and stop reason. */
 	VECTOR(uint32_t) words;
 	VECTOR(uint64_t) sums; /* of each event */
 };
@@ -33,6 +34,7 @@ struct line {
 struct folder {
 	struct side sides[2];
 	size_t side_count;
+	const size_t *runs; /* as in struct sums */
 	bool tags_events;
 	struct arena arena;
 	struct buffer scratch;
@@ -86,8 +88,8 @@ static bool gather_words(struct folder *folder, struct side *side)
 
 	vector_for_each (location, &profile->locations)
 		added = added && add_word(folder, side, location->label);
-	vector_for_each (thread, &profile->threads)
-		added = added && add_word(folder, side, thread->comm);
+	vector_for_each (group, &profile->groups)
+		added = added && add_word(folder, side, group->name);
 	vector_for_each (event, &profile->events)
 		added = added && add_word(folder, side, event_text(folder, event));
 	for (int stop = 0; added && stop < UNSPOOL_STOP_COUNT; stop++) {
@@ -121,8 +123,8 @@ static int find_head(struct folder *folder, const struct side *side,
 		     const struct profile_entry *entry, struct unspool_error *error)
 {
 	const struct profile *profile = side->profile;
-	const uint32_t *threads = side->words.items + profile->locations.count;
-	const uint32_t *events = threads + profile->threads.count;
+	const uint32_t *groups = side->words.items + profile->locations.count;
+	const uint32_t *events = groups + profile->groups.count;
 	const uint32_t *stops = events + profile->events.count;
 	int node = CALL_TREE_ROOT;
 
@@ -131,7 +133,7 @@ static int find_head(struct folder *folder, const struct side *side,
 		    : profile->events.count > 1)
 		TRY(node = call_tree_child(&folder->tree, (uint32_t)node, events[entry->event],
 					   error));
-	TRY(node = call_tree_child(&folder->tree, (uint32_t)node, threads[entry->thread], error));
+	TRY(node = call_tree_child(&folder->tree, (uint32_t)node, groups[entry->group], error));
 	return entry->stop == UNSPOOL_STOP_ROOT
 		       ? node
 		       : call_tree_child(&folder->tree, (uint32_t)node, stops[entry->stop], error);
@@ -228,15 +230,34 @@ static void add_scaled(struct buffer *out, uint64_t value, uint64_t from, uint64
 		      hundredths % 100);
 }
 
-/* Of two values, the first is scaled so that each event has the same sum in both. */
+/* Appends the mean for each run. Samples of CPU time count as if taken at the later side's rate. */
+static void add_mean(struct buffer *out, const struct folder *folder, const struct line *line,
+		     size_t side)
+{
+	const struct profile_event *own = &folder->sides[side].profile->events.items[line->event];
+	const struct profile_event *after = &folder->sides[1].profile->events.items[line->event];
+	long double mean = (long double)line->values[side] / folder->runs[side];
+
+	if (own->unit == UNSPOOL_UNIT_CPU_NS && own->samples && after->samples && after->weight)
+		mean *= ((long double)own->weight / own->samples) /
+			((long double)after->weight / after->samples);
+	buffer_printf(out, " %.*Lf", mean == floorl(mean) ? 0 : 2, mean);
+}
+
+/* Of two shares, the first is scaled so that each event has the same sum in both. */
 static void add_line(struct buffer *out, const struct folder *folder, const struct line *line)
 {
 	buffer_add(out, folder->scratch.data, folder->scratch.size - 1);
-	buffer_add_char(out, ' ');
-	if (folder->side_count > 1)
-		add_scaled(out, line->values[0], folder->sides[0].sums.items[line->event],
-			   folder->sides[1].sums.items[line->event]);
-	buffer_add_decimal(out, line->values[folder->side_count - 1]);
+	if (folder->runs[0]) {
+		add_mean(out, folder, line, 0);
+		add_mean(out, folder, line, 1);
+	} else {
+		buffer_add_char(out, ' ');
+		if (folder->side_count > 1)
+			add_scaled(out, line->values[0], folder->sides[0].sums.items[line->event],
+				   folder->sides[1].sums.items[line->event]);
+		buffer_add_decimal(out, line->values[folder->side_count - 1]);
+	}
 	buffer_add_char(out, '\n');
 }
 
@@ -290,7 +311,8 @@ static void folder_free(struct folder *folder)
 static int finish(struct sink *sink, const struct sums *sums, struct unspool_error *error)
 {
 	CLEANUP(folder_free)
-	struct folder folder = {.tags_events = sink->tags_events && !sums->before};
+	struct folder folder = {.runs = sums->runs,
+				.tags_events = sink->tags_events && !sums->before};
 
 	if (sums->before)
 		folder.sides[folder.side_count++].profile = sums->before;

@@ -3,7 +3,7 @@
 #include "formats/base/json.h"
 #include "formats/recording/names.h"
 #include "formats/recording/units.h"
-#include "unwind/profile/own_code.h"
+#include "unwind/profile/owner.h"
 #include "unwind/sinks/sink.h"
 
 #define PLACEHOLDER "<!-- style, data and scripts -->"
@@ -84,11 +84,15 @@ static void add_event(struct json *json, const struct profile_event *event)
 static void add_names(struct json *json, const struct profile *profile)
 {
 	json_open(json, "threads", '[');
-	vector_for_each (thread, &profile->threads) {
+	vector_for_each (group, &profile->groups) {
 		json_open(json, NULL, '[');
-		json_text(json, NULL, thread->comm);
-		json_number(json, NULL, thread->pid);
-		json_number(json, NULL, thread->tid);
+		json_text(json, NULL, group->name);
+		for (enum key_id key = KEY_THREAD + 1; key < KEY_COUNT; key++) {
+			if (keys[key].label && group->values[key].text)
+				json_text(json, NULL, group->values[key].text);
+			else if (keys[key].label)
+				json_number(json, NULL, group->values[key].number);
+		}
 		json_close(json, ']');
 	}
 	json_close(json, ']');
@@ -141,7 +145,7 @@ static int write_locations(struct sink *sink, struct json *json, const struct pr
 					     (uintptr_t)profile_module_name(profile, location)));
 		json_number(json, NULL, table_get_number(&numbers, (uintptr_t)location->file));
 		json_number(json, NULL, location->line);
-		json_number(json, NULL, location_is_systems(profile, location));
+		json_number(json, NULL, location_owner(profile, location) != OWNER_PROGRAM);
 	}
 	json_close(json, ']');
 	return 0;
@@ -215,7 +219,7 @@ static int write_values(struct sink *sink, struct json *json, const struct profi
 	vector_for_each (entry, &profile->entries) {
 		TRY(sink_drain(sink, error));
 		json_number(json, NULL, table_get_number(&stacks, stack_key(entry)) - 1);
-		json_number(json, NULL, entry->thread);
+		json_number(json, NULL, entry->group);
 		json_number(json, NULL, entry->event);
 		add_value(json, profile, entry);
 		json_number(json, NULL, entry->samples);
@@ -266,6 +270,12 @@ static int finish(struct sink *sink, const struct sums *sums, struct unspool_err
 	buffer_add_text(out, "<script type=\"application/json\" id=\"data\">");
 	json_open(&json, NULL, '{');
 	add_stops(&json);
+	if (sums->runs[0]) {
+		json_open(&json, "runs", '[');
+		json_number(&json, NULL, sums->runs[0]);
+		json_number(&json, NULL, sums->runs[1]);
+		json_close(&json, ']');
+	}
 	json_open(&json, "profiles", '[');
 	if (sums->before)
 		TRY(write_profile(sink, &json, sums->before, timeline, error));

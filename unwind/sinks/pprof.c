@@ -79,7 +79,9 @@ struct writer {
 	struct buffer ids, part, text; /* fields of those */
 	struct table strings, functions;
 	call_path path;
-	bool *has_location; /* by ID - 1: the profile's locations, and then the stop reasons */
+	/* By ID - 1: the profile's locations, and then the stop reasons. 0 until it is written. */
+	uint64_t *contents;
+	struct table later_ids; /* by content, for those whose ID another has taken */
 };
 
 static void put_number(struct buffer *message, unsigned field, uint64_t value)
@@ -146,16 +148,28 @@ static void put_line(struct writer *writer, const struct profile_location *locat
 	put_bytes(&writer->message, LOCATION_LINE, &writer->part);
 }
 
-/* A real frame is known by the innermost of the `count` frames that inlining made of it. */
+/*
+ * A real frame is known by the innermost of the `count` frames that inlining made of it. In a
+ * merged profile that may be inlined in other places too, which are numbered after the stop
+ * reasons.
+ */
 static uint64_t location_id(struct writer *writer, const uint32_t *frames, size_t count)
 {
 	const struct profile_location *locations = writer->profile->locations.items;
 	const struct profile_location *first = &locations[frames[0]];
-	uint64_t id = frames[0] + 1;
+	const uint64_t last_id = writer->profile->locations.count + UNSPOOL_STOP_COUNT;
+	uint64_t id = frames[0] + 1, content = id;
 
-	if (writer->has_location[id - 1])
+	for (size_t i = 1; i < count; i++)
+		content = hash_mix(content, frames[i]);
+	if (writer->contents[id - 1] == content)
 		return id;
-	writer->has_location[id - 1] = true;
+	if (!writer->contents[id - 1])
+		writer->contents[id - 1] = content;
+	else if ((id = table_get_number(&writer->later_ids, content)))
+		return last_id + id;
+	else
+		id = last_id + assign_number(writer, &writer->later_ids, content);
 	put_number(&writer->message, LOCATION_ID, id);
 	put_number(&writer->message, LOCATION_MAPPING, first->module + 1);
 	put_number(&writer->message, LOCATION_ADDRESS,
@@ -171,9 +185,9 @@ static uint64_t stop_location_id(struct writer *writer, enum unspool_stop stop)
 	uint64_t id = writer->profile->locations.count + stop + 1;
 	char name[32];
 
-	if (writer->has_location[id - 1])
+	if (writer->contents[id - 1])
 		return id;
-	writer->has_location[id - 1] = true;
+	writer->contents[id - 1] = id;
 	snprintf(name, sizeof(name), "[%s]", stop_name(stop));
 	put_number(&writer->message, LOCATION_ID, id);
 	put_line(writer, &(struct profile_location){.label = name});
@@ -199,19 +213,21 @@ static void put_stack(struct writer *writer, const struct profile_entry *entry)
 	put_bytes(&writer->sample, SAMPLE_LOCATIONS, ids);
 }
 
-static void put_label(struct writer *writer, const char *key, unsigned field, uint64_t value)
+static void put_label(struct writer *writer, const char *key, struct key_value value)
 {
-	if (!value)
+	const uint64_t content = value.text ? string_index(writer, value.text) : value.number;
+
+	if (!content)
 		return;
 	put_number(&writer->part, LABEL_KEY, string_index(writer, key));
-	put_number(&writer->part, field, value);
+	put_number(&writer->part, value.text ? LABEL_TEXT : LABEL_NUMBER, content);
 	put_bytes(&writer->sample, SAMPLE_LABEL, &writer->part);
 }
 
 static void write_sample(struct writer *writer, const struct profile_entry *entry)
 {
 	const struct profile *profile = writer->profile;
-	const struct profile_thread *thread = &profile->threads.items[entry->thread];
+	const struct key_value *values = profile->groups.items[entry->group].values;
 
 	put_stack(writer, entry);
 	for (size_t i = 0; i < profile->events.count; i++) {
@@ -219,10 +235,13 @@ static void write_sample(struct writer *writer, const struct profile_entry *entr
 		buffer_add_uleb(&writer->part, i == entry->event ? (uint64_t)entry->weight : 0);
 	}
 	put_bytes(&writer->sample, SAMPLE_VALUES, &writer->part);
-	put_label(writer, "thread", LABEL_TEXT, string_index(writer, thread->comm));
-	put_label(writer, "stop", LABEL_TEXT, string_index(writer, stop_name(entry->stop)));
-	put_label(writer, "pid", LABEL_NUMBER, thread->pid);
-	put_label(writer, "tid", LABEL_NUMBER, thread->tid);
+	for (enum key_id key = 0; key < KEY_COUNT; key++) {
+		if (keys[key].label)
+			put_label(writer, keys[key].label, values[key]);
+		if (key == KEY_THREAD)
+			put_label(writer, "stop",
+				  (struct key_value){.text = stop_name(entry->stop)});
+	}
 	put_bytes(&writer->out, PROFILE_SAMPLE, &writer->sample);
 }
 
@@ -355,7 +374,8 @@ static void writer_free(struct writer *writer)
 	buffer_free(&writer->text);
 	table_free(&writer->strings);
 	table_free(&writer->functions);
-	free(writer->has_location);
+	free(writer->contents);
+	table_free(&writer->later_ids);
 }
 
 /* Values are signed, and viewers add up all those of an event. */
@@ -382,8 +402,8 @@ static int finish(struct sink *sink, const struct sums *sums, struct unspool_err
 	CLEANUP(writer_free) struct writer writer = {.profile = profile};
 
 	TRY(check_limits(sink, profile, error));
-	writer.has_location = calloc(profile->locations.count + UNSPOOL_STOP_COUNT, sizeof(bool));
-	if (!writer.has_location)
+	writer.contents = calloc(profile->locations.count + UNSPOOL_STOP_COUNT, sizeof(uint64_t));
+	if (!writer.contents)
 		return fail_memory(error);
 	/* String 0 is the empty one. */
 	put_bytes(&writer.out, PROFILE_STRING, &writer.text);

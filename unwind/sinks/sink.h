@@ -1,4 +1,16 @@
-/* Writes stacks in one of the output formats. To add one, give it a file and a row in formats.c. */
+/*
+ * Writes stacks in one of the output formats. A recording's go through analysis/exporter.h, which
+ * suits any format. To write a profile that you have:
+ *
+ *	CLEANUP(sink_free) struct sink sink = {.format = &pprof_format};
+ *
+ *	sink_direct(&sink, &output);
+ *	TRY(sink_write_sums(&sink, &(struct sums){.profile = &profile}, error));
+ *
+ * To add a format: define its struct sink_format in a file of its own, declare it below, and list
+ * it in sink.c. Options, help and extensions follow from that. It appends to sink->out, whose
+ * `failed` is checked for it, and escapes whatever text comes from a recording.
+ */
 #ifndef UNWIND_SINKS_SINK_H
 #define UNWIND_SINKS_SINK_H
 
@@ -14,6 +26,7 @@ struct sums {
 	const struct profile *profile;
 	const struct timeline *timeline; /* or NULL */
 	const struct profile *before;	 /* to compare with, and with the same events; or NULL */
+	size_t runs[2]; /* before and after, to compare the mean amounts of; zeroes for shares */
 };
 
 /* A format either writes each stack as it comes, with `add`, or has the sums at the end. */
@@ -23,7 +36,7 @@ struct sink_format {
 	const char *fitting_extensions; /* others that are true of it, with a space on both sides */
 	bool shows_lines;
 	bool shows_contents; /* of frames, and the arguments and values of calls */
-	bool shows_threads;  /* its profile is by thread */
+	bool shows_threads;  /* its profile has labels */
 	bool shows_times;    /* its profile comes with a timeline */
 	bool shows_sources;  /* its profile says which recordings it is of */
 	bool is_graph;	     /* it has `add`, but viewers add its stacks up */
@@ -36,6 +49,18 @@ struct sink_format {
 	int (*finish)(struct sink *sink, const struct sums *sums, struct unspool_error *error);
 	void (*release)(void *state);
 };
+
+extern const struct sink_format text_format, jsonl_format, folded_format, html_format, pprof_format,
+	perf_script_format, trace_format;
+
+/* Each in turn, and then NULL. */
+const struct sink_format *sink_format_at(size_t index);
+
+/* NULL if there is no such format. */
+const struct sink_format *sink_format_named(const char *name);
+
+/* The format that a file's name suggests, or NULL. */
+const struct sink_format *sink_format_of_path(const char *path);
 
 /* The lists stay empty unless they were asked for. */
 struct frame_contents {

@@ -8,8 +8,8 @@
 #include "unwind/analysis/exporter.h"
 #include "unwind/cli/batch/ledger.h"
 #include "unwind/cli/files/folders.h"
-#include "unwind/profile/folded_reader.h"
-#include "unwind/sinks/formats.h"
+#include "unwind/profile/stored.h"
+#include "unwind/sinks/sink.h"
 
 #include <fts.h>
 
@@ -21,8 +21,9 @@ struct work {
 	struct buffer result_name, result_path, ledger_path;
 	struct filter filter;
 	struct unspool_input *input;
-	struct output result, ledger;
-	struct exporter exporter, folded;
+	struct output result;
+	struct exporter exporter;
+	struct exporter sum; /* only adds up, for the ledger */
 	struct crashes crashes;
 	bool input_is_at_fault;
 };
@@ -73,21 +74,6 @@ void job_measure(struct job *job, const struct batch_plan *plan)
 	for (size_t i = 0; i < job->sequel_count; i++)
 		if (stat(job->sequels[i], &status) == 0)
 			job->stamp = hash_mix(job->stamp, file_fingerprint(&status));
-}
-
-int make_parents(char *path, struct unspool_error *error)
-{
-	char *slash = strrchr(path, '/');
-	int status = 0;
-
-	if (!slash || slash == path)
-		return 0;
-	*slash = 0;
-	if (access(path, F_OK) < 0 && (status = make_parents(path, error)) == 0 &&
-	    mkdir(path, 0777) < 0 && errno != EEXIST)
-		status = fail_errno(error, "cannot make the folder %s", path);
-	*slash = '/';
-	return status;
 }
 
 static const char *ledger_path(struct buffer *path, const struct job *job,
@@ -153,64 +139,70 @@ static int describe_success(struct work *work, const struct unspool_summary *sum
 		summary->damaged && summary->warning_count ? summary->warnings[0] : NULL, error);
 }
 
-static int open_exporter(struct exporter *exporter, const struct sink_format *format,
-			 struct output *output, struct buffer *path, struct unspool_error *error)
+/* Whether the result's own profile will do for the ledger, whose samples keep their weights. */
+static bool sums_once(const struct batch_plan *plan)
 {
-	TRY(make_parents(buffer_text(path), error));
-	TRY(output_open_alone(output, buffer_text(path), OUTPUT_SHARED, error));
-	exporter->sink = (struct sink){.format = format};
-	sink_direct(&exporter->sink, output);
-	return exporter_begin(exporter, error);
-}
-
-/* The rule for an event's name must not depend on the other inputs, or shards would differ. */
-static int add_for_merging(struct exporter *folded, struct unspool_stack stack,
-			   struct unspool_error *error)
-{
-	struct unspool_sample sample = *stack.sample;
-
-	if (event_traits(sample.kind)->is_running) {
-		sample.event = UNTAGGED_EVENT;
-		sample.unit = UNSPOOL_UNIT_EVENTS;
-	}
-	stack.sample = &sample;
-	return exporter_add(folded, &stack, error);
+	return !plan->format->add && plan->view.weight == VIEW_OWN_WEIGHT;
 }
 
 static int unwind(struct work *work, struct unspool_error *error)
 {
+	const struct batch_plan *plan = work->plan;
 	const struct unspool_stack *stack;
-	int status = unspool_open(work->plan->session, work->job->path, &work->input, error);
+	int status = unspool_open(plan->session, work->job->path, &work->input, error);
 
 	if (status == 0) {
 		unspool_read_among(work->input, work->job->sequels, work->job->sequel_count);
-		TRY(open_exporter(&work->exporter, work->plan->format, &work->result,
-				  &work->result_path, error));
-		TRY(open_exporter(&work->folded, &folded_format, &work->ledger, &work->ledger_path,
-				  error));
-		work->exporter.input = work->input;
-		work->folded.sink.tags_events = true;
-		work->exporter.view.options = work->folded.view.options = work->plan->view;
-		work->folded.view.options.weight = VIEW_OWN_WEIGHT; /* its lines name no unit */
+		TRY(open_in_folder(&work->result, buffer_text(&work->result_path), error));
+		work->exporter = (struct exporter){.sink.format = plan->format,
+						   .view.options = plan->view,
+						   .input = work->input};
+		work->sum = (struct exporter){.sink.format = &folded_format,
+					      .view.options = plan->view};
+		work->sum.view.options.weight = VIEW_OWN_WEIGHT;
+		sink_direct(&work->exporter.sink, &work->result);
+		TRY(exporter_begin(&work->exporter, error));
 		while ((status = unspool_next(work->input, &stack, error)) > 0) {
 			TRY(crashes_add(&work->crashes, work->job->path, stack, error));
 			status = filter_pass(&work->filter, &stack, error);
 			TRY(status);
-			if (!status || !view_can_weigh(&work->plan->view, stack->sample))
+			if (!status || !view_can_weigh(&plan->view, stack->sample))
 				continue;
 			TRY(exporter_add(&work->exporter, stack, error));
-			TRY(add_for_merging(&work->folded, *stack, error));
+			if (!sums_once(plan))
+				TRY(exporter_add(&work->sum, stack, error));
 		}
 	}
 	work->input_is_at_fault = status < 0;
 	return status;
 }
 
+/*
+ * Makes a profile count as its folded lines do, so that a batch's sum is the same in either form,
+ * however it is sharded: samples of running threads as one event, and times in whole microseconds.
+ */
+static void count_as_folded(struct profile *profile)
+{
+	vector_for_each (entry, &profile->entries) {
+		const struct profile_event *event = &profile->events.items[entry->event];
+
+		if (event_traits(event->kind)->is_running)
+			entry->weight = entry->samples;
+		else
+			entry->weight -= entry->weight % (unit_weight_per_value(event->unit) ?: 1);
+	}
+	vector_for_each (event, &profile->events)
+		if (event_traits(event->kind)->is_running)
+			*event = (struct profile_event){.name = UNTAGGED_EVENT,
+							.kind = UNSPOOL_EVENT_OTHER};
+}
+
 static int redo(struct work *work, struct unspool_error *error)
 {
+	CLEANUP(buffer_free) struct buffer ledger = {0};
+
 	unlink(buffer_text(&work->ledger_path));
 	TRY(unwind(work, error));
-
 	TRY(exporter_end_input(&work->exporter, error));
 
 	const struct unspool_summary *summary = unspool_summarize(work->input);
@@ -218,10 +210,13 @@ static int redo(struct work *work, struct unspool_error *error)
 	TRY(exporter_finish(&work->exporter, error));
 	TRY(output_commit(&work->result, error));
 	TRY(describe_success(work, summary, error));
-	TRY(ledger_begin(&work->folded.sink.out, work->plan->session, work->job->stamp,
-			 work->job->manifest_line, summary, error));
-	TRY(exporter_finish(&work->folded, error));
-	return output_commit(&work->ledger, error);
+	TRY(ledger_begin(&ledger, work->plan->session, work->job->stamp, work->job->manifest_line,
+			 summary, error));
+	if (sums_once(work->plan))
+		TRY(profile_add_profile(&work->sum.profile, &work->exporter.profile, error));
+	count_as_folded(&work->sum.profile);
+	stored_write(&ledger, &work->sum.profile);
+	return ledger_write(&ledger, buffer_text(&work->ledger_path), error);
 }
 
 /* Returns 1 if an earlier run's result still holds. */
@@ -261,10 +256,9 @@ static int describe_failure(struct work *work, struct unspool_error *error)
 static void work_free(struct work *work)
 {
 	exporter_free(&work->exporter);
-	exporter_free(&work->folded);
+	exporter_free(&work->sum);
 	crashes_free(&work->crashes);
 	output_close(&work->result);
-	output_close(&work->ledger);
 	unspool_close(work->input);
 	filter_forget(&work->filter);
 	buffer_free(&work->result_name);
@@ -310,13 +304,15 @@ int job_add_stacks(const struct job *job, const struct batch_plan *plan, struct 
 
 	int found = ledger_read(&ledger, buffer_text(&path), job->stamp, NULL, error);
 
+	if (found > 0)
+		found = stored_read(profile, ledger.profile, error);
 	TRY(found);
 	if (!found)
 		return fail(
 			error,
 			"%s changed during the run; give each batch its own output folder or shard",
 			buffer_text(&path));
-	return folded_read(profile, ledger.stacks, buffer_text(&path), error);
+	return 0;
 }
 
 void job_free(struct job *job)

@@ -49,7 +49,4 @@ int job_add_stacks(const struct job *job, const struct batch_plan *plan, struct 
 
 void job_free(struct job *job);
 
-/* Makes the folders that lead to a path. */
-int make_parents(char *path, struct unspool_error *error);
-
 #endif

@@ -3,8 +3,58 @@
 #include "formats/base/cursor.h"
 #include "formats/base/file.h"
 #include "unwind/profile/folded_reader.h"
+#include "unwind/profile/stored.h"
 
-/* Not a format to rely on: the stamp covers the program's version, so no other reads it. */
+int make_parents(char *path, struct unspool_error *error)
+{
+	char *slash = strrchr(path, '/');
+	int status = 0;
+
+	if (!slash || slash == path)
+		return 0;
+	*slash = 0;
+	if (access(path, F_OK) < 0 && (status = make_parents(path, error)) == 0 &&
+	    mkdir(path, 0777) < 0 && errno != EEXIST)
+		status = fail_errno(error, "cannot make the folder %s", path);
+	*slash = '/';
+	return status;
+}
+
+int open_in_folder(struct output *output, char *path, struct unspool_error *error)
+{
+	TRY(make_parents(path, error));
+	return output_open_alone(output, path, OUTPUT_SHARED, error);
+}
+
+int ledger_write(struct buffer *content, char *path, struct unspool_error *error)
+{
+	CLEANUP(output_close) struct output output = {0};
+
+	if (!content->failed)
+		buffer_add_uint(content, hash_bytes(0, content->data, content->size), 8);
+	if (content->failed)
+		return fail_memory(error);
+	TRY(open_in_folder(&output, path, error));
+	TRY(file_write(output.fd, path, content->data, content->size, error));
+	return output_commit(&output, error);
+}
+
+/* Returns 1, and what follows the stamp, if the file is there and whole and has that stamp. */
+static int read_stamped(const char *path, uint64_t stamp, struct buffer *content,
+			struct cursor *rest, struct unspool_error *error)
+{
+	struct stat status;
+	AUTO_CLOSE int fd = file_open_regular(path, &status, error);
+
+	if (fd < 0 || file_read_all(fd, path, FOLDED_FILE_LIMIT, content, error) < 0)
+		return error_is_fatal(error) ? error->status : 0;
+
+	struct cursor all = cursor_over(content->data, content->size);
+
+	*rest = cursor_split(&all, content->size - 8);
+	return !all.failed && cursor_u64(&all) == hash_bytes(0, content->data, content->size - 8) &&
+	       cursor_u64(rest) == stamp;
+}
 
 int ledger_begin(struct buffer *out, struct unspool *session, uint64_t stamp,
 		 const char *manifest_line, const struct unspool_summary *summary,
@@ -54,28 +104,79 @@ static int check_modules(struct cursor *rest, struct unspool *session, struct un
 int ledger_read(struct ledger *ledger, const char *path, uint64_t stamp, struct unspool *session,
 		struct unspool_error *error)
 {
-	struct stat status;
-	AUTO_CLOSE int fd = file_open_regular(path, &status, error);
+	struct cursor *rest = &ledger->profile;
+	const int found = read_stamped(path, stamp, &ledger->content, rest, error);
 
-	if (fd < 0 || file_read_all(fd, path, FOLDED_FILE_LIMIT, &ledger->content, error) < 0)
-		return error_is_fatal(error) ? error->status : 0;
-	if (!buffer_text(&ledger->content))
-		return fail_memory(error);
+	if (found <= 0)
+		return found;
+	ledger->damaged = cursor_u8(rest);
+	ledger->manifest_line = cursor_string(rest);
+	return check_modules(rest, session, error);
+}
 
-	struct cursor rest = cursor_over(ledger->content.data, ledger->content.size);
+/* Gives the path of a shard's sum, and the stamp that ties it to the bytes of its folded file. */
+static int locate_sum(const char *folder, struct shard shard, const char *folded_path,
+		      struct buffer *path, uint64_t *stamp, struct unspool_error *error)
+{
+	CLEANUP(buffer_free) struct buffer text = {0};
 
-	if (cursor_u64(&rest) != stamp)
-		return 0;
-	ledger->damaged = cursor_u8(&rest);
-	ledger->manifest_line = cursor_string(&rest);
+	TRY(folded_read_text(folded_path, &text, error));
+	*stamp = hash_bytes(0, text.data, text.size);
+	buffer_printf(path, "%s/.ledger/sum.%zu-of-%zu", folder, shard.number, shard.count);
+	return buffer_text(path) ? 0 : fail_memory(error);
+}
 
-	int current = check_modules(&rest, session, error);
+int ledger_write_sum(const char *folder, struct shard shard, const char *folded_path,
+		     const struct profile *profile, struct unspool_error *error)
+{
+	CLEANUP(buffer_free) struct buffer path = {0}, content = {0};
+	uint64_t stamp;
 
-	ledger->stacks = (char *)rest.at;
-	return current;
+	TRY(locate_sum(folder, shard, folded_path, &path, &stamp, error));
+	buffer_add_uint(&content, stamp, 8);
+	stored_write(&content, profile);
+	return ledger_write(&content, buffer_text(&path), error);
+}
+
+int ledger_add_sum(const char *folder, struct shard shard, const char *folded_path,
+		   struct profile *profile, struct unspool_error *error)
+{
+	CLEANUP(buffer_free) struct buffer path = {0}, content = {0};
+	struct cursor rest;
+	uint64_t stamp;
+
+	TRY(locate_sum(folder, shard, folded_path, &path, &stamp, error));
+
+	int found = read_stamped(buffer_text(&path), stamp, &content, &rest, error);
+
+	if (found > 0)
+		found = stored_read(profile, rest, error);
+	if (found < 0)
+		return error_prefix(error, folded_path);
+	return found ? 0 : folded_read_file(profile, NULL, folded_path, error);
 }
 
 void ledger_free(struct ledger *ledger)
 {
 	buffer_free(&ledger->content);
+}
+
+int manifest_write(struct buffer *text, struct output *output, struct unspool_error *error)
+{
+	AUTO_FREE VECTOR(const char *) lines = {0};
+	CLEANUP(buffer_free) struct buffer sorted = {0};
+	char *rest = buffer_text(text);
+
+	if (!rest)
+		return fail_memory(error);
+	for (const char *line; (line = strsep(&rest, "\n"));)
+		if (*line && !vector_push(&lines, line))
+			return fail_memory(error);
+	vector_sort(&lines, compare_texts);
+	vector_for_each (line, &lines)
+		buffer_printf(&sorted, "%s\n", *line);
+	if (sorted.failed)
+		return fail_memory(error);
+	TRY(file_write(output->fd, output->name, sorted.data, sorted.size, error));
+	return output_commit(output, error);
 }

@@ -1,7 +1,8 @@
 #include "formats/base/file.h"
+#include "formats/base/pool.h"
 #include "formats/recording/names.h"
-#include "unwind/cli/batch/manifest.h"
-#include "unwind/cli/batch/workers.h"
+#include "unwind/cli/batch/job.h"
+#include "unwind/cli/batch/ledger.h"
 #include "unwind/cli/commands/commands.h"
 #include "unwind/cli/files/folders.h"
 #include "unwind/cli/files/outputs.h"
@@ -152,6 +153,101 @@ static int list_jobs(struct batch_command *command, struct unspool_error *error)
 	return command->tree.paths.count ? 0 : fail(error, "there are no files under %s", root);
 }
 
+struct queue {
+	const struct batch_plan *plan;
+	struct job **jobs;
+	size_t count;
+
+	pthread_mutex_t lock; /* of the rest */
+	size_t started, finished;
+	uint64_t bytes_left, bytes_done; /* the latter without what an earlier run did */
+	struct progress progress;
+	struct unspool_error failure;
+};
+
+struct worker {
+	struct task task;
+	struct queue *queue;
+};
+
+static void note_finished(struct queue *queue, const struct job *job)
+{
+	char note[64];
+
+	queue->finished++;
+	queue->bytes_left -= job->size;
+	queue->bytes_done += job->outcome == JOB_DONE ? job->size : 0;
+	if (job->problem && job->outcome != JOB_SKIPPED) {
+		progress_clear(&queue->progress);
+		say("warning: %s: %s", job->name, job->problem);
+	}
+	if (!progress_is_due(&queue->progress))
+		return;
+	snprintf(note, sizeof(note), "%zu of %zu files", queue->finished, queue->count);
+	progress_draw(&queue->progress,
+		      (double)queue->bytes_done /
+			      (double)MAX(queue->bytes_done + queue->bytes_left, 1),
+		      note);
+}
+
+static void work(struct task *task)
+{
+	struct queue *queue = ((struct worker *)task)->queue;
+	struct unspool_error error;
+
+	pthread_mutex_lock(&queue->lock);
+	while (queue->started < queue->count && !queue->failure.status) {
+		struct job *job = queue->jobs[queue->started++];
+
+		pthread_mutex_unlock(&queue->lock);
+
+		int status = job_run(job, queue->plan, &error);
+
+		pthread_mutex_lock(&queue->lock);
+		if (status < 0)
+			queue->failure = error;
+		else
+			note_finished(queue, job);
+	}
+	pthread_mutex_unlock(&queue->lock);
+}
+
+static int compare_sizes(const void *a, const void *b)
+{
+	return COMPARE((*(struct job *const *)b)->size, (*(struct job *const *)a)->size);
+}
+
+/* Runs the jobs on threads, the largest first, and shows how far they are. */
+static int run_jobs(struct job *jobs, size_t count, const struct batch_plan *plan, unsigned threads,
+		    struct unspool_error *error)
+{
+	AUTO_FREE struct job **sorted = calloc(count + 1, sizeof(*sorted));
+	AUTO_FREE struct worker *workers = calloc(threads, sizeof(*workers));
+	struct queue queue = {
+		.plan = plan, .jobs = sorted, .count = count, .lock = PTHREAD_MUTEX_INITIALIZER};
+	struct pool pool;
+
+	if (!sorted || !workers)
+		return fail_memory(error);
+	for (size_t i = 0; i < count; i++) {
+		sorted[i] = &jobs[i];
+		queue.bytes_left += jobs[i].size;
+	}
+	qsort(sorted, count, sizeof(*sorted), compare_sizes);
+	progress_start_logged(&queue.progress);
+	pool_init(&pool, threads);
+	for (size_t i = 0; i < threads; i++) {
+		workers[i] = (struct worker){.task.run = work, .queue = &queue};
+		pool_submit(&pool, &workers[i].task);
+	}
+	for (size_t i = threads; i-- > 0;)
+		pool_wait(&pool, &workers[i].task);
+	pool_destroy(&pool);
+	progress_clear(&queue.progress);
+	*error = queue.failure;
+	return error->status;
+}
+
 static int name_summary(const struct batch_command *command, const char *name,
 			const char *extension, struct buffer *path, struct unspool_error *error)
 {
@@ -195,7 +291,10 @@ static int write_merged(struct batch_command *command, struct unspool_error *err
 	TRY(output_open_alone(&output, buffer_text(&command->merged_path), OUTPUT_SHARED, error));
 	sink_direct(&sink, &output);
 	TRY(sink_write_sums(&sink, &(struct sums){.profile = &profile}, error));
-	return output_commit(&output, error);
+	TRY(output_commit(&output, error));
+	return ledger_write_sum(command->plan.folder,
+				(struct shard){command->shard ?: 1, command->shard_count ?: 1},
+				buffer_text(&command->merged_path), &profile, error);
 }
 
 static void summarize(struct batch_command *command)
@@ -236,7 +335,7 @@ static int run(struct batch_command *command, struct unspool_error *error)
 	TRY(inputs_start_session(inputs, error));
 	command->plan.session = inputs->session;
 	TRY(withdraw_summaries(command, error));
-	TRY(workers_run(command->jobs.items, command->jobs.count, &command->plan, threads, error));
+	TRY(run_jobs(command->jobs.items, command->jobs.count, &command->plan, threads, error));
 	TRY(write_manifest(command, error));
 	TRY(write_merged(command, error));
 	summarize(command);

@@ -1,13 +1,16 @@
-#include "unwind/analysis/comparison.h"
 #include "unwind/analysis/matching.h"
 #include "unwind/cli/commands/commands.h"
 #include "unwind/cli/files/outputs.h"
-#include "unwind/cli/tables/gate.h"
-#include "unwind/cli/tables/report.h"
+#include "unwind/cli/tables/changes.h"
+#include "unwind/profile/folded_reader.h"
 
 #include <math.h>
+#include <sys/stat.h>
 
-#define GROWTHS_SHOWN 10
+#define SHARES_NAMED 10
+#define AMOUNTS_NAMED 5
+#define LOST_SHARE_LIMIT 0.01
+#define FOLDED_SHRINKAGE_LIMIT 50
 
 enum {
 	OPTION_THRESHOLD = 0x280,
@@ -15,21 +18,26 @@ enum {
 	OPTION_BEFORE,
 };
 
+struct run_file {
+	const char *path;
+	int side;
+	bool is_folded;
+};
+
 struct diff_command {
 	struct report report;
 	const struct sink_format *format; /* or NULL for tables, in text or JSON */
 	const char *format_name;
-	const char *threshold_text; /* or NULL */
-	double threshold;
-	bool is_absolute;
+	const char *threshold_text;   /* or NULL */
 	VECTOR(const char *) befores; /* from --before */
 
+	VECTOR(struct run_file) files;
+	const char *folded_baseline; /* the first such file, if there are recordings too */
 	struct comparison comparison;
-	size_t growth_count;   /* past the threshold */
-	struct buffer growths; /* a message for each of the first, with its NUL */
+	size_t excess_count;	/* of changes past the threshold */
+	bool lacks_variance;	/* one of those can't be told from chance */
+	struct buffer excesses; /* a message for each of the first, with its NUL */
 };
-
-static const char *const side_names[SIDES] = {"before", "after"};
 
 static const struct argp_option options[] = {
 	{"format", 'f', "FORMAT", 0, "text (the default), json, folded or html", 0},
@@ -71,19 +79,19 @@ static error_t settle_options(struct diff_command *command, struct argp_state *s
 	size_t count = command->befores.count;
 
 	if (command->threshold_text)
-		command->threshold = option_percent(state, command->threshold_text,
-						    command->is_absolute ? 100000 : 100);
+		command->comparison.threshold =
+			option_percent(state, command->threshold_text,
+				       command->comparison.of_amounts ? 100000 : 100);
 	if (report->order != TALLY_SELF_FIRST && report->order != TALLY_TOTAL_FIRST)
 		argp_error(state, "--sort takes self or total here");
-	if (count && !command->is_absolute)
+	if (count && !command->comparison.of_amounts)
 		argp_error(state, "--before needs --absolute");
-	if (command->is_absolute && report->by != TALLY_BY_FUNCTION)
-		argp_error(state, "--absolute goes by function; leave out --by");
 	if (!count && paths->count != SIDES)
 		argp_error(state, "give two inputs%s",
-			   command->is_absolute ? ", which may be folders of runs; or name each "
-						  "run before with --before"
-						: "");
+			   command->comparison.of_amounts
+				   ? ", which may be folders of runs; or name each "
+				     "run before with --before"
+				   : "");
 	if (!count)
 		return 0;
 	if (!vector_reserve(paths, paths->count + count))
@@ -111,7 +119,7 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
 		command->threshold_text = argument;
 		return 0;
 	case OPTION_ABSOLUTE:
-		command->is_absolute = true;
+		command->comparison.of_amounts = true;
 		return 0;
 	case OPTION_BEFORE:
 		return vector_push(&command->befores, argument) ? 0 : ENOMEM;
@@ -165,9 +173,6 @@ static int open_report(struct diff_command *command, struct unspool_error *error
 	report->is_json = strcasecmp(command->format_name, "json") == 0;
 	command->format = format && format->compares ? format : NULL;
 	command->comparison.by_total = report->order == TALLY_TOTAL_FIRST;
-	if (command->is_absolute && command->format)
-		return fail_usage(error, "--absolute writes text or json; for %s, leave it out",
-				  format->name);
 	return report_open(report, format ? format->name : "json",
 			   command->format && format->shows_lines, error);
 }
@@ -192,10 +197,28 @@ static int fail_without_common_event(const struct diff_command *command,
 		    paths[BEFORE], buffer_text(&before), paths[AFTER], buffer_text(&after));
 }
 
+static int check_events_of_runs(const struct comparison *comparison, struct unspool_error *error)
+{
+	bool has_common = false;
+
+	for (size_t i = 0; i < comparison->events.count; i++) {
+		const unsigned sides = comparison->sides_of_events.items[i];
+
+		if (sides == BOTH_SIDES)
+			has_common = true;
+		else
+			say("only the runs %s have the event '%s'", side_names[sides == BIT(AFTER)],
+			    comparison->events.items[i].name);
+	}
+	return has_common ? 0 : fail(error, "no event in common, so record both sides alike");
+}
+
 static int check_events(const struct diff_command *command, struct unspool_error *error)
 {
 	size_t common = 0;
 
+	if (command->comparison.of_amounts)
+		return check_events_of_runs(&command->comparison, error);
 	for (int side = 0; side < SIDES; side++) {
 		const struct profile *own = &command->comparison.profiles[side];
 
@@ -210,164 +233,161 @@ static int check_events(const struct diff_command *command, struct unspool_error
 	return common ? 0 : fail_without_common_event(command, error);
 }
 
+static bool add_file(struct diff_command *command, const char *path, int side, bool is_in_folder)
+{
+	struct stat status;
+	const bool is_folded = command->comparison.of_amounts && stat(path, &status) == 0 &&
+			       S_ISREG(status.st_mode) && is_other_file(path);
+
+	/* In a folder, only the name tells folded stacks from notes and logs. */
+	return (is_folded && is_in_folder && sink_format_of_path(path) != &folded_format) ||
+	       vector_push(&command->files, (struct run_file){path, side, is_folded});
+}
+
+static int add_files(struct diff_command *command, const char *path, int side,
+		     struct unspool_error *error)
+{
+	struct tree *found = &command->report.inputs.found;
+	const size_t before = command->files.count;
+	struct stat status;
+
+	if (!command->comparison.of_amounts || stat(path, &status) < 0 || !S_ISDIR(status.st_mode))
+		return add_file(command, path, side, false) ? 0 : fail_memory(error);
+	found->paths.count = 0;
+	TRY(tree_add(found, path, NULL, error));
+	vector_for_each (file, &found->paths)
+		if (!add_file(command, *file, side, true))
+			return fail_memory(error);
+	return command->files.count > before
+		       ? 0
+		       : fail(error, "%s holds no recording and no .folded file", path);
+}
+
+static int add_run(struct diff_command *command, const struct run_file *file,
+		   struct unspool_error *error)
+{
+	struct report *report = &command->report;
+	struct comparison *comparison = &command->comparison;
+	struct profile *profile = &comparison->profiles[file->side];
+	const struct inputs *inputs = &report->inputs;
+	const size_t before = profile->entries.count;
+
+	if (file->is_folded && (report->key.key != KEY_THREAD || report->by == TALLY_BY_MODULE ||
+				report->by == TALLY_BY_LINE))
+		return fail_usage(
+			error,
+			"%s has only the names of functions and threads; for --by %s, give "
+			"recordings",
+			file->path, report_by_name(report));
+	if (file->is_folded && (inputs->filter.is_set || inputs->view.stamp))
+		say("warning: %s is taken as it is, so it must have been made with the same "
+		    "filters and views",
+		    file->path);
+	if (file->is_folded && file->side == BEFORE && inputs->paths.count)
+		command->folded_baseline = command->folded_baseline ?: file->path;
+	TRY(file->is_folded ? folded_read_file(profile, &comparison->events, file->path, error)
+			    : report_load(report, file->path, profile, error));
+	if (comparison->of_amounts && !file->is_folded &&
+	    (double)report->lost > LOST_SHARE_LIMIT * (double)inputs->accepted)
+		return fail(error,
+			    "%s lost %" PRIu64 " samples, so its amounts are too low; record it "
+			    "again with a lower -F or a larger --buffer-size",
+			    file->path, report->lost);
+	if (profile->entries.count == before)
+		return fail(error, "%s has no samples%s, so there is nothing to compare",
+			    file->path, inputs->filter.is_set ? " that pass the filters" : "");
+	return comparison_end_run(comparison, file->side, file->is_folded, error);
+}
+
 static int load(struct diff_command *command, struct unspool_error *error)
 {
-	struct report *report = &command->report;
+	struct inputs *inputs = &command->report.inputs;
 
-	report->inputs.before_count = 1;
-	for (int side = 0; side < SIDES; side++) {
-		const char *path = report->inputs.paths.items[side];
-
-		TRY(report_load(report, path, &command->comparison.profiles[side], error));
-		if (!command->comparison.profiles[side].entries.count)
-			return fail(error, "%s has no samples%s, so there is nothing to compare",
-				    path,
-				    report->inputs.filter.is_set ? " that pass the filters" : "");
+	TRY(inputs_start_session(inputs, error));
+	for (size_t i = 0; i < inputs->paths.count; i++)
+		TRY(add_files(command, inputs->paths.items[i],
+			      i < (command->befores.count ?: 1) ? BEFORE : AFTER, error));
+	inputs->paths.count = 0;
+	vector_for_each (file, &command->files) {
+		if (!file->is_folded && !vector_push(&inputs->paths, file->path))
+			return fail_memory(error);
+		if (file->side == BEFORE)
+			inputs->before_count = inputs->paths.count;
 	}
+	for (int folded = 0; folded < 2; folded++)
+		vector_for_each (file, &command->files)
+			if (file->is_folded == folded)
+				TRY(add_run(command, file, error));
 	TRY(check_events(command, error));
-	return comparison_prepare(&command->comparison, report->by, error);
+	return comparison_prepare(&command->comparison, command->report.by, error);
 }
 
-static bool is_past_threshold(const struct diff_command *command, double points)
+static void note_excess(struct diff_command *command, uint32_t event, const struct change *change)
 {
-	return command->threshold_text && points > command->threshold + SHARE_ROUNDING;
+	const size_t most = command->comparison.of_amounts ? AMOUNTS_NAMED : SHARES_NAMED;
+
+	if (!change->is_past_threshold)
+		return;
+	command->lacks_variance |= isinf(change->totals.deviations) != 0;
+	if (command->excess_count++ >= most)
+		return;
+	changes_describe(&command->excesses, &command->comparison, event, change);
+	buffer_add_char(&command->excesses, '\0');
 }
 
-static void note_growths(struct diff_command *command, uint32_t event)
+static int compare_event(struct diff_command *command, uint32_t event, struct unspool_error *error)
 {
-	struct buffer *out = &command->growths;
+	struct comparison *comparison = &command->comparison;
+	const double *means = comparison->whole.totals.means;
 
-	vector_for_each (change, &command->comparison.changes) {
-		bool is_self = is_past_threshold(command, change->self);
-		const struct tally_amount *amounts = change->amounts;
-
-		if ((!is_self && !is_past_threshold(command, change->total)) ||
-		    command->growth_count++ >= GROWTHS_SHOWN)
-			continue;
-		report_add_name(out, change->row);
-		buffer_printf(out, " grew by %.2f points of %s: %s %.2f%% to %.2f%%",
-			      is_self ? change->self : change->total,
-			      command->comparison.profiles[AFTER].events.items[event].name,
-			      is_self ? "self" : "total",
-			      percent(is_self ? amounts[BEFORE].self : amounts[BEFORE].total,
-				      command->comparison.tallies[BEFORE].sum),
-			      percent(is_self ? amounts[AFTER].self : amounts[AFTER].total,
-				      command->comparison.tallies[AFTER].sum));
-		buffer_add_char(out, '\0');
-	}
+	TRY(comparison_count(comparison, event, error));
+	/* Folded stacks name no unit, and microseconds or bytes that are read as samples are vast.
+	 */
+	if (command->folded_baseline && means[BEFORE] > FOLDED_SHRINKAGE_LIMIT * means[AFTER])
+		return fail(error,
+			    "%s has over %d times the recordings' '%s', so it is likely of another "
+			    "event; choose that with --event, or make the baseline anew",
+			    command->folded_baseline, FOLDED_SHRINKAGE_LIMIT,
+			    comparison->events.items[event].name);
+	note_excess(command, event, &comparison->whole);
+	vector_for_each (change, &comparison->changes)
+		note_excess(command, event, change);
+	if (!command->format)
+		changes_add(&command->report, comparison, event);
+	return command->excesses.failed ? fail_memory(error) : 0;
 }
 
-static void say_growths(const struct diff_command *command)
+/* Names what is past the threshold, and returns the exit status in the place of the one given. */
+static int give_verdict(const struct diff_command *command, int status)
 {
-	const char *messages = (const char *)command->growths.data;
+	const char *messages = (const char *)command->excesses.data;
+	const bool of_amounts = command->comparison.of_amounts;
+	const double threshold = command->comparison.threshold;
 
-	for (size_t at = 0; at < command->growths.size; at += strlen(messages + at) + 1)
+	if (!command->excess_count || command->excesses.failed ||
+	    (of_amounts && status == EXIT_FAILURE))
+		return status;
+	for (size_t at = 0; at < command->excesses.size; at += strlen(messages + at) + 1)
 		say("%s", messages + at);
-	say("%zu past the threshold of %g point%s", command->growth_count, command->threshold,
-	    command->threshold == 1 ? "" : "s");
-}
-
-static void add_shares(struct diff_command *command, double points, uint64_t before, uint64_t after)
-{
-	struct report *report = &command->report;
-
-	report_style(report, points > 0 ? "31" : points < 0 ? "34" : "2");
-	buffer_printf(&report->out, points == 0 ? "%6.1f" : "%+6.1f", points);
-	report_style(report, "");
-	buffer_printf(&report->out, " %5.1f%% %5.1f%%  ",
-		      percent(before, command->comparison.tallies[BEFORE].sum),
-		      percent(after, command->comparison.tallies[AFTER].sum));
-}
-
-static int direction_of(const struct change *change)
-{
-	return COMPARE(change->first, 0) ?: COMPARE(change->second, 0);
-}
-
-/* Returns how many changes go in that direction. */
-static size_t add_rows(struct diff_command *command, int direction)
-{
-	static const char titles[] = "  self before  after   total before  after  ";
-	struct report *report = &command->report;
-	size_t count = 0, shown = 0;
-
-	vector_for_each (change, &command->comparison.changes)
-		if (direction_of(change) == direction && count++ < report->limit)
-			report_measure(report, change->row);
-	if (!count)
-		return 0;
-	buffer_add_text(&report->out, direction > 0 ? "\nGrew:\n" : "\nShrank:\n");
-	report_style(report, "4");
-	buffer_add_text(&report->out, titles);
-	report_add_titles(report, strlen(titles));
-	vector_for_each (change, &command->comparison.changes) {
-		const struct tally_amount *amounts = change->amounts;
-
-		if (direction_of(change) != direction || shown++ >= report->limit)
-			continue;
-		add_shares(command, change->self, amounts[BEFORE].self, amounts[AFTER].self);
-		add_shares(command, change->total, amounts[BEFORE].total, amounts[AFTER].total);
-		report_add_names(report, change->row);
+	if (!of_amounts) {
+		say("%zu past the threshold of %g point%s", command->excess_count, threshold,
+		    threshold == 1 ? "" : "s");
+		return EXIT_DIFFERENT;
 	}
-	report_end_table(report, count);
-	return count;
-}
-
-static void add_tables(struct diff_command *command, uint32_t event)
-{
-	if (event)
-		buffer_add_char(&command->report.out, '\n');
-	for (int side = 0; side < SIDES; side++)
-		report_add_heading(&command->report, &command->comparison.tallies[side], event,
-				   side_names[side]);
-
-	size_t grown = add_rows(command, 1), shrunk = add_rows(command, -1);
-
-	if (!grown && !shrunk)
-		buffer_add_text(&command->report.out, "No share changed.\n");
-}
-
-static void add_json_change(struct diff_command *command, const struct change *change)
-{
-	struct report *report = &command->report;
-
-	report_open_json_line(report);
-	report_add_json_names(report, change->row);
-	json_real(&report->json, "self_change", change->self);
-	json_real(&report->json, "total_change", change->total);
-	for (int side = 0; side < SIDES; side++) {
-		json_open(&report->json, side_names[side], '{');
-		report_add_json_amount(report, change->amounts[side],
-				       command->comparison.tallies[side].sum);
-		json_close(&report->json, '}');
-	}
-	json_close(&report->json, '}');
-}
-
-static void add_json(struct diff_command *command, uint32_t event)
-{
-	struct report *report = &command->report;
-
-	report_open_json_line(report);
-	report_add_json_event(report, &command->comparison.profiles[AFTER].events.items[event]);
-	for (int side = 0; side < SIDES; side++) {
-		json_open(&report->json, side_names[side], '{');
-		report_add_json_sums(report, &command->comparison.tallies[side]);
-		json_close(&report->json, '}');
-	}
-	json_open(&report->json, "rows", '[');
-	for (size_t i = 0; i < MIN(command->comparison.changes.count, report->limit); i++)
-		add_json_change(command, &command->comparison.changes.items[i]);
-	json_close(&report->json, ']');
-	json_close(&report->json, '}');
+	say("%zu past the threshold of %g%%%s", command->excess_count, threshold,
+	    command->lacks_variance ? "; to tell that from chance, give several runs a side"
+				    : ", and beyond chance");
+	return status == EXIT_SUCCESS ? EXIT_REGRESSED : status;
 }
 
 static int write_stacks(struct diff_command *command, struct unspool_error *error)
 {
-	const struct sums sums = {.profile = &command->comparison.profiles[AFTER],
-				  .before = &command->comparison.profiles[BEFORE]};
+	struct sums sums = {.profile = &command->comparison.profiles[AFTER],
+			    .before = &command->comparison.profiles[BEFORE]};
 	CLEANUP(sink_free) struct sink sink = {.format = command->format};
 
+	if (command->comparison.of_amounts)
+		memcpy(sums.runs, command->comparison.run_counts, sizeof(sums.runs));
 	sink_direct(&sink, &command->report.output);
 	return sink_write_sums(&sink, &sums, error);
 }
@@ -375,19 +395,9 @@ static int write_stacks(struct diff_command *command, struct unspool_error *erro
 static int run(struct diff_command *command, struct unspool_error *error)
 {
 	TRY(open_report(command, error));
-	if (command->is_absolute)
-		return gate_run(&command->report, command->befores.count ?: 1,
-				command->threshold_text ? command->threshold : INFINITY, error);
 	TRY(load(command, error));
-	for (uint32_t event = 0; event < command->comparison.profiles[AFTER].events.count;
-	     event++) {
-		TRY(comparison_count(&command->comparison, event, error));
-		note_growths(command, event);
-		if (!command->format)
-			(command->report.is_json ? add_json : add_tables)(command, event);
-	}
-	if (command->growths.failed)
-		return fail_memory(error);
+	for (uint32_t event = 0; event < command->comparison.profiles[AFTER].events.count; event++)
+		TRY(compare_event(command, event, error));
 	if (command->format)
 		TRY(write_stacks(command, error));
 	return report_commit(&command->report, error);
@@ -395,21 +405,15 @@ static int run(struct diff_command *command, struct unspool_error *error)
 
 int command_diff(int argc, char **argv)
 {
-	struct diff_command command = {0};
+	struct diff_command command = {.comparison.threshold = INFINITY};
 	struct unspool_error error;
 	int status = argp_parse(&argp, argc, argv, 0, NULL, &command) ? fail_memory(&error)
 								      : run(&command, &error);
-	bool has_regressed = command.is_absolute && status > 0;
 
-	status = report_finish(&command.report, status, &error);
-	if (has_regressed && status == EXIT_SUCCESS)
-		status = EXIT_REGRESSED;
-	if (command.growth_count && !command.growths.failed) {
-		say_growths(&command);
-		status = EXIT_DIFFERENT;
-	}
+	status = give_verdict(&command, report_finish(&command.report, status, &error));
 	comparison_free(&command.comparison);
-	buffer_free(&command.growths);
+	buffer_free(&command.excesses);
+	free(command.files.items);
 	free(command.befores.items);
 	return status;
 }

@@ -1,23 +1,48 @@
+#include "formats/base/arena.h"
+#include "formats/base/buffer.h"
 #include "formats/base/date.h"
 #include "formats/base/file.h"
 #include "formats/base/id.h"
 #include "formats/base/json.h"
 #include "formats/base/output.h"
+#include "formats/base/vector.h"
 #include "formats/recording/command.h"
 #include "formats/recording/names.h"
-#include "unwind/analysis/census.h"
-#include "unwind/analysis/joint_summary.h"
 #include "unwind/cli/commands/commands.h"
 #include "unwind/cli/console/summary.h"
 #include "unwind/cli/options/input_options.h"
+#include "unwind/unspool.h"
 
 #define OPTION_JSON 0x200
 #define PROCESSES_SHOWN 20
+#define LIST_LIMIT 256 /* bytes, after which no more texts are listed */
+
+/* The summaries of several inputs as one, which outlives them. */
+struct joint_summary {
+	/* Without warnings or stops. Where texts differ they are all listed, and numbers are 0. */
+	struct unspool_summary summary;
+	size_t input_count;
+
+	VECTOR(struct unspool_module *) modules;
+	struct table seen; /* by hash: a module, or any pointer for a text that is listed */
+	struct strings strings;
+	struct arena arena;
+};
+
+/* A process under one name, or an event. */
+struct share {
+	const char *name;
+	uint32_t pid;
+	uint64_t samples;
+};
+
+typedef VECTOR(struct share) shares;
 
 struct info_command {
 	struct inputs inputs;
 	bool json;
-	struct census census;
+	struct profile profile; /* by process, without frames */
+	shares processes, events;
 	struct joint_summary joint;
 	uint64_t samples; /* that pass the filters */
 	struct buffer out;
@@ -67,10 +92,87 @@ static const struct argp argp = {
 	.children = inputs_children,
 };
 
-static void json_entries(struct json *json, const char *name, const struct census_list *entries)
+static bool keep(struct joint_summary *joint, const char **text)
+{
+	if (!*text)
+		return true;
+	*text = strings_intern(&joint->strings, *text);
+	return *text;
+}
+
+static bool list_text(struct joint_summary *joint, const char **list, const char *text)
+{
+	CLEANUP(buffer_free) struct buffer longer = {0};
+	uint64_t key = hash_text((uintptr_t)list, text);
+
+	if (!text || table_get(&joint->seen, key) || (*list && strlen(*list) > LIST_LIMIT))
+		return true;
+	buffer_printf(&longer, "%s%s%s", *list ?: "", *list ? ", " : "", text);
+	*list = buffer_text(&longer);
+	return *list && keep(joint, list) && table_put(&joint->seen, key, joint);
+}
+
+/* A module counts as found only if every input that maps it finds it. */
+static bool add_module(struct joint_summary *joint, const struct unspool_module *module)
+{
+	uint64_t key = hash_text(id_hash(&module->id), module->path);
+	struct unspool_module *kept = joint->input_count ? table_get(&joint->seen, key) : NULL;
+
+	if (kept && module->state <= kept->state)
+		return true;
+	if (!kept) {
+		kept = arena_alloc(&joint->arena, sizeof(*kept));
+		if (!kept || !vector_push(&joint->modules, kept) ||
+		    !table_put(&joint->seen, key, kept))
+			return false;
+	}
+	*kept = *module;
+	return keep(joint, &kept->path) && keep(joint, &kept->found_at) &&
+	       keep(joint, &kept->debug_file) && keep(joint, &kept->debug_link) &&
+	       keep(joint, &kept->problem);
+}
+
+static void share_number(const struct joint_summary *joint, uint32_t *shared, uint32_t number)
+{
+	*shared = !joint->input_count || *shared == number ? number : 0;
+}
+
+static bool joint_summary_add(struct joint_summary *joint, const struct unspool_summary *summary)
+{
+	struct unspool_summary *all = &joint->summary;
+
+	for (size_t i = 0; i < summary->module_count; i++)
+		if (!add_module(joint, summary->modules[i]))
+			return false;
+	all->modules = (const struct unspool_module *const *)joint->modules.items;
+	all->module_count = joint->modules.count;
+	all->samples += summary->samples;
+	all->lost = add_saturating(all->lost, summary->lost);
+	all->lost_records = add_saturating(all->lost_records, summary->lost_records);
+	all->skipped = add_saturating(all->skipped, summary->skipped);
+	all->damaged |= summary->damaged;
+	share_number(joint, &all->format_version, summary->format_version);
+	share_number(joint, &all->page_size, summary->page_size);
+	joint->input_count++;
+	return list_text(joint, &all->format, summary->format) &&
+	       list_text(joint, &all->arch, summary->arch) &&
+	       list_text(joint, &all->kernel_release, summary->kernel_release) &&
+	       list_text(joint, &all->host, summary->host) &&
+	       list_text(joint, &all->recorder, summary->recorder);
+}
+
+static void joint_summary_free(struct joint_summary *joint)
+{
+	free(joint->modules.items);
+	table_free(&joint->seen);
+	strings_free(&joint->strings);
+	arena_free(&joint->arena);
+}
+
+static void json_entries(struct json *json, const char *name, const shares *entries)
 {
 	json_open(json, name, '[');
-	vector_for_each (entry, &entries->list) {
+	vector_for_each (entry, entries) {
 		json_open(json, NULL, '{');
 		json_number(json, "samples", entry->samples);
 		if (entry->pid)
@@ -118,11 +220,11 @@ static void json_ending(struct json *json, const struct unspool_ending *ending)
 /* Pieces from either side of a restart have clocks that can't be compared. */
 static uint64_t duration_ns(const struct info_command *command)
 {
-	const struct census *census = &command->census;
+	const struct profile *profile = &command->profile;
 
-	return command->joint.input_count > 1 && census->first_date_ns
-		       ? census->last_date_ns - census->first_date_ns
-		       : census->last_ns - census->first_ns;
+	return command->joint.input_count > 1 && profile->first_date_ns
+		       ? profile->last_date_ns - profile->first_date_ns
+		       : profile->last_time_ns - profile->first_time_ns;
 }
 
 static void write_json(struct info_command *command, const struct unspool_summary *summary)
@@ -146,15 +248,15 @@ static void write_json(struct info_command *command, const struct unspool_summar
 	json_number(&json, "lost_records", summary->lost_records);
 	json_number(&json, "skipped", summary->skipped);
 	json_number(&json, "duration_ns", duration_ns(command));
-	if (command->census.first_date_ns) {
-		json_word(&json, "start", date_text(command->census.first_date_ns, 9).text);
-		json_word(&json, "end", date_text(command->census.last_date_ns, 9).text);
+	if (command->profile.first_date_ns) {
+		json_word(&json, "start", date_text(command->profile.first_date_ns, 9).text);
+		json_word(&json, "end", date_text(command->profile.last_date_ns, 9).text);
 	}
 	if (command->joint.input_count > 1)
 		json_number(&json, "pieces", command->joint.input_count);
 	json_bool(&json, "damaged", summary->damaged);
-	json_entries(&json, "events", &command->census.events);
-	json_entries(&json, "processes", &command->census.processes);
+	json_entries(&json, "events", &command->events);
+	json_entries(&json, "processes", &command->processes);
 	json_open(&json, "modules", '[');
 	for (size_t i = 0; i < summary->module_count; i++)
 		json_module(&json, summary->modules[i]);
@@ -172,12 +274,11 @@ static void text_field(struct buffer *out, const char *label, const char *value)
 	}
 }
 
-static void text_entries(struct buffer *out, const char *name, const struct census_list *entries,
-			 size_t most)
+static void text_entries(struct buffer *out, const char *name, const shares *entries, size_t most)
 {
-	buffer_printf(out, "%s: %zu\n", name, entries->list.count);
-	for (size_t i = 0; i < MIN(entries->list.count, most); i++) {
-		const struct census_entry *entry = &entries->list.items[i];
+	buffer_printf(out, "%s: %zu\n", name, entries->count);
+	for (size_t i = 0; i < MIN(entries->count, most); i++) {
+		const struct share *entry = &entries->items[i];
 
 		buffer_printf(out, "  %8" PRIu64 " %-7s  ", entry->samples,
 			      one_or_many(entry->samples, "sample", "samples"));
@@ -185,9 +286,8 @@ static void text_entries(struct buffer *out, const char *name, const struct cens
 			buffer_printf(out, "%" PRIu32 " ", entry->pid);
 		text_field(out, "", entry->name);
 	}
-	if (entries->list.count > most)
-		buffer_printf(out, "  and %zu more, which --json lists\n",
-			      entries->list.count - most);
+	if (entries->count > most)
+		buffer_printf(out, "  and %zu more, which --json lists\n", entries->count - most);
 }
 
 static void text_module(struct buffer *out, const struct unspool_module *module)
@@ -241,20 +341,55 @@ static void write_text(struct info_command *command, const struct unspool_summar
 	text_ending(out, &command->ending);
 	if (command->joint.input_count > 1)
 		buffer_printf(out, "pieces:   %zu\n", command->joint.input_count);
-	if (command->census.first_date_ns)
+	if (command->profile.first_date_ns)
 		buffer_printf(out, "start:    %s\nend:      %s\n",
-			      date_text(command->census.first_date_ns, 3).text,
-			      date_text(command->census.last_date_ns, 3).text);
+			      date_text(command->profile.first_date_ns, 3).text,
+			      date_text(command->profile.last_date_ns, 3).text);
 	buffer_printf(out, "duration: %.3f s\nsamples:  %" PRIu64 "\nlost:     %" PRIu64 "\n",
 		      (double)duration_ns(command) / NS_PER_SECOND, command->samples,
 		      summary->lost);
 	if (summary->skipped)
 		buffer_printf(out, "skipped:  %" PRIu64 "\n", summary->skipped);
-	text_entries(out, "events", &command->census.events, SIZE_MAX);
-	text_entries(out, "processes", &command->census.processes, PROCESSES_SHOWN);
+	text_entries(out, "events", &command->events, SIZE_MAX);
+	text_entries(out, "processes", &command->processes, PROCESSES_SHOWN);
 	buffer_printf(out, "modules: %zu\n", summary->module_count);
 	for (size_t i = 0; i < summary->module_count; i++)
 		text_module(out, summary->modules[i]);
+}
+
+/* A process goes by the last name of its main thread, or else by that of its first sample. */
+static int count(struct info_command *command, const struct unspool_stack *stack,
+		 struct unspool_error *error)
+{
+	struct profile *profile = &command->profile;
+	const int index = profile_add(profile, CALL_TREE_ROOT, stack, 1, 0, error);
+
+	TRY(index);
+
+	const struct profile_entry *entry = &profile->entries.items[index];
+
+	if (!vector_cover(&command->processes, entry->group) ||
+	    !vector_cover(&command->events, entry->event))
+		return fail_memory(error);
+
+	struct share *process = &command->processes.items[entry->group];
+	const char *name = stack->comm ?: "";
+
+	command->events.items[entry->event].name = profile->events.items[entry->event].name;
+	command->events.items[entry->event].samples++;
+	process->pid = stack->sample->pid;
+	process->samples++;
+	if (process->name && (stack->sample->tid != process->pid || !strcmp(process->name, name)))
+		return 0;
+	process->name = name;
+	return profile_keep(profile, &process->name) ? 0 : fail_memory(error);
+}
+
+static int compare_shares(const void *left, const void *right)
+{
+	const struct share *a = left, *b = right;
+
+	return COMPARE(b->samples, a->samples) ?: COMPARE(a->pid, b->pid);
 }
 
 static int survey(struct info_command *command, const char *path, struct unspool_error *error)
@@ -265,8 +400,7 @@ static int survey(struct info_command *command, const char *path, struct unspool
 
 	TRY(inputs_open(&command->inputs, path, &input, error));
 	while ((status = inputs_next(&command->inputs, input, &stack, error)) > 0)
-		if (!census_add(&command->census, stack))
-			return fail_memory(error);
+		TRY(count(command, stack, error));
 	TRY(status);
 	TRY(unspool_find_modules(input, error));
 	command->samples += command->inputs.accepted;
@@ -286,10 +420,12 @@ static int run(struct info_command *command, struct unspool_error *error)
 	CLEANUP(output_close) struct output output = {0};
 
 	command->inputs.options.flags |= UNSPOOL_NO_FRAMES | UNSPOOL_LAZY_FRAMES;
+	if (!call_tree_start(&command->profile.tree))
+		return fail_memory(error);
 	TRY(inputs_expand_folders(&command->inputs, error));
 	vector_for_each (path, &command->inputs.paths)
 		TRY(survey(command, *path, error));
-	census_sort(&command->census);
+	vector_sort(&command->processes, compare_shares);
 	(command->json ? write_json : write_text)(command, &command->joint.summary);
 	if (command->out.failed)
 		return fail_memory(error);
@@ -302,12 +438,14 @@ static int run(struct info_command *command, struct unspool_error *error)
 
 int command_info(int argc, char **argv)
 {
-	struct info_command command = {0};
+	struct info_command command = {.profile.by.key = KEY_PROCESS};
 	struct unspool_error error;
 	int status = argp_parse(&argp, argc, argv, 0, NULL, &command) ? fail_memory(&error)
 								      : run(&command, &error);
 
-	census_free(&command.census);
+	profile_free(&command.profile);
+	free(command.processes.items);
+	free(command.events.items);
 	joint_summary_free(&command.joint);
 	buffer_free(&command.out);
 	buffer_free(&command.recorded);

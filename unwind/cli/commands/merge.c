@@ -1,5 +1,5 @@
 #include "formats/base/file.h"
-#include "unwind/cli/batch/manifest.h"
+#include "unwind/cli/batch/ledger.h"
 #include "unwind/cli/commands/commands.h"
 #include "unwind/cli/files/outputs.h"
 #include "unwind/cli/options/values.h"
@@ -8,10 +8,6 @@
 #include <dirent.h>
 
 #define OPTION_MANIFEST 0x200
-
-struct shard {
-	size_t number, count;
-};
 
 struct merge_command {
 	struct inputs inputs;
@@ -59,7 +55,7 @@ static const struct argp argp = {
 	.help_filter = help_with_sum_formats,
 };
 
-/* An unsharded batch is shard 1 of 1. Any other file has a count of 0. */
+/* Any file but a merged one has a count of 0. */
 static struct shard shard_named(const char *name)
 {
 	struct shard shard = {0};
@@ -112,7 +108,7 @@ static int add_folder(struct merge_command *command, DIR *folder, const char *pa
 				    "merged files, or name the right ones",
 				    path, MIN(count, shard.count), MAX(count, shard.count));
 		count = shard.count;
-		TRY(folded_read_file(&command->profile, file, error));
+		TRY(ledger_add_sum(path, shard, file, &command->profile, error));
 		TRY(add_manifest(command, path, entry->d_name, error));
 		if (!vector_push(&command->shards, shard))
 			return fail_memory(error);
@@ -129,7 +125,7 @@ static int add_path(struct merge_command *command, const char *path, struct unsp
 
 	if (folder)
 		return add_folder(command, folder, path, error);
-	TRY(folded_read_file(&command->profile, path, error));
+	TRY(folded_read_file(&command->profile, NULL, path, error));
 	return command->manifest_path
 		       ? fail_usage(error,
 				    "%s has no manifest; give --manifest only batches' folders",
@@ -181,20 +177,6 @@ static int write_manifest(struct merge_command *command, struct unspool_error *e
 	return manifest_write(&command->manifest, &output, error);
 }
 
-/* Only sorted folded lines are the same whatever order the parts came in, so the rest is made from
- * those. */
-static int sort_profile(struct profile *profile, struct unspool_error *error)
-{
-	CLEANUP(sink_free)
-	struct sink folded = {.format = &folded_format, .fd = -1, .tags_events = true};
-
-	TRY(sink_write_sums(&folded, &(struct sums){.profile = profile}, error));
-	profile_free(profile);
-	*profile = (struct profile){0};
-	return buffer_text(&folded.out) ? folded_read(profile, buffer_text(&folded.out), "", error)
-					: fail_memory(error);
-}
-
 static int refuse_format(const struct sink_format *format, struct unspool_error *error)
 {
 	CLEANUP(buffer_free) struct buffer names = {0};
@@ -220,7 +202,7 @@ static int run(struct merge_command *command, struct unspool_error *error)
 	if (command->manifest_path)
 		TRY(write_manifest(command, error));
 	if (sink->format != &folded_format)
-		TRY(sort_profile(&command->profile, error));
+		TRY(profile_sort(&command->profile, error));
 	TRY(open_sink_output(&command->inputs, command->output_path, sink, &output, error));
 	TRY(sink_write_sums(sink, &(struct sums){.profile = &command->profile}, error));
 	if (sink->format == &folded_format)

@@ -2,11 +2,11 @@
 #include "formats/recording/units.h"
 #include "unwind/cli/commands/commands.h"
 #include "unwind/cli/files/outputs.h"
-#include "unwind/cli/tables/choose.h"
+#include "unwind/cli/options/values.h"
 #include "unwind/cli/tables/report.h"
-#include "unwind/profile/own_code.h"
 
 #define MATCHES_SHOWN 10
+#define SUGGESTIONS 3
 #define QUANTITY_WIDTH 8
 
 enum {
@@ -20,12 +20,12 @@ struct top_command {
 	bool callers;
 	struct profile profile;
 	struct tally tally;
-	struct spread spread;
+	struct histogram histogram;
 
 	/* Of the table being written. */
 	tally_rows rows;
 	enum unspool_unit unit;
-	bool shows_own, shows_spread;
+	bool shows_own, shows_quantiles;
 };
 
 static const struct argp_option options[] = {
@@ -73,24 +73,124 @@ static const struct argp argp = {
 	.children = report_children,
 };
 
+/* The size of a name without its parameter list and what follows that, such as "const". */
+static size_t bare_size(const char *name)
+{
+	const char *end = strrchr(name, ')');
+	size_t open = 0;
+
+	/* As in "(anonymous namespace)::run" and Go's "main.(*Server).run". */
+	if (end && (end[1] == ':' || end[1] == '.'))
+		end = NULL;
+	for (size_t i = end ? (size_t)(end - name) : 0; i > 0; i--) {
+		open += (name[i] == ')') - (name[i] == '(');
+		if (!open)
+			return i;
+	}
+	return strlen(name);
+}
+
+static bool is_exact(const char *name, const void *wanted)
+{
+	return strcmp(name, wanted) == 0;
+}
+
+static bool is_bare(const char *name, const void *wanted)
+{
+	return starts_with(name, wanted) && bare_size(name) == strlen(wanted);
+}
+
+static bool is_match(const char *name, const void *pattern)
+{
+	return regexec(pattern, name, 0, NULL, 0) == 0;
+}
+
+static bool choose(struct tally *tally, bool (*fits)(const char *, const void *),
+		   const void *wanted)
+{
+	bool any = false;
+
+	vector_for_each (row, &tally->rows) {
+		row->chosen = fits(row->name, wanted);
+		any |= row->chosen;
+	}
+	return any;
+}
+
+/* The edits between what was typed and a name, with or without the name's scope. */
+static size_t distance_to(const char *typed, const char *name)
+{
+	char bare[LONGEST_COMPARED + 1];
+	size_t size = bare_size(name), kept = MIN(size, LONGEST_COMPARED);
+
+	memcpy(bare, name + size - kept, kept);
+	bare[kept] = '\0';
+
+	const char *colon = strrchr(bare, ':');
+	size_t whole = edit_distance(typed, bare);
+	size_t last = colon ? edit_distance(typed, colon + 1) : whole;
+
+	return strcasestr(name, typed) ? 1 : MIN(whole, last);
+}
+
+static int fail_with_near(const struct tally *tally, const char *typed, struct unspool_error *error)
+{
+	CLEANUP(buffer_free) struct buffer near = {0};
+	size_t least = strlen(typed) / 3 + 1, count = 0;
+
+	vector_for_each (row, &tally->rows) {
+		size_t edits = distance_to(typed, row->name);
+
+		if (edits < least) {
+			least = edits;
+			near.size = count = 0;
+		}
+		if (edits == least && count < SUGGESTIONS)
+			buffer_printf(&near, "%s'%.200s'", count++ ? " or " : "", row->name);
+	}
+	if (!buffer_text(&near))
+		return fail_memory(error);
+	if (count)
+		return fail(error, "no sampled function matches '%s'; did you mean %s?", typed,
+			    buffer_text(&near));
+	return fail(error, "no sampled function matches '%s'; `unspool top -n 0' lists them all",
+		    typed);
+}
+
+/* By the exact name, or else that before a parameter list, or else as a regular expression. */
+static int choose_functions(struct tally *tally, const char *name, struct unspool_error *error)
+{
+	regex_t pattern;
+	bool found = choose(tally, is_exact, name) || choose(tally, is_bare, name);
+
+	if (!found && regcomp(&pattern, name, REG_EXTENDED | REG_NOSUB) == 0) {
+		found = choose(tally, is_match, &pattern);
+		regfree(&pattern);
+	}
+	return found ? 0 : fail_with_near(tally, name, error);
+}
+
 static int rank(struct top_command *command, uint32_t event, struct unspool_error *error)
 {
 	const struct report *report = &command->report;
 	const struct profile_event *about = &command->profile.events.items[event];
 	enum tally_order order = report->order;
 
-	if (command->function)
-		tally_count_neighbors(&command->tally, event, command->callers);
-	else
-		tally_count(&command->tally, event);
 	command->unit = about->unit;
-	command->shows_spread = tally_count_spread(&command->tally, event, &command->spread);
 	command->shows_own =
-		!command->function && report->by != TALLY_BY_THREAD &&
+		!command->function && report->by != TALLY_BY_GROUP &&
 		(order == TALLY_OWN_FIRST || (event_traits(about->kind)->ends_in_system &&
 					      !(report->has_order && order == TALLY_SELF_FIRST)));
 	if (command->shows_own && !report->has_order)
 		order = TALLY_OWN_FIRST;
+	if (command->function)
+		tally_count_neighbors(&command->tally, event, command->callers);
+	else if (report->by == TALLY_BY_GROUP || (!command->shows_own && order != TALLY_MAX_FIRST))
+		tally_count(&command->tally, event);
+	else if (!tally_count_own(&command->tally, event))
+		return fail_memory(error);
+	command->shows_quantiles =
+		tally_count_quantiles(&command->tally, event, &command->histogram);
 	return tally_rank(&command->tally, order, &command->rows) ? 0 : fail_memory(error);
 }
 
@@ -118,21 +218,22 @@ static void add_matches(struct top_command *command)
 		buffer_printf(out, "  and %zu more; --json lists all\n", count - MATCHES_SHOWN);
 }
 
-static bool spreads_time(const struct top_command *command)
+static bool is_timed(const struct top_command *command)
 {
 	return command->unit != UNSPOOL_UNIT_AMOUNT;
 }
 
-static void add_spread(struct top_command *command, const struct tally_spread *spread, int width)
+static void add_quantiles(struct top_command *command, const struct tally_quantiles *quantiles,
+			  int width)
 {
-	const uint64_t values[] = {spread->median, spread->p99, spread->max};
+	const uint64_t values[] = {quantiles->median, quantiles->p99, quantiles->max};
 
-	buffer_printf(&command->report.out, "%*" PRIu64 "  ", QUANTITY_WIDTH, spread->count);
+	buffer_printf(&command->report.out, "%*" PRIu64 "  ", QUANTITY_WIDTH, quantiles->count);
 	for (size_t i = 0; i < ARRAY_SIZE(values); i++)
 		buffer_printf(&command->report.out, "%*s  ", width,
-			      !spread->count	      ? "-"
-			      : spreads_time(command) ? duration_text((double)values[i]).text
-						      : value_text(command->unit, values[i]).text);
+			      !quantiles->count	  ? "-"
+			      : is_timed(command) ? duration_text((double)values[i]).text
+						  : value_text(command->unit, values[i]).text);
 }
 
 static void add_rows(struct top_command *command)
@@ -143,7 +244,7 @@ static void add_rows(struct top_command *command)
 	size_t count = MIN(command->rows.count, report->limit);
 	bool is_scaled = unit_lasts(unit) || unit == UNSPOOL_UNIT_BYTES;
 	int width = MAX((int)strlen(value_text(unit, sum).text), is_scaled ? QUANTITY_WIDTH : 5);
-	int spread_width = MAX(spreads_time(command) ? 0 : width, QUANTITY_WIDTH);
+	int quantiles_width = MAX(is_timed(command) ? 0 : width, QUANTITY_WIDTH);
 
 	for (size_t i = 0; i < count; i++)
 		report_measure(report, &command->rows.items[i]);
@@ -153,9 +254,10 @@ static void add_rows(struct top_command *command)
 
 	buffer_printf(&report->out, "%*s %6s  %*s %6s  ", width,
 		      command->shows_own ? "own" : "self", "%", width, "total", "%");
-	if (command->shows_spread)
+	if (command->shows_quantiles)
 		buffer_printf(&report->out, "%*s  %*s  %*s  %*s  ", QUANTITY_WIDTH, "count",
-			      spread_width, "median", spread_width, "p99", spread_width, "max");
+			      quantiles_width, "median", quantiles_width, "p99", quantiles_width,
+			      "max");
 	report_add_titles(report, report->out.size - start);
 	for (size_t i = 0; i < count; i++) {
 		const struct tally_row *row = &command->rows.items[i];
@@ -165,8 +267,8 @@ static void add_rows(struct top_command *command)
 			      value_text(unit, first).text, percent(first, sum), width,
 			      value_text(unit, row->amount.total).text,
 			      percent(row->amount.total, sum));
-		if (command->shows_spread)
-			add_spread(command, &row->spread, spread_width);
+		if (command->shows_quantiles)
+			add_quantiles(command, &row->quantiles, quantiles_width);
 		report_add_names(report, row);
 	}
 	report_end_table(report, command->rows.count);
@@ -215,7 +317,7 @@ static void add_json_row(struct top_command *command, const struct tally_row *ro
 {
 	struct report *report = &command->report;
 	struct json *json = &report->json;
-	bool is_time = spreads_time(command);
+	bool is_time = is_timed(command);
 
 	report_open_json_line(report);
 	report_add_json_names(report, row);
@@ -224,11 +326,11 @@ static void add_json_row(struct top_command *command, const struct tally_row *ro
 		json_number(json, "own", row->amount.own);
 		json_real(json, "own_percent", percent(row->amount.own, command->tally.sum));
 	}
-	if (row->spread.count) {
-		json_number(json, "count", row->spread.count);
-		json_number(json, is_time ? "median_ns" : "median", row->spread.median);
-		json_number(json, is_time ? "p99_ns" : "p99", row->spread.p99);
-		json_number(json, is_time ? "max_ns" : "max", row->spread.max);
+	if (row->quantiles.count) {
+		json_number(json, "count", row->quantiles.count);
+		json_number(json, is_time ? "median_ns" : "median", row->quantiles.median);
+		json_number(json, is_time ? "p99_ns" : "p99", row->quantiles.p99);
+		json_number(json, is_time ? "max_ns" : "max", row->quantiles.max);
 	}
 	json_close(json, '}');
 }
@@ -266,11 +368,11 @@ static int run(struct top_command *command, struct unspool_error *error)
 	report->is_json |= is_json;
 	TRY(inputs_expand_folders(&report->inputs, error));
 	TRY(report_open(report, report->is_json ? "json" : "text", false, error));
-	command->profile.by_thread = report->by == TALLY_BY_THREAD && !report->grouping.kind;
-	report->spread = &command->spread;
+	command->profile.has_labels = report->by == TALLY_BY_GROUP && report->key.key == KEY_THREAD;
+	report->histogram = &command->histogram;
 	vector_for_each (input, &report->inputs.paths)
 		TRY(report_load(report, *input, &command->profile, error));
-	spread_sort(&command->spread);
+	histogram_sort(&command->histogram);
 	TRY(tally_init(&command->tally, &command->profile, report->by, error));
 	if (command->function)
 		TRY(choose_functions(&command->tally, command->function, error));
@@ -292,7 +394,7 @@ int command_top(int argc, char **argv)
 
 	free(command.rows.items);
 	tally_free(&command.tally);
-	spread_free(&command.spread);
+	histogram_free(&command.histogram);
 	profile_free(&command.profile);
 	return report_finish(&command.report, status, &error);
 }

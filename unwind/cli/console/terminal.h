@@ -1,8 +1,19 @@
-/* What is shown only to a person at a terminal. */
+/* Messages, exit statuses, and what is shown only to a person at a terminal. */
 #ifndef UNWIND_CLI_CONSOLE_TERMINAL_H
 #define UNWIND_CLI_CONSOLE_TERMINAL_H
 
 #include "formats/base/common.h"
+#include "formats/base/text.h"
+
+enum exit_status {
+	EXIT_DIFFERENT = 1, /* the same as EXIT_FAILURE */
+	EXIT_USAGE = 2,
+	EXIT_DAMAGED = 3,
+	EXIT_REGRESSED = 4,
+};
+
+/* A line on standard error, safe whatever text it quotes. */
+#define say(...) text_print_line(stderr, "unspool: " __VA_ARGS__)
 
 bool terminal_wants_color(int fd);
 

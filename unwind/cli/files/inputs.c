@@ -1,9 +1,7 @@
 #include "unwind/cli/files/inputs.h"
 
 #include "formats/recording/units.h"
-#include "unwind/cli/console/cut_advice.h"
 #include "unwind/cli/console/summary.h"
-#include "unwind/cli/options/filter_options.h"
 
 #include <sys/stat.h>
 
@@ -157,6 +155,28 @@ static void print_named_share(const struct unspool_input *input)
 				tenths / 10, tenths % 10);
 }
 
+/* Says what kept --time from meaning the obvious in the last input, if anything did. */
+static void print_filter_notes(const struct filter *filter)
+{
+	uint64_t before_ns = filter->origin_ns - filter->earliest_ns;
+
+	if (filter->until_ns && filter->untimed)
+		text_print_line(stderr, "  %" PRIu64 " %s no time, which --time takes as 0",
+				filter->untimed,
+				one_or_many(filter->untimed, "sample has", "samples have"));
+	if (filter->undated)
+		text_print_line(stderr,
+				"  %" PRIu64 " %s no date, and so no place between --since and "
+				"--until; --time may serve",
+				filter->undated,
+				one_or_many(filter->undated, "sample has", "samples have"));
+	if (filter->until_ns && before_ns >= NS_PER_MS)
+		text_print_line(stderr,
+				"  a wait began %.3f s before the first sample, from which --time "
+				"counts; only a range without a start includes that part",
+				(double)before_ns / NS_PER_SECOND);
+}
+
 const struct unspool_summary *inputs_summarize(struct inputs *inputs, struct unspool_input *input)
 {
 	const struct unspool_summary *summary = unspool_summarize(input);
@@ -177,7 +197,7 @@ const struct unspool_summary *inputs_summarize(struct inputs *inputs, struct uns
 					? "only calls that returned under --returns have a duration"
 					: "there is no such argument");
 	if (summary->samples)
-		filter_print_notes(&inputs->filter);
+		print_filter_notes(&inputs->filter);
 	return summary;
 }
 

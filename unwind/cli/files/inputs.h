@@ -6,7 +6,6 @@
 #include "formats/base/vector.h"
 #include "unwind/analysis/filter.h"
 #include "unwind/analysis/view.h"
-#include "unwind/cli/console/say.h"
 #include "unwind/cli/console/terminal.h"
 #include "unwind/cli/files/folders.h"
 #include "unwind/sinks/sink.h"

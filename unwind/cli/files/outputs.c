@@ -4,7 +4,7 @@
 #include "formats/in/layer.h"
 #include "formats/recording/maps.h"
 #include "formats/recording/units.h"
-#include "unwind/cli/console/say.h"
+#include "unwind/cli/console/terminal.h"
 #include "unwind/sinks/formats.h"
 
 #include <elf.h>

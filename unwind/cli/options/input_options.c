@@ -1,9 +1,17 @@
 #include "unwind/cli/options/input_options.h"
 
-#include "unwind/cli/options/filter_options.h"
-#include "unwind/cli/options/view_options.h"
+#include "formats/base/date.h"
+#include "formats/base/text.h"
+#include "formats/recording/names.h"
+#include "formats/recording/signals.h"
+#include "unwind/cli/options/values.h"
 
+#include <ctype.h>
+#include <errno.h>
+#include <inttypes.h>
 #include <sched.h>
+#include <strings.h>
+#include <time.h>
 
 #define THREAD_LIMIT 1024
 
@@ -12,10 +20,272 @@ enum {
 	OPTION_BINARIES,
 	OPTION_STORE,
 	OPTION_CACHE_SIZE,
-
 	OPTION_SCAN,
 	OPTION_ENGINE,
+
+	OPTION_KEY, /* the first of one for each */
+	OPTION_TIME = OPTION_KEY + KEY_COUNT,
+	OPTION_FUNCTION,
+	OPTION_SIGNAL,
+	OPTION_SINCE,
+	OPTION_UNTIL,
+	OPTION_MIN_DURATION,
+	OPTION_UNFREED,
+	OPTION_STOP,
+	OPTION_FRAMES,
+	OPTION_NO_KERNEL,
+	OPTION_HIDE,
+	OPTION_WEIGHT,
 };
+
+/* Filters */
+
+static const struct argp_option other_filters[] = {
+	{"time", OPTION_TIME, "FROM-TO", 0,
+	 "Only these seconds since the first sample, as in 1.5-3, 2- or -0.5", 0},
+	{"since", OPTION_SINCE, "DATE", 0,
+	 "Only from this date on, as in '2026-03-01 14:05' or '5 min ago'", 0},
+	{"until", OPTION_UNTIL, "DATE", 0, "Only before this date", 0},
+	{"min-duration", OPTION_MIN_DURATION, "TIME", 0,
+	 "Only timed calls that took this long, as in 10ms", 0},
+	{"unfreed", OPTION_UNFREED, NULL, 0, "Only allocations that were still held at the end", 0},
+	{"function", OPTION_FUNCTION, "REGEX", 0, "Only stacks with a function that matches", 0},
+	{"signal", OPTION_SIGNAL, "LIST", 0, "Only threads that took these signals, or `any'", 0},
+	{"stop", OPTION_STOP, "LIST", 0, "Only these stop reasons; `unfinished' is all but root",
+	 0},
+	{0},
+};
+
+static struct argp_option filter_options[KEY_COUNT + ARRAY_SIZE(other_filters)];
+
+__attribute__((constructor)) static void list_filters(void)
+{
+	struct argp_option *next = filter_options;
+
+	for (enum key_id key = 0; key < KEY_COUNT; key++)
+		if (keys[key].filter)
+			*next++ = (struct argp_option){.name = keys[key].filter,
+						       .key = OPTION_KEY + (int)key,
+						       .arg = keys[key].is_id ? "LIST" : "NAME",
+						       .doc = keys[key].filter_help};
+	memcpy(next, other_filters, sizeof(other_filters));
+}
+
+static error_t parse_key(struct filter *filter, enum key_id key, char *text,
+			 struct argp_state *state)
+{
+	char option[32];
+
+	if (!keys[key].is_id)
+		return vector_push(&filter->wanted[key], (struct key_value){.text = text}) ? 0
+											   : ENOMEM;
+	snprintf(option, sizeof(option), "--%s", keys[key].filter);
+	for (const char *item; (item = strtok_r(text, ", \t\r\n", &text));) {
+		const struct key_value id = {
+			.number = option_number(state, option, item, UINT32_MAX)};
+
+		if (!vector_push(&filter->wanted[key], id))
+			return ENOMEM;
+	}
+	if (!filter->wanted[key].count)
+		argp_error(state, "--pid and --tid take numbers, as in 12,34");
+	return 0;
+}
+
+/* An empty time leaves *ns as it is. */
+static bool parse_seconds(const char *text, uint64_t *ns)
+{
+	const char *rest = text[strspn(text, " ")] ? duration_parse(text, ns) : "";
+
+	return rest && !*rest;
+}
+
+static void parse_time(struct filter *filter, char *range, struct argp_state *state)
+{
+	const char *from = strsep(&range, "-,");
+
+	filter->has_from = from[strspn(from, " ")];
+	filter->from_ns = 0;
+	filter->until_ns = UINT64_MAX;
+	if (!range || !parse_seconds(from, &filter->from_ns) ||
+	    !parse_seconds(range, &filter->until_ns) || filter->until_ns <= filter->from_ns)
+		argp_error(state, "--time takes seconds since the first sample, the earlier first, "
+				  "as in 1.5-3, 2- or -0.5");
+}
+
+static uint64_t option_date(struct argp_state *state, const char *option, const char *text)
+{
+	struct timespec now;
+	uint64_t date_ns = 0;
+
+	clock_gettime(CLOCK_REALTIME, &now);
+	if (!date_parse(text, (uint64_t)now.tv_sec * NS_PER_SECOND + (uint64_t)now.tv_nsec,
+			&date_ns))
+		argp_error(state,
+			   "%s takes a date such as '2026-03-01 14:05:30', '14:05 UTC', "
+			   "@1772373930 or '5 min ago', not '%s'",
+			   option, text);
+	return date_ns;
+}
+
+static void parse_date(struct filter *filter, int key, const char *text, struct argp_state *state)
+{
+	uint64_t date_ns = option_date(state, key == OPTION_SINCE ? "--since" : "--until", text);
+
+	if (key == OPTION_SINCE)
+		filter->since_date_ns = date_ns;
+	filter->until_date_ns = key == OPTION_UNTIL ? date_ns : filter->until_date_ns ?: UINT64_MAX;
+	filter->stamp = hash_mix(filter->stamp, date_ns);
+	if (filter->until_date_ns <= filter->since_date_ns)
+		argp_error(state, "--since must be earlier than --until");
+}
+
+static void parse_least_duration(struct filter *filter, const char *text, struct argp_state *state)
+{
+	const char *rest = duration_parse(text, &filter->least_duration_ns);
+
+	if (!rest || *rest)
+		argp_error(state,
+			   "--min-duration takes a time such as 50us, 10ms or 1.5s, not '%s'",
+			   text);
+}
+
+static void parse_stops(struct filter *filter, char *list, struct argp_state *state)
+{
+	for (char *dash = list; (dash = strchr(dash, '-'));)
+		*dash = '_';
+	for (const char *name; (name = strtok_r(list, ", \t\r\n", &list));) {
+		uint32_t stops =
+			strcasecmp(name, "unfinished") == 0 ? ~(uint32_t)BIT(UNSPOOL_STOP_ROOT) : 0;
+
+		for (int stop = 0; stop < UNSPOOL_STOP_COUNT; stop++)
+			stops |= (uint32_t)(strcasecmp(name, stop_name(stop)) == 0) << stop;
+		if (!stops)
+			argp_error(state,
+				   "'%s' is no stop reason; use root, unfinished, stack_cut or "
+				   "another from unspool(1)",
+				   name);
+		filter->stops |= stops;
+	}
+	if (!filter->stops)
+		argp_error(state, "--stop takes stop reasons, as in stack_cut,no_rule");
+}
+
+static void parse_signals(struct filter *filter, char *list, struct argp_state *state)
+{
+	const char *name = strtok_r(list, ", \t\r\n", &list) ?: "";
+
+	for (; name; name = strtok_r(list, ", \t\r\n", &list)) {
+		int signal = signal_from_name(name);
+
+		if (!signal && strcasecmp(name, "any") != 0)
+			argp_error(state,
+				   "'%s' is no signal; use SEGV, SIGABRT, 11, any or the like",
+				   name);
+		filter->signals |= signal ? BIT(signal - 1) : UINT64_MAX;
+	}
+}
+
+static error_t parse_filter_option(int key, char *argument, struct argp_state *state)
+{
+	struct filter *filter = state->input;
+
+	if (key >= OPTION_KEY && key <= OPTION_STOP) {
+		filter->is_set = true;
+		filter->stamp = hash_text(hash_mix(filter->stamp, (uint64_t)key), argument);
+	}
+	if (key >= OPTION_KEY && key < OPTION_TIME)
+		return parse_key(filter, key - OPTION_KEY, argument, state);
+	switch (key) {
+	case OPTION_TIME:
+		parse_time(filter, argument, state);
+		return 0;
+	case OPTION_FUNCTION:
+		return option_pattern(state, "--function", argument, &filter->functions);
+	case OPTION_SINCE:
+	case OPTION_UNTIL:
+		parse_date(filter, key, argument, state);
+		return 0;
+	case OPTION_MIN_DURATION:
+		parse_least_duration(filter, argument, state);
+		return 0;
+	case OPTION_UNFREED:
+		filter->wants_unfreed = true;
+		return 0;
+	case OPTION_SIGNAL:
+		parse_signals(filter, argument, state);
+		return 0;
+	case OPTION_STOP:
+		parse_stops(filter, argument, state);
+		return 0;
+	default:
+		return ARGP_ERR_UNKNOWN;
+	}
+}
+
+static const struct argp filter_argp = {.options = filter_options, .parser = parse_filter_option};
+
+/* Views */
+
+static const struct argp_option view_options[] = {
+	{"frames", OPTION_FRAMES, "WHICH", 0,
+	 "With an interpreter: mixed hides its machinery (the default for sums); all, runtime or "
+	 "native",
+	 0},
+	{"no-kernel", OPTION_NO_KERNEL, NULL, 0, "Leave out the kernel's frames", 0},
+	{"hide", OPTION_HIDE, "REGEX", 0, "Leave out the frames of functions that match", 0},
+	{"weight", OPTION_WEIGHT, "WHAT", 0, "Count each call by its duration, or by arg:N", 0},
+	{0},
+};
+
+static enum view_frames option_frames(struct argp_state *state, const char *name)
+{
+	static const char *const names[] = {[VIEW_MIXED] = "mixed",
+					    [VIEW_ALL] = "all",
+					    [VIEW_RUNTIME] = "runtime",
+					    [VIEW_NATIVE] = "native"};
+
+	for (size_t i = VIEW_MIXED; i < ARRAY_SIZE(names); i++)
+		if (strcasecmp(name, names[i]) == 0)
+			return i;
+	argp_error(state, "--frames takes mixed, all, runtime or native, not '%s'", name);
+	return VIEW_DEFAULT;
+}
+
+static void parse_weight(struct view_options *view, const char *text, struct argp_state *state)
+{
+	view->argument = option_argument_number(state, "arg", text);
+	view->weight = view->argument ? VIEW_ARGUMENT : VIEW_DURATION;
+	if (!view->argument && strcasecmp(text, "duration") != 0)
+		argp_error(state, "--weight takes duration or arg:N, not '%s'", text);
+}
+
+static error_t parse_view_option(int key, char *argument, struct argp_state *state)
+{
+	struct view_options *view = state->input;
+
+	if (key >= OPTION_NO_KERNEL && key <= OPTION_WEIGHT)
+		view->stamp = hash_text(hash_mix(view->stamp, (uint64_t)key), argument);
+	switch (key) {
+	case OPTION_FRAMES:
+		view->frames = option_frames(state, argument);
+		return 0;
+	case OPTION_NO_KERNEL:
+		view->no_kernel = true;
+		return 0;
+	case OPTION_HIDE:
+		return option_pattern(state, "--hide", argument, &view->hidden);
+	case OPTION_WEIGHT:
+		parse_weight(view, argument, state);
+		return 0;
+	default:
+		return ARGP_ERR_UNKNOWN;
+	}
+}
+
+static const struct argp view_argp = {.options = view_options, .parser = parse_view_option};
+
+/* Where files are found, and how stacks are walked */
 
 static const struct argp_option options[] = {
 	{"symfs", OPTION_SYMFS, "DIR", 0, "Look recorded paths up under DIR", 0},

@@ -69,6 +69,26 @@ unsigned option_argument_number(struct argp_state *state, const char *word, cons
 	return (unsigned)number;
 }
 
+size_t edit_distance(const char *typed, const char *name)
+{
+	size_t row[LONGEST_COMPARED + 1], size = strnlen(name, LONGEST_COMPARED);
+
+	for (size_t i = 0; i <= size; i++)
+		row[i] = i;
+	for (; *typed; typed++) {
+		size_t diagonal = row[0]++;
+
+		for (size_t i = 1; i <= size; i++) {
+			size_t changed = diagonal + (tolower((unsigned char)*typed) !=
+						     tolower((unsigned char)name[i - 1]));
+
+			diagonal = row[i];
+			row[i] = MIN(changed, MIN(row[i - 1], row[i]) + 1);
+		}
+	}
+	return row[size];
+}
+
 static bool is_any(const struct sink_format *format)
 {
 	return format != NULL;

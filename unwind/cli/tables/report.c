@@ -2,7 +2,7 @@
 
 #include "formats/base/file.h"
 #include "formats/recording/units.h"
-#include "unwind/analysis/provenance.h"
+#include "unwind/analysis/exporter.h"
 #include "unwind/cli/files/outputs.h"
 
 #include <sys/ioctl.h>
@@ -19,14 +19,11 @@ enum {
 	OPTION_JSON,
 };
 
-static const char *const by_names[] = {[TALLY_BY_FUNCTION] = "function",
-				       [TALLY_BY_MODULE] = "module",
-				       [TALLY_BY_LINE] = "line",
-				       [TALLY_BY_THREAD] = "thread"};
+static const char *const by_names[] = {
+	[TALLY_BY_FUNCTION] = "function", [TALLY_BY_MODULE] = "module", [TALLY_BY_LINE] = "line"};
 
 static const struct argp_option options[] = {
-	{"by", OPTION_BY, "WHAT", 0,
-	 "function (the default), module, line, thread, process, arg:N, string[:N] or returned", 0},
+	{"by", OPTION_BY, "WHAT", 0, "function (the default), module, line", 0},
 	{"sort", OPTION_SORT, "COLUMN", 0, "self (the default) or total; for top, also own or max",
 	 0},
 	{"rows", 'n', "N", 0, "Show N rows of each table, not 30; 0 shows all", 0},
@@ -36,39 +33,55 @@ static const struct argp_option options[] = {
 	{0},
 };
 
-static const char *const grouping_names[] = {[GROUPING_PROCESS] = "process",
-					     [GROUPING_ARGUMENT] = "arg",
-					     [GROUPING_STRING] = "string",
-					     [GROUPING_RETURNED] = "returned"};
+/* Ends a list with the keys that --by takes. */
+static char *with_keys(struct buffer *list, const char *start)
+{
+	const char *held = NULL;
+
+	buffer_add_text(list, start);
+	for (enum key_id key = 0; key < KEY_COUNT; key++) {
+		if (held && keys[key].by)
+			buffer_printf(list, ", %s", held);
+		held = keys[key].by ?: held;
+	}
+	buffer_printf(list, " or %s", held);
+	return buffer_text(list);
+}
+
+/* argp frees a text that isn't the one it gave. */
+static char *filter_help(int key, const char *text, void *input)
+{
+	(void)input;
+	return key == OPTION_BY ? with_keys(&(struct buffer){0}, text) : (char *)text;
+}
 
 static void parse_by(struct report *report, const char *name, struct argp_state *state)
 {
-	unsigned argument = option_argument_number(state, "arg", name);
-	unsigned string = option_argument_number(state, "string", name);
+	CLEANUP(buffer_free) struct buffer names = {0};
+	char *word = report->by_name;
 
-	report->grouping = (struct grouping){.kind = argument ? GROUPING_ARGUMENT
-						     : string ? GROUPING_STRING
-							      : GROUPING_NONE,
-					     .argument = argument ?: string};
-	for (size_t i = 0; i < ARRAY_SIZE(by_names); i++) {
-		report->by = i;
-		if (strcasecmp(name, by_names[i]) == 0)
+	report->key = (struct key_choice){0};
+	for (report->by = 0; report->by < TALLY_BY_GROUP; report->by++)
+		if (strcasecmp(name, by_names[report->by]) == 0)
+			return;
+	for (enum key_id key = 0; key < KEY_COUNT; key++) {
+		const char *syntax = keys[key].by ?: "";
+		const size_t size = strcspn(syntax, "[:");
+
+		snprintf(word, sizeof(report->by_name), "%.*s", (int)size, syntax);
+		report->key = (struct key_choice){
+			key, syntax[size] ? option_argument_number(state, word, name) : 0};
+		if (report->key.argument ||
+		    (size && syntax[size] != ':' && !strcasecmp(name, word)))
 			return;
 	}
-	report->by = TALLY_BY_THREAD;
-	for (size_t i = GROUPING_PROCESS; i < ARRAY_SIZE(grouping_names); i++)
-		if (i != GROUPING_ARGUMENT && strcasecmp(name, grouping_names[i]) == 0)
-			report->grouping.kind = i;
-	if (!report->grouping.kind)
-		argp_error(state,
-			   "--by takes function, module, line, thread, process, arg:N, string[:N] "
-			   "or returned, not '%s'",
-			   name);
+	argp_error(state, "--by takes %s, not '%s'",
+		   with_keys(&names, "function, module, line") ?: "another word", name);
 }
 
-static const char *name_of_by(const struct report *report)
+const char *report_by_name(const struct report *report)
 {
-	return report->grouping.kind ? grouping_names[report->grouping.kind] : by_names[report->by];
+	return report->by == TALLY_BY_GROUP ? report->by_name : by_names[report->by];
 }
 
 static enum tally_order option_order(struct argp_state *state, const char *name)
@@ -118,8 +131,10 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
 	}
 }
 
-static const struct argp argp = {
-	.options = options, .parser = parse_option, .children = viewed_inputs_children};
+static const struct argp argp = {.options = options,
+				 .parser = parse_option,
+				 .children = viewed_inputs_children,
+				 .help_filter = filter_help};
 
 const struct argp_child report_children[] = {{.argp = &argp}, {0}};
 
@@ -139,11 +154,9 @@ int report_open(struct report *report, const char *format, bool needs_lines,
 	report->inputs.options.flags |= UNSPOOL_LAZY_FRAMES;
 	if (!needs_lines && report->by != TALLY_BY_LINE)
 		report->inputs.options.flags |= UNSPOOL_NO_LINES | UNSPOOL_KEY_BY_NAME;
-
-	bool shows_values = report->grouping.kind && report->grouping.kind != GROUPING_PROCESS;
-
 	TRY(open_output(&report->inputs, report->output_path,
-			shows_values ? OUTPUT_PRIVATE : OUTPUT_SHARED, &report->output, error));
+			keys[report->key.key].is_private ? OUTPUT_PRIVATE : OUTPUT_SHARED,
+			&report->output, error));
 	warn_of_foreign_extension(report->output_path, format);
 	report->color = terminal_wants_color(report->output.fd);
 	ioctl(report->output.fd, TIOCGWINSZ, &window);
@@ -172,27 +185,28 @@ static bool note_call(struct report *report, const struct profile *profile, uint
 			      table_get_number(&report->unreturned, event) + 1))
 		return false;
 	if (report->inputs.view.weight)
-		return spread_add(report->spread, entry, sample->weight);
-	return !sample->has_returned || spread_add(report->spread, entry, sample->duration_ns);
+		return histogram_add(report->histogram, entry, sample->weight);
+	return !sample->has_returned ||
+	       histogram_add(report->histogram, entry, sample->duration_ns);
 }
 
 static int take_stack(void *context, const struct unspool_stack *stack, struct unspool_error *error)
 {
 	struct loading *loading = context;
 	struct report *report = loading->report;
-	struct unspool_stack group;
+	struct unspool_stack bare;
 
 	if (!stack) {
 		report->lost = unspool_summarize(report->inputs.visited)->lost;
-		return provenance_add(loading->profile, report->inputs.visited, error);
+		return add_source(loading->profile, report->inputs.visited, error);
 	}
 	view_weigh(&loading->view, &stack);
-	if (report->grouping.kind) {
-		group = (struct unspool_stack){.sample = stack->sample,
-					       .comm = grouping_name(&report->grouping, stack)};
-		if (!group.comm)
-			return fail_memory(error);
-		stack = &group;
+	/* Only a thread's group is shown with frames. */
+	if (report->key.key != KEY_THREAD) {
+		bare = *stack;
+		bare.step_count = 0;
+		bare.stop = UNSPOOL_STOP_ROOT;
+		stack = &bare;
 	}
 
 	const int node = view_find_node(&loading->view, loading->profile, stack, error);
@@ -203,7 +217,7 @@ static int take_stack(void *context, const struct unspool_stack *stack, struct u
 				      stack->sample->weight, error);
 
 	TRY(entry);
-	return !report->spread || note_call(report, loading->profile, entry, stack->sample)
+	return !report->histogram || note_call(report, loading->profile, entry, stack->sample)
 		       ? 0
 		       : fail_memory(error);
 }
@@ -212,6 +226,9 @@ int report_load(struct report *report, const char *path, struct profile *profile
 		struct unspool_error *error)
 {
 	struct loading loading = {{.options = report->inputs.view}, profile, report};
+
+	profile->by = report->key;
+
 	int status = inputs_visit(&report->inputs, path, take_stack, &loading, error);
 
 	view_free(&loading.view);
@@ -236,7 +253,6 @@ int report_finish(struct report *report, int status, const struct unspool_error 
 	output_close(&report->output);
 	buffer_free(&report->out);
 	buffer_free(&report->scratch);
-	grouping_free(&report->grouping);
 	table_free(&report->unreturned);
 	return inputs_finish(&report->inputs, status, error);
 }
@@ -276,7 +292,7 @@ void report_add_heading(struct report *report, const struct tally *tally, uint32
 	if (tally->unfinished)
 		buffer_printf(out, "; %.3g%% in unfinished stacks%s",
 			      percent(tally->unfinished, tally->sum),
-			      tally->by == TALLY_BY_THREAD ? "" : ", so totals understate");
+			      tally->by == TALLY_BY_GROUP ? "" : ", so totals understate");
 	buffer_add_char(out, '\n');
 }
 
@@ -337,7 +353,7 @@ void report_add_titles(struct report *report, size_t used)
 	}
 	report->name_width =
 		report->width ? MAX(report->width, used + NARROWEST_NAME) - used : SIZE_MAX;
-	buffer_add_text(&report->out, name_of_by(report));
+	buffer_add_text(&report->out, report_by_name(report));
 	report_style(report, "");
 	buffer_add_char(&report->out, '\n');
 }
@@ -373,7 +389,7 @@ void report_add_json_event(struct report *report, const struct profile_event *ev
 {
 	json_text(&report->json, "event", event->name);
 	json_word(&report->json, "unit", unit_value_name(event->unit));
-	json_word(&report->json, "by", name_of_by(report));
+	json_word(&report->json, "by", report_by_name(report));
 }
 
 void report_add_json_sums(struct report *report, const struct tally *tally)

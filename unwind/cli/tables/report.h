@@ -4,7 +4,6 @@
 
 #include "formats/base/json.h"
 #include "formats/base/output.h"
-#include "unwind/analysis/grouping.h"
 #include "unwind/analysis/tally.h"
 #include "unwind/cli/options/input_options.h"
 
@@ -12,15 +11,16 @@
 struct report {
 	struct inputs inputs;
 	enum tally_by by;
-	struct grouping grouping; /* its names stand in for those of threads */
+	struct key_choice key; /* of the groups */
+	char by_name[16];      /* of that key */
 	enum tally_order order;
 	bool has_order, is_json, has_limit;
 	size_t limit; /* on the rows of a table */
 	const char *output_path;
 
-	struct spread *spread;	 /* for report_load to fill; or NULL */
-	struct table unreturned; /* event -> how many of its calls that has met */
-	uint64_t lost;		 /* samples, of the input that it last read */
+	struct histogram *histogram; /* for report_load to fill; or NULL */
+	struct table unreturned;     /* event -> how many of its calls that has met */
+	uint64_t lost;		     /* samples, of the input that it last read */
 
 	struct output output;
 	bool color;
@@ -43,6 +43,9 @@ int report_load(struct report *report, const char *path, struct profile *profile
 int report_commit(struct report *report, struct unspool_error *error);
 /* As inputs_finish. */
 int report_finish(struct report *report, int status, const struct unspool_error *error);
+
+/* What a row is, such as "function". */
+const char *report_by_name(const struct report *report);
 
 /* Appends, unescaped, what a table calls the row. */
 void report_add_name(struct buffer *out, const struct tally_row *row);
