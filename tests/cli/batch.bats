@@ -213,6 +213,17 @@ field() {
 	done
 }
 
+@test "merge keeps what folded lines leave out, while they are as the batch wrote them" {
+	batch out -f pprof
+	assert_contains "$("$UNSPOOL" merge out -f pprof | zcat | tr -d '\0')" /cases
+	"$UNSPOOL" merge out | cmp - out/merged.folded
+	cp -r out damaged
+	truncate -s -20 damaged/.ledger/sum.1-of-1.profile
+	cmp <("$UNSPOOL" merge damaged -f pprof) <("$UNSPOOL" merge out/merged.folded -f pprof)
+	echo 'app;edited 1' >out/merged.folded
+	assert_equal "$("$UNSPOOL" merge out)" 'app;edited 1'
+}
+
 @test "merge refuses when a shard is missing" {
 	batch one --shard 1/2
 	batch two --shard 2/2

@@ -74,7 +74,22 @@ regressed() {
 	gate 1 old.folded notes.txt
 	assert_contains "$output" "notes.txt:1: not a folded stack"
 	gate 2 old.folded
-	gate 2 old.folded old.folded -f html
+	gate 2 old.folded old.folded --by line
+}
+
+@test "amounts go by any key, and are written as they are" {
+	local by
+	profile old/1.folded 1000 1000
+	profile old/2.folded 1001 1000
+	profile new.folded 2000 2000
+	gate 4 old new.folded -o both.folded
+	assert_equal "$(<both.folded)" $'app;main;parse 1000.50 2000\napp;main;render 1000 2000'
+	assert_equal "$(regressed old new.folded --by thread)" '[true,"app"]'
+	gate 4 old new.folded -o page.html
+	assert_contains "$(<page.html)" '"runs":[2,1]'
+	for by in module line thread process returned; do
+		assert_equal "$("$UNSPOOL" diff --absolute "$DUMP" "$DUMP" --by $by --json | jq -c '[.events[].rows[].growth_percent] | unique')" '[0]'
+	done
 }
 
 @test "frames are hidden by name, or for being the kernel's" {

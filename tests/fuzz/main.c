@@ -28,6 +28,7 @@ static const struct target {
 	{"go", fuzz_go},
 	{"perf_map", fuzz_perf_map},
 	{"jitdump", fuzz_jitdump},
+	{"profile", fuzz_profile},
 	{"elf", fuzz_elf},
 	{"exits", fuzz_exits},
 	{"instructions", fuzz_instructions},

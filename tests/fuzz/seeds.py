@@ -168,6 +168,8 @@ def jitdump() -> bytes:
 def tables() -> Seeds:
     for magic in 0xFFFFFFFA, 0xFFFFFFF0, 0xFFFFFFF1:
         yield "go", go_table(magic)
+    yield "profile", (b"\1\1/app\0\1\0\7\0\0\x10\1main\0a.c\0\3\1\0\4\4\1\0\0\0\0"
+                      b"\2\0\0\0\0\1app\0\1cpu\0\1\0\1\2\0\0\0\5\5\0")
     yield "jitdump", jitdump()
     yield "perf_map", b"120 8 buried\n100 100 wide\r\n0x140 0x10 int f(a, b)\n"
     yield "maps", b"7f00-7fff r-xp 00001000 fe:01 1234   /tmp/jit-12.dump (deleted)\n"

@@ -25,6 +25,8 @@ void fuzz_python_code(struct cursor bytes);
 void fuzz_python_memory(struct cursor bytes);
 void fuzz_interpreters(struct cursor bytes);
 
+void fuzz_profile(struct cursor bytes);
+
 void fuzz_maps(struct cursor bytes);
 void fuzz_perf_map(struct cursor bytes);
 void fuzz_jitdump(struct cursor bytes);

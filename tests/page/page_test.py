@@ -95,6 +95,16 @@ class PageTest(unittest.TestCase):
             [str(row["total"]), percent(row["total_percent"]), str(row["self"]),
              f"{Path(row['file']).name}:{row['line']}"] for row in lines])
 
+    def test_difference_of_amounts(self):
+        with tempfile.TemporaryDirectory() as folder:
+            for name, count in ("old", 100), ("new", 200):
+                with open(f"{folder}/{name}.folded", "w") as file:
+                    file.write(f"app;main;parse {count}\napp;main;render {count}\n")
+            page = self.open(unspool("diff", "--absolute", f"{folder}/old.folded", f"{folder}/new.folded", "-f", "html"))
+        self.assertIn("+100.00%", page.hover(0.25, 2))
+        red, _, blue = page.color(0.25, 2)[:3]
+        self.assertGreater(red, blue + 50)
+
     def test_table_agrees_with_diff(self):
         dumps = TESTDATA / "chain/dump.spool", TESTDATA / "threads/dump.spool", *BINARIES
         page = self.open(unspool("diff", *dumps, "-f", "html"))

@@ -60,7 +60,8 @@ export class About {
     if (!this.changed(event)) return;
     element("about").replaceChildren(...model.profiles.map((profile, side) => {
       const { brief, reasons } = this.shortcomings(side), facts = identify(profile);
-      const prefix = model.isDiff ? ["Before: ", "After: "][side] : "";
+      const amounts = model.runs ? `, mean amounts of ${amount(model.runs[side], "runs")}` : "";
+      const prefix = model.isDiff ? `${["Before", "After"][side]}${amounts}: ` : "";
       const summary = make("summary", "", make("b", "", prefix + facts[0]),
         make("span", "facts", facts.slice(1).filter(Boolean).join(" · ")),
         brief.length ? make("span", "warning", brief.join(", ")) : make("span", "", "no stack unfinished or lost"));

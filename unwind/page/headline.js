@@ -18,7 +18,7 @@ export class Headline {
   show() {
     const { view } = this, { tree, zoomed } = view, values = tree.valuesOf(zoomed);
     element("empty").hidden = tree.width(zoomed) > 0;
-    element("total").textContent = !zoomed.depth ? view.describeAmounts(values)
+    element("total").textContent = !zoomed.depth && !view.model.runs ? view.describeAmounts(values)
       : view.model.isDiff ? `${view.describeAmounts(values)}: ${view.describe(values)}`
         : `${figure(values[0], view.unit)} of ${amount(tree.totals[0], view.unit)} (${percent(tree.shares(values)[0])})`;
     element("matched").textContent = this.describeMatches();

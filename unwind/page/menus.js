@@ -16,6 +16,7 @@ export class Menus {
     for (const { name } of model.events.items) menu("event").add(new Option(name, name));
     element("event").hidden = element("thread").hidden = !model.entries.length;
     element("widths").hidden = element("changes").hidden = !model.isDiff;
+    if (model.runs) element("same").textContent = "Same amount";
     element("kinds").hidden = model.isDiff;
     element("view").addEventListener("change", () => store.step(view.turning(menu("view").value)));
     element("event").addEventListener("change", () => this.chooseEvent(menu("event").value));

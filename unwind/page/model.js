@@ -11,7 +11,7 @@ import { printable } from "./words.js";
  * @property {Source[]} sources
  * @property {string[]} notes
  * @property {string[]} dates Of the first and the last sample, if they are known.
- * @property {[comm: string, pid: number, tid: number][]} threads
+ * @property {[comm: string, pid: number, tid: number, ...labels: (string | number)[]][]} threads
  * @property {EventType[]} events
  * @property {string[]} strings
  * @property {number[]} locations Runs of: name, kind, module, file, line, and 1 if it is the system's code.
@@ -22,7 +22,8 @@ import { printable } from "./words.js";
  * @property {number} bucketNs
  * @property {number[]} slices Runs of: entry, time bucket, value.
  *
- * @typedef {{stops: [name: string, explanation: string][], profiles: Profile[]}} Data
+ * @typedef {{stops: [name: string, explanation: string][], profiles: Profile[], runs?: number[]}} Data With the
+ *   runs of each side, their mean amounts are compared, and not their shares.
  * @typedef {{name: string, kind: string, module: string, func: number}} Label What a box stands for.
  * @typedef {{name: string, kind: string, module: string}} Func One row of `top`; inlined or not.
  * @typedef {{comm: string, pid: number, tid: number, title: string, events: Set<number>}} Thread
@@ -73,7 +74,8 @@ function expandStacks(runs) {
 /** A path is what the graph shows of a stack: perhaps its thread's name and its stop reason, and its frames. */
 export class Model {
   /** @param {Data} data */
-  constructor({ stops, profiles }) {
+  constructor({ stops, profiles, runs }) {
+    this.runs = runs;
     this.isDiff = profiles.length > 1;
     this.profiles = profiles;
     this.stops = stops;
@@ -130,7 +132,8 @@ export class Model {
     }
     // Both sides of a difference have their events in one order, though the names may differ.
     const events = profile.events.map((event, i) =>
-      this.events.add(String(i), () => ({ ...event, name: printable(event.name) || "samples" })));
+      this.events.add(String(i), () => ({ ...event, name: printable(event.name) || "samples",
+        unit: this.runs && event.state === "running" ? "ns" : event.unit })));
     const threads = profile.threads.map((thread) => this.addThread(...thread));
     const nameRows = threads.map((thread) => this.addLocation(this.threads.items[thread].comm, "thread", ""));
     const stacks = expandStacks(profile.stacks), paths = new Map(), wanted = [];
@@ -141,14 +144,17 @@ export class Model {
       let path = paths.get(key);
       if (path === undefined) paths.set(key, path = this.bounds.length - 1 + wanted.push([nameRow, stack]) - 1);
       this.threads.items[thread].events.add(event);
-      this.entries.push({ path, thread, event, side, stop, value: entries[at + 3], samples: entries[at + 4], ns: entries[at + 5] });
+      // The sides may have been sampled at different rates.
+      const value = this.runs ? entries[at + 3] * entries[at + 5] / this.runs[side] : entries[at + 3];
+      this.entries.push({ path, thread, event, side, stop, value, samples: entries[at + 4], ns: entries[at + 5] });
     }
     this.addPaths(wanted, stacks, firstLocation);
   }
 
-  /** @param {string} name @param {number} pid @param {number} tid @returns {number} */
-  addThread(name, pid, tid) {
-    const comm = printable(name || "[unknown]"), title = tid && !this.isDiff ? `${comm} ${pid}/${tid}` : comm;
+  /** @param {string} name @param {number} pid @param {number} tid @param {...(string | number)} labels @returns {number} */
+  addThread(name, pid, tid, ...labels) {
+    const comm = printable(name || "[unknown]");
+    const title = tid && !this.isDiff ? printable([name || comm, `${pid}/${tid}`, ...labels.filter(Boolean)].join(" ")) : comm;
     return this.threads.add(title, () => ({ comm, pid, tid, title, events: new Set() }));
   }
 

@@ -69,7 +69,8 @@ export class Panel {
     /** @type {(row: [K, Amount]) => HTMLElement} */
     const makeRow = ([key, { self, total }]) => {
       const shares = tree.shares(total).map(percent);
-      const cells = model.isDiff ? shares : [figure(total[0], unit), shares[0], figure(self[0], unit)];
+      const cells = model.runs ? total.map((value) => figure(value, unit))
+        : model.isDiff ? shares : [figure(total[0], unit), shares[0], figure(self[0], unit)];
       return make("tr", "", ...[...cells, nameOf(key)].map((content) => make("td", "", content)));
     };
     const table = make("table", title.toLowerCase(), make("tr", "", ...titles.map((text) => make("th", "", text))),

@@ -15,7 +15,7 @@ const TABLE_ROW = 22;
 /** @param {import("./view.js").View} view @param {"own" | "self" | "total"} kind @param {string} title @returns {Column[]} */
 function figureColumns(view, kind, title) {
   /** @type {(func: number, side: number) => number} */
-  const share = (func, side) => view.tally[kind][side][func] / (view.tree.totals[side] || 1);
+  const share = (func, side) => view.tally[kind][side][func] / view.tree.scales[side];
   /** @type {(func: number) => number} */
   const change = (func) => share(func, 1) - share(func, 0);
   if (!view.model.isDiff) {
@@ -26,13 +26,20 @@ function figureColumns(view, kind, title) {
       return cell;
     } }];
   }
+  /** @type {(func: number, side: number) => string} */
+  const sideText = (func, side) => (view.model.runs ? figure(view.tally[kind][side][func], view.unit) : percent(share(func, side)));
+  /** @type {(func: number) => string} */
+  const changeText = (func) => {
+    const more = view.tally[kind][1][func] - view.tally[kind][0][func];
+    return view.model.runs ? (more > 0 ? "+" : more < 0 ? "−" : "") + figure(Math.abs(more), view.unit) : points(change(func));
+  };
   /** @type {Column[]} */
   const sides = ["before", "after"].map((name, side) => ({
     id: `${kind}-${name}`, title: side ? name : `${title} ${name}`, key: (func) => share(func, side),
-    cell: (func) => make("span", "number", view.tally.total[side][func] ? percent(share(func, side)) : "absent"),
+    cell: (func) => make("span", "number", view.tally.total[side][func] ? sideText(func, side) : "absent"),
   }));
   return [...sides, { id: kind, title: `${title} Δ`, key: (func) => Math.abs(change(func)), cell: (func) =>
-    make("span", `number ${change(func) > 0 ? "up" : change(func) < 0 ? "down" : ""}`, points(change(func))) }];
+    make("span", `number ${change(func) > 0 ? "up" : change(func) < 0 ? "down" : ""}`, changeText(func)) }];
 }
 
 export class Table {

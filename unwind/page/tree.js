@@ -43,6 +43,8 @@ export class Tree {
     /** @type {Box} */
     this.root = { start: 0, end: this.paths.length, depth: 0 };
     this.totals = this.valuesOf(this.root);
+    /** What a share is of, by side. Amounts have one scale for both. */
+    this.scales = this.totals.map((total) => (order.model.runs ? Math.max(...this.totals) : total) || 1);
   }
 
   /** @param {{start: number, end: number}} box @returns {number[]} By side. */
@@ -52,12 +54,15 @@ export class Tree {
 
   /** @param {number[]} values @returns {number[]} From 0 to 1. */
   shares(values) {
-    return values.map((value, side) => value / (this.totals[side] || 1));
+    return values.map((value, side) => value / this.scales[side]);
   }
 
   /** @param {number} index Of a path. @returns {number} Where it starts, from 0 to 1. */
   edge(index) {
     const { sums, totals, blend } = this;
+    if (this.order.model.runs) {
+      return (sums[0][index] * (1 - blend) + sums[1][index] * blend) / (totals[0] * (1 - blend) + totals[1] * blend || 1);
+    }
     return sums[0][index] / (totals[0] || 1) * (1 - blend) + sums[1][index] / (totals[1] || 1) * blend;
   }
 

@@ -3,7 +3,7 @@ import { watcher } from "./dom.js";
 import { Order } from "./order.js";
 import { Tally } from "./tally.js";
 import { Tree } from "./tree.js";
-import { amount, percent, shareChange } from "./words.js";
+import { amount, growth, percent, shareChange } from "./words.js";
 
 /**
  * @typedef {import("./state.js").State} State
@@ -137,6 +137,7 @@ export class View {
 
   /** @param {number[]} values By side. @returns {string} */
   describe(values) {
+    if (this.model.runs) return growth(values[0], values[1]);
     const [before, after] = this.tree.shares(values);
     return this.model.isDiff ? shareChange(before, after) : `${amount(values[0], this.unit)} (${percent(before)})`;
   }

@@ -37,7 +37,7 @@ export function figure(value, unit) {
   if (unit === "ns") return duration(value);
   if (unit === "bytes") return scaled(value, 1024, ["B", "KiB", "MiB", "GiB"]);
   // Past 2^53 a number has lost its last digits.
-  return Number.isSafeInteger(value) ? COUNT.format(value) : `about ${value.toPrecision(6)}`;
+  return value <= Number.MAX_SAFE_INTEGER ? COUNT.format(value) : `about ${value.toPrecision(6)}`;
 }
 
 /** @param {number} value @param {string} unit "ns", "bytes" or a plural noun. @returns {string} */
@@ -50,4 +50,10 @@ export function amount(value, unit) {
 export function shareChange(before, after) {
   const verdict = !before === !after ? `${points(after - before)} points` : after ? "new" : "vanished";
   return `${percent(before)} → ${percent(after)} (${verdict})`;
+}
+
+/** @param {number} before @param {number} after Amounts. @returns {string} */
+export function growth(before, after) {
+  if (!before === !after) return `${points(before ? after / before - 1 : 0)}%`;
+  return after ? "new" : "vanished";
 }

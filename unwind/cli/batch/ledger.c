@@ -122,17 +122,20 @@ static int locate_sum(const char *folder, struct shard shard, const char *folded
 
 	TRY(folded_read_text(folded_path, &text, error));
 	*stamp = hash_bytes(0, text.data, text.size);
-	buffer_printf(path, "%s/.ledger/sum.%zu-of-%zu", folder, shard.number, shard.count);
+	buffer_printf(path, "%s/.ledger/sum.%zu-of-%zu.profile", folder, shard.number, shard.count);
 	return buffer_text(path) ? 0 : fail_memory(error);
 }
 
 int ledger_write_sum(const char *folder, struct shard shard, const char *folded_path,
-		     const struct profile *profile, struct unspool_error *error)
+		     struct profile *profile, struct unspool_error *error)
 {
 	CLEANUP(buffer_free) struct buffer path = {0}, content = {0};
 	uint64_t stamp;
 
 	TRY(locate_sum(folder, shard, folded_path, &path, &stamp, error));
+	/* So that a whole batch has the same bytes whether or not it was made in shards. */
+	if (shard.count == 1)
+		TRY(profile_sort(profile, error));
 	buffer_add_uint(&content, stamp, 8);
 	stored_write(&content, profile);
 	return ledger_write(&content, buffer_text(&path), error);

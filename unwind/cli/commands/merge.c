@@ -186,6 +186,22 @@ static int refuse_format(const struct sink_format *format, struct unspool_error 
 			  format->name, buffer_text(&names) ?: "another");
 }
 
+/* Shards that are merged into one of their folders leave it as an unsharded batch would. */
+static int keep_sum(struct merge_command *command, struct unspool_error *error)
+{
+	char path[PATH_MAX];
+
+	for (size_t i = 0; command->output_path && i < command->inputs.paths.count; i++) {
+		const char *folder = command->inputs.paths.items[i];
+
+		snprintf(path, sizeof(path), "%s/merged.folded", folder);
+		if (is_same_file(path, command->output_path))
+			return ledger_write_sum(folder, (struct shard){1, 1}, path,
+						&command->profile, error);
+	}
+	return 0;
+}
+
 static int run(struct merge_command *command, struct unspool_error *error)
 {
 	CLEANUP(output_close) struct output output = {0};
@@ -205,9 +221,11 @@ static int run(struct merge_command *command, struct unspool_error *error)
 		TRY(profile_sort(&command->profile, error));
 	TRY(open_sink_output(&command->inputs, command->output_path, sink, &output, error));
 	TRY(sink_write_sums(sink, &(struct sums){.profile = &command->profile}, error));
-	if (sink->format == &folded_format)
-		warn_of_mixed_units(&command->profile);
-	return output_commit(&output, error);
+	TRY(output_commit(&output, error));
+	if (sink->format != &folded_format)
+		return 0;
+	warn_of_mixed_units(&command->profile);
+	return keep_sum(command, error);
 }
 
 int command_merge(int argc, char **argv)

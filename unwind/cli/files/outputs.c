@@ -5,7 +5,6 @@
 #include "formats/recording/maps.h"
 #include "formats/recording/units.h"
 #include "unwind/cli/console/terminal.h"
-#include "unwind/sinks/formats.h"
 
 #include <elf.h>
 #include <fnmatch.h>
