@@ -70,18 +70,19 @@ void buffer_printf(struct buffer *buffer, const char *format, ...)
 {
 	va_list arguments;
 
-	va_start(arguments, format);
-	size_t size = (size_t)vsnprintf(NULL, 0, format, arguments);
-	va_end(arguments);
+	/* It most often fits at the first try. */
+	for (size_t size = 0; buffer_reserve(buffer, size);) {
+		const size_t room = buffer->capacity - buffer->size;
 
-	char *room = (char *)buffer_reserve(buffer, size);
-
-	if (!room)
-		return;
-	va_start(arguments, format);
-	vsnprintf(room, size + 1, format, arguments);
-	va_end(arguments);
-	buffer->size += size;
+		va_start(arguments, format);
+		size = (size_t)vsnprintf((char *)buffer->data + buffer->size, room, format,
+					 arguments);
+		va_end(arguments);
+		if (size < room) {
+			buffer->size += size;
+			return;
+		}
+	}
 }
 
 char *buffer_text(struct buffer *buffer)

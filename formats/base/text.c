@@ -31,8 +31,16 @@ static bool is_control(uint32_t code)
 /* The length of the leading run of printable ASCII that has none of the characters in `special`. */
 static size_t ordinary_run(const uint8_t *text, const char *special)
 {
-	size_t limit = strcspn((const char *)text, special), length = 0;
+	const uint64_t ones = 0x0101010101010101;
+	const size_t limit =
+		*special ? strcspn((const char *)text, special) : strlen((const char *)text);
+	size_t length = 0;
 
+	/* Eight at a time: one of the two sets the top bit of a byte that is out of range. */
+	for (; length + 8 <= limit; length += 8)
+		if (((load_u64(text + length) - 0x20 * ones) | (load_u64(text + length) + ones)) &
+		    0x80 * ones)
+			break;
 	while (length < limit && text[length] >= 0x20 && text[length] < 0x7f)
 		length++;
 	return length;
