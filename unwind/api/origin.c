@@ -158,12 +158,13 @@ int unspool_frame_registers(const struct unspool_stack *stack, size_t frame,
 
 	const struct live_thread *thread = &stack->origin->inspector.thread;
 
-	for (size_t i = 0; place.levels && i < REGISTER_COUNT; i++) {
-		const struct registers *known = &thread->frames.items[place.native].registers;
+	for (uint8_t i = 0; place.levels && i < REGISTER_COUNT; i++) {
+		uint64_t value;
 
-		if (known->known & BIT(i) && thread->machine->register_names[i])
+		if (thread->machine->register_names[i] &&
+		    !live_frame_register(thread, &thread->frames.items[place.native], i, &value))
 			stack->origin->registers[count++] = (struct unspool_register){
-				thread->machine->register_names[i], known->value[i]};
+				thread->machine->register_names[i], value};
 	}
 	*registers = stack->origin->registers;
 	return count;

@@ -133,10 +133,13 @@ static void write_contents(struct buffer *out, struct frame_contents contents)
 		buffer_add_text(out, ": ");
 		text_add_plain(out, variable->type, "");
 		buffer_add_text(out, " = ");
-		if (variable->value)
+		if (variable->value) {
 			text_add_plain(out, variable->value, "");
-		else
-			buffer_printf(out, "<%s>", variable->missing);
+		} else {
+			buffer_add_char(out, '<');
+			buffer_add_text(out, variable->missing);
+			buffer_add_char(out, '>');
+		}
 		buffer_add_char(out, '\n');
 	}
 }

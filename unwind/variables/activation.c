@@ -28,37 +28,85 @@ static struct libdw_file *file_of(struct inspector *inspector, const struct modu
 	return NULL;
 }
 
+void *inspector_copy(struct inspector *inspector, const void *data, size_t size)
+{
+	void *copy = arena_copy(&inspector->arena, data, size);
+
+	if (!copy)
+		(void)fail_memory(&inspector->failure);
+	return copy;
+}
+
+void *inspector_keep(struct inspector *inspector, uint64_t key, const void *data, size_t size)
+{
+	void *copy = inspector_copy(inspector, data, size);
+
+	if (copy && table_put(&inspector->memos, key, copy))
+		return copy;
+	(void)fail_memory(&inspector->failure);
+	return NULL;
+}
+
+struct operations operations_at(Dwarf_Attribute *attribute, uint64_t pc)
+{
+	struct operations found = {.absence = OPTIMIZED_OUT};
+
+	if (!attribute)
+		return found;
+	found.attribute = *attribute;
+
+	int count = libdw.dwarf_getlocation_addr(attribute, pc, &found.steps, &found.count, 1);
+
+	found.absence = count > 0 ? PRESENT : count ? UNSUPPORTED : OPTIMIZED_OUT;
+	return found;
+}
+
+static struct function_place *find_function(struct inspector *inspector,
+					    const struct module *module, uint64_t pc)
+{
+	const uint64_t key = memo_key(MEMO_FUNCTION, module, pc);
+	struct function_place *known = inspector_recall(inspector, key);
+
+	if (known)
+		return known;
+
+	struct function_place at = {.file = file_of(inspector, module), .pc = pc};
+	Dwarf_Attribute attribute;
+	Dwarf_Die unit;
+
+	if (at.file && libdw_file_function(at.file, pc, &at.function, &inspector->failure) > 0) {
+		at.entry = function_entry(&at.function);
+		at.language =
+			libdw.dwarf_srclang(libdw.dwarf_diecu(&at.function, &unit, NULL, NULL));
+		at.frame_base = operations_at(
+			die_expression(&at.function, DW_AT_frame_base, &attribute), pc);
+	} else {
+		at.file = NULL;
+	}
+	return inspector_keep(inspector, key, &at, sizeof(at));
+}
+
 bool activation_find(struct inspector *inspector, size_t index, struct activation *activation)
 {
 	if (index >= inspector->thread.frames.count)
 		return false;
 
 	const struct live_frame *frame = &inspector->thread.frames.items[index];
-	struct unspool_error error;
-	struct whereabouts where;
-	Dwarf_Die unit;
+	struct module *module = frame->module;
 
-	if (space_locate(inspector->thread.space,
-			 (struct place){frame->found.pc, frame->found.exact}, &where, &error) < 0 ||
-	    !where.module || !where.module->has_dwarf ||
-	    where.module->machine != inspector->thread.machine)
+	if (!module || !module->has_dwarf || module->machine != inspector->thread.machine)
 		return false;
-	where.place.address -= where.module->dwarf_shift;
-	*activation = (struct activation){.inspector = inspector,
-					  .index = index,
-					  .frame = frame,
-					  .module = where.module,
-					  .file = file_of(inspector, where.module),
-					  .pc = place_instruction(where.place),
-					  .bias = frame->found.pc - where.place.address};
-	if (!activation->file ||
-	    libdw_file_function(activation->file, activation->pc, &activation->function,
-				&inspector->failure) <= 0)
-		return false;
-	activation->entry = function_entry(&activation->function);
-	activation->language =
-		libdw.dwarf_srclang(libdw.dwarf_diecu(&activation->function, &unit, NULL, NULL));
-	return true;
+
+	const struct place place = {frame->place.address - module->dwarf_shift, frame->place.exact};
+
+	*activation = (struct activation){
+		.inspector = inspector,
+		.index = index,
+		.frame = frame,
+		.module = module,
+		.at = find_function(inspector, module, place_instruction(place)),
+		.bias = frame->found.pc - place.address};
+	return activation->at && activation->at->file;
 }
 
 bool activation_is_clone(const struct activation *activation)
@@ -68,7 +116,7 @@ bool activation_is_clone(const struct activation *activation)
 	const struct module *module = activation->module;
 	struct symbol symbol;
 
-	if (!symtab_find(module->symtab, activation->entry + module->dwarf_shift, &symbol))
+	if (!symtab_find(module->symtab, activation->at->entry + module->dwarf_shift, &symbol))
 		return true;
 	for (size_t i = 0; i < ARRAY_SIZE(marks); i++)
 		if (strstr(symbol.name, marks[i]))
@@ -76,14 +124,18 @@ bool activation_is_clone(const struct activation *activation)
 	return false;
 }
 
+void inspector_forget_memos(struct inspector *inspector)
+{
+	table_free(&inspector->memos);
+	arena_free(&inspector->arena);
+}
+
 void inspector_forget(struct inspector *inspector)
 {
 	table_for_each (slot, &inspector->files)
 		libdw_file_free(slot->pointer);
 	table_free(&inspector->files);
-	table_free(&inspector->type_names);
-	table_free(&inspector->searches);
-	arena_free(&inspector->type_arena);
+	inspector_forget_memos(inspector);
 }
 
 /* Each tag and attribute has a name of DWARF 5, and an earlier one of GNU's. */
@@ -151,7 +203,7 @@ static bool may_lead_back(Dwarf_Die *site, void *context)
 	if (!die_flag(site, DW_AT_call_tail_call) && !die_flag(site, DW_AT_GNU_tail_call))
 		return false;
 	return !origin_of(site, &target) || !function_entry(&target) ||
-	       function_entry(&target) == deeper.callee->entry ||
+	       function_entry(&target) == deeper.callee->at->entry ||
 	       ++deeper.depth > TAIL_CALL_DEPTH || !inspector_step(deeper.callee->inspector) ||
 	       search(&target, may_lead_back, &deeper, &found, 0);
 }
@@ -160,8 +212,8 @@ static bool may_lead_back(Dwarf_Die *site, void *context)
 static bool search_once(struct inspector *inspector, Dwarf_Die *function, uint64_t question,
 			site_test *test, void *context, Dwarf_Die *found)
 {
-	const uint64_t key = hash_mix(hash_mix(0, (uintptr_t)function->addr), question);
-	const Dwarf_Die *known = table_get(&inspector->searches, key);
+	const uint64_t key = memo_key(MEMO_SEARCH, function->addr, question);
+	const Dwarf_Die *known = inspector_recall(inspector, key);
 
 	if (known) {
 		*found = *known;
@@ -169,26 +221,20 @@ static bool search_once(struct inspector *inspector, Dwarf_Die *function, uint64
 	}
 	if (!search(function, test, context, found, 0))
 		*found = (Dwarf_Die){0};
-	known = inspector->steps ? arena_copy(&inspector->type_arena, found, sizeof(*found)) : NULL;
-	if (inspector->steps && !(known && table_put(&inspector->searches, key, known)))
-		(void)fail_memory(&inspector->failure);
+	if (inspector->steps)
+		inspector_keep(inspector, key, found, sizeof(*found));
 	return found->addr;
 }
 
-bool call_site_find(struct activation *callee, struct call_site *site)
+static bool find_call_site(struct activation *callee, struct activation *caller, Dwarf_Die *site)
 {
 	struct inspector *inspector = callee->inspector;
 	struct tail_calls tail_calls = {callee, 0};
+	uint64_t address = caller->at->pc + 1;
 
-	if (!activation_find(inspector, callee->index + 1, &site->caller) ||
-	    site->caller.frame->found.exact ||
-	    search_once(inspector, &callee->function, 0, may_lead_back, &tail_calls, &site->die))
-		return false;
-
-	uint64_t address = site->caller.pc + 1;
-
-	return search_once(inspector, &site->caller.function, address, returns_to, &address,
-			   &site->die);
+	return !search_once(inspector, &callee->at->function, 0, may_lead_back, &tail_calls,
+			    site) &&
+	       search_once(inspector, &caller->at->function, address, returns_to, &address, site);
 }
 
 static const char *linkage_name(Dwarf_Die *function)
@@ -200,23 +246,18 @@ static const char *linkage_name(Dwarf_Die *function)
 		       ?: die_name(function);
 }
 
-bool call_site_names(struct call_site *site, struct activation *callee)
+static bool names_callee(Dwarf_Die *site, struct activation *caller, struct activation *callee)
 {
 	Dwarf_Die origin;
 
-	if (!origin_of(&site->die, &origin))
+	if (!origin_of(site, &origin))
 		return false;
 	if (function_entry(&origin))
-		return function_entry(&origin) + site->caller.bias == callee->entry + callee->bias;
+		return function_entry(&origin) + caller->bias == callee->at->entry + callee->bias;
 	/* A clone has its original's name, and is where that may have jumped with other values. */
 	return *linkage_name(&origin) &&
-	       !strcmp(linkage_name(&origin), linkage_name(&callee->function)) &&
+	       !strcmp(linkage_name(&origin), linkage_name(&callee->at->function)) &&
 	       !activation_is_clone(callee);
-}
-
-Dwarf_Attribute *call_site_target(struct call_site *site, Dwarf_Attribute *attribute)
-{
-	return either(&site->die, DW_AT_call_target, DW_AT_GNU_call_site_target, attribute);
 }
 
 static bool describes(Dwarf_Die *passed, uint64_t number, Dwarf_Die *parameter)
@@ -236,14 +277,44 @@ static bool describes(Dwarf_Die *passed, uint64_t number, Dwarf_Die *parameter)
 	       register_named(steps) == number;
 }
 
-Dwarf_Attribute *call_site_value(struct call_site *site, uint64_t number, Dwarf_Die *parameter,
-				 Dwarf_Attribute *attribute)
+static Dwarf_Attribute *find_value(Dwarf_Die *site, uint64_t number, Dwarf_Die *parameter,
+				   Dwarf_Attribute *attribute)
 {
 	Dwarf_Die passed;
 
-	for_each_child (passed, &site->die)
+	for_each_child (passed, site)
 		if (describes(&passed, number, parameter))
 			return either(&passed, DW_AT_call_value, DW_AT_GNU_call_site_value,
 				      attribute);
 	return NULL;
+}
+
+struct passed_value *passed_value_find(struct activation *callee, struct activation *caller,
+				       uint64_t number, Dwarf_Die *parameter)
+{
+	struct inspector *inspector = callee->inspector;
+	const uint64_t call =
+		hash_mix(hash_mix(0, (uintptr_t)caller->at), caller->bias - callee->bias);
+	const uint64_t what =
+		hash_mix(hash_mix(call, number), parameter ? (uintptr_t)parameter->addr : 0);
+	const uint64_t key = memo_key(MEMO_PASSED, callee->at->function.addr, what);
+	struct passed_value *known = inspector_recall(inspector, key), passed = {0};
+	Dwarf_Attribute attribute;
+	Dwarf_Die site;
+
+	if (known)
+		return known;
+	passed.is_described = find_call_site(callee, caller, &site);
+	if (passed.is_described) {
+		passed.names_callee = names_callee(&site, caller, callee);
+		passed.target = operations_at(
+			either(&site, DW_AT_call_target, DW_AT_GNU_call_site_target, &attribute),
+			caller->at->pc);
+		passed.value = operations_at(find_value(&site, number, parameter, &attribute),
+					     caller->at->pc);
+	}
+	/* A search that ran out of steps may do better for another variable. */
+	return passed.is_described || inspector->steps
+		       ? inspector_keep(inspector, key, &passed, sizeof(passed))
+		       : NULL;
 }

@@ -25,13 +25,60 @@ int libdw_file_define(struct libdw_file *file, Dwarf_Die *type, struct unspool_e
 /* All zeroes is a new one. */
 struct inspector {
 	struct live_thread thread;
-	struct table files;	/* a module's address -> its struct libdw_file */
-	uint64_t finder_number; /* whose modules those are */
-	struct table type_names;
-	struct table searches;	      /* for call sites: what each found */
-	struct arena type_arena;      /* for both */
+	struct table files;	      /* a module's address -> its struct libdw_file */
+	uint64_t finder_number;	      /* whose modules those are */
+	struct table memos;	      /* see inspector_recall */
+	struct arena arena;	      /* of those, and what they point to */
 	unsigned steps;		      /* left for the current variable */
 	struct unspool_error failure; /* of the machine, met where only an absence is returned */
+};
+
+/*
+ * libdw is slow, so what depends only on the DWARF is worked out once. To add a memo, give it a
+ * kind, and key it by all that it depends on.
+ */
+enum memo_kind {
+	MEMO_FUNCTION,
+	MEMO_VARIABLES,
+	MEMO_TYPE,
+	MEMO_TYPE_NAME,
+	MEMO_SEARCH,
+	MEMO_PASSED
+};
+
+static inline uint64_t memo_key(enum memo_kind kind, const void *subject, uint64_t detail)
+{
+	return hash_mix(hash_mix(hash_mix(0, kind), (uintptr_t)subject), detail);
+}
+
+/* NULL if nothing has been kept under the key. */
+static inline void *inspector_recall(const struct inspector *inspector, uint64_t key)
+{
+	return table_get(&inspector->memos, key);
+}
+
+/* Both return a copy that lasts until the inspector forgets, or note a failure and return NULL. */
+void *inspector_copy(struct inspector *inspector, const void *data, size_t size);
+void *inspector_keep(struct inspector *inspector, uint64_t key, const void *data, size_t size);
+
+/* The operations that an attribute has for one pc. It has none unless `absence` is PRESENT. */
+struct operations {
+	enum absence absence;
+	Dwarf_Attribute attribute;
+	Dwarf_Op *steps;
+	size_t count;
+};
+
+/* The attribute may be NULL. */
+struct operations operations_at(Dwarf_Attribute *attribute, uint64_t pc);
+
+/* A function, as seen from one address in it. */
+struct function_place {
+	struct libdw_file *file; /* NULL if the DWARF has no function there */
+	Dwarf_Die function;
+	int language;
+	uint64_t pc, entry; /* in the DWARF; pc is within the call, for a caller */
+	struct operations frame_base;
 };
 
 struct activation {
@@ -39,11 +86,8 @@ struct activation {
 	size_t index; /* of its native frame */
 	const struct live_frame *frame;
 	struct module *module;
-	struct libdw_file *file;
-	Dwarf_Die function;
-	int language;
-	uint64_t pc, entry; /* in the DWARF; pc is within the call, for a caller */
-	uint64_t bias;	    /* add to those to get the process's */
+	struct function_place *at;
+	uint64_t bias; /* add to an address in the DWARF to get the process's */
 };
 
 /* False if there is no such frame, or no DWARF for its function. */
@@ -52,7 +96,7 @@ bool activation_find(struct inspector *inspector, size_t index, struct activatio
 /* Whether the frame was stopped at its function's first instruction. */
 static inline bool activation_is_at_entry(const struct activation *activation)
 {
-	return activation->frame->found.exact && activation->pc == activation->entry;
+	return activation->frame->found.exact && activation->at->pc == activation->at->entry;
 }
 
 /* Whether the function is a copy that the compiler gave other parameters, going by its symbol. */
@@ -64,30 +108,22 @@ static inline bool inspector_step(struct inspector *inspector)
 	return inspector->steps && inspector->steps--;
 }
 
-/* Lets go of all that came from modules. */
+/* The second lets go of all that came from modules. */
+void inspector_forget_memos(struct inspector *inspector);
 void inspector_forget(struct inspector *inspector);
 
 /* What a caller's DWARF says that it passed. */
 
-struct call_site {
-	struct activation caller;
-	Dwarf_Die die;
+struct passed_value {
+	bool is_described; /* the call is, and the callee can't have been entered again by a tail
+			      call */
+	bool names_callee; /* or else the target must be found to be it */
+	struct operations target, value; /* to be run in the caller */
 };
 
-/* False if the frame's return address isn't described, or its function may have been entered again
- * since, by a tail call. */
-bool call_site_find(struct activation *callee, struct call_site *site);
-
-/* Whether the site names the function. Otherwise it may have an expression for its target. */
-bool call_site_names(struct call_site *site, struct activation *callee);
-Dwarf_Attribute *call_site_target(struct call_site *site, Dwarf_Attribute *attribute);
-
-/*
- * The expression, to be evaluated in the caller, for what went in a register or, where `parameter`
- * isn't NULL, for that parameter. NULL if there is none.
- */
-Dwarf_Attribute *call_site_value(struct call_site *site, uint64_t number, Dwarf_Die *parameter,
-				 Dwarf_Attribute *attribute);
+/* For what went in a register or, where `parameter` isn't NULL, for that parameter. May be NULL. */
+struct passed_value *passed_value_find(struct activation *callee, struct activation *caller,
+				       uint64_t number, Dwarf_Die *parameter);
 
 /* The register that an operation names as a location, or UINT64_MAX. */
 static inline uint64_t register_named(const Dwarf_Op *step)
@@ -101,14 +137,23 @@ static inline uint64_t register_named(const Dwarf_Op *step)
  * Where a variable is. To the evaluator this adds the operations that need other entries or frames.
  */
 
-/* For an attribute that gives a number, or an address. */
-enum absence expression_number(struct activation *activation, Dwarf_Attribute *attribute, int depth,
-			       uint64_t *number);
+/* For operations that give a number, or an address. */
+enum absence expression_number(struct activation *activation, struct operations *operations,
+			       int depth, uint64_t *number);
 
 /* Finds the bytes of a variable. */
 
+/* All that the DWARF says of that at an activation's pc. */
+struct variable_place {
+	struct operations operations;
+	bool is_constant; /* the attribute is then its value */
+	bool has_slot;
+};
+
+struct variable_place variable_place_find(const struct activation *activation, Dwarf_Die *variable);
+
 /* Fills a zeroed value. Some or all of its pieces may be absent, even if the result is not. */
-enum absence locate_variable(struct activation *activation, Dwarf_Die *variable,
+enum absence locate_variable(struct activation *activation, struct variable_place *place,
 			     struct value *value);
 
 /* Whether a variable has one place for its whole life, counted from the frame base. */

@@ -75,13 +75,10 @@ static enum absence read_memory(void *context, uint64_t address, size_t size, ui
 
 static enum absence push_frame_base(struct run *run, uint64_t offset)
 {
-	Dwarf_Attribute attribute;
 	uint64_t base;
 
-	NEED(expression_number(
-		run->activation,
-		die_expression(&run->activation->function, DW_AT_frame_base, &attribute),
-		run->expression->depth + 1, &base));
+	NEED(expression_number(run->activation, &run->activation->at->frame_base,
+			       run->expression->depth + 1, &base));
 	return evaluator_push(&run->evaluator, word(run, base + offset));
 }
 
@@ -90,22 +87,25 @@ static enum absence read_passed(struct run *run, uint64_t number, Dwarf_Die *par
 {
 	struct activation *callee = run->activation;
 	int depth = run->expression->depth + 1;
-	Dwarf_Attribute attribute;
-	struct call_site site;
+	struct activation caller;
 	uint64_t target;
 
 	if (!parameter && activation_is_at_entry(callee))
 		return read_register(run, number, bits);
-	if (!call_site_find(callee, &site))
+	if (!activation_find(callee->inspector, callee->index + 1, &caller) ||
+	    caller.frame->found.exact)
 		return OPTIMIZED_OUT;
-	if (!call_site_names(&site, callee)) {
-		NEED(expression_number(&site.caller, call_site_target(&site, &attribute), depth,
-				       &target));
-		if (target != callee->entry + callee->bias)
+
+	struct passed_value *passed = passed_value_find(callee, &caller, number, parameter);
+
+	if (!passed || !passed->is_described)
+		return OPTIMIZED_OUT;
+	if (!passed->names_callee) {
+		NEED(expression_number(&caller, &passed->target, depth, &target));
+		if (target != callee->at->entry + callee->bias)
 			return OPTIMIZED_OUT;
 	}
-	return expression_number(
-		&site.caller, call_site_value(&site, number, parameter, &attribute), depth, bits);
+	return expression_number(&caller, &passed->value, depth, bits);
 }
 
 static enum absence push_entry_value(struct run *run, const Dwarf_Op *step)
@@ -289,17 +289,15 @@ static enum absence expression_run(const struct expression *expression, struct o
 	return PRESENT;
 }
 
-enum absence expression_number(struct activation *activation, Dwarf_Attribute *attribute, int depth,
-			       uint64_t *number)
+enum absence expression_number(struct activation *activation, struct operations *operations,
+			       int depth, uint64_t *number)
 {
-	struct expression expression = {activation, attribute, .depth = depth};
+	const struct expression expression = {activation, &operations->attribute, operations->steps,
+					      operations->count, depth};
 	struct outcome outcome;
-	Dwarf_Op *steps;
 
-	if (!attribute || libdw.dwarf_getlocation_addr(attribute, activation->pc, &steps,
-						       &expression.count, 1) != 1)
+	if (operations->absence)
 		return OPTIMIZED_OUT;
-	expression.steps = steps;
 	NEED(expression_run(&expression, &outcome));
 	*number = cursor_uint(&outcome.bytes, MIN(cursor_left(&outcome.bytes), sizeof(*number)));
 	return PRESENT;
@@ -308,9 +306,10 @@ enum absence expression_number(struct activation *activation, Dwarf_Attribute *a
 static bool is_in_prologue(struct activation *activation)
 {
 	Dwarf_Addr *ends = NULL;
-	int count = libdw.dwarf_entry_breakpoints(&activation->function, &ends);
-	bool inside = activation->pc == activation->entry ||
-		      (count > 0 && activation->pc > activation->entry && activation->pc < ends[0]);
+	int count = libdw.dwarf_entry_breakpoints(&activation->at->function, &ends);
+	bool inside = activation->at->pc == activation->at->entry ||
+		      (count > 0 && activation->at->pc > activation->at->entry &&
+		       activation->at->pc < ends[0]);
 
 	if (count > 0)
 		free(ends);
@@ -321,7 +320,7 @@ static bool is_in_prologue(struct activation *activation)
 static bool has_left_frame_base(struct activation *activation)
 {
 	struct module *module = activation->module;
-	const struct place here = {activation->pc + module->dwarf_shift, true},
+	const struct place here = {activation->at->pc + module->dwarf_shift, true},
 			   before = {here.address, false};
 	const struct rule *now, *earlier;
 	struct unspool_error ignored;
@@ -330,7 +329,7 @@ static bool has_left_frame_base(struct activation *activation)
 	size_t count;
 
 	if (libdw.dwarf_getlocation(
-		    die_expression(&activation->function, DW_AT_frame_base, &attribute), &base,
+		    die_expression(&activation->at->function, DW_AT_frame_base, &attribute), &base,
 		    &count) ||
 	    count != 1 || base->atom == DW_OP_call_frame_cfa ||
 	    module_rule(module, here, &now, &ignored) < 0 ||
@@ -348,7 +347,6 @@ static bool has_left_frame_base(struct activation *activation)
 static bool is_slot_ready(struct activation *activation, const struct outcome *slot)
 {
 	const struct live_frame *frame = activation->frame;
-	Dwarf_Attribute attribute;
 	uint64_t base = 0;
 
 	if (!frame->found.exact)
@@ -356,9 +354,7 @@ static bool is_slot_ready(struct activation *activation, const struct outcome *s
 	if (!is_in_prologue(activation))
 		return !has_left_frame_base(activation);
 	/* What the caller passed on the stack is there from the start. */
-	expression_number(activation,
-			  die_expression(&activation->function, DW_AT_frame_base, &attribute), 0,
-			  &base);
+	expression_number(activation, &activation->at->frame_base, 0, &base);
 	return frame->cfa && base == frame->cfa && slot->is_address && slot->address >= base;
 }
 
@@ -456,28 +452,31 @@ static Dwarf_Attribute *location_of(Dwarf_Die *variable, Dwarf_Attribute *attrib
 		       : NULL;
 }
 
-enum absence locate_variable(struct activation *activation, Dwarf_Die *variable,
-			     struct value *value)
+struct variable_place variable_place_find(const struct activation *activation, Dwarf_Die *variable)
 {
 	Dwarf_Attribute attribute;
-	struct expression expression = {activation, &attribute, .depth = 0};
+	Dwarf_Attribute *location = location_of(variable, &attribute);
+	struct variable_place place = {operations_at(location, activation->at->pc),
+				       .has_slot = variable_has_slot(variable)};
+
+	place.is_constant = !location && libdw.dwarf_attr_integrate(variable, DW_AT_const_value,
+								    &place.operations.attribute);
+	return place;
+}
+
+enum absence locate_variable(struct activation *activation, struct variable_place *place,
+			     struct value *value)
+{
+	struct operations *operations = &place->operations;
+	const struct expression expression = {activation, &operations->attribute, operations->steps,
+					      operations->count, 0};
 	struct outcome outcome;
-	Dwarf_Op *steps;
 
-	if (!location_of(variable, &attribute))
-		return libdw.dwarf_attr_integrate(variable, DW_AT_const_value, &attribute)
-			       ? put_constant(&attribute, value)
-			       : OPTIMIZED_OUT;
-
-	int found = libdw.dwarf_getlocation_addr(&attribute, activation->pc, &steps,
-						 &expression.count, 1);
-
-	if (found <= 0)
-		return found ? UNSUPPORTED : OPTIMIZED_OUT;
-	expression.steps = steps;
+	if (place->is_constant)
+		return put_constant(&operations->attribute, value);
+	NEED(operations->absence);
 	if (put_pieces(&expression, value))
-		return variable_has_slot(variable) &&
-				       !is_slot_ready(activation, &(struct outcome){0})
+		return place->has_slot && !is_slot_ready(activation, &(struct outcome){0})
 			       ? OPTIMIZED_OUT
 			       : PRESENT;
 
@@ -485,7 +484,7 @@ enum absence locate_variable(struct activation *activation, Dwarf_Die *variable,
 
 	/* Through a slot that isn't ready, a pointer may lead anywhere. */
 	outcome.is_address &= !absence;
-	if (variable_has_slot(variable) &&
+	if (place->has_slot &&
 	    !is_slot_ready(activation, expression.count == 1 ? &outcome : &(struct outcome){0}))
 		return OPTIMIZED_OUT;
 	NEED(absence);

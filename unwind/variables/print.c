@@ -113,9 +113,9 @@ struct part {
 	uint64_t offset;
 };
 
-static enum absence add_typed(struct printer *printer, Dwarf_Die *type, struct part part);
+static enum absence add_typed(struct printer *printer, struct type *type, struct part part);
 
-static void add(struct printer *printer, const char *text)
+static inline void add(struct printer *printer, const char *text)
 {
 	buffer_add_text(printer->out, text);
 }
@@ -134,7 +134,7 @@ static void settle(struct printer *printer, size_t start, enum absence absence)
 	add(printer, texts[absence]);
 }
 
-static void add_part(struct printer *printer, Dwarf_Die *type, struct part part)
+static void add_part(struct printer *printer, struct type *type, struct part part)
 {
 	size_t start = printer->out->size;
 
@@ -160,7 +160,7 @@ static enum absence read_word(const struct printer *printer, struct part part, u
 			  printer->thread->machine->word_size, word);
 }
 
-static enum absence add_scalar(struct printer *printer, Dwarf_Die *type, const uint8_t *bytes,
+static enum absence add_scalar(struct printer *printer, struct type *type, const uint8_t *bytes,
 			       uint64_t size)
 {
 	NEED(scalar_add(printer->out, printer->activation, type, bytes, size));
@@ -191,13 +191,12 @@ static enum absence add_array(struct printer *printer, const struct array_shape 
 			      size_t dimension, struct part part);
 
 static void add_element(struct printer *printer, const struct array_shape *shape, size_t dimension,
-			struct part part)
+			struct type *element, struct part part)
 {
-	Dwarf_Die element = shape->element;
 	size_t start = printer->out->size;
 
 	if (dimension + 1 == shape->rank)
-		add_part(printer, &element, part);
+		add_part(printer, element, part);
 	else
 		settle(printer, start, add_array(printer, shape, dimension + 1, part));
 }
@@ -245,12 +244,15 @@ static enum absence add_array(struct printer *printer, const struct array_shape 
 			      size_t dimension, struct part part)
 {
 	uint64_t length = shape->lengths[dimension], stride, index = 0;
-	Dwarf_Die element = shape->element;
+	Dwarf_Die plain = shape->element;
+	struct type *element = type_from(printer->activation->inspector, &plain);
 	struct repeats repeats = {0};
 
-	if (dimension + 1 == shape->rank && scalar_is_text(&element) && length)
+	if (!element)
+		return UNSUPPORTED;
+	if (dimension + 1 == shape->rank && element->is_text && length)
 		return add_characters(printer, part, length);
-	NEED(type_size(printer->activation, &element, &stride));
+	NEED(type_size(printer->activation, &plain, &stride));
 	for (size_t i = dimension + 1; i < shape->rank; i++)
 		stride *= shape->lengths[i];
 	add(printer, printer->is_rust ? "[" : "{");
@@ -261,7 +263,7 @@ static enum absence add_array(struct printer *printer, const struct array_shape 
 
 		size_t start = printer->out->size;
 
-		add_element(printer, shape, dimension, part);
+		add_element(printer, shape, dimension, element, part);
 		note_element(printer->out, &repeats, start);
 	}
 	close_repeats(printer->out, &repeats);
@@ -294,48 +296,51 @@ static enum absence add_sequence(struct printer *printer, const struct sequence 
 	return PRESENT;
 }
 
-static enum absence add_bit_field(struct printer *printer, Dwarf_Die *member, Dwarf_Die *type,
-				  struct part part, uint64_t count)
+static enum absence add_bit_field(struct printer *printer, struct member *field, struct part part)
 {
+	Dwarf_Die *member = &field->die;
+	struct type *type = field->type;
+	const uint64_t count = die_number_or(member, DW_AT_bit_size, 0);
 	uint64_t first = die_number_or(member, DW_AT_data_bit_offset, 0), from_top, size, bits;
 	uint8_t bytes[SCALAR_LIMIT] = {0};
 
-	NEED(type_size(printer->activation, type, &size));
+	if (!type->is_open)
+		type_open(printer->activation, type);
+	NEED(type_size(printer->activation, &type->die, &size));
 	if (die_number(member, DW_AT_bit_offset, &from_top))
 		first = 8 * die_number_or(member, DW_AT_byte_size, size) - from_top - count;
 	NEED(value_read_bits(part.value, printer->thread, 8 * part.offset + first, count, &bits));
-	if (scalar_is_signed(type))
+	if (type->is_signed)
 		bits = (uint64_t)bits_signed(bits, count);
 	if (size - 1 >= sizeof(bits))
 		return UNSUPPORTED;
 	return add_scalar(printer, type, memcpy(bytes, &bits, size), size);
 }
 
-static void add_field(struct printer *printer, Dwarf_Die *field, struct part part)
+static void add_field(struct printer *printer, struct member *field, struct part part)
 {
 	size_t start = printer->out->size;
-	uint64_t offset, bit_count;
-	Dwarf_Die type;
 
-	if (!die_plain_type(field, &type) || !die_field_offset(field, &offset))
+	part.offset += field->number;
+	if (!field->type)
 		settle(printer, start, UNSUPPORTED);
-	else if (die_number(field, DW_AT_bit_size, &bit_count))
-		settle(printer, start,
-		       add_bit_field(printer, field, &type,
-				     (struct part){part.value, part.offset + offset}, bit_count));
+	else if (field->is_bit_field)
+		settle(printer, start, add_bit_field(printer, field, part));
 	else
-		add_part(printer, &type, (struct part){part.value, part.offset + offset});
+		add_part(printer, field->type, part);
 }
 
-static void add_field_name(struct printer *printer, Dwarf_Die *field)
+static void add_field_name(struct printer *printer, const struct member *field)
 {
-	Dwarf_Die base;
-
-	if (libdw.dwarf_tag(field) == DW_TAG_inheritance && die_plain_type(field, &base))
-		buffer_printf(printer->out, "<%s> = ", die_name(&base));
-	else if (*die_name(field))
-		buffer_printf(printer->out, "%s%s", die_name(field),
-			      printer->is_rust ? ": " : " = ");
+	if (field->is_base)
+		add(printer, "<");
+	buffer_add(printer->out, field->name, field->name_size);
+	if (field->is_base)
+		add(printer, "> = ");
+	else if (field->name_size && printer->is_rust)
+		add(printer, ": ");
+	else if (field->name_size)
+		add(printer, " = ");
 }
 
 static enum absence read_discriminant(struct printer *printer, Dwarf_Die *member, struct part part,
@@ -369,82 +374,81 @@ static enum absence add_variant(struct printer *printer, Dwarf_Die *variants, st
 	if (!chosen.addr || libdw.dwarf_child(&chosen, &member))
 		return UNSUPPORTED;
 	printer->has_part |= size > 0;
-	add_field(printer, &member, part);
+
+	struct member field = member_from(printer->activation->inspector, &member);
+
+	add_field(printer, &field, part);
 	return PRESENT;
 }
 
-static enum absence add_struct(struct printer *printer, Dwarf_Die *type, struct part part)
+static enum absence add_struct(struct printer *printer, struct type *type, struct part part)
 {
-	const char *name = die_name(type), *closing = printer->is_rust ? "" : "{}";
+	const char *name = type->name, *closing = printer->is_rust ? "" : "{}";
 	struct sequence sequence;
-	size_t count = 0;
-	bool is_tuple = false;
-	Dwarf_Die field;
+	const bool is_tuple =
+		printer->is_rust && type->member_count && !strcmp(type->members->name, "__0");
 
-	if (sequence_of(type, printer->activation->language, &sequence))
+	if (sequence_of(&type->die, printer->activation->at->language, &sequence))
 		return add_sequence(printer, &sequence, part);
-	for_each_child (field, type)
-		if (libdw.dwarf_tag(&field) == DW_TAG_variant_part)
-			return add_variant(printer, &field, part);
+	if (type->variants.addr)
+		return add_variant(printer, &type->variants, part);
 	if (printer->is_rust && strchr("&*", *name))
 		add(printer, "pointer");
 	else if (printer->is_rust && *name != '(')
 		buffer_add(printer->out, name, strcspn(name, "<"));
-	for_each_child (field, type) {
-		if (!die_is_field(&field))
-			continue;
-		is_tuple |= !count && printer->is_rust && !strcmp(die_name(&field), "__0");
-		add(printer, count++ ? ", " : is_tuple ? "(" : printer->is_rust ? " {" : "{");
+	for (size_t i = 0; i < type->member_count; i++) {
+		add(printer, i ? ", " : is_tuple ? "(" : printer->is_rust ? " {" : "{");
 		closing = is_tuple ? ")" : "}";
 		if (is_full(printer))
 			break;
 		if (!is_tuple)
-			add_field_name(printer, &field);
-		add_field(printer, &field, part);
+			add_field_name(printer, &type->members[i]);
+		add_field(printer, &type->members[i], part);
 	}
 	add(printer, closing);
 	return PRESENT;
 }
 
-static enum absence add_reference(struct printer *printer, Dwarf_Die *type, struct part part)
+static enum absence add_reference(struct printer *printer, struct type *type, struct part part)
 {
 	struct value target = {.in_memory = true};
-	Dwarf_Die target_type;
 
 	NEED(read_word(printer, part, 0, &target.address));
 	printer->has_part = true;
-	buffer_printf(printer->out, "@0x%" PRIx64, target.address);
+	add(printer, "@0x");
+	buffer_add_hex(printer->out, target.address);
 	/* Objects that refer to each other would fill the text. */
-	if (printer->depth == 1 && die_plain_type(type, &target_type) &&
-	    libdw.dwarf_tag(&target_type) != DW_TAG_subroutine_type) {
+	if (printer->depth == 1 && type->target && type->target->tag != DW_TAG_subroutine_type) {
 		add(printer, ": ");
-		add_part(printer, &target_type, (struct part){&target, 0});
+		add_part(printer, type->target, (struct part){&target, 0});
 	}
 	return PRESENT;
 }
 
-static enum absence add_typed(struct printer *printer, Dwarf_Die *type, struct part part)
+static enum absence add_typed(struct printer *printer, struct type *type, struct part part)
 {
 	uint8_t bytes[SCALAR_LIMIT] = {0};
 	struct array_shape shape;
-	uint64_t size;
-	int tag = libdw.dwarf_tag(type);
-	bool is_struct = tag == DW_TAG_structure_type || tag == DW_TAG_class_type ||
-			 tag == DW_TAG_union_type;
+	const int tag = type->tag;
 
-	if ((is_struct || tag == DW_TAG_array_type) && printer->depth > DEPTH_LIMIT) {
+	if (printer->depth > DEPTH_LIMIT && (type_is_struct(type) || tag == DW_TAG_array_type)) {
 		add(printer, "{...}");
 		return PRESENT;
 	}
-	if (is_struct)
-		return type_complete(printer->activation, type) ?: add_struct(printer, type, part);
+	if (!type->is_open)
+		type_open(printer->activation, type);
+	if (type_is_struct(type))
+		return type->absence ?: add_struct(printer, type, part);
 	if (tag == DW_TAG_reference_type || tag == DW_TAG_rvalue_reference_type)
 		return add_reference(printer, type, part);
 	if (tag == DW_TAG_array_type) {
-		NEED(type_array_shape(printer->activation, type, &shape));
+		NEED(type_array_shape(printer->activation, &type->die, &shape));
 		return add_array(printer, &shape, 0, part);
 	}
-	NEED(type_size(printer->activation, type, &size));
+	NEED(type->absence);
+
+	const uint64_t size = type->size;
+
 	if (!size) {
 		add(printer, "()");
 		return PRESENT;
@@ -455,15 +459,14 @@ static enum absence add_typed(struct printer *printer, Dwarf_Die *type, struct p
 	return add_scalar(printer, type, bytes, size);
 }
 
-enum absence value_print(struct buffer *out, struct activation *activation, Dwarf_Die *variable,
+enum absence value_print(struct buffer *out, struct activation *activation, struct type *type,
 			 const struct value *value)
 {
 	struct printer printer = {out, activation, &activation->inspector->thread,
-				  .is_rust = activation->language == DW_LANG_Rust};
-	Dwarf_Die type;
+				  .is_rust = activation->at->language == DW_LANG_Rust};
 
-	if (!die_plain_type(variable, &type))
+	if (!type)
 		return UNSUPPORTED;
-	add_part(&printer, &type, (struct part){value, 0});
+	add_part(&printer, type, (struct part){value, 0});
 	return printer.has_part ? PRESENT : printer.absence;
 }

@@ -3,20 +3,22 @@
 #include "formats/elf/symbols.h"
 #include "unwind/rules/expression.h"
 
-#include <inttypes.h>
 #include <math.h>
 
 static void add_escaped(struct buffer *out, uint8_t byte, char quote)
 {
 	static const char named[] = "\a\b\t\n\v\f\r", letters[] = "abtnvfr";
-	const char *found = byte ? strchr(named, byte) : NULL;
+	const char *found = byte && byte < ' ' ? strchr(named, byte) : NULL;
 
 	if (found)
 		buffer_printf(out, "\\%c", letters[found - named]);
 	else if (byte == (uint8_t)quote || byte == '\\')
 		buffer_printf(out, "\\%c", byte);
 	else if (byte < ' ' || byte == 0x7f || (byte > 0x7f && quote == '\''))
-		buffer_printf(out, "\\%03o", byte);
+		buffer_add(out,
+			   (char[]){'\\', (char)('0' + byte / 64), (char)('0' + byte / 8 % 8),
+				    (char)('0' + byte % 8)},
+			   4);
 	else
 		buffer_add_char(out, (char)byte);
 }
@@ -44,24 +46,6 @@ enum absence scalar_add_text_at(struct buffer *out, const struct live_thread *th
 	return PRESENT;
 }
 
-bool scalar_is_signed(Dwarf_Die *type)
-{
-	Dwarf_Die base = *type;
-
-	if (libdw.dwarf_tag(type) == DW_TAG_enumeration_type && !die_plain_type(type, &base))
-		base = *type;
-
-	uint64_t encoding = die_number_or(&base, DW_AT_encoding, 0);
-
-	return encoding == DW_ATE_signed || encoding == DW_ATE_signed_char;
-}
-
-bool scalar_is_text(Dwarf_Die *type)
-{
-	return libdw.dwarf_tag(type) == DW_TAG_base_type && libdw.dwarf_bytesize(type) == 1 &&
-	       (!strcmp(die_name(type), "char") || !strcmp(die_name(type), "char8_t"));
-}
-
 static void add_integer(struct buffer *out, const uint8_t *bytes, size_t size, bool is_signed)
 {
 	bool negative = is_signed && bytes[size - 1] & 0x80;
@@ -70,11 +54,11 @@ static void add_integer(struct buffer *out, const uint8_t *bytes, size_t size, b
 
 	memcpy(&number, bytes, size);
 	number = negative ? -number : number;
-	do
+	for (; number > UINT64_MAX; number /= 10)
 		*--first = (char)('0' + number % 10);
-	while (number /= 10);
 	if (negative)
-		*--first = '-';
+		buffer_add_char(out, '-');
+	buffer_add_decimal(out, (uint64_t)number);
 	buffer_add(out, first, (size_t)(digits + sizeof(digits) - first));
 }
 
@@ -92,10 +76,10 @@ static long double wide_float(const uint8_t *bytes, bool is_x87)
 	return top > special ? -size : size;
 }
 
-static enum absence add_float(struct buffer *out, const struct machine *machine, Dwarf_Die *type,
-			      const uint8_t *bytes, size_t size)
+static enum absence add_float(struct buffer *out, const struct machine *machine,
+			      const struct type *type, const uint8_t *bytes, size_t size)
 {
-	bool is_x87 = machine->has_x87 && !strstr(die_name(type), "128");
+	bool is_x87 = machine->has_x87 && !strstr(type->name, "128");
 	uint8_t padded[SCALAR_LIMIT] = {0};
 	double wide;
 	float narrow;
@@ -114,11 +98,11 @@ static enum absence add_float(struct buffer *out, const struct machine *machine,
 	return PRESENT;
 }
 
-static enum absence add_base(struct buffer *out, struct activation *activation, Dwarf_Die *type,
-			     const uint8_t *bytes, size_t size)
+static enum absence add_base(struct buffer *out, struct activation *activation,
+			     const struct type *type, const uint8_t *bytes, size_t size)
 {
 	const struct machine *machine = activation->module->machine;
-	uint64_t encoding = die_number_or(type, DW_AT_encoding, 0), number = load_u64(bytes);
+	uint64_t encoding = type->encoding, number = load_u64(bytes);
 
 	if (encoding == DW_ATE_complex_float) {
 		NEED(add_float(out, machine, type, bytes, size / 2));
@@ -135,7 +119,7 @@ static enum absence add_base(struct buffer *out, struct activation *activation, 
 	if (encoding == DW_ATE_boolean && number <= 1)
 		buffer_add_text(out, number ? "true" : "false");
 	else
-		add_integer(out, bytes, size, scalar_is_signed(type));
+		add_integer(out, bytes, size, type->is_signed);
 	if (encoding == DW_ATE_signed_char || encoding == DW_ATE_unsigned_char ||
 	    (encoding == DW_ATE_UTF && number < 0x80)) {
 		buffer_add_text(out, " '");
@@ -145,45 +129,45 @@ static enum absence add_base(struct buffer *out, struct activation *activation, 
 	return PRESENT;
 }
 
-static void add_enumerator(struct buffer *out, Dwarf_Die *type, Dwarf_Die *enumerator)
+static void add_enumerator(struct buffer *out, const struct type *type,
+			   const struct member *enumerator)
 {
-	if (die_flag(type, DW_AT_enum_class))
-		buffer_printf(out, "%s::", die_name(type));
-	buffer_add_text(out, die_name(enumerator));
+	Dwarf_Die die = type->die;
+
+	if (die_flag(&die, DW_AT_enum_class))
+		buffer_printf(out, "%s::", type->name);
+	buffer_add_text(out, enumerator->name);
 }
 
-static uint64_t enumerator_value(Dwarf_Die *enumerator, size_t size)
-{
-	return bits_cut(die_number_or(enumerator, DW_AT_const_value, 0), 8 * size);
-}
-
-static void add_enumeration(struct buffer *out, Dwarf_Die *type, const uint8_t *bytes, size_t size)
+static void add_enumeration(struct buffer *out, const struct type *type, const uint8_t *bytes,
+			    size_t size)
 {
 	uint64_t number = load_u64(bytes), flags = 0;
 	const char *separator = "(";
 	bool are_flags = true;
-	Dwarf_Die enumerator;
 
-	for_each_child (enumerator, type) {
-		if (libdw.dwarf_tag(&enumerator) != DW_TAG_enumerator)
-			continue;
-		if (enumerator_value(&enumerator, size) == number) {
-			add_enumerator(out, type, &enumerator);
+	for (size_t i = 0; i < type->member_count; i++) {
+		const uint64_t own = bits_cut(type->members[i].number, 8 * size);
+
+		if (own == number) {
+			add_enumerator(out, type, &type->members[i]);
 			return;
 		}
-		are_flags &= count_bits(enumerator_value(&enumerator, size)) <= 1;
-		flags |= enumerator_value(&enumerator, size);
+		are_flags &= count_bits(own) <= 1;
+		flags |= own;
 	}
 	if (!are_flags || !number || number & ~flags) {
-		add_integer(out, bytes, size, scalar_is_signed(type));
+		add_integer(out, bytes, size, type->is_signed);
 		return;
 	}
-	for_each_child (enumerator, type) {
-		if (!(number & enumerator_value(&enumerator, size)))
+	for (size_t i = 0; i < type->member_count; i++) {
+		const uint64_t own = bits_cut(type->members[i].number, 8 * size);
+
+		if (!(number & own))
 			continue;
-		number &= ~enumerator_value(&enumerator, size);
+		number &= ~own;
 		buffer_add_text(out, separator);
-		add_enumerator(out, type, &enumerator);
+		add_enumerator(out, type, &type->members[i]);
 		separator = " | ";
 	}
 	buffer_add_char(out, ')');
@@ -204,28 +188,28 @@ static void add_function_name(struct buffer *out, const struct space *space, uin
 	buffer_add_char(out, '>');
 }
 
-static void add_pointer(struct buffer *out, struct activation *activation, Dwarf_Die *type,
+static void add_pointer(struct buffer *out, struct activation *activation, const struct type *type,
 			uint64_t address)
 {
 	const struct live_thread *thread = &activation->inspector->thread;
-	Dwarf_Die target;
 
-	buffer_printf(out, "0x%" PRIx64, address);
-	if (!address || !die_plain_type(type, &target))
+	buffer_add_text(out, "0x");
+	buffer_add_hex(out, address);
+	if (!address || !type->target)
 		return;
-	if (libdw.dwarf_tag(&target) == DW_TAG_subroutine_type)
+	if (type->target->tag == DW_TAG_subroutine_type)
 		add_function_name(out, thread->space, address);
-	if (!scalar_is_text(&target) || !language_is_like_c(activation->language))
+	if (!type->target->is_text || !language_is_like_c(activation->at->language))
 		return;
 	buffer_add_char(out, ' ');
 	if (scalar_add_text_at(out, thread, address, SIZE_MAX))
 		buffer_add_text(out, "<not recorded>");
 }
 
-enum absence scalar_add(struct buffer *out, struct activation *activation, Dwarf_Die *type,
+enum absence scalar_add(struct buffer *out, struct activation *activation, const struct type *type,
 			const uint8_t bytes[SCALAR_LIMIT], size_t size)
 {
-	int tag = libdw.dwarf_tag(type);
+	int tag = type->tag;
 
 	if (tag == DW_TAG_base_type)
 		return add_base(out, activation, type, bytes, size);

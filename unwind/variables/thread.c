@@ -4,8 +4,9 @@
 
 struct loading {
 	struct live_thread *thread;
-	uint64_t trusted;  /* of the last frame's registers */
-	uint64_t restored; /* by the last rule that was tried */
+	uint64_t trusted;	     /* of the last frame's registers */
+	uint64_t restored;	     /* by the last rule that was tried */
+	const struct region *region; /* of the last frame, if that has a module */
 	bool is_first_rule, has_scanned, failed;
 };
 
@@ -20,10 +21,27 @@ static struct module *module_at(const struct space *space, struct place pc, stru
 	return where.module;
 }
 
-static struct module *module_of(const struct live_thread *thread, const struct live_frame *frame,
-				struct place *place)
+/* Most frames are in their callee's map, which saves a search. */
+static void find_module(struct loading *loading, struct live_frame *frame)
 {
-	return module_at(thread->space, (struct place){frame->found.pc, frame->found.exact}, place);
+	const struct place pc = {frame->found.pc, frame->found.exact};
+	const struct unspool_map *map = loading->region ? &loading->region->map : NULL;
+	struct unspool_error ignored; /* the walk has met it already */
+	struct whereabouts where;
+
+	if (map && place_instruction(pc) - map->start < map->end - map->start) {
+		const struct live_frame *callee = frame - 1;
+
+		frame->module = callee->module;
+		frame->place = (struct place){
+			callee->place.address + (pc.address - callee->found.pc), pc.exact};
+		return;
+	}
+	frame->module = space_locate(loading->thread->space, pc, &where, &ignored) < 0
+				? NULL
+				: where.module;
+	frame->place = where.place;
+	loading->region = frame->module ? where.region : NULL;
 }
 
 /* The walk carries every register along, but a call keeps only some, and a runtime's code none. */
@@ -31,7 +49,6 @@ static uint64_t trust(struct loading *loading, const struct trace_frame *frame, 
 {
 	const struct live_thread *thread = loading->thread;
 	const struct machine *machine = thread->machine;
-	struct place place;
 
 	loading->has_scanned |= frame->method == UNSPOOL_METHOD_SCAN;
 	if (loading->has_scanned)
@@ -40,8 +57,7 @@ static uint64_t trust(struct loading *loading, const struct trace_frame *frame, 
 	if (frame->method == UNSPOOL_METHOD_REGS || frame->method == UNSPOOL_METHOD_SIGNAL)
 		return ~(deduced & machine_link_bit(machine));
 
-	const struct module *callee =
-		module_of(thread, &thread->frames.items[thread->frames.count - 1], &place);
+	const struct module *callee = thread->frames.items[thread->frames.count - 1].module;
 	bool keeps = frame->method != UNSPOOL_METHOD_FRAME_POINTER && !(callee && callee->runtime);
 
 	return (((keeps ? loading->trusted : 0) | loading->restored | deduced) &
@@ -50,39 +66,43 @@ static uint64_t trust(struct loading *loading, const struct trace_frame *frame, 
 }
 
 static void on_frame(void *context, const struct trace_frame *found,
-		     const struct frame_state *walked)
+		     const struct frame_state *state)
 {
 	struct loading *loading = context;
 	struct live_thread *thread = loading->thread;
-	struct live_frame frame = {.found = *found};
-	struct frame_state state = *walked;
 
+	loading->failed |= !vector_reserve(&thread->frames, thread->frames.count + 1);
 	if (loading->failed)
 		return;
-	state.observer = NULL;
-	state.registers.value[state.machine->pc] = found->pc;
-	thread->machine = state.machine;
-	thread->memory = state.memory;
-	loading->trusted = trust(loading, found, state.deduced) & state.registers.known &
-			   ~(state.sp_is_guess ? BIT(state.machine->sp) : 0);
-	for (uint8_t i = 0; i < REGISTER_COUNT; i++) {
-		if (!(loading->trusted & BIT(i)))
-			continue;
-		if (frame_state_register(&state, i, &frame.registers.value[i]))
-			frame.registers.known |= BIT(i);
-		else
-			frame.unread |= BIT(i);
-	}
-	if (found->method == UNSPOOL_METHOD_REGS)
-		frame.unread = ~frame.registers.known;
 
-	struct live_frame *callee =
-		thread->frames.count ? &thread->frames.items[thread->frames.count - 1] : NULL;
+	struct live_frame *frame = &thread->frames.items[thread->frames.count];
 
-	if (callee && !callee->cfa && found->method == UNSPOOL_METHOD_CFI && !loading->has_scanned)
-		callee->cfa = found->sp;
-	loading->failed = !vector_push(&thread->frames, frame);
+	thread->machine = state->machine;
+	thread->memory = state->memory;
+	loading->trusted = trust(loading, found, state->deduced) & state->registers.known &
+			   ~(state->sp_is_guess ? BIT(state->machine->sp) : 0);
+	frame->found = *found;
+	frame->cfa = 0;
+	frame->saved = state->deferred;
+	frame->registers = state->registers;
+	frame->registers.known = loading->trusted;
+	frame->registers.value[state->machine->pc] = found->pc;
+	find_module(loading, frame);
+	if (thread->frames.count++ && !frame[-1].cfa && found->method == UNSPOOL_METHOD_CFI &&
+	    !loading->has_scanned)
+		frame[-1].cfa = found->sp;
 	loading->is_first_rule = true;
+}
+
+enum absence live_frame_register(const struct live_thread *thread, const struct live_frame *frame,
+				 uint8_t number, uint64_t *value)
+{
+	if (number >= REGISTER_COUNT || !(frame->registers.known & BIT(number)))
+		return frame->found.method == UNSPOOL_METHOD_REGS ? NOT_RECORDED : OPTIMIZED_OUT;
+	*value = frame->registers.value[number];
+	return !(frame->saved & BIT(number)) || memory_peek(&thread->memory, *value, value)
+		       ? PRESENT
+		       : NOT_RECORDED;
 }
 
 static void on_rule(void *context, const struct rule *rule)
@@ -94,11 +114,12 @@ static void on_rule(void *context, const struct rule *rule)
 
 	struct live_frame *frame =
 		&loading->thread->frames.items[loading->thread->frames.count - 1];
+	uint64_t base;
 
 	/* Those after the first are guesses. */
 	if (loading->is_first_rule && !rule->ends && rule->cfa.kind == LOCATION_IS_REGISTER &&
-	    rule->cfa.source < REGISTER_COUNT && frame->registers.known & BIT(rule->cfa.source))
-		frame->cfa = frame->registers.value[rule->cfa.source] + (uint64_t)rule->cfa.offset;
+	    !live_frame_register(loading->thread, frame, rule->cfa.source, &base))
+		frame->cfa = base + (uint64_t)rule->cfa.offset;
 	loading->is_first_rule = false;
 	loading->restored = 0;
 	for (size_t i = 0; !rule->ends && i < rule->count; i++)
@@ -185,11 +206,10 @@ size_t live_thread_read(const struct live_thread *thread, uint64_t address, size
 }
 
 /* Where a frame's function has put its caller's vector register. */
-static struct location saved_vector(const struct live_thread *thread,
-				    const struct live_frame *frame, uint64_t number)
+static struct location saved_vector(const struct live_frame *frame, uint64_t number)
 {
-	struct place place;
-	struct module *module = module_of(thread, frame, &place);
+	const struct place place = frame->place;
+	struct module *module = frame->module;
 	const struct frame_table *table = NULL;
 	struct unspool_error ignored;
 	struct fde fde;
@@ -219,12 +239,10 @@ static enum absence read_vector(const struct live_thread *thread, size_t frame, 
 		    frames[frame].found.method != UNSPOOL_METHOD_CFI)
 			return OPTIMIZED_OUT;
 
-		struct location saved =
-			saved_vector(thread, &frames[frame - 1], vectors->first + index);
+		struct location saved = saved_vector(&frames[frame - 1], vectors->first + index);
 
 		if (saved.kind == LOCATION_SAME && vectors->first_half)
-			saved = saved_vector(thread, &frames[frame - 1],
-					     vectors->first_half + 2 * index);
+			saved = saved_vector(&frames[frame - 1], vectors->first_half + 2 * index);
 		if (saved.kind == LOCATION_AT_CFA && frames[frame - 1].cfa)
 			return live_thread_read(thread,
 						frames[frame - 1].cfa + (uint64_t)saved.offset,
@@ -257,7 +275,7 @@ enum absence live_thread_register(const struct live_thread *thread, size_t frame
 				  uint8_t bytes[VECTOR_SIZE], size_t *size)
 {
 	const struct machine *machine = thread->machine;
-	const struct live_frame *live = &thread->frames.items[frame];
+	uint64_t value;
 
 	if (number - machine->vectors.first < machine->vectors.count)
 		return read_vector(thread, frame, number - machine->vectors.first, bytes, size);
@@ -267,10 +285,9 @@ enum absence live_thread_register(const struct live_thread *thread, size_t frame
 	number = machine_register(machine, number);
 	if (number == NO_REGISTER)
 		return UNSUPPORTED;
-	if (!(live->registers.known & BIT(number)))
-		return live->unread & BIT(number) ? NOT_RECORDED : OPTIMIZED_OUT;
+	NEED(live_frame_register(thread, &thread->frames.items[frame], (uint8_t)number, &value));
 	*size = machine->word_size;
-	memcpy(bytes, &live->registers.value[number], *size);
+	memcpy(bytes, &value, *size);
 	return PRESENT;
 }
 
@@ -279,7 +296,14 @@ enum absence live_thread_register(const struct live_thread *thread, size_t frame
 void value_put(struct value *value, uint64_t offset, const uint8_t *bytes, uint64_t skipped,
 	       uint64_t size)
 {
-	for (uint64_t i = 0; i < size && offset < GATHERED_BITS; i++, offset++) {
+	uint64_t i = 0;
+
+	for (; !(offset % 8) && !(skipped % 8) && size - i >= 8 && offset < GATHERED_BITS;
+	     i += 8, offset += 8) {
+		value->bytes[offset / 8] |= bytes[(skipped + i) / 8];
+		value->known[offset / 8] = UINT8_MAX;
+	}
+	for (; i < size && offset < GATHERED_BITS; i++, offset++) {
 		value->bytes[offset / 8] |= (bytes[(skipped + i) / 8] >> (skipped + i) % 8 & 1)
 					    << offset % 8;
 		value->known[offset / 8] |= BIT(offset % 8);
@@ -288,8 +312,9 @@ void value_put(struct value *value, uint64_t offset, const uint8_t *bytes, uint6
 
 void value_put_absence(struct value *value, uint64_t offset, uint64_t size, enum absence absence)
 {
-	for (uint64_t i = 0; i < size && offset < GATHERED_BITS; i++, offset++)
-		value->why[offset / 8] = absence;
+	if (size && offset < GATHERED_BITS)
+		memset(value->why + offset / 8, absence,
+		       (offset % 8 + MIN(size, GATHERED_BITS - offset) + 7) / 8);
 }
 
 static enum absence read_byte(const struct value *value, const struct live_thread *thread,

@@ -9,9 +9,11 @@
 
 struct live_frame {
 	struct trace_frame found;
+	struct module *module; /* or NULL */
+	struct place place;    /* in that */
+	uint64_t cfa;	       /* 0 if unknown */
+	uint64_t saved; /* registers whose value is only the address that they were saved at */
 	struct registers registers; /* only those that are certain to be this frame's */
-	uint64_t unread;	    /* others, that were saved in memory that is absent */
-	uint64_t cfa;		    /* 0 if unknown */
 };
 
 /* All zeroes is an empty one. */
@@ -30,6 +32,10 @@ int live_thread_load(struct live_thread *thread, struct site_cache *cache,
 
 /* From the sample or, for constants, from their file. Returns how many of the bytes there are. */
 size_t live_thread_read(const struct live_thread *thread, uint64_t address, size_t size, void *out);
+
+/* A general register, by its number in the machine's table. */
+enum absence live_frame_register(const struct live_thread *thread, const struct live_frame *frame,
+				 uint8_t number, uint64_t *value);
 
 /* A general or vector register of a frame, by its DWARF number, and how many bytes it has. */
 enum absence live_thread_register(const struct live_thread *thread, size_t frame, uint64_t number,

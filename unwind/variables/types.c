@@ -11,15 +11,19 @@ static enum absence read_bound(struct activation *activation, Dwarf_Attribute *b
 	*number = 0;
 	if (!libdw.dwarf_formudata(bound, number))
 		return PRESENT;
-	if (!libdw.dwarf_formref_die(bound, &variable))
-		return expression_number(activation, bound, 0, number);
+	if (!libdw.dwarf_formref_die(bound, &variable)) {
+		struct operations operations = operations_at(bound, activation->at->pc);
 
+		return expression_number(activation, &operations, 0, number);
+	}
+
+	struct variable_place place = variable_place_find(activation, &variable);
 	struct value value = {0};
 
 	if (!die_plain_type(&variable, &type) || !die_number(&type, DW_AT_byte_size, &size) ||
 	    size > sizeof(*number))
 		return UNSUPPORTED;
-	NEED(locate_variable(activation, &variable, &value));
+	NEED(locate_variable(activation, &place, &value));
 	return value_read(&value, &activation->inspector->thread, 0, size, number);
 }
 
@@ -51,7 +55,7 @@ enum absence type_array_shape(struct activation *activation, Dwarf_Die *array,
 enum absence type_complete(struct activation *activation, Dwarf_Die *type)
 {
 	return !libdw.dwarf_hasattr(type, DW_AT_declaration) ||
-			       libdw_file_define(activation->file, type,
+			       libdw_file_define(activation->at->file, type,
 						 &activation->inspector->failure) > 0
 		       ? PRESENT
 		       : UNSUPPORTED;
@@ -84,6 +88,100 @@ enum absence type_size(struct activation *activation, Dwarf_Die *type, uint64_t 
 	}
 	*size *= count;
 	return PRESENT;
+}
+
+static bool is_signed(Dwarf_Die *type)
+{
+	Dwarf_Die base = *type;
+
+	if (libdw.dwarf_tag(type) == DW_TAG_enumeration_type && !die_plain_type(type, &base))
+		base = *type;
+
+	uint64_t encoding = die_number_or(&base, DW_AT_encoding, 0);
+
+	return encoding == DW_ATE_signed || encoding == DW_ATE_signed_char;
+}
+
+static bool is_text(Dwarf_Die *type)
+{
+	return libdw.dwarf_tag(type) == DW_TAG_base_type && libdw.dwarf_bytesize(type) == 1 &&
+	       (!strcmp(die_name(type), "char") || !strcmp(die_name(type), "char8_t"));
+}
+
+struct type *type_from(struct inspector *inspector, Dwarf_Die *plain)
+{
+	const uint64_t key = memo_key(MEMO_TYPE, plain->addr, 0);
+
+	return inspector_recall(inspector, key)
+		       ?: inspector_keep(inspector, key,
+					 &(struct type){.die = *plain,
+							.tag = libdw.dwarf_tag(plain),
+							.name = die_name(plain),
+							.encoding = die_number_or(
+								plain, DW_AT_encoding, 0),
+							.is_signed = is_signed(plain),
+							.is_text = is_text(plain)},
+					 sizeof(struct type));
+}
+
+struct type *type_behind(struct inspector *inspector, Dwarf_Die *typed)
+{
+	Dwarf_Die plain;
+
+	return die_plain_type(typed, &plain) ? type_from(inspector, &plain) : NULL;
+}
+
+struct member member_from(struct inspector *inspector, Dwarf_Die *field)
+{
+	struct type *type = type_behind(inspector, field);
+	struct member member = {.die = *field,
+				.is_base = type && libdw.dwarf_tag(field) == DW_TAG_inheritance,
+				.is_bit_field = die_number(field, DW_AT_bit_size, &(uint64_t){0})};
+
+	member.name = member.is_base ? type->name : die_name(field);
+	member.name_size = strlen(member.name);
+	member.type = die_field_offset(field, &member.number) ? type : NULL;
+	return member;
+}
+
+static void read_members(struct inspector *inspector, struct type *type)
+{
+	AUTO_FREE VECTOR(struct member) members = {0};
+	bool ok = true;
+	Dwarf_Die child;
+
+	for_each_child (child, &type->die) {
+		const int tag = libdw.dwarf_tag(&child);
+
+		if (tag == DW_TAG_variant_part && !type->variants.addr)
+			type->variants = child;
+		if (type_is_struct(type) && die_is_field(&child))
+			ok &= vector_push(&members, member_from(inspector, &child));
+		else if (!type_is_struct(type) && tag == DW_TAG_enumerator)
+			ok &= vector_push(&members,
+					  (struct member){.name = die_name(&child),
+							  .number = die_number_or(
+								  &child, DW_AT_const_value, 0)});
+	}
+	if (!ok)
+		(void)fail_memory(&inspector->failure);
+	type->members =
+		inspector_copy(inspector, members.items, members.count * sizeof(*members.items));
+	type->member_count = type->members ? members.count : 0;
+}
+
+void type_open(struct activation *activation, struct type *type)
+{
+	type->is_open = true;
+	if (type_is_struct(type)) {
+		type->absence = type_complete(activation, &type->die);
+		type->name = die_name(&type->die);
+	} else if (type->tag != DW_TAG_array_type) {
+		type->absence = type_size(activation, &type->die, &type->size);
+		type->target = type_behind(activation->inspector, &type->die);
+	}
+	if (type_is_struct(type) || type->tag == DW_TAG_enumeration_type)
+		read_members(activation->inspector, type);
 }
 
 /* Spells types. C puts part of a type before the name that it declares, and part after. */
@@ -291,17 +389,18 @@ static void add_type(struct speller *speller, Dwarf_Die *type)
 const char *type_name_of(struct activation *activation, Dwarf_Die *variable)
 {
 	struct inspector *inspector = activation->inspector;
-	struct speller speller = {.language = activation->language, .steps = 4 * NESTING_LIMIT};
+	struct speller speller = {.language = activation->at->language, .steps = 4 * NESTING_LIMIT};
 	Dwarf_Die storage, *type = type_of(variable, &storage);
-	uint64_t key = hash_mix(type ? (uintptr_t)type->addr : 0, (uint64_t)speller.language);
-	const char *name = table_get(&inspector->type_names, key);
+	const uint64_t key =
+		memo_key(MEMO_TYPE_NAME, type ? type->addr : NULL, (uint64_t)speller.language);
+	const char *name = inspector_recall(inspector, key);
 
 	if (name)
 		return name;
 	add_type(&speller, type);
-	name = buffer_text(&speller.out) ? arena_text(&inspector->type_arena,
-						      buffer_text(&speller.out), speller.out.size)
-					 : NULL;
+	name = buffer_text(&speller.out)
+		       ? inspector_keep(inspector, key, speller.out.data, speller.out.size + 1)
+		       : NULL;
 	buffer_free(&speller.out);
-	return name && table_put(&inspector->type_names, key, name) ? name : NULL;
+	return name;
 }

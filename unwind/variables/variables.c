@@ -120,10 +120,9 @@ static enum absence shape_of(struct activation *activation, Dwarf_Die *typed, st
  */
 static bool follows_convention(struct activation *activation)
 {
-	Dwarf_Die *function = &activation->function, parameter;
+	Dwarf_Die *function = &activation->at->function, parameter;
 
-	if (!activation_is_at_entry(activation) || !language_is_like_c(activation->language) ||
-	    activation_is_clone(activation) ||
+	if (!language_is_like_c(activation->at->language) || activation_is_clone(activation) ||
 	    die_number_or(function, DW_AT_calling_convention, DW_CC_normal) != DW_CC_normal)
 		return false;
 	for_each_child (parameter, function)
@@ -207,14 +206,15 @@ static bool is_variadic(Dwarf_Die *function)
 	return false;
 }
 
-/* As locate_variable. OPTIMIZED_OUT unless the convention is certain to hold. */
+/* As locate_variable, at a function's entry. OPTIMIZED_OUT unless the convention is certain to
+ * hold. */
 static enum absence locate_by_convention(struct activation *activation, Dwarf_Die *parameter,
 					 struct value *value)
 {
 	const struct arch *arch = arch_of(activation->module->machine);
 	struct passing passing = {.file_flags =
 					  activation->module->files.binary.image.header.e_flags,
-				  .is_variadic = is_variadic(&activation->function)};
+				  .is_variadic = is_variadic(&activation->at->function)};
 	struct passed passed;
 	struct shape result;
 	bool found = false;
@@ -222,10 +222,10 @@ static enum absence locate_by_convention(struct activation *activation, Dwarf_Di
 	if (!follows_convention(activation))
 		return OPTIMIZED_OUT;
 	if (arch->pass_result) {
-		NEED(shape_of(activation, &activation->function, &result));
+		NEED(shape_of(activation, &activation->at->function, &result));
 		arch->pass_result(&passing, &result);
 	}
-	NEED(pass_until(activation, &activation->function, die_origin(*parameter), &passing,
+	NEED(pass_until(activation, &activation->at->function, die_origin(*parameter), &passing,
 			&passed, &found));
 	return found ? fetch(activation, &passed, value) : OPTIMIZED_OUT;
 }
@@ -233,10 +233,24 @@ static enum absence locate_by_convention(struct activation *activation, Dwarf_Di
 #define VARIABLE_LIMIT 4096 /* in a frame */
 #define STEP_LIMIT 100000   /* for each */
 #define SCOPE_LIMIT 256
+#define MEMO_LIMIT (64 * MIB)
+
+/* What a variable is at one pc, in any sample. */
+struct declared {
+	struct unspool_variable variable; /* without its value */
+	Dwarf_Die die;
+	struct type *type;
+	struct variable_place place;
+};
+
+struct declared_list {
+	struct declared *items;
+	size_t count;
+};
 
 struct listing {
-	struct variables *variables;
-	struct activation activation;
+	struct activation *activation;
+	VECTOR(struct declared) list;
 	int tag;	     /* of the entries that are wanted */
 	struct table listed; /* origins */
 	bool failed;
@@ -248,47 +262,22 @@ struct scopes {
 	size_t count;
 };
 
-static enum absence print_variable(struct listing *listing, Dwarf_Die *variable)
-{
-	struct activation *activation = &listing->activation;
-	struct buffer *text = &listing->variables->text;
-	struct value value = {0};
-
-	text->size = 0;
-	activation->inspector->steps = STEP_LIMIT;
-
-	enum absence absence = locate_variable(activation, variable, &value)
-				       ?: value_print(text, activation, variable, &value);
-
-	if (absence != OPTIMIZED_OUT || listing->tag != DW_TAG_formal_parameter)
-		return absence;
-	text->size = 0;
-	value = (struct value){0};
-	return locate_by_convention(activation, variable, &value)
-		       ?: value_print(text, activation, variable, &value);
-}
-
 static void add_variable(struct listing *listing, Dwarf_Die *die)
 {
-	static const char *const reasons[] = {[OPTIMIZED_OUT] = "optimized_out",
-					      [NOT_RECORDED] = "not_recorded",
-					      [UNSUPPORTED] = "unsupported"};
-	struct variables *variables = listing->variables;
+	struct activation *activation = listing->activation;
 
 	if (!*die_name(die) || libdw.dwarf_hasattr(die, DW_AT_declaration) ||
-	    variables->list.count == VARIABLE_LIMIT)
+	    listing->list.count == VARIABLE_LIMIT)
 		return;
 
-	struct unspool_variable variable = {.name = die_name(die),
-					    .type = type_name_of(&listing->activation, die),
-					    .missing = reasons[print_variable(listing, die)],
-					    .argument = listing->tag == DW_TAG_formal_parameter};
+	const struct declared declared = {{.name = die_name(die),
+					   .type = type_name_of(activation, die),
+					   .argument = listing->tag == DW_TAG_formal_parameter},
+					  *die,
+					  type_behind(activation->inspector, die),
+					  variable_place_find(activation, die)};
 
-	if (!variable.missing && buffer_text(&variables->text))
-		variable.value = arena_text(&variables->texts, buffer_text(&variables->text),
-					    variables->text.size);
-	listing->failed |= !variable.type || !(variable.value ?: variable.missing) ||
-			   !vector_push(&variables->list, variable) ||
+	listing->failed |= !declared.variable.type || !vector_push(&listing->list, declared) ||
 			   !table_put_number(&listing->listed, (uintptr_t)die_origin(*die), 1);
 }
 
@@ -369,20 +358,23 @@ static bool enter_scope(struct scopes *scopes, uint64_t pc)
 	return false;
 }
 
-int variables_list(struct variables *variables, struct inspector *inspector, size_t frame,
-		   size_t level, size_t levels, struct unspool_error *error)
+/* NULL if memory ran out. */
+static const struct declared_list *find_declared(struct activation *activation, size_t level,
+						 size_t levels)
 {
-	struct listing listing = {variables, .tag = DW_TAG_formal_parameter};
-	struct scopes scopes;
+	struct inspector *inspector = activation->inspector;
+	const uint64_t key =
+		memo_key(MEMO_VARIABLES, activation->at, hash_mix(hash_mix(0, level), levels));
+	const struct declared_list *known = inspector_recall(inspector, key);
+
+	if (known)
+		return known;
+
+	struct listing listing = {activation, .tag = DW_TAG_formal_parameter};
+	struct scopes scopes = {{activation->at->function}, 1};
 	size_t first = 0, end = 0, seen = 0;
 
-	variables->list.count = 0;
-	arena_free(&variables->texts);
-	inspector->failure.status = UNSPOOL_OK;
-	scopes.count = activation_find(inspector, frame, &listing.activation);
-	scopes.dies[0] = listing.activation.function;
-	if (scopes.count)
-		enter_scope(&scopes, listing.activation.pc);
+	enter_scope(&scopes, activation->at->pc);
 	for (size_t i = 0; i < scopes.count; i++) {
 		if (libdw.dwarf_tag(&scopes.dies[i]) != DW_TAG_lexical_block && seen++ == level)
 			first = i;
@@ -395,12 +387,78 @@ int variables_list(struct variables *variables, struct inspector *inspector, siz
 		for (listing.tag = DW_TAG_variable; end > first; end--)
 			add_scope(&listing, &scopes.dies[end - 1]);
 	}
+
+	const struct declared_list list = {
+		inspector_copy(inspector, listing.list.items,
+			       listing.list.count * sizeof(*listing.list.items)),
+		listing.list.count};
+
 	table_free(&listing.listed);
-	if (inspector->failure.status) {
-		*error = inspector->failure;
-		return error->status;
+	free(listing.list.items);
+	return listing.failed || !list.items ? NULL
+					     : inspector_keep(inspector, key, &list, sizeof(list));
+}
+
+static enum absence print_variable(struct buffer *text, struct activation *activation,
+				   struct declared *declared)
+{
+	struct value value = {0};
+
+	text->size = 0;
+	activation->inspector->steps = STEP_LIMIT;
+
+	enum absence absence = locate_variable(activation, &declared->place, &value)
+				       ?: value_print(text, activation, declared->type, &value);
+
+	if (absence != OPTIMIZED_OUT || !declared->variable.argument ||
+	    !activation_is_at_entry(activation))
+		return absence;
+	text->size = 0;
+	value = (struct value){0};
+	return locate_by_convention(activation, &declared->die, &value)
+		       ?: value_print(text, activation, declared->type, &value);
+}
+
+/* False if memory ran out. */
+static bool add_values(struct variables *variables, struct activation *activation,
+		       const struct declared_list *list)
+{
+	static const char *const reasons[] = {[OPTIMIZED_OUT] = "optimized_out",
+					      [NOT_RECORDED] = "not_recorded",
+					      [UNSUPPORTED] = "unsupported"};
+	struct buffer *text = &variables->text;
+
+	for (size_t i = 0; list && i < list->count; i++) {
+		struct unspool_variable variable = list->items[i].variable;
+
+		variable.missing = reasons[print_variable(text, activation, &list->items[i])];
+		if (!variable.missing && buffer_text(text))
+			variable.value =
+				arena_text(&variables->texts, buffer_text(text), text->size);
+		if (!(variable.value ?: variable.missing) ||
+		    !vector_push(&variables->list, variable))
+			return false;
 	}
-	return listing.failed ? fail_memory(error) : 0;
+	return list;
+}
+
+int variables_list(struct variables *variables, struct inspector *inspector, size_t frame,
+		   size_t level, size_t levels, struct unspool_error *error)
+{
+	struct activation activation;
+
+	variables->list.count = 0;
+	arena_free(&variables->texts);
+	/* After a failure, a memo may be incomplete. */
+	if (inspector->failure.status || inspector->arena.total > MEMO_LIMIT)
+		inspector_forget_memos(inspector);
+	inspector->failure.status = UNSPOOL_OK;
+	if (activation_find(inspector, frame, &activation) &&
+	    !add_values(variables, &activation, find_declared(&activation, level, levels)))
+		(void)fail_memory(&inspector->failure);
+	if (inspector->failure.status)
+		*error = inspector->failure;
+	return inspector->failure.status;
 }
 
 void variables_free(struct variables *variables)
