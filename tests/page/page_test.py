@@ -100,7 +100,8 @@ class PageTest(unittest.TestCase):
             for name, count in ("old", 100), ("new", 200):
                 with open(f"{folder}/{name}.folded", "w") as file:
                     file.write(f"app;main;parse {count}\napp;main;render {count}\n")
-            page = self.open(unspool("diff", "--absolute", f"{folder}/old.folded", f"{folder}/new.folded", "-f", "html"))
+            sides = f"{folder}/old.folded", f"{folder}/new.folded"
+            page = self.open(unspool("diff", "--absolute", *sides, "-f", "html"))
         self.assertIn("+100.00%", page.hover(0.25, 2))
         red, _, blue = page.color(0.25, 2)[:3]
         self.assertGreater(red, blue + 50)

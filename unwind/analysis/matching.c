@@ -25,11 +25,8 @@ struct side {
 
 static bool intern(struct profile *profile, const char **slot, const char *text)
 {
-	const char *copy = text ? strings_intern(&profile->strings, text) : NULL;
-
-	if (copy)
-		*slot = copy;
-	return copy;
+	*slot = text;
+	return text && profile_keep(profile, slot);
 }
 
 /* Events */

@@ -11,7 +11,7 @@ profile() {
 	printf 'app;main;parse %s\napp;main;render %s\n' "$2" "$3" >"$1"
 }
 
-gate() {
+compare() {
 	run "-$1" "$UNSPOOL" diff --absolute --threshold 8 "${@:2}"
 }
 
@@ -24,44 +24,44 @@ regressed() {
 	profile slow.folded 2000 2000
 	profile fast.folded 100 1000
 	profile one.folded 1000 1400
-	gate 4 old.folded slow.folded
+	compare 4 old.folded slow.folded
 	assert_contains "$output" "grew by 100.0%: 2000 to 4000"
-	gate 0 old.folded fast.folded
+	compare 0 old.folded fast.folded
 	assert_equal "$(regressed old.folded one.folded)" '[true,"render","main"]'
 	run -0 "$UNSPOOL" diff --absolute old.folded slow.folded
-	gate 0 old.folded slow.folded --threshold 150%
+	compare 0 old.folded slow.folded --threshold 150%
 }
 
 @test "growth that chance explains passes: that of sampling, or between runs" {
 	profile old.folded 20 20
 	profile new.folded 28 24
-	gate 0 old.folded new.folded
+	compare 0 old.folded new.folded
 	for number in 1 2 3; do
 		profile "steady/$number.folded" $((5000 + number)) 5000
 		profile "slower/$number.folded" $((6000 + number)) 6000
 		profile "erratic/$number.folded" $((3000 * number)) $((3000 * number))
 	done
 	echo notes >steady/README
-	gate 4 steady slower
-	gate 0 steady erratic
-	gate 4 --before steady/1.folded --before steady/2.folded slower/*
+	compare 4 steady slower
+	compare 0 steady erratic
+	compare 4 --before steady/1.folded --before steady/2.folded slower/*
 	assert_contains "$output" "2 runs before, 3 after"
 }
 
 @test "a function that is renamed, or grows by little of the whole, is no regression" {
 	printf 'app;main;parse 90000\napp;main;tiny 100\napp;main;app+0x10 5000\n' >old.folded
 	printf 'app;main;decode 90000\napp;main;tiny.isra.0 400\napp;main;app+0x20 5000\n' >new.folded
-	gate 0 old.folded new.folded
+	compare 0 old.folded new.folded
 }
 
 @test "a folded baseline stands for its recording" {
 	"$UNSPOOL" unwind "$DUMP" -f folded -o base.folded
 	assert_equal "$("$UNSPOOL" diff --absolute base.folded "$DUMP" --json | jq -c '[.events[] | .rows[], . | .growth_percent] | unique')" '[0]'
 	awk '{ $NF *= 20; print }' base.folded >long.folded
-	gate 4 "$DUMP" long.folded
-	gate 0 long.folded "$DUMP"
+	compare 4 "$DUMP" long.folded
+	compare 0 long.folded "$DUMP"
 	awk '{ $NF *= 1000; print }' base.folded >microseconds.folded
-	gate 1 microseconds.folded "$DUMP"
+	compare 1 microseconds.folded "$DUMP"
 	assert_contains "$output" 'likely of another event'
 }
 
@@ -69,12 +69,12 @@ regressed() {
 	profile old.folded 1 1
 	: >empty.folded
 	echo 'no stacks' >notes.txt
-	gate 1 old.folded absent.spool
-	gate 1 old.folded empty.folded
-	gate 1 old.folded notes.txt
+	compare 1 old.folded absent.spool
+	compare 1 old.folded empty.folded
+	compare 1 old.folded notes.txt
 	assert_contains "$output" "notes.txt:1: not a folded stack"
-	gate 2 old.folded
-	gate 2 old.folded old.folded --by line
+	compare 2 old.folded
+	compare 2 old.folded old.folded --by line
 }
 
 @test "amounts go by any key, and are written as they are" {
@@ -82,10 +82,10 @@ regressed() {
 	profile old/1.folded 1000 1000
 	profile old/2.folded 1001 1000
 	profile new.folded 2000 2000
-	gate 4 old new.folded -o both.folded
+	compare 4 old new.folded -o both.folded
 	assert_equal "$(<both.folded)" $'app;main;parse 1000.50 2000\napp;main;render 1000 2000'
 	assert_equal "$(regressed old new.folded --by thread)" '[true,"app"]'
-	gate 4 old new.folded -o page.html
+	compare 4 old new.folded -o page.html
 	assert_contains "$(<page.html)" '"runs":[2,1]'
 	for by in module line thread process returned; do
 		assert_equal "$("$UNSPOOL" diff --absolute "$DUMP" "$DUMP" --by $by --json | jq -c '[.events[].rows[].growth_percent] | unique')" '[0]'
