@@ -47,12 +47,14 @@ static int read_stamped(const char *path, uint64_t stamp, struct buffer *content
 	AUTO_CLOSE int fd = file_open_regular(path, &status, error);
 
 	if (fd < 0 || file_read_all(fd, path, FOLDED_FILE_LIMIT, content, error) < 0)
-		return error_is_fatal(error) ? error->status : 0;
+		return error_is_fatal(error) ? MIN(error->status, 0) : 0;
+	if (!content->data || content->size < 8)
+		return 0;
 
 	struct cursor all = cursor_over(content->data, content->size);
 
 	*rest = cursor_split(&all, content->size - 8);
-	return !all.failed && cursor_u64(&all) == hash_bytes(0, content->data, content->size - 8) &&
+	return cursor_u64(&all) == hash_bytes(0, content->data, content->size - 8) &&
 	       cursor_u64(rest) == stamp;
 }
 
@@ -145,7 +147,7 @@ int ledger_add_sum(const char *folder, struct shard shard, const char *folded_pa
 		   struct profile *profile, struct unspool_error *error)
 {
 	CLEANUP(buffer_free) struct buffer path = {0}, content = {0};
-	struct cursor rest;
+	struct cursor rest = {0};
 	uint64_t stamp;
 
 	TRY(locate_sum(folder, shard, folded_path, &path, &stamp, error));
