@@ -45,7 +45,7 @@ static bool is_in_section(const struct elf_image *image, uint64_t address, const
 int code_open(struct code_file *code, const struct elf_image *image, struct unspool_error *error)
 {
 	*code = (struct code_file){.image = image};
-	if (!got_open(&code->got, image))
+	if (!got_open(&code->got, image, false))
 		return fail_memory(error);
 	TRY(frame_table_open_eh(&code->frames, image, error));
 	return code_add_symbols(code, image, error);

@@ -81,10 +81,11 @@ static inline uint64_t load_u64(const void *bytes)
 	return value;
 }
 
-static inline void prefetch_range(const void *data, size_t size)
+/* For bytes that are read once, and would push what is read again out of the caches. */
+static inline __attribute__((always_inline)) void prefetch_stream(const void *data, size_t size)
 {
 	for (size_t at = 0; at < size; at += 64)
-		__builtin_prefetch((const uint8_t *)data + at);
+		__builtin_prefetch((const uint8_t *)data + at, 0, 0);
 }
 
 static inline bool starts_with(const char *text, const char *prefix)

@@ -163,6 +163,18 @@ static int build_index(struct frame_table *table, const struct elf_image *image,
 	return 0;
 }
 
+static uint64_t header_field(const struct frame_table *table, size_t index, size_t field)
+{
+	return table->header_address +
+	       (uint64_t)(int32_t)load_u32(table->header_entries + index * HEADER_ENTRY_SIZE +
+					   field * 4);
+}
+
+static uint64_t header_start(const void *table, size_t index)
+{
+	return header_field(table, index, 0);
+}
+
 static void read_header(struct frame_table *table, const struct elf_image *image, uint64_t address)
 {
 	struct cursor header = elf_image_at(image, address);
@@ -185,6 +197,7 @@ static void read_header(struct frame_table *table, const struct elf_image *image
 		table->header_entries = entries;
 		table->header_address = address;
 		table->count = count;
+		address_index_build(&table->starts, table, count, header_start);
 	}
 }
 
@@ -231,14 +244,8 @@ void frame_table_close(struct frame_table *table)
 {
 	blob_free(&table->storage);
 	free(table->index.items);
+	free(table->starts.counts);
 	*table = (struct frame_table){0};
-}
-
-static uint64_t header_field(const struct frame_table *table, size_t index, size_t field)
-{
-	return table->header_address +
-	       (uint64_t)(int32_t)load_u32(table->header_entries + index * HEADER_ENTRY_SIZE +
-					   field * 4);
 }
 
 size_t frame_table_rank(const struct frame_table *table, uint64_t address)
@@ -248,12 +255,9 @@ size_t frame_table_rank(const struct frame_table *table, uint64_t address)
 	if (!table->header_entries)
 		return count_at_most(table->index.items, count, sizeof(*table->index.items),
 				     address);
-	for (size_t half; (half = count / 2); count -= half) {
-		__builtin_prefetch(table->header_entries + (low + half / 2) * HEADER_ENTRY_SIZE);
-		__builtin_prefetch(table->header_entries +
-				   (low + half + half / 2) * HEADER_ENTRY_SIZE);
+	low = address_index_narrow(&table->starts, address, &count);
+	for (size_t half; (half = count / 2); count -= half)
 		low += header_field(table, low + half, 0) <= address ? half : 0;
-	}
 	return low + (count && header_field(table, low, 0) <= address);
 }
 

@@ -2,6 +2,7 @@
 #ifndef FORMATS_ELF_FRAME_TABLE_H
 #define FORMATS_ELF_FRAME_TABLE_H
 
+#include "formats/base/address_index.h"
 #include "formats/elf/image.h"
 
 struct frame_index_entry {
@@ -21,6 +22,7 @@ struct frame_table {
 	uint64_t header_address;
 	VECTOR(struct frame_index_entry) index;
 	size_t count;
+	struct address_index starts; /* of the linker's table */
 };
 
 /* A frame description entry, with what it inherits from its CIE. */

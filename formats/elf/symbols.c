@@ -77,15 +77,19 @@ struct elf_symbols elf_symbols_of_segments(const struct elf_image *image)
 
 const char *elf_symbols_get(const struct elf_symbols *table, size_t index, GElf_Sym *symbol)
 {
-	size_t size = elf_record_size(table->word_size, ELF_T_SYM);
-	struct cursor entry = index < table->count
-				      ? cursor_over(table->entries + index * size, size)
-				      : cursor_over(NULL, 0);
+	if (index >= table->count) {
+		*symbol = (GElf_Sym){0};
+		return "";
+	}
 
-	return elf_take(&entry, table->word_size, ELF_T_SYM, symbol) &&
-			       symbol->st_name < table->strings_size
-		       ? table->strings + symbol->st_name
-		       : "";
+	struct cursor narrow =
+		cursor_over(table->entries + index * sizeof(Elf32_Sym), sizeof(Elf32_Sym));
+
+	if (table->word_size == 8)
+		memcpy(symbol, table->entries + index * sizeof(*symbol), sizeof(*symbol));
+	else
+		elf_take(&narrow, table->word_size, ELF_T_SYM, symbol);
+	return symbol->st_name < table->strings_size ? table->strings + symbol->st_name : "";
 }
 
 /* Returns its index, or 0. */
@@ -117,6 +121,26 @@ bool elf_find_symbol(const struct elf_image *image, const char *name, GElf_Sym *
 	return *dynamic_index || find_defined(&all, name, symbol);
 }
 
+/* By the filter of the GNU hash table, which has every symbol that is exported. */
+static bool is_surely_absent(const struct elf_image *image, const char *name)
+{
+	struct cursor table = elf_image_dynamic_target(image, DT_GNU_HASH);
+	const uint32_t buckets = cursor_u32(&table), first = cursor_u32(&table);
+	const uint32_t words = cursor_u32(&table), shift = cursor_u32(&table);
+	const uint32_t bits = 8 * (uint32_t)image->word_size;
+	uint32_t hash = 5381;
+
+	if (!buckets || !first || !words || shift >= 32)
+		return false;
+	for (; *name; name++)
+		hash = hash * 33 + (uint8_t)*name;
+	cursor_take_array(&table, hash / bits % words, image->word_size);
+
+	const uint64_t word = cursor_uint(&table, image->word_size);
+
+	return !table.failed && !(word >> hash % bits & word >> (hash >> shift) % bits & 1);
+}
+
 uint64_t elf_defined_address(const struct elf_image *image, const char *name)
 {
 	struct cursor entries = elf_image_dynamic(image);
@@ -127,7 +151,9 @@ uint64_t elf_defined_address(const struct elf_image *image, const char *name)
 	const struct elf_symbols table = symbols_in(image, section);
 	GElf_Sym symbol;
 
-	return find_defined(&table, name, &symbol) ? symbol.st_value : 0;
+	return (is_static || !is_surely_absent(image, name)) && find_defined(&table, name, &symbol)
+		       ? symbol.st_value
+		       : 0;
 }
 
 static struct cursor section_from(const struct elf_section *section, uint64_t offset)
@@ -188,12 +214,13 @@ static bool is_function_type(const struct machine *machine, uint32_t type)
 
 /* Most relocations are for data. Those from `start` to `end` are kept whatever their type. */
 static bool index_section(struct got *got, const struct elf_section *section, uint64_t start,
-			  uint64_t end)
+			  uint64_t end, uint64_t skipped)
 {
 	struct cursor all = elf_section_bytes(section);
 	GElf_Rela next;
 
 	got->type = elf_relocation_type(&section->header);
+	cursor_take_array(&all, skipped, elf_record_size(got->image->word_size, got->type));
 	if (ends_with(section->name, ".plt"))
 		got->lazy = all;
 	if (!got->symbols.count)
@@ -207,7 +234,20 @@ static bool index_section(struct got *got, const struct elf_section *section, ui
 	return true;
 }
 
-bool got_open(struct got *got, const struct elf_image *image)
+/* The linker puts the relative ones first, and counts them. A large library has little else. */
+static uint64_t count_relative(const struct elf_image *image, const struct elf_section *section)
+{
+	const bool has_addends = elf_relocation_type(&section->header) == ELF_T_RELA;
+	struct cursor entries = elf_image_dynamic(image);
+	uint64_t count = 0;
+
+	if (ends_with(section->name, ".dyn"))
+		elf_image_next_dynamic(image, &entries, has_addends ? DT_RELACOUNT : DT_RELCOUNT,
+				       &count);
+	return count;
+}
+
+bool got_open(struct got *got, const struct elf_image *image, bool only_functions)
 {
 	struct cursor dynamic = elf_image_dynamic(image);
 	uint64_t start = UINT64_MAX, end = 0;
@@ -222,7 +262,9 @@ bool got_open(struct got *got, const struct elf_image *image)
 	}
 	vector_for_each (section, &image->sections)
 		if (image->machine && elf_relocation_type(&section->header) != ELF_T_NUM &&
-		    section->data && !index_section(got, section, start, end))
+		    section->data &&
+		    !index_section(got, section, start, end,
+				   only_functions ? count_relative(image, section) : 0))
 			return false;
 	return true;
 }

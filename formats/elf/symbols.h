@@ -62,7 +62,7 @@ struct got_entry {
 };
 
 /* False if memory ran out. The image must outlive it. Free `by_slot` in any case. */
-bool got_open(struct got *got, const struct elf_image *image);
+bool got_open(struct got *got, const struct elf_image *image, bool only_functions);
 
 struct got_entry got_entry_at(const struct got *got, uint64_t slot);
 /* By the number of its relocation, among those that are bound on first use. */

@@ -203,7 +203,9 @@ static void visit(struct module *module, uint64_t start, uint64_t size)
 
 		if (module_rule(module, place, &rule, &error) == 0)
 			apply(module->machine, rule);
-		if (module_symbolize(module, place, 0, &site, &error) == 0)
+		const struct named_place named = module_find_name(module, place, 0);
+
+		if (module_symbolize(module, &named, 0, &site, &error) == 0)
 			touch_frames(site->frames, site->count);
 	}
 }

@@ -122,46 +122,67 @@ static int learn_site(struct view *view, struct profile *profile, const struct u
 	return 0;
 }
 
-static int find_path(struct view *view, struct profile *profile, const struct unspool_stack *stack,
-		     struct unspool_error *error)
+static void forget_sites(struct view *view, uint64_t numbering)
 {
-	const bool mixed = is_mixed(view, true, stack);
-	call_path *path = &view->path;
+	view->numbering = numbering;
+	view->runs.count = 0;
+	for (size_t i = 0; i < VIEW_CONTEXTS; i++)
+		view->sites[i].values.count = 0;
+	for (size_t i = 0; i < VIEW_THREADS; i++)
+		view->descents[i].steps.count = 0;
+}
 
-	path->count = 0;
-	for (size_t i = 0; i < stack->step_count; i++) {
-		const enum view_context context =
-			context_of(mixed, stack, i + 1 == stack->step_count);
+/* Returns the node below the locations that a memo stands for. */
+static int descend(const struct view *view, struct call_tree *tree, int node, uint32_t memo,
+		   struct unspool_error *error)
+{
+	if (!(memo & RUN))
+		return call_tree_child(tree, (uint32_t)node, memo - 1, error);
+
+	const uint32_t *run = &view->runs.items[memo ^ RUN];
+
+	for (size_t i = run[0]; node >= 0 && i; i--)
+		node = call_tree_child(tree, (uint32_t)node, run[i], error);
+	return node;
+}
+
+int view_find_node(struct view *view, struct profile *profile, const struct unspool_stack *stack,
+		   struct unspool_error *error)
+{
+	struct view_descent *last = &view->descents[stack->sample->tid % VIEW_THREADS];
+	const bool mixed = is_mixed(view, true, stack);
+	const size_t count = stack->step_count;
+	size_t shared = 0;
+
+	if (view->numbering != stack->numbering)
+		forget_sites(view, stack->numbering);
+	if (!call_tree_start(&profile->tree) || !vector_reserve(&last->steps, count))
+		return fail_memory(error);
+	if (last->root_context == context_of(mixed, stack, true))
+		while (shared < MIN(count, last->steps.count) &&
+		       last->steps.items[shared].site == stack->steps[count - 1 - shared].site)
+			shared++;
+	last->root_context = context_of(mixed, stack, true);
+	last->steps.count = shared;
+	/* Locations are numbered innermost first. Each memo waits in the place of its node. */
+	for (size_t i = 0; i < count - shared; i++) {
+		const enum view_context context = context_of(mixed, stack, i + 1 == count);
 		uint32_t *memo = site_memo_at(&view->sites[context], stack, i);
 
 		if (!memo)
 			return fail_memory(error);
 		if (!*memo)
 			TRY(learn_site(view, profile, stack, i, context, memo, error));
-
-		const uint32_t *run = *memo & RUN ? &view->runs.items[*memo ^ RUN] : NULL;
-
-		if (!vector_reserve(path, path->count + (run ? run[0] : 1)))
-			return fail_memory(error);
-		if (!run)
-			path->items[path->count++] = *memo - 1;
-		for (size_t k = 1; run && k <= run[0]; k++)
-			path->items[path->count++] = run[k];
+		last->steps.items[count - 1 - i] = (struct view_step){stack->steps[i].site, *memo};
 	}
-	return 0;
-}
 
-int view_find_node(struct view *view, struct profile *profile, const struct unspool_stack *stack,
-		   struct unspool_error *error)
-{
-	int node = call_tree_start(&profile->tree) ? CALL_TREE_ROOT : fail_memory(error);
+	int node = shared ? (int)last->steps.items[shared - 1].node : CALL_TREE_ROOT;
 
-	for (size_t i = 0; view->numbering != stack->numbering && i < VIEW_CONTEXTS; i++)
-		view->runs.count = view->sites[i].values.count = 0;
-	view->numbering = stack->numbering;
-	TRY(find_path(view, profile, stack, error));
-	for (size_t i = view->path.count; node >= 0 && i--;)
-		node = call_tree_child(&profile->tree, (uint32_t)node, view->path.items[i], error);
+	for (size_t i = shared; i < count; i++) {
+		TRY(node = descend(view, &profile->tree, node, last->steps.items[i].node, error));
+		last->steps.items[i].node = (uint32_t)node;
+	}
+	last->steps.count = count;
 	return node;
 }
 
@@ -173,5 +194,6 @@ void view_free(struct view *view)
 	for (size_t i = 0; i < VIEW_CONTEXTS; i++)
 		free(view->sites[i].values.items);
 	free(view->runs.items);
-	free(view->path.items);
+	for (size_t i = 0; i < VIEW_THREADS; i++)
+		free(view->descents[i].steps.items);
 }

@@ -40,6 +40,18 @@ enum view_context {
 	VIEW_CONTEXTS,
 };
 
+#define VIEW_THREADS 16
+
+struct view_step {
+	uint32_t site, node;
+};
+
+/* A thread's last stack, outermost first, with the node that each step led to. */
+struct view_descent {
+	VECTOR(struct view_step) steps;
+	enum view_context root_context;
+};
+
 /* Set the first member, and zero the rest. */
 struct view {
 	struct view_options options; /* a copy, which owns nothing */
@@ -54,7 +66,7 @@ struct view {
 	struct site_memo sites[VIEW_CONTEXTS]; /* what locations each shows */
 	VECTOR(uint32_t) runs; /* a count and then the locations, unless there is one */
 	uint64_t numbering;    /* of those */
-	call_path path;
+	struct view_descent descents[VIEW_THREADS];
 };
 
 /* False for a sample that lacks what it is to be weighted by, which must be left out. */

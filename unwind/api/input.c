@@ -250,7 +250,7 @@ int unspool_find_modules(struct unspool_input *input, struct unspool_error *erro
 
 uint64_t unspool_frame_count(const struct unspool_input *input, bool only_named)
 {
-	return input->names.frames - (only_named ? input->names.unnamed : 0);
+	return name_coverage_frames(&input->names, only_named);
 }
 
 const char *unspool_note(struct unspool_input *input, size_t index)

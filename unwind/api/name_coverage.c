@@ -104,33 +104,55 @@ void name_coverage_count_dead_end(struct name_coverage *coverage, const struct s
 		coverage->ends_in_java = code_of(space, step).advice == java;
 }
 
+uint64_t name_coverage_frames(const struct name_coverage *coverage, bool only_named)
+{
+	uint64_t count = coverage->frames - (only_named ? coverage->unnamed : 0);
+
+	vector_for_each (site, &coverage->sites)
+		count += site->steps * (uint64_t)(site->frames - (only_named ? site->unnamed : 0));
+	return count;
+}
+
+static void add_up(struct name_coverage *coverage)
+{
+	vector_for_each (site, &coverage->sites) {
+		coverage->frames += site->steps * site->frames;
+		coverage->unnamed += site->steps * site->unnamed;
+		if (site->code)
+			coverage->codes.items[site->code - 1].frames += site->steps * site->unnamed;
+		site->steps = 0;
+	}
+}
+
 bool name_coverage_count(struct name_coverage *coverage, const struct space *space,
 			 const struct unspool_stack *stack)
 {
-	if (coverage->numbering != stack->numbering)
+	const struct unspool_step *const steps = stack->steps;
+
+	if (coverage->numbering != stack->numbering) {
+		add_up(coverage);
 		coverage->sites.count = 0;
-	coverage->numbering = stack->numbering;
+		coverage->numbering = stack->numbering;
+	}
+	if (!vector_cover(&coverage->sites, space->owner->sites.count))
+		return false;
 	coverage->stacks++;
-	for (size_t i = 0; i < stack->step_count; i++) {
-		const struct unspool_step *step = &stack->steps[i];
 
-		if (!vector_cover(&coverage->sites, step->site))
+	struct site_coverage *const sites = coverage->sites.items;
+
+	for (size_t i = 0, count = stack->step_count; i < count; i++) {
+		struct site_coverage *known = &sites[steps[i].site];
+
+		if (unlikely(!known->frames) && !learn_site(coverage, space, &steps[i], known))
 			return false;
-
-		struct site_coverage *known = &coverage->sites.items[step->site];
-
-		if (!known->frames && !learn_site(coverage, space, step, known))
-			return false;
-		coverage->frames += known->frames;
-		coverage->unnamed += known->unnamed;
-		if (known->code)
-			coverage->codes.items[known->code - 1].frames += known->unnamed;
+		known->steps++;
 	}
 	return true;
 }
 
-void name_coverage_add_notes(const struct name_coverage *coverage, struct buffer *notes)
+void name_coverage_add_notes(struct name_coverage *coverage, struct buffer *notes)
 {
+	add_up(coverage);
 	if ((double)coverage->dead_ends > LARGE_SHARE * (double)coverage->stacks)
 		buffer_printf(
 			notes,

@@ -13,6 +13,7 @@ struct unnamed_code {
 
 /* All zeroes until the site has been seen. */
 struct site_coverage {
+	uint64_t steps; /* that are not in the totals yet */
 	uint16_t frames, unnamed;
 	uint32_t code; /* an index in `codes` plus 1, or 0 */
 };
@@ -36,8 +37,10 @@ bool name_coverage_count(struct name_coverage *coverage, const struct space *spa
 void name_coverage_count_dead_end(struct name_coverage *coverage, const struct space *space,
 				  const struct unspool_step *step);
 
+uint64_t name_coverage_frames(const struct name_coverage *coverage, bool only_named);
+
 /* Appends a sentence, with its NUL, for each large lack. */
-void name_coverage_add_notes(const struct name_coverage *coverage, struct buffer *notes);
+void name_coverage_add_notes(struct name_coverage *coverage, struct buffer *notes);
 
 void name_coverage_free(struct name_coverage *coverage);
 

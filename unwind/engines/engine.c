@@ -63,10 +63,11 @@ static int step(const struct library *library, void *state, struct library_walk 
 		return library_stop(walk, UNSPOOL_STOP_NO_PROGRESS);
 	if (caller.sp == frame->sp && caller.pc == frame->pc)
 		return library_stop(walk, UNSPOOL_STOP_NO_PROGRESS);
-	*frame = (struct trace_frame){caller.pc, caller.sp, 0,
-				      caller.interrupted ? UNSPOOL_METHOD_SIGNAL
-							 : UNSPOOL_METHOD_CFI,
-				      caller.interrupted};
+	*frame = (struct trace_frame){.pc = caller.pc,
+				      .sp = caller.sp,
+				      .method = caller.interrupted ? UNSPOOL_METHOD_SIGNAL
+								   : UNSPOOL_METHOD_CFI,
+				      .exact = caller.interrupted};
 	return 1;
 }
 

@@ -104,6 +104,7 @@ static void cache_free(struct module_cache *cache)
 void module_free(struct module *module)
 {
 	cache_free(&module->rules);
+	table_free(&module->distinct_rules);
 	cache_free(&module->symbolized);
 	table_free(&module->names);
 	code_release(&module->code);

@@ -54,6 +54,7 @@ struct module {
 	uint64_t dwarf_shift; /* that of the image which holds it */
 
 	struct module_cache rules;
+	struct table distinct_rules;
 	struct code code; /* decoded under the lock of rules */
 
 	struct module_cache symbolized;

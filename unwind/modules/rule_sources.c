@@ -66,8 +66,10 @@ static int ask_sources(struct module *module, struct rule_query *query, const st
 static int work_out(struct module *module, struct place place, const struct rule **rule,
 		    struct unspool_error *error)
 {
-	struct rule_query query = {
-		.place = place, .code = &module->code, .arena = &module->rules.arena};
+	struct rule_query query = {.place = place,
+				   .code = &module->code,
+				   .arena = &module->rules.arena,
+				   .distinct = &module->distinct_rules};
 
 	module->code.failed = false;
 	TRY(ask_sources(module, &query, rule, error));

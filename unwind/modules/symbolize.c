@@ -92,11 +92,16 @@ static int work_out(struct module *module, struct place place, uint32_t flags,
 		       : fail_memory(error);
 }
 
+static uint64_t symbol_key(const struct symbol *symbol)
+{
+	return hash_mix(hash_mix(0, symbol->start), symbol->end);
+}
+
 /* Where a symbol's name is all there is to say, its places share one result. */
 static int names_of_symbol(struct module *module, const struct symbol *symbol, uint32_t flags,
 			   const struct symbolized **names, struct unspool_error *error)
 {
-	uint64_t key = hash_mix(hash_mix(0, symbol->start), symbol->end);
+	uint64_t key = symbol_key(symbol);
 
 	*names = table_get(&module->symbolized.results, key);
 	if (*names)
@@ -126,19 +131,25 @@ static bool find_function(const struct module *module, uint64_t address, struct 
 	return true;
 }
 
-int module_symbolize(struct module *module, struct place place, uint32_t flags,
-		     const struct symbolized **names, struct unspool_error *error)
+struct named_place module_find_name(const struct module *module, struct place place, uint32_t flags)
 {
 	const uint32_t names_only = UNSPOOL_NO_INLINE | UNSPOOL_NO_LINES;
-	struct symbol symbol;
-	bool symbol_suffices = !module->runtime &&
-			       (!module->has_dwarf || (flags & names_only) == names_only) &&
-			       find_function(module, place_instruction(place), &symbol);
+	struct named_place named = {.place = place};
 
+	if (!module->runtime && (!module->has_dwarf || (flags & names_only) == names_only) &&
+	    find_function(module, place_instruction(place), &named.symbol))
+		named.symbol_key = symbol_key(&named.symbol);
+	return named;
+}
+
+int module_symbolize(struct module *module, const struct named_place *named, uint32_t flags,
+		     const struct symbolized **names, struct unspool_error *error)
+{
 	pthread_mutex_lock(&module->symbolized.lock);
 
-	int status = symbol_suffices ? names_of_symbol(module, &symbol, flags, names, error)
-				     : names_of_place(module, place, flags, names, error);
+	int status = named->symbol_key
+			     ? names_of_symbol(module, &named->symbol, flags, names, error)
+			     : names_of_place(module, named->place, flags, names, error);
 
 	pthread_mutex_unlock(&module->symbolized.lock);
 	return status;

@@ -20,11 +20,21 @@ static inline void source_frame_apply(const struct source_frame *source,
 	frame->start_line = source->start_line;
 }
 
+struct named_place {
+	struct place place;
+	uint64_t
+		symbol_key; /* not 0 if a symbol is all there is to say: its places have the same */
+	struct symbol symbol;
+};
+
 /*
- * flags are the session's enum unspool_flags, and must be the same in every call on a module. The
- * result lives as long as the module. Thread-safe.
+ * The first is quick, and the second takes what it gave. flags are the session's enum
+ * unspool_flags, and must be the same in every call on a module. The result lives as long as the
+ * module. Both are thread-safe.
  */
-int module_symbolize(struct module *module, struct place place, uint32_t flags,
+struct named_place module_find_name(const struct module *module, struct place place,
+				    uint32_t flags);
+int module_symbolize(struct module *module, const struct named_place *named, uint32_t flags,
 		     const struct symbolized **names, struct unspool_error *error);
 
 #endif

@@ -121,8 +121,7 @@ bool frame_state_register(struct frame_state *state, uint64_t number, uint64_t *
 						       : UNSPOOL_STOP_BAD_RULE);
 	if (state->deferred & BIT(number))
 		return frame_state_read_word(state, state->registers.value[number], value);
-	if (state->observer && state->observer->use && (state->original & BIT(number)))
-		state->observer->use(state->observer->context, (uint8_t)number);
+	frame_state_note_use(state, (uint8_t)number);
 	*value = state->registers.value[number];
 	return true;
 }

@@ -66,6 +66,13 @@ bool memory_peek(const struct memory *memory, uint64_t address, uint64_t *word);
 bool frame_state_read(struct frame_state *state, uint64_t address, size_t size, uint64_t *value);
 bool frame_state_register(struct frame_state *state, uint64_t number, uint64_t *value);
 
+/* For whoever takes a register's value without that. */
+static inline void frame_state_note_use(const struct frame_state *state, uint8_t number)
+{
+	if (state->observer && state->observer->use && state->original & BIT(number))
+		state->observer->use(state->observer->context, number);
+}
+
 static inline uint64_t frame_state_pc(const struct frame_state *state)
 {
 	return state->registers.value[state->machine->pc];

@@ -62,6 +62,25 @@ const struct rule *rule_from_row(struct arena *arena, const struct row *row,
 				       sizeof(*rule) + rule->count * sizeof(*rule->changes));
 }
 
+const struct rule *rule_intern(struct arena *arena, struct table *distinct, const struct row *row,
+			       enum unspool_method method)
+{
+	union rule_storage storage;
+	const struct rule *rule = rule_from_row_in(&storage, row, method);
+
+	if (rule->ends)
+		return rule;
+
+	const size_t size = sizeof(*rule) + rule->count * sizeof(*rule->changes);
+	const uint64_t key = hash_bytes(0, rule, size);
+	const struct rule *known = table_get(distinct, key);
+
+	if (known)
+		return known;
+	known = arena_copy(arena, rule, size);
+	return known && table_put(distinct, key, known) ? known : NULL;
+}
+
 void row_at_entry(const struct machine *machine, struct row *row)
 {
 	*row = (struct row){.cfa = from_register(machine->sp, machine->call_push),

@@ -35,6 +35,11 @@ struct rule {
 const struct rule *rule_from_row(struct arena *arena, const struct row *row,
 				 enum unspool_method method);
 
+/* The same, but equal rules are made once: a large module has a few hundred. `distinct` lists them.
+ */
+const struct rule *rule_intern(struct arena *arena, struct table *distinct, const struct row *row,
+			       enum unspool_method method);
+
 union rule_storage {
 	struct rule rule;
 	uint8_t room[sizeof(struct rule) + REGISTER_COUNT * sizeof(struct location)];

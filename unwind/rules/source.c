@@ -38,9 +38,6 @@ void frame_tables_close(struct frame_tables *tables)
 
 /* Rules from call frame information, checked against the code where it is known to fall short. */
 
-/* Past this a search of the rows would be slower than a table of places. */
-#define KNOWN_ROW_LIMIT 32
-
 struct described_function describe_function(struct code *code, const struct frame_table *table,
 					    const struct fde *fde)
 {
@@ -63,59 +60,71 @@ static bool correct_by_code(const struct rule_query *query, struct row *row)
 		       : code_find_thunk_row(code, query->place.address, row);
 }
 
-static struct known_row work_out_row(const struct rule_query *query, bool needs_check)
+/* In the place of the narrowest, if this is wider. */
+static bool keep_row(struct described_function *function, uint64_t start, uint64_t end,
+		     const struct rule *rule, bool is_leaf)
 {
-	const struct described_function *function = query->function;
-	const struct machine *machine = query->code->machine;
-	struct row row;
+	const uint64_t offset = start - function->fde.start, size = end - start;
+	size_t narrowest = 0;
 
-	if (!cfi_row_at(function->table, &function->fde, place_instruction(query->place), &row))
-		return (struct known_row){.rule = rule_ending(UNSPOOL_STOP_BAD_RULE)};
+	for (size_t i = 1; i < KNOWN_ROWS; i++)
+		if (function->rows[i].size < function->rows[narrowest].size)
+			narrowest = i;
+	if (!rule || (offset | size) > UINT32_MAX || size <= function->rows[narrowest].size)
+		return false;
+	function->rows[narrowest] = (struct known_row){(uint32_t)offset, (uint32_t)size, rule};
+	function->leaves =
+		(uint8_t)((function->leaves & ~BIT(narrowest)) | (uint64_t)is_leaf << narrowest);
+	return true;
+}
 
-	struct known_row known = {.start = row.start, .end = row.end, .next = function->rows};
-
-	if (arch_of(machine)->mend_cfi)
-		arch_of(machine)->mend_cfi(function->table, &function->fde, query->place, &row);
-	known.is_leaf = row.return_column == machine->link &&
-			row.registers[row.return_column].kind == LOCATION_SAME;
-
-	const bool corrected = needs_check && correct_by_code(query, &row);
-
-	known.rule = rule_from_row(query->arena, &row,
-				   corrected ? UNSPOOL_METHOD_CODE : UNSPOOL_METHOD_CFI);
-	return known;
+/* Assembly that calls without describing its frame has the entry of a leaf. */
+static bool is_believed(const struct rule_query *query, bool is_leaf)
+{
+	return query->place.exact || !is_leaf || !code_reads_backwards(query->code);
 }
 
 bool rule_from_cfi(struct rule_query *query, const struct rule **rule)
 {
 	struct described_function *function = query->function;
+	const struct machine *machine = query->code->machine;
 	const uint64_t address = place_instruction(query->place);
+	struct row row;
 
 	if (!function)
 		return false;
 
 	const bool needs_check = query->place.exact && function->needs_check;
 	const bool is_like_others = !needs_check && query->place.address != function->fde.start;
-	const struct known_row *known = is_like_others ? function->rows : NULL;
-	struct known_row fresh;
 
-	while (known && address - known->start >= known->end - known->start)
-		known = known->next;
-	if (!known) {
-		fresh = work_out_row(query, needs_check);
-		known = &fresh;
-		if (is_like_others && fresh.rule && fresh.start < fresh.end &&
-		    function->row_count < KNOWN_ROW_LIMIT) {
-			known = arena_copy(query->arena, &fresh, sizeof(fresh)) ?: known;
-			function->rows = known == &fresh ? function->rows : known;
-			function->row_count++;
-		}
+	for (size_t i = 0; is_like_others && i < KNOWN_ROWS; i++) {
+		if (address - function->fde.start - function->rows[i].offset >=
+		    function->rows[i].size)
+			continue;
+		*rule = function->rows[i].rule;
+		return query->is_in_rows = is_believed(query, function->leaves & BIT(i));
 	}
-	/* Assembly that calls without describing its frame has the entry of a leaf. */
-	if (!query->place.exact && known->is_leaf && code_reads_backwards(query->code))
+	if (!cfi_row_at(function->table, &function->fde, address, &row)) {
+		*rule = rule_ending(UNSPOOL_STOP_BAD_RULE);
+		return true;
+	}
+
+	const uint64_t start = row.start, end = row.end;
+
+	if (arch_of(machine)->mend_cfi)
+		arch_of(machine)->mend_cfi(function->table, &function->fde, query->place, &row);
+
+	const bool is_leaf = row.return_column == machine->link &&
+			     row.registers[row.return_column].kind == LOCATION_SAME;
+
+	if (!is_believed(query, is_leaf))
 		return false;
-	query->is_in_rows = known != &fresh;
-	*rule = known->rule;
+
+	const bool corrected = needs_check && correct_by_code(query, &row);
+
+	*rule = rule_intern(query->arena, query->distinct, &row,
+			    corrected ? UNSPOOL_METHOD_CODE : UNSPOOL_METHOD_CFI);
+	query->is_in_rows = is_like_others && keep_row(function, start, end, *rule, is_leaf);
 	return true;
 }
 

@@ -33,18 +33,18 @@ struct code;
 
 /* A row of call frame information that has been made a rule. */
 struct known_row {
-	uint64_t start, end;
+	uint32_t offset, size; /* in its function */
 	const struct rule *rule;
-	bool is_leaf; /* it leaves the return address in the link register */
-	const struct known_row *next;
 };
+
+#define KNOWN_ROWS 4
 
 /* A function that has call frame information. Most of its addresses share a few rows. */
 struct described_function {
 	const struct frame_table *table;
-	const struct known_row *rows;
-	uint32_t row_count;
 	bool needs_check; /* of an interrupted instruction, against the code */
+	uint8_t leaves; /* a bit for each row that leaves the return address in the link register */
+	struct known_row rows[KNOWN_ROWS]; /* the widest that have been met */
 	struct fde fde;
 };
 
@@ -55,6 +55,7 @@ struct rule_query {
 	struct place place;
 	struct code *code; /* has the module's machine, image and symbols */
 	struct arena *arena;
+	struct table *distinct;		     /* for rule_intern, with that arena */
 	struct described_function *function; /* that holds the place, or NULL */
 	bool is_in_rows; /* the function has kept the answer, so that nobody else need */
 };

@@ -320,7 +320,9 @@ static int finish(struct sink *sink, const struct sums *sums, struct unspool_err
 	for (size_t i = 0; i < folder.side_count; i++)
 		if (!gather_words(&folder, &folder.sides[i]))
 			return fail_memory(error);
-	if (!sort_words(&folder) || !call_tree_start(&folder.tree))
+	if (!sort_words(&folder) || !call_tree_start(&folder.tree) ||
+	    !vector_reserve(&folder.tree.nodes, sums->profile->tree.nodes.count * 9 / 8) ||
+	    !vector_reserve(&folder.lines, sums->profile->entries.count))
 		return fail_memory(error);
 	for (size_t i = 0; i < folder.side_count; i++)
 		TRY(add_side(&folder, i, error));

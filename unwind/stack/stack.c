@@ -23,7 +23,8 @@ bool frames_of_steps(const struct space *space, const struct unspool_step *steps
 
 	/* The sites are far apart, and all known: wait for memory once rather than for each. */
 	for (size_t i = 0; i < count; i++)
-		prefetch_range(sites_at(sites, steps[i].site), sizeof(struct site));
+		for (size_t at = 0; at < sizeof(struct site); at += 64)
+			__builtin_prefetch((const char *)sites_at(sites, steps[i].site) + at);
 	frames->count = 0;
 	for (const struct unspool_step *step = steps; step < steps + count; step++) {
 		const struct site *site = sites_at(sites, step->site);

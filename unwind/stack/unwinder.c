@@ -2,7 +2,7 @@
 
 #include "unwind/unspool.h"
 
-#define PREFETCH_SIZE (4 * KIB)
+#define PREFETCH_SIZE (16 * KIB)
 
 struct unwinder *unwinder_new(uint32_t flags)
 {
@@ -16,7 +16,7 @@ struct unwinder *unwinder_new(uint32_t flags)
 void sample_prefetch(const struct unspool_sample *sample)
 {
 	if (sample->span_count)
-		prefetch_range(sample->spans->data, MIN(sample->spans->size, PREFETCH_SIZE));
+		prefetch_stream(sample->spans->data, MIN(sample->spans->size, PREFETCH_SIZE));
 }
 
 /* These return the number of a site. */
@@ -144,7 +144,16 @@ static int add_steps(struct unwinder *unwinder, struct sites *sites, struct owne
 
 	if (!vector_reserve(&owned->steps, owned->steps.count + count + 2 * trace->added.count))
 		return fail_memory(error);
-	for (size_t i = 0; i <= count; i++) {
+
+	const size_t plain = trace->added.count ? 0 : count;
+	struct unspool_step *step = owned->steps.items + owned->steps.count;
+
+	for (const struct trace_frame *frame = trace->frames.items;
+	     plain && frame < trace->frames.items + plain; frame++)
+		*step++ =
+			(struct unspool_step){frame->pc, frame->site, frame->method, frame->exact};
+	owned->steps.count += plain;
+	for (size_t i = plain; i <= count; i++) {
 		const struct trace_frame native =
 			i < count ? trace->frames.items[i] : (struct trace_frame){0};
 		int site = (int)native.site;
@@ -202,6 +211,8 @@ void unwinder_free(struct unwinder *unwinder)
 {
 	engine_states_free(&unwinder->engines);
 	free(unwinder->trace.frames.items);
+	for (size_t i = 0; i < PAST_TRACES; i++)
+		free(unwinder->trace.past[i].frames.items);
 	free(unwinder->trace.added.items);
 	chain_store_free(&unwinder->trace.chain_store);
 	free(unwinder->trace.renamed.items);

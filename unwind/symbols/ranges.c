@@ -47,6 +47,11 @@ bool ranges_sort(struct ranges *ranges)
 	return true;
 }
 
+static uint64_t start_at(const void *items, size_t place)
+{
+	return ((const struct range *)items)[place].start;
+}
+
 void ranges_link(struct ranges *ranges)
 {
 	struct range *items = ranges->list.items;
@@ -58,13 +63,16 @@ void ranges_link(struct ranges *ranges)
 			outer = items[outer - 1].outer;
 		items[i].outer = outer;
 	}
+	address_index_build(&ranges->index, items, ranges->list.count, start_at);
 }
 
 const struct range *ranges_find(const struct ranges *ranges, uint64_t address)
 {
 	const struct range *items = ranges->list.items;
-	size_t place = count_at_most(items, ranges->list.count, sizeof(*items), address);
+	size_t count = ranges->list.count,
+	       place = address_index_narrow(&ranges->index, address, &count);
 
+	place += count ? count_at_most(items + place, count, sizeof(*items), address) : 0;
 	while (place && items[place - 1].end <= address)
 		place = items[place - 1].outer;
 	return place ? &items[place - 1] : NULL;
@@ -73,5 +81,6 @@ const struct range *ranges_find(const struct ranges *ranges, uint64_t address)
 void ranges_free(struct ranges *ranges)
 {
 	free(ranges->list.items);
+	free(ranges->index.counts);
 	*ranges = (struct ranges){0};
 }

@@ -2,7 +2,7 @@
 #ifndef UNWIND_SYMBOLS_RANGES_H
 #define UNWIND_SYMBOLS_RANGES_H
 
-#include "formats/base/vector.h"
+#include "formats/base/address_index.h"
 
 struct range {
 	uint64_t start, end;
@@ -12,6 +12,7 @@ struct range {
 
 struct ranges {
 	VECTOR(struct range) list;
+	struct address_index index;
 };
 
 /* False if memory ran out. */

@@ -59,7 +59,7 @@ static bool plt_read(const struct elf_image *image, struct plt_entries *entries)
 {
 	static const char *const names[] = {".plt", ".plt.sec", ".plt.got", ".iplt"};
 	struct got got;
-	bool ok = got_open(&got, image);
+	bool ok = got_open(&got, image, true);
 
 	for (size_t i = 0; ok && image->machine && i < ARRAY_SIZE(names); i++) {
 		const struct elf_section *section = elf_image_section(image, names[i]);
@@ -125,7 +125,9 @@ static unsigned merit_of(const GElf_Sym *symbol)
 	       (symbol->st_size ? MERIT_SIZED : 0);
 }
 
-static bool is_function(const struct elf_image *image, const GElf_Sym *symbol, const char *name)
+/* The names of a dynamic table are left alone until they are needed: most never are. */
+static bool is_function(const struct elf_image *image, const GElf_Sym *symbol, const char *name,
+			bool is_dynamic)
 {
 	unsigned type = GELF_ST_TYPE(symbol->st_info);
 
@@ -134,11 +136,12 @@ static bool is_function(const struct elf_image *image, const GElf_Sym *symbol, c
 	if (type == STT_NOTYPE)
 		return name[0] && name[0] != '$' && !starts_with(name, ".L") &&
 		       code_end(image, symbol) > symbol->st_value;
-	return (type == STT_FUNC || type == STT_GNU_IFUNC) && name[0];
+	return (type == STT_FUNC || type == STT_GNU_IFUNC) &&
+	       (is_dynamic ? symbol->st_name != 0 : name[0] != 0);
 }
 
 static bool add_table(struct symtab *symtab, const struct elf_image *image,
-		      struct elf_symbols table)
+		      struct elf_symbols table, bool is_dynamic)
 {
 	if (!vector_reserve(&symtab->names, symtab->names.count + table.count) ||
 	    !vector_reserve(&symtab->functions.list, symtab->names.count + table.count))
@@ -147,14 +150,15 @@ static bool add_table(struct symtab *symtab, const struct elf_image *image,
 		GElf_Sym symbol;
 		const char *name = elf_symbols_get(&table, i, &symbol);
 
-		if (!is_function(image, &symbol, name))
+		if (!is_function(image, &symbol, name, is_dynamic))
 			continue;
 
 		uint64_t start = elf_function_address(image, &symbol);
 		uint64_t end = symbol.st_size ? start + symbol.st_size : code_end(image, &symbol);
 		/* Only .symtab spells out versions, and only exported symbols have them. */
-		const char *version =
-			GELF_ST_BIND(symbol.st_info) == STB_LOCAL ? NULL : strchr(name + 1, '@');
+		const char *version = is_dynamic || GELF_ST_BIND(symbol.st_info) == STB_LOCAL
+					      ? NULL
+					      : strchr(name + 1, '@');
 
 		if (version)
 			name = arena_text(&symtab->copies, name, version - name);
@@ -179,10 +183,11 @@ static bool add_image(struct symtab *symtab, const struct elf_image *image)
 		if (!table.count || *seen)
 			continue;
 		*seen = true;
-		if (!add_table(symtab, image, table))
+		if (!add_table(symtab, image, table, is_dynamic))
 			return false;
 	}
-	return has_full || has_dynamic || add_table(symtab, image, elf_symbols_of_segments(image));
+	return has_full || has_dynamic ||
+	       add_table(symtab, image, elf_symbols_of_segments(image), true);
 }
 
 /* Underscores count before weakness, as C libraries make `read` a weak alias of `__read`. */

@@ -6,28 +6,13 @@
 #define UNWIND_WALK_SITE_CACHE_H
 
 #include "unwind/space/space.h"
+#include "unwind/walk/trace.h"
 
-#define SITE_CACHE_BITS 16
+#define SITE_CACHE_BITS 15
 #define RULE_CACHE_BITS 14
-/* Of the offsets in an entry. */
-#define OFFSET_UNIT 4
-
-enum shortcut {
-	SHORTCUT_UNKNOWN, /* no walk has needed the rule yet */
-	SHORTCUT_NONE,	  /* run the rule itself */
-	SHORTCUT_ROOT,
-	SHORTCUT_FROM_SP, /* the CFA is SP + cfa_offset, and the return address is saved */
-	SHORTCUT_FROM_FP,
-	SHORTCUT_LEAF, /* as FROM_SP, with the return address still in the link register */
-};
-
 struct cached_site {
 	uint64_t tag;
-	uint32_t cfa_offset : 16;
-	uint32_t return_depth : 13; /* below the CFA */
-	uint32_t shortcut : 3;
-	uint32_t site : SITE_BITS;
-	int32_t fp_offset : 8; /* from the return address; 0 leaves FP as it is */
+	struct quick_step step;
 };
 
 /* For the careful steps. */

@@ -87,7 +87,10 @@ static int enter_frame(struct walk *walk, struct trace_frame frame, union rule_s
 			*rule = find_kernel_rule(walk, pc, storage) ?: *rule;
 	}
 	if (walk->vague_pc)
-		frame = (struct trace_frame){walk->vague_pc, frame.sp, 0, frame.method, true};
+		frame = (struct trace_frame){.pc = walk->vague_pc,
+					     .sp = frame.sp,
+					     .method = frame.method,
+					     .exact = true};
 	walk->vague_pc = walk->state.deduced = 0;
 	TRY(deduce_registers(walk, *rule, pc.exact));
 	/* A trampoline is returned to, but was never called. */
@@ -167,6 +170,19 @@ static int add_innermost(const struct unspool_sample *sample, struct trace *trac
 	return !frame.pc || vector_push(&trace->frames, frame) ? 0 : fail_memory(error);
 }
 
+/* Files the last walk's frames under their thread, and leaves the trace empty. */
+static void start_trace(struct trace *trace, const struct space *space, uint32_t tid)
+{
+	struct past_trace *past = &trace->past[trace->tid % PAST_TRACES];
+	const trace_frames spare = past->frames;
+
+	*past = (struct past_trace){trace->frames, trace->space};
+	trace->frames = spare;
+	trace->frames.count = 0;
+	trace->space = space->number;
+	trace->tid = tid;
+}
+
 int walk_sample(struct site_cache *cache, const struct space *space,
 		const struct unspool_sample *sample, const struct walk_observer *observer,
 		struct trace *trace, struct unspool_error *error)
@@ -182,7 +198,7 @@ int walk_sample(struct site_cache *cache, const struct space *space,
 	walk.vague_pc = 0;
 	walk.error = error;
 
-	trace->frames.count = 0;
+	start_trace(trace, space, sample->tid);
 	if (sample->user_chain.count && (!sample->span_count || !sample->registers.layout)) {
 		const struct machine *machine = machine_of_sample(sample);
 

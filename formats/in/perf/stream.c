@@ -116,7 +116,7 @@ static int unpack(struct perf_stream *stream, struct unspool_error *error)
 }
 
 /* Samples with stacks are pages apart and mostly of one size, so a later header can be guessed. */
-static void prefetch_headers(struct cursor rest, size_t last_size)
+static inline __attribute__((always_inline)) void prefetch_headers(struct cursor rest, size_t last_size)
 {
 	for (size_t ahead = 1; ahead <= 4 && ahead * last_size < cursor_left(&rest); ahead++)
 		__builtin_prefetch(rest.at + ahead * last_size);
@@ -214,10 +214,10 @@ bool perf_queue_is_ripe(const struct perf_queue *queue)
 }
 
 /* A sample's fields and the top of its stack lie at its start, and the stack's true size at its
- * end. */
-static void prefetch(const struct perf_queued *record)
+ * end. gcc drops a call of a function that does nothing else. */
+static inline __attribute__((always_inline)) void prefetch(const struct perf_queued *record)
 {
-	prefetch_range(record->body, MIN(record->size, 4 * KIB));
+	prefetch_stream(record->body, MIN(record->size, 4 * KIB));
 	__builtin_prefetch(record->body + record->size - MIN(record->size, 16));
 }
 
