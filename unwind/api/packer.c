@@ -190,6 +190,23 @@ static int write_regions_around(void *packer, uint64_t address, struct unspool_e
 		       ?: write_region_at(packer, address - 1, error);
 }
 
+static int write_regions_of_trace(struct unspool_packer *packer, struct unspool_error *error)
+{
+	const struct unspool_origin *origin = &packer->input->origin;
+	const struct region *region = NULL;
+
+	vector_for_each (frame, &origin->unwinder->trace.frames) {
+		const uint64_t address = frame->pc - !frame->exact;
+
+		if (region && address - region->map.start < region->map.end - region->map.start)
+			continue;
+		region = map_set_find(&origin->space->maps, address);
+		if (region)
+			TRY(write_region(packer, region, error));
+	}
+	return 0;
+}
+
 static int write_maps(struct unspool_packer *packer, struct unspool_error *error)
 {
 	const struct space *space = packer->input->origin.space;
@@ -206,11 +223,8 @@ static int write_maps(struct unspool_packer *packer, struct unspool_error *error
 			error));
 	}
 	packer->current = (uint32_t)written;
-	if (packer->trim) {
-		vector_for_each (frame, &packer->input->origin.unwinder->trace.frames)
-			TRY(write_region_at(packer, frame->pc - !frame->exact, error));
-		return 0;
-	}
+	if (packer->trim)
+		return write_regions_of_trace(packer, error);
 	if (map_set_totals(&space->maps).count > MAPS_STATED_AT_ONCE)
 		return code_addresses_visit(&packer->trimmed.sample, &space->maps,
 					    write_regions_around, packer, error);

@@ -15,6 +15,7 @@ static void want(struct trimmed *trimmed, uint64_t address, uint64_t size)
 			last->size = MAX(last->size, address + size - last->address);
 			return;
 		}
+		trimmed->needs_sorting |= address < last->address;
 	}
 	trimmed->failed |=
 		!vector_push(&trimmed->wanted, (struct unspool_span){address, size, NULL});
@@ -64,24 +65,30 @@ static int compare_spans(const void *left, const void *right)
 static int cut_spans(struct trimmed *trimmed, const struct memory *memory,
 		     struct unspool_error *error)
 {
+	const bool has_starts = trimmed->spans.count;
+	struct unspool_span whole = {0};
 	uint64_t done = 0;
 
-	vector_sort(&trimmed->wanted, compare_leading_u64);
+	if (trimmed->needs_sorting)
+		vector_sort(&trimmed->wanted, compare_leading_u64);
 	vector_for_each (range, &trimmed->wanted) {
 		for (done = MAX(done, range->address); done < range->address + range->size;) {
-			struct unspool_span span = memory_span_at(memory, done);
-			uint64_t into = done - span.address;
-
-			if (!span.size)
+			if (done - whole.address >= whole.size)
+				whole = memory_span_at(memory, done);
+			if (!whole.size)
 				break;
-			span = (struct unspool_span){
-				done, MIN(span.size - into, range->address + range->size - done),
-				(const uint8_t *)span.data + into};
+
+			const uint64_t into = done - whole.address;
+			const struct unspool_span span = {
+				done, MIN(whole.size - into, range->address + range->size - done),
+				(const uint8_t *)whole.data + into};
+
 			trimmed->failed |= !vector_push(&trimmed->spans, span);
 			done += span.size;
 		}
 	}
-	vector_sort(&trimmed->spans, compare_spans);
+	if (has_starts)
+		vector_sort(&trimmed->spans, compare_spans);
 	trimmed->sample.spans = trimmed->spans.items;
 	trimmed->sample.span_count = trimmed->spans.count;
 	trimmed->sample.flags &= ~UNSPOOL_SAMPLE_SP_RELATIVE;
@@ -111,7 +118,7 @@ static void start(struct trimmed *trimmed, const struct unspool_sample *sample)
 	trimmed->sample = *sample;
 	trimmed->spans.count = trimmed->wanted.count = 0;
 	trimmed->used_registers = 0;
-	trimmed->failed = false;
+	trimmed->needs_sorting = trimmed->failed = false;
 }
 
 static void start_with_registers(struct trimmed *trimmed, const struct unspool_sample *sample)

@@ -12,7 +12,7 @@ struct trimmed {
 	VECTOR(struct unspool_span) spans;
 	VECTOR(struct unspool_span) wanted; /* without data */
 	uint64_t used_registers;
-	bool failed;
+	bool needs_sorting, failed;
 };
 
 /* None of the three keeps the arguments and the environment, which lie above the main stack. */
