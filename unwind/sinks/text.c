@@ -120,11 +120,14 @@ static void write_weight(struct buffer *out, const struct unspool_sample *sample
 
 static void write_contents(struct buffer *out, struct frame_contents contents)
 {
-	for (size_t i = 0; i < contents.register_count; i++)
-		buffer_printf(
-			out, "%s%s 0x%" PRIx64 "%s", i % REGISTERS_IN_LINE ? "  " : INDENT,
-			contents.registers[i].name, contents.registers[i].value,
-			(i + 1) % REGISTERS_IN_LINE && i + 1 < contents.register_count ? "" : "\n");
+	for (size_t i = 0; i < contents.register_count; i++) {
+		buffer_add_text(out, i % REGISTERS_IN_LINE ? "  " : INDENT);
+		buffer_add_text(out, contents.registers[i].name);
+		buffer_add_text(out, " 0x");
+		buffer_add_hex(out, contents.registers[i].value);
+		if ((i + 1) % REGISTERS_IN_LINE == 0 || i + 1 == contents.register_count)
+			buffer_add_char(out, '\n');
+	}
 	for (size_t i = 0; i < contents.variable_count; i++) {
 		const struct unspool_variable *variable = &contents.variables[i];
 
