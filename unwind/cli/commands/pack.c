@@ -18,8 +18,9 @@ struct pack_command {
 	struct inputs inputs;
 	const char *output_path;
 	struct unspool_pack_options options;
-	VECTOR(struct range) chosen;
-	uint64_t kept, earlier; /* samples: written, and in the inputs before this one */
+	VECTOR(struct range) chosen; /* sorted */
+	size_t passed;		     /* how many of those are behind */
+	uint64_t kept, earlier;	     /* samples: written, and in the inputs before this one */
 };
 
 static const struct argp_option options[] = {
@@ -43,6 +44,7 @@ static bool choose_samples(struct pack_command *command, char *list, struct argp
 		if (!vector_push(&command->chosen, range))
 			return false;
 	}
+	vector_sort(&command->chosen, compare_leading_u64);
 	return true;
 }
 
@@ -72,11 +74,11 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
 	}
 }
 
-static bool is_chosen(const struct pack_command *command, uint64_t index)
+static bool is_chosen(struct pack_command *command, uint64_t index)
 {
-	vector_for_each (range, &command->chosen)
-		if (index >= range->first && index <= range->last)
-			return true;
+	for (; command->passed < command->chosen.count; command->passed++)
+		if (index <= command->chosen.items[command->passed].last)
+			return index >= command->chosen.items[command->passed].first;
 	return !command->chosen.count;
 }
 
