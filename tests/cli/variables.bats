@@ -114,3 +114,19 @@ value() {
 	same_as_gdb 1
 	assert_contains "$(value main far)" 'id = 7}'
 }
+
+@test "frames at one address, in several inputs, each have their own values" {
+	local step
+	for step in 3 5; do
+		printf '%s\n' "struct pair { int depth; char mark[$step]; };" \
+			'int down(struct pair pair) { if (!pair.depth) *(volatile int *)8 = 1;' \
+			"  return down((struct pair){pair.depth - $step, \"$step\"}); }" \
+			"int main(void) { return down((struct pair){2 * $step}); }" >down.c
+		compile program down.c -O0
+		take_core
+		"$UNSPOOL" pack core --embed full -o "$step.spool"
+	done
+	"$UNSPOOL" unwind 3.spool 5.spool 3.spool --vars -o out.jsonl
+	assert_equal "$(query out.jsonl '[.[].frames[] | select(.function == "down").variables[0].value
+		| gsub("[^0-9,]"; "")] | join(" ")')" '0,3 3,3 6, 0,5 5,5 10, 0,3 3,3 6,'
+}

@@ -23,8 +23,9 @@ int origin_open(struct unspool_origin *origin, struct unspool *session, struct r
 
 void origin_close(struct unspool_origin *origin)
 {
-	inspector_forget(&origin->inspector);
-	free(origin->inspector.thread.frames.items);
+	if (origin->inspector.files.count)
+		session_swap_inspector(origin->session, &origin->inspector);
+	inspector_free(&origin->inspector);
 	free(origin->places.items);
 	variables_free(&origin->variables);
 	owned_stack_free(&origin->again);
@@ -113,8 +114,12 @@ static int find_place(const struct unspool_stack *stack, size_t frame, struct fr
 	struct unspool_origin *origin = stack->origin;
 	struct inspector *inspector = &origin->inspector;
 
-	if (inspector->finder_number != origin->spaces.finder->number)
-		inspector_forget(inspector);
+	if (!inspector->thread.space)
+		session_swap_inspector(origin->session, inspector);
+	if (inspector->finder_number != origin->spaces.finder->number) {
+		inspector_free(inspector);
+		origin->inspected = NULL;
+	}
 	inspector->finder_number = origin->spaces.finder->number;
 	if (!origin->inspected || origin->inspected != stack->steps) {
 		origin->inspected = NULL;

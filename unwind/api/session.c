@@ -83,6 +83,7 @@ void unspool_free(struct unspool *session)
 	vector_for_each (unwinder, &session->idle_unwinders)
 		unwinder_free(*unwinder);
 	free(session->idle_unwinders.items);
+	inspector_free(&session->idle_inspector);
 	catalog_free(&session->catalog);
 	pthread_mutex_destroy(&session->lock);
 	free(session);
@@ -111,6 +112,16 @@ void session_return_unwinder(struct unspool *session, struct unwinder *unwinder)
 	pthread_mutex_lock(&session->lock);
 	if (!vector_push(&session->idle_unwinders, unwinder))
 		unwinder_free(unwinder);
+	pthread_mutex_unlock(&session->lock);
+}
+
+void session_swap_inspector(struct unspool *session, struct inspector *inspector)
+{
+	const struct inspector given = *inspector;
+
+	pthread_mutex_lock(&session->lock);
+	*inspector = session->idle_inspector;
+	session->idle_inspector = given;
 	pthread_mutex_unlock(&session->lock);
 }
 

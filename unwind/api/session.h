@@ -5,6 +5,7 @@
 #include "formats/base/pool.h"
 #include "unwind/modules/catalog.h"
 #include "unwind/stack/unwinder.h"
+#include "unwind/variables/activation.h"
 
 struct unspool {
 	uint32_t flags;
@@ -12,14 +13,18 @@ struct unspool {
 	struct catalog catalog;
 	struct pool pool;
 
-	pthread_mutex_t lock; /* of the next */
+	pthread_mutex_t lock; /* of the rest */
 	VECTOR(struct unwinder *) idle_unwinders;
+	struct inspector idle_inspector;
 };
 
 /* Unwinders are large and their caches worth keeping, so they are passed on. NULL without memory.
  */
 struct unwinder *session_borrow_unwinder(struct unspool *session);
 void session_return_unwinder(struct unspool *session, struct unwinder *unwinder);
+
+/* So is the DWARF that an inspector has opened. Trades one, which may be new, for the idle one. */
+void session_swap_inspector(struct unspool *session, struct inspector *inspector);
 
 /*
  * Copies a caller's size-prefixed options into zeroed ones. They may be NULL, of an older version,

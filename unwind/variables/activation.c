@@ -124,18 +124,20 @@ bool activation_is_clone(const struct activation *activation)
 	return false;
 }
 
-void inspector_forget_memos(struct inspector *inspector)
+void inspector_forget(struct inspector *inspector)
 {
 	table_free(&inspector->memos);
 	arena_free(&inspector->arena);
 }
 
-void inspector_forget(struct inspector *inspector)
+void inspector_free(struct inspector *inspector)
 {
 	table_for_each (slot, &inspector->files)
 		libdw_file_free(slot->pointer);
 	table_free(&inspector->files);
-	inspector_forget_memos(inspector);
+	inspector_forget(inspector);
+	free(inspector->thread.frames.items);
+	*inspector = (struct inspector){0};
 }
 
 /* Each tag and attribute has a name of DWARF 5, and an earlier one of GNU's. */

@@ -108,9 +108,9 @@ static inline bool inspector_step(struct inspector *inspector)
 	return inspector->steps && inspector->steps--;
 }
 
-/* The second lets go of all that came from modules. */
-void inspector_forget_memos(struct inspector *inspector);
+/* The first drops the memos. The second leaves a new one. */
 void inspector_forget(struct inspector *inspector);
+void inspector_free(struct inspector *inspector);
 
 /* What a caller's DWARF says that it passed. */
 

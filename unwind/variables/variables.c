@@ -451,7 +451,7 @@ int variables_list(struct variables *variables, struct inspector *inspector, siz
 	arena_free(&variables->texts);
 	/* After a failure, a memo may be incomplete. */
 	if (inspector->failure.status || inspector->arena.total > MEMO_LIMIT)
-		inspector_forget_memos(inspector);
+		inspector_forget(inspector);
 	inspector->failure.status = UNSPOOL_OK;
 	if (activation_find(inspector, frame, &activation) &&
 	    !add_values(variables, &activation, find_declared(&activation, level, levels)))
