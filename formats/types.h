@@ -248,6 +248,14 @@ struct unspool_ending {
 	int sent_signal;
 };
 
+/* What the samples in a part of a recording cover. Each has a time. */
+struct unspool_extent {
+	uint64_t first_ns;	/* when the earliest of them, or its wait or call, began */
+	uint64_t last_ns;	/* the time of the latest */
+	uint64_t clock_base_ns; /* add to a time to get the time since 1970; 0 if unknown */
+	uint8_t pids[20];	/* for each process, bit pid % 8 of byte pid / 8 % 20 */
+};
+
 struct unspool_variable {
 	const char *name, *type;
 	const char *value;   /* as a debugger prints it; or NULL, and then ... */

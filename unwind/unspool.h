@@ -82,6 +82,23 @@ struct unspool_pack_options {
 	bool trim;	   /* keep only the registers, words and modules that unwinding needs */
 };
 
+/*
+ * Which samples of an input are wanted. Set `size` as in unspool_options. Either function may be
+ * NULL, for all. They are called during unspool_next on its thread, and may be ahead of its result.
+ */
+struct unspool_selection {
+	size_t size;
+	void *context;
+	/* Asked once of each sample that is read, in order. The stack has no steps or stop yet. */
+	bool (*wants_sample)(void *context, const struct unspool_stack *stack);
+	/*
+	 * Asked of parts of a spool file, early and again when their turn comes. One that it
+	 * refuses either time is checked for damage, but not unpacked. Samples of signals are in no
+	 * such part.
+	 */
+	bool (*wants_extent)(void *context, const struct unspool_extent *extent);
+};
+
 enum unspool_module_state {
 	UNSPOOL_MODULE_UNUSED, /* not looked for, as no stack has needed it */
 	UNSPOOL_MODULE_FOUND,
@@ -109,6 +126,7 @@ struct unspool_summary {
 	uint32_t format_version, page_size;
 	uint64_t clock_base_ns; /* add to a sample's time to get the time since 1970 */
 	uint64_t samples, stops[UNSPOOL_STOP_COUNT];
+	uint64_t passed_over;	      /* of the samples, by unspool_select; these have no stop */
 	uint64_t lost;		      /* samples that the recorder had no room for */
 	uint64_t lost_records;	      /* likewise, of maps and processes */
 	uint64_t skipped;	      /* samples left out by a rate limit */
@@ -188,6 +206,14 @@ int unspool_fingerprint(struct unspool *session, const struct unspool_module *mo
  * the input.
  */
 void unspool_read_among(struct unspool_input *input, const char *const *paths, size_t count);
+
+/*
+ * Before the input's first sample: unspool_next passes over the unwanted ones, without unwinding
+ * them. The others keep their indexes. Modules that only a refused part maps are not in the
+ * summary.
+ */
+int unspool_select(struct unspool_input *input, const struct unspool_selection *selection,
+		   struct unspool_error *error);
 
 /* Valid until the next call on the input. */
 const struct unspool_summary *unspool_summarize(struct unspool_input *input);

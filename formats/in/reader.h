@@ -76,6 +76,10 @@ struct reader {
 	/* Set by the caller: the paths of all that is read together, this one's too. */
 	const char *const *all_paths;
 	size_t all_path_count;
+	/* Set by the caller, or NULL: as in struct unspool_selection. */
+	bool (*wants_extent)(void *context, const struct unspool_extent *extent);
+	void *context;
+	bool wants_frees;	/* even of the parts that it refuses */
 	struct strings strings; /* for what must last until the reader is closed */
 
 	/* Set by the format. */
@@ -84,6 +88,11 @@ struct reader {
 	double progress;	    /* from 0 to 1 */
 	struct recording recording; /* complete once the first event has been read */
 	struct loan *loan; /* holds all the bytes of the last sample; NULL only without a chain */
+	/*
+	 * How many samples were in the parts that wants_extent refused; the caller takes them out.
+	 * The events after such a part state anew what they need of tasks and kernel symbols.
+	 */
+	uint64_t passed_over;
 	bool memory_is_stable;	 /* the bytes of spans stay valid until the reader is closed */
 	bool paths_are_relative; /* to the input, so even "/lib/x" is no file of this machine */
 

@@ -48,6 +48,23 @@ static inline uint64_t sample_start_date_ns(const struct unspool_sample *sample)
 	       MIN(sample->wall_time_ns - 1, sample->time_ns - sample_start_ns(sample));
 }
 
+/* All zeroes is the extent of no samples. */
+static inline void extent_add(struct unspool_extent *extent, const struct unspool_sample *sample)
+{
+	const uint64_t length_ns =
+		MAX(sample_lasts(sample) ? sample->weight : 0, sample->duration_ns);
+	const uint64_t start_ns = sample->time_ns - MIN(sample->time_ns, length_ns);
+
+	extent->first_ns = extent->last_ns ? MIN(extent->first_ns, start_ns) : start_ns;
+	extent->last_ns = MAX(extent->last_ns, sample->time_ns);
+	extent->pids[sample->pid / 8 % sizeof(extent->pids)] |= 1 << sample->pid % 8;
+}
+
+static inline bool extent_may_have(const struct unspool_extent *extent, uint64_t pid)
+{
+	return extent->pids[pid / 8 % sizeof(extent->pids)] >> pid % 8 & 1;
+}
+
 /* How much of what a sample points to is copied. The names of its event and registers never are. */
 enum sample_depth {
 	SAMPLE_LISTS, /* of spans, strings and frames, but none of the bytes in them */

@@ -205,7 +205,7 @@ int tasks_drop_unused_strings(struct tasks *tasks, struct unspool_error *error)
 	return 0;
 }
 
-void tasks_free(struct tasks *tasks)
+void tasks_forget(struct tasks *tasks)
 {
 	table_for_each (slot, &tasks->threads)
 		free(slot->pointer);
@@ -213,5 +213,10 @@ void tasks_free(struct tasks *tasks)
 		process_free(tasks, slot->pointer);
 	table_free(&tasks->threads);
 	table_free(&tasks->processes);
+}
+
+void tasks_free(struct tasks *tasks)
+{
+	tasks_forget(tasks);
 	strings_free(&tasks->strings);
 }

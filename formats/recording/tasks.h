@@ -62,6 +62,8 @@ static inline bool thread_is_last(const struct thread *thread)
  */
 int tasks_drop_unused_strings(struct tasks *tasks, struct unspool_error *error);
 
+/* Removes all threads and processes. Their paths and names stay valid. */
+void tasks_forget(struct tasks *tasks);
 void tasks_free(struct tasks *tasks);
 
 #endif

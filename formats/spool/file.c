@@ -22,7 +22,14 @@ struct stored_label {
 	uint32_t crc;
 };
 
+/* An extent, less the padding at its end, takes the place of the key. */
+#define EXTENT_OFFSET offsetof(struct stored_label, pid)
+#define EXTENT_SIZE (offsetof(struct stored_label, crc) - EXTENT_OFFSET)
+
 _Static_assert(sizeof(struct stored_label) == SPOOL_LABEL_SIZE, "the label has no padding");
+_Static_assert(offsetof(struct unspool_extent, pids) + sizeof((struct unspool_extent){0}.pids) ==
+		       EXTENT_SIZE,
+	       "an extent is stored as it is");
 
 uint64_t attachment_key_hash(const struct attachment_key *key)
 {
@@ -66,6 +73,8 @@ void spool_label_encode(const struct spool_label *label, uint8_t bytes[SPOOL_LAB
 	};
 
 	memcpy(stored.id, key->id.bytes, key->id.size);
+	if (label->flags & SPOOL_CHUNK_SKIPPABLE)
+		memcpy((uint8_t *)&stored + EXTENT_OFFSET, &label->extent, EXTENT_SIZE);
 	stored.crc = label_crc(&stored);
 	memcpy(bytes, &stored, sizeof(stored));
 }
@@ -93,6 +102,7 @@ bool spool_label_decode(const uint8_t bytes[SPOOL_LABEL_SIZE], struct spool_labe
 			       .pid = stored.pid},
 	};
 	label->attachment.id.is_hash = stored.id_is_hash;
+	memcpy(&label->extent, bytes + EXTENT_OFFSET, EXTENT_SIZE);
 	return true;
 }
 

@@ -56,6 +56,8 @@ enum spool_chunk_flags {
 	SPOOL_CHUNK_CLOSES = 1 << 0, /* the last chunk of a finished file or attachment */
 	SPOOL_CHUNK_OPENS = 1 << 1,  /* the first chunk of an attachment */
 	SPOOL_CHUNK_COUNTS = 1 << 2, /* it has frees, or tells of lost samples */
+	/* Its label has an extent, and but for samples and frees, nothing in it outlasts it. */
+	SPOOL_CHUNK_SKIPPABLE = 1 << 3,
 };
 
 /* What precedes each chunk, so that a reader can index, skip and resynchronise without zstd. */
@@ -67,6 +69,7 @@ struct spool_label {
 	uint32_t sample_count;
 	uint64_t samples_before;
 	struct attachment_key attachment;
+	struct unspool_extent extent; /* in the key's place, if the chunk is skippable */
 };
 
 /* A file without such a chunk is blank: it adds nothing to any report. */
@@ -116,9 +119,9 @@ uint64_t spool_file_pending_size(struct spool_file *file);
 bool spool_file_is_blank(struct spool_file *file);
 
 /*
- * Compresses and appends one chunk; the caller fills the label's kind, flags, sample count and
- * attachment. If the write fails, a seekable file is cut back to its last whole chunk and every
- * later write fails too.
+ * Compresses and appends one chunk; the caller fills the label's kind, flags, sample count, and
+ * attachment or extent. If the write fails, a seekable file is cut back to its last whole chunk and
+ * every later write fails too.
  */
 int spool_file_write(struct spool_file *file, struct spool_compressor *compressor,
 		     struct spool_label label, const struct buffer *content,

@@ -23,6 +23,7 @@ struct spool_writer {
 	struct spool_label label;
 	size_t exit_count;
 	bool dirty;
+	bool must_be_read; /* even by a reader that wants none of its samples */
 
 	/* For processes whose maps are stated as needed. Each reset of one has a new number. */
 	uint64_t reset_count;
@@ -58,7 +59,7 @@ int spool_writer_new(struct spool_file *file, const struct recording *recording,
 	(*writer)->file = file;
 	(*writer)->recording = *recording;
 	(*writer)->compressor.level = level;
-	(*writer)->dirty = true;
+	(*writer)->dirty = (*writer)->must_be_read = true;
 	start_chunk(*writer);
 	return 0;
 }
@@ -67,6 +68,7 @@ static void add_record(struct spool_writer *writer, const struct event *event)
 {
 	spool_encoder_add(&writer->encoder, event);
 	writer->exit_count += event->kind == EVENT_EXIT;
+	writer->must_be_read |= event->kind == EVENT_LOSS;
 	if (event->kind == EVENT_FREE ||
 	    (event->kind == EVENT_LOSS && event->loss.kind == LOSS_SAMPLES))
 		writer->label.flags |= SPOOL_CHUNK_COUNTS;
@@ -181,6 +183,9 @@ static void introduce(struct spool_writer *writer, struct thread *thread, uint64
 			      .tid = thread->tid,
 			      .parent.pid = pid};
 
+	/* A provisional sample is read last, and would get whatever name the reader has by then. */
+	if (writer->label.kind == SPOOL_CHUNK_PENDING && !thread->name)
+		add_record(writer, &event);
 	if (!writer->is_sparse || writer->label.kind != SPOOL_CHUNK_EVENTS ||
 	    is_introduced(writer, thread))
 		return;
@@ -208,6 +213,12 @@ static int add_sample(struct spool_writer *writer, const struct event *event,
 	spool_encoder_add_sample(&writer->encoder, &writer->recording, event);
 	writer->pending_count += event->pending.id != 0;
 	writer->label.sample_count += !event->pending.id;
+	extent_add(&writer->label.extent, sample);
+	/* A crash is told of under any filter, and an extent has the header's clock. */
+	writer->must_be_read |=
+		sample->signal || !sample->time_ns ||
+		(sample->wall_time_ns &&
+		 sample->wall_time_ns != recording_wall_time(&writer->recording, sample->time_ns));
 	return 0;
 }
 
@@ -268,6 +279,7 @@ int spool_writer_add(struct spool_writer *writer, const struct event *event,
 	} else if (event->kind == EVENT_SETTLED) {
 		spool_encoder_add_settled(&writer->encoder, event->settled);
 		writer->pending_count -= writer->pending_count > 0;
+		writer->must_be_read = true;
 	} else {
 		add_record(writer, event);
 	}
@@ -313,6 +325,12 @@ void spool_writer_forget(struct spool_writer *writer)
 static int write_chunk(struct spool_writer *writer, uint8_t flags, struct unspool_error *error)
 {
 	writer->label.flags |= flags;
+	writer->label.extent.clock_base_ns = writer->recording.clock_base_ns;
+	if (writer->label.sample_count && !writer->must_be_read)
+		writer->label.flags |= SPOOL_CHUNK_SKIPPABLE;
+	/* A new header counts once it is in a chunk of events. */
+	if (writer->label.kind == SPOOL_CHUNK_EVENTS)
+		writer->must_be_read = flags & SPOOL_CHUNK_CLOSES;
 
 	int status = spool_file_write(writer->file, &writer->compressor, writer->label,
 				      &writer->encoder.content, error);
@@ -332,6 +350,7 @@ int spool_writer_describe(struct spool_writer *writer, const struct recording *r
 {
 	TRY(spool_writer_flush(writer, error));
 	writer->recording = *recording;
+	writer->must_be_read = true;
 	start_chunk(writer);
 	return 0;
 }

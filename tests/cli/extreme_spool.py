@@ -11,7 +11,7 @@ from damage import seal, stored_chunks
 from spool_reader import EVENT_TYPE, HEADER, LABEL, MAGIC, MAP, NAME, SAMPLE, Body, Label, records
 
 FILE_DATA = 12
-EVENTS = Label(MAGIC, 1, 0, 1, 0, 0, 0, 0, 1, 0, 0, 0, 0, 0, b"")
+EVENTS = Label(MAGIC, 1, 0, 1, 0, 0, 0, 0, 1, 0, 0, 0, 0, 0, b"", b"")
 CODE, STACK, ID = 0x10000, 0x7000000000, b"../../../escaped"
 
 

@@ -143,7 +143,8 @@ declared() {
 	python3 - "$INSTALLED/include/unspool.h" "$INSTALLED/share/man/man3/libunspool.3" <<-'EOF'
 		import re, sys
 		header, manual = (open(path).read() for path in sys.argv[1:])
-		structs = re.findall(r"^struct (\w+) \{(.*?)\};", re.sub(r"(?s)/\*.*?\*/", "", header), re.S | re.M)
+		header = re.sub(r"\(\*(\w+)\)\([^)]*\)", r"\1", re.sub(r"(?s)/\*.*?\*/", "", header))
+		structs = re.findall(r"^struct (\w+) \{(.*?)\};", header, re.S | re.M)
 		declared = {(name, member) for name, body in structs for member in re.findall(r"(\w+)(?:\[\w+\])?[,;]", body)}
 		described = {(name, member) for name, body in re.findall(r"\.Ss struct (\w+)(.*?)(?=\n\.S)", manual, re.S)
 		             for members in re.findall(r"\.It Va (.*)", body) for member in members.split(" , ")}

@@ -47,6 +47,23 @@ setup() {
 	[[ ! -e dump.spool.expected ]]
 }
 
+@test "under a filter, the summary and the manifest tell of the samples that were unwound" {
+	local pid all kept
+	mkdir archive
+	"$UNSPOOL" pack "$TESTDATA/forks/dump.spool" --binaries "$TESTDATA/binaries" -o archive/forks.spool
+	replay archive/forks.spool
+	pid=$(query stacks 'last.pid') all=$(query stacks length)
+	kept=$(query stacks "map(select(.pid == $pid)) | length")
+	((kept < all))
+	run -0 "$UNSPOOL" top archive/forks.spool --pid "$pid"
+	assert_contains "$output" ": $kept of $all samples unwound; $kept of $kept user stack"
+	run -0 "$UNSPOOL" unwind archive/forks.spool --comm nobody
+	assert_equal "${lines[0]}" "unspool: archive/forks.spool: 0 of $all samples unwound"
+	"$UNSPOOL" batch archive -o out --pid "$pid"
+	assert_equal "$(jq -c '[.samples, .passed_over, .whole, .whole_share]' out/manifest.jsonl)" \
+		"[$all,$((all - kept)),$kept,1]"
+}
+
 @test "one of a thing has no plural" {
 	"$UNSPOOL" pack "${INPUT[@]}" --sample 0 -o one.spool
 	for command in unwind top info explain crosscheck; do

@@ -13,8 +13,9 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 MAGIC = struct.pack("<II8s", 0x184D2A55, 88, b"unspool")
-LABEL = struct.Struct("<16sHBBIIIIIQIBBB5x32s")
+LABEL = struct.Struct("<16sHBBIIIIIQIBBB5s32s")
 LABEL_SIZE = 96
+SKIPPABLE = 8
 HEADER, EVENT_TYPE, SAMPLE, MAP, FORK, EXEC, RESET, EXIT, NAME, LOSS, KERNEL_SYMBOL = range(1, 12)
 OBJECT, CHAIN, DETAILS, ENDING, SETTLED = 13, 14, 15, 18, 20
 RIP, RSP = 16, 19
@@ -35,6 +36,7 @@ class Label(NamedTuple):
     attachment_kind: int
     id_size: int
     id_is_hash: int
+    unused: bytes
     id: bytes
 
 
@@ -94,15 +96,24 @@ class Recording:
     def __init__(self, data: bytes) -> None:
         self.samples: list[dict[str, Any]] = []
         self.lost = self.machine = self.unmapped = 0
-        for _, label, content in chunks(data):
+        for at, label, content in chunks(data):
             if label.kind == 0:
                 before = len(self.samples)
                 self.read_chunk(content)
                 assert len(self.samples) - before == label.sample_count
+                if label.flags & SKIPPABLE:
+                    self.check_extent(data[at + 48 : at + 92])
+
+    def check_extent(self, extent: bytes) -> None:
+        first, last, clock_base, bits = struct.unpack("<QQQ20s", extent)
+        assert first <= min(self.times) and last == max(self.times) and clock_base == self.clock_base
+        assert int.from_bytes(bits, "little") == sum({1 << pid % 160 for pid in self.pids})
 
     def read_chunk(self, content: bytes) -> None:
         # Nothing is carried over, since each chunk must stand alone.
         self.time = 0
+        self.times: list[int] = []
+        self.pids: set[int] = set()
         self.types: list[str] = []
         self.objects: list[bytes] = []
         self.python: list[str] = []
@@ -110,7 +121,7 @@ class Recording:
         self.maps: dict[int, list[tuple[range, str]]] = {}
         for kind, body in records(content):
             if kind == HEADER:
-                _, self.machine, *_ = [body.leb() for _ in range(6)]
+                _, self.machine, *_, self.clock_base = [body.leb() for _ in range(6)]
                 _ = [body.string() for _ in range(3)]
                 _ = [body.string() for _ in range(2) if body.at < len(body.data)]
                 _ = body.at < len(body.data) and body.leb()
@@ -146,6 +157,8 @@ class Recording:
 
     def read_event(self, kind: int, pid: int, tid: int, body: Body) -> None:
         if kind == SAMPLE:
+            self.times.append(self.time)
+            self.pids.add(pid)
             self.read_sample(pid, tid, body)
         elif kind == MAP:
             start, size, _, _, flags = [body.leb() for _ in range(5)]

@@ -52,12 +52,11 @@ static int has_function(struct filter *filter, const struct unspool_stack *stack
 	return 0;
 }
 
-static void follow_time(struct filter *filter, const struct unspool_stack *stack)
+static void follow_time(struct filter *filter, const struct unspool_sample *sample)
 {
-	uint64_t start_ns = sample_start_ns(stack->sample);
+	uint64_t start_ns = sample_start_ns(sample);
 
-	if (stack->index == 0)
-		filter->origin_ns = filter->untimed = filter->undated = 0;
+	filter->undated += filter->until_date_ns && !sample->wall_time_ns;
 	if (!filter->origin_ns)
 		filter->origin_ns = filter->earliest_ns = start_ns;
 	if (start_ns)
@@ -121,37 +120,77 @@ static bool is_in_window(const struct filter *filter, const struct window *windo
 	       time_ns - MIN(time_ns, sample->duration_ns) < window->until_ns;
 }
 
-static bool has_outcome(struct filter *filter, const struct unspool_sample *sample)
+static bool has_outcome(const struct filter *filter, const struct unspool_sample *sample)
 {
-	if (filter->until_date_ns && !sample->wall_time_ns) {
-		filter->undated++;
-		return false;
-	}
 	return (sample->duration_ns >= filter->least_duration_ns || sample->unreturned) &&
 	       (!filter->heap || unspool_heap_holds(filter->heap, sample->allocation.id));
 }
 
-static bool accepts(struct filter *filter, const struct window *window,
-		    const struct unspool_stack *stack)
+/* By all that needs no frames. */
+static bool accepts(const struct filter *filter, const struct unspool_stack *stack)
 {
 	const struct unspool_sample *sample = stack->sample;
+	const struct window window = window_for(filter, sample->time_ns, sample->wall_time_ns);
 
-	return (!window->is_set || is_in_window(filter, window, sample)) &&
+	return (!filter->until_date_ns || sample->wall_time_ns) && has_outcome(filter, sample) &&
+	       (!window.is_set || is_in_window(filter, &window, sample)) &&
 	       has_keys(filter, stack) &&
 	       (!filter->signals ||
-		((unsigned)sample->signal - 1 < 64 && filter->signals & BIT(sample->signal - 1))) &&
-	       (!filter->stops || (filter->stops & BIT(stack->stop)));
+		((unsigned)sample->signal - 1 < 64 && filter->signals & BIT(sample->signal - 1)));
 }
 
-static const struct unspool_stack *clip(struct filter *filter, const struct window *window,
-					const struct unspool_stack *stack)
+static bool wants_sample(void *context, const struct unspool_stack *stack)
 {
+	struct filter *filter = context;
+
+	follow_time(filter, stack->sample);
+	return accepts(filter, stack) || (filter->unwinds_signals && stack->sample->signal);
+}
+
+/* False only if accepts() would refuse every sample, and no note would tell of one. */
+static bool wants_extent(void *context, const struct unspool_extent *extent)
+{
+	const struct filter *filter = context;
+	const struct window window =
+		window_for(filter, extent->last_ns, extent->last_ns + extent->clock_base_ns);
+	const uint64_t last_ns =
+		MAX(extent->last_ns, filter->until_date_ns ? 0 : filter->origin_ns);
+	bool has_process = !filter->wanted[KEY_PROCESS].count;
+
+	if (filter->until_ns && (!filter->origin_ns || extent->first_ns < filter->earliest_ns))
+		return true;
+	if (filter->until_date_ns && !extent->clock_base_ns)
+		return true;
+	vector_for_each (pid, &filter->wanted[KEY_PROCESS])
+		has_process |= extent_may_have(extent, pid->number);
+	/* A first_ns of 0 stands for any time before the clock began. */
+	return has_process && last_ns >= window.from_ns &&
+	       (extent->first_ns < window.until_ns || !extent->first_ns);
+}
+
+int filter_attach(struct filter *filter, struct unspool_input *input, struct unspool_error *error)
+{
+	const struct unspool_selection selection = {
+		.size = sizeof(selection),
+		.context = filter,
+		.wants_sample = wants_sample,
+		.wants_extent = filter->reads_all ? NULL : wants_extent,
+	};
+
+	filter->origin_ns = filter->earliest_ns = filter->untimed = filter->undated = 0;
+	return filter->is_set ? unspool_select(input, &selection, error) : 0;
+}
+
+static const struct unspool_stack *clip(struct filter *filter, const struct unspool_stack *stack)
+{
+	const struct window window =
+		window_for(filter, stack->sample->time_ns, stack->sample->wall_time_ns);
 	struct unspool_sample *part = &filter->clipped_sample;
 
-	if (!window->is_set || !sample_lasts(stack->sample))
+	if (!window.is_set || !sample_lasts(stack->sample))
 		return stack;
 	*part = *stack->sample;
-	part->weight = overlap(window, stack->sample, &part->time_ns);
+	part->weight = overlap(&window, stack->sample, &part->time_ns);
 	if (part->wall_time_ns)
 		part->wall_time_ns -= stack->sample->time_ns - part->time_ns;
 	filter->clipped += part->weight < stack->sample->weight;
@@ -165,18 +204,14 @@ int filter_pass(struct filter *filter, const struct unspool_stack **stack,
 {
 	if (!filter->is_set)
 		return 1;
-	follow_time(filter, *stack);
-
-	const struct unspool_sample *sample = (*stack)->sample;
-	const struct window window = window_for(filter, sample->time_ns, sample->wall_time_ns);
-
-	if (!has_outcome(filter, sample) || !accepts(filter, &window, *stack))
+	if (((*stack)->sample->signal && !accepts(filter, *stack)) ||
+	    (filter->stops && !(filter->stops & BIT((*stack)->stop))))
 		return 0;
 
 	const int passes = filter->functions.texts.count ? has_function(filter, *stack, error) : 1;
 
 	if (passes > 0)
-		*stack = clip(filter, &window, *stack);
+		*stack = clip(filter, *stack);
 	return passes;
 }
 

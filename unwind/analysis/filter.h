@@ -21,6 +21,8 @@ struct filter {
 	uint64_t least_duration_ns;
 	bool wants_unfreed;
 	struct unspool_heap *heap; /* of all inputs, if so */
+	bool unwinds_signals;	   /* filter_pass is shown their samples, even to refuse them */
+	bool reads_all;		   /* so that the summary has every module */
 
 	/* Of the current input. */
 	uint64_t origin_ns;   /* when its first sample began; 0 until one has had a time */
@@ -40,9 +42,12 @@ static inline bool filter_needs_frames(const struct filter *filter)
 	return filter->stops || filter->functions.texts.count;
 }
 
+/* Before an input's first sample: has it pass over what can be refused without frames. */
+int filter_attach(struct filter *filter, struct unspool_input *input, struct unspool_error *error);
+
 /*
- * To be shown every stack of an input, in order. Returns 0 for one that is refused, and else 1. A
- * wait is replaced by the part of it that lies within the times, valid until the next call.
+ * To be shown every stack that the input then gives. Returns 0 for one that is refused, and else 1.
+ * A wait is replaced by the part of it that lies within the times, valid until the next call.
  */
 int filter_pass(struct filter *filter, const struct unspool_stack **stack,
 		struct unspool_error *error);

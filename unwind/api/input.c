@@ -41,6 +41,18 @@ void unspool_read_among(struct unspool_input *input, const char *const *paths, s
 	input->reader->all_path_count = count;
 }
 
+int unspool_select(struct unspool_input *input, const struct unspool_selection *given,
+		   struct unspool_error *error)
+{
+	struct unspool_selection selection = {0};
+
+	TRY(options_copy(&selection, sizeof(selection), given, error));
+	input->selection = selection;
+	input->reader->wants_extent = selection.wants_extent;
+	input->reader->context = selection.context;
+	return 0;
+}
+
 void unspool_close(struct unspool_input *input)
 {
 	if (!input)
@@ -68,7 +80,7 @@ static int follow(struct unspool_input *input, const struct event *event,
 		*losses[event->loss.kind] =
 			add_saturating(*losses[event->loss.kind], event->loss.count);
 	if (event->kind == EVENT_FREE)
-		return !input->keeps_frees ||
+		return !input->reader->wants_frees ||
 				       vector_push(&input->frees,
 						   (struct pending_free){event->freed,
 									 input->samples_read})
@@ -106,21 +118,26 @@ static int update_space(struct unspool_input *input, struct process *process,
 	return 0;
 }
 
-/* Reads up to the next sample, and sets input->origin.made to its stack without the user steps. */
-static int read_sample(struct unspool_input *input, struct space **space,
+/* What is known from before a part that was passed over may be stale. */
+static int read_event(struct unspool_input *input, struct unspool_error *error)
+{
+	const int status = reader_next(input->reader, &input->event, error);
+
+	if (input->reader->passed_over) {
+		input->samples_read += input->reader->passed_over;
+		input->reader->passed_over = 0;
+		tasks_forget(&input->origin.tasks);
+		input->kernel.sorted.count = 0;
+	}
+	return status;
+}
+
+/* Begins input->origin.made with the sample that was just read. Returns 1 if it is wanted. */
+static int take_sample(struct unspool_input *input, struct space **space,
 		       struct unspool_error *error)
 {
-	struct event *event = &input->event;
-	int status;
-
-	while ((status = reader_next(input->reader, event, error)) > 0 &&
-	       event->kind != EVENT_SAMPLE)
-		TRY(follow(input, event, error));
-	if (status <= 0)
-		return status;
-	if (!input->reader->pool)
-		sample_prefetch(&event->sample);
-
+	const struct unspool_selection *selection = &input->selection;
+	const struct event *event = &input->event;
 	const struct thread *thread = tasks_thread(&input->origin.tasks, event->pid, event->tid);
 
 	if (!thread)
@@ -131,6 +148,27 @@ static int read_sample(struct unspool_input *input, struct space **space,
 							  .index = input->samples_read++,
 							  .comm = thread->name,
 							  .origin = &input->origin};
+	return !selection->wants_sample ||
+	       selection->wants_sample(selection->context, &input->origin.made.stack);
+}
+
+/* Reads up to the next wanted sample, and makes its stack without the user steps. */
+static int read_sample(struct unspool_input *input, struct space **space,
+		       struct unspool_error *error)
+{
+	const struct event *event = &input->event;
+	int status;
+
+	do {
+		status = read_event(input, error);
+		if (status <= 0)
+			return status;
+		status = event->kind == EVENT_SAMPLE ? take_sample(input, space, error)
+						     : MIN(follow(input, event, error), 0);
+	} while (!status);
+	TRY(status);
+	if (!input->reader->pool)
+		sample_prefetch(&event->sample);
 	TRY(unwinder_start(input->origin.unwinder, *space, &input->kernel, &input->origin.made,
 			   error));
 	return owned_stack_complete(&input->origin.made, *space, false);
@@ -230,9 +268,13 @@ int unspool_next(struct unspool_input *input, const struct unspool_stack **stack
 	int status = unwinds && input->reader->pool ? next_from_batches(input, error)
 						    : next_alone(input, error);
 
+	if (last->sample || status == 0) {
+		input->handed_out += last->sample != NULL;
+		input->summary.samples = last->sample ? last->index + 1 : input->samples_read;
+		input->summary.passed_over = input->summary.samples - input->handed_out;
+	}
 	if (!last->sample)
 		return status;
-	input->summary.samples++;
 	input->unreturned += last->sample->unreturned;
 	if (unwinds)
 		count_stop(input, last);

@@ -17,10 +17,11 @@ struct unspool_input {
 	/* First, so that an input which is passed in the place of a stack stands for its last. */
 	struct unspool_origin origin;
 	struct reader *reader;
+	struct unspool_selection selection;
 	struct lost_maps lost_maps;
 	struct kernel_symbols kernel;
 	struct unspool_summary summary;
-	uint64_t unreturned;
+	uint64_t handed_out, unreturned;
 	struct name_coverage names;
 	struct buffer notes;
 	struct event event; /* the last that was read */
@@ -31,8 +32,7 @@ struct unspool_input {
 	struct unspool_error failure; /* of reading, to be told when its turn comes */
 	uint64_t samples_read;
 
-	/* For a packer, which takes them out. */
-	bool keeps_frees;
+	/* For a packer, which sets reader->wants_frees and takes them out. */
 	VECTOR(struct pending_free) frees;
 };
 

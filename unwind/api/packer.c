@@ -21,7 +21,8 @@ struct unspool_packer {
 	struct trimmed trimmed;
 
 	/* What has been written. */
-	struct table spaces; /* pid -> the space's number */
+	struct table spaces; /* pid -> the space's hash */
+	struct table resets; /* pid -> the serial number that its space got then */
 	struct table names;  /* pid and tid -> the name's address */
 	struct table maps;   /* hash of pid and start -> the serial number of the process's space */
 	struct table symbols;
@@ -44,7 +45,7 @@ int unspool_packer_new(struct unspool_input *input, int fd,
 		return fail_memory(error);
 	packer->input = input;
 	packer->trim = options.trim;
-	input->keeps_frees = true;
+	input->reader->wants_frees = true;
 
 	int status = attachments_open(&packer->attachments, fd, &options, error);
 
@@ -211,18 +212,18 @@ static int write_maps(struct unspool_packer *packer, struct unspool_error *error
 {
 	const struct space *space = packer->input->origin.space;
 	uint32_t pid = packer->input->origin.stack.sample->pid;
-	uint64_t written = table_get_number(&packer->spaces, pid);
-	bool is_new = written >> 32 != space->number;
+	/* Not by its number, which depends on how long samples that are read ahead keep it. */
+	const int is_new = update(&packer->spaces, pid, space->hash | 1, error);
 
+	TRY(is_new);
 	if (is_new) {
-		written = (uint64_t)space->number << 32 | (uint32_t)++packer->serial;
-		TRY(update(&packer->spaces, pid, written, error));
+		TRY(update(&packer->resets, pid, ++packer->serial, error));
 		TRY(write_event(
 			packer,
 			(struct event){.kind = EVENT_RESET, .generation = space->generation},
 			error));
 	}
-	packer->current = (uint32_t)written;
+	packer->current = (uint32_t)table_get_number(&packer->resets, pid);
 	if (packer->trim)
 		return write_regions_of_trace(packer, error);
 	if (map_set_totals(&space->maps).count > MAPS_STATED_AT_ONCE)
@@ -265,6 +266,7 @@ static int write_names(struct unspool_packer *packer, struct unspool_error *erro
 static void forget_tasks(struct unspool_packer *packer)
 {
 	table_free(&packer->spaces);
+	table_free(&packer->resets);
 	table_free(&packer->names);
 	table_free(&packer->maps);
 }
@@ -338,7 +340,7 @@ int unspool_packer_switch(struct unspool_packer *packer, struct unspool_input *i
 	spool_writer_forget(packer->writer);
 	packer->input = input;
 	packer->is_described = false;
-	input->keeps_frees = true;
+	input->reader->wants_frees = true;
 	return 0;
 }
 

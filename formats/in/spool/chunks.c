@@ -50,6 +50,14 @@ int spool_chunk_next(const struct reader *reader, struct spool_chunk *chunk, uin
 	return search(reader, chunk->start + 1, limit, chunk, error);
 }
 
+bool spool_chunk_is_unwanted(const struct reader *reader, const struct spool_label *label)
+{
+	return reader->wants_extent && label->kind == SPOOL_CHUNK_EVENTS &&
+	       (label->flags & SPOOL_CHUNK_SKIPPABLE) &&
+	       !(reader->wants_frees && (label->flags & SPOOL_CHUNK_COUNTS)) &&
+	       !reader->wants_extent(reader->context, &label->extent);
+}
+
 static int read_frame(const struct reader *reader, const struct spool_chunk *chunk,
 		      struct buffer *frame, struct unspool_error *error)
 {
@@ -137,6 +145,7 @@ static int submit_next(struct spool_prefetch *prefetch, const struct reader *rea
 	fetched->chunk = prefetch->found;
 	if ((fetched->chunk.label.kind == SPOOL_CHUNK_EVENTS ||
 	     fetched->chunk.label.kind == SPOOL_CHUNK_PENDING) &&
+	    !spool_chunk_is_unwanted(reader, &fetched->chunk.label) &&
 	    !(fetched->content = borrow(prefetch)))
 		return fail_memory(error);
 	prefetch->submitted++;

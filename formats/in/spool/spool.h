@@ -28,6 +28,9 @@ struct spool_unpacker {
 int spool_chunk_next(const struct reader *reader, struct spool_chunk *chunk, uint64_t limit,
 		     struct unspool_error *error);
 
+/* Whether the reader's caller can do without it. */
+bool spool_chunk_is_unwanted(const struct reader *reader, const struct spool_label *label);
+
 /* Returns 1 and replaces the content, or 0 if the chunk is damaged. */
 int spool_chunk_unpack(const struct reader *reader, const struct spool_chunk *chunk,
 		       struct spool_unpacker *unpacker, struct buffer *content,
@@ -53,7 +56,7 @@ struct fetched_chunk {
 	const struct reader *reader;
 	struct spool_chunk chunk;
 	struct spool_unpacker unpacker;
-	struct loan *content; /* of a chunk with samples; any other is only verified */
+	struct loan *content; /* of a wanted chunk with samples; any other is only verified */
 	int status;	      /* 1 if sound, 0 if damaged, or an error */
 	struct unspool_error error;
 };

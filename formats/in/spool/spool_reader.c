@@ -247,7 +247,11 @@ static int advance(struct reader *reader, struct spool_reader *spool, struct uns
 	if (spool->chunk.label.kind != SPOOL_CHUNK_EVENTS)
 		return spool_pending_add(&spool->pending, reader, &spool->chunk,
 					 reader->loan ? &reader->loan->bytes : NULL, error);
-	spool_records_start(&spool->records, &reader->loan->bytes);
+	/* Asked again, so that the answer doesn't depend on how far ahead chunks are unpacked. */
+	if (!reader->loan || spool_chunk_is_unwanted(reader, &spool->chunk.label))
+		reader->passed_over += spool->chunk.label.sample_count;
+	else
+		spool_records_start(&spool->records, &reader->loan->bytes);
 	return 0;
 }
 

@@ -109,13 +109,16 @@ static int describe_success(struct work *work, const struct unspool_summary *sum
 {
 	CLEANUP(buffer_free) struct buffer line = {0};
 	struct json json = {.out = &line};
-	uint64_t user = summary->samples - summary->stops[UNSPOOL_STOP_NO_USER_STACK],
+	uint64_t user = summary->samples - summary->passed_over -
+			summary->stops[UNSPOOL_STOP_NO_USER_STACK],
 		 whole = summary->stops[UNSPOOL_STOP_ROOT];
 	size_t lacking = 0;
 
 	begin_manifest_line(&json, work->job, summary->damaged ? "damaged" : "ok");
 	json_text(&json, "result", buffer_text(&work->result_name));
 	json_number(&json, "samples", summary->samples);
+	if (summary->passed_over)
+		json_number(&json, "passed_over", summary->passed_over);
 	json_number(&json, "lost", summary->lost);
 	json_number(&json, "whole", whole);
 	if (user)
@@ -153,6 +156,8 @@ static int unwind(struct work *work, struct unspool_error *error)
 
 	if (status == 0) {
 		unspool_read_among(work->input, work->job->sequels, work->job->sequel_count);
+		work->filter.unwinds_signals = true; /* the manifest tells of every crash */
+		TRY(filter_attach(&work->filter, work->input, error));
 		TRY(open_in_folder(&work->result, buffer_text(&work->result_path), error));
 		work->exporter = (struct exporter){.sink.format = plan->format,
 						   .view.options = plan->view,

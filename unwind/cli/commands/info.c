@@ -420,6 +420,7 @@ static int run(struct info_command *command, struct unspool_error *error)
 	CLEANUP(output_close) struct output output = {0};
 
 	command->inputs.options.flags |= UNSPOOL_NO_FRAMES | UNSPOOL_LAZY_FRAMES;
+	command->inputs.filter.reads_all = true;
 	if (!call_tree_start(&command->profile.tree))
 		return fail_memory(error);
 	TRY(inputs_expand_folders(&command->inputs, error));

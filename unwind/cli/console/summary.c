@@ -6,6 +6,7 @@
 #include "unwind/cli/console/terminal.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 
 #define RECORDER_LIMIT MIB
 /* A copy starts at the red zone, and is made in blocks. */
@@ -55,19 +56,27 @@ void summary_print_warnings(const struct unspool_summary *summary)
 
 static void print_stops(const struct unspool_summary *summary, uint64_t longest_cut)
 {
-	uint64_t user = summary->samples - summary->stops[UNSPOOL_STOP_NO_USER_STACK];
+	uint64_t unwound = summary->samples - summary->passed_over;
+	uint64_t user = unwound - summary->stops[UNSPOOL_STOP_NO_USER_STACK];
 	uint64_t whole = summary->stops[UNSPOOL_STOP_ROOT];
 	/* Rounded down, so that 100.0% means all. */
 	uint64_t tenths = user ? whole * 1000 / user : 0;
+	char count[80];
 
-	if (user)
-		say("%s: %" PRIu64 " sample%s; %" PRIu64 " of %" PRIu64 " user %s whole (%" PRIu64
-		    ".%" PRIu64 "%%)",
-		    summary->name, summary->samples, plural(summary->samples), whole, user,
-		    one_or_many(user, "stack is", "stacks are"), tenths / 10, tenths % 10);
+	if (summary->passed_over)
+		snprintf(count, sizeof(count), "%" PRIu64 " of %" PRIu64 " sample%s unwound",
+			 unwound, summary->samples, plural(summary->samples));
 	else
-		say("%s: %" PRIu64 " %s a user stack", summary->name, summary->samples,
-		    one_or_many(summary->samples, "sample, without", "samples, none with"));
+		snprintf(count, sizeof(count), "%" PRIu64 " sample%s", unwound, plural(unwound));
+	if (user)
+		say("%s: %s; %" PRIu64 " of %" PRIu64 " user %s whole (%" PRIu64 ".%" PRIu64 "%%)",
+		    summary->name, count, whole, user, one_or_many(user, "stack is", "stacks are"),
+		    tenths / 10, tenths % 10);
+	else if (unwound || !summary->samples)
+		say("%s: %s, %s a user stack", summary->name, count,
+		    one_or_many(unwound, "without", "none with"));
+	else
+		say("%s: %s", summary->name, count);
 	for (int stop = UNSPOOL_STOP_ROOT + 1; stop < UNSPOOL_STOP_COUNT; stop++)
 		if (summary->stops[stop])
 			text_print_line(stderr, "  %" PRIu64 " %s: %s", summary->stops[stop],
@@ -75,7 +84,7 @@ static void print_stops(const struct unspool_summary *summary, uint64_t longest_
 					stop == UNSPOOL_STOP_STACK_CUT
 						? cut_advice(summary, longest_cut)
 						: stop_explanation(stop));
-	if (strcmp(summary->format, "perf.data") == 0 && whole * 2 < summary->samples &&
+	if (strcmp(summary->format, "perf.data") == 0 && whole * 2 < unwound &&
 	    !summary->stops[UNSPOOL_STOP_STACK_CUT] && summary->stops[UNSPOOL_STOP_MEMORY_MISSING])
 		text_print_line(stderr, "  perf copies stacks only with --call-graph dwarf");
 }

@@ -106,7 +106,7 @@ int inputs_open(struct inputs *inputs, const char *path, struct unspool_input **
 	TRY(unspool_open(inputs->session, path, input, error));
 	if (!inputs->are_unrelated)
 		name_other_inputs(inputs, path, *input);
-	return 0;
+	return filter_attach(&inputs->filter, *input, error);
 }
 
 static void show_progress(struct inputs *inputs, struct unspool_input *input)
