@@ -63,6 +63,15 @@ assert_layers() {
 }
 
 # bats test_tags=slow
+@test "every source file that the documents name is there" {
+	local path missing=
+	cd "$ROOT"
+	while read -r path; do
+		[[ -e $path ]] || missing+=" $path"
+	done < <(grep -ohE '`(bpf|capture|formats|unwind|tests|testdata)/[a-z0-9_./-]*`' README.md docs/*.md | tr -d '`')
+	assert_equal "$missing" ""
+}
+
 @test "the manual covers every command and option of unspool" {
 	local commands command status=0
 	commands=$("$UNSPOOL" --help | sed -n 's/^  \([a-z]\+\)  \+.*/\1/p')

@@ -53,17 +53,17 @@ setup() {
 	cd "$TESTDATA/released/events"
 	for dump in dumps/*.spool; do
 		for format in text jsonl; do
-			"$UNSPOOL" unwind "$dump" --store store -f $format >"$BATS_TEST_TMPDIR/printed"
+			"$UNSPOOL" unwind "$dump" --store dumps/store -f $format >"$BATS_TEST_TMPDIR/printed"
 			diff "outputs/$(basename "$dump" .spool).$format" "$BATS_TEST_TMPDIR/printed"
 		done
 	done
-	run -0 "$UNSPOOL" check dumps --store store
+	run -0 "$UNSPOOL" check dumps --store dumps/store
 	assert_contains "$output" "12 passed, 0 failed"
 }
 
 @test "of two allocations, the one that wasn't freed is held" {
 	cd "$TESTDATA/released/events"
-	assert_equal "$("$UNSPOOL" unwind dumps/alloc.spool --store store --unfreed -f folded)" \
+	assert_equal "$("$UNSPOOL" unwind dumps/alloc.spool --store dumps/store --unfreed -f folded)" \
 		"events;_start;begin;allocate;malloc 200000"
 }
 

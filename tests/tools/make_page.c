@@ -56,6 +56,7 @@ static void read_frames(struct reader *reader, struct unspool_stack *stack)
 		};
 
 		require(vector_push(&reader->frames, frame));
+		stack->key = hash_mix(stack->key, frame.key);
 	}
 	stack->frames = reader->frames.items;
 	stack->frame_count = reader->frames.count;
@@ -77,8 +78,12 @@ static void read_samples(const char *path, struct exporter *exporter)
 		sample.unit = read_number(&reader);
 		sample.kind = event_kind_infer(sample.event, sample.unit);
 		sample.weight = read_number(&reader);
-		stack.stop = read_number(&reader);
+		stack.key = stack.stop = read_number(&reader);
 		read_frames(&reader, &stack);
+		if (exporter->sink.format->add) {
+			require(exporter_add(exporter, &stack, &error) == 0);
+			continue;
+		}
 
 		int node = profile_find_node(&exporter->profile, stack.frames, stack.frame_count,
 					     &error);
