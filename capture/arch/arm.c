@@ -1,6 +1,5 @@
 /* The words of pt_regs are in the order of DWARF's numbers. */
 #include "capture/arch/arch.h"
-#include "formats/machine/numbers.h"
 
 static bool take_operand(struct operands *parser, struct wire_argument *argument)
 {

@@ -1,5 +1,4 @@
 /* Reads the command line of unspool-record. */
-#include "capture/options.h"
 #include "capture/triggers/trigger.h"
 #include "formats/base/date.h"
 #include "formats/recording/names.h"
@@ -170,8 +169,7 @@ static int parse_pids(struct options *options, const char *text, struct unspool_
 		if (!isdigit((unsigned char)*at) || !pid || pid > INT32_MAX)
 			return fail_usage(error, "-p takes process IDs, such as 12,34, not '%s'",
 					  text);
-		if (!vector_push(&options->pids, (uint32_t)pid))
-			return fail_memory(error);
+		TRY_ALLOC(vector_push(&options->pids, (uint32_t)pid), error);
 		at = end + strspn(end, separators);
 	} while (*at);
 	return 0;
@@ -189,6 +187,7 @@ static int parse_string(struct options *options, const char *text, struct unspoo
 {
 	char *end;
 	unsigned long number = strtoul(text, &end, 10);
+	const struct string_request request = {(unsigned)number, *end ? end + 1 : NULL};
 
 	if ((*end && *end != '@') || number < 1 || number > 12)
 		return fail_usage(error,
@@ -196,10 +195,7 @@ static int parse_string(struct options *options, const char *text, struct unspoo
 				  "@EVENT; not '%s'",
 				  text);
 	options->string_arguments |= BIT(number - 1);
-	return vector_push(&options->strings,
-			   (struct string_request){(unsigned)number, *end ? end + 1 : NULL})
-		       ? 0
-		       : fail_memory(error);
+	return vector_push(&options->strings, request) ? 0 : fail_memory(error);
 }
 
 static uint32_t interpreters_named(const char *name)
@@ -217,8 +213,7 @@ static int parse_runtimes(struct options *options, const char *text, struct unsp
 	AUTO_FREE char *copy = strdup(text);
 	char *rest = NULL;
 
-	if (!copy)
-		return fail_memory(error);
+	TRY_ALLOC(copy, error);
 	if (!options->names_interpreters || !strcasecmp(text, "none"))
 		options->interpreters = 0;
 	options->names_interpreters = true;

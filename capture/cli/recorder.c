@@ -1,6 +1,5 @@
 #include "capture/cli/recorder.h"
 
-#include <inttypes.h>
 #include <stdatomic.h>
 
 #define DRAIN_INTERVAL_MS 50
@@ -140,8 +139,7 @@ static int start_running(struct recorder *recorder, struct unspool_error *error)
 		TRY(pid);
 		if (!pid)
 			return fail(error, "there is no process %u", *id);
-		if (!vector_push(pids, (uint32_t)pid))
-			return fail_memory(error);
+		TRY_ALLOC(vector_push(pids, (uint32_t)pid), error);
 		TRY(waiter_watch_process(&recorder->waiter, (uint32_t)pid, error));
 	}
 	TRY(targets_attach_running(&recorder->sequencer, pids->items, pids->count, error));
@@ -171,11 +169,6 @@ static int start_targets(struct recorder *recorder, struct unspool_error *error)
 	return options->command ? start_command(recorder, error) : start_running(recorder, error);
 }
 
-static bool has_event(const struct recorder *recorder, enum unspool_event_kind kind)
-{
-	return triggers_find(&recorder->triggers, kind);
-}
-
 static bool records_only_command(const struct options *options)
 {
 	return options->command && !options->all && !options->cgroup;
@@ -183,7 +176,8 @@ static bool records_only_command(const struct options *options)
 
 bool recorder_is_instant(const struct recorder *recorder)
 {
-	return recorder->triggers.count == 1 && has_event(recorder, UNSPOOL_EVENT_SNAPSHOT) &&
+	return recorder->triggers.count == 1 &&
+	       triggers_find(&recorder->triggers, UNSPOOL_EVENT_SNAPSHOT) &&
 	       !recorder->options->command;
 }
 
@@ -236,12 +230,14 @@ int recorder_start(struct recorder *recorder, const struct options *options,
 	/* If allowed, so that a busy machine's buffer is emptied. The command keeps its own. */
 	(void)!nice(-10);
 	TRY(start_targets(recorder, error));
-	if (!records_only_command(options) && (has_event(recorder, UNSPOOL_EVENT_SNAPSHOT) ||
-					       has_event(recorder, UNSPOOL_EVENT_OFFCPU) ||
-					       has_event(recorder, UNSPOOL_EVENT_RUNQUEUE)))
+	if (!records_only_command(options) &&
+	    (triggers_find(&recorder->triggers, UNSPOOL_EVENT_SNAPSHOT) ||
+	     triggers_find(&recorder->triggers, UNSPOOL_EVENT_OFFCPU) ||
+	     triggers_find(&recorder->triggers, UNSPOOL_EVENT_RUNQUEUE)))
 		TRY(take_snapshot(recorder, error));
 	recorder->interpreters.keeps_locations =
-		records_only_command(options) && has_event(recorder, UNSPOOL_EVENT_SNAPSHOT);
+		records_only_command(options) &&
+		triggers_find(&recorder->triggers, UNSPOOL_EVENT_SNAPSHOT);
 	if (recorder_is_instant(recorder))
 		recorder->deadline_ns = 0;
 	else
@@ -444,7 +440,7 @@ int recorder_run(struct recorder *recorder, progress_reporter *report, struct un
 
 	/* A command has nothing to show at its start, but may hang. */
 	if (!status && records_only_command(recorder->options) && recorder->waiter.running &&
-	    has_event(recorder, UNSPOOL_EVENT_SNAPSHOT))
+	    triggers_find(&recorder->triggers, UNSPOOL_EVENT_SNAPSHOT))
 		status = MIN(advance(recorder, error), 0) ?: take_snapshot(recorder, error);
 	if (recorder->backend.filter)
 		recorder->backend.filter->stop(recorder->backend.filter);

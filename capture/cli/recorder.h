@@ -2,13 +2,8 @@
 #ifndef CAPTURE_CLI_RECORDER_H
 #define CAPTURE_CLI_RECORDER_H
 
-#include "capture/output/destination.h"
 #include "capture/output/pieces.h"
-#include "capture/runtimes/interpreters/interpreters.h"
-#include "capture/sequence/sequencer.h"
 #include "capture/system/host.h"
-#include "capture/system/waiter.h"
-#include "capture/targets/cgroup.h"
 #include "capture/targets/command.h"
 #include "capture/targets/snapshot.h"
 #include "capture/targets/targets.h"
@@ -45,8 +40,7 @@ struct recorder {
 	struct privileged_execs privileged;
 	struct snapshot_misses snapshot_misses;
 	uint64_t piece_start_ns, piece_flushes;
-	uint64_t preamble_size,
-		restated_size; /* the latter of waits and calls from before the piece */
+	uint64_t preamble_size, restated_size;	/* the latter of earlier waits and calls */
 	uint64_t earlier_samples, earlier_size; /* in the pieces before this one */
 };
 

@@ -18,14 +18,14 @@ int code_add_symbols(struct code_file *code, const struct elf_image *symbols,
 
 		for (size_t i = 1; i < table.count; i++) {
 			elf_symbols_get(&table, i, &symbol);
+
+			const struct extent function = {
+				symbol.st_value, add_saturating(symbol.st_value, symbol.st_size)};
+
 			if (GELF_ST_TYPE(symbol.st_info) == STT_FUNC && symbol.st_size &&
 			    symbol.st_shndx != SHN_UNDEF &&
-			    !frame_table_find(&code->frames, symbol.st_value, &fde) &&
-			    !vector_push(&code->functions,
-					 (struct extent){
-						 symbol.st_value,
-						 add_saturating(symbol.st_value, symbol.st_size)}))
-				return fail_memory(error);
+			    !frame_table_find(&code->frames, function.start, &fde))
+				TRY_ALLOC(vector_push(&code->functions, function), error);
 		}
 	}
 	vector_sort(&code->functions, compare_leading_u64);
@@ -45,8 +45,7 @@ static bool is_in_section(const struct elf_image *image, uint64_t address, const
 int code_open(struct code_file *code, const struct elf_image *image, struct unspool_error *error)
 {
 	*code = (struct code_file){.image = image};
-	if (!got_open(&code->got, image, false))
-		return fail_memory(error);
+	TRY_ALLOC(got_open(&code->got, image, false), error);
 	TRY(frame_table_open_eh(&code->frames, image, error));
 	return code_add_symbols(code, image, error);
 }
@@ -97,7 +96,8 @@ struct decoded code_decode(const struct code_file *code, uint64_t address)
 /* The last to start at or before an address, which it need not reach; or an empty one. */
 static struct extent function_before(const struct code_file *code, uint64_t address)
 {
-	size_t rank = frame_table_rank(&code->frames, address);
+	const size_t rank = frame_table_rank(&code->frames, address);
+	const struct extent *named = vector_floor(&code->functions, address);
 	struct extent found = {0};
 	struct fde fde;
 
@@ -105,10 +105,7 @@ static struct extent function_before(const struct code_file *code, uint64_t addr
 		found = (struct extent){fde.start, fde.end};
 	/* The entry of a signal trampoline starts a byte early. */
 	found.start += found.end && fde.is_signal_frame && found.start < address;
-	rank = count_at_most(code->functions.items, code->functions.count, sizeof(found), address);
-	return rank && code->functions.items[rank - 1].start > found.start
-		       ? code->functions.items[rank - 1]
-		       : found;
+	return named && named->start > found.start ? *named : found;
 }
 
 static bool is_in_one_segment(const struct code_file *code, struct extent function)
@@ -130,9 +127,8 @@ struct extent code_function_at(const struct code_file *code, uint64_t address)
 
 struct extent code_next_function(const struct code_file *code, uint64_t address)
 {
-	const size_t rank = frame_table_rank(&code->frames, address),
-		     named = count_at_most(code->functions.items, code->functions.count,
-					   sizeof(*code->functions.items), address);
+	const size_t rank = frame_table_rank(&code->frames, address);
+	const size_t named = vector_rank(&code->functions, address);
 	struct extent next =
 		named < code->functions.count ? code->functions.items[named] : (struct extent){0};
 	struct fde fde;
@@ -259,9 +255,8 @@ int code_implementations(const struct code_file *code, struct extent resolver,
 	     at++) {
 		uint64_t address = arch->address_taken(&scan, elf_image_at(image, at), at);
 
-		if (address && code_function_at(code, address).start == address &&
-		    !vector_push(functions, address))
-			return fail_memory(error);
+		if (address && code_function_at(code, address).start == address)
+			TRY_ALLOC(vector_push(functions, address), error);
 	}
 	return 0;
 }

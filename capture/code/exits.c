@@ -2,7 +2,7 @@
  * A probe on data would change it. So code is what jumps are known to lead to. What follows a call,
  * and what a switch or an exception leads to, isn't trusted in a function that holds data.
  */
-#include "capture/code/exits.h"
+#include "capture/code/code_file.h"
 
 #define INSTRUCTION_LIMIT (4 << 20)
 #define CASE_LIMIT 65536
@@ -234,8 +234,8 @@ int code_find_tail_callers(const struct code_file *code, callee_filter *is_wante
 				    !extent_holds(function, next.target) &&
 				    is_wanted(context, code_callee(code, &next));
 		}
-		if (is_caller && !vector_push(functions, function.start))
-			return fail_memory(error);
+		if (is_caller)
+			TRY_ALLOC(vector_push(functions, function.start), error);
 	}
 	return 0;
 }
@@ -253,8 +253,8 @@ int code_find_return_sites(const struct code_file *code, callee_filter *is_wante
 
 			at += next.size;
 			if (next.control == CONTROL_CALL && at < function.end &&
-			    is_wanted(context, code_callee(code, &next)) && !vector_push(sites, at))
-				return fail_memory(error);
+			    is_wanted(context, code_callee(code, &next)))
+				TRY_ALLOC(vector_push(sites, at), error);
 		}
 		if (sites->count > before && !code_is_plain(code, function))
 			sites->count = before;
@@ -278,8 +278,7 @@ int code_find_bypasses(const struct code_file *code, uint64_t site, address_list
 			    : next.target != site)
 			continue;
 		is_delicate |= next.is_delicate;
-		if (!vector_push(bypasses, next.address))
-			return fail_memory(error);
+		TRY_ALLOC(vector_push(bypasses, next.address), error);
 	}
 	return !is_delicate && (!bypasses->count || code_is_plain(code, function));
 }

@@ -1,30 +1,6 @@
 #include "capture/code/instruction.h"
 #include "formats/machine/numbers.h"
 
-enum opcode {
-	OPCODE_LOAD = 0x03,
-	OPCODE_FENCE = 0x0f,
-	OPCODE_ADD_CONSTANT = 0x13,
-	OPCODE_AUIPC = 0x17,
-	OPCODE_ATOMIC = 0x2f,
-	OPCODE_BRANCH = 0x63,
-	OPCODE_JALR = 0x67,
-	OPCODE_JAL = 0x6f,
-	OPCODE_SYSTEM = 0x73,
-};
-
-/* Gathers a constant's scattered bits. Each character of `order`, from bit 'a' up, names the bit of
- * the constant that a bit of the word is, from `top` down; a dot is none. */
-static uint64_t scattered(uint32_t word, unsigned top, const char *order)
-{
-	uint64_t value = 0;
-
-	for (unsigned i = 0; order[i]; i++)
-		if (order[i] != '.')
-			value |= (uint64_t)(word >> (top - i) & 1) << (order[i] - 'a');
-	return sign_extended(value, (unsigned)(order[0] - 'a') + 1);
-}
-
 /* What an auipc and the instruction after it, so many words on, add up to; or 0. */
 static uint64_t sum_of_pair(const struct code_place *place, uint64_t address, int64_t at)
 {
@@ -56,10 +32,10 @@ static void decode_compressed(const struct code_place *place, uint16_t half,
 		instruction->control = CONTROL_TRAP;
 	} else if (kind == 0xa001) {
 		instruction->control = CONTROL_JUMP;
-		instruction->target = instruction->address + scattered(half, 12, "lejikghdcbf");
+		instruction->target = instruction->address + gather(half, 12, "lejikghdcbf", true);
 	} else if (kind == 0xc001 || kind == 0xe001) {
 		instruction->control = CONTROL_BRANCH;
-		instruction->target = instruction->address + scattered(half, 12, "ied...hgcbf");
+		instruction->target = instruction->address + gather(half, 12, "ied...hgcbf", true);
 	} else if ((half & 0xe07f) == 0x8002) {
 		jump_through(place, half >> 7 & 31, half & 0x1000, instruction);
 	}
@@ -73,12 +49,12 @@ static void decode_whole(const struct code_place *place, uint32_t word, struct d
 	switch (word & 0x7f) {
 	case OPCODE_JAL:
 		instruction->target =
-			instruction->address + scattered(word, 31, "ukjihgfedcbltsrqponm");
+			instruction->address + gather(word, 31, "ukjihgfedcbltsrqponm", true);
 		instruction->control = result ? CONTROL_CALL : CONTROL_JUMP;
 		break;
 	case OPCODE_BRANCH:
 		instruction->target =
-			instruction->address + scattered(word, 31, "mkjihgf.............edcbl");
+			instruction->address + gather(word, 31, "mkjihgf.............edcbl", true);
 		instruction->control = CONTROL_BRANCH;
 		break;
 	case OPCODE_JALR:
@@ -89,7 +65,7 @@ static void decode_whole(const struct code_place *place, uint32_t word, struct d
 			instruction->control = CONTROL_JUMP;
 		break;
 	case OPCODE_LOAD:
-	case OPCODE_ADD_CONSTANT:
+	case OPCODE_IMMEDIATE:
 		instruction->reference = sum_of_pair(place, instruction->address, 0);
 		break;
 	case OPCODE_SYSTEM:

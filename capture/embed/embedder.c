@@ -2,6 +2,7 @@
 
 #include "capture/system/host.h"
 #include "formats/base/id.h"
+#include "formats/base/pool.h"
 #include "formats/base/text.h"
 #include "formats/spool/store.h"
 
@@ -54,16 +55,6 @@ struct embedder {
 	bool closing;
 };
 
-static void unlock(struct embedder **embedder)
-{
-	pthread_mutex_unlock(&(*embedder)->lock);
-}
-
-/* Holds the lock to the end of the block. */
-#define LOCK(embedder)                         \
-	pthread_mutex_lock(&(embedder)->lock); \
-	CLEANUP(unlock) __attribute__((unused)) struct embedder *locked = (embedder)
-
 static void free_held(struct held *held)
 {
 	close_pointed(&held->file.fd);
@@ -113,7 +104,7 @@ static struct held *most_urgent(const struct embedder *embedder)
 
 static struct held *next_job(struct embedder *embedder)
 {
-	LOCK(embedder);
+	LOCK(&embedder->lock);
 	while (!embedder->queued && !embedder->closing)
 		pthread_cond_wait(&embedder->work, &embedder->lock);
 	return embedder->closing ? NULL : most_urgent(embedder);
@@ -121,7 +112,7 @@ static struct held *next_job(struct embedder *embedder)
 
 static void end_job(struct embedder *embedder, struct held *held, const char *failure)
 {
-	LOCK(embedder);
+	LOCK(&embedder->lock);
 	if (!failure)
 		remember(&embedder->copied, id_hash(&held->file.id), 1);
 	else if (!embedder->closing && !embedder->copier.recording_failed)
@@ -156,8 +147,7 @@ int embedder_start(file_seeker *seek, void *context, const struct options *optio
 
 	struct embedder *embedder = *result = malloc(sizeof(*embedder));
 
-	if (!embedder)
-		return fail_memory(error);
+	TRY_ALLOC(embedder, error);
 	*embedder = (struct embedder){.seek = seek,
 				      .context = context,
 				      .waiter = waiter,
@@ -187,7 +177,7 @@ bool embedder_lacks(struct embedder *embedder, const struct unspool_id *id)
 {
 	if (!embedder || !id->size)
 		return false;
-	LOCK(embedder);
+	LOCK(&embedder->lock);
 
 	size_t limit = embedder->needed_now ? embedder->limit : UNSAMPLED_SHARE(embedder->limit);
 
@@ -200,12 +190,11 @@ int embedder_offer(struct embedder *embedder, const struct module_file *file,
 {
 	if (!embedder_lacks(embedder, &file->id))
 		return 0;
-	LOCK(embedder);
+	LOCK(&embedder->lock);
 
 	struct held *held = malloc(sizeof(*held));
 
-	if (!held)
-		return fail_memory(error);
+	TRY_ALLOC(held, error);
 	*held = (struct held){.file = *file, .offered_ns = host_now()};
 	held->file.fd = fcntl(file->fd, F_DUPFD_CLOEXEC, 0);
 	held->file.path = strdup(file->path);
@@ -217,7 +206,7 @@ int embedder_offer(struct embedder *embedder, const struct module_file *file,
 
 static void enqueue(struct embedder *embedder, const struct unspool_map *map)
 {
-	LOCK(embedder);
+	LOCK(&embedder->lock);
 
 	struct held *held = table_get(&embedder->held, id_hash(&map->id));
 
@@ -235,7 +224,7 @@ static void enqueue(struct embedder *embedder, const struct unspool_map *map)
 /* A file that is only being kept for the next piece makes way. */
 static bool find_room(struct embedder *embedder, const struct unspool_id *id)
 {
-	LOCK(embedder);
+	LOCK(&embedder->lock);
 	if (embedder->held.count < embedder->limit || table_get(&embedder->held, id_hash(id)) ||
 	    table_get_number(&embedder->copied, id_hash(id)))
 		return true;
@@ -264,12 +253,10 @@ static int postpone(struct embedder *embedder, uint32_t tid, const struct unspoo
 		    struct unspool_error *error)
 {
 	size_t size = strlen(map->path) + 1;
-	struct wanted *wanted = malloc(sizeof(*wanted) + size);
+	struct wanted *wanted =
+		table_alloc(&embedder->backlog, id_hash(&map->id), sizeof(*wanted) + size);
 
-	if (!wanted || !table_put(&embedder->backlog, id_hash(&map->id), wanted)) {
-		free(wanted);
-		return fail_memory(error);
-	}
+	TRY_ALLOC(wanted, error);
 	*wanted = (struct wanted){tid, *map};
 	wanted->map.path = memcpy(wanted->path, map->path, size);
 	return 0;
@@ -299,8 +286,8 @@ int embedder_advance(struct embedder *embedder, struct unspool_error *error)
 	if (!embedder || !embedder->backlog.count || embedder->queued > embedder->limit / 8)
 		return 0;
 	table_for_each (slot, &embedder->backlog)
-		if (keys.count < embedder->limit && !vector_push(&keys, slot->key))
-			return fail_memory(error);
+		if (keys.count < embedder->limit)
+			TRY_ALLOC(vector_push(&keys, slot->key), error);
 	vector_for_each (key, &keys) {
 		const struct wanted *next = table_get(&embedder->backlog, *key);
 
@@ -321,7 +308,7 @@ static void hurry(struct embedder *embedder, const struct process *process, uint
 
 	if (!region)
 		return;
-	LOCK(embedder);
+	LOCK(&embedder->lock);
 
 	struct held *held = table_get(&embedder->held, id_hash(&region->map.id));
 
@@ -363,8 +350,7 @@ static int find_mapped(const struct tasks *tasks, struct table *ids, struct unsp
 
 		if (thread->exit_number || table_get_number(&seen, thread->process->pid))
 			continue;
-		if (!table_put_number(&seen, thread->process->pid, 1))
-			return fail_memory(error);
+		TRY_ALLOC(table_put_number(&seen, thread->process->pid, 1), error);
 		TRY(map_set_visit(&thread->process->maps, 0, note_id, ids, error));
 	}
 	return 0;
@@ -378,13 +364,13 @@ int embedder_tidy(struct embedder *embedder, const struct tasks *tasks, struct u
 	if (!embedder)
 		return 0;
 	TRY(find_mapped(tasks, &mapped, error));
-	LOCK(embedder);
+	LOCK(&embedder->lock);
 	table_for_each (slot, &embedder->held) {
 		struct held *held = slot->pointer;
 
 		if (!held->urgency && !table_get_number(&mapped, slot->key) &&
-		    host_now() - held->offered_ns > GRACE_NS && !vector_push(&unused, held))
-			return fail_memory(error);
+		    host_now() - held->offered_ns > GRACE_NS)
+			TRY_ALLOC(vector_push(&unused, held), error);
 	}
 	vector_for_each (held, &unused)
 		release(embedder, *held);
@@ -406,7 +392,7 @@ void embedder_restart(struct embedder *embedder)
 {
 	if (!embedder || !embedder->copies_again)
 		return;
-	LOCK(embedder);
+	LOCK(&embedder->lock);
 	table_free(&embedder->copied);
 	table_free(&embedder->versions);
 	embedder->copier.attached = 0;
@@ -434,9 +420,7 @@ void embedder_free(struct embedder *embedder)
 		pthread_join(embedder->thread, NULL);
 	table_for_each (slot, &embedder->held)
 		free_held(slot->pointer);
-	table_for_each (slot, &embedder->backlog)
-		free(slot->pointer);
-	table_free(&embedder->backlog);
+	table_free_all(&embedder->backlog);
 	table_free(&embedder->held);
 	table_free(&embedder->copied);
 	table_free(&embedder->reported);

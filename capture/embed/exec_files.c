@@ -273,8 +273,7 @@ static int set_path(struct root *root, const char *path, struct unspool_error *e
 	size_t size = strlen(path) + 1;
 	char *copy = realloc(root->path, MAX(size, LINK_SIZE));
 
-	if (!copy)
-		return fail_memory(error);
+	TRY_ALLOC(copy, error);
 	root->path = memcpy(copy, path, size);
 	return 0;
 }

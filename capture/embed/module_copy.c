@@ -1,4 +1,4 @@
-#include "capture/embed/module_copy.h"
+#include "capture/embed/embedder.h"
 
 #include "capture/system/file_view.h"
 #include "formats/base/id.h"
@@ -80,8 +80,7 @@ static int add_bytes(struct copy *copy, const struct unspool_span *part, uint64_
 	const struct module_file *source = copy->source;
 	uint8_t *room = buffer_reserve(&copy->content, size);
 
-	if (!room)
-		return fail_memory(error);
+	TRY_ALLOC(room, error);
 	if (copy->copier->abandoned)
 		return fail(error, "interrupted");
 	copy->content.size += size;

@@ -103,27 +103,26 @@ static int identify_file(struct modules *modules, int fd, const struct stat *sta
 	if (!number) {
 		struct module_identity identity = {0};
 
-		if (read_identity(modules, fd, status, map, &identity, error) < 0 &&
-		    error_is_fatal(error))
-			return error->status;
+		TRY(only_fatal(read_identity(modules, fd, status, map, &identity, error), error));
 		if (modules->identities.count == IDENTITY_LIMIT) {
 			table_free(&modules->known);
 			table_free(&modules->inspected);
 			modules->identities.count = 0;
 		}
 		number = modules->identities.count + 1;
-		if (!vector_push(&modules->identities, identity) ||
-		    !table_put_number(&modules->known, key, number))
-			return fail_memory(error);
+		TRY_ALLOC(vector_push(&modules->identities, identity), error);
+		TRY_ALLOC(table_put_number(&modules->known, key, number), error);
 	}
-	map->id = modules->identities.items[number - 1].id;
-	map->elf_offset = modules->identities.items[number - 1].elf_offset;
-	if (modules->identities.items[number - 1].is_foreign)
+
+	const struct module_identity *known = &modules->identities.items[number - 1];
+	const uint64_t inspected = MAX(known->number, 0) + UINT64_C(1);
+
+	map->id = known->id;
+	map->elf_offset = known->elf_offset;
+	if (known->is_foreign)
 		TRY(modules_name_foreign(modules, modules->asking_tid, map->path, error));
-	return table_put_number(&modules->inspected, part_key(map),
-				MAX(modules->identities.items[number - 1].number, 0) + UINT64_C(1))
-		       ? 0
-		       : fail_memory(error);
+	TRY_ALLOC(table_put_number(&modules->inspected, part_key(map), inspected), error);
+	return 0;
 }
 
 /* Returns whether the path leads to the mapped file. */
@@ -137,18 +136,18 @@ static int identify_at(struct modules *modules, const char *path, struct maps_li
 	int same = fd < 0 ? fd : map.id.size ? true : is_mapped_file(fd, &status, line, error);
 
 	if (same <= 0)
-		return same < 0 && error_is_fatal(error) ? same : 0;
+		return only_fatal(same, error);
 	TRY(identify_file(modules, fd, &status, &map, error));
 	if (line->map.id.size && !id_equal(&map.id, &line->map.id))
 		return false;
 	line->map = map;
 
-	struct module_file file = {fd,
-				   (char *)map.path,
-				   map.id,
-				   map.elf_offset,
-				   (uint64_t)status.st_size,
-				   file_fingerprint(&status)};
+	struct module_file file = {.fd = fd,
+				   .path = (char *)map.path,
+				   .id = map.id,
+				   .elf_offset = map.elf_offset,
+				   .size = (uint64_t)status.st_size,
+				   .fingerprint = file_fingerprint(&status)};
 
 	TRY(embedder_offer(modules->embedder, &file, error));
 	return true;
@@ -301,16 +300,11 @@ static int compare_with_file(uint32_t tid, const struct unspool_map *part,
 {
 	CLEANUP(file_view_close) struct file_view view = {0};
 	CLEANUP(elf_image_close) struct elf_image image = {0};
-	struct stat status;
 	char path[64];
 
 	snprintf(path, sizeof(path), "/proc/%u/map_files/%" PRIx64 "-%" PRIx64, tid, part->start,
 		 part->end);
-
-	AUTO_CLOSE int fd = file_open_regular(path, &status, error);
-
-	TRY(fd);
-	TRY(file_view_open(&view, fd, part->path, (uint64_t)status.st_size, error));
+	TRY(file_view_open_path(&view, path, error));
 	TRY(elf_image_open(&image, view.content.data, view.content.size, error));
 	return find_moved(tid, &image, part, line, moved);
 }
@@ -329,7 +323,7 @@ static int restore_from(struct modules *modules, uint32_t tid, struct maps_line 
 	int found = compare_with_file(tid, &neighbour.map, &line->map, &moved, error);
 
 	if (found <= 0)
-		return found < 0 && error_is_fatal(error) ? found : 0;
+		return only_fatal(found, error);
 	/* The neighbour's range leads to the file even if that has been deleted. */
 	neighbour.map.offset = moved.offset;
 	TRY(find_file(modules, tid, -1, &neighbour, error));
@@ -343,27 +337,21 @@ int moved_code_restore(struct modules *modules, uint32_t tid, struct maps_line *
 		       struct buffer *text, struct unspool_error *error)
 {
 	AUTO_FREE line_list all = {0};
-	struct maps_line next;
 	size_t at = 0;
 
 	for (struct maps_line *line = lines; line < lines + count; line++) {
 		if (line->map.id.size || !maps_may_hold_jit_code(&line->map))
 			continue;
-		if (!text->size) {
-			TRY(proc_read(text, error, "/proc/%u/maps", tid));
-			for (char *rest = (char *)text->data; proc_next_map(&rest, &next);)
-				if (!vector_push(&all, next))
-					return fail_memory(error);
-		}
+		if (!text->size)
+			TRY(proc_maps(tid, text, &all, error));
 		while (at < all.count && all.items[at].map.end <= line->map.start)
 			at++;
 
 		int found = at ? restore_from(modules, tid, all.items[at - 1], line, error) : 0;
 
-		TRY(found
-			    ?: at + 1 < all.count
-			       ? restore_from(modules, tid, all.items[at + 1], line, error)
-			       : 0);
+		TRY(found);
+		if (!found && at + 1 < all.count)
+			TRY(restore_from(modules, tid, all.items[at + 1], line, error));
 	}
 	return 0;
 }

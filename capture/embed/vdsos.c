@@ -1,4 +1,4 @@
-#include "capture/embed/vdsos.h"
+#include "capture/embed/modules.h"
 
 #include "capture/arch/arch.h"
 #include "capture/system/proc.h"
@@ -21,7 +21,7 @@ static int take_content(struct vdso *vdso, struct unspool_error *error)
 					       : id_of_content(image.data, image.size);
 	else
 		blob_free(&vdso->content);
-	return status < 0 && error_is_fatal(error) ? status : 0;
+	return only_fatal(status, error);
 }
 
 int vdsos_open(struct vdsos *vdsos, struct unspool_error *error)
@@ -77,14 +77,14 @@ static int write_empty_program(const struct machine *machine)
 static int read_from(pid_t pid, struct vdso *vdso, struct unspool_error *error)
 {
 	CLEANUP(buffer_free) struct buffer text = {0};
-	struct maps_line line;
+	AUTO_FREE line_list lines = {0};
 
-	TRY(proc_read(&text, error, "/proc/%d/maps", pid));
-	for (char *rest = (char *)text.data; proc_next_map(&rest, &line);) {
-		if (strcmp(line.map.path, "[vdso]") != 0)
+	TRY(proc_maps((uint32_t)pid, &text, &lines, error));
+	vector_for_each (line, &lines) {
+		if (strcmp(line->map.path, "[vdso]") != 0)
 			continue;
-		TRY(blob_allocate(&vdso->content, line.map.end - line.map.start, error));
-		proc_read_memory((uint32_t)pid, line.map.start, vdso->content.size,
+		TRY(blob_allocate(&vdso->content, line->map.end - line->map.start, error));
+		proc_read_memory((uint32_t)pid, line->map.start, vdso->content.size,
 				 vdso->content.data);
 		return take_content(vdso, error);
 	}

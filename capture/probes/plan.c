@@ -73,6 +73,7 @@ static int add_entry(struct probe_plan *plan, struct probed_file *file,
 {
 	const enum set_kind kind =
 		trigger->kind == UNSPOOL_EVENT_ALLOC ? SET_ALLOCATORS : SET_EVENTS;
+	const uint64_t key = place_key(file, site->offset);
 	struct probe_set *set = NULL;
 
 	vector_for_each (each, &plan->sets) {
@@ -87,10 +88,9 @@ static int add_entry(struct probe_plan *plan, struct probed_file *file,
 
 	struct planned_probe *probe = set ? set_add_probe(set, file, site->offset) : NULL;
 
-	if (!probe ||
-	    (site->semaphore &&
-	     !table_put_number(&plan->semaphores, place_key(file, site->offset), site->semaphore)))
-		return fail_memory(error);
+	TRY_ALLOC(probe, error);
+	if (site->semaphore)
+		TRY_ALLOC(table_put_number(&plan->semaphores, key, site->semaphore), error);
 	probe->trigger = trigger;
 	probe->site = site;
 	probe->wire.site = site->number;

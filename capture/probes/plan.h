@@ -5,7 +5,6 @@
 #ifndef CAPTURE_PROBES_PLAN_H
 #define CAPTURE_PROBES_PLAN_H
 
-#include "capture/code/code_file.h"
 #include "capture/triggers/binary.h"
 
 struct probed_file {

@@ -5,7 +5,6 @@
 #include "capture/probes/plan.h"
 
 #include "capture/arch/arch.h"
-#include "capture/code/exits.h"
 #include "capture/system/proc.h"
 
 /* Past these, return sites are left to be found while recording. */
@@ -68,10 +67,9 @@ static int load_files(struct planner *planner, struct unspool_error *error)
 		return 0;
 	planner->has_loaded_files = true;
 	vector_for_each (file, &plan->files)
-		if (!plan->options->pids.count && !vector_push(&paths, (*file)->binary.path))
-			return fail_memory(error);
-	if (!vector_push(&paths, NULL))
-		return fail_memory(error);
+		if (!plan->options->pids.count)
+			TRY_ALLOC(vector_push(&paths, (*file)->binary.path), error);
+	TRY_ALLOC(vector_push(&paths, NULL), error);
 	return loaded_files_visit(plan->options, paths.items, add_loaded_file, plan, error);
 }
 
@@ -85,8 +83,8 @@ static int add_implementations(struct function resolver, function_list *function
 	TRY(code_implementations(code, code_function_at(code, resolver.address), &addresses,
 				 error));
 	vector_for_each (address, &addresses)
-		if (!vector_push(functions, (struct function){resolver.file, *address}))
-			return fail_memory(error);
+		TRY_ALLOC(vector_push(functions, (struct function){resolver.file, *address}),
+			  error);
 	return 0;
 }
 
@@ -97,8 +95,8 @@ static int find_callees(struct planner *planner, struct probed_file *from, struc
 	if (callee.resolver)
 		return add_implementations((struct function){from, callee.resolver}, functions,
 					   error);
-	if (callee.address && !vector_push(functions, (struct function){from, callee.address}))
-		return fail_memory(error);
+	if (callee.address)
+		TRY_ALLOC(vector_push(functions, (struct function){from, callee.address}), error);
 	if (!callee.name)
 		return 0;
 	TRY(load_files(planner, error));
@@ -113,8 +111,8 @@ static int find_callees(struct planner *planner, struct probed_file *from, struc
 
 			if (GELF_ST_TYPE(symbol.st_info) == STT_GNU_IFUNC)
 				TRY(add_implementations(function, functions, error));
-			else if (!vector_push(functions, function))
-				return fail_memory(error);
+			else
+				TRY_ALLOC(vector_push(functions, function), error);
 		}
 	}
 	return 0;
@@ -209,8 +207,7 @@ static int add_roles(struct planner *planner, struct probe_set *set, struct func
 
 	struct planned_probe *probe = set_add_probe(set, place.file, offset_of(place));
 
-	if (!probe)
-		return fail_memory(error);
+	TRY_ALLOC(probe, error);
 	if (wire.roles & ~WIRE_STAYS) {
 		wire.site = probe->site ? probe->wire.site : planner->site;
 		wire.layer = probe->wire.layer;
@@ -262,8 +259,7 @@ static int add_exits(struct planner *planner, struct function function, bool is_
 		struct planned_probe *entry =
 			set_add_probe(set, function.file, offset_of(function));
 
-		if (!entry)
-			return fail_memory(error);
+		TRY_ALLOC(entry, error);
 		probe_give_up_exits(entry);
 	}
 	return exits.is_partial || roles & WIRE_JUMPS;
@@ -290,30 +286,25 @@ static bool calls_pointer(const void *context, struct callee callee)
 	return !callee_is_fixed(callee);
 }
 
-static struct elf_symbols dynamic_symbols(const struct probed_file *file)
-{
-	return elf_symbols_of_segments(&file->binary.image);
-}
-
 static int name_jumping(struct planner *planner, const struct probed_file *file,
 			struct unspool_error *error)
 {
-	const struct elf_symbols symbols = dynamic_symbols(file);
+	const struct elf_symbols symbols = elf_symbols_of_segments(&file->binary.image);
 	GElf_Sym symbol;
 
 	for (size_t i = 1; i < symbols.count; i++) {
 		const char *name = elf_symbols_get(&symbols, i, &symbol);
 
-		if (table_get_number(&planner->jumping, place_key(file, symbol.st_value)) &&
-		    !table_put_number(&planner->jumping, hash_text(0, name), 1))
-			return fail_memory(error);
+		if (table_get_number(&planner->jumping, place_key(file, symbol.st_value)))
+			TRY_ALLOC(table_put_number(&planner->jumping, hash_text(0, name), 1),
+				  error);
 	}
 	return 0;
 }
 
 static bool imports_jumping(const struct planner *planner, const struct probed_file *file)
 {
-	const struct elf_symbols symbols = dynamic_symbols(file);
+	const struct elf_symbols symbols = elf_symbols_of_segments(&file->binary.image);
 	GElf_Sym symbol;
 
 	for (size_t i = 1; i < symbols.count; i++)
@@ -344,8 +335,7 @@ static int add_return_site(struct probe_set *set, struct function site, struct u
 		struct planned_probe *probe = set_add_probe(
 			set, site.file, offset_of((struct function){site.file, *address}));
 
-		if (!probe)
-			return fail_memory(error);
+		TRY_ALLOC(probe, error);
 		probe->wire.roles |= WIRE_RESUMES;
 	}
 	return set_add_probe(set, site.file, offset_of(site)) ? 0 : fail_memory(error);
@@ -387,8 +377,8 @@ static int add_tail_callers(struct planner *planner, struct probed_file *file,
 					   &(struct call_filter){planner, file}, &functions,
 					   error));
 		vector_for_each (address, &functions)
-			if (!table_put_number(&planner->jumping, place_key(file, *address), 1))
-				return fail_memory(error);
+			TRY_ALLOC(table_put_number(&planner->jumping, place_key(file, *address), 1),
+				  error);
 		TRY(name_jumping(planner, file, error));
 	}
 	return 0;
@@ -433,15 +423,14 @@ static int add_returns_to_set(struct probe_plan *plan, struct probe_set *set,
 	const size_t count = set->probes.count;
 
 	vector_for_each (entry, &set->probes)
-		if (awaits_return(entry) &&
-		    !table_put_number(&planner.entries,
-				      place_key(entry->file, entry->site->function),
-				      entry->site->address))
-			return fail_memory(error);
+		if (awaits_return(entry))
+			TRY_ALLOC(table_put_number(&planner.entries,
+						   place_key(entry->file, entry->site->function),
+						   entry->site->address),
+				  error);
 	planner.borrowed =
 		set->kind == SET_ALLOCATORS ? set : plan_add_set(plan, SET_BORROWED, set->layer);
-	if (!planner.borrowed)
-		return fail_memory(error);
+	TRY_ALLOC(planner.borrowed, error);
 	for (size_t i = 0; i < count; i++) {
 		const struct planned_probe entry = set->probes.items[i];
 
@@ -453,10 +442,10 @@ static int add_returns_to_set(struct probe_plan *plan, struct probe_set *set,
 				      true, entry.site->has_frame, error);
 
 		TRY(jumps);
-		if (jumps && set->kind == SET_EVENTS &&
-		    !table_put_number(&planner.jumping, place_key(entry.file, entry.site->function),
-				      1))
-			return fail_memory(error);
+		if (jumps && set->kind == SET_EVENTS)
+			TRY_ALLOC(table_put_number(&planner.jumping,
+						   place_key(entry.file, entry.site->function), 1),
+				  error);
 	}
 	for (size_t i = 0;
 	     i < planner.pending.count && planner.borrowed->probes.count < BORROWED_LIMIT; i++)

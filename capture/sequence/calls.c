@@ -46,14 +46,9 @@ static void cut_stack(struct event *event, struct unspool_span *kept)
 {
 	struct unspool_sample *sample = &event->sample;
 	const uint64_t sp = sample_sp(sample);
+	const struct cursor stack = spans_memory_at(sample->spans, sample->span_count, sp);
 
-	*kept = (struct unspool_span){0};
-	for (const struct unspool_span *span = sample->spans;
-	     span < sample->spans + sample->span_count; span++)
-		if (sp - span->address < span->size)
-			*kept = (struct unspool_span){
-				sp, MIN(span->address + span->size - sp, SHORT_STACK_SIZE),
-				(const uint8_t *)span->data + (sp - span->address)};
+	*kept = (struct unspool_span){sp, MIN(cursor_left(&stack), SHORT_STACK_SIZE), stack.at};
 	sample->spans = kept;
 	sample->span_count = kept->size > 0;
 	sample->flags |= UNSPOOL_SAMPLE_STACK_CUT;
@@ -76,12 +71,9 @@ int calls_hold(struct calls *calls, const struct capture *capture, const struct 
 		return 0;
 	}
 
-	struct held_call *call = malloc(size);
+	struct held_call *call = table_alloc(&calls->held, capture->call, size);
 
-	if (!call || !table_put(&calls->held, capture->call, call)) {
-		free(call);
-		return fail_memory(error);
-	}
+	TRY_ALLOC(call, error);
 	*call = (struct held_call){.event = event,
 				   .key = capture->call_key,
 				   .may_move = capture->call_may_move,
@@ -205,8 +197,7 @@ static int join_tail_call(struct calls *calls, struct held_call *call,
 		inner->outer = outcome->call;
 		return 0;
 	}
-	if (!table_put(&calls->held, outcome->value, call))
-		return fail_memory(error);
+	TRY_ALLOC(table_put(&calls->held, outcome->value, call), error);
 	table_remove(&calls->held, outcome->call);
 	return 0;
 }
@@ -256,9 +247,9 @@ int calls_abandon(struct calls *calls, uint32_t pid, uint32_t tid, uint64_t time
 
 		if ((!pid || event->pid == pid) &&
 		    (!tid || (event->tid == tid && !call->may_move)) && event->time_ns <= time_ns &&
-		    !call->has_tail_call &&
-		    !vector_push(&open, (struct open_call){event->time_ns, slot->key}))
-			return fail_memory(error);
+		    !call->has_tail_call)
+			TRY_ALLOC(vector_push(&open, (struct open_call){event->time_ns, slot->key}),
+				  error);
 	}
 	vector_sort(&open, compare_leading_u64);
 	vector_for_each (each, &open) {
@@ -286,8 +277,6 @@ int calls_note_lost_frees(struct calls *calls, struct unspool_error *error)
 
 void calls_free(struct calls *calls)
 {
-	table_for_each (slot, &calls->held)
-		free(slot->pointer);
-	table_free(&calls->held);
+	table_free_all(&calls->held);
 	table_free(&calls->counts);
 }

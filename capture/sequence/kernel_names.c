@@ -15,10 +15,12 @@ static int read_modules(module_ranges *modules, struct unspool_error *error)
 		const char *name = strsep(&line, " "), *address = line ? strstr(line, " 0x") : NULL;
 		uint64_t start = address ? strtoull(address, NULL, 16) : 0;
 
-		if (start && !vector_push(modules, (struct module_range){
-							   start, start + strtoull(line, NULL, 10),
-							   hash_text(0, name)}))
-			return fail_memory(error);
+		if (start)
+			TRY_ALLOC(vector_push(modules,
+					      (struct module_range){
+						      start, start + strtoull(line, NULL, 10),
+						      hash_text(0, name)}),
+				  error);
 	}
 	return 0;
 }
@@ -139,8 +141,9 @@ static int state_address(struct kernel_names *names, uint64_t address, struct sp
 		TRY(check_modules(names, error));
 		event.symbol = find_symbol(names, address);
 	}
-	if (!table_put_number(*event.symbol.module ? &names->passing : &names->fixed, address, 1))
-		return fail_memory(error);
+	TRY_ALLOC(table_put_number(*event.symbol.module ? &names->passing : &names->fixed, address,
+				   1),
+		  error);
 	return spool_writer_add(writer, &event, error);
 }
 

@@ -4,7 +4,6 @@
 
 #include "capture/sources/sideband.h"
 #include "capture/sources/source.h"
-#include "formats/recording/kernel_symbols.h"
 #include "formats/spool/writer.h"
 
 struct module_range {

@@ -17,38 +17,27 @@ struct links {
 	VECTOR(uint64_t) needed;
 };
 
-/* False if memory ran out. */
-static bool take_links(const struct elf_image *image, struct links *links)
-{
-	struct cursor entries = elf_image_dynamic(image);
-	uint64_t offset;
-
-	if (elf_image_next_dynamic(image, &entries, DT_SONAME, &offset))
-		links->soname = hash_text(0, binary_dynamic_string(image, offset));
-	entries = elf_image_dynamic(image);
-	while (elf_image_next_dynamic(image, &entries, DT_NEEDED, &offset))
-		if (!vector_push(&links->needed,
-				 hash_text(0, binary_dynamic_string(image, offset))))
-			return false;
-	return true;
-}
-
 static int read_links(uint32_t tid, const struct unspool_map *map, struct links *links,
 		      struct unspool_error *error)
 {
 	CLEANUP(file_view_close) struct file_view view = {0};
 	CLEANUP(elf_image_close) struct elf_image image = {0};
 	char path[PATH_MAX + 32];
-	struct stat status;
+	uint64_t offset;
 
 	snprintf(path, sizeof(path), "/proc/%u/root%s", tid, map->path);
-
-	AUTO_CLOSE int fd = file_open_regular(path, &status, error);
-
-	TRY(fd);
-	TRY(file_view_open(&view, fd, path, (uint64_t)status.st_size, error));
+	TRY(file_view_open_path(&view, path, error));
 	TRY(elf_image_open_mapped(&image, &view.content, map, error));
-	return take_links(&image, links) ? 0 : fail_memory(error);
+
+	struct cursor entries = elf_image_dynamic(&image), again = entries;
+
+	if (elf_image_next_dynamic(&image, &entries, DT_SONAME, &offset))
+		links->soname = hash_text(0, binary_dynamic_string(&image, offset));
+	while (elf_image_next_dynamic(&image, &again, DT_NEEDED, &offset))
+		TRY_ALLOC(vector_push(&links->needed,
+				      hash_text(0, binary_dynamic_string(&image, offset))),
+			  error);
+	return 0;
 }
 
 /* A file that can't be read needs nothing. NULL if memory ran out. */
@@ -61,13 +50,11 @@ static const struct links *find_links(struct table *cache, uint32_t tid,
 
 	if (links)
 		return links;
-	links = calloc(1, sizeof(*links));
-	if (!links || !table_put(cache, key, links)) {
-		free(links);
+	links = table_alloc(cache, key, sizeof(*links));
+	if (!links)
 		return NULL;
-	}
-	return read_links(tid, &line->map, links, &error) < 0 && error_is_fatal(&error) ? NULL
-											: links;
+	*links = (struct links){0};
+	return only_fatal(read_links(tid, &line->map, links, &error), &error) ? NULL : links;
 }
 
 /* Returns whether the map is of one, given the names known to be needed, and then adds to those. */
@@ -81,24 +68,20 @@ static int follow_links(struct table *cache, uint32_t tid, const struct maps_lin
 
 	const struct links *links = find_links(cache, tid, line);
 
-	if (!links)
-		return fail_memory(error);
+	TRY_ALLOC(links, error);
 	if (strcmp(path, program) != 0 && !table_get_number(needed, links->soname) &&
 	    !table_get_number(needed, hash_text(0, path_base(path))))
 		return false;
 	vector_for_each (name, &links->needed)
-		if (!table_put_number(needed, *name, 1))
-			return fail_memory(error);
+		TRY_ALLOC(table_put_number(needed, *name, 1), error);
 	return true;
 }
 
 static void linked_files_free(struct table *cache)
 {
-	table_for_each (slot, cache) {
+	table_for_each (slot, cache)
 		free(((struct links *)slot->pointer)->needed.items);
-		free(slot->pointer);
-	}
-	table_free(cache);
+	table_free_all(cache);
 }
 
 /* Leaves only those of a thread's executable maps that show such a file, or the vDSO. */
@@ -154,9 +137,10 @@ static int consider_sweep(struct map_tracker *tracker, uint32_t pid, uint32_t ti
 
 	if (count < FIRST_SWEEP_LIMIT || count < table_get_number(&tracker->sweep_limits, pid))
 		return 0;
-	if (!table_put_number(&tracker->sweep_limits, pid, UINT64_MAX) ||
-	    !vector_push(&tracker->sweeps, (struct sweep){.pid = pid, .version = process->version}))
-		return fail_memory(error);
+	TRY_ALLOC(table_put_number(&tracker->sweep_limits, pid, UINT64_MAX), error);
+	TRY_ALLOC(vector_push(&tracker->sweeps,
+			      (struct sweep){.pid = pid, .version = process->version}),
+		  error);
 
 	struct sweep *sweep = &tracker->sweeps.items[tracker->sweeps.count - 1];
 
@@ -172,6 +156,7 @@ static int compare_region(void *context, struct region *region, struct unspool_e
 	struct comparison *self = context;
 	const line_list *live = &self->sweep->live;
 	const struct unspool_map *map = &region->map;
+	const struct unspool_map gone = {.start = map->start, .end = map->end, .path = ""};
 	bool follows_dead = self->after_dead;
 
 	while (self->next_live < live->count && live->items[self->next_live].map.end <= map->start)
@@ -183,10 +168,8 @@ static int compare_region(void *context, struct region *region, struct unspool_e
 		return 0;
 	if (follows_dead)
 		self->dead.items[self->dead.count - 1].end = map->end;
-	else if (!vector_push(
-			 &self->dead,
-			 (struct unspool_map){.start = map->start, .end = map->end, .path = ""}))
-		return fail_memory(error);
+	else
+		TRY_ALLOC(vector_push(&self->dead, gone), error);
 	return 0;
 }
 
@@ -216,9 +199,10 @@ static int finish_sweep(struct map_tracker *tracker, const struct sweep *sweep,
 		return 0;
 	if (sweep->live.count)
 		TRY(remove_dead(tracker, process, sweep, error));
-	return table_put_number(limits, sweep->pid, 2 * map_set_totals(&process->maps).count + 1)
-		       ? 0
-		       : fail_memory(error);
+	TRY_ALLOC(
+		table_put_number(limits, sweep->pid, 2 * map_set_totals(&process->maps).count + 1),
+		error);
+	return 0;
 }
 
 int map_tracker_sweep(struct map_tracker *tracker, uint64_t until_ns, struct unspool_error *error)
@@ -264,8 +248,8 @@ static int set_state(struct map_tracker *tracker, uint32_t pid, enum maps_state 
 {
 	if (state == MAPS_UNKNOWN)
 		table_remove(&tracker->states, pid);
-	else if (!table_put_number(&tracker->states, pid, state))
-		return fail_memory(error);
+	else
+		TRY_ALLOC(table_put_number(&tracker->states, pid, state), error);
 	return 0;
 }
 

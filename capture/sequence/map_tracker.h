@@ -6,8 +6,6 @@
 #define CAPTURE_SEQUENCE_MAP_TRACKER_H
 
 #include "capture/sequence/emitter.h"
-#include "capture/system/proc.h"
-#include "formats/recording/event.h"
 
 /*
  * The kernel doesn't report unmapping. So whenever a process's maps have doubled, they are compared

@@ -68,8 +68,7 @@ static int abandon_calls(struct sequencer *sequencer, const struct event *event,
 	const struct thread *thread =
 		tasks_thread(spool_writer_tasks(sequencer->out.writer), event->pid, event->tid);
 
-	if (!thread)
-		return fail_memory(error);
+	TRY_ALLOC(thread, error);
 	return calls_abandon(&sequencer->calls, event->pid,
 			     event->kind == EVENT_EXEC || thread_is_last(thread) ? 0 : event->tid,
 			     event->time_ns, error);
@@ -97,8 +96,8 @@ static int follow(struct sequencer *sequencer, struct event *event, struct unspo
 		return fail_memory(error);
 	if (event->kind == EVENT_EXEC || event->kind == EVENT_EXIT)
 		TRY(abandon_calls(sequencer, event, error));
-	if (event->kind == EVENT_EXEC && !table_put_number(&sequencer->in_exec, event->pid, 1))
-		return fail_memory(error);
+	if (event->kind == EVENT_EXEC)
+		TRY_ALLOC(table_put_number(&sequencer->in_exec, event->pid, 1), error);
 	if (event->kind == EVENT_EXIT) {
 		forget_owners(sequencer, event->tid);
 		table_remove(&sequencer->in_exec, event->tid);
@@ -125,8 +124,8 @@ static int is_duplicate(struct sequencer *sequencer, const struct capture *captu
 	uint64_t key = owner_key(capture->sample.tid, capture->trigger, capture->cpu);
 	uint64_t owner = table_get_number(&sequencer->owners, key);
 
-	if (!owner && !table_put_number(&sequencer->owners, key, capture->cookie))
-		return fail_memory(error);
+	if (!owner)
+		TRY_ALLOC(table_put_number(&sequencer->owners, key, capture->cookie), error);
 	return owner && owner != capture->cookie;
 }
 
@@ -328,8 +327,8 @@ static int note_unseen_exits(struct tasks *tasks, struct unspool_error *error)
 			.kind = EVENT_EXIT, .pid = thread->process->pid, .tid = thread->tid};
 
 		if (!thread->exit_number && sched_getscheduler((pid_t)thread->tid) < 0 &&
-		    errno == ESRCH && !vector_push(&exits, event))
-			return fail_memory(error);
+		    errno == ESRCH)
+			TRY_ALLOC(vector_push(&exits, event), error);
 	}
 	vector_for_each (event, &exits)
 		TRY(tasks_apply(tasks, event, error));
@@ -342,9 +341,8 @@ static int forget_unknown(struct table *by_pid, const struct tasks *tasks,
 	AUTO_FREE id_list unknown = {0};
 
 	table_for_each (slot, by_pid)
-		if (!table_get(&tasks->processes, slot->key) &&
-		    !vector_push(&unknown, (uint32_t)slot->key))
-			return fail_memory(error);
+		if (!table_get(&tasks->processes, slot->key))
+			TRY_ALLOC(vector_push(&unknown, (uint32_t)slot->key), error);
 	vector_for_each (pid, &unknown)
 		table_remove(by_pid, *pid);
 	return 0;

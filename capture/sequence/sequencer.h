@@ -5,10 +5,6 @@
 #include "capture/sequence/calls.h"
 #include "capture/sequence/kernel_names.h"
 #include "capture/sequence/map_tracker.h"
-#include "capture/sources/sideband.h"
-#include "capture/sources/source.h"
-#include "capture/system/proc.h"
-#include "capture/triggers/trigger.h"
 
 #define FLUSH_INTERVAL_NS (450 * NS_PER_MS)
 

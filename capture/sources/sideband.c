@@ -1,9 +1,7 @@
 #include "capture/sources/sideband.h"
 
 #include "capture/system/host.h"
-#include "formats/base/id.h"
-
-#include <sys/sysmacros.h>
+#include "formats/recording/perf_fields.h"
 
 const struct perf_event_attr sideband_attr = {
 	.type = PERF_TYPE_SOFTWARE,
@@ -45,39 +43,18 @@ static struct event take_thread(struct perf_record *record, enum event_kind kind
 	return event;
 }
 
-/* The kernel gives a build ID if it has one at hand, and otherwise a device and an inode. */
-static void take_file_identity(struct perf_record *record, struct maps_line *line)
-{
-	struct cursor field = cursor_split(&record->body, 24);
-
-	if (record->misc & PERF_RECORD_MISC_MMAP_BUILD_ID) {
-		size_t size = cursor_u32(&field) & 0xff;
-
-		line->map.id = id_from_bytes(field.at, MIN(size, cursor_left(&field)));
-	} else {
-		uint32_t major = cursor_u32(&field), minor = cursor_u32(&field);
-
-		line->device = makedev(major, minor);
-		line->inode = cursor_u64(&field);
-	}
-}
-
 static int add_map(struct sideband *sideband, struct perf_record *record,
 		   struct unspool_error *error)
 {
 	struct event event = take_thread(record, EVENT_MAP);
-	struct maps_line line = {.map.executable = true};
+	struct maps_line line = {0};
 
-	line.map.start = cursor_u64(&record->body);
-	line.map.end = line.map.start + cursor_u64(&record->body);
-	line.map.offset = cursor_u64(&record->body);
-	take_file_identity(record, &line);
-	cursor_take(&record->body, 8); /* protection and flags */
+	perf_take_map(&record->body, record->type, record->misc, &line, &(uint64_t){0});
+	line.map.executable = true; /* no others are asked for */
 
-	char *path = strdup(cursor_string(&record->body));
+	char *path = strdup(line.map.path);
 
-	if (!path)
-		return fail_memory(error);
+	TRY_ALLOC(path, error);
 	maps_strip_deleted(path);
 	if (!strcmp(path, "//anon")) {
 		*path = 0;
@@ -112,9 +89,8 @@ static int add_name(struct sideband *sideband, struct perf_record *record,
 int sideband_await_exec(struct sideband *sideband, uint32_t pid, struct unspool_error *error)
 {
 	sideband_forget_silent(sideband, pid);
-	return vector_push(&sideband->silent, (struct silent_process){pid, host_now()})
-		       ? 0
-		       : fail_memory(error);
+	TRY_ALLOC(vector_push(&sideband->silent, (struct silent_process){pid, host_now()}), error);
+	return 0;
 }
 
 bool sideband_forget_silent(struct sideband *sideband, uint32_t pid)
@@ -152,21 +128,19 @@ static int check_exit(struct sideband *sideband, const struct event *exit,
 	return enqueue(sideband, unknown, NULL, error);
 }
 
-static int add_task(struct sideband *sideband, struct perf_record *record, enum event_kind kind,
+static int add_task(struct sideband *sideband, struct perf_record *record,
 		    struct unspool_error *error)
 {
-	struct event event = {.kind = kind, .time_ns = record->time_ns};
+	struct event event = perf_take_task(&record->body, record->type);
 
-	event.pid = cursor_u32(&record->body);
-	event.parent.pid = cursor_u32(&record->body);
-	event.tid = cursor_u32(&record->body);
-	event.parent.tid = cursor_u32(&record->body);
+	event.time_ns = record->time_ns;
 	if ((pid_t)event.pid == getpid())
 		return 0;
-	exec_files_follow(&sideband->modules->execs, event.tid, kind == EVENT_FORK);
+	exec_files_follow(&sideband->modules->execs, event.tid, event.kind == EVENT_FORK);
 	TRY(enqueue(sideband, event, NULL, error));
-	return kind == EVENT_EXIT && event.pid == event.tid ? check_exit(sideband, &event, error)
-							    : 0;
+	if (event.kind == EVENT_EXIT && event.pid == event.tid)
+		return check_exit(sideband, &event, error);
+	return 0;
 }
 
 static int add_kernel_code(struct sideband *sideband, struct perf_record *record,
@@ -205,9 +179,8 @@ static int add_record(struct sideband *sideband, struct perf_ring *ring, struct 
 	case PERF_RECORD_COMM:
 		return add_name(sideband, record, error);
 	case PERF_RECORD_FORK:
-		return add_task(sideband, record, EVENT_FORK, error);
 	case PERF_RECORD_EXIT:
-		return add_task(sideband, record, EVENT_EXIT, error);
+		return add_task(sideband, record, error);
 	case PERF_RECORD_LOST:
 		ring->owes_count = false;
 		cursor_u64(&record->body);

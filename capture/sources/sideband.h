@@ -4,7 +4,6 @@
 
 #include "capture/embed/modules.h"
 #include "capture/system/perf.h"
-#include "formats/recording/event.h"
 
 struct queued_event {
 	struct event event;

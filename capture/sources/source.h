@@ -15,7 +15,6 @@
 #include "bpf/wire_recipe.h"
 #include "capture/triggers/trigger.h"
 #include "formats/recording/event.h"
-#include "formats/runtimes/recipe.h"
 
 /* A sample, with what the recorder needs to finish it. */
 struct capture {

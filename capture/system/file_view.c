@@ -80,6 +80,14 @@ int file_view_open(struct file_view *view, int fd, const char *name, uint64_t si
 	return 0;
 }
 
+int file_view_open_path(struct file_view *view, const char *path, struct unspool_error *error)
+{
+	struct stat status;
+	AUTO_CLOSE int fd = file_open_regular(path, &status, error);
+
+	return fd < 0 ? fd : file_view_open(view, fd, path, (uint64_t)status.st_size, error);
+}
+
 int file_view_shed(struct file_view *view, struct unspool_error *error)
 {
 	struct sigevent event = {.sigev_notify = SIGEV_THREAD_ID, .sigev_signo = SHED_SIGNAL};

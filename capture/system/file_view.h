@@ -19,6 +19,7 @@ struct file_view {
 /* Close the view after a failure too. */
 int file_view_open(struct file_view *view, int fd, const char *name, uint64_t size,
 		   struct unspool_error *error);
+int file_view_open_path(struct file_view *view, const char *path, struct unspool_error *error);
 
 /* From now on, pages that this thread has read don't stay resident. It interrupts sleeps. */
 int file_view_shed(struct file_view *view, struct unspool_error *error);

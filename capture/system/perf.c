@@ -126,8 +126,7 @@ static int open_ring(struct perf *perf, int cpu, size_t size, uint32_t watermark
 				       .watermark = 1,
 				       .wakeup_watermark = watermark};
 
-	if (!vector_reserve(&perf->rings, perf->rings.count + 1))
-		return fail_memory(error);
+	TRY_ALLOC(vector_reserve(&perf->rings, perf->rings.count + 1), error);
 
 	int fd = perf_open_thread_event(attr, 0, cpu, error);
 
@@ -151,8 +150,7 @@ int perf_open_rings(struct perf *perf, size_t size, uint32_t watermark, const ch
 {
 	long cpu_count = sysconf(_SC_NPROCESSORS_CONF);
 
-	if (!buffer_reserve(&perf->record, UINT16_MAX))
-		return fail_memory(error);
+	TRY_ALLOC(buffer_reserve(&perf->record, UINT16_MAX), error);
 	for (int cpu = 0; cpu < cpu_count; cpu++)
 		TRY(open_ring(perf, cpu, size, watermark, refusal, error));
 	return 0;

@@ -94,24 +94,28 @@ int proc_make_own(struct unspool_error *error)
 			  "namespace, or give the recorder CAP_SYS_ADMIN to do so");
 }
 
-bool proc_next_map(char **text, struct maps_line *line)
-{
-	while (*text)
-		if (maps_parse_line(strsep(text, "\n"), line))
-			return true;
-	return false;
-}
-
-int proc_code_maps(uint32_t tid, struct buffer *text, line_list *lines, struct unspool_error *error)
+static int list_maps(uint32_t tid, bool only_code, struct buffer *text, line_list *lines,
+		     struct unspool_error *error)
 {
 	struct maps_line line;
 
 	lines->count = 0;
 	TRY(proc_read(text, error, "/proc/%u/maps", tid));
-	for (char *rest = (char *)text->data; proc_next_map(&rest, &line);)
-		if (line.map.executable && !vector_push(lines, line))
-			return fail_memory(error);
+	for (char *rest = (char *)text->data; rest;)
+		if (maps_parse_line(strsep(&rest, "\n"), &line) &&
+		    (line.map.executable || !only_code))
+			TRY_ALLOC(vector_push(lines, line), error);
 	return 0;
+}
+
+int proc_maps(uint32_t tid, struct buffer *text, line_list *lines, struct unspool_error *error)
+{
+	return list_maps(tid, false, text, lines, error);
+}
+
+int proc_code_maps(uint32_t tid, struct buffer *text, line_list *lines, struct unspool_error *error)
+{
+	return list_maps(tid, true, text, lines, error);
 }
 
 /* Fields are numbered as in proc(5). The second is the name, which may hold anything. */
@@ -149,14 +153,14 @@ int proc_stat(uint32_t pid, struct proc_stat *status, struct unspool_error *erro
 int proc_map_at(uint32_t pid, uint64_t address, struct maps_line *line, struct unspool_error *error)
 {
 	CLEANUP(buffer_free) struct buffer text = {0};
+	AUTO_FREE line_list lines = {0};
 
-	TRY(proc_read(&text, error, "/proc/%u/maps", pid));
-	for (char *rest = (char *)text.data; proc_next_map(&rest, line);) {
-		line->map.path = "";
-		if (address >= line->map.start && address < line->map.end)
-			return 0;
-	}
 	*line = (struct maps_line){0};
+	TRY(proc_maps(pid, &text, &lines, error));
+	vector_for_each (each, &lines)
+		if (address >= each->map.start && address < each->map.end)
+			*line = *each;
+	line->map.path = "";
 	return 0;
 }
 
@@ -198,8 +202,7 @@ int proc_new_threads(uint32_t pid, struct table *seen, id_list *tids, struct uns
 	vector_for_each (tid, tids) {
 		if (!table_get_number(seen, *tid))
 			tids->items[count++] = *tid;
-		if (!table_put_number(seen, *tid, 1))
-			return fail_memory(error);
+		TRY_ALLOC(table_put_number(seen, *tid, 1), error);
 	}
 	tids->count = count;
 	return 0;
@@ -323,8 +326,8 @@ int kallsyms_load(struct kallsyms *symbols, struct unspool_error *error)
 	symbols->sorted.count = 0;
 	TRY(proc_read(&symbols->text, error, "/proc/kallsyms"));
 	for (char *rest = (char *)symbols->text.data; kallsyms_next(&rest, &line);)
-		if (line.address && !vector_push(&symbols->sorted, line))
-			return fail_memory(error);
+		if (line.address)
+			TRY_ALLOC(vector_push(&symbols->sorted, line), error);
 	vector_sort(&symbols->sorted, compare_leading_u64);
 	return 0;
 }

@@ -4,7 +4,6 @@
 
 #include "formats/base/buffer.h"
 #include "formats/base/error.h"
-#include "formats/recording/event.h"
 #include "formats/recording/kernel_symbols.h"
 #include "formats/recording/maps.h"
 
@@ -38,10 +37,8 @@ long proc_sysctl(const char *name);
 /* Sets the path to where a link leads, or to "". */
 PRINTF(2, 3) void proc_link(char path[static PATH_MAX], const char *format, ...);
 
-/* Takes the next line of a maps file, which it changes in place. False at the end. */
-bool proc_next_map(char **text, struct maps_line *line);
-
-/* Replaces `lines` with a thread's executable maps, whose paths point into `text`. */
+/* Replace `lines` with a thread's maps, or its executable ones. The paths point into `text`. */
+int proc_maps(uint32_t tid, struct buffer *text, line_list *lines, struct unspool_error *error);
 int proc_code_maps(uint32_t tid, struct buffer *text, line_list *lines,
 		   struct unspool_error *error);
 

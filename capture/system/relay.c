@@ -1,7 +1,6 @@
-#include "capture/system/relay.h"
+#include "capture/system/waiter.h"
 
 #include "capture/system/host.h"
-#include "formats/base/file.h"
 
 #include <errno.h>
 #include <poll.h>

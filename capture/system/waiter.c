@@ -84,8 +84,7 @@ int waiter_watch_data(struct waiter *waiter, int fd, struct unspool_error *error
 
 int waiter_watch_process(struct waiter *waiter, uint32_t pid, struct unspool_error *error)
 {
-	if (!vector_reserve(&waiter->processes, waiter->processes.count + 1))
-		return fail_memory(error);
+	TRY_ALLOC(vector_reserve(&waiter->processes, waiter->processes.count + 1), error);
 
 	int fd = (int)syscall(SYS_pidfd_open, pid, 0);
 

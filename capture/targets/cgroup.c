@@ -4,7 +4,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/magic.h>
-#include <stdio.h>
 #include <sys/inotify.h>
 #include <sys/vfs.h>
 
@@ -32,8 +31,8 @@ static int add_members(const char *folder, id_list *pids, struct unspool_error *
 	for (char *rest = (char *)text.data; rest;) {
 		uint32_t pid = (uint32_t)strtoul(strsep(&rest, "\n"), NULL, 10);
 
-		if (pid && !vector_push(pids, pid))
-			return fail_memory(error);
+		if (pid)
+			TRY_ALLOC(vector_push(pids, pid), error);
 	}
 	return 0;
 }
@@ -47,12 +46,11 @@ static int watch(struct cgroup *cgroup, const char *folder, struct unspool_error
 	if (number < 0 || table_get(&cgroup->folders, number))
 		return 0;
 
-	char *copy = strdup(folder);
+	char *copy = table_alloc(&cgroup->folders, number, strlen(folder) + 1);
 
-	if (copy && table_put(&cgroup->folders, number, copy))
-		return 0;
-	free(copy);
-	return fail_memory(error);
+	TRY_ALLOC(copy, error);
+	memcpy(copy, folder, strlen(folder) + 1);
+	return 0;
 }
 
 static void close_folder(DIR **folder)
@@ -70,8 +68,7 @@ static int add_tree(struct cgroup *cgroup, const char *parent, const char *name,
 
 	const char *path = buffer_text(&text);
 
-	if (!path)
-		return fail_memory(error);
+	TRY_ALLOC(path, error);
 	TRY(watch(cgroup, path, error));
 	TRY(add_members(path, pids, error));
 
@@ -154,9 +151,7 @@ void cgroup_close(struct cgroup *cgroup)
 {
 	if (!cgroup->path)
 		return;
-	table_for_each (slot, &cgroup->folders)
-		free(slot->pointer);
-	table_free(&cgroup->folders);
+	table_free_all(&cgroup->folders);
 	close_pointed(&cgroup->watcher);
 	close_pointed(&cgroup->fd);
 }

@@ -103,8 +103,7 @@ static int replace_title(uint32_t pid, struct buffer *words, struct unspool_erro
 
 	char *comm = buffer_text(&name);
 
-	if (!comm)
-		return fail_memory(error);
+	TRY_ALLOC(comm, error);
 	comm[strcspn(comm, "\n")] = 0;
 	if (*base && !strchr(first, ' ') &&
 	    (strcmp(base, comm) == 0 || starts_with(path_base(file), base) ||

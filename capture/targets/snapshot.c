@@ -7,7 +7,6 @@
 
 #include "capture/arch/arch.h"
 #include "capture/system/host.h"
-#include "capture/targets/threads.h"
 
 #include <poll.h>
 
@@ -78,8 +77,7 @@ static int note_obstacle(struct subject *subject, int status, struct unspool_err
 	if (status >= 0 || error_is_fatal(error))
 		return status;
 	subject->obstacle = subject->obstacle ?: malloc(sizeof(*error));
-	if (!subject->obstacle)
-		return fail_memory(error);
+	TRY_ALLOC(subject->obstacle, error);
 	*subject->obstacle = *error;
 	return 0;
 }
@@ -102,8 +100,7 @@ static int list_threads(struct snapshot *snapshot, struct unspool_error *error)
 	table_free(&snapshot->listed);
 	TRY(snapshot->waits->list_threads(snapshot->waits, &snapshot->threads, error));
 	vector_for_each (thread, &snapshot->threads)
-		if (!table_put(&snapshot->listed, thread->tid, thread))
-			return fail_memory(error);
+		TRY_ALLOC(table_put(&snapshot->listed, thread->tid, thread), error);
 	return 0;
 }
 
@@ -113,13 +110,14 @@ static int find_by_kernel(struct snapshot *snapshot, const id_list *pids,
 	CLEANUP(table_free) struct table is_target = {0};
 
 	vector_for_each (pid, pids)
-		if ((pid_t)*pid != getpid() && !table_put_number(&is_target, *pid, 1))
-			return fail_memory(error);
+		if ((pid_t)*pid != getpid())
+			TRY_ALLOC(table_put_number(&is_target, *pid, 1), error);
 	TRY(list_threads(snapshot, error));
 	vector_for_each (thread, &snapshot->threads)
-		if (table_get_number(&is_target, thread->pid) &&
-		    !vector_push(&snapshot->subjects, (struct subject){.thread = *thread}))
-			return fail_memory(error);
+		if (table_get_number(&is_target, thread->pid))
+			TRY_ALLOC(vector_push(&snapshot->subjects,
+					      (struct subject){.thread = *thread}),
+				  error);
 	return 0;
 }
 
@@ -139,8 +137,8 @@ static int find_by_proc(struct snapshot *snapshot, uint32_t pid, struct unspool_
 			.tid = *tid,
 			.flags = is_32_bit && host_machine()->compat.machine ? WIRE_32_BIT : 0};
 
-		if (!vector_push(&snapshot->subjects, (struct subject){.thread = thread}))
-			return fail_memory(error);
+		TRY_ALLOC(vector_push(&snapshot->subjects, (struct subject){.thread = thread}),
+			  error);
 	}
 	return 0;
 }
@@ -155,8 +153,7 @@ static int find_subjects(struct snapshot *snapshot, const id_list *pids,
 			if ((pid_t)*pid != getpid())
 				TRY(find_by_proc(snapshot, *pid, error));
 	vector_for_each (subject, &snapshot->subjects)
-		if (!table_put(&snapshot->pending, subject->thread.tid, subject))
-			return fail_memory(error);
+		TRY_ALLOC(table_put(&snapshot->pending, subject->thread.tid, subject), error);
 	return 0;
 }
 

@@ -112,8 +112,8 @@ static int add_process(struct search *search, uint32_t pid, struct unspool_error
 {
 	if (table_get_number(&search->is_target, pid))
 		return 0;
-	if (!table_put_number(&search->is_target, pid, 1) || !vector_push(&search->processes, pid))
-		return fail_memory(error);
+	TRY_ALLOC(table_put_number(&search->is_target, pid, 1), error);
+	TRY_ALLOC(vector_push(&search->processes, pid), error);
 	return 0;
 }
 
@@ -129,8 +129,7 @@ static int add_descendants(struct search *search, struct unspool_error *error)
 		int parent = (pid_t)*pid == getpid() ? 0 : proc_status_number(*pid, "PPid", error);
 
 		TRY(parent);
-		if (!vector_push(&parents, (uint32_t)parent))
-			return fail_memory(error);
+		TRY_ALLOC(vector_push(&parents, (uint32_t)parent), error);
 	}
 	do {
 		known = search->processes.count;
@@ -213,8 +212,7 @@ static int probe_member(struct sequencer *sequencer, uint32_t pid, struct unspoo
 	TRY(follow(sequencer, pid, false, error));
 	if (!has_uprobe_events(sequencer) || table_get_number(&sequencer->probed, pid))
 		return 0;
-	if (!table_put_number(&sequencer->probed, pid, 1))
-		return fail_memory(error);
+	TRY_ALLOC(table_put_number(&sequencer->probed, pid, 1), error);
 	sequencer->overlapping = true; /* the record of its fork may be yet to come */
 	TRY(proc_threads(pid, &tids, error));
 	return attach_threads(sequencer, &tids, UPROBE_EVENTS, error);

@@ -1,4 +1,4 @@
-#include "capture/targets/threads.h"
+#include "capture/targets/snapshot.h"
 
 #include "capture/arch/arch.h"
 #include "capture/system/host.h"
@@ -14,17 +14,11 @@ static int turn_to(struct stack_copier *copier, uint32_t pid, uint32_t tid,
 {
 	CLEANUP(buffer_free) struct buffer text = {0};
 	struct proc_stat status;
-	struct maps_line line;
 
 	TRY(proc_stat(tid, &status, error));
-	TRY(proc_read(&text, error, "/proc/%u/maps", tid));
+	TRY(proc_maps(tid, &text, &copier->maps, error));
 	copier->pid = text.size ? pid : 0;
 	copier->start_stack = status.start_stack;
-	copier->maps.count = 0;
-	for (char *rest = (char *)text.data; proc_next_map(&rest, &line);)
-		if (!vector_push(&copier->maps, (struct unspool_map){.start = line.map.start,
-								     .end = line.map.end}))
-			return fail_memory(error);
 	return 0;
 }
 
@@ -59,9 +53,8 @@ int stack_copy(struct stack_copier *copier, const struct wire_thread *thread,
 	if (copier->pid != thread->pid)
 		TRY(turn_to(copier, thread->pid, thread->tid, error));
 
-	size_t before = count_at_most(copier->maps.items, copier->maps.count,
-				      sizeof(*copier->maps.items), sp);
-	struct unspool_map map = before ? copier->maps.items[before - 1] : (struct unspool_map){0};
+	const struct maps_line *line = vector_floor(&copier->maps, sp);
+	const struct unspool_map map = line ? line->map : (struct unspool_map){0};
 
 	if (sp >= map.end)
 		return 0;
@@ -80,8 +73,7 @@ int stack_copy(struct stack_copier *copier, const struct wire_thread *thread,
 	uint64_t rest = top == map.end ? 0 : MIN(top - start - size, OUTERMOST_SIZE);
 	uint8_t *bytes = malloc(size + rest + 1);
 
-	if (!bytes)
-		return fail_memory(error);
+	TRY_ALLOC(bytes, error);
 	*copy = (struct stack_copy){
 		{{start, proc_read_memory(thread->tid, start, size, bytes), bytes},
 		 {top - rest,
@@ -177,8 +169,7 @@ static int open_events(struct one_shot *shot, struct sequencer *sequencer,
 	for (size_t i = 0; i < (is_by_cpu ? perf->rings.count : 1); i++) {
 		const int cpu = is_by_cpu ? perf->rings.items[i].cpu : -1;
 
-		if (!vector_reserve(&shot->events, shot->events.count + 1))
-			return fail_memory(error);
+		TRY_ALLOC(vector_reserve(&shot->events, shot->events.count + 1), error);
 
 		int fd = perf_open_thread_event(attr, tid, cpu, error);
 

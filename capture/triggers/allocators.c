@@ -1,7 +1,6 @@
 /* Finds the allocators that the targets may use, and their functions. */
 #include "capture/arch/arch.h"
 #include "capture/triggers/binary.h"
-#include "capture/triggers/trigger.h"
 
 static const struct function {
 	const char *name;
@@ -64,23 +63,10 @@ static int add_function(struct trigger *trigger, const struct binary *binary,
 		if (GELF_ST_TYPE(symbol.st_info) == STT_FUNC && site.offset &&
 		    !code_decode(&(struct code_file){.image = &binary->image}, site.address)
 			     .is_harmful &&
-		    !has_site(trigger, &site) && !vector_push(&trigger->sites, site))
-			return fail_memory(error);
+		    !has_site(trigger, &site))
+			TRY_ALLOC(vector_push(&trigger->sites, site), error);
 	}
 	return 0;
-}
-
-static bool defines(const struct binary *binary, const char *name)
-{
-	GElf_Sym symbol;
-
-	return symbol_search_next(&(struct symbol_search){.binary = binary, .name = name}, &symbol);
-}
-
-/* A static program has the C++ library's operators beside its malloc. */
-static bool replaces_operators(const struct binary *binary)
-{
-	return !defines(binary, "__cxa_throw");
 }
 
 static int add_file(void *context, const struct binary *binary, struct unspool_error *error)
@@ -90,10 +76,12 @@ static int add_file(void *context, const struct binary *binary, struct unspool_e
 
 	if (binary->image.machine->thumb_bit)
 		return 0;
-	if (defines(binary, "malloc") && defines(binary, "free")) {
+	if (symbol_address(binary, "malloc") && symbol_address(binary, "free")) {
 		for (size_t i = 0; i < ARRAY_SIZE(functions); i++)
 			TRY(add_function(trigger, binary, &functions[i], error));
-		for (size_t i = 0; i < ARRAY_SIZE(operators) && replaces_operators(binary); i++)
+		/* A static program has the C++ library's operators beside its malloc. */
+		for (size_t i = 0;
+		     i < ARRAY_SIZE(operators) && !symbol_address(binary, "__cxa_throw"); i++)
 			TRY(add_function(trigger, binary, &operators[i], error));
 	}
 	TRY(add_function(trigger, binary, &thrower, error));

@@ -19,8 +19,6 @@ void binary_close(struct binary *binary)
 {
 	elf_image_close(&binary->image);
 	blob_free(&binary->file);
-	binary->image = (struct elf_image){0};
-	binary->file = (struct blob){0};
 }
 
 int binary_open(struct binary *binary, struct unspool_error *error)
@@ -82,15 +80,15 @@ static int search_process(struct binary *binary, const char *name, uint32_t pid,
 			  struct unspool_error *error)
 {
 	CLEANUP(buffer_free) struct buffer text = {0};
-	struct maps_line line;
+	AUTO_FREE line_list lines = {0};
 	int found = false;
 
 	if (strchr(name, '/'))
 		return *name == '/' ? try_path(binary, error, "/proc/%u/root%s", pid, name) : false;
-	TRY(proc_read(&text, error, "/proc/%u/maps", pid));
-	for (char *rest = (char *)text.data; !found && proc_next_map(&rest, &line);)
-		if (line.map.executable && answers_to(path_base(line.map.path), name))
-			found = binary_open_mapped(binary, pid, &line.map, error);
+	TRY(proc_code_maps(pid, &text, &lines, error));
+	vector_for_each (line, &lines)
+		if (!found && answers_to(path_base(line->map.path), name))
+			found = binary_open_mapped(binary, pid, &line->map, error);
 	return found;
 }
 
@@ -115,8 +113,7 @@ static int search_folders(struct binary *binary, const char *name, const char *f
 	AUTO_FREE char *copy = strdup(folders ?: "");
 	int found = false;
 
-	if (!copy)
-		return fail_memory(error);
+	TRY_ALLOC(copy, error);
 	for (char *rest = copy, *folder; !found && (folder = strsep(&rest, ":"));)
 		if (*folder)
 			found = try_path(binary, error, "%s/%s", folder, name)
@@ -150,7 +147,7 @@ static const struct machine *machine_of_program(const char *name)
 	return found > 0 ? program.image.machine : HOST_MACHINE;
 }
 
-int binary_find_library(struct binary *binary, const char *name, const char *folders,
+static int find_library(struct binary *binary, const char *name, const char *folders,
 			struct unspool_error *error)
 {
 	char system[sizeof(SYSTEM_LIBRARIES) + 16];
@@ -173,7 +170,7 @@ static int search_machine(struct binary *binary, const char *name, char **comman
 
 	/* Where a library is installed in both kinds, the command's own is meant. */
 	binary->wanted = command ? machine_of_program(*command) : HOST_MACHINE;
-	return found ?: binary_find_library(binary, name, NULL, error);
+	return found ?: find_library(binary, name, NULL, error);
 }
 
 int binary_find(struct binary *binary, const char *name, const struct options *options,
@@ -272,9 +269,7 @@ static bool opens_as_debug(const struct binary *binary, struct binary *debug)
 bool binary_find_debug_file(const struct binary *binary, struct binary *debug)
 {
 	static const char *const places[][2] = {{"", ""}, {"", ".debug/"}, {DEBUG_ROOT, ""}};
-	const struct elf_section *section = elf_image_section(&binary->image, ".gnu_debuglink");
-	struct cursor link =
-		cursor_over(section ? section->data : NULL, section ? section->header.sh_size : 0);
+	struct cursor link = elf_section_bytes(elf_image_section(&binary->image, ".gnu_debuglink"));
 	const char *name = path_base(cursor_string(&link));
 	struct id_text id = id_text(&binary->image.build_id);
 	AUTO_FREE char *path = realpath(binary->path, NULL);
@@ -307,10 +302,7 @@ struct survey {
 
 const char *binary_dynamic_string(const struct elf_image *image, uint64_t offset)
 {
-	struct cursor strings = elf_image_dynamic_target(image, DT_STRTAB);
-
-	cursor_take(&strings, offset);
-	return cursor_string(&strings);
+	return cursor_string_at(elf_image_dynamic_target(image, DT_STRTAB), offset);
 }
 
 /* The folders that a file names for its libraries, with colons between. */
@@ -347,7 +339,7 @@ static int add_library(struct survey *survey, const char *name, const struct bin
 {
 	CLEANUP(binary_close) struct binary library = {.wanted = user->image.machine};
 	CLEANUP(buffer_free) struct buffer folders = {0};
-	int found = binary_find_library(&library, name, own_folders(user, &folders), error);
+	int found = find_library(&library, name, own_folders(user, &folders), error);
 
 	return found > 0 ? add_file(survey, &library, true, error) : found;
 }
@@ -373,8 +365,7 @@ static int add_file(struct survey *survey, const struct binary *binary, bool wit
 {
 	if (table_get_number(survey->seen, binary->identity))
 		return 0;
-	if (!table_put_number(survey->seen, binary->identity, 1))
-		return fail_memory(error);
+	TRY_ALLOC(table_put_number(survey->seen, binary->identity, 1), error);
 	TRY(survey->visit(survey->context, binary, error));
 	survey->depth++;
 
@@ -414,8 +405,7 @@ static int add_preloaded(struct survey *survey, const char *list, struct unspool
 	AUTO_FREE char *copy = strdup(list ?: "");
 	char *rest = copy;
 
-	if (!copy)
-		return fail_memory(error);
+	TRY_ALLOC(copy, error);
 	for (const char *name; (name = strtok_r(rest, ": ", &rest));)
 		TRY(add_named(survey, name, error));
 	return 0;

@@ -22,9 +22,7 @@ struct binary {
  */
 int binary_find(struct binary *binary, const char *name, const struct options *options,
 		struct unspool_error *error);
-/* These two return whether they found one. `folders` come first, and may be NULL. */
-int binary_find_library(struct binary *binary, const char *name, const char *folders,
-			struct unspool_error *error);
+/* Returns whether the file could be opened. */
 int binary_open_mapped(struct binary *binary, uint32_t pid, const struct unspool_map *map,
 		       struct unspool_error *error);
 /* Takes the path that is set. */
@@ -64,6 +62,8 @@ struct symbol_search {
 
 /* Finds the next definition in either symbol table. */
 bool symbol_search_next(struct symbol_search *search, GElf_Sym *symbol);
+/* The value of the first definition of a name, or 0. */
+uint64_t symbol_address(const struct binary *binary, const char *name);
 
 /*
  * Appends the name of the symbol last found, as the pattern matched it. False if it was no pattern

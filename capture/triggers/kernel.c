@@ -208,8 +208,7 @@ int probe_tracepoint(struct trigger *trigger, char *text, const struct options *
 	if (fd < 0)
 		return fail(error, "no such tracepoint; tracefs lists them in available_events");
 	TRY(file_read_all(fd, path, FORMAT_LIMIT, &format, error));
-	if (!buffer_text(&format))
-		return fail_memory(error);
+	TRY_ALLOC(buffer_text(&format), error);
 	trigger->number = number_after(buffer_text(&format), "\nID: ");
 
 	struct probe_site site = {.wire = read_fields(buffer_text(&format))};

@@ -1,5 +1,4 @@
 /* Finds symbols by name, for probes. */
-#include "formats/elf/symbols.h"
 #include "capture/triggers/binary.h"
 
 #include <fnmatch.h>
@@ -93,6 +92,14 @@ bool symbol_search_next(struct symbol_search *search, GElf_Sym *symbol)
 		}
 	}
 	return false;
+}
+
+uint64_t symbol_address(const struct binary *binary, const char *name)
+{
+	struct symbol_search search = {.binary = binary, .name = name};
+	GElf_Sym symbol;
+
+	return symbol_search_next(&search, &symbol) ? symbol.st_value : 0;
 }
 
 bool symbol_search_match(const struct symbol_search *search, struct buffer *match)

@@ -69,8 +69,7 @@ static int parse(struct trigger *trigger, const struct options *options,
 	const size_t length = strcspn(trigger->name, ":");
 	const struct trigger_type *type = types;
 
-	if (!text)
-		return fail_memory(error);
+	TRY_ALLOC(text, error);
 	while (type->form &&
 	       (length != strcspn(type->form, ":[") || strncasecmp(text, type->form, length) != 0))
 		type++;
@@ -122,9 +121,9 @@ static int adopt(trigger_list *triggers, struct trigger *trigger, struct unspool
 		return fail_usage(error, "at most %d events can be given; narrow the patterns",
 				  WIRE_TRIGGER_LIMIT);
 	trigger->attr.sig_data = triggers->count;
-	if ((!trigger->sites.count && !vector_push(&trigger->sites, (struct probe_site){0})) ||
-	    !vector_push(triggers, *trigger))
-		return fail_memory(error);
+	if (!trigger->sites.count)
+		TRY_ALLOC(vector_push(&trigger->sites, (struct probe_site){0}), error);
+	TRY_ALLOC(vector_push(triggers, *trigger), error);
 	*trigger = (struct trigger){0};
 	return 0;
 }
@@ -156,8 +155,7 @@ static int split_off(struct trigger *pattern, size_t first, struct trigger *part
 
 		if (!site->match || strcmp(site->match, match) != 0)
 			continue;
-		if (!vector_push(&part->sites, *site))
-			return fail_memory(error);
+		TRY_ALLOC(vector_push(&part->sites, *site), error);
 		*site = (struct probe_site){0};
 	}
 	return 0;
@@ -190,8 +188,7 @@ static int add(trigger_list *triggers, const char *name, const char *typed,
 	CLEANUP(trigger_free)
 	struct trigger trigger = {.name = strdup(name), .typed = typed};
 
-	if (!trigger.name)
-		return fail_memory(error);
+	TRY_ALLOC(trigger.name, error);
 	TRY(parse(&trigger, options, error));
 	return trigger.is_pattern ? adopt_matches(triggers, &trigger, error)
 				  : adopt(triggers, &trigger, error);

@@ -2,7 +2,6 @@
 #include "capture/arch/arch.h"
 #include "capture/runtimes/runtime.h"
 #include "capture/triggers/binary.h"
-#include "capture/triggers/trigger.h"
 
 #include <ctype.h>
 #include <inttypes.h>
@@ -134,11 +133,10 @@ static int add_implementations(struct placer *placer, const GElf_Sym *resolver,
 		&functions, error));
 	vector_for_each (address, &functions)
 		TRY(add_address(placer, *address, true, error));
-	return functions.count || placer->match
-		       ? 0
-		       : fail(error,
-			      "it is an IFUNC whose implementations cannot be found; probe one "
-			      "by its own name or offset");
+	if (functions.count || placer->match)
+		return 0;
+	return fail(error, "it is an IFUNC whose implementations cannot be found; probe one "
+			   "by its own name or offset");
 }
 
 static bool parse_number(const char *text, uint64_t *number)

@@ -93,9 +93,9 @@ static int semaphore_watch(const struct binary *binary, struct trigger *trigger,
 			return 0;
 	if (stat(binary->path, &status) < 0)
 		return fail_errno(error, "%s", binary->path);
-	if (!vector_push(&trigger->strays,
-			 (struct stray_semaphore){status.st_ino, offset, address - stray}))
-		return fail_memory(error);
+	TRY_ALLOC(vector_push(&trigger->strays,
+			      (struct stray_semaphore){status.st_ino, offset, address - stray}),
+		  error);
 	return add_load_sites(binary, trigger, stray, error);
 }
 
@@ -120,7 +120,7 @@ static bool mend(const struct stray_semaphore *semaphore, uint32_t pid)
 {
 	CLEANUP(buffer_free) struct buffer text = {0};
 	struct unspool_error ignored;
-	struct maps_line line;
+	AUTO_FREE line_list lines = {0};
 	uint64_t previous = 0;
 	bool mended = false;
 	char path[32];
@@ -129,14 +129,14 @@ static bool mend(const struct stray_semaphore *semaphore, uint32_t pid)
 
 	AUTO_CLOSE int memory = open(path, O_RDWR | O_CLOEXEC);
 
-	if (memory < 0 || proc_read(&text, &ignored, "/proc/%u/maps", pid) < 0)
+	if (memory < 0 || proc_maps(pid, &text, &lines, &ignored) < 0)
 		return false;
-	for (char *rest = (char *)text.data; proc_next_map(&rest, &line);) {
-		uint64_t within = semaphore->offset - line.map.offset;
-		uint64_t address = line.map.start + within;
+	vector_for_each (line, &lines) {
+		uint64_t within = semaphore->offset - line->map.offset;
+		uint64_t address = line->map.start + within;
 
-		if (line.inode != semaphore->inode || line.map.executable ||
-		    within >= line.map.end - line.map.start)
+		if (line->inode != semaphore->inode || line->map.executable ||
+		    within >= line->map.end - line->map.start)
 			continue;
 		if (previous && address - previous == semaphore->distance)
 			mended |= copy_count(memory, previous, address);
@@ -254,17 +254,6 @@ static void read_description(struct note *note, struct cursor description)
 	note->operands = cursor_string(&description);
 }
 
-static bool next_note(struct cursor *notes, struct note *note)
-{
-	for (struct elf_note next; elf_take_note(notes, 4, &next);) {
-		if (next.type == NT_STAPSDT) {
-			read_description(note, next.content);
-			return true;
-		}
-	}
-	return false;
-}
-
 /* A name that several files of the program define locally says nothing of which is meant. */
 static bool find_distance(void *context, const char *name, int64_t *distance)
 {
@@ -305,6 +294,7 @@ int probe_usdt(struct trigger *trigger, char *text, const struct options *option
 	CLEANUP(binary_close) struct binary binary = {0};
 	const char *name = split_last_field(text), *provider = split_last_field(text);
 	struct note note = {.binary = &binary};
+	struct elf_note next;
 
 	TRY(binary_find(&binary, text, options, error));
 
@@ -312,10 +302,13 @@ int probe_usdt(struct trigger *trigger, char *text, const struct options *option
 
 	if (!section)
 		return fail(error, "%s has no USDT probes", binary.path);
-	for (struct cursor notes = cursor_over(section->data, section->header.sh_size);
-	     next_note(&notes, &note);)
+	for (struct cursor notes = elf_section_bytes(section); elf_take_note(&notes, 4, &next);) {
+		if (next.type != NT_STAPSDT)
+			continue;
+		read_description(&note, next.content);
 		if (!strcmp(note.provider, provider) && !strcmp(note.name, name))
 			TRY(add_note(trigger, &note, error));
+	}
 	if (!trigger->sites.count)
 		return fail(error, "%s has no such probe; readelf -n lists those that it has",
 			    binary.path);

@@ -42,6 +42,21 @@ static inline const uint8_t *cursor_take(struct cursor *cursor, uint64_t size)
 	return start;
 }
 
+/* The rest of the bytes from an offset on, which has failed if there are fewer. */
+static inline struct cursor cursor_from(struct cursor bytes, uint64_t offset)
+{
+	cursor_take(&bytes, offset);
+	return bytes;
+}
+
+/* Takes the next bytes into a struct. False, leaving that as it was, if there are too few. */
+static inline bool cursor_copy(struct cursor *cursor, void *to, size_t size)
+{
+	const uint8_t *from = cursor_take(cursor, size);
+
+	return from && memcpy(to, from, size);
+}
+
 static inline const uint8_t *cursor_take_array(struct cursor *cursor, uint64_t count,
 					       size_t item_size)
 {
@@ -139,6 +154,12 @@ static inline const char *cursor_string(struct cursor *cursor)
 	}
 	cursor->at = nul + 1;
 	return (const char *)start;
+}
+
+static inline const char *cursor_string_at(struct cursor bytes, uint64_t offset)
+{
+	cursor_take(&bytes, offset);
+	return cursor_string(&bytes);
 }
 
 #endif

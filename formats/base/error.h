@@ -24,7 +24,16 @@ int error_prefix(struct unspool_error *error, const char *context);
 #define fail_memory(error) \
 	(error_set(error, UNSPOOL_ERROR_MEMORY, "out of memory"), UNSPOOL_ERROR_MEMORY)
 
+/* Like TRY, for a pointer or a result that is NULL or false when memory has run out. */
+#define TRY_ALLOC(result, error) TRY(likely(result) ? 0 : fail_memory(error))
+
 /* Whether a failure is the machine's rather than the file's, so that trying another is wrong. */
 bool error_is_fatal(const struct unspool_error *error);
+
+/* For a step that may fail without harm: its status if that is a fatal failure, and otherwise 0. */
+static inline int only_fatal(int status, const struct unspool_error *error)
+{
+	return status < 0 && error_is_fatal(error) ? status : 0;
+}
 
 #endif

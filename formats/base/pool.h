@@ -9,6 +9,16 @@
 
 #include <pthread.h>
 
+static inline void unlock_pointed(pthread_mutex_t **mutex)
+{
+	pthread_mutex_unlock(*mutex);
+}
+
+/* Holds a mutex to the end of the block. */
+#define LOCK(mutex)                \
+	pthread_mutex_lock(mutex); \
+	CLEANUP(unlock_pointed) __attribute__((unused)) pthread_mutex_t *locked = (mutex)
+
 /* Set `run` and zero the rest. A task must not wait for another. */
 struct task {
 	void (*run)(struct task *task);

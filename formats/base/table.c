@@ -43,6 +43,16 @@ bool table_put(struct table *table, uint64_t key, const void *pointer)
 	return table_put_number(table, key, (uintptr_t)pointer);
 }
 
+void *table_alloc(struct table *table, uint64_t key, size_t size)
+{
+	void *memory = malloc(size);
+
+	if (memory && table_put(table, key, memory))
+		return memory;
+	free(memory);
+	return NULL;
+}
+
 void table_remove(struct table *table, uint64_t key)
 {
 	if (!table_get_number(table, key))
@@ -65,4 +75,11 @@ void table_free(struct table *table)
 {
 	free(table->slots);
 	*table = (struct table){0};
+}
+
+void table_free_all(struct table *table)
+{
+	table_for_each (slot, table)
+		free(slot->pointer);
+	table_free(table);
 }

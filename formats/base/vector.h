@@ -34,6 +34,17 @@
 		 ? qsort((vector)->items, (vector)->count, sizeof(*(vector)->items), compare) \
 		 : (void)0)
 
+/* As count_at_most, for items that are sorted by the uint64_t that each starts with. */
+#define vector_rank(vector, key) \
+	count_at_most((vector)->items, (vector)->count, sizeof(*(vector)->items), key)
+
+/* The last of those items, which is the one that may contain key; or NULL. */
+#define vector_floor(vector, key)                                     \
+	({                                                            \
+		const size_t floor_rank = vector_rank(vector, key);   \
+		floor_rank ? &(vector)->items[floor_rank - 1] : NULL; \
+	})
+
 /* Declares `item` as a pointer to each element in turn. */
 /* NOLINTBEGIN(bugprone-macro-parentheses): item is a declarator */
 #define vector_for_each(item, vector)                          \

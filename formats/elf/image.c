@@ -2,7 +2,6 @@
 
 #include "formats/base/id.h"
 
-#include <elf.h>
 #include <libdeflate.h>
 #include <pthread.h>
 #include <zstd.h>
@@ -62,25 +61,14 @@ static int libelf_failure(struct unspool_error *error)
 
 static int read_segments(struct elf_image *image, struct unspool_error *error)
 {
-	struct cursor table = cursor_over(image->data, image->size);
+	struct cursor table =
+		cursor_from(cursor_over(image->data, image->size), image->header.e_phoff);
 	GElf_Phdr segment;
 
-	cursor_take(&table, image->header.e_phoff);
 	for (size_t i = 0; i < image->header.e_phnum; i++)
-		if (elf_take(&table, image->word_size, ELF_T_PHDR, &segment) &&
-		    !vector_push(&image->segments, segment))
-			return fail_memory(error);
+		if (elf_take(&table, image->word_size, ELF_T_PHDR, &segment))
+			TRY_ALLOC(vector_push(&image->segments, segment), error);
 	return table.failed ? fail(error, "a truncated ELF file") : 0;
-}
-
-static void name_sections(struct elf_image *image, const struct elf_section *names)
-{
-	vector_for_each (section, &image->sections) {
-		struct cursor text = elf_section_bytes(names);
-
-		cursor_take(&text, section->header.sh_name);
-		section->name = cursor_string(&text);
-	}
 }
 
 /* Sections are optional: a stripped or cut file can still be unwound from its segments. */
@@ -98,11 +86,13 @@ static int read_sections(struct elf_image *image, Elf *elf, struct unspool_error
 		if (section.header.sh_type != SHT_NOBITS && section.header.sh_type != SHT_NULL &&
 		    range_fits(section.header.sh_offset, section.header.sh_size, image->size))
 			section.data = image->data + section.header.sh_offset;
-		if (!vector_push(&image->sections, section))
-			return fail_memory(error);
+		TRY_ALLOC(vector_push(&image->sections, section), error);
 	}
-	if (names < image->sections.count)
-		name_sections(image, &image->sections.items[names]);
+	if (names >= image->sections.count)
+		return 0;
+	vector_for_each (section, &image->sections)
+		section->name = cursor_string_at(elf_section_bytes(&image->sections.items[names]),
+						 section->header.sh_name);
 	return 0;
 }
 
@@ -276,6 +266,13 @@ bool elf_image_next_dynamic(const struct elf_image *image, struct cursor *entrie
 	return false;
 }
 
+bool elf_image_needs_libraries(const struct elf_image *image)
+{
+	struct cursor entries = elf_image_dynamic(image);
+
+	return elf_image_next_dynamic(image, &entries, DT_NEEDED, &(uint64_t){0});
+}
+
 struct cursor elf_image_dynamic_target(const struct elf_image *image, int64_t tag)
 {
 	struct cursor entries = elf_image_dynamic(image);
@@ -305,8 +302,7 @@ static int inflate_section(uint32_t type, struct cursor packed, struct blob *sto
 	} else if (type == ELFCOMPRESS_ZLIB) {
 		struct libdeflate_decompressor *state = libdeflate_alloc_decompressor();
 
-		if (!state)
-			return fail_memory(error);
+		TRY_ALLOC(state, error);
 
 		enum libdeflate_result result = libdeflate_zlib_decompress(
 			state, packed.at, cursor_left(&packed), storage->data, storage->size, NULL);

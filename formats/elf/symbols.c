@@ -143,9 +143,7 @@ static bool is_surely_absent(const struct elf_image *image, const char *name)
 
 uint64_t elf_defined_address(const struct elf_image *image, const char *name)
 {
-	struct cursor entries = elf_image_dynamic(image);
-	uint64_t library;
-	bool is_static = !elf_image_next_dynamic(image, &entries, DT_NEEDED, &library);
+	bool is_static = !elf_image_needs_libraries(image);
 	const struct elf_section *section = (is_static ? elf_image_section(image, ".symtab") : NULL)
 						    ?: elf_image_section(image, ".dynsym");
 	const struct elf_symbols table = symbols_in(image, section);
@@ -156,20 +154,11 @@ uint64_t elf_defined_address(const struct elf_image *image, const char *name)
 		       : 0;
 }
 
-static struct cursor section_from(const struct elf_section *section, uint64_t offset)
-{
-	struct cursor bytes = elf_section_bytes(section);
-
-	cursor_take(&bytes, offset);
-	return bytes;
-}
-
 static bool read_at(const struct elf_section *section, uint64_t offset, void *to, size_t size)
 {
-	struct cursor bytes = section_from(section, offset);
-	const uint8_t *from = cursor_take(&bytes, size);
+	struct cursor bytes = cursor_from(elf_section_bytes(section), offset);
 
-	return from && memcpy(to, from, size);
+	return cursor_copy(&bytes, to, size);
 }
 
 static const char *string_at(const struct elf_image *image, const struct elf_section *user,
@@ -177,10 +166,8 @@ static const char *string_at(const struct elf_image *image, const struct elf_sec
 {
 	if (user->header.sh_link >= image->sections.count)
 		return "";
-
-	struct cursor bytes = section_from(&image->sections.items[user->header.sh_link], offset);
-
-	return cursor_string(&bytes);
+	return cursor_string_at(elf_section_bytes(&image->sections.items[user->header.sh_link]),
+				offset);
 }
 
 const char *elf_symbol_version(const struct elf_image *image, size_t symbol)

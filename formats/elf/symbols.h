@@ -2,7 +2,6 @@
 #ifndef FORMATS_ELF_SYMBOLS_H
 #define FORMATS_ELF_SYMBOLS_H
 
-#include "formats/base/buffer.h"
 #include "formats/base/table.h"
 #include "formats/elf/image.h"
 

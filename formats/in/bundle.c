@@ -4,9 +4,7 @@
 #include "formats/elf/image.h"
 
 #include <archive_entry.h>
-#include <fcntl.h>
 #include <limits.h>
-#include <stdio.h>
 
 #define MEMBER_LIMIT 250000
 #define NAMES_LIMIT (128 * MIB)
@@ -131,15 +129,15 @@ static int add_member(struct bundle *bundle, const struct layers *archive,
 			    bundle->name, MEMBER_LIMIT);
 	/* A name that the locale can't express is not given. */
 	member.name = keep_name(bundle, folder, archive_entry_pathname(entry) ?: "?");
-	if (member.name && is_link)
-		member.target = keep_target(bundle, entry, folder, member.name);
-	if (!member.name || (is_link && !member.target))
-		return fail_memory(error);
-	if (!is_link)
+	TRY_ALLOC(member.name, error);
+	if (is_link)
+		TRY_ALLOC(member.target = keep_target(bundle, entry, folder, member.name), error);
+	else
 		TRY(describe_content(bundle, archive, &member, error));
-	if (!vector_push(&bundle->members, member) ||
-	    !table_put_number(&bundle->by_name, hash_text(0, member.name), bundle->members.count))
-		return fail_memory(error);
+	TRY_ALLOC(vector_push(&bundle->members, member), error);
+	TRY_ALLOC(table_put_number(&bundle->by_name, hash_text(0, member.name),
+				   bundle->members.count),
+		  error);
 	return 0;
 }
 
@@ -169,8 +167,7 @@ static int add_archive(struct bundle *bundle, struct layers *layers, struct bund
 	if (number == ARCHIVE_LIMIT)
 		return fail(error, "%s holds more than the limit of %d archives; unpack it first",
 			    bundle->name, ARCHIVE_LIMIT);
-	if (!vector_push(&bundle->archives, (struct bundle_archive){-1, place}))
-		return fail_memory(error);
+	TRY_ALLOC(vector_push(&bundle->archives, (struct bundle_archive){-1, place}), error);
 	if (layers_file(layers) < 0 && layers_packing(layers, error) == PACKING_TAR) {
 		layers_start_copy(layers);
 		TRY(add_members(bundle, layers, folder, error));
@@ -193,8 +190,7 @@ int bundle_open(struct bundle *bundle, struct layers *input, struct layers *laye
 	const struct unpacking *unpacking = layers->unpacking;
 
 	bundle->name = arena_text(&bundle->arena, unpacking->name, strlen(unpacking->name));
-	if (!bundle->name)
-		return fail_memory(error);
+	TRY_ALLOC(bundle->name, error);
 	TRY(add_archive(bundle, layers, (struct bundle_place){0}, "", error));
 	bundle->packed_size = unpacking->packed_size;
 

@@ -6,7 +6,6 @@
 #include <archive_entry.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <stdio.h>
 #include <zlib.h>
 
 #define PIECE_SIZE (64 * KIB)
@@ -335,8 +334,7 @@ static int start_library(struct layer *layer, struct unspool_error *error)
 	const bool can_seek = layer->below->is_file;
 	struct archive *archive = layer->archive = archive_read_new();
 
-	if (!archive)
-		return fail_memory(error);
+	TRY_ALLOC(archive, error);
 	/* With a mere warning, libarchive says that it would run a program to do the work. */
 	if (signature->support(archive) != ARCHIVE_OK ||
 	    (signature->packing == PACKING_COMPRESSED &&
@@ -376,8 +374,7 @@ int layers_add_file(struct layers *layers, int fd, struct unspool_error *error)
 	struct layer *layer = add_layer(layers, fill_from_file);
 	struct stat status;
 
-	if (!layer)
-		return fail_memory(error);
+	TRY_ALLOC(layer, error);
 	layer->fd = fcntl(fd, F_DUPFD_CLOEXEC, 0);
 	if (layer->fd < 0 || fstat(fd, &status) < 0)
 		return fail_errno(error, "cannot read %s", layers->unpacking->name);
@@ -403,8 +400,7 @@ int layers_enter(struct layers *layers, struct unspool_error *error)
 	struct layer *layer =
 		add_layer(layers, signature->support ? fill_from_library : fill_from_gzip);
 
-	if (!layer)
-		return fail_memory(error);
+	TRY_ALLOC(layer, error);
 	if (signature->support)
 		return start_library(layer, error);
 	return inflateInit2(&layer->gzip, 16 + MAX_WBITS) == Z_OK ? 0 : fail_memory(error);

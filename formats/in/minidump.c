@@ -2,11 +2,9 @@
 #include "formats/base/id.h"
 #include "formats/in/reader.h"
 #include "formats/recording/maps.h"
-#include "formats/recording/sample.h"
 
 #include <iconv.h>
 #include <limits.h>
-#include <signal.h>
 
 /* Of streams, threads, modules, maps or ranges of memory. */
 #define MINIDUMP_LIST_LIMIT (1 << 20)
@@ -117,11 +115,9 @@ static const char *minidump_text(struct reader *reader, struct minidump *dump, u
 #define VERSION_SIZE 52
 #define BUILD_ID_TAG 0x4270454c
 
-struct modules {
-	VECTOR(struct unspool_map) list; /* in address order */
-};
+typedef VECTOR(struct unspool_map) module_list; /* in address order */
 
-static int list_modules(struct reader *reader, struct minidump *dump, struct modules *modules,
+static int list_modules(struct reader *reader, struct minidump *dump, module_list *modules,
 			struct unspool_error *error)
 {
 	for (struct cursor list = minidump_list(dump, STREAM_MODULES, MODULE_SIZE);
@@ -140,27 +136,16 @@ static int list_modules(struct reader *reader, struct minidump *dump, struct mod
 
 		if (cursor_u32(&identity) == BUILD_ID_TAG)
 			map.id = id_from_bytes(identity.at, cursor_left(&identity));
-		if (!map.path || (map.end > map.start && !vector_push(&modules->list, map)))
+		if (!map.path || (map.end > map.start && !vector_push(modules, map)))
 			return fail_memory(error);
 	}
-	vector_sort(&modules->list, compare_leading_u64);
+	vector_sort(modules, compare_leading_u64);
 	return 0;
-}
-
-static const struct unspool_map *module_starting_in(const struct modules *modules,
-						    const struct unspool_map *map)
-{
-	size_t before =
-		count_at_most(modules->list.items, modules->list.count, sizeof(*map), map->end - 1);
-
-	return modules->list.items && before && modules->list.items[before - 1].start >= map->start
-		       ? &modules->list.items[before - 1]
-		       : NULL;
 }
 
 /* lldb gives a module the size of only its first segment, so the path tells what belongs to it. */
 static int add_listed(struct reader *reader, struct minidump *dump, char *text,
-		      const struct modules *modules, struct unspool_error *error)
+		      const module_list *modules, struct unspool_error *error)
 {
 	struct unspool_map first = {0};
 	struct maps_line line;
@@ -169,41 +154,37 @@ static int add_listed(struct reader *reader, struct minidump *dump, char *text,
 		if (!maps_parse_line(next, &line))
 			continue;
 
-		const struct unspool_map *module = module_starting_in(modules, &line.map);
+		const struct unspool_map *module = vector_floor(modules, line.map.end - 1);
 
 		line.map.path = strings_intern(&reader->strings, line.map.path);
-		if (!line.map.path)
-			return fail_memory(error);
-		if (module) {
+		TRY_ALLOC(line.map.path, error);
+		if (module && module->start >= line.map.start) {
 			first = line.map;
 			first.id = module->id;
 		}
 		if (line.map.path == first.path && *first.path && line.map.offset >= first.offset)
 			line.map.id = first.id;
-		if (line.map.executable && !vector_push(&dump->maps, line.map))
-			return fail_memory(error);
+		if (line.map.executable)
+			TRY_ALLOC(vector_push(&dump->maps, line.map), error);
 	}
 	return 0;
 }
 
-/* Fills `maps`. */
 static int minidump_find_maps(struct reader *reader, struct minidump *dump,
 			      struct unspool_error *error)
 {
 	struct cursor listed = minidump_stream(dump, STREAM_LINUX_MAPS);
 	CLEANUP(buffer_free) struct buffer text = {0};
-	AUTO_FREE struct modules modules = {0};
+	AUTO_FREE module_list modules = {0};
 
 	TRY(list_modules(reader, dump, &modules, error));
 	buffer_add(&text, listed.at, cursor_left(&listed));
-	if (!buffer_text(&text))
-		return fail_memory(error);
+	TRY_ALLOC(buffer_text(&text), error);
 	TRY(add_listed(reader, dump, buffer_text(&text), &modules, error));
 	if (dump->maps.count)
 		return 0;
-	vector_for_each (module, &modules.list)
-		if (!vector_push(&dump->maps, *module))
-			return fail_memory(error);
+	vector_for_each (module, &modules)
+		TRY_ALLOC(vector_push(&dump->maps, *module), error);
 	return 0;
 }
 
@@ -266,10 +247,9 @@ static int add_span(struct minidump *dump, uint64_t address, struct cursor bytes
 {
 	struct unspool_span span = {address, cursor_left(&bytes), bytes.at};
 
-	return !span.size || !range_fits(address, span.size, UINT64_MAX) ||
-			       vector_push(&dump->spans, span)
-		       ? 0
-		       : fail_memory(error);
+	if (span.size && range_fits(address, span.size, UINT64_MAX))
+		TRY_ALLOC(vector_push(&dump->spans, span), error);
+	return 0;
 }
 
 static int take_span(struct minidump *dump, struct cursor *fields, struct unspool_error *error)
@@ -306,8 +286,7 @@ static int read_threads(struct minidump *dump, struct unspool_error *error)
 		cursor_take(&list, 20); /* what only Windows has */
 		TRY(take_span(dump, &list, error));
 		thread.context = minidump_follow(dump, &list);
-		if (!vector_push(&dump->threads, thread))
-			return fail_memory(error);
+		TRY_ALLOC(vector_push(&dump->threads, thread), error);
 	}
 	return dump->threads.count ? 0
 				   : fail(error, "a minidump that is cut or damaged where its "
@@ -377,8 +356,7 @@ static int read_names(struct reader *reader, struct minidump *dump, struct unspo
 		uint32_t tid = cursor_u32(&list);
 		const char *name = minidump_text(reader, dump, cursor_u64(&list));
 
-		if (!name || !table_put(&dump->names, tid, name))
-			return fail_memory(error);
+		TRY_ALLOC(name && table_put(&dump->names, tid, name), error);
 	}
 	return dump->name ? 0 : fail_memory(error);
 }

@@ -1,12 +1,9 @@
-#include "formats/in/layer.h"
 /* The table of readers, and all that asks whether something is a recording. */
 #include "formats/in/reader.h"
 
-#include <elf.h>
 #include <fcntl.h>
 #include <fnmatch.h>
 #include <limits.h>
-#include <stdio.h>
 
 static const struct reader_format *const formats[] = {
 	&spool_format, &perf_format, &core_format, &minidump_format, &dump_folder_format,
@@ -364,8 +361,7 @@ static int start(struct reader *reader, const char *path, struct unspool_error *
 	bool standard = strcmp(path, "-") == 0;
 
 	reader->name = strings_intern(&reader->strings, standard ? "standard input" : path);
-	if (!reader->name)
-		return fail_memory(error);
+	TRY_ALLOC(reader->name, error);
 
 	int fd = standard ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
 			  : open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
@@ -393,8 +389,7 @@ static int open_format(struct reader *reader, struct unspool_error *error)
 int reader_open(const char *path, struct reader **reader, struct unspool_error *error)
 {
 	*reader = calloc(1, sizeof(**reader));
-	if (!*reader)
-		return fail_memory(error);
+	TRY_ALLOC(*reader, error);
 	(*reader)->fd = -1;
 
 	int status = start(*reader, path, error);

@@ -1,6 +1,8 @@
-/* The DWARF numbers of each machine's registers, for the code that knows that machine. */
+/* Each machine's DWARF register numbers, and the encodings that both programs read. */
 #ifndef FORMATS_MACHINE_NUMBERS_H
 #define FORMATS_MACHINE_NUMBERS_H
+
+#include "formats/base/common.h"
 
 enum x86_64_register {
 	RAX,
@@ -69,5 +71,35 @@ enum riscv64_register {
 	RISCV_S11 = 27,
 	RISCV_PC = 32,
 };
+
+enum riscv64_opcode {
+	OPCODE_LOAD = 0x03,
+	OPCODE_FENCE = 0x0f,
+	OPCODE_IMMEDIATE = 0x13,
+	OPCODE_AUIPC = 0x17,
+	OPCODE_IMMEDIATE_32 = 0x1b,
+	OPCODE_STORE = 0x23,
+	OPCODE_ATOMIC = 0x2f,
+	OPCODE_REGISTER = 0x33,
+	OPCODE_LUI = 0x37,
+	OPCODE_REGISTER_32 = 0x3b,
+	OPCODE_FLOAT = 0x53,
+	OPCODE_VECTOR = 0x57,
+	OPCODE_BRANCH = 0x63,
+	OPCODE_JALR = 0x67,
+	OPCODE_JAL = 0x6f,
+	OPCODE_SYSTEM = 0x73,
+};
+
+/* A RISC-V constant: bits from `top` down go where letters say, "a" being 0. A dot skips one. */
+static inline int32_t gather(uint32_t word, unsigned top, const char *places, bool is_signed)
+{
+	int32_t value = 0;
+
+	for (unsigned i = 0; places[i]; i++)
+		if (places[i] != '.' && word >> (top - i) & 1)
+			value += (is_signed && !i ? -1 : 1) * (1 << (places[i] - 'a'));
+	return value;
+}
 
 #endif

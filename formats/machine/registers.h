@@ -26,16 +26,14 @@ struct unspool_registers registers_encode(const struct registers *registers, uin
 uint64_t sample_pc(const struct unspool_sample *sample);
 uint64_t sample_sp(const struct unspool_sample *sample);
 
-/* Unless `bytes` is 0 or the machine has no use for it, moves the sample's registers to `values`.
- */
+/* Unless `bytes` is 0 or the machine has no use for it, moves the registers to `values`. */
 void sample_add_vector_length(struct unspool_sample *sample, uint64_t bytes,
 			      uint64_t values[REGISTER_COUNT]);
 
 /* NO_REGISTER if there is none of that name, in either case. */
 uint8_t registers_number_named(const struct machine *machine, const char *name);
 
-/* Which word of the ELF layout, and so of the kernel's pt_regs, holds a register; or NO_REGISTER.
- */
+/* Which word of the ELF layout, and so of pt_regs, holds a register; or NO_REGISTER. */
 uint8_t registers_elf_word(const struct machine *machine, uint8_t number);
 /* The same for a register of a 32-bit program under that kernel. */
 uint8_t registers_compat_word(const struct machine *kernel, uint8_t number);

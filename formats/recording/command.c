@@ -1,6 +1,5 @@
 #include "formats/recording/command.h"
 
-#include "formats/base/cursor.h"
 #include "formats/base/file.h"
 
 #include <fnmatch.h>

@@ -1,15 +1,9 @@
 #include "formats/recording/kernel_symbols.h"
 
-static size_t count_up_to(const struct kernel_symbols *symbols, uint64_t address)
-{
-	return count_at_most(symbols->sorted.items, symbols->sorted.count,
-			     sizeof(struct known_symbol), address);
-}
-
 bool kernel_symbols_add(struct kernel_symbols *symbols, const struct kernel_symbol *symbol)
 {
 	struct known_symbol known = {.symbol = *symbol};
-	size_t index = count_up_to(symbols, symbol->start), count = symbols->sorted.count;
+	size_t index = vector_rank(&symbols->sorted, symbol->start), count = symbols->sorted.count;
 
 	if (symbol->end <= symbol->start)
 		return true;
@@ -22,7 +16,7 @@ bool kernel_symbols_add(struct kernel_symbols *symbols, const struct kernel_symb
 	struct known_symbol *items = symbols->sorted.items;
 
 	size_t first = index - (index && items[index - 1].symbol.end > symbol->start);
-	size_t last = count_up_to(symbols, symbol->end - 1);
+	size_t last = vector_rank(&symbols->sorted, symbol->end - 1);
 
 	memmove(items + first + 1, items + last, (count - last) * sizeof(*items));
 	items[first] = known;
@@ -34,11 +28,9 @@ struct known_symbol *kernel_symbols_find(const struct kernel_symbols *symbols,
 					 struct unspool_words chain, size_t index)
 {
 	uint64_t address = chain_lookup_address(chain, index);
-	size_t count = count_up_to(symbols, address);
+	struct known_symbol *known = vector_floor(&symbols->sorted, address);
 
-	return count && address < symbols->sorted.items[count - 1].symbol.end
-		       ? &symbols->sorted.items[count - 1]
-		       : NULL;
+	return known && address < known->symbol.end ? known : NULL;
 }
 
 void kernel_symbols_free(struct kernel_symbols *symbols)

@@ -75,8 +75,7 @@ static int clone_node(struct map_pool *pool, const struct map_node *model, struc
 
 	struct map_node *clone = malloc(sizeof(*clone));
 
-	if (!clone)
-		return fail_memory(error);
+	TRY_ALLOC(clone, error);
 	*clone = *model;
 	clone->references = 1;
 	hold(clone->children[0]);

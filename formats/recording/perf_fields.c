@@ -1,8 +1,12 @@
 #include "formats/recording/perf_fields.h"
 
-#include <elf.h>
+#include "formats/base/id.h"
+
+#include <sys/mman.h>
+#include <sys/sysmacros.h>
 
 /* Newer than the oldest kernel headers that we build with. */
+#define MISC_MAP_HAS_BUILD_ID 0x4000
 #define FORMAT_LOST BIT(4)
 #define BRANCH_HW_INDEX BIT(17)
 #define BRANCH_COUNTERS BIT(19)
@@ -85,6 +89,52 @@ bool perf_fields_split(const struct perf_event_attr *attr, struct cursor body,
 		skip_branches(&body, attr->branch_sample_type);
 	take_user_state(&body, attr, fields);
 	return !body.failed && fields->stack_used <= fields->stack_room;
+}
+
+/* The kernel gives a build ID if it has one at hand, and otherwise a device and an inode. */
+static void take_file_identity(struct cursor fields, uint16_t misc, struct maps_line *line,
+			       uint64_t *generation)
+{
+	if (misc & MISC_MAP_HAS_BUILD_ID) {
+		size_t size = cursor_u32(&fields) & 0xff;
+
+		if (!fields.failed)
+			line->map.id = id_from_bytes(fields.at, MIN(size, cursor_left(&fields)));
+	} else {
+		uint32_t major = cursor_u32(&fields), minor = cursor_u32(&fields);
+
+		line->device = makedev(major, minor);
+		line->inode = cursor_u64(&fields);
+		*generation = cursor_u64(&fields);
+	}
+}
+
+void perf_take_map(struct cursor *body, uint32_t type, uint16_t misc, struct maps_line *line,
+		   uint64_t *generation)
+{
+	struct unspool_map *map = &line->map;
+
+	map->start = cursor_u64(body);
+	map->end = add_saturating(map->start, cursor_u64(body));
+	map->offset = cursor_u64(body);
+	map->executable = !(misc & PERF_RECORD_MISC_MMAP_DATA);
+	if (type == PERF_RECORD_MMAP2) {
+		take_file_identity(cursor_split(body, 24), misc, line, generation);
+		map->executable = cursor_u32(body) & PROT_EXEC;
+		cursor_u32(body);
+	}
+	map->path = cursor_string(body);
+}
+
+struct event perf_take_task(struct cursor *body, uint32_t type)
+{
+	struct event event = {.kind = type == PERF_RECORD_FORK ? EVENT_FORK : EVENT_EXIT};
+
+	event.pid = cursor_u32(body);
+	event.parent.pid = cursor_u32(body);
+	event.tid = cursor_u32(body);
+	event.parent.tid = cursor_u32(body);
+	return event;
 }
 
 #define ENTRY_LIMIT 64

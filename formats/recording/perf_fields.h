@@ -2,8 +2,8 @@
 #ifndef FORMATS_RECORDING_PERF_FIELDS_H
 #define FORMATS_RECORDING_PERF_FIELDS_H
 
-#include "formats/base/cursor.h"
-#include "formats/types.h"
+#include "formats/recording/event.h"
+#include "formats/recording/maps.h"
 
 #include <linux/perf_event.h>
 
@@ -39,6 +39,14 @@ static inline struct unspool_words cursor_words(struct cursor *body, uint64_t co
 
 	return (struct unspool_words){data, data ? count : 0};
 }
+
+/* Each takes the fields of another kind of record. Strings point into the body. */
+
+/* Of an MMAP or MMAP2, after its IDs. `generation` is set only with an inode. */
+void perf_take_map(struct cursor *body, uint32_t type, uint16_t misc, struct maps_line *line,
+		   uint64_t *generation);
+/* Of a FORK or an EXIT. */
+struct event perf_take_task(struct cursor *body, uint32_t type);
 
 /*
  * A copy of the main thread's stack may run on into the text of the arguments and environment.

@@ -1,7 +1,5 @@
 #include "formats/recording/sample.h"
 
-#include "formats/base/vector.h"
-
 #include <fnmatch.h>
 
 static const struct {
@@ -121,6 +119,14 @@ size_t sample_copy_size(const struct unspool_sample *sample, enum sample_depth d
 void sample_take_copies(struct unspool_sample *sample, enum sample_depth depth, void *room)
 {
 	copy_sample((struct copier){.to = room}, sample, depth);
+}
+
+struct cursor spans_memory_at(const struct unspool_span *spans, size_t count, uint64_t address)
+{
+	size_t rank = count_at_most(spans, count, sizeof(*spans), address);
+	struct unspool_span span = rank ? spans[rank - 1] : (struct unspool_span){0};
+
+	return cursor_from(cursor_over(span.data, span.size), address - span.address);
 }
 
 size_t spans_put_in_order(struct unspool_span *spans, size_t count)

@@ -79,6 +79,9 @@ enum sample_depth {
 size_t sample_copy_size(const struct unspool_sample *sample, enum sample_depth depth);
 void sample_take_copies(struct unspool_sample *sample, enum sample_depth depth, void *room);
 
+/* The bytes from an address to the end of its span; none if no span holds it. */
+struct cursor spans_memory_at(const struct unspool_span *spans, size_t count, uint64_t address);
+
 /* Makes them ascending and disjoint, as a sample's must be, and returns how many are left. */
 size_t spans_put_in_order(struct unspool_span *spans, size_t count);
 

@@ -24,13 +24,10 @@ static struct process *find_or_add_process(struct tasks *tasks, uint32_t pid)
 
 	if (process)
 		return process;
-	process = calloc(1, sizeof(*process));
-	if (!process || !table_put(&tasks->processes, pid, process)) {
-		free(process);
+	process = table_alloc(&tasks->processes, pid, sizeof(*process));
+	if (!process)
 		return NULL;
-	}
-	process->pid = pid;
-	process->maps.pool = &tasks->pool;
+	*process = (struct process){.pid = pid, .maps.pool = &tasks->pool};
 	clear_maps(tasks, process);
 	return process;
 }
@@ -66,11 +63,9 @@ struct thread *tasks_thread(struct tasks *tasks, uint32_t pid, uint32_t tid)
 
 	struct process *process = find_or_add_process(tasks, pid);
 
-	thread = process ? malloc(sizeof(*thread)) : NULL;
-	if (!thread || !table_put(&tasks->threads, tid, thread)) {
-		free(thread);
+	thread = process ? table_alloc(&tasks->threads, tid, sizeof(*thread)) : NULL;
+	if (!thread)
 		return NULL;
-	}
 	*thread = (struct thread){.tid = tid, .process = process};
 	process->thread_count++;
 	return thread;
@@ -95,8 +90,7 @@ static int add_map(struct tasks *tasks, struct process *process, struct unspool_
 	if (is_moved_program(process, &map))
 		return 0;
 	map.path = map.executable ? strings_intern(&tasks->strings, map.path) : "";
-	if (!map.path)
-		return fail_memory(error);
+	TRY_ALLOC(map.path, error);
 	TRY(map_set_put(&process->maps, &map, error));
 	if (process->is_loading && map.executable && map.start < map.end &&
 	    !maps_is_generated(&map)) {
@@ -147,8 +141,7 @@ int tasks_apply(struct tasks *tasks, const struct event *event, struct unspool_e
 
 	struct thread *thread = tasks_thread(tasks, event->pid, event->tid);
 
-	if (!thread)
-		return fail_memory(error);
+	TRY_ALLOC(thread, error);
 	switch (event->kind) {
 	case EVENT_MAP:
 		return add_map(tasks, thread->process, event->map, error);
@@ -196,8 +189,7 @@ int tasks_drop_unused_strings(struct tasks *tasks, struct unspool_error *error)
 
 	tasks->strings = (struct strings){0};
 	table_for_each (slot, &tasks->threads)
-		if (!intern_again(tasks, &((struct thread *)slot->pointer)->name))
-			return fail_memory(error);
+		TRY_ALLOC(intern_again(tasks, &((struct thread *)slot->pointer)->name), error);
 	table_for_each (slot, &tasks->processes)
 		TRY(map_set_visit(&((struct process *)slot->pointer)->maps, 0, intern_path_again,
 				  tasks, error));
@@ -207,11 +199,9 @@ int tasks_drop_unused_strings(struct tasks *tasks, struct unspool_error *error)
 
 void tasks_forget(struct tasks *tasks)
 {
-	table_for_each (slot, &tasks->threads)
-		free(slot->pointer);
 	table_for_each (slot, &tasks->processes)
 		process_free(tasks, slot->pointer);
-	table_free(&tasks->threads);
+	table_free_all(&tasks->threads);
 	table_free(&tasks->processes);
 }
 

@@ -9,7 +9,6 @@
 #ifndef FORMATS_RUNTIMES_INTERPRETER_H
 #define FORMATS_RUNTIMES_INTERPRETER_H
 
-#include "formats/base/buffer.h"
 #include "formats/elf/image.h"
 #include "formats/recording/chain.h"
 #include "formats/runtimes/recipe.h"
@@ -62,8 +61,7 @@ void recipe_keep(struct recipe_writer *writer, uint8_t value);
 void recipe_copy(struct recipe_writer *writer, uint8_t address, int64_t offset, uint8_t size);
 void recipe_stop(struct recipe_writer *writer);
 
-/* How a recipe reads a thread-local variable of its interpreter, with glibc on x86-64 or aarch64.
- */
+/* How a recipe reads an interpreter's thread-local variable, with glibc on x86-64 or aarch64. */
 
 struct thread_variable {
 	enum {

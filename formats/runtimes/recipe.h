@@ -61,8 +61,7 @@ enum recipe_operation {
 	RECIPE_STOP,	/* ends this run of the part */
 };
 
-/* As the `size` of RECIPE_DIGEST or RECIPE_COPY: in the place of b bytes, a text without its NUL.
- */
+/* As the `size` of RECIPE_DIGEST or RECIPE_COPY: a text without its NUL, not b bytes. */
 #define RECIPE_TEXT 1
 
 struct recipe_step {

@@ -1,6 +1,5 @@
 #include "formats/runtimes/recipe_run.h"
 
-#include "formats/base/buffer.h"
 #include "formats/machine/registers.h"
 
 /* Of one chain's objects. Real ones take a few hundred bytes each. */
@@ -167,8 +166,7 @@ static int add_frame(struct run *run, struct chain_store *store, struct unspool_
 	if (frame.flags & CHAIN_FRAME_HAS_CODE) {
 		const struct chain_object *object = find_object(run, store);
 
-		if (!object)
-			return fail_memory(error);
+		TRY_ALLOC(object, error);
 		frame.object = *object;
 	}
 	return vector_push(&store->frames, frame) ? 0 : fail_memory(error);

@@ -3,7 +3,6 @@
 #define FORMATS_RUNTIMES_RECIPE_RUN_H
 
 #include "formats/base/arena.h"
-#include "formats/base/error.h"
 #include "formats/elf/image.h"
 #include "formats/recording/chain.h"
 #include "formats/runtimes/recipe.h"
@@ -13,8 +12,7 @@ struct recipe_thread {
 	size_t span_count;
 	uint64_t base, thread_pointer;
 	bool alone;
-	const struct elf_image
-		*file; /* optional: the one at `base`, for constants that a dump omits */
+	const struct elf_image *file; /* optional: at `base`, for constants that a dump omits */
 	/* Optional, in the place of the spans. It is given the thread's ID. */
 	bool (*read)(uint32_t tid, uint64_t address, size_t size, void *target);
 	uint32_t tid;

@@ -1,5 +1,5 @@
 /* The recorder's reader of instructions, which finds where to probe an ELF file's functions. */
-#include "capture/code/exits.h"
+#include "capture/code/code_file.h"
 #include "tests/fuzz/targets.h"
 
 #define FUNCTION_LIMIT 64

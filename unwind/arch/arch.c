@@ -32,8 +32,7 @@ const char *arch_name_fixed_code(uint64_t address)
 	const char *name = NULL;
 
 	for (size_t i = 0; !name && i < ARRAY_SIZE(architectures); i++)
-		name = architectures[i]->name_fixed_code
-			       ? architectures[i]->name_fixed_code(address)
-			       : NULL;
+		if (architectures[i]->name_fixed_code)
+			name = architectures[i]->name_fixed_code(address);
 	return name;
 }

@@ -113,8 +113,7 @@ struct arch {
 	const char *system_call; /* its instruction, if the decoder can't read backwards */
 	uint8_t system_call_size;
 	uint8_t thumb_fp; /* the frame pointer of Thumb code */
-	/* The C library's code that a function given to makecontext returns to, and any call of it.
-	 */
+	/* The C library's code that a function of makecontext returns to, and any call of it. */
 	const char *coroutine_end;
 	uint8_t coroutine_end_size, coroutine_call_size;
 

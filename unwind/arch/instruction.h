@@ -131,8 +131,7 @@ struct decoder {
 		       struct instruction *instruction);
 	/* Whether the instruction that ends at code->at can be a call. */
 	bool (*follows_call)(const struct code_window *code);
-	/* Optional. Whether a short function moves SP in a way that compilers leave out of its CFI.
-	 */
+	/* Optional. Whether a short function moves SP in a way that its CFI leaves out. */
 	bool (*is_thunk)(const struct code_window *code, size_t size);
 	/* For a decoder that counts cases: the target of one. */
 	uint64_t (*case_target)(const struct code_window *code, size_t index);

@@ -89,8 +89,7 @@ static int walk_library(const struct library *library, void *state, struct libra
 
 	trace->frames.count = 0;
 	for (; walk->depth < limit; walk->depth++) {
-		if (!vector_push(&trace->frames, frame))
-			return fail_memory(walk->error);
+		TRY_ALLOC(vector_push(&trace->frames, frame), walk->error);
 
 		int status = step(library, state, walk, &frame);
 
@@ -135,8 +134,7 @@ int engine_walk(enum unspool_engine engine, struct engine_states *states, struct
 		TRY(library_load(library->loaded, library->title, error));
 		states->of[engine] = calloc(1, library->state_size);
 	}
-	if (!states->of[engine])
-		return fail_memory(error);
+	TRY_ALLOC(states->of[engine], error);
 	return walk_library(library, states->of[engine], &walk, trace);
 }
 

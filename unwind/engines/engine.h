@@ -3,7 +3,6 @@
 #define UNWIND_ENGINES_ENGINE_H
 
 #include "formats/base/loaded.h"
-#include "unwind/space/space.h"
 #include "unwind/walk/walk.h"
 
 /* What one thread keeps for the engines. All zeroes is a new one. */

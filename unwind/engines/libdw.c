@@ -3,10 +3,8 @@
  * keep registers that it forgets, and one Dwfl for each module then serves every process. No thread
  * shares one.
  */
-#include "formats/base/buffer.h"
 #include "formats/elf/compose.h"
 #include "unwind/engines/engine.h"
-#include "unwind/modules/module.h"
 
 #include <elfutils/libdwfl.h>
 
@@ -142,8 +140,7 @@ static int open_view(struct stepper *stepper, struct view *view)
 	TRY(frames_elf_make(stepper->walk->module, &view->elf, error));
 	view->dwfl = dw.dwfl_begin(&files);
 	view->module = view->dwfl ? dw.dwfl_report_module(view->dwfl, "", 0, INT64_MAX) : NULL;
-	if (!view->module)
-		return fail_memory(error);
+	TRY_ALLOC(view->module, error);
 	dw.dwfl_module_info(view->module, &data, NULL, NULL, NULL, NULL, NULL, NULL);
 	*data = view;
 	if (dw.dwfl_report_end(view->dwfl, NULL, NULL) != 0 ||
@@ -169,8 +166,7 @@ static int get_view(struct stepper *stepper, struct view **result)
 
 	struct view *view = calloc(1, sizeof(*view));
 
-	if (!view)
-		return fail_memory(stepper->walk->error);
+	TRY_ALLOC(view, stepper->walk->error);
 
 	int status = open_view(stepper, view);
 

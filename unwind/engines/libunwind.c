@@ -3,7 +3,6 @@
 #include "unwind/engines/engine.h"
 
 #include <libunwind.h>
-#include <pthread.h>
 
 /* libunwind reads expressions through us, so this also ends one that loops. */
 #define READS_PER_STEP (1 << 20)
@@ -175,9 +174,8 @@ static void enable_cache(unw_addr_space_t addresses)
 {
 	static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
-	pthread_mutex_lock(&lock);
+	LOCK(&lock);
 	unw.unw_set_caching_policy(addresses, UNW_CACHE_GLOBAL);
-	pthread_mutex_unlock(&lock);
 }
 
 static int prepare_cache(struct remote *remote, const struct library_walk *walk)
@@ -191,8 +189,7 @@ static int prepare_cache(struct remote *remote, const struct library_walk *walk)
 
 	if (!remote->addresses) {
 		remote->addresses = unw.unw_create_addr_space(&accessors, 0);
-		if (!remote->addresses)
-			return fail_memory(walk->error);
+		TRY_ALLOC(remote->addresses, walk->error);
 		enable_cache(remote->addresses);
 	}
 

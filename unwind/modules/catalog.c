@@ -33,23 +33,18 @@ static bool is_worn_out(const struct catalog *catalog, const struct finder *find
 
 struct finder *catalog_hold_finder(struct catalog *catalog)
 {
-	pthread_mutex_lock(&catalog->lock);
+	LOCK(&catalog->lock);
 	if (!catalog->finder || is_worn_out(catalog, catalog->finder)) {
 		let_go(catalog->finder);
 		catalog->finder = finder_new(&catalog->search);
 	}
-
-	struct finder *finder = catalog->finder;
-
-	if (finder)
-		finder->holders++;
-	pthread_mutex_unlock(&catalog->lock);
-	return finder;
+	if (catalog->finder)
+		catalog->finder->holders++;
+	return catalog->finder;
 }
 
 void catalog_release_finder(struct catalog *catalog, struct finder *finder)
 {
-	pthread_mutex_lock(&catalog->lock);
+	LOCK(&catalog->lock);
 	let_go(finder);
-	pthread_mutex_unlock(&catalog->lock);
 }

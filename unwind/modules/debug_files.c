@@ -2,7 +2,6 @@
 
 #include "formats/base/id.h"
 #include "formats/elf/compose.h"
-#include "unwind/modules/object.h"
 
 #include <libdeflate.h>
 
@@ -89,12 +88,9 @@ static int pick(const struct candidates *candidates, const struct wanted *wanted
 	vector_for_each (path, &candidates->paths) {
 		CLEANUP(object_close) struct object object = {0};
 
-		if (search_path_open(wanted->search, *path, NULL, &object, error) < 0) {
-			if (error_is_fatal(error))
-				return error->status;
-			continue;
-		}
-		if (worth(&object) <= floor || !is_wanted(&object, wanted))
+		TRY(only_fatal(search_path_open(wanted->search, *path, NULL, &object, error),
+			       error));
+		if (!object.fingerprint || worth(&object) <= floor || !is_wanted(&object, wanted))
 			continue;
 		if (wanted->binary &&
 		    debug_file_align(&object, wanted->binary, wanted->setback) < 0)
@@ -124,9 +120,7 @@ static int fetch_if_lacking(struct search_path *search, const struct wanted *wan
 
 const char *debug_link_name(const struct object *binary)
 {
-	struct cursor link = link_section(binary, ".gnu_debuglink");
-
-	return cursor_string(&link);
+	return cursor_string_at(link_section(binary, ".gnu_debuglink"), 0);
 }
 
 static int find_debug_file(struct search_path *search, const struct unspool_map *map,

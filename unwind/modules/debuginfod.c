@@ -1,13 +1,10 @@
 #include "unwind/modules/search_path.h"
 
-#include "formats/base/file.h"
 #include "formats/base/id.h"
 #include "formats/base/loaded.h"
-#include "formats/base/text.h"
 
 #include <errno.h>
 #include <limits.h>
-#include <stdio.h>
 #include <sys/mman.h>
 
 /* clang-format off */
@@ -78,8 +75,7 @@ static int request(const struct debuginfod *fetcher, const struct unspool_id *id
 
 	if (!stream) {
 		error_set_errno(error, "cannot ask debuginfod");
-		if (log_fd >= 0)
-			close(log_fd);
+		close_pointed(&log_fd);
 		return error->status;
 	}
 	/* Whoever asks for the log reads it there. */
@@ -116,19 +112,16 @@ int debuginfod_fetch(struct debuginfod *fetcher, const struct unspool_id *id, bo
 	    request(fetcher, id, debug_file, path, error) == 0)
 		return 0;
 
-	char *message = strdup(error->message);
+	char *message = table_alloc(&fetcher->failures, key, strlen(error->message) + 1);
 
-	if (message && table_put(&fetcher->failures, key, message))
-		return error->status;
-	free(message);
-	return fail_memory(error);
+	TRY_ALLOC(message, error);
+	memcpy(message, error->message, strlen(error->message) + 1);
+	return error->status;
 }
 
 void debuginfod_close(struct debuginfod *fetcher)
 {
-	table_for_each (slot, &fetcher->failures)
-		free(slot->pointer);
-	table_free(&fetcher->failures);
+	table_free_all(&fetcher->failures);
 	if (fetcher->client)
 		library.debuginfod_end(fetcher->client);
 }

@@ -1,7 +1,6 @@
 #include "unwind/modules/finder.h"
 
 #include "formats/base/id.h"
-#include "unwind/modules/object.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -223,13 +222,19 @@ static int load_carried(const struct lookup *lookup, enum attachment_kind kind,
 	return reader_load_file(lookup->reader, &request, content, lookup->error);
 }
 
-static int take_carried_debug_file(struct lookup *lookup)
+static int adopt_carried(const struct lookup *lookup, enum attachment_kind kind,
+			 uint64_t fingerprint, struct object *object)
 {
 	struct blob content;
 
-	if (load_carried(lookup, ATTACHMENT_DEBUG, &content) < 0 ||
-	    object_adopt(&lookup->files.debug, content, lookup->carried_debug, NULL,
-			 lookup->error) < 0)
+	TRY(load_carried(lookup, kind, &content));
+	return object_adopt(object, content, fingerprint, NULL, lookup->error);
+}
+
+static int take_carried_debug_file(struct lookup *lookup)
+{
+	if (adopt_carried(lookup, ATTACHMENT_DEBUG, lookup->carried_debug, &lookup->files.debug) <
+	    0)
 		return pass_over(lookup);
 	if (debug_file_align(&lookup->files.debug, &lookup->files.binary, lookup->error) == 0)
 		return 0;
@@ -262,17 +267,6 @@ static int share_module(struct lookup *lookup)
 	return 0;
 }
 
-static int take_carried_names(struct lookup *lookup)
-{
-	struct blob content;
-
-	return load_carried(lookup, ATTACHMENT_NAMES, &content) < 0 ||
-			       object_adopt(&lookup->files.binary, content, lookup->carried_names,
-					    NULL, lookup->error) < 0
-		       ? pass_over(lookup)
-		       : 0;
-}
-
 /* Without the binary nothing can be unwound, but the frames that there are can be named. */
 static int find_namer(struct lookup *lookup)
 {
@@ -280,12 +274,13 @@ static int find_namer(struct lookup *lookup)
 	const struct unspool_map *map = lookup->request.map;
 
 	TRY(debug_files_find_alone(lookup->finder->search, map, names, lookup->error));
-	if (!names->fingerprint && lookup->carried_names)
-		TRY(take_carried_names(lookup));
-	return names->fingerprint && layout_fit_names(&names->image, map,
-						      &lookup->finding.offset_to_address)
-		       ? share_module(lookup)
-		       : 0;
+	if (!names->fingerprint && lookup->carried_names &&
+	    adopt_carried(lookup, ATTACHMENT_NAMES, lookup->carried_names, names) < 0)
+		TRY(pass_over(lookup));
+	if (names->fingerprint &&
+	    layout_fit_names(&names->image, map, &lookup->finding.offset_to_address))
+		return share_module(lookup);
+	return 0;
 }
 
 static int run_lookup(struct lookup *lookup)
@@ -324,9 +319,9 @@ static int find_anew(struct lookup *lookup, uint64_t key, const struct finding *
 	module_files_close(&lookup->files);
 	TRY(status);
 	*finding = arena_copy(&lookup->finder->arena, &lookup->finding, sizeof(lookup->finding));
-	return *finding && table_put(&lookup->finder->findings, key, *finding)
-		       ? 0
-		       : fail_memory(lookup->error);
+	TRY_ALLOC(*finding, lookup->error);
+	TRY_ALLOC(table_put(&lookup->finder->findings, key, *finding), lookup->error);
+	return 0;
 }
 
 int finder_find(struct finder *finder, const struct reader *reader, const struct unspool_map *map,
@@ -350,11 +345,7 @@ int finder_find(struct finder *finder, const struct reader *reader, const struct
 				lookup.carried_debug + lookup.keeps_off_host);
 
 	key = hash_mix(hash_mix(key, lookup.carried_names), lookup.carried_parts);
-	pthread_mutex_lock(&finder->search->lock);
+	LOCK(&finder->search->lock);
 	*finding = table_get(&finder->findings, key);
-
-	int status = *finding ? 0 : find_anew(&lookup, key, finding);
-
-	pthread_mutex_unlock(&finder->search->lock);
-	return status;
+	return *finding ? 0 : find_anew(&lookup, key, finding);
 }

@@ -16,8 +16,7 @@
 int debug_files_find(struct search_path *search, const struct unspool_map *map,
 		     struct module_files *files, struct unspool_error *error);
 
-/* Makes a debug file's addresses those of the binary, or fails if that can't be done for certain.
- */
+/* Makes a debug file's addresses those of the binary, or fails if that isn't certain. */
 int debug_file_align(struct object *debug, const struct object *binary,
 		     struct unspool_error *error);
 

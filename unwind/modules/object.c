@@ -1,6 +1,5 @@
 #include "unwind/modules/object.h"
 
-#include "formats/base/cursor.h"
 #include "formats/base/id.h"
 #include "formats/base/table.h"
 
@@ -20,12 +19,10 @@ static struct cursor find_directory(struct cursor archive)
 {
 	size_t size = cursor_left(&archive);
 
-	for (size_t back = END_SIZE; back <= MIN(size, END_SIZE + UINT16_MAX); back++) {
-		if (load_u32(archive.end - back) == END_MAGIC) {
-			cursor_take(&archive, load_u32(archive.end - back + END_DIRECTORY_OFFSET));
-			return archive;
-		}
-	}
+	for (size_t back = END_SIZE; back <= MIN(size, END_SIZE + UINT16_MAX); back++)
+		if (load_u32(archive.end - back) == END_MAGIC)
+			return cursor_from(archive,
+					   load_u32(archive.end - back + END_DIRECTORY_OFFSET));
 	return (struct cursor){0};
 }
 
@@ -161,8 +158,7 @@ int object_open_minidebug(struct object *object, const struct object *binary,
 		blob_free(&content);
 		return status;
 	}
-	status = object_adopt(object, content, binary->fingerprint, NULL, error);
-	return status < 0 && error_is_fatal(error) ? status : 0;
+	return only_fatal(object_adopt(object, content, binary->fingerprint, NULL, error), error);
 }
 
 void object_close(struct object *object)

@@ -6,7 +6,6 @@
 #include <errno.h>
 #include <fts.h>
 #include <stdarg.h>
-#include <stdio.h>
 
 #define DEBUG_FOLDER "/usr/lib/debug"
 
@@ -39,8 +38,7 @@ int search_path_init(struct search_path *search, const struct unspool_options *o
 	}
 	for (const char *const *folder = options->binaries; folder && *folder; folder++) {
 		TRY(keep_path(search, *folder, &kept, error));
-		if (!vector_push(&search->folders, kept))
-			return fail_memory(error);
+		TRY_ALLOC(vector_push(&search->folders, kept), error);
 	}
 	return 0;
 }
@@ -64,13 +62,10 @@ static int index_file(struct search_path *search, const char *path, struct unspo
 	CLEANUP(object_close) struct object object = {0};
 	struct indexed_file file = {.path = arena_text(&search->arena, path, strlen(path))};
 
-	if (object_open(&object, path, NULL, error) < 0) {
-		if (error_is_fatal(error))
-			return error->status;
-	} else if (object.image.header.e_type == ET_EXEC || object.image.header.e_type == ET_DYN ||
-		   object.image.build_id.size) {
+	TRY(only_fatal(object_open(&object, path, NULL, error), error));
+	if (object.image.header.e_type == ET_EXEC || object.image.header.e_type == ET_DYN ||
+	    object.image.build_id.size)
 		file.id = object_id(&object);
-	}
 	return file.path && vector_push(&search->files, file) ? 0 : fail_memory(error);
 }
 
@@ -87,8 +82,7 @@ static int index_folder(struct search_path *search, char *folder, struct unspool
 
 	if (!walk)
 		return fail_errno(error, "cannot search %s", folder);
-	/* Links to files count; links to folders don't, as a copied root has links to the real one.
-	 */
+	/* Links to folders don't count, as a copied root has links to the real one. */
 	for (const FTSENT *entry; status == 0 && (entry = fts_read(walk));)
 		if (entry->fts_info == FTS_F || entry->fts_info == FTS_SL)
 			status = index_file(search, entry->fts_path, error);
@@ -109,10 +103,11 @@ static int add_packed_file(struct search_path *search, struct packed_file packed
 				    packed.member->id};
 	const struct packed_file *kept = arena_copy(&search->arena, &packed, sizeof(packed));
 
-	return file.path && kept && vector_push(&search->files, file) &&
-			       table_put(&search->packed_files, hash_text(0, path), kept)
-		       ? 0
-		       : fail_memory(error);
+	TRY_ALLOC(file.path, error);
+	TRY_ALLOC(kept, error);
+	TRY_ALLOC(vector_push(&search->files, file), error);
+	TRY_ALLOC(table_put(&search->packed_files, hash_text(0, path), kept), error);
+	return 0;
 }
 
 /* Does nothing unless the path is that of an archive. */
@@ -120,8 +115,7 @@ static int index_archive(struct search_path *search, const char *path, struct un
 {
 	struct bundle *bundle = arena_copy(&search->arena, &(struct bundle){0}, sizeof(*bundle));
 
-	if (!bundle || !vector_push(&search->bundles, bundle))
-		return fail_memory(error);
+	TRY_ALLOC(bundle && vector_push(&search->bundles, bundle), error);
 	TRY(bundle_open_path(bundle, path, error));
 	vector_for_each (member, &bundle->members)
 		if (member->fingerprint)

@@ -2,7 +2,6 @@
 #ifndef UNWIND_MODULES_SEARCH_PATH_H
 #define UNWIND_MODULES_SEARCH_PATH_H
 
-#include "formats/base/error.h"
 #include "formats/in/bundle.h"
 #include "unwind/modules/object.h"
 #include "unwind/unspool.h"
@@ -73,8 +72,7 @@ int search_path_binaries(struct search_path *search, const struct unspool_map *m
 			 struct candidates *candidates, struct unspool_error *error);
 int search_path_debug_files(struct search_path *search, const struct unspool_id *id,
 			    struct candidates *candidates, struct unspool_error *error);
-/* For a .gnu_debuglink or .gnu_debugaltlink. The file that has it was found at found_at, or NULL.
- */
+/* For a .gnu_debuglink or .gnu_debugaltlink in a file that was found at found_at, or NULL. */
 int search_path_linked_files(struct search_path *search, const char *link,
 			     const char *recorded_path, const char *found_at,
 			     struct candidates *candidates, struct unspool_error *error);

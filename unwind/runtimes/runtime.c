@@ -9,8 +9,7 @@ int runtime_of_image(const struct elf_image *image, const struct module_runtime 
 	*runtime = NULL;
 	for (size_t i = 0; i < ARRAY_SIZE(of_modules); i++) {
 		*state = calloc(1, of_modules[i]->state_size);
-		if (!*state)
-			return fail_memory(error);
+		TRY_ALLOC(*state, error);
 		if (of_modules[i]->recognize(*state, image)) {
 			*runtime = of_modules[i];
 			return 0;

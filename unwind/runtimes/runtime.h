@@ -1,10 +1,9 @@
 /*
  * What a language's runtime knows that native unwinding doesn't. There are three interfaces:
  *
- *   struct module_runtime   rules and names for the code in a file, as long as that is loaded (Go)
- *   struct stack_runtime    frames that are added to a stack or renamed, as long as an input is
- * open struct generated_code   rules and files for code that is in no file; a part of the one
- * before
+ *   struct module_runtime   rules and names for the code in a file, while that is loaded (Go)
+ *   struct stack_runtime    frames that are added to a stack or renamed, while an input is open
+ *   struct generated_code   rules and files for code in no file; a part of the one before
  *
  * To add a runtime, give it a folder here that defines those which it needs, declare them below,
  * and list them in runtime.c. Every function of an interface is required.

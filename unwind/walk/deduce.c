@@ -125,8 +125,7 @@ struct caller {
 	bool is_vague;
 };
 
-/* Returns 1 if `saved` follows a call of a function that calls the leaf, and whose frame holds it.
- */
+/* Returns 1 if `saved` follows a call of a caller of the leaf, whose frame holds it. */
 static int find_caller(const struct walk *walk, const struct rule *rule, struct callee leaf,
 		       uint64_t leaf_bias, uint64_t saved, struct caller *caller)
 {

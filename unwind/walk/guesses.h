@@ -23,4 +23,12 @@ int guess_in_generated_code(struct walk *walk, bool exact);
 /* By the first word above SP that can be a return address. */
 int guess_by_scanning(struct walk *walk);
 
+/* Steps out of generated code that may keep no frame pointer. Each is as in step.h. */
+
+/* By what a runtime knows of the code, or else by its instructions if the sample has them. */
+int generated_step(struct walk *walk, bool exact, enum unspool_method *method);
+
+/* For code that borrows the frame of an interpreter in assembly, as LuaJIT's traces do. */
+int generated_step_in_borrowed_frame(struct walk *walk);
+
 #endif

@@ -1,8 +1,6 @@
 #include "unwind/walk/step.h"
 
 #include "formats/recording/maps.h"
-#include "unwind/rules/code/code_rules.h"
-#include "unwind/rules/frame_state.h"
 #include "unwind/walk/ends.h"
 
 /* How often a stack may lead to a lower address, as it does at signal frames and stack switches. */

@@ -5,7 +5,6 @@
 #ifndef UNWIND_WALK_STEP_H
 #define UNWIND_WALK_STEP_H
 
-#include "unwind/rules/frame_state.h"
 #include "unwind/walk/site_cache.h"
 #include "unwind/walk/trace.h"
 

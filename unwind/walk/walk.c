@@ -3,7 +3,6 @@
 #include "unwind/unspool.h"
 #include "unwind/walk/deduce.h"
 #include "unwind/walk/ends.h"
-#include "unwind/walk/generated.h"
 #include "unwind/walk/guesses.h"
 #include "unwind/walk/quick.h"
 

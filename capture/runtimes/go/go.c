@@ -14,61 +14,10 @@ static bool is_limit_offset(uint64_t offset)
 	return offset == 16 || offset == 24;
 }
 
-struct x86_64_instruction {
-	uint8_t opcode; /* a long conditional jump has that of the short one */
-	bool is_thread_local;
-	uint8_t base;
-	uint8_t offset; /* from the base, if that is encoded in one byte */
-};
-
-static void take_x86_64_operand(struct cursor *code, uint8_t rex, struct x86_64_instruction *found)
+/* Checks are made of conditional jumps, and of these with 64 bits: mov, lea, sub and cmp. */
+static bool is_of_check(uint8_t rex, uint8_t opcode)
 {
-	uint8_t operand = cursor_u8(code), mode = operand >> 6, base = operand & 7;
-
-	if (mode != 3 && base == 4)
-		base = cursor_u8(code) & 7;
-	found->base = (uint8_t)((rex & 1) << 3 | base);
-	if (mode == 1)
-		found->offset = cursor_u8(code);
-	else if (mode == 2 || (mode == 0 && base == 5))
-		cursor_u32(code);
-}
-
-/* False for any but the few that checks are made of: mov, lea, sub, cmp and conditional jumps. */
-static bool take_x86_64_instruction(struct cursor *code, struct x86_64_instruction *found)
-{
-	uint8_t first = cursor_u8(code);
-
-	*found = (struct x86_64_instruction){.opcode = first, .is_thread_local = first == 0x64};
-	if (first == 0x0f) {
-		found->opcode = cursor_u8(code) - 0x10;
-		return (found->opcode & 0xf0) == 0x70 && cursor_take(code, 4);
-	}
-	if ((first & 0xf0) == 0x70)
-		return cursor_take(code, 1);
-
-	uint8_t rex = found->is_thread_local ? cursor_u8(code) : first;
-
-	if ((rex & 0xf8) != 0x48)
-		return false;
-	found->opcode = cursor_u8(code);
-	switch (found->opcode) {
-	case 0x3d:
-		return cursor_take(code, 4);
-	case 0x81:
-	case 0xc7:
-		take_x86_64_operand(code, rex, found);
-		return cursor_take(code, 4);
-	case 0x29:
-	case 0x3b:
-	case 0x89:
-	case 0x8b:
-	case 0x8d:
-		take_x86_64_operand(code, rex, found);
-		return true;
-	default:
-		return false;
-	}
+	return (rex & 0xf8) == 0x48 && opcode && strchr("\x29\x3b\x3d\x81\x89\x8b\x8d\xc7", opcode);
 }
 
 /* It ends with the first "jbe" after the limit has been read. */
@@ -76,14 +25,29 @@ static struct stack_check x86_64_check(struct cursor code, uint8_t g)
 {
 	const uint8_t *start = code.at;
 	bool loaded_g = false, read_limit = false;
-	struct x86_64_instruction next;
 
-	for (int i = 0; i < LONGEST_CHECK && take_x86_64_instruction(&code, &next); i++) {
-		if (next.opcode == 0x76 && read_limit)
-			return (struct stack_check){(uint64_t)(code.at - start), !loaded_g};
-		read_limit |= (next.opcode == 0x3b || (next.opcode == 0x8b && loaded_g)) &&
-			      is_limit_offset(next.offset) && (loaded_g || next.base == g);
-		loaded_g |= next.is_thread_local;
+	for (int i = 0; i < LONGEST_CHECK; i++) {
+		struct decoded next = {0};
+
+		decode_x86(&(struct code_place){.machine = &machine_x86_64, .bytes = code}, &next);
+
+		struct cursor bytes = cursor_split(&code, next.size);
+		const bool is_thread_local = cursor_skip_text(&bytes, "\x64");
+		const uint8_t first = cursor_u8(&bytes), opcode = cursor_u8(&bytes);
+		const uint8_t operand = cursor_u8(&bytes);
+		const uint8_t base = (operand & 7) == 4 ? cursor_u8(&bytes) : operand;
+
+		if (next.control == CONTROL_BRANCH && (first == 0x0f || first >> 4 == 7)) {
+			if (read_limit && (first == 0x0f ? opcode == 0x86 : first == 0x76))
+				return (struct stack_check){(uint64_t)(code.at - start), !loaded_g};
+			continue;
+		}
+		if (!is_of_check(first, opcode))
+			break;
+		read_limit |= (opcode == 0x3b || (opcode == 0x8b && loaded_g)) &&
+			      operand >> 6 == 1 && is_limit_offset(cursor_u8(&bytes)) &&
+			      (loaded_g || ((first & 1) << 3 | (base & 7)) == g);
+		loaded_g |= is_thread_local;
 	}
 	return (struct stack_check){0};
 }
@@ -164,14 +128,6 @@ struct stack_check stack_check_at(const struct machine *machine, struct cursor c
 	return (struct stack_check){0};
 }
 
-static uint64_t address_of(const struct binary *binary, const char *name)
-{
-	struct symbol_search search = {.binary = binary, .name = name};
-	GElf_Sym symbol;
-
-	return symbol_search_next(&search, &symbol) ? symbol.st_value : 0;
-}
-
 static bool is_go(const struct binary *binary)
 {
 	static const char *const sections[] = {".go.buildinfo", ".note.go.buildid", ".gopclntab"};
@@ -193,7 +149,7 @@ static struct wire_site arguments_in(const struct machine *machine, bool registe
 /* Where there are two ABIs, the linker marks the functions that keep to the older. */
 static bool takes_registers(const struct binary *binary, const char *name)
 {
-	return address_of(binary, "runtime.goexit.abi0") && !ends_with(name, ".abi0");
+	return symbol_address(binary, "runtime.goexit.abi0") && !ends_with(name, ".abi0");
 }
 
 /*
@@ -207,9 +163,9 @@ static bool place_probe(const struct binary *binary, uint64_t address, struct pr
 	if (!go_machine_of(machine) || !is_go(binary))
 		return false;
 
-	uint64_t text_end = address_of(binary, "runtime.etext"); /* 0 in a stripped file */
+	uint64_t text_end = symbol_address(binary, "runtime.etext"); /* 0 in a stripped file */
 
-	if (text_end && (address < address_of(binary, "runtime.text") || address >= text_end))
+	if (text_end && (address < symbol_address(binary, "runtime.text") || address >= text_end))
 		return false;
 
 	struct stack_check check = stack_check_at(machine, elf_image_at(&binary->image, address));

@@ -1,6 +1,5 @@
 #include "capture/runtimes/interpreters/interpreters.h"
 
-#include "capture/system/proc.h"
 #include "formats/base/text.h"
 #include "formats/runtimes/interpreter.h"
 
@@ -99,8 +98,7 @@ static int inspect(void *context, const struct elf_image *image, const struct un
 	file.recipe = (uint64_t)recipe;
 	file.program_key = wire_program_key(&program);
 	file.offset_to_address = code->p_vaddr - code->p_offset;
-	if (!vector_push(&interpreters->files, file))
-		return fail_memory(error);
+	TRY_ALLOC(vector_push(&interpreters->files, file), error);
 	TRY(add_location(
 		interpreters, file.program_key,
 		(struct interpreter_location){-program.start_code, interpreters->files.count - 1},

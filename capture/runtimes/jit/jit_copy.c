@@ -43,8 +43,7 @@ static int take_map(struct code_copy *copy, const struct unspool_map *map,
 	const size_t size = map->end - map->start;
 	AUTO_FREE uint8_t *bytes = malloc(size);
 
-	if (!bytes)
-		return fail_memory(error);
+	TRY_ALLOC(bytes, error);
 	if (proc_read_memory(copy->key.pid, map->start, size, bytes) != size ||
 	    code_keeps_frame_pointer(bytes, size))
 		return 0;
@@ -53,9 +52,9 @@ static int take_map(struct code_copy *copy, const struct unspool_map *map,
 
 	if (table_get_number(&copy->contents, map->start) != hash)
 		add_load(copy, map->start, bytes, size);
-	return table_put_number(&copy->contents, map->start, hash) && !copy->records.failed
-		       ? 0
-		       : fail_memory(error);
+	TRY_ALLOC(table_put_number(&copy->contents, map->start, hash), error);
+	TRY_ALLOC(!copy->records.failed, error);
+	return 0;
 }
 
 int code_copy_take(struct code_copy *copy, struct unspool_error *error)
@@ -212,8 +211,7 @@ int jit_copy_advance(struct jit_copy *copy, int fd, uint64_t size, struct spool_
 
 	AUTO_FREE uint8_t *data = malloc(wanted);
 
-	if (!data)
-		return fail_memory(error);
+	TRY_ALLOC(data, error);
 
 	ssize_t got = pread(fd, data, wanted, (off_t)copy->offset);
 

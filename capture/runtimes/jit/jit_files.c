@@ -251,7 +251,7 @@ static struct jit_process *find_or_add(struct jit_files *files, uint32_t pid)
 	struct jit_process *process = table_get(&files->processes, pid);
 	uint64_t generation = jit_files_generation(files, pid);
 
-	if (process || !(process = malloc(sizeof(*process))))
+	if (process || !(process = table_alloc(&files->processes, pid, sizeof(*process))))
 		return process;
 	*process = (struct jit_process){
 		.pid = pid,
@@ -262,10 +262,7 @@ static struct jit_process *find_or_add(struct jit_files *files, uint32_t pid)
 			 .copy.key = jit_attachment_key(ATTACHMENT_JITDUMP, pid, generation)},
 		.code.key = jit_attachment_key(ATTACHMENT_CODE, pid, generation),
 	};
-	if (table_put(&files->processes, pid, process))
-		return process;
-	free(process);
-	return NULL;
+	return process;
 }
 
 static struct jvm jvm_of(const struct jit_process *process)
@@ -273,19 +270,24 @@ static struct jvm jvm_of(const struct jit_process *process)
 	return (struct jvm){process->pid, process->own_pid, process->map.folder};
 }
 
-static void free_process(struct jit_process *process)
+static void let_go(struct jit_process *process)
 {
 	jvm_stop(&process->asking, jvm_of(process));
 	forget_folder(&process->map);
 	forget_folder(&process->dump);
+}
+
+static void free_process(struct jit_process *process)
+{
+	let_go(process);
 	code_copy_free(&process->code);
 	free(process);
 }
 
 static int retire(struct jit_files *files, uint32_t pid, struct unspool_error *error)
 {
-	if (!table_put_number(&files->generations, pid, jit_files_generation(files, pid) + 1))
-		return fail_memory(error);
+	TRY_ALLOC(table_put_number(&files->generations, pid, jit_files_generation(files, pid) + 1),
+		  error);
 	free_process(table_get(&files->processes, pid));
 	table_remove(&files->processes, pid);
 	return 0;
@@ -313,8 +315,7 @@ int jit_files_observe(struct jit_files *files, const struct event *event,
 	if (!is_jvm && !maps_may_hold_jit_code(&event->map))
 		return 0;
 	process = find_or_add(files, event->pid);
-	if (!process)
-		return fail_memory(error);
+	TRY_ALLOC(process, error);
 	process->is_jvm |= is_jvm;
 	if (!process->start_ticks)
 		TRY(begin(process, event->time_ns, error));
@@ -393,9 +394,7 @@ static int poll_process(struct jit_files *files, struct jit_process *process,
 			       ?: carry(files, process, &process->dump, file, error);
 	/* Its last samples may be still on their way, and bound for the next piece. */
 	if (!more && ticks != process->start_ticks && (ticks || process->missed)) {
-		jvm_stop(&process->asking, jvm_of(process));
-		forget_folder(&process->map);
-		forget_folder(&process->dump);
+		let_go(process);
 		process->start_ticks = 0;
 		process->sampled = false;
 	}
@@ -467,8 +466,8 @@ int jit_files_forget_dead(struct jit_files *files, struct unspool_error *error)
 	table_for_each (slot, &files->processes) {
 		const struct jit_process *process = slot->pointer;
 
-		if (!process->start_ticks && !vector_push(&dead, process->pid))
-			return fail_memory(error);
+		if (!process->start_ticks)
+			TRY_ALLOC(vector_push(&dead, process->pid), error);
 	}
 	vector_for_each (pid, &dead)
 		TRY(retire(files, *pid, error));

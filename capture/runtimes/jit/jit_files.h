@@ -3,7 +3,6 @@
 #define CAPTURE_RUNTIMES_JIT_JIT_FILES_H
 
 #include "capture/sources/sideband.h"
-#include "formats/spool/file.h"
 
 /* Set the first two members, and zero the rest. */
 struct jit_files {

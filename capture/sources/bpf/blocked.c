@@ -43,20 +43,17 @@ int blocked_hold(struct blocked *blocked, uint64_t task, const struct capture *c
 	const struct wait *earlier = table_get(&blocked->waits, task);
 
 	/* A wait whose end was lost, which the program has counted. */
-	if (earlier && earlier->stated && !vector_push(&blocked->orphans, earlier->stated))
-		return fail_memory(error);
+	if (earlier && earlier->stated)
+		TRY_ALLOC(vector_push(&blocked->orphans, earlier->stated), error);
 	forget(blocked, task);
 	if (blocked->size + size > HELD_LIMIT) {
 		blocked->lost++;
 		return 0;
 	}
 
-	struct wait *wait = malloc(size);
+	struct wait *wait = table_alloc(&blocked->waits, task, size);
 
-	if (!wait || !table_put(&blocked->waits, task, wait)) {
-		free(wait);
-		return fail_memory(error);
-	}
+	TRY_ALLOC(wait, error);
 	*wait = (struct wait){.capture = *capture,
 			      .chain = *chain,
 			      .since_ns = capture->sample.time_ns,
@@ -175,8 +172,7 @@ static int list_threads(struct wait_tracker *tracker, thread_list *threads,
 	for (ssize_t more = fd < 0 ? -1 : 1; more; size += (size_t)MAX(more, 0)) {
 		if (more < 0 && errno != EAGAIN)
 			return fail_errno(error, "cannot list the threads");
-		if (!vector_reserve(threads, size / sizeof(*threads->items) + 64))
-			return fail_memory(error);
+		TRY_ALLOC(vector_reserve(threads, size / sizeof(*threads->items) + 64), error);
 		more = read(fd, (uint8_t *)threads->items + size, 63 * sizeof(*threads->items));
 	}
 	threads->count = size / sizeof(*threads->items);
@@ -205,8 +201,6 @@ void blocked_init(struct blocked *blocked, const struct sampler *program, struct
 
 void blocked_free(struct blocked *blocked)
 {
-	table_for_each (slot, &blocked->waits)
-		free(slot->pointer);
-	table_free(&blocked->waits);
+	table_free_all(&blocked->waits);
 	free(blocked->orphans.items);
 }

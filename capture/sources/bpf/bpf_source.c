@@ -1,16 +1,13 @@
 /* The source that runs bpf/sampler.bpf.c. */
 #include "capture/sources/bpf/blocked.h"
-#include "capture/sources/bpf/chains.h"
 #include "capture/sources/bpf/decode.h"
 #include "capture/sources/bpf/programs.h"
 #include "capture/system/proc.h"
-#include "capture/triggers/trigger.h"
 #include "capture/triggers/usdt.h"
 
 #include <bpf/bpf.h>
 #include <sampler.skel.h>
 #include <sys/ioctl.h>
-#include <sys/stat.h>
 
 #define KERNEL_BTF "/sys/kernel/btf/vmlinux"
 #define DEBUG_VARIABLE "UNSPOOL_BPF_LOG"
@@ -380,8 +377,7 @@ int bpf_backend_open(struct backend *backend, const struct options *options,
 {
 	struct bpf_source *self = calloc(1, sizeof(*self));
 
-	if (!self)
-		return fail_memory(error);
+	TRY_ALLOC(self, error);
 	self->source = (struct source){-1,	     describe_event,	 attach,     drain,
 				       count_losses, find_kernel_symbol, free_source};
 	*backend = (struct backend){.recorder = "unspool-record " UNSPOOL_VERSION " (bpf)",

@@ -31,10 +31,10 @@ static int add_recipe(struct recipe_runner *runner, const char *runtime,
 			    WIRE_RECIPE_LIMIT);
 	if (bpf_map_update_elem(bpf_map__fd(chains->program->maps.recipes), &number, recipe, 0) < 0)
 		return fail_errno(error, "an interpreter whose recipe the kernel refuses");
-	if (!vector_push(&chains->kinds,
-			 (struct unspool_chain){.runtime = runtime, .version = recipe->version}) ||
-	    !table_put_number(&chains->recipes, hash, number + 1))
-		return fail_memory(error);
+	TRY_ALLOC(vector_push(&chains->kinds, (struct unspool_chain){.runtime = runtime,
+								     .version = recipe->version}),
+		  error);
+	TRY_ALLOC(table_put_number(&chains->recipes, hash, number + 1), error);
 	return (int)number;
 }
 
@@ -64,13 +64,6 @@ int bpf_chains_prepare(struct bpf_chains *chains, struct sampler *program, bool 
 	return 0;
 }
 
-static void free_all(struct table *table)
-{
-	table_for_each (slot, table)
-		free(slot->pointer);
-	table_free(table);
-}
-
 /* Takes over the memory, and frees what it replaces. */
 static int put(struct table *table, uint64_t key, void *memory, struct unspool_error *error)
 {
@@ -91,12 +84,11 @@ int bpf_chains_take_object(struct bpf_chains *chains, const struct wire_object *
 
 	struct kept_object *kept = malloc(sizeof(*kept) + size);
 
-	if (!kept)
-		return fail_memory(error);
+	TRY_ALLOC(kept, error);
 	kept->object = (struct chain_object){memcpy(kept->bytes, object->pieces, size), size,
 					     hash_bytes(0, object->pieces, size)};
 	if (chains->object_bytes > OBJECT_BYTES_LIMIT) {
-		free_all(&chains->older_objects);
+		table_free_all(&chains->older_objects);
 		chains->older_objects = chains->objects;
 		chains->objects = (struct table){0};
 		chains->object_bytes = 0;
@@ -112,10 +104,9 @@ int bpf_chains_take_chain(struct bpf_chains *chains, const struct wire_chain *ch
 {
 	void *copy = malloc(size);
 
-	if (!copy)
-		return fail_memory(error);
+	TRY_ALLOC(copy, error);
 	if (chains->waiting.count >= WAITING_LIMIT)
-		free_all(&chains->waiting);
+		table_free_all(&chains->waiting);
 	return put(&chains->waiting, hash_mix(chain->time_ns, chain->tid),
 		   memcpy(copy, chain, size), error);
 }
@@ -148,8 +139,7 @@ int bpf_chains_resolve(struct bpf_chains *chains, const struct raw_chain *raw,
 		return 0;
 	*chain = raw->chain;
 	sample->chain = chain;
-	if (!vector_reserve(&chains->frames, chain->count))
-		return fail_memory(error);
+	TRY_ALLOC(vector_reserve(&chains->frames, chain->count), error);
 	for (size_t i = 0; i < chain->count; i++) {
 		const struct wire_frame *frame = &raw->frames[i];
 		const struct kept_object *kept =
@@ -172,9 +162,9 @@ void bpf_chains_free(struct bpf_chains *chains)
 {
 	free(chains->kinds.items);
 	table_free(&chains->recipes);
-	free_all(&chains->waiting);
+	table_free_all(&chains->waiting);
 	free(chains->taken);
-	free_all(&chains->objects);
-	free_all(&chains->older_objects);
+	table_free_all(&chains->objects);
+	table_free_all(&chains->older_objects);
 	free(chains->frames.items);
 }

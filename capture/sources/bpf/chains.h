@@ -2,7 +2,6 @@
 #ifndef CAPTURE_SOURCES_BPF_CHAINS_H
 #define CAPTURE_SOURCES_BPF_CHAINS_H
 
-#include "bpf/wire_recipe.h"
 #include "capture/sources/source.h"
 #include "formats/base/table.h"
 

@@ -1,7 +1,6 @@
 #include "capture/sources/bpf/decode.h"
 
 #include "capture/arch/arch.h"
-#include "formats/base/cursor.h"
 #include "formats/recording/sample.h"
 
 #define ADDRESS_MASK (BIT(48) - 1) /* leaves out a signature */
@@ -100,8 +99,7 @@ static int copy_spans(struct unspool_span *spans, size_t count, struct buffer *c
 
 	uint8_t *to = buffer_reserve(copy, size + 1);
 
-	if (!to)
-		return fail_memory(error);
+	TRY_ALLOC(to, error);
 	for (size_t i = 0; i < count; to += spans[i++].size)
 		spans[i].data = memcpy(to, spans[i].data, spans[i].size);
 	return 0;
@@ -144,26 +142,17 @@ static void restore_returns(struct bpf_decoder *decoder, const struct unspool_sa
 	}
 }
 
-static uint64_t top_of_stack(const struct unspool_sample *sample, uint64_t sp)
-{
-	for (size_t i = 0; i < sample->span_count; i++) {
-		const struct unspool_span *span = &sample->spans[i];
-
-		if (range_fits(sp - span->address, sizeof(uint64_t), span->size))
-			return load_u64((const uint8_t *)span->data + (sp - span->address));
-	}
-	return 0;
-}
-
 void bpf_rewind_breakpoint(struct bpf_decoder *decoder, struct unspool_sample *sample)
 {
 	uint64_t *registers = memmove(decoder->registers, sample->registers.values.data,
 				      sizeof(decoder->registers));
-	uint64_t top = top_of_stack(sample, sample_sp(sample)) &
-		       machine_word_mask(machine_of_sample(sample));
+	const struct cursor stack =
+		spans_memory_at(sample->spans, sample->span_count, sample_sp(sample));
+	const uint64_t top = cursor_left(&stack) >= sizeof(top) ? load_u64(stack.at) : 0;
+	const uint64_t mask = machine_word_mask(machine_of_sample(sample));
 
 	sample->registers.values.data = registers;
-	host_arch()->rewind_breakpoint(registers, top);
+	host_arch()->rewind_breakpoint(registers, top & mask);
 }
 
 int bpf_decode(struct bpf_decoder *decoder, const struct wire_sample *wire,
@@ -207,11 +196,9 @@ int bpf_hold_memory(struct bpf_decoder *decoder, const struct wire_memory *memor
 	struct buffer *held = table_get(&decoder->ahead, memory->task);
 
 	if (!held) {
-		held = calloc(1, sizeof(*held));
-		if (!held || !table_put(&decoder->ahead, memory->task, held)) {
-			free(held);
-			return fail_memory(error);
-		}
+		held = table_alloc(&decoder->ahead, memory->task, sizeof(*held));
+		TRY_ALLOC(held, error);
+		*held = (struct buffer){0};
 	}
 	buffer_add(held, &memory->span, sizeof(memory->span));
 	buffer_add(held, memory->bytes, memory->span.size);
@@ -248,15 +235,13 @@ int bpf_add_held_memory(struct bpf_decoder *decoder, uint64_t task, struct unspo
 	table_remove(&decoder->ahead, task);
 	decoder->all_spans.count = 0;
 	for (size_t i = 0; i < sample->span_count; i++)
-		if (!vector_push(&decoder->all_spans, sample->spans[i]))
-			return fail_memory(error);
+		TRY_ALLOC(vector_push(&decoder->all_spans, sample->spans[i]), error);
 	for (struct cursor rest = cursor_over(held->data, held->size); cursor_left(&rest);) {
 		struct unspool_span span = {.address = cursor_u64(&rest)};
 
 		span.size = cursor_u64(&rest);
 		span.data = cursor_take(&rest, span.size);
-		if (!vector_push(&decoder->all_spans, span))
-			return fail_memory(error);
+		TRY_ALLOC(vector_push(&decoder->all_spans, span), error);
 	}
 	TRY(join(decoder, error));
 	sample->spans = decoder->all_spans.items;

@@ -181,8 +181,7 @@ static int add_link(struct bpf_triggers *triggers, const struct trigger *trigger
 		triggers, at_return ? trigger->type->return_program : *trigger->type->programs);
 	LIBBPF_OPTS(bpf_kprobe_opts, kprobe, .bpf_cookie = site, .retprobe = at_return);
 
-	if (!vector_reserve(&triggers->links, triggers->links.count + 1))
-		return fail_memory(error);
+	TRY_ALLOC(vector_reserve(&triggers->links, triggers->links.count + 1), error);
 
 	struct bpf_link *link =
 		trigger->type->hook == HOOK_KPROBE

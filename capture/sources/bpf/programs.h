@@ -2,7 +2,7 @@
 #ifndef CAPTURE_SOURCES_BPF_PROGRAMS_H
 #define CAPTURE_SOURCES_BPF_PROGRAMS_H
 
-#include "capture/sources/bpf/uprobe_worker.h"
+#include "capture/sources/bpf/uprobes.h"
 #include "capture/sources/source.h"
 
 /* Starts as all zeroes. */

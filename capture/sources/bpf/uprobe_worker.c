@@ -1,6 +1,7 @@
-#include "capture/sources/bpf/uprobe_worker.h"
+#include "capture/sources/bpf/uprobes.h"
 
 #include "capture/system/host.h"
+#include "formats/base/pool.h"
 
 #include <errno.h>
 #include <sampler.skel.h>
@@ -33,8 +34,7 @@ static int add_return_sites(struct uprobes *uprobes, struct jobs *jobs, struct u
 	int status = 0;
 	size_t kept = 0;
 
-	if (!set)
-		return fail_memory(error);
+	TRY_ALLOC(set, error);
 	vector_for_each (request, requests) {
 		if (request->layer != set->layer)
 			requests->items[kept++] = *request;
@@ -64,24 +64,19 @@ static void weigh_borrowed(struct uprobes *uprobes, struct jobs *jobs)
 		uprobes_remove_borrowed(uprobes);
 }
 
-/* Whatever else goes wrong, as with a process that has gone, costs only its own probes. */
-static int unless_passing(int status, const struct unspool_error *error)
-{
-	return status < 0 && error_is_fatal(error) ? status : 0;
-}
-
+/* A failure that isn't fatal, as with a process that has gone, costs only its own probes. */
 static int do_jobs(struct uprobes *uprobes, struct jobs *jobs, struct unspool_error *error)
 {
 	vector_for_each (request, &jobs->processes) {
-		TRY(unless_passing(uprobes_cover(uprobes, request->pid, error), error));
+		TRY(only_fatal(uprobes_cover(uprobes, request->pid, error), error));
 		if (request->pid < WIRE_PID_LIMIT)
 			uprobes->following[request->pid] = WIRE_FOLLOWED;
 	}
 	jobs->processes.count = 0;
 	if (jobs->return_sites.count && may_add_set(jobs))
-		TRY(unless_passing(add_return_sites(uprobes, jobs, error), error));
+		TRY(only_fatal(add_return_sites(uprobes, jobs, error), error));
 	weigh_borrowed(uprobes, jobs);
-	return unless_passing(uprobes_renew(uprobes, error), error);
+	return only_fatal(uprobes_renew(uprobes, error), error);
 }
 
 static void take_over(request_list *to, request_list *from)
@@ -102,7 +97,7 @@ static bool await_jobs(struct uprobe_worker *worker, struct jobs *jobs)
 	const struct timespec deadline = {(time_t)(due_ns / NS_PER_SECOND),
 					  (long)(due_ns % NS_PER_SECOND)};
 
-	pthread_mutex_lock(&worker->lock);
+	LOCK(&worker->lock);
 	if (!worker->is_stopping && !worker->processes.count &&
 	    !(worker->return_sites.count && may_add_set(jobs)))
 		pthread_cond_clockwait(&worker->has_news, &worker->lock, CLOCK_MONOTONIC,
@@ -110,11 +105,7 @@ static bool await_jobs(struct uprobe_worker *worker, struct jobs *jobs)
 	take_over(&jobs->processes, &worker->processes);
 	if (may_add_set(jobs))
 		take_over(&jobs->return_sites, &worker->return_sites);
-
-	const bool goes_on = !worker->is_stopping;
-
-	pthread_mutex_unlock(&worker->lock);
-	return goes_on;
+	return !worker->is_stopping;
 }
 
 static void *run_worker(void *context)
@@ -125,14 +116,12 @@ static void *run_worker(void *context)
 	int status = 0;
 
 	while (!status && await_jobs(worker, &jobs)) {
-		pthread_mutex_lock(&worker->uprobes_lock);
+		LOCK(&worker->uprobes_lock);
 		status = do_jobs(worker->uprobes, &jobs, &error);
-		pthread_mutex_unlock(&worker->uprobes_lock);
 	}
-	pthread_mutex_lock(&worker->lock);
+	LOCK(&worker->lock);
 	if (status)
 		worker->failure = error;
-	pthread_mutex_unlock(&worker->lock);
 	free(jobs.processes.items);
 	free(jobs.return_sites.items);
 	return NULL;
@@ -158,12 +147,8 @@ int uprobe_worker_cover(struct uprobe_worker *worker, uint32_t pid, struct unspo
 {
 	if (!worker->uprobes)
 		return 0;
-	pthread_mutex_lock(&worker->uprobes_lock);
-
-	int status = uprobes_cover(worker->uprobes, pid, error);
-
-	pthread_mutex_unlock(&worker->uprobes_lock);
-	return status;
+	LOCK(&worker->uprobes_lock);
+	return uprobes_cover(worker->uprobes, pid, error);
 }
 
 /* A return site that finds no room is asked for again. */
@@ -172,19 +157,19 @@ int uprobe_worker_request(struct uprobe_worker *worker, const struct wire_probe_
 {
 	if (!worker->uprobes)
 		return 0;
-	pthread_mutex_lock(&worker->lock);
+	LOCK(&worker->lock);
 
 	const bool is_site = request->kind == WIRE_UNPROBED_RETURN;
 	request_list *list = is_site ? &worker->return_sites : &worker->processes;
-	int status = worker->failure.status;
 
-	if (status)
+	if (worker->failure.status) {
 		*error = worker->failure;
-	else if (!(is_site && list->count >= REQUEST_LIMIT) && !vector_push(list, *request))
-		status = fail_memory(error);
+		return error->status;
+	}
+	if (!is_site || list->count < REQUEST_LIMIT)
+		TRY_ALLOC(vector_push(list, *request), error);
 	pthread_cond_signal(&worker->has_news);
-	pthread_mutex_unlock(&worker->lock);
-	return status;
+	return 0;
 }
 
 void uprobe_worker_stop(struct uprobe_worker *worker)

@@ -160,14 +160,14 @@ static int drop_refused(struct uprobes *uprobes, struct probe_set *set, const bo
 	table_free(&set->by_place);
 	set->probes.count = 0;
 	for (size_t i = 0; i < count; i++) {
-		const struct planned_probe probe = set->probes.items[i];
-		struct planned_probe *kept =
-			is_refused[i] ? NULL : set_add_probe(set, probe.file, probe.offset);
+		if (is_refused[i])
+			continue;
 
-		if (kept)
-			*kept = probe;
-		else if (!is_refused[i])
-			return fail_memory(error);
+		const struct planned_probe probe = set->probes.items[i];
+		struct planned_probe *kept = set_add_probe(set, probe.file, probe.offset);
+
+		TRY_ALLOC(kept, error);
+		*kept = probe;
 	}
 	return (int)(count - set->probes.count);
 }
@@ -213,8 +213,7 @@ static int add_tracepoint(struct uprobes *uprobes, struct probe_set *set,
 {
 	struct tracepoint tracepoint = {.set = set};
 
-	if (!vector_reserve(&uprobes->tracepoints, uprobes->tracepoints.count + 1))
-		return fail_memory(error);
+	TRY_ALLOC(vector_reserve(&uprobes->tracepoints, uprobes->tracepoints.count + 1), error);
 
 	int event = define_accepted(uprobes, set, &tracepoint.id, error);
 
@@ -254,8 +253,7 @@ int uprobes_define(struct uprobes *uprobes, struct unspool_error *error)
 static int keep_event(struct tracepoint *tracepoint, struct perf_event_attr attr, int tid,
 		      struct unspool_error *error)
 {
-	if (!vector_reserve(&tracepoint->events, tracepoint->events.count + 1))
-		return fail_memory(error);
+	TRY_ALLOC(vector_reserve(&tracepoint->events, tracepoint->events.count + 1), error);
 
 	int event = open_event(attr, tid);
 
@@ -376,8 +374,7 @@ int uprobes_renew(struct uprobes *uprobes, struct unspool_error *error)
 	    2 * uprobes->events_at_renewal + SPARE_EVENTS)
 		return 0;
 	vector_for_each (tracepoint, &uprobes->tracepoints)
-		if (!vector_push(&old, tracepoint->events.count))
-			return fail_memory(error);
+		TRY_ALLOC(vector_push(&old, tracepoint->events.count), error);
 	uprobes->events_at_renewal = uprobes->tracepoints.items->events.count;
 	TRY(cover(uprobes, 0, 0, error));
 	for (size_t i = 0; i < old.count; i++)

@@ -5,7 +5,6 @@
 #include "capture/system/perf.h"
 #include "capture/system/proc.h"
 #include "capture/system/tracefs.h"
-#include "capture/triggers/trigger.h"
 #include "capture/triggers/usdt.h"
 #include "formats/recording/perf_fields.h"
 
@@ -139,10 +138,10 @@ static int attach(struct source *source, const struct trigger *trigger,
 	if (ioctl(event_fd, PERF_EVENT_IOC_SET_OUTPUT, self->perf.rings.items[cpu].fd) < 0 ||
 	    ioctl(event_fd, PERF_EVENT_IOC_ID, &id) < 0)
 		return fail_errno(error, "cannot give a perf event its buffer");
-	if (!table_put_number(&self->trigger_of, id,
-			      site->tells_of_load ? FILE_LOADED
-						  : trigger - self->triggers->items + 1))
-		return fail_memory(error);
+	TRY_ALLOC(table_put_number(&self->trigger_of, id,
+				   site->tells_of_load ? FILE_LOADED
+						       : trigger - self->triggers->items + 1),
+		  error);
 	return 0;
 }
 
@@ -281,9 +280,8 @@ static int define_probe(struct perf_source *self, const struct trigger *trigger,
 	int number = probe_events_end(&self->probes, error);
 
 	TRY(number);
-	return table_put_number(&self->tracepoints, site->number, (uint64_t)number)
-		       ? 0
-		       : fail_memory(error);
+	TRY_ALLOC(table_put_number(&self->tracepoints, site->number, (uint64_t)number), error);
+	return 0;
 }
 
 static int set_up_triggers(struct perf_source *self, struct unspool_error *error)
@@ -356,8 +354,7 @@ int perf_backend_open(struct backend *backend, const struct options *options,
 	const uint64_t wanted = MIN(options->stack_size, PERF_STACK_LIMIT) & ~7ULL;
 	struct perf_source *self = calloc(1, sizeof(*self));
 
-	if (!self)
-		return fail_memory(error);
+	TRY_ALLOC(self, error);
 	self->source = (struct source){-1,	     describe_event,	 attach,     drain,
 				       count_losses, find_kernel_symbol, free_source};
 	self->triggers = triggers;

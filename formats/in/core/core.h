@@ -36,10 +36,6 @@ struct core {
 	size_t events_read;
 };
 
-/* Takes in one note segment, up to where it is cut or malformed. */
-int core_read_notes(struct reader *reader, struct core *core, struct cursor notes,
-		    struct unspool_error *error);
-
 /* Fills `maps` and `vdso` from the rest. */
 int core_find_maps(struct reader *reader, struct core *core, struct unspool_error *error);
 

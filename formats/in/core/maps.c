@@ -22,18 +22,6 @@ struct loaded_file {
 	struct unspool_id id;
 };
 
-/* The bytes from an address to the end of its span. */
-static struct cursor memory_at(const struct core *core, uint64_t address)
-{
-	size_t count = count_at_most(core->spans.items, core->spans.count,
-				     sizeof(*core->spans.items), address);
-	struct unspool_span span = count ? core->spans.items[count - 1] : (struct unspool_span){0};
-	struct cursor memory = cursor_over(span.data, span.size);
-
-	cursor_take(&memory, address - span.address);
-	return memory;
-}
-
 static GElf_Phdr loaded_segment(const struct loaded_file *file, size_t index)
 {
 	struct cursor table = file->segments;
@@ -65,7 +53,8 @@ static void find_build_id(const struct core *core, struct loaded_file *file)
 		if (segment.p_type != PT_NOTE)
 			continue;
 
-		struct cursor memory = memory_at(core, file->bias + segment.p_vaddr);
+		struct cursor memory = spans_memory_at(core->spans.items, core->spans.count,
+						       file->bias + segment.p_vaddr);
 		size_t size = MIN(segment.p_filesz, HEADER_NOTES_LIMIT);
 
 		elf_notes_build_id(cursor_split(&memory, MIN(size, cursor_left(&memory))),
@@ -76,7 +65,7 @@ static void find_build_id(const struct core *core, struct loaded_file *file)
 static struct loaded_file read_loaded_file(const struct core *core, const struct unspool_map *map)
 {
 	struct loaded_file file = {.path = map->path, .offset = map->offset};
-	struct cursor memory = memory_at(core, map->start);
+	struct cursor memory = spans_memory_at(core->spans.items, core->spans.count, map->start);
 	GElf_Ehdr header;
 
 	file.word_size = elf_read_header(memory, &header);
@@ -154,12 +143,9 @@ static const char *keep_path(struct reader *reader, const char *listed)
 	return strings_intern(&reader->strings, path);
 }
 
-struct file_maps {
-	VECTOR(struct unspool_map) list;
-};
+typedef VECTOR(struct unspool_map) map_list;
 
-/* Gives a map without an ID that of a file whose code belongs there, and was moved to other pages.
- */
+/* Gives a map without an ID that of a file whose code belongs there, but was moved. */
 static bool restore_moved(const struct loaded_file *file, struct unspool_map *map)
 {
 	for (size_t i = 0; i < file->segment_count && file->id.size; i++) {
@@ -182,12 +168,12 @@ static bool restore_moved(const struct loaded_file *file, struct unspool_map *ma
 }
 
 /* The header is in the file's first map, or was moved too, and then the next map has the path. */
-static void restore_moved_code(struct core *core, const struct file_maps *files)
+static void restore_moved_code(struct core *core, const map_list *files)
 {
-	if (!files->list.count)
+	if (!files->count)
 		return;
 
-	const struct unspool_map *next = files->list.items, *end = next + files->list.count;
+	const struct unspool_map *next = files->items, *end = next + files->count;
 	struct loaded_file file = {0};
 
 	vector_for_each (map, &core->maps) {
@@ -207,7 +193,7 @@ static void restore_moved_code(struct core *core, const struct file_maps *files)
 }
 
 /* Returns whether the whole of NT_FILE could be read. */
-static int list_files(struct reader *reader, const struct core *core, struct file_maps *files,
+static int list_files(struct reader *reader, const struct core *core, map_list *files,
 		      struct unspool_error *error)
 {
 	struct cursor paths = core->file_list;
@@ -222,17 +208,15 @@ static int list_files(struct reader *reader, const struct core *core, struct fil
 		map.end = cursor_uint(&ranges, core->word_size);
 		map.offset = cursor_uint(&ranges, core->word_size) * page_size;
 		map.path = keep_path(reader, cursor_string(&paths));
-		if (!map.path)
-			return fail_memory(error);
+		TRY_ALLOC(map.path, error);
 		if (paths.failed || map.end <= map.start)
 			return false;
-		if (!vector_push(&files->list, map))
-			return fail_memory(error);
+		TRY_ALLOC(vector_push(files, map), error);
 	}
 	return !paths.failed;
 }
 
-static int add_files(struct reader *reader, struct core *core, struct file_maps *files,
+static int add_files(struct reader *reader, struct core *core, map_list *files,
 		     struct unspool_error *error)
 {
 	struct loaded_file file = {0};
@@ -242,16 +226,16 @@ static int add_files(struct reader *reader, struct core *core, struct file_maps 
 
 	TRY(whole);
 	/* With kernel.core_sort_vma, they are listed by size. */
-	vector_sort(&files->list, compare_leading_u64);
-	vector_for_each (map, &files->list) {
+	vector_sort(files, compare_leading_u64);
+	vector_for_each (map, files) {
 		if (map->start < end) {
 			whole = false;
 			continue;
 		}
 		end = map->end;
 		identify(core, &file, &has_headers, map);
-		if (map->executable && !vector_push(&core->maps, *map))
-			return fail_memory(error);
+		if (map->executable)
+			TRY_ALLOC(vector_push(&core->maps, *map), error);
 	}
 	if (!core->file_list.at)
 		reader_warn(reader, "the core doesn't say which files were mapped (it has no "
@@ -278,21 +262,21 @@ static int add_other_code(struct core *core, struct unspool_error *error)
 		    (before && map.start < core->maps.items[before - 1].end))
 			continue;
 		if (map.start == core->vdso_address && segment->p_memsz <= VDSO_LIMIT) {
-			struct cursor memory = memory_at(core, map.start);
+			struct cursor memory =
+				spans_memory_at(core->spans.items, core->spans.count, map.start);
 
 			map.path = "[vdso]";
 			map.id = read_loaded_file(core, &map).id;
 			core->vdso = cursor_split(&memory, segment->p_memsz);
 		}
-		if (!vector_push(&core->maps, map))
-			return fail_memory(error);
+		TRY_ALLOC(vector_push(&core->maps, map), error);
 	}
 	return 0;
 }
 
 int core_find_maps(struct reader *reader, struct core *core, struct unspool_error *error)
 {
-	AUTO_FREE struct file_maps files = {0};
+	AUTO_FREE map_list files = {0};
 
 	TRY(add_files(reader, core, &files, error));
 	TRY(add_other_code(core, error));

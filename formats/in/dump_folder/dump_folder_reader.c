@@ -1,11 +1,8 @@
 /* Reads the folder that libunwindstack's unwind_for_offline writes as one sample. */
 #include "formats/in/dump_folder/dump_folder.h"
-#include "formats/in/layer.h"
 #include "formats/recording/maps.h"
 
 #include <ctype.h>
-#include <elf.h>
-#include <stdio.h>
 
 struct dump {
 	struct dump_folder folder;
@@ -41,14 +38,6 @@ static bool dump_claims(const struct reader *reader)
 		dump_find_member(&folder, "maps.txt", "", &member) != ABSENT);
 }
 
-static int read_registers(struct reader *reader, struct dump *dump, struct unspool_error *error)
-{
-	CLEANUP(dump_text_free) struct dump_text text = {.name = "regs.txt"};
-
-	TRY(dump_text_read(&text, &dump->folder, error));
-	return dump_read_registers(reader, &text, &dump->registers, error);
-}
-
 static int read_links(struct reader *reader, struct dump *dump, struct unspool_error *error)
 {
 	CLEANUP(dump_text_free) struct dump_text text = {.name = "links.txt"};
@@ -65,9 +54,9 @@ static int read_links(struct reader *reader, struct dump *dump, struct unspool_e
 					 "\"%.80s\" has no second name; write the file, and "
 					 "then what maps.txt calls it",
 					 target ?: "");
-		if (!target ||
-		    !table_put(&dump->links, hash_text(0, line + strspn(line, " \t")), target))
-			return fail_memory(error);
+		TRY_ALLOC(target, error);
+		TRY_ALLOC(table_put(&dump->links, hash_text(0, line + strspn(line, " \t")), target),
+			  error);
 	}
 	return 0;
 }
@@ -198,7 +187,10 @@ static void settle_machine(const struct reader *reader, struct dump *dump)
 
 static int read_dump(struct reader *reader, struct dump *dump, struct unspool_error *error)
 {
-	TRY(read_registers(reader, dump, error));
+	CLEANUP(dump_text_free) struct dump_text text = {.name = "regs.txt"};
+
+	TRY(dump_text_read(&text, &dump->folder, error));
+	TRY(dump_read_registers(reader, &text, &dump->registers, error));
 	TRY(read_links(reader, dump, error));
 	TRY(read_maps(reader, dump, error));
 	settle_machine(reader, dump);

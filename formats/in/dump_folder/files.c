@@ -1,11 +1,9 @@
 #include "formats/base/text.h"
 #include "formats/in/dump_folder/dump_folder.h"
-#include "formats/recording/sample.h"
 
 #include <ctype.h>
 #include <errno.h>
 #include <inttypes.h>
-#include <stdio.h>
 
 enum presence dump_find_member(const struct dump_folder *folder, const char *name,
 			       const char *suffix, struct member *member)
@@ -56,8 +54,7 @@ int dump_text_read(struct dump_text *text, const struct dump_folder *folder,
 	TRY(fd);
 	TRY(file_read_all(fd, text->name, DUMP_TEXT_LIMIT, &text->content, error));
 	text->rest = buffer_text(&text->content);
-	if (!text->rest)
-		return fail_memory(error);
+	TRY_ALLOC(text->rest, error);
 	if (strlen(text->rest) != text->content.size)
 		return fail(error, "%s has NUL bytes, as UTF-16 does; save it as UTF-8",
 			    text->name);
@@ -113,11 +110,6 @@ static unsigned find_machines(const char *name, bool as_pc)
 	return found;
 }
 
-static unsigned machines_with(const char *name)
-{
-	return find_machines(name, false);
-}
-
 /* "" at the end of the line, or at a comment. */
 static const char *take_word(char **line)
 {
@@ -139,7 +131,7 @@ static int add_register(struct parser *parser, const char *name, uint64_t value)
 	struct dump_registers *registers = parser->registers;
 	const char *kept = strings_intern(&parser->reader->strings, name);
 
-	parser->machines &= machines_with(name);
+	parser->machines &= find_machines(name, false);
 	if (!parser->machines)
 		return dump_fail(
 			parser->text, parser->error,
@@ -156,9 +148,9 @@ static int add_register(struct parser *parser, const char *name, uint64_t value)
 				 name);
 	}
 	parser->have_pc |= find_machines(name, true);
-	if (!kept || !vector_push(&registers->names, kept) ||
-	    !vector_push(&registers->values, value))
-		return fail_memory(parser->error);
+	TRY_ALLOC(kept, parser->error);
+	TRY_ALLOC(vector_push(&registers->names, kept), parser->error);
+	TRY_ALLOC(vector_push(&registers->values, value), parser->error);
 	return 0;
 }
 
@@ -174,7 +166,7 @@ static int parse_line(struct parser *parser, char *line)
 {
 	const char *name = take_word(&line);
 
-	if (*name && !machines_with(name)) {
+	if (*name && !find_machines(name, false)) {
 		dump_warn(parser->text, parser->reader,
 			  "skipped, as \"%.40s\" is not a known register", name);
 		return 0;
@@ -191,7 +183,7 @@ static int parse_line(struct parser *parser, char *line)
 		TRY(add_register(parser, name, value));
 		if (restates(next, value))
 			break;
-		if (*next && !machines_with(next))
+		if (*next && !find_machines(next, false))
 			return dump_fail(parser->text, parser->error,
 					 "\"%.40s\" follows the value of %s; write one number "
 					 "without spaces, and put # before a comment",
@@ -240,8 +232,7 @@ static int add_stack_file(const struct dump_folder *folder, struct dump_stacks *
 	TRY(fd);
 	if (stacks->files.count == STACK_FILE_LIMIT)
 		return fail(error, "more than the limit of %d stack files", STACK_FILE_LIMIT);
-	if (!vector_push(&stacks->files, (struct blob){0}))
-		return fail_memory(error);
+	TRY_ALLOC(vector_push(&stacks->files, (struct blob){0}), error);
 
 	struct blob *file = &stacks->files.items[stacks->files.count - 1];
 

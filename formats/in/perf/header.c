@@ -3,9 +3,7 @@
 #include "formats/base/id.h"
 #include "formats/recording/command.h"
 
-#include <elf.h>
 #include <inttypes.h>
-#include <stdio.h>
 
 #define PIPE_HEADER_SIZE 16
 #define SECTION_SIZE 16
@@ -88,9 +86,8 @@ static int name_by_number(const struct parser *parser, struct perf_source *sourc
 
 static int add_id(const struct parser *parser, uint64_t id, size_t index)
 {
-	return table_put_number(&parser->header->source_by_id, id, index + 1)
-		       ? 0
-		       : fail_memory(parser->error);
+	TRY_ALLOC(table_put_number(&parser->header->source_by_id, id, index + 1), parser->error);
+	return 0;
 }
 
 static int add_source(const struct parser *parser, struct cursor attr, struct cursor ids)
@@ -135,9 +132,9 @@ static int add_build_id(const struct parser *parser, uint16_t misc, struct curso
 	struct unspool_id id = id_from_bytes(bytes, size);
 	const void *copy = arena_copy(&parser->header->arena, &id, sizeof(id));
 
-	return copy && table_put(&parser->header->build_ids, key, copy)
-		       ? 0
-		       : fail_memory(parser->error);
+	TRY_ALLOC(copy, parser->error);
+	TRY_ALLOC(table_put(&parser->header->build_ids, key, copy), parser->error);
+	return 0;
 }
 
 static int read_build_ids(const struct parser *parser, struct cursor table)
@@ -190,9 +187,8 @@ static int read_command(const struct parser *parser, struct cursor fields)
 	for (uint32_t count = cursor_u32(&fields); count && cursor_left(&fields); count--)
 		buffer_add_string(&words, take_text(&fields));
 	command_add_names(&command, &words);
-	return buffer_text(&command)
-		       ? keep(parser, "", buffer_text(&command), &parser->reader->recording.command)
-		       : fail_memory(parser->error);
+	TRY_ALLOC(buffer_text(&command), parser->error);
+	return keep(parser, "", buffer_text(&command), &parser->reader->recording.command);
 }
 
 static void read_clock(struct recording *recording, struct cursor fields)

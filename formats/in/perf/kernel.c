@@ -1,9 +1,5 @@
 #include "formats/in/perf/records.h"
 
-#include "formats/recording/kernel_symbols.h"
-
-#include <stdio.h>
-
 #define KALLSYMS "/proc/kallsyms"
 #define LINE_SIZE 1024
 #define KALLSYMS_LIMIT (256 * MIB)
@@ -73,15 +69,9 @@ bool perf_kernel_evict(struct perf_kernel *kernel, const struct unspool_map *map
 	return false;
 }
 
-static size_t count_generated_up_to(const struct perf_kernel *kernel, uint64_t address)
-{
-	return count_at_most(kernel->generated.sorted.items, kernel->generated.sorted.count,
-			     sizeof(struct known_symbol), address);
-}
-
 uint64_t perf_kernel_clip(const struct perf_kernel *kernel, uint64_t start, uint64_t end)
 {
-	size_t next = count_generated_up_to(kernel, start);
+	size_t next = vector_rank(&kernel->generated.sorted, start);
 
 	return next < kernel->generated.sorted.count
 		       ? MIN(end, kernel->generated.sorted.items[next].symbol.start)
@@ -143,8 +133,7 @@ static int read_symbols(struct perf_kernel *kernel, const char *path, uint64_t a
 		return 0;
 	if (fd < 0 || file_read_all(fd, path, KALLSYMS_LIMIT, &kernel->text, error) < 0)
 		return error_is_fatal(error) ? error->status : 0;
-	if (!buffer_text(&kernel->text))
-		return fail_memory(error);
+	TRY_ALLOC(buffer_text(&kernel->text), error);
 	for (char *rest = buffer_text(&kernel->text); kallsyms_next(&rest, &line);) {
 		struct kernel_symbol symbol = {
 			.start =
@@ -155,8 +144,9 @@ static int read_symbols(struct perf_kernel *kernel, const char *path, uint64_t a
 
 		if (!line.is_code)
 			continue;
-		if (!vector_push(&kernel->symbols, (struct perf_kernel_symbol){.symbol = symbol}))
-			return fail_memory(error);
+		TRY_ALLOC(vector_push(&kernel->symbols,
+				      (struct perf_kernel_symbol){.symbol = symbol}),
+			  error);
 		sorted &= symbol.start >= previous;
 		previous = symbol.start;
 	}
@@ -204,8 +194,7 @@ int perf_kernel_load(struct perf_kernel *kernel, const struct perf_host *host,
 	uint64_t in_copy =
 		perf_cache_path(&kernel->id, "/kallsyms", copy) ? anchor_in(kernel, copy) : 0;
 
-	/* The copy is several times quicker to read, but if it is of another boot it lacks modules.
-	 */
+	/* The copy is several times quicker to read, but lacks modules if of another boot. */
 	bool copy_fits = in_copy == kernel->anchor_address;
 
 	if ((!copy_fits || may_have_old_modules(kernel, host, copy)) &&
@@ -220,18 +209,10 @@ int perf_kernel_load(struct perf_kernel *kernel, const struct perf_host *host,
 	return in_copy ? read_symbols(kernel, copy, in_copy, error) : 0;
 }
 
-static struct perf_kernel_symbol *symbol_up_to(const struct perf_kernel *kernel, uint64_t address)
-{
-	size_t count = count_at_most(kernel->symbols.items, kernel->symbols.count,
-				     sizeof(struct perf_kernel_symbol), address);
-
-	return count ? &kernel->symbols.items[count - 1] : NULL;
-}
-
 /* Modules move from boot to boot. One that is in place has a function at the start of its map. */
 static bool is_in_kallsyms(const struct perf_kernel *kernel, const struct perf_module *module)
 {
-	const struct perf_kernel_symbol *first = symbol_up_to(kernel, module->start);
+	const struct perf_kernel_symbol *first = vector_floor(&kernel->symbols, module->start);
 
 	if (!first || first->symbol.start != module->start ||
 	    strcmp(first->symbol.module, module->name) != 0)
@@ -263,7 +244,7 @@ static const struct perf_module *module_of(struct perf_kernel *kernel,
 static bool find_new_in_kallsyms(struct perf_kernel *kernel, uint64_t address,
 				 struct kernel_symbol *symbol)
 {
-	struct perf_kernel_symbol *found = symbol_up_to(kernel, address);
+	struct perf_kernel_symbol *found = vector_floor(&kernel->symbols, address);
 	uint64_t given = 1;
 
 	if (!found)
@@ -271,12 +252,11 @@ static bool find_new_in_kallsyms(struct perf_kernel *kernel, uint64_t address,
 	*symbol = found->symbol;
 	if (*symbol->module) {
 		const struct perf_module *module = module_of(kernel, symbol);
-		size_t before = count_generated_up_to(kernel, symbol->start);
+		const struct known_symbol *before =
+			vector_floor(&kernel->generated.sorted, symbol->start);
 
-		/* Generated code shares the modules' part of memory, and proves that one has left.
-		 */
-		if (!module || (before && kernel->generated.sorted.items[before - 1].symbol.end >
-						  symbol->start))
+		/* Generated code shares the modules' memory, and proves that one has left. */
+		if (!module || (before && before->symbol.end > symbol->start))
 			return false;
 		symbol->end =
 			perf_kernel_clip(kernel, symbol->start, MIN(symbol->end, module->end));
@@ -308,10 +288,9 @@ int perf_kernel_new_symbol(struct perf_kernel *kernel, uint64_t address,
 	if (boot_symbols_find(&kernel->kept, address, symbol)) {
 		bool is_new = !table_get_number(given, symbol->start);
 
-		return table_put_number(given, symbol->start, 1) &&
-				       table_put_number(given, address, 1)
-			       ? is_new
-			       : fail_memory(error);
+		TRY_ALLOC(table_put_number(given, symbol->start, 1), error);
+		TRY_ALLOC(table_put_number(given, address, 1), error);
+		return is_new;
 	}
 	if (kernel->live_anchor && is_in_module(kernel, address)) {
 		TRY(read_symbols(kernel, KALLSYMS, kernel->live_anchor, error));

@@ -1,6 +1,5 @@
 #include "formats/in/perf/header.h"
 
-#include "formats/base/buffer.h"
 #include "formats/elf/compose.h"
 
 #define UNKNOWN_OFFSET UINT64_MAX
@@ -45,15 +44,14 @@ static struct field take_field(struct cursor *message)
 static bool add_symbol(struct own_symbols *own, struct own_file *file, uint64_t start,
 		       uint64_t size, struct cursor name)
 {
-	const char *text =
-		cursor_left(&name)
-			? arena_text(&own->strings.arena, (const char *)name.at, cursor_left(&name))
-			: "";
+	if (!cursor_left(&name) || !*name.at)
+		return true;
 
-	return text &&
-	       (!*text ||
-		vector_push(&file->symbols,
-			    (struct kernel_symbol){start, add_saturating(start, size), text, ""}));
+	const struct kernel_symbol symbol = {
+		start, add_saturating(start, size),
+		arena_text(&own->strings.arena, (const char *)name.at, cursor_left(&name)), ""};
+
+	return symbol.name && vector_push(&file->symbols, symbol);
 }
 
 static struct cursor take_text(struct cursor *fields)
@@ -122,9 +120,9 @@ int own_symbols_read(struct own_symbols *own, struct cursor feature, bool is_pro
 	while (cursor_left(&feature)) {
 		struct cursor entry = cursor_split(&feature, cursor_u32(&feature)), path = {0};
 
-		if (!vector_push(&own->files, (struct own_file){.first_offset = UNKNOWN_OFFSET,
-								.hash = path_key(entry)}))
-			return fail_memory(error);
+		TRY_ALLOC(vector_push(&own->files, (struct own_file){.first_offset = UNKNOWN_OFFSET,
+								     .hash = path_key(entry)}),
+			  error);
 
 		struct own_file *file = &own->files.items[own->files.count - 1];
 
@@ -149,14 +147,13 @@ const struct own_file *own_symbols_file(const struct own_symbols *own, const cha
 
 const struct kernel_symbol *own_symbols_in_kernel(const struct own_symbols *own, uint64_t address)
 {
-	const struct own_file *file = own->kernel ? &own->files.items[own->kernel - 1] : NULL;
-	size_t count = file ? count_at_most(file->symbols.items, file->symbols.count,
-					    sizeof(*file->symbols.items), address)
-			    : 0;
+	if (!own->kernel)
+		return NULL;
 
-	return count && address < file->symbols.items[count - 1].end
-		       ? &file->symbols.items[count - 1]
-		       : NULL;
+	const struct kernel_symbol *symbol =
+		vector_floor(&own->files.items[own->kernel - 1].symbols, address);
+
+	return symbol && address < symbol->end ? symbol : NULL;
 }
 
 /* As simpleperf works it out. */

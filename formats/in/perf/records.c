@@ -1,16 +1,9 @@
 #include "formats/in/perf/records.h"
 
-#include "formats/base/id.h"
-
-#include <elf.h>
 #include <fnmatch.h>
 #include <inttypes.h>
-#include <sys/mman.h>
-#include <sys/sysmacros.h>
 
-#define MISC_MAP_HAS_BUILD_ID 0x4000
 #define MISC_LOST_TO_FILTER 0x8000
-#define BUILD_ID_SIZE 20
 /* perf gives its sums of short waits made-up times from here on, to sort them last. */
 #define OFFCPU_SUM_TIME (UINT64_MAX << 32)
 
@@ -60,8 +53,7 @@ static int name_from_own_symbols(struct perf_records *records, struct unspool_wo
 
 		if (!symbol || table_get(&records->own_symbols_given, symbol->start))
 			continue;
-		if (!table_put(&records->own_symbols_given, symbol->start, symbol))
-			return fail_memory(error);
+		TRY_ALLOC(table_put(&records->own_symbols_given, symbol->start, symbol), error);
 		TRY(emit_symbol(records, *symbol, error));
 	}
 	return 0;
@@ -153,8 +145,7 @@ static int emit_counts(struct perf_records *records, const struct perf_source *l
 
 		if (!count || count == last || has_own_samples)
 			continue;
-		if (!table_put_number(&records->counts, key, count))
-			return fail_memory(error);
+		TRY_ALLOC(table_put_number(&records->counts, key, count), error);
 		event.sample.event = member->name;
 		event.sample.unit = perf_source_unit(member);
 		/* A count falls if a new thread has an old one's number. */
@@ -192,43 +183,6 @@ static int decode_sample(struct perf_records *records, const struct perf_source 
 
 	return decoded->counts.count ? emit_counts(records, source, event, error)
 				     : emit(records, event, error);
-}
-
-static void take_file_identity(struct perf_record *record, struct maps_line *line,
-			       uint64_t *generation)
-{
-	struct cursor fields = cursor_split(&record->body, 4 + BUILD_ID_SIZE);
-
-	if (fields.failed)
-		return;
-	if (record->misc & MISC_MAP_HAS_BUILD_ID) {
-		line->map.id = id_from_bytes(fields.at + 4, MIN(fields.at[0], BUILD_ID_SIZE));
-		return;
-	}
-
-	uint32_t major = cursor_u32(&fields), minor = cursor_u32(&fields);
-
-	line->device = makedev(major, minor);
-	line->inode = cursor_u64(&fields);
-	*generation = cursor_u64(&fields);
-}
-
-static void take_map(struct perf_record *record, struct maps_line *line, uint64_t *generation)
-{
-	struct unspool_map *map = &line->map;
-	struct cursor *body = &record->body;
-
-	map->start = cursor_u64(body);
-	if (__builtin_add_overflow(map->start, cursor_u64(body), &map->end))
-		map->end = UINT64_MAX;
-	map->offset = cursor_u64(body);
-	map->executable = !(record->misc & PERF_RECORD_MISC_MMAP_DATA);
-	if (record->type == PERF_RECORD_MMAP2) {
-		take_file_identity(record, line, generation);
-		map->executable = cursor_u32(body) & PROT_EXEC;
-		cursor_u32(body);
-	}
-	map->path = cursor_string(body);
 }
 
 static void identify_vdso(struct perf_records *records, struct unspool_map *map)
@@ -300,7 +254,7 @@ static int decode_map(struct perf_records *records, struct perf_record *record, 
 	struct unspool_map *map = &line.map;
 	uint64_t generation = 0;
 
-	take_map(record, &line, &generation);
+	perf_take_map(&record->body, record->type, record->misc, &line, &generation);
 	if (record->body.failed)
 		return 0;
 	if (!map->id.size)
@@ -320,8 +274,7 @@ static int decode_map(struct perf_records *records, struct perf_record *record, 
 
 	char *path = buffer_text(&records->path);
 
-	if (!path)
-		return fail_memory(error);
+	TRY_ALLOC(path, error);
 	line.deleted = maps_strip_deleted(path);
 	map->path = path;
 	if (!*path)
@@ -338,10 +291,9 @@ static int note_thread(struct perf_records *records, const struct event *event,
 		       struct unspool_error *error)
 {
 	if (event->pid && event->pid != event->tid)
-		return table_put_number(&records->pid_by_tid, event->tid, event->pid)
-			       ? 0
-			       : fail_memory(error);
-	table_remove(&records->pid_by_tid, event->tid);
+		TRY_ALLOC(table_put_number(&records->pid_by_tid, event->tid, event->pid), error);
+	else
+		table_remove(&records->pid_by_tid, event->tid);
 	return 0;
 }
 
@@ -354,8 +306,7 @@ static int decode_name(struct perf_records *records, struct perf_record *record,
 	event.tid = cursor_u32(&record->body);
 	TRY(note_thread(records, &event, error));
 	if (record->misc & PERF_RECORD_MISC_COMM_EXEC) {
-		if (!table_put_number(&records->in_exec, event.tid, 1))
-			return fail_memory(error);
+		TRY_ALLOC(table_put_number(&records->in_exec, event.tid, 1), error);
 		TRY(emit(records, event, error));
 	}
 	event.kind = EVENT_NAME;
@@ -366,12 +317,8 @@ static int decode_name(struct perf_records *records, struct perf_record *record,
 static int decode_task(struct perf_records *records, struct perf_record *record,
 		       struct unspool_error *error)
 {
-	struct event event = {.kind = record->type == PERF_RECORD_FORK ? EVENT_FORK : EVENT_EXIT};
+	struct event event = perf_take_task(&record->body, record->type);
 
-	event.pid = cursor_u32(&record->body);
-	event.parent.pid = cursor_u32(&record->body);
-	event.tid = cursor_u32(&record->body);
-	event.parent.tid = cursor_u32(&record->body);
 	table_remove(&records->in_exec, event.tid);
 	TRY(note_thread(records, &event, error));
 	/* perf makes up a fork for a task that was already running, and lists its maps itself. */
@@ -428,8 +375,7 @@ static int decode_symbol(struct perf_records *records, struct perf_record *recor
 	/* perf lists the trampolines that it finds as it starts as a page each. */
 	if (!time)
 		symbol.end = perf_kernel_clip(&records->kernel, symbol.start, symbol.end);
-	if (!kernel_symbols_add(&records->kernel.generated, &symbol))
-		return fail_memory(error);
+	TRY_ALLOC(kernel_symbols_add(&records->kernel.generated, &symbol), error);
 	return emit_symbol(records, symbol, error);
 }
 
@@ -451,9 +397,8 @@ static int decode(struct perf_records *records, const struct perf_source *source
 	case PERF_RECORD_KSYMBOL:
 		return decode_symbol(records, record, time, error);
 	case PERF_KERNEL_CALLCHAIN_DEFERRED:
-		return perf_deferred_pass(&records->deferred, &source->attr, record)
-			       ? 0
-			       : fail_memory(error);
+		TRY_ALLOC(perf_deferred_pass(&records->deferred, &source->attr, record), error);
+		return 0;
 	case PERF_RECORD_LOST:
 		TRY(decode_loss(records, record, time, error));
 		return note_lost_maps(records, source, error);

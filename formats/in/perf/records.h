@@ -5,8 +5,7 @@
 #include "formats/in/perf/header.h"
 #include "formats/in/perf/host.h"
 
-/* The fields that an event's sample_type puts in its samples, and at the end of its other records.
- */
+/* The fields that sample_type puts in an event's samples, and after its other records. */
 
 /* Finds the index of the event that wrote a record of the kernel's. */
 bool perf_record_source(const struct perf_header *header, const struct perf_record *record,
@@ -90,12 +89,11 @@ struct perf_module {
 /* All zeroes is one of which nothing is known. */
 struct perf_kernel {
 	struct unspool_id id;
-	char anchor[32]; /* the symbol whose address was recorded, as kernels are placed at random
-			  */
+	char anchor[32]; /* the symbol whose recorded address tells where the kernel lay */
 	uint64_t anchor_address;
 	bool anchor_is_guess;
 	VECTOR(struct perf_module)
-	modules; /* those that are loaded at this point of the recording */
+	modules; /* that are loaded at this point */
 	uint64_t module_serial;
 	struct kernel_symbols generated; /* code that records have named, or said to be gone */
 

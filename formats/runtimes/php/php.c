@@ -3,8 +3,6 @@
 
 #include "formats/elf/symbols.h"
 
-#include <stdio.h>
-
 #define EVALUATOR "execute_ex"
 #define X86_64_R15 0
 #define AARCH64_X28 28

@@ -2,7 +2,6 @@
 #ifndef FORMATS_RUNTIMES_PYTHON_PYTHON_H
 #define FORMATS_RUNTIMES_PYTHON_PYTHON_H
 
-#include "formats/base/common.h"
 #include "formats/runtimes/interpreter.h"
 
 /* Where each version of CPython keeps what a backtrace needs. */

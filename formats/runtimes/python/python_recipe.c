@@ -37,65 +37,61 @@ static bool has_cframes(const struct python_build *build)
 	return build->minor == 11 || build->minor == 12;
 }
 
+/* Loads a member that is a pointer, or is as wide as one. */
+static void load_word(const struct python_build *build, struct recipe_writer *out, uint8_t target,
+		      uint8_t object, enum python_field field)
+{
+	recipe_load(out, target, object, build->at[field], build->word_size);
+}
+
 /* The kernel may not know the thread pointer of a new program yet, and then it has one thread. */
 static void start(const struct python_build *build, struct recipe_writer *out)
 {
 	recipe_load(out, INTERPRETER, R_BASE,
 		    (int64_t)build->runtime + build->at[RUNTIME_INTERPRETERS], build->word_size);
-	recipe_load(out, NEXT_THREAD, INTERPRETER, build->at[INTERPRETER_THREADS],
-		    build->word_size);
+	load_word(build, out, NEXT_THREAD, INTERPRETER, INTERPRETER_THREADS);
 	recipe_set(out, THREAD, R_REMEMBERED, 0);
 	recipe_set(out, R_MORE, INTERPRETER, 0);
 	recipe_stop(recipe_unless(out, R_ALONE));
-	recipe_load(out, TEST, NEXT_THREAD, build->at[THREAD_NEXT], build->word_size);
+	load_word(build, out, TEST, NEXT_THREAD, THREAD_NEXT);
 	recipe_set(recipe_unless(out, TEST), SOLE_THREAD, NEXT_THREAD, 0);
 }
 
 /* Sets FOUND if the thread state has frames: the last cframe, or frame from 3.13 on, is none. */
 static void enter_thread(const struct python_build *build, struct recipe_writer *out)
 {
-	const uint16_t *at = build->at;
-
 	if (has_cframes(build)) {
-		recipe_load(recipe_when(out, TEST), CFRAME, THREAD, at[THREAD_FRAME],
-			    build->word_size);
-		recipe_load(recipe_when(out, TEST), R_FOUND, CFRAME, at[CFRAME_PREVIOUS],
-			    build->word_size);
+		load_word(build, recipe_when(out, TEST), CFRAME, THREAD, THREAD_FRAME);
+		load_word(build, recipe_when(out, TEST), R_FOUND, CFRAME, CFRAME_PREVIOUS);
 		recipe_set(out, OUTER_CFRAME, R_FOUND, 0);
-		recipe_load(recipe_when(out, R_FOUND), FRAME, CFRAME, at[CFRAME_FRAME],
-			    build->word_size);
-		recipe_load(recipe_when(out, R_FOUND), OUTER_FRAME, OUTER_CFRAME, at[CFRAME_FRAME],
-			    build->word_size);
+		load_word(build, recipe_when(out, R_FOUND), FRAME, CFRAME, CFRAME_FRAME);
+		load_word(build, recipe_when(out, R_FOUND), OUTER_FRAME, OUTER_CFRAME,
+			  CFRAME_FRAME);
 		return;
 	}
-	recipe_load(recipe_when(out, TEST), FRAME, THREAD, at[THREAD_FRAME], build->word_size);
+	load_word(build, recipe_when(out, TEST), FRAME, THREAD, THREAD_FRAME);
 	recipe_set(recipe_when(out, TEST), R_FOUND, FRAME, 0);
 	if (build->minor >= 15)
-		recipe_load(recipe_when(out, TEST), R_FOUND, FRAME, at[FRAME_PREVIOUS],
-			    build->word_size);
+		load_word(build, recipe_when(out, TEST), R_FOUND, FRAME, FRAME_PREVIOUS);
 }
 
 /* The variable that holds a thread's own state is null without the GIL, so the lists are read. */
 static void search(const struct python_build *build, struct recipe_writer *out)
 {
-	const uint16_t *at = build->at;
-
-	recipe_load(out, DATA, THREAD, at[THREAD_ID], build->word_size);
+	load_word(build, out, DATA, THREAD, THREAD_ID);
 	recipe_sum(out, DATA, R_THREAD_POINTER, DATA, -1);
 	recipe_do(out, RECIPE_BELOW, TEST, DATA, R_ZERO, THREAD_RECORD_LIMIT);
 	recipe_equal(recipe_unless(out, TEST), TEST, THREAD, SOLE_THREAD, 0);
 	enter_thread(build, out);
 	recipe_set(recipe_when(out, R_FOUND), R_REMEMBERED, THREAD, 0);
-	recipe_load(recipe_when(out, R_FOUND), OWN_INTERPRETER, THREAD, at[THREAD_INTERPRETER],
-		    build->word_size);
+	load_word(build, recipe_when(out, R_FOUND), OWN_INTERPRETER, THREAD, THREAD_INTERPRETER);
 	recipe_stop(recipe_when(out, R_FOUND));
 
 	recipe_set(out, THREAD, NEXT_THREAD, 0);
-	recipe_load(recipe_when(out, THREAD), NEXT_THREAD, THREAD, at[THREAD_NEXT],
-		    build->word_size);
+	load_word(build, recipe_when(out, THREAD), NEXT_THREAD, THREAD, THREAD_NEXT);
 	recipe_stop(recipe_when(out, THREAD));
-	recipe_load(out, INTERPRETER, INTERPRETER, at[INTERPRETER_NEXT], build->word_size);
-	recipe_load(out, NEXT_THREAD, INTERPRETER, at[INTERPRETER_THREADS], build->word_size);
+	load_word(build, out, INTERPRETER, INTERPRETER, INTERPRETER_NEXT);
+	load_word(build, out, NEXT_THREAD, INTERPRETER, INTERPRETER_THREADS);
 	recipe_set(out, R_MORE, INTERPRETER, 0);
 }
 
@@ -104,12 +100,10 @@ static void read_code(const struct python_build *build, struct recipe_writer *ou
 {
 	uint8_t codeless = build->minor >= 12 ? IS_ENTRY : R_ZERO;
 
-	recipe_load(recipe_unless(out, codeless), R_CODE, FRAME, build->at[FRAME_CODE],
-		    build->word_size);
+	load_word(build, recipe_unless(out, codeless), R_CODE, FRAME, FRAME_CODE);
 	if (build->minor >= 14)
 		recipe_bits(out, R_CODE, R_CODE, 0, ~INT64_C(3)); /* a tagged reference */
-	recipe_load(recipe_unless(out, codeless), TEST, R_CODE, build->at[OBJECT_TYPE],
-		    build->word_size);
+	load_word(build, recipe_unless(out, codeless), TEST, R_CODE, OBJECT_TYPE);
 	recipe_equal(out, TEST, TEST, R_BASE, (int64_t)build->code_type);
 	recipe_set(recipe_unless(out, TEST), R_BROKEN, R_ONE, 0);
 	recipe_set(recipe_when(out, codeless ?: R_FAILED), R_BROKEN, R_FAILED, 0);
@@ -121,7 +115,7 @@ static void step_by_objects(const struct python_build *build, struct recipe_writ
 	int8_t unit = build->minor == 10 ? 2 : 1;
 
 	recipe_load(out, INSTRUCTION, FRAME, build->at[FRAME_INSTRUCTION], sizeof(int32_t));
-	recipe_load(out, PREVIOUS, FRAME, build->at[FRAME_PREVIOUS], build->word_size);
+	load_word(build, out, PREVIOUS, FRAME, FRAME_PREVIOUS);
 	read_code(build, out);
 	/* It is -1 at first, which wraps around to below the bias. */
 	recipe_set(out, R_POSITION, R_ZERO, PYTHON_POSITION_BIAS);
@@ -137,21 +131,20 @@ static void read_frame(const struct python_build *build, struct recipe_writer *o
 {
 	const uint16_t *at = build->at;
 
-	recipe_load(out, PREVIOUS, FRAME, at[FRAME_PREVIOUS], build->word_size);
+	load_word(build, out, PREVIOUS, FRAME, FRAME_PREVIOUS);
 	recipe_load(out, OWNER, FRAME, at[FRAME_OWNER], 1);
 	if (at[FRAME_IS_ENTRY])
 		recipe_load(out, IS_ENTRY, FRAME, at[FRAME_IS_ENTRY], 1);
 	else
 		recipe_equal(out, IS_ENTRY, OWNER, R_ZERO, OWNED_BY_C);
 	read_code(build, out);
-	recipe_load(recipe_when(out, R_CODE), INSTRUCTION, FRAME, at[FRAME_INSTRUCTION],
-		    build->word_size);
+	load_word(build, recipe_when(out, R_CODE), INSTRUCTION, FRAME, FRAME_INSTRUCTION);
 	if (!at[CODE_COPIES]) {
 		recipe_set(out, DATA, R_CODE, at[CODE_BYTECODE]);
 		return;
 	}
 	recipe_load(recipe_when(out, R_CODE), TEST, FRAME, at[FRAME_COPY], sizeof(int32_t));
-	recipe_load(recipe_when(out, R_CODE), DATA, R_CODE, at[CODE_COPIES], build->word_size);
+	load_word(build, recipe_when(out, R_CODE), DATA, R_CODE, CODE_COPIES);
 	recipe_sum(out, DATA, DATA, TEST, (int8_t)build->word_size);
 	recipe_load(recipe_when(out, R_CODE), DATA, DATA, build->word_size, build->word_size);
 }
@@ -170,10 +163,8 @@ static void step_by_cframes(const struct python_build *build, struct recipe_writ
 	recipe_set(recipe_when(out, TEST), R_ANCHOR, CFRAME, 0);
 	recipe_set(recipe_when(out, TEST), FRAME, OUTER_FRAME, 0);
 	recipe_set(recipe_when(out, TEST), CFRAME, OUTER_CFRAME, 0);
-	recipe_load(recipe_when(out, TEST), OUTER_CFRAME, CFRAME, build->at[CFRAME_PREVIOUS],
-		    build->word_size);
-	recipe_load(recipe_when(out, TEST), OUTER_FRAME, OUTER_CFRAME, build->at[CFRAME_FRAME],
-		    build->word_size);
+	load_word(build, recipe_when(out, TEST), OUTER_CFRAME, CFRAME, CFRAME_PREVIOUS);
+	load_word(build, recipe_when(out, TEST), OUTER_FRAME, OUTER_CFRAME, CFRAME_FRAME);
 	recipe_set(out, R_MORE, OUTER_CFRAME, 0);
 }
 
@@ -208,8 +199,8 @@ static void find_string(const struct python_build *build, struct recipe_writer *
 	const uint16_t *at = build->at;
 	uint8_t kind = (uint8_t)at[STRING_KIND_BIT];
 
-	recipe_load(out, DATA, R_CODE, at[field], build->word_size);
-	recipe_load(out, SIZE, DATA, at[STRING_LENGTH], build->word_size);
+	load_word(build, out, DATA, R_CODE, field);
+	load_word(build, out, SIZE, DATA, STRING_LENGTH);
 	recipe_load(out, TEST, DATA, at[STRING_STATE], sizeof(uint32_t));
 	recipe_bits(out, WIDTH, TEST, kind, 7);
 	recipe_do(out, RECIPE_PRODUCT, SIZE, SIZE, WIDTH, 0);
@@ -225,8 +216,8 @@ static void find_string(const struct python_build *build, struct recipe_writer *
 
 static void find_lines(const struct python_build *build, struct recipe_writer *out)
 {
-	recipe_load(out, DATA, R_CODE, build->at[CODE_LINES], build->word_size);
-	recipe_load(out, SIZE, DATA, build->at[BYTES_SIZE], build->word_size);
+	load_word(build, out, DATA, R_CODE, CODE_LINES);
+	load_word(build, out, SIZE, DATA, BYTES_SIZE);
 }
 
 /* The quick way for nearly all strings. It was the right one if `flags` is left COMPACT_ASCII. */
@@ -235,8 +226,8 @@ static void digest_plain_string(const struct python_build *build, struct recipe_
 {
 	const uint16_t *at = build->at;
 
-	recipe_load(out, DATA, R_CODE, at[field], build->word_size);
-	recipe_load(out, SIZE, DATA, at[STRING_LENGTH], build->word_size);
+	load_word(build, out, DATA, R_CODE, field);
+	load_word(build, out, SIZE, DATA, STRING_LENGTH);
 	recipe_load(out, flags, DATA, at[STRING_STATE], sizeof(uint32_t));
 	recipe_bits(out, flags, flags, (uint8_t)(at[STRING_KIND_BIT] + 3), COMPACT_ASCII);
 	recipe_do(out, RECIPE_DIGEST, R_IDENTITY, DATA, SIZE, at[STRING_ASCII_DATA]);
@@ -252,8 +243,7 @@ static void identify(const struct python_build *build, struct recipe_writer *out
 	if (build->at[CODE_VERSION]) {
 		recipe_load(out, R_IDENTITY, R_CODE, build->at[CODE_VERSION], sizeof(uint32_t));
 		/* Each interpreter counts its own versions. They are 0 once they have run out. */
-		recipe_do(recipe_when(out, R_IDENTITY), RECIPE_MIX, R_IDENTITY, OWN_INTERPRETER,
-			  R_ZERO, 0);
+		recipe_mix(recipe_when(out, R_IDENTITY), OWN_INTERPRETER);
 		recipe_stop(recipe_when(out, R_IDENTITY));
 	}
 	recipe_load(out, R_IDENTITY, R_CODE, build->at[CODE_FIRST_LINE], sizeof(int32_t));
@@ -274,18 +264,18 @@ static void copy_string(const struct python_build *build, struct recipe_writer *
 			enum python_field field)
 {
 	find_string(build, out, field);
-	recipe_do(out, RECIPE_KEEP, R_ZERO, WIDTH, R_ZERO, 0);
-	recipe_do(out, RECIPE_COPY, R_ZERO, DATA, SIZE, 0);
+	recipe_keep(out, WIDTH);
+	recipe_copy(out, DATA, 0, SIZE);
 }
 
 static void copy_code(const struct python_build *build, struct recipe_writer *out)
 {
 	recipe_load(out, DATA, R_CODE, build->at[CODE_FIRST_LINE], sizeof(int32_t));
-	recipe_do(out, RECIPE_KEEP, R_ZERO, DATA, R_ZERO, 0);
+	recipe_keep(out, DATA);
 	copy_string(build, out, CODE_NAME);
 	copy_string(build, out, CODE_FILE);
 	find_lines(build, out);
-	recipe_do(out, RECIPE_COPY, R_ZERO, DATA, SIZE, build->at[BYTES_DATA]);
+	recipe_copy(out, DATA, build->at[BYTES_DATA], SIZE);
 }
 
 void python_write_recipe(const struct python_build *build, struct recipe_writer *writer)

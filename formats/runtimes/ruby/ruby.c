@@ -19,8 +19,7 @@ static bool is_in(const struct elf_image *image)
 	       elf_defined_address(image, "rb_id2str");
 }
 
-/* The table of names isn't exported, but a function that does nothing but read its first word is.
- */
+/* The table of names isn't exported, but a function that only reads its first word is. */
 static uint64_t find_symbols(const struct elf_image *image)
 {
 	uint64_t address = elf_defined_address(image, SYMBOL_COUNTER);

@@ -28,9 +28,7 @@ extern const struct ruby_layout ruby_layouts[];
  * method in C there follow its path, the part of the succinct index that has the position, and the
  * entries that this part numbers.
  */
-#define RUBY_NEAR_POSITIONS                                                   \
-	54 /* that the first part has, nine to a word; the rest are in blocks \
-	    */
+#define RUBY_NEAR_POSITIONS 54 /* in the first part, nine to a word; the rest are in blocks */
 #define RUBY_BLOCK_POSITIONS 512
 #define RUBY_BLOCK_SIZE 80
 #define RUBY_ENTRY_SIZE 12

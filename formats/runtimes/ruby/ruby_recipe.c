@@ -142,8 +142,7 @@ static void read_frame(const struct ruby_build *build, struct recipe_writer *out
 	recipe_sum(out, SIZE, R_ZERO, SIZE, 8);
 	recipe_below(out, TEST, SIZE, R_POSITION);
 	recipe_set(out, R_BROKEN, R_FAILED, 0);
-	/* Each block of the index of lines is an object of its own. The pc is one word further on.
-	 */
+	/* Each block of the index of lines is an object. The pc is one word further on. */
 	recipe_set(out, BLOCK, R_POSITION,
 		   INT64_C(8) * (RUBY_BLOCK_POSITIONS - RUBY_NEAR_POSITIONS - 1));
 	recipe_bits(out, BLOCK, BLOCK, 12, UINT32_MAX);

@@ -1,7 +1,4 @@
 /* aarch64's decoder, calling convention and hooks. */
-#include "unwind/arch/arch.h"
-#include "formats/elf/cfi.h"
-#include "formats/machine/machine.h"
 #include "formats/machine/numbers.h"
 #include "unwind/walk/guesses.h"
 

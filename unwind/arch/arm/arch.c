@@ -1,6 +1,4 @@
 /* 32-bit Arm's calling convention, kernel code and hooks. */
-#include "unwind/arch/arch.h"
-#include "formats/machine/machine.h"
 #include "unwind/arch/arm/operations.h"
 #include "unwind/walk/guesses.h"
 
@@ -113,7 +111,6 @@ static bool find_helper_row(uint64_t address, struct row *row)
 static bool is_signal_page(struct walk *walk, uint64_t pc)
 {
 	const struct region *region = space_region(walk->space, pc);
-	uint32_t words[2];
 	uint64_t both;
 
 	if (!region || strcmp(region->map.path, "[sigpage]") == 0)
@@ -122,8 +119,7 @@ static bool is_signal_page(struct walk *walk, uint64_t pc)
 	    !memory_peek(&walk->state.memory, pc + 4, &both))
 		return false;
 	frame_state_read(&walk->state, pc, sizeof(both), &both);
-	memcpy(words, &both, sizeof(words));
-	return arch_trampoline_in(&arch_arm, cursor_over(words, sizeof(words)));
+	return arch_trampoline_in(&arch_arm, cursor_over(&both, sizeof(both)));
 }
 
 static bool arm_find_kernel_row(struct walk *walk, struct place pc, struct row *row)

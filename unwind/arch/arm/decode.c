@@ -50,7 +50,7 @@ static bool is_long_padding(const struct code_window *code, int64_t distance)
 }
 
 /* Every literal has an instruction before it that uses it. Other literals may look like one. */
-static bool has_user(const struct code_window *code, int64_t distance, bool checks_user)
+static bool is_literal(const struct code_window *code, int64_t distance, bool checks_user)
 {
 	const bool is_thumb = arm_is_thumb(code);
 	const int64_t skew = (int64_t)(code->address & 2),
@@ -63,16 +63,10 @@ static bool has_user(const struct code_window *code, int64_t distance, bool chec
 				 : at + 8 + a32_literal(window_read(code, at, 4));
 
 		if (used == word && !(is_thumb && thumb_is_second_half(code, at)) &&
-		    !(checks_user && has_user(code, at, false)))
+		    !(checks_user && is_literal(code, at, false)))
 			return true;
 	}
 	return false;
-}
-
-/* Whether the word that holds the byte at a distance from the instruction is a literal. */
-static bool arm_is_literal(const struct code_window *code, int64_t distance)
-{
-	return has_user(code, distance, true);
 }
 
 /* Whether the instruction, of some size, is followed by padding at most and then by a literal. */
@@ -85,7 +79,7 @@ static bool arm_precedes_literal(const struct code_window *code, size_t size)
 			return false;
 		next += 2;
 	}
-	return arm_is_literal(code, next + (is_long_padding(code, next) ? 4 : 0));
+	return is_literal(code, next + (is_long_padding(code, next) ? 4 : 0), true);
 }
 
 enum table_kind {
@@ -238,7 +232,7 @@ static void decode(void *state, const struct code_window *code, struct instructi
 	decode_alone(code, instruction);
 	/* The low half of many an address looks like a push, and so like a function's start. */
 	if (arm_is_thumb(code) && instruction_lowers(instruction, ARM_SP) && may_be_address(code) &&
-	    arm_is_literal(code, 0))
+	    is_literal(code, 0, true))
 		*instruction = (struct instruction){.size = 2, .flow = FLOW_STOP};
 	if (instruction->flow == FLOW_COMPUTED)
 		instruction->case_count = arm_case_count(code);

@@ -1,6 +1,4 @@
 /* 64-bit RISC-V's decoder, calling convention and hooks. */
-#include "unwind/arch/arch.h"
-#include "formats/machine/machine.h"
 #include "formats/machine/numbers.h"
 #include "unwind/walk/guesses.h"
 
@@ -10,35 +8,6 @@
 #define ECALL 0x73
 #define DOUBLEWORD 3 /* the width of a load or store */
 #define RUN_LIMIT 64
-
-enum opcode {
-	OPCODE_LOAD = 0x03,
-	OPCODE_IMMEDIATE = 0x13,
-	OPCODE_AUIPC = 0x17,
-	OPCODE_IMMEDIATE_32 = 0x1b,
-	OPCODE_STORE = 0x23,
-	OPCODE_ATOMIC = 0x2f,
-	OPCODE_REGISTER = 0x33,
-	OPCODE_LUI = 0x37,
-	OPCODE_REGISTER_32 = 0x3b,
-	OPCODE_FLOAT = 0x53,
-	OPCODE_VECTOR = 0x57,
-	OPCODE_BRANCH = 0x63,
-	OPCODE_JALR = 0x67,
-	OPCODE_JAL = 0x6f,
-	OPCODE_SYSTEM = 0x73,
-};
-
-/* Takes bits from `top` down to the places that letters give, "a" being 0. A dot skips one. */
-static int32_t gather(uint32_t word, unsigned top, const char *places, bool is_signed)
-{
-	int32_t value = 0;
-
-	for (unsigned i = 0; places[i]; i++)
-		if (places[i] != '.' && field(word, top - i, 1))
-			value += (is_signed && !i ? -1 : 1) * (1 << (places[i] - 'a'));
-	return value;
-}
 
 static void clobber(struct instruction *instruction, uint8_t number)
 {

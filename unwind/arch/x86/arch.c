@@ -1,6 +1,4 @@
 /* The hooks of x86-64 and i386. */
-#include "unwind/arch/arch.h"
-#include "formats/machine/machine.h"
 #include "formats/machine/numbers.h"
 #include "formats/recording/maps.h"
 #include "unwind/walk/guesses.h"

@@ -130,21 +130,19 @@ static void add_pop(int32_t word, uint8_t number, struct instruction *instructio
 static bool add_effects(int32_t word, const cs_insn *decoded, struct instruction *instruction)
 {
 	const cs_x86_op *operands = decoded->detail->x86.operands;
+	const bool has_one = decoded->id == X86_INS_PUSH || decoded->id == X86_INS_POP;
+	const uint8_t only = has_one ? whole_register(word, operands) : NO_REGISTER;
 
 	switch (decoded->id) {
 	case X86_INS_PUSH:
 	case X86_INS_PUSHFD:
 	case X86_INS_PUSHFQ:
-		add_push(word,
-			 decoded->id == X86_INS_PUSH ? whole_register(word, operands) : NO_REGISTER,
-			 instruction);
+		add_push(word, only, instruction);
 		return true;
 	case X86_INS_POP:
 	case X86_INS_POPFD:
 	case X86_INS_POPFQ:
-		add_pop(word,
-			decoded->id == X86_INS_POP ? whole_register(word, operands) : NO_REGISTER,
-			instruction);
+		add_pop(word, only, instruction);
 		return true;
 	case X86_INS_LEAVE:
 		instruction_add(instruction, EFFECT_ADD, RSP, RBP, 0);

@@ -1,19 +1,10 @@
 #include "unwind/rules/code/code_rules.h"
 
-#include "formats/elf/cfi.h"
 #include "unwind/rules/code/paths.h"
 
 #define THUNK_SIZE_LIMIT 32
 #define NEAR_CALL_SIZE 5
 #define CLONE_REACH 3 /* the instructions that both threads run */
-
-static bool needs_libraries(const struct elf_image *image)
-{
-	struct cursor entries = elf_image_dynamic(image);
-	uint64_t name;
-
-	return elf_image_next_dynamic(image, &entries, DT_NEEDED, &name);
-}
 
 /* Programs and ld.so have one. A library's entry point means nothing. */
 static bool code_has_entry_point(const struct code *code)
@@ -21,7 +12,7 @@ static bool code_has_entry_point(const struct code *code)
 	const struct elf_image *image = code->image;
 
 	return image->header.e_entry &&
-	       (elf_image_segment(image, PT_INTERP) || !needs_libraries(image));
+	       (elf_image_segment(image, PT_INTERP) || !elf_image_needs_libraries(image));
 }
 
 /* The cold part of a function is jumped to, with its frame already built. */
@@ -78,8 +69,7 @@ static bool may_follow_clone(struct code *code, struct place place)
 	return memmem(window.at - reach, reach, arch->system_call, arch->system_call_size);
 }
 
-/* glibc ends the CFI of clone at its system call, which shows the function's start without a name.
- */
+/* glibc ends the CFI of clone at its system call, which shows its start without a name. */
 static bool read_from_clone_entry(struct code *code, struct place place, struct emulator *emulator)
 {
 	size_t rank = frame_table_rank(code->eh_frame, place.address);
@@ -165,8 +155,7 @@ bool code_find_stub_row(struct code *code, struct place place, struct row *row)
 	return code_reads_backwards(code) && is_in_stub(code, place);
 }
 
-/* The condition of an instruction that moves SP, among those with conditions just before a place.
- */
+/* The condition of one that moves SP, among the conditional instructions just before a place. */
 static uint8_t condition_of_past_move(struct code *code, struct place place)
 {
 	const uint8_t sp = code->machine->sp;

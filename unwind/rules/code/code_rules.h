@@ -2,8 +2,6 @@
 #ifndef UNWIND_RULES_CODE_CODE_RULES_H
 #define UNWIND_RULES_CODE_CODE_RULES_H
 
-#include "formats/base/error.h"
-#include "unwind/arch/instruction.h"
 #include "unwind/rules/code/code.h"
 #include "unwind/rules/rule.h"
 

@@ -127,7 +127,7 @@ static bool start_case(struct survey *survey, uint64_t *at, uint64_t end)
 		*at = instruction.size ? *at + instruction.size : end;
 		if (instruction.flow != FLOW_PADDING &&
 		    !table_get_number(&paths->visited, survey->at_switch.address)) {
-			paths->code->failed |= !vector_push(&paths->now.list, survey->at_switch);
+			paths->code->failed |= !vector_push(&paths->now, survey->at_switch);
 			return !paths->code->failed;
 		}
 	}

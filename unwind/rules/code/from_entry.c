@@ -193,8 +193,7 @@ bool read_from_guessed_entry(struct code *code, struct place place, struct emula
 	return found;
 }
 
-/* ld.so goes on after its first call, under another name; anywhere else a name starts a function.
- */
+/* ld.so goes on after its first call under another name; any other name starts a function. */
 static bool is_other_function(const struct code *code, uint64_t address)
 {
 	struct symbol symbol;

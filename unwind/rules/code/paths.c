@@ -10,10 +10,10 @@ static bool was_visited(const struct paths *paths, const struct emulator *emulat
 	return table_get_number(&paths->visited, emulator->address) & BIT(emulator->assumed);
 }
 
-static void queue(struct paths *paths, struct emulators *emulators, const struct emulator *emulator)
+static void queue(struct paths *paths, emulator_list *emulators, const struct emulator *emulator)
 {
 	if (!was_visited(paths, emulator))
-		paths->code->failed |= !vector_push(&emulators->list, *emulator);
+		paths->code->failed |= !vector_push(emulators, *emulator);
 }
 
 void paths_start(struct paths *paths, struct code *code, const struct emulator *start)
@@ -141,15 +141,15 @@ static bool run_current(struct paths *paths)
 
 static bool take_queued(struct paths *paths)
 {
-	if (!paths->now.list.count) {
-		struct emulators empty = paths->now;
+	if (!paths->now.count) {
+		emulator_list empty = paths->now;
 
 		paths->now = paths->past_calls;
 		paths->past_calls = empty;
 	}
-	if (!paths->now.list.count)
+	if (!paths->now.count)
 		return false;
-	paths->emulator = paths->now.list.items[--paths->now.list.count];
+	paths->emulator = paths->now.items[--paths->now.count];
 	return true;
 }
 
@@ -223,7 +223,7 @@ struct emulator paths_emulator_after(const struct paths *paths)
 
 void paths_free(struct paths *paths)
 {
-	free(paths->now.list.items);
-	free(paths->past_calls.list.items);
+	free(paths->now.items);
+	free(paths->past_calls.items);
 	table_free(&paths->visited);
 }

@@ -6,7 +6,6 @@
 #ifndef UNWIND_RULES_CODE_PATHS_H
 #define UNWIND_RULES_CODE_PATHS_H
 
-#include "unwind/arch/instruction.h"
 #include "unwind/rules/code/code.h"
 #include "unwind/rules/rule.h"
 
@@ -40,28 +39,26 @@ struct emulator {
 	} slots[EMULATOR_SLOT_LIMIT];
 };
 
-/* A emulator that knows nothing of memory. */
+/* An emulator that knows nothing of memory. */
 void emulator_start(struct emulator *emulator, uint64_t address);
 /* One at a function's first instruction, which knows where the return address is. */
 void emulator_start_at_entry(struct emulator *emulator, const struct machine *machine,
 			     uint64_t address);
 
-/* Moves on to the next address; a call has then returned. False if the instruction ends the thread.
- */
+/* Moves on to the next address; a call has then returned. False if it ends the thread. */
 bool emulator_run(struct emulator *emulator, const struct machine *machine,
 		  const struct instruction *instruction);
 
 /* Whether the link register's first value has been put on the stack, below where SP started. */
 bool emulator_has_saved_link(const struct emulator *emulator, const struct machine *machine);
 
-/* For a emulator about to return: the rule at its start. False if that can't be expressed. */
+/* For an emulator about to return: the rule at its start. False if that can't be expressed. */
 bool emulator_row_of_start(const struct emulator *emulator, const struct machine *machine,
 			   struct row *row);
 
-/* The rest is for a emulator that started at a function's entry. */
+/* The rest is for an emulator that started at a function's entry. */
 
-/* The rule where it is now. The return address is undefined if the code marks the thread's start.
- */
+/* The rule where it is now. The return address is undefined at a thread's marked start. */
 bool emulator_row_of_here(const struct emulator *emulator, const struct machine *machine,
 			  struct row *row);
 
@@ -76,9 +73,7 @@ static inline bool value_is_relative(struct value value, uint8_t base)
 
 #define PATHS_INSTRUCTION_LIMIT 20000
 
-struct emulators {
-	VECTOR(struct emulator) list;
-};
+typedef VECTOR(struct emulator) emulator_list;
 
 struct paths {
 	struct code *code;
@@ -86,7 +81,7 @@ struct paths {
 	struct instruction instruction; /* at emulator.address */
 	bool running;
 	uint8_t depth; /* of calls, below the code that was asked about */
-	struct emulators now, past_calls;
+	emulator_list now, past_calls;
 	struct table visited; /* a bit for each assumption that an address has been seen under */
 };
 
@@ -146,8 +141,7 @@ bool read_to_switch(struct code *code, uint64_t start, uint64_t end, struct emul
 /* For a function whose start isn't known: tries each that the code before the place suggests. */
 bool read_from_guessed_entry(struct code *code, struct place place, struct emulator *emulator);
 
-/* Whether the place is reached from the program's entry point without a call, and so has no caller.
- */
+/* Whether the entry point leads to the place without a call, so that it has no caller. */
 bool is_reached_from_start(struct code *code, struct place place);
 
 /*

@@ -38,8 +38,7 @@ static bool may_size_frame(struct code *code, uint64_t address)
 	       instruction.effects->kind == EFFECT_CONSTANT && instruction.effects->amount < 0;
 }
 
-/* Past a call that doesn't return lies the next function, which saves a link register that is gone.
- */
+/* Past a call that doesn't return lies the next function, which saves a lost link register. */
 static bool enters_next_function(const struct paths *paths)
 {
 	const struct emulator *emulator = &paths->emulator;

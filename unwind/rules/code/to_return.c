@@ -1,7 +1,5 @@
 #include "unwind/rules/code/paths.h"
 
-#include "formats/elf/cfi.h"
-
 /* In bytes, from a range check to the jump that it guards. */
 #define DISPATCH_LIMIT 40
 
@@ -125,8 +123,7 @@ bool read_to_return_if(struct code *code, struct place place, uint8_t condition,
 	return false;
 }
 
-/* Whether straight code leads from `start`, by way of `address`, to a computed jump at the same SP.
- */
+/* Whether straight code leads from `start`, by `address`, to a computed jump at the same SP. */
 static bool dispatches(struct code *code, uint64_t start, uint64_t address)
 {
 	const uint8_t sp = code->machine->sp;

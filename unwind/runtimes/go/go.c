@@ -98,15 +98,6 @@ static bool find_unswitched_sp(struct frame_state *state, uint64_t sp, uint64_t 
 	return frame_state_read_word(state, sp + go_machine_of(state->machine)->c_call_g, &g) && !g;
 }
 
-/* Until its first call, a new thread's SP is the one that was passed to clone. */
-static bool is_new_thread(struct frame_state *state, uint64_t sp)
-{
-	uint64_t passed;
-
-	return frame_state_register(state, state->machine->syscall.arguments[1], &passed) &&
-	       passed == sp;
-}
-
 /* Finds the goroutine, and whether SP is on the stack that its record speaks of. */
 static bool find_goroutine(struct frame_state *state, uint64_t *g, bool *on_its_stack)
 {
@@ -154,8 +145,7 @@ static bool goroutine_after_c_call(const struct rule *rule, struct frame_state *
 	const struct go_machine *go = go_machine_of(state->machine);
 	uint64_t slot, caller, g;
 
-	/* Elsewhere, a call from the system stack keeps its SP only relative to that stack's top.
-	 */
+	/* Elsewhere, a call from the system stack keeps its SP only relative to the top. */
 	if (!go->keeps_fp) {
 		if (!frame_state_read_word(state, frame_state_sp(state) + go->c_call_g, &caller) ||
 		    !find_record(state, &g))
@@ -189,12 +179,15 @@ static bool goroutine_after_parking(const struct rule *rule, struct frame_state 
 			    : frame_state_fail(state, UNSPOOL_STOP_ROOT);
 }
 
-/* A new thread starts here, on its own stack. */
+/* A new thread starts here. Until its first call, its SP is the one that was passed to clone. */
 static bool goroutine_after_clone(const struct rule *rule, struct frame_state *state)
 {
-	return is_new_thread(state, frame_state_sp(state))
-		       ? frame_state_fail(state, UNSPOOL_STOP_ROOT)
-		       : rule_apply(rule, state);
+	uint64_t passed;
+
+	if (frame_state_register(state, state->machine->syscall.arguments[1], &passed) &&
+	    passed == frame_state_sp(state))
+		return frame_state_fail(state, UNSPOOL_STOP_ROOT);
+	return rule_apply(rule, state);
 }
 
 /* The frame pointer is set this soon after SP first moves, and restored this near the end. */
@@ -341,8 +334,6 @@ static bool find_rule(const void *table, const struct machine *machine, struct p
 	*rule = rule_in(table, &function, machine, place, arena);
 	return true;
 }
-
-/* Go: rules and names come from the runtime's own table. */
 
 static bool recognize(void *state, const struct elf_image *image)
 {

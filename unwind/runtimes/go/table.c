@@ -6,17 +6,9 @@
 #define INLINE_DEPTH_LIMIT 256
 #define RUN_LIMIT MIB
 
-static struct cursor from(struct cursor bytes, uint64_t offset)
-{
-	cursor_take(&bytes, offset);
-	return bytes;
-}
-
 static const char *string_at(struct cursor bytes, uint64_t offset)
 {
-	bytes = from(bytes, offset);
-
-	const char *text = cursor_string(&bytes);
+	const char *text = cursor_string_at(bytes, offset);
 
 	return *text ? text : NULL;
 }
@@ -59,7 +51,7 @@ bool go_table_open(struct go_table *table, struct cursor bytes)
 	if (found.format != GO_1_16)
 		found.text = cursor_uint(&header, found.word_size);
 	for (size_t i = 0; i < ARRAY_SIZE(parts); i++)
-		*parts[i] = from(bytes, cursor_uint(&header, found.word_size));
+		*parts[i] = cursor_from(bytes, cursor_uint(&header, found.word_size));
 	if (header.failed || !found.count ||
 	    found.count >= cursor_left(&found.functions) / (2 * address_size(&found)))
 		return false;
@@ -70,7 +62,7 @@ bool go_table_open(struct go_table *table, struct cursor bytes)
 /* The index holds an address and an offset for each function, and then the last one's end. */
 static uint64_t index_word(const struct go_table *table, uint64_t number)
 {
-	struct cursor word = from(table->functions, number * address_size(table));
+	struct cursor word = cursor_from(table->functions, number * address_size(table));
 
 	return cursor_uint(&word, address_size(table));
 }
@@ -81,17 +73,18 @@ static void read_inline_tables(const struct go_table *table, struct cursor lists
 	struct cursor pcdata = cursor_split(&lists, 4 * (uint64_t)pcdata_count);
 	size_t size = address_size(table);
 
-	pcdata = from(pcdata, sizeof(uint32_t) * PCDATA_INLINE_INDEX);
+	pcdata = cursor_from(pcdata, sizeof(uint32_t) * PCDATA_INLINE_INDEX);
 	function->inline_indexes = cursor_u32(&pcdata);
 	cursor_take(&lists, (size_t)(lists.at - table->functions.at) % size);
 	cursor_take(&lists, FUNCDATA_INLINE_TREE * size);
-	function->inlined_calls = from(table->data, cursor_uint(&lists, size) - table->data_origin);
+	function->inlined_calls =
+		cursor_from(table->data, cursor_uint(&lists, size) - table->data_origin);
 }
 
 static bool read_function(const struct go_table *table, uint64_t number,
 			  struct go_function *function)
 {
-	struct cursor record = from(table->functions, index_word(table, 2 * number + 1));
+	struct cursor record = cursor_from(table->functions, index_word(table, 2 * number + 1));
 
 	*function = (struct go_function){.start = table->text + index_word(table, 2 * number)};
 	cursor_take(&record, address_size(table));
@@ -144,7 +137,7 @@ uint64_t go_table_instruction(const struct go_table *table, struct place place)
 bool go_table_run(const struct go_table *table, const struct go_function *function, uint32_t offset,
 		  uint64_t address, struct go_run *run)
 {
-	struct cursor steps = from(table->values, offset);
+	struct cursor steps = cursor_from(table->values, offset);
 
 	*run = (struct go_run){.value = -1, .end = function->start};
 	for (size_t i = 0; offset && i < RUN_LIMIT; i++) {
@@ -171,8 +164,8 @@ static struct source_frame position_at(const struct go_table *table,
 	struct go_run run;
 
 	if (go_table_run(table, function, function->files, address, &run) && run.value >= 0) {
-		struct cursor slot =
-			from(table->units, 4 * ((uint64_t)function->unit + (uint32_t)run.value));
+		struct cursor slot = cursor_from(
+			table->units, 4 * ((uint64_t)function->unit + (uint32_t)run.value));
 		uint32_t offset = cursor_u32(&slot);
 
 		frame.file = slot.failed ? NULL : string_at(table->files, offset);
@@ -193,7 +186,8 @@ static bool leave_inlined_call(const struct go_table *table, const struct go_fun
 	    run.value < 0)
 		return false;
 
-	struct cursor call = from(function->inlined_calls, (uint64_t)run.value * size + name_at);
+	struct cursor call =
+		cursor_from(function->inlined_calls, (uint64_t)run.value * size + name_at);
 	const char *name = string_at(table->names, cursor_u32(&call));
 
 	*address = function->start + cursor_u32(&call);
@@ -252,19 +246,16 @@ static const struct elf_section *find_table(struct go_table *table, const struct
 	return NULL;
 }
 
-/* lld leaves 0 in the words that the loader fills in. Returns whether the first two are as given.
- */
-static bool relocate_module(const struct elf_image *image, uint64_t address, uint64_t names,
-			    uint64_t words[MODULE_WORDS])
+/* lld leaves 0 in the words that the loader fills in. False unless the first two are as given. */
+static bool relocate_module(const struct elf_image *image, const struct elf_section *holder,
+			    uint64_t address, uint64_t names, uint64_t words[MODULE_WORDS])
 {
 	const struct elf_section *section = elf_image_section(image, ".rela.dyn");
-	const struct elf_section *holder =
-		elf_image_section(image, ".go.module") ?: elf_image_section(image, ".noptrdata");
 
 	if (!section || !holder || image->word_size != 8)
 		return false;
 
-	struct cursor all = cursor_over(section->data, section->header.sh_size), rest = all;
+	struct cursor all = elf_section_bytes(section), rest = all;
 	GElf_Rela first, next;
 
 	while (elf_take(&rest, 8, ELF_T_RELA, &first))
@@ -282,12 +273,9 @@ static bool relocate_module(const struct elf_image *image, uint64_t address, uin
 	return !rest.failed && words[MODULE_NAMES] == names;
 }
 
-static const uint8_t *find_module(const struct go_table *table, const struct elf_image *image,
+static const uint8_t *find_module(const struct go_table *table, const struct elf_section *section,
 				  uint64_t address, uint64_t names)
 {
-	const struct elf_section *section =
-		elf_image_section(image, ".go.module") ?: elf_image_section(image, ".noptrdata");
-
 	for (uint64_t at = 0; section && range_fits(at, (uint64_t)table->word_size * MODULE_WORDS,
 						    section->header.sh_size);
 	     at += table->word_size)
@@ -320,16 +308,18 @@ void go_table_open_image(struct go_table *table, const struct elf_image *image)
 		const struct elf_section *data = elf_image_section(image, ".rodata");
 
 		table->data_origin = data ? data->header.sh_addr : 0;
-		table->data = data ? cursor_over(data->data, data->header.sh_size) : table->data;
+		table->data = elf_section_bytes(data);
 		return;
 	}
 
 	uint64_t base = section->header.sh_addr,
 		 names = base + (uint64_t)(table->names.at - section->data);
-	const uint8_t *module = find_module(table, image, base + offset, names);
+	const struct elf_section *holder =
+		elf_image_section(image, ".go.module") ?: elf_image_section(image, ".noptrdata");
+	const uint8_t *module = find_module(table, holder, base + offset, names);
 	uint64_t relocated[MODULE_WORDS];
 
-	if (!module && relocate_module(image, base + offset, names, relocated))
+	if (!module && relocate_module(image, holder, base + offset, names, relocated))
 		module = (const uint8_t *)relocated;
 	if (module) {
 		table->text = word(table, module, MODULE_TEXT);

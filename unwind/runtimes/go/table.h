@@ -54,8 +54,7 @@ void go_table_open_image(struct go_table *table, const struct elf_image *image);
 
 bool go_table_find(const struct go_table *table, uint64_t address, struct go_function *function);
 
-/* place_instruction, but for the return addresses that the runtime makes up at a function's start.
- */
+/* place_instruction, but for the return addresses that Go makes up at a function's start. */
 uint64_t go_table_instruction(const struct go_table *table, struct place place);
 
 /* Looks an address up in the one of a function's tables that is at `offset`. */

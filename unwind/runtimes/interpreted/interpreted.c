@@ -99,8 +99,7 @@ static int read_chain(struct interpreted *self, const struct unspool_sample *sam
 					     .registers = elf_registers(sample, words)};
 	const struct known_recipe *known = find_recipe(self, module);
 
-	if (!known)
-		return fail_memory(error);
+	TRY_ALLOC(known, error);
 	if (known->problem.status) {
 		self->problem = known->problem.message;
 		return 0;
@@ -115,6 +114,7 @@ static int read_chain(struct interpreted *self, const struct unspool_sample *sam
 static int add_chain(struct interpreted *self, const struct walked *walked, struct trace *trace,
 		     const struct module *module, uint64_t base, struct unspool_error *error)
 {
+	LOCK(&self->lock);
 	if (module)
 		TRY(read_chain(self, walked->sample, module, base, trace, error));
 	if (walked->observer)
@@ -146,12 +146,7 @@ static int add_frames(void *state, const struct walked *walked, struct trace *tr
 		TRY(find_interpreter(walked, trace, &where, &base, error));
 	if (!trace->chain.runtime && !where.module)
 		return 0;
-	pthread_mutex_lock(&self->lock);
-
-	int status = add_chain(self, walked, trace, where.module, base, error);
-
-	pthread_mutex_unlock(&self->lock);
-	return status;
+	return add_chain(self, walked, trace, where.module, base, error);
 }
 
 static void add_cause(const struct interpreted *self, struct buffer *out)
@@ -174,7 +169,7 @@ static void add_notes(void *state, struct buffer *notes)
 {
 	struct interpreted *self = state;
 
-	pthread_mutex_lock(&self->lock);
+	LOCK(&self->lock);
 	if (self->marked)
 		buffer_printf(notes,
 			      "%" PRIu64 " %s interpreted frames that could not be read or placed, "
@@ -188,7 +183,6 @@ static void add_notes(void *state, struct buffer *notes)
 		add_cause(self, notes);
 		buffer_add_char(notes, 0);
 	}
-	pthread_mutex_unlock(&self->lock);
 }
 
 static void *open_input(const struct runtime_input *input)

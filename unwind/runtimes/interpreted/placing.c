@@ -159,18 +159,10 @@ static size_t find_holder(const struct placer *placer, uint64_t address)
 	return placer->trace->stop == UNSPOOL_STOP_ROOT ? NOWHERE : count;
 }
 
-static bool is_broken(const struct chain_frame *run, size_t count)
+static bool any_has(const struct chain_frame *run, size_t count, enum chain_frame_flags flag)
 {
 	for (size_t i = 0; i < count; i++)
-		if (run[i].flags & CHAIN_FRAME_BROKEN)
-			return true;
-	return false;
-}
-
-static bool has_code(const struct chain_frame *run, size_t count)
-{
-	for (size_t i = 0; i < count; i++)
-		if (run[i].flags & CHAIN_FRAME_HAS_CODE)
+		if (run[i].flags & flag)
 			return true;
 	return false;
 }
@@ -182,7 +174,7 @@ static bool place_run(struct placer *placer, const struct chain_frame *run, size
 
 	if (runner == NOWHERE)
 		return false;
-	if (!is_broken(run, count))
+	if (!any_has(run, count, CHAIN_FRAME_BROKEN))
 		add_run(placer, runner, run, count);
 	else if (runner || !is_in_prologue(placer)) /* which runs nothing yet */
 		add_mark(placer, runner, UNREADABLE);
@@ -205,14 +197,14 @@ static void place_by_address(struct placer *placer, const struct unspool_chain *
 		count = 0;
 	}
 	/* With no run at all, an evaluator that has called something must have been missed. */
-	if (trusted && chain->end == CHAIN_WHOLE && !has_code(run, count) &&
-	    !is_broken(run, count) &&
+	if (trusted && chain->end == CHAIN_WHOLE && !any_has(run, count, CHAIN_FRAME_HAS_CODE) &&
+	    !any_has(run, count, CHAIN_FRAME_BROKEN) &&
 	    (placed || next_evaluator(placer, 1) == placer->trace->frames.count))
 		return;
 
 	size_t runner = next_evaluator(placer, placed ? placer->next + 1 : 0);
 
-	if (trusted && chain->end == CHAIN_TOO_DEEP && !is_broken(run, count))
+	if (trusted && chain->end == CHAIN_TOO_DEEP && !any_has(run, count, CHAIN_FRAME_BROKEN))
 		add_run(placer, runner, run, count);
 	add_mark(placer, runner, trusted && chain->end == CHAIN_TOO_DEEP ? TOO_DEEP : UNREADABLE);
 }
@@ -293,19 +285,18 @@ static void place_by_count(struct placer *placer, const struct unspool_chain *ch
 	AUTO_FREE index_list evaluators = {0};
 	size_t runs, own = count_runs(chain, &runs), end = placer->trace->frames.count;
 
-	if (chain->end == CHAIN_UNREADABLE || is_broken(chain->frames, chain->count)) {
+	if (chain->end == CHAIN_UNREADABLE ||
+	    any_has(chain->frames, chain->count, CHAIN_FRAME_BROKEN)) {
 		add_mark(placer, next_evaluator(placer, 0), UNREADABLE);
 		return;
 	}
 	list_evaluators(placer, 0, &evaluators);
 	placer->lacks_evaluators = evaluators.count < runs;
-	if (placer->lacks_evaluators)
-		list_evaluators(
-			placer,
-			evaluators.count
-				? frame_size(placer->trace, evaluators.items[evaluators.count - 1])
-				: 0,
-			&evaluators);
+	if (placer->lacks_evaluators) {
+		const size_t last = evaluators.count ? evaluators.items[evaluators.count - 1] : end;
+
+		list_evaluators(placer, frame_size(placer->trace, last), &evaluators);
+	}
 
 	bool both_whole = (chain->end == CHAIN_WHOLE || own < chain->count) &&
 			  placer->trace->stop == UNSPOOL_STOP_ROOT;

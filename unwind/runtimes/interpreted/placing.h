@@ -2,7 +2,6 @@
 #ifndef UNWIND_RUNTIMES_INTERPRETED_PLACING_H
 #define UNWIND_RUNTIMES_INTERPRETED_PLACING_H
 
-#include "formats/runtimes/interpreter.h"
 #include "unwind/walk/trace.h"
 
 /* What objects have decoded to. For one thread at a time. Set the flags, and zero the rest. */

@@ -1,9 +1,5 @@
 /* Names and rules for generated code, from a process's perf map or jitdump. */
-#include "formats/elf/cfi.h"
-#include "formats/in/reader.h"
 #include "formats/recording/jitdump.h"
-#include "unwind/modules/search_path.h"
-#include "unwind/rules/code/code_rules.h"
 #include "unwind/runtimes/jit/jit_table.h"
 #include "unwind/space/space.h"
 #include "unwind/walk/trace.h"
@@ -102,10 +98,7 @@ static int load_file(void *state, const struct attachment_key *key, const char *
 	snprintf(map_path, sizeof(map_path), "/tmp/perf-%u.map", key->pid);
 	if (!reader || !reader->format->find_file || !reader->format->find_file(reader, &request))
 		return recorded ? load_from_disk(input, recorded, content, error) : 0;
-	if (reader->format->load_file(reader, &request, content, error) < 0 &&
-	    error_is_fatal(error))
-		return error->status;
-	return 0;
+	return only_fatal(reader->format->load_file(reader, &request, content, error), error);
 }
 
 /* Entries count from where perf would put them, which some writers get wrong. So the first is taken
@@ -144,10 +137,11 @@ static const struct rule *make_rule(struct jit *jit, const struct machine *machi
 	return rule;
 }
 
-/* With the lock held. Leaves *rule as it is unless the code tells. */
+/* Leaves *rule as it is unless the code tells. */
 static int find_rule_in(struct jit *jit, const struct machine *machine, const struct jit_code *code,
 			struct place place, const struct rule **rule, struct unspool_error *error)
 {
+	LOCK(&jit->lock);
 	const uint64_t key = hash_mix(hash_mix(0, (uintptr_t)code), place_key(place));
 	const struct rule *found =
 		table_get(&jit->rules, key) ?: make_rule(jit, machine, code, place, error);
@@ -205,13 +199,8 @@ static const struct jit_process *find_process(struct jit *jit, const struct spac
 {
 	uint64_t key = hash_text(hash_mix(hash_mix(0, pid), space->generation), space->jitdump);
 
-	pthread_mutex_lock(&jit->lock);
-
-	const struct jit_process *process =
-		table_get(&jit->processes, key) ?: add_process(jit, space, pid, key, error);
-
-	pthread_mutex_unlock(&jit->lock);
-	return process;
+	LOCK(&jit->lock);
+	return table_get(&jit->processes, key) ?: add_process(jit, space, pid, key, error);
 }
 
 static int find_rule(void *state, const struct walked *walked, struct place place,
@@ -220,20 +209,18 @@ static int find_rule(void *state, const struct walked *walked, struct place plac
 	struct jit *jit = state;
 	const struct unspool_sample *sample = walked->sample;
 	const struct jit_process *process = find_process(jit, walked->space, sample->pid, error);
-	int status = process ? 0 : error->status;
 
-	for (int i = 0; process && i < 2 && !status && !*rule; i++) {
+	if (!process)
+		return error->status;
+	for (int i = 0; i < 2 && !*rule; i++) {
 		const struct jit_code *code =
 			jit_table_find(i ? &process->copies : &process->dump,
 				       place_instruction(place), sample->time_ns);
 
-		if (!code || (!cursor_left(&code->bytes) && !cursor_left(&code->unwinding)))
-			continue;
-		pthread_mutex_lock(&jit->lock);
-		status = find_rule_in(jit, machine_of_sample(sample), code, place, rule, error);
-		pthread_mutex_unlock(&jit->lock);
+		if (code && (cursor_left(&code->bytes) || cursor_left(&code->unwinding)))
+			TRY(find_rule_in(jit, machine_of_sample(sample), code, place, rule, error));
 	}
-	return status;
+	return 0;
 }
 
 static bool name_frame(const struct jit_table *table, uint64_t address, uint64_t time_ns,
@@ -283,8 +270,7 @@ static int add_frames(void *state, const struct walked *walked, struct trace *tr
 		if (!name_frame(&process->dump, address, sample->time_ns, &frame) &&
 		    !name_frame(&process->map, address, sample->time_ns, &frame))
 			continue;
-		if (!vector_push(&trace->renamed, (struct added_frame){i, frame}))
-			return fail_memory(error);
+		TRY_ALLOC(vector_push(&trace->renamed, (struct added_frame){i, frame}), error);
 		if (frame.function && !jit->has_skipped_callers && strstr(frame.function, "OSR]"))
 			jit->has_skipped_callers = true;
 	}
@@ -296,9 +282,8 @@ static int follow(void *state, const struct event *event, struct unspool_error *
 	struct jit *jit = state;
 
 	if (event->kind == EVENT_FORK && event_starts_program(event) &&
-	    table_get_number(&jit->pids, event->pid) &&
-	    !table_put_number(&jit->pids, event->pid, PID_REPLACED))
-		return fail_memory(error);
+	    table_get_number(&jit->pids, event->pid))
+		TRY_ALLOC(table_put_number(&jit->pids, event->pid, PID_REPLACED), error);
 	return 0;
 }
 

@@ -44,8 +44,7 @@ static size_t leaf_count(const struct jit_table *table)
 
 static size_t leaf_node(const struct jit_table *table, uint64_t address)
 {
-	return leaf_count(table) +
-	       count_at_most(table->edges.items, table->edges.count, sizeof(uint64_t), address);
+	return leaf_count(table) + vector_rank(&table->edges, address);
 }
 
 /* The fewest nodes that make up a code's range. Returns how many. */
@@ -67,22 +66,19 @@ static int jit_table_index(struct jit_table *table, struct unspool_error *error)
 {
 	size_t nodes[COVER_LIMIT];
 
-	if (!collect_edges(table))
-		return fail_memory(error);
+	TRY_ALLOC(collect_edges(table), error);
 
 	size_t node_count = 2 * leaf_count(table);
 	uint32_t *starts = table->node_starts = calloc(node_count + 1, sizeof(*starts));
 
-	if (!starts)
-		return fail_memory(error);
+	TRY_ALLOC(starts, error);
 	vector_for_each (code, &table->codes)
 		for (size_t i = cover(table, code, nodes); i--;)
 			starts[nodes[i]]++;
 	for (size_t node = 0; node < node_count; node++)
 		starts[node + 1] += starts[node];
 	table->members = calloc((size_t)starts[node_count] + 1, sizeof(*table->members));
-	if (!table->members)
-		return fail_memory(error);
+	TRY_ALLOC(table->members, error);
 	for (size_t index = table->codes.count; index--;)
 		for (size_t i = cover(table, &table->codes.items[index], nodes); i--;)
 			table->members[--starts[nodes[i]]] = (uint32_t)index;
@@ -159,8 +155,6 @@ void jit_table_free(struct jit_table *table)
  * each piece, with the numbers in hexadecimal.
  */
 
-/* jit-PID.dump has timed records of code that is loaded or moved, and of its source lines. */
-
 /* V8 adds to lines' addresses the ELF header that perf will add. */
 #define V8_LINE_BIAS 64
 
@@ -174,17 +168,7 @@ struct parser {
 	struct unspool_error *error;
 };
 
-static bool take_struct(struct cursor *bytes, void *fields, size_t size)
-{
-	const uint8_t *start = cursor_take(bytes, size);
-
-	if (start)
-		memcpy(fields, start, size);
-	return start;
-}
-
-/* Some versions of V8 write freed memory for the names, NULs and all, so the entries don't add up.
- */
+/* Some versions of V8 write freed memory for the names, so that the entries don't add up. */
 static bool lines_are_sound(struct cursor fields)
 {
 	cursor_u64(&fields);
@@ -220,8 +204,9 @@ static int parse_lines(struct parser *parser, struct cursor fields)
 		/* This byte alone stands for the previous name. */
 		if (!file || strcmp(name, "\xff") != 0)
 			file = strings_intern(&table->strings, name);
-		if (!file || !vector_push(&table->lines, (struct jit_line){offset, file, line}))
-			return fail_memory(parser->error);
+		TRY_ALLOC(file, parser->error);
+		TRY_ALLOC(vector_push(&table->lines, (struct jit_line){offset, file, line}),
+			  parser->error);
 	}
 	parser->line_count = table->lines.count - parser->first_line;
 	if (parser->line_count)
@@ -236,7 +221,7 @@ static int parse_load(struct parser *parser, struct cursor fields, uint64_t time
 	size_t place = table->codes.count;
 	struct jitdump_load load;
 
-	if (!take_struct(&fields, &load, sizeof(load)))
+	if (!cursor_copy(&fields, &load, sizeof(load)))
 		return 0;
 
 	const char *name = cursor_string(&fields);
@@ -256,9 +241,9 @@ static int parse_load(struct parser *parser, struct cursor fields, uint64_t time
 		parser->line_count = 0;
 	}
 	TRY(jit_table_add(table, code, parser->error));
-	if (table->codes.count > place &&
-	    !table_put_number(&parser->by_index, load.index, place + 1))
-		return fail_memory(parser->error);
+	if (table->codes.count > place)
+		TRY_ALLOC(table_put_number(&parser->by_index, load.index, place + 1),
+			  parser->error);
 	return 0;
 }
 
@@ -266,7 +251,7 @@ static int parse_move(struct parser *parser, struct cursor fields, uint64_t time
 {
 	struct jitdump_move move;
 
-	if (!take_struct(&fields, &move, sizeof(move)))
+	if (!cursor_copy(&fields, &move, sizeof(move)))
 		return 0;
 
 	uint64_t number = table_get_number(&parser->by_index, move.index);
@@ -285,7 +270,7 @@ static void parse_unwinding(struct parser *parser, struct cursor fields)
 {
 	struct jitdump_unwinding sizes;
 
-	if (take_struct(&fields, &sizes, sizeof(sizes)))
+	if (cursor_copy(&fields, &sizes, sizeof(sizes)))
 		parser->unwinding = cursor_split(&fields, sizes.size - sizes.header_size);
 }
 
@@ -293,7 +278,7 @@ static int parse_records(struct parser *parser, struct cursor bytes, bool timed)
 {
 	struct jitdump_record record;
 
-	while (take_struct(&bytes, &record, sizeof(record)) && record.size >= sizeof(record)) {
+	while (cursor_copy(&bytes, &record, sizeof(record)) && record.size >= sizeof(record)) {
 		struct cursor fields = cursor_split(&bytes, record.size - sizeof(record));
 		uint64_t time_ns = timed ? record.time : 0;
 
@@ -314,7 +299,7 @@ int jitdump_parse(struct jit_table *table, struct cursor bytes, struct unspool_e
 	struct parser parser = {.table = table, .error = error};
 	struct jitdump_header header;
 
-	if (!take_struct(&bytes, &header, sizeof(header)) || header.magic != JITDUMP_MAGIC ||
+	if (!cursor_copy(&bytes, &header, sizeof(header)) || header.magic != JITDUMP_MAGIC ||
 	    header.size < sizeof(header))
 		return 0;
 	cursor_take(&bytes, header.size - sizeof(header));
@@ -325,8 +310,6 @@ int jitdump_parse(struct jit_table *table, struct cursor bytes, struct unspool_e
 	table_free(&parser.by_index);
 	return status;
 }
-
-/* perf-PID.map has a line "START SIZE NAME" for each piece, the numbers in hexadecimal. */
 
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
@@ -375,8 +358,7 @@ static int parse_line(struct jit_table *table, struct cursor line, struct unspoo
 	const char *name =
 		arena_text(&table->strings.arena, (const char *)line.at, cursor_left(&line));
 
-	if (!name)
-		return fail_memory(error);
+	TRY_ALLOC(name, error);
 	return jit_table_add(
 		table, (struct jit_code){.start = start, .end = start + size, .name = name}, error);
 }

@@ -45,11 +45,7 @@ struct cursor dw_section_at(struct dw_file *file, enum dw_section_id id, uint64_
 {
 	if (!file->sections[id].loaded)
 		load_section(file, id);
-
-	struct cursor content = file->sections[id].content;
-
-	cursor_take(&content, offset);
-	return content;
+	return cursor_from(file->sections[id].content, offset);
 }
 
 void dw_file_free(struct dw_file *file)

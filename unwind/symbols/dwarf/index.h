@@ -17,9 +17,7 @@ struct dw_path {
 	const char *full; /* see dw_lines_path */
 };
 
-struct dw_paths {
-	VECTOR(struct dw_path) list;
-};
+typedef VECTOR(struct dw_path) dw_paths;
 
 /* A row, and the instructions that follow it. Only some are kept; a lookup runs on from there. */
 struct dw_milestone {
@@ -43,7 +41,7 @@ struct dw_line_code {
 
 struct dw_lines {
 	const struct dw_unit *unit;
-	struct dw_paths directories, files; /* the first directory is the compiler's own */
+	dw_paths directories, files; /* the first directory is the compiler's own */
 	struct dw_line_code code;
 	VECTOR(struct dw_milestone) milestones;
 	VECTOR(struct dw_sequence) sequences;

@@ -10,13 +10,13 @@ struct program {
 	struct cursor code;
 };
 
-static bool add_path(struct program *program, struct dw_paths *paths, struct dw_path path)
+static bool add_path(struct program *program, dw_paths *paths, struct dw_path path)
 {
 	return dw_spend(program->context, sizeof(path)) &&
-	       dw_allocated(program->context, vector_push(&paths->list, path));
+	       dw_allocated(program->context, vector_push(paths, path));
 }
 
-static void read_old_paths(struct program *program, struct cursor *header, struct dw_paths *paths,
+static void read_old_paths(struct program *program, struct cursor *header, dw_paths *paths,
 			   bool are_files)
 {
 	struct dw_path path = {.name.form = DW_FORM_string};
@@ -32,7 +32,7 @@ static void read_old_paths(struct program *program, struct cursor *header, struc
 	}
 }
 
-static void read_paths(struct program *program, struct cursor *header, struct dw_paths *paths)
+static void read_paths(struct program *program, struct cursor *header, dw_paths *paths)
 {
 	uint32_t contents[UINT8_MAX], forms[UINT8_MAX];
 	uint8_t columns = cursor_u8(header);
@@ -220,8 +220,8 @@ void dw_lines_read(struct dw_lines *lines, const struct dw_unit *unit, const str
 
 void dw_lines_free(struct dw_lines *lines)
 {
-	free(lines->directories.list.items);
-	free(lines->files.list.items);
+	free(lines->directories.items);
+	free(lines->files.items);
 	free(lines->milestones.items);
 	free(lines->sequences.items);
 	ranges_free(&lines->ranges);
@@ -255,18 +255,18 @@ bool dw_lines_find(const struct dw_lines *lines, uint64_t address, struct dw_row
 
 static const char *directory_name(const struct dw_lines *lines, uint64_t index)
 {
-	if (index >= lines->directories.list.count)
+	if (index >= lines->directories.count)
 		return NULL;
-	return dw_string(lines->unit, lines->directories.list.items[index].name);
+	return dw_string(lines->unit, lines->directories.items[index].name);
 }
 
 const char *dw_lines_path(struct dw_lines *lines, uint32_t file)
 {
-	if (file >= lines->files.list.count)
+	if (file >= lines->files.count)
 		return NULL;
 
 	struct dw_context *context = lines->unit->file->context;
-	struct dw_path *path = &lines->files.list.items[file];
+	struct dw_path *path = &lines->files.items[file];
 
 	if (!path->full) {
 		const char *name = dw_string(lines->unit, path->name);

@@ -2,7 +2,6 @@
 #include "unwind/symbols/dwarf/index.h"
 
 #include <limits.h>
-#include <stdio.h>
 
 static struct dw_split *new_split(struct dw_splits *splits, struct dw_context *context)
 {

@@ -139,8 +139,7 @@ static struct dw_unit *unit_at(struct dw_file *file, uint64_t offset)
 		return NULL;
 	dw_list_units(file);
 
-	size_t place =
-		count_at_most(file->units.items, file->units.count, sizeof(struct dw_unit), offset);
+	size_t place = vector_rank(&file->units, offset);
 	struct dw_unit *unit = place ? &file->units.items[place - 1] : NULL;
 
 	return unit && (unit->is_open || dw_open_unit(unit, &root)) ? unit : NULL;

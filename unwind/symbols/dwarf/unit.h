@@ -2,7 +2,6 @@
 #ifndef UNWIND_SYMBOLS_DWARF_UNIT_H
 #define UNWIND_SYMBOLS_DWARF_UNIT_H
 
-#include "formats/base/cursor.h"
 #include "unwind/symbols/dwarf/file.h"
 #include "unwind/symbols/ranges.h"
 
