@@ -5,7 +5,7 @@
 #include "formats/recording/names.h"
 #include "unwind/sinks/rendered.h"
 
-/* The members between a frame's pc and its method. */
+/* The members between a frame's pc and its contents. */
 static void render_frame(struct buffer *out, const struct unspool_frame *frame)
 {
 	struct json json = {.out = out, .follows_value = true};
@@ -24,6 +24,7 @@ static void render_frame(struct buffer *out, const struct unspool_frame *frame)
 		json_bool(&json, "inlined", true);
 	if (frame->jit)
 		json_bool(&json, "jit", true);
+	json_word(&json, "method", method_name(frame->method));
 }
 
 static void add_arguments(struct json *json, struct unspool_words arguments, size_t count)
@@ -105,7 +106,6 @@ static void add_frames(struct sink *sink, struct json *json, const struct unspoo
 		json_open(json, NULL, '{');
 		json_hex(json, "pc", frame->pc);
 		rendered_add(sink, frame, render_frame);
-		json_word(json, "method", method_name(frame->method));
 		if (sink->extras.contents)
 			add_contents(json, stack_contents(&sink->extras, i));
 		json_close(json, '}');

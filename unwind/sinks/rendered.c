@@ -30,11 +30,16 @@ void rendered_release(void *state)
 	free(state);
 }
 
+static uint64_t key_of(const struct unspool_frame *frame)
+{
+	return frame->key ^ (uint64_t)frame->method << 56;
+}
+
 void rendered_add(struct sink *sink, const struct unspool_frame *frame,
 		  void (*render)(struct buffer *out, const struct unspool_frame *frame))
 {
 	struct rendered *rendered = sink->state;
-	struct text *known = table_get(&rendered->by_key, frame->key);
+	struct text *known = table_get(&rendered->by_key, key_of(frame));
 	size_t start = sink->out.size;
 
 	if (known) {
@@ -45,7 +50,7 @@ void rendered_add(struct sink *sink, const struct unspool_frame *frame,
 		forget(rendered);
 	render(&sink->out, frame);
 	known = arena_alloc(&rendered->arena, sizeof(*known) + sink->out.size - start);
-	if (sink->out.failed || !known || !table_put(&rendered->by_key, frame->key, known)) {
+	if (sink->out.failed || !known || !table_put(&rendered->by_key, key_of(frame), known)) {
 		sink->out.failed = true;
 		return;
 	}

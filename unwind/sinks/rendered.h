@@ -8,7 +8,7 @@
 int rendered_begin(struct sink *sink, struct unspool_error *error);
 void rendered_release(void *state);
 
-/* Appends what render does, which may depend only on what the frame's key covers. */
+/* Appends what render does, which may depend only on the method and on what the key covers. */
 void rendered_add(struct sink *sink, const struct unspool_frame *frame,
 		  void (*render)(struct buffer *out, const struct unspool_frame *frame));
 

@@ -44,10 +44,18 @@ static void add_place(struct buffer *out, const struct unspool_frame *frame)
 	buffer_add_char(out, ')');
 }
 
+static void add_method(struct buffer *out, const struct unspool_frame *frame)
+{
+	buffer_add_text(out, " [");
+	buffer_add_text(out, frame->inlined ? "inlined" : frame->runtime ?: method_name(frame->method));
+	buffer_add_text(out, "]\n");
+}
+
 static void render_frame(struct buffer *out, const struct unspool_frame *frame)
 {
 	text_add_plain(out, frame->function ?: "??", "");
 	add_place(out, frame);
+	add_method(out, frame);
 }
 
 static void render_frame_in_color(struct buffer *out, const struct unspool_frame *frame)
@@ -59,6 +67,7 @@ static void render_frame_in_color(struct buffer *out, const struct unspool_frame
 	buffer_add_text(out, PLAIN);
 	add_place(out, frame);
 	buffer_add_text(out, FAINT);
+	add_method(out, frame);
 }
 
 static void write_heading(struct buffer *out, const struct unspool_stack *stack)
@@ -173,9 +182,6 @@ static void write_frame(struct sink *sink, const struct unspool_frame *frame, si
 	buffer_add_hex(out, frame->pc);
 	buffer_add_char(out, ' ');
 	rendered_add(sink, frame, sink->color ? render_frame_in_color : render_frame);
-	buffer_add_text(out, " [");
-	buffer_add_text(out, frame->inlined ? "inlined" : frame->runtime ?: method_name(frame->method));
-	buffer_add_text(out, "]\n");
 	if (sink->extras.contents) {
 		set_style(sink, PLAIN);
 		write_contents(out, stack_contents(&sink->extras, index));
