@@ -45,10 +45,27 @@ static void json_is_valid_and_safe_in_a_script(void **state)
 	}
 }
 
+/* Long runs are checked a word at a time. */
+static void each_byte_is_judged_at_each_place(void **state)
+{
+	(void)state;
+	for (int byte = 1; byte <= UINT8_MAX; byte++) {
+		for (size_t place = 0; place < 20; place++) {
+			CLEANUP(buffer_free) struct buffer out = {0};
+			char raw[] = " ~ ~ ~ ~ ~ ~ ~ ~ ~ ~";
+
+			raw[place] = (char)byte;
+			text_add_plain(&out, raw, "");
+			assert_int_equal(out.size, byte >= ' ' && byte <= '~' ? 20 : 23);
+		}
+	}
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(plain_text_is_one_inert_line),
+		cmocka_unit_test(each_byte_is_judged_at_each_place),
 		cmocka_unit_test(json_is_valid_and_safe_in_a_script),
 	};
 

@@ -23,7 +23,7 @@ struct unspool {
 struct unwinder *session_borrow_unwinder(struct unspool *session);
 void session_return_unwinder(struct unspool *session, struct unwinder *unwinder);
 
-/* So is the DWARF that an inspector has opened. Trades one, which may be new, for the idle one. */
+/* Opened DWARF is passed on too: trades an inspector, which may be new, for the idle one. */
 void session_swap_inspector(struct unspool *session, struct inspector *inspector);
 
 /*

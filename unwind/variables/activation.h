@@ -115,8 +115,7 @@ void inspector_free(struct inspector *inspector);
 /* What a caller's DWARF says that it passed. */
 
 struct passed_value {
-	bool is_described; /* the call is, and the callee can't have been entered again by a tail
-			      call */
+	bool is_described; /* the call is, and no tail call can have entered the callee since */
 	bool names_callee; /* or else the target must be found to be it */
 	struct operations target, value; /* to be run in the caller */
 };

@@ -206,8 +206,7 @@ static bool is_variadic(Dwarf_Die *function)
 	return false;
 }
 
-/* As locate_variable, at a function's entry. OPTIMIZED_OUT unless the convention is certain to
- * hold. */
+/* As locate_variable, at the entry. OPTIMIZED_OUT unless the convention is certain to hold. */
 static enum absence locate_by_convention(struct activation *activation, Dwarf_Die *parameter,
 					 struct value *value)
 {
