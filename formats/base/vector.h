@@ -21,13 +21,10 @@
 	(vector_reserve(vector, (vector)->count + 1) && \
 	 ((vector)->items[(vector)->count] = (__VA_ARGS__), (vector)->count++, true))
 
-/* Appends zeroes until it has the index. False if memory ran out. */
+/* Appends zeroes until it has the index, which is read once. False if memory ran out. */
 #define vector_cover(vector, index)                                            \
-	((index) < (vector)->count ||                                          \
-	 (vector_reserve(vector, (size_t)(index) + 1) &&                       \
-	  (memset((vector)->items + (vector)->count, 0,                        \
-		  ((index) + 1 - (vector)->count) * sizeof(*(vector)->items)), \
-	   (vector)->count = (size_t)(index) + 1, true)))
+	vector_extend(&(vector)->items, &(vector)->count, &(vector)->capacity, \
+		      (size_t)(index) + 1, sizeof(*(vector)->items))
 
 #define vector_sort(vector, compare)                                                          \
 	((vector)->count > 1                                                                  \
@@ -64,6 +61,21 @@ static inline bool vector_grow(void *items_pointer, size_t *capacity, size_t wan
 		return false;
 	memcpy(items_pointer, &items, sizeof(items));
 	*capacity = count;
+	return true;
+}
+
+static inline bool vector_extend(void *items_pointer, size_t *count, size_t *capacity,
+				 size_t wanted, size_t item_size)
+{
+	uint8_t *items;
+
+	if (wanted <= *count)
+		return true;
+	if (wanted > *capacity && !vector_grow(items_pointer, capacity, wanted, item_size))
+		return false;
+	memcpy(&items, items_pointer, sizeof(items));
+	memset(items + *count * item_size, 0, (wanted - *count) * item_size);
+	*count = wanted;
 	return true;
 }
 

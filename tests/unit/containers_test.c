@@ -96,11 +96,26 @@ static void a_failed_buffer_stays_failed(void **state)
 	assert_null(buffer_text(&out));
 }
 
+/* An index can be a count that another thread is raising. */
+static void a_vector_covers_the_index_that_it_first_saw(void **state)
+{
+	AUTO_FREE VECTOR(int) numbers = {0};
+	size_t index = 0;
+
+	(void)state;
+	assert_true(vector_push(&numbers, 7));
+	assert_true(vector_cover(&numbers, index += 100));
+	assert_int_equal(numbers.count, 101);
+	assert_int_equal(numbers.items[0], 7);
+	assert_int_equal(numbers.items[100], 0);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_table_agrees_with_an_array),
 		cmocka_unit_test(a_sorted_vector_can_be_searched),
+		cmocka_unit_test(a_vector_covers_the_index_that_it_first_saw),
 		cmocka_unit_test(arena_blocks_are_aligned_and_stay_put),
 		cmocka_unit_test(equal_strings_are_one_pointer),
 		cmocka_unit_test(a_buffer_formats_numbers),
