@@ -1,3 +1,5 @@
+#define ZSTD_STATIC_LINKING_ONLY /* for one parameter, which zstd may refuse without harm */
+
 #include "formats/in/spool/spool.h"
 
 #include <libdeflate.h>
@@ -87,6 +89,8 @@ int spool_chunk_unpack(const struct reader *reader, const struct spool_chunk *ch
 		unpacker->context = ZSTD_createDCtx();
 	if (!unpacker->context || !buffer_reserve(content, size))
 		return fail_memory(error);
+	/* The CRC has passed, and hashing the content too would add a tenth to the time. */
+	ZSTD_DCtx_setParameter(unpacker->context, ZSTD_d_forceIgnoreChecksum, 1);
 	if (ZSTD_decompressDCtx(unpacker->context, content->data, size, unpacker->frame.data,
 				chunk->label.frame_size) != size)
 		return 0;
