@@ -8,8 +8,6 @@
 #define OPENING_FLUSHES 3
 /* Of --keep-size, for a blank piece, which pushes out others only until it has ended. */
 #define BLANK_SHARE 32
-/* From here on zstd's level 1 is used: half the time of its default, for a tenth more bytes. */
-#define HIGH_FREQUENCY 5000
 /* Less may come of being preempted between two readings of clocks. */
 #define CLOCK_STEP_NS ((int64_t)(100 * NS_PER_MS))
 /* How long the file's end, and so the reader of a pipe, waits to tell how the command ended. */
@@ -67,8 +65,7 @@ static int open_file(struct recorder *recorder, struct unspool_error *error)
 		spool_file_write_through(recorder->file, stream_write, &recorder->waiter);
 	TRY(embedder_start(modules_seek, &recorder->modules, recorder->options, recorder->file,
 			   &recorder->waiter, &recorder->modules.embedder, error));
-	TRY(spool_writer_new(recorder->file, &recorder->recording,
-			     recorder->options->frequency >= HIGH_FREQUENCY ? 1 : 0,
+	TRY(spool_writer_new(recorder->file, &recorder->recording, SPOOL_LEVEL_QUICK,
 			     &sequencer->out.writer, error));
 	spool_writer_be_sparse(sequencer->out.writer);
 	return 0;

@@ -188,6 +188,9 @@ static int compress_chunk(struct spool_compressor *compressor, const struct buff
 	/* The whole chunk, at any level: a large stack repeats one that is far behind. */
 	ZSTD_CCtx_setParameter(compressor->context, ZSTD_c_windowLog,
 			       __builtin_ctzll(SPOOL_CHUNK_TARGET));
+	/* That level's own shortest match, of 7 bytes, makes stacks up to 2% larger. */
+	ZSTD_CCtx_setParameter(compressor->context, ZSTD_c_minMatch,
+			       compressor->level == SPOOL_LEVEL_QUICK ? 5 : 0);
 	ZSTD_CCtx_setParameter(compressor->context, ZSTD_c_checksumFlag, 1);
 
 	uint8_t *frame = compressor->frame.data + SPOOL_LABEL_SIZE;

@@ -92,6 +92,9 @@ bool spool_label_decode(const uint8_t bytes[SPOOL_LABEL_SIZE], struct spool_labe
 /* Writes compressed chunks. Several threads may write chunks at once. */
 struct spool_file;
 
+/* Of zstd's levels: two thirds of the time of its default, for up to 7% more bytes. */
+#define SPOOL_LEVEL_QUICK 1
+
 /* One thread's compression state. All zeroes is a new one, at zstd's default level of 3. */
 struct spool_compressor {
 	int level;
