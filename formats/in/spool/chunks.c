@@ -153,7 +153,8 @@ static int submit_next(struct spool_prefetch *prefetch, const struct reader *rea
 	    !(fetched->content = borrow(prefetch)))
 		return fail_memory(error);
 	prefetch->submitted++;
-	if (reader->pool)
+	/* Checking a small frame takes less than waking a thread. */
+	if (reader->pool && (fetched->content || fetched->chunk.label.frame_size > 256 * KIB))
 		pool_submit(reader->pool, &fetched->task);
 	else
 		fetch(&fetched->task);
