@@ -29,7 +29,7 @@ static uint64_t replay(struct reader *reader, struct spool_writer *writer, uint6
 	uint64_t count = 0, second = 0;
 
 	while (check(reader_next(reader, &event, &error))) {
-		event.time_ns = start_ns + count * MINUTE_NS / total;
+		event.time_ns = start_ns + count * MINUTE_NS / MAX(total, 1);
 		if (event.kind == EVENT_SAMPLE) {
 			event.sample.time_ns = event.time_ns;
 			event.sample.wall_time_ns = 0;
@@ -53,7 +53,7 @@ int main(int argc, char **argv)
 		return 2;
 	check(reader_open(argv[1], &first, &error));
 
-	const uint64_t total = replay(first, NULL, 0, 1);
+	const uint64_t total = replay(first, NULL, 0, 0);
 	const int minutes = atoi(argv[2]), per_piece = atoi(argv[3]);
 
 	first->recording.ending = (struct unspool_ending){0};

@@ -132,7 +132,7 @@ static int read_event(struct unspool_input *input, struct unspool_error *error)
 	return status;
 }
 
-/* Begins input->origin.made with the sample that was just read. Returns 1 if it is wanted. */
+/* If the last sample is wanted, returns 1 and makes its stack without the user steps. */
 static int take_sample(struct unspool_input *input, struct space **space,
 		       struct unspool_error *error)
 {
@@ -148,30 +148,29 @@ static int take_sample(struct unspool_input *input, struct space **space,
 							  .index = input->samples_read++,
 							  .comm = thread->name,
 							  .origin = &input->origin};
-	return !selection->wants_sample ||
-	       selection->wants_sample(selection->context, &input->origin.made.stack);
-}
-
-/* Reads up to the next wanted sample, and makes its stack without the user steps. */
-static int read_sample(struct unspool_input *input, struct space **space,
-		       struct unspool_error *error)
-{
-	const struct event *event = &input->event;
-	int status;
-
-	do {
-		status = read_event(input, error);
-		if (status <= 0)
-			return status;
-		status = event->kind == EVENT_SAMPLE ? take_sample(input, space, error)
-						     : MIN(follow(input, event, error), 0);
-	} while (!status);
-	TRY(status);
+	if (selection->wants_sample &&
+	    !selection->wants_sample(selection->context, &input->origin.made.stack))
+		return 0;
 	if (!input->reader->pool)
 		sample_prefetch(&event->sample);
 	TRY(unwinder_start(input->origin.unwinder, *space, &input->kernel, &input->origin.made,
 			   error));
 	return owned_stack_complete(&input->origin.made, *space, false);
+}
+
+/* Reads up to the next wanted sample, whose stack is input->origin.made. */
+static int read_sample(struct unspool_input *input, struct space **space,
+		       struct unspool_error *error)
+{
+	int status;
+
+	while ((status = read_event(input, error)) > 0) {
+		if (input->event.kind != EVENT_SAMPLE)
+			TRY(follow(input, &input->event, error));
+		else if ((status = take_sample(input, space, error)))
+			break;
+	}
+	return status;
 }
 
 /* These two return 1 and hand a stack out, or 0 at the end. */
