@@ -90,7 +90,7 @@ $(BUILD)/unspool: $(call objects,$(CLI_SOURCES)) $(ARCHIVES)
 
 OBJCOPY ?= $(shell $(CC) -print-prog-name=objcopy)
 SONAME := libunspool.so.1
-SHARED := $(SONAME).$(VERSION)
+SHARED := $(SONAME).$(basename $(VERSION))
 
 # With PKG_CONFIG_PATH=build, a program links to it and runs without its being installed.
 library: $(addprefix $(BUILD)/,$(SONAME) libunspool.so libunspool.a include/unspool.h unspool.pc)

@@ -51,7 +51,7 @@ seal unspool devel "offline stack unwinder" "Depends: $needs, libdw1" "$optional
 	"Suggests: unspool-record, libdebuginfod1"
 
 fill libunspool1 install-shared
-needs=$(strip_and_list_needs "libunspool1$libdir/libunspool.so.1.$version")
+needs=$(strip_and_list_needs "libunspool1$libdir/libunspool.so.1.${version%.*}")
 echo "libunspool 1 libunspool1 (>= $version)" >"$stage/libunspool1/DEBIAN/shlibs"
 echo 'activate-noawait ldconfig' >"$stage/libunspool1/DEBIAN/triggers"
 seal libunspool1 libs "offline stack unwinding library" "Depends: $needs, libdw1" "$optional" \

@@ -353,9 +353,7 @@ static char *complete_help(int key, const char *text, void *input)
 	if (key != 'e')
 		return (char *)text;
 	buffer_add_text(&help, text);
-	for (size_t i = 0; trigger_form_at(i); i++)
-		buffer_printf(&help, "%s, ", trigger_form_at(i));
-	buffer_add_text(&help, "or a perf event such as cycles or page-faults");
+	trigger_add_forms(&help);
 	return buffer_text(&help);
 }
 

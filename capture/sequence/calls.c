@@ -5,10 +5,19 @@
 #define WHOLE_STACKS_LIMIT (64 * MIB)
 #define SHORT_STACK_SIZE 256
 
+/* A call is in a list of its process's, and unless it may move, in one of its thread's. */
+enum {
+	OF_PROCESS,
+	OF_THREAD,
+	LISTS
+};
+
 /* All that the event points to follows it. */
 struct held_call {
 	struct event event;
 	struct wire_call_key key;
+	uint64_t number;
+	struct held_call *before[LISTS], *after[LISTS];
 	size_t size;
 	uint64_t stated; /* the ID of its provisional sample, or 0 */
 	bool seems_over, may_move;
@@ -23,23 +32,31 @@ static uint64_t owner_key(uint32_t pid, uint32_t tid)
 	return (uint64_t)pid << 32 | tid;
 }
 
-static bool add_count(struct table *counts, uint64_t key, int64_t change)
+static uint64_t list_key(const struct held_call *call, int list)
 {
-	uint64_t count = table_get_number(counts, key) + (uint64_t)change;
-
-	if (count)
-		return table_put_number(counts, key, count);
-	table_remove(counts, key);
-	return true;
+	return owner_key(call->event.pid, list == OF_THREAD ? call->event.tid : 0);
 }
 
-static bool count_call(struct calls *calls, const struct held_call *call, int64_t change)
+static bool enlist(struct calls *calls, struct held_call *call, int list)
 {
-	const struct event *event = &call->event;
+	call->after[list] = table_get(&calls->latest, list_key(call, list));
+	if (call->after[list])
+		call->after[list]->before[list] = call;
+	return table_put(&calls->latest, list_key(call, list), call);
+}
 
-	return add_count(&calls->counts, owner_key(event->pid, 0), change) &&
-	       (call->may_move ||
-		add_count(&calls->counts, owner_key(event->pid, event->tid), change));
+static void delist(struct calls *calls, const struct held_call *call, int list)
+{
+	struct held_call *before = call->before[list], *after = call->after[list];
+
+	if (after)
+		after->before[list] = before;
+	if (before)
+		before->after[list] = after;
+	else if (after)
+		table_probe(&calls->latest, list_key(call, list))->pointer = after;
+	else
+		table_remove(&calls->latest, list_key(call, list));
 }
 
 static void cut_stack(struct event *event, struct unspool_span *kept)
@@ -76,11 +93,14 @@ int calls_hold(struct calls *calls, const struct capture *capture, const struct 
 	TRY_ALLOC(call, error);
 	*call = (struct held_call){.event = event,
 				   .key = capture->call_key,
+				   .number = capture->call,
 				   .may_move = capture->call_may_move,
 				   .size = size};
 	sample_take_copies(&call->event.sample, SAMPLE_ALL, call->copies);
 	calls->size += call->size;
-	return count_call(calls, call, 1) ? 0 : fail_memory(error);
+	return enlist(calls, call, OF_PROCESS) && (call->may_move || enlist(calls, call, OF_THREAD))
+		       ? 0
+		       : fail_memory(error);
 }
 
 static void forget(struct calls *calls, uint64_t number)
@@ -88,7 +108,9 @@ static void forget(struct calls *calls, uint64_t number)
 	struct held_call *call = table_get(&calls->held, number);
 
 	calls->size -= call->size;
-	count_call(calls, call, -1);
+	delist(calls, call, OF_PROCESS);
+	if (!call->may_move)
+		delist(calls, call, OF_THREAD);
 	table_remove(&calls->held, number);
 	free(call);
 }
@@ -199,6 +221,7 @@ static int join_tail_call(struct calls *calls, struct held_call *call,
 	}
 	TRY_ALLOC(table_put(&calls->held, outcome->value, call), error);
 	table_remove(&calls->held, outcome->call);
+	call->number = outcome->value;
 	return 0;
 }
 
@@ -233,24 +256,26 @@ struct open_call {
 	uint64_t start_ns, number;
 };
 
+typedef VECTOR(struct open_call) open_calls;
+
+static bool list_if_open(open_calls *open, const struct held_call *call, uint64_t time_ns)
+{
+	return call->event.time_ns > time_ns || call->has_tail_call ||
+	       vector_push(open, (struct open_call){call->event.time_ns, call->number});
+}
+
 /* One that the source no longer knows has returned, and it has counted that record as lost. */
 int calls_abandon(struct calls *calls, uint32_t pid, uint32_t tid, uint64_t time_ns,
 		  struct unspool_error *error)
 {
-	AUTO_FREE VECTOR(struct open_call) open = {0};
+	AUTO_FREE open_calls open = {0};
 
-	if (pid && !table_get_number(&calls->counts, owner_key(pid, tid)))
-		return 0;
-	table_for_each (slot, &calls->held) {
-		const struct held_call *call = slot->pointer;
-		const struct event *event = &call->event;
-
-		if ((!pid || event->pid == pid) &&
-		    (!tid || (event->tid == tid && !call->may_move)) && event->time_ns <= time_ns &&
-		    !call->has_tail_call)
-			TRY_ALLOC(vector_push(&open, (struct open_call){event->time_ns, slot->key}),
-				  error);
-	}
+	for (const struct held_call *call = table_get(&calls->latest, owner_key(pid, tid)); call;
+	     call = call->after[tid ? OF_THREAD : OF_PROCESS])
+		TRY_ALLOC(list_if_open(&open, call, time_ns), error);
+	if (!pid)
+		table_for_each (slot, &calls->held)
+			TRY_ALLOC(list_if_open(&open, slot->pointer, time_ns), error);
 	vector_sort(&open, compare_leading_u64);
 	vector_for_each (each, &open) {
 		const struct held_call *call = table_get(&calls->held, each->number);
@@ -278,5 +303,5 @@ int calls_note_lost_frees(struct calls *calls, struct unspool_error *error)
 void calls_free(struct calls *calls)
 {
 	table_free_all(&calls->held);
-	table_free(&calls->counts);
+	table_free(&calls->latest);
 }

@@ -21,7 +21,7 @@ struct calls {
 	struct unspool_allocation heap; /* with the frees so far */
 
 	struct table held;   /* by number */
-	struct table counts; /* of those, by process and by thread */
+	struct table latest; /* the first in the list of each process, and of each thread */
 	size_t size;	     /* of them all */
 	uint64_t lost;	     /* for want of room */
 	uint64_t lost_frees; /* that have been noted */

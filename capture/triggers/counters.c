@@ -119,13 +119,13 @@ int probe_counter(struct trigger *trigger, char *text, const struct options *opt
 	bool understood = apply_modifier(modifier, attr);
 
 	*modifier = 0;
-	if (!understood || !find_event(text, attr))
-		return fail_usage(error,
-				  "unknown event '%s'; -e takes cpu, offcpu, signal[:NAME], "
-				  "syscall:NAME, uprobe:PATH:SYMBOL, usdt:PATH:PROVIDER:NAME, "
-				  "kprobe:FUNCTION, tracepoint:GROUP:NAME, or a perf event such as "
-				  "cycles or page-faults",
-				  trigger->name);
+	if (!understood || !find_event(text, attr)) {
+		CLEANUP(buffer_free) struct buffer forms = {0};
+
+		trigger_add_forms(&forms);
+		return fail_usage(error, "unknown event '%s'; -e takes cpu, %s", trigger->name,
+				  buffer_text(&forms) ?: "");
+	}
 	if (attr->type == PERF_TYPE_SOFTWARE && attr->config > PERF_COUNT_SW_TASK_CLOCK) {
 		attr->sample_period = 1;
 		return 0;

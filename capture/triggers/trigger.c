@@ -39,9 +39,11 @@ static const struct trigger_type types[] = {
 };
 /* clang-format on */
 
-const char *trigger_form_at(size_t index)
+void trigger_add_forms(struct buffer *out)
 {
-	return types[index].form;
+	for (const struct trigger_type *type = types; type->form; type++)
+		buffer_printf(out, "%s, ", type->form);
+	buffer_add_text(out, "or a perf event such as cycles or page-faults");
 }
 
 static size_t count_colons(const char *text, const char *end)

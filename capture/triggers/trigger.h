@@ -11,6 +11,7 @@
 
 #include "bpf/wire.h"
 #include "capture/options.h"
+#include "formats/base/buffer.h"
 
 #include <linux/perf_event.h>
 
@@ -101,8 +102,8 @@ static inline bool trigger_follows_frequency(const struct trigger *trigger)
 	return trigger->kind == UNSPOOL_EVENT_CPU || trigger->attr.freq;
 }
 
-/* The form of each type but the counters, and then NULL. */
-const char *trigger_form_at(size_t index);
+/* Appends, as a list in words, all that -e takes but `cpu`. */
+void trigger_add_forms(struct buffer *out);
 
 /* The table's parsers, and what they share. */
 trigger_parser probe_signal, probe_syscall, probe_kernel_function, probe_tracepoint;

@@ -107,16 +107,15 @@ static enum member_kind kind_of(const struct bundle *bundle, const struct bundle
 	     (named && named->survives_bad_start)))
 		return MEMBER_RECORDING;
 	/* An inner archive's members speak for it, and a link's target for the link. */
-	return named && !member->is_archive &&
-			       !(member->target && bundle_find(bundle, "", member->name))
-		       ? MEMBER_NAMED_AS_RECORDING
-		       : MEMBER_OTHER;
+	return named && !member->is_archive && !member->target ? MEMBER_NAMED_AS_RECORDING
+							       : MEMBER_OTHER;
 }
 
 static int refuse_without_recording(const struct reader *reader, const char *unreadable,
 				    struct unspool_error *error)
 {
-	if (unreadable)
+	/* Among other files, such a name may mean anything. */
+	if (unreadable && reader->bundle.members.count == 1)
 		return fail(error,
 			    "%s holds no recording that can be read: %.100s in it is named as one, "
 			    "but is not %s",
@@ -462,7 +461,8 @@ const struct reader_format *reader_folder_format(const char *path)
 	for (size_t i = 0; i < ARRAY_SIZE(formats); i++)
 		if (folder_holds(path, formats[i]->folder_parts[0]) &&
 		    folder_holds(path, formats[i]->folder_parts[1]) &&
-		    probe(path, &format) != UNSPOOL_ERROR_FORMAT)
+		    (format_by_name(path) == formats[i] ||
+		     probe(path, &format) != UNSPOOL_ERROR_FORMAT))
 			return formats[i];
 	return NULL;
 }

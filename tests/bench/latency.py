@@ -1,4 +1,4 @@
-"""Timed calls beside strace, allocations beside heaptrack, and how often the gate is right."""
+"""Timed calls beside strace, allocations beside heaptrack, and how often the regression check is right."""
 
 import json
 import shutil
@@ -85,7 +85,7 @@ def leak(table: Table) -> None:
     compare_costs(table, "added us a malloc and its free; heaptrack", [cost / 101 for cost in costs])
 
 
-def gate(table: Table) -> None:
+def regression_check(table: Table) -> None:
     program, turns = from_text("worker", WORKER), round(2e8 * inputs.SCALE)
     failures = {"same": 0, "slower": 0}
     for _ in range(max(round(TRIALS * inputs.SCALE), 1)):
@@ -98,15 +98,15 @@ def gate(table: Table) -> None:
         for side in failures:
             command = [tools.UNSPOOL, "diff", "--absolute", "--threshold", "8", "base", side]
             failures[side] += subprocess.run(command, capture_output=True, check=False).returncode == 4
-    table.row("gate failures with 20% more work", failures["slower"], TRIALS, None,
+    table.row("failed checks with 20% more work", failures["slower"], TRIALS, None,
               f"19: {verdict(failures['slower'] >= 19)}")
-    table.row("gate failures with the same work", failures["same"], 0, None, f"1: {verdict(failures['same'] <= 1)}")
+    table.row("failed checks with the same work", failures["same"], 0, None, f"1: {verdict(failures['same'] <= 1)}")
 
 
 def run(_: Workloads) -> None:
-    table = Table("Latency, leaks and the gate", "measure", "unspool", "peer or truth", "ratio", "goal")
+    table = Table("Latency, leaks and the regression check", "measure", "unspool", "peer or truth", "ratio", "goal")
     durations(table)
     call_cost(table)
     probe_cost(table)
     leak(table)
-    gate(table)
+    regression_check(table)

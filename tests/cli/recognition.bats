@@ -135,6 +135,24 @@ facts() {
 	done
 }
 
+@test "an archive of other files is passed over, whatever their names" {
+	mkdir -p root/dev all
+	ln -s /proc/kcore root/dev/core
+	echo "This text is longer than the magic number of any format." >root/core
+	tar cf all/root.tar -C root .
+	cp a all
+	run -0 "$UNSPOOL" top all
+	run -0 "$UNSPOOL" batch all -o out
+}
+
+@test "a perf.data folder that has lost its start is reported" {
+	mkdir -p all/perf.data
+	head -c 4000 /dev/zero | tee all/perf.data/data >all/perf.data/data.0
+	cp a all
+	run -3 "$UNSPOOL" batch all -o out
+	assert_contains "$output" "1 failed"
+}
+
 @test "no output replaces one" {
 	local name
 	for name in "${FILES[@]}"; do

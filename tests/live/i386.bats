@@ -97,6 +97,7 @@ replay_alone() {
 		record -e snapshot --backend $backend -p "$target"
 		assert_equal "$(query stacks 'map(select(.stop == "root").comm) | sort | join(" ")')" \
 			"hung locker locker locker poller spinner"
+		eventually has_threads "$target" '\) S' 5
 	done
 }
 

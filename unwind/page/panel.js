@@ -33,7 +33,7 @@ export class Panel {
     const { view } = this, { box, func, tally, model } = view;
     /** @type {(values: number[]) => string} */
     const figures = (values) => view.describe(values) + (model.isDiff ? `; ${view.describeAmounts(values)}` : "");
-    const around = func < 0 ? null : tally.surroundings(func);
+    const around = func < 0 ? null : tally.neighbors(func);
     const files = new Set(around ? this.ranked(around.lines).map(([line]) => printable(line.replace(/:\d+$/, ""))) : []);
     const facts = [
       ["Total", around ? figures(tally.total.map((side) => side[func])) : ""],

@@ -63,7 +63,7 @@ export class Tally {
   }
 
   /** @param {number} func @returns Its callers and callees by function, and its lines by "file:line". */
-  surroundings(func) {
+  neighbors(func) {
     const { bounds, frames, funcOf, pathCount, locations } = this.model, [first, second] = this.values;
     /** @type {Map<number, Amount>} */
     const callers = new Map(), callees = new Map();

@@ -420,7 +420,7 @@ static int finish(struct sink *sink, const struct sums *sums, struct unspool_err
 const struct sink_format pprof_format = {
 	.name = "pprof",
 	.extensions = {".pprof", ".pb.gz", ".pb"},
-	.fitting_extensions = " gz prof profile proto ",
+	.fitting_extensions = " gz pgo prof profile proto ",
 	.shows_lines = true,
 	.shows_threads = true,
 	.binary = true,

@@ -1,11 +1,10 @@
 #include "unwind/symbols/symtab.h"
 
 #include "formats/base/arena.h"
+#include "formats/base/loaded.h"
 #include "formats/elf/symbols.h"
 #include "unwind/arch/arch.h"
 #include "unwind/symbols/ranges.h"
-
-#include <dlfcn.h>
 
 /* Finds what each PLT entry calls by decoding it, which holds for any linker's layout. */
 
@@ -342,7 +341,6 @@ bool symtab_find(const struct symtab *symtab, uint64_t address, struct symbol *s
 	return true;
 }
 
-#define NEWER_LIBRARY "libc++abi.so.1"
 #define NEWER_LIMIT (256.0 * MIB)
 #define DEMANGLED_LIMIT (64 * KIB)
 #define MANGLED_LIMIT (4 * KIB)
@@ -363,18 +361,20 @@ static bool stays_small(const char *name)
 	return size <= NEWER_LIMIT;
 }
 
-typedef char *abi_demangler(const char *name, char *buffer, size_t *size, int *status);
+/* NOLINTNEXTLINE(bugprone-reserved-identifier): the C++ ABI's name */
+char *__cxa_demangle(const char *name, char *buffer, size_t *size, int *status);
 
-/* Only LLVM knows clang's manglings of concepts. It can't be stopped, and is loaded only if needed.
- */
+#define NEWER_FUNCTIONS(F) F(__cxa_demangle)
+LOADED_LIBRARY(newer, "libc++abi.so.1", NEWER_FUNCTIONS);
+
+/* Only LLVM knows clang's manglings of concepts. It can't be stopped, and may not be installed. */
 static bool try_newer(struct buffer *out, const char *name)
 {
-	void *library = stays_small(name) ? dlopen(NEWER_LIBRARY, RTLD_LAZY | RTLD_NODELETE) : NULL;
-	abi_demangler *newer = library ? dlsym(library, "__cxa_demangle") : NULL;
-	AUTO_FREE char *text = newer ? newer(name, NULL, NULL, NULL) : NULL;
+	struct unspool_error ignored;
+	AUTO_FREE char *text = stays_small(name) && library_load(&newer_file, "", &ignored) == 0
+				       ? newer.__cxa_demangle(name, NULL, NULL, NULL)
+				       : NULL;
 
-	if (library)
-		dlclose(library);
 	if (!text || strlen(text) > DEMANGLED_LIMIT)
 		return false;
 	buffer_add_text(out, text);

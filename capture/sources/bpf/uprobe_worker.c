@@ -148,7 +148,8 @@ int uprobe_worker_cover(struct uprobe_worker *worker, uint32_t pid, struct unspo
 	if (!worker->uprobes)
 		return 0;
 	LOCK(&worker->uprobes_lock);
-	return uprobes_cover(worker->uprobes, pid, error);
+	return pid ? uprobes_cover(worker->uprobes, pid, error)
+		   : uprobes_cover_everything(worker->uprobes, error);
 }
 
 /* A return site that finds no room is asked for again. */

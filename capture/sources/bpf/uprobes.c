@@ -317,8 +317,11 @@ static int cover(struct uprobes *uprobes, size_t first, uint32_t pid, struct uns
 
 int uprobes_cover(struct uprobes *uprobes, uint32_t pid, struct unspool_error *error)
 {
-	if (pid)
-		return uprobes->is_everywhere ? 0 : cover(uprobes, 0, pid, error);
+	return uprobes->is_everywhere || !pid ? 0 : cover(uprobes, 0, pid, error);
+}
+
+int uprobes_cover_everything(struct uprobes *uprobes, struct unspool_error *error)
+{
 	uprobes->is_everywhere = true;
 	vector_for_each (tracepoint, &uprobes->tracepoints)
 		if (!tracepoint->events.count)
@@ -329,7 +332,7 @@ int uprobes_cover(struct uprobes *uprobes, uint32_t pid, struct unspool_error *e
 int uprobes_add_set(struct uprobes *uprobes, struct probe_set *set, struct unspool_error *error)
 {
 	TRY(add_tracepoint(uprobes, set, error));
-	return uprobes->is_everywhere ? uprobes_cover(uprobes, 0, error)
+	return uprobes->is_everywhere ? uprobes_cover_everything(uprobes, error)
 				      : cover(uprobes, uprobes->tracepoints.count - 1, 0, error);
 }
 

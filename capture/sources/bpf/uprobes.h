@@ -43,8 +43,9 @@ int uprobes_prepare(struct uprobes *uprobes, const trigger_list *triggers,
 		    struct unspool_error *error);
 int uprobes_define(struct uprobes *uprobes, struct unspool_error *error);
 
-/* Sets them in a process and its future children, or with 0 in all. One gone is no error. */
+/* Sets them in a process and its future children. One gone is no error. */
 int uprobes_cover(struct uprobes *uprobes, uint32_t pid, struct unspool_error *error);
+int uprobes_cover_everything(struct uprobes *uprobes, struct unspool_error *error);
 
 /* Sets one more of the plan's sets, in all that are covered. */
 int uprobes_add_set(struct uprobes *uprobes, struct probe_set *set, struct unspool_error *error);

@@ -34,7 +34,7 @@ static bool suggests_format(const char *path)
 {
 	static const char silent[] =
 		"@(?(.)*([!.])|*.?(v)*([-_:+0-9])|*.[0-9][0-9]*([-_:+0-9tz])|"
-		"*.@(out|tmp|new|old|part)|tmp.????????[[:alnum:]][[:alnum:]])";
+		"*.@(out|tmp|new|old|part|expected)|tmp.????????[[:alnum:]][[:alnum:]])";
 	struct stat status;
 
 	return fnmatch(silent, path_base(path), FNM_EXTMATCH | FNM_CASEFOLD) != 0 &&
