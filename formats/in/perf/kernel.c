@@ -252,11 +252,11 @@ static bool find_new_in_kallsyms(struct perf_kernel *kernel, uint64_t address,
 	*symbol = found->symbol;
 	if (*symbol->module) {
 		const struct perf_module *module = module_of(kernel, symbol);
-		const struct known_symbol *before =
-			vector_floor(&kernel->generated.sorted, symbol->start);
+		size_t before = vector_rank(&kernel->generated.sorted, symbol->start);
 
 		/* Generated code shares the modules' memory, and proves that one has left. */
-		if (!module || (before && before->symbol.end > symbol->start))
+		if (!module || (before && kernel->generated.sorted.items[before - 1].symbol.end >
+						  symbol->start))
 			return false;
 		symbol->end =
 			perf_kernel_clip(kernel, symbol->start, MIN(symbol->end, module->end));
