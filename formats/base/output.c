@@ -188,6 +188,15 @@ int output_commit(struct output *output, struct unspool_error *error)
 	return 0;
 }
 
+int output_commit_with(struct output *output, const struct buffer *content,
+		       struct unspool_error *error)
+{
+	if (content->failed)
+		return fail_memory(error);
+	TRY(file_write(output->fd, output->name, content->data, content->size, error));
+	return output_commit(output, error);
+}
+
 void output_close(struct output *output)
 {
 	if (output->owns_fd)

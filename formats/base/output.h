@@ -2,6 +2,7 @@
 #ifndef FORMATS_BASE_OUTPUT_H
 #define FORMATS_BASE_OUTPUT_H
 
+#include "formats/base/buffer.h"
 #include "formats/base/error.h"
 
 #include <limits.h>
@@ -39,8 +40,7 @@ int output_open(struct output *output, const char *path, mode_t mode, struct uns
 int output_open_replacement(struct output *output, const char *path, mode_t mode,
 			    struct unspool_error *error);
 
-/* Likewise, for a path that nobody else writes: what a killed run left beside it is replaced too.
- */
+/* Likewise, for a path that nobody else writes: what a killed run left beside it goes too. */
 int output_open_alone(struct output *output, const char *path, mode_t mode,
 		      struct unspool_error *error);
 
@@ -49,6 +49,10 @@ void output_keep_private(struct output *output);
 
 /* Puts the file in its place, and closes the output. */
 int output_commit(struct output *output, struct unspool_error *error);
+
+/* Writes the content first, unless memory ran out in making it. */
+int output_commit_with(struct output *output, const struct buffer *content,
+		       struct unspool_error *error);
 
 /* Removes whatever has not been committed. */
 void output_close(struct output *output);

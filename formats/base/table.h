@@ -81,6 +81,21 @@ void table_free(struct table *table);
 /* The same, but it frees what they point to. */
 void table_free_all(struct table *table);
 
+/*
+ * For a table that holds places in a vector, counted from 1: gives a pointer to the key's item,
+ * after pushing the last argument as that if there is none. NULL if memory ran out.
+ */
+#define table_find_or_push(table, key, vector, ...)                        \
+	({                                                                 \
+		const uint64_t pushed_key = (key);                         \
+		uint64_t item_place = table_get_number(table, pushed_key); \
+                                                                           \
+		if (!item_place && vector_push(vector, __VA_ARGS__) &&     \
+		    table_put_number(table, pushed_key, (vector)->count))  \
+			item_place = (vector)->count;                      \
+		item_place ? &(vector)->items[item_place - 1] : NULL;      \
+	})
+
 /* Declares `slot` as a pointer to each used slot, in no useful order. */
 /* NOLINTBEGIN(bugprone-macro-parentheses): slot is a declarator */
 #define table_for_each(slot, table)                                     \

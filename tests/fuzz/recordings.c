@@ -30,11 +30,10 @@ static void consume(struct unspool_input *input, size_t choice)
 	static const struct sink_format *const formats[] = {
 		&text_format, &jsonl_format, &folded_format, &pprof_format, &perf_script_format};
 	CLEANUP(exporter_free)
-	struct exporter exporter = {
-		.sink = {.format = formats[choice % ARRAY_SIZE(formats)], .fd = -1},
-		.input = input,
-		.shows_variables = choice % 2,
-		.shows_registers = choice % 2};
+	struct exporter exporter = {.sink = {.format = formats[choice % ARRAY_SIZE(formats)]},
+				    .input = input,
+				    .shows_variables = choice % 2,
+				    .shows_registers = choice % 2};
 	struct unspool_pack_options options = {
 		.size = sizeof(options), .name = "packed", .trim = choice % 16 == 0};
 	AUTO_CLOSE int packed = new_file();

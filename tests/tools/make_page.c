@@ -5,6 +5,7 @@
  * letter says whether it is native, inlined, kernel or JIT, and the rest is also its file and
  * module. make_page -f FORMAT SAMPLES writes another format.
  */
+#include "tests/unit/frames.h"
 #include "unwind/analysis/exporter.h"
 #include "unwind/sinks/sink.h"
 
@@ -102,9 +103,9 @@ static void read_samples(const char *path, struct exporter *exporter)
 
 int main(int argc, char **argv)
 {
+	struct output output = {.fd = STDOUT_FILENO, .name = "page"};
 	CLEANUP(exporter_free)
-	struct exporter first = {
-		.sink = {.format = &html_format, .fd = STDOUT_FILENO, .name = "page"}};
+	struct exporter first = {.sink = {.format = &html_format, .output = &output}};
 	CLEANUP(exporter_free) struct exporter second = first;
 	struct unspool_error error;
 

@@ -53,9 +53,10 @@ struct job {
 
 static int print(const struct job *job, struct unspool_error *error)
 {
+	struct output output = {.fd = job->fd, .name = "out"};
 	CLEANUP(exporter_free)
 	struct exporter exporter = {
-		.sink = {.format = sink_format_named(job->format), .fd = job->fd, .name = "out"}};
+		.sink = {.format = sink_format_named(job->format), .output = &output}};
 	const struct unspool_stack *stack;
 	int status;
 

@@ -1,4 +1,5 @@
 /* Matching the functions of two builds. */
+#include "tests/unit/frames.h"
 #include "unwind/analysis/matching.h"
 #include "unwind/analysis/tally.h"
 

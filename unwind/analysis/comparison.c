@@ -7,6 +7,11 @@
 
 /* Shares that are equal as fractions may differ by this much as doubles. */
 #define SHARE_ROUNDING 1e-9
+/* Chance passes the first once in 100 trials. Parts are many: the second, once in 10,000. */
+#define WHOLE_DEVIATIONS 2.33
+#define PART_DEVIATIONS 3.72
+/* A part that adds less of the whole than this is no regression. */
+#define LEAST_SHARE 0.01
 
 /* Each recorder has its own name for CPU time. Folded stacks of one event don't name it. */
 static size_t find_event(const profile_events *events, const struct profile_event *given,
@@ -84,56 +89,34 @@ static bool keep_shared_events(struct comparison *comparison)
 {
 	profile_events *events = &comparison->events;
 	AUTO_FREE uint32_t *numbers = calloc(events->count + 1, sizeof(*numbers));
+	size_t kept[SIDES] = {0};
 	uint32_t count = 0;
 
-	for (size_t i = 0; numbers && i < events->count; i++) {
-		const bool is_shared = comparison->sides_of_events.items[i] == BOTH_SIDES;
-
-		numbers[i] = is_shared ? count : UINT32_MAX;
-		if (is_shared)
+	if (!numbers)
+		return false;
+	for (size_t i = 0; i < events->count; i++) {
+		if (comparison->sides_of_events.items[i] == BOTH_SIDES) {
 			events->items[count++] = events->items[i];
+			numbers[i] = count;
+		}
 	}
 	events->count = count;
-	for (int side = 0; numbers && side < SIDES; side++) {
-		struct profile *profile = &comparison->profiles[side];
-		size_t kept = 0;
+	vector_for_each (run, &comparison->runs) {
+		const struct profile_entry *entries = comparison->profiles[run->side].entries.items;
+		const size_t first = kept[run->side];
 
-		vector_for_each (run, &comparison->runs) {
-			if (run->side != side)
-				continue;
-
-			const struct profile_entry *entry =
-				&profile->entries.items[run->first_entry];
-
-			for (run->first_entry = kept;
-			     entry < profile->entries.items + run->end_entry; entry++) {
-				profile->entries.items[kept] = *entry;
-				profile->entries.items[kept].event = numbers[entry->event];
-				kept += profile->entries.items[kept].event != UINT32_MAX;
-			}
-			run->end_entry = kept;
-		}
-		profile->entries.count = kept;
-		profile->events.count = 0;
-		vector_for_each (event, events)
-			if (!vector_push(&profile->events, *event))
-				return false;
+		for (size_t i = run->first_entry; i < run->end_entry; i++)
+			kept[run->side] += numbers[entries[i].event] != 0;
+		*run = (struct run){run->side, first, kept[run->side], run->is_folded};
 	}
-	return numbers;
+	return profile_replace_events(&comparison->profiles[BEFORE], events, numbers) &&
+	       profile_replace_events(&comparison->profiles[AFTER], events, numbers);
 }
 
-/* Gives each event the sums of this side. Beside folded stacks, a frame is only its label. */
-static void settle_side(struct profile *profile, bool has_folded)
+/* Beside folded stacks, a frame is only its label. */
+static void keep_only_labels(struct profile *profile)
 {
-	vector_for_each (event, &profile->events)
-		event->weight = event->samples = 0;
-	vector_for_each (entry, &profile->entries) {
-		profile->events.items[entry->event].samples += entry->samples;
-		profile->events.items[entry->event].weight += entry->weight;
-	}
-	for (size_t i = 0; has_folded && i < profile->locations.count; i++) {
-		struct profile_location *location = &profile->locations.items[i];
-
+	vector_for_each (location, &profile->locations) {
 		profile->modules.items[location->module].path = "";
 		*location = (struct profile_location){.label = location->label,
 						      .module = location->module};
@@ -153,7 +136,8 @@ int comparison_prepare(struct comparison *comparison, enum tally_by by, struct u
 	TRY(match_profiles(&profiles[BEFORE], &profiles[AFTER], by == TALLY_BY_NAME || has_folded,
 			   error));
 	for (int side = 0; side < SIDES; side++) {
-		settle_side(&profiles[side], has_folded);
+		if (has_folded)
+			keep_only_labels(&profiles[side]);
 		TRY(tally_init(&comparison->tallies[side], &profiles[side], by, error));
 	}
 	return 0;
@@ -170,6 +154,61 @@ static double grain_of(const struct profile_event *event)
 		(event->unit == UNSPOOL_UNIT_EVENTS && event->weight > event->samples);
 
 	return is_sampled ? (double)event->weight / (double)event->samples : 0;
+}
+
+/* `grain` is as by grain_of. */
+static void series_add_run(struct series *series, int side, double amount, double grain)
+{
+	series->sums[side] += amount;
+	series->squares[side] += amount * amount;
+	series->sampling[side] += amount * grain;
+}
+
+/* Runs vary at least as much as sampling makes them, however alike a few happen to be. */
+static double variance_of_run(const struct series *series, int side, double runs)
+{
+	const double sum = series->sums[side];
+	const double seen = runs > 1 ? (series->squares[side] - sum * sum / runs) / (runs - 1) : 0;
+
+	return fmax(seen, series->sampling[side] / runs);
+}
+
+/* A run that wasn't added counts as 0. */
+static void series_measure(struct series *series, const size_t runs[static SIDES])
+{
+	double variances[SIDES], variance = 0;
+
+	for (int side = 0; side < SIDES; side++) {
+		series->means[side] = series->sums[side] / (double)runs[side];
+		variances[side] = variance_of_run(series, side, (double)runs[side]);
+	}
+	/* A single run is taken to vary as those of the other side do. */
+	for (int side = 0; side < SIDES; side++)
+		variance += fmax(variances[side],
+				 runs[side] == 1 && runs[!side] > 1 ? variances[!side] : 0) /
+			    (double)runs[side];
+
+	const double change = series->means[AFTER] - series->means[BEFORE];
+
+	series->deviations = change == 0    ? 0
+			     : variance > 0 ? change / sqrt(variance)
+					    : copysign(INFINITY, change);
+}
+
+/*
+ * Of the whole itself, or a part of it, both measured. A function that is new may only have been
+ * renamed, and shows in its callers if it costs more.
+ */
+static bool series_has_regressed(const struct series *series, const struct series *whole,
+				 double threshold)
+{
+	const double change = series->means[AFTER] - series->means[BEFORE];
+
+	if (series->means[BEFORE] == 0 || !(change > series->means[BEFORE] * threshold / 100))
+		return false;
+	if (series == whole)
+		return series->deviations > WHOLE_DEVIATIONS;
+	return series->deviations > PART_DEVIATIONS && change >= LEAST_SHARE * whole->means[BEFORE];
 }
 
 /* `seen` has the sums of the recordings up to this one, and `places` each row's change plus 1. */
@@ -199,14 +238,12 @@ static bool count_run(struct comparison *comparison, const struct run *run, uint
 	vector_for_each (row, &tally->rows) {
 		if (!(comparison->of_amounts ? row->last_entry : row->amount.total))
 			continue;
-		if (!table_get_number(places, row->key) &&
-		    (!vector_push(&comparison->changes, (struct change){0}) ||
-		     !table_put_number(places, row->key, comparison->changes.count)))
+
+		struct change *change = table_find_or_push(places, row->key, &comparison->changes,
+							   (struct change){0});
+
+		if (!change)
 			return false;
-
-		struct change *change =
-			&comparison->changes.items[table_get_number(places, row->key) - 1];
-
 		change->row = row;
 		change->amounts[run->side] = row->amount;
 		change->self += sign * scale * (double)row->amount.self *

@@ -1,6 +1,6 @@
 /*
  * What grew and what shrank between two sides, as shares of each or as amounts. A side is a
- *profile, and a run is a stretch of its entries. Shares are of one run a side.
+ * profile, and a run is a stretch of its entries. Shares are of one run a side.
  *
  *	for (each run, recordings first)
  *		add its samples to comparison.profiles[side], and call comparison_end_run;
@@ -11,10 +11,24 @@
 #ifndef UNWIND_ANALYSIS_COMPARISON_H
 #define UNWIND_ANALYSIS_COMPARISON_H
 
-#include "unwind/analysis/regression.h"
 #include "unwind/analysis/tally.h"
 
+enum {
+	BEFORE,
+	AFTER,
+	SIDES
+};
+
 #define BOTH_SIDES (BIT(BEFORE) | BIT(AFTER))
+
+/* An amount of nanoseconds, bytes or counts, over all runs. All zeroes is none. */
+struct series {
+	double sums[SIDES], squares[SIDES];
+	double sampling[SIDES]; /* the sum of the variances that sampling alone gives */
+
+	double means[SIDES];
+	double deviations; /* of the growth, from none; infinite if nothing varies */
+};
 
 struct change {
 	const struct tally_row *row;
@@ -42,8 +56,7 @@ struct comparison {
 	struct profile profiles[SIDES];
 	VECTOR(struct run) runs;
 	size_t run_counts[SIDES];
-	/* For amounts: those of all runs, with the sums of the recordings, and a bit for each side.
-	 */
+	/* For amounts: those of all runs, with the recordings' sums, and a bit for each side. */
 	profile_events events;
 	VECTOR(unsigned) sides_of_events;
 

@@ -1,6 +1,5 @@
 #include "unwind/analysis/crashes.h"
 
-#include "formats/base/vector.h"
 #include "formats/recording/names.h"
 #include "formats/recording/sample.h"
 #include "formats/recording/signals.h"
@@ -10,7 +9,6 @@
 
 #include <signal.h>
 
-#define NAMES_SHOWN 3
 /* A stack has overflowed if it is this deep, and some functions keep coming back at its tip. */
 #define OVERFLOW_DEPTH 500
 #define OVERFLOW_WINDOW 400
@@ -94,22 +92,17 @@ static size_t first_of_cause(const struct unspool_stack *stack)
 }
 
 struct names {
-	struct arena arena;
-	VECTOR(const char *) list;
+	struct strings *strings;
+	const char *items[OVERFLOW_WINDOW];
+	size_t count;
 };
 
-static void names_free(struct names *names)
-{
-	arena_free(&names->arena);
-	free(names->list.items);
-}
-
 static bool list_names(const struct unspool_stack *stack, size_t first, size_t limit,
-		       bool keeps_plumbing, struct names *names, struct signature *signature)
+		       bool keeps_plumbing, struct names *names, struct crash *crash)
 {
 	CLEANUP(buffer_free) struct buffer scratch = {0};
 
-	for (size_t i = first; i < stack->frame_count && names->list.count < limit; i++) {
+	for (size_t i = first; i < stack->frame_count && names->count < limit; i++) {
 		const struct unspool_frame *frame = &stack->frames[i];
 		const char *name = name_of(frame, &scratch);
 
@@ -118,11 +111,12 @@ static bool list_names(const struct unspool_stack *stack, size_t first, size_t l
 		if (keeps_plumbing ? frame->method == UNSPOOL_METHOD_KERNEL
 				   : is_plumbing(frame, name))
 			continue;
-		if (!signature->build.size && frame->map)
-			signature->build = frame->map->id;
-		name = arena_text(&names->arena, name, scratch.size);
-		if (!name || !vector_push(&names->list, name))
+		if (!crash->build.size && frame->map)
+			crash->build = frame->map->id;
+		name = strings_intern(names->strings, name);
+		if (!name)
 			return false;
+		names->items[names->count++] = name;
 	}
 	return true;
 }
@@ -131,53 +125,52 @@ static bool list_names(const struct unspool_stack *stack, size_t first, size_t l
 static bool keep_recursion(struct names *names)
 {
 	const char *sorted[OVERFLOW_WINDOW];
-	size_t count = names->list.count, kept = 0;
+	size_t count = names->count, kept = 0;
 
 	if (count < OVERFLOW_WINDOW)
 		return false;
-	qsort(memcpy(sorted, names->list.items, sizeof(sorted)), count, sizeof(*sorted),
-	      compare_texts);
+	qsort(memcpy(sorted, names->items, sizeof(sorted)), count, sizeof(*sorted), compare_texts);
 	for (size_t i = 0; i + OVERFLOW_TURNS <= count; i++)
 		if (!strcmp(sorted[i], sorted[i + OVERFLOW_TURNS - 1]))
-			names->list.items[kept++] = sorted[i];
-	names->list.count = kept ?: count;
+			names->items[kept++] = sorted[i];
+	names->count = kept ?: count;
 	return kept;
 }
 
-static bool signature_of(const struct unspool_stack *stack, struct signature *signature)
+static bool sign(struct crash *crash, const struct unspool_stack *stack, struct strings *strings)
 {
-	CLEANUP(names_free) struct names names = {0};
+	CLEANUP(buffer_free) struct buffer text = {0};
+	struct names names = {.strings = strings};
 	size_t first = first_of_cause(stack), shown = 0;
 	int signal = stack->sample->signal;
 	const char *last = "";
 
-	signature->text.size = signature->frames.size = signature->build.size = 0;
-	if (!list_names(stack, first, OVERFLOW_WINDOW, false, &names, signature) ||
-	    (!names.list.count && !list_names(stack, first, NAMES_SHOWN, true, &names, signature)))
+	if (!list_names(stack, first, OVERFLOW_WINDOW, false, &names, crash) ||
+	    (!names.count && !list_names(stack, first, CRASH_NAMES, true, &names, crash)))
 		return false;
 
 	bool overflowed = stack->frame_count >= OVERFLOW_DEPTH && (signal == SIGSEGV || first) &&
 			  keep_recursion(&names);
 
-	buffer_add_text(&signature->text, signal_name(signal).text);
-	for (size_t i = 0; i < names.list.count && shown < NAMES_SHOWN; i++) {
-		if (!strcmp(names.list.items[i], last))
+	buffer_add_text(&text, signal_name(signal).text);
+	for (size_t i = 0; i < names.count && shown < CRASH_NAMES; i++) {
+		if (!strcmp(names.items[i], last))
 			continue;
-		last = names.list.items[i];
-		buffer_add_text(&signature->text, shown++      ? (overflowed ? ", " : " < ")
-						  : overflowed ? " in the recursion of "
-							       : " in ");
-		buffer_add_text(&signature->text, last);
-		buffer_add_string(&signature->frames, last);
+		last = names.items[i];
+		buffer_add_text(&text, shown++	    ? (overflowed ? ", " : " < ")
+				       : overflowed ? " in the recursion of "
+						    : " in ");
+		buffer_add_text(&text, last);
+		crash->frames[shown - 1] = last;
 	}
-	return buffer_text(&signature->text) && !signature->frames.failed;
+	crash->signature = buffer_text(&text) ? strings_intern(strings, buffer_text(&text)) : NULL;
+	return crash->signature;
 }
 
 int crashes_add(struct crashes *crashes, const char *input, const struct unspool_stack *stack,
 		struct unspool_error *error)
 {
 	const struct unspool_sample *sample = stack->sample;
-	struct signature *signature = &crashes->scratch;
 
 	if (!is_crash(sample))
 		return 0;
@@ -196,23 +189,15 @@ int crashes_add(struct crashes *crashes, const char *input, const struct unspool
 
 	TRY(count);
 	named.frame_count = (size_t)count;
-	if (!signature_of(&named, signature))
-		return fail_memory(error);
 
-	struct crash crash = {
-		.input = input,
-		.signature = arena_text(&crashes->arena, buffer_text(&signature->text),
-					signature->text.size),
-		.frames = arena_text(&crashes->arena, buffer_text(&signature->frames) ?: "",
-				     signature->frames.failed ? 0 : signature->frames.size),
-		.build = signature->build,
-		.time_ns = sample->time_ns,
-		.sample = stack->index,
-		.signal = sample->signal,
-		.is_whole = stack->stop == UNSPOOL_STOP_ROOT,
-		.is_fatal = event_traits(sample->kind)->is_fatal};
+	struct crash crash = {.input = input,
+			      .time_ns = sample->time_ns,
+			      .sample = stack->index,
+			      .signal = sample->signal,
+			      .is_whole = stack->stop == UNSPOOL_STOP_ROOT,
+			      .is_fatal = event_traits(sample->kind)->is_fatal};
 
-	if (!crash.signature || !crash.frames)
+	if (!sign(&crash, &named, &crashes->strings))
 		return fail_memory(error);
 	if (earlier && !earlier->is_fatal)
 		*earlier = crash;
@@ -254,7 +239,5 @@ void crashes_free(struct crashes *crashes)
 	free(crashes->list.items);
 	free(crashes->groups.items);
 	table_free(&crashes->latest);
-	buffer_free(&crashes->scratch.text);
-	buffer_free(&crashes->scratch.frames);
-	arena_free(&crashes->arena);
+	strings_free(&crashes->strings);
 }

@@ -3,24 +3,19 @@
 #define UNWIND_ANALYSIS_CRASHES_H
 
 #include "formats/base/arena.h"
-#include "formats/base/buffer.h"
 #include "formats/base/error.h"
 #include "formats/base/vector.h"
-#include "formats/types.h"
 
-/* What a crash has in common with others of its cause, whatever their builds and addresses. */
-struct signature {
-	struct buffer text;	 /* such as "SIGSEGV in parse < load < main" */
-	struct buffer frames;	 /* the names in that, each ending with a NUL */
-	struct unspool_id build; /* of the first of them that is native */
-};
+#define CRASH_NAMES 3
 
 struct crash {
-	const char *input, *signature;
-	const char *frames; /* as in a signature, and then an empty name */
-	struct unspool_id build;
-	uint64_t time_ns; /* the sample's, for the caller to make a date of */
-	uint64_t sample;  /* its index */
+	const char *input;
+	/* What it shares with others of its cause, whatever their builds and addresses. */
+	const char *signature;		     /* such as "SIGSEGV in parse < load < main" */
+	const char *frames[CRASH_NAMES + 1]; /* the names in that, and then NULL */
+	struct unspool_id build;	     /* of the first of them that is native */
+	uint64_t time_ns;		     /* the sample's, for the caller to make a date of */
+	uint64_t sample;		     /* its index */
 	int signal;
 	bool is_whole;
 	bool is_fatal; /* for certain; otherwise a later signal to its process takes its place */
@@ -36,8 +31,7 @@ struct crashes {
 	VECTOR(struct crash) list;
 	VECTOR(struct crash_group) groups; /* largest first */
 	struct table latest;		   /* pid -> 1 + its place in the list */
-	struct signature scratch;
-	struct arena arena;
+	struct strings strings;
 };
 
 /* Passes over a stack that isn't of a crash. The input's name must outlive the crashes. */

@@ -58,48 +58,25 @@ int match_event(const struct profile *profile, const struct profile *other,
 		       : -1;
 }
 
-/* `numbers` has each event's new index plus 1, or 0 to drop it. */
-static void renumber_events(struct profile *profile, const uint32_t *numbers)
-{
-	size_t kept = 0;
-
-	vector_for_each (entry, &profile->entries) {
-		if (!numbers[entry->event])
-			continue;
-		entry->event = numbers[entry->event] - 1;
-		profile->entries.items[kept++] = *entry;
-	}
-	profile->entries.count = kept;
-}
-
 static bool align_events(struct profile *before, struct profile *after)
 {
 	AUTO_FREE uint32_t *of_before = calloc(before->events.count + 1, sizeof(*of_before));
 	AUTO_FREE uint32_t *of_after = calloc(after->events.count + 1, sizeof(*of_after));
-	uint32_t count = 0;
+	AUTO_FREE profile_events shared = {0};
 
 	if (!of_before || !of_after)
 		return false;
 	for (size_t i = 0; i < after->events.count; i++) {
 		int match = match_event(before, after, &after->events.items[i]);
 
-		if (match >= 0)
-			of_after[i] = of_before[match] = ++count;
-	}
-	renumber_events(before, of_before);
-	renumber_events(after, of_after);
-	for (size_t i = 0; i < after->events.count; i++) {
-		uint32_t number = of_after[i];
-		struct profile_event event = after->events.items[i];
-
-		if (!number)
+		if (match < 0)
 			continue;
-		after->events.items[number - 1] = before->events.items[number - 1] = event;
-		if (!intern(before, &before->events.items[number - 1].name, event.name))
+		if (!vector_push(&shared, after->events.items[i]))
 			return false;
+		of_after[i] = of_before[match] = (uint32_t)shared.count;
 	}
-	before->events.count = after->events.count = count;
-	return true;
+	return profile_replace_events(before, &shared, of_before) &&
+	       profile_replace_events(after, &shared, of_after);
 }
 
 /* Functions */

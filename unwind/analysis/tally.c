@@ -14,15 +14,12 @@ static uint32_t bucket_of(uint64_t value)
 
 bool histogram_add(struct histogram *histogram, uint32_t entry, uint64_t value)
 {
-	uint64_t key = (uint64_t)entry << 32 | bucket_of(value);
-	uint64_t number = table_get_number(&histogram->index, key);
+	struct histogram_slice *slice =
+		table_find_or_push(&histogram->index, (uint64_t)entry << 32 | bucket_of(value),
+				   &histogram->slices, (struct histogram_slice){.entry = entry});
 
-	if (!number)
-		return vector_push(&histogram->slices, (struct histogram_slice){value, 1, entry}) &&
-		       table_put_number(&histogram->index, key, histogram->slices.count);
-
-	struct histogram_slice *slice = &histogram->slices.items[number - 1];
-
+	if (!slice)
+		return false;
 	slice->largest = MAX(slice->largest, value);
 	slice->count++;
 	return true;
@@ -108,6 +105,7 @@ static bool find_outermost(struct tally *tally)
 int tally_init(struct tally *tally, const struct profile *profile, enum tally_by by,
 	       struct unspool_error *error)
 {
+	CLEANUP(table_free) struct table index = {0};
 	size_t count = by == TALLY_BY_GROUP ? profile->groups.count : profile->locations.count;
 
 	tally->profile = profile;
@@ -121,11 +119,13 @@ int tally_init(struct tally *tally, const struct profile *profile, enum tally_by
 
 		row.key = hash_mix(hash_mix(0, row.line), (uint64_t)row.pid << 32 | row.tid);
 		row.key = hash_text(hash_text(hash_text(row.key, row.name), row.module), row.file);
-		if (!table_get_number(&tally->row_index, row.key) &&
-		    (!vector_push(&tally->rows, row) ||
-		     !table_put_number(&tally->row_index, row.key, tally->rows.count)))
+
+		const struct tally_row *known =
+			table_find_or_push(&index, row.key, &tally->rows, row);
+
+		if (!known)
 			return fail_memory(error);
-		tally->row_of[i] = (uint32_t)table_get_number(&tally->row_index, row.key) - 1;
+		tally->row_of[i] = (uint32_t)(known - tally->rows.items);
 	}
 	return by == TALLY_BY_GROUP || find_outermost(tally) ? 0 : fail_memory(error);
 }
@@ -226,7 +226,7 @@ static void credit_own(const struct tally_visit *visit)
 	}
 }
 
-static void credit_neighbors(const struct tally_visit *visit, bool callers)
+static void credit_neighbors(const struct tally_visit *visit)
 {
 	struct tally *tally = visit->tally;
 	const struct call_node *nodes = tally->profile->tree.nodes.items;
@@ -234,7 +234,7 @@ static void credit_neighbors(const struct tally_visit *visit, bool callers)
 	bool seen = false;
 
 	for (uint32_t node = leaf, callee = 0; node; callee = node, node = nodes[node].parent) {
-		const uint32_t neighbor = callers ? nodes[node].parent : callee;
+		const uint32_t neighbor = tally->of_callers ? nodes[node].parent : callee;
 
 		if (!row_at(tally, node)->chosen)
 			continue;
@@ -244,16 +244,6 @@ static void credit_neighbors(const struct tally_visit *visit, bool callers)
 		if (neighbor)
 			credit(visit, row_at(tally, neighbor), node == leaf || neighbor == leaf);
 	}
-}
-
-static void credit_callers(const struct tally_visit *visit)
-{
-	credit_neighbors(visit, true);
-}
-
-static void credit_callees(const struct tally_visit *visit)
-{
-	credit_neighbors(visit, false);
 }
 
 static void count_entries(struct tally *tally, uint32_t event,
@@ -329,7 +319,8 @@ bool tally_count_own(struct tally *tally, uint32_t event)
 
 void tally_count_neighbors(struct tally *tally, uint32_t event, bool callers)
 {
-	count_entries(tally, event, callers ? credit_callers : credit_callees);
+	tally->of_callers = callers;
+	count_entries(tally, event, credit_neighbors);
 }
 
 bool tally_count_quantiles(struct tally *tally, uint32_t event, const struct histogram *sorted)
@@ -390,11 +381,10 @@ static int compare_max(const void *left, const void *right)
 
 bool tally_rank(const struct tally *tally, enum tally_order order, tally_rows *ranked)
 {
-	static int (*const comparers[])(const void *,
-					const void *) = {[TALLY_SELF_FIRST] = compare_self,
-							 [TALLY_TOTAL_FIRST] = compare_total,
-							 [TALLY_OWN_FIRST] = compare_own,
-							 [TALLY_MAX_FIRST] = compare_max};
+	static const comparison_fn_t comparers[] = {[TALLY_SELF_FIRST] = compare_self,
+						    [TALLY_TOTAL_FIRST] = compare_total,
+						    [TALLY_OWN_FIRST] = compare_own,
+						    [TALLY_MAX_FIRST] = compare_max};
 
 	ranked->count = 0;
 	vector_for_each (row, &tally->rows)
@@ -410,5 +400,4 @@ void tally_free(struct tally *tally)
 	free(tally->row_of);
 	free(tally->nodes);
 	free(tally->is_systems);
-	table_free(&tally->row_index);
 }

@@ -13,8 +13,7 @@ struct histogram_slice {
 
 /*
  * The durations or amounts of single samples, for each entry of a profile. Values within 1% of each
- * other share a slice, so the size doesn't follow the number of samples. All zeroes is an empty
- * one.
+ * other share a slice, so the size doesn't follow the number of samples. All zeroes is empty.
  */
 struct histogram {
 	VECTOR(struct histogram_slice) slices;
@@ -77,8 +76,7 @@ struct tally {
 	const struct profile *profile;
 	enum tally_by by;
 	VECTOR(struct tally_row) rows;
-	struct table row_index; /* key -> index + 1 */
-	uint32_t *row_of;	/* each location, or each group */
+	uint32_t *row_of; /* each location, or each group */
 	struct tally_node *nodes;
 	bool *is_systems; /* each location, once tally_count_own has asked */
 
@@ -90,6 +88,7 @@ struct tally {
 	uint64_t unfinished;	    /* the part of the sum whose stacks lack callers */
 	struct tally_amount chosen; /* of the chosen rows as one */
 	void (*count)(const struct tally_visit *visit); /* the way that was last taken */
+	bool of_callers;				/* if that was by neighbors */
 };
 
 /* Gives an empty tally its rows. The profile must outlive the tally, unchanged. */

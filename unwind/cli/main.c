@@ -1,7 +1,7 @@
 #include "unwind/cli/commands/commands.h"
-#include "unwind/cli/console/terminal.h"
+#include "unwind/cli/console.h"
 #include "unwind/cli/files/outputs.h"
-#include "unwind/cli/options/values.h"
+#include "unwind/cli/options.h"
 #include "unwind/unspool.h"
 
 #include <argp.h>

@@ -32,21 +32,17 @@ static int count_scratch(struct expected *expected, uint64_t samples, uint64_t f
 	if (!text)
 		return fail_memory(error);
 
-	uint64_t key = key_of(text), number = table_get_number(&expected->index, key);
+	struct expected_stack *stack = table_find_or_push(
+		&expected->index, key_of(text), &expected->stacks,
+		(struct expected_stack){arena_text(&expected->arena, text, strlen(text)), 0,
+					first_sample});
 
-	if (!number) {
-		struct expected_stack stack = {arena_text(&expected->arena, text, strlen(text)), 0,
-					       first_sample};
-
-		number = expected->stacks.count + 1;
-		if (!stack.text || !vector_push(&expected->stacks, stack) ||
-		    !table_put_number(&expected->index, key, number))
-			return fail_memory(error);
-	}
-	if (samples > UINT64_MAX - expected->stacks.items[number - 1].samples)
+	if (!stack || !stack->text)
+		return fail_memory(error);
+	if (samples > UINT64_MAX - stack->samples)
 		return fail(error,
 			    "a stack has more than 2^64 - 1 samples; mend it, or use --update");
-	expected->stacks.items[number - 1].samples += samples;
+	stack->samples += samples;
 	expected->scratch.size = 0;
 	return 0;
 }

@@ -71,7 +71,7 @@ static int add_line(struct profile *profile, const profile_events *events, char 
 	sample.unit = event_traits(sample.kind)->unit;
 
 	struct unspool_stack stack = {.sample = &sample, .comm = take_name(&names)};
-	int node = profile_find_node(profile, NULL, 0, error);
+	int node = call_tree_start(&profile->tree) ? CALL_TREE_ROOT : fail_memory(error);
 
 	stack.stop = take_stop(&names);
 	for (const char *name; node >= 0 && (name = take_name(&names));) {

@@ -3,7 +3,6 @@
 #include "formats/base/id.h"
 #include "formats/recording/maps.h"
 #include "formats/recording/names.h"
-#include "formats/recording/sample.h"
 
 /* The *_number functions return an item's index plus one, adding it if new, or 0 without memory. */
 
@@ -25,18 +24,14 @@ static uint32_t module_number(struct profile *profile, struct profile_module mod
 		return 0;
 
 	const uint64_t key = hash_mix(id_hash(&module.id), (uintptr_t)module.path);
-	const uint32_t number = (uint32_t)table_get_number(&profile->module_index, key);
+	struct profile_module *known =
+		table_find_or_push(&profile->module_index, key, &profile->modules, module);
 
-	if (!number)
-		return vector_push(&profile->modules, module)
-			       ? remember(&profile->module_index, key, profile->modules.count)
-			       : 0;
-
-	struct profile_module *known = &profile->modules.items[number - 1];
-
+	if (!known)
+		return 0;
 	known->first_offset = MIN(known->first_offset, module.first_offset);
 	known->end_offset = MAX(known->end_offset, module.end_offset);
-	return number;
+	return (uint32_t)(known - profile->modules.items) + 1;
 }
 
 static uint32_t push_location(struct profile *profile, struct profile_location location)
@@ -90,20 +85,6 @@ int profile_locate(struct profile *profile, const struct unspool_frame *frame,
 					?: add_location(profile, frame);
 
 	return number ? (int)number - 1 : fail_memory(error);
-}
-
-int profile_find_node(struct profile *profile, const struct unspool_frame *frames, size_t count,
-		      struct unspool_error *error)
-{
-	int node = call_tree_start(&profile->tree) ? CALL_TREE_ROOT : fail_memory(error);
-
-	while (node >= 0 && count--) {
-		const int location = profile_locate(profile, &frames[count], error);
-
-		TRY(location);
-		node = call_tree_child(&profile->tree, (uint32_t)node, (uint32_t)location, error);
-	}
-	return node;
 }
 
 static bool goes_by(const struct profile *profile, enum key_id key)
@@ -338,8 +319,7 @@ int profile_add_profile(struct profile *profile, const struct profile *other,
 }
 
 struct sorted_entry {
-	const char *words; /* of its folded line, each ending with a byte that comes before all
-			      others */
+	const char *words; /* of its folded line, each ending with the lowest byte but NUL */
 	uint64_t rest;	   /* a hash of all else that tells it from others */
 	struct profile_entry entry;
 };
@@ -386,6 +366,30 @@ int profile_sort(struct profile *profile, struct unspool_error *error)
 	for (size_t i = 0; i < sorted.count; i++)
 		old.entries.items[i] = sorted.items[i].entry;
 	return profile_add_profile(profile, &old, error);
+}
+
+bool profile_replace_events(struct profile *profile, const profile_events *events,
+			    const uint32_t *numbers)
+{
+	size_t kept = 0;
+
+	profile->events.count = 0;
+	vector_for_each (event, events) {
+		struct profile_event copy = {event->name, event->kind, event->unit, 0, 0};
+
+		if (!profile_keep(profile, &copy.name) || !vector_push(&profile->events, copy))
+			return false;
+	}
+	vector_for_each (entry, &profile->entries) {
+		if (!numbers[entry->event])
+			continue;
+		entry->event = numbers[entry->event] - 1;
+		profile->events.items[entry->event].samples += entry->samples;
+		profile->events.items[entry->event].weight += entry->weight;
+		profile->entries.items[kept++] = *entry;
+	}
+	profile->entries.count = kept;
+	return true;
 }
 
 void profile_close_entries(struct profile *profile)

@@ -97,10 +97,6 @@ bool profile_keep(struct profile *profile, const char **text);
 int profile_locate(struct profile *profile, const struct unspool_frame *frame,
 		   struct unspool_error *error);
 
-/* Returns the node of a list of frames, innermost first. */
-int profile_find_node(struct profile *profile, const struct unspool_frame *frames, size_t count,
-		      struct unspool_error *error);
-
 /*
  * Adds `samples` samples at a node, whose weight is that of them all. The stack gives the rest; its
  * frames are not looked at. Returns the entry's index. Fails rather than let an event's samples or
@@ -115,6 +111,13 @@ int profile_add_profile(struct profile *profile, const struct profile *other,
 
 /* Numbers everything anew, in the order of folded lines, whatever order it was added in. */
 int profile_sort(struct profile *profile, struct unspool_error *error);
+
+/*
+ * Gives it other events, with the sums of its entries. `numbers` has each old one's new index plus
+ * 1, or 0 to drop its entries. Nothing may be added afterwards. False if memory ran out.
+ */
+bool profile_replace_events(struct profile *profile, const profile_events *events,
+			    const uint32_t *numbers);
 
 /* What is added from now on gets entries of its own. */
 void profile_close_entries(struct profile *profile);

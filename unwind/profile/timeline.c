@@ -9,16 +9,16 @@ uint64_t timeline_bucket_ns(const struct timeline *timeline)
 	return NARROWEST_NS << timeline->doublings;
 }
 
-static bool add_slice(struct timeline *timeline, struct timeline_slice slice)
+static bool add_slice(struct timeline *timeline, uint32_t entry, uint64_t bucket, uint64_t value)
 {
-	uint64_t key = (uint64_t)slice.entry * TIMELINE_BUCKETS + slice.bucket % TIMELINE_BUCKETS;
-	uint64_t number = table_get_number(&timeline->slice_index, key);
+	uint64_t key = (uint64_t)entry * TIMELINE_BUCKETS + bucket % TIMELINE_BUCKETS;
+	struct timeline_slice *slice =
+		table_find_or_push(&timeline->slice_index, key, &timeline->slices,
+				   (struct timeline_slice){bucket, 0, entry});
 
-	if (!number)
-		return vector_push(&timeline->slices, slice) &&
-		       table_put_number(&timeline->slice_index, key, timeline->slices.count);
-	timeline->slices.items[number - 1].value += slice.value;
-	return true;
+	if (slice)
+		slice->value += value;
+	return slice;
 }
 
 /* Widens the buckets until they span `first` to `last`, and merges the slices in place. */
@@ -37,8 +37,7 @@ static bool widen(struct timeline *timeline)
 	for (size_t i = 0; i < count; i++) {
 		struct timeline_slice slice = timeline->slices.items[i];
 
-		slice.bucket >>= shift;
-		if (!add_slice(timeline, slice))
+		if (!add_slice(timeline, slice.entry, slice.bucket >> shift, slice.value))
 			return false;
 	}
 	return true;
@@ -58,7 +57,7 @@ static bool spread_wait(struct timeline *timeline, uint32_t entry,
 
 		uint64_t later = wait->time_ns - at;
 
-		if (!add_slice(timeline, (struct timeline_slice){bucket, left - later, entry}))
+		if (!add_slice(timeline, entry, bucket, left - later))
 			return false;
 		left = later;
 	} while (left);
@@ -87,10 +86,8 @@ bool timeline_add(struct timeline *timeline, uint32_t entry, const struct unspoo
 		return false;
 	if (unit_lasts(sample->unit))
 		return spread_wait(timeline, entry, sample);
-	return add_slice(timeline,
-			 (struct timeline_slice){
-				 sample->time_ns / timeline_bucket_ns(timeline),
-				 unit_weight_per_value(sample->unit) ? sample->weight : 1, entry});
+	return add_slice(timeline, entry, sample->time_ns / timeline_bucket_ns(timeline),
+			 unit_weight_per_value(sample->unit) ? sample->weight : 1);
 }
 
 void timeline_free(struct timeline *timeline)

@@ -10,8 +10,7 @@
 
 #define TIMELINE_BUCKETS 1024
 
-/* The part of an entry that falls in one bucket: of its weight, or of its samples if those count.
- */
+/* The part of an entry in one bucket: of its weight, or of its samples if those count. */
 struct timeline_slice {
 	uint64_t bucket, value;
 	uint32_t entry;

@@ -8,22 +8,17 @@
 
 #define PLACEHOLDER "<!-- style, data and scripts -->"
 
-#define FILE_BYTES(name) ".incbin \"unwind/page/" name "\"\n"
-#define EMBED(symbol, bytes) \
-	__asm__(".pushsection .rodata\n" #symbol ":\n" bytes ".byte 0\n.popsection")
+/* The content of a list of files, and a NUL. */
+#define EMBED(symbol, files)                                                \
+	__asm__(".pushsection .rodata\n" #symbol ":\n.irp file," files "\n" \
+		".incbin \"unwind/page/\\file\"\n.endr\n.byte 0\n.popsection")
 
-EMBED(page_markup, FILE_BYTES("page.html"));
-EMBED(page_style, FILE_BYTES("page.css"));
+EMBED(page_markup, "page.html");
+EMBED(page_style, "page.css");
 /* Each module comes after those that it imports. */
-EMBED(page_script,
-      FILE_BYTES("dom.js") FILE_BYTES("words.js") FILE_BYTES("model.js") FILE_BYTES("order.js")
-	      FILE_BYTES("tree.js") FILE_BYTES("matches.js") FILE_BYTES("tally.js") FILE_BYTES(
-		      "search.js") FILE_BYTES("state.js") FILE_BYTES("view.js")
-		      FILE_BYTES("graph.js") FILE_BYTES("tooltip.js") FILE_BYTES("timeline.js")
-			      FILE_BYTES("table.js") FILE_BYTES("panel.js") FILE_BYTES("about.js")
-				      FILE_BYTES("headline.js") FILE_BYTES("menus.js")
-					      FILE_BYTES("dock.js") FILE_BYTES("actions.js")
-						      FILE_BYTES("keys.js") FILE_BYTES("main.js"));
+EMBED(page_script, "dom.js,words.js,model.js,order.js,tree.js,matches.js,tally.js,search.js,"
+		   "state.js,view.js,graph.js,tooltip.js,timeline.js,table.js,panel.js,about.js,"
+		   "headline.js,menus.js,dock.js,actions.js,keys.js,main.js");
 
 __attribute__((visibility("hidden"))) extern const char page_markup[], page_style[], page_script[];
 

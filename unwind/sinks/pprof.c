@@ -379,20 +379,20 @@ static void writer_free(struct writer *writer)
 }
 
 /* Values are signed, and viewers add up all those of an event. */
-static int check_limits(const struct sink *sink, const struct profile *profile,
+static int check_limits(const char *name, const struct profile *profile,
 			struct unspool_error *error)
 {
 	if (profile->events.count > EVENT_LIMIT)
 		return fail(error,
 			    "%s: %zu events are more than the %d that -f pprof takes; pick some "
 			    "with --event",
-			    sink->name, profile->events.count, EVENT_LIMIT);
+			    name, profile->events.count, EVENT_LIMIT);
 	vector_for_each (event, &profile->events)
 		if (event->samples > INT64_MAX || event->weight > INT64_MAX)
 			return fail(error,
 				    "%s: the values of '%s' add up to more than the 2^63 - 1 that "
 				    "pprof can hold; use -f folded, or add up fewer at once",
-				    sink->name, event_name(event));
+				    name, event_name(event));
 	return 0;
 }
 
@@ -401,7 +401,7 @@ static int finish(struct sink *sink, const struct sums *sums, struct unspool_err
 	const struct profile *profile = sums->profile;
 	CLEANUP(writer_free) struct writer writer = {.profile = profile};
 
-	TRY(check_limits(sink, profile, error));
+	TRY(check_limits(sink->output ? sink->output->name : "pprof", profile, error));
 	writer.contents = calloc(profile->locations.count + UNSPOOL_STOP_COUNT, sizeof(uint64_t));
 	if (!writer.contents)
 		return fail_memory(error);

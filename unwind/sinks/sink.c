@@ -5,21 +5,16 @@
 
 #define WRITE_SIZE (128 * KIB)
 
-static const struct sink_format *const formats[] = {
+const struct sink_format *const sink_formats[] = {
 	&text_format,  &jsonl_format, &folded_format, &perf_script_format,
-	&pprof_format, &html_format,  &trace_format,
+	&pprof_format, &html_format,  &trace_format,  NULL,
 };
-
-const struct sink_format *sink_format_at(size_t index)
-{
-	return index < ARRAY_SIZE(formats) ? formats[index] : NULL;
-}
 
 const struct sink_format *sink_format_named(const char *name)
 {
-	for (size_t i = 0; i < ARRAY_SIZE(formats); i++)
-		if (strcasecmp(formats[i]->name, name) == 0)
-			return formats[i];
+	for (size_t i = 0; sink_formats[i]; i++)
+		if (strcasecmp(sink_formats[i]->name, name) == 0)
+			return sink_formats[i];
 	return NULL;
 }
 
@@ -27,12 +22,10 @@ const struct sink_format *sink_format_of_path(const char *path)
 {
 	size_t size = strlen(path);
 
-	for (size_t i = 0; i < ARRAY_SIZE(formats); i++)
-		for (size_t k = 0;
-		     k < ARRAY_SIZE(formats[i]->extensions) && formats[i]->extensions[k]; k++)
-			if (strcasecmp(path + size - MIN(size, strlen(formats[i]->extensions[k])),
-				       formats[i]->extensions[k]) == 0)
-				return formats[i];
+	for (size_t i = 0; sink_formats[i]; i++)
+		for (const char *const *ending = sink_formats[i]->extensions; *ending; ending++)
+			if (strcasecmp(path + size - MIN(size, strlen(*ending)), *ending) == 0)
+				return sink_formats[i];
 	return NULL;
 }
 
@@ -40,9 +33,10 @@ int sink_flush(struct sink *sink, struct unspool_error *error)
 {
 	if (sink->out.failed)
 		return fail_memory(error);
-	if (sink->fd < 0)
+	if (!sink->output)
 		return 0;
-	TRY(file_write(sink->fd, sink->name, sink->out.data, sink->out.size, error));
+	TRY(file_write(sink->output->fd, sink->output->name, sink->out.data, sink->out.size,
+		       error));
 	sink->out.size = 0;
 	return 0;
 }
@@ -50,13 +44,6 @@ int sink_flush(struct sink *sink, struct unspool_error *error)
 int sink_drain(struct sink *sink, struct unspool_error *error)
 {
 	return sink->out.size >= WRITE_SIZE || sink->out.failed ? sink_flush(sink, error) : 0;
-}
-
-void sink_direct(struct sink *sink, struct output *output)
-{
-	sink->fd = output->fd;
-	sink->name = output->name;
-	sink->output = output;
 }
 
 static void keep_private(struct sink *sink)

@@ -2,9 +2,8 @@
  * Writes stacks in one of the output formats. A recording's go through analysis/exporter.h, which
  * suits any format. To write a profile that you have:
  *
- *	CLEANUP(sink_free) struct sink sink = {.format = &pprof_format};
+ *	CLEANUP(sink_free) struct sink sink = {.format = &pprof_format, .output = &output};
  *
- *	sink_direct(&sink, &output);
  *	TRY(sink_write_sums(&sink, &(struct sums){.profile = &profile}, error));
  *
  * To add a format: define its struct sink_format in a file of its own, declare it below, and list
@@ -32,7 +31,7 @@ struct sums {
 /* A format either writes each stack as it comes, with `add`, or has the sums at the end. */
 struct sink_format {
 	const char *name;
-	const char *extensions[3];	/* of file names; the first is for files that we name */
+	const char *extensions[4]; /* of file names, up to a NULL; we name files with the first */
 	const char *fitting_extensions; /* others that are true of it, with a space on both sides */
 	bool shows_lines;
 	bool shows_contents; /* of frames, and the arguments and values of calls */
@@ -53,8 +52,8 @@ struct sink_format {
 extern const struct sink_format text_format, jsonl_format, folded_format, html_format, pprof_format,
 	perf_script_format, trace_format;
 
-/* Each in turn, and then NULL. */
-const struct sink_format *sink_format_at(size_t index);
+/* All of them, and then NULL. */
+extern const struct sink_format *const sink_formats[];
 
 /* NULL if there is no such format. */
 const struct sink_format *sink_format_named(const char *name);
@@ -85,9 +84,7 @@ static inline struct frame_contents stack_contents(const struct stack_extras *ex
 /* Set the first group of fields and zero the rest. */
 struct sink {
 	const struct sink_format *format;
-	int fd;		       /* or -1, to leave everything in `out` */
-	const char *name;      /* of the file, for messages */
-	struct output *output; /* of that file, to be kept private if need be; or NULL */
+	struct output *output; /* or NULL, to leave everything in `out` */
 	bool color;
 	bool tags_events; /* folded lines name each event but UNTAGGED_EVENT, after EVENT_TAG */
 	size_t argument_count; /* how many of a probed function's to show */
@@ -96,9 +93,6 @@ struct sink {
 	struct buffer out;	    /* formats append here */
 	void *state;		    /* the format's */
 };
-
-/* Sets the three members that say where it writes. */
-void sink_direct(struct sink *sink, struct output *output);
 
 int sink_begin(struct sink *sink, struct unspool_error *error);
 /* Only for a format that has `add`. */

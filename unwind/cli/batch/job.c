@@ -7,9 +7,7 @@
 #include "unwind/analysis/crashes.h"
 #include "unwind/analysis/exporter.h"
 #include "unwind/cli/batch/ledger.h"
-#include "unwind/cli/files/folders.h"
 #include "unwind/profile/stored.h"
-#include "unwind/sinks/sink.h"
 
 #include <fts.h>
 
@@ -83,38 +81,36 @@ static const char *ledger_path(struct buffer *path, const struct job *job,
 	return buffer_text(path);
 }
 
-static void begin_manifest_line(struct json *json, const struct job *job, const char *status)
+static struct json begin_manifest_line(struct job *job, const char *status)
 {
-	json_open(json, NULL, '{');
-	json_text(json, "input", job->name);
-	json_word(json, "status", status);
+	struct json json = {.out = &job->manifest_line};
+
+	job->manifest_line.size = 0;
+	json_open(&json, NULL, '{');
+	json_text(&json, "input", job->name);
+	json_word(&json, "status", status);
+	return json;
 }
 
 static int end_manifest_line(struct json *json, struct job *job, const char *problem,
 			     struct unspool_error *error)
 {
-	struct buffer *line = json->out;
-
 	if (problem)
 		json_text(json, "problem", problem);
 	json_end(json);
-	free(job->manifest_line);
-	job->manifest_line = buffer_text(line) ? strdup(buffer_text(line)) : NULL;
 	job->problem = problem ? strdup(problem) : NULL;
-	return job->manifest_line ? 0 : fail_memory(error);
+	return buffer_text(&job->manifest_line) ? 0 : fail_memory(error);
 }
 
 static int describe_success(struct work *work, const struct unspool_summary *summary,
 			    struct unspool_error *error)
 {
-	CLEANUP(buffer_free) struct buffer line = {0};
-	struct json json = {.out = &line};
+	struct json json = begin_manifest_line(work->job, summary->damaged ? "damaged" : "ok");
 	uint64_t user = summary->samples - summary->passed_over -
 			summary->stops[UNSPOOL_STOP_NO_USER_STACK],
 		 whole = summary->stops[UNSPOOL_STOP_ROOT];
 	size_t lacking = 0;
 
-	begin_manifest_line(&json, work->job, summary->damaged ? "damaged" : "ok");
 	json_text(&json, "result", buffer_text(&work->result_name));
 	json_number(&json, "samples", summary->samples);
 	if (summary->passed_over)
@@ -159,13 +155,13 @@ static int unwind(struct work *work, struct unspool_error *error)
 		work->filter.unwinds_signals = true; /* the manifest tells of every crash */
 		TRY(filter_attach(&work->filter, work->input, error));
 		TRY(open_in_folder(&work->result, buffer_text(&work->result_path), error));
-		work->exporter = (struct exporter){.sink.format = plan->format,
-						   .view.options = plan->view,
-						   .input = work->input};
+		work->exporter =
+			(struct exporter){.sink = {.format = plan->format, .output = &work->result},
+					  .view.options = plan->view,
+					  .input = work->input};
 		work->sum = (struct exporter){.sink.format = &folded_format,
 					      .view.options = plan->view};
 		work->sum.view.options.weight = VIEW_OWN_WEIGHT;
-		sink_direct(&work->exporter.sink, &work->result);
 		TRY(exporter_begin(&work->exporter, error));
 		while ((status = unspool_next(work->input, &stack, error)) > 0) {
 			TRY(crashes_add(&work->crashes, work->job->path, stack, error));
@@ -215,8 +211,8 @@ static int redo(struct work *work, struct unspool_error *error)
 	TRY(exporter_finish(&work->exporter, error));
 	TRY(output_commit(&work->result, error));
 	TRY(describe_success(work, summary, error));
-	TRY(ledger_begin(&ledger, work->plan->session, work->job->stamp, work->job->manifest_line,
-			 summary, error));
+	TRY(ledger_begin(&ledger, work->plan->session, work->job->stamp,
+			 buffer_text(&work->job->manifest_line), summary, error));
 	if (sums_once(work->plan))
 		TRY(profile_add_profile(&work->sum.profile, &work->exporter.profile, error));
 	count_as_folded(&work->sum.profile);
@@ -238,22 +234,20 @@ static int take_over(struct work *work, struct unspool_error *error)
 		return current;
 	job->outcome = JOB_CURRENT;
 	job->damaged = ledger.damaged;
-	job->manifest_line = strdup(ledger.manifest_line);
-	return job->manifest_line ? 1 : fail_memory(error);
+	buffer_add_text(&job->manifest_line, ledger.manifest_line);
+	return job->manifest_line.failed ? fail_memory(error) : 1;
 }
 
 static int describe_failure(struct work *work, struct unspool_error *error)
 {
-	CLEANUP(buffer_free) struct buffer line = {0};
-	struct json json = {.out = &line};
 	struct job *job = work->job;
 	struct unspool_error cause = *error;
 	bool is_other_file =
 		cause.status == UNSPOOL_ERROR_FORMAT && !is_named_as_recording(job->path);
+	struct json json = begin_manifest_line(job, is_other_file ? "skipped" : "failed");
 
 	unlink(buffer_text(&work->result_path));
 	job->outcome = is_other_file ? JOB_SKIPPED : JOB_FAILED;
-	begin_manifest_line(&json, job, is_other_file ? "skipped" : "failed");
 	return end_manifest_line(&json, job, is_other_file ? "not a recording" : cause.message,
 				 error);
 }
@@ -322,6 +316,6 @@ int job_add_stacks(const struct job *job, const struct batch_plan *plan, struct 
 
 void job_free(struct job *job)
 {
-	free(job->manifest_line);
+	buffer_free(&job->manifest_line);
 	free(job->problem);
 }

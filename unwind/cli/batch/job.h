@@ -31,7 +31,8 @@ struct job {
 
 	enum job_outcome outcome;
 	bool damaged;
-	char *manifest_line, *problem;
+	struct buffer manifest_line;
+	char *problem;
 };
 
 /* `later` are the paths that follow the job's in sorted order. They must outlive it. */

@@ -1,6 +1,5 @@
 #include "unwind/cli/batch/ledger.h"
 
-#include "formats/base/cursor.h"
 #include "formats/base/file.h"
 #include "unwind/profile/folded_reader.h"
 #include "unwind/profile/stored.h"
@@ -32,11 +31,8 @@ int ledger_write(struct buffer *content, char *path, struct unspool_error *error
 
 	if (!content->failed)
 		buffer_add_uint(content, hash_bytes(0, content->data, content->size), 8);
-	if (content->failed)
-		return fail_memory(error);
 	TRY(open_in_folder(&output, path, error));
-	TRY(file_write(output.fd, path, content->data, content->size, error));
-	return output_commit(&output, error);
+	return output_commit_with(&output, content, error);
 }
 
 /* Returns 1, and what follows the stamp, if the file is there and whole and has that stamp. */
@@ -180,8 +176,5 @@ int manifest_write(struct buffer *text, struct output *output, struct unspool_er
 	vector_sort(&lines, compare_texts);
 	vector_for_each (line, &lines)
 		buffer_printf(&sorted, "%s\n", *line);
-	if (sorted.failed)
-		return fail_memory(error);
-	TRY(file_write(output->fd, output->name, sorted.data, sorted.size, error));
-	return output_commit(output, error);
+	return output_commit_with(output, &sorted, error);
 }

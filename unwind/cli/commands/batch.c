@@ -1,26 +1,19 @@
 #include "formats/base/file.h"
 #include "formats/base/pool.h"
-#include "formats/recording/names.h"
 #include "unwind/cli/batch/job.h"
 #include "unwind/cli/batch/ledger.h"
+#include "unwind/cli/cli.h"
 #include "unwind/cli/commands/commands.h"
 #include "unwind/cli/files/folders.h"
-#include "unwind/cli/files/outputs.h"
-#include "unwind/cli/options/input_options.h"
 
 #include <link.h>
 #include <sys/auxv.h>
 
+#define OPTION_SHARD 0x200
 #define SHARD_LIMIT 1000000
 
-enum {
-	OPTION_SHARD = 0x200,
-	OPTION_NO_INLINE,
-	OPTION_NO_SYMBOLS,
-};
-
 struct batch_command {
-	struct inputs inputs;
+	struct cli cli;
 	struct batch_plan plan;
 	uint64_t shard, shard_count; /* from 1; a count of 0 is no sharding */
 	struct tree tree;
@@ -54,30 +47,17 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
 	struct batch_command *command = state->input;
 
 	switch (key) {
-	case ARGP_KEY_INIT:
-		viewed_inputs_attach(state, &command->inputs, 1);
-		return 0;
-	case 'o':
-		command->plan.folder = argument;
-		return 0;
-	case 'f':
-		command->plan.format = option_format(state, argument);
-		return 0;
 	case OPTION_SHARD:
 		parse_shard(command, argument, state);
 		return 0;
-	case OPTION_NO_INLINE:
-		command->inputs.options.flags |= UNSPOOL_NO_INLINE;
-		return 0;
-	case OPTION_NO_SYMBOLS:
-		command->inputs.options.flags |= UNSPOOL_NO_SYMBOLS;
-		return 0;
 	case ARGP_KEY_END:
+		command->plan.folder = command->cli.output_path;
+		command->plan.format = command->cli.format ?: &folded_format;
 		if (!command->plan.folder || !*command->plan.folder)
 			argp_error(state, "name the folder for the results with -o OUTDIR");
 		return 0;
 	default:
-		return ARGP_ERR_UNKNOWN;
+		return cli_option(key, argument, state);
 	}
 }
 
@@ -114,14 +94,15 @@ static int stamp_notes(struct dl_phdr_info *object, size_t size, void *context)
 /* All that a result depends on, but for its input and its modules' files. */
 static uint64_t options_stamp(const struct batch_command *command)
 {
-	const struct unspool_options *given = &command->inputs.options;
+	const struct unspool_options *given = &command->cli.inputs.options;
 	uint64_t stamp = hash_text(hash_mix(given->flags, given->engine), unspool_version());
 
-	stamp = hash_text(hash_mix(stamp, command->inputs.filter.stamp),
+	stamp = hash_text(hash_mix(stamp, command->cli.inputs.filter.stamp),
 			  command->plan.format->name);
-	stamp = hash_mix(hash_mix(stamp, command->inputs.view.frames), command->inputs.view.stamp);
+	stamp = hash_mix(hash_mix(stamp, command->cli.inputs.view.frames),
+			 command->cli.inputs.view.stamp);
 	stamp = hash_text(hash_text(stamp, given->symfs), given->store);
-	vector_for_each (folder, &command->inputs.binaries)
+	vector_for_each (folder, &command->cli.inputs.binaries)
 		stamp = hash_text(stamp, *folder);
 	dl_iterate_phdr(stamp_notes, &stamp);
 	return hash_text(stamp, getenv("DEBUGINFOD_URLS"));
@@ -129,7 +110,7 @@ static uint64_t options_stamp(const struct batch_command *command)
 
 static int list_jobs(struct batch_command *command, struct unspool_error *error)
 {
-	const char *root = command->inputs.paths.items[0];
+	const char *root = command->cli.inputs.paths.items[0];
 	size_t root_size = strlen(root);
 
 	command->tree.lists_unreadable = true;
@@ -275,7 +256,7 @@ static int write_manifest(struct batch_command *command, struct unspool_error *e
 	CLEANUP(output_close) struct output output = {0};
 
 	vector_for_each (job, &command->jobs)
-		buffer_add_text(&text, job->manifest_line);
+		buffer_add(&text, job->manifest_line.data, job->manifest_line.size);
 	TRY(output_open_alone(&output, buffer_text(&command->manifest_path), OUTPUT_SHARED, error));
 	return manifest_write(&text, &output, error);
 }
@@ -283,13 +264,13 @@ static int write_manifest(struct batch_command *command, struct unspool_error *e
 static int write_merged(struct batch_command *command, struct unspool_error *error)
 {
 	CLEANUP(output_close) struct output output = {0};
-	CLEANUP(sink_free) struct sink sink = {.format = &folded_format, .tags_events = true};
+	CLEANUP(sink_free)
+	struct sink sink = {.format = &folded_format, .output = &output, .tags_events = true};
 	CLEANUP(profile_free) struct profile profile = {0};
 
 	vector_for_each (job, &command->jobs)
 		TRY(job_add_stacks(job, &command->plan, &profile, error));
 	TRY(output_open_alone(&output, buffer_text(&command->merged_path), OUTPUT_SHARED, error));
-	sink_direct(&sink, &output);
 	TRY(sink_write_sums(&sink, &(struct sums){.profile = &profile}, error));
 	TRY(output_commit(&output, error));
 	return ledger_write_sum(command->plan.folder,
@@ -309,12 +290,12 @@ static void summarize(struct batch_command *command)
 	    "see the manifest in %s",
 	    command->jobs.count, plural(command->jobs.count), counts[JOB_DONE], counts[JOB_CURRENT],
 	    counts[JOB_FAILED], counts[JOB_SKIPPED], damaged, command->plan.folder);
-	command->inputs.damaged = damaged || counts[JOB_FAILED];
+	command->cli.inputs.damaged = damaged || counts[JOB_FAILED];
 }
 
 static int run(struct batch_command *command, struct unspool_error *error)
 {
-	struct inputs *inputs = &command->inputs;
+	struct inputs *inputs = &command->cli.inputs;
 	unsigned threads = inputs->options.threads;
 
 	if (inputs->filter.wants_unfreed)
@@ -326,7 +307,7 @@ static int run(struct batch_command *command, struct unspool_error *error)
 				  command->plan.folder);
 	inputs_suit_format(inputs, command->plan.format);
 	command->plan.filter = &inputs->filter;
-	command->plan.view = command->inputs.view;
+	command->plan.view = command->cli.inputs.view;
 	command->plan.stamp = options_stamp(command);
 	TRY(list_jobs(command, error));
 	/* A thread for each file is cheaper than all for each, if there are files enough. */
@@ -344,10 +325,9 @@ static int run(struct batch_command *command, struct unspool_error *error)
 
 int command_batch(int argc, char **argv)
 {
-	struct batch_command command = {.plan.format = &folded_format};
+	struct batch_command command = {.cli.inputs.wants_one = true};
 	struct unspool_error error;
-	int status = argp_parse(&argp, argc, argv, 0, NULL, &command) ? fail_memory(&error)
-								      : run(&command, &error);
+	int status = cli_parse(&argp, argc, argv, &command, &error) ?: run(&command, &error);
 
 	vector_for_each (job, &command.jobs)
 		job_free(job);
@@ -355,5 +335,5 @@ int command_batch(int argc, char **argv)
 	buffer_free(&command.manifest_path);
 	buffer_free(&command.merged_path);
 	tree_free(&command.tree);
-	return inputs_finish(&command.inputs, status, &error);
+	return cli_finish(&command.cli, status, &error);
 }

@@ -1,8 +1,7 @@
 #include "formats/base/file.h"
+#include "unwind/cli/cli.h"
 #include "unwind/cli/commands/commands.h"
 #include "unwind/cli/files/folders.h"
-#include "unwind/cli/files/outputs.h"
-#include "unwind/cli/options/input_options.h"
 #include "unwind/profile/expected.h"
 
 #define SUFFIX ".expected"
@@ -14,7 +13,7 @@ enum {
 };
 
 struct check_command {
-	struct inputs inputs;
+	struct cli cli;
 	bool update, tap;
 	const char *root;	/* the path being walked */
 	char folder[PATH_MAX];	/* whose files the session searches */
@@ -33,15 +32,12 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
 {
 	struct check_command *command = state->input;
 
-	(void)argument;
-	if (key == ARGP_KEY_INIT)
-		viewed_inputs_attach(state, &command->inputs, 0);
-	else if (key == OPTION_UPDATE)
+	if (key == OPTION_UPDATE)
 		command->update = true;
 	else if (key == OPTION_TAP)
 		command->tap = true;
 	else
-		return ARGP_ERR_UNKNOWN;
+		return cli_option(key, argument, state);
 	return 0;
 }
 
@@ -56,32 +52,25 @@ static const struct argp argp = {
 	.children = viewed_inputs_children,
 };
 
-/* A dump may bring its binaries in its own folder, so each folder gets a session. */
-static void search_beside(struct check_command *command, const char *dump)
-{
-	struct inputs *inputs = &command->inputs;
-	char folder[PATH_MAX];
-
-	snprintf(folder, sizeof(folder), "%.*s.", (int)(path_base(dump) - dump), dump);
-	if (strcmp(folder, command->folder) == 0)
-		return;
-	memcpy(command->folder, folder, sizeof(folder));
-	unspool_free(inputs->session);
-	inputs->session = NULL;
-}
-
 static int read_stacks(struct check_command *command, const char *dump, enum view_frames frames,
 		       struct expected *actual, struct unspool_error *error)
 {
-	CLEANUP(view_free) struct view view = {.options = command->inputs.view};
+	CLEANUP(view_free) struct view view = {.options = command->cli.inputs.view};
 	CLEANUP(input_close) struct unspool_input *input = NULL;
 	const struct unspool_stack *stack;
+	char folder[PATH_MAX];
 	int status;
 
 	view.options.frames = frames;
-	search_beside(command, dump);
-	TRY(inputs_open(&command->inputs, dump, &input, error));
-	while ((status = inputs_next(&command->inputs, input, &stack, error)) > 0) {
+	snprintf(folder, sizeof(folder), "%.*s.", (int)(path_base(dump) - dump), dump);
+	/* A dump may bring its binaries in its own folder, so each folder gets a session. */
+	if (strcmp(folder, command->folder) != 0) {
+		memcpy(command->folder, folder, sizeof(folder));
+		unspool_free(command->cli.inputs.session);
+		command->cli.inputs.session = NULL;
+	}
+	TRY(inputs_open(&command->cli.inputs, dump, &input, error));
+	while ((status = inputs_next(&command->cli.inputs, input, &stack, error)) > 0) {
 		TRY(view_choose_frames(&view, false, &stack, error));
 		TRY(expected_add(actual, stack, error));
 	}
@@ -118,14 +107,11 @@ static int write_expectation(const struct check_command *command, const char *pa
 	CLEANUP(output_close) struct output output = {0};
 
 	expected_write(actual, &text);
-	if (text.failed)
-		return fail_memory(error);
-	TRY(refuse_precious(&command->inputs, path, error));
+	TRY(refuse_precious(&command->cli.inputs, path, error));
 	/* The user didn't name this file, so a link that came with the dumps is not followed. */
 	TRY(output_open_replacement(&output, path, OUTPUT_SHARED, error));
 	signals_guard_output(&output);
-	TRY(file_write(output.fd, path, text.data, text.size, error));
-	return output_commit(&output, error);
+	return output_commit_with(&output, &text, error);
 }
 
 /* Returns 1 if the file is a dump, and 0 if it is something else. Differences go to `findings`. */
@@ -141,7 +127,7 @@ static int examine(struct check_command *command, const char *dump, bool *update
 	struct unspool_error unreadable;
 	int parsed = read_expectation(path, &wanted, &unreadable);
 	/* One that was written before there were interpreted frames doesn't rule them out. */
-	enum view_frames frames = command->inputs.view.frames
+	enum view_frames frames = command->cli.inputs.view.frames
 					  ?: command->update || wanted.has_interpreted_frames
 					     ? VIEW_ALL
 					     : VIEW_NATIVE;
@@ -151,7 +137,7 @@ static int examine(struct check_command *command, const char *dump, bool *update
 	    !is_named_as_recording(dump) && strcmp(dump, command->root) != 0)
 		return 0;
 	TRY(status);
-	if (command->update && command->inputs.filter.is_set && !actual.stacks.count)
+	if (command->update && command->cli.inputs.filter.is_set && !actual.stacks.count)
 		return fail(error, "no sample passes the filters, so %s is not written; widen them",
 			    path);
 	status = parsed;
@@ -244,7 +230,7 @@ static int check_root(struct check_command *command, const char *root, struct un
 
 static int run(struct check_command *command, struct unspool_error *error)
 {
-	struct inputs *inputs = &command->inputs;
+	struct inputs *inputs = &command->cli.inputs;
 
 	inputs->options.flags |= UNSPOOL_IGNORE_HOST;
 	inputs->are_unrelated = true;
@@ -265,11 +251,10 @@ int command_check(int argc, char **argv)
 {
 	struct check_command command = {0};
 	struct unspool_error error;
-	int status = argp_parse(&argp, argc, argv, 0, NULL, &command) ? fail_memory(&error)
-								      : run(&command, &error);
+	int status = cli_parse(&argp, argc, argv, &command, &error) ?: run(&command, &error);
 
 	buffer_free(&command.findings);
-	return inputs_finish(&command.inputs, status, &error)
+	return cli_finish(&command.cli, status, &error)
 		       ?: command.failed ? EXIT_DIFFERENT
 					 : EXIT_SUCCESS;
 }

@@ -1,28 +1,19 @@
 #include "unwind/analysis/crashes.h"
 #include "formats/base/date.h"
-#include "formats/base/file.h"
 #include "formats/base/id.h"
 #include "formats/base/json.h"
 #include "formats/recording/names.h"
+#include "unwind/cli/cli.h"
 #include "unwind/cli/commands/commands.h"
-#include "unwind/cli/files/outputs.h"
-#include "unwind/cli/options/input_options.h"
 
-#include <time.h>
+#include <sys/stat.h>
 
 #define BUILDS_SHOWN 5
 
-enum {
-	OPTION_JSON = 0x300,
-};
-
 struct crashes_command {
-	struct inputs inputs;
-	const char *output_path;
-	bool is_json;
+	struct cli cli;
 	struct crashes crashes;
 	size_t unreadable, without_crash;
-	struct buffer out;
 	VECTOR(struct id_text) builds; /* of the group that is being written */
 };
 
@@ -39,29 +30,9 @@ static const struct argp_option options[] = {
 	{0},
 };
 
-static error_t parse_option(int key, char *argument, struct argp_state *state)
-{
-	struct crashes_command *command = state->input;
-
-	switch (key) {
-	case ARGP_KEY_INIT:
-		inputs_attach(state, &command->inputs, 0);
-		return 0;
-	case OPTION_JSON:
-		command->is_json = true;
-		return 0;
-	case 'o':
-		command->output_path = argument;
-		command->is_json |= has_json_extension(argument);
-		return 0;
-	default:
-		return ARGP_ERR_UNKNOWN;
-	}
-}
-
 static const struct argp argp = {
 	.options = options,
-	.parser = parse_option,
+	.parser = cli_option,
 	.args_doc = "INPUT|DIR...",
 	.doc = "Group crashes by where they happened.\vExample:\n"
 	       "  unspool crashes uploads/ --binaries builds/",
@@ -90,8 +61,8 @@ static int read_input(struct crashes_command *command, const char *path,
 	const struct unspool_stack *stack;
 	int status;
 
-	TRY(inputs_open(&command->inputs, path, &input, error));
-	while ((status = inputs_next(&command->inputs, input, &stack, error)) > 0)
+	TRY(inputs_open(&command->cli.inputs, path, &input, error));
+	while ((status = inputs_next(&command->cli.inputs, input, &stack, error)) > 0)
 		TRY(crashes_add(crashes, path, stack, error));
 
 	const struct unspool_summary *summary = unspool_summarize(input);
@@ -100,7 +71,7 @@ static int read_input(struct crashes_command *command, const char *path,
 		set_dates(crashes, first, path, summary->clock_base_ns);
 	command->without_crash += !status && first == crashes->list.count;
 	if (summary->damaged)
-		inputs_summarize(&command->inputs, input);
+		inputs_summarize(&command->cli.inputs, input);
 	return status;
 }
 
@@ -141,7 +112,7 @@ static int survey(struct crashes_command *command, const struct crash_group *gro
 static void add_text(struct crashes_command *command, const struct crash_group *group,
 		     const struct overview *overview)
 {
-	struct buffer *out = &command->out;
+	struct buffer *out = &command->cli.out;
 	size_t builds = command->builds.count;
 
 	buffer_printf(out, "%s%6zu  ", out->size ? "\n" : "", group->count);
@@ -174,8 +145,8 @@ static void add_json(struct crashes_command *command, struct json *json,
 	json_number(json, "count", group->count);
 	json_word(json, "signal", signal_name(crashes->signal).text);
 	json_open(json, "frames", '[');
-	for (const char *name = crashes->frames; *name; name += strlen(name) + 1)
-		json_text(json, NULL, name);
+	for (size_t i = 0; crashes->frames[i] && *crashes->frames[i]; i++)
+		json_text(json, NULL, crashes->frames[i]);
 	json_close(json, ']');
 	json_word(json, "first", overview->first.text);
 	json_word(json, "last", overview->last.text);
@@ -195,72 +166,69 @@ static void add_json(struct crashes_command *command, struct json *json,
 
 static int write_groups(struct crashes_command *command, struct unspool_error *error)
 {
-	struct json json = {.out = &command->out};
+	struct json json = {.out = &command->cli.out};
 	struct overview overview;
 
-	if (command->is_json) {
+	if (command->cli.is_json) {
 		json_open(&json, NULL, '{');
 		json_open(&json, "groups", '[');
 	}
 	vector_for_each (group, &command->crashes.groups) {
 		TRY(survey(command, group, &overview, error));
-		if (command->is_json)
+		if (command->cli.is_json)
 			add_json(command, &json, group, &overview);
 		else
 			add_text(command, group, &overview);
 	}
-	if (command->is_json) {
+	if (command->cli.is_json) {
 		json_close(&json, ']');
 		json_end(&json);
 	}
-	return command->out.failed ? fail_memory(error) : 0;
+	return output_commit_with(&command->cli.output, &command->cli.out, error);
 }
 
 /* One bad upload must not hide the rest of an archive. */
 static int read_inputs(struct crashes_command *command, struct unspool_error *error)
 {
-	vector_for_each (path, &command->inputs.paths) {
+	vector_for_each (path, &command->cli.inputs.paths) {
 		if (read_input(command, *path, error) == 0)
 			continue;
 		if (error->status == UNSPOOL_ERROR_MEMORY || error->status == UNSPOOL_ERROR_USAGE ||
-		    ++command->unreadable == command->inputs.paths.count)
+		    ++command->unreadable == command->cli.inputs.paths.count)
 			return error->status;
 		say("%s", error->message);
-		command->inputs.damaged = true;
+		command->cli.inputs.damaged = true;
 	}
 	return 0;
 }
 
 static int run(struct crashes_command *command, struct unspool_error *error)
 {
-	CLEANUP(output_close) struct output output = {0};
 	const struct crashes *crashes = &command->crashes;
-	struct inputs *inputs = &command->inputs;
+	struct cli *cli = &command->cli;
+	struct inputs *inputs = &cli->inputs;
 
 	inputs->options.flags |= UNSPOOL_NO_LINES | UNSPOOL_LAZY_FRAMES;
 	TRY(inputs_expand_folders(inputs, error));
-	TRY(open_output(inputs, command->output_path, OUTPUT_SHARED, &output, error));
-	warn_of_foreign_extension(command->output_path, command->is_json ? "json" : "text");
+	cli->is_json |= has_json_extension(cli->output_path);
+	TRY(cli_open(cli, cli->is_json ? "json" : "text", OUTPUT_SHARED, error));
 	TRY(read_inputs(command, error));
 	TRY(crashes_group(&command->crashes, error));
 	TRY(write_groups(command, error));
-	TRY(file_write(output.fd, output.name, command->out.data, command->out.size, error));
 	say("%zu %s in %zu group%s; of %zu input%s, %zu had no crash and %zu could not be read",
 	    crashes->list.count, one_or_many(crashes->list.count, "crash", "crashes"),
 	    crashes->groups.count, plural(crashes->groups.count), inputs->paths.count,
 	    plural(inputs->paths.count), command->without_crash, command->unreadable);
-	return output_commit(&output, error);
+	return 0;
 }
 
 int command_crashes(int argc, char **argv)
 {
 	struct crashes_command command = {0};
 	struct unspool_error error;
-	int status = argp_parse(&argp, argc, argv, 0, NULL, &command) ? fail_memory(&error)
-								      : run(&command, &error);
+	int status = cli_parse(&argp, argc, argv, &command, &error) ?: run(&command, &error);
 
 	crashes_free(&command.crashes);
-	buffer_free(&command.out);
 	free(command.builds.items);
-	return inputs_finish(&command.inputs, status, &error);
+	return cli_finish(&command.cli, status, &error);
 }

@@ -1,9 +1,7 @@
-#include "formats/base/file.h"
 #include "formats/base/table.h"
 #include "formats/recording/names.h"
+#include "unwind/cli/cli.h"
 #include "unwind/cli/commands/commands.h"
-#include "unwind/cli/console/summary.h"
-#include "unwind/cli/options/input_options.h"
 
 #define GROUPS_SHOWN 20
 
@@ -29,25 +27,16 @@ struct comparison {
 };
 
 struct crosscheck {
+	struct cli cli;
 	VECTOR(struct unspool_frame) frames; /* a copy of the native ones */
 	struct comparison engines[UNSPOOL_ENGINE_COUNT];
 };
 
-static error_t parse_option(int key, char *argument, struct argp_state *state)
-{
-	(void)argument;
-	if (key != ARGP_KEY_INIT)
-		return ARGP_ERR_UNKNOWN;
-	inputs_attach(state, state->input, 1);
-	return 0;
-}
-
 static const struct argp argp = {
-	.parser = parse_option,
+	.parser = cli_option,
 	.args_doc = "INPUT",
 	.doc = "Unwind each sample with every engine that applies, and show where they part from "
-	       "the "
-	       "native one. Exits with 1 if they disagree; stopping earlier is no disagreement."
+	       "the native one. Exits with 1 if they disagree; stopping earlier is no disagreement."
 	       "\vExample:\n  unspool crosscheck app.spool",
 	.children = inputs_children,
 };
@@ -119,23 +108,19 @@ static int compare(struct comparison *comparison, enum unspool_engine engine,
 
 	uint64_t key = hash_place(hash_place(verdict, native, last),
 				  verdict == VERDICT_NATIVE_SHORTER ? native : other, common);
-	uint64_t position = table_get_number(&comparison->positions, key);
+	struct group *group = table_find_or_push(&comparison->positions, key, &comparison->groups,
+						 (struct group){verdict, 0, native->index, {0}});
 
-	if (position && position <= comparison->groups.count) {
-		comparison->groups.items[position - 1].count++;
-		return 0;
-	}
-	if (!vector_push(&comparison->groups, (struct group){verdict, 1, native->index, {0}}) ||
-	    !table_put_number(&comparison->positions, key, comparison->groups.count))
+	if (!group)
 		return fail_memory(error);
-
-	struct buffer *out = &comparison->groups.items[comparison->groups.count - 1].description;
-
+	if (group->count++)
+		return 0;
 	if (common)
-		describe_frame(out, "both", native, last);
-	describe_frame(out, unspool_engine_name(UNSPOOL_ENGINE_NATIVE), native, common);
-	describe_frame(out, unspool_engine_name(engine), other, common);
-	return out->failed ? fail_memory(error) : 0;
+		describe_frame(&group->description, "both", native, last);
+	describe_frame(&group->description, unspool_engine_name(UNSPOOL_ENGINE_NATIVE), native,
+		       common);
+	describe_frame(&group->description, unspool_engine_name(engine), other, common);
+	return group->description.failed ? fail_memory(error) : 0;
 }
 
 static int check_sample(struct crosscheck *check, const struct unspool_stack *read,
@@ -201,10 +186,10 @@ static void report(struct buffer *out, const char *name, struct comparison *comp
 			      plural(count - GROUPS_SHOWN));
 }
 
-static int run(struct inputs *inputs, struct crosscheck *check, struct unspool_error *error)
+static int run(struct crosscheck *check, struct unspool_error *error)
 {
 	CLEANUP(input_close) struct unspool_input *input = NULL;
-	CLEANUP(buffer_free) struct buffer out = {0};
+	struct inputs *inputs = &check->cli.inputs;
 	const struct unspool_stack *stack;
 	int status;
 
@@ -225,10 +210,10 @@ static int run(struct inputs *inputs, struct crosscheck *check, struct unspool_e
 			    "try --binaries",
 			    summary->modules[i]->path);
 	for (int engine = UNSPOOL_ENGINE_NATIVE + 1; engine < UNSPOOL_ENGINE_COUNT; engine++)
-		report(&out, unspool_engine_name(engine), &check->engines[engine],
+		report(&check->cli.out, unspool_engine_name(engine), &check->engines[engine],
 		       summary->samples);
-	return out.failed ? fail_memory(error)
-			  : file_write(STDOUT_FILENO, "standard output", out.data, out.size, error);
+	TRY(cli_open(&check->cli, "text", OUTPUT_SHARED, error));
+	return output_commit_with(&check->cli.output, &check->cli.out, error);
 }
 
 static void comparison_free(struct comparison *comparison)
@@ -241,18 +226,16 @@ static void comparison_free(struct comparison *comparison)
 
 int command_crosscheck(int argc, char **argv)
 {
-	struct inputs inputs = {0};
-	struct crosscheck check = {0};
+	struct crosscheck check = {.cli.inputs.wants_one = true};
 	struct unspool_error error;
 	bool differs = false;
-	int status = argp_parse(&argp, argc, argv, 0, NULL, &inputs) ? fail_memory(&error)
-								     : run(&inputs, &check, &error);
+	int status = cli_parse(&argp, argc, argv, &check, &error) ?: run(&check, &error);
 
 	for (size_t i = 0; i < UNSPOOL_ENGINE_COUNT; i++) {
 		differs |= check.engines[i].counts[VERDICT_DIFFERS] > 0;
 		comparison_free(&check.engines[i]);
 	}
 	free(check.frames.items);
-	status = inputs_finish(&inputs, status, &error);
+	status = cli_finish(&check.cli, status, &error);
 	return differs ? EXIT_DIFFERENT : status;
 }

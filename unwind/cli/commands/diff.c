@@ -1,6 +1,5 @@
 #include "unwind/analysis/matching.h"
 #include "unwind/cli/commands/commands.h"
-#include "unwind/cli/files/outputs.h"
 #include "unwind/cli/tables/changes.h"
 #include "unwind/profile/folded_reader.h"
 
@@ -75,7 +74,7 @@ static double option_percent(struct argp_state *state, const char *text, double 
 static error_t settle_options(struct diff_command *command, struct argp_state *state)
 {
 	const struct report *report = &command->report;
-	typeof(command->report.inputs.paths) *paths = &command->report.inputs.paths;
+	typeof(command->report.cli.inputs.paths) *paths = &command->report.cli.inputs.paths;
 	size_t count = command->befores.count;
 
 	if (command->threshold_text)
@@ -107,9 +106,6 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
 	struct diff_command *command = state->input;
 
 	switch (key) {
-	case ARGP_KEY_INIT:
-		report_attach(state, &command->report, 0);
-		return 0;
 	case 'f':
 		command->format_name = argument;
 		if (!is_format(argument))
@@ -126,7 +122,7 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
 	case ARGP_KEY_END:
 		return settle_options(command, state);
 	default:
-		return ARGP_ERR_UNKNOWN;
+		return cli_option(key, argument, state);
 	}
 }
 
@@ -145,10 +141,10 @@ static const struct argp argp = {
 
 static int guess_format(struct diff_command *command, struct unspool_error *error)
 {
-	const char *path = command->report.output_path ?: "", *dot = strrchr(path, '.');
+	const char *path = command->report.cli.output_path ?: "", *dot = strrchr(path, '.');
 	const struct sink_format *suggested = sink_format_of_path(path);
 
-	if (command->report.is_json || suggested == &jsonl_format)
+	if (command->report.cli.is_json || suggested == &jsonl_format)
 		command->format_name = "json";
 	else if (dot && is_format(dot + 1))
 		command->format_name = dot + 1;
@@ -157,8 +153,7 @@ static int guess_format(struct diff_command *command, struct unspool_error *erro
 	if (!is_format(command->format_name))
 		return fail_usage(error, "diff writes no %s; use -f with %s", command->format_name,
 				  options[0].doc);
-	TRY(refuse_foreign_extension(path, error));
-	return 0;
+	return refuse_foreign_extension(path, error);
 }
 
 static int open_report(struct diff_command *command, struct unspool_error *error)
@@ -170,7 +165,7 @@ static int open_report(struct diff_command *command, struct unspool_error *error
 
 	const struct sink_format *format = sink_format_named(command->format_name);
 
-	report->is_json = strcasecmp(command->format_name, "json") == 0;
+	report->cli.is_json = strcasecmp(command->format_name, "json") == 0;
 	command->format = format && format->compares ? format : NULL;
 	command->comparison.by_total = report->order == TALLY_TOTAL_FIRST;
 	return report_open(report, format ? format->name : "json",
@@ -187,7 +182,7 @@ static int fail_without_common_event(const struct diff_command *command,
 				     struct unspool_error *error)
 {
 	CLEANUP(buffer_free) struct buffer before = {0}, after = {0};
-	const char *const *paths = command->report.inputs.paths.items;
+	const char *const *paths = command->report.cli.inputs.paths.items;
 
 	add_event_names(&before, &command->comparison.profiles[BEFORE]);
 	add_event_names(&after, &command->comparison.profiles[AFTER]);
@@ -227,7 +222,7 @@ static int check_events(const struct diff_command *command, struct unspool_error
 				common++;
 			else
 				say("only %s has the event '%s'",
-				    command->report.inputs.paths.items[side], event->name);
+				    command->report.cli.inputs.paths.items[side], event->name);
 		}
 	}
 	return common ? 0 : fail_without_common_event(command, error);
@@ -247,7 +242,7 @@ static bool add_file(struct diff_command *command, const char *path, int side, b
 static int add_files(struct diff_command *command, const char *path, int side,
 		     struct unspool_error *error)
 {
-	struct tree *found = &command->report.inputs.found;
+	struct tree *found = &command->report.cli.inputs.found;
 	const size_t before = command->files.count;
 	struct stat status;
 
@@ -269,7 +264,7 @@ static int add_run(struct diff_command *command, const struct run_file *file,
 	struct report *report = &command->report;
 	struct comparison *comparison = &command->comparison;
 	struct profile *profile = &comparison->profiles[file->side];
-	const struct inputs *inputs = &report->inputs;
+	const struct inputs *inputs = &report->cli.inputs;
 	const size_t before = profile->entries.count;
 
 	if (file->is_folded && (report->key.key != KEY_THREAD || report->by == TALLY_BY_MODULE ||
@@ -301,7 +296,7 @@ static int add_run(struct diff_command *command, const struct run_file *file,
 
 static int load(struct diff_command *command, struct unspool_error *error)
 {
-	struct inputs *inputs = &command->report.inputs;
+	struct inputs *inputs = &command->report.cli.inputs;
 
 	TRY(inputs_start_session(inputs, error));
 	for (size_t i = 0; i < inputs->paths.count; i++)
@@ -341,8 +336,7 @@ static int compare_event(struct diff_command *command, uint32_t event, struct un
 	const double *means = comparison->whole.totals.means;
 
 	TRY(comparison_count(comparison, event, error));
-	/* Folded stacks name no unit, and microseconds or bytes that are read as samples are vast.
-	 */
+	/* Folded stacks name no unit, and microseconds or bytes read as samples are vast. */
 	if (command->folded_baseline && means[BEFORE] > FOLDED_SHRINKAGE_LIMIT * means[AFTER])
 		return fail(error,
 			    "%s has over %d times the recordings' '%s', so it is likely of another "
@@ -384,11 +378,11 @@ static int write_stacks(struct diff_command *command, struct unspool_error *erro
 {
 	struct sums sums = {.profile = &command->comparison.profiles[AFTER],
 			    .before = &command->comparison.profiles[BEFORE]};
-	CLEANUP(sink_free) struct sink sink = {.format = command->format};
+	CLEANUP(sink_free)
+	struct sink sink = {.format = command->format, .output = &command->report.cli.output};
 
 	if (command->comparison.of_amounts)
 		memcpy(sums.runs, command->comparison.run_counts, sizeof(sums.runs));
-	sink_direct(&sink, &command->report.output);
 	return sink_write_sums(&sink, &sums, error);
 }
 
@@ -407,8 +401,7 @@ int command_diff(int argc, char **argv)
 {
 	struct diff_command command = {.comparison.threshold = INFINITY};
 	struct unspool_error error;
-	int status = argp_parse(&argp, argc, argv, 0, NULL, &command) ? fail_memory(&error)
-								      : run(&command, &error);
+	int status = cli_parse(&argp, argc, argv, &command, &error) ?: run(&command, &error);
 
 	status = give_verdict(&command, report_finish(&command.report, status, &error));
 	comparison_free(&command.comparison);

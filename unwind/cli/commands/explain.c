@@ -1,13 +1,11 @@
 #include "formats/base/file.h"
-#include "formats/base/output.h"
+#include "unwind/cli/cli.h"
 #include "unwind/cli/commands/commands.h"
-#include "unwind/cli/console/summary.h"
-#include "unwind/cli/options/input_options.h"
 
 #define OPTION_SAMPLE 0x200
 
 struct explain_command {
-	struct inputs inputs;
+	struct cli cli;
 	uint64_t index;
 };
 
@@ -15,12 +13,9 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
 {
 	struct explain_command *command = state->input;
 
-	if (key == ARGP_KEY_INIT)
-		inputs_attach(state, &command->inputs, 1);
-	else if (key == OPTION_SAMPLE)
-		command->index = option_number(state, "--sample", argument, UINT64_MAX);
-	else
-		return ARGP_ERR_UNKNOWN;
+	if (key != OPTION_SAMPLE)
+		return cli_option(key, argument, state);
+	command->index = option_number(state, "--sample", argument, UINT64_MAX);
 	return 0;
 }
 
@@ -41,31 +36,31 @@ static const struct argp argp = {
 static int run(struct explain_command *command, struct unspool_error *error)
 {
 	CLEANUP(input_close) struct unspool_input *input = NULL;
-	CLEANUP(output_close) struct output output = {0};
+	struct cli *cli = &command->cli;
 	const struct unspool_stack *stack;
 	const char *text;
 	int status;
 
-	if (command->inputs.options.engine != UNSPOOL_ENGINE_NATIVE)
+	if (cli->inputs.options.engine != UNSPOOL_ENGINE_NATIVE)
 		return fail_usage(error, "only the native engine can explain its steps");
-	command->inputs.options.flags |=
+	cli->inputs.options.flags |=
 		UNSPOOL_NO_FRAMES | UNSPOOL_NO_INLINE | UNSPOOL_NO_LINES | UNSPOOL_NATIVE_ONLY;
-	TRY(inputs_open(&command->inputs, command->inputs.paths.items[0], &input, error));
+	TRY(inputs_open(&cli->inputs, cli->inputs.paths.items[0], &input, error));
 	do
-		TRY(status = inputs_next(&command->inputs, input, &stack, error));
+		TRY(status = inputs_next(&cli->inputs, input, &stack, error));
 	while (status && stack->index < command->index);
-	progress_clear(&command->inputs.progress);
+	progress_clear(&cli->inputs.progress);
 	if (status) {
 		TRY(unspool_explain(stack, &text, error));
 		/* It gives the words that were read. */
-		TRY(output_open(&output, NULL, OUTPUT_PRIVATE, error));
-		TRY(file_write(output.fd, output.name, text, strlen(text), error));
+		TRY(cli_open(cli, "text", OUTPUT_PRIVATE, error));
+		TRY(file_write(cli->output.fd, cli->output.name, text, strlen(text), error));
 	}
 
 	const struct unspool_summary *summary = unspool_summarize(input);
 
 	summary_print_warnings(summary);
-	command->inputs.damaged = summary->damaged;
+	cli->inputs.damaged = summary->damaged;
 	if (!status && command->index < summary->samples)
 		return fail(error, "%s: no sample from number %" PRIu64 " on passes the filters",
 			    summary->name, command->index);
@@ -77,10 +72,9 @@ static int run(struct explain_command *command, struct unspool_error *error)
 
 int command_explain(int argc, char **argv)
 {
-	struct explain_command command = {0};
+	struct explain_command command = {.cli.inputs.wants_one = true};
 	struct unspool_error error;
-	int status = argp_parse(&argp, argc, argv, 0, NULL, &command) ? fail_memory(&error)
-								      : run(&command, &error);
+	int status = cli_parse(&argp, argc, argv, &command, &error) ?: run(&command, &error);
 
-	return inputs_finish(&command.inputs, status, &error);
+	return cli_finish(&command.cli, status, &error);
 }

@@ -1,33 +1,13 @@
-#include "formats/base/arena.h"
-#include "formats/base/buffer.h"
 #include "formats/base/date.h"
-#include "formats/base/file.h"
 #include "formats/base/id.h"
 #include "formats/base/json.h"
-#include "formats/base/output.h"
-#include "formats/base/vector.h"
 #include "formats/recording/command.h"
 #include "formats/recording/names.h"
+#include "unwind/cli/cli.h"
 #include "unwind/cli/commands/commands.h"
-#include "unwind/cli/console/summary.h"
-#include "unwind/cli/options/input_options.h"
-#include "unwind/unspool.h"
 
-#define OPTION_JSON 0x200
 #define PROCESSES_SHOWN 20
 #define LIST_LIMIT 256 /* bytes, after which no more texts are listed */
-
-/* The summaries of several inputs as one, which outlives them. */
-struct joint_summary {
-	/* Without warnings or stops. Where texts differ they are all listed, and numbers are 0. */
-	struct unspool_summary summary;
-	size_t input_count;
-
-	VECTOR(struct unspool_module *) modules;
-	struct table seen; /* by hash: a module, or any pointer for a text that is listed */
-	struct strings strings;
-	struct arena arena;
-};
 
 /* A process under one name, or an event. */
 struct share {
@@ -39,15 +19,20 @@ struct share {
 typedef VECTOR(struct share) shares;
 
 struct info_command {
-	struct inputs inputs;
-	bool json;
+	struct cli cli;
 	struct profile profile; /* by process, without frames */
 	shares processes, events;
-	struct joint_summary joint;
-	uint64_t samples; /* that pass the filters */
-	struct buffer out;
-	struct buffer recorded;	      /* the command line of the first input that has one */
-	struct unspool_ending ending; /* of the last that has one */
+	const char *recorded; /* the command line of the first input that has one */
+
+	/*
+	 * The inputs' summaries as one, without warnings or stops. Where texts differ they are all
+	 * listed, and numbers are 0. Only samples that pass the filters count.
+	 */
+	struct unspool_summary summary;
+	size_t input_count;
+	VECTOR(struct unspool_module) modules;
+	struct table module_index;
+	struct table listed; /* hashes of those texts */
 };
 
 static const char *const state_names[] = {
@@ -65,26 +50,11 @@ static const struct {
 	[UNSPOOL_SENT_FOR_CGROUP] = {"cgroup", "when the cgroup was removed"},
 };
 
-static error_t parse_option(int key, char *argument, struct argp_state *state)
-{
-	struct info_command *command = state->input;
-
-	(void)argument;
-	if (key == ARGP_KEY_INIT)
-		inputs_attach(state, &command->inputs, 0);
-	else if (key == OPTION_JSON)
-		command->json = true;
-
-	else
-		return ARGP_ERR_UNKNOWN;
-	return 0;
-}
-
 static const struct argp argp = {
 	.options =
 		(const struct argp_option[]){
 			{"json", OPTION_JSON, NULL, 0, "Print one JSON object", 0}, {0}},
-	.parser = parse_option,
+	.parser = cli_option,
 	.args_doc = "INPUT...",
 	.doc = "Show what is in a recording or its pieces, and where its modules are "
 	       "found.\vExample:\n"
@@ -92,81 +62,65 @@ static const struct argp argp = {
 	.children = inputs_children,
 };
 
-static bool keep(struct joint_summary *joint, const char **text)
-{
-	if (!*text)
-		return true;
-	*text = strings_intern(&joint->strings, *text);
-	return *text;
-}
-
-static bool list_text(struct joint_summary *joint, const char **list, const char *text)
+static bool list_text(struct info_command *command, const char **list, const char *text)
 {
 	CLEANUP(buffer_free) struct buffer longer = {0};
 	uint64_t key = hash_text((uintptr_t)list, text);
 
-	if (!text || table_get(&joint->seen, key) || (*list && strlen(*list) > LIST_LIMIT))
+	if (!text || table_get_number(&command->listed, key) ||
+	    (*list && strlen(*list) > LIST_LIMIT))
 		return true;
 	buffer_printf(&longer, "%s%s%s", *list ?: "", *list ? ", " : "", text);
 	*list = buffer_text(&longer);
-	return *list && keep(joint, list) && table_put(&joint->seen, key, joint);
+	return *list && profile_keep(&command->profile, list) &&
+	       table_put_number(&command->listed, key, 1);
 }
 
 /* A module counts as found only if every input that maps it finds it. */
-static bool add_module(struct joint_summary *joint, const struct unspool_module *module)
+static bool add_module(struct info_command *command, const struct unspool_module *module)
 {
-	uint64_t key = hash_text(id_hash(&module->id), module->path);
-	struct unspool_module *kept = joint->input_count ? table_get(&joint->seen, key) : NULL;
+	const uint64_t key = hash_text(id_hash(&module->id), module->path);
+	struct profile *profile = &command->profile;
 
-	if (kept && module->state <= kept->state)
-		return true;
-	if (!kept) {
-		kept = arena_alloc(&joint->arena, sizeof(*kept));
-		if (!kept || !vector_push(&joint->modules, kept) ||
-		    !table_put(&joint->seen, key, kept))
-			return false;
-	}
-	*kept = *module;
-	return keep(joint, &kept->path) && keep(joint, &kept->found_at) &&
-	       keep(joint, &kept->debug_file) && keep(joint, &kept->debug_link) &&
-	       keep(joint, &kept->problem);
+	/* The first input's are all listed, even those that are alike. */
+	if (!command->input_count)
+		table_remove(&command->module_index, key);
+
+	struct unspool_module *kept =
+		table_find_or_push(&command->module_index, key, &command->modules, *module);
+
+	if (kept && module->state > kept->state)
+		*kept = *module;
+	return kept && profile_keep(profile, &kept->path) &&
+	       profile_keep(profile, &kept->found_at) && profile_keep(profile, &kept->debug_file) &&
+	       profile_keep(profile, &kept->problem);
 }
 
-static void share_number(const struct joint_summary *joint, uint32_t *shared, uint32_t number)
+static bool add_summary(struct info_command *command, const struct unspool_summary *summary)
 {
-	*shared = !joint->input_count || *shared == number ? number : 0;
-}
-
-static bool joint_summary_add(struct joint_summary *joint, const struct unspool_summary *summary)
-{
-	struct unspool_summary *all = &joint->summary;
+	struct unspool_summary *all = &command->summary;
+	const bool is_first = !command->input_count;
 
 	for (size_t i = 0; i < summary->module_count; i++)
-		if (!add_module(joint, summary->modules[i]))
+		if (!add_module(command, summary->modules[i]))
 			return false;
-	all->modules = (const struct unspool_module *const *)joint->modules.items;
-	all->module_count = joint->modules.count;
-	all->samples += summary->samples;
+	all->samples += command->cli.inputs.accepted;
 	all->lost = add_saturating(all->lost, summary->lost);
 	all->lost_records = add_saturating(all->lost_records, summary->lost_records);
 	all->skipped = add_saturating(all->skipped, summary->skipped);
 	all->damaged |= summary->damaged;
-	share_number(joint, &all->format_version, summary->format_version);
-	share_number(joint, &all->page_size, summary->page_size);
-	joint->input_count++;
-	return list_text(joint, &all->format, summary->format) &&
-	       list_text(joint, &all->arch, summary->arch) &&
-	       list_text(joint, &all->kernel_release, summary->kernel_release) &&
-	       list_text(joint, &all->host, summary->host) &&
-	       list_text(joint, &all->recorder, summary->recorder);
-}
-
-static void joint_summary_free(struct joint_summary *joint)
-{
-	free(joint->modules.items);
-	table_free(&joint->seen);
-	strings_free(&joint->strings);
-	arena_free(&joint->arena);
+	all->format_version = is_first || all->format_version == summary->format_version
+				      ? summary->format_version
+				      : 0;
+	all->page_size = is_first || all->page_size == summary->page_size ? summary->page_size : 0;
+	if (summary->ending.state)
+		all->ending = summary->ending;
+	command->input_count++;
+	return list_text(command, &all->format, summary->format) &&
+	       list_text(command, &all->arch, summary->arch) &&
+	       list_text(command, &all->kernel_release, summary->kernel_release) &&
+	       list_text(command, &all->host, summary->host) &&
+	       list_text(command, &all->recorder, summary->recorder);
 }
 
 static void json_entries(struct json *json, const char *name, const shares *entries)
@@ -222,14 +176,14 @@ static uint64_t duration_ns(const struct info_command *command)
 {
 	const struct profile *profile = &command->profile;
 
-	return command->joint.input_count > 1 && profile->first_date_ns
+	return command->input_count > 1 && profile->first_date_ns
 		       ? profile->last_date_ns - profile->first_date_ns
 		       : profile->last_time_ns - profile->first_time_ns;
 }
 
 static void write_json(struct info_command *command, const struct unspool_summary *summary)
 {
-	struct json json = {.out = &command->out};
+	struct json json = {.out = &command->cli.out};
 
 	json_open(&json, NULL, '{');
 	json_word(&json, "format", summary->format);
@@ -241,9 +195,9 @@ static void write_json(struct info_command *command, const struct unspool_summar
 	json_known_text(&json, "kernel", summary->kernel_release);
 	json_known_text(&json, "host", summary->host);
 	json_known_text(&json, "recorder", summary->recorder);
-	json_known_text(&json, "command", buffer_text(&command->recorded));
-	json_ending(&json, &command->ending);
-	json_number(&json, "samples", command->samples);
+	json_known_text(&json, "command", command->recorded);
+	json_ending(&json, &summary->ending);
+	json_number(&json, "samples", summary->samples);
 	json_number(&json, "lost", summary->lost);
 	json_number(&json, "lost_records", summary->lost_records);
 	json_number(&json, "skipped", summary->skipped);
@@ -252,14 +206,14 @@ static void write_json(struct info_command *command, const struct unspool_summar
 		json_word(&json, "start", date_text(command->profile.first_date_ns, 9).text);
 		json_word(&json, "end", date_text(command->profile.last_date_ns, 9).text);
 	}
-	if (command->joint.input_count > 1)
-		json_number(&json, "pieces", command->joint.input_count);
+	if (command->input_count > 1)
+		json_number(&json, "pieces", command->input_count);
 	json_bool(&json, "damaged", summary->damaged);
 	json_entries(&json, "events", &command->events);
 	json_entries(&json, "processes", &command->processes);
 	json_open(&json, "modules", '[');
-	for (size_t i = 0; i < summary->module_count; i++)
-		json_module(&json, summary->modules[i]);
+	vector_for_each (module, &command->modules)
+		json_module(&json, module);
 	json_close(&json, ']');
 	json_end(&json);
 }
@@ -327,7 +281,7 @@ static void text_ending(struct buffer *out, const struct unspool_ending *ending)
 
 static void write_text(struct info_command *command, const struct unspool_summary *summary)
 {
-	struct buffer *out = &command->out;
+	struct buffer *out = &command->cli.out;
 
 	buffer_printf(out, "format:   %s", summary->format);
 	if (summary->format_version)
@@ -336,25 +290,24 @@ static void write_text(struct info_command *command, const struct unspool_summar
 	text_field(out, "kernel:   ", summary->kernel_release);
 	text_field(out, "host:     ", summary->host);
 	text_field(out, "recorder: ", summary->recorder);
-	text_field(out,
-		   "command:  ", command->recorded.size ? buffer_text(&command->recorded) : NULL);
-	text_ending(out, &command->ending);
-	if (command->joint.input_count > 1)
-		buffer_printf(out, "pieces:   %zu\n", command->joint.input_count);
+	text_field(out, "command:  ", command->recorded);
+	text_ending(out, &summary->ending);
+	if (command->input_count > 1)
+		buffer_printf(out, "pieces:   %zu\n", command->input_count);
 	if (command->profile.first_date_ns)
 		buffer_printf(out, "start:    %s\nend:      %s\n",
 			      date_text(command->profile.first_date_ns, 3).text,
 			      date_text(command->profile.last_date_ns, 3).text);
 	buffer_printf(out, "duration: %.3f s\nsamples:  %" PRIu64 "\nlost:     %" PRIu64 "\n",
-		      (double)duration_ns(command) / NS_PER_SECOND, command->samples,
+		      (double)duration_ns(command) / NS_PER_SECOND, summary->samples,
 		      summary->lost);
 	if (summary->skipped)
 		buffer_printf(out, "skipped:  %" PRIu64 "\n", summary->skipped);
 	text_entries(out, "events", &command->events, SIZE_MAX);
 	text_entries(out, "processes", &command->processes, PROCESSES_SHOWN);
-	buffer_printf(out, "modules: %zu\n", summary->module_count);
-	for (size_t i = 0; i < summary->module_count; i++)
-		text_module(out, summary->modules[i]);
+	buffer_printf(out, "modules: %zu\n", command->modules.count);
+	vector_for_each (module, &command->modules)
+		text_module(out, module);
 }
 
 /* A process goes by the last name of its main thread, or else by that of its first sample. */
@@ -398,57 +351,53 @@ static int survey(struct info_command *command, const char *path, struct unspool
 	const struct unspool_stack *stack;
 	int status;
 
-	TRY(inputs_open(&command->inputs, path, &input, error));
-	while ((status = inputs_next(&command->inputs, input, &stack, error)) > 0)
+	TRY(inputs_open(&command->cli.inputs, path, &input, error));
+	while ((status = inputs_next(&command->cli.inputs, input, &stack, error)) > 0)
 		TRY(count(command, stack, error));
 	TRY(status);
 	TRY(unspool_find_modules(input, error));
-	command->samples += command->inputs.accepted;
 
 	const struct unspool_summary *summary = unspool_summarize(input);
 
 	summary_print_warnings(summary);
-	if (!command->recorded.size)
-		buffer_add_text(&command->recorded, unspool_command(input) ?: "");
-	if (summary->ending.state)
-		command->ending = summary->ending;
-	return joint_summary_add(&command->joint, summary) ? 0 : fail_memory(error);
+	if (!command->recorded && *(unspool_command(input) ?: ""))
+		command->recorded = unspool_command(input);
+	return profile_keep(&command->profile, &command->recorded) && add_summary(command, summary)
+		       ? 0
+		       : fail_memory(error);
 }
 
 static int run(struct info_command *command, struct unspool_error *error)
 {
-	CLEANUP(output_close) struct output output = {0};
+	struct cli *cli = &command->cli;
 
-	command->inputs.options.flags |= UNSPOOL_NO_FRAMES | UNSPOOL_LAZY_FRAMES;
-	command->inputs.filter.reads_all = true;
+	command->cli.inputs.options.flags |= UNSPOOL_NO_FRAMES | UNSPOOL_LAZY_FRAMES;
+	command->cli.inputs.filter.reads_all = true;
 	if (!call_tree_start(&command->profile.tree))
 		return fail_memory(error);
-	TRY(inputs_expand_folders(&command->inputs, error));
-	vector_for_each (path, &command->inputs.paths)
+	TRY(inputs_expand_folders(&command->cli.inputs, error));
+	vector_for_each (path, &command->cli.inputs.paths)
 		TRY(survey(command, *path, error));
 	vector_sort(&command->processes, compare_shares);
-	(command->json ? write_json : write_text)(command, &command->joint.summary);
-	if (command->out.failed)
-		return fail_memory(error);
-	command->inputs.damaged = command->joint.summary.damaged;
-	TRY(output_open(&output, NULL, OUTPUT_SHARED, error));
-	if (command_has_arguments(buffer_text(&command->recorded) ?: ""))
-		output_keep_private(&output);
-	return file_write(output.fd, output.name, command->out.data, command->out.size, error);
+	(cli->is_json ? write_json : write_text)(command, &command->summary);
+	command->cli.inputs.damaged = command->summary.damaged;
+	TRY(cli_open(cli, "text", OUTPUT_SHARED, error));
+	if (command_has_arguments(command->recorded ?: ""))
+		output_keep_private(&cli->output);
+	return output_commit_with(&cli->output, &cli->out, error);
 }
 
 int command_info(int argc, char **argv)
 {
 	struct info_command command = {.profile.by.key = KEY_PROCESS};
 	struct unspool_error error;
-	int status = argp_parse(&argp, argc, argv, 0, NULL, &command) ? fail_memory(&error)
-								      : run(&command, &error);
+	int status = cli_parse(&argp, argc, argv, &command, &error) ?: run(&command, &error);
 
 	profile_free(&command.profile);
 	free(command.processes.items);
 	free(command.events.items);
-	joint_summary_free(&command.joint);
-	buffer_free(&command.out);
-	buffer_free(&command.recorded);
-	return inputs_finish(&command.inputs, status, &error);
+	free(command.modules.items);
+	table_free(&command.module_index);
+	table_free(&command.listed);
+	return cli_finish(&command.cli, status, &error);
 }

@@ -1,8 +1,6 @@
-#include "formats/base/file.h"
 #include "unwind/cli/batch/ledger.h"
+#include "unwind/cli/cli.h"
 #include "unwind/cli/commands/commands.h"
-#include "unwind/cli/files/outputs.h"
-#include "unwind/cli/options/values.h"
 #include "unwind/profile/folded_reader.h"
 
 #include <dirent.h>
@@ -10,10 +8,9 @@
 #define OPTION_MANIFEST 0x200
 
 struct merge_command {
-	struct inputs inputs;
-	const char *output_path, *manifest_path;
+	struct cli cli;
+	const char *manifest_path;
 	struct profile profile;
-	struct sink sink;
 	VECTOR(struct shard) shards; /* those found in folders */
 	struct buffer manifest;
 };
@@ -29,18 +26,14 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
 {
 	struct merge_command *command = state->input;
 
-	if (key == 'o')
-		command->output_path = argument;
-	else if (key == OPTION_MANIFEST)
+	if (key == OPTION_MANIFEST)
 		command->manifest_path = argument;
-	else if (key == 'f')
-		command->sink.format = option_format(state, argument);
 	else if (key == ARGP_KEY_ARG)
-		return vector_push(&command->inputs.paths, argument) ? 0 : ENOMEM;
+		return vector_push(&command->cli.inputs.paths, argument) ? 0 : ENOMEM;
 	else if (key == ARGP_KEY_NO_ARGS)
 		argp_error(state, "no profile given");
 	else
-		return ARGP_ERR_UNKNOWN;
+		return cli_option(key, argument, state);
 	return 0;
 }
 
@@ -100,7 +93,7 @@ static int add_folder(struct merge_command *command, DIR *folder, const char *pa
 		struct shard shard = shard_named(entry->d_name);
 
 		snprintf(file, sizeof(file), "%s/%s", path, entry->d_name);
-		if (!shard.count || is_same_file(file, command->output_path ?: "/dev/stdout"))
+		if (!shard.count || is_same_file(file, command->cli.output_path ?: "/dev/stdout"))
 			continue;
 		if (count && shard.count != count)
 			return fail(error,
@@ -159,8 +152,7 @@ static int check_shards(struct merge_command *command, struct unspool_error *err
 			if (!found || (runs && found != runs))
 				return fail(error,
 					    "shard %zu/%zu has not finished; run it, or name the "
-					    "merged "
-					    "files to add up just those",
+					    "merged files to add up just those",
 					    found > runs ? 1 : next.number, next.count);
 			runs = found;
 		}
@@ -172,8 +164,8 @@ static int write_manifest(struct merge_command *command, struct unspool_error *e
 {
 	CLEANUP(output_close) struct output output = {0};
 
-	TRY(open_output(&command->inputs, command->manifest_path, OUTPUT_SHARED, &output, error));
-	warn_of_foreign_extension(command->manifest_path, "jsonl");
+	TRY(open_output(&command->cli.inputs, command->manifest_path, "jsonl", OUTPUT_SHARED,
+			&output, error));
 	return manifest_write(&command->manifest, &output, error);
 }
 
@@ -181,7 +173,7 @@ static int refuse_format(const struct sink_format *format, struct unspool_error 
 {
 	CLEANUP(buffer_free) struct buffer names = {0};
 
-	add_format_names(&names, format_takes_sums);
+	add_format_names(&names, true);
 	return fail_usage(error, "%s shows single samples, which a profile no longer has; use %s",
 			  format->name, buffer_text(&names) ?: "another");
 }
@@ -191,11 +183,11 @@ static int keep_sum(struct merge_command *command, struct unspool_error *error)
 {
 	char path[PATH_MAX];
 
-	for (size_t i = 0; command->output_path && i < command->inputs.paths.count; i++) {
-		const char *folder = command->inputs.paths.items[i];
+	for (size_t i = 0; command->cli.output_path && i < command->cli.inputs.paths.count; i++) {
+		const char *folder = command->cli.inputs.paths.items[i];
 
 		snprintf(path, sizeof(path), "%s/merged.folded", folder);
-		if (is_same_file(path, command->output_path))
+		if (is_same_file(path, command->cli.output_path))
 			return ledger_write_sum(folder, (struct shard){1, 1}, path,
 						&command->profile, error);
 	}
@@ -204,25 +196,25 @@ static int keep_sum(struct merge_command *command, struct unspool_error *error)
 
 static int run(struct merge_command *command, struct unspool_error *error)
 {
-	CLEANUP(output_close) struct output output = {0};
-	struct sink *sink = &command->sink;
-	const struct sink_format *suggested = sink_format_of_path(command->output_path ?: "");
+	CLEANUP(sink_free) struct sink sink = {.tags_events = true};
+	struct cli *cli = &command->cli;
+	const struct sink_format *suggested = sink_format_of_path(command->cli.output_path ?: "");
 
-	if (!sink->format)
-		sink->format = suggested && suggested != &text_format ? suggested : &folded_format;
-	if (!format_takes_sums(sink->format))
-		return refuse_format(sink->format, error);
-	vector_for_each (path, &command->inputs.paths)
+	if (!cli->format)
+		cli->format = suggested && suggested != &text_format ? suggested : &folded_format;
+	if (cli->format->add)
+		return refuse_format(cli->format, error);
+	vector_for_each (path, &command->cli.inputs.paths)
 		TRY(add_path(command, *path, error));
 	TRY(check_shards(command, error));
 	if (command->manifest_path)
 		TRY(write_manifest(command, error));
-	if (sink->format != &folded_format)
+	if (cli->format != &folded_format)
 		TRY(profile_sort(&command->profile, error));
-	TRY(open_sink_output(&command->inputs, command->output_path, sink, &output, error));
-	TRY(sink_write_sums(sink, &(struct sums){.profile = &command->profile}, error));
-	TRY(output_commit(&output, error));
-	if (sink->format != &folded_format)
+	TRY(cli_open_sink(cli, &sink, error));
+	TRY(sink_write_sums(&sink, &(struct sums){.profile = &command->profile}, error));
+	TRY(output_commit(&cli->output, error));
+	if (cli->format != &folded_format)
 		return 0;
 	warn_of_mixed_units(&command->profile);
 	return keep_sum(command, error);
@@ -230,14 +222,12 @@ static int run(struct merge_command *command, struct unspool_error *error)
 
 int command_merge(int argc, char **argv)
 {
-	struct merge_command command = {.sink.tags_events = true};
+	struct merge_command command = {0};
 	struct unspool_error error;
-	int status = argp_parse(&argp, argc, argv, 0, NULL, &command) ? fail_memory(&error)
-								      : run(&command, &error);
+	int status = cli_parse(&argp, argc, argv, &command, &error) ?: run(&command, &error);
 
-	sink_free(&command.sink);
 	profile_free(&command.profile);
 	buffer_free(&command.manifest);
 	free(command.shards.items);
-	return inputs_finish(&command.inputs, status, &error);
+	return cli_finish(&command.cli, status, &error);
 }

@@ -1,9 +1,8 @@
 /* `pack` and `trim`, which differ only in how much of each sample they keep. */
 #include "formats/recording/names.h"
 #include "formats/spool/store.h"
+#include "unwind/cli/cli.h"
 #include "unwind/cli/commands/commands.h"
-#include "unwind/cli/files/outputs.h"
-#include "unwind/cli/options/input_options.h"
 
 enum {
 	OPTION_EMBED = 0x200,
@@ -15,8 +14,7 @@ struct range {
 };
 
 struct pack_command {
-	struct inputs inputs;
-	const char *output_path;
+	struct cli cli;
 	struct unspool_pack_options options;
 	VECTOR(struct range) chosen; /* sorted */
 	size_t passed;		     /* how many of those are behind */
@@ -53,12 +51,6 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
 	struct pack_command *command = state->input;
 
 	switch (key) {
-	case ARGP_KEY_INIT:
-		inputs_attach(state, &command->inputs, 0);
-		return 0;
-	case 'o':
-		command->output_path = argument;
-		return 0;
 	case OPTION_EMBED:
 		if (!embed_from_name(argument, &command->options.embed))
 			argp_error(state, "--embed takes none, tables or full, not '%s'", argument);
@@ -66,11 +58,11 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
 	case OPTION_SAMPLE:
 		return choose_samples(command, argument, state) ? 0 : ENOMEM;
 	case ARGP_KEY_END:
-		if (!command->output_path)
+		if (!command->cli.output_path)
 			argp_error(state, "name the file to write with -o FILE");
 		return 0;
 	default:
-		return ARGP_ERR_UNKNOWN;
+		return cli_option(key, argument, state);
 	}
 }
 
@@ -88,38 +80,37 @@ static void packer_free(struct unspool_packer **packer)
 }
 
 static int copy_samples(struct pack_command *command, struct unspool_input *input,
-			struct unspool_packer *packer, struct output *output,
-			struct unspool_error *error)
+			struct unspool_packer *packer, struct unspool_error *error)
 {
 	const struct unspool_stack *stack;
 	int status;
 
-	while ((status = inputs_next(&command->inputs, input, &stack, error)) > 0) {
+	while ((status = inputs_next(&command->cli.inputs, input, &stack, error)) > 0) {
 		if (is_chosen(command, command->earlier + stack->index)) {
 			/* A trimmed call still has the value that it returned. */
 			if (stack->sample->has_returned)
-				output_keep_private(output);
+				output_keep_private(&command->cli.output);
 			TRY(unspool_packer_add(packer, error));
 			command->kept++;
 		}
 	}
 	TRY(status);
-	command->earlier += inputs_summarize(&command->inputs, input)->samples;
+	command->earlier += inputs_summarize(&command->cli.inputs, input)->samples;
 	return 0;
 }
 
 /* *input is the first, and ends as the last. */
 static int copy_inputs(struct pack_command *command, struct unspool_input **input,
-		       struct output *output, struct unspool_error *error)
+		       struct unspool_error *error)
 {
 	CLEANUP(packer_free) struct unspool_packer *packer = NULL;
-	struct inputs *inputs = &command->inputs;
+	struct inputs *inputs = &command->cli.inputs;
 
 	command->options.size = sizeof(command->options);
-	command->options.name = output->name;
+	command->options.name = command->cli.output.name;
 	command->options.store = inputs->options.store;
-	TRY(unspool_packer_new(*input, output->fd, &command->options, &packer, error));
-	TRY(copy_samples(command, *input, packer, output, error));
+	TRY(unspool_packer_new(*input, command->cli.output.fd, &command->options, &packer, error));
+	TRY(copy_samples(command, *input, packer, error));
 	for (size_t i = 1; i < inputs->paths.count; i++) {
 		struct unspool_input *next;
 
@@ -130,7 +121,7 @@ static int copy_inputs(struct pack_command *command, struct unspool_input **inpu
 		unspool_close(status < 0 ? next : *input);
 		TRY(status);
 		*input = next;
-		TRY(copy_samples(command, next, packer, output, error));
+		TRY(copy_samples(command, next, packer, error));
 	}
 	return unspool_packer_finish(packer, error);
 }
@@ -138,30 +129,29 @@ static int copy_inputs(struct pack_command *command, struct unspool_input **inpu
 static int run(struct pack_command *command, struct unspool_error *error)
 {
 	CLEANUP(input_close) struct unspool_input *input = NULL;
-	CLEANUP(output_close) struct output output = {0};
+	struct cli *cli = &command->cli;
 
-	command->inputs.options.flags |= UNSPOOL_NO_INLINE | UNSPOOL_NO_LINES | UNSPOOL_LAZY_FRAMES;
-	if (command->inputs.options.store)
-		TRY(store_prepare(command->inputs.options.store, error));
-	TRY(inputs_expand_folders(&command->inputs, error));
-	TRY(inputs_open(&command->inputs, command->inputs.paths.items[0], &input, error));
+	cli->inputs.options.flags |= UNSPOOL_NO_INLINE | UNSPOOL_NO_LINES | UNSPOOL_LAZY_FRAMES;
+	if (cli->inputs.options.store)
+		TRY(store_prepare(cli->inputs.options.store, error));
+	TRY(inputs_expand_folders(&cli->inputs, error));
+	TRY(inputs_open(&cli->inputs, cli->inputs.paths.items[0], &input, error));
 	/* Untrimmed stacks hold the program's data. */
-	TRY(open_output(&command->inputs, command->output_path,
-			command->options.trim ? OUTPUT_SHARED : OUTPUT_PRIVATE, &output, error));
-	if (isatty(output.fd))
+	TRY(cli_open(cli, "spool", command->options.trim ? OUTPUT_SHARED : OUTPUT_PRIVATE, error));
+	if (isatty(cli->output.fd))
 		return fail_usage(
 			error,
 			"a spool file is not for a terminal; redirect it, or name a file with -o");
-	warn_of_foreign_extension(command->output_path, "spool");
-	TRY(copy_inputs(command, &input, &output, error));
+	TRY(copy_inputs(command, &input, error));
 	if (!command->kept && command->chosen.count)
 		return fail(error, "%s has none of the chosen samples",
 			    unspool_summarize(input)->name);
-	TRY(output_commit(&output, error));
-	if (command->inputs.filter.clipped)
+	TRY(output_commit(&cli->output, error));
+	if (cli->inputs.filter.clipped)
 		say("waits that reach outside the range are kept whole; to cut them, give the same "
 		    "range when reading");
-	say("wrote %" PRIu64 " sample%s to %s", command->kept, plural(command->kept), output.name);
+	say("wrote %" PRIu64 " sample%s to %s", command->kept, plural(command->kept),
+	    cli->output.name);
 	return 0;
 }
 
@@ -174,11 +164,10 @@ static int pack_or_trim(int argc, char **argv, bool trim, const char *doc)
 				  .children = inputs_children};
 	struct pack_command command = {.options.trim = trim};
 	struct unspool_error error;
-	int status = argp_parse(&argp, argc, argv, 0, NULL, &command) ? fail_memory(&error)
-								      : run(&command, &error);
+	int status = cli_parse(&argp, argc, argv, &command, &error) ?: run(&command, &error);
 
 	free(command.chosen.items);
-	return inputs_finish(&command.inputs, status, &error);
+	return cli_finish(&command.cli, status, &error);
 }
 
 int command_pack(int argc, char **argv)

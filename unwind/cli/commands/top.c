@@ -1,8 +1,6 @@
 #include "formats/base/file.h"
 #include "formats/recording/units.h"
 #include "unwind/cli/commands/commands.h"
-#include "unwind/cli/files/outputs.h"
-#include "unwind/cli/options/values.h"
 #include "unwind/cli/tables/report.h"
 
 #define MATCHES_SHOWN 10
@@ -41,9 +39,6 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
 	enum tally_by by = command->report.by;
 
 	switch (key) {
-	case ARGP_KEY_INIT:
-		report_attach(state, &command->report, 0);
-		return 0;
 	case OPTION_CALLERS:
 	case OPTION_CALLEES:
 		if (command->function || !*argument)
@@ -57,7 +52,7 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
 					  "modules or threads of a function, use --function");
 		return 0;
 	default:
-		return ARGP_ERR_UNKNOWN;
+		return cli_option(key, argument, state);
 	}
 }
 
@@ -196,7 +191,7 @@ static int rank(struct top_command *command, uint32_t event, struct unspool_erro
 
 static void add_matches(struct top_command *command)
 {
-	struct buffer *out = &command->report.out;
+	struct buffer *out = &command->report.cli.out;
 	size_t count = 0;
 
 	buffer_add_text(out, command->callers ? "Callers of:\n" : "Callees of:\n");
@@ -228,9 +223,9 @@ static void add_quantiles(struct top_command *command, const struct tally_quanti
 {
 	const uint64_t values[] = {quantiles->median, quantiles->p99, quantiles->max};
 
-	buffer_printf(&command->report.out, "%*" PRIu64 "  ", QUANTITY_WIDTH, quantiles->count);
+	buffer_printf(&command->report.cli.out, "%*" PRIu64 "  ", QUANTITY_WIDTH, quantiles->count);
 	for (size_t i = 0; i < ARRAY_SIZE(values); i++)
-		buffer_printf(&command->report.out, "%*s  ", width,
+		buffer_printf(&command->report.cli.out, "%*s  ", width,
 			      !quantiles->count	  ? "-"
 			      : is_timed(command) ? duration_text((double)values[i]).text
 						  : value_text(command->unit, values[i]).text);
@@ -250,20 +245,20 @@ static void add_rows(struct top_command *command)
 		report_measure(report, &command->rows.items[i]);
 	report_style(report, "4");
 
-	size_t start = report->out.size;
+	size_t start = report->cli.out.size;
 
-	buffer_printf(&report->out, "%*s %6s  %*s %6s  ", width,
+	buffer_printf(&report->cli.out, "%*s %6s  %*s %6s  ", width,
 		      command->shows_own ? "own" : "self", "%", width, "total", "%");
 	if (command->shows_quantiles)
-		buffer_printf(&report->out, "%*s  %*s  %*s  %*s  ", QUANTITY_WIDTH, "count",
+		buffer_printf(&report->cli.out, "%*s  %*s  %*s  %*s  ", QUANTITY_WIDTH, "count",
 			      quantiles_width, "median", quantiles_width, "p99", quantiles_width,
 			      "max");
-	report_add_titles(report, report->out.size - start);
+	report_add_titles(report, report->cli.out.size - start);
 	for (size_t i = 0; i < count; i++) {
 		const struct tally_row *row = &command->rows.items[i];
 		uint64_t first = command->shows_own ? row->amount.own : row->amount.self;
 
-		buffer_printf(&report->out, "%*s %5.1f%%  %*s %5.1f%%  ", width,
+		buffer_printf(&report->cli.out, "%*s %5.1f%%  %*s %5.1f%%  ", width,
 			      value_text(unit, first).text, percent(first, sum), width,
 			      value_text(unit, row->amount.total).text,
 			      percent(row->amount.total, sum));
@@ -279,11 +274,11 @@ static void add_table(struct top_command *command, uint32_t event)
 	struct report *report = &command->report;
 	const struct tally *tally = &command->tally;
 
-	if (report->out.size)
-		buffer_add_char(&report->out, '\n');
+	if (report->cli.out.size)
+		buffer_add_char(&report->cli.out, '\n');
 	report_add_heading(report, tally, event, "");
 	if (command->function)
-		buffer_printf(&report->out, "matched: self %s (%.1f%%), total %s (%.1f%%)\n",
+		buffer_printf(&report->cli.out, "matched: self %s (%.1f%%), total %s (%.1f%%)\n",
 			      value_text(command->unit, tally->chosen.self).text,
 			      percent(tally->chosen.self, tally->sum),
 			      value_text(command->unit, tally->chosen.total).text,
@@ -291,7 +286,8 @@ static void add_table(struct top_command *command, uint32_t event)
 	if (command->rows.count)
 		add_rows(command);
 	else if (command->function)
-		buffer_printf(&report->out, "no %s\n", command->callers ? "callers" : "callees");
+		buffer_printf(&report->cli.out, "no %s\n",
+			      command->callers ? "callers" : "callees");
 }
 
 static void add_json_matches(struct top_command *command)
@@ -357,30 +353,30 @@ static void add_json(struct top_command *command, uint32_t event)
 static int run(struct top_command *command, struct unspool_error *error)
 {
 	struct report *report = &command->report;
-	const char *path = report->output_path ?: "";
+	const char *path = report->cli.output_path ?: "";
 	const struct sink_format *suggested = sink_format_of_path(path);
 	bool is_json = has_json_extension(path);
 
-	if (suggested && suggested != &text_format && !report->is_json && !is_json)
+	if (suggested && suggested != &text_format && !report->cli.is_json && !is_json)
 		return fail_usage(error,
 				  "top writes text or JSON; for %s, use `unspool unwind -o %s'",
 				  suggested->name, path);
-	report->is_json |= is_json;
-	TRY(inputs_expand_folders(&report->inputs, error));
-	TRY(report_open(report, report->is_json ? "json" : "text", false, error));
+	report->cli.is_json |= is_json;
+	TRY(inputs_expand_folders(&report->cli.inputs, error));
+	TRY(report_open(report, report->cli.is_json ? "json" : "text", false, error));
 	command->profile.has_labels = report->by == TALLY_BY_GROUP && report->key.key == KEY_THREAD;
 	report->histogram = &command->histogram;
-	vector_for_each (input, &report->inputs.paths)
+	vector_for_each (input, &report->cli.inputs.paths)
 		TRY(report_load(report, *input, &command->profile, error));
 	histogram_sort(&command->histogram);
 	TRY(tally_init(&command->tally, &command->profile, report->by, error));
 	if (command->function)
 		TRY(choose_functions(&command->tally, command->function, error));
-	if (command->function && !report->is_json)
+	if (command->function && !report->cli.is_json)
 		add_matches(command);
 	for (uint32_t event = 0; event < command->profile.events.count; event++) {
 		TRY(rank(command, event, error));
-		(report->is_json ? add_json : add_table)(command, event);
+		(report->cli.is_json ? add_json : add_table)(command, event);
 	}
 	return report_commit(report, error);
 }
@@ -389,8 +385,7 @@ int command_top(int argc, char **argv)
 {
 	struct top_command command = {0};
 	struct unspool_error error;
-	int status = argp_parse(&argp, argc, argv, 0, NULL, &command) ? fail_memory(&error)
-								      : run(&command, &error);
+	int status = cli_parse(&argp, argc, argv, &command, &error) ?: run(&command, &error);
 
 	free(command.rows.items);
 	tally_free(&command.tally);

@@ -1,19 +1,15 @@
 #include "unwind/analysis/exporter.h"
+#include "unwind/cli/cli.h"
 #include "unwind/cli/commands/commands.h"
-#include "unwind/cli/files/outputs.h"
-#include "unwind/cli/options/input_options.h"
 
 enum {
-	OPTION_NO_INLINE = 0x200,
-	OPTION_NO_SYMBOLS,
-	OPTION_ARGS,
+	OPTION_ARGS = 0x200,
 	OPTION_VARS,
 	OPTION_REGISTERS,
 };
 
 struct unwind_command {
-	struct inputs inputs;
-	const char *output_path;
+	struct cli cli;
 	struct exporter exporter;
 	size_t inputs_left;
 };
@@ -35,18 +31,6 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
 	struct unwind_command *command = state->input;
 
 	switch (key) {
-	case ARGP_KEY_INIT:
-		viewed_inputs_attach(state, &command->inputs, 0);
-		return 0;
-	case 'f':
-		command->exporter.sink.format = option_format(state, argument);
-		return 0;
-	case 'o':
-		command->output_path = argument;
-		return 0;
-	case OPTION_NO_INLINE:
-		command->inputs.options.flags |= UNSPOOL_NO_INLINE;
-		return 0;
 	case OPTION_VARS:
 		command->exporter.shows_variables = true;
 		return 0;
@@ -57,11 +41,8 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
 		command->exporter.sink.argument_count =
 			option_number(state, "--args", argument, ARGUMENT_LIMIT);
 		return 0;
-	case OPTION_NO_SYMBOLS:
-		command->inputs.options.flags |= UNSPOOL_NO_SYMBOLS;
-		return 0;
 	default:
-		return ARGP_ERR_UNKNOWN;
+		return cli_option(key, argument, state);
 	}
 }
 
@@ -80,7 +61,7 @@ static int take_stack(void *context, const struct unspool_stack *stack, struct u
 {
 	struct unwind_command *command = context;
 
-	command->exporter.input = command->inputs.visited;
+	command->exporter.input = command->cli.inputs.visited;
 	if (stack)
 		return exporter_add(&command->exporter, stack, error);
 	TRY(exporter_end_input(&command->exporter, error));
@@ -91,46 +72,41 @@ static int take_stack(void *context, const struct unspool_stack *stack, struct u
 
 static int run(struct unwind_command *command, struct unspool_error *error)
 {
-	CLEANUP(output_close) struct output output = {0};
+	struct cli *cli = &command->cli;
+	struct exporter *exporter = &command->exporter;
+	const bool wants_contents = exporter->shows_variables || exporter->shows_registers;
 
-	if (!command->exporter.sink.format) {
-		TRY(refuse_foreign_extension(command->output_path, error));
-		command->exporter.sink.format =
-			sink_format_of_path(command->output_path ?: "") ?: &text_format;
+	if (!cli->format) {
+		TRY(refuse_foreign_extension(cli->output_path, error));
+		cli->format = sink_format_of_path(cli->output_path ?: "") ?: &text_format;
 	}
-	if ((command->exporter.shows_variables || command->exporter.shows_registers) &&
-	    !command->exporter.sink.format->shows_contents)
+	if (wants_contents && !cli->format->shows_contents)
 		return fail_usage(error,
 				  "%s cannot show --vars or --registers; use -f text or -f jsonl",
-				  command->exporter.sink.format->name);
-	TRY(inputs_expand_folders(&command->inputs, error));
-	inputs_suit_format(&command->inputs, command->exporter.sink.format);
-	TRY(open_sink_output(&command->inputs, command->output_path, &command->exporter.sink,
-			     &output, error));
-	if (command->exporter.sink.format->shows_contents &&
-	    (command->exporter.shows_variables || command->exporter.shows_registers ||
-	     command->exporter.sink.argument_count))
-		output_keep_private(&output);
-	command->inputs.streams_to_terminal =
-		command->exporter.sink.format->add && isatty(output.fd);
-	command->exporter.sink.color = terminal_wants_color(output.fd);
-	command->exporter.view.options = command->inputs.view;
-	TRY(exporter_begin(&command->exporter, error));
-	command->inputs_left = command->inputs.paths.count;
-	vector_for_each (path, &command->inputs.paths)
-		TRY(inputs_visit(&command->inputs, *path, take_stack, command, error));
-	if (command->exporter.sink.format == &folded_format)
-		warn_of_mixed_units(&command->exporter.profile);
-	return output_commit(&output, error);
+				  cli->format->name);
+	TRY(inputs_expand_folders(&cli->inputs, error));
+	inputs_suit_format(&cli->inputs, cli->format);
+	TRY(cli_open_sink(cli, &exporter->sink, error));
+	if (cli->format->shows_contents && (wants_contents || exporter->sink.argument_count))
+		output_keep_private(&cli->output);
+	cli->inputs.streams_to_terminal = cli->format->add && isatty(cli->output.fd);
+	exporter->sink.color = terminal_wants_color(cli->output.fd);
+	exporter->view.options = cli->inputs.view;
+	TRY(exporter_begin(exporter, error));
+	command->inputs_left = cli->inputs.paths.count;
+	vector_for_each (path, &cli->inputs.paths)
+		TRY(inputs_visit(&cli->inputs, *path, take_stack, command, error));
+	if (cli->format == &folded_format)
+		warn_of_mixed_units(&exporter->profile);
+	return output_commit(&cli->output, error);
 }
 
 int command_unwind(int argc, char **argv)
 {
 	struct unwind_command command = {0};
 	struct unspool_error error;
-	int status = argp_parse(&argp, argc, argv, 0, NULL, &command) ? fail_memory(&error)
-								      : run(&command, &error);
+	int status = cli_parse(&argp, argc, argv, &command, &error) ?: run(&command, &error);
 
 	exporter_free(&command.exporter);
-	return inputs_finish(&command.inputs, status, &error);
+	return cli_finish(&command.cli, status, &error);
 }

@@ -8,11 +8,13 @@ static int compare_names(const FTSENT **a, const FTSENT **b)
 	return strcmp((*a)->fts_name, (*b)->fts_name);
 }
 
-static bool is_same(const struct stat *a, const char *path)
+bool is_same_file(const char *a, const char *b)
 {
-	struct stat b;
+	struct stat first, second;
 
-	return path && stat(path, &b) == 0 && a->st_dev == b.st_dev && a->st_ino == b.st_ino;
+	return stat(a, &first) == 0 && stat(b, &second) == 0 &&
+	       (S_ISREG(first.st_mode) || S_ISDIR(first.st_mode)) &&
+	       first.st_dev == second.st_dev && first.st_ino == second.st_ino;
 }
 
 /* A folder's fts_pointer is the format of the recording that it is, or that it lies in. */
@@ -37,8 +39,8 @@ static int visit(struct tree *tree, FTS *walk, FTSENT *entry, const char *skippe
 {
 	bool is_root = entry->fts_level == FTS_ROOTLEVEL, is_folder = entry->fts_info == FTS_D;
 
-	if (!is_root &&
-	    (entry->fts_name[0] == '.' || (is_folder && is_same(entry->fts_statp, skipped))))
+	if (!is_root && (entry->fts_name[0] == '.' ||
+			 (is_folder && skipped && is_same_file(entry->fts_path, skipped))))
 		return fts_set(walk, entry, FTS_SKIP);
 	errno = entry->fts_errno;
 	if (entry->fts_info == FTS_DNR || entry->fts_info == FTS_NS || entry->fts_info == FTS_ERR) {

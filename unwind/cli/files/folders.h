@@ -21,4 +21,7 @@ int tree_add(struct tree *tree, const char *root, const char *skipped, struct un
 
 void tree_free(struct tree *tree);
 
+/* Whether both paths lead to one regular file, or to one folder. */
+bool is_same_file(const char *a, const char *b);
+
 #endif

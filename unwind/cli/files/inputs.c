@@ -1,7 +1,6 @@
 #include "unwind/cli/files/inputs.h"
 
 #include "formats/recording/units.h"
-#include "unwind/cli/console/summary.h"
 
 #include <sys/stat.h>
 

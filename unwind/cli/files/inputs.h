@@ -6,7 +6,7 @@
 #include "formats/base/vector.h"
 #include "unwind/analysis/filter.h"
 #include "unwind/analysis/view.h"
-#include "unwind/cli/console/terminal.h"
+#include "unwind/cli/console.h"
 #include "unwind/cli/files/folders.h"
 #include "unwind/sinks/sink.h"
 #include "unwind/unspool.h"
@@ -18,7 +18,7 @@
 struct inputs {
 	VECTOR(const char *) paths;
 	struct tree found;   /* holds the names of those that were in folders */
-	size_t wanted;	     /* how many paths the command takes; 0 for any number */
+	bool wants_one;	     /* path, and not any number */
 	size_t before_count; /* of the paths, which are compared with the rest and not added to them
 			      */
 	bool are_unrelated;  /* each is read as if it were the only one */

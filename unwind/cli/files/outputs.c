@@ -4,7 +4,7 @@
 #include "formats/in/layer.h"
 #include "formats/recording/maps.h"
 #include "formats/recording/units.h"
-#include "unwind/cli/console/terminal.h"
+#include "unwind/cli/console.h"
 
 #include <elf.h>
 #include <fnmatch.h>
@@ -65,7 +65,7 @@ static bool is_own(const char *path, const char *format)
 			is_listed(sink->fitting_extensions, extension));
 }
 
-void warn_of_foreign_extension(const char *path, const char *written)
+static void warn_of_foreign_extension(const char *path, const char *written)
 {
 	if (!path || !suggests_format(path))
 		return;
@@ -74,8 +74,7 @@ void warn_of_foreign_extension(const char *path, const char *written)
 		say("warning: %s gets the jsonl format; for Trace Event JSON, add -f trace", path);
 	if (!is_own(path, written))
 		say("warning: %s gets the %s format, not what %s suggests; --help lists what can "
-		    "be "
-		    "written",
+		    "be written",
 		    path, written, extension_of(path));
 }
 
@@ -137,15 +136,6 @@ void signals_guard_output(const struct output *output)
 			signal(endings[i], SIG_IGN);
 }
 
-bool is_same_file(const char *a, const char *b)
-{
-	struct stat first, second;
-
-	return stat(a, &first) == 0 && stat(b, &second) == 0 &&
-	       (S_ISREG(first.st_mode) || S_ISDIR(first.st_mode)) &&
-	       first.st_dev == second.st_dev && first.st_ino == second.st_ino;
-}
-
 /* What the file is, if no output may replace it; or NULL. A damaged recording may yet be mended. */
 static const char *precious_kind(const char *path)
 {
@@ -183,25 +173,13 @@ int refuse_precious(const struct inputs *inputs, const char *path, struct unspoo
 		    : 0;
 }
 
-int open_output(const struct inputs *inputs, const char *path, mode_t mode, struct output *output,
-		struct unspool_error *error)
+int open_output(const struct inputs *inputs, const char *path, const char *format, mode_t mode,
+		struct output *output, struct unspool_error *error)
 {
 	TRY(refuse_precious(inputs, path, error));
 	TRY(output_open(output, path, mode, error));
 	signals_guard_output(output);
-	return 0;
-}
-
-int open_sink_output(const struct inputs *inputs, const char *path, struct sink *sink,
-		     struct output *output, struct unspool_error *error)
-{
-	TRY(open_output(inputs, path, OUTPUT_SHARED, output, error));
-	if (sink->format->binary && isatty(output->fd))
-		return fail_usage(
-			error, "-f %s is not for a terminal; redirect it, or name a file with -o",
-			sink->format->name);
-	warn_of_foreign_extension(path, sink->format->name);
-	sink_direct(sink, output);
+	warn_of_foreign_extension(path, format);
 	return 0;
 }
 

@@ -13,9 +13,6 @@ bool has_json_extension(const char *path);
 /* Fails for the name of a picture or of a recording. The path may be NULL. */
 int refuse_foreign_extension(const char *path, struct unspool_error *error);
 
-/* Warns of an extension that doesn't belong to the format that is written. The path may be NULL. */
-void warn_of_foreign_extension(const char *path, const char *written);
-
 /* Makes the signals that end the program leave no half-written output behind. */
 
 /* A file size limit becomes a write error. A mapped file that shrinks is named, and ends us. */
@@ -26,18 +23,15 @@ void signals_guard_output(const struct output *output);
 
 /* Checking and opening. */
 
-bool is_same_file(const char *a, const char *b);
-
 /* Fails if an output's path is that of an input, or of any recording, program or library. */
 int refuse_precious(const struct inputs *inputs, const char *path, struct unspool_error *error);
 
-/* Checks that, and opens an output that a signal won't leave half-written. */
-int open_output(const struct inputs *inputs, const char *path, mode_t mode, struct output *output,
-		struct unspool_error *error);
-
-/* The same for a sink, which gets the descriptor. It refuses to write binary data to a terminal. */
-int open_sink_output(const struct inputs *inputs, const char *path, struct sink *sink,
-		     struct output *output, struct unspool_error *error);
+/*
+ * Checks that, and opens an output that a signal won't leave half-written. Warns of an extension
+ * that doesn't belong to the format that is written. The path may be NULL.
+ */
+int open_output(const struct inputs *inputs, const char *path, const char *format, mode_t mode,
+		struct output *output, struct unspool_error *error);
 
 /* For folded stacks, whose readers add all lines up. */
 void warn_of_mixed_units(const struct profile *profile);

@@ -10,9 +10,9 @@ static void add_shares(struct report *report, const struct comparison *compariso
 		       uint64_t before, uint64_t after)
 {
 	report_style(report, points > 0 ? "31" : points < 0 ? "34" : "2");
-	buffer_printf(&report->out, points == 0 ? "%6.1f" : "%+6.1f", points);
+	buffer_printf(&report->cli.out, points == 0 ? "%6.1f" : "%+6.1f", points);
 	report_style(report, "");
-	buffer_printf(&report->out, " %5.1f%% %5.1f%%  ",
+	buffer_printf(&report->cli.out, " %5.1f%% %5.1f%%  ",
 		      percent(before, comparison->tallies[BEFORE].sum),
 		      percent(after, comparison->tallies[AFTER].sum));
 }
@@ -33,9 +33,9 @@ static size_t add_rows(struct report *report, const struct comparison *compariso
 			report_measure(report, change->row);
 	if (!count)
 		return 0;
-	buffer_add_text(&report->out, direction > 0 ? "\nGrew:\n" : "\nShrank:\n");
+	buffer_add_text(&report->cli.out, direction > 0 ? "\nGrew:\n" : "\nShrank:\n");
 	report_style(report, "4");
-	buffer_add_text(&report->out, titles);
+	buffer_add_text(&report->cli.out, titles);
 	report_add_titles(report, strlen(titles));
 	vector_for_each (change, &comparison->changes) {
 		const struct tally_amount *amounts = change->amounts;
@@ -56,14 +56,14 @@ static void add_shares_tables(struct report *report, const struct comparison *co
 			      uint32_t event)
 {
 	if (event)
-		buffer_add_char(&report->out, '\n');
+		buffer_add_char(&report->cli.out, '\n');
 	for (int side = 0; side < SIDES; side++)
 		report_add_heading(report, &comparison->tallies[side], event, side_names[side]);
 
 	size_t grown = add_rows(report, comparison, 1), shrunk = add_rows(report, comparison, -1);
 
 	if (!grown && !shrunk)
-		buffer_add_text(&report->out, "No share changed.\n");
+		buffer_add_text(&report->cli.out, "No share changed.\n");
 }
 
 static void add_json_change(struct report *report, const struct comparison *comparison,
@@ -121,7 +121,7 @@ static void add_amounts_row(struct report *report, enum unspool_unit unit,
 			    const struct change *change, const struct tally_row *row)
 {
 	const struct series *totals = &change->totals;
-	struct buffer *out = &report->out;
+	struct buffer *out = &report->cli.out;
 
 	buffer_printf(out, "%9s %9s ", amount_text(unit, totals->means[BEFORE]).text,
 		      amount_text(unit, totals->means[AFTER]).text);
@@ -147,16 +147,16 @@ static void add_amounts_table(struct report *report, const struct comparison *co
 	const size_t *runs = comparison->run_counts;
 	const size_t count = MIN(comparison->changes.count, report->limit);
 
-	if (report->out.size)
-		buffer_add_char(&report->out, '\n');
+	if (report->cli.out.size)
+		buffer_add_char(&report->cli.out, '\n');
 	report_style(report, "1");
-	text_add_plain(&report->out, event->name, "");
-	buffer_printf(&report->out, ": %zu run%s before, %zu after; totals for each run\n",
+	text_add_plain(&report->cli.out, event->name, "");
+	buffer_printf(&report->cli.out, ": %zu run%s before, %zu after; totals for each run\n",
 		      runs[BEFORE], plural(runs[BEFORE]), runs[AFTER]);
 	for (size_t i = 0; i < count; i++)
 		report_measure(report, changes[i].row);
 	report_style(report, "0;4");
-	buffer_add_text(&report->out, titles);
+	buffer_add_text(&report->cli.out, titles);
 	report_add_titles(report, strlen(titles));
 	add_amounts_row(
 		report, event->unit, &comparison->whole,
@@ -212,10 +212,11 @@ static void add_amounts_json(struct report *report, const struct comparison *com
 void changes_add(struct report *report, const struct comparison *comparison, uint32_t event)
 {
 	if (comparison->of_amounts)
-		(report->is_json ? add_amounts_json : add_amounts_table)(
+		(report->cli.is_json ? add_amounts_json : add_amounts_table)(
 			report, comparison, &comparison->events.items[event]);
 	else
-		(report->is_json ? add_shares_json : add_shares_tables)(report, comparison, event);
+		(report->cli.is_json ? add_shares_json : add_shares_tables)(report, comparison,
+									    event);
 }
 
 void changes_describe(struct buffer *out, const struct comparison *comparison, uint32_t event,

@@ -3,7 +3,6 @@
 #include "formats/base/file.h"
 #include "formats/recording/units.h"
 #include "unwind/analysis/exporter.h"
-#include "unwind/cli/files/outputs.h"
 
 #include <sys/ioctl.h>
 
@@ -15,12 +14,15 @@
 enum {
 	OPTION_BY = 0x200,
 	OPTION_SORT,
-	OPTION_NO_INLINE,
-	OPTION_JSON,
 };
 
 static const char *const by_names[] = {
 	[TALLY_BY_FUNCTION] = "function", [TALLY_BY_MODULE] = "module", [TALLY_BY_LINE] = "line"};
+
+static const char *const order_names[] = {[TALLY_SELF_FIRST] = "self",
+					  [TALLY_TOTAL_FIRST] = "total",
+					  [TALLY_OWN_FIRST] = "own",
+					  [TALLY_MAX_FIRST] = "max"};
 
 static const struct argp_option options[] = {
 	{"by", OPTION_BY, "WHAT", 0, "function (the default), module, line", 0},
@@ -84,50 +86,25 @@ const char *report_by_name(const struct report *report)
 	return report->by == TALLY_BY_GROUP ? report->by_name : by_names[report->by];
 }
 
-static enum tally_order option_order(struct argp_state *state, const char *name)
-{
-	static const char *const names[] = {[TALLY_SELF_FIRST] = "self",
-					    [TALLY_TOTAL_FIRST] = "total",
-					    [TALLY_OWN_FIRST] = "own",
-					    [TALLY_MAX_FIRST] = "max"};
-
-	for (size_t i = 0; i < ARRAY_SIZE(names); i++)
-		if (strcasecmp(name, names[i]) == 0)
-			return i;
-	argp_error(state, "--sort takes self or total, and for top own or max, not '%s'", name);
-	return TALLY_SELF_FIRST;
-}
-
 static error_t parse_option(int key, char *argument, struct argp_state *state)
 {
 	struct report *report = state->input;
 
 	switch (key) {
-	case ARGP_KEY_INIT:
-		viewed_inputs_attach(state, &report->inputs, report->inputs.wanted);
-		return 0;
 	case OPTION_BY:
 		parse_by(report, argument, state);
 		return 0;
 	case OPTION_SORT:
-		report->order = option_order(state, argument);
+		report->order = option_choice(state, order_names, ARRAY_SIZE(order_names),
+					      "--sort takes self or total, and for top own or max",
+					      argument);
 		report->has_order = true;
 		return 0;
 	case 'n':
 		report->limit = option_number(state, "-n", argument, UINT32_MAX) ?: SIZE_MAX;
-		report->has_limit = true;
-		return 0;
-	case OPTION_NO_INLINE:
-		report->inputs.options.flags |= UNSPOOL_NO_INLINE;
-		return 0;
-	case OPTION_JSON:
-		report->is_json = true;
-		return 0;
-	case 'o':
-		report->output_path = argument;
 		return 0;
 	default:
-		return ARGP_ERR_UNKNOWN;
+		return cli_option(key, argument, state);
 	}
 }
 
@@ -138,31 +115,23 @@ static const struct argp argp = {.options = options,
 
 const struct argp_child report_children[] = {{.argp = &argp}, {0}};
 
-void report_attach(struct argp_state *state, struct report *report, size_t wanted)
-{
-	report->inputs.wanted = wanted;
-	state->child_inputs[0] = report;
-}
-
 int report_open(struct report *report, const char *format, bool needs_lines,
 		struct unspool_error *error)
 {
 	struct winsize window = {0};
 
-	if (!report->has_limit)
-		report->limit = report->is_json ? SIZE_MAX : DEFAULT_ROWS;
-	report->inputs.options.flags |= UNSPOOL_LAZY_FRAMES;
+	if (!report->limit)
+		report->limit = report->cli.is_json ? SIZE_MAX : DEFAULT_ROWS;
+	report->cli.inputs.options.flags |= UNSPOOL_LAZY_FRAMES;
 	if (!needs_lines && report->by != TALLY_BY_LINE)
-		report->inputs.options.flags |= UNSPOOL_NO_LINES | UNSPOOL_KEY_BY_NAME;
-	TRY(open_output(&report->inputs, report->output_path,
-			keys[report->key.key].is_private ? OUTPUT_PRIVATE : OUTPUT_SHARED,
-			&report->output, error));
-	warn_of_foreign_extension(report->output_path, format);
-	report->color = terminal_wants_color(report->output.fd);
-	ioctl(report->output.fd, TIOCGWINSZ, &window);
+		report->cli.inputs.options.flags |= UNSPOOL_NO_LINES | UNSPOOL_KEY_BY_NAME;
+	TRY(cli_open(&report->cli, format,
+		     keys[report->key.key].is_private ? OUTPUT_PRIVATE : OUTPUT_SHARED, error));
+	report->color = terminal_wants_color(report->cli.output.fd);
+	ioctl(report->cli.output.fd, TIOCGWINSZ, &window);
 	report->width = window.ws_col;
-	report->json.out = &report->out;
-	if (report->is_json) {
+	report->json.out = &report->cli.out;
+	if (report->cli.is_json) {
 		json_open(&report->json, NULL, '{');
 		json_open(&report->json, "events", '[');
 	}
@@ -184,7 +153,7 @@ static bool note_call(struct report *report, const struct profile *profile, uint
 	    !table_put_number(&report->unreturned, event,
 			      table_get_number(&report->unreturned, event) + 1))
 		return false;
-	if (report->inputs.view.weight)
+	if (report->cli.inputs.view.weight)
 		return histogram_add(report->histogram, entry, sample->weight);
 	return !sample->has_returned ||
 	       histogram_add(report->histogram, entry, sample->duration_ns);
@@ -197,8 +166,8 @@ static int take_stack(void *context, const struct unspool_stack *stack, struct u
 	struct unspool_stack bare;
 
 	if (!stack) {
-		report->lost = unspool_summarize(report->inputs.visited)->lost;
-		return add_source(loading->profile, report->inputs.visited, error);
+		report->lost = unspool_summarize(report->cli.inputs.visited)->lost;
+		return add_source(loading->profile, report->cli.inputs.visited, error);
 	}
 	view_weigh(&loading->view, &stack);
 	/* Only a thread's group is shown with frames. */
@@ -225,11 +194,11 @@ static int take_stack(void *context, const struct unspool_stack *stack, struct u
 int report_load(struct report *report, const char *path, struct profile *profile,
 		struct unspool_error *error)
 {
-	struct loading loading = {{.options = report->inputs.view}, profile, report};
+	struct loading loading = {{.options = report->cli.inputs.view}, profile, report};
 
 	profile->by = report->key;
 
-	int status = inputs_visit(&report->inputs, path, take_stack, &loading, error);
+	int status = inputs_visit(&report->cli.inputs, path, take_stack, &loading, error);
 
 	view_free(&loading.view);
 	return status;
@@ -237,24 +206,19 @@ int report_load(struct report *report, const char *path, struct profile *profile
 
 int report_commit(struct report *report, struct unspool_error *error)
 {
-	if (report->is_json) {
+	if (report->cli.is_json) {
 		json_close(&report->json, ']');
 		json_end(&report->json);
 	}
-	if (report->out.failed || report->scratch.failed)
-		return fail_memory(error);
-	TRY(file_write(report->output.fd, report->output.name, report->out.data, report->out.size,
-		       error));
-	return output_commit(&report->output, error);
+	report->cli.out.failed |= report->scratch.failed;
+	return output_commit_with(&report->cli.output, &report->cli.out, error);
 }
 
 int report_finish(struct report *report, int status, const struct unspool_error *error)
 {
-	output_close(&report->output);
-	buffer_free(&report->out);
 	buffer_free(&report->scratch);
 	table_free(&report->unreturned);
-	return inputs_finish(&report->inputs, status, error);
+	return cli_finish(&report->cli, status, error);
 }
 
 void report_add_name(struct buffer *out, const struct tally_row *row)
@@ -269,7 +233,7 @@ void report_add_name(struct buffer *out, const struct tally_row *row)
 void report_style(struct report *report, const char *style)
 {
 	if (report->color)
-		buffer_printf(&report->out, "\033[%sm", style);
+		buffer_printf(&report->cli.out, "\033[%sm", style);
 }
 
 void report_add_heading(struct report *report, const struct tally *tally, uint32_t event,
@@ -277,7 +241,7 @@ void report_add_heading(struct report *report, const struct tally *tally, uint32
 {
 	const struct profile_event *about = &tally->profile->events.items[event];
 	uint64_t unreturned = table_get_number(&report->unreturned, event);
-	struct buffer *out = &report->out;
+	struct buffer *out = &report->cli.out;
 
 	report_style(report, "1");
 	text_add_plain(out, *about->name ? about->name : "[unknown]", "");
@@ -348,14 +312,14 @@ void report_add_titles(struct report *report, size_t used)
 	if (report->width)
 		report->module_width = MIN(report->module_width, WIDEST_MODULE);
 	if (report->module_width) {
-		buffer_printf(&report->out, "%-*s  ", (int)report->module_width, "module");
+		buffer_printf(&report->cli.out, "%-*s  ", (int)report->module_width, "module");
 		used += report->module_width + 2;
 	}
 	report->name_width =
 		report->width ? MAX(report->width, used + NARROWEST_NAME) - used : SIZE_MAX;
-	buffer_add_text(&report->out, report_by_name(report));
+	buffer_add_text(&report->cli.out, report_by_name(report));
 	report_style(report, "");
-	buffer_add_char(&report->out, '\n');
+	buffer_add_char(&report->cli.out, '\n');
 }
 
 void report_add_names(struct report *report, const struct tally_row *row)
@@ -367,20 +331,20 @@ void report_add_names(struct report *report, const struct tally_row *row)
 		size_t width = MIN(count_characters(module), report->module_width);
 
 		report_style(report, "2");
-		add_fitted(&report->out, module, report->module_width);
+		add_fitted(&report->cli.out, module, report->module_width);
 		report_style(report, "");
-		buffer_printf(&report->out, "%*s", (int)(report->module_width - width + 2), "");
+		buffer_printf(&report->cli.out, "%*s", (int)(report->module_width - width + 2), "");
 	}
 	report_add_name(&name, row);
-	add_fitted(&report->out, escape(report, buffer_text(&name) ?: ""), report->name_width);
-	buffer_add_char(&report->out, '\n');
-	report->out.failed |= name.failed;
+	add_fitted(&report->cli.out, escape(report, buffer_text(&name) ?: ""), report->name_width);
+	buffer_add_char(&report->cli.out, '\n');
+	report->cli.out.failed |= name.failed;
 }
 
 void report_end_table(struct report *report, size_t count)
 {
 	if (count > report->limit)
-		buffer_printf(&report->out, "and %zu more; -n 0 shows all\n",
+		buffer_printf(&report->cli.out, "and %zu more; -n 0 shows all\n",
 			      count - report->limit);
 	report->module_width = 0;
 }

@@ -3,45 +3,41 @@
 #define UNWIND_CLI_TABLES_REPORT_H
 
 #include "formats/base/json.h"
-#include "formats/base/output.h"
 #include "unwind/analysis/tally.h"
-#include "unwind/cli/options/input_options.h"
+#include "unwind/cli/cli.h"
 
 /* All zeroes is one with the default options. */
 struct report {
-	struct inputs inputs;
+	struct cli cli;
 	enum tally_by by;
 	struct key_choice key; /* of the groups */
 	char by_name[16];      /* of that key */
 	enum tally_order order;
-	bool has_order, is_json, has_limit;
-	size_t limit; /* on the rows of a table */
-	const char *output_path;
+	bool has_order;
+	size_t limit; /* on the rows of a table; 0 for the default, until it is opened */
 
 	struct histogram *histogram; /* for report_load to fill; or NULL */
 	struct table unreturned;     /* event -> how many of its calls that has met */
 	uint64_t lost;		     /* samples, of the input that it last read */
 
-	struct output output;
 	bool color;
 	size_t width; /* of the terminal, or 0 */
-	struct buffer out, scratch;
-	struct json json;		 /* into `out` */
+	struct buffer scratch;
+	struct json json;		 /* into cli.out */
 	size_t name_width, module_width; /* of the table being written */
 };
 
-/* As inputs_children and inputs_attach. */
+/* As inputs_children, for a command whose struct starts with a report. */
 extern const struct argp_child report_children[];
-void report_attach(struct argp_state *state, struct report *report, size_t wanted);
 
 /* Opens the output, and settles the options that depend on it. JSON is then in "events". */
 int report_open(struct report *report, const char *format, bool needs_lines,
 		struct unspool_error *error);
 int report_load(struct report *report, const char *path, struct profile *profile,
 		struct unspool_error *error);
-/* Writes what is in `out`, and puts the file in its place. */
+/* Writes what is in cli.out, and puts the file in its place. */
 int report_commit(struct report *report, struct unspool_error *error);
-/* As inputs_finish. */
+/* As cli_finish. */
 int report_finish(struct report *report, int status, const struct unspool_error *error);
 
 /* What a row is, such as "function". */

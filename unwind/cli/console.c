@@ -1,12 +1,16 @@
-#include "unwind/cli/console/summary.h"
+#include "unwind/cli/console.h"
 
-#include "formats/base/common.h"
 #include "formats/base/id.h"
 #include "formats/recording/names.h"
-#include "unwind/cli/console/terminal.h"
 
 #include <inttypes.h>
-#include <stdio.h>
+#include <sys/ioctl.h>
+#include <time.h>
+
+#define FIRST_DELAY_NS (400 * NS_PER_MS)
+#define INTERVAL_NS (100 * NS_PER_MS)
+#define LOG_INTERVAL_NS (10 * NS_PER_SECOND)
+#define BAR "########################"
 
 #define RECORDER_LIMIT MIB
 /* A copy starts at the red zone, and is made in blocks. */
@@ -14,6 +18,80 @@
 #define PERF_LIMIT 65528
 /* The kernel shortens the copy to fit the registers and its own frames into a record of 64 KiB. */
 #define PERF_SLACK 1536
+
+static bool is_capable_terminal(int fd)
+{
+	return isatty(fd) && strcmp(getenv("TERM") ?: "dumb", "dumb") != 0;
+}
+
+bool terminal_wants_color(int fd)
+{
+	return is_capable_terminal(fd) && !*(getenv("NO_COLOR") ?: "");
+}
+
+static uint64_t now_ns(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	return (uint64_t)now.tv_sec * NS_PER_SECOND + (uint64_t)now.tv_nsec;
+}
+
+void progress_start(struct progress *progress)
+{
+	uint64_t now = now_ns();
+
+	*progress = (struct progress){.enabled = is_capable_terminal(STDERR_FILENO),
+				      .start_ns = now,
+				      .due_ns = now + FIRST_DELAY_NS};
+}
+
+void progress_start_logged(struct progress *progress)
+{
+	progress_start(progress);
+	progress->logs = !progress->enabled;
+	progress->enabled = true;
+	if (progress->logs)
+		progress->due_ns = progress->start_ns + LOG_INTERVAL_NS;
+}
+
+bool progress_is_due(const struct progress *progress)
+{
+	return progress->enabled && now_ns() >= progress->due_ns;
+}
+
+void progress_draw(struct progress *progress, double done, const char *note)
+{
+	const int width = sizeof(BAR) - 1;
+	uint64_t now = now_ns();
+	unsigned left = done > 0.001 ? (unsigned)((double)(now - progress->start_ns) /
+							  NS_PER_SECOND * (1 - done) / done +
+						  0.5)
+				     : 0;
+	struct winsize window = {0};
+	char line[160];
+
+	if (progress->logs) {
+		fprintf(stderr, "unspool: %s, %.0f%%, %u:%02u left\n", note, done * 100, left / 60,
+			left % 60);
+		progress->due_ns = now + LOG_INTERVAL_NS;
+		return;
+	}
+	ioctl(STDERR_FILENO, TIOCGWINSZ, &window);
+	snprintf(line, sizeof(line), "[%-*.*s] %3.0f%%  %u:%02u left  %s", width,
+		 (int)(done * width), BAR, done * 100, left / 60, left % 60, note);
+	/* A line that wraps can't be taken back. */
+	fprintf(stderr, "\r%.*s\033[K", (window.ws_col ?: 80) - 1, line);
+	progress->shown = true;
+	progress->due_ns = now + INTERVAL_NS;
+}
+
+void progress_clear(struct progress *progress)
+{
+	if (progress->shown)
+		fputs("\r\033[K", stderr);
+	progress->shown = false;
+}
 
 /* Spans that lie further apart than any copy reaches are of different stacks, as in Go. */
 uint64_t copy_length(const struct unspool_sample *sample)
@@ -40,8 +118,7 @@ static const char *cut_advice(const struct unspool_summary *summary, uint64_t lo
 		return "the stack was longer than the copy; --stack-size can be up to 1M";
 	if (longest >= PERF_LIMIT - PERF_SLACK && longest <= PERF_LIMIT)
 		return "the stack was longer than the copy, which is at the maximum for perf "
-		       "events; "
-		       "unspool-record copies up to 1 MiB with BPF";
+		       "events; unspool-record copies up to 1 MiB with BPF";
 	if (strcmp(summary->format, "perf.data") == 0)
 		return "the stack was longer than the copy; record with a larger stack size, up to "
 		       "--call-graph dwarf,65528";

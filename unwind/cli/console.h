@@ -1,9 +1,9 @@
-/* Messages, exit statuses, and what is shown only to a person at a terminal. */
-#ifndef UNWIND_CLI_CONSOLE_TERMINAL_H
-#define UNWIND_CLI_CONSOLE_TERMINAL_H
+/* What the user is told beside the output: messages, progress, summaries and the exit status. */
+#ifndef UNWIND_CLI_CONSOLE_H
+#define UNWIND_CLI_CONSOLE_H
 
-#include "formats/base/common.h"
 #include "formats/base/text.h"
+#include "unwind/unspool.h"
 
 enum exit_status {
 	EXIT_DIFFERENT = 1, /* the same as EXIT_FAILURE */
@@ -37,5 +37,13 @@ void progress_draw(struct progress *progress, double done, const char *note);
 
 /* To be called before anything else is written to the terminal. */
 void progress_clear(struct progress *progress);
+
+/* How far the copy of a sample's stack reaches, holes included. Recordings don't hold the limit. */
+uint64_t copy_length(const struct unspool_sample *sample);
+
+/* The first prints only what went wrong in reading; the second also how the stacks ended,
+ * given the longest copy_length of those that were cut. */
+void summary_print_warnings(const struct unspool_summary *summary);
+void summary_print(const struct unspool_summary *summary, uint64_t longest_cut);
 
 #endif

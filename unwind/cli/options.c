@@ -1,14 +1,10 @@
-#include "unwind/cli/options/input_options.h"
+#include "unwind/cli/options.h"
 
 #include "formats/base/date.h"
-#include "formats/base/text.h"
 #include "formats/recording/names.h"
 #include "formats/recording/signals.h"
-#include "unwind/cli/options/values.h"
 
 #include <ctype.h>
-#include <errno.h>
-#include <inttypes.h>
 #include <sched.h>
 #include <strings.h>
 #include <time.h>
@@ -37,6 +33,155 @@ enum {
 	OPTION_HIDE,
 	OPTION_WEIGHT,
 };
+
+/* Values */
+
+uint64_t option_number(struct argp_state *state, const char *option, const char *argument,
+		       uint64_t most)
+{
+	char *end;
+
+	errno = 0;
+
+	uint64_t number = strtoull(argument, &end, 10);
+
+	if (!isdigit((unsigned char)*argument) || *end || errno || number > most)
+		argp_error(state, "%s takes a whole number from 0 to %" PRIu64 ", not '%s'", option,
+			   most, argument);
+	return number;
+}
+
+unsigned option_choice(struct argp_state *state, const char *const *names, size_t count,
+		       const char *usage, const char *argument)
+{
+	for (unsigned i = 0; i < count; i++)
+		if (names[i] && strcasecmp(argument, names[i]) == 0)
+			return i;
+	argp_error(state, "%s, not '%s'", usage, argument);
+	return 0;
+}
+
+/* Such as "operator[]", "main.(*T).run" and "parse(int", which are no regular expressions. */
+static bool could_be_name(const char *text)
+{
+	return strpbrk(text, "([") && (isalpha((unsigned char)*text) || strchr("_:~", *text) ||
+				       (*text == '(' && strchr(text, ')')));
+}
+
+/* Adds a regular expression, or a name that looks like one. Returns an errno. */
+static error_t option_pattern(struct argp_state *state, const char *option, const char *text,
+			      struct patterns *patterns)
+{
+	if (!vector_push(&patterns->texts, text))
+		return ENOMEM;
+
+	regex_t *pattern = malloc(sizeof(*pattern));
+	int problem =
+		pattern && vector_reserve(&patterns->expressions, patterns->expressions.count + 1)
+			? regcomp(pattern, text, REG_EXTENDED | REG_NOSUB)
+			: REG_ESPACE;
+	char reason[128];
+
+	if (!problem) {
+		patterns->expressions.items[patterns->expressions.count++] = pattern;
+		return 0;
+	}
+	regerror(problem, NULL, reason, sizeof(reason));
+	free(pattern);
+	if (problem != REG_ESPACE && could_be_name(text))
+		return 0;
+	if (problem != REG_ESPACE)
+		argp_error(state, "%s takes a regular expression, but in '%s': %s", option, text,
+			   reason);
+	return ENOMEM;
+}
+
+unsigned option_argument_number(struct argp_state *state, const char *word, const char *text)
+{
+	size_t size = strlen(word);
+	char *end;
+
+	if (strncasecmp(text, word, size) != 0 || text[size] != ':')
+		return 0;
+
+	unsigned long number = strtoul(text + size + 1, &end, 10);
+
+	if (*end || number < 1 || number > ARGUMENT_LIMIT)
+		argp_error(state, "'%s' needs an argument's number, from 1 to %d, as in %s:1", text,
+			   ARGUMENT_LIMIT, word);
+	return (unsigned)number;
+}
+
+size_t edit_distance(const char *typed, const char *name)
+{
+	size_t row[LONGEST_COMPARED + 1], size = strnlen(name, LONGEST_COMPARED);
+
+	for (size_t i = 0; i <= size; i++)
+		row[i] = i;
+	for (; *typed; typed++) {
+		size_t diagonal = row[0]++;
+
+		for (size_t i = 1; i <= size; i++) {
+			size_t changed = diagonal + (tolower((unsigned char)*typed) !=
+						     tolower((unsigned char)name[i - 1]));
+
+			diagonal = row[i];
+			row[i] = MIN(changed, MIN(row[i - 1], row[i]) + 1);
+		}
+	}
+	return row[size];
+}
+
+void add_format_names(struct buffer *out, bool for_sums)
+{
+	const struct sink_format *format;
+	size_t left = 0;
+
+	for (size_t i = 0; (format = sink_formats[i]); i++)
+		left += !(for_sums && format->add);
+	for (size_t i = 0; (format = sink_formats[i]); i++) {
+		if (for_sums && format->add)
+			continue;
+		left--;
+		buffer_printf(out, "%s%s", format->name, left > 1 ? ", " : left ? " or " : "");
+	}
+}
+
+const struct sink_format *option_format(struct argp_state *state, const char *name)
+{
+	const struct sink_format *format = sink_format_named(name);
+	CLEANUP(buffer_free) struct buffer names = {0};
+
+	if (format)
+		return format;
+	add_format_names(&names, false);
+	argp_error(state, "unknown format '%s'; use %s", name, buffer_text(&names) ?: "another");
+	return NULL;
+}
+
+/* argp frees a text that isn't the one it gave. */
+static char *help_with(int key, const char *text, bool for_sums)
+{
+	struct buffer help = {0};
+
+	if (key != 'f')
+		return (char *)text;
+	buffer_printf(&help, "%s: ", text);
+	add_format_names(&help, for_sums);
+	return buffer_text(&help);
+}
+
+char *help_with_formats(int key, const char *text, void *input)
+{
+	(void)input;
+	return help_with(key, text, false);
+}
+
+char *help_with_sum_formats(int key, const char *text, void *input)
+{
+	(void)input;
+	return help_with(key, text, true);
+}
 
 /* Filters */
 
@@ -113,7 +258,7 @@ static void parse_time(struct filter *filter, char *range, struct argp_state *st
 				  "as in 1.5-3, 2- or -0.5");
 }
 
-static uint64_t option_date(struct argp_state *state, const char *option, const char *text)
+static void parse_date(struct filter *filter, int key, const char *text, struct argp_state *state)
 {
 	struct timespec now;
 	uint64_t date_ns = 0;
@@ -124,14 +269,7 @@ static uint64_t option_date(struct argp_state *state, const char *option, const 
 		argp_error(state,
 			   "%s takes a date such as '2026-03-01 14:05:30', '14:05 UTC', "
 			   "@1772373930 or '5 min ago', not '%s'",
-			   option, text);
-	return date_ns;
-}
-
-static void parse_date(struct filter *filter, int key, const char *text, struct argp_state *state)
-{
-	uint64_t date_ns = option_date(state, key == OPTION_SINCE ? "--since" : "--until", text);
-
+			   key == OPTION_SINCE ? "--since" : "--until", text);
 	if (key == OPTION_SINCE)
 		filter->since_date_ns = date_ns;
 	filter->until_date_ns = key == OPTION_UNTIL ? date_ns : filter->until_date_ns ?: UINT64_MAX;
@@ -238,19 +376,10 @@ static const struct argp_option view_options[] = {
 	{0},
 };
 
-static enum view_frames option_frames(struct argp_state *state, const char *name)
-{
-	static const char *const names[] = {[VIEW_MIXED] = "mixed",
-					    [VIEW_ALL] = "all",
-					    [VIEW_RUNTIME] = "runtime",
-					    [VIEW_NATIVE] = "native"};
-
-	for (size_t i = VIEW_MIXED; i < ARRAY_SIZE(names); i++)
-		if (strcasecmp(name, names[i]) == 0)
-			return i;
-	argp_error(state, "--frames takes mixed, all, runtime or native, not '%s'", name);
-	return VIEW_DEFAULT;
-}
+static const char *const frames_names[] = {[VIEW_MIXED] = "mixed",
+					   [VIEW_ALL] = "all",
+					   [VIEW_RUNTIME] = "runtime",
+					   [VIEW_NATIVE] = "native"};
 
 static void parse_weight(struct view_options *view, const char *text, struct argp_state *state)
 {
@@ -262,13 +391,18 @@ static void parse_weight(struct view_options *view, const char *text, struct arg
 
 static error_t parse_view_option(int key, char *argument, struct argp_state *state)
 {
-	struct view_options *view = state->input;
+	struct view_options *view = &((struct inputs *)state->input)->view;
 
 	if (key >= OPTION_NO_KERNEL && key <= OPTION_WEIGHT)
 		view->stamp = hash_text(hash_mix(view->stamp, (uint64_t)key), argument);
 	switch (key) {
+	case ARGP_KEY_INIT:
+		state->child_inputs[0] = state->input;
+		return 0;
 	case OPTION_FRAMES:
-		view->frames = option_frames(state, argument);
+		view->frames =
+			option_choice(state, frames_names, ARRAY_SIZE(frames_names),
+				      "--frames takes mixed, all, runtime or native", argument);
 		return 0;
 	case OPTION_NO_KERNEL:
 		view->no_kernel = true;
@@ -282,8 +416,6 @@ static error_t parse_view_option(int key, char *argument, struct argp_state *sta
 		return ARGP_ERR_UNKNOWN;
 	}
 }
-
-static const struct argp view_argp = {.options = view_options, .parser = parse_view_option};
 
 /* Where files are found, and how stacks are walked */
 
@@ -371,9 +503,8 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
 		inputs->options.threads = inputs->options.threads ?: processor_count();
 		if (!inputs->paths.count)
 			argp_error(state, "no input given");
-		if (inputs->wanted && inputs->paths.count != inputs->wanted)
-			argp_error(state, "give %s",
-				   inputs->wanted == 1 ? "one input" : "two inputs");
+		if (inputs->wants_one && inputs->paths.count != 1)
+			argp_error(state, "give one input");
 		refuse_conflicts(inputs, state);
 		return vector_push(&inputs->binaries, NULL) ? 0 : ENOMEM;
 	default:
@@ -390,17 +521,7 @@ static const struct argp argp = {
 const struct argp_child inputs_children[] = {
 	{.argp = &argp, .header = "For every command:", .group = 1}, {0}};
 
-void inputs_attach(struct argp_state *state, struct inputs *inputs, size_t wanted)
-{
-	inputs->wanted = wanted;
-	state->child_inputs[0] = inputs;
-}
+static const struct argp view_argp = {
+	.options = view_options, .parser = parse_view_option, .children = inputs_children};
 
-const struct argp_child viewed_inputs_children[] = {
-	{.argp = &argp, .header = "For every command:", .group = 1}, {.argp = &view_argp}, {0}};
-
-void viewed_inputs_attach(struct argp_state *state, struct inputs *inputs, size_t wanted)
-{
-	inputs_attach(state, inputs, wanted);
-	state->child_inputs[1] = &inputs->view;
-}
+const struct argp_child viewed_inputs_children[] = {{.argp = &view_argp}, {0}};
