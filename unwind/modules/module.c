@@ -67,16 +67,20 @@ int module_new(struct module_files *files, struct module **result, struct unspoo
 	return status;
 }
 
-bool module_cache_put(struct module_cache *cache, uint64_t key, const void *result)
+void module_cache_count(struct module_cache *cache)
 {
-	if (!result || !table_put(&cache->results, key, result))
-		return false;
-
 	size_t bytes = cache->arena.total + cache->results.capacity * sizeof(struct table_slot);
 
 	if (bytes != cache->bytes && cache->total_bytes)
 		*cache->total_bytes += bytes - cache->bytes;
 	cache->bytes = bytes;
+}
+
+bool module_cache_put(struct module_cache *cache, uint64_t key, const void *result)
+{
+	if (!result || !table_put(&cache->results, key, result))
+		return false;
+	module_cache_count(cache);
 	return true;
 }
 
@@ -104,6 +108,7 @@ static void cache_free(struct module_cache *cache)
 void module_free(struct module *module)
 {
 	cache_free(&module->rules);
+	table_free(&module->functions);
 	table_free(&module->distinct_rules);
 	cache_free(&module->symbolized);
 	table_free(&module->names);

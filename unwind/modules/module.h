@@ -40,6 +40,9 @@ struct module_cache {
 /* Adds a result, and keeps the totals up to date. False if memory ran out. */
 bool module_cache_put(struct module_cache *cache, uint64_t key, const void *result);
 
+/* Does the latter alone, after its arena has grown. */
+void module_cache_count(struct module_cache *cache);
+
 struct module {
 	const struct machine *machine; /* NULL if its code can only be named */
 	struct module_files files;
@@ -54,8 +57,8 @@ struct module {
 	uint64_t dwarf_shift; /* that of the image which holds it */
 
 	struct module_cache rules;
-	struct table distinct_rules;
-	struct code code; /* decoded under the lock of rules */
+	struct table functions, distinct_rules; /* in its arena; the first by their start */
+	struct code code;			/* decoded under the lock of rules */
 
 	struct module_cache symbolized;
 	bool has_debug_info; /* loaded on first need, under the lock of that */

@@ -13,35 +13,28 @@ static rule_source *const sources[] = {
 	rule_from_exidx_at_call, rule_from_code,	rule_from_exidx,	  rule_of_stub,
 };
 
-/* Functions are filed among the rules of places. */
-static uint64_t function_key(uint64_t start)
-{
-	return hash_mix(0, start);
-}
-
 static int find_function(struct module *module, uint64_t address, struct described_function **found,
 			 struct unspool_error *error)
 {
-	const struct table *results = &module->rules.results;
 	const struct frame_table *table;
 	struct fde fde;
 
-	*found = table_get(results,
-			   function_key(frame_table_start_before(&module->cfi.eh_frame, address)));
+	*found = table_get(&module->functions,
+			   frame_table_start_before(&module->cfi.eh_frame, address));
 	if (*found && (*found)->table == &module->cfi.eh_frame && address >= (*found)->fde.start &&
 	    address < (*found)->fde.end)
 		return 0;
 	TRY(frame_tables_find(&module->cfi, address, &table, &fde, error));
-	*found = table ? table_get(results, function_key(fde.start)) : NULL;
+	*found = table ? table_get(&module->functions, fde.start) : NULL;
 	if (!table || (*found && (*found)->fde.instructions.at == fde.instructions.at))
 		return 0;
 
 	const struct described_function fresh = describe_function(&module->code, table, &fde);
 
 	*found = arena_copy(&module->rules.arena, &fresh, sizeof(fresh));
-	return module_cache_put(&module->rules, function_key(fde.start), *found)
-		       ? 0
-		       : fail_memory(error);
+	TRY_ALLOC(*found && table_put(&module->functions, fde.start, *found), error);
+	module_cache_count(&module->rules);
+	return 0;
 }
 
 static int ask_sources(struct module *module, struct rule_query *query, const struct rule **rule,

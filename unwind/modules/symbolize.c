@@ -22,7 +22,7 @@ static bool make_readable(struct module *module, const char **name)
 	uint64_t key = (uintptr_t)*name;
 	const char *known = table_get(&module->names, key);
 
-	if (!known && *name) {
+	if (!known && *name && **name) {
 		readable_add(&text, *name);
 		known = buffer_text(&text)
 				? arena_copy(&module->symbolized.arena, text.data, text.size + 1)

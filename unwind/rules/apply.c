@@ -4,8 +4,6 @@
 
 #include <dwarf.h>
 
-#include <dwarf.h>
-
 static enum absence read_register(void *context, uint64_t number, uint64_t *bits)
 {
 	struct frame_state *state = context;
@@ -215,32 +213,40 @@ static bool find_cfa(const struct rule *rule, struct frame_state *state, uint64_
 	return evaluate(&rule->cfa, state, NULL, cfa);
 }
 
-bool rule_apply(const struct rule *rule, struct frame_state *state)
+bool rule_step(const struct rule *rule, struct frame_state *state, struct frame_state *caller)
 {
 	const struct machine *machine = state->machine;
-	struct frame_state caller = *state;
 	uint64_t cfa, pc, sp;
 
 	if (!(state->registers.known & BIT(machine->sp)))
 		return frame_state_fail(state, UNSPOOL_STOP_MEMORY_MISSING);
 	if (!find_cfa(rule, state, &cfa))
 		return false;
-	set_register(&caller, machine->sp, cfa, false);
-	if (!restore_registers(rule, state, cfa, &caller))
+	set_register(caller, machine->sp, cfa, false);
+	if (!restore_registers(rule, state, cfa, caller))
 		return false;
-	if (!frame_state_register(&caller, rule->return_column, &pc) ||
-	    !frame_state_register(&caller, machine->sp, &sp))
-		return frame_state_fail(state, caller.failure);
+	if (!frame_state_register(caller, rule->return_column, &pc) ||
+	    !frame_state_register(caller, machine->sp, &sp))
+		return frame_state_fail(state, caller->failure);
 	/* The call overwrote the link register; only a signal frame keeps the caller's. */
 	if (rule->method != UNSPOOL_METHOD_SIGNAL && rule->return_column == machine->link) {
-		caller.registers.known &= ~BIT(machine->link);
-		caller.original &= ~BIT(machine->link);
+		caller->registers.known &= ~BIT(machine->link);
+		caller->original &= ~BIT(machine->link);
 	}
-	set_register(&caller, machine->pc, pc & state->address_mask, false);
-	set_register(&caller, machine->sp, sp, false);
-	caller.sp_is_guess =
+	set_register(caller, machine->pc, pc & state->address_mask, false);
+	set_register(caller, machine->sp, sp, false);
+	caller->sp_is_guess =
 		machine->record_may_be_low && (rule->method == UNSPOOL_METHOD_FRAME_POINTER ||
 					       rule->method == UNSPOOL_METHOD_SCAN);
+	return true;
+}
+
+bool rule_apply(const struct rule *rule, struct frame_state *state)
+{
+	struct frame_state caller = *state;
+
+	if (!rule_step(rule, state, &caller))
+		return false;
 	*state = caller;
 	return true;
 }

@@ -102,6 +102,8 @@ static inline bool frame_state_fail(struct frame_state *state, enum unspool_stop
  * On false the state has the reason, and its registers are unchanged.
  */
 bool rule_apply(const struct rule *rule, struct frame_state *state);
+/* The same, but moves `caller`, which starts as a copy of the state. */
+bool rule_step(const struct rule *rule, struct frame_state *state, struct frame_state *caller);
 
 #define EXPRESSION_STEP_LIMIT 1000
 

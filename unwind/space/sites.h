@@ -24,11 +24,9 @@ struct site {
 	struct unspool_frame frame;
 	const struct source_frame *inlined; /* the calls before it, innermost first */
 	uint32_t inlined_count;
-	bool is_only_inlined; /* the real frame has another site, after interpreted ones */
-	union {
-		uint64_t offset_to_address; /* as in a finding, if the frame has an address */
-		const struct kernel_symbol *symbol; /* in the kernel; or NULL */
-	};
+	bool is_only_inlined;	    /* the real frame has another site, after interpreted ones */
+	uint64_t offset_to_address; /* as in a finding, if the frame has an address */
+	const struct kernel_symbol *symbol; /* in the kernel; or NULL */
 };
 
 /* Zero it, and renew it before use. */

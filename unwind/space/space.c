@@ -48,6 +48,13 @@ static int find_file(void *spaces, struct region *region, struct unspool_error *
 	return region->file ? 0 : fail_memory(error);
 }
 
+static void renumber(struct space *space)
+{
+	space->number = ++space->owner->catalog->space_count;
+	space->salts[0] = hash_mix(space->owner->sites.numbering, hash_mix(0, space->number));
+	space->salts[1] = hash_mix(space->salts[0], 1);
+}
+
 static int add_space(struct spaces *spaces, const struct process *process, uint64_t hash,
 		     struct space **result, struct unspool_error *error)
 {
@@ -64,7 +71,6 @@ static int add_space(struct spaces *spaces, const struct process *process, uint6
 	}
 	*space = (struct space){
 		.owner = spaces,
-		.number = ++spaces->catalog->space_count,
 		.hash = hash,
 		.has_generated_code = totals.has_jit_code,
 		.jitdump = totals.jitdump ? map_set_find(&process->maps, totals.jitdump)->map.path
@@ -72,6 +78,7 @@ static int add_space(struct spaces *spaces, const struct process *process, uint6
 		.generation = process->generation,
 		.highest_address = last ? last->map.end - 1 : 0,
 		.maps = map_set_copy(&process->maps)};
+	renumber(space);
 	*result = space;
 	return 0;
 }
@@ -172,7 +179,7 @@ int spaces_renew_finder(struct spaces *spaces, struct unspool_error *error)
 		((struct mapped_file *)slot->pointer)->finding = NULL;
 	/* That empties every thread's caches of them. */
 	table_for_each (slot, &spaces->by_hash)
-		((struct space *)slot->pointer)->number = ++spaces->catalog->space_count;
+		renumber(slot->pointer);
 	return 0;
 }
 

@@ -19,6 +19,8 @@ struct mapped_file {
 struct space {
 	struct spaces *owner;
 	uint32_t number; /* never 0, and unique in the session */
+	/* For caches to mix with addresses, exact or not. No input can foresee them. */
+	uint64_t salts[2];
 	uint64_t hash;
 	size_t references;
 	bool has_generated_code;

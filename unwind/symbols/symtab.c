@@ -135,8 +135,7 @@ static bool is_function(const struct elf_image *image, const GElf_Sym *symbol, c
 	if (type == STT_NOTYPE)
 		return name[0] && name[0] != '$' && !starts_with(name, ".L") &&
 		       code_end(image, symbol) > symbol->st_value;
-	return (type == STT_FUNC || type == STT_GNU_IFUNC) &&
-	       (is_dynamic ? symbol->st_name != 0 : name[0] != 0);
+	return (type == STT_FUNC || type == STT_GNU_IFUNC) && (is_dynamic || name[0]);
 }
 
 static bool add_table(struct symtab *symtab, const struct elf_image *image,
@@ -149,7 +148,8 @@ static bool add_table(struct symtab *symtab, const struct elf_image *image,
 		GElf_Sym symbol;
 		const char *name = elf_symbols_get(&table, i, &symbol);
 
-		if (!is_function(image, &symbol, name, is_dynamic))
+		if (!symbol.st_name || symbol.st_name >= table.strings_size ||
+		    !is_function(image, &symbol, name, is_dynamic))
 			continue;
 
 		uint64_t start = elf_function_address(image, &symbol);

@@ -60,12 +60,12 @@ step_on(struct walk *walk, const struct trace_frame *first, size_t *reached, siz
 	const size_t old_count = past->space == walk->space->number ? past->frames.count : 0;
 	const struct trace_frame *const old = past->frames.items;
 	const size_t room = MIN(walk->trace->frames.capacity, TRACE_DEPTH_LIMIT - 1);
-	const uint64_t mask = state->address_mask, return_salt = site_salt(walk->space, false);
+	const uint64_t mask = state->address_mask;
 	struct trace_frame *frames = walk->trace->frames.items;
 	struct window window = {0};
 	uint64_t pc = first->pc, sp = first->sp, fp = state->registers.value[machine->fp];
 	uint64_t fp_slot = state->deferred & BIT(machine->fp) ? fp : 0;
-	size_t count = walk->trace->frames.count, at = 0;
+	size_t count = walk->trace->frames.count, at = walk->past_frame;
 	uint8_t method = first->method;
 	bool exact = first->exact, is_finished = false;
 
@@ -78,8 +78,7 @@ step_on(struct walk *walk, const struct trace_frame *first, size_t *reached, siz
 		    old[at].step.bits) {
 			step = old[at++].step;
 		} else {
-			const uint64_t tag =
-				pc ^ (exact ? site_salt(walk->space, true) : return_salt);
+			const uint64_t tag = pc ^ walk->space->salts[exact];
 			struct cached_site *slot = site_cache_slot(walk->cache, tag);
 
 			if (unlikely(slot->tag != tag || !step_shortcut(slot->step)))
@@ -123,6 +122,7 @@ step_on(struct walk *walk, const struct trace_frame *first, size_t *reached, siz
 		sp = cfa;
 	}
 	*reached = count;
+	walk->past_frame = at;
 	if (is_finished)
 		walk->trace->frames.count = count + 1;
 	return is_finished;

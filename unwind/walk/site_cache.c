@@ -59,6 +59,7 @@ static int find_module_site(struct sites *sites, const struct whereabouts *where
 	if (!is_by_name)
 		named = module_find_name(namer, where->place, flags);
 	TRY(name_site(&site, where, &named, flags, error));
+	/* Which places have the same inlined calls is known only now. */
 	return sites_add(sites,
 			 is_by_name && !named.symbol_key ? hash_mix(file_key, site.frame.key) : key,
 			 &site, error);
@@ -167,7 +168,7 @@ int site_cache_fill(const struct site_cache *cache, struct cached_site *slot,
 	const int number = find_site(space, pc, &where, cache->flags, error);
 
 	TRY(number);
-	*slot = (struct cached_site){.tag = pc.address ^ site_salt(space, pc.exact),
+	*slot = (struct cached_site){.tag = pc.address ^ space->salts[pc.exact],
 				     .step = {(uint32_t)number}};
 	if (!machine)
 		return 0;
@@ -182,7 +183,7 @@ int site_cache_fill(const struct site_cache *cache, struct cached_site *slot,
 int site_cache_number(struct site_cache *cache, const struct space *space, struct place pc,
 		      struct unspool_error *error)
 {
-	const uint64_t tag = pc.address ^ site_salt(space, pc.exact);
+	const uint64_t tag = pc.address ^ space->salts[pc.exact];
 	struct cached_site *slot = site_cache_slot(cache, tag);
 
 	if (slot->tag != tag || !slot->step.bits)
@@ -194,7 +195,7 @@ int site_cache_rule(struct site_cache *cache, const struct machine *machine,
 		    const struct space *space, struct place pc, const struct rule **rule,
 		    struct unspool_error *error)
 {
-	const uint64_t tag = pc.address ^ site_salt(space, pc.exact);
+	const uint64_t tag = pc.address ^ space->salts[pc.exact];
 	struct cached_rule *slot = &cache->rules[tag_index(tag, RULE_CACHE_BITS)];
 
 	if (slot->tag != tag || !slot->rule) {

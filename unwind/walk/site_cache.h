@@ -29,12 +29,6 @@ struct site_cache {
 	struct cached_rule rules[1 << RULE_CACHE_BITS];
 };
 
-/* What a space's addresses are mixed with to make their tags. */
-static inline uint64_t site_salt(const struct space *space, bool exact)
-{
-	return hash_mix(exact, hash_mix(0, space->number));
-}
-
 static inline size_t tag_index(uint64_t tag, unsigned bits)
 {
 	return tag * 0x9e3779b97f4a7c15 >> (64 - bits);

@@ -90,8 +90,10 @@ static int step_by_one(struct walk *walk, const struct rule *rule, bool exact)
 	if (rule->forks && frame_state_register(&caller, caller.machine->syscall.result, &result) &&
 	    result == 0)
 		return walk_stop(walk, UNSPOOL_STOP_ROOT);
-	if (!(rule->apply ?: rule_apply)(rule, &caller))
+	if (rule->apply && !rule->apply(rule, &caller))
 		return walk_stop(walk, caller.failure);
+	if (!rule->apply && !rule_step(rule, &walk->state, &caller))
+		return 0;
 	if (walk->in_entry && walk_is_at_start(walk->space, &caller, frame_state_pc(&walk->state),
 					       frame_state_pc(&caller), frame_state_sp(&caller)))
 		return walk_stop(walk, UNSPOOL_STOP_ROOT);

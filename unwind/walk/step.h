@@ -21,6 +21,7 @@ struct walk {
 	bool in_entry;	   /* the last frame is that of its program's entry function */
 	uint64_t vague_pc; /* stands for the next frame's, of which only the function is known; or 0
 			    */
+	size_t past_frame; /* how far the quick steps have come in the thread's last trace */
 	unsigned switches; /* steps so far that didn't lead up the stack */
 	struct unspool_error *error;
 };

@@ -194,6 +194,7 @@ int walk_sample(struct site_cache *cache, const struct space *space,
 	walk.sample = sample;
 	walk.trace = trace;
 	walk.switches = 0;
+	walk.past_frame = 0;
 	walk.vague_pc = 0;
 	walk.error = error;
 
