@@ -279,6 +279,21 @@ static bool compare(struct unspool *sessions[2], int fd)
 	return modules[1] < modules[0];
 }
 
+/* Damage within a chunk is noticed only if the chunk is read. */
+static void damage_a_label(int fd)
+{
+	const size_t size = (size_t)lseek(fd, 0, SEEK_END), from = below(size);
+	char *bytes = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+
+	assert_ptr_not_equal(bytes, MAP_FAILED);
+
+	char *label = memmem(bytes + from, size - from, SPOOL_MAGIC, SPOOL_MAGIC_SIZE);
+
+	if (label)
+		label[below(SPOOL_LABEL_SIZE)] ^= 1;
+	munmap(bytes, size);
+}
+
 static void skipping_changes_no_result(void **state)
 {
 	struct unspool_options options = {.size = sizeof(options), .flags = UNSPOOL_IGNORE_HOST};
@@ -297,7 +312,7 @@ static void skipping_changes_no_result(void **state)
 		if (!below(3))
 			append_recording(fd, 160 * 5);
 		if (!below(3))
-			OK(pwrite(fd, "damage", 6, (off_t)below((uint64_t)lseek(fd, 0, SEEK_END))));
+			damage_a_label(fd);
 		for (int i = 0; i < FILTERS; i++)
 			skipping += compare(sessions, fd);
 	}
