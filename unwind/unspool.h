@@ -93,7 +93,7 @@ struct unspool_selection {
 	bool (*wants_sample)(void *context, const struct unspool_stack *stack);
 	/*
 	 * Asked of parts of a spool file, early and again when their turn comes. One that it
-	 * refuses either time is checked for damage, but not unpacked. Samples of signals are in no
+	 * refuses either time is not read, nor checked for damage. Samples of signals are in no
 	 * such part.
 	 */
 	bool (*wants_extent)(void *context, const struct unspool_extent *extent);

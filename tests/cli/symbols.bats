@@ -250,3 +250,13 @@ nested nested enclosing enclosing untyped untyped versioned versioned last last 
 	assert_equal "$(nm -n new.so | awk '$2 == "W" { print $1 }' | "$SYMBOLIZE" -C new.so | cut -f2 | paste -sd' ')" \
 		'int constrained<int>(int) int clause<int>(int) requires Small<int> int enabled<int, 0>(int)'
 }
+
+@test "an exported function whose name is damaged has none" {
+	local address number table
+	echo 'int alpha(void) { return 1; }' | gcc -shared -s -x c -o lib.so -
+	read -r number address _ < <(readelf -W --dyn-syms lib.so | grep ' alpha$' | tr -d :)
+	assert_equal "$(names lib.so "0x$address")" alpha
+	read -r _ table _ < <(section lib.so .dynsym)
+	printf '\377\377\377' | dd of=lib.so bs=1 seek=$((table + 24 * number)) conv=notrunc status=none
+	assert_equal "$(names lib.so "0x$address")" "$(names lib.so 0)"
+}

@@ -147,12 +147,14 @@ static int submit_next(struct spool_prefetch *prefetch, const struct reader *rea
 	fetched->task.run = fetch;
 	fetched->reader = reader;
 	fetched->chunk = prefetch->found;
-	if ((fetched->chunk.label.kind == SPOOL_CHUNK_EVENTS ||
-	     fetched->chunk.label.kind == SPOOL_CHUNK_PENDING) &&
-	    !spool_chunk_is_unwanted(reader, &fetched->chunk.label) &&
-	    !(fetched->content = borrow(prefetch)))
-		return fail_memory(error);
 	prefetch->submitted++;
+	if (spool_chunk_is_unwanted(reader, &fetched->chunk.label)) {
+		fetched->status = fetched->chunk.end <= reader->size;
+		return 0;
+	}
+	if (fetched->chunk.label.kind == SPOOL_CHUNK_EVENTS ||
+	    fetched->chunk.label.kind == SPOOL_CHUNK_PENDING)
+		TRY_ALLOC(fetched->content = borrow(prefetch), error);
 	/* Checking a small frame takes less than waking a thread. */
 	if (reader->pool && (fetched->content || fetched->chunk.label.frame_size > 256 * KIB))
 		pool_submit(reader->pool, &fetched->task);
