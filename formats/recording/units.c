@@ -12,6 +12,13 @@ const char *unit_value_name(enum unspool_unit unit)
 					     : "samples";
 }
 
+const char *unit_weight_name(enum unspool_unit unit)
+{
+	if (unit_is_time(unit))
+		return "nanoseconds";
+	return unit == UNSPOOL_UNIT_BYTES ? "bytes" : "count";
+}
+
 const char *unit_state_name(enum unspool_unit unit)
 {
 	if (unit == UNSPOOL_UNIT_CALL_NS)

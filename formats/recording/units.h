@@ -14,11 +14,19 @@ static inline bool unit_lasts(enum unspool_unit unit)
 	       unit == UNSPOOL_UNIT_CALL_NS;
 }
 
+static inline bool unit_is_time(enum unspool_unit unit)
+{
+	return unit == UNSPOOL_UNIT_CPU_NS || unit_lasts(unit);
+}
+
 /* How much weight a sum counts as 1; or 0 if it counts samples. */
 static inline uint64_t unit_weight_per_value(enum unspool_unit unit)
 {
 	return unit_lasts(unit) ? 1000 : unit == UNSPOOL_UNIT_BYTES || unit == UNSPOOL_UNIT_AMOUNT;
 }
+
+/* What a weight counts: "nanoseconds", "bytes" or "count". */
+const char *unit_weight_name(enum unspool_unit unit);
 
 /* What a sum counts: "samples", "microseconds", "bytes" or "units". */
 const char *unit_value_name(enum unspool_unit unit);

@@ -31,7 +31,6 @@ static void consume(struct unspool_input *input, size_t choice)
 		&text_format, &jsonl_format, &folded_format, &pprof_format, &perf_script_format};
 	CLEANUP(exporter_free)
 	struct exporter exporter = {.sink = {.format = formats[choice % ARRAY_SIZE(formats)]},
-				    .input = input,
 				    .shows_variables = choice % 2,
 				    .shows_registers = choice % 2};
 	struct unspool_pack_options options = {

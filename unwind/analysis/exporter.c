@@ -130,11 +130,11 @@ int add_source(struct profile *profile, struct unspool_input *input, struct unsp
 	return room ? 0 : fail_memory(error);
 }
 
-int exporter_end_input(struct exporter *exporter, struct unspool_error *error)
+int exporter_end_input(struct exporter *exporter, struct unspool_input *input,
+		       struct unspool_error *error)
 {
-	return exporter->sink.format->shows_sources
-		       ? add_source(&exporter->profile, exporter->input, error)
-		       : 0;
+	return exporter->sink.format->shows_sources ? add_source(&exporter->profile, input, error)
+						    : 0;
 }
 
 int exporter_finish(struct exporter *exporter, struct unspool_error *error)

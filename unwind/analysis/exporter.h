@@ -11,7 +11,6 @@
 struct exporter {
 	struct sink sink;
 	struct view view;
-	struct unspool_input *input; /* that is being read; or NULL */
 	bool shows_variables, shows_registers;
 
 	struct profile profile;
@@ -22,7 +21,8 @@ int exporter_begin(struct exporter *exporter, struct unspool_error *error);
 int exporter_add(struct exporter *exporter, const struct unspool_stack *stack,
 		 struct unspool_error *error);
 /* After the last stack of each input. */
-int exporter_end_input(struct exporter *exporter, struct unspool_error *error);
+int exporter_end_input(struct exporter *exporter, struct unspool_input *input,
+		       struct unspool_error *error);
 int exporter_finish(struct exporter *exporter, struct unspool_error *error);
 void exporter_free(struct exporter *exporter);
 

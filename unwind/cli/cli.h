@@ -6,7 +6,7 @@
  *
  *	return cli_finish(&command.cli, status, &error);
  *
- * To add a command: write it so in commands/, declare it in commands.h, and list it in main.c.
+ * To add a command: write it so in commands/, declare it below, and list it in main.c.
  */
 #ifndef UNWIND_CLI_CLI_H
 #define UNWIND_CLI_CLI_H
@@ -45,5 +45,19 @@ int cli_open_sink(struct cli *cli, struct sink *sink, struct unspool_error *erro
 
 /* As inputs_finish. It removes an output that has not been committed. */
 int cli_finish(struct cli *cli, int status, const struct unspool_error *error);
+
+/* The commands. Each takes its own name as argv[0], and returns the exit status. */
+int command_unwind(int argc, char **argv);
+int command_top(int argc, char **argv);
+int command_diff(int argc, char **argv);
+int command_crashes(int argc, char **argv);
+int command_info(int argc, char **argv);
+int command_explain(int argc, char **argv);
+int command_pack(int argc, char **argv);
+int command_trim(int argc, char **argv);
+int command_check(int argc, char **argv);
+int command_batch(int argc, char **argv);
+int command_merge(int argc, char **argv);
+int command_crosscheck(int argc, char **argv);
 
 #endif

@@ -1,7 +1,4 @@
-#include "unwind/cli/commands/commands.h"
-#include "unwind/cli/console.h"
-#include "unwind/cli/files/outputs.h"
-#include "unwind/cli/options.h"
+#include "unwind/cli/cli.h"
 #include "unwind/unspool.h"
 
 #include <argp.h>

@@ -257,13 +257,6 @@ static const char *event_name(const struct profile_event *event)
 	return *event->name && strcmp(event->name, UNTAGGED_EVENT) != 0 ? event->name : "weight";
 }
 
-static const char *weight_name(enum unspool_unit unit)
-{
-	if (unit == UNSPOOL_UNIT_CPU_NS || unit_lasts(unit))
-		return "nanoseconds";
-	return unit == UNSPOOL_UNIT_BYTES ? "bytes" : "count";
-}
-
 /* The default is the weight of the event with the most samples, or else their number. */
 static void write_types(struct writer *writer)
 {
@@ -279,7 +272,7 @@ static void write_types(struct writer *writer)
 			buffer_printf(&name, "%s_", event_name(event));
 		buffer_add_text(&name, "samples");
 		write_type(writer, buffer_text(&name), "count");
-		write_type(writer, event_name(event), weight_name(event->unit));
+		write_type(writer, event_name(event), unit_weight_name(event->unit));
 		if (event->samples > most) {
 			most = event->samples;
 			preferred = string_index(writer, event->weight ? event_name(event)

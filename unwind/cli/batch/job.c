@@ -157,8 +157,7 @@ static int unwind(struct work *work, struct unspool_error *error)
 		TRY(open_in_folder(&work->result, buffer_text(&work->result_path), error));
 		work->exporter =
 			(struct exporter){.sink = {.format = plan->format, .output = &work->result},
-					  .view.options = plan->view,
-					  .input = work->input};
+					  .view.options = plan->view};
 		work->sum = (struct exporter){.sink.format = &folded_format,
 					      .view.options = plan->view};
 		work->sum.view.options.weight = VIEW_OWN_WEIGHT;
@@ -204,7 +203,7 @@ static int redo(struct work *work, struct unspool_error *error)
 
 	unlink(buffer_text(&work->ledger_path));
 	TRY(unwind(work, error));
-	TRY(exporter_end_input(&work->exporter, error));
+	TRY(exporter_end_input(&work->exporter, work->input, error));
 
 	const struct unspool_summary *summary = unspool_summarize(work->input);
 

@@ -3,7 +3,6 @@
 #include "unwind/cli/batch/job.h"
 #include "unwind/cli/batch/ledger.h"
 #include "unwind/cli/cli.h"
-#include "unwind/cli/commands/commands.h"
 #include "unwind/cli/files/folders.h"
 
 #include <link.h>

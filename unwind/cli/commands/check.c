@@ -1,6 +1,5 @@
 #include "formats/base/file.h"
 #include "unwind/cli/cli.h"
-#include "unwind/cli/commands/commands.h"
 #include "unwind/cli/files/folders.h"
 #include "unwind/profile/expected.h"
 

@@ -4,7 +4,6 @@
 #include "formats/base/json.h"
 #include "formats/recording/names.h"
 #include "unwind/cli/cli.h"
-#include "unwind/cli/commands/commands.h"
 
 #include <sys/stat.h>
 

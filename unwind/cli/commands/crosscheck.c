@@ -1,7 +1,6 @@
 #include "formats/base/table.h"
 #include "formats/recording/names.h"
 #include "unwind/cli/cli.h"
-#include "unwind/cli/commands/commands.h"
 
 #define GROUPS_SHOWN 20
 

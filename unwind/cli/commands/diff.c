@@ -1,5 +1,4 @@
 #include "unwind/analysis/matching.h"
-#include "unwind/cli/commands/commands.h"
 #include "unwind/cli/tables/changes.h"
 #include "unwind/profile/folded_reader.h"
 

@@ -1,6 +1,5 @@
 #include "formats/base/file.h"
 #include "unwind/cli/cli.h"
-#include "unwind/cli/commands/commands.h"
 
 #define OPTION_SAMPLE 0x200
 

@@ -4,7 +4,6 @@
 #include "formats/recording/command.h"
 #include "formats/recording/names.h"
 #include "unwind/cli/cli.h"
-#include "unwind/cli/commands/commands.h"
 
 #define PROCESSES_SHOWN 20
 #define LIST_LIMIT 256 /* bytes, after which no more texts are listed */

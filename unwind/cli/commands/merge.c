@@ -1,6 +1,5 @@
 #include "unwind/cli/batch/ledger.h"
 #include "unwind/cli/cli.h"
-#include "unwind/cli/commands/commands.h"
 #include "unwind/profile/folded_reader.h"
 
 #include <dirent.h>

@@ -2,7 +2,6 @@
 #include "formats/recording/names.h"
 #include "formats/spool/store.h"
 #include "unwind/cli/cli.h"
-#include "unwind/cli/commands/commands.h"
 
 enum {
 	OPTION_EMBED = 0x200,

@@ -1,6 +1,5 @@
 #include "formats/base/file.h"
 #include "formats/recording/units.h"
-#include "unwind/cli/commands/commands.h"
 #include "unwind/cli/tables/report.h"
 
 #define MATCHES_SHOWN 10

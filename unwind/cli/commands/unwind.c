@@ -1,6 +1,5 @@
 #include "unwind/analysis/exporter.h"
 #include "unwind/cli/cli.h"
-#include "unwind/cli/commands/commands.h"
 
 enum {
 	OPTION_ARGS = 0x200,
@@ -61,10 +60,9 @@ static int take_stack(void *context, const struct unspool_stack *stack, struct u
 {
 	struct unwind_command *command = context;
 
-	command->exporter.input = command->cli.inputs.visited;
 	if (stack)
 		return exporter_add(&command->exporter, stack, error);
-	TRY(exporter_end_input(&command->exporter, error));
+	TRY(exporter_end_input(&command->exporter, command->cli.inputs.visited, error));
 	/* Before the summary, which on a terminal belongs after the stacks. */
 	return --command->inputs_left ? sink_flush(&command->exporter.sink, error)
 				      : exporter_finish(&command->exporter, error);

@@ -101,15 +101,11 @@ static void add_shares_json(struct report *report, const struct comparison *comp
 
 /* Amounts */
 
-static bool is_time(enum unspool_unit unit)
-{
-	return unit == UNSPOOL_UNIT_CPU_NS || unit_lasts(unit);
-}
-
 static struct quantity_text amount_text(enum unspool_unit unit, double amount)
 {
-	return is_time(unit) && amount > 0 ? duration_text(amount)
-					   : value_text(unit, (uint64_t)fmin(amount + 0.5, 0x1p63));
+	return unit_is_time(unit) && amount > 0
+		       ? duration_text(amount)
+		       : value_text(unit, (uint64_t)fmin(amount + 0.5, 0x1p63));
 }
 
 static double percent_growth(const struct series *totals)
@@ -184,10 +180,7 @@ static void add_amounts_json(struct report *report, const struct comparison *com
 
 	report_open_json_line(report);
 	json_text(json, "event", event->name);
-	json_word(json, "unit",
-		  is_time(event->unit)		      ? "nanoseconds"
-		  : event->unit == UNSPOOL_UNIT_BYTES ? "bytes"
-						      : "count");
+	json_word(json, "unit", unit_weight_name(event->unit));
 	if (report->by != TALLY_BY_FUNCTION)
 		json_word(json, "by", report_by_name(report));
 	json_number(json, "runs_before", comparison->run_counts[BEFORE]);
