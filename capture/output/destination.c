@@ -110,8 +110,7 @@ static int keep_existing(struct destination *output, struct unspool_error *error
 		buffer_printf(&name, "%s.old", output->name);
 		if (number > 1)
 			buffer_printf(&name, ".%u", number);
-		if (!buffer_text(&name))
-			return fail_memory(error);
+		TRY_ALLOC(buffer_text(&name), error);
 		number++;
 	} while (lstat((char *)name.data, &entry) == 0);
 	if (rename(output->name, (char *)name.data) < 0)

@@ -90,8 +90,7 @@ static int list_folder(struct pieces *pieces, struct unspool_error *error)
 	AUTO_FREE char *path = length ? strndup(pieces->pattern, length) : strdup(".");
 	bool room = true;
 
-	if (!path)
-		return fail_memory(error);
+	TRY_ALLOC(path, error);
 
 	DIR *folder = opendir(path);
 
@@ -120,8 +119,7 @@ static int open_next(struct pieces *pieces, struct destination *output, struct u
 		free(pieces->name);
 		pieces->name = name_of(pieces, ++pieces->number);
 		output->name = pieces->name ?: pieces->pattern;
-		if (!pieces->name)
-			return fail_memory(error);
+		TRY_ALLOC(pieces->name, error);
 	} while (lstat(pieces->name, &entry) == 0);
 	pieces->started++;
 	return destination_open(output, pieces->name, error);
@@ -162,11 +160,12 @@ int pieces_next(struct pieces *pieces, struct destination *output, bool is_blank
 
 	if (fstat(output->fd, &status) < 0)
 		return fail_errno(error, "cannot finish %s", output->name);
-	if (pieces->keep &&
-	    !vector_push(&pieces->finished, (struct piece){.number = pieces->number,
-							   .identity = identity_of(&status),
-							   .is_blank = is_blank}))
-		return fail_memory(error);
+	if (pieces->keep)
+		TRY_ALLOC(vector_push(&pieces->finished,
+				      (struct piece){.number = pieces->number,
+						     .identity = identity_of(&status),
+						     .is_blank = is_blank}),
+			  error);
 	destination_close(output);
 	if (pieces->keep_size)
 		TRY(list_folder(pieces, error));
@@ -208,8 +207,7 @@ static int limit_count(struct pieces *pieces, bool is_blank, struct unspool_erro
 		AUTO_FREE char *name = name_of(pieces, victim.number);
 		struct stat status;
 
-		if (!name)
-			return fail_memory(error);
+		TRY_ALLOC(name, error);
 		if (lstat(name, &status) == 0 && identity_of(&status) == victim.identity)
 			TRY(remove_piece(name, &pieces->removed, error));
 	}
@@ -241,8 +239,7 @@ int pieces_make_room(struct pieces *pieces, uint64_t current_size, bool is_blank
 	       take_victim(&pieces->stored, is_blank, &victim)) {
 		AUTO_FREE char *name = name_of(pieces, victim.number);
 
-		if (!name)
-			return fail_memory(error);
+		TRY_ALLOC(name, error);
 		if (victim.size)
 			TRY(remove_piece(name, &pieces->removed_for_size, error));
 		pieces->stored_size -= victim.size;

@@ -98,9 +98,9 @@ int calls_hold(struct calls *calls, const struct capture *capture, const struct 
 				   .size = size};
 	sample_take_copies(&call->event.sample, SAMPLE_ALL, call->copies);
 	calls->size += call->size;
-	return enlist(calls, call, OF_PROCESS) && (call->may_move || enlist(calls, call, OF_THREAD))
-		       ? 0
-		       : fail_memory(error);
+	TRY_ALLOC(enlist(calls, call, OF_PROCESS), error);
+	TRY_ALLOC((call->may_move || enlist(calls, call, OF_THREAD)), error);
+	return 0;
 }
 
 static void forget(struct calls *calls, uint64_t number)

@@ -60,8 +60,7 @@ int file_read_all(int fd, const char *name, size_t limit, struct buffer *content
 	for (size_t done = 0; done <= limit;) {
 		uint8_t *room = buffer_reserve(content, 64 * KIB);
 
-		if (!room)
-			return fail_memory(error);
+		TRY_ALLOC(room, error);
 
 		ssize_t got = read(fd, room, 64 * KIB);
 

@@ -43,8 +43,7 @@ int id_of_file(int fd, const char *name, uint64_t offset, uint64_t size, struct 
 	CLEANUP(free_state) XXH3_state_t *state = XXH3_createState();
 	uint8_t piece[64 * KIB];
 
-	if (!state)
-		return fail_memory(error);
+	TRY_ALLOC(state, error);
 	XXH3_128bits_reset(state);
 	for (uint64_t done = 0, step; done < size; done += step) {
 		step = MIN(size - done, sizeof(piece));

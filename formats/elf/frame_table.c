@@ -155,8 +155,8 @@ static int build_index(struct frame_table *table, const struct elf_image *image,
 		if (!read_fde(table, &entry, &fde) || fde.start == fde.end ||
 		    (fde.start == table->shift && image->header.e_type != ET_REL))
 			continue;
-		if (!vector_push(&table->index, (struct frame_index_entry){fde.start, offset}))
-			return fail_memory(error);
+		TRY_ALLOC(vector_push(&table->index, (struct frame_index_entry){fde.start, offset}),
+			  error);
 	}
 	vector_sort(&table->index, compare_leading_u64);
 	table->count = table->index.count;

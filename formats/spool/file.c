@@ -122,8 +122,7 @@ struct spool_file {
 int spool_file_new(int fd, const char *name, struct spool_file **file, struct unspool_error *error)
 {
 	*file = calloc(1, sizeof(**file));
-	if (!*file)
-		return fail_memory(error);
+	TRY_ALLOC(*file, error);
 	(*file)->fd = fd;
 	(*file)->name = name;
 	pthread_mutex_init(&(*file)->lock, NULL);

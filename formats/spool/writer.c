@@ -54,8 +54,7 @@ int spool_writer_new(struct spool_file *file, const struct recording *recording,
 		     struct spool_writer **writer, struct unspool_error *error)
 {
 	*writer = calloc(1, sizeof(**writer));
-	if (!*writer)
-		return fail_memory(error);
+	TRY_ALLOC(*writer, error);
 	(*writer)->file = file;
 	(*writer)->recording = *recording;
 	(*writer)->compressor.level = level;
@@ -114,8 +113,7 @@ static int cover_address(void *context, uint64_t address, struct unspool_error *
 
 		if (!region || table_get_number(&writer->stated, key))
 			continue;
-		if (!table_put_number(&writer->stated, key, 1))
-			return fail_memory(error);
+		TRY_ALLOC(table_put_number(&writer->stated, key, 1), error);
 		state_map(statement, &region->map);
 	}
 	return 0;
@@ -137,8 +135,8 @@ static int state_maps(struct spool_writer *writer, struct process *process,
 		table_remove(&writer->partial, process->pid);
 		if (map_set_totals(&process->maps).count <= MAPS_STATED_AT_ONCE)
 			return map_set_visit(&process->maps, 0, state_region, &statement, error);
-		if (!table_put_number(&writer->partial, process->pid, ++writer->reset_count))
-			return fail_memory(error);
+		TRY_ALLOC(table_put_number(&writer->partial, process->pid, ++writer->reset_count),
+			  error);
 	}
 	statement.reset = table_get_number(&writer->partial, process->pid);
 	if (!statement.reset)
@@ -203,8 +201,7 @@ static int add_sample(struct spool_writer *writer, const struct event *event,
 	const struct unspool_sample *sample = &event->sample;
 	struct thread *thread = tasks_thread(&writer->tasks, event->pid, event->tid);
 
-	if (!thread)
-		return fail_memory(error);
+	TRY_ALLOC(thread, error);
 	if (sample->registers.layout == UNSPOOL_REGISTERS_NAMED)
 		return fail_usage(error, "a spool file can't hold registers by name");
 	introduce(writer, thread, event->time_ns);

@@ -77,8 +77,7 @@ int comparison_end_run(struct comparison *comparison, int side, bool is_folded,
 		if (earlier->side == side)
 			run.first_entry = earlier->end_entry;
 	for (size_t i = run.first_entry; comparison->of_amounts && i < run.end_entry; i++)
-		if (!adopt_entry(comparison, &run, &profile->entries.items[i]))
-			return fail_memory(error);
+		TRY_ALLOC(adopt_entry(comparison, &run, &profile->entries.items[i]), error);
 	profile_close_entries(profile);
 	comparison->run_counts[side]++;
 	return vector_push(&comparison->runs, run) ? 0 : fail_memory(error);
@@ -311,8 +310,7 @@ int comparison_count(struct comparison *comparison, uint32_t event, struct unspo
 	comparison->changes.count = 0;
 	comparison->whole = (struct change){0};
 	vector_for_each (run, &comparison->runs)
-		if (!count_run(comparison, run, event, &seen, &places))
-			return fail_memory(error);
+		TRY_ALLOC(count_run(comparison, run, event, &seen, &places), error);
 	if (comparison->of_amounts)
 		judge_amount(comparison, &comparison->whole);
 	vector_for_each (change, &comparison->changes)

@@ -197,8 +197,7 @@ int crashes_add(struct crashes *crashes, const char *input, const struct unspool
 			      .is_whole = stack->stop == UNSPOOL_STOP_ROOT,
 			      .is_fatal = event_traits(sample->kind)->is_fatal};
 
-	if (!sign(&crash, &named, &crashes->strings))
-		return fail_memory(error);
+	TRY_ALLOC(sign(&crash, &named, &crashes->strings), error);
 	if (earlier && !earlier->is_fatal)
 		*earlier = crash;
 	else if (!vector_push(&crashes->list, crash) ||

@@ -35,8 +35,7 @@ static int has_function(struct filter *filter, const struct unspool_stack *stack
 		uint32_t *verdict = site_memo_at(&filter->has_function, stack, i);
 		const struct unspool_frame *frames;
 
-		if (!verdict)
-			return fail_memory(error);
+		TRY_ALLOC(verdict, error);
 		if (!*verdict) {
 			int count = unspool_frames(stack, i, 1, &frames, error);
 

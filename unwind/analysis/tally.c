@@ -112,8 +112,7 @@ int tally_init(struct tally *tally, const struct profile *profile, enum tally_by
 	tally->by = by;
 	tally->row_of = calloc(count + 1, sizeof(*tally->row_of));
 	tally->end_entry = profile->entries.count;
-	if (!tally->row_of)
-		return fail_memory(error);
+	TRY_ALLOC(tally->row_of, error);
 	for (size_t i = 0; i < count; i++) {
 		struct tally_row row = describe(tally, i);
 
@@ -123,8 +122,7 @@ int tally_init(struct tally *tally, const struct profile *profile, enum tally_by
 		const struct tally_row *known =
 			table_find_or_push(&index, row.key, &tally->rows, row);
 
-		if (!known)
-			return fail_memory(error);
+		TRY_ALLOC(known, error);
 		tally->row_of[i] = (uint32_t)(known - tally->rows.items);
 	}
 	return by == TALLY_BY_GROUP || find_outermost(tally) ? 0 : fail_memory(error);

@@ -73,9 +73,8 @@ int view_choose_frames(struct view *view, bool is_graph, const struct unspool_st
 			    options->hidden.texts.count;
 	if (!view->has_origins)
 		return 0;
-	if (!vector_reserve(&view->frames, whole.frame_count) ||
-	    !vector_reserve(&view->origins, whole.frame_count))
-		return fail_memory(error);
+	TRY_ALLOC(vector_reserve(&view->frames, whole.frame_count), error);
+	TRY_ALLOC(vector_reserve(&view->origins, whole.frame_count), error);
 	view->stack = whole;
 	view->stack.frames = view->frames.items;
 	view->stack.frame_count = 0;
@@ -156,8 +155,7 @@ int view_find_node(struct view *view, struct profile *profile, const struct unsp
 
 	if (view->numbering != stack->numbering)
 		forget_sites(view, stack->numbering);
-	if (!call_tree_start(&profile->tree) || !vector_reserve(&last->steps, count))
-		return fail_memory(error);
+	TRY_ALLOC(call_tree_start(&profile->tree) && vector_reserve(&last->steps, count), error);
 	if (last->root_context == context_of(mixed, stack, true))
 		while (shared < MIN(count, last->steps.count) &&
 		       last->steps.items[shared].site == stack->steps[count - 1 - shared].site)
@@ -169,8 +167,7 @@ int view_find_node(struct view *view, struct profile *profile, const struct unsp
 		const enum view_context context = context_of(mixed, stack, i + 1 == count);
 		uint32_t *memo = site_memo_at(&view->sites[context], stack, i);
 
-		if (!memo)
-			return fail_memory(error);
+		TRY_ALLOC(memo, error);
 		if (!*memo)
 			TRY(learn_site(view, profile, stack, i, context, memo, error));
 		last->steps.items[count - 1 - i] = (struct view_step){stack->steps[i].site, *memo};

@@ -84,8 +84,7 @@ int batches_add(struct batches *batches, const struct reader *reader,
 {
 	struct batch *batch = open_batch(batches, reader);
 
-	if (!batch)
-		return fail_memory(error);
+	TRY_ALLOC(batch, error);
 
 	struct batch_item *item = &batch->items[batch->count];
 
@@ -94,9 +93,8 @@ int batches_add(struct batches *batches, const struct reader *reader,
 	item->owned.stack = *stack;
 	item->owned.stack.sample = &item->sample;
 	item->owned.steps.count = 0;
-	if (!keep_sample(batch, reader, &item->sample) ||
-	    !vector_reserve(&item->owned.steps, stack->step_count))
-		return fail_memory(error);
+	TRY_ALLOC(keep_sample(batch, reader, &item->sample), error);
+	TRY_ALLOC(vector_reserve(&item->owned.steps, stack->step_count), error);
 	for (size_t i = 0; i < stack->step_count; i++)
 		item->owned.steps.items[item->owned.steps.count++] = stack->steps[i];
 	space->references++;

@@ -79,11 +79,11 @@ static int follow(struct unspool_heap *heap, const struct event *event, struct u
 			    "more than the limit of %d sampled allocations are held at once; "
 			    "record with a larger --alloc-interval",
 			    HELD_LIMIT);
-	return table_put_number(&series->held, allocation->id,
-				add_saturating(event->sample.weight, 1)) &&
-			       table_put_number(&heap->held, allocation->id, 1)
-		       ? 0
-		       : fail_memory(error);
+	TRY_ALLOC(table_put_number(&series->held, allocation->id,
+				   add_saturating(event->sample.weight, 1)),
+		  error);
+	TRY_ALLOC(table_put_number(&heap->held, allocation->id, 1), error);
+	return 0;
 }
 
 int unspool_heap_read(struct unspool_heap *heap, const char *path, struct unspool_error *error)

@@ -140,8 +140,7 @@ static int take_sample(struct unspool_input *input, struct space **space,
 	const struct event *event = &input->event;
 	const struct thread *thread = tasks_thread(&input->origin.tasks, event->pid, event->tid);
 
-	if (!thread)
-		return fail_memory(error);
+	TRY_ALLOC(thread, error);
 	TRY(update_space(input, thread->process, error));
 	*space = thread->process->owned;
 	input->origin.made.stack = (struct unspool_stack){.sample = &event->sample,

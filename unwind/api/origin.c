@@ -16,8 +16,7 @@ int origin_open(struct unspool_origin *origin, struct unspool *session, struct r
 	origin->spaces.catalog = &session->catalog;
 	origin->spaces.reader = reader;
 	origin->unwinder = session_borrow_unwinder(session);
-	if (!origin->unwinder || !runtimes_open(&origin->spaces.runtimes, &input))
-		return fail_memory(error);
+	TRY_ALLOC(origin->unwinder && runtimes_open(&origin->spaces.runtimes, &input), error);
 	return spaces_renew_finder(&origin->spaces, error);
 }
 
@@ -67,8 +66,8 @@ int unspool_frames(const struct unspool_stack *stack, size_t first, size_t count
 		return fail_usage(error, "the stack has only %zu steps", stack->step_count);
 	if (!count)
 		return 0;
-	if (!frames_of_steps(origin->space, stack->steps + first, count, &origin->frames))
-		return fail_memory(error);
+	TRY_ALLOC(frames_of_steps(origin->space, stack->steps + first, count, &origin->frames),
+		  error);
 	*frames = origin->frames.items;
 	return (int)origin->frames.count;
 }
@@ -94,10 +93,10 @@ static int pair_frames(struct unspool_origin *origin, const struct unspool_stack
 				native = thread->frames.count;
 		}
 		for (size_t k = 0; k < site_frame_count(site); k++)
-			if (!vector_push(
-				    &origin->places,
-				    (struct frame_place){native, levels - given - k - 1, levels}))
-				return fail_memory(error);
+			TRY_ALLOC(vector_push(&origin->places,
+					      (struct frame_place){native, levels - given - k - 1,
+								   levels}),
+				  error);
 		if (levels) {
 			given = site->is_only_inlined ? site->inlined_count : 0;
 			native += !site->is_only_inlined;

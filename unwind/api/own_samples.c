@@ -64,8 +64,7 @@ static int make_space(struct unspool_process *process, const struct unspool_map 
 	const struct thread *thread = tasks_thread(&process->origin.tasks, 0, 0);
 	struct event event;
 
-	if (!thread)
-		return fail_memory(error);
+	TRY_ALLOC(thread, error);
 	for (size_t i = 0; i < count; i++) {
 		TRY(make_map_event(0, &maps[i], &event, error));
 		TRY(tasks_apply(&process->origin.tasks, &event, error));
@@ -81,8 +80,7 @@ int unspool_process_new(struct unspool *session, const struct unspool_map *maps,
 	struct unspool_process *process = calloc(1, sizeof(*process));
 
 	*result = NULL;
-	if (!process)
-		return fail_memory(error);
+	TRY_ALLOC(process, error);
 
 	int status = origin_open(&process->origin, session, NULL, error)
 			     ?: make_space(process, maps, count, error);
@@ -141,8 +139,7 @@ int unspool_writer_new(struct unspool *session, int fd, uint16_t machine,
 
 	struct unspool_writer *writer = calloc(1, sizeof(*writer));
 
-	if (!writer)
-		return fail_memory(error);
+	TRY_ALLOC(writer, error);
 	writer->session = session;
 	writer->recording =
 		(struct recording){.machine = machine, .recorder = "libunspool " UNSPOOL_VERSION};

@@ -41,8 +41,7 @@ int unspool_packer_new(struct unspool_input *input, int fd,
 
 	struct unspool_packer *packer = calloc(1, sizeof(*packer));
 
-	if (!packer)
-		return fail_memory(error);
+	TRY_ALLOC(packer, error);
 	packer->input = input;
 	packer->trim = options.trim;
 	input->reader->wants_frees = true;

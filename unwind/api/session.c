@@ -59,8 +59,7 @@ int unspool_new(const struct unspool_options *given, struct unspool **result,
 	TRY(options_copy(&options, sizeof(options), given, error));
 	struct unspool *session = calloc(1, sizeof(*session));
 
-	if (!session)
-		return fail_memory(error);
+	TRY_ALLOC(session, error);
 	session->flags = options.flags;
 	session->engine = options.engine;
 	pthread_mutex_init(&session->lock, NULL);

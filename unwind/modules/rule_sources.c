@@ -1,5 +1,6 @@
 #include "unwind/modules/rule_sources.h"
 
+#include "formats/base/pool.h"
 #include "formats/base/text.h"
 #include "formats/elf/symbols.h"
 #include "unwind/rules/code/code_rules.h"
@@ -75,13 +76,9 @@ static int work_out(struct module *module, struct place place, const struct rule
 int module_rule(struct module *module, struct place place, const struct rule **rule,
 		struct unspool_error *error)
 {
-	pthread_mutex_lock(&module->rules.lock);
+	LOCK(&module->rules.lock);
 	*rule = table_get(&module->rules.results, place_key(place));
-
-	int status = *rule ? 0 : work_out(module, place, rule, error);
-
-	pthread_mutex_unlock(&module->rules.lock);
-	return status;
+	return *rule ? 0 : work_out(module, place, rule, error);
 }
 
 #define FUNCTION_SIZE_LIMIT (128 * KIB)

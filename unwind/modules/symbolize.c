@@ -1,5 +1,6 @@
 #include "unwind/modules/symbolize.h"
 
+#include "formats/base/pool.h"
 #include "unwind/symbols/symtab.h"
 #include "unwind/unspool.h"
 
@@ -65,8 +66,8 @@ static int find_native_source(struct module *module, uint64_t address, struct so
 	struct fde fde;
 
 	TRY(find_in_dwarf(module, address, frames, error));
-	if (!frames->list.count && !vector_push(&frames->list, (struct source_frame){0}))
-		return fail_memory(error);
+	if (!frames->list.count)
+		TRY_ALLOC(vector_push(&frames->list, (struct source_frame){0}), error);
 	if (symtab_find(module->symtab, address, &symbol)) {
 		frames->list.items[frames->list.count - 1].function = symbol.name;
 		*start = symbol.start;
@@ -87,9 +88,8 @@ static int work_out(struct module *module, struct place place, uint32_t flags,
 
 	TRY(found ?: find_native_source(module, place_instruction(place), &frames, &start, error));
 	*result = make_names(module, start, frames.list.items, frames.list.count, flags);
-	return module_cache_put(&module->symbolized, place_key(place), *result)
-		       ? 0
-		       : fail_memory(error);
+	TRY_ALLOC(module_cache_put(&module->symbolized, place_key(place), *result), error);
+	return 0;
 }
 
 static uint64_t symbol_key(const struct symbol *symbol)
@@ -145,12 +145,7 @@ struct named_place module_find_name(const struct module *module, struct place pl
 int module_symbolize(struct module *module, const struct named_place *named, uint32_t flags,
 		     const struct symbolized **names, struct unspool_error *error)
 {
-	pthread_mutex_lock(&module->symbolized.lock);
-
-	int status = named->symbol_key
-			     ? names_of_symbol(module, &named->symbol, flags, names, error)
-			     : names_of_place(module, named->place, flags, names, error);
-
-	pthread_mutex_unlock(&module->symbolized.lock);
-	return status;
+	LOCK(&module->symbolized.lock);
+	return named->symbol_key ? names_of_symbol(module, &named->symbol, flags, names, error)
+				 : names_of_place(module, named->place, flags, names, error);
 }

@@ -166,8 +166,7 @@ int trim_environment(struct trimmed *trimmed, const struct unspool_sample *sampl
 {
 	start_with_registers(trimmed, sample);
 	for (size_t i = 0; i < sample->span_count; i++)
-		if (!vector_push(&trimmed->spans, sample->spans[i]))
-			return fail_memory(error);
+		TRY_ALLOC(vector_push(&trimmed->spans, sample->spans[i]), error);
 	leave_out_environment(trimmed);
 	return 0;
 }

@@ -29,16 +29,14 @@ static int count_scratch(struct expected *expected, uint64_t samples, uint64_t f
 {
 	const char *text = buffer_text(&expected->scratch);
 
-	if (!text)
-		return fail_memory(error);
+	TRY_ALLOC(text, error);
 
 	struct expected_stack *stack = table_find_or_push(
 		&expected->index, key_of(text), &expected->stacks,
 		(struct expected_stack){arena_text(&expected->arena, text, strlen(text)), 0,
 					first_sample});
 
-	if (!stack || !stack->text)
-		return fail_memory(error);
+	TRY_ALLOC(stack && stack->text, error);
 	if (samples > UINT64_MAX - stack->samples)
 		return fail(error,
 			    "a stack has more than 2^64 - 1 samples; mend it, or use --update");

@@ -153,8 +153,7 @@ int folded_read_file(struct profile *profile, const profile_events *events, cons
 	CLEANUP(buffer_free) struct buffer text = {0};
 
 	TRY(folded_read_text(path, &text, error));
-	if (!buffer_text(&text))
-		return fail_memory(error);
+	TRY_ALLOC(buffer_text(&text), error);
 	if (strlen(buffer_text(&text)) != text.size)
 		return fail(
 			error,

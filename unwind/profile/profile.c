@@ -207,8 +207,7 @@ static uint32_t entry_number(struct profile *profile, uint32_t node, uint32_t gr
 static int add_to_entry(struct profile *profile, uint32_t number, uint64_t samples,
 			profile_weight weight, struct unspool_error *error)
 {
-	if (!number)
-		return fail_memory(error);
+	TRY_ALLOC(number, error);
 
 	struct profile_entry *entry = &profile->entries.items[number - 1];
 	struct profile_event *event = &profile->events.items[entry->event];
@@ -285,16 +284,14 @@ int profile_add_profile(struct profile *profile, const struct profile *other,
 	AUTO_FREE uint32_t *groups = calloc(other->groups.count + 1, sizeof(*groups));
 	AUTO_FREE VECTOR(uint32_t) unplaced = {0};
 
-	if (!nodes || !locations || !groups || !call_tree_start(&profile->tree))
-		return fail_memory(error);
+	TRY_ALLOC(nodes && locations && groups && call_tree_start(&profile->tree), error);
 	vector_for_each (entry, &other->entries) {
 		const struct profile_event *event = &other->events.items[entry->event];
 		uint32_t *group = &groups[entry->group];
 		int index;
 
 		for (uint32_t at = entry->node; at && !nodes[at]; at = from[at].parent) {
-			if (!vector_push(&unplaced, at))
-				return fail_memory(error);
+			TRY_ALLOC(vector_push(&unplaced, at), error);
 			if (locations[from[at].label])
 				continue;
 			TRY(index = copy_location(profile, other, from[at].label, error));
@@ -359,8 +356,7 @@ int profile_sort(struct profile *profile, struct unspool_error *error)
 		}
 		item.words =
 			words.failed ? NULL : arena_text(&arena, (char *)words.data, words.size);
-		if (!item.words || !vector_push(&sorted, item))
-			return fail_memory(error);
+		TRY_ALLOC(item.words && vector_push(&sorted, item), error);
 	}
 	vector_sort(&sorted, compare_entries);
 	for (size_t i = 0; i < sorted.count; i++)

@@ -149,8 +149,7 @@ int stored_read(struct profile *profile, struct cursor bytes, struct unspool_err
 
 	if (cursor_uleb(&bytes) != VERSION)
 		return 0;
-	if (!call_tree_start(&stored.tree))
-		return fail_memory(error);
+	TRY_ALLOC(call_tree_start(&stored.tree), error);
 	for (size_t i = 0; i < ARRAY_SIZE(lists); i++)
 		for (uint32_t left = take_below(&bytes, INT32_MAX); left && !bytes.failed; left--)
 			if (!lists[i](&bytes, &stored))

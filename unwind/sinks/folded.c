@@ -145,8 +145,8 @@ static int add_value(struct folder *folder, uint32_t node, size_t side,
 {
 	uint32_t *mark = &folder->tree.nodes.items[node].mark;
 
-	if (!*mark && !vector_push(&folder->lines, (struct line){.event = entry->event}))
-		return fail_memory(error);
+	if (!*mark)
+		TRY_ALLOC(vector_push(&folder->lines, (struct line){.event = entry->event}), error);
 	*mark = *mark ?: (uint32_t)folder->lines.count;
 
 	uint64_t *value = &folder->lines.items[*mark - 1].values[side];
@@ -168,8 +168,7 @@ static int add_side(struct folder *folder, size_t index, struct unspool_error *e
 	} *last = calloc(side->profile->tree.nodes.count + 1, sizeof(*last));
 	AUTO_FREE VECTOR(uint32_t) unplaced = {0};
 
-	if (!last || !vector_cover(&side->sums, side->profile->events.count))
-		return fail_memory(error);
+	TRY_ALLOC(last && vector_cover(&side->sums, side->profile->events.count), error);
 	vector_for_each (entry, &side->profile->entries) {
 		const int head = find_head(folder, side, entry, error);
 		uint32_t from = entry->node;
@@ -177,8 +176,7 @@ static int add_side(struct folder *folder, size_t index, struct unspool_error *e
 		TRY(head);
 		side->sums.items[entry->event] += profile_value(side->profile, entry);
 		for (; from && last[from].head != (uint32_t)head; from = nodes[from].parent)
-			if (!vector_push(&unplaced, from))
-				return fail_memory(error);
+			TRY_ALLOC(vector_push(&unplaced, from), error);
 
 		int node = from ? (int)last[from].node : head;
 
@@ -269,8 +267,7 @@ static int write_lines(struct sink *sink, struct folder *folder, struct unspool_
 	const struct word *words = folder->words.items;
 	struct buffer *spelled = &folder->scratch;
 
-	if (!next)
-		return fail_memory(error);
+	TRY_ALLOC(next, error);
 	spelled->size = 0;
 	for (uint32_t node = nodes[CALL_TREE_ROOT].first_child; node;) {
 		buffer_add(spelled, words[nodes[node].label].text, words[nodes[node].label].size);
@@ -318,12 +315,12 @@ static int finish(struct sink *sink, const struct sums *sums, struct unspool_err
 		folder.sides[folder.side_count++].profile = sums->before;
 	folder.sides[folder.side_count++].profile = sums->profile;
 	for (size_t i = 0; i < folder.side_count; i++)
-		if (!gather_words(&folder, &folder.sides[i]))
-			return fail_memory(error);
-	if (!sort_words(&folder) || !call_tree_start(&folder.tree) ||
-	    !vector_reserve(&folder.tree.nodes, sums->profile->tree.nodes.count * 9 / 8) ||
-	    !vector_reserve(&folder.lines, sums->profile->entries.count))
-		return fail_memory(error);
+		TRY_ALLOC(gather_words(&folder, &folder.sides[i]), error);
+	TRY_ALLOC(sort_words(&folder), error);
+	TRY_ALLOC(call_tree_start(&folder.tree), error);
+	TRY_ALLOC(vector_reserve(&folder.tree.nodes, sums->profile->tree.nodes.count * 9 / 8),
+		  error);
+	TRY_ALLOC(vector_reserve(&folder.lines, sums->profile->entries.count), error);
 	for (size_t i = 0; i < folder.side_count; i++)
 		TRY(add_side(&folder, i, error));
 	return write_lines(sink, &folder, error);

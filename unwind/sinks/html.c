@@ -165,9 +165,8 @@ static int write_stacks(struct sink *sink, struct json *json, const struct profi
 
 		if (table_get_number(numbers, stack_key(entry)))
 			continue;
-		if (!table_put_number(numbers, stack_key(entry), numbers->count + 1) ||
-		    !call_tree_path(&profile->tree, entry->node, path))
-			return fail_memory(error);
+		TRY_ALLOC(table_put_number(numbers, stack_key(entry), numbers->count + 1), error);
+		TRY_ALLOC(call_tree_path(&profile->tree, entry->node, path), error);
 		while (shared < MIN(path->count, previous->count) &&
 		       path->items[path->count - 1 - shared] ==
 			       previous->items[previous->count - 1 - shared])

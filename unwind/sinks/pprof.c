@@ -396,15 +396,13 @@ static int finish(struct sink *sink, const struct sums *sums, struct unspool_err
 
 	TRY(check_limits(sink->output ? sink->output->name : "pprof", profile, error));
 	writer.contents = calloc(profile->locations.count + UNSPOOL_STOP_COUNT, sizeof(uint64_t));
-	if (!writer.contents)
-		return fail_memory(error);
+	TRY_ALLOC(writer.contents, error);
 	/* String 0 is the empty one. */
 	put_bytes(&writer.out, PROFILE_STRING, &writer.text);
 	put_number(&writer.out, PROFILE_DURATION,
 		   MIN(profile->last_time_ns - profile->first_time_ns, INT64_MAX));
 	write_types(&writer);
-	if (!write_mappings(&writer))
-		return fail_memory(error);
+	TRY_ALLOC(write_mappings(&writer), error);
 	vector_for_each (entry, &profile->entries)
 		write_sample(&writer, entry);
 	return compress(&writer.out, &sink->out, error);

@@ -47,8 +47,7 @@ static int begin(struct sink *sink, struct unspool_error *error)
 {
 	struct trace *trace = sink->state = calloc(1, sizeof(*trace));
 
-	if (!trace)
-		return fail_memory(error);
+	TRY_ALLOC(trace, error);
 	trace->json.out = &sink->out;
 	json_open(&trace->json, NULL, '{');
 	json_open(&trace->json, "traceEvents", '[');

@@ -38,9 +38,9 @@ static int add_suspect(void *context, struct region *region, struct unspool_erro
 	if (!region->contested || region->serial > suspects->loss_serial ||
 	    maps_is_unsure(&region->map))
 		return 0;
-	return vector_push(&suspects->maps, maps_unsure(region->map.start, region->map.end))
-		       ? 0
-		       : fail_memory(error);
+	TRY_ALLOC(vector_push(&suspects->maps, maps_unsure(region->map.start, region->map.end)),
+		  error);
+	return 0;
 }
 
 static int mark_suspects(struct lost_maps *lost_maps, const struct process *process, uint64_t since,
@@ -69,9 +69,9 @@ int lost_maps_mark(struct lost_maps *lost_maps, struct process *process,
 	if (since == lost_maps->loss_serial)
 		return 0;
 	TRY(mark_suspects(lost_maps, process, since, error));
-	return table_put_number(&lost_maps->marked, process->pid, lost_maps->loss_serial)
-		       ? 0
-		       : fail_memory(error);
+	TRY_ALLOC(table_put_number(&lost_maps->marked, process->pid, lost_maps->loss_serial),
+		  error);
+	return 0;
 }
 
 void lost_maps_free(struct lost_maps *lost_maps)

@@ -1,17 +1,15 @@
 #include "unwind/space/sites.h"
 
+#include "formats/base/pool.h"
+
 #include <time.h>
 
 #define SITE_LIMIT ((1U << SITE_BITS) - 1)
 
 uint32_t sites_find(struct sites *sites, uint64_t key)
 {
-	pthread_mutex_lock(&sites->lock);
-
-	uint32_t number = (uint32_t)table_get_number(&sites->by_key, key);
-
-	pthread_mutex_unlock(&sites->lock);
-	return number;
+	LOCK(&sites->lock);
+	return (uint32_t)table_get_number(&sites->by_key, key);
 }
 
 static int append(struct sites *sites, uint64_t key, const struct site *site,
@@ -27,8 +25,7 @@ static int append(struct sites *sites, uint64_t key, const struct site *site,
 			    SITE_LIMIT);
 	if (!*block)
 		*block = malloc(sizeof(*site) << top);
-	if (!*block || !table_put_number(&sites->by_key, key, number))
-		return fail_memory(error);
+	TRY_ALLOC(*block && table_put_number(&sites->by_key, key, number), error);
 	memcpy(sites_at(sites, number), site, sizeof(*site));
 	if (site->frame.machinery)
 		sites->have_machinery = true;
@@ -39,22 +36,14 @@ static int append(struct sites *sites, uint64_t key, const struct site *site,
 int sites_add(struct sites *sites, uint64_t key, const struct site *site,
 	      struct unspool_error *error)
 {
-	pthread_mutex_lock(&sites->lock);
-
-	int number = (int)table_get_number(&sites->by_key, key) ?: append(sites, key, site, error);
-
-	pthread_mutex_unlock(&sites->lock);
-	return number;
+	LOCK(&sites->lock);
+	return (int)table_get_number(&sites->by_key, key) ?: append(sites, key, site, error);
 }
 
 const void *sites_keep(struct sites *sites, const void *data, size_t size)
 {
-	pthread_mutex_lock(&sites->lock);
-
-	const void *copy = arena_copy(&sites->arena, data, size);
-
-	pthread_mutex_unlock(&sites->lock);
-	return copy;
+	LOCK(&sites->lock);
+	return arena_copy(&sites->arena, data, size);
 }
 
 /* Half of the numbers are left for the stacks that are under way. */

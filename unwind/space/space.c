@@ -170,8 +170,7 @@ int spaces_renew_finder(struct spaces *spaces, struct unspool_error *error)
 	struct finder *finder =
 		spaces_update_reports(spaces) ? catalog_hold_finder(spaces->catalog) : NULL;
 
-	if (!finder)
-		return fail_memory(error);
+	TRY_ALLOC(finder, error);
 	catalog_release_finder(spaces->catalog, spaces->finder);
 	spaces->finder = finder;
 	sites_renew(&spaces->sites);

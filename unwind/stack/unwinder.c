@@ -83,8 +83,7 @@ int unwinder_start(struct unwinder *unwinder, const struct space *space,
 	struct sites *sites = &space->owner->sites;
 
 	owned->steps.count = 0;
-	if (!vector_reserve(&owned->steps, chain.count))
-		return fail_memory(error);
+	TRY_ALLOC(vector_reserve(&owned->steps, chain.count), error);
 	for (size_t i = 0; i < chain.count; i++) {
 		const struct known_symbol *known =
 			symbols ? kernel_symbols_find(symbols, chain, i) : NULL;
@@ -142,8 +141,9 @@ static int add_steps(struct unwinder *unwinder, struct sites *sites, struct owne
 	const size_t count = trace->frames.count;
 	size_t added = 0;
 
-	if (!vector_reserve(&owned->steps, owned->steps.count + count + 2 * trace->added.count))
-		return fail_memory(error);
+	TRY_ALLOC(
+		vector_reserve(&owned->steps, owned->steps.count + count + 2 * trace->added.count),
+		error);
 
 	const size_t plain = trace->added.count ? 0 : count;
 	struct unspool_step *step = owned->steps.items + owned->steps.count;
@@ -194,9 +194,10 @@ int unwinder_run(struct unwinder *unwinder, enum unspool_engine engine, const st
 	TRY(complete_trace(unwinder, &walked, error));
 	TRY(add_steps(unwinder, &space->owner->sites, owned, error));
 	owned->stack.stop = unwinder->trace.stop;
-	return owned_stack_complete(owned, space, !(unwinder->cache.flags & UNSPOOL_LAZY_FRAMES))
-		       ? 0
-		       : fail_memory(error);
+	TRY_ALLOC(
+		owned_stack_complete(owned, space, !(unwinder->cache.flags & UNSPOOL_LAZY_FRAMES)),
+		error);
+	return 0;
 }
 
 int unwinder_observe(struct unwinder *unwinder, const struct walked *walked,

@@ -96,8 +96,7 @@ int debug_info_new(const struct debug_sources *sources, struct debug_info **info
 	struct debug_info *made = calloc(1, sizeof(*made));
 
 	*info = NULL;
-	if (!made)
-		return fail_memory(error);
+	TRY_ALLOC(made, error);
 	made->file = (struct dw_file){.context = &made->context, .image = image};
 	made->supplement = (struct dw_file){.context = &made->context, .image = supplement};
 	made->context.supplement = supplement ? &made->supplement : NULL;

@@ -223,8 +223,7 @@ int libdw_file_new(const struct module *module, struct libdw_file **file,
 {
 	TRY(libdw_load(error));
 	*file = calloc(1, sizeof(**file));
-	if (!*file)
-		return fail_memory(error);
+	TRY_ALLOC(*file, error);
 
 	int status = load(*file, module, error);
 

@@ -94,8 +94,7 @@ static int enter_frame(struct walk *walk, struct trace_frame frame, union rule_s
 	TRY(deduce_registers(walk, *rule, pc.exact));
 	/* A trampoline is returned to, but was never called. */
 	frame.exact |= (*rule)->method == UNSPOOL_METHOD_SIGNAL;
-	if (!vector_push(&walk->trace->frames, frame))
-		return fail_memory(walk->error);
+	TRY_ALLOC(vector_push(&walk->trace->frames, frame), walk->error);
 	if (observer && observer->frame)
 		observer->frame(observer->context, &frame, &walk->state);
 	return 0;
@@ -144,11 +143,11 @@ static int copy_chain(struct walk *walk, const struct machine *machine, struct u
 
 	for (size_t i = 0; i < MIN(chain.count, TRACE_DEPTH_LIMIT); i++) {
 		pc = (struct place){walk_strip_pc(walk->space, word_at(chain, i), mask), i == 0};
-		if (!vector_push(&trace->frames,
-				 (struct trace_frame){.pc = pc.address,
-						      .method = UNSPOOL_METHOD_RECORDED,
-						      .exact = pc.exact}))
-			return fail_memory(walk->error);
+		TRY_ALLOC(vector_push(&trace->frames,
+				      (struct trace_frame){.pc = pc.address,
+							   .method = UNSPOOL_METHOD_RECORDED,
+							   .exact = pc.exact}),
+			  walk->error);
 	}
 
 	const struct rule *last;

@@ -57,8 +57,7 @@ static int add_part(struct reader *reader, int fd, const char *label, struct uns
 
 	perf_host_note_times(&perf->records.host, fd);
 	label = strings_intern(&reader->strings, label);
-	if (!label || !vector_push(&perf->parts, (struct part){.stream.label = label}))
-		return fail_memory(error);
+	TRY_ALLOC(label && vector_push(&perf->parts, (struct part){.stream.label = label}), error);
 
 	struct perf_stream *stream = &perf->parts.items[perf->parts.count - 1].stream;
 
@@ -146,8 +145,8 @@ static int enqueue(struct perf_reader *perf, struct part *part, const struct per
 	if (!(attr->sample_type & PERF_SAMPLE_TIME) || (!attr->sample_id_all && !queued.time))
 		queued.time = part->time;
 	part->time = queued.time;
-	if (!perf_deferred_preview(&perf->records.deferred, attr, *record, queued.time))
-		return fail_memory(error);
+	TRY_ALLOC(perf_deferred_preview(&perf->records.deferred, attr, *record, queued.time),
+		  error);
 	queued.is_copy = !perf_stream_holds(&part->stream, record);
 	if (queued.is_copy)
 		queued.body = perf_record_copy(attr, record, &size);

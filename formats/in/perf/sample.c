@@ -272,9 +272,7 @@ const struct perf_deferred_chain *perf_deferred_find(const struct perf_deferred 
 
 void perf_deferred_free(struct perf_deferred *deferred)
 {
-	table_for_each (slot, &deferred->chains)
-		free(slot->pointer);
-	table_free(&deferred->chains);
+	table_free_all(&deferred->chains);
 	table_free(&deferred->last_keys);
 	table_free(&deferred->exec_times);
 }

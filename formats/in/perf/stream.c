@@ -83,8 +83,7 @@ static int start_unpacking(struct perf_stream *stream, struct perf_record record
 	if (!stream->zstd) {
 		stream->zstd = ZSTD_createDStream();
 		stream->window = malloc(WINDOW_SIZE);
-		if (!stream->zstd || !stream->window)
-			return fail_memory(error);
+		TRY_ALLOC(stream->zstd && stream->window, error);
 	}
 	if (record.type == PERF_TOOL_COMPRESSED2) {
 		uint64_t size = cursor_u64(&record.body);
@@ -116,7 +115,8 @@ static int unpack(struct perf_stream *stream, struct unspool_error *error)
 }
 
 /* Samples with stacks are pages apart and mostly of one size, so a later header can be guessed. */
-static inline __attribute__((always_inline)) void prefetch_headers(struct cursor rest, size_t last_size)
+static inline __attribute__((always_inline)) void prefetch_headers(struct cursor rest,
+								   size_t last_size)
 {
 	for (size_t ahead = 1; ahead <= 4 && ahead * last_size < cursor_left(&rest); ahead++)
 		__builtin_prefetch(rest.at + ahead * last_size);

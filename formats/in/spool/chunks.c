@@ -68,8 +68,7 @@ static int read_frame(const struct reader *reader, const struct spool_chunk *chu
 	if (chunk->end > reader->size || label->content_size > SPOOL_CHUNK_LIMIT ||
 	    label->frame_size > ZSTD_compressBound(SPOOL_CHUNK_LIMIT))
 		return 0;
-	if (!buffer_reserve(frame, label->frame_size))
-		return fail_memory(error);
+	TRY_ALLOC(buffer_reserve(frame, label->frame_size), error);
 	TRY(file_read_at(reader->fd, reader->name, chunk->start + SPOOL_LABEL_SIZE, frame->data,
 			 label->frame_size, error));
 	return libdeflate_crc32(0, frame->data, label->frame_size) == label->frame_crc;
@@ -87,8 +86,7 @@ int spool_chunk_unpack(const struct reader *reader, const struct spool_chunk *ch
 		return status;
 	if (!unpacker->context)
 		unpacker->context = ZSTD_createDCtx();
-	if (!unpacker->context || !buffer_reserve(content, size))
-		return fail_memory(error);
+	TRY_ALLOC(unpacker->context && buffer_reserve(content, size), error);
 	/* The CRC has passed, and hashing the content too would add a tenth to the time. */
 	ZSTD_DCtx_setParameter(unpacker->context, ZSTD_d_forceIgnoreChecksum, 1);
 	if (ZSTD_decompressDCtx(unpacker->context, content->data, size, unpacker->frame.data,
@@ -196,8 +194,7 @@ int spool_prefetch_again(struct spool_prefetch *prefetch, const struct reader *r
 	if (slot->content)
 		slot->content->holders--;
 	*content = slot->content = borrow(prefetch);
-	if (!*content)
-		return fail_memory(error);
+	TRY_ALLOC(*content, error);
 	return MIN(spool_chunk_unpack(reader, chunk, &slot->unpacker, &slot->content->bytes, error),
 		   0);
 }

@@ -24,8 +24,7 @@ int spool_pending_add(struct spool_pending *pending, struct reader *reader,
 	pending->progress_ns = MAX(pending->progress_ns, spool_label_progress(&chunk->label));
 	if (!content)
 		return 0;
-	if (!vector_push(&pending->chunks, (struct pending_chunk){.chunk = *chunk}))
-		return fail_memory(error);
+	TRY_ALLOC(vector_push(&pending->chunks, (struct pending_chunk){.chunk = *chunk}), error);
 
 	struct cursor rest = cursor_over(content->data, content->size);
 
@@ -37,8 +36,7 @@ int spool_pending_add(struct spool_pending *pending, struct reader *reader,
 				      SPOOL_PENDING_LIMIT);
 			break;
 		}
-		if (!table_put_number(&pending->places, id, pending->chunks.count))
-			return fail_memory(error);
+		TRY_ALLOC(table_put_number(&pending->places, id, pending->chunks.count), error);
 	}
 	return 0;
 }

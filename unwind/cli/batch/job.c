@@ -297,8 +297,7 @@ int job_add_stacks(const struct job *job, const struct batch_plan *plan, struct 
 
 	if (job->outcome == JOB_FAILED || job->outcome == JOB_SKIPPED)
 		return 0;
-	if (!ledger_path(&path, job, plan))
-		return fail_memory(error);
+	TRY_ALLOC(ledger_path(&path, job, plan), error);
 
 	int found = ledger_read(&ledger, buffer_text(&path), job->stamp, NULL, error);
 

@@ -168,11 +168,10 @@ int manifest_write(struct buffer *text, struct output *output, struct unspool_er
 	CLEANUP(buffer_free) struct buffer sorted = {0};
 	char *rest = buffer_text(text);
 
-	if (!rest)
-		return fail_memory(error);
+	TRY_ALLOC(rest, error);
 	for (const char *line; (line = strsep(&rest, "\n"));)
-		if (*line && !vector_push(&lines, line))
-			return fail_memory(error);
+		if (*line)
+			TRY_ALLOC(vector_push(&lines, line), error);
 	vector_sort(&lines, compare_texts);
 	vector_for_each (line, &lines)
 		buffer_printf(&sorted, "%s\n", *line);

@@ -127,8 +127,7 @@ static int list_jobs(struct batch_command *command, struct unspool_error *error)
 			&job, path + 1,
 			(size_t)(command->tree.paths.items + command->tree.paths.count - path - 1));
 		job_measure(&job, &command->plan);
-		if (!vector_push(&command->jobs, job))
-			return fail_memory(error);
+		TRY_ALLOC(vector_push(&command->jobs, job), error);
 	}
 	return command->tree.paths.count ? 0 : fail(error, "there are no files under %s", root);
 }
@@ -207,8 +206,7 @@ static int run_jobs(struct job *jobs, size_t count, const struct batch_plan *pla
 		.plan = plan, .jobs = sorted, .count = count, .lock = PTHREAD_MUTEX_INITIALIZER};
 	struct pool pool;
 
-	if (!sorted || !workers)
-		return fail_memory(error);
+	TRY_ALLOC(sorted && workers, error);
 	for (size_t i = 0; i < count; i++) {
 		sorted[i] = &jobs[i];
 		queue.bytes_left += jobs[i].size;

@@ -234,8 +234,7 @@ static int run(struct check_command *command, struct unspool_error *error)
 	inputs->options.flags |= UNSPOOL_IGNORE_HOST;
 	inputs->are_unrelated = true;
 	inputs->binaries.items[inputs->binaries.count - 1] = command->folder;
-	if (!vector_push(&inputs->binaries, NULL))
-		return fail_memory(error);
+	TRY_ALLOC(vector_push(&inputs->binaries, NULL), error);
 	vector_for_each (root, &inputs->paths)
 		TRY(check_root(command, *root, error));
 	if (command->tap)

@@ -95,8 +95,8 @@ static int survey(struct crashes_command *command, const struct crash_group *gro
 		if ((COMPARE(crash->is_whole, overview->example->is_whole)
 			     ?: COMPARE(crash->time_ns, overview->example->time_ns)) > 0)
 			overview->example = crash;
-		if (crash->build.size && !vector_push(&command->builds, id_text(&crash->build)))
-			return fail_memory(error);
+		if (crash->build.size)
+			TRY_ALLOC(vector_push(&command->builds, id_text(&crash->build)), error);
 	}
 	overview->first = date_text(first, 0);
 	overview->last = date_text(last, 0);

@@ -110,8 +110,7 @@ static int compare(struct comparison *comparison, enum unspool_engine engine,
 	struct group *group = table_find_or_push(&comparison->positions, key, &comparison->groups,
 						 (struct group){verdict, 0, native->index, {0}});
 
-	if (!group)
-		return fail_memory(error);
+	TRY_ALLOC(group, error);
 	if (group->count++)
 		return 0;
 	if (common)
@@ -131,8 +130,8 @@ static int check_sample(struct crosscheck *check, const struct unspool_stack *re
 
 	struct unspool_stack native = *stack;
 
-	if (!vector_reserve(&check->frames, native.frame_count + 1) || !check->frames.items)
-		return fail_memory(error);
+	TRY_ALLOC(vector_reserve(&check->frames, native.frame_count + 1), error);
+	TRY_ALLOC(check->frames.items, error);
 	for (size_t i = 0; i < native.frame_count; i++)
 		check->frames.items[i] = native.frames[i];
 	native.frames = check->frames.items;

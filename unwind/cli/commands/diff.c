@@ -185,8 +185,7 @@ static int fail_without_common_event(const struct diff_command *command,
 
 	add_event_names(&before, &command->comparison.profiles[BEFORE]);
 	add_event_names(&after, &command->comparison.profiles[AFTER]);
-	if (!buffer_text(&before) || !buffer_text(&after))
-		return fail_memory(error);
+	TRY_ALLOC(buffer_text(&before) && buffer_text(&after), error);
 	return fail(error, "no event in common, so record both alike: %s has %s, and %s has %s",
 		    paths[BEFORE], buffer_text(&before), paths[AFTER], buffer_text(&after));
 }
@@ -250,8 +249,7 @@ static int add_files(struct diff_command *command, const char *path, int side,
 	found->paths.count = 0;
 	TRY(tree_add(found, path, NULL, error));
 	vector_for_each (file, &found->paths)
-		if (!add_file(command, *file, side, true))
-			return fail_memory(error);
+		TRY_ALLOC(add_file(command, *file, side, true), error);
 	return command->files.count > before
 		       ? 0
 		       : fail(error, "%s holds no recording and no .folded file", path);
@@ -303,8 +301,8 @@ static int load(struct diff_command *command, struct unspool_error *error)
 			      i < (command->befores.count ?: 1) ? BEFORE : AFTER, error));
 	inputs->paths.count = 0;
 	vector_for_each (file, &command->files) {
-		if (!file->is_folded && !vector_push(&inputs->paths, file->path))
-			return fail_memory(error);
+		if (!file->is_folded)
+			TRY_ALLOC(vector_push(&inputs->paths, file->path), error);
 		if (file->side == BEFORE)
 			inputs->before_count = inputs->paths.count;
 	}

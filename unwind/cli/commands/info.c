@@ -320,9 +320,8 @@ static int count(struct info_command *command, const struct unspool_stack *stack
 
 	const struct profile_entry *entry = &profile->entries.items[index];
 
-	if (!vector_cover(&command->processes, entry->group) ||
-	    !vector_cover(&command->events, entry->event))
-		return fail_memory(error);
+	TRY_ALLOC(vector_cover(&command->processes, entry->group), error);
+	TRY_ALLOC(vector_cover(&command->events, entry->event), error);
 
 	struct share *process = &command->processes.items[entry->group];
 	const char *name = stack->comm ?: "";
@@ -361,9 +360,9 @@ static int survey(struct info_command *command, const char *path, struct unspool
 	summary_print_warnings(summary);
 	if (!command->recorded && *(unspool_command(input) ?: ""))
 		command->recorded = unspool_command(input);
-	return profile_keep(&command->profile, &command->recorded) && add_summary(command, summary)
-		       ? 0
-		       : fail_memory(error);
+	TRY_ALLOC(profile_keep(&command->profile, &command->recorded), error);
+	TRY_ALLOC(add_summary(command, summary), error);
+	return 0;
 }
 
 static int run(struct info_command *command, struct unspool_error *error)
@@ -372,8 +371,7 @@ static int run(struct info_command *command, struct unspool_error *error)
 
 	command->cli.inputs.options.flags |= UNSPOOL_NO_FRAMES | UNSPOOL_LAZY_FRAMES;
 	command->cli.inputs.filter.reads_all = true;
-	if (!call_tree_start(&command->profile.tree))
-		return fail_memory(error);
+	TRY_ALLOC(call_tree_start(&command->profile.tree), error);
 	TRY(inputs_expand_folders(&command->cli.inputs, error));
 	vector_for_each (path, &command->cli.inputs.paths)
 		TRY(survey(command, *path, error));

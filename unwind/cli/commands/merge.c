@@ -102,8 +102,7 @@ static int add_folder(struct merge_command *command, DIR *folder, const char *pa
 		count = shard.count;
 		TRY(ledger_add_sum(path, shard, file, &command->profile, error));
 		TRY(add_manifest(command, path, entry->d_name, error));
-		if (!vector_push(&command->shards, shard))
-			return fail_memory(error);
+		TRY_ALLOC(vector_push(&command->shards, shard), error);
 	}
 	return count ? 0
 		     : fail(error,

@@ -142,8 +142,7 @@ static int fail_with_near(const struct tally *tally, const char *typed, struct u
 		if (edits == least && count < SUGGESTIONS)
 			buffer_printf(&near, "%s'%.200s'", count++ ? " or " : "", row->name);
 	}
-	if (!buffer_text(&near))
-		return fail_memory(error);
+	TRY_ALLOC(buffer_text(&near), error);
 	if (count)
 		return fail(error, "no sampled function matches '%s'; did you mean %s?", typed,
 			    buffer_text(&near));

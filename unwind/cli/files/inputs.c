@@ -29,8 +29,8 @@ int inputs_expand_folders(struct inputs *inputs, struct unspool_error *error)
 				    : 0;
 
 		TRY(added);
-		if (!added && !vector_push(&inputs->paths, *path))
-			return fail_memory(error);
+		if (!added)
+			TRY_ALLOC(vector_push(&inputs->paths, *path), error);
 	}
 	return 0;
 }
