@@ -79,5 +79,7 @@ void table_free(struct table *table)
 
 void table_free_all(struct table *table)
 {
-	table_free_all(table);
+	table_for_each (slot, table)
+		free(slot->pointer);
+	table_free(table);
 }
