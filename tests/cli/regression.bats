@@ -120,3 +120,9 @@ regressed() {
 	run -0 "$UNSPOOL" unwind "$TESTDATA/snapshot" --since 2020-01-01
 	assert_contains "$output" "1 sample has no date"
 }
+
+@test "a name in folded stacks gets its semicolons back" {
+	printf 'app;main;a\\x3bb 100\n' >runs.folded
+	assert_equal "$("$UNSPOOL" diff --absolute --json runs.folded runs.folded | jq -c '[.events[0].rows[].name] | sort')" \
+		'["a;b","main"]'
+}

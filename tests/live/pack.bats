@@ -164,3 +164,15 @@ sample() {
 		assert_all stacks 'leaf == "inner"' '.stop == "root"'
 	done
 }
+
+@test "pack and trim write the same bytes with any number of threads" {
+	local command threads
+	# shellcheck disable=SC2016
+	"$RECORD" -F 4999 -- sh -c 'i=0; while [ $i -lt 200000 ]; do i=$((i + 1)); done'
+	for command in pack trim; do
+		for threads in 1 4; do
+			"$UNSPOOL" $command unspool.spool -j$threads -o "$command-$threads.spool"
+		done
+		cmp "$command-1.spool" "$command-4.spool"
+	done
+}

@@ -198,6 +198,8 @@ static size_t read_all(struct unspool *session, int fd, struct filter *filter, i
 			OK(unspool_packer_add(packer, &error));
 	}
 	OK(status);
+	if (unspool_summarize(input)->samples)
+		assert_int_equal(unspool_select(input, NULL, &error), UNSPOOL_ERROR_USAGE);
 	if (packer)
 		OK(unspool_packer_finish(packer, &error));
 

@@ -46,6 +46,9 @@ int unspool_select(struct unspool_input *input, const struct unspool_selection *
 {
 	struct unspool_selection selection = {0};
 
+	if (input->samples_read)
+		return fail_usage(error, "%s: select samples before reading the first",
+				  input->reader->name);
 	TRY(options_copy(&selection, sizeof(selection), given, error));
 	input->selection = selection;
 	input->reader->wants_extent = selection.wants_extent;

@@ -240,9 +240,10 @@ int unspool_writer_add(struct unspool_writer *writer, const struct unspool_sampl
 		       struct unspool_error *error)
 {
 	TRY(check_sample(sample, error));
-	if (sample->machine != writer->recording.machine || sample->time_ns < writer->time_ns)
-		return fail_usage(error, "the sample is of another machine than the file, or "
-					 "earlier than the one before it");
+	if (sample->machine != writer->recording.machine)
+		return fail_usage(error, "the sample is of another machine than the file");
+	if (sample->time_ns < writer->time_ns)
+		return fail_usage(error, "the sample is earlier than the one before it");
 	if (!fits_in_chunk(sample))
 		return fail_usage(error,
 				  "a sample in a spool file holds at most %d MiB and %d strings",

@@ -62,13 +62,18 @@ static int refuse_mixture(const struct unspool_input *input, struct unspool_erro
 }
 
 /* Its header is known only once something has been read, and its clock may be set meanwhile. */
-static int describe_input(struct unspool_packer *packer, struct unspool_error *error)
+static int describe_input(struct unspool_packer *packer, const struct unspool_sample *sample,
+			  struct unspool_error *error)
 {
 	const struct unspool_input *input = packer->input;
 	struct recording recording = input->reader->recording;
-	const struct unspool_sample *sample = input->origin.stack.sample;
 
-	/* The reader may be ahead of the sample. */
+	/* The reader may be ahead of the sample, by as much as there are threads. */
+	if (sample)
+		recording.ending = packer->is_described ? packer->recording.ending
+							: (struct unspool_ending){0};
+	if (sample && !sample->time_ns && packer->is_described)
+		recording.clock_base_ns = packer->recording.clock_base_ns;
 	if (sample && sample->time_ns)
 		recording.clock_base_ns =
 			sample->wall_time_ns ? sample->wall_time_ns - sample->time_ns : 0;
@@ -293,7 +298,7 @@ int unspool_packer_add(struct unspool_packer *packer, struct unspool_error *erro
 	struct unspool_input *input = packer->input;
 
 	TRY(origin_check(&input->origin.stack, error));
-	TRY(describe_input(packer, error));
+	TRY(describe_input(packer, input->origin.stack.sample, error));
 	if (input->origin.stack.sample->machine != packer->recording.machine)
 		return refuse_mixture(input, error);
 	TRY(write_frees(packer, input->origin.stack.index, error));
@@ -317,7 +322,7 @@ static int finish_input(struct unspool_packer *packer, struct unspool_error *err
 				   [LOSS_RECORDS] = summary->lost_records,
 				   [LOSS_SKIPPED] = summary->skipped};
 
-	TRY(describe_input(packer, error));
+	TRY(describe_input(packer, NULL, error));
 	TRY(write_frees(packer, UINT64_MAX, error));
 	for (size_t kind = 0; kind < ARRAY_SIZE(losses); kind++)
 		if (losses[kind] || (kind == LOSS_RECORDS && lost_maps->has_loss))

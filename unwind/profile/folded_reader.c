@@ -51,10 +51,20 @@ static bool starts_with_event(const char *names, const profile_events *events)
 	return false;
 }
 
+/* As strsep, and gives a name back the semicolons that it had. */
 static const char *take_name(char **names)
 {
-	const char *name = strsep(names, ";");
+	static const char escape[] = "\\x3b";
+	char *name = strsep(names, ";"), *to = name;
 
+	for (const char *from = name; from && *from; to++) {
+		const bool is_escape = *from == '\\' && starts_with(from, escape);
+
+		*to = is_escape ? ';' : *from;
+		from += is_escape ? strlen(escape) : 1;
+	}
+	if (to)
+		*to = 0;
 	return name && !*name ? "[unknown]" : name;
 }
 
@@ -64,9 +74,9 @@ static int add_line(struct profile *profile, const profile_events *events, char 
 	struct unspool_sample sample = {.event = UNTAGGED_EVENT};
 
 	if (starts_with(names, EVENT_TAG) && strchr(names, ';'))
-		sample.event = strsep(&names, ";") + strlen(EVENT_TAG);
+		sample.event = take_name(&names) + strlen(EVENT_TAG);
 	else if (starts_with_event(names, events))
-		sample.event = strsep(&names, ";");
+		sample.event = take_name(&names);
 	sample.kind = event_kind_infer(sample.event, 0);
 	sample.unit = event_traits(sample.kind)->unit;
 

@@ -214,7 +214,7 @@ static int run(struct merge_command *command, struct unspool_error *error)
 	TRY(output_commit(&cli->output, error));
 	if (cli->format != &folded_format)
 		return 0;
-	warn_of_mixed_units(&command->profile);
+	warn_of_mixed_units(&command->profile, "batch's --event");
 	return keep_sum(command, error);
 }
 

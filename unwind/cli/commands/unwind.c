@@ -95,7 +95,7 @@ static int run(struct unwind_command *command, struct unspool_error *error)
 	vector_for_each (path, &cli->inputs.paths)
 		TRY(inputs_visit(&cli->inputs, *path, take_stack, command, error));
 	if (cli->format == &folded_format)
-		warn_of_mixed_units(&exporter->profile);
+		warn_of_mixed_units(&exporter->profile, "--event");
 	return output_commit(&cli->output, error);
 }
 

@@ -183,7 +183,7 @@ int open_output(const struct inputs *inputs, const char *path, const char *forma
 	return 0;
 }
 
-void warn_of_mixed_units(const struct profile *profile)
+void warn_of_mixed_units(const struct profile *profile, const char *option)
 {
 	const struct profile_event *first = profile->events.items;
 
@@ -191,9 +191,9 @@ void warn_of_mixed_units(const struct profile *profile)
 		if (strcmp(unit_value_name(event->unit), unit_value_name(first->unit)) == 0)
 			continue;
 		say("warning: the folded lines of '%s' count %s, and those of '%s' %s; for one "
-		    "flame graph, choose with --event",
+		    "flame graph, choose with %s",
 		    first->name, unit_value_name(first->unit), event->name,
-		    unit_value_name(event->unit));
+		    unit_value_name(event->unit), option);
 		return;
 	}
 }

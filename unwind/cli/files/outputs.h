@@ -34,6 +34,6 @@ int open_output(const struct inputs *inputs, const char *path, const char *forma
 		struct output *output, struct unspool_error *error);
 
 /* For folded stacks, whose readers add all lines up. */
-void warn_of_mixed_units(const struct profile *profile);
+void warn_of_mixed_units(const struct profile *profile, const char *option);
 
 #endif
