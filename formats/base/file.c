@@ -131,23 +131,6 @@ int blob_allocate(struct blob *blob, size_t size, struct unspool_error *error)
 	return map_private(blob, -1, size, MAP_ANONYMOUS) ? 0 : fail_memory(error);
 }
 
-int blob_map_whole(struct blob *blob, int fd, const char *name, struct unspool_error *error)
-{
-	struct stat status;
-
-	if (fstat(fd, &status) < 0)
-		return fail_errno(error, "%s", name);
-	return blob_map(blob, fd, name, (size_t)status.st_size, error);
-}
-
-int blob_copy(struct blob *blob, struct cursor bytes, struct unspool_error *error)
-{
-	TRY(blob_allocate(blob, cursor_left(&bytes), error));
-	if (blob->size)
-		memcpy(blob->data, bytes.at, blob->size);
-	return 0;
-}
-
 struct cursor blob_range(const struct blob *blob, uint64_t offset, uint64_t size)
 {
 	offset = MIN(offset, blob->size);

@@ -44,15 +44,32 @@ static inline void close_stream(FILE **stream)
 const char *path_base(const char *path);
 
 int blob_map(struct blob *blob, int fd, const char *name, size_t size, struct unspool_error *error);
-/* All of the file. */
-int blob_map_whole(struct blob *blob, int fd, const char *name, struct unspool_error *error);
 /* Zeroes, which take memory only where they are written. */
 int blob_allocate(struct blob *blob, size_t size, struct unspool_error *error);
-int blob_copy(struct blob *blob, struct cursor bytes, struct unspool_error *error);
 /* As much of a range as it holds. */
 struct cursor blob_range(const struct blob *blob, uint64_t offset, uint64_t size);
 /* Cuts an empty or allocated blob, or extends it with zeroes. Its data may move. */
 int blob_resize(struct blob *blob, size_t size, struct unspool_error *error);
 void blob_free(struct blob *blob);
+
+/* These two are here so that the fuzzer's wrappers, which the linker puts in, serve them too. */
+
+static inline int blob_map_whole(struct blob *blob, int fd, const char *name,
+				 struct unspool_error *error)
+{
+	struct stat status;
+
+	if (fstat(fd, &status) < 0)
+		return fail_errno(error, "%s", name);
+	return blob_map(blob, fd, name, (size_t)status.st_size, error);
+}
+
+static inline int blob_copy(struct blob *blob, struct cursor bytes, struct unspool_error *error)
+{
+	TRY(blob_allocate(blob, cursor_left(&bytes), error));
+	if (blob->size)
+		memcpy(blob->data, bytes.at, blob->size);
+	return 0;
+}
 
 #endif

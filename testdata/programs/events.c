@@ -4,7 +4,11 @@
  */
 #include <sys/syscall.h>
 
+#ifdef __clang__
+#define FRAME __attribute__((noinline))
+#else
 #define FRAME __attribute__((noipa))
+#endif
 
 static inline long call(long number, long first, long second, long third)
 {

@@ -7,7 +7,7 @@ setup_file() {
 	require_x86_64
 	export OWN=$BATS_FILE_TMPDIR/own_sample PKG_CONFIG_PATH=${UNSPOOL%/*}
 	# shellcheck disable=SC2046,SC2086
-	"${CC:-cc}" ${CFLAGS:-} -o "$OWN" "$ROOT/tests/cli/programs/own_sample.c" $(pkg-config --cflags --libs unspool)
+	"${CC:-cc}" ${CFLAGS:-} -D_GNU_SOURCE -o "$OWN" "$ROOT/tests/cli/programs/own_sample.c" $(pkg-config --cflags --libs unspool)
 }
 
 # Keeps of each line only the interpreted frames.

@@ -106,8 +106,7 @@ static void a_vector_covers_the_index_that_it_first_saw(void **state)
 	assert_true(vector_push(&numbers, 7));
 	assert_true(vector_cover(&numbers, index += 100));
 	assert_int_equal(numbers.count, 101);
-	assert_int_equal(numbers.items[0], 7);
-	assert_int_equal(numbers.items[100], 0);
+	assert_true(numbers.items && numbers.items[0] == 7 && numbers.items[100] == 0);
 }
 
 int main(void)

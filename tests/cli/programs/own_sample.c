@@ -5,7 +5,6 @@
  * HOW is "all", "stack" for only that memory, "holes" to leave out each page in turn, or "write"
  * for a spool file on standard output.
  */
-#define _GNU_SOURCE
 #include <elf.h>
 #include <err.h>
 #include <fcntl.h>
