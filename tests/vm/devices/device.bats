@@ -136,8 +136,12 @@ guest_case_threads() {
 	unwind_case perf
 	assert_program stacks threads.c
 	assert_program stacks signal.c
-	# perf events copy nothing from a stack whose page is being faulted in.
-	query stacks 'map(select(.comm != "sh" and .frames[0].module != "[kernel]"))[]' >plain
+	# perf events copy nothing from a stack whose page is being faulted in, or is about to be.
+	# Then only the pc and the link register give frames.
+	local bare='.stop == "memory_missing" and (.frames | length) <= 2'
+	query stacks 'map(select(.comm != "sh" and .frames[0].module != "[kernel]"))[]' >user
+	(($(query user "map(select($bare)) | length") <= 2))
+	query user "map(select($bare | not))[]" >plain
 	assert_all stacks true '.stop != "module_missing"'
 	assert_whole plain 99.5
 }
