@@ -1,7 +1,10 @@
 #include "formats/elf/image.h"
 
+#include "formats/base/cache.h"
 #include "formats/base/id.h"
+#include "formats/base/table.h"
 
+#include <inttypes.h>
 #include <libdeflate.h>
 #include <pthread.h>
 #include <zstd.h>
@@ -287,6 +290,7 @@ struct cursor elf_image_dynamic_target(const struct elf_image *image, int64_t ta
 #ifndef ELFCOMPRESS_ZSTD
 #define ELFCOMPRESS_ZSTD 2
 #endif
+#define SMALLEST_CACHED (64 * KIB)
 
 static int inflate_section(uint32_t type, struct cursor packed, struct blob *storage,
 			   struct unspool_error *error)
@@ -337,8 +341,20 @@ int elf_section_content(const struct elf_image *image, const struct elf_section 
 	if (packed.failed || size > ELF_SECTION_LIMIT)
 		return fail(error, "section %s is damaged, or past the limit of %zu MiB",
 			    section->name, (size_t)(ELF_SECTION_LIMIT / MIB));
+
+	const bool is_cached =
+		image->is_cached && size >= SMALLEST_CACHED && size <= CACHE_ENTRY_LIMIT;
+	const uint64_t key = is_cached ? hash_bytes(0, section->data, section->header.sh_size) : 0;
+	char name[64];
+
+	snprintf(name, sizeof(name), CACHED_SECTION "%016" PRIx64, key);
+	*content = is_cached ? cache_load(name, key, storage) : (struct cursor){0};
+	if (cursor_left(content))
+		return 0;
 	TRY(blob_allocate(storage, size, error));
 	TRY(inflate_section(type, packed, storage, error));
 	*content = cursor_over(storage->data, storage->size);
+	if (is_cached)
+		cache_save(name, key, *content);
 	return 0;
 }

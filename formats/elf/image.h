@@ -57,6 +57,8 @@ struct elf_image {
 	VECTOR(GElf_Phdr) segments;
 	VECTOR(struct elf_section) sections;
 	struct unspool_id build_id;
+	bool is_cached; /* its larger sections are kept in the cache folder once they are inflated
+			 */
 	uint64_t shift; /* of a debug file: add to its addresses to get those of the binary */
 };
 

@@ -16,6 +16,40 @@ check() {
 		== [["regs", null], ["cfi", true], ["cfi", null]]'
 }
 
+@test "only the system's DWARF is kept inflated, and a damaged copy changes nothing" {
+	local id kept
+	id=$(build_id "$(gcc -print-file-name=libc.so.6)")
+	[[ -e /usr/lib/debug/.build-id/${id:0:2}/${id:2}.debug ]] || unavailable "libc6-dbg is not installed"
+	compile program chain.c -gz -g3 "-Da_private_name=$(seq -s_ 20000)" # large enough to be kept
+	export XDG_CACHE_HOME=/dev/null
+	record -- ./program
+	"$UNSPOOL" unwind out.spool --vars -o first
+	grep -q 'libc_start_call_main.h:[1-9]' first
+
+	export XDG_CACHE_HOME=$PWD/cache
+	(ulimit -f 1 && "$UNSPOOL" unwind out.spool --vars) | cmp first -
+	mkdir -p cache/unspool
+	touch -d '8 days ago' cache/unspool/{debug-section-unused,notes}
+	"$UNSPOOL" unwind out.spool --vars | cmp first -
+	[[ ! -e cache/unspool/debug-section-unused && -e cache/unspool/notes ]]
+	run -1 grep -rq a_private_name cache
+	kept=$(grep -l __libc_start_call_main cache/unspool/debug-section-*)
+	assert_equal "$(stat -c %a "$kept")" 600
+	cp -p "$kept" sound
+	"$UNSPOOL" unwind out.spool --vars | cmp first -
+	[[ ! $kept -nt sound ]]
+	for damage in "sed -i s/argc/cgra/g" "truncate -s 100000" "truncate -s 0"; do
+		$damage "$kept"
+		"$UNSPOOL" unwind out.spool --vars | cmp first -
+		cmp sound "$kept"
+	done
+
+	rm "$kept"
+	truncate -s 256M cache/unspool/debug-section-large
+	"$UNSPOOL" unwind out.spool --vars | cmp first -
+	[[ ! -e $kept ]]
+}
+
 @test "the chain at -O0, and with frame pointers" {
 	check chain.c -O0
 	check chain.c -fno-omit-frame-pointer

@@ -198,8 +198,13 @@ int search_path_open(const struct search_path *search, const char *path,
 	const struct packed_file *packed = table_get(&search->packed_files, hash_text(0, path));
 	struct blob content;
 
-	if (!packed)
-		return object_open(object, path, map, error);
+	if (!packed) {
+		TRY(object_open(object, path, map, error));
+		/* These are met in every recording, and are no secret. */
+		object->image.is_cached =
+			starts_with(path, DEBUG_FOLDER "/") && !strstr(path, "/../");
+		return 0;
+	}
 	TRY(bundle_load(packed->bundle, packed->member, &content, error));
 	return object_adopt_as(object, path, content, packed->member->fingerprint, map, error);
 }

@@ -61,8 +61,9 @@ bool perf_cache_path(const struct unspool_id *id, const char *name, char path[PA
 
 /* Addresses count from an anchor, so the file doesn't tell where the kernel lies. */
 struct boot_symbols {
-	struct buffer entries, names; /* while they are being added */
-	struct blob file;	      /* once they are loaded */
+	struct buffer entries, names;		/* while they are being added */
+	struct blob file;			/* once they are loaded */
+	struct cursor kept_entries, kept_names; /* in that */
 	uint64_t anchor_address;
 };
 
@@ -74,7 +75,7 @@ bool boot_symbols_find(const struct boot_symbols *symbols, uint64_t address,
 /* In ascending order. */
 void boot_symbols_add(struct boot_symbols *symbols, const struct kernel_symbol *symbol,
 		      uint64_t anchor_address);
-/* A failure only costs time later, and so goes unreported. */
+/* Once, after the last. */
 void boot_symbols_save(struct boot_symbols *symbols, const char *anchor);
 
 void boot_symbols_free(struct boot_symbols *symbols);
