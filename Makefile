@@ -30,7 +30,7 @@ SYSROOT_LIBRARIES = $(foreach flag,-B -L,$(SYSROOT:%=$(flag)%/usr/lib/$(shell $(
 LINK = $(CC) $(SYSROOT_FLAG) $(SYSROOT_LIBRARIES) -pthread $(CFLAGS) $(LDFLAGS) -Wl,--as-needed -o $@
 
 FORMATS_LIBS := -lelf -lzstd -lz -ldeflate -lxxhash
-UNWIND_LIBS := -lcapstone -liberty -larchive -llzma -ldl -lm $(FORMATS_LIBS)
+UNWIND_LIBS := -lcapstone -liberty -llzma -ldl -lm $(FORMATS_LIBS)
 # The BPF program is for 64-bit kernels.
 IS_32_BIT := $(filter arm% i%86,$(HOST))
 CAPTURE_LIBS := $(if $(IS_32_BIT),-latomic,-lbpf) -liberty $(FORMATS_LIBS)

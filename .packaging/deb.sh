@@ -8,7 +8,7 @@ out=$(realpath "$2")
 stage=$out/deb
 architecture=$(dpkg --print-architecture)
 libdir=/usr/lib/$(dpkg-architecture -qDEB_HOST_MULTIARCH)
-# These and libdw are loaded when they are needed.
+# These, libdw and libarchive are loaded when they are needed.
 optional='Recommends: libunwind8, libc++abi1-19 | libc++abi1'
 
 # fill PACKAGE TARGET: leaves the package's files in $stage/PACKAGE.
@@ -47,20 +47,20 @@ seal unspool-record devel "stack recorder for offline unwinding" "Depends: $need
 
 fill unspool install-tool
 needs=$(strip_and_list_needs unspool/usr/bin/unspool)
-seal unspool devel "offline stack unwinder" "Depends: $needs, libdw1" "$optional" \
+seal unspool devel "offline stack unwinder" "Depends: $needs, libdw1, libarchive13" "$optional" \
 	"Suggests: unspool-record, libdebuginfod1"
 
 fill libunspool1 install-shared
 needs=$(strip_and_list_needs "libunspool1$libdir/libunspool.so.1.${version%.*}")
 echo "libunspool 1 libunspool1 (>= $version)" >"$stage/libunspool1/DEBIAN/shlibs"
 echo 'activate-noawait ldconfig' >"$stage/libunspool1/DEBIAN/triggers"
-seal libunspool1 libs "offline stack unwinding library" "Depends: $needs, libdw1" "$optional" \
+seal libunspool1 libs "offline stack unwinding library" "Depends: $needs, libdw1, libarchive13" "$optional" \
 	"Suggests: libdebuginfod1"
 
 fill libunspool-dev install-development
 strip --strip-debug --enable-deterministic-archives "$stage/libunspool-dev$libdir/libunspool.a"
 needs="libunspool1 (= $version), libcapstone-dev, libelf-dev, liblzma-dev"
-needs+=", libzstd-dev, zlib1g-dev, libdeflate-dev, libxxhash-dev, libarchive-dev"
+needs+=", libzstd-dev, zlib1g-dev, libdeflate-dev, libxxhash-dev"
 seal libunspool-dev libdevel "offline stack unwinding library (development files)" "Depends: $needs"
 
 rm -rf "$stage"

@@ -3,7 +3,6 @@
 #include "formats/base/id.h"
 #include "formats/elf/image.h"
 
-#include <archive_entry.h>
 #include <limits.h>
 
 #define MEMBER_LIMIT 250000
@@ -104,34 +103,33 @@ static int describe_content(struct bundle *bundle, const struct layers *archive,
 }
 
 /* A hard link names its target from the top of its archive, and a symbolic one from beside it. */
-static const char *keep_target(struct bundle *bundle, struct archive_entry *entry,
+static const char *keep_target(struct bundle *bundle, const struct layer_member *entry,
 			       const char *folder, const char *name)
 {
 	char parent[PATH_MAX];
-	const char *hard = archive_entry_hardlink(entry);
 
-	return hard ? keep_name(bundle, folder, hard)
-		    : keep_name(bundle, join(parent, name, ".."), archive_entry_symlink(entry));
+	return entry->hard_target
+		       ? keep_name(bundle, folder, entry->hard_target)
+		       : keep_name(bundle, join(parent, name, ".."), entry->symbolic_target);
 }
 
-static int add_member(struct bundle *bundle, const struct layers *archive,
-		      struct archive_entry *entry, const char *folder, struct bundle_member member,
-		      struct unspool_error *error)
+static int add_member(struct bundle *bundle, const struct layers *archive, const char *folder,
+		      struct bundle_member member, struct unspool_error *error)
 {
-	bool is_link = archive_entry_hardlink(entry) || archive_entry_symlink(entry);
+	const struct layer_member entry = layers_member(archive);
+	const bool is_link = entry.hard_target || entry.symbolic_target;
 
-	if (!is_link && archive_entry_filetype(entry) != AE_IFREG)
+	if (!is_link && !entry.is_file)
 		return 0;
 	if (bundle->members.count >= MEMBER_LIMIT || bundle->arena.total > NAMES_LIMIT)
 		return fail(error,
 			    "%s holds more than the limit of %d files, or of 128 MiB of names; "
 			    "unpack it first",
 			    bundle->name, MEMBER_LIMIT);
-	/* A name that the locale can't express is not given. */
-	member.name = keep_name(bundle, folder, archive_entry_pathname(entry) ?: "?");
+	member.name = keep_name(bundle, folder, entry.name ?: "?");
 	TRY_ALLOC(member.name, error);
 	if (is_link)
-		TRY_ALLOC(member.target = keep_target(bundle, entry, folder, member.name), error);
+		TRY_ALLOC(member.target = keep_target(bundle, &entry, folder, member.name), error);
 	else
 		TRY(describe_content(bundle, archive, &member, error));
 	TRY_ALLOC(vector_push(&bundle->members, member), error);
@@ -146,12 +144,11 @@ static int add_members(struct bundle *bundle, const struct layers *below, const 
 {
 	CLEANUP(layers_close) struct layers layers = layers_borrow(below);
 	struct bundle_member member = {.place.archive = bundle->archives.count - 1};
-	struct archive_entry *entry;
 	int status;
 
 	TRY(layers_enter(&layers, error));
-	for (; (status = layers_next_member(&layers, &entry, error)) > 0; member.place.position++)
-		TRY(add_member(bundle, &layers, entry, folder, member, error));
+	for (; (status = layers_next_member(&layers, error)) > 0; member.place.position++)
+		TRY(add_member(bundle, &layers, folder, member, error));
 	return status;
 }
 
@@ -310,7 +307,6 @@ int bundle_reach(const struct bundle *bundle, struct bundle_place place, struct 
 		 struct unspool_error *error)
 {
 	const struct bundle_archive *archive = &bundle->archives.items[place.archive];
-	struct archive_entry *entry;
 
 	if (archive->fd < 0 && place.archive)
 		TRY(bundle_reach(bundle, archive->place, layers, error));
@@ -319,7 +315,7 @@ int bundle_reach(const struct bundle *bundle, struct bundle_place place, struct 
 	TRY(layers_decompress(layers, error));
 	TRY(layers_enter(layers, error));
 	for (size_t i = 0; i <= place.position; i++) {
-		int found = layers_next_member(layers, &entry, error);
+		int found = layers_next_member(layers, error);
 
 		TRY(found);
 		if (!found)

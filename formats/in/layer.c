@@ -1,5 +1,7 @@
 #include "formats/in/layer.h"
 
+#include "formats/base/loaded.h"
+
 #define ZLIB_CONST
 
 #include <archive.h>
@@ -20,18 +22,35 @@
 #define COPY_RATIO 100
 #define COPY_ALLOWANCE (4 * MIB)
 
+/* With the libraries that it needs, it takes longer to load than a small recording to unwind. */
+/* clang-format off */
+#define ARCHIVE_FUNCTIONS(F) \
+	F(archive_entry_filetype) F(archive_entry_hardlink) F(archive_entry_mtime) \
+	F(archive_entry_mtime_is_set) F(archive_entry_mtime_nsec) F(archive_entry_pathname) \
+	F(archive_entry_size) F(archive_entry_symlink) F(archive_errno) \
+	F(archive_error_string) F(archive_read_append_filter) F(archive_read_data_block) \
+	F(archive_read_free) F(archive_read_header_position) F(archive_read_new) \
+	F(archive_read_next_header) F(archive_read_open2) F(archive_read_set_seek_callback) \
+	F(archive_read_support_filter_bzip2) F(archive_read_support_filter_lz4) \
+	F(archive_read_support_filter_xz) F(archive_read_support_filter_zstd) \
+	F(archive_read_support_format_raw) F(archive_read_support_format_tar) \
+	F(archive_read_support_format_zip)
+/* clang-format on */
+LOADED_LIBRARY(libarchive, "libarchive.so.13", ARCHIVE_FUNCTIONS);
+
 struct signature {
 	size_t offset, size;
 	const char *bytes;
 	enum packing packing;
 	int filter;
-	int (*support)(struct archive *archive);
+	int (**support)(struct archive *archive);
 };
 
 #define AT(offset, bytes) offset, sizeof(bytes) - 1, bytes
-#define ARCHIVE(KIND, name) PACKING_##KIND, ARCHIVE_FILTER_NONE, archive_read_support_format_##name
+#define ARCHIVE(KIND, name) \
+	PACKING_##KIND, ARCHIVE_FILTER_NONE, &libarchive.archive_read_support_format_##name
 #define FILTER(CODE, name) \
-	PACKING_COMPRESSED, ARCHIVE_FILTER_##CODE, archive_read_support_filter_##name
+	PACKING_COMPRESSED, ARCHIVE_FILTER_##CODE, &libarchive.archive_read_support_filter_##name
 
 /*
  * Left to choose, libarchive would take a spool file for zstd and unpack that too. tar is first, as
@@ -299,10 +318,10 @@ static int take_complaint(struct layer *layer, int result, struct unspool_error 
 	layer->ended = true;
 	layer->is_broken |= result == ARCHIVE_FATAL;
 	TRY(layer->status);
-	if (archive_errno(layer->archive) == ENOMEM)
+	if (libarchive.archive_errno(layer->archive) == ENOMEM)
 		return fail_memory(error);
-	unpacking_note_fault(layer->unpacking,
-			     archive_error_string(layer->archive) ?: "it ends too early");
+	unpacking_note_fault(layer->unpacking, libarchive.archive_error_string(layer->archive)
+						       ?: "it ends too early");
 	return 0;
 }
 
@@ -314,14 +333,14 @@ static int fill_from_library(struct layer *layer, struct unspool_error *error)
 
 	layer->error = error;
 
-	int result = archive_read_data_block(layer->archive, &piece, &size, &offset);
+	int result = libarchive.archive_read_data_block(layer->archive, &piece, &size, &offset);
 
 	if (result != ARCHIVE_OK && result != ARCHIVE_EOF)
 		return take_complaint(layer, result, error);
 	layer->ended = result == ARCHIVE_EOF;
 	/* A sparse file may end in a hole. */
 	if (layer->ended)
-		offset = archive_entry_size(layer->entry);
+		offset = libarchive.archive_entry_size(layer->entry);
 	else
 		layer->rest = cursor_over(piece, size);
 	layer->hole = (uint64_t)MAX(offset, (int64_t)layer->offset) - layer->offset;
@@ -332,21 +351,24 @@ static int start_library(struct layer *layer, struct unspool_error *error)
 {
 	const struct signature *signature = layer->below->signature;
 	const bool can_seek = layer->below->is_file;
-	struct archive *archive = layer->archive = archive_read_new();
+
+	TRY(library_load(&libarchive_file, layer->unpacking->name, error));
+
+	struct archive *archive = layer->archive = libarchive.archive_read_new();
 
 	TRY_ALLOC(archive, error);
 	/* With a mere warning, libarchive says that it would run a program to do the work. */
-	if (signature->support(archive) != ARCHIVE_OK ||
+	if ((*signature->support)(archive) != ARCHIVE_OK ||
 	    (signature->packing == PACKING_COMPRESSED &&
-	     (archive_read_append_filter(archive, signature->filter) != ARCHIVE_OK ||
-	      archive_read_support_format_raw(archive) != ARCHIVE_OK)))
+	     (libarchive.archive_read_append_filter(archive, signature->filter) != ARCHIVE_OK ||
+	      libarchive.archive_read_support_format_raw(archive) != ARCHIVE_OK)))
 		return fail(error, "%s: this machine's libarchive can't unpack it; do that first",
 			    layer->unpacking->name);
 	layer->error = error;
 	if (can_seek)
-		archive_read_set_seek_callback(archive, seek_packed);
-	if (archive_read_open2(archive, layer, NULL, read_packed, can_seek ? skip_packed : NULL,
-			       NULL) != ARCHIVE_OK)
+		libarchive.archive_read_set_seek_callback(archive, seek_packed);
+	if (libarchive.archive_read_open2(archive, layer, NULL, read_packed,
+					  can_seek ? skip_packed : NULL, NULL) != ARCHIVE_OK)
 		return take_complaint(layer, ARCHIVE_FATAL, error);
 	return 0;
 }
@@ -415,19 +437,17 @@ int layers_packing(struct layers *layers, struct unspool_error *error)
 
 int layers_decompress(struct layers *layers, struct unspool_error *error)
 {
-	struct archive_entry *entry;
 	int packing;
 
 	while ((packing = layers_packing(layers, error)) == PACKING_COMPRESSED) {
 		TRY(layers_enter(layers, error));
 		if (layers->top->archive)
-			TRY(layers_next_member(layers, &entry, error));
+			TRY(layers_next_member(layers, error));
 	}
 	return packing;
 }
 
-int layers_next_member(struct layers *layers, struct archive_entry **entry,
-		       struct unspool_error *error)
+int layers_next_member(struct layers *layers, struct unspool_error *error)
 {
 	struct layer *layer = layers->top;
 
@@ -440,24 +460,36 @@ int layers_next_member(struct layers *layers, struct archive_entry **entry,
 	layer->signature = NULL;
 	layer->error = error;
 
-	int result = archive_read_next_header(layer->archive, &layer->entry);
+	int result = libarchive.archive_read_next_header(layer->archive, &layer->entry);
 
-	*entry = layer->entry;
 	/* A warning is about a name or an attribute. */
 	if (result == ARCHIVE_OK || result == ARCHIVE_WARN) {
-		layer->modified = archive_entry_mtime_is_set(*entry)
-					  ? (struct timespec){archive_entry_mtime(*entry),
-							      archive_entry_mtime_nsec(*entry)}
-					  : layer->below->modified;
+		layer->modified =
+			libarchive.archive_entry_mtime_is_set(layer->entry)
+				? (struct timespec){libarchive.archive_entry_mtime(layer->entry),
+						    libarchive.archive_entry_mtime_nsec(
+							    layer->entry)}
+				: layer->below->modified;
 		return 1;
 	}
 	if (result != ARCHIVE_EOF)
 		return take_complaint(layer, ARCHIVE_FATAL, error);
 	layer->ended = true;
 	if (layer->below->signature->packing == PACKING_TAR &&
-	    archive_read_header_position(layer->archive) >= (int64_t)layer->below->offset)
+	    libarchive.archive_read_header_position(layer->archive) >=
+		    (int64_t)layer->below->offset)
 		unpacking_note_fault(layer->unpacking, "the tar file has no end mark");
 	return MIN(layer->status, 0);
+}
+
+struct layer_member layers_member(const struct layers *layers)
+{
+	struct archive_entry *entry = layers->top->entry;
+
+	return (struct layer_member){libarchive.archive_entry_pathname(entry),
+				     libarchive.archive_entry_hardlink(entry),
+				     libarchive.archive_entry_symlink(entry),
+				     libarchive.archive_entry_filetype(entry) == AE_IFREG};
 }
 
 void layers_close(struct layers *layers)
@@ -466,7 +498,8 @@ void layers_close(struct layers *layers)
 		struct layer *layer = layers->top;
 
 		layers->top = layer->below;
-		archive_read_free(layer->archive);
+		if (layer->archive)
+			libarchive.archive_read_free(layer->archive);
 		inflateEnd(&layer->gzip);
 		temporary_close(&layer->copy);
 		close_pointed(&layer->fd);

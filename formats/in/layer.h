@@ -27,8 +27,6 @@ void temporary_close(struct temporary *file);
 
 #define LAYER_LIMIT 8
 
-struct archive_entry;
-
 /* The unpacking of one input, through all of its layers. */
 struct unpacking {
 	const char *name;
@@ -95,8 +93,16 @@ int layers_read(struct layers *layers, uint64_t *hole, struct cursor *bytes,
 int layers_skim(struct layers *layers, uint64_t limit, struct unspool_error *error);
 
 /* Moves on to an archive's next member. Returns as layers_read does. */
-int layers_next_member(struct layers *layers, struct archive_entry **entry,
-		       struct unspool_error *error);
+int layers_next_member(struct layers *layers, struct unspool_error *error);
+
+/* The texts last until the next member. */
+struct layer_member {
+	const char *name;			   /* NULL if the locale can't express it */
+	const char *hard_target, *symbolic_target; /* of a link, or NULL */
+	bool is_file;
+};
+
+struct layer_member layers_member(const struct layers *layers);
 
 /*
  * Before it is read, the first has all that will be read of it copied. The second gives the copy's

@@ -431,7 +431,8 @@ bool reader_recognizes(const char *path)
 	const struct reader_format *format;
 	int status = probe(path, &format);
 
-	return status == 0 || status == UNSPOOL_ERROR_DATA;
+	/* Without libarchive, there is no telling what a packed file holds. */
+	return status == 0 || status == UNSPOOL_ERROR_DATA || status == UNSPOOL_ERROR_USAGE;
 }
 
 bool is_named_as_recording(const char *path)
