@@ -319,21 +319,26 @@ static bool write_mappings(struct writer *writer)
 		bool eligible;
 		unsigned __int128 samples; /* of all events */
 	} *votes = calloc(profile->modules.count + 1, sizeof(*votes));
+	/* Of each node, the outermost module that may be the program, plus 1. */
+	AUTO_FREE uint32_t *modules = calloc(profile->tree.nodes.count + 1, sizeof(*modules));
 	size_t program = 0;
 
-	if (!votes)
+	if (!votes || !modules)
 		return false;
 	for (size_t i = 0; i < profile->modules.count; i++)
 		votes[i].eligible = may_be_program(profile->modules.items[i].path);
-	vector_for_each (entry, &profile->entries) {
-		size_t outermost = profile->modules.count;
+	for (uint32_t node = 1; node < profile->tree.nodes.count; node++) {
+		const uint32_t own = profile_location_at(profile, node)->module;
 
-		for (uint32_t node = entry->node; node;
-		     node = profile->tree.nodes.items[node].parent)
-			if (votes[profile_location_at(profile, node)->module].eligible)
-				outermost = profile_location_at(profile, node)->module;
-		if (!votes[outermost].eligible)
+		modules[node] = modules[profile->tree.nodes.items[node].parent]
+					?: (own + 1) * votes[own].eligible;
+	}
+	vector_for_each (entry, &profile->entries) {
+		if (!modules[entry->node])
 			continue;
+
+		const size_t outermost = modules[entry->node] - 1;
+
 		votes[outermost].samples += entry->samples;
 		if (votes[outermost].samples > votes[program].samples)
 			program = outermost;
