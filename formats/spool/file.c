@@ -2,10 +2,10 @@
 
 #include "formats/base/file.h"
 #include "formats/base/id.h"
+#include "formats/base/pool.h"
 #include "formats/base/table.h"
 
 #include <libdeflate.h>
-#include <pthread.h>
 #include <stdatomic.h>
 
 struct stored_label {
@@ -106,6 +106,18 @@ bool spool_label_decode(const uint8_t bytes[SPOOL_LABEL_SIZE], struct spool_labe
 	return true;
 }
 
+#define QUEUE_LIMIT 12
+
+/* A chunk that another thread compresses. */
+struct queued_chunk {
+	struct task task;
+	struct spool_label label;
+	struct buffer content;
+	struct spool_compressor compressor;
+	int status;
+	struct unspool_error error;
+};
+
 struct spool_file {
 	int fd;
 	const char *name;
@@ -117,6 +129,10 @@ struct spool_file {
 	uint64_t sample_count;
 	uint32_t sequence;
 	struct unspool_error failure;
+
+	struct pool pool;
+	struct queued_chunk *queue; /* a ring; NULL if chunks are written at once */
+	size_t queue_size, queued, taken;
 };
 
 int spool_file_new(int fd, const char *name, struct spool_file **file, struct unspool_error *error)
@@ -129,10 +145,29 @@ int spool_file_new(int fd, const char *name, struct spool_file **file, struct un
 	return 0;
 }
 
+int spool_file_use_threads(struct spool_file *file, size_t count, struct unspool_error *error)
+{
+	if (count <= 1)
+		return 0;
+	file->queue_size = MIN(count + 2, QUEUE_LIMIT);
+	TRY_ALLOC(file->queue = calloc(file->queue_size, sizeof(*file->queue)), error);
+	pool_init(&file->pool, count);
+	return 0;
+}
+
 void spool_file_free(struct spool_file *file)
 {
-	if (file)
-		pthread_mutex_destroy(&file->lock);
+	if (!file)
+		return;
+	for (size_t i = 0; file->queue && i < file->queue_size; i++) {
+		pool_wait(&file->pool, &file->queue[i].task);
+		buffer_free(&file->queue[i].content);
+		spool_compressor_free(&file->queue[i].compressor);
+	}
+	if (file->queue)
+		pool_destroy(&file->pool);
+	pthread_mutex_destroy(&file->lock);
+	free(file->queue);
 	free(file);
 }
 
@@ -232,21 +267,60 @@ static void append(struct spool_file *file, struct spool_label *label, uint8_t *
 		file->has_findings = true;
 }
 
+static int write_frame(struct spool_file *file, struct spool_label *label, uint8_t *bytes,
+		       struct unspool_error *error)
+{
+	LOCK(&file->lock);
+	if (!file->failure.status)
+		append(file, label, bytes);
+	if (file->failure.status)
+		*error = file->failure;
+	return file->failure.status;
+}
+
+static void compress_queued(struct task *task)
+{
+	struct queued_chunk *chunk = (struct queued_chunk *)task;
+
+	chunk->status =
+		compress_chunk(&chunk->compressor, &chunk->content, &chunk->label, &chunk->error);
+}
+
+/* Writes the oldest until no more than `left` are queued. */
+static int write_queued(struct spool_file *file, size_t left, struct unspool_error *error)
+{
+	while (file->queued - file->taken > left) {
+		struct queued_chunk *chunk = &file->queue[file->taken++ % file->queue_size];
+
+		pool_wait(&file->pool, &chunk->task);
+		if (chunk->status < 0)
+			file->failure = chunk->error;
+		TRY(write_frame(file, &chunk->label, chunk->compressor.frame.data, error));
+	}
+	return 0;
+}
+
 int spool_file_write(struct spool_file *file, struct spool_compressor *compressor,
 		     struct spool_label label, const struct buffer *content,
 		     struct unspool_error *error)
 {
-	TRY(compress_chunk(compressor, content, &label, error));
-	pthread_mutex_lock(&file->lock);
-	if (!file->failure.status)
-		append(file, &label, compressor->frame.data);
+	if (!file->queue) {
+		TRY(compress_chunk(compressor, content, &label, error));
+		return write_frame(file, &label, compressor->frame.data, error);
+	}
+	TRY(write_queued(file, file->queue_size - 1, error));
 
-	int status = file->failure.status;
+	struct queued_chunk *chunk = &file->queue[file->queued++ % file->queue_size];
+	const bool is_last = label.kind == SPOOL_CHUNK_EVENTS && label.flags & SPOOL_CHUNK_CLOSES;
 
-	if (status)
-		*error = file->failure;
-	pthread_mutex_unlock(&file->lock);
-	return status;
+	chunk->task.run = compress_queued;
+	chunk->label = label;
+	chunk->compressor.level = compressor->level;
+	chunk->content.size = 0;
+	chunk->content.failed |= content->failed;
+	buffer_add(&chunk->content, content->data, content->size);
+	pool_submit(&file->pool, &chunk->task);
+	return is_last ? write_queued(file, 0, error) : 0;
 }
 
 static void add_file_data(struct buffer *content, uint64_t file_size, struct unspool_span piece)

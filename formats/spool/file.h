@@ -106,6 +106,12 @@ struct spool_compressor {
 int spool_file_new(int fd, const char *name, struct spool_file **file, struct unspool_error *error);
 void spool_file_free(struct spool_file *file);
 
+/*
+ * Has chunks compressed on that many threads, to the same bytes. Only one thread may then write,
+ * and a chunk, or its failure, may wait for later ones until that which closes the file.
+ */
+int spool_file_use_threads(struct spool_file *file, size_t count, struct unspool_error *error);
+
 /* Stands in for file_write, on whichever thread writes a chunk. */
 typedef int spool_write_function(void *context, int fd, const char *name, const void *data,
 				 size_t size, struct unspool_error *error);

@@ -58,6 +58,9 @@ assert_unvarying() {
 @test "other commands" {
 	assert_unvarying 0 top long.spool --by line
 	assert_unvarying 0 trim long.spool -o -
+	assert_unvarying 0 pack long.data -o -
+	run -1 "$UNSPOOL" pack -j3 long.spool -o /dev/full
+	assert_contains "$output" "No space left on device"
 }
 
 @test "cut and damaged files" {

@@ -46,7 +46,9 @@ int unspool_packer_new(struct unspool_input *input, int fd,
 	packer->trim = options.trim;
 	input->reader->wants_frees = true;
 
-	int status = attachments_open(&packer->attachments, fd, &options, error);
+	int status = attachments_open(&packer->attachments, fd, &options, error)
+			     ?: spool_file_use_threads(packer->attachments.file,
+						       input->origin.session->pool.width, error);
 
 	if (status < 0)
 		unspool_packer_free(packer);
