@@ -9,8 +9,8 @@ from .report import Table, verdict
 from .workloads import Workloads
 
 NAMES = ("cc1plus", inputs.LARGE_PROGRAM, "clang", "python3", inputs.DEBUG_PROGRAM, "sh loop")
-PLAIN, FIRST_RUN, LINES = "names", "names, first run", "lines and inlined calls"
-OPTIONS = {PLAIN: "-f folded --no-inline", FIRST_RUN: "-f folded --no-inline", LINES: "-f pprof"}
+PLAIN, LINES, FIRST_RUN = "names", "lines", ", first run"
+OPTIONS = {PLAIN: "-f folded --no-inline", LINES: "-f pprof"}
 PERFPARSER = next(Path("/usr/lib").glob("*/libexec/hotspot-perfparser"), None)
 
 
@@ -28,21 +28,23 @@ class Peer:
 
 SAMPLY = shutil.which("samply")
 PEERS = (
-    Peer("samply", SAMPLY, "import -s -o samply.json", FIRST_RUN, {}),
+    Peer("samply", SAMPLY, "import -s -o samply.json", PLAIN + FIRST_RUN, {}),
     Peer("samply", SAMPLY, "import -s -o samply.json", PLAIN, dict.fromkeys(NAMES, 3) | {"cc1plus": 7}),
     Peer("perf script", tools.PERF, "script --no-inline -i", PLAIN, {}),
+    Peer("hotspot-perfparser", PERFPARSER, "--input", LINES + FIRST_RUN, {}),
     Peer("hotspot-perfparser", PERFPARSER, "--input", LINES, dict.fromkeys(NAMES, 12)),
 )
 
 
 def ours(recording: Path, work: str, threads: int = 1) -> tools.Command:
-    afresh = ["sh", "-c", 'rm -rf .cache/unspool; exec "$@"', "sh"] if work == FIRST_RUN else []
-    return [*afresh, tools.UNSPOOL, "unwind", recording, f"-j{threads}", *OPTIONS[work].split()]
+    kind, is_first, _ = work.partition(FIRST_RUN)
+    afresh = ["sh", "-c", 'rm -rf .cache/unspool; exec "$@"', "sh"] if is_first else []
+    return [*afresh, tools.UNSPOOL, "unwind", recording, f"-j{threads}", *OPTIONS[kind].split()]
 
 
 def compare(table: Table, name: str, recording: Path) -> None:
     samples = tools.info(recording)["samples"]
-    peers = [peer for peer in PEERS if peer.program and (peer.work != FIRST_RUN or name == NAMES[0])]
+    peers = [peer for peer in PEERS if peer.program and (FIRST_RUN not in peer.work or name == NAMES[0])]
     commands = {peer.work: ours(recording, peer.work) for peer in peers}
     commands |= {peer.name: peer.command(recording) for peer in peers}
     seconds = dict(zip(commands, tools.least(tools.cpu_seconds, list(commands.values()), 3)))
@@ -85,7 +87,7 @@ def run(workloads: Workloads) -> None:
         print(f"\n{name} is not installed: skipped")
     table = Table(
         "CPU time for one perf.data, on one thread",
-        "input".ljust(11), "samples", "work".ljust(23), "unspool", "peer".ljust(18),
+        "input".ljust(11), "samples", "work".ljust(16), "unspool", "peer".ljust(18),
         "peer's time", "times as fast", "target".ljust(11),
     )
     for name in NAMES:
