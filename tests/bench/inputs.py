@@ -13,6 +13,7 @@ KEPT = os.environ.get("BENCH_INPUTS")
 # Without BENCH_INPUTS this stays relative, and so lies in the run's temporary folder.
 FOLDER = (Path(KEPT).resolve() if KEPT else Path("inputs")) / f"scale-{SCALE:g}"
 PERF_FREQUENCY = 4999
+SPOOL_SAMPLES = 30_000
 DEBUG_PROGRAM = "C++ with -g"
 LARGE_PROGRAM = "large C++"
 LARGE_DWARF_BYTES = 520_000_000
@@ -118,7 +119,9 @@ def spool(name: str, command: tools.Command, frequency: int) -> Path:
 
 
 def compiler_spool() -> Path:
-    return spool("cc1plus.spool", compilation("g++"), PERF_FREQUENCY)
+    """Start-up and first visits weigh less in a longer one, so every machine gets about as many samples."""
+    trial = tools.info(spool("cc1plus-trial.spool", compilation("g++"), 999))["samples"]
+    return spool("cc1plus.spool", compilation("g++"), min(999 * scaled(SPOOL_SAMPLES) // trial + 1, 20_000))
 
 
 def lengthened(minutes: int, per_piece: int) -> Path:
