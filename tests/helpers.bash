@@ -10,6 +10,7 @@ UNSPOOL=${BUILD:-$ROOT/build}/unspool
 RECORD=${BUILD:-$ROOT/build}/unspool-record
 TESTDATA=$ROOT/testdata
 export ROOT UNSPOOL RECORD TESTDATA
+export XDG_CACHE_HOME=$BATS_RUN_TMPDIR/cache
 unset DEBUGINFOD_URLS SUDO_UID SUDO_GID
 
 setup() {

@@ -5,6 +5,7 @@
 
 #include <dirent.h>
 #include <fcntl.h>
+#include <libgen.h>
 #include <sys/resource.h>
 #include <time.h>
 
@@ -19,22 +20,31 @@ static bool is_own(const char *path)
 }
 
 /* Under sudo the home may be another user's, and nothing is left there. */
+static void make_folder(const char *path)
+{
+	AUTO_FREE char *copy = strdup(path);
+
+	if (copy && (geteuid() || is_own(dirname(copy))))
+		mkdir(path, 0700);
+}
+
 static bool find_path(char path[PATH_MAX], const char *name, bool makes_folders)
 {
-	const char *chosen = secure_getenv("XDG_CACHE_HOME"), *home = secure_getenv("HOME");
+	const char *chosen = secure_getenv("XDG_CACHE_HOME");
 	const bool is_chosen = chosen && *chosen == '/';
+	const char *base = is_chosen ? chosen : secure_getenv("HOME");
 	const char *steps[] = {is_chosen ? "" : "/.cache", "/unspool"};
 
-	if ((!is_chosen && (!home || !is_own(home))) ||
-	    snprintf(path, PATH_MAX, "%s", is_chosen ? chosen : home) >= PATH_MAX - 2 * NAME_MAX)
+	if (!base || *base != '/' || strlen(base) >= PATH_MAX - 2 * NAME_MAX ||
+	    (!is_chosen && !is_own(base)))
 		return false;
 
-	char *end = path + strlen(path);
+	char *end = stpcpy(path, base);
 
 	for (size_t i = 0; i < ARRAY_SIZE(steps); i++) {
 		end = stpcpy(end, steps[i]);
 		if (makes_folders)
-			mkdir(path, 0700);
+			make_folder(path);
 		if (!is_own(path))
 			return false;
 	}
@@ -63,11 +73,10 @@ struct cursor cache_load(const char *name, uint64_t key, struct blob *file)
 	return (struct cursor){0};
 }
 
-/* The folder may be a link to one that holds more. The last are those of runs that were killed. */
-static bool is_ours(const char *name)
+/* The folder may be a link to one that holds more. The latter are left by runs that were killed. */
+static bool may_be_removed(const char *name)
 {
-	return starts_with(name, CACHED_SECTION) || strcmp(name, CACHED_KERNEL) == 0 ||
-	       starts_with(name, ".unspool-");
+	return starts_with(name, CACHED_SECTION) || starts_with(name, ".unspool-");
 }
 
 /* Returns the bytes that stay beside the entry at `path`. */
@@ -83,7 +92,7 @@ static uint64_t remove_unused(const char *path)
 	if (!folder)
 		return TOTAL_LIMIT;
 	for (const struct dirent *entry; (entry = readdir(folder));)
-		if (is_ours(entry->d_name) && strcmp(entry->d_name, own) != 0 &&
+		if (may_be_removed(entry->d_name) && strcmp(entry->d_name, own) != 0 &&
 		    fstatat(dirfd(folder), entry->d_name, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
 		    (MAX(status.st_atime, status.st_mtime) >= oldest ||
 		     unlinkat(dirfd(folder), entry->d_name, 0) < 0))
@@ -103,12 +112,13 @@ void cache_save(const char *name, uint64_t key, struct cursor content)
 	/* To write past the limit on a file's size is a fatal signal. */
 	if (size > CACHE_ENTRY_LIMIT || getrlimit(RLIMIT_FSIZE, &limit) < 0 ||
 	    size + sizeof(key) > limit.rlim_cur || !find_path(path, name, true) ||
-	    remove_unused(path) + size > TOTAL_LIMIT)
+	    (starts_with(name, CACHED_SECTION) && remove_unused(path) + size > TOTAL_LIMIT))
 		return;
 
 	const uint64_t checksum = hash_bytes(key, content.at, size);
 
-	if (output_open_replacement(&output, path, OUTPUT_PRIVATE, &ignored) == 0 &&
+	/* If two runs do this at once, the checksum tells what came of it. */
+	if (output_open_alone(&output, path, OUTPUT_PRIVATE, &ignored) == 0 &&
 	    file_write(output.fd, path, content.at, size, &ignored) == 0 &&
 	    file_write(output.fd, path, &checksum, sizeof(checksum), &ignored) == 0)
 		output_commit(&output, &ignored);

@@ -19,7 +19,8 @@
 /* Maps the entry into an empty blob. Returns its content, which is empty if there is none. */
 struct cursor cache_load(const char *name, uint64_t key, struct blob *file);
 
-/* Also removes the entries that haven't been used for a week. A full cache takes no more. */
+/* A new section removes those that haven't been used for a week, and is refused if the rest are
+ * many. */
 void cache_save(const char *name, uint64_t key, struct cursor content);
 
 #endif

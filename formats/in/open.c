@@ -431,8 +431,7 @@ bool reader_recognizes(const char *path)
 	const struct reader_format *format;
 	int status = probe(path, &format);
 
-	/* Without libarchive, there is no telling what a packed file holds. */
-	return status == 0 || status == UNSPOOL_ERROR_DATA || status == UNSPOOL_ERROR_USAGE;
+	return status == 0 || status == UNSPOOL_ERROR_DATA;
 }
 
 bool is_named_as_recording(const char *path)

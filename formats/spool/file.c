@@ -106,7 +106,7 @@ bool spool_label_decode(const uint8_t bytes[SPOOL_LABEL_SIZE], struct spool_labe
 	return true;
 }
 
-#define QUEUE_LIMIT 12
+#define QUEUE_LIMIT 8
 
 /* A chunk that another thread compresses. */
 struct queued_chunk {
@@ -130,8 +130,8 @@ struct spool_file {
 	uint32_t sequence;
 	struct unspool_error failure;
 
-	struct pool pool;
-	struct queued_chunk *queue; /* a ring; NULL if chunks are written at once */
+	struct pool *pool;			/* NULL if chunks are written at once */
+	struct queued_chunk queue[QUEUE_LIMIT]; /* a ring of queue_size */
 	size_t queue_size, queued, taken;
 };
 
@@ -143,32 +143,6 @@ int spool_file_new(int fd, const char *name, struct spool_file **file, struct un
 	(*file)->name = name;
 	pthread_mutex_init(&(*file)->lock, NULL);
 	return 0;
-}
-
-int spool_file_use_threads(struct spool_file *file, size_t count, struct unspool_error *error)
-{
-	if (count <= 1)
-		return 0;
-	file->queue_size = MIN(count + 2, QUEUE_LIMIT);
-	TRY_ALLOC(file->queue = calloc(file->queue_size, sizeof(*file->queue)), error);
-	pool_init(&file->pool, count);
-	return 0;
-}
-
-void spool_file_free(struct spool_file *file)
-{
-	if (!file)
-		return;
-	for (size_t i = 0; file->queue && i < file->queue_size; i++) {
-		pool_wait(&file->pool, &file->queue[i].task);
-		buffer_free(&file->queue[i].content);
-		spool_compressor_free(&file->queue[i].compressor);
-	}
-	if (file->queue)
-		pool_destroy(&file->pool);
-	pthread_mutex_destroy(&file->lock);
-	free(file->queue);
-	free(file);
 }
 
 void spool_file_write_through(struct spool_file *file, spool_write_function *write, void *context)
@@ -286,25 +260,48 @@ static void compress_queued(struct task *task)
 		compress_chunk(&chunk->compressor, &chunk->content, &chunk->label, &chunk->error);
 }
 
-/* Writes the oldest until no more than `left` are queued. */
+/* Writes the oldest until no more than `left` are queued. After a failure they are dropped. */
 static int write_queued(struct spool_file *file, size_t left, struct unspool_error *error)
 {
+	int status = 0;
+
 	while (file->queued - file->taken > left) {
 		struct queued_chunk *chunk = &file->queue[file->taken++ % file->queue_size];
 
-		pool_wait(&file->pool, &chunk->task);
+		pool_wait(file->pool, &chunk->task);
 		if (chunk->status < 0)
 			file->failure = chunk->error;
-		TRY(write_frame(file, &chunk->label, chunk->compressor.frame.data, error));
+		status = write_frame(file, &chunk->label, chunk->compressor.frame.data, error);
 	}
+	return status;
+}
+
+int spool_file_use_pool(struct spool_file *file, struct pool *pool, struct unspool_error *error)
+{
+	TRY(write_queued(file, 0, error));
+	file->pool = pool->width > 1 ? pool : NULL;
+	file->queue_size = MIN(pool->width + 1, QUEUE_LIMIT);
 	return 0;
+}
+
+void spool_file_free(struct spool_file *file)
+{
+	if (!file)
+		return;
+	(void)write_queued(file, 0, &(struct unspool_error){0});
+	for (size_t i = 0; i < QUEUE_LIMIT; i++) {
+		buffer_free(&file->queue[i].content);
+		spool_compressor_free(&file->queue[i].compressor);
+	}
+	pthread_mutex_destroy(&file->lock);
+	free(file);
 }
 
 int spool_file_write(struct spool_file *file, struct spool_compressor *compressor,
 		     struct spool_label label, const struct buffer *content,
 		     struct unspool_error *error)
 {
-	if (!file->queue) {
+	if (!file->pool) {
 		TRY(compress_chunk(compressor, content, &label, error));
 		return write_frame(file, &label, compressor->frame.data, error);
 	}
@@ -319,7 +316,7 @@ int spool_file_write(struct spool_file *file, struct spool_compressor *compresso
 	chunk->content.size = 0;
 	chunk->content.failed |= content->failed;
 	buffer_add(&chunk->content, content->data, content->size);
-	pool_submit(&file->pool, &chunk->task);
+	pool_submit(file->pool, &chunk->task);
 	return is_last ? write_queued(file, 0, error) : 0;
 }
 

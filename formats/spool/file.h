@@ -106,11 +106,13 @@ struct spool_compressor {
 int spool_file_new(int fd, const char *name, struct spool_file **file, struct unspool_error *error);
 void spool_file_free(struct spool_file *file);
 
+struct pool;
+
 /*
- * Has chunks compressed on that many threads, to the same bytes. Only one thread may then write,
- * and a chunk, or its failure, may wait for later ones until that which closes the file.
+ * Has chunks compressed by the pool, to the same bytes. Only one thread may then write. A chunk, or
+ * its failure, may wait until the file is closed or freed, or is given another pool.
  */
-int spool_file_use_threads(struct spool_file *file, size_t count, struct unspool_error *error);
+int spool_file_use_pool(struct spool_file *file, struct pool *pool, struct unspool_error *error);
 
 /* Stands in for file_write, on whichever thread writes a chunk. */
 typedef int spool_write_function(void *context, int fd, const char *name, const void *data,

@@ -296,6 +296,18 @@ within() (
 	"$UNSPOOL" unwind a.spool -o a.pb.gz
 }
 
+@test "without libarchive only packed inputs fail, and -o replaces none" {
+	xz -0k a.spool
+	mkdir lacking
+	gcc -shared -o lacking/libarchive.so.13 -x c /dev/null
+	export LD_LIBRARY_PATH=$PWD/lacking
+	"$UNSPOOL" unwind a.spool >/dev/null
+	run -2 "$UNSPOOL" unwind a.spool.xz
+	assert_contains "$output" "a.spool.xz needs a current libarchive.so.13; install it"
+	run -2 "$UNSPOOL" unwind a.spool -o a.spool.xz
+	assert_contains "$output" "a.spool.xz is packed"
+}
+
 @test "modules are found in the recording's archive, and in one that --binaries names" {
 	stacks core >wanted
 	assert_all wanted true '.stop == "root"'

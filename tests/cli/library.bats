@@ -68,7 +68,7 @@ declared() {
 	export PKG_CONFIG_PATH=${UNSPOOL%/*}
 	check_examples "$(pkg-config --libs unspool)"
 	assert_contains "$(ldd stacks)" "$PKG_CONFIG_PATH/libunspool.so.1"
-	[[ ! $(ldd stacks && pkg-config --static --libs unspool) =~ libunwind|libdw|-lunwind|-ldw ]]
+	[[ ! $(ldd stacks && pkg-config --static --libs unspool) =~ (lib|-l)(unwind|dw|archive) ]]
 }
 
 @test "a caller gets interpreted frames unless it asks for native ones only" {

@@ -59,6 +59,8 @@ assert_unvarying() {
 	assert_unvarying 0 top long.spool --by line
 	assert_unvarying 0 trim long.spool -o -
 	assert_unvarying 0 pack long.data -o -
+	echo junk >junk
+	assert_unvarying 1 pack long.data junk -o -
 	run -1 "$UNSPOOL" pack -j3 long.spool -o /dev/full
 	assert_contains "$output" "No space left on device"
 }

@@ -44,6 +44,11 @@ check() {
 		cmp sound "$kept"
 	done
 
+	mkdir other
+	chown 65534 other
+	XDG_CACHE_HOME=$PWD/other/.cache "$UNSPOOL" unwind out.spool --vars | cmp first -
+	[[ ! -e other/.cache ]]
+
 	rm "$kept"
 	truncate -s 256M cache/unspool/debug-section-large
 	"$UNSPOOL" unwind out.spool --vars | cmp first -

@@ -45,7 +45,7 @@ file_names() {
 	tool=$(dpkg-deb -f unspool_*.deb Depends)
 	[[ $recorder == *libbpf* && ! $recorder =~ unspool|capstone|libunwind ]]
 	[[ $tool == *libcapstone* && ! $tool =~ unspool|libbpf ]]
-	assert_contains "$(dpkg-deb -f libunspool1_*.deb Depends)" libdw
+	assert_contains "$(dpkg-deb -f libunspool1_*.deb Depends)" "libdw1, libarchive13"
 }
 
 @test "the packaged programs record and unwind" {

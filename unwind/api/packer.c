@@ -47,8 +47,8 @@ int unspool_packer_new(struct unspool_input *input, int fd,
 	input->reader->wants_frees = true;
 
 	int status = attachments_open(&packer->attachments, fd, &options, error)
-			     ?: spool_file_use_threads(packer->attachments.file,
-						       input->origin.session->pool.width, error);
+			     ?: spool_file_use_pool(packer->attachments.file,
+						    &input->origin.session->pool, error);
 
 	if (status < 0)
 		unspool_packer_free(packer);
@@ -341,6 +341,7 @@ int unspool_packer_switch(struct unspool_packer *packer, struct unspool_input *i
 			  struct unspool_error *error)
 {
 	TRY(finish_input(packer, error));
+	TRY(spool_file_use_pool(packer->attachments.file, &input->origin.session->pool, error));
 	forget_tasks(packer);
 	table_free(&packer->symbols);
 	spool_writer_forget(packer->writer);

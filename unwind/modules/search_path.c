@@ -191,6 +191,14 @@ static void propose_stored(const struct search_path *search, const struct unspoo
 		propose(candidates, "%s", path);
 }
 
+/* These are met in every recording. A link there may lead to what is private. */
+static bool is_systems_debug_file(const char *path)
+{
+	AUTO_FREE char *real = starts_with(path, DEBUG_FOLDER "/") ? realpath(path, NULL) : NULL;
+
+	return real && starts_with(real, DEBUG_FOLDER "/");
+}
+
 int search_path_open(const struct search_path *search, const char *path,
 		     const struct unspool_map *map, struct object *object,
 		     struct unspool_error *error)
@@ -200,9 +208,7 @@ int search_path_open(const struct search_path *search, const char *path,
 
 	if (!packed) {
 		TRY(object_open(object, path, map, error));
-		/* These are met in every recording, and are no secret. */
-		object->image.is_cached =
-			starts_with(path, DEBUG_FOLDER "/") && !strstr(path, "/../");
+		object->image.is_cached = search->uses_host && is_systems_debug_file(path);
 		return 0;
 	}
 	TRY(bundle_load(packed->bundle, packed->member, &content, error));

@@ -165,6 +165,8 @@ static int pack_or_trim(int argc, char **argv, bool trim, const char *doc)
 	struct unspool_error error;
 	int status = cli_parse(&argp, argc, argv, &command, &error) ?: run(&command, &error);
 
+	/* A reader may have seen enough of a report, but a cut recording is a failure. */
+	error.system_errno = 0;
 	free(command.chosen.items);
 	return cli_finish(&command.cli, status, &error);
 }

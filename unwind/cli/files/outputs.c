@@ -148,8 +148,13 @@ static const char *precious_kind(const char *path)
 
 	if (fd < 0)
 		return NULL;
-	if (layers_add_file(&layers, fd, &ignored) == 0 &&
-	    layers_decompress(&layers, &ignored) > PACKING_NONE)
+
+	const int packing =
+		layers_add_file(&layers, fd, &ignored) ?: layers_decompress(&layers, &ignored);
+
+	if (packing == UNSPOOL_ERROR_USAGE)
+		return "packed, and libarchive is not there to look inside";
+	if (packing > PACKING_NONE)
 		return "an archive";
 	if (reader_recognizes(path))
 		return "a recording";
