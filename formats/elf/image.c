@@ -269,11 +269,19 @@ bool elf_image_next_dynamic(const struct elf_image *image, struct cursor *entrie
 	return false;
 }
 
-bool elf_image_needs_libraries(const struct elf_image *image)
+bool elf_image_needs_library(const struct elf_image *image, const char *prefix)
 {
+	const struct cursor names = elf_image_dynamic_target(image, DT_STRTAB);
 	struct cursor entries = elf_image_dynamic(image);
 
-	return elf_image_next_dynamic(image, &entries, DT_NEEDED, &(uint64_t){0});
+	for (uint64_t name; elf_image_next_dynamic(image, &entries, DT_NEEDED, &name);) {
+		struct cursor text = cursor_from(names, name);
+
+		text = cursor_split(&text, MIN(cursor_left(&text), NAME_MAX));
+		if (starts_with(cursor_string(&text), prefix))
+			return true;
+	}
+	return false;
 }
 
 struct cursor elf_image_dynamic_target(const struct elf_image *image, int64_t tag)

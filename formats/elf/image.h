@@ -105,7 +105,8 @@ struct cursor elf_image_at(const struct elf_image *image, uint64_t address);
 struct cursor elf_image_dynamic(const struct elf_image *image);
 bool elf_image_next_dynamic(const struct elf_image *image, struct cursor *entries, int64_t tag,
 			    uint64_t *value);
-bool elf_image_needs_libraries(const struct elf_image *image);
+/* Whether the loader must bring one whose name starts so; any, for "". */
+bool elf_image_needs_library(const struct elf_image *image, const char *prefix);
 /* The bytes that the first entry with a tag points to. */
 struct cursor elf_image_dynamic_target(const struct elf_image *image, int64_t tag);
 

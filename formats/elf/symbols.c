@@ -143,7 +143,7 @@ static bool is_surely_absent(const struct elf_image *image, const char *name)
 
 uint64_t elf_defined_address(const struct elf_image *image, const char *name)
 {
-	bool is_static = !elf_image_needs_libraries(image);
+	bool is_static = !elf_image_needs_library(image, "");
 	const struct elf_section *section = (is_static ? elf_image_section(image, ".symtab") : NULL)
 						    ?: elf_image_section(image, ".dynsym");
 	const struct elf_symbols table = symbols_in(image, section);

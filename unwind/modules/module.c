@@ -30,10 +30,12 @@ static int load_tables(struct module *module, struct unspool_error *error)
 	TRY(symtab_new(images, count, &module->symtab, error));
 	if (!module->machine)
 		return 0;
-	module->code = (struct code){.machine = module->machine,
-				     .image = &module->files.binary.image,
-				     .eh_frame = &module->cfi.eh_frame,
-				     .symtab = module->symtab};
+	module->code = (struct code){
+		.machine = module->machine,
+		.image = &module->files.binary.image,
+		.eh_frame = &module->cfi.eh_frame,
+		.symtab = module->symtab,
+		.lacks_libc = elf_image_needs_library(&module->files.binary.image, "libc.so")};
 	symtab_measure_sizeless(module->symtab, measure_function, &module->code);
 	module->entry = entry_function_find(&module->code);
 	code_release(&module->code);

@@ -214,7 +214,8 @@ bool rule_of_coroutine_end(struct rule_query *query, const struct rule **rule)
 
 	/* This spares nearly every place a look at its code, which is a miss of the cache. */
 	if (!may_be_made_up(query) &&
-	    query->function->fde.end - query->function->fde.start > COROUTINE_START_LIMIT)
+	    (code->lacks_libc ||
+	     query->function->fde.end - query->function->fde.start > COROUTINE_START_LIMIT))
 		return false;
 	*rule = rule_ending(UNSPOOL_STOP_ROOT);
 	if (is_dead_end(query))

@@ -13,6 +13,7 @@ struct code {
 	const struct elf_image *image;
 	const struct frame_table *eh_frame;
 	const struct symtab *symtab;
+	bool lacks_libc; /* the C library is certain to be in another file */
 
 	void *decoder_state;
 	struct table decoded;

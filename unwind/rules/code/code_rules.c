@@ -12,7 +12,7 @@ static bool code_has_entry_point(const struct code *code)
 	const struct elf_image *image = code->image;
 
 	return image->header.e_entry &&
-	       (elf_image_segment(image, PT_INTERP) || !elf_image_needs_libraries(image));
+	       (elf_image_segment(image, PT_INTERP) || !elf_image_needs_library(image, ""));
 }
 
 /* The cold part of a function is jumped to, with its frame already built. */
