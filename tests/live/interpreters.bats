@@ -106,13 +106,14 @@ NAPS='runtime_lines | test("^[^;]*sleeper[.a-z]*:6;(main::)?outer@[^;]*:4;(.*;)?
 	done
 }
 
+# The recorder learns of an interpreter a moment after it is mapped, and gives no sign of that.
 @test "a forked child has its own" {
 	echo 'def child = Process.ppid
-Process.wait(fork { child })' >fork.rb
+sleep 0.2; Process.wait(fork { child })' >fork.rb
 	echo '<?php function child() { posix_getppid(); }
-pcntl_fork() ? pcntl_wait($status) : child();' >fork.php
+usleep(200000); pcntl_fork() ? pcntl_wait($status) : child();' >fork.php
 	echo 'sub child { getppid }
-fork ? wait : child()' >fork.pl
+select undef, undef, undef, 0.2; fork ? wait : child()' >fork.pl
 	for language in "${!SUFFIX[@]}"; do
 		record -e syscall:getppid -- "$BIN/$language" "fork.${SUFFIX[$language]}"
 		assert_all stacks true 'runtime_lines | test(":2;(main::)?child@[^;]*fork[.a-z]*:1")'
