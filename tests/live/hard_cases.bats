@@ -60,21 +60,39 @@ check_chain() {
 	done
 }
 
+# assert_steps_lead_to_main COUNT: each of the instructions after the program's int3, from its call on.
+assert_steps_lead_to_main() {
+	local step commands=(-ex run) cores=()
+	for step in $(seq "$1"); do
+		commands+=(-ex stepi -ex "gcore core.$step")
+		cores+=("core.$step")
+	done
+	gdb -nx -batch -iex 'set debuginfod enabled off' "${commands[@]}" ./program >gdb.log 2>&1
+	"$UNSPOOL" unwind "${cores[@]}" -f jsonl -o stacks 2>log
+	assert_all stacks true '.stop == "root" and user_frames[1].function == "main"'
+}
+
 @test "each instruction of each linker's lazy PLT" {
 	require_program gdb
-	local linker step commands
-	cat >calls.c <<-'EOF'
-		int main(void) { __asm__ volatile("int3; call getpid@PLT"); }
-	EOF
-	for linker in bfd lld mold; do
-		compile program calls.c -O0 -fuse-ld="$linker" -Wl,-z,lazy
-		commands=(-ex run)
-		for step in {1..7}; do
-			commands+=(-ex stepi -ex "gcore core.$step")
-		done
-		gdb -nx -batch -iex 'set debuginfod enabled off' "${commands[@]}" ./program
-		"$UNSPOOL" unwind core.{1..7} -f jsonl -o stacks
-		assert_all stacks true ".stop == \"root\" and (user_frames[1].function == \"main\")"
+	local linker
+	echo 'int main(void) { __asm__ volatile("int3; call getpid@PLT"); }' >calls.c
+	for linker in {bfd,lld,mold}:lazy lld:retpolineplt; do
+		compile program calls.c -O0 -fuse-ld="${linker%:*}" -Wl,-z,lazy,-z,"${linker#*:}"
+		assert_steps_lead_to_main 12
+	done
+}
+
+@test "each instruction of i386's lazy PLT with retpolines" {
+	require_program gdb
+	require_program i686-linux-gnu-gcc
+	local kind libraries=/usr/i686-linux-gnu/lib
+	# The call in C has the compiler point ebx at the GOT, and aligns the stack.
+	echo 'int getppid(void); int main(void) { getppid(); __asm__ volatile("int3; call getpid@PLT"); }' >calls.c
+	ln -s "$(command -v ld.lld)" .
+	for kind in -pie -no-pie; do
+		TEST_CC=i686-linux-gnu-gcc compile program calls.c -O0 "$kind" -B. -fuse-ld=lld \
+			-Wl,-z,lazy,-z,retpolineplt,-rpath,$libraries,--dynamic-linker,$libraries/ld-linux.so.2
+		assert_steps_lead_to_main 22
 	done
 }
 

@@ -6,6 +6,7 @@
 /* Follows the frame pointer of x86-64 or i386, as a hook of struct arch. */
 
 #define SAVED_REGISTER_LIMIT 6
+#define RETPOLINE_SIZE 29 /* in a PLT, from its trap to its `ret`, at most */
 
 /*
  * gcc builds the frame record of a realigned frame on a copy of the return address, and
@@ -85,6 +86,34 @@ static int step_out_of_probe(struct walk *walk, uint64_t offset)
 				 true);
 }
 
+/*
+ * The entries of a lazy PLT share their retpoline with the PLT's head, which has pushed two words
+ * for the resolver. The retpoline's rule is for the entries, and finds no return address then.
+ */
+static int step_out_of_lazy_retpoline(struct walk *walk)
+{
+	const struct frame_state before = walk->state;
+	const struct machine *machine = before.machine;
+	const struct place pc = {frame_state_pc(&before), true};
+	const struct rule *rule;
+	struct whereabouts where;
+	struct code_window window;
+
+	TRY(space_locate(walk->space, pc, &where, walk->error));
+	if (!where.module || where.module->machine != machine ||
+	    !code_window_at(&where.module->code, where.place.address - RETPOLINE_SIZE, &window) ||
+	    !arch_of(machine)->decoder->is_thunk(&window, RETPOLINE_SIZE))
+		return 0;
+	TRY(walk_find_rule(walk, pc, &rule));
+	walk->state.registers.value[machine->sp] += 2 * (uint64_t)machine->word_size;
+
+	int status = walk_step_by_rule(walk, rule, true);
+
+	if (!status)
+		walk->state = before;
+	return status;
+}
+
 static int x86_step_without_rule(struct walk *walk, bool exact)
 {
 	const uint64_t pc = frame_state_pc(&walk->state);
@@ -92,7 +121,7 @@ static int x86_step_without_rule(struct walk *walk, bool exact)
 
 	if (region && maps_is_probe_trampoline(&region->map))
 		return step_out_of_probe(walk, pc - region->map.start);
-	return (exact ? step_outside_frame(walk) : 0)
+	return (exact ? step_out_of_lazy_retpoline(walk) ?: step_outside_frame(walk) : 0)
 		       ?: guess_from_frame_record(walk, exact, realignment_gap);
 }
 

@@ -12,6 +12,8 @@
 /* pause; lfence; jmp back: where a retpoline holds up speculation, just before its working part. */
 #define SPECULATION_TRAP "\xf3\x90\x0f\xae\xe8\xeb\xf9"
 #define SPECULATION_TRAP_REACH 24
+#define I386_PLT_EXIT "\x89\x0c\x24\x8b\x4c\x24\x04\x89\x44\x24\x04\x89\xc8\x59"
+#define I386_PLT_EXIT_SIZE (sizeof(I386_PLT_EXIT) - 1)
 
 struct disassembler {
 	csh handle;
@@ -185,46 +187,74 @@ static bool is_in_got(int32_t word, const cs_x86_op *operand, const struct code_
 			 : window_read(code, 0, 2) == 0x25ff || window_read(code, 0, 2) == 0xa3ff;
 }
 
+static bool pushes_from_got(int32_t word, const struct code_window *code, int64_t distance)
+{
+	uint32_t opcode = window_read(code, distance, 2);
+
+	return opcode == 0x35ff || (word == 4 && opcode == 0xb3ff);
+}
+
 static void decode_jump(int32_t word, const cs_x86_op *operand, const struct code_window *code,
 			struct instruction *instruction)
 {
-	uint32_t before = window_read(code, -6, 2);
-
 	if (!is_in_got(word, operand, code)) {
 		instruction->flow = operand->type == X86_OP_IMM ? FLOW_JUMP : FLOW_COMPUTED;
 		return;
 	}
 	/* Through the GOT. After `push GOT+8`, to the resolver, which pops that and the slot's
 	 * number. */
-	if (before == 0x35ff || (word == 4 && before == 0xb3ff))
+	if (pushes_from_got(word, code, -6))
 		instruction_add(instruction, EFFECT_ADD, RSP, RSP, 2 * word);
 	instruction->flow = FLOW_RETURN;
 }
 
-/* Whether a retpoline's `mov %reg, (%rsp); ret` is at a distance from the instruction. */
-static bool is_retpoline_exit(const struct code_window *code, int64_t distance)
+/*
+ * The size of a retpoline's working part at a distance from the instruction, without its `ret`, or
+ * 0. It is `mov %reg, (%sp)`, but in an i386 PLT, which also takes back the eax that it has pushed.
+ */
+static size_t retpoline_exit_at(int32_t word, const struct code_window *code, int64_t distance)
 {
-	if (distance < code->start - code->at || distance > code->end - code->at - 5)
-		return false;
+	if (distance < code->start - code->at || distance > code->end - code->at)
+		return 0;
 
 	const uint8_t *at = code->at + distance;
-	size_t reach = MIN(SPECULATION_TRAP_REACH, (size_t)(at - code->start));
+	const size_t reach = MIN(SPECULATION_TRAP_REACH, (size_t)(at - code->start)),
+		     rex = word == 8;
+	size_t size = 0;
 
-	return (at[0] & 0xfb) == 0x48 && at[1] == 0x89 && (at[2] & 0xc7) == 0x04 && at[3] == 0x24 &&
-	       at[4] == 0xc3 &&
-	       memmem(at - reach, reach, SPECULATION_TRAP, sizeof(SPECULATION_TRAP) - 1);
+	if ((window_read(code, distance + (int64_t)rex, 4) & 0xffffc7ff) == 0xc3240489 &&
+	    (!rex || (at[0] & 0xfb) == 0x48))
+		size = 3 + rex;
+	else if (!rex && (size_t)(code->end - at) > I386_PLT_EXIT_SIZE &&
+		 memcmp(at, I386_PLT_EXIT "\xc3", I386_PLT_EXIT_SIZE + 1) == 0)
+		size = I386_PLT_EXIT_SIZE;
+	return size && memmem(at - reach, reach, SPECULATION_TRAP, sizeof(SPECULATION_TRAP) - 1)
+		       ? size
+		       : 0;
 }
 
 /* A retpoline jumps by a call and a return, with the return address replaced between them. */
-static void decode_retpoline(const struct code_window *code, struct instruction *instruction)
+static void decode_retpoline(int32_t word, const struct code_window *code,
+			     struct instruction *instruction)
 {
-	if (instruction->flow == FLOW_RETURN && is_retpoline_exit(code, -4)) {
-		instruction_add(instruction, EFFECT_ADD, RSP, RSP, 8);
-	} else if (instruction->flow == FLOW_CALL && instruction->target &&
-		   is_retpoline_exit(code, (int64_t)(instruction->target - code->address))) {
-		/* After `push GOT+8` and a load, it leads to the resolver. */
-		if (code->at - code->start >= 13 && memcmp(code->at - 13, "\xff\x35", 2) == 0)
-			instruction_add(instruction, EFFECT_ADD, RSP, RSP, 16);
+	if (instruction->flow == FLOW_RETURN) {
+		const int64_t size = word == 8 ? 4 : 3;
+
+		if (retpoline_exit_at(word, code, -size) ||
+		    retpoline_exit_at(word, code, -(int64_t)I386_PLT_EXIT_SIZE) ==
+			    I386_PLT_EXIT_SIZE)
+			instruction_add(instruction, EFFECT_ADD, RSP, RSP, word);
+	} else if (instruction->flow == FLOW_CALL && instruction->target) {
+		const size_t size = retpoline_exit_at(
+			word, code, (int64_t)(instruction->target - code->address));
+		/* After a push from the GOT and a load, it leads to the resolver. */
+		const bool resolves = pushes_from_got(word, code, -13) ||
+				      (word == 4 && pushes_from_got(word, code, -12));
+
+		if (!size)
+			return;
+		instruction_add(instruction, EFFECT_ADD, RSP, RSP,
+				word * (2 * resolves + (size == I386_PLT_EXIT_SIZE)));
 		instruction->flow = FLOW_RETURN;
 	}
 }
@@ -316,7 +346,7 @@ static void decode(void *state, const struct code_window *code, struct instructi
 	else if (instruction->flow == FLOW_NEXT && !add_effects(word, decoded, instruction))
 		add_clobbers(disassembler, instruction);
 	else
-		decode_retpoline(code, instruction);
+		decode_retpoline(word, code, instruction);
 }
 
 /* Assemblers pad with moves of esi or edi to itself. */
@@ -433,7 +463,8 @@ static void *open_i386(void)
 const struct decoder i386_decoder = {.open = open_i386,
 				     .close = close_disassembler,
 				     .decode = decode_i386,
-				     .follows_call = follows_call};
+				     .follows_call = follows_call,
+				     .is_thunk = is_thunk};
 
 const struct decoder x86_64_decoder = {.open = open_x86_64,
 				       .close = close_disassembler,
