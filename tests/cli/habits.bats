@@ -102,8 +102,8 @@ at_terminal() {
 	for _ in {1..200}; do cat mixed.spool; done >long.spool
 	"$UNSPOOL" unwind long.spool 2>errors | head -n 1
 	(trap '' PIPE && "$UNSPOOL" unwind long.spool 2>>errors | head -n 1)
-	(trap '' PIPE && { "$UNSPOOL" pack long.spool --binaries "$TESTDATA/binaries" --embed full -o - 2>cut || echo $? >>cut; } | true)
-	assert_contains "$(<cut)" $'Broken pipe\n1'
+	(trap '' PIPE && { "$UNSPOOL" pack long.spool --binaries "$TESTDATA/binaries" --embed full -o - 2>ending || echo $? >>ending; } | true)
+	assert_contains "$(<ending)" $'Broken pipe\n1'
 	assert_equal "$(<errors)" ""
 }
 

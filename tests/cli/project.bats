@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # The sources and the manual keep to what the documents say of them.
+# shellcheck disable=SC2016
 
 load ../helpers
 load ../manual
