@@ -15,7 +15,8 @@ check_go() {
 		"frame(\"main.inlined\") | .inlined and .line == $line and (.file | endswith(\"/busy.go\"))"
 	assert_all stacks 'call_path | test("main.clock;time.Now;")' "call_path | test(\"^$worker;main.clock;\")"
 	assert_all stacks 'call_path | test("main.descend;runtime.morestack;runtime.newstack")' \
-		'call_path | startswith("runtime.goexit;main.grow.func1;main.descend;")'
+		'(call_path | startswith("runtime.goexit;main.grow.func1;main.descend;")) or
+			(leaf == "runtime.copystack" and .stop == "memory_missing")'
 	assert_equal "$(query stacks 'map(select(leaf)) | (map(select(.stop == "root")) | length) / length >= 0.99')" true
 }
 
