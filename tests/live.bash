@@ -22,6 +22,10 @@ setup() {
 	setup_live
 }
 
+first_cpu() {
+	awk '/^Cpus_allowed_list/ { print $2 + 0 }' /proc/self/status
+}
+
 # record ARGUMENT...: leaves out.spool, its stacks in `stacks`, and the command's output in `truth`.
 record() {
 	rm -f out.spool

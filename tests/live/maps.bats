@@ -26,7 +26,7 @@ record_hits() {
 @test "after lost records a frame is right or unsure, and the loss is in the file" {
 	mkfifo orders answers
 	# Each CPU has a buffer, and two of them hold nearly all of the records.
-	taskset -c "$(awk '/^Cpus_allowed_list/ { print $2 + 0 }' /proc/self/status)" ./mapper swap 6000 <orders >answers 3>&- &
+	taskset -c "$(first_cpu)" ./mapper swap 6000 <orders >answers 3>&- &
 	target=$!
 	exec {orders}>orders {answers}<answers
 	eventually grep -q pipe_read "/proc/$target/wchan"
