@@ -60,8 +60,8 @@ check_chain() {
 	done
 }
 
-# assert_steps_lead_to_main COUNT: each of the instructions after the program's int3, from its call on.
-assert_steps_lead_to_main() {
+# unwind_steps COUNT: each of the instructions after the program's int3, from its call on.
+unwind_steps() {
 	local step commands=(-ex run) cores=()
 	for step in $(seq "$1"); do
 		commands+=(-ex stepi -ex "gcore core.$step")
@@ -69,7 +69,17 @@ assert_steps_lead_to_main() {
 	done
 	gdb -nx -batch -iex 'set debuginfod enabled off' "${commands[@]}" ./program >gdb.log 2>&1
 	"$UNSPOOL" unwind "${cores[@]}" -f jsonl -o stacks 2>log
+}
+
+assert_steps_lead_to_main() {
+	unwind_steps "$1"
 	assert_all stacks true '.stop == "root" and user_frames[1].function == "main"'
+	assert_all stacks true 'user_frames[1].method != "frame_pointer"'
+}
+
+compile_i386() {
+	local libraries=/usr/i686-linux-gnu/lib
+	TEST_CC=i686-linux-gnu-gcc compile "$@" -Wl,-rpath,$libraries,--dynamic-linker,$libraries/ld-linux.so.2
 }
 
 @test "each instruction of each linker's lazy PLT" {
@@ -85,14 +95,46 @@ assert_steps_lead_to_main() {
 @test "each instruction of i386's lazy PLT with retpolines" {
 	require_program gdb
 	require_program i686-linux-gnu-gcc
-	local kind libraries=/usr/i686-linux-gnu/lib
+	local kind
 	# The call in C has the compiler point ebx at the GOT, and aligns the stack.
 	echo 'int getppid(void); int main(void) { getppid(); __asm__ volatile("int3; call getpid@PLT"); }' >calls.c
 	ln -s "$(command -v ld.lld)" .
 	for kind in -pie -no-pie; do
-		TEST_CC=i686-linux-gnu-gcc compile program calls.c -O0 "$kind" -B. -fuse-ld=lld \
-			-Wl,-z,lazy,-z,retpolineplt,-rpath,$libraries,--dynamic-linker,$libraries/ld-linux.so.2
+		compile_i386 program calls.c -O0 "$kind" -B. -fuse-ld=lld -Wl,-z,lazy,-z,retpolineplt
 		assert_steps_lead_to_main 22
+	done
+}
+
+@test "gcc's retpoline for a call or a goto leads to no stale return address" {
+	require_program gdb
+	require_program i686-linux-gnu-gcc
+	local compiler flags=(-O2 -fno-pie -no-pie -fcf-protection=none) tables
+	cat >jumps.c <<-'EOF'
+		#define APART __attribute__((noinline))
+		int one = 1, seen;
+		APART int leaf(int x) { return (seen = x) + 1; }
+		int (*pointer)(int) = leaf;
+		APART int earlier(void) { volatile int local[1] = {1}; return leaf(one) + local[0]; }
+		APART int caller(void) { return pointer(one) + 1; }
+		APART int jumper(int i) { static void *labels[] = {&&a, &&b}; volatile int local[3];
+			local[0] = leaf(i); goto *labels[i];
+			a: return local[0] + 2; b: return local[0] + seen; }
+		APART int middle(void) { int sum = earlier(); return sum + CALL; }
+		int main(void) { __asm__ volatile("int3; call middle" : : : "eax", "ecx", "edx", "memory"); }
+	EOF
+	for compiler in compile compile_i386; do
+		for tables in -f{,no-}asynchronous-unwind-tables; do
+			$compiler program jumps.c "${flags[@]}" -g0 "$tables" -mindirect-branch=thunk '-DCALL=jumper(one)'
+			unwind_steps 40
+			assert_stacks stacks jumper "$MAIN;middle;jumper"
+			$compiler program jumps.c "${flags[@]}" -g0 "$tables" -mindirect-branch=thunk '-DCALL=caller()'
+			unwind_steps 30
+			assert_all stacks 'leaf // "" | test("indirect_thunk")' 'call_path | test(";main;middle;caller;[^;]*$")'
+		done
+		# gcc's own CFI is wrong in an inlined one, and its call of that is a frame.
+		$compiler program jumps.c "${flags[@]}" -g0 "$tables" -mindirect-branch=thunk-inline '-DCALL=caller()'
+		unwind_steps 30
+		assert_stacks stacks caller "$MAIN;middle(;caller){1,2}"
 	done
 }
 

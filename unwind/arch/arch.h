@@ -128,6 +128,8 @@ struct arch {
 	const char *(*name_fixed_code)(uint64_t address);
 	/* Optional. The row for code of the kernel's that is in no file. */
 	bool (*find_kernel_row)(struct walk *walk, struct place pc, struct row *row);
+	/* Optional. Steps out of an interrupted stub that has two rules, where the first failed. */
+	int (*step_out_of_stub)(struct walk *walk);
 	/* Steps out of a frame that has no rule, with the help of walk/guesses.h. */
 	int (*step_without_rule)(struct walk *walk, bool exact);
 

@@ -53,11 +53,11 @@ static bool correct_by_code(const struct rule_query *query, struct row *row)
 	const struct fde *fde = &query->function->fde;
 	struct code *code = query->code;
 
-	if (code->machine->cfi_errs_in_libc || fde_is_one_frame(fde))
+	if (fde_is_one_frame(fde) || (code->machine->cfi_errs_in_libc && !code_is_thunk(code, fde)))
 		return code_check_row(code, query->place.address, row);
 	return fde_needs_code(fde, code->machine)
 		       ? code_correct_row(code, fde, query->place.address, row)
-		       : code_find_thunk_row(code, query->place.address, row);
+		       : code_find_thunk_row(code, fde, query->place.address, row);
 }
 
 /* In the place of the narrowest, if this is wider. */

@@ -17,12 +17,17 @@ static bool is_wild_call(const struct walk *walk, const struct trace_frame *fram
 
 static int step_without_rule(struct walk *walk, bool exact, enum unspool_method *method)
 {
+	const struct arch *arch = arch_of(walk->state.machine);
 	int status = generated_step(walk, exact, method);
 
 	if (status)
 		return status;
+	*method = UNSPOOL_METHOD_CODE;
+	status = exact && arch->step_out_of_stub ? arch->step_out_of_stub(walk) : 0;
+	if (status)
+		return status;
 	*method = UNSPOOL_METHOD_FRAME_POINTER;
-	status = arch_of(walk->state.machine)->step_without_rule(walk, exact);
+	status = arch->step_without_rule(walk, exact);
 	if (status)
 		return status;
 	*method = UNSPOOL_METHOD_SCAN;

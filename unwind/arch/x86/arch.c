@@ -6,7 +6,8 @@
 /* Follows the frame pointer of x86-64 or i386, as a hook of struct arch. */
 
 #define SAVED_REGISTER_LIMIT 6
-#define RETPOLINE_SIZE 29 /* in a PLT, from its trap to its `ret`, at most */
+#define PLT_TRAP "\x0f\xae\xe8\xeb\xf9\xcc" /* lfence; jmp back; int3, which only lld pads with */
+#define RETPOLINE_SIZE 29		    /* in a PLT, from its trap to its `ret`, at most */
 
 /*
  * gcc builds the frame record of a realigned frame on a copy of the return address, and
@@ -102,7 +103,8 @@ static int step_out_of_lazy_retpoline(struct walk *walk)
 	TRY(space_locate(walk->space, pc, &where, walk->error));
 	if (!where.module || where.module->machine != machine ||
 	    !code_window_at(&where.module->code, where.place.address - RETPOLINE_SIZE, &window) ||
-	    !arch_of(machine)->decoder->is_thunk(&window, RETPOLINE_SIZE))
+	    !memmem(window.at, MIN(RETPOLINE_SIZE, (size_t)(window.end - window.at)), PLT_TRAP,
+		    sizeof(PLT_TRAP) - 1))
 		return 0;
 	TRY(walk_find_rule(walk, pc, &rule));
 	walk->state.registers.value[machine->sp] += 2 * (uint64_t)machine->word_size;
@@ -121,7 +123,7 @@ static int x86_step_without_rule(struct walk *walk, bool exact)
 
 	if (region && maps_is_probe_trampoline(&region->map))
 		return step_out_of_probe(walk, pc - region->map.start);
-	return (exact ? step_out_of_lazy_retpoline(walk) ?: step_outside_frame(walk) : 0)
+	return (exact ? step_outside_frame(walk) : 0)
 		       ?: guess_from_frame_record(walk, exact, realignment_gap);
 }
 
@@ -256,6 +258,7 @@ const struct arch arch_x86_64 = {
 	.coroutine_end_size = 4,
 	.read_plt_stub = read_plt_stub,
 	.plt_alignment = PLT_ALIGNMENT,
+	.step_out_of_stub = step_out_of_lazy_retpoline,
 	.step_without_rule = x86_step_without_rule,
 	.pass_result = x86_64_pass_result,
 	.pass_argument = x86_64_pass_argument,
@@ -299,6 +302,7 @@ const struct arch arch_i386 = {
 	.coroutine_end_size = 3,
 	.read_plt_stub = i386_read_plt_stub,
 	.plt_alignment = PLT_ALIGNMENT,
+	.step_out_of_stub = step_out_of_lazy_retpoline,
 	.step_without_rule = x86_step_without_rule,
 	.pass_result = i386_pass_result,
 	.pass_argument = i386_pass_argument,

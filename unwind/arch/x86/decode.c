@@ -11,7 +11,9 @@
 #define LONGEST_INSTRUCTION 15
 /* pause; lfence; jmp back: where a retpoline holds up speculation, just before its working part. */
 #define SPECULATION_TRAP "\xf3\x90\x0f\xae\xe8\xeb\xf9"
+#define SPECULATION_TRAP_SIZE (sizeof(SPECULATION_TRAP) - 1)
 #define SPECULATION_TRAP_REACH 24
+#define NEAR_CALL 0xe8
 #define I386_PLT_EXIT "\x89\x0c\x24\x8b\x4c\x24\x04\x89\x44\x24\x04\x89\xc8\x59"
 #define I386_PLT_EXIT_SIZE (sizeof(I386_PLT_EXIT) - 1)
 
@@ -228,9 +230,23 @@ static size_t retpoline_exit_at(int32_t word, const struct code_window *code, in
 	else if (!rex && (size_t)(code->end - at) > I386_PLT_EXIT_SIZE &&
 		 memcmp(at, I386_PLT_EXIT "\xc3", I386_PLT_EXIT_SIZE + 1) == 0)
 		size = I386_PLT_EXIT_SIZE;
-	return size && memmem(at - reach, reach, SPECULATION_TRAP, sizeof(SPECULATION_TRAP) - 1)
-		       ? size
-		       : 0;
+	return size && memmem(at - reach, reach, SPECULATION_TRAP, SPECULATION_TRAP_SIZE) ? size
+											  : 0;
+}
+
+/*
+ * Only gcc's retpolines, which have no padding after the trap, also serve for `goto *p`. One that
+ * it has inlined for a call is followed by that call.
+ */
+static bool may_stay_in_frame(const struct code_window *code, const struct instruction *call,
+			      size_t exit_size)
+{
+	const int64_t exit = call->size + (int64_t)SPECULATION_TRAP_SIZE,
+		      end = exit + (int64_t)exit_size + 1;
+
+	return call->target == code->address + (uint64_t)exit &&
+	       !(window_read(code, end, 1) == NEAR_CALL &&
+		 (int32_t)window_read(code, end + 1, 4) == -(end + 5));
 }
 
 /* A retpoline jumps by a call and a return, with the return address replaced between them. */
@@ -248,11 +264,17 @@ static void decode_retpoline(int32_t word, const struct code_window *code,
 		const size_t size = retpoline_exit_at(
 			word, code, (int64_t)(instruction->target - code->address));
 		/* After a push from the GOT and a load, it leads to the resolver. */
-		const bool resolves = pushes_from_got(word, code, -13) ||
-				      (word == 4 && pushes_from_got(word, code, -12));
+		const bool resolves = word == 8 ? pushes_from_got(word, code, -13)
+						: size == I386_PLT_EXIT_SIZE &&
+							  (pushes_from_got(word, code, -13) ||
+							   pushes_from_got(word, code, -12));
 
 		if (!size)
 			return;
+		if (may_stay_in_frame(code, instruction, size)) {
+			instruction->flow = FLOW_COMPUTED;
+			return;
+		}
 		instruction_add(instruction, EFFECT_ADD, RSP, RSP,
 				word * (2 * resolves + (size == I386_PLT_EXIT_SIZE)));
 		instruction->flow = FLOW_RETURN;
@@ -262,7 +284,7 @@ static void decode_retpoline(int32_t word, const struct code_window *code,
 static bool is_thunk(const struct code_window *code, size_t size)
 {
 	return memmem(code->at, MIN(size, (size_t)(code->end - code->at)), SPECULATION_TRAP,
-		      sizeof(SPECULATION_TRAP) - 1);
+		      SPECULATION_TRAP_SIZE);
 }
 
 static enum flow flow_of(const struct disassembler *disassembler)
@@ -404,7 +426,7 @@ static bool follows_call(const struct code_window *code)
 	for (ptrdiff_t size = 2; size <= 7 && size <= code->at - code->start; size++) {
 		const uint8_t *call = code->at - size;
 
-		if (size == 5 && call[0] == 0xe8)
+		if (size == 5 && call[0] == NEAR_CALL)
 			return true;
 		if (call[0] == 0xff && (call[1] & 0x38) == 0x10 &&
 		    1 + operand_size(call[1], size > 2 ? call[2] : 0) == (size_t)size)

@@ -262,10 +262,14 @@ bool code_is_thunk(struct code *code, const struct fde *fde)
 	       decoder->is_thunk(&window, fde->end - fde->start);
 }
 
-bool code_find_thunk_row(struct code *code, uint64_t address, struct row *row)
+bool code_find_thunk_row(struct code *code, const struct fde *fde, uint64_t address,
+			 struct row *row)
 {
 	struct row read;
 
+	/* The row is right for a call, but what it finds after a `goto` must be checked. */
+	if (address == fde->start)
+		return true;
 	if (!read_to_return(code, (struct place){address, true}, CERTAIN, &read))
 		return false;
 	*row = read;

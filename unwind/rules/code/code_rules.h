@@ -26,7 +26,8 @@ bool code_correct_row(struct code *code, const struct fde *fde, uint64_t address
 bool code_check_row(struct code *code, uint64_t address, struct row *row);
 
 /* The same for an interrupted instruction in a retpoline, whose CFI ignores its inner call. */
-bool code_find_thunk_row(struct code *code, uint64_t address, struct row *row);
+bool code_find_thunk_row(struct code *code, const struct fde *fde, uint64_t address,
+			 struct row *row);
 bool code_is_thunk(struct code *code, const struct fde *fde);
 
 /* The signal trampoline that the place is an instruction of, or a return to; or NULL. */
