@@ -147,9 +147,15 @@ probes_in() {
 
 @test "hundreds of probes are one tracepoint, which a killed recorder doesn't leave behind" {
 	definitions() {
-		unshare -m sh -c 'mount -t tracefs none /mnt && cat /mnt/uprobe_events' | grep -F "$(printf 0x%016x "0x$address")"
+		unshare -m sh -c 'mount -t tracefs none /mnt && cat /mnt/uprobe_events'
 	}
-	local address
+	# Sets name. The kernel's list skips lines if another recorder ends while it is read.
+	find_tracepoint() {
+		definitions >list
+		name=$(grep -F "$(printf 0x%016x "0x$address")" list | cut -d ' ' -f 1)
+		[ "$(grep -cFw "$name" list)" = 600 ]
+	}
+	local address name
 	for i in {1..300}; do
 		echo "__attribute__((noipa)) int step_$i(int x) { return x + $i; }"
 	done >steps.c
@@ -161,11 +167,9 @@ probes_in() {
 	./steps 3>&- &
 	target=$!
 	start_recorder --returns -e 'uprobe:./steps:step_*' -p $target
-	local name
-	name=$(definitions | cut -d ' ' -f 1)
-	assert_equal "$(unshare -m sh -c 'mount -t tracefs none /mnt && cat /mnt/uprobe_events' | grep -c "^$name ")" 600
+	eventually find_tracepoint
 	stop_recorder KILL
-	eventually eval '! definitions'
+	eventually eval '! definitions | grep -Fw "$name"'
 }
 
 @test "an offset inside an instruction is refused, however it is given" {
