@@ -122,7 +122,7 @@ same_as_perf() {
 
 @test "a cut file's samples" {
 	# perf writes one CPU's buffer after another, and the maps must be in the half that stays.
-	DWARF=(taskset -c "$(first_cpu)" "${DWARF[@]}")
+	taskset -cp "$(first_cpu)" $BASHPID
 	check chain.c
 	truncate -s $(($(stat -c %s perf.data) / 2)) perf.data
 	run -3 replay perf.data
