@@ -153,7 +153,7 @@ probes_in() {
 	find_tracepoint() {
 		definitions >list
 		name=$(grep -F "$(printf 0x%016x "0x$address")" list | cut -d ' ' -f 1)
-		[ "$(grep -cFw "$name" list)" = 600 ]
+		[[ $name && $(grep -cFw "$name" list) == 600 ]]
 	}
 	local address name
 	for i in {1..300}; do
