@@ -118,7 +118,7 @@ ending() {
 	run -125 bash -o pipefail -c '"$0" -o - -- sh -c "$1" pipe 2>log | head -c 1 >/dev/null' "$RECORD" "$work"
 	run -125 bash -c 'ulimit -f 64; "$0" -- sh -c "$1" limit 2>log' "$RECORD" "$work"
 	run -125 bash -c '"$0" -o pieces/out.spool --rotate 100ms -- sh -c "$1" pieces 2>log' "$RECORD" \
-		"until rm -r pieces; do :; done; $work"
+		"until [ -s log ]; do :; done; until rm -rf pieces; do :; done; $work"
 	run -125 sh -c '"$0" -o /dev/full -- sh -c "$1" start 2>log' "$RECORD" "$work"
 	assert_equal "$(xargs <finished)" 'disk pipe limit pieces start'
 }

@@ -240,8 +240,11 @@ has_samples() {
 
 @test "when the folder of the pieces goes, none is said to have been written" {
 	mkdir pieces
+	# The command starts before the first piece is made, which the log then announces.
 	run -125 sh -c '"$0" -o pieces/out.spool --rotate 100ms -- sh -c "$1" 2>log' "$RECORD" \
-		'until rm -r pieces; do :; done; until grep -q "stopped early" log; do sleep 0.05; done'
+		'until [ -s log ]; do :; done; until rm -rf pieces; do :; done
+		until grep -q "runs on" log; do sleep 0.05; done'
+	assert_contains "$(<log)" "stopped early"
 	[[ $(<log) != *"bytes written to"* ]]
 }
 
