@@ -45,11 +45,13 @@ top() {
 
 @test "top gives counts and ranks, by function, argument, string, result or process" {
 	record --returns -e uprobe:timed:work -e syscall:openat --string 2@syscall:openat ./timed
-	local sorted
+	local sorted longest
 	sorted=$(query stacks 'map(select(leaf == "work").duration_ns) | sort')
 	assert_equal "$(top ".rows[0] | $sorted as \$all | [.name, .count, .max_ns == \$all[99],
 		(.median_ns / \$all[49], .p99_ns / \$all[98] | . >= 1 and . < 1.01)]" --event 'u*')" '["work",100,true,true,true]'
-	assert_equal "$(top '[.unit, .rows[0].name]' --event 'u*' --by arg:2 --weight duration)" '["microseconds","30000000"]'
+	# The last call, unless another was preempted for longer.
+	longest=$(query stacks 'map(select(leaf == "work")) | max_by(.duration_ns).args[1]')
+	assert_equal "$(top '[.unit, .rows[0].name]' --event 'u*' --by arg:2 --weight duration)" "[\"microseconds\",\"$((longest))\"]"
 	assert_equal "$(top '[.sum, .rows[0].max]' --event 'u*' --weight arg:1)" '[5050,100]'
 	assert_equal "$(top '.rows | map(select(.name | test("^/(dev|now)")) | [.name, .count])' --event 's*' --by string)" \
 		'[["/dev/null",2],["/nowhere",1]]'
