@@ -45,7 +45,7 @@ bool table_put(struct table *table, uint64_t key, const void *pointer)
 
 void *table_alloc(struct table *table, uint64_t key, size_t size)
 {
-	void *memory = malloc(size);
+	void *memory = calloc(1, size);
 
 	if (memory && table_put(table, key, memory))
 		return memory;
