@@ -138,6 +138,18 @@ static void keep_frame_code(struct reducer *reducer, const struct fde *fde)
 		keep_addresses(reducer, fde->start, fde->end + -fde->end % 16);
 }
 
+/* gcc's: a call over seven bytes, after which its CFI counts the pushed word, a move and a return.
+ */
+static bool may_be_retpoline(const struct fde *fde, const struct machine *machine)
+{
+	const uint8_t pushed[] = {DW_CFA_advance_loc | 12, DW_CFA_def_cfa_offset,
+				  (uint8_t)(2 * machine->call_push)};
+
+	return fde->end - fde->start <= STUB_LIMIT &&
+	       cursor_left(&fde->instructions) >= sizeof(pushed) &&
+	       memcmp(fde->instructions.at, pushed, sizeof(pushed)) == 0;
+}
+
 static void keep_undescribed_code(struct reducer *reducer, uint64_t start, uint64_t size)
 {
 	const struct frame_table *cfi = &reducer->cfi;
@@ -157,6 +169,7 @@ static void keep_undescribed_code(struct reducer *reducer, uint64_t start, uint6
 			continue;
 		else if (fde.start < end && (fde.is_signal_frame || fde_is_one_frame(&fde) ||
 					     (may_hold_libc && fde.end - fde.start <= STUB_LIMIT) ||
+					     may_be_retpoline(&fde, reducer->image->machine) ||
 					     fde_needs_code(&fde, reducer->image->machine)))
 			keep_addresses(reducer, fde.start, fde.end);
 		if (reducer->keeps_frame_code && fde.start < end)

@@ -127,6 +127,7 @@ compile_i386() {
 			$compiler program jumps.c "${flags[@]}" -g0 "$tables" -mindirect-branch=thunk '-DCALL=jumper(one)'
 			unwind_steps 40
 			assert_stacks stacks jumper "$MAIN;middle;jumper"
+			assert_all stacks 'leaf // "" | test("indirect_thunk")' 'call_path | test(";main;middle;jumper;[^;]*$")'
 			$compiler program jumps.c "${flags[@]}" -g0 "$tables" -mindirect-branch=thunk '-DCALL=caller()'
 			unwind_steps 30
 			assert_all stacks 'leaf // "" | test("indirect_thunk")' 'call_path | test(";main;middle;caller;[^;]*$")'
@@ -136,6 +137,63 @@ compile_i386() {
 		unwind_steps 30
 		assert_stacks stacks caller "$MAIN;middle(;caller){1,2}"
 	done
+}
+
+# compile_dispatchers COMPILER [FLAG]...: they use a retpoline for a call, a tail call, and a goto
+# with a frame and without.
+compile_dispatchers() {
+	cat >dispatch.c <<-'EOF'
+		#define APART __attribute__((noipa))
+		#define JUMP(i) static void *labels[] = {&&a, &&b}; goto *labels[i]; a: seen++; b:
+		int seen;
+		APART int nothing(int x) { return x; }
+		int (*pointer)(int) = nothing;
+		APART int tail(int x) { return pointer(x); }
+		APART int calls(int x) { return tail(pointer(x)) + 1; }
+		APART int framed(int i) { volatile int local[3]; local[0] = nothing(i); JUMP(i) return local[0]; }
+		APART int frameless(int i) { JUMP(i) return i; }
+		APART int middle(void) { return frameless(framed(calls(0))) + 1; }
+		int main(void) { __asm__ volatile("int3; call middle" : : : "eax", "ecx", "edx", "memory"); }
+		#ifdef BULK
+		void bulk(void) { __asm__(".fill 5000000, 1, 0x90"); }
+		#endif
+	EOF
+	"$1" program dispatch.c -g0 -fno-pie -no-pie -fcf-protection=none -mindirect-branch=thunk "${@:2}"
+}
+
+# Each of a retpoline's three instructions, in the order in which the program comes to them.
+assert_dispatchers_are_callers() {
+	assert_equal "$(query "$1" 'map(select(leaf // "" | test("indirect_thunk"))
+		| "\(.stop) \(call_path | sub(".*;main;"; "") | sub(";[^;]*$"; ""))")[]')" \
+		"$(printf 'root middle;%s\n' calls{,,,,,} framed{,,} frameless{,,})"
+}
+
+@test "gcc's retpoline has the function that jumps by it for its caller, and not one that it calls" {
+	require_program gdb
+	require_program i686-linux-gnu-gcc
+	local compiler flag
+	for compiler in compile compile_i386; do
+		for flag in -O2 -fno-asynchronous-unwind-tables -fno-omit-frame-pointer; do
+			compile_dispatchers $compiler $flag
+			unwind_steps 90
+			assert_dispatchers_are_callers stacks
+		done
+	done
+}
+
+@test "the retpolines of a large program travel with its recording" {
+	require_program gdb
+	local step command
+	compile_dispatchers compile -DBULK
+	unwind_steps 70
+	for step in $(query stacks 'to_entries[] | select(.value | leaf // "" | test("indirect_thunk")).key + 1'); do
+		assert_travels "core.$step"
+		for command in pack trim; do
+			cat $command.jsonl >>"all.$command"
+		done
+	done
+	assert_dispatchers_are_callers all.pack
+	assert_dispatchers_are_callers all.trim
 }
 
 @test "assembly without CFI" {

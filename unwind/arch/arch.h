@@ -128,6 +128,11 @@ struct arch {
 	const char *(*name_fixed_code)(uint64_t address);
 	/* Optional. The row for code of the kernel's that is in no file. */
 	bool (*find_kernel_row)(struct walk *walk, struct place pc, struct row *row);
+	/*
+	 * Optional. Steps out of an interrupted stub that a function jumps within itself by, and
+	 * sets walk->has_jumped if that leads to the function. Returns 0 for any other place.
+	 */
+	int (*follow_goto)(struct walk *walk);
 	/* Optional. Steps out of an interrupted stub that has two rules, where the first failed. */
 	int (*step_out_of_stub)(struct walk *walk);
 	/* Steps out of a frame that has no rule, with the help of walk/guesses.h. */

@@ -19,6 +19,7 @@ struct walk {
 	struct trace *trace;
 	bool scans;	   /* as a last resort */
 	bool in_entry;	   /* the last frame is that of its program's entry function */
+	bool has_jumped;   /* the next frame's pc is a jump's target, not a return address */
 	uint64_t vague_pc; /* stands for the next frame's, of which only the function is known; or 0
 			    */
 	size_t past_frame; /* how far the quick steps have come in the thread's last trace */

@@ -39,9 +39,15 @@ static int step(struct walk *walk, const struct rule *rule, const struct trace_f
 		enum unspool_method *method)
 {
 	const enum unspool_stop *reason = &walk->state.failure;
+	const struct arch *arch = arch_of(walk->state.machine);
 	struct row row;
-	int status;
+	int status = frame->exact && rule->method != UNSPOOL_METHOD_CFI && arch->follow_goto
+			     ? arch->follow_goto(walk)
+			     : 0;
 
+	*method = UNSPOOL_METHOD_CODE;
+	if (status)
+		return status;
 	*method = walk->state.deduced ? UNSPOOL_METHOD_CODE : rule->method;
 	status = walk_step_by_rule(walk, rule, frame->exact);
 	if (status || *reason == UNSPOOL_STOP_ROOT)
@@ -131,6 +137,8 @@ static int walk_frames(struct walk *walk)
 		else
 			status = step(walk, rule, &frame, &method);
 		frame = trace_frame_at(&walk->state, method);
+		frame.exact |= walk->has_jumped;
+		walk->has_jumped = false;
 	} while (status > 0);
 	walk->trace->stop = walk->state.failure;
 	return status;
@@ -199,6 +207,7 @@ int walk_sample(struct site_cache *cache, const struct space *space,
 	walk.trace = trace;
 	walk.switches = 0;
 	walk.past_frame = 0;
+	walk.has_jumped = false;
 	walk.vague_pc = 0;
 	walk.error = error;
 

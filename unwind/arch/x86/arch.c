@@ -1,13 +1,12 @@
 /* The hooks of x86-64 and i386. */
 #include "formats/machine/numbers.h"
 #include "formats/recording/maps.h"
+#include "unwind/arch/x86/retpoline.h"
 #include "unwind/walk/guesses.h"
 
 /* Follows the frame pointer of x86-64 or i386, as a hook of struct arch. */
 
 #define SAVED_REGISTER_LIMIT 6
-#define PLT_TRAP "\x0f\xae\xe8\xeb\xf9\xcc" /* lfence; jmp back; int3, which only lld pads with */
-#define RETPOLINE_SIZE 29		    /* in a PLT, from its trap to its `ret`, at most */
 
 /*
  * gcc builds the frame record of a realigned frame on a copy of the return address, and
@@ -85,35 +84,6 @@ static int step_out_of_probe(struct walk *walk, uint64_t offset)
 	row.otherwise = without;
 	return walk_step_by_rule(walk, rule_from_row_in(&storage[1], &row, UNSPOOL_METHOD_CODE),
 				 true);
-}
-
-/*
- * The entries of a lazy PLT share their retpoline with the PLT's head, which has pushed two words
- * for the resolver. The retpoline's rule is for the entries, and finds no return address then.
- */
-static int step_out_of_lazy_retpoline(struct walk *walk)
-{
-	const struct frame_state before = walk->state;
-	const struct machine *machine = before.machine;
-	const struct place pc = {frame_state_pc(&before), true};
-	const struct rule *rule;
-	struct whereabouts where;
-	struct code_window window;
-
-	TRY(space_locate(walk->space, pc, &where, walk->error));
-	if (!where.module || where.module->machine != machine ||
-	    !code_window_at(&where.module->code, where.place.address - RETPOLINE_SIZE, &window) ||
-	    !memmem(window.at, MIN(RETPOLINE_SIZE, (size_t)(window.end - window.at)), PLT_TRAP,
-		    sizeof(PLT_TRAP) - 1))
-		return 0;
-	TRY(walk_find_rule(walk, pc, &rule));
-	walk->state.registers.value[machine->sp] += 2 * (uint64_t)machine->word_size;
-
-	int status = walk_step_by_rule(walk, rule, true);
-
-	if (!status)
-		walk->state = before;
-	return status;
 }
 
 static int x86_step_without_rule(struct walk *walk, bool exact)
@@ -258,6 +228,7 @@ const struct arch arch_x86_64 = {
 	.coroutine_end_size = 4,
 	.read_plt_stub = read_plt_stub,
 	.plt_alignment = PLT_ALIGNMENT,
+	.follow_goto = follow_retpoline_of_goto,
 	.step_out_of_stub = step_out_of_lazy_retpoline,
 	.step_without_rule = x86_step_without_rule,
 	.pass_result = x86_64_pass_result,
@@ -302,6 +273,7 @@ const struct arch arch_i386 = {
 	.coroutine_end_size = 3,
 	.read_plt_stub = i386_read_plt_stub,
 	.plt_alignment = PLT_ALIGNMENT,
+	.follow_goto = follow_retpoline_of_goto,
 	.step_out_of_stub = step_out_of_lazy_retpoline,
 	.step_without_rule = x86_step_without_rule,
 	.pass_result = i386_pass_result,

@@ -3,15 +3,13 @@
 
 #include "formats/machine/machine.h"
 #include "formats/machine/numbers.h"
+#include "unwind/arch/x86/retpoline.h"
 
 #include <capstone/capstone.h>
 #include <pthread.h>
 
 #define GENERAL_COUNT 16
 #define LONGEST_INSTRUCTION 15
-/* pause; lfence; jmp back: where a retpoline holds up speculation, just before its working part. */
-#define SPECULATION_TRAP "\xf3\x90\x0f\xae\xe8\xeb\xf9"
-#define SPECULATION_TRAP_SIZE (sizeof(SPECULATION_TRAP) - 1)
 #define SPECULATION_TRAP_REACH 24
 #define NEAR_CALL 0xe8
 #define I386_PLT_EXIT "\x89\x0c\x24\x8b\x4c\x24\x04\x89\x44\x24\x04\x89\xc8\x59"
@@ -224,7 +222,7 @@ static size_t retpoline_exit_at(int32_t word, const struct code_window *code, in
 		     rex = word == 8;
 	size_t size = 0;
 
-	if ((window_read(code, distance + (int64_t)rex, 4) & 0xffffc7ff) == 0xc3240489 &&
+	if (is_retpoline_exit(window_read(code, distance + (int64_t)rex, 4)) &&
 	    (!rex || (at[0] & 0xfb) == 0x48))
 		size = 3 + rex;
 	else if (!rex && (size_t)(code->end - at) > I386_PLT_EXIT_SIZE &&

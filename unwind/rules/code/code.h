@@ -36,6 +36,12 @@ static inline uint64_t code_plain(const struct code *code, uint64_t address)
 	return address & ~(uint64_t)code->machine->thumb_bit;
 }
 
+/* The cold part of a function is jumped to, with its frame already built. */
+static inline bool is_cold_part(const struct symbol *symbol)
+{
+	return strstr(symbol->name, ".cold");
+}
+
 /* The symbol that starts at an instruction, if there is one. */
 bool code_starts_symbol(const struct code *code, uint64_t address, struct symbol *symbol);
 

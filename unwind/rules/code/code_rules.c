@@ -15,11 +15,9 @@ static bool code_has_entry_point(const struct code *code)
 	       (elf_image_segment(image, PT_INTERP) || !elf_image_needs_library(image, ""));
 }
 
-/* The cold part of a function is jumped to, with its frame already built. */
 static bool find_function(const struct code *code, struct place place, struct symbol *symbol)
 {
-	return symtab_find(code->symtab, place_instruction(place), symbol) &&
-	       !strstr(symbol->name, ".cold");
+	return symtab_find(code->symtab, place_instruction(place), symbol) && !is_cold_part(symbol);
 }
 
 static bool is_root(const struct machine *machine, struct row *row)

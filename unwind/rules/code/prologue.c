@@ -185,7 +185,7 @@ bool read_from_prologue(struct code *code, struct place place, struct emulator *
 
 	search.low = MAX(search.low, exidx_entry_start(code->image, place_instruction(place)));
 	if (symtab_find(code->symtab, place_instruction(place), &symbol) &&
-	    !strstr(symbol.name, ".cold")) {
+	    !is_cold_part(&symbol)) {
 		struct search named = {code, place, symbol.start, symbol.end, 0};
 		struct trial trial =
 			try_start(&named, code_address(code, (struct place){symbol.start, true}));
