@@ -1,5 +1,6 @@
 #include "formats/spool/reduce.h"
 
+#include "formats/elf/cfi.h"
 #include "formats/elf/frame_table.h"
 #include "formats/runtimes/go/go.h"
 #include "formats/runtimes/interpreter.h"
@@ -10,6 +11,9 @@
 #define NEIGHBOUR_LIMIT 512
 /* A function this short may be where makecontext has a coroutine return to, known by its code. */
 #define STUB_LIMIT 32
+/* Where the move and the return are in a retpoline of gcc's, and their size with a trap. */
+#define RETPOLINE_EXIT 12
+#define RETPOLINE_EXIT_LIMIT 6
 /* Up to this much code, every gap is looked at. Beyond, it would mean reading the whole file. */
 #define INTERPRETER_CODE MIB
 #define SMALL_CODE (4 * MIB)
@@ -138,16 +142,16 @@ static void keep_frame_code(struct reducer *reducer, const struct fde *fde)
 		keep_addresses(reducer, fde->start, fde->end + -fde->end % 16);
 }
 
-/* gcc's: a call over seven bytes, after which its CFI counts the pushed word, a move and a return.
- */
-static bool may_be_retpoline(const struct fde *fde, const struct machine *machine)
+/* The CFI of gcc's counts a pushed word only for its last two instructions. */
+static bool may_be_retpoline(const struct reducer *reducer, const struct fde *fde)
 {
-	const uint8_t pushed[] = {DW_CFA_advance_loc | 12, DW_CFA_def_cfa_offset,
-				  (uint8_t)(2 * machine->call_push)};
+	const uint64_t exit = fde->start + RETPOLINE_EXIT;
+	const int64_t push = reducer->image->machine->call_push;
+	struct row before, after;
 
-	return fde->end - fde->start <= STUB_LIMIT &&
-	       cursor_left(&fde->instructions) >= sizeof(pushed) &&
-	       memcmp(fde->instructions.at, pushed, sizeof(pushed)) == 0;
+	return push && fde->end > exit && fde->end - exit <= RETPOLINE_EXIT_LIMIT &&
+	       cfi_row_at(&reducer->cfi, fde, exit, &after) && after.cfa.offset == 2 * push &&
+	       cfi_row_at(&reducer->cfi, fde, exit - 1, &before) && before.cfa.offset == push;
 }
 
 static void keep_undescribed_code(struct reducer *reducer, uint64_t start, uint64_t size)
@@ -169,7 +173,7 @@ static void keep_undescribed_code(struct reducer *reducer, uint64_t start, uint6
 			continue;
 		else if (fde.start < end && (fde.is_signal_frame || fde_is_one_frame(&fde) ||
 					     (may_hold_libc && fde.end - fde.start <= STUB_LIMIT) ||
-					     may_be_retpoline(&fde, reducer->image->machine) ||
+					     may_be_retpoline(reducer, &fde) ||
 					     fde_needs_code(&fde, reducer->image->machine)))
 			keep_addresses(reducer, fde.start, fde.end);
 		if (reducer->keeps_frame_code && fde.start < end)

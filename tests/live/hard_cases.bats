@@ -183,17 +183,79 @@ assert_dispatchers_are_callers() {
 
 @test "the retpolines of a large program travel with its recording" {
 	require_program gdb
-	local step command
-	compile_dispatchers compile -DBULK
-	unwind_steps 70
-	for step in $(query stacks 'to_entries[] | select(.value | leaf // "" | test("indirect_thunk")).key + 1'); do
-		assert_travels "core.$step"
-		for command in pack trim; do
-			cat $command.jsonl >>"all.$command"
+	require_program i686-linux-gnu-gcc
+	local build step command
+	# The assembler and the compiler encode the same CFI differently.
+	for build in compile 'compile -fno-dwarf2-cfi-asm' compile_i386; do
+		# shellcheck disable=SC2086
+		compile_dispatchers $build -DBULK
+		unwind_steps 90
+		rm -f all.*
+		for step in $(query stacks 'to_entries[] | select(.value | leaf // "" | test("indirect_thunk")).key + 1'); do
+			assert_travels "core.$step"
+			for command in pack trim; do
+				cat $command.jsonl >>"all.$command"
+			done
 		done
+		assert_dispatchers_are_callers all.pack
+		assert_dispatchers_are_callers all.trim
 	done
-	assert_dispatchers_are_callers all.pack
-	assert_dispatchers_are_callers all.trim
+}
+
+# The steps in a retpoline have the same addresses in their stacks once the program is stripped.
+assert_retpolines_survive_strip() {
+	local cores addresses='.[] | [.stop, (user_frames[] | .pc)] | join(" ")'
+	mapfile -t cores < <(query stacks 'to_entries[] | select(.value | leaf // "" | test("indirect_thunk")) | "core.\(.key + 1)"')
+	((${#cores[@]}))
+	"$UNSPOOL" unwind "${cores[@]}" -f jsonl -o named 2>log
+	strip program
+	"$UNSPOOL" unwind "${cores[@]}" -f jsonl -o stripped 2>log
+	assert_equal "$(query stripped "$addresses")" "$(query named "$addresses")"
+}
+
+@test "a call by retpoline to a second entry under the same CFI is no goto" {
+	require_program gdb
+	cat >entries.c <<-'EOF'
+		__asm__(".text; first: .cfi_startproc; inc %edi; .globl second; second: mov %edi, %eax; ret; .cfi_endproc");
+		int second(int), (*pointer)(int) = second;
+		__attribute__((noipa)) int middle(void) { return pointer(1) + 1; }
+		int main(void) { __asm__ volatile("int3; call middle" : : : "eax", "ecx", "edx", "memory"); }
+	EOF
+	compile program entries.c -g0 -fno-pie -no-pie -fcf-protection=none -mindirect-branch=thunk
+	unwind_steps 12
+	assert_all stacks 'leaf // "" | test("indirect_thunk")' 'call_path | test(";main;middle;[^;]*$")'
+	assert_retpolines_survive_strip
+}
+
+@test "an interpreter without CFI that dispatches by retpoline keeps its callers" {
+	require_program gdb
+	require_program i686-linux-gnu-gcc
+	local compiler flags=(-g0 -fno-pie -no-pie -fcf-protection=none -mindirect-branch=thunk -fno-asynchronous-unwind-tables)
+	cat >interpreter.c <<-'EOF'
+		#define APART __attribute__((noipa))
+		#define NEXT goto *labels[*code++]
+		APART int work(int x) { return x + 1; }
+		APART int interpret(const char *code) {
+			static void *labels[] = {&&end, &&call, &&twice};
+			volatile int sum[3] = {0};
+			NEXT;
+			call: sum[0] = work(sum[0]); NEXT;
+			twice: sum[1] = 2 * sum[0]; NEXT;
+			end: return sum[1];
+		}
+		APART int middle(void) { return interpret("\1\2\1") + 1; }
+		int main(void) { __asm__ volatile("int3; call middle" : : : "eax", "ecx", "edx", "memory"); }
+	EOF
+	compile program interpreter.c "${flags[@]}"
+	unwind_steps 70
+	assert_stacks stacks work "$MAIN;middle;interpret;work"
+	for compiler in compile compile_i386; do
+		$compiler program interpreter.c "${flags[@]}" -fno-omit-frame-pointer
+		unwind_steps 70
+		assert_all stacks 'leaf // "" | test("indirect_thunk")' \
+			'.stop == "root" and (call_path | test(";main;middle;interpret;[^;]*$"))'
+		assert_retpolines_survive_strip
+	done
 }
 
 @test "assembly without CFI" {

@@ -156,18 +156,17 @@ int module_function_at(struct module *module, struct place place, struct callee 
 	return release_code(module, status, error);
 }
 
-int module_is_past_entry(struct module *module, uint64_t address, struct unspool_error *error)
+int module_function_around(struct module *module, uint64_t address, struct symbol *function,
+			   struct unspool_error *error)
 {
-	const struct frame_table *table;
 	struct symbol symbol;
-	struct fde fde;
 	const bool is_named = symtab_find(module->symtab, address, &symbol);
 
-	if (is_named && symbol.start == address)
-		return is_cold_part(&symbol);
 	LOCK(&module->rules.lock);
-	TRY(frame_tables_find(&module->cfi, address, &table, &fde, error));
-	return table ? fde.start != address : is_named;
+	TRY(find_bounds(module, address, function, error));
+	if (is_named && symbol.start >= function->start)
+		*function = symbol;
+	return 0;
 }
 
 static struct callee callee_of(struct module *module, const struct instruction *call,

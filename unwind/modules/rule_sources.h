@@ -28,8 +28,9 @@ struct callee {
 int module_function_at(struct module *module, struct place place, struct callee *function,
 		       struct unspool_error *error);
 
-/* Returns 1 if an instruction is known to be in a function, and not where that is entered. */
-int module_is_past_entry(struct module *module, uint64_t address, struct unspool_error *error);
+/* The same with its end, and its name if it has one. All is zero if no function is known there. */
+int module_function_around(struct module *module, uint64_t address, struct symbol *function,
+			   struct unspool_error *error);
 
 /*
  * What the direct call before a return address leads to. One through the PLT is looked up in

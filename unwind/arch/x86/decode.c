@@ -194,11 +194,25 @@ static bool pushes_from_got(int32_t word, const struct code_window *code, int64_
 	return opcode == 0x35ff || (word == 4 && opcode == 0xb3ff);
 }
 
+/* Whether a direct jump leads to a retpoline of gcc's, and so stands for a computed one. */
+static bool jumps_to_retpoline(int32_t word, const struct code_window *code, uint64_t target)
+{
+	const int64_t distance = (int64_t)(target - code->address);
+
+	return distance >= code->start - code->at &&
+	       distance <= code->end - code->at - (int64_t)CALL_AND_TRAP_SIZE &&
+	       memcmp(code->at + distance, CALL_AND_TRAP, CALL_AND_TRAP_SIZE) == 0 &&
+	       is_retpoline_exit(
+		       window_read(code, distance + (int64_t)CALL_AND_TRAP_SIZE + (word == 8), 4));
+}
+
 static void decode_jump(int32_t word, const cs_x86_op *operand, const struct code_window *code,
 			struct instruction *instruction)
 {
 	if (!is_in_got(word, operand, code)) {
-		instruction->flow = operand->type == X86_OP_IMM ? FLOW_JUMP : FLOW_COMPUTED;
+		if (operand->type != X86_OP_IMM ||
+		    jumps_to_retpoline(word, code, instruction->target))
+			instruction->flow = FLOW_COMPUTED;
 		return;
 	}
 	/* Through the GOT. After `push GOT+8`, to the resolver, which pops that and the slot's

@@ -6,9 +6,8 @@
 
 #define PLT_TRAP "\x0f\xae\xe8\xeb\xf9\xcc" /* lfence; jmp back; int3, which only lld pads with */
 #define RETPOLINE_SIZE 29		    /* in a PLT, from its trap to its `ret`, at most */
-/* gcc's begins with a call over the trap, and goes on with `mov %reg, (%sp); ret`. */
-#define CALL_AND_TRAP "\xe8\x07\0\0\0" SPECULATION_TRAP
-#define CALL_AND_TRAP_SIZE (sizeof(CALL_AND_TRAP) - 1)
+#define NEAR_JUMP 0xe9
+#define NEAR_JUMP_SIZE 5
 
 /*
  * The entries of a lazy PLT share their retpoline with the PLT's head, which has pushed two words
@@ -60,21 +59,75 @@ static uint8_t jump_register(const struct code *code, uint64_t address)
 	return !is_wide ? encoding : rex & 4 ? R8 + encoding : by_encoding[encoding];
 }
 
+/* Whether a function has a jump to the retpoline, or its code has been left out of the file. */
+static bool may_jump_to(const struct code *code, const struct symbol *function, uint64_t retpoline)
+{
+	struct code_window window;
+
+	if (!code_window_at(code, function->start, &window))
+		return true;
+
+	const size_t size = MIN(function->end - function->start, (size_t)(window.end - window.at));
+
+	for (size_t end = NEAR_JUMP_SIZE; end <= size; end++)
+		if (window.at[end - NEAR_JUMP_SIZE] == NEAR_JUMP &&
+		    load_u32(window.at + end - 4) == (uint32_t)(retpoline - function->start - end))
+			return true;
+	return false;
+}
+
+/*
+ * A call or a tail call leaves a return address on top, and the stack aligned above it. Some i386
+ * programs align to a word only, so there code that reads as a function outweighs the alignment.
+ */
+static int is_ready_for_entry(struct walk *walk, uint64_t sp, const struct rule *target_rule)
+{
+	const struct machine *machine = walk->state.machine;
+	const bool may_be_unaligned = machine->word_size == 4 && !target_rule->ends;
+	uint64_t top;
+
+	if (!may_be_unaligned && (sp + machine->call_push) % machine->stack_alignment)
+		return 0;
+	return frame_state_read_word(&walk->state, sp, &top)
+		       ? walk_is_return_address(walk, top, false)
+		       : 1;
+}
+
+/* A use of a retpoline, as it was on the way in. */
+struct jump {
+	struct module *module;
+	uint64_t retpoline; /* in the module */
+	uint64_t sp;
+	struct place target;
+	bool is_inlined;
+};
+
 /* Only a goto leads past a function's entry, or to where there is a frame already. */
-static int is_label(struct walk *walk, const struct module *module, struct place target)
+static int is_goto(struct walk *walk, const struct jump *jump)
 {
 	const struct machine *machine = walk->state.machine;
 	const struct rule *rule;
 	struct whereabouts where;
+	struct symbol function;
 
-	TRY(space_locate(walk->space, target, &where, walk->error));
-	if (where.module != module)
+	TRY(space_locate(walk->space, jump->target, &where, walk->error));
+	if (where.module != jump->module)
 		return 0;
-	TRY(walk_find_rule(walk, target, &rule));
+	TRY(walk_find_rule(walk, jump->target, &rule));
 	if (!rule->ends && rule->cfa.kind == LOCATION_IS_REGISTER &&
 	    (rule->cfa.source != machine->sp || rule->cfa.offset != machine->call_push))
 		return 1;
-	return module_is_past_entry(where.module, where.place.address, walk->error);
+	TRY(module_function_around(where.module, where.place.address, &function, walk->error));
+	if (!function.end) {
+		const int is_call = is_ready_for_entry(walk, jump->sp, rule);
+
+		return is_call < 0 ? is_call : !is_call;
+	}
+	if (function.name)
+		return function.start != where.place.address || is_cold_part(&function);
+	/* One entry of the CFI may cover several functions, as in a PLT. */
+	return function.start != where.place.address &&
+	       (jump->is_inlined || may_jump_to(&where.module->code, &function, jump->retpoline));
 }
 
 /*
@@ -87,39 +140,37 @@ int follow_retpoline_of_goto(struct walk *walk)
 	const struct machine *machine = state->machine;
 	const uint8_t starts[] = {0, CALL_AND_TRAP_SIZE,
 				  CALL_AND_TRAP_SIZE + 3 + (machine->word_size == 8)};
-	struct place target = {.exact = true};
+	struct jump jump = {.target.exact = true};
 	struct whereabouts where;
-	uint8_t number = NO_REGISTER, offset = 0;
+	struct symbol function;
+	uint8_t number = NO_REGISTER;
 
 	TRY(space_locate(walk->space, (struct place){frame_state_pc(state), true}, &where,
 			 walk->error));
 	if (!where.module || where.module->machine != machine)
 		return 0;
 	for (size_t i = 0; i < ARRAY_SIZE(starts) && number == NO_REGISTER; i++) {
-		offset = starts[i];
-		number = jump_register(&where.module->code, where.place.address - offset);
+		jump.retpoline = where.place.address - starts[i];
+		jump.sp = frame_state_sp(state) + (i ? machine->word_size : 0);
+		number = jump_register(&where.module->code, jump.retpoline);
 	}
-	if (number == NO_REGISTER || !frame_state_register(state, number, &target.address))
+	if (number == NO_REGISTER || !frame_state_register(state, number, &jump.target.address))
 		return 0;
-
-	const int is_goto = is_label(walk, where.module, target);
-
-	if (is_goto <= 0)
-		return is_goto;
+	TRY(module_function_around(where.module, jump.retpoline, &function, walk->error));
+	jump.module = where.module;
+	jump.is_inlined = function.end && function.start != jump.retpoline;
 
 	const struct frame_state before = *state;
-	const int is_inlined =
-		module_is_past_entry(where.module, where.place.address - offset, walk->error);
 	const struct rule *rule;
+	int status = is_goto(walk, &jump);
 
-	TRY(is_inlined);
-	TRY(walk_find_rule(walk, target, &rule));
-	state->registers.value[machine->pc] = target.address;
-	state->registers.value[machine->sp] += offset ? machine->word_size : 0;
-	walk->has_jumped = !is_inlined;
-
-	const int status = is_inlined ? walk_step_by_rule(walk, rule, true) : 1;
-
+	if (status <= 0)
+		return status;
+	TRY(walk_find_rule(walk, jump.target, &rule));
+	state->registers.value[machine->pc] = jump.target.address;
+	state->registers.value[machine->sp] = jump.sp;
+	walk->has_jumped = !jump.is_inlined;
+	status = jump.is_inlined ? walk_step_by_rule(walk, rule, true) : 1;
 	if (!status)
 		*state = before;
 	return status;

@@ -10,6 +10,9 @@
 /* pause; lfence; jmp back: where a retpoline holds up speculation, just before its working part. */
 #define SPECULATION_TRAP "\xf3\x90\x0f\xae\xe8\xeb\xf9"
 #define SPECULATION_TRAP_SIZE (sizeof(SPECULATION_TRAP) - 1)
+/* gcc's begins with a call over the trap, and goes on with `mov %reg, (%sp); ret`. */
+#define CALL_AND_TRAP "\xe8\x07\0\0\0" SPECULATION_TRAP
+#define CALL_AND_TRAP_SIZE (sizeof(CALL_AND_TRAP) - 1)
 
 /* Whether the bytes are `mov %reg, (%sp); ret`, after any REX prefix. */
 static inline bool is_retpoline_exit(uint32_t bytes)

@@ -1,4 +1,3 @@
-#include "unwind/rules/code/code_rules.h"
 #include "unwind/rules/code/paths.h"
 
 /* In bytes, from a range check to the jump that it guards. */
@@ -25,15 +24,6 @@ static bool starts_described(const struct code *code, uint64_t address)
 	return frame_table_find(code->eh_frame, address, &fde) && fde.start == address &&
 	       cfi_row_at(code->eh_frame, &fde, address, &row) &&
 	       row.cfa.source == code->machine->sp && row.cfa.offset == code->machine->call_push;
-}
-
-/* A retpoline has CFI of its own, but stands for a computed jump. */
-static bool is_tail_callee(struct code *code, uint64_t address)
-{
-	struct fde fde;
-
-	return starts_described(code, address) &&
-	       !(frame_table_find(code->eh_frame, address, &fde) && code_is_thunk(code, &fde));
 }
 
 static bool starts_function(const struct code *code, uint64_t address)
@@ -69,7 +59,8 @@ static bool leaves(const struct paths *paths)
 		return !instruction->case_count &&
 		       has_popped_link(&paths->emulator, paths->code->machine);
 	return instruction->flow == FLOW_RETURN ||
-	       (instruction->flow == FLOW_JUMP && is_tail_callee(paths->code, instruction->target));
+	       (instruction->flow == FLOW_JUMP &&
+		starts_described(paths->code, instruction->target));
 }
 
 /* A function that has put an address of its own frame in a callee-saved register isn't done. */
