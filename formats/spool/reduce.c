@@ -13,7 +13,7 @@
 #define STUB_LIMIT 32
 /* Where the move and the return are in a retpoline of gcc's, and their size with a trap. */
 #define RETPOLINE_EXIT 12
-#define RETPOLINE_EXIT_LIMIT 6
+#define RETPOLINE_EXIT_LIMIT 7
 /* Up to this much code, every gap is looked at. Beyond, it would mean reading the whole file. */
 #define INTERPRETER_CODE MIB
 #define SMALL_CODE (4 * MIB)

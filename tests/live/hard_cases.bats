@@ -145,15 +145,18 @@ compile_dispatchers() {
 	cat >dispatch.c <<-'EOF'
 		#define APART __attribute__((noipa))
 		#define JUMP(i) static void *labels[] = {&&a, &&b}; goto *labels[i]; a: seen++; b:
+		#ifndef PADDING
+		#define PADDING ""
+		#endif
 		int seen;
 		APART int nothing(int x) { return x; }
 		int (*pointer)(int) = nothing;
 		APART int tail(int x) { return pointer(x); }
 		APART int calls(int x) { return tail(pointer(x)) + 1; }
 		APART int framed(int i) { volatile int local[3]; local[0] = nothing(i); JUMP(i) return local[0]; }
-		APART int frameless(int i) { JUMP(i) return i; }
+		APART int frameless(int i) { JUMP(i) __asm__ volatile(PADDING); return i; }
 		APART int middle(void) { return frameless(framed(calls(0))) + 1; }
-		int main(void) { __asm__ volatile("int3; call middle" : : : "eax", "ecx", "edx", "memory"); }
+		int main(void) { __asm__ volatile("int3"); return middle() + 1; }
 		#ifdef BULK
 		void bulk(void) { __asm__(".fill 5000000, 1, 0x90"); }
 		#endif
@@ -202,15 +205,43 @@ assert_dispatchers_are_callers() {
 	done
 }
 
-# The steps in a retpoline have the same addresses in their stacks once the program is stripped.
-assert_retpolines_survive_strip() {
+# assert_steps_survive_strip TEST: the steps whose leaf passes it keep the addresses in their stacks.
+assert_steps_survive_strip() {
 	local cores addresses='.[] | [.stop, (user_frames[] | .pc)] | join(" ")'
-	mapfile -t cores < <(query stacks 'to_entries[] | select(.value | leaf // "" | test("indirect_thunk")) | "core.\(.key + 1)"')
+	mapfile -t cores < <(query stacks 'to_entries[] | select(.value | leaf // "" | '"$1"') | "core.\(.key + 1)"')
 	((${#cores[@]}))
 	"$UNSPOOL" unwind "${cores[@]}" -f jsonl -o named 2>log
 	strip program
 	"$UNSPOOL" unwind "${cores[@]}" -f jsonl -o stripped 2>log
 	assert_equal "$(query stripped "$addresses")" "$(query named "$addresses")"
+}
+
+@test "retpolines need no symbols: in a huge function, inlined, or with an unaligned stack" {
+	require_program gdb
+	local bare=(-fno-asynchronous-unwind-tables -fno-omit-frame-pointer)
+	compile_dispatchers compile '-DPADDING="jmp 1f; .fill 140000, 1, 0x90; 1:"'
+	unwind_steps 90
+	assert_dispatchers_are_callers stacks
+	assert_steps_survive_strip 'test("indirect_thunk")'
+	compile_dispatchers compile "${bare[@]}" -mindirect-branch=thunk-inline
+	unwind_steps 90
+	assert_stacks stacks framed "$MAIN;middle;framed"
+	assert_steps_survive_strip '. == "framed"'
+	compile_dispatchers compile -fno-asynchronous-unwind-tables -mpreferred-stack-boundary=3
+	unwind_steps 30
+	assert_all stacks 'leaf // "" | test("indirect_thunk")' 'call_path | test(";main;middle;calls;[^;]*$")'
+	assert_steps_survive_strip 'test("indirect_thunk")'
+}
+
+@test "the retpoline for returns travels with a large program" {
+	require_program gdb
+	local step
+	compile_dispatchers compile -DBULK -mfunction-return=thunk -mharden-sls=all
+	unwind_steps 20
+	assert_all stacks 'leaf == "__x86_return_thunk"' 'call_path | test(";main;middle;calls;[^;]*$")'
+	for step in $(query stacks 'to_entries[] | select(.value | leaf == "__x86_return_thunk").key + 1'); do
+		assert_travels "core.$step"
+	done
 }
 
 @test "a call by retpoline to a second entry under the same CFI is no goto" {
@@ -219,12 +250,12 @@ assert_retpolines_survive_strip() {
 		__asm__(".text; first: .cfi_startproc; inc %edi; .globl second; second: mov %edi, %eax; ret; .cfi_endproc");
 		int second(int), (*pointer)(int) = second;
 		__attribute__((noipa)) int middle(void) { return pointer(1) + 1; }
-		int main(void) { __asm__ volatile("int3; call middle" : : : "eax", "ecx", "edx", "memory"); }
+		int main(void) { __asm__ volatile("int3"); return middle() + 1; }
 	EOF
 	compile program entries.c -g0 -fno-pie -no-pie -fcf-protection=none -mindirect-branch=thunk
 	unwind_steps 12
 	assert_all stacks 'leaf // "" | test("indirect_thunk")' 'call_path | test(";main;middle;[^;]*$")'
-	assert_retpolines_survive_strip
+	assert_steps_survive_strip 'test("indirect_thunk")'
 }
 
 @test "an interpreter without CFI that dispatches by retpoline keeps its callers" {
@@ -244,7 +275,7 @@ assert_retpolines_survive_strip() {
 			end: return sum[1];
 		}
 		APART int middle(void) { return interpret("\1\2\1") + 1; }
-		int main(void) { __asm__ volatile("int3; call middle" : : : "eax", "ecx", "edx", "memory"); }
+		int main(void) { __asm__ volatile("int3"); return middle() + 1; }
 	EOF
 	compile program interpreter.c "${flags[@]}"
 	unwind_steps 70
@@ -254,7 +285,7 @@ assert_retpolines_survive_strip() {
 		unwind_steps 70
 		assert_all stacks 'leaf // "" | test("indirect_thunk")' \
 			'.stop == "root" and (call_path | test(";main;middle;interpret;[^;]*$"))'
-		assert_retpolines_survive_strip
+		assert_steps_survive_strip 'test("indirect_thunk")'
 	done
 }
 

@@ -101,8 +101,8 @@ static int release_code(struct module *module, int status, struct unspool_error 
 }
 
 /* The bounds are 0 if they aren't known. */
-static int find_bounds(struct module *module, uint64_t address, struct symbol *bounds,
-		       struct unspool_error *error)
+static int find_any_bounds(struct module *module, uint64_t address, struct symbol *bounds,
+			   struct unspool_error *error)
 {
 	const struct frame_table *table;
 	struct fde fde;
@@ -113,6 +113,14 @@ static int find_bounds(struct module *module, uint64_t address, struct symbol *b
 		*bounds = (struct symbol){.start = fde.start, .end = fde.end};
 	else if (!symtab_find(module->symtab, address, bounds))
 		*bounds = (struct symbol){0};
+	return 0;
+}
+
+/* The same, of a function that is small enough to read. */
+static int find_bounds(struct module *module, uint64_t address, struct symbol *bounds,
+		       struct unspool_error *error)
+{
+	TRY(find_any_bounds(module, address, bounds, error));
 	if (bounds->end - bounds->start > FUNCTION_SIZE_LIMIT)
 		*bounds = (struct symbol){0};
 	return 0;
@@ -163,7 +171,7 @@ int module_function_around(struct module *module, uint64_t address, struct symbo
 	const bool is_named = symtab_find(module->symtab, address, &symbol);
 
 	LOCK(&module->rules.lock);
-	TRY(find_bounds(module, address, function, error));
+	TRY(find_any_bounds(module, address, function, error));
 	if (is_named && symbol.start >= function->start)
 		*function = symbol;
 	return 0;

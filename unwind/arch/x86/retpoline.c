@@ -8,6 +8,7 @@
 #define RETPOLINE_SIZE 29		    /* in a PLT, from its trap to its `ret`, at most */
 #define NEAR_JUMP 0xe9
 #define NEAR_JUMP_SIZE 5
+#define JUMP_REACH (16 * KIB) /* how far from a label its goto is looked for */
 
 /*
  * The entries of a lazy PLT share their retpoline with the PLT's head, which has pushed two words
@@ -59,75 +60,84 @@ static uint8_t jump_register(const struct code *code, uint64_t address)
 	return !is_wide ? encoding : rex & 4 ? R8 + encoding : by_encoding[encoding];
 }
 
-/* Whether a function has a jump to the retpoline, or its code has been left out of the file. */
-static bool may_jump_to(const struct code *code, const struct symbol *function, uint64_t retpoline)
+/* A use of a retpoline, as it was on the way in. */
+struct jump {
+	struct module *module;
+	uint64_t retpoline, label; /* in the module */
+	struct symbol function;	   /* around the label */
+	struct place target;	   /* the label, in the process */
+	uint64_t sp;
+	bool is_inlined;
+};
+
+/*
+ * Whether the label's function has a jump to the retpoline, or has been left out of the file. The
+ * zero bounds of an unknown function set no limit.
+ */
+static bool may_be_jumped_to(const struct jump *jump)
 {
-	struct code_window window;
+	const struct symbol *function = &jump->function;
+	int64_t from = -(int64_t)MIN(jump->label - function->start, JUMP_REACH);
+	int64_t to = (int64_t)MIN(function->end - jump->label, JUMP_REACH);
+	struct code_window code;
 
-	if (!code_window_at(code, function->start, &window))
+	if (!code_window_at(&jump->module->code, jump->label, &code))
 		return true;
-
-	const size_t size = MIN(function->end - function->start, (size_t)(window.end - window.at));
-
-	for (size_t end = NEAR_JUMP_SIZE; end <= size; end++)
-		if (window.at[end - NEAR_JUMP_SIZE] == NEAR_JUMP &&
-		    load_u32(window.at + end - 4) == (uint32_t)(retpoline - function->start - end))
+	from = MAX(from, code.start - code.at);
+	to = MIN(to, code.end - code.at);
+	for (int64_t end = from + NEAR_JUMP_SIZE; end <= to; end++)
+		if (code.at[end - NEAR_JUMP_SIZE] == NEAR_JUMP &&
+		    load_u32(code.at + end - 4) ==
+			    (uint32_t)(jump->retpoline - jump->label - (uint64_t)end))
 			return true;
 	return false;
 }
 
+/* Where no function is known, one that is near its label and not jumped to must be run into. */
+static bool is_inlined(const struct jump *jump, const struct symbol *around_retpoline)
+{
+	if (around_retpoline->end)
+		return around_retpoline->start != jump->retpoline;
+	return !jump->function.end && jump->retpoline - jump->label + JUMP_REACH < 2 * JUMP_REACH &&
+	       !may_be_jumped_to(jump);
+}
+
 /*
- * A call or a tail call leaves a return address on top, and the stack aligned above it. Some i386
- * programs align to a word only, so there code that reads as a function outweighs the alignment.
+ * A call or a tail call leaves a return address on top, and the stack aligned above it. Some
+ * programs align to a word only, so code that reads as a function outweighs the alignment.
  */
 static int is_ready_for_entry(struct walk *walk, uint64_t sp, const struct rule *target_rule)
 {
 	const struct machine *machine = walk->state.machine;
-	const bool may_be_unaligned = machine->word_size == 4 && !target_rule->ends;
 	uint64_t top;
 
-	if (!may_be_unaligned && (sp + machine->call_push) % machine->stack_alignment)
+	if (target_rule->ends && (sp + machine->call_push) % machine->stack_alignment)
 		return 0;
 	return frame_state_read_word(&walk->state, sp, &top)
 		       ? walk_is_return_address(walk, top, false)
 		       : 1;
 }
 
-/* A use of a retpoline, as it was on the way in. */
-struct jump {
-	struct module *module;
-	uint64_t retpoline; /* in the module */
-	uint64_t sp;
-	struct place target;
-	bool is_inlined;
-};
-
 /* Only a goto leads past a function's entry, or to where there is a frame already. */
-static int is_goto(struct walk *walk, const struct jump *jump)
+static int is_goto(struct walk *walk, const struct jump *jump, const struct rule *rule)
 {
 	const struct machine *machine = walk->state.machine;
-	const struct rule *rule;
-	struct whereabouts where;
-	struct symbol function;
+	const struct symbol *function = &jump->function;
 
-	TRY(space_locate(walk->space, jump->target, &where, walk->error));
-	if (where.module != jump->module)
-		return 0;
-	TRY(walk_find_rule(walk, jump->target, &rule));
 	if (!rule->ends && rule->cfa.kind == LOCATION_IS_REGISTER &&
 	    (rule->cfa.source != machine->sp || rule->cfa.offset != machine->call_push))
 		return 1;
-	TRY(module_function_around(where.module, where.place.address, &function, walk->error));
-	if (!function.end) {
-		const int is_call = is_ready_for_entry(walk, jump->sp, rule);
+	if (!function->end) {
+		/* Without a frame to show for the label, an inlined one's own rule is the better.
+		 */
+		const int is_call = jump->is_inlined ? 1 : is_ready_for_entry(walk, jump->sp, rule);
 
 		return is_call < 0 ? is_call : !is_call;
 	}
-	if (function.name)
-		return function.start != where.place.address || is_cold_part(&function);
+	if (function->name)
+		return function->start != jump->label || is_cold_part(function);
 	/* One entry of the CFI may cover several functions, as in a PLT. */
-	return function.start != where.place.address &&
-	       (jump->is_inlined || may_jump_to(&where.module->code, &function, jump->retpoline));
+	return function->start != jump->label && (jump->is_inlined || may_be_jumped_to(jump));
 }
 
 /*
@@ -142,7 +152,7 @@ int follow_retpoline_of_goto(struct walk *walk)
 				  CALL_AND_TRAP_SIZE + 3 + (machine->word_size == 8)};
 	struct jump jump = {.target.exact = true};
 	struct whereabouts where;
-	struct symbol function;
+	struct symbol around_retpoline;
 	uint8_t number = NO_REGISTER;
 
 	TRY(space_locate(walk->space, (struct place){frame_state_pc(state), true}, &where,
@@ -156,17 +166,24 @@ int follow_retpoline_of_goto(struct walk *walk)
 	}
 	if (number == NO_REGISTER || !frame_state_register(state, number, &jump.target.address))
 		return 0;
-	TRY(module_function_around(where.module, jump.retpoline, &function, walk->error));
 	jump.module = where.module;
-	jump.is_inlined = function.end && function.start != jump.retpoline;
+	TRY(space_locate(walk->space, jump.target, &where, walk->error));
+	if (where.module != jump.module)
+		return 0;
+	jump.label = where.place.address;
+	TRY(module_function_around(jump.module, jump.label, &jump.function, walk->error));
+	TRY(module_function_around(jump.module, jump.retpoline, &around_retpoline, walk->error));
+	jump.is_inlined = is_inlined(&jump, &around_retpoline);
 
 	const struct frame_state before = *state;
 	const struct rule *rule;
-	int status = is_goto(walk, &jump);
+
+	TRY(walk_find_rule(walk, jump.target, &rule));
+
+	int status = is_goto(walk, &jump, rule);
 
 	if (status <= 0)
 		return status;
-	TRY(walk_find_rule(walk, jump.target, &rule));
 	state->registers.value[machine->pc] = jump.target.address;
 	state->registers.value[machine->sp] = jump.sp;
 	walk->has_jumped = !jump.is_inlined;
