@@ -167,6 +167,14 @@ assert_program() {
 	done <<<"$patterns"
 }
 
+# assert_vdso JSONL: of vdso.c. On i386, the system calls before and after main are in the vDSO too.
+assert_vdso() {
+	local in_vdso='.comm == "vdso" and user_frames[0].module == "[vdso]"'
+	assert_all "$1" "$in_vdso" '.stop == "root"' &&
+		assert_all "$1" "$in_vdso"' and (leaf != "__kernel_vsyscall" or (call_path | contains(";main;")))' \
+			'call_path | contains(";main;ask_time;")'
+}
+
 # assert_whole JSONL PERCENT: of the samples with a user stack, at least so many end in root.
 assert_whole() {
 	local counts

@@ -36,8 +36,7 @@ replay_alone() {
 			assert_program stacks $name.c
 		done
 		assert_stacks stacks inner "$MAIN;outer;inner"
-		assert_all stacks '.comm == "vdso" and user_frames[0].module == "[vdso]"' \
-			'.stop == "root" and (call_path | contains(";main;ask_time;"))'
+		assert_vdso stacks
 		"$UNSPOOL" crosscheck unspool.spool
 		"$UNSPOOL" trim unspool.spool -o $backend.spool
 		assert_equal "$("$UNSPOOL" unwind $backend.spool -f folded)" "$("$UNSPOOL" unwind unspool.spool -f folded)"

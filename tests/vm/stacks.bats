@@ -62,8 +62,7 @@ guest_case_go() {
 
 @test "calls into the vDSO" {
 	unwind_case programs
-	assert_all stacks '.comm == "vdso" and user_frames[0].module == "[vdso]"' \
-		'.stop == "root" and (call_path | contains(";main;ask_time;"))'
+	assert_vdso stacks
 }
 
 @test "a sample in the kernel has both of its stacks" {
