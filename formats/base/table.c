@@ -45,9 +45,10 @@ bool table_put(struct table *table, uint64_t key, const void *pointer)
 
 void *table_alloc(struct table *table, uint64_t key, size_t size)
 {
-	void *memory = calloc(1, size);
+	void *memory = malloc(size);
 
-	if (memory && table_put(table, key, memory))
+	/* By table_put's const pointer, gcc would take the memory to be read. */
+	if (memory && table_put_number(table, key, (uintptr_t)memory))
 		return memory;
 	free(memory);
 	return NULL;

@@ -73,7 +73,7 @@ static inline void *table_get(const struct table *table, uint64_t key)
 /* Adds or replaces. False if memory ran out. */
 bool table_put_number(struct table *table, uint64_t key, uint64_t number);
 bool table_put(struct table *table, uint64_t key, const void *pointer);
-/* Puts new, zeroed memory under a key that is absent. NULL if memory ran out. */
+/* Puts new, uninitialised memory under a key that is absent. NULL if memory ran out. */
 void *table_alloc(struct table *table, uint64_t key, size_t size);
 void table_remove(struct table *table, uint64_t key);
 /* Leaves an empty table. What the values point to is the caller's. */
