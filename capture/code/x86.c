@@ -206,13 +206,6 @@ static enum control control_of(const struct fields *fields)
 	return is_one_of(opcode, "\xca\xcb\xcc\xcf\xea\xf4") ? CONTROL_TRAP : CONTROL_NEXT;
 }
 
-static uint8_t dwarf_number(const struct fields *fields, uint8_t number)
-{
-	static const uint8_t numbers[] = {RAX, RCX, RDX, RBX, RSP, RBP, RSI, RDI};
-
-	return fields->is_64_bit && number < sizeof(numbers) ? numbers[number] : number;
-}
-
 static void describe_destination(const struct code_place *place, const struct fields *fields,
 				 struct decoded *instruction)
 {
@@ -220,8 +213,8 @@ static void describe_destination(const struct code_place *place, const struct fi
 
 	*destination = fields->operand;
 	destination->size = place->machine->word_size;
-	destination->base = dwarf_number(fields, destination->base);
-	destination->index = dwarf_number(fields, destination->index);
+	destination->base = x86_encoded_register(destination->base, fields->is_64_bit);
+	destination->index = x86_encoded_register(destination->index, fields->is_64_bit);
 	if (fields->is_relative) {
 		destination->base = RIP;
 		destination->offset += instruction->size;

@@ -24,6 +24,14 @@ enum x86_64_register {
 	RIP,
 };
 
+/* The number of a register as instructions encode it. Only x86-64's first eight differ. */
+static inline uint8_t x86_encoded_register(uint8_t encoding, bool is_64_bit)
+{
+	static const uint8_t numbers[] = {RAX, RCX, RDX, RBX, RSP, RBP, RSI, RDI};
+
+	return is_64_bit && encoding < sizeof(numbers) ? numbers[encoding] : encoding;
+}
+
 enum i386_register {
 	EAX,
 	ECX,

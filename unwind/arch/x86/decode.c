@@ -199,11 +199,9 @@ static bool jumps_to_retpoline(int32_t word, const struct code_window *code, uin
 {
 	const int64_t distance = (int64_t)(target - code->address);
 
-	return distance >= code->start - code->at &&
-	       distance <= code->end - code->at - (int64_t)CALL_AND_TRAP_SIZE &&
-	       memcmp(code->at + distance, CALL_AND_TRAP, CALL_AND_TRAP_SIZE) == 0 &&
-	       is_retpoline_exit(
-		       window_read(code, distance + (int64_t)CALL_AND_TRAP_SIZE + (word == 8), 4));
+	return distance >= code->start - code->at && distance <= code->end - code->at &&
+	       retpoline_register((struct cursor){.at = code->at + distance, .end = code->end},
+				  word == 8) != NO_REGISTER;
 }
 
 static void decode_jump(int32_t word, const cs_x86_op *operand, const struct code_window *code,

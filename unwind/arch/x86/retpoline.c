@@ -6,6 +6,9 @@
 
 #define PLT_TRAP "\x0f\xae\xe8\xeb\xf9\xcc" /* lfence; jmp back; int3, which only lld pads with */
 #define RETPOLINE_SIZE 29		    /* in a PLT, from its trap to its `ret`, at most */
+/* gcc's begins with a call over the trap, and goes on with `mov %reg, (%sp); ret`. */
+#define CALL_AND_TRAP "\xe8\x07\0\0\0" SPECULATION_TRAP
+#define CALL_AND_TRAP_SIZE (sizeof(CALL_AND_TRAP) - 1)
 #define NEAR_JUMP 0xe9
 #define NEAR_JUMP_SIZE 5
 #define JUMP_REACH (16 * KIB) /* how far from a label its goto is looked for */
@@ -39,25 +42,19 @@ int step_out_of_lazy_retpoline(struct walk *walk)
 	return status;
 }
 
-/* The register that gcc's retpoline at the address jumps through, or NO_REGISTER. */
-static uint8_t jump_register(const struct code *code, uint64_t address)
+uint8_t retpoline_register(struct cursor bytes, bool is_64_bit)
 {
-	static const uint8_t by_encoding[] = {RAX, RCX, RDX, RBX, RSP, RBP, RSI, RDI};
-	struct cursor bytes = elf_image_at(code->image, address);
-	const bool is_wide = code->machine->word_size == 8;
-
 	if (cursor_left(&bytes) < CALL_AND_TRAP_SIZE ||
 	    memcmp(bytes.at, CALL_AND_TRAP, CALL_AND_TRAP_SIZE) != 0)
 		return NO_REGISTER;
 	bytes.at += CALL_AND_TRAP_SIZE;
 
-	const uint8_t rex = is_wide ? cursor_u8(&bytes) : 0x48;
+	const uint8_t rex = is_64_bit ? cursor_u8(&bytes) : 0x48;
 	const uint32_t exit = cursor_u32(&bytes);
-	const uint8_t encoding = (uint8_t)field(exit, 11, 3);
 
 	if ((rex & 0xfb) != 0x48 || !is_retpoline_exit(exit))
 		return NO_REGISTER;
-	return !is_wide ? encoding : rex & 4 ? R8 + encoding : by_encoding[encoding];
+	return x86_encoded_register((uint8_t)(field(exit, 11, 3) + (rex & 4 ? 8 : 0)), is_64_bit);
 }
 
 /* A use of a retpoline, as it was on the way in. */
@@ -128,8 +125,7 @@ static int is_goto(struct walk *walk, const struct jump *jump, const struct rule
 	    (rule->cfa.source != machine->sp || rule->cfa.offset != machine->call_push))
 		return 1;
 	if (!function->end) {
-		/* Without a frame to show for the label, an inlined one's own rule is the better.
-		 */
+		/* With no frame at the label, an inlined one's own rule is the better. */
 		const int is_call = jump->is_inlined ? 1 : is_ready_for_entry(walk, jump->sp, rule);
 
 		return is_call < 0 ? is_call : !is_call;
@@ -148,8 +144,8 @@ int follow_retpoline_of_goto(struct walk *walk)
 {
 	struct frame_state *state = &walk->state;
 	const struct machine *machine = state->machine;
-	const uint8_t starts[] = {0, CALL_AND_TRAP_SIZE,
-				  CALL_AND_TRAP_SIZE + 3 + (machine->word_size == 8)};
+	const bool is_64_bit = machine->word_size == 8;
+	const uint8_t starts[] = {0, CALL_AND_TRAP_SIZE, CALL_AND_TRAP_SIZE + 3 + is_64_bit};
 	struct jump jump = {.target.exact = true};
 	struct whereabouts where;
 	struct symbol around_retpoline;
@@ -162,7 +158,8 @@ int follow_retpoline_of_goto(struct walk *walk)
 	for (size_t i = 0; i < ARRAY_SIZE(starts) && number == NO_REGISTER; i++) {
 		jump.retpoline = where.place.address - starts[i];
 		jump.sp = frame_state_sp(state) + (i ? machine->word_size : 0);
-		number = jump_register(&where.module->code, jump.retpoline);
+		number = retpoline_register(elf_image_at(where.module->code.image, jump.retpoline),
+					    is_64_bit);
 	}
 	if (number == NO_REGISTER || !frame_state_register(state, number, &jump.target.address))
 		return 0;
