@@ -94,6 +94,12 @@ compile() {
 	"${TEST_CC:-gcc}" -O2 -g -pthread -o "$out" "$source" "$@" "${libraries[@]}"
 }
 
+# compile_32 OUT SOURCE [FLAG]...: for i386, against the cross compiler's C library.
+compile_32() {
+	local folder=/usr/i686-linux-gnu/lib
+	TEST_CC=i686-linux-gnu-gcc compile "$@" "-Wl,--dynamic-linker=$folder/ld-linux.so.2,-rpath=$folder"
+}
+
 # Too long for the vector registers, which carry pieces of any string onto a program's own stack.
 long_secret() {
 	seq -s- 1000 1150

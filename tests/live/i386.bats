@@ -11,12 +11,6 @@ setup() {
 	require_program i686-linux-gnu-gcc
 }
 
-# compile_32 OUT SOURCE [FLAG]...: against the cross compiler's C library.
-compile_32() {
-	local libraries=/usr/i686-linux-gnu/lib
-	TEST_CC=i686-linux-gnu-gcc compile "$@" "-Wl,--dynamic-linker=$libraries/ld-linux.so.2,-rpath=$libraries"
-}
-
 # replay_alone [OPTION]...: takes nothing from this machine but what the options name.
 replay_alone() {
 	mkdir -p empty
